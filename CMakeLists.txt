@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(flamehost VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(FLAME_AGENT_ONLY "Build the agent alone, as a cross build does" ${CMAKE_CROSSCOMPILING})
+option(FLAME_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(FLAME_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
+
+include(cmake/targets.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(agent)
+if(NOT FLAME_AGENT_ONLY)
+  add_subdirectory(host)
+  add_subdirectory(toolchains)
+  if(FLAME_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+    add_subdirectory(bench)
+  endif()
+endif()

@@ -1,0 +1,3 @@
+add_subdirectory(encoding)
+add_subdirectory(unwinding)
+add_subdirectory(symbolizing)

@@ -1,0 +1,51 @@
+# One function for each kind of target, so that every folder declares only sources and dependencies.
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  # Relative paths let one cache serve every checkout.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+
+add_library(flame_options INTERFACE)
+target_include_directories(flame_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(flame_options SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
+target_compile_options(flame_options INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                       $<$<BOOL:${FLAME_WARNINGS_AS_ERRORS}>:-Werror>)
+
+# flame_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
+function(flame_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC flame_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# flame_program(NAME SOURCES file... LINK target...): built into bin/, as it is installed.
+function(flame_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE flame_options ${arg_LINK})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endfunction()
+
+# flame_test(NAME SOURCES file... LINK target... [DEPENDS target...] [SERIAL])
+# SERIAL is for tests that sample: they need a processor to themselves.
+function(flame_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SERIAL" "" "SOURCES;LINK;DEPENDS")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE flame_options ${arg_LINK} GTest::gmock_main)
+  # Optimizing test bodies triples their compile time and speeds up nothing that matters.
+  target_compile_options(${name} PRIVATE -O0)
+  if(arg_DEPENDS)
+    add_dependencies(${name} ${arg_DEPENDS})
+  endif()
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES TIMEOUT 300 RUN_SERIAL ${arg_SERIAL})
+endfunction()
+
+# flame_benchmark(NAME SOURCES file... LINK target...): built into bench/.
+function(flame_benchmark name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE flame_options ${arg_LINK} benchmark::benchmark)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endfunction()

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "host/binaries/binary_files.h"
+#include "proto/elf_identity.h"
+
+namespace flame {
+
+// A binary as the board described it. All of it is untrusted.
+struct BoardBinary {
+  std::string path;
+  ElfIdentity identity;
+  std::string code_hash;  // Raw bytes; only where there is no build id.
+  uint64_t file_bytes = 0;
+  std::string image;  // The file itself, where the recording carries it.
+};
+
+struct SearchPaths {
+  std::vector<std::filesystem::path> symbols;  // -s: files, or trees to search
+  std::optional<std::filesystem::path> sysroot;
+  std::optional<std::filesystem::path> cache;  // Keeps binaries fetched from boards.
+  // The workstation's own root, tried last: it has the files of a recording made here.
+  std::optional<std::filesystem::path> host_root = "/";
+};
+
+enum class SymbolStatus {
+  kDebugInfo,   // Functions, inlined frames and lines.
+  kSymbols,     // A symbol table: functions only.
+  kStripped,    // The code, and at most its exported names.
+  kMismatched,  // No symbols, but a file of its name from another build was offered.
+  kMissing,     // Not even the code.
+};
+
+struct RejectedFile {
+  std::string path;
+  std::string reason;  // For another build, it gives both ids.
+  bool is_other_build = false;
+};
+
+struct FoundBinary {
+  BinaryFiles files;
+  SymbolStatus status = SymbolStatus::kMissing;
+  std::vector<RejectedFile> rejected;
+};
+
+// Finds the files of a board's binaries by identity, never by name alone.
+class BinaryFinder {
+ public:
+  // Writes the board's copy to the stream, or throws Error.
+  using Fetch = std::function<void(std::ostream&)>;
+
+  // Throws Error if a path that the user gave does not exist, or is a file but not ELF.
+  explicit BinaryFinder(SearchPaths paths);
+  ~BinaryFinder();
+
+  // Calls `fetch`, if there is one, only where no file here has the code.
+  FoundBinary find(const BoardBinary& binary, const Fetch& fetch = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flame

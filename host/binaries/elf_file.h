@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "proto/elf_identity.h"
+
+struct Elf;
+struct Dwarf;
+
+namespace flame {
+
+// An open ELF file. For one thread at a time, as libdw is.
+class ElfFile {
+ public:
+  // These throw Error unless it is an ELF program, library or debug file.
+  static std::shared_ptr<ElfFile> open(const std::filesystem::path& path);
+  static std::shared_ptr<ElfFile> from_memory(std::string image, std::string name);
+
+  ~ElfFile();
+
+  const std::string& name() const;
+  const ElfIdentity& identity() const;
+  Elf* elf() const;
+  // Opened on first use. Null where there is no DWARF section at all.
+  Dwarf* dwarf() const;
+
+  // The file's bytes from a link-time address to the end of its segment. Empty outside every
+  // segment, and in a split debug file, which has headers for the code but not the code.
+  std::span<const uint8_t> bytes_at(uint64_t link_address) const;
+
+ private:
+  struct State;
+  explicit ElfFile(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flame

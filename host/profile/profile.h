@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace flame {
+
+using StringId = uint32_t;
+using ModuleId = uint32_t;
+using FrameId = uint32_t;
+using StackId = uint32_t;
+using ThreadId = uint32_t;
+
+inline constexpr StringId kEmptyString = 0;
+inline constexpr ModuleId kNoModule = std::numeric_limits<ModuleId>::max();
+inline constexpr StackId kEmptyStack = 0;
+
+struct Module {
+  std::string path;
+  std::string build_id;  // Hex; empty if there is none.
+  // "debug-info", "symbols", "stripped", "mismatched" or "missing".
+  std::string status;
+  std::vector<std::string> files_used;
+  std::vector<std::string> files_rejected;  // Each with its reason.
+};
+
+// One function at one address; an address in inlined code has several.
+struct Frame {
+  // Without the "_[k]" of folded text. Where there is no symbol, "module+0xOFFSET".
+  StringId function = kEmptyString;
+  StringId file = kEmptyString;
+  uint32_t line = 0;
+  ModuleId module = kNoModule;
+  uint64_t link_address = 0;
+  bool kernel = false;
+  bool inlined = false;
+  bool unnamed = false;
+  bool truncated = false;  // "[truncated]": the outermost frame of a stack that lacks its root.
+
+  bool operator==(const Frame&) const = default;
+};
+
+// Stacks are a prefix tree: a stack is its leaf's node, and a parent's id is below its child's.
+struct StackNode {
+  StackId parent = kEmptyStack;
+  FrameId frame = 0;
+};
+
+// A thread under one name. After a rename or an exec it is another entry.
+struct Thread {
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  StringId name = kEmptyString;
+  StringId process_name = kEmptyString;
+
+  bool operator==(const Thread&) const = default;
+};
+
+// The samples of one event, as columns of equal length.
+struct Measure {
+  std::string name;              // "cycles", "cpu-clock"
+  std::string unit = "samples";  // Of a weight.
+  uint64_t frequency_hz = 0;     // The rate asked for, or
+  uint64_t period = 0;           // the events between two samples.
+
+  std::vector<uint64_t> time_ns;  // Since the recording began.
+  std::vector<ThreadId> thread;
+  std::vector<uint32_t> cpu;
+  std::vector<StackId> stack;
+  std::vector<uint64_t> weight;
+
+  size_t size() const { return stack.size(); }
+};
+
+// Something that makes the profile less than whole, and what would mend it.
+struct Warning {
+  std::string code;
+  std::string text;
+};
+
+// Where the profile came from. Empty or absent where the input does not say.
+struct Origin {
+  std::string hostname;
+  std::string model;
+  std::string arch;
+  std::string kernel_release;
+  std::string target;
+  std::optional<int64_t> start_unix_s;
+  uint64_t duration_ns = 0;
+};
+
+// The one model: views and exports read only this. Its text is valid UTF-8, and untrusted.
+struct Profile {
+  Origin origin;
+  std::vector<std::string> strings{""};
+  std::vector<Module> modules;
+  std::vector<Frame> frames;
+  std::vector<StackNode> stacks{StackNode{}};  // kEmptyStack has no frame.
+  std::vector<Thread> threads;
+  std::vector<Measure> measures;
+  uint64_t lost = 0;
+  std::vector<Warning> warnings;
+};
+
+// Throws Error, with the offending value, if an id is out of range or a column is short.
+void check_valid(const Profile& profile);
+
+uint64_t total_weight(const Measure& measure);
+
+// The share, 0 to 1, of the weight whose stack reaches its root. 0 for an empty measure.
+double complete_share(const Profile& profile, const Measure& measure);
+
+}  // namespace flame

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "host/profile/profile.h"
+
+namespace flame {
+
+// Fills a Profile so that equal strings, frames, stacks and threads share one id.
+class ProfileBuilder {
+ public:
+  ProfileBuilder();
+  ~ProfileBuilder();
+
+  // Bytes that are not UTF-8 become U+FFFD.
+  StringId string(std::string_view text);
+  FrameId frame(const Frame& frame);
+  StackId stack(StackId caller, FrameId callee);
+  ThreadId thread(const Thread& thread);
+
+  // What to build on for a stack that could not be followed to its root.
+  StackId truncated_root();
+
+  // For the parts that need no interning: origin, modules, measures and warnings.
+  Profile& profile() { return profile_; }
+
+ private:
+  struct Indexes;
+  Profile profile_;
+  std::unique_ptr<Indexes> indexes_;
+};
+
+}  // namespace flame

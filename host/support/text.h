@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace flame {
+
+// Bytes that are not UTF-8 become U+FFFD.
+std::string valid_utf8(std::string_view bytes);
+
+// Safe on a terminal and on one line: control and direction characters are spelled out ("\x1b").
+std::string printable(std::string_view bytes);
+
+std::string to_hex(std::string_view bytes);
+
+}  // namespace flame

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "host/binaries/binary_files.h"
+
+namespace flame {
+
+struct SourceFrame {
+  std::string function;  // Demangled and qualified, without parameters, as perf prints it.
+  std::string file;      // Empty where unknown.
+  uint32_t line = 0;
+  bool inlined = false;
+};
+
+// Names the addresses of one binary. For one thread at a time.
+class Symbolizer {
+ public:
+  explicit Symbolizer(const BinaryFiles& files);
+  ~Symbolizer();
+
+  // The function at a link-time address, then each one inlined there, outermost first. Empty
+  // where no symbol covers the address: the nearest symbol before it would be a guess.
+  std::vector<SourceFrame> symbolize(uint64_t link_address);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flame

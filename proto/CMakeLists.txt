@@ -1,0 +1,14 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+configure_file(version.h.in ${generated}/proto/version.h)
+
+set(schemas recording.proto control.proto)
+list(TRANSFORM schemas PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE schema_paths)
+list(TRANSFORM schemas REPLACE "(.*)\\.proto" "${generated}/proto/\\1.pb.cc" OUTPUT_VARIABLE sources)
+list(TRANSFORM sources REPLACE "\\.cc$" ".h" OUTPUT_VARIABLE headers)
+add_custom_command(
+  OUTPUT ${sources} ${headers}
+  COMMAND ${PROTOC} -I ${PROJECT_SOURCE_DIR} --cpp_out=${generated} ${schema_paths}
+  DEPENDS ${schema_paths})
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -w)
+
+flame_library(flame_messages SOURCES ${sources} PUBLIC deps::protobuf Threads::Threads)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/arch.h"
+
+namespace flame {
+
+struct LoadSegment {
+  uint64_t file_offset = 0;
+  uint64_t file_bytes = 0;
+  uint64_t link_address = 0;
+  bool executable = false;
+
+  bool operator==(const LoadSegment&) const = default;
+};
+
+// What tells one build from another. It comes from the program headers alone, so it survives
+// strip and sstrip, and agent and host compute it with this same code.
+struct ElfIdentity {
+  Arch arch = Arch::kUnknown;
+  std::string build_id;  // Raw bytes; empty if there is none.
+  std::vector<LoadSegment> segments;
+};
+
+// Fills the whole of `out` from `offset`, or returns false.
+using ReadAt = std::function<bool(uint64_t offset, void* out, size_t bytes)>;
+ReadAt read_from_fd(int fd);
+ReadAt read_from_memory(std::string_view image);
+
+// Nothing unless it is a little-endian ELF program or library.
+std::optional<ElfIdentity> read_elf_identity(const ReadAt& read);
+
+// Stands in for a missing build id: SHA-256 of the read-only and executable segments, less the
+// ELF and program headers, which stripping rewrites. Raw bytes; empty if the file is cut short.
+std::string read_code_hash(const ReadAt& read);
+
+}  // namespace flame

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+struct ZSTD_CCtx_s;
+struct ZSTD_DCtx_s;
+
+namespace flame {
+
+// The version of the recording format and of the conversation, which share their framing.
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr std::string_view kMagic = "FLAMEREC";
+inline constexpr size_t kPreambleBytes = 12;
+// No frame, and no message once decompressed, is larger. Agents stay far below it.
+inline constexpr size_t kMaxMessageBytes = 16 << 20;
+
+// Starts a recording, and each direction of a connection.
+std::string preamble();
+
+enum class FrameKind : uint8_t {
+  kControl = 1,  // A Request or a Reply, uncompressed.
+  kData = 2,     // A Batch, compressed. A recording is the preamble and these frames.
+};
+
+struct WireFrame {
+  FrameKind kind;
+  bool restarts_stream;  // Decompressing can begin here.
+  bool follows_damage;   // Bytes were skipped just before it.
+  std::string_view payload;
+  std::string_view whole;  // With its header: what the host appends to a recording.
+};
+
+std::string control_frame(std::string_view message);
+
+// Compresses batches as one zstd stream, since a stack mostly repeats the one before it. The
+// stream restarts now and then, which bounds what one damaged frame takes with it.
+class DataFrameEncoder {
+ public:
+  DataFrameEncoder();
+
+  // Every frame returned must reach the reader, in order.
+  std::string encode(std::string_view batch);
+
+ private:
+  std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> context_;
+  std::optional<size_t> bytes_since_restart_;
+};
+
+class DataFrameDecoder {
+ public:
+  DataFrameDecoder();
+
+  // The batch, valid until the next call; nothing from a damaged frame to the next restart.
+  std::optional<std::string_view> decode(const WireFrame& frame);
+
+ private:
+  std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;
+  std::string batch_;
+  bool in_step_ = false;
+};
+
+// Cuts a byte stream into checked frames, stepping over damage to the next whole frame.
+class FrameSplitter {
+ public:
+  // `source` names the stream in errors: "run.flame", "the agent at board:7000".
+  explicit FrameSplitter(std::string source) : source_(std::move(source)) {}
+
+  void feed(std::string_view bytes);
+  // No more bytes will come, so a frame that still lacks some never will be whole.
+  void finish() { finished_ = true; }
+
+  // Valid until the next feed. Throws Error on a foreign or newer preamble.
+  std::optional<WireFrame> next();
+
+  uint64_t skipped_bytes() const { return skipped_bytes_; }
+
+ private:
+  bool take_preamble();
+  void skip_to_next_marker();
+
+  std::string source_;
+  std::string buffer_;
+  size_t position_ = 0;
+  uint64_t skipped_bytes_ = 0;
+  bool has_preamble_ = false;
+  bool follows_damage_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace flame
