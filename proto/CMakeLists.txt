@@ -12,3 +12,4 @@ add_custom_command(
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -w)
 
 flame_library(flame_messages SOURCES ${sources} PUBLIC deps::protobuf Threads::Threads)
+flame_library(flame_elf_identity SOURCES elf_identity.cc PRIVATE deps::mbedtls)

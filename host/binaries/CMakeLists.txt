@@ -1,0 +1,3 @@
+flame_library(flame_binaries
+  SOURCES elf_file.cc
+  PUBLIC flame_elf_identity deps::elfutils)

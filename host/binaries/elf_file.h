@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "proto/elf_identity.h"
 
@@ -27,6 +28,13 @@ class ElfFile {
   Elf* elf() const;
   // Opened on first use. Null where there is no DWARF section at all.
   Dwarf* dwarf() const;
+  std::string_view image() const;
+
+  // False for a split debug file, and for a file that is cut short.
+  bool has_code() const;
+  bool has_symbol_table() const;
+  // Whether it has DWARF units that can be read, not just .debug_frame.
+  bool has_debug_info() const;
 
   // The file's bytes from a link-time address to the end of its segment. Empty outside every
   // segment, and in a split debug file, which has headers for the code but not the code.

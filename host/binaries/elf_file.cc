@@ -1,0 +1,162 @@
+#include "host/binaries/elf_file.h"
+
+#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "proto/error.h"
+#include "proto/unique_fd.h"
+
+namespace flame {
+namespace {
+
+Error not_elf_error(const std::string& name) {
+  return Error(name + " is not an ELF program, library or debug file");
+}
+
+}  // namespace
+
+struct ElfFile::State {
+  ~State() {
+    dwarf_end(dwarf);
+    elf_end(elf);
+    if (is_mapped) ::munmap(image.data(), image.size());
+  }
+
+  void parse();
+  void read_sections();
+
+  std::string name;
+  std::string owned_image;
+  std::span<char> image;
+  bool is_mapped = false;
+  ElfIdentity identity;
+  Elf* elf = nullptr;
+  Dwarf* dwarf = nullptr;
+  bool tried_dwarf = false;
+  bool has_code = false;
+  bool has_symbol_table = false;
+};
+
+void ElfFile::State::parse() {
+  auto found = read_elf_identity(read_from_memory({image.data(), image.size()}));
+  elf_version(EV_CURRENT);
+  if (found) elf = elf_memory(image.data(), image.size());
+  if (!found || elf == nullptr) throw not_elf_error(name);
+  identity = std::move(*found);
+
+  const auto is_code = [](const LoadSegment& s) { return s.executable && s.file_bytes > 0; };
+  const auto is_whole = [&](const LoadSegment& s) {
+    return s.file_bytes == 0 || s.file_offset + s.file_bytes <= image.size();
+  };
+  has_code = std::ranges::any_of(identity.segments, is_code) &&
+             std::ranges::all_of(identity.segments, is_whole);
+  read_sections();
+
+  // eu-strip leaves a debug file with the program's own headers, which point at other bytes.
+  const void* id = nullptr;
+  if (const ssize_t bytes = has_code ? 0 : dwelf_elf_gnu_build_id(elf, &id); bytes > 0) {
+    identity.build_id.assign(static_cast<const char*>(id), bytes);
+  }
+}
+
+void ElfFile::State::read_sections() {
+  bool has_instructions = false;
+  bool lacks_instructions = false;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr) continue;
+    if (header.sh_type == SHT_SYMTAB) has_symbol_table = true;
+    if ((header.sh_flags & SHF_EXECINSTR) == 0) continue;
+    (header.sh_type == SHT_NOBITS ? lacks_instructions : has_instructions) = true;
+  }
+  if (lacks_instructions && !has_instructions) has_code = false;
+}
+
+std::shared_ptr<ElfFile> ElfFile::open(const std::filesystem::path& path) {
+  auto state = std::make_unique<State>();
+  state->name = path.string();
+  // O_NONBLOCK, or a FIFO would wait for a writer.
+  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (!fd || ::fstat(fd.get(), &status) != 0) throw errno_error("cannot open " + state->name);
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) throw not_elf_error(state->name);
+
+  // A mapping needs no descriptor kept. libelf rewrites a section's header as it decompresses it.
+  const auto bytes = static_cast<size_t>(status.st_size);
+  void* mapping =
+      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd.get(), 0);
+  if (mapping == MAP_FAILED) throw errno_error("cannot map " + state->name);
+  state->image = {static_cast<char*>(mapping), bytes};
+  state->is_mapped = true;
+  return std::shared_ptr<ElfFile>(new ElfFile(std::move(state)));
+}
+
+std::shared_ptr<ElfFile> ElfFile::from_memory(std::string image, std::string name) {
+  auto state = std::make_unique<State>();
+  state->name = std::move(name);
+  state->owned_image = std::move(image);
+  state->image = state->owned_image;
+  return std::shared_ptr<ElfFile>(new ElfFile(std::move(state)));
+}
+
+ElfFile::ElfFile(std::unique_ptr<State> state) : state_(std::move(state)) {
+  state_->parse();
+}
+
+ElfFile::~ElfFile() = default;
+
+const std::string& ElfFile::name() const {
+  return state_->name;
+}
+
+const ElfIdentity& ElfFile::identity() const {
+  return state_->identity;
+}
+
+Elf* ElfFile::elf() const {
+  return state_->elf;
+}
+
+Dwarf* ElfFile::dwarf() const {
+  if (!std::exchange(state_->tried_dwarf, true)) {
+    state_->dwarf = dwarf_begin_elf(state_->elf, DWARF_C_READ, nullptr);
+  }
+  return state_->dwarf;
+}
+
+std::string_view ElfFile::image() const {
+  return {state_->image.data(), state_->image.size()};
+}
+
+bool ElfFile::has_code() const {
+  return state_->has_code;
+}
+
+bool ElfFile::has_symbol_table() const {
+  return state_->has_symbol_table;
+}
+
+bool ElfFile::has_debug_info() const {
+  Dwarf_CU* unit = nullptr;
+  return dwarf() != nullptr &&
+         dwarf_get_units(dwarf(), nullptr, &unit, nullptr, nullptr, nullptr, nullptr) == 0;
+}
+
+std::span<const uint8_t> ElfFile::bytes_at(uint64_t link_address) const {
+  if (!state_->has_code) return {};
+  for (const LoadSegment& segment : state_->identity.segments) {
+    const uint64_t offset = link_address - segment.link_address;
+    if (link_address < segment.link_address || offset >= segment.file_bytes) continue;
+    const auto* file = reinterpret_cast<const uint8_t*>(state_->image.data());
+    return {file + segment.file_offset + offset, segment.file_bytes - offset};
+  }
+  return {};
+}
+
+}  // namespace flame
