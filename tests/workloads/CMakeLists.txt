@@ -1,0 +1,55 @@
+# Programs whose profile is known, in workloads/ARCH/{unstripped,stripped}/ of the build folder.
+# Targets: workloads-native, workloads-riscv64, workloads-aarch64, and workload-NAME-ARCH for one.
+# They are custom commands, so that no flag of the project's own build reaches them.
+
+file(GLOB headers CONFIGURE_DEPENDS *.h gateway/*.h)
+
+# workload(NAME SOURCES file... [FLAGS flag...]), with the caller's arch, cc, cxx and strip.
+function(workload name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS")
+  list(TRANSFORM arg_SOURCES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  set(compiler ${cc})
+  if(arg_SOURCES MATCHES "\\.cc$")
+    set(compiler ${cxx})
+  endif()
+  set(folder ${PROJECT_BINARY_DIR}/workloads/${arch})
+  add_custom_command(
+    OUTPUT ${folder}/stripped/${name} ${folder}/unstripped/${name}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}/stripped ${folder}/unstripped
+    COMMAND ${compiler} -O2 -g -Wall -Wextra -fomit-frame-pointer ${arg_SOURCES} ${arg_FLAGS}
+            -o ${folder}/unstripped/${name}
+    COMMAND ${strip} -o ${folder}/stripped/${name} ${folder}/unstripped/${name}
+    DEPENDS ${arg_SOURCES} ${headers}
+    COMMENT "Building workload ${name} for ${arch}"
+    VERBATIM)
+  add_custom_target(workload-${name}-${arch} DEPENDS ${folder}/stripped/${name})
+  add_dependencies(workloads-${arch} workload-${name}-${arch})
+endfunction()
+
+function(workloads arch cc cxx strip)
+  add_custom_target(workloads-${arch})
+  workload(gateway SOURCES gateway/main.c gateway/bus.c gateway/analysis.c gateway/uplink.c FLAGS -lm)
+  workload(threads SOURCES threads.c FLAGS -pthread)
+  workload(family SOURCES family.c)
+  workload(family-child SOURCES family_child.c)
+  workload(in-libc SOURCES in_libc.c FLAGS -lm)
+  workload(in-kernel SOURCES in_kernel.c)
+  workload(classes SOURCES classes.cc)
+
+  set(beside "-Wl,-rpath,$ORIGIN")
+  set(linked SOURCES shares.c plugin.c FLAGS -DPLUGIN_IS_LINKED)
+  workload(libplugin.so SOURCES plugin.c FLAGS -shared -fPIC)
+  workload(shares SOURCES shares.c FLAGS ${beside})
+  workload(shares-no-pie SOURCES shares.c FLAGS ${beside} -fno-pie -no-pie)
+  workload(shares-no-id SOURCES shares.c FLAGS ${beside} -Wl,--build-id=none)
+  workload(shares-static ${linked} -static)
+  workload(shares-fp ${linked} -fno-omit-frame-pointer)
+  if(arch STREQUAL aarch64)
+    workload(shares-pac ${linked} -mbranch-protection=standard)
+  endif()
+endfunction()
+
+workloads(native ${CMAKE_C_COMPILER} ${CMAKE_CXX_COMPILER} ${CMAKE_STRIP})
+foreach(arch riscv64 aarch64)
+  workloads(${arch} ${arch}-linux-gnu-gcc ${arch}-linux-gnu-g++ ${arch}-linux-gnu-strip)
+endforeach()

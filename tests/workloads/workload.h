@@ -1,0 +1,43 @@
+// What the workloads with known shares have in common. Each repeats a round, in which every call
+// path runs the same loop for a stated number of units.
+#pragma once
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <time.h>
+
+// A function that keeps its frame and its name: not inlined, cloned or merged with a twin.
+#if __has_attribute(noipa)
+#define FRAME __attribute__((noipa))
+#else
+#define FRAME __attribute__((noinline))
+#endif
+#define INLINED static inline __attribute__((always_inline))
+// After a function's last call, so that the call does not become a jump.
+#define STAY() __asm__ volatile("")
+
+// Aligned, since an emulator runs a loop that crosses a page several times slower.
+FRAME __attribute__((aligned(256), unused)) static void spin(uint64_t iterations) {
+  uint64_t state = iterations;
+  for (; iterations > 0; --iterations) {
+    state = state * state + 1;
+    __asm__ volatile("" : "+r"(state));
+  }
+}
+
+// The iterations in one unit of the next round. Rounds vary in length, so that no sampling rate can
+// fall into step with them.
+static inline uint64_t next_unit(void) {
+  return 25000 + (uint64_t)rand() % 50000;
+}
+
+static inline double now_s(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+// Every workload runs for the seconds in its first argument, or for ever.
+static inline double deadline_s(int argc, char** argv) {
+  return argc > 1 ? now_s() + atof(argv[1]) : 1e300;
+}
