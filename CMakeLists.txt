@@ -22,5 +22,7 @@ if(NOT FLAME_AGENT_ONLY)
     enable_testing()
     add_subdirectory(tests)
     add_subdirectory(bench)
+  else()
+    add_subdirectory(tests/workloads EXCLUDE_FROM_ALL) # for the demo
   endif()
 endif()
