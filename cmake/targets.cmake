@@ -1,9 +1,17 @@
 # One function for each kind of target, so that every folder declares only sources and dependencies.
 
-find_program(CCACHE ccache)
+find_program(CCACHE ccache NO_CMAKE_FIND_ROOT_PATH)
 if(CCACHE)
   # Relative paths let one cache serve every checkout.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
+# Kept apart from flame_options: the programs that tests profile are linked as users link theirs.
+add_library(flame_fast_linker INTERFACE)
+if(NOT FLAME_AGENT_ONLY)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=mold FLAME_HAVE_MOLD)
+  target_link_options(flame_fast_linker INTERFACE $<$<BOOL:${FLAME_HAVE_MOLD}>:-fuse-ld=mold>)
 endif()
 
 add_library(flame_options INTERFACE)
@@ -23,8 +31,11 @@ endfunction()
 function(flame_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
   add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE flame_options ${arg_LINK})
+  target_link_libraries(${name} PRIVATE flame_options flame_fast_linker ${arg_LINK})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  if(NOT FLAME_AGENT_ONLY)
+    install(TARGETS ${name} RUNTIME DESTINATION bin)
+  endif()
 endfunction()
 
 # flame_test(NAME SOURCES file... LINK target... [DEPENDS target...] [SERIAL])
@@ -32,7 +43,7 @@ endfunction()
 function(flame_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SERIAL" "" "SOURCES;LINK;DEPENDS")
   add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE flame_options ${arg_LINK} GTest::gmock_main)
+  target_link_libraries(${name} PRIVATE flame_options flame_fast_linker ${arg_LINK} GTest::gmock_main)
   # Optimizing test bodies triples their compile time and speeds up nothing that matters.
   target_compile_options(${name} PRIVATE -O0)
   if(arg_DEPENDS)
@@ -46,6 +57,7 @@ endfunction()
 function(flame_benchmark name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
   add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE flame_options ${arg_LINK} benchmark::benchmark)
+  target_link_libraries(${name} PRIVATE flame_options flame_fast_linker ${arg_LINK}
+                        benchmark::benchmark)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endfunction()

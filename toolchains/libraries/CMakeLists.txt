@@ -1,0 +1,46 @@
+# The static agent's libraries, in OUTPUT_DIR/include and OUTPUT_DIR/lib. A project of its own,
+# which toolchains/static_libraries.cmake builds once for each compiler.
+cmake_minimum_required(VERSION 3.25)
+project(flame_agent_libraries LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${OUTPUT_DIR}/lib)
+separate_arguments(AGENT_FLAGS)
+add_compile_options(${AGENT_FLAGS} -w)
+
+function(optimize_for_speed)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O2)
+endfunction()
+
+# Protocol Buffers
+foreach(part BUILD_TESTS BUILD_PROTOC_BINARIES BUILD_SHARED_LIBS WITH_ZLIB INSTALL)
+  set(protobuf_${part} OFF CACHE BOOL "")
+endforeach()
+add_subdirectory(${FLAME_PROTOBUF_SOURCE} protobuf EXCLUDE_FROM_ALL)
+set_target_properties(libprotobuf-lite PROPERTIES EXCLUDE_FROM_ALL OFF)
+file(COPY ${FLAME_PROTOBUF_SOURCE}/src/google DESTINATION ${OUTPUT_DIR}/include
+     NO_SOURCE_PERMISSIONS FILES_MATCHING PATTERN *.h PATTERN *.inc PATTERN compiler EXCLUDE)
+
+# zstd. The decompressor is here for proto/ to link; the linker then drops it.
+set(zstd ${FLAME_ZSTD_SOURCE}/lib)
+file(GLOB sources ${zstd}/common/*.c ${zstd}/compress/*.c ${zstd}/decompress/*.c)
+add_library(zstd STATIC ${sources})
+target_compile_definitions(zstd PRIVATE ZSTD_DISABLE_ASM ZSTD_TRACE=0 DYNAMIC_BMI2=0)
+file(COPY ${zstd}/zstd.h ${zstd}/zstd_errors.h DESTINATION ${OUTPUT_DIR}/include)
+# Every sample passes through level 1. The other levels' code is linked but never run.
+file(GLOB level_one ${zstd}/compress/zstd_fast.c ${zstd}/compress/zstd_compress_sequences.c
+     ${zstd}/compress/h*.c ${zstd}/compress/fse_compress.c)
+optimize_for_speed(${level_one})
+file(GLOB never_run ${zstd}/compress/zstd_lazy.c ${zstd}/compress/zstd_opt.c
+     ${zstd}/compress/zstd_double_fast.c ${zstd}/decompress/*.c)
+set_source_files_properties(${never_run} PROPERTIES COMPILE_DEFINITIONS ZSTD_NO_INLINE)
+
+# Mbed TLS. A file whose feature is not configured compiles to nothing.
+set(mbedtls ${FLAME_MBEDTLS_SOURCE}/library)
+file(COPY ${FLAME_MBEDTLS_SOURCE}/include/mbedtls ${FLAME_MBEDTLS_SOURCE}/include/psa
+     DESTINATION ${OUTPUT_DIR}/include NO_SOURCE_PERMISSIONS)
+file(COPY_FILE ${PROJECT_SOURCE_DIR}/mbedtls_config.h ${OUTPUT_DIR}/include/mbedtls/config.h)
+file(GLOB sources ${mbedtls}/*.c)
+add_library(mbedtls STATIC ${sources})
+target_include_directories(mbedtls PRIVATE ${OUTPUT_DIR}/include ${mbedtls})
+optimize_for_speed(${mbedtls}/chacha20.c ${mbedtls}/poly1305.c)
