@@ -1,0 +1,15 @@
+find_program(ESBUILD esbuild REQUIRED)
+
+file(GLOB_RECURSE viewer_sources CONFIGURE_DEPENDS *.ts *.css *.html)
+add_custom_command(
+  OUTPUT assets.cc
+  COMMAND ${ESBUILD} page.ts page.css svg.ts --bundle --minify --target=es2020 --log-level=warning
+          --outdir=${CMAKE_CURRENT_BINARY_DIR}
+  COMMAND ${CMAKE_COMMAND} -D SOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR}
+          -D BUNDLE_DIR=${CMAKE_CURRENT_BINARY_DIR} -P embed.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS ${viewer_sources} embed.cmake
+  COMMENT "Bundling the viewer"
+  VERBATIM)
+
+flame_library(flame_viewer SOURCES ${CMAKE_CURRENT_BINARY_DIR}/assets.cc)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "host/profile/profile.h"
+
+namespace flame {
+
+// "comm;outermost;...;leaf WEIGHT", one line for each distinct stack of names, in byte order.
+// The format has no escapes, so ';' in a name becomes ':' and control characters are spelled out.
+void write_folded(std::ostream& out, const Profile& profile, const Measure& measure);
+
+}  // namespace flame

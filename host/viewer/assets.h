@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+// The viewer's files, bundled by esbuild and compiled in.
+namespace flame::viewer {
+
+extern const std::string_view kPageBody;
+extern const std::string_view kPageScript;
+extern const std::string_view kPageStyle;
+extern const std::string_view kSvgScript;
+extern const std::string_view kSvgStyle;
+
+}  // namespace flame::viewer

@@ -1,0 +1,43 @@
+// Wording and matching that the page and the SVG have in common.
+
+export function percentText(part: number, whole: number): string {
+  const percent = whole > 0 ? (100 * part) / whole : 0;
+  return percent > 0 && percent < 0.01 ? "<0.01%" : `${percent.toFixed(2)}%`;
+}
+
+export interface Query {
+  matches(name: string): boolean;
+  /** The text is no regular expression, and is looked for as it stands. */
+  literal: boolean;
+}
+
+/** Case matters only when the text has a capital letter. */
+export function parseQuery(text: string): Query {
+  const anyCase = !/\p{Lu}/u.test(text.replace(/\\./g, ""));
+  try {
+    const pattern = new RegExp(text, anyCase ? "i" : "");
+    return { matches: (name) => pattern.test(name), literal: false };
+  } catch {
+    return { matches: (name) => (anyCase ? name.toLowerCase() : name).includes(text), literal: true };
+  }
+}
+
+export function matchText(query: Query, matched: number, whole: number): string {
+  const result = matched > 0 ? `${percentText(matched, whole)} matched` : "No match";
+  return query.literal ? `${result} (as plain text: not a valid regex)` : result;
+}
+
+/** The first of a name's ever shorter forms that fits, else the last one cut, else nothing. */
+export function fitLabel(forms: string[], fits: (text: string) => boolean): string {
+  const whole = forms.find(fits);
+  if (whole !== undefined) return whole;
+  const characters = Array.from(forms[forms.length - 1]);
+  const cut = (length: number) => characters.slice(0, length).join("") + "…";
+  let longest = 0;
+  for (let tooLong = characters.length; tooLong - longest > 1; ) {
+    const middle = (longest + tooLong) >> 1;
+    if (fits(cut(middle))) longest = middle;
+    else tooLong = middle;
+  }
+  return longest >= 2 ? cut(longest) : "";
+}

@@ -1,0 +1,20 @@
+# cmake -D SOURCE_DIR=... -D BUNDLE_DIR=... -P embed.cmake: writes BUNDLE_DIR/assets.cc.
+
+set(source "#include \"host/viewer/assets.h\"\n")
+
+# `forbidden` is what would end the element that the file is pasted into.
+function(embed name path forbidden)
+  file(READ ${path} text)
+  if(text MATCHES "${forbidden}")
+    message(FATAL_ERROR "${path} cannot be inlined: it contains ${CMAKE_MATCH_0}")
+  endif()
+  set(source "${source}const std::string_view flame::viewer::${name} = R\"asset(${text})asset\";\n"
+      PARENT_SCOPE)
+endfunction()
+
+embed(kPageBody ${SOURCE_DIR}/page.html "</body")
+embed(kPageScript ${BUNDLE_DIR}/page.js "</script|<!--")
+embed(kPageStyle ${BUNDLE_DIR}/page.css "</style")
+embed(kSvgScript ${BUNDLE_DIR}/svg.js "]]>")
+embed(kSvgStyle ${SOURCE_DIR}/svg.css "]]>")
+file(WRITE ${BUNDLE_DIR}/assets.cc "${source}")

@@ -1,0 +1,74 @@
+import { type CallTree, NONE } from "./model/call_tree";
+
+export const ROW_HEIGHT = 20;
+const MIN_BOX_WIDTH = 1;
+
+export interface Box {
+  node: number;
+  x: number;
+  width: number;
+}
+
+/** Neighbours too narrow to draw one by one. A gap would read as their caller's own time. */
+export interface Crowd {
+  nodes: number[];
+  x: number;
+  width: number;
+}
+
+export interface Row {
+  /** From left to right. */
+  boxes: Box[];
+  crowds: Crowd[];
+}
+
+/** By depth. The rows above the zoomed node hold its callers, at full width. */
+export type Layout = Row[];
+
+function rowBelow(tree: CallTree, above: Row, scale: number): Row {
+  const row: Row = { boxes: [], crowds: [] };
+  for (const caller of above.boxes) {
+    let x = caller.x;
+    let crowd: Crowd | null = null;
+    for (const node of tree.children(caller.node)) {
+      const width = tree.total[node] * scale;
+      if (width >= MIN_BOX_WIDTH) {
+        row.boxes.push({ node, x, width });
+        crowd = null;
+      } else {
+        if (!crowd) row.crowds.push((crowd = { nodes: [], x, width: 0 }));
+        crowd.nodes.push(node);
+        crowd.width += width;
+      }
+      x += width;
+    }
+  }
+  return row;
+}
+
+export function layOut(tree: CallTree, zoom: number, width: number): Layout {
+  if (tree.total[zoom] === 0) return [];
+  const rows: Layout = [];
+  for (let node = zoom; node !== NONE; node = tree.parent[node]) {
+    rows.push({ boxes: [{ node, x: 0, width }], crowds: [] });
+  }
+  rows.reverse();
+  for (;;) {
+    const row = rowBelow(tree, rows[rows.length - 1], width / tree.total[zoom]);
+    if (row.boxes.length + row.crowds.length === 0) return rows;
+    rows.push(row);
+  }
+}
+
+export function boxesAt(layout: Layout, depth: number): Box[] {
+  return depth >= 0 && depth < layout.length ? layout[depth].boxes : [];
+}
+
+export function boxAt(layout: Layout, x: number, y: number): Box | undefined {
+  const boxes = boxesAt(layout, Math.floor(y / ROW_HEIGHT));
+  return boxes.find((box) => x >= box.x && x < box.x + box.width);
+}
+
+export function boxOf(layout: Layout, tree: CallTree, node: number): Box | undefined {
+  return boxesAt(layout, tree.depth[node]).find((box) => box.node === node);
+}

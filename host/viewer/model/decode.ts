@@ -1,0 +1,86 @@
+// Reads what host/views/page_data.cc writes.
+
+import type { Column, Measure, Profile } from "./profile";
+
+const VERSION = 1;
+
+type Encoded<Table> = { [Key in keyof Table]: Table[Key] extends Column ? string : Table[Key] };
+
+interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "threads"> {
+  version: number;
+  modules: string[];
+  functions: { names: string[][]; module: string; kind: string; kernel: string; all: number };
+  frames: Encoded<Profile["frames"]>;
+  stacks: Encoded<Profile["stacks"]>;
+  measures: Encoded<Measure>[];
+}
+
+async function inflate(base64: string): Promise<Uint8Array> {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+async function column(base64: string): Promise<Column> {
+  const bytes = await inflate(base64);
+  const width = bytes[0];
+  const values = new Float64Array((bytes.length - 1) / width);
+  for (let plane = 0, at = 1, scale = 1; plane < width; plane++, scale *= 256) {
+    for (let i = 0; i < values.length; i++) values[i] += bytes[at++] * scale;
+  }
+  return values;
+}
+
+async function deltaColumn(base64: string): Promise<Column> {
+  const values = await column(base64);
+  for (let i = 0, sum = 0; i < values.length; i++) {
+    sum += values[i] % 2 === 0 ? values[i] / 2 : -(values[i] + 1) / 2;
+    values[i] = sum;
+  }
+  return values;
+}
+
+async function decodeMeasure(measure: Encoded<Measure>): Promise<Measure> {
+  return {
+    ...measure,
+    tick: await deltaColumn(measure.tick),
+    thread: await column(measure.thread),
+    cpu: await column(measure.cpu),
+    stack: await column(measure.stack),
+    weight: await column(measure.weight),
+  };
+}
+
+export async function decodeProfile(json: string): Promise<Profile> {
+  const data = JSON.parse(json) as PageData;
+  if (data.version !== VERSION) throw new Error(`its data is of version ${data.version}`);
+  const { functions, frames, stacks } = data;
+  const modules = ["", ...data.modules];
+  const [module, kind, kernel] = await Promise.all(
+    [functions.module, functions.kind, functions.kernel].map(column),
+  );
+  return {
+    title: data.title,
+    board: data.board,
+    tickNs: data.tickNs,
+    functions: functions.names.map((names, id) => ({
+      names,
+      module: modules[module[id]],
+      kind: kind[id],
+      kernel: kernel[id] === 1,
+    })),
+    all: functions.all,
+    frames: {
+      files: frames.files,
+      function: await column(frames.function),
+      file: await column(frames.file),
+      line: await column(frames.line),
+      inlined: await column(frames.inlined),
+    },
+    stacks: { parent: await deltaColumn(stacks.parent), frame: await column(stacks.frame) },
+    threads: data.threads,
+    measures: await Promise.all(data.measures.map(decodeMeasure)),
+  };
+}

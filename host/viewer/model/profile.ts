@@ -1,0 +1,62 @@
+// The page's copy of host/profile/profile.h. Tables that grow with the recording are columns.
+
+export type Column = Float64Array;
+
+/** As FunctionKind in host/views/call_tree.h. */
+export enum Kind {
+  Code,
+  Unnamed,
+  Truncated,
+  Thread,
+  All,
+}
+
+/** What a box stands for. Ids are in order of name. */
+export interface Func {
+  /** The name, then ever shorter ways to write it. */
+  names: string[];
+  module: string;
+  kind: Kind;
+  kernel: boolean;
+}
+
+export interface Thread {
+  pid: number;
+  tid: number;
+  /** The Func that stands for its name. */
+  function: number;
+  process: string;
+}
+
+export interface Measure {
+  name: string;
+  unit: string;
+  summary: string;
+  caveats: string[];
+  /** Time since the recording began, in units of Profile.tickNs. */
+  tick: Column;
+  thread: Column;
+  cpu: Column;
+  stack: Column;
+  weight: Column;
+}
+
+export interface Profile {
+  title: string;
+  board: string;
+  tickNs: number;
+  functions: Func[];
+  /** The Func at the root of every graph. */
+  all: number;
+  frames: { files: string[]; function: Column; file: Column; line: Column; inlined: Column };
+  /** A prefix tree. Stack 0 is empty and has no frame. */
+  stacks: { parent: Column; frame: Column };
+  threads: Thread[];
+  measures: Measure[];
+}
+
+/** "file:line", as much of it as is known. */
+export function sourceOf({ frames }: Profile, frame: number): string {
+  const file = frames.files[frames.file[frame]];
+  return file && frames.line[frame] ? `${file}:${frames.line[frame]}` : file;
+}

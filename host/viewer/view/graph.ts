@@ -1,0 +1,40 @@
+import { byId } from "../common/dom";
+import { ROW_HEIGHT } from "../layout";
+import type { Scene } from "../scene";
+import { Painter } from "./painter";
+
+// The canvas covers only the rows in sight and stays put while its tall parent scrolls, since
+// browsers refuse a canvas as high as a deep stack.
+export const scroller = byId("scroller");
+export const canvas = byId<HTMLCanvasElement>("graph");
+const extent = byId("extent");
+
+export function drawGraph({ profile, tree, zoom, matches, layout, cursor }: Scene): void {
+  const height = layout.length * ROW_HEIGHT;
+  extent.style.height = `${height}px`;
+  const painter = new Painter(canvas, scroller.clientWidth, Math.min(height, scroller.clientHeight));
+  const top = scroller.scrollTop;
+  const end = Math.min(layout.length, Math.ceil((top + scroller.clientHeight) / ROW_HEIGHT));
+  for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < end; depth++) {
+    const y = depth * ROW_HEIGHT - top;
+    for (const crowd of layout[depth].crowds) {
+      painter.crowd(crowd, y, !!matches && crowd.nodes.some((node) => matches.weight[node] > 0));
+    }
+    for (const box of layout[depth].boxes) {
+      const func = tree.func[box.node];
+      painter.box(box, y, {
+        func: profile.functions[func],
+        inlined: tree.inlined[box.node] === tree.total[box.node],
+        matched: matches?.matched[func],
+        faded: depth < tree.depth[zoom],
+      });
+      if (box.node === cursor?.node) painter.cursor(box, y);
+    }
+  }
+}
+
+export function scrollToRow(depth: number): void {
+  const top = depth * ROW_HEIGHT;
+  const least = top + 2 * ROW_HEIGHT - scroller.clientHeight;
+  scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, least), top - ROW_HEIGHT);
+}

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "host/profile/profile.h"
+
+namespace flame {
+
+using FunctionId = uint32_t;
+
+// The numbers are part of the page's data: host/viewer/model/profile.ts has the same.
+enum class FunctionKind : uint8_t {
+  kCode = 0,
+  kUnnamed = 1,
+  kTruncated = 2,
+  kThread = 3,
+  kAll = 4
+};
+
+// What a box stands for: a function over all its addresses, a thread name, or the whole profile.
+struct Function {
+  std::string name;
+  ModuleId module = kNoModule;
+  FunctionKind kind = FunctionKind::kCode;
+  bool kernel = false;
+};
+
+// Sorted by name, so that ordering boxes is comparing ids.
+struct FunctionTable {
+  explicit FunctionTable(const Profile& profile);
+
+  std::vector<Function> functions;
+  std::vector<FunctionId> of_frame;
+  std::vector<FunctionId> of_thread;
+  FunctionId all = 0;
+};
+
+struct CallNode {
+  FunctionId function = 0;
+  uint32_t depth = 0;
+  uint64_t start = 0;  // The weight to its left in a flame graph.
+  uint64_t self = 0;
+  uint64_t total = 0;
+  bool inlined = true;  // In every one of its samples.
+};
+
+// The samples merged by thread name and then by function, in preorder with siblings by name.
+// The first node is the whole profile; no other has a total of 0.
+std::vector<CallNode> build_call_tree(const Profile& profile, const Measure& measure,
+                                      const FunctionTable& table);
+
+}  // namespace flame

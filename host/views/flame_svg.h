@@ -1,0 +1,15 @@
+#pragma once
+
+#include <iosfwd>
+#include <string_view>
+
+#include "host/profile/profile.h"
+
+namespace flame {
+
+// A picture that is whole without its script, which adds zoom and search.
+// An empty title is made from the profile's origin.
+void write_flame_svg(std::ostream& out, const Profile& profile, const Measure& measure,
+                     std::string_view title);
+
+}  // namespace flame

@@ -1,0 +1,101 @@
+#include "host/views/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace flame {
+namespace {
+
+std::string joined(std::vector<std::string> parts, std::string_view separator = " · ") {
+  std::erase(parts, "");
+  return fmt::to_string(fmt::join(parts, separator));
+}
+
+std::string counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", grouped(count), noun, count == 1 ? "" : "s");
+}
+
+std::string event_text(const Measure& measure) {
+  if (measure.frequency_hz > 0) {
+    return fmt::format("{} at {} Hz", measure.name, measure.frequency_hz);
+  }
+  if (measure.period > 0) return fmt::format("{} every {}", measure.name, grouped(measure.period));
+  return measure.name;
+}
+
+std::string duration_text(uint64_t duration_ns) {
+  if (duration_ns == 0) return "";
+  if (duration_ns < 1'000'000'000) return fmt::format("{:.3g} ms", duration_ns / 1e6);
+  return fmt::format("{:.1f} s", duration_ns / 1e9);
+}
+
+// Rounded down, so that 100% means every stack.
+double complete_percent(const Profile& profile, const Measure& measure) {
+  return std::floor(complete_share(profile, measure) * 1000 + 1e-9) / 10;
+}
+
+bool warns_of(const Profile& profile, std::string_view topic) {
+  return std::ranges::any_of(profile.warnings, [&](const Warning& warning) {
+    return warning.code.find(topic) != std::string::npos;
+  });
+}
+
+}  // namespace
+
+std::string profile_title(const Origin& origin, std::string_view asked) {
+  if (!asked.empty()) return std::string(asked);
+  const std::string title = joined({origin.target, origin.hostname}, " on ");
+  return title.empty() ? "Profile" : title;
+}
+
+std::string board_line(const Origin& origin) {
+  const std::string& release = origin.kernel_release;
+  return joined({origin.model, origin.arch, release.empty() ? "" : "Linux " + release});
+}
+
+std::string measure_line(const Profile& profile, const Measure& measure) {
+  const uint64_t total = total_weight(measure);
+  return joined({
+      event_text(measure),
+      duration_text(profile.origin.duration_ns),
+      measure.unit == "samples" ? counted(total, "sample") : grouped(total) + " " + measure.unit,
+      total > 0 ? fmt::format("{:.1f}% complete stacks", complete_percent(profile, measure)) : "",
+      grouped(profile.lost) + " lost",
+  });
+}
+
+std::vector<std::string> caveats(const Profile& profile, const Measure& measure) {
+  std::vector<std::string> texts;
+  texts.reserve(profile.warnings.size() + 2);
+  for (const Warning& warning : profile.warnings) texts.push_back(warning.text);
+  if (profile.lost > 0 && !warns_of(profile, "lost")) {
+    texts.push_back(fmt::format("The board lost {}, which the graph does not show.",
+                                counted(profile.lost, "sample")));
+  }
+  const double complete = complete_percent(profile, measure);
+  if (total_weight(measure) > 0 && complete < 100 && !warns_of(profile, "truncated")) {
+    texts.push_back(fmt::format(
+        "{:.1f}% of stacks could not be followed to their root. They start at [truncated], and "
+        "their outer callers' totals are too low.",
+        100 - complete));
+  }
+  return texts;
+}
+
+std::string module_name(const Profile& profile, ModuleId module) {
+  if (module == kNoModule) return "";
+  const std::string& path = profile.modules[module].path;
+  return path.substr(path.rfind('/') + 1);
+}
+
+std::string grouped(uint64_t number) {
+  return fmt::to_string(fmt::group_digits(number));
+}
+
+double percent(uint64_t part, uint64_t whole) {
+  return whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace flame

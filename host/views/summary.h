@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/profile/profile.h"
+
+// The words that every view uses to say what a profile is. All of it is untrusted text.
+namespace flame {
+
+// "gateway on board-7", unless a title was asked for.
+std::string profile_title(const Origin& origin, std::string_view asked = {});
+
+// "Milk-V Duo · riscv64 · Linux 5.10.4"; empty if the origin says none of it.
+std::string board_line(const Origin& origin);
+
+// "cpu-clock at 99 Hz · 10.0 s · 1,980 samples · 99.1% complete stacks · 0 lost"
+std::string measure_line(const Profile& profile, const Measure& measure);
+
+// What makes the picture less than whole: the warnings, lost samples and cut stacks.
+std::vector<std::string> caveats(const Profile& profile, const Measure& measure);
+
+// The file name without its folder; empty for kNoModule.
+std::string module_name(const Profile& profile, ModuleId module);
+
+// "1,234,567"
+std::string grouped(uint64_t number);
+
+// 0 where the whole is 0.
+double percent(uint64_t part, uint64_t whole);
+
+}  // namespace flame
