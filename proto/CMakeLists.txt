@@ -13,3 +13,8 @@ set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -w)
 
 flame_library(flame_messages SOURCES ${sources} PUBLIC deps::protobuf Threads::Threads)
 flame_library(flame_elf_identity SOURCES elf_identity.cc PRIVATE deps::mbedtls)
+
+flame_library(flame_proto
+  SOURCES framing.cc recording_file.cc recording_options.cc secure_channel.cc token.cc
+  PUBLIC flame_elf_identity flame_messages
+  PRIVATE deps::boost deps::mbedtls deps::zstd)

@@ -1,0 +1,68 @@
+#include "host/profile/profile_builder.h"
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <tuple>
+
+#include "host/support/text.h"
+
+namespace flame {
+namespace {
+
+struct Hash {
+  using is_transparent = void;
+
+  size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+  size_t operator()(const Frame& frame) const {
+    return boost::hash_value(std::tie(frame.function, frame.module, frame.link_address));
+  }
+  size_t operator()(const Thread& thread) const {
+    return boost::hash_value(std::tie(thread.tid, thread.name));
+  }
+};
+
+template <typename Index, typename Key, typename Item>
+uint32_t intern(Index& index, const Key& key, std::vector<Item>& items, const Item& item) {
+  const auto [entry, added] = index.try_emplace(key, static_cast<uint32_t>(items.size()));
+  if (added) items.push_back(item);
+  return entry->second;
+}
+
+}  // namespace
+
+struct ProfileBuilder::Indexes {
+  boost::unordered_flat_map<std::string, StringId, Hash, std::equal_to<>> strings{
+      {"", kEmptyString}};
+  boost::unordered_flat_map<Frame, FrameId, Hash> frames;
+  boost::unordered_flat_map<uint64_t, StackId> stacks;
+  boost::unordered_flat_map<Thread, ThreadId, Hash> threads;
+};
+
+ProfileBuilder::ProfileBuilder() : indexes_(new Indexes) {}
+ProfileBuilder::~ProfileBuilder() = default;
+
+StringId ProfileBuilder::string(std::string_view text) {
+  if (const auto known = indexes_->strings.find(text); known != indexes_->strings.end()) {
+    return known->second;
+  }
+  const std::string valid = valid_utf8(text);
+  return intern(indexes_->strings, valid, profile_.strings, valid);
+}
+
+FrameId ProfileBuilder::frame(const Frame& frame) {
+  return intern(indexes_->frames, frame, profile_.frames, frame);
+}
+
+StackId ProfileBuilder::stack(StackId caller, FrameId callee) {
+  const uint64_t key = uint64_t{caller} << 32 | callee;
+  return intern(indexes_->stacks, key, profile_.stacks, StackNode{caller, callee});
+}
+
+ThreadId ProfileBuilder::thread(const Thread& thread) {
+  return intern(indexes_->threads, thread, profile_.threads, thread);
+}
+
+StackId ProfileBuilder::truncated_root() {
+  return stack(kEmptyStack, frame({.function = string("[truncated]"), .truncated = true}));
+}
+
+}  // namespace flame

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <ostream>
+#include <string>
+
+namespace flame {
+
+// Writes beside `path` and then renames, so that a failure leaves an earlier file as it was.
+// Throws Error if the file cannot be written whole.
+void write_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
+
+// ".svg" for "Run.SVG": output formats are chosen by it.
+std::string lower_case_extension(const std::filesystem::path& path);
+
+}  // namespace flame

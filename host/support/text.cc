@@ -1,0 +1,47 @@
+#include "host/support/text.h"
+
+#include <fmt/format.h>
+
+#include <boost/nowide/utf/convert.hpp>
+
+namespace flame {
+namespace {
+
+bool drives_terminal(char32_t code) {
+  const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+  const bool line_or_direction = (code >= 0x2028 && code <= 0x202E) ||  //
+                                 (code >= 0x2066 && code <= 0x2069);
+  return control || line_or_direction;
+}
+
+template <typename To, typename From>
+std::basic_string<To> recode(std::basic_string_view<From> text) {
+  return boost::nowide::utf::convert_string<To>(text.data(), text.data() + text.size());
+}
+
+}  // namespace
+
+std::string valid_utf8(std::string_view bytes) {
+  return recode<char>(bytes);
+}
+
+std::string printable(std::string_view bytes) {
+  std::string text;
+  for (const char32_t code : recode<char32_t>(bytes)) {
+    if (!drives_terminal(code)) {
+      text += recode<char>(std::u32string_view(&code, 1));
+    } else if (code < 0x100) {
+      text += fmt::format("\\x{:02x}", static_cast<uint32_t>(code));
+    } else {
+      text += fmt::format("\\u{:04x}", static_cast<uint32_t>(code));
+    }
+  }
+  return text;
+}
+
+std::string to_hex(std::string_view bytes) {
+  const auto* first = reinterpret_cast<const uint8_t*>(bytes.data());
+  return fmt::format("{:02x}", fmt::join(first, first + bytes.size(), ""));
+}
+
+}  // namespace flame

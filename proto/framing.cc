@@ -1,0 +1,182 @@
+#include "proto/framing.h"
+
+#include <zstd.h>
+
+#include <algorithm>
+#include <bit>
+#include <boost/crc.hpp>
+#include <cstring>
+#include <utility>
+
+#include "proto/error.h"
+
+namespace flame {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "headers are copied as they lie");
+
+constexpr std::string_view kMarker = "\xF1\x4A\x9E\x7D";
+constexpr uint8_t kRestartsStream = 1;
+
+// The window holds 30 whole stack copies, so threads that take turns still find their last one.
+constexpr int kWindowLog = 20;
+constexpr int kMaxWindowLog = 23;
+constexpr int kCompressionLevel = 1;
+constexpr size_t kRestartAfterBytes = 1 << 20;
+
+struct FrameHeader {
+  char marker[4];
+  FrameKind kind;
+  uint8_t flags;
+  uint16_t reserved;
+  uint32_t payload_bytes;
+  uint32_t crc;  // Of the fields before it, then the payload.
+};
+static_assert(sizeof(FrameHeader) == 16);
+
+uint32_t checksum(const FrameHeader& header, std::string_view payload) {
+  boost::crc_32_type crc;
+  crc.process_bytes(&header, offsetof(FrameHeader, crc));
+  crc.process_bytes(payload.data(), payload.size());
+  return crc.checksum();
+}
+
+// Fills in the header at the front of `frame`, whose payload is already behind it.
+void seal(std::string& frame, FrameKind kind, uint8_t flags) {
+  const std::string_view payload = std::string_view(frame).substr(sizeof(FrameHeader));
+  if (payload.size() > kMaxMessageBytes) {
+    throw Error("a message of " + std::to_string(payload.size()) + " bytes is too large to send");
+  }
+  FrameHeader header{{}, kind, flags, 0, static_cast<uint32_t>(payload.size()), 0};
+  kMarker.copy(header.marker, sizeof header.marker);
+  header.crc = checksum(header, payload);
+  std::memcpy(frame.data(), &header, sizeof header);
+}
+
+}  // namespace
+
+std::string preamble() {
+  std::string bytes(kMagic);
+  return bytes.append(reinterpret_cast<const char*>(&kFormatVersion), sizeof kFormatVersion);
+}
+
+std::string control_frame(std::string_view message) {
+  std::string frame(sizeof(FrameHeader), '\0');
+  frame += message;
+  seal(frame, FrameKind::kControl, 0);
+  return frame;
+}
+
+DataFrameEncoder::DataFrameEncoder() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+  if (!context_) throw std::bad_alloc();
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, kCompressionLevel);
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, kWindowLog);
+}
+
+std::string DataFrameEncoder::encode(std::string_view batch) {
+  const bool restart = !bytes_since_restart_ || *bytes_since_restart_ >= kRestartAfterBytes;
+  if (restart) {
+    ZSTD_CCtx_reset(context_.get(), ZSTD_reset_session_only);
+    bytes_since_restart_ = 0;
+  }
+  // Grown on demand: stacks shrink some fifty times, so the worst-case bound would be all waste.
+  std::string frame(sizeof(FrameHeader) + 4096, '\0');
+  ZSTD_inBuffer in{batch.data(), batch.size(), 0};
+  ZSTD_outBuffer out{frame.data(), frame.size(), sizeof(FrameHeader)};
+  while (const size_t unflushed = ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_flush)) {
+    if (ZSTD_isError(unflushed)) {
+      throw Error(std::string("cannot compress samples: ") + ZSTD_getErrorName(unflushed));
+    }
+    frame.resize(frame.size() * 2);
+    out = {frame.data(), frame.size(), out.pos};
+  }
+  frame.resize(out.pos);
+  seal(frame, FrameKind::kData, restart ? kRestartsStream : 0);
+  *bytes_since_restart_ += frame.size();
+  return frame;
+}
+
+DataFrameDecoder::DataFrameDecoder() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
+  if (!context_) throw std::bad_alloc();
+  ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, kMaxWindowLog);
+}
+
+std::optional<std::string_view> DataFrameDecoder::decode(const WireFrame& frame) {
+  if (frame.restarts_stream) ZSTD_DCtx_reset(context_.get(), ZSTD_reset_session_only);
+  in_step_ = frame.restarts_stream || (in_step_ && !frame.follows_damage);
+  if (!in_step_) return std::nullopt;
+
+  ZSTD_inBuffer in{frame.payload.data(), frame.payload.size(), 0};
+  ZSTD_outBuffer out{batch_.data(), batch_.size(), 0};
+  // A full output buffer may hide more output, even with all the input taken.
+  while (in.pos < in.size || out.pos == out.size) {
+    if (out.pos == out.size) {
+      batch_.resize(std::clamp(batch_.size() * 2, ZSTD_DStreamOutSize(), kMaxMessageBytes + 1));
+      out = {batch_.data(), batch_.size(), out.pos};
+    }
+    if (ZSTD_isError(ZSTD_decompressStream(context_.get(), &out, &in)) ||
+        out.pos > kMaxMessageBytes) {
+      in_step_ = false;
+      return std::nullopt;
+    }
+  }
+  return std::string_view(batch_.data(), out.pos);
+}
+
+void FrameSplitter::feed(std::string_view bytes) {
+  buffer_.erase(0, position_);
+  position_ = 0;
+  buffer_ += bytes;
+}
+
+bool FrameSplitter::take_preamble() {
+  const std::string_view start = std::string_view(buffer_).substr(0, kMagic.size());
+  if (!kMagic.starts_with(start)) throw Error(source_ + " is not in flamehost's format");
+  if (buffer_.size() < kPreambleBytes) return false;
+  uint32_t version = 0;
+  std::memcpy(&version, buffer_.data() + kMagic.size(), sizeof version);
+  if (version > kFormatVersion) {
+    throw Error(source_ + " uses format version " + std::to_string(version) +
+                ", and this release knows versions up to " + std::to_string(kFormatVersion) +
+                "; use a newer release here");
+  }
+  position_ = kPreambleBytes;
+  has_preamble_ = true;
+  return true;
+}
+
+void FrameSplitter::skip_to_next_marker() {
+  size_t next = buffer_.find(kMarker, position_ + 1);
+  if (next == std::string::npos) {
+    // The last bytes may be the start of a marker.
+    next = std::max(position_ + 1, buffer_.size() - (kMarker.size() - 1));
+  }
+  skipped_bytes_ += next - position_;
+  position_ = next;
+  follows_damage_ = true;
+}
+
+std::optional<WireFrame> FrameSplitter::next() {
+  if (!has_preamble_ && !take_preamble()) return std::nullopt;
+  while (buffer_.size() - position_ >= sizeof(FrameHeader)) {
+    const std::string_view rest = std::string_view(buffer_).substr(position_);
+    FrameHeader header;
+    std::memcpy(&header, rest.data(), sizeof header);
+    if (rest.starts_with(kMarker) && header.payload_bytes <= kMaxMessageBytes) {
+      const std::string_view payload = rest.substr(sizeof header, header.payload_bytes);
+      const bool whole = payload.size() == header.payload_bytes;
+      if (!whole && !finished_) return std::nullopt;
+      if (whole && header.crc == checksum(header, payload)) {
+        const size_t frame_bytes = sizeof header + payload.size();
+        position_ += frame_bytes;
+        return WireFrame{header.kind, (header.flags & kRestartsStream) != 0,
+                         std::exchange(follows_damage_, false), payload,
+                         rest.substr(0, frame_bytes)};
+      }
+    }
+    skip_to_next_marker();
+  }
+  return std::nullopt;
+}
+
+}  // namespace flame

@@ -1,0 +1,75 @@
+#include "proto/recording_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cstdio>
+#include <ctime>
+
+#include "proto/error.h"
+#include "proto/framing.h"
+
+namespace flame {
+namespace {
+
+// stem + extension, or with "-2", "-3"... between them.
+std::string unused_name(const std::string& stem, std::string_view extension) {
+  struct stat ignored {};
+  for (int number = 1;; ++number) {
+    std::string name = stem + (number == 1 ? "" : "-" + std::to_string(number));
+    name += extension;
+    if (lstat(name.c_str(), &ignored) != 0) return name;
+  }
+}
+
+}  // namespace
+
+std::string dated_file_name(std::string_view extension) {
+  const time_t now = time(nullptr);
+  tm local{};
+  std::array<char, 64> stem{};
+  strftime(stem.data(), stem.size(), "flame-%Y%m%d-%H%M%S", localtime_r(&now, &local));
+  return unused_name(stem.data(), extension);
+}
+
+void check_can_create(const std::string& path) {
+  const std::string failure = "cannot write " + path;
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    if (S_ISDIR(status.st_mode)) throw Error(failure + ": it is a folder; name a file in it");
+    return;
+  }
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  if (access(folder.c_str(), W_OK) != 0) {
+    throw Error(errno_error(failure).what() + std::string("; name another place with -o"));
+  }
+}
+
+RecordingFile::RecordingFile(std::string path, bool overwrite) : path_(std::move(path)) {
+  struct stat status {};
+  const bool exists = stat(path_.c_str(), &status) == 0;
+  const bool is_stream = exists && !S_ISREG(status.st_mode);
+  if (exists && !is_stream) {
+    if (!overwrite && status.st_size > 0) earlier_moved_to_ = unused_name(path_ + ".old", "");
+    // Not truncated in place, which would keep the earlier file's permissions.
+    const int result = earlier_moved_to_.empty() ? unlink(path_.c_str())
+                                                 : rename(path_.c_str(), earlier_moved_to_.c_str());
+    if (result != 0) throw errno_error("cannot replace " + path_);
+  }
+  fd_.reset(open(path_.c_str(), O_WRONLY | O_CLOEXEC | (is_stream ? 0 : O_CREAT | O_EXCL), 0600));
+  if (!fd_) throw errno_error("cannot write " + path_);
+  append(preamble());
+}
+
+void RecordingFile::append(std::string_view frame) {
+  while (!frame.empty()) {
+    const ssize_t written = write(fd_.get(), frame.data(), frame.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) throw errno_error("cannot write " + path_);
+    frame.remove_prefix(written);
+    bytes_ += written;
+  }
+}
+
+}  // namespace flame

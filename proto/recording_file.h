@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "proto/unique_fd.h"
+
+namespace flame {
+
+// "flame-20261225-114400" + extension, in local time, and the name of no existing file.
+std::string dated_file_name(std::string_view extension);
+
+// Throws Error now if `path` could not be created later, when samples would be lost by it.
+void check_can_create(const std::string& path);
+
+// A recording being written: private, since stacks hold secrets, and appended to as frames come,
+// so that a crash loses only the last of them.
+class RecordingFile {
+ public:
+  // An earlier file at `path` is renamed out of the way, unless `overwrite`.
+  RecordingFile(std::string path, bool overwrite);
+
+  // Throws Error. What was appended before stays readable.
+  void append(std::string_view frame);
+
+  uint64_t bytes() const { return bytes_; }
+  // Where the earlier file went; empty if there was none.
+  const std::string& earlier_moved_to() const { return earlier_moved_to_; }
+
+ private:
+  std::string path_;
+  std::string earlier_moved_to_;
+  UniqueFd fd_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace flame
