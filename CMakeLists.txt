@@ -22,6 +22,8 @@ add_subdirectory(agent)
 add_subdirectory(toolchains)
 if(NOT FLAME_AGENT_ONLY)
   add_subdirectory(host)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/flamehost ${PROJECT_BINARY_DIR}/bin/flameagent
+          DESTINATION bin)
   install(FILES README.md LICENSE DESTINATION share/doc/flamehost)
   install(DIRECTORY docs DESTINATION share/doc/flamehost)
   if(FLAME_BUILD_TESTS)

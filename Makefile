@@ -1,0 +1,35 @@
+# Names the steps; CMakePresets.json and scripts/ do the work. See docs/building.md.
+PREFIX ?= /usr/local
+CMAKE_ARGS ?=
+
+.PHONY: all demo test lint install clean
+.NOTPARALLEL:
+
+all:
+	scripts/install-packages build cross
+	cmake --preset release $(CMAKE_ARGS)
+	cmake --build --preset release
+
+demo:
+	scripts/install-packages build
+	cmake --preset release $(CMAKE_ARGS)
+	cmake --build --preset demo
+	scripts/demo build/release build/demo
+
+test:
+	scripts/install-packages build cross test
+	cmake --preset test $(CMAKE_ARGS)
+	cmake --build --preset test
+	ctest --preset test --parallel "$$(nproc)"
+
+lint:
+	scripts/install-packages build test lint
+	cmake --preset test $(CMAKE_ARGS)
+	cmake --build --preset lint
+	scripts/lint build/test
+
+install: all
+	cmake --install build/release --prefix "$(PREFIX)"
+
+clean:
+	rm -rf build

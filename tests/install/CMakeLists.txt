@@ -1,0 +1,5 @@
+flame_test(install_test SOURCES install_test.cc LINK flame_test_support
+           DEPENDS agents flamehost flameagent workload-gateway-native)
+list(JOIN FLAME_AGENT_ARCHS "\",\"" archs)
+target_compile_definitions(install_test PRIVATE "FLAME_AGENT_ARCHS=\"${archs}\""
+                           FLAME_CMAKE="${CMAKE_COMMAND}")
