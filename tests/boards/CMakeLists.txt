@@ -1,0 +1,22 @@
+option(FLAME_TEST_THEAD_C906 "Also test on QEMU 10's T-Head core, fetched from Debian's backports" OFF)
+
+# Not flame_test: that starts a process for each case, and these share a boot.
+add_executable(board_tests main.cc board.cc board_test.cc
+               recording_test.cc shares_test.cc system_code_test.cc)
+target_link_libraries(board_tests PRIVATE flame_test_support fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
+target_compile_options(board_tests PRIVATE -O0)
+
+add_custom_target(boards ALL)
+add_dependencies(boards board_tests flamehost flameagent agent-riscv64 agent-aarch64
+                 workloads-native workloads-riscv64 workloads-aarch64)
+
+set(boards local riscv64 riscv64-no-pmu aarch64 aarch64-5.10)
+if(FLAME_TEST_THEAD_C906)
+  list(APPEND boards thead-c906)
+endif()
+foreach(board IN LISTS boards)
+  add_test(NAME board.${board} COMMAND board_tests ${board})
+  set_tests_properties(board.${board} PROPERTIES LABELS boards TIMEOUT 1500 SKIP_RETURN_CODE 77)
+endforeach()
+# The clock of these is this machine's.
+set_tests_properties(board.local board.riscv64-no-pmu PROPERTIES RUN_SERIAL ON)

@@ -57,6 +57,10 @@ FoldedStacks::FoldedStacks(std::string_view text) {
   }
 }
 
+void FoldedStacks::add(const FoldedStacks& more) {
+  stacks_.insert(stacks_.end(), more.stacks_.begin(), more.stacks_.end());
+}
+
 uint64_t FoldedStacks::total() const {
   uint64_t sum = 0;
   for (const Stack& stack : stacks_) sum += stack.weight;

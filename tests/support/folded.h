@@ -24,6 +24,7 @@ class FoldedStacks {
   explicit FoldedStacks(std::string_view text = {});
 
   const std::vector<Stack>& stacks() const { return stacks_; }
+  void add(const FoldedStacks& more);
   uint64_t total() const;
   FoldedStacks with(std::string_view chain) const;
   FoldedStacks without(std::string_view chain) const;

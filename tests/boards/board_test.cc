@@ -1,0 +1,131 @@
+#include "tests/boards/board_test.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "proto/error.h"
+
+namespace flame::test {
+namespace {
+
+constexpr double kTolerancePoints = 5;
+constexpr int kMaxRecordings = 20;
+
+RunResult checked(RunResult result) {
+  if (result.status != 0) throw Error("flamehost failed: " + ::testing::PrintToString(result));
+  return result;
+}
+
+std::string symbols() {
+  return unstripped_workloads(board().model().arch);
+}
+
+std::string repeated(const std::string& text, int times) {
+  std::string result;
+  for (int i = 0; i < times; ++i) result += text;
+  return result;
+}
+
+}  // namespace
+
+void BoardTest::TearDown() {
+  if (!HasFailure()) return;
+  const auto* test = ::testing::UnitTest::GetInstance()->current_test_info();
+  const std::filesystem::path kept = build_path(fmt::format(
+      "tests/boards/failed/{}/{}.{}", board().model().name, test->test_suite_name(), test->name()));
+  std::filesystem::remove_all(kept);
+  for (const std::filesystem::path recording : recordings_) {
+    if (exists(recording)) write_file(kept / recording.filename(), read_file(recording));
+  }
+  fmt::print("{}\nThe recordings are in {}\n", board().logs(), kept.string());
+}
+
+RunResult BoardTest::flamehost(const Arguments& arguments, const std::string& token) const {
+  return user_.flamehost(
+      arguments, {.environment = {{"FLAME_TOKEN", token}}, .timeout = std::chrono::minutes(4)});
+}
+
+std::string BoardTest::new_recording_path() {
+  return recordings_.emplace_back(user_.home() / fmt::format("{}.flame", recordings_.size()));
+}
+
+Profiled BoardTest::record(const Arguments& flags, const std::string& address) {
+  const std::string recording = new_recording_path();
+  Arguments arguments = {"connect", address, "-F", kFrequencyHz, "-o", recording, "-s", symbols()};
+  arguments.insert(arguments.end(), flags.begin(), flags.end());
+  const RunResult connected = checked(flamehost(arguments));
+  Profiled profiled = analyse(recording);
+  profiled.messages = connected.out + connected.err;
+  return profiled;
+}
+
+Profiled BoardTest::analyse(const std::string& recording) const {
+  const auto report = nlohmann::json::parse(
+      checked(flamehost({"report", recording, "--json", "-s", symbols()})).out);
+  Profiled profiled{
+      .event = report.at("event"),
+      .stacks = FoldedStacks(
+          checked(flamehost({"export", recording, "-f", "folded", "-s", symbols()})).out)};
+  EXPECT_EQ(report.at("samples").get<uint64_t>(), profiled.stacks.total());
+  if (profiled.stacks.total() > 0) {
+    EXPECT_NEAR(100 * report.at("complete_stacks").get<double>(),
+                100 - profiled.stacks.percent("[truncated]"), 0.1);
+  }
+  fmt::print("  {} samples of {}, {} lost\n", profiled.stacks.total(), profiled.event,
+             report.at("lost").dump());
+  return profiled;
+}
+
+FoldedStacks BoardTest::sample(const Arguments& flags, const std::string& address) {
+  FoldedStacks stacks;
+  for (int count = 0; stacks.total() < kEnoughSamples; ++count) {
+    if (count == kMaxRecordings) throw Error(fmt::format("only {} samples", stacks.total()));
+    stacks.add(record(flags, address).stacks);
+  }
+  return stacks;
+}
+
+FoldedStacks BoardTest::sample_command(const std::string& workload, Arguments flags) {
+  flags.insert(flags.end(), {"--", board().workload_path(workload), kSeconds});
+  return sample(flags);
+}
+
+void EmulatedBoardTest::SetUp() {
+  if (!board().emulated()) GTEST_SKIP() << "needs a machine of its own";
+}
+
+void expect_shares(const FoldedStacks& stacks, const std::vector<Share>& shares) {
+  double worst_points = 0;
+  std::string found;
+  for (const auto& [chain, percent] : shares) {
+    const double measured = stacks.percent(chain);
+    worst_points = std::max(worst_points, std::abs(measured - percent));
+    found += fmt::format("{:5.1f}% for {}%: {:.100}\n", measured, percent, chain);
+  }
+  fmt::print("  worst share off by {:.1f} points\n", worst_points);
+  EXPECT_LE(worst_points, kTolerancePoints) << found << stacks;
+}
+
+void expect_rooted(const FoldedStacks& stacks, const std::string& root, double percent) {
+  const uint64_t rooted = stacks.without("[truncated]").with(root).total();
+  const double measured = 100.0 * static_cast<double>(rooted) / static_cast<double>(stacks.total());
+  fmt::print("  {:.1f}% of stacks reach their root\n", measured);
+  EXPECT_GE(measured, percent) << "truncated: " << stacks.with("[truncated]") << "not under "
+                               << root << ": " << stacks.without("[truncated]").without(root);
+}
+
+void expect_profile_of_shares(const FoldedStacks& stacks, const std::string& comm) {
+  const std::string round = "main;run_round;";
+  expect_shares(stacks, {{round + "call_plugin;plugin_entry;plugin_filter;spin", 25},
+                         {round + "call_inlined;inlined_outer;inlined_inner;spin", 20},
+                         {round + "sort_keys;*qsort*;...;compare_keys;spin", 15},
+                         {round + repeated("recurse;", 200) + "spin", 10},
+                         {round + "big_frame;spin", 20},
+                         {round + "send_signal;*;...;on_signal;spin", 10}});
+  expect_rooted(stacks, comm + ";_start;...;main");
+}
+
+}  // namespace flame::test

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tests/boards/board.h"
+#include "tests/support/folded.h"
+#include "tests/support/programs.h"
+
+namespace flame::test {
+
+// A share of 50% of this many samples has a sigma of 1.1 points, so 5 points is 4.5 sigma.
+inline constexpr uint64_t kEnoughSamples = 2000;
+inline constexpr char kFrequencyHz[] = "999";
+inline constexpr char kSeconds[] = "2.3";
+
+// What a user gets from one recording.
+struct Profiled {
+  std::string messages;  // all that `connect` printed
+  std::string event;
+  FoldedStacks stacks;
+};
+
+// Drives the product as a user does, from a workstation that has never seen the board.
+class BoardTest : public ::testing::Test {
+ protected:
+  // Keeps a failed case's recordings, and prints the board's logs.
+  void TearDown() override;
+
+  RunResult flamehost(const Arguments& arguments, const std::string& token = kToken) const;
+  std::string new_recording_path();
+  // These throw flame::Error when a command fails. `flags` may end in "--" and a command.
+  Profiled record(const Arguments& flags, const std::string& address = board().address());
+  Profiled analyse(const std::string& recording) const;
+  // Repeats the recording until there are kEnoughSamples, as a loaded machine gives fewer.
+  FoldedStacks sample(const Arguments& flags, const std::string& address = board().address());
+  // The same for a workload that the agent starts.
+  FoldedStacks sample_command(const std::string& workload, Arguments flags = {});
+
+ private:
+  Workstation user_;
+  std::vector<std::string> recordings_;
+};
+
+// For cases that need root, or a machine with nothing else on it.
+class EmulatedBoardTest : public BoardTest {
+ protected:
+  void SetUp() override;
+};
+
+struct Share {
+  std::string chain;
+  double percent;
+};
+
+// Both print what they measure, which is where the figures in docs/testing.md come from.
+void expect_shares(const FoldedStacks& stacks, const std::vector<Share>& shares);
+// `root` is the chain that a whole stack starts with.
+void expect_rooted(const FoldedStacks& stacks, const std::string& root, double percent = 97);
+
+// The profile of every build of tests/workloads/shares.c.
+void expect_profile_of_shares(const FoldedStacks& stacks, const std::string& comm);
+
+}  // namespace flame::test

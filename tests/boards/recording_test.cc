@@ -1,0 +1,106 @@
+// The ways to make a recording, and who may make one.
+
+#include <fmt/core.h>
+
+#include "tests/boards/board_test.h"
+
+namespace flame::test {
+namespace {
+
+using Recording = EmulatedBoardTest;
+
+bool mentions(const std::string& text, std::string_view word) {
+  return text.find(word) != std::string::npos;
+}
+
+TEST_F(Recording, UsesCyclesWhereTheySampleAndSaysSoWhereNot) {
+  const Profiled profiled = record({"--", board().workload_path("shares"), "0.5"});
+  const bool has_cycles = board().model().cycles == Cycles::kSample;
+  EXPECT_EQ(profiled.event, has_cycles ? "cycles" : "cpu-clock");
+  EXPECT_EQ(mentions(profiled.messages, "cpu-clock"), !has_cycles) << profiled.messages;
+  EXPECT_GT(profiled.stacks.percent("main;run_round"), 50) << profiled.stacks;
+}
+
+TEST_F(Recording, OfTheWholeSystemHasProgramsThatRunAndThatStartLater) {
+  const BoardJob running("shares");
+  const BoardJob starting("sh -c 'while :; do family-child 20000000; done'");
+  const FoldedStacks stacks = record({"-a", "-d", "1.5s"}).stacks;
+  const FoldedStacks shares = stacks.with("shares");
+  const FoldedStacks children = stacks.with("family-child");
+  ASSERT_GT(shares.total(), 20) << stacks;
+  ASSERT_GT(children.total(), 20) << stacks;
+  EXPECT_GT(shares.percent("shares;_start;...;main;run_round"), 90) << shares;
+  EXPECT_GT(children.percent("family-child;_start;...;main;executed_work;spin"), 50) << children;
+}
+
+TEST_F(Recording, OnTheBoardNeedsNoNetworkAndNoSysroot) {
+  FoldedStacks stacks;
+  while (stacks.total() < kEnoughSamples) {
+    board().output_of(fmt::format("flameagent record -F {} -o /tmp/run.flame -- shares {}",
+                                  kFrequencyHz, kSeconds));
+    const std::string recording = new_recording_path();
+    write_file(recording, board().fetch("/tmp/run.flame"));
+    board().output_of("rm /tmp/run.flame");
+    const FoldedStacks recorded = analyse(recording).stacks;
+    ASSERT_GT(recorded.total(), kEnoughSamples / 20);
+    stacks.add(recorded);
+  }
+  expect_profile_of_shares(stacks, "shares");
+}
+
+TEST_F(Recording, WithAWrongTokenRunsNothingAndLeavesTheAgentServing) {
+  const std::string recording = new_recording_path();
+  const Arguments touch = {"connect", board().address(), "-o",          recording,
+                           "--",      "touch",           "/tmp/touched"};
+  const RunResult refused = flamehost(touch, "not-the-token-of-this-board");
+  EXPECT_EQ(refused.status, 1) << refused;
+  EXPECT_TRUE(mentions(refused.err, "token")) << refused;
+  EXPECT_FALSE(std::filesystem::exists(recording));
+  EXPECT_NE(board().run("rm /tmp/touched").status, 0);
+
+  const RunResult accepted = flamehost(touch);
+  EXPECT_EQ(board().run("rm /tmp/touched").status, 0) << accepted;
+}
+
+// An agent of an ordinary user, on the spare port.
+class Unprivileged : public EmulatedBoardTest {
+ protected:
+  void start_agent(int paranoid) {
+    board().output_of(fmt::format("echo {} >/proc/sys/kernel/perf_event_paranoid", paranoid));
+    agent_.emplace(
+        fmt::format("su user -c 'FLAME_TOKEN={} exec /opt/flameagent --listen 0.0.0.0:{}'", kToken,
+                    Board::kSparePort));
+    board().wait_for_listener(Board::kSparePort);
+  }
+
+  void TearDown() override {
+    EmulatedBoardTest::TearDown();
+    if (!agent_) return;
+    agent_.reset();
+    board().wait_until(fmt::format("! netstat -ltn | grep -q ':{} '", Board::kSparePort));
+    board().output_of("echo 3 >/proc/sys/kernel/perf_event_paranoid");
+  }
+
+ private:
+  std::optional<BoardJob> agent_;
+};
+
+TEST_F(Unprivileged, IsToldWhichSettingForbidsSampling) {
+  start_agent(3);
+  const RunResult refused =
+      flamehost({"connect", board().spare_address(), "--", board().workload_path("shares"), "1"});
+  EXPECT_EQ(refused.status, 1) << refused;
+  EXPECT_TRUE(mentions(refused.err, "perf_event_paranoid")) << refused;
+}
+
+TEST_F(Unprivileged, GetsUserStacksWhereTheKernelIsOutOfBounds) {
+  start_agent(2);
+  const Profiled profiled =
+      record({"--", board().workload_path("shares"), "1.5"}, board().spare_address());
+  EXPECT_TRUE(mentions(profiled.messages, "perf_event_paranoid")) << profiled.messages;
+  EXPECT_EQ(profiled.stacks.with("*_[[]k]").total(), 0) << profiled.stacks;
+  EXPECT_GT(profiled.stacks.percent("shares;_start;...;main;run_round"), 90) << profiled.stacks;
+}
+
+}  // namespace
+}  // namespace flame::test

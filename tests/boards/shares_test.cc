@@ -1,0 +1,85 @@
+// Stripped programs whose true profile is known. The percentages are those in tests/workloads.
+
+#include "tests/boards/board_test.h"
+
+namespace flame::test {
+namespace {
+
+using Shares = BoardTest;
+using SharesByName = EmulatedBoardTest;
+
+const std::string kDuration = kSeconds + std::string("s");
+
+TEST_F(SharesByName, HoldForAProgramThatIsAlreadyRunning) {
+  const BoardJob program("shares");
+  board().wait_until("grep -q libplugin /proc/" + program.pid() + "/maps");
+  expect_profile_of_shares(sample({"--name", "shares", "-d", kDuration}), "shares");
+}
+
+TEST_F(Shares, HoldWithALibraryLoadedWhileRecording) {
+  expect_profile_of_shares(sample_command("shares"), "shares");
+}
+
+TEST_F(Shares, HoldForAStaticProgram) {
+  expect_profile_of_shares(sample_command("shares-static"), "shares-static");
+}
+
+TEST_F(Shares, HoldForAProgramAtAFixedAddress) {
+  expect_profile_of_shares(sample_command("shares-no-pie"), "shares-no-pie");
+}
+
+TEST_F(Shares, HoldForAProgramWithNoBuildId) {
+  expect_profile_of_shares(sample_command("shares-no-id"), "shares-no-id");
+}
+
+TEST_F(Shares, HoldWithSignedReturnAddresses) {
+  if (board().model().arch != "aarch64") GTEST_SKIP() << "only aarch64 signs them";
+  // On the older board the same instructions do nothing, which must work too.
+  EXPECT_EQ(board().run("grep -qw paca /proc/cpuinfo").status == 0,
+            board().model().name == "aarch64");
+  expect_profile_of_shares(sample_command("shares-pac"), "shares-pac");
+}
+
+// libc has no frame pointers and the kernel stops at 127 frames, so the other paths lose their top.
+TEST_F(Shares, HoldWithFramePointersAlone) {
+  expect_shares(sample_command("shares-fp", {"--call-graph", "fp"}),
+                {{"main;run_round;call_plugin;plugin_entry;plugin_filter;spin", 25},
+                 {"main;run_round;call_inlined;inlined_outer;inlined_inner;spin", 20},
+                 {"compare_keys;spin", 15},
+                 {"recurse;recurse;recurse;spin", 10},
+                 {"main;run_round;big_frame;spin", 20},
+                 {"on_signal;spin", 10}});
+}
+
+TEST_F(Shares, HoldAcrossExistingAndLaterThreads) {
+  const BoardJob program("threads");
+  board().wait_until("[ $(ls /proc/" + program.pid() + "/task | wc -l) = 3 ]");
+  const FoldedStacks stacks = sample({"-p", program.pid(), "-d", kDuration});
+  expect_shares(stacks, {{"threads;_start;...;main;main_thread;spin", 20},
+                         {"threads;*;...;existing_thread;spin", 50},
+                         {"threads;*;...;later_thread;spin", 30}});
+  expect_rooted(stacks, "threads");
+  EXPECT_EQ(stacks.with("main;...;*ing_thread").total(), 0) << stacks;
+}
+
+TEST_F(Shares, HoldAcrossForksAndExecs) {
+  const FoldedStacks stacks = sample_command("family");
+  expect_shares(stacks, {{"family;_start;...;main;parent_work;spin", 40},
+                         {"family;_start;...;main;forked_work;spin", 25},
+                         {"family-child;_start;...;main;executed_work;spin", 35}});
+  expect_rooted(stacks, "family*");
+}
+
+TEST_F(Shares, HoldUnderDemangledNames) {
+  const FoldedStacks stacks = sample_command("classes");
+  const std::string pipeline = "main;codec::run_pipeline*;";
+  expect_shares(
+      stacks,
+      {{pipeline + "codec::Decoder::process*;spin*", 50},
+       {pipeline + "codec::Window<float>::slide*;codec::Window<float>::accumulate*;spin*", 30},
+       {pipeline + "std::*ostream*::put*;codec::Sink::overflow*;spin*", 20}});
+  expect_rooted(stacks, "classes;_start;...;main");
+}
+
+}  // namespace
+}  // namespace flame::test
