@@ -1,3 +1,6 @@
+find_package(ZLIB REQUIRED)
+
 flame_library(flame_binaries
-  SOURCES elf_file.cc
-  PUBLIC flame_elf_identity deps::elfutils)
+  SOURCES binary_cache.cc binary_finder.cc board_paths.cc candidates.cc elf_file.cc elf_index.cc
+  PUBLIC flame_elf_identity deps::elfutils
+  PRIVATE flame_support ZLIB::ZLIB)

@@ -51,6 +51,13 @@ struct FoundBinary {
   std::vector<RejectedFile> rejected;
 };
 
+// A -s path that held none of the binaries asked for.
+struct UnusedSymbolPath {
+  std::string path;
+  bool is_tree = false;
+  std::string build_id;  // Of a file; raw bytes, empty if it has none.
+};
+
 // Finds the files of a board's binaries by identity, never by name alone.
 class BinaryFinder {
  public:
@@ -61,8 +68,11 @@ class BinaryFinder {
   explicit BinaryFinder(SearchPaths paths);
   ~BinaryFinder();
 
-  // Calls `fetch`, if there is one, only where no file here has the code.
+  // Calls `fetch`, if there is one, only where no file here has the code, or where none has
+  // symbols and the board's copy is larger, as an unstripped one is.
   FoundBinary find(const BoardBinary& binary, const Fetch& fetch = {});
+
+  std::vector<UnusedSymbolPath> unused_symbol_paths() const;
 
  private:
   struct State;

@@ -19,11 +19,18 @@ Error not_elf_error(const std::string& name) {
   return Error(name + " is not an ELF program, library or debug file");
 }
 
+std::string build_id_from_sections(Elf* elf) {
+  const void* id = nullptr;
+  const ssize_t bytes = dwelf_elf_gnu_build_id(elf, &id);
+  return bytes > 0 ? std::string(static_cast<const char*>(id), bytes) : std::string();
+}
+
 }  // namespace
 
 struct ElfFile::State {
   ~State() {
     dwarf_end(dwarf);
+    dwarf_end(supplement);
     elf_end(elf);
     if (is_mapped) ::munmap(image.data(), image.size());
   }
@@ -38,6 +45,7 @@ struct ElfFile::State {
   ElfIdentity identity;
   Elf* elf = nullptr;
   Dwarf* dwarf = nullptr;
+  Dwarf* supplement = nullptr;
   bool tried_dwarf = false;
   bool has_code = false;
   bool has_symbol_table = false;
@@ -59,10 +67,7 @@ void ElfFile::State::parse() {
   read_sections();
 
   // eu-strip leaves a debug file with the program's own headers, which point at other bytes.
-  const void* id = nullptr;
-  if (const ssize_t bytes = has_code ? 0 : dwelf_elf_gnu_build_id(elf, &id); bytes > 0) {
-    identity.build_id.assign(static_cast<const char*>(id), bytes);
-  }
+  if (!has_code && identity.build_id.empty()) identity.build_id = build_id_from_sections(elf);
 }
 
 void ElfFile::State::read_sections() {
@@ -144,8 +149,34 @@ bool ElfFile::has_symbol_table() const {
 
 bool ElfFile::has_debug_info() const {
   Dwarf_CU* unit = nullptr;
-  return dwarf() != nullptr &&
+  return dwarf() != nullptr && !missing_supplement() &&
          dwarf_get_units(dwarf(), nullptr, &unit, nullptr, nullptr, nullptr, nullptr) == 0;
+}
+
+std::optional<ElfFile::Supplement> ElfFile::missing_supplement() const {
+  if (dwarf() == nullptr || state_->supplement != nullptr) return std::nullopt;
+  const char* path = nullptr;
+  const void* id = nullptr;
+  const ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(dwarf(), &path, &id);
+  if (id_bytes <= 0) return std::nullopt;
+  return Supplement{path, std::string(static_cast<const char*>(id), id_bytes)};
+}
+
+void ElfFile::offer_supplement(const std::filesystem::path& path) {
+  const auto wanted = missing_supplement();
+  std::error_code error;
+  if (!wanted || !std::filesystem::is_regular_file(path, error)) return;
+  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  Dwarf* offered = dwarf_begin(fd.get(), DWARF_C_READ);
+  if (offered == nullptr) return;
+  Elf* offered_elf = dwarf_getelf(offered);
+  if (build_id_from_sections(offered_elf) != wanted->build_id ||
+      elf_cntl(offered_elf, ELF_C_FDREAD) != 0) {
+    dwarf_end(offered);
+    return;
+  }
+  state_->supplement = offered;
+  dwarf_setalt(dwarf(), offered);
 }
 
 std::span<const uint8_t> ElfFile::bytes_at(uint64_t link_address) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -35,6 +36,15 @@ class ElfFile {
   bool has_symbol_table() const;
   // Whether it has DWARF units that can be read, not just .debug_frame.
   bool has_debug_info() const;
+
+  // dwz moves what several debug files share into a supplement, without which they are unreadable.
+  struct Supplement {
+    std::string path;
+    std::string build_id;
+  };
+  std::optional<Supplement> missing_supplement() const;
+  // Does nothing unless that file is the missing supplement.
+  void offer_supplement(const std::filesystem::path& path);
 
   // The file's bytes from a link-time address to the end of its segment. Empty outside every
   // segment, and in a split debug file, which has headers for the code but not the code.

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace flame {
+
+// Where `path` leads for a process whose root is `root`: neither ".." nor an absolute link gets
+// out. Nothing if it does not exist.
+std::optional<std::filesystem::path> resolve_in_root(const std::filesystem::path& root,
+                                                     const std::filesystem::path& path);
+
+// The folder as given, and as it is spelled on the other side of the /usr merge.
+std::vector<std::filesystem::path> usr_merge_spellings(const std::filesystem::path& folder);
+
+// ".build-id/ab/cdef.debug"
+std::filesystem::path build_id_path(std::string_view build_id);
+
+// What the names of one program's files share: "gateway" for gateway.debug and gateway-stripped,
+// "libz.so" for libz.so.1.2.13.
+std::string_view program_stem(std::string_view file_name);
+
+}  // namespace flame

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "host/binaries/binary_finder.h"
+
+namespace flame {
+
+struct DebugLink {
+  std::string name;
+  uint32_t crc = 0;
+};
+
+// The files considered for one binary: it keeps those proven to be of its build, and the reasons
+// against the others.
+class Candidates {
+ public:
+  // Whether a file of another build is worth telling the user about.
+  enum class IfWrong { kIgnore, kReport };
+
+  explicit Candidates(const BoardBinary& binary) : binary_(binary) {}
+
+  // Whether a file with these headers could be of this build.
+  bool may_match(const ElfIdentity& identity) const;
+  // Why the file is not proven to be of this build; nothing if it is.
+  std::optional<RejectedFile> objection_to(const ElfFile& file) const;
+
+  // Returns whether the file is of this build.
+  bool consider(const std::filesystem::path& path, IfWrong if_wrong);
+  void consider(std::shared_ptr<ElfFile> file, IfWrong if_wrong);
+  void reject(RejectedFile file);
+
+  bool has_code() const;
+  bool has_symbols() const;
+  bool has_everything() const;
+  uint64_t largest_code_file_bytes() const;
+
+  const std::vector<std::shared_ptr<ElfFile>>& files() const { return files_; }
+  // Where the accepted files that came from a path really are.
+  const std::set<std::filesystem::path>& paths() const { return paths_; }
+  // Of the first accepted file that has one.
+  const std::optional<DebugLink>& debug_link() const { return debug_link_; }
+
+  FoundBinary result() const;
+
+ private:
+  void accept(std::shared_ptr<ElfFile> file);
+
+  const BoardBinary& binary_;
+  std::vector<std::shared_ptr<ElfFile>> files_;
+  std::set<std::filesystem::path> paths_;
+  std::map<std::filesystem::path, RejectedFile> rejected_paths_;
+  std::optional<DebugLink> debug_link_;
+  std::vector<RejectedFile> rejected_;
+};
+
+}  // namespace flame

@@ -1,0 +1,165 @@
+#include "host/symbolize/debug_info.h"
+
+#include <algorithm>
+
+#include "host/symbolize/elf_tables.h"
+#include "host/symbolize/line_table.h"
+
+namespace flame {
+namespace {
+
+// Returns whether there were any. The linker leaves code that it discarded at address 0 or 1.
+bool add_live_ranges(Dwarf_Die entry, uint32_t index, const AddressMap& code,
+                     std::vector<AddressRange>& ranges) {
+  const size_t count_before = ranges.size();
+  Dwarf_Addr base = 0;
+  Dwarf_Addr begin = 0;
+  Dwarf_Addr end = 0;
+  for (ptrdiff_t next = 0; (next = dwarf_ranges(&entry, next, &base, &begin, &end)) > 0;) {
+    if (code.find(begin)) ranges.push_back({begin, end, index});
+  }
+  return ranges.size() > count_before;
+}
+
+// Opening the DWARF has already decompressed it.
+std::span<const uint8_t> line_section_of(const ElfFile& file) {
+  for (const Section& section : sections_of(file)) {
+    if (section.name == ".debug_line" || section.name == ".zdebug_line") return section.bytes();
+  }
+  return {};
+}
+
+// With -gsplit-dwarf the functions are in a .dwo file, which libdw finds and checks by its id.
+Dwarf_Die root_with_functions(Dwarf_Die root) {
+  uint8_t type = 0;
+  Dwarf_Die split{};
+  dwarf_cu_info(root.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+  return type == DW_UT_skeleton && split.addr != nullptr ? split : root;
+}
+
+std::vector<std::string> source_files_of(Dwarf_Die root) {
+  Dwarf_Files* files = nullptr;
+  size_t count = 0;
+  if (dwarf_getsrcfiles(&root, &files, &count) != 0) return {};
+  const char* folder = text_of(root, DW_AT_comp_dir);
+  const std::string prefix = folder != nullptr && *folder != '\0' ? std::string(folder) + "/" : "";
+  std::vector<std::string> paths(count);
+  for (size_t index = 0; index < count; ++index) {
+    const char* text = dwarf_filesrc(files, index, nullptr, nullptr);
+    // Before DWARF 5 there is no file 0, and libdw calls it "???".
+    if (text == nullptr || std::string_view(text) == "???") continue;
+    std::string& path = paths[index] = text;
+    if (!path.starts_with('/') && !path.starts_with(prefix)) path.insert(0, prefix);
+  }
+  return paths;
+}
+
+}  // namespace
+
+class DebugInfo::Unit {
+ public:
+  Unit(Dwarf_Die root, const AddressMap& code, std::span<const uint8_t> line_section)
+      : code_(code), files_(source_files_of(root)) {
+    const auto offset = number_of(root, DW_AT_stmt_list);
+    if (offset && *offset < line_section.size())
+      lines_ = LineTable(line_section.subspan(*offset), code);
+    std::vector<AddressRange> ranges;
+    add_scopes(root_with_functions(root), kNoScope, 0, ranges);
+    scope_map_ = AddressMap(std::move(ranges));
+  }
+
+  std::vector<SourceFrame> frames_at(uint64_t address, FunctionNames& names) {
+    std::optional<SourcePosition> position = lines_.find(address);
+    std::vector<SourceFrame> frames;
+    for (uint32_t index = scope_map_.find(address).value_or(kNoScope); index != kNoScope;) {
+      Scope& scope = scopes_[index];
+      if (scope.name == nullptr) scope.name = &names.name_of(scope.entry);
+      frames.push_back(make_frame(*scope.name, position, scope.caller != kNoScope));
+      position = scope.call_site;
+      index = scope.caller;
+    }
+    if (frames.empty() && position) frames.push_back(make_frame("", position, false));
+    std::ranges::reverse(frames);
+    return frames;
+  }
+
+ private:
+  static constexpr uint32_t kNoScope = UINT32_MAX;
+
+  // A function, or one inlined call. It comes after its caller, and so wins in the map.
+  struct Scope {
+    Dwarf_Die entry;
+    uint32_t caller = kNoScope;
+    std::optional<SourcePosition> call_site;
+    const std::string* name = nullptr;
+  };
+
+  static std::optional<SourcePosition> call_site_of(Dwarf_Die call) {
+    const auto file = number_of(call, DW_AT_call_file);
+    if (!file) return std::nullopt;
+    return SourcePosition{static_cast<uint32_t>(*file),
+                          static_cast<uint32_t>(number_of(call, DW_AT_call_line).value_or(0))};
+  }
+
+  // `caller` is kNoScope outside any function, and inside one that was discarded or is abstract.
+  void add_scopes(Dwarf_Die parent, uint32_t caller, int depth, std::vector<AddressRange>& ranges) {
+    if (depth > kMaxEntryDepth) return;
+    for_each_child(parent, [&](Dwarf_Die& child) {
+      const int tag = dwarf_tag(&child);
+      const auto index = static_cast<uint32_t>(scopes_.size());
+      if (tag == DW_TAG_subprogram) {
+        const bool is_live = add_live_ranges(child, index, code_, ranges);
+        if (is_live) scopes_.push_back({child});
+        add_scopes(child, is_live ? index : kNoScope, depth + 1, ranges);
+      } else if (tag == DW_TAG_inlined_subroutine && caller != kNoScope) {
+        add_live_ranges(child, index, code_, ranges);
+        scopes_.push_back({child, caller, call_site_of(child)});
+        add_scopes(child, index, depth + 1, ranges);
+      } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                 tag == DW_TAG_enumeration_type || is_class(tag)) {
+        add_scopes(child, caller, depth + 1, ranges);
+      }
+    });
+  }
+
+  SourceFrame make_frame(const std::string& function, std::optional<SourcePosition> position,
+                         bool inlined) const {
+    if (!position || position->file >= files_.size()) return {function, "", 0, inlined};
+    return {function, files_[position->file], position->line, inlined};
+  }
+
+  const AddressMap& code_;
+  std::vector<std::string> files_;
+  LineTable lines_;
+  std::vector<Scope> scopes_;
+  AddressMap scope_map_;
+};
+
+DebugInfo::DebugInfo(const ElfFile& file) : code_(code_ranges_of(file)) {
+  std::vector<AddressRange> ranges;
+  Dwarf_CU* unit = nullptr;
+  Dwarf_Die root;
+  while (dwarf_get_units(file.dwarf(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
+    if (root.addr != nullptr && add_live_ranges(root, unit_roots_.size(), code_, ranges)) {
+      unit_roots_.push_back(root);
+    }
+  }
+  // Many units may claim one inline function. The linker kept the first one's copy.
+  std::ranges::reverse(unit_roots_);
+  for (AddressRange& range : ranges) range.index = unit_roots_.size() - 1 - range.index;
+  unit_map_ = AddressMap(std::move(ranges));
+  units_.resize(unit_roots_.size());
+  line_section_ = line_section_of(file);
+}
+
+DebugInfo::~DebugInfo() = default;
+
+std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
+  const auto index = unit_map_.find(address);
+  if (!index) return {};
+  std::unique_ptr<Unit>& unit = units_[*index];
+  if (!unit) unit = std::make_unique<Unit>(unit_roots_[*index], code_, line_section_);
+  return unit->frames_at(address, names_);
+}
+
+}  // namespace flame

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "host/binaries/elf_file.h"
+#include "host/symbolize/address_map.h"
+#include "host/symbolize/function_names.h"
+#include "host/symbolize/symbolizer.h"
+
+namespace flame {
+
+// Looks addresses up in DWARF. dwarf_getscopes searches the unit anew for each one; this indexes a
+// unit's functions, inlined calls and lines once, when an address first falls in it.
+class DebugInfo {
+ public:
+  explicit DebugInfo(const ElfFile& file);
+  ~DebugInfo();
+
+  // Outermost first. A function is empty where DWARF does not name it, as in assembly.
+  std::vector<SourceFrame> frames_at(uint64_t address);
+
+ private:
+  class Unit;
+
+  AddressMap code_;
+  std::span<const uint8_t> line_section_;
+  std::vector<Dwarf_Die> unit_roots_;
+  std::vector<std::unique_ptr<Unit>> units_;  // Null until used.
+  AddressMap unit_map_;
+  FunctionNames names_;
+};
+
+}  // namespace flame

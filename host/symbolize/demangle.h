@@ -1,0 +1,11 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace flame {
+
+// A C++ or Rust name without parameters, clone suffix or hash. Nothing if it is not mangled.
+std::optional<std::string> demangle(const std::string& symbol);
+
+}  // namespace flame
