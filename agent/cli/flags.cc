@@ -1,0 +1,93 @@
+#include <cstdio>
+#include <cstdlib>
+
+#include "agent/cli/commands.h"
+#include "proto/error.h"
+#include "proto/token.h"
+#include "proto/version.h"
+
+namespace flame {
+namespace {
+
+constexpr const char* kHelp = R"(flameagent samples programs on this board for flamehost.
+
+Usage:
+  flameagent [--listen [ADDR:]PORT] [--token-file FILE]
+  flameagent --stdio
+  flameagent record [FLAGS] [-o FILE] [-- COMMAND...]
+
+Serving a host:
+  --listen [ADDR:]PORT   Default: port 7000 on all addresses. Port 0 picks a free one
+  --token-file FILE      The token that keys the connection; or set FLAME_TOKEN.
+                         Without either, one is made, kept and printed
+  --stdio                One connection on standard input and output, as under ssh
+
+Recording with no network:
+  -p, --pid PID[,PID]    Running processes, with their threads and later children
+      --name NAME        Every process of that name
+  -a, --all-cpus         The whole system; the default
+  -- COMMAND...          Start a command and record until it exits
+  -d, --duration TIME    Such as 500ms, 30s or 2m. Default: until Ctrl-C
+  -F, --freq HZ          Samples a second. Default: 99
+  -c, --count PERIOD     One sample every PERIOD events
+  -e, --event EVENT      Default: cycles where it samples, else cpu-clock
+  -C, --cpu LIST         Only these processors, such as 0,2-3
+      --call-graph MODE  dwarf[,BYTES], which needs no frame pointers (default), or fp
+  -m, --mmap-pages N     Sample buffer for each CPU. Default: chosen from the rate
+  -o, --output FILE      Default: a dated name
+  -f, --force            Replace FILE if it exists
+      --embed-binaries   Add the sampled programs and libraries to the recording
+
+  -h, --help    -V, --version
+
+Examples:
+  flameagent                           then, on the host: flamehost connect BOARD
+  flameagent --listen 127.0.0.1:7100
+  flameagent record --name gateway -d 30s --embed-binaries -o run.flame
+  flameagent record -F 999 -- ./gateway --self-test
+
+Exit status: 0 done, 1 failed, 2 wrong usage.
+)";
+
+}  // namespace
+
+std::vector<std::string> parse_flags(int argc, char** argv, const std::string& letters,
+                                     std::vector<option> names,
+                                     const std::function<void(int, const char*)>& take) {
+  names.push_back({"help", no_argument, nullptr, 'h'});
+  names.push_back({"version", no_argument, nullptr, 'V'});
+  names.push_back({});
+  // "+" stops at a command's first word; ":" tells a missing value from an unknown flag.
+  const std::string spec = "+:hV" + letters;
+  while (true) {
+    const std::string word = optind < argc ? argv[optind] : "";
+    switch (const int flag = ::getopt_long(argc, argv, spec.c_str(), names.data(), nullptr)) {
+      case -1:
+        return {argv + optind, argv + argc};
+      case '?':
+        throw UsageError("unknown flag " + word);
+      case ':':
+        throw UsageError(word + " needs a value");
+      case 'h':
+        std::fputs(kHelp, stdout);
+        std::exit(0);
+      case 'V':
+        std::printf("flameagent %s\n", kVersion);
+        std::exit(0);
+      default:
+        if (optarg != nullptr && *optarg == '\0')
+          throw UsageError(word + " was given an empty value");
+        take(flag, optarg);
+    }
+  }
+}
+
+void discard_token_variable() {
+  try {
+    given_token("");
+  } catch (const Error&) {
+    // It is gone from the environment, whether or not it was a valid token.
+  }
+}
+
+}  // namespace flame

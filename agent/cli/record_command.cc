@@ -1,0 +1,133 @@
+#include <sys/stat.h>
+
+#include <csignal>
+#include <optional>
+
+#include "agent/cli/commands.h"
+#include "agent/sampling/recorder.h"
+#include "agent/support/system.h"
+#include "proto/error.h"
+#include "proto/recording_file.h"
+#include "proto/recording_options.h"
+
+namespace flame {
+namespace {
+
+enum { kName = kFirstLongFlag, kCallGraph, kEmbedBinaries };
+
+struct RecordFlags {
+  RecordingFlags recording;
+  std::string output;
+  bool force = false;
+  bool embed_binaries = false;
+};
+
+RecordFlags parse_record_flags(int argc, char** argv) {
+  RecordFlags flags;
+  RecordingFlags& recording = flags.recording;
+  const std::map<int, std::string*> values = {
+      {kName, &recording.name},     {'e', &recording.event},
+      {'F', &recording.frequency},  {'c', &recording.period},
+      {'d', &recording.duration},   {'C', &recording.cpus},
+      {'m', &recording.ring_pages}, {kCallGraph, &recording.call_graph},
+      {'o', &flags.output}};
+  const auto take = [&](int flag, const char* value) {
+    if (flag == 'e' && !recording.event.empty()) throw UsageError("give -e only once");
+    if (values.contains(flag)) *values.at(flag) = value;
+    if (flag == 'p') recording.pids.emplace_back(value);
+    if (flag == 'a') recording.whole_system = true;
+    if (flag == 'f') flags.force = true;
+    if (flag == kEmbedBinaries) flags.embed_binaries = true;
+  };
+  recording.command = parse_flags(argc, argv, "p:ae:F:c:d:C:m:o:fg",
+                                  {{"pid", required_argument, nullptr, 'p'},
+                                   {"name", required_argument, nullptr, kName},
+                                   {"all-cpus", no_argument, nullptr, 'a'},
+                                   {"event", required_argument, nullptr, 'e'},
+                                   {"freq", required_argument, nullptr, 'F'},
+                                   {"count", required_argument, nullptr, 'c'},
+                                   {"duration", required_argument, nullptr, 'd'},
+                                   {"cpu", required_argument, nullptr, 'C'},
+                                   {"call-graph", required_argument, nullptr, kCallGraph},
+                                   {"mmap-pages", required_argument, nullptr, 'm'},
+                                   {"output", required_argument, nullptr, 'o'},
+                                   {"force", no_argument, nullptr, 'f'},
+                                   {"embed-binaries", no_argument, nullptr, kEmbedBinaries}},
+                                  take);
+  if (flags.output == "-") throw UsageError("-o takes a file; for a pipe, use -o /dev/stdout");
+  return flags;
+}
+
+// Creates the file with the first frame, so that a refused start leaves things as they were.
+class FileSink : public RecordingSink {
+ public:
+  FileSink(std::string path, bool force) : path_(std::move(path)), force_(force) {
+    struct stat status {};
+    if (!force && ::stat(path_.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+      throw Error(path_ + " exists; name another file with -o, or replace it with --force");
+    }
+    check_can_create(path_);
+  }
+
+  void write_data_frame(std::string frame) override {
+    if (!file_) {
+      file_.emplace(path_, force_);
+      log_line("recording to " + path_ + "; Ctrl-C ends it");
+    }
+    file_->append(frame);
+  }
+  void on_progress(uint64_t samples, uint64_t lost) override {
+    samples_ = samples;
+    lost_ = lost;
+  }
+  void on_notice(const Notice& notice) override { log_line(notice.text); }
+
+  void summarize() const {
+    log_line("wrote " + std::to_string(samples_) + " samples to " + path_ + " (" +
+             std::to_string(file_ ? file_->bytes() : 0) +
+             " bytes); on the host, run: flamehost flame " + std::string(base_name(path_)) +
+             " -s BUILD_FOLDER -o flame.html");
+    if (lost_ != 0) log_line(std::to_string(lost_) + " records were lost; lower -F or raise -m");
+  }
+
+ private:
+  std::string path_;
+  bool force_;
+  std::optional<RecordingFile> file_;
+  uint64_t samples_ = 0;
+  uint64_t lost_ = 0;
+};
+
+const StopSignal& stop_on_termination() {
+  static const StopSignal stop;
+  struct sigaction action {};
+  action.sa_handler = [](int) { stop.raise(); };
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGINT, &action, nullptr);
+  ::sigaction(SIGTERM, &action, nullptr);
+  // Under nohup, SIGHUP stays ignored.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);
+  return stop;
+}
+
+}  // namespace
+
+int record_command(int argc, char** argv) {
+  const RecordFlags flags = parse_record_flags(argc, argv);
+  const wire::StartRecording request = parse_recording_flags(flags.recording);
+  discard_token_variable();
+  FileSink sink(flags.output.empty() ? dated_file_name(".flame") : flags.output, flags.force);
+  BinaryCatalog catalog;
+  const wire::End end = record(request, {Command::Stdio::kInherited, flags.embed_binaries}, catalog,
+                               stop_on_termination(), sink);
+  if (end.exit_code() != 0) {
+    log_line("the command exited with status " + std::to_string(end.exit_code()));
+  }
+  if (end.signal() != 0 && end.reason() == wire::End::REASON_TARGET_EXITED) {
+    log_line("the command was ended by signal " + std::to_string(end.signal()));
+  }
+  sink.summarize();
+  return end.reason() == wire::End::REASON_FAILED ? 1 : 0;
+}
+
+}  // namespace flame

@@ -1,0 +1,130 @@
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+
+#include "agent/cli/commands.h"
+#include "agent/server/server.h"
+#include "agent/support/system.h"
+#include "proto/error.h"
+#include "proto/token.h"
+#include "proto/unique_fd.h"
+
+namespace flame {
+namespace {
+
+enum { kListen = kFirstLongFlag, kTokenFile, kStdio };
+
+struct Token {
+  std::string text;
+  bool is_given = false;
+  std::string whereabouts;  // Of one that the agent made.
+};
+
+ListenAddress parse_listen_address(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  const auto port = parse_number<uint16_t>(text.substr(colon + 1));
+  if (!port) {
+    throw UsageError("--listen takes PORT or ADDRESS:PORT, such as 7100 or 127.0.0.1:7100, not '" +
+                     std::string(text) + "'");
+  }
+  std::string_view address = text.substr(0, colon == std::string_view::npos ? 0 : colon);
+  if (address.starts_with('[') && address.ends_with(']')) {
+    address = address.substr(1, address.size() - 2);
+  }
+  return {address == "localhost" ? "127.0.0.1" : std::string(address), *port};
+}
+
+std::string kept_token_path() {
+  for (const auto& [variable, below] : {std::pair("XDG_CONFIG_HOME", ""), {"HOME", "/.config"}}) {
+    const char* folder = std::getenv(variable);
+    if (folder == nullptr || *folder != '/') continue;
+    return std::string(folder) + below + "/flameagent/token";
+  }
+  throw Error("HOME is not set");
+}
+
+Token find_token(const std::string& token_file) {
+  if (const auto given = given_token(token_file)) return {*given, true};
+  Token token{random_token()};
+  try {
+    const std::string path = kept_token_path();
+    if (::access(path.c_str(), F_OK) == 0) {
+      token.text = read_token_file(path);
+    } else {
+      save_token_file(path, token.text);
+    }
+    token.whereabouts = "The token is kept in " + path + ".";
+  } catch (const Error& error) {
+    token.whereabouts = std::string("The token cannot be kept (") + error.what() +
+                        "), so it changes at each start; --token-file gives a lasting one.";
+  }
+  return token;
+}
+
+// The IPv4 addresses of the interfaces that are up, without loopback.
+std::vector<std::string> board_addresses() {
+  const UniqueFd handle(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  std::array<ifreq, 32> interfaces{};
+  ifconf list{sizeof interfaces, {reinterpret_cast<char*>(interfaces.data())}};
+  if (::ioctl(handle.get(), SIOCGIFCONF, &list) != 0) return {};
+  std::vector<std::string> addresses;
+  for (size_t i = 0; i < list.ifc_len / sizeof(ifreq); ++i) {
+    ifreq& entry = interfaces[i];
+    std::array<char, INET_ADDRSTRLEN> text{};
+    ::inet_ntop(AF_INET, &reinterpret_cast<sockaddr_in&>(entry.ifr_addr).sin_addr, text.data(),
+                text.size());
+    if (::ioctl(handle.get(), SIOCGIFFLAGS, &entry) == 0 &&
+        (entry.ifr_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING) {
+      addresses.emplace_back(text.data());
+    }
+  }
+  return addresses;
+}
+
+void announce(const ListenAddress& bound, const Token& token) {
+  std::vector<std::string> addresses = {bound.address};
+  if (bound.address == "::" || bound.address == "0.0.0.0") addresses = board_addresses();
+  if (addresses.empty()) addresses = {"BOARD"};
+
+  std::string text = "listening on " + format_address(bound) + "\nOn the host, run:\n";
+  for (const std::string& address : addresses) {
+    text += "  " + (token.is_given ? "" : "FLAME_TOKEN=" + token.text + " ") +
+            "flamehost connect " + format_address({address, bound.port}) + "\n";
+  }
+  text += token.is_given ? "Give it the same token, in FLAME_TOKEN or with --token-file."
+                         : token.whereabouts;
+  std::fprintf(stderr, "%s\n", text.c_str());
+}
+
+}  // namespace
+
+int serve_command(int argc, char** argv) {
+  std::optional<ListenAddress> where;
+  std::string token_file;
+  bool stdio = false;
+  const auto rest = parse_flags(argc, argv, "",
+                                {{"listen", required_argument, nullptr, kListen},
+                                 {"token-file", required_argument, nullptr, kTokenFile},
+                                 {"stdio", no_argument, nullptr, kStdio}},
+                                [&](int flag, const char* value) {
+                                  if (flag == kListen) where = parse_listen_address(value);
+                                  if (flag == kTokenFile) token_file = value;
+                                  if (flag == kStdio) stdio = true;
+                                });
+  if (!rest.empty()) throw UsageError("unknown command '" + rest.front() + "'");
+  if (stdio) {
+    if (where || !token_file.empty()) throw UsageError("--stdio takes no --listen or --token-file");
+    discard_token_variable();
+    return serve_stdio() ? 0 : 1;
+  }
+  const Token token = find_token(token_file);
+  serve_tcp(where.value_or(ListenAddress{}), token.text,
+            [&](const ListenAddress& bound) { announce(bound, token); });
+  return 0;
+}
+
+}  // namespace flame

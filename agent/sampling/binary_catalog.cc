@@ -1,0 +1,191 @@
+#include "agent/sampling/binary_catalog.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+#include <cinttypes>
+#include <cstdio>
+
+#include "agent/support/system.h"
+#include "proto/elf_identity.h"
+#include "proto/error.h"
+
+namespace flame {
+namespace {
+
+// Later ones are opened again by path, so that a long recording cannot use up the descriptors.
+constexpr size_t kMaxHeldFiles = 512;
+
+// Looks before it opens, because opening a FIFO blocks and opening a device can act on it.
+UniqueFd open_regular_file(const std::string& path) {
+  const UniqueFd place(::open(path.c_str(), O_PATH | O_CLOEXEC));
+  struct stat status {};
+  if (!place || ::fstat(place.get(), &status) != 0) return {};
+  errno = ENOEXEC;
+  if (!S_ISREG(status.st_mode)) return {};
+  const std::string again = "/proc/self/fd/" + std::to_string(place.get());
+  return UniqueFd(::open(again.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
+// Only the time between then and now counts: boards without a clock have files from the future.
+bool written_since(const struct stat& status, uint64_t time_ns) {
+  const uint64_t wall_ns = now_ns(CLOCK_REALTIME);
+  const uint64_t written_ns = to_ns(status.st_mtim);
+  return written_ns <= wall_ns && wall_ns - written_ns < now_ns() - time_ns;
+}
+
+bool is_mapped_file(int fd, const CodeMapping& mapping, bool found_through_process) {
+  struct stat status {};
+  struct statfs file_system {};
+  if (::fstat(fd, &status) != 0 || ::fstatfs(fd, &file_system) != 0) return false;
+  if (written_since(status, mapping.time_ns)) return false;
+  if (file_system.f_type == OVERLAYFS_SUPER_MAGIC) {
+    // A mapping may give the underlying inode. stat adds the layer in the high bits, and after a
+    // copy-up gives another number altogether.
+    return found_through_process ||
+           static_cast<uint32_t>(status.st_ino) == static_cast<uint32_t>(mapping.inode);
+  }
+  // Btrfs gives stat a made-up device for each subvolume.
+  return status.st_ino == mapping.inode &&
+         (status.st_dev == mapping.device || major(status.st_dev) == 0);
+}
+
+UniqueFd open_mapped_file(const CodeMapping& mapping, std::string& problem) {
+  std::array<char, 64> range{};
+  std::snprintf(range.data(), range.size(), "map_files/%" PRIx64 "-%" PRIx64, mapping.start,
+                mapping.start + mapping.length);
+  for (const std::string& path : {proc_path(mapping.tid, range.data()),
+                                  proc_path(mapping.tid, "root" + mapping.path), mapping.path}) {
+    UniqueFd file = open_regular_file(path);
+    problem = file ? "it was replaced after it was mapped" : std::strerror(errno);
+    if (file && is_mapped_file(file.get(), mapping, path != mapping.path)) return file;
+  }
+  return {};
+}
+
+void describe_elf(const ReadAt& read, uint64_t file_bytes, wire::Binary& binary) {
+  const std::optional<ElfIdentity> identity = read_elf_identity(read);
+  if (!identity) return binary.set_unreadable_reason("it is not an ELF file");
+  binary.set_arch(static_cast<wire::Arch>(identity->arch));
+  binary.set_file_bytes(file_bytes);
+  binary.set_build_id(identity->build_id);
+  if (identity->build_id.empty()) binary.set_code_hash(read_code_hash(read));
+  for (const LoadSegment& load : identity->segments) {
+    wire::Segment* segment = binary.add_segments();
+    segment->set_file_offset(load.file_offset);
+    segment->set_file_bytes(load.file_bytes);
+    segment->set_link_address(load.link_address);
+    segment->set_executable(load.executable);
+  }
+}
+
+std::string_view own_vdso() {
+  const uintptr_t start = ::getauxval(AT_SYSINFO_EHDR);
+  for (const CodeMapping& mapping : code_mappings(::getpid())) {
+    if (mapping.start == start) {
+      return {reinterpret_cast<const char*>(start), static_cast<size_t>(mapping.length)};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+uint32_t BinaryCatalog::identify(const CodeMapping& mapping) {
+  if (mapping.path == kVdsoName) {
+    // The agent's own vDSO is that of every task of its word size, and only 32-bit ones lie low.
+    const bool is_32_bit = mapping.start <= UINT32_MAX;
+    return is_32_bit == (sizeof(void*) == 4) ? identify_vdso() : 0;
+  }
+  return mapping.inode != 0 && mapping.path.starts_with('/') ? identify_file(mapping) : 0;
+}
+
+uint32_t BinaryCatalog::identify_file(const CodeMapping& mapping) {
+  const std::string path(without_deleted_mark(mapping.path));
+  uint32_t& id = ids_[{mapping.device, mapping.inode, path}];
+  const Entry* known = id != 0 ? &entries_[id - 1] : nullptr;
+  if (known != nullptr && known->file && stamp_of(known->file.get()) == known->stamp) return id;
+
+  std::string problem;
+  Entry entry{.file = open_mapped_file(mapping, problem)};
+  entry.stamp = stamp_of(entry.file.get());
+  if (known != nullptr && entry.stamp == known->stamp) return id;
+
+  entry.description.set_path(path);
+  if (entry.file) {
+    describe_elf(read_from_fd(entry.file.get()), std::get<2>(entry.stamp), entry.description);
+  } else {
+    entry.description.set_unreadable_reason(problem);
+  }
+  const bool is_elf = entry.description.unreadable_reason().empty();
+  if (entry.file && !is_elf && known != nullptr &&
+      known->description.unreadable_reason() == entry.description.unreadable_reason()) {
+    return id;  // A JIT's code file, which changes all the time.
+  }
+  if (!is_elf || entries_.size() >= kMaxHeldFiles) entry.file.reset();
+  return id = add(std::move(entry));
+}
+
+uint32_t BinaryCatalog::identify_vdso() {
+  if (vdso_id_ != 0) return vdso_id_;
+  Entry entry{.image = own_vdso()};
+  if (entry.image.empty()) return 0;
+  entry.description.set_path(std::string(kVdsoName));
+  describe_elf(read_from_memory(entry.image), entry.image.size(), entry.description);
+  return vdso_id_ = add(std::move(entry));
+}
+
+uint32_t BinaryCatalog::add(Entry entry) {
+  const std::lock_guard lock(mutex_);
+  entry.description.set_id(entries_.size() + 1);
+  entries_.push_back(std::move(entry));
+  return entries_.size();
+}
+
+wire::Binary BinaryCatalog::announce(uint32_t id) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_.at(id - 1);
+  entry.announced = true;
+  return entry.description;
+}
+
+BinaryCatalog::Chunk BinaryCatalog::read(uint32_t id, uint64_t offset, size_t max_bytes) {
+  std::unique_lock lock(mutex_);
+  if (id == 0 || id > entries_.size() || !entries_[id - 1].announced) {
+    throw Error("binary " + std::to_string(id) + " was not announced on this connection");
+  }
+  const Entry& entry = entries_[id - 1];
+  lock.unlock();
+
+  const wire::Binary& binary = entry.description;
+  if (!binary.unreadable_reason().empty()) {
+    throw Error("cannot read " + binary.path() + ": " + binary.unreadable_reason());
+  }
+  offset = std::min(offset, binary.file_bytes());
+  const auto bytes =
+      static_cast<size_t>(std::min<uint64_t>(max_bytes, binary.file_bytes() - offset));
+  const bool last = offset + bytes == binary.file_bytes();
+  if (!entry.image.empty()) return {std::string(entry.image.substr(offset, bytes)), last};
+
+  const UniqueFd reopened = entry.file ? UniqueFd() : open_regular_file(binary.path());
+  const int fd = entry.file ? entry.file.get() : reopened.get();
+  std::string data(bytes, '\0');
+  if (!read_from_fd(fd)(offset, data.data(), bytes) || stamp_of(fd) != entry.stamp) {
+    throw Error(binary.path() + " has changed on the board since it was mapped");
+  }
+  return {std::move(data), last};
+}
+
+BinaryCatalog::Stamp BinaryCatalog::stamp_of(int fd) {
+  struct stat status {};
+  if (::fstat(fd, &status) != 0) return {};
+  return {status.st_dev, status.st_ino, status.st_size, to_ns(status.st_mtim)};
+}
+
+}  // namespace flame

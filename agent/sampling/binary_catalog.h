@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+#include "agent/sampling/processes.h"
+#include "proto/recording.pb.h"
+#include "proto/unique_fd.h"
+
+namespace flame {
+
+// The files that profiled processes mapped as code: the only ones that a host may fetch. They are
+// held open, so that one which is deleted or replaced can still be read.
+//
+// The recording thread calls identify and announce; any thread may call read.
+class BinaryCatalog {
+ public:
+  struct Chunk {
+    std::string data;
+    bool last = false;
+  };
+
+  // The id of the file behind a mapping, or 0 if there is none.
+  uint32_t identify(const CodeMapping& mapping);
+  // Describes a binary, and from now on lets it be read.
+  wire::Binary announce(uint32_t id);
+  // Throws Error unless it was announced, is an ELF file, and is still what it was.
+  Chunk read(uint32_t id, uint64_t offset, size_t max_bytes);
+
+ private:
+  // Device, inode, size and modification time.
+  using Stamp = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>;
+  struct Entry {
+    wire::Binary description;
+    UniqueFd file;
+    Stamp stamp;
+    std::string_view image;  // Instead of a file, for the vDSO.
+    bool announced = false;
+  };
+
+  static Stamp stamp_of(int fd);
+  uint32_t identify_file(const CodeMapping& mapping);
+  uint32_t identify_vdso();
+  uint32_t add(Entry entry);
+
+  std::mutex mutex_;  // Guards the growth of entries_, and `announced`.
+  std::deque<Entry> entries_;
+  std::map<std::tuple<uint64_t, uint64_t, std::string>, uint32_t> ids_;
+  uint32_t vdso_id_ = 0;
+};
+
+inline constexpr std::string_view kVdsoName = "[vdso]";
+
+}  // namespace flame

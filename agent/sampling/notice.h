@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+namespace flame {
+
+// A wire::Notice that is yet to be written.
+struct Notice {
+  std::string code;
+  std::string text;
+};
+
+}  // namespace flame

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "proto/unique_fd.h"
+
+namespace flame {
+
+inline constexpr pid_t kThisThread = 0;
+inline constexpr pid_t kEveryThread = -1;
+
+// Leaves errno set on failure.
+UniqueFd open_perf_event(const perf_event_attr& attr, pid_t tid, uint32_t cpu);
+
+// What choosing an event asks of the kernel. Tests stand in for other boards by overriding it.
+class PerfKernel {
+ public:
+  virtual ~PerfKernel() = default;
+
+  // Opens the event and closes it again. Returns 0, or the errno.
+  virtual int try_open(const perf_event_attr& attr, pid_t tid, uint32_t cpu);
+  // Runs a busy loop on `cpu` under the event. True if that gave no samples; false if it did, or
+  // if this thread may not run there.
+  virtual bool is_silent(const perf_event_attr& attr, uint32_t cpu);
+  // A number in /proc/sys/kernel.
+  virtual std::optional<int64_t> setting(const std::string& name);
+  virtual bool has_seccomp_filter();
+};
+
+}  // namespace flame

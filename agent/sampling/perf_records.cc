@@ -1,0 +1,135 @@
+#include "agent/sampling/perf_records.h"
+
+#include <sys/sysmacros.h>
+
+#include <bit>
+#include <cstring>
+
+#include "proto/error.h"
+
+namespace flame {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "registers are sent as they lie");
+
+class Fields {
+ public:
+  explicit Fields(const RingRecord& record) : rest_(record.body) {}
+
+  std::string_view bytes(uint64_t count) {
+    if (count > rest_.size()) throw Error("the kernel wrote a perf record that is cut short");
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(count);
+    return taken;
+  }
+  uint32_t u32() { return number<uint32_t>(); }
+  uint64_t u64() { return number<uint64_t>(); }
+  std::string text() const { return std::string(rest_.substr(0, rest_.find('\0'))); }
+
+ private:
+  template <typename Number>
+  Number number() {
+    Number value;
+    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
+    return value;
+  }
+
+  std::string_view rest_;
+};
+
+void parse_chain(Fields& fields, wire::Sample& sample) {
+  uint64_t context = 0;
+  for (uint64_t left = fields.u64(); left > 0; --left) {
+    const uint64_t entry = fields.u64();
+    if (entry >= PERF_CONTEXT_MAX) {
+      context = entry;
+    } else if (context == PERF_CONTEXT_KERNEL) {
+      sample.add_kernel_chain(entry);
+    } else if (context == PERF_CONTEXT_USER) {
+      sample.add_user_chain(entry);
+    }
+  }
+}
+
+void parse_registers(Fields& fields, uint64_t mask, wire::Sample& sample) {
+  const uint64_t abi = fields.u64();
+  if (abi == PERF_SAMPLE_REGS_ABI_NONE) return;
+  sample.mutable_registers()->assign(fields.bytes(sizeof(uint64_t) * std::popcount(mask)));
+  sample.set_register_mask(mask);
+  sample.set_is_32_bit(abi == PERF_SAMPLE_REGS_ABI_32);
+}
+
+void parse_stack(Fields& fields, wire::Sample& sample) {
+  const std::string_view area = fields.bytes(fields.u64());
+  if (!area.empty()) sample.mutable_stack()->assign(area.substr(0, fields.u64()));
+}
+
+}  // namespace
+
+uint64_t parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::Sample& sample) {
+  Fields fields(record);
+  sample.Clear();
+  const uint64_t event_id = fields.u64();
+  const uint64_t ip = fields.u64();
+  sample.set_pid(fields.u32());
+  sample.set_tid(fields.u32());
+  fields.u64();  // Time.
+  sample.set_cpu(fields.u32());
+  fields.u32();  // Reserved.
+  if (attr.sample_type & PERF_SAMPLE_PERIOD) sample.set_period(fields.u64());
+  if (attr.sample_type & PERF_SAMPLE_CALLCHAIN) parse_chain(fields, sample);
+  if (attr.sample_type & PERF_SAMPLE_REGS_USER) {
+    parse_registers(fields, attr.sample_regs_user, sample);
+  }
+  if (attr.sample_type & PERF_SAMPLE_STACK_USER) parse_stack(fields, sample);
+
+  sample.set_in_kernel((record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
+  if (sample.in_kernel() && sample.kernel_chain().empty() && !attr.exclude_callchain_kernel) {
+    sample.add_kernel_chain(ip);
+  }
+  return event_id;
+}
+
+CodeMapping parse_mmap2(const RingRecord& record) {
+  Fields fields(record);
+  CodeMapping mapping{.time_ns = record.time_ns};
+  mapping.pid = static_cast<pid_t>(fields.u32());
+  mapping.tid = static_cast<pid_t>(fields.u32());
+  mapping.start = fields.u64();
+  mapping.length = fields.u64();
+  mapping.file_offset = fields.u64();
+  const uint32_t major_number = fields.u32();
+  mapping.device = makedev(major_number, fields.u32());
+  mapping.inode = fields.u64();
+  fields.bytes(16);  // Inode generation, protection, flags.
+  mapping.path = fields.text();
+  return mapping;
+}
+
+wire::ThreadName parse_comm(const RingRecord& record) {
+  Fields fields(record);
+  wire::ThreadName name;
+  name.set_pid(fields.u32());
+  name.set_tid(fields.u32());
+  name.set_name(fields.text());
+  name.set_exec((record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0);
+  return name;
+}
+
+wire::Fork parse_fork(const RingRecord& record) {
+  Fields fields(record);
+  wire::Fork fork;
+  fork.set_pid(fields.u32());
+  fork.set_parent_pid(fields.u32());
+  fork.set_tid(fields.u32());
+  fork.set_parent_tid(fields.u32());
+  return fork;
+}
+
+uint64_t parse_lost_count(const RingRecord& record) {
+  Fields fields(record);
+  fields.u64();  // The event's id.
+  return fields.u64();
+}
+
+}  // namespace flame

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+
+#include "agent/sampling/processes.h"
+#include "agent/sampling/ring.h"
+#include "proto/recording.pb.h"
+
+namespace flame {
+
+// The layouts of perf_event_open(2). Each of these throws Error if a record is cut short.
+
+// Overwrites all of `sample`, keeping its buffers. Returns the id of the event that took it.
+uint64_t parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::Sample& sample);
+CodeMapping parse_mmap2(const RingRecord& record);
+wire::ThreadName parse_comm(const RingRecord& record);
+// PERF_RECORD_EXIT has this layout too.
+wire::Fork parse_fork(const RingRecord& record);
+uint64_t parse_lost_count(const RingRecord& record);
+
+}  // namespace flame

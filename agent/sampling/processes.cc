@@ -1,0 +1,113 @@
+#include "agent/sampling/processes.h"
+
+#include <dirent.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <memory>
+
+#include "agent/support/system.h"
+
+namespace flame {
+namespace {
+
+std::vector<pid_t> numbered_entries(const std::string& path) {
+  std::vector<pid_t> numbers;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
+  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
+    if (const auto number = parse_number<pid_t>(entry->d_name)) numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+std::pair<uint64_t, uint64_t> hex_pair(std::string_view text, char separator) {
+  const size_t at = text.find(separator);
+  return {parse_number<uint64_t>(text.substr(0, at), 16).value_or(0),
+          parse_number<uint64_t>(text.substr(at + 1), 16).value_or(0)};
+}
+
+}  // namespace
+
+std::string proc_path(pid_t pid, std::string_view file) {
+  return "/proc/" + std::to_string(pid) + "/" + std::string(file);
+}
+
+std::vector<pid_t> list_processes() {
+  return numbered_entries("/proc");
+}
+
+std::vector<pid_t> list_threads(pid_t pid) {
+  return numbered_entries(proc_path(pid, "task"));
+}
+
+std::string thread_name(pid_t tid) {
+  return read_first_line(proc_path(tid, "comm"));
+}
+
+std::optional<CodeMapping> parse_maps_line(std::string_view line) {
+  const auto [start, end] = hex_pair(take_word(line), '-');
+  if (take_word(line).find('x') == std::string_view::npos) return std::nullopt;
+  CodeMapping mapping{.start = start, .length = end - start};
+  mapping.file_offset = parse_number<uint64_t>(take_word(line), 16).value_or(0);
+  const auto [major_number, minor_number] = hex_pair(take_word(line), ':');
+  mapping.device = makedev(major_number, minor_number);
+  mapping.inode = parse_number<uint64_t>(take_word(line)).value_or(0);
+  mapping.path = line;
+  return mapping;
+}
+
+std::vector<CodeMapping> code_mappings(pid_t pid) {
+  std::vector<CodeMapping> mappings;
+  for (const pid_t tid : list_threads(pid)) {
+    const uint64_t time_ns = now_ns();
+    for_each_line(proc_path(tid, "maps"), [&](std::string_view line) {
+      auto mapping = parse_maps_line(line);
+      if (!mapping) return;
+      mapping->pid = pid;
+      mapping->tid = tid;
+      mapping->time_ns = time_ns;
+      mappings.push_back(std::move(*mapping));
+    });
+    if (!mappings.empty()) break;
+  }
+  return mappings;
+}
+
+std::optional<pid_t> process_of(pid_t tid) {
+  std::optional<pid_t> pid;
+  for_each_line(proc_path(tid, "status"), [&](std::string_view line) {
+    if (take_word(line) == "Tgid:") pid = parse_number<pid_t>(line);
+  });
+  return pid;
+}
+
+std::optional<uint64_t> start_ticks(pid_t pid) {
+  const std::string stat = read_small_file(proc_path(pid, "stat"));
+  // Numbered as in proc(5). The second field is the name, which may hold anything.
+  constexpr size_t kState = 3, kThreads = 20, kStartTime = 22;
+  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
+  std::array<std::string_view, kStartTime + 1> fields;
+  for (size_t i = kState; i < fields.size(); ++i) fields[i] = take_word(rest);
+  if (fields[kState] == "Z" && fields[kThreads] == "1") return std::nullopt;
+  return parse_number<uint64_t>(fields[kStartTime]);
+}
+
+std::vector<std::string> program_names(pid_t pid) {
+  std::array<char, PATH_MAX> link{};
+  const bool has_link = ::readlink(proc_path(pid, "exe").c_str(), link.data(), link.size() - 1) > 0;
+  const std::string argv0 = read_first_line(proc_path(pid, "cmdline"));
+  std::vector<std::string> names;
+  if (has_link) names.emplace_back(base_name(without_deleted_mark(link.data())));
+  if (!argv0.empty()) names.emplace_back(base_name(argv0));
+  return names;
+}
+
+std::string_view without_deleted_mark(std::string_view path) {
+  constexpr std::string_view kMark = " (deleted)";
+  if (path.ends_with(kMark)) path.remove_suffix(kMark.size());
+  return path;
+}
+
+}  // namespace flame

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace flame {
+
+// Executable memory, as /proc or a ring record describes it.
+struct CodeMapping {
+  pid_t pid = 0;
+  pid_t tid = 0;  // A thread that was alive then; the first one may have exited.
+  uint64_t start = 0;
+  uint64_t length = 0;
+  uint64_t file_offset = 0;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t time_ns = 0;  // When this was true.
+  std::string path;
+};
+
+// What /proc says. A process that has gone gives empty answers.
+std::string proc_path(pid_t pid, std::string_view file);
+std::vector<pid_t> list_processes();
+std::vector<pid_t> list_threads(pid_t pid);
+std::string thread_name(pid_t tid);
+std::vector<CodeMapping> code_mappings(pid_t pid);
+// The process that a thread belongs to.
+std::optional<pid_t> process_of(pid_t tid);
+// Tells a live process from a later one with its pid. Nothing once all its threads have exited.
+std::optional<uint64_t> start_ticks(pid_t pid);
+// The base names of the executable and of argv[0].
+std::vector<std::string> program_names(pid_t pid);
+
+// Nothing unless the line describes executable memory.
+std::optional<CodeMapping> parse_maps_line(std::string_view line);
+std::string_view without_deleted_mark(std::string_view path);
+
+}  // namespace flame

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "agent/sampling/notice.h"
+#include "proto/framing.h"
+#include "proto/recording.pb.h"
+
+namespace flame {
+
+// Where a recording goes: a connection or a file. Called on the recording's thread.
+class RecordingSink {
+ public:
+  virtual ~RecordingSink() = default;
+
+  virtual void write_data_frame(std::string frame) = 0;
+  // Accepted, but not yet on its way.
+  virtual size_t backlog_bytes() const { return 0; }
+  virtual void on_progress(uint64_t /*samples*/, uint64_t /*lost*/) {}
+  virtual void on_command_output(const std::string& /*data*/) {}
+  // The notice is in the data frames too.
+  virtual void on_notice(const Notice& /*notice*/) {}
+  // The next frame is the last.
+  virtual void on_ending() {}
+};
+
+// Gathers records into batches. When the sink falls behind it sheds samples, and nothing else.
+class RecordWriter {
+ public:
+  static constexpr size_t kBatchSamples = 100;
+  static constexpr size_t kBatchBytes = 768 << 10;
+  static constexpr size_t kShedAboveBacklogBytes = 1 << 20;
+
+  explicit RecordWriter(RecordingSink& sink) : sink_(sink) {}
+
+  // The time of the records that follow.
+  void set_time(uint64_t time_ns) { time_ns_ = time_ns; }
+  void add(wire::Record& record);
+  void add_notice(const Notice& notice);
+  void add_ring_loss(uint64_t count);
+  void flush();
+
+  uint64_t samples() const { return samples_; }
+  uint64_t ring_losses() const { return ring_losses_; }
+  uint64_t lost() const { return ring_losses_ + shed_; }
+
+ private:
+  void append(wire::Record& record);
+  void append_loss(uint64_t count, wire::Lost::Cause cause);
+  void report_shed_samples();
+
+  RecordingSink& sink_;
+  DataFrameEncoder encoder_;
+  std::string batch_;  // A serialized wire::Batch.
+  size_t batch_samples_ = 0;
+  uint64_t time_ns_ = 0;
+  uint64_t previous_time_ns_ = 0;
+  uint64_t samples_ = 0;
+  uint64_t ring_losses_ = 0;
+  uint64_t shed_ = 0;
+  uint64_t shed_reported_ = 0;
+};
+
+}  // namespace flame

@@ -1,0 +1,279 @@
+#include "agent/sampling/recorder.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "agent/board/description.h"
+#include "agent/sampling/event_set.h"
+#include "agent/sampling/target.h"
+#include "agent/sampling/translator.h"
+#include "agent/support/system.h"
+#include "proto/error.h"
+#include "proto/version.h"
+
+namespace flame {
+namespace {
+
+// Rings are read at least this often, so that a new process's files are opened while they exist.
+constexpr uint64_t kTickNs = 250 * kNsPerMs;
+constexpr uint64_t kTicksPerFlush = 4;
+constexpr uint64_t kLongestDurationMs = uint64_t{1} << 40;
+constexpr uint64_t kLargestRingBytes = 1 << 30;
+// A talkative command waits for the link long before any sample is shed.
+constexpr size_t kHoldOutputAboveBacklogBytes = RecordWriter::kShedAboveBacklogBytes / 4;
+constexpr int kHeldOutputRetryMs = 10;
+constexpr int kLastOutputChunks = 16;
+constexpr size_t kGiveUpAboveBacklogBytes = 16 << 20;
+constexpr int kNiceness = -20;
+
+class Recorder {
+ public:
+  Recorder(const wire::StartRecording& request, const RecorderOptions& options,
+           BinaryCatalog& catalog, RecordingSink& sink)
+      : request_(request),
+        options_(options),
+        catalog_(catalog),
+        sink_(sink),
+        target_(request),
+        scope_(target_.is_whole_system() ? kEveryThread : kThisThread),
+        online_(online_cpus()),
+        plan_(choose_event(request, scope_, online_, kernel_)),
+        command_(fork_command()),
+        writer_(sink),
+        translator_(plan_.attr, load_kernel_symbols(), catalog, writer_),
+        events_(plan_, scope_, online_, ring_bytes(), kernel_) {}
+
+  wire::End run(const StopSignal& stop) {
+    // For this thread alone, and after the fork. Without the privilege the rings must suffice.
+    ::setpriority(PRIO_PROCESS, 0, kNiceness);
+    start();
+    wire::Record last;
+    wire::End& end = *last.mutable_end();
+    try {
+      end.set_reason(sample_until_end(stop));
+      finish_sampling();
+    } catch (const Error& error) {
+      end.set_reason(wire::End::REASON_FAILED);
+      writer_.add_notice({"failed", error.what()});
+    }
+    finish_command(end);
+    if (options_.embed_binaries) translator_.embed_sampled_binaries();
+    sink_.on_progress(writer_.samples(), writer_.lost());
+    sink_.on_ending();
+    writer_.add(last);
+    writer_.flush();
+    return end;
+  }
+
+ private:
+  std::unique_ptr<Command> fork_command() const {
+    if (request_.command().empty()) return nullptr;
+    return std::make_unique<Command>(
+        std::vector<std::string>(request_.command().begin(), request_.command().end()),
+        options_.command_stdio);
+  }
+
+  // Before any event is open, as it takes longer than a ring lasts on a slow board.
+  KernelSymbols load_kernel_symbols() {
+    if (!plan_.has_kernel_stacks()) return {};
+    KernelSymbols symbols("/proc/kallsyms");
+    if (symbols.size() != 0) return symbols;
+    plan_.notices.push_back(
+        {"no-kernel-symbols",
+         symbols.addresses_hidden()
+             ? "kernel functions have no names, because /proc/kallsyms hides their addresses; run "
+               "`sysctl -w kernel.kptr_restrict=0`, or run flameagent as root with it at 1"
+             : "kernel functions have no names, because /proc/kallsyms cannot be read; build the "
+               "kernel with CONFIG_KALLSYMS=y"});
+    return symbols;
+  }
+
+  size_t ring_bytes() const {
+    const uint64_t asked = uint64_t{request_.ring_pages()} * page_bytes();
+    if (asked != 0) return std::min(asked, kLargestRingBytes);
+    return choose_ring_bytes(plan_.attr, plan_.cpus.size(), memory_bytes());
+  }
+
+  // Events are opened before /proc is read, so that no mapping falls between the two. Nothing
+  // reaches the sink until the last step that can refuse has passed.
+  void start() {
+    const auto running = [&] { return scope_ == kEveryThread ? list_processes() : target_.pids(); };
+    // Hashing a file that has no build id is slow, so it is done while no samples arrive.
+    for (const pid_t pid : running()) {
+      for (const CodeMapping& mapping : code_mappings(pid)) catalog_.identify(mapping);
+    }
+    start_ns_ = now_ns();
+    if (scope_ == kEveryThread) {
+      events_.sample_whole_system();
+    } else {
+      for (const pid_t pid : target_.pids()) events_.attach_process(pid);
+      if (command_) events_.attach_at_exec(command_->pid());
+      if (events_.may_sample_twice()) translator_.drop_duplicate_samples();
+    }
+    if (command_) command_->start();
+
+    write_header();
+    if (command_) {
+      translator_.name_thread(command_->pid(), command_->pid(), base_name(request_.command(0)));
+    }
+    for (const pid_t pid : running()) translator_.describe_process(pid);
+    if (scope_ == kEveryThread) translator_.name_thread(0, 0, "swapper");
+  }
+
+  void write_header() {
+    wire::Record record;
+    wire::Header& header = *record.mutable_header();
+    header.set_agent_version(kVersion);
+    *header.mutable_board() = describe_board();
+    wire::Event& event = *header.add_events();
+    event.set_name(plan_.name);
+    if (plan_.attr.freq) {
+      event.set_frequency_hz(plan_.attr.sample_freq);
+    } else {
+      event.set_period(plan_.attr.sample_period);
+    }
+    header.set_target(target_.description());
+    header.set_call_graph(plan_.has_user_chain() ? wire::CALL_GRAPH_FRAME_POINTER
+                                                 : wire::CALL_GRAPH_DWARF);
+    header.set_stack_copy_bytes(plan_.attr.sample_stack_user);
+    header.set_has_kernel_stacks(plan_.has_kernel_stacks());
+    header.set_start_ns(start_ns_);
+    header.set_start_unix_s(std::time(nullptr));
+    writer_.set_time(start_ns_);
+    writer_.add(record);
+    for (const Notice& notice : plan_.notices) writer_.add_notice(notice);
+    for (const Notice& notice : events_.notices()) writer_.add_notice(notice);
+    writer_.flush();
+  }
+
+  wire::End::Reason sample_until_end(const StopSignal& stop) {
+    const uint64_t duration_ms = std::min(request_.duration_ms(), kLongestDurationMs);
+    const uint64_t end_ns = duration_ms != 0 ? start_ns_ + duration_ms * kNsPerMs : UINT64_MAX;
+    uint64_t tick_ns = now_ns();
+    for (uint64_t ticks = 0;;) {
+      if (wait(stop, std::min(tick_ns, end_ns))) return wire::End::REASON_STOPPED;
+      const uint64_t time_ns = now_ns();
+      if (time_ns >= end_ns) return wire::End::REASON_DURATION;
+      if (command_ && command_->status()) return wire::End::REASON_TARGET_EXITED;
+      read_rings(time_ns);
+      if (time_ns < tick_ns) continue;
+      tick_ns = time_ns + kTickNs;
+      if (target_.has_exited()) return wire::End::REASON_TARGET_EXITED;
+      if (ticks++ % kTicksPerFlush == 0) flush();
+    }
+  }
+
+  // Passes on the command's output meanwhile. Returns true if asked to stop.
+  bool wait(const StopSignal& stop, uint64_t until_ns) {
+    const uint64_t left_ns = until_ns - std::min(until_ns, now_ns());
+    int timeout_ms = static_cast<int>((left_ns + kNsPerMs - 1) / kNsPerMs);
+    int output_fd = command_ ? command_->output_fd() : -1;
+    if (output_fd >= 0 && sink_.backlog_bytes() > kHoldOutputAboveBacklogBytes) {
+      output_fd = -1;
+      timeout_ms = std::min(timeout_ms, kHeldOutputRetryMs);
+    }
+    std::vector<pollfd> fds = {
+        {stop.fd(), POLLIN}, {output_fd, POLLIN}, {command_ ? command_->exit_fd() : -1, POLLIN}};
+    for (const UniqueFd& ring : events_.ring_fds()) fds.push_back({ring.get(), POLLIN});
+    ::poll(fds.data(), fds.size(), timeout_ms);
+    if (fds[1].revents != 0) pass_on_output();
+    return fds[0].revents != 0;
+  }
+
+  bool pass_on_output() {
+    const std::string data = command_->read_output();
+    if (!data.empty()) sink_.on_command_output(data);
+    return !data.empty();
+  }
+
+  void read_rings(uint64_t until_ns) {
+    merge_rings(events_.rings(), until_ns,
+                [this](const RingRecord& record) { translator_.translate(record); });
+  }
+
+  void flush() {
+    writer_.flush();
+    sink_.on_progress(writer_.samples(), writer_.lost());
+    if (sink_.backlog_bytes() > kGiveUpAboveBacklogBytes) {
+      throw Error(
+          "the link cannot carry even the mappings; profile fewer processes, or use "
+          "`flameagent record` on the board");
+    }
+  }
+
+  void finish_sampling() {
+    events_.stop();
+    read_rings(UINT64_MAX);
+    writer_.set_time(now_ns());
+    const std::optional<uint64_t> lost = events_.lost_records();
+    if (lost && *lost > writer_.ring_losses()) writer_.add_ring_loss(*lost - writer_.ring_losses());
+    if (!lost && events_.may_hide_loss()) {
+      writer_.add_notice(
+          {"uncounted-loss",
+           "a sample buffer was full at the end, and kernels before 6.0 do not count "
+           "what that cost; lower -F or raise -m"});
+    }
+    if (translator_.throttles() != 0) {
+      writer_.add_notice(
+          {"throttled", "the kernel paused sampling " + std::to_string(translator_.throttles()) +
+                            " times, so busy moments have too few samples; lower the rate, or "
+                            "raise kernel.perf_event_max_sample_rate"});
+    }
+    if (writer_.samples() + writer_.lost() == 0) {
+      writer_.add_notice({"no-samples", explain_silence()});
+    }
+  }
+
+  std::string explain_silence() const {
+    const std::string text =
+        "no " + plan_.name + " samples arrived: " + target_.description() +
+        " hardly ran or hardly caused the event; record for longer or raise -F";
+    if (plan_.attr.type == PERF_TYPE_SOFTWARE) return text;
+    return text + ", or try -e cpu-clock in case this counter cannot interrupt";
+  }
+
+  void finish_command(wire::End& end) {
+    if (!command_) return;
+    if (const auto status = command_->status()) {
+      status->signalled ? end.set_signal(status->number) : end.set_exit_code(status->number);
+    }
+    command_->end();
+    for (int chunks = 0; chunks < kLastOutputChunks && pass_on_output();) ++chunks;
+  }
+
+  const wire::StartRecording& request_;
+  RecorderOptions options_;
+  BinaryCatalog& catalog_;
+  RecordingSink& sink_;
+  PerfKernel kernel_;
+  Target target_;
+  pid_t scope_;
+  std::vector<uint32_t> online_;
+  EventPlan plan_;
+  std::unique_ptr<Command> command_;
+  RecordWriter writer_;
+  Translator translator_;
+  EventSet events_;
+  uint64_t start_ns_ = 0;
+};
+
+}  // namespace
+
+StopSignal::StopSignal() : fd_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!fd_) throw errno_error("cannot create an eventfd");
+}
+
+void StopSignal::raise() const {
+  ::eventfd_write(fd_.get(), 1);
+}
+
+wire::End record(const wire::StartRecording& request, const RecorderOptions& options,
+                 BinaryCatalog& catalog, const StopSignal& stop, RecordingSink& sink) {
+  raise_descriptor_limit();
+  return Recorder(request, options, catalog, sink).run(stop);
+}
+
+}  // namespace flame

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "agent/sampling/binary_catalog.h"
+#include "agent/sampling/command.h"
+#include "agent/sampling/record_writer.h"
+#include "proto/control.pb.h"
+#include "proto/unique_fd.h"
+
+namespace flame {
+
+// Ends a recording from another thread or from a signal handler.
+class StopSignal {
+ public:
+  StopSignal();
+  void raise() const;
+  int fd() const { return fd_.get(); }
+
+ private:
+  UniqueFd fd_;
+};
+
+struct RecorderOptions {
+  Command::Stdio command_stdio = Command::Stdio::kCaptured;
+  bool embed_binaries = false;
+};
+
+// Makes one recording on the calling thread, whose priority it raises, and returns its End.
+// Throws Error, with nothing written, if it cannot start; later only if the sink throws.
+wire::End record(const wire::StartRecording& request, const RecorderOptions& options,
+                 BinaryCatalog& catalog, const StopSignal& stop, RecordingSink& sink);
+
+}  // namespace flame

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace flame {
+
+// Every event is opened with these fields and sample_id_all, which fixes where a record's time is.
+inline constexpr uint64_t kCommonSampleFields =
+    PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+
+struct RingRecord {
+  uint32_t type = 0;
+  uint16_t misc = 0;
+  uint64_t time_ns = 0;
+  std::string_view body;  // What follows the header.
+};
+
+// The reading end of one CPU's ring. It does not own the memory, so that tests can fake it.
+class Ring {
+ public:
+  Ring(perf_event_mmap_page* control, std::span<const char> data)
+      : control_(control), data_(data) {}
+
+  // Takes in what the kernel has written so far. Throws Error on a malformed record, as pop does.
+  void refresh();
+  std::optional<uint64_t> front_time_ns() const { return front_time_ns_; }
+  // Valid until pop. It points into the ring, unless the record wraps.
+  RingRecord front();
+  void pop();
+
+  // The kernel reports a loss only with its next record. True if the ring has been too full for a
+  // record of this size, and nothing has been written since.
+  bool may_hide_loss(size_t record_bytes) const { return room_at_last_write_ < record_bytes; }
+
+ private:
+  void copy_out(uint64_t position, void* out, size_t bytes) const;
+  void look_at_front();
+
+  perf_event_mmap_page* control_;
+  std::span<const char> data_;
+  uint64_t head_ = 0;
+  uint64_t tail_ = 0;
+  uint64_t room_at_last_write_ = UINT64_MAX;
+  perf_event_header front_header_{};
+  std::optional<uint64_t> front_time_ns_;
+  std::string unwrapped_;
+};
+
+// Visits the records of all rings in order of time, up to `until_ns`. The caller reads that from
+// the clock first: whatever led to a record that old is then already in some ring.
+void merge_rings(std::span<Ring> rings, uint64_t until_ns,
+                 const std::function<void(const RingRecord&)>& visit);
+
+// The shared memory behind a Ring.
+class RingMemory {
+ public:
+  // `data_bytes` is a power of two pages. On failure returns nothing and leaves errno set.
+  static std::optional<RingMemory> map(int event_fd, size_t data_bytes);
+  Ring reader() const;
+
+ private:
+  struct Unmap {
+    size_t bytes;
+    void operator()(char* address) const;
+  };
+  RingMemory(char* address, size_t bytes) : memory_(address, Unmap{bytes}) {}
+
+  std::unique_ptr<char, Unmap> memory_;
+};
+
+}  // namespace flame

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "proto/control.pb.h"
+
+namespace flame {
+
+// What a request asks to profile.
+class Target {
+ public:
+  // Throws Error if a pid or name matches no process.
+  explicit Target(const wire::StartRecording& request);
+
+  bool is_whole_system() const { return whole_system_; }
+  // The running processes that were asked for by pid or name.
+  std::vector<pid_t> pids() const;
+  // True once there were such processes, and all have exited.
+  bool has_exited() const;
+  const std::string& description() const { return description_; }
+
+ private:
+  void add_pid(uint32_t number);
+  void add_named(const std::string& name);
+  std::string describe(const wire::StartRecording& request) const;
+
+  std::map<pid_t, uint64_t> start_ticks_;
+  bool whole_system_ = false;
+  std::string description_;
+};
+
+}  // namespace flame

@@ -1,0 +1,189 @@
+#include "agent/sampling/translator.h"
+
+#include <algorithm>
+
+#include "agent/sampling/perf_records.h"
+#include "proto/error.h"
+
+namespace flame {
+namespace {
+
+constexpr size_t kContentChunkBytes = 128 << 10;
+
+bool runs_interrupt_handlers(std::string_view function) {
+  return function == "__do_softirq" || function == "handle_softirqs" ||
+         function.starts_with("handle_irq_event");
+}
+
+}  // namespace
+
+Translator::Translator(const perf_event_attr& attr, KernelSymbols symbols, BinaryCatalog& catalog,
+                       RecordWriter& writer)
+    : attr_(attr),
+      symbols_(std::move(symbols)),
+      catalog_(catalog),
+      writer_(writer),
+      announced_symbols_(symbols_.size()) {}
+
+void Translator::describe_process(pid_t pid) {
+  for (const pid_t tid : list_threads(pid)) {
+    const std::string name = thread_name(tid);
+    if (!name.empty()) name_thread(pid, tid, name);
+  }
+  for (const CodeMapping& mapping : code_mappings(pid)) on_mapping(mapping);
+}
+
+void Translator::name_thread(pid_t pid, pid_t tid, std::string_view name) {
+  wire::Record out;
+  out.mutable_thread_name()->set_pid(pid);
+  out.mutable_thread_name()->set_tid(tid);
+  out.mutable_thread_name()->set_name(std::string(name));
+  writer_.add(out);
+}
+
+void Translator::translate(const RingRecord& record) {
+  writer_.set_time(record.time_ns);
+  switch (record.type) {
+    case PERF_RECORD_SAMPLE:
+      return on_sample(record);
+    case PERF_RECORD_MMAP2:
+      return on_mapping(parse_mmap2(record));
+    case PERF_RECORD_COMM:
+      return on_comm(record);
+    case PERF_RECORD_FORK:
+      return on_fork(record);
+    case PERF_RECORD_EXIT:
+      return on_exit(record);
+    case PERF_RECORD_LOST:
+      return writer_.add_ring_loss(parse_lost_count(record));
+    case PERF_RECORD_THROTTLE:
+      ++throttles_;
+      return;
+    default:
+      return;
+  }
+}
+
+void Translator::on_sample(const RingRecord& record) {
+  wire::Sample& sample = *sample_record_.mutable_sample();
+  const uint64_t event_id = parse_sample(record, attr_, sample);
+  if (is_idle(sample) || is_duplicate(sample, event_id)) return;
+
+  // A caller's entry is a return address, or an interrupted instruction; either may be looked up.
+  for (int i = 0; i < sample.kernel_chain_size(); ++i) {
+    announce_kernel_symbol(sample.kernel_chain(i));
+    if (i > 0) announce_kernel_symbol(sample.kernel_chain(i) - 1);
+  }
+  const auto process = processes_.find(sample.pid());
+  if (process != processes_.end() && !std::exchange(process->second.all_marked_sampled, true)) {
+    sampled_binaries_.insert(process->second.binaries.begin(), process->second.binaries.end());
+  }
+  writer_.add(sample_record_);
+}
+
+// Interrupts that land on an idle CPU run as the idle task, and are real work.
+bool Translator::is_idle(const wire::Sample& sample) const {
+  return sample.pid() == 0 && std::ranges::none_of(sample.kernel_chain(), [&](uint64_t address) {
+           const auto symbol = symbols_.find(address);
+           return symbol && runs_interrupt_handlers(symbol->name);
+         });
+}
+
+bool Translator::is_duplicate(const wire::Sample& sample, uint64_t event_id) {
+  return drops_duplicates_ &&
+         event_by_tid_and_cpu_[sample.tid()].try_emplace(sample.cpu(), event_id).first->second !=
+             event_id;
+}
+
+void Translator::on_mapping(const CodeMapping& mapping) {
+  wire::Record out;
+  wire::Mapping& message = *out.mutable_mapping();
+  message.set_pid(mapping.pid);
+  message.set_start(mapping.start);
+  message.set_length(mapping.length);
+  if (const uint32_t id = catalog_.identify(mapping)) {
+    announce_binary(id);
+    message.set_binary_id(id);
+    if (mapping.path != kVdsoName) {
+      message.set_file_offset(mapping.file_offset);
+      Process& process = processes_[mapping.pid];
+      process.binaries.insert(id);
+      process.all_marked_sampled = false;
+    }
+  } else {
+    message.set_name(mapping.path.starts_with('[') ? mapping.path : "[anon]");
+  }
+  writer_.add(out);
+}
+
+void Translator::on_comm(const RingRecord& record) {
+  wire::Record out;
+  *out.mutable_thread_name() = parse_comm(record);
+  if (out.thread_name().exec()) {
+    processes_.erase(out.thread_name().pid());
+    event_by_tid_and_cpu_.erase(out.thread_name().tid());
+  }
+  writer_.add(out);
+}
+
+void Translator::on_fork(const RingRecord& record) {
+  wire::Record out;
+  const wire::Fork& fork = *out.mutable_fork() = parse_fork(record);
+  const auto parent = processes_.find(fork.parent_pid());
+  if (parent != processes_.end()) processes_[fork.pid()] = parent->second;
+  writer_.add(out);
+}
+
+void Translator::on_exit(const RingRecord& record) {
+  const wire::Fork task = parse_fork(record);
+  event_by_tid_and_cpu_.erase(task.tid());
+  if (task.pid() == task.tid()) processes_.erase(task.pid());
+  wire::Record out;
+  out.mutable_exit()->set_pid(task.pid());
+  out.mutable_exit()->set_tid(task.tid());
+  writer_.add(out);
+}
+
+void Translator::announce_kernel_symbol(uint64_t address) {
+  const auto symbol = symbols_.find(address);
+  if (!symbol || announced_symbols_[symbol->index]) return;
+  announced_symbols_[symbol->index] = true;
+  wire::Record out;
+  wire::KernelSymbol& message = *out.mutable_kernel_symbol();
+  message.set_start(symbol->start);
+  message.set_length(symbol->length);
+  message.set_name(std::string(symbol->name));
+  message.set_module(std::string(symbol->module));
+  writer_.add(out);
+}
+
+void Translator::announce_binary(uint32_t id) {
+  if (!announced_binaries_.insert(id).second) return;
+  wire::Record out;
+  *out.mutable_binary() = catalog_.announce(id);
+  writer_.add(out);
+  if (out.binary().path() == kVdsoName) embed(id);
+}
+
+void Translator::embed_sampled_binaries() {
+  for (const uint32_t id : sampled_binaries_) embed(id);
+}
+
+void Translator::embed(uint32_t id) {
+  BinaryCatalog::Chunk chunk;
+  for (uint64_t offset = 0; !chunk.last; offset += kContentChunkBytes) {
+    try {
+      chunk = catalog_.read(id, offset, kContentChunkBytes);
+    } catch (const Error& error) {
+      return writer_.add_notice(
+          {"binary-not-embedded", std::string(error.what()) + "; give the host a copy with -s"});
+    }
+    wire::Record out;
+    out.mutable_binary_content()->set_binary_id(id);
+    out.mutable_binary_content()->set_offset(offset);
+    out.mutable_binary_content()->set_data(std::move(chunk.data));
+    writer_.add(out);
+  }
+}
+
+}  // namespace flame

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace flame {
+
+inline constexpr uint16_t kDefaultPort = 7000;
+
+struct ListenAddress {
+  std::string address;  // Numeric. Empty for all addresses, IPv6 and IPv4.
+  uint16_t port = kDefaultPort;
+};
+
+// Serves hosts that have the token until SIGINT, SIGTERM or SIGHUP. `on_listening` is told what
+// was bound. Throws Error if it cannot listen.
+void serve_tcp(const ListenAddress& where, const std::string& token,
+               const std::function<void(const ListenAddress&)>& on_listening);
+
+// Serves one host on standard input and output. False if the conversation broke down.
+bool serve_stdio();
+
+// "10.0.0.2:7000" or "[::1]:7000".
+std::string format_address(const ListenAddress& where);
+
+}  // namespace flame

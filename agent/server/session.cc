@@ -1,0 +1,159 @@
+#include "agent/server/session.h"
+
+#include "agent/board/description.h"
+#include "proto/error.h"
+#include "proto/version.h"
+
+namespace flame {
+namespace {
+
+constexpr size_t kChunkBytes = 64 << 10;
+constexpr size_t kMaxQueuedFetches = 1 << 16;
+
+}  // namespace
+
+Session::Session(Link& link) : link_(link) {
+  wire::Reply hello;
+  hello.mutable_hello()->set_agent_version(kVersion);
+  *hello.mutable_hello()->mutable_board() = describe_board();
+  link_.send(preamble() + control_frame(hello.SerializeAsString()));
+}
+
+Session::~Session() {
+  wind_down();
+  if (is_recording()) recorder_.join();
+}
+
+void Session::receive(std::string_view bytes) {
+  if (winding_down_) return;
+  splitter_.feed(bytes);
+  while (const std::optional<WireFrame> frame = splitter_.next()) {
+    wire::Request request;
+    if (frame->follows_damage || frame->kind != FrameKind::kControl ||
+        !request.ParseFromArray(frame->payload.data(), static_cast<int>(frame->payload.size()))) {
+      throw Error("the host sent a damaged request");
+    }
+    handle(request);
+  }
+}
+
+void Session::handle(const wire::Request& request) {
+  switch (request.kind_case()) {
+    case wire::Request::kStartRecording:
+      return start_recording(request.start_recording());
+    case wire::Request::kStop:
+      if (stop_) stop_->raise();
+      return;
+    case wire::Request::kFetchBinary:
+      if (fetches_.size() >= kMaxQueuedFetches) throw Error("the host asked for too many binaries");
+      fetches_.push_back(request.fetch_binary().binary_id());
+      if (link_.unsent_bytes() == 0) send_next_chunk();
+      return;
+    default:
+      return fail(std::string("flameagent ") + kVersion +
+                  " does not know this request; copy the host's own agent to the board");
+  }
+}
+
+void Session::on_drained() {
+  send_next_chunk();
+}
+
+void Session::wind_down() {
+  winding_down_ = true;
+  fetches_.clear();
+  next_recording_.reset();
+  if (stop_) stop_->raise();
+}
+
+void Session::start_recording(const wire::StartRecording& request) {
+  if (is_recording()) {
+    if (!ending_) return fail("this connection is already recording; stop that recording first");
+    next_recording_ = request;
+    return;
+  }
+  try {
+    ending_ = false;
+    stop_.emplace();
+    recorder_ = std::thread([this, request] { run_recorder(request); });
+    alive_ = link_.keep_alive();
+  } catch (const std::exception& error) {
+    fail(std::string("cannot start recording: ") + error.what());
+  }
+}
+
+void Session::on_recorder_returned(const std::string& failure) {
+  recorder_.join();
+  stop_.reset();
+  alive_.reset();
+  if (!failure.empty()) fail(failure);
+  if (const auto next = std::exchange(next_recording_, std::nullopt)) start_recording(*next);
+}
+
+// One chunk each time the link has drained, so that a file never crowds out samples or memory.
+void Session::send_next_chunk() {
+  if (fetches_.empty()) return;
+  wire::Reply message;
+  wire::BinaryChunk& chunk = *message.mutable_binary_chunk();
+  chunk.set_binary_id(fetches_.front());
+  try {
+    BinaryCatalog::Chunk piece = catalog_.read(fetches_.front(), fetch_offset_, kChunkBytes);
+    chunk.set_data(std::move(piece.data));
+    chunk.set_last(piece.last);
+  } catch (const Error& error) {
+    chunk.set_error(error.what());
+    chunk.set_last(true);
+  }
+  fetch_offset_ = chunk.last() ? 0 : fetch_offset_ + kChunkBytes;
+  if (chunk.last()) fetches_.pop_front();
+  reply(message);
+}
+
+void Session::reply(const wire::Reply& reply) {
+  link_.send(control_frame(reply.SerializeAsString()));
+}
+
+void Session::fail(const std::string& text) {
+  wire::Reply message;
+  message.mutable_failure()->set_text(text);
+  reply(message);
+}
+
+void Session::run_recorder(const wire::StartRecording& request) {
+  std::string failure;
+  try {
+    record(request, {}, catalog_, *stop_, *this);
+  } catch (const std::bad_alloc&) {
+    failure = "the agent ran out of memory; lower -m or the size in --call-graph dwarf,BYTES";
+  } catch (const std::exception& error) {
+    failure = error.what();
+  }
+  link_.post([this, failure] { on_recorder_returned(failure); });
+}
+
+void Session::write_data_frame(std::string frame) {
+  post_frame(std::move(frame));
+}
+
+void Session::on_progress(uint64_t samples, uint64_t lost) {
+  wire::Reply message;
+  message.mutable_progress()->set_samples(samples);
+  message.mutable_progress()->set_lost(lost);
+  post_frame(control_frame(message.SerializeAsString()));
+}
+
+void Session::on_command_output(const std::string& data) {
+  wire::Reply message;
+  message.mutable_command_output()->set_data(data);
+  post_frame(control_frame(message.SerializeAsString()));
+}
+
+void Session::post_frame(std::string frame) {
+  posted_bytes_ += frame.size();
+  link_.post([this, bytes = std::move(frame)] {
+    link_.send(bytes);
+    posted_bytes_ -= bytes.size();
+  });
+}
+
+}  // namespace flame

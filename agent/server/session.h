@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "agent/sampling/recorder.h"
+#include "proto/control.pb.h"
+#include "proto/framing.h"
+
+namespace flame {
+
+// What a Session needs of its connection. Any thread may call unsent_bytes and post.
+class Link {
+ public:
+  virtual ~Link() = default;
+  virtual void send(std::string_view bytes) = 0;
+  virtual size_t unsent_bytes() const = 0;
+  // Runs `task` on the server's thread.
+  virtual void post(std::function<void()> task) = 0;
+  // While the result lives, so do the link, its session and the server.
+  virtual std::shared_ptr<void> keep_alive() = 0;
+};
+
+// The conversation with one trusted host, on the server's thread. A recording gets a thread of its
+// own, so that it and the link never wait for each other.
+class Session : private RecordingSink {
+ public:
+  explicit Session(Link& link);
+  ~Session() override;
+
+  // Throws Error if the host does not speak the protocol.
+  void receive(std::string_view bytes);
+  // The link has sent all that it was given.
+  void on_drained();
+  // Ends the recording, which still gets its End record, and takes no more requests.
+  void wind_down();
+  bool is_recording() const { return recorder_.joinable(); }
+
+ private:
+  void handle(const wire::Request& request);
+  void start_recording(const wire::StartRecording& request);
+  void on_recorder_returned(const std::string& failure);
+  void send_next_chunk();
+  void reply(const wire::Reply& reply);
+  void fail(const std::string& text);
+
+  // On the recording's thread.
+  void run_recorder(const wire::StartRecording& request);
+  void write_data_frame(std::string frame) override;
+  size_t backlog_bytes() const override { return posted_bytes_ + link_.unsent_bytes(); }
+  void on_progress(uint64_t samples, uint64_t lost) override;
+  void on_command_output(const std::string& data) override;
+  void on_ending() override { ending_ = true; }
+  void post_frame(std::string frame);
+
+  Link& link_;
+  FrameSplitter splitter_{"the host"};
+  BinaryCatalog catalog_;
+  std::deque<uint32_t> fetches_;
+  uint64_t fetch_offset_ = 0;
+  std::thread recorder_;
+  std::optional<StopSignal> stop_;
+  std::shared_ptr<void> alive_;
+  // Asked for after the last recording's End, while its events were still being closed.
+  std::optional<wire::StartRecording> next_recording_;
+  std::atomic<size_t> posted_bytes_ = 0;
+  std::atomic<bool> ending_ = false;
+  bool winding_down_ = false;
+};
+
+}  // namespace flame

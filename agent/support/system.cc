@@ -1,0 +1,83 @@
+#include "agent/support/system.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "proto/unique_fd.h"
+
+namespace flame {
+namespace {
+
+void for_each_block(const std::string& path, const std::function<void(std::string_view)>& visit) {
+  const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 8192> block;
+  ssize_t bytes = 0;
+  while (file && (bytes = ::read(file.get(), block.data(), block.size())) > 0) {
+    visit({block.data(), static_cast<size_t>(bytes)});
+  }
+}
+
+}  // namespace
+
+uint64_t to_ns(const timespec& time) {
+  return time.tv_sec * kNsPerSecond + time.tv_nsec;
+}
+
+uint64_t now_ns(clockid_t clock) {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return to_ns(time);
+}
+
+size_t page_bytes() {
+  return ::sysconf(_SC_PAGESIZE);
+}
+
+std::string read_small_file(const std::string& path) {
+  std::string text;
+  for_each_block(path, [&](std::string_view block) { text += block; });
+  return text;
+}
+
+std::string read_first_line(const std::string& path) {
+  const std::string text = read_small_file(path);
+  return text.substr(0, text.find_first_of(std::string_view("\n\0", 2)));
+}
+
+void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit) {
+  std::string pending;
+  for_each_block(path, [&](std::string_view block) {
+    pending += block;
+    size_t start = 0;
+    for (size_t end = 0; (end = pending.find('\n', start)) != std::string::npos; start = end + 1) {
+      visit(std::string_view(pending).substr(start, end - start));
+    }
+    pending.erase(0, start);
+  });
+  if (!pending.empty()) visit(pending);
+}
+
+std::string_view take_word(std::string_view& text) {
+  const auto blank = [](char c) { return c == ' ' || c == '\t'; };
+  const auto start = std::find_if_not(text.begin(), text.end(), blank);
+  const auto end = std::find_if(start, text.end(), blank);
+  text = {std::find_if_not(end, text.end(), blank), text.end()};
+  return {start, end};
+}
+
+std::string_view base_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+void log_line(std::string_view text) {
+  std::string line(text);
+  std::ranges::replace_if(
+      line, [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; }, '?');
+  std::fprintf(stderr, "flameagent: %s\n", line.c_str());
+}
+
+}  // namespace flame
