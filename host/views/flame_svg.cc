@@ -114,7 +114,7 @@ class SvgWriter {
     std::vector<std::string> notes = caveats(profile_, measure_);
     if (omitted_ > 0) {
       notes.push_back(fmt::format(
-          "The {} narrowest or deepest boxes are not drawn. The HTML flame graph has them all.",
+          "the {} narrowest or deepest boxes are not drawn; the HTML flame graph has them all",
           grouped(omitted_)));
     }
     return wrapped(notes);

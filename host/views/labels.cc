@@ -84,7 +84,8 @@ size_t byte_columns(char byte) {
 }  // namespace
 
 std::vector<std::string> shorter_names(std::string_view name) {
-  if (name.find_first_of(":<(") == std::string_view::npos) return {};
+  constexpr size_t kAbsent = std::string_view::npos;
+  if (name.find("::") == kAbsent && name.find_first_of("<(") == kAbsent) return {};
   const std::vector<std::string> scopes = scopes_of(name);
   std::vector<std::string> names;
   for (const size_t kept : {scopes.size(), size_t{2}, size_t{1}}) {

@@ -36,10 +36,9 @@ double complete_percent(const Profile& profile, const Measure& measure) {
   return std::floor(complete_share(profile, measure) * 1000 + 1e-9) / 10;
 }
 
-bool warns_of(const Profile& profile, std::string_view topic) {
-  return std::ranges::any_of(profile.warnings, [&](const Warning& warning) {
-    return warning.code.find(topic) != std::string::npos;
-  });
+bool warns_of_loss(const Profile& profile) {
+  return std::ranges::any_of(
+      profile.warnings, [](const Warning& warning) { return warning.code.starts_with("lost-"); });
 }
 
 }  // namespace
@@ -68,19 +67,18 @@ std::string measure_line(const Profile& profile, const Measure& measure) {
 
 std::vector<std::string> caveats(const Profile& profile, const Measure& measure) {
   std::vector<std::string> texts;
-  texts.reserve(profile.warnings.size() + 2);
-  for (const Warning& warning : profile.warnings) texts.push_back(warning.text);
-  if (profile.lost > 0 && !warns_of(profile, "lost")) {
-    texts.push_back(fmt::format("The board lost {}, which the graph does not show.",
+  if (profile.lost > 0 && !warns_of_loss(profile)) {
+    texts.push_back(fmt::format("the board lost {}, which the graph does not show",
                                 counted(profile.lost, "sample")));
   }
   const double complete = complete_percent(profile, measure);
-  if (total_weight(measure) > 0 && complete < 100 && !warns_of(profile, "truncated")) {
+  if (total_weight(measure) > 0 && complete < 100) {
     texts.push_back(fmt::format(
-        "{:.1f}% of stacks could not be followed to their root. They start at [truncated], and "
-        "their outer callers' totals are too low.",
+        "{:.1f}% of stacks lack their root; they start at [truncated], and are missing from their "
+        "outer callers' totals",
         100 - complete));
   }
+  for (const Warning& warning : profile.warnings) texts.push_back(warning.text);
   return texts;
 }
 

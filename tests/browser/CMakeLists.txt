@@ -1,0 +1,20 @@
+flame_program(write_fixture_pages SOURCES write_fixture_pages.cc LINK flame_views)
+set_target_properties(write_fixture_pages PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_test(NAME Browser.InstallsPackages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_packages.sh
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(Browser.InstallsPackages PROPERTIES FIXTURES_SETUP node_packages TIMEOUT 600)
+
+# Node 18 runs no TypeScript, so each test is bundled first.
+foreach(suite IN ITEMS html svg)
+  add_custom_command(
+    OUTPUT ${suite}.test.js
+    COMMAND ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.test.ts --bundle --platform=node
+            --external:playwright-core --sourcemap=inline --log-level=warning --outfile=${suite}.test.js
+    DEPENDS ${suite}.test.ts harness.ts
+    VERBATIM)
+  add_custom_target(browser_${suite}_test ALL DEPENDS ${suite}.test.js write_fixture_pages)
+  add_test(NAME Browser.${suite} COMMAND node --enable-source-maps ${suite}.test.js)
+  set_tests_properties(Browser.${suite} PROPERTIES FIXTURES_REQUIRED node_packages TIMEOUT 600
+                       ENVIRONMENT NODE_PATH=${PROJECT_SOURCE_DIR}/node_modules)
+endforeach()

@@ -1,0 +1,1 @@
+flame_test(formats_test SOURCES folded_test.cc LINK flame_formats)

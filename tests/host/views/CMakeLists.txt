@@ -1,0 +1,2 @@
+flame_test(views_test SOURCES flame_graph_test.cc report_test.cc
+           LINK flame_views nlohmann_json::nlohmann_json)

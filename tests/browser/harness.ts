@@ -1,0 +1,108 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join, parse } from "node:path";
+import { test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
+
+/** The names in the fixture "odd", as they should be shown, from left to right. */
+export const ODD_NAMES = [
+  "\\x1b[31mred\\x0a",
+  "\"'&amp;\uffff",
+  "</script>",
+  "]]>",
+  "a<b&c>",
+  "处理请求",
+];
+export const MARKUP = '</script></title><img src=x onerror="window.ran=1"><!--';
+
+/** Opens a fixture such as "gateway.svg". Any error or request from the page fails the test. */
+export type PageTest = (
+  name: string,
+  fixture: string,
+  body: (page: Page, path: string) => Promise<void>,
+  options?: BrowserContextOptions,
+) => Promise<void>;
+
+function findChromium(): string {
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  const found = folders.map((folder) => join(folder, "chromium")).find(existsSync);
+  if (!found) throw new Error("chromium is not on PATH: install the package chromium");
+  return found;
+}
+
+async function visit(page: Page, path: string, body: (page: Page, path: string) => Promise<void>) {
+  const url = pathToFileURL(path).href;
+  const faults: string[] = [];
+  page.setDefaultTimeout(120_000);
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  page.on("request", (request) => request.url() !== url && faults.push(request.url()));
+  await page.goto(url);
+  if (path.endsWith(".html")) await page.waitForSelector('body[aria-busy="false"]');
+  await body(page, path);
+  assert.deepEqual(faults, []);
+}
+
+export function browserSuite(title: string, tests: (pageTest: PageTest) => Promise<void>): void {
+  test(title, async (suite) => {
+    const folder = mkdtempSync(join(tmpdir(), "flame-pages-"));
+    let browser: Browser | undefined;
+    try {
+      const launched = (browser = await chromium.launch({
+        executablePath: findChromium(),
+        args: ["--disable-gpu", "--disable-quic"],
+        env: { ...process.env, XDG_CACHE_HOME: folder, XDG_CONFIG_HOME: folder },
+      }));
+      await tests(async (name, fixture, body, options) => {
+        await suite.test(name, async () => {
+          const path = join(folder, fixture);
+          const writer = join(__dirname, "write_fixture_pages");
+          if (!existsSync(path)) execFileSync(writer, [folder, parse(fixture).name]);
+          const viewport = { width: 1280, height: 720 };
+          const page = await launched.newPage({ viewport, ...options });
+          await visit(page, path, body).finally(() => page.close());
+        });
+      });
+    } finally {
+      await browser?.close();
+      rmSync(folder, { recursive: true });
+    }
+  });
+}
+
+export async function textOf(page: Page, selector: string): Promise<string> {
+  return (await page.textContent(selector)) ?? "";
+}
+
+/** Types a search as a user does, and gives what the page says of it. */
+export async function matchedBy(page: Page, query: string): Promise<string> {
+  await page.click("#search");
+  await page.keyboard.press("ControlOrMeta+a");
+  await page.keyboard.insertText(query);
+  return textOf(page, "#matched");
+}
+
+/** What both formats must say of searches in the fixture "gateway". */
+export async function checkSearches(page: Page): Promise<void> {
+  assert.equal(await matchedBy(page, "malloc"), "30.00% matched");
+  assert.equal(await matchedBy(page, "^route$"), "30.00% matched", "recursion counts once");
+  assert.equal(await matchedBy(page, "route|malloc"), "40.00% matched", "nesting counts once");
+  assert.equal(await matchedBy(page, "Malloc"), "No match");
+  assert.equal(await matchedBy(page, "gateway"), "No match", "a thread is not a function");
+  const literal = "10.00% matched (as plain text: not a valid regex)";
+  assert.equal(await matchedBy(page, "push_back("), literal);
+  await page.keyboard.press("Escape");
+  assert.equal(await textOf(page, "#matched"), "");
+}
+
+export async function checkOddNamesStayText(page: Page): Promise<void> {
+  for (const query of ["</script>", "]]>", "a<b&c>", "&amp;", "31mred", "处理"]) {
+    assert.equal(await matchedBy(page, query), "16.67% matched", query);
+  }
+  assert.equal(await page.title(), MARKUP);
+  assert.equal(await page.locator("img, parsererror").count(), 0);
+  assert.equal(await page.evaluate(() => "ran" in window), false);
+}

@@ -1,0 +1,7 @@
+#!/bin/sh
+# Run from the repository's root. npm writes its own lock file last, when an install is whole.
+set -eu
+
+if [ -z "$(find node_modules/.package-lock.json -newer package-lock.json 2>/dev/null)" ]; then
+  npm ci --no-audit --no-fund
+fi
