@@ -17,7 +17,8 @@ const setting = (name: string) => Number(graph.dataset[name]);
 // In preorder.
 const boxes = Array.from(graph.children, (group): Box => {
   const [depth, start, total] = (group.getAttribute("data-box") ?? "").split(" ").map(Number);
-  return { group, depth, start, total, names: (group.getAttribute("data-names") ?? "").split("\n") };
+  const names = (group.getAttribute("data-names") ?? "").split("\n");
+  return { group, depth, start, total, names };
 });
 const root = boxes[0];
 

@@ -28,7 +28,8 @@ async function press(page: Page, ...keys: string[]): Promise<string> {
 /** The red, green, blue and alpha near the top of a row, clear of any label. */
 function colourAt(page: Page, share: number, row: number): Promise<number[]> {
   const read = (canvas: HTMLCanvasElement, [x, y]: number[]) => {
-    const pixel = canvas.getContext("2d")?.getImageData(x * canvas.width, y * devicePixelRatio, 1, 1);
+    const context = canvas.getContext("2d");
+    const pixel = context?.getImageData(x * canvas.width, y * devicePixelRatio, 1, 1);
     return Array.from(pixel?.data ?? []);
   };
   return page.locator("#graph").evaluate(read, [share, row * ROW_HEIGHT + 2]);

@@ -18,7 +18,8 @@ export function parseQuery(text: string): Query {
     const pattern = new RegExp(text, anyCase ? "i" : "");
     return { matches: (name) => pattern.test(name), literal: false };
   } catch {
-    return { matches: (name) => (anyCase ? name.toLowerCase() : name).includes(text), literal: true };
+    const matches = (name: string) => (anyCase ? name.toLowerCase() : name).includes(text);
+    return { matches, literal: true };
   }
 }
 

@@ -12,9 +12,9 @@ const extent = byId("extent");
 export function drawGraph({ profile, tree, zoom, matches, layout, cursor }: Scene): void {
   const height = layout.length * ROW_HEIGHT;
   extent.style.height = `${height}px`;
-  const painter = new Painter(canvas, scroller.clientWidth, Math.min(height, scroller.clientHeight));
-  const top = scroller.scrollTop;
-  const end = Math.min(layout.length, Math.ceil((top + scroller.clientHeight) / ROW_HEIGHT));
+  const { clientWidth, clientHeight, scrollTop: top } = scroller;
+  const painter = new Painter(canvas, clientWidth, Math.min(height, clientHeight));
+  const end = Math.min(layout.length, Math.ceil((top + clientHeight) / ROW_HEIGHT));
   for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < end; depth++) {
     const y = depth * ROW_HEIGHT - top;
     for (const crowd of layout[depth].crowds) {
