@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+namespace flame::unwinding {
+
+// The instruction that was about to run.
+struct ProgramCounter {
+  uint64_t value = 0;
+};
+
+// The instruction after a call. It may belong to another function, if the call never returns.
+struct ReturnAddress {
+  uint64_t value = 0;
+};
+
+// Where a frame stands: one or the other.
+class CodeAddress {
+ public:
+  CodeAddress(ProgramCounter address) : value_(address.value) {}
+  CodeAddress(ReturnAddress address) : value_(address.value), is_return_(true) {}
+
+  uint64_t value() const { return value_; }
+  bool is_return() const { return is_return_; }
+  // An address that is surely in the frame's own function.
+  uint64_t lookup() const { return value_ - (is_return_ ? 1 : 0); }
+
+  CodeAddress to_link_time(uint64_t load_bias) const {
+    CodeAddress result = *this;
+    result.value_ -= load_bias;
+    return result;
+  }
+
+ private:
+  uint64_t value_;
+  bool is_return_ = false;
+};
+
+}  // namespace flame::unwinding

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "host/binaries/binary_files.h"
+#include "host/unwind/architecture.h"
+#include "host/unwind/rule.h"
+
+struct Dwarf_CFI_s;
+
+namespace flame::unwinding {
+
+// The rules that a binary states itself: .eh_frame, then the .debug_frame of each of its files.
+class CfiTables {
+ public:
+  CfiTables(const Architecture& architecture, BinaryFiles files);
+
+  std::optional<Rule> rule_at(uint64_t link_address) const;
+
+ private:
+  const Architecture& architecture_;
+  BinaryFiles files_;
+  std::unique_ptr<Dwarf_CFI_s, int (*)(Dwarf_CFI_s*)> eh_frame_;
+};
+
+}  // namespace flame::unwinding

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "host/unwind/architecture.h"
+
+namespace flame::unwinding {
+
+struct AddressRange {
+  uint64_t start = 0;
+  uint64_t end = 0;
+
+  bool contains(uint64_t address) const { return address >= start && address < end; }
+};
+
+// A binary's instructions and constants, by link-time address.
+struct Code {
+  const Architecture& architecture;
+  std::function<Bytes(uint64_t)> bytes_at;
+
+  Instruction decode(uint64_t address) const {
+    return architecture.decode(bytes_at(address), address);
+  }
+};
+
+// What one pass over all of a binary's instructions tells of its functions, with no symbols needed.
+class CodeMap {
+ public:
+  CodeMap(const Code& code, std::span<const AddressRange> text, std::vector<uint64_t> symbols);
+
+  // Whether it is known to: functions that are only called through pointers are not.
+  bool starts_function(uint64_t address) const;
+  // From the last known start at or before `address` to the next.
+  AddressRange between_starts(uint64_t address) const;
+  // Beginnings of the runs of straight-line code in `range` that grow the stack, in order.
+  std::span<const uint64_t> prologues_in(AddressRange range) const;
+  // Whether execution goes on after `call`, which ends at `next`.
+  bool returns(const Instruction& call, uint64_t next) const;
+
+ private:
+  // All sorted.
+  std::vector<uint64_t> starts_;
+  std::vector<uint64_t> prologues_;
+  std::vector<uint64_t> last_calls_;  // The ends of calls that a function start follows.
+  std::vector<uint64_t> never_returning_;
+};
+
+}  // namespace flame::unwinding

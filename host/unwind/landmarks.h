@@ -1,0 +1,21 @@
+// Places that are unwound by what they are, whatever the tables say or leave out.
+#pragma once
+
+#include <optional>
+
+#include "host/unwind/addresses.h"
+#include "host/unwind/code_map.h"
+#include "host/unwind/rule.h"
+
+namespace flame::unwinding {
+
+// Nothing unless `address` is in the trampoline that signal handlers return to.
+std::optional<Rule> signal_trampoline_rule(const Code& code, CodeAddress address);
+
+// The code at a file's entry point. Empty if that is an ordinary function, as in many libraries.
+AddressRange entry_function(const Code& code, uint64_t entry);
+
+// Whether this is where clone's child would come back from the thread's function, only to exit.
+bool ends_thread(const Code& code, ReturnAddress address);
+
+}  // namespace flame::unwinding

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string_view>
+
+namespace flame::unwinding {
+
+// Numbered as in the architecture's DWARF.
+using Register = uint8_t;
+using RegisterSet = uint64_t;
+
+constexpr Register kPc = 32;  // On every architecture.
+constexpr Register kRegisterCount = 33;
+// Reads as zero and ignores writes. Only decoded instructions name it.
+constexpr Register kZero = 33;
+
+constexpr RegisterSet set_of(Register reg) {
+  return RegisterSet{1} << reg;
+}
+constexpr RegisterSet set_of(Register first, Register last) {
+  return set_of(last + 1) - set_of(first);
+}
+constexpr bool contains(RegisterSet set, Register reg) {
+  return (set & set_of(reg)) != 0;
+}
+
+// One frame's registers, as far as they are known.
+struct Registers {
+  std::array<uint64_t, kRegisterCount> values{};
+  RegisterSet known = 0;
+
+  std::optional<uint64_t> get(Register reg) const {
+    return contains(known, reg) ? std::optional(values[reg]) : std::nullopt;
+  }
+  void set(Register reg, uint64_t value) {
+    values[reg] = value;
+    known |= set_of(reg);
+  }
+};
+
+// The sampled process's memory from its stack pointer up.
+struct StackCopy {
+  uint64_t start = 0;
+  std::string_view bytes;
+
+  std::optional<uint64_t> read(uint64_t address) const {
+    const uint64_t offset = address - start;
+    uint64_t word = 0;
+    if (bytes.size() < sizeof word || offset > bytes.size() - sizeof word) return std::nullopt;
+    std::memcpy(&word, bytes.data() + offset, sizeof word);
+    return word;
+  }
+};
+
+}  // namespace flame::unwinding

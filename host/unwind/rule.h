@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "host/unwind/expression.h"
+#include "host/unwind/registers.h"
+#include "host/unwind/unwinder.h"
+
+namespace flame::unwinding {
+
+// Where the caller's value of one register is.
+struct SavedRegister {
+  enum class Place : uint8_t {
+    kStack,       // reg = *(cfa + operand)
+    kRegister,    // reg = registers[operand]
+    kExpression,  // reg = evaluate(expressions[operand])
+    kLost,
+  };
+  Register reg = 0;
+  Place place = Place::kLost;
+  int32_t operand = 0;
+
+  bool operator==(const SavedRegister&) const = default;
+};
+
+// How to get from a frame at one address to its caller:
+//   cfa = registers[cfa_register] + cfa_offset, or evaluate(expressions[0])
+//   sp  = cfa, unless `saved` says otherwise
+//   pc  = the caller's return_register
+// Registers that are not in `saved` keep their values.
+struct Rule {
+  enum class Kind : uint8_t {
+    kCodeMissing,
+    kNone,
+    kRoot,
+    kCall,
+    kSignal,  // The caller was interrupted: its pc is no return address.
+  };
+  Kind kind = Kind::kNone;
+  FoundBy found_by = FoundBy::kCfi;
+  // The instruction before this return address is known not to be a call.
+  bool follows_no_call = false;
+  bool cfa_is_expression = false;
+  Register cfa_register = 0;
+  Register return_register = 0;
+  int64_t cfa_offset = 0;
+  std::vector<SavedRegister> saved;
+  std::vector<Expression> expressions;
+
+  // Null if the register keeps its value.
+  const SavedRegister* find(Register reg) const {
+    for (const SavedRegister& entry : saved) {
+      if (entry.reg == reg) return &entry;
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace flame::unwinding

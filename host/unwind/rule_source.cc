@@ -1,0 +1,91 @@
+#include "host/unwind/rule_source.h"
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <deque>
+#include <utility>
+
+#include "host/unwind/analysis.h"
+#include "host/unwind/cfi.h"
+#include "host/unwind/elf_layout.h"
+#include "host/unwind/landmarks.h"
+
+namespace flame {
+namespace unwinding {
+namespace {
+
+// Works out one binary's rules, from the best source that has an answer.
+class RuleFinder {
+ public:
+  RuleFinder(const Architecture& architecture, BinaryFiles files)
+      : files_(std::move(files)),
+        tables_(architecture, files_),
+        code_{architecture, [file = files_.code](uint64_t address) {
+                return file ? file->bytes_at(address) : Bytes();
+              }} {
+    const uint64_t entry = files_.code ? entry_point(*files_.code) : 0;
+    if (entry != 0) entry_function_ = entry_function(code_, entry);
+  }
+
+  Rule find(CodeAddress address) {
+    if (!files_.code)
+      return tables_.rule_at(address.lookup()).value_or(Rule{.kind = Rule::Kind::kCodeMissing});
+    if (auto rule = signal_trampoline_rule(code_, address)) return *std::move(rule);
+    Rule rule = find_in_function(address);
+    rule.follows_no_call = address.is_return() && rule.kind != Rule::Kind::kSignal &&
+                           !call_before(code_, ReturnAddress{address.value()});
+    return rule;
+  }
+
+ private:
+  Rule find_in_function(CodeAddress address) {
+    std::optional<Rule> stated = tables_.rule_at(address.lookup());
+    // Entry code written in assembly may have the default table, which says nothing.
+    const bool is_default = !stated || stated->saved.empty();
+    if (is_default && entry_function_.contains(address.lookup()))
+      return {.kind = Rule::Kind::kRoot};
+    if (is_default && address.is_return() && ends_thread(code_, ReturnAddress{address.value()}))
+      return {.kind = Rule::Kind::kRoot};
+    if (stated) return *std::move(stated);
+    if (!map_) map_.emplace(code_, text_ranges(*files_.code), function_symbols(files_));
+    return analyze(code_, *map_, address).value_or(Rule{});
+  }
+
+  BinaryFiles files_;
+  CfiTables tables_;
+  Code code_;
+  AddressRange entry_function_;
+  std::optional<CodeMap> map_;
+};
+
+}  // namespace
+}  // namespace unwinding
+
+struct RuleSource::State {
+  const unwinding::Architecture* architecture = nullptr;
+  std::function<BinaryFiles()> load;
+  std::optional<unwinding::RuleFinder> finder;
+  std::deque<unwinding::Rule> rules;
+  boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_program_counter;
+  boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_return_address;
+};
+
+RuleSource::RuleSource(Arch arch, std::function<BinaryFiles()> load)
+    : state_(std::make_unique<State>()) {
+  state_->architecture = unwinding::find_architecture(arch);
+  state_->load = std::move(load);
+}
+
+RuleSource::~RuleSource() = default;
+
+const unwinding::Rule& unwinding::find_rule(RuleSource& source, CodeAddress address) {
+  RuleSource::State& state = source.state();
+  auto& cache = address.is_return() ? state.at_return_address : state.at_program_counter;
+  if (const auto found = cache.find(address.value()); found != cache.end()) return *found->second;
+  if (!state.finder && state.architecture != nullptr)
+    state.finder.emplace(*state.architecture, state.load());
+  state.rules.push_back(state.finder ? state.finder->find(address) : Rule{});
+  cache.emplace(address.value(), &state.rules.back());
+  return state.rules.back();
+}
+
+}  // namespace flame
