@@ -3,21 +3,22 @@ import { type CallTree, NONE } from "./model/call_tree";
 export const ROW_HEIGHT = 20;
 const MIN_BOX_WIDTH = 1;
 
-export interface Box {
-  node: number;
+export interface Span {
   x: number;
   width: number;
+}
+
+export interface Box extends Span {
+  node: number;
 }
 
 /** Neighbours too narrow to draw one by one. A gap would read as their caller's own time. */
-export interface Crowd {
+export interface Crowd extends Span {
   nodes: number[];
-  x: number;
-  width: number;
 }
 
 export interface Row {
-  /** From left to right. */
+  /** From left to right, with those in crowds, so that they too can be pointed at. */
   boxes: Box[];
   crowds: Crowd[];
 }
@@ -25,22 +26,27 @@ export interface Row {
 /** By depth. The rows above the zoomed node hold its callers, at full width. */
 export type Layout = Row[];
 
+export function isCrowded(box: Box): boolean {
+  return box.width < MIN_BOX_WIDTH;
+}
+
 function rowBelow(tree: CallTree, above: Row, scale: number): Row {
   const row: Row = { boxes: [], crowds: [] };
   for (const caller of above.boxes) {
+    if (isCrowded(caller)) continue;
     let x = caller.x;
     let crowd: Crowd | null = null;
     for (const node of tree.children(caller.node)) {
-      const width = tree.total[node] * scale;
-      if (width >= MIN_BOX_WIDTH) {
-        row.boxes.push({ node, x, width });
-        crowd = null;
-      } else {
+      const box = { node, x, width: tree.total[node] * scale };
+      row.boxes.push(box);
+      if (isCrowded(box)) {
         if (!crowd) row.crowds.push((crowd = { nodes: [], x, width: 0 }));
         crowd.nodes.push(node);
-        crowd.width += width;
+        crowd.width += box.width;
+      } else {
+        crowd = null;
       }
-      x += width;
+      x += box.width;
     }
   }
   return row;
@@ -55,7 +61,7 @@ export function layOut(tree: CallTree, zoom: number, width: number): Layout {
   rows.reverse();
   for (;;) {
     const row = rowBelow(tree, rows[rows.length - 1], width / tree.total[zoom]);
-    if (row.boxes.length + row.crowds.length === 0) return rows;
+    if (row.boxes.length === 0) return rows;
     rows.push(row);
   }
 }

@@ -5,7 +5,7 @@ import { bindInput } from "./input";
 import { decodeProfile } from "./model/decode";
 import { sceneMaker } from "./scene";
 import { INITIAL_STATE, type Update } from "./state";
-import { drawGraph, scroller } from "./view/graph";
+import { drawGraph, extent, scroller } from "./view/graph";
 import { darkScheme } from "./view/palette";
 import { drawHeader, drawLegend, drawToolbar, showMessage } from "./view/surround";
 import { drawTooltip } from "./view/tooltip";
@@ -15,7 +15,7 @@ async function main(): Promise<void> {
   const profile = await decodeProfile(byId("profile").textContent ?? "");
   const makeScene = sceneMaker();
   let state = INITIAL_STATE;
-  const scene = () => makeScene(profile, state, scroller.clientWidth);
+  const scene = () => makeScene(profile, state, extent.clientWidth);
 
   const update: Update = (change) => {
     state = { ...state, ...change };

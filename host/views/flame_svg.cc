@@ -36,8 +36,8 @@ constexpr size_t kWarmTones = 6;
 // The kernel's pattern is one row high, so that its dark band lies along each box's foot.
 constexpr std::string_view kPatterns = R"svg(<defs>
 <pattern id="kernel" width="64" height="18" patternUnits="userSpaceOnUse"><rect width="64" height="18" fill="#a9cdee"/><rect y="15" width="64" height="3" fill="#2f6ba3"/></pattern>
-<pattern id="unnamed" width="4" height="4" patternUnits="userSpaceOnUse"><rect width="4" height="4" fill="#e2dfd9"/><rect width="1" height="1" fill="#8f8a80"/></pattern>
-<pattern id="truncated" width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect width="6" height="6" fill="#f6dfe2"/><rect width="2" height="6" fill="#e3a0aa"/></pattern>
+<pattern id="unnamed" width="4" height="4" patternUnits="userSpaceOnUse"><rect width="4" height="4" fill="#e2dfd9"/><rect width="1" height="1" fill="#a9a398"/></pattern>
+<pattern id="truncated" width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect width="6" height="6" fill="#f6dfe2"/><rect width="2" height="6" fill="#ecb9c1"/></pattern>
 </defs>
 )svg";
 

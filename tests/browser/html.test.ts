@@ -123,6 +123,13 @@ harness.browserSuite("the HTML page", async (test) => {
     assert.equal(await textOf(page, "#zoomed"), "75.00% in level_19999");
   });
 
+  await test("zooms into a box narrower than a pixel", "wide.html", async (page) => {
+    assert.equal((await colourAt(page, 0.5, 2))[3], 255);
+    await click(page, 0.5, 2);
+    assert.match(await textOf(page, "#zoomed"), /^0.02% in caller_/);
+    assert.equal(await hover(page, 0.9, 3), "leaf");
+  });
+
   await test("holds a million samples in under 10 MB", "large.html", async (page, path) => {
     assert.ok(statSync(path).size < 10e6);
     assert.equal(await hover(page, 0.5, 1), "server");

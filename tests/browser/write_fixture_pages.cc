@@ -57,6 +57,12 @@ Profile deep() {
   return sketch.profile();
 }
 
+Profile wide() {
+  Sketch sketch;
+  for (int i = 0; i < 5'000; ++i) sketch.add("wide", {"caller_" + std::to_string(i), "leaf"}, 1);
+  return sketch.profile();
+}
+
 // A million samples, in random order, over 100,000 stacks that each end in frames of their own.
 Profile large() {
   constexpr size_t kFunctions = 5'000;
@@ -96,8 +102,9 @@ Profile empty() {
 
 int main(int argc, char** argv) {
   using namespace flame;
-  const std::map<std::string, Profile (*)()> fixtures{
-      {"gateway", gateway}, {"odd", odd_names}, {"deep", deep}, {"large", large}, {"empty", empty}};
+  const std::map<std::string, Profile (*)()> fixtures{{"gateway", gateway}, {"odd", odd_names},
+                                                      {"deep", deep},       {"wide", wide},
+                                                      {"large", large},     {"empty", empty}};
   for (int i = 2; i < argc; ++i) {
     const Profile profile = fixtures.at(argv[i])();
     const std::string stem = std::string(argv[1]) + "/" + argv[i];

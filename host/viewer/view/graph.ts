@@ -1,5 +1,5 @@
 import { byId } from "../common/dom";
-import { ROW_HEIGHT } from "../layout";
+import { boxOf, isCrowded, ROW_HEIGHT } from "../layout";
 import type { Scene } from "../scene";
 import { Painter } from "./painter";
 
@@ -7,13 +7,13 @@ import { Painter } from "./painter";
 // browsers refuse a canvas as high as a deep stack.
 export const scroller = byId("scroller");
 export const canvas = byId<HTMLCanvasElement>("graph");
-const extent = byId("extent");
+export const extent = byId("extent");
 
 export function drawGraph({ profile, tree, zoom, matches, layout, cursor }: Scene): void {
   const height = layout.length * ROW_HEIGHT;
   extent.style.height = `${height}px`;
-  const { clientWidth, clientHeight, scrollTop: top } = scroller;
-  const painter = new Painter(canvas, clientWidth, Math.min(height, clientHeight));
+  const { clientHeight, scrollTop: top } = scroller;
+  const painter = new Painter(canvas, extent.clientWidth, Math.min(height, clientHeight));
   const end = Math.min(layout.length, Math.ceil((top + clientHeight) / ROW_HEIGHT));
   for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < end; depth++) {
     const y = depth * ROW_HEIGHT - top;
@@ -21,6 +21,7 @@ export function drawGraph({ profile, tree, zoom, matches, layout, cursor }: Scen
       painter.crowd(crowd, y, !!matches && crowd.nodes.some((node) => matches.weight[node] > 0));
     }
     for (const box of layout[depth].boxes) {
+      if (isCrowded(box)) continue;
       const func = tree.func[box.node];
       painter.box(box, y, {
         func: profile.functions[func],
@@ -28,9 +29,10 @@ export function drawGraph({ profile, tree, zoom, matches, layout, cursor }: Scen
         matched: matches?.matched[func],
         faded: depth < tree.depth[zoom],
       });
-      if (box.node === cursor?.node) painter.cursor(box, y);
     }
   }
+  const pointed = cursor && boxOf(layout, tree, cursor.node);
+  if (pointed) painter.cursor(pointed, tree.depth[pointed.node] * ROW_HEIGHT - top);
 }
 
 export function scrollToRow(depth: number): void {

@@ -1,5 +1,5 @@
 import { fitLabel } from "../common/text";
-import { ROW_HEIGHT } from "../layout";
+import { ROW_HEIGHT, type Span } from "../layout";
 import { type Func, Kind } from "../model/profile";
 import { currentPalette } from "./palette";
 
@@ -14,11 +14,6 @@ export interface Look {
   matched?: boolean;
   /** A caller of the zoomed box, whose width is not to scale. */
   faded?: boolean;
-}
-
-interface Span {
-  x: number;
-  width: number;
 }
 
 type Rectangle = [x: number, y: number, width: number, height: number];
@@ -62,8 +57,8 @@ export class Painter {
     this.context.fillRect(...this.rectangle(span, y));
   }
 
-  cursor(span: Span, y: number): void {
-    this.outline(this.rectangle(span, y), this.palette.ink, 2, []);
+  cursor({ x, width }: Span, y: number): void {
+    this.outline(this.rectangle({ x, width: Math.max(width, 4) }, y), this.palette.ink, 2, []);
   }
 
   private snap(length: number): number {
