@@ -20,6 +20,15 @@ add_subdirectory(${FLAME_PROTOBUF_SOURCE} protobuf EXCLUDE_FROM_ALL)
 set_target_properties(libprotobuf-lite PROPERTIES EXCLUDE_FROM_ALL OFF)
 file(COPY ${FLAME_PROTOBUF_SOURCE}/src/google DESTINATION ${OUTPUT_DIR}/include
      NO_SOURCE_PERMISSIONS FILES_MATCHING PATTERN *.h PATTERN *.inc PATTERN compiler EXCLUDE)
+# It includes <iostream> and uses none of its objects. Constructing those links in all of the C++
+# locales, a quarter of the agent, so the library and its header get the stream classes alone.
+set(stream_classes "#include <istream>\n#include <ostream>\n")
+file(WRITE ${PROJECT_BINARY_DIR}/streams/iostream "${stream_classes}")
+target_include_directories(libprotobuf-lite PRIVATE ${PROJECT_BINARY_DIR}/streams)
+set(header ${OUTPUT_DIR}/include/google/protobuf/stubs/common.h)
+file(READ ${header} text)
+string(REPLACE "#include <iostream>\n" "${stream_classes}" text "${text}")
+file(WRITE ${header} "${text}")
 
 # zstd. The decompressor is here for proto/ to link; the linker then drops it.
 set(zstd ${FLAME_ZSTD_SOURCE}/lib)
