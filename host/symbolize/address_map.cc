@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <utility>
 
 namespace flame {
 
@@ -18,6 +19,16 @@ AddressMap::AddressMap(std::vector<AddressRange> ranges) {
     pieces_.push_back({at, next == ranges.end() ? end : std::min(end, next->begin), index});
     at = pieces_.back().end;
   }
+}
+
+AddressMap AddressMap::innermost(std::vector<AddressRange> ranges) {
+  std::ranges::stable_sort(ranges, {}, &AddressRange::begin);
+  std::vector<uint32_t> indexes;
+  indexes.reserve(ranges.size());
+  for (AddressRange& range : ranges) indexes.push_back(std::exchange(range.index, indexes.size()));
+  AddressMap map(std::move(ranges));
+  for (AddressRange& piece : map.pieces_) piece.index = indexes[piece.index];
+  return map;
 }
 
 std::optional<uint32_t> AddressMap::find(uint64_t address) const {

@@ -18,6 +18,8 @@ class AddressMap {
   AddressMap() = default;
   // Where ranges overlap, the highest index wins.
   explicit AddressMap(std::vector<AddressRange> ranges);
+  // Where ranges overlap, the one that begins last wins; of those, the last one given.
+  static AddressMap innermost(std::vector<AddressRange> ranges);
 
   std::optional<uint32_t> find(uint64_t address) const;
 

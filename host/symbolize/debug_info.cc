@@ -63,6 +63,8 @@ class DebugInfo::Unit {
     const auto offset = number_of(root, DW_AT_stmt_list);
     if (offset && *offset < line_section.size())
       lines_ = LineTable(line_section.subspan(*offset), code);
+    // An assembler measures functions before the RISC-V linker shrinks them. Symbols know better.
+    if (dwarf_srclang(&root) == DW_LANG_Mips_Assembler) return;
     std::vector<AddressRange> ranges;
     add_scopes(root_with_functions(root), kNoScope, 0, ranges);
     scope_map_ = AddressMap(std::move(ranges));
@@ -144,10 +146,9 @@ DebugInfo::DebugInfo(const ElfFile& file) : code_(code_ranges_of(file)) {
       unit_roots_.push_back(root);
     }
   }
-  // Many units may claim one inline function. The linker kept the first one's copy.
-  std::ranges::reverse(unit_roots_);
-  for (AddressRange& range : ranges) range.index = unit_roots_.size() - 1 - range.index;
-  unit_map_ = AddressMap(std::move(ranges));
+  // Many units may claim one inline function: the linker kept the first one's copy.
+  std::ranges::reverse(ranges);
+  unit_map_ = AddressMap::innermost(std::move(ranges));
   units_.resize(unit_roots_.size());
   line_section_ = line_section_of(file);
 }

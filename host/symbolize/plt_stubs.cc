@@ -22,7 +22,7 @@ std::optional<Stub> decode_riscv64(Bytes code, uint64_t address) {
       value_at<uint32_t>(code, 8) != 0x000e0367) {
     return std::nullopt;
   }
-  return Stub{address + (auipc & ~0xfff) + (load >> 12), 16};
+  return Stub{address + (auipc & ~0xfff) + (load >> 20), 16};
 }
 
 // [bti c;] adrp x16, page; ldr x17, [x16, lo]; add x16, x16, lo; [autia1716;] br x17
