@@ -1,0 +1,5 @@
+flame_benchmark(symbolizing_bench SOURCES symbolizing_bench.cc LINK flame_llvm_oracle flame_test_support)
+# Its own DWARF is the default input.
+target_compile_options(symbolizing_bench PRIVATE -g)
+
+flame_benchmark(symbol_agreement SOURCES symbol_agreement.cc LINK flame_llvm_oracle)
