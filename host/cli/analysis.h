@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/binaries/binary_finder.h"
+#include "host/cli/command_line.h"
+#include "host/profile/profile.h"
+#include "host/recording/recording_analyzer.h"
+
+namespace flame {
+
+// The flags and steps shared by every command that reads a profile.
+class Analysis {
+ public:
+  void declare(Arguments& arguments);
+
+  SearchPaths search_paths() const;
+
+  // `input` is a path, or "-" for standard input.
+  Profile load(const std::string& input) const;
+
+  // The measure that --view names.
+  const Measure& view(const Profile& profile) const;
+
+ private:
+  std::vector<std::string> symbols_;
+  std::string sysroot_;
+  std::string view_;
+};
+
+// Feeds the whole of `input` to the analyzer.
+Profile analyze_recording(const std::string& input, RecordingAnalyzer& analyzer);
+
+void print_warnings(const Profile& profile);
+
+// Throws UsageError if writing `output` would destroy a recording.
+void check_not_a_recording(const std::string& output);
+
+}  // namespace flame

@@ -1,0 +1,121 @@
+#include "host/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <iostream>
+
+#include "proto/error.h"
+#include "proto/version.h"
+
+namespace flame {
+namespace {
+
+constexpr const char* kOverview =
+    "Profiles programs on embedded Linux boards, stripped or not, and draws flame graphs.";
+constexpr const char* kGettingStarted = R"help(To begin:
+  scp "$(flamehost agent-path riscv64)" root@board:
+  ssh root@board ./flameagent
+  flamehost connect board:7000 --name gateway -d 10s -s build/
+
+flamehost COMMAND --help describes each command.)help";
+
+// An empty value is most often a shell variable that was not set, as in -p "$(pidof gateway)".
+// Taking it as "not given" would quietly do something else, such as profile the whole system.
+std::string refuse_empty(const std::string& value) {
+  return value.empty() ? "its value is empty" : "";
+}
+
+int run_one(Command& command, std::vector<std::string> words) {
+  const Command::Help help = command.help();
+  CLI::App app(help.summary, "flamehost " + help.name);
+  app.footer("Examples:\n" + help.examples);
+  app.get_formatter()->column_width(34);
+  std::vector<std::string>* after_dashes = nullptr;
+  Arguments arguments(app, after_dashes);
+  command.declare(arguments);
+
+  if (const auto dashes = std::ranges::find(words, "--"); after_dashes && dashes != words.end()) {
+    after_dashes->assign(dashes + 1, words.end());
+    if (after_dashes->empty()) throw UsageError("there is no command after --");
+    words.erase(dashes, words.end());
+  }
+  try {
+    std::ranges::reverse(words);  // As CLI11 takes them.
+    app.parse(words);
+  } catch (const CLI::CallForHelp&) {
+    std::cout << app.help();
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what() + ("; see flamehost " + help.name + " --help"));
+  }
+  return command.run();
+}
+
+void print_overview(std::ostream& out, const std::vector<std::unique_ptr<Command>>& commands) {
+  out << kOverview << "\nUsage: flamehost COMMAND [OPTIONS]\n\nCommands:\n";
+  for (const auto& command : commands) {
+    const Command::Help help = command->help();
+    out << "  " << std::left << std::setw(12) << help.name << help.summary << "\n";
+  }
+  out << "\n" << kGettingStarted << "\n";
+}
+
+}  // namespace
+
+void Arguments::positional(const std::string& name, std::string& value, const std::string& help) {
+  app_.add_option(name, value, help)->required()->type_name("")->check(refuse_empty);
+}
+
+void Arguments::option(const std::string& names, const std::string& value_name, std::string& value,
+                       const std::string& help) {
+  app_.add_option(names, value, help)->type_name(value_name)->group(heading_)->check(refuse_empty);
+}
+
+void Arguments::option(const std::string& names, const std::string& value_name, size_t& value,
+                       const std::string& help) {
+  app_.add_option(names, value, help)
+      ->type_name(value_name)
+      ->group(heading_)
+      ->check([](const std::string& text) -> std::string {
+        const bool is_number = !text.empty() && text.find_first_not_of("0123456789") == text.npos;
+        return is_number ? "" : "'" + text + "' is not a whole number";
+      });
+}
+
+void Arguments::option(const std::string& names, const std::string& value_name,
+                       std::vector<std::string>& values, const std::string& help) {
+  app_.add_option(names, values, help)
+      ->type_name(value_name)
+      ->group(heading_)
+      ->allow_extra_args(false)
+      ->check(refuse_empty);
+}
+
+void Arguments::flag(const std::string& names, bool& value, const std::string& help) {
+  app_.add_flag(names, value, help)->group(heading_);
+}
+
+int run_command_line(const std::vector<std::unique_ptr<Command>>& commands,
+                     std::vector<std::string> words) {
+  if (words.empty()) {
+    print_overview(std::cerr, commands);
+    return 2;
+  }
+  if (words[0] == "help" && words.size() == 2) words = {words[1], "--help"};
+  const std::string name = words[0];
+  words.erase(words.begin());
+  if (name == "--help" || name == "-h" || name == "help") {
+    print_overview(std::cout, commands);
+    return 0;
+  }
+  if (name == "--version") {
+    std::cout << "flamehost " << kVersion << "\n";
+    return 0;
+  }
+  for (const auto& command : commands) {
+    if (command->help().name == name) return run_one(*command, std::move(words));
+  }
+  throw UsageError("there is no command '" + name + "'; flamehost --help lists them");
+}
+
+}  // namespace flame

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace CLI {
+class App;
+}
+
+namespace flame {
+
+// Declares one command's arguments. It keeps CLI11, which takes 15 s to compile, in one file.
+class Arguments {
+ public:
+  explicit Arguments(CLI::App& app, std::vector<std::string>*& after_dashes)
+      : app_(app), after_dashes_(after_dashes) {}
+
+  // Later options are listed under this heading in --help.
+  void heading(std::string text) { heading_ = std::move(text); }
+
+  void positional(const std::string& name, std::string& value, const std::string& help);
+  // `names` is like "-o,--output"; `value_name` stands for the value in --help.
+  void option(const std::string& names, const std::string& value_name, std::string& value,
+              const std::string& help);
+  void option(const std::string& names, const std::string& value_name, size_t& value,
+              const std::string& help);
+  // Given once for each value.
+  void option(const std::string& names, const std::string& value_name,
+              std::vector<std::string>& values, const std::string& help);
+  void flag(const std::string& names, bool& value, const std::string& help);
+  // The words after "--", untouched.
+  void after_dashes(std::vector<std::string>& words) { after_dashes_ = &words; }
+
+ private:
+  CLI::App& app_;
+  std::vector<std::string>*& after_dashes_;
+  std::string heading_ = "Options";
+};
+
+class Command {
+ public:
+  struct Help {
+    std::string name;
+    std::string summary;
+    std::string examples;
+  };
+
+  virtual ~Command() = default;
+  virtual Help help() const = 0;
+  virtual void declare(Arguments& arguments) = 0;
+  // Returns the exit status, or throws Error.
+  virtual int run() = 0;
+};
+
+// Runs the command that `words` name, or prints help. Throws UsageError.
+int run_command_line(const std::vector<std::unique_ptr<Command>>& commands,
+                     std::vector<std::string> words);
+
+}  // namespace flame

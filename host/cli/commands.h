@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "host/cli/command_line.h"
+
+namespace flame {
+
+std::unique_ptr<Command> make_agent_path_command();
+std::unique_ptr<Command> make_connect_command();
+std::unique_ptr<Command> make_export_command();
+std::unique_ptr<Command> make_flame_command();
+std::unique_ptr<Command> make_report_command();
+
+}  // namespace flame

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace flame {
+
+// Everything said on standard error goes through these, since most of it quotes a board or a
+// file, and none of it may drive the terminal.
+void print_note(std::string_view text);
+void print_warning(std::string_view text);
+void print_error(std::string_view text);
+
+// On a terminal, one line that rewrites itself until anything else is printed. Elsewhere a line
+// at doubling intervals, which keeps the log of a day-long run short.
+void print_status(std::string_view text);
+
+// Not echoed. Nothing unless standard input is a terminal.
+std::optional<std::string> ask_secret(const std::string& prompt);
+
+// Passes on what a command on the board prints, a line at a time.
+class CommandEcho {
+ public:
+  ~CommandEcho();
+  void write(std::string_view bytes);
+
+ private:
+  std::string line_;
+};
+
+}  // namespace flame

@@ -1,0 +1,65 @@
+#include <filesystem>
+
+#include "host/cli/analysis.h"
+#include "host/cli/commands.h"
+#include "host/cli/console.h"
+#include "host/support/output_file.h"
+#include "host/support/text.h"
+#include "host/views/flame_html.h"
+#include "host/views/flame_svg.h"
+#include "proto/error.h"
+
+namespace flame {
+namespace {
+
+class FlameCommand : public Command {
+ public:
+  Help help() const override {
+    return {"flame", "Draw a flame graph of a recording",
+            "  flamehost flame run.flame -s build/ -o run.svg\n"
+            "  flamehost flame run.flame -s build/ --sysroot rootfs/ -o run.html"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.positional("INPUT", input_, "A recording, or - for standard input");
+    arguments.option("-o,--output", "OUT", output_,
+                     "An .html or .svg file (default: INPUT's name, as .html)");
+    arguments.option("--title", "TEXT", title_, "The graph's heading");
+    analysis_.declare(arguments);
+  }
+
+  int run() override {
+    if (output_.empty()) {
+      if (input_ == "-") throw UsageError("name the graph with -o OUT.html or -o OUT.svg");
+      output_ = std::filesystem::path(input_).replace_extension(".html");
+    }
+    const std::string extension = lower_case_extension(output_);
+    if (extension != ".svg" && extension != ".html" && extension != ".htm") {
+      throw UsageError("cannot tell what to draw for " + output_ + "; end it in .html or .svg");
+    }
+    check_not_a_recording(output_);
+
+    const Profile profile = analysis_.load(input_);
+    const Measure& measure = analysis_.view(profile);
+    const auto draw = extension == ".svg" ? write_flame_svg : write_flame_html;
+    write_file(output_,
+               [&](std::ostream& out) { draw(out, profile, measure, valid_utf8(title_)); });
+    print_warnings(profile);
+    print_note("Flame graph: " + output_);
+    return 0;
+  }
+
+ private:
+  std::string input_;
+  std::string output_;
+  std::string title_;
+  Analysis analysis_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_flame_command() {
+  return std::make_unique<FlameCommand>();
+}
+
+}  // namespace flame

@@ -1,0 +1,26 @@
+#include <exception>
+#include <iostream>
+
+#include "host/cli/commands.h"
+#include "host/cli/console.h"
+#include "proto/error.h"
+
+int main(int argc, char** argv) {
+  using namespace flame;
+  try {
+    std::vector<std::unique_ptr<Command>> commands;
+    for (const auto make : {make_connect_command, make_flame_command, make_report_command,
+                            make_export_command, make_agent_path_command}) {
+      commands.push_back(make());
+    }
+    const int status = run_command_line(commands, {argv + 1, argv + argc});
+    if (!std::cout.flush()) throw errno_error("cannot write to standard output");
+    return status;
+  } catch (const UsageError& error) {
+    print_error(error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return 1;
+  }
+}

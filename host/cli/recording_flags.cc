@@ -1,0 +1,32 @@
+#include "host/cli/recording_flags.h"
+
+#include <fmt/format.h>
+
+namespace flame {
+
+void declare_recording_flags(Arguments& arguments, RecordingFlags& flags) {
+  arguments.heading("What to profile (or -- COMMAND; default: the whole system)");
+  arguments.option("-p,--pid", "PID[,PID]", flags.pids, "These processes and their children");
+  arguments.option("--name", "NAME", flags.name, "The processes of this name and their children");
+  arguments.flag("-a,--all-cpus", flags.whole_system, "The whole system");
+  arguments.after_dashes(flags.command);
+
+  arguments.heading("Sampling");
+  arguments.option("-d,--duration", "TIME", flags.duration,
+                   "As in 10s or 2m (default: until Ctrl-C or the target exits)");
+  arguments.option("-F,--freq", "HZ", flags.frequency,
+                   fmt::format("Samples a second (default: {})", kDefaultFrequencyHz));
+  arguments.option("-c,--count", "PERIOD", flags.period, "Events between samples, instead of -F");
+  arguments.option("-e,--event", "EVENT", flags.event,
+                   "Default: cycles where it really samples, else cpu-clock");
+  arguments.option("-C,--cpu", "CPUS", flags.cpus, "Only these processors, as in 0,2-3");
+  arguments.option(
+      "--call-graph", "dwarf[,BYTES]|fp", flags.call_graph,
+      fmt::format("Default: dwarf,{}, which needs no frame pointers", kDefaultStackCopyBytes));
+  arguments.option("-m,--mmap-pages", "PAGES", flags.ring_pages,
+                   "Each processor's ring (default: chosen from the rate)");
+  static bool always_on = false;
+  arguments.flag("-g", always_on, "As in perf; stacks are always recorded");
+}
+
+}  // namespace flame

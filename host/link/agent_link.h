@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <variant>
+
+#include "host/link/transport.h"
+#include "proto/control.pb.h"
+#include "proto/error.h"
+#include "proto/framing.h"
+#include "proto/secure_channel.h"
+
+namespace flame {
+
+// The agent closed the link or fell silent.
+class LinkLost : public Error {
+ public:
+  using Error::Error;
+};
+
+// A conversation with one agent.
+class AgentLink {
+ public:
+  struct Interrupted {};
+  // A WireFrame is a data frame, valid until the next receive.
+  using Message = std::variant<wire::Reply, WireFrame, Interrupted>;
+
+  // Returns once the agent has said hello. With a token the link is encrypted, and a wrong one
+  // throws ChannelError. `board` names the agent in errors.
+  AgentLink(Transport transport, std::string board, const std::optional<std::string>& token);
+
+  const wire::Hello& hello() const { return hello_; }
+  const std::string& board() const { return board_; }
+
+  void send(const wire::Request& request);
+  // Throws LinkLost, also when no byte arrives for `silence`.
+  Message receive(std::chrono::seconds silence);
+
+  void catch_interrupts(bool on) { transport_.catch_interrupts(on); }
+
+  // Writes the board's copy of a binary that a recording on this link announced, or throws Error.
+  void fetch_binary(uint32_t binary_id, std::ostream& out);
+
+ private:
+  void shake_hands();
+  void write(std::string_view plaintext);
+  // False if interrupted.
+  bool read_more(std::chrono::seconds silence);
+
+  Transport transport_;
+  std::string board_;
+  std::unique_ptr<SecureChannel> channel_;
+  FrameSplitter splitter_;
+  wire::Hello hello_;
+  std::optional<std::string> lost_reason_;
+};
+
+}  // namespace flame

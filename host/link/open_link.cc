@@ -1,0 +1,88 @@
+#include "host/link/open_link.h"
+
+#include <filesystem>
+
+#include "host/link/agent_paths.h"
+#include "host/support/user_dirs.h"
+#include "proto/token.h"
+
+namespace flame {
+namespace {
+
+constexpr int kTypedAttempts = 3;
+
+std::optional<AgentLink> try_token(const BoardAddress& board, const std::string& token) {
+  try {
+    return AgentLink(Transport::dial(board), board.text(), token);
+  } catch (const ChannelError&) {
+    return std::nullopt;
+  }
+}
+
+std::string refusal(const BoardAddress& board, const std::string& which_token) {
+  return "wrong token: the agent at " + board.text() + " refused " + which_token;
+}
+
+std::optional<std::filesystem::path> remembered_token_path(const BoardAddress& board) {
+  const std::optional<std::filesystem::path> dir = config_dir();
+  if (!dir) return std::nullopt;
+  return *dir / "tokens" / board.text();  // An address has no slash.
+}
+
+void remember(const BoardAddress& board, const std::string& token, const TokenDialog& dialog) {
+  try {
+    const std::optional<std::filesystem::path> path = remembered_token_path(board);
+    if (!path) throw Error("HOME is not set");
+    save_token_file(*path, token);
+  } catch (const Error& error) {
+    dialog.warn(std::string("the token will be asked for again: ") + error.what());
+  }
+}
+
+AgentLink open_by_asking(const BoardAddress& board, std::string problem, bool say_problem,
+                         const TokenDialog& dialog) {
+  for (int attempt = 0; attempt < kTypedAttempts; ++attempt) {
+    const std::optional<std::string> typed =
+        dialog.ask((say_problem ? problem + "\n" : "") + "Token that flameagent printed on " +
+                   board.host + ": ");
+    if (!typed) break;
+    say_problem = true;
+    std::string token;
+    try {
+      token = parse_token(*typed, "your answer");
+    } catch (const Error& error) {
+      problem = error.what();
+      continue;
+    }
+    if (std::optional<AgentLink> link = try_token(board, token)) {
+      remember(board, token, dialog);
+      return std::move(*link);
+    }
+    problem = refusal(board, "that one");
+  }
+  throw Error(problem + "; give the token that flameagent printed in FLAME_TOKEN or --token-file");
+}
+
+}  // namespace
+
+AgentLink open_link(const BoardAddress& board, const std::string& token_file,
+                    const TokenDialog& dialog) {
+  if (board.is_local) {
+    return AgentLink(Transport::spawn(native_agent_path(), {"--stdio"}), board.text(), {});
+  }
+  if (const std::optional<std::string> token = given_token(token_file)) {
+    if (std::optional<AgentLink> link = try_token(board, *token)) return std::move(*link);
+    throw Error(refusal(board, "the one in " + (token_file.empty() ? "FLAME_TOKEN" : token_file)) +
+                "; use the token that flameagent was given or printed");
+  }
+  const std::optional<std::filesystem::path> path = remembered_token_path(board);
+  if (!path || !std::filesystem::exists(*path)) {
+    return open_by_asking(board, board.text() + " needs a token", false, dialog);
+  }
+  if (std::optional<AgentLink> link = try_token(board, read_token_file(*path))) {
+    return std::move(*link);
+  }
+  return open_by_asking(board, refusal(board, "the one remembered for it"), true, dialog);
+}
+
+}  // namespace flame

@@ -1,0 +1,131 @@
+#include "host/recording/binary_table.h"
+
+#include "host/support/text.h"
+
+namespace flame {
+namespace {
+
+static_assert(static_cast<int>(Arch::kRiscv64) == wire::ARCH_RISCV64 &&
+              static_cast<int>(Arch::kArmv7) == wire::ARCH_ARMV7);
+
+const char* status_name(SymbolStatus status) {
+  switch (status) {
+    case SymbolStatus::kDebugInfo:
+      return "debug-info";
+    case SymbolStatus::kSymbols:
+      return "symbols";
+    case SymbolStatus::kStripped:
+      return "stripped";
+    case SymbolStatus::kMismatched:
+      return "mismatched";
+    case SymbolStatus::kMissing:
+      break;
+  }
+  return "missing";
+}
+
+// A mapping starts on a page boundary, so it may begin before its segment and share that page
+// with the segment before. Without program headers, link addresses are taken as file offsets.
+uint64_t link_address_of(const wire::Mapping& mapping, const std::vector<LoadSegment>& segments) {
+  const LoadSegment* best = nullptr;
+  for (const LoadSegment& segment : segments) {
+    const bool overlaps = segment.file_offset < mapping.file_offset() + mapping.length() &&
+                          mapping.file_offset() < segment.file_offset + segment.file_bytes;
+    if (overlaps && (!best || (segment.executable && !best->executable))) best = &segment;
+  }
+  return mapping.file_offset() + (best ? best->link_address - best->file_offset : 0);
+}
+
+Module describe(const BinaryTable::Entry& entry) {
+  Module module{.path = valid_utf8(entry.board.path),
+                .build_id = to_hex(entry.board.identity.build_id),
+                .status = status_name(entry.found->status)};
+  for (const auto& file : entry.found->files.all) {
+    module.files_used.push_back(valid_utf8(file->name()));
+  }
+  for (const RejectedFile& file : entry.found->rejected) {
+    module.files_rejected.push_back(valid_utf8(file.path + ": " + file.reason));
+  }
+  return module;
+}
+
+}  // namespace
+
+Arch arch_from_wire(wire::Arch arch) {
+  return wire::Arch_IsValid(arch) ? static_cast<Arch>(arch) : Arch::kUnknown;
+}
+
+BinaryTable::BinaryTable(const SearchPaths& paths, FetchFromBoard fetch, ProfileBuilder& builder)
+    : finder_(paths), fetch_(std::move(fetch)), builder_(builder) {}
+
+void BinaryTable::apply(const wire::Binary& binary) {
+  const auto tag = static_cast<uint32_t>(entries_.size());
+  if (binary.id() == 0 || !tag_by_wire_id_.try_emplace(binary.id(), tag).second) return;
+
+  Entry& entry = entries_.emplace_back();
+  entry.wire_id = binary.id();
+  entry.unreadable_reason = binary.unreadable_reason();
+  entry.board = {.path = binary.path(),
+                 .identity = {arch_from_wire(binary.arch()), binary.build_id()},
+                 .code_hash = binary.code_hash(),
+                 .file_bytes = binary.file_bytes()};
+  for (const wire::Segment& segment : binary.segments()) {
+    entry.board.identity.segments.push_back({segment.file_offset(), segment.file_bytes(),
+                                             segment.link_address(), segment.executable()});
+  }
+  entry.rules.emplace(entry.board.identity.arch,
+                      [this, tag] { return resolved(tag).found->files; });
+}
+
+void BinaryTable::apply(const wire::BinaryContent& content) {
+  const auto known = tag_by_wire_id_.find(content.binary_id());
+  if (known == tag_by_wire_id_.end()) return;
+  std::string& image = entries_[known->second].board.image;
+  if (content.offset() == image.size()) image += content.data();
+}
+
+uint32_t BinaryTable::fileless(const std::string& name) {
+  const auto [known, added] = tag_by_fileless_name_.try_emplace(name, entries_.size());
+  if (added) entries_.emplace_back().board.path = name;
+  return known->second;
+}
+
+CodeRegion BinaryTable::region_for(const wire::Mapping& mapping) {
+  CodeRegion region{.start = mapping.start(), .end = mapping.start() + mapping.length()};
+  const auto known = tag_by_wire_id_.find(mapping.binary_id());
+  if (known == tag_by_wire_id_.end()) {
+    // With no bias: two such regions would otherwise give different code the same name.
+    region.tag = mapping.name().empty() ? unknown_code() : fileless(mapping.name());
+    return region;
+  }
+  Entry& entry = entries_[known->second];
+  region.tag = known->second;
+  region.rules = &*entry.rules;
+  region.load_bias = mapping.start() - link_address_of(mapping, entry.board.identity.segments);
+  return region;
+}
+
+const BinaryTable::Entry& BinaryTable::resolved(uint32_t tag) {
+  Entry& entry = entries_[tag];
+  if (entry.found) return entry;
+
+  BinaryFinder::Fetch fetch;
+  if (fetch_) fetch = [&](std::ostream& out) { fetch_(entry.wire_id, out); };
+  entry.found = entry.wire_id == 0 ? FoundBinary{} : finder_.find(entry.board, fetch);
+  entry.board.image = {};
+
+  std::vector<Module>& modules = builder_.profile().modules;
+  entry.module = static_cast<ModuleId>(modules.size());
+  modules.push_back(describe(entry));
+  return entry;
+}
+
+std::vector<SourceFrame> BinaryTable::symbolize(uint32_t tag, uint64_t link_address) {
+  const BinaryFiles& files = resolved(tag).found->files;
+  if (files.all.empty()) return {};
+  std::unique_ptr<Symbolizer>& symbolizer = entries_[tag].symbolizer;
+  if (!symbolizer) symbolizer = std::make_unique<Symbolizer>(files);
+  return symbolizer->symbolize(link_address);
+}
+
+}  // namespace flame

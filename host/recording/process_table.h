@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+
+#include "host/profile/profile_builder.h"
+#include "host/recording/address_space.h"
+#include "proto/recording.pb.h"
+
+namespace flame {
+
+// The board's processes and threads as of the record being read. An entry outlives its exit,
+// since a task is still sampled on its way out; the next fork with that id replaces it.
+class ProcessTable {
+ public:
+  explicit ProcessTable(ProfileBuilder& builder) : builder_(builder) {}
+
+  void apply(const wire::Fork& fork);
+  void apply(const wire::ThreadName& name);
+
+  AddressSpace& address_space(uint32_t pid) { return spaces_[pid]; }
+  ThreadId thread(uint32_t pid, uint32_t tid);
+
+ private:
+  struct Task {
+    StringId name = kEmptyString;
+    std::optional<ThreadId> in_profile;
+  };
+
+  ProfileBuilder& builder_;
+  std::unordered_map<uint32_t, AddressSpace> spaces_;
+  std::unordered_map<uint32_t, Task> tasks_;
+};
+
+}  // namespace flame

@@ -1,0 +1,142 @@
+#include "host/recording/recording_analyzer.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "host/recording/process_table.h"
+#include "host/recording/record_reader.h"
+#include "host/recording/sample_stacks.h"
+#include "host/support/text.h"
+#include "proto/error.h"
+
+namespace flame {
+
+class RecordingAnalyzer::Impl {
+ public:
+  Impl(std::string source, const SearchPaths& paths, FetchFromBoard fetch)
+      : source_(std::move(source)),
+        binaries_(paths, std::move(fetch), builder_),
+        reader_(source_, std::bind_front(&Impl::apply, this)) {}
+
+  void feed(std::string_view bytes) { reader_.feed(bytes); }
+  Profile finish();
+
+ private:
+  void apply(const wire::Record& record, uint64_t time_ns);
+  void begin(const wire::Header& header);
+  void add_sample(const wire::Sample& sample, uint64_t elapsed_ns);
+  void add_lost(const wire::Lost& lost);
+
+  std::string source_;
+  ProfileBuilder builder_;
+  BinaryTable binaries_;
+  ProcessTable processes_{builder_};
+  StackNamer namer_{binaries_, builder_};
+  Shortfalls shortfalls_;
+  wire::Header header_;
+  std::optional<SampleStacks> stacks_;  // From the header on.
+  RecordReader reader_;
+};
+
+void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
+  header_ = header;
+  stacks_.emplace(header_, binaries_, namer_, builder_, shortfalls_);
+  const wire::Board& board = header.board();
+  Profile& profile = builder_.profile();
+  profile.origin = {.hostname = valid_utf8(board.hostname()),
+                    .model = valid_utf8(board.model()),
+                    .arch = std::string(arch_name(arch_from_wire(board.arch()))),
+                    .kernel_release = valid_utf8(board.kernel_release()),
+                    .target = valid_utf8(header.target()),
+                    .start_unix_s = header.start_unix_s()};
+  for (const wire::Event& event : header.events()) {
+    profile.measures.push_back(
+        {.name = event.name(), .frequency_hz = event.frequency_hz(), .period = event.period()});
+  }
+}
+
+void RecordingAnalyzer::Impl::add_sample(const wire::Sample& sample, uint64_t elapsed_ns) {
+  if (sample.event() >= builder_.profile().measures.size()) return;
+  const StackId stack = stacks_->stack_of(sample, processes_.address_space(sample.pid()));
+  Measure& measure = builder_.profile().measures[sample.event()];
+  measure.time_ns.push_back(elapsed_ns);
+  measure.thread.push_back(processes_.thread(sample.pid(), sample.tid()));
+  measure.cpu.push_back(sample.cpu());
+  measure.stack.push_back(stack);
+  measure.weight.push_back(1);
+}
+
+void RecordingAnalyzer::Impl::add_lost(const wire::Lost& lost) {
+  const bool on_link = lost.cause() == wire::Lost::CAUSE_LINK_SLOW;
+  (on_link ? shortfalls_.lost_on_link : shortfalls_.lost_in_ring) += lost.count();
+  builder_.profile().lost += lost.count();
+}
+
+void RecordingAnalyzer::Impl::apply(const wire::Record& record, uint64_t time_ns) {
+  if (!stacks_) {
+    if (record.has_header()) begin(record.header());
+    return;
+  }
+  Profile& profile = builder_.profile();
+  const uint64_t elapsed_ns = std::max(time_ns, header_.start_ns()) - header_.start_ns();
+  profile.origin.duration_ns = std::max(profile.origin.duration_ns, elapsed_ns);
+
+  switch (record.kind_case()) {
+    case wire::Record::kSample:
+      return add_sample(record.sample(), elapsed_ns);
+    case wire::Record::kMapping:
+      return processes_.address_space(record.mapping().pid())
+          .map(binaries_.region_for(record.mapping()));
+    case wire::Record::kThreadName:
+      return processes_.apply(record.thread_name());
+    case wire::Record::kFork:
+      return processes_.apply(record.fork());
+    case wire::Record::kBinary:
+      return binaries_.apply(record.binary());
+    case wire::Record::kBinaryContent:
+      return binaries_.apply(record.binary_content());
+    case wire::Record::kKernelSymbol:
+      return namer_.apply(record.kernel_symbol());
+    case wire::Record::kLost:
+      return add_lost(record.lost());
+    case wire::Record::kNotice:
+      return profile.warnings.push_back({record.notice().code(), record.notice().text()});
+    case wire::Record::kEnd:
+      shortfalls_.end = record.end();
+      return;
+    default:  // An exit, or a kind from a later release.
+      return;
+  }
+}
+
+Profile RecordingAnalyzer::Impl::finish() {
+  reader_.finish();
+  Profile& profile = builder_.profile();
+  if (profile.measures.empty()) {
+    throw Error(source_ + " is cut short or damaged at its very start, so nothing in it can be " +
+                "read; copy it again, or record anew");
+  }
+  shortfalls_.damaged_bytes = reader_.damaged_bytes();
+  std::ranges::move(explain_shortfalls(shortfalls_, header_, profile),
+                    std::back_inserter(profile.warnings));
+  std::ranges::move(explain_symbols(binaries_, profile), std::back_inserter(profile.warnings));
+  for (Warning& warning : profile.warnings) warning.text = valid_utf8(warning.text);
+  check_valid(profile);
+  return std::move(profile);
+}
+
+RecordingAnalyzer::RecordingAnalyzer(std::string source, const SearchPaths& paths,
+                                     FetchFromBoard fetch)
+    : impl_(std::make_unique<Impl>(std::move(source), paths, std::move(fetch))) {}
+
+RecordingAnalyzer::~RecordingAnalyzer() = default;
+
+void RecordingAnalyzer::feed(std::string_view bytes) {
+  impl_->feed(bytes);
+}
+
+Profile RecordingAnalyzer::finish() {
+  return impl_->finish();
+}
+
+}  // namespace flame

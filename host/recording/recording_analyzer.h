@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "host/binaries/binary_finder.h"
+#include "host/profile/profile.h"
+
+namespace flame {
+
+// Turns the bytes of a recording into a Profile: follows processes and their mappings, unwinds
+// each sample as it comes, and names its frames. Stack bytes are never kept.
+class RecordingAnalyzer {
+ public:
+  // `fetch` writes the board's copy of a binary to the stream, or throws Error. It may be empty.
+  RecordingAnalyzer(std::string source, const SearchPaths& paths,
+                    std::function<void(uint32_t binary_id, std::ostream&)> fetch = {});
+  ~RecordingAnalyzer();
+
+  void feed(std::string_view bytes);
+
+  // Call once. Throws Error if not even the recording's header could be read.
+  Profile finish();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace flame

@@ -1,0 +1,94 @@
+#include "host/recording/sample_stacks.h"
+
+#include <algorithm>
+
+namespace flame {
+namespace {
+
+// A record is at most 64 KiB, so the kernel gives up this much of the largest copy, at worst, for
+// the registers and the kernel chain.
+constexpr size_t kRecordOverheadBytes = 2048;
+
+}  // namespace
+
+std::optional<Cut> SampleStacks::cut_for(StackEnd end, const wire::Sample& sample) const {
+  switch (end) {
+    case StackEnd::kRoot:
+      return std::nullopt;
+    case StackEnd::kStackCopyEnded:
+      if (header_.call_graph() == wire::CALL_GRAPH_FRAME_POINTER) return Cut::kUnwindFailed;
+      return sample.stack().size() + kRecordOverheadBytes >= header_.stack_copy_bytes()
+                 ? Cut::kCopyTooSmall
+                 : Cut::kCopyCameShort;
+    case StackEnd::kCodeMissing:
+      return Cut::kCodeMissing;
+    case StackEnd::kTooDeep:
+      return Cut::kTooDeep;
+    case StackEnd::kNoRegisters:
+      return Cut::kNoUserStack;
+    case StackEnd::kNoRule:
+    case StackEnd::kBadCaller:
+      break;
+  }
+  return Cut::kUnwindFailed;
+}
+
+std::optional<Cut> SampleStacks::unwind_user(const wire::Sample& sample,
+                                             const AddressSpace& space) {
+  frames_.clear();
+  const bool is_kernel_thread = sample.registers().empty() && sample.kernel_chain_size() > 0;
+  if (is_kernel_thread) return std::nullopt;
+
+  const Arch arch = arch_from_wire(header_.board().arch());
+  const UserState state{sample.register_mask(), sample.registers(), sample.stack()};
+  if (sample.is_32_bit()) {
+    // With no regions the unwinder stops at the sampled address, before it can misread the code.
+    unwind(arch, {state.register_mask, state.registers, {}}, {}, frames_);
+    frames_.resize(std::min<size_t>(frames_.size(), 1));
+    for (UnwoundFrame& frame : frames_) frame.region = space.find(frame.lookup_address);
+    return Cut::kOtherArch;
+  }
+
+  const std::span<const uint64_t> chain(sample.user_chain().data(), sample.user_chain_size());
+  const StackEnd end = header_.call_graph() == wire::CALL_GRAPH_FRAME_POINTER
+                           ? repair_kernel_walk(arch, chain, state, space.regions(), frames_)
+                           : unwind(arch, state, space.regions(), frames_);
+  // During an exec the registers are still those of the program that is gone.
+  if (sample.in_kernel() && !frames_.empty() && !frames_.front().region) {
+    frames_.clear();
+    return Cut::kNoUserStack;
+  }
+  return cut_for(end, sample);
+}
+
+StackId SampleStacks::push_kernel(StackId stack, const wire::Sample& sample) {
+  const int depth = sample.kernel_chain_size();
+  if (depth == 0) return sample.in_kernel() ? namer_.push_hidden_kernel(stack) : stack;
+
+  ++shortfalls_.kernel_stacks;
+  if (depth == 1) ++shortfalls_.one_frame_kernel_stacks;
+  // All but the first are return addresses, which may lie just past their function's end.
+  for (int index = depth - 1; index > 0; --index) {
+    stack = namer_.push_kernel(stack, sample.kernel_chain(index) - 1);
+  }
+  return namer_.push_kernel(stack, sample.kernel_chain(0));
+}
+
+StackId SampleStacks::stack_of(const wire::Sample& sample, const AddressSpace& space) {
+  ++shortfalls_.samples;
+  StackId stack = kEmptyStack;
+  if (const std::optional<Cut> cut = unwind_user(sample, space)) {
+    const CodeRegion* last = frames_.empty() ? nullptr : frames_.back().region;
+    ++shortfalls_.cut_stacks[{*cut, last ? binaries_.resolved(last->tag).module : kNoModule}];
+    stack = builder_.truncated_root();
+  }
+  bool guessed = false;
+  for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
+    stack = namer_.push_user(stack, *frame);
+    guessed |= frame->found_by == FoundBy::kFramePointer;
+  }
+  if (guessed) ++shortfalls_.frame_pointer_stacks;
+  return push_kernel(stack, sample);
+}
+
+}  // namespace flame

@@ -1,0 +1,155 @@
+#include "host/recording/shortfalls.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "host/recording/wording.h"
+#include "proto/recording_options.h"
+
+namespace flame {
+namespace {
+
+constexpr size_t kModulesNamed = 3;
+// With fewer, every kernel stack could be one frame deep by chance.
+constexpr uint64_t kEnoughKernelStacks = 20;
+
+struct CutTotal {
+  uint64_t stacks = 0;
+  std::vector<std::pair<uint64_t, ModuleId>> by_module;
+};
+
+std::string worst_modules(CutTotal total, const Profile& profile) {
+  std::ranges::sort(total.by_module, std::greater<>());
+  std::vector<std::string> names;
+  for (const auto& [count, module] : total.by_module) {
+    if (names.size() == kModulesNamed) {
+      names.emplace_back("others");
+      break;
+    }
+    names.push_back(module == kNoModule ? "unmapped memory" : profile.modules[module].path);
+  }
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
+Warning explain_cut(Cut cut, const std::string& stacks, const std::string& modules,
+                    const wire::Header& header) {
+  const bool by_frame_pointer = header.call_graph() == wire::CALL_GRAPH_FRAME_POINTER;
+  switch (cut) {
+    case Cut::kCopyTooSmall:
+      return {"stack-copy-too-small",
+              fmt::format("{} ran past the {} bytes of stack copied; {}", stacks,
+                          header.stack_copy_bytes(),
+                          header.stack_copy_bytes() < kMaxStackCopyBytes
+                              ? fmt::format("record with --call-graph dwarf,{}", kMaxStackCopyBytes)
+                              : "the kernel copies no more, so build with -fno-omit-frame-pointer "
+                                "and record with --call-graph fp")};
+    case Cut::kCopyCameShort:
+      return {"stack-copy-came-short",
+              stacks +
+                  " ended where the kernel stopped copying, at a stack page that was never "
+                  "touched or was swapped out; --call-graph fp needs no copy"};
+    case Cut::kCodeMissing:
+      return {"code-missing",
+              fmt::format("{} stopped in code that this workstation lacks ({}); give the board's "
+                          "files with --sysroot or -s, or record with flamehost connect or "
+                          "flameagent record --embed-binaries",
+                          stacks, modules)};
+    case Cut::kUnwindFailed:
+      return {"unwind-failed",
+              fmt::format("{} could not be followed out of {}; {}", stacks, modules,
+                          by_frame_pointer
+                              ? "record with --call-graph dwarf, which needs no frame pointers"
+                              : "give its debug file with -s, or build it with "
+                                "-fasynchronous-unwind-tables")};
+    case Cut::kTooDeep:
+      return {"stack-too-deep",
+              stacks + " had too many frames and lost the outermost" +
+                  (by_frame_pointer ? "; raise kernel.perf_event_max_stack on the board" : "")};
+    case Cut::kNoUserStack:
+      return {"no-user-stack", stacks + " had no user part, as when a process is in exec"};
+    case Cut::kOtherArch:
+      break;
+  }
+  return {"unsupported-architecture",
+          stacks + " came from 32-bit programs, for which only the sampled function is shown"};
+}
+
+void explain_stacks(const Shortfalls& counts, const wire::Header& header, const Profile& profile,
+                    std::vector<Warning>& warnings) {
+  std::map<Cut, CutTotal> totals;
+  for (const auto& [where, count] : counts.cut_stacks) {
+    totals[where.first].stacks += count;
+    totals[where.first].by_module.emplace_back(count, where.second);
+  }
+  for (const auto& [cut, total] : totals) {
+    warnings.push_back(explain_cut(cut, count_and_share(total.stacks, counts.samples, "stack"),
+                                   worst_modules(total, profile), header));
+  }
+  if (counts.frame_pointer_stacks > 0 && header.call_graph() == wire::CALL_GRAPH_DWARF) {
+    warnings.push_back(
+        {"frame-pointer-guess",
+         count_and_share(counts.frame_pointer_stacks, counts.samples, "stack") +
+             " went through code that could be left only by its frame pointer, so a caller may be "
+             "missing there; that code's file or debug file, given with -s, would settle it"});
+  }
+  if (counts.kernel_stacks >= kEnoughKernelStacks &&
+      counts.one_frame_kernel_stacks == counts.kernel_stacks) {
+    warnings.push_back({"kernel-callers-missing",
+                        "this kernel gives only the innermost frame of its own stacks; it needs "
+                        "CONFIG_FRAME_POINTER and, on RISC-V, Linux commit 2b2b574ac587"});
+  }
+}
+
+void explain_losses(const Shortfalls& counts, std::vector<Warning>& warnings) {
+  const uint64_t produced = counts.samples + counts.lost_in_ring + counts.lost_on_link;
+  if (counts.lost_in_ring > 0) {
+    warnings.push_back(
+        {"lost-in-ring", "the kernel dropped " +
+                             count_and_share(counts.lost_in_ring, produced, "record") +
+                             " because its ring was full; lower -F or raise -m"});
+  }
+  if (counts.lost_on_link > 0) {
+    warnings.push_back(
+        {"lost-on-link", "the agent shed " +
+                             count_and_share(counts.lost_on_link, produced, "sample") +
+                             " because the link was too slow; lower -F, or use flameagent record"});
+  }
+  if (counts.damaged_bytes > 0) {
+    warnings.push_back({"damaged", fmt::format("{} bytes of the recording are damaged, and their "
+                                               "samples are left out; copy the file again",
+                                               counts.damaged_bytes)});
+  }
+}
+
+void explain_end(const Shortfalls& counts, const Profile& profile, std::vector<Warning>& warnings) {
+  if (!counts.end) {
+    warnings.push_back(
+        {"ends-early", fmt::format("the recording breaks off after {:.1f} s; this is all it holds",
+                                   static_cast<double>(profile.origin.duration_ns) / 1e9)});
+  } else if (counts.end->exit_code() != 0) {
+    warnings.push_back({"command-failed",
+                        fmt::format("the command exited with status {}", counts.end->exit_code())});
+  } else if (counts.end->has_signal() && counts.end->reason() == wire::End::REASON_TARGET_EXITED) {
+    warnings.push_back({"command-failed",
+                        fmt::format("the command was ended by signal {}", counts.end->signal())});
+  }
+  if (counts.samples == 0) {
+    warnings.push_back({"no-samples",
+                        "there are no samples: only time on a processor is sampled, and the target "
+                        "used too little; record for longer with -d, or faster with -F"});
+  }
+}
+
+}  // namespace
+
+std::vector<Warning> explain_shortfalls(const Shortfalls& counts, const wire::Header& header,
+                                        const Profile& profile) {
+  std::vector<Warning> warnings;
+  explain_end(counts, profile, warnings);
+  explain_losses(counts, warnings);
+  explain_stacks(counts, header, profile, warnings);
+  return warnings;
+}
+
+}  // namespace flame

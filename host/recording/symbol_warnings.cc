@@ -1,0 +1,103 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "host/recording/shortfalls.h"
+#include "host/recording/wording.h"
+#include "host/support/text.h"
+
+namespace flame {
+namespace {
+
+constexpr size_t kBinariesExplained = 5;
+
+// For each module, the samples that have an unnamed frame in it.
+std::vector<uint64_t> count_unnamed(const Profile& profile, const std::vector<uint64_t>& samples) {
+  std::vector<uint64_t> counts(profile.modules.size());
+  std::vector<StackId> last_counted(profile.modules.size(), kEmptyStack);
+  for (StackId leaf = 1; leaf < samples.size(); ++leaf) {
+    if (samples[leaf] == 0) continue;
+    for (StackId id = leaf; id != kEmptyStack; id = profile.stacks[id].parent) {
+      const Frame& frame = profile.frames[profile.stacks[id].frame];
+      if (frame.unnamed && std::exchange(last_counted[frame.module], leaf) != leaf) {
+        counts[frame.module] += samples[leaf];
+      }
+    }
+  }
+  return counts;
+}
+
+std::string way_to_names(const BinaryTable::Entry& binary) {
+  if (binary.wire_id == 0) return "it is code with no file, such as a JIT's";
+  if (!binary.unreadable_reason.empty()) {
+    return "the agent could not identify it (" + binary.unreadable_reason + ")";
+  }
+  const std::string& build_id = binary.board.identity.build_id;
+  return "give its unstripped copy or debug file with -s" +
+         (build_id.empty() ? "" : " (build id " + to_hex(build_id) + ")");
+}
+
+void explain_other_builds(const BinaryTable::Entry& binary, std::vector<Warning>& warnings) {
+  if (binary.found->status != SymbolStatus::kMismatched) return;
+  for (const RejectedFile& file : binary.found->rejected) {
+    if (!file.is_other_build) continue;
+    warnings.push_back(
+        {"build-mismatch", fmt::format("{} lends no names to {}: {}; give the build that the board "
+                                       "runs with -s",
+                                       file.path, binary.board.path, file.reason)});
+  }
+}
+
+void explain_unused_paths(const BinaryFinder& finder, std::vector<Warning>& warnings) {
+  for (const UnusedSymbolPath& unused : finder.unused_symbol_paths()) {
+    const std::string id =
+        unused.build_id.empty() ? "" : " (build id " + to_hex(unused.build_id) + ")";
+    warnings.push_back({"symbols-unused",
+                        fmt::format("-s {}{} {} none of the binaries that were sampled; check that "
+                                    "it is the build that the board runs",
+                                    unused.path, id, unused.is_tree ? "holds" : "is")});
+  }
+}
+
+}  // namespace
+
+std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile& profile) {
+  std::vector<uint64_t> samples_by_stack(profile.stacks.size());
+  uint64_t samples = 0;
+  for (const Measure& measure : profile.measures) {
+    for (const StackId stack : measure.stack) ++samples_by_stack[stack];
+    samples += measure.size();
+  }
+  const std::vector<uint64_t> unnamed = count_unnamed(profile, samples_by_stack);
+
+  std::vector<Warning> warnings;
+  std::vector<const BinaryTable::Entry*> lacking;
+  for (const BinaryTable::Entry& binary : binaries.entries()) {
+    if (!binary.found) continue;
+    explain_other_builds(binary, warnings);
+    // The vDSO's inner functions have no names anywhere that a user could fetch them from.
+    if (unnamed[binary.module] > 0 && binary.board.path != "[vdso]") lacking.push_back(&binary);
+  }
+  // A mismatch has already said why an offered file was of no use.
+  if (!lacking.empty() && warnings.empty()) explain_unused_paths(binaries.finder(), warnings);
+
+  std::ranges::stable_sort(lacking, std::greater<>(),
+                           [&](const auto* binary) { return unnamed[binary->module]; });
+
+  for (size_t rank = 0; rank < std::min(lacking.size(), kBinariesExplained); ++rank) {
+    const BinaryTable::Entry& binary = *lacking[rank];
+    warnings.push_back(
+        {"symbols-missing", fmt::format("{} has unnamed frames in {}; {}", binary.board.path,
+                                        count_and_share(unnamed[binary.module], samples, "sample"),
+                                        way_to_names(binary))});
+  }
+  if (lacking.size() > kBinariesExplained) {
+    warnings.push_back(
+        {"symbols-missing",
+         fmt::format("{} more binaries have unnamed frames; flamehost report --modules lists them",
+                     lacking.size() - kBinariesExplained)});
+  }
+  return warnings;
+}
+
+}  // namespace flame
