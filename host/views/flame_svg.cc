@@ -73,7 +73,7 @@ std::vector<std::string> wrapped(const std::vector<std::string>& paragraphs) {
     std::istringstream words(printable(paragraph));
     for (std::string word; words >> word;) {
       if (text_columns(lines.back()) + text_columns(word) >= kCaveatColumns)
-        lines.emplace_back(" ");
+        lines.emplace_back("\u00a0");
       lines.back() += " " + word;
     }
   }

@@ -16,8 +16,8 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// A longer name is printed whole, and pushes its module to the right.
-constexpr size_t kMaxAlignedColumns = 56;
+// Template instances run to thousands of characters. The JSON has them whole.
+constexpr size_t kMaxNameColumns = 72;
 
 struct Row {
   Function function;
@@ -50,7 +50,7 @@ std::vector<Row> hottest_first(const Profile& profile, const Measure& measure) {
 }
 
 std::string shown_name(const Function& function) {
-  return printable(function.name) + (function.kernel ? " [k]" : "");
+  return fit_label(printable(function.name), kMaxNameColumns) + (function.kernel ? " [k]" : "");
 }
 
 void write_functions(std::ostream& out, const Profile& profile, const Measure& measure,
@@ -68,14 +68,13 @@ void write_functions(std::ostream& out, const Profile& profile, const Measure& m
   const size_t weight_columns = std::max(unit.size(), std::to_string(rows[0].self).size());
   size_t name_columns = text_columns("function");
   for (const Row& row : rows) {
-    const size_t columns = text_columns(shown_name(row.function));
-    if (columns <= kMaxAlignedColumns) name_columns = std::max(name_columns, columns);
+    name_columns = std::max(name_columns, text_columns(shown_name(row.function)));
   }
   const auto write_line = [&](const std::string& self, const std::string& total,
                               const std::string& weight, const std::string& name,
                               const std::string& module) {
     out << fmt::format("{:>7}  {:>7}  {:>{}}  {}", self, total, weight, weight_columns, name);
-    const size_t padding = name_columns - std::min(name_columns, text_columns(name)) + 2;
+    const size_t padding = name_columns - text_columns(name) + 2;
     out << (module.empty() ? "" : std::string(padding, ' ') + module) << '\n';
   };
   const auto share = [&](uint64_t part) { return fmt::format("{:.2f}%", percent(part, whole)); };

@@ -86,7 +86,7 @@ export class Painter {
     const [x, y, width, height] = rectangle;
     if (func.kind === Kind.Unnamed && !matched) this.dots(rectangle);
     if (func.kind === Kind.Truncated && !matched) this.stripes(rectangle);
-    if (inlined) this.outline(rectangle, palette.inlinedEdge, 1, [3, 2]);
+    if (inlined && width >= 10) this.outline(rectangle, palette.inlinedEdge, 1, [3, 2]);
     if (func.kernel) {
       context.fillStyle = palette.kernelBand;
       context.fillRect(x, y + height - 2, width, 2);

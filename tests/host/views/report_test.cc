@@ -58,6 +58,13 @@ TEST_F(Report, SaysHowManyRowsItLeftOut) {
   EXPECT_EQ(table({.max_rows = 5}), table());
 }
 
+TEST_F(Report, ShortensALongTemplateInTheTableAlone) {
+  const std::string name = "std::sort<" + std::string(200, 'T') + ">";
+  sketch_.add("app", {name}, 1);
+  EXPECT_TRUE(table().ends_with("  std::sort<…>  app\n"));
+  EXPECT_EQ(nlohmann::json::parse(json_text())["functions"][0]["name"], name);
+}
+
 TEST_F(Report, ListsEachBinaryWithTheFilesUsedAndRejected) {
   sketch_.profile().modules = {{"/bin/app", "ab12", "mismatched", {"a"}, {"b: build id cd34"}}};
   EXPECT_TRUE(table({.modules = true}).ends_with(R"(
