@@ -23,7 +23,7 @@ TEST_F(Recording, UsesCyclesWhereTheySampleAndSaysSoWhereNot) {
 
 TEST_F(Recording, OfTheWholeSystemHasProgramsThatRunAndThatStartLater) {
   const BoardJob running("shares");
-  const BoardJob starting("sh -c 'while :; do family-child 20000000; done'");
+  const BoardJob starting("sh -c 'while :; do family-child 3000000; done'");
   const FoldedStacks stacks = record({"-a", "-d", "1.5s"}).stacks;
   const FoldedStacks shares = stacks.with("shares");
   const FoldedStacks children = stacks.with("family-child");

@@ -20,15 +20,18 @@
 FRAME __attribute__((aligned(256), unused)) static void spin(uint64_t iterations) {
   uint64_t state = iterations;
   for (; iterations > 0; --iterations) {
-    state = state * state + 1;
-    __asm__ volatile("" : "+r"(state));
+#pragma GCC unroll 16  // an emulator that counts instructions pays for every branch
+    for (int step = 0; step < 16; ++step) {
+      state += iterations;
+      __asm__ volatile("" : "+r"(state));
+    }
   }
 }
 
 // The iterations in one unit of the next round. Rounds vary in length, so that no sampling rate can
 // fall into step with them.
 static inline uint64_t next_unit(void) {
-  return 25000 + (uint64_t)rand() % 50000;
+  return 6000 + (uint64_t)rand() % 12000;
 }
 
 static inline double now_s(void) {
