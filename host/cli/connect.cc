@@ -108,6 +108,7 @@ class ConnectCommand : public Command {
     };
     const auto show_progress = [&](const wire::Progress& progress) {
       const std::chrono::duration<double> elapsed = Clock::now() - started_at;
+      if (elapsed.count() < 0.5) return;
       print_status(fmt::format("{:.0f} s: {} samples, {} lost, {}", elapsed.count(),
                                progress.samples(), progress.lost(),
                                size_text(file ? file->bytes() : 0)));

@@ -21,7 +21,8 @@ std::optional<Cut> SampleStacks::cut_for(StackEnd end, const wire::Sample& sampl
                  ? Cut::kCopyTooSmall
                  : Cut::kCopyCameShort;
     case StackEnd::kCodeMissing:
-      return Cut::kCodeMissing;
+      return frames_.back().region && frames_.back().region->rules ? Cut::kCodeMissing
+                                                                   : Cut::kCodeHasNoFile;
     case StackEnd::kTooDeep:
       return Cut::kTooDeep;
     case StackEnd::kNoRegisters:

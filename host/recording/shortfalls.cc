@@ -55,6 +55,11 @@ Warning explain_cut(Cut cut, const std::string& stacks, const std::string& modul
                           "files with --sysroot or -s, or record with flamehost connect or "
                           "flameagent record --embed-binaries",
                           stacks, modules)};
+    case Cut::kCodeHasNoFile:
+      return {"code-has-no-file",
+              stacks +
+                  " stopped in code with no file, such as a JIT's, which can be followed only "
+                  "if it keeps frame pointers"};
     case Cut::kUnwindFailed:
       return {"unwind-failed",
               fmt::format("{} could not be followed out of {}; {}", stacks, modules,

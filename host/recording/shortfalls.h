@@ -17,6 +17,7 @@ enum class Cut : uint8_t {
   kCopyTooSmall,
   kCopyCameShort,  // The kernel copied less than was asked.
   kCodeMissing,
+  kCodeHasNoFile,
   kUnwindFailed,
   kTooDeep,
   kNoUserStack,  // Mid-exec, or no registers came.
