@@ -14,11 +14,11 @@ namespace flame::test {
 namespace {
 
 constexpr BoardModel kModels[] = {
-    {"local", "native", "", Cycles::kUnknown},
+    {"local", "native", "", Cycles::kUnknown, true},
     {"riscv64", "riscv64", "6.12.", Cycles::kSample},
-    {"riscv64-no-pmu", "riscv64", "6.12.", Cycles::kDoNotSample},
+    {"riscv64-no-pmu", "riscv64", "6.12.", Cycles::kDoNotSample, true},
     {"thead-c906", "riscv64", "6.12.", Cycles::kDoNotSample},
-    {"aarch64", "aarch64", "6.12.", Cycles::kSample},
+    {"aarch64", "aarch64", "6.12.", Cycles::kSample, true},
     {"aarch64-5.10", "aarch64", "5.10.", Cycles::kSample},
 };
 

@@ -19,6 +19,7 @@ struct BoardModel {
   std::string_view arch;    // "native" for this machine
   std::string_view kernel;  // how `uname -r` starts
   Cycles cycles;
+  bool stands_for_arch = false;  // runs the cases that depend on the architecture alone
 };
 
 // A free port of 127.0.0.1, kept from other programs by a socket that is bound but not listening.

@@ -12,7 +12,14 @@ namespace flame::test {
 namespace {
 
 constexpr double kTolerancePoints = 5;
+// A share of 50% of this many samples has a sigma of 1.1 points, so 5 points is 4.5 sigma.
+constexpr uint64_t kEnoughSamples = 2000;
 constexpr int kMaxRecordings = 20;
+
+const Workstation& user() {
+  static const Workstation workstation;
+  return workstation;
+}
 
 RunResult checked(RunResult result) {
   if (result.status != 0) throw Error("flamehost failed: " + ::testing::PrintToString(result));
@@ -44,12 +51,13 @@ void BoardTest::TearDown() {
 }
 
 RunResult BoardTest::flamehost(const Arguments& arguments, const std::string& token) const {
-  return user_.flamehost(
+  return user().flamehost(
       arguments, {.environment = {{"FLAME_TOKEN", token}}, .timeout = std::chrono::minutes(4)});
 }
 
 std::string BoardTest::new_recording_path() {
-  return recordings_.emplace_back(user_.home() / fmt::format("{}.flame", recordings_.size()));
+  static int count = 0;
+  return recordings_.emplace_back(user().home() / fmt::format("{}.flame", ++count));
 }
 
 Profiled BoardTest::record(const Arguments& flags, const std::string& address) {
@@ -79,18 +87,44 @@ Profiled BoardTest::analyse(const std::string& recording) const {
   return profiled;
 }
 
-FoldedStacks BoardTest::sample(const Arguments& flags, const std::string& address) {
+void BoardTest::clear_cache() const {
+  std::filesystem::remove_all(user().home() / "cache");
+}
+
+FoldedStacks BoardTest::gather(const std::function<FoldedStacks(const std::string&)>& record_for) {
+  // Learnt, since starting a recording costs an emulator as much as seconds of sampling.
+  static double samples_per_s = 700;
   FoldedStacks stacks;
   for (int count = 0; stacks.total() < kEnoughSamples; ++count) {
     if (count == kMaxRecordings) throw Error(fmt::format("only {} samples", stacks.total()));
-    stacks.add(record(flags, address).stacks);
+    const auto missing = static_cast<double>(kEnoughSamples - stacks.total());
+    const double seconds = std::clamp(1.25 * missing / samples_per_s, 2.0, 10.0);
+    const FoldedStacks recorded = record_for(fmt::format("{:.1f}", seconds));
+    if (recorded.total() == 0) throw Error("a recording has no samples");
+    samples_per_s = static_cast<double>(recorded.total()) / seconds;
+    stacks.add(recorded);
   }
   return stacks;
 }
 
+FoldedStacks BoardTest::sample(const Arguments& flags) {
+  return gather([&](const std::string& seconds) {
+    Arguments timed = flags;
+    timed.insert(timed.end(), {"-d", seconds + "s"});
+    return record(timed).stacks;
+  });
+}
+
 FoldedStacks BoardTest::sample_command(const std::string& workload, Arguments flags) {
-  flags.insert(flags.end(), {"--", board().workload_path(workload), kSeconds});
-  return sample(flags);
+  flags.insert(flags.end(), {"--", board().workload_path(workload), ""});
+  return gather([&](const std::string& seconds) {
+    flags.back() = seconds;
+    return record(flags).stacks;
+  });
+}
+
+void ArchTest::SetUp() {
+  if (!board().model().stands_for_arch) GTEST_SKIP() << "runs on another board of this kind";
 }
 
 void EmulatedBoardTest::SetUp() {

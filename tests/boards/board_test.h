@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -12,10 +12,7 @@
 
 namespace flame::test {
 
-// A share of 50% of this many samples has a sigma of 1.1 points, so 5 points is 4.5 sigma.
-inline constexpr uint64_t kEnoughSamples = 2000;
 inline constexpr char kFrequencyHz[] = "999";
-inline constexpr char kSeconds[] = "2.3";
 
 // What a user gets from one recording.
 struct Profiled {
@@ -24,7 +21,7 @@ struct Profiled {
   FoldedStacks stacks;
 };
 
-// Drives the product as a user does, from a workstation that has never seen the board.
+// Drives the product as a user does. The cases share a workstation, and so its cache.
 class BoardTest : public ::testing::Test {
  protected:
   // Keeps a failed case's recordings, and prints the board's logs.
@@ -35,18 +32,27 @@ class BoardTest : public ::testing::Test {
   // These throw flame::Error when a command fails. `flags` may end in "--" and a command.
   Profiled record(const Arguments& flags, const std::string& address = board().address());
   Profiled analyse(const std::string& recording) const;
-  // Repeats the recording until there are kEnoughSamples, as a loaded machine gives fewer.
-  FoldedStacks sample(const Arguments& flags, const std::string& address = board().address());
+  void clear_cache() const;
+
+  // Records until a share has statistical room, however few samples a second the board gives.
+  FoldedStacks gather(const std::function<FoldedStacks(const std::string& seconds)>& record_for);
+  // The same for a running program.
+  FoldedStacks sample(const Arguments& flags);
   // The same for a workload that the agent starts.
   FoldedStacks sample_command(const std::string& workload, Arguments flags = {});
 
  private:
-  Workstation user_;
   std::vector<std::string> recordings_;
 };
 
 // For cases that need root, or a machine with nothing else on it.
 class EmulatedBoardTest : public BoardTest {
+ protected:
+  void SetUp() override;
+};
+
+// For cases that another kernel or PMU would not change.
+class ArchTest : public BoardTest {
  protected:
   void SetUp() override;
 };

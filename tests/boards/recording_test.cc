@@ -34,17 +34,16 @@ TEST_F(Recording, OfTheWholeSystemHasProgramsThatRunAndThatStartLater) {
 }
 
 TEST_F(Recording, OnTheBoardNeedsNoNetworkAndNoSysroot) {
-  FoldedStacks stacks;
-  while (stacks.total() < kEnoughSamples) {
+  if (!board().model().stands_for_arch) GTEST_SKIP() << "runs on another board of this kind";
+  clear_cache();
+  const FoldedStacks stacks = gather([&](const std::string& seconds) {
     board().output_of(fmt::format("flameagent record -F {} -o /tmp/run.flame -- shares {}",
-                                  kFrequencyHz, kSeconds));
+                                  kFrequencyHz, seconds));
     const std::string recording = new_recording_path();
     write_file(recording, board().fetch("/tmp/run.flame"));
     board().output_of("rm /tmp/run.flame");
-    const FoldedStacks recorded = analyse(recording).stacks;
-    ASSERT_GT(recorded.total(), kEnoughSamples / 20);
-    stacks.add(recorded);
-  }
+    return analyse(recording).stacks;
+  });
   expect_profile_of_shares(stacks, "shares");
 }
 

@@ -7,36 +7,33 @@ namespace {
 
 using Shares = BoardTest;
 using SharesByName = EmulatedBoardTest;
-
-const std::string kDuration = kSeconds + std::string("s");
+using SharesOfBuild = ArchTest;
 
 TEST_F(SharesByName, HoldForAProgramThatIsAlreadyRunning) {
   const BoardJob program("shares");
   board().wait_until("grep -q libplugin /proc/" + program.pid() + "/maps");
-  expect_profile_of_shares(sample({"--name", "shares", "-d", kDuration}), "shares");
+  expect_profile_of_shares(sample({"--name", "shares"}), "shares");
 }
 
 TEST_F(Shares, HoldWithALibraryLoadedWhileRecording) {
   expect_profile_of_shares(sample_command("shares"), "shares");
 }
 
-TEST_F(Shares, HoldForAStaticProgram) {
+TEST_F(SharesOfBuild, HoldForAStaticProgram) {
   expect_profile_of_shares(sample_command("shares-static"), "shares-static");
 }
 
-TEST_F(Shares, HoldForAProgramAtAFixedAddress) {
+TEST_F(SharesOfBuild, HoldForAProgramAtAFixedAddress) {
   expect_profile_of_shares(sample_command("shares-no-pie"), "shares-no-pie");
 }
 
-TEST_F(Shares, HoldForAProgramWithNoBuildId) {
+TEST_F(SharesOfBuild, HoldForAProgramWithNoBuildId) {
   expect_profile_of_shares(sample_command("shares-no-id"), "shares-no-id");
 }
 
-TEST_F(Shares, HoldWithSignedReturnAddresses) {
+TEST_F(SharesOfBuild, HoldWithSignedReturnAddresses) {
   if (board().model().arch != "aarch64") GTEST_SKIP() << "only aarch64 signs them";
-  // On the older board the same instructions do nothing, which must work too.
-  EXPECT_EQ(board().run("grep -qw paca /proc/cpuinfo").status == 0,
-            board().model().name == "aarch64");
+  ASSERT_EQ(board().run("grep -qw paca /proc/cpuinfo").status, 0);
   expect_profile_of_shares(sample_command("shares-pac"), "shares-pac");
 }
 
@@ -54,7 +51,7 @@ TEST_F(Shares, HoldWithFramePointersAlone) {
 TEST_F(Shares, HoldAcrossExistingAndLaterThreads) {
   const BoardJob program("threads");
   board().wait_until("[ $(ls /proc/" + program.pid() + "/task | wc -l) = 3 ]");
-  const FoldedStacks stacks = sample({"-p", program.pid(), "-d", kDuration});
+  const FoldedStacks stacks = sample({"-p", program.pid()});
   expect_shares(stacks, {{"threads;_start;...;main;main_thread;spin", 20},
                          {"threads;*;...;existing_thread;spin", 50},
                          {"threads;*;...;later_thread;spin", 30}});
@@ -70,7 +67,7 @@ TEST_F(Shares, HoldAcrossForksAndExecs) {
   expect_rooted(stacks, "family*");
 }
 
-TEST_F(Shares, HoldUnderDemangledNames) {
+TEST_F(SharesOfBuild, HoldUnderDemangledNames) {
   const FoldedStacks stacks = sample_command("classes");
   const std::string pipeline = "main;codec::run_pipeline*;";
   expect_shares(

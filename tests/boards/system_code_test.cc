@@ -5,7 +5,7 @@
 namespace flame::test {
 namespace {
 
-using SystemCode = BoardTest;
+using SystemCode = ArchTest;
 using Kernel = EmulatedBoardTest;
 
 constexpr char kKernelFrame[] = "*_[[]k]";
