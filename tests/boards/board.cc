@@ -22,6 +22,7 @@ constexpr BoardModel kModels[] = {
     {"aarch64-5.10", "aarch64", "5.10.", Cycles::kSample},
 };
 
+constexpr char kGreeting[] = "The board is up";
 // The first boot downloads a kernel.
 constexpr std::chrono::minutes kBootTimeout(10);
 constexpr timeval kCommandTimeout{.tv_sec = 180};
@@ -98,7 +99,7 @@ void Board::boot() {
                 fmt::format("{}:{}", spare_port_.number(), kSparePort), "--command-port",
                 std::to_string(command_port_.number()), std::string(model_.name)},
       RunOptions{.timeout = kBootTimeout});
-  const std::string greeting = qemu_->wait_for_line("The board is up");
+  const std::string greeting = qemu_->wait_for_line(kGreeting);
   if (greeting.find(fmt::format(": {}", model_.kernel)) == std::string::npos) {
     throw Error(fmt::format("expected kernel {}x. {}", model_.kernel, greeting));
   }
@@ -137,7 +138,8 @@ void Board::wait_for_listener(int port) const {
 
 std::string Board::logs() const {
   if (!emulated()) return "";
-  const std::string console = "--- console\n" + qemu_->out() + qemu_->err();
+  const std::string output = qemu_->out() + qemu_->err();
+  const std::string console = "--- console\n" + output.substr(output.find(kGreeting));
   try {
     return console + "--- agent\n" + output_of("tail -n 20 /tmp/agent.log");
   } catch (const Error& error) {

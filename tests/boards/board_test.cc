@@ -15,6 +15,8 @@ constexpr double kTolerancePoints = 5;
 // A share of 50% of this many samples has a sigma of 1.1 points, so 5 points is 4.5 sigma.
 constexpr uint64_t kEnoughSamples = 2000;
 constexpr int kMaxRecordings = 20;
+// Its work comes before the known profile, and has a root of its own.
+constexpr char kLoader[] = "ld-linux*";
 
 const Workstation& user() {
   static const Workstation workstation;
@@ -131,7 +133,8 @@ void EmulatedBoardTest::SetUp() {
   if (!board().emulated()) GTEST_SKIP() << "needs a machine of its own";
 }
 
-void expect_shares(const FoldedStacks& stacks, const std::vector<Share>& shares) {
+void expect_shares(const FoldedStacks& recorded, const std::vector<Share>& shares) {
+  const FoldedStacks stacks = recorded.without(kLoader);
   double worst_points = 0;
   std::string found;
   for (const auto& [chain, percent] : shares) {
@@ -144,11 +147,13 @@ void expect_shares(const FoldedStacks& stacks, const std::vector<Share>& shares)
 }
 
 void expect_rooted(const FoldedStacks& stacks, const std::string& root, double percent) {
-  const uint64_t rooted = stacks.without("[truncated]").with(root).total();
+  const FoldedStacks complete = stacks.without("[truncated]");
+  const FoldedStacks misplaced = complete.without(root).without(kLoader);
+  const uint64_t rooted = complete.total() - misplaced.total();
   const double measured = 100.0 * static_cast<double>(rooted) / static_cast<double>(stacks.total());
   fmt::print("  {:.1f}% of stacks reach their root\n", measured);
   EXPECT_GE(measured, percent) << "truncated: " << stacks.with("[truncated]") << "not under "
-                               << root << ": " << stacks.without("[truncated]").without(root);
+                               << root << ": " << misplaced;
 }
 
 void expect_profile_of_shares(const FoldedStacks& stacks, const std::string& comm) {

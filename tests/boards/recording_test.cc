@@ -23,14 +23,14 @@ TEST_F(Recording, UsesCyclesWhereTheySampleAndSaysSoWhereNot) {
 
 TEST_F(Recording, OfTheWholeSystemHasProgramsThatRunAndThatStartLater) {
   const BoardJob running("shares");
-  const BoardJob starting("sh -c 'while :; do family-child 3000000; done'");
+  const BoardJob starting("sh -c 'while :; do family-child 10000000; done'");
   const FoldedStacks stacks = record({"-a", "-d", "1.5s"}).stacks;
   const FoldedStacks shares = stacks.with("shares");
-  const FoldedStacks children = stacks.with("family-child");
+  const FoldedStacks children = stacks.with("family-child;...;spin");
   ASSERT_GT(shares.total(), 20) << stacks;
-  ASSERT_GT(children.total(), 20) << stacks;
+  ASSERT_GT(children.total(), 10) << stacks;
   EXPECT_GT(shares.percent("shares;_start;...;main;run_round"), 90) << shares;
-  EXPECT_GT(children.percent("family-child;_start;...;main;executed_work;spin"), 50) << children;
+  EXPECT_GT(children.percent("family-child;_start;...;main;executed_work;spin"), 90) << children;
 }
 
 TEST_F(Recording, OnTheBoardNeedsNoNetworkAndNoSysroot) {

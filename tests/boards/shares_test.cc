@@ -61,9 +61,10 @@ TEST_F(Shares, HoldAcrossExistingAndLaterThreads) {
 
 TEST_F(Shares, HoldAcrossForksAndExecs) {
   const FoldedStacks stacks = sample_command("family");
-  expect_shares(stacks, {{"family;_start;...;main;parent_work;spin", 40},
-                         {"family;_start;...;main;forked_work;spin", 25},
-                         {"family-child;_start;...;main;executed_work;spin", 35}});
+  // What a fork and an exec themselves cost is not known.
+  expect_shares(stacks.with("spin"), {{"family;_start;...;main;parent_work;spin", 40},
+                                      {"family;_start;...;main;forked_work;spin", 25},
+                                      {"family-child;_start;...;main;executed_work;spin", 35}});
   expect_rooted(stacks, "family*");
 }
 

@@ -23,7 +23,7 @@ TEST_F(SystemCode, StacksInsideLibcAndLibmReachTheRightCallers) {
   const FoldedStacks stacks = sample_command("in-libc");
   expect_rooted(stacks, "in-libc;_start;...;main;use_*", 95);
   EXPECT_GE(stacks.percent("use_*;*"), 75) << "the time should be spent in the libraries";
-  const FoldedStacks running = stacks.with("main");
+  const FoldedStacks running = stacks.with("main").without("deadline_s");  // it calls strtod
   expect_called_only_by(running, "*snprintf", "main;use_formatting");
   expect_called_only_by(running, "*strto*", "main;use_formatting");
   expect_called_only_by(running, "*malloc", "main;use_heap");

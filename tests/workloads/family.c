@@ -34,7 +34,7 @@ static void wait_for_child(void) {
 int main(int argc, char** argv) {
   const double end_s = deadline_s(argc, argv);
   while (now_s() < end_s) {
-    const uint64_t unit = 64 * next_unit();  // long, so that an exec costs little beside it
+    const uint64_t unit = 6 * next_unit();
     parent_work(8 * unit);
     if (fork() == 0) forked_work(5 * unit);
     wait_for_child();

@@ -35,7 +35,7 @@ FRAME static void* later_thread(void* unused) {
 
 FRAME static void main_thread(void) {
   for (int round = 0; round < kRoundsPerLaterThread; ++round) {
-    unit = 16 * next_unit();  // long, so that waking a thread costs little beside it
+    unit = next_unit();
     spin(2 * unit);
     sem_post(&existing_turn);
     wait_for(&main_turn);

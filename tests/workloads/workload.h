@@ -28,16 +28,31 @@ FRAME __attribute__((aligned(256), unused)) static void spin(uint64_t iterations
   }
 }
 
-// The iterations in one unit of the next round. Rounds vary in length, so that no sampling rate can
-// fall into step with them.
-static inline uint64_t next_unit(void) {
-  return 6000 + (uint64_t)rand() % 12000;
-}
-
 static inline double now_s(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static inline double iterations_per_s(void) {
+  const uint64_t iterations = 10000;
+  double best_s = 1;
+  for (int trial = 0; trial < 4; ++trial) {
+    const double start_s = now_s();
+    spin(iterations);
+    const double took_s = now_s() - start_s;
+    if (took_s > 0 && took_s < best_s) best_s = took_s;
+  }
+  return (double)iterations / best_s;
+}
+
+// The iterations in one unit of the next round: about 3 ms on any machine, which dwarfs the cost of
+// an emulated signal or wake-up. Rounds vary, so that no sampling rate can fall into step with
+// them.
+static inline uint64_t next_unit(void) {
+  static double speed;
+  if (speed == 0) speed = iterations_per_s();
+  return (uint64_t)(speed * 0.003 * (0.5 + drand48()));
 }
 
 // Every workload runs for the seconds in its first argument, or for ever.
