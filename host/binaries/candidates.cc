@@ -115,6 +115,11 @@ void Candidates::consider(std::shared_ptr<ElfFile> file, IfWrong if_wrong) {
 
 void Candidates::accept(std::shared_ptr<ElfFile> file) {
   if (has_everything()) return;
+  if (file->has_unreadable_debug_info()) {
+    reject({file->name(),
+            "its DWARF is damaged, or compressed in a way that this libdw cannot read; "
+            "try objcopy --decompress-debug-sections"});
+  }
   if (!debug_link_) debug_link_ = read_debug_link(*file);
   files_.push_back(std::move(file));
 }

@@ -49,6 +49,7 @@ struct ElfFile::State {
   bool tried_dwarf = false;
   bool has_code = false;
   bool has_symbol_table = false;
+  bool has_debug_info_section = false;
 };
 
 void ElfFile::State::parse() {
@@ -73,10 +74,15 @@ void ElfFile::State::parse() {
 void ElfFile::State::read_sections() {
   bool has_instructions = false;
   bool lacks_instructions = false;
+  size_t names = 0;
+  elf_getshdrstrndx(elf, &names);
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == nullptr) continue;
     if (header.sh_type == SHT_SYMTAB) has_symbol_table = true;
+    if (const char* section_name = elf_strptr(elf, names, header.sh_name)) {
+      has_debug_info_section |= std::string_view(section_name) == ".debug_info";
+    }
     if ((header.sh_flags & SHF_EXECINSTR) == 0) continue;
     (header.sh_type == SHT_NOBITS ? lacks_instructions : has_instructions) = true;
   }
@@ -151,6 +157,10 @@ bool ElfFile::has_debug_info() const {
   Dwarf_CU* unit = nullptr;
   return dwarf() != nullptr && !missing_supplement() &&
          dwarf_get_units(dwarf(), nullptr, &unit, nullptr, nullptr, nullptr, nullptr) == 0;
+}
+
+bool ElfFile::has_unreadable_debug_info() const {
+  return state_->has_debug_info_section && !missing_supplement() && !has_debug_info();
 }
 
 std::optional<ElfFile::Supplement> ElfFile::missing_supplement() const {

@@ -36,6 +36,7 @@ class ElfFile {
   bool has_symbol_table() const;
   // Whether it has DWARF units that can be read, not just .debug_frame.
   bool has_debug_info() const;
+  bool has_unreadable_debug_info() const;
 
   // dwz moves what several debug files share into a supplement, without which they are unreadable.
   struct Supplement {

@@ -233,6 +233,13 @@ TEST_F(Finder, UsesDwzDebugInfoOnlyWithItsSupplement) {
   EXPECT_EQ(find().status, kDebugInfo);
 }
 
+TEST_F(Finder, SaysWhenOnlyTheSymbolTableCanBeRead) {
+  paths_.symbols = {place("unreadable-dwarf", "gateway")};
+  const FoundBinary found = find();
+  EXPECT_EQ(found.status, kSymbols);
+  EXPECT_THAT(found.rejected.at(0).reason, HasSubstr("DWARF"));
+}
+
 TEST_F(Finder, VerifiesTheImageInARecording) {
   binary_.image = board_image_;
   EXPECT_EQ(find_offline().status, kStripped);
