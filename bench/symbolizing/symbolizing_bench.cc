@@ -68,15 +68,18 @@ void peer_llvm_symbolizer(benchmark::State& state, const Input& input) {
 // Scopes alone: no names and no lines.
 void peer_dwarf_getscopes(benchmark::State& state, const Input& input) {
   const auto file = ElfFile::open(input.path);
-  for (size_t next = 0; state.KeepRunning(); ++next) {
-    const uint64_t address = input.addresses[next % input.addresses.size()];
+  // libdw finds a unit only through .debug_aranges, which may leave addresses out.
+  std::vector<std::pair<Dwarf_Die, uint64_t>> queries;
+  for (const uint64_t address : input.addresses) {
     Dwarf_Die unit;
+    if (dwarf_addrdie(file->dwarf(), address, &unit) != nullptr)
+      queries.emplace_back(unit, address);
+  }
+  if (queries.empty()) state.SkipWithError("libdw needs .debug_aranges");
+  for (size_t next = 0; state.KeepRunning(); ++next) {
+    auto& [unit, address] = queries[next % queries.size()];
     Dwarf_Die* scopes = nullptr;
-    if (dwarf_addrdie(file->dwarf(), address, &unit) == nullptr) {
-      state.SkipWithError("libdw needs .debug_aranges");
-    } else if (dwarf_getscopes(&unit, address, &scopes) > 0) {
-      std::free(scopes);
-    }
+    if (dwarf_getscopes(&unit, address, &scopes) > 0) std::free(scopes);
   }
 }
 
