@@ -37,8 +37,9 @@ TEST_F(Recording, OnTheBoardNeedsNoNetworkAndNoSysroot) {
   if (!board().model().stands_for_arch) GTEST_SKIP() << "runs on another board of this kind";
   clear_cache();
   const FoldedStacks stacks = gather([&](const std::string& seconds) {
-    board().output_of(fmt::format("flameagent record -F {} -o /tmp/run.flame -- shares {}",
-                                  kFrequencyHz, seconds));
+    board().output_of(
+        fmt::format("flameagent record --embed-binaries -F {} -o /tmp/run.flame -- shares {}",
+                    kFrequencyHz, seconds));
     const std::string recording = new_recording_path();
     write_file(recording, board().fetch("/tmp/run.flame"));
     board().output_of("rm /tmp/run.flame");

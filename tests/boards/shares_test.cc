@@ -1,4 +1,5 @@
 // Stripped programs whose true profile is known. The percentages are those in tests/workloads.
+// What a wake-up, a fork or an exec costs is not known, so those cases count the loop alone.
 
 #include "tests/boards/board_test.h"
 
@@ -39,12 +40,16 @@ TEST_F(SharesOfBuild, HoldWithSignedReturnAddresses) {
 
 // libc has no frame pointers and the kernel stops at 127 frames, so the other paths lose their top.
 TEST_F(Shares, HoldWithFramePointersAlone) {
+  // GCC 12's leaf functions derail the riscv64 kernel's walk, and the short stack copy that mends
+  // it ends inside a 20 KiB frame. The callers are not in the sample, and the stack must say so.
+  const std::string above_big_frame =
+      board().model().arch == "riscv64" ? "[truncated]" : "main;run_round";
   expect_shares(sample_command("shares-fp", {"--call-graph", "fp"}),
                 {{"main;run_round;call_plugin;plugin_entry;plugin_filter;spin", 25},
                  {"main;run_round;call_inlined;inlined_outer;inlined_inner;spin", 20},
                  {"compare_keys;spin", 15},
                  {"recurse;recurse;recurse;spin", 10},
-                 {"main;run_round;big_frame;spin", 20},
+                 {above_big_frame + ";big_frame;spin", 20},
                  {"on_signal;spin", 10}});
 }
 
@@ -52,16 +57,15 @@ TEST_F(Shares, HoldAcrossExistingAndLaterThreads) {
   const BoardJob program("threads");
   board().wait_until("[ $(ls /proc/" + program.pid() + "/task | wc -l) = 3 ]");
   const FoldedStacks stacks = sample({"-p", program.pid()});
-  expect_shares(stacks, {{"threads;_start;...;main;main_thread;spin", 20},
-                         {"threads;*;...;existing_thread;spin", 50},
-                         {"threads;*;...;later_thread;spin", 30}});
+  expect_shares(stacks.with("spin"), {{"threads;_start;...;main;main_thread;spin", 20},
+                                      {"threads;*;...;existing_thread;spin", 50},
+                                      {"threads;*;...;later_thread;spin", 30}});
   expect_rooted(stacks, "threads");
   EXPECT_EQ(stacks.with("main;...;*ing_thread").total(), 0) << stacks;
 }
 
 TEST_F(Shares, HoldAcrossForksAndExecs) {
   const FoldedStacks stacks = sample_command("family");
-  // What a fork and an exec themselves cost is not known.
   expect_shares(stacks.with("spin"), {{"family;_start;...;main;parent_work;spin", 40},
                                       {"family;_start;...;main;forked_work;spin", 25},
                                       {"family-child;_start;...;main;executed_work;spin", 35}});
