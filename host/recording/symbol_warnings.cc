@@ -11,20 +11,38 @@ namespace {
 
 constexpr size_t kBinariesExplained = 5;
 
-// For each module, the samples that have an unnamed frame in it.
-std::vector<uint64_t> count_unnamed(const Profile& profile, const std::vector<uint64_t>& samples) {
-  std::vector<uint64_t> counts(profile.modules.size());
+struct UnnamedSamples {
+  uint64_t running = 0;   // With the innermost user frame unnamed and in this module.
+  uint64_t anywhere = 0;  // A stripped libc has one such frame under every main.
+
+  auto operator<=>(const UnnamedSamples&) const = default;
+};
+
+std::vector<UnnamedSamples> count_unnamed(const Profile& profile,
+                                          const std::vector<uint64_t>& samples) {
+  std::vector<UnnamedSamples> by_module(profile.modules.size());
   std::vector<StackId> last_counted(profile.modules.size(), kEmptyStack);
   for (StackId leaf = 1; leaf < samples.size(); ++leaf) {
     if (samples[leaf] == 0) continue;
+    bool innermost = true;
     for (StackId id = leaf; id != kEmptyStack; id = profile.stacks[id].parent) {
       const Frame& frame = profile.frames[profile.stacks[id].frame];
+      if (frame.kernel) continue;
       if (frame.unnamed && std::exchange(last_counted[frame.module], leaf) != leaf) {
-        counts[frame.module] += samples[leaf];
+        by_module[frame.module].anywhere += samples[leaf];
+        if (innermost) by_module[frame.module].running += samples[leaf];
       }
+      innermost = false;
     }
   }
-  return counts;
+  return by_module;
+}
+
+std::string extent(const UnnamedSamples& unnamed, uint64_t samples) {
+  if (unnamed.running == 0) {
+    return "as callers in " + count_and_share(unnamed.anywhere, samples, "sample");
+  }
+  return "running in " + count_and_share(unnamed.running, samples, "sample");
 }
 
 std::string way_to_names(const BinaryTable::Entry& binary) {
@@ -68,7 +86,7 @@ std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile&
     for (const StackId stack : measure.stack) ++samples_by_stack[stack];
     samples += measure.size();
   }
-  const std::vector<uint64_t> unnamed = count_unnamed(profile, samples_by_stack);
+  const std::vector<UnnamedSamples> unnamed = count_unnamed(profile, samples_by_stack);
 
   std::vector<Warning> warnings;
   std::vector<const BinaryTable::Entry*> lacking;
@@ -76,7 +94,8 @@ std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile&
     if (!binary.found) continue;
     explain_other_builds(binary, warnings);
     // The vDSO's inner functions have no names anywhere that a user could fetch them from.
-    if (unnamed[binary.module] > 0 && binary.board.path != "[vdso]") lacking.push_back(&binary);
+    if (unnamed[binary.module].anywhere > 0 && binary.board.path != "[vdso]")
+      lacking.push_back(&binary);
   }
   // A mismatch has already said why an offered file was of no use.
   if (!lacking.empty() && warnings.empty()) explain_unused_paths(binaries.finder(), warnings);
@@ -87,9 +106,9 @@ std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile&
   for (size_t rank = 0; rank < std::min(lacking.size(), kBinariesExplained); ++rank) {
     const BinaryTable::Entry& binary = *lacking[rank];
     warnings.push_back(
-        {"symbols-missing", fmt::format("{} has unnamed frames in {}; {}", binary.board.path,
-                                        count_and_share(unnamed[binary.module], samples, "sample"),
-                                        way_to_names(binary))});
+        {"symbols-missing",
+         fmt::format("{} has unnamed frames, {}; {}", binary.board.path,
+                     extent(unnamed[binary.module], samples), way_to_names(binary))});
   }
   if (lacking.size() > kBinariesExplained) {
     warnings.push_back(
