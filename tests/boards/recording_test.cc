@@ -98,7 +98,9 @@ TEST_F(Unprivileged, GetsUserStacksWhereTheKernelIsOutOfBounds) {
   const Profiled profiled =
       record({"--", board().workload_path("shares"), "1.5"}, board().spare_address());
   EXPECT_TRUE(mentions(profiled.messages, "perf_event_paranoid")) << profiled.messages;
-  EXPECT_EQ(profiled.stacks.with("*_[[]k]").total(), 0) << profiled.stacks;
+  // A PMU's interrupt can still land in the kernel. Such a sample tells nothing of where.
+  const FoldedStacks in_kernel = profiled.stacks.with("*_[[]k]").without("[kernel]_[k]");
+  EXPECT_EQ(in_kernel.total(), 0) << in_kernel;
   EXPECT_GT(profiled.stacks.percent("shares;_start;...;main;run_round"), 90) << profiled.stacks;
 }
 
