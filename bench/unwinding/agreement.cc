@@ -1,0 +1,74 @@
+#include "bench/unwinding/agreement.h"
+
+#include <algorithm>
+
+#include "host/unwind/analysis.h"
+#include "host/unwind/cfi.h"
+#include "host/unwind/elf_layout.h"
+#include "proto/error.h"
+
+namespace flame::unwinding {
+namespace {
+
+bool is_on_stack(const SavedRegister* saved) {
+  return saved != nullptr && saved->place == SavedRegister::Place::kStack;
+}
+
+bool conflict(const Rule& stated, const Rule& analyzed) {
+  if (stated.cfa_register == analyzed.cfa_register && stated.cfa_offset != analyzed.cfa_offset)
+    return true;
+  return std::ranges::any_of(analyzed.saved, [&](const SavedRegister& saved) {
+    const SavedRegister* other = stated.find(saved.reg);
+    return is_on_stack(&saved) && is_on_stack(other) && saved != *other;
+  });
+}
+
+void count(CodeAddress address, const Rule& stated, const std::optional<Rule>& analyzed,
+           Tally& tally) {
+  if (!analyzed) return tally.no_answer.push_back({address.value(), stated, {}});
+  const bool same_place = is_on_stack(stated.find(stated.return_register)) ==
+                          is_on_stack(analyzed->find(analyzed->return_register));
+  // After a call the link register holds no second copy.
+  if (conflict(stated, *analyzed) || (address.is_return() && !same_place)) {
+    return tally.wrong.push_back({address.value(), stated, *analyzed});
+  }
+  ++(same_place && stated.cfa_register == analyzed->cfa_register ? tally.agree : tally.other_form);
+}
+
+}  // namespace
+
+Agreement measure_agreement(const std::filesystem::path& path, size_t stride) {
+  const std::shared_ptr<ElfFile> file = ElfFile::open(path);
+  const Architecture* architecture = find_architecture(file->identity().arch);
+  if (architecture == nullptr || !architecture->decodes_everything()) {
+    throw Error(path.string() + " is for neither riscv64 nor aarch64");
+  }
+  const Code code{*architecture, [&](uint64_t address) { return file->bytes_at(address); }};
+  const std::vector<AddressRange> text = text_ranges(*file);
+  const CodeMap map(code, text, {});
+  const CfiTables tables(*architecture, {file, {file}});
+
+  Agreement agreement;
+  const auto check = [&](CodeAddress address, Tally& tally) {
+    const std::optional<Rule> stated = tables.rule_at(address.lookup());
+    if (!stated && !address.is_return()) {
+      ++agreement.without_cfi;
+      if (!analyze(code, map, address)) agreement.without_any_rule.push_back({address.value()});
+    }
+    if (!stated || stated->kind != Rule::Kind::kCall || stated->cfa_is_expression) return;
+    count(address, *stated, analyze(code, map, address), tally);
+  };
+  size_t index = 0;
+  for (const AddressRange& range : text) {
+    for (uint64_t address = range.start, next = 0; address < range.end; address = next) {
+      const Instruction instruction = code.decode(address);
+      next = address + instruction.bytes;
+      if (instruction.flow == Flow::kPadding || index++ % stride != 0) continue;
+      check(ProgramCounter{address}, agreement.program_counters);
+      if (instruction.is_call()) check(ReturnAddress{next}, agreement.return_addresses);
+    }
+  }
+  return agreement;
+}
+
+}  // namespace flame::unwinding
