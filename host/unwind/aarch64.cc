@@ -17,8 +17,7 @@ constexpr Architecture kAarch64 = {
     .fp = 29,
     .link = 30,
     .callee_saved = set_of(19, 29),
-    // Pointer authentication signs the bits above. The stepper narrows this for smaller spaces.
-    .code_address_mask = (uint64_t{1} << 48) - 1,
+    .signs_return_addresses = true,
     .record_tops_frame = false,
     .sigreturn_load = "\x68\x11\x80\xd2"sv,  // mov x8, #139
     .system_call = "\x01\x00\x00\xd4"sv,     // svc #0

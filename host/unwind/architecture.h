@@ -24,7 +24,7 @@ struct Architecture {
   Register link = 0;  // The return address's column in CFI.
   RegisterSet callee_saved = 0;
   uint8_t call_pushes_bytes = 0;
-  uint64_t code_address_mask = ~uint64_t{0};
+  bool signs_return_addresses = false;
 
   // A frame record is the caller's fp at fp + record_offset, then the return address.
   int8_t record_offset = 0;

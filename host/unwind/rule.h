@@ -45,6 +45,10 @@ struct Rule {
   Register cfa_register = 0;
   Register return_register = 0;
   int64_t cfa_offset = 0;
+  // Set in the common rule that needs only sp, fp and the stack: the return address is at
+  // cfa + link_slot, and the caller's fp at cfa + fp_slot unless that is 0.
+  int32_t link_slot = 0;
+  int32_t fp_slot = 0;
   std::vector<SavedRegister> saved;
   std::vector<Expression> expressions;
 

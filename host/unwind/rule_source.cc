@@ -1,5 +1,6 @@
 #include "host/unwind/rule_source.h"
 
+#include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
 #include <utility>
@@ -12,6 +13,22 @@
 namespace flame {
 namespace unwinding {
 namespace {
+
+void add_shortcut(const Architecture& architecture, Rule& rule) {
+  const SavedRegister* link = rule.find(architecture.link);
+  const SavedRegister* fp = rule.find(architecture.fp);
+  const auto is_in_frame = [](const SavedRegister& saved) {
+    return saved.place == SavedRegister::Place::kStack && saved.operand < 0;
+  };
+  const bool is_common =
+      rule.kind == Rule::Kind::kCall && !rule.cfa_is_expression &&
+      (rule.cfa_register == architecture.sp || rule.cfa_register == architecture.fp) &&
+      rule.return_register == architecture.link && link != nullptr &&
+      std::ranges::all_of(rule.saved, is_in_frame);
+  if (!is_common) return;
+  rule.link_slot = link->operand;
+  rule.fp_slot = fp != nullptr ? fp->operand : 0;
+}
 
 // Works out one binary's rules, from the best source that has an answer.
 class RuleFinder {
@@ -31,6 +48,7 @@ class RuleFinder {
       return tables_.rule_at(address.lookup()).value_or(Rule{.kind = Rule::Kind::kCodeMissing});
     if (auto rule = signal_trampoline_rule(code_, address)) return *std::move(rule);
     Rule rule = find_in_function(address);
+    add_shortcut(code_.architecture, rule);
     rule.follows_no_call = address.is_return() && rule.kind != Rule::Kind::kSignal &&
                            !call_before(code_, ReturnAddress{address.value()});
     return rule;

@@ -7,26 +7,22 @@ namespace {
 
 using Place = SavedRegister::Place;
 
-// A signature fills the bits above the kernel's address width, which a sample does not state.
-// Stacks and libraries lie near the top of the address space, so the registers show it.
-uint64_t code_mask_for(const Architecture& architecture, const Registers& registers) {
-  if (architecture.code_address_mask == ~uint64_t{0}) return architecture.code_address_mask;
-  const int width = std::bit_width(registers.values[architecture.sp] | registers.values[kPc]);
-  for (const int known_width : {39, 42}) {
-    if (width == known_width) return (uint64_t{1} << width) - 1;
-  }
-  return architecture.code_address_mask;
+// A signature fills the bits above the kernel's address width, which a sample does not state. No
+// code lies above the last region, and kernels are built for 39 bits or more.
+uint64_t code_mask_for(const Architecture& architecture, uint64_t code_end) {
+  if (!architecture.signs_return_addresses) return UINT64_MAX;
+  return UINT64_MAX >> std::countl_zero(code_end | uint64_t{1} << 38);
 }
 
 }  // namespace
 
 Stepper::Stepper(const Architecture& architecture, const Registers& registers,
-                 std::string_view stack)
+                 std::string_view stack, uint64_t code_end)
     : architecture_(architecture),
       registers_(registers),
       stack_{registers.values[architecture.sp], stack},
       address_(ProgramCounter{registers.values[kPc]}),
-      code_mask_(code_mask_for(architecture, registers)) {}
+      code_mask_(code_mask_for(architecture, code_end)) {}
 
 std::optional<uint64_t> Stepper::find_cfa(const Rule& rule) const {
   if (rule.cfa_is_expression)
@@ -68,7 +64,29 @@ void Stepper::restore(const Rule& rule, uint64_t cfa) {
   }
 }
 
+void Stepper::forget_caller_saved(Register return_register) {
+  // The link register outlives only a helper that returns through another.
+  const RegisterSet kept =
+      architecture_.callee_saved | set_of(architecture_.sp) | set_of(architecture_.link);
+  registers_.known &= kept & ~set_of(return_register);
+}
+
+void Stepper::catch_up() {
+  if (skipped_count_ == 0) return;
+  for (const Skipped& step : std::span(skipped_.data(), skipped_count_))
+    restore(*step.rule, step.cfa);
+  skipped_count_ = 0;
+  forget_caller_saved(architecture_.link);
+  arrive(address_);
+}
+
 std::optional<StackEnd> Stepper::step_by_rule(const Rule& rule) {
+  // The usual end of a cut stack needs no other register.
+  if (rule.link_slot != 0 && rule.cfa_register == architecture_.sp && sp_is_exact_) {
+    const uint64_t slot = registers_.values[architecture_.sp] + rule.cfa_offset + rule.link_slot;
+    if (slot >= stack_.start && !stack_.read(slot)) return StackEnd::kStackCopyEnded;
+  }
+  catch_up();
   const std::optional<uint64_t> cfa = find_cfa(rule);
   if (!cfa) {
     const bool for_want_of_stack =
@@ -93,15 +111,13 @@ std::optional<StackEnd> Stepper::step_by_rule(const Rule& rule) {
     const SavedRegister* saved = rule.find(rule.return_register);
     if (saved != nullptr && saved->place == Place::kRegister) return StackEnd::kRoot;
   }
-  // The link register outlives only a helper that returns through another.
-  registers_.known &=
-      (architecture_.callee_saved | set_of(architecture_.sp) | set_of(architecture_.link)) &
-      ~set_of(rule.return_register);
+  forget_caller_saved(rule.return_register);
   arrive(without_signature(*pc));
   return std::nullopt;
 }
 
 std::optional<StackEnd> Stepper::step_by_frame_pointer() {
+  catch_up();
   const std::optional<uint64_t> fp = registers_.get(architecture_.fp);
   if (!fp || *fp % 8 != 0) return StackEnd::kNoRule;
   const uint64_t record = *fp + architecture_.record_offset;

@@ -11,20 +11,46 @@ namespace flame::unwinding {
 // Holds one frame's registers and turns them into its caller's.
 class Stepper {
  public:
-  // `registers` must have the pc and sp.
-  Stepper(const Architecture& architecture, const Registers& registers, std::string_view stack);
+  // `registers` must have the pc and sp. `code_end` is where the process's last code ends.
+  Stepper(const Architecture& architecture, const Registers& registers, std::string_view stack,
+          uint64_t code_end);
+
+  // Steps by a common rule, or returns false and changes nothing. It leaves the other saved
+  // registers unread until a rule needs them.
+  bool step_by_shortcut(const Rule& rule) {
+    if (rule.link_slot == 0 || !sp_is_exact_ || skipped_count_ == skipped_.size() ||
+        !contains(registers_.known, rule.cfa_register))
+      return false;
+    const uint64_t cfa = registers_.values[rule.cfa_register] + rule.cfa_offset;
+    const std::optional<uint64_t> pc = stack_.read(cfa + rule.link_slot);
+    const std::optional<uint64_t> fp =
+        stack_.read(cfa + (rule.fp_slot != 0 ? rule.fp_slot : rule.link_slot));
+    if (!pc || !fp || cfa < registers_.values[architecture_.sp]) return false;
+    if (rule.fp_slot != 0) registers_.set(architecture_.fp, *fp);
+    registers_.values[architecture_.sp] = cfa;
+    skipped_[skipped_count_++] = {&rule, cfa};
+    address_ = without_signature(*pc);
+    return true;
+  }
 
   // Each returns why it could not step, or nothing once address() is the caller's.
   std::optional<StackEnd> step_by_rule(const Rule& rule);
   std::optional<StackEnd> step_by_frame_pointer();
 
   CodeAddress address() const { return address_; }
-  const Registers& registers() const { return registers_; }
+  std::optional<uint64_t> frame_pointer() const { return registers_.get(architecture_.fp); }
   ReturnAddress without_signature(uint64_t return_address) const {
     return {return_address & code_mask_};
   }
 
  private:
+  struct Skipped {
+    const Rule* rule;
+    uint64_t cfa;
+  };
+
+  void catch_up();
+  void forget_caller_saved(Register return_register);
   std::optional<uint64_t> find_cfa(const Rule& rule) const;
   void restore(const Rule& rule, uint64_t cfa);
   void arrive(CodeAddress address);
@@ -36,6 +62,8 @@ class Stepper {
   uint64_t code_mask_;
   RegisterSet beyond_copy_ = 0;  // Unknown for want of stack bytes.
   bool sp_is_exact_ = true;      // If not, it is a lower bound.
+  std::array<Skipped, 64> skipped_;
+  size_t skipped_count_ = 0;
 };
 
 }  // namespace flame::unwinding

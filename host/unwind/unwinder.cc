@@ -52,7 +52,7 @@ class StackWalk {
   StackWalk(const Architecture& architecture, const Registers& registers, std::string_view stack,
             std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames)
       : architecture_(architecture),
-        stepper_(architecture, registers, stack),
+        stepper_(architecture, registers, stack, regions.empty() ? 0 : regions.back().end),
         regions_(regions),
         frames_(frames) {
     add_frame(stepper_.address(), FoundBy::kSample);
@@ -70,11 +70,11 @@ class StackWalk {
     bool chain_is_sound = true;
     std::optional<StackEnd> end;
     while (!end) {
-      const std::optional<uint64_t> fp = stepper_.registers().get(architecture_.fp);
+      const std::optional<uint64_t> fp = stepper_.frame_pointer();
       const bool is_leaf =
           rule_->kind == Rule::Kind::kCall && rule_->find(architecture_.link) == nullptr;
       end = step();
-      if (end || fp == stepper_.registers().get(architecture_.fp)) continue;
+      if (end || fp == stepper_.frame_pointer()) continue;
       ++records;
       const bool is_replaced = records == 1 && architecture_.kernel_walk_starts_with_link;
       const bool matches =
@@ -98,7 +98,9 @@ class StackWalk {
         return std::nullopt;
       return rule.kind == Rule::Kind::kNone ? StackEnd::kNoRule : StackEnd::kCodeMissing;
     }
-    if (const std::optional<StackEnd> end = stepper_.step_by_rule(rule)) return end;
+    if (!stepper_.step_by_shortcut(rule)) {
+      if (const std::optional<StackEnd> end = stepper_.step_by_rule(rule)) return end;
+    }
     if (!add_frame(stepper_.address(), rule.found_by)) return StackEnd::kBadCaller;
     return std::nullopt;
   }
