@@ -15,5 +15,5 @@ foreach(board IN LISTS boards)
   add_test(NAME board.${board} COMMAND board_tests ${board})
   set_tests_properties(board.${board} PROPERTIES LABELS boards TIMEOUT 1500 SKIP_RETURN_CODE 77)
 endforeach()
-# The clock of these is this machine's.
-set_tests_properties(board.local board.riscv64-no-pmu PROPERTIES RUN_SERIAL ON)
+# Its clock is this machine's.
+set_tests_properties(board.local PROPERTIES RUN_SERIAL ON)

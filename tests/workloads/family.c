@@ -12,7 +12,11 @@ FRAME static void parent_work(uint64_t iterations) {
   STAY();
 }
 
-FRAME static void forked_work(uint64_t iterations) {
+FRAME static void forked_work(char** stack_top, uint64_t iterations) {
+  // A fork marks every page as unused, and on some cores the kernel's copy of a stack stops at one.
+  volatile char here = 0;
+  for (uintptr_t at = (uintptr_t)&here; at < (uintptr_t)stack_top; at += 8)
+    (void)*(volatile char*)at;
   spin(iterations);
   _exit(0);
 }
@@ -34,9 +38,9 @@ static void wait_for_child(void) {
 int main(int argc, char** argv) {
   const double end_s = deadline_s(argc, argv);
   while (now_s() < end_s) {
-    const uint64_t unit = 6 * next_unit();
+    const uint64_t unit = 14 * next_unit();  // long, as a sample inside exec has no stack
     parent_work(8 * unit);
-    if (fork() == 0) forked_work(5 * unit);
+    if (fork() == 0) forked_work(argv, 5 * unit);
     wait_for_child();
     if (fork() == 0) exec_child(argv[0], 7 * unit);
     wait_for_child();
