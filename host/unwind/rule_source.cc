@@ -58,14 +58,21 @@ class RuleFinder {
   Rule find_in_function(CodeAddress address) {
     std::optional<Rule> stated = tables_.rule_at(address.lookup());
     // Entry code written in assembly may have the default table, which says nothing.
-    const bool is_default = !stated || stated->saved.empty();
+    const bool is_default = !stated || (stated->kind == Rule::Kind::kCall && stated->saved.empty());
     if (is_default && entry_function_.contains(address.lookup()))
       return {.kind = Rule::Kind::kRoot};
     if (is_default && address.is_return() && ends_thread(code_, ReturnAddress{address.value()}))
       return {.kind = Rule::Kind::kRoot};
-    if (stated) return *std::move(stated);
+    if (stated && !(is_default && has_lost_link(address))) return *std::move(stated);
     if (!map_) map_.emplace(code_, text_ranges(*files_.code), function_symbols(files_));
     return analyze(code_, *map_, address).value_or(Rule{});
+  }
+
+  // Then the default table is false, as that of riscv64's _dl_runtime_resolve is.
+  bool has_lost_link(CodeAddress address) const {
+    if (!address.is_return()) return false;
+    const std::optional<Instruction> call = call_before(code_, ReturnAddress{address.value()});
+    return call && call->is_call();
   }
 
   BinaryFiles files_;

@@ -37,6 +37,11 @@ TEST(Riscv64, NeedsNoSectionHeaders) {
   EXPECT_EQ(program.unwind({"leaf", {{kRa, "resumed"}}, {{24, "root"}}}), "leaf resumed root");
 }
 
+TEST(Riscv64, OverrulesATableThatOmitsTheFrame) {
+  const auto program = riscv(std::string(".cfi_startproc") + kMainAndLeaf + "\n.cfi_endproc");
+  EXPECT_EQ(program.unwind({"leaf", {{kRa, "resumed"}}, {{24, "root"}}}), "leaf resumed root");
+}
+
 TEST(Riscv64, ACutStackIsNeverARoot) {
   const auto program = riscv(kMainAndLeaf);
   EXPECT_EQ(program.unwind({"leaf", {{kRa, "resumed"}}, {}, 24}), "leaf resumed !copy ended");
