@@ -39,7 +39,29 @@ void RecordWriter::flush() {
   std::string frame = encoder_.encode(batch_);
   batch_.clear();
   batch_samples_ = 0;
+  if (is_behind()) return gradual_.back().frames_after.push_back(std::move(frame));
   sink_.write_data_frame(std::move(frame));
+}
+
+void RecordWriter::add_gradually(std::function<bool(wire::Record&)> next) {
+  flush();
+  encoder_ = DataFrameEncoder();  // The run is a stream of its own, so ours must restart after it.
+  gradual_.push_back({std::move(next), time_ns_});
+}
+
+void RecordWriter::catch_up() {
+  if (!is_behind()) return;
+  GradualRun& run = gradual_.front();
+  wire::Batch batch;
+  batch.set_base_time_ns(run.time_ns);
+  wire::Record& record = *batch.add_records();
+  const bool more = run.next(record);
+  if (record.has_notice()) sink_.on_notice({record.notice().code(), record.notice().text()});
+  if (!run.encoder) run.encoder.emplace();
+  sink_.write_data_frame(run.encoder->encode(batch.SerializeAsString()));
+  if (more) return;
+  for (std::string& frame : run.frames_after) sink_.write_data_frame(std::move(frame));
+  gradual_.pop_front();
 }
 
 // Serializing each record as it comes spares a message and a stack allocation for each sample.

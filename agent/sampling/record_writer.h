@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
 #include <string>
 
 #include "agent/sampling/notice.h"
@@ -41,11 +44,26 @@ class RecordWriter {
   void add_ring_loss(uint64_t count);
   void flush();
 
+  // Gives a long run of records, such as a file's contents, its place here, but produces it only
+  // through catch_up, so that the rings can be read meanwhile. Later frames wait in memory.
+  // `next` fills in one record, and returns whether more follow.
+  void add_gradually(std::function<bool(wire::Record&)> next);
+  bool is_behind() const { return !gradual_.empty(); }
+  // Writes one such record.
+  void catch_up();
+
   uint64_t samples() const { return samples_; }
   uint64_t ring_losses() const { return ring_losses_; }
   uint64_t lost() const { return ring_losses_ + shed_; }
 
  private:
+  struct GradualRun {
+    std::function<bool(wire::Record&)> next;
+    uint64_t time_ns;
+    std::vector<std::string> frames_after;
+    std::optional<DataFrameEncoder> encoder;
+  };
+
   void append(wire::Record& record);
   void append_loss(uint64_t count, wire::Lost::Cause cause);
   void report_shed_samples();
@@ -53,6 +71,7 @@ class RecordWriter {
   RecordingSink& sink_;
   DataFrameEncoder encoder_;
   std::string batch_;  // A serialized wire::Batch.
+  std::deque<GradualRun> gradual_;
   size_t batch_samples_ = 0;
   uint64_t time_ns_ = 0;
   uint64_t previous_time_ns_ = 0;

@@ -49,6 +49,7 @@ class Recorder {
   wire::End run(const StopSignal& stop) {
     // For this thread alone, and after the fork. Without the privilege the rings must suffice.
     ::setpriority(PRIO_PROCESS, 0, kNiceness);
+    if (options_.embed_binaries) translator_.embed_binaries();
     start();
     wire::Record last;
     wire::End& end = *last.mutable_end();
@@ -60,7 +61,7 @@ class Recorder {
       writer_.add_notice({"failed", error.what()});
     }
     finish_command(end);
-    if (options_.embed_binaries) translator_.embed_sampled_binaries();
+    while (writer_.is_behind()) writer_.catch_up();
     sink_.on_progress(writer_.samples(), writer_.lost());
     sink_.on_ending();
     writer_.add(last);
@@ -154,11 +155,13 @@ class Recorder {
     const uint64_t end_ns = duration_ms != 0 ? start_ns_ + duration_ms * kNsPerMs : UINT64_MAX;
     uint64_t tick_ns = now_ns();
     for (uint64_t ticks = 0;;) {
-      if (wait(stop, std::min(tick_ns, end_ns))) return wire::End::REASON_STOPPED;
+      const uint64_t wake_ns = writer_.is_behind() ? 0 : std::min(tick_ns, end_ns);
+      if (wait(stop, wake_ns)) return wire::End::REASON_STOPPED;
       const uint64_t time_ns = now_ns();
       if (time_ns >= end_ns) return wire::End::REASON_DURATION;
       if (command_ && command_->status()) return wire::End::REASON_TARGET_EXITED;
       read_rings(time_ns);
+      writer_.catch_up();
       if (time_ns < tick_ns) continue;
       tick_ns = time_ns + kTickNs;
       if (target_.has_exited()) return wire::End::REASON_TARGET_EXITED;

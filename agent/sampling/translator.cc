@@ -15,6 +15,21 @@ bool runs_interrupt_handlers(std::string_view function) {
          function.starts_with("handle_irq_event");
 }
 
+// Fills `out` with a piece of a binary, or with why there is none. Returns whether more follow.
+bool read_content(BinaryCatalog& catalog, uint32_t id, uint64_t offset, wire::Record& out) {
+  try {
+    BinaryCatalog::Chunk chunk = catalog.read(id, offset, kContentChunkBytes);
+    out.mutable_binary_content()->set_binary_id(id);
+    out.mutable_binary_content()->set_offset(offset);
+    out.mutable_binary_content()->set_data(std::move(chunk.data));
+    return !chunk.last;
+  } catch (const Error& error) {
+    out.mutable_notice()->set_code("binary-not-embedded");
+    out.mutable_notice()->set_text(std::string(error.what()) + "; give the host a copy with -s");
+    return false;
+  }
+}
+
 }  // namespace
 
 Translator::Translator(const perf_event_attr& attr, KernelSymbols symbols, BinaryCatalog& catalog,
@@ -74,10 +89,7 @@ void Translator::on_sample(const RingRecord& record) {
     announce_kernel_symbol(sample.kernel_chain(i));
     if (i > 0) announce_kernel_symbol(sample.kernel_chain(i) - 1);
   }
-  const auto process = processes_.find(sample.pid());
-  if (process != processes_.end() && !std::exchange(process->second.all_marked_sampled, true)) {
-    sampled_binaries_.insert(process->second.binaries.begin(), process->second.binaries.end());
-  }
+  embed_binaries_of(sample.pid());
   writer_.add(sample_record_);
 }
 
@@ -104,12 +116,10 @@ void Translator::on_mapping(const CodeMapping& mapping) {
   if (const uint32_t id = catalog_.identify(mapping)) {
     announce_binary(id);
     message.set_binary_id(id);
-    if (mapping.path != kVdsoName) {
-      message.set_file_offset(mapping.file_offset);
-      Process& process = processes_[mapping.pid];
-      process.binaries.insert(id);
-      process.all_marked_sampled = false;
-    }
+    // A kernel may give the vDSO's address as its offset.
+    if (mapping.path != kVdsoName) message.set_file_offset(mapping.file_offset);
+    if (embeds_binaries_ && !embedded_binaries_.contains(id))
+      unembedded_by_pid_[mapping.pid].insert(id);
   } else {
     message.set_name(mapping.path.starts_with('[') ? mapping.path : "[anon]");
   }
@@ -120,7 +130,7 @@ void Translator::on_comm(const RingRecord& record) {
   wire::Record out;
   *out.mutable_thread_name() = parse_comm(record);
   if (out.thread_name().exec()) {
-    processes_.erase(out.thread_name().pid());
+    unembedded_by_pid_.erase(out.thread_name().pid());
     event_by_tid_and_cpu_.erase(out.thread_name().tid());
   }
   writer_.add(out);
@@ -129,15 +139,14 @@ void Translator::on_comm(const RingRecord& record) {
 void Translator::on_fork(const RingRecord& record) {
   wire::Record out;
   const wire::Fork& fork = *out.mutable_fork() = parse_fork(record);
-  const auto parent = processes_.find(fork.parent_pid());
-  if (parent != processes_.end()) processes_[fork.pid()] = parent->second;
+  const auto parent = unembedded_by_pid_.find(fork.parent_pid());
+  if (parent != unembedded_by_pid_.end()) unembedded_by_pid_[fork.pid()] = parent->second;
   writer_.add(out);
 }
 
 void Translator::on_exit(const RingRecord& record) {
   const wire::Fork task = parse_fork(record);
   event_by_tid_and_cpu_.erase(task.tid());
-  if (task.pid() == task.tid()) processes_.erase(task.pid());
   wire::Record out;
   out.mutable_exit()->set_pid(task.pid());
   out.mutable_exit()->set_tid(task.tid());
@@ -162,27 +171,21 @@ void Translator::announce_binary(uint32_t id) {
   wire::Record out;
   *out.mutable_binary() = catalog_.announce(id);
   writer_.add(out);
-  if (out.binary().path() == kVdsoName) embed(id);
+  const bool is_vdso = out.binary().path() == kVdsoName;
+  if (is_vdso || !out.binary().unreadable_reason().empty()) embedded_binaries_.insert(id);
+  if (!is_vdso) return;
+  read_content(catalog_, id, 0, out);
+  writer_.add(out);
 }
 
-void Translator::embed_sampled_binaries() {
-  for (const uint32_t id : sampled_binaries_) embed(id);
-}
-
-void Translator::embed(uint32_t id) {
-  BinaryCatalog::Chunk chunk;
-  for (uint64_t offset = 0; !chunk.last; offset += kContentChunkBytes) {
-    try {
-      chunk = catalog_.read(id, offset, kContentChunkBytes);
-    } catch (const Error& error) {
-      return writer_.add_notice(
-          {"binary-not-embedded", std::string(error.what()) + "; give the host a copy with -s"});
-    }
-    wire::Record out;
-    out.mutable_binary_content()->set_binary_id(id);
-    out.mutable_binary_content()->set_offset(offset);
-    out.mutable_binary_content()->set_data(std::move(chunk.data));
-    writer_.add(out);
+void Translator::embed_binaries_of(uint32_t pid) {
+  const auto process = unembedded_by_pid_.extract(pid);
+  if (!process) return;
+  for (const uint32_t id : process.mapped()) {
+    if (!embedded_binaries_.insert(id).second) continue;
+    writer_.add_gradually([this, id, offset = uint64_t{0}](wire::Record& out) mutable {
+      return read_content(catalog_, id, std::exchange(offset, offset + kContentChunkBytes), out);
+    });
   }
 }
 

@@ -25,16 +25,11 @@ class Translator {
 
   // Where a thread has two events on one CPU, keeps the samples of the first to fire.
   void drop_duplicate_samples() { drops_duplicates_ = true; }
-  // Writes the contents of every binary that a sampled process had mapped.
-  void embed_sampled_binaries();
+  // Ahead of a process's sample, writes the contents of the binaries that it has mapped.
+  void embed_binaries() { embeds_binaries_ = true; }
   uint64_t throttles() const { return throttles_; }
 
  private:
-  struct Process {
-    std::set<uint32_t> binaries;
-    bool all_marked_sampled = false;
-  };
-
   void on_sample(const RingRecord& record);
   void on_mapping(const CodeMapping& mapping);
   void on_comm(const RingRecord& record);
@@ -44,7 +39,7 @@ class Translator {
   bool is_idle(const wire::Sample& sample) const;
   void announce_kernel_symbol(uint64_t address);
   void announce_binary(uint32_t id);
-  void embed(uint32_t id);
+  void embed_binaries_of(uint32_t pid);
 
   perf_event_attr attr_;
   KernelSymbols symbols_;
@@ -53,10 +48,11 @@ class Translator {
   wire::Record sample_record_;
   std::vector<bool> announced_symbols_;
   std::set<uint32_t> announced_binaries_;
-  std::set<uint32_t> sampled_binaries_;
-  std::map<uint32_t, Process> processes_;
+  std::set<uint32_t> embedded_binaries_;
+  std::map<uint32_t, std::set<uint32_t>> unembedded_by_pid_;
   std::map<uint32_t, std::map<uint32_t, uint64_t>> event_by_tid_and_cpu_;
   bool drops_duplicates_ = false;
+  bool embeds_binaries_ = false;
   uint64_t throttles_ = 0;
 };
 
