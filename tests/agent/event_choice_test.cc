@@ -1,0 +1,169 @@
+#include "agent/sampling/event_choice.h"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "agent/sampling/event_names.h"
+#include "agent/sampling/event_set.h"
+#include "agent/sampling/refusals.h"
+#include "proto/error.h"
+#include "proto/recording_options.h"
+
+namespace flame {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+// A board with four cores that sample, a recent kernel and root, until a test says otherwise.
+class EventChoice : public testing::Test, public PerfKernel {
+ protected:
+  int try_open(const perf_event_attr& attr, pid_t tid, uint32_t cpu) override {
+    if (every_call_gives != 0) return every_call_gives;
+    if (attr.read_format != 0 && before_6_0) return EINVAL;
+    if (attr.sample_regs_user != 0 && lacks_registers) return EINVAL;
+    const bool wants_kernel = !attr.exclude_kernel || !attr.exclude_callchain_kernel;
+    if (!root && paranoid > (tid == kEveryThread ? 0 : wants_kernel ? 1 : 2)) return EACCES;
+    return attr.type == PERF_TYPE_SOFTWARE ? 0 : pmu(attr, cpu);
+  }
+  bool is_silent(const perf_event_attr&, uint32_t cpu) override { return silent.contains(cpu); }
+  std::optional<int64_t> setting(const std::string& name) override {
+    if (!has_settings) return std::nullopt;
+    return name == "perf_event_paranoid" ? paranoid : name == "perf_event_mlock_kb" ? 516 : 5000;
+  }
+  bool has_seccomp_filter() override { return seccomp; }
+
+  EventPlan choose(const RecordingFlags& flags = {}, pid_t scope = kThisThread) {
+    return choose_event(parse_recording_flags(flags), scope, {0, 1, 2, 3}, *this);
+  }
+  std::string refusal(const RecordingFlags& flags = {}, pid_t scope = kThisThread) {
+    try {
+      return "accepted " + choose(flags, scope).name;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+  static std::string notices(const EventPlan& plan) {
+    std::string all;
+    for (const Notice& notice : plan.notices) all += notice.code + ": " + notice.text + "\n";
+    return all;
+  }
+
+  std::function<int(const perf_event_attr&, uint32_t)> pmu = [](auto&, auto) { return 0; };
+  std::set<uint32_t> silent;
+  int every_call_gives = 0;
+  int paranoid = 2;
+  bool root = true;
+  bool before_6_0 = false;
+  bool lacks_registers = false;
+  bool has_settings = true;
+  bool seccomp = false;
+};
+
+TEST_F(EventChoice, TakesCyclesWhereTheySample) {
+  const EventPlan plan = choose();
+  EXPECT_EQ(plan.name, "cycles");
+  EXPECT_EQ(plan.attr.type, PERF_TYPE_HARDWARE);
+  EXPECT_EQ(plan.attr.sample_freq, 99U);
+  EXPECT_EQ(notices(plan), "");
+}
+
+TEST_F(EventChoice, OneSilentKindOfCoreMeansCpuClock) {
+  silent = {2, 3};
+  const EventPlan plan = choose();
+  EXPECT_EQ(plan.name, "cpu-clock");
+  EXPECT_EQ(plan.attr.type, PERF_TYPE_SOFTWARE);
+  EXPECT_THAT(notices(plan), AllOf(HasSubstr("event-substituted"), HasSubstr("CPU 2 but never")));
+  EXPECT_EQ(choose({.cpus = "0-1"}).name, "cycles");
+}
+
+TEST_F(EventChoice, OneKindOfCoreWithoutAnInterruptMeansCpuClock) {
+  pmu = [](auto&, uint32_t cpu) { return cpu < 2 ? 0 : EOPNOTSUPP; };
+  EXPECT_THAT(notices(choose()), HasSubstr("CPU 2 cannot sample cycles"));
+}
+
+TEST_F(EventChoice, SilentCyclesAskedForByNameAreRefused) {
+  silent = {0};
+  EXPECT_THAT(refusal({.event = "cycles"}), AllOf(HasSubstr("never"), HasSubstr("-e cpu-clock")));
+  EXPECT_EQ(choose({.event = "r22"}).attr.config, 0x22U);
+}
+
+TEST_F(EventChoice, APmuThatRefusesExcludeBitsCostsNoOtherFeature) {
+  root = false;
+  pmu = [](const perf_event_attr& attr, auto) { return attr.exclude_kernel ? EINVAL : EOPNOTSUPP; };
+  const EventPlan plan = choose();
+  EXPECT_EQ(plan.name, "cpu-clock");
+  EXPECT_NE(plan.attr.read_format, 0U);
+  EXPECT_EQ(plan.attr.sample_stack_user, kDefaultStackCopyBytes);
+}
+
+TEST_F(EventChoice, AnOldKernelKeepsCyclesAndStackCopies) {
+  before_6_0 = true;
+  const EventPlan plan = choose();
+  EXPECT_EQ(plan.name, "cycles");
+  EXPECT_EQ(plan.attr.read_format, 0U);
+  EXPECT_FALSE(plan.has_user_chain());
+  EXPECT_EQ(notices(plan), "");
+}
+
+TEST_F(EventChoice, AKernelThatCannotCopyStacksFallsBackOnFramePointers) {
+  before_6_0 = lacks_registers = true;
+  const EventPlan plan = choose();
+  EXPECT_TRUE(plan.has_user_chain());
+  EXPECT_THAT(notices(plan), HasSubstr("no-stack-copies"));
+}
+
+TEST_F(EventChoice, WithoutKernelAccessItGoesOnWithUserStacks) {
+  root = false;
+  before_6_0 = true;
+  const EventPlan plan = choose();
+  EXPECT_FALSE(plan.has_kernel_stacks());
+  EXPECT_THAT(notices(plan), AllOf(HasSubstr("no-kernel-stacks"), HasSubstr("paranoid=1")));
+  EXPECT_EQ(notices(choose({.event = "cycles:u"})), "");
+  EXPECT_THAT(refusal({.event = "cycles:k"}), HasSubstr("paranoid=1"));
+  EXPECT_THAT(refusal({}, kEveryThread), HasSubstr("paranoid=0"));
+}
+
+TEST_F(EventChoice, EachRefusalNamesItsOwnWayOut) {
+  EXPECT_THAT(refusal({.frequency = "9000"}),
+              AllOf(HasSubstr("5000 Hz"), HasSubstr("max_sample_rate=9000")));
+  EXPECT_THAT(refusal({.cpus = "9"}), HasSubstr("CPU 9, which is not online"));
+  EXPECT_THAT(refusal({.event = "cpu-clock", .period = "100"}), HasSubstr("nanoseconds"));
+  EXPECT_THAT(refusal({.event = "cycels"}), AllOf(HasSubstr("'cycels'"), HasSubstr("cycles,")));
+  EXPECT_THAT(refusal({.event = "cycles:p"}), HasSubstr("modifier"));
+  EXPECT_THAT(explain_ring_refusal(EPERM, 1 << 20, *this), HasSubstr("mlock_kb is 516"));
+  EXPECT_THAT(explain_refusal(EACCES, 412, *this), HasSubstr("another user's"));
+  root = false;
+  paranoid = 3;
+  EXPECT_THAT(refusal(),
+              AllOf(HasSubstr("is 3"), HasSubstr("sysctl -w kernel.perf_event_paranoid=2")));
+  every_call_gives = EMFILE;
+  EXPECT_THAT(refusal(), HasSubstr("ulimit -n"));
+  every_call_gives = EPERM;
+  seccomp = true;
+  EXPECT_THAT(refusal(), HasSubstr("seccomp"));
+  every_call_gives = ENOSYS;
+  has_settings = false;
+  EXPECT_THAT(refusal(), HasSubstr("CONFIG_PERF_EVENTS"));
+}
+
+TEST_F(EventChoice, RingsFollowTheRateWithinAShareOfMemory) {
+  const perf_event_attr fast = choose({.frequency = "999"}).attr;
+  EXPECT_EQ(choose_ring_bytes(fast, 4, 4ULL << 30), 8U << 20);
+  EXPECT_EQ(choose_ring_bytes(fast, 4, 64 << 20), 1U << 20);
+  EXPECT_EQ(choose_ring_bytes(choose().attr, 4, 4ULL << 30), 1U << 20);
+}
+
+// The real trial, on two events that every kernel has: one that fires and one that never does.
+TEST(PerfKernel, TellsASilentEventFromOneThatSamples) {
+  PerfKernel kernel;
+  perf_event_attr attr{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
+  attr.exclude_kernel = 1;
+  EXPECT_FALSE(kernel.is_silent(attr, sched_getcpu()));
+  attr.config = PERF_COUNT_SW_DUMMY;
+  EXPECT_TRUE(kernel.is_silent(attr, sched_getcpu()));
+}
+
+}  // namespace
+}  // namespace flame

@@ -1,0 +1,195 @@
+#include "agent/sampling/ring.h"
+
+#include <gtest/gtest.h>
+
+#include <bit>
+#include <random>
+
+#include "agent/sampling/translator.h"
+#include "proto/error.h"
+#include "tests/agent/transcript.h"
+
+namespace flame {
+namespace {
+
+using Words = std::vector<uint64_t>;
+
+// Writes as the kernel does: a record that does not fit is dropped, and reported with the next.
+class FakeKernelRing {
+ public:
+  explicit FakeKernelRing(size_t bytes) : data_(bytes) {}
+  Ring reader() { return {&control_, data_}; }
+
+  void write(uint32_t type, const Words& body, uint16_t misc = PERF_RECORD_MISC_USER) {
+    const size_t needed = 8 * (body.size() + 1) + (unreported != 0 ? 56 : 0);
+    if (control_.data_head - control_.data_tail + needed > data_.size()) {
+      ++unreported;
+      return;
+    }
+    if (unreported != 0) put(PERF_RECORD_LOST, {0, std::exchange(unreported, 0), 0, 0, 0, 0}, 0);
+    put(type, body, misc);
+  }
+
+  void put(uint32_t type, Words body, uint16_t misc, size_t padding = 0) {
+    const perf_event_header header{type, misc,
+                                   static_cast<uint16_t>(8 * (body.size() + 1) + padding)};
+    body.push_back(0);
+    body.insert(body.begin(), std::bit_cast<uint64_t>(header));
+    for (const char byte : std::string_view(reinterpret_cast<char*>(body.data()), header.size)) {
+      data_[control_.data_head++ % data_.size()] = byte;
+    }
+  }
+
+  uint64_t unreported = 0;
+
+ private:
+  perf_event_mmap_page control_{};
+  std::vector<char> data_;
+};
+
+// With two registers and a stack area of four words, two of them live.
+Words sample_words(uint64_t time_ns, uint64_t pid = 7, uint64_t event_id = 1, Words chain = {}) {
+  Words words = {event_id, 0x1000, pid << 32 | pid, time_ns, 0, chain.size()};
+  words.insert(words.end(), chain.begin(), chain.end());
+  words.insert(words.end(), {PERF_SAMPLE_REGS_ABI_64, 11, 12, 32, time_ns, 22, 23, 24, 16});
+  return words;
+}
+
+std::vector<uint64_t> merged_times(std::span<Ring> rings, uint64_t until_ns) {
+  std::vector<uint64_t> times;
+  merge_rings(rings, until_ns, [&](const RingRecord& record) { times.push_back(record.time_ns); });
+  return times;
+}
+
+// An odd size puts the end of the ring at every byte of a record in turn, its header included.
+TEST(Ring, ReadsARecordWhereverItWraps) {
+  FakeKernelRing kernel(256);
+  Ring ring = kernel.reader();
+  for (uint64_t time_ns = 0x0102030405060700; time_ns < 0x0102030405060800; ++time_ns) {
+    const Words body = sample_words(time_ns);
+    kernel.put(PERF_RECORD_SAMPLE, body, 0, 1);
+    ring.refresh();
+    ASSERT_EQ(ring.front_time_ns(), time_ns);
+    ASSERT_EQ(ring.front().body,
+              std::string(reinterpret_cast<const char*>(body.data()), 8 * body.size()) + '\0');
+    ring.pop();
+  }
+}
+
+TEST(Ring, MergesByTimeAndLeavesWhatIsNewerThanTheRound) {
+  FakeKernelRing first(4096), second(4096);
+  for (const uint64_t time_ns : {10, 40, 60})
+    first.write(PERF_RECORD_SAMPLE, sample_words(time_ns));
+  second.write(PERF_RECORD_EXIT, {0, 0, 0, 0, 20, 0, 0});
+  second.write(PERF_RECORD_SAMPLE, sample_words(50));
+  std::vector rings = {first.reader(), second.reader()};
+  EXPECT_EQ(merged_times(rings, 40), (Words{10, 20, 40}));
+  second.write(PERF_RECORD_SAMPLE, sample_words(55));
+  EXPECT_EQ(merged_times(rings, UINT64_MAX), (Words{50, 55, 60}));
+}
+
+TEST(Ring, RefusesARecordOfImpossibleSize) {
+  FakeKernelRing kernel(4096);
+  kernel.write(PERF_RECORD_SAMPLE, {});
+  EXPECT_THROW(kernel.reader().refresh(), Error);
+}
+
+TEST(Ring, KnowsWhenALossMayBeUnreported) {
+  FakeKernelRing kernel(512);
+  Ring ring = kernel.reader();
+  while (kernel.unreported == 0) kernel.write(PERF_RECORD_SAMPLE, sample_words(1));
+  merged_times({&ring, 1}, UINT64_MAX);
+  merged_times({&ring, 1}, UINT64_MAX);
+  EXPECT_TRUE(ring.may_hide_loss(128));
+  kernel.write(PERF_RECORD_SAMPLE, sample_words(2));
+  merged_times({&ring, 1}, UINT64_MAX);
+  EXPECT_FALSE(ring.may_hide_loss(128));
+}
+
+class Translation : public testing::Test, public RecordingSink {
+ protected:
+  void write_data_frame(std::string frame) override { heard.feed(frame); }
+  size_t backlog_bytes() const override { return backlog; }
+  void drain() {
+    merge_rings({&ring, 1}, UINT64_MAX, [&](const RingRecord& r) { translator.translate(r); });
+    writer.flush();
+  }
+
+  test::Transcript heard{preamble()};
+  size_t backlog = 0;
+  FakeKernelRing kernel{2048};
+  Ring ring = kernel.reader();
+  BinaryCatalog catalog;
+  RecordWriter writer{*this};
+  Translator translator{{.sample_type = kCommonSampleFields | PERF_SAMPLE_CALLCHAIN |
+                                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+                         .sample_regs_user = 0x101},
+                        {},
+                        catalog,
+                        writer};
+};
+
+TEST_F(Translation, CutsTheStackToItsLivePartAndSplitsTheChain) {
+  kernel.write(PERF_RECORD_SAMPLE,
+               sample_words(99, 7, 1, {PERF_CONTEXT_KERNEL, 0xf1, 0xf2, PERF_CONTEXT_USER, 0x51}),
+               PERF_RECORD_MISC_KERNEL);
+  drain();
+  const wire::Sample& sample = heard.samples.at(0);
+  EXPECT_EQ(heard.times_ns, Words{99});
+  EXPECT_EQ(sample.stack(), std::string(reinterpret_cast<const char*>(Words{99, 22}.data()), 16));
+  EXPECT_EQ(Words(sample.kernel_chain().begin(), sample.kernel_chain().end()), (Words{0xf1, 0xf2}));
+  EXPECT_EQ(Words(sample.user_chain().begin(), sample.user_chain().end()), Words{0x51});
+  EXPECT_TRUE(sample.in_kernel());
+}
+
+TEST_F(Translation, LostIsProducedLessReceived) {
+  std::mt19937 random(1);
+  uint64_t produced = 0;
+  for (int round = 0; round <= 200; ++round) {
+    backlog = random() % 4 == 0 ? RecordWriter::kShedAboveBacklogBytes + 1 : 0;
+    for (uint64_t burst = round < 200 ? random() % 30 : 1; burst > 0; --burst) {
+      kernel.write(PERF_RECORD_SAMPLE, sample_words(++produced));
+    }
+    drain();
+  }
+  EXPECT_GT(heard.lost[wire::Lost::CAUSE_RING_FULL], 0U);
+  EXPECT_GT(heard.lost[wire::Lost::CAUSE_LINK_SLOW], 0U);
+  EXPECT_EQ(heard.lost[wire::Lost::CAUSE_RING_FULL] + heard.lost[wire::Lost::CAUSE_LINK_SLOW],
+            produced - heard.samples.size());
+}
+
+TEST_F(Translation, ASlowLinkStillGetsMappings) {
+  backlog = RecordWriter::kShedAboveBacklogBytes + 1;
+  kernel.write(PERF_RECORD_MMAP2, {7, 0x1000, 0x2000, 0, 0, 0, 0, 0, 0, 7, 5, 0, 1});
+  kernel.write(PERF_RECORD_SAMPLE, sample_words(6));
+  drain();
+  EXPECT_EQ(heard.records.at(0).mapping().name(), "[anon]");
+  EXPECT_TRUE(heard.samples.empty());
+}
+
+TEST_F(Translation, LeavesOutIdleTimeAndAThreadsSecondEvent) {
+  translator.drop_duplicate_samples();
+  kernel.write(PERF_RECORD_SAMPLE, sample_words(1, 0));
+  for (const uint64_t id : {4, 5, 4, 5}) kernel.write(PERF_RECORD_SAMPLE, sample_words(id, 7, id));
+  kernel.write(PERF_RECORD_SAMPLE, sample_words(9, 8, 5));
+  drain();
+  EXPECT_EQ(heard.times_ns, (Words{4, 4, 9}));
+}
+
+TEST_F(Translation, ARunAddedGraduallyKeepsItsPlace) {
+  kernel.write(PERF_RECORD_SAMPLE, sample_words(1));
+  drain();
+  writer.add_gradually([left = 3](wire::Record& record) mutable {
+    record.mutable_exit();
+    return --left > 0;
+  });
+  for (uint64_t time_ns = 2; writer.is_behind(); ++time_ns) {
+    kernel.write(PERF_RECORD_SAMPLE, sample_words(time_ns));
+    drain();
+    writer.catch_up();
+  }
+  EXPECT_EQ(heard.times_ns, (Words{1, 1, 1, 1, 2, 3, 4}));
+}
+
+}  // namespace
+}  // namespace flame

@@ -1,0 +1,119 @@
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+
+#include "agent/sampling/binary_catalog.h"
+#include "agent/sampling/kernel_symbols.h"
+#include "agent/support/system.h"
+#include "proto/error.h"
+#include "tests/support/files.h"
+
+namespace flame {
+namespace {
+
+KernelSymbols symbols_from(std::string_view kallsyms) {
+  const test::TempDir folder;
+  test::write_file(folder / "kallsyms", kallsyms);
+  return KernelSymbols(folder / "kallsyms");
+}
+
+TEST(KernelSymbols, NamesOnlyAddressesInsideAKnownFunction) {
+  const KernelSymbols symbols = symbols_from(
+      "0000000000000000 A fixed_percpu_data\n"
+      "ffffffff80001000 T _stext\nffffffff80001000 T first\nffffffff80001040 t $x\n"
+      "ffffffff80001100 t second\nffffffff80001200 T _etext\nffffffff80002000 D jiffies\n"
+      "ffffffff01003100 t net_last\t[net]\nffffffff01003000 t net_poll\t[net]\n"
+      "ffffffff01009000 t usb_irq\t[usb]\n");
+  const auto name_at = [&](uint64_t address) {
+    const auto symbol = symbols.find(address);
+    return symbol ? std::string(symbol->name) + "/" + std::string(symbol->module) : "none";
+  };
+  EXPECT_EQ(name_at(0xffffffff800010ff), "first/");
+  EXPECT_EQ(name_at(0xffffffff80001100), "second/");
+  EXPECT_EQ(name_at(0xffffffff01003010), "net_poll/net");
+  EXPECT_EQ(name_at(0xffffffff01003110), "net_last/net");
+  for (const uint64_t outside :
+       {0x10UL, 0xffffffff80001200, 0xffffffff80002008, 0xffffffff01005000, 0xffffffff02000000}) {
+    EXPECT_EQ(name_at(outside), "none") << std::hex << outside;
+  }
+  EXPECT_FALSE(symbols.addresses_hidden());
+}
+
+TEST(KernelSymbols, SeesThatAddressesAreHidden) {
+  const KernelSymbols symbols = symbols_from("0000000000000000 T a\n0000000000000000 t b\n");
+  EXPECT_TRUE(symbols.addresses_hidden());
+  EXPECT_EQ(symbols.size(), 0U);
+}
+
+class Catalog : public testing::Test {
+ protected:
+  // As if a process that has since gone had mapped the file.
+  CodeMapping mapping_of_file() const {
+    struct stat status {};
+    ::stat(path.c_str(), &status);
+    return {.device = status.st_dev, .inode = status.st_ino, .time_ns = now_ns(), .path = path};
+  }
+  std::string served(uint32_t id) {
+    catalog.announce(id);
+    try {
+      return catalog.read(id, 0, SIZE_MAX).data;
+    } catch (const Error&) {
+      return "refused";
+    }
+  }
+
+  test::TempDir folder;
+  std::string path = folder / "a program";
+  std::string elf = test::read_file("/bin/true");
+  BinaryCatalog catalog;
+};
+
+TEST_F(Catalog, ServesAFileThatWasDeletedButOnlyOnceAnnounced) {
+  test::write_file(path, elf);
+  const uint32_t id = catalog.identify(mapping_of_file());
+  EXPECT_EQ(catalog.identify(mapping_of_file()), id);
+  ::unlink(path.c_str());
+  EXPECT_THROW(catalog.read(id, 0, 16), Error);
+  EXPECT_TRUE(served(id) == elf);
+}
+
+TEST_F(Catalog, AFileRewrittenInPlaceIsAnotherBinary) {
+  test::write_file(path, elf);
+  const uint32_t before = catalog.identify(mapping_of_file());
+  test::write_file(path, elf + "more");
+  EXPECT_TRUE(served(before) == "refused");
+  EXPECT_TRUE(served(catalog.identify(mapping_of_file())) == elf + "more");
+}
+
+TEST_F(Catalog, DoesNotTakeAReplacementForTheMappedFile) {
+  test::write_file(path, elf);
+  const CodeMapping mapping = mapping_of_file();
+  test::write_file(folder / "new", elf);
+  std::filesystem::rename(folder / "new", path);
+  EXPECT_EQ(catalog.announce(catalog.identify(mapping)).unreadable_reason(),
+            "it was replaced after it was mapped");
+}
+
+TEST_F(Catalog, ServesNeitherDataFilesNorFifos) {
+  test::write_file(path, "not a program");
+  EXPECT_EQ(served(catalog.identify(mapping_of_file())), "refused");
+  path = folder / "fifo";
+  ASSERT_EQ(::mkfifo(path.c_str(), 0600), 0);
+  EXPECT_EQ(served(catalog.identify(mapping_of_file())), "refused");
+}
+
+TEST_F(Catalog, DoesNotLendItsVdsoToA32BitTask) {
+  EXPECT_EQ(catalog.identify({.start = 0xf7fc0000, .path = "[vdso]"}), 0U);
+}
+
+TEST(MapsLine, KeepsSpacesInThePathAndSkipsData) {
+  const CodeMapping mapping =
+      parse_maps_line("7f00-9f00 r-xp 00002000 fe:01 42     /opt/my app (deleted)")
+          .value_or(CodeMapping{});
+  EXPECT_EQ(mapping.length, 0x2000U);
+  EXPECT_EQ(mapping.inode, 42U);
+  EXPECT_EQ(without_deleted_mark(mapping.path), "/opt/my app");
+  EXPECT_FALSE(parse_maps_line("7f00-9f00 rw-p 00000000 00:00 0"));
+}
+
+}  // namespace
+}  // namespace flame
