@@ -23,6 +23,16 @@ void drop_prefix(std::string_view& text, std::string_view prefix) {
   if (text.starts_with(prefix)) text.remove_prefix(prefix.size());
 }
 
+// The token in a shell line or a service's environment file. A bare token keeps its quotes.
+std::string_view assigned_value(std::string_view line) {
+  const size_t length = line.size();
+  drop_prefix(line, "export FLAME_TOKEN=");
+  drop_prefix(line, "FLAME_TOKEN=");
+  const bool is_quoted = line.size() < length && line.size() >= 2 && line.front() == line.back() &&
+                         (line.front() == '"' || line.front() == '\'');
+  return is_quoted ? line.substr(1, line.size() - 2) : line;
+}
+
 }  // namespace
 
 std::string parse_token(std::string_view text, const std::string& source) {
@@ -35,10 +45,7 @@ std::string parse_token(std::string_view text, const std::string& source) {
     throw Error(source + " has " + std::to_string(lines.size()) +
                 " lines of text; it should hold the token and nothing else");
   }
-  std::string_view token = lines.empty() ? "" : lines.front();
-  // As it stands in a shell line or in a service's environment file.
-  drop_prefix(token, "export FLAME_TOKEN=");
-  drop_prefix(token, "FLAME_TOKEN=");
+  const std::string_view token = assigned_value(lines.empty() ? "" : lines.front());
   if (token.size() < kMinTokenLength) {
     throw Error("the token in " + source + " has " + std::to_string(token.size()) +
                 " characters; use at least " + std::to_string(kMinTokenLength) +

@@ -86,6 +86,13 @@ TEST(Token, IsTheSameHoweverItWasSaved) {
   }
 }
 
+TEST(Token, LosesTheQuotesOfAnAssignment) {
+  EXPECT_EQ(parse_token("FLAME_TOKEN=\"0123456789abcdef\"\n", "file"), "0123456789abcdef");
+  EXPECT_EQ(parse_token("export FLAME_TOKEN='0123456789abcdef'", "file"), "0123456789abcdef");
+  EXPECT_EQ(parse_token("'0123456789abcdef'", "file"), "'0123456789abcdef'");
+  EXPECT_THROW(parse_token("FLAME_TOKEN='0123456789abcd'", "file"), Error);
+}
+
 TEST(Token, ThatIsShortOrAmbiguousIsRefusedWithTheCause) {
   const auto refusal = [](std::string_view text) {
     return error_of([&] { parse_token(text, "file"); });
