@@ -46,7 +46,12 @@ int run_one(Command& command, std::vector<std::string> words) {
     std::cout << app.help();
     return 0;
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what() + ("; see flamehost " + help.name + " --help"));
+    // perf takes a command to run without the dashes.
+    const bool may_be_command = after_dashes && after_dashes->empty() &&
+                                dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+    throw UsageError(error.what() +
+                     std::string(may_be_command ? "; a command to run goes after --" : "") +
+                     "; see flamehost " + help.name + " --help");
   }
   return command.run();
 }

@@ -27,6 +27,10 @@ class ExportCommand : public Command {
     if (format_ != "folded") {
       throw UsageError("there is no export format '" + format_ + "'; use -f folded");
     }
+    if (const std::string extension = lower_case_extension(output_);
+        extension == ".svg" || extension == ".html") {
+      throw UsageError("export writes text; to draw " + output_ + ", use flamehost flame");
+    }
     if (output_ != "-") check_not_a_recording(output_);
 
     const Profile profile = analysis_.load(input_);

@@ -25,6 +25,11 @@ BoardAddress parse_board_address(std::string_view text) {
   if (text == "local") return {.is_local = true};
   const std::string refusal = "'" + std::string(text) + "' is not a board's address";
 
+  if (text.find('@') != text.npos && text.find('/') == text.npos) {
+    throw UsageError(refusal + "; the agent has no users, so write " +
+                     std::string(text.substr(text.rfind('@') + 1)));
+  }
+
   std::string_view host = text;
   std::string_view after_host;
   if (const size_t bracket = text.find(']'); text.starts_with('[') && bracket != text.npos) {

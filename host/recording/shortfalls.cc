@@ -139,7 +139,9 @@ void explain_end(const Shortfalls& counts, const Profile& profile, std::vector<W
     warnings.push_back({"command-failed",
                         fmt::format("the command was ended by signal {}", counts.end->signal())});
   }
-  if (counts.samples == 0) {
+  // Where samples were lost, the target is not to blame, and another warning gives the cause.
+  const bool lost_some = counts.damaged_bytes + counts.lost_in_ring + counts.lost_on_link > 0;
+  if (counts.samples == 0 && counts.end && !lost_some) {
     warnings.push_back({"no-samples",
                         "there are no samples: only time on a processor is sampled, and the target "
                         "used too little; record for longer with -d, or faster with -F"});

@@ -108,6 +108,15 @@ TEST_F(Local, ACommandsOutputStaysTextAndOffStandardOutput) {
   EXPECT_THAT(result.err, HasSubstr("exited with status 3"));
 }
 
+TEST_F(Local, ARecordingCutBeforeItsSamplesDoesNotBlameTheTarget) {
+  ASSERT_EQ(user.flamehost({"connect", "local", "-o", "run.flame", "--", "true"}).status, 0);
+  std::string cut = file("run.flame");
+  cut.pop_back();
+  const RunResult result = user.flamehost({"report", "-"}, {.input = cut});
+  EXPECT_THAT(result.err, testing::AnyOf(HasSubstr("breaks off"), HasSubstr("cut short")));
+  EXPECT_THAT(result.err, Not(HasSubstr("used too little")));
+}
+
 TEST_F(Local, NoCommandDestroysARecording) {
   ASSERT_EQ(record().status, 0);
   const std::string first = file("run.flame");
@@ -133,6 +142,8 @@ TEST_F(Local, ARefusalNamesItsCauseAndHasTheRightStatus) {
       {{"report", "missing.flame"}, 1, "cannot open missing.flame"},
       {{"report", "notes.txt"}, 1, "notes.txt is not"},
       {{"flame", "notes.txt", "-o", "graph.png"}, 2, ".html or .svg"},
+      {{"export", "notes.txt", "-o", "graph.svg"}, 2, "use flamehost flame"},
+      {{"connect", "local", "./gateway"}, 2, "goes after --"},
       {{"agent-path", "mips"}, 2, "riscv64"}};
   for (const auto& [arguments, status, cause] : cases) {
     const RunResult result = user.flamehost(arguments);

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "proto/error.h"
+#include "tests/support/errors.h"
 
 namespace flame {
 namespace {
@@ -22,6 +23,12 @@ TEST(BoardAddress, AnythingElseIsWrongUsage) {
                            "[::1]7000", "../board", "root@board", "http://board:7000"}) {
     EXPECT_THROW(parse_board_address(text), UsageError) << text;
   }
+}
+
+TEST(BoardAddress, WithAUserSaysWhatToWrite) {
+  EXPECT_TRUE(test::error_of<UsageError>([] {
+                parse_board_address("root@board:7100");
+              }).ends_with("write board:7100"));
 }
 
 }  // namespace
