@@ -82,6 +82,9 @@ void RecordingAnalyzer::Impl::apply(const wire::Record& record, uint64_t time_ns
   profile.origin.duration_ns = std::max(profile.origin.duration_ns, elapsed_ns);
 
   switch (record.kind_case()) {
+    case wire::Record::kHeader:
+      // Each recording numbers its own binaries, so the first's names would be lent to the second.
+      throw Error(source_ + " holds several recordings joined together; give one at a time");
     case wire::Record::kSample:
       return add_sample(record.sample(), elapsed_ns);
     case wire::Record::kMapping:

@@ -117,6 +117,14 @@ TEST_F(Local, ARecordingCutBeforeItsSamplesDoesNotBlameTheTarget) {
   EXPECT_THAT(result.err, Not(HasSubstr("used too little")));
 }
 
+TEST_F(Local, JoinedRecordingsAreRefused) {
+  ASSERT_EQ(user.flamehost({"connect", "local", "-o", "run.flame", "--", "true"}).status, 0);
+  const RunResult result =
+      user.flamehost({"report", "-"}, {.input = file("run.flame") + file("run.flame")});
+  EXPECT_EQ(result.status, 1) << result;
+  EXPECT_THAT(result.err, HasSubstr("several recordings"));
+}
+
 TEST_F(Local, NoCommandDestroysARecording) {
   ASSERT_EQ(record().status, 0);
   const std::string first = file("run.flame");
