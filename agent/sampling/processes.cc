@@ -75,6 +75,15 @@ std::vector<CodeMapping> code_mappings(pid_t pid) {
   return mappings;
 }
 
+ProcessSnapshot snapshot_process(pid_t pid) {
+  ProcessSnapshot process{.pid = pid, .mappings = code_mappings(pid)};
+  for (const pid_t tid : list_threads(pid)) {
+    std::string name = thread_name(tid);
+    if (!name.empty()) process.thread_names.emplace_back(tid, std::move(name));
+  }
+  return process;
+}
+
 std::optional<pid_t> process_of(pid_t tid) {
   std::optional<pid_t> pid;
   for_each_line(proc_path(tid, "status"), [&](std::string_view line) {

@@ -23,12 +23,19 @@ struct CodeMapping {
   std::string path;
 };
 
+struct ProcessSnapshot {
+  pid_t pid = 0;
+  std::vector<std::pair<pid_t, std::string>> thread_names;
+  std::vector<CodeMapping> mappings;
+};
+
 // What /proc says. A process that has gone gives empty answers.
 std::string proc_path(pid_t pid, std::string_view file);
 std::vector<pid_t> list_processes();
 std::vector<pid_t> list_threads(pid_t pid);
 std::string thread_name(pid_t tid);
 std::vector<CodeMapping> code_mappings(pid_t pid);
+ProcessSnapshot snapshot_process(pid_t pid);
 // The process that a thread belongs to.
 std::optional<pid_t> process_of(pid_t tid);
 // Tells a live process from a later one with its pid. Nothing once all its threads have exited.

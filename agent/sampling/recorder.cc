@@ -98,14 +98,21 @@ class Recorder {
     return choose_ring_bytes(plan_.attr, plan_.cpus.size(), memory_bytes());
   }
 
-  // Events are opened before /proc is read, so that no mapping falls between the two. Nothing
-  // reaches the sink until the last step that can refuse has passed.
-  void start() {
-    const auto running = [&] { return scope_ == kEveryThread ? list_processes() : target_.pids(); };
-    // Hashing a file that has no build id is slow, so it is done while no samples arrive.
-    for (const pid_t pid : running()) {
-      for (const CodeMapping& mapping : code_mappings(pid)) catalog_.identify(mapping);
+  std::vector<ProcessSnapshot> snapshot_targets() {
+    std::vector<ProcessSnapshot> processes;
+    for (const pid_t pid : scope_ == kEveryThread ? list_processes() : target_.pids()) {
+      processes.push_back(snapshot_process(pid));
+      for (const CodeMapping& mapping : processes.back().mappings) catalog_.identify(mapping);
     }
+    return processes;
+  }
+
+  // Nobody reads the rings until this returns, so slow work comes before the first sample: reading
+  // /proc, and hashing files that have no build id. Nothing reaches the sink until the last step
+  // that can refuse has passed.
+  void start() {
+    const wire::Board board = describe_board();
+    std::vector<ProcessSnapshot> processes = snapshot_targets();
     start_ns_ = now_ns();
     if (scope_ == kEveryThread) {
       events_.sample_whole_system();
@@ -113,22 +120,24 @@ class Recorder {
       for (const pid_t pid : target_.pids()) events_.attach_process(pid);
       if (command_) events_.attach_at_exec(command_->pid());
       if (events_.may_sample_twice()) translator_.drop_duplicate_samples();
+      // Their mappings are followed only from now, so one may have been missed.
+      processes = snapshot_targets();
     }
     if (command_) command_->start();
 
-    write_header();
+    write_header(board);
+    for (const ProcessSnapshot& process : processes) translator_.describe_process(process);
     if (command_) {
       translator_.name_thread(command_->pid(), command_->pid(), base_name(request_.command(0)));
     }
-    for (const pid_t pid : running()) translator_.describe_process(pid);
     if (scope_ == kEveryThread) translator_.name_thread(0, 0, "swapper");
   }
 
-  void write_header() {
+  void write_header(const wire::Board& board) {
     wire::Record record;
     wire::Header& header = *record.mutable_header();
     header.set_agent_version(kVersion);
-    *header.mutable_board() = describe_board();
+    *header.mutable_board() = board;
     wire::Event& event = *header.add_events();
     event.set_name(plan_.name);
     if (plan_.attr.freq) {

@@ -40,12 +40,9 @@ Translator::Translator(const perf_event_attr& attr, KernelSymbols symbols, Binar
       writer_(writer),
       announced_symbols_(symbols_.size()) {}
 
-void Translator::describe_process(pid_t pid) {
-  for (const pid_t tid : list_threads(pid)) {
-    const std::string name = thread_name(tid);
-    if (!name.empty()) name_thread(pid, tid, name);
-  }
-  for (const CodeMapping& mapping : code_mappings(pid)) on_mapping(mapping);
+void Translator::describe_process(const ProcessSnapshot& process) {
+  for (const auto& [tid, name] : process.thread_names) name_thread(process.pid, tid, name);
+  for (const CodeMapping& mapping : process.mappings) on_mapping(mapping);
 }
 
 void Translator::name_thread(pid_t pid, pid_t tid, std::string_view name) {

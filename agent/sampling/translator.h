@@ -19,7 +19,7 @@ class Translator {
              RecordWriter& writer);
 
   // Writes what the kernel would have reported, had the process started during the recording.
-  void describe_process(pid_t pid);
+  void describe_process(const ProcessSnapshot& process);
   void name_thread(pid_t pid, pid_t tid, std::string_view name);
   void translate(const RingRecord& record);
 
