@@ -23,7 +23,23 @@ std::string unused_name(const std::string& stem, std::string_view extension) {
   }
 }
 
+bool is_open_as(int fd, const std::string& path) {
+  struct stat named {};
+  struct stat opened {};
+  return stat(path.c_str(), &named) == 0 && fstat(fd, &opened) == 0 &&
+         named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
+// Where the shell has redirected it, /dev/stdout looks like a file, but must not be replaced.
+bool is_written_in_place(const std::string& path, const struct stat& status) {
+  return !S_ISREG(status.st_mode) || is_standard_output(path) || is_open_as(STDERR_FILENO, path);
+}
+
 }  // namespace
+
+bool is_standard_output(const std::string& path) {
+  return is_open_as(STDOUT_FILENO, path);
+}
 
 std::string dated_file_name(std::string_view extension) {
   const time_t now = time(nullptr);
@@ -36,7 +52,7 @@ std::string dated_file_name(std::string_view extension) {
 void check_can_create(const std::string& path) {
   const std::string failure = "cannot write " + path;
   struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  if (stat(path.c_str(), &status) == 0 && is_written_in_place(path, status)) {
     if (S_ISDIR(status.st_mode)) throw Error(failure + ": it is a folder; name a file in it");
     return;
   }
@@ -49,7 +65,7 @@ void check_can_create(const std::string& path) {
 RecordingFile::RecordingFile(std::string path, bool overwrite) : path_(std::move(path)) {
   struct stat status {};
   const bool exists = stat(path_.c_str(), &status) == 0;
-  const bool is_stream = exists && !S_ISREG(status.st_mode);
+  const bool is_stream = exists && is_written_in_place(path_, status);
   if (exists && !is_stream) {
     if (!overwrite && status.st_size > 0) earlier_moved_to_ = unused_name(path_ + ".old", "");
     // Not truncated in place, which would keep the earlier file's permissions.
@@ -57,7 +73,8 @@ RecordingFile::RecordingFile(std::string path, bool overwrite) : path_(std::move
                                                  : rename(path_.c_str(), earlier_moved_to_.c_str());
     if (result != 0) throw errno_error("cannot replace " + path_);
   }
-  fd_.reset(open(path_.c_str(), O_WRONLY | O_CLOEXEC | (is_stream ? 0 : O_CREAT | O_EXCL), 0600));
+  fd_.reset(
+      open(path_.c_str(), O_WRONLY | O_CLOEXEC | (is_stream ? O_APPEND : O_CREAT | O_EXCL), 0600));
   if (!fd_) throw errno_error("cannot write " + path_);
   append(preamble());
 }

@@ -11,6 +11,9 @@ namespace flame {
 // "flame-20261225-114400" + extension, in local time, and the name of no existing file.
 std::string dated_file_name(std::string_view extension);
 
+// True if `path` leads to this process's standard output, as /dev/stdout does.
+bool is_standard_output(const std::string& path);
+
 // Throws Error now if `path` could not be created later, when samples would be lost by it.
 void check_can_create(const std::string& path);
 

@@ -35,7 +35,7 @@ Recording with no network:
       --call-graph MODE  dwarf[,BYTES], which needs no frame pointers (default), or fp
   -m, --mmap-pages N     Sample buffer for each CPU. Default: chosen from the rate
   -o, --output FILE      Default: a dated name
-  -f, --force            Replace FILE if it exists
+  -f, --force            Overwrite FILE instead of keeping it as FILE.old
       --embed-binaries   Add the sampled programs and libraries to the recording
 
   -h, --help    -V, --version

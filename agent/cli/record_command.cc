@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include <csignal>
 #include <optional>
 
@@ -62,16 +60,14 @@ RecordFlags parse_record_flags(int argc, char** argv) {
 class FileSink : public RecordingSink {
  public:
   FileSink(std::string path, bool force) : path_(std::move(path)), force_(force) {
-    struct stat status {};
-    if (!force && ::stat(path_.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
-      throw Error(path_ + " exists; name another file with -o, or replace it with --force");
-    }
     check_can_create(path_);
   }
 
   void write_data_frame(std::string frame) override {
     if (!file_) {
-      file_.emplace(path_, force_);
+      if (!file_.emplace(path_, force_).earlier_moved_to().empty()) {
+        log_line("the earlier " + path_ + " is now " + file_->earlier_moved_to());
+      }
       log_line("recording to " + path_ + "; Ctrl-C ends it");
     }
     file_->append(frame);
@@ -118,8 +114,10 @@ int record_command(int argc, char** argv) {
   discard_token_variable();
   FileSink sink(flags.output.empty() ? dated_file_name(".flame") : flags.output, flags.force);
   BinaryCatalog catalog;
-  const wire::End end = record(request, {Command::Stdio::kInherited, flags.embed_binaries}, catalog,
-                               stop_on_termination(), sink);
+  const auto stdio = is_standard_output(flags.output) ? Command::Stdio::kOutputToStandardError
+                                                      : Command::Stdio::kInherited;
+  const wire::End end =
+      record(request, {stdio, flags.embed_binaries}, catalog, stop_on_termination(), sink);
   if (end.exit_code() != 0) {
     log_line("the command exited with status " + std::to_string(end.exit_code()));
   }

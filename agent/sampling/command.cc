@@ -56,7 +56,10 @@ void close_descriptors_except(int kept) {
 
 [[noreturn]] void run_child(char* const* argv, int gate, int output, const rlimit& descriptors) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);
+  for (int number = 1; number < NSIG; ++number) {
+    // Under nohup, a command that shares the terminal must outlive it as the agent does.
+    if (number != SIGHUP || output >= 0) ::signal(number, SIG_DFL);
+  }
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -109,7 +112,10 @@ Command::Command(std::vector<std::string> words, Stdio stdio)
   const rlimit descriptors = original_descriptor_limit();
   pid_ = ::fork();
   if (pid_ < 0) throw errno_error("cannot start " + program_);
-  if (pid_ == 0) run_child(argv.data(), child_gate.get(), child_output.get(), descriptors);
+  if (pid_ == 0) {
+    if (stdio == Stdio::kOutputToStandardError) ::dup2(STDERR_FILENO, STDOUT_FILENO);
+    run_child(argv.data(), child_gate.get(), child_output.get(), descriptors);
+  }
   if (has_own_group_) ::setpgid(pid_, pid_);
   exit_.reset(static_cast<int>(::syscall(kPidfdOpen, pid_, 0)));
 }

@@ -17,7 +17,7 @@ void raise_descriptor_limit();
 // the thread that made it dies.
 class Command {
  public:
-  enum class Stdio { kCaptured, kInherited };
+  enum class Stdio { kCaptured, kInherited, kOutputToStandardError };
   struct Status {
     bool signalled = false;
     int number = 0;  // The exit code, or the signal.

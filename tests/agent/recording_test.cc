@@ -209,11 +209,32 @@ TEST(RecordCommand, NeverLosesAnEarlierFileOrLeavesAnEmptyOne) {
   EXPECT_EQ(record({"/no/such/program"}).status, 1);
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
   write_file(folder / "a.flame", "earlier");
-  EXPECT_THAT(record({"true"}).err, HasSubstr("--force"));
   EXPECT_EQ(record({"--force", "/no/such/program"}).status, 1);
   EXPECT_EQ(read_file(folder / "a.flame"), "earlier");
+  EXPECT_THAT(record({"true"}).err, HasSubstr("a.flame.old"));
   EXPECT_EQ(record({"--force", "echo", "hello"}).out, "hello\n");
+  EXPECT_EQ(read_file(folder / "a.flame.old"), "earlier");
+  EXPECT_FALSE(std::filesystem::exists(folder / "a.flame.old-2"));
   EXPECT_TRUE(Transcript(read_file(folder / "a.flame")).ended());
+}
+
+TEST(RecordCommand, RedirectedStandardOutputGetsTheRecordingAlone) {
+  const TempDir folder;
+  // A stand-in for /dev/stdout, which a failure here would destroy.
+  std::filesystem::create_symlink("/proc/self/fd/1", folder / "stdout");
+  const RunResult result = run({"sh", "-c", R"("$0" record -o "$1" -- echo hello >"$2")",
+                                flameagent_path(), folder / "stdout", folder / "a.flame"});
+  ASSERT_EQ(result.status, 0) << result;
+  EXPECT_THAT(result.err, HasSubstr("hello\n"));
+  EXPECT_TRUE(std::filesystem::is_symlink(folder / "stdout"));
+  EXPECT_TRUE(Transcript(read_file(folder / "a.flame")).ended());
+}
+
+TEST(RecordCommand, NohupCoversTheCommandToo) {
+  const TempDir folder;
+  const RunResult result = run({"nohup", flameagent_path(), "record", "-o", folder / "a.flame",
+                                "sh", "-c", "kill -HUP $$; echo survived"});
+  EXPECT_EQ(result.out, "survived\n") << result;
 }
 
 TEST(RecordCommand, CtrlCEndsItCleanlyUnderADatedName) {
