@@ -5,7 +5,7 @@ flame_library(flame_sampling
           sampling/event_names.cc sampling/event_set.cc sampling/kernel_symbols.cc
           sampling/perf_kernel.cc sampling/perf_records.cc sampling/processes.cc
           sampling/record_writer.cc sampling/recorder.cc sampling/refusals.cc sampling/ring.cc
-          sampling/target.cc sampling/translator.cc
+          sampling/stack_scrubber.cc sampling/target.cc sampling/translator.cc
   PUBLIC flame_board)
 flame_library(flame_server SOURCES server/connection.cc server/server.cc server/session.cc
   PUBLIC flame_sampling PRIVATE deps::boost)

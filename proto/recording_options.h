@@ -31,7 +31,7 @@ struct RecordingFlags {
 
 // These throw UsageError.
 wire::StartRecording parse_recording_flags(const RecordingFlags& flags);
-uint64_t parse_duration_ms(std::string_view text);           // "10s", "1.5m", "250ms", "30"
+uint64_t parse_duration_ms(std::string_view text);            // "10s", "1.5m", "250ms", "30"
 std::vector<uint32_t> parse_cpu_list(std::string_view text);  // "0,2-3", as in sysfs too
 
 }  // namespace flame

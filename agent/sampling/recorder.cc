@@ -240,9 +240,8 @@ class Recorder {
   }
 
   std::string explain_silence() const {
-    const std::string text =
-        "no " + plan_.name + " samples arrived: " + target_.description() +
-        " hardly ran or hardly caused the event; record for longer or raise -F";
+    std::string text = "no " + plan_.name + " samples arrived: " + target_.description() +
+                       " hardly ran or hardly caused the event; record for longer or raise -F";
     if (plan_.attr.type == PERF_TYPE_SOFTWARE) return text;
     return text + ", or try -e cpu-clock in case this counter cannot interrupt";
   }

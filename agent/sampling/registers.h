@@ -2,7 +2,10 @@
 
 #include <asm/perf_regs.h>
 
+#include <bit>
 #include <cstdint>
+#include <cstring>
+#include <string_view>
 
 namespace flame {
 
@@ -18,21 +21,29 @@ static_assert(PERF_REG_RISCV_PC == 0 && PERF_REG_RISCV_RA == 1 && PERF_REG_RISCV
 inline constexpr uint64_t kSampledRegisters = register_range(PERF_REG_RISCV_PC, PERF_REG_RISCV_SP) |
                                               register_range(PERF_REG_RISCV_T0, PERF_REG_RISCV_S1) |
                                               register_range(PERF_REG_RISCV_S2, PERF_REG_RISCV_T6);
+inline constexpr int kStackPointer = PERF_REG_RISCV_SP;
 #elif defined(__aarch64__)
 static_assert(PERF_REG_ARM64_X29 == 29 && PERF_REG_ARM64_LR == 30 && PERF_REG_ARM64_SP == 31 &&
               PERF_REG_ARM64_PC == 32);
 // From x4, because a 32-bit task keeps its callee-saved registers there.
 inline constexpr uint64_t kSampledRegisters = register_range(PERF_REG_ARM64_X4, PERF_REG_ARM64_PC);
-#elif defined(__arm__)
-static_assert(PERF_REG_ARM_SP == 13 && PERF_REG_ARM_LR == 14 && PERF_REG_ARM_PC == 15);
-inline constexpr uint64_t kSampledRegisters = register_range(PERF_REG_ARM_R0, PERF_REG_ARM_PC);
+inline constexpr int kStackPointer = PERF_REG_ARM64_SP;
 #elif defined(__x86_64__)
 static_assert(PERF_REG_X86_AX == 0 && PERF_REG_X86_BP == 6 && PERF_REG_X86_SP == 7 &&
               PERF_REG_X86_IP == 8 && PERF_REG_X86_R8 == 16 && PERF_REG_X86_R15 == 23);
 inline constexpr uint64_t kSampledRegisters = register_range(PERF_REG_X86_AX, PERF_REG_X86_IP) |
                                               register_range(PERF_REG_X86_R8, PERF_REG_X86_R15);
+inline constexpr int kStackPointer = PERF_REG_X86_SP;
 #else
 #error "flameagent does not know this architecture's registers"
 #endif
+
+// 0 where the sample has no registers.
+inline uint64_t register_value(std::string_view registers, uint64_t mask, int number) {
+  uint64_t value = 0;
+  const size_t at = std::popcount(mask & ((uint64_t{1} << number) - 1)) * sizeof value;
+  if (at + sizeof value <= registers.size()) std::memcpy(&value, &registers[at], sizeof value);
+  return value;
+}
 
 }  // namespace flame

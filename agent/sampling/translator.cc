@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/sampling/perf_records.h"
+#include "agent/sampling/registers.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -86,6 +87,9 @@ void Translator::on_sample(const RingRecord& record) {
     announce_kernel_symbol(sample.kernel_chain(i));
     if (i > 0) announce_kernel_symbol(sample.kernel_chain(i) - 1);
   }
+  if (sample.is_32_bit()) sample.clear_stack();  // The host cannot unwind it.
+  scrubber_.scrub(*sample.mutable_stack(),
+                  register_value(sample.registers(), sample.register_mask(), kStackPointer));
   embed_binaries_of(sample.pid());
   writer_.add(sample_record_);
 }
@@ -105,6 +109,7 @@ bool Translator::is_duplicate(const wire::Sample& sample, uint64_t event_id) {
 }
 
 void Translator::on_mapping(const CodeMapping& mapping) {
+  scrubber_.add_code(mapping.start, mapping.length);
   wire::Record out;
   wire::Mapping& message = *out.mutable_mapping();
   message.set_pid(mapping.pid);

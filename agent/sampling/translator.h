@@ -8,6 +8,7 @@
 #include "agent/sampling/kernel_symbols.h"
 #include "agent/sampling/record_writer.h"
 #include "agent/sampling/ring.h"
+#include "agent/sampling/stack_scrubber.h"
 
 namespace flame {
 
@@ -45,6 +46,7 @@ class Translator {
   KernelSymbols symbols_;
   BinaryCatalog& catalog_;
   RecordWriter& writer_;
+  StackScrubber scrubber_;
   wire::Record sample_record_;
   std::vector<bool> announced_symbols_;
   std::set<uint32_t> announced_binaries_;
