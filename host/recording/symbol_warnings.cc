@@ -14,8 +14,6 @@ constexpr size_t kBinariesExplained = 5;
 struct UnnamedSamples {
   uint64_t running = 0;   // With the innermost user frame unnamed and in this module.
   uint64_t anywhere = 0;  // A stripped libc has one such frame under every main.
-
-  auto operator<=>(const UnnamedSamples&) const = default;
 };
 
 std::vector<UnnamedSamples> count_unnamed(const Profile& profile,
@@ -100,8 +98,9 @@ std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile&
   // A mismatch has already said why an offered file was of no use.
   if (!lacking.empty() && warnings.empty()) explain_unused_paths(binaries.finder(), warnings);
 
-  std::ranges::stable_sort(lacking, std::greater<>(),
-                           [&](const auto* binary) { return unnamed[binary->module]; });
+  std::ranges::stable_sort(lacking, std::greater<>(), [&](const auto* binary) {
+    return std::pair(unnamed[binary->module].running, unnamed[binary->module].anywhere);
+  });
 
   for (size_t rank = 0; rank < std::min(lacking.size(), kBinariesExplained); ++rank) {
     const BinaryTable::Entry& binary = *lacking[rank];

@@ -53,11 +53,11 @@ struct UnwoundFrame {
 };
 
 enum class StackEnd : uint8_t {
-  kRoot,           // The thread's first function: the stack is complete.
+  kRoot,            // The thread's first function: the stack is complete.
   kStackCopyEnded,  // The caller lies beyond the bytes that were copied.
-  kCodeMissing,    // There is no file for the last frame's code.
-  kNoRule,         // There is, but nothing in it tells how to leave that function.
-  kBadCaller,      // The rule led to an address that is no caller.
+  kCodeMissing,     // There is no file for the last frame's code.
+  kNoRule,          // There is, but nothing in it tells how to leave that function.
+  kBadCaller,       // The rule led to an address that is no caller.
   kTooDeep,
   kNoRegisters,
 };

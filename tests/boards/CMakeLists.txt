@@ -5,7 +5,7 @@ add_executable(board_tests main.cc board.cc board_test.cc
                recording_test.cc shares_test.cc system_code_test.cc)
 target_link_libraries(board_tests PRIVATE flame_test_support fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
 target_compile_options(board_tests PRIVATE -O0)
-add_dependencies(board_tests workloads-native workloads-riscv64 workloads-aarch64)
+add_dependencies(board_tests agents flameagent flamehost workloads-native workloads-riscv64 workloads-aarch64)
 
 set(boards local riscv64 riscv64-no-pmu aarch64 aarch64-5.10)
 if(FLAME_TEST_THEAD_C906)

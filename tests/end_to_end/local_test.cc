@@ -34,7 +34,7 @@ class Local : public testing::Test {
 
   std::string file(std::string_view name) const { return read_file(user.home() / name); }
 
-  const Workstation user;
+  Workstation user;
   const std::string gateway = stripped_workloads() + "/gateway";
   const std::string symbols = unstripped_workloads();
 };

@@ -39,7 +39,7 @@ class Tcp : public testing::Test {
             {.environment = {{"KEYS", keys}, {"HOST", flamehost_path()}, {"BOARD", board}}}));
   }
 
-  const Workstation user;
+  Workstation user;
   Process agent{{flameagent_path(), "--listen", "127.0.0.1:0"}, user.options(with_token(kToken))};
   std::string board;
 };

@@ -78,9 +78,7 @@ TEST(SecureChannel, AnotherServiceIsNotTakenForAWrongToken) {
 }
 
 TEST(Token, IsTheSameHoweverItWasSaved) {
-  for (const char* text : {"0123456789abcdef", "0123456789abcdef\r\n",
-                           "\xEF\xBB\xBF"
-                           "0123456789abcdef\n",
+  for (const char* text : {"0123456789abcdef", "0123456789abcdef\r\n", "\uFEFF0123456789abcdef\n",
                            "\n  0123456789abcdef \t\n\n", "FLAME_TOKEN=0123456789abcdef\n"}) {
     EXPECT_EQ(parse_token(text, "file"), "0123456789abcdef");
   }
