@@ -161,7 +161,8 @@ class Recorder {
 
   wire::End::Reason sample_until_end(const StopSignal& stop) {
     const uint64_t duration_ms = std::min(request_.duration_ms(), kLongestDurationMs);
-    const uint64_t end_ns = duration_ms != 0 ? start_ns_ + duration_ms * kNsPerMs : UINT64_MAX;
+    // From now, since attaching to thousands of threads can outlast a short duration.
+    const uint64_t end_ns = duration_ms != 0 ? now_ns() + duration_ms * kNsPerMs : UINT64_MAX;
     uint64_t tick_ns = now_ns();
     for (uint64_t ticks = 0;;) {
       const uint64_t wake_ns = writer_.is_behind() ? 0 : std::min(tick_ns, end_ns);
