@@ -1,7 +1,7 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 configure_file(version.h.in ${generated}/proto/version.h)
 
-set(schemas recording.proto control.proto)
+set(schemas bench.proto board_facts.proto control.proto recording.proto)
 list(TRANSFORM schemas PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE schema_paths)
 list(TRANSFORM schemas REPLACE "(.*)\\.proto" "${generated}/proto/\\1.pb.cc" OUTPUT_VARIABLE sources)
 list(TRANSFORM sources REPLACE "\\.cc$" ".h" OUTPUT_VARIABLE headers)

@@ -53,6 +53,13 @@ void seal(std::string& frame, FrameKind kind, uint8_t flags) {
   std::memcpy(frame.data(), &header, sizeof header);
 }
 
+std::string uncompressed_frame(FrameKind kind, std::string_view message) {
+  std::string frame(sizeof(FrameHeader), '\0');
+  frame += message;
+  seal(frame, kind, 0);
+  return frame;
+}
+
 }  // namespace
 
 std::string preamble() {
@@ -61,10 +68,11 @@ std::string preamble() {
 }
 
 std::string control_frame(std::string_view message) {
-  std::string frame(sizeof(FrameHeader), '\0');
-  frame += message;
-  seal(frame, FrameKind::kControl, 0);
-  return frame;
+  return uncompressed_frame(FrameKind::kControl, message);
+}
+
+std::string bench_frame(std::string_view record) {
+  return uncompressed_frame(FrameKind::kBench, record);
 }
 
 DataFrameEncoder::DataFrameEncoder() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {

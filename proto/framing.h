@@ -25,6 +25,7 @@ std::string preamble();
 enum class FrameKind : uint8_t {
   kControl = 1,  // A Request or a Reply, uncompressed.
   kData = 2,     // A Batch, compressed. A recording is the preamble and these frames.
+  kBench = 3,    // A BenchRecord, uncompressed. A .bench file is the preamble and these frames.
 };
 
 struct WireFrame {
@@ -36,6 +37,7 @@ struct WireFrame {
 };
 
 std::string control_frame(std::string_view message);
+std::string bench_frame(std::string_view record);
 
 // Compresses batches as one zstd stream, since a stack mostly repeats the one before it. The
 // stream restarts now and then, which bounds what one damaged frame takes with it.

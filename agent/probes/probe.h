@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/bench.pb.h"
+
+namespace flame {
+
+// One run of a probe: where it runs, what it may use, and what it has found. Calls that take time
+// throw once the run is interrupted, so a probe needs no checks of its own.
+class ProbeRun {
+ public:
+  virtual ~ProbeRun() = default;
+
+  virtual bool quick() const = 0;
+  // The probe is called pinned to the first of these.
+  virtual const std::vector<uint32_t>& cpus() const = 0;
+  virtual const wire::BoardFacts& board() const = 0;
+  // Of the first CPU.
+  virtual const wire::ClusterFacts& cluster() const = 0;
+  // All that the probe may allocate, with the board left enough for its own work.
+  virtual uint64_t memory_budget_bytes() const = 0;
+
+  // Calls work(thread) on every CPU at once, pinned, and returns the seconds that each took.
+  virtual std::vector<double> on_each_cpu(const std::function<void(size_t thread)>& work) = 0;
+
+  // Warms up, sizes the batches, and repeats until steady. work(thread, count) does `count`
+  // iterations; the value is `units_per_iteration` times the iterations a second of all threads.
+  struct Rate {
+    std::string metric;
+    std::string unit;
+    double units_per_iteration = 1;
+    double full_run_s = 0;  // Timed work, at least; a quick run takes far less.
+  };
+  virtual void measure_rate(const Rate& rate,
+                            const std::function<void(size_t thread, uint64_t count)>& work) = 0;
+
+  virtual void check(const std::string& name, const std::string& value,
+                     const std::string& expected) = 0;
+  virtual void throw_if_interrupted() const = 0;
+  virtual wire::ProbeResult& result() = 0;
+};
+
+struct Probe {
+  std::string_view name;
+  bool also_on_all_cores = true;     // Each runs on one core of each cluster.
+  void (*run)(ProbeRun&) = nullptr;  // Throws Error if it cannot run here.
+};
+
+}  // namespace flame
