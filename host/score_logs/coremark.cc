@@ -66,7 +66,7 @@ class CoremarkRun {
   void read_figures(const Line& line) {
     if (const Text seeds = line.before("run parameters for coremark");
         seeds && !line.after("2k performance")) {
-      invalidate(score_, fmt::format("a {} run is not a performance score", *seeds));
+      invalidate(score_, fmt::format("a {} run: only a 2K performance run gives a score", *seeds));
     }
     if (const Text rest = line.after("iterations/sec:")) rate_ = line.value(*rest);
     if (const Text rest = line.after("total time (secs):")) {

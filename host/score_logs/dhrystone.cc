@@ -44,7 +44,7 @@ class DhrystoneRun {
   bool ends_before(const Line& line) const {
     if (dmips(line)) return dmips_.has_value();
     if (rate_ || dmips_) return !rate(line) || rate_.has_value();
-    return (title(line) || line.after("execution starts,")) && (runs_ || checked_ || too_short_);
+    return (title(line) || line.after("execution starts,")) && (runs_ || too_short_);
   }
 
   void read(const Line& line) {

@@ -50,7 +50,8 @@ enum class Stage : uint8_t { kOther, kCommand, kTitle, kOptions, kSpeed, kEvents
 
 Stage stage_of(const Line& line) {
   if (const Text rest = line.after("sysbench")) {
-    if (starts_with_digit(*rest)) return Stage::kTitle;
+    if (starts_with_digit(*rest) && line.after_any({"(using", "multi-threaded"}))
+      return Stage::kTitle;
     if (line.after("run")) return Stage::kCommand;
   }
   if (line.after("running the test with following options")) return Stage::kOptions;
@@ -81,6 +82,7 @@ class SysbenchRun {
           fmt::format("sysbench {}", split(line.after("sysbench").value_or(""), " :")[0]);
     }
     if (stage_ == Stage::kCommand) return;
+    prepares_ |= line.after_any({"creating files", "removing test files"}).has_value();
     if (line.starts("fatal:")) invalidate(score_, "sysbench reports: " + line.text());
     read_setup(line);
     read_figures(line);
@@ -89,7 +91,8 @@ class SysbenchRun {
 
   void report(const Line& first, Findings& findings) {
     if (stage_ < Stage::kOptions && score_.valid()) {
-      if (stage_ == Stage::kTitle) findings.warn(first, "sysbench starts, but runs no test");
+      if (stage_ == Stage::kTitle && !prepares_)
+        findings.warn(first, "sysbench starts, but runs no test");
       return;
     }
     if (score_.probe.empty()) infer_test();
@@ -134,13 +137,15 @@ class SysbenchRun {
   }
 
   void read_figures(const Line& line) {
-    if (const Text rest = line.after_any({"total time:", "time elapsed:"}))
-      seconds_ = line.value(*rest);
     if (const Text rest = line.after_any({"mib transferred (", "mb transferred ("})) {
       score_.probe = "memory";
       if (line.after("/sec")) mib_per_s_ = line.value(*rest);
     }
-    if (line.unterminated()) return;  // More always follows these, so digits may be missing.
+    // In the text's last line, only a decimal point shows that no digits are missing.
+    if (line.unterminated() && !line.after(".")) return;
+    if (const Text rest = line.after_any({"total time:", "time elapsed:"})) {
+      seconds_ = line.value(*rest);
+    }
     if (const Text rest = line.after("events per second:")) events_per_s_ = line.value(*rest);
     if (const Text rest = line.after("total number of events:")) {
       events_ = line.value(*rest, Notation::kWhole);
@@ -195,6 +200,7 @@ class SysbenchRun {
 
   Score score_{.program = "sysbench"};
   Stage stage_ = Stage::kOther;
+  bool prepares_ = false;
   std::optional<double> seconds_, events_, events_per_s_, mib_per_s_;
   std::array<std::optional<double>, kFileRates.size()> file_rates_;
   std::array<double, kFileRates.size()> file_totals_{};

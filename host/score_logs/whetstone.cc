@@ -63,6 +63,10 @@ class WhetstoneRun {
       has_begun_ = true;
       const double loops = line.value(line.after("loops:").value_or(""), Notation::kWhole);
       set_value(score_.parameters, "loops", fmt::format("{:.0f}", loops));
+      if (loops >= 1e6) {
+        score_.notes.emplace_back(
+            "With so many loops its values become subnormal, which changes the work.");
+      }
       read_duration(line, line.after("duration:").value_or(""));
     }
     const Text rest = netlib_result(line);
@@ -87,8 +91,7 @@ class WhetstoneRun {
   void read_table(const Line& line) {
     has_begun_ |= is_table_heading(line);
     const Words words = line.words();
-    if (has_begun_ && words.size() > 4 && words[0].size() == 2 &&
-        line.starts("n" + std::string(1, words[0][1])) && words.back() == "0.000") {
+    if (has_begun_ && line.starts("n") && words.back() == "0.000") {
       score_.notes.push_back(
           fmt::format("Module {} took no time: the optimizer removed it.", words[0]));
     }
