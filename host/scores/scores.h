@@ -38,7 +38,8 @@ struct Score {
   NamedValues checks;
   NamedValues parameters;
   std::vector<std::string> notes;
-  std::string program;  // What measured it, as it may be named in a report.
+  std::string program;     // What measured it, as it may be named in a report.
+  bool own_probe = false;  // Measured by the agent, not read from a reference program's log.
   std::string compiler;
   std::string flags;
 

@@ -1,0 +1,198 @@
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "host/score_views/sections.h"
+#include "host/score_views/wording.h"
+
+namespace flame {
+namespace {
+
+std::string date_text(int64_t unix_s) {
+  const time_t time = unix_s;
+  std::tm utc{};
+  return gmtime_r(&time, &utc) ? fmt::format("{:%Y-%m-%d %H:%M} UTC", utc) : "";
+}
+
+std::string caches_text(const ClusterDescription& cluster) {
+  std::vector<std::string> caches;
+  for (const CacheDescription& cache : cluster.caches) {
+    if (!cache.size_bytes) continue;
+    const std::string type = cache.type == "unified" ? "" : cache.type;
+    caches.push_back(
+        joined({fmt::format("L{}", cache.level), type, size_text(*cache.size_bytes)}, " "));
+  }
+  return joined(caches, ", ");
+}
+
+NamedValues description_facts(const BoardDescription& board) {
+  NamedValues facts{{"Model", board.model},
+                    {"Cores", summarize_cores(board)},
+                    {"System", joined({board.arch, board.kernel_release}, ", Linux ")},
+                    {"Memory", board.memory_bytes ? size_text(*board.memory_bytes) : ""},
+                    {"Emulator", board.emulator}};
+  std::vector<std::string> isas;
+  for (const CpuDescription& cpu : board.cpus) add_once(isas, cpu.isa);
+  facts.emplace_back("ISA", joined(isas, "; "));
+  std::vector<std::string> governors;
+  for (const ClusterDescription& cluster : board.clusters) {
+    add_once(governors, cluster.governor);
+    const std::string caches = caches_text(cluster);
+    if (caches.empty()) continue;
+    facts.emplace_back("Caches",
+                       joined({board.clusters.size() > 1 ? cluster.core : "", caches}, ": "));
+  }
+  facts.emplace_back("Governor", joined(governors, ", "));
+  return facts;
+}
+
+NamedValues board_facts(const BoardScores& board) {
+  NamedValues facts = board.description ? description_facts(*board.description) : NamedValues{};
+  facts.emplace_back("Clock", board.clock ? clock_text(*board.clock) : "unknown");
+  if (board.start_unix_s) facts.emplace_back("Started", date_text(*board.start_unix_s));
+  std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+  return facts;
+}
+
+ReportTable clock_table(const BoardScores& board) {
+  ReportTable table{{{"Cluster"}, {"Measured", true}, {"Claimed"}, {"Method"}}};
+  for (const ClusterClock& clock : board.cluster_clocks) {
+    table.rows.push_back(
+        {{clock.cores, clock.measured_mhz ? figure_text(*clock.measured_mhz) + " MHz" : "unknown",
+          clock.claimed ? clock_text(*clock.claimed) : "no claim", clock.method}});
+  }
+  return table;
+}
+
+ReportRow score_row(const Score& score, const BoardScores& board) {
+  const Figures figures = figures_of(score, board);
+  const std::string title = metric_of(score).title;
+  if (!figures.value) return {{title, place_text(score), "invalid", "", "", ""}};
+  const std::string arithmetic = arithmetic_text(score, figures);
+  const std::string result = arithmetic.empty()
+                                 ? amount_text(score.value, score)
+                                 : arithmetic + " = " + normalized_text(score, figures);
+  return {{title, place_text(score), result,
+           score.spread ? fmt::format("{:.1f}%", *score.spread * 100) : "",
+           figures.scaling ? fmt::format("{:.2f}x", *figures.scaling) : "",
+           score.claimed ? amount_text(*score.claimed, score) : ""}};
+}
+
+ReportTable score_table(const BoardScores& board) {
+  ReportTable table{{{"Benchmark"},
+                     {"On"},
+                     {"Result"},
+                     {"Spread", true},
+                     {"Scaling", true},
+                     {"Kernel says", true}}};
+  for (const Score& score : board.scores) {
+    table.rows.push_back(score_row(score, board));
+  }
+  table.drop_empty_columns();
+  return table;
+}
+
+// A probe's metrics share their notes, so each is said once.
+std::vector<ReportNote> score_notes(const BoardScores& board) {
+  std::vector<std::string> texts;
+  std::vector<std::string> builds;
+  for (const Score& score : board.scores) add_once(builds, build_text(score));
+  const bool one_build = builds.size() == 1;
+  for (const Score& score : board.scores) {
+    const std::string build = one_build ? "" : build_text(score);
+    const std::string origin =
+        joined({score.program, build.empty() ? "" : "built with " + build}, "; ");
+    if (!origin.empty()) add_once(texts, score.probe + ": " + origin);
+    if (!score.parameters.empty()) {
+      add_once(texts, score.probe + ": " + pairs_text(score.parameters));
+    }
+    for (const std::string& note : score.notes) add_once(texts, score.probe + ": " + note);
+  }
+  if (one_build && !builds[0].empty()) texts.push_back("Built with " + builds[0]);
+  std::vector<ReportNote> notes;
+  notes.reserve(texts.size());
+  for (std::string& text : texts) notes.push_back({std::move(text)});
+  return notes;
+}
+
+}  // namespace
+
+void ReportTable::drop_empty_columns() {
+  for (size_t i = columns.size(); i-- > 0;) {
+    if (std::ranges::any_of(rows, [&](const ReportRow& row) { return !row.cells[i].empty(); })) {
+      continue;
+    }
+    columns.erase(columns.begin() + i);
+    for (ReportRow& row : rows) row.cells.erase(row.cells.begin() + i);
+  }
+}
+
+ReportSection board_section(const BoardScores& board) {
+  ReportSection section{board_label(board), board_facts(board), {}, score_notes(board)};
+  if (!board.cluster_clocks.empty()) section.tables.push_back(clock_table(board));
+  if (board.scores.empty()) {
+    section.notes.push_back({"No results."});
+  } else {
+    section.tables.push_back(score_table(board));
+  }
+  return section;
+}
+
+std::vector<std::string> board_warnings(const BoardScores& board) {
+  std::vector<std::string> warnings = board.warnings;
+  for (const Score& score : board.scores) {
+    const Figures figures = figures_of(score, board);
+    if (!figures.value) {
+      add_once(warnings, fmt::format("{} on {} is invalid: {}", score.probe, place_text(score),
+                                     figures.invalid_reason));
+    } else if (!figures.clock && metric_of(score).normalization != Normalization::kNone) {
+      add_once(warnings,
+               "The clock is unknown, so scores are raw. For per-MHz figures, give --mhz N or put "
+               "the board's /proc/cpuinfo, if it names the clock, in the same file as the log.");
+    }
+  }
+  return warnings;
+}
+
+ReportSection warning_section(const std::vector<BoardScores>& boards) {
+  ReportSection section{"Warnings"};
+  for (const BoardScores& board : boards) {
+    for (const std::string& warning : board_warnings(board)) {
+      section.notes.push_back({boards.size() > 1 ? board.name + ": " + warning : warning});
+    }
+  }
+  return section;
+}
+
+ReportSection method_section(const std::vector<BoardScores>& boards) {
+  ReportSection section{"Methods"};
+  std::vector<std::string> probes;
+  bool has_logs = false;
+  for (const BoardScores& board : boards) {
+    for (const Score& score : board.scores) {
+      if (score.own_probe && !probe_method(score.probe).empty()) add_once(probes, score.probe);
+      has_logs |= !score.own_probe;
+    }
+  }
+  for (const std::string& probe : probes) section.facts.emplace_back(probe, probe_method(probe));
+  if (!probes.empty()) {
+    section.facts.emplace_back("Spread",
+                               "The highest of a probe's repeats less the lowest, over their "
+                               "median. A smaller difference between boards means little.");
+  }
+  if (has_logs) {
+    section.facts.emplace_back("Logs",
+                               "Figures are those that the reference program printed. flamehost "
+                               "did not run it, and knows of its build only what the log says.");
+  }
+  section.facts.emplace_back(
+      "Per MHz",
+      "A score divided by the clock that it ran at. It compares core designs, and suits only work "
+      "that the core alone limits. Only one-thread scores are ranked; scaling is a score on "
+      "several threads over that on one.");
+  return section;
+}
+
+}  // namespace flame

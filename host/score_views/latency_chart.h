@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "host/scores/scores.h"
+
+namespace flame {
+
+// An <svg> element for the score page: the curve on log axes, with the cache sizes that were
+// inferred and claimed on the same cores. Empty if the curve has too few points to draw.
+std::string latency_chart(const LatencyCurve& curve, const BoardScores& board);
+
+}  // namespace flame

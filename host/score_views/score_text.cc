@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <ostream>
+
+#include "host/score_views/sections.h"
+#include "host/score_views/wording.h"
+#include "host/score_views/writers.h"
+#include "host/support/text.h"
+#include "host/views/labels.h"
+
+namespace flame {
+namespace {
+
+using Escape = std::string (*)(std::string_view);
+using Grid = std::vector<std::vector<std::string>>;
+
+std::string markdown_text(std::string_view text) {
+  constexpr std::string_view kMarkup = "\\`*_[]<>|&~#$@";
+  std::string escaped;
+  for (const char byte : printable(text)) {
+    const bool starts_list = escaped.empty() && (byte == '-' || byte == '+') && text.size() > 1;
+    const bool starts_link =
+        (byte == '/' && escaped.ends_with(':')) || (byte == '.' && escaped.ends_with("www"));
+    if (starts_list || starts_link || kMarkup.find(byte) != std::string_view::npos) escaped += '\\';
+    escaped += byte;
+  }
+  return escaped;
+}
+
+// The heading and the rows, escaped, and padded so that columns line up.
+Grid aligned(const ReportTable& table, Escape escape) {
+  Grid grid(1 + table.rows.size());
+  for (size_t column = 0; column < table.columns.size(); ++column) {
+    size_t width = 0;
+    for (size_t line = 0; line < grid.size(); ++line) {
+      grid[line].push_back(
+          escape(line == 0 ? table.columns[column].title : table.rows[line - 1].cells[column]));
+      width = std::max(width, text_columns(grid[line].back()));
+    }
+    for (std::vector<std::string>& cells : grid) {
+      std::string& cell = cells.back();
+      cell.insert(table.columns[column].numeric ? 0 : cell.size(), width - text_columns(cell), ' ');
+    }
+  }
+  return grid;
+}
+
+void write_indented(std::ostream& out, const std::vector<std::string>& cells) {
+  const std::string line = "  " + joined(cells, "  ");
+  out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
+}
+
+void write_terminal_section(std::ostream& out, const ReportSection& section) {
+  out << printable(section.title) << '\n';
+  ReportTable facts{{{}, {}}};
+  for (const auto& [name, value] : section.facts) facts.rows.push_back({{name, value}});
+  const Grid fact_lines = aligned(facts, printable);
+  for (size_t i = 1; i < fact_lines.size(); ++i) write_indented(out, fact_lines[i]);
+  for (const ReportTable& table : section.tables) {
+    if (!section.facts.empty()) out << '\n';
+    for (const auto& cells : aligned(table, printable)) write_indented(out, cells);
+  }
+  if (!section.tables.empty() && !section.notes.empty()) out << '\n';
+  for (const ReportNote& note : section.notes) {
+    write_indented(out, {joined({printable(note.text), note.url}, " ")});
+  }
+}
+
+void write_markdown_section(std::ostream& out, const ReportSection& section) {
+  out << "\n## " << markdown_text(section.title) << '\n';
+  if (!section.facts.empty()) out << '\n';
+  for (const auto& [name, value] : section.facts) {
+    out << "- **" << markdown_text(name) << ":** " << markdown_text(value) << '\n';
+  }
+  for (const ReportTable& table : section.tables) {
+    Grid grid = aligned(table, markdown_text);
+    std::vector<std::string> rule;
+    for (const ReportColumn& column : table.columns) {
+      rule.emplace_back(column.numeric ? "--:" : "---");
+    }
+    grid.insert(grid.begin() + 1, rule);
+    out << '\n';
+    for (const auto& cells : grid) {
+      for (const std::string& cell : cells) out << "| " << cell << ' ';
+      out << "|\n";
+    }
+  }
+  if (!section.notes.empty()) out << '\n';
+  for (const ReportNote& note : section.notes) {
+    out << "- " << markdown_text(note.text);
+    out << (note.url.empty() ? "" : " [Source](" + note.url + ")") << '\n';
+  }
+}
+
+}  // namespace
+
+// A terminal is read from its end, so the user's own results and the warnings come last.
+void write_score_table(std::ostream& out, const std::vector<BoardScores>& boards) {
+  std::vector<ReportSection> sections = ranking_sections(boards);
+  for (const BoardScores& board : boards) sections.push_back(board_section(board));
+  sections.push_back(side_by_side_section(boards));
+  sections.push_back(warning_section(boards));
+  const char* gap = "";
+  for (const ReportSection& section : sections) {
+    if (section.empty()) continue;
+    out << std::exchange(gap, "\n");
+    write_terminal_section(out, section);
+  }
+}
+
+void write_score_markdown(std::ostream& out, const std::vector<BoardScores>& boards) {
+  std::vector<ReportSection> sections{warning_section(boards), side_by_side_section(boards)};
+  for (const BoardScores& board : boards) sections.push_back(board_section(board));
+  for (ReportSection& ranking : ranking_sections(boards)) sections.push_back(std::move(ranking));
+  sections.push_back(method_section(boards));
+  out << "# Benchmark report\n";
+  for (const ReportSection& section : sections) {
+    if (!section.empty()) write_markdown_section(out, section);
+  }
+}
+
+}  // namespace flame
