@@ -1,11 +1,12 @@
 flame_library(flame_agent_support SOURCES support/system.cc)
-flame_library(flame_board SOURCES board/description.cc PUBLIC flame_proto flame_agent_support)
+flame_library(flame_board SOURCES board/description.cc board/facts.cc
+  PUBLIC flame_proto flame_agent_support)
 flame_library(flame_sampling
   SOURCES sampling/binary_catalog.cc sampling/command.cc sampling/event_choice.cc
           sampling/event_names.cc sampling/event_set.cc sampling/kernel_symbols.cc
           sampling/perf_kernel.cc sampling/perf_records.cc sampling/processes.cc
           sampling/record_writer.cc sampling/recorder.cc sampling/refusals.cc sampling/ring.cc
-          sampling/stack_scrubber.cc sampling/target.cc sampling/translator.cc
+          sampling/stack_scrubber.cc sampling/survey.cc sampling/target.cc sampling/translator.cc
   PUBLIC flame_board)
 flame_library(flame_server SOURCES server/connection.cc server/server.cc server/session.cc
   PUBLIC flame_sampling PRIVATE deps::boost)

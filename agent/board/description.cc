@@ -26,8 +26,8 @@ wire::Board describe_board() {
   return board;
 }
 
-std::vector<uint32_t> online_cpus() {
-  const std::string list = read_first_line("/sys/devices/system/cpu/online");
+std::vector<uint32_t> online_cpus(const std::string& root) {
+  const std::string list = read_first_line(root + "/sys/devices/system/cpu/online");
   if (!list.empty()) return parse_cpu_list(list);
   // A minimal root file system may not mount sysfs.
   std::vector<uint32_t> cpus(::get_nprocs());

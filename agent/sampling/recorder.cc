@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "agent/board/description.h"
+#include "agent/board/facts.h"
 #include "agent/sampling/event_set.h"
 #include "agent/sampling/target.h"
 #include "agent/sampling/translator.h"
@@ -111,7 +112,8 @@ class Recorder {
   // /proc, and hashing files that have no build id. Nothing reaches the sink until the last step
   // that can refuse has passed.
   void start() {
-    const wire::Board board = describe_board();
+    wire::Board board = describe_board();
+    *board.mutable_facts() = read_board_facts();
     std::vector<ProcessSnapshot> processes = snapshot_targets();
     start_ns_ = now_ns();
     if (scope_ == kEveryThread) {

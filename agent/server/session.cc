@@ -1,6 +1,7 @@
 #include "agent/server/session.h"
 
 #include "agent/board/description.h"
+#include "agent/sampling/survey.h"
 #include "proto/error.h"
 #include "proto/version.h"
 
@@ -49,6 +50,11 @@ void Session::handle(const wire::Request& request) {
       fetches_.push_back(request.fetch_binary().binary_id());
       if (link_.unsent_bytes() == 0) send_next_chunk();
       return;
+    case wire::Request::kDescribe: {
+      wire::Reply message;
+      *message.mutable_description() = survey_board();
+      return reply(message);
+    }
     default:
       return fail(std::string("flameagent ") + kVersion +
                   " does not know this request; copy the host's own agent to the board");

@@ -27,6 +27,15 @@ struct CacheDescription {
   std::string type;  // "data", "instruction" or "unified"
   std::optional<uint64_t> size_bytes;
   std::optional<uint32_t> line_bytes;
+  std::optional<uint32_t> ways;
+  std::vector<uint32_t> shared_cpus;
+  std::string source;  // "sysfs", or "cpuinfo" for a claim that may be another chip's.
+};
+
+struct IsaFeature {
+  std::string name;
+  std::string version;  // "2.1", where the ISA string gives one.
+  std::string meaning;  // Empty for a name that is not known.
 };
 
 struct ClusterDescription {
@@ -37,6 +46,33 @@ struct ClusterDescription {
   std::optional<double> cpufreq_max_mhz;
   std::optional<double> cpuinfo_mhz;
   std::string governor;
+  std::optional<double> cpufreq_min_mhz;
+  std::optional<double> cpufreq_current_mhz;
+  std::optional<double> device_tree_mhz;
+  std::string tlb_source;  // "device tree" or "cpuinfo"
+  std::optional<uint32_t> instruction_tlb_entries;
+  std::string identifiers;  // "mvendorid 0x489, marchid 0x8000000000000007"
+  std::string core_doubt;   // Why the name is an inference, or offers a choice.
+  std::string isa;          // RISC-V's ISA string, or the features of Arm and x86.
+  std::vector<IsaFeature> features;
+  std::string mmu;     // "sv39"
+  std::string vector;  // "1.0", "0.7.1", "unknown" (a V of either kind), "NEON", "AVX2"
+  std::string cycles;  // How the event samples; see SamplingDescription.
+};
+
+struct TemperatureDescription {
+  std::string sensor;
+  double celsius = 0;
+};
+
+// An event's state is "samples", "counts only", "silent" or "absent"; empty where it was not tried.
+struct SamplingDescription {
+  std::string cpu_clock;
+  bool kernel_stacks = false;
+  bool user_stack_copies = false;
+  bool whole_system = false;
+  std::optional<int32_t> perf_event_paranoid;
+  std::string refusal;  // Why nothing can be sampled.
 };
 
 struct BoardDescription {
@@ -48,6 +84,12 @@ struct BoardDescription {
   std::string emulator;  // The sign that this is one; empty where there is none.
   std::vector<CpuDescription> cpus;
   std::vector<ClusterDescription> clusters;  // For a board, in the order of BoardFacts.clusters.
+  std::string hypervisor;                    // The sign of a virtual machine on real cores.
+  std::vector<std::string> compatible;
+  std::optional<uint64_t> available_memory_bytes;
+  std::optional<uint32_t> page_bytes;
+  std::vector<TemperatureDescription> temperatures;
+  std::optional<SamplingDescription> sampling;
 };
 
 BoardDescription describe_board(const wire::Board& board);
@@ -56,7 +98,7 @@ BoardDescription describe_board(const wire::Board& board);
 // Error, naming `source`, where it has one that cannot be read for certain.
 std::optional<BoardDescription> describe_cpuinfo(std::string_view text, const std::string& source);
 
-// "4 x Cortex-A55, 4 x Cortex-A76"
+// "4 x Cortex-A55, 4 x Cortex-A76"; "2 CPUs" where the core is unknown.
 std::string summarize_cores(const BoardDescription& board);
 
 }  // namespace flame

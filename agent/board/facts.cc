@@ -1,0 +1,227 @@
+#include "agent/board/facts.h"
+
+#include <dirent.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+
+#include "agent/board/description.h"
+#include "agent/support/system.h"
+#include "proto/recording_options.h"
+#include "proto/strings.h"
+
+namespace flame {
+namespace {
+
+// Beyond this many, clusters that differ only in their cpufreq policy are described as one.
+constexpr size_t kMostPolicyClusters = 4;
+
+using CpuGroups = std::vector<std::vector<uint32_t>>;
+
+std::string cpu_folder(const std::string& root, uint32_t cpu) {
+  return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
+}
+
+uint64_t read_number(const std::string& path) {
+  return parse_number<uint64_t>(read_first_line(path)).value_or(0);
+}
+
+// A device-tree number: one or two big-endian cells.
+uint64_t read_cells(const std::string& path) {
+  const std::string bytes = read_small_file(path);
+  if (bytes.size() != 4 && bytes.size() != 8) return 0;
+  uint64_t value = 0;
+  for (const unsigned char byte : bytes) value = value << 8 | byte;
+  return value;
+}
+
+void read_strings(const std::string& path, google::protobuf::RepeatedPtrField<std::string>& out) {
+  const std::string bytes = read_small_file(path);
+  for (const std::string_view text : split(bytes, {"\0", 1})) out.Add(std::string(text));
+}
+
+// "32K", or "16318412 kB".
+uint64_t kib_to_bytes(std::string_view text) {
+  return parse_number<uint64_t>(text.substr(0, text.find_first_of("K "))).value_or(0) * 1024;
+}
+
+// The paths of the entries named PREFIX, a number and SUFFIX, in the order of their numbers.
+std::vector<std::string> numbered_entries(const std::string& folder, std::string_view prefix,
+                                          std::string_view suffix = "") {
+  std::map<uint32_t, std::string> found;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
+  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    std::string_view name = entry->d_name;
+    if (!name.starts_with(prefix) || !name.substr(prefix.size()).ends_with(suffix)) continue;
+    name = name.substr(prefix.size(), name.size() - prefix.size() - suffix.size());
+    if (const auto number = parse_number<uint32_t>(name)) {
+      found[*number] = folder + "/" + entry->d_name;
+    }
+  }
+  std::vector<std::string> paths;
+  paths.reserve(found.size());
+  for (auto& [number, path] : found) paths.push_back(std::move(path));
+  return paths;
+}
+
+using OnField = std::function<void(std::string_view key, std::string_view value)>;
+
+void for_each_field(std::string_view text, const OnField& visit) {
+  for (const std::string_view line : split(text, "\n")) {
+    const size_t colon = line.find(':');
+    if (colon != std::string_view::npos) {
+      visit(trimmed(line.substr(0, colon)), trimmed(line.substr(colon + 1)));
+    }
+  }
+}
+
+// Results are made to be sent on, so they leave out what identifies one unit.
+std::string read_cpuinfo(const std::string& root) {
+  std::string text;
+  for_each_line(root + "/proc/cpuinfo", [&](std::string_view line) {
+    if (!line.starts_with("Serial")) (text += line) += '\n';
+  });
+  return text;
+}
+
+// For each processor, text that differs between kinds of core.
+std::map<uint32_t, std::string> core_kinds(std::string_view cpuinfo) {
+  constexpr std::array<std::string_view, 5> kKeys = {"CPU implementer", "CPU part", "uarch",
+                                                     "mvendorid", "marchid"};
+  std::map<uint32_t, std::string> kinds;
+  uint32_t cpu = 0;
+  for_each_field(cpuinfo, [&](std::string_view key, std::string_view value) {
+    if (key == "processor") cpu = parse_number<uint32_t>(value).value_or(cpu);
+    if (std::ranges::count(kKeys, key) != 0) (kinds[cpu] += value) += '/';
+  });
+  return kinds;
+}
+
+CpuGroups group_by(const std::vector<uint32_t>& cpus,
+                   const std::function<std::string(uint32_t)>& key_of) {
+  std::map<std::string, size_t> index;
+  CpuGroups groups;
+  for (const uint32_t cpu : cpus) {
+    const auto [place, is_new] = index.try_emplace(key_of(cpu), groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(cpu);
+  }
+  return groups;
+}
+
+CpuGroups find_clusters(const std::string& root, std::string_view cpuinfo) {
+  const std::vector<uint32_t> cpus = online_cpus(root);
+  std::map<uint32_t, std::string> kinds = core_kinds(cpuinfo);
+  for (const uint32_t cpu : cpus) {
+    const std::string folder = cpu_folder(root, cpu);
+    kinds[cpu] += read_first_line(folder + "/cpu_capacity") + '/' +
+                  read_first_line(folder + "/cpufreq/cpuinfo_max_freq") + '/';
+  }
+  CpuGroups by_policy = group_by(cpus, [&](uint32_t cpu) {
+    const std::string related = read_first_line(cpu_folder(root, cpu) + "/cpufreq/related_cpus");
+    // PCs have a policy for each processor, which says nothing of clusters.
+    return kinds[cpu] + (split(related, " ").size() > 1 ? related : "");
+  });
+  if (by_policy.size() <= kMostPolicyClusters) return by_policy;
+  return group_by(cpus, [&](uint32_t cpu) { return kinds[cpu]; });
+}
+
+wire::CacheFacts read_cache(const std::string& folder) {
+  wire::CacheFacts cache;
+  cache.set_level(read_number(folder + "/level"));
+  cache.set_type(read_first_line(folder + "/type"));
+  cache.set_size_bytes(kib_to_bytes(read_first_line(folder + "/size")));
+  cache.set_line_bytes(read_number(folder + "/coherency_line_size"));
+  cache.set_ways(read_number(folder + "/ways_of_associativity"));
+  if (const std::string list = read_first_line(folder + "/shared_cpu_list"); !list.empty()) {
+    for (const uint32_t cpu : parse_cpu_list(list)) cache.add_shared_cpus(cpu);
+  }
+  return cache;
+}
+
+wire::ClusterFacts read_cluster(const std::string& root, const std::vector<uint32_t>& cpus) {
+  const std::string folder = cpu_folder(root, cpus.front());
+  wire::ClusterFacts cluster;
+  cluster.mutable_cpus()->Assign(cpus.begin(), cpus.end());
+  for (const std::string& index : numbered_entries(folder + "/cache", "index")) {
+    *cluster.add_caches() = read_cache(index);
+  }
+  cluster.set_min_khz(read_number(folder + "/cpufreq/cpuinfo_min_freq"));
+  cluster.set_max_khz(read_number(folder + "/cpufreq/cpuinfo_max_freq"));
+  cluster.set_current_khz(current_khz(cpus.front(), root));
+  cluster.set_governor(read_first_line(folder + "/cpufreq/scaling_governor"));
+
+  const std::string node = folder + "/of_node/";
+  read_strings(node + "compatible", *cluster.mutable_compatible());
+  cluster.set_device_tree_hz(read_cells(node + "clock-frequency"));
+  const uint64_t data_entries = read_cells(node + "d-tlb-size");
+  cluster.set_data_tlb_entries(data_entries != 0 ? data_entries : read_cells(node + "tlb-size"));
+  cluster.set_instruction_tlb_entries(read_cells(node + "i-tlb-size"));
+  return cluster;
+}
+
+void add_temperature(std::vector<wire::Temperature>& all, const std::string& sensor,
+                     const std::string& path) {
+  const auto millicelsius = parse_number<int32_t>(read_first_line(path));
+  // Drivers give absolute zero or below for a sensor that is not there.
+  if (!millicelsius || *millicelsius <= -273'000) return;
+  all.emplace_back().set_sensor(sensor);
+  all.back().set_millicelsius(*millicelsius);
+}
+
+}  // namespace
+
+wire::BoardFacts read_board_facts(const std::string& root) {
+  wire::BoardFacts facts;
+  facts.set_cpuinfo(read_cpuinfo(root));
+  facts.set_memory_bytes(memory_bytes());
+  for_each_field(read_small_file(root + "/proc/meminfo"), [&](auto key, auto value) {
+    if (key == "MemTotal") facts.set_memory_bytes(kib_to_bytes(value));
+    if (key == "MemAvailable") facts.set_available_memory_bytes(kib_to_bytes(value));
+  });
+  facts.set_page_bytes(page_bytes());
+  for (const std::vector<uint32_t>& cpus : find_clusters(root, facts.cpuinfo())) {
+    *facts.add_clusters() = read_cluster(root, cpus);
+  }
+  for (wire::Temperature& reading : read_temperatures(root)) {
+    *facts.add_temperatures() = std::move(reading);
+  }
+  read_strings(root + "/proc/device-tree/compatible", *facts.mutable_compatible());
+  facts.set_system_vendor(read_first_line(root + "/sys/class/dmi/id/sys_vendor"));
+  facts.set_hypervisor(read_first_line(root + "/sys/hypervisor/type"));
+  if (facts.hypervisor().empty()) {
+    facts.set_hypervisor(read_first_line(root + "/proc/device-tree/hypervisor/compatible"));
+  }
+  return facts;
+}
+
+std::vector<wire::Temperature> read_temperatures(const std::string& root) {
+  std::vector<wire::Temperature> all;
+  std::vector<std::string> zones;
+  for (const std::string& zone : numbered_entries(root + "/sys/class/thermal", "thermal_zone")) {
+    zones.push_back(read_first_line(zone + "/type"));
+    add_temperature(all, zones.back(), zone + "/temp");
+    std::ranges::replace(zones.back(), '-', '_');  // As hwmon names its copy of the zone.
+  }
+  for (const std::string& chip : numbered_entries(root + "/sys/class/hwmon", "hwmon")) {
+    const std::string name = read_first_line(chip + "/name");
+    // Asking a disk for its temperature can spin it up.
+    if (name == "drivetemp" || std::ranges::count(zones, name) != 0) continue;
+    for (const std::string& input : numbered_entries(chip, "temp", "_input")) {
+      const std::string label = read_first_line(input.substr(0, input.rfind('_')) + "_label");
+      add_temperature(all, label.empty() ? name : name + ' ' += label, input);
+    }
+  }
+  return all;
+}
+
+uint64_t current_khz(uint32_t cpu, const std::string& root) {
+  // The hardware's own answer is for root only; the other is usually what was asked of it.
+  const std::string folder = cpu_folder(root, cpu) + "/cpufreq/";
+  const uint64_t khz = read_number(folder + "cpuinfo_cur_freq");
+  return khz != 0 ? khz : read_number(folder + "scaling_cur_freq");
+}
+
+}  // namespace flame

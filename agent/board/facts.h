@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "proto/board_facts.pb.h"
+
+namespace flame {
+
+// These only read /proc and /sys. `root` is put before every path, for tests.
+
+wire::BoardFacts read_board_facts(const std::string& root = "");
+std::vector<wire::Temperature> read_temperatures(const std::string& root = "");
+// What cpufreq claims; 0 where there is none.
+uint64_t current_khz(uint32_t cpu, const std::string& root = "");
+
+}  // namespace flame

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "host/board/cpuinfo.h"
+
+namespace flame {
+
+struct CoreIdentity {
+  std::string name;  // Empty where unknown.
+  std::string identifiers;
+  std::string doubt;
+};
+
+// `processors` is how many the board has, which rules out cores that come only singly.
+CoreIdentity identify_core(const CpuinfoEntry& entry, size_t processors);
+
+// True of the T-Head cores whose vector unit, if they have one, follows the 0.7.1 draft.
+bool is_first_generation_thead(const CpuinfoEntry& entry);
+
+// "riscv64", "aarch64", "armv7", "x86_64" and their like; empty where the entry does not tell.
+std::string architecture_of(const CpuinfoEntry& entry);
+
+}  // namespace flame

@@ -1,0 +1,200 @@
+#include "host/board/cpuinfo.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <utility>
+
+#include "host/support/text.h"
+#include "proto/error.h"
+#include "proto/strings.h"
+
+namespace flame {
+namespace {
+
+// Only /proc/cpuinfo prints these.
+constexpr std::string_view kOwnKeys =
+    "hart isa mmu uarch mvendorid marchid mimpid cpuimplementer cpuarchitecture cpuvariant cpupart "
+    "cpurevision cpuicache cpudcache cpul2cache cputlb cpucacheline cpuvector vectorversion";
+// These could as well be lscpu's or a benchmark's, so they count only inside an entry.
+constexpr std::string_view kCommonKeys =
+    "modelname features flags vendorid cpumhz cachesize clflushsize freq cpufreq icache dcache "
+    "l2cache tlb cacheline";
+// No terminal wraps a shorter line.
+constexpr size_t kNarrowestWrap = 60;
+
+bool has_word(std::string_view words, std::string_view word) {
+  return std::ranges::count(split(words, " "), word) != 0;
+}
+
+std::optional<uint64_t> parse_number(std::string_view text) {
+  const bool hex = text.starts_with("0x");
+  if (hex) text.remove_prefix(2);
+  uint64_t value = 0;
+  const char* last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, value, hex ? 16 : 10);
+  if (error != std::errc() || end != last) return std::nullopt;
+  return value;
+}
+
+bool is_word_character(unsigned char c) {
+  return std::isalnum(c) != 0 || c == '_' || c == ' ' || c == '-';
+}
+
+// Single spaces, and none of what a terminal, an editor or a mail program adds to a line.
+std::string cleaned(std::string_view raw) {
+  std::string line = valid_utf8(raw);
+  for (const std::string_view blank :
+       {"\u00a0", "\u2007", "\u2009", "\u202f", "\u3000", "\u200b", "\ufeff", "\ufffd"}) {
+    for (size_t at = 0; (at = line.find(blank, at)) != std::string::npos;) {
+      line.replace(at, blank.size(), " ");
+    }
+  }
+  for (size_t at = 0; (at = line.find("\x1b[", at)) != std::string::npos;) {
+    const size_t last = line.find_first_not_of("0123456789;?", at + 2);
+    line.erase(at, last == std::string::npos ? last : last + 1 - at);
+  }
+  line.erase(0, line.find_first_not_of("> \t"));
+  if (line.starts_with('[')) line.erase(0, line.find(']') + 1);  // A serial log's time stamp.
+  return fmt::format("{}", fmt::join(split(line, " \t"), " "));
+}
+
+// Empty unless the line has the form "key : value".
+std::string key_of(std::string_view line) {
+  const std::string_view name = line.substr(0, line.find(':'));
+  if (name.size() == line.size() || !std::ranges::all_of(name, is_word_character)) return "";
+  std::string key = ascii_lower(name);
+  std::erase_if(key, [](unsigned char c) { return std::isalnum(c) == 0; });
+  return key;
+}
+
+class Parser {
+ public:
+  explicit Parser(const std::string& source) : source_(source) {}
+
+  void read_line(std::string_view raw) {
+    const std::string line = cleaned(raw);
+    if (line.empty()) return;
+    const std::string key = key_of(line);
+    const std::string wrapped = std::exchange(wrapped_key_, "");
+    if (!key.empty()) {
+      read_field(key, std::string(trimmed(std::string_view(line).substr(line.find(':') + 1))));
+    } else if (!wrapped.empty() && std::ranges::all_of(line, is_word_character)) {
+      entries_.back().fields[wrapped] += (wrapped == "isa" ? "" : " ") + ascii_lower(line);
+      wrapped_key_ = wrapped;
+    } else {
+      inside_ = false;
+    }
+    if (raw.size() < kNarrowestWrap) wrapped_key_.clear();
+  }
+
+  Cpuinfo finish() {
+    if (has_old_heading_) share_last_entry();
+    std::erase_if(entries_, [](const CpuinfoEntry& entry) { return entry.fields.empty(); });
+    if (entries_.empty()) return {};
+    if (!stray_key_.empty() && entries_.front().id != 0) {
+      throw Error(fmt::format(
+          "{} has a cpuinfo whose beginning is missing: \"{}\" comes before any \"processor\" "
+          "line; copy all that `cat /proc/cpuinfo` prints",
+          source_, stray_key_));
+    }
+    std::ranges::stable_sort(entries_, {}, &CpuinfoEntry::id);
+    Cpuinfo cpuinfo{.model = model_.empty() ? hardware_ : model_};
+    for (CpuinfoEntry& entry : entries_) {
+      if (cpuinfo.processors.empty() || cpuinfo.processors.back().id != entry.id) {
+        cpuinfo.processors.push_back(std::move(entry));
+      } else {
+        merge_repeat(cpuinfo.processors.back(), entry);
+      }
+    }
+    return cpuinfo;
+  }
+
+ private:
+  void read_field(const std::string& key, const std::string& value) {
+    if (key == "processor") return begin_entry(value);
+    if (has_word(kOwnKeys, key)) {
+      inside_ = !entries_.empty();
+      if (!inside_ && stray_key_.empty()) stray_key_ = key;
+    } else if (!has_word(kCommonKeys, key)) {
+      if (inside_ && key == "model" && !parse_number(value)) model_ = value;
+      if (inside_ && key == "hardware") hardware_ = value;
+      return;
+    }
+    if (!inside_ || value.empty()) return;
+    const bool is_new =
+        entries_.back().fields.emplace(key, key == "modelname" ? value : ascii_lower(value)).second;
+    if (is_new && has_word("isa features flags", key)) wrapped_key_ = key;
+  }
+
+  void begin_entry(const std::string& value) {
+    const auto id = parse_number(value);
+    const std::string name = ascii_lower(value);
+    const bool old_heading = name.starts_with("armv") || name.starts_with("aarch64");
+    inside_ = old_heading || (id && *id <= UINT32_MAX);
+    has_old_heading_ |= old_heading;
+    if (inside_) entries_.push_back({.id = static_cast<uint32_t>(id.value_or(0))});
+  }
+
+  // Arm kernels before 3.8 print "Processor : ARMv7 ...", then the processors, then one
+  // description for them all.
+  void share_last_entry() {
+    for (CpuinfoEntry& entry : entries_) {
+      if (entry.fields.empty()) entry.fields = entries_.back().fields;
+    }
+  }
+
+  // A log may hold the same dump twice.
+  void merge_repeat(CpuinfoEntry& first, const CpuinfoEntry& repeat) const {
+    const auto is_shared = [&](const auto& field) { return first.fields.contains(field.first); };
+    bool agrees = std::ranges::any_of(repeat.fields, is_shared);
+    for (const auto& [key, value] : repeat.fields) {
+      agrees &= first.fields.emplace(key, value).first->second == value || key == "cpumhz";
+    }
+    if (agrees) return;
+    throw Error(fmt::format(
+        "{} has two different cpuinfo entries for processor {}; keep one board's dump in a file",
+        source_, first.id));
+  }
+
+  const std::string& source_;
+  std::vector<CpuinfoEntry> entries_;
+  std::string model_;
+  std::string hardware_;
+  std::string stray_key_;
+  std::string wrapped_key_;  // The field that the next line may continue.
+  bool inside_ = false;      // No foreign line has come since the last that was surely a dump's.
+  bool has_old_heading_ = false;
+};
+
+}  // namespace
+
+const std::string& CpuinfoEntry::operator[](std::string_view key) const {
+  static const std::string absent;
+  const auto field = fields.find(key);
+  return field == fields.end() ? absent : field->second;
+}
+
+std::optional<uint64_t> CpuinfoEntry::number(std::string_view key) const {
+  return parse_number((*this)[key]);
+}
+
+bool CpuinfoEntry::lists(std::string_view key, std::string_view word) const {
+  return has_word((*this)[key], word);
+}
+
+Cpuinfo parse_cpuinfo(std::string_view text, const std::string& source) {
+  Parser parser(source);
+  for (const std::string_view line : split(text, "\r\n")) parser.read_line(line);
+  return parser.finish();
+}
+
+std::string ascii_lower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+}  // namespace flame

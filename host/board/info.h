@@ -1,0 +1,12 @@
+#pragma once
+
+#include <ostream>
+
+#include "host/board/description.h"
+
+namespace flame {
+
+void write_info_text(std::ostream& out, const BoardDescription& board);
+void write_info_json(std::ostream& out, const BoardDescription& board);
+
+}  // namespace flame
