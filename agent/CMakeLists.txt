@@ -8,7 +8,10 @@ flame_library(flame_sampling
           sampling/record_writer.cc sampling/recorder.cc sampling/refusals.cc sampling/ring.cc
           sampling/stack_scrubber.cc sampling/survey.cc sampling/target.cc sampling/translator.cc
   PUBLIC flame_board)
-flame_library(flame_server SOURCES server/connection.cc server/server.cc server/session.cc
-  PUBLIC flame_sampling PRIVATE deps::boost)
+add_subdirectory(probes)
+flame_library(flame_server
+  SOURCES server/bench_job.cc server/connection.cc server/server.cc server/session.cc
+  PUBLIC flame_bench_runner flame_sampling PRIVATE deps::boost)
 flame_program(flameagent
-  SOURCES main.cc cli/flags.cc cli/record_command.cc cli/serve_command.cc LINK flame_server)
+  SOURCES main.cc cli/bench_command.cc cli/bench_table.cc cli/flags.cc cli/record_command.cc
+          cli/serve_command.cc LINK flame_server)

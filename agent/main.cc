@@ -14,6 +14,9 @@ int main(int argc, char** argv) {
     if (argc > 1 && std::string_view(argv[1]) == "record") {
       return flame::record_command(argc - 1, argv + 1);
     }
+    if (argc > 1 && std::string_view(argv[1]) == "bench") {
+      return flame::bench_command(argc - 1, argv + 1);
+    }
     return flame::serve_command(argc, argv);
   } catch (const flame::UsageError& error) {
     flame::log_line(std::string(error.what()) + "\nSee flameagent --help.");

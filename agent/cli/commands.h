@@ -11,12 +11,16 @@ namespace flame {
 // Each returns the exit status, or throws Error. argv[0] is the program or the subcommand.
 int serve_command(int argc, char** argv);
 int record_command(int argc, char** argv);
+int bench_command(int argc, char** argv);
 
 // Calls `take` with each flag's letter or value and its argument, and returns the words after the
 // flags. --help and --version print and exit. Throws UsageError.
 std::vector<std::string> parse_flags(int argc, char** argv, const std::string& letters,
                                      std::vector<option> names,
                                      const std::function<void(int, const char*)>& take);
+
+// Has Ctrl-C, SIGTERM and a hang-up call `handler`.
+void on_termination(void (*handler)(int));
 
 // For the modes that need no token: a started command must still not inherit one.
 void discard_token_variable();

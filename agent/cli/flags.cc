@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -15,6 +16,7 @@ Usage:
   flameagent [--listen [ADDR:]PORT] [--token-file FILE]
   flameagent --stdio
   flameagent record [FLAGS] [-o FILE] [-- COMMAND...]
+  flameagent bench [--probes A,B] [--quick] [-o FILE.bench]
 
 Serving a host:
   --listen [ADDR:]PORT   Default: port 7000 on all addresses. Port 0 picks a free one
@@ -38,6 +40,12 @@ Recording with no network:
   -f, --force            Overwrite FILE instead of keeping it as FILE.old
       --embed-binaries   Add the sampled programs and libraries to the recording
 
+Benchmarking with no network:
+      --probes A,B       Of dhrystone, coremark, stream and cache. Default: all
+      --quick            Under 30 seconds, and less exact
+  -o, --output FILE      For flamehost compare. Default: a dated name
+  -f, --force            As above
+
   -h, --help    -V, --version
 
 Examples:
@@ -45,6 +53,7 @@ Examples:
   flameagent --listen 127.0.0.1:7100
   flameagent record --name gateway -d 30s --embed-binaries -o run.flame
   flameagent record -F 999 -- ./gateway --self-test
+  flameagent bench --quick -o board.bench
 
 Exit status: 0 done, 1 failed, 2 wrong usage.
 )";
@@ -80,6 +89,16 @@ std::vector<std::string> parse_flags(int argc, char** argv, const std::string& l
         take(flag, optarg);
     }
   }
+}
+
+void on_termination(void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGINT, &action, nullptr);
+  ::sigaction(SIGTERM, &action, nullptr);
+  // Under nohup, SIGHUP stays ignored.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);
 }
 
 void discard_token_variable() {

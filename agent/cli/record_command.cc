@@ -1,4 +1,3 @@
-#include <csignal>
 #include <optional>
 
 #include "agent/cli/commands.h"
@@ -96,13 +95,7 @@ class FileSink : public RecordingSink {
 
 const StopSignal& stop_on_termination() {
   static const StopSignal stop;
-  struct sigaction action {};
-  action.sa_handler = [](int) { stop.raise(); };
-  action.sa_flags = SA_RESTART;
-  ::sigaction(SIGINT, &action, nullptr);
-  ::sigaction(SIGTERM, &action, nullptr);
-  // Under nohup, SIGHUP stays ignored.
-  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);
+  on_termination([](int) { stop.raise(); });
   return stop;
 }
 

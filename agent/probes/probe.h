@@ -40,6 +40,7 @@ class ProbeRun {
   virtual void measure_rate(const Rate& rate,
                             const std::function<void(size_t thread, uint64_t count)>& work) = 0;
 
+  // Any thread may call it, and again with the same name: the first failure stands.
   virtual void check(const std::string& name, const std::string& value,
                      const std::string& expected) = 0;
   virtual void throw_if_interrupted() const = 0;

@@ -148,7 +148,7 @@ void Connection::close_after(std::chrono::seconds time, const std::string& probl
 }
 
 void Connection::close_if_wound_down() {
-  if (winding_down_ && unsent_bytes_ == 0 && !is_recording()) close("");
+  if (winding_down_ && unsent_bytes_ == 0 && !is_working()) close("");
 }
 
 }  // namespace flame

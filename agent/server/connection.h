@@ -30,7 +30,7 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
 
   bool is_stranger() const { return !session_ && !closed_; }
   bool failed() const { return failed_; }
-  bool is_finished() const { return closed_ && !is_recording(); }
+  bool is_finished() const { return closed_ && !is_working(); }
 
   void send(std::string_view bytes) override;
   size_t unsent_bytes() const override { return unsent_bytes_; }
@@ -38,7 +38,7 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   std::shared_ptr<void> keep_alive() override;
 
  private:
-  bool is_recording() const { return session_ && session_->is_recording(); }
+  bool is_working() const { return session_ && session_->is_working(); }
   void read();
   void receive(std::string_view bytes);
   void queue(std::string_view bytes);

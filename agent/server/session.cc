@@ -42,7 +42,10 @@ void Session::handle(const wire::Request& request) {
   switch (request.kind_case()) {
     case wire::Request::kStartRecording:
       return start_recording(request.start_recording());
+    case wire::Request::kStartBench:
+      return start_bench(request.start_bench());
     case wire::Request::kStop:
+      bench_.stop();
       if (stop_) stop_->raise();
       return;
     case wire::Request::kFetchBinary:
@@ -69,6 +72,7 @@ void Session::wind_down() {
   winding_down_ = true;
   fetches_.clear();
   next_recording_.reset();
+  bench_.stop();
   if (stop_) stop_->raise();
 }
 
@@ -85,6 +89,14 @@ void Session::start_recording(const wire::StartRecording& request) {
     alive_ = link_.keep_alive();
   } catch (const std::exception& error) {
     fail(std::string("cannot start recording: ") + error.what());
+  }
+}
+
+void Session::start_bench(const wire::StartBench& request) {
+  try {
+    bench_.start(request);
+  } catch (const std::exception& error) {
+    fail(error.what());
   }
 }
 

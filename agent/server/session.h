@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "agent/sampling/recorder.h"
+#include "agent/server/bench_job.h"
 #include "proto/control.pb.h"
 #include "proto/framing.h"
 
@@ -36,13 +37,16 @@ class Session : private RecordingSink {
   void receive(std::string_view bytes);
   // The link has sent all that it was given.
   void on_drained();
-  // Ends the recording, which still gets its End record, and takes no more requests.
+  // Ends the recording and the benchmark, which still get their last records, and takes no more
+  // requests.
   void wind_down();
-  bool is_recording() const { return recorder_.joinable(); }
+  bool is_working() const { return is_recording() || bench_.is_running(); }
 
  private:
+  bool is_recording() const { return recorder_.joinable(); }
   void handle(const wire::Request& request);
   void start_recording(const wire::StartRecording& request);
+  void start_bench(const wire::StartBench& request);
   void on_recorder_returned(const std::string& failure);
   void send_next_chunk();
   void reply(const wire::Reply& reply);
@@ -59,6 +63,7 @@ class Session : private RecordingSink {
 
   Link& link_;
   FrameSplitter splitter_{"the host"};
+  BenchJob bench_{link_};
   BinaryCatalog catalog_;
   std::deque<uint32_t> fetches_;
   uint64_t fetch_offset_ = 0;

@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <cstdio>
+
+#include "agent/cli/bench_table.h"
+#include "agent/cli/commands.h"
+#include "agent/probes/registry.h"
+#include "agent/probes/resources.h"
+#include "agent/probes/runner.h"
+#include "agent/support/system.h"
+#include "proto/error.h"
+#include "proto/framing.h"
+#include "proto/recording_file.h"
+#include "proto/strings.h"
+
+namespace flame {
+namespace {
+
+enum { kProbes = kFirstLongFlag, kQuick };
+
+struct BenchFlags {
+  wire::StartBench request;
+  std::string output;
+  bool force = false;
+};
+
+BenchFlags parse_bench_flags(int argc, char** argv) {
+  BenchFlags flags;
+  const auto take = [&](int flag, const char* value) {
+    if (flag == 'o') flags.output = value;
+    if (flag == 'f') flags.force = true;
+    if (flag == kQuick) flags.request.set_quick(true);
+    if (flag != kProbes) return;
+    const std::vector<std::string_view> names = split(value, ",");
+    if (names.empty()) throw UsageError("--probes takes names, such as dhrystone,coremark");
+    for (const std::string_view name : names) flags.request.add_probes(std::string(name));
+  };
+  const auto words = parse_flags(argc, argv, "o:f",
+                                 {{"probes", required_argument, nullptr, kProbes},
+                                  {"quick", no_argument, nullptr, kQuick},
+                                  {"output", required_argument, nullptr, 'o'},
+                                  {"force", no_argument, nullptr, 'f'}},
+                                 take);
+  if (!words.empty())
+    throw UsageError("unexpected " + words[0] + "; name probes with --probes A,B");
+  if (flags.output == "-") throw UsageError("-o takes a file; for a pipe, use -o /dev/stdout");
+  if (flags.output.empty()) flags.output = dated_file_name(".bench");
+  return flags;
+}
+
+class ConsoleSink : public BenchSink {
+ public:
+  ConsoleSink(const std::string& path, bool force) : file_(path, force) {
+    if (!file_.earlier_moved_to().empty()) {
+      log_line("the earlier " + path + " is now " + file_.earlier_moved_to());
+    }
+  }
+
+  void on_record(const wire::BenchRecord& record) override {
+    if (record.has_header()) header_ = record.header();
+    if (record.has_result()) results_.push_back(record.result());
+    // A full disk must not cost the results: the table still shows them.
+    try {
+      if (saved_) file_.append(bench_frame(record.SerializeAsString()));
+    } catch (const Error& error) {
+      log_line(error.what());
+      saved_ = false;
+    }
+  }
+  void on_progress(const wire::BenchProgress& progress) override {
+    if (std::exchange(step_, progress.step()) == progress.step()) return;
+    log_line("[" + std::to_string(progress.steps_done() + 1) + "/" +
+             std::to_string(progress.steps()) + "] " + step_);
+  }
+
+  std::string table() const { return bench_table(header_, results_); }
+  bool all_valid() const { return std::ranges::all_of(results_, is_valid); }
+  bool saved() const { return saved_; }
+
+ private:
+  RecordingFile file_;
+  bool saved_ = true;
+  wire::BenchHeader header_;
+  std::vector<wire::ProbeResult> results_;
+  std::string step_;
+};
+
+}  // namespace
+
+int bench_command(int argc, char** argv) {
+  const BenchFlags flags = parse_bench_flags(argc, argv);
+  const std::vector<Probe> probes = choose_probes(flags.request);
+  check_can_create(flags.output);
+  const UniqueFd claim = claim_board_for_bench();
+  static std::atomic<bool> stop = false;
+  on_termination([](int) { stop = true; });
+
+  ConsoleSink sink(flags.output, flags.force);
+  const wire::BenchRecord end = run_bench(probes, flags.request.quick(), stop, sink);
+  sink.on_record(end);
+  std::fputs(sink.table().c_str(), is_standard_output(flags.output) ? stderr : stdout);
+  std::fflush(stdout);
+  if (end.end().interrupted()) log_line("interrupted; what had finished is kept");
+  if (!sink.saved()) throw Error(flags.output + " is not whole; name another place with -o");
+  log_line("wrote " + flags.output + "; on the host, run: flamehost compare " +
+           std::string(base_name(flags.output)));
+  return sink.all_valid() ? 0 : 1;
+}
+
+}  // namespace flame

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <atomic>
+
+#include "agent/probes/probe.h"
+
+namespace flame {
+
+// Not an Error, so that a probe that catches those lets it pass.
+struct BenchInterrupted : std::exception {};
+
+// Runs the probe on `cpus`, between two readings of the clock, on a thread that may be left pinned.
+// A probe that cannot run gives a result with an error. Throws BenchInterrupted.
+wire::ProbeResult run_pinned(const Probe& probe, const std::vector<uint32_t>& cpus,
+                             const wire::BoardFacts& board, bool quick,
+                             const std::atomic<bool>& stop);
+
+// The distance between the quartiles, as a share of the median.
+double spread_of(const wire::Measurement& measurement);
+
+}  // namespace flame

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "agent/probes/probe.h"
+
+namespace flame {
+
+// Those named, once each and in the order given; all of them if none is. Throws UsageError.
+std::vector<Probe> choose_probes(const wire::StartBench& request);
+
+// Fills in the compiler, flags and C library that the probes were built with.
+void describe_probe_build(wire::BenchHeader& header);
+
+}  // namespace flame

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/unique_fd.h"
+
+namespace flame {
+
+// Those that the calling thread may run on.
+std::vector<uint32_t> allowed_cpus();
+// Throws Error.
+void pin_this_thread(uint32_t cpu);
+
+// `root` stands before /proc and /sys.
+uint64_t probe_memory_budget_bytes(const std::string& root = "");
+// Summed over `cpus`, since boot.
+std::optional<double> idle_seconds(const std::vector<uint32_t>& cpus, const std::string& root = "");
+
+// Held for the length of a benchmark, since two at once would spoil each other. Throws Error.
+UniqueFd claim_board_for_bench();
+
+}  // namespace flame
