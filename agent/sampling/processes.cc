@@ -4,8 +4,10 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
+#include <map>
 #include <memory>
 
 #include "agent/support/system.h"
@@ -26,6 +28,18 @@ std::pair<uint64_t, uint64_t> hex_pair(std::string_view text, char separator) {
   const size_t at = text.find(separator);
   return {parse_number<uint64_t>(text.substr(0, at), 16).value_or(0),
           parse_number<uint64_t>(text.substr(at + 1), 16).value_or(0)};
+}
+
+// Numbered as in proc(5).
+constexpr size_t kState = 3, kParent = 4, kThreads = 20, kStartTime = 22;
+
+std::array<std::string, kStartTime + 1> stat_fields(pid_t pid) {
+  const std::string stat = read_small_file(proc_path(pid, "stat"));
+  // The second field is the name, which may hold anything.
+  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
+  std::array<std::string, kStartTime + 1> fields;
+  for (size_t i = kState; i < fields.size(); ++i) fields[i] = take_word(rest);
+  return fields;
 }
 
 }  // namespace
@@ -92,13 +106,23 @@ std::optional<pid_t> process_of(pid_t tid) {
   return pid;
 }
 
+std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors) {
+  std::multimap<pid_t, pid_t> children;
+  for (const pid_t pid : list_processes()) {
+    if (pid == ::getpid() || std::ranges::count(ancestors, pid) != 0) continue;
+    if (const auto parent = parse_number<pid_t>(stat_fields(pid)[kParent])) {
+      children.emplace(*parent, pid);
+    }
+  }
+  std::vector<pid_t> family = ancestors;
+  for (size_t next = 0; next < family.size(); ++next) {
+    while (const auto child = children.extract(family[next])) family.push_back(child.mapped());
+  }
+  return {family.begin() + std::ssize(ancestors), family.end()};
+}
+
 std::optional<uint64_t> start_ticks(pid_t pid) {
-  const std::string stat = read_small_file(proc_path(pid, "stat"));
-  // Numbered as in proc(5). The second field is the name, which may hold anything.
-  constexpr size_t kState = 3, kThreads = 20, kStartTime = 22;
-  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
-  std::array<std::string_view, kStartTime + 1> fields;
-  for (size_t i = kState; i < fields.size(); ++i) fields[i] = take_word(rest);
+  const auto fields = stat_fields(pid);
   if (fields[kState] == "Z" && fields[kThreads] == "1") return std::nullopt;
   return parse_number<uint64_t>(fields[kStartTime]);
 }

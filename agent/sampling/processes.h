@@ -38,6 +38,8 @@ std::vector<CodeMapping> code_mappings(pid_t pid);
 ProcessSnapshot snapshot_process(pid_t pid);
 // The process that a thread belongs to.
 std::optional<pid_t> process_of(pid_t tid);
+// The running children of these processes, their children and so on, less this process's own tree.
+std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors);
 // Tells a live process from a later one with its pid. Nothing once all its threads have exited.
 std::optional<uint64_t> start_ticks(pid_t pid);
 // The base names of the executable and of argv[0].

@@ -56,6 +56,11 @@ Target::Target(const wire::StartRecording& request) {
   if (!request.process_name().empty()) add_named(request.process_name());
   whole_system_ = request.whole_system() || (start_ticks_.empty() && request.command().empty());
   description_ = describe(request);
+  if (start_ticks_.empty()) return;
+  // A child whose mappings cannot be read is a kernel thread or another user's.
+  for (const pid_t child : descendants_of(pids())) {
+    if (!code_mappings(child).empty()) children_.push_back(child);
+  }
 }
 
 void Target::add_pid(uint32_t number) {
@@ -108,8 +113,8 @@ std::string Target::describe(const wire::StartRecording& request) const {
 }
 
 std::vector<pid_t> Target::pids() const {
-  std::vector<pid_t> pids;
-  pids.reserve(start_ticks_.size());
+  std::vector<pid_t> pids = children_;
+  pids.reserve(pids.size() + start_ticks_.size());
   for (const auto& [pid, ticks] : start_ticks_) pids.push_back(pid);
   return pids;
 }

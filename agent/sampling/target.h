@@ -29,6 +29,7 @@ class Target {
   std::string describe(const wire::StartRecording& request) const;
 
   std::map<pid_t, uint64_t> start_ticks_;
+  std::vector<pid_t> children_;  // Those already running; they do not keep the recording going.
   bool whole_system_ = false;
   std::string description_;
 };

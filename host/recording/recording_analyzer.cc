@@ -120,8 +120,11 @@ Profile RecordingAnalyzer::Impl::finish() {
                 "read; copy it again, or record anew");
   }
   shortfalls_.damaged_bytes = reader_.damaged_bytes();
-  std::ranges::move(explain_shortfalls(shortfalls_, header_, profile),
-                    std::back_inserter(profile.warnings));
+  const std::vector<Warning> notices = profile.warnings;
+  for (Warning& warning : explain_shortfalls(shortfalls_, header_, profile)) {
+    const bool agent_said_it = std::ranges::count(notices, warning.code, &Warning::code) > 0;
+    if (!agent_said_it) profile.warnings.push_back(std::move(warning));
+  }
   std::ranges::move(explain_symbols(binaries_, profile), std::back_inserter(profile.warnings));
   for (Warning& warning : profile.warnings) warning.text = valid_utf8(warning.text);
   check_valid(profile);

@@ -88,6 +88,15 @@ TEST_F(Local, AnotherBuildLendsNoNamesAndBothIdsAreGiven) {
   EXPECT_EQ(folded({"-s", other}).percent("main"), 0);
 }
 
+TEST_F(Local, AChildThatIsAlreadyRunningIsFollowed) {
+  Process parent({"sh", "-c", R"(setpriv --pdeathsig KILL "$0" & echo started; wait)", gateway});
+  parent.wait_for_line("started");
+  const RunResult result = user.flamehost(
+      {"connect", "local", "-p", std::to_string(parent.pid()), "-d", "1s", "-o", "run.flame"});
+  ASSERT_EQ(result.status, 0) << result;
+  EXPECT_GT(folded({"-s", symbols}).percent(kNamedChain), 50);
+}
+
 TEST_F(Local, CtrlCEndsTheRecordingInGoodOrder) {
   Process connect({flamehost_path(), "connect", "local", "-o", "run.flame", "--", gateway},
                   user.options());
