@@ -32,13 +32,6 @@ std::string symbols() {
   return unstripped_workloads(board().model().arch);
 }
 
-// An emulator can keep the agent's processor waiting while the workload's runs, and a run of lost
-// samples would skew the shares.
-Arguments with_room(Arguments flags) {
-  if (board().emulated()) flags.insert(flags.end(), {"-m", "8192"});
-  return flags;
-}
-
 std::string repeated(const std::string& text, int times) {
   std::string result;
   for (int i = 0; i < times; ++i) result += text;
@@ -118,14 +111,13 @@ FoldedStacks BoardTest::gather(const std::function<FoldedStacks(const std::strin
 
 FoldedStacks BoardTest::sample(const Arguments& flags) {
   return gather([&](const std::string& seconds) {
-    Arguments timed = with_room(flags);
+    Arguments timed = flags;
     timed.insert(timed.end(), {"-d", seconds + "s"});
     return record(timed).stacks;
   });
 }
 
 FoldedStacks BoardTest::sample_command(const std::string& workload, Arguments flags) {
-  flags = with_room(flags);
   flags.insert(flags.end(), {"--", board().workload_path(workload), ""});
   return gather([&](const std::string& seconds) {
     flags.back() = seconds;

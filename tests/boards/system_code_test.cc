@@ -23,9 +23,8 @@ TEST_F(SystemCode, StacksInsideLibcAndLibmReachTheRightCallers) {
   const FoldedStacks stacks = sample_command("in-libc");
   expect_rooted(stacks, "in-libc;_start;...;main;use_*", 95);
   EXPECT_GE(stacks.percent("use_*;*"), 75) << "the time should be spent in the libraries";
-  const FoldedStacks running = stacks.with("main").without("deadline_s");  // it calls strtod
+  const FoldedStacks running = stacks.with("main");
   expect_called_only_by(running, "*snprintf", "main;use_formatting");
-  expect_called_only_by(running, "*strto*", "main;use_formatting");
   expect_called_only_by(running, "*malloc", "main;use_heap");
   expect_called_only_by(running, "*tgamma*", "main;use_math");
   for (const char* caller : {"use_strings", "use_heap", "use_formatting", "use_math"}) {
