@@ -8,6 +8,7 @@ flame_library(flame_probes
   SOURCES registry.cc
           coremark.cc coremark/crc.cc coremark/list.cc coremark/matrix.cc coremark/text.cc
           dhrystone.cc dhrystone/unit_one.cc dhrystone/unit_two.cc
+          cache.cc cache_chains.cc cache_inference.cc cache_sweep.cc footprint.cc stream.cc
   PUBLIC flame_proto flame_agent_support)
 
 get_directory_property(options COMPILE_OPTIONS)
@@ -20,6 +21,9 @@ set_source_files_properties(dhrystone/unit_one.cc dhrystone/unit_two.cc
   PROPERTIES COMPILE_OPTIONS ${dhrystone_flags})
 set_source_files_properties(dhrystone.cc
   PROPERTIES COMPILE_DEFINITIONS "FLAME_DHRYSTONE_FLAGS=\"${dhrystone_flags}\"")
+
+set_source_files_properties(stream.cc PROPERTIES COMPILE_OPTIONS -fno-builtin
+  COMPILE_DEFINITIONS "FLAME_STREAM_FLAGS=\"-fno-builtin\"")
 
 list(JOIN options " " recorded)
 string(REGEX REPLACE " +" " " recorded "${CMAKE_CXX_FLAGS} ${${build_type_flags}} ${recorded}")

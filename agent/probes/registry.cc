@@ -12,12 +12,16 @@ namespace flame {
 
 void run_dhrystone(ProbeRun& run);
 void run_coremark(ProbeRun& run);
+void run_stream(ProbeRun& run);
+void run_cache(ProbeRun& run);
 
 namespace {
 
 constexpr Probe kProbes[] = {
     {.name = "dhrystone", .run = run_dhrystone},
     {.name = "coremark", .run = run_coremark},
+    {.name = "stream", .run = run_stream},
+    {.name = "cache", .also_on_all_cores = false, .run = run_cache},
 };
 
 const Probe& probe_named(std::string_view name) {

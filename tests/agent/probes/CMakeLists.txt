@@ -1,0 +1,1 @@
+flame_test(memory_probes_test SOURCES cache_inference_test.cc memory_probes_test.cc LINK flame_probes)
