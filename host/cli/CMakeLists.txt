@@ -1,6 +1,7 @@
 flame_program(flamehost
   SOURCES agent_path.cc analysis.cc board_options.cc command_line.cc connect.cc console.cc export.cc
-          flame.cc main.cc recording_flags.cc report.cc
-  LINK CLI11::CLI11 flame_formats flame_link flame_recording flame_support flame_views fmt::fmt)
+          flame.cc info.cc main.cc recording_flags.cc report.cc
+  LINK CLI11::CLI11 flame_board_description
+       flame_formats flame_link flame_recording flame_support flame_views fmt::fmt)
 # Parsing flags is never hot, and CLI11 takes three times as long to compile optimized.
 set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -67,6 +67,11 @@ void print_overview(std::ostream& out, const std::vector<std::unique_ptr<Command
 
 }  // namespace
 
+void Arguments::optional_positional(const std::string& name, std::string& value,
+                                    const std::string& help) {
+  app_.add_option(name, value, help)->type_name("")->check(refuse_empty);
+}
+
 void Arguments::positional(const std::string& name, std::string& value, const std::string& help) {
   app_.add_option(name, value, help)->required()->type_name("")->check(refuse_empty);
 }

@@ -21,6 +21,7 @@ class Arguments {
   void heading(std::string text) { heading_ = std::move(text); }
 
   void positional(const std::string& name, std::string& value, const std::string& help);
+  void optional_positional(const std::string& name, std::string& value, const std::string& help);
   // `names` is like "-o,--output"; `value_name` stands for the value in --help.
   void option(const std::string& names, const std::string& value_name, std::string& value,
               const std::string& help);

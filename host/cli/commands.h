@@ -10,6 +10,7 @@ std::unique_ptr<Command> make_agent_path_command();
 std::unique_ptr<Command> make_connect_command();
 std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_flame_command();
+std::unique_ptr<Command> make_info_command();
 std::unique_ptr<Command> make_report_command();
 
 }  // namespace flame

@@ -90,6 +90,7 @@ struct Origin {
   std::string target;
   std::optional<int64_t> start_unix_s;
   uint64_t duration_ns = 0;
+  std::string cores;  // "4 x Cortex-A55, 4 x Cortex-A76"
 };
 
 // The one model: views and exports read only this. Its text is valid UTF-8, and untrusted.

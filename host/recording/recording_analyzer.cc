@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "host/board/description.h"
 #include "host/recording/process_table.h"
 #include "host/recording/record_reader.h"
 #include "host/recording/sample_stacks.h"
@@ -48,7 +49,8 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
                     .arch = std::string(arch_name(arch_from_wire(board.arch()))),
                     .kernel_release = valid_utf8(board.kernel_release()),
                     .target = valid_utf8(header.target()),
-                    .start_unix_s = header.start_unix_s()};
+                    .start_unix_s = header.start_unix_s(),
+                    .cores = summarize_cores(describe_board(board))};
   for (const wire::Event& event : header.events()) {
     profile.measures.push_back(
         {.name = event.name(), .frequency_hz = event.frequency_hz(), .period = event.period()});

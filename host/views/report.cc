@@ -104,6 +104,7 @@ void write_modules(std::ostream& out, const Profile& profile) {
 Json origin_json(const Origin& origin) {
   return {{"hostname", origin.hostname},
           {"model", origin.model},
+          {"cores", origin.cores},
           {"arch", origin.arch},
           {"kernel_release", origin.kernel_release},
           {"target", origin.target},

@@ -51,7 +51,8 @@ std::string profile_title(const Origin& origin, std::string_view asked) {
 
 std::string board_line(const Origin& origin) {
   const std::string& release = origin.kernel_release;
-  return joined({origin.model, origin.arch, release.empty() ? "" : "Linux " + release});
+  return joined(
+      {origin.model, origin.cores, origin.arch, release.empty() ? "" : "Linux " + release});
 }
 
 std::string measure_line(const Profile& profile, const Measure& measure) {

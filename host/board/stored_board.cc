@@ -1,0 +1,56 @@
+#include "host/board/stored_board.h"
+
+#include "proto/bench.pb.h"
+#include "proto/error.h"
+#include "proto/framing.h"
+
+namespace flame {
+namespace {
+
+// A header comes within this, and no dump with its surroundings is longer.
+constexpr size_t kMaxBytes = kMaxMessageBytes;
+
+template <typename Message>
+Message parsed(std::string_view bytes) {
+  Message message;
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) message.Clear();
+  return message;
+}
+
+BoardDescription describe_header(std::string_view bytes, const std::string& source) {
+  FrameSplitter splitter(source);
+  splitter.feed(bytes);
+  splitter.finish();
+  DataFrameDecoder decoder;
+  while (const std::optional<WireFrame> frame = splitter.next()) {
+    if (frame->kind == FrameKind::kBench) {
+      const auto record = parsed<wire::BenchRecord>(frame->payload);
+      if (record.has_header()) return describe_board(record.header().board());
+    } else if (frame->kind == FrameKind::kData) {
+      const auto batch = parsed<wire::Batch>(decoder.decode(*frame).value_or(""));
+      for (const wire::Record& record : batch.records()) {
+        if (record.has_header()) return describe_board(record.header().board());
+      }
+    }
+  }
+  throw Error(source + " has lost its header, which describes the board; ask the board itself");
+}
+
+}  // namespace
+
+BoardDescription describe_stored_board(std::istream& in, const std::string& source) {
+  std::string bytes(kMaxBytes, '\0');
+  bytes.resize(in.read(bytes.data(), std::ssize(bytes)).gcount());
+  if (in.bad()) throw errno_error("cannot read " + source);
+  if (bytes.empty()) throw Error(source + " is empty");
+  if (bytes.starts_with(kMagic)) return describe_header(bytes, source);
+  if (!in.eof()) throw Error(source + " is over 16 MiB; cut the cpuinfo out of it");
+  if (auto board = describe_cpuinfo(bytes, source)) return std::move(*board);
+  if (bytes.find('\0') != std::string::npos) {
+    throw Error(source + " is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
+  }
+  throw Error(source + " has no cpuinfo: no line like \"processor : 0\" with a core's fields " +
+              "after it; give all that `cat /proc/cpuinfo` prints on the board");
+}
+
+}  // namespace flame

@@ -1,0 +1,89 @@
+#include "host/board/info.h"
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+
+#include "host/board/stored_board.h"
+#include "host/cli/board_options.h"
+#include "host/cli/commands.h"
+#include "host/support/output_file.h"
+
+namespace flame {
+namespace {
+
+// A slow board tries sampling on each cluster before it answers.
+constexpr std::chrono::seconds kSilence{60};
+
+bool names_file(const std::string& name) {
+  const std::string extension = lower_case_extension(name);
+  std::error_code ignored;
+  return name == "-" || name.starts_with('/') || name.starts_with('.') || extension == ".flame" ||
+         extension == ".bench" ||
+         (name != "local" && std::filesystem::is_regular_file(name, ignored));
+}
+
+BoardDescription describe_file(const std::string& path) {
+  if (path == "-") return describe_stored_board(std::cin, "standard input");
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw errno_error("cannot open " + path);
+  return describe_stored_board(file, path);
+}
+
+BoardDescription ask_agent(AgentLink link) {
+  wire::Request request;
+  request.mutable_describe();
+  link.send(request);
+  while (true) {
+    const AgentLink::Message message = link.receive(kSilence);
+    const auto* reply = std::get_if<wire::Reply>(&message);
+    if (reply && reply->has_failure()) throw Error(link.board() + ": " + reply->failure().text());
+    if (reply && reply->has_description()) return describe_board(reply->description());
+  }
+}
+
+class InfoCommand : public Command {
+ public:
+  Help help() const override {
+    return {"info", "Describe a board, and what it can sample",
+            "  flamehost info board:7000\n"
+            "  flamehost info --cpuinfo saved.txt --json\n"
+            "  flamehost info run.flame"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.optional_positional("BOARD", board_,
+                                  std::string(kBoardHelp) + "; or a .flame or .bench file");
+    arguments.option("--cpuinfo", "FILE", cpuinfo_,
+                     "Read a saved or pasted /proc/cpuinfo instead; - is standard input");
+    arguments.flag("--json", json_, "Print JSON");
+    board_options_.declare(arguments);
+  }
+
+  int run() override {
+    if (board_.empty() == cpuinfo_.empty()) {
+      throw UsageError("give either a board, as in `flamehost info board:7000`, or --cpuinfo FILE");
+    }
+    (json_ ? write_info_json : write_info_text)(std::cout, describe());
+    return 0;
+  }
+
+ private:
+  BoardDescription describe() const {
+    if (!cpuinfo_.empty()) return describe_file(cpuinfo_);
+    return names_file(board_) ? describe_file(board_) : ask_agent(board_options_.open(board_));
+  }
+
+  std::string board_;
+  std::string cpuinfo_;
+  bool json_ = false;
+  BoardOptions board_options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_info_command() {
+  return std::make_unique<InfoCommand>();
+}
+
+}  // namespace flame
