@@ -1,4 +1,4 @@
-flame_program(write_fixture_pages SOURCES write_fixture_pages.cc LINK flame_views)
+flame_program(write_fixture_pages SOURCES write_fixture_pages.cc LINK flame_score_views flame_views)
 set_target_properties(write_fixture_pages PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_test(NAME Browser.InstallsPackages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_packages.sh
@@ -6,7 +6,7 @@ add_test(NAME Browser.InstallsPackages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/insta
 set_tests_properties(Browser.InstallsPackages PROPERTIES FIXTURES_SETUP node_packages TIMEOUT 600)
 
 # Node 18 runs no TypeScript, so each test is bundled first.
-foreach(suite IN ITEMS html svg)
+foreach(suite IN ITEMS html scores svg)
   add_custom_command(
     OUTPUT ${suite}.test.js
     COMMAND ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.test.ts --bundle --platform=node

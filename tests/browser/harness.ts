@@ -41,7 +41,8 @@ async function visit(page: Page, path: string, body: (page: Page, path: string) 
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("request", (request) => request.url() !== url && faults.push(request.url()));
   await page.goto(url);
-  if (path.endsWith(".html")) await page.waitForSelector('body[aria-busy="false"]');
+  const drawsItself = path.endsWith(".html") && (await page.locator("script").count()) > 0;
+  if (drawsItself) await page.waitForSelector('body[aria-busy="false"]');
   await body(page, path);
   assert.deepEqual(faults, []);
 }

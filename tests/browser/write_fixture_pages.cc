@@ -1,16 +1,21 @@
-// write_fixture_pages FOLDER NAME...: writes NAME.html and NAME.svg of profiles with known shares.
+// write_fixture_pages FOLDER NAME...: writes NAME.html and NAME.svg of profiles with known shares,
+// or NAME.html of boards with known scores.
 
 #include <fstream>
 #include <iostream>
 #include <map>
 #include <random>
 
+#include "host/score_views/score_report.h"
 #include "host/views/flame_html.h"
 #include "host/views/flame_svg.h"
+#include "tests/host/score_views/sample_boards.h"
 #include "tests/host/views/sketch.h"
 
 namespace flame {
 namespace {
+
+constexpr const char* kMarkup = "</script></title><img src=x onerror=\"window.ran=1\"><!--";
 
 // 1,000 samples.
 Profile gateway() {
@@ -35,16 +40,15 @@ Profile gateway() {
 
 // The same names are in harness.ts, as they should be shown.
 Profile odd_names() {
-  const std::string markup = "</script></title><img src=x onerror=\"window.ran=1\"><!--";
   Sketch sketch;
   for (const char* name :
        {"</script>", "]]>", "a<b&c>", "\x1b[31mred\n", "\"'&amp;\xef\xbf\xbf", "处理请求"}) {
-    sketch.add(markup, {name, "leaf"}, 10);
+    sketch.add(kMarkup, {name, "leaf"}, 10);
   }
   Profile& profile = sketch.profile();
-  profile.origin.target = profile.origin.model = profile.modules[0].path = markup;
-  profile.measures[0].name = markup;
-  profile.warnings = {{markup, markup}};
+  profile.origin.target = profile.origin.model = profile.modules[0].path = kMarkup;
+  profile.measures[0].name = kMarkup;
+  profile.warnings = {{kMarkup, kMarkup}};
   return profile;
 }
 
@@ -97,23 +101,39 @@ Profile empty() {
   return Sketch().profile();
 }
 
+// Empty for a name that is not a score page's.
+std::vector<BoardScores> boards_of(const std::string& fixture) {
+  using namespace samples;
+  if (fixture == "one_board") return {probed_board("gateway")};
+  if (fixture == "three_boards") return {probed_board("gateway"), logged_board(), emulated_board()};
+  if (fixture == "logs_only") return {logged_board()};
+  if (fixture == "odd_boards") return {board_saying(kMarkup), board_saying(kMarkup)};
+  return {};
+}
+
+bool write_pages(const std::string& folder, const std::string& fixture) {
+  std::ofstream html(folder + "/" + fixture + ".html");
+  if (const std::vector<BoardScores> boards = boards_of(fixture); !boards.empty()) {
+    write_score_report(html, boards, ScoreFormat::kHtml);
+    return html.flush().good();
+  }
+  const std::map<std::string, Profile (*)()> profiles{{"gateway", gateway}, {"odd", odd_names},
+                                                      {"deep", deep},       {"wide", wide},
+                                                      {"large", large},     {"empty", empty}};
+  const Profile profile = profiles.at(fixture)();
+  std::ofstream svg(folder + "/" + fixture + ".svg");
+  write_flame_html(html, profile, profile.measures[0], "");
+  write_flame_svg(svg, profile, profile.measures[0], "");
+  return html.flush() && svg.flush();
+}
+
 }  // namespace
 }  // namespace flame
 
 int main(int argc, char** argv) {
-  using namespace flame;
-  const std::map<std::string, Profile (*)()> fixtures{{"gateway", gateway}, {"odd", odd_names},
-                                                      {"deep", deep},       {"wide", wide},
-                                                      {"large", large},     {"empty", empty}};
   for (int i = 2; i < argc; ++i) {
-    const Profile profile = fixtures.at(argv[i])();
-    const std::string stem = std::string(argv[1]) + "/" + argv[i];
-    std::ofstream html(stem + ".html");
-    std::ofstream svg(stem + ".svg");
-    write_flame_html(html, profile, profile.measures[0], "");
-    write_flame_svg(svg, profile, profile.measures[0], "");
-    if (!html.flush() || !svg.flush()) {
-      std::cerr << "cannot write " << stem << '\n';
+    if (!flame::write_pages(argv[1], argv[i])) {
+      std::cerr << "cannot write " << argv[i] << " in " << argv[1] << '\n';
       return 1;
     }
   }

@@ -1,0 +1,194 @@
+#include "host/score_views/score_report.h"
+
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "tests/host/score_views/sample_boards.h"
+
+namespace flame {
+namespace {
+
+using namespace samples;
+using enum ScoreFormat;
+using nlohmann::json;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+std::string report(const std::vector<BoardScores>& boards, ScoreFormat format = kTable) {
+  std::ostringstream out;
+  write_score_report(out, boards, format);
+  return out.str();
+}
+
+json json_of(const BoardScores& board) {
+  return json::parse(report({board}, kJson)).at("boards").at(0);
+}
+
+json result_of(const BoardScores& board, const std::string& metric, int threads = 1) {
+  const json results = json_of(board).at("results");
+  for (const json& result : results) {
+    if (result.at("metric") == metric && result.at("threads") == threads) return result;
+  }
+  throw std::out_of_range(metric);
+}
+
+TEST(ScoreReport, ShowsTheArithmetic) {
+  const std::string text = report({logged_board(), probed_board("a")});
+  EXPECT_THAT(text, HasSubstr("7,020 DMIPS / 1,200 MHz = 5.85 DMIPS/MHz"));
+  EXPECT_THAT(text, HasSubstr("2,500 MB/s / 1,000 MHz = 2.5 bytes/cycle"));
+  EXPECT_THAT(text, HasSubstr("150 ns x 1,000 MHz = 150 cycles"));
+}
+
+TEST(ScoreReport, ShowsClaimsBesideMeasurements) {
+  const std::string text = report({probed_board("a")});
+  EXPECT_THAT(text, ContainsRegex("1,000 MHz +1,400 MHz \\(claimed by cpufreq\\)"));
+  EXPECT_THAT(text, ContainsRegex("L2 size +CPU 0 +768 KiB +1 MiB"));
+}
+
+TEST(ScoreReport, GivesOnlyCoreBoundScoresPerMhz) {
+  const BoardScores board = probed_board("a", 500);
+  EXPECT_EQ(json_of(board).at("clock"), (json{{"mhz", 500}, {"source", "measured"}}));
+  EXPECT_EQ(result_of(board, "dmips").at("per_mhz"), 4);
+  EXPECT_EQ(result_of(board, "iterations_per_s").at("checks"), (json{{"seedcrc", "e9f5"}}));
+  EXPECT_EQ(result_of(board, "triad").at("per_mhz"), nullptr);
+  EXPECT_EQ(result_of(board, "triad").at("bytes_per_cycle"), 5);
+  EXPECT_EQ(result_of(board, "l2_ns").at("per_mhz"), nullptr);
+  EXPECT_EQ(result_of(board, "l2_ns").at("cycles"), 10);
+}
+
+TEST(ScoreReport, PrefersAScoresOwnClock) {
+  BoardScores board = probed_board("a");
+  board.scores[0].clock = CpuClock{250};
+  EXPECT_EQ(result_of(board, "dmips").at("per_mhz"), 8);
+}
+
+TEST(ScoreReport, WithoutAClockGivesRawScoresAndSaysWhatIsMissing) {
+  BoardScores board = logged_board();
+  board.clock.reset();
+  EXPECT_EQ(json_of(board).at("clock").at("mhz"), nullptr);
+  EXPECT_EQ(result_of(board, "dmips").at("value"), 7020);
+  EXPECT_EQ(result_of(board, "dmips").at("per_mhz"), nullptr);
+  for (const ScoreFormat format : {kTable, kJson, kCsv, kMarkdown, kHtml}) {
+    EXPECT_THAT(report({board}, format), HasSubstr("--mhz N"));
+    EXPECT_THAT(report({board}, format), Not(HasSubstr("DMIPS/MHz")));
+  }
+}
+
+TEST(ScoreReport, NeverShowsAnInvalidResultAsAScore) {
+  const json result = result_of(logged_board(), "mwips");
+  EXPECT_EQ(result.at("valid"), false);
+  EXPECT_EQ(result.at("value"), nullptr);
+  EXPECT_EQ(result.at("per_mhz"), nullptr);
+  for (const ScoreFormat format : {kTable, kJson, kCsv, kMarkdown, kHtml}) {
+    const std::string text = report({logged_board(), logged_board()}, format);
+    EXPECT_THAT(text, HasSubstr("the run was too short"));
+    EXPECT_THAT(text, Not(ContainsRegex("98,?765")));
+  }
+}
+
+TEST(ScoreReport, TakesANonFiniteResultAsInvalid) {
+  BoardScores board = probed_board("a");
+  board.scores[0].value = INFINITY;
+  EXPECT_EQ(result_of(board, "dmips").at("valid"), false);
+  EXPECT_EQ(result_of(board, "dmips", 4).at("scaling"), nullptr);
+}
+
+TEST(ScoreReport, ShowsAnUnknownMetricRaw) {
+  BoardScores board = probed_board("a");
+  board.scores.push_back(own_score("later", "zips", 42, "zips/s"));
+  EXPECT_THAT(report({board}), ContainsRegex("later zips +CPU 0 +42 zips/s +1.2%"));
+  EXPECT_EQ(result_of(board, "zips").at("per_mhz"), nullptr);
+}
+
+TEST(ScoreReport, RanksByScorePerMhzAmongPublishedFigures) {
+  const std::string text = report({probed_board("fast", 4000, 2), probed_board("able", 100)});
+  EXPECT_THAT(text, ContainsRegex(" 1  able: CPU 0 +20 "));
+  EXPECT_THAT(text, ContainsRegex(" 2  Cortex-A76 +8.224 "));
+  EXPECT_THAT(text, ContainsRegex(" 9  fast: CPU 0 +1 "));
+  EXPECT_THAT(text, HasSubstr("https://github.com/EntityFX/anybench/"));
+}
+
+TEST(ScoreReport, GivesAllCoreScoresScalingAndNoRank) {
+  EXPECT_EQ(result_of(probed_board("a"), "dmips", 4).at("scaling"), 3.9);
+  EXPECT_THAT(report({probed_board("a")}), HasSubstr("3.90x"));
+  EXPECT_THAT(report({probed_board("a")}), Not(HasSubstr("a: all 4 cores")));
+}
+
+TEST(ScoreReport, MarksAnEmulatorAndGivesItNoRank) {
+  const std::string text = report({emulated_board(), probed_board("a")});
+  EXPECT_THAT(text, HasSubstr("-  virt (emulator, quick run): CPU 0"));
+  EXPECT_THAT(text, HasSubstr("Emulators are not ranked"));
+  EXPECT_THAT(text, Not(ContainsRegex("virt( [^(]|[^ ])")));
+  EXPECT_EQ(json_of(emulated_board()).at("emulated"), true);
+  EXPECT_EQ(json_of(emulated_board()).at("quick"), true);
+}
+
+TEST(ScoreReport, CallsOnlyTheReferenceProgramsResultCoreMark) {
+  EXPECT_EQ(result_of(logged_board(), "iterations_per_s").at("title"), "CoreMark");
+  EXPECT_EQ(result_of(probed_board("a"), "iterations_per_s").at("title"), "List/matrix/state");
+  EXPECT_THAT(report({probed_board("a")}), HasSubstr("not a CoreMark score"));
+}
+
+TEST(ScoreReport, PointsOutDifferentBuildsAndWork) {
+  std::vector boards(2, BoardScores{.name = "a", .clock = CpuClock{1000}});
+  for (BoardScores& board : boards) {
+    board.scores = {own_score("linpack", "kflops", 5000, "KFLOPS")};
+    board.scores[0].parameters = {{"order", "100"}};
+  }
+  EXPECT_THAT(report(boards), Not(HasSubstr("differ")));
+  boards[1].scores[0].flags = "-O3";
+  boards[1].scores[0].parameters = {{"order", "200"}};
+  EXPECT_THAT(report(boards), HasSubstr("Compilers or flags differ"));
+  EXPECT_THAT(report(boards), HasSubstr("B: GCC 12.2 -O3"));
+  EXPECT_THAT(report(boards), HasSubstr("different work: order is 100 on a, 200 on a"));
+}
+
+TEST(ScoreReport, PutsBoardsSideBySide) {
+  const std::string text = report({probed_board("a"), logged_board()}, kMarkdown);
+  EXPECT_THAT(text, ContainsRegex("Dhrystone +\\| one +\\| +2,000 DMIPS \\(2/MHz\\) \\| +"
+                                  "7,020 DMIPS \\(5.85/MHz\\) \\|"));
+  EXPECT_THAT(text, ContainsRegex("Whetstone +\\| one +\\| +- \\| +invalid \\|"));
+}
+
+TEST(ScoreReport, WritesCsvThatASpreadsheetOpensAsText) {
+  EXPECT_THAT(report({logged_board()}, kCsv), testing::StartsWith("\xef\xbb\xbf"
+                                                                  "board,probe,metric,"));
+  EXPECT_THAT(
+      report({logged_board()}, kCsv),
+      HasSubstr("\r\n\"logs\",\"dhrystone\",\"dmips\",1,,7020,\"DMIPS\",1200,\"user\",5.85,"));
+  for (const std::string start : {"=", "+", "-", "@", " ="}) {
+    const std::string csv = report({board_saying(start + "SUM(\"1\",2)")}, kCsv);
+    EXPECT_THAT(csv, HasSubstr("\"'" + start + "SUM(\"\"1\"\",2)\","));
+    EXPECT_THAT(csv, Not(HasSubstr("\"" + start + "SUM")));
+  }
+}
+
+TEST(ScoreReport, KeepsNamesAsText) {
+  const std::vector boards(2, board_saying("\x1b[2J\n<img>|[a](http://b)"));
+  for (const ScoreFormat format : {kTable, kJson, kCsv, kMarkdown, kHtml}) {
+    EXPECT_THAT(report(boards, format), Not(ContainsRegex("\x1b|2J\n")));
+  }
+  EXPECT_THAT(report(boards, kHtml), Not(HasSubstr("<img")));
+  EXPECT_THAT(report(boards, kMarkdown), HasSubstr(R"(\<img\>\|\[a\](http:\//b))"));
+  EXPECT_THAT(report(boards, kMarkdown), Not(HasSubstr("<img>")));
+}
+
+TEST(ScoreReport, DrawsOnlyACurvesSoundPoints) {
+  BoardScores board = probed_board("a");
+  board.curves = {{"CPU 0", {}, {0, 1024, 2048, 4096, INFINITY, 8192}, {1, 2, NAN, 2, 3}}, {}};
+  const std::string page = report({board}, kHtml);
+  EXPECT_THAT(page, ContainsRegex("<polyline points=\"[0-9.,]+ [0-9.,]+ \""));
+}
+
+TEST(ScoreReport, SaysSoWhenABoardHasNoResults) {
+  for (const ScoreFormat format : {kTable, kMarkdown, kHtml}) {
+    EXPECT_THAT(report({{.name = "a"}, {.name = "b"}}, format), HasSubstr("No results."));
+  }
+  EXPECT_EQ(json_of({.name = "a"}).at("results"), json::array());
+}
+
+}  // namespace
+}  // namespace flame
