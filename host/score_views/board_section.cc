@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <map>
 
 #include "host/score_views/sections.h"
 #include "host/score_views/wording.h"
@@ -94,26 +95,23 @@ ReportTable score_table(const BoardScores& board) {
   return table;
 }
 
-// A probe's metrics share their notes, so each is said once.
+// Scores share their notes, so each is said once, after the probes that it concerns.
 std::vector<ReportNote> score_notes(const BoardScores& board) {
   std::vector<std::string> texts;
-  std::vector<std::string> builds;
-  for (const Score& score : board.scores) add_once(builds, build_text(score));
-  const bool one_build = builds.size() == 1;
+  std::map<size_t, std::vector<std::string>> probes;
   for (const Score& score : board.scores) {
-    const std::string build = one_build ? "" : build_text(score);
-    const std::string origin =
-        joined({score.program, build.empty() ? "" : "built with " + build}, "; ");
-    if (!origin.empty()) add_once(texts, score.probe + ": " + origin);
-    if (!score.parameters.empty()) {
-      add_once(texts, score.probe + ": " + pairs_text(score.parameters));
+    const std::string build = build_text(score);
+    std::vector<std::string> said{score.program, build.empty() ? "" : "built with " + build,
+                                  pairs_text(score.parameters)};
+    said.insert(said.end(), score.notes.begin(), score.notes.end());
+    for (const std::string& text : said) {
+      if (!text.empty()) add_once(probes[add_once(texts, text)], score.probe);
     }
-    for (const std::string& note : score.notes) add_once(texts, score.probe + ": " + note);
   }
-  if (one_build && !builds[0].empty()) texts.push_back("Built with " + builds[0]);
   std::vector<ReportNote> notes;
   notes.reserve(texts.size());
-  for (std::string& text : texts) notes.push_back({std::move(text)});
+  for (const auto& [index, names] : probes)
+    notes.push_back({joined(names, ", ") + ": " + texts[index]});
   return notes;
 }
 

@@ -92,10 +92,12 @@ void note_differing_work(const std::vector<Entry>& entries, ReportSection& secti
 
 void add_published(std::string_view probe, BuildLetters& builds, ReportTable& table,
                    std::vector<ReportNote>& sources) {
-  for (const PublishedScore& known : published_scores()) {
+  std::vector best_first(published_scores().begin(), published_scores().end());
+  std::ranges::stable_sort(best_first, std::greater{}, &PublishedScore::per_mhz);
+  for (const PublishedScore& known : best_first) {
     if (known.probe != probe) continue;
     const std::string mark = fmt::format("[{}]", sources.size() + 1);
-    const double per_mhz = known.value / known.mhz;
+    const double per_mhz = known.per_mhz();
     table.rows.push_back({{"", std::string(known.core), figure_text(per_mhz),
                            fmt::format("{} {} / {} MHz", figure_text(known.value), known.unit,
                                        figure_text(known.mhz)),
@@ -165,6 +167,21 @@ std::string side_by_side_cell(const Score& score, const BoardScores& board) {
   return amount_text(score.value, score) + (detail.empty() ? "" : " (" + detail + ")");
 }
 
+// The benchmarks whose scores are known to come from more than one build.
+std::vector<std::string> differently_built(const std::vector<BoardScores>& boards) {
+  std::map<std::string, std::string> first_builds;
+  std::vector<std::string> probes;
+  for (const BoardScores& board : boards) {
+    for (const Score& score : board.scores) {
+      const std::string build = build_text(score);
+      if (!build.empty() && first_builds.emplace(score.probe, build).first->second != build) {
+        add_once(probes, score.probe);
+      }
+    }
+  }
+  return probes;
+}
+
 }  // namespace
 
 std::vector<ReportSection> ranking_sections(const std::vector<BoardScores>& boards) {
@@ -210,6 +227,9 @@ ReportSection side_by_side_section(const std::vector<BoardScores>& boards) {
     section.notes.push_back(
         {"#2 and on are a board's other clusters or runs, in the order of its "
          "own table."});
+  }
+  if (const std::string probes = joined(differently_built(boards), ", "); !probes.empty()) {
+    section.notes.push_back({"Compilers or flags differ for " + probes + "."});
   }
   for (auto& [key, row] : rows) table.rows.push_back(std::move(row));
   section.tables.push_back(std::move(table));

@@ -77,6 +77,15 @@ std::string grid(const LogAxis& x, const LogAxis& y) {
   return svg + label((kLeft + kRight) / 2, kHeight - 6, "middle", "Footprint");
 }
 
+// For a level that the probe did not find. With several clusters, whose it is would be a guess.
+std::optional<double> described_size(const BoardScores& board, uint32_t level) {
+  if (!board.description || board.description->clusters.size() != 1) return std::nullopt;
+  for (const CacheDescription& cache : board.description->clusters[0].caches) {
+    if (cache.level == level && cache.type != "instruction") return cache.size_bytes;
+  }
+  return std::nullopt;
+}
+
 // Inferred sizes are labelled on the upper line and claimed ones below, since they often coincide.
 std::string levels(const LatencyCurve& curve, const BoardScores& board, const LogAxis& x) {
   std::string svg;
@@ -92,9 +101,10 @@ std::string levels(const LatencyCurve& curve, const BoardScores& board, const Lo
     const auto score = std::ranges::find_if(board.scores, [&](const Score& each) {
       return each.probe == "cache" && each.metric == metric && each.cores == curve.cores;
     });
-    if (score == board.scores.end()) continue;
-    if (score->valid()) mark(level, score->value, "inferred", kTop - 36);
-    if (score->claimed) mark(level, *score->claimed, "claimed", kTop - 18);
+    const bool found = score != board.scores.end();
+    if (found && score->valid()) mark(level, score->value, "inferred", kTop - 36);
+    const std::optional<double> claimed = found ? score->claimed : described_size(board, level);
+    if (claimed) mark(level, *claimed, "claimed", kTop - 18);
   }
   return svg;
 }

@@ -135,7 +135,7 @@ void write_score_json(std::ostream& out, const std::vector<BoardScores>& boards)
                                  {"value", known.value},
                                  {"unit", known.unit},
                                  {"mhz", known.mhz},
-                                 {"per_mhz", known.value / known.mhz},
+                                 {"per_mhz", known.per_mhz()},
                                  {"build", or_null(known.build)},
                                  {"note", known.note},
                                  {"source", fmt::format("{}{}", known.site, known.path)}});

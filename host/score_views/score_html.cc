@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ostream>
+#include <utility>
 
 #include "host/score_views/latency_chart.h"
 #include "host/score_views/score_style.h"
@@ -109,7 +110,7 @@ void write_headline(std::ostream& out, const Score& score, const BoardScores& bo
   const Figures figures = figures_of(score, board);
   std::string lead = figures.value ? amount_text(score.value, score) : "invalid";
   std::string detail = normalized_text(score, figures);
-  if (figures.per_mhz) std::swap(lead, detail);
+  if (figures.per_mhz) detail = std::exchange(lead, figure_text(*figures.per_mhz) + " per MHz");
   const size_t space = std::min(lead.find(' '), lead.size());
   const std::string threads = score.threads > 1 ? fmt::format("{} threads", score.threads) : "";
   out << "<div>" << element("dt", joined({metric_of(score).title, threads}, ", ")) << "<dd><span>"

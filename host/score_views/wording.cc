@@ -32,6 +32,9 @@ std::string normalized_text(const Score& score, const Figures& figures) {
   if (figures.bytes_per_cycle) return figure_text(*figures.bytes_per_cycle) + " bytes/cycle";
   if (figures.cycles) return figure_text(*figures.cycles) + " cycles";
   if (!figures.per_mhz) return "";
+  if (score.probe == "coremark" && !score.own_probe) {
+    return figure_text(*figures.per_mhz) + " CoreMark/MHz";
+  }
   const bool compound = score.unit.empty() || score.unit.find('/') != std::string::npos;
   return amount_text(*figures.per_mhz, score) + (compound ? " per MHz" : "/MHz");
 }

@@ -101,7 +101,9 @@ std::optional<double> scaling_of(const Score& score, const BoardScores& board) {
     return other.threads == 1 && other.probe == score.probe && other.metric == score.metric &&
            other.unit == score.unit && other.program == score.program;
   });
-  if (single == board.scores.end() || !single->valid() || !(single->value > 0)) return std::nullopt;
+  if (single == board.scores.end() || !single->valid() || !std::isnormal(single->value)) {
+    return std::nullopt;
+  }
   return score.value / single->value;
 }
 

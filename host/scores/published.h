@@ -16,6 +16,8 @@ struct PublishedScore {
   std::string_view note;
   std::string_view site;  // With `path`, the source's URL.
   std::string_view path;
+
+  double per_mhz() const { return value / mhz; }
 };
 
 std::span<const PublishedScore> published_scores();

@@ -46,8 +46,8 @@ browserSuite("benchmark report", async (pageTest) => {
 
   await pageTest("opens with each board's figures and marks", "three_boards.html", async (page) => {
     const [gateway, logs, virt] = await page.locator(".card").allInnerTexts();
-    assert.match(gateway ?? "", /1,000 MHz \(measured\)[^]*2 DMIPS\/MHz/);
-    assert.match(logs ?? "", /5\.85 DMIPS\/MHz[^]*Whetstone\s+invalid/);
+    assert.match(gateway ?? "", /1,000 MHz \(measured\)[^]*Dhrystone\s+2 per MHz/);
+    assert.match(logs ?? "", /5\.85 per MHz[^]*Whetstone\s+invalid/);
     assert.match(virt ?? "", /emulator\s*quick run/);
     assert.match(await textOf(page, ".warnings"), /the run was too short/);
   });

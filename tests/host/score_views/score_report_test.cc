@@ -130,6 +130,8 @@ TEST(ScoreReport, CallsOnlyTheReferenceProgramsResultCoreMark) {
   EXPECT_EQ(result_of(logged_board(), "iterations_per_s").at("title"), "CoreMark");
   EXPECT_EQ(result_of(probed_board("a"), "iterations_per_s").at("title"), "List/matrix/state");
   EXPECT_THAT(report({probed_board("a")}), HasSubstr("not a CoreMark score"));
+  EXPECT_THAT(report({probed_board("a")}), Not(HasSubstr("CoreMark/MHz")));
+  EXPECT_THAT(report({logged_board()}), HasSubstr("6.948 CoreMark/MHz"));
 }
 
 TEST(ScoreReport, PointsOutDifferentBuildsAndWork) {
@@ -144,6 +146,8 @@ TEST(ScoreReport, PointsOutDifferentBuildsAndWork) {
   EXPECT_THAT(report(boards), HasSubstr("Compilers or flags differ"));
   EXPECT_THAT(report(boards), HasSubstr("B: GCC 12.2 -O3"));
   EXPECT_THAT(report(boards), HasSubstr("different work: order is 100 on a, 200 on a"));
+  for (BoardScores& board : boards) board.clock.reset();
+  EXPECT_THAT(report(boards), HasSubstr("Compilers or flags differ for linpack"));
 }
 
 TEST(ScoreReport, PutsBoardsSideBySide) {
@@ -181,6 +185,12 @@ TEST(ScoreReport, DrawsOnlyACurvesSoundPoints) {
   board.curves = {{"CPU 0", {}, {0, 1024, 2048, 4096, INFINITY, 8192}, {1, 2, NAN, 2, 3}}, {}};
   const std::string page = report({board}, kHtml);
   EXPECT_THAT(page, ContainsRegex("<polyline points=\"[0-9.,]+ [0-9.,]+ \""));
+}
+
+TEST(ScoreReport, MarksAClaimedLevelThatWasNotFound) {
+  BoardScores board = probed_board("a");
+  board.description->clusters[0].caches.push_back({3, "unified", 8 << 20});
+  EXPECT_THAT(report({board}, kHtml), HasSubstr("L3 claimed 8 MiB"));
 }
 
 TEST(ScoreReport, SaysSoWhenABoardHasNoResults) {
