@@ -98,7 +98,7 @@ void add_published(std::string_view probe, BuildLetters& builds, ReportTable& ta
     if (known.probe != probe) continue;
     const std::string mark = fmt::format("[{}]", sources.size() + 1);
     const double per_mhz = known.per_mhz();
-    table.rows.push_back({{"", std::string(known.core), figure_text(per_mhz),
+    table.rows.push_back({{"", std::string(known.core), per_mhz_text(per_mhz, probe),
                            fmt::format("{} {} / {} MHz", figure_text(known.value), known.unit,
                                        figure_text(known.mhz)),
                            "published " + mark, builds.letter_for(std::string(known.build))},
@@ -128,7 +128,7 @@ ReportSection ranking_section(const std::vector<Entry>& entries) {
     add_once(titles, metric_of(score).title);
     table.rows.push_back(
         {{"", joined({board_label(*entry.board), score.cores}, ": "),
-          figure_text(*entry.figures.per_mhz), arithmetic_text(score, entry.figures),
+          per_mhz_text(*entry.figures.per_mhz, score.probe), arithmetic_text(score, entry.figures),
           score.own_probe ? "our probe" : "log", builds.letter_for(build_text(score))},
          bar_of(entry, *entry.figures.per_mhz)});
   }
@@ -160,10 +160,11 @@ ReportSection ranking_section(const std::vector<Entry>& entries) {
 std::string side_by_side_cell(const Score& score, const BoardScores& board) {
   const Figures figures = figures_of(score, board);
   if (!figures.value) return "invalid";
-  const std::string detail = joined(
-      {figures.per_mhz ? figure_text(*figures.per_mhz) + "/MHz" : normalized_text(score, figures),
-       score.threads > 1 ? fmt::format("{} threads", score.threads) : ""},
-      ", ");
+  const std::string detail =
+      joined({figures.per_mhz ? per_mhz_text(*figures.per_mhz, score.probe) + "/MHz"
+                              : normalized_text(score, figures),
+              score.threads > 1 ? fmt::format("{} threads", score.threads) : ""},
+             ", ");
   return amount_text(score.value, score) + (detail.empty() ? "" : " (" + detail + ")");
 }
 

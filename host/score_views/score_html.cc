@@ -105,12 +105,14 @@ void write_section(std::ostream& out, const ReportSection& section, std::string_
   out << "</section>\n";
 }
 
-// A core-bound score leads with its per-MHz figure, any other with its own.
+// A core-bound score leads with its per-MHz figure; an index, or any other, with its own.
 void write_headline(std::ostream& out, const Score& score, const BoardScores& board) {
   const Figures figures = figures_of(score, board);
   std::string lead = figures.value ? amount_text(score.value, score) : "invalid";
   std::string detail = normalized_text(score, figures);
-  if (figures.per_mhz) detail = std::exchange(lead, figure_text(*figures.per_mhz) + " per MHz");
+  if (figures.per_mhz && score.unit != "index") {
+    detail = std::exchange(lead, per_mhz_text(*figures.per_mhz, score.probe) + " per MHz");
+  }
   const size_t space = std::min(lead.find(' '), lead.size());
   const std::string threads = score.threads > 1 ? fmt::format("{} threads", score.threads) : "";
   out << "<div>" << element("dt", joined({metric_of(score).title, threads}, ", ")) << "<dd><span>"

@@ -15,6 +15,11 @@ std::string figure_text(double number) {
   return fmt::format("{:.4g}", number);
 }
 
+std::string per_mhz_text(double per_mhz, std::string_view probe) {
+  const bool two_decimals = (probe == "dhrystone" || probe == "whetstone") && per_mhz >= 1;
+  return figure_text(two_decimals ? std::round(per_mhz * 100) / 100 : per_mhz);
+}
+
 std::string size_text(double bytes) {
   for (const char* unit : {"B", "KiB", "MiB"}) {
     if (bytes < 1024) return figure_text(bytes) + " " + unit;
@@ -32,11 +37,12 @@ std::string normalized_text(const Score& score, const Figures& figures) {
   if (figures.bytes_per_cycle) return figure_text(*figures.bytes_per_cycle) + " bytes/cycle";
   if (figures.cycles) return figure_text(*figures.cycles) + " cycles";
   if (!figures.per_mhz) return "";
+  const std::string per_mhz = per_mhz_text(*figures.per_mhz, score.probe);
   if (score.probe == "coremark" && !score.own_probe) {
-    return figure_text(*figures.per_mhz) + " CoreMark/MHz";
+    return per_mhz + " CoreMark/MHz";
   }
   const bool compound = score.unit.empty() || score.unit.find('/') != std::string::npos;
-  return amount_text(*figures.per_mhz, score) + (compound ? " per MHz" : "/MHz");
+  return joined({per_mhz, score.unit}, " ") + (compound ? " per MHz" : "/MHz");
 }
 
 std::string arithmetic_text(const Score& score, const Figures& figures) {

@@ -11,6 +11,9 @@ namespace flame {
 // Four significant digits, or all the whole ones: "7,020", "5.85".
 std::string figure_text(double number);
 
+// As such figures are usually quoted: "5.85" for Dhrystone, "6.948" for CoreMark.
+std::string per_mhz_text(double per_mhz, std::string_view probe);
+
 // "32 KiB"
 std::string size_text(double bytes);
 

@@ -33,7 +33,8 @@ async function checkCurve(page: Page): Promise<void> {
     return box.x + box.width / 2;
   };
   const point = (size: string) => middleOf(page.locator("circle", { hasText: RegExp(`^${size}`) }));
-  const [small, medium, large] = [await point("1 KiB"), await point("32 KiB"), await point("1 MiB")];
+  const [small, medium] = [await point("1 KiB"), await point("32 KiB")];
+  const large = await point("1 MiB");
   assert.ok(Math.abs(medium - small - (large - medium)) < 1, "equal ratios are equal steps");
   assert.ok(Math.abs((await middleOf(page.locator("path.inferred").first())) - medium) < 1);
   assert.ok(Math.abs((await middleOf(page.locator("path.claimed").last())) - large) < 1);

@@ -106,7 +106,7 @@ TEST(ScoreReport, ShowsAnUnknownMetricRaw) {
 TEST(ScoreReport, RanksByScorePerMhzAmongPublishedFigures) {
   const std::string text = report({probed_board("fast", 4000, 2), probed_board("able", 100)});
   EXPECT_THAT(text, ContainsRegex(" 1  able: CPU 0 +20 "));
-  EXPECT_THAT(text, ContainsRegex(" 2  Cortex-A76 +8.224 "));
+  EXPECT_THAT(text, ContainsRegex(" 2  Cortex-A76 +8.22  "));
   EXPECT_THAT(text, ContainsRegex(" 9  fast: CPU 0 +1 "));
   EXPECT_THAT(text, HasSubstr("https://github.com/EntityFX/anybench/"));
 }
