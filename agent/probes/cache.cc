@@ -14,8 +14,8 @@
 namespace flame {
 namespace {
 
-// Overflows any first level, and fits most second ones, where a prefetcher would blur the line.
-constexpr uint64_t kPairFootprintBytes = 256 * kKiB;
+// Overflows a first level, and fits most second ones, where a prefetcher would blur the line.
+constexpr uint64_t kPairFootprintBytes = 128 * kKiB;
 constexpr std::array<uint64_t, 5> kPairDistances = {16, 32, 64, 128, 256};
 constexpr uint64_t kMostTlbPages = 8192;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
 
 namespace flame {
 namespace {
@@ -18,7 +19,7 @@ constexpr double kTlbStep = 1.4;
 // its true size if it replaces at random.
 constexpr double kKneeShare = 0.31;
 // A knee is mostly over within this factor of x; a further rise may be another level's.
-constexpr double kKneeSpan = 4;
+constexpr double kKneeSpan = 2.5;
 
 // A median of three removes lone dips. Latency never falls as x grows, so any point above a later
 // one was disturbed.
@@ -136,9 +137,12 @@ std::optional<double> infer_line_bytes(const LatencyCurve& curve) {
   constexpr double kLineStep = 1.15;
   // The last point can only confirm another.
   for (size_t i = 1; i + 1 < curve.size(); ++i) {
-    const double least_ns = std::max(curve[0].ns, curve[i - 1].ns) * kLineStep;
-    const auto is_slower = [&](const CurvePoint& point) { return point.ns >= least_ns; };
-    if (std::all_of(curve.begin() + i, curve.end(), is_slower)) return curve[i].x;
+    const auto [fastest, slowest] =
+        std::ranges::minmax(std::span(curve).first(i), {}, &CurvePoint::ns);
+    if (curve[i].ns < fastest.ns * kLineStep) continue;
+    const CurvePoint after = std::ranges::min(std::span(curve).subspan(i), {}, &CurvePoint::ns);
+    if (after.ns < slowest.ns * kLineStep) break;  // The first rise was noise.
+    return curve[i].x;
   }
   return std::nullopt;
 }

@@ -156,6 +156,7 @@ TEST(CacheInference, TheLineIsWherePairsBecomeSlowerForGood) {
   EXPECT_EQ(infer_line_bytes({{16, 8}, {32, 13}, {64, 13}, {128, 17}, {256, 17}}), 32);
   EXPECT_FALSE(infer_line_bytes({{16, 8}, {32, 13}, {64, 8}, {128, 8.2}, {256, 8}}));
   EXPECT_FALSE(infer_line_bytes({{16, 8}, {32, 8}, {64, 8}, {128, 8}, {256, 13}}));
+  EXPECT_FALSE(infer_line_bytes({{16, 8}, {32, 9}, {64, 10}, {128, 13}, {256, 13}}));
   EXPECT_FALSE(infer_line_bytes({}));
 }
 
