@@ -46,6 +46,7 @@ bool is_word_character(unsigned char c) {
 // Single spaces, and none of what a terminal, an editor or a mail program adds to a line.
 std::string cleaned(std::string_view raw) {
   std::string line = valid_utf8(raw);
+  std::erase(line, '\0');  // Serial consoles pad with it.
   for (const std::string_view blank :
        {"\u00a0", "\u2007", "\u2009", "\u202f", "\u3000", "\u200b", "\ufeff", "\ufffd"}) {
     for (size_t at = 0; (at = line.find(blank, at)) != std::string::npos;) {

@@ -46,9 +46,6 @@ BoardDescription describe_stored_board(std::istream& in, const std::string& sour
   if (bytes.starts_with(kMagic)) return describe_header(bytes, source);
   if (!in.eof()) throw Error(source + " is over 16 MiB; cut the cpuinfo out of it");
   if (auto board = describe_cpuinfo(bytes, source)) return std::move(*board);
-  if (bytes.find('\0') != std::string::npos) {
-    throw Error(source + " is not UTF-8 text; if it is UTF-16, save it again as UTF-8");
-  }
   throw Error(source + " has no cpuinfo: no line like \"processor : 0\" with a core's fields " +
               "after it; give all that `cat /proc/cpuinfo` prints on the board");
 }
