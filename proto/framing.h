@@ -79,6 +79,7 @@ class FrameSplitter {
   // Valid until the next feed. Throws Error on a foreign or newer preamble.
   std::optional<WireFrame> next();
 
+  const std::string& source() const { return source_; }
   uint64_t skipped_bytes() const { return skipped_bytes_; }
 
  private:

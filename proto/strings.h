@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,6 +26,18 @@ inline std::vector<std::string_view> split(std::string_view text, std::string_vi
     text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
   }
   return pieces;
+}
+
+// "CPU 3", "CPUs 0-3,6"
+inline std::string describe_cpus(std::span<const uint32_t> cpus) {
+  std::string text = cpus.size() == 1 ? "CPU " : "CPUs ";
+  for (size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
+    while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1) ++last;
+    if (first > 0) text += ',';
+    text += std::to_string(cpus[first]);
+    if (last > first) text.append("-").append(std::to_string(cpus[last]));
+  }
+  return text;
 }
 
 }  // namespace flame

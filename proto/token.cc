@@ -33,6 +33,15 @@ std::string_view assigned_value(std::string_view line) {
   return is_quoted ? line.substr(1, line.size() - 2) : line;
 }
 
+std::string take_token_variable() {
+  char* variable = std::getenv(kTokenVariable);
+  std::string value = variable ? variable : "";
+  // unsetenv alone would leave it in /proc/PID/environ and on the stack.
+  if (variable) explicit_bzero(variable, value.size());
+  unsetenv(kTokenVariable);
+  return value;
+}
+
 }  // namespace
 
 std::string parse_token(std::string_view text, const std::string& source) {
@@ -67,12 +76,7 @@ std::string read_token_file(const std::string& path) {
 }
 
 std::optional<std::string> given_token(const std::string& token_file) {
-  char* variable = std::getenv(kTokenVariable);
-  const std::string value = variable ? variable : "";
-  // unsetenv alone would leave it in /proc/PID/environ and on the stack.
-  if (variable) explicit_bzero(variable, value.size());
-  unsetenv(kTokenVariable);
-
+  static const std::string value = take_token_variable();  // A host may open several boards.
   if (!token_file.empty()) return read_token_file(token_file);
   if (value.empty()) return std::nullopt;
   return parse_token(value, kTokenVariable);

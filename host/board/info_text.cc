@@ -53,17 +53,6 @@ std::string size_text(std::optional<uint64_t> bytes, std::string_view suffix = "
   return fmt::format("{:.{}g} {}iB{}", amount, amount < 999 ? 3 : 6, "KMG"[power - 1], suffix);
 }
 
-// "CPUs 0, 3-5"
-std::string cpus_text(const std::vector<uint32_t>& cpus) {
-  std::vector<std::string> ranges;
-  for (size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
-    while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1) ++last;
-    ranges.push_back(first == last ? std::to_string(cpus[first])
-                                   : fmt::format("{}-{}", cpus[first], cpus[last]));
-  }
-  return (cpus.size() == 1 ? "CPU " : "CPUs ") + joined(ranges);
-}
-
 void write_summary(std::ostream& out, const BoardDescription& board) {
   out << "Board\n";
   row(out, "Model", or_unknown(board.model));
@@ -97,7 +86,7 @@ void write_cache(std::ostream& out, const CacheDescription& cache) {
   const std::string text =
       joined({cache.size_bytes ? size_text(cache.size_bytes) : "size unknown",
               if_known("{}-way", cache.ways), if_known("{}-byte lines", cache.line_bytes),
-              cache.shared_cpus.size() > 1 ? "shared by " + cpus_text(cache.shared_cpus) : ""});
+              cache.shared_cpus.size() > 1 ? "shared by " + describe_cpus(cache.shared_cpus) : ""});
   row(out, fmt::format("L{} {}", cache.level, cache.type == "unified" ? "cache" : cache.type),
       text + (cache.source == "cpuinfo" ? " (claimed by cpuinfo)" : ""));
 }
@@ -128,8 +117,8 @@ std::string vector_text(const ClusterDescription& cluster) {
 }
 
 void write_cluster(std::ostream& out, const ClusterDescription& cluster) {
-  heading(out,
-          cpus_text(cluster.cpus) + ": " + (cluster.core.empty() ? "unknown core" : cluster.core));
+  heading(out, describe_cpus(cluster.cpus) + ": " +
+                   (cluster.core.empty() ? "unknown core" : cluster.core));
   row(out, "Identifiers", cluster.identifiers);
   row(out, "Note", cluster.core_doubt);
   row(out, "Clock", clock_text(cluster));
@@ -151,7 +140,7 @@ void write_instruction_sets(std::ostream& out, const BoardDescription& board) {
       if (cpu.isa == cluster.isa) cpus.push_back(cpu.id);
     }
     std::string title = "Instruction set";
-    if (cpus.size() < board.cpus.size()) title += " of " + cpus_text(cpus);
+    if (cpus.size() < board.cpus.size()) title += " of " + describe_cpus(cpus);
     if (cluster.isa.starts_with("rv")) title += ": " + cluster.isa.substr(0, cluster.isa.find('_'));
     if (cluster.isa.starts_with("rv") && cluster.isa.find('_') != std::string::npos) {
       title += " and more";
@@ -180,7 +169,7 @@ void write_cycles(std::ostream& out, const std::vector<ClusterDescription>& clus
   const bool alike = std::ranges::all_of(clusters, is_like_first);
   for (const ClusterDescription& cluster : clusters) {
     row(out, "cycles",
-        event_text(cluster.cycles) + (alike ? "" : " (" + cpus_text(cluster.cpus) + ")"));
+        event_text(cluster.cycles) + (alike ? "" : " (" + describe_cpus(cluster.cpus) + ")"));
     if (alike) break;
   }
 }

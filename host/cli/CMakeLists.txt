@@ -1,7 +1,23 @@
 flame_program(flamehost
-  SOURCES agent_path.cc analysis.cc board_options.cc command_line.cc connect.cc console.cc export.cc
-          flame.cc info.cc main.cc recording_flags.cc report.cc
+  SOURCES
+    agent_path.cc
+    analysis.cc
+    bench.cc
+    board_options.cc
+    command_line.cc
+    compare.cc
+    connect.cc
+    console.cc
+    export.cc
+    flame.cc
+    info.cc
+    kept_output.cc
+    main.cc
+    mhz_option.cc
+    recording_flags.cc
+    report.cc
   LINK CLI11::CLI11 flame_board_description
-       flame_formats flame_link flame_recording flame_support flame_views fmt::fmt)
+       flame_formats flame_link flame_recording flame_score_inputs flame_score_views
+       flame_support flame_views fmt::fmt)
 # Parsing flags is never hot, and CLI11 takes three times as long to compile optimized.
 set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0)

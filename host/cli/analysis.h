@@ -34,7 +34,4 @@ Profile analyze_recording(const std::string& input, RecordingAnalyzer& analyzer)
 
 void print_warnings(const Profile& profile);
 
-// Throws UsageError if writing `output` would destroy a recording.
-void check_not_a_recording(const std::string& output);
-
 }  // namespace flame

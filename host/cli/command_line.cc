@@ -76,6 +76,11 @@ void Arguments::positional(const std::string& name, std::string& value, const st
   app_.add_option(name, value, help)->required()->type_name("")->check(refuse_empty);
 }
 
+void Arguments::positional(const std::string& name, std::vector<std::string>& values,
+                           const std::string& help) {
+  app_.add_option(name, values, help)->required()->type_name("")->check(refuse_empty);
+}
+
 void Arguments::option(const std::string& names, const std::string& value_name, std::string& value,
                        const std::string& help) {
   app_.add_option(names, value, help)->type_name(value_name)->group(heading_)->check(refuse_empty);

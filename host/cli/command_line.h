@@ -22,6 +22,9 @@ class Arguments {
 
   void positional(const std::string& name, std::string& value, const std::string& help);
   void optional_positional(const std::string& name, std::string& value, const std::string& help);
+  // One or more.
+  void positional(const std::string& name, std::vector<std::string>& values,
+                  const std::string& help);
   // `names` is like "-o,--output"; `value_name` stands for the value in --help.
   void option(const std::string& names, const std::string& value_name, std::string& value,
               const std::string& help);

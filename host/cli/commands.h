@@ -7,6 +7,8 @@
 namespace flame {
 
 std::unique_ptr<Command> make_agent_path_command();
+std::unique_ptr<Command> make_bench_command();
+std::unique_ptr<Command> make_compare_command();
 std::unique_ptr<Command> make_connect_command();
 std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_flame_command();

@@ -52,6 +52,12 @@ void print_status(std::string_view text) {
   }
 }
 
+void print_step(std::string_view text) {
+  static std::string last;
+  if (isatty(STDERR_FILENO)) return print_status(text);
+  if (std::exchange(last, text) != text) print_note(text);
+}
+
 std::optional<std::string> ask_secret(const std::string& prompt) {
   if (!isatty(STDIN_FILENO)) return std::nullopt;
   const char* answer = getpass(prompt.c_str());

@@ -16,6 +16,9 @@ void print_error(std::string_view text);
 // at doubling intervals, which keeps the log of a day-long run short.
 void print_status(std::string_view text);
 
+// The same on a terminal. Elsewhere a line each time the text changes.
+void print_step(std::string_view text);
+
 // Not echoed. Nothing unless standard input is a terminal.
 std::optional<std::string> ask_secret(const std::string& prompt);
 

@@ -2,6 +2,7 @@
 
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
+#include "host/cli/kept_output.h"
 #include "host/formats/folded.h"
 #include "host/support/output_file.h"
 #include "proto/error.h"
@@ -31,7 +32,7 @@ class ExportCommand : public Command {
         extension == ".svg" || extension == ".html") {
       throw UsageError("export writes text; to draw " + output_ + ", use flamehost flame");
     }
-    if (output_ != "-") check_not_a_recording(output_);
+    if (output_ != "-") check_is_not_data(output_, {input_});
 
     const Profile profile = analysis_.load(input_);
     const Measure& measure = analysis_.view(profile);

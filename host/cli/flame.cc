@@ -3,6 +3,7 @@
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
+#include "host/cli/kept_output.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
 #include "host/views/flame_html.h"
@@ -37,7 +38,7 @@ class FlameCommand : public Command {
     if (extension != ".svg" && extension != ".html" && extension != ".htm") {
       throw UsageError("cannot tell what to draw for " + output_ + "; end it in .html or .svg");
     }
-    check_not_a_recording(output_);
+    check_is_not_data(output_, {input_});
 
     const Profile profile = analysis_.load(input_);
     const Measure& measure = analysis_.view(profile);

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "proto/error.h"
+
 namespace flame {
 
 RecordReader::RecordReader(std::string source, OnRecord on_record)
@@ -21,6 +23,10 @@ void RecordReader::read_frames() {
   while (const std::optional<WireFrame> frame = splitter_.next()) {
     damaged_bytes_ += splitter_.skipped_bytes() - skipped_bytes_seen_;
     skipped_bytes_seen_ = splitter_.skipped_bytes();
+    if (frame->kind == FrameKind::kBench) {
+      throw Error(splitter_.source() +
+                  " holds benchmark results, not a recording; flamehost compare reads it");
+    }
     if (frame->kind == FrameKind::kData && !read_batch(*frame)) {
       damaged_bytes_ += frame->whole.size();
     }

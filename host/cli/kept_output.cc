@@ -1,0 +1,65 @@
+#include "host/cli/kept_output.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "host/cli/console.h"
+#include "host/support/output_file.h"
+#include "proto/error.h"
+#include "proto/framing.h"
+
+namespace flame {
+
+namespace fs = std::filesystem;
+
+void KeptOutput::declare(Arguments& arguments, const std::string& what) {
+  arguments.option("-o,--output", "FILE" + extension_, path_,
+                   what + ", with FILE.html beside it (default: a dated name)");
+  arguments.flag("--force", overwrite_, "Overwrite that file instead of keeping it as .old");
+}
+
+void KeptOutput::check() {
+  if (path_.empty()) path_ = dated_file_name(extension_);
+  const std::string extension = lower_case_extension(path_);
+  const bool names_a_view =
+      extension == ".html" || extension == ".svg" || extension == ".md" || extension == ".csv";
+  std::error_code ignored;
+  if (names_a_view || path_ == "-" || fs::is_other(path_, ignored) || is_standard_output(path_)) {
+    throw UsageError(fmt::format(
+        "-o names the file that keeps what the board sends, as in -o run{}, not {}; run.html is "
+        "written beside it, and flamehost {} writes other formats from it",
+        extension_, path_, extension_ == ".bench" ? "compare" : "flame"));
+  }
+  check_can_create(path_);
+}
+
+void KeptOutput::append(std::string_view frame) {
+  if (!file_ && !file_.emplace(path_, overwrite_).earlier_moved_to().empty()) {
+    print_note("The earlier " + path_ + " is now " + file_->earlier_moved_to());
+  }
+  file_->append(frame);
+}
+
+std::string KeptOutput::page_path() const {
+  const size_t cut = path_.ends_with(extension_) ? extension_.size() : 0;
+  return path_.substr(0, path_.size() - cut) + ".html";
+}
+
+void check_is_not_data(const std::string& output, const std::vector<std::string>& inputs) {
+  std::error_code ignored;
+  if (!fs::is_regular_file(output, ignored)) return;
+  std::string start(kMagic.size(), '\0');
+  std::ifstream(output, std::ios::binary).read(start.data(), std::ssize(start));
+  const auto is_output = [&](const std::string& input) {
+    return fs::equivalent(input, output, ignored);
+  };
+  if (start == kMagic || std::ranges::any_of(inputs, is_output)) {
+    throw UsageError(output +
+                     " holds measurements, which this would overwrite; give -o another name");
+  }
+}
+
+}  // namespace flame

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/cli/command_line.h"
+#include "proto/recording_file.h"
+
+namespace flame {
+
+// The file in which a command keeps what a board sent, and the page beside it.
+class KeptOutput {
+ public:
+  explicit KeptOutput(std::string extension) : extension_(std::move(extension)) {}
+
+  void declare(Arguments& arguments, const std::string& what);
+  // Settles the name, and throws Error now if the file could not be written later.
+  void check();
+
+  // The first frame creates the file, so work that is refused leaves things as they were.
+  void append(std::string_view frame);
+
+  const std::string& path() const { return path_; }
+  std::string page_path() const;
+  uint64_t bytes() const { return file_ ? file_->bytes() : 0; }
+
+ private:
+  std::string extension_;
+  std::string path_;
+  bool overwrite_ = false;
+  std::optional<RecordingFile> file_;
+};
+
+// Throws UsageError if writing `output` would destroy one of `inputs`, a recording or results.
+void check_is_not_data(const std::string& output, const std::vector<std::string>& inputs);
+
+}  // namespace flame

@@ -1,0 +1,30 @@
+#include "host/link/bench_session.h"
+
+#include "host/link/board_task.h"
+
+namespace flame {
+
+wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
+                         const BenchObserver& observer) {
+  wire::Request request;
+  *request.mutable_start_bench() = start;
+  BoardTask task(link, request);
+  while (true) {
+    const BoardTask::Message message = task.next();
+    const auto* reply = std::get_if<wire::Reply>(&message);
+    if (!reply) continue;
+    if (reply->has_bench_progress()) observer.on_progress(reply->bench_progress());
+    if (!reply->has_bench_record()) continue;
+
+    const wire::BenchRecord& record = reply->bench_record();
+    // Or one board could add to another's results, or speak for the user.
+    if (record.has_header() == task.started() || record.has_label()) {
+      throw Error(link.board() + " sent its results out of order");
+    }
+    task.mark_started();
+    observer.on_record(record);
+    if (record.has_end()) return record.end();
+  }
+}
+
+}  // namespace flame

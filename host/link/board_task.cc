@@ -1,0 +1,50 @@
+#include "host/link/board_task.h"
+
+namespace flame {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A slow board may take this long to prove its events and read every process's mappings.
+constexpr auto kStartSilence = 60s;
+// The agent reports once a second; the rest is room for a board that is swamped.
+constexpr auto kRunningSilence = 15s;
+// `timeout` and some terminals deliver one interrupt twice.
+constexpr auto kRepeatedInterrupt = 1s;
+
+}  // namespace
+
+BoardTask::BoardTask(AgentLink& link, const wire::Request& start) : link_(link) {
+  link_.catch_interrupts(true);
+  link_.send(start);
+}
+
+BoardTask::~BoardTask() {
+  link_.catch_interrupts(false);
+}
+
+BoardTask::Message BoardTask::next() {
+  while (true) {
+    AgentLink::Message message = link_.receive(started_ ? kRunningSilence : kStartSilence);
+    if (const auto* frame = std::get_if<WireFrame>(&message)) return *frame;
+    if (auto* reply = std::get_if<wire::Reply>(&message)) {
+      if (reply->has_failure()) throw Error(link_.board() + ": " + reply->failure().text());
+      return std::move(*reply);
+    }
+    on_interrupt();
+  }
+}
+
+void BoardTask::on_interrupt() {
+  const auto now = std::chrono::steady_clock::now();
+  if (!stop_sent_at_) {
+    wire::Request request;
+    request.mutable_stop();
+    link_.send(request);
+    stop_sent_at_ = now;
+  } else if (now - *stop_sent_at_ > kRepeatedInterrupt) {
+    throw Error("interrupted again before " + link_.board() + " had finished");
+  }
+}
+
+}  // namespace flame

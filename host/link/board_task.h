@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <variant>
+
+#include "host/link/agent_link.h"
+
+namespace flame {
+
+// Long work on a board, such as a recording. While this lives, Ctrl-C asks the agent to end the
+// work in good order, and a second one stops waiting for that.
+class BoardTask {
+ public:
+  using Message = std::variant<wire::Reply, WireFrame>;
+
+  BoardTask(AgentLink& link, const wire::Request& start);
+  BoardTask(const BoardTask&) = delete;
+  BoardTask& operator=(const BoardTask&) = delete;
+  ~BoardTask();
+
+  // Throws Error if the agent reports a failure or the link is lost.
+  Message next();
+
+  // From here on the agent is heard from each second, so silence is noticed sooner.
+  void mark_started() { started_ = true; }
+  bool started() const { return started_; }
+
+ private:
+  void on_interrupt();
+
+  AgentLink& link_;
+  std::optional<std::chrono::steady_clock::time_point> stop_sent_at_;
+  bool started_ = false;
+};
+
+}  // namespace flame

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace flame {
+
+// An input is a path, or "-" for standard input.
+std::string input_name(const std::string& input);
+
+// Throws Error, also if there is nothing in it.
+void read_input_in_pieces(const std::string& input,
+                          const std::function<void(std::string_view)>& on_piece);
+
+// For logs, dumps and results, which are small. Throws Error, also above 64 MiB.
+std::string read_input(const std::string& input);
+
+}  // namespace flame

@@ -1,0 +1,1 @@
+flame_test(score_inputs_test SOURCES run_scores_test.cc LINK flame_score_inputs)
