@@ -2,6 +2,7 @@
 
 import { byId } from "./common/dom";
 import { bindInput } from "./input";
+import { followRecording } from "./live";
 import { decodeProfile } from "./model/decode";
 import { sceneMaker } from "./scene";
 import { INITIAL_STATE, type Update } from "./state";
@@ -12,7 +13,7 @@ import { drawTooltip } from "./view/tooltip";
 
 async function main(): Promise<void> {
   showMessage("Loading…");
-  const profile = await decodeProfile(byId("profile").textContent ?? "");
+  let profile = await decodeProfile(byId("profile").textContent ?? "");
   const makeScene = sceneMaker();
   let state = INITIAL_STATE;
   const scene = () => makeScene(profile, state, extent.clientWidth);
@@ -42,6 +43,13 @@ async function main(): Promise<void> {
   };
   watchDensity();
   scroller.focus();
+  if ("live" in document.body.dataset) {
+    void followRecording((next) => {
+      profile = next;
+      drawHeader(profile, scene().measure);
+      update({ cursor: null });
+    });
+  }
 }
 
 main()

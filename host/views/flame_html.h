@@ -11,4 +11,10 @@ namespace flame {
 void write_flame_html(std::ostream& out, const Profile& profile, const Measure& shown_first,
                       std::string_view title);
 
+// The same page, for a server. About once a second it fetches the relative URL `data`, which must
+// answer with page_data(), an ETag and 304 while that is unchanged. The header
+// `X-Recording: ended` marks the last answer.
+void write_live_html(std::ostream& out, const Profile& profile, const Measure& shown_first,
+                     std::string_view title);
+
 }  // namespace flame
