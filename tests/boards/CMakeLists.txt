@@ -15,7 +15,7 @@ foreach(board IN LISTS boards)
   add_test(NAME board.${board} COMMAND board_tests ${board})
   set_tests_properties(board.${board} PROPERTIES LABELS boards TIMEOUT 1500 SKIP_RETURN_CODE 77)
 endforeach()
-add_test(NAME board.aarch64-smp COMMAND board_tests aarch64-smp --gtest_filter=TwoProcessors.*)
+add_test(NAME board.aarch64-smp COMMAND board_tests aarch64-smp --gtest_filter=TwoProcessors.*:Bench.*)
 set_tests_properties(board.aarch64-smp PROPERTIES LABELS boards TIMEOUT 1500)
 # Their clock is this machine's.
 set_tests_properties(board.local board.aarch64-smp PROPERTIES RUN_SERIAL ON)

@@ -1,4 +1,11 @@
 flame_test(end_to_end_test
-  SOURCES bench_test.cc local_test.cc tcp_test.cc
+  SOURCES local_test.cc tcp_test.cc
   LINK flame_test_support nlohmann_json::nlohmann_json
   DEPENDS flamehost flameagent workloads-native)
+
+# A board runs one benchmark at a time.
+flame_test(end_to_end_bench_test
+  SOURCES bench_test.cc
+  LINK flame_test_support nlohmann_json::nlohmann_json
+  DEPENDS flamehost flameagent
+  SERIAL)
