@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "host/cli/console.h"
+#include "host/formats/folded_reader.h"
+#include "host/profile/bare_stacks.h"
 #include "host/support/input_file.h"
 #include "host/support/user_dirs.h"
 #include "proto/error.h"
@@ -13,16 +15,55 @@
 namespace flame {
 namespace {
 
-void check_starts_recording(std::string_view start, const std::string& source) {
-  if (!kMagic.starts_with(start.substr(0, kMagic.size()))) {
-    throw Error(source + " is not a recording; give the .flame file that flamehost connect or " +
-                "flameagent record wrote");
+// Tells the formats apart by their first bytes, which a pipe may deliver one at a time.
+class InputReader {
+ public:
+  InputReader(const std::string& source, const SearchPaths& paths)
+      : recording_(source, paths), folded_(source) {}
+
+  void feed(std::string_view piece) {
+    if (decided_) return is_recording_ ? recording_.feed(piece) : folded_.feed(piece);
+    start_ += piece;
+    if (start_.size() >= kMagic.size()) decide();
   }
-}
+
+  Profile finish() {
+    if (!decided_) decide();
+    return is_recording_ ? recording_.finish() : folded_.finish();
+  }
+
+ private:
+  void decide() {
+    decided_ = true;
+    is_recording_ = kMagic.starts_with(std::string_view(start_).substr(0, kMagic.size()));
+    feed(std::exchange(start_, {}));
+  }
+
+  RecordingAnalyzer recording_;
+  FoldedReader folded_;
+  std::string start_;
+  bool decided_ = false;
+  bool is_recording_ = false;
+};
 
 }  // namespace
 
 void Analysis::declare(Arguments& arguments) {
+  declare_without_filters(arguments);
+  arguments.heading("Filters");
+  arguments.option("--pid", "PID,...", filters_.pids, "Only these processes");
+  arguments.option("--process", "NAME|PID,...", filters_.processes, "The same, by name or id");
+  arguments.option("--tid", "TID,...", filters_.tids, "Only these threads");
+  arguments.option("--comm,--comms", "NAME,...", filters_.comms, "Only threads of these names");
+  arguments.option("--thread", "NAME|TID,...", filters_.threads, "The same, by name or id");
+  arguments.option("-C,--cpu", "CPUS", filters_.cpus, "Only these processors, as in 0,2-3");
+  arguments.option("--time", "START,END", filters_.time,
+                   "From the recording's start, as in 1.5,4 or 500ms,2s; either may be left out");
+  arguments.option("--focus", "REGEX", filters_.focus, "Only stacks with a matching function");
+  arguments.option("--ignore", "REGEX", filters_.ignore, "No stacks with a matching function");
+}
+
+void Analysis::declare_without_filters(Arguments& arguments) {
   arguments.heading("Symbols and measure");
   arguments.option("-s,--symbols", "PATH", symbols_,
                    "An unstripped binary, a debug file, or a tree to search; repeatable");
@@ -39,12 +80,17 @@ SearchPaths Analysis::search_paths() const {
 }
 
 Profile Analysis::load(const std::string& input) const {
-  RecordingAnalyzer analyzer(input_name(input), search_paths());
-  return analyze_recording(input, analyzer);
+  const Filter filter(filters_);
+  InputReader reader(input_name(input), search_paths());
+  read_input_in_pieces(input, [&](std::string_view piece) { reader.feed(piece); });
+  Profile profile = reader.finish();
+  filter.apply(profile, input_name(input));
+  return profile;
 }
 
 const Measure& Analysis::view(const Profile& profile) const {
   if (view_.empty() || view_ == "cpu") return profile.measures.front();
+  if (has_bare_stacks(profile)) throw Error("folded text has one measure only; leave out --view");
   std::vector<std::string> names;
   for (const Measure& measure : profile.measures) {
     if (measure.name == view_) return measure;
@@ -55,16 +101,14 @@ const Measure& Analysis::view(const Profile& profile) const {
 }
 
 Profile analyze_recording(const std::string& input, RecordingAnalyzer& analyzer) {
-  bool first = true;
-  read_input_in_pieces(input, [&](std::string_view piece) {
-    if (std::exchange(first, false)) check_starts_recording(piece, input_name(input));
-    analyzer.feed(piece);
-  });
+  read_input_in_pieces(input, [&](std::string_view piece) { analyzer.feed(piece); });
   return analyzer.finish();
 }
 
 void print_warnings(const Profile& profile) {
-  for (const Warning& warning : profile.warnings) print_warning(warning.text);
+  for (const Warning& warning : profile.warnings) {
+    (warning.code == kFilteredCode ? print_note : print_warning)(warning.text);
+  }
 }
 
 }  // namespace flame

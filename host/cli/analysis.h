@@ -5,19 +5,24 @@
 
 #include "host/binaries/binary_finder.h"
 #include "host/cli/command_line.h"
+#include "host/profile/filter.h"
 #include "host/profile/profile.h"
 #include "host/recording/recording_analyzer.h"
 
 namespace flame {
 
+inline constexpr const char* kInputHelp = "A recording or folded stacks, or - for standard input";
+
 // The flags and steps shared by every command that reads a profile.
 class Analysis {
  public:
   void declare(Arguments& arguments);
+  // For a command that records, whose --pid and --cpu say what to sample.
+  void declare_without_filters(Arguments& arguments);
 
   SearchPaths search_paths() const;
 
-  // `input` is a path, or "-" for standard input.
+  // `input` is a path, or "-" for standard input: a recording or folded text. Applies the filters.
   Profile load(const std::string& input) const;
 
   // The measure that --view names.
@@ -27,6 +32,7 @@ class Analysis {
   std::vector<std::string> symbols_;
   std::string sysroot_;
   std::string view_;
+  FilterFlags filters_;
 };
 
 // Feeds the whole of `input` to the analyzer.

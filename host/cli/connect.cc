@@ -54,7 +54,7 @@ class ConnectCommand : public Command {
     arguments.flag("--json", json_, "Print the functions as JSON");
     board_options_.declare(arguments);
     declare_recording_flags(arguments, flags_);
-    analysis_.declare(arguments);
+    analysis_.declare_without_filters(arguments);
   }
 
   int run() override {

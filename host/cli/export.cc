@@ -18,7 +18,7 @@ class ExportCommand : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.positional("INPUT", input_, "A recording, or - for standard input");
+    arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("-f,--format", "FORMAT", format_, "folded (the default)");
     arguments.option("-o,--output", "OUT", output_, "Default: standard output");
     analysis_.declare(arguments);

@@ -18,11 +18,12 @@ class FlameCommand : public Command {
   Help help() const override {
     return {"flame", "Draw a flame graph of a recording",
             "  flamehost flame run.flame -s build/ -o run.svg\n"
+            "  flamehost flame perf.folded --focus '^parse' -o parse.html\n"
             "  flamehost flame run.flame -s build/ --sysroot rootfs/ -o run.html"};
   }
 
   void declare(Arguments& arguments) override {
-    arguments.positional("INPUT", input_, "A recording, or - for standard input");
+    arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("-o,--output", "OUT", output_,
                      "An .html or .svg file (default: INPUT's name, as .html)");
     arguments.option("--title", "TEXT", title_, "The graph's heading");

@@ -13,11 +13,12 @@ class ReportCommand : public Command {
   Help help() const override {
     return {"report", "List a recording's functions, hottest first",
             "  flamehost report run.flame -s build/\n"
+            "  flamehost report run.flame -s build/ --thread uplink --time 2s,5s\n"
             "  flamehost report run.flame -s build/ --modules"};
   }
 
   void declare(Arguments& arguments) override {
-    arguments.positional("INPUT", input_, "A recording, or - for standard input");
+    arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("--limit", "ROWS", options_.max_rows, "List only this many functions");
     arguments.flag("--modules", options_.modules, "List each binary and the state of its symbols");
     arguments.flag("--json", json_, "Print JSON");

@@ -4,6 +4,7 @@
 #include <map>
 #include <ostream>
 
+#include "host/profile/bare_stacks.h"
 #include "host/support/text.h"
 
 namespace flame {
@@ -41,10 +42,10 @@ void write_folded(std::ostream& out, const Profile& profile, const Measure& meas
     for (StackId stack = leaf; stack != kEmptyStack; stack = profile.stacks[stack].parent) {
       path.push_back(profile.stacks[stack].frame);
     }
-    std::string text = folded_name(profile.strings[comm]);
+    std::string text = has_bare_stacks(profile) ? "" : folded_name(profile.strings[comm]);
     std::reverse(path.begin(), path.end());
     for (const FrameId frame : path) {
-      text.append(";").append(names[frame]);
+      text.append(text.empty() ? "" : ";").append(names[frame]);
     }
     by_text[std::move(text)] += weight;
   }

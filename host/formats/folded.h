@@ -7,6 +7,7 @@
 namespace flame {
 
 // "comm;outermost;...;leaf WEIGHT", one line for each distinct stack of names, in byte order.
+// Bare stacks get no comm.
 // The format has no escapes, so ';' in a name becomes ':' and control characters are spelled out.
 void write_folded(std::ostream& out, const Profile& profile, const Measure& measure);
 

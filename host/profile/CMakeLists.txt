@@ -1,3 +1,8 @@
 flame_library(flame_profile
   SOURCES profile.cc profile_builder.cc
   PRIVATE deps::boost flame_support)
+
+flame_library(flame_filter
+  SOURCES filter.cc filter_conditions.cc
+  PUBLIC flame_profile
+  PRIVATE deps::re2 flame_proto flame_support fmt::fmt)

@@ -53,8 +53,8 @@ double complete_share(const Profile& profile, const Measure& measure) {
   std::vector<bool> complete(profile.stacks.size());
   for (StackId id = 1; id < profile.stacks.size(); ++id) {
     const StackNode& node = profile.stacks[id];
-    complete[id] =
-        node.parent == kEmptyStack ? !profile.frames[node.frame].truncated : complete[node.parent];
+    complete[id] = !profile.frames[node.frame].truncated &&
+                   (node.parent == kEmptyStack || complete[node.parent]);
   }
   uint64_t weight = 0;
   for (size_t row = 0; row < measure.size(); ++row) {

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "host/profile/bare_stacks.h"
+
 namespace flame {
 namespace {
 
@@ -26,7 +28,7 @@ class TreeBuilder {
 
   void add(ThreadId thread, StackId leaf, uint64_t weight) {
     const FunctionId comm = table_.of_thread[thread];
-    uint32_t node = child(0, comm, false);
+    uint32_t node = has_bare_stacks(profile_) ? 0 : child(0, comm, false);
     unseen_.clear();
     for (StackId stack = leaf; stack != kEmptyStack; stack = profile_.stacks[stack].parent) {
       if (const auto seen = by_stack_.find(pair_key(comm, stack)); seen != by_stack_.end()) {

@@ -57,6 +57,10 @@ void write_functions(std::ostream& out, const Profile& profile, const Measure& m
                      size_t max_rows) {
   std::vector<Row> rows = hottest_first(profile, measure);
   const uint64_t whole = total_weight(measure);
+  if (whole == 0 && !filter_line(profile).empty()) {
+    out << "No sample passes the filters.\n";
+    return;
+  }
   if (rows.empty()) {
     out << (whole == 0 ? "No samples were recorded.\n" : "No sample has a stack.\n");
     return;
@@ -79,7 +83,7 @@ void write_functions(std::ostream& out, const Profile& profile, const Measure& m
   };
   const auto share = [&](uint64_t part) { return fmt::format("{:.2f}%", percent(part, whole)); };
 
-  write_line("self", "total", unit, "function", "module");
+  write_line("self", "total", unit, "function", profile.modules.empty() ? "" : "module");
   for (const Row& row : rows) {
     write_line(share(row.self), share(row.total), std::to_string(row.self),
                shown_name(row.function), printable(module_name(profile, row.function.module)));
@@ -135,7 +139,11 @@ void write_report_table(std::ostream& out, const Profile& profile, const Measure
   const std::string board = board_line(profile.origin);
   out << printable(profile_title(profile.origin) + (board.empty() ? "" : " (" + board + ")"))
       << '\n'
-      << printable(measure_line(profile, measure)) << "\n\n";
+      << printable(measure_line(profile, measure)) << '\n';
+  if (const std::string filters = filter_line(profile); !filters.empty()) {
+    out << printable(filters) << '\n';
+  }
+  out << '\n';
   if (options.modules) {
     write_modules(out, profile);
   } else {

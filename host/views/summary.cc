@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/profile/bare_stacks.h"
+#include "host/profile/filter.h"
+
 namespace flame {
 namespace {
 
@@ -57,13 +60,22 @@ std::string board_line(const Origin& origin) {
 
 std::string measure_line(const Profile& profile, const Measure& measure) {
   const uint64_t total = total_weight(measure);
+  // Folded text need not say what it lost or cut.
+  const bool bare = has_bare_stacks(profile);
+  const double complete = complete_percent(profile, measure);
   return joined({
-      event_text(measure),
+      bare ? "folded stacks" : event_text(measure),
       duration_text(profile.origin.duration_ns),
       measure.unit == "samples" ? counted(total, "sample") : grouped(total) + " " + measure.unit,
-      total > 0 ? fmt::format("{:.1f}% complete stacks", complete_percent(profile, measure)) : "",
-      grouped(profile.lost) + " lost",
+      total > 0 && (!bare || complete < 100) ? fmt::format("{:.1f}% complete stacks", complete)
+                                             : "",
+      bare ? "" : grouped(profile.lost) + " lost",
   });
+}
+
+std::string filter_line(const Profile& profile) {
+  const auto found = std::ranges::find(profile.warnings, kFilteredCode, &Warning::code);
+  return found == profile.warnings.end() ? "" : found->text;
 }
 
 std::vector<std::string> caveats(const Profile& profile, const Measure& measure) {

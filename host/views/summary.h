@@ -18,6 +18,9 @@ std::string board_line(const Origin& origin);
 // "cpu-clock at 99 Hz · 10.0 s · 1,980 samples · 99.1% complete stacks · 0 lost"
 std::string measure_line(const Profile& profile, const Measure& measure);
 
+// "filtered by --pid 412: kept 25.0% of the samples (50 of 200)"; empty without filters.
+std::string filter_line(const Profile& profile);
+
 // What makes the picture less than whole: the warnings, lost samples and cut stacks.
 std::vector<std::string> caveats(const Profile& profile, const Measure& measure);
 

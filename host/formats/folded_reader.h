@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/profile/profile_builder.h"
+
+namespace flame {
+
+// Reads "outermost;...;leaf WEIGHT" lines into a profile of bare stacks, in memory that grows with
+// the distinct stacks only. Throws Error, with the line's number, at what it cannot read.
+class FoldedReader {
+ public:
+  static constexpr size_t kMaxLineBytes = 16 << 20;
+
+  // `source` names the input in messages.
+  explicit FoldedReader(std::string source);
+
+  void feed(std::string_view bytes);
+  Profile finish();
+
+ private:
+  // A line above the data that reads as a stack of one frame or as a title: "Test run 3".
+  struct Doubtful {
+    size_t line_number = 0;
+    std::string name;
+    uint64_t weight = 0;
+    bool set_apart = false;  // No stack follows it directly.
+  };
+
+  void end_line();
+  void read_line(std::string_view line);
+  void skip(size_t line_number, std::string_view line);
+  void add(std::string_view frames, uint64_t weight);
+  FrameId frame(std::string_view name);
+  void settle(const Doubtful& line);
+  [[noreturn]] void refuse_line(std::string_view line, std::string_view why) const;
+  [[noreturn]] void refuse_input(std::string_view why) const;
+
+  std::string source_;
+  ProfileBuilder builder_;
+  Measure measure_{.name = "folded"};
+  std::vector<uint32_t> row_of_stack_;  // From 1; 0 for none.
+  uint64_t total_ = 0;
+  std::string line_;
+  size_t line_number_ = 1;
+  bool after_carriage_return_ = false;
+  size_t skipped_ = 0;
+  bool always_two_numbers_ = true;
+  std::vector<Doubtful> doubtful_;
+};
+
+}  // namespace flame
