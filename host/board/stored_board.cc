@@ -1,5 +1,6 @@
 #include "host/board/stored_board.h"
 
+#include "host/support/input_file.h"
 #include "proto/bench.pb.h"
 #include "proto/error.h"
 #include "proto/framing.h"
@@ -38,13 +39,11 @@ BoardDescription describe_header(std::string_view bytes, const std::string& sour
 
 }  // namespace
 
-BoardDescription describe_stored_board(std::istream& in, const std::string& source) {
-  std::string bytes(kMaxBytes, '\0');
-  bytes.resize(in.read(bytes.data(), std::ssize(bytes)).gcount());
-  if (in.bad()) throw errno_error("cannot read " + source);
-  if (bytes.empty()) throw Error(source + " is empty");
+BoardDescription describe_stored_board(const std::string& input) {
+  const std::string bytes = read_input_start(input, kMaxBytes);
+  const std::string source = input_name(input);
   if (bytes.starts_with(kMagic)) return describe_header(bytes, source);
-  if (!in.eof()) throw Error(source + " is over 16 MiB; cut the cpuinfo out of it");
+  if (bytes.size() == kMaxBytes) throw Error(source + " is over 16 MiB; cut the cpuinfo out of it");
   if (auto board = describe_cpuinfo(bytes, source)) return std::move(*board);
   throw Error(source + " has no cpuinfo: no line like \"processor : 0\" with a core's fields " +
               "after it; give all that `cat /proc/cpuinfo` prints on the board");

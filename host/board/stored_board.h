@@ -1,6 +1,5 @@
 #pragma once
 
-#include <istream>
 #include <string>
 
 #include "host/board/description.h"
@@ -8,7 +7,7 @@
 namespace flame {
 
 // The board of a recording, of the first run in a .bench file, or of a text with a cpuinfo in it,
-// told apart by content. Throws Error, naming `source`.
-BoardDescription describe_stored_board(std::istream& in, const std::string& source);
+// told apart by content. `input` is a path, or "-". Throws Error.
+BoardDescription describe_stored_board(const std::string& input);
 
 }  // namespace flame

@@ -1,7 +1,6 @@
 #include "host/board/info.h"
 
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 
 #include "host/board/stored_board.h"
@@ -21,13 +20,6 @@ bool names_file(const std::string& name) {
   return name == "-" || name.starts_with('/') || name.starts_with('.') || extension == ".flame" ||
          extension == ".bench" ||
          (name != "local" && std::filesystem::is_regular_file(name, ignored));
-}
-
-BoardDescription describe_file(const std::string& path) {
-  if (path == "-") return describe_stored_board(std::cin, "standard input");
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw errno_error("cannot open " + path);
-  return describe_stored_board(file, path);
 }
 
 BoardDescription ask_agent(AgentLink link) {
@@ -70,8 +62,9 @@ class InfoCommand : public Command {
 
  private:
   BoardDescription describe() const {
-    if (!cpuinfo_.empty()) return describe_file(cpuinfo_);
-    return names_file(board_) ? describe_file(board_) : ask_agent(board_options_.open(board_));
+    if (!cpuinfo_.empty()) return describe_stored_board(cpuinfo_);
+    return names_file(board_) ? describe_stored_board(board_)
+                              : ask_agent(board_options_.open(board_));
   }
 
   std::string board_;

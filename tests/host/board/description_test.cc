@@ -11,6 +11,7 @@
 #include "proto/bench.pb.h"
 #include "proto/framing.h"
 #include "tests/support/errors.h"
+#include "tests/support/files.h"
 
 namespace flame {
 namespace {
@@ -196,13 +197,15 @@ TEST(Board, UnderAUserModeEmulatorDoesNotTakeTheHostsCores) {
 
 TEST(StoredBoard, ComesFromBenchmarkResultsAndBadFilesAreExplained) {
   const auto cores = [](const std::string& bytes) {
-    std::istringstream in(bytes);
-    return summarize_cores(describe_stored_board(in, "file"));
+    const test::TempDir folder;
+    test::write_file(folder / "file", bytes);
+    return summarize_cores(describe_stored_board(folder / "file"));
   };
   wire::BenchRecord record;
   *record.mutable_header()->mutable_board() = vendor_board();
   EXPECT_EQ(cores(preamble() + bench_frame(record.SerializeAsString())), "2 x T-Head C910");
   EXPECT_THAT(error_of([&] { cores(preamble()); }), HasSubstr("lost its header"));
+  EXPECT_THAT(error_of([&] { cores(std::string(kMaxMessageBytes + 1, 'x')); }), HasSubstr("over"));
   EXPECT_THAT(error_of([&] { cores("hello"); }), HasSubstr("has no cpuinfo"));
 }
 
