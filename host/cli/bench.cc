@@ -33,7 +33,7 @@ class BenchCommand : public Command {
     arguments.flag("--quick", quick_, "Shorter and rougher, and marked so");
     arguments.option("--mhz", "N", mhz_, "Divide by this clock instead of the measured one");
     arguments.option("--name", "NAME", name_,
-                     "The board's name in reports (default: its hostname)");
+                     "Its name in reports (default: hostname; of several, BOARD)");
     output_.declare(arguments, "The results");
     arguments.flag("--json", json_, "Print JSON");
     board_options_.declare(arguments);
@@ -47,9 +47,16 @@ class BenchCommand : public Command {
     output_.check();
 
     std::vector<std::string> failures;
+    bool interrupted = false;
     for (const std::string& board : boards_) {
+      if (interrupted) {
+        print_warning(board + " was not run");
+        continue;
+      }
+      // Boards that run the same image have the same hostname.
+      if (boards_.size() > 1) label_.mutable_label()->set_name(board);
       try {
-        if (run_on(board).interrupted()) break;
+        interrupted = run_on(board).interrupted();
       } catch (const Error& error) {
         failures.emplace_back(error.what());
       }

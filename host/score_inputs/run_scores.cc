@@ -29,6 +29,7 @@ std::string invalid_reason(const wire::ProbeResult& result, const wire::Measurem
   return result.error();
 }
 
+// As the agent defines it when it decides whether a probe is steady.
 std::optional<double> spread_of(const wire::Measurement& measurement) {
   std::vector<double> repeats(measurement.repeats().begin(), measurement.repeats().end());
   if (repeats.size() < 2 ||
@@ -36,7 +37,12 @@ std::optional<double> spread_of(const wire::Measurement& measurement) {
     return std::nullopt;
   }
   std::ranges::sort(repeats);
-  return (repeats.back() - repeats.front()) / repeats[repeats.size() / 2];
+  const auto quantile = [&](double share) {
+    const double place = share * static_cast<double>(repeats.size() - 1);
+    const auto below = static_cast<size_t>(place);
+    return std::lerp(repeats[below], repeats[below + 1], place - std::floor(place));
+  };
+  return (quantile(0.75) - quantile(0.25)) / quantile(0.5);
 }
 
 std::optional<double> kernel_claim(const ClusterDescription& cluster, const std::string& metric) {
@@ -105,6 +111,12 @@ class RunReader {
         .compiler = valid_utf8(run_.header.compiler()),
         .flags = valid_utf8(run_.header.flags())};
     std::ranges::sort(score.parameters);
+    // They belong with the other flags, since -fno-inline alone moves a Dhrystone score.
+    std::erase_if(score.parameters, [&](const auto& parameter) {
+      if (parameter.first != "extra_flags") return false;
+      score.flags += " " + parameter.second;
+      return true;
+    });
     if (!run_.header.c_library().empty()) {
       score.parameters.emplace_back("c_library", valid_utf8(run_.header.c_library()));
     }

@@ -90,6 +90,12 @@ void take_clock_from_cpuinfo(BoardScores& board) {
   board.clock = {highest, ClockSource::kCpuinfo};
   board.warnings.push_back(fmt::format(
       "{:.0f} MHz is what its cpuinfo claims, which can be false; --mhz overrides it", highest));
+  for (const ClusterDescription& cluster : board.description->clusters) {
+    if (cluster.core_doubt.empty()) continue;
+    board.warnings.push_back(
+        fmt::format("the cpuinfo that gives the clock leaves the core in doubt ({}). {}",
+                    cluster.core, cluster.core_doubt));
+  }
 }
 
 BoardScores read_logs(const InputGroup& group, std::optional<double> user_mhz) {

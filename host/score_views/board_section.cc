@@ -19,13 +19,30 @@ std::string date_text(int64_t unix_s) {
 
 std::string caches_text(const ClusterDescription& cluster) {
   std::vector<std::string> caches;
+  bool from_cpuinfo = false;
   for (const CacheDescription& cache : cluster.caches) {
     if (!cache.size_bytes) continue;
+    from_cpuinfo |= cache.source == "cpuinfo";
     const std::string type = cache.type == "unified" ? "" : cache.type;
     caches.push_back(
         joined({fmt::format("L{}", cache.level), type, size_text(*cache.size_bytes)}, " "));
   }
-  return joined(caches, ", ");
+  return joined(caches, ", ") + (from_cpuinfo ? " (claimed by cpuinfo)" : "");
+}
+
+// Of x86's hundred flags, only those that `info` explains.
+std::string isa_text(const BoardDescription& board) {
+  std::vector<std::string> parts;
+  if (board.arch != "x86_64") {
+    for (const CpuDescription& cpu : board.cpus) add_once(parts, cpu.isa);
+    return joined(parts, "; ");
+  }
+  for (const ClusterDescription& cluster : board.clusters) {
+    for (const IsaFeature& feature : cluster.features) {
+      if (!feature.meaning.empty()) add_once(parts, feature.name);
+    }
+  }
+  return joined(parts, " ");
 }
 
 NamedValues description_facts(const BoardDescription& board) {
@@ -33,10 +50,12 @@ NamedValues description_facts(const BoardDescription& board) {
                     {"Cores", summarize_cores(board)},
                     {"System", joined({board.arch, board.kernel_release}, ", Linux ")},
                     {"Memory", board.memory_bytes ? size_text(*board.memory_bytes) : ""},
-                    {"Emulator", board.emulator}};
-  std::vector<std::string> isas;
-  for (const CpuDescription& cpu : board.cpus) add_once(isas, cpu.isa);
-  facts.emplace_back("ISA", joined(isas, "; "));
+                    {"Emulator", board.emulator},
+                    {"Virtual machine", board.hypervisor}};
+  std::vector<std::string> doubts;
+  for (const ClusterDescription& cluster : board.clusters) add_once(doubts, cluster.core_doubt);
+  facts.emplace_back("Note", joined(doubts, " "));
+  facts.emplace_back("ISA", isa_text(board));
   std::vector<std::string> governors;
   for (const ClusterDescription& cluster : board.clusters) {
     add_once(governors, cluster.governor);
@@ -177,8 +196,12 @@ ReportSection method_section(const std::vector<BoardScores>& boards) {
   for (const std::string& probe : probes) section.facts.emplace_back(probe, probe_method(probe));
   if (!probes.empty()) {
     section.facts.emplace_back("Spread",
-                               "The highest of a probe's repeats less the lowest, over their "
-                               "median. A smaller difference between boards means little.");
+                               "The distance between the quartiles of a probe's repeats, over "
+                               "their median. A smaller difference between boards means little.");
+    section.facts.emplace_back(
+        "Clock",
+        "Measured on the probe's cores before and after it, by a cycle counter or a chain of "
+        "dependent instructions. A score uses the mean of the two, unless --mhz overrides it.");
   }
   if (has_logs) {
     section.facts.emplace_back("Logs",

@@ -89,12 +89,17 @@ std::optional<double> described_size(const BoardScores& board, uint32_t level) {
 // Inferred sizes are labelled on the upper line and claimed ones below, since they often coincide.
 std::string levels(const LatencyCurve& curve, const BoardScores& board, const LogAxis& x) {
   std::string svg;
+  std::vector<std::string> lines;
   const auto mark = [&](int level, double bytes, std::string_view style, double top) {
     if (!x.holds(bytes)) return;
-    const bool near_edge = x.at(bytes) > kRight - 110;
+    // Said once a line, or the labels of levels a few times apart would overlap.
+    if (const size_t count = lines.size(); add_once(lines, std::string(style)) == count) {
+      svg += label(kLeft - 8, top + 9, "end", style, style);
+    }
+    const bool near_edge = x.at(bytes) > kRight - 45;
     svg += upright(x.at(bytes), top, style) +
            label(x.at(bytes) + (near_edge ? -5 : 5), top + 9, near_edge ? "end" : "start",
-                 fmt::format("L{} {} {}", level, style, size_text(bytes)), style);
+                 fmt::format("L{} {}", level, size_text(bytes)), style);
   };
   for (int level = 1; level <= 9; ++level) {
     const std::string metric = fmt::format("l{}_bytes", level);

@@ -49,6 +49,11 @@ void write_indented(std::ostream& out, const std::vector<std::string>& cells) {
   out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
 }
 
+// The repository alone: the whole address of a log fills two lines of a terminal.
+std::string short_url(const std::string& url) {
+  return url.substr(0, url.find("/blob/"));
+}
+
 void write_terminal_section(std::ostream& out, const ReportSection& section) {
   out << printable(section.title) << '\n';
   ReportTable facts{{{}, {}}};
@@ -61,7 +66,7 @@ void write_terminal_section(std::ostream& out, const ReportSection& section) {
   }
   if (!section.tables.empty() && !section.notes.empty()) out << '\n';
   for (const ReportNote& note : section.notes) {
-    write_indented(out, {joined({printable(note.text), note.url}, " ")});
+    write_indented(out, {joined({printable(note.text), short_url(note.url)}, " ")});
   }
 }
 
@@ -93,11 +98,12 @@ void write_markdown_section(std::ostream& out, const ReportSection& section) {
 
 }  // namespace
 
-// A terminal is read from its end, so the user's own results and the warnings come last.
+// The warnings come last, where a terminal leaves them in view.
 void write_score_table(std::ostream& out, const std::vector<BoardScores>& boards) {
-  std::vector<ReportSection> sections = ranking_sections(boards);
-  for (const BoardScores& board : boards) sections.push_back(board_section(board));
+  std::vector<ReportSection> sections;
+  std::ranges::transform(boards, std::back_inserter(sections), board_section);
   sections.push_back(side_by_side_section(boards));
+  std::ranges::move(ranking_sections(boards), std::back_inserter(sections));
   sections.push_back(warning_section(boards));
   const char* gap = "";
   for (const ReportSection& section : sections) {

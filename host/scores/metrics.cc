@@ -66,21 +66,26 @@ constexpr KnownMetric kMetrics[] = {
 
 constexpr std::pair<std::string_view, std::string_view> kMethods[] = {
     {"dhrystone",
-     "An independent implementation of Dhrystone 2.1: integer, string and call work that fits in "
-     "the first cache. Its final values are checked. One DMIPS is 1,757 runs a second. The "
+     "An independent implementation of Dhrystone 2.1, built without inlining as its ground rules "
+     "ask: integer, string and call work that fits in the first cache. The score is the median of "
+     "the repeats, and every final value is checked. One DMIPS is 1,757 runs a second. The "
      "compiler and the C library's string functions weigh heavily."},
     {"coremark",
-     "List, matrix and state-machine work, checked by CRC. It is an independent implementation of "
-     "the work that CoreMark 1.0 does. It is not EEMBC's benchmark, and gives no CoreMark score."},
+     "List, matrix and state-machine work, checked by the CRCs of two sets of seeds. The score is "
+     "the median of the repeats. It is an independent implementation of the work that CoreMark 1.0 "
+     "does. It is not EEMBC's benchmark, and gives no CoreMark score."},
     {"stream",
      "An independent variant of the STREAM kernels, over three arrays of doubles whose contents "
-     "are "
-     "checked. A MB is a million bytes; traffic from write allocation is not counted. Memory does "
-     "not speed up with the core, so bandwidth is not ranked per MHz."},
+     "are checked. Each is at least four times the last cache, unless a note says otherwise. The "
+     "score is the best round after the first. A MB is a million bytes; traffic from write "
+     "allocation is not counted. Memory does not speed up with the core, so bandwidth is not "
+     "ranked per MHz."},
     {"cache",
-     "Each load gives the address of the next, in a random order that prefetchers cannot follow. "
-     "Levels and sizes are inferred from the steps in the curve, so they are estimates. A latency "
-     "is the whole time of a load, not the penalty over the level before."},
+     "Each load gives the address of the next. The order is random within eight pages at a time, "
+     "which hinders prefetchers and keeps most TLB misses out. Each point is the best of many "
+     "samples. Levels and sizes are inferred from the steps in the curve, so they are estimates of "
+     "what one core could use; the line size and TLBs come from chains of their own. A latency is "
+     "the whole time of a load, not the penalty over the level before."},
 };
 
 std::string title_of(const KnownMetric& known, const Score& score) {

@@ -33,7 +33,7 @@ struct Score {
   // different speeds it is their mean.
   std::optional<CpuClock> clock;
   std::optional<double> claimed;  // What the kernel says, for a figure such as a cache size.
-  std::optional<double> spread;   // (highest - lowest) / median, over the repeats
+  std::optional<double> spread;   // Interquartile range / median, over the repeats
   std::string invalid_reason;     // Empty for a valid score.
   NamedValues checks;
   NamedValues parameters;

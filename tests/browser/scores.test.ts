@@ -38,7 +38,7 @@ async function checkCurve(page: Page): Promise<void> {
   assert.ok(Math.abs(medium - small - (large - medium)) < 1, "equal ratios are equal steps");
   assert.ok(Math.abs((await middleOf(page.locator("path.inferred").first())) - medium) < 1);
   assert.ok(Math.abs((await middleOf(page.locator("path.claimed").last())) - large) < 1);
-  assert.match(await textOf(page, ".curve"), /L2 inferred 768 KiB.*L2 claimed 1 MiB/);
+  assert.match(await textOf(page, ".curve"), /inferred.*claimed.*L2 768 KiB.*L2 1 MiB/);
 }
 
 browserSuite("benchmark report", async (pageTest) => {

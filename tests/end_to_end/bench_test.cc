@@ -90,6 +90,21 @@ TEST_F(Scores, ALogsClockIsTheUsersOrItsCpuinfosOrUnknown) {
   EXPECT_EQ(per_mhz({"compare", "c910/cpuinfo.txt", "c910/dhrystone.txt"}), 2);
 }
 
+TEST_F(Scores, SeveralBoardsAreNamedAsTheyWereTyped) {
+  const json found = boards({"bench", "local", "local", "--quick", "--probes", "dhrystone"});
+  EXPECT_THAT(found.at(1).at("name").get<std::string>(), testing::StartsWith("local"));
+}
+
+TEST_F(Scores, WritingAReportStillWarnsOfInvalidRunsAndDoubtfulCores) {
+  write_file(user.home() / "log.txt", std::string(kCpuinfo) + "model name : T-HEAD C910\n" +
+                                          kDhrystoneLog +
+                                          "Dhrystone Benchmark, Version 2.1 (Language: C)\n"
+                                          "Measured time too small to obtain meaningful results\n");
+  const std::string warnings = user.flamehost({"compare", "log.txt", "-o", "a.html"}).err;
+  EXPECT_THAT(warnings, HasSubstr("is invalid: too short"));
+  EXPECT_THAT(warnings, HasSubstr("leaves the core in doubt (T-Head C906 or C910)"));
+}
+
 TEST_F(Scores, CompareRefusesWhatItCannotUse) {
   write_file(user.home() / "notes.txt", "nothing to see\n");
   write_file(user.home() / "log.txt", kDhrystoneLog);

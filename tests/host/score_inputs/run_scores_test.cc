@@ -93,6 +93,20 @@ TEST(RunScores, AFailedCheckMakesTheResultInvalid) {
   EXPECT_EQ(scores_of_run(run, std::nullopt).scores[0].invalid_reason, "check G gave 4, not 5");
 }
 
+TEST(RunScores, OneDisturbedRepeatDoesNotSetTheSpread) {
+  BenchRun run = big_little();
+  wire::Measurement& measurement = *add_result(run, {0}, 100).mutable_measurements(0);
+  for (const double repeat : {101, 40, 100, 102, 99}) measurement.add_repeats(repeat);
+  EXPECT_DOUBLE_EQ(scores_of_run(run, std::nullopt).scores[0].spread.value(), 0.02);
+}
+
+TEST(RunScores, AProbesOwnFlagsArePartOfItsBuild) {
+  BenchRun run = big_little();
+  run.header.set_flags("-O2");
+  (*add_result(run, {0}, 10).mutable_parameters())["extra_flags"] = "-fno-inline";
+  EXPECT_EQ(scores_of_run(run, std::nullopt).scores[0].flags, "-O2 -fno-inline");
+}
+
 std::string file_of(const BenchRun& run) {
   wire::BenchRecord record;
   *record.mutable_header() = run.header;

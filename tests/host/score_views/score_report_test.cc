@@ -42,6 +42,23 @@ TEST(ScoreReport, ShowsTheArithmetic) {
   EXPECT_THAT(text, HasSubstr("150 ns x 1,000 MHz = 150 cycles"));
 }
 
+TEST(ScoreReport, InATerminalLeadsWithTheUsersOwnResults) {
+  const std::string text = report({probed_board("mine")});
+  EXPECT_THAT(text, testing::StartsWith("mine"));
+  EXPECT_THAT(text, HasSubstr("https://github.com/EntityFX/anybench\n"));
+}
+
+TEST(ScoreReport, SaysWhatIsDoubtfulInTheDescription) {
+  BoardScores board = probed_board("a");
+  board.description->hypervisor = "a flag";
+  board.description->clusters = {
+      {.caches = {{.level = 2, .size_bytes = 1024, .source = "cpuinfo"}}, .core_doubt = "Unsure."}};
+  const std::string text = report({board});
+  EXPECT_THAT(text, HasSubstr("L2 1 KiB (claimed by cpuinfo)"));
+  EXPECT_THAT(text, ContainsRegex("Note +Unsure"));
+  EXPECT_THAT(text, ContainsRegex("Virtual machine +a flag"));
+}
+
 TEST(ScoreReport, ShowsClaimsBesideMeasurements) {
   const std::string text = report({probed_board("a")});
   EXPECT_THAT(text, ContainsRegex("1,000 MHz +1,400 MHz \\(claimed by cpufreq\\)"));
@@ -108,7 +125,8 @@ TEST(ScoreReport, RanksByScorePerMhzAmongPublishedFigures) {
   EXPECT_THAT(text, ContainsRegex(" 1  able: CPU 0 +20 "));
   EXPECT_THAT(text, ContainsRegex(" 2  Cortex-A76 +8.22  "));
   EXPECT_THAT(text, ContainsRegex(" 9  fast: CPU 0 +1 "));
-  EXPECT_THAT(text, HasSubstr("https://github.com/EntityFX/anybench/"));
+  EXPECT_THAT(report({logged_board()}, kMarkdown),
+              HasSubstr("https://github.com/EntityFX/anybench/"));
 }
 
 TEST(ScoreReport, GivesAllCoreScoresScalingAndNoRank) {
@@ -190,7 +208,7 @@ TEST(ScoreReport, DrawsOnlyACurvesSoundPoints) {
 TEST(ScoreReport, MarksAClaimedLevelThatWasNotFound) {
   BoardScores board = probed_board("a");
   board.description->clusters[0].caches.push_back({3, "unified", 8 << 20});
-  EXPECT_THAT(report({board}, kHtml), HasSubstr("L3 claimed 8 MiB"));
+  EXPECT_THAT(report({board}, kHtml), ContainsRegex("<text class=\"claimed\"[^>]*>L3 8 MiB"));
 }
 
 TEST(ScoreReport, SaysSoWhenABoardHasNoResults) {
