@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,7 +28,7 @@ inline std::vector<std::string_view> split(std::string_view text, std::string_vi
 }
 
 // "CPU 3", "CPUs 0-3,6"
-inline std::string describe_cpus(std::span<const uint32_t> cpus) {
+inline std::string describe_cpus(const std::vector<uint32_t>& cpus) {
   std::string text = cpus.size() == 1 ? "CPU " : "CPUs ";
   for (size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
     while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1) ++last;

@@ -4,8 +4,9 @@
 #include <cmath>
 #include <cstdio>
 
-#include "agent/probes/pinned_run.h"
 #include "agent/probes/runner.h"
+#include "proto/repeats.h"
+#include "proto/strings.h"
 
 namespace flame {
 namespace {

@@ -9,6 +9,7 @@
 #include "agent/probes/resources.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
+#include "proto/repeats.h"
 
 namespace flame {
 namespace {
@@ -28,15 +29,6 @@ constexpr double kSteadySpread = 0.02;
 
 double seconds(clockid_t clock = CLOCK_MONOTONIC) {
   return static_cast<double>(now_ns(clock)) / kNsPerSecond;
-}
-
-double quantile(const wire::Measurement& measurement, double share) {
-  std::vector<double> values(measurement.repeats().begin(), measurement.repeats().end());
-  std::ranges::sort(values);
-  const double place = share * (values.size() - 1);
-  const auto below = static_cast<size_t>(place);
-  const size_t above = std::min(below + 1, values.size() - 1);
-  return values[below] + (place - below) * (values[above] - values[below]);
 }
 
 class PinnedRun : public ProbeRun {
@@ -239,11 +231,6 @@ wire::ProbeResult run_pinned(const Probe& probe, const std::vector<uint32_t>& cp
   }
   if (!result.error().empty()) result.clear_measurements();
   return result;
-}
-
-double spread_of(const wire::Measurement& measurement) {
-  if (measurement.repeats().empty()) return 0;
-  return (quantile(measurement, 0.75) - quantile(measurement, 0.25)) / quantile(measurement, 0.5);
 }
 
 }  // namespace flame

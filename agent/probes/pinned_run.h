@@ -15,7 +15,4 @@ wire::ProbeResult run_pinned(const Probe& probe, const std::vector<uint32_t>& cp
                              const wire::BoardFacts& board, bool quick,
                              const std::atomic<bool>& stop);
 
-// The distance between the quartiles, as a share of the median.
-double spread_of(const wire::Measurement& measurement);
-
 }  // namespace flame

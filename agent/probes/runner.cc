@@ -8,6 +8,7 @@
 #include "agent/probes/pinned_run.h"
 #include "agent/probes/registry.h"
 #include "agent/probes/resources.h"
+#include "proto/strings.h"
 #include "proto/version.h"
 
 namespace flame {
@@ -47,16 +48,6 @@ std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::Bo
   std::ranges::sort(all);
   if (probe.also_on_all_cores && all.size() > 1) places.push_back(all);
   return places;
-}
-
-std::string describe_cpus(const std::vector<uint32_t>& cpus) {
-  std::string text = cpus.size() == 1 ? "CPU " : "CPUs ";
-  for (size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
-    while (last + 1 < cpus.size() && cpus[last + 1] == cpus[last] + 1) ++last;
-    text += (first == 0 ? "" : ",") + std::to_string(cpus[first]);
-    if (last != first) text += "-" + std::to_string(cpus[last]);
-  }
-  return text;
 }
 
 wire::BenchRecord run_bench(const std::vector<Probe>& probes, bool quick,

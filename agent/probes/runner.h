@@ -18,9 +18,6 @@ class BenchSink {
 std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::BoardFacts& board,
                                               const std::vector<uint32_t>& allowed);
 
-// "CPU 2", "CPUs 0-3,6"
-std::string describe_cpus(const std::vector<uint32_t>& cpus);
-
 // Gives the sink a header and each result, on the calling thread. Returns the closing record, for
 // the caller to pass on once it is ready for another run.
 wire::BenchRecord run_bench(const std::vector<Probe>& probes, bool quick,

@@ -62,7 +62,7 @@ std::string cores_text(const BoardDescription& board, std::span<const uint32_t> 
       kinds.insert(cluster.core);
     }
   }
-  std::string list = describe_cpus(cpus);
+  std::string list = describe_cpus({cpus.begin(), cpus.end()});
   if (kinds.size() != 1 || kinds.begin()->empty()) return list;
   return fmt::format("{} ({})", *kinds.begin(), list);
 }

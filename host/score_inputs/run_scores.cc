@@ -8,6 +8,7 @@
 
 #include "host/score_inputs/run_warnings.h"
 #include "host/support/text.h"
+#include "proto/repeats.h"
 
 namespace flame {
 namespace {
@@ -29,20 +30,12 @@ std::string invalid_reason(const wire::ProbeResult& result, const wire::Measurem
   return result.error();
 }
 
-// As the agent defines it when it decides whether a probe is steady.
-std::optional<double> spread_of(const wire::Measurement& measurement) {
-  std::vector<double> repeats(measurement.repeats().begin(), measurement.repeats().end());
-  if (repeats.size() < 2 ||
-      !std::ranges::all_of(repeats, [](double x) { return std::isnormal(x); })) {
+std::optional<double> known_spread(const wire::Measurement& measurement) {
+  const auto is_figure = [](double repeat) { return std::isnormal(repeat); };
+  if (measurement.repeats_size() < 2 || !std::ranges::all_of(measurement.repeats(), is_figure)) {
     return std::nullopt;
   }
-  std::ranges::sort(repeats);
-  const auto quantile = [&](double share) {
-    const double place = share * static_cast<double>(repeats.size() - 1);
-    const auto below = static_cast<size_t>(place);
-    return std::lerp(repeats[below], repeats[below + 1], place - std::floor(place));
-  };
-  return (quantile(0.75) - quantile(0.25)) / quantile(0.5);
+  return spread_of(measurement);
 }
 
 std::optional<double> kernel_claim(const ClusterDescription& cluster, const std::string& metric) {
@@ -134,7 +127,7 @@ class RunReader {
       score.metric = measurement.metric();
       score.value = measurement.value();
       score.unit = measurement.unit();
-      score.spread = spread_of(measurement);
+      score.spread = known_spread(measurement);
       score.invalid_reason = invalid_reason(result, measurement);
       if (cluster) score.claimed = kernel_claim(board_.clusters[*cluster], score.metric);
       if (measurement.unsteady()) score.notes.emplace_back("the repeats did not settle in time");

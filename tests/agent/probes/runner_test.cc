@@ -10,6 +10,7 @@
 #include "agent/probes/clock.h"
 #include "agent/probes/resources.h"
 #include "proto/error.h"
+#include "proto/strings.h"
 #include "tests/support/files.h"
 
 namespace flame::test {
