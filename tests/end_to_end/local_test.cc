@@ -51,6 +51,20 @@ TEST_F(Local, ConnectPrintsTheHottestFunctionsAndDrawsThem) {
   EXPECT_THAT(file("run.svg"), HasSubstr("run_event_loop"));
 }
 
+TEST_F(Local, FiltersSplitARecordingAndItsFoldedTextAlike) {
+  ASSERT_EQ(record().status, 0);
+  const FoldedStacks all = folded({"-s", symbols});
+  EXPECT_EQ(folded({"--time", ",500ms"}).total() + folded({"--time", "0.5,"}).total(), all.total());
+
+  const std::string text = user.flamehost({"export", "run.flame", "-s", symbols}).out;
+  EXPECT_EQ(user.flamehost({"export", "-"}, {.input = text}).out, text);
+  const RunResult focused = user.flamehost({"export", "-", "--focus", "^main$"}, {.input = text});
+  EXPECT_EQ(FoldedStacks(focused.out).total(), all.with("main").total());
+  EXPECT_THAT(focused.err, HasSubstr("filtered by --focus '^main$'"));
+  EXPECT_EQ(user.flamehost({"report", "-", "--time", "0,1"}, {.input = text}).status, 1);
+  EXPECT_EQ(user.flamehost({"report", "-", "--focus", "("}, {.input = text}).status, 2);
+}
+
 TEST_F(Local, TheReportAndTheFoldedStacksAgree) {
   ASSERT_EQ(record().status, 0);
   const RunResult result =

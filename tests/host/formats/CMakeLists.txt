@@ -1,1 +1,1 @@
-flame_test(formats_test SOURCES folded_test.cc LINK flame_formats)
+flame_test(formats_test SOURCES folded_reader_test.cc folded_test.cc LINK flame_formats)

@@ -1,1 +1,1 @@
-flame_test(profile_test SOURCES profile_test.cc LINK flame_profile)
+flame_test(profile_test SOURCES filter_test.cc profile_test.cc LINK flame_filter)
