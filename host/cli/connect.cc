@@ -11,6 +11,7 @@
 #include "host/cli/kept_output.h"
 #include "host/cli/recording_flags.h"
 #include "host/link/record_session.h"
+#include "host/live/live_page.h"
 #include "host/support/output_file.h"
 #include "host/views/flame_html.h"
 #include "host/views/report.h"
@@ -45,6 +46,7 @@ class ConnectCommand : public Command {
     return {"connect", "Record a board, and draw its flame graph",
             "  flamehost connect board:7000 --name gateway -d 10s -s build/\n"
             "  flamehost connect board -a -F 499 -o system.flame\n"
+            "  flamehost connect board --name gateway --live\n"
             "  flamehost connect local -s build/ -- ./gateway --verbose"};
   }
 
@@ -52,6 +54,7 @@ class ConnectCommand : public Command {
     arguments.positional("BOARD", board_, kBoardHelp);
     output_.declare(arguments, "The recording");
     arguments.flag("--json", json_, "Print the functions as JSON");
+    arguments.flag("--live", live_, "Serve the flame graph on loopback while recording");
     board_options_.declare(arguments);
     declare_recording_flags(arguments, flags_);
     analysis_.declare_without_filters(arguments);
@@ -61,37 +64,66 @@ class ConnectCommand : public Command {
     const wire::StartRecording start = parse_recording_flags(flags_);
     output_.check();
     std::optional<AgentLink> link;
+    std::optional<FetchRelay> relay;
     // Made first, so that a mistyped -s is refused before the board has done anything.
     RecordingAnalyzer analyzer(output_.path(), analysis_.search_paths(),
                                [&](uint32_t binary_id, std::ostream& out) {
+                                 if (relay) return relay->fetch(binary_id, out);
                                  print_status("Fetching a binary from the board");
                                  link->fetch_binary(binary_id, out);
                                });
     link.emplace(board_options_.open(board_));
-    const std::optional<std::string> failure = record(*link, start);
-    // Only now, so that fetching binaries does not load the board while it is being measured.
-    present(analyze_recording(output_.path(), analyzer));
+    const std::optional<std::string> failure =
+        live_ ? record_live(*link, start, analyzer, relay.emplace(*link))
+              : record_then_present(*link, start, analyzer);
     if (failure) throw Error(*failure + "; what was recorded until then is kept");
     return 0;
   }
 
  private:
-  std::optional<std::string> record(AgentLink& link, const wire::StartRecording& start) {
+  std::optional<std::string> record_then_present(AgentLink& link, const wire::StartRecording& start,
+                                                 RecordingAnalyzer& analyzer) {
+    auto failure =
+        record(link, start, {.on_frame = std::bind_front(&KeptOutput::append, &output_)});
+    // Only now, so that fetching binaries does not load the board while it is being measured.
+    present(analyze_recording(output_.path(), analyzer));
+    return failure;
+  }
+
+  std::optional<std::string> record_live(AgentLink& link, const wire::StartRecording& start,
+                                         RecordingAnalyzer& analyzer, FetchRelay& relay) {
+    LiveAnalysis analysis(output_.path(), analyzer, relay);
+    const LivePage page(analysis, std::bind_front(&Analysis::view, &analysis_));
+    print_note("Live: " + page.url());
+    const auto keep = [&](std::string_view frame) {
+      output_.append(frame);
+      analysis.on_growth();
+    };
+    auto failure = record(
+        link, start,
+        {.on_frame = keep, .on_binary_chunk = std::bind_front(&FetchRelay::deliver, &relay)});
+    present(*analysis.finish());
+    page.linger();
+    return failure;
+  }
+
+  // Adds what the terminal shows to `observer`.
+  std::optional<std::string> record(AgentLink& link, const wire::StartRecording& start,
+                                    RecordingObserver observer) {
     CommandEcho echo;
     Clock::time_point started_at = Clock::now();
-    const auto announce = [&](const wire::Header& header) {
+    observer.on_start = [&](const wire::Header& header) {
       started_at = Clock::now();
       print_note(start_text(header, link.board()));
     };
-    const auto show_progress = [&](const wire::Progress& progress) {
+    observer.on_progress = [&](const wire::Progress& progress) {
       const std::chrono::duration<double> elapsed = Clock::now() - started_at;
       if (elapsed.count() < 0.5) return;
       print_status(fmt::format("{:.0f} s: {} samples, {} lost, {}", elapsed.count(),
                                progress.samples(), progress.lost(), size_text(output_.bytes())));
     };
-    auto failure = run_recording(link, start,
-                                 {std::bind_front(&KeptOutput::append, &output_), announce,
-                                  show_progress, std::bind_front(&CommandEcho::write, &echo)});
+    observer.on_command_output = std::bind_front(&CommandEcho::write, &echo);
+    auto failure = run_recording(link, start, observer);
     print_note(fmt::format("Recording: {} ({})", output_.path(), size_text(output_.bytes())));
     return failure;
   }
@@ -113,6 +145,7 @@ class ConnectCommand : public Command {
   std::string board_;
   KeptOutput output_{".flame"};
   bool json_ = false;
+  bool live_ = false;
   BoardOptions board_options_;
   RecordingFlags flags_;
   Analysis analysis_;

@@ -54,6 +54,10 @@ void AgentLink::send(const wire::Request& request) {
   if (!lost_reason_) write(control_frame(request.SerializeAsString()));
 }
 
+void AgentLink::send_from_any_thread(wire::Request request) {
+  transport_.post([this, posted = std::move(request)] { send(posted); });
+}
+
 bool AgentLink::read_more(std::chrono::seconds silence) {
   const Transport::Reading reading = transport_.read(silence);
   if (reading.outcome == Transport::Outcome::kInterrupted) return false;
@@ -96,22 +100,38 @@ AgentLink::Message AgentLink::receive(std::chrono::seconds silence) {
 }
 
 void AgentLink::fetch_binary(uint32_t binary_id, std::ostream& out) {
-  wire::Request request;
-  request.mutable_fetch_binary()->set_binary_id(binary_id);
-  send(request);
-  for (uint64_t bytes = 0; bytes <= kMaxBinaryBytes;) {
-    const Message message = receive(kFetchSilence);
-    const auto* reply = std::get_if<wire::Reply>(&message);
-    if (reply && reply->has_failure()) throw Error(reply->failure().text());
-    if (!reply || reply->binary_chunk().binary_id() != binary_id) continue;
-    const wire::BinaryChunk& chunk = reply->binary_chunk();
-    if (!chunk.error().empty()) throw Error(chunk.error());
-    out << chunk.data();
-    bytes += chunk.data().size();
-    if (chunk.last()) return;
+  BinaryDownload download(binary_id, out);
+  send(download.request());
+  complete(download);
+}
+
+void AgentLink::complete(BinaryDownload& download) {
+  try {
+    while (true) {
+      const Message message = receive(kFetchSilence);
+      const auto* reply = std::get_if<wire::Reply>(&message);
+      if (reply && reply->has_failure()) throw Error(reply->failure().text());
+      if (reply && download.take(reply->binary_chunk())) return;
+    }
+  } catch (const LinkLost& lost) {
+    lost_reason_ = lost.what();
+    throw;
   }
-  lost_reason_ = board_ + " sent a binary of more than 4 GiB";
-  throw LinkLost(*lost_reason_);
+}
+
+wire::Request BinaryDownload::request() const {
+  wire::Request request;
+  request.mutable_fetch_binary()->set_binary_id(binary_id_);
+  return request;
+}
+
+bool BinaryDownload::take(const wire::BinaryChunk& chunk) {
+  if (chunk.binary_id() != binary_id_) return false;
+  if (!chunk.error().empty()) throw Error(chunk.error());
+  bytes_ += chunk.data().size();
+  if (bytes_ > kMaxBinaryBytes) throw LinkLost("the board sent a binary of more than 4 GiB");
+  *out_ << chunk.data();
+  return chunk.last();
 }
 
 }  // namespace flame

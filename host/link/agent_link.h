@@ -21,6 +21,21 @@ class LinkLost : public Error {
   using Error::Error;
 };
 
+// One binary on its way from the board to a stream.
+class BinaryDownload {
+ public:
+  BinaryDownload(uint32_t binary_id, std::ostream& out) : binary_id_(binary_id), out_(&out) {}
+
+  wire::Request request() const;
+  // True once the binary is whole. Throws Error, and LinkLost if it has no end.
+  bool take(const wire::BinaryChunk& chunk);
+
+ private:
+  uint32_t binary_id_;
+  std::ostream* out_;
+  uint64_t bytes_ = 0;
+};
+
 // A conversation with one agent.
 class AgentLink {
  public:
@@ -36,6 +51,8 @@ class AgentLink {
   const std::string& board() const { return board_; }
 
   void send(const wire::Request& request);
+  // Sent by whichever thread is waiting in receive, or next does.
+  void send_from_any_thread(wire::Request request);
   // Throws LinkLost, also when no byte arrives for `silence`.
   Message receive(std::chrono::seconds silence);
 
@@ -43,6 +60,8 @@ class AgentLink {
 
   // Writes the board's copy of a binary that a recording on this link announced, or throws Error.
   void fetch_binary(uint32_t binary_id, std::ostream& out);
+  // Receives the rest of a binary that was requested.
+  void complete(BinaryDownload& download);
 
  private:
   void shake_hands();

@@ -43,6 +43,9 @@ class RecordSession {
   void handle(const wire::Reply& reply) const {
     if (reply.has_progress()) observer_.on_progress(reply.progress());
     if (reply.has_command_output()) observer_.on_command_output(reply.command_output().data());
+    if (reply.has_binary_chunk() && observer_.on_binary_chunk) {
+      observer_.on_binary_chunk(reply.binary_chunk());
+    }
   }
 
   std::string board_;

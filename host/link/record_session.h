@@ -14,6 +14,7 @@ struct RecordingObserver {
   std::function<void(const wire::Header&)> on_start;
   std::function<void(const wire::Progress&)> on_progress;
   std::function<void(std::string_view)> on_command_output;
+  std::function<void(const wire::BinaryChunk&)> on_binary_chunk;  // May be empty.
 };
 
 // Records until the agent ends the recording or the user interrupts it. Throws Error if it never

@@ -9,6 +9,7 @@
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/write.hpp>
 #include <optional>
@@ -152,6 +153,10 @@ Transport::Reading Transport::read(std::chrono::milliseconds timeout) {
 void Transport::write(std::string_view bytes) {
   error_code ignored;
   asio::write(state_->socket, asio::buffer(bytes), ignored);
+}
+
+void Transport::post(std::function<void()> task) {
+  asio::post(state_->io, std::move(task));
 }
 
 void Transport::catch_interrupts(bool on) {

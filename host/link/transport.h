@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,7 +12,7 @@
 
 namespace flame {
 
-// A byte stream to an agent, read by waiting. The one place on the host that knows Asio.
+// A byte stream to an agent, read by waiting. It keeps Asio out of the headers.
 class Transport {
  public:
   enum class Outcome { kBytes, kClosed, kTimedOut, kInterrupted };
@@ -32,6 +33,9 @@ class Transport {
   Reading read(std::chrono::milliseconds timeout);
   // A failure shows as kClosed, after whatever the peer had still sent.
   void write(std::string_view bytes);
+
+  // From any thread: `task` runs inside a read, the present one or the next.
+  void post(std::function<void()> task);
 
   // While on, SIGINT, SIGTERM and SIGHUP come as kInterrupted instead of ending the program.
   void catch_interrupts(bool on);

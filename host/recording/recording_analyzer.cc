@@ -20,9 +20,11 @@ class RecordingAnalyzer::Impl {
         reader_(source_, std::bind_front(&Impl::apply, this)) {}
 
   void feed(std::string_view bytes) { reader_.feed(bytes); }
+  Profile snapshot() { return with_warnings(builder_.profile(), true); }
   Profile finish();
 
  private:
+  Profile with_warnings(Profile profile, bool still_running) const;
   void apply(const wire::Record& record, uint64_t time_ns);
   void begin(const wire::Header& header);
   void add_sample(const wire::Sample& sample, uint64_t elapsed_ns);
@@ -121,16 +123,22 @@ Profile RecordingAnalyzer::Impl::finish() {
     throw Error(source_ + " is cut short or damaged at its very start, so nothing in it can be " +
                 "read; copy it again, or record anew");
   }
-  shortfalls_.damaged_bytes = reader_.damaged_bytes();
+  return with_warnings(std::move(profile), false);
+}
+
+Profile RecordingAnalyzer::Impl::with_warnings(Profile profile, bool still_running) const {
+  Shortfalls shortfalls = shortfalls_;
+  shortfalls.damaged_bytes = reader_.damaged_bytes();
+  shortfalls.still_running = still_running;
   const std::vector<Warning> notices = profile.warnings;
-  for (Warning& warning : explain_shortfalls(shortfalls_, header_, profile)) {
+  for (Warning& warning : explain_shortfalls(shortfalls, header_, profile)) {
     const bool agent_said_it = std::ranges::count(notices, warning.code, &Warning::code) > 0;
     if (!agent_said_it) profile.warnings.push_back(std::move(warning));
   }
   std::ranges::move(explain_symbols(binaries_, profile), std::back_inserter(profile.warnings));
   for (Warning& warning : profile.warnings) warning.text = valid_utf8(warning.text);
   check_valid(profile);
-  return std::move(profile);
+  return profile;
 }
 
 RecordingAnalyzer::RecordingAnalyzer(std::string source, const SearchPaths& paths,
@@ -141,6 +149,10 @@ RecordingAnalyzer::~RecordingAnalyzer() = default;
 
 void RecordingAnalyzer::feed(std::string_view bytes) {
   impl_->feed(bytes);
+}
+
+Profile RecordingAnalyzer::snapshot() const {
+  return impl_->snapshot();
 }
 
 Profile RecordingAnalyzer::finish() {

@@ -23,6 +23,9 @@ class RecordingAnalyzer {
 
   void feed(std::string_view bytes);
 
+  // What has been read of a recording that is still running. It has no measures before the header.
+  Profile snapshot() const;
+
   // Call once. Throws Error if not even the recording's header could be read.
   Profile finish();
 

@@ -153,7 +153,7 @@ void explain_end(const Shortfalls& counts, const Profile& profile, std::vector<W
 std::vector<Warning> explain_shortfalls(const Shortfalls& counts, const wire::Header& header,
                                         const Profile& profile) {
   std::vector<Warning> warnings;
-  explain_end(counts, profile, warnings);
+  if (!counts.still_running) explain_end(counts, profile, warnings);
   explain_losses(counts, warnings);
   explain_stacks(counts, header, profile, warnings);
   return warnings;

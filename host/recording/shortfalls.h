@@ -35,6 +35,7 @@ struct Shortfalls {
   uint64_t lost_on_link = 0;
   uint64_t damaged_bytes = 0;
   std::optional<wire::End> end;
+  bool still_running = false;
 };
 
 // Each warning gives the share affected and the option that mends it.

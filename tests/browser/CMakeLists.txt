@@ -6,7 +6,7 @@ add_test(NAME Browser.InstallsPackages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/insta
 set_tests_properties(Browser.InstallsPackages PROPERTIES FIXTURES_SETUP node_packages TIMEOUT 600)
 
 # Node 18 runs no TypeScript, so each test is bundled first.
-foreach(suite IN ITEMS html scores svg)
+foreach(suite IN ITEMS html live scores svg)
   add_custom_command(
     OUTPUT ${suite}.test.js
     COMMAND ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.test.ts --bundle --platform=node
@@ -18,3 +18,6 @@ foreach(suite IN ITEMS html scores svg)
   set_tests_properties(Browser.${suite} PROPERTIES FIXTURES_REQUIRED node_packages TIMEOUT 600
                        ENVIRONMENT NODE_PATH=${PROJECT_SOURCE_DIR}/node_modules)
 endforeach()
+
+add_dependencies(browser_live_test flameagent flamehost workload-gateway-native)
+set_tests_properties(Browser.live PROPERTIES RUN_SERIAL TRUE)

@@ -33,6 +33,14 @@ function findChromium(): string {
   return found;
 }
 
+export function launchChromium(folder: string): Promise<Browser> {
+  return chromium.launch({
+    executablePath: findChromium(),
+    args: ["--disable-gpu", "--disable-quic"],
+    env: { ...process.env, XDG_CACHE_HOME: folder, XDG_CONFIG_HOME: folder },
+  });
+}
+
 async function visit(page: Page, path: string, body: (page: Page, path: string) => Promise<void>) {
   const url = pathToFileURL(path).href;
   const faults: string[] = [];
@@ -52,11 +60,7 @@ export function browserSuite(title: string, tests: (pageTest: PageTest) => Promi
     const folder = mkdtempSync(join(tmpdir(), "flame-pages-"));
     let browser: Browser | undefined;
     try {
-      const launched = (browser = await chromium.launch({
-        executablePath: findChromium(),
-        args: ["--disable-gpu", "--disable-quic"],
-        env: { ...process.env, XDG_CACHE_HOME: folder, XDG_CONFIG_HOME: folder },
-      }));
+      const launched = (browser = await launchChromium(folder));
       await tests(async (name, fixture, body, options) => {
         await suite.test(name, async () => {
           const path = join(folder, fixture);

@@ -1,0 +1,110 @@
+#include "host/live/live_analysis.h"
+
+#include <fcntl.h>
+
+#include <utility>
+
+#include "proto/error.h"
+#include "proto/unique_fd.h"
+
+namespace flame {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kSnapshotWait = 300ms;
+// Small, since snapshots are taken between pieces.
+constexpr size_t kPieceBytes = 32 << 10;
+
+// Empty at the end of what the file holds so far.
+std::string read_piece(const std::string& path, UniqueFd& file) {
+  if (!file) file.reset(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string piece(kPieceBytes, '\0');
+  const ssize_t bytes = file ? TEMP_FAILURE_RETRY(read(file.get(), piece.data(), kPieceBytes)) : -1;
+  if (bytes < 0) throw errno_error("cannot read " + path);
+  piece.resize(bytes);
+  return piece;
+}
+
+}  // namespace
+
+LiveAnalysis::LiveAnalysis(std::string path, RecordingAnalyzer& analyzer, FetchRelay& relay)
+    : path_(std::move(path)), analyzer_(analyzer), relay_(relay) {
+  thread_ = std::thread([this] {
+    try {
+      follow_file();
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+  });
+}
+
+LiveAnalysis::~LiveAnalysis() {
+  if (thread_.joinable()) end_thread(Phase::kAbandoned);
+}
+
+void LiveAnalysis::follow_file() {
+  UniqueFd file;
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(
+        lock, [this] { return has_unread_ || snapshot_is_wanted_ || phase_ != Phase::kRecording; });
+    if (phase_ == Phase::kAbandoned || (phase_ == Phase::kFinishing && !has_unread_)) return;
+    if (snapshot_is_wanted_) {
+      lock.unlock();
+      auto profile = std::make_shared<const Profile>(analyzer_.snapshot());
+      lock.lock();
+      snapshot_ = {.version = snapshot_.version + 1, .profile = std::move(profile)};
+      snapshot_is_wanted_ = snapshot_is_stale_ = false;
+      changed_.notify_all();
+    }
+    if (std::exchange(has_unread_, false)) {
+      lock.unlock();
+      const std::string piece = read_piece(path_, file);
+      analyzer_.feed(piece);
+      lock.lock();
+      has_unread_ |= !piece.empty();
+      snapshot_is_stale_ |= !piece.empty();
+    }
+  }
+}
+
+void LiveAnalysis::on_growth() {
+  const std::lock_guard lock(mutex_);
+  has_unread_ = true;
+  changed_.notify_all();
+}
+
+LiveAnalysis::Snapshot LiveAnalysis::snapshot() {
+  std::unique_lock lock(mutex_);
+  if (snapshot_is_stale_ && !snapshot_.ended) {
+    snapshot_is_wanted_ = true;
+    changed_.notify_all();
+    changed_.wait_for(lock, kSnapshotWait, [this] { return !snapshot_is_wanted_; });
+  }
+  return snapshot_;
+}
+
+void LiveAnalysis::end_thread(Phase phase) {
+  {
+    const std::lock_guard lock(mutex_);
+    phase_ = phase;
+    has_unread_ = true;
+    changed_.notify_all();
+  }
+  relay_.hand_over();
+  thread_.join();
+}
+
+std::shared_ptr<const Profile> LiveAnalysis::finish() {
+  end_thread(Phase::kFinishing);
+  if (failure_) std::rethrow_exception(failure_);
+  auto profile = std::make_shared<const Profile>(analyzer_.finish());
+  const std::lock_guard lock(mutex_);
+  snapshot_ = {.version = snapshot_.version + 1, .ended = true, .profile = profile};
+  snapshot_is_wanted_ = false;
+  changed_.notify_all();
+  return profile;
+}
+
+}  // namespace flame
