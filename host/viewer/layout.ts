@@ -1,7 +1,16 @@
-import { type CallTree, NONE } from "./model/call_tree";
+import { NONE } from "./model/call_tree";
 
 export const ROW_HEIGHT = 20;
 const MIN_BOX_WIDTH = 1;
+
+/** Nodes are indices into the columns. */
+export interface Tree {
+  parent: ArrayLike<number>;
+  depth: ArrayLike<number>;
+  total: ArrayLike<number>;
+  /** From left to right. */
+  children(node: number): number[];
+}
 
 export interface Span {
   x: number;
@@ -30,7 +39,7 @@ export function isCrowded(box: Box): boolean {
   return box.width < MIN_BOX_WIDTH;
 }
 
-function rowBelow(tree: CallTree, above: Row, scale: number): Row {
+function rowBelow(tree: Tree, above: Row, scale: number): Row {
   const row: Row = { boxes: [], crowds: [] };
   for (const caller of above.boxes) {
     if (isCrowded(caller)) continue;
@@ -52,7 +61,7 @@ function rowBelow(tree: CallTree, above: Row, scale: number): Row {
   return row;
 }
 
-export function layOut(tree: CallTree, zoom: number, width: number): Layout {
+export function layOut(tree: Tree, zoom: number, width: number): Layout {
   if (tree.total[zoom] === 0) return [];
   const rows: Layout = [];
   for (let node = zoom; node !== NONE; node = tree.parent[node]) {
@@ -75,6 +84,6 @@ export function boxAt(layout: Layout, x: number, y: number): Box | undefined {
   return boxes.find((box) => x >= box.x && x < box.x + box.width);
 }
 
-export function boxOf(layout: Layout, tree: CallTree, node: number): Box | undefined {
+export function boxOf(layout: Layout, tree: Tree, node: number): Box | undefined {
   return boxesAt(layout, tree.depth[node]).find((box) => box.node === node);
 }

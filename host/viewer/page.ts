@@ -1,55 +1,115 @@
 // The HTML page: profile and state -> scene -> drawing, and input -> state.
 
+import type { App, Change, Cursor } from "./app";
 import { byId } from "./common/dom";
-import { bindInput } from "./input";
+import { bindControls } from "./input/controls";
+import { bindGraph } from "./input/graph";
+import { bindTable } from "./input/table";
+import { bindTimeline } from "./input/timeline";
 import { followRecording } from "./live";
 import { decodeProfile } from "./model/decode";
-import { sceneMaker } from "./scene";
-import { INITIAL_STATE, type Update } from "./state";
-import { drawGraph, extent, scroller } from "./view/graph";
+import type { Profile } from "./model/profile";
+import { type Scene, sceneMaker } from "./scene";
+import { fromFragment, type State, toFragment } from "./state";
+import { drawControls, showPanels } from "./view/controls";
+import { drawGraph, extent, placeGraph, scroller, spotAt } from "./view/graph";
 import { darkScheme } from "./view/palette";
-import { drawHeader, drawLegend, drawToolbar, showMessage } from "./view/surround";
+import { drawHeader, drawLegend, drawPlace, showMessage } from "./view/surround";
+import { drawTable, revealInTable, tableScroller } from "./view/table";
+import { drawTimeline, laneScroller } from "./view/timeline";
 import { drawTooltip } from "./view/tooltip";
+
+class Page implements App {
+  private readonly makeScene = sceneMaker();
+  private state = fromFragment(location.hash);
+  private pointed: Cursor | null = null;
+  /** The settings whose further changes join the newest entry in the history. */
+  private run = "";
+  private shown: Scene | null = null;
+
+  constructor(private profile: Profile) {}
+
+  scene(): Scene {
+    return this.makeScene(this.profile, this.state, extent.clientWidth);
+  }
+
+  update(change: Partial<State>, kind: Change = "step"): void {
+    this.state = { ...this.state, ...change };
+    const fragment = toFragment(this.state);
+    if (kind !== "preview" && fragment !== (location.hash || "#")) {
+      const run = kind === "run" ? Object.keys(change).join() : "";
+      history[run && run === this.run ? "replaceState" : "pushState"](null, "", fragment);
+      this.run = run;
+    }
+    this.draw(kind === "step");
+  }
+
+  followUrl(): void {
+    this.state = fromFragment(location.hash);
+    this.run = "";
+    this.draw(true);
+  }
+
+  replaceProfile(profile: Profile): void {
+    this.profile = profile;
+    this.draw();
+  }
+
+  cursor(): Cursor | null {
+    return this.pointed;
+  }
+
+  point(cursor: Cursor | null): void {
+    this.pointed = cursor;
+    const scene = this.scene();
+    const spot = spotAt(scene, cursor);
+    const inTable = cursor?.by === "table" ? scene.keys.find(cursor.key) : undefined;
+    const func = spot ? spot.tree.func[spot.box.node] : inTable;
+    drawGraph(scene, spot, func);
+    drawTooltip(scene, spot, cursor);
+    drawTable(scene, func);
+  }
+
+  draw(animated = false): void {
+    showPanels(this.state);
+    const scene = this.scene();
+    drawHeader(scene.profile, scene.measure);
+    drawControls(scene);
+    drawPlace(scene);
+    drawTimeline(scene);
+    placeGraph(scene, this.shown, animated);
+    if (scene.state.pivot !== this.shown?.state.pivot) revealInTable(scene, scene.pivot);
+    this.shown = scene;
+    this.point(this.pointed);
+  }
+}
+
+function onDensityChange(repaint: () => void): void {
+  const changed = () => {
+    repaint();
+    onDensityChange(repaint);
+  };
+  const density = matchMedia(`(resolution: ${devicePixelRatio}dppx)`);
+  density.addEventListener("change", changed, { once: true });
+}
 
 async function main(): Promise<void> {
   showMessage("Loading…");
-  let profile = await decodeProfile(byId("profile").textContent ?? "");
-  const makeScene = sceneMaker();
-  let state = INITIAL_STATE;
-  const scene = () => makeScene(profile, state, extent.clientWidth);
-
-  const update: Update = (change) => {
-    state = { ...state, ...change };
-    const current = scene();
-    drawToolbar(current);
-    drawGraph(current);
-    drawTooltip(current);
-  };
+  const page = new Page(await decodeProfile(byId("profile").textContent ?? ""));
   const repaint = () => {
     drawLegend();
-    update({});
+    page.draw();
   };
-
-  drawHeader(profile, scene().measure);
   repaint();
-  bindInput(scene, update);
-  new ResizeObserver(repaint).observe(scroller);
+  for (const bind of [bindControls, bindGraph, bindTable, bindTimeline]) bind(page);
+  addEventListener("popstate", () => page.followUrl());
+  const resizes = new ResizeObserver(() => requestAnimationFrame(() => page.draw()));
+  for (const part of [scroller, tableScroller, laneScroller]) resizes.observe(part);
   darkScheme.addEventListener("change", repaint);
   // A move to a screen of another density changes no element's size.
-  const watchDensity = () => {
-    const density = matchMedia(`(resolution: ${devicePixelRatio}dppx)`);
-    density.addEventListener("change", repaint, { once: true });
-    density.addEventListener("change", watchDensity, { once: true });
-  };
-  watchDensity();
+  onDensityChange(repaint);
   scroller.focus();
-  if ("live" in document.body.dataset) {
-    void followRecording((next) => {
-      profile = next;
-      drawHeader(profile, scene().measure);
-      update({ cursor: null });
-    });
-  }
+  if ("live" in document.body.dataset) void followRecording((next) => page.replaceProfile(next));
 }
 
 main()

@@ -1,44 +1,92 @@
-import { layOut, type Layout } from "./layout";
-import type { CallTree } from "./model/call_tree";
-import { mergeByCaller } from "./model/merge";
+import { type Activity, binActivity, type Census, takeCensus } from "./model/activity";
+import { NONE } from "./model/call_tree";
+import { Keys } from "./model/keys";
+import { MergedTree } from "./model/merged_tree";
+import { findPaths } from "./model/paths";
 import type { Measure, Profile } from "./model/profile";
+import { rankFunctions } from "./model/ranking";
 import { type Matches, search } from "./model/search";
-import type { Cursor, State } from "./state";
+import { type Filter, weigh, type Weights } from "./model/weights";
+import { type Rows, stackRows, type Trees } from "./rows";
+import type { State } from "./state";
 
 /** All that follows from a state, for drawing and input to read. */
 export interface Scene {
+  state: State;
   profile: Profile;
+  keys: Keys;
   measure: Measure;
-  tree: CallTree;
-  zoom: number;
+  census: Census;
+  filter: Filter;
+  activity: Activity;
+  weights: Weights;
   matches: Matches | null;
-  layout: Layout;
-  cursor: Cursor | null;
+  ranking: number[];
+  /** NONE also when the state names a function that the profile lacks. */
+  pivot: number;
+  trees: Trees;
+  zoomed: { tree: MergedTree; node: number };
+  graph: Rows;
 }
 
-function rememberLast<Arguments extends unknown[], Result>(
+export function rememberLast<Arguments extends unknown[], Result>(
   compute: (...values: Arguments) => Result,
 ): (...values: Arguments) => Result {
   let last: { values: Arguments; result: Result } | undefined;
   return (...values) => {
-    if (!last?.values.every((value, i) => value === values[i])) {
+    if (!last?.values.every((value, i) => Object.is(value, values[i]))) {
       last = { values, result: compute(...values) };
     }
     return last.result;
   };
 }
 
+function parseFilter(tickNs: number, ...texts: string[]): Filter {
+  const [pid, tid, cpu, from, to] = texts.map((text) => (text === "" ? null : Number(text)));
+  const tick = (seconds: number | null, otherwise: number) =>
+    seconds === null || Number.isNaN(seconds) ? otherwise : Math.round((seconds * 1e9) / tickNs);
+  return { pid, tid, cpu, fromTick: tick(from, 0), toTick: tick(to, Infinity) };
+}
+
+function growTrees(weights: Weights, pivot: number, inverted: boolean): Trees {
+  if (pivot === NONE) {
+    const main = new MergedTree(weights, weights.profile.all, inverted ? "leaves" : "callees");
+    return { main, callers: null };
+  }
+  const main = new MergedTree(weights, pivot, "callees");
+  return { main, callers: new MergedTree(weights, pivot, "callers") };
+}
+
 /** Each step runs again only when its own inputs change. */
 export function sceneMaker(): (profile: Profile, state: State, width: number) => Scene {
-  const treeOf = rememberLast(mergeByCaller);
+  const keysOf = rememberLast((profile: Profile) => new Keys(profile));
+  const pathsOf = rememberLast(findPaths);
+  const censusOf = rememberLast(takeCensus);
+  const filterOf = rememberLast(parseFilter);
+  const activityOf = rememberLast(binActivity);
+  const weightsOf = rememberLast(weigh);
   const matchesOf = rememberLast(search);
-  const layoutOf = rememberLast(layOut);
-  return (profile, state, width) => {
-    const measure = profile.measures[state.measure];
-    const tree = treeOf(profile, measure);
-    const zoom = tree.follow(state.zoom);
-    const matches = matchesOf(profile, tree, state.search);
-    const layout = layoutOf(tree, zoom, width);
-    return { profile, measure, tree, zoom, matches, layout, cursor: state.cursor };
-  };
+  const rankingOf = rememberLast(rankFunctions);
+  const treesOf = rememberLast(growTrees);
+  const rowsOf = rememberLast(stackRows);
+  return rememberLast((profile, state, width) => {
+    const keys = keysOf(profile);
+    const { measures, tickNs } = profile;
+    const measure = measures.find(({ name }) => name === state.measure) ?? measures[0];
+    const census = censusOf(profile, measure);
+    const filter = filterOf(tickNs, state.pid, state.tid, state.cpu, state.from, state.to);
+    const weights = weightsOf(profile, measure, pathsOf(profile, measure), filter);
+    const matches = matchesOf(weights, state.search);
+    const pivot = state.pivot === "" ? NONE : keys.find(state.pivot);
+    const trees = treesOf(weights, pivot, state.view === "inverted");
+    const tree = (state.side === "callers" && trees.callers) || trees.main;
+    const node = tree.follow(state.zoom.map((key) => keys.find(key)));
+    return {
+      ...{ state, profile, keys, measure, census, filter, weights, matches, pivot, trees },
+      activity: activityOf(profile, measure, census, filter.pid, filter.cpu),
+      ranking: rankingOf(weights, matches, state.sort),
+      zoomed: { tree, node },
+      graph: rowsOf(trees, tree, node, width),
+    };
+  });
 }

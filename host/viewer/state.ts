@@ -1,19 +1,52 @@
-/** Everything that the user has chosen. The page is a function of this and the profile. */
-export interface State {
-  measure: number;
-  /** The functions from the root to the box that fills the width. */
-  zoom: number[];
-  search: string;
-  /** The node under the pointer or the keyboard. Of the moment, unlike the rest. */
-  cursor: Cursor | null;
+/**
+ * Everything that the user has chosen, as it is spelled in the URL's fragment. The page is a
+ * function of this and the profile. Functions are named by their Keys.
+ */
+export const INITIAL_STATE = {
+  /** Empty for the first. */
+  measure: "",
+  /** Or "inverted". */
+  view: "top-down",
+  pivot: "",
+  /** The functions from the root or the pivot to the box that fills the width. */
+  zoom: [] as string[],
+  /** Or "callers": the side of the pivot that `zoom` is on. */
+  side: "callees",
+  /** Or "zoom": what a plain click does. */
+  click: "pivot",
+  search: "",
+  /** Seconds since the recording began. */
+  from: "",
+  to: "",
+  pid: "",
+  tid: "",
+  cpu: "",
+  /** The table's column, after "-" for descending order. */
+  sort: "-self",
+  /** Or "hidden". */
+  table: "shown",
+  timeline: "shown",
+};
+
+export type State = typeof INITIAL_STATE;
+export type Setting = Exclude<keyof State, "zoom">;
+
+export const UNZOOMED: Partial<State> = { zoom: [], side: "callees" };
+export const WHOLE_GRAPH: Partial<State> = { ...UNZOOMED, pivot: "" };
+export const UNFILTERED = { from: "", to: "", pid: "", tid: "", cpu: "" };
+
+const SETTINGS = Object.keys(INITIAL_STATE).filter((key) => key !== "zoom") as Setting[];
+
+export function toFragment(state: State): string {
+  const changed = SETTINGS.filter((key) => state[key] !== INITIAL_STATE[key]);
+  const settings = changed.map((key) => [key, state[key]]);
+  const pairs = [...settings, ...state.zoom.map((key) => ["zoom", key])];
+  return "#" + new URLSearchParams(pairs).toString().replace(/%40/g, "@");
 }
 
-export interface Cursor {
-  node: number;
-  /** In the window; absent when the keyboard put the cursor here. */
-  pointer?: { x: number; y: number };
+export function fromFragment(fragment: string): State {
+  const given = new URLSearchParams(fragment.slice(1));
+  const state = { ...INITIAL_STATE, zoom: given.getAll("zoom") };
+  for (const key of SETTINGS) state[key] = given.get(key) ?? state[key];
+  return state;
 }
-
-export type Update = (change: Partial<State>) => void;
-
-export const INITIAL_STATE: State = { measure: 0, zoom: [], search: "", cursor: null };

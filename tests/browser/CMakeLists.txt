@@ -6,12 +6,12 @@ add_test(NAME Browser.InstallsPackages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/insta
 set_tests_properties(Browser.InstallsPackages PROPERTIES FIXTURES_SETUP node_packages TIMEOUT 600)
 
 # Node 18 runs no TypeScript, so each test is bundled first.
-foreach(suite IN ITEMS html live scores svg)
+foreach(suite IN ITEMS explore html live scores svg)
   add_custom_command(
     OUTPUT ${suite}.test.js
     COMMAND ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.test.ts --bundle --platform=node
             --external:playwright-core --sourcemap=inline --log-level=warning --outfile=${suite}.test.js
-    DEPENDS ${suite}.test.ts harness.ts
+    DEPENDS ${suite}.test.ts graph_page.ts harness.ts
     VERBATIM)
   add_custom_target(browser_${suite}_test ALL DEPENDS ${suite}.test.js write_fixture_pages)
   add_test(NAME Browser.${suite} COMMAND node --enable-source-maps ${suite}.test.js)

@@ -33,6 +33,7 @@ function findChromium(): string {
   return found;
 }
 
+/** It writes only inside `folder`. */
 export function launchChromium(folder: string): Promise<Browser> {
   return chromium.launch({
     executablePath: findChromium(),
@@ -47,7 +48,7 @@ async function visit(page: Page, path: string, body: (page: Page, path: string) 
   page.setDefaultTimeout(120_000);
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("request", (request) => request.url() !== url && faults.push(request.url()));
+  page.on("request", (request) => request.url().split("#")[0] !== url && faults.push(request.url()));
   await page.goto(url);
   const drawsItself = path.endsWith(".html") && (await page.locator("script").count()) > 0;
   if (drawsItself) await page.waitForSelector('body[aria-busy="false"]');
@@ -67,7 +68,7 @@ export function browserSuite(title: string, tests: (pageTest: PageTest) => Promi
           const writer = join(__dirname, "write_fixture_pages");
           if (!existsSync(path)) execFileSync(writer, [folder, parse(fixture).name]);
           const viewport = { width: 1280, height: 720 };
-          const page = await launched.newPage({ viewport, ...options });
+          const page = await launched.newPage({ viewport, reducedMotion: "reduce", ...options });
           await visit(page, path, body).finally(() => page.close());
         });
       });

@@ -1,48 +1,17 @@
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
-import type { Page } from "playwright-core";
+import { click, colourAt, facts, hover, press, ROW_HEIGHT, zoom } from "./graph_page";
 import * as harness from "./harness";
 import { MARKUP, matchedBy, ODD_NAMES, textOf } from "./harness";
-
-const ROW_HEIGHT = 20;
-
-/** Moves to a share of the graph's width in a row, and gives the name that the tooltip shows. */
-async function hover(page: Page, share: number, row: number): Promise<string> {
-  const canvas = await page.locator("#graph").boundingBox();
-  assert.ok(canvas);
-  await page.mouse.move(canvas.x + share * canvas.width, canvas.y + (row + 0.5) * ROW_HEIGHT);
-  return (await page.isVisible("#tooltip")) ? textOf(page, "#tooltip strong") : "";
-}
-
-async function click(page: Page, share: number, row: number): Promise<void> {
-  await hover(page, share, row);
-  await page.mouse.down();
-  await page.mouse.up();
-}
-
-async function press(page: Page, ...keys: string[]): Promise<string> {
-  for (const key of keys) await page.keyboard.press(key);
-  return textOf(page, "#tooltip strong");
-}
-
-/** The red, green, blue and alpha near the top of a row, clear of any label. */
-function colourAt(page: Page, share: number, row: number): Promise<number[]> {
-  const read = (canvas: HTMLCanvasElement, [x, y]: number[]) => {
-    const context = canvas.getContext("2d");
-    const pixel = context?.getImageData(x * canvas.width, y * devicePixelRatio, 1, 1);
-    return Array.from(pixel?.data ?? []);
-  };
-  return page.locator("#graph").evaluate(read, [share, row * ROW_HEIGHT + 2]);
-}
-
-const facts = (page: Page) => page.locator("#tooltip dd").allTextContents();
 
 harness.browserSuite("the HTML page", async (test) => {
   await test("says what was profiled and what is missing", "gateway.html", async (page) => {
     assert.equal(await textOf(page, "h1"), "gateway on board-7");
     assert.equal(await textOf(page, "#board"), "Test board · riscv64 · Linux 6.12.0");
     assert.match(await textOf(page, "#summary"), /^cpu-clock at 99 Hz · 10.0 s · 1,000 samples/);
-    assert.match(await page.innerText("#caveats"), /lost 12 samples.*5.0% of.*libz.so has no/s);
+    assert.match(await textOf(page, "#summary"), /12 lost · 5.00% in code without symbols$/);
+    await page.click("#caveats summary");
+    assert.match(await page.innerText("#caveat-list"), /lost 12 samples.*5.0% of.*libz.so has no/s);
   });
 
   await test("describes the box under the pointer", "gateway.html", async (page) => {
@@ -56,15 +25,60 @@ harness.browserSuite("the HTML page", async (test) => {
     assert.equal(await hover(page, 0.33, 4), "", "parse's own time has no box");
   });
 
-  await test("zooms on a click, and back by a caller or Reset", "gateway.html", async (page) => {
-    await click(page, 0.2, 3);
+  await test("zooms on a Shift-click, and back by a caller", "gateway.html", async (page) => {
+    await zoom(page, 0.2, 3);
     assert.equal(await textOf(page, "#zoomed"), "30.00% in parse");
     assert.equal(await hover(page, 0.32, 4), "malloc");
     assert.equal(await hover(page, 0.34, 4), "next_token");
-    await click(page, 0.5, 2);
+    await zoom(page, 0.5, 2);
     assert.equal(await textOf(page, "#zoomed"), "80.00% in main");
     await page.click("#reset");
     assert.equal(await hover(page, 0.9, 1), "worker");
+    await page.click("#click [value=zoom]");
+    await click(page, 0.2, 3);
+    assert.equal(await textOf(page, "#zoomed"), "30.00% in parse", "a plain click can zoom too");
+  });
+
+  await test("saturates a box by its self cost", "gateway.html", async (page) => {
+    const saturation = async (share: number, row: number) => {
+      const [red, , blue] = await colourAt(page, share, row);
+      return red - blue;
+    };
+    const [main, parse] = [await saturation(0.2, 2), await saturation(0.2, 3)];
+    assert.ok(main < parse && parse < (await saturation(0.45, 4)));
+  });
+
+  await test("highlights a function's other boxes and its row", "gateway.html", async (page) => {
+    const [otherMalloc, route] = [await colourAt(page, 0.45, 4), await colourAt(page, 0.45, 3)];
+    assert.equal(await hover(page, 0.1, 4), "malloc");
+    const highlighted = await colourAt(page, 0.45, 4);
+    assert.notDeepEqual(highlighted, otherMalloc);
+    assert.deepEqual(await colourAt(page, 0.45, 3), route);
+    assert.equal(await textOf(page, "#table .pointed .name"), "malloc");
+    await page.hover("#table-rows [title=route]");
+    assert.deepEqual(await colourAt(page, 0.45, 3), highlighted);
+    assert.deepEqual(await colourAt(page, 0.45, 4), otherMalloc);
+  });
+
+  await test("inverts to self cost and its callers", "gateway.html", async (page) => {
+    await page.click("#view [value=inverted]");
+    assert.equal(await hover(page, 0.29, 1), "malloc");
+    assert.equal((await facts(page))[0], "30.00% · 300 samples");
+    assert.equal(await hover(page, 0.19, 2), "route");
+    assert.equal(await hover(page, 0.21, 2), "parse");
+    assert.equal(await matchedBy(page, "route|malloc"), "40.00% matched");
+  });
+
+  await test("animates, unless asked for less motion", "gateway.html", async (page) => {
+    // A stopped clock holds a transition at its start, however slow the machine.
+    await page.evaluate(() => (performance.now = () => 0));
+    await click(page, 0.2, 3);
+    assert.equal(await page.getAttribute("#graph", "aria-busy"), "false");
+    await page.emulateMedia({ reducedMotion: "no-preference" });
+    await page.click("#reset");
+    assert.equal(await page.getAttribute("#graph", "aria-busy"), "true");
+    await page.evaluate(() => (performance.now = () => 250));
+    await page.waitForSelector('#graph[aria-busy="false"]');
   });
 
   await test("gives a search's share and paints its matches", "gateway.html", async (page) => {
@@ -77,7 +91,7 @@ harness.browserSuite("the HTML page", async (test) => {
 
   await test("works by keyboard alone", "gateway.html", async (page) => {
     assert.equal(await press(page, "ArrowDown", "ArrowDown", "ArrowDown"), "parse");
-    assert.equal(await press(page, "ArrowRight", "ArrowRight", "ArrowLeft", "Enter"), "route");
+    assert.equal(await press(page, "ArrowRight", "ArrowRight", "ArrowLeft", "z"), "route");
     assert.equal(await textOf(page, "#zoomed"), "30.00% in route");
     assert.equal(await press(page, "Backspace"), "main");
     assert.equal(await press(page, "ArrowUp"), "gateway");
@@ -100,7 +114,7 @@ harness.browserSuite("the HTML page", async (test) => {
 
   await test("keeps odd names as text", "odd.html", async (page) => {
     for (const [index, name] of ODD_NAMES.entries()) {
-      await click(page, (index + 0.5) / ODD_NAMES.length, 2);
+      await zoom(page, (index + 0.5) / ODD_NAMES.length, 2);
       assert.equal(await textOf(page, "#zoomed"), `16.67% in ${name}`);
       assert.equal(await hover(page, 0.99, 2), name);
       await page.click("#reset");
@@ -119,13 +133,13 @@ harness.browserSuite("the HTML page", async (test) => {
     const height = await page.locator("#graph").evaluate((canvas) => canvas.clientHeight);
     const lastRow = height / ROW_HEIGHT - 1;
     assert.equal((await colourAt(page, 0.5, lastRow))[3], 255);
-    await click(page, 0.5, lastRow);
+    await zoom(page, 0.5, lastRow);
     assert.equal(await textOf(page, "#zoomed"), "75.00% in level_19999");
   });
 
   await test("zooms into a box narrower than a pixel", "wide.html", async (page) => {
     assert.equal((await colourAt(page, 0.5, 2))[3], 255);
-    await click(page, 0.5, 2);
+    await zoom(page, 0.5, 2);
     assert.match(await textOf(page, "#zoomed"), /^0.02% in caller_/);
     assert.equal(await hover(page, 0.9, 3), "leaf");
   });
@@ -134,6 +148,12 @@ harness.browserSuite("the HTML page", async (test) => {
     assert.ok(statSync(path).size < 10e6);
     assert.equal(await hover(page, 0.5, 1), "server");
     assert.equal((await facts(page))[0], "100.00% · 1,000,000 samples");
+  });
+
+  await test("hides controls that have nothing to offer", "deep.html", async (page) => {
+    for (const id of ["timeline", "show-timeline", "measure", "pid", "cpu"]) {
+      assert.equal(await page.isVisible(`#${id}`), false, id);
+    }
   });
 
   await test("says that an empty profile is empty", "empty.html", async (page) => {

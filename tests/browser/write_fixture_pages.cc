@@ -52,6 +52,13 @@ Profile odd_names() {
   return profile;
 }
 
+Profile two_mallocs() {
+  Sketch sketch;
+  sketch.add("app", {"main", "foo", "malloc"}, 1'000);
+  sketch.add("app", {"main", "bar", "malloc"}, 2'000);
+  return sketch.profile();
+}
+
 Profile deep() {
   std::vector<std::string> frames(20'000);
   for (size_t i = 0; i < frames.size(); ++i) frames[i] = "level_" + std::to_string(i);
@@ -97,6 +104,74 @@ Profile large() {
   return sketch.profile();
 }
 
+struct Run {
+  uint32_t pid;
+  uint32_t tid;
+  std::string name;  // Of both the thread and its process.
+  uint32_t cpu;
+  uint64_t from_ms;
+  uint64_t to_ms;
+  std::vector<std::string> stack;
+};
+
+// One sample every 10 ms of each run.
+Profile timed(const std::vector<Run>& runs) {
+  Sketch sketch;
+  Measure& measure = sketch.profile().measures[0];
+  for (const Run& run : runs) {
+    const StringId name = sketch.builder().string(run.name);
+    for (uint64_t ms = run.from_ms; ms < run.to_ms; ms += 10) {
+      sketch.add(run.name, run.stack, 1);
+      measure.time_ns.back() = ms * 1'000'000;
+      measure.thread.back() = sketch.builder().thread({run.pid, run.tid, name, name});
+      measure.cpu.back() = run.cpu;
+    }
+  }
+  return sketch.profile();
+}
+
+// A second measure that has only the first sample, 7 times as heavy.
+Profile with_measure(Profile profile, const std::string& name) {
+  const Measure first = profile.measures[0];
+  Measure& added = profile.measures.emplace_back(Measure{.name = name, .unit = "misses"});
+  added.time_ns = {first.time_ns[0]};
+  added.thread = {first.thread[0]};
+  added.cpu = {first.cpu[0]};
+  added.stack = {first.stack[0]};
+  added.weight = {7};
+  return profile;
+}
+
+// 2,000 samples in 10 s.
+Profile phases() {
+  return with_measure(timed({{10, 10, "server", 0, 0, 5'000, {"main", "load"}},
+                             {10, 10, "server", 1, 5'000, 10'000, {"main", "serve"}},
+                             {10, 11, "server", 2, 0, 6'000, {"start_thread", "compress"}},
+                             {20, 20, "logger", 2, 6'000, 10'000, {"main", "flush"}}}),
+                      "cache-misses");
+}
+
+// Each name is a function, a thread and a process.
+Profile odd_threads() {
+  std::vector<Run> runs;
+  uint32_t id = 0;
+  for (const char* name : {"</script>", "=1+1", "a<b&c>", "x@y #50%&zoom=z", "处理请求"}) {
+    ++id;
+    runs.push_back({id, id, name, 0, 0, 1'000, {"main", name, "leaf"}});
+  }
+  return with_measure(timed(runs), kMarkup);
+}
+
+// 1,000 threads, one after another, with 50 functions each.
+Profile many() {
+  std::vector<Run> runs;
+  for (uint32_t i = 0; i < 50'000; ++i) {
+    const uint64_t ms = uint64_t{i} * 10;
+    runs.push_back({1, 1 + i / 50, "pool", 0, ms, ms + 10, {"job_" + std::to_string(100'000 + i)}});
+  }
+  return timed(runs);
+}
+
 Profile empty() {
   return Sketch().profile();
 }
@@ -117,9 +192,12 @@ bool write_pages(const std::string& folder, const std::string& fixture) {
     write_score_report(html, boards, ScoreFormat::kHtml);
     return html.flush().good();
   }
-  const std::map<std::string, Profile (*)()> profiles{{"gateway", gateway}, {"odd", odd_names},
-                                                      {"deep", deep},       {"wide", wide},
-                                                      {"large", large},     {"empty", empty}};
+  const std::map<std::string, Profile (*)()> profiles{
+      {"gateway", gateway}, {"odd", odd_names},
+      {"deep", deep},       {"wide", wide},
+      {"large", large},     {"empty", empty},
+      {"phases", phases},   {"odd_threads", odd_threads},
+      {"many", many},       {"two_mallocs", two_mallocs}};
   const Profile profile = profiles.at(fixture)();
   std::ofstream svg(folder + "/" + fixture + ".svg");
   write_flame_html(html, profile, profile.measures[0], "");

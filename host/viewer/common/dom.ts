@@ -34,3 +34,8 @@ export function bindSearchKeys(search: HTMLInputElement, resetZoom: () => void):
     event.preventDefault();
   });
 }
+
+/** Leaves equal text alone: a rewrite drops a selection, and screen readers announce it. */
+export function setText(target: Element, text: string): void {
+  if (target.textContent !== text) target.textContent = text;
+}

@@ -26,17 +26,21 @@ async function inflate(base64: string): Promise<Uint8Array> {
 async function column(base64: string): Promise<Column> {
   const bytes = await inflate(base64);
   const width = bytes[0];
-  const values = new Float64Array((bytes.length - 1) / width);
-  for (let plane = 0, at = 1, scale = 1; plane < width; plane++, scale *= 256) {
-    for (let i = 0; i < values.length; i++) values[i] += bytes[at++] * scale;
+  const count = (bytes.length - 1) / width;
+  // Whole numbers make faster indices, and most columns are indices.
+  const values = width < 4 ? new Int32Array(count) : new Float64Array(count);
+  values.set(bytes.subarray(1, 1 + count));
+  for (let plane = 1, at = 1 + count, scale = 256; plane < width; plane++, scale *= 256) {
+    for (let i = 0; i < count; i++) values[i] += bytes[at++] * scale;
   }
   return values;
 }
 
-async function deltaColumn(base64: string): Promise<Column> {
-  const values = await column(base64);
-  for (let i = 0, sum = 0; i < values.length; i++) {
-    sum += values[i] % 2 === 0 ? values[i] / 2 : -(values[i] + 1) / 2;
+async function deltaColumn(base64: string): Promise<Float64Array> {
+  const deltas = await column(base64);
+  const values = new Float64Array(deltas.length);
+  for (let i = 0, sum = 0; i < deltas.length; i++) {
+    sum += deltas[i] & 1 ? -(deltas[i] + 1) / 2 : deltas[i] / 2;
     values[i] = sum;
   }
   return values;
@@ -79,7 +83,10 @@ export async function decodeProfile(json: string): Promise<Profile> {
       line: await column(frames.line),
       inlined: await column(frames.inlined),
     },
-    stacks: { parent: await deltaColumn(stacks.parent), frame: await column(stacks.frame) },
+    stacks: {
+      parent: new Int32Array(await deltaColumn(stacks.parent)),
+      frame: await column(stacks.frame),
+    },
     threads: data.threads,
     measures: await Promise.all(data.measures.map(decodeMeasure)),
   };

@@ -1,6 +1,6 @@
 // The page's copy of host/profile/profile.h. Tables that grow with the recording are columns.
 
-export type Column = Float64Array;
+export type Column = Int32Array | Float64Array;
 
 /** As FunctionKind in host/views/call_tree.h. */
 export enum Kind {
@@ -59,4 +59,13 @@ export interface Profile {
 export function sourceOf({ frames }: Profile, frame: number): string {
   const file = frames.files[frames.file[frame]];
   return file && frames.line[frame] ? `${file}:${frames.line[frame]}` : file;
+}
+
+/** Not a thread or the whole profile. */
+export function isFunction({ kind }: Func): boolean {
+  return kind !== Kind.All && kind !== Kind.Thread;
+}
+
+export function moduleName({ module }: Func): string {
+  return module.slice(module.lastIndexOf("/") + 1);
 }

@@ -1,15 +1,27 @@
 import { fitLabel } from "../common/text";
 import { ROW_HEIGHT, type Span } from "../layout";
 import { type Func, Kind } from "../model/profile";
+import { blankCanvas, FONT_FAMILY } from "./canvas";
 import { currentPalette } from "./palette";
 
-const FONT = '12px system-ui, "Segoe UI", Helvetica, Arial, sans-serif';
+/** The least self cost, as a share of the whole, of each colour in a ramp after the first. */
+export const SELF_STEPS = [Number.MIN_VALUE, 0.01, 0.03, 0.1];
+
+const FONT_PX = 12;
+const SMALL_FONT_PX = 10;
 const BOX_HEIGHT = ROW_HEIGHT - 1;
 const LABEL_INSET = 5;
 const MIN_LABEL_WIDTH = 24;
+const NOTE_ROOM = 64;
 
 export interface Look {
   func: Func;
+  selfShare?: number;
+  /** Written at the right, where there is room. */
+  note?: string;
+  pivot?: boolean;
+  /** Of the same function as the box or row that is pointed at. */
+  highlighted?: boolean;
   inlined?: boolean;
   matched?: boolean;
   /** A caller of the zoomed box, whose width is not to scale. */
@@ -18,43 +30,42 @@ export interface Look {
 
 type Rectangle = [x: number, y: number, width: number, height: number];
 
-function hash(text: string): number {
-  let value = 0;
-  for (let i = 0; i < text.length; i++) value = (value * 31 + text.charCodeAt(i)) >>> 0;
-  return value;
-}
-
 /** Paints one frame of a canvas, in CSS pixels, with edges on the screen's own pixels. */
 export class Painter {
   private readonly context: CanvasRenderingContext2D;
   private readonly palette = currentPalette();
   private readonly ratio = devicePixelRatio;
+  private font = "";
+  opacity = 1;
 
   constructor(canvas: HTMLCanvasElement, width: number, height: number) {
-    canvas.width = Math.floor(width * this.ratio);
-    canvas.height = Math.floor(height * this.ratio);
-    canvas.style.width = `${canvas.width / this.ratio}px`;
-    canvas.style.height = `${canvas.height / this.ratio}px`;
-    const context = canvas.getContext("2d");
-    if (!context) throw new Error("the browser gave no canvas to draw on");
-    context.scale(this.ratio, this.ratio);
-    this.context = context;
+    this.context = blankCanvas(canvas, width, height);
   }
 
   box(span: Span, y: number, look: Look): void {
-    const { context } = this;
+    const { context, palette } = this;
     const rectangle = this.rectangle(span, y);
-    context.globalAlpha = (look.faded || look.inlined) && !look.matched ? 0.5 : 1;
-    context.fillStyle = look.matched ? this.palette.match : this.fillOf(look.func);
+    context.globalAlpha = this.opacity * (look.faded && !look.matched ? 0.5 : 1);
+    context.fillStyle = this.fillOf(look);
     context.fillRect(...rectangle);
-    context.globalAlpha = 1;
+    context.globalAlpha = this.opacity;
     if (span.width >= 4) this.mark(rectangle, look);
+    if (look.pivot) this.outline(rectangle, palette.ink, 1.5, []);
+    else if (look.highlighted) this.outline(rectangle, palette.match, 1, []);
     if (span.width >= MIN_LABEL_WIDTH) this.label(rectangle, look);
   }
 
   crowd(span: Span, y: number, matched: boolean): void {
+    this.context.globalAlpha = this.opacity;
     this.context.fillStyle = matched ? this.palette.match : this.palette.crowd;
     this.context.fillRect(...this.rectangle(span, y));
+  }
+
+  caption(text: string, y: number): void {
+    this.context.globalAlpha = this.opacity;
+    this.context.fillStyle = this.palette.muted;
+    this.useFont("11px");
+    this.context.fillText(text, LABEL_INSET, y + 13);
   }
 
   cursor({ x, width }: Span, y: number): void {
@@ -71,13 +82,16 @@ export class Painter {
     return [left, this.snap(y), Math.max(right - left, 1 / this.ratio), this.snap(BOX_HEIGHT)];
   }
 
-  private fillOf({ kind, kernel, names }: Func): string {
+  private fillOf({ func: { kind, kernel }, selfShare = 0, matched, highlighted }: Look): string {
     const { palette } = this;
+    if (matched) return palette.match;
+    if (highlighted) return palette.highlight;
     if (kind === Kind.All) return palette.all;
     if (kind === Kind.Thread) return palette.thread;
     if (kind === Kind.Truncated) return palette.truncated;
-    if (kind === Kind.Unnamed) return palette.unnamed;
-    return kernel ? palette.kernel : palette.warm[hash(names[0]) % palette.warm.length];
+    const step = SELF_STEPS.filter((least) => selfShare >= least).length;
+    if (kind === Kind.Unnamed && step === 0) return palette.unnamed;
+    return (kernel ? palette.kernelRamp : palette.userRamp)[step];
   }
 
   /** What tells the kinds apart without colour. */
@@ -132,12 +146,25 @@ export class Painter {
     this.context.stroke();
   }
 
-  private label([x, y, width]: Rectangle, { func, inlined, matched }: Look): void {
+  private useFont(font: string): void {
+    if (font !== this.font) this.context.font = `${(this.font = font)} ${FONT_FAMILY}`;
+  }
+
+  /** A name is shortened while that keeps it whole, then shrunk, and only then cut. */
+  private label([x, y, width]: Rectangle, { func, inlined, matched, pivot, note }: Look): void {
     const { context } = this;
-    const heading = func.kind === Kind.All || func.kind === Kind.Thread;
-    context.font = `${inlined ? "italic " : ""}${heading ? "600 " : ""}${FONT}`;
+    const bold = pivot || func.kind === Kind.All || func.kind === Kind.Thread;
+    const style = `${inlined ? "italic " : ""}${bold ? "600 " : ""}`;
+    const spare = (text: string) => width - LABEL_INSET - 2 - context.measureText(text).width;
+    const fits = (text: string) => spare(text) >= 0;
     context.fillStyle = matched ? this.palette.matchInk : this.palette.ink;
-    const fits = (text: string) => context.measureText(text).width <= width - LABEL_INSET - 2;
-    context.fillText(fitLabel(func.names, fits), x + LABEL_INSET, y + 13);
+    this.useFont(`${style}${FONT_PX}px`);
+    const whole = func.names.find(fits);
+    if (whole === undefined) this.useFont(`${style}${SMALL_FONT_PX}px`);
+    context.fillText(whole ?? fitLabel(func.names, fits), x + LABEL_INSET, y + 13.5);
+    if (note && whole !== undefined && spare(whole) > NOTE_ROOM) {
+      this.useFont(`${SMALL_FONT_PX}px`);
+      context.fillText(note, x + spare(note) + 2, y + 13);
+    }
   }
 }

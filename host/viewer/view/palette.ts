@@ -2,9 +2,9 @@ export interface Palette {
   ink: string;
   all: string;
   thread: string;
-  /** Functions take one by their name, only so that neighbours differ. */
-  warm: string[];
-  kernel: string;
+  /** By self cost, from none to most. Lightness changes with saturation, for colour-blind eyes. */
+  userRamp: string[];
+  kernelRamp: string[];
   kernelBand: string;
   unnamed: string;
   unnamedDots: string;
@@ -14,6 +14,12 @@ export interface Palette {
   crowd: string;
   match: string;
   matchInk: string;
+  highlight: string;
+  muted: string;
+  /** The timeline's: bars, what lies behind them, and what covers those out of range. */
+  activity: string;
+  track: string;
+  veil: string;
 }
 
 // Ink on every fill has a contrast of at least 4.5 to 1.
@@ -21,34 +27,44 @@ const LIGHT: Palette = {
   ink: "#1c1917",
   all: "#e7e4df",
   thread: "#d3cfc8",
-  warm: ["#f7b273", "#f9c47e", "#f4a678", "#f8d386", "#f6ba8c", "#f2c36b"],
-  kernel: "#a9cdee",
+  userRamp: ["#f4e4d0", "#f8d5a8", "#fbc07b", "#fba54e", "#f7832a"],
+  kernelRamp: ["#dce8f3", "#c2dbf2", "#a3cbf2", "#80b8f2", "#57a0f0"],
   kernelBand: "#2f6ba3",
   unnamed: "#e2dfd9",
-  unnamedDots: "#a9a398",
+  unnamedDots: "#1c191759",
   truncated: "#f6dfe2",
   truncatedStripes: "#ecb9c1",
   inlinedEdge: "#c9a06f",
-  crowd: "#e6d5bf",
+  crowd: "#ebe3d8",
   match: "#6d3fc0",
   matchInk: "#ffffff",
+  highlight: "#e2d5fa",
+  muted: "#5f5a54",
+  activity: "#eeb06c",
+  track: "#f3f0eb",
+  veil: "#fcfbf9b8",
 };
 
 const DARK: Palette = {
   ink: "#fdf8f1",
   all: "#2e2c2a",
   thread: "#45423e",
-  warm: ["#8f4f21", "#8a591e", "#91472b", "#7f5d1c", "#86502f", "#80541a"],
-  kernel: "#27517a",
+  userRamp: ["#41362c", "#5b4026", "#784819", "#974e0d", "#b85000"],
+  kernelRamp: ["#2b3643", "#28425f", "#224e7e", "#195aa0", "#0c66c6"],
   kernelBand: "#8dbdea",
   unnamed: "#3a3835",
-  unnamedDots: "#6f6b64",
+  unnamedDots: "#fdf8f152",
   truncated: "#432a2f",
   truncatedStripes: "#7d3f4b",
   inlinedEdge: "#a8794a",
-  crowd: "#4d3f30",
+  crowd: "#332d27",
   match: "#cdb6fa",
   matchInk: "#1c1917",
+  highlight: "#4d3a78",
+  muted: "#aca69d",
+  activity: "#a5692c",
+  track: "#232220",
+  veil: "#191817b8",
 };
 
 export const darkScheme = matchMedia("(prefers-color-scheme: dark)");

@@ -1,56 +1,114 @@
-// The parts of the page around the graph.
+// The words around the graph: the header, where the user is, and the legend.
 
-import { byId, element } from "../common/dom";
-import { matchText, percentText } from "../common/text";
+import { byId, element, setText } from "../common/dom";
+import { percentText } from "../common/text";
 import { ROW_HEIGHT } from "../layout";
-import { ROOT } from "../model/call_tree";
+import { NONE, ROOT } from "../model/call_tree";
 import { Kind, type Measure, type Profile } from "../model/profile";
-import type { Scene } from "../scene";
-import { type Look, Painter } from "./painter";
+import { rememberLast, type Scene } from "../scene";
+import { type Setting, UNFILTERED } from "../state";
+import { type Look, Painter, SELF_STEPS } from "./painter";
 
-const SWATCH_WIDTH = 23;
+const SWATCH_WIDTH = 20;
+const SELF_SWATCH_WIDTH = 42;
 
 export function showMessage(text: string): void {
-  byId("message").textContent = text;
+  setText(byId("message"), text);
 }
 
-export function drawHeader(profile: Profile, measure: Measure): void {
-  byId("title").textContent = profile.title;
-  byId("board").textContent = profile.board;
-  byId("summary").textContent = measure.summary;
-  const count = measure.caveats.length;
-  byId("caveats").hidden = count === 0;
-  byId("caveat-count").textContent = `${count} ${count === 1 ? "note" : "notes"} on this profile`;
-  byId("caveat-list").replaceChildren(...measure.caveats.map((text) => element("li", {}, text)));
+export function amountText(weight: number, { unit }: Measure): string {
+  return `${weight.toLocaleString("en")} ${weight === 1 && unit === "samples" ? "sample" : unit}`;
 }
 
-export function drawToolbar({ profile, tree, zoom, matches }: Scene): void {
-  const whole = tree.total[ROOT];
-  const name = profile.functions[tree.func[zoom]].names[0];
-  const set = (id: string, text: string) => {
-    if (byId(id).textContent !== text) byId(id).textContent = text;
-  };
-  byId<HTMLButtonElement>("reset").disabled = zoom === ROOT;
-  set("zoomed", zoom === ROOT ? "" : `${percentText(tree.total[zoom], whole)} in ${name}`);
-  set("matched", matches ? matchText(matches.query, matches.weight[ROOT], whole) : "");
-  set("message", whole === 0 ? "No samples were recorded." : "");
+function unnamedText({ functions, frames, stacks }: Profile, { stack, weight }: Measure): string {
+  if (!functions.some(({ kind }) => kind === Kind.Unnamed)) return "";
+  let [unnamed, whole] = [0, 0];
+  for (let i = 0; i < stack.length; i++) {
+    const leaf = stack[i] === 0 ? null : functions[frames.function[stacks.frame[stack[i]]]];
+    if (leaf?.kind === Kind.Unnamed) unnamed += weight[i];
+    whole += weight[i];
+  }
+  return unnamed > 0 ? ` · ${percentText(unnamed, whole)} in code without symbols` : "";
+}
+
+export const drawHeader = rememberLast((profile: Profile, measure: Measure) => {
+  const { summary, caveats } = measure;
+  setText(byId("title"), profile.title);
+  setText(byId("board"), profile.board);
+  setText(byId("summary"), summary + unnamedText(profile, measure));
+  byId("caveats").hidden = caveats.length === 0;
+  setText(byId("caveat-count"), `${caveats.length} ${caveats.length === 1 ? "note" : "notes"}`);
+  setText(byId("caveat-line"), caveats.join(" · "));
+  const list = byId("caveat-list");
+  if (list.textContent !== caveats.join("")) {
+    list.replaceChildren(...caveats.map((text) => element("li", {}, text)));
+  }
+});
+
+function isFiltered({ state }: Scene): boolean {
+  return Object.keys(UNFILTERED).some((key) => state[key as Setting] !== "");
+}
+
+function filterText({ filter, state, profile, census, weights, measure }: Scene): string {
+  const [from, to] = [filter.fromTick, Math.min(filter.toTick, census.endTick)].map(
+    (tick) => (tick * profile.tickNs) / 1e9,
+  );
+  const digits = to - from < 0.1 ? 4 : 2;
+  const range = state.from || state.to ? ` in ${from.toFixed(digits)}–${to.toFixed(digits)} s` : "";
+  return amountText(weights.whole, measure) + range;
+}
+
+function pivotText({ profile, weights, pivot, state }: Scene): [name: string, costs: string] {
+  if (pivot === NONE) return [state.pivot, state.pivot && "is not in this profile"];
+  const { self, total } = weights.ofFunction;
+  const share = (costs: Float64Array) => percentText(costs[pivot], weights.whole);
+  return [profile.functions[pivot].names[0], `${share(total)} total · ${share(self)} self`];
+}
+
+function emptyText(scene: Scene): string {
+  if (scene.graph.rows.length > 0) return "";
+  if (scene.weights.whole > 0) return "This function has no samples here.";
+  if (scene.measure.stack.length > 0 && isFiltered(scene)) return "No samples pass these filters.";
+  return "live" in document.body.dataset ? "No samples yet." : "No samples were recorded.";
+}
+
+export function drawPlace(scene: Scene): void {
+  const { profile, state, weights } = scene;
+  const { tree, node } = scene.zoomed;
+  const [name, costs] = pivotText(scene);
+  const zoomed = profile.functions[tree.func[node]].names[0];
+  const share = percentText(tree.total[node], weights.whole);
+  byId<HTMLButtonElement>("reset").disabled = state.pivot === "" && state.zoom.length === 0;
+  byId("unzoom").hidden = state.pivot === "";
+  setText(byId("pivot"), name);
+  setText(byId("pivot-costs"), costs);
+  setText(byId("zoomed"), node === ROOT ? "" : `${share} in ${zoomed}`);
+  byId("clear-filters").hidden = !isFiltered(scene);
+  setText(byId("filtered"), isFiltered(scene) ? filterText(scene) : "");
+  showMessage(emptyText(scene));
+}
+
+function swatch(look: Look, width = SWATCH_WIDTH): HTMLCanvasElement {
+  const canvas = element("canvas", {});
+  new Painter(canvas, width, ROW_HEIGHT).box({ x: 0, width }, 0, look);
+  return canvas;
 }
 
 export function drawLegend(): void {
   const func = (kind: Kind, kernel = false) => ({ names: [""], module: "", kind, kernel });
+  const steps = [0, ...SELF_STEPS].map((selfShare, step) => {
+    const names = [step === 0 ? "0" : step === 1 ? ">0" : `${Math.round(selfShare * 100)}%+`];
+    return swatch({ func: { ...func(Kind.Code), names }, selfShare }, SELF_SWATCH_WIDTH);
+  });
   const looks: [string, Look][] = [
-    ["function", { func: func(Kind.Code) }],
+    ["kernel", { func: func(Kind.Code, true), selfShare: SELF_STEPS[1] }],
     ["inlined", { func: func(Kind.Code), inlined: true }],
-    ["kernel", { func: func(Kind.Code, true) }],
     ["no symbol", { func: func(Kind.Unnamed) }],
     ["cut stack", { func: func(Kind.Truncated) }],
-    ["thread", { func: func(Kind.Thread) }],
     ["match", { func: func(Kind.Code), matched: true }],
   ];
-  const items = looks.map(([text, look]) => {
-    const swatch = element("canvas", {});
-    new Painter(swatch, SWATCH_WIDTH, ROW_HEIGHT).box({ x: 0, width: SWATCH_WIDTH }, 0, look);
-    return element("li", {}, swatch, text);
-  });
-  byId("legend").replaceChildren(...items);
+  byId("legend").replaceChildren(
+    element("li", {}, "Self cost", element("span", { className: "ramp" }, ...steps)),
+    ...looks.map(([text, look]) => element("li", {}, swatch(look), text)),
+  );
 }

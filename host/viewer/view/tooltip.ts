@@ -1,10 +1,14 @@
+import type { Cursor } from "../app";
 import { byId, element } from "../common/dom";
 import { percentText } from "../common/text";
-import { boxOf, ROW_HEIGHT } from "../layout";
+import { ROW_HEIGHT } from "../layout";
 import { NONE, ROOT } from "../model/call_tree";
+import type { MergedTree } from "../model/merged_tree";
 import { Kind, sourceOf } from "../model/profile";
-import type { Scene } from "../scene";
+import type { Spot } from "../rows";
+import { rememberLast, type Scene } from "../scene";
 import { scroller } from "./graph";
+import { amountText } from "./surround";
 
 const OFFSET = 14;
 const MARGIN = 8;
@@ -18,43 +22,58 @@ const KIND_NOTES = {
   [Kind.All]: "",
 };
 
-function contents({ profile, measure, tree }: Scene, node: number): Node[] {
-  const func = profile.functions[tree.func[node]];
-  const weight = (part: number) =>
-    `${percentText(part, tree.total[ROOT])} · ${part.toLocaleString("en")} ${
-      part === 1 && measure.unit === "samples" ? "sample" : measure.unit
-    }`;
-  const inlined = tree.inlined[node] === tree.total[node] ? "inlined" : "partly inlined";
-  const notes = [func.kernel && "kernel", tree.inlined[node] > 0 && inlined, KIND_NOTES[func.kind]];
-  const facts = [
-    ["Total", weight(tree.total[node])],
-    ["Self", weight(tree.self[node])],
+function facts({ profile, measure, weights }: Scene, tree: MergedTree, node: number): string[][] {
+  const id = tree.func[node];
+  const func = profile.functions[id];
+  const share = (part: number) => percentText(part, weights.whole);
+  const cost = (part: number) => `${share(part)} · ${amountText(part, measure)}`;
+  const [self, total, inlined] = [tree.self(node), tree.total[node], tree.inlined(node)];
+  const [allSelf, allTotal] = [weights.ofFunction.self[id], weights.ofFunction.total[id]];
+  const elsewhere = allTotal !== total || allSelf !== (self ?? 0);
+  const frame = tree.frame(node);
+  const inlining = inlined === total ? "inlined" : "partly inlined";
+  const notes = [func.kernel && "kernel", inlined > 0 && inlining, KIND_NOTES[func.kind]];
+  return [
+    ["Total", cost(total)],
+    ["Self", self === null ? "" : cost(self)],
+    ["Everywhere", elsewhere ? `${share(allTotal)} total · ${share(allSelf)} self` : ""],
     ["Module", func.module],
-    ["Source", tree.frame[node] === NONE ? "" : sourceOf(profile, tree.frame[node])],
+    ["Source", frame === NONE ? "" : sourceOf(profile, frame)],
     ["Kind", notes.filter(Boolean).join(", ")],
   ];
-  const rows = facts.flatMap(([name, value]) =>
-    value ? [element("dt", {}, name), element("dd", {}, value)] : [],
-  );
-  return [element("strong", {}, func.names[0]), element("dl", {}, ...rows)];
 }
 
-export function drawTooltip(scene: Scene): void {
-  const { cursor, layout, tree } = scene;
-  const box = cursor && boxOf(layout, tree, cursor.node);
-  tooltip.hidden = !box;
-  if (!box) return;
-  // Screen readers announce every rewrite.
-  const parts = contents(scene, box.node);
-  if (parts.map((part) => part.textContent).join("") !== tooltip.textContent) {
-    tooltip.replaceChildren(...parts);
-  }
+function hint({ state }: Scene, byKeys: boolean): string {
+  if (byKeys) return "Enter: callers and callees · Z: zoom";
+  const [plain, shifted] = ["callers and callees", "zoom"];
+  return state.click === "zoom"
+    ? `Click: ${shifted} · Shift-click: ${plain}`
+    : `Click: ${plain} · Shift-click: ${shifted}`;
+}
+
+/** Screen readers announce every rewrite. */
+const fill = rememberLast((scene: Scene, tree: MergedTree, node: number, byKeys: boolean) => {
+  const rows = facts(scene, tree, node).flatMap(([name, value]) =>
+    value ? [element("dt", {}, name), element("dd", {}, value)] : [],
+  );
+  tooltip.replaceChildren(
+    element("strong", {}, scene.profile.functions[tree.func[node]].names[0]),
+    element("dl", {}, ...rows),
+    node === ROOT ? "" : element("p", {}, hint(scene, byKeys)),
+  );
+});
+
+export function drawTooltip(scene: Scene, spot: Spot | null, cursor: Cursor | null): void {
+  tooltip.hidden = !spot;
+  if (!spot) return;
+  fill(scene, spot.tree, spot.box.node, cursor?.by === "keys");
 
   const graph = scroller.getBoundingClientRect();
-  const { x, y } = cursor.pointer ?? {
-    x: graph.left + box.x,
-    y: graph.top - scroller.scrollTop + (tree.depth[box.node] + 0.5) * ROW_HEIGHT,
+  const corner = {
+    x: graph.left + spot.box.x,
+    y: graph.top - scroller.scrollTop + (spot.row + 0.5) * ROW_HEIGHT,
   };
+  const { x, y } = cursor?.by === "pointer" ? cursor : corner;
   const { width, height } = tooltip.getBoundingClientRect();
   const left = Math.min(x + OFFSET, innerWidth - width - MARGIN);
   const top = y + OFFSET + height + MARGIN > innerHeight ? y - OFFSET - height : y + OFFSET;

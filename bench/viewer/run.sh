@@ -1,0 +1,8 @@
+#!/bin/sh
+# run.sh [BUILD_DIR]: times the HTML page. Needs `npm ci`, chromium and write_fixture_pages.
+set -eu
+root=$(cd "$(dirname "$0")/../.." && pwd)
+build=${1:-$root/build/test}
+esbuild "$root/bench/viewer/viewer_bench.ts" --bundle --platform=node --external:playwright-core \
+  --log-level=warning --outfile="$build/viewer_bench.js"
+NODE_PATH=$root/node_modules node "$build/viewer_bench.js" "$build/tests/browser/write_fixture_pages"

@@ -1,0 +1,79 @@
+import type { App, Change } from "../app";
+import { drawTimeline, laneAt, laneScroller, revealLane, shareAt, timeline } from "../view/timeline";
+
+const MIN_DRAG_PX = 3;
+const KEY_STEP = 1 / 20;
+const ANY_TIME = { from: "", to: "" };
+
+/** The ends are shares of the timeline's width, in either order. */
+function selectRange(app: App, ends: number[], kind: Change): void {
+  const { census, profile } = app.scene();
+  const [from, to] = ends
+    .map((share) => Math.min(Math.max(share, 0), 1))
+    .map((share) => Math.round(census.firstTick + share * (census.endTick - census.firstTick)))
+    .sort((a, b) => a - b)
+    .map((tick) => String((tick * profile.tickNs) / 1e9));
+  app.update(from === to ? ANY_TIME : { from, to }, kind);
+}
+
+function bindPointer(app: App): void {
+  let startX: number | null = null;
+  let dragged = false;
+  timeline.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0 || !(event.target instanceof HTMLCanvasElement)) return;
+    if (shareAt(event.clientX) < 0) {
+      const tid = String(laneAt(app.scene(), event.clientY)?.tid ?? "");
+      app.update({ tid: app.scene().state.tid === tid ? "" : tid });
+      return;
+    }
+    [startX, dragged] = [event.clientX, false];
+    timeline.setPointerCapture(event.pointerId);
+  });
+  timeline.addEventListener("pointermove", (event) => {
+    timeline.style.cursor = startX === null && shareAt(event.clientX) < 0 ? "pointer" : "";
+    if (startX === null) return;
+    dragged ||= Math.abs(event.clientX - startX) >= MIN_DRAG_PX;
+    if (dragged) selectRange(app, [startX, event.clientX].map(shareAt), "preview");
+  });
+  timeline.addEventListener("lostpointercapture", () => {
+    startX = null;
+    app.update(dragged ? {} : ANY_TIME);
+  });
+}
+
+function moveRange(app: App, step: number, resize: boolean): void {
+  const { census, filter, state } = app.scene();
+  if (state.from === "" && state.to === "") {
+    return selectRange(app, step > 0 ? [0, step] : [1 + step, 1], "run");
+  }
+  const [from, to] = [filter.fromTick, Math.min(filter.toTick, census.endTick)].map(
+    (tick) => (tick - census.firstTick) / (census.endTick - census.firstTick),
+  );
+  if (resize) return selectRange(app, [from, Math.max(to + step, (from + to) / 2)], "run");
+  const shift = Math.min(Math.max(step, -from), 1 - to);
+  selectRange(app, [from + shift, to + shift], "run");
+}
+
+function moveThread(app: App, step: number): void {
+  const { activity, filter } = app.scene();
+  const { lanes } = activity;
+  const place = Math.min(lanes.findIndex(({ tid }) => tid === filter.tid) + step, lanes.length - 1);
+  revealLane(place);
+  app.update({ tid: place < 0 ? "" : String(lanes[place].tid) }, "run");
+}
+
+export function bindTimeline(app: App): void {
+  bindPointer(app);
+  laneScroller.addEventListener("scroll", () => drawTimeline(app.scene()));
+  timeline.addEventListener("keydown", (event) => {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    if (event.key === "ArrowLeft") moveRange(app, -KEY_STEP, event.shiftKey);
+    else if (event.key === "ArrowRight") moveRange(app, KEY_STEP, event.shiftKey);
+    else if (event.key === "ArrowUp") moveThread(app, -1);
+    else if (event.key === "ArrowDown") moveThread(app, 1);
+    else if (event.key === "Escape") app.update({ ...ANY_TIME, tid: "" });
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  });
+}

@@ -1,0 +1,184 @@
+import { NONE, ROOT } from "./call_tree";
+import { enlarged } from "./paths";
+import type { Weights } from "./weights";
+
+/** Where a tree leads from its root. "leaves" is to self time first, and from there to callers. */
+export type Direction = "callees" | "callers" | "leaves";
+
+/** Paths with a weight each, in columns that are reused and so longer than `size`. */
+class PathList {
+  size = 0;
+  path = new Int32Array(1024);
+  weight = new Float64Array(1024);
+
+  reserve(size: number): void {
+    this.path = enlarged(this.path, size);
+    this.weight = enlarged(this.weight, size);
+  }
+
+  push(path: number, weight: number): void {
+    if (this.size === this.path.length) this.reserve(this.size + 1);
+    this.path[this.size] = path;
+    this.weight[this.size++] = weight;
+  }
+}
+
+/**
+ * Paths merged by function, outwards from every outermost call of one function. A node's children
+ * are merged when first asked for, so the work follows what is wide enough to draw.
+ */
+export class MergedTree {
+  readonly func: number[] = [];
+  readonly parent: number[] = [];
+  readonly depth: number[] = [];
+  readonly total: number[] = [];
+
+  /** A node stands for the members from its `start` up to its `end`. */
+  private readonly members = new PathList();
+  private readonly start: number[] = [];
+  private readonly end: number[] = [];
+  private readonly childLists = new Map<number, number[]>();
+  private readonly nextSteps = new PathList();
+  private readonly latestNodeOf: Int32Array;
+
+  constructor(
+    readonly weights: Weights,
+    rootFunc: number,
+    readonly direction: Direction,
+  ) {
+    const { paths, total, profile, ofFunction } = weights;
+    this.latestNodeOf = new Int32Array(profile.functions.length);
+    this.addNode(NONE, rootFunc);
+    for (let path = ROOT; path < paths.size; path++) {
+      if (paths.func[path] === rootFunc && paths.outermost[path] && total[path] > 0) {
+        this.members.push(path, total[path]);
+      }
+    }
+    this.total[ROOT] = ofFunction.total[rootFunc];
+    this.end[ROOT] = this.members.size;
+  }
+
+  /** By name in the whole profile's graph, so that it keeps its shape; else heaviest first. */
+  children(node: number): number[] {
+    let children = this.childLists.get(node);
+    if (!children) {
+      const { func, total } = this;
+      const byName = this.direction === "callees" && func[ROOT] === this.weights.profile.all;
+      this.stepFrom(node);
+      children = this.mergeSteps(node);
+      children.sort((a, b) => (byName ? 0 : total[b] - total[a]) || func[a] - func[b]);
+      this.childLists.set(node, children);
+    }
+    return children;
+  }
+
+  /** Null for a caller, whose box holds only time spent beneath it. */
+  self(node: number): number | null {
+    if (this.direction === "callees") return this.sum(node, (path) => this.weights.self[path]);
+    return this.direction === "leaves" && this.depth[node] === 1 ? this.total[node] : null;
+  }
+
+  /** The part of the total in which the function was inlined. */
+  inlined(node: number): number {
+    const { paths, profile } = this.weights;
+    return this.sum(node, (path, weight) =>
+      paths.frame[path] !== NONE && profile.frames.inlined[paths.frame[path]] ? weight : 0,
+    );
+  }
+
+  /** The heaviest of the frames merged here, for its file and line; NONE for a thread. */
+  frame(node: number): number {
+    const byFrame = new Map<number, number>();
+    let [heaviest, most] = [NONE, 0];
+    for (let i = this.start[node]; i < this.end[node]; i++) {
+      const frame = this.weights.paths.frame[this.members.path[i]];
+      const weight = (byFrame.get(frame) ?? 0) + this.members.weight[i];
+      byFrame.set(frame, weight);
+      if (weight > most) [heaviest, most] = [frame, weight];
+    }
+    return heaviest;
+  }
+
+  sum(node: number, value: (path: number, weight: number) => number): number {
+    const { path, weight } = this.members;
+    let sum = 0;
+    for (let i = this.start[node]; i < this.end[node]; i++) sum += value(path[i], weight[i]);
+    return sum;
+  }
+
+  /** The functions from the root outwards. */
+  trailTo(node: number): number[] {
+    const trail = [];
+    for (let at = node; at !== ROOT; at = this.parent[at]) trail.push(this.func[at]);
+    return trail.reverse();
+  }
+
+  /** The node at the end of as much of the trail as this tree has. */
+  follow(trail: number[]): number {
+    let node = ROOT;
+    for (const func of trail) {
+      const child = this.children(node).find((other) => this.func[other] === func);
+      if (child === undefined) break;
+      node = child;
+    }
+    return node;
+  }
+
+  private addNode(parent: number, func: number): number {
+    this.parent.push(parent);
+    this.depth.push(parent === NONE ? 0 : this.depth[parent] + 1);
+    this.total.push(0);
+    this.start.push(0);
+    this.end.push(0);
+    return this.func.push(func) - 1;
+  }
+
+  private stepFrom(node: number): void {
+    const { members, nextSteps } = this;
+    const { paths, self, total } = this.weights;
+    nextSteps.size = 0;
+    if (this.direction === "leaves" && node === ROOT) {
+      for (let path = ROOT; path < paths.size; path++) {
+        if (self[path] > 0) nextSteps.push(path, self[path]);
+      }
+      return;
+    }
+    const toCallees = this.direction === "callees";
+    for (let i = this.start[node]; i < this.end[node]; i++) {
+      const path = members.path[i];
+      if (toCallees) {
+        for (let next = paths.firstChild[path]; next !== NONE; next = paths.nextSibling[next]) {
+          if (total[next] > 0) nextSteps.push(next, total[next]);
+        }
+      } else if (paths.parent[path] > ROOT) {
+        nextSteps.push(paths.parent[path], members.weight[i]);
+      }
+    }
+  }
+
+  /** A counting sort of the steps into one new node for each function. */
+  private mergeSteps(node: number): number[] {
+    const { members, nextSteps, latestNodeOf, start, end, total } = this;
+    const { func } = this.weights.paths;
+    const firstNew = total.length;
+    const children = [];
+    for (let i = 0; i < nextSteps.size; i++) {
+      const id = func[nextSteps.path[i]];
+      if (latestNodeOf[id] < firstNew) children.push((latestNodeOf[id] = this.addNode(node, id)));
+      total[latestNodeOf[id]] += nextSteps.weight[i];
+      end[latestNodeOf[id]]++;
+    }
+    members.reserve(members.size + nextSteps.size);
+    for (const child of children) {
+      start[child] = members.size;
+      members.size += end[child];
+      end[child] = start[child];
+    }
+    for (let i = 0; i < nextSteps.size; i++) {
+      const at = end[latestNodeOf[func[nextSteps.path[i]]]]++;
+      members.path[at] = nextSteps.path[i];
+      members.weight[at] = nextSteps.weight[i];
+    }
+    return children;
+  }
+}

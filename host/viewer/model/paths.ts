@@ -1,0 +1,102 @@
+import { NONE, ROOT } from "./call_tree";
+import type { Measure, Profile } from "./profile";
+
+/**
+ * Every stack that a measure passes through, as one prefix tree: the whole profile, each thread
+ * name, then frames from the outermost in. A path is an index into the columns, above its parent's,
+ * so that one pass backwards sums a subtree. Filters change the weights on it, never its shape.
+ */
+export interface Paths {
+  size: number;
+  parent: Int32Array;
+  func: Int32Array;
+  /** NONE for the root and for threads. */
+  frame: Int32Array;
+  firstChild: Int32Array;
+  nextSibling: Int32Array;
+  /** 1 where no caller is the same function. Summing only these counts recursion once. */
+  outermost: Uint8Array;
+  ofSample: Int32Array;
+}
+
+export function enlarged<List extends Int32Array | Float64Array>(list: List, size: number): List {
+  if (size <= list.length) return list;
+  const larger = list instanceof Int32Array ? new Int32Array(2 * size) : new Float64Array(2 * size);
+  larger.set(list);
+  return larger as List;
+}
+
+/** Chains together the samples of each thread name. */
+function chainSamples({ functions, threads }: Profile, { thread }: Measure) {
+  const nameOf = Int32Array.from(threads, (entry) => entry.function);
+  const first = new Int32Array(functions.length).fill(NONE);
+  const next = new Int32Array(thread.length);
+  for (let sample = thread.length - 1; sample >= 0; sample--) {
+    const name = nameOf[thread[sample]];
+    next[sample] = first[name];
+    first[name] = sample;
+  }
+  return { first, next };
+}
+
+function walkStacks(profile: Profile, measure: Measure) {
+  const { stacks, frames } = profile;
+  const { first, next } = chainSamples(profile, measure);
+  const ofSample = new Int32Array(next.length);
+  const ofStack = new Int32Array(stacks.parent.length);
+  const unseen = new Int32Array(stacks.parent.length);
+  let parent = Int32Array.of(NONE);
+  let func = Int32Array.of(profile.all);
+  let frame = Int32Array.of(NONE);
+  let size = 1;
+  for (let name = 0; name < first.length; name++) {
+    if (first[name] === NONE) continue;
+    [parent, func, frame] = [parent, func, frame].map((c) => enlarged(c, size + ofStack.length));
+    // Entries of ofStack below `top` are left over from other threads.
+    const top = (ofStack[0] = size++);
+    [parent[top], func[top], frame[top]] = [ROOT, name, NONE];
+    for (let sample = first[name]; sample !== NONE; sample = next[sample]) {
+      let count = 0;
+      let stack = measure.stack[sample];
+      for (; ofStack[stack] < top; stack = stacks.parent[stack]) unseen[count++] = stack;
+      let path = ofStack[stack];
+      while (count > 0) {
+        stack = unseen[--count];
+        parent[size] = path;
+        frame[size] = stacks.frame[stack];
+        func[size] = frames.function[frame[size]];
+        path = ofStack[stack] = size++;
+      }
+      ofSample[sample] = path;
+    }
+  }
+  return { size, parent, func, frame, ofSample };
+}
+
+function markOutermost(paths: Paths, functionCount: number): void {
+  const { parent, func, firstChild, nextSibling, outermost } = paths;
+  const open = new Int32Array(functionCount);
+  for (let path = ROOT; path !== NONE; ) {
+    outermost[path] = open[func[path]]++ === 0 ? 1 : 0;
+    let next = firstChild[path];
+    for (; next === NONE && path !== NONE; path = parent[path]) {
+      open[func[path]]--;
+      next = nextSibling[path];
+    }
+    path = next;
+  }
+}
+
+export function findPaths(profile: Profile, measure: Measure): Paths {
+  const walked = walkStacks(profile, measure);
+  const { size, parent } = walked;
+  const firstChild = new Int32Array(size).fill(NONE);
+  const nextSibling = new Int32Array(size).fill(NONE);
+  for (let path = size - 1; path > ROOT; path--) {
+    nextSibling[path] = firstChild[parent[path]];
+    firstChild[parent[path]] = path;
+  }
+  const paths = { ...walked, firstChild, nextSibling, outermost: new Uint8Array(size) };
+  markOutermost(paths, profile.functions.length);
+  return paths;
+}

@@ -1,0 +1,140 @@
+// An axis and the sum of the threads, above a lane for each thread that scrolls.
+
+import { byId } from "../common/dom";
+import { fitLabel } from "../common/text";
+import { type Lane, peakOf } from "../model/activity";
+import { rememberLast, type Scene } from "../scene";
+import { blankCanvas, FONT_FAMILY, scrollIntoSight } from "./canvas";
+import { currentPalette } from "./palette";
+
+const LABEL_WIDTH = 150;
+const AXIS_HEIGHT = 15;
+const SUM_HEIGHT = 24;
+const LANE_HEIGHT = 16;
+const MIN_MARK_SPACING = 70;
+
+export const timeline = byId("timeline");
+export const laneScroller = byId("lane-scroller");
+const overview = byId<HTMLCanvasElement>("overview");
+const laneCanvas = byId<HTMLCanvasElement>("lanes");
+const laneExtent = byId("lane-extent");
+
+const plotWidth = () => Math.max(1, timeline.clientWidth - LABEL_WIDTH);
+
+/** 0 at the first sample and 1 at the last; negative over the labels. */
+export function shareAt(clientX: number): number {
+  return (clientX - timeline.getBoundingClientRect().left - LABEL_WIDTH) / plotWidth();
+}
+
+export function laneAt({ activity }: Scene, clientY: number): Lane | undefined {
+  const y = clientY - laneScroller.getBoundingClientRect().top;
+  return y < 0 ? undefined : activity.lanes[Math.floor((y + laneScroller.scrollTop) / LANE_HEIGHT)];
+}
+
+export function revealLane(place: number): void {
+  scrollIntoSight(laneScroller, place * LANE_HEIGHT, (place + 1) * LANE_HEIGHT);
+}
+
+function xOf({ census: { firstTick, endTick } }: Scene, tick: number): number {
+  const share = Math.min(Math.max((tick - firstTick) / (endTick - firstTick), 0), 1);
+  return LABEL_WIDTH + share * plotWidth();
+}
+
+interface Strip {
+  label: string;
+  note: string;
+  bins: Float32Array;
+  peak: number;
+  /** Its samples are in the graph. */
+  counted: boolean;
+}
+
+function drawStrip(context: CanvasRenderingContext2D, strip: Strip, y: number, height: number) {
+  const palette = currentPalette();
+  const baseline = y + height / 2 + 3.5;
+  const noteX = LABEL_WIDTH - 8 - context.measureText(strip.note).width;
+  const fits = (text: string) => context.measureText(text).width < noteX - 6;
+  context.fillStyle = strip.counted ? palette.ink : palette.muted;
+  context.fillText(fitLabel([strip.label], fits), 0, baseline);
+  context.fillStyle = palette.muted;
+  context.fillText(strip.note, noteX, baseline);
+  context.fillStyle = palette.track;
+  context.fillRect(LABEL_WIDTH, y, plotWidth(), height - 2);
+  context.fillStyle = strip.counted ? palette.activity : palette.unnamedDots;
+  const binWidth = plotWidth() / strip.bins.length;
+  strip.bins.forEach((weight, bin) => {
+    if (weight === 0) return;
+    const bar = Math.max(1, ((height - 2) * weight) / strip.peak);
+    const [left, right] = [bin, bin + 1].map((edge) => Math.round(edge * binWidth));
+    context.fillRect(LABEL_WIDTH + left, y + height - 2 - bar, right - left, bar);
+  });
+}
+
+function drawAxis(context: CanvasRenderingContext2D, scene: Scene): void {
+  const ticksPerSecond = 1e9 / scene.profile.tickNs;
+  const [first, end] = [scene.census.firstTick, scene.census.endTick];
+  const least = ((end - first) * MIN_MARK_SPACING) / plotWidth();
+  const decade = 10 ** Math.max(0, Math.floor(Math.log10(least)));
+  const step = decade * ([1, 2, 5].find((times) => times * decade >= least) ?? 10);
+  context.fillStyle = currentPalette().muted;
+  for (let tick = Math.ceil(first / step) * step; tick < end - least / 2; tick += step) {
+    const x = Math.round(xOf(scene, tick));
+    context.fillRect(x, 3, 1, AXIS_HEIGHT - 4);
+    context.fillText(`${tick / ticksPerSecond} s`, x + 4, AXIS_HEIGHT - 4);
+  }
+}
+
+function drawRange(context: CanvasRenderingContext2D, scene: Scene, y: number, height: number) {
+  if (scene.state.from === "" && scene.state.to === "") return;
+  const [from, to] = [scene.filter.fromTick, scene.filter.toTick].map((tick) => xOf(scene, tick));
+  context.fillStyle = currentPalette().veil;
+  context.fillRect(LABEL_WIDTH, y, from - LABEL_WIDTH, height);
+  context.fillRect(to, y, timeline.clientWidth - to, height);
+  context.fillStyle = currentPalette().match;
+  for (const x of [from, to - 2]) context.fillRect(Math.round(x), y, 2, height);
+}
+
+const sumOf = rememberLast((lanes: Lane[], binCount: number) => {
+  const sum = new Float32Array(binCount);
+  for (const { bins } of lanes) bins.forEach((weight, bin) => (sum[bin] += weight));
+  return sum;
+});
+
+function prepare(canvas: HTMLCanvasElement, height: number): CanvasRenderingContext2D {
+  const context = blankCanvas(canvas, timeline.clientWidth, height);
+  context.font = `11px ${FONT_FAMILY}`;
+  return context;
+}
+
+function drawOverview(scene: Scene): void {
+  const { lanes } = scene.activity;
+  const context = prepare(overview, AXIS_HEIGHT + SUM_HEIGHT);
+  const bins = sumOf(lanes, scene.census.binCount);
+  const label = `${lanes.length.toLocaleString("en")} ${lanes.length === 1 ? "thread" : "threads"}`;
+  const strip = { label, note: "", bins, peak: peakOf(bins), counted: scene.filter.tid === null };
+  drawAxis(context, scene);
+  context.fillText("Drag to select a time", 0, AXIS_HEIGHT - 4);
+  drawStrip(context, strip, AXIS_HEIGHT, SUM_HEIGHT);
+  drawRange(context, scene, AXIS_HEIGHT, SUM_HEIGHT);
+}
+
+function drawLanes(scene: Scene): void {
+  const { lanes, lanePeak: peak } = scene.activity;
+  laneExtent.style.height = `${lanes.length * LANE_HEIGHT}px`;
+  const { scrollTop: top, clientHeight: height } = laneScroller;
+  const context = prepare(laneCanvas, height);
+  const first = Math.max(0, Math.floor(top / LANE_HEIGHT));
+  lanes.slice(first, Math.ceil((top + height) / LANE_HEIGHT)).forEach(({ name, tid, bins }, i) => {
+    const counted = scene.filter.tid === null || scene.filter.tid === tid;
+    const strip = { label: name, note: String(tid), bins, peak, counted };
+    drawStrip(context, strip, (first + i) * LANE_HEIGHT - top, LANE_HEIGHT);
+  });
+  drawRange(context, scene, 0, height);
+}
+
+export function drawTimeline(scene: Scene): void {
+  timeline.hidden = !scene.census.timed || scene.state.timeline === "hidden";
+  if (timeline.hidden) return;
+  drawOverview(scene);
+  drawLanes(scene);
+}

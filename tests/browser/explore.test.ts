@@ -1,0 +1,211 @@
+import assert from "node:assert/strict";
+import type { Page } from "playwright-core";
+import { click, facts, hover, press, reload, zoom } from "./graph_page";
+import { browserSuite, MARKUP, matchedBy, type PageTest, textOf } from "./harness";
+
+const LANE_LABEL_WIDTH = 150;
+/** The functions, threads and processes of the fixture "odd_threads", in order. */
+const ODD_NAMES = ["</script>", "=1+1", "a<b&c>", "x@y #50%&zoom=z", "处理请求"];
+
+const column = (page: Page, name: string) => page.locator(`#table-rows .${name}`).allTextContents();
+const setting = async (page: Page, name: string) =>
+  new URLSearchParams(await page.evaluate(() => location.hash.slice(1))).get(name);
+
+/** The name and total of the box at a place. */
+async function boxAt(page: Page, share: number, row: number): Promise<string> {
+  const name = await hover(page, share, row);
+  return name && `${name} ${(await facts(page))[0].split(" ")[2]}`;
+}
+
+async function dragRange(page: Page, from: number, to: number): Promise<void> {
+  const box = await page.locator("#overview").boundingBox();
+  assert.ok(box);
+  const x = (share: number) => box.x + LANE_LABEL_WIDTH + share * (box.width - LANE_LABEL_WIDTH);
+  await page.mouse.move(x(from), box.y + 25);
+  await page.mouse.down();
+  await page.mouse.move(x(to), box.y + 25, { steps: 3 });
+  await page.mouse.up();
+}
+
+async function pivotTests(test: PageTest): Promise<void> {
+  await test("merges a pivot over every place it occurs", "two_mallocs.html", async (page) => {
+    for (const share of [0.3, 0.9]) {
+      await click(page, share, 4);
+      assert.equal(await boxAt(page, 0.5, 4), "malloc 3,000");
+      assert.equal(await boxAt(page, 0.65, 2), "bar 2,000");
+      assert.equal(await boxAt(page, 0.68, 2), "foo 1,000");
+      assert.equal(await boxAt(page, 0.68, 1), "main 1,000");
+      await page.click("#reset");
+    }
+  });
+
+  await test("counts recursion once", "gateway.html", async (page) => {
+    await click(page, 0.6, 5);
+    assert.equal(await textOf(page, "#pivot-costs"), "30.00% total · 10.00% self");
+    assert.equal(await boxAt(page, 0.99, 1), "main 300");
+    assert.equal(await boxAt(page, 0.5, 3), "route 300");
+    assert.equal(await boxAt(page, 0.5, 5), "malloc 200");
+    assert.equal(await boxAt(page, 0.9, 5), "route 100");
+    assert.equal(await boxAt(page, 0.9, 6), "route 100");
+  });
+
+  await test("zooms among a pivot's callers", "two_mallocs.html", async (page) => {
+    await click(page, 0.3, 4);
+    await zoom(page, 0.9, 2);
+    await reload(page);
+    assert.equal(await textOf(page, "#zoomed"), "33.33% in foo");
+    assert.equal(await boxAt(page, 0.1, 1), "main 1,000");
+  });
+
+  await test("pivots and crosses sides by keyboard", "gateway.html", async (page) => {
+    assert.equal(await press(page, "ArrowDown", "ArrowDown", "ArrowDown", "Enter"), "parse");
+    assert.equal(await press(page, "ArrowDown"), "next_token");
+    assert.equal(await press(page, "ArrowRight", "Enter", "ArrowUp"), "route");
+    assert.equal(await textOf(page, "#pivot"), "malloc");
+    assert.equal(await press(page, "Backspace"), "all");
+  });
+}
+
+async function historyTests(test: PageTest): Promise<void> {
+  await test("goes back and forward, with typing as one step", "gateway.html", async (page) => {
+    const place = async () => [await textOf(page, "#pivot"), await page.inputValue("#search")];
+    await click(page, 0.1, 4);
+    await press(page, "/", "s", "u", "m");
+    await page.goBack();
+    assert.deepEqual(await place(), ["malloc", ""]);
+    await page.goBack();
+    assert.deepEqual(await place(), ["", ""]);
+    await page.goForward();
+    await page.goForward();
+    assert.deepEqual(await place(), ["malloc", "sum"]);
+  });
+
+  await test("is the same after a reload", "phases.html", async (page) => {
+    await page.click("#view [value=inverted]");
+    await page.selectOption("#pid", "10");
+    await page.selectOption("#cpu", "1");
+    await dragRange(page, 0.2, 0.8);
+    await page.click("#table [value=name]");
+    await page.click("#table-rows [title=main]");
+    await page.click("#show-timeline");
+    await matchedBy(page, "serve|main");
+    const before = await page.innerText("body");
+    assert.match(before, /100.00% matched.*main.*100.00% total.*samples in 2.0\d–[78]\.\d\d s/s);
+    await reload(page);
+    assert.equal(await page.innerText("body"), before);
+    assert.equal(await page.getAttribute("[value=inverted]", "aria-pressed"), "true");
+  });
+
+  await test("explains a URL that does not fit the profile", "phases.html", async (page) => {
+    await page.goto(`${page.url()}#pivot=gone&zoom=%E0%&from=x&measure=no&sort=odd`);
+    await reload(page);
+    assert.match(await page.innerText("#place"), /gone\s+is not in this profile/);
+    assert.equal(await boxAt(page, 0.5, 0), "all 2,000");
+    await page.goto(`${page.url()}&tid=99`);
+    await reload(page);
+    assert.equal(await textOf(page, "#message"), "No samples pass these filters.");
+    assert.doesNotMatch(await page.innerText("body"), /NaN|undefined/);
+  });
+}
+
+async function filterTests(test: PageTest): Promise<void> {
+  await test("filters everything by a dragged range", "phases.html", async (page) => {
+    await dragRange(page, 0.9, 0.7);
+    assert.match(await textOf(page, "#filtered"), /^(39[68]|40[02]) samples in [67]\.\d\d–[89]/);
+    assert.deepEqual(await column(page, "name"), ["flush", "serve", "main"]);
+    assert.equal(await hover(page, 0.51, 3), "serve");
+    assert.equal(await matchedBy(page, "flush"), "50.00% matched");
+    await page.goBack();
+    await page.goBack();
+    assert.equal(await boxAt(page, 0.5, 0), "all 2,000", "a drag is one step of history");
+  });
+
+  await test("chooses a range and a thread by keyboard", "phases.html", async (page) => {
+    await page.focus("#timeline");
+    await press(page, "ArrowRight", "Shift+ArrowRight", "ArrowRight");
+    assert.equal(await textOf(page, "#filtered"), "200 samples in 0.50–1.50 s");
+    await press(page, "ArrowDown", "ArrowDown");
+    assert.deepEqual(await column(page, "name"), ["compress", "start_thread"]);
+    await press(page, "Escape");
+    assert.equal(await textOf(page, "#filtered"), "");
+  });
+
+  await test("filters by process, thread and CPU", "phases.html", async (page) => {
+    await page.selectOption("#pid", { label: "server (10)" });
+    assert.equal(await boxAt(page, 0.5, 0), "all 1,600");
+    await page.selectOption("#cpu", { label: "CPU 2" });
+    assert.equal(await boxAt(page, 0.99, 3), "compress 600");
+    await page.click("#clear-filters");
+    await page.selectOption("#tid", { label: "logger (20)" });
+    assert.equal(await boxAt(page, 0.99, 3), "flush 400");
+    await page.click("#lanes", { position: { x: 20, y: 8 } });
+    assert.equal(await textOf(page, "#filtered"), "1,000 samples");
+  });
+
+  await test("switches measures and keeps the pivot", "phases.html", async (page) => {
+    await page.click("#table-rows [title=load]");
+    await page.selectOption("#measure", "cache-misses");
+    assert.match(await textOf(page, "#summary"), /^cache-misses · 7 misses/);
+    assert.equal(await textOf(page, "#pivot-costs"), "100.00% total · 100.00% self");
+  });
+}
+
+async function tableTests(test: PageTest): Promise<void> {
+  await test("sorts the table and links it to the graph", "gateway.html", async (page) => {
+    const first = async (name: string) => (await column(page, name))[0];
+    assert.deepEqual([await first("name"), await first("self")], ["malloc", "30.00%"]);
+    await page.click("#table [value=total]");
+    assert.deepEqual([await first("name"), await first("total")], ["main", "80.00%"]);
+    await page.click("#table [value=total]");
+    assert.equal(await first("total"), "5.00%");
+    await page.click("#table [value=module]");
+    await page.click("#table [value=module]");
+    assert.equal(await first("module"), "app");
+    await click(page, 0.2, 3);
+    assert.equal(await textOf(page, "[aria-selected=true] .name"), "parse");
+    await page.click("#table-rows [title=send]");
+    assert.equal(await boxAt(page, 0.9, 6), "ksys_write 100");
+    await matchedBy(page, "write");
+    assert.deepEqual(await column(page, "name"), ["write", "ksys_write"]);
+  });
+
+  await test("reaches the last of 50,000 functions and 1,000 threads", "many.html", async (page) => {
+    assert.equal(await textOf(page, "#function-count"), "50,000");
+    await page.focus("#table-scroller");
+    await press(page, "End", "Enter");
+    assert.equal(await textOf(page, "#pivot"), "job_149999");
+    assert.equal(await textOf(page, "[aria-selected=true] .name"), "job_149999");
+    assert.ok((await column(page, "name")).length < 50, "only the rows in sight exist");
+    await page.locator("#lane-scroller").evaluate((lanes) => (lanes.scrollTop = 1e6));
+    await page.click("#lanes", { position: { x: 20, y: 66 } });
+    assert.equal(await page.inputValue("#tid"), "1000");
+    assert.equal(await textOf(page, "#pivot-costs"), "2.00% total · 2.00% self");
+  });
+
+  await test("keeps odd names as text, in the URL too", "odd_threads.html", async (page) => {
+    const labels = ODD_NAMES.map((name, index) => `${name} (${index + 1})`);
+    for (const list of ["#pid", "#tid"]) {
+      assert.deepEqual((await page.locator(`${list} option`).allTextContents()).slice(1), labels);
+    }
+    for (const name of ODD_NAMES) {
+      await page.locator("#table-rows").getByText(name, { exact: true }).click();
+      await zoom(page, 0.5, 0);
+      await page.fill("#search", name);
+      await reload(page);
+      assert.equal(await setting(page, "pivot"), `${name}@app`);
+      assert.equal(await textOf(page, "#pivot"), name);
+      assert.equal(await textOf(page, "#zoomed"), `20.00% in ${name}`);
+      assert.equal(await page.inputValue("#search"), name);
+      await page.fill("#search", "");
+    }
+    await page.selectOption("#measure", { label: MARKUP });
+    await reload(page);
+    assert.equal(await page.inputValue("#measure"), MARKUP);
+    assert.equal(await page.locator("img").count(), 0);
+    assert.equal(await page.evaluate(() => "ran" in window), false);
+  });
+}
+
+browserSuite("exploring a profile", async (test) => {
+  for (const tests of [pivotTests, historyTests, filterTests, tableTests]) await tests(test);
+});
