@@ -1,16 +1,7 @@
-import { NONE } from "./model/call_tree";
+import { NONE, type Tree } from "./model/tree";
 
 export const ROW_HEIGHT = 20;
 const MIN_BOX_WIDTH = 1;
-
-/** Nodes are indices into the columns. */
-export interface Tree {
-  parent: ArrayLike<number>;
-  depth: ArrayLike<number>;
-  total: ArrayLike<number>;
-  /** From left to right. */
-  children(node: number): number[];
-}
 
 export interface Span {
   x: number;
@@ -75,15 +66,11 @@ export function layOut(tree: Tree, zoom: number, width: number): Layout {
   }
 }
 
-export function boxesAt(layout: Layout, depth: number): Box[] {
+function boxesAt(layout: Layout, depth: number): Box[] {
   return depth >= 0 && depth < layout.length ? layout[depth].boxes : [];
 }
 
 export function boxAt(layout: Layout, x: number, y: number): Box | undefined {
   const boxes = boxesAt(layout, Math.floor(y / ROW_HEIGHT));
   return boxes.find((box) => x >= box.x && x < box.x + box.width);
-}
-
-export function boxOf(layout: Layout, tree: Tree, node: number): Box | undefined {
-  return boxesAt(layout, tree.depth[node]).find((box) => box.node === node);
 }

@@ -1,7 +1,7 @@
 // Stacks the rows of one tree, or of a pivot's two, from the top of the graph down.
 
 import { type Box, layOut, type Row } from "./layout";
-import { ROOT } from "./model/call_tree";
+import { ROOT } from "./model/tree";
 import type { MergedTree } from "./model/merged_tree";
 
 export interface GraphRow extends Row {

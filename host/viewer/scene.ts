@@ -1,5 +1,5 @@
 import { type Activity, binActivity, type Census, takeCensus } from "./model/activity";
-import { NONE } from "./model/call_tree";
+import { NONE } from "./model/tree";
 import { Keys } from "./model/keys";
 import { MergedTree } from "./model/merged_tree";
 import { findPaths } from "./model/paths";

@@ -2,7 +2,7 @@
 
 import type { App } from "../app";
 import type { Box } from "../layout";
-import { ROOT } from "../model/call_tree";
+import { ROOT } from "../model/tree";
 import { type Spot, spotOf } from "../rows";
 import type { Scene } from "../scene";
 import { type State, UNZOOMED } from "../state";

@@ -1,4 +1,4 @@
-import { NONE } from "./call_tree";
+import { NONE } from "./tree";
 import { type Func, isFunction, moduleName, type Profile } from "./profile";
 
 function baseKey(func: Func): string {

@@ -1,4 +1,4 @@
-import { NONE, ROOT } from "./call_tree";
+import { NONE, ROOT } from "./tree";
 import { enlarged } from "./paths";
 import type { Weights } from "./weights";
 

@@ -1,5 +1,5 @@
 import { parseQuery, type Query } from "../common/text";
-import { ROOT } from "./call_tree";
+import { ROOT } from "./tree";
 import type { MergedTree } from "./merged_tree";
 import { isFunction } from "./profile";
 import type { Weights } from "./weights";

@@ -1,4 +1,4 @@
-import { ROOT } from "./call_tree";
+import { ROOT } from "./tree";
 import type { Paths } from "./paths";
 import type { Measure, Profile } from "./profile";
 

@@ -2,7 +2,7 @@
 
 import { byId, element, setText } from "../common/dom";
 import { matchText } from "../common/text";
-import { ROOT } from "../model/call_tree";
+import { ROOT } from "../model/tree";
 import type { Scene } from "../scene";
 import type { State } from "../state";
 

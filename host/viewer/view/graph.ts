@@ -2,7 +2,7 @@ import type { Cursor } from "../app";
 import { byId } from "../common/dom";
 import { percentText } from "../common/text";
 import { boxAt, isCrowded, ROW_HEIGHT } from "../layout";
-import { ROOT } from "../model/call_tree";
+import { ROOT } from "../model/tree";
 import { leadsToMatch } from "../model/search";
 import { rowOf, type Spot, spotOf } from "../rows";
 import { rememberLast, type Scene } from "../scene";

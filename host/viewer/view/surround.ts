@@ -3,7 +3,7 @@
 import { byId, element, setText } from "../common/dom";
 import { percentText } from "../common/text";
 import { ROW_HEIGHT } from "../layout";
-import { NONE, ROOT } from "../model/call_tree";
+import { NONE, ROOT } from "../model/tree";
 import { Kind, type Measure, type Profile } from "../model/profile";
 import { rememberLast, type Scene } from "../scene";
 import { type Setting, UNFILTERED } from "../state";

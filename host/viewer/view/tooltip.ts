@@ -2,7 +2,7 @@ import type { Cursor } from "../app";
 import { byId, element } from "../common/dom";
 import { percentText } from "../common/text";
 import { ROW_HEIGHT } from "../layout";
-import { NONE, ROOT } from "../model/call_tree";
+import { NONE, ROOT } from "../model/tree";
 import type { MergedTree } from "../model/merged_tree";
 import { Kind, sourceOf } from "../model/profile";
 import type { Spot } from "../rows";
