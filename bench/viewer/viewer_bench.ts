@@ -50,30 +50,42 @@ function timeChange(page: Page, settings: Record<string, string>): Promise<numbe
   }, new URLSearchParams(settings).toString());
 }
 
-async function timeRound(browser: Browser, path: string): Promise<Map<string, number>> {
+/** `cpuMs` is the page's main thread alone, which other work on the machine hardly changes. */
+type Round = Map<string, { ms: number; cpuMs: number }>;
+
+async function timeRound(browser: Browser, path: string): Promise<Round> {
   const viewport = { width: 1600, height: 900 };
   const page = await browser.newPage({ viewport, reducedMotion: "reduce" });
-  const times = new Map([["open", await timeOpening(page, path)]]);
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable", { timeDomain: "threadTicks" });
+  const cpuSoFarMs = async () => {
+    const { metrics } = await session.send("Performance.getMetrics");
+    return 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? NaN);
+  };
+  const round: Round = new Map();
+  round.set("open", { ms: await timeOpening(page, path), cpuMs: await cpuSoFarMs() });
   for (const [name, settings] of Object.entries(CHANGES)) {
-    times.set(name, await timeChange(page, settings));
+    const before = await cpuSoFarMs();
+    round.set(name, { ms: await timeChange(page, settings), cpuMs: (await cpuSoFarMs()) - before });
     const missing = (await page.textContent("#pivot-costs")) === "is not in this profile";
     if (missing && path.endsWith("large.html")) throw new Error(`${name}: no such function`);
     await timeChange(page, {});
   }
   await page.close();
-  return times;
+  return round;
 }
 
-function report(large: Map<string, number>[], empty: Map<string, number>[]): void {
-  const sorted = (rounds: Map<string, number>[], name: string) =>
-    rounds.map((times) => times.get(name) ?? NaN).sort((a, b) => a - b);
-  const rows = [...large[0].keys()].map((name) => {
-    const [times, peer] = [sorted(large, name), sorted(empty, name)[ROUNDS >> 1]];
+function report(large: Round[], empty: Round[]): void {
+  const rows = [...large[0].keys()].map((action) => {
+    const sorted = (rounds: Round[], clock: "ms" | "cpuMs") =>
+      rounds.map((round) => Math.round(round.get(action)?.[clock] ?? NaN)).sort((a, b) => a - b);
+    const [times, peer] = [sorted(large, "ms"), sorted(empty, "ms")[ROUNDS >> 1]];
     return {
-      action: name,
-      "median ms": Math.round(times[ROUNDS >> 1]),
-      "worst ms": Math.round(times[ROUNDS - 1]),
-      "empty page ms": Math.round(peer),
+      action,
+      "median ms": times[ROUNDS >> 1],
+      "worst ms": times[ROUNDS - 1],
+      "CPU ms": sorted(large, "cpuMs")[ROUNDS >> 1],
+      "empty page ms": peer,
       ratio: Number((times[ROUNDS >> 1] / peer).toFixed(1)),
     };
   });
@@ -83,7 +95,7 @@ function report(large: Map<string, number>[], empty: Map<string, number>[]): voi
 async function main(writer: string, folder: string): Promise<void> {
   execFileSync(writer, [folder, "large", "empty"]);
   const browser = await launchChromium(folder);
-  const [large, empty]: Map<string, number>[][] = [[], []];
+  const [large, empty]: Round[][] = [[], []];
   try {
     for (let round = 0; round < ROUNDS; round++) {
       empty.push(await timeRound(browser, join(folder, "empty.html")));

@@ -20,24 +20,30 @@ function showStatus(status: keyof typeof STATUS_TEXTS): void {
   badge.textContent = STATUS_TEXTS[status];
 }
 
+/** Null if the server does not answer. The text is null if the data still has this tag. */
+async function poll(tag: string | null): Promise<{ text: string | null; headers: Headers } | null> {
+  try {
+    const headers: HeadersInit = tag ? { "If-None-Match": tag } : {};
+    const response = await fetch("data", { cache: "no-store", headers });
+    if (response.status === 304) return { text: null, headers: response.headers };
+    return response.ok ? { text: await response.text(), headers: response.headers } : null;
+  } catch {
+    return null;
+  }
+}
+
 export async function followRecording(show: (profile: Profile) => void): Promise<void> {
   showStatus("live");
   let tag: string | null = null;
   for (let failures = 0; failures < MAX_FAILURES; ) {
     await new Promise((resume) => setTimeout(resume, INTERVAL_MS));
-    try {
-      const headers: HeadersInit = tag ? { "If-None-Match": tag } : {};
-      const response: Response = await fetch("data", { cache: "no-store", headers });
-      if (response.status !== 304) {
-        if (!response.ok) throw new Error(response.statusText);
-        show(await decodeProfile(await response.text()));
-        tag = response.headers.get("ETag");
-      }
-      if (response.headers.get("X-Recording") === "ended") return showStatus("ended");
-      failures = 0;
-    } catch {
-      failures++;
+    const answer = await poll(tag);
+    failures = answer ? 0 : failures + 1;
+    if (answer?.text) {
+      show(await decodeProfile(answer.text));
+      tag = answer.headers.get("ETag");
     }
+    if (answer?.headers.get("X-Recording") === "ended") return showStatus("ended");
   }
   showStatus("gone");
 }

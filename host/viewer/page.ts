@@ -93,6 +93,11 @@ function onDensityChange(repaint: () => void): void {
   density.addEventListener("change", changed, { once: true });
 }
 
+function showFailure(error: unknown): void {
+  byId("live").hidden = true;
+  showMessage(`This page cannot be shown: ${String(error)}`);
+}
+
 async function main(): Promise<void> {
   showMessage("Loading…");
   const page = new Page(await decodeProfile(byId("profile").textContent ?? ""));
@@ -109,9 +114,11 @@ async function main(): Promise<void> {
   // A move to a screen of another density changes no element's size.
   onDensityChange(repaint);
   scroller.focus();
-  if ("live" in document.body.dataset) void followRecording((next) => page.replaceProfile(next));
+  if ("live" in document.body.dataset) {
+    followRecording((next) => page.replaceProfile(next)).catch(showFailure);
+  }
 }
 
 main()
-  .catch((error: unknown) => showMessage(`This page cannot be shown: ${String(error)}`))
+  .catch(showFailure)
   .finally(() => document.body.setAttribute("aria-busy", "false"));

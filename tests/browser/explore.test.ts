@@ -1,4 +1,10 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { dirname, join } from "node:path";
 import type { Page } from "playwright-core";
 import { click, facts, hover, press, reload, zoom } from "./graph_page";
 import { browserSuite, MARKUP, matchedBy, type PageTest, textOf } from "./harness";
@@ -206,6 +212,51 @@ async function tableTests(test: PageTest): Promise<void> {
   });
 }
 
+/** Serves the empty live page, and as its data that of whichever fixture is `current`. */
+async function serveFixtures(folder: string) {
+  execFileSync(join(__dirname, "write_fixture_pages"), [folder, "live", "two_mallocs", "gateway"]);
+  const read = (fixture: string) => readFileSync(join(folder, `${fixture}.html`), "utf8");
+  const fixture = { current: "live" };
+  const server = createServer(({ url }, response) => {
+    const data = /"application\/json">(.*?)<\/script>/.exec(read(fixture.current))?.[1];
+    response.end(url === "/data" ? data : read("live"));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const stop = () => server.close().closeAllConnections();
+  return { fixture, stop, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/` };
+}
+
+async function liveTests(test: PageTest): Promise<void> {
+  await test("keeps the user's place when new data comes", "empty.html", async (other, path) => {
+    const page = await other.context().browser()?.newPage({ reducedMotion: "reduce" });
+    assert.ok(page);
+    page.setDefaultTimeout(120_000);
+    const { fixture, stop, url } = await serveFixtures(dirname(path));
+    try {
+      await page.goto(url);
+      await page.getByText("No samples yet.").waitFor();
+      fixture.current = "two_mallocs";
+      await page.click("#table-rows [title=malloc]");
+      await zoom(page, 0.5, 1);
+      await page.click("#table [value=name]");
+      await press(page, "/", "m", "a");
+      fixture.current = "gateway";
+      await page.getByText("gateway on board-7").waitFor();
+      await press(page, "l");
+      assert.equal(await textOf(page, "#pivot-costs"), "30.00% total · 30.00% self");
+      assert.equal(await page.inputValue("#search"), "mal");
+      assert.equal(await setting(page, "sort"), "name");
+      assert.match(page.url(), /zoom=bar@app&zoom=main@app$/);
+    } finally {
+      stop();
+    }
+    await page.waitForSelector('#live[data-status="gone"]');
+    await page.close();
+  });
+}
+
 browserSuite("exploring a profile", async (test) => {
-  for (const tests of [pivotTests, historyTests, filterTests, tableTests]) await tests(test);
+  for (const tests of [pivotTests, historyTests, filterTests, tableTests, liveTests]) {
+    await tests(test);
+  }
 });

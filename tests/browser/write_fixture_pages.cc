@@ -192,6 +192,11 @@ bool write_pages(const std::string& folder, const std::string& fixture) {
     write_score_report(html, boards, ScoreFormat::kHtml);
     return html.flush().good();
   }
+  if (fixture == "live") {
+    const Profile profile = empty();
+    write_live_html(html, profile, profile.measures[0], "");
+    return html.flush().good();
+  }
   const std::map<std::string, Profile (*)()> profiles{
       {"gateway", gateway}, {"odd", odd_names},
       {"deep", deep},       {"wide", wide},

@@ -27,6 +27,7 @@ export function shareAt(clientX: number): number {
 }
 
 export function laneAt({ activity }: Scene, clientY: number): Lane | undefined {
+  if (laneScroller.hidden) return undefined;
   const y = clientY - laneScroller.getBoundingClientRect().top;
   return y < 0 ? undefined : activity.lanes[Math.floor((y + laneScroller.scrollTop) / LANE_HEIGHT)];
 }
@@ -110,7 +111,7 @@ function drawOverview(scene: Scene): void {
   const { lanes } = scene.activity;
   const context = prepare(overview, AXIS_HEIGHT + SUM_HEIGHT);
   const bins = sumOf(lanes, scene.census.binCount);
-  const label = `${lanes.length.toLocaleString("en")} ${lanes.length === 1 ? "thread" : "threads"}`;
+  const label = lanes.length === 1 ? lanes[0].name : `${lanes.length.toLocaleString("en")} threads`;
   const strip = { label, note: "", bins, peak: peakOf(bins), counted: scene.filter.tid === null };
   drawAxis(context, scene);
   context.fillText("Drag to select a time", 0, AXIS_HEIGHT - 4);
@@ -136,5 +137,6 @@ export function drawTimeline(scene: Scene): void {
   timeline.hidden = !scene.census.timed || scene.state.timeline === "hidden";
   if (timeline.hidden) return;
   drawOverview(scene);
+  laneScroller.hidden = scene.census.threads.size < 2;
   drawLanes(scene);
 }
