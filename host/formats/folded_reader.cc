@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <charconv>
 #include <utility>
 
@@ -118,6 +119,7 @@ void FoldedReader::feed(std::string_view bytes) {
 }
 
 void FoldedReader::end_line() {
+  boost::replace_all(line_, "\u00a0", " ");  // As pasted from a web page.
   std::string_view line = line_;
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   read_line(line);
@@ -133,7 +135,7 @@ void FoldedReader::read_line(std::string_view line) {
   const auto weight = whole_weight(frames.empty() && !indented ? "" : last_word);
   const bool above_data = measure_.size() == 0;
 
-  if (line.empty() || line.starts_with('#')) {
+  if (line.empty() || line.starts_with('#') || line.starts_with("```")) {
     if (weight && has_frames(line) && !line.starts_with("# ")) skip(line_number_, line);
   } else if (is_prompt(line) || (!weight && above_data && !has_frames(line))) {
     skip(line_number_, line);
@@ -188,13 +190,13 @@ void FoldedReader::add(std::string_view frames, uint64_t weight) {
   measure_.weight[row_of_stack_[stack] - 1] += weight;
 }
 
-void FoldedReader::settle(const Doubtful& line) {
+void FoldedReader::settle(const Doubtful& line, bool above_stacks) {
   Profile& profile = builder_.profile();
   const std::string text = fmt::format("{} {}", line.name, line.weight);
   const bool is_a_frame_below = std::ranges::count(profile.strings, line.name) > 0;
   const bool like_code =
       line.name.find("::") != kAbsent || line.name.ends_with(')') || line.name.ends_with("_[k]");
-  if (!is_a_frame_below && !like_code) {
+  if ((above_stacks || line.set_apart) && !is_a_frame_below && !like_code) {
     if (line.set_apart || split(line.name, kBlanks).size() > 2) return skip(line.line_number, text);
     profile.warnings.push_back(
         {"doubtful-line",
@@ -211,7 +213,8 @@ Profile FoldedReader::finish() {
                 "the two profiles to flamehost diff, or if the first number is part of a name, " +
                 "put ; after it");
   }
-  for (const Doubtful& line : doubtful_) settle(line);
+  const bool above_stacks = measure_.size() > 0;
+  for (const Doubtful& line : doubtful_) settle(line, above_stacks);
   if (measure_.size() == 0) refuse_input("it holds no stack");
 
   measure_.time_ns.resize(measure_.size());

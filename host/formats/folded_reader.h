@@ -35,7 +35,7 @@ class FoldedReader {
   void skip(size_t line_number, std::string_view line);
   void add(std::string_view frames, uint64_t weight);
   FrameId frame(std::string_view name);
-  void settle(const Doubtful& line);
+  void settle(const Doubtful& line, bool above_stacks);
   [[noreturn]] void refuse_line(std::string_view line, std::string_view why) const;
   [[noreturn]] void refuse_input(std::string_view why) const;
 

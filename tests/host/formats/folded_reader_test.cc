@@ -35,7 +35,7 @@ TEST(FoldedReader, GivesBackTheSameStacksAndWeights) {
   for (const std::string& text :
        {kClean, "a;[truncated];libz.so+0x10;read_[k];f_[j] 3\n"s, "a 18446744073709551615\n"s,
         " 4\na;b 0\n"s, "Web Content 5\nWeb Content;main 1\n"s, "a;b 2\na;worker 1 20\n"s,
-        "int f(int) 1\nstd::vector<int> g();处理 2\n"s}) {
+        "read the file 7\n"s, "int f(int) 1\nstd::vector<int> g();处理 2\n"s}) {
     EXPECT_EQ(rewritten(text), text);
   }
 }
@@ -56,8 +56,9 @@ TEST(FoldedReader, MarksKernelUnnamedAndCutFrames) {
 
 TEST(FoldedReader, ReadsTextAsItIsSavedOrPasted) {
   for (const std::string& text :
-       {"\xEF\xBB\xBF" + kClean, "\n# by hand; run 2\n\n" + kClean + "\n  \n",
-        "main;foo;malloc\t1000\r\n  main;bar;operator new(unsigned long)   2000 \r\n"s,
+       {"\xEF\xBB\xBF" + kClean, "```\n" + kClean + "```",
+        "\n# by hand; run 2\n\n" + kClean + "\n  \n",
+        "main;foo;malloc\u00a0\t1000\r\n  main;bar;operator new(unsigned long)   2000 \r\n"s,
         "main; foo; malloc 1000\rmain;bar;operator new(unsigned long); 2000"s}) {
     EXPECT_EQ(rewritten(text), kClean) << text;
     EXPECT_TRUE(read(text).warnings.empty()) << text;
