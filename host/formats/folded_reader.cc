@@ -214,6 +214,7 @@ Profile FoldedReader::finish() {
                 "put ; after it");
   }
   const bool above_stacks = measure_.size() > 0;
+  if (!above_stacks && skipped_ == 0 && !doubtful_.empty()) doubtful_.back().set_apart = false;
   for (const Doubtful& line : doubtful_) settle(line, above_stacks);
   if (measure_.size() == 0) refuse_input("it holds no stack");
 

@@ -28,7 +28,7 @@ class TreeBuilder {
 
   void add(ThreadId thread, StackId leaf, uint64_t weight) {
     const FunctionId comm = table_.of_thread[thread];
-    uint32_t node = has_bare_stacks(profile_) ? 0 : child(0, comm, false);
+    uint32_t node = comm == table_.all ? 0 : child(0, comm, false);
     unseen_.clear();
     for (StackId stack = leaf; stack != kEmptyStack; stack = profile_.stacks[stack].parent) {
       if (const auto seen = by_stack_.find(pair_key(comm, stack)); seen != by_stack_.end()) {
@@ -94,7 +94,8 @@ FunctionTable::FunctionTable(const Profile& profile)
   };
   using Key = std::tuple<std::string_view, ModuleId, FunctionKind, bool>;
   std::map<Key, std::vector<FunctionId*>> uses;
-  uses[{"all", kNoModule, FunctionKind::kAll, false}].push_back(&all);
+  const Key whole{"all", kNoModule, FunctionKind::kAll, false};
+  uses[whole].push_back(&all);
   for (size_t i = 0; i < profile.frames.size(); ++i) {
     const Frame& frame = profile.frames[i];
     uses[{name(frame.function), frame.module, kind_of(frame), frame.kernel}].push_back(
@@ -102,7 +103,7 @@ FunctionTable::FunctionTable(const Profile& profile)
   }
   for (size_t i = 0; i < profile.threads.size(); ++i) {
     const Key key{name(profile.threads[i].name), kNoModule, FunctionKind::kThread, false};
-    uses[key].push_back(&of_thread[i]);
+    uses[has_bare_stacks(profile) ? whole : key].push_back(&of_thread[i]);
   }
   for (const auto& [key, ids] : uses) {
     for (FunctionId* id : ids) *id = functions.size();

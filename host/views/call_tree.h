@@ -33,7 +33,7 @@ struct FunctionTable {
 
   std::vector<Function> functions;
   std::vector<FunctionId> of_frame;
-  std::vector<FunctionId> of_thread;
+  std::vector<FunctionId> of_thread;  // `all` for bare stacks, which get no thread box.
   FunctionId all = 0;
 };
 
