@@ -175,7 +175,7 @@ async function tableTests(test: PageTest): Promise<void> {
     assert.deepEqual(await column(page, "name"), ["write", "ksys_write"]);
   });
 
-  await test("reaches the last of 50,000 functions and 1,000 threads", "many.html", async (page) => {
+  await test("reaches the 50,000th function and 1,000th thread", "many.html", async (page) => {
     assert.equal(await textOf(page, "#function-count"), "50,000");
     await page.focus("#table-scroller");
     await press(page, "End", "Enter");

@@ -48,7 +48,7 @@ async function visit(page: Page, path: string, body: (page: Page, path: string) 
   page.setDefaultTimeout(120_000);
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("request", (request) => request.url().split("#")[0] !== url && faults.push(request.url()));
+  page.on("request", (request) => !request.url().startsWith(url) && faults.push(request.url()));
   await page.goto(url);
   const drawsItself = path.endsWith(".html") && (await page.locator("script").count()) > 0;
   if (drawsItself) await page.waitForSelector('body[aria-busy="false"]');

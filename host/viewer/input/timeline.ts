@@ -1,5 +1,12 @@
 import type { App, Change } from "../app";
-import { drawTimeline, laneAt, laneScroller, revealLane, shareAt, timeline } from "../view/timeline";
+import {
+  drawTimeline,
+  laneAt,
+  laneScroller,
+  revealLane,
+  shareAt,
+  timeline,
+} from "../view/timeline";
 
 const MIN_DRAG_PX = 3;
 const KEY_STEP = 1 / 20;
