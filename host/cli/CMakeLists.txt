@@ -8,6 +8,7 @@ flame_program(flamehost
     compare.cc
     connect.cc
     console.cc
+    diff.cc
     export.cc
     flame.cc
     info.cc
@@ -16,7 +17,7 @@ flame_program(flamehost
     mhz_option.cc
     recording_flags.cc
     report.cc
-  LINK CLI11::CLI11 flame_board_description flame_filter
+  LINK CLI11::CLI11 flame_board_description flame_diff flame_filter
        flame_formats flame_link flame_live flame_recording flame_score_inputs flame_score_views
        flame_support flame_views fmt::fmt)
 # Parsing flags is never hot, and CLI11 takes three times as long to compile optimized.

@@ -10,6 +10,7 @@ std::unique_ptr<Command> make_agent_path_command();
 std::unique_ptr<Command> make_bench_command();
 std::unique_ptr<Command> make_compare_command();
 std::unique_ptr<Command> make_connect_command();
+std::unique_ptr<Command> make_diff_command();
 std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_flame_command();
 std::unique_ptr<Command> make_info_command();

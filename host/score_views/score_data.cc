@@ -8,7 +8,6 @@
 #include "host/score_views/writers.h"
 #include "host/scores/published.h"
 #include "host/support/text.h"
-#include "proto/strings.h"
 
 namespace flame {
 namespace {
@@ -100,14 +99,6 @@ Json board_json(const BoardScores& board) {
                                       {"latency_ns", curve.latency_ns}});
   }
   return json;
-}
-
-// A spreadsheet runs a cell that starts like a formula, quoted or not.
-std::string csv_text(std::string_view text) {
-  const std::string shown = printable(text);
-  std::string cell = trimmed(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
-  for (const char byte : shown) cell.append(byte == '"' ? 2 : 1, byte);
-  return cell + '"';
 }
 
 std::string csv_cell(const Json& value) {

@@ -4,6 +4,8 @@
 
 #include <boost/nowide/utf/convert.hpp>
 
+#include "proto/strings.h"
+
 namespace flame {
 namespace {
 
@@ -37,6 +39,13 @@ std::string printable(std::string_view bytes) {
     }
   }
   return text;
+}
+
+std::string csv_text(std::string_view text) {
+  const std::string shown = printable(text);
+  std::string cell = trimmed(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
+  for (const char byte : shown) cell.append(byte == '"' ? 2 : 1, byte);
+  return cell + '"';
 }
 
 std::string to_hex(std::string_view bytes) {

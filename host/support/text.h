@@ -11,6 +11,9 @@ std::string valid_utf8(std::string_view bytes);
 // Safe on a terminal and on one line: control and direction characters are spelled out ("\x1b").
 std::string printable(std::string_view bytes);
 
+// A quoted CSV cell. What a spreadsheet would run as a formula gets an apostrophe in front.
+std::string csv_text(std::string_view text);
+
 std::string to_hex(std::string_view bytes);
 
 }  // namespace flame

@@ -4,7 +4,7 @@ file(GLOB_RECURSE viewer_sources CONFIGURE_DEPENDS *.ts *.css *.html)
 add_custom_command(
   OUTPUT assets.cc
   COMMAND ${ESBUILD} page.ts page.css svg.ts --bundle --minify --target=es2020 --log-level=warning
-          --outdir=${CMAKE_CURRENT_BINARY_DIR}
+          diff/page.ts diff/page.css --outdir=${CMAKE_CURRENT_BINARY_DIR}
   COMMAND ${CMAKE_COMMAND} -D SOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR}
           -D BUNDLE_DIR=${CMAKE_CURRENT_BINARY_DIR} -P embed.cmake
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}

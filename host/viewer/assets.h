@@ -5,6 +5,10 @@
 // The viewer's files, bundled by esbuild and compiled in.
 namespace flame::viewer {
 
+extern const std::string_view kDiffBody;
+extern const std::string_view kDiffScript;
+extern const std::string_view kDiffShades;
+extern const std::string_view kDiffStyle;
 extern const std::string_view kPageBody;
 extern const std::string_view kPageScript;
 extern const std::string_view kPageStyle;

@@ -1,14 +1,19 @@
-// Adds zoom and search to the picture that host/views/flame_svg.cc draws.
+// Adds zoom and search to the picture that host/views/svg_picture.cc draws.
 
 import { bindSearchKeys, byId, element } from "./common/dom";
 import { fitLabel, matchText, parseQuery } from "./common/text";
+import { sidesMatchText } from "./diff/matched";
 
 interface Box {
   group: Element;
   depth: number;
   start: number;
   total: number;
-  names: string[];
+  /** What a search counts: the total or, in a diff, the weights before and after. */
+  weights: number[];
+  /** Empty for what is no function. */
+  name: string;
+  labels: string[];
 }
 
 const graph = byId<SVGGElement>("graph");
@@ -16,9 +21,10 @@ const setting = (name: string) => Number(graph.dataset[name]);
 
 // In preorder.
 const boxes = Array.from(graph.children, (group): Box => {
-  const [depth, start, total] = (group.getAttribute("data-box") ?? "").split(" ").map(Number);
-  const names = (group.getAttribute("data-names") ?? "").split("\n");
-  return { group, depth, start, total, names };
+  const numbers = (group.getAttribute("data-box") ?? "").split(" ").map(Number);
+  const [depth, start, total, ...sides] = numbers;
+  const [name, ...labels] = (group.getAttribute("data-names") ?? "").split("\n");
+  return { group, depth, start, total, weights: sides.length > 0 ? sides : [total], name, labels };
 });
 const root = boxes[0];
 
@@ -37,13 +43,13 @@ function columns(text: string): number {
   return Array.from(text).reduce((sum, character) => sum + (character >= "\u3000" ? 2 : 1), 0);
 }
 
-function place({ group, names }: Box, x: number, width: number): void {
+function place({ group, labels }: Box, x: number, width: number): void {
   const [, rect, text] = group.children;
   const room = (width - 2 * setting("inset")) / setting("column");
   rect.setAttribute("x", String(x));
   rect.setAttribute("width", String(width - Math.min(1, width / 4)));
   text.setAttribute("x", String(x + setting("inset")));
-  text.textContent = room < 1 ? "" : fitLabel(names, (label) => columns(label) <= room);
+  text.textContent = room < 1 ? "" : fitLabel(labels, (label) => columns(label) <= room);
 }
 
 function zoomTo(target: Box): void {
@@ -61,26 +67,29 @@ function zoomTo(target: Box): void {
 
 function highlight(text: string): void {
   const query = parseQuery(text);
-  let weight = 0;
+  const weights = root.weights.map(() => 0);
   let countedUntil = 0;
   for (const box of boxes) {
-    // The first two rows are the whole profile and the threads.
-    const match = text !== "" && box.depth >= 2 && query.matches(box.names[0]);
+    const match = text !== "" && box.name !== "" && query.matches(box.name);
     box.group.classList.toggle("match", match);
     if (match && box.start >= countedUntil) {
-      weight += box.total;
+      box.weights.forEach((weight, side) => (weights[side] += weight));
       countedUntil = box.start + box.total;
     }
   }
   const scope = setting("omitted") > 0 ? " in the boxes drawn" : "";
-  matched.textContent = text === "" ? "" : matchText(query, weight, root.total) + scope;
+  const share =
+    weights.length > 1
+      ? sidesMatchText(query, weights, root.weights)
+      : matchText(query, weights[0], root.total);
+  matched.textContent = text === "" ? "" : share + scope;
 }
 
 const controls = svgElement("foreignObject", { x: 880, y: 10, width: 306, height: 34 });
 controls.append(element("div", { id: "controls" }, reset, search));
 const result = svgElement("foreignObject", { x: 686, y: 44, width: 500, height: 24 });
 result.append(element("div", { id: "result" }, matched));
-const details = svgElement("text", { id: "details", x: 16, y: 90 });
+const details = svgElement("text", { id: "details", x: 16, y: setting("top") - 10 });
 
 const boxOf = (event: Event) => boxes.find((box) => box.group.contains(event.target as Node));
 graph.classList.add("live");

@@ -115,12 +115,19 @@ std::string cut_text(std::string_view text, size_t columns) {
   return std::string(text.substr(0, end)) + "…";
 }
 
+std::vector<std::string> name_forms(std::string_view name) {
+  std::vector<std::string> forms = shorter_names(name);
+  forms.emplace(forms.begin(), name);
+  return forms;
+}
+
+std::string fit_forms(const std::vector<std::string>& forms, size_t columns) {
+  const auto fits = [&](const std::string& form) { return text_columns(form) <= columns; };
+  return cut_text(*std::find_if(forms.begin(), forms.end() - 1, fits), columns);
+}
+
 std::string fit_label(std::string_view name, size_t columns) {
-  std::string label(name);
-  for (std::string& shorter : shorter_names(name)) {
-    if (text_columns(label) > columns) label = std::move(shorter);
-  }
-  return cut_text(label, columns);
+  return fit_forms(name_forms(name), columns);
 }
 
 std::string markup_text(std::string_view text) {

@@ -16,6 +16,12 @@ size_t text_columns(std::string_view text);
 // The text if it fits, else its start and "…", else nothing.
 std::string cut_text(std::string_view text, size_t columns);
 
+// The name, then its shorter_names.
+std::vector<std::string> name_forms(std::string_view name);
+
+// The first form that fits, else the last, cut.
+std::string fit_forms(const std::vector<std::string>& forms, size_t columns);
+
 // The longest form of a function's name that fits, else the shortest, cut.
 std::string fit_label(std::string_view name, size_t columns);
 

@@ -1,0 +1,146 @@
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <iostream>
+
+#include "host/cli/analysis.h"
+#include "host/cli/commands.h"
+#include "host/cli/console.h"
+#include "host/cli/kept_output.h"
+#include "host/diff/wording.h"
+#include "host/diff/writers.h"
+#include "host/support/input_file.h"
+#include "host/support/output_file.h"
+#include "host/support/text.h"
+#include "proto/error.h"
+
+namespace flame {
+namespace {
+
+constexpr int kLimitPassed = 3;
+constexpr size_t kTerminalRows = 30;
+constexpr size_t kMaxNamedFailures = 20;
+
+// Nothing for a flag that was not given.
+template <typename Number>
+std::optional<Number> parse_amount(const std::string& text, std::string_view usage) {
+  if (text.empty()) return std::nullopt;
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || *end != '\0' || !std::isfinite(number) || text.starts_with('-')) {
+    throw UsageError(fmt::format("{}, not '{}'", usage, text));
+  }
+  return number;
+}
+
+int check_growth(const Diff& diff, double points) {
+  const std::vector<DiffRow> rows = grown_above(diff, points);
+  if (rows.empty()) return 0;
+  print_error(fmt::format("the share of {} function{} grew by more than {} points:", rows.size(),
+                          rows.size() == 1 ? "" : "s", points));
+  for (size_t i = 0; i < std::min(rows.size(), kMaxNamedFailures); ++i) {
+    const Change share = change_of(diff.shares, rows[i].total);
+    print_note(fmt::format("  {}: {:.2f}% to {:.2f}% ({:+.2f}){}", rows[i].function.name,
+                           share.before, share.after, share.change,
+                           is_noise(share) ? ", which may be noise; record for longer" : ""));
+  }
+  if (rows.size() > kMaxNamedFailures) {
+    print_note(fmt::format("  and {} more", rows.size() - kMaxNamedFailures));
+  }
+  return kLimitPassed;
+}
+
+class DiffCommand : public Command {
+ public:
+  Help help() const override {
+    return {"diff", "Show what grew, shrank, came and went between two profiles",
+            "  flamehost diff old.flame new.flame -s builds/ -o diff.html\n"
+            "  flamehost diff old.folded new.flame -s build/ --fail-above 2"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.positional("BEFORE", inputs_[kBefore],
+                         "A recording or folded stacks, or - for standard input");
+    arguments.positional("AFTER", inputs_[kAfter], "Likewise");
+    arguments.option("-o,--output", "OUT", output_, ".html, .svg, .csv or .json, else a table");
+    arguments.flag("--json", json_, "Print JSON");
+    arguments.option("--by", "WHAT", by_, "A table's rows: function (default) or stack");
+    arguments.option("--limit", "ROWS", limit_,
+                     "Only the largest changes; 0 for all (default: 30 in a printed table)");
+    arguments.flag("--absolute", absolute_, "Compare time, or raw weights, instead of shares");
+    arguments.option("--fail-above", "POINTS", fail_above_,
+                     "Exit with 3 if a function's inclusive share grew by more than this");
+    arguments.option("--title", "TEXT", title_, "The graph's heading");
+    analysis_.declare(arguments);
+  }
+
+  int run() override {
+    const auto points = parse_amount<double>(
+        fail_above_, "--fail-above takes percentage points from 0 up, such as 2.5");
+    const auto limit = parse_amount<size_t>(limit_, "--limit takes a number of rows");
+    check_usage();
+
+    const Profile before = analysis_.load(inputs_[kBefore]);
+    const Profile after = analysis_.load(inputs_[kAfter]);
+    const Diff diff =
+        compare_profiles({input_of(kBefore, before), input_of(kAfter, after)}, absolute_);
+
+    const bool by_stack = by_ == "stack";
+    const DiffTable table{by_stack, limit.value_or(0)};
+    if (!output_.empty()) write_file(output_, [&](std::ostream& out) { write(out, diff, table); });
+    if (json_) {
+      write_diff_json(std::cout, diff, table);
+    } else if (output_.empty()) {
+      write_diff_table(std::cout, diff, {by_stack, limit.value_or(kTerminalRows)});
+    }
+    std::cout.flush();
+    for (const std::string& text : diff_caveats(diff)) print_warning(text);
+    if (!output_.empty()) print_note("Diff: " + output_);
+    return points ? check_growth(diff, *points) : 0;
+  }
+
+ private:
+  void check_usage() {
+    if (inputs_[kBefore] == "-" && inputs_[kAfter] == "-") {
+      throw UsageError("only one of BEFORE and AFTER can be standard input");
+    }
+    if (!by_.empty() && by_ != "function" && by_ != "stack") {
+      throw UsageError("--by takes function or stack, not '" + by_ + "'");
+    }
+    if (output_ == "-") output_.clear();
+    if (!output_.empty()) check_is_not_data(output_, {inputs_[kBefore], inputs_[kAfter]});
+  }
+
+  DiffInput input_of(size_t side, const Profile& profile) const {
+    return {valid_utf8(input_name(inputs_[side])), &profile, &analysis_.view(profile)};
+  }
+
+  void write(std::ostream& out, const Diff& diff, const DiffTable& table) const {
+    const std::string extension = lower_case_extension(output_);
+    const std::string title = title_.empty() ? diff_title(diff) : valid_utf8(title_);
+    if (extension == ".html" || extension == ".htm") return write_diff_html(out, diff, title);
+    if (extension == ".svg") return write_diff_svg(out, diff, title);
+    if (extension == ".csv") return write_diff_csv(out, diff, table);
+    if (extension == ".json") return write_diff_json(out, diff, table);
+    write_diff_table(out, diff, table);
+  }
+
+  Both<std::string> inputs_;
+  std::string output_;
+  std::string by_;
+  std::string title_;
+  std::string limit_;
+  std::string fail_above_;
+  bool json_ = false;
+  bool absolute_ = false;
+  Analysis analysis_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_diff_command() {
+  return std::make_unique<DiffCommand>();
+}
+
+}  // namespace flame

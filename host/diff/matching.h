@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/diff/diff.h"
+
+// Which frames and threads of two profiles are the same thing.
+namespace flame {
+
+struct PlainName {
+  std::string name;
+  bool piece = false;  // A ".cold" or ".part" split off the function, and entered from it.
+};
+
+// Without what a compiler adds and changes from build to build.
+PlainName plain_name(std::string_view symbol);
+
+struct MatchedFrame {
+  FunctionId function = 0;
+  bool piece = false;
+};
+
+struct Matching {
+  std::vector<DiffFunction> functions;  // The first is the whole profile.
+  Both<std::vector<MatchedFrame>> of_frame;
+  // A stack's first box, by thread or, in folded text, by its first frame. Absent if left out.
+  Both<std::map<uint32_t, FunctionId>> of_root;
+};
+
+Matching match_names(const Both<DiffInput>& inputs, std::vector<std::string>& warnings);
+
+}  // namespace flame

@@ -1,0 +1,21 @@
+import { element } from "../common/dom";
+import { type Change, data, type DiffFunction } from "./model";
+
+export function changeText({ status, noise, change }: Change): string {
+  if (status === "same") return "0";
+  return `${noise ? "~" : ""}${change > 0 ? "+" : ""}${change.toFixed(data.decimals)}`;
+}
+
+export function shownName({ kernel }: DiffFunction, form: string): string {
+  return kernel ? `${form} [k]` : form;
+}
+
+/** Before, after and change. */
+export function figureCells(change: Change): HTMLElement[] {
+  const unit = data.unit === "%" ? "%" : ` ${data.unit}`;
+  const value = (figure: number) => element("td", {}, figure.toFixed(data.decimals) + unit);
+  const direction = change.change > 0 ? "up" : "down";
+  const className = change.noise || change.status === "same" ? "quiet" : direction;
+  const difference = element("td", { className }, changeText(change));
+  return [value(change.before), value(change.after), difference];
+}

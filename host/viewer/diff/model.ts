@@ -1,0 +1,92 @@
+// Reads what host/diff/diff_html.cc writes. Every judgement was made there.
+
+import { byId } from "../common/dom";
+
+export interface DiffFunction {
+  /** Ever shorter. */
+  names: string[];
+  module: string;
+  kernel: boolean;
+  searched: boolean;
+}
+
+interface Shade {
+  style: string;
+  status: "same" | "changed" | "added" | "removed";
+  noise: boolean;
+}
+
+interface PageData {
+  title: string;
+  sides: string[];
+  caveats: string[];
+  explanation: string;
+  unit: string;
+  decimals: number;
+  valuePerWeight: number[];
+  legend: [style: string, text: string][];
+  functions: DiffFunction[];
+  shades: Shade[];
+  /** The function; before, after and shade of the total, then of self; a node's parent. */
+  nodes: number[][];
+  rows: number[][];
+}
+
+export interface Change extends Shade {
+  weights: number[];
+  before: number;
+  after: number;
+  change: number;
+}
+
+export interface Entry {
+  func: DiffFunction;
+  total: Change;
+  self: Change;
+}
+
+export interface Stack extends Entry {
+  /** In preorder. */
+  index: number;
+  depth: number;
+  parent?: Stack;
+  children: Stack[];
+}
+
+export const data = JSON.parse(byId("profile").textContent ?? "") as PageData;
+
+function changeOf([was, is, shade]: number[]): Change {
+  const [before, after] = [was * data.valuePerWeight[0], is * data.valuePerWeight[1]];
+  const { style, status, noise } = data.shades[shade];
+  const change = status === "same" ? 0 : after - before;
+  return { style, status, noise, weights: [was, is], before, after, change };
+}
+
+function entryOf(numbers: number[]): Entry {
+  const func = data.functions[numbers[0]];
+  return { func, total: changeOf(numbers.slice(1, 4)), self: changeOf(numbers.slice(4, 7)) };
+}
+
+/** Largest change first. */
+export const rows = data.rows.map(entryOf);
+
+export const stacks: Stack[] = [];
+for (const numbers of data.nodes) {
+  const parent = stacks.length > 0 ? stacks[numbers[7]] : undefined;
+  const depth = parent ? parent.depth + 1 : 0;
+  const stack = { ...entryOf(numbers), index: stacks.length, depth, parent, children: [] };
+  parent?.children.push(stack);
+  stacks.push(stack);
+}
+export const root = stacks[0];
+
+/** The weights before and after of the stacks with one of these functions, each counted once. */
+export function weightsThrough(functions: Set<DiffFunction>): number[] {
+  const weights = [0, 0];
+  const waiting = [root];
+  for (let stack = waiting.pop(); stack; stack = waiting.pop()) {
+    if (functions.has(stack.func)) stack.total.weights.forEach((w, side) => (weights[side] += w));
+    else for (const child of stack.children) waiting.push(child);
+  }
+  return weights;
+}
