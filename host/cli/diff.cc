@@ -60,8 +60,7 @@ class DiffCommand : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.positional("BEFORE", inputs_[kBefore],
-                         "A recording or folded stacks, or - for standard input");
+    arguments.positional("BEFORE", inputs_[kBefore], kInputHelp);
     arguments.positional("AFTER", inputs_[kAfter], "Likewise");
     arguments.option("-o,--output", "OUT", output_, ".html, .svg, .csv or .json, else a table");
     arguments.flag("--json", json_, "Print JSON");
