@@ -18,6 +18,7 @@ namespace {
 constexpr size_t kAbsent = std::string_view::npos;
 constexpr size_t kMaxTitleLines = 20;
 constexpr std::string_view kBlanks = " \t";
+constexpr std::string_view kNoBreakSpace = "\u00a0";  // As pasted from a web page.
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 bool consists_of(std::string_view text, std::string_view characters) {
@@ -119,7 +120,7 @@ void FoldedReader::feed(std::string_view bytes) {
 }
 
 void FoldedReader::end_line() {
-  boost::replace_all(line_, "\u00a0", " ");  // As pasted from a web page.
+  if (line_.find(kNoBreakSpace) != kAbsent) boost::replace_all(line_, kNoBreakSpace, " ");
   std::string_view line = line_;
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   read_line(line);
@@ -165,7 +166,15 @@ void FoldedReader::skip(size_t line_number, std::string_view line) {
   }
 }
 
-FrameId FoldedReader::frame(std::string_view name) {
+std::optional<FrameId> FoldedReader::frame(std::string_view text) {
+  const StringId spelling = builder_.string(text);
+  frame_of_string_.resize(builder_.profile().strings.size());
+  std::optional<FrameId>& id = frame_of_string_[spelling];
+  if (!id && !trimmed(text).empty()) id = new_frame(trimmed(text));
+  return id;
+}
+
+FrameId FoldedReader::new_frame(std::string_view name) {
   constexpr std::string_view kKernel = "_[k]";
   const bool kernel = name.size() > kKernel.size() && name.ends_with(kKernel);
   if (kernel) name.remove_suffix(kKernel.size());
@@ -180,7 +189,11 @@ void FoldedReader::add(std::string_view frames, uint64_t weight) {
     refuse_line(frames, "takes the sum of the weights past 64 bits; scale them to a larger unit");
   }
   StackId stack = kEmptyStack;
-  for (const std::string_view name : split(frames, ";")) stack = builder_.stack(stack, frame(name));
+  while (!frames.empty()) {
+    const std::string_view part = frames.substr(0, frames.find(';'));
+    frames.remove_prefix(std::min(part.size() + 1, frames.size()));
+    if (const auto id = frame(part)) stack = builder_.stack(stack, *id);
+  }
   row_of_stack_.resize(builder_.profile().stacks.size());
   if (row_of_stack_[stack] == 0) {
     measure_.stack.push_back(stack);

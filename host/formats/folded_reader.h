@@ -34,7 +34,8 @@ class FoldedReader {
   void read_line(std::string_view line);
   void skip(size_t line_number, std::string_view line);
   void add(std::string_view frames, uint64_t weight);
-  FrameId frame(std::string_view name);
+  std::optional<FrameId> frame(std::string_view text);
+  FrameId new_frame(std::string_view name);
   void settle(const Doubtful& line, bool above_stacks);
   [[noreturn]] void refuse_line(std::string_view line, std::string_view why) const;
   [[noreturn]] void refuse_input(std::string_view why) const;
@@ -43,6 +44,7 @@ class FoldedReader {
   ProfileBuilder builder_;
   Measure measure_{.name = "folded"};
   std::vector<uint32_t> row_of_stack_;  // From 1; 0 for none.
+  std::vector<std::optional<FrameId>> frame_of_string_;
   uint64_t total_ = 0;
   std::string line_;
   size_t line_number_ = 1;

@@ -43,7 +43,7 @@ function walkStacks(profile: Profile, measure: Measure) {
   const { stacks, frames } = profile;
   const { first, next } = chainSamples(profile, measure);
   const ofSample = new Int32Array(next.length);
-  const ofStack = new Int32Array(stacks.parent.length);
+  const ofStack = new Int32Array(stacks.parent.length).fill(NONE);
   const unseen = new Int32Array(stacks.parent.length);
   let parent = Int32Array.of(NONE);
   let func = Int32Array.of(profile.all);
@@ -52,9 +52,9 @@ function walkStacks(profile: Profile, measure: Measure) {
   for (let name = 0; name < first.length; name++) {
     if (first[name] === NONE) continue;
     [parent, func, frame] = [parent, func, frame].map((c) => enlarged(c, size + ofStack.length));
-    // Entries of ofStack below `top` are left over from other threads.
-    const top = (ofStack[0] = size++);
-    [parent[top], func[top], frame[top]] = [ROOT, name, NONE];
+    // Entries of ofStack below `top` are left over from other threads. Folded text has no threads.
+    const top = (ofStack[0] = name === profile.all ? ROOT : size++);
+    if (top !== ROOT) [parent[top], func[top], frame[top]] = [ROOT, name, NONE];
     for (let sample = first[name]; sample !== NONE; sample = next[sample]) {
       let count = 0;
       let stack = measure.stack[sample];
