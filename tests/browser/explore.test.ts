@@ -45,6 +45,13 @@ async function pivotTests(test: PageTest): Promise<void> {
     }
   });
 
+  await test("takes folded text's first frame as a function", "folded.html", async (page) => {
+    assert.equal(await boxAt(page, 0.5, 1), "main 3,000");
+    assert.equal(await page.isVisible("#timeline"), false);
+    await click(page, 0.5, 1);
+    assert.equal(await textOf(page, "#pivot-costs"), "100.00% total · 0.00% self");
+  });
+
   await test("counts recursion once", "gateway.html", async (page) => {
     await click(page, 0.6, 5);
     assert.equal(await textOf(page, "#pivot-costs"), "30.00% total · 10.00% self");

@@ -26,6 +26,10 @@ async function widthOf(page: Page, name: string): Promise<number> {
 }
 
 harness.browserSuite("the SVG", async (test) => {
+  await test("finds folded text's first frame", "folded.svg", async (page) => {
+    assert.equal(await matchedBy(page, "^main$"), "100.00% matched");
+  });
+
   await test(
     "is whole with scripts off",
     "gateway.svg",

@@ -6,6 +6,7 @@
 #include <map>
 #include <random>
 
+#include "host/formats/folded_reader.h"
 #include "host/score_views/score_report.h"
 #include "host/views/flame_html.h"
 #include "host/views/flame_svg.h"
@@ -57,6 +58,12 @@ Profile two_mallocs() {
   sketch.add("app", {"main", "foo", "malloc"}, 1'000);
   sketch.add("app", {"main", "bar", "malloc"}, 2'000);
   return sketch.profile();
+}
+
+Profile folded() {
+  FoldedReader reader("two.folded");
+  reader.feed("main;foo;malloc 1000\nmain;bar;malloc 2000\n");
+  return reader.finish();
 }
 
 Profile deep() {
@@ -202,7 +209,8 @@ bool write_pages(const std::string& folder, const std::string& fixture) {
       {"deep", deep},       {"wide", wide},
       {"large", large},     {"empty", empty},
       {"phases", phases},   {"odd_threads", odd_threads},
-      {"many", many},       {"two_mallocs", two_mallocs}};
+      {"many", many},       {"two_mallocs", two_mallocs},
+      {"folded", folded}};
   const Profile profile = profiles.at(fixture)();
   std::ofstream svg(folder + "/" + fixture + ".svg");
   write_flame_html(html, profile, profile.measures[0], "");
