@@ -45,17 +45,16 @@ std::vector<CallNode> widths_of(const Diff& diff) {
 
 std::vector<std::string> labels_of(const Scales& scales, const DiffFunction& function,
                                    const Change& total) {
-  std::vector<std::string> labels =
+  const std::vector<std::string> forms =
       function.kind == FunctionKind::kCode ? name_forms(function.name) : std::vector{function.name};
-  for (std::string& label : labels) {
-    if (total.status == Status::kAdded) label.insert(0, "+ ");
-    if (total.status == Status::kRemoved) label.insert(0, "− ");
-    if (function.kernel) label += " [k]";
+  std::vector<std::string> labels;
+  for (std::string form : forms) {
+    if (total.status == Status::kAdded) form.insert(0, "+ ");
+    if (total.status == Status::kRemoved) form.insert(0, "− ");
+    if (function.kernel) form += " [k]";
+    if (total.status != Status::kSame) labels.push_back(form + " " + change_text(scales, total));
+    labels.push_back(std::move(form));
   }
-  if (total.status == Status::kSame) return labels;
-  const std::string shortest = labels.back();
-  for (std::string& label : labels) label += " " + change_text(scales, total);
-  labels.push_back(shortest);
   return labels;
 }
 

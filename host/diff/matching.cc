@@ -176,23 +176,32 @@ class Matcher {
 
   void match_roots() {
     const auto names = common_names();
-    std::map<FunctionId, Both<bool>> threads;
+    std::map<FunctionId, Both<bool>> sides_of;
     for (const size_t side : {kBefore, kAfter}) {
       for (const auto& [name, ids] : roots_[side]) {
         for (const uint32_t id : ids) {
           const FunctionId box = root_box(side, name, names[side].at(name), id);
           result_.of_root[side][id] = box;
-          if (result_.functions[box].kind == FunctionKind::kThread) threads[box][side] = true;
+          sides_of[box][side] = true;
         }
       }
     }
     const auto on_both = [](const auto& entry) { return entry.second == Both<bool>{true, true}; };
-    if (threads.empty() || std::ranges::any_of(threads, on_both)) return;
-    // A renamed program would otherwise have every stack removed and added again.
-    warnings_.emplace_back("the sides share no thread name, so stacks are matched without one");
+    if (std::ranges::none_of(sides_of, on_both)) match_without_threads();
+  }
+
+  // A renamed program would otherwise have every stack removed and added again.
+  void match_without_threads() {
+    size_t dropped = 0;
     for (auto& boxes : result_.of_root) {
-      std::erase_if(boxes, [&](const auto& entry) { return threads.contains(entry.second); });
+      dropped += std::erase_if(boxes, [&](const auto& entry) {
+        return result_.functions[entry.second].kind == FunctionKind::kThread;
+      });
     }
+    warnings_.emplace_back(
+        dropped > 0 ? "the sides share no thread name, so stacks are matched without one"
+                    : "the sides share no first frame, so no stack matches; if it is the name of "
+                      "a program that was renamed, make it the same in both files");
   }
 
   const Both<DiffInput>& inputs_;

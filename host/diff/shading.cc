@@ -29,7 +29,8 @@ std::string shade_of(const Scales& scales, const Change& change) {
 std::vector<SvgKey> shade_legend(const Scales& scales) {
   const auto range = [](char sign, size_t step) {
     if (step == kSteps.size()) return fmt::format("{}{} or more", sign, kSteps.back());
-    return fmt::format("{0}{1} to {0}{2}", sign, step == 0 ? 0 : kSteps[step - 1], kSteps[step]);
+    if (step == 0) return fmt::format("0 to {}{}", sign, kSteps[0]);
+    return fmt::format("{0}{1} to {0}{2}", sign, kSteps[step - 1], kSteps[step]);
   };
   std::vector<SvgKey> keys{{"removed", "− removed"}};
   for (size_t step = kSteps.size() + 1; step-- > 0;) {
@@ -49,7 +50,7 @@ std::string picture_line(const Scales& scales) {
       "A box's width is the mean of before and after, so removed stacks show too. Its colour is "
       "the change in its total, {}.{}",
       scales.absolute ? "in percent of the whole before" : "in points",
-      judges_noise(scales) ? " Faint stripes mean too few samples to be sure." : "");
+      judges_noise(scales) ? " Faint stripes are within noise." : "");
 }
 
 }  // namespace flame

@@ -7,7 +7,7 @@ add_test(NAME Browser.InstallsPackages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/insta
 set_tests_properties(Browser.InstallsPackages PROPERTIES FIXTURES_SETUP node_packages TIMEOUT 600)
 
 # Node 18 runs no TypeScript, so each test is bundled first.
-foreach(suite IN ITEMS explore html live scores svg)
+foreach(suite IN ITEMS diff explore html live scores svg)
   add_custom_command(
     OUTPUT ${suite}.test.js
     COMMAND ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.test.ts --bundle --platform=node
@@ -20,5 +20,6 @@ foreach(suite IN ITEMS explore html live scores svg)
                        ENVIRONMENT NODE_PATH=${PROJECT_SOURCE_DIR}/node_modules)
 endforeach()
 
+add_dependencies(browser_diff_test flamehost)
 add_dependencies(browser_live_test flameagent flamehost workload-gateway-native)
 set_tests_properties(Browser.live PROPERTIES RUN_SERIAL TRUE)

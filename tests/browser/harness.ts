@@ -56,7 +56,16 @@ async function visit(page: Page, path: string, body: (page: Page, path: string) 
   assert.deepEqual(faults, []);
 }
 
-export function browserSuite(title: string, tests: (pageTest: PageTest) => Promise<void>): void {
+function writeFixture(path: string): void {
+  const { dir, name } = parse(path);
+  execFileSync(join(__dirname, "write_fixture_pages"), [dir, name]);
+}
+
+export function browserSuite(
+  title: string,
+  tests: (pageTest: PageTest) => Promise<void>,
+  write = writeFixture,
+): void {
   test(title, async (suite) => {
     const folder = mkdtempSync(join(tmpdir(), "flame-pages-"));
     let browser: Browser | undefined;
@@ -65,8 +74,7 @@ export function browserSuite(title: string, tests: (pageTest: PageTest) => Promi
       await tests(async (name, fixture, body, options) => {
         await suite.test(name, async () => {
           const path = join(folder, fixture);
-          const writer = join(__dirname, "write_fixture_pages");
-          if (!existsSync(path)) execFileSync(writer, [folder, parse(fixture).name]);
+          if (!existsSync(path)) write(path);
           const viewport = { width: 1280, height: 720 };
           const page = await launched.newPage({ viewport, reducedMotion: "reduce", ...options });
           await visit(page, path, body).finally(() => page.close());

@@ -20,7 +20,7 @@ function labelOf({ func, total }: Stack, room: number): string {
   const mark = { added: "+ ", removed: "− ", changed: "", same: "" }[total.status];
   const names = func.names.map((form) => mark + shownName(func, form));
   const figure = total.status === "same" ? "" : `  ${changeText(total)}`;
-  const forms = [...names.map((name) => name + figure), names[names.length - 1]];
+  const forms = names.flatMap((name) => [name + figure, name]);
   return fitLabel(forms, (text) => (ruler?.measureText(text).width ?? 0) <= room);
 }
 

@@ -41,7 +41,9 @@ byId("title").textContent = data.title;
 byId("sides").append(...data.sides.map((line) => element("p", {}, line)));
 byId("caveats").hidden = data.caveats.length === 0;
 byId("caveat-list").append(...data.caveats.map((text) => element("li", {}, text)));
-byId("legend").append(...data.legend.map(([className, text]) => element("li", { className }, text)));
+for (const [className, text] of data.legend) {
+  byId("legend").append(element("li", { className }, text));
+}
 byId("explanation").textContent = data.explanation;
 
 bindTable(update);

@@ -1,0 +1,98 @@
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/support/programs.h"
+
+namespace flame::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class DiffCommand : public testing::Test {
+ protected:
+  DiffCommand() {
+    put("old", "main;parse 600\nmain;gone 400\n");
+    put("new", "main;parse.isra.0 1240\nmain;fresh 760\n");
+  }
+
+  void put(std::string_view name, std::string_view text) { write_file(user.home() / name, text); }
+
+  RunResult diff(Arguments more = {}) const {
+    more.insert(more.begin(), {"diff", "old", "new"});
+    return user.flamehost(more);
+  }
+
+  Workstation user;
+};
+
+TEST_F(DiffCommand, PrintsATableOfTheLargestChanges) {
+  const RunResult result = diff({"--limit", "3"});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_THAT(result.out, testing::EndsWith(R"(
+------ total -------   ------- self -------
+before  after change   before  after change   status   function
+40.00%  0.00% -40.00   40.00%  0.00% -40.00   removed  gone
+ 0.00% 38.00% +38.00    0.00% 38.00% +38.00   added    fresh
+60.00% 62.00% ~+2.00   60.00% 62.00% ~+2.00   changed  parse
+... and 1 more; --limit 0 shows all
+)"));
+  EXPECT_THAT(diff({"--by", "stack"}).out, HasSubstr("removed  main;gone\n"));
+}
+
+TEST_F(DiffCommand, KeepsSharesInTheJsonBesideAbsoluteFigures) {
+  const RunResult result = user.flamehost({"diff", "-", "new", "--json", "--absolute"},
+                                          {.input = read_file(user.home() / "old")});
+  ASSERT_EQ(result.status, 0) << result;
+  const auto parse = nlohmann::json::parse(result.out)["functions"][2];
+  EXPECT_EQ(parse["name"], "parse");
+  EXPECT_EQ(parse["before"], 60);
+  EXPECT_EQ(parse["after"], 62);
+  EXPECT_EQ(parse["change"], 2);
+  EXPECT_EQ(parse["status"], "changed");
+  EXPECT_EQ(parse["absolute_change"], 640);
+  EXPECT_EQ(parse["within_noise"], false);
+}
+
+TEST_F(DiffCommand, WritesACsvWhoseNamesStayText) {
+  put("new", "=1+1 1\n处理,\"x\" 1\n");
+  ASSERT_EQ(diff({"-o", "d.CSV"}).status, 0);
+  const std::string csv = read_file(user.home() / "d.CSV");
+  EXPECT_THAT(csv, testing::StartsWith("\xef\xbb\xbfname,before,after,change,status,"));
+  EXPECT_THAT(csv, HasSubstr("\r\n\"'=1+1\",0,50,50,\"added\","));
+  EXPECT_THAT(csv, HasSubstr("\r\n\"处理,\"\"x\"\"\",0,50,50,"));
+  EXPECT_THAT(csv, HasSubstr("\r\n\"gone\",40,0,-40,\"removed\",true,"));
+}
+
+TEST_F(DiffCommand, FailsAboveALimitAfterWritingItsOutput) {
+  EXPECT_EQ(diff({"--fail-above", "38"}).status, 0) << "a fall of 40 and a rise of 38 pass";
+  const RunResult result = diff({"--fail-above", "1.5", "-o", "d.svg"});
+  EXPECT_EQ(result.status, 3);
+  EXPECT_THAT(result.err, HasSubstr("fresh: 0.00% to 38.00% (+38.00)\n"));
+  EXPECT_THAT(result.err, HasSubstr("parse: 60.00% to 62.00% (+2.00), which may be noise"));
+  EXPECT_THAT(result.err, Not(HasSubstr("gone")));
+  EXPECT_THAT(read_file(user.home() / "d.svg"), HasSubstr("fresh"));
+}
+
+TEST_F(DiffCommand, RefusesWrongUsage) {
+  for (const char* points : {"", "-1", "nan", "inf", "2%", "1,5"}) {
+    EXPECT_EQ(diff({"--fail-above", points}).status, 2) << points;
+  }
+  EXPECT_EQ(diff({"--by", "file"}).status, 2);
+  EXPECT_EQ(diff({"-o", "old"}).status, 2);
+  EXPECT_EQ(user.flamehost({"diff", "-", "-"}).status, 2);
+}
+
+TEST_F(DiffCommand, NamesAnEmptySide) {
+  for (const char* text : {"", "main;parse 0\n"}) {
+    put("new", text);
+    const RunResult result = diff({"--json", "--fail-above", "1"});
+    EXPECT_EQ(result.status, 1);
+    EXPECT_THAT(result.err, HasSubstr("new "));
+    EXPECT_EQ(result.out, "");
+  }
+}
+
+}  // namespace
+}  // namespace flame::test
