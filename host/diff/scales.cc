@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/profile/filter.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -82,6 +83,9 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
     const DiffInput& input = inputs[side];
     const uint64_t whole = total_weight(*input.measure);
     if (whole == 0) {
+      for (const Warning& warning : input.profile->warnings) {
+        if (warning.code == kUnmatchedCode) throw Error(warning.text);
+      }
       throw Error(input.name + " has no samples, so there is nothing to compare; record while " +
                   "the program is busy, and check any filters");
     }

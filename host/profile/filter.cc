@@ -64,7 +64,7 @@ void Filter::apply(Profile& profile, const std::string& source) const {
     tests.push_back(condition.test_for(profile));
     texts.push_back(condition.text);
     if (!matches_any(profile, tests.back())) {
-      unmatched.push_back({"filter-unmatched",
+      unmatched.push_back({std::string(kUnmatchedCode),
                            valid_utf8(fmt::format("{} leaves no sample of {}; {}", condition.text,
                                                   source, condition.choices(profile)))});
     }

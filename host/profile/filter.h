@@ -11,6 +11,8 @@ namespace flame {
 
 // The code of the warning that says which filters applied and what share they kept.
 inline constexpr std::string_view kFilteredCode = "filtered";
+// Of the warning that one filter alone left nothing, which lists what there is.
+inline constexpr std::string_view kUnmatchedCode = "filter-unmatched";
 
 // The filters as typed. Empty means not given; each string of a vector is a comma-separated list.
 struct FilterFlags {
@@ -41,8 +43,8 @@ class Filter {
   // Throws UsageError.
   explicit Filter(const FilterFlags& flags);
 
-  // Adds the kFilteredCode warning, and one for each filter that matches nothing. Throws Error,
-  // naming `source`, if the profile lacks what a filter asks about.
+  // Adds those warnings. Throws Error, naming `source`, if the profile lacks what a filter asks
+  // about.
   void apply(Profile& profile, const std::string& source) const;
 
  private:

@@ -91,7 +91,10 @@ std::vector<std::string> caveats(const Profile& profile, const Measure& measure)
         "outer callers' totals",
         100 - complete));
   }
-  for (const Warning& warning : profile.warnings) texts.push_back(warning.text);
+  // A filter changes what every figure means, so it leads.
+  for (const Warning& warning : profile.warnings) {
+    texts.insert(warning.code == kFilteredCode ? texts.begin() : texts.end(), warning.text);
+  }
   return texts;
 }
 
