@@ -150,8 +150,9 @@ harness.browserSuite("the HTML page", async (test) => {
     assert.equal((await facts(page))[0], "100.00% · 1,000,000 samples");
   });
 
-  await test("hides controls that have nothing to offer", "deep.html", async (page) => {
-    for (const id of ["timeline", "show-timeline", "measure", "pid", "cpu"]) {
+  await test("hides what folded text lacks", "folded.html", async (page) => {
+    assert.equal(await hover(page, 0.5, 1), "main");
+    for (const id of ["timeline", "show-timeline", "measure", "pid", "tid", "cpu"]) {
       assert.equal(await page.isVisible(`#${id}`), false, id);
     }
   });

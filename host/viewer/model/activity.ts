@@ -33,23 +33,39 @@ export interface Activity {
   lanePeak: number;
 }
 
-export function takeCensus(profile: Profile, { thread, cpu, tick }: Measure): Census {
-  const samples = new Int32Array(profile.threads.length);
-  const cpus = new Set<number>();
-  let [firstTick, lastTick] = [tick.length > 0 ? tick[0] : 0, 0];
+/** Each thread's count of samples, and the ticks of its first and last. */
+function spansOf({ threads }: Profile, { thread, tick }: Measure) {
+  const spans = threads.map((one) => ({ ...one, samples: 0, first: Infinity, last: -Infinity }));
   for (let i = 0; i < tick.length; i++) {
-    samples[thread[i]]++;
-    if (i === 0 || cpu[i] !== cpu[i - 1]) cpus.add(cpu[i]);
-    if (tick[i] < firstTick) firstTick = tick[i];
-    if (tick[i] > lastTick) lastTick = tick[i];
+    const span = spans[thread[i]];
+    span.samples++;
+    if (tick[i] < span.first) span.first = tick[i];
+    if (tick[i] > span.last) span.last = tick[i];
   }
-  const seen = profile.threads.filter((_, id) => samples[id] > 0);
+  return spans.filter(({ samples }) => samples > 0);
+}
+
+function cpusOf({ cpu }: Measure): number[] {
+  const seen: boolean[] = [];
+  for (let i = 0; i < cpu.length; i++) seen[cpu[i]] = true;
+  return Object.keys(seen).map(Number);
+}
+
+export function takeCensus(profile: Profile, measure: Measure): Census {
+  const spans = spansOf(profile, measure);
+  let [firstTick, lastTick, samplesPerTick] = [spans[0]?.first ?? 0, 0, 0];
+  for (const { samples, first, last } of spans) {
+    firstTick = Math.min(firstTick, first);
+    lastTick = Math.max(lastTick, last);
+    if (samples < SAMPLES_PER_BIN) continue;
+    samplesPerTick = Math.max(samplesPerTick, samples / (last - first + 1));
+  }
   const nameOf = (func: number) => profile.functions[func].names[0];
-  const bins = Math.floor(samples.reduce((a, b) => Math.max(a, b), 0) / SAMPLES_PER_BIN);
+  const bins = Math.floor((samplesPerTick * (lastTick - firstTick)) / SAMPLES_PER_BIN);
   return {
-    processes: new Map(seen.map(({ pid, process }) => [pid, process])),
-    threads: new Map(seen.map((one) => [one.tid, { pid: one.pid, name: nameOf(one.function) }])),
-    cpus: [...cpus].sort((a, b) => a - b),
+    processes: new Map(spans.map(({ pid, process }) => [pid, process])),
+    threads: new Map(spans.map((one) => [one.tid, { pid: one.pid, name: nameOf(one.function) }])),
+    cpus: cpusOf(measure),
     firstTick,
     endTick: lastTick + 1,
     timed: lastTick > firstTick,

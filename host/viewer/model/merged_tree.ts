@@ -8,16 +8,21 @@ export type Direction = "callees" | "callers" | "leaves";
 /** Paths with a weight each, in columns that are reused and so longer than `size`. */
 class PathList {
   size = 0;
-  path = new Int32Array(1024);
-  weight = new Float64Array(1024);
+  path: Int32Array;
+  weight: Float64Array;
+
+  constructor(capacity: number) {
+    this.path = new Int32Array(capacity);
+    this.weight = new Float64Array(capacity);
+  }
 
   reserve(size: number): void {
     this.path = enlarged(this.path, size);
     this.weight = enlarged(this.weight, size);
   }
 
+  /** There must be room. */
   push(path: number, weight: number): void {
-    if (this.size === this.path.length) this.reserve(this.size + 1);
     this.path[this.size] = path;
     this.weight[this.size++] = weight;
   }
@@ -34,11 +39,11 @@ export class MergedTree {
   readonly total: number[] = [];
 
   /** A node stands for the members from its `start` up to its `end`. */
-  private readonly members = new PathList();
+  private readonly members: PathList;
   private readonly start: number[] = [];
   private readonly end: number[] = [];
   private readonly childLists = new Map<number, number[]>();
-  private readonly nextSteps = new PathList();
+  private readonly nextSteps: PathList;
   private readonly latestNodeOf: Int32Array;
 
   constructor(
@@ -48,11 +53,12 @@ export class MergedTree {
   ) {
     const { paths, total, profile, ofFunction } = weights;
     this.latestNodeOf = new Int32Array(profile.functions.length);
+    // Memory that is never touched costs nothing, and growing costs copies.
+    this.members = new PathList(2 * paths.size);
+    this.nextSteps = new PathList(paths.size);
     this.addNode(NONE, rootFunc);
-    for (let path = ROOT; path < paths.size; path++) {
-      if (paths.func[path] === rootFunc && paths.outermost[path] && total[path] > 0) {
-        this.members.push(path, total[path]);
-      }
+    for (let path = paths.firstCall[rootFunc]; path !== NONE; path = paths.nextCall[path]) {
+      if (total[path] > 0) this.members.push(path, total[path]);
     }
     this.total[ROOT] = ofFunction.total[rootFunc];
     this.end[ROOT] = this.members.size;
@@ -133,6 +139,7 @@ export class MergedTree {
     return this.func.push(func) - 1;
   }
 
+  /** No node has more members, or more steps, than there are paths. */
   private stepFrom(node: number): void {
     const { members, nextSteps } = this;
     const { paths, self, total } = this.weights;

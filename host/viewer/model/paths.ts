@@ -16,6 +16,9 @@ export interface Paths {
   nextSibling: Int32Array;
   /** 1 where no caller is the same function. Summing only these counts recursion once. */
   outermost: Uint8Array;
+  /** By function and then by path: a chain of the function's outermost calls. */
+  firstCall: Int32Array;
+  nextCall: Int32Array;
   ofSample: Int32Array;
 }
 
@@ -43,7 +46,7 @@ function walkStacks(profile: Profile, measure: Measure) {
   const { stacks, frames } = profile;
   const { first, next } = chainSamples(profile, measure);
   const ofSample = new Int32Array(next.length);
-  const ofStack = new Int32Array(stacks.parent.length).fill(NONE);
+  const ofStack = new Int32Array(stacks.parent.length);
   const unseen = new Int32Array(stacks.parent.length);
   let parent = Int32Array.of(NONE);
   let func = Int32Array.of(profile.all);
@@ -52,13 +55,17 @@ function walkStacks(profile: Profile, measure: Measure) {
   for (let name = 0; name < first.length; name++) {
     if (first[name] === NONE) continue;
     [parent, func, frame] = [parent, func, frame].map((c) => enlarged(c, size + ofStack.length));
-    // Entries of ofStack below `top` are left over from other threads. Folded text has no threads.
-    const top = (ofStack[0] = name === profile.all ? ROOT : size++);
-    if (top !== ROOT) [parent[top], func[top], frame[top]] = [ROOT, name, NONE];
+    // Entries of ofStack below this are left over from other threads.
+    const firstNew = size;
+    // Input without threads has the root for its thread, and so no row of them.
+    ofStack[0] = name === profile.all ? ROOT : size++;
+    if (size > firstNew) [parent[firstNew], func[firstNew], frame[firstNew]] = [ROOT, name, NONE];
     for (let sample = first[name]; sample !== NONE; sample = next[sample]) {
       let count = 0;
       let stack = measure.stack[sample];
-      for (; ofStack[stack] < top; stack = stacks.parent[stack]) unseen[count++] = stack;
+      for (; stack !== 0 && ofStack[stack] < firstNew; stack = stacks.parent[stack]) {
+        unseen[count++] = stack;
+      }
       let path = ofStack[stack];
       while (count > 0) {
         stack = unseen[--count];
@@ -73,11 +80,15 @@ function walkStacks(profile: Profile, measure: Measure) {
   return { size, parent, func, frame, ofSample };
 }
 
-function markOutermost(paths: Paths, functionCount: number): void {
-  const { parent, func, firstChild, nextSibling, outermost } = paths;
-  const open = new Int32Array(functionCount);
+function markOutermost(paths: Paths): void {
+  const { parent, func, firstChild, nextSibling, outermost, firstCall, nextCall } = paths;
+  const open = new Int32Array(firstCall.length);
   for (let path = ROOT; path !== NONE; ) {
-    outermost[path] = open[func[path]]++ === 0 ? 1 : 0;
+    if (open[func[path]]++ === 0) {
+      outermost[path] = 1;
+      nextCall[path] = firstCall[func[path]];
+      firstCall[func[path]] = path;
+    }
     let next = firstChild[path];
     for (; next === NONE && path !== NONE; path = parent[path]) {
       open[func[path]]--;
@@ -96,7 +107,14 @@ export function findPaths(profile: Profile, measure: Measure): Paths {
     nextSibling[path] = firstChild[parent[path]];
     firstChild[parent[path]] = path;
   }
-  const paths = { ...walked, firstChild, nextSibling, outermost: new Uint8Array(size) };
-  markOutermost(paths, profile.functions.length);
+  const paths = {
+    ...walked,
+    firstChild,
+    nextSibling,
+    outermost: new Uint8Array(size),
+    firstCall: new Int32Array(profile.functions.length).fill(NONE),
+    nextCall: new Int32Array(size),
+  };
+  markOutermost(paths);
   return paths;
 }

@@ -51,7 +51,7 @@ const DARK: Palette = {
   thread: "#45423e",
   userRamp: ["#41362c", "#5b4026", "#784819", "#974e0d", "#b85000"],
   kernelRamp: ["#2b3643", "#28425f", "#224e7e", "#195aa0", "#0c66c6"],
-  kernelBand: "#8dbdea",
+  kernelBand: "#6a9bcb",
   unnamed: "#3a3835",
   unnamedDots: "#fdf8f152",
   truncated: "#432a2f",

@@ -3,16 +3,19 @@
 import { byId, element, setText } from "../common/dom";
 import { percentText } from "../common/text";
 import { moduleName } from "../model/profile";
-import type { Scene } from "../scene";
+import type { Weights } from "../model/weights";
+import { rememberLast, type Scene } from "../scene";
 import { scrollIntoSight } from "./canvas";
 
 const ROW_HEIGHT = 22;
-const MAX_NAME_LENGTH = 32;
+const CHARACTER_WIDTH = 7;
 
 const table = byId("table");
 const body = byId("table-rows");
 export const tableScroller = byId("table-scroller");
 export const sortButtons = [...table.querySelectorAll("button")];
+
+const rows = () => [...(body.children as Iterable<HTMLElement>)];
 
 export function rowsInSight(): number {
   return Math.floor(tableScroller.clientHeight / ROW_HEIGHT);
@@ -39,9 +42,8 @@ function newRow(): HTMLElement {
   return element("div", { role: "row" }, ...cells);
 }
 
-function fillRow(row: HTMLElement, { profile, weights, ranking, pivot }: Scene, place: number) {
-  const id = ranking[place];
-  const func = profile.functions[id];
+function fillCells(row: Element, weights: Weights, id: number, nameLength: number): void {
+  const func = weights.profile.functions[id];
   const [self, total, name, module] = row.children as Iterable<HTMLElement>;
   for (const [cell, costs] of [[self, "self"] as const, [total, "total"] as const]) {
     const weight = weights.ofFunction[costs][id];
@@ -49,41 +51,49 @@ function fillRow(row: HTMLElement, { profile, weights, ranking, pivot }: Scene, 
     cell.style.setProperty("--share", `${(100 * weight) / weights.whole}%`);
     cell.title = weight.toLocaleString("en");
   }
-  const short = func.names.find((form) => form.length <= MAX_NAME_LENGTH);
+  const short = func.names.find((form) => form.length <= nameLength);
   setText(name, short ?? func.names[func.names.length - 1]);
   setText(module, moduleName(func));
   name.title = func.names[0];
   module.title = func.module;
   row.id = `function-${id}`;
-  row.style.top = `${place * ROW_HEIGHT}px`;
-  row.setAttribute("aria-rowindex", String(place + 2));
-  row.setAttribute("aria-selected", String(id === pivot));
 }
 
-function drawHeadings({ state, ranking, profile }: Scene): void {
+function drawHeadings(ranking: number[], sort: string): void {
   const orders = (column: string) => ({ [column]: "ascending", [`-${column}`]: "descending" });
   for (const { value, parentElement } of sortButtons) {
-    parentElement?.setAttribute("aria-sort", orders(value)[state.sort] ?? "none");
+    parentElement?.setAttribute("aria-sort", orders(value)[sort] ?? "none");
   }
-  table.classList.toggle("no-modules", !profile.functions.some((func) => func.module));
   table.setAttribute("aria-rowcount", String(ranking.length + 1));
   setText(byId("function-count"), ranking.length.toLocaleString("en"));
 }
 
+const fillTable = rememberLast(
+  (weights: Weights, ranking: number[], sort: string, first: number, count: number, px: number) => {
+    drawHeadings(ranking, sort);
+    while (body.children.length < count) body.append(newRow());
+    while (body.children.length > count) body.lastElementChild?.remove();
+    rows().forEach((row, index) => {
+      fillCells(row, weights, ranking[first + index], px / CHARACTER_WIDTH);
+      row.style.top = `${(first + index) * ROW_HEIGHT}px`;
+      row.setAttribute("aria-rowindex", String(first + index + 2));
+    });
+  },
+);
+
 export function drawTable(scene: Scene, highlighted?: number): void {
   if (table.hidden) return;
-  const { ranking } = scene;
-  drawHeadings(scene);
+  const { weights, ranking, state, pivot } = scene;
+  table.classList.toggle("no-modules", !scene.profile.functions.some((func) => func.module));
   sizeBody(scene);
   const first = Math.max(0, Math.floor(tableScroller.scrollTop / ROW_HEIGHT));
   const count = Math.max(0, Math.min(ranking.length - first, rowsInSight() + 2));
-  while (body.children.length < count) body.append(newRow());
-  while (body.children.length > count) body.lastElementChild?.remove();
+  fillTable(weights, ranking, state.sort, first, count, byId("name-heading").clientWidth);
   tableScroller.removeAttribute("aria-activedescendant");
-  for (const [index, row] of [...(body.children as Iterable<HTMLElement>)].entries()) {
-    fillRow(row, scene, first + index);
+  rows().forEach((row, index) => {
+    row.setAttribute("aria-selected", String(ranking[first + index] === pivot));
     if (row.classList.toggle("pointed", ranking[first + index] === highlighted)) {
       tableScroller.setAttribute("aria-activedescendant", row.id);
     }
-  }
+  });
 }

@@ -133,10 +133,17 @@ function drawLanes(scene: Scene): void {
   drawRange(context, scene, 0, height);
 }
 
+/** Most changes of state leave the timeline as it is. */
+const lastDrawn: unknown[] = [];
+
 export function drawTimeline(scene: Scene): void {
   timeline.hidden = !scene.census.timed || scene.state.timeline === "hidden";
-  if (timeline.hidden) return;
-  drawOverview(scene);
   laneScroller.hidden = scene.census.threads.size < 2;
+  if (timeline.hidden) return;
+  const screen = [timeline.clientWidth, laneScroller.scrollTop, devicePixelRatio, currentPalette()];
+  const inputs = [scene.activity, scene.filter, ...screen];
+  if (inputs.every((input, i) => input === lastDrawn[i])) return;
+  Object.assign(lastDrawn, inputs);
+  drawOverview(scene);
   drawLanes(scene);
 }
