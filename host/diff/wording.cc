@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "host/views/summary.h"
 
 namespace flame {
@@ -39,11 +41,16 @@ std::string side_line(const Diff& diff, size_t side) {
 }
 
 std::vector<std::string> diff_caveats(const Diff& diff) {
+  Both<std::vector<std::string>> own;
+  for (const size_t side : {kBefore, kAfter}) {
+    own[side] = caveats(*diff.inputs[side].profile, *diff.inputs[side].measure);
+  }
   std::vector<std::string> texts;
   for (const size_t side : {kBefore, kAfter}) {
-    const DiffInput& input = diff.inputs[side];
-    for (const std::string& text : caveats(*input.profile, *input.measure)) {
-      texts.push_back(fmt::format("{}: {}", side_name(side), text));
+    for (const std::string& text : own[side]) {
+      const bool shared = std::ranges::count(own[1 - side], text) > 0;
+      if (shared && side == kAfter) continue;
+      texts.push_back(fmt::format("{}: {}", shared ? "Both" : side_name(side), text));
     }
   }
   texts.insert(texts.end(), diff.warnings.begin(), diff.warnings.end());

@@ -75,6 +75,14 @@ TEST_F(DiffCommand, FailsAboveALimitAfterWritingItsOutput) {
   EXPECT_THAT(read_file(user.home() / "d.svg"), HasSubstr("fresh"));
 }
 
+TEST_F(DiffCommand, SaysWhoseEachWarningIs) {
+  put("old", "app;[truncated];f 1\napp;main 1\n");
+  EXPECT_THAT(diff().err, HasSubstr("warning: Before: 50.0% of stacks lack their root"));
+  const RunResult same = user.flamehost({"diff", "old", "old"});
+  EXPECT_THAT(same.err, HasSubstr("warning: Both: 50.0% of stacks lack their root"));
+  EXPECT_THAT(same.err, Not(HasSubstr("After")));
+}
+
 TEST_F(DiffCommand, RefusesWrongUsage) {
   for (const char* points : {"", "-1", "nan", "inf", "2%", "1,5"}) {
     EXPECT_EQ(diff({"--fail-above", points}).status, 2) << points;

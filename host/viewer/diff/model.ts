@@ -39,20 +39,6 @@ export interface Change extends Shade {
   change: number;
 }
 
-export interface Entry {
-  func: DiffFunction;
-  total: Change;
-  self: Change;
-}
-
-export interface Stack extends Entry {
-  /** In preorder. */
-  index: number;
-  depth: number;
-  parent?: Stack;
-  children: Stack[];
-}
-
 export const data = JSON.parse(byId("profile").textContent ?? "") as PageData;
 
 function changeOf([was, is, shade]: number[]): Change {
@@ -62,21 +48,43 @@ function changeOf([was, is, shade]: number[]): Change {
   return { style, status, noise, weights: [was, is], before, after, change };
 }
 
-function entryOf(numbers: number[]): Entry {
-  const func = data.functions[numbers[0]];
-  return { func, total: changeOf(numbers.slice(1, 4)), self: changeOf(numbers.slice(4, 7)) };
+/** Figures are made when asked for, since few of a large tree's stacks are ever drawn. */
+export class Entry {
+  constructor(private readonly numbers: number[]) {}
+
+  get func(): DiffFunction {
+    return data.functions[this.numbers[0]];
+  }
+  get total(): Change {
+    return changeOf(this.numbers.slice(1, 4));
+  }
+  get self(): Change {
+    return changeOf(this.numbers.slice(4, 7));
+  }
+}
+
+export class Stack extends Entry {
+  readonly depth: number;
+  readonly children: Stack[] = [];
+
+  constructor(
+    numbers: number[],
+    /** In preorder. */
+    readonly index: number,
+    readonly parent: Stack | undefined,
+  ) {
+    super(numbers);
+    this.depth = parent ? parent.depth + 1 : 0;
+    parent?.children.push(this);
+  }
 }
 
 /** Largest change first. */
-export const rows = data.rows.map(entryOf);
+export const rows = data.rows.map((numbers) => new Entry(numbers));
 
 export const stacks: Stack[] = [];
 for (const numbers of data.nodes) {
-  const parent = stacks.length > 0 ? stacks[numbers[7]] : undefined;
-  const depth = parent ? parent.depth + 1 : 0;
-  const stack = { ...entryOf(numbers), index: stacks.length, depth, parent, children: [] };
-  parent?.children.push(stack);
-  stacks.push(stack);
+  stacks.push(new Stack(numbers, stacks.length, stacks[numbers[7]]));
 }
 export const root = stacks[0];
 
