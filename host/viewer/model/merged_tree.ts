@@ -44,7 +44,9 @@ export class MergedTree {
   private readonly end: number[] = [];
   private readonly childLists = new Map<number, number[]>();
   private readonly nextSteps: PathList;
-  private readonly latestNodeOf: Int32Array;
+  /** By function, while merging: a count of steps, then where the next goes; and their weight. */
+  private readonly slots: Int32Array;
+  private readonly sums: Float64Array;
 
   constructor(
     readonly weights: Weights,
@@ -52,16 +54,15 @@ export class MergedTree {
     readonly direction: Direction,
   ) {
     const { paths, total, profile, ofFunction } = weights;
-    this.latestNodeOf = new Int32Array(profile.functions.length);
+    this.slots = new Int32Array(profile.functions.length);
+    this.sums = new Float64Array(profile.functions.length);
     // Memory that is never touched costs nothing, and growing costs copies.
     this.members = new PathList(2 * paths.size);
     this.nextSteps = new PathList(paths.size);
-    this.addNode(NONE, rootFunc);
     for (let path = paths.firstCall[rootFunc]; path !== NONE; path = paths.nextCall[path]) {
       if (total[path] > 0) this.members.push(path, total[path]);
     }
-    this.total[ROOT] = ofFunction.total[rootFunc];
-    this.end[ROOT] = this.members.size;
+    this.addNode(NONE, rootFunc, ofFunction.total[rootFunc], 0);
   }
 
   /** By name in the whole profile's graph, so that it keeps its shape; else heaviest first. */
@@ -86,10 +87,15 @@ export class MergedTree {
 
   /** The part of the total in which the function was inlined. */
   inlined(node: number): number {
-    const { paths, profile } = this.weights;
-    return this.sum(node, (path, weight) =>
-      paths.frame[path] !== NONE && profile.frames.inlined[paths.frame[path]] ? weight : 0,
-    );
+    return this.sum(node, (path, weight) => (this.wasInlined(path) ? weight : 0));
+  }
+
+  /** Stops at the first call that was not inlined, which is usually the first. */
+  isInlined(node: number): boolean {
+    for (let i = this.start[node]; i < this.end[node]; i++) {
+      if (!this.wasInlined(this.members.path[i])) return false;
+    }
+    return true;
   }
 
   /** The heaviest of the frames merged here, for its file and line; NONE for a thread. */
@@ -130,12 +136,18 @@ export class MergedTree {
     return node;
   }
 
-  private addNode(parent: number, func: number): number {
+  private wasInlined(path: number): boolean {
+    const frame = this.weights.paths.frame[path];
+    return frame !== NONE && this.weights.profile.frames.inlined[frame] === 1;
+  }
+
+  /** Its members end where those made room for so far do. */
+  private addNode(parent: number, func: number, total: number, start: number): number {
     this.parent.push(parent);
     this.depth.push(parent === NONE ? 0 : this.depth[parent] + 1);
-    this.total.push(0);
-    this.start.push(0);
-    this.end.push(0);
+    this.total.push(total);
+    this.start.push(start);
+    this.end.push(this.members.size);
     return this.func.push(func) - 1;
   }
 
@@ -165,27 +177,28 @@ export class MergedTree {
 
   /** A counting sort of the steps into one new node for each function. */
   private mergeSteps(node: number): number[] {
-    const { members, nextSteps, latestNodeOf, start, end, total } = this;
+    const { members, slots, sums } = this;
+    const { size, path, weight } = this.nextSteps;
     const { func } = this.weights.paths;
-    const firstNew = total.length;
-    const children = [];
-    for (let i = 0; i < nextSteps.size; i++) {
-      const id = func[nextSteps.path[i]];
-      if (latestNodeOf[id] < firstNew) children.push((latestNodeOf[id] = this.addNode(node, id)));
-      total[latestNodeOf[id]] += nextSteps.weight[i];
-      end[latestNodeOf[id]]++;
+    const ids = [];
+    for (let i = 0; i < size; i++) {
+      const id = func[path[i]];
+      if (slots[id]++ === 0) ids.push(id);
+      sums[id] += weight[i];
     }
-    members.reserve(members.size + nextSteps.size);
-    for (const child of children) {
-      start[child] = members.size;
-      members.size += end[child];
-      end[child] = start[child];
+    members.reserve(members.size + size);
+    const children = ids.map((id) => {
+      const start = members.size;
+      members.size += slots[id];
+      slots[id] = start;
+      return this.addNode(node, id, sums[id], start);
+    });
+    for (let i = 0; i < size; i++) {
+      const at = slots[func[path[i]]]++;
+      members.path[at] = path[i];
+      members.weight[at] = weight[i];
     }
-    for (let i = 0; i < nextSteps.size; i++) {
-      const at = end[latestNodeOf[func[nextSteps.path[i]]]]++;
-      members.path[at] = nextSteps.path[i];
-      members.weight[at] = nextSteps.weight[i];
-    }
+    for (const id of ids) slots[id] = sums[id] = 0;
     return children;
   }
 }

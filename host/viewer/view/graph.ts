@@ -1,6 +1,5 @@
 import type { Cursor } from "../app";
 import { byId } from "../common/dom";
-import { percentText } from "../common/text";
 import { boxAt, isCrowded, ROW_HEIGHT } from "../layout";
 import { ROOT } from "../model/tree";
 import { leadsToMatch } from "../model/search";
@@ -73,10 +72,10 @@ const rowsInSight = rememberLast((scene: Scene, top: number, height: number) => 
       const look: Look = {
         func: profile.functions[func],
         selfShare: (tree.self(node) ?? 0) / weights.whole,
-        inlined: tree.inlined(node) === tree.total[node],
+        inlined: tree.isInlined(node),
         matched: matches?.matched[func],
         pivot: node === ROOT && func === scene.pivot,
-        note: percentText(tree.total[node], weights.whole),
+        share: tree.total[node] / weights.whole,
         faded,
       };
       return { x, y, width, func, parentFunc: tree.func[tree.parent[node]], look };

@@ -1,4 +1,4 @@
-import { fitLabel } from "../common/text";
+import { fitLabel, percentText } from "../common/text";
 import { ROW_HEIGHT, type Span } from "../layout";
 import { type Func, Kind } from "../model/profile";
 import { blankCanvas, FONT_FAMILY } from "./canvas";
@@ -17,8 +17,8 @@ const NOTE_ROOM = 64;
 export interface Look {
   func: Func;
   selfShare?: number;
-  /** Written at the right, where there is room. */
-  note?: string;
+  /** Of the whole. Written at the right, where there is room. */
+  share?: number;
   pivot?: boolean;
   /** Of the same function as the box or row that is pointed at. */
   highlighted?: boolean;
@@ -151,7 +151,7 @@ export class Painter {
   }
 
   /** A name is shortened while that keeps it whole, then shrunk, and only then cut. */
-  private label([x, y, width]: Rectangle, { func, inlined, matched, pivot, note }: Look): void {
+  private label([x, y, width]: Rectangle, { func, inlined, matched, pivot, share }: Look): void {
     const { context } = this;
     const bold = pivot || func.kind === Kind.All || func.kind === Kind.Thread;
     const style = `${inlined ? "italic " : ""}${bold ? "600 " : ""}`;
@@ -162,8 +162,9 @@ export class Painter {
     const whole = func.names.find(fits);
     if (whole === undefined) this.useFont(`${style}${SMALL_FONT_PX}px`);
     context.fillText(whole ?? fitLabel(func.names, fits), x + LABEL_INSET, y + 13.5);
-    if (note && whole !== undefined && spare(whole) > NOTE_ROOM) {
+    if (share && whole !== undefined && spare(whole) > NOTE_ROOM) {
       this.useFont(`${SMALL_FONT_PX}px`);
+      const note = percentText(share, 1);
       context.fillText(note, x + spare(note) + 2, y + 13);
     }
   }
