@@ -28,6 +28,9 @@ class PathList {
   }
 }
 
+/** Shared by all trees, since large arrays made for each pivot keep the collector busy. */
+const nextSteps = new PathList(0);
+
 /**
  * Paths merged by function, outwards from every outermost call of one function. A node's children
  * are merged when first asked for, so the work follows what is wide enough to draw.
@@ -43,7 +46,6 @@ export class MergedTree {
   private readonly start: number[] = [];
   private readonly end: number[] = [];
   private readonly childLists = new Map<number, number[]>();
-  private readonly nextSteps: PathList;
   /** By function, while merging: a count of steps, then where the next goes; and their weight. */
   private readonly slots: Int32Array;
   private readonly sums: Float64Array;
@@ -56,9 +58,8 @@ export class MergedTree {
     const { paths, total, profile, ofFunction } = weights;
     this.slots = new Int32Array(profile.functions.length);
     this.sums = new Float64Array(profile.functions.length);
-    // Memory that is never touched costs nothing, and growing costs copies.
-    this.members = new PathList(2 * paths.size);
-    this.nextSteps = new PathList(paths.size);
+    this.members = new PathList(paths.size);
+    nextSteps.reserve(paths.size);
     for (let path = paths.firstCall[rootFunc]; path !== NONE; path = paths.nextCall[path]) {
       if (total[path] > 0) this.members.push(path, total[path]);
     }
@@ -153,7 +154,7 @@ export class MergedTree {
 
   /** No node has more members, or more steps, than there are paths. */
   private stepFrom(node: number): void {
-    const { members, nextSteps } = this;
+    const { members } = this;
     const { paths, self, total } = this.weights;
     nextSteps.size = 0;
     if (this.direction === "leaves" && node === ROOT) {
@@ -178,7 +179,7 @@ export class MergedTree {
   /** A counting sort of the steps into one new node for each function. */
   private mergeSteps(node: number): number[] {
     const { members, slots, sums } = this;
-    const { size, path, weight } = this.nextSteps;
+    const { size, path, weight } = nextSteps;
     const { func } = this.weights.paths;
     const ids = [];
     for (let i = 0; i < size; i++) {
