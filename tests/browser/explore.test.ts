@@ -38,6 +38,7 @@ async function pivotTests(test: PageTest): Promise<void> {
     for (const share of [0.3, 0.9]) {
       await click(page, share, 4);
       assert.equal(await boxAt(page, 0.5, 4), "malloc 3,000");
+      assert.equal(await textOf(page, "#pivot-amount"), "3,000 samples");
       assert.equal(await boxAt(page, 0.65, 2), "bar 2,000");
       assert.equal(await boxAt(page, 0.68, 2), "foo 1,000");
       assert.equal(await boxAt(page, 0.68, 1), "main 1,000");
@@ -180,6 +181,14 @@ async function tableTests(test: PageTest): Promise<void> {
     assert.equal(await boxAt(page, 0.9, 6), "ksys_write 100");
     await matchedBy(page, "write");
     assert.deepEqual(await column(page, "name"), ["write", "ksys_write"]);
+  });
+
+  await test("has room for names in a narrow window", "gateway.html", async (page) => {
+    await page.setViewportSize({ width: 400, height: 750 });
+    await page.waitForFunction(() => {
+      const name = document.querySelector("#table-rows .name")?.getBoundingClientRect();
+      return name && name.width > 150 && name.right <= innerWidth;
+    });
   });
 
   await test("reaches the 50,000th function and 1,000th thread", "many.html", async (page) => {

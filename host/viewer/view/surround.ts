@@ -82,6 +82,8 @@ export function drawPlace(scene: Scene): void {
   byId("unzoom").hidden = state.pivot === "";
   setText(byId("pivot"), name);
   setText(byId("pivot-costs"), costs);
+  const total = scene.pivot === NONE ? null : weights.ofFunction.total[scene.pivot];
+  setText(byId("pivot-amount"), total === null ? "" : amountText(total, scene.measure));
   setText(byId("zoomed"), node === ROOT ? "" : `${share} in ${zoomed}`);
   byId("clear-filters").hidden = !isFiltered(scene);
   setText(byId("filtered"), isFiltered(scene) ? filterText(scene) : "");
