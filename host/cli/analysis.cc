@@ -105,9 +105,13 @@ Profile analyze_recording(const std::string& input, RecordingAnalyzer& analyzer)
   return analyzer.finish();
 }
 
-void print_warnings(const Profile& profile) {
+void print_warnings(const Profile& profile, bool with_filters) {
   for (const Warning& warning : profile.warnings) {
-    (warning.code == kFilteredCode ? print_note : print_warning)(warning.text);
+    if (warning.code != kFilteredCode) {
+      print_warning(warning.text);
+    } else if (with_filters) {
+      print_note(warning.text);
+    }
   }
 }
 

@@ -38,6 +38,7 @@ class Analysis {
 // Feeds the whole of `input` to the analyzer.
 Profile analyze_recording(const std::string& input, RecordingAnalyzer& analyzer);
 
-void print_warnings(const Profile& profile);
+// A table names the filters itself.
+void print_warnings(const Profile& profile, bool with_filters = true);
 
 }  // namespace flame

@@ -95,7 +95,10 @@ class DiffCommand : public Command {
     }
     std::cout.flush();
     for (const std::string& text : diff_caveats(diff)) print_warning(text);
-    if (!output_.empty()) print_note("Diff: " + output_);
+    if (is_picture() && !json_ && (by_stack || limit)) {
+      print_warning("--by and --limit shape a table, and do not change " + output_);
+    }
+    if (!output_.empty()) print_note("Diff: " + output_ + format_note());
     return points ? check_growth(diff, *points) : 0;
   }
 
@@ -109,6 +112,19 @@ class DiffCommand : public Command {
     }
     if (output_ == "-") output_.clear();
     if (!output_.empty()) check_is_not_data(output_, {inputs_[kBefore], inputs_[kAfter]});
+  }
+
+  bool is_picture() const {
+    const std::string extension = lower_case_extension(output_);
+    return extension == ".html" || extension == ".htm" || extension == ".svg";
+  }
+
+  // Someone who asked for d.png or d.xlsx should not find out by opening it.
+  std::string format_note() const {
+    const std::string extension = lower_case_extension(output_);
+    const bool expected = is_picture() || extension.empty() || extension == ".txt" ||
+                          extension == ".csv" || extension == ".json";
+    return expected ? "" : " (a text table; the other formats are .html, .svg, .csv and .json)";
   }
 
   DiffInput input_of(size_t side, const Profile& profile) const {

@@ -4,6 +4,7 @@
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/kept_output.h"
+#include "host/profile/bare_stacks.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
 #include "host/views/flame_html.h"
@@ -44,6 +45,10 @@ class FlameCommand : public Command {
     const Profile profile = analysis_.load(input_);
     const Measure& measure = analysis_.view(profile);
     const auto draw = extension == ".svg" ? write_flame_svg : write_flame_html;
+    // Folded text does not say what was profiled.
+    if (title_.empty() && has_bare_stacks(profile) && input_ != "-") {
+      title_ = std::filesystem::path(input_).filename();
+    }
     write_file(output_,
                [&](std::ostream& out) { draw(out, profile, measure, valid_utf8(title_)); });
     print_warnings(profile);

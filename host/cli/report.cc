@@ -29,7 +29,7 @@ class ReportCommand : public Command {
     const Profile profile = analysis_.load(input_);
     const Measure& measure = analysis_.view(profile);
     // First, since a reader such as head may not wait for the end.
-    print_warnings(profile);
+    print_warnings(profile, /*with_filters=*/json_);
     if (json_) {
       write_report_json(std::cout, profile, measure);
     } else {

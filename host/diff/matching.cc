@@ -7,6 +7,8 @@
 #include <tuple>
 
 #include "host/profile/bare_stacks.h"
+#include "host/profile/plain_name.h"
+#include "host/support/characters.h"
 #include "host/support/text.h"
 #include "host/views/summary.h"
 #include "proto/strings.h"
@@ -18,36 +20,10 @@ constexpr size_t kAbsent = std::string_view::npos;
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
-bool only(std::string_view text, std::string_view characters) {
-  return !text.empty() && text.find_first_not_of(characters) == kAbsent;
-}
-
-// Where the last of a symbol's suffixes starts: ".isra.0", " [clone .cold]" or a Rust hash.
-size_t suffix_start(std::string_view name) {
-  if (name.ends_with(']')) return name.rfind(" [clone ");
-  const size_t hash = name.rfind("::h");
-  if (hash != kAbsent && name.size() - hash == 19 && only(name.substr(hash + 3), kHexDigits)) {
-    return hash;
-  }
-  size_t dot = name.rfind('.');
-  // Go and Java names have dots too, so a bare word is a suffix only if it is one of these two.
-  if (name.ends_with(".cold") || name.ends_with(".localalias")) return dot;
-  while (dot != kAbsent && only(name.substr(dot + 1), "0123456789ABCDEF")) {
-    name = name.substr(0, dot);
-    dot = name.rfind('.');
-    for (const std::string_view word :
-         {".isra", ".constprop", ".part", ".cold", ".lto_priv", ".llvm", ".clone", ".localalias",
-          ".specialized", ".__uniq"}) {
-      if (name.ends_with(word)) return dot;
-    }
-  }
-  return kAbsent;
-}
-
 // "libz.so" for "libz.so.1.3+0x4f0", since an upgrade changes both numbers.
 std::optional<std::string_view> module_of_address(std::string_view name) {
   const size_t plus = name.rfind("+0x");
-  if (plus == kAbsent || !only(name.substr(plus + 3), kHexDigits)) return std::nullopt;
+  if (plus == kAbsent || !consists_of(name.substr(plus + 3), kHexDigits)) return std::nullopt;
   const size_t version = name.substr(0, plus).find(".so.");
   return name.substr(0, version == kAbsent ? plus : version + 3);
 }
@@ -57,7 +33,7 @@ std::string unnumbered(std::string_view name, bool is_thread) {
   std::string result;
   for (size_t i = 0; i < name.size();) {
     const size_t end = std::min(name.find_first_not_of(kDigits, i), name.size());
-    const bool apart = i > 0 && only(name.substr(i - 1, 1), "-/:# ");
+    const bool apart = i > 0 && consists_of(name.substr(i - 1, 1), "-/:# ");
     result += end > i && (is_thread || apart) ? "*" : name.substr(i, std::max<size_t>(end - i, 1));
     i = std::max(end, i + 1);
   }
@@ -212,18 +188,6 @@ class Matcher {
 };
 
 }  // namespace
-
-PlainName plain_name(std::string_view symbol) {
-  std::string_view name = trimmed(symbol);
-  bool piece = false;
-  for (size_t start = suffix_start(name); start != kAbsent && start > 0;
-       start = suffix_start(name)) {
-    const std::string_view suffix = name.substr(start);
-    piece |= suffix.find(".cold") != kAbsent || suffix.find(".part") != kAbsent;
-    name = name.substr(0, start);
-  }
-  return {name.empty() ? "[unknown]" : printable(name), piece};
-}
 
 Matching match_names(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
   return Matcher(inputs, warnings).match();

@@ -2,21 +2,12 @@
 
 #include <map>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "host/diff/diff.h"
 
 // Which frames and threads of two profiles are the same thing.
 namespace flame {
-
-struct PlainName {
-  std::string name;
-  bool piece = false;  // A ".cold" or ".part" split off the function, and entered from it.
-};
-
-// Without what a compiler adds and changes from build to build.
-PlainName plain_name(std::string_view symbol);
 
 struct MatchedFrame {
   FunctionId function = 0;

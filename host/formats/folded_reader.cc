@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "host/profile/bare_stacks.h"
+#include "host/support/characters.h"
 #include "host/support/text.h"
 #include "proto/error.h"
 #include "proto/strings.h"
@@ -20,10 +21,6 @@ constexpr size_t kMaxTitleLines = 20;
 constexpr std::string_view kBlanks = " \t";
 constexpr std::string_view kNoBreakSpace = "\u00a0";  // As pasted from a web page.
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-bool consists_of(std::string_view text, std::string_view characters) {
-  return !text.empty() && text.find_first_not_of(characters) == kAbsent;
-}
 
 bool is_digits(std::string_view text) {
   return consists_of(text, "0123456789");
@@ -229,6 +226,9 @@ Profile FoldedReader::finish() {
   const bool above_stacks = measure_.size() > 0;
   if (!above_stacks && skipped_ == 0 && !doubtful_.empty()) doubtful_.back().set_apart = false;
   for (const Doubtful& line : doubtful_) settle(line, above_stacks);
+  if (measure_.size() == 0 && skipped_ == 0) {
+    throw Error(source_ + " is empty but for blank lines and comments");
+  }
   if (measure_.size() == 0) refuse_input("it holds no stack");
 
   measure_.time_ns.resize(measure_.size());

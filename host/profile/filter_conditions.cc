@@ -11,6 +11,7 @@
 #include <set>
 
 #include "host/profile/bare_stacks.h"
+#include "host/profile/plain_name.h"
 #include "proto/error.h"
 #include "proto/recording_options.h"
 #include "proto/strings.h"
@@ -184,12 +185,17 @@ Condition time_condition(std::string_view text) {
   return {fmt::format("--time {}", text), true, [test](const Profile&) { return test; }, choices};
 }
 
+// By its plain name too, or a filter would treat the two sides of a diff differently.
+bool function_matches(const std::string& symbol, const RE2& regex) {
+  return RE2::PartialMatch(symbol, regex) || RE2::PartialMatch(plain_name(symbol).name, regex);
+}
+
 std::vector<bool> stacks_matching(const Profile& profile, const RE2& regex) {
   std::vector<std::optional<bool>> name_matches(profile.strings.size());
   std::vector<bool> matches(profile.stacks.size());
   for (StackId id = 1; id < profile.stacks.size(); ++id) {
     const StringId name = profile.frames[profile.stacks[id].frame].function;
-    if (!name_matches[name]) name_matches[name] = RE2::PartialMatch(profile.strings[name], regex);
+    if (!name_matches[name]) name_matches[name] = function_matches(profile.strings[name], regex);
     matches[id] = matches[profile.stacks[id].parent] || *name_matches[name];
   }
   return matches;

@@ -83,6 +83,20 @@ TEST_F(DiffCommand, SaysWhoseEachWarningIs) {
   EXPECT_THAT(same.err, Not(HasSubstr("After")));
 }
 
+TEST_F(DiffCommand, FiltersBothSidesByTheNameThatItShows) {
+  const RunResult result = diff({"--ignore", "^parse$", "--json"});
+  ASSERT_EQ(result.status, 0) << result;
+  const auto json = nlohmann::json::parse(result.out);
+  EXPECT_EQ(json["before"]["total"], 400);
+  EXPECT_EQ(json["after"]["total"], 760);
+}
+
+TEST_F(DiffCommand, SaysWhenItsOutputIsNotWhatWasAskedFor) {
+  EXPECT_THAT(diff({"-o", "d.xlsx"}).err, HasSubstr("d.xlsx (a text table"));
+  EXPECT_THAT(diff({"-o", "d.svg", "--by", "stack"}).err, HasSubstr("do not change d.svg"));
+  EXPECT_EQ(diff({"-o", "d.csv", "--by", "stack"}).err, "Diff: d.csv\n");
+}
+
 TEST_F(DiffCommand, RefusesWrongUsage) {
   for (const char* points : {"", "-1", "nan", "inf", "2%", "1,5"}) {
     EXPECT_EQ(diff({"--fail-above", points}).status, 2) << points;

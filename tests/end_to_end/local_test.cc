@@ -61,6 +61,9 @@ TEST_F(Local, FiltersSplitARecordingAndItsFoldedTextAlike) {
   const RunResult focused = user.flamehost({"export", "-", "--focus", "^main$"}, {.input = text});
   EXPECT_EQ(FoldedStacks(focused.out).total(), all.with("main").total());
   EXPECT_THAT(focused.err, HasSubstr("filtered by --focus '^main$'"));
+  const RunResult table = user.flamehost({"report", "-", "--focus", "main"}, {.input = text});
+  EXPECT_THAT(table.out, HasSubstr("filtered by"));
+  EXPECT_THAT(table.err, Not(HasSubstr("filtered by")));
   EXPECT_EQ(user.flamehost({"report", "-", "--time", "0,1"}, {.input = text}).status, 1);
   EXPECT_EQ(user.flamehost({"report", "-", "--focus", "("}, {.input = text}).status, 2);
 }

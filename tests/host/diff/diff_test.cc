@@ -10,6 +10,7 @@
 #include "host/diff/matching.h"
 #include "host/formats/folded.h"
 #include "host/formats/folded_reader.h"
+#include "host/profile/plain_name.h"
 #include "tests/host/views/sketch.h"
 #include "tests/support/errors.h"
 
@@ -97,7 +98,7 @@ TEST(Diff, DropsCompilerSuffixesAndNothingElse) {
   for (const char* name :
        {"f.isra.0", "f.constprop.1.isra.0", "f.part.2", "f.cold", "f.cold.12", "f.lto_priv.0",
         "f.llvm.123", "f [clone .isra.0] [clone .cold]", "f::h0123456789abcdef",
-        "f::h0123456789abcdef.llvm.9D1C", "f.__uniq.1234", "f.part.0.cold"}) {
+        "f::h0123456789abcdef.llvm.9D1C", "f.__uniq.1234", "f.part.0.cold", "f.isra.0_[i]"}) {
     EXPECT_EQ(plain_name(name).name, "f") << name;
   }
   for (const char* name : {"main.part", "main.func1.2", "ns::hash", "operator[]", ".cold",
