@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "host/profile/bare_stacks.h"
 #include "host/profile/plain_name.h"
@@ -147,7 +148,12 @@ class Matcher {
   FunctionId root_box(size_t side, const std::string& name, const std::string& common,
                       uint32_t id) {
     if (is_thread(side, name)) return intern({.name = common, .kind = FunctionKind::kThread});
-    return common == name ? result_.of_frame[side][id].function : intern({.name = common});
+    if (common == name) return result_.of_frame[side][id].function;
+    if (!std::exchange(warned_of_numbers_, true)) {
+      warnings_.push_back("first frames that differ only in numbers are taken for threads and " +
+                          ("merged, as " + name + " is into " + common));
+    }
+    return intern({.name = common});
   }
 
   void match_roots() {
@@ -182,6 +188,7 @@ class Matcher {
 
   const Both<DiffInput>& inputs_;
   std::vector<std::string>& warnings_;
+  bool warned_of_numbers_ = false;
   Matching result_;
   std::map<Key, FunctionId> ids_;
   Both<std::map<std::string, std::vector<uint32_t>>> roots_;  // Keys of of_root, by name.

@@ -97,6 +97,12 @@ TEST_F(DiffCommand, SaysWhenItsOutputIsNotWhatWasAskedFor) {
   EXPECT_EQ(diff({"-o", "d.csv", "--by", "stack"}).err, "Diff: d.csv\n");
 }
 
+TEST_F(DiffCommand, SaysWhenItTakesFirstFramesForThreads) {
+  put("old", "sha-1;f 5\n");
+  put("new", "sha-256;f 5\n");
+  EXPECT_THAT(diff().err, HasSubstr("as sha-1 is into sha-*"));
+}
+
 TEST_F(DiffCommand, RefusesWrongUsage) {
   for (const char* points : {"", "-1", "nan", "inf", "2%", "1,5"}) {
     EXPECT_EQ(diff({"--fail-above", points}).status, 2) << points;
