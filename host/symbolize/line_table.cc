@@ -58,6 +58,7 @@ class LineProgram {
     Cursor header = opcodes_.take(opcodes_.fixed(offset_bytes));
     instruction_bytes_ = header.fixed(1);
     header.take(version >= 4 ? 2 : 1);  // Operations per instruction, and default_is_stmt.
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a signed number, not a character.
     line_base_ = static_cast<int8_t>(header.fixed(1));
     line_range_ = header.fixed(1);
     operand_counts_.resize(header.fixed(1));

@@ -1,7 +1,6 @@
 #include "host/unwind/analysis.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "host/unwind/path_walker.h"
@@ -141,9 +140,9 @@ class Analysis {
   void walk_from_entries() {
     const uint64_t start = map_.between_starts(address_.lookup()).start;
     const auto prologues = map_.prologues_in({start + 1, address_.lookup() + 1});
-    for (const uint64_t prologue :
-         prologues | std::views::reverse | std::views::take(kMaxProloguesTried)) {
-      if (walk_from(prologue, false)) return;
+    const auto nearest = prologues.last(std::min<size_t>(prologues.size(), kMaxProloguesTried));
+    for (auto prologue = nearest.rbegin(); prologue != nearest.rend(); ++prologue) {
+      if (walk_from(*prologue, false)) return;
     }
     if (start != 0) walk_from(start, true);
   }
