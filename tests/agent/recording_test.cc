@@ -141,9 +141,10 @@ TEST(Recording, ACommandInheritsNothingAndItsStatusIsKept) {
   EXPECT_THAT(heard.command_output, AllOf(testing::StartsWith("0, 1, 2, 3\n/dev/null\n"),
                                           HasSubstr("PATH="), Not(HasSubstr("must-not-leak"))));
   EXPECT_EQ(heard.end().exit_code(), 7U);
-  EXPECT_THAT(
-      host.record({.command = {"cat", "/proc/self/status"}}).command_output,
-      AllOf(HasSubstr("SigBlk:\t0000000000000000"), HasSubstr("SigIgn:\t0000000000000000")));
+  // Signals 32 and 33 are glibc's own: make leaves them ignored, and glibc lets nobody reset them.
+  EXPECT_THAT(host.record({.command = {"cat", "/proc/self/status"}}).command_output,
+              AllOf(HasSubstr("SigBlk:\t0000000000000000"),
+                    testing::ContainsRegex("SigIgn:\t0{7}[01][08]0{7}")));
 }
 
 TEST(Recording, ACommandAndItsChildrenEndWhenTheHostGoes) {
