@@ -121,7 +121,7 @@ Condition task_condition(Tasks tasks, const std::vector<std::string>& lists) {
 }
 
 Condition cpu_condition(const std::string& text) {
-  const auto test = [cpus = parse_cpu_list(text)](const Measure& measure, size_t row) {
+  auto test = [cpus = parse_cpu_list(text)](const Measure& measure, size_t row) {
     return std::ranges::binary_search(cpus, measure.cpu[row]);
   };
   const auto choices = [](const Profile& profile) {

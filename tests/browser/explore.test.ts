@@ -238,7 +238,10 @@ async function serveFixtures(folder: string) {
     response.end(url === "/data" ? data : read("live"));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const stop = () => server.close().closeAllConnections();
+  const stop = () => {
+    server.close();
+    server.closeAllConnections();
+  };
   return { fixture, stop, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/` };
 }
 
