@@ -3,6 +3,12 @@
 #include "host/link/board_task.h"
 
 namespace flame {
+namespace {
+
+// In the cache probe, one second of an emulated board can take a busy machine over fifteen.
+constexpr std::chrono::seconds kSilence{90};
+
+}  // namespace
 
 wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
                          const BenchObserver& observer) {
@@ -21,7 +27,7 @@ wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
     if (record.has_header() == task.started() || record.has_label()) {
       throw Error(link.board() + " sent its results out of order");
     }
-    task.mark_started();
+    task.mark_started(kSilence);
     observer.on_record(record);
     if (record.has_end()) return record.end();
   }

@@ -7,8 +7,6 @@ using namespace std::chrono_literals;
 
 // A slow board may take this long to prove its events and read every process's mappings.
 constexpr auto kStartSilence = 60s;
-// The agent reports once a second; the rest is room for a board that is swamped.
-constexpr auto kRunningSilence = 15s;
 // `timeout` and some terminals deliver one interrupt twice.
 constexpr auto kRepeatedInterrupt = 1s;
 
@@ -25,7 +23,7 @@ BoardTask::~BoardTask() {
 
 BoardTask::Message BoardTask::next() {
   while (true) {
-    AgentLink::Message message = link_.receive(started_ ? kRunningSilence : kStartSilence);
+    AgentLink::Message message = link_.receive(running_silence_.value_or(kStartSilence));
     if (const auto* frame = std::get_if<WireFrame>(&message)) return *frame;
     if (auto* reply = std::get_if<wire::Reply>(&message)) {
       if (reply->has_failure()) throw Error(link_.board() + ": " + reply->failure().text());

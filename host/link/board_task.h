@@ -22,16 +22,16 @@ class BoardTask {
   // Throws Error if the agent reports a failure or the link is lost.
   Message next();
 
-  // From here on the agent is heard from each second, so silence is noticed sooner.
-  void mark_started() { started_ = true; }
-  bool started() const { return started_; }
+  // From here on the agent reports each second, and `silence` means that it is gone.
+  void mark_started(std::chrono::seconds silence) { running_silence_ = silence; }
+  bool started() const { return running_silence_.has_value(); }
 
  private:
   void on_interrupt();
 
   AgentLink& link_;
   std::optional<std::chrono::steady_clock::time_point> stop_sent_at_;
-  bool started_ = false;
+  std::optional<std::chrono::seconds> running_silence_;
 };
 
 }  // namespace flame

@@ -5,6 +5,9 @@
 namespace flame {
 namespace {
 
+// Room for a board that is swamped.
+constexpr std::chrono::seconds kSilence{15};
+
 class RecordSession {
  public:
   RecordSession(AgentLink& link, const wire::Request& start, const RecordingObserver& observer)
@@ -29,7 +32,7 @@ class RecordSession {
     observer_.on_frame(frame.whole);
     for (const wire::Record& record : batch_.records()) {
       if (record.has_header() && !task_.started()) {
-        task_.mark_started();
+        task_.mark_started(kSilence);
         observer_.on_start(record.header());
       }
       if (record.has_notice()) last_notice_ = record.notice().text();
