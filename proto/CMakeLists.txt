@@ -2,7 +2,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 configure_file(version.h.in ${generated}/proto/version.h)
 
 set(schemas alloc.proto bench.proto board_facts.proto code_names.proto control.proto counting.proto
-            event_list.proto off_cpu.proto recording.proto)
+            event_list.proto network.proto off_cpu.proto recording.proto stress.proto)
 list(TRANSFORM schemas PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/ OUTPUT_VARIABLE schema_paths)
 list(TRANSFORM schemas REPLACE "(.*)\\.proto" "${generated}/proto/\\1.pb.cc" OUTPUT_VARIABLE sources)
 list(TRANSFORM sources REPLACE "\\.cc$" ".h" OUTPUT_VARIABLE headers)
@@ -16,6 +16,7 @@ flame_library(flame_messages SOURCES ${sources} PUBLIC deps::protobuf Threads::T
 flame_library(flame_elf_identity SOURCES elf_identity.cc PRIVATE deps::mbedtls)
 
 flame_library(flame_proto
-  SOURCES framing.cc recording_file.cc recording_options.cc secure_channel.cc token.cc
+  SOURCES framing.cc probe_settings.cc recording_file.cc recording_options.cc secure_channel.cc
+          token.cc
   PUBLIC flame_elf_identity flame_messages
   PRIVATE deps::boost deps::mbedtls deps::zstd)

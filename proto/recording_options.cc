@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
 #include <optional>
 
 #include "proto/error.h"
+#include "proto/numbers.h"
 #include "proto/strings.h"
 
 namespace flame {
@@ -22,13 +22,6 @@ constexpr uint64_t kMinStackCopyBytes = 128;
 
 std::string quoted(std::string_view text) {
   return "'" + std::string(text) + "'";
-}
-
-std::optional<uint64_t> whole_number(std::string_view text, uint64_t least, uint64_t most) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || value < least || value > most) return {};
-  return value;
 }
 
 uint64_t positive_number(std::string_view text, uint64_t most, const std::string& usage) {

@@ -17,6 +17,7 @@ inline constexpr uint32_t kMaxStackCopyBytes = 65528;
 inline constexpr const char* kOffCpuAbility = "off-cpu";
 inline constexpr const char* kAllocAbility = "alloc";
 inline constexpr const char* kEventsAbility = "events";  // Several at once, and ListEvents.
+inline constexpr const char* kSurveyAbility = "survey";  // StartBench.settings, and StartStress.
 
 // The recording flags as typed. `flamehost connect` and `flameagent record` both fill this, so
 // they accept the same values and refuse the rest in the same words. Empty means not given.

@@ -15,7 +15,7 @@
 namespace flame {
 namespace {
 
-enum { kProbes = kFirstLongFlag, kQuick };
+enum { kProbes = kFirstLongFlag, kQuick, kFirstSetting };
 
 struct BenchFlags {
   wire::StartBench request;
@@ -29,17 +29,21 @@ BenchFlags parse_bench_flags(int argc, char** argv) {
     if (flag == 'o') flags.output = value;
     if (flag == 'f') flags.force = true;
     if (flag == kQuick) flags.request.set_quick(true);
+    if (flag >= kFirstSetting)
+      add_setting(flags.request, setting_flags()[flag - kFirstSetting], value);
     if (flag != kProbes) return;
     const std::vector<std::string_view> names = split(value, ",");
     if (names.empty()) throw UsageError("--probes takes names, such as dhrystone,coremark");
     for (const std::string_view name : names) flags.request.add_probes(std::string(name));
   };
-  const auto words = parse_flags(argc, argv, "o:f",
-                                 {{"probes", required_argument, nullptr, kProbes},
-                                  {"quick", no_argument, nullptr, kQuick},
-                                  {"output", required_argument, nullptr, 'o'},
-                                  {"force", no_argument, nullptr, 'f'}},
-                                 take);
+  std::vector<option> options = {{"probes", required_argument, nullptr, kProbes},
+                                 {"quick", no_argument, nullptr, kQuick},
+                                 {"output", required_argument, nullptr, 'o'},
+                                 {"force", no_argument, nullptr, 'f'}};
+  for (int next = kFirstSetting; const SettingFlag& setting : setting_flags()) {
+    options.push_back({setting.name, required_argument, nullptr, next++});
+  }
+  const auto words = parse_flags(argc, argv, "o:f", options, take);
   if (!words.empty())
     throw UsageError("unexpected " + words[0] + "; name probes with --probes A,B");
   if (flags.output == "-") throw UsageError("-o takes a file; for a pipe, use -o /dev/stdout");
@@ -89,13 +93,14 @@ class ConsoleSink : public BenchSink {
 int bench_command(int argc, char** argv) {
   const BenchFlags flags = parse_bench_flags(argc, argv);
   const std::vector<Probe> probes = choose_probes(flags.request);
+  const BenchContext context{flags.request.quick(), parse_probe_settings(flags.request)};
   check_can_create(flags.output);
   const UniqueFd claim = claim_board_for_bench();
   static std::atomic<bool> stop = false;
   on_termination([](int) { stop = true; });
 
   ConsoleSink sink(flags.output, flags.force);
-  const wire::BenchRecord end = run_bench(probes, flags.request.quick(), stop, sink);
+  const wire::BenchRecord end = run_bench(probes, context, stop, sink);
   sink.on_record(end);
   std::fputs(sink.table().c_str(), is_standard_output(flags.output) ? stderr : stdout);
   std::fflush(stdout);

@@ -16,6 +16,10 @@ list(FILTER options EXCLUDE REGEX "^-fstack-protector")
 list(PREPEND options -O2 -fno-lto -fno-stack-protector)
 set_target_properties(flame_probes PROPERTIES COMPILE_OPTIONS "${options}")
 
+add_subdirectory(numeric)
+add_subdirectory(system)
+add_subdirectory(network)
+
 set(dhrystone_flags -fno-inline)
 set_source_files_properties(dhrystone/unit_one.cc dhrystone/unit_two.cc
   PROPERTIES COMPILE_OPTIONS ${dhrystone_flags})

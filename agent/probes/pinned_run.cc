@@ -33,13 +33,15 @@ double seconds(clockid_t clock = CLOCK_MONOTONIC) {
 
 class PinnedRun : public ProbeRun {
  public:
-  PinnedRun(const std::vector<uint32_t>& cpus, const wire::BoardFacts& board, bool quick,
-            const std::atomic<bool>& stop, wire::ProbeResult& result)
-      : cpus_(cpus), board_(board), quick_(quick), stop_(stop), result_(result) {}
+  PinnedRun(const std::vector<uint32_t>& cpus, const wire::BoardFacts& board,
+            const BenchContext& context, const std::atomic<bool>& stop, wire::ProbeResult& result)
+      : cpus_(cpus), board_(board), context_(context), stop_(stop), result_(result) {}
 
   void run(const Probe& probe);
 
-  bool quick() const override { return quick_; }
+  bool quick() const override { return context_.quick; }
+  const ProbeSettings& settings() const override { return context_.settings; }
+  HostPeer* host() const override { return context_.host; }
   const std::vector<uint32_t>& cpus() const override { return cpus_; }
   const wire::BoardFacts& board() const override { return board_; }
   const wire::ClusterFacts& cluster() const override {
@@ -56,7 +58,7 @@ class PinnedRun : public ProbeRun {
   wire::ProbeResult& result() override { return result_; }
 
  private:
-  const Pace& pace() const { return quick_ ? kQuickPace : kFullPace; }
+  const Pace& pace() const { return quick() ? kQuickPace : kFullPace; }
   int cluster_of(uint32_t cpu) const;
   wire::Conditions read_conditions();
   double run_batch(std::vector<uint64_t>& counts,
@@ -64,7 +66,7 @@ class PinnedRun : public ProbeRun {
 
   const std::vector<uint32_t>& cpus_;
   const wire::BoardFacts& board_;
-  bool quick_;
+  const BenchContext& context_;
   const std::atomic<bool>& stop_;
   wire::ProbeResult& result_;
   uint64_t memory_budget_bytes_ = probe_memory_budget_bytes();
@@ -185,7 +187,7 @@ void PinnedRun::measure_rate(const Rate& rate, const std::function<void(size_t, 
   wire::Measurement measurement;
   measurement.set_metric(rate.metric);
   measurement.set_unit(rate.unit);
-  const double least_s = quick_ ? pace().least_s : std::max(pace().least_s, rate.full_run_s);
+  const double least_s = quick() ? pace().least_s : std::max(pace().least_s, rate.full_run_s);
   const double start_s = seconds();
   while (true) {
     measurement.add_repeats(rate.units_per_iteration * run_batch(counts, work));
@@ -217,13 +219,13 @@ void PinnedRun::check(const std::string& name, const std::string& value,
 }  // namespace
 
 wire::ProbeResult run_pinned(const Probe& probe, const std::vector<uint32_t>& cpus,
-                             const wire::BoardFacts& board, bool quick,
+                             const wire::BoardFacts& board, const BenchContext& context,
                              const std::atomic<bool>& stop) {
   wire::ProbeResult result;
   result.set_probe(std::string(probe.name));
   for (const uint32_t cpu : cpus) result.add_cpus(cpu);
   try {
-    PinnedRun(cpus, board, quick, stop, result).run(probe);
+    PinnedRun(cpus, board, context, stop, result).run(probe);
   } catch (const std::bad_alloc&) {
     result.set_error("the agent ran out of memory");
   } catch (const std::runtime_error& error) {

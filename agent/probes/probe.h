@@ -11,6 +11,9 @@
 
 namespace flame {
 
+class HostPeer;
+struct ProbeSettings;
+
 // One run of a probe: where it runs, what it may use, and what it has found. Calls that take time
 // throw once the run is interrupted, so a probe needs no checks of its own.
 class ProbeRun {
@@ -18,6 +21,9 @@ class ProbeRun {
   virtual ~ProbeRun() = default;
 
   virtual bool quick() const = 0;
+  virtual const ProbeSettings& settings() const = 0;
+  // Null where no host asked for the run.
+  virtual HostPeer* host() const = 0;
   // The probe is called pinned to the first of these.
   virtual const std::vector<uint32_t>& cpus() const = 0;
   virtual const wire::BoardFacts& board() const = 0;

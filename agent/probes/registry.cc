@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/probes/families.h"
 #include "proto/error.h"
 
 #ifdef __GLIBC__
@@ -17,16 +18,24 @@ void run_cache(ProbeRun& run);
 
 namespace {
 
-constexpr Probe kProbes[] = {
+constexpr Probe kIntegerAndMemoryProbes[] = {
     {.name = "dhrystone", .run = run_dhrystone},
     {.name = "coremark", .run = run_coremark},
     {.name = "stream", .run = run_stream},
     {.name = "cache", .also_on_all_cores = false, .run = run_cache},
 };
 
-const Probe& probe_named(std::string_view name) {
+std::vector<Probe> all_probes() {
+  std::vector<Probe> all(std::begin(kIntegerAndMemoryProbes), std::end(kIntegerAndMemoryProbes));
+  for (const auto family : {numeric_probes, system_probes, network_probes}) {
+    for (const Probe& probe : family()) all.push_back(probe);
+  }
+  return all;
+}
+
+Probe probe_named(std::string_view name) {
   std::string known;
-  for (const Probe& probe : kProbes) {
+  for (const Probe& probe : all_probes()) {
     if (probe.name == name) return probe;
     known += (known.empty() ? "" : ", ") + std::string(probe.name);
   }
@@ -36,7 +45,7 @@ const Probe& probe_named(std::string_view name) {
 }  // namespace
 
 std::vector<Probe> choose_probes(const wire::StartBench& request) {
-  if (request.probes().empty()) return {std::begin(kProbes), std::end(kProbes)};
+  if (request.probes().empty()) return all_probes();
   std::vector<Probe> chosen;
   for (const std::string& name : request.probes()) {
     if (std::ranges::count(chosen, name, &Probe::name) == 0) chosen.push_back(probe_named(name));

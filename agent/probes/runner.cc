@@ -5,7 +5,6 @@
 
 #include "agent/board/description.h"
 #include "agent/board/facts.h"
-#include "agent/probes/pinned_run.h"
 #include "agent/probes/registry.h"
 #include "agent/probes/resources.h"
 #include "proto/strings.h"
@@ -50,9 +49,9 @@ std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::Bo
   return places;
 }
 
-wire::BenchRecord run_bench(const std::vector<Probe>& probes, bool quick,
+wire::BenchRecord run_bench(const std::vector<Probe>& probes, const BenchContext& context,
                             const std::atomic<bool>& stop, BenchSink& sink) {
-  const wire::BenchRecord header = make_header(probes, quick);
+  const wire::BenchRecord header = make_header(probes, context.quick);
   const wire::BoardFacts& board = header.header().board().facts();
   std::vector<Step> steps;
   for (const Probe& probe : probes) {
@@ -65,8 +64,9 @@ wire::BenchRecord run_bench(const std::vector<Probe>& probes, bool quick,
   wire::BenchRecord record;
   for (const Step& step : steps) {
     progress.set_step(std::string(step.probe.name) + " on " + describe_cpus(step.cpus));
-    auto result = std::async(std::launch::async,
-                             [&] { return run_pinned(step.probe, step.cpus, board, quick, stop); });
+    auto result = std::async(std::launch::async, [&] {
+      return run_pinned(step.probe, step.cpus, board, context, stop);
+    });
     do {
       sink.on_progress(progress);
     } while (result.wait_for(std::chrono::seconds(1)) != std::future_status::ready);

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "agent/probes/probe.h"
+#include "agent/probes/pinned_run.h"
 
 namespace flame {
 
@@ -20,7 +20,7 @@ std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::Bo
 
 // Gives the sink a header and each result, on the calling thread. Returns the closing record, for
 // the caller to pass on once it is ready for another run.
-wire::BenchRecord run_bench(const std::vector<Probe>& probes, bool quick,
+wire::BenchRecord run_bench(const std::vector<Probe>& probes, const BenchContext& context,
                             const std::atomic<bool>& stop, BenchSink& sink);
 
 }  // namespace flame

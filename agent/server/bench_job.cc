@@ -14,11 +14,12 @@ BenchJob::~BenchJob() {
 
 void BenchJob::start(const wire::StartBench& request) {
   const std::vector<Probe> probes = choose_probes(request);
+  const BenchContext context{request.quick(), parse_probe_settings(request)};
   if (is_running())
     throw Error("the board is busy with this connection's benchmark; stop it first");
   UniqueFd claim = claim_board_for_bench();
   stop_ = false;
-  thread_ = std::thread([this, probes, quick = request.quick()] { run(probes, quick); });
+  thread_ = std::thread([this, probes, context] { run(probes, context); });
   claim_ = std::move(claim);
   alive_ = link_.keep_alive();
 }
@@ -31,10 +32,10 @@ void BenchJob::finish(const wire::Reply& last) {
   link_.send(control_frame(last.SerializeAsString()));
 }
 
-void BenchJob::run(const std::vector<Probe>& probes, bool quick) {
+void BenchJob::run(const std::vector<Probe>& probes, const BenchContext& context) {
   wire::Reply last;
   try {
-    *last.mutable_bench_record() = run_bench(probes, quick, stop_, *this);
+    *last.mutable_bench_record() = run_bench(probes, context, stop_, *this);
   } catch (const std::exception& error) {
     last.mutable_failure()->set_text(std::string("the benchmark broke off: ") + error.what());
   }

@@ -27,7 +27,7 @@ class BenchJob : private BenchSink {
   void finish(const wire::Reply& last);
 
   // On the benchmark's thread.
-  void run(const std::vector<Probe>& probes, bool quick);
+  void run(const std::vector<Probe>& probes, const BenchContext& context);
   void on_record(const wire::BenchRecord& record) override;
   void on_progress(const wire::BenchProgress& progress) override;
   void post(const wire::Reply& reply);

@@ -22,7 +22,7 @@ Session::Session(Link& link) : link_(link) {
   wire::Reply hello;
   hello.mutable_hello()->set_agent_version(kVersion);
   *hello.mutable_hello()->mutable_board() = describe_board();
-  for (const char* ability : {kEventsAbility, kOffCpuAbility, kAllocAbility}) {
+  for (const char* ability : {kEventsAbility, kOffCpuAbility, kAllocAbility, kSurveyAbility}) {
     hello.mutable_hello()->add_abilities(ability);
   }
   link_.send(preamble() + control_frame(hello.SerializeAsString()));

@@ -36,7 +36,7 @@ int count_right_runs() {
   int right = 0;
   for (int run = 0; run < kRuns; ++run) {
     const wire::ProbeResult result =
-        run_pinned(choose_probes(request)[0], {cluster.cpus(0)}, board, true, stop);
+        run_pinned(choose_probes(request)[0], {cluster.cpus(0)}, board, {.quick = true}, stop);
     const bool first = finds_level(result, cluster, 1);
     const bool second = finds_level(result, cluster, 2);
     fmt::print("other load {:.0f}% {}\n", 100 * result.other_load(), result.error());

@@ -13,6 +13,7 @@
 #include "host/score_inputs/score_inputs.h"
 #include "host/score_views/score_report.h"
 #include "host/support/output_file.h"
+#include "proto/probe_settings.h"
 #include "proto/strings.h"
 
 namespace flame {
@@ -37,6 +38,10 @@ class BenchCommand : public Command {
     output_.declare(arguments, "The results");
     arguments.flag("--json", json_, "Print JSON");
     board_options_.declare(arguments);
+    arguments.heading("Sizes and places");
+    for (size_t i = 0; const SettingFlag& flag : setting_flags()) {
+      arguments.option(std::string("--") + flag.name, flag.value_name, settings_[i++], flag.help);
+    }
   }
 
   int run() override {
@@ -44,6 +49,7 @@ class BenchCommand : public Command {
     label_.mutable_label()->set_user_mhz(parse_mhz(mhz_).value_or(0));
     if (!name_.empty() && boards_.size() > 1) throw UsageError("--name is for a single board");
     for (const std::string& board : boards_) BoardOptions::check_address(board);
+    const wire::StartBench start = request();
     output_.check();
 
     std::vector<std::string> failures;
@@ -56,7 +62,7 @@ class BenchCommand : public Command {
       // Boards that run the same image have the same hostname.
       if (boards_.size() > 1) label_.mutable_label()->set_name(board);
       try {
-        interrupted = run_on(board).interrupted();
+        interrupted = run_on(board, start).interrupted();
       } catch (const Error& error) {
         failures.emplace_back(error.what());
       }
@@ -69,12 +75,19 @@ class BenchCommand : public Command {
   }
 
  private:
-  wire::BenchEnd run_on(const std::string& board) {
+  wire::StartBench request() const {
     wire::StartBench start;
     start.set_quick(quick_);
     for (const std::string& list : probes_) {
       for (const std::string_view probe : split(list, ",")) start.add_probes(std::string(probe));
     }
+    for (size_t i = 0; i < settings_.size(); ++i) {
+      if (!settings_[i].empty()) add_setting(start, setting_flags()[i], settings_[i]);
+    }
+    return start;
+  }
+
+  wire::BenchEnd run_on(const std::string& board, const wire::StartBench& start) {
     AgentLink link = board_options_.open(board);
     const auto keep = [&](const wire::BenchRecord& record) {
       output_.append(bench_frame(record.SerializeAsString()));
@@ -109,6 +122,7 @@ class BenchCommand : public Command {
 
   std::vector<std::string> boards_;
   std::vector<std::string> probes_;
+  std::vector<std::string> settings_{setting_flags().size()};
   std::string mhz_;
   std::string name_;
   bool quick_ = false;

@@ -7,6 +7,7 @@
 #include "agent/probes/footprint.h"
 #include "agent/probes/registry.h"
 #include "proto/error.h"
+#include "proto/probe_settings.h"
 
 namespace flame {
 namespace {
@@ -46,6 +47,8 @@ class StagedRun : public ProbeRun {
   }
 
   bool quick() const override { return true; }
+  const ProbeSettings& settings() const override { return settings_; }
+  HostPeer* host() const override { return nullptr; }
   const std::vector<uint32_t>& cpus() const override { return cpus_; }
   const wire::BoardFacts& board() const override { return board_; }
   const wire::ClusterFacts& cluster() const override { return board_.clusters(0); }
@@ -72,6 +75,7 @@ class StagedRun : public ProbeRun {
  private:
   std::vector<uint32_t> cpus_;
   uint64_t budget_bytes_;
+  ProbeSettings settings_;
   wire::BoardFacts board_;
   wire::ProbeResult result_;
   int calls_ = 0;

@@ -21,7 +21,7 @@ using testing::ElementsAre;
 
 struct Collected : BenchSink {
   explicit Collected(const std::vector<Probe>& probes) {
-    end = run_bench(probes, true, stop, *this).end();
+    end = run_bench(probes, {.quick = true}, stop, *this).end();
   }
   void on_record(const wire::BenchRecord& record) override {
     if (record.has_result()) results.push_back(record.result());

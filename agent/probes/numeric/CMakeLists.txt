@@ -1,0 +1,1 @@
+target_sources(flame_probes PRIVATE family.cc)
