@@ -30,7 +30,6 @@ set(FLAME_STATIC_FLAGS -ffunction-sections -fdata-sections -fno-pie -fstack-prot
 add_compile_options(${FLAME_STATIC_FLAGS})
 # On riscv64, -pthread also brings libatomic, which GCC 12 calls for atomics of one byte.
 add_link_options(-static -no-pie -pthread LINKER:--gc-sections LINKER:--build-id)
-# libstdc++'s last words for an uncaught exception bring in a 50 kB demangler.
-add_link_options(LINKER:--defsym=_ZN9__gnu_cxx27__verbose_terminate_handlerEv=abort)
 
+include(${CMAKE_CURRENT_LIST_DIR}/never_called.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/static_libraries.cmake)
