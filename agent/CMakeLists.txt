@@ -1,4 +1,4 @@
-flame_library(flame_agent_support SOURCES support/folders.cc support/system.cc)
+flame_library(flame_agent_support SOURCES support/folders.cc support/scratch_folder.cc support/system.cc)
 flame_library(flame_board SOURCES board/description.cc board/facts.cc
   PUBLIC flame_proto flame_agent_support)
 flame_library(flame_sampling

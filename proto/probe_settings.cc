@@ -1,6 +1,7 @@
 #include "proto/probe_settings.h"
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 #include <cmath>
 #include <cstdlib>
@@ -23,6 +24,43 @@ void set_count(const SettingFlag& flag, std::string_view value, ProbeSettings& s
   settings.*kField = *count;
 }
 
+template <uint64_t ProbeSettings::*kField>
+void set_size(const SettingFlag& flag, std::string_view value, ProbeSettings& settings) {
+  settings.*kField = parse_size_bytes(std::string("--") + flag.name, value);
+}
+
+uint64_t block_bytes(const SettingFlag& flag, std::string_view value, uint64_t least) {
+  const std::string name = std::string("--") + flag.name;
+  const uint64_t bytes = parse_size_bytes(name, value);
+  if (!std::has_single_bit(bytes) || bytes < least || bytes > (1 << 30)) {
+    throw UsageError(name + " takes a power of two from " + std::to_string(least) +
+                     " to 1G, not '" + std::string(value) + "'");
+  }
+  return bytes;
+}
+
+template <uint64_t ProbeSettings::*kField, uint64_t kLeast>
+void set_block(const SettingFlag& flag, std::string_view value, ProbeSettings& settings) {
+  settings.*kField = block_bytes(flag, value, kLeast);
+}
+
+// The place of `value` among the words of the flag's value_name.
+size_t choice(const SettingFlag& flag, std::string_view value) {
+  const std::vector<std::string_view> words = split(flag.value_name, "|");
+  const auto word = std::ranges::find(words, value);
+  if (word == words.end()) {
+    throw UsageError(std::string("--") + flag.name + " takes " + flag.value_name + ", not '" +
+                     std::string(value) + "'");
+  }
+  return word - words.begin();
+}
+
+template <auto kField>
+void set_choice(const SettingFlag& flag, std::string_view value, ProbeSettings& settings) {
+  using Choice = std::remove_reference_t<decltype(settings.*kField)>;
+  settings.*kField = static_cast<Choice>(choice(flag, value));
+}
+
 void set_time(const SettingFlag&, std::string_view value, ProbeSettings& settings) {
   settings.time_ms = parse_duration_ms(value);
 }
@@ -38,6 +76,40 @@ constexpr SettingFlag kFlags[] = {
     {"dir", "DIR", "Where on the board fileio makes its folder", set_directory},
     {"network-port", "PORT", "The board's port for the network probe",
      set_count<&ProbeSettings::network_port, 1, 65535>},
+    {"cpu-max-prime", "N", "primes: search below N. Default: 10000",
+     set_count<&ProbeSettings::prime_limit, 4, 100'000'000>},
+    {"thread-yields", "N", "threads: yields in an event. Default: 1000",
+     set_count<&ProbeSettings::thread_yields, 1, 1'000'000'000>},
+    {"thread-locks", "N", "threads: locks to share. Default: 8",
+     set_count<&ProbeSettings::thread_locks, 1, 1'000'000>},
+    {"mutex-num", "N", "mutex: locks to share. Default: 4096",
+     set_count<&ProbeSettings::mutex_count, 1, 1'000'000>},
+    {"mutex-locks", "N", "mutex: lockings in an event. Default: 50000",
+     set_count<&ProbeSettings::mutex_locks, 1, 1'000'000'000>},
+    {"mutex-loops", "N", "mutex: empty loops before each locking. Default: 10000",
+     set_count<&ProbeSettings::mutex_loops, 0, 10'000'000>},
+    {"memory-block-size", "SIZE", "memory: a power of two. Default: 1K",
+     set_block<&ProbeSettings::memory_block_bytes, 8>},
+    {"memory-oper", "write|read", "memory: what is done to each word. Default: write",
+     set_choice<&ProbeSettings::memory_operation>},
+    {"memory-access-mode", "seq|rnd", "memory: the order of the words. Default: seq",
+     set_choice<&ProbeSettings::memory_order>},
+    {"memory-scope", "global|local", "memory: one block, or one a thread. Default: global",
+     set_choice<&ProbeSettings::memory_scope>},
+    {"file-total-size", "SIZE", "fileio: of all the files. Default: up to 64M",
+     set_size<&ProbeSettings::file_total_bytes>},
+    {"file-num", "N", "fileio: how many files. Default: 128, or 8 when quick",
+     set_count<&ProbeSettings::file_count, 1, 65536>},
+    {"file-block-size", "SIZE", "fileio: of a request, a power of two. Default: 16K",
+     set_block<&ProbeSettings::file_block_bytes, 512>},
+    {"file-test-mode", "seqwr|seqrewr|seqrd|rndrd|rndwr|rndrw",
+     "fileio: default is sequential rates, then rndrw", set_choice<&ProbeSettings::file_mode>},
+    {"file-fsync-freq", "N", "fileio: requests between syncs, or 0. Default: 100",
+     set_count<&ProbeSettings::file_fsync_every, 0, 1'000'000'000>},
+    {"file-extra-flags", "direct|none", "fileio: direct, the default, bypasses the page cache",
+     set_choice<&ProbeSettings::file_access>},
+    {"file-write-limit", "SIZE", "fileio: most to write beyond the files. Default: 128M",
+     set_size<&ProbeSettings::file_write_limit_bytes>},
 };
 
 }  // namespace

@@ -78,8 +78,17 @@ void PinnedRun::run(const Probe& probe) {
   pin_this_thread(cpus_.front());
   *result_.mutable_before() = read_conditions();
 
-  // By thread, not by process: a recording beside the probe is other work.
-  const auto own_s = [&] { return seconds(CLOCK_THREAD_CPUTIME_ID) + other_threads_cpu_ns_ / 1e9; };
+  if (probe.runs_once) {
+    confine_this_thread(cpus_);
+    result_.set_threads(1);
+  }
+
+  // By thread, since a recording beside the probe is other work; but a probe that runs once starts
+  // threads of its own.
+  const auto own_s = [&] {
+    if (probe.runs_once) return seconds(CLOCK_PROCESS_CPUTIME_ID);
+    return seconds(CLOCK_THREAD_CPUTIME_ID) + other_threads_cpu_ns_ / 1e9;
+  };
   const std::optional<double> idle_before_s = idle_seconds(cpus_);
   const double own_before_s = own_s();
   const double start_s = seconds();
@@ -93,6 +102,7 @@ void PinnedRun::run(const Probe& probe) {
     result_.add_notes("other load is unknown: /proc/stat could not be read");
   }
 
+  pin_this_thread(cpus_.front());
   *result_.mutable_after() = read_conditions();
 }
 

@@ -24,7 +24,7 @@ class ProbeRun {
   virtual const ProbeSettings& settings() const = 0;
   // Null where no host asked for the run.
   virtual HostPeer* host() const = 0;
-  // The probe is called pinned to the first of these.
+  // The probe is called pinned to the first of these, unless it runs once.
   virtual const std::vector<uint32_t>& cpus() const = 0;
   virtual const wire::BoardFacts& board() const = 0;
   // Of the first CPU.
@@ -57,6 +57,9 @@ struct Probe {
   std::string_view name;
   bool also_on_all_cores = true;     // Each runs on one core of each cluster.
   void (*run)(ProbeRun&) = nullptr;  // Throws Error if it cannot run here.
+  // Instead, on all the allowed CPUs and not pinned. The result's `threads` starts as 1.
+  bool runs_once = false;
+  bool takes_threads = false;  // It runs once if --threads is given.
 };
 
 }  // namespace flame

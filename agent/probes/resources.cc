@@ -84,11 +84,15 @@ std::vector<uint32_t> allowed_cpus() {
 }
 
 void pin_this_thread(uint32_t cpu) {
+  confine_this_thread({cpu});
+}
+
+void confine_this_thread(const std::vector<uint32_t>& cpus) {
   cpu_set_t set;
   CPU_ZERO(&set);
-  CPU_SET(cpu, &set);
+  for (const uint32_t cpu : cpus) CPU_SET(cpu, &set);
   if (::sched_setaffinity(0, sizeof set, &set) != 0) {
-    throw errno_error("cannot run on CPU " + std::to_string(cpu));
+    throw errno_error("cannot run on " + describe_cpus(cpus));
   }
 }
 

@@ -11,8 +11,9 @@ namespace flame {
 
 // Those that the calling thread may run on.
 std::vector<uint32_t> allowed_cpus();
-// Throws Error.
+// These throw Error.
 void pin_this_thread(uint32_t cpu);
+void confine_this_thread(const std::vector<uint32_t>& cpus);
 
 // `root` stands before /proc and /sys.
 uint64_t probe_memory_budget_bytes(const std::string& root = "");

@@ -45,6 +45,7 @@ std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::Bo
     if (all.size() > earlier) places.push_back({all.back()});
   }
   std::ranges::sort(all);
+  if (probe.runs_once && !all.empty()) return {all};
   if (probe.also_on_all_cores && all.size() > 1) places.push_back(all);
   return places;
 }
@@ -54,7 +55,8 @@ wire::BenchRecord run_bench(const std::vector<Probe>& probes, const BenchContext
   const wire::BenchRecord header = make_header(probes, context.quick);
   const wire::BoardFacts& board = header.header().board().facts();
   std::vector<Step> steps;
-  for (const Probe& probe : probes) {
+  for (Probe probe : probes) {
+    probe.runs_once |= probe.takes_threads && context.settings.threads != 0;
     for (auto& cpus : placements(probe, board, allowed_cpus())) steps.push_back({probe, cpus});
   }
   sink.on_record(header);

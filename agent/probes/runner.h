@@ -14,7 +14,8 @@ class BenchSink {
   virtual void on_progress(const wire::BenchProgress& progress) = 0;
 };
 
-// Where a probe runs: on one core of each cluster, then on all; only ever on `allowed` CPUs.
+// Where a probe runs: on one core of each cluster, then on all, or just once on all; only ever on
+// `allowed` CPUs.
 std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::BoardFacts& board,
                                               const std::vector<uint32_t>& allowed);
 

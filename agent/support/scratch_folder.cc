@@ -1,0 +1,99 @@
+#include "agent/support/scratch_folder.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <linux/major.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "agent/support/system.h"
+#include "proto/error.h"
+
+namespace flame {
+namespace {
+
+constexpr const char* kWayOut = "; name a folder that can be written with --dir";
+constexpr uint64_t kReservedBytes = 4 << 20;
+
+bool is_in_ram(const std::string& path) {
+  struct statfs system {};
+  struct stat folder {};
+  if (::statfs(path.c_str(), &system) != 0 || ::stat(path.c_str(), &folder) != 0) return false;
+  const auto type = static_cast<uint32_t>(system.f_type);
+  if (type == TMPFS_MAGIC || type == RAMFS_MAGIC || major(folder.st_dev) == RAMDISK_MAJOR) {
+    return true;
+  }
+  const std::string zram_only = "/sys/dev/block/" + std::to_string(major(folder.st_dev)) + ":" +
+                                std::to_string(minor(folder.st_dev)) + "/comp_algorithm";
+  return ::access(zram_only.c_str(), F_OK) == 0;
+}
+
+uint64_t available_memory_bytes() {
+  uint64_t kb = 0;
+  for_each_line("/proc/meminfo", [&](std::string_view line) {
+    // The second, where the kernel has it, comes later.
+    const std::string_view key = take_word(line);
+    if (key == "MemFree:" || key == "MemAvailable:") {
+      kb = parse_number<uint64_t>(take_word(line)).value_or(0);
+    }
+  });
+  return kb << 10;
+}
+
+}  // namespace
+
+ScratchFolder::ScratchFolder(const std::string& parent) {
+  if (!parent.empty()) {
+    if (make_under(parent)) return;
+    throw Error(errno_error("cannot make a folder in " + parent).what() + std::string(kWayOut));
+  }
+  for (const bool ram : {false, true}) {
+    for (const char* place : {"/var/tmp", ".", "/tmp"}) {
+      if (is_in_ram(place) == ram && make_under(place)) return;
+    }
+  }
+  throw Error(std::string("none of /var/tmp, the working folder and /tmp can be written") +
+              kWayOut);
+}
+
+ScratchFolder::~ScratchFolder() {
+  ::rmdir(path_.c_str());
+}
+
+bool ScratchFolder::make_under(const std::string& parent) {
+  parent_ = parent;
+  path_ = parent + "/flameagent-XXXXXX";
+  return ::mkdtemp(path_.data()) != nullptr;
+}
+
+bool ScratchFolder::is_ram() const {
+  return is_in_ram(path_);
+}
+
+uint64_t ScratchFolder::spare_bytes() const {
+  struct statfs system {};
+  if (::statfs(path_.c_str(), &system) != 0) {
+    throw errno_error("cannot tell how much is free in " + parent_);
+  }
+  uint64_t bytes = uint64_t{system.f_bavail} * system.f_bsize;
+  if (is_ram()) {
+    // ramfs, and tmpfs with no limit, give no size at all.
+    const uint64_t memory = available_memory_bytes() / 2;
+    bytes = system.f_blocks == 0 ? memory : std::min(bytes, memory);
+  }
+  return bytes - std::min(bytes, std::max(bytes / 10, kReservedBytes));
+}
+
+UniqueFd ScratchFolder::make_file() {
+  std::string name = path_ + "/XXXXXX";
+  UniqueFd file(::mkostemp(name.data(), O_CLOEXEC));
+  if (!file) throw errno_error("cannot make a file in " + parent_);
+  ::unlink(name.c_str());
+  return file;
+}
+
+}  // namespace flame
