@@ -1,0 +1,1 @@
+flame_test(numeric_probes_test SOURCES numeric_probes_test.cc LINK flame_bench_runner)
