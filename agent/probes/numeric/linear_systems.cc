@@ -33,7 +33,8 @@ class LinearSystem : public Kernel {
       if (std::isnan(sum) || std::abs(sum) > residual) residual = std::abs(sum);
       largest_x = std::max(largest_x, std::abs(x_[row]));
     }
-    return {{"normalized_residual", residual / (n_ * largest_a * largest_x * DBL_EPSILON), 0, 10}};
+    // In two steps, or a huge wrong x would overflow the divisor and pass.
+    return {{"normalized_residual", residual / largest_x / (n_ * largest_a * DBL_EPSILON), 0, 10}};
   }
 
   std::span<std::byte> output() override { return std::as_writable_bytes(std::span(x_)); }
