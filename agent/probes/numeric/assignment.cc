@@ -16,7 +16,7 @@ constexpr int kMostAdjustments = 1000;  // So that a faulty processor fails rath
 
 class Assignment : public Kernel {
  public:
-  Assignment() {
+  [[gnu::cold]] Assignment() {
     NbenchRandom random;
     for (auto& row : given_) {
       for (long& cost : row) cost = random.below(5000000);
@@ -36,7 +36,7 @@ class Assignment : public Kernel {
 
   // By duality: if the costs fell only by an amount for each row and each column, and none is
   // negative, then a pairing on zeros is the cheapest.
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     const auto fall = [&](int i, int j) { return given_[i][j] - costs_[i][j]; };
     double flaws = 0;
     for (int i = 0; i < kOrder; ++i) {
@@ -143,7 +143,7 @@ class Assignment : public Kernel {
 
 }  // namespace
 
-KernelPtr make_assignment() {
+[[gnu::cold]] KernelPtr make_assignment() {
   return std::make_unique<Assignment>();
 }
 

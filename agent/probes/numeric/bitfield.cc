@@ -24,7 +24,7 @@ Word mask_below(Word place, Word word) {
 
 class Bitfield : public Kernel {
  public:
-  Bitfield() {
+  [[gnu::cold]] Bitfield() {
     NbenchRandom random;
     for (auto& [start, end] : runs_) {
       const int first = random.below(kSpanBits);
@@ -52,7 +52,7 @@ class Bitfield : public Kernel {
   }
 
   // Works each word out apart, with masks.
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     double wrong = 0;
     for (Word word = 0; word < map_.size(); ++word) {
       Word expected = kPattern;
@@ -78,7 +78,7 @@ class Bitfield : public Kernel {
 
 }  // namespace
 
-KernelPtr make_bitfield() {
+[[gnu::cold]] KernelPtr make_bitfield() {
   return std::make_unique<Bitfield>();
 }
 

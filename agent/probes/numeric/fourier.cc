@@ -42,7 +42,7 @@ class Fourier : public Kernel {
   }
 
   // Every term again by another road: logarithms for the power, and rotation for the waves.
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     Terms expected{};
     for (int i = 0; i <= kSteps; ++i) {
       if (i == kSteps - 1) continue;
@@ -79,7 +79,7 @@ class Fourier : public Kernel {
 
 }  // namespace
 
-KernelPtr make_fourier() {
+[[gnu::cold]] KernelPtr make_fourier() {
   return std::make_unique<Fourier>();
 }
 

@@ -126,7 +126,7 @@ double to_double(const Number& number) {
 
 class FpEmulation : public Kernel {
  public:
-  FpEmulation() {
+  [[gnu::cold]] FpEmulation() {
     NbenchRandom random;
     const auto draw = [&] {
       const int value = random.next() % 50000;
@@ -161,7 +161,7 @@ class FpEmulation : public Kernel {
   }
 
   // Against the processor's own arithmetic.
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     double wrong = 0;
     for (int i = 0; i < kCount; ++i) {
       const double a = to_double(left_[i]);
@@ -188,7 +188,7 @@ class FpEmulation : public Kernel {
 
 }  // namespace
 
-KernelPtr make_fp_emulation() {
+[[gnu::cold]] KernelPtr make_fp_emulation() {
   return std::make_unique<FpEmulation>();
 }
 

@@ -23,7 +23,7 @@ constexpr char kVocabulary[50][8] = {
 
 class Huffman : public Kernel {
  public:
-  Huffman() {
+  [[gnu::cold]] Huffman() {
     NbenchRandom random;
     const char* word = kVocabulary[random.below(50)];
     for (uint8_t& letter : text_) {
@@ -44,7 +44,7 @@ class Huffman : public Kernel {
     return 1;
   }
 
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     return {{"round_trip", expanded_ == text_ ? 1.0 : 0.0, 1},
             {"bits", static_cast<double>(bits_), static_cast<double>(fewest_bits())}};
   }
@@ -126,7 +126,7 @@ class Huffman : public Kernel {
 
 }  // namespace
 
-KernelPtr make_huffman() {
+[[gnu::cold]] KernelPtr make_huffman() {
   return std::make_unique<Huffman>();
 }
 

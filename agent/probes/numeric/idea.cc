@@ -79,7 +79,7 @@ Block cipher(const Block& block, const Schedule& schedule) {
 
 class Idea : public Kernel {
  public:
-  Idea() {
+  [[gnu::cold]] Idea() {
     NbenchRandom random;
     Key key{};
     for (uint16_t& word : key) word = random.below(60000);
@@ -96,7 +96,7 @@ class Idea : public Kernel {
     return 1;
   }
 
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     const bool is_idea = cipher({0, 1, 2, 3}, encryption_schedule({1, 2, 3, 4, 5, 6, 7, 8})) ==
                          Block{0x11FB, 0xED2B, 0x0198, 0x6DE5};
     return {{"round_trip", recovered_ == plain_ && secret_ != plain_ ? 1.0 : 0.0, 1},
@@ -112,7 +112,7 @@ class Idea : public Kernel {
 
 }  // namespace
 
-KernelPtr make_idea() {
+[[gnu::cold]] KernelPtr make_idea() {
   return std::make_unique<Idea>();
 }
 

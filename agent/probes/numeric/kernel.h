@@ -23,7 +23,7 @@ using Findings = std::vector<Finding>;
 // Called now and then by the longer kernels. It throws to stop them.
 using Poll = std::function<void()>;
 
-// One thread's copy of a workload.
+// One thread's copy of a workload. Untimed code is marked cold, which compiles it for size.
 class Kernel {
  public:
   Kernel() = default;

@@ -19,7 +19,7 @@ class LinearSystem : public Kernel {
   }
 
   // Rounding differs between processors, so the residual is held to a bound.
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     double residual = 0;
     double largest_a = 0;
     double largest_x = 0;
@@ -79,7 +79,8 @@ void scale(int count, double factor, double* values) {
 
 class Linpack : public LinearSystem {
  public:
-  Linpack(int order, int leading_dimension) : LinearSystem(order, 1, leading_dimension) {
+  [[gnu::cold]] Linpack(int order, int leading_dimension)
+      : LinearSystem(order, 1, leading_dimension) {
     int seed = 1325;
     for (int j = 0; j < n_; ++j) {
       for (int i = 0; i < n_; ++i) {
@@ -129,7 +130,7 @@ class Linpack : public LinearSystem {
 // Crout's method, with pivots weighed by their rows' largest elements.
 class LuDecomposition : public LinearSystem {
  public:
-  LuDecomposition() : LinearSystem(kOrder, kOrder, 1) {
+  [[gnu::cold]] LuDecomposition() : LinearSystem(kOrder, kOrder, 1) {
     NbenchRandom random;
     for (int i = 0; i < kOrder; ++i) {
       given_b_[i] = 1 + random.below(100);
@@ -200,10 +201,10 @@ class LuDecomposition : public LinearSystem {
 
 }  // namespace
 
-KernelPtr make_linpack(int order, int leading_dimension) {
+[[gnu::cold]] KernelPtr make_linpack(int order, int leading_dimension) {
   return std::make_unique<Linpack>(order, leading_dimension);
 }
-KernelPtr make_lu_decomposition() {
+[[gnu::cold]] KernelPtr make_lu_decomposition() {
   return std::make_unique<LuDecomposition>();
 }
 

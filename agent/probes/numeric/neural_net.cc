@@ -64,7 +64,7 @@ double target(int letter, int bit) {
 
 class NeuralNet : public Kernel {
  public:
-  NeuralNet() {
+  [[gnu::cold]] NeuralNet() {
     for (int letter = 0; letter < kLetters; ++letter) {
       for (int i = 0; i < kInputs; ++i) {
         inputs_[letter][i] = (kGlyphs[letter][i / 5] >> i % 5 & 1) != 0 ? 0.9 : 0.1;
@@ -86,7 +86,7 @@ class NeuralNet : public Kernel {
     return 1;
   }
 
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     double worst = 0;
     for (int letter = 0; letter < kLetters; ++letter) {
       const Units answer = last_.respond(hidden_.respond(inputs_[letter]));
@@ -123,7 +123,7 @@ class NeuralNet : public Kernel {
 
 }  // namespace
 
-KernelPtr make_neural_net() {
+[[gnu::cold]] KernelPtr make_neural_net() {
   return std::make_unique<NeuralNet>();
 }
 

@@ -41,7 +41,7 @@ Findings sort_findings(bool in_order, bool same_items) {
 
 class NumericSort : public Kernel {
  public:
-  NumericSort() {
+  [[gnu::cold]] NumericSort() {
     NbenchRandom random;
     for (long& value : given_) value = random.next();
   }
@@ -53,7 +53,7 @@ class NumericSort : public Kernel {
     return 1;
   }
 
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     size_t difference = 0;
     for (int i = 0; i < kSize; ++i) {
       difference += fingerprint(&values_[i], sizeof(long)) - fingerprint(&given_[i], sizeof(long));
@@ -73,7 +73,7 @@ class NumericSort : public Kernel {
 // Packed strings, each after a byte that gives its length.
 class StringSort : public Kernel {
  public:
-  StringSort() {
+  [[gnu::cold]] StringSort() {
     NbenchRandom random;
     for (int offset = 0; offset < kSize;) {
       const int length = std::min(1 + random.below(kLongest), kSize - offset - 1);
@@ -96,7 +96,7 @@ class StringSort : public Kernel {
   }
 
   // Walks the bytes, and so trusts neither the offsets nor the comparison that the sort used.
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     size_t difference = 0;
     bool in_order = true;
     std::string_view previous;
@@ -152,10 +152,10 @@ class StringSort : public Kernel {
 
 }  // namespace
 
-KernelPtr make_numeric_sort() {
+[[gnu::cold]] KernelPtr make_numeric_sort() {
   return std::make_unique<NumericSort>();
 }
-KernelPtr make_string_sort() {
+[[gnu::cold]] KernelPtr make_string_sort() {
   return std::make_unique<StringSort>();
 }
 

@@ -179,7 +179,7 @@ class Whetstone : public Kernel {
     return 0.1 * loop;  // Millions of Whetstone instructions.
   }
 
-  Findings verify() const override {
+  [[gnu::cold]] Findings verify() const override {
     Findings findings;
     const auto add = [&](const char* name, double value, double expected) {
       if (name != nullptr) findings.push_back({name, value, expected, 1e-9 * std::abs(expected)});
@@ -203,7 +203,7 @@ class Whetstone : public Kernel {
 
 }  // namespace
 
-KernelPtr make_whetstone(WhetstoneLoop loop) {
+[[gnu::cold]] KernelPtr make_whetstone(WhetstoneLoop loop) {
   return std::make_unique<Whetstone>(loop);
 }
 
