@@ -26,6 +26,7 @@ constexpr KnownMetric kMetrics[] = {
     {"coremark", "iterations_per_s", "CoreMark", kPerMhz, kHigher, true},
     {"whetstone", "mwips", "Whetstone", kPerMhz, kHigher, true},
     {"linpack", "kflops", "Linpack", kPerMhz, kHigher, true},
+    {"linpack", "kflops_200", "Linpack, order 200", kPerMhz, kHigher},
     {"stream", "copy", "Stream copy", kBytesPerCycle, kHigher},
     {"stream", "scale", "Stream scale", kBytesPerCycle, kHigher},
     {"stream", "add", "Stream add", kBytesPerCycle, kHigher},
