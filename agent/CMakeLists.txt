@@ -24,7 +24,7 @@ flame_library(flame_counting
 set_target_properties(flame_sampling flame_counting PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
 add_subdirectory(probes)
 flame_library(flame_server
-  SOURCES server/bench_job.cc server/connection.cc server/server.cc server/session.cc
+  SOURCES server/connection.cc server/load_job.cc server/server.cc server/session.cc
   PUBLIC flame_bench_runner flame_counting flame_sampling PRIVATE deps::boost)
 flame_program(flameagent
   SOURCES main.cc cli/bench_command.cc cli/bench_table.cc cli/flags.cc cli/record_command.cc

@@ -20,3 +20,6 @@ flame_library(flame_proto
           token.cc
   PUBLIC flame_elf_identity flame_messages
   PRIVATE deps::boost deps::mbedtls deps::zstd)
+
+flame_library(flame_network_test SOURCES network_test.cc plain_socket.cc)
+target_compile_options(flame_network_test PRIVATE -Os)

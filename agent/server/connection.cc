@@ -1,9 +1,12 @@
 #include "agent/server/connection.h"
 
+#include <fcntl.h>
+
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 
 #include "agent/support/system.h"
+#include "proto/network_test.h"
 
 namespace flame {
 namespace {
@@ -33,11 +36,14 @@ Connection::Connection(asio::io_context& io, UniqueFd input, UniqueFd output, st
       peer_(std::move(peer)) {}
 
 void Connection::start_trusted() {
-  session_ = std::make_unique<Session>(*this);
+  session_ = std::make_unique<Session>(*this, route_of_login());
   read();
 }
 
-void Connection::start_secure(std::string_view token) {
+void Connection::start_secure(std::string_view token, PlainTaker take_plain) {
+  route_ = {SocketAddress::own(input_.native_handle()).value_or(route_.own),
+            SocketAddress::peer(input_.native_handle())};
+  take_plain_ = std::move(take_plain);
   channel_.emplace(SecureChannel::Role::kAgent, token);
   close_after(kHandshakeTime, "dropped: it did not finish the handshake in time");
   read();
@@ -102,6 +108,9 @@ void Connection::read() {
 
 void Connection::receive(std::string_view bytes) {
   if (!channel_) return session_->receive(bytes);
+  if (handshake_bytes_ == 0 && (!greeting_.empty() || bytes.starts_with(kGreetingStart[0]))) {
+    return receive_greeting(bytes);
+  }
   if (!session_ && (handshake_bytes_ += bytes.size()) > kMaxHandshakeBytes) {
     throw Error("its handshake is too long");
   }
@@ -111,9 +120,18 @@ void Connection::receive(std::string_view bytes) {
   if (!session_) {
     deadline_.cancel();
     log_line(peer_ + ": connected");
-    session_ = std::make_unique<Session>(*this);
+    session_ = std::make_unique<Session>(*this, route_);
   }
   session_->receive(plaintext);
+}
+
+// The network probe's plain connection comes to this same port, so that it needs no other.
+void Connection::receive_greeting(std::string_view bytes) {
+  greeting_ += bytes;
+  if (greeting_.size() < kGreetingBytes) return;
+  UniqueFd socket(::fcntl(input_.native_handle(), F_DUPFD_CLOEXEC, 0));
+  if (!take_plain_(greeting_, socket)) throw Error("it has neither the token nor a test's ticket");
+  close("");
 }
 
 void Connection::queue(std::string_view bytes) {

@@ -16,18 +16,22 @@ namespace flame {
 // a recording under way.
 class Connection : public Link, public std::enable_shared_from_this<Connection> {
  public:
+  // Is shown a network test's greeting, and takes the socket if some test waits for that one.
+  using PlainTaker = std::function<bool(std::string_view greeting, UniqueFd& socket)>;
+
   // `peer` names the other end in the log.
   Connection(boost::asio::io_context& io, UniqueFd input, UniqueFd output, std::string peer);
 
   // For a peer that someone else has vouched for, such as ssh.
   void start_trusted();
   // The session begins once the peer has shown, in bounded time and bytes, that it has the token.
-  void start_secure(std::string_view token);
+  void start_secure(std::string_view token, PlainTaker take_plain);
   // Lets a recording end in good order, then closes.
   void wind_down();
   // Logs `problem`, unless that is empty.
   void close(const std::string& problem);
 
+  HostPeer* host() { return session_ ? &session_->host() : nullptr; }
   bool is_stranger() const { return !session_ && !closed_; }
   bool failed() const { return failed_; }
   bool is_finished() const { return closed_ && !is_working(); }
@@ -41,6 +45,7 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   bool is_working() const { return session_ && session_->is_working(); }
   void read();
   void receive(std::string_view bytes);
+  void receive_greeting(std::string_view bytes);
   void queue(std::string_view bytes);
   void write();
   void close_after(std::chrono::seconds time, const std::string& problem);
@@ -54,6 +59,9 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   std::optional<SecureChannel> channel_;
   std::array<char, 4096> read_buffer_{};
   size_t handshake_bytes_ = 0;
+  HostRoute route_;
+  PlainTaker take_plain_;
+  std::string greeting_;
   std::string queued_;
   std::string writing_;
   size_t written_bytes_ = 0;

@@ -126,7 +126,18 @@ class Listener {
     const auto connection = std::make_shared<Connection>(io_, std::move(socket), std::move(output),
                                                          format_address(plain_address(peer_)));
     connections_.push_front(connection);
-    connection->start_secure(token_);
+    connection->start_secure(token_, [this](std::string_view greeting, UniqueFd& plain) {
+      return take_plain(greeting, plain);
+    });
+  }
+
+  bool take_plain(std::string_view greeting, UniqueFd& socket) {
+    for (const auto& weak : connections_) {
+      const auto connection = weak.lock();
+      HostPeer* host = connection ? connection->host() : nullptr;
+      if (host && host->admit(greeting, socket)) return true;
+    }
+    return false;
   }
 
   void make_room_for_stranger() {

@@ -18,7 +18,7 @@ constexpr size_t kMaxQueuedFetches = 1 << 16;
 
 }  // namespace
 
-Session::Session(Link& link) : link_(link) {
+Session::Session(Link& link, const HostRoute& route) : link_(link), load_(link, route) {
   wire::Reply hello;
   hello.mutable_hello()->set_agent_version(kVersion);
   *hello.mutable_hello()->mutable_board() = describe_board();
@@ -53,9 +53,11 @@ void Session::handle(const wire::Request& request) {
     case wire::Request::kStartCounting:
       return start_counting(request.start_counting());
     case wire::Request::kStartBench:
-      return start_bench(request.start_bench());
+      return start_load(request);
+    case wire::Request::kNetworkRefusal:
+      return host().take_refusal(request.network_refusal().text());
     case wire::Request::kStop:
-      bench_.stop();
+      load_.stop();
       if (stop_) stop_->raise();
       next_is_stopped_ = next_recording_.has_value();
       return;
@@ -90,7 +92,7 @@ void Session::wind_down() {
   winding_down_ = true;
   fetches_.clear();
   next_recording_.reset();
-  bench_.stop();
+  load_.stop();
   if (stop_) stop_->raise();
 }
 
@@ -142,9 +144,9 @@ void Session::list_binaries(const wire::StartRecording& target) {
   }
 }
 
-void Session::start_bench(const wire::StartBench& request) {
+void Session::start_load(const wire::Request& request) {
   try {
-    bench_.start(request);
+    load_.start_bench(request.start_bench());
   } catch (const std::exception& error) {
     fail(error.what());
   }

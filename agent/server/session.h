@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "agent/sampling/recorder.h"
-#include "agent/server/bench_job.h"
+#include "agent/server/load_job.h"
 #include "proto/control.pb.h"
 #include "proto/framing.h"
 
@@ -30,17 +30,18 @@ class Link {
 // thread of its own, so that it and the link never wait for each other.
 class Session : private RecordingSink {
  public:
-  explicit Session(Link& link);
+  Session(Link& link, const HostRoute& route);
   ~Session() override;
 
   // Throws Error if the host does not speak the protocol.
   void receive(std::string_view bytes);
   // The link has sent all that it was given.
   void on_drained();
-  // Ends the recording and the benchmark, which still get their last records, and takes no more
+  // Ends the recording and the load, which still get their last records, and takes no more
   // requests.
   void wind_down();
-  bool is_working() const { return is_recording() || bench_.is_running(); }
+  bool is_working() const { return is_recording() || load_.is_running(); }
+  HostPeer& host() { return load_.host(); }
 
  private:
   // Returns the last reply, or an empty one.
@@ -52,7 +53,7 @@ class Session : private RecordingSink {
   void list_binaries(const wire::StartRecording& target);
   void start_counting(const wire::StartCounting& request);
   void start_recorder(const Work& work);
-  void start_bench(const wire::StartBench& request);
+  void start_load(const wire::Request& request);
   void on_recorder_returned(const wire::Reply& last);
   void send_next_chunk();
   void reply(const wire::Reply& reply);
@@ -69,7 +70,7 @@ class Session : private RecordingSink {
 
   Link& link_;
   FrameSplitter splitter_{"the host"};
-  BenchJob bench_{link_};
+  LoadJob load_;
   BinaryCatalog catalog_;
   std::deque<uint32_t> fetches_;
   uint64_t fetch_offset_ = 0;

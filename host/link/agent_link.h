@@ -50,6 +50,9 @@ class AgentLink {
   const wire::Hello& hello() const { return hello_; }
   const std::string& board() const { return board_; }
 
+  // See PlainRouteFinder.
+  PlainRoute find_plain_route() const { return transport_.find_plain_route(); }
+
   void send(const wire::Request& request);
   // Sent by whichever thread is waiting in receive, or next does.
   void send_from_any_thread(wire::Request request);

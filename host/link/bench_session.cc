@@ -1,6 +1,7 @@
 #include "host/link/bench_session.h"
 
 #include "host/link/board_task.h"
+#include "host/link/network_follower.h"
 
 namespace flame {
 namespace {
@@ -15,10 +16,12 @@ wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
   wire::Request request;
   *request.mutable_start_bench() = start;
   BoardTask task(link, request);
+  NetworkFollower network(link, start);
   while (true) {
     const BoardTask::Message message = task.next();
     const auto* reply = std::get_if<wire::Reply>(&message);
     if (!reply) continue;
+    if (reply->has_network_offer()) network.take(reply->network_offer());
     if (reply->has_bench_progress()) observer.on_progress(reply->bench_progress());
     if (!reply->has_bench_record()) continue;
 

@@ -24,6 +24,8 @@ constexpr size_t kLongestAnswer = 8192;
 constexpr auto kPromptCheckInterval = 50ms;
 // ssh may still hold the whole agent when the host has finished writing it.
 constexpr auto kAnswerSilence = 300s;
+constexpr auto kConfigSilence = 3s;
+constexpr size_t kLongestConfig = 1 << 16;
 
 std::string shell_quoted(std::string_view text) {
   std::string quoted = "'";
@@ -51,6 +53,38 @@ std::vector<std::string> ssh_command(const SshAddress& board, const std::string&
   return words;
 }
 
+// What ssh makes of the name, by its config. Nothing from an ssh that has no -G.
+std::string read_ssh_config(const SshAddress& board, const std::string& command) {
+  Transport ssh =
+      Transport::to_child(std::make_unique<ChildProcess>(ssh_command(board, command + " -G"),
+                                                         ChildProcess::Kind::kMayPrompt),
+                          [](std::string_view) {});
+  std::string config;
+  while (config.size() < kLongestConfig) {
+    const Transport::Reading reading = ssh.read(kConfigSilence);
+    if (reading.outcome != Transport::Outcome::kBytes) break;
+    config += reading.bytes;
+  }
+  return config;
+}
+
+// Behind a jump host, the board's name may here be another machine's.
+PlainRoute route_beside_ssh(const SshAddress& board, const std::string& command) {
+  PlainRoute route{board.host};
+  const std::string config = read_ssh_config(board, command);
+  for (const std::string_view line : split(config, "\n")) {
+    const std::vector<std::string_view> words = split(line, " ");
+    if (words.size() < 2) continue;
+    if (words[0] == "hostname") route.host = words[1];
+    if ((words[0] == "proxyjump" || words[0] == "proxycommand") && words[1] != "none") {
+      throw Error("ssh reaches " + board.host +
+                  " through a jump host or proxy; run flamehost on a machine with a direct route, "
+                  "or start flameagent on the board and give its HOST:PORT");
+    }
+  }
+  return route;
+}
+
 // A dialogue with the board's shell. A shell reads ahead, so nothing is sent until all that was
 // sent before has been answered.
 class Login {
@@ -58,7 +92,10 @@ class Login {
   Login(const SshAddress& board, const SshSettings& settings)
       : Login(board.text(), settings,
               std::make_unique<ChildProcess>(ssh_command(board, settings.command),
-                                             ChildProcess::Kind::kMayPrompt)) {}
+                                             ChildProcess::Kind::kMayPrompt)) {
+    transport_.set_plain_route(
+        [board, command = settings.command] { return route_beside_ssh(board, command); });
+  }
 
   AgentLink start_agent() && {
     const std::string machine = log_in();

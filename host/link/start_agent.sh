@@ -91,5 +91,7 @@ if is_whole "$name"; then check_that_it_runs "$name"; else upload; fi
 # Through the descriptor, since whoever can write above the folder could swap it for another.
 exec 3<.
 cd "$home" || cd / || exit 1
+# Tells the network probe where to listen, and for whom.
+export FLAME_SSH_CONNECTION="${SSH_CONNECTION-}"
 say ready
 exec "/proc/self/fd/3/$name" --stdio

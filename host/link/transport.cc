@@ -69,6 +69,7 @@ struct Transport::State {
   bool is_reading = false;
   std::optional<Reading> finished_read;
   bool interrupted = false;
+  PlainRouteFinder find_plain_route = [] { return PlainRoute{"127.0.0.1"}; };
 };
 
 Transport::Transport() : state_(new State) {
@@ -90,7 +91,12 @@ Transport Transport::dial(const BoardAddress& board) {
 
   tcp::socket socket(io);
   std::optional<error_code> result;
-  asio::async_connect(socket, endpoints, [&](error_code outcome, auto) { result = outcome; });
+  asio::async_connect(socket, endpoints, [&](error_code outcome, const tcp::endpoint& reached) {
+    result = outcome;
+    transport.set_plain_route([reached] {
+      return PlainRoute{reached.address().to_string(), reached.port()};
+    });
+  });
   const auto deadline = std::chrono::steady_clock::now() + kDialTimeout;
   while (!result && io.run_one_until(deadline) > 0) {
   }
@@ -153,6 +159,14 @@ void Transport::write(std::string_view bytes) {
 
 void Transport::post(std::function<void()> task) {
   asio::post(state_->io, std::move(task));
+}
+
+void Transport::set_plain_route(PlainRouteFinder finder) {
+  state_->find_plain_route = std::move(finder);
+}
+
+PlainRoute Transport::find_plain_route() const {
+  return state_->find_plain_route();
 }
 
 void Transport::catch_interrupts(bool on) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "host/link/board_address.h"
+#include "host/link/plain_route.h"
 
 namespace flame {
 
@@ -39,6 +40,10 @@ class Transport {
 
   // From any thread: `task` runs inside a read, the present one or the next.
   void post(std::function<void()> task);
+
+  // A dialled transport leads to the address that it reached, and a child's to loopback.
+  void set_plain_route(PlainRouteFinder finder);
+  PlainRoute find_plain_route() const;
 
   // While on, SIGINT, SIGTERM and SIGHUP come as kInterrupted instead of ending the program.
   void catch_interrupts(bool on);

@@ -248,5 +248,19 @@ TEST_F(Ssh, CtrlCAtAPromptGivesTheTerminalBack) {
   EXPECT_NE(terminal.wait_for_exit(), 0);
 }
 
+TEST_F(Ssh, TheNetworkProbeFindsTheBoardBehindAnAliasButDoesNotGuessPastAJumpHost) {
+  const RunResult direct =
+      flamehost({"bench", "ssh://Lab", "--quick", "--probes", "network", "--json"});
+  EXPECT_EQ(direct.status, 0) << direct;
+  EXPECT_THAT(direct.out, HasSubstr("from_host_mbit_per_s"));
+
+  const RunResult jumped =
+      flamehost({"bench", "ssh://Inner", "--quick", "--probes", "network", "--json"});
+  EXPECT_EQ(jumped.status, 0) << jumped;
+  EXPECT_THAT(jumped.out, HasSubstr("through a jump host"));
+  EXPECT_THAT(jumped.out, HasSubstr("loopback_mbit_per_s"));
+  EXPECT_THAT(jumped.out, Not(HasSubstr("from_host_mbit_per_s")));
+}
+
 }  // namespace
 }  // namespace flame::test

@@ -1,9 +1,120 @@
+#include <future>
+
 #include "agent/probes/families.h"
+#include "agent/probes/network/figures.h"
+#include "agent/probes/network/host_peer.h"
+#include "agent/support/system.h"
+#include "proto/error.h"
+#include "proto/probe_settings.h"
 
 namespace flame {
+namespace {
+
+constexpr uint64_t kQuickTransferMs = 300;
+constexpr size_t kRounds = 5;
+constexpr std::chrono::milliseconds kRoundTime{400};
+constexpr std::chrono::milliseconds kQuickRoundTime{30};
+constexpr std::chrono::seconds kLoopbackConnectTime{5};
+
+void report(ProbeRun& run, const std::string& direction, const Transfer& transfer) {
+  run.check(direction + "_bytes", std::to_string(transfer.received_bytes),
+            std::to_string(transfer.sent_bytes));
+  run.check(direction + "_wrong_blocks", std::to_string(transfer.wrong_blocks), "0");
+  add_transfer_figures(direction, transfer, run.result());
+}
+
+void measure_round_trips(ProbeRun& run, PlainSocket& socket) {
+  std::vector<wire::Measurement> rounds(kRounds);
+  for (wire::Measurement& round : rounds) {
+    const Deadline end = deadline_in(run.quick() ? kQuickRoundTime : kRoundTime);
+    do {
+      round.add_repeats(static_cast<double>(time_round_trip_ns(socket)) / kNsPerMs);
+    } while (!has_passed(end));
+  }
+  add_round_trip_figures(rounds, run.result());
+}
+
+void note_path(ProbeRun& run, PlainSocket& socket) {
+  const SocketAddress own = SocketAddress::own(socket.fd()).value_or(SocketAddress());
+  const SocketAddress peer = SocketAddress::peer(socket.fd()).value_or(SocketAddress());
+  const std::string note = describe_path(own, peer, ask_follower_end(socket));
+  if (!note.empty()) run.result().add_notes(note);
+}
+
+// Round trips come first, while the link's queues are empty.
+void measure_link(ProbeRun& run, uint64_t time_ms, const StopCheck& check) {
+  if (!run.host()) throw Error("no host asked for this run; use flamehost bench for that");
+  PlainSocket socket = run.host()->await_connection(run.settings().network_port, check);
+  try {
+    note_path(run, socket);
+    measure_round_trips(run, socket);
+    report(run, "to_host", send_to_follower(socket, time_ms));
+    report(run, "from_host", receive_from_follower(socket, time_ms));
+    dismiss_follower(socket);
+  } catch (const Error& error) {
+    check();
+    run.result().add_notes(std::string("the test of the link broke off: ") + error.what());
+  }
+}
+
+// Any program on the board could connect first.
+UniqueFd accept_from(const UniqueFd& listener, const SocketAddress& caller,
+                     const StopCheck& check) {
+  for (const Deadline end = deadline_in(kLoopbackConnectTime); !has_passed(end); check()) {
+    UniqueFd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    const std::optional<SocketAddress> peer = SocketAddress::peer(socket.get());
+    if (peer && peer->has_ip(caller.ip()) && peer->port() == caller.port()) return socket;
+  }
+  throw Error("the agent's connection to itself did not arrive");
+}
+
+void measure_loopback(ProbeRun& run, uint64_t time_ms, const StopCheck& check) {
+  UniqueFd listener = SocketAddress::loopback().listen();
+  UniqueFd near = SocketAddress::own(listener.get())
+                      .value_or(SocketAddress())
+                      .connect(deadline_in(kLoopbackConnectTime), check);
+  UniqueFd far =
+      accept_from(listener, SocketAddress::own(near.get()).value_or(SocketAddress()), check);
+  listener.reset();
+
+  // Each end closes as its owner unwinds, which ends the other's wait.
+  const std::future<void> follower = std::async(std::launch::async, [&] {
+    PlainSocket socket(std::move(far), check);
+    follow_orders(socket, time_ms);
+  });
+  PlainSocket socket(std::move(near), check);
+  report(run, "loopback", receive_from_follower(socket, time_ms));
+  dismiss_follower(socket);
+}
+
+void run_network(ProbeRun& run) {
+  uint64_t time_ms = std::min(run.settings().time_ms, kLongestTransferMs);
+  if (time_ms == 0) time_ms = run.quick() ? kQuickTransferMs : kDefaultTransferMs;
+  wire::ProbeResult& result = run.result();
+  (*result.mutable_parameters())["time_ms"] = std::to_string(time_ms);
+  (*result.mutable_parameters())["write_bytes"] = std::to_string(kBlockBytes);
+
+  const StopCheck check = [&run] { run.throw_if_interrupted(); };
+  try {
+    measure_link(run, time_ms, check);
+  } catch (const Error& error) {
+    result.add_notes(std::string("the link was not measured, only loopback: ") + error.what());
+  }
+  try {
+    measure_loopback(run, time_ms, check);
+  } catch (const Error& error) {
+    check();
+    const std::string problem = std::string("loopback was not measured: ") + error.what() +
+                                "; if it is down, run `ip link set lo up` on the board";
+    if (result.measurements().empty()) throw Error(problem);
+    result.add_notes(problem);
+  }
+}
+
+}  // namespace
 
 std::vector<Probe> network_probes() {
-  return {};
+  return {{.name = "network", .run = run_network, .runs_once = true}};
 }
 
 }  // namespace flame

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "agent/probes/probe.h"
+#include "proto/network_test.h"
+
+namespace flame {
+
+// The mean rate, with that of each interval as its repeats and its curve, and the retransmits.
+// `direction` starts the metrics' names.
+void add_transfer_figures(const std::string& direction, const Transfer& transfer,
+                          wire::ProbeResult& result);
+
+// Each round holds the times of its round trips as repeats, and gives each figure one repeat.
+void add_round_trip_figures(const std::vector<wire::Measurement>& rounds,
+                            wire::ProbeResult& result);
+
+// A note on what lies between the two ends, or nothing where the link is direct.
+std::string describe_path(const SocketAddress& own, const SocketAddress& peer,
+                          const FollowerEnd& host);
+
+}  // namespace flame

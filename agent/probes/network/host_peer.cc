@@ -1,0 +1,150 @@
+#include "agent/probes/network/host_peer.h"
+
+#include <poll.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "agent/support/system.h"
+#include "proto/error.h"
+#include "proto/network_test.h"
+#include "proto/random.h"
+
+namespace flame {
+namespace {
+
+// A host that cannot connect says so sooner than this; one that knows no such test says nothing.
+constexpr std::chrono::seconds kHostTime{10};
+constexpr size_t kMaxCallers = 16;
+
+std::string make_ticket() {
+  std::string ticket(kTicketBytes, '\0');
+  if (!fill_random(reinterpret_cast<unsigned char*>(ticket.data()), ticket.size())) {
+    throw errno_error("cannot make a random ticket");
+  }
+  return ticket;
+}
+
+}  // namespace
+
+// Hears all callers at once, so that one that is silent holds nobody up.
+class HostPeer::ExtraPort {
+ public:
+  ExtraPort(HostPeer& peer, const SocketAddress& where) : peer_(peer), listener_(where.listen()) {}
+
+  SocketAddress address() const {
+    return SocketAddress::own(listener_.get()).value_or(SocketAddress());
+  }
+
+  void serve() {
+    for (size_t turn = 0; turn < kMaxCallers / 2; ++turn) accept();
+    for (Caller& caller : callers_) {
+      if (caller.socket) hear(caller);
+    }
+  }
+
+ private:
+  struct Caller {
+    UniqueFd socket;
+    std::array<char, kGreetingBytes> greeting{};
+    size_t bytes = 0;
+  };
+
+  // The oldest makes way.
+  void accept() {
+    UniqueFd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    const std::optional<SocketAddress> from = SocketAddress::peer(socket.get());
+    const std::optional<SocketAddress>& host = peer_.route_.host;
+    if (!from || (host && !from->has_ip(host->ip()))) return;
+    callers_[accepted_++ % kMaxCallers] = {std::move(socket)};
+  }
+
+  void hear(Caller& caller) {
+    const ssize_t count =
+        ::read(caller.socket.get(), &caller.greeting[caller.bytes], kGreetingBytes - caller.bytes);
+    if (count < 0 && errno == EAGAIN) return;
+    if (count > 0 && (caller.bytes += count) < kGreetingBytes) return;
+    peer_.admit({caller.greeting.data(), caller.bytes}, caller.socket);
+    caller.socket.reset();
+  }
+
+  HostPeer& peer_;
+  UniqueFd listener_;
+  std::array<Caller, kMaxCallers> callers_;
+  size_t accepted_ = 0;
+};
+
+// Not SSH_CONNECTION itself, which `local` inherits where the user has logged in to the host.
+HostRoute route_of_login() {
+  const char* variable = std::getenv("FLAME_SSH_CONNECTION");
+  std::string_view words = variable ? variable : "";
+  const auto host = SocketAddress::parse(std::string(take_word(words)));
+  take_word(words);
+  const auto own = SocketAddress::parse(std::string(take_word(words)));
+  return own && host ? HostRoute{*own, host} : HostRoute{};
+}
+
+PlainSocket HostPeer::await_connection(uint16_t port, const StopCheck& check) {
+  wire::NetworkOffer offer;
+  std::optional<ExtraPort> extra;
+  if (route_.own.port() == 0 || (port != 0 && port != route_.own.port())) {
+    try {
+      extra.emplace(*this, route_.own.with_port(port));
+    } catch (const Error& error) {
+      throw Error(error.what() + std::string("; choose another port with --network-port"));
+    }
+    offer.set_port(extra->address().port());
+  }
+  offer.add_addresses((extra ? extra->address() : route_.own).text());
+  offer.set_ticket(make_ticket());
+  expect(offer.ticket());
+  invite_(offer);
+
+  UniqueFd admitted;
+  try {
+    admitted = await_admission(extra ? &*extra : nullptr, check);
+  } catch (...) {
+    expect("");
+    throw;
+  }
+  extra.reset();
+  PlainSocket socket(std::move(admitted), check);
+  const std::string answer = answer_for(offer.ticket());
+  socket.write(answer.data(), answer.size());
+  return socket;
+}
+
+UniqueFd HostPeer::await_admission(ExtraPort* extra, const StopCheck& check) {
+  const Deadline deadline = deadline_in(kHostTime);
+  while (!has_passed(deadline)) {
+    check();
+    ::poll(nullptr, 0, kStopCheckMs);
+    if (extra) extra->serve();
+    const std::lock_guard lock(mutex_);
+    if (refusal_) throw Error(*refusal_);
+    if (admitted_) return std::move(admitted_);
+  }
+  throw Error("the host did not connect; if flamehost is older than this agent, update it");
+}
+
+void HostPeer::expect(std::string ticket) {
+  const std::lock_guard lock(mutex_);
+  ticket_ = std::move(ticket);
+  admitted_.reset();
+  refusal_.reset();
+}
+
+void HostPeer::take_refusal(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  refusal_ = text;
+}
+
+bool HostPeer::admit(std::string_view greeting, UniqueFd& socket) {
+  const std::lock_guard lock(mutex_);
+  if (!is_greeting_for(ticket_, greeting)) return false;
+  ticket_.clear();
+  admitted_ = std::move(socket);
+  return true;
+}
+
+}  // namespace flame

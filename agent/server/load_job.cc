@@ -1,0 +1,75 @@
+#include "agent/server/load_job.h"
+
+#include "agent/probes/registry.h"
+#include "agent/probes/resources.h"
+#include "agent/server/session.h"
+#include "proto/error.h"
+
+namespace flame {
+
+LoadJob::LoadJob(Link& link, const HostRoute& route)
+    : link_(link), host_(route, [this](const wire::NetworkOffer& offer) {
+        wire::Reply reply;
+        *reply.mutable_network_offer() = offer;
+        post(reply);
+      }) {}
+
+LoadJob::~LoadJob() {
+  stop();
+  if (is_running()) thread_.join();
+}
+
+void LoadJob::start_bench(const wire::StartBench& request) {
+  const std::vector<Probe> probes = choose_probes(request);
+  const BenchContext context{request.quick(), parse_probe_settings(request), &host_};
+  start("the benchmark broke off: ", [this, probes, context](wire::Reply& last) {
+    *last.mutable_bench_record() = run_bench(probes, context, stop_, *this);
+  });
+}
+
+void LoadJob::start(const char* failure_prefix, const Work& work) {
+  if (is_running()) {
+    throw Error("the board is busy with this connection's benchmark or stress run; stop it first");
+  }
+  UniqueFd claim = claim_board_for_bench();
+  stop_ = false;
+  thread_ = std::thread([this, failure_prefix, work] { run(failure_prefix, work); });
+  claim_ = std::move(claim);
+  alive_ = link_.keep_alive();
+}
+
+// The last reply goes out only now, so that a host that has it can start again at once.
+void LoadJob::finish(const wire::Reply& last) {
+  thread_.join();
+  claim_.reset();
+  alive_.reset();
+  link_.send(control_frame(last.SerializeAsString()));
+}
+
+void LoadJob::run(const char* failure_prefix, const Work& work) {
+  wire::Reply last;
+  try {
+    work(last);
+  } catch (const std::exception& error) {
+    last.mutable_failure()->set_text(std::string(failure_prefix) + error.what());
+  }
+  link_.post([this, last] { finish(last); });
+}
+
+void LoadJob::on_record(const wire::BenchRecord& record) {
+  wire::Reply reply;
+  *reply.mutable_bench_record() = record;
+  post(reply);
+}
+
+void LoadJob::on_progress(const wire::BenchProgress& progress) {
+  wire::Reply reply;
+  *reply.mutable_bench_progress() = progress;
+  post(reply);
+}
+
+void LoadJob::post(const wire::Reply& reply) {
+  link_.post([this, frame = control_frame(reply.SerializeAsString())] { link_.send(frame); });
+}
+
+}  // namespace flame

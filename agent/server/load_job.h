@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <thread>
+
+#include "agent/probes/network/host_peer.h"
+#include "agent/probes/runner.h"
+#include "proto/control.pb.h"
+#include "proto/unique_fd.h"
+
+namespace flame {
+
+class Link;
+
+// A connection's benchmark or stress run, of which a board takes one at a time. It has a thread of
+// its own, so that the agent stays answerable.
+class LoadJob : private BenchSink {
+ public:
+  LoadJob(Link& link, const HostRoute& route);
+  ~LoadJob() override;
+
+  // Both throw Error for a busy board, and the first for an unknown probe.
+  void start_bench(const wire::StartBench& request);
+  void stop() { stop_ = true; }
+  bool is_running() const { return thread_.joinable(); }
+  HostPeer& host() { return host_; }
+
+ private:
+  // Fills in the last reply.
+  using Work = std::function<void(wire::Reply& last)>;
+
+  // `failure_prefix` stands before the text of whatever `work` throws.
+  void start(const char* failure_prefix, const Work& work);
+  void finish(const wire::Reply& last);
+
+  // On the job's thread.
+  void run(const char* failure_prefix, const Work& work);
+  void on_record(const wire::BenchRecord& record) override;
+  void on_progress(const wire::BenchProgress& progress) override;
+  void post(const wire::Reply& reply);
+
+  Link& link_;
+  HostPeer host_;
+  std::thread thread_;
+  std::atomic<bool> stop_ = false;
+  UniqueFd claim_;
+  std::shared_ptr<void> alive_;
+};
+
+}  // namespace flame

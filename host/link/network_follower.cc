@@ -1,0 +1,126 @@
+#include "host/link/network_follower.h"
+
+#include <netdb.h>
+
+#include <algorithm>
+
+#include "proto/network_test.h"
+#include "proto/probe_settings.h"
+
+namespace flame {
+namespace {
+
+// For all of a name's addresses together. The agent waits longer, to hear why it failed.
+constexpr std::chrono::milliseconds kConnectTime{6000};
+constexpr size_t kLongestAddress = 64;
+
+std::vector<SocketAddress> resolve(const std::string& host) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int code = ::getaddrinfo(host.c_str(), nullptr, &hints, &found); code != 0) {
+    throw Error("cannot find '" + host + "': " + ::gai_strerror(code));
+  }
+  std::vector<SocketAddress> addresses;
+  for (const addrinfo* entry = found; entry; entry = entry->ai_next) {
+    addresses.emplace_back(*entry->ai_addr);
+  }
+  ::freeaddrinfo(found);
+  return addresses;
+}
+
+PlainSocket greet(const SocketAddress& address, const std::string& ticket, Deadline deadline,
+                  const StopCheck& check) {
+  PlainSocket socket(address.connect(deadline, check), check);
+  socket.set_deadline(deadline);
+  const std::string greeting = greeting_for(ticket);
+  const std::string expected = answer_for(ticket);
+  std::string answer(expected.size(), '\0');
+  try {
+    socket.write(greeting.data(), greeting.size());
+    socket.read(answer.data(), answer.size());
+  } catch (const Error& error) {
+    throw Error(address.text() + " did not admit this host: " + error.what());
+  }
+  if (answer != expected) throw Error("what answers at " + address.text() + " is not the agent");
+  return socket;
+}
+
+PlainSocket greet_any(const std::string& host, uint16_t port, const std::string& ticket,
+                      const StopCheck& check) {
+  const std::vector<SocketAddress> addresses = resolve(host);
+  std::string problems;
+  for (const SocketAddress& address : addresses) {
+    try {
+      return greet(address.with_port(port), ticket,
+                   deadline_in(kConnectTime / std::ssize(addresses)), check);
+    } catch (const Error& error) {
+      problems += (problems.empty() ? "" : ", and ") + std::string(error.what());
+    }
+  }
+  throw Error(problems);
+}
+
+// The board chooses only where the user has left it no port to use.
+uint16_t choose_port(const wire::NetworkOffer& offer, const PlainRoute& route, uint64_t wanted) {
+  if (offer.port() == 0 && route.agent_port != 0) return route.agent_port;
+  const bool is_free_choice = wanted == 0 && route.agent_port == 0;
+  if (offer.port() == 0 || offer.port() > UINT16_MAX ||
+      !(is_free_choice || offer.port() == wanted)) {
+    throw Error("the agent offered port " + std::to_string(offer.port()) +
+                ", which was not asked for");
+  }
+  return offer.port();
+}
+
+std::string way_out(const wire::NetworkOffer& offer) {
+  if (offer.port() == 0) return "; let a second connection through to the agent's port";
+  const std::string where =
+      offer.addresses().empty() ? "a port" : offer.addresses(0).substr(0, kLongestAddress);
+  return "; the board listened on " + where +
+         ": name a port that firewalls and forwards let through with --network-port, or start "
+         "flameagent on the board and give its HOST:PORT, which needs no second port";
+}
+
+PlainSocket connect(const wire::NetworkOffer& offer, const PlainRoute& route,
+                    const ProbeSettings& settings, const StopCheck& check) {
+  const uint16_t port = choose_port(offer, route, settings.network_port);
+  try {
+    return greet_any(route.host, port, offer.ticket(), check);
+  } catch (const Error& error) {
+    throw Error(error.what() + way_out(offer));
+  }
+}
+
+}  // namespace
+
+NetworkFollower::~NetworkFollower() {
+  stop_ = true;
+  if (thread_.joinable()) thread_.join();
+}
+
+void NetworkFollower::take(const wire::NetworkOffer& offer) {
+  const bool is_wanted =
+      start_.probes().empty() || std::ranges::count(start_.probes(), "network") != 0;
+  if (!is_wanted || thread_.joinable() || offer.ticket().size() != kTicketBytes) {
+    throw Error(link_.board() + " offered a network test that was not asked for");
+  }
+  thread_ = std::thread([this, offer] { follow(offer); });
+}
+
+void NetworkFollower::follow(const wire::NetworkOffer& offer) {
+  const StopCheck check = [this] {
+    if (stop_) throw Error("the benchmark is over");
+  };
+  try {
+    const ProbeSettings settings = parse_probe_settings(start_);
+    PlainSocket socket = connect(offer, link_.find_plain_route(), settings, check);
+    follow_orders(socket, std::clamp(settings.time_ms, kDefaultTransferMs, kLongestTransferMs));
+  } catch (const std::exception& error) {
+    if (stop_) return;
+    wire::Request request;
+    request.mutable_network_refusal()->set_text(error.what());
+    link_.send_from_any_thread(std::move(request));
+  }
+}
+
+}  // namespace flame

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "host/link/agent_link.h"
+
+namespace flame {
+
+// The host's end of the network probe, for one benchmark. It has a thread of its own, so that the
+// conversation, and with it Ctrl-C, goes on.
+class NetworkFollower {
+ public:
+  NetworkFollower(AgentLink& link, const wire::StartBench& start) : link_(link), start_(start) {}
+  NetworkFollower(const NetworkFollower&) = delete;
+  NetworkFollower& operator=(const NetworkFollower&) = delete;
+  ~NetworkFollower();
+
+  // Throws Error for an offer that the benchmark gives no cause for.
+  void take(const wire::NetworkOffer& offer);
+
+ private:
+  void follow(const wire::NetworkOffer& offer);
+
+  AgentLink& link_;
+  const wire::StartBench& start_;
+  std::atomic<bool> stop_ = false;
+  std::thread thread_;
+};
+
+}  // namespace flame
