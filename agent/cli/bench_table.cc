@@ -17,7 +17,8 @@ constexpr double kClockDrift = 0.05;
 constexpr const char* kDisclaimer = R"(
 These probes are independent implementations: dhrystone follows version 2.1,
 coremark is not EEMBC's benchmark and gives no CoreMark score, and stream is a
-variant of the STREAM kernels. Under an emulator, no figure is a board's.
+variant of the STREAM kernels. Nor are the others the programs that they follow.
+Under an emulator, no figure is a board's.
 )";
 
 std::string fixed(double value, int decimals) {
@@ -26,9 +27,10 @@ std::string fixed(double value, int decimals) {
   return text;
 }
 
-// At least four significant digits.
+// About four significant digits.
 std::string figure(double value) {
   if (value == std::floor(value) || value >= 1000) return fixed(value, 0);
+  if (value > 0 && value < 0.1) return fixed(value, value < 0.001 ? 6 : 5);
   return fixed(value, value >= 100 ? 1 : value >= 10 ? 2 : 3);
 }
 
@@ -70,12 +72,20 @@ std::string describe_clocks(const wire::ProbeResult& result) {
   return text;
 }
 
+// Storage, links and the scheduler do not keep step with the core.
+bool follows_the_clock(const std::string& probe) {
+  return probe != "threads" && probe != "mutex" && probe != "fileio" && probe != "network";
+}
+
 std::string at_the_clock(const wire::Measurement& measurement, double mhz) {
   const std::string& unit = measurement.unit();
   if (mhz == 0) return "";
   if (unit == "ns") return figure(measurement.value() * mhz / 1e3) + " cycles";
   if (unit == "MB/s") return figure(measurement.value() / mhz) + " B/cycle";
-  if (unit == "DMIPS" || unit.ends_with("/s")) return figure(measurement.value() / mhz) + " /MHz";
+  if (unit == "MiB/s") return figure(measurement.value() * 1.048576 / mhz) + " B/cycle";
+  if (unit == "DMIPS" || unit == "MWIPS" || unit == "KFLOPS" || unit.ends_with("/s")) {
+    return figure(measurement.value() / mhz) + " /MHz";
+  }
   return "";
 }
 
@@ -85,7 +95,7 @@ std::string row(const wire::Measurement& measurement, double mhz) {
     spread = "spread " + fixed(100 * spread_of(measurement), 1) + "%";
   if (measurement.unsteady()) spread += " unsteady";
   char text[256];
-  std::snprintf(text, sizeof text, "  %-16s %9s %-12s %-14s %s", measurement.metric().c_str(),
+  std::snprintf(text, sizeof text, "  %-22s %9s %-12s %-14s %s", measurement.metric().c_str(),
                 figure(measurement.value()).c_str(), measurement.unit().c_str(),
                 at_the_clock(measurement, mhz).c_str(), spread.c_str());
   const std::string line = text;
@@ -95,6 +105,7 @@ std::string row(const wire::Measurement& measurement, double mhz) {
 std::string section(const wire::ProbeResult& result) {
   std::string text =
       "\n" + result.probe() + " on " + describe_cpus({result.cpus().begin(), result.cpus().end()});
+  if (result.threads() > 1) text += ", " + std::to_string(result.threads()) + " threads";
   if (!result.error().empty()) return text + ": could not run: " + result.error() + "\n";
   if (!is_valid(result)) {
     text += ": INVALID, so no score\n";
@@ -105,7 +116,8 @@ std::string section(const wire::ProbeResult& result) {
     return text;
   }
   text += ": valid\n";
-  for (const auto& measurement : result.measurements()) text += row(measurement, run_mhz(result));
+  const double mhz = follows_the_clock(result.probe()) ? run_mhz(result) : 0;
+  for (const auto& measurement : result.measurements()) text += row(measurement, mhz);
   text += describe_clocks(result);
   if (result.other_load() > kBusyLoad) {
     text += "  warning: other work took " + fixed(100 * result.other_load(), 0) + "% of the time\n";

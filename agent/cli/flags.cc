@@ -4,6 +4,7 @@
 
 #include "agent/cli/commands.h"
 #include "proto/error.h"
+#include "proto/probe_settings.h"
 #include "proto/token.h"
 #include "proto/version.h"
 
@@ -16,7 +17,7 @@ Usage:
   flameagent [--listen [ADDR:]PORT] [--token-file FILE]
   flameagent --stdio
   flameagent record [FLAGS] [-o FILE] [-- COMMAND...]
-  flameagent bench [--probes A,B] [--quick] [-o FILE.bench]
+  flameagent bench [--probes A,B] [--quick] [FLAGS] [-o FILE.bench]
 
 Serving a host:
   --listen [ADDR:]PORT   Default: port 7000 on all addresses. Port 0 picks a free one
@@ -43,11 +44,14 @@ Recording with no network:
       --embed-binaries   Add the sampled programs and libraries to the recording
 
 Benchmarking with no network:
-      --probes A,B       Of dhrystone, coremark, stream and cache. Default: all
-      --quick            Under 30 seconds, and less exact
+      --probes A,B       Of dhrystone, coremark, stream, cache, whetstone, linpack, nbench,
+                         primes, threads, mutex, memory, fileio and network. Default: all
+      --quick            A second or a few for each, and less exact
   -o, --output FILE      For flamehost compare. Default: a dated name
   -f, --force            As above
+)";
 
+constexpr const char* kHelpEnd = R"(
   -h, --help    -V, --version
 
 Examples:
@@ -59,6 +63,20 @@ Examples:
 
 Exit status: 0 done, 1 failed, 2 wrong usage.
 )";
+
+void print_help() {
+  constexpr int kColumn = 25;
+  std::fputs(kHelp, stdout);
+  for (const SettingFlag& flag : setting_flags()) {
+    int used = std::printf("      --%s %s", flag.name, flag.value_name);
+    if (used >= kColumn - 1) {
+      std::putchar('\n');
+      used = 0;
+    }
+    std::printf("%*s%s\n", kColumn - used, "", flag.help);
+  }
+  std::fputs(kHelpEnd, stdout);
+}
 
 }  // namespace
 
@@ -80,7 +98,7 @@ std::vector<std::string> parse_flags(int argc, char** argv, const std::string& l
       case ':':
         throw UsageError(word + " needs a value");
       case 'h':
-        std::fputs(kHelp, stdout);
+        print_help();
         std::exit(0);
       case 'V':
         std::printf("flameagent %s\n", kVersion);

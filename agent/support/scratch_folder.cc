@@ -1,3 +1,5 @@
+#define _FILE_OFFSET_BITS 64
+
 #include "agent/support/scratch_folder.h"
 
 #include <fcntl.h>
