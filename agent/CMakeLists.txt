@@ -23,6 +23,14 @@ flame_library(flame_counting
 # These are built once for each architecture, and most of a file's time goes to protobuf's headers.
 set_target_properties(flame_sampling flame_counting PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
 add_subdirectory(probes)
+flame_library(flame_stress
+  SOURCES stress/crew.cc stress/io_load.cc stress/loads.cc stress/process_load.cc stress/stress.cc
+          stress/thermal_guard.cc stress/work.cc
+  PUBLIC flame_proto PRIVATE flame_bench_runner flame_board)
+set_target_properties(flame_stress PROPERTIES UNITY_BUILD ON)
+# Only the work itself has to be fast, whatever the build type.
+target_compile_options(flame_stress PRIVATE -Os)
+set_source_files_properties(stress/work.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-lto")
 flame_library(flame_server
   SOURCES server/connection.cc server/load_job.cc server/server.cc server/session.cc
   PUBLIC flame_bench_runner flame_counting flame_sampling PRIVATE deps::boost)

@@ -1,0 +1,125 @@
+#include "agent/stress/loads.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+
+namespace flame {
+namespace {
+
+class CpuLoad : public Load {
+ public:
+  explicit CpuLoad(const LoadPlan& plan) {
+    describe("rounds", plan.cpus.size(), "floating-point matrix products and integer scrambling");
+  }
+
+  void start(const LoadPlan& plan) override {
+    for (const uint32_t cpu : plan.cpus) {
+      plan.crew.start("cpu", {cpu}, [this, cpu, &crew = plan.crew] { work(cpu, crew); });
+    }
+  }
+
+ private:
+  void work(uint32_t cpu, const Crew& crew) {
+    MatrixProduct matrices;
+    for (uint64_t seed = uint64_t{cpu} << 48; !crew.is_ending(); ++seed, ++work_done) {
+      matrices.compute(seed);
+      // The compiler may not reason its way from the work to the check.
+      uint64_t scrambled = scramble(seed);
+      asm volatile("" : "+m"(scrambled), "+m"(matrices));
+      const bool integers_right = unscramble(scrambled) == seed;
+      if (integers_right && matrices.is_right()) continue;
+      throw WrongResult("CPU " + std::to_string(cpu) + " gave a wrong " +
+                        (integers_right ? "floating-point" : "integer") + " result");
+    }
+  }
+};
+
+class MemoryLoad : public Load {
+ public:
+  explicit MemoryLoad(LoadPlan& plan) {
+    const uint64_t asked = plan.request.memory_bytes();
+    // A 32-bit agent has little address space, whatever the board has.
+    const uint64_t most = std::min<uint64_t>(plan.spare_memory_bytes, SIZE_MAX / 2);
+    const uint64_t wanted = asked != 0 ? asked : std::min(most / 2, kMostByDefault);
+    blocks_each_ = std::max<uint64_t>(wanted / kBlockBytes / plan.cpus.size(), 1);
+    bytes_ = blocks_each_ * kBlockBytes * plan.cpus.size();
+    if (std::max<uint64_t>(wanted, bytes_) > most) {
+      throw Error("the board can spare " + mebibytes_text(most) +
+                  " of memory; ask for less with --memory");
+    }
+    memory_ = ::mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory_ == MAP_FAILED) throw errno_error("cannot map that much; lower --memory");
+    // Or each process that the agent starts would come to own a copy.
+    ::madvise(memory_, bytes_, MADV_DONTFORK);
+    plan.spare_memory_bytes -= bytes_;
+    describe("bytes", plan.cpus.size(), mebibytes_text(bytes_) + " checked and rewritten in turn");
+  }
+  ~MemoryLoad() override { ::munmap(memory_, bytes_); }
+
+  void start(const LoadPlan& plan) override {
+    for (size_t first = 0; const uint32_t cpu : plan.cpus) {
+      plan.crew.start("memory", {cpu},
+                      [this, first, cpu, &crew = plan.crew] { work(first, cpu, crew); });
+      first += blocks_each_;
+    }
+  }
+
+ private:
+  static constexpr size_t kBlockWords = 8192;
+  static constexpr size_t kBlockBytes = kBlockWords * sizeof(uint64_t);
+  static constexpr uint64_t kMostByDefault = 1024 * kMebibyte;
+
+  // A block is checked a whole pass after it was written, when it has long left the caches.
+  void work(size_t first_block, uint32_t cpu, const Crew& crew) {
+    for (uint64_t step = 0; !crew.is_ending(); ++step) {
+      const size_t block = first_block + step % blocks_each_;
+      const std::span words(static_cast<uint64_t*>(memory_) + block * kBlockWords, kBlockWords);
+      const uint64_t seed = (uint64_t{cpu} << 48) + step;
+      if (step >= blocks_each_) {
+        if (const auto wrong = check_pattern(words, seed - blocks_each_)) {
+          throw WrongResult("read by CPU " + std::to_string(cpu) + ", memory at virtual address " +
+                            wrong_word_text(reinterpret_cast<uintptr_t>(words.data()), *wrong));
+        }
+        work_done += kBlockBytes;
+      }
+      write_pattern(words, seed);
+    }
+  }
+
+  size_t blocks_each_ = 0;
+  size_t bytes_ = 0;
+  void* memory_ = nullptr;
+};
+
+}  // namespace
+
+void Load::describe(const char* unit, size_t workers, const std::string& text) {
+  description.set_unit(unit);
+  description.set_workers(workers);
+  description.set_description(text);
+}
+
+std::unique_ptr<Load> make_cpu_load(LoadPlan& plan) {
+  return std::make_unique<CpuLoad>(plan);
+}
+
+std::unique_ptr<Load> make_memory_load(LoadPlan& plan) {
+  return std::make_unique<MemoryLoad>(plan);
+}
+
+std::string mebibytes_text(uint64_t bytes) {
+  return bytes < kMebibyte ? std::to_string(bytes >> 10) + " KiB"
+                           : std::to_string(bytes / kMebibyte) + " MiB";
+}
+
+std::string wrong_word_text(uint64_t start, const WrongWord& word) {
+  std::array<char, 80> text{};
+  std::snprintf(text.data(), text.size(), "0x%" PRIx64 " holds 0x%016" PRIx64 ", not 0x%016" PRIx64,
+                start + word.index * sizeof(uint64_t), word.found, word.expected);
+  return text.data();
+}
+
+}  // namespace flame

@@ -1,0 +1,176 @@
+#include "agent/stress/stress.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/board/description.h"
+#include "agent/board/facts.h"
+#include "agent/probes/clock.h"
+#include "agent/probes/resources.h"
+#include "agent/stress/loads.h"
+#include "agent/stress/thermal_guard.h"
+#include "agent/support/system.h"
+#include "proto/strings.h"
+#include "proto/version.h"
+
+namespace flame {
+namespace {
+
+constexpr uint64_t kDefaultDurationMs = 300'000;
+constexpr uint64_t kReadingMs = 1000;
+constexpr uint64_t kThermalCheckMs = 250;
+constexpr useconds_t kTickUs = 25'000;
+// Taken from one CPU of each cluster, for each reading.
+constexpr uint64_t kClockNs = 20 * kNsPerMs;
+
+struct LoadKind {
+  std::string_view name;
+  std::unique_ptr<Load> (*make)(LoadPlan&);
+};
+constexpr std::array<LoadKind, 4> kLoadKinds{{{"cpu", make_cpu_load},
+                                              {"memory", make_memory_load},
+                                              {"io", make_io_load},
+                                              {"processes", make_process_load}}};
+
+std::vector<uint32_t> choose_cpus(const wire::StartStress& request) {
+  std::vector<uint32_t> cpus = allowed_cpus();
+  if (request.cpus().empty()) return cpus;
+  for (const uint32_t cpu : request.cpus()) {
+    if (std::ranges::count(cpus, cpu) != 0) continue;
+    throw Error("the agent cannot run on CPU " + std::to_string(cpu) + "; give -C some of " +
+                describe_cpus(cpus));
+  }
+  std::erase_if(cpus, [&](uint32_t cpu) { return std::ranges::count(request.cpus(), cpu) == 0; });
+  return cpus;
+}
+
+class StressRun {
+ public:
+  using OnRecord = std::function<void(const wire::StressRecord&)>;
+
+  StressRun(const wire::StartStress& request, const std::string& root)
+      : root_(root),
+        plan_{request, choose_cpus(request), probe_memory_budget_bytes(), crew_},
+        guard_(request.limit_millicelsius(), root, crew_, start_) {
+    make_loads(request);
+    start_.set_agent_version(kVersion);
+    *start_.mutable_board() = describe_board();
+    *start_.mutable_board()->mutable_facts() = read_board_facts(root);
+    start_.set_start_unix_s(std::time(nullptr));
+    start_.set_duration_ms(request.duration_ms() != 0 ? request.duration_ms() : kDefaultDurationMs);
+    guard_.add_temperatures(*start_.mutable_idle());
+    add_clocks(*start_.mutable_idle());
+    crew_.take_notes(*start_.mutable_notes());
+  }
+
+  wire::StressRecord run(const std::atomic<bool>& stop, const OnRecord& on_record) {
+    wire::StressRecord record;
+    *record.mutable_start() = start_;
+    on_record(record);
+    start_ns_ = now_ns();
+    try {
+      for (const std::unique_ptr<Load>& load : loads_) load->start(plan_);
+      watch(stop, on_record);
+    } catch (const std::exception& error) {
+      crew_.end(wire::StressEnd::REASON_FAILED, error.what());
+    }
+    on_record(take_reading());
+    crew_.end(wire::StressEnd::REASON_DURATION);
+    *record.mutable_end() = crew_.finish();
+    return record;
+  }
+
+ private:
+  void make_loads(const wire::StartStress& request) {
+    for (const std::string& name : request.loads()) {
+      if (std::ranges::count(kLoadKinds, name, &LoadKind::name) != 0) continue;
+      throw Error("there is no load " + name + "; there are cpu, memory, io and processes");
+    }
+    for (const LoadKind& kind : kLoadKinds) {
+      const bool is_named = std::ranges::count(request.loads(), kind.name) != 0;
+      if (!is_named && !request.loads().empty()) continue;
+      try {
+        loads_.push_back(kind.make(plan_));
+      } catch (const Error& error) {
+        // Many boards have nowhere to write, which need not keep the other loads from running.
+        const bool is_asked_for =
+            is_named || !request.directory().empty() || request.file_bytes() != 0;
+        if (kind.make != make_io_load || is_asked_for) throw;
+        crew_.note(std::string("the io load is left out: ") + error.what());
+        continue;
+      }
+      loads_.back()->description.set_name(std::string(kind.name));
+      *start_.add_loads() = loads_.back()->description;
+    }
+  }
+
+  uint64_t elapsed_ms() const { return (now_ns() - start_ns_) / kNsPerMs; }
+
+  // If it returns because the time is up, the loads still run, for the last reading's clock.
+  void watch(const std::atomic<bool>& stop, const OnRecord& on_record) {
+    uint64_t next_check_ms = 0;
+    uint64_t next_reading_ms = kReadingMs;
+    for (; !crew_.is_ending(); ::usleep(kTickUs)) {
+      if (stop) return crew_.end(wire::StressEnd::REASON_STOPPED);
+      if (elapsed_ms() >= next_check_ms) {
+        guard_.check();
+        next_check_ms = elapsed_ms() + kThermalCheckMs;
+      }
+      const uint64_t now_ms = elapsed_ms();
+      if (now_ms >= start_.duration_ms() || crew_.is_ending()) return;
+      if (now_ms < next_reading_ms) continue;
+      on_record(take_reading());
+      next_reading_ms = (elapsed_ms() / kReadingMs + 1) * kReadingMs;
+    }
+  }
+
+  wire::StressRecord take_reading() {
+    wire::StressRecord record;
+    wire::StressReading& reading = *record.mutable_reading();
+    reading.set_elapsed_ms(elapsed_ms());
+    for (const std::unique_ptr<Load>& load : loads_) reading.add_work_done(load->work_done);
+    guard_.add_temperatures(*reading.mutable_conditions());
+    guard_.add_cooling(reading);
+    if (!crew_.is_ending()) add_clocks(*reading.mutable_conditions());
+    crew_.take_notes(*reading.mutable_notes());
+    return record;
+  }
+
+  // On the first loaded CPU of each cluster.
+  void add_clocks(wire::Conditions& conditions) const {
+    const auto& clusters = start_.board().facts().clusters();
+    for (int index = 0; index < clusters.size(); ++index) {
+      const auto cpu = std::ranges::find_first_of(plan_.cpus, clusters[index].cpus());
+      if (cpu == plan_.cpus.end()) continue;
+      try {
+        pin_this_thread(*cpu);
+      } catch (const Error&) {
+        continue;  // Some boards cool down by taking CPUs offline.
+      }
+      wire::ClockReading& clock = *conditions.add_clocks() = measure_clock(kClockNs);
+      clock.set_cluster(index);
+      clock.set_cpufreq_khz(current_khz(*cpu, root_));
+      confine_this_thread(own_cpus_);
+    }
+  }
+
+  std::string root_;
+  std::vector<uint32_t> own_cpus_ = allowed_cpus();
+  wire::StressStart start_;
+  std::vector<std::unique_ptr<Load>> loads_;
+  Crew crew_;  // After the loads, so that its threads end before they go.
+  LoadPlan plan_;
+  ThermalGuard guard_;
+  uint64_t start_ns_ = 0;
+};
+
+}  // namespace
+
+wire::StressRecord run_stress(const wire::StartStress& request, const std::atomic<bool>& stop,
+                              const std::function<void(const wire::StressRecord&)>& on_record,
+                              const std::string& root) {
+  return StressRun(request, root).run(stop, on_record);
+}
+
+}  // namespace flame

@@ -1,0 +1,168 @@
+#include "agent/stress/thermal_guard.h"
+
+#include <algorithm>
+
+#include "agent/board/facts.h"
+#include "agent/support/folders.h"
+#include "agent/support/system.h"
+
+namespace flame {
+namespace {
+
+// In millidegrees Celsius.
+constexpr int32_t kDefaultLimit = 95'000;
+constexpr int32_t kMarginBelowTrip = 5'000;
+constexpr int32_t kColdestBelieved = -60'000;
+constexpr int32_t kHottestBelieved = 200'000;
+// Inputs with nothing wired to them tend to read 127 or 128 degrees.
+constexpr int32_t kHottestBelievedAtRest = 125'000;
+
+// One wild reading is not heat, and one failed reading is not a lost sensor.
+constexpr int kChecksUntilTooHot = 2;
+constexpr int kChecksUntilLost = 8;
+
+std::string celsius_text(int32_t millicelsius) {
+  const int32_t tenths = std::abs(millicelsius) / 100;
+  return (millicelsius < 0 ? "-" : "") + std::to_string(tenths / 10) +
+         (tenths % 10 != 0 ? "." + std::to_string(tenths % 10) : "") + " °C";
+}
+
+// Each ends in a slash.
+std::vector<std::string> thermal_folders(const std::string& root, std::string_view prefix) {
+  const std::string parent = root + "/sys/class/thermal/";
+  std::vector<std::string> folders;
+  for (const std::string& name : list_folder(parent)) {
+    if (name.starts_with(prefix)) folders.push_back(parent + name + '/');
+  }
+  return folders;
+}
+
+int32_t read_integer(const std::string& path) {
+  return parse_number<int32_t>(read_first_line(path)).value_or(0);
+}
+
+// The lowest trip point at which the kernel shuts down or raises the alarm, or 0. Passive and
+// active ones only throttle and start fans, which is what a run is there to show.
+int32_t emergency_trip(const std::string& root, const std::string& sensor) {
+  int32_t lowest = 0;
+  for (const std::string& zone : thermal_folders(root, "thermal_zone")) {
+    if (read_first_line(zone + "type") != sensor) continue;
+    for (int number = 0;; ++number) {
+      const std::string trip = zone + "trip_point_" + std::to_string(number);
+      const std::string type = read_first_line(trip + "_type");
+      if (type.empty()) break;
+      const int32_t at = read_integer(trip + "_temp");
+      // One that is not set reads as zero or below.
+      if ((type != "critical" && type != "hot") || at <= kMarginBelowTrip) continue;
+      if (lowest == 0 || at < lowest) lowest = at;
+    }
+  }
+  return lowest;
+}
+
+}  // namespace
+
+ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, Crew& crew,
+                           wire::StressStart& start)
+    : root_(std::move(root)), crew_(crew) {
+  int32_t hottest = INT32_MIN;
+  for (const wire::Temperature& reading : read_temperatures(root_)) {
+    Sensor sensor{.name = reading.sensor(), .latest = reading.millicelsius()};
+    const std::string reads = sensor.name + " reads " + celsius_text(sensor.latest);
+    if (sensor.latest < kColdestBelieved || sensor.latest > kHottestBelievedAtRest) {
+      crew_.note(reads + " at rest, which cannot be right, so it is not watched");
+      continue;
+    }
+    const std::string source = choose_limit(sensor, asked_millicelsius);
+    if (sensor.latest >= sensor.limit) {
+      throw Error(reads + " already, and the limit is " + celsius_text(sensor.limit) + " (" +
+                  source + "); let the board cool, or raise --max-temp");
+    }
+    if (sensor.latest > hottest) {
+      hottest = sensor.latest;
+      start.set_limit_millicelsius(sensor.limit);
+      start.set_limit_source(source);
+    }
+    if (std::ranges::count(sensors_, sensor.name, &Sensor::name) == 0) sensors_.push_back(sensor);
+  }
+  if (sensors_.empty() && asked_millicelsius != 0) {
+    throw Error(
+        "the board has no temperature sensor, so --max-temp cannot be kept; leave it out "
+        "to run with no limit");
+  }
+  for (const Sensor& sensor : sensors_) {
+    if (sensor.limit == start.limit_millicelsius()) continue;
+    crew_.note(sensor.name + " has a limit of its own, " + celsius_text(sensor.limit));
+  }
+}
+
+std::string ThermalGuard::choose_limit(Sensor& sensor, int32_t asked_millicelsius) {
+  const int32_t trip = emergency_trip(root_, sensor.name);
+  const std::string trip_text =
+      "the kernel's trip point for " + sensor.name + ", " + celsius_text(trip);
+  if (asked_millicelsius != 0) {
+    sensor.limit = asked_millicelsius;
+    if (trip != 0 && sensor.limit >= trip) {
+      crew_.note("--max-temp is not below " + trip_text + ", so the board may shut down first");
+    }
+    return "--max-temp";
+  }
+  sensor.limit = trip != 0 ? std::min(kDefaultLimit, trip - kMarginBelowTrip) : kDefaultLimit;
+  return sensor.limit == kDefaultLimit ? "the default"
+                                       : celsius_text(kMarginBelowTrip) + " below " + trip_text;
+}
+
+void ThermalGuard::check() {
+  if (sensors_.empty()) return;
+  const std::vector<wire::Temperature> readings = read_temperatures(root_);
+  for (Sensor& sensor : sensors_) {
+    int32_t hottest = INT32_MIN;  // Of those that share its name.
+    for (const wire::Temperature& reading : readings) {
+      if (reading.sensor() != sensor.name || reading.millicelsius() > kHottestBelieved) continue;
+      hottest = std::max(hottest, reading.millicelsius());
+    }
+    if (hottest < kColdestBelieved) {
+      if (++sensor.checks_missed == kChecksUntilLost) on_lost(sensor);
+      continue;
+    }
+    sensor.latest = hottest;
+    sensor.checks_missed = 0;
+    sensor.checks_too_hot = hottest >= sensor.limit ? sensor.checks_too_hot + 1 : 0;
+    if (sensor.checks_too_hot < kChecksUntilTooHot) continue;
+    crew_.end(wire::StressEnd::REASON_TOO_HOT, sensor.name + " reached " + celsius_text(hottest) +
+                                                   ", and its limit is " +
+                                                   celsius_text(sensor.limit));
+  }
+}
+
+// A cooler one may just have been powered down, as a graphics core's is.
+void ThermalGuard::on_lost(const Sensor& sensor) {
+  const std::string text = sensor.name + " stopped giving a believable temperature";
+  const bool is_covered = std::ranges::any_of(sensors_, [&](const Sensor& other) {
+    return other.checks_missed < kChecksUntilLost && other.latest >= sensor.latest;
+  });
+  if (is_covered) return crew_.note(text + "; a hotter sensor is still watched");
+  crew_.end(wire::StressEnd::REASON_FAILED, text + ", so the limit could no longer be kept");
+}
+
+void ThermalGuard::add_temperatures(wire::Conditions& conditions) const {
+  for (const Sensor& sensor : sensors_) {
+    if (sensor.checks_missed != 0) continue;
+    wire::Temperature& temperature = *conditions.add_temperatures();
+    temperature.set_sensor(sensor.name);
+    temperature.set_millicelsius(sensor.latest);
+  }
+}
+
+void ThermalGuard::add_cooling(wire::StressReading& reading) const {
+  for (const std::string& device : thermal_folders(root_, "cooling_device")) {
+    const int32_t max_state = read_integer(device + "max_state");
+    if (max_state <= 0) continue;
+    wire::Cooling& cooling = *reading.add_cooling();
+    cooling.set_type(read_first_line(device + "type"));
+    cooling.set_state(std::max(read_integer(device + "cur_state"), 0));
+    cooling.set_max_state(max_state);
+  }
+}
+
+}  // namespace flame

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/stress/crew.h"
+
+namespace flame {
+
+// Ends the crew's work when a sensor reaches its limit, or when the board can no longer be watched.
+class ThermalGuard {
+ public:
+  // Fills in the limit of `start`. Throws Error if the board is at it already.
+  ThermalGuard(int32_t asked_millicelsius, std::string root, Crew& crew, wire::StressStart& start);
+
+  // To be called a few times a second.
+  void check();
+  // What the last check could believe.
+  void add_temperatures(wire::Conditions& conditions) const;
+  void add_cooling(wire::StressReading& reading) const;
+
+ private:
+  struct Sensor {
+    std::string name;
+    int32_t limit = 0;  // In millidegrees, like the next.
+    int32_t latest = 0;
+    int checks_too_hot = 0;
+    int checks_missed = 0;
+  };
+
+  // Sets its limit, and returns where that comes from.
+  std::string choose_limit(Sensor& sensor, int32_t asked_millicelsius);
+  void on_lost(const Sensor& sensor);
+
+  std::string root_;
+  Crew& crew_;
+  std::vector<Sensor> sensors_;
+};
+
+}  // namespace flame
