@@ -33,7 +33,7 @@ target_compile_options(flame_stress PRIVATE -Os)
 set_source_files_properties(stress/work.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-lto")
 flame_library(flame_server
   SOURCES server/connection.cc server/load_job.cc server/server.cc server/session.cc
-  PUBLIC flame_bench_runner flame_counting flame_sampling PRIVATE deps::boost)
+  PUBLIC flame_bench_runner flame_counting flame_sampling PRIVATE deps::boost flame_stress)
 flame_program(flameagent
   SOURCES main.cc cli/bench_command.cc cli/bench_table.cc cli/flags.cc cli/record_command.cc
           cli/serve_command.cc LINK flame_server)

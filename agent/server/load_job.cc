@@ -3,6 +3,7 @@
 #include "agent/probes/registry.h"
 #include "agent/probes/resources.h"
 #include "agent/server/session.h"
+#include "agent/stress/stress.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -24,6 +25,17 @@ void LoadJob::start_bench(const wire::StartBench& request) {
   const BenchContext context{request.quick(), parse_probe_settings(request), &host_};
   start("the benchmark broke off: ", [this, probes, context](wire::Reply& last) {
     *last.mutable_bench_record() = run_bench(probes, context, stop_, *this);
+  });
+}
+
+void LoadJob::start_stress(const wire::StartStress& request) {
+  start("", [this, request](wire::Reply& last) {
+    *last.mutable_stress_record() =
+        run_stress(request, stop_, [this](const wire::StressRecord& record) {
+          wire::Reply reply;
+          *reply.mutable_stress_record() = record;
+          post(reply);
+        });
   });
 }
 

@@ -23,6 +23,7 @@ class LoadJob : private BenchSink {
 
   // Both throw Error for a busy board, and the first for an unknown probe.
   void start_bench(const wire::StartBench& request);
+  void start_stress(const wire::StartStress& request);
   void stop() { stop_ = true; }
   bool is_running() const { return thread_.joinable(); }
   HostPeer& host() { return host_; }

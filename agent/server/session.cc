@@ -53,6 +53,7 @@ void Session::handle(const wire::Request& request) {
     case wire::Request::kStartCounting:
       return start_counting(request.start_counting());
     case wire::Request::kStartBench:
+    case wire::Request::kStartStress:
       return start_load(request);
     case wire::Request::kNetworkRefusal:
       return host().take_refusal(request.network_refusal().text());
@@ -146,6 +147,7 @@ void Session::list_binaries(const wire::StartRecording& target) {
 
 void Session::start_load(const wire::Request& request) {
   try {
+    if (request.has_start_stress()) return load_.start_stress(request.start_stress());
     load_.start_bench(request.start_bench());
   } catch (const std::exception& error) {
     fail(error.what());
