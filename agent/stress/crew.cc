@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "proto/strings.h"
+#include "agent/probes/resources.h"
 
 namespace flame {
 namespace {
@@ -12,15 +12,6 @@ namespace {
 constexpr int kWorkerNiceness = 5;
 
 }  // namespace
-
-void confine_this_thread(const std::vector<uint32_t>& cpus) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const uint32_t cpu : cpus) CPU_SET(cpu, &set);
-  if (::sched_setaffinity(0, sizeof set, &set) != 0) {
-    throw errno_error("cannot run on " + describe_cpus(cpus));
-  }
-}
 
 Crew::~Crew() {
   finish();

@@ -44,7 +44,4 @@ class Crew {
   std::vector<std::string> notes_;
 };
 
-// Throws Error.
-void confine_this_thread(const std::vector<uint32_t>& cpus);
-
 }  // namespace flame
