@@ -77,8 +77,12 @@ class Requests {
                requests_ == phase_.most_requests || writes_ == phase_.most_writes;
     if (dirty_ && (ending_ || (phase_.sync_every != 0 && requests_ % phase_.sync_every == 0))) {
       place = synced_++;
-      dirty_ = synced_ < files_.shape().files;
-      if (!dirty_) synced_ = 0;
+      const FileSet::Shape& shape = files_.shape();
+      // On a single way through the files, only those written since the last sync need one.
+      const bool once = phase_.most_requests != kNoLimit;
+      const uint64_t end_block = once ? requests_ * phase_.blocks_at_once : shape.blocks();
+      dirty_ = synced_ * shape.blocks_per_file < end_block;
+      if (!dirty_) synced_ = once ? end_block / shape.blocks_per_file : 0;
       return kSync;
     }
     if (ending_) return kNoMoreEvents;
@@ -219,8 +223,9 @@ class FileProbe {
     const uint64_t per_file = shape_.blocks_per_file / phase.blocks_at_once;
     const bool given = settings_.file_total_bytes != 0 || settings_.file_count != 0;
     phase.ends_at_multiple_of = given ? phase.most_requests : per_file;
-    // Or the page cache would take everything in at once, and the time limit would not hold.
-    if (!direct_ && !given) phase.sync_every = std::max<uint64_t>(phase.most_requests / 16, 1);
+    // Or a cache would take everything in at once: the time limit would not hold, and the last
+    // slice would have all the waiting.
+    phase.sync_every = std::max<uint64_t>(phase.most_requests / 16, 1);
     const EventRun events = run_phase(phase);
     if (settings_.file_mode == FileMode::kSurvey) {
       events.report_rate("seq_write_mib_per_s", "MiB/s", mib(phase.blocks_at_once), kWrite);

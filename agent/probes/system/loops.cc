@@ -35,7 +35,7 @@ void yield_holding(CountedLock& lock, uint64_t rounds) {
   }
 }
 
-void lock_at_random(std::span<PaddedLock> locks, uint64_t rounds, uint32_t idle_loops,
+void lock_at_random(std::span<PaddedLock> locks, uint64_t rounds, const uint32_t& idle_loops,
                     uint64_t& random) {
   for (; rounds != 0; --rounds) {
     PaddedLock& lock = locks[(next_random(random) >> 32) * locks.size() >> 32];

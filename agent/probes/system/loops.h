@@ -35,7 +35,8 @@ struct PaddedLock : CountedLock {
 
 // Each adds `rounds` to the counts of the locks.
 void yield_holding(CountedLock& lock, uint64_t rounds);
-void lock_at_random(std::span<PaddedLock> locks, uint64_t rounds, uint32_t idle_loops,
+// `idle_loops` is loaded anew in each loop, as it is in sysbench.
+void lock_at_random(std::span<PaddedLock> locks, uint64_t rounds, const uint32_t& idle_loops,
                     uint64_t& random);
 
 using Word = uintptr_t;

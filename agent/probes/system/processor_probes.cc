@@ -106,14 +106,15 @@ void run_mutex(ProbeRun& run) {
   require_memory(run, settings.mutex_count * sizeof(PaddedLock), threads, "--mutex-num");
   std::vector<PaddedLock> locks(settings.mutex_count);
   const uint64_t rounds = timed_rounds(run, settings.mutex_locks, 500);
-  const uint64_t at_once = kIdleLoopsAtOnce / (settings.mutex_loops + 1000) + 1;
+  const uint32_t idle_loops = settings.mutex_loops;
+  const uint64_t at_once = kIdleLoopsAtOnce / (idle_loops + 1000) + 1;
 
   std::atomic<size_t> turn = 0;
   const auto event = [&](size_t, bool) {
     uint64_t random = random_seed(turn++);
     for (uint64_t done = 0; done < rounds; done += at_once) {
       run.throw_if_interrupted();
-      lock_at_random(locks, std::min(at_once, rounds - done), settings.mutex_loops, random);
+      lock_at_random(locks, std::min(at_once, rounds - done), idle_loops, random);
     }
     return kEvent;
   };

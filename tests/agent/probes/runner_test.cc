@@ -47,6 +47,7 @@ TEST(Placements, AreOneCoreOfEachClusterAndThenAllThatAreAllowed) {
   EXPECT_THAT(placements({}, board, {4}), ElementsAre(Cpus{4}));
   EXPECT_THAT(placements({.also_on_all_cores = false}, board, {1, 4}),
               ElementsAre(Cpus{1}, Cpus{4}));
+  EXPECT_THAT(placements({.runs_once = true}, board, {1, 4}), ElementsAre(Cpus{1, 4}));
   EXPECT_EQ(describe_cpus({0, 1, 2, 5, 7, 8}), "CPUs 0-2,5,7-8");
 }
 
