@@ -52,8 +52,9 @@ void measure_link(ProbeRun& run, uint64_t time_ms, const StopCheck& check) {
     report(run, "from_host", receive_from_follower(socket, time_ms));
     dismiss_follower(socket);
   } catch (const Error& error) {
-    check();
-    run.result().add_notes(std::string("the test of the link broke off: ") + error.what());
+    std::string note = std::string("the test of the link broke off: ") + error.what();
+    if (const auto cause = run.host()->await_refusal(check)) note += "; on the host, " + *cause;
+    run.result().add_notes(note);
   }
 }
 

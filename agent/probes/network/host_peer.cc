@@ -15,6 +15,7 @@ namespace {
 
 // A host that cannot connect says so sooner than this; one that knows no such test says nothing.
 constexpr std::chrono::seconds kHostTime{10};
+constexpr std::chrono::milliseconds kRefusalTime{500};
 constexpr size_t kMaxCallers = 16;
 
 std::string make_ticket() {
@@ -125,6 +126,15 @@ UniqueFd HostPeer::await_admission(ExtraPort* extra, const StopCheck& check) {
     if (admitted_) return std::move(admitted_);
   }
   throw Error("the host did not connect; if flamehost is older than this agent, update it");
+}
+
+std::optional<std::string> HostPeer::await_refusal(const StopCheck& check) {
+  for (const Deadline deadline = deadline_in(kRefusalTime); !has_passed(deadline); check()) {
+    ::poll(nullptr, 0, kStopCheckMs);
+    const std::lock_guard lock(mutex_);
+    if (refusal_) return refusal_;
+  }
+  return std::nullopt;
 }
 
 void HostPeer::expect(std::string ticket) {

@@ -26,6 +26,8 @@ class HostPeer {
   // Uses the agent's own port if it has one and `port` is 0; another is closed again before this
   // returns. Throws Error, with the cause and the way out.
   PlainSocket await_connection(uint16_t port, const StopCheck& check);
+  // Why the host gave up a connection that it had made, if it says so within a moment.
+  std::optional<std::string> await_refusal(const StopCheck& check);
 
   // From the server's thread.
   void take_refusal(const std::string& text);

@@ -249,6 +249,13 @@ class NetworkOverTcp : public testing::Test {
     return *std::ranges::find_if(host.heard.replies, wanted);
   }
 
+  static wire::ProbeResult await_result(FakeHost& host) {
+    const auto is_result = [](const wire::Reply& reply) {
+      return reply.bench_record().has_result();
+    };
+    return await(host, is_result).bench_record().result();
+  }
+
   static wire::NetworkOffer start(FakeHost& host, const wire::StartBench& start) {
     wire::Request request;
     *request.mutable_start_bench() = start;
@@ -291,11 +298,26 @@ TEST_F(NetworkOverTcp, TheTicketAdmitsOneConnectionAndAStopEndsIt) {
               ThrowsMessage<Error>(HasSubstr("closed")));
 }
 
+TEST_F(NetworkOverTcp, AConnectionThatDiesLeavesLoopbackAndTheHostsReason) {
+  FakeHost host(board.port, kToken);
+  const wire::NetworkOffer offer = start(host, quick_network());
+  PlainSocket plain = call(board.port, greeting_for(offer.ticket()));
+  plain.read(std::string(kTicketBytes / 2, '\0').data(), kTicketBytes / 2);
+  wire::Request request;
+  request.mutable_network_refusal()->set_text("no route");
+  host.send(request);
+  request.mutable_describe();  // Its answer shows that the refusal has arrived.
+  host.send(request);
+  await(host, &wire::Reply::has_description);
+  ::shutdown(plain.fd(), SHUT_RDWR);
+  expect_only_loopback(await_result(host), "broke off");
+  expect_only_loopback(await_result(host), "on the host, no route");
+}
+
 TEST_F(NetworkOverTcp, GoesOnWhenAnOlderHostIgnoresTheOffer) {
   FakeHost host(board.port, kToken);
   const wire::NetworkOffer offer = start(host, quick_network());
-  const auto is_result = [](const wire::Reply& reply) { return reply.bench_record().has_result(); };
-  expect_only_loopback(await(host, is_result).bench_record().result(), "update it");
+  expect_only_loopback(await_result(host), "update it");
   EXPECT_EQ(hear(call(board.port, greeting_for(offer.ticket()))), "");
 }
 
