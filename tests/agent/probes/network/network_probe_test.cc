@@ -76,6 +76,7 @@ std::future<std::string> follow(PlainSocket socket, uint64_t longest_ms = 1000) 
 
 // The follower sends through a relay that changes the byte at `offset`.
 Transfer receive_with_damage(size_t offset) {
+  std::future<std::string> following;  // It ends once the relay's sockets have closed.
   auto [follower, relay_in] = connected_pair();
   auto [relay_out, leader] = connected_pair();
   const auto relay = [](PlainSocket* from, PlainSocket* to, size_t damaged) {
@@ -90,7 +91,7 @@ Transfer receive_with_damage(size_t offset) {
       for (const PlainSocket* end : {from, to}) ::shutdown(end->fd(), SHUT_RDWR);
     }
   };
-  const auto following = follow(std::move(follower));
+  following = follow(std::move(follower));
   const std::jthread down(relay, &relay_in, &relay_out, offset);
   const std::jthread up(relay, &relay_out, &relay_in, SIZE_MAX);
   PlainSocket closing = std::move(leader);
