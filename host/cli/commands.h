@@ -19,5 +19,6 @@ std::unique_ptr<Command> make_list_command();
 std::unique_ptr<Command> make_report_command();
 std::unique_ptr<Command> make_top_command();
 std::unique_ptr<Command> make_stat_command();
+std::unique_ptr<Command> make_stress_command();
 
 }  // namespace flame

@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
          {make_connect_command, make_flame_command, make_report_command, make_annotate_command,
           make_top_command, make_stat_command, make_export_command, make_diff_command,
           make_info_command, make_list_command, make_bench_command, make_compare_command,
-          make_agent_path_command}) {
+          make_stress_command, make_agent_path_command}) {
       commands.push_back(make());
     }
     const int status = run_command_line(commands, {argv + 1, argv + argc});

@@ -13,3 +13,5 @@ flame_test(agent_program_test SOURCES recording_test.cc serving_test.cc
   DEPENDS flameagent workload-family-native workload-family-child-native workload-in-kernel-native
           workload-libplugin.so-native workload-shares-native workload-threads-native
   SERIAL)
+flame_test(agent_stress_test SOURCES stress_test.cc
+  LINK flame_stress flame_bench_runner flame_test_support SERIAL)

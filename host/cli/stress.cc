@@ -1,0 +1,227 @@
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+#include <iostream>
+
+#include "host/cli/board_options.h"
+#include "host/cli/commands.h"
+#include "host/cli/console.h"
+#include "host/link/stress_session.h"
+#include "host/stress/stress_report.h"
+#include "host/stress/verdict.h"
+#include "host/support/output_file.h"
+#include "host/support/text.h"
+#include "proto/probe_settings.h"
+#include "proto/recording_file.h"
+#include "proto/recording_options.h"
+#include "proto/strings.h"
+
+namespace flame {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<std::string_view, 4> kLoads{"cpu", "memory", "io", "processes"};
+constexpr int kLimitPassedStatus = 3;
+
+int32_t parse_millicelsius(std::string_view text) {
+  double celsius = 0;
+  const char* end = text.data() + text.size();
+  const std::string_view unit = trimmed({std::from_chars(text.data(), end, celsius).ptr, end});
+  const bool is_celsius = unit.empty() || unit == "C" || unit == "c" || unit == "°C";
+  if (is_celsius && celsius >= 1 && celsius <= 150) return std::lround(celsius * 1000);
+  throw UsageError(
+      fmt::format("--max-temp takes degrees Celsius from 1 to 150, as in 85, not {}", text));
+}
+
+uint32_t parse_processes(std::string_view text) {
+  uint32_t count = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, count).ptr == end && count > 0) return count;
+  throw UsageError(fmt::format("--processes takes a number above 0, not {}", text));
+}
+
+// A run cannot be had again, so an earlier one's file is not lost to a reused name.
+void move_aside(const std::string& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error)) return;
+  std::string aside = path + ".old";
+  for (int n = 2; fs::exists(aside, error); ++n) aside = fmt::format("{}.old-{}", path, n);
+  fs::rename(path, aside, error);
+  if (error) throw errno_error("cannot rename the earlier " + path, error.value());
+  print_note("The earlier " + path + " is now " + aside);
+}
+
+class StressCommand : public Command {
+ public:
+  Help help() const override {
+    return {"stress", "Load a board for a set time, and watch its clock and temperature",
+            "  flamehost stress ssh://root@board -d 20m -o heatsink.html\n"
+            "  flamehost stress board:7000 --loads cpu --max-temp 80"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.positional("BOARD", board_, kBoardHelp);
+    arguments.option("-d,--duration", "TIME", duration_, "As in 90s, 20m or 8h (default: 5m)");
+    arguments.option("--loads", "A,B", loads_, "cpu, memory, io, processes (default: all)");
+    arguments.option("--max-temp", "CELSIUS", max_temp_,
+                     "Stop at this (default: 95, or 5 below a critical trip point)");
+    arguments.option("-C,--cpu", "CPUS", cpus_, "Load only these processors, as in 0,2-3");
+    arguments.option("-o,--output", "FILE.html", output_,
+                     "The page (default: a dated name); FILE.csv adds the readings");
+    arguments.flag("--force", overwrite_, "Overwrite that file instead of keeping it as .old");
+    arguments.flag("--json", json_, "Print JSON");
+    board_options_.declare(arguments);
+    arguments.heading("Sizes and places");
+    arguments.option("--memory", "SIZE", memory_,
+                     "Of the memory load (default: a quarter of what is free, to 1G)");
+    arguments.option("--dir", "DIR", directory_, "The io load's place on the board");
+    arguments.option("--file-size", "SIZE", file_size_, "Of the io load's file (default: 64M)");
+    arguments.option("--write-limit", "SIZE", write_limit_,
+                     "After this the io load only reads (default: 256M)");
+    arguments.option("--processes", "N", processes_, "Alive at a time (default: 8 a processor)");
+  }
+
+  int run() override {
+    BoardOptions::check_address(board_);
+    const wire::StartStress start = request();
+    check_output();
+    load_board(start);
+    // First, since it is all that would remain if the files could not be written.
+    (json_ ? write_stress_json : write_stress_text)(std::cout, *run_);
+    std::cout.flush();
+    print_new_warnings(stress_warnings(*run_));
+    save(fs::path(output_).replace_extension(is_csv() ? ".html" : fs::path(output_).extension()),
+         "Report", write_stress_html);
+    if (is_csv()) save(output_, "Readings", write_stress_csv);
+    if (run_->ending == Ending::kFinished || run_->ending == Ending::kInterrupted) return 0;
+    print_error(run_->ending_text);
+    return run_->ending == Ending::kTooHot ? kLimitPassedStatus : 1;
+  }
+
+ private:
+  wire::StartStress request() const {
+    wire::StartStress start;
+    for (const std::string& list : loads_) {
+      for (const std::string_view load : split(list, ",")) {
+        if (std::ranges::count(kLoads, load) == 0) {
+          throw UsageError(
+              fmt::format("there is no load {}; --loads takes {}", load, fmt::join(kLoads, ", ")));
+        }
+        start.add_loads(std::string(load));
+      }
+    }
+    const auto is_given = [&](const std::string& value, const char* flag, const char* load) {
+      if (value.empty()) return false;
+      if (start.loads().empty() || std::ranges::count(start.loads(), load) != 0) return true;
+      throw UsageError(fmt::format("{} is for the {} load, which --loads leaves out", flag, load));
+    };
+    const auto size = [&](const std::string& value, const char* flag, const char* load) {
+      return is_given(value, flag, load) ? parse_size_bytes(flag, value) : 0;
+    };
+    start.set_memory_bytes(size(memory_, "--memory", "memory"));
+    start.set_file_bytes(size(file_size_, "--file-size", "io"));
+    start.set_write_limit_bytes(size(write_limit_, "--write-limit", "io"));
+    if (is_given(directory_, "--dir", "io")) start.set_directory(directory_);
+    if (is_given(processes_, "--processes", "processes")) {
+      start.set_processes(parse_processes(processes_));
+    }
+    if (!duration_.empty()) start.set_duration_ms(parse_duration_ms(duration_));
+    if (!max_temp_.empty()) start.set_limit_millicelsius(parse_millicelsius(max_temp_));
+    if (!cpus_.empty()) {
+      for (const uint32_t cpu : parse_cpu_list(cpus_)) start.add_cpus(cpu);
+    }
+    return start;
+  }
+
+  bool is_csv() const { return lower_case_extension(output_) == ".csv"; }
+
+  void check_output() {
+    if (output_.empty()) {
+      output_ = dated_file_name("-stress.html", fmt::localtime(std::time(nullptr)).tm_gmtoff);
+    }
+    if (!is_csv() && lower_case_extension(output_) != ".html") {
+      throw UsageError("-o takes FILE.html, or FILE.csv for the readings as well, not " + output_);
+    }
+    check_can_create(output_);
+  }
+
+  // Throws only if the load never started.
+  void load_board(const wire::StartStress& start) {
+    AgentLink link = board_options_.open(board_);
+    const auto on_start = [&](const wire::StressStart& started) {
+      run_.emplace(started, link.board());
+      announce();
+    };
+    const auto on_reading = [&](const wire::StressReading& reading) {
+      run_->add(reading);
+      print_new_warnings(run_->notes);
+      print_step(stress_live_line(*run_));
+    };
+    const auto on_end = [&](const wire::StressEnd& end, bool was_interrupted) {
+      run_->finish(end, was_interrupted);
+    };
+    try {
+      watch_stress(link, start, {on_start, on_reading, on_end});
+    } catch (const Error& error) {
+      if (!run_) throw;
+      run_->ending_text = valid_utf8(error.what());
+    }
+    print_note("");  // Takes the place of the live line.
+  }
+
+  void announce() {
+    print_note(fmt::format("Loading {} for {}; Ctrl-C stops it and draws what there is", board_,
+                           span_text(run_->planned_s)));
+    for (const LoadHistory& load : run_->loads) {
+      print_note(
+          fmt::format("  {}, {} at a time: {}", load.rate.name, load.workers, load.description));
+    }
+    if (run_->limit_celsius) {
+      print_note(fmt::format("It stops at {:g} °C: {}", *run_->limit_celsius, run_->limit_source));
+    }
+    print_new_warnings(stress_warnings(*run_));
+  }
+
+  void print_new_warnings(const std::vector<std::string>& warnings) {
+    for (const std::string& warning : warnings) {
+      if (std::ranges::count(warned_, warning) == 0) print_warning(warned_.emplace_back(warning));
+    }
+  }
+
+  void save(const std::string& path, const std::string& what,
+            void (*write)(std::ostream&, const StressRun&)) const {
+    if (!overwrite_) move_aside(path);
+    write_file(path, [&](std::ostream& out) { write(out, *run_); });
+    print_note(what + ": " + path);
+  }
+
+  std::string board_;
+  std::string duration_;
+  std::vector<std::string> loads_;
+  std::string max_temp_;
+  std::string cpus_;
+  std::string output_;
+  std::string memory_;
+  std::string directory_;
+  std::string file_size_;
+  std::string write_limit_;
+  std::string processes_;
+  bool overwrite_ = false;
+  bool json_ = false;
+  BoardOptions board_options_;
+  std::optional<StressRun> run_;
+  std::vector<std::string> warned_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_stress_command() {
+  return std::make_unique<StressCommand>();
+}
+
+}  // namespace flame

@@ -1,0 +1,38 @@
+#include "host/link/stress_session.h"
+
+#include <algorithm>
+
+#include "host/link/board_task.h"
+#include "proto/recording_options.h"
+
+namespace flame {
+namespace {
+
+// The board is swamped on purpose, and at the end may have a slow card to wait for.
+constexpr std::chrono::seconds kSilence{45};
+
+}  // namespace
+
+void watch_stress(AgentLink& link, const wire::StartStress& start, const StressObserver& observer) {
+  if (std::ranges::count(link.hello().abilities(), kSurveyAbility) == 0) {
+    throw Error("the agent on " + link.board() + " is too old for stress; copy the new agent to " +
+                "the board (`flamehost agent-path ARCH` says where it is)");
+  }
+  wire::Request request;
+  *request.mutable_start_stress() = start;
+  for (BoardTask task(link, request);;) {
+    const BoardTask::Message message = task.next();
+    const auto* reply = std::get_if<wire::Reply>(&message);
+    if (!reply || !reply->has_stress_record()) continue;
+    const wire::StressRecord& record = reply->stress_record();
+    if (record.has_start() == task.started()) {
+      throw Error(link.board() + " sent its readings out of order");
+    }
+    task.mark_started(kSilence);
+    if (record.has_start()) observer.on_start(record.start());
+    if (record.has_reading()) observer.on_reading(record.reading());
+    if (record.has_end()) return observer.on_end(record.end(), task.interrupted());
+  }
+}
+
+}  // namespace flame
