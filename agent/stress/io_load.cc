@@ -55,7 +55,7 @@ class IoLoad : public Load {
       store(write);
       check(write);
     }
-    crew.note("the io load has written its " + written_text() + ", and only reads from here on");
+    crew.note("the io load has written its " + written_text() + ", and now only reads");
     for (uint64_t read = 0; !crew.is_ending(); ++read) check(most_writes_ - 1 - read % chunks_);
   }
 

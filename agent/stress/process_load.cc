@@ -19,7 +19,7 @@ namespace {
 constexpr uint32_t kProcessesPerCpu = 8;
 // With their niceness, so many still leave the watcher a good share of each CPU.
 constexpr uint32_t kMostProcessesPerCpu = 64;
-constexpr int kExtraNiceness = 10;
+constexpr int kExtraNiceness = 5;
 constexpr uint64_t kBytesPerProcess = 512 << 10;
 constexpr useconds_t kPollUs = 20'000;
 
@@ -64,6 +64,7 @@ ExitStatus run_nursery(uint32_t processes, Ledger& ledger) {
       const pid_t child = ::fork();
       if (child == 0) {
         die_with(nursery);
+        [[maybe_unused]] const int niceness = ::nice(kExtraNiceness);
         ::_exit(live_briefly(inherited, born, ledger));
       }
       if (child > 0) {
@@ -127,7 +128,6 @@ class ProcessLoad : public Load {
     if (nursery > 0) return nursery;
     die_with(agent);
     close_every_file();
-    [[maybe_unused]] const int niceness = ::nice(kExtraNiceness);
     ::_exit(run_nursery(processes_, *ledger_));
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "host/stress/verdict.h"
 #include "host/support/text.h"
 #include "proto/strings.h"
 
@@ -48,9 +49,10 @@ void add_conditions(StressRun& run, const wire::Conditions& conditions,
   if (hottest) put(&run.hottest, seconds, *hottest);
 }
 
-void add_notes(StressRun& run, const google::protobuf::RepeatedPtrField<std::string>& notes) {
+void add_notes(StressRun& run, const google::protobuf::RepeatedPtrField<std::string>& notes,
+               const std::string& when) {
   for (const std::string& note : notes) {
-    if (run.notes.size() < kMostNotes) run.notes.push_back(valid_utf8(note));
+    if (run.notes.size() < kMostNotes) run.notes.push_back(when + valid_utf8(note));
   }
 }
 
@@ -108,12 +110,12 @@ StressRun::StressRun(const wire::StressStart& start, const std::string& board_ad
                      load.workers()});
   }
   add_conditions(*this, start.idle(), std::nullopt);
-  add_notes(*this, start.notes());
+  add_notes(*this, start.notes(), "");
 }
 
 void StressRun::add(const wire::StressReading& reading) {
-  add_notes(*this, reading.notes());
   const double seconds = reading.elapsed_ms() / 1e3;
+  add_notes(*this, reading.notes(), "at " + span_text(seconds) + ", ");
   if (!times_s.empty() && seconds <= times_s.back()) return;
   times_s.push_back(seconds);
   add_conditions(*this, reading.conditions(), seconds);

@@ -159,7 +159,7 @@ TEST_F(Stress, ADamagedFileIsAWrongResultAtItsOffset) {
   request_.set_directory(scratch_.path());
   request_.set_write_limit_bytes(256 << 10);
   const End end = run("io", [&] {
-    for (const fs::path link : fs::directory_iterator("/proc/self/fd")) {
+    for (const fs::path& link : fs::directory_iterator("/proc/self/fd")) {
       std::error_code gone;
       if (!fs::is_regular_file(link, gone)) continue;
       if (!fs::read_symlink(link, gone).string().starts_with(scratch_.path().string())) continue;

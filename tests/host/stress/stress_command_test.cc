@@ -38,7 +38,7 @@ class StressCommand : public ::testing::Test {
   // Those that inherited this user's environment, by name. A zombie has none.
   std::multimap<std::string, pid_t> processes() const {
     std::multimap<std::string, pid_t> found;
-    for (const fs::path folder : fs::directory_iterator("/proc")) {
+    for (const fs::path& folder : fs::directory_iterator("/proc")) {
       const pid_t pid = std::atoi(folder.filename().c_str());
       if (pid == 0) continue;
       if (first_line(folder / "environ").find(user_.home().path()) == std::string::npos) continue;
@@ -116,7 +116,7 @@ TEST_F(StressCommand, RefusesBadRequestsAndWritesNothing) {
     EXPECT_EQ(result.status, status) << result;
     EXPECT_THAT(result.err, HasSubstr(text));
   }
-  for (const fs::path file : fs::directory_iterator(user_.home().path())) {
+  for (const fs::path& file : fs::directory_iterator(user_.home().path())) {
     EXPECT_NE(file.extension(), ".html");
   }
 }

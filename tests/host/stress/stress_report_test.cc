@@ -137,9 +137,10 @@ TEST(StressReport, ThePageOfALongRunIsSmallAndStillShowsAMomentsDip) {
   std::vector<double> clocks_mhz(8 * 3600, 1800);
   const std::string steady = written(write_stress_html, run_at(clocks_mhz));
   EXPECT_LT(steady.size(), 80'000U);
-  EXPECT_THAT(steady, Not(HasSubstr(R"(class="range" d="M)")));
+  const std::string clock_has_range = R"(<title>CPUs 0-3</title><path class="range" d="M)";
+  EXPECT_THAT(steady, Not(HasSubstr(clock_has_range)));
   clocks_mhz[9000] = 600;
-  EXPECT_THAT(written(write_stress_html, run_at(clocks_mhz)), HasSubstr(R"(class="range" d="M)"));
+  EXPECT_THAT(written(write_stress_html, run_at(clocks_mhz)), HasSubstr(clock_has_range));
 }
 
 }  // namespace
