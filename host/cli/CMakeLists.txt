@@ -4,6 +4,7 @@ flame_program(flamehost
     analysis.cc
     annotate.cc
     bench.cc
+    bench_results.cc
     board_options.cc
     command_line.cc
     compare.cc
@@ -24,6 +25,7 @@ flame_program(flamehost
     stat.cc
     stress.cc
     suggestion.cc
+    survey.cc
     top.cc
   LINK CLI11::CLI11 flame_alloc flame_annotate flame_board_description flame_diff flame_filter
        flame_formats flame_inputs flame_link flame_live flame_perf_data flame_recording

@@ -1,3 +1,7 @@
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
 #include <iostream>
 
 #include "host/cli/commands.h"
@@ -6,6 +10,7 @@
 #include "host/cli/mhz_option.h"
 #include "host/cli/score_warnings.h"
 #include "host/score_inputs/score_inputs.h"
+#include "host/score_views/regressions.h"
 #include "host/score_views/score_report.h"
 #include "host/support/output_file.h"
 #include "proto/error.h"
@@ -13,13 +18,43 @@
 namespace flame {
 namespace {
 
+constexpr int kLimitPassed = 3;
+
 ScoreFormat format_for(const std::string& output) {
   const std::string extension = lower_case_extension(output);
   if (extension == ".html" || extension == ".htm") return ScoreFormat::kHtml;
   if (extension == ".md") return ScoreFormat::kMarkdown;
   if (extension == ".csv") return ScoreFormat::kCsv;
   if (extension == ".json") return ScoreFormat::kJson;
-  return ScoreFormat::kTable;
+  return ScoreFormat::kFullTable;
+}
+
+std::optional<double> parse_percent(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  double percent = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), percent);
+  const std::string_view rest(end);
+  if (error != std::errc() || !(rest.empty() || rest == "%") || !std::isfinite(percent) ||
+      percent < 0) {
+    throw UsageError("--fail-above takes a percentage from 0 up, such as 5, not '" + text + "'");
+  }
+  return percent;
+}
+
+int check_regressions(const std::vector<BoardScores>& boards, const RegressionLimit& limit) {
+  std::cout.flush();
+  const Regressions found = find_regressions(boards, limit);
+  for (const std::string& warning : found.warnings) print_warning(warning);
+  if (found.failures.empty()) {
+    print_note(fmt::format("No figure is worse by more than {}% and its spread ({} compared)",
+                           limit.percent, found.compared));
+    return 0;
+  }
+  print_error(
+      fmt::format("{} figure{} worse by more than {}%, invalid or missing:", found.failures.size(),
+                  found.failures.size() == 1 ? " is" : "s are", limit.percent));
+  for (const std::string& failure : found.failures) print_note("  " + failure);
+  return kLimitPassed;
 }
 
 class CompareCommand : public Command {
@@ -27,7 +62,8 @@ class CompareCommand : public Command {
   Help help() const override {
     return {"compare", "Compare boards per MHz, from .bench files and benchmark logs",
             "  flamehost compare c910.bench a53.bench -o boards.html\n"
-            "  flamehost compare dhrystone.txt coremark.txt --mhz 1200"};
+            "  flamehost compare dhrystone.txt coremark.txt --mhz 1200\n"
+            "  flamehost compare before.bench after.bench --fail-above 5"};
   }
 
   void declare(Arguments& arguments) override {
@@ -36,10 +72,16 @@ class CompareCommand : public Command {
     arguments.option("--mhz", "N", mhz_, "The clock of the logs; with none, of the .bench files");
     arguments.option("-o,--output", "OUT", output_, ".html, .md, .csv or .json, else a table");
     arguments.flag("--json", json_, "Print JSON");
+    arguments.flag("--details", details_, kDetailsHelp);
+    arguments.option("--fail-above", "PERCENT", fail_above_,
+                     "Exit with 3 if a later file is worse than the first by more than this");
+    arguments.flag("--per-mhz", per_mhz_, "Have --fail-above judge core-bound scores per MHz");
   }
 
   int run() override {
     const std::optional<double> mhz = parse_mhz(mhz_);
+    const std::optional<double> limit = parse_percent(fail_above_);
+    if (per_mhz_ && !limit) throw UsageError("--per-mhz goes with --fail-above");
     if (output_ == "-") output_.clear();
     if (!output_.empty()) check_is_not_data(output_, inputs_);
 
@@ -50,16 +92,19 @@ class CompareCommand : public Command {
       print_note("Report: " + output_);
     }
     if (json_ || output_.empty()) {
-      write_score_report(std::cout, boards, json_ ? ScoreFormat::kJson : ScoreFormat::kTable);
+      write_score_report(std::cout, boards, terminal_format(json_, details_));
     }
     if (json_ || !output_.empty()) print_score_warnings(boards);
-    return 0;
+    return limit ? check_regressions(boards, {*limit, per_mhz_}) : 0;
   }
 
  private:
   std::vector<std::string> inputs_;
   std::string mhz_;
   std::string output_;
+  std::string fail_above_;
+  bool per_mhz_ = false;
+  bool details_ = false;
   bool json_ = false;
 };
 

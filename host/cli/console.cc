@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
+#include <mutex>
 #include <utility>
 
 #include "host/support/text.h"
@@ -17,7 +18,16 @@ namespace {
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 constexpr size_t kLongestEchoedLine = 4096;
 
-bool status_is_showing = false;
+std::recursive_mutex console_mutex;
+size_t status_lines = 0;
+
+std::string erase_status() {
+  std::string codes;
+  for (; status_lines > 0; --status_lines) {
+    codes += std::string(kEraseLine) + (status_lines > 1 ? "\x1b[A" : "");
+  }
+  return codes;
+}
 
 bool can_rewrite_line() {
   const char* terminal = std::getenv("TERM");
@@ -25,12 +35,28 @@ bool can_rewrite_line() {
 }
 
 void print_line(std::string_view label, std::string_view text) {
-  std::string line(std::exchange(status_is_showing, false) ? kEraseLine : "");
+  const std::lock_guard lock(console_mutex);
+  std::string line = erase_status();
   line += label;
   for (size_t tab = 0; (tab = text.find('\t')) != text.npos; text.remove_prefix(tab + 1)) {
     line += printable(text.substr(0, tab)) + "\t";
   }
   std::cerr << line + printable(text) + "\n";
+}
+
+// False where lines cannot be rewritten.
+bool rewrite_status(const std::vector<std::string>& lines) {
+  winsize size{};
+  if (!can_rewrite_line() || ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return false;
+  const std::lock_guard lock(console_mutex);
+  std::string text = status_lines > 0 ? erase_status() : std::string(kEraseLine);
+  // A line that wrapped or scrolled away could not be erased.
+  for (const std::string& line : lines) {
+    if (line.empty() || (status_lines > 0 && status_lines == size.ws_row)) continue;
+    text += (status_lines++ > 0 ? "\n" : "") + printable(line.substr(0, size.ws_col - 1));
+  }
+  std::cerr << text;
+  return true;
 }
 
 }  // namespace
@@ -49,19 +75,13 @@ void print_error(std::string_view text) {
 
 void print_status(std::string_view text) {
   static unsigned updates = 0;
-  if (winsize size{}; can_rewrite_line() && ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0) {
-    // A line that wrapped could not be erased.
-    std::cerr << std::string(kEraseLine) + printable(text.substr(0, size.ws_col - 1));
-    status_is_showing = true;
-  } else if (std::has_single_bit(++updates)) {
-    print_note(text);
-  }
+  if (!rewrite_status({std::string(text)}) && std::has_single_bit(++updates)) print_note(text);
 }
 
-void print_step(std::string_view text) {
-  static std::string last;
-  if (can_rewrite_line()) return print_status(text);
-  if (std::exchange(last, text) != text) print_note(text);
+void StepLines::show(size_t task, const std::string& text) {
+  const std::lock_guard lock(console_mutex);
+  const bool changed = std::exchange(lines_[task], text) != text;
+  if (!rewrite_status(lines_) && changed) print_note(text);
 }
 
 std::optional<std::string> ask_secret(const std::string& prompt) {

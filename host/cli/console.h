@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace flame {
 
@@ -16,8 +17,16 @@ void print_error(std::string_view text);
 // at doubling intervals, which keeps the log of a day-long run short.
 void print_status(std::string_view text);
 
-// The same on a terminal. Elsewhere a line each time the text changes.
-void print_step(std::string_view text);
+// The steps of several tasks, from any thread. On a terminal each has such a line. Elsewhere a line
+// is printed each time a text changes.
+class StepLines {
+ public:
+  explicit StepLines(size_t tasks) : lines_(tasks) {}
+  void show(size_t task, const std::string& text);
+
+ private:
+  std::vector<std::string> lines_;
+};
 
 // Not echoed. Nothing unless standard input is a terminal.
 std::optional<std::string> ask_secret(const std::string& prompt);

@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -43,6 +44,22 @@ void KeptOutput::append(std::string_view frame) {
     print_note("The earlier " + path_ + " is now " + file_->earlier_moved_to());
   }
   file_->append(frame);
+}
+
+void KeptOutput::replace(std::string_view frames) {
+  if (!file_) return append(frames);
+  const std::string draft_path = fmt::format("{}.{}.part", path_, getpid());
+  try {
+    RecordingFile draft(draft_path, true);
+    draft.append(frames);
+    if (std::rename(draft_path.c_str(), path_.c_str()) != 0) {
+      throw errno_error("cannot replace " + path_);
+    }
+    file_ = std::move(draft);
+  } catch (const Error&) {
+    unlink(draft_path.c_str());
+    throw;
+  }
 }
 
 std::string KeptOutput::page_path() const {

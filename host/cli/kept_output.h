@@ -20,6 +20,8 @@ class KeptOutput {
 
   // The first frame creates the file, so work that is refused leaves things as they were.
   void append(std::string_view frame);
+  // Puts `frames` in place of all that was appended, in one step, so that a crash loses neither.
+  void replace(std::string_view frames);
 
   const std::string& path() const { return path_; }
   std::string page_path() const;

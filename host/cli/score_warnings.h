@@ -3,9 +3,18 @@
 #include <vector>
 
 #include "host/cli/console.h"
+#include "host/score_views/score_report.h"
 #include "host/score_views/sections.h"
 
 namespace flame {
+
+inline constexpr const char* kDetailsHelp =
+    "Also print the figures and rankings that are folded away";
+
+inline ScoreFormat terminal_format(bool json, bool details) {
+  if (json) return ScoreFormat::kJson;
+  return details ? ScoreFormat::kFullTable : ScoreFormat::kTable;
+}
 
 // For when the table, which has them, is not what the user sees.
 inline void print_score_warnings(const std::vector<BoardScores>& boards) {

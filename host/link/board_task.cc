@@ -1,5 +1,7 @@
 #include "host/link/board_task.h"
 
+#include <atomic>
+
 namespace flame {
 namespace {
 
@@ -9,6 +11,8 @@ using namespace std::chrono_literals;
 constexpr auto kStartSilence = 60s;
 // `timeout` and some terminals deliver one interrupt twice.
 constexpr auto kRepeatedInterrupt = 1s;
+
+std::atomic<bool> interrupt_seen = false;
 
 }  // namespace
 
@@ -33,7 +37,12 @@ BoardTask::Message BoardTask::next() {
   }
 }
 
+bool BoardTask::any_interrupted() {
+  return interrupt_seen;
+}
+
 void BoardTask::on_interrupt() {
+  interrupt_seen = true;
   const auto now = std::chrono::steady_clock::now();
   if (!stop_sent_at_) {
     wire::Request request;

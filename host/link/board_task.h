@@ -26,6 +26,8 @@ class BoardTask {
   void mark_started(std::chrono::seconds silence) { running_silence_ = silence; }
   bool started() const { return running_silence_.has_value(); }
   bool interrupted() const { return stop_sent_at_.has_value(); }
+  // Whether any task of this process has been, so that work that waits need not start.
+  static bool any_interrupted();
 
  private:
   void on_interrupt();

@@ -18,6 +18,9 @@ std::string program_label(const std::string& probe) {
   if (probe == "dhrystone") return "independent implementation of Dhrystone 2.1";
   if (probe == "coremark") return "independent list/matrix/state workload, not EEMBC's CoreMark";
   if (probe == "stream") return "independent variant of the STREAM kernels";
+  if (probe == "whetstone" || probe == "linpack" || probe == "nbench") {
+    return "independent implementation of the reference program's work";
+  }
   return "flameagent's own probe";
 }
 
@@ -48,6 +51,30 @@ std::optional<double> kernel_claim(const ClusterDescription& cluster, const std:
   return std::nullopt;
 }
 
+uint32_t threads_of(const wire::ProbeResult& result) {
+  return result.threads() > 0 ? result.threads() : std::max(result.cpus_size(), 1);
+}
+
+// One result holds both orders, and each score must name its own.
+void set_linpack_order(Score& score) {
+  if (score.metric != "kflops" && !score.metric.starts_with("kflops_")) return;
+  std::erase_if(score.parameters, [](const auto& each) { return each.first == "order"; });
+  score.parameters.emplace_back(
+      "order", score.metric == "kflops" ? "100" : score.metric.substr(score.metric.find('_') + 1));
+}
+
+void add_rate_curve(const wire::ProbeResult& result, const wire::Curve& curve,
+                    BoardScores& scores) {
+  const auto measured =
+      std::ranges::find(result.measurements(), curve.name(), &wire::Measurement::metric);
+  if (measured == result.measurements().end()) return;
+  scores.rate_curves.push_back({result.probe(),
+                                curve.name(),
+                                measured->unit(),
+                                {curve.x().begin(), curve.x().end()},
+                                {curve.y().begin(), curve.y().end()}});
+}
+
 class RunReader {
  public:
   RunReader(const BenchRun& run, std::optional<double> user_mhz)
@@ -60,7 +87,8 @@ class RunReader {
         .start_unix_s = run_.header.start_unix_s(),
         .quick = run_.header.quick(),
         .cluster_clocks = clocks_.clusters(),
-        .warnings = run_warnings(run_, board_, clocks_)};
+        .probes = {run_.header.probes().begin(), run_.header.probes().end()}};
+    add_run_warnings(run_, board_, clocks_, scores);
     for (size_t index = 0; index < board_.clusters.size(); ++index) {
       const std::optional<CpuClock> clock = clocks_.of_cluster(index);
       if (clock && (!scores.clock || clock->mhz > scores.clock->mhz)) scores.clock = clock;
@@ -81,7 +109,7 @@ class RunReader {
     std::ranges::stable_sort(results, {}, [&](const wire::ProbeResult* result) {
       const std::optional<size_t> cluster = first_cluster(*result);
       const double mhz = cluster ? clocks_.clusters()[*cluster].measured_mhz.value_or(0) : 0;
-      return std::tuple(probe_order[result->probe()], result->cpus_size(), -mhz);
+      return std::tuple(probe_order[result->probe()], threads_of(*result), -mhz);
     });
     return results;
   }
@@ -94,7 +122,7 @@ class RunReader {
   Score common_part(const wire::ProbeResult& result) const {
     Score score{
         .probe = result.probe(),
-        .threads = static_cast<uint32_t>(std::max(result.cpus_size(), 1)),
+        .threads = threads_of(result),
         .cores = cores_text(board_, std::vector(result.cpus().begin(), result.cpus().end())),
         .clock = clocks_.of_result(result),
         .parameters = {result.parameters().begin(), result.parameters().end()},
@@ -103,6 +131,9 @@ class RunReader {
         .own_probe = true,
         .compiler = valid_utf8(run_.header.compiler()),
         .flags = valid_utf8(run_.header.flags())};
+    if (score.threads != static_cast<uint32_t>(result.cpus_size()) && !result.cpus().empty()) {
+      score.cores += fmt::format(", {} thread{}", score.threads, score.threads == 1 ? "" : "s");
+    }
     std::ranges::sort(score.parameters);
     // They belong with the other flags, since -fno-inline alone moves a Dhrystone score.
     std::erase_if(score.parameters, [&](const auto& parameter) {
@@ -125,6 +156,7 @@ class RunReader {
     for (const wire::Measurement& measurement : result.measurements()) {
       Score& score = scores.scores.emplace_back(common);
       score.metric = measurement.metric();
+      if (score.probe == "linpack") set_linpack_order(score);
       score.value = measurement.value();
       score.unit = measurement.unit();
       score.spread = known_spread(measurement);
@@ -134,7 +166,9 @@ class RunReader {
     }
     if (!std::ranges::all_of(result.checks(), &wire::Check::passed)) return;
     for (const wire::Curve& curve : result.curves()) {
-      if (curve.name() != "latency" || curve.x_size() != curve.y_size()) continue;
+      if (curve.x_size() != curve.y_size()) continue;
+      add_rate_curve(result, curve, scores);
+      if (curve.name() != "latency") continue;
       scores.curves.push_back({common.cores,
                                common.clock,
                                {curve.x().begin(), curve.x().end()},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 namespace flame {
 namespace {
@@ -94,6 +95,12 @@ void check_completion(const BenchRun& run, Warnings& warnings) {
     if (!result.error().empty()) {
       warnings.push_back(fmt::format("{} could not run: {}", result.probe(), result.error()));
     }
+    // It goes on with the parts that it can measure.
+    if (result.probe() != "network") continue;
+    for (const std::string& note : result.notes()) {
+      const auto says = [&](const char* words) { return note.find(words) != std::string::npos; };
+      if (says("was not measured") || says("broke off")) warnings.push_back("network: " + note);
+    }
   }
   const std::string left_out =
       missing.empty() ? "" : fmt::format(" (not {})", fmt::join(missing, ", "));
@@ -107,21 +114,29 @@ void check_completion(const BenchRun& run, Warnings& warnings) {
 
 }  // namespace
 
-std::vector<std::string> run_warnings(const BenchRun& run, const BoardDescription& board,
-                                      const RunClocks& clocks) {
-  Warnings warnings;
+void add_run_warnings(const BenchRun& run, const BoardDescription& board, const RunClocks& clocks,
+                      BoardScores& scores) {
+  Warnings& warnings = scores.warnings;
   if (!board.emulator.empty()) {
     warnings.push_back(fmt::format(
         "this is an emulator ({}); its scores and its clock are not a board's", board.emulator));
   }
+  // Sums up whatever has been added since the last call.
+  auto sum_up = [&, said = warnings.size()](const char* doubt) mutable {
+    const bool is_new = std::exchange(said, warnings.size()) < warnings.size();
+    if (is_new && std::ranges::count(scores.doubts, doubt) == 0) scores.doubts.emplace_back(doubt);
+  };
   check_completion(run, warnings);
+  sum_up("some results are missing");
   for (size_t index = 0; index < board.clusters.size() && !run.results.empty(); ++index) {
     const ClusterClock& clock = clocks.clusters()[index];
     check_claim(board.clusters[index], clock, clocks.of_cluster(index), warnings);
+    sum_up(clock.measured_mhz ? "the clock is not the one claimed" : "the clock was not measured");
     if (board.emulator.empty()) check_throttling(run, index, clock, warnings);
+    sum_up("the clock fell during the run, as a hot board's does");
   }
   check_load(run, warnings);
-  return warnings;
+  sum_up("other work was running, so some scores are too low");
 }
 
 }  // namespace flame

@@ -9,7 +9,7 @@ namespace flame {
 
 // What makes a run's figures doubtful or incomplete: an emulator, a false clock, throttling, a busy
 // board, an interruption.
-std::vector<std::string> run_warnings(const BenchRun& run, const BoardDescription& board,
-                                      const RunClocks& clocks);
+void add_run_warnings(const BenchRun& run, const BoardDescription& board, const RunClocks& clocks,
+                      BoardScores& scores);
 
 }  // namespace flame

@@ -159,6 +159,10 @@ std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& input
     } else {
       boards.push_back(read_logs(group, user_mhz));
     }
+    for (size_t index = file_names.size(); index < boards.size(); ++index) {
+      boards[index].input = &group - groups.data();
+      boards[index].own_name = boards[index].name;
+    }
     file_names.resize(boards.size(), valid_utf8(group.name));
   }
   make_names_distinct(boards, file_names);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ctime>
 #include <map>
+#include <utility>
 
 #include "host/score_views/sections.h"
 #include "host/score_views/wording.h"
@@ -86,32 +87,78 @@ ReportTable clock_table(const BoardScores& board) {
   return table;
 }
 
-ReportRow score_row(const Score& score, const BoardScores& board) {
+ScoreRow score_row(const Score& score, const BoardScores& board) {
   const Figures figures = figures_of(score, board);
-  const std::string title = metric_of(score).title;
-  if (!figures.value) return {{title, place_text(score), "invalid", "", "", ""}};
+  const Metric metric = metric_of(score);
+  if (!figures.value) return {metric, {metric.title, place_text(score), "invalid", "", "", ""}};
   const std::string arithmetic = arithmetic_text(score, figures);
-  const std::string result = arithmetic.empty()
-                                 ? amount_text(score.value, score)
-                                 : arithmetic + " = " + normalized_text(score, figures);
-  return {{title, place_text(score), result,
+  std::string result = arithmetic.empty() ? amount_text(score.value, score)
+                                          : arithmetic + " = " + normalized_text(score, figures);
+  if (const std::string caveat = caveat_of(score); !caveat.empty()) result += " (" + caveat + ")";
+  return {metric,
+          {metric.title, place_text(score), result,
            score.spread ? fmt::format("{:.1f}%", *score.spread * 100) : "",
            figures.scaling ? fmt::format("{:.2f}x", *figures.scaling) : "",
            score.claimed ? amount_text(*score.claimed, score) : ""}};
 }
 
-ReportTable score_table(const BoardScores& board) {
-  ReportTable table{{{"Benchmark"},
-                     {"On"},
-                     {"Result"},
-                     {"Spread", true},
-                     {"Scaling", true},
-                     {"Kernel says", true}}};
-  for (const Score& score : board.scores) {
-    table.rows.push_back(score_row(score, board));
+// The figures of a run's events stand in one row. False for a score that is not one of them.
+bool add_event_figure(const Score& score, const BoardScores& board, ReportTable& table) {
+  constexpr std::string_view kMetrics[] = {"latency_p50_ms", "latency_p95_ms", "latency_p99_ms",
+                                           "latency_max_ms", "fairness"};
+  const auto* metric = std::ranges::find(kMetrics, score.metric);
+  if (metric == std::end(kMetrics)) return false;
+  const size_t column = 2 + (metric - kMetrics);
+  const std::string name = joined({score.probe, caveat_of(score)}, ": ");
+  const auto belongs = [&](const std::vector<std::string>& cells) {
+    return cells[0] == name && cells[1] == place_text(score) && cells[column].empty();
+  };
+  if (table.rows.empty() || !belongs(table.rows.back().cells)) {
+    table.rows.push_back({{name, place_text(score), "", "", "", "", ""}});
   }
-  table.drop_empty_columns();
+  std::string& cell = table.rows.back().cells[column];
+  cell = score.metric == "fairness" ? figure_text(score.value) : amount_text(score.value, score);
+  if (!figures_of(score, board).value) cell = "invalid";
+  return true;
+}
+
+// What our probes were run with. A log's few parameters stand among the notes.
+ReportTable settings_table(const BoardScores& board) {
+  ReportTable table{{{"Probe"}, {"Parameters"}}, {}, "Parameters"};
+  for (const Score& score : board.scores) {
+    const std::vector<std::string> cells{score.probe, pairs_text(score.parameters)};
+    if (score.own_probe && !cells[1].empty() &&
+        std::ranges::count(table.rows, cells, &ReportRow::cells) == 0) {
+      table.rows.push_back({cells});
+    }
+  }
   return table;
+}
+
+std::vector<ReportTable> score_tables(const BoardScores& board) {
+  ReportTable events{{{"Time of an event"},
+                      {"On"},
+                      {"Median", true},
+                      {"95%", true},
+                      {"99%", true},
+                      {"Longest", true},
+                      {"Fairness", true}}};
+  std::vector<ScoreRow> rows;
+  for (const Score& score : board.scores) {
+    if (!add_event_figure(score, board, events)) rows.push_back(score_row(score, board));
+  }
+  std::vector<ReportTable> tables = grouped_tables({{"Benchmark"},
+                                                    {"On"},
+                                                    {"Result"},
+                                                    {"Spread", true},
+                                                    {"Scaling", true},
+                                                    {"Kernel says", true}},
+                                                   std::move(rows));
+  events.drop_empty_columns();
+  tables.insert(tables.begin() + (tables.empty() ? 0 : 1), std::move(events));
+  tables.push_back(settings_table(board));
+  std::erase_if(tables, [](const ReportTable& table) { return table.rows.empty(); });
+  return tables;
 }
 
 // Scores share their notes, so each is said once, after the probes that it concerns.
@@ -121,7 +168,7 @@ std::vector<ReportNote> score_notes(const BoardScores& board) {
   for (const Score& score : board.scores) {
     const std::string build = build_text(score);
     std::vector<std::string> said{score.program, build.empty() ? "" : "built with " + build,
-                                  pairs_text(score.parameters)};
+                                  score.own_probe ? "" : pairs_text(score.parameters)};
     said.insert(said.end(), score.notes.begin(), score.notes.end());
     for (const std::string& text : said) {
       if (!text.empty()) add_once(probes[add_once(texts, text)], score.probe);
@@ -146,13 +193,35 @@ void ReportTable::drop_empty_columns() {
   }
 }
 
+std::vector<ReportTable> grouped_tables(const std::vector<ReportColumn>& columns,
+                                        std::vector<ScoreRow> rows) {
+  std::ranges::stable_sort(rows, {}, [](const ScoreRow& row) { return row.metric.topic; });
+  std::vector<ReportTable> tables;
+  for (const bool details : {false, true}) {
+    ReportTable table{columns, {}, details ? "More figures" : ""};
+    std::optional<Topic> topic;
+    for (const ScoreRow& row : rows) {
+      if (row.metric.detail != details) continue;
+      if (std::exchange(topic, row.metric.topic) != row.metric.topic) {
+        table.rows.push_back(
+            {.cells = {std::string(topic_name(row.metric.topic))}, .is_heading = true});
+        table.rows.back().cells.resize(columns.size());
+      }
+      table.rows.push_back({row.cells});
+    }
+    table.drop_empty_columns();
+    if (!table.rows.empty()) tables.push_back(std::move(table));
+  }
+  return tables;
+}
+
 ReportSection board_section(const BoardScores& board) {
   ReportSection section{board_label(board), board_facts(board), {}, score_notes(board)};
   if (!board.cluster_clocks.empty()) section.tables.push_back(clock_table(board));
   if (board.scores.empty()) {
     section.notes.push_back({"No results."});
   } else {
-    section.tables.push_back(score_table(board));
+    std::ranges::move(score_tables(board), std::back_inserter(section.tables));
   }
   return section;
 }
@@ -197,7 +266,8 @@ ReportSection method_section(const std::vector<BoardScores>& boards) {
   if (!probes.empty()) {
     section.facts.emplace_back("Spread",
                                "The distance between the quartiles of a probe's repeats, over "
-                               "their median. A smaller difference between boards means little.");
+                               "their median. A change is marked better or worse only beyond the "
+                               "spreads of both runs together.");
     section.facts.emplace_back(
         "Clock",
         "Measured on the probe's cores before and after it, by a cycle counter or a chain of "

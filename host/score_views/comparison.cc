@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
-#include <tuple>
 
 #include "host/score_views/sections.h"
 #include "host/score_views/wording.h"
@@ -72,24 +70,6 @@ class BuildLetters {
   bool has_unknown_ = false;
 };
 
-// Notes the settings that change how much work a unit of the score stands for.
-void note_differing_work(const std::vector<Entry>& entries, ReportSection& section) {
-  for (const std::string_view setting : {"order", "precision", "limit"}) {
-    std::vector<std::string> values;
-    std::vector<std::string> uses;
-    for (const Entry& entry : entries) {
-      for (const auto& [name, value] : entry.score->parameters) {
-        if (name != setting) continue;
-        add_once(values, value);
-        add_once(uses, value + " on " + entry.board->name);
-      }
-    }
-    if (values.size() < 2) continue;
-    section.notes.push_back(
-        {fmt::format("These runs did different work: {} is {}.", setting, joined(uses, ", "))});
-  }
-}
-
 void add_published(std::string_view probe, BuildLetters& builds, ReportTable& table,
                    std::vector<ReportNote>& sources) {
   std::vector best_first(published_scores().begin(), published_scores().end());
@@ -129,7 +109,8 @@ ReportSection ranking_section(const std::vector<Entry>& entries) {
     table.rows.push_back(
         {{"", joined({board_label(*entry.board), score.cores}, ": "),
           per_mhz_text(*entry.figures.per_mhz, score.probe), arithmetic_text(score, entry.figures),
-          score.own_probe ? "our probe" : "log", builds.letter_for(build_text(score))},
+          joined({score.own_probe ? "our probe" : "log", caveat_of(score)}),
+          builds.letter_for(build_text(score))},
          bar_of(entry, *entry.figures.per_mhz)});
   }
   std::vector<ReportNote> sources;
@@ -150,37 +131,21 @@ ReportSection ranking_section(const std::vector<Entry>& entries) {
          "CoreMark score. Logs and published figures come from EEMBC's program."});
   }
   section.title = titles[0] + ", per MHz on one core";
-  note_differing_work(entries, section);
+  if (const std::string work = work_of(first);
+      !work.empty() && work != "order " + std::string(parameter_of(first, "order"))) {
+    section.title += " (" + work + ")";
+  }
+  if (any([](const Entry& entry) { return metric_of(*entry.score).approximate; })) {
+    section.notes.push_back(
+        {"Our probe's indices are approximate: its kernels do the same amount "
+         "of work as nbench's, but not by the same instructions."});
+  }
+  section.is_detail =
+      sources.empty() && !any([](const Entry& entry) { return !entry.score->own_probe; });
   section.notes.push_back({builds.note()});
   section.notes.insert(section.notes.end(), sources.begin(), sources.end());
   section.tables.push_back(std::move(table));
   return section;
-}
-
-std::string side_by_side_cell(const Score& score, const BoardScores& board) {
-  const Figures figures = figures_of(score, board);
-  if (!figures.value) return "invalid";
-  const std::string detail =
-      joined({figures.per_mhz ? per_mhz_text(*figures.per_mhz, score.probe) + "/MHz"
-                              : normalized_text(score, figures),
-              score.threads > 1 ? fmt::format("{} threads", score.threads) : ""},
-             ", ");
-  return amount_text(score.value, score) + (detail.empty() ? "" : " (" + detail + ")");
-}
-
-// The benchmarks whose scores are known to come from more than one build.
-std::vector<std::string> differently_built(const std::vector<BoardScores>& boards) {
-  std::map<std::string, std::string> first_builds;
-  std::vector<std::string> probes;
-  for (const BoardScores& board : boards) {
-    for (const Score& score : board.scores) {
-      const std::string build = build_text(score);
-      if (!build.empty() && first_builds.emplace(score.probe, build).first->second != build) {
-        add_once(probes, score.probe);
-      }
-    }
-  }
-  return probes;
 }
 
 }  // namespace
@@ -189,7 +154,9 @@ std::vector<ReportSection> ranking_sections(const std::vector<BoardScores>& boar
   std::vector<std::string> metrics;
   std::vector<std::vector<Entry>> groups;
   for (Entry& entry : entries_where(boards, is_rankable)) {
-    const size_t index = add_once(metrics, entry.score->probe + "/" + entry.score->metric);
+    const size_t index =
+        add_once(metrics, fmt::format("{}/{}/{}", entry.score->probe, metric_key(*entry.score),
+                                      work_of(*entry.score)));
     groups.resize(metrics.size());
     groups[index].push_back(std::move(entry));
   }
@@ -199,42 +166,6 @@ std::vector<ReportSection> ranking_sections(const std::vector<BoardScores>& boar
     if (!section.empty()) sections.push_back(std::move(section));
   }
   return sections;
-}
-
-ReportSection side_by_side_section(const std::vector<BoardScores>& boards) {
-  if (boards.size() < 2) return {};
-  ReportTable table{{{"Benchmark"}, {"Threads"}}};
-  // A row is a benchmark, on one thread or several, and which of a board's such scores it is.
-  using Kind = std::pair<std::string, bool>;
-  std::vector<std::string> titles;
-  std::map<std::tuple<size_t, bool, int>, ReportRow> rows;
-  for (const BoardScores& board : boards) {
-    std::map<Kind, int> seen;
-    for (const Score& score : board.scores) {
-      const std::string title = metric_of(score).title;
-      const bool several = score.threads > 1;
-      const int turn = ++seen[{title, several}];
-      ReportRow& row = rows[{add_once(titles, title), several, turn}];
-      row.cells.resize(2 + boards.size(), "-");
-      row.cells[0] = turn == 1 ? title : fmt::format("{} #{}", title, turn);
-      row.cells[1] = several ? "several" : "one";
-      row.cells[table.columns.size()] = side_by_side_cell(score, board);
-    }
-    table.columns.push_back({board_label(board), true});
-  }
-  if (rows.empty()) return {};
-  ReportSection section{"Side by side"};
-  if (std::ranges::any_of(rows, [](const auto& row) { return std::get<2>(row.first) > 1; })) {
-    section.notes.push_back(
-        {"#2 and on are a board's other clusters or runs, in the order of its "
-         "own table."});
-  }
-  if (const std::string probes = joined(differently_built(boards), ", "); !probes.empty()) {
-    section.notes.push_back({"Compilers or flags differ for " + probes + "."});
-  }
-  for (auto& [key, row] : rows) table.rows.push_back(std::move(row));
-  section.tables.push_back(std::move(table));
-  return section;
 }
 
 ReportSection bandwidth_section(const std::vector<BoardScores>& boards) {

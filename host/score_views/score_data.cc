@@ -6,6 +6,7 @@
 #include "host/score_views/sections.h"
 #include "host/score_views/wording.h"
 #include "host/score_views/writers.h"
+#include "host/scores/changes.h"
 #include "host/scores/published.h"
 #include "host/support/json_null.h"
 #include "host/support/text.h"
@@ -26,7 +27,17 @@ Json clock_json(const std::optional<CpuClock>& clock) {
   return {{"mhz", clock->mhz}, {"source", clock_source_key(clock->source)}};
 }
 
-Json result_json(const Score& score, const BoardScores& board) {
+Json change_json(const Score& score, const BoardScores& board, const BoardScores* baseline) {
+  const std::optional<ScoreChange> change = change_of(score, board, baseline);
+  if (!change) return {};
+  // In the order of Judgement.
+  constexpr const char* kKeys[] = {"within_spread", "better", "worse", "spread_unknown"};
+  return {{"percent", change->percent},
+          {"spread_percent", or_null(change->spread_percent)},
+          {"judgement", kKeys[static_cast<size_t>(change->judgement())]}};
+}
+
+Json result_json(const Score& score, const BoardScores& board, const BoardScores* baseline) {
   const Figures figures = figures_of(score, board);
   const Metric metric = metric_of(score);
   const bool valid = figures.value.has_value();
@@ -54,7 +65,12 @@ Json result_json(const Score& score, const BoardScores& board) {
           {"compiler", or_null(score.compiler)},
           {"flags", or_null(score.flags)},
           {"parameters", object_of(score.parameters)},
-          {"notes", score.notes}};
+          {"notes", score.notes},
+          {"topic", topic_name(metric.topic)},
+          {"work", or_null(work_of(score))},
+          {"approximate", metric.approximate},
+          {"caveat", or_null(caveat_of(score))},
+          {"change", change_json(score, board, baseline)}};
 }
 
 Json description_json(const BoardDescription& board) {
@@ -66,7 +82,8 @@ Json description_json(const BoardDescription& board) {
           {"emulator", or_null(board.emulator)}};
 }
 
-Json board_json(const BoardScores& board) {
+Json board_json(const BoardScores& board, const std::vector<BoardScores>& boards) {
+  const BoardScores* baseline = baseline_of(board, boards);
   Json json{{"name", board.name},
             {"clock", clock_json(board.clock)},
             {"quick", board.quick},
@@ -76,19 +93,30 @@ Json board_json(const BoardScores& board) {
             {"warnings", board_warnings(board)},
             {"cluster_clocks", Json::array()},
             {"results", Json::array()},
-            {"latency_curves", Json::array()}};
+            {"latency_curves", Json::array()},
+            {"rate_curves", Json::array()},
+            {"baseline", baseline ? Json(baseline->name) : Json()},
+            {"verdict", object_of(verdict_section(board, boards).facts)}};
   for (const ClusterClock& clock : board.cluster_clocks) {
     json["cluster_clocks"].push_back({{"cores", clock.cores},
                                       {"measured_mhz", or_null(clock.measured_mhz)},
                                       {"method", or_null(clock.method)},
                                       {"claimed", clock_json(clock.claimed)}});
   }
-  for (const Score& score : board.scores) json["results"].push_back(result_json(score, board));
+  for (const Score& score : board.scores)
+    json["results"].push_back(result_json(score, board, baseline));
   for (const LatencyCurve& curve : board.curves) {
     json["latency_curves"].push_back({{"cores", curve.cores},
                                       {"clock", clock_json(curve.clock)},
                                       {"footprint_bytes", curve.footprint_bytes},
                                       {"latency_ns", curve.latency_ns}});
+  }
+  for (const RateCurve& curve : board.rate_curves) {
+    json["rate_curves"].push_back({{"probe", curve.probe},
+                                   {"metric", curve.metric},
+                                   {"unit", curve.unit},
+                                   {"seconds", curve.seconds},
+                                   {"values", curve.values}});
   }
   return json;
 }
@@ -101,17 +129,19 @@ std::string csv_cell(const Json& value) {
 
 // Keys of a result's JSON, or added to it below.
 constexpr const char* kCsvColumns[] = {
-    "board",    "probe",  "metric",       "threads",  "cores",           "value",
-    "unit",     "mhz",    "clock_source", "per_mhz",  "bytes_per_cycle", "cycles",
-    "scaling",  "spread", "claimed",      "valid",    "invalid_reason",  "quick",
-    "emulated", "origin", "program",      "compiler", "flags",           "parameters",
-    "checks",   "notes",  "warnings"};
+    "board",           "probe",          "metric",  "threads",      "cores",
+    "value",           "unit",           "mhz",     "clock_source", "per_mhz",
+    "bytes_per_cycle", "cycles",         "scaling", "spread",       "claimed",
+    "valid",           "invalid_reason", "quick",   "emulated",     "origin",
+    "program",         "compiler",       "flags",   "parameters",   "checks",
+    "notes",           "warnings",       "topic",   "work",         "caveat",
+    "change_percent",  "judgement"};
 
 }  // namespace
 
 void write_score_json(std::ostream& out, const std::vector<BoardScores>& boards) {
   Json json{{"boards", Json::array()}, {"published", Json::array()}};
-  for (const BoardScores& board : boards) json["boards"].push_back(board_json(board));
+  for (const BoardScores& board : boards) json["boards"].push_back(board_json(board, boards));
   for (const PublishedScore& known : published_scores()) {
     json["published"].push_back({{"core", known.core},
                                  {"probe", known.probe},
@@ -133,7 +163,8 @@ void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) 
   for (const BoardScores& board : boards) {
     const std::string warnings = joined(board_warnings(board), " | ");
     for (const Score& score : board.scores) {
-      Json row = result_json(score, board);
+      Json row = result_json(score, board, baseline_of(board, boards));
+      Json change = row["change"];
       row.update({{"board", board.name},
                   {"mhz", row["clock"]["mhz"]},
                   {"clock_source", row["clock"]["source"]},
@@ -142,7 +173,9 @@ void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) 
                   {"parameters", pairs_text(score.parameters)},
                   {"checks", pairs_text(score.checks)},
                   {"notes", joined(score.notes, " | ")},
-                  {"warnings", warnings}});
+                  {"warnings", warnings},
+                  {"change_percent", change["percent"]},
+                  {"judgement", change["judgement"]}});
       const char* comma = "";
       for (const char* key : kCsvColumns) out << std::exchange(comma, ",") << csv_cell(row.at(key));
       out << "\r\n";

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "host/score_views/latency_chart.h"
+#include "host/score_views/rate_chart.h"
 #include "host/score_views/score_style.h"
 #include "host/score_views/sections.h"
 #include "host/score_views/wording.h"
@@ -45,12 +46,19 @@ BarStyle style_of(const ScoreBar& bar) {
   return style;
 }
 
+std::string_view cell_attributes(const ReportColumn& column, std::string_view text) {
+  if (column.is_change && text.ends_with("better")) return R"( class="number change better")";
+  if (column.is_change && text.ends_with("worse")) return R"( class="number change worse")";
+  if (column.is_change) return R"( class="number change")";
+  return column.numeric ? R"( class="number")" : "";
+}
+
 void write_row(std::ostream& out, const ReportTable& table, const std::vector<std::string>& cells,
                std::string_view tag, std::string_view bar_cell) {
   for (size_t i = 0; i < cells.size(); ++i) {
     if (i == kCellsBeforeBar) out << bar_cell;
-    out << fmt::format("<{0}{1}>{2}</{0}>", tag,
-                       table.columns[i].numeric ? " class=\"number\"" : "", markup_text(cells[i]));
+    out << fmt::format("<{0}{1}>{2}</{0}>", tag, cell_attributes(table.columns[i], cells[i]),
+                       markup_text(cells[i]));
   }
   out << "</tr>\n";
 }
@@ -66,10 +74,16 @@ void write_table(std::ostream& out, const ReportTable& table) {
   }
   std::vector<std::string> titles;
   for (const ReportColumn& column : table.columns) titles.push_back(column.title);
+  if (!table.folded_as.empty()) out << "<details>" << element("summary", table.folded_as);
   out << "<div class=\"table\"><table>\n<thead><tr>";
   write_row(out, table, titles, "th", legend.empty() ? "" : "<th></th>");
   out << "</thead>\n<tbody>\n";
   for (const ReportRow& row : table.rows) {
+    if (row.is_heading) {
+      out << fmt::format(R"(<tr class="topic"><th colspan="{}">{}</th></tr>)", row.cells.size(),
+                         markup_text(row.cells[0]));
+      continue;
+    }
     std::string bar;
     if (row.bar) {
       bar = fmt::format(R"(<td class="bar"><div style="width:{:.2f}%"></div></td>)",
@@ -79,6 +93,7 @@ void write_table(std::ostream& out, const ReportTable& table) {
     write_row(out, table, row.cells, "td", bar);
   }
   out << "</tbody></table></div>\n";
+  if (!table.folded_as.empty()) out << "</details>\n";
   if (!legend.empty()) out << "<ul class=\"legend\">" << joined(legend, "") << "</ul>\n";
 }
 
@@ -110,14 +125,14 @@ void write_headline(std::ostream& out, const Score& score, const BoardScores& bo
   const Figures figures = figures_of(score, board);
   std::string lead = figures.value ? amount_text(score.value, score) : "invalid";
   std::string detail = normalized_text(score, figures);
-  if (figures.per_mhz && score.unit != "index") {
+  if (figures.per_mhz && !score.metric.ends_with("_index")) {
     detail = std::exchange(lead, per_mhz_text(*figures.per_mhz, score.probe) + " per MHz");
   }
   const size_t space = std::min(lead.find(' '), lead.size());
   const std::string threads = score.threads > 1 ? fmt::format("{} threads", score.threads) : "";
   out << "<div>" << element("dt", joined({metric_of(score).title, threads}, ", ")) << "<dd><span>"
       << element("b", lead.substr(0, space)) << element("small", lead.substr(space)) << "</span>"
-      << element("small", detail) << "</dd></div>\n";
+      << element("small", joined({detail, caveat_of(score)})) << "</dd></div>\n";
 }
 
 void write_card(std::ostream& out, const BoardScores& board, size_t index) {
@@ -135,6 +150,16 @@ void write_card(std::ostream& out, const BoardScores& board, size_t index) {
       write_headline(out, score, board);
   }
   out << "</dl></article>\n";
+}
+
+void write_rates(std::ostream& out, const std::vector<BoardScores>& boards) {
+  std::string rows;
+  for (const BoardScores& board : boards) {
+    std::string figures;
+    for (const RateCurve& curve : board.rate_curves) figures += rate_chart(curve, board);
+    if (!figures.empty()) rows += "<div class=\"rates\">" + figures + "</div>\n";
+  }
+  if (!rows.empty()) out << "<section>\n<h2>Throughput over time</h2>\n" << rows << "</section>\n";
 }
 
 void write_curves(std::ostream& out, const std::vector<BoardScores>& boards) {
@@ -160,16 +185,21 @@ void write_score_html(std::ostream& out, const std::vector<BoardScores>& boards)
   out << kHead << element("title", joined({"Benchmark report", joined(names, ", ")}, ": "))
       << "\n<style>" << viewer::kPageStyle << kScoreStyle << "</style>\n</head>\n<body>\n"
       << "<header><h1>Benchmark report</h1><p>Written by flamehost</p></header>\n"
-      << "<main>\n<div class=\"cards\">\n";
+      << "<main>\n";
+  for (const BoardScores& board : boards) {
+    write_section(out, verdict_section(board, boards), R"(class="verdict")");
+  }
+  out << "<div class=\"cards\">\n";
   for (size_t i = 0; i < boards.size(); ++i) write_card(out, boards[i], i);
   out << "</div>\n";
   write_section(out, warning_section(boards), R"(class="warnings")");
+  write_section(out, side_by_side_section(boards), R"(class="side-by-side")");
   for (const ReportSection& ranking : ranking_sections(boards)) {
     write_section(out, ranking, R"(class="chart ranking")");
   }
   write_section(out, bandwidth_section(boards), R"(class="chart")");
   write_curves(out, boards);
-  write_section(out, side_by_side_section(boards), R"(class="side-by-side")");
+  write_rates(out, boards);
   for (size_t i = 0; i < boards.size(); ++i) {
     write_section(out, board_section(boards[i]),
                   fmt::format(R"(class="board" id="board-{}")", i + 1));

@@ -8,7 +8,8 @@ void write_score_report(std::ostream& out, const std::vector<BoardScores>& board
                         ScoreFormat format) {
   switch (format) {
     case ScoreFormat::kTable:
-      return write_score_table(out, boards);
+    case ScoreFormat::kFullTable:
+      return write_score_table(out, boards, format == ScoreFormat::kFullTable);
     case ScoreFormat::kJson:
       return write_score_json(out, boards);
     case ScoreFormat::kCsv:

@@ -8,7 +8,8 @@
 
 namespace flame {
 
-enum class ScoreFormat : uint8_t { kTable, kJson, kCsv, kMarkdown, kHtml };
+// kTable leaves out what the page folds away.
+enum class ScoreFormat : uint8_t { kTable, kFullTable, kJson, kCsv, kMarkdown, kHtml };
 
 void write_score_report(std::ostream& out, const std::vector<BoardScores>& boards,
                         ScoreFormat format);

@@ -6,9 +6,9 @@ namespace flame {
 
 // Follows the flame graph page's style sheet, whose colours and type it uses.
 inline constexpr std::string_view kScoreStyle = R"css(
-:root { --probe: #d9571c; --log: #2f6ba3; --published: #b3aca1; }
+:root { --probe: #d9571c; --log: #2f6ba3; --published: #b3aca1; --better: #1c7038; --worse: #b3261e; }
 @media (prefers-color-scheme: dark) {
-  :root { --probe: #f58a4e; --log: #74aee3; --published: #6b665f; }
+  :root { --probe: #f58a4e; --log: #74aee3; --published: #6b665f; --better: #6fcf8f; --worse: #ff8a80; }
 }
 body { display: block; height: auto; max-width: 1120px; margin: 0 auto; padding: 36px 24px 48px;
        font-size: 14px; overflow-wrap: break-word; }
@@ -17,6 +17,10 @@ h2 { margin: 0 0 10px; font-size: 17px; font-weight: 600; }
 header p, small, .notes, th, figcaption { color: var(--muted); }
 section { margin-top: 36px; }
 a { color: var(--accent); }
+
+.verdict { margin-top: 22px; padding-left: 16px; border-left: 4px solid var(--probe); font-size: 15px; }
+.verdict dt { font-weight: 600; }
+.verdict .facts { row-gap: 5px; }
 
 .cards { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(300px, 100%), 1fr));
          gap: 14px; margin-top: 22px; }
@@ -47,7 +51,13 @@ mark { margin-left: 8px; padding: 1px 8px; border: 1px solid var(--probe); borde
 table { width: 100%; border-collapse: collapse; font-size: 13px; }
 th, td { padding: 5px 14px 5px 0; border-bottom: 1px solid var(--rule); text-align: left; }
 th { font-size: 12px; font-weight: 500; vertical-align: bottom; }
+.topic th { padding-top: 14px; color: var(--ink); font-size: 13px; font-weight: 600; }
+details { margin-top: 12px; }
+summary { color: var(--accent); cursor: pointer; }
 .number { text-align: right; }
+td.change { color: var(--muted); white-space: nowrap; }
+td.better { color: var(--better); font-weight: 600; }
+td.worse { color: var(--worse); font-weight: 600; }
 .chart td.number { white-space: nowrap; }
 .chart tr:not(.published) td.number { font-weight: 600; }
 tr.published { color: var(--muted); }
@@ -62,6 +72,7 @@ td.bar { width: 30%; min-width: 120px; }
           list-style: none; font-size: 12px; }
 .legend i { display: inline-block; width: 20px; height: 10px; margin-right: 6px; }
 
+.rates { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(300px, 100%), 1fr)); gap: 0 18px; }
 figure { margin: 0 0 18px; }
 .curve { display: block; width: 100%; margin-top: 8px; font-size: 11px; }
 .curve .grid { stroke: var(--rule); stroke-width: 0.7; }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "host/scores/scores.h"
+#include "host/scores/metrics.h"
 
 namespace flame {
 
@@ -22,19 +22,31 @@ struct ScoreBar {
 struct ReportColumn {
   std::string title;
   bool numeric = false;
+  bool is_change = false;
 };
 
 struct ReportRow {
   std::vector<std::string> cells;
   std::optional<ScoreBar> bar;
+  bool is_heading = false;  // Its first cell names the rows that follow.
 };
 
 struct ReportTable {
   std::vector<ReportColumn> columns;
   std::vector<ReportRow> rows;
+  std::string folded_as;  // The title under which a table of details is folded away.
 
   void drop_empty_columns();
 };
+
+struct ScoreRow {
+  Metric metric;
+  std::vector<std::string> cells;
+};
+
+// The rows under their topics, with the details in a folded table of their own.
+std::vector<ReportTable> grouped_tables(const std::vector<ReportColumn>& columns,
+                                        std::vector<ScoreRow> rows);
 
 struct ReportNote {
   std::string text;
@@ -46,9 +58,13 @@ struct ReportSection {
   NamedValues facts;
   std::vector<ReportTable> tables;
   std::vector<ReportNote> notes;
+  bool is_detail = false;  // A terminal shows it only on request.
 
   bool empty() const { return facts.empty() && tables.empty() && notes.empty(); }
 };
+
+// A few plain sentences on `board`, one of `boards`, as facts.
+ReportSection verdict_section(const BoardScores& board, const std::vector<BoardScores>& boards);
 
 // The board's description, clocks and every score with its arithmetic.
 ReportSection board_section(const BoardScores& board);

@@ -1,3 +1,3 @@
 flame_library(flame_scores
-  SOURCES metrics.cc published.cc
+  SOURCES changes.cc methods.cc metrics.cc published.cc work.cc
   PUBLIC flame_board_description)

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace flame {
@@ -11,85 +12,105 @@ namespace {
 using enum Normalization;
 using enum Better;
 
+enum Role : uint8_t { kPlain, kHeadline, kDetail, kNoisyDetail };
+
 struct KnownMetric {
-  std::string_view probe;
+  std::string_view probe;  // Empty for any, whose title then leads.
   const char* pattern;
   std::string_view title;  // A leading '*' stands for the cache level in the metric's name.
   Normalization normalization;
   Better better;
-  bool headline = false;
+  Role role = kPlain;
 };
 
 // The first match counts.
 constexpr KnownMetric kMetrics[] = {
-    {"dhrystone", "dmips", "Dhrystone", kPerMhz, kHigher, true},
-    {"coremark", "iterations_per_s", "CoreMark", kPerMhz, kHigher, true},
-    {"whetstone", "mwips", "Whetstone", kPerMhz, kHigher, true},
-    {"linpack", "kflops", "Linpack", kPerMhz, kHigher, true},
-    {"linpack", "kflops_200", "Linpack, order 200", kPerMhz, kHigher},
+    {"dhrystone", "dmips", "Dhrystone", kPerMhz, kHigher, kHeadline},
+    {"coremark", "iterations_per_s", "CoreMark", kPerMhz, kHigher, kHeadline},
+    {"whetstone", "mwips", "Whetstone", kPerMhz, kHigher, kHeadline},
+    {"linpack", "kflops*", "Linpack", kPerMhz, kHigher, kHeadline},
     {"stream", "copy", "Stream copy", kBytesPerCycle, kHigher},
     {"stream", "scale", "Stream scale", kBytesPerCycle, kHigher},
     {"stream", "add", "Stream add", kBytesPerCycle, kHigher},
-    {"stream", "triad", "Stream triad", kBytesPerCycle, kHigher, true},
+    {"stream", "triad", "Stream triad", kBytesPerCycle, kHigher, kHeadline},
     {"cache", "l[1-9]_bytes", "* size", kNone, kUnknown},
     {"cache", "l[1-9]_ns", "* latency", kCycles, kLower},
-    {"cache", "memory_ns", "Memory latency", kCycles, kLower, true},
+    {"cache", "memory_ns", "Memory latency", kCycles, kLower, kHeadline},
     {"cache", "line_bytes", "Cache line", kNone, kUnknown},
     {"cache", "tlb_entries", "TLB size", kNone, kUnknown},
     {"cache", "tlb2_entries", "Second TLB size", kNone, kUnknown},
     {"cache", "tlb_reach_bytes", "TLB reach", kNone, kUnknown},
     {"cache", "tlb_miss_ns", "TLB miss", kCycles, kLower},
-    {"nbench", "memory_index", "nbench memory index", kPerMhz, kHigher, true},
-    {"nbench", "integer_index", "nbench integer index", kPerMhz, kHigher, true},
-    {"nbench", "float_index", "nbench FP index", kPerMhz, kHigher, true},
-    {"nbench", "original_integer_index", "nbench integer, Pentium 90 = 1", kPerMhz, kHigher},
-    {"nbench", "original_float_index", "nbench FP, Pentium 90 = 1", kPerMhz, kHigher},
-    {"nbench", "numeric_sort", "nbench numeric sort", kPerMhz, kHigher},
-    {"nbench", "string_sort", "nbench string sort", kPerMhz, kHigher},
-    {"nbench", "bitfield", "nbench bitfield", kPerMhz, kHigher},
-    {"nbench", "fp_emulation", "nbench FP emulation", kPerMhz, kHigher},
-    {"nbench", "fourier", "nbench Fourier", kPerMhz, kHigher},
-    {"nbench", "assignment", "nbench assignment", kPerMhz, kHigher},
-    {"nbench", "idea", "nbench IDEA", kPerMhz, kHigher},
-    {"nbench", "huffman", "nbench Huffman", kPerMhz, kHigher},
-    {"nbench", "neural_net", "nbench neural net", kPerMhz, kHigher},
-    {"nbench", "lu_decomposition", "nbench LU decomposition", kPerMhz, kHigher},
-    {"primes", "events_per_s", "Primes", kPerMhz, kHigher, true},
+    {"nbench", "memory_index", "nbench memory index", kPerMhz, kHigher, kHeadline},
+    {"nbench", "integer_index", "nbench integer index", kPerMhz, kHigher, kHeadline},
+    {"nbench", "float_index", "nbench FP index", kPerMhz, kHigher, kHeadline},
+    {"nbench", "original_integer_index", "nbench integer, Pentium 90 = 1", kPerMhz, kHigher,
+     kDetail},
+    {"nbench", "original_float_index", "nbench FP, Pentium 90 = 1", kPerMhz, kHigher, kDetail},
+    {"nbench", "numeric_sort", "nbench numeric sort", kPerMhz, kHigher, kDetail},
+    {"nbench", "string_sort", "nbench string sort", kPerMhz, kHigher, kDetail},
+    {"nbench", "bitfield", "nbench bitfield", kPerMhz, kHigher, kDetail},
+    {"nbench", "fp_emulation", "nbench FP emulation", kPerMhz, kHigher, kDetail},
+    {"nbench", "fourier", "nbench Fourier", kPerMhz, kHigher, kDetail},
+    {"nbench", "assignment", "nbench assignment", kPerMhz, kHigher, kDetail},
+    {"nbench", "idea", "nbench IDEA", kPerMhz, kHigher, kDetail},
+    {"nbench", "huffman", "nbench Huffman", kPerMhz, kHigher, kDetail},
+    {"nbench", "neural_net", "nbench neural net", kPerMhz, kHigher, kDetail},
+    {"nbench", "lu_decomposition", "nbench LU decomposition", kPerMhz, kHigher, kDetail},
+    {"primes", "events_per_s", "Primes", kPerMhz, kHigher, kHeadline},
     {"threads", "events_per_s", "Thread yields", kNone, kHigher},
     {"mutex", "events_per_s", "Mutex", kNone, kHigher},
     {"memory", "mib_per_s", "Memory transfer", kBytesPerCycle, kHigher},
+    {"fileio", "seq_read_mib_per_s", "Sequential read", kNone, kHigher, kHeadline},
+    {"fileio", "seq_write_mib_per_s", "Sequential write", kNone, kHigher, kHeadline},
     {"fileio", "read_mib_per_s", "File read rate", kNone, kHigher},
     {"fileio", "write_mib_per_s", "File write rate", kNone, kHigher},
     {"fileio", "reads_per_s", "File reads", kNone, kHigher},
     {"fileio", "writes_per_s", "File writes", kNone, kHigher},
     {"fileio", "fsyncs_per_s", "File syncs", kNone, kHigher},
+    {"network", "to_host_mbit_per_s", "Board to host", kNone, kHigher, kHeadline},
+    {"network", "from_host_mbit_per_s", "Host to board", kNone, kHigher, kHeadline},
+    {"network", "loopback_mbit_per_s", "Loopback", kNone, kHigher},
+    {"network", "to_host_retransmits", "Retransmits to host", kNone, kLower, kNoisyDetail},
+    {"network", "from_host_retransmits", "Retransmits from host", kNone, kLower, kNoisyDetail},
+    {"network", "loopback_retransmits", "Retransmits on loopback", kNone, kLower, kNoisyDetail},
+    {"network", "rtt_p50_ms", "Round trip, median", kNone, kLower},
+    {"network", "rtt_p99_ms", "Round trip, 99th percentile", kNone, kLower, kNoisyDetail},
+    {"network", "rtt_min_ms", "Round trip, shortest", kNone, kLower, kNoisyDetail},
+    {"", "latency_p50_ms", "median latency", kNone, kLower, kNoisyDetail},
+    {"", "latency_p95_ms", "95th percentile", kNone, kLower, kNoisyDetail},
+    {"", "latency_p99_ms", "99th percentile", kNone, kLower, kNoisyDetail},
+    {"", "latency_max_ms", "longest event", kNone, kLower, kNoisyDetail},
+    {"", "fairness", "fairness", kNone, kHigher, kNoisyDetail},
 };
 
-constexpr std::pair<std::string_view, std::string_view> kMethods[] = {
-    {"dhrystone",
-     "An independent implementation of Dhrystone 2.1, built without inlining as its ground rules "
-     "ask: integer, string and call work that fits in the first cache. The score is the median of "
-     "the repeats, and every final value is checked. One DMIPS is 1,757 runs a second. The "
-     "compiler and the C library's string functions weigh heavily."},
-    {"coremark",
-     "List, matrix and state-machine work, checked by the CRCs of two sets of seeds. The score is "
-     "the median of the repeats. It is an independent implementation of the work that CoreMark 1.0 "
-     "does. It is not EEMBC's benchmark, and gives no CoreMark score."},
-    {"stream",
-     "An independent variant of the STREAM kernels, over three arrays of doubles whose contents "
-     "are checked. Each is at least four times the last cache, unless a note says otherwise. The "
-     "score is the best round after the first. A MB is a million bytes; traffic from write "
-     "allocation is not counted. Memory does not speed up with the core, so bandwidth is not "
-     "ranked per MHz."},
-    {"cache",
-     "Each load gives the address of the next. The order is random within eight pages at a time, "
-     "which hinders prefetchers and keeps most TLB misses out. Each point is the best of many "
-     "samples. Levels and sizes are inferred from the steps in the curve, so they are estimates of "
-     "what one core could use; the line size and TLBs come from chains of their own. A latency is "
-     "the whole time of a load, not the penalty over the level before."},
+struct KnownProbe {
+  const char* name;
+  std::string_view title;
+  Topic topic;
 };
 
-std::string title_of(const KnownMetric& known, const Score& score) {
+constexpr KnownProbe kProbes[] = {
+    {"dhrystone", "Dhrystone", Topic::kProcessor},
+    {"coremark", "CoreMark", Topic::kProcessor},
+    {"stream", "Stream", Topic::kMemory},
+    {"cache", "Cache", Topic::kMemory},
+    {"whetstone", "Whetstone", Topic::kProcessor},
+    {"linpack", "Linpack", Topic::kProcessor},
+    {"nbench", "nbench", Topic::kProcessor},
+    {"primes", "Primes", Topic::kProcessor},
+    {"threads", "Thread yields", Topic::kScheduler},
+    {"mutex", "Mutex", Topic::kScheduler},
+    {"memory", "Memory transfer", Topic::kMemory},
+    {"fileio", "File I/O", Topic::kStorage},
+    {"network", "Network", Topic::kNetwork},
+};
+
+std::string title_of(const KnownMetric& known, const KnownProbe& probe, const Score& score) {
+  if (known.probe.empty()) return std::string(probe.title) + ", " + std::string(known.title);
+  if (const std::string_view order = parameter_of(score, "order"); !order.empty()) {
+    return std::string(known.title) + ", order " + std::string(order);
+  }
   // The trademark covers only results from EEMBC's own code.
   if (known.probe == "coremark" && score.own_probe) return "List/matrix/state";
   if (!known.title.starts_with('*')) return std::string(known.title);
@@ -105,7 +126,8 @@ std::optional<double> bytes_per_s(const Score& score) {
 std::optional<double> scaling_of(const Score& score, const BoardScores& board) {
   const auto single = std::ranges::find_if(board.scores, [&](const Score& other) {
     return other.threads == 1 && other.probe == score.probe && other.metric == score.metric &&
-           other.unit == score.unit && other.program == score.program;
+           other.unit == score.unit && other.program == score.program &&
+           work_of(other) == work_of(score);
   });
   if (single == board.scores.end() || !single->valid() || !std::isnormal(single->value)) {
     return std::nullopt;
@@ -116,19 +138,40 @@ std::optional<double> scaling_of(const Score& score, const BoardScores& board) {
 }  // namespace
 
 Metric metric_of(const Score& score) {
-  for (const KnownMetric& known : kMetrics) {
-    if (known.probe == score.probe && fnmatch(known.pattern, score.metric.c_str(), 0) == 0) {
-      return {title_of(known, score), known.normalization, known.better, known.headline};
-    }
-  }
-  return {.title = score.metric.empty() ? score.probe : score.probe + " " + score.metric};
+  Metric metric{.title = score.metric.empty() ? score.probe : score.probe + " " + score.metric};
+  const auto* probe = std::ranges::find(kProbes, score.probe, &KnownProbe::name);
+  if (probe == std::end(kProbes)) return metric;
+  metric.topic = probe->topic;
+  const auto* known = std::ranges::find_if(kMetrics, [&](const KnownMetric& each) {
+    return (each.probe.empty() || each.probe == score.probe) &&
+           fnmatch(each.pattern, score.metric.c_str(), 0) == 0;
+  });
+  if (known == std::end(kMetrics)) return metric;
+  metric.title = title_of(*known, *probe, score);
+  metric.normalization = known->normalization;
+  metric.better = known->better;
+  metric.headline = known->role == kHeadline;
+  metric.noisy = known->role == kNoisyDetail;
+  // A log holds only what its owner chose to run.
+  metric.detail = metric.noisy || (known->role == kDetail && score.own_probe);
+  metric.approximate =
+      score.own_probe && score.probe == "nbench" && score.metric.ends_with("_index");
+  return metric;
 }
 
-std::string_view probe_method(std::string_view probe) {
-  for (const auto& [name, method] : kMethods) {
-    if (name == probe) return method;
-  }
-  return {};
+std::string_view topic_name(Topic topic) {
+  constexpr std::string_view kNames[] = {"Processor", "Memory",  "Scheduler",
+                                         "Storage",   "Network", "Other"};
+  return kNames[static_cast<size_t>(topic)];
+}
+
+std::span<const char* const> survey_probes() {
+  static constexpr auto kNames = [] {
+    std::array<const char*, std::size(kProbes)> names{};
+    std::ranges::transform(kProbes, names.begin(), &KnownProbe::name);
+    return names;
+  }();
+  return kNames;
 }
 
 Figures figures_of(const Score& score, const BoardScores& board) {
@@ -144,7 +187,8 @@ Figures figures_of(const Score& score, const BoardScores& board) {
 
   figures.value = score.value;
   const Metric metric = metric_of(score);
-  if (score.threads > 1 && metric.better == kHigher) figures.scaling = scaling_of(score, board);
+  if (score.threads > 1 && metric.better == kHigher && !metric.noisy)
+    figures.scaling = scaling_of(score, board);
   if (!figures.clock) return figures;
 
   const double mhz = figures.clock->mhz;

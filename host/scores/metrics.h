@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,15 +15,38 @@ enum class Normalization : uint8_t { kNone, kPerMhz, kBytesPerCycle, kCycles };
 
 enum class Better : uint8_t { kUnknown, kHigher, kLower };
 
+enum class Topic : uint8_t { kProcessor, kMemory, kScheduler, kStorage, kNetwork, kOther };
+
 struct Metric {
   std::string title;
   Normalization normalization = Normalization::kNone;
   Better better = Better::kUnknown;
   bool headline = false;  // Stands for its probe in summaries and rankings.
+  bool detail = false;    // Folded away in reports.
+  bool noisy = false;     // A tail or a count that varies too much to pass or fail a run by.
+  bool approximate = false;
+  Topic topic = Topic::kOther;
 };
+
+std::string_view topic_name(Topic topic);
+
+// The probes of a whole survey, in order.
+std::span<const char* const> survey_probes();
 
 // A metric that this version does not know keeps its own name, and is not normalized.
 Metric metric_of(const Score& score);
+
+// Scores of one probe can be compared where the next two agree. The key is the metric's name, but
+// the same for every order of Linpack, which logs and our probe name differently.
+std::string_view metric_key(const Score& score);
+// The settings that change what a unit of the score stands for: "limit 20000". May be empty.
+std::string work_of(const Score& score);
+
+// What must stand beside the figure, such as "RAM, not a disk". Usually empty.
+std::string caveat_of(const Score& score);
+
+// Empty if the score has no such parameter.
+std::string_view parameter_of(const Score& score, std::string_view name);
 
 // How our own probe measures, and what it cannot tell. Empty for an unknown probe.
 std::string_view probe_method(std::string_view probe);

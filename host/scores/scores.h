@@ -54,6 +54,15 @@ struct LatencyCurve {
   std::vector<double> latency_ns;
 };
 
+// A metric in each second of its run.
+struct RateCurve {
+  std::string probe;
+  std::string metric;
+  std::string unit;
+  std::vector<double> seconds;
+  std::vector<double> values;
+};
+
 // One cluster's clock, as claimed and as found.
 struct ClusterClock {
   std::string cores;
@@ -73,6 +82,11 @@ struct BoardScores {
   std::vector<Score> scores;  // For each metric, one core of the fastest cluster comes first.
   std::vector<LatencyCurve> curves;
   std::vector<std::string> warnings;
+  std::vector<std::string> doubts;  // The gravest warnings, in a few plain words each.
+  std::vector<RateCurve> rate_curves;
+  std::vector<std::string> probes;  // Those that it was to run; empty for logs.
+  size_t input = 0;                 // Which file, or folder of logs, it came from.
+  std::string own_name;             // Before boards of one name were told apart.
 };
 
 }  // namespace flame

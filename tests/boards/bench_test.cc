@@ -9,28 +9,55 @@
 namespace flame::test {
 namespace {
 
-using Bench = EmulatedBoardTest;
+using Bench = BoardTest;
 
-TEST_F(Bench, FromTheHostEveryProbeValidatesAndTheEmulatorIsFlagged) {
+TEST_F(Bench, FromTheHostTheWholeSurveyValidatesAndAnEmulatorIsFlagged) {
   if (!board().model().stands_for_arch) GTEST_SKIP() << "runs on another board of this kind";
   const RunResult result = flamehost({"bench", board().address(), "--quick", "--json"});
   ASSERT_EQ(result.status, 0) << result;
   const auto report = nlohmann::json::parse(result.out).at("boards").at(0);
   EXPECT_EQ(report.at("clock").at("source"), "measured");
-  EXPECT_NE(result.err.find("this is an emulator"), std::string::npos) << result;
+  if (board().emulated()) {
+    EXPECT_NE(result.err.find("this is an emulator"), std::string::npos) << result;
+  }
 
-  std::set<std::string> probes;
+  std::set<std::string> measured;
   for (const auto& score : report.at("results")) {
     EXPECT_EQ(score.at("valid"), true) << score;
-    probes.insert(score.at("probe").get<std::string>());
+    if (score.at("value") > 0) {
+      measured.insert(score.at("probe").get<std::string>() + " " +
+                      score.at("metric").get<std::string>());
+    }
   }
   // An emulator has no caches, so that probe may rightly have nothing to report.
-  for (const char* probe : {"dhrystone", "coremark", "stream"}) EXPECT_TRUE(probes.contains(probe));
+  for (const char* figure : {"dhrystone dmips",
+                             "coremark iterations_per_s",
+                             "stream triad",
+                             "whetstone mwips",
+                             "linpack kflops",
+                             "linpack kflops_200",
+                             "nbench memory_index",
+                             "nbench integer_index",
+                             "nbench float_index",
+                             "primes events_per_s",
+                             "threads events_per_s",
+                             "mutex events_per_s",
+                             "mutex fairness",
+                             "memory mib_per_s",
+                             "fileio seq_read_mib_per_s",
+                             "fileio seq_write_mib_per_s",
+                             "network to_host_mbit_per_s",
+                             "network from_host_mbit_per_s",
+                             "network loopback_mbit_per_s",
+                             "network rtt_p50_ms"}) {
+    EXPECT_TRUE(measured.contains(figure)) << "no " << figure << " in\n" << result.err;
+  }
 }
 
-TEST_F(Bench, OnTheBoardAloneEveryProbeValidates) {
+TEST_F(Bench, OnTheBoardAloneTheIntegerAndMemoryProbesValidate) {
   if (board().model().stands_for_arch) GTEST_SKIP() << "runs on another board of this kind";
-  const RunResult result = board().run("flameagent bench --quick -o /dev/null");
+  const RunResult result =
+      board().run("flameagent bench --quick --probes dhrystone,coremark,stream,cache -o /dev/null");
   std::puts(result.out.c_str());
   EXPECT_EQ(result.status, 0) << result;
   for (const char* text : {"dmips", "iterations_per_s", "triad", "/MHz", "MHz before"}) {

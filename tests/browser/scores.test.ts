@@ -53,6 +53,30 @@ browserSuite("benchmark report", async (pageTest) => {
     assert.match(await textOf(page, ".warnings"), /the run was too short/);
   });
 
+  await pageTest("opens with a verdict, and folds the details", "two_surveys.html", async (page) => {
+    assert.match(await textOf(page, "main > :first-child"), /Verdict on old.*940 Mbit\/s/s);
+    const kernel = page.locator(".side-by-side tr", { hasText: "Huffman" });
+    assert.equal(await kernel.isVisible(), false);
+    await page.locator(".side-by-side summary").click();
+    assert.match(await kernel.innerText(), /-20\.0% worse/);
+    const colours = ["td.worse", "td.change:not(.worse)"].map((cell) =>
+      styleOf(page.locator(cell).first(), "color"),
+    );
+    assert.equal(new Set(await Promise.all(colours)).size, 2);
+  });
+
+  await pageTest("plots throughput from zero", "two_surveys.html", async (page) => {
+    const chart = page.locator(".rates svg").first();
+    const middleOf = async (locator: Locator) => {
+      const box = await boxOf(locator);
+      return box.y + box.height / 2;
+    };
+    const zero = await middleOf(chart.locator(".grid").first());
+    const full = await middleOf(chart.locator("circle").nth(0));
+    const half = await middleOf(chart.locator("circle").nth(1));
+    assert.ok(Math.abs(zero - half - (half - full)) < 1 && full < half);
+  });
+
   await pageTest("shows logs alone, with sources", "logs_only.html", async (page) => {
     assert.match(await textOf(page, ".board"), /7,020 DMIPS \/ 1,200 MHz = 5\.85/);
     assert.equal(await page.locator(".curve").count(), 0);

@@ -211,6 +211,7 @@ std::vector<BoardScores> boards_of(const std::string& fixture) {
   using namespace samples;
   if (fixture == "one_board") return {probed_board("gateway")};
   if (fixture == "three_boards") return {probed_board("gateway"), logged_board(), emulated_board()};
+  if (fixture == "two_surveys") return {surveyed_board("old"), surveyed_board("new", 0.8)};
   if (fixture == "logs_only") return {logged_board()};
   if (fixture == "odd_boards") return {board_saying(kMarkup), board_saying(kMarkup)};
   return {};

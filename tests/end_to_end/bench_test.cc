@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <list>
 #include <nlohmann/json.hpp>
 
 #include "tests/support/programs.h"
@@ -93,6 +94,102 @@ TEST_F(Scores, ALogsClockIsTheUsersOrItsCpuinfosOrUnknown) {
 TEST_F(Scores, SeveralBoardsAreNamedAsTheyWereTyped) {
   const json found = boards({"bench", "local", "local", "--quick", "--probes", "dhrystone"});
   EXPECT_THAT(found.at(1).at("name").get<std::string>(), testing::StartsWith("local"));
+}
+
+TEST_F(Scores, FailAboveExitsWith3AndNamesTheFigure) {
+  std::string slower = kDhrystoneLog;
+  slower.replace(slower.find("4392500"), 7, "3514000");
+  write_file(user.home() / "old.txt", kDhrystoneLog);
+  write_file(user.home() / "new.txt", slower);
+  const auto compare = [&](const char* first, const char* second, const char* limit) {
+    return user.flamehost({"compare", first, second, "--fail-above", limit});
+  };
+  const RunResult failed = compare("old.txt", "new.txt", "10");
+  EXPECT_EQ(failed.status, 3);
+  EXPECT_THAT(failed.err, HasSubstr("new: Dhrystone on 1 thread: 2,500 DMIPS to 2,000 DMIPS"));
+  EXPECT_EQ(compare("old.txt", "new.txt", "25%").status, 0);
+  EXPECT_EQ(compare("new.txt", "old.txt", "0").status, 0);
+  EXPECT_EQ(compare("old.txt", "new.txt", "much").status, 2);
+}
+
+// Two agents on loopback. Each is a copy, since an agent's own file is its lock.
+class TwoBoards : public Scores {
+ protected:
+  void SetUp() override {
+    for (const std::string host : {"127.0.0.1", "127.0.0.2"}) {
+      const std::string copy = user.home() / ("agent-" + host);
+      std::filesystem::copy_file(flameagent_path(), copy);
+      Process& agent = agents.emplace_back(Arguments{copy, "--listen", host + ":0"}, options);
+      const std::string line = agent.wait_for_line("listening on ");
+      names.push_back(line.substr(line.find(host)));
+    }
+  }
+
+  Arguments bench(const std::string& probes) const {
+    return {flamehost_path(), "bench", names[0], names[1], "--quick",
+            "--probes",       probes,  "-o",     "a.bench"};
+  }
+
+  // Until both have a result, and work for seconds more.
+  void await_first_results(Process& host) const {
+    for (const std::string& name : names) host.wait_for_line(name + ": 2 of ");
+  }
+
+  void expect_both_kept(const std::string& warning_of_first) const {
+    const json kept = boards({"compare", "a.bench"});
+    ASSERT_EQ(kept.size(), 2);
+    for (const size_t index : {0, 1}) {
+      EXPECT_EQ(kept.at(index).at("name"), names[index]);
+      EXPECT_EQ(kept.at(index).at("results").at(0).at("probe"), "dhrystone");
+    }
+    EXPECT_THAT(kept.at(0).at("warnings").dump(), HasSubstr(warning_of_first));
+  }
+
+  RunOptions options = user.options({.environment = {{"FLAME_TOKEN", "a-token-0123456789"}}});
+  std::list<Process> agents;
+  std::vector<std::string> names;
+};
+
+TEST_F(TwoBoards, OneCtrlCStopsBothAndKeepsWhatHasFinished) {
+  Process host(bench("dhrystone,cache"), options);
+  await_first_results(host);
+  host.signal(SIGINT);
+  EXPECT_EQ(host.wait().status, 0);
+  expect_both_kept("was interrupted");
+  EXPECT_THAT(boards({"compare", "a.bench"}).at(1).at("warnings").dump(), HasSubstr("interrupted"));
+}
+
+TEST_F(TwoBoards, AKilledHostLeavesTheResultsOfBoth) {
+  Process host(bench("dhrystone,cache"), options);
+  await_first_results(host);
+  host.signal(SIGKILL);
+  host.wait();
+  expect_both_kept("broke off");
+}
+
+TEST_F(TwoBoards, OneThatIsLostDoesNotStopTheOther) {
+  Process host(bench("dhrystone,cache"), options);
+  await_first_results(host);
+  agents.front().signal(SIGKILL);
+  const RunResult result = host.wait();
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, HasSubstr(names[1] + ": done"));
+  expect_both_kept("broke off");
+}
+
+TEST_F(TwoBoards, TakeTurnsOnTheNetworkAndStillMakeOneRunEach) {
+  const RunResult result = run(bench("dhrystone,network"), options);
+  ASSERT_EQ(result.status, 0) << result;
+  for (const std::string& name : names) {
+    EXPECT_LT(result.err.find(name + ": waiting for its turn"),
+              result.err.find(name + ": network"));
+  }
+  const json kept = boards({"compare", "a.bench"});
+  ASSERT_EQ(kept.size(), 2);
+  for (const json& board : kept) {
+    EXPECT_EQ(board.at("rate_curves").size(), 3);
+    EXPECT_THAT(board.at("warnings").dump(), testing::Not(HasSubstr("the run")));
+  }
 }
 
 TEST_F(Scores, WritingAReportStillWarnsOfInvalidRunsAndDoubtfulCores) {

@@ -82,6 +82,8 @@ TEST(RunScores, ThrottlingAndOtherWorkAreFlagged) {
   EXPECT_THAT(board.warnings,
               Contains(HasSubstr("2000 to 1600 MHz around dhrystone, at up to 85")));
   EXPECT_THAT(board.warnings, Contains(HasSubstr("other work took up to 40%")));
+  EXPECT_THAT(board.doubts, Contains(HasSubstr("the clock fell")));
+  EXPECT_THAT(board.doubts, Contains(HasSubstr("other work")));
 }
 
 TEST(RunScores, AFailedCheckMakesTheResultInvalid) {
@@ -105,6 +107,19 @@ TEST(RunScores, AProbesOwnFlagsArePartOfItsBuild) {
   run.header.set_flags("-O2");
   (*add_result(run, {0}, 10).mutable_parameters())["extra_flags"] = "-fno-inline";
   EXPECT_EQ(scores_of_run(run, std::nullopt).scores[0].flags, "-O2 -fno-inline");
+}
+
+TEST(RunScores, EachLinpackScoreHasItsOrderAndAResultItsOwnThreads) {
+  BenchRun run = big_little();
+  wire::ProbeResult& result = add_result(run, {0, 1}, 10);
+  result.set_probe("linpack");
+  result.set_threads(8);
+  result.mutable_measurements(0)->set_metric("kflops");
+  result.add_measurements()->set_metric("kflops_200");
+  const BoardScores board = scores_of_run(run, std::nullopt);
+  EXPECT_EQ(board.scores[0].parameters, (NamedValues{{"order", "100"}}));
+  EXPECT_EQ(board.scores[1].parameters, (NamedValues{{"order", "200"}}));
+  EXPECT_EQ(board.scores[0].threads, 8);
 }
 
 std::string file_of(const BenchRun& run) {

@@ -72,6 +72,27 @@ inline BoardScores probed_board(const std::string& name, double mhz = 1000, doub
   return board;
 }
 
+// With the probes that need an operating system, and those after nbench and Linpack.
+inline BoardScores surveyed_board(const std::string& name, double speed = 1) {
+  BoardScores board = probed_board(name, 1000, speed);
+  const auto add = [&](const char* probe, const char* metric, double value, const char* unit) {
+    return &board.scores.emplace_back(own_score(probe, metric, value, unit));
+  };
+  add("linpack", "kflops", 200'000 * speed, "KFLOPS")->parameters = {{"order", "100"}};
+  add("linpack", "kflops_200", 150'000 * speed, "KFLOPS")->parameters = {{"order", "200"}};
+  add("nbench", "huffman", 600 * speed, "iterations/s");
+  add("nbench", "integer_index", 7 * speed, "index");
+  add("primes", "events_per_s", 400 * speed, "events/s")->parameters = {{"limit", "10000"}};
+  add("primes", "latency_p50_ms", 2.5 / speed, "ms");
+  add("primes", "latency_max_ms", 9 / speed, "ms");
+  add("fileio", "seq_read_mib_per_s", 80, "MiB/s");
+  add("fileio", "seq_write_mib_per_s", 20, "MiB/s");
+  add("network", "to_host_mbit_per_s", 940, "Mbit/s");
+  board.rate_curves = {{"network", "to_host_mbit_per_s", "Mbit/s", {1, 2, 3}, {1000, 500, 1000}}};
+  board.own_name = name;
+  return board;
+}
+
 inline BoardScores emulated_board() {
   BoardScores board = probed_board("virt", 1000, 5);
   board.description->emulator = "QEMU's device tree";
@@ -102,7 +123,8 @@ inline BoardScores logged_board() {
 inline BoardScores board_saying(const std::string& text) {
   BoardScores board = probed_board(text);
   board.description->model = board.description->emulator = text;
-  board.warnings = {text};
+  board.warnings = board.doubts = {text};
+  board.rate_curves = {{text, text, text, {1}, {1}}};
   board.cluster_clocks[0].cores = board.curves[0].cores = text;
   board.scores.push_back({.probe = text, .metric = text, .invalid_reason = text});
   for (Score& score : board.scores) {

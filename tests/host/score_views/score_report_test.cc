@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "host/score_views/regressions.h"
+#include "proto/error.h"
 #include "tests/host/score_views/sample_boards.h"
 
 namespace flame {
@@ -44,7 +46,7 @@ TEST(ScoreReport, ShowsTheArithmetic) {
 
 TEST(ScoreReport, InATerminalLeadsWithTheUsersOwnResults) {
   const std::string text = report({probed_board("mine")});
-  EXPECT_THAT(text, testing::StartsWith("mine"));
+  EXPECT_THAT(text, testing::StartsWith("Verdict on mine"));
   EXPECT_THAT(text, HasSubstr("https://github.com/EntityFX/anybench\n"));
 }
 
@@ -152,7 +154,7 @@ TEST(ScoreReport, CallsOnlyTheReferenceProgramsResultCoreMark) {
   EXPECT_THAT(report({logged_board()}), HasSubstr("6.948 CoreMark/MHz"));
 }
 
-TEST(ScoreReport, PointsOutDifferentBuildsAndWork) {
+TEST(ScoreReport, PointsOutDifferentBuilds) {
   std::vector boards(2, BoardScores{.name = "a", .clock = CpuClock{1000}});
   for (BoardScores& board : boards) {
     board.scores = {own_score("linpack", "kflops", 5000, "KFLOPS")};
@@ -160,10 +162,8 @@ TEST(ScoreReport, PointsOutDifferentBuildsAndWork) {
   }
   EXPECT_THAT(report(boards), Not(HasSubstr("differ")));
   boards[1].scores[0].flags = "-O3";
-  boards[1].scores[0].parameters = {{"order", "200"}};
   EXPECT_THAT(report(boards), HasSubstr("Compilers or flags differ"));
-  EXPECT_THAT(report(boards), HasSubstr("B: GCC 12.2 -O3"));
-  EXPECT_THAT(report(boards), HasSubstr("different work: order is 100 on a, 200 on a"));
+  EXPECT_THAT(report(boards, kFullTable), HasSubstr("B: GCC 12.2 -O3"));
   for (BoardScores& board : boards) board.clock.reset();
   EXPECT_THAT(report(boards), HasSubstr("Compilers or flags differ for linpack"));
 }
@@ -171,7 +171,7 @@ TEST(ScoreReport, PointsOutDifferentBuildsAndWork) {
 TEST(ScoreReport, PutsBoardsSideBySide) {
   const std::string text = report({probed_board("a"), logged_board()}, kMarkdown);
   EXPECT_THAT(text, ContainsRegex("Dhrystone +\\| one +\\| +2,000 DMIPS \\(2/MHz\\) \\| +"
-                                  "7,020 DMIPS \\(5.85/MHz\\) \\|"));
+                                  "7,020 DMIPS \\(5.85/MHz\\) \\| +\\+251.0% \\? \\|"));
   EXPECT_THAT(text, ContainsRegex("Whetstone +\\| one +\\| +- \\| +invalid \\|"));
 }
 
@@ -216,6 +216,156 @@ TEST(ScoreReport, SaysSoWhenABoardHasNoResults) {
     EXPECT_THAT(report({{.name = "a"}, {.name = "b"}}, format), HasSubstr("No results."));
   }
   EXPECT_EQ(json_of({.name = "a"}).at("results"), json::array());
+}
+
+Score& score_of(BoardScores& board, const std::string& metric) {
+  return *std::ranges::find(board.scores, metric, &Score::metric);
+}
+
+json verdict_on_last(const std::vector<BoardScores>& boards) {
+  return json::parse(report(boards, kJson)).at("boards").back().at("verdict");
+}
+
+TEST(Verdict, SaysWhatWasMeasuredAndNothingElse) {
+  EXPECT_EQ(verdict_on_last({surveyed_board("a")}), json::parse(R"json({
+    "Board": "Example board, 4 x Cortex-A53, 2 GiB of memory. The clock is 1,000 MHz (measured).",
+    "Processor": "Clock for clock, one core's integer work (3.1 per MHz) is above the T-Head C906 (2.2) and below the SiFive U74 (3.4), by published figures. One core gives 2 DMIPS/MHz in integer work. 4 threads do 3.9 times the work of one.",
+    "Memory": "It moves up to 4,100 MB/s and answers in 150 ns.",
+    "Storage": "Whole files are read at 80 MiB/s and written at 20 MiB/s.",
+    "Network": "The link carries 940 Mbit/s to the host."})json"));
+  EXPECT_EQ(verdict_on_last({{.name = "a"}}), (json{{"Board", "The clock is unknown."}}));
+}
+
+TEST(Verdict, SetsBoardsAgainstEachOtherButNotAnEmulator) {
+  EXPECT_THAT(verdict_on_last({probed_board("a"), probed_board("b", 2000, 3)})
+                  .at("Compared")
+                  .get<std::string>(),
+              HasSubstr("3.00 times as fast over 2 shared benchmarks and 1.50 times clock for"));
+  const std::string emulated = verdict_on_last({probed_board("a"), emulated_board()}).dump();
+  EXPECT_THAT(emulated, ContainsRegex("This is an emulator.*quick run"));
+  EXPECT_THAT(emulated, Not(ContainsRegex("as fast|published")));
+  EXPECT_THAT(verdict_on_last({logged_board()}).dump(), HasSubstr("no valid result for whetstone"));
+}
+
+TEST(Survey, CaveatsStandBesideTheirFiguresInEveryFormat) {
+  BoardScores board = surveyed_board("a");
+  score_of(board, "seq_write_mib_per_s").notes = {"/tmp is in RAM, so no storage was measured"};
+  score_of(board, "seq_read_mib_per_s").notes = {
+      "9% of the sequential reads came from the page cache"};
+  for (const ScoreFormat format : {kTable, kMarkdown, kHtml}) {
+    const std::string text = report({board}, format);
+    EXPECT_THAT(text, HasSubstr("20 MiB/s (RAM, not storage)"));
+    EXPECT_THAT(text, HasSubstr("80 MiB/s (from the page cache)"));
+    EXPECT_THAT(text, HasSubstr("index/MHz (approximate)"));
+  }
+  EXPECT_THAT(report({board}, kCsv), HasSubstr(R"("Storage","in RAM","RAM, not storage")"));
+  EXPECT_EQ(result_of(board, "integer_index").at("approximate"), true);
+  EXPECT_EQ(result_of(board, "seq_read_mib_per_s").at("per_mhz"), nullptr);
+  EXPECT_EQ(result_of(board, "to_host_mbit_per_s").at("per_mhz"), nullptr);
+  EXPECT_EQ(json_of(board).at("rate_curves").at(0).at("values"), (json{1000, 500, 1000}));
+}
+
+TEST(Survey, ATerminalFoldsDetailsAndGivesARunsLatenciesOneRow) {
+  EXPECT_THAT(report({surveyed_board("a")}), Not(HasSubstr("Huffman")));
+  EXPECT_THAT(report({surveyed_board("a")}, kFullTable), HasSubstr("Huffman"));
+  EXPECT_THAT(report({surveyed_board("a")}), ContainsRegex("primes +CPU 0 +2.5 ms +9 ms"));
+}
+
+TEST(Survey, OnlyTheSameWorkLinesUp) {
+  const BoardScores log{.name = "log",
+                        .clock = CpuClock{1000},
+                        .scores = {{.probe = "linpack",
+                                    .metric = "kflops",
+                                    .value = 300'000,
+                                    .unit = "KFLOPS",
+                                    .parameters = {{"order", "200"}}},
+                                   {.probe = "primes",
+                                    .metric = "events_per_s",
+                                    .value = 100,
+                                    .unit = "events/s",
+                                    .parameters = {{"limit", "20000"}}}}};
+  const std::vector boards{surveyed_board("a"), log};
+  const json results = json::parse(report(boards, kJson)).at("boards").at(1).at("results");
+  EXPECT_EQ(results.at(0).at("metric"), "kflops");
+  EXPECT_EQ(results.at(0).at("change").at("percent"), 100);
+  EXPECT_EQ(results.at(1).at("change"), nullptr);
+  const std::string text = report(boards, kFullTable);
+  EXPECT_THAT(text, HasSubstr("Linpack, order 200, per MHz"));
+  EXPECT_THAT(text, Not(ContainsRegex("(order 100|Primes), per MHz")));
+  EXPECT_THAT(text, ContainsRegex("Primes \\(limit 20000\\) +one +- +100 events"));
+}
+
+TEST(Changes, AreMarkedOnlyBeyondBothSpreads) {
+  const auto against = [](double speed) {
+    return report({probed_board("a"), probed_board("b", 1000, speed)});
+  };
+  EXPECT_THAT(against(1.02), HasSubstr("+2.0% ~"));
+  EXPECT_THAT(against(1.03), HasSubstr("+3.0% better"));
+  EXPECT_THAT(against(0.5), HasSubstr("-50.0% worse"));
+  EXPECT_THAT(against(0.5), HasSubstr("+100.0% ?"));
+}
+
+class FailAbove : public testing::Test {
+ protected:
+  std::vector<std::string> failures(const RegressionLimit& limit = {5}) {
+    after.input = 1;
+    return find_regressions({surveyed_board("a"), after}, limit).failures;
+  }
+
+  BoardScores after = surveyed_board("b");
+};
+
+TEST_F(FailAbove, NamesWhatIsWorseInEitherDirection) {
+  score_of(after, "dmips").value = 1800;
+  score_of(after, "memory_ns").value = 180;
+  score_of(after, "copy").value *= 2;
+  score_of(after, "l1_ns").value /= 2;
+  EXPECT_THAT(failures(),
+              testing::ElementsAre(
+                  "b: Dhrystone on CPU 0: 2,000 DMIPS to 1,800 DMIPS (-10.0%, spread 2.3%)",
+                  HasSubstr("150 ns to 180 ns (+20.0%, spread unknown")));
+  EXPECT_THAT(failures({25}), testing::IsEmpty());
+}
+
+TEST_F(FailAbove, PassesNoiseAndMaxima) {
+  score_of(after, "dmips").value = 1800;
+  score_of(after, "dmips").spread = 0.2;
+  score_of(after, "latency_max_ms").value *= 10;
+  EXPECT_THAT(failures(), testing::IsEmpty());
+}
+
+TEST_F(FailAbove, FailsWhatBecameInvalidOrVanishedUnlessItWasNotAskedFor) {
+  score_of(after, "dmips").invalid_reason = "a check failed";
+  after.scores.pop_back();
+  EXPECT_THAT(failures(), testing::ElementsAre(HasSubstr("is invalid: a check failed"),
+                                               HasSubstr("Board to host on CPU 0: is missing")));
+  after.probes = {"dhrystone"};
+  EXPECT_EQ(failures().size(), 1);
+}
+
+TEST_F(FailAbove, JudgesALowerClockUnlessToldToGoPerMhz) {
+  after.clock = CpuClock{500};
+  for (Score& score : after.scores) {
+    if (score.probe == "dhrystone") score.value /= 2;
+  }
+  EXPECT_THAT(failures(), testing::Contains(HasSubstr("the clock went from 1,000 to 500 MHz")));
+  EXPECT_THAT(failures({5, true}), testing::IsEmpty());
+}
+
+TEST_F(FailAbove, RefusesWithNothingToCompare) {
+  after.scores.clear();
+  EXPECT_THROW(failures(), Error);
+  EXPECT_THROW(find_regressions({after}, {5}), UsageError);
+}
+
+TEST_F(FailAbove, PairsTheBoardsOfTwoSurveysByName) {
+  std::vector boards{surveyed_board("fast", 4), surveyed_board("slow"), surveyed_board("slow"),
+                     surveyed_board("fast", 4)};
+  boards[2].input = boards[3].input = 1;
+  EXPECT_THAT(find_regressions(boards, {5}).failures, testing::IsEmpty());
+  boards.pop_back();
+  EXPECT_THAT(find_regressions(boards, {5}).failures,
+              testing::ElementsAre("fast: the board is missing from the later results"));
 }
 
 }  // namespace

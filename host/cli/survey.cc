@@ -1,0 +1,220 @@
+#include "host/cli/survey.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+#include <thread>
+
+#include "host/cli/bench_results.h"
+#include "host/cli/console.h"
+#include "host/link/bench_session.h"
+#include "host/link/board_task.h"
+#include "host/scores/metrics.h"
+#include "proto/recording_options.h"
+
+namespace flame {
+namespace {
+
+constexpr const char* kNetworkProbe = "network";
+constexpr const char* kUpdateAdvice =
+    "copy the new agent to the board (`flamehost agent-path ARCH` says where it is)";
+
+struct BoardRun {
+  size_t index = 0;
+  std::string typed;
+  AgentLink link;
+  bool began = false;
+  bool every_probe_ran = true;
+  std::string failure;
+};
+
+bool has_survey(const AgentLink& link) {
+  return std::ranges::count(link.hello().abilities(), kSurveyAbility) != 0;
+}
+
+std::string host_of(const std::string& typed) {
+  std::string host;
+  if (is_ssh_address(typed)) {
+    host = parse_ssh_address(typed).host;
+  } else if (const BoardAddress address = parse_board_address(typed); !address.is_local) {
+    host = address.host;
+  }
+  return host == "localhost" || host == "127.0.0.1" || host == "::1" ? "" : host;
+}
+
+// Neither sign is enough: boards of one image greet alike, and forwarded ports share a host.
+bool may_be_one_board(const BoardRun& a, const BoardRun& b) {
+  return host_of(a.typed) == host_of(b.typed) &&
+         a.link.hello().board().SerializeAsString() == b.link.hello().board().SerializeAsString();
+}
+
+class Survey {
+ public:
+  Survey(const SurveyPlan& plan, KeptOutput& output)
+      : plan_(plan), results_(output, plan.boards.size()), steps_(plan.boards.size()) {}
+
+  SurveyOutcome run(const BoardOptions& options) {
+    log_in(options);
+    const std::vector<std::vector<BoardRun*>> queues = queue_by_board();
+    takes_turns_ = queues.size() > 1;
+    {
+      std::vector<std::jthread> threads;
+      threads.reserve(queues.size());
+      for (const std::vector<BoardRun*>& queue : queues) {
+        threads.emplace_back([this, &queue] {
+          for (BoardRun* board : queue) attempt(*board);
+        });
+      }
+    }
+    for (BoardRun& board : boards_) {
+      // It may have been busy with us, under another of its names.
+      const bool was_busy = board.failure.find("is busy") != std::string::npos && !board.began;
+      if (was_busy && takes_turns_) attempt(board);
+      if (!board.failure.empty()) outcome_.failures.push_back(board.failure);
+      outcome_.every_probe_ran &= board.every_probe_ran;
+    }
+    return outcome_;
+  }
+
+ private:
+  // On this thread and before any progress is shown, since each may ask for a token or a password.
+  void log_in(const BoardOptions& options) {
+    for (size_t index = 0; index < plan_.boards.size(); ++index) {
+      const std::string& typed = plan_.boards[index];
+      try {
+        AgentLink link = options.open(typed);
+        check_age(link);
+        boards_.push_back({index, typed, std::move(link)});
+      } catch (const Error& error) {
+        outcome_.failures.emplace_back(error.what());
+        if (several()) print_warning(fmt::format("going on without {}: {}", typed, error.what()));
+      }
+    }
+  }
+
+  // An older agent would ignore the settings, and measure something else.
+  void check_age(const AgentLink& link) const {
+    if (has_survey(link)) return;
+    if (!plan_.request.settings().empty()) {
+      const std::string& setting = plan_.request.settings(0);
+      throw Error(fmt::format("the agent on {} is too old for --{}; {}", link.board(),
+                              setting.substr(0, setting.find('=')), kUpdateAdvice));
+    }
+    if (plan_.request.probes().empty()) {
+      print_warning(fmt::format("the agent on {} lacks most probes, so its survey is partial; {}",
+                                link.board(), kUpdateAdvice));
+    }
+  }
+
+  std::vector<std::vector<BoardRun*>> queue_by_board() {
+    std::vector<std::vector<BoardRun*>> queues;
+    for (BoardRun& board : boards_) {
+      const auto same = std::ranges::find_if(
+          queues, [&](const auto& queue) { return may_be_one_board(*queue.front(), board); });
+      if (same == queues.end()) {
+        queues.push_back({&board});
+        continue;
+      }
+      print_note(fmt::format("{} may be the same board as {}, so it runs afterwards", board.typed,
+                             same->front()->typed));
+      same->push_back(&board);
+    }
+    return queues;
+  }
+
+  void attempt(BoardRun& board) {
+    if (BoardTask::any_interrupted()) return print_warning(board.typed + " was not run");
+    board.failure.clear();
+    try {
+      survey(board);
+    } catch (const std::exception& error) {
+      board.failure = error.what();
+    }
+    if (several()) show(board, board.failure.empty() ? "done" : "stopped: " + board.failure);
+  }
+
+  // The boards share the host's link, so each measures the network alone, in a request of its own.
+  void survey(BoardRun& board) {
+    wire::StartBench together = plan_.request;
+    std::vector<std::string> probes(together.probes().begin(), together.probes().end());
+    if (probes.empty()) probes.assign(survey_probes().begin(), survey_probes().end());
+    const bool network_apart =
+        takes_turns_ && has_survey(board.link) && std::erase(probes, kNetworkProbe) > 0;
+    if (network_apart) together.mutable_probes()->Assign(probes.begin(), probes.end());
+
+    wire::BenchRecord last;
+    if (!probes.empty()) *last.mutable_end() = request(board, together, network_apart);
+    if (network_apart && !last.end().interrupted()) *last.mutable_end() = network_in_turn(board);
+    if (board.began) results_.add(board.index, last);
+  }
+
+  wire::BenchEnd network_in_turn(BoardRun& board) {
+    show(board, "waiting for its turn on the network");
+    const std::lock_guard turn(network_);
+    if (BoardTask::any_interrupted()) {
+      wire::BenchEnd end;
+      end.set_interrupted(true);
+      return end;
+    }
+    wire::StartBench alone = plan_.request;
+    alone.clear_probes();
+    alone.add_probes(kNetworkProbe);
+    return request(board, alone, false);
+  }
+
+  // A board's requests make one run in the file: the first header, and no end.
+  wire::BenchEnd request(BoardRun& board, const wire::StartBench& start, bool network_follows) {
+    const auto keep = [&](const wire::BenchRecord& record) {
+      if (record.has_header()) {
+        if (!board.began) begin(board, record, network_follows);
+      } else if (!record.has_end()) {
+        results_.add(board.index, record);
+        board.every_probe_ran &= record.result().error().empty();
+      }
+    };
+    const bool follows = board.began;
+    const auto show_progress = [&](const wire::BenchProgress& progress) {
+      const uint32_t step = std::min(progress.steps_done() + 1, progress.steps());
+      show(board, follows ? progress.step()
+                          : fmt::format("{} of {}: {}", step, progress.steps(), progress.step()));
+    };
+    return run_bench(board.link, start, {keep, show_progress});
+  }
+
+  void begin(BoardRun& board, wire::BenchRecord header, bool network_follows) {
+    if (network_follows) header.mutable_header()->add_probes(kNetworkProbe);
+    results_.add(board.index, header);
+    board.began = true;
+    wire::BenchRecord label;
+    *label.mutable_label() = plan_.label;
+    // Boards that run the same image have the same hostname.
+    if (several()) label.mutable_label()->set_name(board.typed);
+    results_.add(board.index, label);
+    print_note(fmt::format("Running {} on {}; Ctrl-C keeps what has finished",
+                           fmt::join(header.header().probes(), ", "), board.link.board()));
+  }
+
+  void show(const BoardRun& board, const std::string& step) {
+    steps_.show(board.index, several() ? board.typed + ": " + step : step);
+  }
+
+  bool several() const { return plan_.boards.size() > 1; }
+
+  const SurveyPlan& plan_;
+  BenchResults results_;
+  StepLines steps_;
+  std::list<BoardRun> boards_;  // A link must not move once it is in use.
+  bool takes_turns_ = false;
+  std::mutex network_;
+  SurveyOutcome outcome_;
+};
+
+}  // namespace
+
+SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options, KeptOutput& output) {
+  return Survey(plan, output).run(options);
+}
+
+}  // namespace flame

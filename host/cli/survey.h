@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/cli/board_options.h"
+#include "host/cli/kept_output.h"
+#include "proto/bench.pb.h"
+
+namespace flame {
+
+struct SurveyPlan {
+  std::vector<std::string> boards;  // As typed.
+  wire::StartBench request;
+  wire::BenchLabel label;
+};
+
+struct SurveyOutcome {
+  std::vector<std::string> failures;  // One for each board that was lost or never began.
+  bool every_probe_ran = true;
+};
+
+// Logs in to one board after another, then runs them all at once into `output`.
+SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options, KeptOutput& output);
+
+}  // namespace flame
