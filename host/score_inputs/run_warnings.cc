@@ -78,6 +78,8 @@ void check_load(const BenchRun& run, Warnings& warnings) {
   std::set<std::string> probes;
   double most = 0;
   for (const wire::ProbeResult& result : run.results) {
+    // The kernel's own threads and interrupts do part of these probes' work.
+    if (result.probe() == "fileio" || result.probe() == "network") continue;
     if (result.other_load() > kBusyShare) probes.insert(result.probe());
     most = std::max(most, result.other_load());
   }

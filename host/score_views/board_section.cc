@@ -87,16 +87,28 @@ ReportTable clock_table(const BoardScores& board) {
   return table;
 }
 
+// With one kind of core, its name need not stand in every row.
+std::string short_place(const Score& score, const BoardScores& board) {
+  std::string place = place_text(score);
+  if (!board.description || board.description->clusters.size() != 1) return place;
+  const std::string start = board.description->clusters[0].core + " (";
+  if (!place.starts_with(start) || place.find(')', start.size()) == std::string::npos) return place;
+  place.erase(0, start.size());
+  place.erase(place.find(')'), 1);
+  return place;
+}
+
 ScoreRow score_row(const Score& score, const BoardScores& board) {
   const Figures figures = figures_of(score, board);
   const Metric metric = metric_of(score);
-  if (!figures.value) return {metric, {metric.title, place_text(score), "invalid", "", "", ""}};
+  if (!figures.value)
+    return {metric, {metric.title, short_place(score, board), "invalid", "", "", ""}};
   const std::string arithmetic = arithmetic_text(score, figures);
   std::string result = arithmetic.empty() ? amount_text(score.value, score)
                                           : arithmetic + " = " + normalized_text(score, figures);
   if (const std::string caveat = caveat_of(score); !caveat.empty()) result += " (" + caveat + ")";
   return {metric,
-          {metric.title, place_text(score), result,
+          {metric.title, short_place(score, board), result,
            score.spread ? fmt::format("{:.1f}%", *score.spread * 100) : "",
            figures.scaling ? fmt::format("{:.2f}x", *figures.scaling) : "",
            score.claimed ? amount_text(*score.claimed, score) : ""}};
@@ -111,10 +123,10 @@ bool add_event_figure(const Score& score, const BoardScores& board, ReportTable&
   const size_t column = 2 + (metric - kMetrics);
   const std::string name = joined({score.probe, caveat_of(score)}, ": ");
   const auto belongs = [&](const std::vector<std::string>& cells) {
-    return cells[0] == name && cells[1] == place_text(score) && cells[column].empty();
+    return cells[0] == name && cells[1] == short_place(score, board) && cells[column].empty();
   };
   if (table.rows.empty() || !belongs(table.rows.back().cells)) {
-    table.rows.push_back({{name, place_text(score), "", "", "", "", ""}});
+    table.rows.push_back({{name, short_place(score, board), "", "", "", "", ""}});
   }
   std::string& cell = table.rows.back().cells[column];
   cell = score.metric == "fairness" ? figure_text(score.value) : amount_text(score.value, score);

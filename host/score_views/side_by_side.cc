@@ -15,10 +15,11 @@ namespace {
 std::string figure_cell(const Score& score, const BoardScores& board) {
   const Figures figures = figures_of(score, board);
   if (!figures.value) return "invalid";
+  const std::string caveat = caveat_of(score);
+  std::string by_clock = caveat.empty() ? normalized_text(score, figures) : "";
+  if (figures.per_mhz) by_clock = per_mhz_text(*figures.per_mhz, score.probe) + "/MHz";
   const std::string detail =
-      joined({figures.per_mhz ? per_mhz_text(*figures.per_mhz, score.probe) + "/MHz"
-                              : normalized_text(score, figures),
-              score.threads > 1 ? fmt::format("{} threads", score.threads) : "", caveat_of(score)});
+      joined({by_clock, score.threads > 1 ? fmt::format("{} threads", score.threads) : "", caveat});
   return amount_text(score.value, score) + (detail.empty() ? "" : " (" + detail + ")");
 }
 

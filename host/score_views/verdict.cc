@@ -41,6 +41,13 @@ std::string phrase(const Score* score, std::string_view words) {
          (caveat.empty() ? "" : " (" + caveat + ")");
 }
 
+// Such scores say too little of the core to set it against others.
+bool is_unfit_to_place(const BoardScores& board) {
+  return is_emulated(board) || std::ranges::any_of(board.doubts, [](const std::string& doubt) {
+           return doubt.starts_with("other work");
+         });
+}
+
 std::string identity(const BoardScores& board) {
   std::string parts;
   if (const auto& about = board.description) {
@@ -72,7 +79,7 @@ std::string caution(const BoardScores& board) {
 // not.
 std::string among_published(const BoardScores& board) {
   const Score* score = find_score(board, "coremark", "iterations_per_s");
-  if (!score || score->threads != 1 || is_emulated(board)) return "";
+  if (!score || score->threads != 1 || is_unfit_to_place(board)) return "";
   const std::optional<double> per_mhz = figures_of(*score, board).per_mhz;
   if (!per_mhz) return "";
   const PublishedScore* below = nullptr;
@@ -94,6 +101,7 @@ std::string among_published(const BoardScores& board) {
 }
 
 std::string scaling(const BoardScores& board) {
+  if (is_unfit_to_place(board)) return "";
   for (const char* probe : {"coremark", "dhrystone", "primes"}) {
     for (const Score& score : board.scores) {
       if (score.probe != probe || !metric_of(score).headline) continue;
@@ -143,12 +151,17 @@ std::string storage(const BoardScores& board) {
 }
 
 std::string network(const BoardScores& board) {
-  const auto rate = [&](const char* metric, const char* words) {
-    return phrase(find_score(board, "network", metric), words);
+  std::string caveat;
+  const auto rate = [&](const char* metric, std::string_view words) {
+    const Score* score = find_score(board, "network", metric);
+    if (!score) return std::string();
+    caveat = caveat_of(*score);
+    return fmt::format(fmt::runtime(words), amount_text(score->value, *score));
   };
-  return sentence("The link", listed({rate("to_host_mbit_per_s", "carries {} to the host"),
-                                      rate("from_host_mbit_per_s", "brings {} from it"),
-                                      rate("rtt_p50_ms", "takes {} for a round trip")}));
+  const std::string rates = listed({rate("to_host_mbit_per_s", "carries {} to the host"),
+                                    rate("from_host_mbit_per_s", "brings {} from it"),
+                                    rate("rtt_p50_ms", "takes {} for a round trip")});
+  return sentence(caveat.empty() ? "The link" : "The link, which runs " + caveat + ",", rates);
 }
 
 // The geometric mean over the core-bound scores that the two share.
@@ -191,7 +204,7 @@ std::string standing(const BoardScores& board, const BoardScores* baseline) {
                listed({count(Judgement::kBetter, "better"), count(Judgement::kWorse, "worse"),
                        count(Judgement::kWithinSpread, "within the runs' spread"),
                        count(Judgement::kSpreadUnknown, "of unknown spread")}));
-  if (is_emulated(board) || is_emulated(*baseline)) return text;
+  if (is_unfit_to_place(board) || is_unfit_to_place(*baseline)) return text;
   return joined({text, sentence("One core is", listed({speed_ratio(board, *baseline, false),
                                                        speed_ratio(board, *baseline, true)}))},
                 " ");

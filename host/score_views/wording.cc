@@ -22,6 +22,9 @@ std::string per_mhz_text(double per_mhz, std::string_view probe) {
 
 std::string amount_text(double amount, const Score& score) {
   if (score.metric.ends_with("_bytes")) return size_text(amount);
+  if (score.unit == "ms" && amount > 0 && amount < 1) {
+    return amount < 1e-3 ? figure_text(amount * 1e6) + " ns" : figure_text(amount * 1e3) + " µs";
+  }
   return joined({figure_text(amount), score.unit}, " ");
 }
 

@@ -108,7 +108,8 @@ constexpr KnownProbe kProbes[] = {
 
 std::string title_of(const KnownMetric& known, const KnownProbe& probe, const Score& score) {
   if (known.probe.empty()) return std::string(probe.title) + ", " + std::string(known.title);
-  if (const std::string_view order = parameter_of(score, "order"); !order.empty()) {
+  if (const std::string_view order = parameter_of(score, "order");
+      score.probe == "linpack" && !order.empty()) {
     return std::string(known.title) + ", order " + std::string(order);
   }
   // The trademark covers only results from EEMBC's own code.

@@ -90,6 +90,7 @@ std::string caveat_of(const Score& score) {
   if (score.probe == "fileio") return storage_caveat(score);
   if (score.probe == "network") return link_caveat(score);
   if (score.metric == "mib_per_s" && has_note(score, "the first cache")) return "cache, not RAM";
+  if (score.probe == "stream" && has_note(score, "may be of a cache")) return "may be a cache";
   return metric_of(score).approximate ? "approximate" : "";
 }
 

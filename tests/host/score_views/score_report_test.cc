@@ -171,7 +171,7 @@ TEST(ScoreReport, PointsOutDifferentBuilds) {
 TEST(ScoreReport, PutsBoardsSideBySide) {
   const std::string text = report({probed_board("a"), logged_board()}, kMarkdown);
   EXPECT_THAT(text, ContainsRegex("Dhrystone +\\| one +\\| +2,000 DMIPS \\(2/MHz\\) \\| +"
-                                  "7,020 DMIPS \\(5.85/MHz\\) \\| +\\+251.0% \\? \\|"));
+                                  "7,020 DMIPS \\(5.85/MHz\\) \\| +.\\+251.0% \\? \\|"));
   EXPECT_THAT(text, ContainsRegex("Whetstone +\\| one +\\| +- \\| +invalid \\|"));
 }
 
