@@ -152,6 +152,19 @@ void write_card(std::ostream& out, const BoardScores& board, size_t index) {
   out << "</dl></article>\n";
 }
 
+void write_rankings(std::ostream& out, const std::vector<BoardScores>& boards) {
+  std::vector<ReportSection> rankings = ranking_sections(boards);
+  std::ranges::stable_sort(rankings, {}, &ReportSection::is_detail);
+  bool folding = false;
+  for (const ReportSection& ranking : rankings) {
+    if (ranking.is_detail && !std::exchange(folding, true)) {
+      out << "<details><summary>More rankings per MHz</summary>\n";
+    }
+    write_section(out, ranking, R"(class="chart ranking")");
+  }
+  if (folding) out << "</details>\n";
+}
+
 void write_rates(std::ostream& out, const std::vector<BoardScores>& boards) {
   std::string rows;
   for (const BoardScores& board : boards) {
@@ -194,9 +207,7 @@ void write_score_html(std::ostream& out, const std::vector<BoardScores>& boards)
   out << "</div>\n";
   write_section(out, warning_section(boards), R"(class="warnings")");
   write_section(out, side_by_side_section(boards), R"(class="side-by-side")");
-  for (const ReportSection& ranking : ranking_sections(boards)) {
-    write_section(out, ranking, R"(class="chart ranking")");
-  }
+  write_rankings(out, boards);
   write_section(out, bandwidth_section(boards), R"(class="chart")");
   write_curves(out, boards);
   write_rates(out, boards);
