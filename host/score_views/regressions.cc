@@ -78,7 +78,8 @@ class Judge {
         per_mhz ? normalized_text(after, to) : amount_text(after.value, after), change.percent,
         change.spread_percent ? fmt::format("spread {:.1f}%", *change.spread_percent)
                               : "spread unknown, so it may be noise");
-    if (from.clock && to.clock && std::abs(to.clock->mhz / from.clock->mhz - 1) > kSameClock) {
+    if (from.per_mhz && to.per_mhz && from.clock && to.clock &&
+        std::abs(to.clock->mhz / from.clock->mhz - 1) > kSameClock) {
       text += fmt::format("; the clock went from {} to {} MHz", figure_text(from.clock->mhz),
                           figure_text(to.clock->mhz));
     }
