@@ -17,7 +17,9 @@ constexpr double kClockDrift = 0.05;
 constexpr const char* kDisclaimer = R"(
 These probes are independent implementations: dhrystone follows version 2.1,
 coremark is not EEMBC's benchmark and gives no CoreMark score, and stream is a
-variant of the STREAM kernels. Nor are the others the programs that they follow.
+variant of the STREAM kernels. whetstone, linpack and nbench follow the programs
+of those names, with approximate nbench indices; primes, threads, mutex, memory
+and fileio follow sysbench 1.0.
 Under an emulator, no figure is a board's.
 )";
 

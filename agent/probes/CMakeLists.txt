@@ -20,6 +20,10 @@ add_subdirectory(numeric)
 add_subdirectory(system)
 add_subdirectory(network)
 
+# These are not timed.
+set_source_files_properties(cache.cc cache_inference.cc dhrystone.cc registry.cc
+  PROPERTIES COMPILE_OPTIONS -Os)
+
 set(dhrystone_flags -fno-inline)
 set_source_files_properties(dhrystone/unit_one.cc dhrystone/unit_two.cc
   PROPERTIES COMPILE_OPTIONS ${dhrystone_flags})

@@ -1,11 +1,10 @@
-#define _FILE_OFFSET_BITS 64
-
 #include "agent/support/scratch_folder.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/major.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
@@ -32,6 +31,14 @@ bool is_in_ram(const std::string& path) {
   const std::string zram_only = "/sys/dev/block/" + std::to_string(major(folder.st_dev)) + ":" +
                                 std::to_string(minor(folder.st_dev)) + "/comp_algorithm";
   return ::access(zram_only.c_str(), F_OK) == 0;
+}
+
+// A read-only root is often made writable by an overlay in RAM. An overlay hides the kind of its
+// upper layer, but gives its size.
+bool may_be_overlay_in_ram(const struct statfs& system) {
+  struct sysinfo board {};
+  return system.f_type == OVERLAYFS_SUPER_MAGIC && ::sysinfo(&board) == 0 &&
+         uint64_t{system.f_blocks} * system.f_frsize <= uint64_t{board.totalram} * board.mem_unit;
 }
 
 uint64_t available_memory_bytes() {
@@ -81,8 +88,8 @@ uint64_t ScratchFolder::spare_bytes() const {
   if (::statfs(path_.c_str(), &system) != 0) {
     throw errno_error("cannot tell how much is free in " + parent_);
   }
-  uint64_t bytes = uint64_t{system.f_bavail} * system.f_bsize;
-  if (is_ram()) {
+  uint64_t bytes = uint64_t{system.f_bavail} * system.f_frsize;
+  if (is_ram() || may_be_overlay_in_ram(system)) {
     // ramfs, and tmpfs with no limit, give no size at all.
     const uint64_t memory = available_memory_bytes() / 2;
     bytes = system.f_blocks == 0 ? memory : std::min(bytes, memory);

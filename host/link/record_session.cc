@@ -12,12 +12,6 @@ namespace {
 constexpr std::chrono::seconds kSilence{15};
 
 // An older agent would ignore the field that asks, and record something else.
-void require_ability(const AgentLink& link, const char* ability, const std::string& what) {
-  if (std::ranges::count(link.hello().abilities(), ability) != 0) return;
-  throw Error("the agent on " + link.board() + " is too old for " + what +
-              "; copy the new agent to the board (`flamehost agent-path ARCH` says where it is)");
-}
-
 class RecordSession {
  public:
   RecordSession(AgentLink& link, const wire::Request& start, const RecordingObserver& observer)

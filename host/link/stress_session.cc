@@ -1,7 +1,5 @@
 #include "host/link/stress_session.h"
 
-#include <algorithm>
-
 #include "host/link/board_task.h"
 #include "proto/recording_options.h"
 
@@ -14,10 +12,7 @@ constexpr std::chrono::seconds kSilence{45};
 }  // namespace
 
 void watch_stress(AgentLink& link, const wire::StartStress& start, const StressObserver& observer) {
-  if (std::ranges::count(link.hello().abilities(), kSurveyAbility) == 0) {
-    throw Error("the agent on " + link.board() + " is too old for stress; copy the new agent to " +
-                "the board (`flamehost agent-path ARCH` says where it is)");
-  }
+  require_ability(link, kSurveyAbility, "stress");
   wire::Request request;
   *request.mutable_start_stress() = start;
   for (BoardTask task(link, request);;) {

@@ -1,4 +1,5 @@
 #include <future>
+#include <system_error>
 
 #include "agent/probes/families.h"
 #include "agent/probes/network/figures.h"
@@ -107,6 +108,10 @@ void run_network(ProbeRun& run) {
     check();
     const std::string problem = std::string("loopback was not measured: ") + error.what() +
                                 "; if it is down, run `ip link set lo up` on the board";
+    if (result.measurements().empty()) throw Error(problem);
+    result.add_notes(problem);
+  } catch (const std::system_error&) {
+    const char* problem = "loopback was not measured: the board refused the agent another thread";
     if (result.measurements().empty()) throw Error(problem);
     result.add_notes(problem);
   }

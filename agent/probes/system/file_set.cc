@@ -1,5 +1,3 @@
-#define _FILE_OFFSET_BITS 64
-
 #include "agent/probes/system/file_set.h"
 
 #include <fcntl.h>

@@ -62,11 +62,13 @@ class Blocks {
       for (const Thread& thread : threads_) wrong += thread.wrong_sums;
       return check_count(run_, "wrong_sums", wrong, 0);
     }
-    // Writes at random may have missed a word.
+    // Writes at random may have missed a word, but not all.
+    bool any_written = false;
     for_each_word([&](volatile Word& word, size_t at) {
+      any_written |= word == kWritten;
       wrong += word != kWritten && (in_order_ || word != at + 1);
     });
-    check_count(run_, "wrong_words", wrong, 0);
+    check_count(run_, "wrong_words", any_written ? wrong : count_ * words_, 0);
   }
 
  private:

@@ -11,6 +11,7 @@
 #include "host/link/bench_session.h"
 #include "host/link/child_process.h"
 #include "tests/agent/fake_host.h"
+#include "tests/support/files.h"
 #include "tests/support/programs.h"
 
 namespace flame::test {
@@ -320,6 +321,23 @@ TEST_F(NetworkOverTcp, GoesOnWhenAnOlderHostIgnoresTheOffer) {
   const wire::NetworkOffer offer = start(host, quick_network());
   expect_only_loopback(await_result(host), "update it");
   EXPECT_EQ(hear(call(board.port, greeting_for(offer.ticket()))), "");
+}
+
+TEST(LostHost, EndsFileioAndLeavesNothing) {
+  const TempDir folder;
+  wire::Request request;
+  wire::StartBench& start = *request.mutable_start_bench();
+  start.set_quick(true);
+  start.add_probes("fileio");
+  for (const char* setting : {"file-test-mode=rndrd", "file-total-size=1M", "time=1h"}) {
+    start.add_settings(setting);
+  }
+  start.add_settings("dir=" + (folder / ""));
+  FakeHost host;
+  host.send(request);
+  host.read_until([&] { return !std::filesystem::is_empty(folder.path()); });
+  EXPECT_EQ(host.hang_up(), 0);
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }
 
 TEST(NetworkProbe, WithoutAHostMeasuresLoopbackAndSaysSo) {

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -220,6 +222,56 @@ TEST_F(Fileio, LeavesNothingAfterAWriteFails) {
   const Bench bench(named("fileio"), with({}));
   ::setrlimit(RLIMIT_FSIZE, &usual);
   EXPECT_THAT(bench.result.error(), HasSubstr("cannot write in"));
+}
+
+// The mount belongs to one thread and those that it starts, and goes with them.
+bool on_private_tmpfs(const std::string& path, const char* options,
+                      const std::function<void()>& work) {
+  bool mounted = false;
+  std::thread([&] {
+    mounted = ::unshare(CLONE_NEWNS) == 0 &&
+              ::mount("none", "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+              ::mount("tmpfs", path.c_str(), "tmpfs", 0, options) == 0;
+    if (mounted) work();
+  }).join();
+  return mounted;
+}
+
+TEST_F(Fileio, ShrinksToFitASmallDiskAndSaysWhenItIsFullOrReadOnly) {
+  const bool ran = on_private_tmpfs(folder.path(), "size=6M", [&] {
+    const Settings settings{"dir=" + (folder / ""), "time=20ms"};
+    const Bench fitted(named("fileio"), settings);
+    fitted.expect_valid();
+    EXPECT_EQ(fitted.result.parameters().at("total_size"), "2MiB");
+    {
+      ScratchFolder scratch(folder.path());
+      FileSet files(scratch, {.files = 1, .blocks_per_file = 7, .block_bytes = 1 << 20});
+      for (uint64_t block = 0; block < 6; ++block) files.write(0, block, 1);
+      EXPECT_THAT([&] { files.write(0, 6, 1); },
+                  testing::ThrowsMessage<Error>(HasSubstr("No space left")));
+      EXPECT_THAT(Bench(named("fileio"), settings).result.error(), HasSubstr("free space"));
+    }
+    EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+    ASSERT_EQ(::mount("none", (folder / "").c_str(), nullptr, MS_REMOUNT | MS_RDONLY, nullptr), 0);
+    EXPECT_THAT(Bench(named("fileio"), settings).result.error(), HasSubstr("Read-only"));
+  });
+  if (!ran) GTEST_SKIP() << "mounting is not allowed";
+}
+
+TEST_F(Fileio, LeavesHalfTheMemoryAloneUnderAnOverlayInRam) {
+  bool overlaid = false;
+  on_private_tmpfs(folder.path(), "size=95%", [&] {
+    for (const char* name : {"lower", "upper", "work", "root"}) {
+      std::filesystem::create_directory(folder / name);
+    }
+    const std::string layers = "lowerdir=" + (folder / "lower") +
+                               ",upperdir=" + (folder / "upper") + ",workdir=" + (folder / "work");
+    overlaid = ::mount("overlay", (folder / "root").c_str(), "overlay", 0, layers.c_str()) == 0;
+    if (!overlaid) return;
+    const double memory_bytes = 1.0 * ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+    EXPECT_LT(ScratchFolder(folder / "root").spare_bytes(), memory_bytes / 2);
+  });
+  if (!overlaid) GTEST_SKIP() << "an overlay cannot be mounted";
 }
 
 TEST_F(Fileio, NoticesAChangedByteAMisplacedBlockAndALostWrite) {
