@@ -26,7 +26,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array<std::string_view, 4> kLoads{"cpu", "memory", "io", "processes"};
-constexpr int kLimitPassedStatus = 3;
 
 int32_t parse_millicelsius(std::string_view text) {
   double celsius = 0;
@@ -100,7 +99,7 @@ class StressCommand : public Command {
     if (is_csv()) save(output_, "Readings", write_stress_csv);
     if (run_->ending == Ending::kFinished || run_->ending == Ending::kInterrupted) return 0;
     print_error(run_->ending_text);
-    return run_->ending == Ending::kTooHot ? kLimitPassedStatus : 1;
+    return 1;
   }
 
  private:

@@ -100,6 +100,24 @@ TEST_F(StressCommand, WhenTheAgentIsKilledItsChildrenGoAndThePageSaysItBrokeOff)
   EXPECT_TRUE(soon([&] { return processes().empty(); }));
 }
 
+TEST_F(StressCommand, TheTemperatureLimitIsAFailureThatTheJsonNames) {
+  if (run({"unshare", "-rm", "true"}).status != 0) GTEST_SKIP() << "no mount namespaces here";
+  const TempDir classes;
+  const std::string zone = classes / "thermal/thermal_zone0";
+  write_file(zone + "/type", "soc\n");
+  write_file(zone + "/temp", "40000\n");
+  Arguments arguments = command("1m");
+  arguments.insert(arguments.begin(),
+                   {"unshare", "-rm", "sh", "-ec", R"(mount --bind "$0" /sys/class; exec "$@")",
+                    classes.path()});
+  Process host(arguments, user_.options());
+  host.wait_for_line("rounds/s");
+  write_file(zone + "/temp", "99000\n");
+  const RunResult result = host.wait();
+  EXPECT_EQ(result.status, 1) << result;
+  EXPECT_EQ(nlohmann::json::parse(result.out).at("ending"), "too_hot");
+}
+
 TEST_F(StressCommand, RefusesBadRequestsAndWritesNothing) {
   const std::vector<std::tuple<Arguments, int, std::string>> cases{
       {{"--loads", "gpu"}, 2, "cpu, memory, io, processes"},
