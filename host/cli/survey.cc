@@ -34,6 +34,19 @@ bool has_survey(const AgentLink& link) {
   return std::ranges::count(link.hello().abilities(), kSurveyAbility) != 0;
 }
 
+// Many boards are read-only or full by design, which fails a run only if it asked for storage.
+bool is_excused(const wire::ProbeResult& result, const wire::StartBench& request) {
+  const auto is_about_files = [](const std::string& setting) {
+    return setting.starts_with("dir=") || setting.starts_with("file-");
+  };
+  const auto says = [&](const char* words) {
+    return result.error().find(words) != std::string::npos;
+  };
+  return result.probe() == "fileio" && request.probes().empty() &&
+         std::ranges::none_of(request.settings(), is_about_files) &&
+         (says("and /tmp can be written") || says("has free space to spare for"));
+}
+
 std::string host_of(const std::string& typed) {
   std::string host;
   if (is_ssh_address(typed)) {
@@ -171,7 +184,8 @@ class Survey {
         if (!board.began) begin(board, record, network_follows);
       } else if (!record.has_end()) {
         results_.add(board.index, record);
-        board.every_probe_ran &= record.result().error().empty();
+        board.every_probe_ran &=
+            record.result().error().empty() || is_excused(record.result(), plan_.request);
       }
     };
     const bool follows = board.began;

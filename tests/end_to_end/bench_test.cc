@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <list>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "tests/support/programs.h"
@@ -110,6 +111,59 @@ TEST_F(Scores, FailAboveExitsWith3AndNamesTheFigure) {
   EXPECT_EQ(compare("old.txt", "new.txt", "25%").status, 0);
   EXPECT_EQ(compare("new.txt", "old.txt", "0").status, 0);
   EXPECT_EQ(compare("old.txt", "new.txt", "much").status, 2);
+}
+
+TEST_F(Scores, WhatTheAgentNotesBecomesAMarkOnTheFigure) {
+  const json found = boards({"bench", "local", "--quick", "--probes", "memory,fileio,network",
+                             "--memory-block-size", "1K", "--dir", "/dev/shm"});
+  std::map<std::string, std::string> marks;
+  for (const json& result : found.at(0).at("results")) {
+    marks[result.at("metric")] = result.at("caveat").dump();
+  }
+  EXPECT_THAT(marks["mib_per_s"], HasSubstr("cache, not RAM"));
+  EXPECT_THAT(marks["seq_read_mib_per_s"], HasSubstr("RAM, not storage"));
+  EXPECT_THAT(marks["to_host_mbit_per_s"], HasSubstr("within one machine"));
+}
+
+// The host looks for these in notes that only some boards give rise to.
+TEST_F(Scores, TheAgentKeepsTheWordsThatTheHostLooksFor) {
+  const std::string agent = read_file(flameagent_path());
+  for (const char* words :
+       {"the random reads", "the sequential reads", " came from the page cache", " may have come",
+        "writing was slow", "has free space to spare for", "the link passes through",
+        "may be of a cache", "the link was not measured", "link broke off"}) {
+    EXPECT_NE(agent.find(words), std::string::npos) << words;
+  }
+}
+
+// Several boards are sent the host's list, so a probe that it lacked would be left out in silence.
+TEST_F(Scores, TheHostKnowsEveryProbeOfTheAgent) {
+  const auto between = [](const std::string& text, const std::string& start, const char* ends) {
+    const size_t from = text.find(start) + start.size();
+    return text.substr(from, text.find_first_of(ends, from) - from);
+  };
+  const std::string refusal = user.flamehost({"bench", "local", "--probes", "none"}).err;
+  const std::string help = user.flamehost({"bench", "--help"}).out;
+  std::string of_agent = between(refusal, "agent has dhrystone", "\n");
+  std::string of_host = between(help, "dhrystone, coremark", "(");
+  for (std::string* list : {&of_agent, &of_host}) std::erase_if(*list, ::isspace);
+  EXPECT_EQ(of_agent, ",coremark" + of_host);
+}
+
+TEST_F(Scores, NowhereToWriteFailsOnlyARunThatAskedForStorage) {
+  if (run({"unshare", "-rm", "true"}).status != 0) GTEST_SKIP() << "no mount namespaces here";
+  const auto read_only = [&](const std::string& flag, const std::string& value) {
+    constexpr const char* kScript = R"(mount --bind "$HOME" "$HOME"
+        for d in /tmp /var/tmp; do mount --rbind $d $d; mount -o remount,bind,ro $d; done
+        cd /tmp; exec "$@" -o "$HOME/a.bench")";
+    return run({"unshare", "-rm", "sh", "-ec", kScript, "sh", flamehost_path(), "bench", "local",
+                "--quick", flag, value},
+               user.options());
+  };
+  const RunResult survey = read_only("--threads", "1");
+  EXPECT_EQ(survey.status, 0) << survey;
+  EXPECT_THAT(survey.out + survey.err, HasSubstr("fileio could not run"));
+  EXPECT_EQ(read_only("--probes", "fileio").status, 1);
 }
 
 // Two agents on loopback. Each is a copy, since an agent's own file is its lock.
