@@ -34,8 +34,10 @@ std::string invalid_reason(const wire::ProbeResult& result, const wire::Measurem
 }
 
 std::optional<double> known_spread(const wire::Measurement& measurement) {
-  const auto is_figure = [](double repeat) { return std::isnormal(repeat); };
-  if (measurement.repeats_size() < 2 || !std::ranges::all_of(measurement.repeats(), is_figure)) {
+  // Storage and links stall, and a slice with no work done is part of their spread.
+  const auto is_figure = [](double repeat) { return repeat == 0 || std::isnormal(repeat); };
+  if (measurement.repeats_size() < 2 || !std::ranges::all_of(measurement.repeats(), is_figure) ||
+      quantile(measurement, 0.5) == 0) {
     return std::nullopt;
   }
   return spread_of(measurement);

@@ -10,6 +10,7 @@
 #include "host/score_views/sections.h"
 #include "host/score_views/wording.h"
 #include "host/score_views/writers.h"
+#include "host/scores/work.h"
 #include "host/viewer/assets.h"
 #include "host/views/labels.h"
 
@@ -144,6 +145,7 @@ void write_card(std::ostream& out, const BoardScores& board, size_t index) {
   out << "</h2>" << element("p", joined({cores, clock}, ", ")) << "<dl>\n";
   std::vector<std::string> shown;
   for (const Score& score : board.scores) {
+    if (is_superseded(score, board)) continue;
     const Metric metric = metric_of(score);
     const size_t count = shown.size();
     if (metric.headline && add_once(shown, metric.title) == count)

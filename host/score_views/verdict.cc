@@ -7,6 +7,7 @@
 #include "host/score_views/wording.h"
 #include "host/scores/changes.h"
 #include "host/scores/published.h"
+#include "host/scores/work.h"
 
 namespace flame {
 namespace {
@@ -33,12 +34,16 @@ const Score* find_score(const BoardScores& board, std::string_view probe, std::s
   return found == board.scores.end() ? nullptr : &*found;
 }
 
+std::string bracketed_caveat(const Score& score) {
+  const std::string caveat = caveat_of(score);
+  return caveat.empty() ? "" : " (" + caveat + ")";
+}
+
 // `words` has {} for the figure, which its caveat follows.
 std::string phrase(const Score* score, std::string_view words) {
   if (!score) return "";
-  const std::string caveat = caveat_of(*score);
   return fmt::format(fmt::runtime(words), amount_text(score->value, *score)) +
-         (caveat.empty() ? "" : " (" + caveat + ")");
+         bracketed_caveat(*score);
 }
 
 // Such scores say too little of the core to set it against others.
@@ -62,7 +67,9 @@ std::string identity(const BoardScores& board) {
 std::string caution(const BoardScores& board) {
   std::vector<std::string> failed;
   for (const Score& score : board.scores) {
-    if (!figures_of(score, board).value) add_once(failed, score.probe);
+    if (!figures_of(score, board).value && !is_superseded(score, board)) {
+      add_once(failed, score.probe);
+    }
   }
   std::vector<std::string> doubts = board.doubts;
   if (!failed.empty()) doubts.push_back("there is no valid result for " + listed(failed));
@@ -75,17 +82,23 @@ std::string caution(const BoardScores& board) {
                 " ");
 }
 
-// Only figures built at -O2, as our probe is. Those for Dhrystone allow inlining, and ours does
-// not.
+bool is_built_at_o2(std::string_view build) {
+  const size_t level = build.rfind("-O");  // The last one counts.
+  return level != std::string_view::npos && build.substr(level).starts_with("-O2");
+}
+
+// Only figures built at -O2, as our probe is: tuned flags can add 70%, and so outrank better cores.
+// Those for Dhrystone allow inlining, and ours does not.
 std::string among_published(const BoardScores& board) {
   const Score* score = find_score(board, "coremark", "iterations_per_s");
   if (!score || score->threads != 1 || is_unfit_to_place(board)) return "";
+  if (!is_built_at_o2(score->flags)) return "";
   const std::optional<double> per_mhz = figures_of(*score, board).per_mhz;
   if (!per_mhz) return "";
   const PublishedScore* below = nullptr;
   const PublishedScore* above = nullptr;
   for (const PublishedScore& known : published_scores()) {
-    if (known.probe != "coremark" || known.build.find("-O2") == std::string_view::npos) continue;
+    if (known.probe != "coremark" || !is_built_at_o2(known.build)) continue;
     const PublishedScore*& side = known.per_mhz() <= *per_mhz ? below : above;
     if (!side || std::abs(known.per_mhz() - *per_mhz) < std::abs(side->per_mhz() - *per_mhz)) {
       side = &known;
@@ -119,9 +132,9 @@ std::string processor(const BoardScores& board) {
     const Score* score = find_score(board, probe, metric);
     if (!score || score->threads != 1) continue;
     const std::string per_mhz = normalized_text(*score, figures_of(*score, board));
-    rates.push_back(fmt::format("{} in {} work",
-                                per_mhz.empty() ? amount_text(score->value, *score) : per_mhz,
-                                score->probe == "dhrystone" ? "integer" : "floating-point"));
+    rates.push_back(fmt::format(
+        "{} in {} work{}", per_mhz.empty() ? amount_text(score->value, *score) : per_mhz,
+        score->probe == "dhrystone" ? "integer" : "floating-point", bracketed_caveat(*score)));
   }
   return joined({among_published(board), sentence("One core gives", listed(rates)), scaling(board)},
                 " ");
@@ -177,6 +190,8 @@ std::string speed_ratio(const BoardScores& board, const BoardScores& baseline, b
     }
     const std::optional<ScoreChange> change = change_of(score, board, &baseline, per_mhz);
     if (!change || score.value <= 0) continue;
+    // Such as our nbench indices or whetstone against a log's, which are not quite the same work.
+    if (caveat_of(*counterpart(score, board, baseline)) != caveat_of(score)) continue;
     logarithms += std::log1p(change->percent / 100);
     ++count;
   }
@@ -204,6 +219,10 @@ std::string standing(const BoardScores& board, const BoardScores* baseline) {
                listed({count(Judgement::kBetter, "better"), count(Judgement::kWorse, "worse"),
                        count(Judgement::kWithinSpread, "within the runs' spread"),
                        count(Judgement::kSpreadUnknown, "of unknown spread")}));
+  if (std::ranges::count(judged, Judgement::kSpreadUnknown) == std::ssize(judged)) {
+    text = fmt::format("It has {} figure{} in common with {}.", judged.size(),
+                       judged.size() == 1 ? "" : "s", board_label(*baseline));
+  }
   if (is_unfit_to_place(board) || is_unfit_to_place(*baseline)) return text;
   return joined({text, sentence("One core is", listed({speed_ratio(board, *baseline, false),
                                                        speed_ratio(board, *baseline, true)}))},

@@ -4,13 +4,14 @@
 #include <cmath>
 
 #include "host/scores/metrics.h"
+#include "host/scores/work.h"
 
 namespace flame {
 namespace {
 
 bool measure_the_same(const Score& a, const Score& b) {
   return a.probe == b.probe && a.threads == b.threads && a.unit == b.unit &&
-         metric_key(a) == metric_key(b) && work_of(a) == work_of(b);
+         metric_key(a) == metric_key(b) && did_the_same_work(a, b);
 }
 
 }  // namespace

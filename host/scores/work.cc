@@ -1,3 +1,5 @@
+#include "host/scores/work.h"
+
 #include <algorithm>
 
 #include "host/scores/metrics.h"
@@ -32,7 +34,8 @@ std::string usual_spelling(std::string_view name, std::string_view value) {
   return std::string(value.substr(0, unit + 1)) + "iB";
 }
 
-// What a probe found out about its surroundings travels only in its notes.
+// What a probe found out about its surroundings travels only in its notes. Stored results hold
+// these words, so the agent must keep them.
 bool has_note(const Score& score, std::string_view words) {
   return std::ranges::any_of(
       score.notes, [&](const std::string& note) { return note.find(words) != std::string::npos; });
@@ -61,6 +64,18 @@ std::string link_caveat(const Score& score) {
   return has_note(score, "the link passes through") ? "through a relay" : "";
 }
 
+std::string settings_text(const Score& score, bool with_file_sizes) {
+  std::string work = is_in_ram(score) ? "in RAM" : "";
+  for (const WorkSetting& setting : kWorkSettings) {
+    if (setting.probe != score.probe) continue;
+    if (!with_file_sizes && (setting.name == "total_size" || setting.name == "files")) continue;
+    const std::string value = usual_spelling(setting.name, parameter_of(score, setting.name));
+    if (value.empty() || value == setting.usual) continue;
+    work += (work.empty() ? "" : ", ") + std::string(setting.name) + " " + value;
+  }
+  return work;
+}
+
 }  // namespace
 
 std::string_view parameter_of(const Score& score, std::string_view name) {
@@ -76,14 +91,22 @@ std::string_view metric_key(const Score& score) {
 }
 
 std::string work_of(const Score& score) {
-  std::string work = is_in_ram(score) ? "in RAM" : "";
-  for (const WorkSetting& setting : kWorkSettings) {
-    if (setting.probe != score.probe) continue;
-    const std::string value = usual_spelling(setting.name, parameter_of(score, setting.name));
-    if (value.empty() || value == setting.usual) continue;
-    work += (work.empty() ? "" : ", ") + std::string(setting.name) + " " + value;
-  }
-  return work;
+  return settings_text(score, true);
+}
+
+// Slow storage gets as many files as time allows, which is another number in every run.
+bool did_the_same_work(const Score& a, const Score& b) {
+  const auto is_cut_short = [](const Score& score) { return has_note(score, "writing was slow"); };
+  const bool with_file_sizes =
+      !a.own_probe || !b.own_probe || !(is_cut_short(a) || is_cut_short(b));
+  return settings_text(a, with_file_sizes) == settings_text(b, with_file_sizes);
+}
+
+bool is_superseded(const Score& score, const BoardScores& board) {
+  if (score.own_probe || score.valid()) return false;
+  return std::ranges::any_of(board.scores, [&](const Score& other) {
+    return other.valid() && other.probe == score.probe && other.metric == score.metric;
+  });
 }
 
 std::string caveat_of(const Score& score) {
@@ -91,6 +114,7 @@ std::string caveat_of(const Score& score) {
   if (score.probe == "network") return link_caveat(score);
   if (score.metric == "mib_per_s" && has_note(score, "the first cache")) return "cache, not RAM";
   if (score.probe == "stream" && has_note(score, "may be of a cache")) return "may be a cache";
+  if (score.probe == "whetstone" && !score.own_probe) return "may have lost modules";
   return metric_of(score).approximate ? "approximate" : "";
 }
 

@@ -102,6 +102,15 @@ TEST(RunScores, OneDisturbedRepeatDoesNotSetTheSpread) {
   EXPECT_DOUBLE_EQ(scores_of_run(run, std::nullopt).scores[0].spread.value(), 0.02);
 }
 
+TEST(RunScores, AStallIsPartOfTheSpread) {
+  BenchRun run = big_little();
+  wire::Measurement& measurement = *add_result(run, {0}, 100).mutable_measurements(0);
+  for (const double repeat : {0, 50, 100, 120, 130}) measurement.add_repeats(repeat);
+  EXPECT_EQ(scores_of_run(run, std::nullopt).scores[0].spread, 0.7);
+  for (int stalls = 0; stalls < 4; ++stalls) measurement.add_repeats(0);
+  EXPECT_EQ(scores_of_run(run, std::nullopt).scores[0].spread, std::nullopt);
+}
+
 TEST(RunScores, AProbesOwnFlagsArePartOfItsBuild) {
   BenchRun run = big_little();
   run.header.set_flags("-O2");

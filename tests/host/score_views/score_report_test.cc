@@ -247,6 +247,29 @@ TEST(Verdict, SetsBoardsAgainstEachOtherButNotAnEmulator) {
   EXPECT_THAT(verdict_on_last({logged_board()}).dump(), HasSubstr("no valid result for whetstone"));
 }
 
+TEST(Verdict, DoesNotPlaceATunedBuildAmongPlainOnes) {
+  BoardScores board = logged_board();
+  EXPECT_THAT(verdict_on_last({board}).dump(), Not(HasSubstr("published")));
+  score_of(board, "iterations_per_s").flags = "-O2 -lrt";
+  EXPECT_THAT(verdict_on_last({board}).dump(), HasSubstr("published"));
+}
+
+TEST(Verdict, MakesNoRatioOfAnApproximateIndexAndATrueOne) {
+  BoardScores log = logged_board();
+  log.scores.push_back({"nbench", "integer_index", 70, "index"});
+  EXPECT_THAT(verdict_on_last({surveyed_board("a"), log}).dump(), HasSubstr("over 2 shared"));
+}
+
+TEST(Verdict, MarksALogsWhetstoneAndPrefersAGoodLogToABadOne) {
+  BoardScores log = logged_board();
+  log.scores.push_back({"whetstone", "mwips", 4800, "MWIPS"});
+  const std::string verdict = verdict_on_last({probed_board("a"), log}).dump();
+  EXPECT_THAT(verdict, HasSubstr("4 MWIPS/MHz in floating-point work (may have lost modules)"));
+  EXPECT_THAT(verdict, HasSubstr("figures in common with a."));
+  EXPECT_THAT(verdict, Not(HasSubstr("no valid result")));
+  EXPECT_THAT(report({log}, kHtml), Not(HasSubstr("<b>invalid</b>")));
+}
+
 TEST(Survey, CaveatsStandBesideTheirFiguresInEveryFormat) {
   BoardScores board = surveyed_board("a");
   score_of(board, "seq_write_mib_per_s").notes = {"/tmp is in RAM, so no storage was measured"};
@@ -350,6 +373,16 @@ TEST_F(FailAbove, JudgesALowerClockUnlessToldToGoPerMhz) {
   }
   EXPECT_THAT(failures(), testing::Contains(HasSubstr("the clock went from 1,000 to 500 MHz")));
   EXPECT_THAT(failures({5, true}), testing::IsEmpty());
+}
+
+TEST_F(FailAbove, JudgesSlowStorageThatHadTimeForFewerFiles) {
+  Score& score = score_of(after, "seq_write_mib_per_s");
+  score.parameters = {{"files", "97"}, {"total_size", "48.5MiB"}};
+  EXPECT_THAT(failures(), testing::ElementsAre(HasSubstr("is missing")));
+  score.notes = {"writing was slow, so only 97 files were made"};
+  EXPECT_THAT(failures(), testing::IsEmpty());
+  score.value = 4;
+  EXPECT_THAT(failures(), testing::ElementsAre(HasSubstr("20 MiB/s to 4 MiB/s")));
 }
 
 TEST_F(FailAbove, RefusesWithNothingToCompare) {
