@@ -49,7 +49,7 @@ class alignas(128) CheckedBlock {
     }
   }
 
-  void finish_round_and_check(ProbeRun& run) {
+  [[gnu::cold]] void finish_round_and_check(ProbeRun& run) {
     if (iterations_ != 0 || !final_crc_) iterate(known_.round_iterations - iterations_);
     const auto check = [&](const char* name, std::optional<uint16_t> value, uint16_t expected) {
       run.check(known_.prefix + std::string(name), value ? hex(*value) : "none", hex(expected));
@@ -81,7 +81,7 @@ class alignas(128) CheckedBlock {
 
 }  // namespace
 
-void run_coremark(ProbeRun& run) {
+[[gnu::cold]] void run_coremark(ProbeRun& run) {
   std::deque<CheckedBlock> blocks;
   while (blocks.size() < run.cpus().size()) blocks.emplace_back(kPerformance);
   run.measure_rate({"iterations_per_s", "iterations/s", 1, 10},

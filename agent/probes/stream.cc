@@ -156,7 +156,8 @@ Rates time_rounds(Arrays& arrays, size_t most_rounds, uint64_t deadline_ns) {
   return rates;
 }
 
-void report_best(wire::ProbeResult& result, const char* metric, const std::vector<double>& rates) {
+[[gnu::cold]] void report_best(wire::ProbeResult& result, const char* metric,
+                               const std::vector<double>& rates) {
   const double best = std::ranges::max(rates);
   wire::Measurement& measurement = *result.add_measurements();
   measurement.set_metric(metric);
@@ -167,7 +168,7 @@ void report_best(wire::ProbeResult& result, const char* metric, const std::vecto
   measurement.set_unsteady(std::ranges::count_if(rates, near_best) < 2);
 }
 
-void validate(ProbeRun& run, Arrays& arrays, int rounds) {
+[[gnu::cold]] void validate(ProbeRun& run, Arrays& arrays, int rounds) {
   const Triple expected = expected_after(rounds);
   const std::string within = "mean error within 1e-13";
   for (size_t array = 0; array < 3; ++array) {
@@ -181,7 +182,7 @@ void validate(ProbeRun& run, Arrays& arrays, int rounds) {
 
 }  // namespace
 
-void run_stream(ProbeRun& run) {
+[[gnu::cold]] void run_stream(ProbeRun& run) {
   const uint64_t budget_ns = (run.quick() ? 3 : 10) * kNsPerSecond;
   const uint64_t deadline_ns = now_ns() + budget_ns;
   const uint64_t cache_bytes = total_last_cache_bytes(run.board());
