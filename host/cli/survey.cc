@@ -30,10 +30,6 @@ struct BoardRun {
   std::string failure;
 };
 
-bool has_survey(const AgentLink& link) {
-  return std::ranges::count(link.hello().abilities(), kSurveyAbility) != 0;
-}
-
 // Many boards are read-only or full by design, which fails a run only if it asked for storage.
 bool is_excused(const wire::ProbeResult& result, const wire::StartBench& request) {
   const auto is_about_files = [](const std::string& setting) {
@@ -109,7 +105,7 @@ class Survey {
 
   // An older agent would ignore the settings, and measure something else.
   void check_age(const AgentLink& link) const {
-    if (has_survey(link)) return;
+    if (has_ability(link, kSurveyAbility)) return;
     if (!plan_.request.settings().empty()) {
       const std::string& setting = plan_.request.settings(0);
       throw Error(fmt::format("the agent on {} is too old for --{}; {}", link.board(),
@@ -153,8 +149,8 @@ class Survey {
     wire::StartBench together = plan_.request;
     std::vector<std::string> probes(together.probes().begin(), together.probes().end());
     if (probes.empty()) probes.assign(survey_probes().begin(), survey_probes().end());
-    const bool network_apart =
-        takes_turns_ && has_survey(board.link) && std::erase(probes, kNetworkProbe) > 0;
+    const bool network_apart = takes_turns_ && has_ability(board.link, kSurveyAbility) &&
+                               std::erase(probes, kNetworkProbe) > 0;
     if (network_apart) together.mutable_probes()->Assign(probes.begin(), probes.end());
 
     wire::BenchRecord last;

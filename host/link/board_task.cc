@@ -17,8 +17,12 @@ std::atomic<bool> interrupt_seen = false;
 
 }  // namespace
 
+bool has_ability(const AgentLink& link, const char* ability) {
+  return std::ranges::count(link.hello().abilities(), ability) != 0;
+}
+
 void require_ability(const AgentLink& link, const char* ability, const std::string& what) {
-  if (std::ranges::count(link.hello().abilities(), ability) != 0) return;
+  if (has_ability(link, ability)) return;
   throw Error("the agent on " + link.board() + " is too old for " + what +
               "; copy the new agent to the board (`flamehost agent-path ARCH` says where it is)");
 }

@@ -8,6 +8,7 @@
 
 namespace flame {
 
+bool has_ability(const AgentLink& link, const char* ability);
 // Throws Error, saying that the agent is too old for `what`, unless its hello names the ability.
 void require_ability(const AgentLink& link, const char* ability, const std::string& what);
 

@@ -224,8 +224,11 @@ void EventRun::report_rate(const char* metric, const char* unit, double units_pe
     return units_per_event * events * kNsPerSecond / std::max(to_ns - from_ns, 1.0);
   };
   wire::Measurement& measurement = add_measurement(run_, metric, unit, rate(0, window_ns_));
-  // Slices of one event would only repeat one figure.
-  const uint64_t slices = std::min(kSlices, count(kind) / threads_.size());
+  // Slices within one event, such as a sync that stalls, would only repeat one figure.
+  uint64_t slices = std::min(kSlices, count(kind) / threads_.size());
+  for (const Thread& thread : threads_) {
+    slices = std::min(slices, window_ns_ / std::max<uint64_t>(thread.latencies.max_ns(), 1));
+  }
   if (slices < 2) return;
   const double slice_ns = static_cast<double>(window_ns_) / slices;
   for (uint64_t slice = 0; slice < slices; ++slice) {

@@ -86,7 +86,7 @@ TEST(EventRun, GivesTheRateAndFairnessOfUnequalThreadsThatAreNotPinned) {
       std::this_thread::sleep_for(thread == 0 ? 25ms : 100ms);
       return kEvent;
     };
-    const EventRun events(run, {nap, choose_threads(run, 2), 0.5});
+    const EventRun events(run, {nap, choose_threads(run, 2), 1.0});
     events.report_rate("naps", "naps/s", 1);
     events.report_latencies();
   };
@@ -98,6 +98,20 @@ TEST(EventRun, GivesTheRateAndFairnessOfUnequalThreadsThatAreNotPinned) {
   EXPECT_GE(bench.result.measurements(0).repeats_size(), 3);
   EXPECT_NEAR(bench.figures.at("fairness"), 25.0 / 34, 0.15);
   EXPECT_GE(bench.figures.at("latency_max_ms"), 100);
+}
+
+TEST(EventRun, GivesNoSpreadWhereOneEventTookMostOfTheRun) {
+  const auto stalls = [](ProbeRun& run) {
+    int events = 0;
+    const auto event = [&](size_t, bool) {
+      if (++events == 20) std::this_thread::sleep_for(500ms);
+      return events > 20 ? kNoMoreEvents : kEvent;
+    };
+    EventRun(run, {event, choose_threads(run, 1), 5, true}).report_rate("events", "events/s", 1);
+  };
+  const Bench bench({.name = "stalls", .run = stalls, .runs_once = true}, {});
+  EXPECT_LE(bench.figures.at("events"), 40);
+  EXPECT_EQ(bench.result.measurements(0).repeats_size(), 0);
 }
 
 TEST(Primes, FindsTheKnownCountOnceOnTheThreadsAskedFor) {
