@@ -95,6 +95,18 @@ void parse_call_graph(std::string_view text, wire::StartRecording& request) {
   }
 }
 
+void parse_unwind(std::string_view text, wire::StartRecording& request) {
+  if (text == "host") return;
+  if (text != "board" && text != "both") {
+    throw UsageError("--unwind takes host, board or both, not " + quoted(text));
+  }
+  if (request.call_graph() == wire::CALL_GRAPH_FRAME_POINTER) {
+    throw UsageError("--unwind " + std::string(text) +
+                     " works on copies of the stack; leave out --call-graph fp");
+  }
+  request.set_unwind(text == "board" ? wire::UNWIND_BOARD : wire::UNWIND_BOTH);
+}
+
 }  // namespace
 
 uint64_t parse_duration_ms(std::string_view text) {
@@ -142,6 +154,7 @@ wire::StartRecording parse_recording_flags(const RecordingFlags& flags) {
     for (const uint32_t cpu : parse_cpu_list(flags.cpus)) request.add_cpus(cpu);
   }
   if (!flags.call_graph.empty()) parse_call_graph(flags.call_graph, request);
+  if (!flags.unwind.empty()) parse_unwind(flags.unwind, request);
   if (!flags.ring_pages.empty()) {
     request.set_ring_pages(std::bit_ceil(positive_number(
         flags.ring_pages, kMaxRingPages, "-m takes the pages of each CPU's ring, as in -m 1024")));

@@ -18,6 +18,7 @@ inline constexpr const char* kOffCpuAbility = "off-cpu";
 inline constexpr const char* kAllocAbility = "alloc";
 inline constexpr const char* kEventsAbility = "events";  // Several at once, and ListEvents.
 inline constexpr const char* kSurveyAbility = "survey";  // StartBench.settings, and StartStress.
+inline constexpr const char* kUnwindAbility = "unwind";  // StartRecording.unwind.
 
 // The recording flags as typed. `flamehost connect` and `flameagent record` both fill this, so
 // they accept the same values and refuse the rest in the same words. Empty means not given.
@@ -32,6 +33,7 @@ struct RecordingFlags {
   std::string duration;             // -d
   std::string cpus;                 // -C
   std::string call_graph;           // --call-graph
+  std::string unwind;               // --unwind
   std::string ring_pages;           // -m
   bool off_cpu = false;             // --off-cpu
   bool alloc = false;               // --alloc

@@ -28,6 +28,8 @@ void declare_recording_flags(Arguments& arguments, RecordingFlags& flags) {
   arguments.option(
       "--call-graph", "dwarf[,BYTES]|fp", flags.call_graph,
       fmt::format("Default: dwarf,{}, which needs no frame pointers", kDefaultStackCopyBytes));
+  arguments.option("--unwind", "host|board|both", flags.unwind,
+                   "board sends no stack memory, but needs unwind tables; both compares the two");
   arguments.option("-m,--mmap-pages", "PAGES", flags.ring_pages,
                    "Each processor's ring (default: chosen from the rate)");
   static bool always_on = false;

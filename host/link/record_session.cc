@@ -11,7 +11,6 @@ namespace {
 // Room for a board that is swamped.
 constexpr std::chrono::seconds kSilence{15};
 
-// An older agent would ignore the field that asks, and record something else.
 class RecordSession {
  public:
   RecordSession(AgentLink& link, const wire::Request& start, const RecordingObserver& observer)
@@ -68,8 +67,10 @@ class RecordSession {
 
 std::optional<std::string> run_recording(AgentLink& link, const wire::StartRecording& start,
                                          const RecordingObserver& observer) {
+  // An older agent would ignore the field that asks, and record something else.
   if (start.off_cpu()) require_ability(link, kOffCpuAbility, "--off-cpu");
   if (start.has_alloc()) require_ability(link, kAllocAbility, "--alloc");
+  if (start.unwind() != wire::UNWIND_HOST) require_ability(link, kUnwindAbility, "--unwind board");
   if (start.events_size() > 1) require_ability(link, kEventsAbility, "several events");
   wire::Request request;
   *request.mutable_start_recording() = start;
