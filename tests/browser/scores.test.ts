@@ -53,7 +53,7 @@ browserSuite("benchmark report", async (pageTest) => {
     assert.match(await textOf(page, ".warnings"), /the run was too short/);
   });
 
-  await pageTest("opens with a verdict, and folds the details", "two_surveys.html", async (page) => {
+  await pageTest("opens with a verdict, and folds details", "two_surveys.html", async (page) => {
     assert.match(await textOf(page, "main > :first-child"), /Verdict on old.*940 Mbit\/s/s);
     const kernel = page.locator(".side-by-side tr", { hasText: "Huffman" });
     assert.equal(await kernel.isVisible(), false);
