@@ -1,4 +1,4 @@
-flame_library(flame_agent_support SOURCES support/folders.cc support/scratch_folder.cc support/system.cc)
+flame_library(flame_agent_support SOURCES support/folders.cc support/priority.cc support/scratch_folder.cc support/system.cc)
 flame_library(flame_board SOURCES board/description.cc board/facts.cc
   PUBLIC flame_proto flame_agent_support)
 flame_library(flame_sampling
@@ -11,7 +11,7 @@ flame_library(flame_sampling
           sampling/perf_map_file.cc sampling/perf_records.cc sampling/pmu_events.cc
           sampling/probe_anchors.cc sampling/probe_group.cc sampling/processes.cc
           sampling/quiet_threads.cc sampling/record_writer.cc sampling/recorder.cc
-          sampling/recording_report.cc sampling/refusals.cc sampling/ring.cc
+          sampling/recording_report.cc sampling/refusals.cc sampling/ring.cc sampling/shedder.cc
           sampling/stack_scrubber.cc sampling/survey.cc sampling/target.cc
           sampling/target_binaries.cc sampling/thread_sighting.cc sampling/tracefs.cc
           sampling/tracepoints.cc sampling/tracers.cc sampling/translator.cc sampling/uprobes.cc

@@ -65,9 +65,7 @@ class CountingRun {
  private:
   bool follows_command() const { return command_ && !target_.is_whole_system(); }
   // Then intervals merge. A command's output is held back sooner, so it alone never causes that.
-  bool is_link_far_behind() const {
-    return sink_.backlog_bytes() > RecordWriter::kShedAboveBacklogBytes;
-  }
+  bool is_link_far_behind() const { return sink_.backlog_bytes() > Shedder::kMostBacklogBytes; }
   uint64_t elapsed_ns() const { return now_ns() - start_ns_; }
 
   void open() {

@@ -126,13 +126,15 @@ std::string_view own_vdso() {
 
 }  // namespace
 
-uint32_t BinaryCatalog::identify(const CodeMapping& mapping) {
+uint32_t BinaryCatalog::identify(const CodeMapping& mapping,
+                                 const std::function<void()>& meanwhile) {
   if (mapping.path == kVdsoName) {
     // The agent's own vDSO is that of every task of its word size, and only 32-bit ones lie low.
     const bool is_32_bit = mapping.start <= UINT32_MAX;
     return is_32_bit == (sizeof(void*) == 4) ? identify_vdso() : 0;
   }
-  return mapping.inode != 0 && mapping.path.starts_with('/') ? identify_file(mapping) : 0;
+  return mapping.inode != 0 && mapping.path.starts_with('/') ? identify_file(mapping, meanwhile)
+                                                             : 0;
 }
 
 void BinaryCatalog::on_fork(pid_t parent_pid, pid_t pid) {
@@ -149,7 +151,8 @@ std::vector<pid_t> BinaryCatalog::ancestors_of(pid_t pid) const {
   return ancestors;
 }
 
-uint32_t BinaryCatalog::identify_file(const CodeMapping& mapping) {
+uint32_t BinaryCatalog::identify_file(const CodeMapping& mapping,
+                                      const std::function<void()>& meanwhile) {
   const std::string path(without_deleted_mark(mapping.path));
   uint32_t& id = ids_[{mapping.device, mapping.inode, path}];
   const Entry* known = id != 0 ? &entries_[id - 1] : nullptr;
@@ -162,7 +165,12 @@ uint32_t BinaryCatalog::identify_file(const CodeMapping& mapping) {
 
   entry.description.set_path(path);
   if (entry.file) {
-    describe_elf(read_from_fd(entry.file.get()), std::get<2>(entry.stamp), entry.description);
+    const ReadAt read_file = read_from_fd(entry.file.get());
+    const auto read_piece = [&](uint64_t offset, void* out, size_t bytes) {
+      if (meanwhile) meanwhile();
+      return read_file(offset, out, bytes);
+    };
+    describe_elf(read_piece, std::get<2>(entry.stamp), entry.description);
   } else {
     entry.description.set_unreadable_reason(opened.problem);
   }

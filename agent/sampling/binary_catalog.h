@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -27,7 +28,8 @@ class BinaryCatalog {
   };
 
   // The id of the file behind a mapping, or 0 if there is none.
-  uint32_t identify(const CodeMapping& mapping);
+  // Calls `meanwhile` as it reads, since a file without a build id has to be hashed.
+  uint32_t identify(const CodeMapping& mapping, const std::function<void()>& meanwhile = {});
   // Lets the files of a short-lived process be found in its parent's container.
   void on_fork(pid_t parent_pid, pid_t pid);
   // Describes a binary, and from now on lets it be read.
@@ -52,7 +54,7 @@ class BinaryCatalog {
   static Stamp stamp_of(int fd);
   const Entry& readable(uint32_t id);
   std::vector<pid_t> ancestors_of(pid_t pid) const;
-  uint32_t identify_file(const CodeMapping& mapping);
+  uint32_t identify_file(const CodeMapping& mapping, const std::function<void()>& meanwhile);
   uint32_t identify_vdso();
   uint32_t add(Entry entry);
 

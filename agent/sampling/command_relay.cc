@@ -10,7 +10,7 @@ namespace flame {
 namespace {
 
 // A talkative command waits for the link long before any sample is shed.
-constexpr size_t kHoldOutputAboveBacklogBytes = RecordWriter::kShedAboveBacklogBytes / 4;
+constexpr size_t kHoldOutputAboveBacklogBytes = Shedder::kLeastBacklogBytes / 8;
 constexpr uint64_t kHeldOutputRetryNs = 10 * kNsPerMs;
 constexpr int kLastOutputChunks = 16;
 

@@ -19,6 +19,12 @@ namespace flame {
 namespace {
 
 constexpr size_t kUnsampledRingBytes = 256 << 10;
+// What some 150 programs leave as they start and end.
+constexpr size_t kTaskRingBytes = 128 << 10;
+// Any user may lock this much for each CPU, and often no more.
+constexpr size_t kAlwaysGrantedRingBytes = 512 << 10;
+constexpr uint64_t kSteadyRingsBytes = 4 << 20;
+constexpr size_t kMaxAsideBytes = 1536 << 10;
 constexpr size_t kExpendableRingBytes = 4 << 20;
 // A storm of 300,000 switches a second, at two records each.
 constexpr uint64_t kSwitchBytesPerSecond = 24 << 20;
@@ -43,11 +49,12 @@ size_t smallest_ring_bytes(const EventPlan& plan) {
   return std::max(std::bit_ceil(2 * largest_sample_bytes(plan)), page_bytes());
 }
 
-uint64_t expected_rate_hz(const perf_event_attr& attr) {
-  if (attr.freq) return attr.sample_freq;
+// 0 for an event that comes as it pleases.
+uint64_t steady_rate_hz(const perf_event_attr& attr) {
   const EventSpec spec{.type = attr.type, .config = attr.config};
-  if (spec.is_clock() || spec.counts_any_code()) return kNsPerSecond / attr.sample_period;
-  return kAssumedEventRateHz;
+  if (attr.freq) return attr.sample_freq;
+  if (!spec.is_clock() && !spec.counts_any_code()) return 0;
+  return std::max<uint64_t>(kNsPerSecond / attr.sample_period, 1);
 }
 
 perf_event_attr without_samples(perf_event_attr attr) {
@@ -67,13 +74,19 @@ void follow_processes(perf_event_attr& attr) {
 
 size_t choose_ring_bytes(const EventPlan& plan, uint64_t board_memory_bytes) {
   uint64_t bytes_per_s = 0;
+  bool has_storms = false;
   for (const EventSource& source : plan.sources) {
     if (source.is_expendable) continue;
+    const uint64_t rate_hz = steady_rate_hz(source.attr);
+    has_storms |= rate_hz == 0;
     bytes_per_s += source.attr.context_switch
                        ? kSwitchBytesPerSecond
-                       : expected_rate_hz(source.attr) * sample_bytes(source.attr);
+                       : (rate_hz != 0 ? rate_hz : kAssumedEventRateHz) * sample_bytes(source.attr);
   }
-  const uint64_t wanted = std::clamp(bytes_per_s / 3, kUsualMinRingBytes, kMaxRingBytes);
+  uint64_t wanted = bytes_per_s / 3;
+  if (!has_storms)
+    wanted = std::clamp(kSteadyRingsBytes / plan.cpus.size(), bytes_per_s / 10, wanted);
+  wanted = std::clamp(wanted, kUsualMinRingBytes, kMaxRingBytes);
   const auto affordable =
       static_cast<size_t>(std::min(wanted, board_memory_bytes / 16 / plan.cpus.size()));
   return std::max(std::bit_floor(affordable), smallest_ring_bytes(plan));
@@ -86,7 +99,7 @@ EventSet::EventSet(const EventPlan& plan, pid_t scope, std::vector<uint32_t> onl
   const size_t wanted = std::max(std::bit_ceil(ring_bytes), smallest);
   size_t bytes = wanted;
   int refusal = 0;
-  while (const int code = map_rings(bytes)) {
+  while (const int code = map_rings(bytes, refusal != 0)) {
     if (bytes == smallest) throw Error(explain_ring_refusal(code, bytes, kernel));
     refusal = code;
     bytes /= 2;
@@ -96,6 +109,7 @@ EventSet::EventSet(const EventPlan& plan, pid_t scope, std::vector<uint32_t> onl
                                           std::to_string(bytes / 1024) + " KiB; " +
                                           explain_ring_refusal(refusal, wanted, kernel)});
   }
+  rings_.reserve(memories_.size());
   for (const RingMemory& memory : memories_) rings_.push_back(memory.reader());
   for (const EventSource& source : plan.sources) {
     if (!source.is_on_demand) continue;
@@ -105,19 +119,27 @@ EventSet::EventSet(const EventPlan& plan, pid_t scope, std::vector<uint32_t> onl
   }
 }
 
-int EventSet::map_rings(size_t ring_bytes) {
+// Where locked memory is short, rings for mappings would halve those for samples, so they share.
+int EventSet::map_rings(size_t ring_bytes, bool is_short_of_memory) {
   memories_.clear();
   ring_owners_.clear();
+  const bool shares = is_short_of_memory && ring_bytes <= kAlwaysGrantedRingBytes;
+  const bool is_system = scope_ == kEveryThread;
   for (const uint32_t cpu : online_) {
     const size_t bytes = is_sampled(cpu) ? ring_bytes : std::min(ring_bytes, kUnsampledRingBytes);
-    if (const int code = map_ring(cpu, bytes, scope_ == kEveryThread)) return code;
+    if (const int code = map_ring(cpu, bytes, shares && is_system)) return code;
   }
-  if (std::ranges::none_of(plan_.sources, &EventSource::is_expendable)) return 0;
-  for (const uint32_t cpu : online_) {
-    if (const int code = map_ring(cpu, std::min(ring_bytes, kExpendableRingBytes), false))
-      return code;
+  const auto map_row = [this](size_t bytes, bool follows_system) {
+    for (const uint32_t cpu : online_) {
+      if (const int code = map_ring(cpu, bytes, follows_system)) return code;
+    }
+    return 0;
+  };
+  if (std::ranges::any_of(plan_.sources, &EventSource::is_expendable)) {
+    if (const int code = map_row(std::min(ring_bytes, kExpendableRingBytes), false)) return code;
   }
-  return 0;
+  task_row_ = shares ? 0 : memories_.size();
+  return shares ? 0 : map_row(std::max(kTaskRingBytes, ring_bytes / 16), is_system);
 }
 
 int EventSet::map_ring(uint32_t cpu, size_t bytes, bool follows_system) {
@@ -153,6 +175,7 @@ void EventSet::attach_process(pid_t pid) {
       if (seen.insert(tid).second && attach_thread(tid, false) && scan > 0) {
         may_sample_twice_ = true;
       }
+      make_room();
     }
     if (seen.size() == seen_before) return;
   }
@@ -164,19 +187,18 @@ void EventSet::attach_at_exec(pid_t pid) {
 
 bool EventSet::attach_thread(pid_t tid, bool at_exec) {
   for (size_t ring = 0; ring < online_.size(); ++ring) {
-    bool is_followed = false;  // One event on each CPU reports mappings, or all would come twice.
     const auto attach = [&](perf_event_attr attr, const EventSource* source) {
-      if (!std::exchange(is_followed, true)) follow_processes(attr);
+      if (source == nullptr) follow_processes(attr);
       attr.inherit = 1;
       attr.disabled = at_exec;
       attr.enable_on_exec = at_exec;
       return open_into_ring(attr, source, tid, ring);
     };
+    if (!attach(without_samples(plan_.base), nullptr)) return false;
     for (const EventSource& source : plan_.sources) {
       if (source.is_cpu_wide || source.is_on_demand || !source.is_on(online_[ring])) continue;
       if (!attach(source.attr, &source)) return false;
     }
-    if (!is_followed && !attach(without_samples(plan_.base), nullptr)) return false;
   }
   return true;
 }
@@ -219,7 +241,8 @@ UniqueFd EventSet::open_event(const perf_event_attr& attr, const EventSource* so
   UniqueFd event = open_perf_event(attr, tid, online_[ring]);
   if (!event && errno == ESRCH) return {};
   if (!event) throw Error(explain_refusal(errno, tid, kernel_));
-  const size_t row = source != nullptr && source->is_expendable ? online_.size() : 0;
+  size_t row = task_row_;
+  if (source != nullptr) row = source->is_expendable ? online_.size() : 0;
   if (::ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_owners_[row + ring].get()) != 0) {
     // Recent kernels refuse this once the thread has exited.
     if (errno == ENODEV) return {};
@@ -250,6 +273,23 @@ std::vector<int> EventSet::all_descriptors() const {
 
 void EventSet::stop() {
   for (const int event : all_descriptors()) ::ioctl(event, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void EventSet::make_room() {
+  const Ring::Shrink shrink = [this](const RingRecord& record) {
+    const auto found = record.type == PERF_RECORD_SAMPLE
+                           ? sources_by_id_.find(parse_sample_id(record))
+                           : sources_by_id_.end();
+    if (found == sources_by_id_.end()) return std::string(record.body);
+    return without_dead_stack(record, found->second->attr);
+  };
+  size_t held_bytes = 0;
+  for (const Ring& ring : rings_) held_bytes += ring.aside_bytes();
+  for (Ring& ring : rings_) {
+    held_bytes -= ring.aside_bytes();
+    ring.set_aside(kMaxAsideBytes - std::min(held_bytes, kMaxAsideBytes), shrink);
+    held_bytes += ring.aside_bytes();
+  }
 }
 
 std::optional<uint64_t> EventSet::lost_records() const {

@@ -9,15 +9,17 @@
 
 namespace flame {
 
-// The ring for each sampled CPU: about a quarter of a second of samples, which is how long the
-// agent may go unscheduled, but for all CPUs together no more than a sixteenth of the memory.
+// The ring for each sampled CPU, which is how long the agent may go unscheduled. Where records come
+// in storms, about a quarter of a second of them; at a steady rate that is cut to 4 MiB for all
+// CPUs, though not below a twentieth of a second. Never more than a sixteenth of the memory.
 size_t choose_ring_bytes(const EventPlan& plan, uint64_t board_memory_bytes);
 
 // The open events of one recording, and the ring that they share on each CPU.
 //
 // Each ring belongs to an event of its own that no target's exit can hang up. Every online CPU
 // has one, sampled or not, because a process may map its code on any of them. Expendable events
-// have a second row of rings, after the first.
+// have a second row of rings, after the first. Mappings, names, forks and exits have the last row,
+// so that no flood of samples costs one of them.
 class EventSet {
  public:
   // `ring_bytes` is halved until the locked-memory limit allows it. These all throw Error.
@@ -32,6 +34,8 @@ class EventSet {
   // construction, that is every event.
   void open_cpu_wide();
   void stop();
+  // For work that may outlast a ring to call now and then. See Ring::set_aside.
+  void make_room();
 
   std::span<Ring> rings() { return rings_; }
   std::span<const UniqueFd> ring_fds() const { return ring_owners_; }
@@ -54,7 +58,7 @@ class EventSet {
 
   std::vector<int> all_descriptors() const;
   int map_ring(uint32_t cpu, size_t bytes, bool follows_system);
-  int map_rings(size_t ring_bytes);
+  int map_rings(size_t ring_bytes, bool is_short_of_memory);
   bool is_sampled(uint32_t cpu) const;
   bool attach_thread(pid_t tid, bool at_exec);
   bool open_into_ring(const perf_event_attr& attr, const EventSource* source, pid_t tid,
@@ -74,6 +78,7 @@ class EventSet {
   std::vector<OpenEvent> events_;
   std::map<uint64_t, const EventSource*> sources_by_id_;
   std::vector<Notice> notices_;
+  size_t task_row_ = 0;  // Where the rings for mappings start.
   bool may_sample_twice_ = false;
 };
 

@@ -17,23 +17,25 @@ KernelNames::KernelNames(KernelSymbols symbols, RecordWriter& writer, std::strin
       announced_(symbols_.size()),
       module_states_(read_module_states()) {}
 
-void KernelNames::announce(const wire::Sample& sample, uint64_t time_ns) {
+void KernelNames::announce(const wire::Sample& sample, uint64_t time_ns,
+                           const std::function<void()>& meanwhile) {
   if (sample.kernel_chain().empty()) return;
   if (!std::exchange(image_announced_, true)) announce_image();
   if (symbols_.size() == 0) return;
 
-  // Samples are read in bursts, so this looks once for each.
-  const auto is_outside_image = [this](uint64_t address) {
-    const auto symbol = symbols_.find(address);
-    return !symbol || !symbol->module.empty();
-  };
-  if (time_ns > modules_checked_ns_ &&
-      std::ranges::any_of(sample.kernel_chain(), is_outside_image)) {
-    follow_modules();
-  }
   for (int i = 0; i < sample.kernel_chain_size(); ++i) {
     // A return address may lie just past its function's end.
-    const auto symbol = symbols_.find(sample.kernel_chain(i) - (i > 0 ? 1 : 0));
+    const uint64_t address = sample.kernel_chain(i) - (i > 0 ? 1 : 0);
+    uint64_t& settled = settled_[address / 2 % settled_.size()];
+    if (settled == address) continue;
+    auto symbol = symbols_.find(address);
+    if (symbol && symbol->module.empty()) {
+      settled = address;
+    } else if (time_ns > modules_checked_ns_ && follow_modules(time_ns, meanwhile)) {
+      // Samples are read in bursts, so that looks once for each. All is announced anew.
+      i = -1;
+      continue;
+    }
     if (!symbol || announced_[symbol->index]) continue;
     // Before an unload, the address may have been another module's.
     if (symbol->module.empty() || time_ns > last_unload_ns_) announce_symbol(*symbol);
@@ -51,21 +53,28 @@ KernelNames::ModuleStates KernelNames::read_module_states() const {
   return states;
 }
 
-void KernelNames::follow_modules() {
-  modules_checked_ns_ = now_ns();
+bool KernelNames::follow_modules(uint64_t time_ns, const std::function<void()>& meanwhile) {
+  modules_checked_ns_ = std::max(now_ns(), time_ns);
   ModuleStates states = read_module_states();
-  if (states == module_states_) return;
+  if (states == module_states_) return false;
   const auto is_gone = [&](const auto& module) { return !states.contains(module.first); };
   if (std::ranges::any_of(module_states_, is_gone)) last_unload_ns_ = modules_checked_ns_;
   module_states_ = std::move(states);
 
   symbols_ = {};  // So that two tables are never held.
-  symbols_ = KernelSymbols(root_ + "/proc/kallsyms", [this] { writer_.report_progress(); });
+  symbols_ = KernelSymbols(root_ + "/proc/kallsyms", [&, reported_ns = now_ns()]() mutable {
+    if (meanwhile) meanwhile();
+    if (now_ns() - reported_ns < kNsPerSecond) return;
+    reported_ns = now_ns();
+    writer_.report_progress();
+  });
+  settled_ = {};
   announced_.assign(symbols_.size(), false);
   section_starts_.clear();
   wire::Record out;
   out.mutable_kernel_layout()->set_modules_changed(true);
   writer_.add(out);
+  return true;
 }
 
 void KernelNames::announce_image() {
@@ -85,7 +94,7 @@ void KernelNames::announce_symbol(const KernelSymbols::Symbol& symbol) {
   wire::KernelSymbol& message = *out.mutable_kernel_symbol();
   message.set_start(symbol.start);
   message.set_length(symbol.length);
-  message.set_name(std::string(symbol.name));
+  message.set_name(symbol.name);
   if (!symbol.module.empty()) {
     message.set_module(std::string(symbol.module));
     // The next section may have code without symbols, as a PLT has.

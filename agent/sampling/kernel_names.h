@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -19,8 +20,9 @@ class KernelNames {
   // `root` is what /proc and /sys lie under.
   KernelNames(KernelSymbols symbols, RecordWriter& writer, std::string root = "");
 
-  // Call before the sample is written.
-  void announce(const wire::Sample& sample, uint64_t time_ns);
+  // Call before the sample is written. Calls `meanwhile` if it has to read kallsyms again.
+  void announce(const wire::Sample& sample, uint64_t time_ns,
+                const std::function<void()>& meanwhile = {});
 
   const KernelSymbols& symbols() const { return symbols_; }
 
@@ -29,7 +31,8 @@ class KernelNames {
   using ModuleStates = std::map<std::string, std::string>;
 
   ModuleStates read_module_states() const;
-  void follow_modules();
+  // Returns whether they had changed.
+  bool follow_modules(uint64_t time_ns, const std::function<void()>& meanwhile);
   void announce_image();
   void announce_symbol(const KernelSymbols::Symbol& symbol);
   const std::set<uint64_t>& announce_module(const std::string& name);
@@ -38,6 +41,8 @@ class KernelNames {
   RecordWriter& writer_;
   std::string root_;
   std::vector<bool> announced_;
+  // Addresses lately seen to need nothing more, by their low bits. Most of every chain is here.
+  std::array<uint64_t, 2048> settled_{};
   bool image_announced_ = false;
   std::map<std::string, std::set<uint64_t>> section_starts_;  // Of the modules announced.
   ModuleStates module_states_;

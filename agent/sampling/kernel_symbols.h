@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
@@ -10,14 +9,14 @@
 
 namespace flame {
 
-// The kernel's functions, at 16 bytes each and their names.
+// The kernel's functions, packed into about ten bytes each, names included.
 class KernelSymbols {
  public:
   struct Symbol {
     size_t index;  // Below size().
     uint64_t start;
     uint64_t length;
-    std::string_view name;
+    std::string name;
     std::string_view module;
   };
 
@@ -27,31 +26,36 @@ class KernelSymbols {
   KernelSymbols() = default;
   // Empty if the file is missing or hides its addresses.
   explicit KernelSymbols(const std::string& kallsyms_path);
-  // Calls `meanwhile` now and then, since reading takes a slow board many seconds.
+  // Calls `meanwhile` now and then, since reading takes a slow board seconds.
   KernelSymbols(const std::string& kallsyms_path, const std::function<void()>& meanwhile);
 
+  // Slow: it unpacks a block.
   std::optional<Symbol> find(uint64_t address) const;
-  size_t size() const { return entries_.size(); }
+  // Quick.
+  bool runs_interrupt_handlers(uint64_t address) const;
+  size_t size() const { return blocks_.size() * kBlockFunctions; }
   uint64_t anchor_address() const { return anchor_address_; }  // 0 if unknown.
   bool addresses_hidden() const { return addresses_hidden_; }
 
  private:
-  struct Entry {
+  class Loader;
+
+  static constexpr size_t kBlockFunctions = 32;
+
+  // Functions that adjoin. Each is these varints in `packed_`: its length, how many leading words
+  // its name shares with the one before, and the other words' positions in `words_`, then 0.
+  struct Block {
     uint64_t start;
-    uint32_t name_position;
-    uint16_t name_bytes;  // 0 where it only marks the end of the function before it.
+    uint32_t position;
+    uint16_t functions;
     uint16_t module;
   };
 
-  void add_line(std::string_view line);
-  uint32_t store_name(std::string_view name);
-  std::string_view name_of(const Entry& entry) const;
-  uint64_t end_of(size_t index) const;
-
-  // Both grow in pieces, so that loading never needs twice the memory.
-  std::deque<Entry> entries_;
-  std::vector<std::string> name_blocks_;
+  std::vector<Block> blocks_;  // By address.
+  std::string packed_;
+  std::string words_{'\0'};  // The parts of names, cut before each underscore. Each ends in NUL.
   std::vector<std::string> modules_{""};
+  std::vector<uint64_t> interrupt_bounds_;  // Starts and ends, in turn.
   uint64_t anchor_address_ = 0;
   bool addresses_hidden_ = false;
 };

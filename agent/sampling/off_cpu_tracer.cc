@@ -92,10 +92,12 @@ class OffCpuTracer : public Tracer {
   void on_record(const RingRecord& record, TracerOutput& /*output*/) override {
     const RecordOrigin origin = parse_origin(record);
     const ThreadMoment at{origin.pid, origin.tid, origin.cpu, record.time_ns};
-    const uint64_t previous_ns = std::exchange(last_record_ns_[at.cpu], at.time_ns);
+    // The other kinds have rings of their own, and go on arriving while switches are lost.
+    uint64_t& last_ns = last_record_ns_.try_emplace(at.cpu, at.time_ns).first->second;
     switch (record.type) {
       case PERF_RECORD_SWITCH:
       case PERF_RECORD_SWITCH_CPU_WIDE:
+        last_ns = at.time_ns;
         if ((record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return ledger_.on_switch_in(at);
         if (at.tid != 0 && is_recorded(at.cpu)) count_switch(at.tid);
         return ledger_.on_switch_out(at, (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
@@ -111,7 +113,7 @@ class OffCpuTracer : public Tracer {
         if ((record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0 && at.tid != 0) ledger_.on_exec(at);
         return;
       case PERF_RECORD_LOST:
-        return ledger_.on_loss(previous_ns, at.time_ns);
+        return ledger_.on_loss(std::exchange(last_ns, at.time_ns), at.time_ns);
       default:
         return;
     }

@@ -25,6 +25,7 @@ class Fields {
   }
   uint32_t u32() { return number<uint32_t>(); }
   uint64_t u64() { return number<uint64_t>(); }
+  size_t bytes_left() const { return rest_.size(); }
   std::string text() const { return std::string(rest_.substr(0, rest_.find('\0'))); }
 
  private:
@@ -72,14 +73,8 @@ void keep_only_address(uint64_t user_address, wire::Sample& sample) {
   sample.clear_stack();
 }
 
-}  // namespace
-
-uint64_t parse_sample_id(const RingRecord& record) {
-  return Fields(record).u64();
-}
-
-void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::Sample& sample) {
-  Fields fields(record);
+// Returns the sampled address.
+uint64_t parse_up_to_stack(Fields& fields, const perf_event_attr& attr, wire::Sample& sample) {
   sample.Clear();
   fields.u64();  // Identifier.
   const uint64_t ip = fields.u64();
@@ -93,6 +88,32 @@ void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::S
   if (attr.sample_type & PERF_SAMPLE_REGS_USER) {
     parse_registers(fields, attr.sample_regs_user, sample);
   }
+  return ip;
+}
+
+}  // namespace
+
+uint64_t parse_sample_id(const RingRecord& record) {
+  return Fields(record).u64();
+}
+
+std::string without_dead_stack(const RingRecord& record, const perf_event_attr& attr) {
+  Fields fields(record);
+  wire::Sample sample;
+  parse_up_to_stack(fields, attr, sample);
+  const std::string_view before = record.body.substr(0, record.body.size() - fields.bytes_left());
+  if (attr.sample_type & PERF_SAMPLE_STACK_USER) parse_stack(fields, sample);
+  const uint64_t live_bytes = sample.stack().size();
+  const std::string_view size(reinterpret_cast<const char*>(&live_bytes), sizeof live_bytes);
+  std::string body;
+  body.reserve(before.size() + sample.stack().size() + 2 * size.size());
+  body.append(before).append(size).append(sample.stack()).append(size);
+  return body;
+}
+
+void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::Sample& sample) {
+  Fields fields(record);
+  const uint64_t ip = parse_up_to_stack(fields, attr, sample);
   if (attr.sample_type & PERF_SAMPLE_STACK_USER) parse_stack(fields, sample);
 
   sample.set_in_kernel((record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);

@@ -16,6 +16,8 @@ namespace flame {
 uint64_t parse_sample_id(const RingRecord& record);
 // Overwrites all of `sample`, keeping its buffers.
 void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::Sample& sample);
+// The body of the same sample, with a stack area no larger than its live part.
+std::string without_dead_stack(const RingRecord& record, const perf_event_attr& attr);
 CodeMapping parse_mmap2(const RingRecord& record);
 wire::ThreadName parse_comm(const RingRecord& record);
 // PERF_RECORD_EXIT has this layout too.

@@ -2,22 +2,32 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include <array>
+#include <algorithm>
+#include <utility>
 
 namespace flame {
+namespace {
+
+// Small beside the backlog at which shedding starts, so that it sets in smoothly.
+constexpr size_t kHandOverBytes = 16 << 10;
+
+}  // namespace
+
+bool RecordWriter::shed_sample() {
+  const bool sheds = shedder_.sheds(sink_.backlog_bytes());
+  shed_ += sheds;
+  return sheds;
+}
 
 void RecordWriter::add(wire::Record& record) {
   if (record.has_sample()) {
-    if (sink_.backlog_bytes() > kShedAboveBacklogBytes) {
-      ++shed_;
-      return;
-    }
     ++samples_;
     ++batch_samples_;
   }
   if (record.has_end()) report_shed_samples();
   append(record);
-  if (batch_samples_ >= kBatchSamples || batch_.size() >= kBatchBytes) flush();
+  if (batch_bytes_ >= kBatchBytes) compress_batch();
+  if (batch_samples_ >= kBatchSamples || frames_.size() >= kHandOverBytes) flush();
 }
 
 void RecordWriter::add_notice(const Notice& notice) {
@@ -35,12 +45,18 @@ void RecordWriter::add_ring_loss(uint64_t count) {
 
 void RecordWriter::flush() {
   report_shed_samples();
-  if (batch_.empty()) return;
-  std::string frame = encoder_.encode(batch_);
-  batch_.clear();
+  compress_batch();
+  if (frames_.empty()) return;
+  std::string frames = std::exchange(frames_, {});
   batch_samples_ = 0;
-  if (is_behind()) return gradual_.back().frames_after.push_back(std::move(frame));
-  sink_.write_data_frame(std::move(frame));
+  if (is_behind()) return gradual_.back().frames_after.push_back(std::move(frames));
+  shedder_.on_sending(frames.size(), sink_.backlog_bytes(), time_ns_);
+  sink_.write_data_frame(std::move(frames));
+}
+
+void RecordWriter::compress_batch() {
+  if (batch_bytes_ == 0) return;
+  frames_ += encoder_.encode({batch_.data(), std::exchange(batch_bytes_, 0)});
 }
 
 void RecordWriter::add_gradually(std::function<bool(wire::Record&)> next) {
@@ -66,21 +82,25 @@ void RecordWriter::catch_up() {
 
 // Serializing each record as it comes spares a message and a stack allocation for each sample.
 void RecordWriter::append(wire::Record& record) {
-  if (batch_.empty()) {
-    wire::Batch start;
-    start.set_base_time_ns(time_ns_);
-    start.AppendToString(&batch_);
-    previous_time_ns_ = time_ns_;
-  }
+  using google::protobuf::io::CodedOutputStream;
+  constexpr uint8_t kVarint = 0, kLengthDelimited = 2;
+  constexpr size_t kMostPrefixBytes = 32;
+
+  if (batch_bytes_ == 0) previous_time_ns_ = time_ns_;
   record.set_time_delta_ns(static_cast<int64_t>(time_ns_ - previous_time_ns_));
   previous_time_ns_ = time_ns_;
+  const size_t bytes = record.ByteSizeLong();
+  batch_.resize(std::max(batch_.size(), batch_bytes_ + kMostPrefixBytes + bytes));
 
-  constexpr uint8_t kLengthDelimited = 2;
-  std::array<uint8_t, 6> prefix{wire::Batch::kRecordsFieldNumber << 3 | kLengthDelimited};
-  const uint8_t* end = google::protobuf::io::CodedOutputStream::WriteVarint32ToArray(
-      record.ByteSizeLong(), &prefix[1]);
-  batch_.append(reinterpret_cast<const char*>(prefix.data()), end - prefix.data());
-  record.AppendToString(&batch_);
+  auto* const start = reinterpret_cast<uint8_t*>(batch_.data());
+  uint8_t* at = start + batch_bytes_;
+  if (batch_bytes_ == 0) {
+    *at++ = wire::Batch::kBaseTimeNsFieldNumber << 3 | kVarint;
+    at = CodedOutputStream::WriteVarint64ToArray(time_ns_, at);
+  }
+  *at++ = wire::Batch::kRecordsFieldNumber << 3 | kLengthDelimited;
+  at = CodedOutputStream::WriteVarint32ToArray(bytes, at);
+  batch_bytes_ = record.SerializeWithCachedSizesToArray(at) - start;
 }
 
 void RecordWriter::append_loss(uint64_t count, wire::Lost::Cause cause) {

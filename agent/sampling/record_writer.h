@@ -7,6 +7,7 @@
 #include <string>
 
 #include "agent/sampling/notice.h"
+#include "agent/sampling/shedder.h"
 #include "proto/framing.h"
 #include "proto/recording.pb.h"
 
@@ -17,6 +18,7 @@ class RecordingSink {
  public:
   virtual ~RecordingSink() = default;
 
+  // One frame, or several in a row.
   virtual void write_data_frame(std::string frame) = 0;
   // Accepted, but not yet on its way.
   virtual size_t backlog_bytes() const { return 0; }
@@ -31,15 +33,18 @@ class RecordingSink {
 // Gathers records into batches. When the sink falls behind it sheds samples, and nothing else.
 class RecordWriter {
  public:
+  // The sink is handed this many at a time.
   static constexpr size_t kBatchSamples = 100;
-  static constexpr size_t kBatchBytes = 768 << 10;
-  static constexpr size_t kShedAboveBacklogBytes = 1 << 20;
+  // With one more stack, a batch still fits one of zstd's blocks.
+  static constexpr size_t kBatchBytes = 95 << 10;
 
   explicit RecordWriter(RecordingSink& sink) : sink_(sink) {}
 
   // The time of the records that follow.
   void set_time(uint64_t time_ns) { time_ns_ = time_ns; }
   uint64_t time_ns() const { return time_ns_; }
+  // Ask once for each sample, before any work on it. If true, it is counted and must not be added.
+  bool shed_sample();
   void add(wire::Record& record);
   void add_notice(const Notice& notice);
   void add_ring_loss(uint64_t count);
@@ -70,10 +75,14 @@ class RecordWriter {
   void append(wire::Record& record);
   void append_loss(uint64_t count, wire::Lost::Cause cause);
   void report_shed_samples();
+  void compress_batch();
 
   RecordingSink& sink_;
   DataFrameEncoder encoder_;
-  std::string batch_;  // A serialized wire::Batch.
+  Shedder shedder_;
+  std::string batch_;       // Starts with a serialized wire::Batch,
+  size_t batch_bytes_ = 0;  // of this size.
+  std::string frames_;      // Not yet handed to the sink.
   std::deque<GradualRun> gradual_;
   size_t batch_samples_ = 0;
   uint64_t time_ns_ = 0;

@@ -1,7 +1,7 @@
 #include "agent/sampling/recorder.h"
 
+#include <malloc.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -13,6 +13,7 @@
 #include "agent/sampling/target.h"
 #include "agent/sampling/tracers.h"
 #include "agent/sampling/translator.h"
+#include "agent/support/priority.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
 
@@ -21,11 +22,12 @@ namespace {
 
 // Rings are read at least this often, so that a new process's files are opened while they exist.
 constexpr uint64_t kTickNs = 250 * kNsPerMs;
-constexpr uint64_t kTicksPerFlush = 4;
+// While nothing is recorded, only the host's need to hear from the agent wakes it.
+constexpr uint64_t kFlushNs = kNsPerSecond;
 constexpr uint64_t kLongestDurationMs = uint64_t{1} << 40;
 constexpr uint64_t kLargestRingBytes = 1 << 30;
-constexpr size_t kGiveUpAboveBacklogBytes = 16 << 20;
-constexpr int kNiceness = -20;
+constexpr size_t kGiveUpAboveBacklogBytes = 4 << 20;
+constexpr int kOwnMappingBytes = 256 << 10;
 
 class Recorder {
  public:
@@ -47,8 +49,8 @@ class Recorder {
         translator_(events_.sources_by_id(), std::move(kernel_symbols_), catalog, writer_) {}
 
   wire::End run(const StopSignal& stop) {
-    // For this thread alone, and after the fork. Without the privilege the rings must suffice.
-    ::setpriority(PRIO_PROCESS, 0, kNiceness);
+    hurry_this_thread();  // After the fork, so that the command is not hurried too.
+    translator_.while_busy(make_room_);
     if (options_.embed_binaries) translator_.embed_binaries();
     for (const auto& tracer : tracers_) translator_.amend_with(*tracer);
     start();
@@ -103,12 +105,15 @@ class Recorder {
     std::vector<ProcessSnapshot> processes;
     for (const pid_t pid : scope_ == kEveryThread ? list_processes() : target_.pids()) {
       processes.push_back(snapshot_process(pid));
-      for (const CodeMapping& mapping : processes.back().mappings) catalog_.identify(mapping);
+      for (const CodeMapping& mapping : processes.back().mappings) {
+        catalog_.identify(mapping, make_room_);
+      }
+      events_.make_room();
     }
     return processes;
   }
 
-  // Nobody reads the rings until this returns, so slow work comes before the first sample: reading
+  // Records are only set aside until this returns, so slow work comes before the first one: reading
   // /proc, and hashing files that have no build id. Nothing reaches the sink until the last step
   // that can refuse has passed.
   void start() {
@@ -127,7 +132,10 @@ class Recorder {
     if (command_) command_->start();
 
     write_header(board);
-    for (const ProcessSnapshot& process : processes) translator_.describe_process(process);
+    for (const ProcessSnapshot& process : processes) {
+      translator_.describe_process(process);
+      events_.make_room();
+    }
     if (command_) {
       translator_.name_thread(command_->pid(), command_->pid(), base_name(request_.command(0)));
     }
@@ -159,7 +167,7 @@ class Recorder {
     // From now, since attaching to thousands of threads can outlast a short duration.
     const uint64_t end_ns = duration_ms != 0 ? now_ns() + duration_ms * kNsPerMs : UINT64_MAX;
     uint64_t tick_ns = now_ns();
-    for (uint64_t ticks = 0;;) {
+    for (uint64_t flush_ns = tick_ns;;) {
       const uint64_t wake_ns = writer_.is_behind() ? 0 : std::min(tick_ns, end_ns);
       if (wait(stop, wake_ns)) return wire::End::REASON_STOPPED;
       const uint64_t time_ns = now_ns();
@@ -167,13 +175,18 @@ class Recorder {
       if (command_ && command_->status()) return wire::End::REASON_TARGET_EXITED;
       read_rings(time_ns);
       writer_.catch_up();
+      if (has_read_) tick_ns = std::min(tick_ns, time_ns + kTickNs);
       if (time_ns < tick_ns) continue;
-      tick_ns = time_ns + kTickNs;
       if (target_.has_exited()) return wire::End::REASON_TARGET_EXITED;
       for_each_tracer([&](Tracer& tracer, TracerOutput& output) {
         tracer.tick(time_ns, events_.descriptors_of(&tracer), output);
       });
-      if (ticks++ % kTicksPerFlush == 0) flush();
+      if (time_ns >= flush_ns) {
+        flush();
+        flush_ns = time_ns + kFlushNs;
+      }
+      const bool is_idle = !std::exchange(has_read_, false) && tracers_.empty();
+      tick_ns = is_idle ? flush_ns : time_ns + kTickNs;
     }
   }
 
@@ -185,6 +198,7 @@ class Recorder {
 
   void read_rings(uint64_t until_ns) {
     merge_rings(events_.rings(), until_ns, [this](const RingRecord& record) {
+      has_read_ = true;
       if (record.type == PERF_RECORD_SAMPLE) return translator_.translate(record);
       if (events_.is_loss_of_expendables(record)) return;
       // What a tracer holds of a thread belongs under the name that it had.
@@ -236,7 +250,9 @@ class Recorder {
   KernelSymbols kernel_symbols_;  // Until the translator takes them.
   EventSet events_;
   Translator translator_;
+  std::function<void()> make_room_ = [this] { events_.make_room(); };
   uint64_t start_ns_ = 0;
+  bool has_read_ = true;  // Any record, since the last tick.
 };
 
 }  // namespace
@@ -252,6 +268,8 @@ void StopSignal::raise() const {
 wire::End record(const wire::StartRecording& request, const RecorderOptions& options,
                  BinaryCatalog& catalog, const StopSignal& stop, RecordingSink& sink) {
   raise_descriptor_limit();
+  // Left to itself, glibc raises this at each large free, and then keeps what is freed.
+  ::mallopt(M_MMAP_THRESHOLD, kOwnMappingBytes);
   return Recorder(request, options, catalog, sink).run(stop);
 }
 

@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kSampleTimeOffset = 32;
 constexpr size_t kTimeFromEnd = 24;
 constexpr size_t kSmallestRecordBytes = 40;
+constexpr size_t kAsideOverheadBytes = 112;
 
 }  // namespace
 
@@ -29,19 +30,40 @@ void Ring::refresh() {
 }
 
 RingRecord Ring::front() {
+  return aside_.empty() ? front_in_ring(unwrapped_) : aside_.front().record;
+}
+
+void Ring::pop() {
+  if (aside_.empty()) return pop_from_ring();
+  aside_bytes_ -= aside_.front().body.size() + kAsideOverheadBytes;
+  aside_.pop_front();
+}
+
+void Ring::set_aside(size_t max_bytes, const Shrink& shrink) {
+  std::string buffer;
+  for (refresh(); front_time_ns_ && aside_bytes_ < max_bytes; pop_from_ring()) {
+    const RingRecord record = front_in_ring(buffer);
+    Aside& aside = aside_.emplace_back(Aside{record, shrink(record)});
+    aside.record.body = aside.body;
+    aside_bytes_ += aside.body.size() + kAsideOverheadBytes;
+  }
+}
+
+RingRecord Ring::front_in_ring(std::string& buffer) const {
   const uint64_t position = tail_ + sizeof front_header_;
   const size_t bytes = front_header_.size - sizeof front_header_;
   const size_t offset = position & (data_.size() - 1);
   const char* body = data_.data() + offset;
-  if (offset + bytes > data_.size()) {
-    unwrapped_.resize(bytes);
-    copy_out(position, unwrapped_.data(), bytes);
-    body = unwrapped_.data();
+  if (offset + bytes > data_.size() || front_header_.type == PERF_RECORD_MMAP2) {
+    // Never shrunk, since growing it again would fill it with zeros.
+    buffer.resize(std::max(buffer.size(), bytes));
+    copy_out(position, buffer.data(), bytes);
+    body = buffer.data();
   }
   return {front_header_.type, front_header_.misc, front_time_ns_.value_or(0), {body, bytes}};
 }
 
-void Ring::pop() {
+void Ring::pop_from_ring() {
   tail_ += front_header_.size;
   __atomic_store_n(&control_->data_tail, tail_, __ATOMIC_RELEASE);
   look_at_front();

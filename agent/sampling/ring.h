@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -31,16 +32,31 @@ class Ring {
 
   // Takes in what the kernel has written so far. Throws Error on a malformed record, as pop does.
   void refresh();
-  std::optional<uint64_t> front_time_ns() const { return front_time_ns_; }
-  // Valid until pop. It points into the ring, unless the record wraps.
+  std::optional<uint64_t> front_time_ns() const {
+    return aside_.empty() ? front_time_ns_ : aside_.front().record.time_ns;
+  }
+  // Valid until pop. It may point into the ring; only a mapping's outlasts set_aside.
   RingRecord front();
   void pop();
+
+  // Makes room for the kernel while the reader is held up: moves records to the heap, each as
+  // `shrink` gives its body, until about `max_bytes` are there. They keep their turn.
+  using Shrink = std::function<std::string(const RingRecord&)>;
+  void set_aside(size_t max_bytes, const Shrink& shrink);
+  size_t aside_bytes() const { return aside_bytes_; }
 
   // The kernel reports a loss only with its next record. True if the ring has been too full for a
   // record of this size, and nothing has been written since.
   bool may_hide_loss(size_t record_bytes) const { return room_at_last_write_ < record_bytes; }
 
  private:
+  struct Aside {
+    RingRecord record;
+    std::string body;
+  };
+
+  RingRecord front_in_ring(std::string& buffer) const;
+  void pop_from_ring();
   void copy_out(uint64_t position, void* out, size_t bytes) const;
   void look_at_front();
 
@@ -52,6 +68,8 @@ class Ring {
   perf_event_header front_header_{};
   std::optional<uint64_t> front_time_ns_;
   std::string unwrapped_;
+  std::list<Aside> aside_;
+  size_t aside_bytes_ = 0;
 };
 
 // Visits the records of all rings in order of time, up to `until_ns`. The caller reads that from

@@ -1,22 +1,33 @@
 #pragma once
 
-#include <bitset>
 #include <cstdint>
-#include <memory>
+#include <functional>
+#include <map>
 #include <string>
+#include <vector>
 
 namespace flame {
 
 // Blanks the words of a stack copy that no unwinder can use: all but zeros, code addresses and
 // stack addresses. The rest is the program's data, which makes up three quarters of a compressed
 // CPython sample and is where its secrets are.
+//
+// The code of any process counts for all, since a word too many costs only bytes. But the code of
+// those that have gone must be forgotten, or in time every word would look like an address.
 class StackScrubber {
  public:
   // Not zero, which as a return address would end a stack as if it were complete.
   static constexpr uint64_t kBlank = 1;
 
-  // Of any process: keeping a word too many costs only bytes.
-  void add_code(uint64_t start, uint64_t length);
+  void add_code(uint32_t pid, uint64_t start, uint64_t length);
+  void on_fork(uint32_t parent_pid, uint32_t pid);
+  void on_exec(uint32_t pid) { processes_.erase(pid); }
+  bool knows(uint32_t pid) const { return processes_.contains(pid); }
+
+  bool is_due_a_sweep() const { return changes_ > kChangesBetweenSweeps + 4 * swept_processes_; }
+  // Records are read late, so a process is forgotten only once `record_ns`, the time of the one in
+  // hand, has passed the `now_ns` of a sweep that found it gone.
+  void sweep(uint64_t record_ns, uint64_t now_ns, const std::function<bool(uint32_t)>& is_gone);
 
   // `Word` is uint32_t or uint64_t, as the task is.
   template <typename Word = uint64_t>
@@ -25,9 +36,20 @@ class StackScrubber {
  private:
   // A bit for each 64 KiB, by address bits 16 to 35. Pointer authentication alters none of those.
   static constexpr int kGranuleShift = 16;
-  static constexpr size_t kGranules = 1 << 20;
+  static constexpr uint32_t kGranules = 1 << 20;
+  static constexpr size_t kChangesBetweenSweeps = 512;
 
-  std::unique_ptr<std::bitset<kGranules>> has_code_ = std::make_unique<std::bitset<kGranules>>();
+  struct Process {
+    std::vector<uint64_t> ranges;  // Sorted. The first granule, and below it how many follow.
+    uint64_t gone_ns = 0;
+  };
+
+  void mark(uint64_t range);
+
+  std::vector<uint32_t> has_code_ = std::vector<uint32_t>(kGranules / 32);
+  std::map<uint32_t, Process> processes_;
+  size_t changes_ = 0;
+  size_t swept_processes_ = 0;  // Those then alive.
 };
 
 }  // namespace flame

@@ -1,10 +1,12 @@
 #include "agent/sampling/translator.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "agent/sampling/event_names.h"
 #include "agent/sampling/perf_records.h"
 #include "agent/sampling/registers.h"
+#include "agent/support/system.h"
 #include "proto/arch.h"
 #include "proto/error.h"
 
@@ -12,11 +14,6 @@ namespace flame {
 namespace {
 
 constexpr size_t kContentChunkBytes = 128 << 10;
-
-bool runs_interrupt_handlers(std::string_view function) {
-  return function == "__do_softirq" || function == "handle_softirqs" ||
-         function.starts_with("handle_irq_event");
-}
 
 void scrub_stack(const StackScrubber& scrubber, wire::Sample& sample) {
   const uint64_t sp = register_value(sample.registers(), sample.register_mask(), kStackPointer);
@@ -111,8 +108,9 @@ void Translator::on_sample(const RingRecord& record) {
 }
 
 void Translator::write_sample(uint32_t event, wire::Sample& sample) {
+  if (writer_.shed_sample()) return;
   sample.set_event(event);
-  kernel_.announce(sample, time_ns_);
+  kernel_.announce(sample, time_ns_, meanwhile_);
   scrub_stack(scrubber_, sample);
   jit_.announce(sample, time_ns_);
   embed_binaries_of(sample.pid());
@@ -135,8 +133,7 @@ bool Translator::is_outside_namespace(const wire::Sample& sample) {
 // Interrupts that land on an idle CPU run as the idle task, and are real work.
 bool Translator::is_idle(const wire::Sample& sample) const {
   return sample.pid() == 0 && std::ranges::none_of(sample.kernel_chain(), [&](uint64_t address) {
-           const auto symbol = kernel_.symbols().find(address);
-           return symbol && runs_interrupt_handlers(symbol->name);
+           return kernel_.symbols().runs_interrupt_handlers(address);
          });
 }
 
@@ -149,14 +146,14 @@ bool Translator::is_duplicate(const wire::Sample& sample, const EventSource& sou
 
 void Translator::on_mapping(const CodeMapping& mapping) {
   if (mapping.pid == 0) return;
-  scrubber_.add_code(mapping.start, mapping.length);
+  scrubber_.add_code(mapping.pid, mapping.start, mapping.length);
   jit_.on_mapping(mapping);
   wire::Record out;
   wire::Mapping& message = *out.mutable_mapping();
   message.set_pid(mapping.pid);
   message.set_start(mapping.start);
   message.set_length(mapping.length);
-  if (const uint32_t id = catalog_.identify(mapping)) {
+  if (const uint32_t id = catalog_.identify(mapping, meanwhile_)) {
     announce_binary(id);
     message.set_binary_id(id);
     // A kernel may give the vDSO's address as its offset.
@@ -174,6 +171,7 @@ void Translator::on_comm(const RingRecord& record) {
   *out.mutable_thread_name() = parse_comm(record);
   if (out.thread_name().pid() == 0) return;
   if (out.thread_name().exec()) {
+    scrubber_.on_exec(out.thread_name().pid());
     jit_.on_exec(out.thread_name().pid());
     unembedded_by_pid_.erase(out.thread_name().pid());
     kept_ids_.erase(out.thread_name().tid());
@@ -186,6 +184,7 @@ void Translator::on_fork(const RingRecord& record) {
   const wire::Fork& fork = *out.mutable_fork() = parse_fork(record);
   if (fork.pid() == 0) return;
   catalog_.on_fork(static_cast<pid_t>(fork.parent_pid()), static_cast<pid_t>(fork.pid()));
+  scrubber_.on_fork(fork.parent_pid(), fork.pid());
   jit_.on_fork(fork.parent_pid(), fork.pid());
   const auto parent = unembedded_by_pid_.find(fork.parent_pid());
   if (parent != unembedded_by_pid_.end()) unembedded_by_pid_[fork.pid()] = parent->second;
@@ -200,6 +199,16 @@ void Translator::on_exit(const RingRecord& record) {
   out.mutable_exit()->set_pid(task.pid());
   out.mutable_exit()->set_tid(task.tid());
   writer_.add(out);
+  if (scrubber_.is_due_a_sweep()) forget_gone_processes();
+}
+
+// No exit record tells that a process has gone: its other threads may outlive the first.
+void Translator::forget_gone_processes() {
+  scrubber_.sweep(time_ns_, now_ns(), [](uint32_t pid) {
+    return ::kill(static_cast<pid_t>(pid), 0) != 0 && errno == ESRCH;
+  });
+  std::erase_if(unembedded_by_pid_,
+                [this](const auto& process) { return !scrubber_.knows(process.first); });
 }
 
 void Translator::announce_binary(uint32_t id) {

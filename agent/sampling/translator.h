@@ -50,6 +50,8 @@ class Translator {
   void embed_binaries() { embeds_binaries_ = true; }
   // Shows the tracer the samples of all other events.
   void amend_with(Tracer& tracer) { amenders_.push_back(&tracer); }
+  // `meanwhile` is called now and then during work that may outlast a ring.
+  void while_busy(std::function<void()> meanwhile) { meanwhile_ = std::move(meanwhile); }
   uint64_t throttles() const { return throttles_; }
 
  private:
@@ -62,6 +64,7 @@ class Translator {
   bool is_duplicate(const wire::Sample& sample, const EventSource& source, uint64_t event_id);
   bool is_outside_namespace(const wire::Sample& sample);
   bool is_idle(const wire::Sample& sample) const;
+  void forget_gone_processes();
   void announce_binary(uint32_t id);
   void embed_binaries_of(uint32_t pid);
 
@@ -72,6 +75,7 @@ class Translator {
   JitNames jit_;
   uint64_t time_ns_ = 0;  // Of the record in hand.
   StackScrubber scrubber_;
+  std::function<void()> meanwhile_;
   std::vector<Tracer*> amenders_;
   wire::Sample parsed_;
   wire::Record sample_record_;

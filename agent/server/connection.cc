@@ -18,7 +18,7 @@ constexpr std::chrono::seconds kHandshakeTime{15};
 constexpr std::chrono::seconds kWindDownTime{5};
 constexpr size_t kMaxHandshakeBytes = 16 << 10;
 // Above all that a recording queues: only a host that asks and never reads gets here.
-constexpr size_t kMaxUnsentBytes = 24 << 20;
+constexpr size_t kMaxUnsentBytes = 8 << 20;
 
 std::string describe_loss(const error_code& error) {
   const bool hung_up = error == asio::error::eof || error == asio::error::broken_pipe ||

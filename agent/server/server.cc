@@ -34,6 +34,8 @@ void tune_socket(int fd) {
     ::setsockopt(fd, level, option, &value, sizeof value);
   };
   set(IPPROTO_TCP, TCP_NODELAY, 1);
+  // Or the kernel would queue megabytes for a slow link, out of sight of the shedding.
+  set(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 32 << 10);
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
   set(IPPROTO_TCP, TCP_KEEPIDLE, 10);
   set(IPPROTO_TCP, TCP_KEEPINTVL, 5);

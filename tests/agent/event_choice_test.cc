@@ -166,7 +166,9 @@ TEST_F(EventChoice, OffCpuPutsAnEventForProcessorTimeFirst) {
 
 TEST_F(EventChoice, RingsFollowTheRateWithinAShareOfMemory) {
   const EventPlan fast = choose({.frequency = "999"});
-  EXPECT_EQ(choose_ring_bytes(fast, 4ULL << 30), 8U << 20);
+  EXPECT_EQ(choose_ring_bytes(fast, 4ULL << 30), 2U << 20);
+  EXPECT_EQ(choose_ring_bytes(choose({.frequency = "999", .cpus = "0"}), 4ULL << 30), 4U << 20);
+  EXPECT_EQ(choose_ring_bytes(choose({.events = {"page-faults"}}), 4ULL << 30), 64U << 20);
   EXPECT_EQ(choose_ring_bytes(fast, 64 << 20), 1U << 20);
   EXPECT_EQ(choose_ring_bytes(choose(), 4ULL << 30), 1U << 20);
 }

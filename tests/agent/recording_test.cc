@@ -134,6 +134,18 @@ TEST(Recording, CountsWhatAFullRingLostEvenAtTheVeryEnd) {
               heard.notices.contains("uncounted-loss"));
 }
 
+TEST(Recording, AFullRingCostsSamplesButNoMappings) {
+  FakeHost host;
+  // With the agent paused, the first program fills the rings and the second then loads a library.
+  const std::string script = "sleep 0.2; kill -STOP $PPID; " + workload("threads") + " 0.5; " +
+                             workload("shares") + " 0.01; kill -CONT $PPID";
+  Transcript& heard =
+      host.record({.command = {"sh", "-c", script}, .frequency = "999", .ring_pages = "32"});
+  EXPECT_TRUE(heard.lost[wire::Lost::CAUSE_RING_FULL] > 0 ||
+              heard.notices.contains("uncounted-loss"));
+  EXPECT_NO_THROW(heard.binary("libplugin.so"));
+}
+
 TEST(Recording, ACommandInheritsNothingAndItsStatusIsKept) {
   FakeHost host;
   const Transcript& heard = host.record(

@@ -5,7 +5,9 @@
 #include <bit>
 #include <random>
 
+#include "agent/sampling/perf_records.h"
 #include "agent/sampling/translator.h"
+#include "agent/support/system.h"
 #include "proto/error.h"
 #include "tests/agent/transcript.h"
 
@@ -155,7 +157,7 @@ TEST_F(Translation, LostIsProducedLessReceived) {
   std::mt19937 random(1);
   uint64_t produced = 0;
   for (int round = 0; round <= 200; ++round) {
-    backlog = random() % 4 == 0 ? RecordWriter::kShedAboveBacklogBytes + 1 : 0;
+    backlog = random() % 4 == 0 ? Shedder::kMostBacklogBytes : 0;
     for (uint64_t burst = round < 200 ? random() % 30 : 1; burst > 0; --burst) {
       kernel.write(PERF_RECORD_SAMPLE, sample_words(++produced));
     }
@@ -168,12 +170,68 @@ TEST_F(Translation, LostIsProducedLessReceived) {
 }
 
 TEST_F(Translation, ASlowLinkStillGetsMappings) {
-  backlog = RecordWriter::kShedAboveBacklogBytes + 1;
+  backlog = Shedder::kMostBacklogBytes;
   kernel.write(PERF_RECORD_MMAP2, {7, 0x1000, 0x2000, 0, 0, 0, 0, 0, 0, 7, 5, 0, 1});
   kernel.write(PERF_RECORD_SAMPLE, sample_words(6));
   drain();
   EXPECT_EQ(heard.records.at(0).mapping().name(), "[anon]");
   EXPECT_TRUE(heard.samples.empty());
+}
+
+TEST_F(Translation, RecordsSetAsideMakeRoomAndKeepTheirTurn) {
+  const auto shrink = [&](const RingRecord& r) { return without_dead_stack(r, first.attr); };
+  Words produced;
+  const auto produce = [&] {
+    kernel.write(PERF_RECORD_SAMPLE, sample_words(produced.emplace_back(produced.size() + 1)));
+  };
+  produce();
+  merge_rings({&ring, 1}, 1, [&](const RingRecord& record) {
+    translator.translate(record);
+    // Far more than the ring holds, and the last few stay in it.
+    for (int i = 0; i < 100; ++i) {
+      produce();
+      if (i < 95) ring.set_aside(SIZE_MAX, shrink);
+    }
+  });
+  drain();
+  EXPECT_EQ(sample_times_ns(), produced);
+  EXPECT_EQ(heard.samples.at(50).stack(), heard.samples.at(0).stack());
+  EXPECT_EQ(heard.samples.at(50).registers(), heard.samples.at(0).registers());
+  EXPECT_EQ(ring.aside_bytes(), 0U);
+
+  for (int i = 0; i < 100; ++i) {
+    produce();
+    ring.set_aside(1000, shrink);
+  }
+  EXPECT_LT(ring.aside_bytes(), 1300U);
+  EXPECT_GT(kernel.unreported, 0U);
+}
+
+// Two threads take turns, and make eight times what a link of 1 Mbit/s carries.
+TEST(Shedder, KeepsTheLinkFullTheWaitShortAndTheDrawEven) {
+  constexpr size_t kSampleBytes = 1000, kLinkBytesPerMs = 125;
+  Shedder shedder;
+  size_t backlog = 0;
+  std::array<double, 2> kept{};
+  for (uint64_t ms = 0, last_kept_ms = 0; ms < 60'000; ++ms) {
+    backlog -= std::min(backlog, kLinkBytesPerMs);
+    if (shedder.sheds(backlog)) continue;
+    shedder.on_sending(kSampleBytes, backlog, ms * kNsPerMs);
+    backlog += kSampleBytes;
+    ++kept.at(ms % 2);
+    ASSERT_LT(backlog / kLinkBytesPerMs, 2200U);
+    ASSERT_LT(ms - std::exchange(last_kept_ms, ms), 150U);
+  }
+  EXPECT_GT(kept[0] + kept[1], 7500);
+  EXPECT_NEAR(kept[0] / kept[1], 1, 0.1);
+}
+
+TEST(Shedder, AllowsAFastLinkALargerBacklog) {
+  Shedder shedder;
+  EXPECT_TRUE(shedder.sheds(Shedder::kLeastBacklogBytes));
+  for (uint64_t ms = 0; ms < 200; ++ms) shedder.on_sending(10'000, 0, ms * kNsPerMs);
+  EXPECT_FALSE(shedder.sheds(Shedder::kMostBacklogBytes / 2));
+  EXPECT_TRUE(shedder.sheds(Shedder::kMostBacklogBytes));
 }
 
 TEST_F(Translation, LeavesOutIdleTimeAndAThreadsSecondEvent) {

@@ -22,6 +22,29 @@ class Serving : public testing::Test {
     return std::stoi(line.substr(line.rfind(':') + 1));
   }
 
+  // Of all the agent's threads.
+  uint64_t sleeps() const {
+    constexpr std::string_view kKey = "\nvoluntary_ctxt_switches:";
+    uint64_t total = 0;
+    for (const auto& task :
+         std::filesystem::directory_iterator("/proc/" + std::to_string(agent.pid()) + "/task")) {
+      const std::string status = read_file(task.path() / "status");
+      total += std::stoull(status.substr(status.find(kKey) + kKey.size()));
+    }
+    return total;
+  }
+
+  // The agent may still be busy with what came before, so this looks a few times.
+  bool stays_asleep() const {
+    for (int tries = 0; tries < 10; ++tries) {
+      ::usleep(100'000);
+      const uint64_t before = sleeps();
+      ::usleep(1'200'000);
+      if (sleeps() == before) return true;
+    }
+    return false;
+  }
+
   Workstation user;
   Arguments listen = {flameagent_path(), "--listen", "127.0.0.1:0"};
   Process agent{listen, user.options({.environment = {{"FLAME_TOKEN", kToken}}})};
@@ -39,6 +62,26 @@ TEST_F(Serving, AWrongTokenIsToldSoAndTheOwnerIsStillServed) {
   FakeHost owner(port, kToken);
   EXPECT_GT(owner.heard.replies.at(0).hello().board().online_cpus(), 0U);
   EXPECT_THAT(agent.err(), Not(HasSubstr(kToken)));
+}
+
+TEST_F(Serving, NeverWakesWhileItListensOrItsHostAsksNothing) {
+  EXPECT_TRUE(stays_asleep());
+  const FakeHost host(port, kToken);
+  EXPECT_TRUE(stays_asleep());
+}
+
+TEST_F(Serving, WakesOnlyToReportWhileItsTargetSleeps) {
+  FakeHost host(port, kToken);
+  host.start({.command = {"sleep", "600"}, .frequency = "999"});
+  const auto await_replies = [&](size_t more) {
+    const size_t wanted = host.heard.replies.size() + more;
+    host.read_until([&] { return host.heard.replies.size() >= wanted; });
+  };
+  await_replies(2);
+  const uint64_t before = sleeps();
+  await_replies(3);
+  // One for the recorder and one for the server, each time, and room at the edges.
+  EXPECT_LE(sleeps() - before, 3 * 2 + 4U);
 }
 
 TEST_F(Serving, IdleConnectionsDoNotLockTheOwnerOut) {

@@ -14,9 +14,13 @@ constexpr uint64_t kStack = 0x3f'ffff'e000;
 constexpr uint64_t kCode = 0x2a'aaaa'8000;
 constexpr uint64_t kCodeBytes = 0x2'8000;
 
-Words scrubbed(Words words) {
+StackScrubber with_code() {
   StackScrubber scrubber;
-  scrubber.add_code(kCode, kCodeBytes);
+  scrubber.add_code(1, kCode, kCodeBytes);
+  return scrubber;
+}
+
+Words scrubbed(Words words, const StackScrubber& scrubber = with_code()) {
   std::string stack(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint64_t));
   scrubber.scrub(stack, kStack);
   std::memcpy(words.data(), stack.data(), stack.size());
@@ -34,10 +38,33 @@ TEST(StackScrubber, BlanksNumbersTextAndHeapPointers) {
   EXPECT_EQ(scrubbed(data), Words(data.size(), StackScrubber::kBlank));
 }
 
+TEST(StackScrubber, ForgetsCodeOnceItsLastProcessHasGoneAndAllItsSamplesAreRead) {
+  StackScrubber scrubber = with_code();
+  scrubber.on_fork(1, 2);
+  const auto kept_after = [&](uint64_t record_ns, uint64_t now_ns, uint32_t last_gone) {
+    scrubber.sweep(record_ns, now_ns, [&](uint32_t pid) { return pid <= last_gone; });
+    return scrubbed({kCode}, scrubber) == Words{kCode};
+  };
+  EXPECT_TRUE(kept_after(10, 20, 1));
+  EXPECT_TRUE(kept_after(30, 40, 1));
+  EXPECT_FALSE(scrubber.knows(1));
+  EXPECT_TRUE(kept_after(50, 80, 2));
+  EXPECT_TRUE(kept_after(70, 90, 2));
+  EXPECT_FALSE(kept_after(81, 99, 2));
+}
+
+TEST(StackScrubber, FindsTheWordsAboveAnUnalignedStackPointer) {
+  const Words words = {7, kCode, 42};
+  std::string stack(reinterpret_cast<const char*>(words.data()) + 4, 20);
+  with_code().scrub(stack, kStack + 4);
+  const Words kept = {7, kCode, StackScrubber::kBlank};
+  EXPECT_EQ(stack, std::string(reinterpret_cast<const char*>(kept.data()) + 4, 20));
+}
+
 TEST(StackScrubber, GoesByTheFourByteWordsOfA32BitTask) {
   constexpr uint32_t kThumbReturn = 0x00410001, kSp = 0xbe800004, kSecret = 0x53454352;
   StackScrubber scrubber;
-  scrubber.add_code(0x400000, 0x20000);
+  scrubber.add_code(1, 0x400000, 0x20000);
   const std::vector<uint32_t> words = {kSecret, kThumbReturn, kSp + 64, kSecret, 0};
   const std::vector<uint32_t> kept = {1, kThumbReturn, kSp + 64, 1, 0};
   std::string stack(reinterpret_cast<const char*>(words.data()), 4 * words.size());

@@ -1,6 +1,10 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
+#include <map>
+#include <random>
+#include <sstream>
+
 #include "agent/sampling/binary_catalog.h"
 #include "agent/sampling/kernel_symbols.h"
 #include "agent/support/system.h"
@@ -36,6 +40,42 @@ TEST(KernelSymbols, NamesOnlyAddressesInsideAKnownFunction) {
     EXPECT_EQ(name_at(outside), "none") << std::hex << outside;
   }
   EXPECT_FALSE(symbols.addresses_hidden());
+}
+
+TEST(KernelSymbols, UnpacksEveryNameAsItWasListed) {
+  std::mt19937 random(1);
+  std::map<uint64_t, std::string> names;
+  std::ostringstream kallsyms;
+  std::string name;
+  for (uint64_t start = 0xffffffff80000000; names.size() < 20'000; start += 2 + random() % 6000) {
+    name.resize(random() % (name.size() + 1));
+    for (size_t more = 1 + random() % 40; more > 0; --more) name += "__abcdefg.0"[random() % 11];
+    names[start] = name += 'z';
+    if (name.starts_with('.')) names[start] = name = "f";
+    kallsyms << std::hex << start << " t " << name << '\n';
+  }
+  const KernelSymbols symbols = symbols_from(kallsyms.str());
+  for (const auto& [start, listed] : names) {
+    const auto symbol = symbols.find(start + 1).value_or(KernelSymbols::Symbol{});
+    ASSERT_EQ(symbol.name, listed);
+    ASSERT_EQ(symbol.start, start);
+  }
+}
+
+TEST(KernelSymbols, AModuleDoesNotReachOverAnotherThatLiesBetweenItsParts) {
+  const KernelSymbols symbols = symbols_from(
+      "ffffffff80001000 t handle_softirqs\nffffffff80001100 t other\n"
+      "ffffffff01001000 t a_text\t[a]\nffffffff01005000 t a_init\t[a]\n"
+      "ffffffff01003100 t b_text\t[b]\n");
+  const auto at = [&](uint64_t address) {
+    return symbols.find(address).value_or(KernelSymbols::Symbol{});
+  };
+  EXPECT_EQ(at(0xffffffff01001010).length, 0x1000U);
+  EXPECT_EQ(at(0xffffffff01003000).name, "");
+  EXPECT_EQ(at(0xffffffff01003110).name, "b_text");
+  EXPECT_EQ(at(0xffffffff01005010).name, "a_init");
+  EXPECT_TRUE(symbols.runs_interrupt_handlers(0xffffffff800010ff));
+  EXPECT_FALSE(symbols.runs_interrupt_handlers(0xffffffff80001100));
 }
 
 TEST(KernelSymbols, SeesThatAddressesAreHidden) {

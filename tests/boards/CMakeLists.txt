@@ -3,7 +3,7 @@ option(FLAME_TEST_THEAD_C906 "Also test on QEMU 10's T-Head core, fetched from D
 # Not flame_test: that starts a process for each case, and these share a boot.
 add_executable(board_tests alloc_test.cc annotate_test.cc arm32_test.cc bench_test.cc board.cc
                board_test.cc code_names_test.cc events_test.cc info_test.cc main.cc network_test.cc off_cpu_test.cc
-               perf_data_test.cc processors_test.cc recording_test.cc shares_test.cc ssh_test.cc
+               perf_data_test.cc pressure_test.cc processors_test.cc recording_test.cc shares_test.cc ssh_test.cc
                stat_test.cc stress_test.cc system_code_test.cc top_test.cc)
 target_link_libraries(board_tests PRIVATE flame_test_support fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
 target_compile_options(board_tests PRIVATE -O0)

@@ -1,0 +1,43 @@
+#include "agent/support/priority.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdint>
+
+namespace flame {
+namespace {
+
+constexpr int kNiceness = -20;
+constexpr uint64_t kSliceNs = 500'000;
+
+// The first version of sched_setattr(2)'s structure, which glibc declares only from 2.41.
+struct Scheduling {
+  uint32_t size;
+  uint32_t policy;
+  uint64_t flags;
+  int32_t nice;
+  uint32_t priority;
+  uint64_t runtime_ns;
+  uint64_t deadline_ns;
+  uint64_t period_ns;
+};
+
+}  // namespace
+
+void hurry_this_thread() {
+  if (::setpriority(PRIO_PROCESS, 0, kNiceness) == 0) return;
+  // From Linux 6.12 anyone may ask for a short slice, which brings an early turn. Before, a thread
+  // that mostly sleeps gets one anyway, and this changes nothing.
+  Scheduling scheduling{};
+  if (::syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) != 0 ||
+      scheduling.policy != SCHED_OTHER) {
+    return;
+  }
+  scheduling.runtime_ns = kSliceNs;
+  ::syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}
+
+}  // namespace flame

@@ -1,0 +1,82 @@
+"""An emulated board from tests/boards/boot, and recordings made on it."""
+
+import re
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+LOOPBACK = "127.0.0.1"
+COMMAND_TIMEOUT_S = 300
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one `flameagent record`, from its start to its exit."""
+
+    cpu_s: float
+    samples: int
+    lost: int
+    file_bytes: int
+
+
+@dataclass(frozen=True)
+class Board:
+    port: int
+
+    def run(self, command: str) -> str:
+        """Returns both outputs of one line of shell. The other end is guest/run-command."""
+        with socket.create_connection((LOOPBACK, self.port), COMMAND_TIMEOUT_S) as link:
+            link.sendall(command.encode() + b"\n")
+            answer = link.makefile("rb")
+            status, out_bytes, err_bytes = map(int, answer.readline().split())
+            output = answer.read(out_bytes + err_bytes).decode(errors="replace")
+        if status != 0:
+            sys.exit(f"status {status} from: {command}\n{output}")
+        return output
+
+    def start(self, command: str) -> int:
+        return int(self.run(f"{command} >/dev/null 2>&1 & echo $!"))
+
+    def record(self, flags: str) -> Cost:
+        agent = f"flameagent record -e cpu-clock -F 999 --force -o /tmp/run.flame {flags}"
+        said = self.run(f"time -f 'cpu %U %S' {agent}")
+        wrote = re.search(r"wrote (\d+) samples to \S+ \((\d+) bytes", said)
+        cpu = re.search(r"^cpu (\S+) (\S+)", said, re.MULTILINE)
+        lost = re.search(r"(\d+) records were lost", said)
+        if not wrote or not cpu:
+            sys.exit(f"cannot read the agent's summary:\n{said}")
+        cpu_s = float(cpu[1]) + float(cpu[2])
+        return Cost(cpu_s, int(wrote[1]), int(lost[1]) if lost else 0, int(wrote[2]))
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as server:
+        return int(server.getsockname()[1])
+
+
+@contextmanager
+def booted(name: str, build: Path, memory_mb: int = 512) -> Iterator[Board]:
+    port = free_port()
+    flags = ["--build", str(build), "--memory", str(memory_mb), "--command-port", str(port)]
+    with subprocess.Popen(
+        [str(ROOT / "tests/boards/boot"), *flags, name],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    ) as qemu:
+        try:
+            console = ""
+            while "The board is up" not in console:
+                line = qemu.stdout.readline() if qemu.stdout else ""
+                if not line:
+                    sys.exit(f"{name} did not boot with {memory_mb} MB:\n{console}")
+                console += line
+            yield Board(port)
+        finally:
+            qemu.kill()
