@@ -20,6 +20,10 @@ flame_library(flame_proto
           token.cc
   PUBLIC flame_elf_identity flame_messages
   PRIVATE deps::boost deps::mbedtls deps::zstd)
+if(NOT FLAME_AGENT_ONLY)
+  set_source_files_properties(framing.cc PROPERTIES COMPILE_DEFINITIONS FLAME_HAVE_LIBDEFLATE)
+  target_link_libraries(flame_proto PRIVATE deps::deflate)
+endif()
 
 flame_library(flame_network_test SOURCES network_test.cc plain_socket.cc)
 target_compile_options(flame_network_test PRIVATE -Os)

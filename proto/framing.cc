@@ -10,6 +10,10 @@
 
 #include "proto/error.h"
 
+#ifdef FLAME_HAVE_LIBDEFLATE
+#include <libdeflate.h>
+#endif
+
 namespace flame {
 namespace {
 
@@ -35,10 +39,15 @@ struct FrameHeader {
 static_assert(sizeof(FrameHeader) == 16);
 
 uint32_t checksum(const FrameHeader& header, std::string_view payload) {
+#ifdef FLAME_HAVE_LIBDEFLATE  // The host reads a day's frames at once, and on one thread.
+  return libdeflate_crc32(libdeflate_crc32(0, &header, offsetof(FrameHeader, crc)), payload.data(),
+                          payload.size());
+#else
   boost::crc_32_type crc;
   crc.process_bytes(&header, offsetof(FrameHeader, crc));
   crc.process_bytes(payload.data(), payload.size());
   return crc.checksum();
+#endif
 }
 
 // Fills in the header at the front of `frame`, whose payload is already behind it.

@@ -6,4 +6,4 @@ flame_library(flame_binaries
           debuginfod.cc elf_file.cc elf_index.cc elf_sections.cc kernel_candidates.cc
           packed_sections.cc root_search.cc run_path.cc symbol_paths.cc tree_scan.cc tree_store.cc
   PUBLIC flame_elf_identity deps::elfutils
-  PRIVATE flame_support ZLIB::ZLIB LibLZMA::LibLZMA deps::zstd ${CMAKE_DL_LIBS})
+  PRIVATE flame_support ZLIB::ZLIB LibLZMA::LibLZMA deps::deflate deps::zstd Threads::Threads ${CMAKE_DL_LIBS})

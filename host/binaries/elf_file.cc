@@ -115,7 +115,7 @@ void ElfFile::State::map(const std::filesystem::path& path) {
 }
 
 void ElfFile::State::open_dwarf() {
-  if (std::exchange(tried_dwarf, true) || !unpack_zstd_sections(elf, unpacked_sections)) return;
+  if (std::exchange(tried_dwarf, true) || !unpack_debug_sections(elf, unpacked_sections)) return;
   dwarf = dwarf_begin_elf(elf, DWARF_C_READ, nullptr);
 }
 

@@ -1,11 +1,14 @@
 #include "host/binaries/packed_sections.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
+#include <sys/mman.h>
 #include <zstd.h>
 
-#include <algorithm>
+#include <future>
 
 #include "host/binaries/elf_sections.h"
+#include "host/support/cores.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -13,30 +16,78 @@ namespace {
 
 constexpr uint32_t kCompressedWithZstd = 2;  // ELFCOMPRESS_ZSTD
 // These bound the memory that a small file from a board can ask for.
-constexpr uint64_t kMaxZstdRatio = 1024;
+constexpr uint64_t kMaxRatio = 1024;
 constexpr uint64_t kAlwaysAllowedBytes = 1 << 20;
 constexpr uint64_t kMaxMiniDebugInfoBytes = 128 << 20;
+constexpr size_t kHugePageBytes = 2 << 20;
+constexpr size_t kMaxThreads = 16;  // More than a sound file has debug sections.
+constexpr size_t kBytesWorthAThread = 256 << 10;
 
-bool unpack_zstd(Elf* elf, NamedSection section, uint64_t bytes, SectionBuffers& buffers) {
-  Elf_Data* data = elf_getdata(section.handle, nullptr);
-  Elf_Data* raw = elf_rawdata(section.handle, nullptr);
+struct PackedSection {
+  NamedSection section;
+  bool is_zstd = false;
+  std::span<char> plain;
+  std::future<bool> is_unpacked;
+};
+
+bool is_never_read(std::string_view section) {
+  return section.starts_with(".debug_loc") || section.starts_with(".debug_mac");
+}
+
+// In huge pages, or faulting them in would cost half as much as filling them.
+std::span<char> allocate(size_t bytes, SectionBuffers& buffers) {
+  const bool is_large = bytes >= kHugePageBytes;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, is_large ? kHugePageBytes : sizeof memory, bytes) != 0) return {};
+  buffers.emplace_back(memory, &std::free);
+  if (is_large) madvise(memory, bytes, MADV_HUGEPAGE);
+  return {static_cast<char*>(memory), bytes};
+}
+
+bool unpack(bool is_zstd, std::string_view packed, std::span<char> plain) {
+  if (is_zstd) {
+    return ZSTD_decompress(plain.data(), plain.size(), packed.data(), packed.size()) ==
+           plain.size();
+  }
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> inflater(
+      libdeflate_alloc_decompressor(), &libdeflate_free_decompressor);
+  return inflater &&
+         libdeflate_zlib_decompress(inflater.get(), packed.data(), packed.size(), plain.data(),
+                                    plain.size(), nullptr) == LIBDEFLATE_SUCCESS;
+}
+
+// Without a future if the section cannot be what its header says.
+PackedSection start_unpacking(Elf* elf, const NamedSection& section, const GElf_Chdr& packing,
+                              bool may_use_thread, SectionBuffers& buffers) {
+  PackedSection job{section, packing.ch_type == kCompressedWithZstd};
+  const Elf_Data* raw = elf_rawdata(section.handle, nullptr);
   const size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
-  if (data == nullptr || raw == nullptr || raw->d_size < skipped ||
-      bytes > kAlwaysAllowedBytes + raw->d_size * kMaxZstdRatio) {
-    return false;
+  if (elf_getdata(section.handle, nullptr) == nullptr || raw == nullptr || raw->d_size < skipped ||
+      packing.ch_size > kAlwaysAllowedBytes + raw->d_size * kMaxRatio) {
+    return job;
   }
-  std::vector<char>& plain = buffers.emplace_back(bytes);
-  if (ZSTD_decompress(plain.data(), bytes, static_cast<const char*>(raw->d_buf) + skipped,
-                      raw->d_size - skipped) != bytes) {
-    return false;
+  if (is_never_read(section.name)) {
+    job.is_unpacked = std::async(std::launch::deferred, [] { return true; });
+    return job;
   }
-  for (Elf_Data* view : {data, raw}) {
+  const std::string_view packed(static_cast<const char*>(raw->d_buf) + skipped,
+                                raw->d_size - skipped);
+  job.plain = allocate(packing.ch_size, buffers);
+  const bool on_thread = may_use_thread && job.plain.size() >= kBytesWorthAThread;
+  job.is_unpacked = std::async(on_thread ? std::launch::async : std::launch::deferred, unpack,
+                               job.is_zstd, packed, job.plain);
+  return job;
+}
+
+bool show_as_plain(NamedSection section, std::span<char> plain) {
+  for (Elf_Data* view :
+       {elf_getdata(section.handle, nullptr), elf_rawdata(section.handle, nullptr)}) {
     view->d_buf = plain.data();
-    view->d_size = bytes;
+    view->d_size = plain.size();
     view->d_type = ELF_T_BYTE;
   }
   section.header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
-  section.header.sh_size = bytes;
+  section.header.sh_size = plain.size();
   return gelf_update_shdr(section.handle, &section.header) != 0;
 }
 
@@ -64,14 +115,25 @@ std::string unpack_xz(const Elf_Data& packed) {
 
 }  // namespace
 
-bool unpack_zstd_sections(Elf* elf, SectionBuffers& buffers) {
-  return std::ranges::all_of(named_sections(elf), [&](const NamedSection& section) {
+bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers) {
+  const size_t max_threads = usable_cores() > 1 ? kMaxThreads : 0;
+  std::vector<PackedSection> jobs;
+  for (const NamedSection& section : named_sections(elf)) {
     GElf_Chdr packing;
-    const bool is_zstd = (section.header.sh_flags & SHF_COMPRESSED) != 0 &&
-                         gelf_getchdr(section.handle, &packing) != nullptr &&
-                         packing.ch_type == kCompressedWithZstd;
-    return !is_zstd || unpack_zstd(elf, section, packing.ch_size, buffers);
-  });
+    if ((section.header.sh_flags & SHF_COMPRESSED) != 0 &&
+        gelf_getchdr(section.handle, &packing) != nullptr &&
+        (packing.ch_type == kCompressedWithZstd ||
+         (packing.ch_type == ELFCOMPRESS_ZLIB && section.name.starts_with(".debug_")))) {
+      jobs.push_back(start_unpacking(elf, section, packing, jobs.size() < max_threads, buffers));
+    }
+  }
+  bool is_sound = true;
+  for (PackedSection& job : jobs) {
+    const bool is_plain =
+        job.is_unpacked.valid() && job.is_unpacked.get() && show_as_plain(job.section, job.plain);
+    is_sound &= is_plain || !job.is_zstd;
+  }
+  return is_sound;
 }
 
 std::shared_ptr<ElfFile> open_mini_debug_info(const ElfFile& file) {

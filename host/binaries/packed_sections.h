@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdlib>
 #include <memory>
 #include <vector>
 
@@ -7,11 +8,12 @@
 
 namespace flame {
 
-using SectionBuffers = std::vector<std::vector<char>>;
+using SectionBuffers = std::vector<std::unique_ptr<void, decltype(&std::free)>>;
 
-// libelf reads zlib by itself, but zstd only from 0.189 on. Afterwards such sections read as plain
-// ones, for as long as `buffers` lives. False if one is damaged.
-bool unpack_zstd_sections(Elf* elf, SectionBuffers& buffers);
+// libelf reads zlib slowly, a section at a time, and zstd only from 0.189 on. Afterwards the debug
+// sections read as plain ones, for as long as `buffers` lives; those that only tell of variables
+// and macros read as empty. False if a zstd one is damaged. A damaged zlib one is left to libelf.
+bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers);
 
 // MiniDebugInfo: the xz-compressed ELF file in .gnu_debugdata, which has the function symbols that
 // .dynsym lacks. Null if there is no such section. Throws Error if it is damaged or too large.
