@@ -1,6 +1,7 @@
 #include "host/symbolize/debug_info.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "host/symbolize/elf_tables.h"
 #include "host/symbolize/line_table.h"
@@ -19,6 +20,11 @@ bool add_live_ranges(Dwarf_Die entry, uint32_t index, const AddressMap& code,
     if (code.find(begin)) ranges.push_back({begin, end, index});
   }
   return ranges.size() > count_before;
+}
+
+bool may_enclose_code(int tag) {
+  return tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+         tag == DW_TAG_enumeration_type || is_class(tag);
 }
 
 // Opening the DWARF has already decompressed it.
@@ -86,15 +92,15 @@ class DebugInfo::Unit {
     // An assembler measures functions before the RISC-V linker shrinks them. Symbols know better.
     if (dwarf_srclang(&root) == DW_LANG_Mips_Assembler) return;
     std::vector<AddressRange> ranges;
-    add_scopes(root_with_functions(root), kNoScope, 0, ranges);
-    scope_map_ = AddressMap(std::move(ranges));
+    add_functions(root_with_functions(root), 0, ranges);
+    function_map_ = AddressMap(std::move(ranges));
   }
 
   std::vector<SourceFrame> frames_at(uint64_t address, FunctionNames& names,
                                      Definitions definitions) {
     std::optional<SourcePosition> position = lines_.find(address);
     std::vector<SourceFrame> frames;
-    for (uint32_t index = scope_map_.find(address).value_or(kNoScope); index != kNoScope;) {
+    for (uint32_t index = innermost_scope(address); index != kNoScope;) {
       Scope& scope = scopes_[index];
       if (scope.name == nullptr) scope.name = &names.name_of(scope.entry);
       frames.push_back(make_frame(*scope.name, position, scope.caller != kNoScope));
@@ -126,25 +132,45 @@ class DebugInfo::Unit {
                           static_cast<uint32_t>(number_of(call, DW_AT_call_line).value_or(0))};
   }
 
-  // `caller` is kNoScope outside any function, and inside one that was discarded or is abstract.
-  void add_scopes(Dwarf_Die parent, uint32_t caller, int depth, std::vector<AddressRange>& ranges) {
+  // Also those inside another, even one that was discarded or is abstract, as lambdas are.
+  void add_functions(Dwarf_Die parent, int depth, std::vector<AddressRange>& ranges) {
     if (depth > kMaxEntryDepth) return;
     for_each_child(parent, [&](Dwarf_Die& child) {
       const int tag = dwarf_tag(&child);
-      const auto index = static_cast<uint32_t>(scopes_.size());
-      if (tag == DW_TAG_subprogram) {
-        const bool is_live = add_live_ranges(child, index, code_, ranges);
-        if (is_live) scopes_.push_back({child});
-        add_scopes(child, is_live ? index : kNoScope, depth + 1, ranges);
-      } else if (tag == DW_TAG_inlined_subroutine && caller != kNoScope) {
+      if (tag == DW_TAG_subprogram && add_live_ranges(child, scopes_.size(), code_, ranges)) {
+        scopes_.push_back({child});
+      }
+      if (tag == DW_TAG_subprogram || may_enclose_code(tag))
+        add_functions(child, depth + 1, ranges);
+    });
+  }
+
+  void add_calls(Dwarf_Die parent, uint32_t caller, int depth, std::vector<AddressRange>& ranges) {
+    if (depth > kMaxEntryDepth) return;
+    for_each_child(parent, [&](Dwarf_Die& child) {
+      const int tag = dwarf_tag(&child);
+      if (tag == DW_TAG_inlined_subroutine) {
+        const auto index = static_cast<uint32_t>(scopes_.size());
         add_live_ranges(child, index, code_, ranges);
         scopes_.push_back({child, caller, call_site_of(child)});
-        add_scopes(child, index, depth + 1, ranges);
-      } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-                 tag == DW_TAG_enumeration_type || is_class(tag)) {
-        add_scopes(child, caller, depth + 1, ranges);
+        add_calls(child, index, depth + 1, ranges);
+      } else if (may_enclose_code(tag)) {
+        add_calls(child, caller, depth + 1, ranges);
       }
     });
+  }
+
+  // Inlined calls are most of a C++ unit, and few of its functions are ever sampled.
+  uint32_t innermost_scope(uint64_t address) {
+    const std::optional<uint32_t> function = function_map_.find(address);
+    if (!function) return kNoScope;
+    const auto [calls, is_new] = calls_by_function_.try_emplace(*function);
+    if (is_new) {
+      std::vector<AddressRange> ranges;
+      add_calls(scopes_[*function].entry, *function, 0, ranges);
+      calls->second = AddressMap(std::move(ranges));
+    }
+    return calls->second.find(address).value_or(*function);
   }
 
   SourceFrame make_frame(const std::string& function, std::optional<SourcePosition> position,
@@ -157,7 +183,8 @@ class DebugInfo::Unit {
   std::vector<std::string> files_;
   LineTable lines_;
   std::vector<Scope> scopes_;
-  AddressMap scope_map_;
+  AddressMap function_map_;
+  std::unordered_map<uint32_t, AddressMap> calls_by_function_;
 };
 
 DebugInfo::DebugInfo(const ElfFile& file) : code_(code_ranges_of(file)) {

@@ -13,7 +13,7 @@
 namespace flame {
 
 // Looks addresses up in DWARF. dwarf_getscopes searches the unit anew for each one; this indexes a
-// unit's functions, inlined calls and lines once, when an address first falls in it.
+// unit's functions and lines, and a function's inlined calls, when an address first falls in it.
 class DebugInfo {
  public:
   explicit DebugInfo(const ElfFile& file);
