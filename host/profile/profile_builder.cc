@@ -35,7 +35,9 @@ struct ProfileBuilder::Indexes {
   boost::unordered_flat_map<std::string, StringId, Hash, std::equal_to<>> strings{
       {"", kEmptyString}};
   boost::unordered_flat_map<Frame, FrameId, Hash> frames;
-  boost::unordered_flat_map<uint64_t, StackId> stacks;
+  // Most stacks have one callee, made right after them: finding it there saves a cache miss.
+  std::vector<StackId> first_callees{kEmptyStack};
+  boost::unordered_flat_map<uint64_t, StackId> other_callees;
   boost::unordered_flat_map<Thread, ThreadId, Hash> threads;
 };
 
@@ -55,8 +57,16 @@ FrameId ProfileBuilder::frame(const Frame& frame) {
 }
 
 StackId ProfileBuilder::stack(StackId caller, FrameId callee) {
+  std::vector<StackId>& first_callees = indexes_->first_callees;
+  if (caller >= first_callees.size()) first_callees.resize(size_t{caller} * 2);
+  StackId& first = first_callees[caller];
+  if (first == kEmptyStack) {
+    first = static_cast<StackId>(profile_.stacks.size());
+    profile_.stacks.push_back({caller, callee});
+  }
+  if (profile_.stacks[first].frame == callee) return first;
   const uint64_t key = uint64_t{caller} << 32 | callee;
-  return intern(indexes_->stacks, key, profile_.stacks, StackNode{caller, callee});
+  return intern(indexes_->other_callees, key, profile_.stacks, StackNode{caller, callee});
 }
 
 ThreadId ProfileBuilder::thread(const Thread& thread) {
@@ -65,7 +75,8 @@ ThreadId ProfileBuilder::thread(const Thread& thread) {
 
 void ProfileBuilder::forget_through(uint64_t time_ns) {
   const std::vector<StackNode> old = std::exchange(profile_.stacks, {StackNode{}});
-  indexes_->stacks.clear();
+  indexes_->first_callees = {kEmptyStack};
+  indexes_->other_callees.clear();
   std::vector<bool> is_used(old.size());
   for (Measure& measure : profile_.measures) {
     std::vector<bool> is_recent;

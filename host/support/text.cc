@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/nowide/utf/convert.hpp>
 #include <cmath>
 
@@ -29,6 +30,8 @@ std::string valid_utf8(std::string_view bytes) {
 }
 
 std::string printable(std::string_view bytes) {
+  const auto is_plain_ascii = [](char byte) { return byte >= ' ' && byte <= '~'; };
+  if (std::ranges::all_of(bytes, is_plain_ascii)) return std::string(bytes);
   std::string text;
   for (const char32_t code : recode<char32_t>(bytes)) {
     if (!drives_terminal(code)) {
