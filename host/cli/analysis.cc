@@ -8,6 +8,7 @@
 #include "host/inputs/input_reader.h"
 #include "host/perf_data/perf_data_reader.h"
 #include "host/profile/known_fields.h"
+#include "host/support/cores.h"
 #include "host/support/input_file.h"
 #include "host/support/user_dirs.h"
 #include "proto/error.h"
@@ -125,6 +126,7 @@ const Measure& Analysis::view(const Profile& profile) const {
 }
 
 Profile analyze_recording(const std::string& input, RecordingAnalyzer& analyzer) {
+  analyzer.use_cores(usable_cores());
   read_input_in_pieces(input, [&](std::string_view piece) { analyzer.feed(piece); });
   return analyzer.finish();
 }

@@ -9,6 +9,7 @@
 #include "host/perf_data/perf_data_reader.h"
 #include "host/pprof/pprof_reader.h"
 #include "host/recording/recording_analyzer.h"
+#include "host/support/cores.h"
 #include "proto/framing.h"
 
 namespace flame {
@@ -16,7 +17,9 @@ namespace {
 
 class RecordingReader : public Importer {
  public:
-  RecordingReader(const std::string& source, const SearchPaths& paths) : analyzer_(source, paths) {}
+  RecordingReader(const std::string& source, const SearchPaths& paths) : analyzer_(source, paths) {
+    analyzer_.use_cores(usable_cores());
+  }
 
   void feed(std::string_view bytes) override { analyzer_.feed(bytes); }
   Profile finish() override { return analyzer_.finish(); }

@@ -115,17 +115,15 @@ StackId PerfStacks::follow(const Sample& sample, const Event& event, const Addre
                               last != nullptr ? binaries_.resolved(last->tag).module : kNoModule}];
     stack = builder_.truncated_root();
   }
-  for (auto frame = chain.frames.rbegin(); frame != chain.frames.rend(); ++frame) {
-    stack = namer_.push_user(stack, sample.pid, *frame);
-  }
-  return stack;
+  return namer_.push_user(stack, sample.pid, chain.frames);
 }
 
 StackId PerfStacks::address_alone(const Sample& sample, const AddressSpace& space) {
   ++without_stack_;
   const StackId root = builder_.truncated_root();
   if (sample.mode != PERF_RECORD_MISC_USER) return root;
-  return namer_.push_user(root, sample.pid, {sample.address, space.find(sample.address)});
+  return namer_.push_user(root, sample.pid,
+                          UnwoundFrame{sample.address, space.find(sample.address)});
 }
 
 void PerfStacks::explain(const Profile& profile, std::vector<Warning>& warnings) const {

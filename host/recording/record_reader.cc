@@ -1,13 +1,24 @@
 #include "host/recording/record_reader.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "proto/error.h"
 
 namespace flame {
+namespace {
 
-RecordReader::RecordReader(std::string source, OnRecord on_record)
-    : splitter_(std::move(source)), on_record_(std::move(on_record)) {}
+// Naming stacks is left to the calling thread, which could not keep up with more.
+constexpr size_t kMaxThreads = 16;
+
+}  // namespace
+
+RecordReader::RecordReader(std::string source, Handler& handler)
+    : splitter_(std::move(source)), handler_(handler) {}
+
+void RecordReader::use_cores(size_t cores) {
+  threads_ = cores > 1 ? std::min(cores, kMaxThreads) : 0;
+}
 
 void RecordReader::feed(std::string_view bytes) {
   splitter_.feed(bytes);
@@ -17,6 +28,7 @@ void RecordReader::feed(std::string_view bytes) {
 void RecordReader::finish() {
   splitter_.finish();
   read_frames();
+  catch_up();
 }
 
 void RecordReader::read_frames() {
@@ -24,26 +36,80 @@ void RecordReader::read_frames() {
     damaged_bytes_ += splitter_.skipped_bytes() - skipped_bytes_seen_;
     skipped_bytes_seen_ = splitter_.skipped_bytes();
     if (frame->kind == FrameKind::kBench) {
+      catch_up();  // An earlier fault comes first.
       throw Error(splitter_.source() +
                   " holds benchmark results, not a recording; flamehost compare reads it");
     }
-    if (frame->kind == FrameKind::kData && !read_batch(*frame)) {
-      damaged_bytes_ += frame->whole.size();
-    }
+    if (frame->kind != FrameKind::kData) continue;
+    threads_ == 0 ? read_now(*frame) : read_later(*frame);
+    ++frames_read_;
   }
 }
 
-bool RecordReader::read_batch(const WireFrame& frame) {
-  const std::optional<std::string_view> bytes = decoder_.decode(frame);
-  if (!bytes || !batch_.ParseFromArray(bytes->data(), static_cast<int>(bytes->size()))) {
-    return false;
+void RecordReader::read_now(const WireFrame& frame) {
+  if (const auto batch = decoder_.decode(frame, frames_read_)) {
+    apply(*batch, frames_read_, [this] { return decoder_.last_bytes(); });
+  } else {
+    damaged_bytes_ += frame.whole.size();
   }
-  uint64_t time_ns = batch_.base_time_ns();
-  for (const wire::Record& record : batch_.records()) {
-    time_ns += record.time_delta_ns();
-    on_record_(record, time_ns);
+}
+
+void RecordReader::read_later(const WireFrame& frame) {
+  if (frame.restarts_stream) start_gathered();
+  if (!gathered_) gathered_ = std::make_unique<Stretch>(frames_read_);
+  gathered_->add(frame);
+}
+
+void RecordReader::start_gathered() {
+  if (!gathered_) return;
+  if (started_.size() == threads_) apply_oldest();
+  started_.emplace_back(std::move(gathered_))->start(spaces_);
+}
+
+void RecordReader::apply_oldest() {
+  Stretch& stretch = *started_.front();
+  for (size_t index = 0; index < stretch.size(); ++index) {
+    if (const auto batch = stretch.take()) {
+      apply(*batch, stretch.frame_number(index), [&] { return stretch.reread(index); });
+    } else {
+      damaged_bytes_ += stretch.frame_bytes(index);
+    }
   }
-  return true;
+  started_.pop_front();
+}
+
+void RecordReader::catch_up() {
+  start_gathered();
+  while (!started_.empty()) apply_oldest();
+}
+
+void RecordReader::apply(const DecodedBatch& batch, uint64_t frame_number, const Reread& reread) {
+  std::optional<wire::Batch> whole;  // Only after a wrong guess.
+  for (uint32_t index = 0; index < batch.items.size(); ++index) {
+    const DecodedBatch::Item& item = batch.items[index];
+    const wire::Record* record = item.record;
+    const wire::Sample& sample = record->sample();
+    const AddressSpace* space = record->has_sample() ? handler_.space_for(sample) : nullptr;
+    if (item.regions != nullptr) {
+      if (space != nullptr && space->regions().data() == item.regions) {
+        handler_.apply_unwound(sample, item.time_ns, batch.frames_of(item));
+        continue;
+      }
+      if (!whole) whole = parse_again(reread());
+      record = &whole->records(static_cast<int>(index));
+    }
+    if (space != nullptr)
+      spaces_.set(sample.pid(), {frame_number, index}, {handler_.arch(), *space});
+    handler_.apply(*record, item.time_ns);
+  }
+}
+
+wire::Batch RecordReader::parse_again(std::string_view bytes) const {
+  wire::Batch batch;
+  if (!batch.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    throw Error(splitter_.source() + " has a malformed frame with a right checksum; record anew");
+  }
+  return batch;
 }
 
 }  // namespace flame

@@ -1,36 +1,65 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <string>
 #include <string_view>
 
-#include "proto/framing.h"
-#include "proto/recording.pb.h"
+#include "host/recording/stretch.h"
 
 namespace flame {
 
-// Turns the bytes of a recording, in pieces of any size, into its records.
+// Turns the bytes of a recording, in pieces of any size, into its records. The handler gets them in
+// order, on the calling thread, and the same whatever the number of threads.
 class RecordReader {
  public:
-  using OnRecord = std::function<void(const wire::Record&, uint64_t time_ns)>;
+  class Handler {
+   public:
+    virtual ~Handler() = default;
 
-  RecordReader(std::string source, OnRecord on_record);
+    virtual void apply(const wire::Record& record, uint64_t time_ns) = 0;
+    // For a sample that has `frames`, a whole user stack, in place of stack bytes.
+    virtual void apply_unwound(const wire::Sample& sample, uint64_t time_ns,
+                               std::span<const UnwoundFrame> frames) = 0;
+    // What the sample would be unwound in now. Null if it must come with its stack bytes.
+    virtual const AddressSpace* space_for(const wire::Sample& sample) = 0;
+    virtual Arch arch() const = 0;
+  };
+
+  RecordReader(std::string source, Handler& handler);
+
+  // Call before feed(). With more than one, records are held back until finish() at the latest.
+  void use_cores(size_t cores);
 
   void feed(std::string_view bytes);
   void finish();
+  // Frees what is remembered of processes, which costs only some speed.
+  void forget_spaces() { spaces_.clear(); }
 
   // Bytes whose records could not be had. A last frame that is only cut short does not count.
   uint64_t damaged_bytes() const { return damaged_bytes_; }
 
  private:
+  using Reread = std::function<std::string_view()>;
+
   void read_frames();
-  bool read_batch(const WireFrame& frame);
+  void read_now(const WireFrame& frame);
+  void read_later(const WireFrame& frame);
+  void start_gathered();
+  void apply_oldest();
+  void catch_up();
+  void apply(const DecodedBatch& batch, uint64_t frame_number, const Reread& reread);
+  wire::Batch parse_again(std::string_view bytes) const;
 
   FrameSplitter splitter_;
-  DataFrameDecoder decoder_;
-  OnRecord on_record_;
-  wire::Batch batch_;  // Kept for its allocations.
+  Handler& handler_;
+  KnownSpaces spaces_;
+  BatchDecoder decoder_{spaces_};
+  size_t threads_ = 0;
+  std::unique_ptr<Stretch> gathered_;
+  std::deque<std::unique_ptr<Stretch>> started_;
+  uint64_t frames_read_ = 0;
   uint64_t skipped_bytes_seen_ = 0;
   uint64_t damaged_bytes_ = 0;
 };

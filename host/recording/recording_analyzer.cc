@@ -13,28 +13,36 @@
 
 namespace flame {
 
-class RecordingAnalyzer::Impl {
+class RecordingAnalyzer::Impl : private RecordReader::Handler {
  public:
   Impl(std::string source, const SearchPaths& paths, FetchFromBoard fetch)
       : source_(std::move(source)),
         binaries_(paths, std::move(fetch), builder_),
-        reader_(source_, std::bind_front(&Impl::apply, this)) {}
+        reader_(source_, *this) {}
 
+  void use_cores(size_t cores) { reader_.use_cores(cores); }
   void feed(std::string_view bytes) { reader_.feed(bytes); }
   Profile snapshot() { return with_warnings(builder_.profile(), true); }
   void forget_through(uint64_t time_ns) {
     builder_.forget_through(time_ns);
     processes_.forget_through(time_ns);
     namer_.forget_stacks();
+    reader_.forget_spaces();
     if (waits_) waits_->forget_ids();
   }
   Profile finish();
 
  private:
   Profile with_warnings(Profile profile, bool still_running) const;
-  void apply(const wire::Record& record, uint64_t time_ns);
+  void apply(const wire::Record& record, uint64_t time_ns) override;
+  void apply_unwound(const wire::Sample& sample, uint64_t time_ns,
+                     std::span<const UnwoundFrame> frames) override;
+  const AddressSpace* space_for(const wire::Sample& sample) override;
+  Arch arch() const override { return arch_from_wire(header_.board().arch()); }
+  uint64_t advance_to(uint64_t time_ns);
   void begin(const wire::Header& header);
   void add_sample(const wire::Sample& sample, uint64_t elapsed_ns);
+  void add_row(const wire::Sample& sample, uint64_t elapsed_ns, StackId stack);
   void add_lost(const wire::Lost& lost);
 
   std::string source_;
@@ -78,7 +86,32 @@ void RecordingAnalyzer::Impl::add_sample(const wire::Sample& sample, uint64_t el
   if (header_.events(static_cast<int>(sample.event())).role() == wire::Event::ROLE_OFF_CPU) {
     return waits_->add_stack(sample, processes_.address_space(sample.pid()), *stacks_);
   }
-  const StackId stack = stacks_->stack_of(sample, processes_.address_space(sample.pid()));
+  add_row(sample, elapsed_ns, stacks_->stack_of(sample, processes_.address_space(sample.pid())));
+}
+
+const AddressSpace* RecordingAnalyzer::Impl::space_for(const wire::Sample& sample) {
+  const bool is_plain_copy =
+      header_.call_graph() == wire::CALL_GRAPH_DWARF && header_.unwind() == wire::UNWIND_HOST &&
+      sample.event() < static_cast<uint32_t>(header_.events_size()) &&
+      header_.events(static_cast<int>(sample.event())).role() != wire::Event::ROLE_OFF_CPU;
+  return is_plain_copy ? &processes_.address_space(sample.pid()) : nullptr;
+}
+
+void RecordingAnalyzer::Impl::apply_unwound(const wire::Sample& sample, uint64_t time_ns,
+                                            std::span<const UnwoundFrame> frames) {
+  add_row(sample, advance_to(time_ns), stacks_->stack_of_unwound(sample, frames));
+}
+
+// Returns the time since the recording began.
+uint64_t RecordingAnalyzer::Impl::advance_to(uint64_t time_ns) {
+  const uint64_t elapsed_ns = std::max(time_ns, header_.start_ns()) - header_.start_ns();
+  uint64_t& duration_ns = builder_.profile().origin.duration_ns;
+  duration_ns = std::max(duration_ns, elapsed_ns);
+  return elapsed_ns;
+}
+
+void RecordingAnalyzer::Impl::add_row(const wire::Sample& sample, uint64_t elapsed_ns,
+                                      StackId stack) {
   Measure& measure = builder_.profile().measures[sample.event()];
   measure.time_ns.push_back(elapsed_ns);
   measure.thread.push_back(processes_.thread(sample.pid(), sample.tid()));
@@ -101,8 +134,7 @@ void RecordingAnalyzer::Impl::apply(const wire::Record& record, uint64_t time_ns
     return;
   }
   Profile& profile = builder_.profile();
-  const uint64_t elapsed_ns = std::max(time_ns, header_.start_ns()) - header_.start_ns();
-  profile.origin.duration_ns = std::max(profile.origin.duration_ns, elapsed_ns);
+  const uint64_t elapsed_ns = advance_to(time_ns);
 
   switch (record.kind_case()) {
     case wire::Record::kHeader:
@@ -178,6 +210,10 @@ RecordingAnalyzer::RecordingAnalyzer(std::string source, const SearchPaths& path
     : impl_(std::make_unique<Impl>(std::move(source), paths, std::move(fetch))) {}
 
 RecordingAnalyzer::~RecordingAnalyzer() = default;
+
+void RecordingAnalyzer::use_cores(size_t cores) {
+  impl_->use_cores(cores);
+}
 
 void RecordingAnalyzer::feed(std::string_view bytes) {
   impl_->feed(bytes);

@@ -21,6 +21,9 @@ class RecordingAnalyzer {
                     std::function<void(uint32_t binary_id, std::ostream&)> fetch = {});
   ~RecordingAnalyzer();
 
+  // For a recording that has ended, since snapshot() would lag. Call before feed().
+  void use_cores(size_t cores);
+
   void feed(std::string_view bytes);
 
   // What has been read of a recording that is still running. It has no measures before the header.

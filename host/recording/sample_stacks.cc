@@ -70,6 +70,13 @@ std::optional<Cut> SampleStacks::unwind_user(const wire::Sample& sample,
   return cut_for(end, sample);
 }
 
+StackId SampleStacks::push_user(StackId stack, uint32_t pid, std::span<const UnwoundFrame> frames) {
+  if (std::ranges::count(frames, FoundBy::kFramePointer, &UnwoundFrame::found_by) > 0) {
+    ++shortfalls_.frame_pointer_stacks;
+  }
+  return namer_.push_user(stack, pid, frames);
+}
+
 StackId SampleStacks::push_kernel(StackId stack, const wire::Sample& sample) {
   const int depth = sample.kernel_chain_size();
   if (depth == 0) return sample.in_kernel() ? namer_.push_hidden_kernel(stack) : stack;
@@ -87,13 +94,13 @@ StackId SampleStacks::stack_of(const wire::Sample& sample, const AddressSpace& s
     ++shortfalls_.cut_stacks[{*cut, last ? binaries_.resolved(last->tag).module : kNoModule}];
     stack = builder_.truncated_root();
   }
-  bool guessed = false;
-  for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
-    stack = namer_.push_user(stack, sample.pid(), *frame);
-    guessed |= frame->found_by == FoundBy::kFramePointer;
-  }
-  if (guessed) ++shortfalls_.frame_pointer_stacks;
-  return push_kernel(stack, sample);
+  return push_kernel(push_user(stack, sample.pid(), frames_), sample);
+}
+
+StackId SampleStacks::stack_of_unwound(const wire::Sample& sample,
+                                       std::span<const UnwoundFrame> frames) {
+  ++shortfalls_.samples;
+  return push_kernel(push_user(kEmptyStack, sample.pid(), frames), sample);
 }
 
 }  // namespace flame

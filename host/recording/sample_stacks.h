@@ -21,10 +21,13 @@ class SampleStacks {
         shortfalls_(shortfalls) {}
 
   StackId stack_of(const wire::Sample& sample, const AddressSpace& space);
+  // For one whose user stack is known to its root. `frames` are innermost first.
+  StackId stack_of_unwound(const wire::Sample& sample, std::span<const UnwoundFrame> frames);
 
  private:
   std::optional<Cut> unwind_user(const wire::Sample& sample, const AddressSpace& space);
   std::optional<Cut> cut_for(StackEnd end, const wire::Sample& sample) const;
+  StackId push_user(StackId stack, uint32_t pid, std::span<const UnwoundFrame> frames);
   StackId push_kernel(StackId stack, const wire::Sample& sample);
 
   const wire::Header& header_;

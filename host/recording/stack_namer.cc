@@ -18,7 +18,15 @@ std::string unnamed_function(std::string_view module_path, uint64_t link_address
 }  // namespace
 
 struct StackNamer::State {
+  struct Step {
+    uint64_t link_address = 0;
+    uint32_t tag = 0;
+    StackId stack = kEmptyStack;
+  };
+
   StackId push(StackId caller, uint32_t tag, uint64_t link_address);
+  StackId push_other(StackId caller, uint32_t tag, uint64_t link_address);
+  StackId push_new(StackId caller, uint32_t tag, uint64_t link_address);
   std::vector<FrameId> user_frames(uint32_t tag, uint64_t link_address);
   const std::vector<FrameId>& frames_of(uint32_t tag, uint64_t link_address);
   StackId push_fileless(StackId caller, uint32_t pid, uint64_t address, uint32_t tag,
@@ -29,17 +37,30 @@ struct StackNamer::State {
   KernelFrames kernel{binaries.finder(), builder};
   JitFrames jit{builder};
   boost::unordered_flat_map<std::pair<uint32_t, uint64_t>, std::vector<FrameId>> frames_at;
+  // By caller. Most have one step only, and a stack's lie side by side.
+  std::vector<Step> first_steps;
   // (caller and tag, link address)
-  boost::unordered_flat_map<std::pair<uint64_t, uint64_t>, StackId> steps;
+  boost::unordered_flat_map<std::pair<uint64_t, uint64_t>, StackId> other_steps;
 };
 
-StackId StackNamer::State::push(StackId caller, uint32_t tag, uint64_t link_address) {
-  const auto [step, is_new_step] = steps.try_emplace({uint64_t{caller} << 32 | tag, link_address});
-  if (!is_new_step) return step->second;
+inline StackId StackNamer::State::push(StackId caller, uint32_t tag, uint64_t link_address) {
+  if (caller >= first_steps.size()) first_steps.resize(caller + size_t{1024});
+  Step& first = first_steps[caller];
+  if (first.stack == kEmptyStack) first = {link_address, tag, push_new(caller, tag, link_address)};
+  const bool is_first = first.link_address == link_address && first.tag == tag;
+  return is_first ? first.stack : push_other(caller, tag, link_address);
+}
 
+StackId StackNamer::State::push_other(StackId caller, uint32_t tag, uint64_t link_address) {
+  const auto [step, is_new] = other_steps.try_emplace({uint64_t{caller} << 32 | tag, link_address});
+  if (is_new) step->second = push_new(caller, tag, link_address);
+  return step->second;
+}
+
+StackId StackNamer::State::push_new(StackId caller, uint32_t tag, uint64_t link_address) {
   StackId stack = caller;
   for (const FrameId frame : frames_of(tag, link_address)) stack = builder.stack(stack, frame);
-  return step->second = stack;
+  return stack;
 }
 
 const std::vector<FrameId>& StackNamer::State::frames_of(uint32_t tag, uint64_t link_address) {
@@ -95,7 +116,8 @@ void StackNamer::apply(const wire::JitSymbol& symbol) {
 }
 
 void StackNamer::forget_stacks() {
-  state_->steps.clear();
+  state_->first_steps.clear();
+  state_->other_steps.clear();
 }
 
 StackId StackNamer::push_user(StackId caller, uint32_t pid, const UnwoundFrame& frame) {
@@ -104,6 +126,21 @@ StackId StackNamer::push_user(StackId caller, uint32_t pid, const UnwoundFrame& 
   const bool has_file = state_->binaries.is_identified(tag);
   return has_file ? state_->push(caller, tag, link_address)
                   : state_->push_fileless(caller, pid, frame.lookup_address, tag, link_address);
+}
+
+StackId StackNamer::push_user(StackId caller, uint32_t pid, std::span<const UnwoundFrame> frames) {
+  StackId stack = caller;
+  const CodeRegion* with_file = nullptr;  // Neighbours are mostly in one region.
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    const CodeRegion* region = frame->region;
+    if (region != nullptr && (region == with_file || state_->binaries.is_identified(region->tag))) {
+      with_file = region;
+      stack = state_->push(stack, region->tag, frame->lookup_address - region->load_bias);
+    } else {
+      stack = push_user(stack, pid, *frame);
+    }
+  }
+  return stack;
 }
 
 StackId StackNamer::push_kernel(StackId caller, std::span<const uint64_t> chain) {

@@ -12,7 +12,7 @@
 namespace flame {
 
 // Extends a profile's stacks by an address at a time. Each step is remembered, so a stack seen
-// before costs one hash lookup a frame, and an address is symbolized once.
+// before costs one lookup a frame, and an address is symbolized once.
 class StackNamer {
  public:
   StackNamer(BinaryTable& binaries, ProfileBuilder& builder);
@@ -23,6 +23,8 @@ class StackNamer {
   void apply(const wire::JitSymbol& symbol);
 
   StackId push_user(StackId caller, uint32_t pid, const UnwoundFrame& frame);
+  // `frames` are innermost first.
+  StackId push_user(StackId caller, uint32_t pid, std::span<const UnwoundFrame> frames);
   // `chain` is innermost first, as a sample has it.
   StackId push_kernel(StackId caller, std::span<const uint64_t> chain);
   // For a function that is known by name alone.

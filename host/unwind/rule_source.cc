@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
+#include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "host/unwind/analysis.h"
 #include "host/unwind/cfi.h"
 #include "host/unwind/elf_layout.h"
 #include "host/unwind/exidx.h"
+#include "host/unwind/known_rules.h"
 #include "host/unwind/landmarks.h"
 #include "host/unwind/musl_start.h"
 
@@ -31,6 +34,28 @@ void add_shortcut(const Architecture& architecture, Rule& rule) {
   rule.link_slot = link->operand;
   rule.fp_slot = fp != nullptr ? fp->operand : 0;
 }
+
+// Thousands of addresses share a few hundred rules, which then stay in the processor's cache.
+class RulePool {
+ public:
+  const Rule& keep(Rule rule) {
+    if (!rule.expressions.empty()) return rules_.emplace_back(std::move(rule));
+    const Key key{rule.kind,         rule.found_by,        rule.follows_no_call,
+                  rule.cfa_register, rule.return_register, rule.cfa_offset,
+                  rule.link_slot,    rule.fp_slot};
+    std::vector<const Rule*>& alike = by_key_[key];
+    for (const Rule* kept : alike) {
+      if (kept->saved == rule.saved) return *kept;
+    }
+    return *alike.emplace_back(&rules_.emplace_back(std::move(rule)));
+  }
+
+ private:
+  using Key = std::tuple<Rule::Kind, FoundBy, bool, Register, Register, int64_t, int32_t, int32_t>;
+
+  std::deque<Rule> rules_;
+  boost::unordered_flat_map<Key, std::vector<const Rule*>> by_key_;
+};
 
 // Works out one binary's rules, from the best source that has an answer.
 class RuleFinder {
@@ -108,12 +133,17 @@ class RuleFinder {
 }  // namespace unwinding
 
 struct RuleSource::State {
+  auto& cache_for(unwinding::CodeAddress address) {
+    return address.is_return() ? at_return_address : at_program_counter;
+  }
+
   const unwinding::Architecture* architecture = nullptr;
   std::function<BinaryFiles()> load;
   std::optional<unwinding::RuleFinder> finder;
-  std::deque<unwinding::Rule> rules;
+  unwinding::RulePool rules;
   boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_program_counter;
   boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_return_address;
+  std::mutex cache_mutex;  // Their one writer reads them without it.
 };
 
 RuleSource::RuleSource(Arch arch, std::function<BinaryFiles()> load)
@@ -126,13 +156,22 @@ RuleSource::~RuleSource() = default;
 
 const unwinding::Rule& unwinding::find_rule(RuleSource& source, CodeAddress address) {
   RuleSource::State& state = source.state();
-  auto& cache = address.is_return() ? state.at_return_address : state.at_program_counter;
+  auto& cache = state.cache_for(address);
   if (const auto found = cache.find(address.value()); found != cache.end()) return *found->second;
   if (!state.finder && state.architecture != nullptr)
     state.finder.emplace(*state.architecture, state.load());
-  state.rules.push_back(state.finder ? state.finder->find(address) : Rule{});
-  cache.emplace(address.value(), &state.rules.back());
-  return state.rules.back();
+  const Rule& rule = state.rules.keep(state.finder ? state.finder->find(address) : Rule{});
+  const std::lock_guard lock(state.cache_mutex);
+  cache.emplace(address.value(), &rule);
+  return rule;
+}
+
+const unwinding::Rule* KnownRules::find_under_lock(RuleSource& source,
+                                                   unwinding::CodeAddress address) {
+  const std::lock_guard lock(source.state().cache_mutex);
+  const auto& cache = source.state().cache_for(address);
+  const auto found = cache.find(address.value());
+  return found != cache.end() ? found->second : nullptr;
 }
 
 }  // namespace flame

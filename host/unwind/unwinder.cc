@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/unwind/known_rules.h"
 #include "host/unwind/rule_source.h"
 #include "host/unwind/stepper.h"
 
@@ -11,6 +12,9 @@ namespace {
 
 // The kernel copies at most 64 KiB, and a 64-bit frame that makes a call takes at least 16 bytes.
 constexpr size_t kMaxFrames = 4096;
+
+const Rule kNoCode{.kind = Rule::Kind::kCodeMissing};
+const Rule kNotKnown;
 
 Registers read_registers(const Architecture& architecture, const UserState& state) {
   const StackCopy words{0, state.registers};
@@ -42,11 +46,13 @@ StackEnd sampled_address_only(std::optional<uint64_t> pc, std::span<const CodeRe
 class StackWalk {
  public:
   StackWalk(const Architecture& architecture, const Registers& registers, std::string_view stack,
-            std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames)
+            std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
+            KnownRules* known)
       : architecture_(architecture),
         stepper_(architecture, registers, stack, regions.empty() ? 0 : regions.back().end),
         regions_(regions),
-        frames_(frames) {
+        frames_(frames),
+        known_(known) {
     add_frame(stepper_.address(), FoundBy::kSample);
   }
 
@@ -82,6 +88,7 @@ class StackWalk {
  private:
   std::optional<StackEnd> step() {
     const Rule& rule = *rule_;
+    if (rule_ == &kNotKnown) return StackEnd::kNoRule;
     if (rule.kind == Rule::Kind::kRoot) return StackEnd::kRoot;
     if (frames_.size() == kMaxFrames) return StackEnd::kTooDeep;
     if (rule.kind == Rule::Kind::kNone || rule.kind == Rule::Kind::kCodeMissing) {
@@ -110,22 +117,29 @@ class StackWalk {
     return end_so_far;
   }
 
+  const Rule& rule_at(CodeAddress address) const {
+    if (region_ == nullptr || region_->rules == nullptr) return kNoCode;
+    const CodeAddress in_file = address.to_link_time(region_->load_bias);
+    if (known_ == nullptr) return find_rule(*region_->rules, in_file);
+    const Rule* rule = known_->find(*region_->rules, in_file);
+    return rule != nullptr ? *rule : kNotKnown;
+  }
+
   bool add_frame(CodeAddress address, FoundBy found_by) {
-    static const Rule no_code{.kind = Rule::Kind::kCodeMissing};
     const uint64_t lookup = address.lookup();
     if (region_ == nullptr || lookup < region_->start || lookup >= region_->end)
       region_ = find_region(regions_, lookup);
     if (region_ == nullptr && found_by != FoundBy::kSample) return false;
-    const bool has_rules = region_ != nullptr && region_->rules != nullptr;
-    const Rule& rule =
-        has_rules ? find_rule(*region_->rules, address.to_link_time(region_->load_bias)) : no_code;
+    const Rule& rule = rule_at(address);
     // Tables are believed, since makecontext and its like plant return addresses of their own.
     only_tables_ = only_tables_ && (found_by == FoundBy::kSample || found_by == FoundBy::kCfi);
     if (rule.follows_no_call && !only_tables_) return false;
     rule_ = &rule;
+    UnwoundFrame& frame = frames_.emplace_back();  // Filled in place: a copy stalls on its stores.
     // No call led to a signal trampoline.
-    frames_.push_back(
-        {rule.kind == Rule::Kind::kSignal ? address.value() : lookup, region_, found_by});
+    frame.lookup_address = rule.kind == Rule::Kind::kSignal ? address.value() : lookup;
+    frame.region = region_;
+    frame.found_by = found_by;
     return true;
   }
 
@@ -133,20 +147,22 @@ class StackWalk {
   Stepper stepper_;
   std::span<const CodeRegion> regions_;
   std::vector<UnwoundFrame>& frames_;
+  KnownRules* known_;  // Null on the thread that may work rules out.
   const CodeRegion* region_ = nullptr;
   const Rule* rule_ = nullptr;  // Of the last frame.
   bool only_tables_ = true;
 };
 
 StackEnd walk_stack(Arch arch, std::span<const uint64_t> chain, const UserState& state,
-                    std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames) {
+                    std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
+                    KnownRules* known = nullptr) {
   frames.clear();
   std::optional<uint64_t> pc;
   if (const Architecture* architecture = find_architecture(arch)) {
     const Registers registers = read_registers(*architecture, state);
     pc = registers.get(kPc);
     if (pc && registers.get(architecture->sp)) {
-      StackWalk walk(*architecture, registers, state.stack, regions, frames);
+      StackWalk walk(*architecture, registers, state.stack, regions, frames, known);
       return chain.empty() || !architecture->has_frame_records ? walk.run()
                                                                : walk.run_and_join(chain);
     }
@@ -161,6 +177,12 @@ StackEnd walk_stack(Arch arch, std::span<const uint64_t> chain, const UserState&
 StackEnd unwind(Arch arch, const UserState& state, std::span<const CodeRegion> regions,
                 std::vector<UnwoundFrame>& frames) {
   return unwinding::walk_stack(arch, {}, state, regions, frames);
+}
+
+bool KnownRules::unwind_to_root(Arch arch, const UserState& state,
+                                std::span<const CodeRegion> regions,
+                                std::vector<UnwoundFrame>& frames) {
+  return unwinding::walk_stack(arch, {}, state, regions, frames, this) == StackEnd::kRoot;
 }
 
 StackEnd repair_kernel_walk(Arch arch, std::span<const uint64_t> user_chain, const UserState& state,

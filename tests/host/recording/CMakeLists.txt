@@ -1,5 +1,6 @@
 flame_test(recording_test
-  SOURCES address_space_test.cc kernel_frames_test.cc recording_analyzer_test.cc
+  SOURCES address_space_test.cc kernel_frames_test.cc record_reader_test.cc
+          recording_analyzer_test.cc
   LINK deps::boost flame_filter flame_formats flame_proto flame_recording flame_symbolize
-       flame_test_support flame_views
+       flame_test_support flame_unwind flame_views
   DEPENDS workload-toy-kernel-native workload-toy.ko-native)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "host/recording/batch_decoder.h"
+
+namespace flame {
+
+// The frames from one restart of the compressor to the next, which decode without any others, and
+// the thread that decodes them. It stays a bounded number of bytes ahead of its reader.
+class Stretch {
+ public:
+  explicit Stretch(uint64_t first_frame_number) : first_frame_number_(first_frame_number) {}
+  ~Stretch();
+
+  // Only before start().
+  void add(const WireFrame& frame);
+  void start(KnownSpaces& spaces);
+
+  size_t size() const { return frames_.size(); }
+  uint64_t frame_number(size_t index) const { return first_frame_number_ + index; }
+  size_t frame_bytes(size_t index) const { return frames_[index].whole.size(); }
+
+  // Waits for what BatchDecoder makes of the next frame. Call once for each.
+  std::unique_ptr<DecodedBatch> take();
+  // Decompresses a sound frame once more. `index` must rise from call to call.
+  std::string_view reread(size_t index);
+
+ private:
+  void decode_all(KnownSpaces& spaces);
+  bool hand_over(std::unique_ptr<DecodedBatch> batch);
+  void stop();
+
+  uint64_t first_frame_number_;
+  std::deque<std::string> bytes_;
+  std::vector<WireFrame> frames_;  // Point into bytes_.
+
+  std::optional<DataFrameDecoder> second_decoder_;
+  size_t frames_reread_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::unique_ptr<DecodedBatch>> ready_;
+  size_t ready_bytes_ = 0;
+  bool is_stopped_ = false;
+  std::future<void> thread_;  // Last, so that it ends first.
+};
+
+}  // namespace flame

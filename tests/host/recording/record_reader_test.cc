@@ -1,0 +1,167 @@
+#include "host/recording/record_reader.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <numeric>
+
+#include "host/unwind/elf_layout.h"
+#include "proto/error.h"
+
+namespace flame {
+namespace {
+
+constexpr const char* kStack = "some stack bytes";
+constexpr uint32_t kPid = 10;
+constexpr uint32_t kStretches = 8;
+constexpr uint32_t kFramesPerStretch = 3;
+constexpr uint32_t kSamplesPerFrame = 10;
+constexpr uint32_t kSamples = kStretches * kFramesPerStretch * kSamplesPerFrame;
+
+// Its samples are at this program's entry point, so each has one frame, which is the root.
+class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordReader::Handler {
+ protected:
+  struct Seen {
+    uint64_t time_ns = 0;
+    uint32_t tag = 0;
+    bool operator==(const Seen&) const = default;
+  };
+
+  RecordReaderTest() { map(0); }
+
+  void map(uint32_t tag) { space_.map({.end = UINT32_MAX, .rules = &rules_, .tag = tag}); }
+
+  // The Nth sample has the time N.
+  wire::Batch batch_of(uint32_t frame) const {
+    std::array<uint64_t, 33> registers{};
+    registers.fill(unwinding::entry_point(*program_));
+    wire::Batch batch;
+    batch.set_base_time_ns(uint64_t{frame} * kSamplesPerFrame);
+    for (uint32_t index = 0; index < kSamplesPerFrame; ++index) {
+      wire::Record& record = *batch.add_records();
+      record.set_time_delta_ns(index == 0 ? 0 : 1);
+      wire::Sample& sample = *record.mutable_sample();
+      sample.set_pid(kPid);
+      sample.set_register_mask((uint64_t{1} << registers.size()) - 1);
+      sample.set_registers(registers.data(), sizeof registers);
+      sample.set_stack(kStack);
+      sample.set_in_kernel(true);  // A field that follows the stack.
+    }
+    return batch;
+  }
+
+  std::vector<std::string> frames() const {
+    std::vector<std::string> frames;
+    std::optional<DataFrameEncoder> encoder;
+    for (uint32_t frame = 0; frame < kStretches * kFramesPerStretch; ++frame) {
+      if (frame % kFramesPerStretch == 0) encoder.emplace();
+      frames.push_back(encoder->encode(batch_of(frame).SerializeAsString()));
+    }
+    return frames;
+  }
+
+  // Returns the damaged bytes.
+  uint64_t read(const std::vector<std::string>& frames) {
+    RecordReader reader("run.flame", *this);
+    reader.use_cores(GetParam());
+    reader.feed(std::accumulate(frames.begin(), frames.end(), preamble()));
+    reader.finish();
+    return reader.damaged_bytes();
+  }
+
+  void apply(const wire::Record& record, uint64_t time_ns) override {
+    const wire::Sample& sample = record.sample();
+    EXPECT_EQ(sample.stack(), kStack);
+    std::vector<UnwoundFrame> frames;
+    ASSERT_EQ(
+        unwind(arch(), {sample.register_mask(), sample.registers(), {}}, space_.regions(), frames),
+        StackEnd::kRoot);
+    see(time_ns, frames);
+  }
+
+  void apply_unwound(const wire::Sample& sample, uint64_t time_ns,
+                     std::span<const UnwoundFrame> frames) override {
+    EXPECT_EQ(sample.stack(), "");
+    EXPECT_TRUE(sample.in_kernel());
+    ++came_unwound_;
+    see(time_ns, frames);
+  }
+
+  void see(uint64_t time_ns, std::span<const UnwoundFrame> frames) {
+    seen_.push_back({time_ns, frames.front().region->tag});
+    if (time_ns == fail_at_) throw Error("the handler failed");
+    if (time_ns % remap_every_ == remap_every_ - 1) map(time_ns / remap_every_ + 1);
+  }
+
+  const AddressSpace* space_for(const wire::Sample& /*sample*/) override { return &space_; }
+  Arch arch() const override { return program_->identity().arch; }
+
+  std::vector<Seen> all_samples() const {
+    std::vector<Seen> all(kSamples);
+    for (uint32_t time = 0; time < kSamples; ++time) all[time] = {time, time / remap_every_};
+    return all;
+  }
+
+  std::shared_ptr<ElfFile> program_ = ElfFile::open("/proc/self/exe");
+  RuleSource rules_{program_->identity().arch, [this] {
+                      return BinaryFiles{program_, {program_}};
+                    }};
+  AddressSpace space_;
+  uint32_t remap_every_ = UINT32_MAX;
+  uint64_t fail_at_ = UINT64_MAX;
+  std::vector<Seen> seen_;
+  uint32_t came_unwound_ = 0;
+};
+
+TEST_P(RecordReaderTest, SamplesComeInOrderAndUnwoundOnceTheirRulesAreKnown) {
+  EXPECT_EQ(read(frames()), 0);
+  EXPECT_EQ(seen_, all_samples());
+  EXPECT_GE(came_unwound_, kSamples / 2);
+}
+
+TEST_P(RecordReaderTest, ASampleUnwoundInAnOutdatedSpaceComesAgainWithItsBytes) {
+  remap_every_ = 47;  // In mid-frame, and with no record to warn of it.
+  read(frames());
+  EXPECT_EQ(seen_, all_samples());
+  EXPECT_GT(came_unwound_, 0);
+}
+
+TEST_P(RecordReaderTest, DamageCostsTheRestOfItsStretchOnly) {
+  std::vector<std::string> damaged = frames();
+  damaged[4].back() ^= 1;
+  EXPECT_EQ(read(damaged), damaged[4].size() + damaged[5].size());
+  std::vector<Seen> rest = all_samples();
+  std::erase_if(rest, [](const Seen& seen) { return seen.time_ns >= 40 && seen.time_ns < 60; });
+  EXPECT_EQ(seen_, rest);
+}
+
+TEST_P(RecordReaderTest, ABatchCutAnywhereIsReadExactlyWhenProtobufReadsIt) {
+  const std::string whole = batch_of(0).SerializeAsString().substr(0, 700);
+  size_t samples = 0;
+  uint64_t damaged_bytes = 0;
+  std::vector<std::string> cut;
+  DataFrameEncoder encoder;
+  for (size_t length = 1; length < whole.size(); ++length) {
+    cut.push_back(encoder.encode(whole.substr(0, length)));
+    wire::Batch batch;
+    if (batch.ParseFromString(whole.substr(0, length))) {
+      samples += batch.records_size();
+    } else {
+      damaged_bytes += cut.back().size();
+    }
+  }
+  EXPECT_EQ(read(cut), damaged_bytes);
+  EXPECT_EQ(seen_.size(), samples);
+  EXPECT_GT(samples, 0);
+}
+
+TEST_P(RecordReaderTest, AFailureOfTheHandlerEndsTheReading) {
+  fail_at_ = 35;
+  EXPECT_THROW(read(frames()), Error);
+  EXPECT_EQ(seen_.size(), 36);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cores, RecordReaderTest, testing::Values(1, 2, 4));
+
+}  // namespace
+}  // namespace flame
