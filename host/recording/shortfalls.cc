@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kModulesNamed = 3;
 // With fewer, every kernel stack could be one frame deep by chance.
 constexpr uint64_t kEnoughKernelStacks = 20;
+constexpr uint32_t kSmallerCopyBytes = 8192;
 
 struct CutTotal {
   uint64_t stacks = 0;
@@ -135,13 +136,19 @@ void explain_losses(const Shortfalls& counts, const wire::Header& header,
     warnings.push_back(
         {"lost-in-ring",
          "the kernel dropped " + count_and_share(counts.lost_in_ring, produced, "record") +
-             " because its ring was full; " + how_to_sample_less(header) + " or raise -m"});
+             " because its ring was full; " + how_to_sample_less(header) + " or raise -m" +
+             (header.stack_copy_bytes() > kSmallerCopyBytes
+                  ? fmt::format(", or copy less with --call-graph dwarf,{}", kSmallerCopyBytes)
+                  : "")});
   }
   if (counts.lost_on_link > 0) {
+    const bool sends_stack_copies =
+        header.call_graph() == wire::CALL_GRAPH_DWARF && header.unwind() != wire::UNWIND_BOARD;
     warnings.push_back(
         {"lost-on-link", "the agent shed " +
                              count_and_share(counts.lost_on_link, produced, "sample") +
                              " because the link was too slow; " + how_to_sample_less(header) +
+                             (sends_stack_copies ? ", send less with --unwind board" : "") +
                              ", or use flameagent record"});
   }
   if (counts.damaged_bytes > 0) {

@@ -71,6 +71,10 @@ class SlowLink {
   std::thread thread_;
 };
 
+// CPython's stacks are large and varied, so they fill the link.
+constexpr char kFiller[] =
+    "s = open(__import__('ast').__file__).read()\nwhile 1: compile(s, '', 'exec')";
+
 using Pressure = BoardTest;
 
 TEST_F(Pressure, ASlowLinkShedsSamplesEvenlyAndStillNamesALibraryLoadedLate) {
@@ -81,23 +85,26 @@ TEST_F(Pressure, ASlowLinkShedsSamplesEvenlyAndStillNamesALibraryLoadedLate) {
   // The link is full by the time that `shares` starts, and loads its plugin.
   const auto record_for = [&](int seconds) {
     const SlowLink link(std::stoi(line.substr(line.rfind(':') + 1)));
-    const std::string script = fmt::format("{0} {2}; {1} {2}", board().workload_path("threads"),
+    const std::string script = fmt::format("/usr/bin/python3 -c \"{}\" & sleep 1; {} {}", kFiller,
                                            board().workload_path("shares"), seconds);
     const std::string recording = new_recording_path();
     const RunResult connected =
-        flamehost({"connect", link.address(), "-e", "cpu-clock", "-c", "50000", "--call-graph",
-                   "dwarf,4096", "--sysroot", "/", "-s", unstripped_workloads("native"), "-o",
+        flamehost({"connect", link.address(), "-e", "cpu-clock", "-c", "100000", "--call-graph",
+                   "dwarf,8192", "--sysroot", "/", "-s", unstripped_workloads("native"), "-o",
                    recording, "--", "sh", "-c", script});
     EXPECT_EQ(connected.status, 0) << connected;
     Profiled profiled = analyse(recording);
     profiled.messages = connected.err;
     return profiled;
   };
-  Profiled profiled = record_for(1);
+  Profiled profiled = record_for(2);
   // A loaded machine makes samples slowly.
-  if (profiled.messages.find("link was too slow") == std::string::npos) profiled = record_for(10);
+  if (profiled.messages.find("link was too slow") == std::string::npos ||
+      profiled.stacks.with("shares").total() <= 300) {
+    profiled = record_for(15);
+  }
 
-  for (const char* words : {"link was too slow", "-c 500000", "--unwind board"}) {
+  for (const char* words : {"link was too slow", "-c 1000000", "--unwind board"}) {
     EXPECT_NE(profiled.messages.find(words), std::string::npos) << profiled.messages;
   }
   const FoldedStacks late = profiled.stacks.with("shares");
