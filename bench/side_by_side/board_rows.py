@@ -124,9 +124,8 @@ def slowdown(trial: Trial) -> Iterator[Line]:
         for side in sides:
             times[side].append(elapsed_s(trial.tools, command, side, trial.file("slowdown")))
         sides.append(sides.pop(0))
-    ours, plain, packed = (
-        "{:+.1%} ± {:.1%}".format(*excess(times[one], times[None])) for one in (AGENT, PERF, PERF_Z)
-    )
+    slowdowns = (excess(times[one], times[None]) for one in (AGENT, PERF, PERF_Z))
+    ours, plain, packed = (f"{mean:+.1%} ± {error:.1%}" for mean, error in slowdowns)
     against = [excess(times[AGENT], times[peer]) for peer in (PERF, PERF_Z)]
     slower = any(mean > error for mean, error in against)
     faster = all(mean < -error for mean, error in against)

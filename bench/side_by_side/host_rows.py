@@ -49,8 +49,7 @@ def our_first_graph_s(trial: Trial) -> float:
 def cold_against_perf(trial: Trial) -> Iterator[Line]:
     ours_s, theirs = our_first_graph_s(trial), trial.profile(PERF)
     text, folded, svg = (trial.file(f"inline.{suffix}") for suffix in ("txt", "folded", "svg"))
-    # Once perf has taken over ten times as long, waiting cannot change the result.
-    limit_s = min(trial.scale.perf_limit_s, max(15, 12 * ours_s))
+    limit_s = trial.scale.perf_limit_s
     with empty_caches():
         script = timed(["perf", "script", "--inline", "-i", theirs.recording.path], text, limit_s)
     stacks, perf_s = read_perf_script(text), script.wall_s
@@ -139,7 +138,7 @@ def scaling(trial: Trial) -> Iterator[Line]:
     yield Line(
         f"Host's memory for {samples:,} more samples and {stacks:,} more stacks",
         f"{allowed / MIB:+.1f} MiB",
-        f"{growth / MIB:+.1f} MiB to {long.peak_bytes / MIB:.0f}, or {growth // samples} B a sample",
+        f"{growth / MIB:+.1f} MiB, to {long.peak_bytes / MIB:.0f}; {growth // samples} B each",
         "",
         verdict(growth <= allowed),
     )

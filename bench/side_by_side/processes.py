@@ -15,7 +15,7 @@ from typing import IO
 LOOPBACK = "127.0.0.1"
 MIB = 1 << 20
 CORES = sorted(os.sched_getaffinity(0))
-ONE_CORE = ("taskset", "--cpu-list", str(CORES[-1]))
+ONE_CORE = ("taskset", "-c", str(CORES[-1]))
 Command = Sequence[str | Path]
 
 
