@@ -66,7 +66,7 @@ PackedSection start_unpacking(Elf* elf, const NamedSection& section, const GElf_
       packing.ch_size > kAlwaysAllowedBytes + raw->d_size * kMaxRatio) {
     return job;
   }
-  if (is_never_read(section.name)) {
+  if (!job.is_zstd && is_never_read(section.name)) {
     job.is_unpacked = std::async(std::launch::deferred, [] { return true; });
     return job;
   }

@@ -11,8 +11,9 @@ namespace flame {
 using SectionBuffers = std::vector<std::unique_ptr<void, decltype(&std::free)>>;
 
 // libelf reads zlib slowly, a section at a time, and zstd only from 0.189 on. Afterwards the debug
-// sections read as plain ones, for as long as `buffers` lives; those that only tell of variables
-// and macros read as empty. False if a zstd one is damaged. A damaged zlib one is left to libelf.
+// sections read as plain ones, for as long as `buffers` lives; zlib ones that only tell of
+// variables and macros read as empty. False if a zstd one is damaged. A damaged zlib one is left to
+// libelf.
 bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers);
 
 // MiniDebugInfo: the xz-compressed ELF file in .gnu_debugdata, which has the function symbols that
