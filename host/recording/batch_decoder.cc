@@ -3,6 +3,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
 
+#include <algorithm>
 #include <optional>
 
 namespace flame {
@@ -79,7 +80,17 @@ std::optional<uint32_t> process_remapped_by(const wire::Record& record) {
   return std::nullopt;
 }
 
+bool is_same_frame(const UnwoundFrame& a, const UnwoundFrame& b) {
+  return a.lookup_address == b.lookup_address && a.region == b.region && a.found_by == b.found_by;
+}
+
 }  // namespace
+
+void DecodedBatch::step_to(const Item& item, std::vector<UnwoundFrame>& stack) const {
+  const auto own = frames.begin() + item.first_own_frame;
+  stack.erase(stack.begin(), stack.end() - item.shared_frames);
+  stack.insert(stack.begin(), own, own + item.own_frames);
+}
 
 std::unique_ptr<DecodedBatch> BatchDecoder::decode(const WireFrame& frame, uint64_t frame_number) {
   const std::optional<std::string_view> bytes = decompressor_.decode(frame);
@@ -89,7 +100,9 @@ std::unique_ptr<DecodedBatch> BatchDecoder::decode(const WireFrame& frame, uint6
   auto batch = std::make_unique<DecodedBatch>();
   const bool is_sound = read_batch(*bytes, *batch);
   guesses_.clear();
+  previous_frames_.clear();
   if (!is_sound) return nullptr;
+  batch->frames.shrink_to_fit();
   batch->memory_bytes += sizeof(DecodedBatch) + batch->arena.SpaceAllocated() +
                          batch->items.capacity() * sizeof(DecodedBatch::Item) +
                          batch->frames.capacity() * sizeof(UnwoundFrame);
@@ -142,8 +155,7 @@ const KnownSpaces::Known& BatchDecoder::guess_space(uint32_t pid, DecodedBatch& 
   return guess->second;
 }
 
-bool BatchDecoder::add_unwound(const wire::Record& record, std::string_view stack,
-                               DecodedBatch& batch) {
+bool BatchDecoder::add_unwound(wire::Record& record, std::string_view stack, DecodedBatch& batch) {
   const wire::Sample& sample = record.sample();
   if (sample.registers().empty() || sample.has_wait_stack()) return false;
 
@@ -153,12 +165,17 @@ bool BatchDecoder::add_unwound(const wire::Record& record, std::string_view stac
   if (!rules_.unwind_to_root(arch, state, space.regions(), frames_)) return false;
   if (frames_.front().region == nullptr) return false;
 
-  batch.memory_bytes += sample.registers().size();
+  std::string().swap(*record.mutable_sample()->mutable_registers());
+  const auto own_end = std::mismatch(frames_.rbegin(), frames_.rend(), previous_frames_.rbegin(),
+                                     previous_frames_.rend(), is_same_frame)
+                           .first.base();
   batch.items.push_back({.record = &record,
                          .regions = space.regions().data(),
-                         .first_frame = static_cast<uint32_t>(batch.frames.size()),
-                         .frame_count = static_cast<uint32_t>(frames_.size())});
-  batch.frames.insert(batch.frames.end(), frames_.begin(), frames_.end());
+                         .shared_frames = static_cast<uint32_t>(frames_.end() - own_end),
+                         .first_own_frame = static_cast<uint32_t>(batch.frames.size()),
+                         .own_frames = static_cast<uint32_t>(own_end - frames_.begin())});
+  batch.frames.insert(batch.frames.end(), frames_.begin(), own_end);
+  frames_.swap(previous_frames_);
   return true;
 }
 

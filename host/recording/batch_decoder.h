@@ -3,7 +3,6 @@
 #include <google/protobuf/arena.h>
 
 #include <memory>
-#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -15,19 +14,20 @@
 namespace flame {
 
 // The records of one frame. A sample that could be unwound at once has frames in place of its
-// stack bytes.
+// registers and stack bytes.
 struct DecodedBatch {
   struct Item {
     const wire::Record* record = nullptr;
     uint64_t time_ns = 0;
     const CodeRegion* regions = nullptr;  // What it was unwound in; null if it was not.
-    uint32_t first_frame = 0;
-    uint32_t frame_count = 0;
+    // Its outermost frames are those of the unwound sample before it, and are not stored again.
+    uint32_t shared_frames = 0;
+    uint32_t first_own_frame = 0;
+    uint32_t own_frames = 0;
   };
 
-  std::span<const UnwoundFrame> frames_of(const Item& item) const {
-    return std::span(frames).subspan(item.first_frame, item.frame_count);
-  }
+  // Turns the frames of the unwound sample before `item` into those of `item`.
+  void step_to(const Item& item, std::vector<UnwoundFrame>& stack) const;
 
   google::protobuf::Arena arena;  // Holds the records.
   std::vector<Item> items;
@@ -51,7 +51,7 @@ class BatchDecoder {
  private:
   bool read_batch(std::string_view bytes, DecodedBatch& batch);
   bool read_record(std::string_view bytes, DecodedBatch& batch);
-  bool add_unwound(const wire::Record& record, std::string_view stack, DecodedBatch& batch);
+  bool add_unwound(wire::Record& record, std::string_view stack, DecodedBatch& batch);
   const KnownSpaces::Known& guess_space(uint32_t pid, DecodedBatch& batch);
 
   KnownSpaces& spaces_;
@@ -61,6 +61,7 @@ class BatchDecoder {
   RecordPosition position_;
   std::unordered_map<uint32_t, KnownSpaces::Known> guesses_;  // For the batch in hand, by pid.
   std::vector<UnwoundFrame> frames_;
+  std::vector<UnwoundFrame> previous_frames_;
 };
 
 }  // namespace flame

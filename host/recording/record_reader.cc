@@ -85,14 +85,16 @@ void RecordReader::catch_up() {
 
 void RecordReader::apply(const DecodedBatch& batch, uint64_t frame_number, const Reread& reread) {
   std::optional<wire::Batch> whole;  // Only after a wrong guess.
+  std::vector<UnwoundFrame> frames;
   for (uint32_t index = 0; index < batch.items.size(); ++index) {
     const DecodedBatch::Item& item = batch.items[index];
     const wire::Record* record = item.record;
     const wire::Sample& sample = record->sample();
     const AddressSpace* space = record->has_sample() ? handler_.space_for(sample) : nullptr;
     if (item.regions != nullptr) {
+      batch.step_to(item, frames);
       if (space != nullptr && space->regions().data() == item.regions) {
-        handler_.apply_unwound(sample, item.time_ns, batch.frames_of(item));
+        handler_.apply_unwound(sample, item.time_ns, frames);
         continue;
       }
       if (!whole) whole = parse_again(reread());

@@ -19,7 +19,7 @@ class RecordReader {
     virtual ~Handler() = default;
 
     virtual void apply(const wire::Record& record, uint64_t time_ns) = 0;
-    // For a sample that has `frames`, a whole user stack, in place of stack bytes.
+    // For a sample that has `frames`, a whole user stack, in place of registers and stack bytes.
     virtual void apply_unwound(const wire::Sample& sample, uint64_t time_ns,
                                std::span<const UnwoundFrame> frames) = 0;
     // What the sample would be unwound in now. Null if it must come with its stack bytes.

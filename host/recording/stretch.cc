@@ -4,7 +4,7 @@ namespace flame {
 namespace {
 
 // A whole stretch of unwound samples, as a rule. With less, threads would wait for their turn.
-constexpr size_t kMaxReadyBytes = 16 << 20;
+constexpr size_t kMaxReadyBytes = 8 << 20;
 
 }  // namespace
 
