@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <optional>
 
 #include "host/recording/jit_frames.h"
 #include "host/recording/kernel_frames.h"
@@ -24,6 +25,11 @@ struct StackNamer::State {
     StackId stack = kEmptyStack;
   };
 
+  struct TakenStep {
+    std::optional<StackId> caller;
+    Step step;
+  };
+
   StackId push(StackId caller, uint32_t tag, uint64_t link_address);
   StackId push_other(StackId caller, uint32_t tag, uint64_t link_address);
   StackId push_new(StackId caller, uint32_t tag, uint64_t link_address);
@@ -37,6 +43,7 @@ struct StackNamer::State {
   KernelFrames kernel{binaries.finder(), builder};
   JitFrames jit{builder};
   boost::unordered_flat_map<std::pair<uint32_t, uint64_t>, std::vector<FrameId>> frames_at;
+  std::vector<TakenStep> recent_by_depth;  // A stack mostly begins as the one before it did.
   // By caller. Most have one step only, and a stack's lie side by side.
   std::vector<Step> first_steps;
   // (caller and tag, link address)
@@ -116,6 +123,7 @@ void StackNamer::apply(const wire::JitSymbol& symbol) {
 }
 
 void StackNamer::forget_stacks() {
+  state_->recent_by_depth.clear();
   state_->first_steps.clear();
   state_->other_steps.clear();
 }
@@ -129,15 +137,23 @@ StackId StackNamer::push_user(StackId caller, uint32_t pid, const UnwoundFrame& 
 }
 
 StackId StackNamer::push_user(StackId caller, uint32_t pid, std::span<const UnwoundFrame> frames) {
+  std::vector<State::TakenStep>& recent = state_->recent_by_depth;
+  if (recent.size() < frames.size()) recent.resize(frames.size());
   StackId stack = caller;
-  const CodeRegion* with_file = nullptr;  // Neighbours are mostly in one region.
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    const CodeRegion* region = frame->region;
-    if (region != nullptr && (region == with_file || state_->binaries.is_identified(region->tag))) {
-      with_file = region;
-      stack = state_->push(stack, region->tag, frame->lookup_address - region->load_bias);
+  for (size_t depth = 0; depth < frames.size(); ++depth) {
+    const UnwoundFrame& frame = frames[frames.size() - 1 - depth];
+    const CodeRegion* region = frame.region;
+    auto& [from, step] = recent[depth];
+    if (region != nullptr && from == stack && step.tag == region->tag &&
+        step.link_address == frame.lookup_address - region->load_bias) {
+      stack = step.stack;
+    } else if (region != nullptr && state_->binaries.is_identified(region->tag)) {
+      const uint64_t link_address = frame.lookup_address - region->load_bias;
+      from = stack;
+      stack = state_->push(stack, region->tag, link_address);
+      step = {link_address, region->tag, stack};
     } else {
-      stack = push_user(stack, pid, *frame);
+      stack = push_user(stack, pid, frame);
     }
   }
   return stack;
