@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <utility>
 
+#include "host/formats/known_lines.h"
 #include "host/formats/perf_script_lines.h"
 #include "host/formats/perf_script_samples.h"
 #include "host/formats/printed_frames.h"
@@ -17,11 +17,6 @@ namespace flame {
 namespace {
 
 constexpr size_t kAbsent = std::string_view::npos;
-
-struct TextHash {
-  using is_transparent = void;
-  size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
-};
 
 // Which fields a line has. -F gives every sample the same.
 unsigned layout_of(const SampleLine& sample) {
@@ -59,8 +54,7 @@ class PerfScriptReader : public TextImporter {
 
   void read_line(std::string_view line) override {
     if (in_stack()) {
-      const auto known = frame_of_line_.find(line);
-      if (known != frame_of_line_.end()) return push(known->second);
+      if (const auto known = frame_of_line_.find(line)) return push(*known);
     }
     const std::string_view text = trimmed(line);
     if (text.empty()) {
@@ -138,7 +132,7 @@ class PerfScriptReader : public TextImporter {
     if (!trimmed(line).ends_with(')')) frame_without_module_ = line_number();
     const FrameId frame = frame_of(line);
     // Without times, the same text may start a sample elsewhere.
-    if (timed_ || line.starts_with('\t')) frame_of_line_.emplace(line, frame);
+    if (timed_ || line.starts_with('\t')) frame_of_line_.add(line, frame);
     push(frame);
   }
 
@@ -156,12 +150,10 @@ class PerfScriptReader : public TextImporter {
   }
 
   FrameId& lone_frame() {
+    if (!lone_frame_) lone_frame_ = lone_frame_of_text_.find(sample_.frame);
     if (!lone_frame_) {
-      auto known = lone_frame_of_text_.find(sample_.frame);
-      if (known == lone_frame_of_text_.end()) {
-        known = lone_frame_of_text_.emplace(sample_.frame, frame_of(sample_.frame)).first;
-      }
-      lone_frame_ = known->second;
+      lone_frame_ = frame_of(sample_.frame);
+      lone_frame_of_text_.add(sample_.frame, *lone_frame_);
     }
     return *lone_frame_;
   }
@@ -234,12 +226,10 @@ class PerfScriptReader : public TextImporter {
     samples_.complete();
   }
 
-  using FrameCache = boost::unordered_flat_map<std::string, FrameId, TextHash, std::equal_to<>>;
-
   PerfScriptSamples samples_{builder()};
   PrintedFrames printed_frames_{builder()};
-  FrameCache frame_of_line_;
-  FrameCache lone_frame_of_text_;
+  KnownLines frame_of_line_;
+  KnownLines lone_frame_of_text_;
   std::optional<unsigned> layout_;
   size_t frame_without_module_ = 0;  // The number of the last such line.
   bool timed_ = false;
