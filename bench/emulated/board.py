@@ -4,6 +4,7 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 LOOPBACK = "127.0.0.1"
-COMMAND_TIMEOUT_S = 300
+TIMEOUT_S = 300
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Board:
 
     def run(self, command: str) -> str:
         """Returns both outputs of one line of shell. The other end is guest/run-command."""
-        with socket.create_connection((LOOPBACK, self.port), COMMAND_TIMEOUT_S) as link:
+        with socket.create_connection((LOOPBACK, self.port), TIMEOUT_S) as link:
             link.sendall(command.encode() + b"\n")
             answer = link.makefile("rb")
             status, out_bytes, err_bytes = map(int, answer.readline().split())
@@ -70,6 +71,9 @@ def booted(name: str, build: Path, memory_mb: int = 512) -> Iterator[Board]:
         text=True,
         errors="replace",
     ) as qemu:
+        # A kernel with too little memory may hang in silence.
+        watchdog = threading.Timer(TIMEOUT_S, qemu.kill)
+        watchdog.start()
         try:
             console = ""
             while "The board is up" not in console:
@@ -77,6 +81,8 @@ def booted(name: str, build: Path, memory_mb: int = 512) -> Iterator[Board]:
                 if not line:
                     sys.exit(f"{name} did not boot with {memory_mb} MB:\n{console}")
                 console += line
+            watchdog.cancel()
             yield Board(port)
         finally:
+            watchdog.cancel()
             qemu.kill()
