@@ -270,7 +270,8 @@ wire::End record(const wire::StartRecording& request, const RecorderOptions& opt
   raise_descriptor_limit();
   // Left to itself, glibc raises this at each large free, and then keeps what is freed.
   ::mallopt(M_MMAP_THRESHOLD, kOwnMappingBytes);
-  return Recorder(request, options, catalog, sink).run(stop);
+  // On the stack, it would be copied with each sample that the agent takes of itself.
+  return std::make_unique<Recorder>(request, options, catalog, sink)->run(stop);
 }
 
 }  // namespace flame

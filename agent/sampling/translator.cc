@@ -1,5 +1,8 @@
 #include "agent/sampling/translator.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 
@@ -14,6 +17,17 @@ namespace flame {
 namespace {
 
 constexpr size_t kContentChunkBytes = 128 << 10;
+
+// The kernel copies on past a thread's stack into whatever follows. Where a sample of the agent's
+// own work takes longer than a period to encode, the agent would never catch up. glibc keeps a
+// thread's descriptor just above its stack.
+void cut_own_stack(wire::Sample& sample) {
+  static const auto own_pid = static_cast<uint32_t>(::getpid());
+  if (sample.pid() != own_pid) return;
+  const uint64_t sp = register_value(sample.registers(), sample.register_mask(), kStackPointer);
+  const uint64_t live_bytes = uint64_t{::pthread_self()} - sp;
+  if (live_bytes < sample.stack().size()) sample.mutable_stack()->resize(live_bytes);
+}
 
 void scrub_stack(const StackScrubber& scrubber, wire::Sample& sample) {
   const uint64_t sp = register_value(sample.registers(), sample.register_mask(), kStackPointer);
@@ -91,6 +105,7 @@ void Translator::on_sample(const RingRecord& record) {
   if (found == sources_.end()) return writer_.add_ring_loss(1);
   const EventSource& source = *found->second;
   parse_sample(record, source.attr, parsed_);
+  cut_own_stack(parsed_);
   if (is_outside_namespace(parsed_)) return;
   if (is_duplicate(parsed_, source, event_id)) return;
   for (Tracer* tracer : amenders_) {
