@@ -16,13 +16,14 @@ flame_library(flame_sampling
           sampling/target_binaries.cc sampling/thread_sighting.cc sampling/tracefs.cc
           sampling/tracepoints.cc sampling/tracers.cc sampling/translator.cc sampling/uprobes.cc
           sampling/wait_ledger.cc
-  PUBLIC flame_board)
+  PUBLIC flame_board flame_board_unwind)
 flame_library(flame_counting
   SOURCES counting/counter_plan.cc counting/counter_set.cc counting/counting.cc counting/cpu_times.cc
   PUBLIC flame_sampling)
 # These are built once for each architecture, and most of a file's time goes to protobuf's headers.
 set_target_properties(flame_sampling flame_counting PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
 add_subdirectory(probes)
+add_subdirectory(unwind)
 flame_library(flame_stress
   SOURCES stress/crew.cc stress/io_load.cc stress/loads.cc stress/process_load.cc stress/stress.cc
           stress/thermal_guard.cc stress/work.cc

@@ -20,7 +20,7 @@ set(FLAME_AGENT_ARCHS riscv64 aarch64 armv7 x86_64
 
 set(settings -G${CMAKE_GENERATOR} -DFLAME_AGENT_ONLY=ON -DCMAKE_BUILD_TYPE=MinSizeRel
     -DPROTOC=${PROTOC} -DFLAME_BOOST_INCLUDE_DIR=${FLAME_BOOST_INCLUDE_DIR})
-foreach(library PROTOBUF ZSTD MBEDTLS)
+foreach(library PROTOBUF ZSTD MBEDTLS LIBUNWIND)
   set(FLAME_${library}_SOURCE "" CACHE PATH "The library's unpacked source; empty for Debian's")
   list(APPEND settings -DFLAME_${library}_SOURCE=${FLAME_${library}_SOURCE})
 endforeach()

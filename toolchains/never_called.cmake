@@ -7,6 +7,9 @@ set(never_called _ZN9__gnu_cxx27__verbose_terminate_handlerEv)
 # glibc, 58 kB: no stream is wide, and in the C locale it loads no converter.
 list(APPEND never_called __vfwprintf_internal __libc_dlopen_mode _dl_open _dl_close)
 
+# glibc, 8 kB: nothing is printed with %a.
+list(APPEND never_called __printf_fphex)
+
 # zstd, 57 kB: the agent uses level 1 with no dictionary, which is the strategy "fast".
 foreach(strategy doubleFast greedy lazy lazy2 btlazy2 btopt btultra btultra2)
   foreach(window "" _extDict _dictMatchState _dedicatedDictSearch)

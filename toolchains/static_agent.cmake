@@ -31,5 +31,14 @@ add_compile_options(${FLAME_STATIC_FLAGS})
 # On riscv64, -pthread also brings libatomic, which GCC 12 calls for atomics of one byte.
 add_link_options(-static -no-pie -pthread LINKER:--gc-sections LINKER:--build-id)
 
+if(FLAME_AGENT_ARCH STREQUAL x86_64)
+  # The largest agent. gold folds its identical functions into one, which saves 32 kB.
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX "-fuse-ld=gold;LINKER:--icf=all" FLAME_HAVE_GOLD)
+  if(FLAME_HAVE_GOLD)
+    add_link_options(-fuse-ld=gold LINKER:--icf=all)
+  endif()
+endif()
+
 include(${CMAKE_CURRENT_LIST_DIR}/never_called.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/static_libraries.cmake)

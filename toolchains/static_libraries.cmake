@@ -1,6 +1,6 @@
 # Sets FLAME_STATIC_LIBRARIES to a folder with protobuf-lite, zstd and Mbed TLS for this compiler,
-# and builds it if the cache has none. Debian 12 packages no riscv64 libraries, nor does an SDK
-# have these versions.
+# and FLAME_STATIC_LIBUNWIND to one with libunwind. Builds each if the cache has none. Debian 12
+# packages no riscv64 libraries, nor does an SDK have these versions.
 
 # flame_library_source(VARIABLE PACKAGE HEADER PATTERN WANTED): points VARIABLE at the user's
 # sources or else Debian's, and checks that their HEADER has a line with PATTERN.
@@ -23,6 +23,7 @@ function(flame_library_source variable package header pattern wanted)
 endfunction()
 
 # A digest of all that decides what the libraries hold, and of nothing that names the checkout.
+# The further arguments are the sources' folders.
 function(flame_static_libraries_key result recipe)
   execute_process(COMMAND ${CMAKE_CXX_COMPILER} --version OUTPUT_VARIABLE inputs)
   foreach(language C CXX)
@@ -31,8 +32,8 @@ function(flame_static_libraries_key result recipe)
     endforeach()
   endforeach()
   list(APPEND inputs "${CMAKE_SYSROOT}" "${FLAME_STATIC_FLAGS}")
-  file(GLOB_RECURSE files ${recipe}/* ${FLAME_PROTOBUF_SOURCE}/src/* ${FLAME_ZSTD_SOURCE}/lib/*
-       ${FLAME_MBEDTLS_SOURCE}/include/* ${FLAME_MBEDTLS_SOURCE}/library/*)
+  list(TRANSFORM ARGN APPEND /* OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE files ${recipe}/* ${patterns})
   set(digests "")
   foreach(file IN LISTS files CMAKE_TOOLCHAIN_FILE)
     file(SHA1 ${file} digest)
@@ -51,7 +52,8 @@ function(flame_build_static_libraries recipe prefix)
   list(JOIN FLAME_STATIC_FLAGS " " flags)
   set(settings -DOUTPUT_DIR=${work}/prefix -DCMAKE_BUILD_TYPE=MinSizeRel "-DAGENT_FLAGS=${flags}")
   foreach(name CMAKE_TOOLCHAIN_FILE CMAKE_SYSROOT CMAKE_C_FLAGS CMAKE_CXX_FLAGS CMAKE_MAKE_PROGRAM
-               FLAME_PROTOBUF_SOURCE FLAME_ZSTD_SOURCE FLAME_MBEDTLS_SOURCE)
+               FLAME_PROTOBUF_SOURCE FLAME_ZSTD_SOURCE FLAME_MBEDTLS_SOURCE FLAME_LIBUNWIND_SOURCE
+               FLAME_AGENT_ARCH)
     if(${name})
       list(APPEND settings "-D${name}=${${name}}")
     endif()
@@ -73,6 +75,21 @@ function(flame_build_static_libraries recipe prefix)
   file(REMOVE_RECURSE ${work})
 endfunction()
 
+# flame_cached_build(RESULT RECIPE HEADER source...): RECIPE is a folder here; HEADER, one it installs.
+function(flame_cached_build result name header)
+  set(recipe ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name})
+  flame_static_libraries_key(key ${recipe} ${ARGN})
+  set(prefix ${FLAME_BUILD_CACHE}/${name}/${FLAME_AGENT_ARCH}-${key})
+  file(LOCK ${prefix}.lock GUARD FUNCTION)
+  if(NOT EXISTS ${prefix})
+    flame_build_static_libraries(${recipe} ${prefix})
+  endif()
+  # The header is among them so that a deleted cache is built again, not missed by the linker.
+  file(GLOB inputs ${recipe}/*)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${inputs} ${prefix}/include/${header})
+  set(${result} ${prefix} PARENT_SCOPE)
+endfunction()
+
 function(flame_find_static_libraries result)
   # Generated code works only with the runtime of protoc's own release: 3.21.x is 3021xxx.
   execute_process(COMMAND ${PROTOC} --version OUTPUT_VARIABLE protoc_version)
@@ -86,17 +103,17 @@ function(flame_find_static_libraries result)
   flame_library_source(FLAME_MBEDTLS_SOURCE mbedtls include/mbedtls/version.h
                        "define MBEDTLS_VERSION_STRING +\"2\\.28\\." "Mbed TLS 2.28")
 
-  set(recipe ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/libraries)
-  flame_static_libraries_key(key ${recipe})
-  set(prefix ${FLAME_BUILD_CACHE}/libraries/${FLAME_AGENT_ARCH}-${key})
-  file(LOCK ${prefix}.lock GUARD FUNCTION)
-  if(NOT EXISTS ${prefix})
-    flame_build_static_libraries(${recipe} ${prefix})
-  endif()
-  # The header is among them so that a deleted cache is built again, not missed by the linker.
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${recipe}/CMakeLists.txt
-               ${recipe}/mbedtls_config.h ${prefix}/include/zstd.h)
+  flame_cached_build(prefix libraries zstd.h ${FLAME_PROTOBUF_SOURCE}/src ${FLAME_ZSTD_SOURCE}/lib
+                     ${FLAME_MBEDTLS_SOURCE}/include ${FLAME_MBEDTLS_SOURCE}/library)
+  set(${result} ${prefix} PARENT_SCOPE)
+endfunction()
+
+function(flame_find_static_libunwind result)
+  flame_library_source(FLAME_LIBUNWIND_SOURCE libunwind configure.ac "pkg_minor, 6" "libunwind 1.6")
+  flame_cached_build(prefix libunwind libunwind.h ${FLAME_LIBUNWIND_SOURCE}/include
+                     ${FLAME_LIBUNWIND_SOURCE}/src)
   set(${result} ${prefix} PARENT_SCOPE)
 endfunction()
 
 flame_find_static_libraries(FLAME_STATIC_LIBRARIES)
+flame_find_static_libunwind(FLAME_STATIC_LIBUNWIND)

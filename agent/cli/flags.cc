@@ -38,6 +38,8 @@ Recording with no network:
       --off-cpu          Also record where threads wait, and for how long
   -C, --cpu LIST         Only these processors, such as 0,2-3
       --call-graph MODE  dwarf[,BYTES], which needs no frame pointers (default), or fp
+      --unwind WHERE     host (default); board, which records no stack memory but needs
+                         unwind tables; or both, to compare the two
   -m, --mmap-pages N     Sample buffer for each CPU. Default: chosen from the rate
   -o, --output FILE      Default: a dated name
   -f, --force            Overwrite FILE instead of keeping it as FILE.old

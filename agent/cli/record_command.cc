@@ -10,7 +10,7 @@
 namespace flame {
 namespace {
 
-enum { kName = kFirstLongFlag, kCallGraph, kEmbedBinaries, kOffCpu, kAlloc };
+enum { kName = kFirstLongFlag, kCallGraph, kEmbedBinaries, kOffCpu, kAlloc, kUnwind };
 
 struct RecordFlags {
   RecordingFlags recording;
@@ -29,6 +29,7 @@ RecordFlags parse_record_flags(int argc, char** argv) {
                                               {'C', &recording.cpus},
                                               {'m', &recording.ring_pages},
                                               {kCallGraph, &recording.call_graph},
+                                              {kUnwind, &recording.unwind},
                                               {'o', &flags.output}};
   const auto take = [&](int flag, const char* value) {
     if (flag == 'e') recording.events.emplace_back(value);
@@ -52,6 +53,7 @@ RecordFlags parse_record_flags(int argc, char** argv) {
                                    {"duration", required_argument, nullptr, 'd'},
                                    {"cpu", required_argument, nullptr, 'C'},
                                    {"call-graph", required_argument, nullptr, kCallGraph},
+                                   {"unwind", required_argument, nullptr, kUnwind},
                                    {"mmap-pages", required_argument, nullptr, 'm'},
                                    {"output", required_argument, nullptr, 'o'},
                                    {"force", no_argument, nullptr, 'f'},

@@ -156,7 +156,9 @@ class Recorder {
   void write_header(const wire::Board& board) {
     writer_.set_time(start_ns_);
     wire::Record header = header_record(plan_, board, target_.description(), start_ns_);
+    header.mutable_header()->set_unwind(request_.unwind());
     writer_.add(header);
+    if (request_.unwind() != wire::UNWIND_HOST) translator_.unwind_on_board(header.header());
     for (const Notice& notice : plan_.notices) writer_.add_notice(notice);
     for (const Notice& notice : events_.notices()) writer_.add_notice(notice);
     writer_.flush();

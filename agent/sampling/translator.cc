@@ -63,6 +63,21 @@ Translator::Translator(const SourcesById& sources, KernelSymbols symbols, Binary
       kernel_(std::move(symbols), writer),
       jit_(writer) {}
 
+void Translator::unwind_on_board(const wire::Header& header) {
+  unwinder_ =
+      std::make_unique<BoardUnwinder>(header, [this](uint32_t id, uint64_t offset, size_t bytes) {
+        return catalog_.read(id, offset, bytes).data;
+      });
+  if (header.unwind() != wire::UNWIND_BOARD) return;
+  wire::Record notice = BoardUnwinder::notice_for_older_hosts();
+  writer_.add(notice);
+}
+
+void Translator::write_change(wire::Record& record) {
+  if (unwinder_) unwinder_->observe(record, time_ns_);
+  writer_.add(record);
+}
+
 void Translator::describe_process(const ProcessSnapshot& process) {
   for (const auto& [tid, name] : process.thread_names) name_thread(process.pid, tid, name);
   for (const CodeMapping& mapping : process.mappings) on_mapping(mapping);
@@ -126,9 +141,13 @@ void Translator::write_sample(uint32_t event, wire::Sample& sample) {
   if (writer_.shed_sample()) return;
   sample.set_event(event);
   kernel_.announce(sample, time_ns_, meanwhile_);
-  scrub_stack(scrubber_, sample);
+  if (!unwinder_) scrub_stack(scrubber_, sample);
   jit_.announce(sample, time_ns_);
   embed_binaries_of(sample.pid());
+  if (unwinder_) {
+    unwinder_->unwind(sample);
+    scrub_stack(scrubber_, sample);  // Only --unwind both still has one.
+  }
   // Lent, not copied: a stack is large.
   sample_record_.mutable_sample()->Swap(&sample);
   writer_.add(sample_record_);
@@ -178,7 +197,7 @@ void Translator::on_mapping(const CodeMapping& mapping) {
   } else {
     message.set_name(mapping.path.starts_with('[') ? mapping.path : "[anon]");
   }
-  writer_.add(out);
+  write_change(out);
 }
 
 void Translator::on_comm(const RingRecord& record) {
@@ -191,7 +210,7 @@ void Translator::on_comm(const RingRecord& record) {
     unembedded_by_pid_.erase(out.thread_name().pid());
     kept_ids_.erase(out.thread_name().tid());
   }
-  writer_.add(out);
+  write_change(out);
 }
 
 void Translator::on_fork(const RingRecord& record) {
@@ -203,7 +222,7 @@ void Translator::on_fork(const RingRecord& record) {
   jit_.on_fork(fork.parent_pid(), fork.pid());
   const auto parent = unembedded_by_pid_.find(fork.parent_pid());
   if (parent != unembedded_by_pid_.end()) unembedded_by_pid_[fork.pid()] = parent->second;
-  writer_.add(out);
+  write_change(out);
 }
 
 void Translator::on_exit(const RingRecord& record) {

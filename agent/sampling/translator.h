@@ -12,6 +12,7 @@
 #include "agent/sampling/ring.h"
 #include "agent/sampling/stack_scrubber.h"
 #include "agent/sampling/tracer.h"
+#include "agent/unwind/board_unwinder.h"
 
 namespace flame {
 
@@ -37,6 +38,8 @@ class Translator {
   Translator(const SourcesById& sources, KernelSymbols symbols, BinaryCatalog& catalog,
              RecordWriter& writer);
 
+  // Right after the header of a recording with --unwind board or both.
+  void unwind_on_board(const wire::Header& header);
   // Writes what the kernel would have reported, had the process started during the recording.
   void describe_process(const ProcessSnapshot& process);
   void name_thread(pid_t pid, pid_t tid, std::string_view name);
@@ -57,6 +60,7 @@ class Translator {
  private:
   void on_sample(const RingRecord& record);
   void write_sample(uint32_t event, wire::Sample& sample);
+  void write_change(wire::Record& record);  // To a process's memory.
   void on_mapping(const CodeMapping& mapping);
   void on_comm(const RingRecord& record);
   void on_fork(const RingRecord& record);
@@ -73,6 +77,7 @@ class Translator {
   RecordWriter& writer_;
   KernelNames kernel_;
   JitNames jit_;
+  std::unique_ptr<BoardUnwinder> unwinder_;
   uint64_t time_ns_ = 0;  // Of the record in hand.
   StackScrubber scrubber_;
   std::function<void()> meanwhile_;

@@ -22,7 +22,8 @@ Session::Session(Link& link, const HostRoute& route) : link_(link), load_(link, 
   wire::Reply hello;
   hello.mutable_hello()->set_agent_version(kVersion);
   *hello.mutable_hello()->mutable_board() = describe_board();
-  for (const char* ability : {kEventsAbility, kOffCpuAbility, kAllocAbility, kSurveyAbility}) {
+  for (const char* ability :
+       {kEventsAbility, kOffCpuAbility, kAllocAbility, kSurveyAbility, kUnwindAbility}) {
     hello.mutable_hello()->add_abilities(ability);
   }
   link_.send(preamble() + control_frame(hello.SerializeAsString()));

@@ -1,5 +1,6 @@
 flame_library(flame_recording
-  SOURCES address_space.cc binary_table.cc jit_frames.cc kernel_files.cc kernel_frames.cc
+  SOURCES address_space.cc binary_table.cc board_stacks.cc jit_frames.cc kernel_files.cc
+          kernel_frames.cc stack_expander.cc
           process_table.cc record_reader.cc recording_analyzer.cc
           sample_stacks.cc shortfalls.cc stack_namer.cc symbol_warnings.cc waits.cc wall_time.cc
           batch_decoder.cc known_spaces.cc stretch.cc

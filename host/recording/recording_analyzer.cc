@@ -7,6 +7,7 @@
 #include "host/recording/process_table.h"
 #include "host/recording/record_reader.h"
 #include "host/recording/sample_stacks.h"
+#include "host/recording/stack_expander.h"
 #include "host/recording/waits.h"
 #include "host/support/text.h"
 #include "proto/error.h"
@@ -51,6 +52,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   ProcessTable processes_{builder_};
   StackNamer namer_{binaries_, builder_};
   Shortfalls shortfalls_;
+  StackExpander expander_;
   wire::Header header_;
   std::optional<SampleStacks> stacks_;  // From the header on.
   std::optional<Waits> waits_;          // With --off-cpu.
@@ -141,7 +143,7 @@ void RecordingAnalyzer::Impl::apply(const wire::Record& record, uint64_t time_ns
       // Each recording numbers its own binaries, so the first's names would be lent to the second.
       throw Error(source_ + " holds several recordings joined together; give one at a time");
     case wire::Record::kSample:
-      return add_sample(record.sample(), elapsed_ns);
+      return add_sample(expander_.expand(record.sample(), reader_.damaged_bytes()), elapsed_ns);
     case wire::Record::kOffCpu: {
       const wire::OffCpu& spans = record.off_cpu();
       if (waits_) waits_->add_spans(spans, processes_.thread(spans.pid(), spans.tid()));
@@ -169,6 +171,7 @@ void RecordingAnalyzer::Impl::apply(const wire::Record& record, uint64_t time_ns
     case wire::Record::kLost:
       return add_lost(record.lost());
     case wire::Record::kNotice:
+      if (record.notice().code() == kHostTooOldNotice) return;
       return profile.warnings.push_back({record.notice().code(), record.notice().text()});
     case wire::Record::kEnd:
       shortfalls_.end = record.end();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "host/recording/board_stacks.h"
+
 namespace flame {
 namespace {
 
@@ -43,6 +45,7 @@ std::optional<Cut> SampleStacks::cut_for(StackEnd end, const wire::Sample& sampl
 
 std::optional<Cut> SampleStacks::unwind_user(const wire::Sample& sample,
                                              const AddressSpace& space) {
+  if (header_.unwind() == wire::UNWIND_BOARD) return take_board_stack(sample, space, frames_);
   frames_.clear();
   const bool is_kernel_thread = sample.registers().empty() && sample.kernel_chain_size() > 0;
   if (is_kernel_thread) return std::nullopt;
@@ -62,6 +65,9 @@ std::optional<Cut> SampleStacks::unwind_user(const wire::Sample& sample,
   const StackEnd end = header_.call_graph() == wire::CALL_GRAPH_FRAME_POINTER
                            ? repair_kernel_walk(arch, chain, state, space.regions(), frames_)
                            : unwind(arch, state, space.regions(), frames_);
+  if (header_.unwind() == wire::UNWIND_BOTH) {
+    compare_with_board(sample, space, frames_, end == StackEnd::kRoot, shortfalls_.agreement);
+  }
   // During an exec the registers are still those of the program that is gone.
   if (sample.in_kernel() && !frames_.empty() && !frames_.front().region) {
     frames_.clear();

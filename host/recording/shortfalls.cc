@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "host/recording/board_stacks.h"
 #include "host/recording/wording.h"
 #include "proto/recording_options.h"
 
@@ -35,6 +36,7 @@ std::string worst_modules(CutTotal total, const Profile& profile) {
 
 Warning explain_cut(Cut cut, const std::string& stacks, const std::string& modules,
                     const wire::Header& header) {
+  if (auto warning = explain_board_cut(cut, stacks, modules, header)) return *std::move(warning);
   const bool by_frame_pointer = header.call_graph() == wire::CALL_GRAPH_FRAME_POINTER;
   const bool is_armv7 = header.board().arch() == wire::ARCH_ARMV7;
   if (is_armv7 && by_frame_pointer && cut == Cut::kUnwindFailed) {
@@ -81,7 +83,7 @@ Warning explain_cut(Cut cut, const std::string& stacks, const std::string& modul
                   (by_frame_pointer ? "; raise kernel.perf_event_max_stack on the board" : "")};
     case Cut::kNoUserStack:
       return {"no-user-stack", stacks + " had no user part, as when a process is in exec"};
-    case Cut::kOtherArch:
+    default:
       break;
   }
   return {
@@ -104,6 +106,7 @@ void explain_stacks(const Shortfalls& counts, const wire::Header& header, const 
     warnings.push_back(explain_cut(cut, count_and_share(total.stacks, counts.samples, "stack"),
                                    worst_modules(total, profile), header));
   }
+  if (header.unwind() == wire::UNWIND_BOTH) warnings.push_back(explain_agreement(counts.agreement));
   if (counts.frame_pointer_stacks > 0 && header.call_graph() == wire::CALL_GRAPH_DWARF) {
     warnings.push_back(
         {"frame-pointer-guess",

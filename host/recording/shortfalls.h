@@ -22,6 +22,16 @@ enum class Cut : uint8_t {
   kTooDeep,
   kNoUserStack,  // Mid-exec, or no registers came.
   kOtherArch,
+  kNoTableOnBoard,  // These two only with --unwind board.
+  kLostToDamage,
+};
+
+// With --unwind both: how the board's stacks compare with the host's.
+struct UnwinderAgreement {
+  uint64_t same = 0;
+  uint64_t same_until_cut = 0;
+  uint64_t differ = 0;
+  uint64_t callers = 0;  // That both found, in the stacks that do not differ.
 };
 
 // Counts of everything that makes a profile less than whole.
@@ -34,6 +44,7 @@ struct Shortfalls {
   uint64_t lost_in_ring = 0;
   uint64_t lost_on_link = 0;
   uint64_t damaged_bytes = 0;
+  UnwinderAgreement agreement;
   std::optional<wire::End> end;
   bool still_running = false;
 };

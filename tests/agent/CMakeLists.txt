@@ -15,3 +15,6 @@ flame_test(agent_program_test SOURCES recording_test.cc serving_test.cc
   SERIAL)
 flame_test(agent_stress_test SOURCES stress_test.cc
   LINK flame_stress flame_bench_runner flame_test_support SERIAL)
+flame_test(agent_unwind_test SOURCES board_unwind_test.cc LINK flame_board_unwind flame_test_support
+  DEPENDS workload-shares-tables-native workload-shares-static-tables-native
+          workload-shares-no-tables-native)

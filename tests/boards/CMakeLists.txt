@@ -6,6 +6,8 @@ add_executable(board_tests alloc_test.cc annotate_test.cc arm32_test.cc bench_te
                perf_data_test.cc pressure_test.cc processors_test.cc recording_test.cc shares_test.cc ssh_test.cc
                stat_test.cc stress_test.cc system_code_test.cc top_test.cc)
 target_link_libraries(board_tests PRIVATE flame_test_support fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
+target_sources(board_tests PRIVATE board_unwind_test.cc)
+target_link_libraries(board_tests PRIVATE flame_agent_test_support)
 target_compile_options(board_tests PRIVATE -O0)
 add_dependencies(board_tests agents flameagent flamehost workloads-native workloads-riscv64 workloads-aarch64
                  workloads-armv7)

@@ -52,6 +52,8 @@ TEST(RecordingFlags, ARefusalQuotesTheValue) {
   EXPECT_THAT(refusal({.pids = {"gateway"}}), HasSubstr("not 'gateway'"));
   EXPECT_THAT(refusal({.frequency = "0"}), HasSubstr("not '0'"));
   EXPECT_THAT(refusal({.cpus = "3-1"}), HasSubstr("'3-1'"));
+  EXPECT_THAT(refusal({.unwind = "agent"}), HasSubstr("host, board or both, not 'agent'"));
+  EXPECT_THAT(refusal({.call_graph = "fp", .unwind = "board"}), HasSubstr("--call-graph fp"));
   EXPECT_THAT(refusal({.call_graph = "lbr"}), HasSubstr("not 'lbr'"));
   EXPECT_THAT(refusal({.call_graph = "dwarf,70000"}), HasSubstr("not '70000'"));
 }

@@ -34,9 +34,11 @@ TEST(RecordSession, AnAgentThatWouldIgnoreAnOptionIsNotAsked) {
   wire::StartRecording events;
   events.add_events("cycles");
   events.add_events("page-faults");
+  wire::StartRecording on_board;
+  on_board.set_unwind(wire::UNWIND_BOARD);
   for (const auto& [start, what] :
        {std::pair{waits, "--off-cpu"}, std::pair{allocations, "--alloc"},
-        std::pair{events, "several events"}}) {
+        std::pair{events, "several events"}, std::pair{on_board, "--unwind board"}}) {
     const std::string refusal = refusal_of(start);
     EXPECT_NE(refusal.find(std::string("too old for ") + what + "; copy the new agent"),
               std::string::npos)

@@ -1,0 +1,65 @@
+#include "agent/unwind/board_unwinder.h"
+
+#include "agent/unwind/stack_walk.h"
+
+namespace flame {
+namespace {
+
+// A record is at most 64 KiB, so the largest copy gives way to registers and the kernel's chain.
+constexpr size_t kCopyShortfallBytes = 2048;
+
+}  // namespace
+
+struct BoardUnwinder::State {
+  explicit State(ReadBinary read) : rules(std::move(read)) {}
+
+  bool keeps_copies = false;
+  size_t copy_bytes = 0;
+  board_unwinding::CodeMaps maps;
+  board_unwinding::FrameRules rules;
+  BoardStack stack;
+  StackEncoder encoder;
+};
+
+BoardUnwinder::BoardUnwinder(const wire::Header& header, ReadBinary read)
+    : state_(std::make_unique<State>(std::move(read))) {
+  state_->keeps_copies = header.unwind() == wire::UNWIND_BOTH;
+  state_->copy_bytes = header.stack_copy_bytes();
+}
+
+BoardUnwinder::~BoardUnwinder() = default;
+
+void BoardUnwinder::observe(const wire::Record& record, uint64_t time_ns) {
+  state_->maps.apply(record, time_ns);
+}
+
+void BoardUnwinder::unwind(wire::Sample& sample) {
+  State& state = *state_;
+  const bool is_kernel_thread = sample.registers().empty() && sample.kernel_chain_size() > 0;
+  sample.clear_unwound_stack();
+  if (!is_kernel_thread) {
+    walk_stack(sample, state.maps.of(sample.pid()), state.rules, state.stack);
+    if (state.stack.end == BoardEnd::kCopyCameShort &&
+        sample.stack().size() + kCopyShortfallBytes >= state.copy_bytes) {
+      state.stack.end = BoardEnd::kCopyTooSmall;
+    }
+    for (const uint64_t number : state.encoder.encode(state.stack))
+      sample.add_unwound_stack(number);
+  }
+  if (state.keeps_copies) return;
+  sample.clear_registers();
+  sample.clear_register_mask();
+  sample.clear_stack();
+  sample.clear_user_chain();
+}
+
+wire::Record BoardUnwinder::notice_for_older_hosts() {
+  wire::Record record;
+  record.mutable_notice()->set_code(kHostTooOldNotice);
+  record.mutable_notice()->set_text(
+      "this was recorded with --unwind board, which this flamehost is too old to read, so every "
+      "stack lacks its user part; open it with a newer flamehost");
+  return record;
+}
+
+}  // namespace flame

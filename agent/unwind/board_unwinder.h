@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "proto/recording.pb.h"
+
+namespace flame {
+
+// --unwind board: turns each sample's registers and stack copy into addresses of code.
+class BoardUnwinder {
+ public:
+  // Bytes of a binary; fewer where it ends. Throws Error if it is no longer what was mapped.
+  using ReadBinary = std::function<std::string(uint32_t binary, uint64_t offset, size_t bytes)>;
+
+  BoardUnwinder(const wire::Header& header, ReadBinary read);
+  ~BoardUnwinder();
+
+  // Takes every Mapping, ThreadName and Fork, in order with the samples.
+  void observe(const wire::Record& record, uint64_t time_ns);
+  // The sample must then be written, not shed: later stacks build on its own.
+  void unwind(wire::Sample& sample);
+
+  // For the recording alone: what a host from before --unwind shows in place of the stacks.
+  static wire::Record notice_for_older_hosts();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flame

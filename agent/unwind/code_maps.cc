@@ -1,0 +1,62 @@
+#include "agent/unwind/code_maps.h"
+
+#include <cerrno>
+#include <csignal>
+
+#include "agent/support/system.h"
+
+namespace flame::board_unwinding {
+
+void CodeMaps::map(const wire::Mapping& mapping) {
+  const MappedCode added{mapping.start(), mapping.start() + mapping.length(), mapping.file_offset(),
+                         mapping.binary_id()};
+  std::vector<MappedCode>& code = processes_[mapping.pid()].code;
+  std::vector<MappedCode> result;
+  result.reserve(code.size() + 2);
+  for (MappedCode below : code) {
+    below.end = std::min(below.end, added.start);
+    if (below.start < below.end) result.push_back(below);
+  }
+  result.push_back(added);
+  for (MappedCode above : code) {
+    const uint64_t covered = added.end - std::min(added.end, above.start);
+    above.start += covered;
+    above.file_offset += covered;
+    if (above.start < above.end) result.push_back(above);
+  }
+  code = std::move(result);
+}
+
+// Not by Exit records: they may be lost, threads outlive the first, and samples follow the last.
+// A process goes once the records have passed a time at which it no longer existed.
+void CodeMaps::forget_the_dead(uint64_t time_ns) {
+  for (auto entry = processes_.begin(); entry != processes_.end();) {
+    uint64_t& gone_by_ns = entry->second.gone_by_ns;
+    if (::kill(static_cast<pid_t>(entry->first), 0) == 0 || errno != ESRCH) {
+      gone_by_ns = 0;
+    } else if (gone_by_ns == 0) {
+      gone_by_ns = now_ns();
+    }
+    entry = gone_by_ns != 0 && gone_by_ns < time_ns ? processes_.erase(entry) : std::next(entry);
+  }
+  constexpr size_t kProcessesBetweenSweeps = 128;
+  sweep_above_ = processes_.size() + processes_.size() / 8 + kProcessesBetweenSweeps;
+}
+
+void CodeMaps::apply(const wire::Record& record, uint64_t time_ns) {
+  if (processes_.size() > sweep_above_) forget_the_dead(time_ns);
+  if (record.has_mapping()) map(record.mapping());
+  if (record.thread_name().exec()) processes_.erase(record.thread_name().pid());
+  if (const wire::Fork& fork = record.fork(); fork.pid() != fork.parent_pid()) {
+    const std::span<const MappedCode> inherited = of(fork.parent_pid());
+    processes_[fork.pid()] = {.code = {inherited.begin(), inherited.end()}};
+  }
+}
+
+std::span<const MappedCode> CodeMaps::of(uint32_t pid) const {
+  const auto found = processes_.find(pid);
+  if (found == processes_.end()) return {};
+  return found->second.code;
+}
+
+}  // namespace flame::board_unwinding

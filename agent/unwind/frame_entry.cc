@@ -1,0 +1,207 @@
+#include "agent/unwind/frame_entry.h"
+
+#include "agent/unwind/machine.h"
+
+namespace flame::board_unwinding {
+namespace {
+
+constexpr uint32_t kMaxEntryBytes = 64 << 10;
+constexpr int kMaxRememberedStates = 16;
+
+// Reading past the end gives zeros, and is remembered.
+class Fields {
+ public:
+  explicit Fields(std::string_view bytes) : bytes_(bytes) {}
+
+  bool ok() const { return ok_; }
+  bool done() const { return !ok_ || at_ == bytes_.size(); }
+  size_t at() const { return at_; }
+  std::string_view rest() const { return bytes_.substr(at_); }
+
+  std::string_view take(uint64_t count) {
+    ok_ = ok_ && count <= bytes_.size() - at_;
+    if (!ok_) return {};
+    at_ += count;
+    return {bytes_.data() + at_ - count, static_cast<size_t>(count)};
+  }
+  uint64_t fixed(size_t bytes) {
+    uint64_t value = 0;
+    take(bytes).copy(reinterpret_cast<char*>(&value), bytes);
+    return value;
+  }
+  uint64_t leb128() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const uint64_t byte = fixed(1);
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return value;
+    }
+    ok_ = false;
+    return 0;
+  }
+  // The low half of a DW_EH_PE encoding.
+  uint64_t pointer(uint8_t encoding) {
+    const uint8_t size = encoding & 7;
+    ok_ = ok_ && size != 1 && size <= 4;
+    if (!ok_) return 0;
+    const size_t bytes = size == 0 ? sizeof(Word) : 1 << (size - 1);
+    const size_t spare_bits = (encoding & 8) != 0 ? 64 - 8 * bytes : 0;
+    return static_cast<int64_t>(fixed(bytes) << spare_bits) >> spare_bits;
+  }
+
+ private:
+  std::string_view bytes_;
+  size_t at_ = 0;
+  bool ok_ = true;
+};
+
+// What follows an entry's length.
+std::string read_body(const ReadBytes& read, const FileRange& section, uint64_t at) {
+  if (at >= section.bytes) return {};
+  const uint64_t length = Fields(read(section.offset + at, 4)).fixed(4);
+  if (length > kMaxEntryBytes || length + 4 > section.bytes - at) return {};
+  std::string body = read(section.offset + at + 4, length);
+  if (body.size() != length) body.clear();
+  return body;
+}
+
+struct EntryForm {
+  uint8_t address_encoding = 0;
+  bool has_augmentation = false;
+};
+
+std::optional<EntryForm> parse_cie(Fields cie, uint32_t id, FrameEntry& entry) {
+  if (cie.fixed(4) != id) return std::nullopt;
+  const uint64_t version = cie.fixed(1);
+  const std::string_view letters = cie.take(cie.rest().find('\0'));
+  cie.take(version == 4 ? 3 : 1);  // With the sizes of an address and of a segment selector.
+  const std::string_view factors = cie.rest();
+  cie.leb128();
+  cie.leb128();
+  entry.alignment_factors = factors.substr(0, factors.size() - cie.rest().size());
+  entry.return_column = version == 1 ? cie.fixed(1) : cie.leb128();
+
+  EntryForm form{.has_augmentation = letters.starts_with('z')};
+  Fields data(cie.take(form.has_augmentation ? cie.leb128() : 0));
+  for (const char letter : letters) {
+    if (letter == 'R') form.address_encoding = data.fixed(1);
+    if (letter == 'L') data.take(1);
+    if (letter == 'P') data.pointer(data.fixed(1));
+    if (letter == 'S') entry.is_signal = true;
+  }
+  entry.initial_instructions = cie.rest();
+  const bool is_known = (version == 1 || version == 3 || version == 4) &&
+                        letters.find_first_not_of("zRLPSBG") == std::string_view::npos;
+  if (!is_known || !cie.ok() || !data.ok()) return std::nullopt;
+  return form;
+}
+
+// Only what compilers and linkers use for frames: no branch and no division.
+bool is_safe_expression(Fields code) {
+  constexpr std::string_view kWithoutOperands =
+      "\x06\x12\x13\x14\x16\x1a\x1c\x1e\x1f\x20\x21\x22\x24\x25\x26\x27\x29\x2a\x2b\x2c\x2d\x2e";
+  constexpr uint8_t kConst1u = 0x08, kConst8s = 0x0f, kConstu = 0x10, kConsts = 0x11,
+                    kPlusUconst = 0x23, kLit0 = 0x30, kLit31 = 0x4f, kBreg0 = 0x70;
+  while (!code.done()) {
+    const uint8_t op = code.fixed(1);
+    if (op >= kConst1u && op <= kConst8s) {
+      code.take(1 << (op - kConst1u) / 2);
+    } else if (op == kConstu || op == kConsts || op == kPlusUconst ||
+               (op >= kBreg0 && op < kBreg0 + 32)) {
+      code.leb128();
+    } else if ((op < kLit0 || op > kLit31) &&
+               kWithoutOperands.find(static_cast<char>(op)) == std::string_view::npos) {
+      return false;
+    }
+  }
+  return code.ok();
+}
+
+enum : uint8_t {
+  kRememberState = 0x0a,
+  kRestoreState = 0x0b,
+  kNegateReturnAddressState = 0x2d,
+  kArgsSize = 0x2e,
+  kOffset = 0x80,
+};
+
+// The operands of each DW_CFA instruction below 0x17: 1, 2, 4 bytes; a number; the register that is
+// given a rule; one that is read; one that the CFA is counted from; an expression; an expression
+// for the CFA. With '!', libunwind lacks it, or it holds an address.
+constexpr char kOperands[][3] = {"",   "!", "1", "2", "4",  "tn", "n",  "t", "n", "tr", "",  "",
+                                 "cn", "c", "n", "E", "te", "tn", "cn", "n", "!", "!",  "te"};
+
+struct ProgramCheck {
+  bool defines_cfa = false;
+  bool has_expressions = false;
+
+  bool accepts_operand(char kind, Fields& code) {
+    if (kind == '!') return false;
+    if (kind <= '4') return !code.take(kind - '0').empty();
+    const uint64_t number = code.leb128();
+    defines_cfa |= kind == 'c' || kind == 'E';
+    if (kind == 'e' || kind == 'E') {
+      has_expressions = true;
+      return is_safe_expression(Fields(code.take(number)));
+    }
+    // libunwind takes the CFA for the caller's sp whatever the table says, as longjmp's does.
+    if (kind == 't') return number != kSp;
+    return kind == 'n' || number < kPc;
+  }
+
+  bool accepts(std::string& program, int max_remembered) {
+    Fields code(program);
+    int remembered = 0;
+    while (!code.done()) {
+      const uint8_t op = code.fixed(1);
+      const char* operands = op < std::size(kOperands) ? kOperands[op] : "!";
+      if (op >= 0x40) operands = op == (kOffset | kSp) ? "!" : (op & 0xc0) == kOffset ? "n" : "";
+      if (op == kArgsSize) operands = "n";
+      if (op == kNegateReturnAddressState) {
+        program[code.at() - 1] = 0;
+        continue;
+      }
+      remembered += (op == kRememberState ? 1 : 0) - (op == kRestoreState ? 1 : 0);
+      if (remembered > max_remembered) return false;
+      for (; *operands != '\0'; ++operands) {
+        if (!accepts_operand(*operands, code)) return false;
+      }
+    }
+    return code.ok();
+  }
+};
+
+}  // namespace
+
+std::optional<FrameEntry> read_frame_entry(const ReadBytes& read, const FileRange& section,
+                                           bool is_debug_frame, uint64_t at) {
+  const uint32_t cie_id = is_debug_frame ? UINT32_MAX : 0;
+  const std::string body = read_body(read, section, at);
+  Fields fde(body);
+  const uint64_t cie_pointer = fde.fixed(4);
+  if (!fde.ok() || cie_pointer == cie_id) return std::nullopt;
+
+  FrameEntry entry;
+  const std::string cie =
+      read_body(read, section, is_debug_frame ? cie_pointer : at + 4 - cie_pointer);
+  const std::optional<EntryForm> form = parse_cie(Fields(cie), cie_id, entry);
+  constexpr uint8_t kPcRelative = 0x10;
+  if (!form || form->address_encoding >= 2 * kPcRelative) return std::nullopt;
+  entry.start = fde.pointer(form->address_encoding);
+  if (form->address_encoding >= kPcRelative) entry.start += section.link_address + at + 8;
+  entry.bytes = fde.pointer(form->address_encoding);
+  if (form->has_augmentation) fde.take(fde.leb128());
+  if (!fde.ok() || entry.bytes > INT32_MAX) return std::nullopt;
+  entry.instructions = fde.rest();
+  return entry;
+}
+
+bool make_safe(FrameEntry& entry) {
+  ProgramCheck check;
+  const bool is_safe = entry.return_column <= kPc && check.accepts(entry.initial_instructions, 0) &&
+                       check.defines_cfa && check.accepts(entry.instructions, kMaxRememberedStates);
+  entry.has_expressions = check.has_expressions;
+  return is_safe;
+}
+
+}  // namespace flame::board_unwinding

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "agent/unwind/frame_entry.h"
+#include "agent/unwind/machine.h"
+
+namespace flame::board_unwinding {
+
+// Has libunwind go from a frame to its caller, by one entry of a table. It sees that entry, the
+// registers and `ReadStack`, and nothing of any process. Its own guesses, from the frame pointer or
+// the link register where a table fails, never come out.
+class LibunwindStepper {
+ public:
+  using ReadStack = std::function<bool(Word address, Word& value)>;
+  enum class Result : uint8_t { kCaller, kRoot, kFailed };
+
+  LibunwindStepper();
+  ~LibunwindStepper();
+
+  // These turn `registers` into the caller's. The entry must have passed make_safe.
+  Result step(const FrameEntry& entry, uint64_t link_address, const ReadStack& read,
+              Registers& registers);
+  Result step_by_exception_entry(std::string_view entry, const ReadStack& read,
+                                 Registers& registers);
+
+  struct State;
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flame::board_unwinding

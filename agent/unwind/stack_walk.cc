@@ -1,0 +1,185 @@
+#include "agent/unwind/stack_walk.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "proto/arch.h"
+
+namespace flame::board_unwinding {
+namespace {
+
+// Each costs a reading of the table, and real stacks have one or two.
+constexpr int kMaxExpressionSteps = 64;
+
+Registers sampled_registers(const wire::Sample& sample) {
+  Registers registers;
+  const std::string& bytes = sample.registers();
+  size_t at = 0;
+  for (size_t bit = 0; bit < std::size(kSampleOrder) && at + 8 <= bytes.size(); ++bit) {
+    if ((sample.register_mask() >> bit & 1) == 0) continue;
+    Word value = 0;
+    std::memcpy(&value, &bytes[at], sizeof value);
+    at += 8;
+    if (kSampleOrder[bit] != kUnused) registers.set(kSampleOrder[bit], value);
+  }
+  return registers;
+}
+
+// Clears the bit that marks Thumb code, or a signature, which lies above all of a process's code
+// and above the 39 bits that the narrowest kernel has.
+Word address_mask(std::span<const MappedCode> code) {
+  if (kNativeArch == Arch::kArmv7) return ~Word{1};
+  if (kNativeArch != Arch::kAarch64 || code.empty()) return ~Word{0};
+  return static_cast<Word>(UINT64_MAX >> std::countl_zero(code.back().end | uint64_t{1} << 38));
+}
+
+class StackWalk {
+ public:
+  StackWalk(const wire::Sample& sample, std::span<const MappedCode> code, FrameRules& rules,
+            BoardStack& stack)
+      : registers_(sampled_registers(sample)),
+        copy_{registers_.values[kSp], sample.stack()},
+        code_(code),
+        mask_(address_mask(code)),
+        rules_(rules),
+        stack_(stack) {}
+
+  BoardEnd run(bool is_foreign) {
+    if (!registers_.has(kPc)) return BoardEnd::kNoRegisters;
+    if (is_foreign || !locate(registers_.values[kPc] & mask_, false)) {
+      stack_.frames.push_back(board_frame(registers_.values[kPc], false));
+      return is_foreign ? BoardEnd::kOtherArch : BoardEnd::kNoFile;
+    }
+    while (true) {
+      const FrameRule& rule = rules_.at(place_);
+      const bool is_signal = rule.kind == FrameRule::Kind::kSignal;
+      stack_.frames.push_back(board_frame(pc_, place_.is_return && !is_signal));
+      const Word sp = registers_.values[kSp];
+      if (const std::optional<BoardEnd> end = step(rule)) return *end;
+      if (stack_.frames.size() == BoardStack::kMaxFrames) return BoardEnd::kTooDeep;
+      if (!registers_.has(kPc) || !registers_.has(kSp)) return failure(kPc);
+      // A caller's frame lies above, and only a function that has made no call may have none.
+      const Word pc = registers_.values[kPc] & mask_;
+      const bool rises = registers_.values[kSp] > sp || (registers_.values[kSp] == sp && pc != pc_);
+      if ((!rises && !is_signal) || !locate(pc, !is_signal)) return BoardEnd::kBadTable;
+    }
+  }
+
+ private:
+  bool locate(Word pc, bool is_return) {
+    const uint64_t inside = pc - (is_return ? 1 : 0);
+    if (region_ == nullptr || inside < region_->start || inside >= region_->end) {
+      const auto next = std::ranges::upper_bound(code_, inside, {}, &MappedCode::start);
+      if (next == code_.begin() || inside >= (next - 1)->end) return false;
+      region_ = &*(next - 1);
+    }
+    pc_ = pc;
+    place_ = {pc - region_->start + region_->file_offset, region_->binary, is_return};
+    return true;
+  }
+
+  BoardEnd failure(unsigned missing) const {
+    return (beyond_copy_ >> missing & 1) != 0 ? BoardEnd::kCopyCameShort : BoardEnd::kBadTable;
+  }
+
+  std::optional<BoardEnd> step(const FrameRule& rule) {
+    switch (rule.kind) {
+      case FrameRule::Kind::kCallSite:
+        if (!place_.is_return && !assume_call_site(rule)) return BoardEnd::kNoTable;
+        [[fallthrough]];
+      case FrameRule::Kind::kCall:
+      case FrameRule::Kind::kSignal:
+        return apply(rule);
+      case FrameRule::Kind::kExpression:
+        return evaluate();
+      case FrameRule::Kind::kRoot:
+        return BoardEnd::kRoot;
+      case FrameRule::Kind::kNoTable:
+        return BoardEnd::kNoTable;
+      case FrameRule::Kind::kNoFile:
+        return BoardEnd::kNoFile;
+      case FrameRule::Kind::kBadTable:
+        break;
+    }
+    return BoardEnd::kBadTable;
+  }
+
+  bool assume_call_site(const FrameRule& rule) {
+    if (stack_.frames.size() > 1 || rule.cfa_offset < 0) return false;
+    stack_.assumption = rule.cfa_register == kSp ? BoardStack::kAssumesFrameBytes + rule.cfa_offset
+                                                 : BoardStack::kAssumesFramePointer;
+    return true;
+  }
+
+  std::optional<BoardEnd> apply(const FrameRule& rule) {
+    if (!registers_.has(rule.cfa_register)) return failure(rule.cfa_register);
+    const Word cfa = registers_.values[rule.cfa_register] + rule.cfa_offset;
+    const std::span restores(rule.restores.data(), rule.count);
+    size_t done = 0;
+    if (restores[0].source == FrameRule::Source::kRegister) done = move_registers(restores);
+    registers_.set(kSp, cfa);
+    for (const FrameRule::Restore& restore : restores.subspan(done)) {
+      const Word slot = cfa + restore.operand;
+      const uint64_t bit = uint64_t{1} << restore.target;
+      if (restore.source == FrameRule::Source::kLost) {
+        registers_.known &= ~bit;
+      } else if (copy_.read(slot, registers_.values[restore.target])) {
+        registers_.known |= bit;
+      } else if (slot >= copy_.start || restore.target == kPc) {
+        // Below the copy is what an epilogue has popped: the register has it already.
+        registers_.known &= ~bit;
+        if (slot >= copy_.start) beyond_copy_ |= bit;
+      }
+    }
+    return std::nullopt;
+  }
+
+  size_t move_registers(std::span<const FrameRule::Restore> restores) {
+    const Registers before = registers_;
+    size_t count = 0;
+    for (const FrameRule::Restore& restore : restores) {
+      if (restore.source != FrameRule::Source::kRegister) break;
+      registers_.set(restore.target, before.values[restore.operand]);
+      if (!before.has(restore.operand)) registers_.forget(restore.target);
+      ++count;
+    }
+    return count;
+  }
+
+  std::optional<BoardEnd> evaluate() {
+    if (++expression_steps_ > kMaxExpressionSteps) return BoardEnd::kBadTable;
+    const auto read = [this](Word address, Word& value) {
+      if (copy_.read(address, value)) return true;
+      if (address >= copy_.start) beyond_copy_ |= uint64_t{1} << kPc;
+      return false;
+    };
+    registers_.values[kPc] = pc_;
+    const LibunwindStepper::Result result = rules_.step(place_, read, registers_);
+    if (result == LibunwindStepper::Result::kCaller) return std::nullopt;
+    return result == LibunwindStepper::Result::kRoot ? BoardEnd::kRoot : failure(kPc);
+  }
+
+  Registers registers_;
+  StackCopy copy_;
+  std::span<const MappedCode> code_;
+  Word mask_;
+  FrameRules& rules_;
+  BoardStack& stack_;
+  // Of the frame in hand.
+  Word pc_ = 0;
+  CodePlace place_;
+  const MappedCode* region_ = nullptr;
+  uint64_t beyond_copy_ = 0;  // Registers that were lost for want of stack.
+  int expression_steps_ = 0;
+};
+
+}  // namespace
+
+void walk_stack(const wire::Sample& sample, std::span<const MappedCode> code, FrameRules& rules,
+                BoardStack& stack) {
+  stack.frames.clear();
+  stack.assumption = 0;
+  stack.end = StackWalk(sample, code, rules, stack).run(sample.is_32_bit() != (sizeof(Word) == 4));
+}
+
+}  // namespace flame::board_unwinding

@@ -1,0 +1,144 @@
+// --unwind board, and --unwind both, which sets libunwind against the host's own unwinder.
+
+#include <fmt/core.h>
+
+#include <cinttypes>
+
+#include "tests/agent/transcript.h"
+#include "tests/boards/board_test.h"
+
+namespace flame::test {
+namespace {
+
+// As in tests/workloads/secrets.c.
+constexpr std::string_view kInRegister = "\xa7\xb0\x11\x7a";
+constexpr std::string_view kOnStack = "\xa1\xe7\xc2\x5e";
+
+bool has(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+class BoardUnwind : public ArchTest {
+ protected:
+  // Elsewhere GCC 12 gives C none, and so Debian's C library has few.
+  static bool c_has_tables() {
+    return board().model().arch != "riscv64" && board().model().arch != "armv7";
+  }
+
+  // Its samples, uncompressed.
+  std::string samples_of_secrets(Arguments flags) {
+    recording_ = new_recording_path();
+    flags.insert(flags.begin(),
+                 {"connect", board().address(), "-F", kFrequencyHz, "-o", recording_});
+    flags.insert(flags.end(), {"--", board().workload_path("secrets"), "0.5"});
+    const RunResult result = flamehost(flags);
+    EXPECT_EQ(result.status, 0) << result;
+    std::string bytes;
+    for (const wire::Sample& sample : Transcript(read_file(recording_)).samples) {
+      bytes += sample.SerializeAsString();
+    }
+    return bytes;
+  }
+
+  uint64_t weight_in_view(const std::string& view) const {
+    const RunResult result = flamehost({"export", recording_, "-f", "folded", "--view", view, "-s",
+                                        unstripped_workloads(board().model().arch)});
+    return FoldedStacks(result.out).with("main;keep_secrets;work").total();
+  }
+
+  std::string recording_;
+};
+
+TEST_F(BoardUnwind, GivesTheKnownProfileAsFarAsThereAreTables) {
+  const FoldedStacks stacks = sample_command("shares-tables", {"--unwind", "board"});
+  if (c_has_tables()) return expect_profile_of_shares(stacks, "shares-tables");
+  expect_shares(stacks, {{"main;run_round;call_plugin;plugin_entry;plugin_filter;spin", 25},
+                         {"main;run_round;recurse;...;recurse;spin", 10},
+                         {"main;run_round;big_frame;spin", 20},
+                         {"on_signal;spin", 10}});
+}
+
+TEST_F(BoardUnwind, LibunwindAndTheHostAgreeOnTheSameSamples) {
+  Arguments workloads = {"shares-tables", "shares-static-tables", "classes", "in-libc"};
+  if (board().model().arch == "aarch64") workloads.emplace_back("shares-pac");
+  for (const std::string& workload : workloads) {
+    const std::string said =
+        record({"--unwind", "both", "--", board().workload_path(workload), "0.5"}).messages;
+    constexpr std::string_view kLead = "and from the host, ";
+    ASSERT_TRUE(has(said, kLead)) << said;
+    uint64_t same = 0, until_cut = 0, differ = 0, callers = 0;
+    ASSERT_EQ(
+        std::sscanf(said.c_str() + said.find(kLead) + kLead.size(),
+                    "%" SCNu64 " are the same, %" SCNu64 " are the same until one is cut, and "
+                    "%" SCNu64 " differ; %" SCNu64,
+                    &same, &until_cut, &differ, &callers),
+        4)
+        << said;
+    fmt::print("  {}: {} same, {} same until cut, {} differ; {} callers\n", workload, same,
+               until_cut, differ, callers);
+    EXPECT_EQ(differ, 0U) << workload;
+    if (workload.starts_with("shares")) {
+      EXPECT_GT(callers, 3 * (same + until_cut)) << workload;
+    }
+    if (c_has_tables()) {
+      EXPECT_GT(same, 9 * until_cut) << workload;
+    }
+  }
+}
+
+TEST_F(BoardUnwind, SaysHowManyStacksMissingTablesCutAndWhatMendsIt) {
+  const Profiled profiled =
+      record({"--unwind", "board", "--", board().workload_path("shares-no-tables"), "0.5"});
+  const uint64_t cut = profiled.stacks.with("[truncated];spin").total();
+  EXPECT_GT(cut, profiled.stacks.total() / 2) << profiled.stacks;
+  EXPECT_EQ(profiled.stacks.with("run_round;...;spin").total(), 0U) << "a frame was guessed";
+  for (const char* part : {"%) were cut where the board's files have no unwind tables (",
+                           "/shares-no-tables", "-fasynchronous-unwind-tables", "--unwind host"}) {
+    EXPECT_TRUE(has(profiled.messages, part)) << profiled.messages;
+  }
+  EXPECT_FALSE(has(profiled.messages, "too old")) << profiled.messages;
+}
+
+TEST_F(BoardUnwind, NoStackMemoryAndNoRegisterLeavesTheBoard) {
+  const std::string copied = samples_of_secrets({});
+  ASSERT_TRUE(has(copied, kInRegister) && has(copied, kOnStack));
+
+  Arguments flags = {"--unwind", "board", "--off-cpu"};
+  const bool can_probe =
+      board().model().arch != "armv7" &&
+      board().run("[ -d /sys/bus/event_source/devices/uprobe ] && [ $(id -u) = 0 ]").status == 0;
+  if (can_probe) flags.emplace_back("--alloc");
+  const std::string unwound = samples_of_secrets(flags);
+  EXPECT_FALSE(has(unwound, kInRegister));
+  EXPECT_FALSE(has(unwound, kOnStack));
+  const Transcript transcript(read_file(recording_));
+  for (const wire::Sample& sample : transcript.samples) {
+    ASSERT_TRUE(sample.registers().empty() && sample.stack().empty() &&
+                sample.user_chain().empty());
+  }
+  EXPECT_TRUE(transcript.notices.contains("host-too-old"));
+  EXPECT_GT(weight_in_view("wall"), 0U);
+  if (!c_has_tables()) return;
+  EXPECT_GT(weight_in_view("off-cpu"), 0U);
+  if (can_probe) {
+    EXPECT_GT(weight_in_view("alloc"), 0U);
+  }
+}
+
+TEST_F(BoardUnwind, WorksInTopAndWithNoNetwork) {
+  const std::string workload = board().workload_path("shares-tables");
+  const RunResult top =
+      flamehost({"top", board().address(), "--unwind", "board", "-n", "2", "--json", "-s",
+                 unstripped_workloads(board().model().arch), "--", workload});
+  EXPECT_TRUE(has(top.out, "run_round")) << top;
+
+  const std::string agent = board().emulated() ? "/opt/flameagent" : flameagent_path();
+  const std::string recording = new_recording_path();
+  write_file(recording, board().output_of(fmt::format(
+                            "{} record --unwind board -F 999 -o /dev/stdout -- {} 0.5 2>/dev/null",
+                            agent, workload)));
+  EXPECT_GT(analyse(recording).stacks.percent("main;run_round;...;spin"), 40);
+}
+
+}  // namespace
+}  // namespace flame::test

@@ -1,0 +1,34 @@
+// Computes, allocates and sleeps with one secret in a register and another on its stack.
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+enum { kInRegister = 0x7a11b0a7, kOnStack = 0x5ec2e7a1 };
+
+FRAME static void work(void) {
+  spin(next_unit());
+  void* volatile block = malloc(100);
+  free(block);
+  usleep(1000);
+}
+
+FRAME static void keep_secrets(double end_s) {
+  volatile uintptr_t on_stack = kOnStack;
+  uintptr_t in_register = kInRegister;
+  while (now_s() < end_s) {
+    __asm__ volatile("" : "+r"(in_register));
+    work();
+  }
+  (void)on_stack;
+}
+
+int main(int argc, char** argv) {
+  // The one on the stack looks like an address of code, which a stack copy keeps.
+  void* page = (void*)(uintptr_t)(kOnStack & ~0xffff);
+  if (mmap(page, 0x10000, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != page)
+    return 1;
+  keep_secrets(deadline_s(argc, argv));
+  return 0;
+}
