@@ -33,6 +33,8 @@ void RecordReader::finish() {
 
 void RecordReader::read_frames() {
   while (const std::optional<WireFrame> frame = splitter_.next()) {
+    // The handler learns of damage from the count, which must not rise before its time.
+    if (splitter_.skipped_bytes() != skipped_bytes_seen_) catch_up();
     damaged_bytes_ += splitter_.skipped_bytes() - skipped_bytes_seen_;
     skipped_bytes_seen_ = splitter_.skipped_bytes();
     if (frame->kind == FrameKind::kBench) {
