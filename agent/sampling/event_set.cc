@@ -1,6 +1,7 @@
 #include "agent/sampling/event_set.h"
 
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -145,7 +146,13 @@ int EventSet::map_rings(size_t ring_bytes, bool is_short_of_memory) {
 int EventSet::map_ring(uint32_t cpu, size_t bytes, bool follows_system) {
   perf_event_attr attr = without_samples(plan_.base);
   attr.watermark = 1;
-  attr.wakeup_watermark = bytes / 4;
+  // Waking costs as much as several samples. Root's agent gets its turn at once, so it can be
+  // later.
+  const bool can_wait = ::geteuid() == 0 && bytes > kUsualMinRingBytes &&
+                        std::ranges::none_of(plan_.sources, [](const EventSource& source) {
+                          return steady_rate_hz(source.attr) == 0;
+                        });
+  attr.wakeup_watermark = bytes / (can_wait ? 2 : 4);
   if (follows_system) {
     follow_processes(attr);
   } else {
