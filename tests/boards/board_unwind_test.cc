@@ -134,9 +134,10 @@ TEST_F(BoardUnwind, WorksInTopAndWithNoNetwork) {
 
   const std::string agent = board().emulated() ? "/opt/flameagent" : flameagent_path();
   const std::string recording = new_recording_path();
-  write_file(recording, board().output_of(fmt::format(
-                            "{} record --unwind board -F 999 -o /dev/stdout -- {} 0.5 2>/dev/null",
-                            agent, workload)));
+  const std::string on_board = board().emulated() ? "/tmp/unwound.flame" : new_recording_path();
+  board().output_of(
+      fmt::format("{} record --unwind board -F 999 -f -o {} -- {} 0.5", agent, on_board, workload));
+  write_file(recording, board().fetch(on_board));
   EXPECT_GT(analyse(recording).stacks.percent("main;run_round;...;spin"), 40);
 }
 
