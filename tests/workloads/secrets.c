@@ -18,7 +18,8 @@ FRAME static void keep_secrets(double end_s) {
   volatile uintptr_t on_stack = kOnStack;
   uintptr_t in_register = kInRegister;
   while (now_s() < end_s) {
-    __asm__ volatile("" : "+r"(in_register));
+    // Here it is in a register that samples hold; a callee may put it aside.
+    for (uint64_t left = next_unit(); left > 0; --left) __asm__ volatile("" : "+r"(in_register));
     work();
   }
   (void)on_stack;

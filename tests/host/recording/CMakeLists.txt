@@ -4,3 +4,4 @@ flame_test(recording_test
   LINK deps::boost flame_filter flame_formats flame_proto flame_recording flame_symbolize
        flame_test_support flame_unwind flame_views
   DEPENDS workload-toy-kernel-native workload-toy.ko-native)
+target_sources(recording_test PRIVATE board_stacks_test.cc)

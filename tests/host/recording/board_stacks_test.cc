@@ -1,0 +1,74 @@
+#include <gmock/gmock.h>
+
+#include "host/recording/recording_analyzer.h"
+#include "proto/framing.h"
+#include "proto/recording.pb.h"
+#include "proto/stack_table.h"
+
+namespace flame {
+namespace {
+
+using testing::Contains;
+using testing::Field;
+
+// Each batch is a zstd stream of its own, so that damage takes no other with it.
+std::string frame_of(const wire::Batch& batch) {
+  return DataFrameEncoder().encode(batch.SerializeAsString());
+}
+
+std::string start_of_recording() {
+  wire::Batch batch;
+  wire::Header& header = *batch.add_records()->mutable_header();
+  header.mutable_board()->set_arch(wire::ARCH_RISCV64);
+  header.add_events()->set_name("cpu-clock");
+  header.set_unwind(wire::UNWIND_BOARD);
+  wire::Mapping& code = *batch.add_records()->mutable_mapping();
+  code.set_pid(7);
+  code.set_length(0x10000);
+  code.set_name("[anon]");
+  return preamble() + frame_of(batch);
+}
+
+std::string sample_frame(StackEncoder& encoder, const std::vector<BoardFrame>& frames) {
+  wire::Batch batch;
+  wire::Sample& sample = *batch.add_records()->mutable_sample();
+  sample.set_pid(7);
+  sample.set_tid(7);
+  for (const uint64_t number : encoder.encode({frames})) sample.add_unwound_stack(number);
+  return frame_of(batch);
+}
+
+// The frames of each sample, or 0 where its stack is marked as cut.
+std::vector<size_t> depths_in(const Profile& profile) {
+  std::vector<size_t> depths;
+  for (StackId id : profile.measures[0].stack) {
+    size_t& depth = depths.emplace_back();
+    for (; id != kEmptyStack; id = profile.stacks[id].parent) {
+      depth = profile.frames[profile.stacks[id].frame].truncated ? 0 : depth + 1;
+    }
+  }
+  return depths;
+}
+
+TEST(BoardStacks, ThoseThatMayBuildOnADamagedFrameAreMarkedUntilTheTreeStartsAgain) {
+  StackEncoder encoder;
+  std::string bytes = start_of_recording() + sample_frame(encoder, {0x100});
+  std::string damaged = sample_frame(encoder, {0x200, 0x101});
+  damaged.back() ^= 1;
+  bytes += damaged + sample_frame(encoder, {0x300, 0x101, 0x101, 0x101});
+  bytes += sample_frame(encoder, {0x200, 0x101});
+  encoder = StackEncoder();
+  bytes += sample_frame(encoder, {0x200, 0x101});
+
+  for (const size_t cores : {1, 4}) {
+    RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
+    analyzer.use_cores(cores);
+    analyzer.feed(bytes);
+    const Profile profile = analyzer.finish();
+    EXPECT_EQ(depths_in(profile), (std::vector<size_t>{1, 0, 0, 2})) << cores;
+    EXPECT_THAT(profile.warnings, Contains(Field(&Warning::code, "stacks-lost")));
+  }
+}
+
+}  // namespace
+}  // namespace flame
