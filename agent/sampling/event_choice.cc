@@ -208,6 +208,12 @@ EventPlan choose_events(const wire::StartRecording& request, pid_t scope,
   const std::vector<EventSpec> named = named_events(request);
   EventPlan plan{.cpus = chosen_cpus(request, online)};
   choose_base_event(request, scope, kernel, plan);
+  // The kernel's walk sends whatever words the frame pointer leads to.
+  if (request.unwind() != wire::UNWIND_HOST && plan.has_user_chain()) {
+    throw Error(
+        "this kernel cannot copy user stacks (CONFIG_HAVE_PERF_REGS), which --unwind board needs; "
+        "leave it out to follow frame pointers, which may send words of the stack");
+  }
   Chooser chooser(plan, named, scope, kernel);
 
   if (named.empty()) {

@@ -115,6 +115,13 @@ TEST_F(EventChoice, AKernelThatCannotCopyStacksFallsBackOnFramePointers) {
   EXPECT_THAT(notices(plan), HasSubstr("no-stack-copies"));
 }
 
+TEST_F(EventChoice, UnwindingOnTheBoardNeverFallsBackOnFramePointers) {
+  EXPECT_EQ(refusal({.unwind = "board"}), "accepted cycles");
+  lacks_registers = true;
+  EXPECT_THAT(refusal({.unwind = "board"}),
+              AllOf(HasSubstr("cannot copy user stacks"), HasSubstr("--unwind board")));
+}
+
 TEST_F(EventChoice, WithoutKernelAccessItGoesOnWithUserStacks) {
   root = false;
   before_6_0 = true;
