@@ -141,13 +141,16 @@ void Translator::write_sample(uint32_t event, wire::Sample& sample) {
   if (writer_.shed_sample()) return;
   sample.set_event(event);
   kernel_.announce(sample, time_ns_, meanwhile_);
-  if (!unwinder_) scrub_stack(scrubber_, sample);
+  // First, so that no name tells where a register or a word of the stack pointed.
+  if (const auto cut_at = unwinder_ ? unwinder_->unwind(sample) : std::nullopt) {
+    wire::Sample outermost;
+    outermost.set_pid(sample.pid());
+    outermost.add_user_chain(*cut_at);
+    jit_.announce(outermost, time_ns_);
+  }
+  scrub_stack(scrubber_, sample);
   jit_.announce(sample, time_ns_);
   embed_binaries_of(sample.pid());
-  if (unwinder_) {
-    unwinder_->unwind(sample);
-    scrub_stack(scrubber_, sample);  // Only --unwind both still has one.
-  }
   // Lent, not copied: a stack is large.
   sample_record_.mutable_sample()->Swap(&sample);
   writer_.add(sample_record_);

@@ -33,10 +33,11 @@ void BoardUnwinder::observe(const wire::Record& record, uint64_t time_ns) {
   state_->maps.apply(record, time_ns);
 }
 
-void BoardUnwinder::unwind(wire::Sample& sample) {
+std::optional<uint64_t> BoardUnwinder::unwind(wire::Sample& sample) {
   State& state = *state_;
   const bool is_kernel_thread = sample.registers().empty() && sample.kernel_chain_size() > 0;
   sample.clear_unwound_stack();
+  std::optional<uint64_t> cut_at;
   if (!is_kernel_thread) {
     walk_stack(sample, state.maps.of(sample.pid()), state.rules, state.stack);
     if (state.stack.end == BoardEnd::kCopyCameShort &&
@@ -45,12 +46,15 @@ void BoardUnwinder::unwind(wire::Sample& sample) {
     }
     for (const uint64_t number : state.encoder.encode(state.stack))
       sample.add_unwound_stack(number);
+    if (state.stack.end != BoardEnd::kRoot && !state.stack.frames.empty())
+      cut_at = address_of(state.stack.frames.back());
   }
-  if (state.keeps_copies) return;
+  if (state.keeps_copies) return cut_at;
   sample.clear_registers();
   sample.clear_register_mask();
   sample.clear_stack();
   sample.clear_user_chain();
+  return cut_at;
 }
 
 wire::Record BoardUnwinder::notice_for_older_hosts() {

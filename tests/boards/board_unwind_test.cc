@@ -125,6 +125,17 @@ TEST_F(BoardUnwind, NoStackMemoryAndNoRegisterLeavesTheBoard) {
   }
 }
 
+TEST_F(BoardUnwind, AStackEndsAtJitCodeWhichHasItsName) {
+  if (!c_has_tables()) GTEST_SKIP() << "the function that the JIT's code calls has no table";
+  const std::string pid_file = board().emulated() ? "/tmp/jit.pid" : new_recording_path();
+  const Profiled profiled =
+      record({"--unwind", "board", "--", "sh", "-c",
+              "echo $$ >" + pid_file + "; exec " + board().workload_path("jit") + " 0.9"});
+  board().run("rm /tmp/perf-$(cat " + pid_file + ").map " + pid_file);
+  EXPECT_GT(profiled.stacks.percent("named at exit;spin"), 10) << profiled.stacks;
+  EXPECT_EQ(profiled.stacks.with("third_phase;...;spin").total(), 0U);
+}
+
 TEST_F(BoardUnwind, WorksInTopAndWithNoNetwork) {
   const std::string workload = board().workload_path("shares-tables");
   const RunResult top =
