@@ -6,6 +6,8 @@ namespace flame::board_unwinding {
 namespace {
 
 constexpr uint32_t kMaxEntryBytes = 64 << 10;
+// Real ones are a tenth of this, and it is read again for each function that shares it.
+constexpr uint32_t kMaxCieBytes = 512;
 constexpr int kMaxRememberedStates = 16;
 
 // Reading past the end gives zeros, and is remembered.
@@ -56,10 +58,11 @@ class Fields {
 };
 
 // What follows an entry's length.
-std::string read_body(const ReadBytes& read, const FileRange& section, uint64_t at) {
+std::string read_body(const ReadBytes& read, const FileRange& section, uint64_t at,
+                      uint32_t max_bytes) {
   if (at >= section.bytes) return {};
   const uint64_t length = Fields(read(section.offset + at, 4)).fixed(4);
-  if (length > kMaxEntryBytes || length + 4 > section.bytes - at) return {};
+  if (length > max_bytes || length + 4 > section.bytes - at) return {};
   std::string body = read(section.offset + at + 4, length);
   if (body.size() != length) body.clear();
   return body;
@@ -176,14 +179,14 @@ struct ProgramCheck {
 std::optional<FrameEntry> read_frame_entry(const ReadBytes& read, const FileRange& section,
                                            bool is_debug_frame, uint64_t at) {
   const uint32_t cie_id = is_debug_frame ? UINT32_MAX : 0;
-  const std::string body = read_body(read, section, at);
+  const std::string body = read_body(read, section, at, kMaxEntryBytes);
   Fields fde(body);
   const uint64_t cie_pointer = fde.fixed(4);
   if (!fde.ok() || cie_pointer == cie_id) return std::nullopt;
 
   FrameEntry entry;
   const std::string cie =
-      read_body(read, section, is_debug_frame ? cie_pointer : at + 4 - cie_pointer);
+      read_body(read, section, is_debug_frame ? cie_pointer : at + 4 - cie_pointer, kMaxCieBytes);
   const std::optional<EntryForm> form = parse_cie(Fields(cie), cie_id, entry);
   constexpr uint8_t kPcRelative = 0x10;
   if (!form || form->address_encoding >= 2 * kPcRelative) return std::nullopt;

@@ -86,8 +86,13 @@ std::string FrameRules::read(uint32_t binary, uint64_t offset, size_t bytes) {
 UnwindTables& FrameRules::tables_of(uint32_t binary) {
   if (const auto known = tables_.find(binary); known != tables_.end()) return known->second;
   size_t bytes = 0;
-  for (const auto& [id, tables] : tables_) bytes += tables.memory_bytes();
-  if (bytes > kMaxTableBytes) tables_.clear();
+  size_t largest_bytes = 0;
+  for (const auto& [id, tables] : tables_) {
+    bytes += tables.memory_bytes();
+    largest_bytes = std::max(largest_bytes, tables.memory_bytes());
+  }
+  // One large static program would fill it alone, and be indexed again after every other file.
+  if (bytes - largest_bytes > kMaxTableBytes) tables_.clear();
   const auto read_this = [this, binary](uint64_t offset, size_t count) {
     return read(binary, offset, count);
   };

@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kMaxHeaders = 256;
 constexpr size_t kMaxScannedEntries = 128 << 10;
+constexpr uint64_t kMaxScannedBytes = 32 << 20;
 // Version 1, a 4-byte pointer, a 4-byte count, and pairs of offsets from the section's start.
 constexpr uint32_t kUsualHeaderForm = 0x3b031b01;
 constexpr uint64_t kHeaderBytes = 12;
@@ -114,7 +115,7 @@ std::optional<FrameEntry> UnwindTables::search_header(uint64_t address) const {
 
 void UnwindTables::scan(ScannedSection& section) const {
   section.is_scanned = true;
-  const uint64_t end = std::min<uint64_t>(section.range.bytes, INT32_MAX);
+  const uint64_t end = std::min<uint64_t>(section.range.bytes, kMaxScannedBytes);
   for (uint64_t at = 0, count = 0; at < end && count < kMaxScannedEntries; ++count) {
     const auto entry = read_frame_entry(read_, section.range, section.is_debug_frame, at);
     // The linker leaves the entries of discarded functions at address 0.

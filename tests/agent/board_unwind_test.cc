@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -157,6 +158,59 @@ TEST(FrameRules, DamagedFilesGiveFewerRulesAndDoNoHarm) {
   }
   EXPECT_GT(found, 0U);
   EXPECT_LT(found, kTrials * all);
+}
+
+template <typename Value>
+std::string bytes_of(const Value& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+// Has a function at each byte from 1 on, in an .eh_frame with no index.
+std::string static_program(uint32_t functions, size_t cie_padding_bytes) {
+  const FrameEntry entry = entry_with("");
+  const std::string cie = std::string("\0\0\0\0\1zR\0"sv) + entry.alignment_factors +
+                          static_cast<char>(entry.return_column) + "\1\3" +
+                          entry.initial_instructions + std::string(cie_padding_bytes, '\0');
+  std::string table = bytes_of<uint32_t>(cie.size()) + cie;
+  for (uint32_t start = 1; start <= functions; ++start) {
+    const uint32_t back_to_cie = table.size() + 4;
+    table += bytes_of(std::array<uint32_t, 5>{16, back_to_cie, start, 1, 0});
+  }
+  // The one section is also the table of names, in which its own follows it.
+  const Elf64_Ehdr file{.e_phoff = sizeof file,
+                        .e_shoff = sizeof file + sizeof(Elf64_Phdr),
+                        .e_phentsize = sizeof(Elf64_Phdr),
+                        .e_phnum = 1,
+                        .e_shnum = 1};
+  const Elf64_Shdr section{.sh_name = static_cast<uint32_t>(table.size()),
+                           .sh_offset = file.e_shoff + sizeof section,
+                           .sh_size = table.size()};
+  return bytes_of(file) + bytes_of(Elf64_Phdr{.p_type = PT_LOAD, .p_filesz = functions + 1}) +
+         bytes_of(section) + table + ".eh_frame";
+}
+
+TEST(FrameRules, ALargeStaticProgramIsIndexedOnceWhateverRunsBesideIt) {
+  const std::string image = static_program(70'000, 0);
+  size_t bytes_read = 0;
+  FrameRules rules([&](uint32_t binary, uint64_t offset, size_t bytes) {
+    bytes_read += bytes;
+    return binary == 1 ? reader_of(image)(binary, offset, bytes) : std::string();
+  });
+  rules.at({1, 1, false});
+  bytes_read = 0;
+  for (uint32_t other = 2; other < 6; ++other) {
+    EXPECT_NE(rules.at({other, 1, false}).kind, Kind::kNoTable);
+    rules.at({1, other, false});
+  }
+  EXPECT_LT(bytes_read, image.size());
+}
+
+TEST(FrameRules, AHugeCieIsNotReadAgainForEachFunction) {
+  for (const size_t padding_bytes : {100, 60'000}) {
+    const std::string image = static_program(10, padding_bytes);
+    FrameRules rules(reader_of(image));
+    EXPECT_EQ(rules.at({1, 1, false}).kind == Kind::kNoTable, padding_bytes > 100);
+  }
 }
 
 TEST(FrameRules, AFileThatChangedGivesNone) {
