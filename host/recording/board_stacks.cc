@@ -6,6 +6,7 @@
 
 #include "host/recording/stack_expander.h"
 #include "host/unwind/rule_source.h"
+#include "proto/recording_options.h"
 
 namespace flame {
 namespace {
@@ -56,6 +57,10 @@ std::optional<Cut> cut_of(BoardEnd end) {
   }
   return Cut::kLostToDamage;
 }
+
+// --unwind board refuses it, and whoever chose that may not want what it sends.
+constexpr std::string_view kFramePointerAdvice =
+    "--call-graph fp, in place of --unwind board, needs no copy but sends some stack memory";
 
 }  // namespace
 
@@ -133,6 +138,16 @@ std::optional<Warning> explain_board_cut(Cut cut, const std::string& stacks,
                                  "build those with -fasynchronous-unwind-tables, or record with "
                                  "--unwind host, which needs none",
                                  stacks, modules)};
+    case Cut::kCopyTooSmall:
+      if (header.stack_copy_bytes() < kMaxStackCopyBytes) return std::nullopt;
+      return Warning{"stack-copy-too-small",
+                     fmt::format("{} ran past the {} bytes that the kernel copies at most; {}",
+                                 stacks, header.stack_copy_bytes(), kFramePointerAdvice)};
+    case Cut::kCopyCameShort:
+      return Warning{"stack-copy-came-short",
+                     fmt::format("{} ended where the kernel stopped copying, at a stack page that "
+                                 "was never touched or was swapped out; {}",
+                                 stacks, kFramePointerAdvice)};
     case Cut::kUnwindFailed:
       return Warning{"unwind-failed",
                      fmt::format("{} could not be followed out of {} by the tables on the board; "

@@ -8,8 +8,10 @@
 namespace flame {
 namespace {
 
+using testing::AllOf;
 using testing::Contains;
 using testing::Field;
+using testing::HasSubstr;
 
 // Each batch is a zstd stream of its own, so that damage takes no other with it.
 std::string frame_of(const wire::Batch& batch) {
@@ -29,12 +31,13 @@ std::string start_of_recording() {
   return preamble() + frame_of(batch);
 }
 
-std::string sample_frame(StackEncoder& encoder, const std::vector<BoardFrame>& frames) {
+std::string sample_frame(StackEncoder& encoder, const std::vector<BoardFrame>& frames,
+                         BoardEnd end = BoardEnd::kRoot) {
   wire::Batch batch;
   wire::Sample& sample = *batch.add_records()->mutable_sample();
   sample.set_pid(7);
   sample.set_tid(7);
-  for (const uint64_t number : encoder.encode({frames})) sample.add_unwound_stack(number);
+  for (const uint64_t number : encoder.encode({frames, end})) sample.add_unwound_stack(number);
   return frame_of(batch);
 }
 
@@ -68,6 +71,15 @@ TEST(BoardStacks, ThoseThatMayBuildOnADamagedFrameAreMarkedUntilTheTreeStartsAga
     EXPECT_EQ(depths_in(profile), (std::vector<size_t>{1, 0, 0, 2})) << cores;
     EXPECT_THAT(profile.warnings, Contains(Field(&Warning::code, "stacks-lost")));
   }
+}
+
+TEST(BoardStacks, AdviceToUseFramePointersSaysThatTheySendStackMemory) {
+  StackEncoder encoder;
+  RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
+  analyzer.feed(start_of_recording() + sample_frame(encoder, {0x100}, BoardEnd::kCopyCameShort));
+  EXPECT_THAT(analyzer.finish().warnings,
+              Contains(AllOf(Field(&Warning::code, "stack-copy-came-short"),
+                             Field(&Warning::text, HasSubstr("sends some stack memory")))));
 }
 
 }  // namespace
