@@ -102,8 +102,12 @@ CfiTables::CfiTables(const Architecture& architecture, BinaryFiles files)
       files_(std::move(files)),
       eh_frame_(files_.code ? dwarf_getcfi_elf(files_.code->elf()) : nullptr, dwarf_cfi_end) {}
 
+std::optional<Rule> CfiTables::eh_frame_rule_at(uint64_t link_address) const {
+  return look_up(architecture_, eh_frame_.get(), link_address);
+}
+
 std::optional<Rule> CfiTables::rule_at(uint64_t link_address) const {
-  if (auto rule = look_up(architecture_, eh_frame_.get(), link_address)) return rule;
+  if (auto rule = eh_frame_rule_at(link_address)) return rule;
   for (const auto& file : files_.all) {
     if (auto rule = look_up(architecture_, dwarf_getcfi(file->dwarf()), link_address)) return rule;
   }

@@ -18,6 +18,8 @@ class CfiTables {
   CfiTables(const Architecture& architecture, BinaryFiles files);
 
   std::optional<Rule> rule_at(uint64_t link_address) const;
+  // Unlike rule_at(), it touches nothing of libdw's that other readers of the files share.
+  std::optional<Rule> eh_frame_rule_at(uint64_t link_address) const;
 
  private:
   const Architecture& architecture_;

@@ -10,15 +10,16 @@ namespace unwinding {
 struct Rule;
 }
 
-// Lets another thread unwind by the rules that a RuleSource's own thread has worked out. It opens
-// no file and adds no rule. Each thread needs its own, which must not outlive the sources.
+// Lets another thread unwind by the rules that a RuleSource's own thread has worked out, and by the
+// .eh_frame of files that it has opened. Each thread needs its own, which must not outlive the
+// sources.
 class KnownRules {
  public:
   // As unwind(). False unless the stack reaches its root with no rule missing.
   bool unwind_to_root(Arch arch, const UserState& state, std::span<const CodeRegion> regions,
                       std::vector<UnwoundFrame>& frames);
 
-  // At a link-time address. Null if it has not been worked out yet.
+  // At a link-time address. Null if only the source's own thread can work it out.
   const unwinding::Rule* find(RuleSource& source, unwinding::CodeAddress address) {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     Slot& slot = slots_[address.value() * kGoldenRatio >> (64 - kSlotBits)];

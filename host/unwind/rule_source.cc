@@ -73,20 +73,35 @@ class RuleFinder {
     if (!files_.code)
       return tables_.rule_at(address.lookup()).value_or(Rule{.kind = Rule::Kind::kCodeMissing});
     if (auto rule = signal_trampoline_rule(code_, address)) return *std::move(rule);
-    Rule rule = find_in_function(address);
+    return find_in_code(address, tables_.rule_at(address.lookup()));
+  }
+
+  // What find() gives, if .eh_frame settles it. Then no symbols or debug data need be read.
+  std::optional<Rule> find_plain(CodeAddress address) {
+    std::optional<Rule> stated = tables_.eh_frame_rule_at(address.lookup());
+    if (!stated || (address.is_return() && is_default_rule(*stated))) return std::nullopt;
+    if (auto rule = signal_trampoline_rule(code_, address)) return rule;
+    return find_in_code(address, std::move(stated));
+  }
+
+ private:
+  // Entry code written in assembly may have the default table, which says nothing.
+  static bool is_default_rule(const Rule& rule) {
+    return rule.kind == Rule::Kind::kCall && rule.saved.empty();
+  }
+
+  Rule find_in_code(CodeAddress address, std::optional<Rule> stated) {
+    Rule rule = find_in_function(address, std::move(stated));
     add_shortcut(code_.architecture, rule);
     rule.follows_no_call = address.is_return() && rule.kind != Rule::Kind::kSignal &&
                            !call_before(code_, ReturnAddress{address.value()});
     return rule;
   }
 
- private:
-  Rule find_in_function(CodeAddress address) {
-    std::optional<Rule> stated = tables_.rule_at(address.lookup());
+  Rule find_in_function(CodeAddress address, std::optional<Rule> stated) {
     if (!stated && address.is_return() && ends_musl_main(code_, ReturnAddress{address.value()}))
       return {.kind = Rule::Kind::kRoot};
-    // Entry code written in assembly may have the default table, which says nothing.
-    const bool is_default = !stated || (stated->kind == Rule::Kind::kCall && stated->saved.empty());
+    const bool is_default = !stated || is_default_rule(*stated);
     if (is_default && entry_function_.contains(address.lookup()))
       return {.kind = Rule::Kind::kRoot};
     if (is_default && address.is_return() && ends_thread(code_, ReturnAddress{address.value()}))
@@ -133,17 +148,24 @@ class RuleFinder {
 }  // namespace unwinding
 
 struct RuleSource::State {
-  auto& cache_for(unwinding::CodeAddress address) {
-    return address.is_return() ? at_return_address : at_program_counter;
-  }
+  // Null for a rule that has not been worked out.
+  struct Cache {
+    const unwinding::Rule*& operator[](unwinding::CodeAddress address) {
+      return (address.is_return() ? at_return_address : at_program_counter)[address.value()];
+    }
+
+    boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_program_counter;
+    boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_return_address;
+  };
 
   const unwinding::Architecture* architecture = nullptr;
   std::function<BinaryFiles()> load;
+  Cache owners_cache;  // Spares the source's own thread the lock.
+
+  std::mutex mutex;  // For all below.
   std::optional<unwinding::RuleFinder> finder;
   unwinding::RulePool rules;
-  boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_program_counter;
-  boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_return_address;
-  std::mutex cache_mutex;  // Their one writer reads them without it.
+  Cache cache;
 };
 
 RuleSource::RuleSource(Arch arch, std::function<BinaryFiles()> load)
@@ -156,22 +178,27 @@ RuleSource::~RuleSource() = default;
 
 const unwinding::Rule& unwinding::find_rule(RuleSource& source, CodeAddress address) {
   RuleSource::State& state = source.state();
-  auto& cache = state.cache_for(address);
-  if (const auto found = cache.find(address.value()); found != cache.end()) return *found->second;
+  const Rule*& own = state.owners_cache[address];
+  if (own != nullptr) return *own;
+  const std::lock_guard lock(state.mutex);
   if (!state.finder && state.architecture != nullptr)
     state.finder.emplace(*state.architecture, state.load());
-  const Rule& rule = state.rules.keep(state.finder ? state.finder->find(address) : Rule{});
-  const std::lock_guard lock(state.cache_mutex);
-  cache.emplace(address.value(), &rule);
-  return rule;
+  const Rule*& rule = state.cache[address];
+  if (rule == nullptr)
+    rule = &state.rules.keep(state.finder ? state.finder->find(address) : Rule{});
+  own = rule;
+  return *rule;
 }
 
 const unwinding::Rule* KnownRules::find_under_lock(RuleSource& source,
                                                    unwinding::CodeAddress address) {
-  const std::lock_guard lock(source.state().cache_mutex);
-  const auto& cache = source.state().cache_for(address);
-  const auto found = cache.find(address.value());
-  return found != cache.end() ? found->second : nullptr;
+  RuleSource::State& state = source.state();
+  const std::lock_guard lock(state.mutex);
+  const unwinding::Rule*& rule = state.cache[address];
+  if (rule == nullptr && state.finder) {
+    if (auto plain = state.finder->find_plain(address)) rule = &state.rules.keep(*std::move(plain));
+  }
+  return rule;
 }
 
 }  // namespace flame
