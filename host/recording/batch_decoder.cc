@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 namespace flame {
 namespace {
@@ -18,9 +19,6 @@ constexpr uint32_t kBaseTimeTag =
 constexpr uint32_t bytes_tag(int field) {
   return WireFormatLite::MakeTag(field, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
 }
-
-// Stack bytes count for more than they take: a thread that cannot unwind gains little by going on.
-constexpr size_t kRawBytesWeight = 4;
 
 CodedInputStream stream_over(std::string_view bytes) {
   return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes.data()),
@@ -60,12 +58,22 @@ Split split_at(std::string_view message, int field) {
   return {message};
 }
 
+// Record::Clear() would free the sample, and the memory of its fields.
+void clear_but_keep_sample(wire::Record& record) {
+  wire::Sample* sample = record.release_sample();
+  record.Clear();
+  record.set_allocated_sample(sample);
+  record.mutable_sample()->Clear();
+}
+
 // Parses all but a sample's stack, which it returns where it lies. Nothing if it is malformed.
 std::optional<std::string_view> parse_but_stack(std::string_view bytes, wire::Record& record) {
   const Split outer = split_at(bytes, wire::Record::kSampleFieldNumber);
   if (outer.field.empty() || !outer.after.empty()) {
+    record.Clear();
     return merge(bytes, record) ? std::optional("") : std::nullopt;
   }
+  clear_but_keep_sample(record);
   const Split inner = split_at(outer.field, wire::Sample::kStackFieldNumber);
   const bool is_sound = merge(outer.before, record) &&
                         merge(inner.before, *record.mutable_sample()) &&
@@ -86,59 +94,83 @@ bool is_same_frame(const UnwoundFrame& a, const UnwoundFrame& b) {
 
 }  // namespace
 
-void DecodedBatch::step_to(const Item& item, std::vector<UnwoundFrame>& stack) const {
-  const auto own = frames.begin() + item.first_own_frame;
-  stack.erase(stack.begin(), stack.end() - item.shared_frames);
-  stack.insert(stack.begin(), own, own + item.own_frames);
+size_t DecodedBatches::memory_bytes() const {
+  return batches.size() * sizeof(Batch) + items.size() * sizeof(Item) + record_bytes +
+         samples.size() + frames.size() * sizeof(UnwoundFrame) +
+         spaces.size() * sizeof(AddressSpace);
 }
 
-std::unique_ptr<DecodedBatch> BatchDecoder::decode(const WireFrame& frame, uint64_t frame_number) {
+void DecodedBatches::clear() {
+  batches.clear();
+  items.clear();
+  if (std::exchange(record_bytes, 0) > 0) arena.Reset();
+  samples.clear();
+  frames.clear();
+  spaces.clear();
+}
+
+void UnwoundSamples::step_to(const DecodedBatches& decoded, const DecodedBatches::Item& item) {
+  sample_.ParseFromArray(decoded.samples.data() + bytes_read_, static_cast<int>(item.sample_bytes));
+  bytes_read_ += item.sample_bytes;
+  const UnwoundFrame* own = decoded.frames.data() + frames_read_;
+  frames_read_ += item.own_frames;
+  frames_.erase(frames_.begin(), frames_.end() - item.shared_frames);
+  frames_.insert(frames_.begin(), own, own + item.own_frames);
+}
+
+void BatchDecoder::decode(const WireFrame& frame, uint64_t frame_number, DecodedBatches& decoded) {
+  if (decoded.batches.empty()) previous_frames_.clear();
+  const size_t items = decoded.items.size();
+  const size_t sample_bytes = decoded.samples.size();
+  const size_t frames = decoded.frames.size();
   const std::optional<std::string_view> bytes = decompressor_.decode(frame);
-  if (!bytes) return nullptr;
-  last_bytes_ = *bytes;
+  last_bytes_ = bytes.value_or("");
   position_ = {frame_number, 0};
-  auto batch = std::make_unique<DecodedBatch>();
-  const bool is_sound = read_batch(*bytes, *batch);
+  const bool is_sound = bytes && read_batch(*bytes, decoded);
   guesses_.clear();
+  if (is_sound) {
+    decoded.batches.push_back({frame_number, static_cast<uint32_t>(decoded.items.size() - items)});
+    return;
+  }
+  decoded.batches.push_back({frame_number, 0, static_cast<uint32_t>(frame.whole.size())});
+  decoded.items.resize(items);
+  decoded.samples.resize(sample_bytes);
+  decoded.frames.resize(frames);
   previous_frames_.clear();
-  if (!is_sound) return nullptr;
-  batch->frames.shrink_to_fit();
-  batch->memory_bytes += sizeof(DecodedBatch) + batch->arena.SpaceAllocated() +
-                         batch->items.capacity() * sizeof(DecodedBatch::Item) +
-                         batch->frames.capacity() * sizeof(UnwoundFrame);
-  return batch;
 }
 
 // A record at a time, since parsing a whole wire::Batch would copy every stack.
-bool BatchDecoder::read_batch(std::string_view bytes, DecodedBatch& batch) {
+bool BatchDecoder::read_batch(std::string_view bytes, DecodedBatches& decoded) {
   CodedInputStream in = stream_over(bytes);
+  const size_t first_item = decoded.items.size();
   uint64_t time_ns = 0;
   while (const uint32_t tag = in.ReadTag()) {
     if (tag == bytes_tag(wire::Batch::kRecordsFieldNumber)) {
       const std::optional<std::string_view> record = take_bytes(in, bytes);
-      if (!record || !read_record(*record, batch)) return false;
+      if (!record || !read_record(*record, decoded)) return false;
       ++position_.second;
     } else if (tag == kBaseTimeTag ? !in.ReadVarint64(&time_ns)
                                    : !WireFormatLite::SkipField(&in, tag)) {
       return false;
     }
   }
-  for (DecodedBatch::Item& item : batch.items) {
-    item.time_ns = time_ns += item.record->time_delta_ns();
+  for (DecodedBatches::Item& item : std::span(decoded.items).subspan(first_item)) {
+    item.time_ns = time_ns += item.time_ns;  // It was the record's delta.
   }
   return in.ConsumedEntireMessage();
 }
 
-bool BatchDecoder::read_record(std::string_view bytes, DecodedBatch& batch) {
-  auto* record = Arena::CreateMessage<wire::Record>(&batch.arena);
-  const std::optional<std::string_view> stack = parse_but_stack(bytes, *record);
+bool BatchDecoder::read_record(std::string_view bytes, DecodedBatches& decoded) {
+  const std::optional<std::string_view> stack = parse_but_stack(bytes, record_);
   if (!stack) return false;
-  if (!stack->empty() && record->sample().stack().empty()) {
-    if (add_unwound(*record, *stack, batch)) return true;
-    record->mutable_sample()->set_stack(stack->data(), stack->size());
-  }
-  batch.items.push_back({record});
-  batch.memory_bytes += bytes.size() * kRawBytesWeight;
+  const bool lacks_stack = !stack->empty() && record_.sample().stack().empty();
+  if (lacks_stack && add_unwound(*stack, decoded)) return true;
+
+  auto* record = Arena::CreateMessage<wire::Record>(&decoded.arena);
+  *record = record_;
+  if (lacks_stack) record->mutable_sample()->set_stack(stack->data(), stack->size());
+  decoded.items.push_back({static_cast<uint64_t>(record->time_delta_ns()), record});
+  decoded.record_bytes += sizeof(wire::Record) + sizeof(wire::Sample) + bytes.size();
   if (const std::optional<uint32_t> pid = process_remapped_by(*record)) {
     spaces_.note_change(*pid, position_);
     guesses_[*pid] = {};
@@ -146,35 +178,38 @@ bool BatchDecoder::read_record(std::string_view bytes, DecodedBatch& batch) {
   return true;
 }
 
-const KnownSpaces::Known& BatchDecoder::guess_space(uint32_t pid, DecodedBatch& batch) {
+const KnownSpaces::Known& BatchDecoder::guess_space(uint32_t pid, DecodedBatches& decoded) {
   const auto [guess, is_new] = guesses_.try_emplace(pid);
   if (is_new) {
     guess->second = spaces_.guess(pid, position_);
-    batch.spaces.push_back(guess->second.space);
+    decoded.spaces.push_back(guess->second.space);
   }
   return guess->second;
 }
 
-bool BatchDecoder::add_unwound(wire::Record& record, std::string_view stack, DecodedBatch& batch) {
-  const wire::Sample& sample = record.sample();
+bool BatchDecoder::add_unwound(std::string_view stack, DecodedBatches& decoded) {
+  wire::Sample& sample = *record_.mutable_sample();
   if (sample.registers().empty() || sample.has_wait_stack()) return false;
 
-  const auto& [arch, space] = guess_space(sample.pid(), batch);
+  const auto& [arch, space] = guess_space(sample.pid(), decoded);
   if (space.regions().empty() || sample.is_32_bit() != (arch == Arch::kArmv7)) return false;
   const UserState state{sample.register_mask(), sample.registers(), stack};
   if (!rules_.unwind_to_root(arch, state, space.regions(), frames_)) return false;
   if (frames_.front().region == nullptr) return false;
 
-  std::string().swap(*record.mutable_sample()->mutable_registers());
+  sample.clear_registers();
+  const size_t bytes_before = decoded.samples.size();
+  sample.AppendToString(&decoded.samples);
   const auto own_end = std::mismatch(frames_.rbegin(), frames_.rend(), previous_frames_.rbegin(),
                                      previous_frames_.rend(), is_same_frame)
                            .first.base();
-  batch.items.push_back({.record = &record,
-                         .regions = space.regions().data(),
-                         .shared_frames = static_cast<uint32_t>(frames_.end() - own_end),
-                         .first_own_frame = static_cast<uint32_t>(batch.frames.size()),
-                         .own_frames = static_cast<uint32_t>(own_end - frames_.begin())});
-  batch.frames.insert(batch.frames.end(), frames_.begin(), own_end);
+  decoded.items.push_back(
+      {.time_ns = static_cast<uint64_t>(record_.time_delta_ns()),
+       .regions = space.regions().data(),
+       .sample_bytes = static_cast<uint32_t>(decoded.samples.size() - bytes_before),
+       .shared_frames = static_cast<uint16_t>(frames_.end() - own_end),
+       .own_frames = static_cast<uint16_t>(own_end - frames_.begin())});
+  decoded.frames.insert(decoded.frames.end(), frames_.begin(), own_end);
   frames_.swap(previous_frames_);
   return true;
 }

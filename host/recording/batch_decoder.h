@@ -2,7 +2,7 @@
 
 #include <google/protobuf/arena.h>
 
-#include <memory>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -13,46 +13,72 @@
 
 namespace flame {
 
-// The records of one frame. A sample that could be unwound at once has frames in place of its
-// registers and stack bytes.
-struct DecodedBatch {
+// The records of some frames in a row. A sample that could be unwound at once has stack frames in
+// place of its registers and stack bytes.
+struct DecodedBatches {
   struct Item {
-    const wire::Record* record = nullptr;
     uint64_t time_ns = 0;
-    const CodeRegion* regions = nullptr;  // What it was unwound in; null if it was not.
+    const wire::Record* record = nullptr;  // Null for an unwound sample, which has the rest.
+    const CodeRegion* regions = nullptr;   // What it was unwound in.
+    uint32_t sample_bytes = 0;
     // Its outermost frames are those of the unwound sample before it, and are not stored again.
-    uint32_t shared_frames = 0;
-    uint32_t first_own_frame = 0;
-    uint32_t own_frames = 0;
+    uint16_t shared_frames = 0;
+    uint16_t own_frames = 0;
   };
 
-  // Turns the frames of the unwound sample before `item` into those of `item`.
-  void step_to(const Item& item, std::vector<UnwoundFrame>& stack) const;
+  struct Batch {
+    uint64_t frame_number = 0;
+    uint32_t items = 0;
+    uint32_t damaged_bytes = 0;  // The whole frame's, if it is damaged or follows damage.
+  };
 
-  google::protobuf::Arena arena;  // Holds the records.
+  size_t memory_bytes() const;  // Roughly.
+  void clear();
+
+  std::vector<Batch> batches;
   std::vector<Item> items;
+  google::protobuf::Arena arena;  // Holds the records.
+  size_t record_bytes = 0;
+  // Of the unwound samples, in order. Serialized, they take a tenth of the room.
+  std::string samples;
   std::vector<UnwoundFrame> frames;
   std::vector<AddressSpace> spaces;  // Keeps the regions that frames point to from changing.
-  size_t memory_bytes = 0;           // Roughly.
+};
+
+// Steps through the unwound samples of a DecodedBatches.
+class UnwoundSamples {
+ public:
+  void restart() { bytes_read_ = frames_read_ = 0; }
+  // Takes every item that has no record, in order.
+  void step_to(const DecodedBatches& decoded, const DecodedBatches::Item& item);
+
+  const wire::Sample& sample() const { return sample_; }
+  std::span<const UnwoundFrame> frames() const { return frames_; }
+
+ private:
+  size_t bytes_read_ = 0;
+  size_t frames_read_ = 0;
+  wire::Sample sample_;
+  std::vector<UnwoundFrame> frames_;
 };
 
 // Decodes a recording's frames in order, and unwinds their samples while the bytes are in the
-// processor's cache, as far as that needs no new rule. It changes nothing in the analysis, so
-// several can run beside it.
+// processor's cache, as far as KnownRules can. It changes nothing in the analysis, so several can
+// run beside it.
 class BatchDecoder {
  public:
   explicit BatchDecoder(KnownSpaces& spaces) : spaces_(spaces) {}
 
-  // Null if the frame is damaged, or follows damage.
-  std::unique_ptr<DecodedBatch> decode(const WireFrame& frame, uint64_t frame_number);
+  // Adds one batch to `decoded`, which must be empty or that of the last call.
+  void decode(const WireFrame& frame, uint64_t frame_number, DecodedBatches& decoded);
   // That frame, decompressed.
   std::string_view last_bytes() const { return last_bytes_; }
 
  private:
-  bool read_batch(std::string_view bytes, DecodedBatch& batch);
-  bool read_record(std::string_view bytes, DecodedBatch& batch);
-  bool add_unwound(wire::Record& record, std::string_view stack, DecodedBatch& batch);
-  const KnownSpaces::Known& guess_space(uint32_t pid, DecodedBatch& batch);
+  bool read_batch(std::string_view bytes, DecodedBatches& decoded);
+  bool read_record(std::string_view bytes, DecodedBatches& decoded);
+  bool add_unwound(std::string_view stack, DecodedBatches& decoded);
+  const KnownSpaces::Known& guess_space(uint32_t pid, DecodedBatches& decoded);
 
   KnownSpaces& spaces_;
   DataFrameDecoder decompressor_;
@@ -60,6 +86,7 @@ class BatchDecoder {
   KnownRules rules_;
   RecordPosition position_;
   std::unordered_map<uint32_t, KnownSpaces::Known> guesses_;  // For the batch in hand, by pid.
+  wire::Record record_;                                       // The one in hand.
   std::vector<UnwoundFrame> frames_;
   std::vector<UnwoundFrame> previous_frames_;
 };

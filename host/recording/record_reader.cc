@@ -49,11 +49,9 @@ void RecordReader::read_frames() {
 }
 
 void RecordReader::read_now(const WireFrame& frame) {
-  if (const auto batch = decoder_.decode(frame, frames_read_)) {
-    apply(*batch, frames_read_, [this] { return decoder_.last_bytes(); });
-  } else {
-    damaged_bytes_ += frame.whole.size();
-  }
+  decoded_.clear();
+  decoder_.decode(frame, frames_read_, decoded_);
+  apply(decoded_, [this](uint64_t) { return decoder_.last_bytes(); });
 }
 
 void RecordReader::read_later(const WireFrame& frame) {
@@ -70,12 +68,8 @@ void RecordReader::start_gathered() {
 
 void RecordReader::apply_oldest() {
   Stretch& stretch = *started_.front();
-  for (size_t index = 0; index < stretch.size(); ++index) {
-    if (const auto batch = stretch.take()) {
-      apply(*batch, stretch.frame_number(index), [&] { return stretch.reread(index); });
-    } else {
-      damaged_bytes_ += stretch.frame_bytes(index);
-    }
+  while (const auto piece = stretch.take()) {
+    apply(*piece, [&](uint64_t frame_number) { return stretch.reread(frame_number); });
   }
   started_.pop_front();
 }
@@ -85,23 +79,35 @@ void RecordReader::catch_up() {
   while (!started_.empty()) apply_oldest();
 }
 
-void RecordReader::apply(const DecodedBatch& batch, uint64_t frame_number, const Reread& reread) {
+void RecordReader::apply(const DecodedBatches& decoded, const Reread& reread) {
+  unwound_.restart();
+  std::span items(decoded.items);
+  for (const DecodedBatches::Batch& batch : decoded.batches) {
+    damaged_bytes_ += batch.damaged_bytes;
+    apply_batch(decoded, items.first(batch.items), batch.frame_number, reread);
+    items = items.subspan(batch.items);
+  }
+}
+
+void RecordReader::apply_batch(const DecodedBatches& decoded,
+                               std::span<const DecodedBatches::Item> items, uint64_t frame_number,
+                               const Reread& reread) {
   std::optional<wire::Batch> whole;  // Only after a wrong guess.
-  std::vector<UnwoundFrame> frames;
-  for (uint32_t index = 0; index < batch.items.size(); ++index) {
-    const DecodedBatch::Item& item = batch.items[index];
+  for (uint32_t index = 0; index < items.size(); ++index) {
+    const DecodedBatches::Item& item = items[index];
     const wire::Record* record = item.record;
-    const wire::Sample& sample = record->sample();
-    const AddressSpace* space = record->has_sample() ? handler_.space_for(sample) : nullptr;
-    if (item.regions != nullptr) {
-      batch.step_to(item, frames);
+    if (record == nullptr) {
+      unwound_.step_to(decoded, item);
+      const AddressSpace* space = handler_.space_for(unwound_.sample());
       if (space != nullptr && space->regions().data() == item.regions) {
-        handler_.apply_unwound(sample, item.time_ns, frames);
+        handler_.apply_unwound(unwound_.sample(), item.time_ns, unwound_.frames());
         continue;
       }
-      if (!whole) whole = parse_again(reread());
+      if (!whole) whole = parse_again(reread(frame_number));
       record = &whole->records(static_cast<int>(index));
     }
+    const wire::Sample& sample = record->sample();
+    const AddressSpace* space = record->has_sample() ? handler_.space_for(sample) : nullptr;
     if (space != nullptr)
       spaces_.set(sample.pid(), {frame_number, index}, {handler_.arch(), *space});
     handler_.apply(*record, item.time_ns);

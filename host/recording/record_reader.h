@@ -41,7 +41,7 @@ class RecordReader {
   uint64_t damaged_bytes() const { return damaged_bytes_; }
 
  private:
-  using Reread = std::function<std::string_view()>;
+  using Reread = std::function<std::string_view(uint64_t frame_number)>;
 
   void read_frames();
   void read_now(const WireFrame& frame);
@@ -49,13 +49,17 @@ class RecordReader {
   void start_gathered();
   void apply_oldest();
   void catch_up();
-  void apply(const DecodedBatch& batch, uint64_t frame_number, const Reread& reread);
+  void apply(const DecodedBatches& decoded, const Reread& reread);
+  void apply_batch(const DecodedBatches& decoded, std::span<const DecodedBatches::Item> items,
+                   uint64_t frame_number, const Reread& reread);
   wire::Batch parse_again(std::string_view bytes) const;
 
   FrameSplitter splitter_;
   Handler& handler_;
   KnownSpaces spaces_;
   BatchDecoder decoder_{spaces_};
+  DecodedBatches decoded_;  // Kept for its memory.
+  UnwoundSamples unwound_;
   size_t threads_ = 0;
   std::unique_ptr<Stretch> gathered_;
   std::deque<std::unique_ptr<Stretch>> started_;

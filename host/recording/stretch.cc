@@ -3,8 +3,10 @@
 namespace flame {
 namespace {
 
+// Waking a thread can cost more than decoding a frame, so they are handed over many at a time.
+constexpr size_t kPieceBytes = 256 << 10;
 // A whole stretch of unwound samples, as a rule. With less, threads would wait for their turn.
-constexpr size_t kMaxReadyBytes = 8 << 20;
+constexpr size_t kMaxReadyPieces = 12;
 
 }  // namespace
 
@@ -32,41 +34,46 @@ void Stretch::start(KnownSpaces& spaces) {
       stop();
       throw;
     }
+    stop();
   });
 }
 
 void Stretch::decode_all(KnownSpaces& spaces) {
   BatchDecoder decoder(spaces);
-  for (size_t index = 0; index < frames_.size(); ++index) {
-    if (!hand_over(decoder.decode(frames_[index], frame_number(index)))) return;
+  for (size_t index = 0; index < frames_.size();) {
+    auto piece = std::make_unique<DecodedBatches>();
+    for (; index < frames_.size() && piece->memory_bytes() < kPieceBytes; ++index) {
+      decoder.decode(frames_[index], first_frame_number_ + index, *piece);
+    }
+    if (!hand_over(std::move(piece))) return;
   }
 }
 
-bool Stretch::hand_over(std::unique_ptr<DecodedBatch> batch) {
+bool Stretch::hand_over(std::unique_ptr<DecodedBatches> piece) {
   std::unique_lock lock(mutex_);
-  if (batch) ready_bytes_ += batch->memory_bytes;
-  ready_.push_back(std::move(batch));
+  ready_.push_back(std::move(piece));
   changed_.notify_all();
-  changed_.wait(lock, [this] { return ready_bytes_ < kMaxReadyBytes || is_stopped_; });
+  changed_.wait(lock, [this] { return ready_.size() < kMaxReadyPieces || is_stopped_; });
   return !is_stopped_;
 }
 
-std::unique_ptr<DecodedBatch> Stretch::take() {
+std::unique_ptr<DecodedBatches> Stretch::take() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return !ready_.empty() || is_stopped_; });
   if (ready_.empty()) {
     lock.unlock();
-    thread_.get();  // Throws what stopped it.
+    thread_.get();  // Throws if that is what stopped it.
+    return nullptr;
   }
-  std::unique_ptr<DecodedBatch> batch = std::move(ready_.front());
+  std::unique_ptr<DecodedBatches> piece = std::move(ready_.front());
   ready_.pop_front();
-  if (batch) ready_bytes_ -= batch->memory_bytes;
   changed_.notify_all();
-  return batch;
+  return piece;
 }
 
-std::string_view Stretch::reread(size_t index) {
+std::string_view Stretch::reread(uint64_t frame_number) {
   if (!second_decoder_) second_decoder_.emplace();
+  const size_t index = frame_number - first_frame_number_;
   while (frames_reread_ < index) second_decoder_->decode(frames_[frames_reread_++]);
   return second_decoder_->decode(frames_[frames_reread_++]).value_or("");
 }

@@ -22,18 +22,14 @@ class Stretch {
   void add(const WireFrame& frame);
   void start(KnownSpaces& spaces);
 
-  size_t size() const { return frames_.size(); }
-  uint64_t frame_number(size_t index) const { return first_frame_number_ + index; }
-  size_t frame_bytes(size_t index) const { return frames_[index].whole.size(); }
-
-  // Waits for what BatchDecoder makes of the next frame. Call once for each.
-  std::unique_ptr<DecodedBatch> take();
-  // Decompresses a sound frame once more. `index` must rise from call to call.
-  std::string_view reread(size_t index);
+  // Waits for what BatchDecoder makes of the next frames. Null after the last.
+  std::unique_ptr<DecodedBatches> take();
+  // Decompresses a sound frame once more. `frame_number` must rise from call to call.
+  std::string_view reread(uint64_t frame_number);
 
  private:
   void decode_all(KnownSpaces& spaces);
-  bool hand_over(std::unique_ptr<DecodedBatch> batch);
+  bool hand_over(std::unique_ptr<DecodedBatches> piece);
   void stop();
 
   uint64_t first_frame_number_;
@@ -45,9 +41,8 @@ class Stretch {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::unique_ptr<DecodedBatch>> ready_;
-  size_t ready_bytes_ = 0;
-  bool is_stopped_ = false;
+  std::deque<std::unique_ptr<DecodedBatches>> ready_;
+  bool is_stopped_ = false;   // By either side.
   std::future<void> thread_;  // Last, so that it ends first.
 };
 

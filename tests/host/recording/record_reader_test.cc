@@ -2,10 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <numeric>
 
 #include "host/unwind/elf_layout.h"
+#include "host/unwind/rule_source.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -70,6 +72,7 @@ class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordRea
   }
 
   void apply(const wire::Record& record, uint64_t time_ns) override {
+    if (!record.has_sample()) return;
     const wire::Sample& sample = record.sample();
     EXPECT_EQ(sample.stack(), kStack);
     std::vector<UnwoundFrame> frames;
@@ -120,7 +123,8 @@ TEST_P(RecordReaderTest, SamplesComeInOrderAndUnwoundOnceTheirRulesAreKnown) {
 }
 
 TEST_P(RecordReaderTest, ASampleUnwoundInAnOutdatedSpaceComesAgainWithItsBytes) {
-  remap_every_ = 47;  // In mid-frame, and with no record to warn of it.
+  // In mid-frame, with no record to warn of it, and after a stretch that must guess right.
+  remap_every_ = 167;
   read(frames());
   EXPECT_EQ(seen_, all_samples());
   EXPECT_GT(came_unwound_, 0);
@@ -153,6 +157,49 @@ TEST_P(RecordReaderTest, ABatchCutAnywhereIsReadExactlyWhenProtobufReadsIt) {
   EXPECT_EQ(read(cut), damaged_bytes);
   EXPECT_EQ(seen_.size(), samples);
   EXPECT_GT(samples, 0);
+}
+
+TEST_P(RecordReaderTest, ABatchThatIsMalformedAtItsEndLeavesNoSampleBehind) {
+  std::vector<std::string> all = frames();
+  DataFrameEncoder encoder;
+  all.resize(all.size() - kFramesPerStretch);
+  all.push_back(encoder.encode(batch_of(21).SerializeAsString()));
+  wire::Batch spoiled = batch_of(0);
+  for (wire::Record& record : *spoiled.mutable_records())
+    record.mutable_sample()->clear_in_kernel();
+  all.push_back(encoder.encode(spoiled.SerializeAsString() + "\xff"));
+  all.push_back(encoder.encode(batch_of(22).SerializeAsString()));
+  EXPECT_EQ(read(all), all[22].size());
+  std::vector<Seen> rest = all_samples();
+  rest.resize(rest.size() - kSamplesPerFrame);
+  EXPECT_EQ(seen_, rest);
+}
+
+TEST_P(RecordReaderTest, StretchesLongerThanAThreadMayRunAheadComeWholeOrStopAtAFailure) {
+  constexpr uint32_t kFrames = 1500;
+  std::vector<std::string> all;
+  std::optional<DataFrameEncoder> encoder;
+  for (uint32_t frame = 0; frame < 2 * kFrames; ++frame) {
+    if (frame % kFrames == 0) encoder.emplace();
+    wire::Batch batch = batch_of(frame);
+    batch.add_records()->mutable_notice()->set_text(std::string(4000, 'x'));
+    all.push_back(encoder->encode(batch.SerializeAsString()));
+  }
+  read(all);
+  ASSERT_EQ(seen_.size(), all.size() * kSamplesPerFrame);
+  EXPECT_TRUE(std::ranges::is_sorted(seen_, {}, &Seen::time_ns));
+  fail_at_ = 35;
+  EXPECT_THROW(read(all), Error);
+}
+
+TEST_P(RecordReaderTest, AReaderWorksOutRulesFromTablesOnlyInFilesThatAreOpen) {
+  const unwinding::ProgramCounter entry{unwinding::entry_point(*program_)};
+  const unwinding::ProgramCounter next{entry.value + 4};
+  KnownRules known;
+  EXPECT_EQ(known.find(rules_, next), nullptr);
+  find_rule(rules_, entry);
+  const unwinding::Rule* rule = known.find(rules_, next);
+  EXPECT_EQ(rule, &find_rule(rules_, next));
 }
 
 TEST_P(RecordReaderTest, AFailureOfTheHandlerEndsTheReading) {
