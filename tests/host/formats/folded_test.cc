@@ -24,6 +24,19 @@ TEST(Folded, MergesAddressesAndThreadsOfOneNameAndSorts) {
   EXPECT_EQ(folded(sketch), "app;main;a 4\napp;main;b 10\nworker;main;b 1\n");
 }
 
+TEST(Folded, LinesAreInTheOrderOfTheirBytesWhereOneNameBeginsAnother) {
+  Sketch sketch;
+  sketch.add("app", {"fa"}, 1);
+  sketch.add("app", {"f", "g"}, 2);
+  sketch.add("app", {"f.cold", "g"}, 3);
+  sketch.add("app", {"f"}, 4);
+  sketch.add("app", {"fé"}, 5);
+  sketch.add("app-2", {"f", "g"}, 6);
+  sketch.add("app", {}, 7);
+  EXPECT_EQ(folded(sketch),
+            "app 7\napp-2;f;g 6\napp;f 4\napp;f.cold;g 3\napp;f;g 2\napp;fa 1\napp;fé 5\n");
+}
+
 TEST(Folded, MarksKernelFramesAndCutStacks) {
   Sketch sketch;
   sketch.add("app", {"[truncated]", "libz.so+0x10", "read_[k]"}, 3);
