@@ -6,7 +6,7 @@ namespace {
 // Waking a thread can cost more than decoding a frame, so they are handed over many at a time.
 constexpr size_t kPieceBytes = 256 << 10;
 // A whole stretch of unwound samples, as a rule. With less, threads would wait for their turn.
-constexpr size_t kMaxReadyPieces = 12;
+constexpr size_t kMaxReadyBytes = 3 << 20;
 
 }  // namespace
 
@@ -51,9 +51,10 @@ void Stretch::decode_all(KnownSpaces& spaces) {
 
 bool Stretch::hand_over(std::unique_ptr<DecodedBatches> piece) {
   std::unique_lock lock(mutex_);
+  ready_bytes_ += piece->memory_bytes();
   ready_.push_back(std::move(piece));
   changed_.notify_all();
-  changed_.wait(lock, [this] { return ready_.size() < kMaxReadyPieces || is_stopped_; });
+  changed_.wait(lock, [this] { return ready_bytes_ < kMaxReadyBytes || is_stopped_; });
   return !is_stopped_;
 }
 
@@ -67,6 +68,7 @@ std::unique_ptr<DecodedBatches> Stretch::take() {
   }
   std::unique_ptr<DecodedBatches> piece = std::move(ready_.front());
   ready_.pop_front();
+  ready_bytes_ -= piece->memory_bytes();
   changed_.notify_all();
   return piece;
 }

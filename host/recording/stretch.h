@@ -42,6 +42,7 @@ class Stretch {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::unique_ptr<DecodedBatches>> ready_;
+  size_t ready_bytes_ = 0;
   bool is_stopped_ = false;   // By either side.
   std::future<void> thread_;  // Last, so that it ends first.
 };

@@ -20,10 +20,13 @@ std::vector<UnnamedSamples> count_unnamed(const Profile& profile,
                                           const std::vector<uint64_t>& samples) {
   std::vector<UnnamedSamples> by_module(profile.modules.size());
   std::vector<StackId> last_counted(profile.modules.size(), kEmptyStack);
+  std::vector<bool> has_unnamed(samples.size());
   for (StackId leaf = 1; leaf < samples.size(); ++leaf) {
+    const StackNode& node = profile.stacks[leaf];
+    has_unnamed[leaf] = has_unnamed[node.parent] || profile.frames[node.frame].unnamed;
     if (samples[leaf] == 0) continue;
     bool innermost = true;
-    for (StackId id = leaf; id != kEmptyStack; id = profile.stacks[id].parent) {
+    for (StackId id = leaf; has_unnamed[id]; id = profile.stacks[id].parent) {
       const Frame& frame = profile.frames[profile.stacks[id].frame];
       if (frame.kernel) continue;
       if (frame.unnamed && std::exchange(last_counted[frame.module], leaf) != leaf) {
