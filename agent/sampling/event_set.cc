@@ -292,7 +292,9 @@ void EventSet::make_room() {
   };
   size_t held_bytes = 0;
   for (const Ring& ring : rings_) held_bytes += ring.aside_bytes();
-  for (Ring& ring : rings_) {
+  // From the last, so that samples cannot use up the room before mappings get any.
+  for (size_t i = rings_.size(); i-- > 0;) {
+    Ring& ring = rings_[i];
     held_bytes -= ring.aside_bytes();
     ring.set_aside(kMaxAsideBytes - std::min(held_bytes, kMaxAsideBytes), shrink);
     held_bytes += ring.aside_bytes();

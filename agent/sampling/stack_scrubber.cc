@@ -1,12 +1,27 @@
 #include "agent/sampling/stack_scrubber.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace flame {
 namespace {
 
 // Far past the copy, so that a frame pointer out there still shows the copy to be too short.
 constexpr uint64_t kStackReachBytes = 1 << 20;
+// On both sides: a prologue that probes a large frame keeps its place in a register, below sp.
+constexpr uint64_t kRegisterReachBytes = 64 << 20;
+constexpr size_t kKeptAfterLastAddressBytes = 256;
+
+// Words are read aligned, which a RISC-V core needs.
+template <typename Word>
+struct [[gnu::may_alias]] Slot {
+  Word word;
+};
+
+template <typename Word>
+std::span<Slot<Word>> slots_of(std::span<char> bytes) {
+  return {reinterpret_cast<Slot<Word>*>(bytes.data()), bytes.size() / sizeof(Word)};
+}
 
 }  // namespace
 
@@ -20,6 +35,7 @@ void StackScrubber::add_code(uint32_t pid, uint64_t start, uint64_t length) {
   if (place != ranges.end() && *place == range) return;
   ranges.insert(place, range);
   mark(range);
+  ++code_version_;
   ++changes_;
 }
 
@@ -39,6 +55,7 @@ void StackScrubber::mark(uint64_t range) {
 void StackScrubber::sweep(uint64_t record_ns, uint64_t now_ns,
                           const std::function<bool(uint32_t)>& is_gone) {
   std::ranges::fill(has_code_, 0);
+  ++code_version_;
   changes_ = swept_processes_ = 0;
   for (auto next = processes_.begin(); next != processes_.end();) {
     auto& [pid, process] = *next;
@@ -56,25 +73,79 @@ void StackScrubber::sweep(uint64_t record_ns, uint64_t now_ns,
   }
 }
 
-// Every word of every sample passes here. They are read aligned, which a RISC-V core needs.
+[[gnu::always_inline]] inline bool StackScrubber::is_code(uint64_t word) const {
+  const uint32_t granule = (word >> kGranuleShift) % kGranules;
+  return (has_code_[granule / 32] >> granule % 32 & 1) != 0;
+}
+
+// What a function saves of its callers' frames lies above where it saves it.
 template <typename Word>
-void StackScrubber::scrub(std::string& stack, uint64_t stack_pointer) const {
+void StackScrubber::scrub_words(std::span<char> bytes, uint64_t address) const {
+  for (auto& [word] : slots_of<Word>(bytes)) {
+    if (word != 0 && word - address >= kStackReachBytes && !is_code(word)) word = kBlank;
+    address += sizeof(Word);
+  }
+}
+
+template <typename Word>
+void StackScrubber::scrub_piece(char* bytes, uint64_t address) {
+  // Threads' stacks are whole mebibytes apart, and must not all meet in one place.
+  Piece& piece = pieces_[(address / kPieceBytes + (address >> 23) * 11) % kPieces];
+  const uint64_t key = code_version_ << 4 | sizeof(Word);
+  if (piece.address == address && piece.key == key &&
+      std::memcmp(piece.before.data(), bytes, kPieceBytes) == 0) {
+    std::memcpy(bytes, piece.after.data(), kPieceBytes);
+    return;
+  }
+  piece.address = address;
+  piece.key = key;
+  std::memcpy(piece.before.data(), bytes, kPieceBytes);
+  scrub_words<Word>({bytes, kPieceBytes}, address);
+  std::memcpy(piece.after.data(), bytes, kPieceBytes);
+}
+
+template <typename Word>
+void StackScrubber::scrub(std::string& stack, uint64_t stack_pointer) {
   const size_t padding = stack_pointer % sizeof(Word);
   if (padding != 0) stack.insert(0, padding, '\0');
-  using Alias [[gnu::may_alias]] = Word;
-  auto* at = reinterpret_cast<Alias*>(stack.data());
-  const Alias* const end = at + stack.size() / sizeof(Word);
-  const uint32_t* const has_code = has_code_.data();
-  for (at += padding != 0; at < end; ++at) {
-    const Word word = *at;
-    if (word == 0 || word - stack_pointer < kStackReachBytes) continue;
-    const uint32_t granule = (word >> kGranuleShift) % kGranules;
-    if ((has_code[granule / 32] >> granule % 32 & 1) == 0) *at = kBlank;
+  size_t done = padding != 0 ? sizeof(Word) : 0;
+  while (done < stack.size()) {
+    const uint64_t address = stack_pointer - padding + done;
+    const size_t bytes = std::min<size_t>(kPieceBytes - address % kPieceBytes, stack.size() - done);
+    if (bytes == kPieceBytes) {
+      scrub_piece<Word>(&stack[done], address);
+    } else {
+      scrub_words<Word>({&stack[done], bytes}, address);
+    }
+    done += bytes;
   }
   stack.erase(0, padding);
 }
 
-template void StackScrubber::scrub<uint32_t>(std::string&, uint64_t) const;
-template void StackScrubber::scrub<uint64_t>(std::string&, uint64_t) const;
+template <typename Word>
+void StackScrubber::scrub_registers(std::string& registers, uint64_t stack_pointer,
+                                    uint64_t pc) const {
+  for (auto& [whole] : slots_of<uint64_t>(registers)) {
+    const uint64_t word = static_cast<Word>(whole);
+    const bool is_near_stack = word - stack_pointer + kRegisterReachBytes < 2 * kRegisterReachBytes;
+    if (word != 0 && whole != pc && !is_near_stack && !is_code(word)) whole = kBlank;
+  }
+}
+
+template <typename Word>
+void StackScrubber::trim(std::string& stack, uint64_t stack_pointer) {
+  if (stack_pointer % sizeof(Word) != 0) return;
+  const auto slots = slots_of<Word>(stack);
+  size_t words = slots.size();
+  while (words > 0 && slots[words - 1].word <= kBlank) --words;
+  stack.resize(std::min(stack.size(), words * sizeof(Word) + kKeptAfterLastAddressBytes));
+}
+
+template void StackScrubber::scrub<uint32_t>(std::string&, uint64_t);
+template void StackScrubber::scrub<uint64_t>(std::string&, uint64_t);
+template void StackScrubber::scrub_registers<uint32_t>(std::string&, uint64_t, uint64_t) const;
+template void StackScrubber::scrub_registers<uint64_t>(std::string&, uint64_t, uint64_t) const;
+template void StackScrubber::trim<uint32_t>(std::string&, uint64_t);
+template void StackScrubber::trim<uint64_t>(std::string&, uint64_t);
 
 }  // namespace flame

@@ -1,16 +1,18 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace flame {
 
 // Blanks the words of a stack copy that no unwinder can use: all but zeros, code addresses and
-// stack addresses. The rest is the program's data, which makes up three quarters of a compressed
-// CPython sample and is where its secrets are.
+// addresses further up the stack. The rest is the program's data, which makes up three quarters of
+// a compressed CPython sample and is where its secrets are.
 //
 // The code of any process counts for all, since a word too many costs only bytes. But the code of
 // those that have gone must be forgotten, or in time every word would look like an address.
@@ -31,22 +33,43 @@ class StackScrubber {
 
   // `Word` is uint32_t or uint64_t, as the task is.
   template <typename Word = uint64_t>
-  void scrub(std::string& stack, uint64_t stack_pointer) const;
+  void scrub(std::string& stack, uint64_t stack_pointer);
+  template <typename Word = uint64_t>
+  void scrub_registers(std::string& registers, uint64_t stack_pointer, uint64_t pc) const;
+  // Drops most of what follows a scrubbed stack's last address: on a main thread, the environment.
+  template <typename Word = uint64_t>
+  static void trim(std::string& stack, uint64_t stack_pointer);
 
  private:
   // A bit for each 64 KiB, by address bits 16 to 35. Pointer authentication alters none of those.
   static constexpr int kGranuleShift = 16;
   static constexpr uint32_t kGranules = 1 << 20;
   static constexpr size_t kChangesBetweenSweeps = 512;
+  static constexpr size_t kPieceBytes = 256;
+  static constexpr size_t kPieces = 128;
 
   struct Process {
     std::vector<uint64_t> ranges;  // Sorted. The first granule, and below it how many follow.
     uint64_t gone_ns = 0;
   };
 
+  // Most of a stack is as it was in the last sample, and comparing is faster than scrubbing.
+  struct Piece {
+    uint64_t address = 0;
+    uint64_t key = 0;  // What else the outcome depends on.
+    std::array<char, kPieceBytes> before{}, after{};
+  };
+
   void mark(uint64_t range);
+  bool is_code(uint64_t word) const;
+  template <typename Word>
+  void scrub_words(std::span<char> bytes, uint64_t address) const;
+  template <typename Word>
+  void scrub_piece(char* bytes, uint64_t address);
 
   std::vector<uint32_t> has_code_ = std::vector<uint32_t>(kGranules / 32);
+  uint64_t code_version_ = 0;  // Of has_code_.
+  std::vector<Piece> pieces_ = std::vector<Piece>(kPieces);
   std::map<uint32_t, Process> processes_;
   size_t changes_ = 0;
   size_t swept_processes_ = 0;  // Those then alive.

@@ -17,6 +17,8 @@ namespace flame {
 namespace {
 
 constexpr size_t kContentChunkBytes = 128 << 10;
+// The kernel shortens a copy to fit its record.
+constexpr size_t kFullCopySlackBytes = 4096;
 
 // The kernel copies on past a thread's stack into whatever follows. Where a sample of the agent's
 // own work takes longer than a period to encode, the agent would never catch up. glibc keeps a
@@ -29,11 +31,21 @@ void cut_own_stack(wire::Sample& sample) {
   if (live_bytes < sample.stack().size()) sample.mutable_stack()->resize(live_bytes);
 }
 
-void scrub_stack(const StackScrubber& scrubber, wire::Sample& sample) {
+template <typename Word>
+void scrub_as(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
   const uint64_t sp = register_value(sample.registers(), sample.register_mask(), kStackPointer);
-  if (!sample.is_32_bit()) return scrubber.scrub<uint64_t>(*sample.mutable_stack(), sp);
+  const uint64_t pc = register_value(sample.registers(), sample.register_mask(), kProgramCounter);
+  scrubber.scrub<Word>(*sample.mutable_stack(), sp);
+  if (may_trim) StackScrubber::trim<Word>(*sample.mutable_stack(), sp);
+  // The host checks the kernel's walk against the frame pointer, whatever that holds.
+  if (sample.user_chain().empty())
+    scrubber.scrub_registers<Word>(*sample.mutable_registers(), sp, pc);
+}
+
+void scrub_sample(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
+  if (!sample.is_32_bit()) return scrub_as<uint64_t>(scrubber, sample, may_trim);
   if (kNativeArch == Arch::kArmv7 || kNativeArch == Arch::kAarch64) {
-    return scrubber.scrub<uint32_t>(*sample.mutable_stack(), sp);
+    return scrub_as<uint32_t>(scrubber, sample, may_trim);
   }
   sample.clear_stack();  // The host cannot unwind it.
 }
@@ -134,10 +146,13 @@ void Translator::on_sample(const RingRecord& record) {
   if (is_idle(parsed_) &&
       !EventSpec{.type = source.attr.type, .config = source.attr.config}.is_discrete())
     return;
-  write_sample(source.event, parsed_);
+  // The length of a full copy tells the host that a larger one would help.
+  const bool is_short =
+      parsed_.stack().size() + kFullCopySlackBytes < source.attr.sample_stack_user;
+  write_sample(source.event, parsed_, is_short);
 }
 
-void Translator::write_sample(uint32_t event, wire::Sample& sample) {
+void Translator::write_sample(uint32_t event, wire::Sample& sample, bool may_trim) {
   if (writer_.shed_sample()) return;
   sample.set_event(event);
   kernel_.announce(sample, time_ns_, meanwhile_);
@@ -148,7 +163,7 @@ void Translator::write_sample(uint32_t event, wire::Sample& sample) {
     outermost.add_user_chain(*cut_at);
     jit_.announce(outermost, time_ns_);
   }
-  scrub_stack(scrubber_, sample);
+  scrub_sample(scrubber_, sample, may_trim);
   jit_.announce(sample, time_ns_);
   embed_binaries_of(sample.pid());
   // Lent, not copied: a stack is large.

@@ -59,7 +59,7 @@ class Translator {
 
  private:
   void on_sample(const RingRecord& record);
-  void write_sample(uint32_t event, wire::Sample& sample);
+  void write_sample(uint32_t event, wire::Sample& sample, bool may_trim = false);
   void write_change(wire::Record& record);  // To a process's memory.
   void on_mapping(const CodeMapping& mapping);
   void on_comm(const RingRecord& record);

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
+#include <random>
 #include <vector>
 
 namespace flame {
@@ -20,21 +21,31 @@ StackScrubber with_code() {
   return scrubber;
 }
 
-Words scrubbed(Words words, const StackScrubber& scrubber = with_code()) {
-  std::string stack(reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint64_t));
-  scrubber.scrub(stack, kStack);
+std::string bytes_of(const Words& words) {
+  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof(uint64_t)};
+}
+
+Words scrubbed(Words words, StackScrubber& scrubber, uint64_t sp = kStack) {
+  std::string stack = bytes_of(words);
+  scrubber.scrub(stack, sp);
   std::memcpy(words.data(), stack.data(), stack.size());
   return words;
 }
 
+Words scrubbed(const Words& words) {
+  StackScrubber scrubber = with_code();
+  return scrubbed(words, scrubber);
+}
+
 TEST(StackScrubber, KeepsAllThatAnUnwinderReads) {
   constexpr uint64_t kSignature = 0x007f'5a80'0000'0000;  // With 39-bit addresses, the widest.
-  const Words useful = {0, kCode, kCode + kCodeBytes, kCode | kSignature, kStack, kStack + 100000};
+  const Words useful = {0,           kCode,          kCode + kCodeBytes, kCode | kSignature,
+                        kStack + 32, kStack + 100000};
   EXPECT_EQ(scrubbed(useful), useful);
 }
 
 TEST(StackScrubber, BlanksNumbersTextAndHeapPointers) {
-  const Words data = {42, 0x64726f7773736170, 0x2a'ab00'0000};
+  const Words data = {42, 0x64726f7773736170, 0x2a'ab00'0000, kStack};
   EXPECT_EQ(scrubbed(data), Words(data.size(), StackScrubber::kBlank));
 }
 
@@ -43,7 +54,7 @@ TEST(StackScrubber, ForgetsCodeOnceItsLastProcessHasGoneAndAllItsSamplesAreRead)
   scrubber.on_fork(1, 2);
   const auto kept_after = [&](uint64_t record_ns, uint64_t now_ns, uint32_t last_gone) {
     scrubber.sweep(record_ns, now_ns, [&](uint32_t pid) { return pid <= last_gone; });
-    return scrubbed({kCode}, scrubber) == Words{kCode};
+    return scrubbed(Words(64, kCode), scrubber) == Words(64, kCode);
   };
   EXPECT_TRUE(kept_after(10, 20, 1));
   EXPECT_TRUE(kept_after(30, 40, 1));
@@ -51,6 +62,47 @@ TEST(StackScrubber, ForgetsCodeOnceItsLastProcessHasGoneAndAllItsSamplesAreRead)
   EXPECT_TRUE(kept_after(50, 80, 2));
   EXPECT_TRUE(kept_after(70, 90, 2));
   EXPECT_FALSE(kept_after(81, 99, 2));
+}
+
+TEST(StackScrubber, KeepsAnUnchangedWordOnceCodeIsMappedThere) {
+  StackScrubber scrubber;
+  const Words words(64, kCode);
+  EXPECT_EQ(scrubbed(words, scrubber), Words(64, StackScrubber::kBlank));
+  scrubber.add_code(1, kCode, kCodeBytes);
+  EXPECT_EQ(scrubbed(words, scrubber), words);
+}
+
+TEST(StackScrubber, IsNotSwayedByEarlierStacks) {
+  std::mt19937_64 random(1);
+  StackScrubber scrubber = with_code();
+  Words memory(600);
+  for (int round = 0; round < 500; ++round) {
+    const Words choices = {0, kCode + random() % 999, kStack + random() % 9999, random()};
+    for (const uint64_t word : choices) memory[random() % memory.size()] = word;
+    const auto depth = static_cast<int>(random() % 100);
+    const Words live(memory.begin() + depth, memory.end());
+    const uint64_t sp = kStack + depth * sizeof(uint64_t) - (random() % 4 == 0 ? 2 << 20 : 0);
+    StackScrubber fresh = with_code();
+    ASSERT_EQ(scrubbed(live, scrubber, sp), scrubbed(live, fresh, sp));
+  }
+}
+
+TEST(StackScrubber, KeepsTheRegistersThatAnUnwinderReads) {
+  constexpr uint64_t kUnmappedPc = 0x1234'5678;
+  const Words useful = {0, kUnmappedPc, kCode, kStack, kStack - (1 << 20), kStack + (8 << 20)};
+  std::string registers = bytes_of(useful) + bytes_of({42, 0x2a'ab00'0000});
+  with_code().scrub_registers(registers, kStack, kUnmappedPc);
+  EXPECT_EQ(registers, bytes_of(useful) + bytes_of(Words(2, StackScrubber::kBlank)));
+}
+
+TEST(StackScrubber, TrimsOnlyWellPastTheLastAddress) {
+  Words words(500, StackScrubber::kBlank);
+  words[200] = kCode;
+  words[400] = 0;
+  std::string stack = bytes_of(words);
+  StackScrubber::trim(stack, kStack);
+  words.resize(201 + 32);
+  EXPECT_EQ(stack, bytes_of(words));
 }
 
 TEST(StackScrubber, FindsTheWordsAboveAnUnalignedStackPointer) {
