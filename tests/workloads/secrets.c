@@ -25,11 +25,14 @@ FRAME static void keep_secrets(double end_s) {
   (void)on_stack;
 }
 
+// Stack copies and registers keep only the words that look like addresses.
+static int pass_for_code(uintptr_t secret) {
+  void* page = (void*)(secret & ~(uintptr_t)0xffff);
+  return mmap(page, 0x10000, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == page;
+}
+
 int main(int argc, char** argv) {
-  // The one on the stack looks like an address of code, which a stack copy keeps.
-  void* page = (void*)(uintptr_t)(kOnStack & ~0xffff);
-  if (mmap(page, 0x10000, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != page)
-    return 1;
+  if (!pass_for_code(kOnStack) || !pass_for_code(kInRegister)) return 1;
   keep_secrets(deadline_s(argc, argv));
   return 0;
 }
