@@ -27,7 +27,8 @@ class Child:
     """A process in a group of its own, which ends with the `with` block."""
 
     def __init__(self, command: Command, output: IO[bytes] | int = subprocess.DEVNULL) -> None:
-        self.name = Path(command[0]).name
+        is_pinned = command[0] == ONE_CORE[0]
+        self.name = Path(command[len(ONE_CORE) if is_pinned else 0]).name
         self.errors = tempfile.TemporaryFile()
         self.process = subprocess.Popen(
             command,
