@@ -81,7 +81,7 @@ bool follows_the_clock(const std::string& probe) {
 
 std::string at_the_clock(const wire::Measurement& measurement, double mhz) {
   const std::string& unit = measurement.unit();
-  if (mhz == 0 || unit == "Mbit/s") return "";
+  if (mhz == 0) return "";
   if (unit == "ns") return figure(measurement.value() * mhz / 1e3) + " cycles";
   if (unit == "MB/s") return figure(measurement.value() / mhz) + " B/cycle";
   if (unit == "MiB/s") return figure(measurement.value() * 1.048576 / mhz) + " B/cycle";

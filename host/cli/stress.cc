@@ -15,6 +15,7 @@
 #include "host/stress/verdict.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
+#include "proto/numbers.h"
 #include "proto/probe_settings.h"
 #include "proto/recording_file.h"
 #include "proto/recording_options.h"
@@ -38,9 +39,7 @@ int32_t parse_millicelsius(std::string_view text) {
 }
 
 uint32_t parse_processes(std::string_view text) {
-  uint32_t count = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, count).ptr == end && count > 0) return count;
+  if (const auto count = whole_number(text, 1, UINT32_MAX)) return *count;
   throw UsageError(fmt::format("--processes takes a number above 0, not {}", text));
 }
 

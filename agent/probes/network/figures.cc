@@ -1,18 +1,10 @@
 #include "agent/probes/network/figures.h"
 
+#include "agent/probes/measurements.h"
 #include "proto/repeats.h"
 
 namespace flame {
 namespace {
-
-wire::Measurement& add_measurement(wire::ProbeResult& result, const std::string& metric,
-                                   const char* unit, double value) {
-  wire::Measurement& measurement = *result.add_measurements();
-  measurement.set_metric(metric);
-  measurement.set_unit(unit);
-  measurement.set_value(value);
-  return measurement;
-}
 
 double mbit_per_s(uint64_t bytes, uint64_t time_ns) {
   return 8e3 * static_cast<double>(bytes) / static_cast<double>(time_ns);

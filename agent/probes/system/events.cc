@@ -8,6 +8,7 @@
 #include <system_error>
 #include <thread>
 
+#include "agent/probes/measurements.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
 #include "proto/probe_settings.h"
@@ -53,15 +54,6 @@ void on_free_threads(size_t count, std::atomic<bool>& abandoned,
   if (failure == 0) return;
   throw errno_error("only " + std::to_string(threads.size()) + " threads started; lower --threads",
                     failure);
-}
-
-wire::Measurement& add_measurement(ProbeRun& run, const char* metric, const char* unit,
-                                   double value) {
-  wire::Measurement& measurement = *run.result().add_measurements();
-  measurement.set_metric(metric);
-  measurement.set_unit(unit);
-  measurement.set_value(value);
-  return measurement;
 }
 
 std::string number_text(double value) {
@@ -223,7 +215,8 @@ void EventRun::report_rate(const char* metric, const char* unit, double units_pe
     const double events = count_at(to_ns, kind) - count_at(from_ns, kind);
     return units_per_event * events * kNsPerSecond / std::max(to_ns - from_ns, 1.0);
   };
-  wire::Measurement& measurement = add_measurement(run_, metric, unit, rate(0, window_ns_));
+  wire::Measurement& measurement =
+      add_measurement(run_.result(), metric, unit, rate(0, window_ns_));
   // Slices within one event, such as a sync that stalls, would only repeat one figure.
   uint64_t slices = std::min(kSlices, count(kind) / threads_.size());
   for (const Thread& thread : threads_) {
@@ -256,11 +249,11 @@ double EventRun::fairness() const {
 void EventRun::report_latencies() const {
   Latencies all;
   for (const Thread& thread : threads_) all.merge(thread.latencies);
-  add_measurement(run_, "latency_p50_ms", "ms", all.quantile_ns(0.5) / 1e6);
-  add_measurement(run_, "latency_p95_ms", "ms", all.quantile_ns(0.95) / 1e6);
-  add_measurement(run_, "latency_p99_ms", "ms", all.quantile_ns(0.99) / 1e6);
-  add_measurement(run_, "latency_max_ms", "ms", all.max_ns() / 1e6);
-  if (threads_.size() > 1) add_measurement(run_, "fairness", "", fairness());
+  add_measurement(run_.result(), "latency_p50_ms", "ms", all.quantile_ns(0.5) / 1e6);
+  add_measurement(run_.result(), "latency_p95_ms", "ms", all.quantile_ns(0.95) / 1e6);
+  add_measurement(run_.result(), "latency_p99_ms", "ms", all.quantile_ns(0.99) / 1e6);
+  add_measurement(run_.result(), "latency_max_ms", "ms", all.max_ns() / 1e6);
+  if (threads_.size() > 1) add_measurement(run_.result(), "fairness", "", fairness());
   set_parameter(run_, "seconds", number_text(asked_s_));
 }
 
