@@ -41,7 +41,7 @@ set_target_properties(flame_stress PROPERTIES UNITY_BUILD ON)
 target_compile_options(flame_stress PRIVATE -Os)
 set_source_files_properties(stress/work.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-lto")
 flame_library(flame_server
-  SOURCES server/connection.cc server/errands.cc server/load_job.cc server/lobby.cc server/server.cc
+  SOURCES server/connection.cc server/work_queue.cc server/load_job.cc server/connection_limiter.cc server/server.cc
           server/session.cc
   PUBLIC flame_bench_runner flame_counting flame_sampling PRIVATE deps::boost flame_stress)
 set_target_properties(flame_server PROPERTIES UNITY_BUILD ON)

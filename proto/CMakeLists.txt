@@ -17,12 +17,12 @@ flame_library(flame_messages SOURCES ${sources} PUBLIC deps::protobuf Threads::T
 flame_library(flame_elf_identity SOURCES elf_identity.cc PRIVATE deps::mbedtls)
 
 flame_library(flame_proto
-  SOURCES framing.cc probe_settings.cc recording_file.cc recording_options.cc secure_channel.cc
+  SOURCES packet.cc probe_settings.cc recording_file.cc recording_options.cc secure_channel.cc
           record_encoder.cc stack_table.cc token.cc
   PUBLIC flame_elf_identity flame_messages
   PRIVATE deps::boost deps::mbedtls deps::zstd)
 if(NOT FLAME_AGENT_ONLY)
-  set_source_files_properties(framing.cc PROPERTIES COMPILE_DEFINITIONS FLAME_HAVE_LIBDEFLATE)
+  set_source_files_properties(packet.cc PROPERTIES COMPILE_DEFINITIONS FLAME_HAVE_LIBDEFLATE)
   target_link_libraries(flame_proto PRIVATE deps::deflate)
 endif()
 

@@ -137,7 +137,7 @@ void set_socket_option(int socket, int level, int option, int value) {
   ::setsockopt(socket, level, option, &value, sizeof value);
 }
 
-void set_tcp_patience(int socket, std::chrono::milliseconds time) {
+void set_tcp_timeout(int socket, std::chrono::milliseconds time) {
   const int time_ms = static_cast<int>(time.count());
   set_socket_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_socket_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, std::max(1, time_ms / 4000));

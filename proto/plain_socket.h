@@ -64,7 +64,7 @@ bool is_loopback(const in6_addr& ip);
 void set_socket_option(int socket, int level, int option, int value);
 // The kernel gives the connection up once the peer's kernel has answered nothing for this long,
 // whether or not there is anything to send.
-void set_tcp_patience(int socket, std::chrono::milliseconds time);
+void set_tcp_timeout(int socket, std::chrono::milliseconds time);
 
 // A connection that can be interrupted, and that is given up when it stalls. All throws Error.
 class PlainSocket {

@@ -14,9 +14,9 @@ constexpr uint8_t kVarint = 0, kLengthDelimited = 2;
 constexpr size_t kMostPrefixBytes = 32;
 
 // A restart costs about one whole stack copy, which this many make up for. It costs stacks from the
-// board their whole tree, so those keep to kMaxStretchNs.
-constexpr size_t kCopiesInShortStretch = 1000;
-constexpr uint64_t kShortStretchNs = 2'000'000'000;
+// board their whole tree, so those keep to kMaxChunkNs.
+constexpr size_t kCopiesInShortChunk = 1000;
+constexpr uint64_t kShortChunkNs = 2'000'000'000;
 // Bounds the memory of the copies in a storm of forks.
 constexpr size_t kMaxCopiedBytes = 128 << 10;
 
@@ -25,7 +25,7 @@ uint8_t* write_prefix(int field, size_t bytes, uint8_t* at) {
   return CodedOutputStream::WriteVarint32ToArray(bytes, at);
 }
 
-bool is_description(const wire::Record& record) {
+bool is_metadata(const wire::Record& record) {
   return !record.has_sample() && !record.has_off_cpu() && !record.has_lost() && !record.has_end();
 }
 
@@ -50,8 +50,8 @@ void BatchBytes::append(wire::Record& record, uint64_t time_ns) {
 
 void RecordEncoder::set_time(uint64_t time_ns) {
   time_ns_ = time_ns;
-  const bool is_short = of_stretch_.stack_copies >= kCopiesInShortStretch;
-  if (time_ns >= of_stretch_.start_ns + (is_short ? kShortStretchNs : kMaxStretchNs)) end_stretch();
+  const bool is_short = of_chunk_.stack_copies >= kCopiesInShortChunk;
+  if (time_ns >= of_chunk_.start_ns + (is_short ? kShortChunkNs : kMaxChunkNs)) end_chunk();
 }
 
 void RecordEncoder::append(wire::Record& record) {
@@ -59,61 +59,61 @@ void RecordEncoder::append(wire::Record& record) {
     compress_batch();
     restart(/*is_last=*/true);
   }
-  if (of_stretch_.records++ == 0) of_stretch_.start_ns = time_ns_;
-  if (record.has_sample() && !record.sample().registers().empty()) ++of_stretch_.stack_copies;
-  if (is_description(record)) descriptions_.append(record, time_ns_);
+  if (of_chunk_.records++ == 0) of_chunk_.start_ns = time_ns_;
+  if (record.has_sample() && !record.sample().registers().empty()) ++of_chunk_.stack_copies;
+  if (is_metadata(record)) metadata_.append(record, time_ns_);
   batch_.append(record, time_ns_);
   if (batch_.size() >= kBatchBytes) end_batch();
 }
 
 void RecordEncoder::end_batch() {
   compress_batch();
-  if (of_stretch_.frame_bytes >= kMaxStretchBytes || of_stretch_.copied_bytes >= kMaxCopiedBytes) {
-    end_stretch();
+  if (of_chunk_.packet_bytes >= kMaxChunkBytes || of_chunk_.copied_bytes >= kMaxCopiedBytes) {
+    end_chunk();
   }
 }
 
-FrameLabel RecordEncoder::end_stretch() {
+PacketLabel RecordEncoder::end_chunk() {
   compress_batch();
-  if (of_stretch_.records > 0) restart(/*is_last=*/false);
-  return {FrameLabel::Role::kPlain, described_};
+  if (of_chunk_.records > 0) restart(/*is_last=*/false);
+  return {PacketLabel::Role::kPlain, metadata_count_};
 }
 
 void RecordEncoder::compress_batch() {
   if (batch_.size() == 0) return;
-  if (descriptions_.size() == 0)
-    return write(batch_.take(), {FrameLabel::Role::kPlain, described_});
-  write(batch_.take(), {FrameLabel::Role::kDescribes, described_++});
-  of_stretch_.copied_bytes += descriptions_.size();
-  copies_.push_back({std::string(descriptions_.take()), stretch_, written_bytes_});
+  if (metadata_.size() == 0)
+    return write(batch_.take(), {PacketLabel::Role::kPlain, metadata_count_});
+  write(batch_.take(), {PacketLabel::Role::kMetadata, metadata_count_++});
+  of_chunk_.copied_bytes += metadata_.size();
+  copies_.push_back({std::string(metadata_.take()), chunk_, written_bytes_});
 }
 
-void RecordEncoder::write(std::string_view batch, FrameLabel label) {
-  const std::string frame = compressor_.encode(batch, label);
-  frames_ += frame;
-  of_stretch_.frame_bytes += frame.size();
-  written_bytes_ += frame.size();
+void RecordEncoder::write(std::string_view batch, PacketLabel label) {
+  const std::string packet = compressor_.encode(batch, label);
+  packets_ += packet;
+  of_chunk_.packet_bytes += packet.size();
+  written_bytes_ += packet.size();
 }
 
 void RecordEncoder::restart(bool is_last) {
-  // No sample follows damage to the last stretch, so that needs no copies.
+  // No sample follows damage to the last chunk, so that needs no copies.
   const auto is_due = [&](const Copy& copy) {
-    return is_last ? copy.stretch < stretch_
-                   : copy.frame_end + kSpareDistanceBytes <= written_bytes_;
+    return is_last ? copy.chunk < chunk_ : copy.packet_end + kCopyDistanceBytes <= written_bytes_;
   };
-  const auto first = static_cast<uint16_t>(described_ - copies_.size());
-  std::string spare;
+  const auto first = static_cast<uint16_t>(metadata_count_ - copies_.size());
+  std::string copies;
   for (; !copies_.empty() && is_due(copies_.front()); copies_.pop_front()) {
     std::array<uint8_t, kMostPrefixBytes> prefix{};
-    const uint8_t* end = write_prefix(kSpareField, copies_.front().batch.size(), prefix.data());
-    spare.append(reinterpret_cast<const char*>(prefix.data()), end - prefix.data());
-    spare += copies_.front().batch;
+    const uint8_t* end =
+        write_prefix(kMetadataCopyField, copies_.front().batch.size(), prefix.data());
+    copies.append(reinterpret_cast<const char*>(prefix.data()), end - prefix.data());
+    copies += copies_.front().batch;
   }
   compressor_.restart();
-  if (!spare.empty()) write(spare, {FrameLabel::Role::kSpare, first});
+  if (!copies.empty()) write(copies, {PacketLabel::Role::kMetadataCopy, first});
   compressor_.restart();
-  of_stretch_ = {};
-  ++stretch_;
+  of_chunk_ = {};
+  ++chunk_;
 }
 
 }  // namespace flame

@@ -13,12 +13,12 @@
 #include <thread>
 
 #include "proto/error.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 namespace {
 
-// Frames come once a second or faster, so the slowest are synced at once, and flash is written to
+// Packets come once a second or faster, so the slowest are synced at once, and flash is written to
 // about once a second at most.
 constexpr std::chrono::milliseconds kSyncInterval{900};
 
@@ -226,8 +226,8 @@ void RecordingFile::create() {
   }
 }
 
-void RecordingFile::append(std::string_view frame) {
-  write_all(frame);
+void RecordingFile::append(std::string_view packet) {
+  write_all(packet);
   syncer_->on_growth();
   throw_if_failed();
 }

@@ -28,7 +28,7 @@ void check_can_create(const std::string& path);
 // Renames what is at `path` to the first free one of PATH.old, PATH.old-2..., and returns that.
 std::string move_aside(const std::string& path);
 
-// A recording being written: private, since stacks hold secrets. It is appended to as frames come
+// A recording being written: private, since stacks hold secrets. It is appended to as packets come
 // and synced each second, so that a crash or a power cut loses only the last of them.
 class RecordingFile {
  public:
@@ -39,7 +39,7 @@ class RecordingFile {
   ~RecordingFile();
 
   // Throws Error, then and ever after. What was appended before stays readable.
-  void append(std::string_view frame);
+  void append(std::string_view packet);
   // Waits until all is on the disk. Throws Error, since some file systems tell only now.
   void sync();
 

@@ -26,7 +26,7 @@ enum class BoardEnd : uint8_t {
   kTooDeep = 6,
   kNoRegisters = 7,
   kOtherArch = 8,
-  kLost = 9,  // Never sent: the part of the tree that it needs was in a damaged stretch.
+  kLost = 9,  // Never sent: the part of the tree that it needs was in a damaged chunk.
 };
 
 // A runtime address, doubled, plus one if it is a return address.

@@ -8,7 +8,7 @@
 #include "agent/probes/runner.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/recording_file.h"
 #include "proto/strings.h"
 
@@ -65,7 +65,7 @@ class ConsoleSink : public BenchSink {
     if (!saved_) return;
     // A full disk must not cost the results: the table still shows them.
     try {
-      file_.append(bench_frame(record.SerializeAsString()));
+      file_.append(bench_packet(record.SerializeAsString()));
       file_.sync();  // Now, and not during the next probe.
     } catch (const Error& error) {
       log_line(error.what());

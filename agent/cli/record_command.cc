@@ -63,7 +63,7 @@ RecordFlags parse_record_flags(int argc, char** argv) {
   return flags;
 }
 
-// Creates the file with the first frame, so that a refused start leaves things as they were.
+// Creates the file with the first packet, so that a refused start leaves things as they were.
 class FileSink : public RecordingSink {
  public:
   FileSink(std::string path, bool force) : path_(std::move(path)), force_(force) {
@@ -71,11 +71,11 @@ class FileSink : public RecordingSink {
   }
 
   // After one failure the rest is dropped, so that the recorder can still end its command.
-  void write_data_frame(std::string frame) override {
+  void write_data_packet(std::string packet) override {
     if (has_failed_) return;
     if (!file_) create();
     try {
-      file_->append(frame);
+      file_->append(packet);
     } catch (const Error& error) {
       has_failed_ = true;
       throw Error(error.what() + std::string("; what was recorded until then is kept"));

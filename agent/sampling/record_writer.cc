@@ -23,7 +23,7 @@ void RecordWriter::add(wire::Record& record) {
   }
   if (record.has_end()) report_shed_samples();
   encoder_.append(record);
-  if (batch_samples_ >= kBatchSamples || encoder_.frame_bytes() >= kHandOverBytes) flush();
+  if (batch_samples_ >= kBatchSamples || encoder_.packet_bytes() >= kHandOverBytes) flush();
 }
 
 void RecordWriter::add_notice(const Notice& notice) {
@@ -42,17 +42,17 @@ void RecordWriter::add_ring_loss(uint64_t count) {
 void RecordWriter::flush() {
   report_shed_samples();
   encoder_.end_batch();
-  std::string frames = encoder_.take_frames();
-  if (frames.empty()) return;
+  std::string packets = encoder_.take_packets();
+  if (packets.empty()) return;
   batch_samples_ = 0;
-  if (is_behind()) return gradual_.back().frames_after.push_back(std::move(frames));
-  shedder_.on_sending(frames.size(), sink_.backlog_bytes(), time_ns());
-  sink_.write_data_frame(std::move(frames));
+  if (is_behind()) return gradual_.back().packets_after.push_back(std::move(packets));
+  shedder_.on_sending(packets.size(), sink_.backlog_bytes(), time_ns());
+  sink_.write_data_packet(std::move(packets));
 }
 
 void RecordWriter::add_gradually(std::function<bool(wire::Record&)> next) {
   report_shed_samples();
-  const FrameLabel label = encoder_.end_stretch();  // The run is a stream of its own.
+  const PacketLabel label = encoder_.end_chunk();  // The run is a stream of its own.
   flush();
   gradual_.push_back({std::move(next), time_ns(), label});
 }
@@ -66,9 +66,9 @@ void RecordWriter::catch_up() {
   const bool more = run.next(record);
   if (record.has_notice()) sink_.on_notice({record.notice().code(), record.notice().text()});
   if (!run.encoder) run.encoder.emplace();
-  sink_.write_data_frame(run.encoder->encode(batch.SerializeAsString(), run.label));
+  sink_.write_data_packet(run.encoder->encode(batch.SerializeAsString(), run.label));
   if (more) return;
-  for (std::string& frame : run.frames_after) sink_.write_data_frame(std::move(frame));
+  for (std::string& packet : run.packets_after) sink_.write_data_packet(std::move(packet));
   gradual_.pop_front();
 }
 

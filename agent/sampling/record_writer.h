@@ -17,15 +17,15 @@ class RecordingSink {
  public:
   virtual ~RecordingSink() = default;
 
-  // One frame, or several in a row.
-  virtual void write_data_frame(std::string frame) = 0;
+  // One packet, or several in a row.
+  virtual void write_data_packet(std::string packet) = 0;
   // Accepted, but not yet on its way.
   virtual size_t backlog_bytes() const { return 0; }
   virtual void on_progress(uint64_t /*samples*/, uint64_t /*lost*/) {}
   virtual void on_command_output(const std::string& /*data*/) {}
-  // The notice is in the data frames too.
+  // The notice is in the data packets too.
   virtual void on_notice(const Notice& /*notice*/) {}
-  // The next frame is the last.
+  // The next packet is the last.
   virtual void on_ending() {}
 };
 
@@ -41,7 +41,7 @@ class RecordWriter {
   void set_time(uint64_t time_ns) { encoder_.set_time(time_ns); }
   uint64_t time_ns() const { return encoder_.time_ns(); }
   // A stack from the board must not build on those of an earlier one.
-  uint64_t stretch() const { return encoder_.stretch(); }
+  uint64_t chunk() const { return encoder_.chunk(); }
   // Ask once for each sample, before any work on it. If true, it is counted and must not be added.
   bool shed_sample();
   void add(wire::Record& record);
@@ -52,7 +52,7 @@ class RecordWriter {
   void report_progress() { sink_.on_progress(samples(), lost()); }
 
   // Gives a long run of records, such as a file's contents, its place here, but produces it only
-  // through catch_up, so that the rings can be read meanwhile. Later frames wait in memory.
+  // through catch_up, so that the rings can be read meanwhile. Later packets wait in memory.
   // `next` fills in one record, and returns whether more follow.
   void add_gradually(std::function<bool(wire::Record&)> next);
   bool is_behind() const { return !gradual_.empty(); }
@@ -67,9 +67,9 @@ class RecordWriter {
   struct GradualRun {
     std::function<bool(wire::Record&)> next;
     uint64_t time_ns;
-    FrameLabel label;
-    std::vector<std::string> frames_after;
-    std::optional<DataFrameEncoder> encoder;
+    PacketLabel label;
+    std::vector<std::string> packets_after;
+    std::optional<DataPacketEncoder> encoder;
   };
 
   void append_loss(uint64_t count, wire::Lost::Cause cause);

@@ -167,7 +167,7 @@ void Translator::write_sample(uint32_t event, wire::Sample& sample, bool may_tri
   sample.set_event(event);
   kernel_.announce(sample, time_ns_, meanwhile_);
   // First, so that no name tells where a register or a word of the stack pointed.
-  if (const auto cut_at = unwinder_ ? unwinder_->unwind(sample, writer_.stretch()) : std::nullopt) {
+  if (const auto cut_at = unwinder_ ? unwinder_->unwind(sample, writer_.chunk()) : std::nullopt) {
     wire::Sample outermost;
     outermost.set_pid(sample.pid());
     outermost.add_user_chain(*cut_at);

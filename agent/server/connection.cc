@@ -9,7 +9,7 @@
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 
-#include "agent/server/lobby.h"
+#include "agent/server/connection_limiter.h"
 #include "agent/support/system.h"
 #include "proto/network_test.h"
 #include "proto/version.h"
@@ -24,9 +24,9 @@ using std::chrono::milliseconds;
 constexpr std::chrono::seconds kHandshakeTime{15};
 constexpr std::chrono::seconds kWindDownTime{5};
 // For a host that sends no heartbeat. It also ends one that leaves the link full for this long.
-constexpr milliseconds kTcpPatience{30'000};
+constexpr milliseconds kTcpTimeout{30'000};
 // With no work under way, a host that may only be suspended costs the board nothing.
-constexpr int kIdlePatienceFactor = 4;
+constexpr int kIdleTimeoutFactor = 4;
 constexpr size_t kMaxHandshakeBytes = 16 << 10;
 // Above all that a recording queues: only a host that asks and never reads gets here.
 constexpr size_t kMaxUnsentBytes = 8 << 20;
@@ -52,7 +52,7 @@ void tune_socket(int socket) {
   set_socket_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   // Or the kernel would queue megabytes for a slow link, out of sight of the shedding.
   set_socket_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 32 << 10);
-  set_tcp_patience(socket, kTcpPatience);
+  set_tcp_timeout(socket, kTcpTimeout);
 }
 
 void adopt(asio::posix::stream_descriptor& descriptor, UniqueFd fd) {
@@ -79,8 +79,8 @@ void Connection::start_trusted() {
   read();
 }
 
-void Connection::start_secure(Lobby& lobby, const SocketAddress& peer) {
-  lobby_ = &lobby;
+void Connection::start_secure(ConnectionLimiter& limiter, const SocketAddress& peer) {
+  limiter_ = &limiter;
   peer_ = peer.text();
   route_ = {SocketAddress::own(input_.native_handle()).value_or(route_.own), peer};
   tune_socket(input_.native_handle());
@@ -115,14 +115,14 @@ void Connection::close(const std::string& problem) {
 
 void Connection::dismiss(const std::string& problem) {
   log(problem);
-  send(failure_frame(std::string("flameagent ") + kVersion + " says: " + problem));
+  send(failure_packet(std::string("flameagent ") + kVersion + " says: " + problem));
   wind_down();
 }
 
 void Connection::log(const std::string& problem) {
   failed_ = true;
   const std::string line = peer_ + ": " + problem;
-  session_ ? log_line(line) : lobby_->log_stranger(line);
+  session_ ? log_line(line) : limiter_->log_stranger(line);
 }
 
 void Connection::send(std::string_view bytes) {
@@ -178,14 +178,14 @@ void Connection::receive_opening(std::string_view bytes) {
   if (opening_.starts_with(kGreetingStart[0])) return receive_greeting();
   if (stage_ != Stage::kSilent || !holds_handshake_record(opening_)) return;
   stage_ = Stage::kAwaitingTurn;
-  lobby_->give_turns();
+  limiter_->give_turns();
 }
 
 // The network probe's plain connection comes to this same port, so that it needs no other.
 void Connection::receive_greeting() {
   if (opening_.size() < kGreetingBytes) return;
   UniqueFd socket(::fcntl(input_.native_handle(), F_DUPFD_CLOEXEC, 0));
-  if (!lobby_->take_plain(opening_, socket)) {
+  if (!limiter_->take_plain(opening_, socket)) {
     throw Error("it has neither the token nor a test's ticket");
   }
   close("");
@@ -194,13 +194,13 @@ void Connection::receive_greeting() {
 void Connection::shake_hands(std::string_view bytes) {
   std::string plaintext;
   {
-    const Lobby::Meter meter(*lobby_, handshake_cpu_ns_);
-    if (!channel_) channel_.emplace(SecureChannel::Role::kAgent, lobby_->token());
+    const ConnectionLimiter::Meter meter(*limiter_, handshake_cpu_ns_);
+    if (!channel_) channel_.emplace(SecureChannel::Role::kAgent, limiter_->token());
     plaintext = decrypt(bytes);
   }
   if (!channel_ || !channel_->established()) return;
-  lobby_->refund(handshake_cpu_ns_);
-  if (const std::string crowd = lobby_->objection_to_another_host(); !crowd.empty()) {
+  limiter_->refund(handshake_cpu_ns_);
+  if (const std::string crowd = limiter_->objection_to_another_host(); !crowd.empty()) {
     send(preamble());
     return dismiss(crowd);
   }
@@ -227,13 +227,13 @@ void Connection::converse(std::string_view plaintext) {
 }
 
 void Connection::watch_host() {
-  const milliseconds patience = session_->patience();
-  if (closed_ || patience == milliseconds::zero()) return;
-  const milliseconds idle_patience = patience * kIdlePatienceFactor;
-  if (std::exchange(patience_, patience) != patience && lobby_) {
-    set_tcp_patience(input_.native_handle(), std::max(kTcpPatience, idle_patience));
+  const milliseconds timeout = session_->timeout();
+  if (closed_ || timeout == milliseconds::zero()) return;
+  const milliseconds idle_timeout = timeout * kIdleTimeoutFactor;
+  if (std::exchange(timeout_, timeout) != timeout && limiter_) {
+    set_tcp_timeout(input_.native_handle(), std::max(kTcpTimeout, idle_timeout));
   }
-  const milliseconds time = is_working() ? patience : idle_patience;
+  const milliseconds time = is_working() ? timeout : idle_timeout;
   set_deadline(time, [this, time] { on_silence(time); });
 }
 
@@ -285,7 +285,7 @@ void Connection::close_if_wound_down() {
   // The host's own close then ends the connection, or else the deadline does.
   const int socket = input_.native_handle();
   int held_bytes = 0;
-  const bool lingers = lobby_ && session_ && ::ioctl(socket, TIOCOUTQ, &held_bytes) == 0 &&
+  const bool lingers = limiter_ && session_ && ::ioctl(socket, TIOCOUTQ, &held_bytes) == 0 &&
                        held_bytes != 0 && ::shutdown(socket, SHUT_WR) == 0;
   if (!lingers) close("");
 }

@@ -12,7 +12,7 @@
 
 namespace flame {
 
-class Lobby;
+class ConnectionLimiter;
 
 // Moves a Session's bytes over a socket or a pair of pipes. It lives for as long as it has I/O or
 // work under way.
@@ -28,7 +28,7 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   // For a peer that someone else has vouched for, such as ssh.
   void start_trusted();
   // The session begins once the peer has shown, in bounded time and bytes, that it has the token.
-  void start_secure(Lobby& lobby, const SocketAddress& peer);
+  void start_secure(ConnectionLimiter& limiter, const SocketAddress& peer);
   // Answers the peer's first message, which is the costly step.
   void take_turn();
   // Lets a recording end in good order, then closes.
@@ -80,14 +80,14 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   Commands commands_;
   std::string peer_ = "standard input";
   HostRoute route_;
-  Lobby* lobby_ = nullptr;
+  ConnectionLimiter* limiter_ = nullptr;
   Stage stage_ = Stage::kSilent;
   std::string opening_;
   size_t handshake_bytes_ = 0;
   int64_t handshake_cpu_ns_ = 0;
   std::optional<SecureChannel> channel_;
   std::array<char, 4096> read_buffer_{};
-  std::chrono::milliseconds patience_{};
+  std::chrono::milliseconds timeout_{};
   std::string queued_;
   std::string writing_;
   size_t written_bytes_ = 0;

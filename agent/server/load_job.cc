@@ -57,7 +57,7 @@ void LoadJob::finish(const wire::Reply& last) {
   thread_.join();
   claim_.reset();
   alive_.reset();
-  link_.send(control_frame(last.SerializeAsString()));
+  link_.send(control_packet(last.SerializeAsString()));
 }
 
 void LoadJob::run(const char* failure_prefix, const Work& work) {
@@ -83,7 +83,7 @@ void LoadJob::on_progress(const wire::BenchProgress& progress) {
 }
 
 void LoadJob::post(const wire::Reply& reply) {
-  link_.post([this, frame = control_frame(reply.SerializeAsString())] { link_.send(frame); });
+  link_.post([this, packet = control_packet(reply.SerializeAsString())] { link_.send(packet); });
 }
 
 }  // namespace flame

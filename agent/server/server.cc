@@ -4,7 +4,7 @@
 
 #include <boost/asio/signal_set.hpp>
 
-#include "agent/server/lobby.h"
+#include "agent/server/connection_limiter.h"
 #include "agent/support/system.h"
 
 namespace flame {
@@ -58,8 +58,8 @@ void on_termination(asio::signal_set& signals, std::function<void()> handler) {
 // A plain descriptor, since Asio's acceptor and addresses take room that a static agent lacks.
 class Listener {
  public:
-  Listener(asio::io_context& io, const ListenAddress& where, Lobby& lobby)
-      : socket_(io, listen_on(where).release()), retry_(io), lobby_(lobby) {
+  Listener(asio::io_context& io, const ListenAddress& where, ConnectionLimiter& limiter)
+      : socket_(io, listen_on(where).release()), retry_(io), limiter_(limiter) {
     await_caller();
   }
 
@@ -88,20 +88,20 @@ class Listener {
     auto* peer = reinterpret_cast<sockaddr*>(&storage);
     UniqueFd socket(::accept4(socket_.native_handle(), peer, &size, SOCK_CLOEXEC));
     if (!socket) {
-      if (errno == EMFILE || errno == ENFILE) return lobby_.drop_a_stranger();
+      if (errno == EMFILE || errno == ENFILE) return limiter_.drop_a_stranger();
       return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR;
     }
     try {
-      lobby_.admit(std::move(socket), SocketAddress(*peer));
+      limiter_.admit(std::move(socket), SocketAddress(*peer));
     } catch (const std::exception& problem) {
-      lobby_.log_stranger(problem.what());
+      limiter_.log_stranger(problem.what());
     }
     return true;
   }
 
   asio::posix::stream_descriptor socket_;
   asio::steady_timer retry_;
-  Lobby& lobby_;
+  ConnectionLimiter& limiter_;
 };
 
 }  // namespace
@@ -115,12 +115,12 @@ std::string format_address(const ListenAddress& where) {
 void serve_tcp(const ListenAddress& where, const std::string& token, Commands commands,
                const std::function<void(const ListenAddress&)>& on_listening) {
   asio::io_context io;
-  Lobby lobby(io, token, commands);
-  Listener listener(io, where, lobby);
+  ConnectionLimiter limiter(io, token, commands);
+  Listener listener(io, where, limiter);
   asio::signal_set signals(io);
   on_termination(signals, [&] {
     listener.close();
-    lobby.wind_down();
+    limiter.wind_down();
   });
   on_listening(listener.address());
   io.run();

@@ -20,8 +20,8 @@ constexpr size_t kChunkBytes = 64 << 10;
 constexpr size_t kMaxQueuedFetches = 1 << 16;
 // The longest request is a command line, or the probes of --alloc: some kilobytes.
 constexpr size_t kMaxRequestBytes = 1 << 20;
-constexpr uint32_t kLeastPatienceMs = 1000;
-constexpr uint32_t kMostPatienceMs = 24 * 3600 * 1000;
+constexpr uint32_t kLeastTimeoutMs = 1000;
+constexpr uint32_t kMostTimeoutMs = 24 * 3600 * 1000;
 
 // Even to list a command's libraries, the agent runs the loader that the command's file names.
 bool names_a_command(const wire::Request& request) {
@@ -32,14 +32,14 @@ bool names_a_command(const wire::Request& request) {
 
 }  // namespace
 
-std::string failure_frame(const std::string& text) {
+std::string failure_packet(const std::string& text) {
   wire::Reply message;
   message.mutable_failure()->set_text(text);
-  return control_frame(message.SerializeAsString());
+  return control_packet(message.SerializeAsString());
 }
 
 Session::Session(Link& link, const HostRoute& route, Commands commands)
-    : link_(link), commands_(commands), load_(link, route), errands_(link) {
+    : link_(link), commands_(commands), load_(link, route), work_queue_(link) {
   wire::Reply hello;
   hello.mutable_hello()->set_agent_version(kVersion);
   *hello.mutable_hello()->mutable_board() = describe_board();
@@ -47,7 +47,7 @@ Session::Session(Link& link, const HostRoute& route, Commands commands)
                               kUnwindAbility, kHeartbeatAbility}) {
     hello.mutable_hello()->add_abilities(ability);
   }
-  link_.send(preamble() + control_frame(hello.SerializeAsString()));
+  link_.send(preamble() + control_packet(hello.SerializeAsString()));
 }
 
 Session::~Session() {
@@ -58,20 +58,22 @@ Session::~Session() {
 void Session::receive(std::string_view bytes) {
   if (winding_down_) return;
   splitter_.feed(bytes);
-  unframed_bytes_ += bytes.size();
-  while (const std::optional<WireFrame> frame = splitter_.next()) {
-    unframed_bytes_ = 0;
-    const bool is_request = frame->kind == FrameKind::kControl;
+  partial_packet_bytes_ += bytes.size();
+  while (const std::optional<Packet> packet = splitter_.next()) {
+    partial_packet_bytes_ = 0;
+    const bool is_request = packet->kind == PacketKind::kControl;
     wire::Request request;
-    if (frame->follows_damage ||
+    if (packet->follows_damage ||
         (is_request &&
-         !request.ParseFromArray(frame->payload.data(), std::ssize(frame->payload)))) {
+         !request.ParseFromArray(packet->payload.data(), std::ssize(packet->payload)))) {
       throw Error("the host sent a damaged request");
     }
     if (is_request) handle(request);
     if (winding_down_) return;
   }
-  if (unframed_bytes_ > kMaxRequestBytes) throw Error("the host sent a request of over 1 MiB");
+  if (partial_packet_bytes_ > kMaxRequestBytes) {
+    throw Error("the host sent a request of over 1 MiB");
+  }
 }
 
 void Session::handle(const wire::Request& request) {
@@ -103,13 +105,13 @@ void Session::handle(const wire::Request& request) {
       if (link_.unsent_bytes() == 0) send_next_chunk();
       return;
     case wire::Request::kDescribe:
-      return errands_.add([] {
+      return work_queue_.add([] {
         wire::Reply message;
         *message.mutable_description() = survey_board();
         return message;
       });
     case wire::Request::kListEvents:
-      return errands_.add([question = request.list_events()] {
+      return work_queue_.add([question = request.list_events()] {
         wire::Reply message;
         *message.mutable_event_list() = list_events(question);
         return message;
@@ -123,8 +125,8 @@ void Session::handle(const wire::Request& request) {
 }
 
 void Session::on_heartbeat(const wire::Heartbeat& heartbeat) {
-  patience_ = std::chrono::milliseconds(
-      std::clamp(heartbeat.patience_ms(), kLeastPatienceMs, kMostPatienceMs));
+  timeout_ = std::chrono::milliseconds(
+      std::clamp(heartbeat.timeout_ms(), kLeastTimeoutMs, kMostTimeoutMs));
   if (link_.unsent_bytes() == 0) reply({});
 }
 
@@ -136,7 +138,7 @@ void Session::wind_down() {
   winding_down_ = true;
   fetches_.clear();
   next_recording_.reset();
-  errands_.forget_waiting();
+  work_queue_.forget_waiting();
   load_.stop();
   if (stop_) stop_->raise();
 }
@@ -156,9 +158,10 @@ void Session::start_recording(const wire::StartRecording& request) {
 void Session::start_counting(const wire::StartCounting& request) {
   start_recorder([this, request] {
     wire::Reply last;
-    *last.mutable_counts()->mutable_end() = count_events(
-        request, *stop_, *this,
-        [this](const wire::Reply& reply) { post_frame(control_frame(reply.SerializeAsString())); });
+    *last.mutable_counts()->mutable_end() =
+        count_events(request, *stop_, *this, [this](const wire::Reply& reply) {
+          post_packet(control_packet(reply.SerializeAsString()));
+        });
     return last;
   });
 }
@@ -225,11 +228,11 @@ void Session::send_next_chunk() {
 }
 
 void Session::reply(const wire::Reply& reply) {
-  link_.send(control_frame(reply.SerializeAsString()));
+  link_.send(control_packet(reply.SerializeAsString()));
 }
 
 void Session::fail(const std::string& text) {
-  link_.send(failure_frame(text));
+  link_.send(failure_packet(text));
 }
 
 void Session::run_recorder(const Work& work) {
@@ -245,26 +248,26 @@ void Session::run_recorder(const Work& work) {
   link_.post([this, last] { on_recorder_returned(last); });
 }
 
-void Session::write_data_frame(std::string frame) {
-  post_frame(std::move(frame));
+void Session::write_data_packet(std::string packet) {
+  post_packet(std::move(packet));
 }
 
 void Session::on_progress(uint64_t samples, uint64_t lost) {
   wire::Reply message;
   message.mutable_progress()->set_samples(samples);
   message.mutable_progress()->set_lost(lost);
-  post_frame(control_frame(message.SerializeAsString()));
+  post_packet(control_packet(message.SerializeAsString()));
 }
 
 void Session::on_command_output(const std::string& data) {
   wire::Reply message;
   message.mutable_command_output()->set_data(data);
-  post_frame(control_frame(message.SerializeAsString()));
+  post_packet(control_packet(message.SerializeAsString()));
 }
 
-void Session::post_frame(std::string frame) {
-  posted_bytes_ += frame.size();
-  link_.post([this, bytes = std::move(frame)] {
+void Session::post_packet(std::string packet) {
+  posted_bytes_ += packet.size();
+  link_.post([this, bytes = std::move(packet)] {
     link_.send(bytes);
     posted_bytes_ -= bytes.size();
   });

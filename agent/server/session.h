@@ -9,11 +9,11 @@
 #include <thread>
 
 #include "agent/sampling/recorder.h"
-#include "agent/server/errands.h"
 #include "agent/server/load_job.h"
 #include "agent/server/server.h"
+#include "agent/server/work_queue.h"
 #include "proto/control.pb.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 
@@ -29,7 +29,7 @@ class Link {
   virtual std::shared_ptr<void> keep_alive() = 0;
 };
 
-std::string failure_frame(const std::string& text);
+std::string failure_packet(const std::string& text);
 
 // The conversation with one trusted host, on the server's thread. A recording or a count gets a
 // thread of its own, so that it and the link never wait for each other.
@@ -45,9 +45,11 @@ class Session : private RecordingSink {
   // Ends the recording and the load, which still get their last records, and takes no more
   // requests.
   void wind_down();
-  bool is_working() const { return is_recording() || load_.is_running() || errands_.is_running(); }
+  bool is_working() const {
+    return is_recording() || load_.is_running() || work_queue_.is_running();
+  }
   // How long the host may be silent; zero for one that has sent no heartbeat.
-  std::chrono::milliseconds patience() const { return patience_; }
+  std::chrono::milliseconds timeout() const { return timeout_; }
   HostPeer& host() { return load_.host(); }
 
  private:
@@ -69,20 +71,20 @@ class Session : private RecordingSink {
 
   // On the recording's thread.
   void run_recorder(const Work& work);
-  void write_data_frame(std::string frame) override;
+  void write_data_packet(std::string packet) override;
   size_t backlog_bytes() const override { return posted_bytes_ + link_.unsent_bytes(); }
   void on_progress(uint64_t samples, uint64_t lost) override;
   void on_command_output(const std::string& data) override;
   void on_ending() override { ending_ = true; }
-  void post_frame(std::string frame);
+  void post_packet(std::string packet);
 
   Link& link_;
   Commands commands_;
-  FrameSplitter splitter_{"the host"};
-  size_t unframed_bytes_ = 0;
-  std::chrono::milliseconds patience_{};
+  PacketSplitter splitter_{"the host"};
+  size_t partial_packet_bytes_ = 0;
+  std::chrono::milliseconds timeout_{};
   LoadJob load_;
-  Errands errands_;
+  WorkQueue work_queue_;
   BinaryCatalog catalog_;
   std::deque<uint32_t> fetches_;
   uint64_t fetch_offset_ = 0;

@@ -21,7 +21,7 @@ struct BoardUnwinder::State {
   board_unwinding::FrameRules rules;
   BoardStack stack;
   StackEncoder encoder;
-  uint64_t stretch = 0;
+  uint64_t chunk = 0;
 };
 
 BoardUnwinder::BoardUnwinder(const wire::Header& header, ReadBinary read)
@@ -36,9 +36,9 @@ void BoardUnwinder::observe(const wire::Record& record, uint64_t time_ns) {
   state_->maps.apply(record, time_ns);
 }
 
-std::optional<uint64_t> BoardUnwinder::unwind(wire::Sample& sample, uint64_t stretch) {
+std::optional<uint64_t> BoardUnwinder::unwind(wire::Sample& sample, uint64_t chunk) {
   State& state = *state_;
-  if (std::exchange(state.stretch, stretch) != stretch) state.encoder.start_again();
+  if (std::exchange(state.chunk, chunk) != chunk) state.encoder.start_again();
   const bool is_kernel_thread = sample.registers().empty() && sample.kernel_chain_size() > 0;
   sample.clear_unwound_stack();
   std::optional<uint64_t> cut_at;

@@ -20,9 +20,9 @@ class BoardUnwinder {
 
   // Takes every Mapping, ThreadName and Fork, in order with the samples.
   void observe(const wire::Record& record, uint64_t time_ns);
-  // The sample must then be written, not shed: later stacks of its stretch build on it. Returns the
+  // The sample must then be written, not shed: later stacks of its chunk build on it. Returns the
   // address at which the stack was cut, if it was: the only one that can be in a JIT's code.
-  std::optional<uint64_t> unwind(wire::Sample& sample, uint64_t stretch);
+  std::optional<uint64_t> unwind(wire::Sample& sample, uint64_t chunk);
 
   // For the recording alone: what a host from before --unwind shows in place of the stacks.
   static wire::Record notice_for_older_hosts();

@@ -8,7 +8,7 @@
 
 #include "host/recording/recording_analyzer.h"
 #include "host/support/cores.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/recording.pb.h"
 #include "tests/support/files.h"
 
@@ -19,25 +19,25 @@ constexpr size_t kPieceBytes = 1 << 18;
 
 template <typename Visit>
 void for_each_batch(std::string_view recording, const Visit& visit) {
-  FrameSplitter splitter("the recording");
-  DataFrameDecoder decoder;
+  PacketSplitter splitter("the recording");
+  DataPacketDecoder decoder;
   wire::Batch batch;
   splitter.feed(recording);
-  while (const auto frame = splitter.next()) {
-    const std::string_view bytes = decoder.decode(*frame).value_or("");
+  while (const auto packet = splitter.next()) {
+    const std::string_view bytes = decoder.decode(*packet).value_or("");
     if (batch.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) visit(batch);
   }
 }
 
-// The frames that, appended to the recording, run its program once more.
+// The packets that, appended to the recording, run its program once more.
 std::string repeat_of(std::string_view recording) {
-  std::string frames;
-  DataFrameEncoder encoder;
+  std::string packets;
+  DataPacketEncoder encoder;
   for_each_batch(recording, [&](wire::Batch& batch) {
     for (wire::Record& record : *batch.mutable_records()) record.clear_header();
-    frames += encoder.encode(batch.SerializeAsString());
+    packets += encoder.encode(batch.SerializeAsString());
   });
-  return frames;
+  return packets;
 }
 
 struct Input {

@@ -25,8 +25,8 @@ while time.process_time() < 8:
 
 class MemorySink : public RecordingSink {
  public:
-  void write_data_frame(std::string frame) override { frames += frame; }
-  std::string frames;
+  void write_data_packet(std::string packet) override { packets += packet; }
+  std::string packets;
 };
 
 struct Recording {
@@ -34,14 +34,14 @@ struct Recording {
   std::vector<std::pair<uint64_t, wire::Record>> samples;
 };
 
-Recording read_samples(const std::string& frames) {
-  Recording recording{.bytes = frames.size()};
-  FrameSplitter splitter("the recording");
-  splitter.feed(preamble() + frames);
-  DataFrameDecoder decoder;
-  while (const auto frame = splitter.next()) {
+Recording read_samples(const std::string& packets) {
+  Recording recording{.bytes = packets.size()};
+  PacketSplitter splitter("the recording");
+  splitter.feed(preamble() + packets);
+  DataPacketDecoder decoder;
+  while (const auto packet = splitter.next()) {
     wire::Batch batch;
-    batch.ParseFromString(std::string(decoder.decode(*frame).value_or("")));
+    batch.ParseFromString(std::string(decoder.decode(*packet).value_or("")));
     uint64_t time_ns = batch.base_time_ns();
     for (const wire::Record& record : batch.records()) {
       time_ns += record.time_delta_ns();
@@ -61,7 +61,7 @@ Recording& cpython_at(int64_t frequency_hz) {
     BinaryCatalog catalog;
     MemorySink sink;
     record(request, {Command::Stdio::kInherited}, catalog, StopSignal(), sink);
-    recordings[frequency_hz] = read_samples(sink.frames);
+    recordings[frequency_hz] = read_samples(sink.packets);
   }
   return recordings[frequency_hz];
 }
@@ -74,7 +74,7 @@ size_t encode_as_agent(Recording& recording) {
     writer.add(record);
   }
   writer.flush();
-  return sink.frames.size();
+  return sink.packets.size();
 }
 
 // The dead part of each stack area is zeros here, which flatters the peer: in a ring it is stale.

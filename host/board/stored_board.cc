@@ -3,7 +3,7 @@
 #include "host/support/input_file.h"
 #include "proto/bench.pb.h"
 #include "proto/error.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 namespace {
@@ -19,16 +19,16 @@ Message parsed(std::string_view bytes) {
 }
 
 BoardDescription describe_header(std::string_view bytes, const std::string& source) {
-  FrameSplitter splitter(source);
+  PacketSplitter splitter(source);
   splitter.feed(bytes);
   splitter.finish();
-  DataFrameDecoder decoder;
-  while (const std::optional<WireFrame> frame = splitter.next()) {
-    if (frame->kind == FrameKind::kBench) {
-      const auto record = parsed<wire::BenchRecord>(frame->payload);
+  DataPacketDecoder decoder;
+  while (const std::optional<Packet> packet = splitter.next()) {
+    if (packet->kind == PacketKind::kBench) {
+      const auto record = parsed<wire::BenchRecord>(packet->payload);
       if (record.has_header()) return describe_board(record.header().board());
-    } else if (frame->kind == FrameKind::kData) {
-      const auto batch = parsed<wire::Batch>(decoder.decode(*frame).value_or(""));
+    } else if (packet->kind == PacketKind::kData) {
+      const auto batch = parsed<wire::Batch>(decoder.decode(*packet).value_or(""));
       for (const wire::Record& record : batch.records()) {
         if (record.has_header()) return describe_board(record.header().board());
       }

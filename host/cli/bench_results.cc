@@ -4,16 +4,16 @@
 #include <functional>
 
 #include "host/support/text.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 
 void BenchResults::add(size_t board, const wire::BenchRecord& record) {
-  const std::string frame = bench_frame(record.SerializeAsString());
+  const std::string packet = bench_packet(record.SerializeAsString());
   const std::lock_guard lock(mutex_);
-  runs_[board] += frame;
+  runs_[board] += packet;
   if (std::all_of(runs_.begin() + board + 1, runs_.end(), std::mem_fn(&std::string::empty))) {
-    output_.append(frame);
+    output_.append(packet);
   } else {
     output_.replace(joined(runs_, ""));
   }

@@ -89,7 +89,7 @@ class ConnectCommand : public Command {
   std::optional<std::string> record_then_present(AgentLink& link, const wire::StartRecording& start,
                                                  RecordingAnalyzer& analyzer) {
     auto failure =
-        record(link, start, {.on_frame = std::bind_front(&KeptOutput::append, &output_)});
+        record(link, start, {.on_packet = std::bind_front(&KeptOutput::append, &output_)});
     // Only now, so that fetching binaries does not load the board while it is being measured.
     finish(failure, [&] { present(analyze_recording(output_.path(), analyzer)); });
     return failure;
@@ -100,13 +100,13 @@ class ConnectCommand : public Command {
     LiveAnalysis analysis(output_.path(), analyzer, relay);
     const LivePage page(analysis, std::bind_front(&Analysis::view, &analysis_));
     print_note("Live: " + page.url());
-    const auto keep = [&](std::string_view frame) {
-      output_.append(frame);
+    const auto keep = [&](std::string_view packet) {
+      output_.append(packet);
       analysis.on_growth();
     };
     auto failure = record(
         link, start,
-        {.on_frame = keep, .on_binary_chunk = std::bind_front(&FetchRelay::deliver, &relay)});
+        {.on_packet = keep, .on_binary_chunk = std::bind_front(&FetchRelay::deliver, &relay)});
     finish(failure, [&] { present(*analysis.finish()); });
     link.close();
     page.linger();

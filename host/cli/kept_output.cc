@@ -40,7 +40,7 @@ void KeptOutput::check() {
   outlive_closed_pipes();
 }
 
-void KeptOutput::append(std::string_view frame) {
+void KeptOutput::append(std::string_view packet) {
   if (!file_) {
     file_ = std::make_unique<RecordingFile>(path_, overwrite_);
     if (!file_->earlier_moved_to().empty()) {
@@ -48,15 +48,15 @@ void KeptOutput::append(std::string_view frame) {
     }
     if (!overwrite_) keep_earlier(page_path());
   }
-  file_->append(frame);
+  file_->append(packet);
 }
 
-void KeptOutput::replace(std::string_view frames) {
-  if (!file_) return append(frames);
+void KeptOutput::replace(std::string_view packets) {
+  if (!file_) return append(packets);
   const std::string draft_path = fmt::format("{}.{}.part", path_, getpid());
   try {
     auto draft = std::make_unique<RecordingFile>(draft_path, true);
-    draft->append(frames);
+    draft->append(packets);
     draft->sync();
     if (std::rename(draft_path.c_str(), path_.c_str()) != 0) {
       throw errno_error("cannot replace " + path_);

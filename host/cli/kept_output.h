@@ -18,10 +18,10 @@ class KeptOutput {
   // Settles the name, and throws Error now if the file could not be written later.
   void check();
 
-  // The first frame creates the file, so work that is refused leaves things as they were.
-  void append(std::string_view frame);
-  // Puts `frames` in place of all that was appended, in one step, so that a crash loses neither.
-  void replace(std::string_view frames);
+  // The first packet creates the file, so work that is refused leaves things as they were.
+  void append(std::string_view packet);
+  // Puts `packets` in place of all that was appended, in one step, so that a crash loses neither.
+  void replace(std::string_view packets);
   // Waits until all is on the disk. Throws Error.
   void sync();
 

@@ -122,7 +122,7 @@ class TopCommand : public Command {
     DisplayThread display;
     const std::optional<std::string> failure = run_recording(
         link, start,
-        {.on_frame = std::bind_front(&RecentSamples::add, &samples),
+        {.on_packet = std::bind_front(&RecentSamples::add, &samples),
          .on_start = [&](const wire::Header&) { display.start(link, show); },
          .on_progress = [](const wire::Progress&) {},
          .on_command_output =

@@ -10,7 +10,7 @@
 #include "host/pprof/pprof_reader.h"
 #include "host/recording/recording_analyzer.h"
 #include "host/support/cores.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 namespace {

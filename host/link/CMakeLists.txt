@@ -5,7 +5,7 @@ configure_file(start_agent_script.h.in
 
 flame_library(flame_link
   SOURCES agent_link.cc agent_paths.cc bench_session.cc board_address.cc board_task.cc
-          carrier.cc child_process.cc fetch_relay.cc network_follower.cc open_link.cc
+          heartbeat_channel.cc child_process.cc fetch_relay.cc network_follower.cc open_link.cc
           record_session.cc ssh_link.cc transport.cc
           stress_session.cc
   PUBLIC flame_proto

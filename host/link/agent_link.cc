@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "host/link/carrier.h"
+#include "host/link/heartbeat_channel.h"
 #include "proto/heartbeat.h"
 
 namespace flame {
@@ -31,20 +31,20 @@ std::string seconds_text(std::chrono::seconds time) {
 
 AgentLink::AgentLink(Transport transport, std::string board,
                      const std::optional<std::string>& token, std::chrono::seconds timeout)
-    : carrier_(std::make_unique<Carrier>(std::move(transport), token)),
+    : channel_(std::make_unique<HeartbeatChannel>(std::move(transport), token)),
       board_(std::move(board)),
       timeout_(timeout),
       splitter_("the agent at " + board_) {
-  carrier_->transport().set_patience(timeout_);
+  channel_->transport().set_timeout(timeout_);
   shake_hands();
-  carrier_->write(preamble());
+  channel_->write(preamble());
   const Message first = receive(kGreetingSilence);
   const auto* reply = std::get_if<wire::Reply>(&first);
   if (reply && reply->has_failure()) throw Error(board_ + ": " + reply->failure().text());
   if (!reply || !reply->has_hello()) throw Error(board_ + " did not greet as flameagent does");
   hello_ = reply->hello();
   beats_ = std::ranges::count(hello_.abilities(), kHeartbeatAbility) != 0;
-  if (beats_) carrier_->keep_beating(timeout_);
+  if (beats_) channel_->keep_beating(timeout_);
 }
 
 AgentLink::AgentLink(AgentLink&&) noexcept = default;
@@ -53,7 +53,7 @@ AgentLink::~AgentLink() = default;
 void AgentLink::shake_hands() {
   const std::string advice = "; check that flameagent is what listens on that port";
   try {
-    while (!carrier_->is_established()) read_more(kGreetingSilence);
+    while (!channel_->is_established()) read_more(kGreetingSilence);
   } catch (const LinkLost& lost) {
     throw Error(lost.what() + (" before the handshake ended" + advice));
   } catch (const ChannelError& error) {
@@ -63,41 +63,41 @@ void AgentLink::shake_hands() {
 }
 
 PlainRoute AgentLink::find_plain_route() const {
-  return carrier_->transport().find_plain_route();
+  return channel_->transport().find_plain_route();
 }
 
 void AgentLink::send(const wire::Request& request) {
-  if (!lost_reason_) carrier_->write(control_frame(request.SerializeAsString()));
+  if (!lost_reason_) channel_->write(control_packet(request.SerializeAsString()));
 }
 
 void AgentLink::send_from_any_thread(wire::Request request) {
-  carrier_->transport().post([this, posted = std::move(request)] { send(posted); });
+  channel_->transport().post([this, posted = std::move(request)] { send(posted); });
 }
 
 void AgentLink::expect_strain(Strain strain) {
   if (lost_reason_ || std::exchange(strain_, strain) == strain) return;
-  const auto patience = strain == Strain::kLink ? timeout_ * kSwampedLinkFactor : timeout_;
-  carrier_->transport().set_patience(patience);
-  if (beats_ && !may_be_suspended_) carrier_->keep_beating(patience);
+  const auto timeout = strain == Strain::kLink ? timeout_ * kSwampedLinkFactor : timeout_;
+  channel_->transport().set_timeout(timeout);
+  if (beats_ && !may_be_suspended_) channel_->keep_beating(timeout);
 }
 
 void AgentLink::allow_suspension() {
   may_be_suspended_ = true;
-  if (beats_) carrier_->keep_beating(kLongestSuspension);
+  if (beats_) channel_->keep_beating(kLongestSuspension);
 }
 
 void AgentLink::catch_interrupts(bool on) {
-  carrier_->transport().catch_interrupts(on);
+  channel_->transport().catch_interrupts(on);
 }
 
 void AgentLink::close() {
   if (!lost_reason_) lost_reason_ = "the link to " + board_ + " has been closed";
-  carrier_->hang_up();
+  channel_->hang_up();
 }
 
 void AgentLink::lose(const std::string& reason) {
   lost_reason_ = reason;
-  carrier_->hang_up();
+  channel_->hang_up();
   throw LinkLost(reason);
 }
 
@@ -106,7 +106,7 @@ Transport::Reading AgentLink::read_within(std::chrono::seconds time) {
   for (auto slices = time / kReadSlice;
        slices > 0 && reading.outcome == Transport::Outcome::kTimedOut; --slices) {
     const Clock::time_point before = Clock::now();
-    reading = carrier_->transport().read(kReadSlice);
+    reading = channel_->transport().read(kReadSlice);
     if (Clock::now() - before > timeout_ + kReadSlice) resumed_at_ = Clock::now();
   }
   return reading;
@@ -124,16 +124,16 @@ bool AgentLink::read_more(std::chrono::seconds silence) {
     lose(board_ + " sent nothing for " + seconds_text(limit) + advice);
   }
   if (reading.outcome == Transport::Outcome::kClosed) {
-    if (carrier_->transport().ran_out_of_patience()) {
+    if (channel_->transport().timed_out()) {
       lose(board_ + " stopped answering for " + seconds_text(timeout_) + advice);
     }
     lose(board_ + " closed the connection" +
          (resumed_at_ ? " after flamehost was suspended" + advice : ""));
   }
   try {
-    splitter_.feed(carrier_->decrypt(reading.bytes));
+    splitter_.feed(channel_->decrypt(reading.bytes));
   } catch (const ChannelError& error) {
-    if (!carrier_->is_established()) throw;
+    if (!channel_->is_established()) throw;
     lose("on the link to " + board_ + ", " + error.what());
   }
   return true;
@@ -142,7 +142,7 @@ bool AgentLink::read_more(std::chrono::seconds silence) {
 bool AgentLink::note(const wire::Reply& reply) {
   // The agent waits by its own clock, and an emulator's can run several times too fast.
   if (reply.has_progress() || reply.has_bench_progress() || reply.has_stress_record()) {
-    carrier_->beat();
+    channel_->beat();
   }
   return reply.kind_case() != wire::Reply::KIND_NOT_SET;
 }
@@ -152,16 +152,16 @@ AgentLink::Message AgentLink::receive(std::chrono::seconds silence) {
   const std::chrono::seconds stuck_time = std::max(silence, timeout_ * kStuckWorkFactor);
   const Clock::time_point start = Clock::now();
   while (true) {
-    const std::optional<WireFrame> frame = splitter_.next();
-    if (!frame) {
+    const std::optional<Packet> packet = splitter_.next();
+    if (!packet) {
       if (!read_more(silence)) return Interrupted{};
       continue;
     }
-    if (frame->follows_damage) lose("the stream from " + board_ + " is damaged");
-    if (frame->kind == FrameKind::kData) return *frame;
+    if (packet->follows_damage) lose("the stream from " + board_ + " is damaged");
+    if (packet->kind == PacketKind::kData) return *packet;
     if (wire::Reply reply;
-        frame->kind == FrameKind::kControl &&
-        reply.ParseFromArray(frame->payload.data(), std::ssize(frame->payload)) && note(reply)) {
+        packet->kind == PacketKind::kControl &&
+        reply.ParseFromArray(packet->payload.data(), std::ssize(packet->payload)) && note(reply)) {
       return reply;
     }
     if (Clock::now() > std::max(start, resumed_at_.value_or(start)) + stuck_time) {

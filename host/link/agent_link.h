@@ -10,12 +10,12 @@
 #include "host/link/transport.h"
 #include "proto/control.pb.h"
 #include "proto/error.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/secure_channel.h"
 
 namespace flame {
 
-class Carrier;
+class HeartbeatChannel;
 
 // How long either end waits for a sign of life from the other, unless the user says.
 inline constexpr std::chrono::seconds kDefaultLinkTimeout{8};
@@ -46,8 +46,8 @@ class AgentLink {
   // What is being swamped on purpose, and so may be slow to carry a sign of life.
   enum class Strain { kNone, kBoard, kLink };
   struct Interrupted {};
-  // A WireFrame is a data frame, valid until the next receive.
-  using Message = std::variant<wire::Reply, WireFrame, Interrupted>;
+  // A Packet is a data packet, valid until the next receive.
+  using Message = std::variant<wire::Reply, Packet, Interrupted>;
 
   // Returns once the agent has said hello. With a token the link is encrypted, and a wrong one
   // throws ChannelError. `board` names the agent in errors.
@@ -90,14 +90,14 @@ class AgentLink {
   // False if interrupted.
   bool read_more(std::chrono::seconds silence);
 
-  std::unique_ptr<Carrier> carrier_;
+  std::unique_ptr<HeartbeatChannel> channel_;
   std::string board_;
   std::chrono::seconds timeout_;
   Strain strain_ = Strain::kNone;
   bool beats_ = false;
   bool may_be_suspended_ = false;
   std::optional<std::chrono::steady_clock::time_point> resumed_at_;
-  FrameSplitter splitter_;
+  PacketSplitter splitter_;
   wire::Hello hello_;
   std::optional<std::string> lost_reason_;
 };

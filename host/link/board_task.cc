@@ -39,7 +39,7 @@ BoardTask::~BoardTask() {
 BoardTask::Message BoardTask::next() {
   while (true) {
     AgentLink::Message message = link_.receive(running_silence_.value_or(kStartSilence));
-    if (const auto* frame = std::get_if<WireFrame>(&message)) return *frame;
+    if (const auto* packet = std::get_if<Packet>(&message)) return *packet;
     if (auto* reply = std::get_if<wire::Reply>(&message)) {
       if (reply->has_failure()) throw Error(link_.board() + ": " + reply->failure().text());
       return std::move(*reply);

@@ -16,7 +16,7 @@ void require_ability(const AgentLink& link, const char* ability, const std::stri
 // work in good order, and a second one stops waiting for that.
 class BoardTask {
  public:
-  using Message = std::variant<wire::Reply, WireFrame>;
+  using Message = std::variant<wire::Reply, Packet>;
 
   BoardTask(AgentLink& link, const wire::Request& start);
   BoardTask(const BoardTask&) = delete;

@@ -28,12 +28,12 @@ class RecordSession {
   }
 
  private:
-  void handle(const WireFrame& frame) {
-    const std::optional<std::string_view> bytes = decoder_.decode(frame);
+  void handle(const Packet& packet) {
+    const std::optional<std::string_view> bytes = decoder_.decode(packet);
     if (!bytes || !batch_.ParseFromArray(bytes->data(), std::ssize(*bytes))) {
       throw Error(board_ + " sent samples that cannot be read");
     }
-    observer_.on_frame(frame.whole);
+    observer_.on_packet(packet.whole);
     for (const wire::Record& record : batch_.records()) {
       if (record.has_header() && !task_.started()) {
         task_.mark_started(kRecordSilence);
@@ -58,7 +58,7 @@ class RecordSession {
   std::string board_;
   BoardTask task_;
   const RecordingObserver& observer_;
-  DataFrameDecoder decoder_;
+  DataPacketDecoder decoder_;
   wire::Batch batch_;
   std::string last_notice_;
   bool ended_ = false;

@@ -10,7 +10,7 @@
 namespace flame {
 
 struct RecordingObserver {
-  std::function<void(std::string_view whole_frame)> on_frame;
+  std::function<void(std::string_view whole_packet)> on_packet;
   std::function<void(const wire::Header&)> on_start;
   std::function<void(const wire::Progress&)> on_progress;
   std::function<void(std::string_view)> on_command_output;

@@ -99,7 +99,7 @@ class Login {
 
   AgentLink start_agent() && {
     const std::string machine = log_in();
-    transport_.set_patience(shell_silence());
+    transport_.set_timeout(shell_silence());
     const std::string agent = read_input(agent_for(machine));
     // In braces, the shell reads all of it before it runs any.
     transport_.write("{ tag=" + std::string(kTag) + " parent=" + shell_quoted(settings_.agent_dir) +

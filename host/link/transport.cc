@@ -76,9 +76,9 @@ struct Transport::State {
   bool is_reading = false;
   std::optional<Reading> finished_read;
   bool interrupted = false;
-  std::atomic<int> patience_ms = -1;
+  std::atomic<int> timeout_ms = -1;
   std::atomic<bool> has_ended = false;
-  std::atomic<bool> ran_out_of_patience = false;
+  std::atomic<bool> timed_out = false;
   PlainRouteFinder find_plain_route = [] { return PlainRoute{"127.0.0.1"}; };
 };
 
@@ -142,7 +142,7 @@ Transport::Reading Transport::read(std::chrono::milliseconds timeout) {
   if (!std::exchange(state.is_reading, true)) {
     state.socket.async_read_some(asio::buffer(state.buffer), [&state](error_code error, size_t n) {
       if (error) state.has_ended = true;
-      if (is_silence(error.value())) state.ran_out_of_patience = true;
+      if (is_silence(error.value())) state.timed_out = true;
       state.finished_read = {error ? Outcome::kClosed : Outcome::kBytes, {state.buffer.data(), n}};
     });
   }
@@ -172,22 +172,22 @@ void Transport::write(std::string_view bytes) {
     if (sent >= 0) {
       bytes.remove_prefix(sent);
     } else if (errno != EAGAIN) {
-      if (is_silence(errno)) state_->ran_out_of_patience = true;
+      if (is_silence(errno)) state_->timed_out = true;
       return;
-    } else if (poll(&room, 1, state_->patience_ms) == 0) {
-      state_->ran_out_of_patience = true;
+    } else if (poll(&room, 1, state_->timeout_ms) == 0) {
+      state_->timed_out = true;
       return hang_up();
     }
   }
 }
 
-void Transport::set_patience(std::chrono::milliseconds time) {
-  state_->patience_ms = static_cast<int>(time.count());
-  set_tcp_patience(state_->socket.native_handle(), time);
+void Transport::set_timeout(std::chrono::milliseconds time) {
+  state_->timeout_ms = static_cast<int>(time.count());
+  set_tcp_timeout(state_->socket.native_handle(), time);
 }
 
-bool Transport::ran_out_of_patience() const {
-  return state_->ran_out_of_patience;
+bool Transport::timed_out() const {
+  return state_->timed_out;
 }
 
 void Transport::hang_up() {

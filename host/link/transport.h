@@ -38,9 +38,9 @@ class Transport {
   // From any one thread at a time. A failure shows as kClosed, after whatever the peer had sent.
   void write(std::string_view bytes);
   // The stream fails once the peer's kernel has been silent, or a write has stalled, for this long.
-  void set_patience(std::chrono::milliseconds time);
+  void set_timeout(std::chrono::milliseconds time);
   // Whether that is why it closed.
-  bool ran_out_of_patience() const;
+  bool timed_out() const;
   // Closes the stream, and ends a child without waiting for it to notice.
   void hang_up();
 

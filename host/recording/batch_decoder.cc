@@ -125,30 +125,30 @@ void UnwoundSamples::step_to(const DecodedBatches& decoded, const DecodedBatches
   frames_.insert(frames_.begin(), own, own + item.own_frames);
 }
 
-void BatchDecoder::decode(const WireFrame& frame, uint64_t frame_number, DecodedBatches& decoded) {
-  const std::optional<std::string_view> bytes = decompressor_.decode(frame);
-  decode(bytes.value_or(""), frame_number, decoded);
+void BatchDecoder::decode(const Packet& packet, uint64_t packet_number, DecodedBatches& decoded) {
+  const std::optional<std::string_view> bytes = decompressor_.decode(packet);
+  decode(bytes.value_or(""), packet_number, decoded);
   DecodedBatches::Batch& batch = decoded.batches.back();
-  batch.frame_bytes = frame.whole.size();
+  batch.packet_bytes = packet.whole.size();
   if (!bytes) batch.fault = Fault::kMalformed;
-  // Finding out may have cost this much. The rest of the stretch is not even tried.
-  const bool was_tried = std::exchange(is_in_step_, bytes.has_value()) || frame.restarts_stream;
+  // Finding out may have cost this much. The rest of the chunk is not even tried.
+  const bool was_tried = std::exchange(is_in_step_, bytes.has_value()) || packet.restarts_stream;
   if (!bytes && was_tried) batch.unpacked_bytes = kMaxMessageBytes;
   decoded.unpacked_bytes += batch.unpacked_bytes;
 }
 
-void BatchDecoder::decode(std::string_view batch, uint64_t frame_number, DecodedBatches& decoded) {
+void BatchDecoder::decode(std::string_view batch, uint64_t packet_number, DecodedBatches& decoded) {
   if (decoded.batches.empty()) previous_frames_.clear();
   const size_t items = decoded.items.size();
   const size_t sample_bytes = decoded.samples.size();
   const size_t frames = decoded.frames.size();
   last_bytes_ = batch;
-  position_ = {frame_number, 0};
+  position_ = {packet_number, 0};
   record_bytes_ = 0;
   const bool is_sound = read_batch(batch, decoded);
   guesses_.clear();
   DecodedBatches::Batch& added = decoded.batches.emplace_back();
-  added.frame_number = frame_number;
+  added.packet_number = packet_number;
   added.unpacked_bytes = batch.size();
   if (is_sound) {
     added.items = decoded.items.size() - items;

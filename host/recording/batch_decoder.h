@@ -8,7 +8,7 @@
 
 #include "host/recording/known_spaces.h"
 #include "host/unwind/known_rules.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/recording.pb.h"
 
 namespace flame {
@@ -17,7 +17,7 @@ namespace flame {
 // batch has 95 KiB and one more record, such as 128 KiB of a binary or 256 KiB of outer frames.
 inline constexpr size_t kMaxRecordBytesInBatch = 2 << 20;
 
-// The records of some frames in a row. A sample that could be unwound at once has stack frames in
+// The records of some packets in a row. A sample that could be unwound at once has stack frames in
 // place of its registers and stack bytes.
 struct DecodedBatches {
   struct Item {
@@ -31,9 +31,9 @@ struct DecodedBatches {
   };
 
   struct Batch {
-    uint64_t frame_number = 0;
+    uint64_t packet_number = 0;
     uint32_t items = 0;
-    uint32_t frame_bytes = 0;
+    uint32_t packet_bytes = 0;
     uint32_t unpacked_bytes = 0;
     enum class Fault : uint8_t { kNone, kMalformed, kTooLarge } fault = Fault::kNone;
   };
@@ -69,7 +69,7 @@ class UnwoundSamples {
   std::vector<UnwoundFrame> frames_;
 };
 
-// Decodes a recording's frames in order, and unwinds their samples while the bytes are in the
+// Decodes a recording's packets in order, and unwinds their samples while the bytes are in the
 // processor's cache, as far as KnownRules can. It changes nothing in the analysis, so several can
 // run beside it.
 class BatchDecoder {
@@ -77,10 +77,10 @@ class BatchDecoder {
   explicit BatchDecoder(KnownSpaces& spaces) : spaces_(spaces) {}
 
   // Adds one batch to `decoded`, which must be empty or that of the last call.
-  void decode(const WireFrame& frame, uint64_t frame_number, DecodedBatches& decoded);
+  void decode(const Packet& packet, uint64_t packet_number, DecodedBatches& decoded);
   // The same for a batch that is not compressed.
-  void decode(std::string_view batch, uint64_t frame_number, DecodedBatches& decoded);
-  // That frame, decompressed.
+  void decode(std::string_view batch, uint64_t packet_number, DecodedBatches& decoded);
+  // That packet, decompressed.
   std::string_view last_bytes() const { return last_bytes_; }
 
  private:
@@ -90,7 +90,7 @@ class BatchDecoder {
   const KnownSpaces::Known& guess_space(uint32_t pid, DecodedBatches& decoded);
 
   KnownSpaces& spaces_;
-  DataFrameDecoder decompressor_;
+  DataPacketDecoder decompressor_;
   bool is_in_step_ = false;
   std::string_view last_bytes_;
   KnownRules rules_;

@@ -70,7 +70,7 @@ std::optional<Cut> take_board_stack(const wire::Sample& sample, const AddressSpa
     if (region == nullptr || address < region->start || address >= region->end) {
       region = space.find(address);
     }
-    // The agent sends no such caller, so its mapping was in a damaged stretch.
+    // The agent sends no such caller, so its mapping was in a damaged chunk.
     if (region == nullptr && !frames.empty()) return Cut::kLostToDamage;
     frames.push_back({address, region, frames.empty() ? FoundBy::kSample : FoundBy::kCfi});
   }

@@ -10,9 +10,9 @@ namespace {
 
 // Naming stacks is left to the calling thread, which could not keep up with more.
 constexpr size_t kMaxThreads = 16;
-// A stretch is held whole, and each of its frames costs more than its bytes.
-constexpr uint64_t kMaxHeldStretchBytes = 64 * kMaxStretchBytes;
-constexpr uint64_t kHeldFrameBytes = 128;
+// A chunk is held whole, and each of its packets costs more than its bytes.
+constexpr uint64_t kMaxHeldChunkBytes = 64 * kMaxChunkBytes;
+constexpr uint64_t kHeldPacketBytes = 128;
 
 using Fault = DecodedBatches::Batch::Fault;
 
@@ -31,61 +31,60 @@ void RecordReader::feed(std::string_view bytes) {
       !std::exchange(has_bytes_, true) && !kMagic.starts_with(bytes.substr(0, kMagic.size()));
   if (lacks_preamble && starts_like_recording(bytes)) splitter_.feed(preamble());
   splitter_.feed(bytes);
-  read_frames();
+  read_packets();
 }
 
 void RecordReader::finish() {
   splitter_.finish();
-  read_frames();
-  mender_.finish();
+  read_packets();
+  recovery_.finish();
   catch_up();
 }
 
-void RecordReader::read_frames() {
-  while (const std::optional<WireFrame> frame = splitter_.next()) {
-    if (frame->kind == FrameKind::kBench) {
+void RecordReader::read_packets() {
+  while (const std::optional<Packet> packet = splitter_.next()) {
+    if (packet->kind == PacketKind::kBench) {
       catch_up();  // An earlier fault comes first.
       throw Error(splitter_.source() +
                   " holds benchmark results, not a recording; flamehost compare reads it");
     }
-    if (frame->kind != FrameKind::kData) continue;
+    if (packet->kind != PacketKind::kData) continue;
     const uint64_t skipped_bytes = splitter_.skipped_bytes();
-    mender_.add(*frame, skipped_bytes - std::exchange(skipped_bytes_seen_, skipped_bytes));
+    recovery_.add(*packet, skipped_bytes - std::exchange(skipped_bytes_seen_, skipped_bytes));
   }
 }
 
-void RecordReader::on_frame(const WireFrame& frame) {
-  if (frame.restarts_stream) stretch_bytes_ = 0;
-  stretch_bytes_ += frame.whole.size() + kHeldFrameBytes;
-  if (stretch_bytes_ > kMaxHeldStretchBytes) {
+void RecordReader::on_packet(const Packet& packet) {
+  if (packet.restarts_stream) chunk_bytes_ = 0;
+  chunk_bytes_ += packet.whole.size() + kHeldPacketBytes;
+  if (chunk_bytes_ > kMaxHeldChunkBytes) {
     catch_up();
-    throw Error(splitter_.source() + " passes the limit of " +
-                std::to_string(kMaxHeldStretchBytes) +
+    throw Error(splitter_.source() + " passes the limit of " + std::to_string(kMaxHeldChunkBytes) +
                 " bytes between restarts of its compressor; record anew");
   }
-  threads_ == 0 ? read_now(frame) : read_later(frame);
-  ++frames_read_;
+  threads_ == 0 ? read_now(packet) : read_later(packet);
+  ++packets_read_;
 }
 
 void RecordReader::on_gap(const Gap& gap) {
   catch_up();
   damaged_bytes_ += gap.bytes;
   handler_.begin_gap();
-  Gap::Descriptions descriptions = gap.descriptions;
+  Gap::Metadata metadata = gap.metadata;
   for (const std::string& copy : gap.copies) {
     decoded_.clear();
-    decoder_.decode(copy, frames_read_++, decoded_);
+    decoder_.decode(copy, packets_read_++, decoded_);
     const DecodedBatches::Batch& batch = decoded_.batches.front();
     check_batch(batch);
-    if (batch.fault != Fault::kNone) descriptions = Gap::Descriptions::kLost;
+    if (batch.fault != Fault::kNone) metadata = Gap::Metadata::kLost;
     unwound_.restart();
     apply_batch(decoded_, decoded_.items, 0, [&](uint64_t) { return std::string_view(copy); });
   }
-  handler_.end_gap(descriptions);
+  handler_.end_gap(metadata);
 }
 
-void RecordReader::on_spare(size_t bytes, size_t unpacked_bytes) {
-  handler_.on_frame(bytes, unpacked_bytes);
+void RecordReader::on_metadata_copy(size_t bytes, size_t unpacked_bytes) {
+  handler_.on_packet(bytes, unpacked_bytes);
 }
 
 void RecordReader::check_batch(const DecodedBatches::Batch& batch) const {
@@ -96,16 +95,16 @@ void RecordReader::check_batch(const DecodedBatches::Batch& batch) const {
   }
 }
 
-void RecordReader::read_now(const WireFrame& frame) {
+void RecordReader::read_now(const Packet& packet) {
   decoded_.clear();
-  decoder_.decode(frame, frames_read_, decoded_);
+  decoder_.decode(packet, packets_read_, decoded_);
   apply(decoded_, [this](uint64_t) { return decoder_.last_bytes(); });
 }
 
-void RecordReader::read_later(const WireFrame& frame) {
-  if (frame.restarts_stream) start_gathered();
-  if (!gathered_) gathered_ = std::make_unique<Stretch>(frames_read_);
-  gathered_->add(frame);
+void RecordReader::read_later(const Packet& packet) {
+  if (packet.restarts_stream) start_gathered();
+  if (!gathered_) gathered_ = std::make_unique<Chunk>(packets_read_);
+  gathered_->add(packet);
 }
 
 void RecordReader::start_gathered() {
@@ -115,9 +114,9 @@ void RecordReader::start_gathered() {
 }
 
 void RecordReader::apply_oldest() {
-  Stretch& stretch = *started_.front();
-  while (const auto piece = stretch.take()) {
-    apply(*piece, [&](uint64_t frame_number) { return stretch.reread(frame_number); });
+  Chunk& chunk = *started_.front();
+  while (const auto piece = chunk.take()) {
+    apply(*piece, [&](uint64_t packet_number) { return chunk.reread(packet_number); });
   }
   started_.pop_front();
 }
@@ -131,20 +130,20 @@ void RecordReader::apply(const DecodedBatches& decoded, const Reread& reread) {
   unwound_.restart();
   std::span items(decoded.items);
   for (const DecodedBatches::Batch& batch : decoded.batches) {
-    handler_.on_frame(batch.frame_bytes, batch.unpacked_bytes);
+    handler_.on_packet(batch.packet_bytes, batch.unpacked_bytes);
     check_batch(batch);
     if (batch.fault != Fault::kNone) {
-      damaged_bytes_ += batch.frame_bytes;
+      damaged_bytes_ += batch.packet_bytes;
       handler_.begin_gap();
-      handler_.end_gap(Gap::Descriptions::kUnknown);
+      handler_.end_gap(Gap::Metadata::kUnknown);
     }
-    apply_batch(decoded, items.first(batch.items), batch.frame_number, reread);
+    apply_batch(decoded, items.first(batch.items), batch.packet_number, reread);
     items = items.subspan(batch.items);
   }
 }
 
 void RecordReader::apply_batch(const DecodedBatches& decoded,
-                               std::span<const DecodedBatches::Item> items, uint64_t frame_number,
+                               std::span<const DecodedBatches::Item> items, uint64_t packet_number,
                                const Reread& reread) {
   std::optional<wire::Batch> whole;  // Only after a wrong guess.
   for (uint32_t index = 0; index < items.size(); ++index) {
@@ -157,13 +156,13 @@ void RecordReader::apply_batch(const DecodedBatches& decoded,
         handler_.apply_unwound(unwound_.sample(), item.time_ns, unwound_.frames());
         continue;
       }
-      if (!whole) whole = parse_again(reread(frame_number));
+      if (!whole) whole = parse_again(reread(packet_number));
       record = &whole->records(static_cast<int>(index));
     }
     const wire::Sample& sample = record->sample();
     const AddressSpace* space = record->has_sample() ? handler_.space_for(sample) : nullptr;
     if (space != nullptr)
-      spaces_.set(sample.pid(), {frame_number, index}, {handler_.arch(), *space});
+      spaces_.set(sample.pid(), {packet_number, index}, {handler_.arch(), *space});
     handler_.apply(*record, item.time_ns);
   }
 }

@@ -6,14 +6,14 @@
 #include <string>
 #include <string_view>
 
-#include "host/recording/frame_mender.h"
-#include "host/recording/stretch.h"
+#include "host/recording/chunk.h"
+#include "host/recording/packet_recovery.h"
 
 namespace flame {
 
 // Turns the bytes of a recording, in pieces of any size, into its records. The handler gets them in
 // order, on the calling thread, and the same whatever the number of threads.
-class RecordReader : private FrameMender::Sink {
+class RecordReader : private PacketRecovery::Sink {
  public:
   class Handler {
    public:
@@ -27,11 +27,11 @@ class RecordReader : private FrameMender::Sink {
     virtual const AddressSpace* space_for(const wire::Sample& sample) = 0;
     virtual Arch arch() const = 0;
 
-    // Before a frame's records.
-    virtual void on_frame(uint64_t /*bytes*/, uint64_t /*unpacked_bytes*/) {}
+    // Before a packet's records.
+    virtual void on_packet(uint64_t /*bytes*/, uint64_t /*unpacked_bytes*/) {}
     // Records are missing here. Those between these two calls are copies of some of them.
     virtual void begin_gap() {}
-    virtual void end_gap(Gap::Descriptions /*descriptions*/) {}
+    virtual void end_gap(Gap::Metadata /*metadata*/) {}
   };
 
   RecordReader(std::string source, Handler& handler);
@@ -44,39 +44,39 @@ class RecordReader : private FrameMender::Sink {
   // Frees what is remembered of processes, which costs only some speed.
   void forget_spaces() { spaces_.clear(); }
 
-  // Bytes whose records could not be had. A last frame that is only cut short does not count.
+  // Bytes whose records could not be had. A last packet that is only cut short does not count.
   uint64_t damaged_bytes() const { return damaged_bytes_; }
 
  private:
-  using Reread = std::function<std::string_view(uint64_t frame_number)>;
+  using Reread = std::function<std::string_view(uint64_t packet_number)>;
 
-  void read_frames();
-  void on_frame(const WireFrame& frame) override;
+  void read_packets();
+  void on_packet(const Packet& packet) override;
   void on_gap(const Gap& gap) override;
-  void on_spare(size_t bytes, size_t unpacked_bytes) override;
+  void on_metadata_copy(size_t bytes, size_t unpacked_bytes) override;
   void check_batch(const DecodedBatches::Batch& batch) const;
-  void read_now(const WireFrame& frame);
-  void read_later(const WireFrame& frame);
+  void read_now(const Packet& packet);
+  void read_later(const Packet& packet);
   void start_gathered();
   void apply_oldest();
   void catch_up();
   void apply(const DecodedBatches& decoded, const Reread& reread);
   void apply_batch(const DecodedBatches& decoded, std::span<const DecodedBatches::Item> items,
-                   uint64_t frame_number, const Reread& reread);
+                   uint64_t packet_number, const Reread& reread);
   wire::Batch parse_again(std::string_view bytes) const;
 
-  FrameSplitter splitter_;
-  FrameMender mender_{*this};
+  PacketSplitter splitter_;
+  PacketRecovery recovery_{*this};
   Handler& handler_;
   KnownSpaces spaces_;
   BatchDecoder decoder_{spaces_};
   DecodedBatches decoded_;  // Kept for its memory.
   UnwoundSamples unwound_;
   size_t threads_ = 0;
-  std::unique_ptr<Stretch> gathered_;
-  std::deque<std::unique_ptr<Stretch>> started_;
-  uint64_t frames_read_ = 0;
-  uint64_t stretch_bytes_ = 0;
+  std::unique_ptr<Chunk> gathered_;
+  std::deque<std::unique_ptr<Chunk>> started_;
+  uint64_t packets_read_ = 0;
+  uint64_t chunk_bytes_ = 0;
   bool has_bytes_ = false;
   uint64_t skipped_bytes_seen_ = 0;
   uint64_t damaged_bytes_ = 0;

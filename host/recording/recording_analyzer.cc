@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "host/board/description.h"
-#include "host/recording/allowance.h"
 #include "host/recording/process_table.h"
 #include "host/recording/record_reader.h"
+#include "host/recording/resource_limits.h"
 #include "host/recording/sample_stacks.h"
 #include "host/recording/stack_expander.h"
 #include "host/recording/waits.h"
@@ -48,15 +48,13 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
                      std::span<const UnwoundFrame> frames) override;
   const AddressSpace* space_for(const wire::Sample& sample) override;
   Arch arch() const override { return arch_from_wire(header_.board().arch()); }
-  void on_frame(uint64_t bytes, uint64_t unpacked_bytes) override {
-    allowance_.add_frame(bytes, unpacked_bytes);
+  void on_packet(uint64_t bytes, uint64_t unpacked_bytes) override {
+    limits_.add_packet(bytes, unpacked_bytes);
   }
   void begin_gap() override;
-  void end_gap(Gap::Descriptions descriptions) override;
+  void end_gap(Gap::Metadata metadata) override;
   void take_effect(const wire::Record& record, uint64_t time_ns);
-  void check_size() {
-    allowance_.check_size(builder_.profile(), waits_ ? waits_->path_bytes() : 0);
-  }
+  void check_size() { limits_.check_size(builder_.profile(), waits_ ? waits_->path_bytes() : 0); }
   uint64_t advance_to(uint64_t time_ns);
   void add_mapping(const wire::Mapping& mapping);
   void begin(const wire::Header& header);
@@ -66,7 +64,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   void add_lost(const wire::Lost& lost);
 
   std::string source_;
-  Allowance allowance_{source_};
+  ResourceLimits limits_{source_};
   ProfileBuilder builder_;
   BinaryTable binaries_;
   ProcessTable processes_{builder_};
@@ -112,18 +110,18 @@ void RecordingAnalyzer::Impl::add_sample(const wire::Sample& sample, uint64_t el
   } else {
     add_row(sample, elapsed_ns, stacks_->stack_of(sample, processes_.address_space(sample.pid())));
   }
-  allowance_.add_stack(stacks_->last_depth());
+  limits_.add_stack(stacks_->last_depth());
 }
 
 const wire::Sample& RecordingAnalyzer::Impl::expand(const wire::Sample& sample) {
   const wire::Sample& expanded = expander_.expand(sample, reader_.damaged_bytes());
-  allowance_.add_stack(expanded.unwound_stack_size() / 2);
+  limits_.add_stack(expanded.unwound_stack_size() / 2);
   return expanded;
 }
 
 void RecordingAnalyzer::Impl::add_mapping(const wire::Mapping& mapping) {
   AddressSpace& space = processes_.address_space(mapping.pid());
-  allowance_.add_mapping(space.regions().size(), processes_.stops_sharing(mapping.pid()));
+  limits_.add_mapping(space.regions().size(), processes_.stops_sharing(mapping.pid()));
   space.map(binaries_.region_for(mapping));
 }
 
@@ -132,18 +130,18 @@ void RecordingAnalyzer::Impl::begin_gap() {
   shortfalls_.lost_spans.push_back({builder_.profile().origin.duration_ns});
 }
 
-void RecordingAnalyzer::Impl::end_gap(Gap::Descriptions descriptions) {
+void RecordingAnalyzer::Impl::end_gap(Gap::Metadata metadata) {
   gap_is_open_ = true;
-  if (descriptions == Gap::Descriptions::kKept) return;
+  if (metadata == Gap::Metadata::kKept) return;
   if (!shortfalls_.doubt) {
-    shortfalls_.doubt = {shortfalls_.lost_spans.back().from_ns, shortfalls_.samples, descriptions};
+    shortfalls_.doubt = {shortfalls_.lost_spans.back().from_ns, shortfalls_.samples, metadata};
   }
-  if (descriptions != Gap::Descriptions::kLost) return;
+  if (metadata != Gap::Metadata::kLost) return;
   processes_.forget_all();
   namer_.forget_jit_names();
   wire::Record change;
   change.mutable_kernel_layout()->set_modules_changed(true);
-  allowance_.add_record(change);
+  limits_.add_record(change);
   namer_.apply(change.kernel_layout());
 }
 
@@ -157,8 +155,8 @@ const AddressSpace* RecordingAnalyzer::Impl::space_for(const wire::Sample& sampl
 
 void RecordingAnalyzer::Impl::apply_unwound(const wire::Sample& sample, uint64_t time_ns,
                                             std::span<const UnwoundFrame> frames) {
-  allowance_.add_sample(sample);
-  allowance_.add_stack(frames.size());
+  limits_.add_sample(sample);
+  limits_.add_stack(frames.size());
   add_row(sample, advance_to(time_ns), stacks_->stack_of_unwound(sample, frames));
   check_size();
 }
@@ -166,7 +164,7 @@ void RecordingAnalyzer::Impl::apply_unwound(const wire::Sample& sample, uint64_t
 // Returns the time since the recording began.
 uint64_t RecordingAnalyzer::Impl::advance_to(uint64_t time_ns) {
   const uint64_t elapsed_ns = std::max(time_ns, header_.start_ns()) - header_.start_ns();
-  allowance_.check_time(elapsed_ns);
+  limits_.check_time(elapsed_ns);
   uint64_t& duration_ns = builder_.profile().origin.duration_ns;
   duration_ns = std::max(duration_ns, elapsed_ns);
   if (std::exchange(gap_is_open_, false)) shortfalls_.lost_spans.back().to_ns = duration_ns;
@@ -192,7 +190,7 @@ void RecordingAnalyzer::Impl::add_lost(const wire::Lost& lost) {
 }
 
 void RecordingAnalyzer::Impl::apply(const wire::Record& record, uint64_t time_ns) {
-  allowance_.add_record(record);
+  limits_.add_record(record);
   take_effect(record, time_ns);
   check_size();
 }

@@ -186,7 +186,7 @@ void explain_damage(const Shortfalls& counts, std::vector<Warning>& warnings) {
                                              "samples {} may be missing; copy the file again",
                                              counts.damaged_bytes, spans_text(counts.lost_spans))});
   if (!counts.doubt || counts.doubt->samples_before == counts.samples) return;
-  const bool is_lost = counts.doubt->descriptions == Gap::Descriptions::kLost;
+  const bool is_lost = counts.doubt->metadata == Gap::Metadata::kLost;
   warnings.push_back(
       {"processes-unknown",
        fmt::format("the damage after {} {}; copy the file again, or keep to what is certain with "

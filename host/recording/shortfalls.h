@@ -8,7 +8,7 @@
 
 #include "host/profile/profile.h"
 #include "host/recording/binary_table.h"
-#include "host/recording/frame_mender.h"
+#include "host/recording/packet_recovery.h"
 #include "proto/recording.pb.h"
 
 namespace flame {
@@ -45,7 +45,7 @@ struct LostSpan {
 struct Doubt {
   uint64_t from_ns = 0;
   uint64_t samples_before = 0;
-  Gap::Descriptions descriptions = Gap::Descriptions::kUnknown;
+  Gap::Metadata metadata = Gap::Metadata::kUnknown;
 };
 
 // Counts of everything that makes a profile less than whole.

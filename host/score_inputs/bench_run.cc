@@ -7,7 +7,7 @@
 
 #include "host/support/dates.h"
 #include "proto/error.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 namespace {
@@ -42,11 +42,11 @@ class RunGatherer {
  public:
   explicit RunGatherer(const std::string& source) : source_(source) {}
 
-  void add(const WireFrame& frame, uint64_t skipped_bytes) {
-    check(frame.payload.size(), kMaxRecordBytes, "bytes in a record");
-    spend(frame.payload.size() * kParsedByteBytes);
+  void add(const Packet& packet, uint64_t skipped_bytes) {
+    check(packet.payload.size(), kMaxRecordBytes, "bytes in a record");
+    spend(packet.payload.size() * kParsedByteBytes);
     wire::BenchRecord record;
-    const bool parsed = record.ParseFromArray(frame.payload.data(), std::ssize(frame.payload));
+    const bool parsed = record.ParseFromArray(packet.payload.data(), std::ssize(packet.payload));
     // Where files were joined, a preamble lies between two runs.
     const uint64_t skipped_now = skipped_bytes - std::exchange(skipped_bytes_, skipped_bytes);
     if (!parsed || skipped_now > (in_run_ ? 0 : kPreambleBytes)) on_damage();
@@ -79,7 +79,7 @@ class RunGatherer {
 
   void spend(uint64_t bytes) { check(memory_bytes_ += bytes, kMaxMemoryBytes, "bytes of memory"); }
 
-  // Results then wait for a header: the frame that was lost may have begun another board.
+  // Results then wait for a header: the packet that was lost may have begun another board.
   void on_damage() {
     (runs_.empty() ? starts_damaged_ : runs_.back().damaged) = true;
     in_run_ = false;
@@ -118,16 +118,16 @@ class RunGatherer {
 }  // namespace
 
 std::vector<BenchRun> read_bench_runs(std::string_view file, const std::string& source) {
-  FrameSplitter splitter(source);
+  PacketSplitter splitter(source);
   splitter.feed(file);
   splitter.finish();
 
   RunGatherer gatherer(source);
-  while (const std::optional<WireFrame> frame = splitter.next()) {
-    if (frame->kind == FrameKind::kData) {
+  while (const std::optional<Packet> packet = splitter.next()) {
+    if (packet->kind == PacketKind::kData) {
       throw Error(source + " is a recording, not benchmark results; flamehost report reads it");
     }
-    if (frame->kind == FrameKind::kBench) gatherer.add(*frame, splitter.skipped_bytes());
+    if (packet->kind == PacketKind::kBench) gatherer.add(*packet, splitter.skipped_bytes());
   }
   return gatherer.finish(splitter.skipped_bytes());
 }

@@ -13,7 +13,7 @@
 #include "host/support/input_file.h"
 #include "host/support/text.h"
 #include "proto/error.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 namespace {

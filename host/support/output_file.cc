@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "proto/error.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/recording_file.h"
 #include "proto/unique_fd.h"
 

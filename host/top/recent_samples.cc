@@ -5,14 +5,14 @@
 #include <cmath>
 
 #include "proto/error.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Frames cannot be dropped, since later ones depend on their mappings, and the link cannot wait,
+// Packets cannot be dropped, since later ones depend on their mappings, and the link cannot wait,
 // since the analysis may be waiting for a binary that comes over it.
 constexpr size_t kMaxQueuedBytes = size_t{256} << 20;
 constexpr auto kLagWorthSaying = 3s;
@@ -32,14 +32,14 @@ RecentSamples::RecentSamples(RecordingAnalyzer& analyzer, FetchRelay& relay,
   add(preamble());
 }
 
-void RecentSamples::add(std::string_view frame) {
+void RecentSamples::add(std::string_view packet) {
   {
     const std::lock_guard lock(queue_mutex_);
     if (queued_bytes_ > kMaxQueuedBytes) {
       throw Error("samples come faster than this workstation can name them; lower -F");
     }
-    queue_.push_back({Clock::now(), std::string(frame)});
-    queued_bytes_ += frame.size();
+    queue_.push_back({Clock::now(), std::string(packet)});
+    queued_bytes_ += packet.size();
   }
   analysis_.on_growth();
 }

@@ -18,7 +18,7 @@ class RecentSamples {
   RecentSamples(RecordingAnalyzer& analyzer, FetchRelay& relay, std::chrono::milliseconds window);
 
   // On the link's thread. Throws Error if the analysis is hopelessly behind.
-  void add(std::string_view frame);
+  void add(std::string_view packet);
 
   // The rest on one thread at a time. A profile's origin tells the time that it covers.
 
@@ -32,7 +32,7 @@ class RecentSamples {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct QueuedFrame {
+  struct QueuedPacket {
     Clock::time_point arrived_at;
     std::string bytes;
   };
@@ -48,7 +48,7 @@ class RecentSamples {
   void forget_older_than(Clock::duration age);
 
   std::mutex queue_mutex_;
-  std::deque<QueuedFrame> queue_;
+  std::deque<QueuedPacket> queue_;
   size_t queued_bytes_ = 0;
 
   std::chrono::milliseconds window_;

@@ -76,7 +76,7 @@ void FakeHost::stop() {
 }
 
 void FakeHost::send(const wire::Request& request) {
-  send_bytes(control_frame(request.SerializeAsString()));
+  send_bytes(control_packet(request.SerializeAsString()));
 }
 
 void FakeHost::send_bytes(std::string_view bytes) {

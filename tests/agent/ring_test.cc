@@ -110,7 +110,7 @@ TEST(Ring, KnowsWhenALossMayBeUnreported) {
 
 class Translation : public testing::Test, public RecordingSink {
  protected:
-  void write_data_frame(std::string frame) override { heard.feed(frame); }
+  void write_data_packet(std::string packet) override { heard.feed(packet); }
   size_t backlog_bytes() const override { return backlog; }
   void drain() {
     merge_rings({&ring, 1}, UINT64_MAX, [&](const RingRecord& r) { translator.translate(r); });

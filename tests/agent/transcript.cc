@@ -21,15 +21,15 @@ std::string name_of(const wire::Binary& binary) {
 
 void Transcript::feed(std::string_view bytes) {
   splitter_.feed(bytes);
-  while (const auto frame = splitter_.next()) {
-    if (frame->kind == FrameKind::kControl) {
+  while (const auto packet = splitter_.next()) {
+    if (packet->kind == PacketKind::kControl) {
       wire::Reply& reply = replies.emplace_back();
-      if (!reply.ParseFromString(std::string(frame->payload))) throw Error("a damaged reply");
+      if (!reply.ParseFromString(std::string(packet->payload))) throw Error("a damaged reply");
       command_output += reply.command_output().data();
       failure += reply.failure().text();
       continue;
     }
-    const auto payload = decoder_.decode(*frame);
+    const auto payload = decoder_.decode(*packet);
     wire::Batch batch;
     if (!payload || !batch.ParseFromString(std::string(*payload))) throw Error("a damaged batch");
     uint64_t time_ns = batch.base_time_ns();

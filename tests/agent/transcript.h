@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "proto/control.pb.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame::test {
 
@@ -41,8 +41,8 @@ class Transcript {
   void apply(const wire::Record& record);
   void locate(const wire::Sample& sample);
 
-  FrameSplitter splitter_{"the agent"};
-  DataFrameDecoder decoder_;
+  PacketSplitter splitter_{"the agent"};
+  DataPacketDecoder decoder_;
   std::map<uint32_t, std::vector<wire::Mapping>> mappings_;
 };
 

@@ -7,7 +7,7 @@
 #include <functional>
 #include <thread>
 
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/recording.pb.h"
 #include "proto/stack_table.h"
 #include "tests/support/eventually.h"
@@ -180,7 +180,7 @@ TEST_F(Files, ARealRecordingOutlivesItsFirstBlock) {
   const auto has_late_samples = [&] {
     return !user.flamehost({"export", "run.flame", "--time", "10.5,"}).out.empty();
   };
-  std::this_thread::sleep_for(std::chrono::seconds(10));  // The first stretch.
+  std::this_thread::sleep_for(std::chrono::seconds(10));  // The first chunk.
   for (int tries = 0; !has_late_samples(); ++tries) {
     ASSERT_LT(tries, 100);
     std::this_thread::sleep_for(std::chrono::seconds(1));
@@ -326,20 +326,20 @@ class Bomb : public Files {
     EXPECT_THAT(result.err, testing::AllOf(HasSubstr("passes the limit of"), HasSubstr(limit)));
   }
 
-  DataFrameEncoder encoder;
+  DataPacketEncoder encoder;
   std::string bytes = preamble();
 };
 
-TEST_F(Bomb, OfOneFrameIsRefused) {
+TEST_F(Bomb, OfOnePacketIsRefused) {
   add(std::string(kMaxMessageBytes + 1, '\0'));
   expect_refusal("once decompressed");
 }
 
-TEST_F(Bomb, OfManyFramesIsRefused) {
+TEST_F(Bomb, OfManyPacketsIsRefused) {
   // One unknown field of 8 MiB.
-  const std::string frame =
-      DataFrameEncoder().encode("\xA2\x06\x80\x80\x80\x04" + std::string(8 << 20, '\0'));
-  for (int count = 0; count < 10'000; ++count) bytes += frame;
+  const std::string packet =
+      DataPacketEncoder().encode("\xA2\x06\x80\x80\x80\x04" + std::string(8 << 20, '\0'));
+  for (int count = 0; count < 10'000; ++count) bytes += packet;
   expect_refusal("decompressed bytes");
 }
 
@@ -352,7 +352,7 @@ TEST_F(Bomb, OfSamplesIsRefused) {
 
 TEST_F(Bomb, OfDeepStacksIsRefused) {
   StackEncoder stacks;
-  BoardStack stack{.frames = std::vector(BoardStack::kMaxFrames, board_frame(8, true))};
+  BoardStack stack{.packets = std::vector(BoardStack::kMaxFrames, board_frame(8, true))};
   for (uint64_t root = 1; root < 5000; root += 100) {
     add_records(100, [&](wire::Record& record, int number) {
       stack.frames.back() = board_frame(root + number, true);

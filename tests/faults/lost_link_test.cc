@@ -37,7 +37,7 @@ class LostLink : public testing::Test {
             stripped_workloads() + "/gateway"};
   }
 
-  // Progress that counts a sample comes after the frame that holds it.
+  // Progress that counts a sample comes after the packet that holds it.
   static void await_samples(Process& host) {
     ASSERT_TRUE(eventually([&] {
       return testing::Value(host.err(), testing::ContainsRegex("s: [1-9][0-9]* samples"));

@@ -8,7 +8,7 @@
 namespace flame::test {
 
 void MockLink::send(const wire::Reply& reply) {
-  write(control_frame(reply.SerializeAsString()));
+  write(control_packet(reply.SerializeAsString()));
 }
 
 void MockLink::send(const wire::Batch& batch) {
@@ -69,9 +69,9 @@ void MockBoard::serve(MockLink& link) const {
   *greeting.mutable_hello() = hello_;
   link.send(greeting);
   for (;; link.read_more()) {
-    while (const std::optional<WireFrame> frame = link.splitter_.next()) {
+    while (const std::optional<Packet> packet = link.splitter_.next()) {
       wire::Request request;
-      if (request.ParseFromString(std::string(frame->payload))) answer_(request, link);
+      if (request.ParseFromString(std::string(packet->payload))) answer_(request, link);
     }
   }
 }

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "proto/control.pb.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/secure_channel.h"
 #include "proto/unique_fd.h"
 
@@ -29,8 +29,8 @@ class MockLink {
 
   UniqueFd socket_;
   SecureChannel channel_{SecureChannel::Role::kAgent, kMockToken};
-  FrameSplitter splitter_{"the host"};
-  DataFrameEncoder encoder_;
+  PacketSplitter splitter_{"the host"};
+  DataPacketEncoder encoder_;
 };
 
 // An agent on loopback that holds the token, and says whatever a test wants it to.

@@ -25,8 +25,8 @@ using testing::Not;
 constexpr std::string_view kGarbage = "GET / HTTP/1.1\r\n\r\n";
 constexpr std::string_view kStartOfHello = "\x16\x03\x03";
 
-std::string frame_of(const wire::Request& request) {
-  return control_frame(request.SerializeAsString());
+std::string packet_of(const wire::Request& request) {
+  return control_packet(request.SerializeAsString());
 }
 
 std::string newer_preamble() {
@@ -110,7 +110,7 @@ void visit(uint16_t port, int number) {
     wire::Request request;
     request.mutable_start_recording()->add_events("cpu-clock:u");
     for (const char* word : {"sleep", "600"}) request.mutable_start_recording()->add_command(word);
-    caller.write(frame_of(request));
+    caller.write(packet_of(request));
     return caller.read_until([&] { return !caller.heard.records.empty(); });
   }
   if (number % 50 == 1) {
@@ -151,7 +151,7 @@ TEST(ASecondHost, IsToldWhoHasTheBoardAndSinceWhenEvenByAnotherAgent) {
   request.mutable_start_bench()->add_probes("primes");
   for (const char* each : {"threads=1", "time=1h"})
     request.mutable_start_bench()->add_settings(each);
-  first.write(frame_of(request));
+  first.write(packet_of(request));
   first.read_until([&] { return first.heard.replies.size() > 1; });
 
   for (const RunResult& second :
@@ -181,19 +181,19 @@ TEST(AHost, CannotHaveTheAgentHoardARequestOrAnswers) {
   request.mutable_list_events()->set_pattern(std::string(2 << 20, 'x'));
   Caller verbose(board.port);
   verbose.log_in();
-  verbose.write(frame_of(request).substr(0, (1 << 20) + 1 - kPreambleBytes));
+  verbose.write(packet_of(request).substr(0, (1 << 20) + 1 - kPreambleBytes));
   EXPECT_THAT(refusal_of(verbose), HasSubstr("over 1 MiB"));
 
   request.mutable_describe();
   std::string questions;
-  for (int i = 0; i < 20; ++i) questions += frame_of(request);
+  for (int i = 0; i < 20; ++i) questions += packet_of(request);
   Caller curious(board.port);
   curious.log_in();
   curious.write(questions);
   EXPECT_THAT(refusal_of(curious), HasSubstr("too many questions"));
 
   std::string unknown;
-  for (int i = 0; i < 200'000; ++i) unknown += control_frame("");
+  for (int i = 0; i < 200'000; ++i) unknown += control_packet("");
   Caller deaf(board.port);
   deaf.log_in();
   deaf.write(unknown);
@@ -216,16 +216,16 @@ TEST(ANewerHost, IsToldBothVersionsAndSoIsTheAgentsLog) {
   EXPECT_THAT(stdio.err, HasSubstr(kWords));
 }
 
-TEST(ANewerHost, IsStillServedAfterUnknownFramesFieldsAndRequests) {
+TEST(ANewerHost, IsStillServedAfterUnknownPacketsFieldsAndRequests) {
   const ServedBoard board;
   Caller host(board.port);
   host.log_in();
   const std::string field_100 = "\xa2\x06\x01x";
-  host.write(bench_frame("another kind") + control_frame(field_100));
+  host.write(bench_packet("another kind") + control_packet(field_100));
   EXPECT_THAT(refusal_of(host), HasSubstr("does not know this request"));
   wire::Request request;
   request.mutable_describe();
-  host.write(control_frame(request.SerializeAsString() + field_100));
+  host.write(control_packet(request.SerializeAsString() + field_100));
   host.read_until([&] { return host.heard.replies.back().has_description(); });
 }
 

@@ -9,5 +9,5 @@ flame_fuzzer(perf_data SOURCES perf_data_fuzzer.cc LINK deps::zstd flame_perf_da
 flame_fuzzer(pprof SOURCES pprof_fuzzer.cc LINK flame_inputs flame_pprof flame_support)
 flame_fuzzer(text_formats SOURCES text_formats_fuzzer.cc
              LINK flame_formats flame_inputs flame_score_logs flame_support)
-flame_fuzzer(frames SOURCES frames_fuzzer.cc
+flame_fuzzer(packets SOURCES packets_fuzzer.cc
   LINK deps::boost flame_proto flame_recording flame_score_inputs flame_score_views)

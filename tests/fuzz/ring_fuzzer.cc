@@ -47,7 +47,7 @@ struct Kernel : PerfKernel {
 };
 
 struct Sink : RecordingSink {
-  void write_data_frame(std::string frame) override { bytes += frame; }
+  void write_data_packet(std::string packet) override { bytes += packet; }
 
   std::string bytes{preamble()};
 };

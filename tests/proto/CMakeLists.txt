@@ -1,3 +1,3 @@
 flame_test(proto_test
-  SOURCES framing_test.cc recording_options_test.cc secure_channel_test.cc
+  SOURCES packet_test.cc recording_options_test.cc secure_channel_test.cc
   LINK flame_proto flame_test_support)

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/recording_file.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
@@ -66,8 +66,8 @@ TEST(RecordingFlags, ThatContradictEachOtherAreRefused) {
 
 TEST(RecordingFile, KeepsEveryEarlierRecording) {
   const test::TempDir dir;
-  for (const char* frame : {"first", "second", "third"}) {
-    RecordingFile(dir / "run.flame", false).append(frame);
+  for (const char* packet : {"first", "second", "third"}) {
+    RecordingFile(dir / "run.flame", false).append(packet);
   }
   EXPECT_EQ(test::read_file(dir / "run.flame.old"), preamble() + "first");
   EXPECT_EQ(test::read_file(dir / "run.flame.old-2"), preamble() + "second");

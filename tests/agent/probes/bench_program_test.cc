@@ -15,11 +15,11 @@ using testing::HasSubstr;
 using testing::Not;
 
 std::vector<wire::BenchRecord> read_records(const std::string& path) {
-  FrameSplitter splitter(path);
+  PacketSplitter splitter(path);
   splitter.feed(read_file(path));
   std::vector<wire::BenchRecord> records;
-  while (const auto frame = splitter.next()) {
-    EXPECT_TRUE(records.emplace_back().ParseFromString(std::string(frame->payload)));
+  while (const auto packet = splitter.next()) {
+    EXPECT_TRUE(records.emplace_back().ParseFromString(std::string(packet->payload)));
   }
   return records;
 }

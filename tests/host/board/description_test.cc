@@ -9,7 +9,7 @@
 #include "host/board/info.h"
 #include "host/board/stored_board.h"
 #include "proto/bench.pb.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
@@ -209,7 +209,7 @@ TEST(StoredBoard, ComesFromBenchmarkResultsAndBadFilesAreExplained) {
   };
   wire::BenchRecord record;
   *record.mutable_header()->mutable_board() = vendor_board();
-  EXPECT_EQ(cores(preamble() + bench_frame(record.SerializeAsString())), "2 x T-Head C910");
+  EXPECT_EQ(cores(preamble() + bench_packet(record.SerializeAsString())), "2 x T-Head C910");
   EXPECT_THAT(error_of([&] { cores(preamble()); }), HasSubstr("lost its header"));
   EXPECT_THAT(error_of([&] { cores(std::string(kMaxMessageBytes + 1, 'x')); }), HasSubstr("over"));
   EXPECT_THAT(error_of([&] { cores("hello"); }), HasSubstr("has no cpuinfo"));

@@ -13,7 +13,7 @@ std::string refusal_of(const wire::StartRecording& start) {
   wire::Reply hello;
   hello.mutable_hello()->set_agent_version("0.1.0");
   const test::TempDir dir;
-  test::write_file(dir / "hello", preamble() + control_frame(hello.SerializeAsString()));
+  test::write_file(dir / "hello", preamble() + control_packet(hello.SerializeAsString()));
   const std::vector<std::string> agent = {"/bin/sh", "-c", R"(cat "$0"; cat >/dev/null)",
                                           dir / "hello"};
   AgentLink link(

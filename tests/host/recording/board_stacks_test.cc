@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "host/recording/recording_analyzer.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/recording.pb.h"
 #include "proto/stack_table.h"
 
@@ -14,8 +14,8 @@ using testing::Field;
 using testing::HasSubstr;
 
 // Each batch is a zstd stream of its own, so that damage takes no other with it.
-std::string frame_of(const wire::Batch& batch) {
-  return DataFrameEncoder().encode(batch.SerializeAsString());
+std::string packet_of(const wire::Batch& batch) {
+  return DataPacketEncoder().encode(batch.SerializeAsString());
 }
 
 std::string start_of_recording() {
@@ -28,17 +28,17 @@ std::string start_of_recording() {
   code.set_pid(7);
   code.set_length(0x10000);
   code.set_name("[anon]");
-  return preamble() + frame_of(batch);
+  return preamble() + packet_of(batch);
 }
 
-std::string sample_frame(StackEncoder& encoder, const std::vector<BoardFrame>& frames,
-                         BoardEnd end = BoardEnd::kRoot) {
+std::string sample_packet(StackEncoder& encoder, const std::vector<BoardFrame>& frames,
+                          BoardEnd end = BoardEnd::kRoot) {
   wire::Batch batch;
   wire::Sample& sample = *batch.add_records()->mutable_sample();
   sample.set_pid(7);
   sample.set_tid(7);
   for (const uint64_t number : encoder.encode({frames, end})) sample.add_unwound_stack(number);
-  return frame_of(batch);
+  return packet_of(batch);
 }
 
 // The frames of each sample, or 0 where its stack is marked as cut.
@@ -53,15 +53,15 @@ std::vector<size_t> depths_in(const Profile& profile) {
   return depths;
 }
 
-TEST(BoardStacks, ThoseThatMayBuildOnADamagedFrameAreMarkedUntilTheTreeStartsAgain) {
+TEST(BoardStacks, ThoseThatMayBuildOnADamagedPacketAreMarkedUntilTheTreeStartsAgain) {
   StackEncoder encoder;
-  std::string bytes = start_of_recording() + sample_frame(encoder, {0x100});
-  std::string damaged = sample_frame(encoder, {0x200, 0x101});
+  std::string bytes = start_of_recording() + sample_packet(encoder, {0x100});
+  std::string damaged = sample_packet(encoder, {0x200, 0x101});
   damaged.back() ^= 1;
-  bytes += damaged + sample_frame(encoder, {0x300, 0x101, 0x101, 0x101});
-  bytes += sample_frame(encoder, {0x200, 0x101});
+  bytes += damaged + sample_packet(encoder, {0x300, 0x101, 0x101, 0x101});
+  bytes += sample_packet(encoder, {0x200, 0x101});
   encoder = StackEncoder();
-  bytes += sample_frame(encoder, {0x200, 0x101});
+  bytes += sample_packet(encoder, {0x200, 0x101});
 
   for (const size_t cores : {1, 4}) {
     RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
@@ -76,7 +76,7 @@ TEST(BoardStacks, ThoseThatMayBuildOnADamagedFrameAreMarkedUntilTheTreeStartsAga
 TEST(BoardStacks, AShortCopyGetsNoAdviceThatWouldSendStackMemory) {
   StackEncoder encoder;
   RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
-  analyzer.feed(start_of_recording() + sample_frame(encoder, {0x100}, BoardEnd::kCopyCameShort));
+  analyzer.feed(start_of_recording() + sample_packet(encoder, {0x100}, BoardEnd::kCopyCameShort));
   EXPECT_THAT(
       analyzer.finish().warnings,
       Contains(AllOf(Field(&Warning::code, "stack-copy-came-short"),

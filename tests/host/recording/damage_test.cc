@@ -41,7 +41,7 @@ class Recording {
     encoder_.end_batch();
   }
 
-  std::string bytes() { return preamble() + encoder_.take_frames(); }
+  std::string bytes() { return preamble() + encoder_.take_packets(); }
 
  private:
   void write() {
@@ -71,7 +71,7 @@ class Recording {
   }
 
   void sample(uint64_t second) {
-    if (std::exchange(stretch_, encoder_.stretch()) != encoder_.stretch()) stacks_.start_again();
+    if (std::exchange(chunk_, encoder_.chunk()) != encoder_.chunk()) stacks_.start_again();
     wire::Sample& sample = *record_.mutable_sample();
     sample.set_pid(kDamagedPid);
     sample.set_tid(kDamagedPid);
@@ -87,7 +87,7 @@ class Recording {
   std::mt19937 random_;
   RecordEncoder encoder_;
   StackEncoder stacks_;
-  uint64_t stretch_ = 0;
+  uint64_t chunk_ = 0;
   wire::Record record_;
 };
 
@@ -114,11 +114,11 @@ Reading read(std::string_view bytes, size_t cores = 1) {
   return reading;
 }
 
-std::vector<WireFrame> frames_in(FrameSplitter& splitter, std::string_view bytes) {
+std::vector<Packet> packets_in(PacketSplitter& splitter, std::string_view bytes) {
   splitter.feed(bytes);
-  std::vector<WireFrame> frames;
-  while (const auto frame = splitter.next()) frames.push_back(*frame);
-  return frames;
+  std::vector<Packet> packets;
+  while (const auto packet = splitter.next()) packets.push_back(*packet);
+  return packets;
 }
 
 using test::expect_property;
@@ -139,41 +139,41 @@ class Damage : public testing::Test {
   Reading all_ = read(whole_);
 };
 
-TEST(Frames, ComeBackWithTheirLabelsInPiecesOfAnySize) {
+TEST(Packets, ComeBackWithTheirLabelsInPiecesOfAnySize) {
   expect_property(100, [](const std::vector<std::string>& batches) {
-    DataFrameEncoder encoder;
+    DataPacketEncoder encoder;
     std::string stream = preamble();
     for (uint16_t number = 0; const std::string& batch : batches) {
       if (pick(0, 4) == 0) encoder.restart();
-      stream += encoder.encode(batch, {FrameLabel::Role::kDescribes, number++});
+      stream += encoder.encode(batch, {PacketLabel::Role::kMetadata, number++});
     }
-    FrameSplitter splitter("the stream");
-    DataFrameDecoder decoder;
+    PacketSplitter splitter("the stream");
+    DataPacketDecoder decoder;
     std::vector<std::string> got;
     for (size_t at = 0, piece = 0; at < stream.size(); at += piece) {
       piece = pick(1, 200);
-      for (const WireFrame& frame : frames_in(splitter, stream.substr(at, piece))) {
-        RC_ASSERT(frame.label.described == got.size());
-        got.emplace_back(decoder.decode(frame).value_or("(lost)"));
+      for (const Packet& packet : packets_in(splitter, stream.substr(at, piece))) {
+        RC_ASSERT(packet.label.metadata_count == got.size());
+        got.emplace_back(decoder.decode(packet).value_or("(lost)"));
       }
     }
     RC_ASSERT(got == batches);
   });
 }
 
-TEST_F(Damage, AnyBurstCostsAtMostTwoStretchesAndNoNameOfAnotherSample) {
+TEST_F(Damage, AnyBurstCostsAtMostTwoChunksAndNoNameOfAnotherSample) {
   ASSERT_EQ(all_.samples.size(), kSeconds * kSamplesPerSecond);
   expect_property(150, [&] {
     std::string bytes = whole_;
     const size_t at = pick(kPreambleBytes, bytes.size());
-    const size_t length = std::min(pick(1, kSpareDistanceBytes + 1), bytes.size() - at);
+    const size_t length = std::min(pick(1, kCopyDistanceBytes + 1), bytes.size() - at);
     const size_t kind = pick(0, 3);
     if (kind == 0) bytes[at] ^= static_cast<char>(1 << pick(0, 8));
     if (kind == 1) bytes.replace(at, length, length, '\0');
     if (kind == 2) bytes.insert(at, length, '\n');
     const Reading reading = read(bytes, pick(1, 3));
     const size_t lost = lost_from(reading);
-    RC_ASSERT(lost <= (kind == 1 ? 2 : 1) * kMaxStretchNs / kSecondNs * kSamplesPerSecond);
+    RC_ASSERT(lost <= (kind == 1 ? 2 : 1) * kMaxChunkNs / kSecondNs * kSamplesPerSecond);
     RC_ASSERT(lost == 0U || reading.warnings.contains("damaged") ||
               reading.warnings.contains("ends-early"));
     RC_ASSERT(!reading.warnings.contains("processes-unknown"));
@@ -181,10 +181,11 @@ TEST_F(Damage, AnyBurstCostsAtMostTwoStretchesAndNoNameOfAnotherSample) {
 }
 
 TEST_F(Damage, ACutAnywhereKeepsAllBeforeItWithOrWithoutZerosAfter) {
-  FrameSplitter splitter("run.flame");
-  const size_t first_frame_end = kPreambleBytes + frames_in(splitter, whole_).front().whole.size();
+  PacketSplitter splitter("run.flame");
+  const size_t first_packet_end =
+      kPreambleBytes + packets_in(splitter, whole_).front().whole.size();
   expect_property(40, [&] {
-    const std::string cut = whole_.substr(0, pick(first_frame_end, whole_.size() - 4));
+    const std::string cut = whole_.substr(0, pick(first_packet_end, whole_.size() - 4));
     const Reading reading = read(cut + std::string(pick(0, 2) * 5000, '\0'));
     const size_t kept = all_.samples.size() - lost_from(reading);
     RC_ASSERT(reading.samples.rbegin()->first == std::next(all_.samples.begin(), kept - 1)->first);
@@ -193,8 +194,8 @@ TEST_F(Damage, ACutAnywhereKeepsAllBeforeItWithOrWithoutZerosAfter) {
   });
 }
 
-TEST_F(Damage, AZeroedOrErasedFirstBlockCostsOnlyTheFirstStretch) {
-  std::erase_if(all_.samples, [](const auto& sample) { return sample.first < kMaxStretchNs; });
+TEST_F(Damage, AZeroedOrErasedFirstBlockCostsOnlyTheFirstChunk) {
+  std::erase_if(all_.samples, [](const auto& sample) { return sample.first < kMaxChunkNs; });
   for (const char blank : {'\0', '\xFF'}) {
     Reading reading = read(whole_.replace(0, 4096, 4096, blank));
     EXPECT_THAT(reading.warnings["damaged"], HasSubstr("from 0.0 s to 10.0 s"));
@@ -202,12 +203,12 @@ TEST_F(Damage, AZeroedOrErasedFirstBlockCostsOnlyTheFirstStretch) {
   }
 }
 
-TEST_F(Damage, WhereTheSpareIsLostTooNoEarlierProgramLendsItsNames) {
-  FrameSplitter splitter("run.flame");
+TEST_F(Damage, WhereTheMetadataCopyIsLostTooNoEarlierProgramLendsItsNames) {
+  PacketSplitter splitter("run.flame");
   std::string bytes = preamble();
-  for (size_t second = 0; const WireFrame& frame : frames_in(splitter, whole_)) {
-    if (frame.label.role == FrameLabel::Role::kSpare) continue;
-    bytes += frame.whole;
+  for (size_t second = 0; const Packet& packet : packets_in(splitter, whole_)) {
+    if (packet.label.role == PacketLabel::Role::kMetadataCopy) continue;
+    bytes += packet.whole;
     if (second++ == 18) bytes.back() ^= 1;  // It holds an exec.
   }
   Reading reading = read(bytes);
@@ -218,15 +219,15 @@ TEST_F(Damage, WhereTheSpareIsLostTooNoEarlierProgramLendsItsNames) {
 }
 
 TEST_F(Damage, ARecordingWithoutLabelsSaysThatLaterNamesAreInDoubt) {
-  FrameSplitter splitter("run.flame");
-  DataFrameDecoder decoder;
-  DataFrameEncoder encoder;
+  PacketSplitter splitter("run.flame");
+  DataPacketDecoder decoder;
+  DataPacketEncoder encoder;
   std::string bytes = preamble();
-  for (const WireFrame& frame : frames_in(splitter, whole_)) {
-    if (frame.restarts_stream) encoder.restart();
-    bytes += encoder.encode(decoder.decode(frame).value_or(""));
+  for (const Packet& packet : packets_in(splitter, whole_)) {
+    if (packet.restarts_stream) encoder.restart();
+    bytes += encoder.encode(decoder.decode(packet).value_or(""));
   }
-  EXPECT_TRUE(read(bytes).samples == all_.samples);  // A spare is then an empty batch.
+  EXPECT_TRUE(read(bytes).samples == all_.samples);  // A metadata copy is then an empty batch.
   bytes[bytes.size() / 2] ^= 1;
   EXPECT_THAT(read(bytes).warnings["processes-unknown"], HasSubstr("missing or wrong"));
 }

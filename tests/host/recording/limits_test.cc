@@ -4,9 +4,9 @@
 
 #include "host/recording/recording_analyzer.h"
 #include "host/score_inputs/bench_run.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "tests/support/errors.h"
-#include "tests/support/frames.h"
+#include "tests/support/packets.h"
 
 namespace flame {
 namespace {
@@ -14,34 +14,34 @@ namespace {
 using test::error_of;
 using testing::HasSubstr;
 
-std::string frame_with(const std::function<void(wire::Record&)>& fill) {
+std::string packet_with(const std::function<void(wire::Record&)>& fill) {
   wire::Batch batch;
   fill(*batch.add_records());
-  return DataFrameEncoder().encode(batch.SerializeAsString());
+  return DataPacketEncoder().encode(batch.SerializeAsString());
 }
 
-std::string header_frame() {
-  return frame_with([](wire::Record& record) { record.mutable_header()->add_events(); });
+std::string header_packet() {
+  return packet_with([](wire::Record& record) { record.mutable_header()->add_events(); });
 }
 
-std::string frame_of_a_sample() {
-  return frame_with([](wire::Record& record) { record.mutable_sample()->add_kernel_chain(1); });
+std::string packet_of_a_sample() {
+  return packet_with([](wire::Record& record) { record.mutable_sample()->add_kernel_chain(1); });
 }
 
-std::string frame_of_a_later_kind() {
-  std::string frame = control_frame("from a later release");
-  frame[test::kFrameKindAt] = 9;
-  return test::resealed(frame);
+std::string packet_of_a_later_kind() {
+  std::string packet = control_packet("from a later release");
+  packet[test::kPacketKindAt] = 9;
+  return test::resealed(packet);
 }
 
-Profile analyze_frames(const std::string& frames) {
+Profile analyze_packets(const std::string& packets) {
   RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
-  analyzer.feed(preamble() + frames);
+  analyzer.feed(preamble() + packets);
   return analyzer.finish();
 }
 
 std::string refusal_of(const std::function<void(wire::Record&)>& fill) {
-  return error_of([&] { analyze_frames(header_frame() + frame_with(fill)); });
+  return error_of([&] { analyze_packets(header_packet() + packet_with(fill)); });
 }
 
 TEST(RecordingLimits, WhatNoAgentWritesIsRefusedByName) {
@@ -78,49 +78,49 @@ TEST(RecordingLimits, WhatNoAgentWritesIsRefusedByName) {
 TEST(RecordingLimits, ANoticeForEachOfVeryManyProcessesIsNoReasonToRefuse) {
   wire::Batch batch;
   for (int count = 0; count < 20'000; ++count) batch.add_records()->mutable_notice();
-  const std::string notices = DataFrameEncoder().encode(batch.SerializeAsString());
-  EXPECT_EQ(analyze_frames(header_frame() + notices + frame_of_a_sample()).measures.front().size(),
-            1);
+  const std::string notices = DataPacketEncoder().encode(batch.SerializeAsString());
+  EXPECT_EQ(
+      analyze_packets(header_packet() + notices + packet_of_a_sample()).measures.front().size(), 1);
 }
 
 TEST(RecordingLimits, FalseHeadersThatOverlapAreSteppedOverInLinearTime) {
-  std::string false_header = control_frame("");
-  false_header[test::kFrameLengthAt + 2] = 0x7F;  // 8 MB: 16 terabytes of checksums in all.
-  std::string bytes = header_frame();
+  std::string false_header = control_packet("");
+  false_header[test::kPacketLengthAt + 2] = 0x7F;  // 8 MB: 16 terabytes of checksums in all.
+  std::string bytes = header_packet();
   for (int count = 0; count < 2'500'000; ++count) bytes += false_header;
-  EXPECT_EQ(analyze_frames(bytes + frame_of_a_sample()).measures.front().size(), 1);
+  EXPECT_EQ(analyze_packets(bytes + packet_of_a_sample()).measures.front().size(), 1);
 }
 
-TEST(LaterReleases, AnUnknownKindOfFrameIsSteppedOverButHidesNoDamage) {
+TEST(LaterReleases, AnUnknownKindOfPacketIsSteppedOverButHidesNoDamage) {
   const auto is_damaged = [](const std::string& between) {
-    const Profile profile = analyze_frames(header_frame() + between + frame_of_a_sample());
+    const Profile profile = analyze_packets(header_packet() + between + packet_of_a_sample());
     EXPECT_EQ(profile.measures.front().size(), 1);
     return std::ranges::count(profile.warnings, "damaged", &Warning::code) > 0;
   };
-  EXPECT_FALSE(is_damaged(frame_of_a_later_kind()));
-  EXPECT_TRUE(is_damaged("noise" + frame_of_a_later_kind()));
+  EXPECT_FALSE(is_damaged(packet_of_a_later_kind()));
+  EXPECT_TRUE(is_damaged("noise" + packet_of_a_later_kind()));
 }
 
-std::string bench_frame_with(const std::function<void(wire::BenchRecord&)>& fill) {
+std::string bench_packet_with(const std::function<void(wire::BenchRecord&)>& fill) {
   wire::BenchRecord record;
   fill(record);
-  return bench_frame(record.SerializeAsString());
+  return bench_packet(record.SerializeAsString());
 }
 
-class BenchFrames : public testing::Test {
+class BenchPackets : public testing::Test {
  protected:
-  static std::vector<BenchRun> read(const std::string& frames) {
-    return read_bench_runs(preamble() + frames, "a.bench");
+  static std::vector<BenchRun> read(const std::string& packets) {
+    return read_bench_runs(preamble() + packets, "a.bench");
   }
 
-  std::string header_ = bench_frame_with([](auto& record) { record.mutable_header(); });
-  std::string result_ = bench_frame_with([](auto& record) { record.mutable_result(); });
-  std::string end_ = bench_frame_with([](auto& record) { record.mutable_end(); });
+  std::string header_ = bench_packet_with([](auto& record) { record.mutable_header(); });
+  std::string result_ = bench_packet_with([](auto& record) { record.mutable_result(); });
+  std::string end_ = bench_packet_with([](auto& record) { record.mutable_end(); });
   std::string run_ = header_ + result_ + end_;
 };
 
-TEST_F(BenchFrames, FromALaterReleaseOrAJoinedFileAreNoDamage) {
-  const std::string unknown = frame_of_a_later_kind() + bench_frame("\xA2\x06\x03new");
+TEST_F(BenchPackets, FromALaterReleaseOrAJoinedFileAreNoDamage) {
+  const std::string unknown = packet_of_a_later_kind() + bench_packet("\xA2\x06\x03new");
   const auto runs =
       read(unknown + header_ + unknown + result_ + end_ + unknown + preamble() + run_);
   ASSERT_EQ(runs.size(), 2);
@@ -130,15 +130,15 @@ TEST_F(BenchFrames, FromALaterReleaseOrAJoinedFileAreNoDamage) {
   }
 }
 
-TEST_F(BenchFrames, AWholeRunIsNotLostInSilence) {
+TEST_F(BenchPackets, AWholeRunIsNotLostInSilence) {
   const std::string zeros(run_.size(), '\0');
   EXPECT_TRUE(read(zeros + run_).at(0).damaged);
   EXPECT_TRUE(read(run_ + zeros + run_).at(0).damaged);
   EXPECT_TRUE(read(run_ + zeros).at(0).damaged);
 }
 
-TEST_F(BenchFrames, ThatWouldCopyALongNoteForEachOfManyScoresAreRefused) {
-  const std::string bomb = bench_frame_with([](auto& record) {
+TEST_F(BenchPackets, ThatWouldCopyALongNoteForEachOfManyScoresAreRefused) {
+  const std::string bomb = bench_packet_with([](auto& record) {
     record.mutable_result()->add_notes(std::string(100'000, 'x'));
     for (int count = 0; count < 10'000; ++count) record.mutable_result()->add_measurements();
   });

@@ -15,10 +15,10 @@ namespace {
 
 constexpr const char* kStack = "some stack bytes";
 constexpr uint32_t kPid = 10;
-constexpr uint32_t kStretches = 8;
-constexpr uint32_t kFramesPerStretch = 3;
-constexpr uint32_t kSamplesPerFrame = 10;
-constexpr uint32_t kSamples = kStretches * kFramesPerStretch * kSamplesPerFrame;
+constexpr uint32_t kChunks = 8;
+constexpr uint32_t kPacketsPerChunk = 3;
+constexpr uint32_t kSamplesPerPacket = 10;
+constexpr uint32_t kSamples = kChunks * kPacketsPerChunk * kSamplesPerPacket;
 
 // Its samples are at this program's entry point, so each has one frame, which is the root.
 class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordReader::Handler {
@@ -34,12 +34,12 @@ class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordRea
   void map(uint32_t tag) { space_.map({.end = UINT32_MAX, .rules = &rules_, .tag = tag}); }
 
   // The Nth sample has the time N.
-  wire::Batch batch_of(uint32_t frame) const {
+  wire::Batch batch_of(uint32_t packet) const {
     std::array<uint64_t, 33> registers{};
     registers.fill(unwinding::entry_point(*program_));
     wire::Batch batch;
-    batch.set_base_time_ns(uint64_t{frame} * kSamplesPerFrame);
-    for (uint32_t index = 0; index < kSamplesPerFrame; ++index) {
+    batch.set_base_time_ns(uint64_t{packet} * kSamplesPerPacket);
+    for (uint32_t index = 0; index < kSamplesPerPacket; ++index) {
       wire::Record& record = *batch.add_records();
       record.set_time_delta_ns(index == 0 ? 0 : 1);
       wire::Sample& sample = *record.mutable_sample();
@@ -52,21 +52,21 @@ class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordRea
     return batch;
   }
 
-  std::vector<std::string> frames() const {
-    std::vector<std::string> frames;
-    std::optional<DataFrameEncoder> encoder;
-    for (uint32_t frame = 0; frame < kStretches * kFramesPerStretch; ++frame) {
-      if (frame % kFramesPerStretch == 0) encoder.emplace();
-      frames.push_back(encoder->encode(batch_of(frame).SerializeAsString()));
+  std::vector<std::string> packets() const {
+    std::vector<std::string> packets;
+    std::optional<DataPacketEncoder> encoder;
+    for (uint32_t packet = 0; packet < kChunks * kPacketsPerChunk; ++packet) {
+      if (packet % kPacketsPerChunk == 0) encoder.emplace();
+      packets.push_back(encoder->encode(batch_of(packet).SerializeAsString()));
     }
-    return frames;
+    return packets;
   }
 
   // Returns the damaged bytes.
-  uint64_t read(const std::vector<std::string>& frames) {
+  uint64_t read(const std::vector<std::string>& packets) {
     RecordReader reader("run.flame", *this);
     reader.use_cores(GetParam());
-    reader.feed(std::accumulate(frames.begin(), frames.end(), preamble()));
+    reader.feed(std::accumulate(packets.begin(), packets.end(), preamble()));
     reader.finish();
     return reader.damaged_bytes();
   }
@@ -117,21 +117,21 @@ class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordRea
 };
 
 TEST_P(RecordReaderTest, SamplesComeInOrderAndUnwoundOnceTheirRulesAreKnown) {
-  EXPECT_EQ(read(frames()), 0);
+  EXPECT_EQ(read(packets()), 0);
   EXPECT_EQ(seen_, all_samples());
   EXPECT_GE(came_unwound_, kSamples / 2);
 }
 
 TEST_P(RecordReaderTest, ASampleUnwoundInAnOutdatedSpaceComesAgainWithItsBytes) {
-  // In mid-frame, with no record to warn of it, and after a stretch that must guess right.
+  // In mid-packet, with no record to warn of it, and after a chunk that must guess right.
   remap_every_ = 167;
-  read(frames());
+  read(packets());
   EXPECT_EQ(seen_, all_samples());
   EXPECT_GT(came_unwound_, 0);
 }
 
-TEST_P(RecordReaderTest, DamageCostsTheRestOfItsStretchOnly) {
-  std::vector<std::string> damaged = frames();
+TEST_P(RecordReaderTest, DamageCostsTheRestOfItsChunkOnly) {
+  std::vector<std::string> damaged = packets();
   damaged[4].back() ^= 1;
   EXPECT_EQ(read(damaged), damaged[4].size() + damaged[5].size());
   std::vector<Seen> rest = all_samples();
@@ -144,7 +144,7 @@ TEST_P(RecordReaderTest, ABatchCutAnywhereIsReadExactlyWhenProtobufReadsIt) {
   size_t samples = 0;
   uint64_t damaged_bytes = 0;
   std::vector<std::string> cut;
-  DataFrameEncoder encoder;
+  DataPacketEncoder encoder;
   for (size_t length = 1; length < whole.size(); ++length) {
     cut.push_back(encoder.encode(whole.substr(0, length)));
     wire::Batch batch;
@@ -160,9 +160,9 @@ TEST_P(RecordReaderTest, ABatchCutAnywhereIsReadExactlyWhenProtobufReadsIt) {
 }
 
 TEST_P(RecordReaderTest, ABatchThatIsMalformedAtItsEndLeavesNoSampleBehind) {
-  std::vector<std::string> all = frames();
-  DataFrameEncoder encoder;
-  all.resize(all.size() - kFramesPerStretch);
+  std::vector<std::string> all = packets();
+  DataPacketEncoder encoder;
+  all.resize(all.size() - kPacketsPerChunk);
   all.push_back(encoder.encode(batch_of(21).SerializeAsString()));
   wire::Batch spoiled = batch_of(0);
   for (wire::Record& record : *spoiled.mutable_records())
@@ -171,22 +171,22 @@ TEST_P(RecordReaderTest, ABatchThatIsMalformedAtItsEndLeavesNoSampleBehind) {
   all.push_back(encoder.encode(batch_of(22).SerializeAsString()));
   EXPECT_EQ(read(all), all[22].size());
   std::vector<Seen> rest = all_samples();
-  rest.resize(rest.size() - kSamplesPerFrame);
+  rest.resize(rest.size() - kSamplesPerPacket);
   EXPECT_EQ(seen_, rest);
 }
 
-TEST_P(RecordReaderTest, StretchesLongerThanAThreadMayRunAheadComeWholeOrStopAtAFailure) {
-  constexpr uint32_t kFrames = 1500;
+TEST_P(RecordReaderTest, ChunksLongerThanAThreadMayRunAheadComeWholeOrStopAtAFailure) {
+  constexpr uint32_t kPackets = 1500;
   std::vector<std::string> all;
-  std::optional<DataFrameEncoder> encoder;
-  for (uint32_t frame = 0; frame < 2 * kFrames; ++frame) {
-    if (frame % kFrames == 0) encoder.emplace();
-    wire::Batch batch = batch_of(frame);
+  std::optional<DataPacketEncoder> encoder;
+  for (uint32_t packet = 0; packet < 2 * kPackets; ++packet) {
+    if (packet % kPackets == 0) encoder.emplace();
+    wire::Batch batch = batch_of(packet);
     batch.add_records()->mutable_notice()->set_text(std::string(4000, 'x'));
     all.push_back(encoder->encode(batch.SerializeAsString()));
   }
   read(all);
-  ASSERT_EQ(seen_.size(), all.size() * kSamplesPerFrame);
+  ASSERT_EQ(seen_.size(), all.size() * kSamplesPerPacket);
   EXPECT_TRUE(std::ranges::is_sorted(seen_, {}, &Seen::time_ns));
   fail_at_ = 35;
   EXPECT_THROW(read(all), Error);
@@ -204,7 +204,7 @@ TEST_P(RecordReaderTest, AReaderWorksOutRulesFromTablesOnlyInFilesThatAreOpen) {
 
 TEST_P(RecordReaderTest, AFailureOfTheHandlerEndsTheReading) {
   fail_at_ = 35;
-  EXPECT_THROW(read(frames()), Error);
+  EXPECT_THROW(read(packets()), Error);
   EXPECT_EQ(seen_.size(), 36);
 }
 

@@ -8,7 +8,7 @@
 #include "host/formats/folded.h"
 #include "host/profile/filter.h"
 #include "host/views/flat_profile.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 #include "proto/recording.pb.h"
 #include "tests/support/errors.h"
 
@@ -96,7 +96,7 @@ class FakeRecording {
   void clear() { batch_.Clear(); }
 
   std::string bytes() const {
-    return preamble() + DataFrameEncoder().encode(batch_.SerializeAsString());
+    return preamble() + DataPacketEncoder().encode(batch_.SerializeAsString());
   }
 
  private:
@@ -205,7 +205,7 @@ TEST(RecordingAnalyzer, RecordsFromALaterReleaseAreSteppedOver) {
   EXPECT_EQ(folded(analyze(recording.bytes())), "gateway;[truncated];gateway+0x2210 1\n");
 }
 
-TEST(RecordingAnalyzer, ARecordingWithNoWholeFrameIsAnError) {
+TEST(RecordingAnalyzer, ARecordingWithNoWholePacketIsAnError) {
   const std::string start = FakeRecording().bytes().substr(0, 30);
   EXPECT_THAT(test::error_of([&] { analyze(start); }), HasSubstr("run.flame is cut short"));
 }

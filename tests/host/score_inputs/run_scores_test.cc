@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 namespace {
@@ -134,12 +134,12 @@ TEST(RunScores, EachLinpackScoreHasItsOrderAndAResultItsOwnThreads) {
 std::string file_of(const BenchRun& run) {
   wire::BenchRecord record;
   *record.mutable_header() = run.header;
-  std::string frames = bench_frame(record.SerializeAsString());
+  std::string packets = bench_packet(record.SerializeAsString());
   for (const wire::ProbeResult& result : run.results) {
     *record.mutable_result() = result;
-    frames += bench_frame(record.SerializeAsString());
+    packets += bench_packet(record.SerializeAsString());
   }
-  return frames;
+  return packets;
 }
 
 TEST(BenchFile, ThatIsCutShortKeepsWhatFinished) {

@@ -1,8 +1,8 @@
 // Recordings and .bench files. The first byte says how the rest is read:
 //   'F'        as it is, since it begins a file
-//   'C'        the same, with each frame's checksum mended
+//   'C'        the same, with each packet's checksum mended
 //   'B'        pieces, each a BenchRecord
-//   any other  pieces, each two bytes that choose the frame's label and fate, then a Batch
+//   any other  pieces, each two bytes that choose the packet's label and fate, then a Batch
 
 #include <cstdlib>
 #include <sstream>
@@ -12,8 +12,8 @@
 #include "host/score_inputs/run_scores.h"
 #include "host/score_views/score_report.h"
 #include "proto/error.h"
-#include "proto/framing.h"
-#include "tests/support/frames.h"
+#include "proto/packet.h"
+#include "tests/support/packets.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
@@ -40,24 +40,24 @@ std::vector<std::string_view> pieces_of(std::string_view bytes) {
 std::string with_checksums(std::string_view bytes) {
   std::string file = preamble();
   for (const std::string_view piece : pieces_of(bytes)) {
-    std::string frame = std::string(kBetweenPieces).append(piece);
-    if (frame.size() < test::kFrameHeaderBytes) continue;
-    const uint32_t length = frame.size() - test::kFrameHeaderBytes;
-    std::memcpy(frame.data() + test::kFrameLengthAt, &length, sizeof length);
-    file += test::resealed(frame);
+    std::string packet = std::string(kBetweenPieces).append(piece);
+    if (packet.size() < test::kPacketHeaderBytes) continue;
+    const uint32_t length = packet.size() - test::kPacketHeaderBytes;
+    std::memcpy(packet.data() + test::kPacketLengthAt, &length, sizeof length);
+    file += test::resealed(packet);
   }
   return file;
 }
 
 std::string recording_of(std::string_view bytes) {
-  static DataFrameEncoder encoder;
+  static DataPacketEncoder encoder;
   encoder.restart();
   std::string file = preamble();
   for (const std::string_view piece : pieces_of(bytes)) {
     if (piece.size() < 2) continue;
     if ((piece[0] & kRestarts) != 0) encoder.restart();
-    const FrameLabel label{static_cast<FrameLabel::Role>(piece[0] & 3),
-                           static_cast<uint8_t>(piece[1])};
+    const PacketLabel label{static_cast<PacketLabel::Role>(piece[0] & 3),
+                            static_cast<uint8_t>(piece[1])};
     file += encoder.encode(piece.substr(2), label);
     if ((piece[0] & kDamaged) != 0) file.back() ^= 1;
   }
@@ -66,24 +66,24 @@ std::string recording_of(std::string_view bytes) {
 
 std::string bench_file_of(std::string_view bytes) {
   std::string file = preamble();
-  for (const std::string_view piece : pieces_of(bytes)) file += bench_frame(piece);
+  for (const std::string_view piece : pieces_of(bytes)) file += bench_packet(piece);
   return file;
 }
 
 // A file as pieces, in which a mutation reaches the records.
 std::string unpacked(std::string_view file) {
-  FrameSplitter splitter("the input");
+  PacketSplitter splitter("the input");
   splitter.feed(file);
-  DataFrameDecoder decoder;
+  DataPacketDecoder decoder;
   std::string pieces = "R";
-  while (const std::optional<WireFrame> frame = splitter.next()) {
-    if (frame->kind == FrameKind::kBench) {
+  while (const std::optional<Packet> packet = splitter.next()) {
+    if (packet->kind == PacketKind::kBench) {
       pieces[0] = 'B';
-      pieces.append(frame->payload).append(kBetweenPieces);
+      pieces.append(packet->payload).append(kBetweenPieces);
       continue;
     }
     wire::Batch whole;
-    whole.ParseFromString(std::string(decoder.decode(*frame).value_or("")));
+    whole.ParseFromString(std::string(decoder.decode(*packet).value_or("")));
     for (int first = 0; first < whole.records_size(); first += kRecordsInPiece) {
       wire::Batch part;
       part.set_base_time_ns(whole.base_time_ns());

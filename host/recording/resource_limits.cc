@@ -1,4 +1,4 @@
-#include "host/recording/allowance.h"
+#include "host/recording/resource_limits.h"
 
 #include <fmt/format.h>
 
@@ -17,7 +17,7 @@ struct Ration {
   uint64_t after(uint64_t bytes) const { return at_first + for_each_byte * bytes; }
 };
 
-// An agent's frame holds at most 400 KiB, and is some tens of bytes at the least.
+// An agent's packet holds at most 400 KiB, and is some tens of bytes at the least.
 constexpr Ration kUnpackedBytes{1 << 30, 16 << 10};
 // A sample costs an agent three bytes or more, and its row here 28.
 constexpr Ration kMemoryBytes{256 << 20, 512};
@@ -29,7 +29,7 @@ constexpr uint64_t kFileSearchSteps = 16 << 10;
 constexpr uint64_t kRegionsMovedInAStep = 8;
 
 // With the indexes and the tables beside them, roughly.
-constexpr uint64_t kDescriptionBytes = 192;
+constexpr uint64_t kMetadataBytes = 192;
 constexpr uint64_t kBinaryBytes = 2048;
 constexpr uint64_t kStringBytes = 96;
 constexpr uint64_t kFrameBytes = 192;
@@ -48,26 +48,26 @@ constexpr uint64_t kNsInASecond = 1'000'000'000;
 
 }  // namespace
 
-void Allowance::refuse(uint64_t limit, const char* what) const {
+void ResourceLimits::refuse(uint64_t limit, const char* what) const {
   throw Error(fmt::format("{} passes the limit of {} {}, as no agent's recording does; record anew",
                           source_, limit, what));
 }
 
-void Allowance::add_frame(uint64_t bytes, uint64_t unpacked_bytes) {
+void ResourceLimits::add_packet(uint64_t bytes, uint64_t unpacked_bytes) {
   bytes_ += bytes;
   unpacked_bytes_ += unpacked_bytes;
   check(unpacked_bytes_, kUnpackedBytes.after(bytes_), "decompressed bytes for its size");
 }
 
-void Allowance::add_record(const wire::Record& record) {
+void ResourceLimits::add_record(const wire::Record& record) {
   if (record.has_sample()) return add_sample(record.sample());
   steps_ += kRecordSteps;
   if (record.has_off_cpu()) return add_spans(record.off_cpu());
-  kept_bytes_ += kDescriptionBytes + record.ByteSizeLong();
+  kept_bytes_ += kMetadataBytes + record.ByteSizeLong();
   check_fields(record);
 }
 
-void Allowance::check_fields(const wire::Record& record) {
+void ResourceLimits::check_fields(const wire::Record& record) {
   check(record.header().events_size(), kMaxEvents, "events");
   check(record.lost().count(), kMaxLostAtOnce, "records lost at once");
   check(record.binary().segments_size(), kMaxSegments, "segments in a binary");
@@ -83,7 +83,7 @@ void Allowance::check_fields(const wire::Record& record) {
   }
 }
 
-void Allowance::add_sample(const wire::Sample& sample) {
+void ResourceLimits::add_sample(const wire::Sample& sample) {
   const int depth = std::max({sample.kernel_chain_size(), sample.user_chain_size(),
                               sample.wait_stack().kernel_functions_size()});
   check(depth, kMaxChainFrames, "frames in a call chain");
@@ -91,7 +91,7 @@ void Allowance::add_sample(const wire::Sample& sample) {
   if (sample.has_wait_stack()) kept_bytes_ += kRowBytes;
 }
 
-void Allowance::add_spans(const wire::OffCpu& spans) {
+void ResourceLimits::add_spans(const wire::OffCpu& spans) {
   uint64_t end_ns = spans.start_ns();
   for (const wire::OffCpu::Span& span : spans.spans()) {
     steps_ += kRecordSteps / 4;
@@ -102,20 +102,20 @@ void Allowance::add_spans(const wire::OffCpu& spans) {
   }
 }
 
-void Allowance::check_time(uint64_t elapsed_ns) const {
+void ResourceLimits::check_time(uint64_t elapsed_ns) const {
   check(elapsed_ns / kNsInASecond, kSecondsInTenYears, "seconds, which is ten years");
 }
 
-void Allowance::add_mapping(size_t regions, bool copies) {
+void ResourceLimits::add_mapping(size_t regions, bool copies) {
   steps_ += regions / kRegionsMovedInAStep;
   if (copies) kept_bytes_ += regions * sizeof(CodeRegion);
 }
 
-void Allowance::add_stack(size_t frames) {
+void ResourceLimits::add_stack(size_t frames) {
   steps_ += frames;
 }
 
-void Allowance::check_size(const Profile& profile, uint64_t other_bytes) {
+void ResourceLimits::check_size(const Profile& profile, uint64_t other_bytes) {
   for (; strings_counted_ < profile.strings.size(); ++strings_counted_) {
     kept_bytes_ += kStringBytes + 2 * profile.strings[strings_counted_].size();
   }

@@ -1,4 +1,4 @@
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 #include <zstd.h>
 
@@ -30,45 +30,45 @@ constexpr int kMaxWindowLog = 23;
 constexpr int kCompressionLevel = 1;
 constexpr size_t kMaxBytesCheckedInVain = 4 * kMaxMessageBytes;
 
-struct FrameHeader {
+struct PacketHeader {
   char marker[4];
-  FrameKind kind;
+  PacketKind kind;
   uint8_t flags;
-  uint16_t described;
+  uint16_t metadata_count;
   uint32_t payload_bytes;
   uint32_t crc;  // Of the fields before it, then the payload.
 };
-static_assert(sizeof(FrameHeader) == 16);
+static_assert(sizeof(PacketHeader) == 16);
 
-uint32_t checksum(const FrameHeader& header, std::string_view payload) {
-#ifdef FLAME_HAVE_LIBDEFLATE  // The host reads a day's frames at once, and on one thread.
-  return libdeflate_crc32(libdeflate_crc32(0, &header, offsetof(FrameHeader, crc)), payload.data(),
+uint32_t checksum(const PacketHeader& header, std::string_view payload) {
+#ifdef FLAME_HAVE_LIBDEFLATE  // The host reads a day's packets at once, and on one thread.
+  return libdeflate_crc32(libdeflate_crc32(0, &header, offsetof(PacketHeader, crc)), payload.data(),
                           payload.size());
 #else
   boost::crc_32_type crc;
-  crc.process_bytes(&header, offsetof(FrameHeader, crc));
+  crc.process_bytes(&header, offsetof(PacketHeader, crc));
   crc.process_bytes(payload.data(), payload.size());
   return crc.checksum();
 #endif
 }
 
-// Fills in the header at the front of `frame`, whose payload is already behind it.
-void seal(std::string& frame, FrameKind kind, uint8_t flags, uint16_t described = 0) {
-  const std::string_view payload = std::string_view(frame).substr(sizeof(FrameHeader));
+// Fills in the header at the front of `packet`, whose payload is already behind it.
+void seal(std::string& packet, PacketKind kind, uint8_t flags, uint16_t metadata_count = 0) {
+  const std::string_view payload = std::string_view(packet).substr(sizeof(PacketHeader));
   if (payload.size() > kMaxMessageBytes) {
     throw Error("a message of " + std::to_string(payload.size()) + " bytes is too large to send");
   }
-  FrameHeader header{{}, kind, flags, described, static_cast<uint32_t>(payload.size()), 0};
+  PacketHeader header{{}, kind, flags, metadata_count, static_cast<uint32_t>(payload.size()), 0};
   kMarker.copy(header.marker, sizeof header.marker);
   header.crc = checksum(header, payload);
-  std::memcpy(frame.data(), &header, sizeof header);
+  std::memcpy(packet.data(), &header, sizeof header);
 }
 
-std::string uncompressed_frame(FrameKind kind, std::string_view message) {
-  std::string frame(sizeof(FrameHeader), '\0');
-  frame += message;
-  seal(frame, kind, 0);
-  return frame;
+std::string uncompressed_packet(PacketKind kind, std::string_view message) {
+  std::string packet(sizeof(PacketHeader), '\0');
+  packet += message;
+  seal(packet, kind, 0);
+  return packet;
 }
 
 }  // namespace
@@ -86,56 +86,56 @@ bool starts_like_recording(std::string_view start) {
   return marker == kPreambleBytes || (is_blank && marker != std::string_view::npos);
 }
 
-std::string control_frame(std::string_view message) {
-  return uncompressed_frame(FrameKind::kControl, message);
+std::string control_packet(std::string_view message) {
+  return uncompressed_packet(PacketKind::kControl, message);
 }
 
-std::string bench_frame(std::string_view record) {
-  return uncompressed_frame(FrameKind::kBench, record);
+std::string bench_packet(std::string_view record) {
+  return uncompressed_packet(PacketKind::kBench, record);
 }
 
-DataFrameEncoder::DataFrameEncoder() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+DataPacketEncoder::DataPacketEncoder() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!context_) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, kCompressionLevel);
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, kWindowLog);
 }
 
-std::string DataFrameEncoder::encode(std::string_view batch, FrameLabel label) {
-  const bool restart = !bytes_since_restart_ || *bytes_since_restart_ >= kMaxStretchBytes;
+std::string DataPacketEncoder::encode(std::string_view batch, PacketLabel label) {
+  const bool restart = !bytes_since_restart_ || *bytes_since_restart_ >= kMaxChunkBytes;
   if (restart) {
     ZSTD_CCtx_reset(context_.get(), ZSTD_reset_session_only);
     bytes_since_restart_ = 0;
   }
   // Grown on demand: stacks shrink some fifty times, so the worst-case bound would be all waste.
-  std::string frame(sizeof(FrameHeader) + 4096, '\0');
+  std::string packet(sizeof(PacketHeader) + 4096, '\0');
   ZSTD_inBuffer in{batch.data(), batch.size(), 0};
-  ZSTD_outBuffer out{frame.data(), frame.size(), sizeof(FrameHeader)};
+  ZSTD_outBuffer out{packet.data(), packet.size(), sizeof(PacketHeader)};
   while (const size_t unflushed = ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_flush)) {
     if (ZSTD_isError(unflushed)) {
       throw Error(std::string("cannot compress samples: ") + ZSTD_getErrorName(unflushed));
     }
-    frame.resize(frame.size() * 2);
-    out = {frame.data(), frame.size(), out.pos};
+    packet.resize(packet.size() * 2);
+    out = {packet.data(), packet.size(), out.pos};
   }
-  frame.resize(out.pos);
+  packet.resize(out.pos);
   const uint8_t flags = (restart ? kRestartsStream : 0) | static_cast<int>(label.role)
                                                               << kRoleShift;
-  seal(frame, FrameKind::kData, flags, label.described);
-  *bytes_since_restart_ += frame.size();
-  return frame;
+  seal(packet, PacketKind::kData, flags, label.metadata_count);
+  *bytes_since_restart_ += packet.size();
+  return packet;
 }
 
-DataFrameDecoder::DataFrameDecoder() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
+DataPacketDecoder::DataPacketDecoder() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
   if (!context_) throw std::bad_alloc();
   ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, kMaxWindowLog);
 }
 
-std::optional<std::string_view> DataFrameDecoder::decode(const WireFrame& frame) {
-  if (frame.restarts_stream) ZSTD_DCtx_reset(context_.get(), ZSTD_reset_session_only);
-  in_step_ = frame.restarts_stream || (in_step_ && !frame.follows_damage);
+std::optional<std::string_view> DataPacketDecoder::decode(const Packet& packet) {
+  if (packet.restarts_stream) ZSTD_DCtx_reset(context_.get(), ZSTD_reset_session_only);
+  in_step_ = packet.restarts_stream || (in_step_ && !packet.follows_damage);
   if (!in_step_) return std::nullopt;
 
-  ZSTD_inBuffer in{frame.payload.data(), frame.payload.size(), 0};
+  ZSTD_inBuffer in{packet.payload.data(), packet.payload.size(), 0};
   ZSTD_outBuffer out{batch_.data(), batch_.size(), 0};
   // A full output buffer may hide more output, even with all the input taken.
   while (in.pos < in.size || out.pos == out.size) {
@@ -156,13 +156,13 @@ std::optional<std::string_view> DataFrameDecoder::decode(const WireFrame& frame)
   return std::string_view(batch_.data(), out.pos);
 }
 
-void FrameSplitter::feed(std::string_view bytes) {
+void PacketSplitter::feed(std::string_view bytes) {
   buffer_.erase(0, position_);
   position_ = 0;
   buffer_ += bytes;
 }
 
-bool FrameSplitter::take_preamble() {
+bool PacketSplitter::take_preamble() {
   const std::string_view start = std::string_view(buffer_).substr(0, kMagic.size());
   if (!kMagic.starts_with(start)) throw Error(source_ + " is not in flamehost's format");
   if (buffer_.size() < kPreambleBytes) return false;
@@ -178,7 +178,7 @@ bool FrameSplitter::take_preamble() {
   return true;
 }
 
-void FrameSplitter::skip_to_next_marker() {
+void PacketSplitter::skip_to_next_marker() {
   size_t next = buffer_.find(kMarker, position_ + 1);
   if (next == std::string::npos) {
     // The last bytes may be the start of a marker.
@@ -189,40 +189,40 @@ void FrameSplitter::skip_to_next_marker() {
   follows_damage_ = true;
 }
 
-bool FrameSplitter::is_sound(std::string_view frame) {
-  FrameHeader header;
-  std::memcpy(&header, frame.data(), sizeof header);
-  // False headers that overlap would take quadratic time. A true frame rarely holds a marker.
+bool PacketSplitter::is_sound(std::string_view packet) {
+  PacketHeader header;
+  std::memcpy(&header, packet.data(), sizeof header);
+  // False headers that overlap would take quadratic time. A true packet rarely holds a marker.
   if (bytes_checked_in_vain_ > kMaxBytesCheckedInVain &&
-      frame.find(kMarker, 1) != std::string_view::npos) {
+      packet.find(kMarker, 1) != std::string_view::npos) {
     return false;
   }
-  if (header.crc == checksum(header, frame.substr(sizeof header))) return true;
-  bytes_checked_in_vain_ += frame.size();
+  if (header.crc == checksum(header, packet.substr(sizeof header))) return true;
+  bytes_checked_in_vain_ += packet.size();
   return false;
 }
 
-std::optional<WireFrame> FrameSplitter::next() {
+std::optional<Packet> PacketSplitter::next() {
   if (!has_preamble_ && !take_preamble()) return std::nullopt;
-  while (buffer_.size() - position_ >= sizeof(FrameHeader)) {
+  while (buffer_.size() - position_ >= sizeof(PacketHeader)) {
     const std::string_view rest = std::string_view(buffer_).substr(position_);
-    FrameHeader header;
+    PacketHeader header;
     std::memcpy(&header, rest.data(), sizeof header);
     if (rest.starts_with(kMarker) && header.payload_bytes <= kMaxMessageBytes) {
       const std::string_view payload = rest.substr(sizeof header, header.payload_bytes);
       const bool whole = payload.size() == header.payload_bytes;
       if (!whole && !finished_) return std::nullopt;
-      const std::string_view frame = rest.substr(0, sizeof header + payload.size());
-      if (whole && is_sound(frame)) {
-        position_ += frame.size();
-        if (header.kind < FrameKind::kControl || header.kind > FrameKind::kBench) continue;
-        const auto role = static_cast<FrameLabel::Role>(header.flags >> kRoleShift & kRoleMask);
-        return WireFrame{.kind = header.kind,
-                         .restarts_stream = (header.flags & kRestartsStream) != 0,
-                         .follows_damage = std::exchange(follows_damage_, false),
-                         .payload = payload,
-                         .whole = frame,
-                         .label = {role, header.described}};
+      const std::string_view packet = rest.substr(0, sizeof header + payload.size());
+      if (whole && is_sound(packet)) {
+        position_ += packet.size();
+        if (header.kind < PacketKind::kControl || header.kind > PacketKind::kBench) continue;
+        const auto role = static_cast<PacketLabel::Role>(header.flags >> kRoleShift & kRoleMask);
+        return Packet{.kind = header.kind,
+                      .restarts_stream = (header.flags & kRestartsStream) != 0,
+                      .follows_damage = std::exchange(follows_damage_, false),
+                      .payload = payload,
+                      .whole = packet,
+                      .label = {role, header.metadata_count}};
       }
     }
     skip_to_next_marker();

@@ -1,11 +1,11 @@
-#include "host/link/carrier.h"
+#include "host/link/heartbeat_channel.h"
 
 #include <algorithm>
 #include <condition_variable>
 #include <csignal>
 
 #include "proto/control.pb.h"
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 namespace flame {
 namespace {
@@ -15,21 +15,21 @@ using std::chrono::milliseconds;
 
 // Longer than the second between an agent's reports, which bring beats forward.
 constexpr milliseconds kLongestBeatInterval{1500};
-constexpr int kLeastBeatsInPatience = 5;
+constexpr int kLeastBeatsInTimeout = 5;
 
 }  // namespace
 
-Carrier::Carrier(Transport transport, const std::optional<std::string>& token)
+HeartbeatChannel::HeartbeatChannel(Transport transport, const std::optional<std::string>& token)
     : transport_(std::move(transport)) {
   if (token) transport_.write(channel_.emplace(SecureChannel::Role::kHost, *token).take_outgoing());
 }
 
-void Carrier::write(std::string_view plaintext) {
+void HeartbeatChannel::write(std::string_view plaintext) {
   const std::lock_guard lock(mutex_);
   send(plaintext);
 }
 
-std::string Carrier::decrypt(std::string_view bytes) {
+std::string HeartbeatChannel::decrypt(std::string_view bytes) {
   if (!channel_) return std::string(bytes);
   const std::lock_guard lock(mutex_);
   std::string plaintext = channel_->receive(bytes);
@@ -37,39 +37,39 @@ std::string Carrier::decrypt(std::string_view bytes) {
   return plaintext;
 }
 
-void Carrier::keep_beating(milliseconds patience) {
+void HeartbeatChannel::keep_beating(milliseconds timeout) {
   const std::lock_guard lock(mutex_);
-  patience_ = patience;
+  timeout_ = timeout;
   send_beat();
   if (!beater_.joinable()) {
     beater_ = std::jthread([this](const std::stop_token& stop) { beat_until(stop); });
   }
 }
 
-void Carrier::beat() {
+void HeartbeatChannel::beat() {
   const std::lock_guard lock(mutex_);
   if (beater_.joinable()) send_beat();
 }
 
-void Carrier::hang_up() {
+void HeartbeatChannel::hang_up() {
   transport_.hang_up();
   beater_ = {};
 }
 
-void Carrier::send(std::string_view plaintext) {
+void HeartbeatChannel::send(std::string_view plaintext) {
   if (!channel_) return transport_.write(plaintext);
   channel_->send(plaintext);
   transport_.write(channel_->take_outgoing());
 }
 
-void Carrier::send_beat() {
+void HeartbeatChannel::send_beat() {
   wire::Request request;
-  request.mutable_heartbeat()->set_patience_ms(patience_.count());
-  send(control_frame(request.SerializeAsString()));
-  next_beat_ = Clock::now() + std::min(kLongestBeatInterval, patience_ / kLeastBeatsInPatience);
+  request.mutable_heartbeat()->set_timeout_ms(timeout_.count());
+  send(control_packet(request.SerializeAsString()));
+  next_beat_ = Clock::now() + std::min(kLongestBeatInterval, timeout_ / kLeastBeatsInTimeout);
 }
 
-void Carrier::beat_until(const std::stop_token& stop) try {
+void HeartbeatChannel::beat_until(const std::stop_token& stop) try {
   sigset_t all;  // top's Ctrl-Z is for the thread that draws.
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);

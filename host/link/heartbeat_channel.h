@@ -13,10 +13,10 @@ namespace flame {
 
 // A transport with its encryption and its heartbeat. The beat has a thread of its own, so that a
 // host that is analysing, or waiting for its disk or its user, is not taken for dead.
-class Carrier {
+class HeartbeatChannel {
  public:
   // With a token, this begins the handshake.
-  Carrier(Transport transport, const std::optional<std::string>& token);
+  HeartbeatChannel(Transport transport, const std::optional<std::string>& token);
 
   Transport& transport() { return transport_; }
   bool is_established() const { return !channel_ || channel_->established(); }
@@ -25,8 +25,8 @@ class Carrier {
   // The plaintext that `bytes` from the transport complete. Throws ChannelError.
   std::string decrypt(std::string_view bytes);
 
-  // Beats now and from here on, asking the agent to wait `patience` for each.
-  void keep_beating(std::chrono::milliseconds patience);
+  // Beats now and from here on, asking the agent to wait `timeout` for each.
+  void keep_beating(std::chrono::milliseconds timeout);
   // Brings the next beat forward to now.
   void beat();
   // Whatever is at the other end is told at once that the host has gone.
@@ -42,7 +42,7 @@ class Carrier {
   Transport transport_;
   std::mutex mutex_;
   std::optional<SecureChannel> channel_;
-  std::chrono::milliseconds patience_{};
+  std::chrono::milliseconds timeout_{};
   std::chrono::steady_clock::time_point next_beat_;
   std::jthread beater_;
 };

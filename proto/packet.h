@@ -16,52 +16,52 @@ namespace flame {
 inline constexpr uint32_t kFormatVersion = 1;
 inline constexpr std::string_view kMagic = "FLAMEREC";
 inline constexpr size_t kPreambleBytes = 12;
-// No frame, and no message once decompressed, is larger. Agents stay far below it.
+// No packet, and no message once decompressed, is larger. Agents stay far below it.
 inline constexpr size_t kMaxMessageBytes = 16 << 20;
 // The compressor restarts after this much output at the latest.
-inline constexpr size_t kMaxStretchBytes = 1 << 20;
+inline constexpr size_t kMaxChunkBytes = 1 << 20;
 
 // Starts a recording, and each direction of a connection.
 std::string preamble();
 
-enum class FrameKind : uint8_t {
+enum class PacketKind : uint8_t {
   kControl = 1,  // A Request or a Reply, uncompressed.
-  kData = 2,     // A Batch, compressed. A recording is the preamble and these frames.
-  kBench = 3,    // A BenchRecord, uncompressed. A .bench file is the preamble and these frames.
+  kData = 2,     // A Batch, compressed. A recording is the preamble and these packets.
+  kBench = 3,    // A BenchRecord, uncompressed. A .bench file is the preamble and these packets.
 };
 
-// Lets a reader tell what damage took, and find its spare copy. See proto/record_encoder.h.
-struct FrameLabel {
-  enum class Role : uint8_t { kUnlabelled, kPlain, kDescribes, kSpare };
+// Lets a reader tell what damage took, and find its copy. See proto/record_encoder.h.
+struct PacketLabel {
+  enum class Role : uint8_t { kUnlabelled, kPlain, kMetadata, kMetadataCopy };
   Role role = Role::kUnlabelled;
-  // The kDescribes frames before it, or before the first that a spare copies. It wraps.
-  uint16_t described = 0;
+  // The kMetadata packets before it, or before the first that a copies. It wraps.
+  uint16_t metadata_count = 0;
 };
 
-struct WireFrame {
-  FrameKind kind;
+struct Packet {
+  PacketKind kind;
   bool restarts_stream;  // Decompressing can begin here.
   bool follows_damage;   // Bytes were skipped just before it.
   std::string_view payload;
   std::string_view whole;  // With its header: what the host appends to a recording.
-  FrameLabel label;
+  PacketLabel label;
 };
 
 // Whether these first bytes are a recording's, even if its preamble is damaged or zeroed.
 bool starts_like_recording(std::string_view start);
 
-std::string control_frame(std::string_view message);
-std::string bench_frame(std::string_view record);
+std::string control_packet(std::string_view message);
+std::string bench_packet(std::string_view record);
 
 // Compresses batches as one zstd stream, since a stack mostly repeats the one before it. The
-// stream restarts now and then, which bounds what one damaged frame takes with it.
-class DataFrameEncoder {
+// stream restarts now and then, which bounds what one damaged packet takes with it.
+class DataPacketEncoder {
  public:
-  DataFrameEncoder();
+  DataPacketEncoder();
 
-  // Every frame returned must reach the reader, in order.
-  std::string encode(std::string_view batch, FrameLabel label = {});
-  // The next frame will decode without those before it.
+  // Every packet returned must reach the reader, in order.
+  std::string encode(std::string_view batch, PacketLabel label = {});
+  // The next packet will decode without those before it.
   void restart() { bytes_since_restart_.reset(); }
 
  private:
@@ -69,12 +69,12 @@ class DataFrameEncoder {
   std::optional<size_t> bytes_since_restart_;
 };
 
-class DataFrameDecoder {
+class DataPacketDecoder {
  public:
-  DataFrameDecoder();
+  DataPacketDecoder();
 
-  // The batch, valid until the next call; nothing from a damaged frame to the next restart.
-  std::optional<std::string_view> decode(const WireFrame& frame);
+  // The batch, valid until the next call; nothing from a damaged packet to the next restart.
+  std::optional<std::string_view> decode(const Packet& packet);
 
  private:
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;
@@ -82,18 +82,18 @@ class DataFrameDecoder {
   bool in_step_ = false;
 };
 
-// Cuts a byte stream into checked frames, stepping over damage and over frames of unknown kinds.
-class FrameSplitter {
+// Cuts a byte stream into checked packets, stepping over damage and over packets of unknown kinds.
+class PacketSplitter {
  public:
   // `source` names the stream in errors: "run.flame", "the agent at board:7000".
-  explicit FrameSplitter(std::string source) : source_(std::move(source)) {}
+  explicit PacketSplitter(std::string source) : source_(std::move(source)) {}
 
   void feed(std::string_view bytes);
-  // No more bytes will come, so a frame that still lacks some never will be whole.
+  // No more bytes will come, so a packet that still lacks some never will be whole.
   void finish() { finished_ = true; }
 
   // Valid until the next feed. Throws Error on a foreign or newer preamble.
-  std::optional<WireFrame> next();
+  std::optional<Packet> next();
 
   const std::string& source() const { return source_; }
   uint64_t skipped_bytes() const { return skipped_bytes_; }
@@ -101,7 +101,7 @@ class FrameSplitter {
  private:
   bool take_preamble();
   void skip_to_next_marker();
-  bool is_sound(std::string_view frame);
+  bool is_sound(std::string_view packet);
 
   std::string source_;
   std::string buffer_;

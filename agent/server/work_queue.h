@@ -13,12 +13,12 @@ class Link;
 
 // Questions that take a slow board seconds to answer. They are answered in order on a thread of
 // their own, since hosts take a server that stops for a dead one.
-class Errands {
+class WorkQueue {
  public:
   using Work = std::function<wire::Reply()>;
 
-  explicit Errands(Link& link) : link_(link) {}
-  ~Errands();
+  explicit WorkQueue(Link& link) : link_(link) {}
+  ~WorkQueue();
 
   // Throws Error if too many wait.
   void add(Work work);

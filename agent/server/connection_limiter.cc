@@ -1,4 +1,4 @@
-#include "agent/server/lobby.h"
+#include "agent/server/connection_limiter.h"
 
 #include <sys/resource.h>
 
@@ -32,18 +32,19 @@ size_t most_strangers() {
 
 }  // namespace
 
-Lobby::Meter::Meter(Lobby& lobby, int64_t& total_ns)
-    : lobby_(lobby), total_ns_(total_ns), start_ns_(now_ns(CLOCK_THREAD_CPUTIME_ID)) {
-  lobby_.earn_credit();
+ConnectionLimiter::Meter::Meter(ConnectionLimiter& limiter, int64_t& total_ns)
+    : limiter_(limiter), total_ns_(total_ns), start_ns_(now_ns(CLOCK_THREAD_CPUTIME_ID)) {
+  limiter_.earn_credit();
 }
 
-Lobby::Meter::~Meter() {
+ConnectionLimiter::Meter::~Meter() {
   const auto used_ns = static_cast<int64_t>(now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns_);
   total_ns_ += used_ns;
-  lobby_.credit_ns_ = std::max(lobby_.credit_ns_ - used_ns, -kMostDebtNs);
+  limiter_.credit_ns_ = std::max(limiter_.credit_ns_ - used_ns, -kMostDebtNs);
 }
 
-Lobby::Lobby(boost::asio::io_context& io, std::string token, Commands commands)
+ConnectionLimiter::ConnectionLimiter(boost::asio::io_context& io, std::string token,
+                                     Commands commands)
     : io_(io),
       token_(std::move(token)),
       commands_(commands),
@@ -51,7 +52,7 @@ Lobby::Lobby(boost::asio::io_context& io, std::string token, Commands commands)
       next_turn_(io),
       credit_ns_(kMostCreditNs) {}
 
-void Lobby::admit(UniqueFd socket, const SocketAddress& peer) {
+void ConnectionLimiter::admit(UniqueFd socket, const SocketAddress& peer) {
   if (std::ranges::count_if(connections(), &Connection::is_stranger) >=
       static_cast<ptrdiff_t>(max_strangers_)) {
     drop_a_stranger();
@@ -63,7 +64,7 @@ void Lobby::admit(UniqueFd socket, const SocketAddress& peer) {
 }
 
 // Of an address's connections, the one that has come least far goes, and of those the oldest.
-bool Lobby::drop_a_stranger() {
+bool ConnectionLimiter::drop_a_stranger() {
   const std::vector<Stranger> all = strangers();
   const auto first = std::ranges::min_element(all, [](const Stranger& a, const Stranger& b) {
     if (a.from_its_address != b.from_its_address) return a.from_its_address > b.from_its_address;
@@ -74,12 +75,12 @@ bool Lobby::drop_a_stranger() {
   return true;
 }
 
-void Lobby::wind_down() {
+void ConnectionLimiter::wind_down() {
   next_turn_.cancel();
   for (const auto& connection : connections()) connection->wind_down();
 }
 
-void Lobby::give_turns() {
+void ConnectionLimiter::give_turns() {
   if (awaits_next_turn_) return;
   earn_credit();
   if (const auto next = next_in_turn(); next && credit_ns_ >= 0) next->take_turn();
@@ -92,7 +93,7 @@ void Lobby::give_turns() {
   });
 }
 
-std::shared_ptr<Connection> Lobby::next_in_turn() {
+std::shared_ptr<Connection> ConnectionLimiter::next_in_turn() {
   Stranger next{nullptr, SIZE_MAX};
   for (const Stranger& stranger : strangers()) {
     if (stranger.connection->stage() == Connection::Stage::kAwaitingTurn &&
@@ -103,13 +104,13 @@ std::shared_ptr<Connection> Lobby::next_in_turn() {
   return next.connection;
 }
 
-void Lobby::earn_credit() {
+void ConnectionLimiter::earn_credit() {
   const uint64_t time_ns = now_ns();
   const auto passed_ns = static_cast<int64_t>(time_ns - std::exchange(credited_at_ns_, time_ns));
   credit_ns_ = std::min(credit_ns_ + passed_ns / kHandshakeParts, kMostCreditNs);
 }
 
-bool Lobby::take_plain(std::string_view greeting, UniqueFd& socket) {
+bool ConnectionLimiter::take_plain(std::string_view greeting, UniqueFd& socket) {
   for (const auto& connection : connections()) {
     HostPeer* host = connection->host();
     if (host && host->admit(greeting, socket)) return true;
@@ -117,7 +118,7 @@ bool Lobby::take_plain(std::string_view greeting, UniqueFd& socket) {
   return false;
 }
 
-std::string Lobby::objection_to_another_host() {
+std::string ConnectionLimiter::objection_to_another_host() {
   size_t hosts = 0;
   std::string names;
   for (const auto& connection : connections()) {
@@ -128,7 +129,7 @@ std::string Lobby::objection_to_another_host() {
          " hosts in all; try again when one has left";
 }
 
-void Lobby::log_stranger(const std::string& line) {
+void ConnectionLimiter::log_stranger(const std::string& line) {
   if (const uint64_t time_ns = now_ns(); time_ns >= log_period_ends_ns_) {
     log_period_ends_ns_ = time_ns + kLogPeriodNs;
     logged_lines_ = 0;
@@ -140,7 +141,7 @@ void Lobby::log_stranger(const std::string& line) {
   }
 }
 
-std::vector<std::shared_ptr<Connection>> Lobby::connections() {
+std::vector<std::shared_ptr<Connection>> ConnectionLimiter::connections() {
   connections_.remove_if([](const auto& weak) { return weak.expired(); });
   std::vector<std::shared_ptr<Connection>> all;
   for (const auto& weak : connections_) {
@@ -149,7 +150,7 @@ std::vector<std::shared_ptr<Connection>> Lobby::connections() {
   return all;
 }
 
-std::vector<Lobby::Stranger> Lobby::strangers() {
+std::vector<ConnectionLimiter::Stranger> ConnectionLimiter::strangers() {
   std::vector<Stranger> all;
   for (auto& connection : connections()) {
     if (connection->is_stranger()) all.push_back({std::move(connection)});

@@ -1,4 +1,4 @@
-#include "agent/server/errands.h"
+#include "agent/server/work_queue.h"
 
 #include "agent/server/session.h"
 #include "proto/error.h"
@@ -11,35 +11,35 @@ constexpr size_t kMaxWaiting = 8;
 
 }  // namespace
 
-Errands::~Errands() {
+WorkQueue::~WorkQueue() {
   if (is_running()) thread_.join();
 }
 
-void Errands::add(Work work) {
+void WorkQueue::add(Work work) {
   if (waiting_.size() == kMaxWaiting) throw Error("the host asked too many questions at once");
   waiting_.push_back(std::move(work));
   start_next();
 }
 
-void Errands::start_next() {
+void WorkQueue::start_next() {
   for (; !is_running() && !waiting_.empty(); waiting_.pop_front()) {
     try {
       thread_ = std::thread([this, work = waiting_.front()] { run(work); });
       alive_ = link_.keep_alive();
     } catch (const std::exception& error) {
-      link_.send(failure_frame(std::string("the agent cannot start a thread: ") + error.what()));
+      link_.send(failure_packet(std::string("the agent cannot start a thread: ") + error.what()));
     }
   }
 }
 
-void Errands::run(const Work& work) {
-  std::string frame;
+void WorkQueue::run(const Work& work) {
+  std::string packet;
   try {
-    frame = control_frame(work().SerializeAsString());
+    packet = control_packet(work().SerializeAsString());
   } catch (const std::exception& error) {
-    frame = failure_frame(error.what());
+    packet = failure_packet(error.what());
   }
-  link_.post([this, answer = std::move(frame)] {
+  link_.post([this, answer = std::move(packet)] {
     thread_.join();
     alive_.reset();
     link_.send(answer);

@@ -1,4 +1,4 @@
-#include "proto/framing.h"
+#include "proto/packet.h"
 
 #include <gmock/gmock.h>
 
@@ -19,19 +19,19 @@ std::string noise(std::mt19937& random, size_t bytes) {
 }
 
 std::string encode(const std::vector<std::string>& batches) {
-  DataFrameEncoder encoder;
+  DataPacketEncoder encoder;
   std::string stream = preamble();
   for (const std::string& batch : batches) stream += encoder.encode(batch);
   return stream;
 }
 
 std::vector<std::string> decode(std::string_view stream, size_t piece_bytes = 1 << 16) {
-  FrameSplitter splitter("the stream");
-  DataFrameDecoder decoder;
+  PacketSplitter splitter("the stream");
+  DataPacketDecoder decoder;
   std::vector<std::string> batches;
   const auto drain = [&] {
-    while (const auto frame = splitter.next()) {
-      if (const auto batch = decoder.decode(*frame)) batches.emplace_back(*batch);
+    while (const auto packet = splitter.next()) {
+      if (const auto batch = decoder.decode(*packet)) batches.emplace_back(*batch);
     }
   };
   for (size_t at = 0; at < stream.size(); at += piece_bytes) {
@@ -43,7 +43,7 @@ std::vector<std::string> decode(std::string_view stream, size_t piece_bytes = 1 
   return batches;
 }
 
-TEST(Framing, BatchesComeBackHoweverTheStreamIsCutIntoPieces) {
+TEST(Packets, BatchesComeBackHoweverTheStreamIsCutIntoPieces) {
   std::mt19937 random(1);
   const std::vector<std::string> batches = {"a", noise(random, 9000), std::string(300000, 'x'), "",
                                             std::string(1 << 17, 'y')};
@@ -53,15 +53,15 @@ TEST(Framing, BatchesComeBackHoweverTheStreamIsCutIntoPieces) {
   }
 }
 
-TEST(Framing, ABatchThatRepeatsAnEarlierOneCostsAlmostNothing) {
+TEST(Packets, ABatchThatRepeatsAnEarlierOneCostsAlmostNothing) {
   std::mt19937 random(2);
   const std::string stack = noise(random, 20000);
-  DataFrameEncoder encoder;
+  DataPacketEncoder encoder;
   EXPECT_GT(encoder.encode(stack).size(), 20000);
   EXPECT_LT(encoder.encode(stack).size(), 100);
 }
 
-TEST(Framing, AStreamCutAnywhereGivesTheBatchesBeforeTheCut) {
+TEST(Packets, AStreamCutAnywhereGivesTheBatchesBeforeTheCut) {
   const std::vector<std::string> batches = {"first", "second", "third"};
   const std::string stream = encode(batches);
   size_t most = 0;
@@ -73,7 +73,7 @@ TEST(Framing, AStreamCutAnywhereGivesTheBatchesBeforeTheCut) {
   EXPECT_EQ(most, 2);
 }
 
-TEST(Framing, NoFlippedBitYieldsAWrongBatch) {
+TEST(Packets, NoFlippedBitYieldsAWrongBatch) {
   const std::vector<std::string> batches = {"first", "second", "third"};
   const std::string stream = encode(batches);
   for (size_t bit = kPreambleBytes * 8; bit < stream.size() * 8; ++bit) {
@@ -85,7 +85,7 @@ TEST(Framing, NoFlippedBitYieldsAWrongBatch) {
   }
 }
 
-TEST(Framing, ReadingResumesAtTheRestartAfterDamage) {
+TEST(Packets, ReadingResumesAtTheRestartAfterDamage) {
   std::mt19937 random(3);
   std::vector<std::string> batches(30);
   for (std::string& batch : batches) batch = noise(random, 100000);
@@ -99,12 +99,12 @@ TEST(Framing, ReadingResumesAtTheRestartAfterDamage) {
   EXPECT_TRUE(std::equal(got.rbegin(), got.rend() - 1, batches.rbegin()));
 }
 
-TEST(Framing, ABatchThatInflatesPastTheLimitIsRefused) {
+TEST(Packets, ABatchThatInflatesPastTheLimitIsRefused) {
   EXPECT_THAT(error_of([] { decode(encode({std::string(kMaxMessageBytes + 1, '\0')})); }),
               HasSubstr("limit of 16777216 bytes"));
 }
 
-TEST(Framing, AForeignOrNewerStreamIsRefusedByName) {
+TEST(Packets, AForeignOrNewerStreamIsRefusedByName) {
   EXPECT_THAT(error_of([] { decode("PERFILE2...."); }), HasSubstr("not in flamehost's format"));
   std::string newer = preamble();
   newer[kMagic.size()] = 9;

@@ -1,15 +1,15 @@
-#include "host/recording/stretch.h"
+#include "host/recording/chunk.h"
 
 #include <algorithm>
 
 namespace flame {
 namespace {
 
-// Waking a thread can cost more than decoding a frame, so they are handed over many at a time.
+// Waking a thread can cost more than decoding a packet, so they are handed over many at a time.
 constexpr size_t kPieceBytes = 256 << 10;
 // So that the reader can refuse a bomb before all of it has been unpacked.
 constexpr uint64_t kPieceUnpackedBytes = 256 << 20;
-// A whole stretch of unwound samples, as a rule. With less, threads would wait for their turn.
+// A whole chunk of unwound samples, as a rule. With less, threads would wait for their turn.
 constexpr size_t kMaxReadyBytes = 3 << 20;
 
 size_t lead_bytes(const DecodedBatches& piece) {
@@ -19,23 +19,23 @@ size_t lead_bytes(const DecodedBatches& piece) {
 
 }  // namespace
 
-Stretch::~Stretch() {
+Chunk::~Chunk() {
   stop();
 }
 
-void Stretch::stop() {
+void Chunk::stop() {
   const std::lock_guard lock(mutex_);
   is_stopped_ = true;
   changed_.notify_all();
 }
 
-void Stretch::add(const WireFrame& frame) {
-  WireFrame& kept = frames_.emplace_back(frame);
-  kept.whole = bytes_.emplace_back(frame.whole);
-  kept.payload = kept.whole.substr(frame.whole.size() - frame.payload.size());
+void Chunk::add(const Packet& packet) {
+  Packet& kept = packets_.emplace_back(packet);
+  kept.whole = bytes_.emplace_back(packet.whole);
+  kept.payload = kept.whole.substr(packet.whole.size() - packet.payload.size());
 }
 
-void Stretch::start(KnownSpaces& spaces) {
+void Chunk::start(KnownSpaces& spaces) {
   thread_ = std::async(std::launch::async, [this, &spaces] {
     try {
       decode_all(spaces);
@@ -47,21 +47,21 @@ void Stretch::start(KnownSpaces& spaces) {
   });
 }
 
-void Stretch::decode_all(KnownSpaces& spaces) {
+void Chunk::decode_all(KnownSpaces& spaces) {
   BatchDecoder decoder(spaces);
-  for (size_t index = 0; index < frames_.size();) {
+  for (size_t index = 0; index < packets_.size();) {
     auto piece = std::make_unique<DecodedBatches>();
     const auto is_full = [&] {
       return piece->memory_bytes() >= kPieceBytes || piece->unpacked_bytes >= kPieceUnpackedBytes;
     };
-    for (; index < frames_.size() && !is_full(); ++index) {
-      decoder.decode(frames_[index], first_frame_number_ + index, *piece);
+    for (; index < packets_.size() && !is_full(); ++index) {
+      decoder.decode(packets_[index], first_packet_number_ + index, *piece);
     }
     if (!hand_over(std::move(piece))) return;
   }
 }
 
-bool Stretch::hand_over(std::unique_ptr<DecodedBatches> piece) {
+bool Chunk::hand_over(std::unique_ptr<DecodedBatches> piece) {
   std::unique_lock lock(mutex_);
   ready_bytes_ += lead_bytes(*piece);
   ready_.push_back(std::move(piece));
@@ -70,7 +70,7 @@ bool Stretch::hand_over(std::unique_ptr<DecodedBatches> piece) {
   return !is_stopped_;
 }
 
-std::unique_ptr<DecodedBatches> Stretch::take() {
+std::unique_ptr<DecodedBatches> Chunk::take() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return !ready_.empty() || is_stopped_; });
   if (ready_.empty()) {
@@ -85,11 +85,11 @@ std::unique_ptr<DecodedBatches> Stretch::take() {
   return piece;
 }
 
-std::string_view Stretch::reread(uint64_t frame_number) {
+std::string_view Chunk::reread(uint64_t packet_number) {
   if (!second_decoder_) second_decoder_.emplace();
-  const size_t index = frame_number - first_frame_number_;
-  while (frames_reread_ < index) second_decoder_->decode(frames_[frames_reread_++]);
-  return second_decoder_->decode(frames_[frames_reread_++]).value_or("");
+  const size_t index = packet_number - first_packet_number_;
+  while (packets_reread_ < index) second_decoder_->decode(packets_[packets_reread_++]);
+  return second_decoder_->decode(packets_[packets_reread_++]).value_or("");
 }
 
 }  // namespace flame

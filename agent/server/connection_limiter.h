@@ -11,23 +11,23 @@ namespace flame {
 // The connections of a listening agent. It rations what those without the token may cost: their
 // number, processor time and lines in the log. Where one must wait or go, it is one from the
 // address that has the most, so that a flood harms only itself.
-class Lobby {
+class ConnectionLimiter {
  public:
   // Charges strangers with the processor time of its own life, and adds that to `total_ns`.
   class Meter {
    public:
-    Meter(Lobby& lobby, int64_t& total_ns);
+    Meter(ConnectionLimiter& limiter, int64_t& total_ns);
     Meter(const Meter&) = delete;
     Meter& operator=(const Meter&) = delete;
     ~Meter();
 
    private:
-    Lobby& lobby_;
+    ConnectionLimiter& limiter_;
     int64_t& total_ns_;
     uint64_t start_ns_;
   };
 
-  Lobby(boost::asio::io_context& io, std::string token, Commands commands);
+  ConnectionLimiter(boost::asio::io_context& io, std::string token, Commands commands);
 
   void admit(UniqueFd socket, const SocketAddress& peer);
   // False if there is none.

@@ -11,33 +11,33 @@
 
 namespace flame {
 
-// The frames from one restart of the compressor to the next, which decode without any others, and
+// The packets from one restart of the compressor to the next, which decode without any others, and
 // the thread that decodes them. It stays a bounded number of bytes ahead of its reader.
-class Stretch {
+class Chunk {
  public:
-  explicit Stretch(uint64_t first_frame_number) : first_frame_number_(first_frame_number) {}
-  ~Stretch();
+  explicit Chunk(uint64_t first_packet_number) : first_packet_number_(first_packet_number) {}
+  ~Chunk();
 
   // Only before start().
-  void add(const WireFrame& frame);
+  void add(const Packet& packet);
   void start(KnownSpaces& spaces);
 
-  // Waits for what BatchDecoder makes of the next frames. Null after the last.
+  // Waits for what BatchDecoder makes of the next packets. Null after the last.
   std::unique_ptr<DecodedBatches> take();
-  // Decompresses a sound frame once more. `frame_number` must rise from call to call.
-  std::string_view reread(uint64_t frame_number);
+  // Decompresses a sound packet once more. `packet_number` must rise from call to call.
+  std::string_view reread(uint64_t packet_number);
 
  private:
   void decode_all(KnownSpaces& spaces);
   bool hand_over(std::unique_ptr<DecodedBatches> piece);
   void stop();
 
-  uint64_t first_frame_number_;
+  uint64_t first_packet_number_;
   std::deque<std::string> bytes_;
-  std::vector<WireFrame> frames_;  // Point into bytes_.
+  std::vector<Packet> packets_;  // Point into bytes_.
 
-  std::optional<DataFrameDecoder> second_decoder_;
-  size_t frames_reread_ = 0;
+  std::optional<DataPacketDecoder> second_decoder_;
+  size_t packets_reread_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;

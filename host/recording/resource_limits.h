@@ -11,11 +11,11 @@ namespace flame {
 // What a recording may cost its reader. A few compressed bytes can ask for any amount of memory or
 // time, and a day's honest recording needs much of both, so each limit grows with the bytes read.
 // Every method throws Error, naming the limit, once one is passed.
-class Allowance {
+class ResourceLimits {
  public:
-  explicit Allowance(std::string source) : source_(std::move(source)) {}
+  explicit ResourceLimits(std::string source) : source_(std::move(source)) {}
 
-  void add_frame(uint64_t bytes, uint64_t unpacked_bytes);
+  void add_packet(uint64_t bytes, uint64_t unpacked_bytes);
   // Before the record takes effect. Also refuses what no agent would put in one.
   void add_record(const wire::Record& record);
   void add_sample(const wire::Sample& sample);
