@@ -352,7 +352,7 @@ TEST_F(Bomb, OfSamplesIsRefused) {
 
 TEST_F(Bomb, OfDeepStacksIsRefused) {
   StackEncoder stacks;
-  BoardStack stack{.packets = std::vector(BoardStack::kMaxFrames, board_frame(8, true))};
+  BoardStack stack{.frames = std::vector(BoardStack::kMaxFrames, board_frame(8, true))};
   for (uint64_t root = 1; root < 5000; root += 100) {
     add_records(100, [&](wire::Record& record, int number) {
       stack.frames.back() = board_frame(root + number, true);
