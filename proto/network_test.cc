@@ -8,7 +8,7 @@
 namespace flame {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "words are sent as they lie in memory");
+static_assert(std::endian::native == std::endian::little, "words are sent in native byte order");
 
 using std::chrono::milliseconds;
 

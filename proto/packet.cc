@@ -17,7 +17,8 @@
 namespace flame {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "headers are copied as they lie");
+static_assert(std::endian::native == std::endian::little,
+              "headers are copied in native byte order");
 
 constexpr std::string_view kMarker = "\xF1\x4A\x9E\x7D";
 constexpr uint8_t kRestartsStream = 1;
@@ -149,8 +150,8 @@ std::optional<std::string_view> DataPacketDecoder::decode(const Packet& packet) 
     }
     // Its checksum is right, so this is no accident.
     if (out.pos > kMaxMessageBytes) {
-      throw Error("a frame passes the limit of " + std::to_string(kMaxMessageBytes) +
-                  " bytes once decompressed, as no agent's does; record anew");
+      throw Error("a packet exceeds the limit of " + std::to_string(kMaxMessageBytes) +
+                  " bytes once decompressed, so the recording is not valid; record again");
     }
   }
   return std::string_view(batch_.data(), out.pos);

@@ -151,12 +151,12 @@ std::string dated_file_name(std::string_view extension, int64_t seconds_east_of_
 void check_can_create(const std::string& path) {
   const std::string failure = "cannot write " + path;
   if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
-    throw Error(failure + ": it is a folder; name a file in it");
+    throw Error(failure + ": it is a directory; name a file in it");
   }
   if (is_written_in_place(path)) return;
   check_has_no_writer(path);
   if (access(folder_of(path).c_str(), W_OK) != 0) {
-    throw Error(errno_error(failure).what() + std::string("; name another place with -o"));
+    throw Error(errno_error(failure).what() + std::string("; give another path with -o"));
   }
 }
 

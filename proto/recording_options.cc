@@ -56,7 +56,7 @@ void parse_rate(const RecordingFlags& flags, wire::StartRecording& request) {
         flags.period, kMaxCount, "-c takes the number of events between samples, as in -c 100000"));
   } else if (!flags.frequency.empty()) {
     request.set_frequency_hz(
-        positive_number(flags.frequency, kMaxCount, "-F takes samples a second, as in -F 999"));
+        positive_number(flags.frequency, kMaxCount, "-F takes samples per second, as in -F 999"));
   }
 }
 
@@ -156,8 +156,9 @@ wire::StartRecording parse_recording_flags(const RecordingFlags& flags) {
   if (!flags.call_graph.empty()) parse_call_graph(flags.call_graph, request);
   if (!flags.unwind.empty()) parse_unwind(flags.unwind, request);
   if (!flags.ring_pages.empty()) {
-    request.set_ring_pages(std::bit_ceil(positive_number(
-        flags.ring_pages, kMaxRingPages, "-m takes the pages of each CPU's ring, as in -m 1024")));
+    request.set_ring_pages(
+        std::bit_ceil(positive_number(flags.ring_pages, kMaxRingPages,
+                                      "-m takes the ring buffer's pages per CPU, as in -m 1024")));
   }
   return request;
 }

@@ -126,7 +126,7 @@ std::string SecureChannel::receive(std::string_view ciphertext) {
     }
     if (status < 0) {
       throw ChannelError(ChannelError::Cause::kCorrupted,
-                         with_code("the encrypted stream was altered on its way", status));
+                         with_code("the encrypted stream was altered in transit", status));
     }
     plaintext.append(reinterpret_cast<const char*>(record.data()), status);
   }

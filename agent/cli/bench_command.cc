@@ -108,7 +108,7 @@ int bench_command(int argc, char** argv) {
   const bool printed = std::fputs(sink.table().c_str(), out) >= 0 && std::fflush(out) == 0;
   if (!printed) log_line(errno_error("cannot write to standard output").what());
   if (end.end().interrupted()) log_line("interrupted; what had finished is kept");
-  if (!sink.saved()) throw Error(flags.output + " is not whole; name another place with -o");
+  if (!sink.saved()) throw Error(flags.output + " is incomplete; give another path with -o");
   log_line("wrote " + flags.output + "; on the host, run: flamehost compare " +
            std::string(base_name(flags.output)));
   return printed && sink.all_valid() ? 0 : 1;

@@ -20,7 +20,7 @@ coremark is not EEMBC's benchmark and gives no CoreMark score, and stream is a
 variant of the STREAM kernels. whetstone, linpack and nbench follow the programs
 of those names, with approximate nbench indices; primes, threads, mutex, memory
 and fileio follow sysbench 1.0.
-Under an emulator, no figure is a board's.
+Under an emulator, the figures do not describe a real board.
 )";
 
 std::string fixed(double value, int decimals) {

@@ -20,37 +20,37 @@ Usage:
 
 Serving a host:
   --listen [ADDR:]PORT   Default: port 7000 on all addresses. Port 0 picks a free one
-  --token-file FILE      The token that keys the connection; or set FLAME_TOKEN.
+  --token-file FILE      Read the connection's token from FILE; or set FLAME_TOKEN.
                          Without either, one is made, kept and printed
-  --stdio                One connection on standard input and output, as under ssh
-  --no-commands          Run no command for a host; it can still profile what is running
+  --stdio                Serve one connection on standard input and output, as under ssh
+  --no-commands          Refuse to start commands; running processes can still be profiled
 
 Recording with no network:
   -p, --pid PID[,PID]    Running processes, with their threads and later children
-      --name NAME        Every process of that name
+      --name NAME        Every process with this name
   -a, --all-cpus         The whole system; the default
   -- COMMAND...          Start a command and record until it exits
   -d, --duration TIME    Such as 500ms, 30s or 2m. Default: until Ctrl-C
-  -F, --freq HZ          Samples a second. Default: 99
+  -F, --freq HZ          Samples per second. Default: 99
   -c, --count PERIOD     One sample every PERIOD events
   -e, --event A[,B]      Such as page-faults or sched:sched_switch; see flamehost list.
                          Default: cpu-clock
       --off-cpu          Also record where threads wait, and for how long
-  -C, --cpu LIST         Only these processors, such as 0,2-3
+  -C, --cpu LIST         Sample only these CPUs, such as 0,2-3
       --call-graph MODE  dwarf[,BYTES], which needs no frame pointers (default), or fp
       --unwind WHERE     host (default); board, which records no stack memory but needs
                          unwind tables; or both, to compare the two
-  -m, --mmap-pages N     Sample buffer for each CPU. Default: chosen from the rate
+  -m, --mmap-pages N     Ring buffer size per CPU. Default: chosen from the rate
   -o, --output FILE      Default: a dated name
   -f, --force            Overwrite FILE instead of keeping it as FILE.old
       --embed-binaries   Add the sampled programs and libraries to the recording
 
 Benchmarking with no network:
-      --probes A,B       Of dhrystone, coremark, stream, cache, whetstone, linpack, nbench,
+      --probes A,B       Any of dhrystone, coremark, stream, cache, whetstone, linpack, nbench,
                          primes, threads, mutex, memory, fileio and network. Default: all
-      --quick            A second or a few for each, and less exact
-  -o, --output FILE      For flamehost compare. Default: a dated name
-  -f, --force            As above
+      --quick            Run each probe for a few seconds at most; results are rougher
+  -o, --output FILE      The results, for flamehost compare. Default: a dated name
+  -f, --force            Overwrite FILE instead of keeping it as FILE.old
 )";
 
 constexpr const char* kHelpEnd = R"(

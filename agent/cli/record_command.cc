@@ -94,7 +94,7 @@ class FileSink : public RecordingSink {
     log_line("wrote " + std::to_string(samples_) + " samples to " + path_ + " (" +
              std::to_string(file_ ? file_->bytes() : 0) +
              " bytes); on the host, run: flamehost flame " + std::string(base_name(path_)) +
-             " -s BUILD_FOLDER -o flame.html");
+             " -s BUILD_DIR -o flame.html");
     if (lost_ != 0)
       log_line(std::to_string(lost_) + " records were lost; lower -F, or raise -c or -m");
   }

@@ -109,12 +109,12 @@ class Planner {
   std::string find_obstacle(const EventSpec& spec) const {
     if (spec.is_uncore && scope_ != kEveryThread) return "it counts for the whole system; use -a";
     if (is_user_only_ && (happens_in_kernel(spec.type, spec.config) || !spec.user)) {
-      return "it happens in the kernel, which this user may not count";
+      return "it occurs in the kernel, where this user may not count";
     }
     // The tracepoints of system calls and uprobes do fire with user registers.
     if (!spec.kernel && spec.type == PERF_TYPE_SOFTWARE &&
         happens_in_kernel(spec.type, spec.config)) {
-      return "it happens in the kernel; drop the :u";
+      return "it occurs in the kernel; drop the :u";
     }
     return find_thead_obstacle(spec);
   }

@@ -97,7 +97,7 @@ class AllocTracer : public Tracer {
       group_.reset();
       context.plan.notices.push_back(
           {"alloc-probes-everyone",
-           std::string("every process that shares the allocator is slowed, because the probes "
+           std::string("every process that shares the allocator is slowed, because the uprobes "
                        "cannot be confined to the target: ") +
                error.what()});
     }
@@ -181,18 +181,18 @@ class AllocTracer : public Tracer {
                          "allocations came too fast to send each one, so the bytes are estimates, "
                          "from " +
                              std::to_string(kept_requests_) + " of the " +
-                             std::to_string(requests_) + " requests, drawn by size"});
+                             std::to_string(requests_) + " requests, sampled by size"});
     }
     if (bystander_calls_ > kNoticeableCallsPerSecond * (1 + (time_ns - start_ns_) / kNsPerSecond)) {
       writer.add_notice({"alloc-slowed-others",
-                         "other processes share the probed allocator, and " +
+                         "other processes share the traced allocator, and " +
                              std::to_string(bystander_calls_) +
                              " of their calls were slowed too; they are not in the profile"});
     }
     if (anchors_ && anchors_->came_late()) {
       writer.add_notice({"alloc-child-unprobed",
                          "a child process's totals may be low: before Linux 6.12, one can lose its "
-                         "probes for its first quarter second when a thread or a relative exits; "
+                         "uprobes for its first quarter second when a thread or a relative exits; "
                          "make it the target itself, or use -a"});
     }
     report_unprobed(writer);
@@ -242,9 +242,9 @@ class AllocTracer : public Tracer {
     }
     if (count == 0) return;
     writer.add_notice({"alloc-unprobed-process",
-                       "no allocator was probed in " + names +
+                       "no allocator was traced in " + names +
                            ", so nothing allocated there is counted; give a static program's "
-                           "symbols with -s, and make one that starts later the target itself"});
+                           "symbols with -s, or, if it starts later, make it the target"});
   }
 
   const wire::AllocRequest& request_;
@@ -269,13 +269,13 @@ std::unique_ptr<Tracer> make_alloc_tracer(const TracerContext& context) {
   const perf_event_attr& sampled = context.plan.base;
   require_uprobes(context.kernel);
   if (request.probes().empty()) {
-    throw Error(std::string("--alloc places its probes with the workstation's symbols, so use "
+    throw Error(std::string("--alloc places its uprobes with the workstation's symbols, so use "
                             "`flamehost connect BOARD --alloc`") +
                 kPageFaultsOffer);
   }
   if (request.probes_size() > kMaxProbes) {
     throw Error("there are " + std::to_string(request.probes_size()) +
-                " allocation functions to probe, which is too many; choose a process with -p");
+                " allocation functions to trace, which is too many; choose a process with -p");
   }
   if (sampled.sample_regs_user == 0) {
     throw Error(std::string("--alloc needs registers, which this kernel cannot sample") +

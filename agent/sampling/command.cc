@@ -150,7 +150,7 @@ void Command::start() {
   std::string text = "cannot run " + program_ + " on the board: " + std::strerror(code);
   if (code == ENOENT && ::access(program_.c_str(), F_OK) == 0) {
     text += program_.find('/') == std::string::npos
-                ? "; for the one in the agent's folder, write ./" + program_
+                ? "; for the one in the agent's directory, write ./" + program_
                 : "; the file is there, so its interpreter or dynamic loader is missing";
   }
   throw Error(text);

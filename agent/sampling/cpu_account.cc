@@ -75,7 +75,7 @@ std::optional<Notice> CpuAccount::complaint(const std::string& cause) const {
   const double allowed_ns = std::max(kTolerance * kernel_ns, chance_ns) +
                             static_cast<double>(doubt_ns_ + 2 * subject_.period_ns);
   if (std::abs(sampled_ns - kernel_ns) <= allowed_ns) return std::nullopt;
-  const std::string figures = "the samples stand for " + seconds_text(result_->sampled_ns()) +
+  const std::string figures = "the samples represent " + seconds_text(result_->sampled_ns()) +
                               " of CPU time, but the kernel counted " +
                               seconds_text(result_->kernel_ns()) +
                               (subject_.is_user_only ? " in user mode" : "");
@@ -84,8 +84,8 @@ std::optional<Notice> CpuAccount::complaint(const std::string& cause) const {
   }
   return Notice{"cpu-time-excess",
                 figures +
-                    "; its count leaves out children that nobody waited for, and may leave "
-                    "out time that interrupt handlers or a hypervisor took"};
+                    "; its count leaves out children that were never reaped, and may leave out "
+                    "time that interrupt handlers or a hypervisor took"};
 }
 
 }  // namespace flame

@@ -96,8 +96,8 @@ class Chooser {
     if (spec.is_discrete() && rate.period == 0) {
       plan_.notices.push_back(
           {"uneven-samples", "with a frequency, a sample of " + spec.name +
-                                 " stands for more events in a burst, so bursts "
-                                 "look too small; use -c instead of -F"});
+                                 " represents more events in a burst, so bursts look too small; "
+                                 "use -c instead of -F"});
     }
   }
 
@@ -249,7 +249,7 @@ std::vector<uint32_t> chosen_cpus(const wire::StartRecording& request,
   for (const uint32_t cpu : request.cpus()) {
     if (std::ranges::count(online, cpu) == 0) {
       throw Error("-C names CPU " + std::to_string(cpu) + ", which is not online; the board has " +
-                  std::to_string(online.size()) + ", the last being " +
+                  std::to_string(online.size()) + ", and the last is " +
                   std::to_string(online.back()));
     }
   }

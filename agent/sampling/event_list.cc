@@ -174,7 +174,7 @@ class Lister {
   Verdict test_on(const EventSpec& spec, uint32_t cpu) {
     perf_event_attr attr = attr_for(spec);
     const std::optional<Trial> counted = kernel_.run_trial(attr, cpu, kCountingNs);
-    if (!counted) return {Listed::SUPPORT_UNTESTED, "the agent may not run on its processor"};
+    if (!counted) return {Listed::SUPPORT_UNTESTED, "the agent may not run on its CPU"};
     if (counted->error == ENOENT || counted->error == ENODEV) return {Listed::SUPPORT_NONE};
     if (counted->error == kCounterInUse) {
       return {Listed::SUPPORT_UNTESTED,

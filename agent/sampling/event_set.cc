@@ -241,7 +241,7 @@ UniqueFd EventSet::open_event(const perf_event_attr& attr, const EventSource* so
   if (::ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_owners_[row + ring].get()) != 0) {
     // Recent kernels refuse this once the thread has exited.
     if (errno == ENODEV) return {};
-    throw errno_error("cannot share the sample buffer of CPU " + std::to_string(cpus_[ring]));
+    throw errno_error("cannot share the ring buffer of CPU " + std::to_string(cpus_[ring]));
   }
   return event;
 }

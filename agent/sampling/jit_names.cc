@@ -139,7 +139,8 @@ void JitNames::read_map(Process& process, uint64_t time_ns) {
 
 void JitNames::warn(Process& process, const char* reason) {
   if (reason == nullptr || !process.file || std::exchange(process.warned, true)) return;
-  writer_.add_notice({"perf-map-refused", process.file->path() + " lends no names to process " +
+  writer_.add_notice({"perf-map-refused", process.file->path() +
+                                              " is not used to symbolize process " +
                                               std::to_string(process.pid) + ": " + reason});
 }
 

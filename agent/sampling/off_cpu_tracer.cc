@@ -143,7 +143,7 @@ class OffCpuTracer : public Tracer {
     // A few go missing at the edges of any recording.
     const bool is_thinned = stacks_taken_ + switches_ / 100 + 10 < switches_;
     if (!is_thinned || stack_events_.empty() || !kernel_gives_stacks_) return;
-    writer_->add_notice({"waits-thinned", "to bound the cost, stacks were taken at " +
+    writer_->add_notice({"waits-thinned", "to limit overhead, stacks were taken at " +
                                               std::to_string(stacks_taken_) + " of " +
                                               std::to_string(switches_) +
                                               " switches; every wait was timed"});
@@ -180,10 +180,10 @@ class OffCpuTracer : public Tracer {
   void give_up_stacks() {
     if (!std::exchange(kernel_gives_stacks_, false)) return;
     enable_stacks(false);
-    writer_->add_notice({"no-switch-stacks",
-                         "this kernel gives no stack at a switch (RISC-V needs Linux commit "
-                         "9a7e8ec); every wait is timed, but stacks come only from looking in "
-                         "/proc four times a second"});
+    writer_->add_notice(
+        {"no-switch-stacks",
+         "this kernel gives no stack at a switch (RISC-V needs Linux commit 9a7e8ec); every wait "
+         "is timed, but stacks come only from polling /proc four times a second"});
   }
 
   void look_around(uint64_t budget_ns, TracerOutput& output) {
@@ -224,14 +224,15 @@ std::unique_ptr<Tracer> make_off_cpu_tracer(EventPlan& plan) {
   for (const EventSource& source : plan.sources) {
     if (source.attr.type == PERF_TYPE_SOFTWARE &&
         source.attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES) {
-      throw Error("--off-cpu samples context switches itself; record -e context-switches apart");
+      throw Error(
+          "--off-cpu samples context switches itself; record -e context-switches separately");
     }
   }
   if (plan.base.exclude_kernel) {
     plan.notices.push_back({"no-switch-stacks",
                             "stacks at a switch are not permitted; every wait is timed, but stacks "
-                            "come only from looking in /proc four times a second; run flameagent "
-                            "as root, or run `sysctl -w kernel.perf_event_paranoid=1`"});
+                            "come only from polling /proc four times a second; run flameagent as "
+                            "root, or run `sysctl -w kernel.perf_event_paranoid=1`"});
   }
   return std::make_unique<OffCpuTracer>(plan);
 }

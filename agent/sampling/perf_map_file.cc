@@ -75,7 +75,7 @@ const char* PerfMapFile::objection_to(int fd) const {
     return "it is a link or not a regular file; remove it, and have the JIT write its own";
   }
   if (status.st_uid != 0 && status.st_uid != ::geteuid() && status.st_uid != owner_) {
-    return "it belongs to another user than root, the process's or the agent's; chown it";
+    return "its owner is not root, the process's user or the agent's; chown it";
   }
   if (age_ns(status.st_mtim) > now_ns(CLOCK_BOOTTIME) - started_ns_ + kFileTimeSlackNs) {
     return "it is older than the process; if that is because the clock was set, touch it";

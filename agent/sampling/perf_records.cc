@@ -11,14 +11,15 @@
 namespace flame {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "registers are sent as they lie");
+static_assert(std::endian::native == std::endian::little,
+              "registers are sent in native byte order");
 
 class Fields {
  public:
   explicit Fields(const RingRecord& record) : rest_(record.body) {}
 
   std::string_view bytes(uint64_t count) {
-    if (count > rest_.size()) throw Error("the kernel wrote a perf record that is cut short");
+    if (count > rest_.size()) throw Error("the kernel wrote a truncated perf record");
     const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return taken;

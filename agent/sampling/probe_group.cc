@@ -57,12 +57,12 @@ void ProbeGroup::remove_own() const {
 uint64_t ProbeGroup::define(const std::string& path, uint64_t file_offset) {
   const std::string probe = name_ + "/p" + std::to_string(count_);
   if (!command("p:" + probe + " " + path + ":" + std::to_string(file_offset))) {
-    throw errno_error("tracefs refuses a probe");
+    throw errno_error("tracefs refuses a uprobe");
   }
   ++count_;
   const auto id =
       parse_number<uint64_t>(read_first_line(tracefs_.folder() + "/events/" + probe + "/id"));
-  if (!id) throw Error("tracefs gives a probe no id");
+  if (!id) throw Error("tracefs gives a uprobe no id");
   return *id;
 }
 

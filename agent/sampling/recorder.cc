@@ -310,8 +310,8 @@ class Recorder {
     sink_.on_progress(writer_.samples(), writer_.lost());
     if (sink_.backlog_bytes() > kGiveUpAboveBacklogBytes) {
       throw Error(
-          "the link cannot carry even the mappings; profile fewer processes, or use "
-          "`flameagent record` on the board");
+          "the link is too slow even for the mappings; profile fewer processes, or use `flameagent "
+          "record` on the board");
     }
   }
 

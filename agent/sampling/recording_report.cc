@@ -40,15 +40,15 @@ void report_loss(const EventSet& events, RecordWriter& writer) {
   if (lost && *lost > writer.ring_losses()) writer.add_ring_loss(*lost - writer.ring_losses());
   if (lost || !events.may_hide_loss()) return;
   writer.add_notice({"uncounted-loss",
-                     "a sample buffer was full at the end, and kernels before 6.0 do not count "
-                     "what that cost; lower -F or raise -m"});
+                     "a ring buffer was full at the end, and kernels before 6.0 do not count what "
+                     "was lost; lower -F or raise -m"});
 }
 
 void report_scarce_samples(const EventPlan& plan, const std::string& target, uint64_t throttles,
                            RecordWriter& writer) {
   if (throttles != 0) {
     writer.add_notice(
-        {"throttled", "the kernel paused sampling " + std::to_string(throttles) +
+        {"throttled", "the kernel throttled sampling " + std::to_string(throttles) +
                           " times, so busy moments have too few samples; lower the rate, or "
                           "raise kernel.perf_event_max_sample_rate"});
   }

@@ -89,7 +89,7 @@ std::string explain_refusal(int code, pid_t tid, PerfKernel& kernel) {
 }
 
 std::string explain_ring_refusal(int code, size_t ring_bytes, PerfKernel& kernel) {
-  const std::string what = "a sample buffer of " + std::to_string(ring_bytes / 1024) + " KiB a CPU";
+  const std::string what = "a ring buffer of " + std::to_string(ring_bytes / 1024) + " KiB a CPU";
   if (code != EPERM) {
     return "cannot allocate " + what + ": " + std::strerror(code) + "; free some memory";
   }

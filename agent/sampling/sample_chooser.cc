@@ -91,19 +91,19 @@ void SampleChooser::choose_pace(bool is_idle) {
 }
 
 std::string SampleChooser::cause_of_missing_time(const RecordWriter& writer) const {
-  if (writer.ring_losses() != 0) return "some were lost in a full ring";
+  if (writer.ring_losses() != 0) return "some were lost in a full ring buffer";
   if (!first_.is_cpu_wide) {
     return "an ordinary user can sample only thread by thread, which misses threads that run for "
            "under a millisecond; run flameagent as root, or run `sysctl -w "
            "kernel.perf_event_paranoid=0`";
   }
   if (!first_.spec().is_clock()) {
-    return "cycles tell time only at a core's highest clock; use -e cpu-clock";
+    return "cycles measure time only at a core's highest clock; use -e cpu-clock";
   }
   if (interrupt_timer_ == nullptr && !first_.attr.exclude_kernel) {
     return "this kernel's timer cannot fire between its ticks";
   }
-  return "the kernel took fewer samples than were due, or the work keeps step with them; try "
+  return "the kernel took fewer samples than were due, or the work runs in lockstep with them; try "
          "another -F";
 }
 
@@ -127,7 +127,7 @@ void SampleChooser::report_interrupts(RecordWriter& writer) {
     const uint64_t percent = (100 * meter.handlers_ns(interrupts) + whole_ns / 2) / whole_ns;
     if (percent < kLargeInterruptPercent) return;
     writer.add_notice({code, culprits() + " took about " + std::to_string(percent) + "% of " +
-                                 words + "; /proc/interrupts on the board tells whose they are"});
+                                 words + "; /proc/interrupts on the board shows their sources"});
   };
   report(*busy_meter_, busy_meter_->samples() * period_ns, "interrupt-time",
          "the sampled time; they cannot be sampled, so the code that they interrupted is charged "
@@ -152,11 +152,10 @@ void SampleChooser::finish(RecordWriter& writer) {
   report_interrupts(writer);
   if (100 * late_outer_stacks_ <= kept_) return;
   writer.add_notice(
-      {"outer-frames-read-late",
-       "the outer frames of " + std::to_string(late_outer_stacks_) +
-           " large stacks were read up to 0.5 ms after their samples, so a caller that changed "
-           "in that time is wrong; run flameagent as root, which reads them before the thread runs "
-           "on"});
+      {"outer-frames-read-late", "the outer frames of " + std::to_string(late_outer_stacks_) +
+                                     " large stacks were read up to 0.5 ms after their samples, so "
+                                     "a caller that changed in that time is wrong; run flameagent "
+                                     "as root, which reads them before the thread resumes"});
 }
 
 }  // namespace flame

@@ -29,12 +29,12 @@ perf_event_attr as_uprobe(perf_event_attr attr, const char* path, uint64_t file_
       parse_number<uint32_t>(read_first_line("/sys/bus/event_source/devices/uprobe/type"));
   if (!type) {
     throw Error(std::string("--alloc needs uprobes, and /sys/bus/event_source/devices lists none: "
-                            "they take Linux 4.17 (5.12 on RISC-V) and CONFIG_UPROBE_EVENTS=y") +
+                            "they need Linux 4.17 (5.12 on RISC-V) and CONFIG_UPROBE_EVENTS=y") +
                 kPageFaultsOffer);
   }
   // The kernel would take it for an Arm instruction, and the program would crash.
   if (kNativeArch == Arch::kArmv7 && file_offset % 4 != 0) {
-    throw Error(std::string("the kernel cannot probe Thumb code") + kPageFaultsOffer);
+    throw Error(std::string("the kernel has no uprobes for Thumb code") + kPageFaultsOffer);
   }
   attr.size = sizeof attr;
   attr.type = *type;

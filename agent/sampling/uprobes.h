@@ -10,7 +10,7 @@ namespace flame {
 
 // Ends every message that says why allocations cannot be recorded.
 inline constexpr char kPageFaultsOffer[] =
-    "; -e page-faults needs no probes, and shows who touches new memory";
+    "; -e page-faults needs no uprobes, and shows what touches new memory";
 
 // `path` must outlive the opening of the event. Throws Error if the kernel has no uprobes.
 perf_event_attr as_uprobe(perf_event_attr attr, const char* path, uint64_t file_offset);

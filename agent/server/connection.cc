@@ -247,7 +247,8 @@ void Connection::on_silence(milliseconds time) {
 
 void Connection::queue(std::string_view bytes) {
   if (closed_ || bytes.empty()) return;
-  if ((unsent_bytes_ += bytes.size()) > kMaxUnsentBytes) return close("dropped: it does not read");
+  if ((unsent_bytes_ += bytes.size()) > kMaxUnsentBytes)
+    return close("dropped: it stopped reading");
   queued_ += bytes;
   if (writing_.empty()) write();
 }

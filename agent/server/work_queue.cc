@@ -16,7 +16,7 @@ WorkQueue::~WorkQueue() {
 }
 
 void WorkQueue::add(Work work) {
-  if (waiting_.size() == kMaxWaiting) throw Error("the host asked too many questions at once");
+  if (waiting_.size() == kMaxWaiting) throw Error("the host sent too many requests at once");
   waiting_.push_back(std::move(work));
   start_next();
 }

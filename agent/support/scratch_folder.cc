@@ -17,7 +17,7 @@
 namespace flame {
 namespace {
 
-constexpr const char* kWayOut = "; name a folder that can be written with --dir";
+constexpr const char* kWayOut = "; name a writable directory with --dir";
 constexpr uint64_t kReservedBytes = 4 << 20;
 
 bool is_in_ram(const std::string& path) {
@@ -75,7 +75,7 @@ ScratchFolder::ScratchFolder(const std::string& parent) {
       if (is_in_ram(place) == ram && settle_in(place)) return;
     }
   }
-  throw Error(std::string("none of /var/tmp, the working folder and /tmp can be written") +
+  throw Error(std::string("none of /var/tmp, the working directory and /tmp can be written") +
               kWayOut);
 }
 

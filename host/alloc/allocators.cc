@@ -100,7 +100,7 @@ void add_allocator_probes(const wire::Binary& binary, const BinaryFiles& files,
     probe.set_form(*form);
   }
   if (in_thumb.empty()) return;
-  request.add_caveats("the kernel cannot probe Thumb code, so calls of " + in_thumb + " in " +
+  request.add_caveats("the kernel has no uprobes for Thumb code, so calls of " + in_thumb + " in " +
                       binary.path() + " are not counted unless it is built with -marm");
 }
 

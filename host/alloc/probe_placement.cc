@@ -55,7 +55,8 @@ void place_alloc_probes(AgentLink& link, const SearchPaths& paths, wire::StartRe
   }
   if (!request.probes().empty()) return;
   if (!request.caveats().empty()) {
-    throw Error("--alloc has nothing to probe: " + request.caveats(0) + "; use -e page-faults");
+    throw Error("--alloc has nowhere to place uprobes: " + request.caveats(0) +
+                "; use -e page-faults");
   }
   throw Error("--alloc found no malloc or operator new in the target's " +
               std::string(arch_name(arch_from_wire(link.hello().board().arch()))) +

@@ -118,14 +118,15 @@ class Annotator {
   std::string why_no_files(const AnnotatedFunction& function) const {
     const std::string binary = binary_of(function);
     if (!kernel_modules_.contains(function.module)) {
-      return fmt::format("{} is in {}, whose code is in no file here; give the binary with -s",
-                         function.name, binary);
+      return fmt::format(
+          "{} is in {}, whose code was not found on this host; give the binary with -s",
+          function.name, binary);
     }
     if (binary == "[kernel]") {
       return function.name +
-             " is in the kernel; give --vmlinux FILE, the uncompressed kernel of that very build";
+             " is in the kernel; give --vmlinux FILE, the uncompressed kernel of the same build";
     }
-    return fmt::format("{} is in {}; of the kernel, only vmlinux's own code can be annotated",
+    return fmt::format("{} is in {}; only kernel code in vmlinux itself can be annotated",
                        function.name, binary);
   }
 

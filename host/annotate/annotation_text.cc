@@ -179,7 +179,7 @@ void write_annotation_text(std::ostream& out, const Profile& profile, const Meas
   const uint64_t whole = total_weight(measure);
   out << printable(measure_line(profile, measure)) << '\n';
   if (annotation.functions.size() > 1) {
-    out << fmt::format("\n{} functions fit; a fuller name, --file or --dsos picks among them:\n",
+    out << fmt::format("\n{} functions match; choose with a fuller name, --file or --dsos:\n",
                        annotation.functions.size());
     for (const AnnotatedFunction& function : annotation.functions) {
       out << "  " << title_of(profile, function, whole) << '\n';

@@ -12,7 +12,7 @@ namespace {
 
 template <typename Result>
 Result checked(Result result) {
-  if (!result) throw Error(std::string("cannot copy out its code: ") + elf_errmsg(-1));
+  if (!result) throw Error(std::string("cannot extract its code: ") + elf_errmsg(-1));
   return result;
 }
 

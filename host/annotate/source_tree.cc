@@ -53,7 +53,7 @@ std::string read_text(const fs::path& path) {
   if (bytes == 0) throw Error("it is empty");
   if (bytes > kMaxFileBytes) throw Error("it is over " + size_text(kMaxFileBytes));
   std::string text = read_input_start(path, bytes);
-  if (text.find('\0') != std::string::npos) throw Error("it is not text that a compiler reads");
+  if (text.find('\0') != std::string::npos) throw Error("it is not source text");
   return text;
 }
 
@@ -142,7 +142,7 @@ void SourceTree::check_may_be_shown(const fs::path& real, bool named_by_board) c
   if (is_passed_on && named_by_board && std::ranges::none_of(named_folders_, holds_it)) {
     throw Error(
         "only debug data from the board names it; give your own build with -s, or the source "
-        "folder with --source-map");
+        "directory with --source-map");
   }
 }
 

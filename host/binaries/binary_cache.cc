@@ -31,7 +31,7 @@ std::shared_ptr<ElfFile> load_cached(const fs::path& cache, const BoardBinary& b
 
 void store_cached(const fs::path& cache, const BoardBinary& binary, std::string_view image) {
   write_checked_file(entry_path(cache, binary), image,
-                     "cannot keep the board's copy for later reports");
+                     "cannot cache the board's copy for later reports");
 }
 
 }  // namespace flame

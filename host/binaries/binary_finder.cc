@@ -31,9 +31,9 @@ void consider_image(Candidates& candidates, const BoardBinary& binary) {
 std::shared_ptr<ElfFile> fetch_verified(const Candidates& candidates, const BoardBinary& binary,
                                         const BinaryFinder::Fetch& fetch) {
   auto file = ElfFile::from_memory(fetch_at_most(fetch, binary.file_bytes), binary.path);
-  if (!file->has_code()) throw Error("what arrived is cut short");
+  if (!file->has_code()) throw Error("the download is truncated");
   if (const auto objection = candidates.objection_to(*file)) {
-    throw Error("what arrived is another build: " + objection->reason);
+    throw Error("the download is another build: " + objection->reason);
   }
   return file;
 }
@@ -55,7 +55,7 @@ void consider_served(Candidates& candidates, Debuginfod& servers, Debuginfod::Ki
     auto file = ElfFile::open(path);
     file->mark_as_from_board();  // The source paths in it deserve no more trust.
     if (const auto objection = candidates.objection_to(*file)) {
-      throw Error("what arrived was refused: " + objection->reason);
+      throw Error("the download was refused: " + objection->reason);
     }
     candidates.consider(std::move(file), IfWrong::kIgnore);
   } catch (const Error& failure) {
@@ -93,7 +93,7 @@ void BinaryFinder::State::search_cache(Candidates& candidates) const {
     if (file->image().size() - sizeof(uint32_t) == candidates.largest_code_file_bytes()) return;
     candidates.consider(std::move(file), IfWrong::kIgnore);
   } else if (!candidates.has_code()) {
-    candidates.tried(cache->string(), "no copy was kept from an earlier run");
+    candidates.tried(cache->string(), "no copy was cached by an earlier run");
   }
 }
 
@@ -106,8 +106,8 @@ void BinaryFinder::State::ask_board(Candidates& candidates, const Fetch& fetch) 
   std::shared_ptr<ElfFile> file;
   try {
     if (binary.file_bytes > kMaxFetchedBytes - fetched_bytes) {
-      throw Error("its " + size_text(binary.file_bytes) + " would pass the limit of " +
-                  size_text(kMaxFetchedBytes) + " for all that is fetched; give it with -s");
+      throw Error("its " + size_text(binary.file_bytes) + " would exceed the limit of " +
+                  size_text(kMaxFetchedBytes) + " for all downloads; give it with -s");
     }
     fetched_bytes += binary.file_bytes;
     file = fetch_verified(candidates, binary, fetch);

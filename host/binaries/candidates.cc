@@ -73,7 +73,7 @@ std::optional<RejectedFile> Candidates::objection_to(const ElfFile& file) const 
   if (!wanted.build_id.empty()) {
     if (offered.build_id != wanted.build_id) return other_build(build_ids);
     if (file.has_code() || file.has_symbol_table() || file.dwarf() != nullptr) return std::nullopt;
-    return RejectedFile{file.name(), "it is cut short or damaged: it has neither code nor symbols"};
+    return RejectedFile{file.name(), "it is truncated or damaged: it has neither code nor symbols"};
   }
   if (file.has_code()) {
     const std::string hash = read_code_hash(read_from_memory(file.image()));
@@ -137,9 +137,9 @@ void Candidates::accept(std::shared_ptr<ElfFile> file) {
     return;
   }
   if (file->has_unreadable_debug_info()) {
-    reject(
-        {file->name(),
-         "its DWARF is damaged, or in a form that this libdw cannot read, as that of dwz -5 is"});
+    reject({file->name(),
+            "its DWARF is damaged, or in a form that this libdw cannot read, such as the output of "
+            "dwz -5"});
   }
   if (!debug_link_) debug_link_ = read_debug_link(*file);
   files_.push_back(std::move(file));

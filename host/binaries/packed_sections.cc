@@ -139,7 +139,7 @@ void check_section_sizes(Elf* elf, uint64_t file_bytes) {
   const auto spend = [&](uint64_t bytes) {
     if (bytes > left) {
       throw Error("its sections unpack to more than the limit of " + std::to_string(kMaxFileRatio) +
-                  " times its size, or 4 GiB; if it is sound, give it with -s");
+                  " times its size, or 4 GiB; if you trust it, give it with -s");
     }
     left -= bytes;
   };

@@ -46,7 +46,7 @@ class Reader {
 
  private:
   std::string_view take(size_t bytes) {
-    if (bytes > rest_.size()) throw Error("the index is cut short");
+    if (bytes > rest_.size()) throw Error("the index is truncated");
     return std::exchange(rest_, rest_.substr(bytes)).substr(0, bytes);
   }
 
@@ -128,7 +128,7 @@ void store_listing(const fs::path& file, const TreeListing& listing) {
     out.number<uint32_t>(folder.entries.size());
     for (const ListedEntry& entry : folder.entries) write_entry(out, entry);
   }
-  write_checked_file(file, out.bytes(), "cannot keep the index " + file.string());
+  write_checked_file(file, out.bytes(), "cannot save the index " + file.string());
 }
 
 }  // namespace flame

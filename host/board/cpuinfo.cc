@@ -136,8 +136,8 @@ class Parser {
   void check_limit(size_t count, size_t limit, std::string_view what) const {
     if (count <= limit) return;
     throw Error(
-        fmt::format("{} has a cpuinfo with over {} {}, as no board's is; copy only what "
-                    "`cat /proc/cpuinfo` prints",
+        fmt::format("{} has a cpuinfo with over {} {}, which is implausible; copy only what `cat "
+                    "/proc/cpuinfo` prints",
                     source_, limit, what));
   }
 
@@ -176,7 +176,7 @@ class Parser {
     std::set<uint32_t> sharing;
     for (CpuinfoEntry& entry : entries_) {
       if (!entry.fields.empty() || !sharing.insert(entry.id).second) continue;
-      check_limit(sharing.size(), kMaxSharingProcessors, "processors of one description");
+      check_limit(sharing.size(), kMaxSharingProcessors, "CPUs that share one entry");
       entry.fields = entries_.back().fields;
     }
   }
@@ -190,8 +190,8 @@ class Parser {
     }
     if (agrees) return;
     throw Error(fmt::format(
-        "{} has two different cpuinfo entries for processor {}; keep one board's dump in a file",
-        source_, first.id));
+        "{} has two different cpuinfo entries for CPU {}; keep one board's dump in a file", source_,
+        first.id));
   }
 
   const std::string& source_;

@@ -91,9 +91,9 @@ BoardDescription describe_platform(const Cpuinfo& cpuinfo) {
   const bool is_qemu_max = first.number("cpuimplementer") == 0 && first.number("cpupart") == 0x51;
   if (is_qemu_max || first["uarch"] == "qemu" ||
       ascii_lower(first["modelname"]).starts_with("qemu tcg")) {
-    board.emulator = "the processor is QEMU's own";
+    board.emulator = "the CPU model is QEMU's own";
   } else if (first.lists("flags", "hypervisor")) {
-    board.hypervisor = "the processor has the hypervisor flag";
+    board.hypervisor = "the CPU has the hypervisor flag";
   }
   return board;
 }

@@ -26,8 +26,8 @@ void check_part_counts(const wire::BoardFacts& facts) {
   const size_t others = facts.temperatures_size() + facts.compatible_size();
   if (facts.clusters_size() > kMaxClusters || std::max({cpus, caches, others}) > kMaxParts) {
     throw Error(
-        "the board's description is past the limit of 1,024 clusters, or of 8,192 processors, "
-        "caches or sensors");
+        "the board's description exceeds the limit of 1,024 clusters, or of 8,192 CPUs, caches or "
+        "sensors");
   }
 }
 
@@ -108,7 +108,7 @@ ClusterDescription describe_cluster(const wire::ClusterFacts& facts, const Cpuin
   }
   ClusterDescription cluster = describe_entry(entry, cpuinfo.processors.size());
   if (cluster.core.size() + cluster.isa.size() > kMaxCoreNameBytes) {
-    throw Error("the board names a core and its ISA in more than the limit of 8,192 bytes");
+    throw Error("a core's name and ISA exceed the limit of 8,192 bytes");
   }
   cluster.cpus = {facts.cpus().begin(), facts.cpus().end()};
   for (const wire::CacheFacts& cache : facts.caches()) add_cache(cache, cluster.caches);
@@ -160,7 +160,7 @@ BoardDescription describe_board(const wire::Board& board) {
     const std::string arch(arch_name(static_cast<Arch>(board.arch())));
     const bool is_arm_on_arm = arch == "armv7" && result.arch == "aarch64";
     if (!result.arch.empty() && result.arch != arch && !is_arm_on_arm) {
-      result.emulator = "the agent is " + arch + " code, and the processor is " + result.arch;
+      result.emulator = "the agent is " + arch + " code, and the CPU is " + result.arch;
       cpuinfo = {};
     }
     result.arch = arch;

@@ -64,27 +64,28 @@ std::string flag_for_view(const std::string& view) {
 void Analysis::declare(Arguments& arguments) {
   declare_without_filters(arguments);
   arguments.heading("Filters");
-  arguments.option("--pid", "PID,...", filters_.pids, "Only these processes");
-  arguments.option("--process", "NAME|PID,...", filters_.processes, "The same, by name or id");
-  arguments.option("--tid", "TID,...", filters_.tids, "Only these threads");
-  arguments.option("--comm,--comms", "NAME,...", filters_.comms, "Only threads of these names");
-  arguments.option("--thread", "NAME|TID,...", filters_.threads, "The same, by name or id");
-  arguments.option("-C,--cpu", "CPUS", filters_.cpus, "Only these processors, as in 0,2-3");
+  arguments.option("--pid", "PID,...", filters_.pids, "Keep only these processes");
+  arguments.option("--process", "NAME|PID,...", filters_.processes, "Keep processes by name or id");
+  arguments.option("--tid", "TID,...", filters_.tids, "Keep only these threads");
+  arguments.option("--comm,--comms", "NAME,...", filters_.comms,
+                   "Keep only threads with these names");
+  arguments.option("--thread", "NAME|TID,...", filters_.threads, "Keep threads by name or id");
+  arguments.option("-C,--cpu", "CPUS", filters_.cpus, "Keep only these CPUs, as in 0,2-3");
   arguments.option("--time", "START,END", filters_.time,
-                   "From the recording's start, as in 1.5,4 or 500ms,2s; either may be left out");
-  arguments.option("--focus", "REGEX", filters_.focus, "Only stacks with a matching function");
-  arguments.option("--ignore", "REGEX", filters_.ignore, "No stacks with a matching function");
+                   "Keep only this time range, as in 1.5,4 or 500ms,2s; either end is optional");
+  arguments.option("--focus", "REGEX", filters_.focus, "Keep only stacks with a matching function");
+  arguments.option("--ignore", "REGEX", filters_.ignore, "Drop stacks with a matching function");
 }
 
 void Analysis::declare_without_filters(Arguments& arguments) {
   arguments.heading("Symbols and measure");
   arguments.option("-s,--symbols", "PATH", symbols_,
-                   "An unstripped binary, a debug file, or a tree to search; repeatable");
-  arguments.option("--sysroot", "DIR", sysroot_, "The board's root file system");
+                   "An unstripped binary, a debug file, or a directory to search; repeatable");
+  arguments.option("--sysroot", "DIR", sysroot_, "A copy of the board's root file system");
   arguments.option("--vmlinux", "FILE", vmlinux_,
                    "The board's kernel, for its inlined functions, files and lines");
   arguments.option("--debuginfod", "URL", debuginfod_urls_,
-                   "A debuginfod server to ask for what is not found here; repeatable");
+                   "A debuginfod server to ask for missing files; repeatable");
   arguments.option("--view", "NAME", view_,
                    "cpu, off-cpu, wall, alloc, or an event's name (default: the first recorded)");
 }

@@ -25,18 +25,17 @@ class AnnotateCommand : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("INPUT", input_, "A recording or perf.data; - is standard input");
     arguments.positional("FUNCTION", request_.function,
-                         "As a report names it; scopes and template arguments may be left out");
-    arguments.option("-d,--dsos", "NAME,...", binaries_, "Only the function in these binaries");
-    arguments.option("--file", "NAME", request_.file, "Only the one defined in this source file");
-    arguments.flag("--by-address", by_address_,
-                   "List instructions in order, not under their lines");
+                         "The function's name; scopes and template arguments are optional");
+    arguments.option("-d,--dsos", "NAME,...", binaries_, "Look only in these binaries");
+    arguments.option("--file", "NAME", request_.file, "Look only in this source file");
+    arguments.flag("--by-address", by_address_, "List instructions by address, not by source line");
     arguments.flag("--json", json_, "Print JSON");
     arguments.heading("Source and instructions");
     declare_source_flags(arguments, source_flags_);
     arguments.option("--objdump", "PATH", request_.objdump.program,
                      "The disassembler (default: the one on PATH for the binary's architecture)");
     arguments.option("-M,--disassembler-style", "STYLE", request_.objdump.style,
-                     "For objdump's -M, as in intel or no-aliases");
+                     "Pass this to objdump's -M, as in intel or no-aliases");
     analysis_.declare(arguments);
   }
 
@@ -50,7 +49,7 @@ class AnnotateCommand : public Command {
                   "binaries; annotate needs a recording, as from flamehost connect");
     }
     if (format == "pprof") {
-      throw Error(input_name(input_) + " is a pprof profile, which is not annotated; give the " +
+      throw Error(input_name(input_) + " is a pprof profile, which cannot be annotated; give the " +
                   "recording or perf.data that it was made from");
     }
     if (is_folded_text(profile)) {

@@ -23,7 +23,7 @@ namespace {
 class BenchCommand : public Command {
  public:
   Help help() const override {
-    return {"bench", "Survey boards, all at once, and report their scores per MHz",
+    return {"bench", "Benchmark boards in parallel, and report their scores per MHz",
             "  flamehost bench board:7000 -o c910.bench\n"
             "  flamehost bench riscv-board arm-board --probes dhrystone,cache --quick"};
   }
@@ -32,15 +32,15 @@ class BenchCommand : public Command {
     arguments.positional("BOARD", boards_, kBoardHelp);
     arguments.option("--probes", "A,B", probes_,
                      fmt::format("{} (default: all)", fmt::join(survey_probes(), ", ")));
-    arguments.flag("--quick", quick_, "Shorter and rougher, and marked so");
+    arguments.flag("--quick", quick_, "Run briefly; results are rougher, and marked as quick");
     arguments.option("--mhz", "N", mhz_, "Divide by this clock instead of the measured one");
     arguments.option("--name", "NAME", name_,
-                     "Its name in reports (default: hostname; of several, BOARD)");
+                     "The board's name in reports (default: its hostname, or BOARD if several)");
     output_.declare(arguments, "The results");
     arguments.flag("--details", details_, kDetailsHelp);
     arguments.flag("--json", json_, "Print JSON");
     board_options_.declare(arguments);
-    arguments.heading("Sizes and places");
+    arguments.heading("Probe settings");
     for (size_t i = 0; const SettingFlag& flag : setting_flags()) {
       arguments.option(std::string("--") + flag.name, flag.value_name, settings_[i++], flag.help);
     }

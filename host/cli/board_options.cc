@@ -29,13 +29,13 @@ std::chrono::seconds parse_link_timeout(const std::string& text) {
 
 void BoardOptions::declare(Arguments& arguments) {
   arguments.option("--token-file", "FILE", token_file_,
-                   "The agent's token (default: FLAME_TOKEN, else asked for once)");
+                   "Read the agent's token from FILE (default: FLAME_TOKEN, else ask once)");
   arguments.option("--ssh", "COMMAND", ssh_command_,
-                   "For ssh://, as in 'ssh -i key' (default: FLAME_SSH, else ssh)");
+                   "The ssh command, as in 'ssh -i key' (default: FLAME_SSH, else ssh)");
   arguments.option("--agent-dir", "DIR", agent_dir_,
                    "Where ssh:// puts the agent (default: FLAME_AGENT_DIR, else /tmp)");
   arguments.option("--link-timeout", "TIME", link_timeout_,
-                   "Silence that means a dead link (default: FLAME_LINK_TIMEOUT, else 8s)");
+                   "Give up on a silent link after TIME (default: FLAME_LINK_TIMEOUT, else 8s)");
 }
 
 void BoardOptions::check_address(const std::string& board) {

@@ -66,20 +66,22 @@ class CompareCommand : public Command {
 
   void declare(Arguments& arguments) override {
     arguments.positional("FILE", inputs_,
-                         ".bench files, saved output of benchmarks, folders of it, or -");
-    arguments.option("--mhz", "N", mhz_, "The clock of the logs; with none, of the .bench files");
-    arguments.option("-o,--output", "OUT", output_, ".html, .md, .csv or .json, else a table");
+                         ".bench files, benchmark logs, directories of logs, or -");
+    arguments.option("--mhz", "N", mhz_,
+                     "The clock for the logs or, if there are none, for the .bench files");
+    arguments.option("-o,--output", "OUT", output_,
+                     "Write .html, .md, .csv or .json; any other name gets a table");
     arguments.flag("--json", json_, "Print JSON");
     arguments.flag("--details", details_, kDetailsHelp);
     arguments.option("--fail-above", "PERCENT", fail_above_,
                      "Exit with 3 if a later file is worse than the first by more than this");
-    arguments.flag("--per-mhz", per_mhz_, "Have --fail-above judge core-bound scores per MHz");
+    arguments.flag("--per-mhz", per_mhz_, "Make --fail-above compare core-bound scores per MHz");
   }
 
   int run() override {
     const std::optional<double> mhz = parse_mhz(mhz_);
     const std::optional<double> limit = parse_percent(fail_above_);
-    if (per_mhz_ && !limit) throw UsageError("--per-mhz goes with --fail-above");
+    if (per_mhz_ && !limit) throw UsageError("--per-mhz needs --fail-above");
     if (output_ == "-") output_.clear();
     if (!output_.empty()) check_is_not_data(output_, inputs_);
 

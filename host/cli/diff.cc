@@ -53,19 +53,20 @@ int check_growth(const Diff& diff, double points) {
 class DiffCommand : public Command {
  public:
   Help help() const override {
-    return {"diff", "Show what grew, shrank, came and went between two profiles",
+    return {"diff", "Compare two profiles, and show what changed",
             "  flamehost diff old.flame new.flame -s builds/ -o diff.html\n"
             "  flamehost diff old.folded new.flame -s build/ --fail-above 2"};
   }
 
   void declare(Arguments& arguments) override {
     arguments.positional("BEFORE", inputs_[kBefore], kInputHelp);
-    arguments.positional("AFTER", inputs_[kAfter], "Likewise");
-    arguments.option("-o,--output", "OUT", output_, ".html, .svg, .csv or .json, else a table");
+    arguments.positional("AFTER", inputs_[kAfter], "The profile to compare with BEFORE");
+    arguments.option("-o,--output", "OUT", output_,
+                     "Write .html, .svg, .csv or .json; any other name gets a table");
     arguments.flag("--json", json_, "Print JSON");
-    arguments.option("--by", "WHAT", by_, "A table's rows: function (default) or stack");
+    arguments.option("--by", "WHAT", by_, "List changes by function (default) or by stack");
     arguments.option("--limit", "ROWS", limit_,
-                     "Only the largest changes; 0 for all (default: 30 in a printed table)");
+                     "List this many changes; 0 for all (default: 30 in a printed table)");
     arguments.flag("--absolute", absolute_, "Compare time, or raw weights, instead of shares");
     arguments.option("--fail-above", "POINTS", fail_above_,
                      "Exit with 3 if a function's inclusive share grew by more than this");
@@ -95,7 +96,7 @@ class DiffCommand : public Command {
     flush_standard_output();
     for (const std::string& text : diff_caveats(diff)) print_warning(text);
     if (is_picture() && !json_ && (by_stack || limit)) {
-      print_warning("--by and --limit shape a table, and do not change " + output_);
+      print_warning("--by and --limit apply only to a table, not to " + output_);
     }
     if (!output_.empty()) print_note("Diff: " + output_ + format_note());
     return points ? check_growth(diff, *points) : 0;

@@ -55,7 +55,7 @@ class ExportCommand : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("-f,--format", "FORMAT", format_, format_names() + " (default: folded)");
-    arguments.option("-o,--output", "OUT", output_, "Default: standard output");
+    arguments.option("-o,--output", "OUT", output_, "The file to write (default: standard output)");
     analysis_.declare(arguments);
   }
 

@@ -42,7 +42,7 @@ class FlameCommand : public Command {
       throw UsageError("cannot tell what to draw for " + output_ + "; end it in .html or .svg");
     }
     if (extension == ".svg" && source_.embeds()) {
-      throw UsageError("an SVG has no place for source; end " + output_ + " in .html instead");
+      throw UsageError("an SVG cannot hold source code; end " + output_ + " in .html instead");
     }
     source_.check();
     check_is_not_data(output_, {input_});

@@ -31,10 +31,10 @@ void KeptOutput::check() {
       extension == ".html" || extension == ".svg" || extension == ".md" || extension == ".csv";
   std::error_code ignored;
   if (names_a_view || path_ == "-" || fs::is_other(path_, ignored) || is_standard_output(path_)) {
-    throw UsageError(fmt::format(
-        "-o names the file that keeps what the board sends, as in -o run{}, not {}; run.html is "
-        "written beside it, and flamehost {} writes other formats from it",
-        extension_, path_, extension_ == ".bench" ? "compare" : "flame"));
+    throw UsageError(
+        fmt::format("-o names the file for the board's raw data, as in -o run{}, not {}; run.html "
+                    "is written beside it, and flamehost {} writes other formats from it",
+                    extension_, path_, extension_ == ".bench" ? "compare" : "flame"));
   }
   check_can_create(path_);
   outlive_closed_pipes();

@@ -114,7 +114,7 @@ void write_categories(std::ostream& out, const wire::EventList& list) {
     cells.push_back(fmt::format("{:6} {}", category.tracepoints(), printable(category.name())));
     width = std::max(width, cells.back().size());
   }
-  out << fmt::format("\nTracepoints: {}; give a category as PATTERN to list its own\n", total);
+  out << fmt::format("\nTracepoints: {}; give a category as PATTERN to list them\n", total);
   const size_t columns = std::max<size_t>(kLineColumns / width, 1);
   for (size_t i = 0; i < cells.size(); ++i) {
     const bool ends_line = (i + 1) % columns == 0 || i + 1 == cells.size();

@@ -24,9 +24,9 @@ class ReportCommand : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("--limit", "ROWS", options_.max_rows, "List only this many functions");
-    arguments.flag("--callers", options_.callers, "Add the call graph, as gprof lays it out");
+    arguments.flag("--callers", options_.callers, "Add the call graph, in gprof's layout");
     arguments.option("--function", "NAME", options_.function,
-                     "Only this function's callers and callees");
+                     "Show only this function's callers and callees");
     arguments.option("--sort", "KEY,...", sort_,
                      "Group by comm, pid (process), tid (thread), dso (module), symbol (function) "
                      "or srcline (line)");
@@ -54,8 +54,7 @@ class ReportCommand : public Command {
  private:
   void refuse_rival_tables() const {
     if (options_.modules && (options_.callers || !sort_.empty())) {
-      throw UsageError(
-          "--modules lists binaries alone; leave out --callers, --function and --sort");
+      throw UsageError("--modules lists only binaries; leave out --callers, --function and --sort");
     }
     if (!options_.function.empty() && !sort_.empty()) {
       throw UsageError(

@@ -9,7 +9,7 @@
 namespace flame {
 
 inline constexpr const char* kDetailsHelp =
-    "Also print the figures and rankings that are folded away";
+    "Also print the figures and rankings that are hidden by default";
 
 inline ScoreFormat terminal_format(bool json, bool details) {
   if (json) return ScoreFormat::kJson;

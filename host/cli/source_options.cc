@@ -27,8 +27,8 @@ void describe(const PageSource& source) {
     for (const std::string& file : source.files) print_note("  " + file);
   } else if (source.warnings.empty()) {
     print_warning(
-        "the page holds no source, since no sample has a line number; that takes a "
-        "recording, and -s with a binary built with -g");
+        "the page holds no source, since no sample has a line number; that needs a recording, and "
+        "-s with a binary built with -g");
   }
 }
 
@@ -36,16 +36,17 @@ void describe(const PageSource& source) {
 
 void declare_source_flags(Arguments& arguments, SourceFlags& flags) {
   arguments.option("--source-map", "OLD=NEW", flags.maps,
-                   "Source that was built in the folder OLD is now in NEW; repeatable");
-  arguments.option("--prefix", "DIR", flags.prefix, "Seek source under this folder, as in perf");
+                   "Look in NEW for source that was built in OLD; repeatable");
+  arguments.option("--prefix", "DIR", flags.prefix,
+                   "Look for source files under DIR, as perf does");
   arguments.option("--prefix-strip", "N", flags.prefix_strip,
-                   "With --prefix, without the first N folders of its path");
+                   "With --prefix, drop the first N directories of each path");
 }
 
 void PageSourceOptions::declare(Arguments& arguments) {
   arguments.heading("Source");
   arguments.flag("--source", embeds_,
-                 "Put the sampled source lines in the page, for whoever gets it to read");
+                 "Embed the sampled source lines; anyone with the page can read them");
   declare_source_flags(arguments, flags_);
 }
 

@@ -44,11 +44,13 @@ class StatCommand : public Command {
     arguments.heading("Counting");
     arguments.option(
         "-e,--event", "EVENT[,EVENT]", flags_.events,
-        "Default: time, switches, faults, cycles, instructions, and a set for the core");
-    arguments.option("-d,--duration", "TIME", flags_.duration,
-                     "As in 10s or 2m (default: until Ctrl-C or the target exits)");
-    arguments.option("-C,--cpu", "CPUS", flags_.cpus, "Only on these processors, as in 0,2-3");
-    arguments.option("-I,--interval-print", "MS", interval_, "Also print the counts this often");
+        "Events to count (default: time, switches, faults, cycles, instructions and core events)");
+    arguments.option(
+        "-d,--duration", "TIME", flags_.duration,
+        "Stop after TIME, as in 10s or 2m (default: until Ctrl-C or the target exits)");
+    arguments.option("-C,--cpu", "CPUS", flags_.cpus, "Count only on these CPUs, as in 0,2-3");
+    arguments.option("-I,--interval-print", "MS", interval_,
+                     "Also print the counts every MS milliseconds");
     arguments.option("-r,--repeat", "N", runs_, "Count N times, and give the mean and its spread");
   }
 

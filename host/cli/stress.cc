@@ -54,24 +54,28 @@ class StressCommand : public Command {
 
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", board_, kBoardHelp);
-    arguments.option("-d,--duration", "TIME", duration_, "As in 90s, 20m or 8h (default: 5m)");
-    arguments.option("--loads", "A,B", loads_, "cpu, memory, io, processes (default: all)");
+    arguments.option("-d,--duration", "TIME", duration_,
+                     "Run for TIME, as in 90s, 20m or 8h (default: 5m)");
+    arguments.option("--loads", "A,B", loads_,
+                     "Any of cpu, memory, io and processes (default: all)");
     arguments.option("--max-temp", "CELSIUS", max_temp_,
-                     "Stop at this (default: 95, or 5 below a critical trip point)");
-    arguments.option("-C,--cpu", "CPUS", cpus_, "Load only these processors, as in 0,2-3");
+                     "Stop at this temperature (default: 95, or 5 below a critical trip point)");
+    arguments.option("-C,--cpu", "CPUS", cpus_, "Load only these CPUs, as in 0,2-3");
     arguments.option("-o,--output", "FILE.html", output_,
-                     "The page (default: a dated name); FILE.csv adds the readings");
+                     "The page to write (default: a dated name); FILE.csv adds the readings");
     arguments.flag("--force", overwrite_, "Overwrite that file instead of keeping it as .old");
     arguments.flag("--json", json_, "Print JSON");
     board_options_.declare(arguments);
-    arguments.heading("Sizes and places");
+    arguments.heading("Load settings");
     arguments.option("--memory", "SIZE", memory_,
-                     "Of the memory load (default: a quarter of what is free, to 1G)");
-    arguments.option("--dir", "DIR", directory_, "The io load's place on the board");
-    arguments.option("--file-size", "SIZE", file_size_, "Of the io load's file (default: 64M)");
+                     "Size of the memory load (default: 1/4 of free memory, up to 1G)");
+    arguments.option("--dir", "DIR", directory_, "The io load's directory on the board");
+    arguments.option("--file-size", "SIZE", file_size_,
+                     "Size of the io load's file (default: 64M)");
     arguments.option("--write-limit", "SIZE", write_limit_,
-                     "After this the io load only reads (default: 256M)");
-    arguments.option("--processes", "N", processes_, "Alive at a time (default: 8 a processor)");
+                     "The io load writes this much, then only reads (default: 256M)");
+    arguments.option("--processes", "N", processes_,
+                     "Processes alive at a time (default: 8 per CPU)");
   }
 
   int run() override {
@@ -164,8 +168,8 @@ class StressCommand : public Command {
   }
 
   void announce() {
-    print_note(fmt::format("Loading {} for {}; Ctrl-C stops it and draws what there is", board_,
-                           span_text(run_->planned_s)));
+    print_note(fmt::format("Loading {} for {}; Ctrl-C stops it and draws the readings so far",
+                           board_, span_text(run_->planned_s)));
     for (const LoadHistory& load : run_->loads) {
       print_note(
           fmt::format("  {}, {} at a time: {}", load.rate.name, load.workers, load.description));

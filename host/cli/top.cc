@@ -70,16 +70,16 @@ class TopCommand : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", board_, kBoardHelp);
     arguments.option("-I,--interval", "TIME", interval_,
-                     "Between updates (default: 1s, or 2s for snapshots)");
+                     "Time between updates (default: 1s, or 2s for snapshots)");
     arguments.option("--window", "TIME", window_,
                      "How long a sample counts (default: 10s, or in one snapshot)");
     board_options_.declare(arguments);
     arguments.heading("Snapshots (printed if there is no terminal, or with --stdio, -n or --json)");
     arguments.flag("--stdio", stdio_, "Print snapshots even on a terminal");
-    arguments.option("-n,--snapshots", "COUNT", count_, "End after this many");
+    arguments.option("-n,--snapshots", "COUNT", count_, "Exit after this many snapshots");
     arguments.option("-E,--entries,--limit", "ROWS", max_rows_,
                      "Functions in each table (default: 20; 0 for all)");
-    arguments.flag("--json", json_, "Print each as one line of JSON");
+    arguments.flag("--json", json_, "Print each snapshot as one line of JSON");
     declare_recording_flags(arguments, flags_);
     analysis_.declare_without_filters(arguments);
   }

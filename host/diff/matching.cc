@@ -149,8 +149,8 @@ class Matcher {
     if (is_thread(side, name)) return intern({.name = common, .kind = FunctionKind::kThread});
     if (common == name) return result_.of_frame[side][id].function;
     if (!std::exchange(warned_of_numbers_, true)) {
-      warnings_.push_back("first frames that differ only in numbers are taken for threads and " +
-                          ("merged, as " + name + " is into " + common));
+      warnings_.push_back("first frames that differ only in numbers are treated as threads and " +
+                          ("merged, such as " + name + " into " + common));
     }
     return intern({.name = common});
   }
@@ -180,9 +180,9 @@ class Matcher {
       });
     }
     warnings_.emplace_back(
-        dropped > 0 ? "the sides share no thread name, so stacks are matched without one"
-                    : "the sides share no first frame, so no stack matches; if it is the name of "
-                      "a program that was renamed, make it the same in both files");
+        dropped > 0 ? "the profiles share no thread name, so stacks are matched without one"
+                    : "the profiles share no first frame, so no stack matches; if it is the name "
+                      "of a program that was renamed, make it the same in both files");
   }
 
   const Both<DiffInput>& inputs_;

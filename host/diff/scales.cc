@@ -106,10 +106,10 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
   const Measure& before = *inputs[kBefore].measure;
   const Measure& after = *inputs[kAfter].measure;
   if (before.unit != after.unit) {
-    warnings.push_back(fmt::format("the sides weigh different things: {} before, {} after",
+    warnings.push_back(fmt::format("the profiles measure different things: {} before, {} after",
                                    before.unit, after.unit));
   } else if (has_rate(before) && has_rate(after) && before.name != after.name) {
-    warnings.push_back(fmt::format("the sides sampled different events: {} before, {} after",
+    warnings.push_back(fmt::format("the profiles sampled different events: {} before, {} after",
                                    before.name, after.name));
   }
   return scales;
@@ -136,8 +136,8 @@ Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
   }
   if (raw) {
     warnings.emplace_back(
-        "what a sample is worth is not known for both sides, so weights are compared as they "
-        "stand; that is fair only if both were sampled at the same rate");
+        "the sampling period is not known for both profiles, so raw weights are compared; that is "
+        "fair only if both were sampled at the same rate");
   }
   warn_of_durations(inputs, warnings);
   shares.absolute = true;

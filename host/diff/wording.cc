@@ -68,7 +68,7 @@ std::string change_text(const Scales& scales, const Change& change) {
 
 std::string figures_line(const Scales& scales) {
   std::string line = scales.absolute ? "Figures are in " + scales.unit + "."
-                                     : "Figures are shares of each side; changes are in points.";
+                                     : "Figures are shares of each profile; changes are in points.";
   if (judges_noise(scales)) line += " ~ is within sampling noise (95%).";
   return line;
 }

@@ -97,7 +97,7 @@ class BpftraceReader : public TextImporter {
     if (is_greeting(line) || line.starts_with('#') || line.starts_with("```")) return;
     if (is_histogram_row(line) && !maps_.empty() && maps_[map_].has_other_values) return;
     if (line.starts_with("]:") || (line.starts_with(',') && line.find("]:") != kAbsent)) {
-      refuse(line_number(), line, "ends an entry whose @[ is missing; mend or remove the entry");
+      refuse(line_number(), line, "ends an entry whose @[ is missing; fix or remove the entry");
     }
     skip(line_number(), line, "as no part of a map of stacks");
   }
@@ -115,7 +115,7 @@ class BpftraceReader : public TextImporter {
   void check_entry_is_closed() const {
     if (entry_line_ == 0) return;
     refuse(entry_line_, maps_[map_].content.name + "[",
-           "starts an entry that has no closing ]: and value; if the text is cut short, remove "
+           "starts an entry that has no closing ]: and value; if the text is truncated, remove "
            "that entry");
   }
 
@@ -123,7 +123,7 @@ class BpftraceReader : public TextImporter {
   void read_keys(std::string_view text, std::string_view line, bool after_stack) {
     const size_t end = opens_stack(line) ? kAbsent : text.rfind("]:");
     if (end == kAbsent && !opens_stack(line)) {
-      refuse(line_number(), line, "ends in neither ]: and a value nor a comma; mend or remove it");
+      refuse(line_number(), line, "ends in neither ]: and a value nor a comma; fix or remove it");
     }
     const std::vector<std::string_view> keys = split_keys(text.substr(0, end));
     check_depth(entry_.keys.size() + keys.size());
@@ -147,7 +147,7 @@ class BpftraceReader : public TextImporter {
     } else if (map.has_stacks && (value.find_first_of("-0123456789") == 0 ||
                                   (!map.content.entries.empty() && !map.has_other_values))) {
       refuse(line_number(), line,
-             "has a value that is not a plain whole number from 0 up; mend or remove the entry");
+             "has a value that is not a plain whole number from 0 up; fix or remove the entry");
     } else {
       map.has_other_values = true;
     }

@@ -55,7 +55,7 @@ std::string_view why_not_a_weight(std::string_view text) {
     return "has a weight that is not a plain whole number; drop any thousands separators, and "
            "scale fractions to a smaller unit";
   }
-  return "does not end in a space and a weight, as main;parse 12 does; mend or remove it";
+  return "does not end in a space and a weight, as main;parse 12 does; fix or remove it";
 }
 
 // In prose a space follows a semicolon.
@@ -170,7 +170,7 @@ void FoldedReader::complete() {
   if (!above_stacks && skipped() == 0 && !doubtful_.empty()) doubtful_.back().set_apart = false;
   for (const Doubtful& line : doubtful_) settle(line, above_stacks);
   if (measure_.size() == 0 && skipped() == 0) {
-    throw Error(source() + " is empty but for blank lines and comments");
+    throw Error(source() + " has only blank lines and comments");
   }
   if (measure_.size() == 0) refuse_input("it holds no stack");
 

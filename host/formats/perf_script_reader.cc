@@ -135,9 +135,9 @@ class PerfScriptReader : public TextImporter {
 
   void read_frame(std::string_view line) {
     if (unread_.number > 0) {
-      refuse(unread_.number, unread_.text,
-             "is neither a sample's first line nor a frame, and frames follow it; mend or remove "
-             "it");
+      refuse(
+          unread_.number, unread_.text,
+          "is neither a sample's first line nor a frame, and frames follow it; fix or remove it");
     }
     const bool has_first_line = first_.number > 0 && !first_.text.empty();
     if (!has_first_line && (first_.number == 0 || after_blank_)) begin("", {});
@@ -221,7 +221,7 @@ class PerfScriptReader : public TextImporter {
     layout_ = layout_of(sample_);
     if (!samples_.add(sample_, frames_)) {
       refuse(first_.number, first_.text,
-             "takes the sum of the periods past 64 bits; mend or remove it");
+             "takes the sum of the periods past 64 bits; fix or remove it");
     }
     check_views(builder().profile().measures.size(), "events");
   }
@@ -242,7 +242,7 @@ class PerfScriptReader : public TextImporter {
 
   void complete() override {
     if (is_cut_within_a_line()) {
-      skip(first_.number, trimmed(first_.text), "and its stack, in which the text is cut short");
+      skip(first_.number, trimmed(first_.text), "and its stack, in which the text is truncated");
       first_.number = 0;
     }
     end_sample();

@@ -71,7 +71,7 @@ std::string_view TextImporter::read_any_line(std::string_view bytes) {
                              line_number_));
   }
   if (line_.size() > kMaxLineBytes) {
-    refuse_input(fmt::format("line {} is over {} MiB long, which no profile's is", line_number_,
+    refuse_input(fmt::format("line {} is over {} MiB long, too long for a profile", line_number_,
                              kMaxLineBytes >> 20));
   }
   if (part.size() == bytes.size()) return {};
@@ -123,7 +123,7 @@ void TextImporter::add_weight(uint64_t& total, uint64_t weight, std::string_view
 void TextImporter::check_depth(size_t frames) const {
   if (frames <= kMaxStackDepth) return;
   throw Error(fmt::format(
-      "line {} of {} takes a stack past the limit of {} frames; mend or remove that stack",
+      "line {} of {} takes a stack past the limit of {} frames; fix or remove that stack",
       line_number_, source_, kMaxStackDepth));
 }
 

@@ -22,7 +22,7 @@ class Cursor {
   bool at_end() const { return rest_.empty(); }
 
   std::string_view take(uint64_t bytes) {
-    if (bytes > rest_.size()) refuse("it is cut short");
+    if (bytes > rest_.size()) refuse("it is truncated");
     const std::string_view taken = rest_.substr(0, bytes);
     rest_.remove_prefix(bytes);
     return taken;
@@ -54,7 +54,8 @@ Histogram read_histogram(Cursor& in, size_t address_bytes) {
   Histogram histogram{.low = in.number(address_bytes), .high = in.number(address_bytes)};
   const uint64_t count = in.number(sizeof(uint32_t));
   histogram.rate_hz = in.number(sizeof(uint32_t));
-  if (!in.take(kDimensionBytes).starts_with("seconds")) in.refuse("its histogram is not of time");
+  if (!in.take(kDimensionBytes).starts_with("seconds"))
+    in.refuse("its histogram does not measure time");
   if (histogram.rate_hz == 0 || histogram.rate_hz > kMaxRateHz || count == 0 ||
       histogram.high <= histogram.low || histogram.high - histogram.low > UINT32_MAX) {
     in.refuse("its histogram has an impossible range or rate");

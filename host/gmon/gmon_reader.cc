@@ -95,8 +95,8 @@ class Converter {
       function.unnamed = true;
       if (++unnamed_ > kMaxUnnamed) {
         throw Error(
-            fmt::format("over {} of its addresses lie in no function; copy it again, and "
-                        "give the very program that wrote it",
+            fmt::format("over {} of its addresses lie in no function; copy it again, and give the "
+                        "exact program that wrote it",
                         kMaxUnnamed));
       }
     } else if (const auto [stub, added] = stubs_.try_emplace(name, functions_.size()); !added) {

@@ -82,15 +82,15 @@ class Search {
     if (fitting_.size() == 1) return std::move(fitting_.begin()->second);
     if (fitting_.empty()) {
       throw Error(fmt::format(
-          "nothing given with -s wrote {}{}; give the unstripped program of that very build",
-          source, objections_.empty() ? "" : " (" + joined(objections_, "; ") + ")"));
+          "nothing given with -s wrote {}{}; give the unstripped program of the same build", source,
+          objections_.empty() ? "" : " (" + joined(objections_, "; ") + ")"));
     }
     std::vector<std::string> names;
     for (const auto& [id, program] : fitting_) {
       if (names.size() < kMaxListed) names.push_back(program->files.all.front()->name());
     }
     throw Error(fmt::format(
-        "{} has no build id, and {} programs fit it ({}); give -s only the one that wrote it",
+        "{} has no build id, and {} programs match it ({}); give -s only the one that wrote it",
         source, fitting_.size(), joined(names)));
   }
 
@@ -132,7 +132,7 @@ const FunctionSymbol* Program::function_at(uint64_t address) const {
 std::unique_ptr<Program> find_program(const std::string& source, const File& file,
                                       const SearchPaths& paths) {
   if (paths.symbols.empty()) {
-    throw Error(source + " holds addresses alone; give the unstripped -pg program with -s PROGRAM");
+    throw Error(source + " holds only addresses; give the unstripped -pg program with -s PROGRAM");
   }
   Search search(file);
   for (const fs::path& path : paths.symbols) search.look_in(path, paths);

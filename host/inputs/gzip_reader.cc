@@ -45,7 +45,7 @@ class GzipReader : public Importer {
   }
 
   Profile finish() override {
-    if (in_member_) refuse("cut short");
+    if (in_member_) refuse("truncated");
     return content_->finish();
   }
 
@@ -64,10 +64,10 @@ class GzipReader : public Importer {
     if (layers_.count == 1) *layers_.file_bytes += used_bytes;
     unpacked_bytes_ += unpacked_bytes;
     if (!kUnpackedBytes.is_passed(unpacked_bytes_, *layers_.file_bytes)) return;
-    throw Error(fmt::format(
-        "{} unpacks to over {} times its size, as no profile does; if you trust it, unpack it "
-        "with gzip -dc",
-        source_, kUnpackedBytes.per_input_byte));
+    throw Error(
+        fmt::format("{} unpacks to over {} times its size, too much for a profile; if you trust "
+                    "it, unpack it with gzip -dc",
+                    source_, kUnpackedBytes.per_input_byte));
   }
 
   // Returns the bytes used. Output that is held back comes before the member's trailer is used.

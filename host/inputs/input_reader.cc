@@ -32,11 +32,12 @@ Profile InputReader::finish() try {
 void InputReader::rethrow_explained() try { throw; } catch (const UnknownFormat& error) {
   std::vector<std::string_view> names;
   for (const InputFormat& format : input_formats()) names.push_back(format.name);
-  throw Error(
-      fmt::format("{}. These are read, gzipped or not: {}", error.what(), fmt::join(names, ", ")));
+  throw Error(fmt::format("{}. The supported formats, gzipped or not, are: {}", error.what(),
+                          fmt::join(names, ", ")));
 } catch (const std::bad_alloc&) {
   reader_.reset();
-  throw Error(source_ + " needs more memory than flamehost may have; give a shorter profile, or " +
+  throw Error(source_ +
+              " needs more memory than flamehost is allowed; give a shorter profile, or " +
               "raise the limit");
 }
 

@@ -41,7 +41,7 @@ AgentLink::AgentLink(Transport transport, std::string board,
   const Message first = receive(kGreetingSilence);
   const auto* reply = std::get_if<wire::Reply>(&first);
   if (reply && reply->has_failure()) throw Error(board_ + ": " + reply->failure().text());
-  if (!reply || !reply->has_hello()) throw Error(board_ + " did not greet as flameagent does");
+  if (!reply || !reply->has_hello()) throw Error(board_ + " did not answer as flameagent does");
   hello_ = reply->hello();
   beats_ = std::ranges::count(hello_.abilities(), kHeartbeatAbility) != 0;
   if (beats_) channel_->keep_beating(timeout_);
@@ -165,7 +165,7 @@ AgentLink::Message AgentLink::receive(std::chrono::seconds silence) {
       return reply;
     }
     if (Clock::now() > std::max(start, resumed_at_.value_or(start)) + stuck_time) {
-      lose(board_ + " still answers, but has got no further in " + seconds_text(stuck_time));
+      lose(board_ + " still answers, but has made no progress in " + seconds_text(stuck_time));
     }
   }
 }

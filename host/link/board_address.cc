@@ -95,7 +95,7 @@ SshAddress parse_ssh_address(std::string_view text) {
     if (user.find(':') != user.npos) {  // Not quoted, or the password would reach a log.
       throw UsageError("an ssh:// address takes no password; ssh asks for it");
     }
-    if (!is_name(user, ".-_@")) throw UsageError(not_a_board(text) + ": check its user's name");
+    if (!is_name(user, ".-_@")) throw UsageError(not_a_board(text) + ": check its user name");
   }
   auto [host, port] = parse_endpoint(rest, not_a_board(text));
   return {std::string(user), std::move(host), port};

@@ -41,7 +41,7 @@ class RecordSession {
       }
       if (record.has_notice()) last_notice_ = record.notice().text();
       if (record.end().reason() == wire::End::REASON_FAILED) {
-        throw Error(board_ + " gave up recording: " + last_notice_);
+        throw Error(board_ + " stopped recording: " + last_notice_);
       }
       ended_ |= record.has_end();
     }

@@ -16,7 +16,7 @@ give_up() {
 }
 
 refuse() {
-  give_up "$1" "${2-}" "name another folder for the agent with --agent-dir"
+  give_up "$1" "${2-}" "name another directory for the agent with --agent-dir"
 }
 
 # Once the folder has passed, no other user can have put a file in it.

@@ -138,7 +138,7 @@ void read_feature(Description& description, uint64_t feature, std::string_view b
       throw Error(source + " holds the counts of perf stat, and no samples; use perf record");
     case kDirectoryFormat:
       throw Error(source + " is from perf record --threads, which spreads its samples over a " +
-                  "folder; record without --threads, or give the output of perf script");
+                  "directory; record without --threads, or give the output of perf script");
     default:
       return;
   }
@@ -254,7 +254,7 @@ void check_start(std::string_view start, const std::string& source) {
   fields.u64();  // The magic.
   const uint64_t header_bytes = fields.u64();
   if (!fields.overran() && (header_bytes < kPipeHeaderBytes || header_bytes > kMaxHeaderBytes)) {
-    throw Error(source + " is perf.data with a damaged header; copy it again, or record anew");
+    throw Error(source + " is perf.data with a damaged header; copy it again, or record again");
   }
 }
 
@@ -270,8 +270,8 @@ Description describe(const Spool& file, const std::string& source) {
     describe_file(description, file, header, source);
   }
   if (description.events.empty()) {
-    throw Error(source + " is perf.data that is cut short or damaged before it names its events; " +
-                "copy it again, or record anew");
+    throw Error(source + " is perf.data that is truncated or damaged before it names its events; " +
+                "copy it again, or record again");
   }
   if (std::ranges::all_of(description.events, &Event::is_dummy)) {
     throw Error(source + " was recorded with the dummy event alone, which takes no samples");

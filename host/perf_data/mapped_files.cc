@@ -38,7 +38,8 @@ void take_layout(FoundBinary& found, const Mapping& mapping, ElfIdentity& identi
   identity.segments =
       file.has_code() ? file.identity().segments : segments_without_code(file.identity(), mapping);
   if (!identity.segments.empty()) return;
-  found = {.rejected = {{file.name(), "it does not tell where its code lay; add the binary"}}};
+  found = {
+      .rejected = {{file.name(), "it does not say where its code was loaded; add the binary"}}};
 }
 
 }  // namespace
@@ -143,11 +144,10 @@ void MappedFiles::explain(std::vector<Warning>& warnings) const {
   if (!unverified.empty()) {
     warnings.push_back(
         {"symbols-unverified",
-         fmt::format(
-             "unverified, since perf.data has no build id to check them by: {}. Name and "
-             "size fit, but another build gives wrong names; record with --buildid-mmap, or to a "
-             "file with --buildid-all and no -z",
-             listed(unverified))});
+         fmt::format("unverified, since perf.data has no build id to check them by: {}. Name and "
+                     "size match, but another build gives wrong names; record with --buildid-mmap, "
+                     "or to a file with --buildid-all and no -z",
+                     listed(unverified))});
   }
   if (!unknown.empty()) {
     warnings.push_back(

@@ -69,7 +69,7 @@ bool choose_among(const std::vector<fs::path>& paths, const Mapping& mapping, Ar
     } else if (!is_same_build(*choice.file, *file)) {
       choice.rejected.push_back(
           {path.string(),
-           choice.file->name() + " fits too, and perf.data has no build id to choose by", true});
+           choice.file->name() + " matches too, and perf.data has no build id to choose by", true});
       choice.file = nullptr;
       return true;
     }

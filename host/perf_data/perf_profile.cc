@@ -155,7 +155,7 @@ void PerfProfile::add_mapping(const RawRecord& record) {
     AddressSpace& space = processes_.address_space(mapping->pid);
     if (processes_.stops_sharing(mapping->pid)) copied_regions_ += space.regions().size();
     if (kCopiedRegions.is_passed(copied_regions_, description_.data.bytes)) {
-      throw Error("its forks copy more mappings than any system's do");
+      throw Error("its forks copy more mappings than is plausible");
     }
     files_.map(*std::move(mapping), space);
   }
@@ -223,12 +223,12 @@ Profile PerfProfile::finish(const StreamEnd& end) {
   if (description_.is_unfinished) {
     warnings.push_back({"perf-data-unfinished",
                         "perf.data lacks its end, where the build ids are: perf was killed, or the "
-                        "copy is cut short; copy it again, or stop perf with Ctrl-C"});
+                        "copy is truncated; copy it again, or stop perf with Ctrl-C"});
   }
   if (throttles_ > 0) {
-    warnings.push_back({"perf-data-throttled",
-                        "the kernel paused sampling " + std::to_string(throttles_) +
-                            " times for its cost, so some samples are missing; lower perf's -F"});
+    warnings.push_back(
+        {"perf-data-throttled", "the kernel throttled sampling " + std::to_string(throttles_) +
+                                    " times, so some samples are missing; lower perf's -F"});
   }
   stacks_.explain(profile, warnings);
   kernel_.explain(warnings);

@@ -137,14 +137,14 @@ void PerfStacks::explain(const Profile& profile, std::vector<Warning>& warnings)
         {"no-stacks",
          count_and_share(without_stack_, shortfalls_.samples, "sample") +
              (std::ranges::any_of(events, has_stack_copy) && description_.arch == Arch::kUnknown
-                  ? " came from an architecture that is not unwound"
+                  ? " came from an architecture that cannot be unwound"
                   : " came with no callers; for those, use perf record "
                     "--call-graph dwarf")});
   }
   if (skipping_callers_ > 0) {
     warnings.push_back(
         {"callers-skipped", count_and_share(skipping_callers_, shortfalls_.samples, "stack") +
-                                " lack a caller that the kernel's frame-pointer walk passed over; "
+                                " lack a caller that the kernel's frame-pointer walk skipped; "
                                 "record with --call-graph dwarf"});
   }
 }

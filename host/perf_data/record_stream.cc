@@ -107,10 +107,10 @@ class Unpacker {
   void check_expansion(uint64_t packed_bytes) const {
     if (kUnpackedBytes.is_passed(records_.used_bytes(), packed_bytes) ||
         kUnpackedRecords.is_passed(records_.count(), packed_bytes)) {
-      throw Error(fmt::format(
-          "each compressed byte unpacks to over {} bytes or {} records, as perf's do not; if you "
-          "trust it, give the output of perf script",
-          kUnpackedBytes.per_input_byte, kUnpackedRecords.per_input_byte));
+      throw Error(
+          fmt::format("each compressed byte unpacks to over {} bytes or {} records, more than perf "
+                      "writes; if you trust it, give the output of perf script",
+                      kUnpackedBytes.per_input_byte, kUnpackedRecords.per_input_byte));
     }
   }
 

@@ -38,7 +38,7 @@ std::string Spool::read(uint64_t offset, uint64_t bytes) const {
 
 void Spool::fail() const {
   const Error cause = errno_error("cannot keep a working copy of perf.data in " + folder_);
-  throw Error(std::string(cause.what()) + "; set TMPDIR to a folder with room for it");
+  throw Error(std::string(cause.what()) + "; set TMPDIR to a directory with room for it");
 }
 
 }  // namespace flame::perf_data

@@ -85,7 +85,7 @@ std::vector<SourceFrame> Locations::stated_frames(const Location& location) cons
                       .line = std::in_range<uint32_t>(line.line()) ? uint32_t(line.line()) : 0,
                       .inlined = !frames.empty()});
     bytes += sizeof(SourceFrame) + frames.back().function.size() + frames.back().file.size();
-    if (bytes > kMaxBytes) tables_.refuse("one location unfolds to over 64 MiB");
+    if (bytes > kMaxBytes) tables_.refuse("one location expands to over 64 MiB");
   }
   return frames;
 }

@@ -152,7 +152,7 @@ class Decoder {
       const int64_t value = sample.values(type);
       if (value < 0) {
         throw Error(source_ + " has negative values, as a difference of two profiles does; give " +
-                    "the two themselves to flamehost diff");
+                    "both profiles to flamehost diff");
       }
       if (__builtin_add_overflow(totals_[type], value, &totals_[type])) {
         tables_.refuse("its values add up to more than 64 bits");
@@ -220,7 +220,7 @@ Profile PprofReader::finish() {
   }
   pprof::Profile file;
   if (!file.ParseFromString(std::exchange(bytes_, {}))) {
-    throw Error(source_ + " is a pprof profile that is cut short or damaged; copy it again");
+    throw Error(source_ + " is a pprof profile that is truncated or damaged; copy it again");
   }
   return Decoder(source_, file, file_bytes).decode(paths_);
 }

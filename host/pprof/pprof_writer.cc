@@ -98,7 +98,7 @@ class Encoder {
     add_samples();
     std::string bytes;
     if (!file_.SerializeToString(&bytes)) {
-      throw Error("the profile is beyond pprof's 2 GiB; export a part, as with --time");
+      throw Error("the profile exceeds pprof's limit of 2 GiB; export a part, as with --time");
     }
     return bytes;
   }

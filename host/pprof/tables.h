@@ -38,7 +38,7 @@ class Tables {
     constexpr ExpansionLimit kUnfoldedBytes{64 << 20, 1000};
     unfolded_bytes_ += bytes;
     if (!kUnfoldedBytes.is_passed(unfolded_bytes_, file_bytes_)) return;
-    refuse("its names and stacks unfold to over " + std::to_string(kUnfoldedBytes.per_input_byte) +
+    refuse("its names and stacks expand to over " + std::to_string(kUnfoldedBytes.per_input_byte) +
            " times its size");
   }
 

@@ -42,7 +42,7 @@ inline std::string lack_of_field(const Profile& profile, Field field) {
   constexpr std::pair<const char*, const char*> kWords[] = {
       {"stacks", "ip"},
       {"thread names", "comm"},
-      {"process ids", "pid; an id that stands alone is taken for a thread's"},
+      {"process ids", "pid; a single id is read as a thread id"},
       {"thread ids", "tid"},
       {"CPUs", "cpu, after perf record --sample-cpu"},
       {"times", "time"},

@@ -115,7 +115,7 @@ void BinaryTable::apply(const wire::BinaryContent& content) {
   binary.image += content.data();
   if ((carried_bytes_ += bytes) <= kMaxFetchedBytes) return;
   builder_.profile().warnings.push_back(
-      {"binaries-too-large", "the binaries in the recording pass the limit of " +
+      {"binaries-too-large", "the binaries in the recording exceed the limit of " +
                                  size_text(kMaxFetchedBytes) + "; give the rest with -s"});
 }
 

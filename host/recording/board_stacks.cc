@@ -118,10 +118,10 @@ void compare_with_board(const wire::Sample& sample, const AddressSpace& space,
 Warning explain_agreement(const UnwinderAgreement& agreement) {
   return {
       "unwinders-compared",
-      fmt::format("of the stacks from libunwind on the board and from the host, {} are the "
-                  "same, {} are the same until one is cut, and {} differ; {} callers agree. "
-                  "The host's are shown",
-                  agreement.same, agreement.same_until_cut, agreement.differ, agreement.callers)};
+      fmt::format(
+          "of the stacks from libunwind on the board and from the host, {} are the same, {} are "
+          "the same until one is truncated, and {} differ; {} callers agree. The host's are shown",
+          agreement.same, agreement.same_until_cut, agreement.differ, agreement.callers)};
 }
 
 std::optional<Warning> explain_board_cut(Cut cut, const std::string& stacks,
@@ -129,16 +129,16 @@ std::optional<Warning> explain_board_cut(Cut cut, const std::string& stacks,
   if (header.unwind() != wire::UNWIND_BOARD) return std::nullopt;
   switch (cut) {
     case Cut::kNoTableOnBoard:
-      return Warning{"no-unwind-tables",
-                     fmt::format("{} were cut where the board's files have no unwind tables ({}); "
-                                 "build those with -fasynchronous-unwind-tables, or record with "
-                                 "--unwind host, which needs none",
-                                 stacks, modules)};
+      return Warning{
+          "no-unwind-tables",
+          fmt::format(
+              "{} were truncated where the board's files have no unwind tables ({}); build those "
+              "with -fasynchronous-unwind-tables, or record with --unwind host, which needs none",
+              stacks, modules)};
     case Cut::kUnwindFailed:
-      return Warning{"unwind-failed",
-                     fmt::format("{} could not be followed out of {} by the tables on the board; "
-                                 "record with --unwind host",
-                                 stacks, modules)};
+      return Warning{"unwind-failed", fmt::format("{} could not be unwound past {} by the tables "
+                                                  "on the board; record with --unwind host",
+                                                  stacks, modules)};
     case Cut::kCodeHasNoFile:
       return Warning{"code-has-no-file",
                      fmt::format("{} stopped in code for which the board has no file, such as a "
@@ -151,7 +151,7 @@ std::optional<Warning> explain_board_cut(Cut cut, const std::string& stacks,
                          "the sampled function is shown; use an agent of their architecture"};
     case Cut::kLostToDamage:
       return Warning{"stacks-lost",
-                     stacks + " build on a damaged part of the recording; copy the file again"};
+                     stacks + " depend on a damaged part of the recording; copy the file again"};
     default:
       return std::nullopt;
   }

@@ -43,7 +43,7 @@ FoundBinary KernelFrames::find_file(const std::string& module, const std::string
     const bool was_named = module.empty() && finder_.vmlinux() == file.path;
     if (!was_named && !found.files.all.empty()) continue;
     const std::string text =
-        fmt::format("{} lends no names to {}: {}", file.path, described.path, file.reason);
+        fmt::format("{} is not used to symbolize {}: {}", file.path, described.path, file.reason);
     if (std::ranges::count(refusals_, text, &Warning::text) > 0) continue;
     refusals_.push_back({file.is_other_build ? "build-mismatch" : "kernel-file-unused", text});
   }
@@ -151,8 +151,8 @@ void KernelFrames::explain(std::vector<Warning>& warnings) const {
     say_unused(builder_.profile().modules[module_ids_.at("")].files_used.front(),
                image_ && !image_->anchor_name().empty()
                    ? "it has no symbol table; give the unstripped vmlinux"
-                   : "the kernel may have been moved at boot, and the board does not say how far; "
-                     "let the agent read /proc/kallsyms, or boot with nokaslr");
+                   : "the board does not report the kernel's KASLR offset; let the agent read "
+                     "/proc/kallsyms, or boot with nokaslr");
   } else if (const auto& given = finder_.vmlinux(); given && !image_) {
     say_unused(given->string(),
                has_stacks_ ? "this recording does not identify its kernel; copy the new agent to "

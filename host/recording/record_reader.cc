@@ -59,8 +59,8 @@ void RecordReader::on_packet(const Packet& packet) {
   chunk_bytes_ += packet.whole.size() + kHeldPacketBytes;
   if (chunk_bytes_ > kMaxHeldChunkBytes) {
     catch_up();
-    throw Error(splitter_.source() + " passes the limit of " + std::to_string(kMaxHeldChunkBytes) +
-                " bytes between restarts of its compressor; record anew");
+    throw Error(splitter_.source() + " exceeds the limit of " + std::to_string(kMaxHeldChunkBytes) +
+                " bytes between restarts of its compressor; record again");
   }
   threads_ == 0 ? read_now(packet) : read_later(packet);
   ++packets_read_;
@@ -89,9 +89,9 @@ void RecordReader::on_metadata_copy(size_t bytes, size_t unpacked_bytes) {
 
 void RecordReader::check_batch(const DecodedBatches::Batch& batch) const {
   if (batch.fault == Fault::kTooLarge) {
-    throw Error(splitter_.source() + " passes the limit of " +
+    throw Error(splitter_.source() + " exceeds the limit of " +
                 std::to_string(kMaxRecordBytesInBatch) +
-                " bytes of records in a frame; record anew");
+                " bytes of records in a packet; record again");
   }
 }
 
@@ -170,7 +170,7 @@ void RecordReader::apply_batch(const DecodedBatches& decoded,
 wire::Batch RecordReader::parse_again(std::string_view bytes) const {
   wire::Batch batch;
   if (!batch.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    throw Error(splitter_.source() + " has a malformed frame with a right checksum; record anew");
+    throw Error(splitter_.source() + " has a malformed packet with a valid checksum; record again");
   }
   return batch;
 }

@@ -253,8 +253,8 @@ Profile RecordingAnalyzer::Impl::finish() {
   reader_.finish();
   Profile& profile = builder_.profile();
   if (profile.measures.empty()) {
-    throw Error(source_ + " is cut short or damaged at its very start, so nothing in it can be " +
-                "read; copy it again, or record anew");
+    throw Error(source_ + " is truncated or damaged at its start, so nothing in it can be " +
+                "read; copy it again, or record again");
   }
   return with_warnings(std::move(profile), false);
 }

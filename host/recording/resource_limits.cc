@@ -49,8 +49,9 @@ constexpr uint64_t kNsInASecond = 1'000'000'000;
 }  // namespace
 
 void ResourceLimits::refuse(uint64_t limit, const char* what) const {
-  throw Error(fmt::format("{} passes the limit of {} {}, as no agent's recording does; record anew",
-                          source_, limit, what));
+  throw Error(
+      fmt::format("{} exceeds the limit of {} {}, so it is not a valid recording; record again",
+                  source_, limit, what));
 }
 
 void ResourceLimits::add_packet(uint64_t bytes, uint64_t unpacked_bytes) {
@@ -86,7 +87,7 @@ void ResourceLimits::check_fields(const wire::Record& record) {
 void ResourceLimits::add_sample(const wire::Sample& sample) {
   const int depth = std::max({sample.kernel_chain_size(), sample.user_chain_size(),
                               sample.wait_stack().kernel_functions_size()});
-  check(depth, kMaxChainFrames, "frames in a call chain");
+  check(depth, kMaxChainFrames, "frames in a callchain");
   steps_ += kRecordSteps + 4 * static_cast<uint64_t>(depth);
   if (sample.has_wait_stack()) kept_bytes_ += kRowBytes;
 }

@@ -17,8 +17,8 @@ constexpr size_t kSpansNamed = 5;
 constexpr uint64_t kEnoughKernelStacks = 20;
 constexpr uint32_t kSmallerCopyBytes = 8192;
 constexpr std::string_view kRestUnread =
-    "and the agent could not read the rest before the thread ran on; for that it needs root, a "
-    "thread that is not real-time, and few enough large stacks, as with a lower -F";
+    "and the agent could not read the rest before the thread resumed; that needs root, a thread "
+    "that is not real-time, and a low enough rate (-F) for large stacks";
 
 struct CutTotal {
   uint64_t stacks = 0;
@@ -46,8 +46,8 @@ Warning explain_cut(Cut cut, const std::string& stacks, const std::string& modul
   if (is_armv7 && by_frame_pointer && cut == Cut::kUnwindFailed) {
     return {"unwind-failed",
             stacks +
-                " were cut short, since the kernel cannot follow the frame pointers of Thumb "
-                "code or of today's Arm code; record with --call-graph dwarf"};
+                " were truncated, since the kernel cannot follow the frame pointers of Thumb code "
+                "or of modern Arm code; record with --call-graph dwarf"};
   }
   switch (cut) {
     case Cut::kCopyTooSmall:
@@ -73,13 +73,12 @@ Warning explain_cut(Cut cut, const std::string& stacks, const std::string& modul
                           "flameagent record --embed-binaries",
                           stacks, modules)};
     case Cut::kCodeHasNoFile:
-      return {"code-has-no-file",
-              stacks +
-                  " stopped in code with no file, such as a JIT's, which can be followed only "
-                  "if it keeps frame pointers"};
+      return {"code-has-no-file", stacks +
+                                      " stopped in code with no file, such as a JIT's, which can "
+                                      "be unwound only if it keeps frame pointers"};
     case Cut::kUnwindFailed:
       return {"unwind-failed",
-              fmt::format("{} could not be followed out of {}; {}", stacks, modules,
+              fmt::format("{} could not be unwound past {}; {}", stacks, modules,
                           by_frame_pointer
                               ? "record with --call-graph dwarf, which needs no frame pointers"
                               : "give its debug file with -s, or build it with "
@@ -118,9 +117,8 @@ void explain_stacks(const Shortfalls& counts, const wire::Header& header, const 
     warnings.push_back(
         {"frame-pointer-guess",
          count_and_share(counts.frame_pointer_stacks, counts.samples, "stack") +
-             " went through code that could be left only by its frame pointer, so a caller may be "
-             "missing there; unless it is a JIT's, its file or debug file, given with -s, would "
-             "settle it"});
+             " went through code that could be unwound only by its frame pointer, so a caller may "
+             "be missing there; unless it is JIT code, give its binary or debug file with -s"});
   }
   if (counts.kernel_stacks >= kEnoughKernelStacks &&
       counts.one_frame_kernel_stacks == counts.kernel_stacks) {
@@ -146,7 +144,7 @@ void explain_losses(const Shortfalls& counts, const wire::Header& header,
     warnings.push_back(
         {"lost-in-ring",
          "the kernel dropped " + count_and_share(counts.lost_in_ring, produced, "record") +
-             " because its ring was full; " + how_to_sample_less(header) + " or raise -m" +
+             " because its ring buffer was full; " + how_to_sample_less(header) + " or raise -m" +
              (header.stack_copy_bytes() > kSmallerCopyBytes
                   ? fmt::format(", or copy less with --call-graph dwarf,{}", kSmallerCopyBytes)
                   : "")});
@@ -155,7 +153,7 @@ void explain_losses(const Shortfalls& counts, const wire::Header& header,
     const bool sends_stack_copies =
         header.call_graph() == wire::CALL_GRAPH_DWARF && header.unwind() != wire::UNWIND_BOARD;
     warnings.push_back(
-        {"lost-on-link", "the agent shed " +
+        {"lost-on-link", "the agent dropped " +
                              count_and_share(counts.lost_on_link, produced, "sample") +
                              " because the link was too slow; " + how_to_sample_less(header) +
                              (sends_stack_copies ? ", send less with --unwind board" : "") +
@@ -189,12 +187,12 @@ void explain_damage(const Shortfalls& counts, std::vector<Warning>& warnings) {
   const bool is_lost = counts.doubt->metadata == Gap::Metadata::kLost;
   warnings.push_back(
       {"processes-unknown",
-       fmt::format("the damage after {} {}; copy the file again, or keep to what is certain with "
+       fmt::format("the damage after {} {}; copy the file again, or use only the intact part with "
                    "--time ,{}ms",
                    seconds_text(counts.doubt->from_ns),
-                   is_lost ? "took changes to processes and their spare copy, so the processes "
-                             "that ran then have no names afterwards"
-                           : "may have taken changes to processes, of which this recording has no "
+                   is_lost ? "destroyed process metadata and its copy, so the processes that ran "
+                             "then have no names afterwards"
+                           : "may have destroyed process metadata, of which this recording has no "
                              "copy, so later names may be missing or wrong",
                    counts.doubt->from_ns / 1'000'000)});
 }
@@ -206,8 +204,8 @@ void explain_low_totals(const Shortfalls& counts, const wire::Header& header,
     return;
   }
   warnings.push_back({"alloc-totals-low",
-                      "allocation totals may be low, by as large a share as was lost; raise -m, or "
-                      "copy less with --call-graph dwarf,4096"});
+                      "allocation totals may be low, by up to the share that was lost; raise -m, "
+                      "or copy less with --call-graph dwarf,4096"});
 }
 
 void explain_end(const Shortfalls& counts, const Profile& profile, std::vector<Warning>& warnings) {
@@ -226,8 +224,8 @@ void explain_end(const Shortfalls& counts, const Profile& profile, std::vector<W
   const bool lost_some = counts.damaged_bytes + counts.lost_in_ring + counts.lost_on_link > 0;
   if (counts.samples == 0 && counts.end && !lost_some) {
     warnings.push_back({"no-samples",
-                        "there are no samples: only time on a processor is sampled, and the target "
-                        "used too little; record for longer with -d, or faster with -F"});
+                        "there are no samples: only CPU time is sampled, and the target used too "
+                        "little; record for longer with -d, or faster with -F"});
   }
 }
 

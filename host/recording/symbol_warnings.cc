@@ -48,7 +48,7 @@ std::string extent(const UnnamedSamples& unnamed, uint64_t samples) {
 
 std::string way_to_names(const BinaryTable::Entry& binary, const Origin& origin) {
   if (binary.wire_id == 0 && origin.format == "perf.data") {
-    return "it is code with no file, and perf.data holds no JIT's names; give the output of perf "
+    return "it is code with no file, and perf.data holds no JIT symbols; give the output of perf "
            "script, or record with flamehost connect";
   }
   if (binary.wire_id == 0) {
@@ -68,9 +68,10 @@ void explain_other_builds(const BinaryTable::Entry& binary, std::vector<Warning>
   for (const RejectedFile& file : binary.found->rejected) {
     if (!file.is_other_build) continue;
     warnings.push_back(
-        {"build-mismatch", fmt::format("{} lends no names to {}: {}; give the build that the board "
-                                       "runs with -s",
-                                       file.path, binary.board.path, file.reason)});
+        {"build-mismatch",
+         fmt::format(
+             "{} is not used to symbolize {}: {}; give the build that the board runs with -s",
+             file.path, binary.board.path, file.reason)});
   }
 }
 

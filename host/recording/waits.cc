@@ -187,9 +187,8 @@ void Waits::complete(Profile& profile) const {
   warn_of_share(profile, "waits-without-stack", stackless_ns_, waited_ns_,
                 "the off-CPU time has its length but no stack, and is under [stack not recorded]");
   warn_of_share(profile, "waits-cut", cut_in_proc_ns_, waited_ns_,
-                "the off-CPU time has a cut stack that was read from /proc, which gives few "
-                "registers, and none without the right to trace; record as root, and from before "
-                "the wait begins");
+                "the off-CPU time has a truncated stack from /proc, which gives few registers, and "
+                "none without ptrace permission; record as root, and start before the wait begins");
   warn_of_share(
       profile, "waits-unknown", unknown_ns_, all_ns_,
       "the threads' time is missing from off-cpu, and is [state not recorded] in wall, "

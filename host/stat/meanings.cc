@@ -78,7 +78,7 @@ constexpr MeaningFacts kMeanings[] = {
      kPerInstruction},
     {wire::MEANING_PIPELINE_FLUSHES, "pipeline flushes", kPerInstruction},
     {wire::MEANING_REPLAYS, "instructions that had to be issued again", kPerInstruction},
-    {wire::MEANING_FRONTEND_STALLS, "cycles stalled for want of an instruction", kPerCycle,
+    {wire::MEANING_FRONTEND_STALLS, "cycles stalled waiting for an instruction", kPerCycle,
      "frontend_stall_percent"},
     {wire::MEANING_BACKEND_STALLS, "cycles in which an instruction was ready and could not issue",
      kPerCycle, "backend_stall_percent"},

@@ -129,7 +129,7 @@ std::vector<std::string> footnotes(const StatResult& result) {
     notes.push_back(joined(names) + ": " + reason);
   if (std::ranges::any_of(result.tally.counts, &Count::is_scaled)) {
     notes.emplace_back(
-        "Scaled counts are estimates: the events took turns on the hardware. Name fewer with -e");
+        "Scaled counts are estimates: the events were multiplexed. Name fewer with -e");
   }
   for (const auto& [ending, runs] : endings) {
     notes.push_back(

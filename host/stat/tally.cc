@@ -12,7 +12,7 @@ namespace flame {
 namespace {
 
 constexpr double kNsPerSecond = 1e9;
-constexpr const char* kStandsStill = "the counter opens but stands still while code runs";
+constexpr const char* kStandsStill = "the counter opens but does not advance while code runs";
 
 double growth(uint64_t before, uint64_t after) {
   return static_cast<double>(after - std::min(before, after));

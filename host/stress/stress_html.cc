@@ -60,7 +60,7 @@ std::string each_tagged(std::string_view tag, const std::vector<std::string>& te
 }
 
 TimeChart clock_chart(const StressRun& run) {
-  TimeChart chart{run.is_emulated() ? "The emulator's pace (MHz)" : "Measured clock (MHz)"};
+  TimeChart chart{run.is_emulated() ? "The emulator's speed (MHz)" : "Measured clock (MHz)"};
   chart.height = 200;
   for (size_t colour = 0; const ClockHistory& clock : run.clocks) {
     chart.lines.push_back({&clock.measured, colour});
@@ -137,7 +137,7 @@ std::string facts_html(const StressRun& run) {
   add("Limit", run.limit_celsius ? fmt::format("{:g} °C: {}", *run.limit_celsius, run.limit_source)
                                  : "none");
   add("Clock", "Timed once a second on a loaded CPU of each cluster");
-  add("Lines", "In a long run, the mean of each stretch, with its range shaded");
+  add("Lines", "In a long run, the mean of each bucket, with its range shaded");
   add("Kernel", joined({run.board.kernel_release, run.board.arch}));
   add("Agent", run.agent_version);
   constexpr int64_t kLatestUnixS = int64_t{1} << 36;

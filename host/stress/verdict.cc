@@ -36,7 +36,7 @@ std::string ending_sentence(const StressRun& run) {
     case Ending::kBrokeOff:
       break;
   }
-  return fmt::format("Broke off after {}: {}.", span, run.ending_text);
+  return fmt::format("Aborted after {}: {}.", span, run.ending_text);
 }
 
 std::string clock_sentence(const StressRun& run, const ClockHistory& clock) {
@@ -49,7 +49,7 @@ std::string clock_sentence(const StressRun& run, const ClockHistory& clock) {
   const double mhz = measured.median();
   if (!can_judge(run, clock)) {
     return fmt::format("{} ran at {:.0f} MHz; {}.", measured.name, mhz,
-                       run.is_emulated() ? "that is the emulator's pace, not a clock"
+                       run.is_emulated() ? "that is the emulator's speed, not a clock"
                                          : "the run was too short to show throttling");
   }
   if (mhz < kAgreeingShare * clock.claimed_max_mhz.value_or(0)) {
@@ -123,7 +123,7 @@ std::vector<std::string> stress_warnings(const StressRun& run) {
     warnings.push_back("this is an emulator (" + run.board.emulator +
                        "), so its clock and rates are not a board's");
   } else if (!run.board.hypervisor.empty()) {
-    warnings.emplace_back("this is a virtual machine, whose clock other guests move too");
+    warnings.emplace_back("this is a virtual machine, so other guests affect its clock");
   }
   if (!run.limit_celsius) warnings.emplace_back(kNoSensorWarning);
   for (const ClockHistory& clock : run.clocks) {
@@ -132,14 +132,14 @@ std::vector<std::string> stress_warnings(const StressRun& run) {
     if (!can_judge(run, clock) || low < std::max(kLowReadings, all / 10)) continue;
     warnings.push_back(
         fmt::format("{} ran well below what cpufreq claimed in {} of {} readings; firmware may be "
-                    "throttling unknown to the kernel",
+                    "throttling without the kernel's knowledge",
                     clock.measured.name, low, all));
   }
   for (const Series& device : run.cooling) {
     const auto first = std::ranges::find_if(device.points, &TimedValue::value);
     if (first == device.points.end()) continue;
     warnings.push_back(
-        fmt::format("the kernel's cooling device {} went to work after {}, at up to {:.0f}%",
+        fmt::format("the kernel's cooling device {} became active after {}, at up to {:.0f}%",
                     device.name, span_text(first->seconds), device.highest()));
   }
   warnings.insert(warnings.end(), run.notes.begin(), run.notes.end());

@@ -36,7 +36,7 @@ void RecentSamples::add(std::string_view packet) {
   {
     const std::lock_guard lock(queue_mutex_);
     if (queued_bytes_ > kMaxQueuedBytes) {
-      throw Error("samples come faster than this workstation can name them; lower -F");
+      throw Error("samples come faster than this workstation can symbolize them; lower -F");
     }
     queue_.push_back({Clock::now(), std::string(packet)});
     queued_bytes_ += packet.size();

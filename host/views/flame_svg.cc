@@ -34,12 +34,13 @@ constexpr std::string_view kWaitStyle = R"css(.sleeping rect { fill: #c2dbf2; }
 
 std::vector<SvgKey> legend_of(const Measure& measure) {
   if (!measure.rows_last) {
-    return {{"warm1", "function"},    {"warm1 inlined", "inlined"}, {"kernel", "kernel"},
-            {"unnamed", "no symbol"}, {"truncated", "cut stack"},   {"thread", "thread"}};
+    return {{"warm1", "function"},    {"warm1 inlined", "inlined"},     {"kernel", "kernel"},
+            {"unnamed", "no symbol"}, {"truncated", "truncated stack"}, {"thread", "thread"}};
   }
-  std::vector<SvgKey> legend = {{"sleeping", "sleeping"},   {"sleeping-kernel", "in the kernel"},
-                                {"preempted", "preempted"}, {"preempted-kernel", "in the kernel"},
-                                {"truncated", "cut stack"}, {"thread", "thread"}};
+  std::vector<SvgKey> legend = {
+      {"sleeping", "sleeping"},         {"sleeping-kernel", "in the kernel"},
+      {"preempted", "preempted"},       {"preempted-kernel", "in the kernel"},
+      {"truncated", "truncated stack"}, {"thread", "thread"}};
   if (measure.name == "wall") {
     legend.insert(legend.begin(), {{"warm1", "running"}, {"running-kernel", "in the kernel"}});
   }

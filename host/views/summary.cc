@@ -117,10 +117,10 @@ std::vector<std::string> caveats(const Profile& profile, const Measure& measure)
   }
   const double complete = complete_percent(profile, measure);
   if (total_weight(measure) > 0 && complete < 100) {
-    texts.push_back(fmt::format(
-        "{:.1f}% of stacks lack their root; they start at [truncated], and are missing from their "
-        "outer callers' totals",
-        100 - complete));
+    texts.push_back(
+        fmt::format("{:.1f}% of stacks are truncated; they start at [truncated], and are missing "
+                    "from their outer callers' totals",
+                    100 - complete));
   }
   // A filter changes what every figure means, so it leads.
   for (const Warning& warning : profile.warnings) {

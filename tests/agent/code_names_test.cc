@@ -115,7 +115,7 @@ TEST_F(OwnPerfMap, IsRefusedIfAnEarlierProcessLeftIt) {
 TEST_F(OwnPerfMap, IsRefusedIfItIsAnotherUsers) {
   test::write_file(path, "");
   if (::chown(path.c_str(), 12345, -1) != 0) GTEST_SKIP() << "needs root";
-  EXPECT_TRUE(verdict().starts_with("it belongs to another"));
+  EXPECT_TRUE(verdict().starts_with("its owner is not root"));
 }
 
 TEST(KernelSymbols, AModulesLastFunctionDoesNotReachOverOtherCodeToItsData) {

@@ -90,7 +90,7 @@ TEST_F(AllocOnArmv7, CountsArmCodeAndNamesWhatIsThumb) {
   const FoldedStacks stacks = allocations_of_rounds("allocations-arm");
   EXPECT_EQ(bytes_under(stacks, "main;run_round;by_new"), kBytesPerRound.at("by_new") * kRounds);
   EXPECT_EQ(bytes_under(stacks, "by_malloc"), 0);
-  EXPECT_TRUE(said("cannot probe Thumb code")) << connected_.err;
+  EXPECT_TRUE(said("no uprobes for Thumb code")) << connected_.err;
   EXPECT_FALSE(said("exited with status")) << connected_.err;
 }
 
@@ -99,7 +99,7 @@ TEST_F(AllocOnArmv7, RefusesWhenEveryAllocatorIsThumb) {
       flamehost({"connect", board().address(), "--alloc", "-o", new_recording_path(), "--",
                  board().workload_path("allocations"), "1"});
   EXPECT_EQ(result.status, 1);
-  EXPECT_NE(result.err.find("cannot probe Thumb code"), std::string::npos) << result.err;
+  EXPECT_NE(result.err.find("no uprobes for Thumb code"), std::string::npos) << result.err;
 }
 
 TEST_F(Alloc, CountsEachRequestOnceAndProbesNoOtherProcess) {

@@ -63,12 +63,11 @@ TEST_F(BoardUnwind, LibunwindAndTheHostAgreeOnTheSameSamples) {
     constexpr std::string_view kLead = "and from the host, ";
     ASSERT_TRUE(mentions(said, kLead)) << said;
     uint64_t same = 0, until_cut = 0, differ = 0, callers = 0;
-    ASSERT_EQ(
-        std::sscanf(said.c_str() + said.find(kLead) + kLead.size(),
-                    "%" SCNu64 " are the same, %" SCNu64 " are the same until one is cut, and "
-                    "%" SCNu64 " differ; %" SCNu64,
-                    &same, &until_cut, &differ, &callers),
-        4)
+    ASSERT_EQ(std::sscanf(said.c_str() + said.find(kLead) + kLead.size(),
+                          "%" SCNu64 " are the same, %" SCNu64
+                          " are the same until one is truncated, and %" SCNu64 " differ; %" SCNu64,
+                          &same, &until_cut, &differ, &callers),
+              4)
         << said;
     fmt::print("  {}: {} same, {} same until cut, {} differ; {} callers\n", workload, same,
                until_cut, differ, callers);
@@ -88,7 +87,7 @@ TEST_F(BoardUnwind, SaysHowManyStacksMissingTablesCutAndWhatMendsIt) {
   const uint64_t cut = profiled.stacks.with("[truncated];spin").total();
   EXPECT_GT(cut, profiled.stacks.total() / 2) << profiled.stacks;
   EXPECT_EQ(profiled.stacks.with("run_round;...;spin").total(), 0U) << "a frame was guessed";
-  for (const char* part : {"%) were cut where the board's files have no unwind tables (",
+  for (const char* part : {"%) were truncated where the board's files have no unwind tables (",
                            "/shares-no-tables", "-fasynchronous-unwind-tables", "--unwind host"}) {
     EXPECT_TRUE(mentions(profiled.messages, part)) << profiled.messages;
   }

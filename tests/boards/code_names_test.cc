@@ -62,7 +62,8 @@ TEST_F(CodeNames, AVmlinuxOfAnotherBuildIsRefusedAndTheBoardsNamesStay) {
   if (!board().emulated() && ::geteuid() != 0) GTEST_SKIP() << "needs root";
   const Profiled profiled = record({"--vmlinux", unstripped_workloads() + "/toy-kernel", "--", "dd",
                                     "if=/dev/zero", "of=/dev/null", "bs=1M", "count=300"});
-  EXPECT_NE(profiled.messages.find("toy-kernel lends no names to [kernel]"), std::string::npos)
+  EXPECT_NE(profiled.messages.find("toy-kernel is not used to symbolize [kernel]"),
+            std::string::npos)
       << profiled.messages;
   const char* frame = board().model().has_c910_kernel() ? "*clear_user_[[]k]" : "vfs_read_[[]k]";
   EXPECT_GT(profiled.stacks.with(frame).total(), 0) << profiled.stacks;

@@ -119,7 +119,7 @@ TEST_F(BusyBoard, LosesNothingOfTheWholeSystemWhileProgramsComeAndGo) {
   const BoardJob running("shares");
   const BoardJob starting("sh -c 'while :; do family-child 1000000; done'");
   const Profiled profiled = record({"-a", "-d", "1s"});
-  EXPECT_EQ(profiled.messages.find("ring was full"), std::string::npos) << profiled.messages;
+  EXPECT_EQ(profiled.messages.find("ring buffer was full"), std::string::npos) << profiled.messages;
   EXPECT_GT(profiled.stacks.total(), 100);
 }
 

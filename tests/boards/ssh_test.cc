@@ -51,7 +51,7 @@ class OverSsh : public BoardTest {
     const RunResult result = flamehost({"info", address(), "--ssh", ssh(), "--agent-dir", "/mnt"});
     EXPECT_EQ(result.status, 1) << result;
     EXPECT_THAT(result.err,
-                HasSubstr(cause + "; name another folder for the agent with --agent-dir"));
+                HasSubstr(cause + "; name another directory for the agent with --agent-dir"));
     board().wait_until("[ -z \"$(find /mnt -type f)\" ]");
   }
 

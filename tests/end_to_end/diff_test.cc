@@ -77,9 +77,9 @@ TEST_F(DiffCommand, FailsAboveALimitAfterWritingItsOutput) {
 
 TEST_F(DiffCommand, SaysWhoseEachWarningIs) {
   put("old", "app;[truncated];f 1\napp;main 1\n");
-  EXPECT_THAT(diff().err, HasSubstr("warning: Before: 50.0% of stacks lack their root"));
+  EXPECT_THAT(diff().err, HasSubstr("warning: Before: 50.0% of stacks are truncated"));
   const RunResult same = user.flamehost({"diff", "old", "old"});
-  EXPECT_THAT(same.err, HasSubstr("warning: Both: 50.0% of stacks lack their root"));
+  EXPECT_THAT(same.err, HasSubstr("warning: Both: 50.0% of stacks are truncated"));
   EXPECT_THAT(same.err, Not(HasSubstr("After")));
 }
 
@@ -93,14 +93,14 @@ TEST_F(DiffCommand, FiltersBothSidesByTheNameThatItShows) {
 
 TEST_F(DiffCommand, SaysWhenItsOutputIsNotWhatWasAskedFor) {
   EXPECT_THAT(diff({"-o", "d.xlsx"}).err, HasSubstr("d.xlsx (a text table"));
-  EXPECT_THAT(diff({"-o", "d.svg", "--by", "stack"}).err, HasSubstr("do not change d.svg"));
+  EXPECT_THAT(diff({"-o", "d.svg", "--by", "stack"}).err, HasSubstr("not to d.svg"));
   EXPECT_EQ(diff({"-o", "d.csv", "--by", "stack"}).err, "Diff: d.csv\n");
 }
 
 TEST_F(DiffCommand, SaysWhenItTakesFirstFramesForThreads) {
   put("old", "sha-1;f 5\n");
   put("new", "sha-256;f 5\n");
-  EXPECT_THAT(diff().err, HasSubstr("as sha-1 is into sha-*"));
+  EXPECT_THAT(diff().err, HasSubstr("as sha-1 into sha-*"));
 }
 
 TEST_F(DiffCommand, RefusesWrongUsage) {

@@ -139,7 +139,7 @@ TEST_F(Local, ARecordingCutBeforeItsSamplesDoesNotBlameTheTarget) {
   std::string cut = file("run.flame");
   cut.pop_back();
   const RunResult result = user.flamehost({"report", "-"}, {.input = cut});
-  EXPECT_THAT(result.err, testing::AnyOf(HasSubstr("breaks off"), HasSubstr("cut short")));
+  EXPECT_THAT(result.err, testing::AnyOf(HasSubstr("breaks off"), HasSubstr("is truncated")));
   EXPECT_THAT(result.err, Not(HasSubstr("used too little")));
 }
 

@@ -186,7 +186,7 @@ TEST_F(Ssh, RefusesAFolderThatOthersCouldHaveFilled) {
   EXPECT_TRUE(fs::is_empty(agent_folder()));
   fs::remove(agent_folder());
   fs::create_symlink(board.path(), agent_folder());
-  expect_failure({"info", "ssh://Lab"}, "is not this user's own; name another folder");
+  expect_failure({"info", "ssh://Lab"}, "is not this user's own; name another directory");
 }
 
 TEST_F(Ssh, SaysWhyItCannotStart) {

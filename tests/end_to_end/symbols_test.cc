@@ -144,7 +144,7 @@ TEST_F(Debuginfod, WhatItSendsIsCheckedAndItsAbsenceIsExplained) {
     return beside_server({"report", "run.flame", "--modules", "--debuginfod", url});
   };
   EXPECT_THAT(modules("http://127.0.0.1:8003").out, HasSubstr("no server answered"));
-  EXPECT_THAT(modules(kUrl).out, HasSubstr("what arrived was refused: its build id is"));
+  EXPECT_THAT(modules(kUrl).out, HasSubstr("the download was refused: its build id is"));
   EXPECT_EQ(modules("localhost").status, 2);
 }
 

@@ -55,12 +55,12 @@ TEST_F(TextFormats, GzipMayHoldFarMoreThanOnePiece) {
 TEST_F(TextFormats, BadInputIsRefusedWithItsCause) {
   const std::string whole = gzipped(kFolded);
   const std::pair<std::string, std::string> cases[] = {
-      {whole.substr(0, whole.size() - 3), "gzip data that is cut short"},
+      {whole.substr(0, whole.size() - 3), "gzip data that is truncated"},
       {whole + "more", "gzip data that is damaged"},
       {gzipped(""), "is empty"},
-      {gzipped("FLAMER"), "cut short"},
+      {gzipped("FLAMER"), "is truncated"},
       {"Dear reader\n", "perf script text, folded stacks"},
-      {std::string("\177ELF\0", 5), "These are read"}};
+      {std::string("\177ELF\0", 5), "The supported formats"}};
   for (const auto& [input, cause] : cases) {
     const RunResult result = exported(input);
     EXPECT_EQ(result.status, 1) << result;

@@ -200,7 +200,7 @@ TEST_F(Files, BenchResultsThatDoNotFitAreStillPrinted) {
   const Arguments bench = Arguments{flameagent_path(), "bench"} + flags + Arguments{"a.bench"};
   const RunResult cut = with_size_limit(100, bench);
   EXPECT_EQ(cut.status, 1) << cut;
-  EXPECT_THAT(cut.err, testing::AllOf(HasSubstr("a.bench is not whole"), HasSubstr("dmips")));
+  EXPECT_THAT(cut.err, testing::AllOf(HasSubstr("a.bench is incomplete"), HasSubstr("dmips")));
 
   const RunResult unprinted = in_shell(R"("$@" >/dev/full)", bench);
   EXPECT_EQ(unprinted.status, 1) << unprinted;
@@ -323,7 +323,7 @@ class Bomb : public Files {
     const RunResult result = command(Arguments{"prlimit", "--data=1000000000", "--cpu=60"} + host +
                                      Arguments{"report", "bomb.flame"});
     EXPECT_EQ(result.status, 1) << result;
-    EXPECT_THAT(result.err, testing::AllOf(HasSubstr("passes the limit of"), HasSubstr(limit)));
+    EXPECT_THAT(result.err, testing::AllOf(HasSubstr("exceeds the limit of"), HasSubstr(limit)));
   }
 
   DataPacketEncoder encoder;

@@ -115,9 +115,9 @@ TEST_F(InputLimits, ViewsAreLimited) {
 
 TEST_F(InputLimits, ASmallPprofProfileCannotUnfoldToAHugeOne) {
   given(pprof_tables("f", 10'000) + repeated(pprof_sample(9), 1000));
-  expect_refusal("cat $in", "unfold to over 1000 times");
+  expect_refusal("cat $in", "expand to over 1000 times");
   given(pprof_tables(std::string(50'000, 'f'), 10'000) + pprof_sample(1));
-  expect_refusal("cat $in", "one location unfolds to over 64 MiB");
+  expect_refusal("cat $in", "one location expands to over 64 MiB");
   given(pprof_tables() + field(13, std::string(100'001, '\0')));
   expect_refusal("cat $in", "over 100000 comments");
   given(pprof_tables() + field(2, repeated(repeated(field(3, ""), 1000), 30'001)));
@@ -153,7 +153,7 @@ TEST_F(InputLimits, LogsAndCpuinfoAreLimited) {
   expect_refusal("seq -f 'processor : %g' 70000", "over 65536 entries", "info");
   expect_refusal("printf 'processor : 0\\nisa : rv64%020000d' 0", "bytes in one field", "info");
   expect_refusal("echo 'Processor : ARMv7'; seq -f 'processor : %g' 300; echo 'CPU part : 1'",
-                 "over 256 processors", "info");
+                 "over 256 CPUs", "info");
   expect_refusal("seq 300 | sed 's/.*/processor : &\\nisa : rv64i_z&/'", "over 256 kinds", "info");
 }
 

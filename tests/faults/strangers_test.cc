@@ -190,14 +190,14 @@ TEST(AHost, CannotHaveTheAgentHoardARequestOrAnswers) {
   Caller curious(board.port);
   curious.log_in();
   curious.write(questions);
-  EXPECT_THAT(refusal_of(curious), HasSubstr("too many questions"));
+  EXPECT_THAT(refusal_of(curious), HasSubstr("too many requests"));
 
   std::string unknown;
   for (int i = 0; i < 200'000; ++i) unknown += control_packet("");
   Caller deaf(board.port);
   deaf.log_in();
   deaf.write(unknown);
-  board.agent.wait_for_line("it does not read");
+  board.agent.wait_for_line("it stopped reading");
 }
 
 TEST(ANewerHost, IsToldBothVersionsAndSoIsTheAgentsLog) {

@@ -119,7 +119,7 @@ export function drawLegend({ name, rowsLast: byDoing }: Measure): void {
     ["kernel", { func: func(Kind.Code, true), byDoing, selfShare: SELF_STEPS[1] }],
     ["inlined", { func: func(Kind.Code), inlined: true }],
     ["no symbol", { func: func(Kind.Unnamed) }],
-    ["cut stack", { func: func(Kind.Truncated) }],
+    ["truncated stack", { func: func(Kind.Truncated) }],
     ["match", { func: func(Kind.Code), matched: true }],
   ];
   byId("legend").replaceChildren(

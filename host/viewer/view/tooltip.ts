@@ -17,7 +17,7 @@ const tooltip = byId("tooltip");
 const KIND_NOTES = {
   [Kind.Code]: "",
   [Kind.Unnamed]: "no symbol for this address",
-  [Kind.Truncated]: "stacks that could not be followed to their root",
+  [Kind.Truncated]: "stacks that could not be unwound to their root",
   [Kind.Thread]: "every thread of this name",
   [Kind.All]: "",
 };

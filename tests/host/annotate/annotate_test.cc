@@ -148,7 +148,7 @@ TEST_F(Source, IsReadOnlyFromRegularTextFiles) {
   ASSERT_EQ(mkfifo((folder_ / "pipe.c").c_str(), 0600), 0);
   EXPECT_THAT(warning_for(folder_ / "pipe.c"), HasSubstr("not a regular file"));
   EXPECT_THAT(warning_for(folder_.path()), HasSubstr("not a regular file"));
-  EXPECT_THAT(warning_for(write("wide.c", std::string("a\0b\0", 4))), HasSubstr("not text"));
+  EXPECT_THAT(warning_for(write("wide.c", std::string("a\0b\0", 4))), HasSubstr("not source text"));
 }
 
 TEST_F(Source, ThatIsPassedOnMustLookLikeSource) {

@@ -93,7 +93,7 @@ TEST(FoldedReader, ARefusalNamesItsCause) {
       {"a;b 1 2\na;c 3 0\n", "flamehost diff"},
       {"\xFF\xFEm\0"s, "is UTF-16"},
       {"\x1f\x8b\x08\0"s, "binary"},
-      {"# nothing\n\n", "in.folded is empty but for"},
+      {"# nothing\n\n", "in.folded has only blank lines"},
       {"nothing\n", "holds no stack"}};
   for (const auto& refused : cases) {
     EXPECT_THAT(test::error_of([&] { read(refused.first); }), HasSubstr(refused.second));

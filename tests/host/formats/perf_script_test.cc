@@ -184,7 +184,7 @@ TEST(PerfScript, DropsTheSampleInWhichTheTextIsCutShort) {
     const Profile profile = read(kClean + end);
     EXPECT_EQ(as_folded(profile), kFolded);
     ASSERT_EQ(profile.warnings.size(), 1);
-    EXPECT_THAT(profile.warnings[0].text, HasSubstr("cut short"));
+    EXPECT_THAT(profile.warnings[0].text, HasSubstr("is truncated"));
   }
   EXPECT_TRUE(read(kClean.substr(0, kClean.size() - 2)).warnings.empty());
 }

@@ -252,12 +252,12 @@ TEST_F(Gmon, NeedsTheOneProgramThatWroteIt) {
   EXPECT_TRUE(std::filesystem::exists(user_.home() / "cache/flamehost/trees"))
       << "the tree's index is kept";
   compile({.linking = "-pie"}, "twin", "-Wl,--build-id=0x0123456789abcdef");
-  EXPECT_THAT(refusal({"-s", "."}), HasSubstr("2 programs fit"));
+  EXPECT_THAT(refusal({"-s", "."}), HasSubstr("2 programs match"));
 
   const std::string whole = read_file(user_.home() / "gmon.out");
   for (const size_t length : {size_t{12}, size_t{40}, size_t{100}, whole.size() - 3}) {
     write_file(user_.home() / "gmon.out", whole.substr(0, length));
-    EXPECT_THAT(refusal({"-s", "app"}), HasSubstr("cut short")) << length;
+    EXPECT_THAT(refusal({"-s", "app"}), HasSubstr("is truncated")) << length;
   }
 }
 

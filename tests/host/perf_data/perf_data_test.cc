@@ -221,7 +221,7 @@ TEST(PerfData, SaysWhatItCannotRead) {
     EXPECT_NE(error_of([&] { read(bytes); }).find(cause), std::string::npos) << cause;
   };
   says("2ELIFREP" + std::string(96, 0), "big-endian");
-  says("PERFILE2\x10", "cut short");
+  says("PERFILE2\x10", "is truncated");
   says(PerfFile().pipe_form() + record(80, 0, words({19})), "perf stat");
   says(PerfFile{.events = {software_event(PERF_COUNT_SW_DUMMY)}}.file_form(), "dummy");
 }

@@ -278,7 +278,7 @@ TEST(ExportCommand, WritesPprofToAPipeButNotToATerminal) {
   const std::string bytes = user.flamehost({"export", "in.folded", "-f", "pprof"}).out;
   EXPECT_EQ(user.flamehost({"export", "-"}, {.input = bytes}).out, "main;f 3\n");
   EXPECT_THAT(user.flamehost({"annotate", "-", "f"}, {.input = bytes}).err,
-              HasSubstr("is not annotated"));
+              HasSubstr("cannot be annotated"));
 
   const std::string command = "'" + flamehost_path() + "' export in.folded -f pprof";
   const RunResult on_terminal = run({"script", "-qec", command, "/dev/null"}, user.options());

@@ -109,7 +109,7 @@ TEST(KernelFrames, WithoutKallsymsOnlyAKernelThatProvablyStayedPutIsNamed) {
   ToyBoard moved({.vmlinux = workload("toy-kernel")}, 32);
   moved.identify(build_id_of("toy-kernel"), false);
   EXPECT_EQ(moved.names_at(moved.chain[0]), "? ");
-  EXPECT_TRUE(moved.warns("may have been moved"));
+  EXPECT_TRUE(moved.warns("KASLR offset"));
 }
 
 TEST(KernelFrames, ARecordingThatDoesNotIdentifyItsKernelSaysSo) {

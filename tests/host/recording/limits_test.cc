@@ -57,7 +57,7 @@ TEST(RecordingLimits, WhatNoAgentWritesIsRefusedByName) {
   EXPECT_THAT(refusal_of([](auto& record) {
                 record.mutable_sample()->mutable_kernel_chain()->Resize(8193, 1);
               }),
-              HasSubstr("run.flame passes the limit of 8192 frames in a call chain"));
+              HasSubstr("run.flame exceeds the limit of 8192 frames in a callchain"));
   EXPECT_THAT(
       refusal_of([](auto& record) { record.mutable_binary()->set_path(std::string(20000, 'x')); }),
       HasSubstr("16384 bytes in a path"));
@@ -72,7 +72,7 @@ TEST(RecordingLimits, WhatNoAgentWritesIsRefusedByName) {
   EXPECT_THAT(refusal_of([](auto& record) {
                 record.mutable_thread_name()->set_name(std::string(3 << 20, 'x'));
               }),
-              HasSubstr("2097152 bytes of records in a frame"));
+              HasSubstr("2097152 bytes of records in a packet"));
 }
 
 TEST(RecordingLimits, ANoticeForEachOfVeryManyProcessesIsNoReasonToRefuse) {

@@ -207,7 +207,7 @@ TEST(RecordingAnalyzer, RecordsFromALaterReleaseAreSteppedOver) {
 
 TEST(RecordingAnalyzer, ARecordingWithNoWholePacketIsAnError) {
   const std::string start = FakeRecording().bytes().substr(0, 30);
-  EXPECT_THAT(test::error_of([&] { analyze(start); }), HasSubstr("run.flame is cut short"));
+  EXPECT_THAT(test::error_of([&] { analyze(start); }), HasSubstr("run.flame is truncated"));
 }
 
 // These bytes are what version 1 wrote. They must go on opening, so they are never regenerated.

@@ -125,7 +125,7 @@ TEST(Tally, NeverGivesZeroForWhatWasNotCounted) {
   EXPECT_THAT(table,
               ContainsRegex("<not supported> +cache-misses\n +<not counted> +branch-misses"));
   EXPECT_THAT(table, HasSubstr("branch-misses: it never got a hardware counter"));
-  EXPECT_THAT(table, HasSubstr("cycles: the counter opens but stands still"));
+  EXPECT_THAT(table, HasSubstr("cycles: the counter opens but does not advance"));
   EXPECT_THAT(table, HasSubstr("r11: the target did not run"));
 }
 
@@ -253,7 +253,7 @@ TEST(Tally, GivesNoZeroMissesAmongAccessesThatStoodStill) {
                                   {"l1i-accesses", 9, wire::MEANING_L1I_ACCESSES},
                                   {"l1i-misses", 0, wire::MEANING_L1I_MISSES}});
   EXPECT_THAT(printed(write_stat_table, counted),
-              HasSubstr("l1d-loads, l1d-load-misses: the counter opens but stands still"));
+              HasSubstr("l1d-loads, l1d-load-misses: the counter opens but does not advance"));
   EXPECT_EQ(counted.counts[3].series.mean(), 0);
 }
 

@@ -98,7 +98,7 @@ TEST(StressVerdict, NeitherAShortRunNorAnEmulatorIsJudged) {
   EXPECT_THAT(stress_verdict(run_at({1800, 900, 900})), Contains(HasSubstr("too short")));
   StressRun run = run_at({1800, 1800, 900, 900, 900, 900});
   run.board.emulator = "QEMU";
-  EXPECT_THAT(stress_verdict(run), Contains(HasSubstr("emulator's pace")));
+  EXPECT_THAT(stress_verdict(run), Contains(HasSubstr("emulator's speed")));
   EXPECT_THAT(written(write_stress_html, run), HasSubstr("<mark>emulator</mark>"));
   EXPECT_TRUE(
       nlohmann::json::parse(written(write_stress_json, run))["clusters"][0]["throttled"].is_null());
@@ -130,7 +130,7 @@ TEST(StressReport, AClockThatWasNotMeasuredIsAGap) {
 TEST(StressReport, ARunWithNoReadingStillHasAPage) {
   StressRun run(made_up_start(60), "board");
   run.ending_text = "the link closed";
-  EXPECT_THAT(written(write_stress_html, run), HasSubstr("Broke off after 0 s: the link closed."));
+  EXPECT_THAT(written(write_stress_html, run), HasSubstr("Aborted after 0 s: the link closed."));
 }
 
 TEST(StressReport, ThePageOfALongRunIsSmallAndStillShowsAMomentsDip) {
