@@ -21,8 +21,8 @@ struct LoadSegment {
   bool operator==(const LoadSegment&) const = default;
 };
 
-// What tells one build from another. It comes from the program headers alone, so it survives
-// strip and sstrip, and agent and host compute it with this same code.
+// What identifies a build. It comes only from the program headers, so it survives strip and sstrip,
+// and agent and host compute it with this same code.
 struct ElfIdentity {
   Arch arch = Arch::kUnknown;
   std::string build_id;  // Raw bytes; empty if there is none.
@@ -40,8 +40,8 @@ std::optional<ElfIdentity> read_elf_identity(const ReadAt& read);
 // The dynamic loader that a program names. Empty for a static one.
 std::string read_interpreter(const ReadAt& read);
 
-// Stands in for a missing build id: SHA-256 of the read-only and executable segments, less the
-// ELF and program headers, which stripping rewrites. Raw bytes; empty if the file is cut short.
+// A substitute for a missing build id: SHA-256 of the read-only and executable segments, without
+// the ELF and program headers, which stripping rewrites. Raw bytes; empty for a truncated file.
 std::string read_code_hash(const ReadAt& read);
 
 }  // namespace flame

@@ -7,7 +7,7 @@
 
 namespace flame {
 
-// A failure for the user to read: the text names the cause and the way out. Exit status 1.
+// A failure for the user to read: the text names the cause and the remedy. Exit status 1.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

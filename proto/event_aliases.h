@@ -9,7 +9,7 @@ struct EventAlias {
   std::string_view name;
 };
 
-// perf's second names. -e and --view take them; a recording holds the first name.
+// perf's aliases. -e and --view accept them; a recording holds the canonical name.
 inline constexpr EventAlias kEventAliases[] = {
     {"cpu-cycles", "cycles"},
     {"branch-instructions", "branches"},

@@ -26,7 +26,7 @@ constexpr uint64_t kNsInMs = 1'000'000;
 constexpr uint64_t kMostIntervals = 1 << 13;
 // For what a slow link still has queued when the sender's time is up.
 constexpr milliseconds kDrainTime{60'000};
-// Comparing may take one part in so many of the receiver's time, so it never sets the rate.
+// Verifying may take at most 1/N of the receiver's time, so that it never limits the rate.
 constexpr uint64_t kComparingParts = 50;
 
 uint64_t clock_ns() {
@@ -52,7 +52,7 @@ void write_pair(PlainSocket& socket, uint64_t first, uint64_t second = 0) {
   socket.write(&pair, sizeof pair);
 }
 
-// Xorshift, which leaves a link that compresses nothing to gain.
+// Xorshift output, so that a link that compresses gains nothing.
 Block make_block() {
   Block block(kBlockBytes / sizeof(uint64_t));
   uint64_t state = kMoreBlocks;

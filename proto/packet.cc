@@ -148,7 +148,7 @@ std::optional<std::string_view> DataPacketDecoder::decode(const Packet& packet) 
       in_step_ = false;
       return std::nullopt;
     }
-    // Its checksum is right, so this is no accident.
+    // The checksum is valid, so this is not accidental damage.
     if (out.pos > kMaxMessageBytes) {
       throw Error("a packet exceeds the limit of " + std::to_string(kMaxMessageBytes) +
                   " bytes once decompressed, so the recording is not valid; record again");

@@ -30,7 +30,7 @@ enum class PacketKind : uint8_t {
   kBench = 3,    // A BenchRecord, uncompressed. A .bench file is the preamble and these packets.
 };
 
-// Lets a reader tell what damage took, and find its copy. See proto/record_encoder.h.
+// Lets a reader tell which metadata damage destroyed, and find its copy. See record_encoder.h.
 struct PacketLabel {
   enum class Role : uint8_t { kUnlabelled, kPlain, kMetadata, kMetadataCopy };
   Role role = Role::kUnlabelled;
@@ -53,8 +53,8 @@ bool starts_like_recording(std::string_view start);
 std::string control_packet(std::string_view message);
 std::string bench_packet(std::string_view record);
 
-// Compresses batches as one zstd stream, since a stack mostly repeats the one before it. The
-// stream restarts now and then, which bounds what one damaged packet takes with it.
+// Compresses batches as one zstd stream, since a stack mostly repeats the one before it. The stream
+// restarts periodically, which limits how much one damaged packet destroys.
 class DataPacketEncoder {
  public:
   DataPacketEncoder();
@@ -82,14 +82,14 @@ class DataPacketDecoder {
   bool in_step_ = false;
 };
 
-// Cuts a byte stream into checked packets, stepping over damage and over packets of unknown kinds.
+// Splits a byte stream into verified packets, skipping damage and packets of unknown kinds.
 class PacketSplitter {
  public:
   // `source` names the stream in errors: "run.flame", "the agent at board:7000".
   explicit PacketSplitter(std::string source) : source_(std::move(source)) {}
 
   void feed(std::string_view bytes);
-  // No more bytes will come, so a packet that still lacks some never will be whole.
+  // Marks the end of the stream, so that an incomplete packet counts as truncated.
   void finish() { finished_ = true; }
 
   // Valid until the next feed. Throws Error on a foreign or newer preamble.

@@ -66,13 +66,13 @@ void set_socket_option(int socket, int level, int option, int value);
 // whether or not there is anything to send.
 void set_tcp_timeout(int socket, std::chrono::milliseconds time);
 
-// A connection that can be interrupted, and that is given up when it stalls. All throws Error.
+// A connection that can be interrupted, and that times out when it stalls. Methods throw Error.
 class PlainSocket {
  public:
   PlainSocket(UniqueFd socket, StopCheck check);
 
   int fd() const { return socket_.get(); }
-  // For all that follows, however steadily the bytes come.
+  // Applies to all later calls, even if bytes keep arriving.
   void set_deadline(Deadline deadline) { deadline_ = deadline; }
 
   void write(const void* data, size_t bytes);

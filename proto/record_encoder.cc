@@ -55,7 +55,7 @@ void RecordEncoder::set_time(uint64_t time_ns) {
 }
 
 void RecordEncoder::append(wire::Record& record) {
-  if (record.has_end()) {  // By itself, so that damage is not mistaken for a recording cut short.
+  if (record.has_end()) {  // Alone, so that damage is not mistaken for a truncated recording.
     compress_batch();
     restart(/*is_last=*/true);
   }

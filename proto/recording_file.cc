@@ -58,7 +58,7 @@ void check_has_no_writer(const std::string& path) {
 
 }  // namespace
 
-// Syncs on a thread of its own, since flash can take longer than the rings last.
+// Syncs on its own thread, since the rings could overflow while flash is busy.
 class RecordingFile::Syncer {
  public:
   Syncer(int file, const std::string& folder)
@@ -80,7 +80,7 @@ class RecordingFile::Syncer {
   void on_growth() { raise(has_grown_); }
   int failure() const { return failure_; }
 
-  // One at a time, since the kernel tells only one caller of a failure.
+  // One at a time, since the kernel reports a write error to only one caller.
   void sync_now() {
     const std::lock_guard lock(sync_mutex_);
     if (const int code = sync_data(file_)) failure_ = code;
@@ -217,7 +217,7 @@ void RecordingFile::create() {
   fd_.reset(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0600));
   if (!fd_) throw errno_error("cannot write " + path_);
   struct flock mark = writer_mark();
-  fcntl(fd_.get(), F_OFD_SETLK, &mark);  // Where locks can be had.
+  fcntl(fd_.get(), F_OFD_SETLK, &mark);  // If the file system has locks.
   try {
     write_all(preamble());
   } catch (const Error&) {

@@ -16,13 +16,13 @@ std::string dated_file_name(std::string_view extension, int64_t seconds_east_of_
 // True if `path` leads to this process's standard output, as /dev/stdout does.
 bool is_standard_output(const std::string& path);
 
-// A pipe or a device, or what the shell has put behind /dev/stdout: no file may take its place.
+// True for a pipe, a device or a redirected /dev/stdout, which must not be replaced by a file.
 bool is_written_in_place(const std::string& path);
 
 // Returns an errno, or 0. Pipes and some file systems have nothing to sync.
 int sync_data(int fd);
 
-// Throws Error now if `path` could not be created later, when samples would be lost by it.
+// Throws Error now if `path` could not be created later, when that would lose samples.
 void check_can_create(const std::string& path);
 
 // Renames what is at `path` to the first free one of PATH.old, PATH.old-2..., and returns that.
@@ -38,9 +38,9 @@ class RecordingFile {
   RecordingFile(std::string path, bool overwrite);
   ~RecordingFile();
 
-  // Throws Error, then and ever after. What was appended before stays readable.
+  // Throws Error on failure, as do all later calls. What was appended before stays readable.
   void append(std::string_view packet);
-  // Waits until all is on the disk. Throws Error, since some file systems tell only now.
+  // Waits until all is on the disk. Throws Error, since some file systems report errors only now.
   void sync();
 
   uint64_t bytes() const { return bytes_; }

@@ -1,6 +1,6 @@
 #pragma once
 
-// How Sample.unwound_stack tells a stack that the board unwound. Both ends keep a tree of the
+// How Sample.unwound_stack encodes a stack that the board unwound. Both ends keep a tree of the
 // stacks so far and a list of the frames in them, so that nothing is sent twice:
 //
 //   head   bits 0-3 BoardEnd; bit 4, empty tree and list first; the rest, BoardStack.assumption
@@ -87,10 +87,10 @@ class StackEncoder {
 
 class StackDecoder {
  public:
-  // Give it every stack that was sent, in order. One that makes no sense ends in kLost, as do those
-  // after it until the tree starts again.
+  // Pass it every stack that was sent, in order. An invalid one ends in kLost, as do those after it
+  // until the tree starts again.
   void decode(std::span<const uint64_t> encoded, BoardStack& stack);
-  // Some may have been missed.
+  // Call when stacks may have been missed.
   void lose_step() { in_step_ = false; }
 
  private:

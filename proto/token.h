@@ -18,14 +18,14 @@ std::string read_token_file(const std::string& path);
 // Empty unless other users can read or change that file.
 std::string token_file_warning(const std::string& path);
 
-// Takes FLAME_TOKEN out of the environment, and so out of process listings and started programs,
-// and keeps it for given_token. The first thing that a program does.
+// Removes FLAME_TOKEN from the environment, and so from process listings and child processes, and
+// keeps it for given_token. Call it first in main.
 void hide_token_variable();
 
 // From `token_file` unless that is empty, else from FLAME_TOKEN.
 std::optional<std::string> given_token(const std::string& token_file);
 
-// Creates the missing folders, and leaves the file readable by its owner alone.
+// Creates the missing directories, and leaves the file readable only by its owner.
 void save_token_file(const std::string& path, std::string_view token);
 
 std::string random_token();

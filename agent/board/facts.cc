@@ -76,7 +76,7 @@ void for_each_field(std::string_view text, const OnField& visit) {
   }
 }
 
-// Results are made to be sent on, so they leave out what identifies one unit.
+// Results are meant to be shared, so they leave out the serial number.
 std::string read_cpuinfo(const std::string& root) {
   std::string text;
   for_each_line(root + "/proc/cpuinfo", [&](std::string_view line) {
@@ -85,7 +85,7 @@ std::string read_cpuinfo(const std::string& root) {
   return text;
 }
 
-// For each processor, text that differs between kinds of core.
+// For each CPU, text that differs between kinds of core.
 std::map<uint32_t, std::string> core_kinds(std::string_view cpuinfo) {
   constexpr std::array<std::string_view, 5> kKeys = {"CPU implementer", "CPU part", "uarch",
                                                      "mvendorid", "marchid"};
@@ -120,7 +120,7 @@ CpuGroups find_clusters(const std::string& root, std::string_view cpuinfo) {
   }
   CpuGroups by_policy = group_by(cpus, [&](uint32_t cpu) {
     const std::string related = read_first_line(cpu_folder(root, cpu) + "/cpufreq/related_cpus");
-    // PCs have a policy for each processor, which says nothing of clusters.
+    // PCs have a policy for each CPU, which says nothing about clusters.
     return kinds[cpu] + (split(related, " ").size() > 1 ? related : "");
   });
   if (by_policy.size() <= kMostPolicyClusters) return by_policy;
@@ -217,7 +217,7 @@ std::vector<wire::Temperature> read_temperatures(const std::string& root) {
 }
 
 uint64_t current_khz(uint32_t cpu, const std::string& root) {
-  // The hardware's own answer is for root only; the other is usually what was asked of it.
+  // The hardware's reading needs root; the other file usually holds the requested frequency.
   const std::string folder = cpu_folder(root, cpu) + "/cpufreq/";
   const uint64_t khz = read_number(folder + "cpuinfo_cur_freq");
   return khz != 0 ? khz : read_number(folder + "scaling_cur_freq");

@@ -46,7 +46,7 @@ double mean_mhz(const wire::Conditions& conditions) {
   return sum;
 }
 
-// 0 where no one clock stands for the run.
+// 0 if the run had no single clock.
 double run_mhz(const wire::ProbeResult& result) {
   const double before = mean_mhz(result.before());
   const double after = mean_mhz(result.after());
@@ -74,7 +74,7 @@ std::string describe_clocks(const wire::ProbeResult& result) {
   return text;
 }
 
-// Storage, links and the scheduler do not keep step with the core.
+// Storage, network and scheduler results do not scale with the core's clock.
 bool follows_the_clock(const std::string& probe) {
   return probe != "threads" && probe != "mutex" && probe != "fileio" && probe != "network";
 }

@@ -63,7 +63,7 @@ RecordFlags parse_record_flags(int argc, char** argv) {
   return flags;
 }
 
-// Creates the file with the first packet, so that a refused start leaves things as they were.
+// Creates the file with the first packet, so that a refused start leaves existing files untouched.
 class FileSink : public RecordingSink {
  public:
   FileSink(std::string path, bool force) : path_(std::move(path)), force_(force) {

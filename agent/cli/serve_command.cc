@@ -24,7 +24,7 @@ struct Token {
   std::string text;
   bool is_given = false;
   std::string file;         // Empty if it is in none.
-  std::string whereabouts;  // Of one that the agent made.
+  std::string whereabouts;  // Where a generated token is kept.
 };
 
 ListenAddress parse_listen_address(std::string_view text) {
@@ -95,8 +95,8 @@ bool is_journal(const struct stat& output) {
   return stream && stream == std::to_string(output.st_dev) + ":" + std::to_string(output.st_ino);
 }
 
-// False if standard error is a log that others may read. A file that was emptied for the agent, as
-// by `2>FILE`, is the agent's own, and is closed to them instead.
+// Returns false if standard error is a log that others may read. A file that was truncated for the
+// agent, as by `2>FILE`, is the agent's own, and is made private instead.
 bool make_output_private() {
   struct stat output {};
   if (::fstat(STDERR_FILENO, &output) != 0 || is_journal(output)) return false;
@@ -114,7 +114,7 @@ void announce(const ListenAddress& bound, const Token& token) {
   if (bound.address == "::" || bound.address == "0.0.0.0") addresses = board_addresses();
   if (addresses.empty()) addresses = {"BOARD"};
 
-  // One that cannot be kept is of no use unless it is printed, and ends with this agent.
+  // A token that cannot be saved is useless unless printed, and it expires with this agent.
   const bool shows_token = !token.is_given && (make_output_private() || token.file.empty());
   std::string text = "listening on " + format_address(bound) + "\nOn the host, run:\n";
   for (const std::string& address : addresses) {

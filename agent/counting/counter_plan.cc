@@ -49,7 +49,7 @@ class Planner {
 
   void add(EventSpec spec) {
     const std::string obstacle = find_obstacle(spec);
-    // The clocks ignore exclusions, so they are whole and get no mark.
+    // The clocks ignore exclusions, so they count everything and get no :u mark.
     if (spec.is_clock()) spec.user = spec.kernel = true;
     if (is_user_only_ && obstacle.empty() && !spec.is_clock()) spec.kernel = false;
 
@@ -71,7 +71,7 @@ class Planner {
   CounterPlan take_plan() { return std::move(plan_); }
 
  private:
-  // On a clock, which every kernel has, so that a PMU's refusal is never taken for a prohibition.
+  // Tested with a clock, which every kernel has, so that a PMU's refusal is not read as EACCES.
   void find_permissions() {
     plan_.clock = counting_attr(parse_event("task-clock"));
     int code = kernel_.try_open(plan_.clock, scope_, cpus_.front());
@@ -130,15 +130,15 @@ class Planner {
     return spec.type == PERF_TYPE_RAW && spec.meaning != wire::MEANING_AS_NAMED;
   }
 
-  // RISC-V firmware sees a code only when its event is scheduled. One that it refuses then would
-  // keep the events behind it, cycles among them, off their counters for much of the run.
+  // RISC-V firmware sees an event code only when the event is scheduled. If it refuses the code
+  // then, the events behind it, including cycles, stay off their counters for much of the run.
   bool gets_a_counter(const PlannedCounter& counter) {
     const uint32_t cpu = counter.cpus.front() == kAnyCpu ? cpus_.front() : counter.cpus.front();
     const std::optional<Trial> trial = kernel_.run_trial(counter.attr, cpu, 0);
     return !trial || trial->error != 0 || trial->was_scheduled;
   }
 
-  // Returns why it opens nowhere, or nothing.
+  // Returns why the event opens on no CPU, or an empty string.
   std::string place(const EventSpec& spec, PlannedCounter& counter) {
     int refusal = ENOENT;
     std::string missing;

@@ -9,13 +9,13 @@
 
 namespace flame {
 
-// In place of a CPU: wherever the thread runs.
+// A CPU number that means whichever CPU the thread runs on.
 inline constexpr uint32_t kAnyCpu = UINT32_MAX;
 
 struct PlannedCounter {
   wire::Counter description;
   perf_event_attr attr{};
-  std::vector<uint32_t> cpus;  // It is opened once on each. Empty if it is unsupported.
+  std::vector<uint32_t> cpus;  // Opened once per CPU. Empty if the event is unsupported.
 };
 
 struct CounterPlan {

@@ -42,8 +42,8 @@ void CounterSet::open_at_exec(pid_t pid) {
   if (!open_on(pid, true)) throw Error("the command was killed before it could start");
 }
 
-// A thread born meanwhile has inherited all, some or none of its creator's counters, and nothing
-// tells which. Counters of its own could count it twice, so the only cure is to begin again.
+// A thread created meanwhile has inherited all, some or none of its parent's counters, and nothing
+// tells which. Its own counters could count it twice, so the only fix is to start again.
 bool CounterSet::open_processes(const std::vector<pid_t>& pids) {
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     counters_.clear();

@@ -14,19 +14,19 @@ struct KernelReading {
   uint64_t running_ns = 0;
 };
 
-// A thread's counter on one CPU stays enabled while the thread runs on the others. This takes that
-// time out, so that only real multiplexing is left. `clock` is task-clock in the same place.
+// A per-CPU counter of a thread stays enabled while the thread runs on other CPUs. This subtracts
+// that time, leaving only real multiplexing. `clock` is task-clock on the same thread and CPU.
 KernelReading without_time_elsewhere(KernelReading reading, const KernelReading& clock);
 
-// A plan's counters, open. Opening throws Error.
+// The open counters of a CounterPlan. The open functions throw Error.
 class CounterSet {
  public:
   CounterSet(const CounterPlan& plan, PerfKernel& kernel) : plan_(plan), kernel_(kernel) {}
 
   void open_whole_system() { open_on(kEveryThread, false); }
-  // These start by themselves.
+  // The kernel enables these counters when the process calls exec.
   void open_at_exec(pid_t pid);
-  // False if threads kept being born meanwhile, so that some may be missing.
+  // Returns false if new threads kept appearing meanwhile, so that some may be missing.
   bool open_processes(const std::vector<pid_t>& pids);
 
   void enable() const;
@@ -48,8 +48,8 @@ class CounterSet {
   const CounterPlan& plan_;
   PerfKernel& kernel_;
   std::vector<OpenCounter> counters_;
-  // For without_time_elsewhere. They start before the counters, and stop and are read after them,
-  // so that the moments between never look like multiplexing.
+  // For without_time_elsewhere. They are enabled before the counters and disabled and read after
+  // them, so that the gaps never look like multiplexing.
   std::map<Place, UniqueFd> clocks_;
 };
 

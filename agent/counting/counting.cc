@@ -24,7 +24,7 @@ constexpr uint64_t kExitCheckNs = 10 * kNsPerMs;
 constexpr uint64_t kLongestMs = uint64_t{1} << 40;
 constexpr int kNiceness = -20;
 
-// Comes due at whole multiples of its period, or with a period of 0 never.
+// Fires at whole multiples of its period, or never if the period is 0.
 class Timer {
  public:
   explicit Timer(uint64_t period_ms)
@@ -69,7 +69,7 @@ class CountingRun {
 
  private:
   bool follows_command() const { return command_ && !target_.is_whole_system(); }
-  // Then intervals merge. A command's output is held back sooner, so it alone never causes that.
+  // If so, intervals are merged. A command's output is throttled earlier, so it never causes this.
   bool is_link_far_behind() const { return sink_.backlog_bytes() > Shedder::kMostBacklogBytes; }
   uint64_t elapsed_ns() const { return now_ns() - start_ns_; }
 
@@ -93,7 +93,7 @@ class CountingRun {
                              "be left out; start the program with -- COMMAND instead"});
   }
 
-  // Nothing is sent until the last step that can refuse has passed.
+  // Nothing is sent until the last step that can fail has passed.
   void start() {
     wire::Reply reply;
     wire::CountingStart& start = *reply.mutable_counts()->mutable_start();
@@ -171,7 +171,7 @@ class CountingRun {
     wire::Reply reply = snapshot(elapsed_ns());
     report_hotplug();
     const std::optional<CpuTimes> times = read_times();
-    // They fall if a descendant was orphaned, and took its time with it.
+    // The times decrease if a descendant was orphaned, since its time leaves with it.
     if (times && times_at_start_ && times->user_ns >= times_at_start_->user_ns &&
         times->system_ns >= times_at_start_->system_ns) {
       wire::CpuTimes& sent = *reply.mutable_counts()->mutable_snapshot()->mutable_cpu_times();

@@ -42,8 +42,8 @@ bool is_jump(const AllocCall& outer, const AllocCall& inner) {
   return inner.stack_pointer == outer.stack_pointer && inner.return_address == outer.return_address;
 }
 
-// A return address may outlive its call on the stack, so this asks for more: the same size, and an
-// outer function of a kind that is known to work so.
+// A stale return address can remain on the stack, so this also requires the same size, and an outer
+// function of a kind that is known to call through a helper.
 bool is_through_helper(const AllocCall& outer, const AllocCall& inner, std::string_view stack) {
   const bool has_helpers = outer.form == Probe::FORM_NEW || outer.form == Probe::FORM_MEMALIGN ||
                            outer.form == Probe::FORM_POSIX_MEMALIGN;
@@ -82,7 +82,7 @@ bool AllocNesting::begins_request(const AllocCall& call, std::string_view stack)
   const bool from_allocator = std::ranges::any_of(calls_, [&](const AllocCall& outer) {
     return call.return_address - outer.entry < outer.code_bytes;
   });
-  // A probe that fires again is the next turn of a loop.
+  // A uprobe that fires again is the next iteration of a loop.
   const bool passed_on =
       !calls_.empty() && std::ranges::count(calls_, call.probe, &AllocCall::probe) == 0 &&
       may_pass_on(calls_.back(), call) &&

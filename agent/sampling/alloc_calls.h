@@ -9,7 +9,7 @@
 
 namespace flame {
 
-// A thread at the first instruction of a function that allocates.
+// A thread's state at the first instruction of an allocation function.
 struct AllocCall {
   size_t probe = 0;
   wire::AllocProbe::Form form = wire::AllocProbe::FORM_MALLOC;
@@ -18,15 +18,15 @@ struct AllocCall {
   uint64_t stack_pointer = 0;
   uint64_t return_address = 0;
   uint64_t bytes = 0;
-  bool resizes = false;  // It was given a block.
+  bool resizes = false;  // It was passed an existing block, as realloc is.
 };
 
 // Sets `bytes` and `resizes`. A request that no address space could hold counts as 0 bytes.
 void read_arguments(AllocCall& call, uint64_t first, uint64_t second, uint64_t third);
 
-// Allocators call each other: new[] jumps to new, which calls malloc. This picks out, from one
-// thread's calls, those that the program itself made. Probing returns would tell, but it doubles
-// the cost, and plants a return address through which no exception can be thrown.
+// Allocators call each other: new[] jumps to new, which calls malloc. This finds the outermost of
+// one thread's calls, which the program itself made. A uretprobe would tell too, but it doubles the
+// cost, and exceptions cannot be thrown through the return address that it plants.
 class AllocNesting {
  public:
   // `stack` is memory from the call's stack pointer up.
@@ -38,14 +38,14 @@ class AllocNesting {
   std::vector<AllocCall> calls_;  // Of the request in progress, outermost first.
 };
 
-// Keeps the rate of samples bounded, and their expected sum right. Past the rate, a request
-// smaller than a step is kept with a chance in proportion to its size, and weighs a whole step.
+// Limits the sample rate while keeping the expected total right. Above the limit, a request smaller
+// than a step is kept with a probability proportional to its size, and weighs a step.
 class AllocThinner {
  public:
   static constexpr uint64_t kSamplesPerSecond = 5000;
   static constexpr uint64_t kBurstSamples = 10'000;
 
-  // 0 to leave the request out.
+  // Returns the sample's weight, or 0 to drop the request.
   uint64_t weigh(uint64_t bytes, uint64_t time_ns);
 
  private:

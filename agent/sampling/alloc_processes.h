@@ -12,15 +12,15 @@
 
 namespace flame {
 
-// The processes whose allocations count. CPU-wide probes fire in every process, but the rings
-// tell of the births and mappings of the target's alone.
+// The processes whose allocations are recorded. CPU-wide uprobes fire in every process, but the
+// rings report forks and mappings only for the target.
 class AllocProcesses {
  public:
   struct Process {
     std::string name;
     std::map<uint32_t, AllocNesting> threads;
-    std::set<uint64_t> entries;  // Of the probed functions that it has called.
-    // Where the kernel runs the instructions that its breakpoints displaced.
+    std::set<uint64_t> entries;  // The traced functions that it has called.
+    // The XOL area, where the kernel runs the instructions that its breakpoints displaced.
     uint64_t slots_start = 0;
     uint64_t slots_length = 0;
     bool has_code = false;
@@ -31,9 +31,9 @@ class AllocProcesses {
   void add(const ProcessSnapshot& snapshot);
   void follow(const RingRecord& record);
 
-  // Null unless it is the target's.
+  // Null unless the process belongs to the target.
   Process* find(uint32_t pid);
-  // The names of those, alive or not, in which no probe lay.
+  // The names of the processes, running or not, that mapped no file with a uprobe.
   std::set<std::string> unprobed() const;
 
  private:

@@ -70,7 +70,7 @@ AllocCall read_call(size_t index, const wire::AllocProbe& probe, const wire::Sam
   return call;
 }
 
-// Recent x86 kernels add the caller to their walk at a probe; the host adds it to every walk.
+// Recent x86 kernels add the caller to the callchain at a uprobe; the host adds it to every one.
 void remove_added_caller(wire::Sample& sample, const AllocCall& call) {
   if (kLinkRegister == kNoLinkRegister && sample.user_chain_size() > 1 &&
       sample.user_chain(1) == call.return_address) {
@@ -115,7 +115,7 @@ class AllocTracer : public Tracer {
 
   bool is_cpu_wide() const override { return !group_; }
 
-  // Until the last probe is there, some functions would count and others not.
+  // Until the last uprobe is placed, some functions would be counted and others not.
   void on_opened(size_t /*attr*/, int /*event*/) override { placed_ns_ = now_ns(); }
 
   void start(std::span<const ProcessSnapshot> processes, TracerOutput& output) override {
@@ -145,8 +145,8 @@ class AllocTracer : public Tracer {
     output.write_sample(sample);
   }
 
-  // A thread that is getting past a probe is at an address that no unwind table describes, so it
-  // is put back at the function's first instruction.
+  // A thread that is stepping over a uprobe is at an address that no unwind table describes, so it
+  // is moved back to the function's first instruction.
   void amend(wire::Sample& sample) override {
     AllocProcesses::Process* process = processes_.find(sample.pid());
     if (process == nullptr || sample.registers().empty()) return;
@@ -251,7 +251,7 @@ class AllocTracer : public Tracer {
   std::map<uint32_t, ProbedFile> files_;
   std::optional<ProbeGroup> group_;
   std::optional<ProbeAnchors> anchors_;  // After the group, so that they are closed first.
-  std::vector<perf_event_attr> attrs_;   // The probes', then perhaps one that never samples.
+  std::vector<perf_event_attr> attrs_;   // The uprobes', then perhaps one that never samples.
   AllocProcesses processes_;
   AllocThinner thinner_;
   uint32_t own_pid_ = ::getpid();

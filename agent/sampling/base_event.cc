@@ -80,7 +80,7 @@ void exclude_kernel(perf_event_attr& attr) {
   attr.exclude_callchain_kernel = 1;
 }
 
-// Features are tried on cpu-clock, which every kernel has, so that a PMU's refusal is never
+// Features are tested on cpu-clock, which every kernel has, so that a PMU's refusal is never
 // mistaken for an old kernel's.
 void choose_base_event(const wire::StartRecording& request, pid_t scope, PerfKernel& kernel,
                        EventPlan& plan) {

@@ -4,8 +4,8 @@
 
 namespace flame {
 
-// Sets `plan.base` to the most that this kernel grants on the plan's CPUs, with a notice for each
-// thing given up. Throws Error if it grants nothing.
+// Sets `plan.base` to the most that this kernel allows on the plan's CPUs, with a notice for each
+// feature that is dropped. Throws Error if it allows nothing.
 void choose_base_event(const wire::StartRecording& request, pid_t scope, PerfKernel& kernel,
                        EventPlan& plan);
 

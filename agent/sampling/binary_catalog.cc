@@ -20,7 +20,7 @@
 namespace flame {
 namespace {
 
-// Later ones are opened again by path, so that a long recording cannot use up the descriptors.
+// Later files are reopened by path, so that a long recording cannot use up the descriptors.
 constexpr size_t kMaxHeldFiles = 512;
 constexpr size_t kMaxParents = 8192;
 constexpr size_t kMaxAncestors = 8;
@@ -39,8 +39,8 @@ uint64_t changed_ns_of(int fd) {
   return ::fstat(fd, &status) == 0 ? to_ns(status.st_ctim) : 0;
 }
 
-// kIfInUse: it has the inode's number, but that has changed since. Deleting does that, but so does
-// a copy over it that keeps the original's time, and so does a new file that is given the number.
+// kIfStillMapped: the inode number matches, but the inode has changed since. Deletion does that,
+// but so does an overwrite that keeps the time, and so does a new file that reuses the number.
 enum class Match { kNo, kIfStillMapped, kIfInUse, kYes };
 
 Match match_with(int fd, const CodeMapping& mapping) {
@@ -90,7 +90,7 @@ OpenedFile open_mapped_file(const CodeMapping& mapping, const std::vector<pid_t>
 
   std::string problem;
   for (size_t i = 0; i < places.size(); ++i) {
-    // The path is the process's to redirect, so only the right file is ever opened.
+    // The process can redirect the path, so the file is verified before it is really opened.
     const UniqueFd found = find_regular_file(places[i]);
     problem = found ? "it was replaced after it was mapped" : std::strerror(errno);
     const Match match = found ? match_with(found.get(), mapping) : Match::kNo;
@@ -153,7 +153,7 @@ std::string_view own_vdso() {
 uint32_t BinaryCatalog::identify(const CodeMapping& mapping,
                                  const std::function<void()>& meanwhile) {
   if (mapping.path == kVdsoName) {
-    // The agent's own vDSO is that of every task of its word size, and only 32-bit ones lie low.
+    // Tasks of the agent's word size share its vDSO, and only a 32-bit one has a low address.
     const bool is_32_bit = mapping.start <= UINT32_MAX;
     return is_32_bit == (sizeof(void*) == 4) ? identify_vdso() : 0;
   }
@@ -175,7 +175,7 @@ std::vector<pid_t> BinaryCatalog::ancestors_of(pid_t pid) const {
   return ancestors;
 }
 
-// Reproducible builds give every version of a file one time, and many have one size too.
+// Reproducible builds give every version of a file the same time, and often the same size.
 bool BinaryCatalog::still_describes(Entry& entry, int fd, const std::function<void()>& meanwhile) {
   if (stamp_of(fd) != entry.stamp) return false;
   const uint64_t changed_ns = changed_ns_of(fd);

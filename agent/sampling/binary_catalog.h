@@ -27,14 +27,14 @@ class BinaryCatalog {
     bool last = false;
   };
 
-  // The id of the file behind a mapping, or 0 if there is none.
-  // Calls `meanwhile` as it reads, since a file without a build id has to be hashed.
+  // The id of the file behind a mapping, or 0 if there is none. Calls `meanwhile` periodically,
+  // since hashing a file that has no build id is slow.
   uint32_t identify(const CodeMapping& mapping, const std::function<void()>& meanwhile = {});
   // Lets the files of a short-lived process be found in its parent's container.
   void on_fork(pid_t parent_pid, pid_t pid);
-  // Describes a binary, and from now on lets it be read.
+  // Describes a binary, and allows it to be read from now on.
   wire::Binary announce(uint32_t id);
-  // Throws Error unless it was announced, is an ELF file, and is still what it was.
+  // Throws Error unless the binary was announced, is an ELF file, and is unchanged.
   Chunk read(uint32_t id, uint64_t offset, size_t max_bytes);
   // The same for the whole file.
   UniqueFd open(uint32_t id);
@@ -47,7 +47,7 @@ class BinaryCatalog {
     UniqueFd file;
     std::string place;  // The path by which it was opened.
     Stamp stamp;
-    uint64_t changed_ns = 0;  // The inode's, when the description was last seen to hold.
+    uint64_t changed_ns = 0;  // The inode's ctime when it was last verified.
     std::string_view image;   // Instead of a file, for the vDSO.
     bool announced = false;
   };

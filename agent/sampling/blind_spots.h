@@ -9,13 +9,13 @@
 
 namespace flame {
 
-// Says, once each, where the kernel has kept part of the truth from a recording.
+// Warns, once for each cause, when the kernel leaves something out of a recording.
 class BlindSpots {
  public:
   BlindSpots(bool has_per_thread_events, RecordWriter& writer)
       : has_per_thread_events_(has_per_thread_events), writer_(writer) {}
 
-  // Takes every record that is not a sample. False for one that is untrue.
+  // Takes every record that is not a sample. Returns false for a misleading one.
   bool admits(const RingRecord& record);
   void on_lost_mappings();
   void on_cpu_online(uint32_t cpu);

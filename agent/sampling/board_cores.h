@@ -14,11 +14,11 @@ class BoardCores {
   explicit BoardCores(EventFolders folders);
 
   bool are_mixed() const;
-  // An event that only some of the cores have is limited to their CPUs.
+  // An event that only some cores have is limited to their CPUs.
   std::vector<EventSpec> events() const;
-  // What stat counts on this board beside the software events, cycles and instructions.
+  // The events that stat counts here in addition to software events, cycles and instructions.
   std::vector<std::string> default_event_names() const;
-  // What one of perf's own events counts here.
+  // What one of perf's generic events counts on these cores.
   wire::Meaning meaning_of(const EventSpec& generic) const;
   // Why an event that T-Head's driver mishandles is never opened, and what to name instead.
   std::string explain_unsafe(const EventSpec& spec) const;

@@ -38,7 +38,7 @@ std::array<UniqueFd, 2> socket_pair(const std::string& program) {
   return {UniqueFd(ends[0]), UniqueFd(ends[1])};
 }
 
-// These three run in copies of a threaded program: they must not allocate.
+// These three run in forks of a threaded program, so they must not allocate.
 
 [[noreturn]] void run_child(char* const* argv, int gate, int output, const rlimit& descriptors) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -101,7 +101,7 @@ void keep_command(pid_t command, bool has_own_group, int reports) {
     ::poll(nullptr, 0, kGraceStepMs);
   }
   ::kill(whom, SIGKILL);
-  // What a start script has left running may be the board's product.
+  // A daemon that a start script left running may be the board's application.
   if (!status || status->signalled) Keeper::kill_children();
   ::waitpid(command, nullptr, WNOHANG);
 }

@@ -12,15 +12,15 @@
 
 namespace flame {
 
-// A program that waits before its exec, so that events can be opened on it first. Its parent is a
-// Keeper, which ends it and all that it has started, however the agent ends.
+// A child process that pauses before exec, so that events can be opened on it first. Its parent is
+// a Keeper, which kills it and all its descendants however the agent exits.
 class Command {
  public:
   enum class Stdio { kCaptured, kInherited, kOutputToStandardError };
   struct Status {
     bool signalled = false;
     int number = 0;  // The exit code, or the signal.
-    // With the children that it waited for.
+    // These include the children that it reaped.
     uint64_t user_ns = 0;
     uint64_t system_ns = 0;
   };
@@ -29,8 +29,8 @@ class Command {
 
   // Throws Error if the exec fails.
   void start();
-  // Asks it and its process group to end, and a second later kills them and all its descendants.
-  // One that has exited by itself may leave a daemon behind, outside its group.
+  // Asks it and its process group to exit, and a second later kills them and all its descendants. A
+  // command that exited by itself may leave a daemon running outside its group.
   void end() { keeper_.reset(); }
 
   pid_t pid() const { return pid_; }
@@ -38,7 +38,7 @@ class Command {
   std::optional<Status> status() const;
   // Readable once it has exited.
   int exit_fd() const { return reports_.get(); }
-  // -1 where output is not captured, and after its end.
+  // -1 if output is not captured, or has reached end of file.
   int output_fd() const { return output_.get(); }
   // Never blocks. Empty if there is nothing to read.
   std::string read_output();

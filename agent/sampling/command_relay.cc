@@ -9,7 +9,7 @@
 namespace flame {
 namespace {
 
-// A talkative command waits for the link long before any sample is shed.
+// A command's output is throttled long before any sample is dropped.
 constexpr size_t kHoldOutputAboveBacklogBytes = Shedder::kLeastBacklogBytes / 8;
 constexpr uint64_t kHeldOutputRetryNs = 10 * kNsPerMs;
 constexpr int kLastOutputChunks = 16;

@@ -10,7 +10,7 @@
 
 namespace flame {
 
-// Models of core, a bit for each, as their CoreFamily numbers them.
+// A set of core models, one bit each, numbered by their CoreFamily.
 using CoreModels = uint32_t;
 
 struct CoreEvent {
@@ -19,13 +19,13 @@ struct CoreEvent {
   uint64_t code;
 };
 
-// What stat counts beside cycles and instructions. They fit the counters of each of `models`.
+// What stat counts besides cycles and instructions. They fit the counters of all `models`.
 struct DefaultCoreEvents {
   CoreModels models;
-  const char* names;  // With commas between.
+  const char* names;  // Comma-separated.
 };
 
-// One processor's lines of /proc/cpuinfo.
+// One CPU's lines of /proc/cpuinfo.
 struct CpuinfoFields {
   std::string operator[](const std::string& key) const {
     const auto found = values.find(key);

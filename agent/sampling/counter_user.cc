@@ -13,7 +13,7 @@
 namespace flame {
 namespace {
 
-// Outlasts a measurement of the clock.
+// Longer than a measurement of the clock takes.
 constexpr uint64_t kClaimTimeoutNs = kNsPerSecond;
 constexpr useconds_t kClaimRetryUs = 2000;
 
@@ -35,7 +35,7 @@ struct EventIdentity {
 // A claim is a read lock on a byte of a sysfs file, which needs no writable directory and no
 // privilege, and dies with its holder. It belongs to the open file, so it holds between threads
 // too. Each counter has a byte for each Reach. Read locks do not exclude each other, so a user
-// takes its own and then looks for others: in a tie both may give way, but never neither.
+// takes its own and then looks for others: in a race both may back off, but both never win.
 struct ThreadClaims {
   bool lock(short type, off_t start, off_t bytes) const {
     struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = bytes};

@@ -7,15 +7,15 @@
 
 namespace flame {
 
-// What open_perf_event gives where T-Head's driver would do harm.
+// The errors of open_perf_event for an event that T-Head's driver would mishandle.
 inline constexpr int kUnsafeEvent = ECANCELED;
 inline constexpr int kCounterInUse = EBUSY;
 inline constexpr int kCounterNamedTwice = EALREADY;
 
-// Keeps the users of a TheadDriver's fixed counters apart. A user is a thread with one of these.
-// Each counter that it asks for stays its own, for any number of targets and CPUs, until its last
-// CounterUser goes or its process dies. Make and destroy it on that thread, and close the events
-// first.
+// Reserves a TheadDriver's fixed counters, so that no two users share one. A user is a thread that
+// holds a CounterUser. It keeps each counter that it asks for, for any number of targets and CPUs,
+// until its last CounterUser is destroyed or its process dies. Create and destroy it on that
+// thread, and close the events first.
 class CounterUser {
  public:
   enum Reach {
@@ -33,7 +33,7 @@ class CounterUser {
 
   // For an event that is closed before the next is opened.
   static int admit_trial(const perf_event_attr& attr);
-  // For one that stays open. Once one has been noted, no different event gets its counter on that
+  // For an event that stays open. Once it is noted, no different event gets its counter on that
   // CPU.
   static int admit(const perf_event_attr& attr, uint32_t cpu);
   static void note_opened(const perf_event_attr& attr, uint32_t cpu);

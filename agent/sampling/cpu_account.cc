@@ -57,7 +57,7 @@ void CpuAccount::compare(const std::optional<Reading>& last) {
   doubt_ns_ = first_->doubt_ns + last->doubt_ns;
 }
 
-// Ever more seldom, since it reads a file for every process on the board.
+// At growing intervals, since it reads a file for every process on the board.
 void CpuAccount::compare_if_due() {
   const uint64_t time_ns = now_ns();
   if (time_ns < due_ns_ || subject_.keeper != 0 || subject_.target.is_whole_system()) return;

@@ -9,13 +9,13 @@
 
 namespace flame {
 
-// Sets the CPU time that the samples stand for beside the scheduler's own account of it.
+// Compares the CPU time that the samples represent with the scheduler's own accounting.
 class CpuAccount {
  public:
   struct Subject {
     const Target& target;
-    pid_t keeper = 0;            // Of a command: all that the command starts is its descendant.
-    std::vector<uint32_t> cpus;  // Those of -C.
+    pid_t keeper = 0;            // For a command: the ancestor of all that it starts.
+    std::vector<uint32_t> cpus;  // The CPUs given with -C.
     bool is_user_only = false;
     uint64_t period_ns = 0;
   };
@@ -24,15 +24,15 @@ class CpuAccount {
   explicit CpuAccount(Subject subject);
 
   void add_sample() { ++samples_; }
-  // When all samples so far have been added. A target's account goes with it when it exits, so the
-  // two are compared now and then beforehand.
+  // Call when all samples so far have been added. The kernel's figures for a target vanish when it
+  // exits, so the two are compared periodically.
   void compare_if_due();
-  // As sampling stops, and once the last samples have been added.
+  // Call the first when sampling stops, and the second after the last samples are added.
   void stop() { last_ = read(); }
   void finish() { compare(last_); }
   // The last comparison that could be made.
   std::optional<wire::CpuTime> result() const { return result_; }
-  // If the two differ by more than chance and rounding explain. `cause` names what is to blame.
+  // A notice if the two differ by more than chance and rounding explain. It quotes `cause`.
   std::optional<Notice> complaint(const std::string& cause) const;
 
  private:

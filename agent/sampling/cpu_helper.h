@@ -11,26 +11,26 @@ namespace flame {
 
 // A thread that a perf event's samples wake on the CPU where they were taken.
 //
-// While it is posted there it has the lowest real-time priority, where permitted. Behind a
-// real-time thread that never sleeps it then cannot run at all, not even to exit. So it is posted
-// and recalled by its owner's thread, which must recall it before any wait for it.
+// While posted to that CPU it has the lowest real-time priority, where permitted. A real-time
+// thread that never sleeps can then starve it, so that it cannot even exit. The owner's thread
+// therefore posts and recalls it, and must recall it before waiting for it.
 class CpuHelper {
  public:
-  // Throws std::system_error if there is no thread to be had.
+  // Throws std::system_error if the thread cannot be started.
   CpuHelper(uint32_t cpu, std::function<void()> on_signal);
   CpuHelper(const CpuHelper&) = delete;
   CpuHelper& operator=(const CpuHelper&) = delete;
   ~CpuHelper();
 
   void set_signal(int event, bool is_on) const;
-  // Also after its CPU has been offline.
+  // Call again after its CPU has been offline.
   void post();
   void recall();
 
-  // These are for any thread.
+  // Any thread may call these.
 
   bool is_posted() const { return posted_ns_ != kNever; }
-  // Whether it has run ahead of every ordinary thread of its CPU since that time.
+  // Whether it has preempted every ordinary thread of its CPU since that time.
   bool has_gone_first_since(uint64_t time_ns) const {
     return is_real_time_ && posted_ns_ < time_ns;
   }
@@ -49,8 +49,8 @@ class CpuHelper {
   std::thread thread_;
 };
 
-// False where the kernel cannot interrupt itself, as some built for one CPU cannot, and so signals
-// a sample only at its next tick. It is known once a sample has been signalled.
+// False if the kernel has no IRQ work interrupt, as in some uniprocessor builds, and so signals a
+// sample only at its next tick. The answer is known once a sample has been signalled.
 bool kernel_signals_at_once();
 
 }  // namespace flame

@@ -6,15 +6,15 @@
 
 namespace flame {
 
-// A thread's events can be opened for a CPU that is offline, and outlast its going. Events for
-// every thread cannot: the kernel ends them for good, and tells nobody.
+// Per-thread events can be opened for an offline CPU, and survive hotplug. CPU-wide events do not:
+// the kernel silently disables them for good when their CPU goes offline.
 
-// Adds the offline CPUs to a plan for the online ones, unless -C chose among those. Returns both.
+// Adds the offline CPUs to the plan, unless -C chose the CPUs. Returns online and offline CPUs.
 std::vector<uint32_t> plan_for_offline_cpus(const wire::StartRecording& request,
                                             const std::vector<uint32_t>& online, EventPlan& plan,
                                             PerfKernel& kernel);
 
-// Shares the fate of the events for every thread that are opened after it on one CPU.
+// Detects that a CPU went offline, which disables the CPU-wide events opened after this watch.
 class CpuWatch {
  public:
   // Throws Error, but not because the CPU is offline.

@@ -23,8 +23,8 @@ struct Rate {
   uint64_t period = 0;
 };
 
-// A sample weighs one. Under a frequency the kernel stretches the period during a burst, so faults
-// and tracepoints are taken one by one unless -F can only be meant for them.
+// Every sample has the same weight. With a frequency the kernel lengthens the period in a burst, so
+// faults and tracepoints are sampled one by one unless -F can only be meant for them.
 Rate rate_for(const EventSpec& spec, const wire::StartRecording& request, bool all_discrete) {
   if (spec.period != 0) return {.period = spec.period};
   if (spec.frequency_hz != 0) return {.frequency_hz = spec.frequency_hz};
@@ -33,8 +33,8 @@ Rate rate_for(const EventSpec& spec, const wire::StartRecording& request, bool a
   return {.frequency_hz = request.frequency_hz() ? request.frequency_hz() : kDefaultFrequencyHz};
 }
 
-// At a whole number of hertz, a job on a whole-second timer would meet the samples in the same
-// place every time. This rate is short of it by the golden section, which spreads them most evenly.
+// At a whole number of hertz, a job on a one-second timer would be sampled at the same phase every
+// time. This rate is lower by the golden ratio, which spreads the samples most evenly.
 uint64_t period_for(uint64_t events_per_s, uint64_t frequency_hz) {
   const auto whole_hz = static_cast<double>(frequency_hz);
   const double rate_hz = whole_hz - 0.381966 * std::min(1.0, whole_hz / kDefaultFrequencyHz);
@@ -122,8 +122,8 @@ class Chooser {
   }
 
   // Under a frequency the kernel starts each thread at a period of 1, and shortens the period on a
-  // CPU that is mostly idle, so its samples would stand for very different amounts of work.
-  // Returns the rate to state.
+  // CPU that is mostly idle, so its samples would represent very different amounts of work. Returns
+  // the rate to state.
   Rate fix_period(const EventSpec& spec, Rate rate, EventSource& source) {
     if (spec.is_clock() && rate.period != 0) source.period_ns = rate.period;
     if (rate.period != 0) return rate;
@@ -288,7 +288,7 @@ EventPlan choose_events(const wire::StartRecording& request, pid_t scope,
     chooser.add_default_event(rate_for({}, request, false));
     return plan;
   }
-  // The wall view needs stacks for the time on the processor too.
+  // The wall view also needs stacks for the time on the CPU.
   if (request.off_cpu() && std::ranges::none_of(named, &EventSpec::measures_cpu_time)) {
     chooser.add_default_event({.frequency_hz = kDefaultFrequencyHz});
   }

@@ -23,18 +23,18 @@ struct EventSource {
   std::vector<uint32_t> cpus;
   uint32_t event = 0;          // Index into EventPlan::events.
   bool is_cpu_wide = false;    // Opened for every thread, whatever the target.
-  bool is_expendable = false;  // As Tracer explains,
-  bool is_on_demand = false;   // and this too.
-  Tracer* tracer = nullptr;    // Takes its samples, which are otherwise written as they are.
+  bool is_expendable = false;  // See Tracer::is_expendable.
+  bool is_on_demand = false;   // See Tracer::is_on_demand.
+  Tracer* tracer = nullptr;    // Receives its samples. If null, they are written unchanged.
   size_t tracer_attr = 0;
   // For a clock or cycles with a fixed period: the CPU time between two samples.
   uint64_t period_ns = 0;
   enum class Pace : uint8_t {
     kOnly,
-    kSlow,  // These two take turns: see sample_without_bias.
+    kSlow,  // Only one of these two is enabled at a time: see sample_without_bias.
     kFast,
   } pace = Pace::kOnly;
-  double worth = 1;                    // Of one of its samples, in recorded samples.
+  double worth = 1;                    // The weight of one of its samples, in recorded samples.
   bool only_times_interrupts = false;  // Its samples have no stacks, and are not recorded.
 
   bool is_on(uint32_t cpu) const;
@@ -42,10 +42,10 @@ struct EventSource {
   bool measures_cpu_time() const { return spec().measures_cpu_time() && !only_times_interrupts; }
 };
 
-// Events that this kernel is known to accept, with what was given up on the way.
+// Events that this kernel is known to accept, with notices of the features that were dropped.
 struct EventPlan {
-  // What every event starts from: cpu-clock with a period of 1, and all the stacks that were asked
-  // for and that the kernel grants.
+  // The template for every event: cpu-clock with a period of 1, and all the stacks that were
+  // requested and that the kernel allows.
   perf_event_attr base{};
   std::vector<uint32_t> cpus;       // Where to sample.
   std::vector<wire::Event> events;  // As the header lists them.
@@ -59,7 +59,7 @@ struct EventPlan {
   bool has_user_chain() const { return base.exclude_callchain_user == 0; }
 };
 
-// Those of -C, or all. Throws Error if one is not online.
+// The CPUs given with -C, or all. Throws Error if one is not online.
 std::vector<uint32_t> chosen_cpus(const wire::StartRecording& request,
                                   const std::vector<uint32_t>& online);
 

@@ -9,15 +9,15 @@
 
 namespace flame {
 
-// The processors of each kind of core.
+// The CPUs of each kind of core.
 using Clusters = std::vector<std::vector<uint32_t>>;
 
-// Tries each event that matches on the first processor of each cluster, for a few milliseconds.
-// Tracepoints are only named.
+// Tries each matching event for a few milliseconds on the first CPU of each cluster. Tracepoints
+// are listed but not tried.
 wire::EventList list_events(const std::string& pattern, const Clusters& clusters,
                             PerfKernel& kernel, const EventFolders& folders);
 
-// This board's.
+// The same, with this board's clusters and kernel.
 wire::EventList list_events(const wire::ListEvents& request);
 
 }  // namespace flame

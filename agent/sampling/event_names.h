@@ -26,7 +26,7 @@ struct EventSpec {
 
   std::vector<uint32_t> cpus;  // The only CPUs that it opens on. Empty: any.
 
-  // The rest come from a PMU's folder in sysfs.
+  // The remaining fields come from a PMU's directory in sysfs.
   bool is_uncore = false;  // It counts for the whole system, never for a thread.
   double scale = 1;        // A count times this is in `unit`.
   std::string unit;
@@ -34,21 +34,20 @@ struct EventSpec {
   // With :u or :k, where it has one.
   std::string full_name() const;
   bool opens_on(uint32_t cpu) const;
-  // Sets the type, the configs and what the modifiers ask for. It clears no exclusion of the
-  // kernel.
+  // Sets the type, the configs and what the modifiers ask for. It never clears exclude_kernel.
   void apply_to(perf_event_attr& attr) const;
 
   bool is_clock() const;
   bool measures_cpu_time() const;  // A clock, or cycles.
-  // True of the hardware events that any running code causes, so that a busy loop can test them.
+  // True for hardware events that any running code causes, so that a busy loop can test them.
   bool counts_any_code() const;
-  // True of what the kernel counts one by one: faults, switches and tracepoints.
+  // True for events that the kernel counts one by one: faults, switches and tracepoints.
   bool is_discrete() const;
-  // True of perf's hardware and cache events, but for cycles and instructions.
+  // True for perf's hardware and cache events, except cycles and instructions.
   bool varies_by_core() const;
 };
 
-// True of the events that excluding the kernel would silence altogether.
+// True for events that never occur if the kernel is excluded.
 bool happens_in_kernel(uint32_t type, uint64_t config);
 
 struct CoreFamily;
@@ -59,8 +58,8 @@ const CoreFamily* native_core_family();
 struct EventFolders {
   std::string pmus = "/sys/bus/event_source/devices";
   std::vector<std::string> tracing = {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
-  bool may_mount_tracing = true;  // If it is at none of those.
-  std::string root;               // Put before the paths that describe the cores.
+  bool may_mount_tracing = true;  // If it is mounted at none of those paths.
+  std::string root;               // A prefix for the paths that describe the cores.
   const CoreFamily* cores = native_core_family();
 };
 

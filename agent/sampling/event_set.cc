@@ -22,7 +22,7 @@ namespace flame {
 namespace {
 
 constexpr size_t kUnsampledRingBytes = 256 << 10;
-// What some 150 programs leave as they start and end.
+// Holds the sideband records of about 150 programs that start and exit.
 constexpr size_t kTaskRingBytes = 128 << 10;
 // Any user may lock this much for each CPU, and often no more.
 constexpr size_t kAlwaysGrantedRingBytes = 512 << 10;
@@ -80,7 +80,7 @@ EventSet::EventSet(const EventPlan& plan, std::vector<uint32_t> cpus, size_t rin
   }
 }
 
-// Where locked memory is short, rings for mappings would halve those for samples, so they share.
+// If locked memory is short, mappings share the sample rings instead of halving their size.
 int EventSet::map_rings(size_t ring_bytes, bool is_short_of_memory) {
   memories_.clear();
   ring_owners_.clear();
@@ -121,8 +121,8 @@ bool EventSet::is_sampled(uint32_t cpu) const {
                              [&](const EventSource& source) { return source.is_on(cpu); });
 }
 
-// A thread born during a scan has inherited all, some or none of its creator's events, and nothing
-// tells which. It gets its own, and the translator keeps one event's samples.
+// A thread created during a scan has inherited all, some or none of its parent's events, and
+// nothing tells which. It gets its own, and only one event's samples are kept.
 void EventSet::attach_process(pid_t pid) {
   std::set<pid_t> seen;
   for (int scan = 0; scan < kMaxThreadScans; ++scan) {

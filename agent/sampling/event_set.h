@@ -13,15 +13,15 @@ namespace flame {
 
 // The open events of one recording, and the ring that they share on each CPU.
 //
-// Each ring belongs to an event of its own that no target's exit or CPU's going can hang up. Every
-// CPU has one, sampled or not and online or not, because a process may map its code on any of them.
-// Expendable events have a second row of rings, after the first. Mappings, names, forks and exits
-// have the last row, so that no flood of samples costs one of them.
+// Each ring belongs to a dedicated event, so that it survives the target's exit and CPU hotplug.
+// Every CPU has one, sampled or not and online or not, because a process may map its code on any of
+// them. Expendable events have a second row of rings. Sideband records (mappings, names, forks and
+// exits) have the last row, so that a flood of samples cannot displace them.
 class EventSet {
  public:
   struct OpenEvent {
     UniqueFd fd;
-    const EventSource* source;  // Null for one that only follows mappings.
+    const EventSource* source;  // Null for an event that only delivers sideband records.
     pid_t tid;
     size_t ring;
   };
@@ -34,24 +34,24 @@ class EventSet {
   void attach_process(pid_t pid);
   // Samples a child from its next exec.
   void attach_at_exec(pid_t pid);
-  // Opens the sources that are not tied to a thread. Where the plan follows every process, it has
-  // done so from construction.
+  // Opens the sources that are not tied to a thread. If the plan follows every process, that began
+  // at construction.
   void open_cpu_wide();
-  // Opens those anew on each CPU that has come online since the last call, and returns such CPUs.
+  // Reopens those on each CPU that has come online since the last call, and returns these CPUs.
   std::vector<uint32_t> follow_hotplug();
-  // Of the sources that take turns, which start fast.
+  // Switches between the fast and the slow source. The fast one is enabled first.
   void set_pace(EventSource::Pace pace);
   void stop();
-  // For work that may outlast a ring to call now and then. See Ring::set_aside.
+  // Call periodically during slow work, so that no ring overflows. See Ring::set_aside.
   void make_room();
 
   std::span<Ring> rings() { return rings_; }
   std::span<const UniqueFd> ring_fds() const { return ring_owners_; }
-  // Those that take samples, a row at a time.
+  // The rings that take samples, row by row.
   std::span<Ring> sample_rings() {
     return rings().first(task_row_ != 0 ? task_row_ : rings_.size());
   }
-  // All of them, where samples and mappings share.
+  // Every ring, if samples and mappings share them.
   std::span<const UniqueFd> mapping_ring_fds() const { return ring_fds().subspan(task_row_); }
   uint32_t cpu_of(size_t ring) const { return cpus_[ring % cpus_.size()]; }
   size_t ring_bytes() const { return ring_bytes_; }
@@ -59,20 +59,20 @@ class EventSet {
   const std::vector<Notice>& notices() const { return notices_; }
   // By the id in a sample. An inherited event reports its parent's.
   const std::map<uint64_t, const EventSource*>& sources_by_id() const { return sources_by_id_; }
-  // The same for any thread. Null for an unknown id.
+  // A lookup that any thread may call. Null for an unknown id.
   const EventSource* source_of(uint64_t id) const;
   std::vector<int> descriptors_of(const Tracer* tracer) const;
   // True if a thread may have both an inherited event and one of its own.
   bool may_sample_twice() const { return may_sample_twice_; }
-  // All records dropped so far, on kernels that tell (6.0 on).
+  // The number of records dropped so far, if the kernel reports it (Linux 6.0 and later).
   std::optional<uint64_t> lost_records() const;
   bool may_hide_loss() const;
   bool is_loss_of_expendables(const RingRecord& record) const;
   bool may_hide_loss_of_mappings() const;
-  // True if a ring that takes them has been too full since it was last read.
+  // True if a ring for mappings has been too full for one since it was last read.
   bool has_just_had_no_room_for_mappings();
   bool is_loss_of_mappings(const RingRecord& record) const;
-  // Also where mappings share a ring with samples.
+  // Also true if mappings share a ring with samples.
   bool may_be_loss_of_mappings(const RingRecord& record) const {
     return record.type == PERF_RECORD_LOST && (task_row_ == 0 || is_loss_of_mappings(record));
   }
@@ -101,7 +101,7 @@ class EventSet {
   std::vector<CpuWatch> watches_;  // By ring, if any event is for every thread.
   std::vector<OpenEvent> events_;
   uint64_t lost_by_replaced_ = 0;
-  mutable std::mutex sources_mutex_;  // The recorder's thread reads without it.
+  mutable std::mutex sources_mutex_;  // The recorder's thread reads without locking.
   std::map<uint64_t, const EventSource*> sources_by_id_;
   std::vector<Notice> notices_;
   size_t ring_bytes_ = 0;

@@ -12,15 +12,15 @@ namespace flame {
 // perf's hardware, software and cache events, whether or not this board has them.
 std::vector<EventSpec> generic_events();
 
-// A performance monitoring unit, as its folder in sysfs describes it.
+// A performance monitoring unit, as its directory in sysfs describes it.
 class Pmu {
  public:
   static std::vector<Pmu> all(const EventFolders& folders);
 
   const std::string& name() const { return name_; }
   std::vector<std::string> event_names() const;
-  // `terms` is what stands between the slashes: names of events, and fields with their values.
-  // Throws Error.
+  // `terms` is the text between the slashes: event names, and fields with their values. Throws
+  // Error.
   EventSpec event(std::string_view terms) const;
 
  private:
@@ -38,7 +38,7 @@ bool apply_common_term(std::string_view term, EventSpec& spec);
 // The kernel's tracepoints, through tracefs.
 class Tracepoints {
  public:
-  // Throws Error, with the way out, if they cannot be read.
+  // Throws Error, with a remedy, if they cannot be read.
   explicit Tracepoints(const EventFolders& folders);
 
   std::vector<std::string> categories() const;

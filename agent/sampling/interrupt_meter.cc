@@ -26,7 +26,7 @@ void InterruptMeter::close(std::vector<uint64_t>& window) {
     const uint64_t first_ns = window.front();
     for (uint64_t& time_ns : window) time_ns = (time_ns - first_ns + period_ns_ / 2) % period_ns_;
     std::ranges::sort(window);
-    // The earliest quarter is taken to be on time.
+    // The earliest quarter is assumed to be on time.
     const uint64_t on_time_ns = window.front();
     const uint64_t jitter_ns = window[window.size() / 4] - on_time_ns;
     const auto first_late = std::ranges::upper_bound(

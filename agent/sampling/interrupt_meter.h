@@ -10,16 +10,16 @@ namespace flame {
 //
 // A CPU's clock event is due at exact multiples of its period. One that falls due inside a handler
 // comes late, so the share of late samples is the share of time with interrupts off. A hypervisor
-// or a deep sleep also makes samples late, so no more is believed than the number of interrupts
-// can explain. Handlers of a microsecond or two are lost in the jitter: this errs low.
+// or a deep sleep also delays samples, so the estimate is capped by what the number of interrupts
+// can explain. Handlers of a microsecond or two are lost in the jitter, so it errs low.
 class InterruptMeter {
  public:
   explicit InterruptMeter(uint64_t period_ns) : period_ns_(period_ns) {}
 
   void add(uint32_t cpu, uint64_t time_ns);
   uint64_t samples() const { return samples_; }
-  // Of the time that the samples stand for. `interrupts` is how many the board took meanwhile, not
-  // counting the samples' own.
+  // The handlers' part of the sampled time. `interrupts` is how many the board took meanwhile,
+  // excluding those of the samples.
   uint64_t handlers_ns(uint64_t interrupts);
 
  private:
@@ -33,7 +33,7 @@ class InterruptMeter {
   uint64_t typical_lateness_sum_ns_ = 0;  // For each late sample, the median of its window.
 };
 
-// As /proc/stat counts them, since boot.
+// The number of interrupts since boot, from /proc/stat.
 uint64_t interrupts_so_far();
 
 }  // namespace flame

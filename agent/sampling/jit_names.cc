@@ -115,7 +115,7 @@ void JitNames::read_map(Process& process, uint64_t time_ns) {
   process.read_ns = now_ns();
   if (process.map.is_too_large()) return;
   if (!process.file) process.file.emplace(process.pid, time_ns);
-  // Asked first: once it has ended, nothing more can be added to the last line.
+  // Checked first, since a process that has exited cannot add to the last line.
   const bool has_ended = process.file->writer_has_ended();
   const int fd = process.file->open();
   if (fd < 0) return warn(process, process.file->refusal());

@@ -13,8 +13,8 @@ namespace flame {
 
 class RecordWriter;
 
-// Follows the perf maps of processes that make code as they run, and writes those of their lines
-// that samples need.
+// Follows the perf maps of processes that generate code, and writes to the recording the lines that
+// samples need.
 class JitNames {
  public:
   explicit JitNames(RecordWriter& writer) : writer_(writer) {}
@@ -25,7 +25,7 @@ class JitNames {
   void on_exit(uint32_t pid, uint64_t time_ns);
   // Call before the sample is written.
   void announce(const wire::Sample& sample, uint64_t time_ns);
-  // Some write their map only after their code has run.
+  // Reads the maps once more, since some JITs write theirs only after the code has run.
   void finish();
 
  private:

@@ -32,7 +32,7 @@ void KernelNames::announce(const wire::Sample& sample, uint64_t time_ns,
     if (symbol && symbol->module.empty()) {
       settled = address;
     } else if (time_ns > modules_checked_ns_ && follow_modules(time_ns, meanwhile)) {
-      // Samples are read in bursts, so that looks once for each. All is announced anew.
+      // Samples are read in bursts, so this checks once per burst. Everything is sent again.
       i = -1;
       continue;
     }

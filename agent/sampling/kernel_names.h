@@ -13,11 +13,11 @@ namespace flame {
 
 class RecordWriter;
 
-// Writes what the host needs to name a kernel stack, each thing once, and follows modules as they
-// are loaded and unloaded.
+// Writes the symbols that the host needs for kernel stacks, each one once, and follows modules as
+// they are loaded and unloaded.
 class KernelNames {
  public:
-  // `root` is what /proc and /sys lie under.
+  // `root` is the directory that holds /proc and /sys.
   KernelNames(KernelSymbols symbols, RecordWriter& writer, std::string root = "");
 
   // Call before the sample is written. Calls `meanwhile` if it has to read kallsyms again.
@@ -41,7 +41,7 @@ class KernelNames {
   RecordWriter& writer_;
   std::string root_;
   std::vector<bool> announced_;
-  // Addresses lately seen to need nothing more, by their low bits. Most of every chain is here.
+  // A cache of addresses that need no more symbols, indexed by their low bits. Most lookups hit.
   std::array<uint64_t, 2048> settled_{};
   bool image_announced_ = false;
   std::map<std::string, std::set<uint64_t>> section_starts_;  // Of the modules announced.

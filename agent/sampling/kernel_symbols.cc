@@ -73,7 +73,7 @@ class KernelSymbols::Loader {
       module = name.substr(0, name.size() - 1).substr(name.rfind('[') + 1);
       name = take_word(name);
     } else if (!is_code_type(type) && is_in_data_) {
-      return;  // Most lines may be such, and one end mark in a row is enough.
+      return;  // Most lines may be like this, and one end mark in a row is enough.
     }
     if (is_noise(name)) return;
     const std::optional<uint64_t> start = parse_number<uint64_t>(line.substr(0, blank), 16);
@@ -103,7 +103,7 @@ class KernelSymbols::Loader {
   }
 
  private:
-  // Of the names for one address: a function's, with the fewest underscores.
+  // Among names for one address, prefers a function's, then the one with the fewest underscores.
   static void keep_better(std::string& kept, std::string_view name) {
     if (name.find_first_not_of('_') < kept.find_first_not_of('_')) kept = name;
   }

@@ -20,18 +20,18 @@ class KernelSymbols {
     std::string_view module;
   };
 
-  // Where it lies tells the host how far the kernel was moved at boot.
+  // Its address tells the host the kernel's KASLR offset.
   static constexpr std::string_view kAnchorName = "_stext";
 
   KernelSymbols() = default;
   // Empty if the file is missing or hides its addresses.
   explicit KernelSymbols(const std::string& kallsyms_path);
-  // Calls `meanwhile` now and then, since reading takes a slow board seconds.
+  // Calls `meanwhile` periodically, since reading takes seconds on a slow board.
   KernelSymbols(const std::string& kallsyms_path, const std::function<void()>& meanwhile);
 
   // Slow: it unpacks a block.
   std::optional<Symbol> find(uint64_t address) const;
-  // Quick.
+  // Fast: it unpacks nothing.
   bool runs_interrupt_handlers(uint64_t address) const;
   bool is_of_idle_loop(uint64_t address) const;
   size_t size() const { return blocks_.size() * kBlockFunctions; }
@@ -43,8 +43,8 @@ class KernelSymbols {
 
   static constexpr size_t kBlockFunctions = 32;
 
-  // Functions that adjoin. Each is these varints in `packed_`: its length, how many leading words
-  // its name shares with the one before, and the other words' positions in `words_`, then 0.
+  // A run of adjacent functions. Each is stored in `packed_` as varints: its length, how many
+  // leading words its name shares with the previous one, the other words' positions in `words_`, 0.
   struct Block {
     uint64_t start;
     uint32_t position;
@@ -54,9 +54,9 @@ class KernelSymbols {
 
   std::vector<Block> blocks_;  // By address.
   std::string packed_;
-  std::string words_{'\0'};  // The parts of names, cut before each underscore. Each ends in NUL.
+  std::string words_{'\0'};  // Parts of names, split before each underscore. Each ends in NUL.
   std::vector<std::string> modules_{""};
-  std::vector<uint64_t> interrupt_bounds_;  // Starts and ends, in turn.
+  std::vector<uint64_t> interrupt_bounds_;  // Alternating starts and ends.
   mutable uint64_t last_idle_address_ = 0;
   uint64_t anchor_address_ = 0;
   bool addresses_hidden_ = false;

@@ -16,11 +16,11 @@ namespace {
 
 constexpr size_t kStackAttr = 1;
 constexpr size_t kOwnStackAttr = 2;  // Of a quiet thread.
-// Each allowance of stacks, the shared events' and the quiet threads' own: how fast it grows, and
-// how much of it can be saved up.
+// The token bucket for stacks, one for the shared events and one for the quiet threads: its refill
+// rate and its capacity.
 constexpr uint64_t kStacksPerSecond = 1000;
 constexpr uint64_t kMostSavedStacks = 2000;
-// For reading /proc.
+// Time budgets for reading /proc.
 constexpr uint64_t kLookingAtStartNs = 500 * kNsPerMs;
 constexpr uint64_t kLookingPerTickNs = 10 * kNsPerMs;
 constexpr uint64_t kTicksPerFullReport = 4;
@@ -51,7 +51,7 @@ class OffCpuTracer : public Tracer {
     return {switches, stacks, stacks};
   }
 
-  // Or a thread that moved to another CPU would seem to sleep.
+  // Otherwise a thread that moved to another CPU would seem to sleep.
   bool needs_every_cpu() const override { return true; }
   bool is_expendable(size_t attr) const override { return attr >= kStackAttr; }
   bool is_on_demand(size_t attr) const override { return attr == kOwnStackAttr; }
@@ -120,7 +120,7 @@ class OffCpuTracer : public Tracer {
   }
 
   void tick(uint64_t time_ns, std::span<const int> /*events*/, TracerOutput& output) override {
-    // A tick behind, because a full ring tells of its loss only after it has been read.
+    // One tick behind, because a full ring reports its loss only after it has been read.
     ledger_.report(last_tick_ns_, ticks_++ % kTicksPerFullReport == 0);
     look_around(kLookingPerTickNs, output);
     const uint64_t passed_ns = time_ns - std::exchange(last_tick_ns_, time_ns);

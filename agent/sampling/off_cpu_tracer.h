@@ -7,8 +7,8 @@
 
 namespace flame {
 
-// Times every wait by the kernel's switch records, and takes stacks for as many as it can afford.
-// Adds to the plan's notices.
+// Times every wait from the kernel's context switch records, and takes stacks for as many waits as
+// its overhead budget allows. Adds to the plan's notices.
 std::unique_ptr<Tracer> make_off_cpu_tracer(EventPlan& plan);
 
 }  // namespace flame

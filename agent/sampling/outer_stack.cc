@@ -26,7 +26,7 @@ constexpr size_t kMostThreads = 4096;
 constexpr size_t kMostProcesses = 64;
 constexpr size_t kMostDigests = 256;
 constexpr uint64_t kLayoutLifeNs = kNsPerSecond;
-// Reading a process's mappings takes at most one part in this many of the time.
+// Reading a process's mappings may take at most 1/N of the time.
 constexpr uint64_t kLayoutRest = 50;
 
 using Block = std::array<char, kBlockBytes>;
@@ -110,7 +110,7 @@ class OuterStackReader::Reading {
     for (const AddressRange range : ranges) {
       for_each_block(range, [&](uint64_t at, std::string_view bytes) { keep(at, bytes); });
     }
-    // One that was cut off inside a new buffer has seen too little to be compared.
+    // A read that stopped inside a new buffer has seen too little to be compared.
     return kept_bytes_ < kMostKeptBytes && thread_.known_digests.contains(digest());
   }
 
@@ -160,7 +160,7 @@ class OuterStackReader::Reading {
   }
 
   bool has_code_in(std::string_view bytes) const {
-    // A block that repeats, as an untouched or a filled one does, is searched only once over.
+    // A block with a repeating pattern, such as an untouched one, is searched for one period only.
     constexpr size_t kRepeatBytes = 64;
     if (bytes.size() > kRepeatBytes && bytes.starts_with(bytes.substr(kRepeatBytes))) {
       bytes = bytes.substr(0, kRepeatBytes);
@@ -183,7 +183,7 @@ class OuterStackReader::Reading {
     kept_bytes_ += bytes.size();
   }
 
-  // Of the return addresses and their places.
+  // A hash of the return addresses and their positions.
   uint64_t digest() const {
     uint64_t digest = 0;
     for (const wire::StackPiece& piece : pieces_) {
@@ -271,8 +271,8 @@ std::vector<AddressRange> OuterStackReader::find_missing(const SampledStack& sam
     return {{copy_end, top}};
   }
 
-  // Of a fiber's or a signal handler's stack, the top is not known. It gets what the kernel would
-  // have copied had every page been there.
+  // The top of a fiber's or a signal handler's stack is not known. It gets what the kernel would
+  // have copied if every page had been present.
   std::vector<AddressRange> missing;
   const uint64_t end =
       std::min(here != nullptr ? here->range.end : end_of_block(sp), sp + sample.area.size());
@@ -285,7 +285,7 @@ std::vector<AddressRange> OuterStackReader::find_missing(const SampledStack& sam
   return missing;
 }
 
-// Not of a first thread, whose top an exec may have moved a little.
+// Does not apply to a main thread, whose top an exec may have moved a little.
 uint64_t OuterStackReader::live_bytes(const SampledStack& sample) const {
   const auto thread = threads_.find(sample.tid);
   if (sample.tid == sample.pid || thread == threads_.end()) return sample.copy.size();

@@ -18,24 +18,24 @@ namespace flame {
 // stack it never reaches the thread's own. A read makes an untouched page the shared zero page,
 // which adds nothing to the process's RSS and lets later copies pass.
 //
-// Whether the thread has run since the sample is the caller's concern. For one thread at a time.
+// The caller must check whether the thread has run since the sample. Not thread-safe.
 class OuterStackReader {
  public:
   // The usual limit of a stack's size.
   static constexpr uint64_t kFurthestBytes = 8 << 20;
-  // Of the parts that hold return addresses.
+  // Applies to the parts that hold return addresses.
   static constexpr size_t kMostKeptBytes = 256 << 10;
 
-  // By address. Empty if the copy has every frame, or if it is not known where the rest would be.
+  // The missing ranges, sorted. Empty if the copy has every frame or the stack's top is unknown.
   std::vector<AddressRange> find_missing(const SampledStack& sample);
-  // After find_missing: how much of the copy is the stack. The kernel copies on past a thread's
-  // into whatever follows.
+  // Call after find_missing. Returns how much of the copy is stack, since the kernel copies past
+  // the top of a thread's stack into whatever follows.
   uint64_t live_bytes(const SampledStack& sample) const;
   // `missing` is within the last answer of find_missing. Empty if the memory cannot be read, or if
   // the thread has left the sampled frames.
   std::vector<wire::StackPiece> read(const SampledStack& sample,
                                      std::span<const AddressRange> missing);
-  // True if the thread has gone, or no longer has the program that was sampled.
+  // True if the thread has exited or called exec since the sample.
   static bool has_lost_its_program(const SampledStack& sample);
   // Only makes the pages readable for the kernel's later copies.
   static void touch(const SampledStack& sample, AddressRange pages);
@@ -43,17 +43,17 @@ class OuterStackReader {
  private:
   struct Thread {
     std::optional<uint64_t> top;
-    std::optional<uint64_t> reported_top;  // By the kernel, which `top` may have corrected.
-    // A large buffer is read once. Its blocks are then skipped for as long as the return addresses
-    // around them are a set that was seen when they were last read.
+    std::optional<uint64_t> reported_top;  // From the kernel; `top` may correct it.
+    // A large buffer is read once. Its blocks are then skipped while the return addresses around
+    // them match a set that was seen when they were last read.
     std::set<uint64_t> plain_blocks;
     std::set<uint64_t> known_digests;
-    uint64_t resume_at = 0;  // Where a read that took too long has come to.
+    uint64_t resume_at = 0;  // Where a read that took too long stopped.
   };
   struct Process {
     ProcessLayout layout;
     uint64_t fresh_until_ns = 0;
-    uint64_t next_reading_ns = 0;  // Of the mappings, which can be many.
+    uint64_t next_reading_ns = 0;  // When the mappings may be read again.
   };
   class Reading;
 

@@ -107,7 +107,7 @@ bool PerfKernel::is_silent(const perf_event_attr& attr, uint32_t cpu) {
   return trial && trial->samples < kTrialSamples;
 }
 
-// On a thread of its own. An affinity that is saved and restored loses the offline CPUs, and
+// Runs on its own thread, because saving and restoring an affinity loses the offline CPUs, and
 // commands would inherit that.
 std::optional<Trial> PerfKernel::run_trial(const perf_event_attr& attr, uint32_t cpu,
                                            uint64_t cpu_ns) {

@@ -15,21 +15,21 @@ namespace flame {
 inline constexpr pid_t kThisThread = 0;
 inline constexpr pid_t kEveryThread = -1;
 
-// Leaves errno set on failure: EMFILE a little before the last descriptor is gone, or one of
-// CounterUser's codes. Hardware events need a CounterUser on this thread, as a PerfKernel has.
+// Sets errno on failure: EMFILE shortly before descriptors run out, or one of CounterUser's codes.
+// Hardware events need a CounterUser on this thread; a PerfKernel holds one.
 UniqueFd open_perf_event(const perf_event_attr& attr, pid_t tid, uint32_t cpu);
 
 // What an event did under a busy loop.
 struct Trial {
-  int error = 0;  // From opening it.
+  int error = 0;  // The errno from opening it.
   bool was_scheduled = false;
   uint64_t count = 0;
   int samples = 0;
   uint64_t running_ns = 0;
 };
 
-// What choosing an event asks of the kernel. Tests stand in for other boards by overriding it.
-// A counter that it has tried is kept for its thread, so that a plan can still be opened later.
+// The kernel calls that choosing an event needs. Tests override them to imitate other boards. A
+// counter that it has tried stays reserved for its thread, so that the plan can be opened later.
 class PerfKernel {
  public:
   virtual ~PerfKernel() = default;
@@ -43,9 +43,9 @@ class PerfKernel {
   // Nothing if this thread may not run there.
   virtual std::optional<Trial> run_trial(const perf_event_attr& attr, uint32_t cpu,
                                          uint64_t cpu_ns);
-  // Of `cpu` at its highest clock. `attr` is a cycles event.
+  // The cycle rate of `cpu` at its highest clock. `attr` is a cycles event.
   virtual std::optional<uint64_t> most_cycles_per_second(const perf_event_attr& attr, uint32_t cpu);
-  // A tick, on a kernel without high-resolution timers.
+  // The length of a tick, on a kernel without high-resolution timers.
   virtual uint64_t timer_resolution_ns();
   // A number in /proc/sys/kernel.
   virtual std::optional<int64_t> setting(const std::string& name);

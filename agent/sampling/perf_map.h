@@ -15,7 +15,7 @@ class PerfMap {
     uint64_t start = 0;
     uint64_t end = 0;
     std::string name;
-    // Lines carry no time, so one that replaces another is sure only from when it was seen.
+    // Lines have no timestamps, so one that replaces another is certain only from when it was read.
     uint64_t sure_from_ns = 0;
     bool announced = false;
   };
@@ -25,18 +25,18 @@ class PerfMap {
   };
 
   static constexpr uint64_t kMaxFileBytes = 256 << 20;
-  // In all, since one that is rewritten is read anew.
+  // A limit on the total, since a file that is rewritten is read again.
   static constexpr uint64_t kMaxReadBytes = 4 * kMaxFileBytes;
   static constexpr size_t kMaxHeldBytes = 16 << 20;
   static constexpr size_t kMaxLineBytes = 1024;  // The rest of a name is dropped.
 
-  // Takes in what was written since the last call, all of it before `written_ns`. A last line
-  // without its end waits, unless the writer has ended. A file that was rewritten is read anew.
+  // Reads what was written since the last call, all of it before `written_ns`. An unterminated last
+  // line is held back unless the writer has exited. A rewritten file is read again.
   void read(int fd, uint64_t written_ns, bool writer_has_ended, const Changes& changes);
 
   // Null where no line covers the address.
   Entry* find(uint64_t address);
-  // Whether a limit above was reached. From then on it names nothing, since it would miss
+  // Whether one of the limits above was reached. From then on it finds nothing, since it would miss
   // replacements.
   bool is_too_large() const { return is_too_large_; }
 

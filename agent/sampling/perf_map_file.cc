@@ -53,7 +53,7 @@ PerfMapFile::PerfMapFile(pid_t pid, uint64_t seen_ns)
   if (root) {
     folder_ = open_tmp_under(root);
   } else {
-    // It has gone. A file here that has its outer pid and is as new as it was is still its own.
+    // The process has exited. A file here with its outer pid, no older than it, is still its own.
     name_ = "perf-" + std::to_string(pid) + ".map";
     folder_ = UniqueFd(::open("/tmp", kFolderFlags));
   }
@@ -62,8 +62,8 @@ PerfMapFile::PerfMapFile(pid_t pid, uint64_t seen_ns)
   refusal_ = kOutOfDescriptors;
 }
 
-// Never too high because the clock has been set forward meanwhile. 0 for a file from the future, as
-// a board without a clock has.
+// Setting the clock forward meanwhile does not inflate the age. 0 for a file from the future, as on
+// a board without a real-time clock.
 uint64_t PerfMapFile::age_ns(const timespec& written) const {
   const uint64_t wall_ns = std::min(now_ns(CLOCK_REALTIME), now_ns(CLOCK_BOOTTIME) + wall_lead_ns_);
   return wall_ns - std::min(wall_ns, to_ns(written));
@@ -85,7 +85,7 @@ const char* PerfMapFile::objection_to(int fd) const {
 
 int PerfMapFile::open() {
   const UniqueFd place(::openat(folder_.get(), name_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-  if (!place) return file_.get();  // Some delete theirs as they exit.
+  if (!place) return file_.get();  // Some JITs delete their map as they exit.
   refusal_ = objection_to(place.get());
   if (refusal_ != nullptr) return -1;
   file_ = open_for_reading(place);

@@ -11,21 +11,21 @@
 
 namespace flame {
 
-// A process's /tmp/perf-PID.map, by its own idea of /tmp and of its pid. It stays within reach
-// after the process has exited. Anyone can write to /tmp, so the file is checked before it is read.
+// A process's /tmp/perf-PID.map, in its own mount and pid namespaces. It stays readable after the
+// process has exited. Anyone can write to /tmp, so the file is checked before it is read.
 class PerfMapFile {
  public:
   // The process was running at `seen_ns`.
   PerfMapFile(pid_t pid, uint64_t seen_ns);
 
-  // Looks for it anew. Returns a descriptor that this object owns, or -1.
+  // Looks for the file again. Returns a descriptor that this object owns, or -1.
   int open();
-  // On the clock of samples: all that the file holds was written before this.
+  // A time on the sample clock before which all of the file was written.
   uint64_t written_ns() const;
   bool writer_has_ended() const;
 
   std::string path() const { return "/tmp/" + name_; }
-  // Why a file that is there was last refused; null if it was not.
+  // Why the file was last refused; null if it was not.
   const char* refusal() const { return refusal_; }
 
  private:
@@ -35,7 +35,7 @@ class PerfMapFile {
   pid_t pid_;
   std::optional<uint64_t> start_ticks_;
   uint64_t started_ns_;    // On CLOCK_BOOTTIME.
-  uint64_t wall_lead_ns_;  // Of the wall clock over CLOCK_BOOTTIME, when this was made.
+  uint64_t wall_lead_ns_;  // Wall clock minus CLOCK_BOOTTIME, at construction.
   uid_t owner_ = 0;
   std::string name_;
   UniqueFd folder_;

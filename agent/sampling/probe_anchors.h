@@ -12,15 +12,15 @@
 
 namespace flame {
 
-// The kernel probes a process while some event was made for one of its living threads. But to
-// switch quickly between relatives, it lets them trade their inherited events. A process whose own
-// events then die with a relative loses its probes, and nothing says so. Here are two remedies.
+// The kernel keeps uprobes in a process while one of its living threads owns an event on them. But
+// to switch quickly between related tasks, it swaps their inherited events. A process whose events
+// then die with a relative silently loses its uprobes. Here are two remedies.
 
-// An event that stops the trading in all who inherit it. Nothing before Linux 6.12.
+// An event that prevents the swap in every task that inherits it. Needs Linux 6.12.
 std::optional<perf_event_attr> event_that_stops_trading(const perf_event_attr& base,
                                                         PerfKernel& kernel, uint32_t cpu);
 
-// Gives each child process idle events on the probes, which the agent keeps alive.
+// Gives each child process idle events on the uprobes, which the agent keeps alive.
 class ProbeAnchors {
  public:
   void follow(const RingRecord& record, std::span<const perf_event_attr> probes);

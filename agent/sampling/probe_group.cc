@@ -28,7 +28,7 @@ bool is_of_dead_agent(std::string_view probe) {
 
 }  // namespace
 
-// Never O_TRUNC, which removes everybody's probes.
+// Never O_TRUNC, which removes everybody's uprobes.
 ProbeGroup::ProbeGroup() : list_(::open(list_path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
   if (!list_) throw errno_error("cannot write to uprobe_events in tracefs");
   name_ = std::string(kGroupPrefix) + std::to_string(::getpid()) + "_" + std::to_string(now_ns());
@@ -41,7 +41,7 @@ ProbeGroup::ProbeGroup() : list_(::open(list_path_.c_str(), O_WRONLY | O_APPEND 
 }
 
 // A killed agent's events take a while to close. So do the copies that a command forked for another
-// connection has of them, and the kernel keeps their probes that long.
+// connection has of them, and the kernel keeps their uprobes that long.
 void ProbeGroup::remove_own() const {
   std::array<char, 128> line{};
   for (size_t i = 0;; ++i) {
@@ -70,7 +70,7 @@ bool ProbeGroup::command(const std::string& line) const {
   return ::write(list_.get(), (line + "\n").c_str(), line.size() + 1) > 0;
 }
 
-// The kernel keeps a probe that is in use, as by an agent in another pid namespace.
+// The kernel keeps a uprobe that is in use, as by an agent in another pid namespace.
 void ProbeGroup::remove_abandoned() const {
   std::vector<std::string> probes;
   for_each_line(list_path_, [&](std::string_view line) {

@@ -32,7 +32,7 @@ class ProbeGroup {
   UniqueFd list_;
   std::string name_;
   size_t count_ = 0;
-  std::optional<Keeper> keeper_;  // Removes the probes, once every event on them has been closed.
+  std::optional<Keeper> keeper_;  // Removes the uprobes once all their events are closed.
 };
 
 }  // namespace flame

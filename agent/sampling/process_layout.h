@@ -47,8 +47,8 @@ class ProcessLayout {
   uint64_t address_mask_ = UINT64_MAX;
 };
 
-// The address above which a thread's own stack has no frames, if the kernel knows it. That is so
-// for a process's first thread, and for glibc's others.
+// The top of a thread's stack, if the kernel knows it. It does for a process's first thread, and
+// for other threads that glibc created.
 std::optional<uint64_t> stack_top_of(pid_t pid, pid_t tid);
 // An address in glibc's descriptor of the thread, which lies just above any stack that glibc made.
 std::optional<uint64_t> thread_descriptor_of(pid_t tid);

@@ -15,13 +15,13 @@ namespace flame {
 // Executable memory, as /proc or a ring record describes it.
 struct CodeMapping {
   pid_t pid = 0;
-  pid_t tid = 0;  // A thread that was alive then; the first one may have exited.
+  pid_t tid = 0;  // A thread that was alive then; the main thread may have exited.
   uint64_t start = 0;
   uint64_t length = 0;
   uint64_t file_offset = 0;
   uint64_t device = 0;
   uint64_t inode = 0;
-  uint64_t time_ns = 0;  // When this was true.
+  uint64_t time_ns = 0;  // When the snapshot was taken.
   std::string path;
 };
 
@@ -31,7 +31,7 @@ struct ProcessSnapshot {
   std::vector<CodeMapping> mappings;
 };
 
-// What /proc says. A process that has gone gives empty answers.
+// Readers of /proc. They return empty results for a process that has exited.
 std::string proc_path(pid_t pid, std::string_view file);
 std::vector<pid_t> list_processes();
 std::vector<pid_t> list_threads(pid_t pid);
@@ -40,15 +40,15 @@ std::vector<CodeMapping> code_mappings(pid_t pid);
 ProcessSnapshot snapshot_process(pid_t pid);
 // The process that a thread belongs to.
 std::optional<pid_t> process_of(pid_t tid);
-// The running children of these processes, their children and so on, less this process's own tree.
+// The running descendants of these processes, excluding the agent's own process tree.
 std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors);
-// Tells a live process from a later one with its pid. Nothing once all its threads have exited.
+// The start time, which tells a process from a later one with its pid. Nothing once it has exited.
 std::optional<uint64_t> start_ticks(pid_t pid);
 // /proc gives its times in clock ticks.
 uint64_t ticks_to_ns(uint64_t ticks);
 // The base names of the executable and of argv[0].
 std::vector<std::string> program_names(pid_t pid);
-// As the kernel set it for the first thread. Nothing without the right to trace the process.
+// The main thread's stack pointer at exec. Nothing without ptrace permission.
 std::optional<uint64_t> initial_stack_pointer(pid_t pid);
 std::optional<pid_t> parent_of(pid_t pid);
 
@@ -62,10 +62,10 @@ MapsLine split_maps_line(std::string_view line);
 // Nothing unless the line describes executable memory.
 std::optional<CodeMapping> parse_maps_line(std::string_view line);
 std::string_view without_deleted_mark(std::string_view path);
-// An O_PATH descriptor, if the path leads to a regular file. That opens nothing, which matters
-// since opening a FIFO blocks and opening a device can act on it. Leaves errno set on failure.
+// An O_PATH descriptor, if the path leads to a regular file. O_PATH does not really open the file:
+// opening a FIFO blocks, and opening a device can have side effects. Sets errno on failure.
 UniqueFd find_regular_file(const std::string& path);
-// Opens the very file that an O_PATH descriptor stands for, and leaves its access time alone.
+// Reopens the file behind an O_PATH descriptor, without changing its access time.
 UniqueFd open_for_reading(const UniqueFd& place);
 UniqueFd open_regular_file(const std::string& path);
 

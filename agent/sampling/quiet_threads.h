@@ -9,11 +9,11 @@
 
 namespace flame {
 
-// An inherited event can be turned off only for all threads together. So that a few busy threads
-// do not cost the others their stacks, those that seldom switch get events of their own.
+// An inherited event can be disabled only for all threads together. Threads that seldom switch
+// therefore get events of their own, so that a few busy threads do not cost them their stacks.
 class QuietThreads {
  public:
-  // In one tick. A thread that switches more often is busy.
+  // Per tick. A thread that switches more often counts as busy.
   static constexpr uint32_t kMostSwitches = 50;
   static constexpr size_t kMostThreads = 128;
 
@@ -23,7 +23,7 @@ class QuietThreads {
 
   void on_switch(uint32_t tid);
   void on_exit(uint32_t tid);
-  // The shared events have been turned off. Own events last until two ticks pass without this.
+  // Call when the shared events are disabled. Per-thread ones close two ticks after the last call.
   void on_thinning();
   void tick();
   bool has_events(uint32_t tid) const;

@@ -5,7 +5,7 @@
 namespace flame {
 namespace {
 
-// Small beside the backlog at which shedding starts, so that it sets in smoothly.
+// Small compared with the backlog at which samples are dropped, so that dropping starts smoothly.
 constexpr size_t kHandOverBytes = 16 << 10;
 
 }  // namespace

@@ -19,7 +19,7 @@ class RecordingSink {
 
   // One packet, or several in a row.
   virtual void write_data_packet(std::string packet) = 0;
-  // Accepted, but not yet on its way.
+  // Bytes accepted but not yet sent.
   virtual size_t backlog_bytes() const { return 0; }
   virtual void on_progress(uint64_t /*samples*/, uint64_t /*lost*/) {}
   virtual void on_command_output(const std::string& /*data*/) {}
@@ -29,10 +29,10 @@ class RecordingSink {
   virtual void on_ending() {}
 };
 
-// Gathers records into batches. When the sink falls behind it sheds samples, and nothing else.
+// Gathers records into batches. When the sink falls behind, it drops samples but no other record.
 class RecordWriter {
  public:
-  // The sink is handed this many at a time.
+  // The sink receives this many samples at a time.
   static constexpr size_t kBatchSamples = 100;
 
   explicit RecordWriter(RecordingSink& sink) : sink_(sink) {}
@@ -40,9 +40,9 @@ class RecordWriter {
   // The time of the records that follow.
   void set_time(uint64_t time_ns) { encoder_.set_time(time_ns); }
   uint64_t time_ns() const { return encoder_.time_ns(); }
-  // A stack from the board must not build on those of an earlier one.
+  // A stack unwound on the board must not refer to stacks of an earlier chunk.
   uint64_t chunk() const { return encoder_.chunk(); }
-  // Ask once for each sample, before any work on it. If true, it is counted and must not be added.
+  // Call once per sample, before any work on it. If true, it is counted as lost: do not add it.
   bool shed_sample();
   void add(wire::Record& record);
   void add_notice(const Notice& notice);
@@ -51,9 +51,9 @@ class RecordWriter {
   // Also tells the host that the link is alive.
   void report_progress() { sink_.on_progress(samples(), lost()); }
 
-  // Gives a long run of records, such as a file's contents, its place here, but produces it only
-  // through catch_up, so that the rings can be read meanwhile. Later packets wait in memory.
-  // `next` fills in one record, and returns whether more follow.
+  // Reserves a place for a long run of records, such as a file's contents. catch_up produces them
+  // later, so that the rings can be read meanwhile. Later packets wait in memory. `next` fills in
+  // one record, and returns whether more follow.
   void add_gradually(std::function<bool(wire::Record&)> next);
   bool is_behind() const { return !gradual_.empty(); }
   // Writes one such record.

@@ -29,7 +29,7 @@ namespace {
 
 // Rings are read at least this often, so that a new process's files are opened while they exist.
 constexpr uint64_t kTickNs = 250 * kNsPerMs;
-// While nothing is recorded, only the host's need to hear from the agent wakes it.
+// While nothing is recorded, the agent wakes only to show the host that it is alive.
 constexpr uint64_t kFlushNs = kNsPerSecond;
 // poll counts in milliseconds.
 constexpr uint64_t kShortestReadIntervalNs = 4 * kNsPerMs;
@@ -60,7 +60,7 @@ class Recorder {
         translator_(events_.sources_by_id(), std::move(kernel_symbols_), catalog, writer_) {}
 
   wire::End run(const StopSignal& stop) {
-    hurry_this_thread();  // After the fork, so that the command is not hurried too.
+    hurry_this_thread();  // After the fork, so that the command keeps its normal priority.
     translator_.while_busy(make_room_);
     translator_.choose_samples_with(std::bind_front(&SampleChooser::admits, &chooser_));
     if (options_.embed_binaries) translator_.embed_binaries();
@@ -100,7 +100,7 @@ class Recorder {
         options_.command_stdio);
   }
 
-  // Before any event is open, as it takes longer than a ring lasts on a slow board.
+  // Runs before any event is open, since on a slow board a ring would overflow meanwhile.
   KernelSymbols load_kernel_symbols() {
     if (!plan_.has_kernel_stacks()) return {};
     KernelSymbols symbols("/proc/kallsyms");
@@ -145,7 +145,7 @@ class Recorder {
     }
   }
 
-  // Until its events are back, a CPU runs execs, mappings and switches unseen.
+  // Until a CPU's events are reopened, its execs, mappings and switches are not seen.
   void follow_hotplug() {
     const std::vector<uint32_t> arrivals = events_.follow_hotplug();
     if (arrivals.empty()) return;
@@ -161,7 +161,7 @@ class Recorder {
     describe(snapshot_targets());
   }
 
-  // After forks have gone unseen.
+  // Called after fork records may have been lost.
   void find_target_again() {
     filter_.find_members(command_ ? descendants_of({command_->keeper_pid()}) : target_.pids(),
                          forks_known_until_ns_);
@@ -175,7 +175,7 @@ class Recorder {
 
   // Records are only set aside until this returns, so slow work comes before the first one: reading
   // /proc, and hashing files that have no build id. Nothing reaches the sink until the last step
-  // that can refuse has passed.
+  // that can fail has passed.
   void start() {
     wire::Board board = describe_board();
     *board.mutable_facts() = read_board_facts();
@@ -268,8 +268,8 @@ class Recorder {
 
   // Returns true if asked to stop.
   bool wait(const StopSignal& stop, uint64_t until_ns) {
-    // Woken by a sample, the agent would always work just after one. It would never be sampled, and
-    // the target would be charged for its time. So while samples flow, it goes by its own timer.
+    // If samples woke the agent, it would always run just after one. It would never be sampled, and
+    // the target would be charged for its time. So while samples arrive, it uses a timer.
     const bool is_timed = read_interval_ns_ >= kShortestReadIntervalNs && has_just_read_;
     if (is_timed) until_ns = std::min(until_ns, read_until_ns_ + read_interval_ns_);
     if (chooser_.is_slow()) until_ns = std::min(until_ns, read_until_ns_ + kForkWatchNs);
@@ -281,7 +281,7 @@ class Recorder {
   void read_rings(uint64_t until_ns) {
     read_until_ns_ = until_ns;
     has_just_read_ = false;
-    // The kernel tells of a loss only with the ring's next record, which may be long in coming.
+    // The kernel reports a loss only with the ring's next record, which may come much later.
     const bool may_lack_forks = is_filtered() && events_.has_just_had_no_room_for_mappings();
     if (may_lack_forks) find_target_again();
     has_lost_mappings_ |= may_lack_forks;
@@ -296,7 +296,7 @@ class Recorder {
       if (events_.is_loss_of_mappings(record)) blind_spots_.on_lost_mappings();
       has_lost_mappings_ |= events_.may_be_loss_of_mappings(record);
       chooser_.on_record(record);
-      // What a tracer holds of a thread belongs under the name that it had.
+      // A tracer's pending data for a thread belongs under the thread's old name.
       const bool renames = record.type == PERF_RECORD_COMM;
       if (!renames) translator_.translate(record);
       for_each_tracer(
@@ -383,7 +383,7 @@ void StopSignal::raise() const {
 wire::End record(const wire::StartRecording& request, const RecorderOptions& options,
                  BinaryCatalog& catalog, const StopSignal& stop, RecordingSink& sink) {
   raise_descriptor_limit();
-  // Left to itself, glibc raises this at each large free, and then keeps what is freed.
+  // By default glibc raises this threshold at each large free, and then keeps freed memory.
   ::mallopt(M_MMAP_THRESHOLD, kOwnMappingBytes);
   // On the stack, it would be copied with each sample that the agent takes of itself.
   return std::make_unique<Recorder>(request, options, catalog, sink)->run(stop);

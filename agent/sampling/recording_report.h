@@ -7,11 +7,11 @@
 
 namespace flame {
 
-// What a recording says of itself, first and last. `target` is the target's description.
+// The first and last records of a recording. `target` is the target's description.
 
 wire::Record header_record(const EventPlan& plan, const wire::Board& board,
                            const std::string& target, uint64_t start_ns);
-// Of records dropped too late for the rings to tell.
+// Reports records that were dropped too late for a PERF_RECORD_LOST.
 void report_loss(const EventSet& events, RecordWriter& writer);
 void report_scarce_samples(const EventPlan& plan, const std::string& target, uint64_t throttles,
                            RecordWriter& writer);

@@ -24,29 +24,29 @@ struct RingRecord {
   uint16_t misc = 0;
   uint64_t time_ns = 0;
   std::string_view body;                      // What follows the header.
-  uint64_t position = 0;                      // How many bytes the ring had taken before it.
-  std::shared_ptr<const StackRepair> repair;  // Of a sample, if there is any.
+  uint64_t position = 0;                      // Its offset in the ring's stream, which never wraps.
+  std::shared_ptr<const StackRepair> repair;  // For a sample; may be null.
 
   size_t bytes() const { return sizeof(perf_event_header) + body.size(); }
 };
 
-// Sees every record of a ring before its reader does, through a follower of the ring.
+// Sees every record of a ring before its reader does, by way of Ring::follower.
 class RingInspector {
  public:
   virtual ~RingInspector() = default;
 
   virtual void inspect_new_records() = 0;
-  // Positions never fall from one call to the next.
+  // Positions never decrease from one call to the next.
   virtual std::shared_ptr<const StackRepair> repair_at(uint64_t position) = 0;
 };
 
-// The reading end of one CPU's ring. It does not own the memory, so that tests can fake it.
+// The reader of one CPU's ring buffer. It does not own the memory, so that tests can fake it.
 class Ring {
  public:
   Ring(perf_event_mmap_page* control, std::span<const char> data)
       : control_(control), data_(data) {}
 
-  // A second reader, which gives no room back. The first must not pass it.
+  // A second reader, which does not advance data_tail. The first must not overtake it.
   Ring follower() const;
   // Before the first record is read.
   void inspect_with(RingInspector& inspector) { inspector_ = &inspector; }
@@ -57,12 +57,12 @@ class Ring {
   std::optional<uint64_t> front_time_ns() const {
     return aside_.empty() ? front_time_ns_ : aside_.front().record.time_ns;
   }
-  // Valid until pop. It may point into the ring; only a mapping's outlasts set_aside.
+  // Valid until pop. It may point into the ring; only a mapping record survives set_aside.
   RingRecord front();
   void pop();
 
-  // Makes room for the kernel while the reader is held up: moves records to the heap, each as
-  // `shrink` gives its body, until about `max_bytes` are there. They keep their turn.
+  // Frees ring space while the reader is busy, by moving records to the heap until about
+  // `max_bytes` are there. `shrink` gives the body to store. Records keep their order.
   using Shrink = std::function<std::string(const RingRecord&)>;
   void set_aside(size_t max_bytes, const Shrink& shrink);
   size_t aside_bytes() const { return aside_bytes_; }
@@ -96,8 +96,8 @@ class Ring {
   size_t aside_bytes_ = 0;
 };
 
-// Visits the records of all rings in order of time, up to `until_ns`. The caller reads that from
-// the clock first: whatever led to a record that old is then already in some ring.
+// Visits the records of all rings in time order, up to `until_ns`. The caller reads that time from
+// the clock first, so that whatever caused a record of that age is already in some ring.
 void merge_rings(std::span<Ring> rings, uint64_t until_ns,
                  const std::function<void(const RingRecord&)>& visit);
 

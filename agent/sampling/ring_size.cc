@@ -22,7 +22,7 @@ size_t sample_bytes(const perf_event_attr& attr) {
   return attr.sample_stack_user + 512;
 }
 
-// 0 for an event that comes as it pleases.
+// 0 for an event with no fixed rate.
 uint64_t steady_rate_hz(const EventSource& source) {
   const perf_event_attr& attr = source.attr;
   if (attr.freq) return attr.sample_freq;
@@ -70,7 +70,7 @@ size_t largest_sample_bytes(const EventPlan& plan) {
   return bytes;
 }
 
-// Waking costs as much as several samples. Root's agent gets its turn at once, so it can be later.
+// A wakeup costs as much as several samples. Root's agent runs at once, so it can wake later.
 size_t watermark_bytes(const EventPlan& plan, size_t ring_bytes) {
   const bool can_wait = ::geteuid() == 0 && ring_bytes > kUsualMinRingBytes && !has_storms(plan);
   return ring_bytes / (can_wait ? 2 : 4);

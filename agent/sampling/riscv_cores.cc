@@ -197,7 +197,7 @@ CoreModels model_of(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,
       mvendorid ? mvendorid == kTheadVendor
                 : fields["cpu-vector"] == "0.7.1" || fields["vector version"] == "0.7.1";
   if (!is_thead) return 0;
-  return cpu_count > 1 ? kC910 : kC906OrC910;  // A C906 comes only singly.
+  return cpu_count > 1 ? kC910 : kC906OrC910;  // A chip has only one C906.
 }
 
 CoreModels identify(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,

@@ -49,8 +49,8 @@ double SampleChooser::worth_of(const EventSource& source, const RingRecord& reco
     return thinners_[source.event].worth_of_period(sample.period());
   }
   if (!source.is_cpu_wide || source.period_ns == 0) return 1;
-  // Completing a stack follows a sample at once, so it is never sampled itself, and comes out of
-  // the time that the next sample stands for.
+  // Completing a stack follows a sample at once, so it is never sampled itself, and is subtracted
+  // from the time that the next sample represents.
   const uint64_t inspection_ns =
       std::exchange(inspection_ns_[sample.cpu()], record.repair ? record.repair->inspection_ns : 0);
   return 1 -
@@ -111,7 +111,7 @@ void SampleChooser::report_interrupts(RecordWriter& writer) {
   if (!busy_meter_ || !idle_meter_) return;
   const uint64_t elapsed_ns = now_ns() - start_ns_;
   const uint64_t period_ns = interrupt_timer_->period_ns;
-  // A sample can take four: its timer's, its signal's, and those of the switches to and fro.
+  // A sample can cause four interrupts: its timer, its signal, and two context switches.
   const uint64_t own = 4 * interrupt_timer_->cpus.size() * (elapsed_ns / period_ns);
   const uint64_t all = interrupts_so_far() - first_interrupts_;
   const uint64_t interrupts = all - std::min(all, own);

@@ -12,24 +12,24 @@
 
 namespace flame {
 
-// Keeps those samples that make each one weigh the same, and at the end says how well they cover
-// the CPU time that the target really had.
+// Thins samples so that each kept one has the same weight, and finally reports how well they cover
+// the CPU time that the target really used.
 class SampleChooser {
  public:
   SampleChooser(const EventPlan& plan, EventSet& events, PerfKernel& kernel);
 
-  // Just before the events are opened. `threads` is how many the target has.
+  // Call just before the events are opened. `threads` is how many the target has.
   void start(CpuAccount::Subject subject, size_t threads);
   // For Translator::choose_samples_with.
   bool admits(const EventSource& source, const RingRecord& record, const wire::Sample& sample,
               bool is_idle);
-  // The target's other records.
+  // Takes the target's other records.
   void on_record(const RingRecord& record);
-  // Then new threads go unsampled until their forks have been read.
+  // At the slow pace, new threads go unsampled until their forks have been read.
   bool is_slow() const { return pace_ == EventSource::Pace::kSlow; }
-  // When the rings have just been read.
+  // Call after each read of the rings.
   void tick();
-  // Just after the events have been stopped, and when their last samples have been read.
+  // Call the first just after the events stop, and the second after their last samples are read.
   void stop();
   void finish(RecordWriter& writer);
 
@@ -40,17 +40,17 @@ class SampleChooser {
   void report_interrupts(RecordWriter& writer);
 
   const EventPlan& plan_;
-  const EventSource& first_;  // The one that is checked, if it measures CPU time.
+  const EventSource& first_;  // The source whose CPU time is checked, if it measures any.
   EventSet& events_;
   std::vector<SampleThinner> thinners_;  // By event.
   std::optional<CpuAccount> account_;
   uint64_t start_ns_ = 0;
-  uint64_t kept_ = 0;  // Of the first event.
+  uint64_t kept_ = 0;  // Samples kept of the first event.
   uint64_t late_outer_stacks_ = 0;
   std::map<uint32_t, uint64_t> inspection_ns_;  // After the last sample, by CPU.
 
   EventSource::Pace pace_ = EventSource::Pace::kFast;
-  uint64_t threads_ = 0;  // That the target has had.
+  uint64_t threads_ = 0;  // How many the target has had in all.
   uint64_t kept_at_tick_ = 0;
 
   const EventSource* interrupt_timer_ = nullptr;

@@ -14,8 +14,8 @@ bool SampleThinner::keeps(double worth) {
   return true;
 }
 
-// Against the period in which a typical event has fallen so far. The usual wandering of the period
-// around that costs no sample.
+// Relative to the typical period so far. The period's usual variation around that value does not
+// cost any sample.
 double SampleThinner::worth_of_period(uint64_t period) {
   const auto events = static_cast<double>(std::max<uint64_t>(period, 1));
   periods_ += events;
@@ -23,7 +23,7 @@ double SampleThinner::worth_of_period(uint64_t period) {
   return std::min(1.0, 2 * events * periods_ / squared_periods_);
 }
 
-// What a thread does after its last sample is never seen, so its first makes up for that.
+// A thread's time after its last sample is never seen, so its first sample makes up for that.
 bool FastPaceThinner::keeps(double worth, uint32_t tid) {
   constexpr size_t kMostThreads = 8192;
   constexpr double kWorthOfFirst = 1.5;

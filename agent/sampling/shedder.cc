@@ -23,7 +23,7 @@ bool Shedder::sheds(size_t backlog_bytes) {
   const uint64_t half =
       std::clamp<uint64_t>(carried_bytes_, kLeastBacklogBytes, kMostBacklogBytes) / 2;
   if (backlog_bytes <= half) return false;
-  // Not every Nth, which could fall in step with threads or processors that take turns.
+  // Random, since every Nth could run in lockstep with threads or CPUs that take turns.
   random_ = random_ * 6364136223846793005U + 1442695040888963407U;
   return (random_ >> 32) % half < backlog_bytes - half;
 }

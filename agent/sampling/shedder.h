@@ -5,12 +5,12 @@
 
 namespace flame {
 
-// Chooses the samples to shed when the link falls behind. The backlog may grow to what the link
-// carries in two seconds, which is then how long a stop or a progress report waits. From half of
-// that, a growing share is shed at random: the rest is a fair draw, with no holes in time.
+// Chooses which samples to drop when the link falls behind. The backlog may grow to what the link
+// carries in two seconds, which bounds the delay of a stop or a progress report. Above half of
+// that, a growing share is dropped at random, so the rest is unbiased and has no gaps.
 class Shedder {
  public:
-  // Bounds on that backlog. The least lets a host pause for a moment at no cost.
+  // Bounds on that backlog. The lower one lets a host pause briefly without loss.
   static constexpr size_t kLeastBacklogBytes = 256 << 10;
   static constexpr size_t kMostBacklogBytes = 1 << 20;
 
@@ -19,7 +19,7 @@ class Shedder {
   bool sheds(size_t backlog_bytes);
 
  private:
-  uint64_t carried_bytes_ = 0;  // Lately: it decays.
+  uint64_t carried_bytes_ = 0;  // A decaying total.
   size_t last_backlog_bytes_ = 0;
   uint64_t last_time_ns_ = 0;
   uint64_t random_ = 1;

@@ -14,7 +14,7 @@ constexpr uint64_t kUnstoredBytes = 256;
 ShortCopyRecovery::ShortCopyRecovery(std::span<const char> ring, uint64_t page_bytes)
     : ring_(ring), page_bytes_(page_bytes), checksums_(ring.size() / kChunkBytes) {}
 
-// A collision only hides a change, which costs bytes and lets in none.
+// A checksum collision only hides a change, which loses bytes but never admits stale ones.
 bool ShortCopyRecovery::update(uint64_t position) {
   const size_t offset = position & (ring_.size() - 1);
   const auto* chunk = static_cast<const char*>(__builtin_assume_aligned(&ring_[offset], 8));

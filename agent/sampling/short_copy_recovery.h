@@ -6,15 +6,15 @@
 
 namespace flame {
 
-// Finds the part of a stack copy that the kernel made and did not count.
+// Recovers the part of a stack copy that the kernel wrote but left out of dyn_size.
 //
-// After a fault, RISC-V kernels before 6.5 report that the whole piece in hand was not copied,
-// though its bytes up to the fault are in the ring. A piece is what is left of a page of the ring,
-// or with CONFIG_PERF_USE_VMALLOC of the whole ring. Past the fault lies whatever an earlier lap
-// left there, perhaps another process's stack, and the ring cannot be wiped: it is read-only.
+// After a fault, RISC-V kernels before 6.5 report that none of the current piece was copied, though
+// its bytes up to the fault are in the ring. A piece is the rest of a page of the ring, or with
+// CONFIG_PERF_USE_VMALLOC of the whole ring. Past the fault lies stale data from an earlier lap,
+// perhaps another process's stack, and the ring cannot be wiped because it is read-only.
 //
 // So this keeps a checksum of every 64 bytes of the ring. Bytes that have changed since the last
-// lap were written by this copy, and so were all before them. Nothing else is believed.
+// lap were written by this copy, and so were all before them. Nothing else is trusted.
 class ShortCopyRecovery {
  public:
   // A sample's stack area. Positions count the bytes written to the ring, and do not wrap.
@@ -25,12 +25,12 @@ class ShortCopyRecovery {
     uint64_t stack_pointer = 0;
   };
 
-  // No room in `ring` may have been given back to the kernel yet.
+  // No space in `ring` may have been released to the kernel yet.
   ShortCopyRecovery(std::span<const char> ring, uint64_t page_bytes);
 
-  // One of these for every record, in order, before its room is given back to the kernel.
+  // Call one of these for every record, in order, before its space is released to the kernel.
   void on_record(uint64_t position, uint64_t bytes);
-  // Returns how many bytes of the area are the stack's.
+  // Returns how many bytes of the area belong to the stack.
   uint64_t on_sample(uint64_t position, uint64_t bytes, const Copy& copy);
 
  private:

@@ -18,7 +18,7 @@ constexpr uint64_t kPromptNs = 500'000;
 constexpr uint64_t kLongestDelayNs = 20 * kNsPerMs;
 // Longer than any read of its own. A helper that is this late waits behind a real-time thread.
 constexpr std::chrono::milliseconds kStarvedAfter(60);
-// Reads take at most one part in this many of a CPU, after a first burst.
+// Reads may take at most 1/N of a CPU, after a first burst.
 constexpr uint64_t kReadingRest = 8;
 constexpr uint64_t kBurstNs = 2 * kNsPerSecond;
 constexpr uint64_t kTouchIntervalNs = 10 * kNsPerMs;
@@ -186,7 +186,7 @@ std::vector<AddressRange> StackCompleter::find_missing(const SampledStack& stack
   return missing;
 }
 
-// A real-time thread is never held up, so it has always run on.
+// A real-time thread is never preempted by the helper, so it has always resumed.
 bool StackCompleter::is_in_time(const RingRecord& record, const SampledStack& stack,
                                 uint64_t longest_delay_ns) const {
   return switches_on_arrival_ >= 0 && arrival_ns_ < record.time_ns + longest_delay_ns &&

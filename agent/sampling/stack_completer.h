@@ -14,15 +14,15 @@
 
 namespace flame {
 
-// Makes whole the stacks of one CPU's ring, as far as that can be done without a guess.
+// Completes the truncated stack copies in one CPU's ring, as far as it can without guessing.
 //
-// Outer frames in memory are a sample's only until its thread runs on. So a thread of the agent
-// waits on the same CPU, and the kernel's signal of a sample lets it in ahead of the sampled one.
-// That costs two switches a sample, so the signal is asked for only while stacks come short.
-// Otherwise the ring's reader does the work, too late for anything but the kernel's own bytes.
+// A sample's outer frames stay in memory only until its thread resumes. So a helper thread waits on
+// the same CPU, and the kernel's signal for a sample runs it ahead of the sampled thread. That
+// costs two context switches per sample, so the signal is enabled only while copies are truncated.
+// Otherwise the ring's reader does the work, too late to use anything but the kernel's own bytes.
 class StackCompleter : public RingInspector {
  public:
-  // Both functions are called on any thread.
+  // Any thread may call both functions.
   struct Context {
     std::function<const EventSource*(uint64_t id)> source_of;
     std::function<bool(uint32_t pid)> is_target;
@@ -31,7 +31,7 @@ class StackCompleter : public RingInspector {
 
   StackCompleter(const Ring& ring, uint32_t cpu, Context context);
 
-  // The rest is for the ring's reader.
+  // Only the ring's reader calls the remaining functions.
 
   void inspect_new_records() override;
   std::shared_ptr<const StackRepair> repair_at(uint64_t position) override;
@@ -65,22 +65,22 @@ class StackCompleter : public RingInspector {
   const Context context_;
   bool is_signalled_ = false;
 
-  std::timed_mutex mutex_;  // For the next group.
+  std::timed_mutex mutex_;  // Guards the next group of members.
   Ring follower_;
   std::optional<ShortCopyRecovery> recovery_;
-  FastPaceThinner fast_thinner_;  // Here, so that nothing is read for a sample that is dropped.
+  FastPaceThinner fast_thinner_;  // Here, so that dropped samples cost no reads.
   OuterStackReader reader_;
   std::deque<std::pair<uint64_t, std::shared_ptr<const StackRepair>>> repairs_;  // By position.
   Counts counts_;
   bool has_use_for_helper_ = false;  // Since the last take_counts.
   std::optional<bool> signals_at_once_;
-  uint64_t waiting_since_ns_ = 0;  // Of the helper.
-  uint64_t arrival_ns_ = 0;        // Of the thread that is inspecting.
+  uint64_t waiting_since_ns_ = 0;  // When the helper began to wait.
+  uint64_t arrival_ns_ = 0;        // When the inspecting thread arrived.
   long switches_on_arrival_ = 0;
-  uint64_t paid_until_ns_ = 0;  // By the rests that reads have earned.
+  uint64_t paid_until_ns_ = 0;  // When the pause that earlier reads call for ends.
   uint64_t next_touch_ns_ = 0;
 
-  std::optional<CpuHelper> helper_;  // Last, so that it ends first.
+  std::optional<CpuHelper> helper_;  // Declared last, so that it is destroyed first.
 };
 
 }  // namespace flame

@@ -8,7 +8,7 @@ namespace flame {
 namespace {
 
 // Ten seconds of one busy CPU at the default rate. It doubles each time that it proves too few,
-// since the short stacks that show that are lost.
+// since the truncated stacks that reveal this are lost.
 constexpr uint64_t kEnoughWholeAtFirst = 1000;
 // At a higher rate, two switches a sample could swamp a slow board.
 constexpr uint64_t kShortestCheapPeriodNs = 4 * kNsPerMs;
@@ -59,7 +59,7 @@ void StackCompletion::tick() {
     all.strangers_samples += counts.strangers_samples;
     all.short_stacks += counts.short_stacks + (is_cheap_ ? counts.empty_stacks : 0);
   }
-  // Strangers' samples wake the helpers too, which a target has to earn with a short stack.
+  // Other processes' samples wake the helpers too, so wait until the target has a truncated stack.
   has_had_short_stacks_ |= all.short_stacks != 0;
   if (!has_had_short_stacks_) all.samples += all.strangers_samples;
   whole_in_a_row_ = all.short_stacks != 0 ? 0 : whole_in_a_row_ + all.samples;

@@ -8,14 +8,14 @@
 
 namespace flame {
 
-// A StackCompleter for each ring of samples, and the choice of when their threads are woken.
+// Owns a StackCompleter for each sample ring, and decides when their helper threads are woken.
 class StackCompletion {
  public:
-  // Before any ring is read. `is_target` is called on any thread.
+  // Construct it before any ring is read. Any thread may call `is_target`.
   StackCompletion(const wire::StartRecording& request, const EventPlan& plan, EventSet& events,
                   const std::function<bool(uint32_t pid)>& is_target);
 
-  // After events have been opened.
+  // Call after events have been opened.
   void signal_new_events() { set_signals(); }
   void tick();
 
@@ -24,11 +24,11 @@ class StackCompletion {
 
   EventSet& events_;
   std::vector<std::unique_ptr<StackCompleter>> completers_;  // By ring.
-  bool is_cheap_ = false;  // Enough to signal without a stack that needs it.
+  bool is_cheap_ = false;  // Signals cost so little that they stay on even if no stack needs them.
   bool is_signalling_ = false;
   bool has_had_short_stacks_ = false;
   uint64_t whole_in_a_row_ = 0;
-  uint64_t enough_whole_;  // To stop signalling.
+  uint64_t enough_whole_;  // How many complete stacks turn the signals off.
 };
 
 }  // namespace flame

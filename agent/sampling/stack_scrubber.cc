@@ -83,7 +83,7 @@ void StackScrubber::scrub_words(std::span<char> bytes, uint64_t address) const {
 
 template <typename Word>
 void StackScrubber::scrub_piece(char* bytes, uint64_t address) {
-  // Threads' stacks are whole mebibytes apart, and must not all meet in one place.
+  // Threads' stacks are whole mebibytes apart, and must not all collide in the cache.
   Piece& piece = pieces_[(address / kPieceBytes + (address >> 23) * 11) % kPieces];
   const uint64_t key = code_version_ << 4 | sizeof(Word);
   if (piece.address == address && piece.key == key &&

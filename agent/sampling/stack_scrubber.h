@@ -14,8 +14,8 @@ namespace flame {
 // addresses further up the stack. The rest is the program's data, which makes up three quarters of
 // a compressed CPython sample and is where its secrets are.
 //
-// The code of any process counts for all, since a word too many costs only bytes. But the code of
-// those that have gone must be forgotten, or in time every word would look like an address.
+// The code ranges of all processes are merged, since keeping a word too many costs only bytes. But
+// those of exited processes must be dropped, or in time every word would look like an address.
 class StackScrubber {
  public:
   // Not zero, which as a return address would end a stack as if it were complete.
@@ -27,13 +27,13 @@ class StackScrubber {
   bool knows(uint32_t pid) const { return processes_.contains(pid); }
 
   bool is_due_a_sweep() const { return changes_ > kChangesBetweenSweeps + 4 * swept_processes_; }
-  // As forget_gone does.
+  // Drops the code of exited processes; see forget_gone.
   void sweep(uint64_t record_ns, uint64_t now_ns, const std::function<bool(uint32_t)>& is_gone);
 
-  // `Word` is uint32_t or uint64_t, as the task is.
+  // `Word` is uint32_t or uint64_t, to match the task.
   template <typename Word = uint64_t>
   void scrub(std::string& stack, uint64_t stack_pointer);
-  // Also keeps the addresses from `first` to `last`, which are of another stretch of stack.
+  // Also keeps the addresses from `first` to `last`, which point into another part of the stack.
   template <typename Word = uint64_t>
   void scrub(std::string& stack, uint64_t stack_pointer, uint64_t first, uint64_t last);
   template <typename Word = uint64_t>
@@ -55,7 +55,7 @@ class StackScrubber {
     uint64_t gone_ns = 0;
   };
 
-  // Most of a stack is as it was in the last sample, and comparing is faster than scrubbing.
+  // Most of a stack is unchanged since the last sample, and comparing is faster than scrubbing.
   struct Piece {
     uint64_t address = 0;
     uint64_t key = 0;  // What else the outcome depends on.
@@ -70,11 +70,11 @@ class StackScrubber {
   void scrub_piece(char* bytes, uint64_t address);
 
   std::vector<uint32_t> has_code_ = std::vector<uint32_t>(kGranules / 32);
-  uint64_t code_version_ = 0;  // Of has_code_.
+  uint64_t code_version_ = 0;  // Changes with has_code_.
   std::vector<Piece> pieces_ = std::vector<Piece>(kPieces);
   std::map<uint32_t, Process> processes_;
   size_t changes_ = 0;
-  size_t swept_processes_ = 0;  // Those then alive.
+  size_t swept_processes_ = 0;  // How many survived the last sweep.
 };
 
 }  // namespace flame

@@ -10,7 +10,7 @@ namespace {
 
 using Facts = wire::SamplingFacts;
 
-// As a recording would open it, so that the answers are a recording's.
+// The same attr as a recording uses, so that the answers hold for a recording.
 perf_event_attr cpu_clock_attr(uint32_t cpu, PerfKernel& kernel) {
   wire::StartRecording request;
   request.add_events("cpu-clock");

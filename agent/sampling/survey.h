@@ -5,8 +5,8 @@
 
 namespace flame {
 
-// Tries each kind of sampling, on the first processor of each of the board's clusters. An event
-// that stays silent costs a tenth of a second a cluster.
+// Tries each kind of sampling on the first CPU of each of the board's clusters. An event that
+// delivers no sample costs 100 ms per cluster.
 wire::SamplingFacts survey_sampling(const wire::BoardFacts& board, PerfKernel& kernel);
 
 // This board, with its facts and what it can sample.

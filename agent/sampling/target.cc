@@ -76,7 +76,7 @@ void Target::add_pid(uint32_t number) {
   start_ticks_[pid] = *ticks;
 }
 
-// The kernel cuts a name to 15 bytes, so a match on the cut name counts only if there is no better.
+// The kernel truncates a name to 15 bytes, so such a match counts only if there is no better one.
 void Target::add_named(const std::string& name) {
   std::map<pid_t, uint64_t> exact;
   std::map<pid_t, uint64_t> cut;

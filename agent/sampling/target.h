@@ -17,14 +17,14 @@ class Target {
   explicit Target(const wire::StartRecording& request);
 
   bool is_whole_system() const { return whole_system_; }
-  // The running processes that were asked for by pid or name, and their children. Never one that
-  // has since been given such a pid.
+  // The running processes that were asked for by pid or name, and their children. A process that
+  // has reused such a pid is never included.
   std::vector<pid_t> pids() const;
   // Those asked for, running or not.
   std::vector<pid_t> named_pids() const;
   // True once there were such processes, and all have exited.
   bool has_exited() const;
-  // Throws Error if so. Getting ready takes a slow board seconds.
+  // Throws Error if they have exited, as they may while a slow board prepares to record.
   void require_running() const;
   bool has_reused_pid() const;
   const std::string& description() const { return description_; }

@@ -54,7 +54,7 @@ std::string behind_script(const std::string& program) {
   return words.empty() ? program : find_program(std::string(words.front()));
 }
 
-// Only the loader knows where it will look. Asked as ldd asks, it runs none of the program.
+// Only the loader knows its search path. Invoked as ldd invokes it, it runs none of the program.
 std::vector<std::string> libraries_of(const std::string& program) {
   const UniqueFd file = open_regular_file(program);
   const std::string loader = read_interpreter(read_from_fd(file.get()));

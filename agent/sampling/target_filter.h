@@ -10,28 +10,28 @@
 
 namespace flame {
 
-// Picks the target's records out of those of every process. It sees every fork, so it knows the
-// target's descendants, and knows when a stranger is given the pid of one that has gone.
+// Selects the target's records from those of the whole system. It sees every fork, so it knows the
+// target's descendants, and knows when an unrelated process reuses one of their pids.
 class TargetFilter {
  public:
-  // The target's are these and their descendants, as /proc has them now. After records may have
-  // been lost from `doubt_since_ns` on, a former member stays only if it was running before that.
+  // Sets the members to `roots` and their descendants, as /proc lists them now. If records may have
+  // been lost since `doubt_since_ns`, a former member stays only if it was running before that.
   void find_members(const std::vector<pid_t>& roots, uint64_t doubt_since_ns = 0);
-  // A child that is the target's from its exec on.
+  // Adds a child that becomes a member at its exec.
   void await_exec_of(pid_t pid);
   // Those that are running.
   std::vector<pid_t> members() const;
 
-  // While records are read among which forks may be missing: then only those that find_members has
-  // just found are sure not to have passed their pids on.
+  // Turn this off while reading records among which forks may be missing. Only the processes that
+  // find_members has just found are then certain not to have had their pids reused.
   void take_new_members(bool does) { takes_new_members_ = does; }
   // Takes every record, in order of time.
   bool admits(const RingRecord& record);
-  // For any thread. Asks /proc about a process whose fork has not been read yet.
+  // Any thread may call this. It asks /proc about a process whose fork has not been read yet.
   bool may_be_member(uint32_t pid) const;
 
  private:
-  // A bit for each pid, since a night's recording meets most of them.
+  // One bit per pid, since a long recording sees most of them.
   class PidSet {
    public:
     bool contains(uint32_t pid) const { return pid < bits_.size() && bits_[pid]; }
@@ -43,7 +43,7 @@ class TargetFilter {
 
   void settle(uint32_t pid, bool is_member);
 
-  mutable std::mutex mutex_;  // The recorder's thread reads without it.
+  mutable std::mutex mutex_;  // The recorder's thread reads without locking.
   PidSet members_;
   PidSet strangers_;
   pid_t awaited_ = 0;

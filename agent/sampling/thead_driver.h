@@ -18,11 +18,11 @@ struct TheadDriver {
   };
   static constexpr uint32_t kCounters = 32;
 
-  // `root` is put before every path, for tests.
+  // `root` is a prefix for every path, for tests.
   static TheadDriver find(const std::string& root = "");
 
   bool mishandles(uint32_t type, uint64_t config) const;
-  // The counter that an event takes even from another event. It is below kCounters.
+  // The counter that an event takes even if another event is using it. It is below kCounters.
   std::optional<uint32_t> fixed_counter(uint32_t type, uint64_t config) const;
   // The raw config for one of the core's event codes. Nothing if the driver cannot count it.
   std::optional<uint64_t> raw_config(uint64_t code) const;
@@ -31,7 +31,7 @@ struct TheadDriver {
   std::string lock_path;  // A file that every agent on the board may read.
 };
 
-// The running kernel's. Tests assign another.
+// The running kernel's driver. Tests assign another.
 TheadDriver& thead_driver();
 
 }  // namespace flame

@@ -11,7 +11,7 @@
 namespace flame {
 namespace {
 
-// Takes Linux 5.2, and root.
+// Needs Linux 5.2 and root.
 UniqueFd mount_unattached() {
   const UniqueFd setup(static_cast<int>(::syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
   if (!setup ||

@@ -7,14 +7,14 @@
 
 namespace flame {
 
-// The kernel's tracing file system. Where the board has not mounted it, this holds a mount that is
-// attached to no folder, so that the board's own mounts stay as they are.
+// The kernel's tracing file system. If the board has not mounted it, this holds a detached mount,
+// so that the board's own mounts stay unchanged.
 class Tracefs {
  public:
-  // Throws Error, with the way out.
+  // Throws Error, with a remedy.
   explicit Tracefs(const EventFolders& folders);
 
-  // Good for as long as this lives.
+  // Valid for the lifetime of this object.
   const std::string& folder() const { return folder_; }
 
  private:

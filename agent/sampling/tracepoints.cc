@@ -17,7 +17,7 @@ bool has_file(const std::string& folder, const std::string& entry, const char* f
 Tracepoints::Tracepoints(const EventFolders& folders)
     : tracefs_(folders), folder_(tracefs_.folder() + "/events") {}
 
-// Each category and tracepoint is a folder, among files that control tracing.
+// Each category and tracepoint is a directory, among files that control tracing.
 std::vector<std::string> Tracepoints::categories() const {
   std::vector<std::string> names = list_folder(folder_);
   std::erase_if(names, [&](const std::string& name) { return !has_file(folder_, name, "."); });

@@ -14,19 +14,19 @@
 
 namespace flame {
 
-// Where a tracer's findings go.
+// Where a tracer writes its records.
 class TracerOutput {
  public:
   virtual ~TracerOutput() = default;
 
-  // Writes a sample of the tracer's event as any other is written: kernel symbols announced, and
-  // stack scrubbed. Its time is the writer's, and its `event` is set here.
+  // Writes a sample of the tracer's event like any other, with kernel symbols announced and the
+  // stack scrubbed. It gets the writer's current time, and its `event` is set here.
   virtual void write_sample(wire::Sample& sample) = 0;
   virtual RecordWriter& writer() = 0;
 };
 
-// Something recorded beside the sampled events, through the same rings and for the same threads,
-// whose records need work on the board: switches and allocations. The recorder's thread calls all.
+// Records something besides the sampled events, such as context switches or allocations, that
+// shares their rings and threads but needs work on the board. It runs on the recorder's thread.
 class Tracer {
  public:
   virtual ~Tracer() = default;
@@ -43,7 +43,7 @@ class Tracer {
   // True for an event whose samples go to rings of their own, which may overflow unreported, so
   // that a flood of them costs no other record.
   virtual bool is_expendable(size_t /*attr*/) const { return false; }
-  // True for an event that is opened only when the tracer asks, with the function that it is lent.
+  // True for an event that is opened only when the tracer asks, through an OpenForThread.
   virtual bool is_on_demand(size_t /*attr*/) const { return false; }
   // Opens an event for one thread, not to be inherited. Returns no descriptors if it cannot.
   using OpenForThread = std::function<std::vector<UniqueFd>(uint32_t tid)>;
@@ -51,7 +51,7 @@ class Tracer {
   // The descriptor stays open until after `finish`.
   virtual void on_opened(size_t /*attr*/, int /*event*/) {}
 
-  // After the header and the description of these processes, which were already running.
+  // Called after the header and the descriptions of these already running processes are written.
   virtual void start(std::span<const ProcessSnapshot> processes, TracerOutput& output) = 0;
   // `attr` is an index into attrs().
   virtual void on_sample(size_t attr, wire::Sample& sample, uint64_t time_ns,
@@ -60,12 +60,12 @@ class Tracer {
   virtual void amend(wire::Sample& /*sample*/) {}
   // Every record that is not a sample, in time order with the samples.
   virtual void on_record(const RingRecord& record, TracerOutput& output) = 0;
-  // A few times a second. `events` are the descriptors opened from attrs().
+  // Called a few times a second. `events` are the descriptors opened from attrs().
   virtual void tick(uint64_t time_ns, std::span<const int> events, TracerOutput& output) = 0;
-  // Just before `finish` and when a CPU comes online: records may have been lost since the last
-  // that was read.
+  // Called just before `finish` and when a CPU comes online, since records may have been lost after
+  // the last one that was read.
   virtual void on_hidden_loss(uint64_t /*time_ns*/) {}
-  // After the last ring has been read.
+  // Called after the last ring has been read.
   virtual void finish(uint64_t time_ns, TracerOutput& output) = 0;
 };
 

@@ -24,7 +24,7 @@ void add_to_plan(Tracer& tracer, const TracerContext& context) {
 }
 
 // A RISC-V kernel warns, and may be set to panic, if a stack copy faults while it steps over a
-// probe. Most copies end in a fault, so these stacks are left to the StackCompleter.
+// uprobe. Most copies end in a fault, so these stacks are left to the StackCompleter.
 void take_no_copies_beside_uprobes(EventPlan& plan) {
   if (kNativeArch != Arch::kRiscv64 || plan.has_user_chain()) return;
   for (EventSource& source : plan.sources) {

@@ -10,13 +10,13 @@
 
 namespace flame {
 
-// What a tracer may be made from. All of it outlives the tracer.
+// The inputs for creating a tracer. All of them outlive it.
 struct TracerContext {
   const wire::StartRecording& request;
   const Target& target;
   pid_t scope;                        // kEveryThread for the whole system, else kThisThread.
-  const std::vector<uint32_t>& cpus;  // All that the board has.
-  EventPlan& plan;  // Its `base` is the attr to start from, and its `notices` take more.
+  const std::vector<uint32_t>& cpus;  // All of the board's CPUs.
+  EventPlan& plan;                    // Start from its `base` attr, and add to its `notices`.
   BinaryCatalog& catalog;
   PerfKernel& kernel;
 };

@@ -156,7 +156,7 @@ void Translator::on_sample(const RingRecord& record) {
   // A fault or a tracepoint happened, even if in the idle task.
   const bool was_idle = is_idle(parsed_) && !source.spec().is_discrete();
   if (!admits_(source, record, parsed_, was_idle)) return;
-  // The length of a full copy tells the host that a larger one would help.
+  // The length of a full copy tells the host that a larger copy would help.
   const bool is_short =
       parsed_.stack().size() + kFullCopySlackBytes < source.attr.sample_stack_user;
   write_sample(source.event, parsed_, is_short);
@@ -176,7 +176,7 @@ void Translator::write_sample(uint32_t event, wire::Sample& sample, bool may_tri
   scrub_sample(scrubber_, sample, may_trim);
   jit_.announce(sample, time_ns_);
   embed_binaries_of(sample.pid());
-  // Lent, not copied: a stack is large.
+  // Swapped, not copied, because a stack is large.
   sample_record_.mutable_sample()->Swap(&sample);
   writer_.add(sample_record_);
   sample_record_.mutable_sample()->Swap(&sample);

@@ -16,13 +16,13 @@
 
 namespace flame {
 
-// Turns the kernel's records into a recording's, sending each binary and kernel symbol once, ahead
-// of the first record that needs it.
+// Converts the kernel's perf records to those of a recording. Each binary and kernel symbol is sent
+// once, before the first record that needs it.
 class Translator {
  public:
   using SourcesById = std::map<uint64_t, const EventSource*>;
 
-  // One tracer's way into the recording.
+  // The TracerOutput that is given to one tracer.
   class Output : public TracerOutput {
    public:
     Output(Translator& translator, uint32_t event) : translator_(translator), event_(event) {}
@@ -38,13 +38,13 @@ class Translator {
   Translator(const SourcesById& sources, KernelSymbols symbols, BinaryCatalog& catalog,
              RecordWriter& writer);
 
-  // Right after the header of a recording with --unwind board or both.
+  // Call right after the header of a recording with --unwind board or both.
   void unwind_on_board(const wire::Header& header);
   // Writes what the kernel would have reported, had the process started during the recording.
   void describe_process(const ProcessSnapshot& process);
   void name_thread(pid_t pid, pid_t tid, std::string_view name);
   void translate(const RingRecord& record);
-  // After the last record.
+  // Call after the last record.
   void finish() { jit_.finish(); }
 
   // Where a thread has the same event twice on one CPU, keeps the samples of the first to fire.
@@ -53,18 +53,18 @@ class Translator {
   void embed_binaries() { embeds_binaries_ = true; }
   // Shows the tracer the samples of all other events.
   void amend_with(Tracer& tracer) { amenders_.push_back(&tracer); }
-  // Has the last word on each sample that is not a tracer's. Otherwise those of idle time go.
+  // Decides whether to keep each sample that is not a tracer's. Without it, idle samples go.
   using Admits =
       std::function<bool(const EventSource&, const RingRecord&, const wire::Sample&, bool is_idle)>;
   void choose_samples_with(Admits admits) { admits_ = std::move(admits); }
-  // `meanwhile` is called now and then during work that may outlast a ring.
+  // `meanwhile` is called periodically during slow work, so that no ring overflows.
   void while_busy(std::function<void()> meanwhile) { meanwhile_ = std::move(meanwhile); }
   uint64_t throttles() const { return throttles_; }
 
  private:
   void on_sample(const RingRecord& record);
   void write_sample(uint32_t event, wire::Sample& sample, bool may_trim = false);
-  void write_change(wire::Record& record);  // To a process's memory.
+  void write_change(wire::Record& record);  // A change to a process's memory.
   void on_mapping(const CodeMapping& mapping);
   void on_comm(const RingRecord& record);
   void on_fork(const RingRecord& record);
@@ -82,7 +82,7 @@ class Translator {
   KernelNames kernel_;
   JitNames jit_;
   std::unique_ptr<BoardUnwinder> unwinder_;
-  uint64_t time_ns_ = 0;  // Of the record in hand.
+  uint64_t time_ns_ = 0;  // The time of the current record.
   StackScrubber scrubber_;
   std::function<void()> meanwhile_;
   Admits admits_ = [](auto&, auto&, auto&, bool is_idle) { return !is_idle; };

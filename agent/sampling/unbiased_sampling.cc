@@ -31,7 +31,7 @@ void add_fast_twin(const EventSource& source, EventPlan& plan, PerfKernel& kerne
   plan.sources.push_back(fast);
 }
 
-// A clock's samples tell by their lateness how long interrupts were off. Cycles cannot.
+// The lateness of a clock's samples shows how long interrupts were off. Cycles cannot show this.
 void add_interrupt_timer(EventPlan& plan, pid_t scope) {
   EventSource timer{.attr = plan.base, .cpus = plan.cpus, .is_cpu_wide = true};
   timer.attr.sample_type = kCommonSampleFields;

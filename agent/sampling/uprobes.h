@@ -15,12 +15,12 @@ inline constexpr char kPageFaultsOffer[] =
 // `path` must outlive the opening of the event. Throws Error if the kernel has no uprobes.
 perf_event_attr as_uprobe(perf_event_attr attr, const char* path, uint64_t file_offset);
 
-// Throws Error, with the way out, unless this kernel lets the agent place uprobes safely.
+// Throws Error, with a remedy, unless this kernel lets the agent place uprobes safely.
 void require_uprobes(PerfKernel& kernel);
 
 // Whether a RISC-V kernel of this release is sure to have Linux commit 7d1d19a11cfb, the fix for
-// CVE-2025-37822. Without it, a probed program may run a stale instruction in place of the one that
-// the probe displaced.
+// CVE-2025-37822. Without it, a traced program may run a stale instruction in place of the one that
+// the uprobe displaced.
 bool flushes_probe_slots(std::string_view kernel_release);
 
 }  // namespace flame

@@ -102,7 +102,7 @@ void WaitLedger::on_birth(const ThreadMoment& at) {
   begin(at, kPreempted);
 }
 
-// The other threads have exited, but for the caller, which has taken the first one's id.
+// All threads have exited except the caller, which has taken the main thread's id.
 void WaitLedger::on_exec(const ThreadMoment& at) {
   for (auto& [tid, thread] : threads_) {
     if (thread.pid != at.pid || thread.exited) continue;
@@ -199,7 +199,7 @@ bool WaitLedger::needs_look(const Thread& thread) {
 }
 
 void WaitLedger::look_around(uint64_t time_ns, uint64_t deadline_ns, const Look& look) {
-  // Longest first, so that busy threads cannot keep a long wait from its turn.
+  // Longest first, so that busy threads cannot starve a long wait.
   std::multimap<uint64_t, uint32_t> tids;
   for (const auto& [tid, thread] : threads_) {
     const bool too_soon = thread.state == kUnknown && thread.seen_runnable &&

@@ -19,7 +19,7 @@ struct ThreadMoment {
   uint64_t time_ns = 0;
 };
 
-// What /proc said of a thread. It counts only if the thread did not switch before `time_ns`.
+// A thread's state as read from /proc. It is valid only if no switch came before `time_ns`.
 struct Sighting {
   enum class State { kGone, kRunnable, kAsleep };
   State state = State::kGone;
@@ -41,9 +41,9 @@ class SpanList {
     bool estimated = false;
   };
 
-  // Part of something that goes on.
+  // Adds part of a span that has not ended.
   void add_part(const Span& span);
-  // The end of something that took `whole_ns`. A wait with no stack borrows that of a like wait.
+  // Adds the end of a span of `whole_ns`. A wait with no stack borrows that of a similar wait.
   void add_end(Span span, uint64_t whole_ns);
   bool empty() const { return spans_.empty(); }
   std::vector<Span> take();
@@ -65,7 +65,7 @@ class SpanList {
   std::map<std::pair<State, int>, Kind> kinds_;
 };
 
-// Accounts for every moment of every thread, from its switches, which come in order of time.
+// Accounts for all of every thread's time from its context switches, which come in time order.
 class WaitLedger {
  public:
   using Report = std::function<void(wire::OffCpu&)>;
@@ -75,12 +75,12 @@ class WaitLedger {
   WaitLedger(std::vector<uint32_t> cpus, Report report)
       : cpus_(std::move(cpus)), report_(std::move(report)) {}
 
-  // A thread that was there already, doing nobody knows what.
+  // Adds a thread that existed before recording began, in an unknown state.
   void on_found(const ThreadMoment& at);
   void on_birth(const ThreadMoment& at);
   void on_exec(const ThreadMoment& at);
   void on_exit(const ThreadMoment& at);
-  // Just before the switch that it belongs to.
+  // Call just before the switch that the stack belongs to.
   void on_stack(uint32_t tid, uint64_t stack_id);
   bool has_next_stack(uint32_t tid) const;
   void on_switch_out(const ThreadMoment& at, bool preempted);
@@ -88,7 +88,7 @@ class WaitLedger {
   // Any thread may have switched unseen between these times.
   void on_loss(uint64_t from_ns, uint64_t to_ns);
 
-  // Looks at threads whose state or stack is not known, until a look ends after `deadline_ns`.
+  // Polls threads whose state or stack is unknown, until a poll ends after `deadline_ns`.
   void look_around(uint64_t time_ns, uint64_t deadline_ns, const Look& look);
   // Every record up to `time_ns` must have been given. Threads that have not switched since the
   // last report are left for later, unless `all`.
@@ -106,7 +106,7 @@ class WaitLedger {
     uint64_t accounted_ns = 0;  // and where it ends.
     uint64_t stack_id = 0;
     uint64_t next_stack_id = 0;
-    bool looked_at = false;  // In this state.
+    bool looked_at = false;  // Polled since it entered this state.
     bool exited = false;     // Its last switches come after that, and must not revive it.
     std::optional<Sighting> unconfirmed;
     std::optional<Sighting> seen_runnable;

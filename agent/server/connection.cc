@@ -28,7 +28,7 @@ constexpr milliseconds kTcpTimeout{30'000};
 // With no work under way, a host that may only be suspended costs the board nothing.
 constexpr int kIdleTimeoutFactor = 4;
 constexpr size_t kMaxHandshakeBytes = 16 << 10;
-// Above all that a recording queues: only a host that asks and never reads gets here.
+// More than a recording ever queues: only a host that sends requests and never reads gets here.
 constexpr size_t kMaxUnsentBytes = 8 << 20;
 
 std::string describe_loss(const error_code& error) {
@@ -50,7 +50,7 @@ bool holds_handshake_record(std::string_view bytes) {
 
 void tune_socket(int socket) {
   set_socket_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  // Or the kernel would queue megabytes for a slow link, out of sight of the shedding.
+  // Otherwise the kernel queues megabytes for a slow link, unseen by the code that drops samples.
   set_socket_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 32 << 10);
   set_tcp_timeout(socket, kTcpTimeout);
 }
@@ -172,7 +172,7 @@ void Connection::receive(std::string_view bytes) {
   stage_ == Stage::kAnswered ? shake_hands(bytes) : receive_opening(bytes);
 }
 
-// Until this is whole, a peer costs neither the memory nor the arithmetic of TLS.
+// Until this record is complete, a peer costs neither the memory nor the CPU time of TLS.
 void Connection::receive_opening(std::string_view bytes) {
   opening_ += bytes;
   if (opening_.starts_with(kGreetingStart[0])) return receive_greeting();
@@ -238,7 +238,7 @@ void Connection::watch_host() {
 }
 
 void Connection::on_silence(milliseconds time) {
-  // It may be the agent that has not had a turn.
+  // The agent itself may have been descheduled.
   pollfd unread{input_.native_handle(), POLLIN};
   if (::poll(&unread, 1, 0) == 1) return watch_host();
   dismiss("the host sent nothing for " + std::to_string(time.count() / 1000) +

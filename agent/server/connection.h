@@ -18,20 +18,20 @@ class ConnectionLimiter;
 // work under way.
 class Connection : public Link, public std::enable_shared_from_this<Connection> {
  public:
-  // How far a peer has come that has yet to show the token.
+  // The handshake progress of a peer that has not yet authenticated.
   enum class Stage { kSilent, kAwaitingTurn, kAnswered };
 
   // A socket needs no `output`.
   Connection(boost::asio::io_context& io, UniqueFd input, UniqueFd output, Commands commands);
   ~Connection() override;
 
-  // For a peer that someone else has vouched for, such as ssh.
+  // For a peer that something else, such as ssh, has authenticated.
   void start_trusted();
   // The session begins once the peer has shown, in bounded time and bytes, that it has the token.
   void start_secure(ConnectionLimiter& limiter, const SocketAddress& peer);
-  // Answers the peer's first message, which is the costly step.
+  // Answers the peer's first message, which is the expensive step of the handshake.
   void take_turn();
-  // Lets a recording end in good order, then closes.
+  // Lets a recording finish cleanly, then closes.
   void wind_down();
   // Logs `problem`, unless that is empty.
   void close(const std::string& problem);
@@ -69,7 +69,7 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   void log(const std::string& problem);
   void queue(std::string_view bytes);
   void write();
-  // In place of the last deadline.
+  // Replaces the previous deadline.
   void set_deadline(std::chrono::milliseconds time, std::function<void()> action);
   void close_if_wound_down();
 

@@ -14,16 +14,16 @@ constexpr size_t kMaxStrangers = 64;
 constexpr size_t kMaxHosts = 32;
 constexpr size_t kNamedHosts = 4;
 
-// Strangers' handshakes get one part in so many of a processor, and may save up a little.
+// Unauthenticated handshakes get 1/N of a CPU, with a small burst allowance.
 constexpr int64_t kHandshakeParts = 10;
 constexpr int64_t kMostCreditNs = kNsPerSecond;
-// Handshakes that are under way can overdraw, and the owner must not wait long for that.
+// Handshakes in progress can overdraw the budget, and a real host must not wait long for that.
 constexpr int64_t kMostDebtNs = 300 * kNsPerMs;
 
 constexpr size_t kLinesInPeriod = 20;
 constexpr uint64_t kLogPeriodNs = 3600 * kNsPerSecond;
 
-// Most descriptors are left for the owner's work.
+// Most descriptors are left for authenticated hosts.
 size_t most_strangers() {
   rlimit limit{RLIM_INFINITY};
   ::getrlimit(RLIMIT_NOFILE, &limit);
@@ -63,7 +63,7 @@ void ConnectionLimiter::admit(UniqueFd socket, const SocketAddress& peer) {
   connection->start_secure(*this, peer);
 }
 
-// Of an address's connections, the one that has come least far goes, and of those the oldest.
+// Drops the address's connection with the least handshake progress, and of those the oldest.
 bool ConnectionLimiter::drop_a_stranger() {
   const std::vector<Stranger> all = strangers();
   const auto first = std::ranges::min_element(all, [](const Stranger& a, const Stranger& b) {

@@ -8,12 +8,12 @@
 
 namespace flame {
 
-// The connections of a listening agent. It rations what those without the token may cost: their
-// number, processor time and lines in the log. Where one must wait or go, it is one from the
-// address that has the most, so that a flood harms only itself.
+// The connections of a listening agent. It limits what unauthenticated peers may cost in
+// connections, CPU time and log lines. When one must wait or be dropped, it is taken from the
+// address that has the most connections, so that a flood harms only its sender.
 class ConnectionLimiter {
  public:
-  // Charges strangers with the processor time of its own life, and adds that to `total_ns`.
+  // Charges the CPU time of its own lifetime to unauthenticated peers, and adds it to `total_ns`.
   class Meter {
    public:
     Meter(ConnectionLimiter& limiter, int64_t& total_ns);
@@ -35,13 +35,13 @@ class ConnectionLimiter {
   void wind_down();
 
   const std::string& token() const { return token_; }
-  // Has the connections that await their turn take it, now or as the ration allows.
+  // Lets waiting connections continue their handshakes, as far as the CPU budget allows.
   void give_turns();
-  // For a handshake that turned out to be the owner's.
+  // Returns the cost of a handshake that succeeded.
   void refund(int64_t cpu_ns) { credit_ns_ += cpu_ns; }
   // Takes the socket if some network test waits for that greeting.
   bool take_plain(std::string_view greeting, UniqueFd& socket);
-  // Empty if there is room.
+  // Why no more hosts can be served; empty if there is room.
   std::string objection_to_another_host();
   void log_stranger(const std::string& line);
 

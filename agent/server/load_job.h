@@ -15,8 +15,8 @@ namespace flame {
 
 class Link;
 
-// A connection's benchmark or stress run, of which a board takes one at a time. It has a thread of
-// its own, so that the agent stays answerable.
+// A connection's benchmark or stress run; a board runs only one at a time. It has its own thread,
+// so that the agent stays responsive.
 class LoadJob : private BenchSink {
  public:
   LoadJob(Link& link, const HostRoute& route);
@@ -33,7 +33,7 @@ class LoadJob : private BenchSink {
   // Fills in the last reply.
   using Work = std::function<void(wire::Reply& last)>;
 
-  // `failure_prefix` stands before the text of whatever `work` throws.
+  // `failure_prefix` is put before the text of whatever `work` throws.
   void start(const char* kind, const char* failure_prefix, const Work& work);
   void finish(const wire::Reply& last);
 

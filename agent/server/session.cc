@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kChunkBytes = 64 << 10;
 constexpr size_t kMaxQueuedFetches = 1 << 16;
-// The longest request is a command line, or the probes of --alloc: some kilobytes.
+// The longest request is a command line, or the uprobes of --alloc: some kilobytes.
 constexpr size_t kMaxRequestBytes = 1 << 20;
 constexpr uint32_t kLeastTimeoutMs = 1000;
 constexpr uint32_t kMostTimeoutMs = 24 * 3600 * 1000;

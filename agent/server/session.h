@@ -25,7 +25,7 @@ class Link {
   virtual size_t unsent_bytes() const = 0;
   // Runs `task` on the server's thread.
   virtual void post(std::function<void()> task) = 0;
-  // While the result lives, so do the link, its session and the server.
+  // Keeps the link, its session and the server alive for as long as the result exists.
   virtual std::shared_ptr<void> keep_alive() = 0;
 };
 

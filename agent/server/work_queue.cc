@@ -6,7 +6,7 @@
 namespace flame {
 namespace {
 
-// A host asks one question at a time.
+// A host sends one request at a time.
 constexpr size_t kMaxWaiting = 8;
 
 }  // namespace

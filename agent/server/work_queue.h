@@ -11,8 +11,8 @@ namespace flame {
 
 class Link;
 
-// Questions that take a slow board seconds to answer. They are answered in order on a thread of
-// their own, since hosts take a server that stops for a dead one.
+// Runs requests that take seconds on a slow board. They run in order on a separate thread, since a
+// host treats a server that stops responding as dead.
 class WorkQueue {
  public:
   using Work = std::function<wire::Reply()>;

@@ -6,9 +6,9 @@
 
 namespace flame {
 
-// Lifts RLIMIT_NOFILE as far as is allowed and leaves the board's programs files of their own.
+// Raises RLIMIT_NOFILE as far as allowed, while leaving open files for the board's programs.
 void raise_descriptor_limit();
-// As it was before that.
+// The limit before raise_descriptor_limit.
 const rlimit& original_descriptor_limit();
 
 // False if holding on to a new descriptor would leave too few for reading /proc, where a file that

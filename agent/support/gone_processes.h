@@ -12,10 +12,10 @@ inline bool process_is_gone(uint32_t pid) {
   return ::kill(static_cast<pid_t>(pid), 0) != 0 && errno == ESRCH;
 }
 
-// Erases from a map by pid, whose values have a `gone_ns` that starts at 0. Exit records would not
-// do: they may be lost, threads outlive the first, and samples follow the last. And records are
-// read late, so a process goes only once `record_ns`, the time of the one in hand, has passed the
-// `now_ns` of a call that found it gone.
+// Erases exited processes from a map by pid, whose values have a `gone_ns` that starts at 0. Exit
+// records are not enough: they may be lost, threads outlive the main one, and samples follow the
+// last exit. Records are also read late, so an entry is erased only once `record_ns`, the time of
+// the current record, has passed the `now_ns` of a call that found the process gone.
 template <typename Processes, typename IsGone>
 void forget_gone(Processes& processes, uint64_t record_ns, uint64_t now_ns, const IsGone& is_gone) {
   for (auto entry = processes.begin(); entry != processes.end();) {

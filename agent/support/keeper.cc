@@ -21,7 +21,7 @@ namespace {
 constexpr uint64_t kKillingPatienceNs = 2 * kNsPerSecond;
 constexpr useconds_t kKillingRetryUs = 2000;
 
-// `visit` also gets the folder's own descriptor.
+// `visit` also gets the directory's own descriptor.
 template <typename Visit>
 void for_each_number_in(const char* path, const Visit& visit) {
   const UniqueFd folder(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -83,8 +83,8 @@ bool Keeper::wait_for_dismissal() {
   return ::sigwaitinfo(&awaited, nullptr) == SIGTERM;
 }
 
-// A child's pid is nobody else's until it has been reaped, so no stranger can be hit. The orphans
-// of each round are the children of the next.
+// A child's pid cannot be reused until it is reaped, so no unrelated process can be killed. The
+// orphans of each round are the children of the next.
 void Keeper::kill_children() {
   const uint64_t give_up_ns = now_ns() + kKillingPatienceNs;
   while (has_living_children() && now_ns() < give_up_ns) {

@@ -6,11 +6,11 @@
 
 namespace flame {
 
-// A small process that clears up what the kernel would not, even if the agent is killed. It is
-// dismissed when this object goes, or when the thread that made it dies.
+// A small process that cleans up what the kernel would not, even if the agent is killed. It is told
+// to do so when this object is destroyed, or when the thread that created it dies.
 class Keeper {
  public:
-  // `duty` runs in a copy of a threaded program, so it must not allocate. All signals are blocked.
+  // `duty` runs in a fork of a threaded program, so it must not allocate. All signals are blocked.
   // Throws Error.
   explicit Keeper(const std::function<void()>& duty);
   Keeper(const Keeper&) = delete;
@@ -20,13 +20,13 @@ class Keeper {
 
   pid_t pid() const { return pid_; }
 
-  // The rest is for the duty.
+  // The remaining functions are for `duty` to call.
 
-  // Gives up the agent's name, its process group, and all its descriptors but one.
+  // Drops the agent's name, its process group, and all its descriptors except `kept`.
   static void part_from_agent(int kept);
-  // True once dismissed, which is told only once. False when a child may have ended.
+  // Returns true, only once, when it is time to clean up, and false when a child may have exited.
   static bool wait_for_dismissal();
-  // With their descendants, if it is their subreaper.
+  // Also kills their descendants, if this process is their subreaper.
   static void kill_children();
 
  private:

@@ -52,8 +52,8 @@ void restore_out_of_memory_rank() {
 
 void hurry_this_thread() {
   if (::setpriority(PRIO_PROCESS, 0, kNiceness) == 0) return;
-  // From Linux 6.12 anyone may ask for a short slice, which brings an early turn. Before, a thread
-  // that mostly sleeps gets one anyway, and this changes nothing.
+  // From Linux 6.12 any thread may ask for a short slice, which gets it scheduled sooner. On older
+  // kernels a thread that mostly sleeps is favoured anyway, and this changes nothing.
   Scheduling scheduling{};
   if (::syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) != 0 ||
       scheduling.policy != SCHED_OTHER) {

@@ -7,16 +7,16 @@
 
 namespace flame {
 
-// Where one test keeps its files. They have no names, so not even SIGKILL leaves one behind.
+// Where one test keeps its files. They are unlinked, so not even SIGKILL leaves one behind.
 class ScratchFolder {
  public:
-  // `parent`; if that is empty, the first of /var/tmp, the working folder and /tmp
-  // that can be written, preferring one that is not RAM. Throws Error, which names --dir.
+  // Uses `parent` or, if that is empty, the first writable of /var/tmp, the working directory and
+  // /tmp, preferring one that is not in RAM. Throws Error, which names --dir.
   explicit ScratchFolder(const std::string& parent);
 
   const std::string& parent() const { return parent_; }
   bool is_ram() const;
-  // What may be written, with the board left room for its own work.
+  // How much may be written while leaving the board space for its own work.
   uint64_t spare_bytes() const;
   // Empty, and open for reading and writing. Throws Error.
   UniqueFd make_file() const;

@@ -27,7 +27,7 @@ class Analysis {
   // `input` is a path, or "-" for standard input: a recording or folded text. Applies the filters.
   Profile load(const std::string& input) const;
 
-  // Stands in for a --view that was not given.
+  // Sets the view to use if --view was not given.
   void prefer_view(const std::string& name) {
     if (view_.empty()) view_ = name;
   }
@@ -48,7 +48,7 @@ Profile analyze_recording(const std::string& input, RecordingAnalyzer& analyzer)
 
 void print_other_views(const Profile& profile, const Measure& shown);
 
-// A table names the filters itself.
+// Pass false for `with_filters` if a table already names the filters.
 void print_warnings(const Profile& profile, bool with_filters = true);
 
 }  // namespace flame

@@ -9,8 +9,8 @@
 
 namespace flame {
 
-// The .bench file of boards that run at the same time. At every moment it holds all that has
-// arrived, as one run after another in the order of the boards.
+// The .bench file of boards that run in parallel. At every moment it holds all that has arrived, as
+// one run after another in the order of the boards.
 class BenchResults {
  public:
   BenchResults(KeptOutput& output, size_t boards) : output_(output), runs_(boards) {}
@@ -21,7 +21,7 @@ class BenchResults {
  private:
   KeptOutput& output_;
   std::mutex mutex_;
-  std::vector<std::string> runs_;  // The frames of each board.
+  std::vector<std::string> runs_;  // The packets of each board.
 };
 
 }  // namespace flame

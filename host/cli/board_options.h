@@ -14,7 +14,7 @@ inline constexpr const char* kBoardHelp =
 class BoardOptions {
  public:
   void declare(Arguments& arguments);
-  // Throws UsageError if open would, for the way that `board` is written.
+  // Throws UsageError if `board` is not a valid address, as open would.
   static void check_address(const std::string& board);
   AgentLink open(const std::string& board) const;
 

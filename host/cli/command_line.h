@@ -30,7 +30,7 @@ class Arguments {
               const std::string& help);
   void option(const std::string& names, const std::string& value_name, size_t& value,
               const std::string& help);
-  // Given once for each value.
+  // An option that is repeated, once for each value.
   void option(const std::string& names, const std::string& value_name,
               std::vector<std::string>& values, const std::string& help);
   void flag(const std::string& names, bool& value, const std::string& help);

@@ -6,7 +6,7 @@
 
 namespace flame {
 
-// The exit status of a passed --fail-above.
+// The exit status when the limit of --fail-above is exceeded.
 inline constexpr int kLimitPassed = 3;
 
 std::unique_ptr<Command> make_agent_path_command();

@@ -7,13 +7,13 @@
 
 namespace flame {
 
-// Everything said on standard error goes through these, since most of it quotes a board or a
-// file, and none of it may drive the terminal.
+// All output to standard error goes through these. Most of it quotes a board or a file, so control
+// characters must be escaped.
 void print_note(std::string_view text);
 void print_warning(std::string_view text);
 void print_error(std::string_view text);
 
-// Flushing lets results precede later notes. A failure and its cause are kept for the check, which
+// Flushing keeps results ahead of later notes. A write error is remembered for the check, which
 // throws Error.
 void flush_standard_output();
 void check_standard_output();
@@ -36,10 +36,10 @@ class StepLines {
   std::vector<std::string> lines_;
 };
 
-// Not echoed. Nothing unless standard input is a terminal.
+// Reads a line without echo. Returns nothing unless standard input is a terminal.
 std::optional<std::string> ask_secret(const std::string& prompt);
 
-// Passes on what a command on the board prints, a line at a time.
+// Forwards the output of a command on the board, line by line.
 class CommandEcho {
  public:
   ~CommandEcho();

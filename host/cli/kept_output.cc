@@ -82,7 +82,7 @@ void outlive_closed_pipes() {
 }
 
 void keep_earlier(const std::string& path) {
-  // A link is written through, as into a web server's folder.
+  // A symbolic link is written through, as into a web server's directory.
   if (std::error_code ignored; !fs::is_regular_file(fs::symlink_status(path, ignored))) return;
   print_note("The earlier " + path + " is now " + move_aside(path));
 }

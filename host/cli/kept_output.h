@@ -9,18 +9,18 @@
 
 namespace flame {
 
-// The file in which a command keeps what a board sent, and the page beside it.
+// The file in which a command saves a board's raw data, and the HTML page beside it.
 class KeptOutput {
  public:
   explicit KeptOutput(std::string extension) : extension_(std::move(extension)) {}
 
   void declare(Arguments& arguments, const std::string& what);
-  // Settles the name, and throws Error now if the file could not be written later.
+  // Chooses the name, and throws Error now if the file could not be written later.
   void check();
 
-  // The first packet creates the file, so work that is refused leaves things as they were.
+  // The first packet creates the file, so a refused request leaves existing files untouched.
   void append(std::string_view packet);
-  // Puts `packets` in place of all that was appended, in one step, so that a crash loses neither.
+  // Atomically replaces all that was appended with `packets`, so that a crash loses neither.
   void replace(std::string_view packets);
   // Waits until all is on the disk. Throws Error.
   void sync();
@@ -36,7 +36,7 @@ class KeptOutput {
   std::unique_ptr<RecordingFile> file_;
 };
 
-// For a run that cannot be had again: a reader that leaves, as head does, no longer ends it.
+// Ignores SIGPIPE, so that a reader that exits early, such as head, does not end a long run.
 void outlive_closed_pipes();
 
 // Renames an earlier file at `path`, if there is one, and says so.

@@ -16,7 +16,7 @@ inline ScoreFormat terminal_format(bool json, bool details) {
   return details ? ScoreFormat::kFullTable : ScoreFormat::kTable;
 }
 
-// For when the table, which has them, is not what the user sees.
+// Prints the warnings when the user does not see the table, which includes them.
 inline void print_score_warnings(const std::vector<BoardScores>& boards) {
   for (const BoardScores& board : boards) {
     for (const std::string& text : board_warnings(board)) print_warning(board.name + ": " + text);

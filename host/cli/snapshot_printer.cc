@@ -21,7 +21,7 @@ bool sleep_for(std::chrono::milliseconds time, const std::stop_token& stop) {
                                                  [&] { return stop.stop_requested(); });
 }
 
-// Alike from one snapshot to the next, though its figures and their plurals change.
+// The part that stays the same between snapshots, while figures and plurals change.
 std::string gist(const Warning& warning) {
   std::string text = warning.text;
   std::erase_if(text, [](unsigned char byte) { return std::isalpha(byte) == 0 || byte == 's'; });

@@ -18,7 +18,7 @@ class SnapshotPrinter {
   SnapshotPrinter(const Analysis& analysis, size_t max_rows, bool json)
       : analysis_(analysis), max_rows_(max_rows), json_(json) {}
 
-  // Until `count` are printed, which gives true, or until `stop`. A count of 0 has no end.
+  // Prints until `count` snapshots are done (0 for no limit) or `stop`. True if it reached `count`.
   bool print_each(std::chrono::milliseconds interval, size_t count, RecentSamples& samples,
                   const std::stop_token& stop);
   // The table is left out if it is empty and not the first.

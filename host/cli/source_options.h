@@ -17,9 +17,9 @@ class PageSourceOptions {
  public:
   void declare(Arguments& arguments);
   bool embeds() const { return embeds_; }
-  // Throws for a wrong flag; worth calling before a long recording.
+  // Throws for a wrong flag. Call it before a long recording.
   void check() const;
-  // With the source if it was asked for, and then says what the page gives away.
+  // Embeds the source if it was requested, and then lists what the page discloses.
   void write_page(const std::string& path, const Profile& profile, const Measure& measure,
                   std::string_view title) const;
 

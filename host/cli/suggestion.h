@@ -6,7 +6,7 @@
 
 namespace flame {
 
-// The one of `known` that `typed` is a slip for, or the start of.
+// The word of `known` that `typed` is a misspelling or a prefix of.
 std::optional<std::string> nearest_word(const std::string& typed,
                                         const std::vector<std::string>& known);
 

@@ -53,7 +53,7 @@ std::string host_of(const std::string& typed) {
   return host == "localhost" || host == "127.0.0.1" || host == "::1" ? "" : host;
 }
 
-// Neither sign is enough: boards of one image greet alike, and forwarded ports share a host.
+// Neither sign is enough: boards with one image send the same Hello; forwarded ports share a host.
 bool may_be_one_board(const BoardRun& a, const BoardRun& b) {
   return host_of(a.typed) == host_of(b.typed) &&
          a.link.hello().board().SerializeAsString() == b.link.hello().board().SerializeAsString();

@@ -16,7 +16,7 @@ struct SurveyPlan {
 };
 
 struct SurveyOutcome {
-  std::vector<std::string> failures;  // One for each board that was lost or never began.
+  std::vector<std::string> failures;  // One for each board that disconnected or never started.
   bool every_probe_ran = true;
 };
 
