@@ -71,7 +71,7 @@ class Planner {
   CounterPlan take_plan() { return std::move(plan_); }
 
  private:
-  // Tested with a clock, which every kernel has, so that a PMU's refusal is not read as EACCES.
+  // Tested with a clock, which every kernel has, to tell a PMU's refusal from a lack of rights.
   void find_permissions() {
     plan_.clock = counting_attr(parse_event("task-clock"));
     int code = kernel_.try_open(plan_.clock, scope_, cpus_.front());

@@ -39,7 +39,7 @@ uint64_t changed_ns_of(int fd) {
   return ::fstat(fd, &status) == 0 ? to_ns(status.st_ctim) : 0;
 }
 
-// kIfStillMapped: the inode number matches, but the inode has changed since. Deletion does that,
+// kIfInUse: the inode number matches, but the inode has changed since. Deletion does that,
 // but so does an overwrite that keeps the time, and so does a new file that reuses the number.
 enum class Match { kNo, kIfStillMapped, kIfInUse, kYes };
 

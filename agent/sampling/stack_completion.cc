@@ -59,7 +59,7 @@ void StackCompletion::tick() {
     all.strangers_samples += counts.strangers_samples;
     all.short_stacks += counts.short_stacks + (is_cheap_ ? counts.empty_stacks : 0);
   }
-  // Other processes' samples wake the helpers too, so wait until the target has a truncated stack.
+  // Other processes' samples wake the helpers too, and count until the target has a short stack.
   has_had_short_stacks_ |= all.short_stacks != 0;
   if (!has_had_short_stacks_) all.samples += all.strangers_samples;
   whole_in_a_row_ = all.short_stacks != 0 ? 0 : whole_in_a_row_ + all.samples;
