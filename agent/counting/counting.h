@@ -2,7 +2,10 @@
 
 #include <functional>
 
-#include "agent/sampling/recorder.h"
+#include "agent/sampling/command.h"
+#include "agent/sampling/record_writer.h"
+#include "agent/support/stop_signal.h"
+#include "proto/control.pb.h"
 
 namespace flame {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "agent/sampling/tracers.h"
+#include "agent/sampling/tracer.h"
 
 namespace flame {
 

@@ -2,7 +2,9 @@
 
 #include <span>
 
-#include "agent/sampling/recorder.h"
+#include "agent/sampling/command.h"
+#include "agent/sampling/record_writer.h"
+#include "agent/support/stop_signal.h"
 
 namespace flame {
 

@@ -1,7 +1,6 @@
 #include "agent/sampling/recorder.h"
 
 #include <malloc.h>
-#include <sys/eventfd.h>
 
 #include <algorithm>
 
@@ -371,14 +370,6 @@ class Recorder {
 };
 
 }  // namespace
-
-StopSignal::StopSignal() : fd_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!fd_) throw errno_error("cannot create an eventfd");
-}
-
-void StopSignal::raise() const {
-  ::eventfd_write(fd_.get(), 1);
-}
 
 wire::End record(const wire::StartRecording& request, const RecorderOptions& options,
                  BinaryCatalog& catalog, const StopSignal& stop, RecordingSink& sink) {

@@ -3,21 +3,10 @@
 #include "agent/sampling/binary_catalog.h"
 #include "agent/sampling/command.h"
 #include "agent/sampling/record_writer.h"
+#include "agent/support/stop_signal.h"
 #include "proto/control.pb.h"
-#include "proto/unique_fd.h"
 
 namespace flame {
-
-// Ends a recording from another thread or from a signal handler.
-class StopSignal {
- public:
-  StopSignal();
-  void raise() const;
-  int fd() const { return fd_.get(); }
-
- private:
-  UniqueFd fd_;
-};
 
 struct RecorderOptions {
   Command::Stdio command_stdio = Command::Stdio::kCaptured;

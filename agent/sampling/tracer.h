@@ -6,13 +6,27 @@
 #include <span>
 #include <vector>
 
+#include "agent/sampling/binary_catalog.h"
+#include "agent/sampling/event_choice.h"
 #include "agent/sampling/processes.h"
 #include "agent/sampling/record_writer.h"
 #include "agent/sampling/ring.h"
+#include "agent/sampling/target.h"
 #include "proto/recording.pb.h"
 #include "proto/unique_fd.h"
 
 namespace flame {
+
+// The inputs for creating a tracer. All of them outlive it.
+struct TracerContext {
+  const wire::StartRecording& request;
+  const Target& target;
+  pid_t scope;                        // kEveryThread for the whole system, else kThisThread.
+  const std::vector<uint32_t>& cpus;  // All of the board's CPUs.
+  EventPlan& plan;                    // Start from its `base` attr, and add to its `notices`.
+  BinaryCatalog& catalog;
+  PerfKernel& kernel;
+};
 
 // Where a tracer writes its records.
 class TracerOutput {
