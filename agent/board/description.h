@@ -10,7 +10,7 @@ namespace flame {
 
 // Without the facts; see facts.h.
 wire::Board describe_board();
-// `root` is put before every path, for tests.
+// `root` is a prefix for every path, for tests.
 std::vector<uint32_t> online_cpus(const std::string& root = "");
 uint64_t memory_bytes();
 

@@ -19,7 +19,7 @@ std::vector<std::string> parse_flags(int argc, char** argv, const std::string& l
                                      std::vector<option> names,
                                      const std::function<void(int, const char*)>& take);
 
-// Has Ctrl-C, SIGTERM and a hang-up call `handler`.
+// Makes Ctrl-C, SIGTERM and SIGHUP call `handler`.
 void on_termination(void (*handler)(int));
 
 // The value of the first flag that has no letter.

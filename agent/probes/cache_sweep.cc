@@ -51,7 +51,7 @@ std::vector<double> ChainTimer::sweep(const std::vector<Layout>& layouts, uint64
   const uint64_t start_ns = now_ns();
   std::vector<double> best_ns;
   std::vector<uint64_t> spent_ns;
-  // In processor time, or a chain that other work disturbed would get no second chance.
+  // In CPU time, or a chain that other work disturbed would get no second chance.
   const auto visit = [&](size_t i) {
     const uint64_t before_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
     best_ns[i] = std::min(best_ns[i], time_once(layouts[i]));

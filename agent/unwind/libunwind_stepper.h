@@ -9,9 +9,9 @@
 
 namespace flame::board_unwinding {
 
-// Has libunwind go from a frame to its caller, by one entry of a table. It sees that entry, the
-// registers and `ReadStack`, and nothing of any process. Its own guesses, from the frame pointer or
-// the link register where a table fails, never come out.
+// Makes libunwind step from a frame to its caller, using one table entry. It sees only that entry,
+// the registers and `ReadStack`, and no process. Its own guesses, from the frame pointer or the
+// link register where a table fails, are never returned.
 class LibunwindStepper {
  public:
   using ReadStack = std::function<bool(Word address, Word& value)>;

@@ -8,9 +8,9 @@
 
 namespace flame::board_unwinding {
 
-// Replaces `stack` with the sample's. Past the sampled address it holds only addresses in `code`,
-// each found by a table, so no other word of the stack can come out. A copy that ran out ends it
-// with kCopyCameShort, whatever the reason.
+// Replaces `stack` with the sample's. After the sampled address it holds only addresses in `code`,
+// each found by a table, so no other word of the stack can leak. If the copy runs out, for whatever
+// reason, the stack ends with kCopyCameShort.
 void walk_stack(const wire::Sample& sample, std::span<const MappedCode> code, FrameRules& rules,
                 BoardStack& stack);
 

@@ -7,9 +7,9 @@
 
 namespace flame {
 
-// Writes an ELF file that holds only these ranges of `files.code`, and what says how to decode
-// them. objdump gets this and not the binary, which may exist only in memory, lack section headers,
-// or be a board's attempt on objdump's parsers. Its symbols' names mean nothing. Throws Error.
+// Writes an ELF file that holds only these ranges of `files.code`, and the data needed to decode
+// them. objdump gets this instead of the binary, which may exist only in memory, lack section
+// headers, or be crafted to attack objdump's parsers. Its symbol names mean nothing. Throws Error.
 void write_code_image(int fd, const BinaryFiles& files, const std::vector<AddressRange>& ranges);
 
 }  // namespace flame

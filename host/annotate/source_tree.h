@@ -25,11 +25,11 @@ struct Excerpt {
   std::optional<Warning> warning;         // Why they are absent, or may be the wrong ones.
 };
 
-// The workstation's source files, by the paths in debug data. That can name any file here.
+// Reads source files by the paths in debug data, which can name any file on the workstation.
 class SourceTree {
  public:
-  // What is passed on, or is named by a board's debug data, must look like source. What is both
-  // must also lie in a folder that the flags name.
+  // A file that will be shared, or that a board's debug data names, must look like source. If both
+  // are true, it must also be in a directory that the flags name.
   enum class Readers { kUser, kAnyone };
 
   // Throws UsageError or Error for a wrong flag.

@@ -7,7 +7,7 @@
 
 namespace flame {
 
-// Files on the workstation that are proven to be of one build.
+// Files on the workstation that are verified to belong to one build.
 struct BinaryFiles {
   // Has the loaded segments: the instructions and .eh_frame. Null if no such file was found.
   std::shared_ptr<ElfFile> code;

@@ -18,7 +18,7 @@ inline constexpr std::string_view kDebugTree = "/usr/lib/debug";
 // Without the kernel's " (deleted)".
 std::filesystem::path path_on_board(std::string_view mapped_path);
 
-// The folder as given, and as it is spelled on the other side of the /usr merge.
+// The directory as given, and as it is spelled on the other side of the /usr merge.
 std::vector<std::filesystem::path> usr_merge_spellings(const std::filesystem::path& folder);
 
 // ".build-id/ab/cdef.debug"

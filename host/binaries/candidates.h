@@ -18,8 +18,8 @@ struct DebugLink {
   uint32_t crc = 0;
 };
 
-// The files considered for one binary: it keeps those proven to be of its build, and the reasons
-// against the others.
+// The files considered for one binary. It keeps those verified to be of its build, and the reasons
+// for rejecting the others.
 class Candidates {
  public:
   // Whether a file of another build is worth telling the user about.
@@ -37,7 +37,7 @@ class Candidates {
   bool consider(const std::filesystem::path& path, IfWrong if_wrong);
   void consider(std::shared_ptr<ElfFile> file, IfWrong if_wrong);
   void reject(RejectedFile file);
-  // A place that had nothing to give.
+  // Notes a place that was searched without result.
   void tried(std::string place, std::string outcome);
   // Where no file has symbols, takes those that a stripped one carries in .gnu_debugdata.
   void add_mini_debug_info();

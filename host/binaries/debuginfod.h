@@ -6,7 +6,7 @@
 
 namespace flame {
 
-// The debuginfod servers that the user named. libdebuginfod keeps what they send in its own cache.
+// The debuginfod servers that the user named. libdebuginfod caches what they send.
 class Debuginfod {
  public:
   enum class Kind { kDebugFile, kProgram };

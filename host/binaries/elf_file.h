@@ -38,7 +38,7 @@ class ElfFile {
   bool is_from_board() const;
   void mark_as_from_board();
 
-  // False for a split debug file, and for a file that is cut short.
+  // False for a split debug file, and for a file that is truncated.
   bool has_code() const;
   bool has_symbol_table() const;
   bool is_kernel_module() const;

@@ -16,14 +16,14 @@ struct IndexedFile {
   ElfIdentity identity;
 };
 
-// The ELF programs, libraries, kernel modules and debug files under a folder.
+// The ELF programs, libraries, kernel modules and debug files under a directory.
 class TreeIndex {
  public:
-  // Starts from what an earlier run left in the folder `store`, if anything.
+  // Starts from what an earlier run left in the directory `store`, if anything.
   TreeIndex(std::filesystem::path root, Symlinks symlinks,
             const std::optional<std::filesystem::path>& store);
 
-  // By folder, then name. Until refresh(), only hints: a file may have changed, or be absent.
+  // By directory, then name. Until refresh(), only hints: a file may have changed, or be absent.
   const std::vector<IndexedFile>& files() const { return files_; }
   bool is_fresh() const { return is_fresh_; }
   // Only the first call does anything.

@@ -7,7 +7,7 @@
 
 namespace flame {
 
-// Of all that one command fetches from a board. It is held in memory, and goes to the cache.
+// A limit on all that one command fetches from a board, which is held in memory and cached.
 inline constexpr uint64_t kMaxFetchedBytes = uint64_t{2} << 30;
 
 // Throws Error as soon as more than `announced_bytes` arrive.

@@ -8,7 +8,7 @@
 
 namespace flame {
 
-// Throws Error, with the way out, unless it is an ELF file.
+// Throws Error, with the remedy, unless it is an ELF file.
 void check_vmlinux(const std::filesystem::path& path);
 
 // The files considered for the kernel or one module. Only a build id proves one to be the board's,
@@ -18,7 +18,7 @@ class KernelCandidates {
   KernelCandidates(std::string name, std::string build_id)
       : name_(std::move(name)), build_id_(std::move(build_id)) {}
 
-  // It has the build id, or a name that the user would expect to be taken.
+  // True if it has the build id, or a name that the user would expect to match.
   bool is_worth_a_look(const IndexedFile& file) const;
   // Returns whether it is of this build.
   bool consider(const std::filesystem::path& path);

@@ -19,7 +19,7 @@ struct Root {
 void search_debug_folders(Candidates& candidates, const Root& root,
                           const std::filesystem::path& folder, const std::string& name);
 
-// At the board's path and in the debug folders.
+// At the board's path and in the debug directories.
 void search_host_root(Candidates& candidates, const Root& root);
 // The same, and then anywhere in `index`, if that has not given the code.
 void search_sysroot(Candidates& candidates, const Root& root, std::optional<TreeIndex>& index);

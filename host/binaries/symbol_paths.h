@@ -10,7 +10,7 @@
 
 namespace flame {
 
-// One -s: a file, or a tree. A tree is scanned only once its stored index has fallen short.
+// One -s path: a file or a tree. A tree is scanned only after a miss in its stored index.
 class SymbolPath {
  public:
   // Throws Error if it does not exist, or is a file but not ELF.
@@ -20,8 +20,8 @@ class SymbolPath {
 
   // These two return whether it holds a file of the build.
   bool search_by_identity(Candidates& candidates);
-  // For when the code and the debug link are known. It finds the files that only those can vouch
-  // for, and the files of other builds that the user should hear of.
+  // Call once the code and the debug link are known. It finds the files that only those can verify,
+  // and the files of other builds that the user should be told about.
   bool search_by_name(Candidates& candidates);
   void explain_miss(Candidates& candidates) const;
 

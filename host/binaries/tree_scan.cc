@@ -53,7 +53,7 @@ bool is_absolute_link(int folder, const std::string& name) {
   return ::readlinkat(folder, name.c_str(), &first, 1) == 1 && first == '/';
 }
 
-// Nothing if the folder cannot be read.
+// Nothing if the directory cannot be read.
 std::optional<std::vector<ListedEntry>> list_folder(const std::string& path) {
   const auto close = [](DIR* open) { ::closedir(open); };
   const std::unique_ptr<DIR, decltype(close)> folder(::opendir(path.c_str()), close);
@@ -132,7 +132,7 @@ class Scanner {
       list_again(place.path, stamp, folder);
     }
     const Pending here{place.path, place.is_in_root_file_system || is_root_file_system(folder)};
-    // Backwards, since each subfolder goes to the head of the queue.
+    // Backwards, since each subdirectory goes to the head of the queue.
     std::for_each(folder.entries.rbegin(), folder.entries.rend(),
                   [&](ListedEntry& entry) { scan_entry(fd.get(), here, entry); });
   }
@@ -173,7 +173,7 @@ class Scanner {
     entry.stamp = kNoStamp;
     entry.identity.reset();
     if (!exists || !S_ISDIR(status.st_mode)) return;
-    // Links come last, so that a folder is known by its own path.
+    // Links come last, so that a directory is known by its own path.
     pending_.insert(is_link ? pending_.end() : pending_.begin(),
                     {here.path + entry.name + '/', here.is_in_root_file_system});
   }
@@ -192,7 +192,7 @@ class Scanner {
 
   std::string root_;
   Symlinks symlinks_;
-  TreeListing earlier_;  // The folders not met again yet.
+  TreeListing earlier_;  // The directories not met again yet.
   TreeListing& listing_;
   std::chrono::nanoseconds started_ = std::chrono::system_clock::now().time_since_epoch();
   std::deque<Pending> pending_ = std::deque<Pending>(1);

@@ -11,11 +11,11 @@
 
 namespace flame {
 
-// Changes whenever a file or a folder's list of names does.
+// Changes whenever a file or a directory's list of names does.
 using Stamp = uint64_t;
 inline constexpr Stamp kNoStamp = 0;  // Never trusted.
 
-// A subfolder, a link, or a file that may be ELF.
+// A subdirectory, a link, or a file that may be ELF.
 struct ListedEntry {
   std::string name;
   Stamp stamp = kNoStamp;
@@ -39,8 +39,8 @@ struct ScanWork {
   bool found_change = false;
 };
 
-// Brings the listing up to date. It lists only the folders, and opens only the files, whose stamps
-// have changed, and passes over whatever it cannot read.
+// Brings the listing up to date. It lists only the directories, and opens only the files, whose
+// stamps have changed, and passes over whatever it cannot read.
 ScanWork scan_tree(const std::filesystem::path& root, Symlinks symlinks, TreeListing& listing);
 
 }  // namespace flame

@@ -12,7 +12,7 @@ struct CoreIdentity {
   std::string doubt;
 };
 
-// `processors` is how many the board has, which rules out cores that come only singly.
+// `processors` is the board's CPU count, which rules out cores found only in single-core chips.
 CoreIdentity identify_core(const CpuinfoEntry& entry, size_t processors);
 
 // True of the T-Head cores whose vector unit, if they have one, follows the 0.7.1 draft.

@@ -27,7 +27,7 @@ constexpr std::string_view kCommonKeys =
 constexpr size_t kNarrowestWrap = 60;
 // The longest, an x86's flags, is under 3 KiB.
 constexpr size_t kMaxFieldBytes = 16 << 10;
-// Linux has 8,192 processors at most, and a log may repeat a dump.
+// Linux has 8,192 CPUs at most, and a log may repeat a dump.
 constexpr size_t kMaxEntries = 65'536;
 // The kernels that print one description for all ran on no board with more.
 constexpr size_t kMaxSharingProcessors = 256;
@@ -170,8 +170,8 @@ class Parser {
     check_limit(entries_.size(), kMaxEntries, "entries");
   }
 
-  // Arm kernels before 3.8 print "Processor : ARMv7 ...", then the processors, then one
-  // description for them all.
+  // Arm kernels before 3.8 print "Processor : ARMv7 ...", then the CPUs, then one description for
+  // them all.
   void share_last_entry() {
     std::set<uint32_t> sharing;
     for (CpuinfoEntry& entry : entries_) {

@@ -9,8 +9,8 @@
 
 namespace flame {
 
-// One processor's entry. A key is its letters and digits alone, in lower case ("cpupart"). Values
-// are in lower case too, but for "modelname".
+// One CPU's entry. A key is its letters and digits alone, in lower case ("cpupart"). Values are in
+// lower case too, but for "modelname".
 struct CpuinfoEntry {
   uint32_t id = 0;
   std::map<std::string, std::string, std::less<>> fields;

@@ -5,8 +5,8 @@
 
 namespace flame {
 
-// What the entry says of one core, as a cluster with no processors yet. `processors` is how many
-// the board has.
+// What the entry says of one core, as a cluster with no CPUs yet. `processors` is how many the
+// board has.
 ClusterDescription describe_entry(const CpuinfoEntry& entry, size_t processors);
 
 // The board's architecture, model and signs of an emulator.

@@ -82,10 +82,10 @@ struct BoardDescription {
   std::string model;
   std::string kernel_release;
   std::optional<uint64_t> memory_bytes;
-  std::string emulator;  // The sign that this is one; empty where there is none.
+  std::string emulator;  // The evidence of an emulator; empty if there is none.
   std::vector<CpuDescription> cpus;
   std::vector<ClusterDescription> clusters;  // For a board, in the order of BoardFacts.clusters.
-  std::string hypervisor;                    // The sign of a virtual machine on real cores.
+  std::string hypervisor;                    // The evidence of a virtual machine on real cores.
   std::vector<std::string> compatible;
   std::optional<uint64_t> available_memory_bytes;
   std::optional<uint32_t> page_bytes;

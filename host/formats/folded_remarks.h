@@ -4,7 +4,7 @@
 
 #include "host/support/text.h"
 
-// The lines among folded stacks that are no stacks, for the reader to skip and the writer to avoid.
+// Lines in folded text that are not stacks, for the reader to skip and the writer to avoid.
 namespace flame {
 
 inline bool is_folded_comment(std::string_view line) {

@@ -9,7 +9,7 @@
 
 namespace flame {
 
-// The frames that lines of text stood for. A frame is mostly followed by the same caller as last
+// A cache from lines of text to frames. A frame is usually followed by the same caller as last
 // time, so that line is tried before any hashing.
 class KnownLines {
  public:

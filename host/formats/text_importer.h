@@ -9,7 +9,7 @@
 
 namespace flame {
 
-// What the readers of text share: lines, however they were saved, and messages that number them.
+// The base of the text readers: splits lines with any line ending, and numbers them in messages.
 class TextImporter : public Importer {
  public:
   static constexpr size_t kMaxLineBytes = 16 << 20;
@@ -59,7 +59,7 @@ class TextImporter : public Importer {
 // The start of an input as read_line() would get it, without the empty lines.
 std::vector<std::string> first_lines(std::string_view start);
 
-// So that nobody takes the first for the whole. `kind` is "events" or "maps".
+// Warns so that the first is not mistaken for all the data. `kind` is "events" or "maps".
 void warn_of_several_measures(Profile& profile, std::string_view kind);
 
 // The two ends of a long line, for a message.

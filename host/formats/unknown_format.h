@@ -4,7 +4,7 @@
 
 namespace flame {
 
-// The input is of another kind altogether, so the user is to be told which kinds are read.
+// The input matches no format, so the user should be told which formats are supported.
 class UnknownFormat : public Error {
  public:
   using Error::Error;

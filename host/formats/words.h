@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-// Taking lines apart, for readers that see millions of them.
+// Fast tokenizing, for readers that see millions of lines.
 namespace flame {
 
 inline bool is_blank(char c) {

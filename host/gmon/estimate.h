@@ -18,7 +18,7 @@ struct Calls {
 // The stack has its leaf first.
 using OnStack = std::function<void(std::span<const size_t> stack, uint64_t weight)>;
 
-// The weight is cut no finer than into this many stacks, and one more for each function.
+// The weight is split into at most this many stacks, plus one for each function.
 inline constexpr uint64_t kMaxEstimatedStacks = 20'000;
 
 // Frames of stacks and members of cycles visited. The number of functions times the depth of their

@@ -18,7 +18,7 @@ struct GzipLayers {
 };
 
 // Gives what each member holds, in turn, to `content`, which lies within `layers`. Throws Error if
-// it is damaged or cut short, or unpacks to more than any profile does.
+// it is damaged or truncated, or unpacks to more than any profile does.
 std::unique_ptr<Importer> make_gzip_reader(std::string source, GzipLayers layers,
                                            std::unique_ptr<Importer> content);
 

@@ -10,7 +10,7 @@
 
 namespace flame {
 
-// How much of an input its format is told by.
+// How much of an input is used to detect its format.
 inline constexpr size_t kInputStartBytes = 64 << 10;
 
 struct InputFormat {

@@ -18,7 +18,7 @@ class FetchRelay {
 
   // On the first thread, for each chunk that it reads.
   void deliver(const wire::BinaryChunk& chunk);
-  // The first thread has done with the link, so the second reads it from here on.
+  // Call when the first thread is done with the link, so that the second reads it from now on.
   void hand_over();
 
  private:

@@ -11,8 +11,8 @@
 
 namespace flame {
 
-// A transport with its encryption and its heartbeat. The beat has a thread of its own, so that a
-// host that is analysing, or waiting for its disk or its user, is not taken for dead.
+// A transport with its encryption and its heartbeat. Heartbeats come from a separate thread, so
+// that a host that is analysing, or waiting for its disk or its user, does not seem dead.
 class HeartbeatChannel {
  public:
   // With a token, this begins the handshake.
@@ -25,15 +25,15 @@ class HeartbeatChannel {
   // The plaintext that `bytes` from the transport complete. Throws ChannelError.
   std::string decrypt(std::string_view bytes);
 
-  // Beats now and from here on, asking the agent to wait `timeout` for each.
+  // Sends heartbeats from now on, and asks the agent to wait up to `timeout` for each.
   void keep_beating(std::chrono::milliseconds timeout);
-  // Brings the next beat forward to now.
+  // Sends the next heartbeat now.
   void beat();
-  // Whatever is at the other end is told at once that the host has gone.
+  // Closes the connection, so that the peer learns at once that the host has gone.
   void hang_up();
 
  private:
-  // These need the mutex.
+  // The caller must hold the mutex.
   void send(std::string_view plaintext);
   void send_beat();
 

@@ -16,7 +16,7 @@ class NetworkFollower {
   NetworkFollower& operator=(const NetworkFollower&) = delete;
   ~NetworkFollower();
 
-  // Throws Error for an offer that the benchmark gives no cause for.
+  // Throws Error for an offer that the benchmark did not ask for.
   void take(const wire::NetworkOffer& offer);
 
  private:

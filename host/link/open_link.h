@@ -9,7 +9,7 @@
 
 namespace flame {
 
-// How finding a token reaches the user.
+// The callbacks through which finding a token talks to the user.
 struct TokenDialog {
   // Nothing where there is no terminal to ask on.
   std::function<std::optional<std::string>(const std::string& prompt)> ask;

@@ -13,7 +13,7 @@ struct PlainRoute {
   uint16_t agent_port = 0;  // 0 unless the conversation itself is over TCP.
 };
 
-// May take a moment, on any thread. Throws Error, with the way out, where there is no route.
+// May take a moment, on any thread. Throws Error, with the remedy, where there is no route.
 using PlainRouteFinder = std::function<PlainRoute()>;
 
 }  // namespace flame

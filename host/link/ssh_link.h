@@ -11,7 +11,7 @@ namespace flame {
 
 struct SshSettings {
   std::string command;    // For the shell, such as "ssh -i key".
-  std::string agent_dir;  // On the board. The agent is kept in a private folder below it.
+  std::string agent_dir;  // On the board. The agent is kept in a private directory below it.
   std::chrono::seconds link_timeout;
   std::function<void(std::string_view)> note;
   // What ssh and the board write to standard error, in any pieces.

@@ -39,7 +39,7 @@ class LiveAnalysis {
   // From any thread. Later snapshots lack the samples up to this time since the recording began.
   void forget_through(uint64_t time_ns);
 
-  // From any thread. If the analysis is busy for long, as in a fetch, it is the one before.
+  // Any thread may call this. While the analysis is busy, as in a fetch, it returns the last one.
   Snapshot snapshot();
 
   // Call once the file is whole and the link is free. Throws what the analysis threw.

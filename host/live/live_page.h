@@ -10,7 +10,7 @@
 
 namespace flame {
 
-// The viewer, served for as long as this lives, showing what the analysis has so far.
+// Serves the viewer, with the analysis so far, for the lifetime of this object.
 class LivePage {
  public:
   using ChooseMeasure = std::function<const Measure&(const Profile&)>;

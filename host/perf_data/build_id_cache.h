@@ -11,7 +11,7 @@
 namespace flame::perf_data {
 
 // Where perf may keep its copies for one build id: in ~/.debug, or in an unpacked `perf archive`
-// given with -s. Each is a folder with "elf", "debug", "vdso" or "kallsyms" in it.
+// given with -s. Each is a directory with "elf", "debug", "vdso" or "kallsyms" in it.
 inline std::vector<std::filesystem::path> cache_entries(const SearchPaths& paths,
                                                         std::string_view build_id) {
   if (build_id.empty()) return {};

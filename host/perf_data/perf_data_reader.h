@@ -11,7 +11,7 @@ namespace flame {
 
 bool is_perf_data(std::string_view start);
 
-// The file to read for an input: itself, unless it is a folder that perf record wrote.
+// The file to read for an input: itself, unless it is a directory that perf record wrote.
 std::string perf_data_within(const std::string& input);
 
 // Reads what perf record writes, to a file or a pipe.

@@ -8,8 +8,8 @@
 
 namespace flame::perf_data {
 
-// A nameless temporary file. What tells how to read perf.data comes at its end, and what comes
-// before may not fit in memory. Each call throws Error if the disk fails it.
+// An unlinked temporary file. The metadata of perf.data comes at its end, and what comes before may
+// not fit in memory. Each call throws Error on a disk error.
 class Spool {
  public:
   Spool();

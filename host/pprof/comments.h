@@ -5,7 +5,7 @@
 
 #include "host/profile/profile.h"
 
-// What the format has no field for travels in its comments, as "KEY: VALUE".
+// Data that pprof has no field for is stored in its comments, as "KEY: VALUE".
 namespace flame::pprof {
 
 std::vector<std::string> comments_for(const Profile& profile, const Measure& measure);

@@ -19,10 +19,10 @@ class ProfileBuilder {
   StackId stack(StackId caller, FrameId callee);
   ThreadId thread(const Thread& thread);
 
-  // What to build on for a stack that could not be followed to its root.
+  // The root for a stack that could not be unwound completely.
   StackId truncated_root();
 
-  // Drops the samples up to that time, and the stacks that no other has. The rest get new ids.
+  // Drops the samples up to that time, and the stacks that only they used. The rest get new ids.
   void forget_through(uint64_t time_ns);
 
   // For the parts that need no interning: origin, modules, measures and warnings.

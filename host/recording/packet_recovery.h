@@ -25,8 +25,8 @@ struct Gap {
   std::vector<std::string> copies;  // Serialized batches, in order.
 };
 
-// Takes out the packets that damage has made unreadable, and finds the copies of their
-// metadata. The packets after a gap wait until its copies have come, or cannot come any more.
+// Removes the packets that damage has made unreadable, and finds the copies of their metadata. The
+// packets after a gap are held until its copies have arrived, or no longer can.
 class PacketRecovery {
  public:
   class Sink {
@@ -46,7 +46,7 @@ class PacketRecovery {
 
  private:
   struct HeldPacket {
-    Packet packet;  // Its views are made anew from `whole`.
+    Packet packet;  // Its views are made again from `whole`.
     std::string whole;
   };
 

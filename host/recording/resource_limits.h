@@ -8,9 +8,9 @@
 
 namespace flame {
 
-// What a recording may cost its reader. A few compressed bytes can ask for any amount of memory or
-// time, and a day's honest recording needs much of both, so each limit grows with the bytes read.
-// Every method throws Error, naming the limit, once one is passed.
+// Limits on the cost of reading a recording. A few compressed bytes can demand any amount of memory
+// or time, and a valid day-long recording needs much of both, so each limit grows with the bytes
+// read. Every method throws Error, naming the limit, once one is exceeded.
 class ResourceLimits {
  public:
   explicit ResourceLimits(std::string source) : source_(std::move(source)) {}

@@ -30,7 +30,7 @@ struct InputFile {
 // One .bench file, or the logs of one board.
 struct InputGroup {
   std::string name;
-  fs::path folder;  // Set where the folder is what names the board.
+  fs::path folder;  // Set where the directory is what names the board.
   std::vector<InputFile> files;
 };
 

@@ -8,12 +8,12 @@
 
 namespace flame {
 
-// Reads .bench files, reference programs' logs, and folders of logs; "-" is standard input.
+// Reads .bench files, reference programs' logs, and directories of logs; "-" is standard input.
 //
-// A file of logs is one board. So is a folder, and so are the files of one folder that are named
-// for a program alone (dhrystone.txt, cpuinfo.txt), since such a name says nothing of the board.
-// `user_mhz` is the clock of the logs or, where there are none, of the .bench files.
-// Throws Error for an input that holds no results.
+// A file of logs is one board. So is a directory, and so are the files of one directory that are
+// named for a program alone (dhrystone.txt, cpuinfo.txt), since such a name says nothing of the
+// board. `user_mhz` is the clock of the logs or, where there are none, of the .bench files. Throws
+// Error for an input that holds no results.
 std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& inputs,
                                            std::optional<double> user_mhz);
 

@@ -4,7 +4,7 @@
 
 namespace flame {
 
-// What a count comes to beside the others, as in "1.52 insn per cycle".
+// A figure derived from a count and others, as in "1.52 insn per cycle".
 struct DerivedFigure {
   std::string key;  // For scripts.
   double value = 0;
@@ -12,7 +12,7 @@ struct DerivedFigure {
   std::vector<uint32_t> cpus;  // Set where one of its two counts covers more than these.
 };
 
-// In the whole system the clocks run while a processor is idle, which changes what they mean.
+// For the whole system the clocks also run while a CPU is idle, which changes their meaning.
 std::optional<DerivedFigure> metric_of(const Count& count, const Tally& tally,
                                        bool is_whole_system);
 

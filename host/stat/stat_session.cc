@@ -87,7 +87,7 @@ class StatSession {
   void on_end(const wire::End& end) {
     if (!start_ || !last_) throw Error(link_.board() + " ended without its counts");
     was_stopped_ = end.reason() == wire::End::REASON_STOPPED;
-    // A run that was cut short would drag the mean down.
+    // A run that was truncated would drag the mean down.
     if (was_stopped_ && !result_.ends.empty()) return;
     add_run(result_.tally, tally_between(*start_, {}, *last_));
     result_.ends.push_back(end);

@@ -50,7 +50,7 @@ void write_file(const fs::path& path, const std::function<void(std::ostream&)>& 
   const fs::file_status earlier = fs::status(path, ignored);
   const fs::path target = fs::exists(earlier) ? fs::canonical(path) : path;
   const fs::path partial = target.string() + ".partial" + std::to_string(getpid());
-  // Made anew, so that a link of that name leads nowhere.
+  // Made again, so that a link of that name leads nowhere.
   unlink(partial.c_str());
   const UniqueFd file(open(partial.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL,
                            fs::exists(earlier) ? 0600 : 0666));

@@ -11,7 +11,7 @@ namespace flame {
 // Throws Error if the file cannot be written whole, or holds measurements.
 void write_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
 
-// Whether it is a recording, a .bench file, a perf.data or a gmon.out: none can be made again.
+// True for a recording, a .bench file, a perf.data or a gmon.out, which cannot be regenerated.
 bool holds_measurements(const std::filesystem::path& path);
 
 // ".svg" for "Run.SVG": output formats are chosen by it.

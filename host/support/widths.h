@@ -4,7 +4,7 @@
 
 namespace flame {
 
-// A longer cell sticks out of its column, or one long name would be paid for in every row.
+// A longer cell overflows its column, so that one long name does not widen every row.
 inline constexpr size_t kMaxPaddedColumns = 256;
 
 // Of a name in an SVG, where each of its boxes repeats it.

@@ -12,7 +12,7 @@
 
 namespace flame {
 
-// Looks addresses up in DWARF. dwarf_getscopes searches the unit anew for each one; this indexes a
+// Looks addresses up in DWARF. dwarf_getscopes searches the unit again for each one; this indexes a
 // unit's functions and lines, and a function's inlined calls, when an address first falls in it.
 class DebugInfo {
  public:

@@ -13,8 +13,8 @@ struct SourcePosition {
   uint32_t line = 0;
 };
 
-// One unit's line program, run. libdw sorts the rows of all sequences together, so a function that
-// the linker discarded, left at address 0, would lend its lines to the real code at low addresses.
+// The rows of one unit's line program. libdw sorts the rows of all sequences together, so the lines
+// of a function that the linker discarded to address 0 would cover real code at low addresses.
 class LineTable {
  public:
   LineTable() = default;

@@ -16,7 +16,7 @@ struct FunctionSymbol {
   uint8_t binding = 0;
 };
 
-// How hard a name tries to stay out of the programmer's way; 0 for a mangled one.
+// More underscores mean a more internal alias. Returns 0 for a mangled name.
 size_t leading_underscores(std::string_view name);
 
 // The functions of .symtab and .dynsym, each under the alias that a programmer would know.

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-// What passes between the screen, which knows no terminal, and the terminal, which knows no
-// profile.
+// The types shared by the screen, which has no terminal code, and the terminal, which has no
+// profile code.
 namespace flame {
 
 enum class LineStyle : uint8_t { kPlain, kTitle, kBar, kSelected, kHot, kWarning };

@@ -9,7 +9,7 @@
 
 namespace flame::unwinding {
 
-// A register's content, in terms of the registers and memory where a path began.
+// A register's value, in terms of the registers and memory at the start of a path.
 struct Value {
   enum class Kind : uint8_t {
     kUnknown,

@@ -21,7 +21,7 @@ struct ReturnAddress {
   uint64_t value = 0;
 };
 
-// Where a frame stands: one or the other.
+// A frame's address: either of the above.
 class CodeAddress {
  public:
   CodeAddress(ProgramCounter address) : value_(address.value) {}

@@ -7,8 +7,8 @@
 
 namespace flame {
 
-// A picture that is whole without its script, which adds zoom and search.
-// An empty title is made from the profile's origin.
+// An SVG that is complete without its script, which adds zoom and search. An empty title is made
+// from the profile's origin.
 void write_flame_svg(std::ostream& out, const Profile& profile, const Measure& measure,
                      std::string_view title);
 

@@ -40,7 +40,7 @@ struct SvgPicture {
   std::string_view patterns;  // A <defs> element.
 };
 
-// The picture is whole without its script, which adds zoom and search.
+// The picture is complete without its script, which adds zoom and search.
 void write_svg(std::ostream& out, const SvgPicture& picture);
 
 }  // namespace flame

@@ -24,7 +24,7 @@ class HostPeer {
   HostPeer(const HostRoute& route, Invite invite) : route_(route), invite_(std::move(invite)) {}
 
   // Uses the agent's own port if it has one and `port` is 0; another is closed again before this
-  // returns. Throws Error, with the cause and the way out.
+  // returns. Throws Error, with the cause and the remedy.
   PlainSocket await_connection(uint16_t port, const StopCheck& check);
   // Why the host gave up a connection that it had made, if it says so within a moment.
   std::optional<std::string> await_refusal(const StopCheck& check);

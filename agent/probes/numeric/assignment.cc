@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kOrder = 101;
 constexpr int kFree = -1;
-constexpr int kMostAdjustments = 1000;  // So that a faulty processor fails rather than hangs.
+constexpr int kMostAdjustments = 1000;  // So that a faulty CPU fails rather than hangs.
 
 class Assignment : public Kernel {
  public:

@@ -160,7 +160,7 @@ class FpEmulation : public Kernel {
     return 1;
   }
 
-  // Against the processor's own arithmetic.
+  // Against the CPU's own arithmetic.
   [[gnu::cold]] Findings verify() const override {
     double wrong = 0;
     for (int i = 0; i < kCount; ++i) {

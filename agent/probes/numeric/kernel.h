@@ -20,7 +20,7 @@ struct Finding {
 };
 using Findings = std::vector<Finding>;
 
-// Called now and then by the longer kernels. It throws to stop them.
+// Called periodically by the longer kernels. It throws to stop them.
 using Poll = std::function<void()>;
 
 // One thread's copy of a workload. Untimed code is marked cold, which compiles it for size.

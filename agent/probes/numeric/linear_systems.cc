@@ -18,7 +18,7 @@ class LinearSystem : public Kernel {
     x_ = given_b_;
   }
 
-  // Rounding differs between processors, so the residual is held to a bound.
+  // Rounding differs between CPUs, so the residual is held to a bound.
   [[gnu::cold]] Findings verify() const override {
     double residual = 0;
     double largest_a = 0;

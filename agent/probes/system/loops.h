@@ -35,7 +35,7 @@ struct PaddedLock : CountedLock {
 
 // Each adds `rounds` to the counts of the locks.
 void yield_holding(CountedLock& lock, uint64_t rounds);
-// `idle_loops` is loaded anew in each loop, as it is in sysbench.
+// `idle_loops` is loaded again in each loop, as it is in sysbench.
 void lock_at_random(std::span<PaddedLock> locks, uint64_t rounds, const uint32_t& idle_loops,
                     uint64_t& random);
 
