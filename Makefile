@@ -1,4 +1,4 @@
-# Names the steps; CMakePresets.json and scripts/ do the work. See docs/building.md.
+# Names the steps; CMakePresets.json and scripts/ do the work. See docs/contributing.md.
 PREFIX ?= /usr/local
 CMAKE_ARGS ?=
 

@@ -14,7 +14,7 @@ add_custom_target(manuals ALL DEPENDS ${made}/man/man1/flamehost.1.gz)
 
 install(PROGRAMS ${bin}/flamehost ${bin}/flameagent DESTINATION bin)
 install(DIRECTORY ${made}/ DESTINATION share)
-install(FILES ../README.md ../LICENSE DESTINATION share/doc/flamehost)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE DESTINATION share/doc/flamehost)
 install(FILES ../LICENSE DESTINATION share/doc/flamehost RENAME copyright)
 install(DIRECTORY ../docs DESTINATION share/doc/flamehost)
 # These are for boards. Installing flamehost must not start an agent on the workstation.

@@ -79,7 +79,7 @@ check_that_it_runs() {
     126:*) refuse "cannot run the agent in $folder, which may be mounted noexec" "$problem" ;;
   esac
   give_up "the agent does not run there" "$problem" \
-    "docs/building.md says what it needs of a board, and how to build one with the board's SDK"
+    "docs/install.md says what it needs of a board, and how to build one with the board's SDK"
 }
 
 home=$PWD

@@ -13,7 +13,7 @@ struct LogScores {
   std::vector<std::string> warnings;
 };
 
-// Reads the output of the reference benchmark programs, as docs/reference-logs.md lists them.
+// Reads the output of the reference benchmark programs, as docs/formats.md lists them.
 // Empty if `text` holds none. Throws Error, naming `source` and the line, rather than guess.
 LogScores read_score_logs(std::string_view text, const std::string& source);
 

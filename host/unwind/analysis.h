@@ -13,7 +13,7 @@ bool contradict(const Rule& one, const Rule& other);
 
 std::optional<Instruction> call_before(const Code& code, ReturnAddress address);
 
-// The rule at a link-time address, from the instructions alone. docs/unwinding.md has the method.
+// The rule at a link-time address, from the instructions alone. See docs/architecture.md.
 std::optional<Rule> analyze(const Code& code, const CodeMap& map, CodeAddress address);
 
 }  // namespace flame::unwinding

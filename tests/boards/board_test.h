@@ -82,7 +82,7 @@ struct Share {
   double percent;
 };
 
-// Both print what they measure, which is where the figures in docs/testing.md come from.
+// Both print what they measure, which is where the figures in docs/performance.md come from.
 void expect_shares(const FoldedStacks& stacks, const std::vector<Share>& shares);
 // `root` is the chain that a whole stack starts with.
 void expect_rooted(const FoldedStacks& stacks, const std::string& root, double percent = 97);

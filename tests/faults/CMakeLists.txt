@@ -1,4 +1,4 @@
-# The programs under faults and among strangers. See docs/reliability.md.
+# The programs under faults and among strangers. See docs/production.md.
 flame_test(link_faults_test SOURCES lost_link_test.cc served_board.cc strangers_test.cc
   LINK flame_agent_test_support flame_link flame_network_test
   DEPENDS flamehost flameagent workload-gateway-native)

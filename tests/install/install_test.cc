@@ -58,7 +58,7 @@ void expect_whole_product(const Workstation& user, const std::string& tree) {
   }
   for (const char* file : {"man/man1/flamehost.1.gz", "man/man1/flameagent.1.gz",
                            "bash-completion/completions/flamehost", "flamehost/flameagent.init",
-                           "flamehost/flameagent.service", "doc/flamehost/docs/ssh.md"}) {
+                           "flamehost/flameagent.service", "doc/flamehost/docs/install.md"}) {
     EXPECT_TRUE(fs::is_regular_file(tree + "/share/" + file)) << file;
   }
   EXPECT_THAT(readelf("--dynamic", flamehost), Not(ContainsRegex("RPATH|RUNPATH")));
@@ -173,7 +173,7 @@ TEST(Install, StagesProgramsDocsAndLicenceUnderDestdir) {
   const fs::path staged = folder / "stage" + prefix;
   for (const char* file :
        {"bin/flamehost", "bin/flameagent", "share/doc/flamehost/LICENSE",
-        "share/doc/flamehost/README.md", "share/doc/flamehost/docs/building.md"}) {
+        "share/doc/flamehost/README.md", "share/doc/flamehost/docs/contributing.md"}) {
     EXPECT_TRUE(fs::is_regular_file(staged / file)) << file;
   }
 }
