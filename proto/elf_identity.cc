@@ -30,13 +30,6 @@ struct Headers {
   std::vector<Elf64_Phdr> segments;
 };
 
-Arch arch_of(uint16_t machine, bool is_64_bit) {
-  if (!is_64_bit) return machine == EM_ARM ? Arch::kArmv7 : Arch::kUnknown;
-  if (machine == EM_RISCV) return Arch::kRiscv64;
-  if (machine == EM_AARCH64) return Arch::kAarch64;
-  return machine == EM_X86_64 ? Arch::kX86_64 : Arch::kUnknown;
-}
-
 template <typename Ehdr, typename Phdr>
 std::optional<Headers> read_headers_as(const ReadAt& read) {
   Ehdr file{};
@@ -49,7 +42,7 @@ std::optional<Headers> read_headers_as(const ReadAt& read) {
   const uint64_t table_bytes = table.size() * sizeof(Phdr);
   if (!read(file.e_phoff, table.data(), table_bytes)) return std::nullopt;
 
-  Headers headers{arch_of(file.e_machine, file.e_ident[EI_CLASS] == ELFCLASS64), sizeof file,
+  Headers headers{arch_of_elf(file.e_machine, file.e_ident[EI_CLASS] != ELFCLASS64), sizeof file,
                   file.e_phoff, file.e_phoff + table_bytes};
   for (const Phdr& entry : table) {
     const Elf64_Phdr wide{entry.p_type,  entry.p_flags,  entry.p_offset, entry.p_vaddr,

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 
 namespace flame {
 

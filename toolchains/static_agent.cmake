@@ -1,25 +1,26 @@
 # The settings of a FLAME_AGENT_ONLY build: one small static program for the compiler's target.
 
-# Asked of the compiler, since an SDK may call its processor "cortexa53".
+# Asked of the compiler and of common/arch, since an SDK may call its processor "cortexa53".
 function(flame_detect_arch result)
-  include(CheckSymbolExists)
-  set(CMAKE_REQUIRED_QUIET ON)
-  set(archs riscv64 aarch64 armv7 x86_64)
-  set(macros __riscv __aarch64__ __arm__ __x86_64__)
-  set(pointer_sizes 8 8 4 8)
-  foreach(arch macro pointer_size IN ZIP_LISTS archs macros pointer_sizes)
-    check_symbol_exists(${macro} "" FLAME_TARGET_IS_${arch})
-    if(FLAME_TARGET_IS_${arch} AND CMAKE_SIZEOF_VOID_P EQUAL pointer_size)
-      set(${result} ${arch} PARENT_SCOPE)
-      return()
-    endif()
-  endforeach()
-  list(JOIN archs ", " archs)
-  message(FATAL_ERROR "The agent runs on ${archs}; ${CMAKE_C_COMPILER} builds for none of them.")
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  set(library ${PROJECT_BINARY_DIR}/CMakeFiles/native_arch.a)
+  try_compile(is_known SOURCE_FROM_CONTENT native_arch.cc [[
+      #include "common/arch/arch.h"
+      #define QUOTED(name) #name
+      #define NAME_OF(macro) QUOTED(macro)
+      const char* native_arch = "\nnative arch: " NAME_OF(FLAME_NATIVE_ARCH) "\n";
+    ]] CMAKE_FLAGS -DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR} NO_CACHE
+    COPY_FILE ${library} OUTPUT_VARIABLE output)
+  if(NOT is_known)
+    message(FATAL_ERROR "${CMAKE_CXX_COMPILER} cannot build the agent:\n${output}")
+  endif()
+  file(STRINGS ${library} line REGEX "^native arch: " LIMIT_COUNT 1)
+  string(REPLACE "native arch: " "" arch "${line}")
+  set(${result} ${arch} PARENT_SCOPE)
 endfunction()
 flame_detect_arch(FLAME_AGENT_ARCH)
 
-if(FLAME_AGENT_ARCH STREQUAL armv7)
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
   # Or stat() fails on a large inode number or a date after 2038. No library is passed either type.
   add_compile_definitions(_FILE_OFFSET_BITS=64 _TIME_BITS=64)
   # Its notes are about linking with code from GCC 6.

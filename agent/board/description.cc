@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "agent/support/system.h"
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 #include "proto/recording_options.h"
 
 namespace flame {

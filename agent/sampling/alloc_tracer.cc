@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "agent/sampling/alloc_processes.h"
-#include "agent/sampling/alloc_registers.h"
 #include "agent/sampling/probe_anchors.h"
 #include "agent/sampling/probe_group.h"
+#include "agent/sampling/registers.h"
 #include "agent/sampling/uprobes.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
@@ -20,6 +20,12 @@ constexpr int kMaxProbes = 256;
 constexpr size_t kProcessesNamed = 5;
 constexpr uint64_t kNoticeableCallsPerSecond = 1000;
 
+// By the numbers of asm/perf_regs.h.
+constexpr int kArguments[] = {kNative.perf_number(kNative.arguments[0]),
+                              kNative.perf_number(kNative.arguments[1]),
+                              kNative.perf_number(kNative.arguments[2])};
+constexpr int kLinkRegister = kNative.perf_number(kNative.link);
+
 perf_event_attr every_call(const perf_event_attr& sampled) {
   perf_event_attr attr{};
   attr.sample_period = 1;
@@ -28,7 +34,8 @@ perf_event_attr every_call(const perf_event_attr& sampled) {
   attr.use_clockid = sampled.use_clockid;
   attr.clockid = sampled.clockid;
   attr.read_format = sampled.read_format;
-  attr.sample_regs_user = sampled.sample_regs_user | kArgumentRegisters;
+  attr.sample_regs_user = sampled.sample_regs_user;
+  for (const int number : kArguments) attr.sample_regs_user |= set_of(number);
   attr.sample_stack_user = sampled.sample_stack_user;
   attr.exclude_callchain_kernel = 1;
   attr.exclude_callchain_user = sampled.exclude_callchain_user;
@@ -60,7 +67,7 @@ AllocCall read_call(size_t index, const wire::AllocProbe& probe, const wire::Sam
                  .entry = register_of(sample, kProgramCounter),
                  .code_bytes = probe.code_bytes(),
                  .stack_pointer = register_of(sample, kStackPointer)};
-  if (kLinkRegister != kNoLinkRegister) {
+  if (kNative.has_link_register()) {
     call.return_address = register_of(sample, kLinkRegister);
   } else if (sample.stack().size() >= sizeof call.return_address) {
     std::memcpy(&call.return_address, sample.stack().data(), sizeof call.return_address);
@@ -72,7 +79,7 @@ AllocCall read_call(size_t index, const wire::AllocProbe& probe, const wire::Sam
 
 // Recent x86 kernels add the caller to the callchain at a uprobe; the host adds it to every one.
 void remove_added_caller(wire::Sample& sample, const AllocCall& call) {
-  if (kLinkRegister == kNoLinkRegister && sample.user_chain_size() > 1 &&
+  if (!kNative.has_link_register() && sample.user_chain_size() > 1 &&
       sample.user_chain(1) == call.return_address) {
     sample.mutable_user_chain()->erase(sample.user_chain().begin() + 1);
   }
@@ -154,15 +161,16 @@ class AllocTracer : public Tracer {
     const AllocCall* call = thread == process->threads.end() ? nullptr : thread->second.latest();
     if (call == nullptr) return;
     const uint64_t pc = register_of(sample, kProgramCounter);
+    const uint64_t breakpoint = pc - kNative.breakpoint_advances_bytes;
     const uint64_t pushed_bytes = call->stack_pointer - register_of(sample, kStackPointer);
     if (pc - process->slots_start < process->slots_length) {
       if (pushed_bytes > sample.stack().size() && sample.outer_stack().empty()) return;
       sample.mutable_stack()->erase(0, pushed_bytes);
       set_register(sample, kStackPointer, call->stack_pointer);
       set_register(sample, kProgramCounter, call->entry);
-    } else if (sample.in_kernel() && process->entries.contains(pc - kBreakpointAdvances)) {
+    } else if (sample.in_kernel() && process->entries.contains(breakpoint)) {
       const bool is_past_a_push = pc == call->entry + 1 && pushed_bytes == sizeof(uint64_t);
-      if (!is_past_a_push) set_register(sample, kProgramCounter, pc - kBreakpointAdvances);
+      if (!is_past_a_push) set_register(sample, kProgramCounter, breakpoint);
     }
   }
 

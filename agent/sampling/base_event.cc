@@ -4,9 +4,9 @@
 #include <ctime>
 
 #include "agent/sampling/refusals.h"
-#include "agent/sampling/registers.h"
 #include "agent/sampling/ring.h"
 #include "agent/support/system.h"
+#include "common/arch/arch.h"
 #include "proto/error.h"
 #include "proto/recording_options.h"
 
@@ -33,7 +33,7 @@ perf_event_attr fullest_attr(const wire::StartRecording& request) {
   attr.use_clockid = 1;
   attr.clockid = CLOCK_MONOTONIC;
   attr.read_format = kFormatLost;
-  attr.sample_regs_user = kSampledRegisters;
+  attr.sample_regs_user = kNative.sampled_mask;
   attr.sample_stack_user = stack_copy_bytes(request);
   attr.exclude_callchain_user = request.call_graph() != wire::CALL_GRAPH_FRAME_POINTER;
   attr.sample_period = 1;

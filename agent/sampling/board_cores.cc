@@ -4,7 +4,7 @@
 
 #include "agent/sampling/thead_driver.h"
 #include "agent/support/system.h"
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 #include "proto/meaning_name.h"
 #include "proto/strings.h"
 
@@ -12,9 +12,9 @@ namespace flame {
 namespace {
 
 constexpr const CoreFamily* kNativeCoreFamily =
-    kNativeArch == Arch::kRiscv64                                  ? &kRiscvCoreFamily
-    : kNativeArch == Arch::kAarch64 || kNativeArch == Arch::kArmv7 ? &kArmCoreFamily
-                                                                   : nullptr;
+    kNative.pmu_family == PmuFamily::kRiscv ? &kRiscvCoreFamily
+    : kNative.pmu_family == PmuFamily::kArm ? &kArmCoreFamily
+                                            : nullptr;
 
 std::map<uint32_t, CpuinfoFields> read_cpuinfo_fields(const std::string& root) {
   std::map<uint32_t, CpuinfoFields> cpus;

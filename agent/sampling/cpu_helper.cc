@@ -9,7 +9,7 @@
 
 #include "agent/support/priority.h"
 #include "agent/support/system.h"
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 
 namespace flame {
 
@@ -64,7 +64,7 @@ void CpuHelper::recall() {
 
 // The line is such as "IPI3:  12  0  IRQ work interrupts".
 bool kernel_signals_at_once() {
-  if (kNativeArch == Arch::kX86_64 || kNativeArch == Arch::kAarch64) return true;
+  if (kNative.always_interrupts_for_irq_work) return true;
   bool has_some = false;
   for_each_line("/proc/interrupts", [&](std::string_view line) {
     if (!line.ends_with("IRQ work interrupts")) return;

@@ -11,6 +11,7 @@
 #include "agent/sampling/thead_driver.h"
 #include "agent/support/folders.h"
 #include "agent/support/system.h"
+#include "common/arch/arch.h"
 #include "proto/error.h"
 #include "proto/event_aliases.h"
 
@@ -24,13 +25,6 @@ constexpr uint64_t kCountingNs = 3 * kNsPerMs;
 constexpr uint64_t kSamplingNs = 12 * kCountingNs;
 // A smaller count may be all the trial's own start, which does not come again.
 constexpr uint64_t kSteadyCount = 20'000;
-
-#if defined(__riscv)
-// Kernels without the fix for CVE-2024-26902 can panic when a programmable counter overflows.
-constexpr bool kOverflowMayPanic = true;
-#else
-constexpr bool kOverflowMayPanic = false;
-#endif
 
 struct Verdict {
   Listed::Support support = Listed::SUPPORT_UNTESTED;
@@ -190,7 +184,8 @@ class Lister {
     if (kernel_.try_open(attr, kThisThread, cpu) != 0) {
       return {Listed::SUPPORT_COUNTS, "refuses to sample"};
     }
-    if (kOverflowMayPanic && spec.type != PERF_TYPE_SOFTWARE && !spec.counts_any_code()) {
+    if (kNative.counter_overflow_may_panic && spec.type != PERF_TYPE_SOFTWARE &&
+        !spec.counts_any_code()) {
       return {Listed::SUPPORT_OPENS, "not tried, as it can crash some RISC-V kernels"};
     }
     const Trial sampled = kernel_.run_trial(attr, cpu, kSamplingNs).value_or(Trial{});

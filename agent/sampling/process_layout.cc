@@ -4,11 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "agent/sampling/processes.h"
 #include "agent/support/system.h"
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 
 namespace flame {
 
@@ -32,10 +31,7 @@ ProcessLayout::ProcessLayout(pid_t tid) {
   });
   if (code_.empty()) return;
   all_code_ = {code_.front().start, code_.back().end};
-  // A signature lies above all code, and above the 39 bits that the narrowest kernel has.
-  if (kNativeArch == Arch::kAarch64) {
-    address_mask_ = UINT64_MAX >> std::countl_zero(all_code_.end | uint64_t{1} << 38);
-  }
+  if (kNative.signs_return_addresses) address_mask_ = kNative.return_address_mask(all_code_.end);
 }
 
 const ProcessLayout::Memory* ProcessLayout::memory_at(uint64_t address) const {

@@ -7,7 +7,7 @@
 #include <system_error>
 
 #include "agent/support/system.h"
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 
 namespace flame {
 namespace {
@@ -42,7 +42,7 @@ bool is_on_cpu(uint32_t cpu) {
 
 StackCompleter::StackCompleter(const Ring& ring, uint32_t cpu, Context context)
     : cpu_(cpu), context_(std::move(context)), follower_(ring.follower()) {
-  if (kNativeArch == Arch::kRiscv64) recovery_.emplace(ring.data(), page_bytes());
+  if (kNative.undercounts_stack_copies) recovery_.emplace(ring.data(), page_bytes());
 }
 
 void StackCompleter::set_signals(std::span<const int> events, bool is_on) {

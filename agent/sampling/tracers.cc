@@ -2,7 +2,7 @@
 
 #include "agent/sampling/alloc_tracer.h"
 #include "agent/sampling/off_cpu_tracer.h"
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 
 namespace flame {
 namespace {
@@ -26,7 +26,7 @@ void add_to_plan(Tracer& tracer, const TracerContext& context) {
 // A RISC-V kernel warns, and may be set to panic, if a stack copy faults while it steps over a
 // uprobe. Most copies end in a fault, so these stacks are left to the StackCompleter.
 void take_no_copies_beside_uprobes(EventPlan& plan) {
-  if (kNativeArch != Arch::kRiscv64 || plan.has_user_chain()) return;
+  if (!kNative.warns_of_faults_under_uprobe || plan.has_user_chain()) return;
   for (EventSource& source : plan.sources) {
     if (!source.measures_cpu_time()) continue;
     source.attr.sample_type &= ~uint64_t{PERF_SAMPLE_STACK_USER};

@@ -9,7 +9,7 @@
 #include "agent/sampling/registers.h"
 #include "agent/support/gone_processes.h"
 #include "agent/support/system.h"
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -53,7 +53,7 @@ void scrub_as(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
 
 void scrub_sample(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
   if (!sample.is_32_bit()) return scrub_as<uint64_t>(scrubber, sample, may_trim);
-  if (kNativeArch == Arch::kArmv7 || kNativeArch == Arch::kAarch64) {
+  if (kNative.is_32_bit() || kNative.has_compat()) {
     return scrub_as<uint32_t>(scrubber, sample, may_trim);
   }
   sample.clear_stack();  // The host cannot unwind it.

@@ -7,19 +7,18 @@
 
 #include "agent/board/description.h"
 #include "agent/support/system.h"
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 #include "proto/error.h"
 #include "proto/strings.h"
 
 namespace flame {
 namespace {
 
-// Under linux32, such a kernel calls itself armv8l.
 bool kernel_is_64_bit() {
+  constexpr const ArchInfo& kWider = arch_info(wider_arch(kNativeArch));
   utsname names{};
   ::uname(&names);
-  const std::string_view machine = names.machine;
-  return machine == "aarch64" || machine == "armv8l";
+  return names.machine == kWider.name || names.machine == kWider.compat_uname;
 }
 
 }  // namespace
@@ -33,7 +32,7 @@ perf_event_attr as_uprobe(perf_event_attr attr, const char* path, uint64_t file_
                 kPageFaultsOffer);
   }
   // The kernel would take it for an Arm instruction, and the program would crash.
-  if (kNativeArch == Arch::kArmv7 && file_offset % 4 != 0) {
+  if (kNative.has_thumb && file_offset % 4 != 0) {
     throw Error(std::string("the kernel has no uprobes for Thumb code") + kPageFaultsOffer);
   }
   attr.size = sizeof attr;
@@ -52,13 +51,13 @@ void require_uprobes(PerfKernel& kernel) {
                             "flameagent as root") +
                 kPageFaultsOffer);
   }
-  if (kNativeArch == Arch::kArmv7 && kernel_is_64_bit()) {
+  if (kNative.is_32_bit() && kernel_is_64_bit()) {
     throw Error(std::string("--alloc needs uprobes, which a 64-bit Arm kernel has only for 64-bit "
                             "programs") +
                 kPageFaultsOffer);
   }
   const wire::Board board = describe_board();
-  if (board.arch() != wire::ARCH_RISCV64 || flushes_probe_slots(board.kernel_release()) ||
+  if (!kNative.uprobe_slots_may_be_stale || flushes_probe_slots(board.kernel_release()) ||
       std::getenv("FLAME_TRUST_UPROBES") != nullptr) {
     return;
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "proto/arch.h"
 #include "proto/error.h"
 
 namespace flame::board_unwinding {
@@ -24,38 +23,39 @@ size_t hash_of(uint64_t key, int bits) {
   return key * 0x9e3779b97f4a7c15 >> (64 - bits);
 }
 
-// To learn a rule, libunwind steps from a made-up frame in which each value tells where it is
+// To learn a rule, libunwind steps from a synthetic frame in which each value tells where it is
 // from: registers lie far apart, and a word of memory holds its own address with the top bit set.
 constexpr int kRegisterShift = sizeof(Word) == 8 ? 40 : 26;
 constexpr Word kFromMemory = Word{1} << (8 * sizeof(Word) - 1);
 // aarch64 saves registers at the bottom of a frame, below its buffers.
 constexpr intptr_t kFurthestSlot = 16 << 20;
 
-constexpr Word made_up(unsigned number) {
+constexpr Word synthetic(unsigned number) {
   return Word{number + 1} << kRegisterShift;
 }
 
 Word nearest_register(Word value) {
-  return ((value + made_up(0) / 2) >> kRegisterShift) - 1;
+  return ((value + synthetic(0) / 2) >> kRegisterShift) - 1;
 }
 
 FrameRule rule_from(const Registers& caller, Kind kind) {
   const Word cfa = caller.values[kSp];
   const Word base = nearest_register(cfa);
-  const auto offset = static_cast<intptr_t>(cfa - made_up(base));
+  const auto offset = static_cast<intptr_t>(cfa - synthetic(base));
   if (base >= kPc || offset != static_cast<int32_t>(offset)) return {.kind = Kind::kBadTable};
   FrameRule rule{static_cast<int32_t>(offset), kind, static_cast<uint8_t>(base)};
   for (const Source wanted : {Source::kRegister, Source::kStack, Source::kLost}) {
     for (unsigned number = 0; number <= kPc; ++number) {
       const Word value = caller.values[number];
-      if (number == kSp || (caller.has(number) && number != kPc && value == made_up(number)))
+      if (number == kSp || (caller.has(number) && number != kPc && value == synthetic(number)))
         continue;
       const auto slot = static_cast<intptr_t>((value ^ kFromMemory) - cfa);
       const Word other = nearest_register(value);
       Source source = Source::kLost;
       if (caller.has(number) && slot > -kFurthestSlot && slot < kFurthestSlot)
         source = Source::kStack;
-      if (caller.has(number) && other < kPc && value == made_up(other)) source = Source::kRegister;
+      if (caller.has(number) && other < kPc && value == synthetic(other))
+        source = Source::kRegister;
       const int operand = static_cast<int>(source == Source::kStack ? slot : other);
       if (source == wanted) rule.add(number, source, source == Source::kLost ? 0 : operand);
     }
@@ -104,16 +104,16 @@ UnwindTables& FrameRules::tables_of(uint32_t binary) {
 
 // Trampolines have no tables, or wrong ones, and libunwind misses those that are not aligned.
 std::optional<FrameRule> FrameRules::signal_rule(const CodePlace& place) {
-  for (const Trampoline& trampoline : kTrampolines) {
+  for (const SignalTrampoline& trampoline : kNative.signal_trampolines) {
     const auto starts = [&](uint64_t bytes_back) {
-      return read(place.binary, place.file_offset - bytes_back, trampoline.code.size()) ==
-             trampoline.code;
+      return trampoline.matches(
+          read(place.binary, place.file_offset - bytes_back, trampoline.bytes()));
     };
-    if (!starts(0) && (place.is_return || !starts(trampoline.system_call_at))) continue;
+    if (!starts(0) && (place.is_return || !starts(trampoline.load.size()))) continue;
     FrameRule rule{.kind = Kind::kSignal};
-    int offset = trampoline.registers_at;
-    for (const uint8_t number : kSignalOrder) {
-      rule.add(number, Source::kStack, offset);
+    int offset = trampoline.context_offset;
+    for (const Register reg : kNative.signal_context) {
+      rule.add(own_number(reg), Source::kStack, offset);
       offset += sizeof(Word);
     }
     return rule;
@@ -124,20 +124,20 @@ std::optional<FrameRule> FrameRules::signal_rule(const CodePlace& place) {
 FrameRule FrameRules::ask_libunwind(const FrameEntry* entry, std::string_view exception_entry,
                                     uint64_t address) {
   Registers registers;
-  for (unsigned number = 0; number <= kPc; ++number) registers.set(number, made_up(number));
-  const auto read_made_up = [](Word slot, Word& value) {
+  for (unsigned number = 0; number <= kPc; ++number) registers.set(number, synthetic(number));
+  const auto read_synthetic = [](Word slot, Word& value) {
     value = slot | kFromMemory;
     return slot < kFromMemory;
   };
   const auto result =
-      entry ? libunwind_.step(*entry, address, read_made_up, registers)
-            : libunwind_.step_by_exception_entry(exception_entry, read_made_up, registers);
+      entry ? libunwind_.step(*entry, address, read_synthetic, registers)
+            : libunwind_.step_by_exception_entry(exception_entry, read_synthetic, registers);
   if (result == LibunwindStepper::Result::kRoot) return {.kind = Kind::kRoot};
   if (result == LibunwindStepper::Result::kFailed) return {.kind = Kind::kBadTable};
   return rule_from(registers, entry ? Kind::kCall : Kind::kCallSite);
 }
 
-FrameRule FrameRules::work_out(const CodePlace& place) {
+FrameRule FrameRules::compute_rule(const CodePlace& place) {
   UnwindTables& tables = tables_of(place.binary);
   const auto address = tables.link_address(place.file_offset - (place.is_return ? 1 : 0));
   if (!address) return {};
@@ -152,11 +152,11 @@ FrameRule FrameRules::work_out(const CodePlace& place) {
   }
   if (!place.is_return && tables.is_in_plt_stub(*address)) {
     FrameRule rule{.kind = Kind::kCall};
-    rule.add(kPc, Source::kRegister, kLink);
-    rule.add(kLink, Source::kLost, 0);
+    rule.add(kPc, Source::kRegister, kNative.link);
+    rule.add(kNative.link, Source::kLost, 0);
     return rule;
   }
-  if (kNativeArch != Arch::kArmv7) return {};
+  if (!kNative.has_exception_index) return {};
   const std::string exception_entry = tables.exception_entry(*address);
   return exception_entry.empty() ? FrameRule{} : ask_libunwind(nullptr, exception_entry, *address);
 }
@@ -190,7 +190,7 @@ const FrameRule& FrameRules::at(const CodePlace& place) {
       (uint64_t{place.binary} << kOffsetBits | place.file_offset) << 1 | (place.is_return ? 1 : 0);
   if (const FrameRule* known = slot_of(key).rule) return *known;
   read_failed_ = false;
-  const FrameRule rule = work_out(place);
+  const FrameRule rule = compute_rule(place);
   if (read_failed_) tables_.erase(place.binary);  // They may be half read.
   return remember(key, read_failed_ ? kWithoutFile : rule);
 }

@@ -74,7 +74,7 @@ class FrameRules {
 
   Slot& slot_of(uint64_t key);
   const FrameRule& remember(uint64_t key, const FrameRule& rule);
-  FrameRule work_out(const CodePlace& place);
+  FrameRule compute_rule(const CodePlace& place);
   FrameRule ask_libunwind(const FrameEntry* entry, std::string_view exception_entry,
                           uint64_t address);
   std::optional<FrameRule> signal_rule(const CodePlace& place);

@@ -4,9 +4,7 @@
 
 #include <new>
 
-// Exported for remote unwinders, but in no installed header.
-extern "C" int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t*,
-                                                  unw_proc_info_t*, int, void*);
+#include "agent/unwind/libunwind_private.h"
 
 namespace flame::board_unwinding {
 
@@ -76,7 +74,7 @@ int find_proc_info(unw_addr_space_t space, unw_word_t /*ip*/, unw_proc_info_t* i
   table.format = UNW_INFO_FORMAT_REMOTE_TABLE;
   table.u.rti.segbase = table.u.rti.table_data = kTableAt;
   table.u.rti.table_len = kIndexBytes / sizeof(unw_word_t);
-  return UNW_OBJ(dwarf_search_unwind_table)(space, kFunctionAt, &table, info, need_info, state);
+  return search_unwind_table(space, kFunctionAt, &table, info, need_info, state);
 }
 
 int access_mem(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value, int write,
@@ -92,7 +90,7 @@ int access_mem(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value
 int access_reg(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t* value, int write,
                void* state) {
   const Registers& registers = static_cast<State*>(state)->registers;
-  const unsigned ours = number == kLibunwindPc ? kPc : number < kPc ? number : kUnused;
+  const unsigned ours = number == kLibunwindPc ? kPc : number < kPc ? number : kRegNone;
   if (write != 0 || !registers.has(ours)) return -UNW_EBADREG;
   *value = registers.values[ours];
   return 0;
@@ -158,22 +156,22 @@ Result LibunwindStepper::step(const FrameEntry& entry, uint64_t link_address, co
   return Result::kCaller;
 }
 
-Result LibunwindStepper::step_by_exception_entry([[maybe_unused]] std::string_view entry,
-                                                 [[maybe_unused]] const ReadStack& read,
-                                                 [[maybe_unused]] Registers& registers) {
-#if defined(__arm__)
-  State& state = *state_;
-  state.table.clear();
-  append_word(state.table, 0);
-  append_word(state.table, 4);  // The entry follows.
-  state.table += entry;
-  state.is_exception_entry = true;
-  if (!start_at(state, read, registers) || unw_step(&state.cursor) <= 0) return Result::kFailed;
-  take_caller(state, registers);
-  registers.forget(kLink);
-  // Only the guess from the frame pointer loses r4.
-  if (registers.has(4)) return Result::kCaller;
-#endif
+Result LibunwindStepper::step_by_exception_entry(std::string_view entry, const ReadStack& read,
+                                                 Registers& registers) {
+  // Elsewhere the static agent's libunwind has no unw_step.
+  if constexpr (kNative.has_exception_index) {
+    State& state = *state_;
+    state.table.clear();
+    append_word(state.table, 0);
+    append_word(state.table, 4);  // The entry follows.
+    state.table += entry;
+    state.is_exception_entry = true;
+    if (!start_at(state, read, registers) || unw_step(&state.cursor) <= 0) return Result::kFailed;
+    take_caller(state, registers);
+    registers.forget(kNative.link);
+    // Only the guess from the frame pointer loses r4.
+    if (registers.has(4)) return Result::kCaller;
+  }
   return Result::kFailed;
 }
 

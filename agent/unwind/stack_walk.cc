@@ -1,9 +1,6 @@
 #include "agent/unwind/stack_walk.h"
 
 #include <algorithm>
-#include <bit>
-
-#include "proto/arch.h"
 
 namespace flame::board_unwinding {
 namespace {
@@ -15,12 +12,13 @@ Registers sampled_registers(const wire::Sample& sample) {
   Registers registers;
   const std::string& bytes = sample.registers();
   size_t at = 0;
-  for (size_t bit = 0; bit < std::size(kSampleOrder) && at + 8 <= bytes.size(); ++bit) {
+  for (size_t bit = 0; bit < kNative.perf_registers.size() && at + 8 <= bytes.size(); ++bit) {
     if ((sample.register_mask() >> bit & 1) == 0) continue;
     Word value = 0;
     std::memcpy(&value, &bytes[at], sizeof value);
     at += 8;
-    if (kSampleOrder[bit] != kUnused) registers.set(kSampleOrder[bit], value);
+    const Register reg = kNative.perf_registers[bit];
+    if (reg != kRegNone) registers.set(own_number(reg), value);
   }
   return registers;
 }
@@ -33,14 +31,6 @@ std::vector<StackCopy> outer_pieces(const wire::Sample& sample) {
   return pieces;
 }
 
-// Clears the bit that marks Thumb code, or a signature, which lies above all of a process's code
-// and above the 39 bits that the narrowest kernel has.
-Word address_mask(std::span<const MappedCode> code) {
-  if (kNativeArch == Arch::kArmv7) return ~Word{1};
-  if (kNativeArch != Arch::kAarch64 || code.empty()) return ~Word{0};
-  return static_cast<Word>(UINT64_MAX >> std::countl_zero(code.back().end | uint64_t{1} << 38));
-}
-
 class StackWalk {
  public:
   StackWalk(const wire::Sample& sample, std::span<const MappedCode> code, FrameRules& rules,
@@ -50,7 +40,7 @@ class StackWalk {
         copy_{registers_.values[kSp], sample.stack(), outer_},
         floor_(copy_.start),
         code_(code),
-        mask_(address_mask(code)),
+        mask_(kNative.return_address_mask(code.empty() ? 0 : code.back().end)),
         rules_(rules),
         stack_(stack) {}
 
@@ -192,7 +182,7 @@ void walk_stack(const wire::Sample& sample, std::span<const MappedCode> code, Fr
                 BoardStack& stack) {
   stack.frames.clear();
   stack.assumption = 0;
-  stack.end = StackWalk(sample, code, rules, stack).run(sample.is_32_bit() != (sizeof(Word) == 4));
+  stack.end = StackWalk(sample, code, rules, stack).run(sample.is_32_bit() != kNative.is_32_bit());
 }
 
 }  // namespace flame::board_unwinding

@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "agent/unwind/machine.h"
-#include "proto/arch.h"
 
 namespace flame::board_unwinding {
 namespace {
@@ -17,7 +16,6 @@ constexpr uint64_t kMaxScannedBytes = 32 << 20;
 // Version 1, a 4-byte pointer, a 4-byte count, and pairs of offsets from the section's start.
 constexpr uint32_t kUsualHeaderForm = 0x3b031b01;
 constexpr uint64_t kHeaderBytes = 12;
-constexpr uint64_t kPltHeaderBytes = kNativeArch == Arch::kArmv7 ? 20 : 32;
 
 // How many of `count` sorted entries start at or before the address.
 template <typename StartsByThen>
@@ -55,7 +53,7 @@ UnwindTables::UnwindTables(ReadBytes read) : read_(std::move(read)) {
     const auto header = read_as<ElfW(Phdr)>(file.e_phoff + i * sizeof(ElfW(Phdr)));
     const FileRange range{header.p_offset, header.p_filesz, header.p_vaddr};
     if (header.p_type == PT_LOAD) segments_.push_back(range);
-    if (header.p_type == PT_ARM_EXIDX && kNativeArch == Arch::kArmv7) exception_index_ = range;
+    if (header.p_type == PT_ARM_EXIDX && kNative.has_exception_index) exception_index_ = range;
     if (header.p_type == PT_GNU_EH_FRAME && read_as<uint32_t>(range.offset) == kUsualHeaderForm) {
       header_table_ = {range.offset + kHeaderBytes,
                        read_as<uint32_t>(range.offset + 8) * uint64_t{sizeof(IndexEntry)},
@@ -192,9 +190,9 @@ std::string UnwindTables::exception_entry(uint64_t address) const {
 
 bool UnwindTables::is_in_plt_stub(uint64_t address) const {
   // x86_64's push, and have tables. The header pushes on Arm.
-  return kNativeArch != Arch::kX86_64 &&
+  return kNative.has_link_register() &&
          (indirect_plt_.holds(address) ||
-          (plt_.holds(address) && address - plt_.link_address >= kPltHeaderBytes));
+          (plt_.holds(address) && address - plt_.link_address >= kNative.plt_header_bytes));
 }
 
 size_t UnwindTables::memory_bytes() const {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "host/unwind/analysis.h"
+#include "host/unwind/armv7/exidx.h"
 #include "host/unwind/cfi.h"
 #include "host/unwind/elf_layout.h"
-#include "host/unwind/exidx.h"
 #include "proto/error.h"
 
 namespace flame::unwinding {

@@ -89,7 +89,7 @@ void add_allocator_probes(const wire::Binary& binary, const BinaryFiles& files,
                           " is chosen at run time (an ifunc), so its calls are not counted");
     }
     if (GELF_ST_TYPE(entry.st_info) != STT_FUNC) continue;
-    if (binary.arch() == wire::ARCH_ARMV7 && entry.st_value % 2 == 1) {
+    if (arch_info(static_cast<Arch>(binary.arch())).has_thumb && entry.st_value % 2 == 1) {
       in_thumb.append(in_thumb.empty() ? "" : ", ").append(name);
       continue;
     }

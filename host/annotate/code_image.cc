@@ -81,10 +81,11 @@ class ImageWriter {
 
 // They list the extensions that the code may use, a vendor's included.
 void copy_attributes(const BinaryFiles& files, ImageWriter& image) {
+  const std::string_view name = arch_info(files.code->identity().arch).attributes_section;
+  if (name.empty()) return;
   for (const auto& file : files.all) {
     for (const Section& section : sections_of(*file)) {
-      if ((section.name == ".riscv.attributes" || section.name == ".ARM.attributes") &&
-          section.header.sh_type != SHT_NOBITS) {
+      if (section.name == name && section.header.sh_type != SHT_NOBITS) {
         image.add_section(section.name, {.sh_type = section.header.sh_type}, section.bytes());
         return;
       }
@@ -136,7 +137,7 @@ void write_code_image(int fd, const BinaryFiles& files, const std::vector<Addres
         bytes.first(std::min<uint64_t>(bytes.size(), range.end - range.begin)));
     image.add_symbol("code", section, range.begin);
     copy_marks(marks, range, section, image);
-    if (marks.empty() && files.code->identity().arch == Arch::kArmv7)
+    if (marks.empty() && arch_info(files.code->identity().arch).has_thumb)
       image.add_symbol(instruction_set_mark(files, range.begin), section, range.begin);
   }
   copy_attributes(files, image);

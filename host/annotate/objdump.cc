@@ -19,15 +19,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Debian's name for the toolchain.
-std::string triplet_of(Arch arch) {
-  return arch == Arch::kArmv7 ? "arm-linux-gnueabihf" : std::string(arch_name(arch)) + "-linux-gnu";
-}
-
 // Toolchains for the architecture in PATH's order, so that an SDK that was put first wins. Then
 // those that may know every architecture.
 std::vector<std::string> programs_on_path(Arch arch) {
-  const std::string triplet = triplet_of(arch);
+  const std::string triplet(arch_info(arch).triplet);
   const std::string prefix = triplet.substr(0, triplet.find('-') + 1);
   const char* path = std::getenv("PATH");
   std::vector<std::pair<int, std::string>> found;
@@ -122,7 +117,7 @@ std::map<uint64_t, std::string> Objdump::disassemble(
       if (failure.empty()) failure = error.what();
     }
   }
-  std::string package = "binutils-" + triplet_of(arch);
+  std::string package = "binutils-" + std::string(arch_info(arch).triplet);
   std::ranges::replace(package, '_', '-');
   throw Error(fmt::format("{}; {}name an objdump for {} with --objdump PATH",
                           failure.empty() ? "there is no objdump on PATH" : failure,

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "common/arch/arch.h"
 #include "host/board/cpuinfo_description.h"
 #include "host/board/description.h"
 #include "host/support/text.h"
-#include "proto/arch.h"
 #include "proto/error.h"
 #include "proto/recording.pb.h"
 
@@ -158,8 +158,8 @@ BoardDescription describe_board(const wire::Board& board) {
   BoardDescription result = describe_platform(cpuinfo);
   if (board.arch() > wire::ARCH_UNKNOWN && wire::Arch_IsValid(board.arch())) {
     const std::string arch(arch_name(static_cast<Arch>(board.arch())));
-    const bool is_arm_on_arm = arch == "armv7" && result.arch == "aarch64";
-    if (!result.arch.empty() && result.arch != arch && !is_arm_on_arm) {
+    const bool is_compat = result.arch == arch_name(wider_arch(arch_named(arch)));
+    if (!result.arch.empty() && result.arch != arch && !is_compat) {
       result.emulator = "the agent is " + arch + " code, and the CPU is " + result.arch;
       cpuinfo = {};
     }

@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "common/arch/arch.h"
 #include "host/cli/commands.h"
 #include "host/link/agent_paths.h"
 
@@ -14,7 +15,7 @@ class AgentPathCommand : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.positional("ARCH", arch_, "riscv64, aarch64, armv7 or x86_64");
+    arguments.positional("ARCH", arch_, arch_choices());
   }
 
   int run() override {

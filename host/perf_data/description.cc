@@ -226,18 +226,11 @@ void complete_names(std::vector<Event>& events) {
 // By uname's word or, in a file that has lost it, by the registers that perf asks for there.
 Arch arch_of(const Description& description) {
   const std::string& name = description.origin.arch;
-  for (const Arch arch : {Arch::kRiscv64, Arch::kAarch64, Arch::kX86_64}) {
-    if (name == arch_name(arch)) return arch;
-  }
-  if (!name.empty()) return name.starts_with("armv") ? Arch::kArmv7 : Arch::kUnknown;
+  if (!name.empty()) return arch_of_kernel(name);
   constexpr uint64_t kSveGranule = uint64_t{1} << 46;
-  constexpr std::pair<uint64_t, Arch> kMasks[] = {{0xffff'ffff, Arch::kRiscv64},
-                                                  {0x1'ffff'ffff, Arch::kAarch64},
-                                                  {0xff'0fff, Arch::kX86_64},
-                                                  {0xffff, Arch::kArmv7}};
   for (const Event& event : description.events) {
-    for (const auto& [mask, arch] : kMasks) {
-      if ((event.attr.sample_regs_user & ~kSveGranule) == mask) return arch;
+    for (const auto& [arch, info] : kArchTable) {
+      if ((event.attr.sample_regs_user & ~kSveGranule) == info->perf_tool_mask) return arch;
     }
   }
   return Arch::kUnknown;

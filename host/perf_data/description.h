@@ -8,9 +8,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "common/arch/arch.h"
 #include "host/perf_data/record_stream.h"
 #include "host/profile/profile.h"
-#include "proto/arch.h"
 
 namespace flame::perf_data {
 

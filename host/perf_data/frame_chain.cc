@@ -14,14 +14,15 @@ class ChainWalk {
  public:
   ChainWalk(Arch arch, const AddressSpace& space)
       // Thumb and Arm code keep different frame records, so no rule can judge the kernel's walk.
-      : architecture_(arch == Arch::kArmv7 ? nullptr : unwinding::find_architecture(arch)),
-        thumb_bit_(arch == Arch::kArmv7 ? 1 : 0),
+      : architecture_(arch_info(arch).has_frame_records ? unwinding::find_architecture(arch)
+                                                        : nullptr),
+        thumb_bit_(arch_info(arch).has_thumb ? 1 : 0),
         space_(space) {}
 
   FrameChain run(std::span<const uint64_t> chain, std::optional<uint64_t> link) {
     add(unwinding::ProgramCounter{chain.front()}, FoundBy::kSample);
     std::span<const uint64_t> callers = chain.subspan(1);
-    if (knows_frame() && architecture_->kernel_walk_starts_with_link && !callers.empty()) {
+    if (knows_frame() && architecture_->callchain_starts_with_link && !callers.empty()) {
       if (!take_link_for_first_record(callers.front())) return std::move(result_);
       callers = callers.subspan(1);
     } else if (link && knows_frame() && !saves(architecture_->link) && add_caller(*link)) {
@@ -37,7 +38,7 @@ class ChainWalk {
 
  private:
   bool knows_frame() const { return rule_ != nullptr && rule_->kind == Rule::Kind::kCall; }
-  bool saves(unwinding::Register reg) const { return rule_->find(reg) != nullptr; }
+  bool saves(Register reg) const { return rule_->find(reg) != nullptr; }
 
   // On RISC-V, the kernel reports ra in place of the first record's return address. Returns
   // whether the rest of its walk can be believed.

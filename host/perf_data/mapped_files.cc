@@ -25,7 +25,7 @@ std::vector<LoadSegment> segments_without_code(const ElfIdentity& debug, const M
   if (std::ranges::count(debug.segments, true, &LoadSegment::executable) != 1) return {};
   const uint64_t address =
       std::ranges::find(debug.segments, true, &LoadSegment::executable)->link_address;
-  uint64_t page_bytes = debug.arch == Arch::kAarch64 ? 64 << 10 : 4 << 10;
+  uint64_t page_bytes = arch_info(debug.arch).max_page_bytes;
   const uint64_t bounds = mapping.start | mapping.length | mapping.file_offset;
   while (page_bytes > 4 << 10 && bounds % page_bytes != 0) page_bytes /= 4;
   return {{mapping.file_offset, mapping.length, address - address % page_bytes, true}};
@@ -88,9 +88,9 @@ uint32_t MappedFiles::binary_id(const Mapping& mapping) {
 
 FoundBinary MappedFiles::find_by_id(BoardBinary& binary) {
   FoundBinary found = binaries_.finder().find(binary);
-  if (found.files.all.empty() && binary.identity.arch == Arch::kAarch64) {
+  if (found.files.all.empty() && arch_info(binary.identity.arch).has_compat()) {
     // Such a kernel also runs 32-bit programs.
-    binary.identity.arch = Arch::kArmv7;
+    binary.identity.arch = compat_arch(binary.identity.arch);
     FoundBinary compat = binaries_.finder().find(binary);
     if (!compat.files.all.empty()) found = std::move(compat);
   }

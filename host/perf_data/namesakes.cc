@@ -16,8 +16,9 @@ namespace fs = std::filesystem;
 constexpr uint64_t kPageSizes[] = {4 << 10, 16 << 10, 64 << 10};
 
 bool arch_fits(Arch file, Arch kernel, const Mapping& mapping) {
-  const bool may_be_compat = kernel == Arch::kAarch64 && mapping.start <= UINT32_MAX;
-  return kernel == Arch::kUnknown || file == kernel || (file == Arch::kArmv7 && may_be_compat);
+  const bool may_be_compat = arch_info(kernel).has_compat() && mapping.start <= UINT32_MAX;
+  return kernel == Arch::kUnknown || file == kernel ||
+         (file == compat_arch(kernel) && may_be_compat);
 }
 
 // A mapping covers the pages of one segment, or starts with the first and reserves room for all.

@@ -33,14 +33,15 @@ wire::Header header_for(const Event& event, Arch arch) {
 
 // perf samples aarch64's, to find the caller of a leaf function.
 std::optional<uint64_t> link_register(const Sample& sample, const Event& event, Arch arch) {
-  constexpr uint64_t kLinkBit = uint64_t{1} << 30;
+  const ArchInfo& info = arch_info(arch);
+  const uint64_t link_bit = set_of(info.perf_number(info.link));
   constexpr uint64_t kBelowSignature = (uint64_t{1} << 48) - 1;
   const uint64_t mask = event.attr.sample_regs_user;
-  if (arch != Arch::kAarch64 || (mask & kLinkBit) == 0 || sample.registers.empty()) {
+  if (!info.perf_tool_samples_link || (mask & link_bit) == 0 || sample.registers.empty()) {
     return std::nullopt;
   }
   Fields registers(sample.registers);
-  registers.bytes(std::popcount(mask & (kLinkBit - 1)), sizeof(uint64_t));
+  registers.bytes(std::popcount(mask & (link_bit - 1)), sizeof(uint64_t));
   return registers.u64() & kBelowSignature;
 }
 
@@ -88,7 +89,7 @@ StackId PerfStacks::unwind(const Sample& sample, uint32_t event, const AddressSp
   copy.set_register_mask(description_.events[event].attr.sample_regs_user);
   copy.set_registers(sample.registers.data(), sample.registers.size());
   copy.set_stack(sample.stack.data(), sample.stack.size());
-  copy.set_is_32_bit(sample.has_32_bit_registers && description_.arch != Arch::kArmv7);
+  copy.set_is_32_bit(sample.has_32_bit_registers && !arch_info(description_.arch).is_32_bit());
   return unwinders_[event].stack_of(copy, space);
 }
 

@@ -217,7 +217,7 @@ bool BatchDecoder::add_unwound(std::string_view stack, DecodedBatches& decoded) 
   if (sample.registers().empty() || sample.has_wait_stack()) return false;
 
   const auto& [arch, space] = guess_space(sample.pid(), decoded);
-  if (space.regions().empty() || sample.is_32_bit() != (arch == Arch::kArmv7)) return false;
+  if (space.regions().empty() || sample.is_32_bit() != arch_info(arch).is_32_bit()) return false;
   const std::vector<StackPiece> outer = outer_stack_of(sample);
   const UserState state{sample.register_mask(), sample.registers(), stack, outer};
   if (!rules_.unwind_to_root(arch, state, space.regions(), frames_)) return false;

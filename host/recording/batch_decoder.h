@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "host/recording/known_spaces.h"
-#include "host/unwind/known_rules.h"
+#include "host/unwind/rule_cache.h"
 #include "proto/packet.h"
 #include "proto/recording.pb.h"
 
@@ -70,7 +70,7 @@ class UnwoundSamples {
 };
 
 // Decodes a recording's packets in order, and unwinds their samples while the bytes are in the
-// processor's cache, as far as KnownRules can. It changes nothing in the analysis, so several can
+// processor's cache, as far as RuleCache can. It changes nothing in the analysis, so several can
 // run beside it.
 class BatchDecoder {
  public:
@@ -93,7 +93,7 @@ class BatchDecoder {
   DataPacketDecoder decompressor_;
   bool is_in_step_ = false;
   std::string_view last_bytes_;
-  KnownRules rules_;
+  RuleCache rules_;
   RecordPosition position_;
   size_t record_bytes_ = 0;                                   // Of the batch in hand.
   std::unordered_map<uint32_t, KnownSpaces::Known> guesses_;  // For the batch in hand, by pid.

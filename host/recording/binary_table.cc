@@ -8,8 +8,7 @@
 namespace flame {
 namespace {
 
-static_assert(static_cast<int>(Arch::kRiscv64) == wire::ARCH_RISCV64 &&
-              static_cast<int>(Arch::kArmv7) == wire::ARCH_ARMV7);
+static_assert(std::size(kArchTable) == wire::Arch_MAX, "wire::Arch needs a value for each");
 
 // Each address without a symbol is named after its module. No kernel gives a longer path.
 std::string kept_path(const std::string& path) {

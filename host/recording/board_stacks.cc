@@ -12,7 +12,7 @@ namespace {
 
 using unwinding::Rule;
 
-constexpr unwinding::Register kArmSp = 13;
+constexpr Register kArmSp = armv7::kInfo.sp;
 
 const Rule* rule_of(const UnwoundFrame& frame, bool is_return_address) {
   if (frame.region == nullptr || frame.region->rules == nullptr) return nullptr;
@@ -87,7 +87,7 @@ std::optional<Cut> take_board_stack(const wire::Sample& sample, const AddressSpa
   // Often no table says that a thread's first function has no caller, but its code does.
   if (stack.end == BoardEnd::kNoTable || stack.end == BoardEnd::kBadTable) {
     const Rule* rule = rule_of(frames.back(), is_return(stack.frames.back()));
-    if (rule != nullptr && rule->is_planted) ++frames.back().lookup_address;
+    if (rule != nullptr && rule->is_synthetic) ++frames.back().lookup_address;
     if (rule != nullptr && rule->kind == Rule::Kind::kRoot) return std::nullopt;
   }
   return cut_of(stack.end);

@@ -14,9 +14,9 @@ constexpr size_t kRecordOverheadBytes = 2048;
 
 // Whether the agent sent no stack because the task's word size is not its own.
 bool is_foreign(const wire::Sample& sample, Arch board) {
-  constexpr uint64_t kArmPcAlone = 1 << 15;
-  if (board == Arch::kArmv7) return sample.register_mask() == kArmPcAlone;
-  return sample.is_32_bit() && (board != Arch::kAarch64 || sample.stack().empty());
+  const ArchInfo& info = arch_info(board);
+  if (info.is_32_bit()) return sample.register_mask() == set_of(info.perf_number(kRegPc));
+  return sample.is_32_bit() && (!info.has_compat() || sample.stack().empty());
 }
 
 }  // namespace
@@ -52,7 +52,8 @@ std::optional<Cut> SampleStacks::unwind_user(const wire::Sample& sample,
   if (is_kernel_thread) return std::nullopt;
 
   const Arch board = arch_from_wire(header_.board().arch());
-  const Arch arch = sample.is_32_bit() && board == Arch::kAarch64 ? Arch::kArmv7 : board;
+  const Arch arch =
+      sample.is_32_bit() && arch_info(board).has_compat() ? compat_arch(board) : board;
   const std::vector<StackPiece> outer = outer_stack_of(sample);
   const UserState state{sample.register_mask(), sample.registers(), sample.stack(), outer};
   if (is_foreign(sample, board)) {

@@ -42,8 +42,8 @@ Warning explain_cut(Cut cut, const std::string& stacks, const std::string& modul
                     const wire::Header& header) {
   if (auto warning = explain_board_cut(cut, stacks, modules, header)) return *std::move(warning);
   const bool by_frame_pointer = header.call_graph() == wire::CALL_GRAPH_FRAME_POINTER;
-  const bool is_armv7 = header.board().arch() == wire::ARCH_ARMV7;
-  if (is_armv7 && by_frame_pointer && cut == Cut::kUnwindFailed) {
+  const auto arch = static_cast<Arch>(header.board().arch());
+  if (!arch_info(arch).has_frame_records && by_frame_pointer && cut == Cut::kUnwindFailed) {
     return {"unwind-failed",
             stacks +
                 " were truncated, since the kernel cannot follow the frame pointers of Thumb code "
@@ -92,13 +92,13 @@ Warning explain_cut(Cut cut, const std::string& stacks, const std::string& modul
     default:
       break;
   }
-  return {
-      "unsupported-architecture",
-      fmt::format("{} came from {}-bit programs, for which only the sampled function is shown{}",
-                  stacks, is_armv7 ? 64 : 32,
-                  is_armv7 || header.board().arch() == wire::ARCH_AARCH64
-                      ? "; record with this release's aarch64 agent"
-                      : "")};
+  const ArchInfo& wide = arch_info(arch_info(arch).is_32_bit() ? wider_arch(arch) : arch);
+  return {"unsupported-architecture",
+          fmt::format(
+              "{} came from {}-bit programs, for which only the sampled function is shown{}",
+              stacks, arch_info(arch).is_32_bit() ? 64 : 32,
+              wide.has_compat() ? fmt::format("; record with this release's {} agent", wide.name)
+                                : "")};
 }
 
 void explain_stacks(const Shortfalls& counts, const wire::Header& header, const Profile& profile,

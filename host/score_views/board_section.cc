@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "common/arch/arch.h"
 #include "host/score_views/sections.h"
 #include "host/score_views/wording.h"
 
@@ -34,7 +35,7 @@ std::string caches_text(const ClusterDescription& cluster) {
 // Of x86's hundred flags, only those that `info` explains.
 std::string isa_text(const BoardDescription& board) {
   std::vector<std::string> parts;
-  if (board.arch != "x86_64") {
+  if (!arch_info(arch_named(board.arch)).cpuinfo_lists_flags) {
     for (const CpuDescription& cpu : board.cpus) add_once(parts, cpu.isa);
     return joined(parts, "; ");
   }

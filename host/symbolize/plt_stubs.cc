@@ -79,6 +79,7 @@ std::optional<Stub> decode_x86_64(Bytes code, uint64_t address) {
               has_endbr || is_lazy ? 16U : 8U};
 }
 
+// With no default, the compiler asks for the case of a new architecture.
 std::optional<Stub> decode_stub(const ElfFile& file, uint64_t address) {
   switch (file.identity().arch) {
     case Arch::kRiscv64:
@@ -89,23 +90,16 @@ std::optional<Stub> decode_stub(const ElfFile& file, uint64_t address) {
       return decode_armv7(file.bytes_at(address), address);
     case Arch::kX86_64:
       return decode_x86_64(file.bytes_at(address), address);
-    default:
-      return std::nullopt;
+    case Arch::kUnknown:
+      break;
   }
+  return std::nullopt;
 }
 
-bool is_ifunc_relocation(const GElf_Rela& relocation, Arch arch) {
-  const uint64_t type = GELF_R_TYPE(relocation.r_info);
-  return (arch == Arch::kRiscv64 && type == R_RISCV_IRELATIVE) ||
-         (arch == Arch::kAarch64 && type == R_AARCH64_IRELATIVE) ||
-         (arch == Arch::kArmv7 && type == R_ARM_IRELATIVE) ||
-         (arch == Arch::kX86_64 && type == R_X86_64_IRELATIVE);
-}
-
-// 32-bit Arm keeps it in the slot, with the bit that marks Thumb code.
 uint64_t resolver_of(const GElf_Rela& relocation, const ElfFile& code) {
-  if (code.identity().arch != Arch::kArmv7) return relocation.r_addend;
-  return value_at<uint32_t>(code.bytes_at(relocation.r_offset), 0) & ~1U;
+  const ArchInfo& arch = arch_info(code.identity().arch);
+  if (arch.relocations_have_addends) return relocation.r_addend;
+  return arch.code_at(value_at<uint32_t>(code.bytes_at(relocation.r_offset), 0));
 }
 
 }  // namespace
@@ -113,11 +107,12 @@ uint64_t resolver_of(const GElf_Rela& relocation, const ElfFile& code) {
 PltStubs::PltStubs(const ElfFile& code, const SymbolTable& symbols)
     : code_(code), sections_(sections_of(code)) {
   const DynamicTables dynamic(code);
+  const uint32_t irelative = arch_info(code.identity().arch).irelative_relocation;
   const auto add = [&](const std::vector<GElf_Rela>& relocations) {
     for (const GElf_Rela& relocation : relocations) {
       if (const uint32_t index = GELF_R_SYM(relocation.r_info); index != 0) {
         names_by_slot_[relocation.r_offset] = dynamic.symbol_name(index);
-      } else if (is_ifunc_relocation(relocation, code.identity().arch)) {
+      } else if (GELF_R_TYPE(relocation.r_info) == irelative) {
         const uint64_t resolver = resolver_of(relocation, code);
         const FunctionSymbol* symbol = symbols.find(resolver);
         if (symbol != nullptr && symbol->address == resolver)

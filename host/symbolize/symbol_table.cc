@@ -24,8 +24,7 @@ bool is_assembler_mark(std::string_view name) {
 }
 
 FunctionSymbol to_function(const ElfSymbol& symbol, Arch arch) {
-  const uint64_t thumb_bit = arch == Arch::kArmv7 ? 1 : 0;
-  return {symbol.name, symbol.entry.st_value & ~thumb_bit, symbol.entry.st_size,
+  return {symbol.name, arch_info(arch).code_at(symbol.entry.st_value), symbol.entry.st_size,
           static_cast<uint8_t>(GELF_ST_BIND(symbol.entry.st_info))};
 }
 

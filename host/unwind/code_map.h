@@ -7,7 +7,7 @@
 
 #include "host/unwind/addresses.h"
 #include "host/unwind/architecture.h"
-#include "host/unwind/thumb_map.h"
+#include "host/unwind/armv7/thumb_map.h"
 
 namespace flame::unwinding {
 

@@ -33,7 +33,7 @@ void for_each_symbol(const ElfFile& file, const Visit& visit) {
 }
 
 uint64_t without_thumb_bit(const ElfFile& file, uint64_t pointer) {
-  return file.identity().arch == Arch::kArmv7 ? pointer & ~uint64_t{1} : pointer;
+  return arch_info(file.identity().arch).code_at(pointer);
 }
 
 // These run in the frame of the function that jumps to them.
@@ -74,7 +74,7 @@ std::vector<MarkedCode> instruction_set_marks(const BinaryFiles& files) {
   std::vector<MarkedCode> marks;
   std::map<uint64_t, bool> is_thumb_from;
   for (const auto& file : files.all) {
-    if (file->identity().arch != Arch::kArmv7) continue;
+    if (!arch_info(file->identity().arch).has_thumb) continue;
     GElf_Ehdr header;
     if (const uint64_t entry = entry_point(*file); entry != 0 && gelf_getehdr(file->elf(), &header))
       marks.push_back({{entry, entry + 1}, entry != header.e_entry});
@@ -99,7 +99,7 @@ Code code_of(const Architecture& architecture, const std::shared_ptr<ElfFile>& f
              std::span<const MarkedCode> marks) {
   Code code{architecture,
             [file](uint64_t address) { return file ? file->bytes_at(address) : Bytes(); }};
-  if (file && architecture.has_thumb()) code.thumb = {code.bytes_at, text_ranges(*file), marks};
+  if (file && architecture.has_thumb) code.thumb = {code.bytes_at, text_ranges(*file), marks};
   return code;
 }
 

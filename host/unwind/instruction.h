@@ -107,11 +107,4 @@ inline uint64_t read_integer(Bytes from, size_t size) {
   return value;
 }
 
-// Each decodes the start of `code`, which lies at `address`. The length is never zero.
-Instruction decode_riscv64(Bytes code, uint64_t address);
-Instruction decode_aarch64(Bytes code, uint64_t address);
-Instruction decode_arm(Bytes code, uint64_t address);
-Instruction decode_thumb(Bytes code, uint64_t address);
-Instruction decode_x86_64(Bytes code, uint64_t address);
-
 }  // namespace flame::unwinding

@@ -1,33 +1,23 @@
 #include "host/unwind/musl_start.h"
 
 #include <algorithm>
-#include <array>
 
 #include "host/unwind/analysis.h"
 
 namespace flame::unwinding {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr int kArgumentsOfMain = 3;
 constexpr uint64_t kMaxArgumentBytes = 12;
 constexpr int kMaxExitInstructions = 48;
 constexpr size_t kMaxExitGroupOffset = 24;
 
-// Each loads the number of exit_group.
-constexpr std::array kExitGroupLoads = {
-    "\x93\x08\xe0\x05"sv,      // li a7, 94
-    "\xc8\x0b\x80\xd2"sv,      // mov x8, #94
-    "\xb8\xe7\x00\x00\x00"sv,  // mov $231, %eax
-};
-
 bool ends_process_at_once(const Code& code, uint64_t function) {
   const Bytes bytes = code.bytes_at(function);
   const std::string_view start(reinterpret_cast<const char*>(bytes.data()),
                                std::min(bytes.size(), kMaxExitGroupOffset));
-  return std::ranges::any_of(kExitGroupLoads,
-                             [&](std::string_view load) { return start.find(load) != start.npos; });
+  const std::string_view load = code.architecture.exit_group_load;
+  return !load.empty() && start.find(load) != start.npos;
 }
 
 // exit makes a few calls, the last of them of _Exit.

@@ -100,7 +100,7 @@ class Walker {
     if (target == Value::initial(code_.architecture.link)) return leave(path, target);
     if (target.kind == Kind::kTableEntry || target.kind == Kind::kTableTarget)
       queue_cases(path, target);
-    if (target.kind == Kind::kTableSlot && code_.architecture.has_thumb())
+    if (target.kind == Kind::kTableSlot && code_.architecture.has_thumb)
       queue_branch_table(path, target.number);
     if (visitor_.at_unknown_jump) visitor_.at_unknown_jump(path);
     return false;

@@ -12,21 +12,11 @@
 
 namespace flame::unwinding {
 
-// Numbered as in the architecture's DWARF.
-using Register = uint8_t;
-using RegisterSet = uint64_t;
-
-constexpr Register kPc = 32;  // On every architecture.
-constexpr Register kRegisterCount = 33;
+constexpr Register kPc = kRegPc;
+constexpr Register kRegisterCount = kPc + 1;
 // Reads as zero and ignores writes. Only decoded instructions name it.
-constexpr Register kZero = 33;
+constexpr Register kZero = kRegNone;
 
-constexpr RegisterSet set_of(Register reg) {
-  return RegisterSet{1} << reg;
-}
-constexpr RegisterSet set_of(Register first, Register last) {
-  return set_of(last + 1) - set_of(first);
-}
 constexpr bool contains(RegisterSet set, Register reg) {
   return (set & set_of(reg)) != 0;
 }

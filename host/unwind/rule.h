@@ -42,7 +42,7 @@ struct Rule {
   // The instruction before this return address is known not to be a call.
   bool follows_no_call = false;
   // No call leads to this return address: makecontext put it on the stack.
-  bool is_planted = false;
+  bool is_synthetic = false;
   bool cfa_is_expression = false;
   Register cfa_register = 0;
   Register return_register = 0;

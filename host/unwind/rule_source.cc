@@ -8,18 +8,18 @@
 #include <utility>
 
 #include "host/unwind/analysis.h"
+#include "host/unwind/armv7/exidx.h"
 #include "host/unwind/cfi.h"
 #include "host/unwind/elf_layout.h"
-#include "host/unwind/exidx.h"
-#include "host/unwind/known_rules.h"
-#include "host/unwind/landmarks.h"
 #include "host/unwind/musl_start.h"
+#include "host/unwind/rule_cache.h"
+#include "host/unwind/special_frames.h"
 
 namespace flame {
 namespace unwinding {
 namespace {
 
-void add_shortcut(const Architecture& architecture, Rule& rule) {
+void add_fast_path(const Architecture& architecture, Rule& rule) {
   const SavedRegister* link = rule.find(architecture.link);
   const SavedRegister* fp = rule.find(architecture.fp);
   const auto is_in_frame = [](const SavedRegister& saved) {
@@ -42,7 +42,7 @@ class RulePool {
     if (!rule.expressions.empty()) return rules_.emplace_back(std::move(rule));
     const Key key{rule.kind,         rule.found_by,        rule.follows_no_call,
                   rule.cfa_register, rule.return_register, rule.cfa_offset,
-                  rule.link_slot,    rule.fp_slot,         rule.is_planted};
+                  rule.link_slot,    rule.fp_slot,         rule.is_synthetic};
     std::vector<const Rule*>& alike = by_key_[key];
     for (const Rule* kept : alike) {
       if (kept->saved == rule.saved) return *kept;
@@ -73,7 +73,7 @@ class RuleFinder {
   Rule find(CodeAddress address) {
     if (!files_.code)
       return tables_.rule_at(address.lookup()).value_or(Rule{.kind = Rule::Kind::kCodeMissing});
-    if (auto rule = planted_rule(address)) return *std::move(rule);
+    if (auto rule = synthetic_rule(address)) return *std::move(rule);
     return find_in_code(address, tables_.rule_at(address.lookup()));
   }
 
@@ -81,7 +81,7 @@ class RuleFinder {
   std::optional<Rule> find_plain(CodeAddress address) {
     std::optional<Rule> stated = tables_.eh_frame_rule_at(address.lookup());
     if (!stated || (address.is_return() && is_default_rule(*stated))) return std::nullopt;
-    if (auto rule = planted_rule(address)) return rule;
+    if (auto rule = synthetic_rule(address)) return rule;
     return find_in_code(address, std::move(stated));
   }
 
@@ -91,15 +91,15 @@ class RuleFinder {
     return rule.kind == Rule::Kind::kCall && rule.saved.empty();
   }
 
-  std::optional<Rule> planted_rule(CodeAddress address) const {
+  std::optional<Rule> synthetic_rule(CodeAddress address) const {
     if (address.is_return() && ends_context(code_, ReturnAddress{address.value()}))
-      return Rule{.kind = Rule::Kind::kRoot, .is_planted = true};
+      return Rule{.kind = Rule::Kind::kRoot, .is_synthetic = true};
     return signal_trampoline_rule(code_, address);
   }
 
   Rule find_in_code(CodeAddress address, std::optional<Rule> stated) {
     Rule rule = find_in_function(address, std::move(stated));
-    add_shortcut(code_.architecture, rule);
+    add_fast_path(code_.architecture, rule);
     rule.follows_no_call = address.is_return() && rule.kind != Rule::Kind::kSignal &&
                            !call_before(code_, ReturnAddress{address.value()});
     return rule;
@@ -197,8 +197,8 @@ const unwinding::Rule& unwinding::find_rule(RuleSource& source, CodeAddress addr
   return *rule;
 }
 
-const unwinding::Rule* KnownRules::find_under_lock(RuleSource& source,
-                                                   unwinding::CodeAddress address) {
+const unwinding::Rule* RuleCache::find_under_lock(RuleSource& source,
+                                                  unwinding::CodeAddress address) {
   RuleSource::State& state = source.state();
   const std::lock_guard lock(state.mutex);
   const unwinding::Rule*& rule = state.cache[address];

@@ -1,18 +1,9 @@
 #include "host/unwind/stepper.h"
 
-#include <bit>
-
 namespace flame::unwinding {
 namespace {
 
 using Place = SavedRegister::Place;
-
-// A signature fills the bits above the kernel's address width, which a sample does not state. No
-// code lies above the last region, and kernels are built for 39 bits or more.
-uint64_t code_mask_for(const Architecture& architecture, uint64_t code_end) {
-  if (!architecture.signs_return_addresses) return architecture.code_at(UINT64_MAX);
-  return UINT64_MAX >> std::countl_zero(code_end | uint64_t{1} << 38);
-}
 
 }  // namespace
 
@@ -24,7 +15,7 @@ Stepper::Stepper(const Architecture& architecture, const Registers& registers,
              state.outer_stack},
       floor_(stack_.start),
       address_(ProgramCounter{architecture.code_at(registers.values[kPc])}),
-      code_mask_(code_mask_for(architecture, code_end)) {}
+      code_mask_(architecture.return_address_mask(code_end)) {}
 
 std::optional<uint64_t> Stepper::find_cfa(const Rule& rule) const {
   if (rule.cfa_is_expression)
@@ -73,22 +64,22 @@ void Stepper::forget_caller_saved(Register return_register) {
   registers_.known &= kept & ~set_of(return_register);
 }
 
-void Stepper::catch_up() {
-  if (skipped_count_ == 0) return;
-  for (const Skipped& step : std::span(skipped_.data(), skipped_count_))
+void Stepper::restore_deferred() {
+  if (deferred_count_ == 0) return;
+  for (const DeferredStep& step : std::span(deferred_.data(), deferred_count_))
     restore(*step.rule, step.cfa);
-  skipped_count_ = 0;
+  deferred_count_ = 0;
   forget_caller_saved(architecture_.link);
   arrive(address_);
 }
 
 std::optional<StackEnd> Stepper::step_by_rule(const Rule& rule) {
-  // The usual end of a cut stack needs no other register.
+  // The usual end of a truncated stack needs no other register.
   if (rule.link_slot != 0 && rule.cfa_register == architecture_.sp && sp_is_exact_) {
     const uint64_t slot = registers_.values[architecture_.sp] + rule.cfa_offset + rule.link_slot;
     if (slot >= floor_ && !stack_.read(slot)) return StackEnd::kStackCopyEnded;
   }
-  catch_up();
+  restore_deferred();
   const std::optional<uint64_t> cfa = find_cfa(rule);
   if (!cfa) {
     const bool for_want_of_stack =
@@ -121,7 +112,7 @@ std::optional<StackEnd> Stepper::step_by_rule(const Rule& rule) {
 
 std::optional<StackEnd> Stepper::step_by_frame_pointer() {
   if (!architecture_.has_frame_records) return StackEnd::kNoRule;
-  catch_up();
+  restore_deferred();
   const std::optional<uint64_t> fp = registers_.get(architecture_.fp);
   if (!fp || *fp % 8 != 0) return StackEnd::kNoRule;
   const uint64_t record = *fp + architecture_.record_offset;

@@ -17,8 +17,8 @@ class Stepper {
 
   // Steps by a common rule, or returns false and changes nothing. It leaves the other saved
   // registers unread until a rule needs them.
-  bool step_by_shortcut(const Rule& rule) {
-    if (rule.link_slot == 0 || !sp_is_exact_ || skipped_count_ == skipped_.size() ||
+  bool step_by_fast_path(const Rule& rule) {
+    if (rule.link_slot == 0 || !sp_is_exact_ || deferred_count_ == deferred_.size() ||
         !contains(registers_.known, rule.cfa_register))
       return false;
     const uint64_t cfa = registers_.values[rule.cfa_register] + rule.cfa_offset;
@@ -28,7 +28,7 @@ class Stepper {
     if (!pc || !fp || cfa < registers_.values[architecture_.sp]) return false;
     if (rule.fp_slot != 0) registers_.set(architecture_.fp, *fp);
     registers_.values[architecture_.sp] = cfa;
-    skipped_[skipped_count_++] = {&rule, cfa};
+    deferred_[deferred_count_++] = {&rule, cfa};
     address_ = without_signature(*pc);
     return true;
   }
@@ -44,12 +44,12 @@ class Stepper {
   }
 
  private:
-  struct Skipped {
+  struct DeferredStep {
     const Rule* rule;
     uint64_t cfa;
   };
 
-  void catch_up();
+  void restore_deferred();
   void forget_caller_saved(Register return_register);
   std::optional<uint64_t> find_cfa(const Rule& rule) const;
   void restore(const Rule& rule, uint64_t cfa);
@@ -63,8 +63,8 @@ class Stepper {
   uint64_t code_mask_;
   RegisterSet beyond_copy_ = 0;  // Unknown for want of stack bytes.
   bool sp_is_exact_ = true;      // If not, it is a lower bound.
-  std::array<Skipped, 64> skipped_;
-  size_t skipped_count_ = 0;
+  std::array<DeferredStep, 64> deferred_;
+  size_t deferred_count_ = 0;
 };
 
 }  // namespace flame::unwinding

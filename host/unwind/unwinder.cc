@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "host/unwind/known_rules.h"
-#include "host/unwind/limits.h"
+#include "host/unwind/rule_cache.h"
 #include "host/unwind/rule_source.h"
 #include "host/unwind/stepper.h"
 
@@ -12,7 +11,7 @@ namespace unwinding {
 namespace {
 
 const Rule kNoCode{.kind = Rule::Kind::kCodeMissing};
-const Rule kNotKnown;
+const Rule kNotCached;
 
 Registers read_registers(const Architecture& architecture, const UserState& state) {
   const StackCopy words{0, state.registers};
@@ -22,7 +21,7 @@ Registers read_registers(const Architecture& architecture, const UserState& stat
     if (!contains(state.register_mask, number)) continue;
     const Register reg = architecture.perf_registers[number];
     const std::optional<uint64_t> value = words.read(offset);
-    if (value && reg != kZero) registers.set(reg, *value);
+    if (value && reg != kRegNone) registers.set(reg, *value);
     offset += 8;
   }
   return registers;
@@ -45,12 +44,12 @@ class StackWalk {
  public:
   StackWalk(const Architecture& architecture, const Registers& registers, const UserState& state,
             std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
-            KnownRules* known)
+            RuleCache* cache)
       : architecture_(architecture),
         stepper_(architecture, registers, state, regions.empty() ? 0 : regions.back().end),
         regions_(regions),
         frames_(frames),
-        known_(known) {
+        cache_(cache) {
     add_frame(stepper_.address(), FoundBy::kSample);
   }
 
@@ -72,13 +71,13 @@ class StackWalk {
       end = step();
       if (end || fp == stepper_.frame_pointer()) continue;
       ++records;
-      const bool is_replaced = records == 1 && architecture_.kernel_walk_starts_with_link;
+      const bool is_replaced = records == 1 && architecture_.callchain_starts_with_link;
       const bool matches =
           records < chain.size() &&
           stepper_.without_signature(chain[records]).value == stepper_.address().value();
       chain_is_sound = chain_is_sound && !is_leaf && (is_replaced || matches);
     }
-    const bool caller_is_lost = records == 0 && architecture_.kernel_walk_starts_with_link;
+    const bool caller_is_lost = records == 0 && architecture_.callchain_starts_with_link;
     if (*end == StackEnd::kRoot || !chain_is_sound || caller_is_lost) return *end;
     return follow_chain(chain.subspan(std::min(records + 1, chain.size())), *end);
   }
@@ -86,16 +85,16 @@ class StackWalk {
  private:
   std::optional<StackEnd> step() {
     const Rule& rule = *rule_;
-    if (rule_ == &kNotKnown) return StackEnd::kNoRule;
+    if (rule_ == &kNotCached) return StackEnd::kNoRule;
     if (rule.kind == Rule::Kind::kRoot) return StackEnd::kRoot;
-    if (frames_.size() == kMaxFrames) return StackEnd::kTooDeep;
+    if (frames_.size() == kMaxUnwoundFrames) return StackEnd::kTooDeep;
     if (rule.kind == Rule::Kind::kNone || rule.kind == Rule::Kind::kCodeMissing) {
       if (!stepper_.step_by_frame_pointer() &&
           add_frame(stepper_.address(), FoundBy::kFramePointer))
         return std::nullopt;
       return rule.kind == Rule::Kind::kNone ? StackEnd::kNoRule : StackEnd::kCodeMissing;
     }
-    if (!stepper_.step_by_shortcut(rule)) {
+    if (!stepper_.step_by_fast_path(rule)) {
       if (const std::optional<StackEnd> end = stepper_.step_by_rule(rule)) return end;
     }
     if (!add_frame(stepper_.address(), rule.found_by)) return StackEnd::kBadCaller;
@@ -104,7 +103,7 @@ class StackWalk {
 
   StackEnd follow_chain(std::span<const uint64_t> return_addresses, StackEnd end_so_far) {
     for (const uint64_t address : return_addresses) {
-      if (frames_.size() == kMaxFrames) return StackEnd::kTooDeep;
+      if (frames_.size() == kMaxUnwoundFrames) return StackEnd::kTooDeep;
       // The next record is this function's only if it makes one.
       if (rule_->kind == Rule::Kind::kSignal) return StackEnd::kStackCopyEnded;
       if (rule_->kind == Rule::Kind::kCall && rule_->find(architecture_.fp) == nullptr)
@@ -119,9 +118,9 @@ class StackWalk {
   const Rule& rule_at(CodeAddress address) const {
     if (region_ == nullptr || region_->rules == nullptr) return kNoCode;
     const CodeAddress in_file = address.to_link_time(region_->load_bias);
-    if (known_ == nullptr) return find_rule(*region_->rules, in_file);
-    const Rule* rule = known_->find(*region_->rules, in_file);
-    return rule != nullptr ? *rule : kNotKnown;
+    if (cache_ == nullptr) return find_rule(*region_->rules, in_file);
+    const Rule* rule = cache_->find(*region_->rules, in_file);
+    return rule != nullptr ? *rule : kNotCached;
   }
 
   bool add_frame(CodeAddress address, FoundBy found_by) {
@@ -135,8 +134,8 @@ class StackWalk {
     if (rule.follows_no_call && !only_tables_) return false;
     rule_ = &rule;
     UnwoundFrame& frame = frames_.emplace_back();  // Filled in place: a copy stalls on its stores.
-    const bool is_planted = rule.is_planted || rule.kind == Rule::Kind::kSignal;
-    frame.lookup_address = is_planted ? address.value() : lookup;
+    const bool is_synthetic = rule.is_synthetic || rule.kind == Rule::Kind::kSignal;
+    frame.lookup_address = is_synthetic ? address.value() : lookup;
     frame.region = region_;
     frame.found_by = found_by;
     return true;
@@ -146,7 +145,7 @@ class StackWalk {
   Stepper stepper_;
   std::span<const CodeRegion> regions_;
   std::vector<UnwoundFrame>& frames_;
-  KnownRules* known_;  // Null on the thread that may work rules out.
+  RuleCache* cache_;  // Null on the thread that may work rules out.
   const CodeRegion* region_ = nullptr;
   const Rule* rule_ = nullptr;  // Of the last frame.
   bool only_tables_ = true;
@@ -154,14 +153,14 @@ class StackWalk {
 
 StackEnd walk_stack(Arch arch, std::span<const uint64_t> chain, const UserState& state,
                     std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
-                    KnownRules* known = nullptr) {
+                    RuleCache* cache = nullptr) {
   frames.clear();
   std::optional<uint64_t> pc;
   if (const Architecture* architecture = find_architecture(arch)) {
     const Registers registers = read_registers(*architecture, state);
     pc = registers.get(kPc);
     if (pc && registers.get(architecture->sp)) {
-      StackWalk walk(*architecture, registers, state, regions, frames, known);
+      StackWalk walk(*architecture, registers, state, regions, frames, cache);
       return chain.empty() || !architecture->has_frame_records ? walk.run()
                                                                : walk.run_and_join(chain);
     }
@@ -178,9 +177,9 @@ StackEnd unwind(Arch arch, const UserState& state, std::span<const CodeRegion> r
   return unwinding::walk_stack(arch, {}, state, regions, frames);
 }
 
-bool KnownRules::unwind_to_root(Arch arch, const UserState& state,
-                                std::span<const CodeRegion> regions,
-                                std::vector<UnwoundFrame>& frames) {
+bool RuleCache::unwind_to_root(Arch arch, const UserState& state,
+                               std::span<const CodeRegion> regions,
+                               std::vector<UnwoundFrame>& frames) {
   return unwinding::walk_stack(arch, {}, state, regions, frames, this) == StackEnd::kRoot;
 }
 

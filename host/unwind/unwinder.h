@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/arch/arch.h"
 #include "host/binaries/binary_files.h"
-#include "proto/arch.h"
 
 namespace flame {
 
@@ -67,6 +67,10 @@ enum class StackEnd : uint8_t {
   kTooDeep,
   kNoRegisters,
 };
+
+// An agent sends some 256 KiB at most, and a 64-bit frame that makes a call takes at least 16
+// bytes.
+inline constexpr size_t kMaxUnwoundFrames = 16384;
 
 // Replaces `frames` with the stack, innermost first. `regions` is sorted and does not overlap.
 StackEnd unwind(Arch arch, const UserState& state, std::span<const CodeRegion> regions,

@@ -80,7 +80,7 @@ TEST(StackTable, NumbersThatMakeNoSenseGiveALostStack) {
 FrameEntry entry_with(std::string_view instructions) {
   return {.bytes = 16,
           .alignment_factors = "\x01\x78",
-          .return_column = kLink == kUnused ? kPc : kLink,
+          .return_column = kNative.link,
           .initial_instructions = {'\x0c', kSp, 0},
           .instructions = std::string(instructions)};
 }

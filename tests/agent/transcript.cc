@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 #include "proto/error.h"
 
 namespace flame::test {

@@ -5,7 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "proto/arch.h"
+#include "common/arch/arch.h"
 #include "tests/boards/board_test.h"
 
 namespace flame::test {

@@ -52,13 +52,13 @@ void walk_from_many_places(std::string_view image, const LoadSegment& segment) {
   });
   const MappedCode code{kCodeAt, kCodeAt + image.size(), 0, 1};
   wire::Sample sample;
-  sample.set_register_mask(kSampledRegisters);
+  sample.set_register_mask(kNative.sampled_mask);
   sample.set_stack(stack_from(image, segment));
   BoardStack stack;
   for (uint64_t walk = 0; walk < kWalks; ++walk) {
     sample.clear_registers();
     for (int number = 0; number < 64; ++number) {
-      if ((kSampledRegisters >> number & 1) == 0) continue;
+      if ((kNative.sampled_mask >> number & 1) == 0) continue;
       uint64_t value = kStackAt + (number == kStackPointer ? 0 : 16 * number);
       if (number == kProgramCounter) {
         value = kCodeAt + segment.file_offset + segment.file_bytes / kWalks * walk;

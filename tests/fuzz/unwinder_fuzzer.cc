@@ -7,8 +7,7 @@
 
 #include "host/binaries/packed_sections.h"
 #include "host/symbolize/symbolizer.h"
-#include "host/unwind/known_rules.h"
-#include "host/unwind/limits.h"
+#include "host/unwind/rule_cache.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -60,15 +59,8 @@ class Words {
   const CodeRegion& code_;
 };
 
-// In the order of asm/perf_regs.h.
-std::pair<size_t, size_t> pc_and_sp(Arch arch) {
-  if (arch == Arch::kRiscv64) return {0, 2};
-  if (arch == Arch::kAarch64) return {32, 31};
-  return arch == Arch::kArmv7 ? std::pair(15, 13) : std::pair(8, 7);
-}
-
 void check(const std::vector<UnwoundFrame>& frames, StackEnd end) {
-  require(frames.size() <= unwinding::kMaxFrames);
+  require(frames.size() <= kMaxUnwoundFrames);
   require(frames.empty() == (end == StackEnd::kNoRegisters));
   for (size_t i = 0; i < frames.size(); ++i) {
     require((frames[i].found_by == FoundBy::kSample) == (i == 0));
@@ -78,11 +70,12 @@ void check(const std::vector<UnwoundFrame>& frames, StackEnd end) {
 
 void unwind_one(Arch arch, Words& words, const CodeRegion& code, Symbolizer& symbolizer) {
   std::string registers = words.next(kRegisters, sizeof(uint64_t));
-  const auto [pc, sp] = pc_and_sp(arch);
+  const ArchInfo& info = arch_info(arch);
   const uint64_t address = words.in_code();
-  std::memcpy(&registers[8 * pc], &address, sizeof address);
-  if (words.take(1) < 240) std::memcpy(&registers[8 * sp], &kStack, sizeof kStack);
-  const std::string stack = words.next(kStackWords, arch == Arch::kArmv7 ? 4 : 8);
+  std::memcpy(&registers[8 * info.perf_number(kRegPc)], &address, sizeof address);
+  if (words.take(1) < 240)
+    std::memcpy(&registers[8 * info.perf_number(info.sp)], &kStack, sizeof kStack);
+  const std::string stack = words.next(kStackWords, info.word_bytes);
   const StackPiece outer[] = {{kStack + stack.size() + 4, stack}, {UINT64_MAX - 8, stack}};
   const UserState state{words.take(1) < 240 ? UINT64_MAX : words.take(8), registers, stack, outer};
   std::vector<uint64_t> chain(kChainWords);
@@ -95,7 +88,7 @@ void unwind_one(Arch arch, Words& words, const CodeRegion& code, Symbolizer& sym
 
   // A reading thread, with only the rules that are known by now, must agree.
   std::vector<UnwoundFrame> again;
-  require(KnownRules().unwind_to_root(arch, state, {&code, 1}, again) == (end == StackEnd::kRoot));
+  require(RuleCache().unwind_to_root(arch, state, {&code, 1}, again) == (end == StackEnd::kRoot));
   require(std::ranges::equal(frames, again, {}, &UnwoundFrame::lookup_address,
                              &UnwoundFrame::lookup_address));
 

@@ -195,7 +195,7 @@ TEST_P(RecordReaderTest, ChunksLongerThanAThreadMayRunAheadComeWholeOrStopAtAFai
 TEST_P(RecordReaderTest, AReaderWorksOutRulesFromTablesOnlyInFilesThatAreOpen) {
   const unwinding::ProgramCounter entry{unwinding::entry_point(*program_)};
   const unwinding::ProgramCounter next{entry.value + 4};
-  KnownRules known;
+  RuleCache known;
   EXPECT_EQ(known.find(rules_, next), nullptr);
   find_rule(rules_, entry);
   const unwinding::Rule* rule = known.find(rules_, next);

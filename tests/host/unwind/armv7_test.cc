@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "host/unwind/exidx.h"
+#include "host/unwind/armv7/exidx.h"
 #include "tests/host/unwind/assembled_program.h"
 
 namespace flame::test {

@@ -112,7 +112,7 @@ TEST(Analysis, ArbitraryCodeGivesOnlyPossibleFrames) {
                     }};
     const CodeMap map(code, text, {});
     // Nearly every word is an Arm instruction, so paths through noise are long there.
-    const uint64_t stride = architecture->has_thumb() ? 404 : 4;
+    const uint64_t stride = architecture->has_thumb ? 404 : 4;
     for (uint64_t address = 0; address < bytes.size() + 8; address += stride) {
       const std::optional<Rule> rule = analyze(code, map, ProgramCounter{address});
       if (!rule) continue;

@@ -1,4 +1,4 @@
-#include "host/unwind/landmarks.h"
+#include "host/unwind/special_frames.h"
 
 #include <algorithm>
 
@@ -19,9 +19,7 @@ std::string_view text_at(const Code& code, uint64_t address, size_t limit) {
 }
 
 bool starts_at(const Code& code, const SignalTrampoline& trampoline, uint64_t address) {
-  const std::string_view load = trampoline.load;
-  const std::string_view text = text_at(code, address, load.size() + trampoline.system_call.size());
-  return text.starts_with(load) && text.substr(load.size()) == trampoline.system_call;
+  return trampoline.matches(text_at(code, address, trampoline.bytes()));
 }
 
 bool follows_system_call(const Code& code, uint64_t address) {

@@ -13,7 +13,7 @@ struct Rule;
 // Lets another thread unwind by the rules that a RuleSource's own thread has worked out, and by the
 // .eh_frame of files that it has opened. Each thread needs its own, which must not outlive the
 // sources.
-class KnownRules {
+class RuleCache {
  public:
   // As unwind(). False unless the stack reaches its root with no rule missing.
   bool unwind_to_root(Arch arch, const UserState& state, std::span<const CodeRegion> regions,

@@ -1,4 +1,4 @@
-#include "host/unwind/thumb_map.h"
+#include "host/unwind/armv7/thumb_map.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "host/unwind/exidx.h"
+#include "host/unwind/armv7/exidx.h"
 
 #include <gelf.h>
 
@@ -8,7 +8,7 @@
 #include <map>
 #include <utility>
 
-#include "host/unwind/arm_operations.h"
+#include "host/unwind/armv7/arm_operations.h"
 
 namespace flame::unwinding {
 namespace {
@@ -133,7 +133,7 @@ class Interpreter {
 }  // namespace
 
 ExceptionIndex::ExceptionIndex(std::shared_ptr<ElfFile> file) : file_(std::move(file)) {
-  if (!file_ || file_->identity().arch != Arch::kArmv7) return;
+  if (!file_ || !arch_info(file_->identity().arch).has_exception_index) return;
   GElf_Phdr segment;
   uint64_t bytes = 0;
   for (int i = 0; gelf_getphdr(file_->elf(), i, &segment) != nullptr; ++i) {

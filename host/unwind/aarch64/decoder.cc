@@ -1,5 +1,5 @@
 // A64. Signing and authenticating a return address count as leaving it unchanged.
-#include "host/unwind/instruction.h"
+#include "host/unwind/architecture.h"
 
 namespace flame::unwinding {
 namespace {

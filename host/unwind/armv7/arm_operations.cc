@@ -1,4 +1,4 @@
-#include "host/unwind/arm_operations.h"
+#include "host/unwind/armv7/arm_operations.h"
 
 #include <algorithm>
 #include <bit>

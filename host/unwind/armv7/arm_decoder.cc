@@ -1,7 +1,8 @@
 // A32, the instruction set of four-byte instructions.
 #include <bit>
 
-#include "host/unwind/arm_operations.h"
+#include "host/unwind/architecture.h"
+#include "host/unwind/armv7/arm_operations.h"
 
 namespace flame::unwinding {
 namespace arm {

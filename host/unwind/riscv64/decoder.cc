@@ -1,5 +1,5 @@
 // RV64GC, with the integer loads and stores of T-HEAD's XTheadMemIdx and XTheadMemPair.
-#include "host/unwind/instruction.h"
+#include "host/unwind/architecture.h"
 
 namespace flame::unwinding {
 namespace {

@@ -1,12 +1,11 @@
 // Only the instructions of prologues, epilogues, calls and PLT stubs. Any other ends a path.
-#include "host/unwind/instruction.h"
+#include "host/unwind/architecture.h"
 
 namespace flame::unwinding {
 namespace {
 
-constexpr Register kRbp = 6;
-constexpr Register kRsp = 7;
-constexpr Register kRip = 16;
+using x86_64::kRbp, x86_64::kRip, x86_64::kRsp;
+
 constexpr Register kDwarfNumber[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
 constexpr uint32_t kEndbr64 = 0xfa1e0ff3;
 

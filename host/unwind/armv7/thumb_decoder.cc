@@ -1,7 +1,8 @@
 // T32, or Thumb-2. An instruction inside an IT block reads as if its condition held.
 #include <bit>
 
-#include "host/unwind/arm_operations.h"
+#include "host/unwind/architecture.h"
+#include "host/unwind/armv7/arm_operations.h"
 
 namespace flame::unwinding {
 namespace arm {
