@@ -21,7 +21,6 @@ namespace {
 constexpr int kGraceMs = 1000;
 constexpr int kGraceStepMs = 10;
 constexpr size_t kOutputChunkBytes = 64 << 10;
-constexpr uint64_t kNsPerMicrosecond = 1000;
 
 // Only the terminal's foreground group may read from it, so a command that is to keep the
 // terminal has to stay in the agent's group.
@@ -76,8 +75,8 @@ std::optional<Command::Status> status_of(pid_t command) {
     if (info.si_pid == 0) return std::nullopt;
     if (info.si_pid == command) {
       return Command::Status{info.si_code != CLD_EXITED, info.si_status,
-                             usage[0] * kNsPerSecond + usage[1] * kNsPerMicrosecond,
-                             usage[2] * kNsPerSecond + usage[3] * kNsPerMicrosecond};
+                             usage[0] * kNsPerSecond + usage[1] * kNsPerUs,
+                             usage[2] * kNsPerSecond + usage[3] * kNsPerUs};
     }
     ::waitpid(info.si_pid, nullptr, 0);
   }

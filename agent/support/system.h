@@ -8,10 +8,9 @@
 #include <string>
 #include <string_view>
 
-namespace flame {
+#include "proto/nanoseconds.h"
 
-inline constexpr uint64_t kNsPerMs = 1'000'000;
-inline constexpr uint64_t kNsPerSecond = 1'000'000'000;
+namespace flame {
 
 uint64_t to_ns(const timespec& time);
 uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC);

@@ -50,7 +50,7 @@ void write_annotation_json(std::ostream& out, const Profile& profile, const Meas
                            const Annotation& annotation) {
   Json json = {{"version", 1},
                {"event", measure.name},
-               {"unit", measure.unit},
+               {"unit", measure.unit.name()},
                {"total", total_weight(measure)},
                {"warnings", Json::array()}};
   for (const auto* warnings : {&profile.warnings, &annotation.warnings}) {

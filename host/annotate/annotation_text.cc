@@ -187,7 +187,7 @@ void write_annotation_text(std::ostream& out, const Profile& profile, const Meas
   }
   for (const AnnotatedFunction& function : annotation.functions) {
     out << '\n' << title_of(profile, function, whole) << '\n';
-    FunctionWriter(out, function, printable(measure.unit)).write(order);
+    FunctionWriter(out, function, printable(measure.unit.name())).write(order);
   }
 }
 

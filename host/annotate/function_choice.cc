@@ -44,11 +44,11 @@ Candidates candidates_of(const Profile& profile, const Measure& measure) {
   Candidates candidates;
   for (FrameId id = 0; id < profile.frames.size(); ++id) {
     const Frame& frame = profile.frames[id];
-    if (frame.truncated) continue;
+    if (frame.kind == FunctionKind::kTruncated) continue;
     Candidate& candidate = candidates[plain_name(profile.strings[frame.function]).name];
     if (sampled[id]) candidate.frames.push_back(id);
     candidate.self += self[id];
-    candidate.unnamed = frame.unnamed;
+    candidate.unnamed = frame.kind == FunctionKind::kUnnamed;
   }
   return candidates;
 }

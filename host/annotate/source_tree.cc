@@ -7,6 +7,7 @@
 #include "host/support/input_file.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/views/labels.h"
 #include "proto/error.h"
 #include "proto/strings.h"

@@ -10,6 +10,7 @@
 #include "host/binaries/root_search.h"
 #include "host/binaries/symbol_paths.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/error.h"
 
 namespace flame {

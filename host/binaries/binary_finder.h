@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "host/binaries/binary_files.h"
+#include "host/profile/symbol_status.h"
 #include "proto/elf_identity.h"
 
 namespace flame {
@@ -32,14 +33,6 @@ struct SearchPaths {
   std::optional<std::filesystem::path> vmlinux;
   std::optional<std::filesystem::path> tree_indexes;  // Keeps what was found in each tree.
   std::string debuginfod_urls;                        // Empty: no server is asked.
-};
-
-enum class SymbolStatus {
-  kDebugInfo,   // Functions, inlined frames and lines.
-  kSymbols,     // A symbol table: functions only.
-  kStripped,    // The code, and at most its exported names.
-  kMismatched,  // No symbols, but a file of its name from another build was offered.
-  kMissing,     // Not even the code.
 };
 
 struct RejectedFile {

@@ -11,7 +11,7 @@
 
 #include "host/binaries/elf_sections.h"
 #include "host/support/cores.h"
-#include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/error.h"
 
 namespace flame {

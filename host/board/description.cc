@@ -18,7 +18,7 @@ namespace {
 // A phone has four.
 constexpr size_t kMaxKindsOfCore = 256;
 
-struct Unit {
+struct Suffix {
   std::string_view name;
   double factor;
 };
@@ -29,12 +29,12 @@ std::string vendor_field(const CpuinfoEntry& entry, const std::string& key) {
 }
 
 // Nothing unless the text is a positive number and one of the units.
-std::optional<double> parse_quantity(std::string_view text, std::initializer_list<Unit> units) {
+std::optional<double> parse_quantity(std::string_view text, std::initializer_list<Suffix> units) {
   constexpr double kLargest = 4e9;  // Any more would not fit the fields that these fill.
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   const std::string_view name = trimmed(text.substr(end - text.data()));
-  const auto* unit = std::ranges::find(units, name, &Unit::name);
+  const auto* unit = std::ranges::find(units, name, &Suffix::name);
   if (error != std::errc() || unit == units.end()) return std::nullopt;
   value *= unit->factor;
   return value > 0 && value < kLargest ? std::optional(value) : std::nullopt;

@@ -5,6 +5,7 @@
 
 #include "host/board/info.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/strings.h"
 
 namespace flame {

@@ -10,6 +10,7 @@
 #include "host/profile/known_fields.h"
 #include "host/support/cores.h"
 #include "host/support/input_file.h"
+#include "host/support/text.h"
 #include "host/support/user_dirs.h"
 #include "proto/error.h"
 #include "proto/event_aliases.h"
@@ -55,8 +56,15 @@ std::vector<std::string> view_names(const Profile& profile) {
 }
 
 std::string flag_for_view(const std::string& view) {
-  if (view == "off-cpu" || view == "wall") return "--off-cpu";
-  return view == "alloc" ? "--alloc" : "-e " + view;
+  const MeasureInfo* known = find_measure_info(view);
+  return known ? std::string(known->flag) : "-e " + view;
+}
+
+// "cpu, off-cpu, wall, alloc"
+std::string view_choices() {
+  std::vector<std::string> names{"cpu"};
+  for (const MeasureInfo& measure : kMeasures) names.emplace_back(measure.name);
+  return joined(names);
 }
 
 }  // namespace
@@ -87,7 +95,7 @@ void Analysis::declare_without_filters(Arguments& arguments) {
   arguments.option("--debuginfod", "URL", debuginfod_urls_,
                    "A debuginfod server to ask for missing files; repeatable");
   arguments.option("--view", "NAME", view_,
-                   "cpu, off-cpu, wall, alloc, or an event's name (default: the first recorded)");
+                   view_choices() + ", or an event's name (default: the first recorded)");
 }
 
 SearchPaths Analysis::search_paths() const {
@@ -118,9 +126,10 @@ const Measure& Analysis::view(const Profile& profile) const {
     throw Error("folded text has one measure only; leave out --view");
   }
   if (const Measure* measure = find_view(profile, view_)) return *measure;
-  if (!profile.origin.format.empty()) {
-    throw Error(fmt::format("this {} profile has no view '{}', only {}", profile.origin.format,
-                            view_, fmt::join(view_names(profile), ", ")));
+  if (profile.origin.format != SourceFormat::kNative) {
+    throw Error(fmt::format("this {} profile has no view '{}', only {}",
+                            name_of(profile.origin.format), view_,
+                            fmt::join(view_names(profile), ", ")));
   }
   throw Error(fmt::format("this recording has no view '{}', only {}; record with {}", view_,
                           fmt::join(view_names(profile), ", "), flag_for_view(view_)));

@@ -43,12 +43,13 @@ class AnnotateCommand : public Command {
     const SourceTree sources(source_flags_, SourceTree::Readers::kUser);
     for (const std::string_view name : split(binaries_, ",")) request_.binaries.emplace_back(name);
     const Profile profile = analysis_.load(input_);
-    const std::string& format = profile.origin.format;
-    if (format == "perf script" || format == "bpftrace") {
-      throw Error(input_name(input_) + " is " + format + " text, which does not identify its " +
+    const SourceFormat format = profile.origin.format;
+    if (format == SourceFormat::kPerfScript || format == SourceFormat::kBpftrace) {
+      throw Error(input_name(input_) + " is " + std::string(name_of(format)) +
+                  " text, which does not identify its " +
                   "binaries; annotate needs a recording, as from flamehost connect");
     }
-    if (format == "pprof") {
+    if (format == SourceFormat::kPprof) {
       throw Error(input_name(input_) + " is a pprof profile, which cannot be annotated; give the " +
                   "recording or perf.data that it was made from");
     }

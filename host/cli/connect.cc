@@ -14,7 +14,7 @@
 #include "host/cli/source_options.h"
 #include "host/link/record_session.h"
 #include "host/live/live_page.h"
-#include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/views/report.h"
 
 namespace flame {

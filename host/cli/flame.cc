@@ -50,7 +50,8 @@ class FlameCommand : public Command {
     const Profile profile = analysis_.load(input_);
     const Measure& measure = analysis_.view(profile);
     // Folded text does not say what was profiled.
-    const bool is_nameless = has_bare_stacks(profile) || !profile.origin.format.empty();
+    const bool is_nameless =
+        has_bare_stacks(profile) || profile.origin.format != SourceFormat::kNative;
     if (title_.empty() && profile.origin.target.empty() && is_nameless && input_ != "-") {
       title_ = std::filesystem::path(input_).filename();
     }

@@ -16,6 +16,7 @@
 #include "host/stress/verdict.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/numbers.h"
 #include "proto/probe_settings.h"
 #include "proto/recording_file.h"

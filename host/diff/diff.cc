@@ -162,9 +162,7 @@ std::vector<DiffRow> rows_by_function(const Diff& diff) {
     }
   }
   std::erase_if(rows, [](const DiffRow& row) {
-    const FunctionKind kind = row.function.kind;
-    return row.total == Both<uint64_t>{} ||
-           (kind != FunctionKind::kCode && kind != FunctionKind::kUnnamed);
+    return row.total == Both<uint64_t>{} || !is_code(row.function.kind);
   });
   sort_by_change(rows, diff.shown);
   return rows;

@@ -34,7 +34,7 @@ struct Scale {
 struct Scales {
   Both<Scale> sides;
   bool absolute = false;
-  std::string unit = "%";
+  Unit unit;  // Of absolute figures.
 };
 
 enum class Status : uint8_t { kSame, kChanged, kAdded, kRemoved };

@@ -36,7 +36,7 @@ Json row_json(const Diff& diff, const DiffRow& row) {
   if (diff.shown.absolute) {
     add_figures(json, "absolute_", total);
     add_figures(json, "absolute_self_", self);
-    json["absolute_unit"] = diff.shown.unit;
+    json["absolute_unit"] = diff.shown.unit.name();
   }
   json["weight_before"] = row.total[kBefore];
   json["weight_after"] = row.total[kAfter];
@@ -51,7 +51,7 @@ Json side_json(const Diff& diff, size_t side) {
   const auto& [name, profile, measure] = diff.inputs[side];
   return {{"input", name},
           {"event", measure->name},
-          {"unit", measure->unit},
+          {"unit", measure->unit.name()},
           {"total", diff.shares.sides[side].whole},
           {"lost", profile->lost},
           {"complete_stacks", complete_share(*profile, *measure)},

@@ -28,7 +28,7 @@ class PageData {
         {"sides", lines({side_line(diff_, kBefore), side_line(diff_, kAfter)})},
         {"caveats", lines(diff_caveats(diff_))},
         {"explanation", printable(picture_line(scales_) + " " + figures_line(scales_))},
-        {"unit", printable(scales_.unit)},
+        {"suffix", scales_.absolute ? " " + printable(scales_.unit.name()) : "%"},
         {"decimals", decimals_of(scales_)},
         {"valuePerWeight",
          {scales_.sides[kBefore].value_per_weight, scales_.sides[kAfter].value_per_weight}},

@@ -62,9 +62,9 @@ std::vector<std::string> labels_of(const Scales& scales, const DiffFunction& fun
 SvgBox box_of(const Scales& scales, const DiffFunction& function, const DiffNode& node) {
   const Change total = change_of(scales, node.total);
   const auto figures = [&](const Change& change) {
-    return fmt::format("{} → {}{}, {}", value_text(scales, change.before),
-                       value_text(scales, change.after), scales.absolute ? " " + scales.unit : "",
-                       change_text(scales, change));
+    return fmt::format(
+        "{} → {}{}, {}", value_text(scales, change.before), value_text(scales, change.after),
+        scales.absolute ? " " + scales.unit.name() : "", change_text(scales, change));
   };
   return {.style = shade_of(scales, total),
           .name = is_searched(function.kind) ? function.name : "",

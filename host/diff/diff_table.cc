@@ -6,6 +6,7 @@
 #include "host/diff/wording.h"
 #include "host/diff/writers.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/views/labels.h"
 #include "host/views/summary.h"
 

@@ -85,7 +85,7 @@ class Matcher {
     if (const auto owner = module_of_address(function.name)) {
       function.name = std::string(*owner) + " (no symbols)";
       function.kind = FunctionKind::kUnnamed;
-    } else if (function.name == "[truncated]") {
+    } else if (function.name == kTruncatedName) {
       function.kind = FunctionKind::kTruncated;
     }
     return {intern(function), plain.piece};

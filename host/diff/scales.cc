@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/profile/estimated_stacks.h"
 #include "host/profile/filter.h"
+#include "host/support/units.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -22,7 +22,7 @@ bool has_rate(const Measure& measure) {
 }
 
 std::optional<double> samples_of(const Measure& measure, uint64_t whole) {
-  if (measure.unit == "samples") {
+  if (measure.unit == Unit::kSamples) {
     if (!has_rate(measure) && whole / measure.size() > kMaxCountPerLine) return std::nullopt;
     return static_cast<double>(whole);
   }
@@ -35,38 +35,35 @@ std::optional<double> samples_of(const Measure& measure, uint64_t whole) {
 
 struct Worth {
   double per_weight = 1;
-  std::string unit;
+  Unit unit;
 };
 
 // What one unit of weight stands for, where the recording says.
 std::optional<Worth> worth_of(const Measure& measure) {
-  if (measure.unit != "samples") return Worth{1, measure.unit};
-  const bool clock = measure.name.find("-clock") != std::string::npos;
-  if (measure.frequency_hz > 0) {
-    // The kernel keeps any event to the rate, but only these tick whenever the program runs.
-    if (!clock && measure.name.find("cycles") == std::string::npos) return std::nullopt;
-    return Worth{1e3 / measure.frequency_hz, "ms"};
-  }
-  if (measure.period == 0) return std::nullopt;
+  if (measure.unit != Unit::kSamples) return Worth{1, measure.unit};
+  if (samples_cpu_time_evenly(measure))
+    return Worth{1e3 / measure.frequency_hz, Unit::kMilliseconds};
+  if (measure.frequency_hz > 0 || measure.period == 0) return std::nullopt;
   const auto period = static_cast<double>(measure.period);
-  return clock ? Worth{period / 1e6, "ms"} : Worth{period, measure.name};
+  if (samples_a_clock(measure)) return Worth{period / kNsPerMs, Unit::kMilliseconds};
+  return Worth{period, Unit::named(measure.name)};
 }
 
 // Formats count time in different units.
 void convert_to_ms(Worth& worth) {
-  if (worth.unit == "nanoseconds") worth = {worth.per_weight / 1e6, "ms"};
-  if (worth.unit == "microseconds") worth = {worth.per_weight / 1e3, "ms"};
+  if (!worth.unit.is_time()) return;
+  worth = {worth.per_weight * worth.unit.nanoseconds() / kNsPerMs, Unit::kMilliseconds};
 }
 
 void warn_of_durations(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
-  const double before_s = inputs[kBefore].profile->origin.duration_ns / 1e9;
-  const double after_s = inputs[kAfter].profile->origin.duration_ns / 1e9;
+  const double before_s = to_seconds(inputs[kBefore].profile->origin.duration_ns);
+  const double after_s = to_seconds(inputs[kAfter].profile->origin.duration_ns);
   const auto [shorter_s, longer_s] = std::minmax(before_s, after_s);
   if (shorter_s == 0 || longer_s < 1.1 * shorter_s) return;
   warnings.push_back(
-      fmt::format("the recordings last {:.1f} s and {:.1f} s; absolute figures compare fairly only "
+      fmt::format("the recordings last {} and {}; absolute figures compare fairly only "
                   "if both cover the same work",
-                  before_s, after_s));
+                  seconds_text(before_s), seconds_text(after_s)));
 }
 
 // The variance of the change if nothing had changed, from both sides pooled.
@@ -107,7 +104,7 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
   const Measure& after = *inputs[kAfter].measure;
   if (before.unit != after.unit) {
     warnings.push_back(fmt::format("the profiles measure different things: {} before, {} after",
-                                   before.unit, after.unit));
+                                   before.unit.name(), after.unit.name()));
   } else if (has_rate(before) && has_rate(after) && before.name != after.name) {
     warnings.push_back(fmt::format("the profiles sampled different events: {} before, {} after",
                                    before.name, after.name));
@@ -129,10 +126,11 @@ Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
     shares.sides[side].value_per_weight = worths[side].per_weight;
   }
   if (worths[kBefore].unit != worths[kAfter].unit) {
-    throw Error(fmt::format(
-        "{} is in {} and {} in {}, which cannot be subtracted; leave out --absolute "
-        "to compare shares",
-        inputs[kBefore].name, worths[kBefore].unit, inputs[kAfter].name, worths[kAfter].unit));
+    throw Error(
+        fmt::format("{} is in {} and {} in {}, which cannot be subtracted; leave out --absolute "
+                    "to compare shares",
+                    inputs[kBefore].name, worths[kBefore].unit.name(), inputs[kAfter].name,
+                    worths[kAfter].unit.name()));
   }
   if (raw) {
     warnings.emplace_back(

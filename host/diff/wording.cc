@@ -10,7 +10,7 @@ namespace flame {
 
 int decimals_of(const Scales& scales) {
   if (!scales.absolute) return 2;
-  return scales.unit == "ms" ? 1 : 0;
+  return scales.unit == Unit::kMilliseconds ? 1 : 0;
 }
 
 bool judges_noise(const Scales& scales) {
@@ -67,7 +67,7 @@ std::string change_text(const Scales& scales, const Change& change) {
 }
 
 std::string figures_line(const Scales& scales) {
-  std::string line = scales.absolute ? "Figures are in " + scales.unit + "."
+  std::string line = scales.absolute ? "Figures are in " + scales.unit.name() + "."
                                      : "Figures are shares of each profile; changes are in points.";
   if (judges_noise(scales)) line += " ~ is within sampling noise (95%).";
   return line;

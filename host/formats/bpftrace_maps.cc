@@ -49,7 +49,8 @@ std::set<size_t> kernel_keys(const Profile& profile, const BpftraceMap& map) {
       const MapKey& key = entry.keys[place];
       // The outer end of a user stack may be rubbish that looks like a kernel address.
       const auto proves_it = [&](FrameId id) {
-        return is_kernel_frame(profile, id) && (!profile.frames[id].unnamed || id == key.frames[0]);
+        return is_kernel_frame(profile, id) &&
+               (profile.frames[id].kind != FunctionKind::kUnnamed || id == key.frames[0]);
       };
       if (key.is_stack && !found.contains(place) && std::ranges::any_of(key.frames, proves_it)) {
         found.insert(place);
@@ -123,12 +124,9 @@ void add_map(ProfileBuilder& builder, const BpftraceMap& map) {
   const std::set<size_t> kernel = kernel_keys(builder.profile(), map);
   Measure measure{.name = map.name};
   for (const MapEntry& entry : map.entries) {
-    measure.stack.push_back(stack_of(builder, entry, kernel));
-    measure.weight.push_back(entry.value);
+    measure.add(
+        {.cpu = kUnknownCpu, .stack = stack_of(builder, entry, kernel), .weight = entry.value});
   }
-  measure.time_ns.resize(measure.size());
-  measure.thread.resize(measure.size());
-  measure.cpu.resize(measure.size(), kUnknownCpu);
   builder.profile().measures.push_back(std::move(measure));
   const auto in_doubt = [&](const MapEntry& entry) { return order_is_unknown(entry, kernel); };
   if (std::ranges::any_of(map.entries, in_doubt)) {

@@ -183,7 +183,7 @@ class BpftraceReader : public TextImporter {
           "it is bpftrace's output, but no map has a stack for a key and a number for a value, as "
           "@[kstack, ustack, comm] = count() has");
     }
-    profile.origin.format = "bpftrace";
+    profile.origin.format = SourceFormat::kBpftrace;
     warn_of_several_measures(profile, "maps");
   }
 

@@ -119,8 +119,7 @@ FrameId FoldedReader::new_frame(std::string_view name) {
   if (kernel) name.remove_suffix(kKernel.size());
   return builder().frame({.function = builder().string(name),
                           .kernel = kernel,
-                          .unnamed = has_hex_offset(name),
-                          .truncated = name == "[truncated]"});
+                          .kind = imported_kind(name, !has_hex_offset(name))});
 }
 
 void FoldedReader::add(std::string_view frames, uint64_t weight) {
@@ -136,8 +135,7 @@ void FoldedReader::add(std::string_view frames, uint64_t weight) {
   }
   row_of_stack_.resize(builder().profile().stacks.size());
   if (row_of_stack_[stack] == 0) {
-    measure_.stack.push_back(stack);
-    measure_.weight.push_back(0);
+    measure_.add({.stack = stack});
     row_of_stack_[stack] = measure_.size();
   }
   measure_.weight[row_of_stack_[stack] - 1] += weight;
@@ -174,9 +172,6 @@ void FoldedReader::complete() {
   }
   if (measure_.size() == 0) refuse_input("it holds no stack");
 
-  measure_.time_ns.resize(measure_.size());
-  measure_.thread.resize(measure_.size());
-  measure_.cpu.resize(measure_.size());
   builder().profile().measures.push_back(std::move(measure_));
 }
 

@@ -46,17 +46,16 @@ bool is_address(const Word& word) {
 
 // "13847.488273:". With few decimals it may be part of a comm, unless it follows an id.
 std::optional<uint64_t> parse_time_ns(std::string_view text, std::string_view previous) {
-  constexpr uint64_t kNsPerS = 1'000'000'000;
   if (!text.ends_with(':')) return {};
   const size_t point = text.find('.');
   if (point == kAbsent) return {};
   const size_t decimals = text.size() - point - 2;
   const auto seconds = whole_number(text.substr(0, point));
   auto fraction = whole_number(text.substr(point + 1, decimals));
-  if (!seconds || !fraction || decimals > 9 || *seconds >= UINT64_MAX / kNsPerS) return {};
+  if (!seconds || !fraction || decimals > 9 || *seconds >= UINT64_MAX / kNsPerSecond) return {};
   if (decimals < 6 && !is_task_field(previous)) return {};
   for (size_t place = decimals; place < 9; ++place) *fraction *= 10;
-  return *seconds * kNsPerS + *fraction;
+  return *seconds * kNsPerSecond + *fraction;
 }
 
 // -F +tod prints "2026-01-31 09:15:02.097683", and +misc the mode, as "U" or "K".
@@ -221,10 +220,11 @@ std::string_view without_modifiers(std::string_view event) {
   return modified ? event.substr(0, colon) : event;
 }
 
-std::string_view unit_of_periods(std::string_view event) {
+Unit unit_of_periods(std::string_view event) {
   event = without_modifiers(event);
-  if (event.starts_with("cpu-clock") || event.starts_with("task-clock")) return "nanoseconds";
-  return event.empty() || event.find_first_of(":/") != kAbsent ? "events" : event;
+  if (event.starts_with("cpu-clock") || event.starts_with("task-clock")) return Unit::kNanoseconds;
+  const bool is_a_noun = !event.empty() && event.find_first_of(":/") == kAbsent;
+  return Unit::named(is_a_noun ? valid_utf8(event) : "events");
 }
 
 bool is_tracepoint(std::string_view event) {

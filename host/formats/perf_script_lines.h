@@ -4,6 +4,8 @@
 #include <optional>
 #include <string_view>
 
+#include "host/support/units.h"
+
 namespace flame {
 
 // The first line of a sample. With -F, perf script may leave out any of its fields:
@@ -35,7 +37,7 @@ std::optional<SourceLine> parse_source_line(std::string_view line);
 // "cycles:ppp" is cycles; "sched:sched_switch" stays.
 std::string_view without_modifiers(std::string_view event);
 bool is_tracepoint(std::string_view event);
-std::string_view unit_of_periods(std::string_view event);
+Unit unit_of_periods(std::string_view event);
 
 // perf prints an address in 16 columns, after a blank.
 inline constexpr size_t kAddressWidth = 17;

@@ -43,13 +43,12 @@ bool PerfScriptSamples::add(const SampleLine& sample, std::span<const FrameId> f
     last_ns_ = std::max(last_ns_, *sample.time_ns);
   }
   const StringId name = builder_.string(sample.comm == kUnknownName ? "" : sample.comm);
-  Measure& measure = builder_.profile().measures[event];
-  measure.time_ns.push_back(sample.time_ns.value_or(0));
-  measure.thread.push_back(
-      builder_.thread({sample.pid.value_or(0), sample.tid.value_or(0), name, name}));
-  measure.cpu.push_back(sample.cpu.value_or(kUnknownCpu));
-  measure.stack.push_back(stack_of(frames));
-  measure.weight.push_back(weight);
+  builder_.profile().measures[event].add(
+      {.time_ns = sample.time_ns.value_or(0),
+       .thread = builder_.thread({sample.pid.value_or(0), sample.tid.value_or(0), name, name}),
+       .cpu = sample.cpu.value_or(kUnknownCpu),
+       .stack = stack_of(frames),
+       .weight = weight});
   ++count_;
   return true;
 }
@@ -70,10 +69,9 @@ size_t PerfScriptSamples::event_of(const SampleLine& sample) {
   return events_.size() - 1;
 }
 
-std::string PerfScriptSamples::unit_of(const SampleLine& sample) const {
-  if (!sample.period) return "samples";
-  if (!stated_unit_.empty()) return stated_unit_;
-  return valid_utf8(unit_of_periods(sample.event));
+Unit PerfScriptSamples::unit_of(const SampleLine& sample) const {
+  if (!sample.period) return Unit::kSamples;
+  return stated_unit_.empty() ? unit_of_periods(sample.event) : Unit::named(stated_unit_);
 }
 
 StackId PerfScriptSamples::stack_of(std::span<const FrameId> frames) {
@@ -115,7 +113,7 @@ void PerfScriptSamples::name_processes() {
 
 void PerfScriptSamples::complete() {
   Profile& profile = builder_.profile();
-  profile.origin.format = "perf script";
+  profile.origin.format = SourceFormat::kPerfScript;
   first_ns_ = std::min(first_ns_, last_ns_);
   profile.origin.duration_ns = last_ns_ - first_ns_;
   for (Measure& measure : profile.measures) {

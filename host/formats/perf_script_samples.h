@@ -37,7 +37,7 @@ class PerfScriptSamples {
   };
 
   size_t event_of(const SampleLine& sample);
-  std::string unit_of(const SampleLine& sample) const;
+  Unit unit_of(const SampleLine& sample) const;
   StackId stack_of(std::span<const FrameId> frames);
   FrameId placed_in(FrameId inlined, StackId caller);
   void name_processes();

@@ -17,8 +17,6 @@
 namespace flame {
 namespace {
 
-constexpr uint64_t kNsPerS = 1'000'000'000;
-
 // Spells out control characters, blanks at either end, and the bytes that `breaks` picks.
 template <typename Breaks>
 std::string field(std::string_view text, const Breaks& breaks) {
@@ -82,7 +80,7 @@ bool is_inlined_in_caller(const Profile& profile, const StackNode& node) {
   const Frame& frame = profile.frames[node.frame];
   if (!frame.inlined || node.parent == kEmptyStack) return false;
   const Frame& caller = profile.frames[profile.stacks[node.parent].frame];
-  return !caller.unnamed && caller.link_address == frame.link_address &&
+  return caller.kind != FunctionKind::kUnnamed && caller.link_address == frame.link_address &&
          caller.kernel == frame.kernel;
 }
 
@@ -94,13 +92,13 @@ std::string thread_fields(const Profile& profile, const Thread& thread) {
 }
 
 void write_header(std::ostream& out, const Origin& origin, const Measure& measure) {
-  const std::pair<std::string_view, std::string_view> facts[] = {
+  const std::pair<std::string_view, std::string> facts[] = {
       {"hostname", origin.hostname},
       {"os release", origin.kernel_release},
       {"arch", origin.arch},
       {"cpudesc", origin.model},
       {"stacks", measure.stacks_estimated ? "estimated" : ""},
-      {kUnitComment, measure.unit}};
+      {kUnitComment, measure.unit.name()}};
   out << "# ========\n";
   for (const auto& [key, value] : facts) {
     if (!value.empty()) out << "# " << key << " : " << printable(value) << '\n';
@@ -118,7 +116,7 @@ std::vector<size_t> rows_by_time(const Measure& measure) {
 }  // namespace
 
 bool needs_periods(const Measure& measure) {
-  return measure.unit != "samples" ||
+  return measure.unit != Unit::kSamples ||
          std::ranges::any_of(measure.weight, [](uint64_t weight) { return weight != 1; });
 }
 
@@ -142,7 +140,7 @@ void write_perf_script(std::ostream& out, const Profile& profile, const Measure&
       fmt::format_to(end, " [{:03}]", measure.cpu[row]);
     }
     const uint64_t time_ns = measure.time_ns[row];
-    fmt::format_to(end, " {:5}.{:09}:", time_ns / kNsPerS, time_ns % kNsPerS);
+    fmt::format_to(end, " {:5}.{:09}:", time_ns / kNsPerSecond, time_ns % kNsPerSecond);
     if (with_periods) fmt::format_to(end, " {:10}", measure.weight[row]);
     text.append(" ").append(event).append(": \n");
     for (StackId id = measure.stack[row]; id != kEmptyStack; id = profile.stacks[id].parent) {

@@ -88,16 +88,15 @@ FrameId PrintedFrames::add(const PrintedFrame& printed) {
                          .link_address = printed.address,
                          .kernel = is_kernel(printed),
                          .inlined = printed.inlined,
-                         .unnamed = !named || is_an_address,
-                         .truncated = name == "[truncated]"});
+                         .kind = imported_kind(name, named && !is_an_address)});
 }
 
 ModuleId PrintedFrames::module(std::string_view path, bool named) {
   if (path.empty()) return kNoModule;
   std::vector<Module>& modules = builder_.profile().modules;
   const auto [entry, added] = modules_.emplace(path, modules.size());
-  if (added) modules.push_back({.path = valid_utf8(path), .status = "missing"});
-  if (named) modules[entry->second].status = "symbols";
+  if (added) modules.push_back({.path = valid_utf8(path)});
+  if (named) modules[entry->second].status = SymbolStatus::kSymbols;
   return entry->second;
 }
 

@@ -72,9 +72,10 @@ std::vector<size_t> write_frames(std::ostream& out, const Profile& profile) {
   return places;
 }
 
+// Its schema allows only these.
 std::string unit_of(const Measure& measure) {
   for (const char* known : {"bytes", "nanoseconds", "microseconds", "milliseconds", "seconds"}) {
-    if (measure.unit == known) return known;
+    if (measure.unit.name() == known) return known;
   }
   return "none";
 }

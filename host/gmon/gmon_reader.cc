@@ -70,7 +70,7 @@ class Converter {
         describe_module(elf().name(), elf().identity().build_id, {program_.files, status})};
     profile.origin = {.arch = std::string(arch_name(elf().identity().arch)),
                       .target = std::string(file_name_of(profile.modules[0].path)),
-                      .format = "gmon.out"};
+                      .format = SourceFormat::kGmon};
     builder_.thread(kNoThread);
     warn("estimated-stacks",
          "stacks and totals are an estimate: gmon.out has none, so each function's time is shared "
@@ -167,15 +167,16 @@ class Converter {
     std::vector<uint64_t> self_us;
     for (const Function& function : functions_) {
       self_us.push_back(function.self_us);
-      frames.push_back(builder_.frame({.function = builder_.string(function.source.function),
-                                       .file = builder_.string(function.source.file),
-                                       .line = function.source.line,
-                                       .module = 0,
-                                       .link_address = function.address,
-                                       .unnamed = function.unnamed}));
+      frames.push_back(
+          builder_.frame({.function = builder_.string(function.source.function),
+                          .file = builder_.string(function.source.file),
+                          .line = function.source.line,
+                          .module = 0,
+                          .link_address = function.address,
+                          .kind = imported_kind(function.source.function, !function.unnamed)}));
     }
     Measure measure{.name = "cpu-clock",
-                    .unit = "microseconds",
+                    .unit = Unit::kMicroseconds,
                     .frequency_hz = file_.histograms.front().rate_hz,
                     .stacks_estimated = true};
     gmon::estimate_stacks(self_us, calls, [&](std::span<const size_t> path, uint64_t weight) {
@@ -183,12 +184,8 @@ class Converter {
       for (auto id = path.rbegin(); id != path.rend(); ++id) {
         stack = builder_.stack(stack, frames[*id]);
       }
-      measure.stack.push_back(stack);
-      measure.weight.push_back(weight);
+      measure.add({.stack = stack, .weight = weight});
     });
-    measure.time_ns.resize(measure.size());
-    measure.thread.resize(measure.size());
-    measure.cpu.resize(measure.size());
     builder_.profile().measures.push_back(std::move(measure));
   }
 

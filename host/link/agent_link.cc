@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "host/link/heartbeat_channel.h"
+#include "host/support/units.h"
 #include "proto/heartbeat.h"
 
 namespace flame {
@@ -22,10 +23,6 @@ constexpr int kSwampedBoardFactor = 2;
 constexpr int kSwampedLinkFactor = 4;
 constexpr int kStuckWorkFactor = 4;
 constexpr std::chrono::hours kLongestSuspension{24};
-
-std::string seconds_text(std::chrono::seconds time) {
-  return std::to_string(time.count()) + " s";
-}
 
 }  // namespace
 
@@ -121,11 +118,11 @@ bool AgentLink::read_more(std::chrono::seconds silence) {
   const Transport::Reading reading = read_within(limit);
   if (reading.outcome == Transport::Outcome::kInterrupted) return false;
   if (reading.outcome == Transport::Outcome::kTimedOut) {
-    lose(board_ + " sent nothing for " + seconds_text(limit) + advice);
+    lose(board_ + " sent nothing for " + seconds_text(limit.count(), 0) + advice);
   }
   if (reading.outcome == Transport::Outcome::kClosed) {
     if (channel_->transport().timed_out()) {
-      lose(board_ + " stopped answering for " + seconds_text(timeout_) + advice);
+      lose(board_ + " stopped answering for " + seconds_text(timeout_.count(), 0) + advice);
     }
     lose(board_ + " closed the connection" +
          (resumed_at_ ? " after flamehost was suspended" + advice : ""));
@@ -165,7 +162,8 @@ AgentLink::Message AgentLink::receive(std::chrono::seconds silence) {
       return reply;
     }
     if (Clock::now() > std::max(start, resumed_at_.value_or(start)) + stuck_time) {
-      lose(board_ + " still answers, but has made no progress in " + seconds_text(stuck_time));
+      lose(board_ + " still answers, but has made no progress in " +
+           seconds_text(stuck_time.count(), 0));
     }
   }
 }

@@ -11,6 +11,7 @@
 #include "host/link/start_agent_script.h"
 #include "host/support/input_file.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/strings.h"
 
 namespace flame {

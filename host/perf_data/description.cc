@@ -272,7 +272,7 @@ Description describe(const Spool& file, const std::string& source) {
   complete_names(description.events);
   description.arch = arch_of(description);
   if (description.arch != Arch::kUnknown) description.origin.arch = arch_name(description.arch);
-  description.origin.format = "perf.data";
+  description.origin.format = SourceFormat::kPerfData;
   return description;
 }
 

@@ -4,8 +4,6 @@
 #include <charconv>
 #include <utility>
 
-#include "host/profile/activity.h"
-
 namespace flame::pprof {
 namespace {
 
@@ -49,8 +47,8 @@ void assign(uint64_t& field, std::string_view value) {
 
 void restore_microseconds(Measure& measure) {
   const auto is_whole = [](uint64_t ns) { return ns % kNsPerUs == 0; };
-  if (measure.unit != "nanoseconds" || !std::ranges::all_of(measure.weight, is_whole)) return;
-  measure.unit = "microseconds";
+  if (measure.unit != Unit::kNanoseconds || !std::ranges::all_of(measure.weight, is_whole)) return;
+  measure.unit = Unit::kMicroseconds;
   for (uint64_t& weight : measure.weight) weight /= kNsPerUs;
 }
 
@@ -68,9 +66,9 @@ std::vector<std::string> comments_for(const Profile& profile, const Measure& mea
   };
   visit_fields(profile, measure, add);
   if (measure.stacks_estimated) comments.emplace_back(kEstimated);
-  if (measure.unit == "microseconds") comments.emplace_back(kInMicroseconds);
+  if (measure.unit == Unit::kMicroseconds) comments.emplace_back(kInMicroseconds);
   // It does not say where the code of a binary that is missing was linked.
-  if (profile.origin.format == "perf.data") comments.emplace_back(kFileOffsets);
+  if (profile.origin.format == SourceFormat::kPerfData) comments.emplace_back(kFileOffsets);
   for (const Warning& warning : profile.warnings) {
     add(std::string(kWarning) + warning.code, warning.text);
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
 // What writer and reader agree on, where the format leaves it open.
@@ -13,12 +12,13 @@ inline constexpr std::string_view kKernelModule = "[kernel]";
 // Stands in for an empty stack, since pprof drops a sample that has no location.
 inline constexpr std::string_view kNoStack = "[no stack]";
 
+// The unit of a plain count, whose sample type says what is counted.
+inline constexpr std::string_view kCount = "count";
+
 inline constexpr std::string_view kThreadLabel = "thread_name";
 inline constexpr std::string_view kProcessLabel = "comm";
 inline constexpr std::string_view kPidLabel = "pid";
 inline constexpr std::string_view kTidLabel = "tid";
 inline constexpr std::string_view kCpuLabel = "cpu";
-
-inline constexpr int64_t kNsPerSecond = 1'000'000'000;
 
 }  // namespace flame::pprof

@@ -40,7 +40,8 @@ Locations::Binary& Locations::binary_of(const Mapping& mapping) {
   std::vector<Module>& modules = builder_.profile().modules;
   binary.module = static_cast<ModuleId>(modules.size());
   binary.kernel = file.starts_with(kKernelFile) || file.ends_with(".ko");
-  modules.push_back({module_path(file), build_id, mapping.has_lines() ? "debug-info" : "symbols"});
+  modules.push_back({module_path(file), build_id,
+                     mapping.has_lines() ? SymbolStatus::kDebugInfo : SymbolStatus::kSymbols});
   return binary;
 }
 
@@ -121,8 +122,7 @@ std::vector<FrameId> Locations::new_frames(const Location& location) {
                                      .link_address = address,
                                      .kernel = binary.kernel,
                                      .inlined = source.inlined,
-                                     .unnamed = unnamed,
-                                     .truncated = source.function == "[truncated]"}));
+                                     .kind = imported_kind(source.function, !unnamed)}));
   }
   return frames;
 }
@@ -138,7 +138,7 @@ void Locations::explain(std::vector<Warning>& warnings) const {
   for (const auto& [key, binary] : binaries_) {
     const Module& module = builder_.profile().modules[binary.module];
     if (!binary.has_unnamed || binary.kernel || module.path.starts_with('[')) continue;
-    if (binary.symbolizer && module.status != "stripped") continue;
+    if (binary.symbolizer && module.status != SymbolStatus::kStripped) continue;
     wanting.push_back(module.path + (module.build_id.empty() ? " (no build id)" : ""));
   }
   if (wanting.empty()) return;

@@ -81,19 +81,20 @@ class Decoder {
       tables_.refuse(fmt::format("it has over {} sample types", kMaxViews));
     }
     for (const pprof::ValueType& type : file_.sample_types()) {
-      Measure measure{.name = tables_.text(type.type()), .unit = tables_.text(type.unit())};
-      if (measure.name == "samples" || measure.unit == "count") measure.unit = measure.name;
-      builder_.profile().measures.push_back(std::move(measure));
+      const std::string name = tables_.text(type.type());
+      const std::string unit = tables_.text(type.unit());
+      const bool is_count = Unit::named(name) == Unit::kSamples || unit == pprof::kCount;
+      builder_.profile().measures.push_back({name, Unit::named(is_count ? name : unit)});
     }
     totals_.resize(file_.sample_types_size());
   }
 
   void describe(Profile& profile) const {
     Origin& origin = profile.origin;
-    origin.format = "pprof";
+    origin.format = SourceFormat::kPprof;
     origin.duration_ns = std::max<int64_t>(file_.duration_ns(), 0);
     if (file_.start_unix_ns() > 0)
-      origin.start_unix_s = file_.start_unix_ns() / pprof::kNsPerSecond;
+      origin.start_unix_s = file_.start_unix_ns() / int64_t{kNsPerSecond};
     if (!file_.mappings().empty()) {
       const std::string program = tables_.text(file_.mappings(0).file());
       if (!program.starts_with('[')) origin.target = file_name_of(program);
@@ -158,12 +159,8 @@ class Decoder {
         tables_.refuse("its values add up to more than 64 bits");
       }
       if (value == 0) continue;
-      Measure& measure = builder_.profile().measures[type];
-      measure.time_ns.push_back(0);
-      measure.thread.push_back(thread);
-      measure.cpu.push_back(labels.cpu);
-      measure.stack.push_back(stack);
-      measure.weight.push_back(value);
+      builder_.profile().measures[type].add(
+          {0, thread, labels.cpu, stack, static_cast<uint64_t>(value)});
     }
   }
 

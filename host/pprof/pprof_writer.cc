@@ -14,18 +14,15 @@
 #include "host/pprof/comments.h"
 #include "host/pprof/conventions.h"
 #include "host/pprof/profile.pb.h"
-#include "host/profile/activity.h"
 #include "host/profile/known_fields.h"
 #include "proto/error.h"
 
 namespace flame {
 namespace {
 
-using pprof::kNsPerSecond;
-
 struct Column {
   std::string type;
-  std::string unit;
+  Unit unit;
   uint64_t per_weight = 1;  // 0 counts rows instead.
 };
 
@@ -36,35 +33,34 @@ struct Layout {
 
 // The names are those of Go's profiles, by which stores sort what they are sent.
 Layout layout_of(const Profile& profile, const Measure& measure) {
-  const auto mentions = [&](const char* word) {
-    return measure.name.find(word) != std::string::npos;
-  };
-  if (measure.unit == "microseconds" || measure.unit == "nanoseconds") {
-    std::string type = measure.name == "off-cpu" ? "off_cpu" : measure.name;
-    if (mentions("-clock")) type = "cpu";
-    const uint64_t period = measure.frequency_hz > 0 ? kNsPerSecond / measure.frequency_hz : 1;
-    return {{{type, "nanoseconds", measure.unit == "nanoseconds" ? 1 : kNsPerUs}},
-            {type, "nanoseconds", period}};
+  const Unit count = Unit::named(pprof::kCount);
+  // By name, so that a measure that was imported again keeps its type.
+  const MeasureInfo* known = find_measure_info(measure.name);
+  std::string type = known ? std::string(known->pprof_type) : measure.name;
+  const uint64_t tick_ns = measure.frequency_hz > 0 ? kNsPerSecond / measure.frequency_hz : 1;
+  if (measure.unit == Unit::kMicroseconds || measure.unit == Unit::kNanoseconds) {
+    if (samples_a_clock(measure)) type = "cpu";
+    return {{{type, Unit::kNanoseconds, measure.unit.nanoseconds()}},
+            {type, Unit::kNanoseconds, tick_ns}};
   }
-  if (measure.unit == "bytes") {
-    Layout layout{{{measure.name == "alloc" ? "alloc_space" : measure.name, "bytes"}},
-                  {"space", "bytes"}};
-    if (profile.origin.format.empty()) layout.columns.push_back({"alloc_objects", "count", 0});
+  if (measure.unit == Unit::kBytes) {
+    Layout layout{{{type, Unit::kBytes}}, {"space", Unit::kBytes}};
+    const std::string row_type(info_of(measure.kind).pprof_row_type);
+    if (!row_type.empty()) layout.columns.push_back({row_type, count, 0});
     return layout;
   }
-  if (measure.unit != "samples") {
+  if (measure.unit != Unit::kSamples) {
     // Any other input names its counts after their event.
-    const bool has_own_unit = profile.origin.format == "pprof" && measure.unit != measure.name;
-    const Column own{measure.name, has_own_unit ? measure.unit : "count"};
+    const bool has_own_unit =
+        profile.origin.format == SourceFormat::kPprof && measure.unit.name() != measure.name;
+    const Column own{measure.name, has_own_unit ? measure.unit : count};
     return {{own}, own};
   }
 
-  const Column samples{"samples", "count"};
-  Column worth{measure.name, "count", measure.period};
-  if (mentions("-clock")) worth = {"cpu", "nanoseconds", measure.period};
-  if (measure.frequency_hz > 0 && (mentions("-clock") || mentions("cycles"))) {
-    worth = {"cpu", "nanoseconds", kNsPerSecond / measure.frequency_hz};
-  }
+  const Column samples{"samples", count};
+  Column worth{measure.name, count, measure.period};
+  if (samples_a_clock(measure)) worth = {"cpu", Unit::kNanoseconds, measure.period};
+  if (samples_cpu_time_evenly(measure)) worth = {"cpu", Unit::kNanoseconds, tick_ns};
   return worth.per_weight == 0 ? Layout{{samples}, samples} : Layout{{samples, worth}, worth};
 }
 
@@ -112,7 +108,7 @@ class Encoder {
 
   void set(pprof::ValueType& type, const Column& column) {
     type.set_type(text(column.type));
-    type.set_unit(text(column.unit));
+    type.set_unit(text(column.unit.name()));
   }
 
   void describe() {
@@ -153,7 +149,7 @@ class Encoder {
     };
     std::map<std::tuple<ThreadId, uint32_t, StackId>, Tally> tallies;
     for (size_t row = 0; row < measure_.size(); ++row) {
-      const uint32_t cpu = measure_.rows_last ? kUnknownCpu : measure_.cpu[row];
+      const uint32_t cpu = measure_.has_duration() ? kUnknownCpu : measure_.cpu[row];
       Tally& tally = tallies[{measure_.thread[row], cpu, measure_.stack[row]}];
       tally.weight += measure_.weight[row];
       ++tally.rows;
@@ -171,8 +167,8 @@ class Encoder {
       add_thread_labels(sample, profile_.threads[thread]);
       // As text, since pprof drops a numeric label of 0.
       if (cpu != kUnknownCpu) add_label(sample, pprof::kCpuLabel, std::to_string(cpu));
-      if (measure_.rows_last)
-        add_label(sample, "state", activity_name(activity_of(profile_, stack)));
+      if (measure_.has_duration())
+        add_label(sample, "state", info_of(state_of(profile_, stack)).name);
     }
   }
 
@@ -198,7 +194,7 @@ class Encoder {
     const Frame& leaf = profile_.frames[profile_.stacks[stack].frame];
     const auto is_at_leaf = [&](const Frame& frame) {
       return frame.module == leaf.module && frame.link_address == leaf.link_address &&
-             frame.kernel == leaf.kernel && !frame.truncated;
+             frame.kernel == leaf.kernel && frame.kind != FunctionKind::kTruncated;
     };
     do {
       frames.push_back(profile_.stacks[stack].frame);
@@ -249,7 +245,7 @@ class Encoder {
   uint64_t cover(const Frame& frame) {
     pprof::Mapping& mapping = mapping_of(frame);
     mapping.set_limit(std::max(mapping.limit(), frame.link_address + 1));
-    if (!frame.unnamed) mapping.set_has_functions(true);
+    if (frame.kind != FunctionKind::kUnnamed) mapping.set_has_functions(true);
     if (frame.line > 0) {
       mapping.set_has_files(true);
       mapping.set_has_lines(true);
@@ -266,8 +262,9 @@ class Encoder {
     mapping.set_id(mappings_.size());
     Module module = frame.module == kNoModule ? Module{} : profile_.modules[frame.module];
     // Its addresses may be of either kind, so looking them up later could give wrong names.
-    const bool is_unplaced = module.status == "missing" || module.status == "mismatched";
-    if (is_unplaced && profile_.origin.format == "pprof") module.build_id.clear();
+    const bool is_unplaced =
+        module.status == SymbolStatus::kMissing || module.status == SymbolStatus::kMismatched;
+    if (is_unplaced && profile_.origin.format == SourceFormat::kPprof) module.build_id.clear();
     std::string file = module.path;
     if (frame.kernel && !file.starts_with(pprof::kKernelFile)) {
       file = std::string(pprof::kKernelFile) + (file == pprof::kKernelModule ? "" : file);

@@ -1,5 +1,5 @@
 flame_library(flame_profile
-  SOURCES plain_name.cc profile.cc profile_builder.cc
+  SOURCES measure.cc plain_name.cc profile.cc profile_builder.cc
   PRIVATE deps::boost flame_support)
 
 flame_library(flame_filter

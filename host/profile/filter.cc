@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "host/profile/filter_conditions.h"
-#include "host/profile/keep_rows.h"
 #include "host/profile/known_fields.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -35,8 +35,8 @@ std::string keep_passing(Measure& measure, const std::vector<Filter::RowTest>& t
 
   const uint64_t after = total_weight(measure);
   const double share = after == 0 ? 0 : static_cast<double>(after) / static_cast<double>(before);
-  return fmt::format("{:.1f}% of the {} ({} of {})", 100 * share, measure.unit,
-                     fmt::group_digits(after), fmt::group_digits(before));
+  return fmt::format("{:.1f}% of the {} ({} of {})", 100 * share, measure.unit.name(),
+                     grouped(after), grouped(before));
 }
 
 }  // namespace

@@ -5,16 +5,15 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 #include <map>
 #include <memory>
 #include <set>
 
-#include "host/profile/activity.h"
 #include "host/profile/bare_stacks.h"
 #include "host/profile/known_fields.h"
 #include "host/profile/plain_name.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/error.h"
 #include "proto/recording_options.h"
 #include "proto/strings.h"
@@ -152,28 +151,13 @@ Condition cpu_condition(const std::string& text) {
   return {"--cpu " + text, true, [test](const Profile&) { return test; }, choices};
 }
 
-std::optional<uint64_t> parse_time_ns(std::string_view text, uint64_t if_open) {
-  constexpr std::pair<std::string_view, double> kUnitsNs[] = {
-      {"", 1e9},  {"ns", 1},   {"us", 1e3},   {"ms", 1e6},
-      {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
-  constexpr double kMaxNs = 9e18;
-  text = trimmed(text);
-  if (text.empty()) return if_open;
-  double count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  for (const auto& [unit, unit_ns] : kUnitsNs) {
-    const double ns = std::round(count * unit_ns);
-    if (error == std::errc() && trimmed({end, text.end()}) == unit && ns >= 0 && ns <= kMaxNs) {
-      return static_cast<uint64_t>(ns);
-    }
-  }
-  return {};
-}
-
 Condition time_condition(std::string_view text) {
   const size_t middle = text.find(text.find(',') == kAbsent ? '-' : ',');
-  const auto start_ns = parse_time_ns(text.substr(0, middle), 0);
-  const auto end_ns = parse_time_ns(text.substr(middle + 1), UINT64_MAX);
+  const auto bound = [](std::string_view time, uint64_t if_open) {
+    return trimmed(time).empty() ? if_open : parse_time_ns(time);
+  };
+  const auto start_ns = bound(text.substr(0, middle), 0);
+  const auto end_ns = bound(text.substr(middle + 1), UINT64_MAX);
   if (middle == kAbsent || !start_ns || !end_ns) {
     throw UsageError(fmt::format(
         "--time takes START,END from the start of the recording, as in 1.5,4 or 500ms,2s or 10s, "
@@ -197,7 +181,8 @@ Condition time_condition(std::string_view text) {
       }
     }
     if (first_ns > last_ns) return std::string("it has none");
-    return fmt::format("its samples run from {:.3f} s to {:.3f} s", first_ns / 1e9, last_ns / 1e9);
+    return fmt::format("its samples run from {} to {}", seconds_text(to_seconds(first_ns), 3),
+                       seconds_text(to_seconds(last_ns), 3));
   };
   return {fmt::format("--time {}", text), true, [test](const Profile&) { return test; }, choices,
           [start = *start_ns, end = *end_ns](Measure& measure) { clip_rows(measure, start, end); }};

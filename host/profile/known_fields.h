@@ -14,12 +14,12 @@ inline constexpr uint32_t kUnknownCpu = UINT32_MAX;
 enum class Field : uint8_t { kStack, kComm, kPid, kTid, kCpu, kTime, kModule };
 
 inline bool is_folded_text(const Profile& profile) {
-  return profile.origin.format.empty() && has_bare_stacks(profile);
+  return profile.origin.format == SourceFormat::kNative && has_bare_stacks(profile);
 }
 
 inline bool has_field(const Profile& profile, Field field) {
   if (field == Field::kStack) return true;
-  if (profile.origin.format.empty()) return !has_bare_stacks(profile);
+  if (profile.origin.format == SourceFormat::kNative) return !has_bare_stacks(profile);
   const auto any_thread = [&](auto member) {
     return std::ranges::any_of(profile.threads, [&](const Thread& t) { return t.*member != 0; });
   };
@@ -48,10 +48,11 @@ inline std::string lack_of_field(const Profile& profile, Field field) {
       {"times", "time"},
       {"modules", "dso"}};
   const auto& [what, perf_field] = kWords[static_cast<size_t>(field)];
-  const std::string& format = profile.origin.format;
-  return "this " + format + " profile has no " + what +
-         (format == "perf script" ? std::string("; add them with perf script -F +") + perf_field
-                                  : "");
+  const SourceFormat format = profile.origin.format;
+  return "this " + std::string(name_of(format)) + " profile has no " + what +
+         (format == SourceFormat::kPerfScript
+              ? std::string("; add them with perf script -F +") + perf_field
+              : "");
 }
 
 }  // namespace flame

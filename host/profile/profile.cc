@@ -1,7 +1,5 @@
 #include "host/profile/profile.h"
 
-#include <numeric>
-
 #include "proto/error.h"
 
 namespace flame {
@@ -52,15 +50,11 @@ void check_valid(const Profile& profile) {
   for (const Measure& measure : profile.measures) check_measure(profile, measure);
 }
 
-uint64_t total_weight(const Measure& measure) {
-  return std::accumulate(measure.weight.begin(), measure.weight.end(), uint64_t{0});
-}
-
 double complete_share(const Profile& profile, const Measure& measure) {
   std::vector<bool> complete(profile.stacks.size());
   for (StackId id = 1; id < profile.stacks.size(); ++id) {
     const StackNode& node = profile.stacks[id];
-    complete[id] = !profile.frames[node.frame].truncated &&
+    complete[id] = profile.frames[node.frame].kind != FunctionKind::kTruncated &&
                    (node.parent == kEmptyStack || complete[node.parent]);
   }
   uint64_t weight = 0;

@@ -5,35 +5,50 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "host/profile/measure.h"
+#include "host/profile/symbol_status.h"
+#include "host/profile/thread_state.h"
 
 namespace flame {
 
 using StringId = uint32_t;
 using ModuleId = uint32_t;
 using FrameId = uint32_t;
-using StackId = uint32_t;
-using ThreadId = uint32_t;
 
 inline constexpr StringId kEmptyString = 0;
 inline constexpr ModuleId kNoModule = std::numeric_limits<ModuleId>::max();
-inline constexpr StackId kEmptyStack = 0;
 
 struct BinaryFiles;
 
 struct Module {
   std::string path;
   std::string build_id;  // Hex; empty if there is none.
-  // "debug-info", "symbols", "stripped", "mismatched" or "missing".
-  std::string status;
+  SymbolStatus status = SymbolStatus::kMissing;
   std::vector<std::string> files_used;
   std::vector<std::string> files_rejected;  // Each with its reason.
   // The open files in which a frame's link_address has its meaning, or null. For one thread.
   std::shared_ptr<const BinaryFiles> files;
 };
 
-// What the thread was doing. Every frame of a stack has the same.
-enum class Activity : uint8_t { kRunning, kSleeping, kPreempted, kUnknown };
+// What a frame, or a box of a graph, stands for. viewer/model/profile.ts has the same numbers.
+enum class FunctionKind : uint8_t {
+  kCode = 0,
+  kUnnamed = 1,    // Code without a symbol.
+  kTruncated = 2,  // The outermost frame of a stack that lacks its root.
+  kThread = 3,     // This and the next are only ever boxes.
+  kAll = 4
+};
+
+inline constexpr std::string_view kTruncatedName = "[truncated]";
+
+// For a frame that another tool's file gives by name.
+constexpr FunctionKind imported_kind(std::string_view name, bool has_symbol) {
+  if (name == kTruncatedName) return FunctionKind::kTruncated;
+  return has_symbol ? FunctionKind::kCode : FunctionKind::kUnnamed;
+}
 
 // One function at one address; an address in inlined code has several.
 struct Frame {
@@ -45,9 +60,8 @@ struct Frame {
   uint64_t link_address = 0;
   bool kernel = false;
   bool inlined = false;
-  bool unnamed = false;
-  bool truncated = false;  // "[truncated]": the outermost frame of a stack that lacks its root.
-  Activity activity = Activity::kRunning;
+  FunctionKind kind = FunctionKind::kCode;
+  ThreadState state = ThreadState::kRunning;  // Every frame of a stack has the same.
   // How a thread waits rather than where: the kernel, the C library and the closing "[sleeping]".
   // Tables give its self time to its caller.
   bool wait_mechanism = false;
@@ -71,26 +85,6 @@ struct Thread {
   bool operator==(const Thread&) const = default;
 };
 
-// The samples of one event, as columns of equal length.
-struct Measure {
-  std::string name;              // "cycles", "cpu-clock"
-  std::string unit = "samples";  // Of a weight.
-  uint64_t frequency_hz = 0;     // The rate asked for, or
-  uint64_t period = 0;           // the events between two samples.
-  // A row is a stretch of time, which starts at its time_ns and lasts its weight in microseconds.
-  bool rows_last = false;
-  // The input has no stacks; these were worked out from its counts of calls.
-  bool stacks_estimated = false;
-
-  std::vector<uint64_t> time_ns;  // Since the recording began.
-  std::vector<ThreadId> thread;
-  std::vector<uint32_t> cpu;
-  std::vector<StackId> stack;
-  std::vector<uint64_t> weight;
-
-  size_t size() const { return stack.size(); }
-};
-
 // Exactly how often one function called another, where the input counts that.
 struct CallCount {
   StringId caller = kEmptyString;  // Empty where it is not known.
@@ -110,6 +104,15 @@ struct CpuTime {
   uint64_t kernel_ns = 0;
 };
 
+// kNative is a recording or folded text; the rest are other tools' files.
+enum class SourceFormat : uint8_t { kNative, kPerfData, kPerfScript, kPprof, kBpftrace, kGmon };
+
+constexpr std::string_view name_of(SourceFormat format) {
+  constexpr std::string_view kNames[] = {"",      "perf.data", "perf script",
+                                         "pprof", "bpftrace",  "gmon.out"};
+  return kNames[static_cast<size_t>(format)];
+}
+
 // Where the profile came from. Empty or absent where the input does not say.
 struct Origin {
   std::string hostname;
@@ -119,8 +122,8 @@ struct Origin {
   std::string target;
   std::optional<int64_t> start_unix_s;
   uint64_t duration_ns = 0;
-  std::string cores;   // "4 x Cortex-A55, 4 x Cortex-A76"
-  std::string format;  // Of another tool's file: "perf script", "pprof".
+  std::string cores;  // "4 x Cortex-A55, 4 x Cortex-A76"
+  SourceFormat format = SourceFormat::kNative;
   std::optional<CpuTime> cpu_time;
 };
 
@@ -141,7 +144,10 @@ struct Profile {
 // Throws Error, with the offending value, if an id is out of range or a column is short.
 void check_valid(const Profile& profile);
 
-uint64_t total_weight(const Measure& measure);
+inline ThreadState state_of(const Profile& profile, StackId stack) {
+  if (stack == kEmptyStack) return ThreadState::kRunning;
+  return profile.frames[profile.stacks[stack].frame].state;
+}
 
 // The share, 0 to 1, of the weight whose stack reaches its root. 0 for an empty measure.
 double complete_share(const Profile& profile, const Measure& measure);

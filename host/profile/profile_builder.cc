@@ -4,7 +4,6 @@
 #include <tuple>
 #include <utility>
 
-#include "host/profile/keep_rows.h"
 #include "host/profile/limits.h"
 #include "host/support/text.h"
 #include "proto/error.h"
@@ -116,7 +115,8 @@ void ProfileBuilder::forget_through(uint64_t time_ns) {
 }
 
 StackId ProfileBuilder::truncated_root() {
-  return stack(kEmptyStack, frame({.function = string("[truncated]"), .truncated = true}));
+  return stack(kEmptyStack,
+               frame({.function = string(kTruncatedName), .kind = FunctionKind::kTruncated}));
 }
 
 }  // namespace flame

@@ -4,6 +4,7 @@
 
 #include "host/binaries/fetch_buffer.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 
 namespace flame {
 namespace {
@@ -13,22 +14,6 @@ static_assert(std::size(kArchTable) == wire::Arch_MAX, "wire::Arch needs a value
 // Each address without a symbol is named after its module. No kernel gives a longer path.
 std::string kept_path(const std::string& path) {
   return path.substr(0, PATH_MAX);
-}
-
-const char* status_name(SymbolStatus status) {
-  switch (status) {
-    case SymbolStatus::kDebugInfo:
-      return "debug-info";
-    case SymbolStatus::kSymbols:
-      return "symbols";
-    case SymbolStatus::kStripped:
-      return "stripped";
-    case SymbolStatus::kMismatched:
-      return "mismatched";
-    case SymbolStatus::kMissing:
-      break;
-  }
-  return "missing";
 }
 
 // A mapping starts on a page boundary, so it may begin before its segment and share that page
@@ -49,7 +34,7 @@ Module describe_module(const std::string& path, const std::string& build_id,
                        const FoundBinary& found) {
   Module module{.path = valid_utf8(kept_path(path)),
                 .build_id = to_hex(build_id),
-                .status = status_name(found.status),
+                .status = found.status,
                 .files = std::make_shared<BinaryFiles>(found.files)};
   for (const auto& file : found.files.all) module.files_used.push_back(valid_utf8(file->name()));
   for (const auto* files : {&found.rejected, &found.passed_over}) {

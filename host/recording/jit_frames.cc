@@ -25,7 +25,7 @@ Frame JitFrames::frame_for(StringId name, uint64_t address) {
   if (module_ == kNoModule) {
     std::vector<Module>& modules = builder_.profile().modules;
     module_ = static_cast<ModuleId>(modules.size());
-    modules.push_back({.path = "[jit]", .status = "symbols"});
+    modules.push_back({.path = "[jit]", .status = SymbolStatus::kSymbols});
   }
   return {.function = name, .module = module_, .link_address = address};
 }

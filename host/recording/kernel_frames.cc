@@ -71,7 +71,7 @@ ModuleId KernelFrames::module_id(const std::string& name) {
   const auto [known, added] = module_ids_.try_emplace(name, modules.size());
   if (added) {
     const std::string path = name.empty() ? std::string(kKernelModule) : "[" + name + "]";
-    modules.push_back({.path = valid_utf8(path), .status = "missing"});
+    modules.push_back({.path = valid_utf8(path), .status = SymbolStatus::kMissing});
   }
   return known->second;
 }
@@ -97,8 +97,8 @@ std::vector<FrameId> KernelFrames::named_frames_at(uint64_t address) {
   if (sources.empty()) return {};
 
   const ModuleId id = module_id(module);
-  std::string& status = builder_.profile().modules[id].status;
-  if (status != "debug-info") status = "symbols";
+  SymbolStatus& status = builder_.profile().modules[id].status;
+  if (status != SymbolStatus::kDebugInfo) status = SymbolStatus::kSymbols;
   std::vector<FrameId> frames;
   frames.reserve(sources.size());
   for (const SourceFrame& source : sources) {
@@ -124,7 +124,7 @@ std::span<const FrameId> KernelFrames::frames_at(uint64_t address) {
                       .module = module_id(""),
                       .link_address = link_address.value_or(address),
                       .kernel = true,
-                      .unnamed = true});
+                      .kind = FunctionKind::kUnnamed});
   return {&unnamed_, 1};
 }
 
@@ -137,7 +137,7 @@ FrameId KernelFrames::hidden_frame() {
   return builder_.frame({.function = builder_.string(kKernelModule),
                          .module = module_id(""),
                          .kernel = true,
-                         .unnamed = true});
+                         .kind = FunctionKind::kUnnamed});
 }
 
 void KernelFrames::explain(std::vector<Warning>& warnings) const {

@@ -94,7 +94,8 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
   for (const wire::Event& event : header.events()) {
     profile.measures.push_back(
         {.name = event.name(), .frequency_hz = event.frequency_hz(), .period = event.period()});
-    if (event.role() == wire::Event::ROLE_ALLOC) profile.measures.back() = {event.name(), "bytes"};
+    if (event.role() == wire::Event::ROLE_ALLOC)
+      profile.measures.back() = make_measure(MeasureKind::kAlloc);
   }
   const auto& events = header.events();
   const auto off_cpu = std::ranges::find(events, wire::Event::ROLE_OFF_CPU, &wire::Event::role);

@@ -6,6 +6,7 @@
 
 #include "host/recording/board_stacks.h"
 #include "host/recording/wording.h"
+#include "host/support/units.h"
 #include "proto/recording_options.h"
 
 namespace flame {
@@ -161,10 +162,6 @@ void explain_losses(const Shortfalls& counts, const wire::Header& header,
   }
 }
 
-std::string seconds_text(uint64_t ns) {
-  return fmt::format("{:.1f} s", static_cast<double>(ns) / 1e9);
-}
-
 std::string spans_text(const std::vector<LostSpan>& spans) {
   std::vector<std::string> texts;
   for (const LostSpan& span : spans) {
@@ -172,8 +169,8 @@ std::string spans_text(const std::vector<LostSpan>& spans) {
       texts.push_back(fmt::format("and in {} more places", spans.size() - kSpansNamed));
       break;
     }
-    texts.push_back(fmt::format("from {} to {}", seconds_text(span.from_ns),
-                                span.to_ns ? seconds_text(*span.to_ns) : "the end"));
+    texts.push_back(fmt::format("from {} to {}", seconds_text(to_seconds(span.from_ns)),
+                                span.to_ns ? seconds_text(to_seconds(*span.to_ns)) : "the end"));
   }
   return fmt::to_string(fmt::join(texts, ", "));
 }
@@ -189,12 +186,12 @@ void explain_damage(const Shortfalls& counts, std::vector<Warning>& warnings) {
       {"processes-unknown",
        fmt::format("the damage after {} {}; copy the file again, or use only the intact part with "
                    "--time ,{}ms",
-                   seconds_text(counts.doubt->from_ns),
+                   seconds_text(to_seconds(counts.doubt->from_ns)),
                    is_lost ? "destroyed process metadata and its copy, so the processes that ran "
                              "then have no names afterwards"
                            : "may have destroyed process metadata, of which this recording has no "
                              "copy, so later names may be missing or wrong",
-                   counts.doubt->from_ns / 1'000'000)});
+                   counts.doubt->from_ns / kNsPerMs)});
 }
 
 void explain_low_totals(const Shortfalls& counts, const wire::Header& header,
@@ -212,7 +209,7 @@ void explain_end(const Shortfalls& counts, const Profile& profile, std::vector<W
   if (!counts.end) {
     warnings.push_back(
         {"ends-early", fmt::format("the recording breaks off after {}; this is all it holds",
-                                   seconds_text(profile.origin.duration_ns))});
+                                   seconds_text(to_seconds(profile.origin.duration_ns)))});
   } else if (counts.end->exit_code() != 0) {
     warnings.push_back({"command-failed",
                         fmt::format("the command exited with status {}", counts.end->exit_code())});

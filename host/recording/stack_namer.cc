@@ -92,7 +92,7 @@ std::vector<FrameId> StackNamer::State::user_frames(uint32_t tag, uint64_t link_
         {.function = builder.string(unnamed_function(binary.board.path, link_address)),
          .module = binary.module,
          .link_address = link_address,
-         .unnamed = true}));
+         .kind = FunctionKind::kUnnamed}));
   }
   return frames;
 }

@@ -23,13 +23,15 @@ std::vector<UnnamedSamples> count_unnamed(const Profile& profile,
   std::vector<bool> has_unnamed(samples.size());
   for (StackId leaf = 1; leaf < samples.size(); ++leaf) {
     const StackNode& node = profile.stacks[leaf];
-    has_unnamed[leaf] = has_unnamed[node.parent] || profile.frames[node.frame].unnamed;
+    has_unnamed[leaf] =
+        has_unnamed[node.parent] || profile.frames[node.frame].kind == FunctionKind::kUnnamed;
     if (samples[leaf] == 0) continue;
     bool innermost = true;
     for (StackId id = leaf; has_unnamed[id]; id = profile.stacks[id].parent) {
       const Frame& frame = profile.frames[profile.stacks[id].frame];
       if (frame.kernel) continue;
-      if (frame.unnamed && std::exchange(last_counted[frame.module], leaf) != leaf) {
+      if (frame.kind == FunctionKind::kUnnamed &&
+          std::exchange(last_counted[frame.module], leaf) != leaf) {
         by_module[frame.module].anywhere += samples[leaf];
         if (innermost) by_module[frame.module].running += samples[leaf];
       }
@@ -47,7 +49,7 @@ std::string extent(const UnnamedSamples& unnamed, uint64_t samples) {
 }
 
 std::string way_to_names(const BinaryTable::Entry& binary, const Origin& origin) {
-  if (binary.wire_id == 0 && origin.format == "perf.data") {
+  if (binary.wire_id == 0 && origin.format == SourceFormat::kPerfData) {
     return "it is code with no file, and perf.data holds no JIT symbols; give the output of perf "
            "script, or record with flamehost connect";
   }

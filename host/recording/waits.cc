@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "host/profile/activity.h"
 #include "host/recording/wall_time.h"
 #include "host/support/file_name.h"
 
@@ -36,7 +35,7 @@ bool is_runtime(const Profile& profile, const Frame& frame) {
 // How many frames, from the outermost, say where a thread waits rather than how.
 size_t frames_of_place(const Profile& profile, const std::vector<FrameId>& path) {
   const auto at = [&](size_t index) -> const Frame& { return profile.frames[path[index]]; };
-  const size_t outermost = !path.empty() && at(0).truncated ? 1 : 0;
+  const size_t outermost = !path.empty() && at(0).kind == FunctionKind::kTruncated ? 1 : 0;
   size_t count = path.size();
   for (; count > outermost + 1; --count) {
     const Frame& frame = at(count - 1);
@@ -48,6 +47,12 @@ size_t frames_of_place(const Profile& profile, const std::vector<FrameId>& path)
     if (!is_mechanism) break;
   }
   return count;
+}
+
+ThreadState state_from_wire(wire::OffCpu::State state) {
+  if (state == wire::OffCpu::STATE_RUNNING) return ThreadState::kRunning;
+  if (state == wire::OffCpu::STATE_SLEEPING) return ThreadState::kSleeping;
+  return state == wire::OffCpu::STATE_PREEMPTED ? ThreadState::kPreempted : ThreadState::kUnknown;
 }
 
 void warn_of_share(Profile& profile, const char* code, uint64_t part_ns, uint64_t whole_ns,
@@ -69,8 +74,8 @@ Waits::Waits(size_t event, const wire::Header& header, BinaryTable& binaries, St
       proc_stacks_(header, binaries, namer, builder, unreported_),
       paths_{{builder.frame({.function = builder.string("[stack not recorded]")})}} {
   std::vector<Measure>& measures = builder.profile().measures;
-  measures[off_cpu_] = {.name = "off-cpu", .unit = "microseconds", .rows_last = true};
-  measures.push_back({.name = "wall", .unit = "microseconds", .rows_last = true});
+  measures[off_cpu_] = make_measure(MeasureKind::kOffCpu);
+  measures.push_back(make_measure(MeasureKind::kWall));
 }
 
 StackId Waits::stack_from_proc(const wire::Sample& sample, const AddressSpace& space) {
@@ -97,41 +102,39 @@ void Waits::add_stack(const wire::Sample& sample, const AddressSpace& space,
     std::ranges::reverse(path);
     path_bytes_ += path.capacity() * sizeof(FrameId);
   }
-  const bool is_cut = profile.frames[paths_[known->second].front()].truncated;
+  const bool is_cut =
+      profile.frames[paths_[known->second].front()].kind == FunctionKind::kTruncated;
   by_id_[sample.wait_stack().id()] = {known->second, from_proc && is_cut};
 }
 
-StackId Waits::marked(uint32_t path, Activity activity) {
-  const auto [known, added] = marked_.try_emplace({path, activity});
+StackId Waits::marked(uint32_t path, ThreadState state) {
+  const auto [known, added] = marked_.try_emplace({path, state});
   if (!added) return known->second;
   const size_t of_place = frames_of_place(builder_.profile(), paths_[path]);
   StackId stack = kEmptyStack;
   for (size_t index = 0; index < paths_[path].size(); ++index) {
     Frame frame = builder_.profile().frames[paths_[path][index]];
-    frame.activity = activity;
+    frame.state = state;
     frame.wait_mechanism = index >= of_place;
     stack = builder_.stack(stack, builder_.frame(frame));
   }
-  const StringId mark = builder_.string(fmt::format("[{}]", activity_name(activity)));
+  const StringId mark = builder_.string(fmt::format("[{}]", info_of(state).name));
   return known->second = builder_.stack(
-             stack,
-             builder_.frame({.function = mark, .activity = activity, .wait_mechanism = true}));
+             stack, builder_.frame({.function = mark, .state = state, .wait_mechanism = true}));
 }
 
-StackId Waits::lone_frame(std::string_view name, Activity activity) {
+StackId Waits::lone_frame(std::string_view name, ThreadState state) {
   return builder_.stack(kEmptyStack,
-                        builder_.frame({.function = builder_.string(name), .activity = activity}));
+                        builder_.frame({.function = builder_.string(name), .state = state}));
 }
 
 StackId Waits::stack_of(const wire::OffCpu::Span& span) {
   all_ns_ += span.duration_ns();
-  if (span.state() == wire::OffCpu::STATE_RUNNING) {
-    return lone_frame("[running, not sampled]", Activity::kRunning);
-  }
-  const bool sleeps = span.state() == wire::OffCpu::STATE_SLEEPING;
-  if (!sleeps && span.state() != wire::OffCpu::STATE_PREEMPTED) {
+  const ThreadState state = state_from_wire(span.state());
+  if (state == ThreadState::kRunning) return lone_frame("[running, not sampled]", state);
+  if (state == ThreadState::kUnknown) {
     unknown_ns_ += span.duration_ns();
-    return lone_frame("[state not recorded]", Activity::kUnknown);
+    return lone_frame("[state not recorded]", state);
   }
   const auto found = by_id_.find(span.stack_id());
   const WaitStack stack = found == by_id_.end() ? WaitStack{} : found->second;
@@ -139,7 +142,7 @@ StackId Waits::stack_of(const wire::OffCpu::Span& span) {
   if (stack.path == 0) stackless_ns_ += span.duration_ns();
   if (stack.path != 0 && span.estimated()) estimated_ns_ += span.duration_ns();
   if (stack.cut_in_proc) cut_in_proc_ns_ += span.duration_ns();
-  return marked(stack.path, sleeps ? Activity::kSleeping : Activity::kPreempted);
+  return marked(stack.path, state);
 }
 
 void Waits::add_row(size_t index, ThreadId thread, uint32_t cpu, StackId stack, uint64_t start_us,
@@ -154,7 +157,7 @@ void Waits::add_row(size_t index, ThreadId thread, uint32_t cpu, StackId stack, 
     return;
   }
   last->second = measure.size();
-  append_row(measure, {start_us * kNsPerUs, thread, cpu, stack, end_us - start_us});
+  measure.add({start_us * kNsPerUs, thread, cpu, stack, end_us - start_us});
 }
 
 void Waits::add_spans(const wire::OffCpu& spans, ThreadId thread) {
@@ -164,8 +167,7 @@ void Waits::add_spans(const wire::OffCpu& spans, ThreadId thread) {
     const uint64_t start_us = time_ns / kNsPerUs;
     time_ns += span.duration_ns();
     if (span.state() == wire::OffCpu::STATE_ELSEWHERE) continue;
-    const bool waits = span.state() == wire::OffCpu::STATE_SLEEPING ||
-                       span.state() == wire::OffCpu::STATE_PREEMPTED;
+    const bool waits = info_of(state_from_wire(span.state())).is_wait;
     add_row(waits ? off_cpu_ : wall_, thread, span.cpu(), stack_of(span), start_us,
             time_ns / kNsPerUs);
   }

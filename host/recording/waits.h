@@ -31,8 +31,8 @@ class Waits {
   };
 
   StackId stack_from_proc(const wire::Sample& sample, const AddressSpace& space);
-  StackId marked(uint32_t path, Activity activity);
-  StackId lone_frame(std::string_view name, Activity activity);
+  StackId marked(uint32_t path, ThreadState state);
+  StackId lone_frame(std::string_view name, ThreadState state);
   StackId stack_of(const wire::OffCpu::Span& span);
   void add_row(size_t measure, ThreadId thread, uint32_t cpu, StackId stack, uint64_t start_us,
                uint64_t end_us);
@@ -49,7 +49,7 @@ class Waits {
   std::vector<Path> paths_;
   std::unordered_map<uint64_t, WaitStack> by_id_;
   std::unordered_map<StackId, uint32_t> path_of_stack_;
-  std::map<std::pair<uint32_t, Activity>, StackId> marked_;
+  std::map<std::pair<uint32_t, ThreadState>, StackId> marked_;
   std::map<std::pair<size_t, ThreadId>, size_t> last_row_;
 
   uint64_t path_bytes_ = 0;

@@ -2,15 +2,8 @@
 
 #include <algorithm>
 
-#include "host/profile/activity.h"
-
 namespace flame {
 namespace {
-
-MeasureRow row_of(const Measure& measure, size_t row) {
-  return {measure.time_ns[row], measure.thread[row], measure.cpu[row], measure.stack[row],
-          measure.weight[row]};
-}
 
 // Deals one thread's running time to its samples.
 struct Dealer {
@@ -20,7 +13,7 @@ struct Dealer {
   uint64_t turn_left_us = 0;     // Of the sample in hand: its even share,
   uint64_t sampled_left_us = 0;  // and the part of that which it can vouch for.
 
-  void deal(MeasureRow running, uint64_t period_us, Measure& wall) {
+  void deal(Measure::Row running, uint64_t period_us, Measure& wall) {
     while (running.weight > 0) {
       if (turn_left_us == 0) {
         turn_left_us = undealt_us / (samples.size() - next++);
@@ -28,13 +21,13 @@ struct Dealer {
         sampled_left_us = std::min(turn_left_us, period_us);
         continue;
       }
-      MeasureRow part = running;
+      Measure::Row part = running;
       part.weight = std::min(running.weight, sampled_left_us > 0 ? sampled_left_us : turn_left_us);
       if (sampled_left_us > 0) {
         part.stack = samples[next - 1];
         sampled_left_us -= part.weight;
       }
-      append_row(wall, part);
+      wall.add(part);
       turn_left_us -= part.weight;
       running.weight -= part.weight;
       running.time_ns += part.weight * kNsPerUs;
@@ -44,19 +37,11 @@ struct Dealer {
 
 }  // namespace
 
-void append_row(Measure& measure, const MeasureRow& row) {
-  measure.time_ns.push_back(row.time_ns);
-  measure.thread.push_back(row.thread);
-  measure.cpu.push_back(row.cpu);
-  measure.stack.push_back(row.stack);
-  measure.weight.push_back(row.weight);
-}
-
 Measure wall_time(const Profile& profile, const Measure& rest, const Measure& waits,
                   bool samples_kernel) {
   const Measure& sampled = profile.measures.front();
   const auto is_running = [&](size_t row) {
-    return activity_of(profile, rest.stack[row]) == Activity::kRunning;
+    return state_of(profile, rest.stack[row]) == ThreadState::kRunning;
   };
   std::vector<Dealer> dealers(profile.threads.size());
   for (size_t row = 0; row < sampled.size(); ++row) {
@@ -70,12 +55,13 @@ Measure wall_time(const Profile& profile, const Measure& rest, const Measure& wa
 
   Measure wall = waits;
   wall.name = rest.name;
+  wall.kind = rest.kind;
   for (size_t row = 0; row < rest.size(); ++row) {
     Dealer& dealer = dealers[rest.thread[row]];
     if (is_running(row) && !dealer.samples.empty()) {
-      dealer.deal(row_of(rest, row), period_us, wall);
+      dealer.deal(rest.row_at(row), period_us, wall);
     } else {
-      append_row(wall, row_of(rest, row));
+      wall.add(rest.row_at(row));
     }
   }
   return wall;

@@ -9,6 +9,7 @@
 #include "common/arch/arch.h"
 #include "host/score_views/sections.h"
 #include "host/score_views/wording.h"
+#include "host/support/units.h"
 
 namespace flame {
 namespace {

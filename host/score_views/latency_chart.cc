@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "host/score_views/wording.h"
+#include "host/support/units.h"
 
 namespace flame {
 namespace {

@@ -8,6 +8,7 @@
 #include "host/scores/changes.h"
 #include "host/scores/published.h"
 #include "host/scores/work.h"
+#include "host/support/units.h"
 
 namespace flame {
 namespace {

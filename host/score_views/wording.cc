@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/support/units.h"
+
 namespace flame {
 
 std::string figure_text(double number) {

@@ -7,6 +7,7 @@
 #include "host/stat/metrics.h"
 #include "host/stat/stat_views.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/support/widths.h"
 #include "proto/meaning_name.h"
 #include "proto/strings.h"
@@ -16,16 +17,8 @@ namespace {
 
 constexpr size_t kLeastNameColumns = 18;
 
-std::string with_commas(double value, int decimals) {
-  std::string text = fmt::format("{:.{}f}", value, decimals);
-  for (size_t end = std::min(text.find('.'), text.size()); end > 3; end -= 3) {
-    text.insert(end - 3, ",");
-  }
-  return text;
-}
-
 std::string value_text(const Count& count) {
-  if (const auto mean = count.series.mean()) return with_commas(*mean, count.unit.empty() ? 0 : 2);
+  if (const auto mean = count.series.mean()) return grouped(*mean, count.unit.empty() ? 0 : 2);
   return count.is_supported ? "<not counted>" : "<not supported>";
 }
 
@@ -36,11 +29,9 @@ std::string cpus_text(const DerivedFigure& figure) {
 std::string metric_text(std::optional<DerivedFigure> metric) {
   if (!metric) return "";
   if (metric->unit == "/sec") {
-    for (const char* unit : {"K/sec", "M/sec", "G/sec"}) {
-      if (metric->value < 1000) break;
-      metric->value /= 1000;
-      metric->unit = unit;
-    }
+    const ScaledRate rate = scaled_rate(metric->value);
+    metric->value = rate.value;
+    metric->unit = rate.unit;
   }
   return fmt::format("# {:8.3f} {}{}", metric->value, printable(metric->unit), cpus_text(*metric));
 }

@@ -7,11 +7,11 @@
 
 #include "host/stat/meanings.h"
 #include "proto/error.h"
+#include "proto/nanoseconds.h"
 
 namespace flame {
 namespace {
 
-constexpr double kNsPerSecond = 1e9;
 constexpr const char* kStandsStill = "the counter opens but does not advance while code runs";
 
 double growth(uint64_t before, uint64_t after) {
@@ -153,8 +153,8 @@ Tally tally_between(const wire::CountingStart& start, const wire::CountingSnapsh
   discard_false_zeros(tally.counts);
   tally.elapsed_s.values = {growth(before.elapsed_ns(), after.elapsed_ns()) / kNsPerSecond};
   if (after.has_cpu_times() && before.elapsed_ns() == 0) {
-    tally.user_s.values = {static_cast<double>(after.cpu_times().user_ns()) / kNsPerSecond};
-    tally.system_s.values = {static_cast<double>(after.cpu_times().system_ns()) / kNsPerSecond};
+    tally.user_s.values = {to_seconds(after.cpu_times().user_ns())};
+    tally.system_s.values = {to_seconds(after.cpu_times().system_ns())};
   }
   return tally;
 }

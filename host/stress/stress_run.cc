@@ -5,6 +5,7 @@
 
 #include "host/stress/verdict.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/strings.h"
 
 namespace flame {

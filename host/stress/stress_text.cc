@@ -5,6 +5,7 @@
 #include "host/stress/stress_report.h"
 #include "host/stress/verdict.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/views/report_cells.h"
 
 namespace flame {

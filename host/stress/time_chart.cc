@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "host/stress/verdict.h"
+#include "host/support/units.h"
 #include "host/views/labels.h"
 
 namespace flame {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/support/text.h"
+#include "host/support/units.h"
 
 namespace flame {
 namespace {
@@ -144,17 +144,6 @@ std::vector<std::string> stress_warnings(const StressRun& run) {
   }
   warnings.insert(warnings.end(), run.notes.begin(), run.notes.end());
   return warnings;
-}
-
-std::string span_text(double seconds) {
-  if (seconds < 9.95) return fmt::format("{:g} s", std::round(seconds * 10) / 10);
-  const int64_t whole = std::llround(seconds);
-  const auto part = [](int64_t count, const char* unit) {
-    return count != 0 ? fmt::format("{} {}", count, unit) : "";
-  };
-  return joined({part(whole / 3600, "h"), part(whole / 60 % 60, "min"),
-                 part(whole < 3600 ? whole % 60 : 0, "s")},
-                " ");
 }
 
 std::string work_text(const LoadHistory& load, double amount) {

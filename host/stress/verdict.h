@@ -27,8 +27,6 @@ std::vector<std::string> stress_warnings(const StressRun& run);
 inline constexpr const char* kNoSensorWarning =
     "the board has no temperature sensor, so no limit protects it";
 
-// "45 s", "2 min 5 s", "3 h 20 min"
-std::string span_text(double seconds);
 // "1.5 GiB", "12345 rounds"
 std::string work_text(const LoadHistory& load, double amount);
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <boost/nowide/utf/convert.hpp>
-#include <cmath>
 
 #include "proto/strings.h"
 
@@ -61,14 +60,6 @@ std::string to_hex(std::string_view bytes) {
 std::string joined(std::vector<std::string> parts, std::string_view separator) {
   std::erase(parts, "");
   return fmt::to_string(fmt::join(parts, separator));
-}
-
-std::string size_text(double bytes) {
-  for (const char* unit : {"B", "KiB", "MiB"}) {
-    if (bytes < 1024) return fmt::format("{:.{}g} {}", bytes, bytes < 999 ? 3 : 4, unit);
-    bytes /= 1024;
-  }
-  return fmt::format("{:.{}f} GiB", bytes, bytes < 100 && bytes != std::floor(bytes) ? 2 : 0);
 }
 
 }  // namespace flame

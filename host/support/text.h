@@ -22,7 +22,4 @@ std::string to_hex(std::string_view bytes);
 // Empty parts are left out.
 std::string joined(std::vector<std::string> parts, std::string_view separator = ", ");
 
-// "512 B", "32 KiB", "1.25 MiB"
-std::string size_text(double bytes);
-
 }  // namespace flame

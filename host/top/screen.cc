@@ -97,7 +97,7 @@ void TopScreen::open_selected() {
   if (page_ != Page::kList || rows_.empty()) return;
   const ListRow& row = rows_[selected_];
   const bool is_open = !opened_.empty() && row.role == ListRow::Role::kFunction;
-  if (is_open || !is_code(row.function)) return;
+  if (is_open || !is_code(row.function.kind)) return;
   opened_.push_back(row.function);
   chosen_ = ListRow{row.function};
   relist();

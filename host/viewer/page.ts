@@ -75,7 +75,7 @@ class Page implements App {
     showPanels(this.state);
     const scene = this.scene();
     drawHeader(scene.profile, scene.measure);
-    if (this.shown && scene.measure.name !== this.shown.measure.name) drawLegend(scene.measure);
+    if (this.shown && scene.measure.name !== this.shown.measure.name) drawLegend(scene);
     drawControls(scene);
     drawPlace(scene);
     drawTimeline(scene);
@@ -105,7 +105,7 @@ async function main(): Promise<void> {
   showMessage("Loading…");
   const page = new Page(await decodeProfile(byId("profile").textContent ?? ""));
   const repaint = () => {
-    drawLegend(page.scene().measure);
+    drawLegend(page.scene());
     page.draw();
   };
   repaint();

@@ -37,7 +37,7 @@ ArcTallies tally_arcs(const FunctionTable& table, const std::vector<CallNode>& t
     while (!path.empty() && path.back().depth >= node.depth) path.pop_back();
     const Function& function = table.functions[node.function];
     if (function.kind == FunctionKind::kTruncated) path.push_back({node.depth, node.function, {}});
-    if (!is_code(function)) continue;
+    if (!is_code(function.kind)) continue;
 
     ArcTally& arc = arcs[{path.empty() ? table.all : path.back().function, node.function}];
     path.push_back({node.depth, node.function, &arc});

@@ -11,11 +11,6 @@
 namespace flame {
 namespace {
 
-FunctionKind kind_of(const Frame& frame) {
-  if (frame.truncated) return FunctionKind::kTruncated;
-  return frame.unnamed ? FunctionKind::kUnnamed : FunctionKind::kCode;
-}
-
 uint64_t pair_key(uint32_t high, uint32_t low) {
   return uint64_t{high} << 32 | low;
 }
@@ -93,13 +88,13 @@ FunctionTable::FunctionTable(const Profile& profile)
   const auto name = [&](StringId id) {
     return profile.strings[id].empty() ? "[unknown]" : std::string_view(profile.strings[id]);
   };
-  using Key = std::tuple<std::string_view, ModuleId, FunctionKind, bool, Activity, bool>;
+  using Key = std::tuple<std::string_view, ModuleId, FunctionKind, bool, ThreadState, bool>;
   std::map<Key, std::vector<FunctionId*>> uses;
   const Key whole{"all", kNoModule, FunctionKind::kAll, false, {}, false};
   uses[whole].push_back(&all);
   for (size_t i = 0; i < profile.frames.size(); ++i) {
     const Frame& frame = profile.frames[i];
-    uses[{name(frame.function), frame.module, kind_of(frame), frame.kernel, frame.activity,
+    uses[{name(frame.function), frame.module, frame.kind, frame.kernel, frame.state,
           frame.wait_mechanism}]
         .push_back(&of_frame[i]);
   }
@@ -110,8 +105,8 @@ FunctionTable::FunctionTable(const Profile& profile)
   }
   for (const auto& [key, ids] : uses) {
     for (FunctionId* id : ids) *id = functions.size();
-    const auto& [text, module, kind, kernel, activity, wait_mechanism] = key;
-    functions.push_back({std::string(text), module, kind, kernel, activity, wait_mechanism});
+    const auto& [text, module, kind, kernel, state, wait_mechanism] = key;
+    functions.push_back({std::string(text), module, kind, kernel, state, wait_mechanism});
   }
 }
 

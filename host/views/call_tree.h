@@ -10,14 +10,10 @@ namespace flame {
 
 using FunctionId = uint32_t;
 
-// The numbers are part of the page's data: host/viewer/model/profile.ts has the same.
-enum class FunctionKind : uint8_t {
-  kCode = 0,
-  kUnnamed = 1,
-  kTruncated = 2,
-  kThread = 3,
-  kAll = 4
-};
+// False for a thread, the whole profile and [truncated].
+inline bool is_code(FunctionKind kind) {
+  return kind == FunctionKind::kCode || kind == FunctionKind::kUnnamed;
+}
 
 // What a box stands for: a function over all its addresses, a thread name, or the whole profile.
 struct Function {
@@ -25,7 +21,7 @@ struct Function {
   ModuleId module = kNoModule;
   FunctionKind kind = FunctionKind::kCode;
   bool kernel = false;
-  Activity activity = Activity::kRunning;
+  ThreadState state = ThreadState::kRunning;
   bool wait_mechanism = false;
 };
 

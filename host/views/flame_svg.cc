@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "host/profile/activity.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/support/widths.h"
 #include "host/views/call_tree.h"
 #include "host/views/labels.h"
@@ -24,26 +24,31 @@ constexpr std::string_view kPatterns = R"svg(<defs>
 )svg";
 
 // Where there are waits, hue says what the thread did, and a darker tone marks the kernel.
-constexpr std::string_view kWaitStyle = R"css(.sleeping rect { fill: #c2dbf2; }
-.sleeping-kernel rect { fill: #8fbff0; }
-.preempted rect { fill: #bfe3c6; }
-.preempted-kernel rect { fill: #86cb9b; }
-.running-kernel rect { fill: #f0916b; }
-.unknown rect { fill: url(#unnamed); }
-)css";
+std::string state_styles() {
+  std::string css;
+  for (const ThreadStateInfo& state : kThreadStates) {
+    for (const auto& [suffix, fill] : {std::pair{"", state.fill}, {"-kernel", state.kernel_fill}}) {
+      if (!fill.empty())
+        css += fmt::format(".{}{} rect {{ fill: {}; }}\n", state.name, suffix, fill);
+    }
+  }
+  return css;
+}
 
 std::vector<SvgKey> legend_of(const Measure& measure) {
-  if (!measure.rows_last) {
-    return {{"warm1", "function"},    {"warm1 inlined", "inlined"},     {"kernel", "kernel"},
-            {"unnamed", "no symbol"}, {"truncated", "truncated stack"}, {"thread", "thread"}};
+  std::vector<SvgKey> legend;
+  for (const ThreadState state : legend_states(measure)) {
+    const std::string name(info_of(state).name);
+    legend.push_back({state == ThreadState::kRunning ? "warm1" : name, name});
+    legend.push_back({name + "-kernel", "in the kernel"});
   }
-  std::vector<SvgKey> legend = {
-      {"sleeping", "sleeping"},         {"sleeping-kernel", "in the kernel"},
-      {"preempted", "preempted"},       {"preempted-kernel", "in the kernel"},
-      {"truncated", "truncated stack"}, {"thread", "thread"}};
-  if (measure.name == "wall") {
-    legend.insert(legend.begin(), {{"warm1", "running"}, {"running-kernel", "in the kernel"}});
+  if (legend.empty()) {
+    legend = {{"warm1", "function"},
+              {"warm1 inlined", "inlined"},
+              {"kernel", "kernel"},
+              {"unnamed", "no symbol"}};
   }
+  legend.insert(legend.end(), {{"truncated", "truncated stack"}, {"thread", "thread"}});
   return legend;
 }
 
@@ -56,22 +61,23 @@ std::string style_of(const Function& function, bool inlined, bool has_waits) {
   std::string style = fmt::format("warm{}", hash % kWarmTones);
   if (function.kind == FunctionKind::kUnnamed) style = "unnamed";
   if (function.kernel) style = "kernel";
-  if (function.activity != Activity::kRunning || (has_waits && function.kernel)) {
-    style = fmt::format("{}{}", activity_name(function.activity), function.kernel ? "-kernel" : "");
+  if (function.state != ThreadState::kRunning || (has_waits && function.kernel)) {
+    style = fmt::format("{}{}", info_of(function.state).name, function.kernel ? "-kernel" : "");
   }
   return inlined ? style + " inlined" : style;
 }
 
 std::string tooltip(const Profile& profile, const Measure& measure, const Function& function,
                     const CallNode& node, uint64_t whole) {
-  const std::string amount =
-      measure.rows_last ? time_text(node.total) : grouped(node.total) + " " + measure.unit;
+  const std::string amount = measure.has_duration()
+                                 ? scaled_text(node.total, measure.unit)
+                                 : grouped(node.total) + " " + measure.unit.name();
   std::string text = fmt::format("{} ({}, {:.2f}%; self {:.2f}%)", function.name, amount,
                                  percent(node.total, whole), percent(node.self, whole));
   if (function.module != kNoModule) text += " · " + module_name(profile, function.module);
   if (function.kernel) text += " · kernel";
-  if (function.activity != Activity::kRunning)
-    text.append(" · ").append(activity_name(function.activity));
+  if (function.state != ThreadState::kRunning)
+    text.append(" · ").append(info_of(function.state).name);
   if (node.inlined) text += " · inlined";
   return text;
 }
@@ -84,19 +90,20 @@ void write_flame_svg(std::ostream& out, const Profile& profile, const Measure& m
   for (Function& function : table.functions) {
     function.name = cut_text(function.name, kMaxDrawnNameColumns);
   }
+  const std::string style = measure.has_duration() ? state_styles() : "";
   SvgPicture picture{.title = profile_title(profile.origin, title),
                      .facts = {measure_line(profile, measure), board_line(profile.origin)},
                      .nodes = build_call_tree(profile, measure, table),
                      .legend = legend_of(measure),
                      .notes = caveats(profile, measure),
-                     .style = measure.rows_last ? kWaitStyle : "",
+                     .style = style,
                      .patterns = kPatterns};
   picture.box = [&](size_t index) {
     const CallNode& node = picture.nodes[index];
     const Function& function = table.functions[node.function];
     const std::string name = printable(function.name);
     return SvgBox{
-        .style = style_of(function, node.inlined, measure.rows_last),
+        .style = style_of(function, node.inlined, measure.has_duration()),
         .name = is_searched(function.kind) ? name : "",
         .labels = function.kind == FunctionKind::kCode ? name_forms(name) : std::vector{name},
         .tooltip = tooltip(profile, measure, function, node, picture.nodes[0].total)};

@@ -6,10 +6,6 @@
 
 namespace flame {
 
-bool is_code(const Function& function) {
-  return function.kind == FunctionKind::kCode || function.kind == FunctionKind::kUnnamed;
-}
-
 std::vector<FunctionCost> function_costs(const FunctionTable& table,
                                          const std::vector<CallNode>& tree) {
   std::vector<FunctionCost> costs;
@@ -53,7 +49,7 @@ CallCounts add_calls(const Profile& profile, const FunctionTable& table,
 }
 
 bool is_listed(const FunctionCost& cost) {
-  return (cost.total > 0 || cost.known_to_run) && is_code(cost.function);
+  return (cost.total > 0 || cost.known_to_run) && is_code(cost.function.kind);
 }
 
 std::vector<FunctionCost> hottest_first(const Profile& profile, const Measure& measure) {

@@ -21,9 +21,6 @@ struct FunctionCost {
   bool known_to_run = false;  // By those counts, though perhaps on no stack.
 };
 
-// False for a thread, the whole profile and [truncated].
-bool is_code(const Function& function);
-
 // By FunctionId.
 std::vector<FunctionCost> function_costs(const FunctionTable& table,
                                          const std::vector<CallNode>& tree);

@@ -74,7 +74,7 @@ class Grouper {
     bool is_innermost = true;
     for (StackId stack = leaf; stack != kEmptyStack; stack = profile_.stacks[stack].parent) {
       const FrameId frame = profile_.stacks[stack].frame;
-      if (profile_.frames[frame].truncated) continue;
+      if (profile_.frames[frame].kind == FunctionKind::kTruncated) continue;
       const bool is_self =
           !profile_.frames[frame].wait_mechanism && std::exchange(is_innermost, false);
       charge({thread, frames_[frame]}, weight, is_self);

@@ -88,7 +88,7 @@ PageJson table_json(const FunctionTable& table) {
           {"module", column(table.functions, module_from_one)},
           {"kind", column(table.functions, &Function::kind)},
           {"kernel", column(table.functions, &Function::kernel)},
-          {"activity", column(table.functions, &Function::activity)},
+          {"state", column(table.functions, &Function::state)},
           {"waitMechanism", column(table.functions, &Function::wait_mechanism)},
           {"all", table.all}};
 }
@@ -124,8 +124,13 @@ PageJson measure_json(const Profile& profile, const Measure& measure) {
   std::vector<std::string> texts = caveats(profile, measure);
   for (std::string& text : texts) text = printable(text);
   return {{"name", printable(measure.name)},
-          {"unit", printable(measure.unit)},
-          {"rowsLast", measure.rows_last},
+          {"unit",
+           {{"name", printable(measure.unit.name())},
+            {"singular", printable(measure.unit.singular())},
+            {"isMicroseconds", measure.unit == Unit::kMicroseconds}}},
+          {"hasDuration", measure.has_duration()},
+          {"hasRunningTime", info_of(measure.kind).has_running_time},
+          {"legendStates", legend_states(measure)},
           {"summary", printable(measure_line(profile, measure))},
           {"caveats", texts},
           {"tick", delta_column(measure.time_ns, [](uint64_t ns) { return ns / kTickNs; })},
@@ -141,6 +146,10 @@ std::string page_data(const Profile& profile, const Measure& shown_first, std::s
   const FunctionTable table(profile);
   PageJson modules = PageJson::array();
   for (const Module& module : profile.modules) modules.push_back(printable(module.path));
+  PageJson states = PageJson::array();
+  for (const ThreadStateInfo& state : kThreadStates) {
+    states.push_back({{"name", state.name}, {"ramp", state.ramp}});
+  }
   PageJson measures = PageJson::array({measure_json(profile, shown_first)});
   for (const Measure& measure : profile.measures) {
     if (measure.name != shown_first.name) measures.push_back(measure_json(profile, measure));
@@ -150,6 +159,7 @@ std::string page_data(const Profile& profile, const Measure& shown_first, std::s
                          {"board", printable(board_line(profile.origin))},
                          {"tickNs", kTickNs},
                          {"modules", std::move(modules)},
+                         {"states", std::move(states)},
                          {"functions", table_json(table)},
                          {"frames", frames_json(profile, table)},
                          {"stacks",

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/views/call_graph.h"
 #include "host/views/report_cells.h"
 #include "host/views/summary.h"
@@ -169,7 +170,7 @@ void write_modules(std::ostream& out, const Profile& profile) {
   };
   for (const Module& module : profile.modules) {
     out << printable(module.path) << '\n';
-    field("status", module.status);
+    field("status", name_of(module.status));
     field("build id", module.build_id.empty() ? "none" : module.build_id);
     for (const std::string& file : module.files_used) field("used", file);
     for (const std::string& file : module.files_rejected) field("rejected", file);

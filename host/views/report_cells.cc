@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "host/profile/activity.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/support/widths.h"
 #include "host/views/labels.h"
 #include "host/views/summary.h"
@@ -17,24 +17,18 @@ std::string share_text(uint64_t part, uint64_t whole) {
 }
 
 std::string weight_text(const Measure& measure, uint64_t weight) {
-  const auto amount = static_cast<double>(weight);
-  if (weight > 0 && measure.unit == "bytes") return size_text(amount);
-  if (weight >= kNsPerUs && measure.unit == "nanoseconds") return time_text(weight / kNsPerUs);
-  if (weight > 0 && measure.unit == "nanoseconds") return fmt::format("{} ns", weight);
-  if (weight == 0 || measure.unit != "microseconds") return std::to_string(weight);
-  return time_text(weight);
+  return weight == 0 ? "0" : scaled_text(weight, measure.unit);
 }
 
 std::string weight_heading(const Measure& measure) {
-  const bool is_time = measure.unit == "microseconds" || measure.unit == "nanoseconds";
-  return is_time ? "time" : printable(measure.unit);
+  return measure.unit.is_time() ? "time" : printable(measure.unit.name());
 }
 
 std::string shown_name(const Function& function, size_t columns) {
   std::string name = fit_label(printable(function.name), columns) + (function.kernel ? " [k]" : "");
-  const std::string_view activity = activity_name(function.activity);
-  if (function.activity == Activity::kRunning || name == fmt::format("[{}]", activity)) return name;
-  return fmt::format("{} ({})", name, activity);
+  const std::string_view state = info_of(function.state).name;
+  if (function.state == ThreadState::kRunning || name == fmt::format("[{}]", state)) return name;
+  return fmt::format("{} ({})", name, state);
 }
 
 std::vector<std::string> aligned_lines(const std::vector<TableColumn>& columns,

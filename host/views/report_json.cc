@@ -3,8 +3,6 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "host/profile/activity.h"
-#include "host/profile/estimated_stacks.h"
 #include "host/views/call_graph.h"
 #include "host/views/report.h"
 #include "host/views/summary.h"
@@ -42,7 +40,7 @@ void add_calls_json(const Profile& profile, const FunctionCost& cost, Json& entr
 }
 
 uint64_t sample_count(const Profile& profile, const Measure& measure) {
-  if (measure.unit == "samples") return total_weight(measure);
+  if (measure.unit == Unit::kSamples) return total_weight(measure);
   if (measure.stacks_estimated) return std::llround(estimated_samples(measure));
   // A row of pprof sums many samples, which a measure of that name counts.
   const auto counted = std::ranges::find(profile.measures, "samples", &Measure::name);
@@ -60,7 +58,7 @@ Json functions_json(const Profile& profile, const Measure& measure) {
                          {"total_percent", percent(row.total, whole)},
                          {"module", module_path(profile, row.function.module)},
                          {"kernel", row.function.kernel}});
-    if (measure.rows_last) functions.back()["state"] = activity_name(row.function.activity);
+    if (measure.has_duration()) functions.back()["state"] = info_of(row.function.state).name;
     add_calls_json(profile, row, functions.back());
   }
   return functions;
@@ -139,7 +137,7 @@ void write_report_json(std::ostream& out, const Profile& profile, const Measure&
   for (const Module& module : profile.modules) {
     modules.push_back({{"path", module.path},
                        {"build_id", module.build_id},
-                       {"status", module.status},
+                       {"status", name_of(module.status)},
                        {"files_used", module.files_used},
                        {"files_rejected", module.files_rejected}});
   }
@@ -150,7 +148,7 @@ void write_report_json(std::ostream& out, const Profile& profile, const Measure&
   const uint64_t whole = total_weight(measure);
   Json report = {{"version", 1},
                  {"event", measure.name},
-                 {"unit", measure.unit},
+                 {"unit", measure.unit.name()},
                  {"samples", sample_count(profile, measure)},
                  {"total", whole},
                  {"lost", profile.lost},

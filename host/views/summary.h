@@ -24,14 +24,11 @@ std::string filter_line(const Profile& profile);
 // What makes the picture less than whole: the warnings, lost samples and cut stacks.
 std::vector<std::string> caveats(const Profile& profile, const Measure& measure);
 
+// The thread states that a graph's legend explains; none unless the rows have a duration.
+std::vector<ThreadState> legend_states(const Measure& measure);
+
 // The file name without its folder; empty for kNoModule.
 std::string module_name(const Profile& profile, ModuleId module);
-
-// "340 us", "12.5 ms", "3.20 s"
-std::string time_text(uint64_t microseconds);
-
-// "1,234,567"
-std::string grouped(uint64_t number);
 
 // 0 where the whole is 0.
 double percent(uint64_t part, uint64_t whole);

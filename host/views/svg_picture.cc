@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/viewer/assets.h"
 #include "host/views/labels.h"
 #include "host/views/summary.h"

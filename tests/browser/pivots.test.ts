@@ -39,7 +39,7 @@ function anySamples(): Sample[] {
   }));
 }
 
-function profileOf(samples: Sample[], rowsLast: boolean): Profile {
+function profileOf(samples: Sample[], hasDuration: boolean): Profile {
   const [parent, frame] = [[0], [0]];
   const ids = new Map<string, number>();
   const push = (caller: number, func: number) => {
@@ -56,6 +56,7 @@ function profileOf(samples: Sample[], rowsLast: boolean): Profile {
     title: "",
     board: "",
     tickNs: 1000,
+    states: [],
     functions: kinds.map((kind, id) => ({ names: [`f${id}`], module: "", kind, kernel: false })),
     all: ALL,
     frames: { files: [""], function: Int32Array.from(CODE), file: none, line: none, inlined: none },
@@ -66,8 +67,10 @@ function profileOf(samples: Sample[], rowsLast: boolean): Profile {
     measures: [
       {
         name: "",
-        unit: "",
-        rowsLast,
+        unit: { name: "", singular: "", isMicroseconds: false },
+        hasDuration,
+        hasRunningTime: false,
+        legendStates: [],
         summary: "",
         caveats: [],
         stack,
@@ -80,8 +83,8 @@ function profileOf(samples: Sample[], rowsLast: boolean): Profile {
   };
 }
 
-function weightsOf(samples: Sample[], filter: Partial<Filter> = {}, rowsLast = false): Weights {
-  const profile = profileOf(samples, rowsLast);
+function weightsOf(samples: Sample[], filter: Partial<Filter> = {}, hasDuration = false): Weights {
+  const profile = profileOf(samples, hasDuration);
   const [measure] = profile.measures;
   return weigh(profile, measure, findPaths(profile, measure), { ...ANY, ...filter });
 }

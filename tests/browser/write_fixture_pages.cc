@@ -141,7 +141,8 @@ Profile timed(const std::vector<Run>& runs) {
 // A second measure that has only the first sample, 7 times as heavy.
 Profile with_measure(Profile profile, const std::string& name) {
   const Measure first = profile.measures[0];
-  Measure& added = profile.measures.emplace_back(Measure{.name = name, .unit = "misses"});
+  Measure& added =
+      profile.measures.emplace_back(Measure{.name = name, .unit = Unit::named("misses")});
   added.time_ns = {first.time_ns[0]};
   added.thread = {first.thread[0]};
   added.cpu = {first.cpu[0]};
@@ -184,21 +185,21 @@ Profile many() {
 Profile wall() {
   Sketch sketch;
   Measure& measure = sketch.profile().measures[0];
-  measure = {.name = "wall", .unit = "microseconds", .rows_last = true};
+  measure = make_measure(MeasureKind::kWall);
   ProfileBuilder& builder = sketch.builder();
-  const auto add = [&](Activity activity, const char* place, const char* leaf, uint64_t seconds) {
+  const auto add = [&](ThreadState state, const char* place, const char* leaf, uint64_t seconds) {
     const uint64_t start_ns = total_weight(measure) * 1'000;
     sketch.add("app", {}, seconds * 1'000'000);
     measure.time_ns.back() = start_ns;
     for (const char* name : {place, leaf}) {
       const Frame frame{
-          .function = builder.string(name), .activity = activity, .wait_mechanism = name[0] == '['};
+          .function = builder.string(name), .state = state, .wait_mechanism = name[0] == '['};
       measure.stack.back() = builder.stack(measure.stack.back(), builder.frame(frame));
     }
   };
-  add(Activity::kRunning, "compute", "spin", 1);
-  add(Activity::kSleeping, "nap", "[sleeping]", 7);
-  add(Activity::kPreempted, "compute", "[preempted]", 2);
+  add(ThreadState::kRunning, "compute", "spin", 1);
+  add(ThreadState::kSleeping, "nap", "[sleeping]", 7);
+  add(ThreadState::kPreempted, "compute", "[preempted]", 2);
   return sketch.profile();
 }
 

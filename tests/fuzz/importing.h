@@ -42,7 +42,7 @@ inline std::optional<Profile> try_import(Importer& reader, std::string_view byte
   };
   for (const Module& module : profile.modules) check_text(module.path);
   for (const Warning& warning : profile.warnings) check_text(warning.code + warning.text);
-  for (const Measure& measure : profile.measures) check_text(measure.name + measure.unit);
+  for (const Measure& measure : profile.measures) check_text(measure.name + measure.unit.name());
   return profile;
 }
 

@@ -12,8 +12,7 @@ export function shownName({ kernel }: DiffFunction, form: string): string {
 
 /** Before, after and change. */
 export function figureCells(change: Change): HTMLElement[] {
-  const unit = data.unit === "%" ? "%" : ` ${data.unit}`;
-  const value = (figure: number) => element("td", {}, figure.toFixed(data.decimals) + unit);
+  const value = (figure: number) => element("td", {}, figure.toFixed(data.decimals) + data.suffix);
   const direction = change.change > 0 ? "up" : "down";
   const className = change.noise || change.status === "same" ? "quiet" : direction;
   const difference = element("td", { className }, changeText(change));

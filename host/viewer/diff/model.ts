@@ -21,7 +21,8 @@ interface PageData {
   sides: string[];
   caveats: string[];
   explanation: string;
-  unit: string;
+  /** What follows a figure: "%" or " ms". */
+  suffix: string;
   decimals: number;
   valuePerWeight: number[];
   legend: [style: string, text: string][];

@@ -71,7 +71,7 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
     firstTick,
     endTick: lastTick + 1,
     timed: lastTick > firstTick,
-    binCount: measure.rowsLast ? MAX_BINS : Math.min(Math.max(bins, MIN_BINS), MAX_BINS),
+    binCount: measure.hasDuration ? MAX_BINS : Math.min(Math.max(bins, MIN_BINS), MAX_BINS),
   };
 }
 
@@ -87,7 +87,7 @@ function spread(bins: Float32Array, from: number, to: number, weight: number): v
 }
 
 function waits({ functions, frames, stacks }: Profile, stack: number): boolean {
-  return stack !== 0 && !!functions[frames.function[stacks.frame[stack]]].doing;
+  return stack !== 0 && !!functions[frames.function[stacks.frame[stack]]].state;
 }
 
 export function binActivity(
@@ -110,14 +110,14 @@ export function binActivity(
     const bins = binsOf[thread[i]];
     if (!bins || (cpu !== null && measure.cpu[i] !== cpu)) continue;
     const from = (tick[i] - firstTick) * binsPerTick;
-    if (!measure.rowsLast) bins[Math.floor(from)] += weight[i];
+    if (!measure.hasDuration) bins[Math.floor(from)] += weight[i];
     // All of wall time would fill every lane.
-    else if (measure.name !== "wall" || !waits(profile, measure.stack[i])) {
+    else if (!measure.hasRunningTime || !waits(profile, measure.stack[i])) {
       spread(bins, from, from + ticksOf(profile, measure, i) * binsPerTick, weight[i]);
     }
   }
   for (const lane of byTid.values()) lane.total = lane.bins.reduce((a, b) => a + b, 0);
-  const lanes = [...byTid.values()].filter((lane) => lane.total > 0 || measure.name === "wall");
+  const lanes = [...byTid.values()].filter((lane) => lane.total > 0 || measure.hasRunningTime);
   lanes.sort((a, b) => b.total - a.total || a.tid - b.tid);
   return { lanes, lanePeak: lanes.reduce((peak, lane) => Math.max(peak, peakOf(lane.bins)), 0) };
 }

@@ -3,12 +3,13 @@
 import type { Column, Measure, Profile } from "./profile";
 
 const VERSION = 1;
+const RUNNING = 0;
 
 type Encoded<Table> = { [Key in keyof Table]: Table[Key] extends Column ? string : Table[Key] };
 
-type FunctionColumn = "module" | "kind" | "kernel" | "activity" | "waitMechanism";
+type FunctionColumn = "module" | "kind" | "kernel" | "state" | "waitMechanism";
 
-interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "threads"> {
+interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "states" | "threads"> {
   version: number;
   modules: string[];
   functions: { names: string[][]; all: number } & Record<FunctionColumn, string>;
@@ -68,18 +69,19 @@ export async function decodeProfile(json: string): Promise<Profile> {
   const [module, kind, kernel] = await Promise.all(
     [functions.module, functions.kind, functions.kernel].map(column),
   );
-  const doing = await column(functions.activity);
+  const state = await column(functions.state);
   const waitMechanism = await column(functions.waitMechanism);
   return {
     title: data.title,
     board: data.board,
     tickNs: data.tickNs,
+    states: data.states,
     functions: functions.names.map((names, id) => ({
       names,
       module: modules[module[id]],
       kind: kind[id],
       kernel: kernel[id] === 1,
-      doing: doing[id],
+      state: state[id] === RUNNING ? undefined : data.states[state[id]],
       waitMechanism: waitMechanism[id] === 1,
     })),
     all: functions.all,

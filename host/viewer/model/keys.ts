@@ -1,10 +1,10 @@
 import { NONE } from "./tree";
-import { type Func, isFunction, moduleName, type Profile, waitName } from "./profile";
+import { type Func, isFunction, moduleName, type Profile } from "./profile";
 
 function baseKey(func: Func): string {
   const place = isFunction(func) ? moduleName(func) || (func.kernel ? "kernel" : "") : "thread";
   const key = place ? `${func.names[0]}@${place}` : func.names[0];
-  return func.doing ? `${key}@${waitName(func)}` : key;
+  return func.state ? `${key}@${func.state.name}` : key;
 }
 
 /** Names for functions, such as "malloc@libc.so.6". Ids change as a recording grows; these stay. */

@@ -2,7 +2,7 @@
 
 export type Column = Int32Array | Float64Array;
 
-/** As FunctionKind in host/views/call_tree.h. */
+/** As FunctionKind in host/profile/profile.h. */
 export enum Kind {
   Code,
   Unnamed,
@@ -11,12 +11,11 @@ export enum Kind {
   All,
 }
 
-/** As Activity in host/profile/profile.h. */
-export enum Doing {
-  Running,
-  Sleeping,
-  Preempted,
-  Unknown,
+/** A row of kThreadStates in host/profile/thread_state.h. */
+export interface ThreadState {
+  name: string;
+  /** A key of the palette's ramps, or empty for grey. */
+  ramp: string;
 }
 
 /** What a box stands for. Ids are in order of name. */
@@ -26,7 +25,8 @@ export interface Func {
   module: string;
   kind: Kind;
   kernel: boolean;
-  doing?: Doing;
+  /** Absent for a function that runs. */
+  state?: ThreadState;
   /** How a thread waits rather than where. Its self cost goes to its caller. */
   waitMechanism?: boolean;
 }
@@ -41,9 +41,13 @@ export interface Thread {
 
 export interface Measure {
   name: string;
-  unit: string;
+  unit: { name: string; singular: string; isMicroseconds: boolean };
   /** Each row lasts its weight, in microseconds, from its tick. */
-  rowsLast: boolean;
+  hasDuration: boolean;
+  /** Its rows are not only waits. */
+  hasRunningTime: boolean;
+  /** Indices into Profile.states. */
+  legendStates: number[];
   summary: string;
   caveats: string[];
   /** Time since the recording began, in units of Profile.tickNs. */
@@ -58,6 +62,7 @@ export interface Profile {
   title: string;
   board: string;
   tickNs: number;
+  states: ThreadState[];
   functions: Func[];
   /** The Func at the root of every graph. */
   all: number;
@@ -79,13 +84,8 @@ export function isFunction({ kind }: Func): boolean {
   return kind !== Kind.All && kind !== Kind.Thread;
 }
 
-/** Empty for a function that runs. */
-export function waitName({ doing }: Func): string {
-  return doing ? Doing[doing].toLowerCase() : "";
-}
-
-export function ticksOf({ tickNs }: Profile, { rowsLast, weight }: Measure, row: number): number {
-  return rowsLast ? (weight[row] * 1000) / tickNs : 0;
+export function ticksOf({ tickNs }: Profile, measure: Measure, row: number): number {
+  return measure.hasDuration ? (measure.weight[row] * 1000) / tickNs : 0;
 }
 
 export function moduleName({ module }: Func): string {

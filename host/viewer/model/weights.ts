@@ -45,7 +45,7 @@ function selfWeights(profile: Profile, measure: Measure, paths: Paths, filter: F
   const { thread, tick, weight } = measure;
   for (let i = 0; i < weight.length; i++) {
     if (!passes[thread[i]] || (cpu !== null && measure.cpu[i] !== cpu)) continue;
-    if (measure.rowsLast) {
+    if (measure.hasDuration) {
       const ticks = ticksOf(profile, measure, i);
       const inside = Math.min(tick[i] + ticks, toTick) - Math.max(tick[i], fromTick);
       if (inside > 0) self[paths.ofSample[i]] += Math.round((weight[i] * inside) / ticks);
@@ -68,7 +68,7 @@ export function weigh(profile: Profile, measure: Measure, paths: Paths, filter: 
   const self = selfWeights(profile, measure, paths, filter);
   const total = self.slice();
   for (let path = paths.size - 1; path > ROOT; path--) total[paths.parent[path]] += total[path];
-  if (measure.rowsLast) giveWaitsToCallers(profile, paths, self);
+  if (measure.hasDuration) giveWaitsToCallers(profile, paths, self);
   const ofFunction = functionCosts(profile, paths, { self, total });
   return { profile, paths, self, total, whole: total[ROOT], ofFunction };
 }

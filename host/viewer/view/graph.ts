@@ -71,7 +71,7 @@ const rowsInSight = rememberLast((scene: Scene, top: number, height: number) => 
       const func = tree.func[node];
       const look: Look = {
         func: profile.functions[func],
-        byDoing: scene.measure.rowsLast,
+        byState: scene.measure.hasDuration,
         selfShare: (tree.self(node) ?? 0) / weights.whole,
         inlined: tree.isInlined(node),
         matched: matches?.matched[func],

@@ -1,6 +1,6 @@
 import { fitLabel, percentText } from "../common/text";
 import { ROW_HEIGHT, type Span } from "../layout";
-import { Doing, type Func, Kind } from "../model/profile";
+import { type Func, Kind } from "../model/profile";
 import { blankCanvas, FONT_FAMILY } from "./canvas";
 import { currentPalette } from "./palette";
 
@@ -17,7 +17,7 @@ const NOTE_ROOM = 64;
 export interface Look {
   func: Func;
   /** In a graph with waits, where hue says what the thread did. */
-  byDoing?: boolean;
+  byState?: boolean;
   selfShare?: number;
   /** Of the whole. Written at the right, where there is room. */
   share?: number;
@@ -84,34 +84,31 @@ export class Painter {
     return [left, this.snap(y), Math.max(right - left, 1 / this.ratio), this.snap(BOX_HEIGHT)];
   }
 
-  private fillOf({ func, byDoing, selfShare = 0, matched, highlighted }: Look): string {
+  private fillOf({ func, byState, selfShare = 0, matched, highlighted }: Look): string {
     const { palette } = this;
-    const { kind, kernel, doing } = func;
+    const { kind, kernel, state } = func;
     if (matched) return palette.match;
     if (highlighted) return palette.highlight;
     if (kind === Kind.All) return palette.all;
     if (kind === Kind.Thread) return palette.thread;
     if (kind === Kind.Truncated) return palette.truncated;
     const step = SELF_STEPS.filter((least) => selfShare >= least).length;
-    if (doing === Doing.Unknown) return palette.unnamed;
+    if (state?.ramp === "") return palette.unnamed;
     // From the second colour on, since the palest of the ramps are hard to tell apart.
-    const vivid = Math.max(step, 1);
-    if (doing === Doing.Sleeping) return palette.kernelRamp[vivid];
-    if (doing === Doing.Preempted) return palette.preemptedRamp[vivid];
-    if (byDoing) return palette.userRamp[vivid];
+    if (state || byState) return palette.ramps[state?.ramp ?? "warm"][Math.max(step, 1)];
     if (kind === Kind.Unnamed && step === 0) return palette.unnamed;
-    return (kernel ? palette.kernelRamp : palette.userRamp)[step];
+    return (kernel ? palette.ramps.blue : palette.ramps.warm)[step];
   }
 
   /** What tells the kinds apart without colour. */
-  private mark(rectangle: Rectangle, { func, byDoing, inlined, matched }: Look): void {
+  private mark(rectangle: Rectangle, { func, byState, inlined, matched }: Look): void {
     const { context, palette } = this;
     const [x, y, width, height] = rectangle;
     if (func.kind === Kind.Unnamed && !matched) this.dots(rectangle);
     if (func.kind === Kind.Truncated && !matched) this.stripes(rectangle);
     if (inlined && width >= 10) this.outline(rectangle, palette.inlinedEdge, 1, [3, 2]);
     if (func.kernel) {
-      context.fillStyle = byDoing ? palette.neutralBand : palette.kernelBand;
+      context.fillStyle = byState ? palette.neutralBand : palette.kernelBand;
       context.fillRect(x, y + height - 2, width, 2);
     }
   }

@@ -2,11 +2,11 @@ export interface Palette {
   ink: string;
   all: string;
   thread: string;
-  /** By self cost, from none to most. Lightness changes with saturation, for colour-blind eyes. */
-  userRamp: string[];
-  kernelRamp: string[];
-  /** Sleeping borrows the kernel's ramp, which a graph with waits does not use. */
-  preemptedRamp: string[];
+  /**
+   * By self cost, from none to most. Lightness changes with saturation, for colour-blind eyes.
+   * User code is warm and the kernel blue, but in a graph with waits each thread state names one.
+   */
+  ramps: Record<string, string[]>;
   kernelBand: string;
   /** In a graph with waits, where blue means sleeping. */
   neutralBand: string;
@@ -31,9 +31,11 @@ const LIGHT: Palette = {
   ink: "#1c1917",
   all: "#e7e4df",
   thread: "#d3cfc8",
-  userRamp: ["#f4e4d0", "#f8d5a8", "#fbc07b", "#fba54e", "#f7832a"],
-  kernelRamp: ["#dce8f3", "#c2dbf2", "#a3cbf2", "#80b8f2", "#57a0f0"],
-  preemptedRamp: ["#dcecdd", "#c3e3c8", "#a5d8b0", "#83ca96", "#5cba7b"],
+  ramps: {
+    warm: ["#f4e4d0", "#f8d5a8", "#fbc07b", "#fba54e", "#f7832a"],
+    blue: ["#dce8f3", "#c2dbf2", "#a3cbf2", "#80b8f2", "#57a0f0"],
+    green: ["#dcecdd", "#c3e3c8", "#a5d8b0", "#83ca96", "#5cba7b"],
+  },
   kernelBand: "#2f6ba3",
   neutralBand: "#1c191799",
   unnamed: "#e2dfd9",
@@ -55,9 +57,11 @@ const DARK: Palette = {
   ink: "#fdf8f1",
   all: "#2e2c2a",
   thread: "#45423e",
-  userRamp: ["#41362c", "#5b4026", "#784819", "#974e0d", "#b85000"],
-  kernelRamp: ["#2b3643", "#28425f", "#224e7e", "#195aa0", "#0c66c6"],
-  preemptedRamp: ["#2a3a2f", "#27472f", "#225532", "#1a6335", "#0c7238"],
+  ramps: {
+    warm: ["#41362c", "#5b4026", "#784819", "#974e0d", "#b85000"],
+    blue: ["#2b3643", "#28425f", "#224e7e", "#195aa0", "#0c66c6"],
+    green: ["#2a3a2f", "#27472f", "#225532", "#1a6335", "#0c7238"],
+  },
   kernelBand: "#6a9bcb",
   neutralBand: "#fdf8f180",
   unnamed: "#3a3835",

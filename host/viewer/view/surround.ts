@@ -4,7 +4,7 @@ import { byId, element, setText } from "../common/dom";
 import { percentText } from "../common/text";
 import { ROW_HEIGHT } from "../layout";
 import { NONE, ROOT } from "../model/tree";
-import { Doing, Kind, type Measure, type Profile } from "../model/profile";
+import { Kind, type Measure, type Profile } from "../model/profile";
 import { rememberLast, type Scene } from "../scene";
 import { type Setting, UNFILTERED } from "../state";
 import { type Look, Painter, SELF_STEPS } from "./painter";
@@ -23,8 +23,8 @@ function timeText(microseconds: number): string {
 }
 
 export function amountText(weight: number, { unit }: Measure): string {
-  if (unit === "microseconds") return timeText(weight);
-  return `${weight.toLocaleString("en")} ${weight === 1 && unit === "samples" ? "sample" : unit}`;
+  if (unit.isMicroseconds) return timeText(weight);
+  return `${weight.toLocaleString("en")} ${weight === 1 ? unit.singular : unit.name}`;
 }
 
 function unnamedText({ functions, frames, stacks }: Profile, { stack, weight }: Measure): string {
@@ -103,27 +103,27 @@ function swatch(look: Look, width = SWATCH_WIDTH): HTMLCanvasElement {
   return canvas;
 }
 
-export function drawLegend({ name, rowsLast: byDoing }: Measure): void {
+export function drawLegend({ profile: { states }, measure }: Scene): void {
+  const byState = measure.hasDuration;
   const func = (kind: Kind, kernel = false) => ({ names: [""], module: "", kind, kernel });
-  const doing = (text: string, what: Doing): [string, Look] => [
-    text,
-    { func: { ...func(Kind.Code), doing: what }, byDoing, selfShare: SELF_STEPS[2] },
+  const stateKey = (id: number): [string, Look] => [
+    states[id].name,
+    { func: { ...func(Kind.Code), state: states[id] }, byState, selfShare: SELF_STEPS[2] },
   ];
   const steps = [0, ...SELF_STEPS].map((selfShare, step) => {
     const names = [step === 0 ? "0" : step === 1 ? ">0" : `${Math.round(selfShare * 100)}%+`];
     return swatch({ func: { ...func(Kind.Code), names }, selfShare }, SELF_SWATCH_WIDTH);
   });
   const looks: [string, Look][] = [
-    ...(byDoing && name === "wall" ? [doing("running", Doing.Running)] : []),
-    ...(byDoing ? [doing("sleeping", Doing.Sleeping), doing("preempted", Doing.Preempted)] : []),
-    ["kernel", { func: func(Kind.Code, true), byDoing, selfShare: SELF_STEPS[1] }],
+    ...measure.legendStates.map(stateKey),
+    ["kernel", { func: func(Kind.Code, true), byState, selfShare: SELF_STEPS[1] }],
     ["inlined", { func: func(Kind.Code), inlined: true }],
     ["no symbol", { func: func(Kind.Unnamed) }],
     ["truncated stack", { func: func(Kind.Truncated) }],
     ["match", { func: func(Kind.Code), matched: true }],
   ];
   byId("legend").replaceChildren(
-    byDoing
+    byState
       ? element("li", {}, "Stronger: more self time")
       : element("li", {}, "Self cost", element("span", { className: "ramp" }, ...steps)),
     ...looks.map(([text, look]) => element("li", {}, swatch(look), text)),

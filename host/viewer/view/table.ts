@@ -2,7 +2,7 @@
 
 import { byId, element, setText } from "../common/dom";
 import { percentText } from "../common/text";
-import { moduleName, waitName } from "../model/profile";
+import { moduleName } from "../model/profile";
 import type { Weights } from "../model/weights";
 import { rememberLast, type Scene } from "../scene";
 import { scrollIntoSight } from "./canvas";
@@ -52,7 +52,8 @@ function fillCells(row: Element, weights: Weights, id: number, nameLength: numbe
     cell.title = weight.toLocaleString("en");
   }
   const short = func.names.find((form) => form.length <= nameLength);
-  const state = func.doing && func.names[0] !== `[${waitName(func)}]` ? ` (${waitName(func)})` : "";
+  const wait = func.state?.name;
+  const state = wait && func.names[0] !== `[${wait}]` ? ` (${wait})` : "";
   setText(name, (short ?? func.names[func.names.length - 1]) + state);
   setText(module, moduleName(func));
   name.title = func.names[0];

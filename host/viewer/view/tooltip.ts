@@ -4,7 +4,7 @@ import { percentText } from "../common/text";
 import { ROW_HEIGHT } from "../layout";
 import { NONE, ROOT } from "../model/tree";
 import type { MergedTree } from "../model/merged_tree";
-import { Kind, sourceOf, waitName } from "../model/profile";
+import { Kind, sourceOf } from "../model/profile";
 import type { Spot } from "../rows";
 import { rememberLast, type Scene } from "../scene";
 import { scroller } from "./graph";
@@ -37,7 +37,7 @@ function facts({ profile, measure, weights }: Scene, tree: MergedTree, node: num
     ["Total", cost(total)],
     ["Self", self === null ? "" : cost(self)],
     ["Everywhere", elsewhere ? `${share(allTotal)} total · ${share(allSelf)} self` : ""],
-    ["State", waitName(func)],
+    ["State", func.state?.name ?? ""],
     ["Module", func.module],
     ["Source", frame === NONE ? "" : sourceOf(profile, frame)],
     ["Kind", notes.filter(Boolean).join(", ")],

@@ -152,7 +152,7 @@ TEST(Diff, TakesAFewHeavyWeightsForAFewSamples) {
   Both<Profile> sides{recorded({{"t", {"f"}, 4000}, {"t", {"g"}, 6000}}),
                       recorded({{"t", {"f"}, 6000}, {"t", {"g"}, 4000}})};
   EXPECT_EQ(Compared(sides[0], sides[1]).total.at("f").within_noise, false);
-  for (Profile& side : sides) side.measures[0].unit = "bytes";
+  for (Profile& side : sides) side.measures[0].unit = Unit::kBytes;
   EXPECT_EQ(Compared(sides[0], sides[1]).total.at("f").within_noise, true);
 }
 
@@ -163,7 +163,7 @@ TEST(Diff, ComparesTimeAcrossRates) {
   fast.measures[0].frequency_hz = 0;
   fast.measures[0].period = 1'000'000;
   const Compared c(slow, fast, true);
-  EXPECT_EQ(c.diff.shown.unit, "ms");
+  EXPECT_EQ(c.diff.shown.unit.name(), "ms");
   EXPECT_EQ(figures(c.total.at("f")), std::tuple(1000, 1000, 0, Status::kSame));
   EXPECT_EQ(figures(c.total.at("g")), std::tuple(1000, 3000, 2000, Status::kChanged));
   EXPECT_EQ(c.total.at("g").within_noise, false);
@@ -178,10 +178,10 @@ TEST(Diff, ComparesTimeAcrossRates) {
 
 TEST(Diff, ComparesTimeAcrossUnits) {
   Both<Profile> sides{recorded({{"t", {"f"}, 2'000}}), recorded({{"t", {"f"}, 3'000'000}})};
-  sides[0].measures[0].unit = "microseconds";
-  sides[1].measures[0].unit = "nanoseconds";
+  sides[0].measures[0].unit = Unit::kMicroseconds;
+  sides[1].measures[0].unit = Unit::kNanoseconds;
   const Compared c(sides[0], sides[1], true);
-  EXPECT_EQ(c.diff.shown.unit, "ms");
+  EXPECT_EQ(c.diff.shown.unit.name(), "ms");
   EXPECT_NEAR(c.total.at("f").change, 1, 1e-9);
 }
 

@@ -46,11 +46,11 @@ TEST(FoldedReader, RepeatedStacksAddUpInOneRow) {
 
 TEST(FoldedReader, MarksKernelUnnamedAndCutFrames) {
   const Profile profile = read("app;[truncated];libz.so+0x10;read_[k] 1\napp;operator+ 3\n");
-  EXPECT_TRUE(profile.frames[1].truncated);
-  EXPECT_TRUE(profile.frames[2].unnamed);
+  EXPECT_EQ(profile.frames[1].kind, FunctionKind::kTruncated);
+  EXPECT_EQ(profile.frames[2].kind, FunctionKind::kUnnamed);
   EXPECT_TRUE(profile.frames[3].kernel);
   EXPECT_EQ(profile.strings[profile.frames[3].function], "read");
-  EXPECT_FALSE(profile.frames[4].unnamed);
+  EXPECT_EQ(profile.frames[4].kind, FunctionKind::kCode);
   EXPECT_EQ(complete_share(profile, profile.measures[0]), 0.75);
 }
 

@@ -37,7 +37,7 @@ std::string fields_of(const Profile& profile) {
   std::ostringstream out;
   out << profile.strings[thread.name] << '|' << thread.pid << '/' << thread.tid << '|'
       << static_cast<int32_t>(measure.cpu[0]) << '|' << measure.name << '|' << total_weight(measure)
-      << ' ' << measure.unit;
+      << ' ' << measure.unit.name();
   return out.str();
 }
 
@@ -277,7 +277,7 @@ TEST(PerfScriptWriter, EveryNameWeightAndUnitComesBack) {
   std::mt19937 random(6);
   for (int round = 0; round < 300; ++round) {
     Sketch sketch;
-    sketch.profile().measures[0].unit = round % 2 == 0 ? "samples" : "bytes";
+    sketch.profile().measures[0].unit = round % 2 == 0 ? Unit::kSamples : Unit::kBytes;
     for (int row = 0; row < 5; ++row) {
       std::vector<std::string> names(random() % 4);
       for (std::string& name : names) {

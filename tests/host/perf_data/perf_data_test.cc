@@ -30,7 +30,8 @@ Texts stacks_of(const Profile& profile) {
     Texts names;
     for (; id != kEmptyStack; id = profile.stacks[id].parent) {
       const Frame& frame = profile.frames[profile.stacks[id].frame];
-      if (!frame.truncated) names.insert(names.begin(), profile.strings[frame.function]);
+      if (frame.kind != FunctionKind::kTruncated)
+        names.insert(names.begin(), profile.strings[frame.function]);
     }
     stacks.push_back(joined(names, ";"));
   }
@@ -90,7 +91,7 @@ TEST(PerfData, KeepsEventsApartAndWeighsByPeriodOnlyWherePeriodsDiffer) {
   EXPECT_EQ(profile.measures[0].period, 1000);
   EXPECT_EQ(profile.measures[1].name, "page-faults");
   EXPECT_EQ(profile.measures[1].weight, (Weights{3, 40}));
-  EXPECT_EQ(profile.measures[1].unit, "page-faults");
+  EXPECT_EQ(profile.measures[1].unit.name(), "page-faults");
   EXPECT_EQ(profile.measures[1].cpu.front(), kUnknownCpu);
   EXPECT_TRUE(warns(profile, "several-views"));
 }

@@ -115,11 +115,11 @@ TEST(Pprof, ARoundTripKeepsTheWeightsOfEveryUnit) {
        {std::pair{"off-cpu", "microseconds"}, {"alloc", "bytes"}, {"page-faults", "samples"}}) {
     Profile profile = gateway();
     profile.measures[0].name = name;
-    profile.measures[0].unit = unit;
+    profile.measures[0].unit = Unit::named(unit);
     const Profile back = imported(exported(profile));
     EXPECT_EQ(folded(back), folded(profile));
     EXPECT_EQ(back.measures[0].name, name);
-    EXPECT_EQ(back.measures[0].unit, unit);
+    EXPECT_EQ(back.measures[0].unit.name(), unit);
   }
 }
 
@@ -160,8 +160,8 @@ TEST(Pprof, OffsetsInAMissingBinaryAreNotTakenForLinkAddresses) {
   const LoadSegment code =
       *std::ranges::find_if(elf->identity().segments, &LoadSegment::executable);
   Profile profile = imported("app+0x1 2\n");
-  profile.origin.format = "perf.data";
-  profile.modules = {{"/bin/app", to_hex(elf->identity().build_id), "missing"}};
+  profile.origin.format = SourceFormat::kPerfData;
+  profile.modules = {{"/bin/app", to_hex(elf->identity().build_id), SymbolStatus::kMissing}};
   profile.frames[0].module = 0;
   profile.frames[0].link_address = main - code.link_address + code.file_offset;
   const std::string bytes = exported(profile);
@@ -186,10 +186,10 @@ TEST(Pprof, ASampleOfUnknownCpuGetsNone) {
 TEST(Pprof, AnotherToolsUnitIsKept) {
   pprof::Profile file = foreign();
   file.set_strings(4, "milliseconds");
-  EXPECT_EQ(imported(exported(imported(file.SerializeAsString()))).measures[0].unit,
+  EXPECT_EQ(imported(exported(imported(file.SerializeAsString()))).measures[0].unit.name(),
             "milliseconds");
   file.set_strings(4, "count");
-  EXPECT_EQ(imported(file.SerializeAsString()).measures[0].unit, "cpu");
+  EXPECT_EQ(imported(file.SerializeAsString()).measures[0].unit.name(), "cpu");
 }
 
 TEST(Pprof, WhatIsWrongIsNamed) {

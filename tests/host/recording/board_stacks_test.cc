@@ -47,7 +47,8 @@ std::vector<size_t> depths_in(const Profile& profile) {
   for (StackId id : profile.measures[0].stack) {
     size_t& depth = depths.emplace_back();
     for (; id != kEmptyStack; id = profile.stacks[id].parent) {
-      depth = profile.frames[profile.stacks[id].frame].truncated ? 0 : depth + 1;
+      depth =
+          profile.frames[profile.stacks[id].frame].kind == FunctionKind::kTruncated ? 0 : depth + 1;
     }
   }
   return depths;

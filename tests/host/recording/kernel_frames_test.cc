@@ -58,7 +58,9 @@ class ToyBoard {
     std::string names;
     for (const FrameId id : frames.frames_at(address)) {
       innermost = builder.profile().frames[id];
-      names += innermost.unnamed ? "?" : builder.profile().strings[innermost.function];
+      names += innermost.kind == FunctionKind::kUnnamed
+                   ? "?"
+                   : builder.profile().strings[innermost.function];
       names += innermost.line != 0 ? ":line " : " ";
     }
     return names;
@@ -89,7 +91,7 @@ TEST(KernelFrames, AVmlinuxGivesAMovedKernelItsInlinedFramesAndLinkAddresses) {
     EXPECT_EQ(board.names_at(board.chain[0]), "read_zero:line copy_page:line ");
     EXPECT_EQ(board.innermost.link_address, board.chain[0] - kMoved);
     const Module& module = board.builder.profile().modules.at(board.innermost.module);
-    EXPECT_EQ(module.status, "debug-info");
+    EXPECT_EQ(module.status, SymbolStatus::kDebugInfo);
     EXPECT_TRUE(module.files && module.files->code);
   }
 }

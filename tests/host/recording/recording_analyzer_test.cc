@@ -275,7 +275,7 @@ TEST(Waits, TheHottestFunctionIsTheOneThatWaitsAndNotTheKernel) {
   const Profile profile = with_waits();
   const FunctionCost top = hottest_first(profile, profile.measures[kOffCpu]).front();
   EXPECT_EQ(top.function.name, "app+0x2230");
-  EXPECT_EQ(top.function.activity, Activity::kSleeping);
+  EXPECT_EQ(top.function.state, ThreadState::kSleeping);
   EXPECT_EQ(top.self, 500'000);
 }
 

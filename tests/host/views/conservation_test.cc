@@ -42,7 +42,8 @@ Names names_of(const Profile& profile, StackId stack) {
   Names names;
   for (; stack != kEmptyStack; stack = profile.stacks[stack].parent) {
     const Frame& frame = profile.frames[profile.stacks[stack].frame];
-    if (!frame.truncated) names.insert(names.begin(), profile.strings[frame.function]);
+    if (frame.kind != FunctionKind::kTruncated)
+      names.insert(names.begin(), profile.strings[frame.function]);
   }
   return names;
 }
@@ -77,7 +78,7 @@ uint64_t whole_of(const Profile& profile) {
 TEST(Conservation, EachFilterAndItsOppositeSplitTheWeight) {
   expect_property(200, [] {
     Profile profile = any_profile();
-    profile.measures[0].rows_last = any_below(2) == 1;
+    profile.measures[0].kind = any_below(2) == 1 ? MeasureKind::kWall : MeasureKind::kEvent;
     const std::string moment = std::to_string(1 + any_below(60)) + "us";
     const std::pair<FilterFlags, FilterFlags> splits[] = {
         {{.pids = {"1"}}, {.processes = {"2,3"}}},

@@ -76,7 +76,8 @@ TEST_F(Report, ShortensALongTemplateInTheTableAlone) {
 }
 
 TEST_F(Report, ListsEachBinaryWithTheFilesUsedAndRejected) {
-  sketch_.profile().modules = {{"/bin/app", "ab12", "mismatched", {"a"}, {"b: build id cd34"}}};
+  sketch_.profile().modules = {
+      {"/bin/app", "ab12", SymbolStatus::kMismatched, {"a"}, {"b: build id cd34"}}};
   EXPECT_TRUE(table({.modules = true}).ends_with(R"(
 /bin/app
   status    mismatched
@@ -106,7 +107,8 @@ TEST_F(Report, NoNameReachesTheTerminalAsAControl) {
   const std::string name = "\x1b[2J\xc2\x9b处理";
   sketch_.add("app", {name}, 1);
   Profile& profile = sketch_.profile();
-  profile.origin.hostname = profile.modules[0].path = profile.measures[0].unit = name;
+  profile.origin.hostname = profile.modules[0].path = name;
+  profile.measures[0].unit = Unit::named(name);
   for (const std::string& text : {table(), table({.modules = true}), table({.callers = true}),
                                   table(sorted("dso,symbol,srcline")), json_text()}) {
     EXPECT_EQ(text.find('\x1b'), std::string::npos) << text;
@@ -183,13 +185,13 @@ TEST_F(Report, GroupsByLineAndSaysWhereThereIsNone) {
 TEST_F(Report, WritesTimeAndBytesInUnitsThatSuitTheirSize) {
   sketch_.add("app", {"large"}, 3 << 20);
   sketch_.add("app", {"small"}, 512);
-  sketch_.profile().measures[0].unit = "microseconds";
+  sketch_.profile().measures[0].unit = Unit::kMicroseconds;
   EXPECT_EQ(body(), R"(
    self    total    time  function  module
  99.98%   99.98%  3.15 s  large     app
   0.02%    0.02%  512 us  small     app
 )");
-  sketch_.profile().measures[0].unit = "bytes";
+  sketch_.profile().measures[0].unit = Unit::kBytes;
   EXPECT_NE(body({.callers = true}).find("3 MiB"), std::string::npos);
 }
 

@@ -14,7 +14,8 @@ class Sketch {
  public:
   Sketch() {
     profile().measures.push_back({.name = "cpu-clock", .frequency_hz = 99});
-    profile().modules = {{"/usr/bin/app", "ab12", "debug-info"}, {"[kernel]", "", "symbols"}};
+    profile().modules = {{"/usr/bin/app", "ab12", SymbolStatus::kDebugInfo},
+                         {"[kernel]", "", SymbolStatus::kSymbols}};
   }
 
   // Each call is a thread of its own, at addresses of its own, so every view has to merge them.
@@ -26,25 +27,22 @@ class Sketch {
       stack = name == "[truncated]" ? builder_.truncated_root()
                                     : builder_.stack(stack, frame(name, serial));
     }
-    measure.time_ns.push_back(serial);
-    measure.thread.push_back(builder_.thread({1, serial, builder_.string(comm)}));
-    measure.cpu.push_back(0);
-    measure.stack.push_back(stack);
-    measure.weight.push_back(weight);
+    measure.add({serial, builder_.thread({1, serial, builder_.string(comm)}), 0, stack, weight});
   }
 
   FrameId frame(std::string_view name, uint64_t address) {
     const bool kernel = name.ends_with("_[k]");
     const bool inlined = name.ends_with("_[i]");
     if (kernel || inlined) name.remove_suffix(4);
-    return builder_.frame({.function = builder_.string(name),
-                           .file = builder_.string("src/app.c"),
-                           .line = 7,
-                           .module = kernel ? 1U : 0U,
-                           .link_address = address,
-                           .kernel = kernel,
-                           .inlined = inlined,
-                           .unnamed = name.find("+0x") != std::string_view::npos});
+    return builder_.frame(
+        {.function = builder_.string(name),
+         .file = builder_.string("src/app.c"),
+         .line = 7,
+         .module = kernel ? 1U : 0U,
+         .link_address = address,
+         .kernel = kernel,
+         .inlined = inlined,
+         .kind = imported_kind(name, name.find("+0x") == std::string_view::npos)});
   }
 
   ProfileBuilder& builder() { return builder_; }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace flame {
+
+enum class SymbolStatus : uint8_t {
+  kDebugInfo,   // Functions, inlined frames and lines.
+  kSymbols,     // A symbol table: functions only.
+  kStripped,    // The code, and at most its exported names.
+  kMismatched,  // No symbols, but a file of its name from another build was offered.
+  kMissing,     // Not even the code.
+};
+
+constexpr std::string_view name_of(SymbolStatus status) {
+  constexpr std::string_view kNames[] = {"debug-info", "symbols", "stripped", "mismatched",
+                                         "missing"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+}  // namespace flame
