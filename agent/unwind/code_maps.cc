@@ -25,14 +25,14 @@ void CodeMaps::map(const wire::Mapping& mapping) {
   code = std::move(result);
 }
 
-void CodeMaps::forget_the_dead(uint64_t time_ns) {
+void CodeMaps::remove_exited(uint64_t time_ns) {
   forget_gone(processes_, time_ns, now_ns(), process_is_gone);
   constexpr size_t kProcessesBetweenSweeps = 128;
   sweep_above_ = processes_.size() + processes_.size() / 8 + kProcessesBetweenSweeps;
 }
 
 void CodeMaps::apply(const wire::Record& record, uint64_t time_ns) {
-  if (processes_.size() > sweep_above_) forget_the_dead(time_ns);
+  if (processes_.size() > sweep_above_) remove_exited(time_ns);
   if (record.has_mapping()) map(record.mapping());
   if (record.thread_name().exec()) processes_.erase(record.thread_name().pid());
   if (const wire::Fork& fork = record.fork(); fork.pid() != fork.parent_pid()) {

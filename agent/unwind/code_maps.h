@@ -30,7 +30,7 @@ class CodeMaps {
   };
 
   void map(const wire::Mapping& mapping);
-  void forget_the_dead(uint64_t time_ns);
+  void remove_exited(uint64_t time_ns);
 
   std::map<uint32_t, Process> processes_;
   size_t sweep_above_ = 0;

@@ -168,7 +168,7 @@ FrameRules::Slot& FrameRules::slot_of(uint64_t key) {
   }
 }
 
-const FrameRule& FrameRules::remember(uint64_t key, const FrameRule& rule) {
+const FrameRule& FrameRules::add_to_cache(uint64_t key, const FrameRule& rule) {
   if (used_slots_ == kMaxUsedSlots || distinct_rules_.size() == kMaxDistinctRules) {
     std::ranges::fill(slots_, Slot{});
     distinct_rules_.clear();
@@ -192,7 +192,7 @@ const FrameRule& FrameRules::at(const CodePlace& place) {
   read_failed_ = false;
   const FrameRule rule = compute_rule(place);
   if (read_failed_) tables_.erase(place.binary);  // They may be half read.
-  return remember(key, read_failed_ ? kWithoutFile : rule);
+  return add_to_cache(key, read_failed_ ? kWithoutFile : rule);
 }
 
 LibunwindStepper::Result FrameRules::step(const CodePlace& place,

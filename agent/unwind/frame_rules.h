@@ -73,7 +73,7 @@ class FrameRules {
   };
 
   Slot& slot_of(uint64_t key);
-  const FrameRule& remember(uint64_t key, const FrameRule& rule);
+  const FrameRule& add_to_cache(uint64_t key, const FrameRule& rule);
   FrameRule compute_rule(const CodePlace& place);
   FrameRule ask_libunwind(const FrameEntry* entry, std::string_view exception_entry,
                           uint64_t address);

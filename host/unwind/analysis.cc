@@ -12,7 +12,6 @@ using Kind = Value::Kind;
 using Place = SavedRegister::Place;
 
 constexpr RegisterSet kAllRegisters = set_of(0, kPc - 1);
-constexpr int64_t kMaxFrameBytes = 1 << 30;
 constexpr size_t kMaxProloguesTried = 6;
 
 bool is_frame_sized(int64_t offset) {

@@ -6,30 +6,23 @@
 #include <map>
 #include <string_view>
 
+#include "host/binaries/elf_sections.h"
+
 namespace flame::unwinding {
 namespace {
-
-template <typename Visit>
-void for_each_section(const ElfFile& file, const Visit& visit) {
-  for (Elf_Scn* section = elf_nextscn(file.elf(), nullptr); section != nullptr;
-       section = elf_nextscn(file.elf(), section)) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) != nullptr) visit(section, header);
-  }
-}
 
 // Those that the file defines.
 template <typename Visit>
 void for_each_symbol(const ElfFile& file, const Visit& visit) {
-  for_each_section(file, [&](Elf_Scn* section, const GElf_Shdr& header) {
-    if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) return;
+  for (const auto& [section_name, header, section] : named_sections(file.elf())) {
+    if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
       const char* name = elf_strptr(file.elf(), header.sh_link, symbol.st_name);
       if (name != nullptr && symbol.st_shndx != SHN_UNDEF) visit(name, symbol);
     }
-  });
+  }
 }
 
 uint64_t without_thumb_bit(const ElfFile& file, uint64_t pointer) {
@@ -46,11 +39,11 @@ bool is_fragment(std::string_view name) {
 
 std::vector<AddressRange> text_ranges(const ElfFile& file) {
   std::vector<AddressRange> ranges;
-  for_each_section(file, [&](Elf_Scn*, const GElf_Shdr& header) {
+  for (const auto& [name, header, section] : named_sections(file.elf())) {
     const bool in_order = ranges.empty() || header.sh_addr >= ranges.back().end;
     if ((header.sh_flags & SHF_EXECINSTR) != 0 && in_order)
       ranges.push_back({header.sh_addr, header.sh_addr + header.sh_size});
-  });
+  }
   if (!ranges.empty()) return ranges;
   for (const LoadSegment& segment : file.identity().segments) {
     if (segment.executable)

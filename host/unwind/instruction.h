@@ -96,6 +96,10 @@ constexpr uint32_t bits(uint32_t word, int high, int low) {
   return (word >> low) & ((uint32_t{2} << (high - low)) - 1);
 }
 
+constexpr bool bit(uint32_t word, int position) {
+  return bits(word, position, position) != 0;
+}
+
 constexpr int64_t sign_extend(uint64_t value, int width) {
   return static_cast<int64_t>(value << (64 - width)) >> (64 - width);
 }

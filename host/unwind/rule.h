@@ -9,6 +9,9 @@
 
 namespace flame::unwinding {
 
+// A rule that claims a larger frame is taken for a mistake.
+inline constexpr int64_t kMaxFrameBytes = 1 << 30;
+
 // Where the caller's value of one register is.
 struct SavedRegister {
   enum class Place : uint8_t {

@@ -11,7 +11,6 @@
 #include "host/unwind/armv7/exidx.h"
 #include "host/unwind/cfi.h"
 #include "host/unwind/elf_layout.h"
-#include "host/unwind/musl_start.h"
 #include "host/unwind/rule_cache.h"
 #include "host/unwind/special_frames.h"
 
@@ -35,7 +34,7 @@ void add_fast_path(const Architecture& architecture, Rule& rule) {
   rule.fp_slot = fp != nullptr ? fp->operand : 0;
 }
 
-// Thousands of addresses share a few hundred rules, which then stay in the processor's cache.
+// Thousands of addresses share a few hundred rules, which then stay in the CPU's cache.
 class RulePool {
  public:
   const Rule& keep(Rule rule) {

@@ -59,7 +59,7 @@ class StackWalk {
     }
   }
 
-  // Goes as far as the stack copy allows, then on along the kernel's walk.
+  // Goes as far as the stack copy allows, then on along the kernel's callchain.
   StackEnd run_and_join(std::span<const uint64_t> chain) {
     size_t records = 0;  // chain[N] is the return address in the Nth frame record.
     bool chain_is_sound = true;

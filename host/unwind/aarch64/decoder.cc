@@ -17,10 +17,6 @@ Register register_or_zero(uint32_t w, int low) {
   const Register number = register_or_sp(w, low);
   return number == 31 ? kZero : number;
 }
-bool bit(uint32_t w, int position) {
-  return bits(w, position, position) != 0;
-}
-
 void decode_add_immediate(Instruction& out, uint32_t w) {
   const int64_t amount = int64_t{bits(w, 21, 10)} << (bit(w, 22) ? 12 : 0);
   const bool sets_flags = bit(w, 29);

@@ -8,7 +8,7 @@ namespace {
 
 using Op = Effect::Op;
 
-// No register of the processor has this number.
+// No register of the CPU has this number.
 constexpr Register kScratch = 16;
 constexpr uint64_t kMaxTableBytes = 4096;
 

@@ -10,9 +10,6 @@ constexpr Register kLink = 14;
 // As the destination of an effect, it holds where the instruction goes.
 constexpr Register kR15 = 15;
 
-constexpr bool bit(uint32_t word, int position) {
-  return bits(word, position, position) != 0;
-}
 constexpr Register register_at(uint32_t word, int low) {
   return bits(word, low + 3, low);
 }

@@ -13,12 +13,9 @@
 namespace flame::unwinding {
 namespace {
 
-using arm::bit;
-
 constexpr uint64_t kEntryBytes = 8;
 constexpr uint32_t kCannotUnwind = 1;
 constexpr uint8_t kFinish = 0xb0;
-constexpr int64_t kMaxFrameBytes = 1 << 30;
 
 uint32_t word_at(const ElfFile& file, uint64_t address) {
   return read_integer(file.bytes_at(address), 4);
