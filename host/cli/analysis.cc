@@ -126,7 +126,7 @@ const Measure& Analysis::view(const Profile& profile) const {
     throw Error("folded text has one measure only; leave out --view");
   }
   if (const Measure* measure = find_view(profile, view_)) return *measure;
-  if (profile.origin.format != SourceFormat::kNative) {
+  if (profile.origin.format != SourceFormat::kOwn) {
     throw Error(fmt::format("this {} profile has no view '{}', only {}",
                             name_of(profile.origin.format), view_,
                             fmt::join(view_names(profile), ", ")));

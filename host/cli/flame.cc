@@ -51,7 +51,7 @@ class FlameCommand : public Command {
     const Measure& measure = analysis_.view(profile);
     // Folded text does not say what was profiled.
     const bool is_nameless =
-        has_bare_stacks(profile) || profile.origin.format != SourceFormat::kNative;
+        has_bare_stacks(profile) || profile.origin.format != SourceFormat::kOwn;
     if (title_.empty() && profile.origin.target.empty() && is_nameless && input_ != "-") {
       title_ = std::filesystem::path(input_).filename();
     }

@@ -14,12 +14,12 @@ inline constexpr uint32_t kUnknownCpu = UINT32_MAX;
 enum class Field : uint8_t { kStack, kComm, kPid, kTid, kCpu, kTime, kModule };
 
 inline bool is_folded_text(const Profile& profile) {
-  return profile.origin.format == SourceFormat::kNative && has_bare_stacks(profile);
+  return profile.origin.format == SourceFormat::kOwn && has_bare_stacks(profile);
 }
 
 inline bool has_field(const Profile& profile, Field field) {
   if (field == Field::kStack) return true;
-  if (profile.origin.format == SourceFormat::kNative) return !has_bare_stacks(profile);
+  if (profile.origin.format == SourceFormat::kOwn) return !has_bare_stacks(profile);
   const auto any_thread = [&](auto member) {
     return std::ranges::any_of(profile.threads, [&](const Thread& t) { return t.*member != 0; });
   };

@@ -104,8 +104,8 @@ struct CpuTime {
   uint64_t kernel_ns = 0;
 };
 
-// kNative is a recording or folded text; the rest are other tools' files.
-enum class SourceFormat : uint8_t { kNative, kPerfData, kPerfScript, kPprof, kBpftrace, kGmon };
+// kOwn is a recording or folded text; the rest are other tools' files.
+enum class SourceFormat : uint8_t { kOwn, kPerfData, kPerfScript, kPprof, kBpftrace, kGmon };
 
 constexpr std::string_view name_of(SourceFormat format) {
   constexpr std::string_view kNames[] = {"",      "perf.data", "perf script",
@@ -123,7 +123,7 @@ struct Origin {
   std::optional<int64_t> start_unix_s;
   uint64_t duration_ns = 0;
   std::string cores;  // "4 x Cortex-A55, 4 x Cortex-A76"
-  SourceFormat format = SourceFormat::kNative;
+  SourceFormat format = SourceFormat::kOwn;
   std::optional<CpuTime> cpu_time;
 };
 

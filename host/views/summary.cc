@@ -53,8 +53,8 @@ std::string total_text(const Profile& profile, const Measure& measure) {
 // Only the kernel's own records are sure to show what was lost or cut.
 bool tells_its_gaps(const Profile& profile) {
   const SourceFormat format = profile.origin.format;
-  return format == SourceFormat::kNative ? !has_bare_stacks(profile)
-                                         : format == SourceFormat::kPerfData;
+  return format == SourceFormat::kOwn ? !has_bare_stacks(profile)
+                                      : format == SourceFormat::kPerfData;
 }
 
 bool warns_of_loss(const Profile& profile) {
