@@ -1,5 +1,4 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
-configure_file(version.h.in ${generated}/proto/version.h)
 
 set(schemas alloc.proto bench.proto board_facts.proto code_names.proto control.proto counting.proto
             event_list.proto event_meaning.proto network.proto off_cpu.proto recording.proto
@@ -12,6 +11,16 @@ add_custom_command(
   COMMAND ${PROTOC} -I ${PROJECT_SOURCE_DIR} --cpp_out=${generated} ${schema_paths}
   DEPENDS ${schema_paths})
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -w)
+
+# Any change to a schema changes kProtocolVersion, so nobody has to remember to raise it.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema_paths})
+set(schema_digest "")
+foreach(path IN LISTS schema_paths)
+  file(READ ${path} text)
+  string(SHA256 schema_digest "${schema_digest}${text}")
+endforeach()
+string(SUBSTRING ${schema_digest} 0 8 schema_digest)
+configure_file(version.h.in ${generated}/proto/version.h)
 
 flame_library(flame_messages SOURCES ${sources} PUBLIC deps::protobuf Threads::Threads)
 flame_library(flame_elf_identity SOURCES elf_identity.cc PRIVATE deps::mbedtls)

@@ -13,13 +13,6 @@ inline constexpr uint64_t kDefaultFrequencyHz = 99;
 inline constexpr uint32_t kDefaultStackCopyBytes = 32768;
 inline constexpr uint32_t kMaxStackCopyBytes = 65528;
 
-// Entries of Hello.abilities.
-inline constexpr const char* kOffCpuAbility = "off-cpu";
-inline constexpr const char* kAllocAbility = "alloc";
-inline constexpr const char* kEventsAbility = "events";  // Several at once, and ListEvents.
-inline constexpr const char* kSurveyAbility = "survey";  // StartBench.settings, and StartStress.
-inline constexpr const char* kUnwindAbility = "unwind";  // StartRecording.unwind.
-
 // The recording flags as typed. `flamehost connect` and `flameagent record` both fill this, so
 // they accept the same values and refuse the rest in the same words. Empty means not given.
 struct RecordingFlags {

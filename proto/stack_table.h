@@ -55,7 +55,7 @@ struct BoardStack {
   bool operator==(const BoardStack&) const = default;
 };
 
-// The code of a notice that is meant only for hosts which cannot read such stacks.
+// Release 06299a3 put this notice in its recordings for the hosts before it. It is not shown.
 inline constexpr const char* kHostTooOldNotice = "host-too-old";
 
 // Tree and list start again when either is full, and after so many stacks.

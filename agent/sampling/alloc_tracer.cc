@@ -89,9 +89,6 @@ class AllocTracer : public Tracer {
  public:
   explicit AllocTracer(const TracerContext& context) : request_(context.request.alloc()) {
     for (const wire::AllocProbe& probe : request_.probes()) {
-      if (!wire::AllocProbe::Form_IsValid(probe.form())) {
-        throw Error("this agent does not know one of the allocators; copy the host's own agent");
-      }
       ProbedFile& file = files_[probe.binary_id()];
       if (!file.fd) open(file, probe.binary_id(), context.catalog);
       attrs_.push_back(

@@ -90,9 +90,6 @@ void Translator::unwind_on_board(const wire::Header& header) {
       std::make_unique<BoardUnwinder>(header, [this](uint32_t id, uint64_t offset, size_t bytes) {
         return catalog_.read(id, offset, bytes).data;
       });
-  if (header.unwind() != wire::UNWIND_BOARD) return;
-  wire::Record notice = BoardUnwinder::notice_for_older_hosts();
-  writer_.add(notice);
 }
 
 void Translator::write_change(wire::Record& record) {

@@ -23,7 +23,7 @@ using std::chrono::milliseconds;
 
 constexpr std::chrono::seconds kHandshakeTime{15};
 constexpr std::chrono::seconds kWindDownTime{5};
-// For a host that sends no heartbeat. It also ends one that leaves the link full for this long.
+// The least time for which a host may leave the link full, or its kernel be silent.
 constexpr milliseconds kTcpTimeout{30'000};
 // With no work under way, a host that may only be suspended costs the board nothing.
 constexpr int kIdleTimeoutFactor = 4;
@@ -115,7 +115,7 @@ void Connection::close(const std::string& problem) {
 
 void Connection::dismiss(const std::string& problem) {
   log(problem);
-  send(failure_packet(std::string("flameagent ") + kVersion + " says: " + problem));
+  send(failure_packet(std::string("flameagent ") + kProtocolVersion + " says: " + problem));
   wind_down();
 }
 
@@ -227,8 +227,8 @@ void Connection::converse(std::string_view plaintext) {
 }
 
 void Connection::watch_host() {
+  if (closed_) return;
   const milliseconds timeout = session_->timeout();
-  if (closed_ || timeout == milliseconds::zero()) return;
   const milliseconds idle_timeout = timeout * kIdleTimeoutFactor;
   if (std::exchange(timeout_, timeout) != timeout && limiter_) {
     set_tcp_timeout(input_.native_handle(), std::max(kTcpTimeout, idle_timeout));

@@ -8,9 +8,8 @@
 #include "agent/sampling/survey.h"
 #include "agent/sampling/target_binaries.h"
 #include "agent/sampling/uprobes.h"
+#include "common/arch/arch.h"
 #include "proto/error.h"
-#include "proto/heartbeat.h"
-#include "proto/recording_options.h"
 #include "proto/version.h"
 
 namespace flame {
@@ -41,12 +40,8 @@ std::string failure_packet(const std::string& text) {
 Session::Session(Link& link, const HostRoute& route, Commands commands)
     : link_(link), commands_(commands), load_(link, route), work_queue_(link) {
   wire::Reply hello;
-  hello.mutable_hello()->set_agent_version(kVersion);
+  hello.mutable_hello()->set_version(kProtocolVersion);
   *hello.mutable_hello()->mutable_board() = describe_board();
-  for (const char* ability : {kEventsAbility, kOffCpuAbility, kAllocAbility, kSurveyAbility,
-                              kUnwindAbility, kHeartbeatAbility}) {
-    hello.mutable_hello()->add_abilities(ability);
-  }
   link_.send(preamble() + control_packet(hello.SerializeAsString()));
 }
 
@@ -60,15 +55,13 @@ void Session::receive(std::string_view bytes) {
   splitter_.feed(bytes);
   partial_packet_bytes_ += bytes.size();
   while (const std::optional<Packet> packet = splitter_.next()) {
-    partial_packet_bytes_ = 0;
-    const bool is_request = packet->kind == PacketKind::kControl;
+    partial_packet_bytes_ -= packet->whole.size();
     wire::Request request;
-    if (packet->follows_damage ||
-        (is_request &&
-         !request.ParseFromArray(packet->payload.data(), std::ssize(packet->payload)))) {
+    if (packet->follows_damage || packet->kind != PacketKind::kControl ||
+        !request.ParseFromArray(packet->payload.data(), std::ssize(packet->payload))) {
       throw Error("the host sent a damaged request");
     }
-    if (is_request) handle(request);
+    std::exchange(is_greeted_, true) ? handle(request) : on_hello(request.hello());
     if (winding_down_) return;
   }
   if (partial_packet_bytes_ > kMaxRequestBytes) {
@@ -117,17 +110,26 @@ void Session::handle(const wire::Request& request) {
         return message;
       });
     case wire::Request::kHeartbeat:
-      return on_heartbeat(request.heartbeat());
+      set_timeout(request.heartbeat().timeout_ms());
+      if (link_.unsent_bytes() == 0) reply({});
+      return;
     default:
-      return fail(std::string("flameagent ") + kVersion +
-                  " does not know this request; copy the host's own agent to the board");
+      return fail("the agent does not know this request");
   }
 }
 
-void Session::on_heartbeat(const wire::Heartbeat& heartbeat) {
-  timeout_ = std::chrono::milliseconds(
-      std::clamp(heartbeat.timeout_ms(), kLeastTimeoutMs, kMostTimeoutMs));
-  if (link_.unsent_bytes() == 0) reply({});
+void Session::on_hello(const wire::HostHello& hello) {
+  if (hello.version() != kProtocolVersion) {
+    throw Error(
+        "this agent and flamehost are different versions; copy flamehost's own agent to the board "
+        "and start that one: scp \"$(flamehost agent-path " +
+        std::string(arch_name(kNativeArch)) + ")\" root@BOARD:");
+  }
+  set_timeout(hello.timeout_ms());
+}
+
+void Session::set_timeout(uint32_t timeout_ms) {
+  timeout_ = std::chrono::milliseconds(std::clamp(timeout_ms, kLeastTimeoutMs, kMostTimeoutMs));
 }
 
 void Session::on_drained() {

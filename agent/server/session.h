@@ -38,7 +38,7 @@ class Session : private RecordingSink {
   Session(Link& link, const HostRoute& route, Commands commands);
   ~Session() override;
 
-  // Throws Error if the host does not speak the protocol.
+  // Throws Error if the host does not speak the protocol, or is of another version.
   void receive(std::string_view bytes);
   // The link has sent all that it was given.
   void on_drained();
@@ -48,7 +48,7 @@ class Session : private RecordingSink {
   bool is_working() const {
     return is_recording() || load_.is_running() || work_queue_.is_running();
   }
-  // How long the host may be silent; zero for one that has sent no heartbeat.
+  // How long the host may be silent.
   std::chrono::milliseconds timeout() const { return timeout_; }
   HostPeer& host() { return load_.host(); }
 
@@ -58,7 +58,8 @@ class Session : private RecordingSink {
 
   bool is_recording() const { return recorder_.joinable(); }
   void handle(const wire::Request& request);
-  void on_heartbeat(const wire::Heartbeat& heartbeat);
+  void on_hello(const wire::HostHello& hello);
+  void set_timeout(uint32_t timeout_ms);
   void start_recording(const wire::StartRecording& request);
   void list_binaries(const wire::StartRecording& target);
   void start_counting(const wire::StartCounting& request);
@@ -82,7 +83,7 @@ class Session : private RecordingSink {
   Commands commands_;
   PacketSplitter splitter_{"the host"};
   size_t partial_packet_bytes_ = 0;
-  std::chrono::milliseconds timeout_{};
+  std::chrono::milliseconds timeout_{15'000};  // Until the host says.
   LoadJob load_;
   WorkQueue work_queue_;
   BinaryCatalog catalog_;
@@ -95,6 +96,7 @@ class Session : private RecordingSink {
   std::optional<wire::StartRecording> next_recording_;
   std::atomic<size_t> posted_bytes_ = 0;
   std::atomic<bool> ending_ = false;
+  bool is_greeted_ = false;
   bool next_is_stopped_ = false;
   bool winding_down_ = false;
 };

@@ -62,13 +62,4 @@ std::optional<uint64_t> BoardUnwinder::unwind(wire::Sample& sample, uint64_t chu
   return cut_at;
 }
 
-wire::Record BoardUnwinder::notice_for_older_hosts() {
-  wire::Record record;
-  record.mutable_notice()->set_code(kHostTooOldNotice);
-  record.mutable_notice()->set_text(
-      "this was recorded with --unwind board, which this flamehost is too old to read, so every "
-      "stack lacks its user part; open it with a newer flamehost");
-  return record;
-}
-
 }  // namespace flame

@@ -24,9 +24,6 @@ class BoardUnwinder {
   // address at which the stack was cut, if it was: the only one that can be in a JIT's code.
   std::optional<uint64_t> unwind(wire::Sample& sample, uint64_t chunk);
 
-  // For the recording alone: what a host from before --unwind shows in place of the stacks.
-  static wire::Record notice_for_older_hosts();
-
  private:
   struct State;
   std::unique_ptr<State> state_;

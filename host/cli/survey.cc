@@ -12,14 +12,11 @@
 #include "host/link/bench_session.h"
 #include "host/link/board_task.h"
 #include "host/scores/metrics.h"
-#include "proto/recording_options.h"
 
 namespace flame {
 namespace {
 
 constexpr const char* kNetworkProbe = "network";
-constexpr const char* kUpdateAdvice =
-    "copy the new agent to the board (`flamehost agent-path ARCH` says where it is)";
 
 struct BoardRun {
   size_t index = 0;
@@ -93,27 +90,11 @@ class Survey {
     for (size_t index = 0; index < plan_.boards.size(); ++index) {
       const std::string& typed = plan_.boards[index];
       try {
-        AgentLink link = options.open(typed);
-        check_age(link);
-        boards_.push_back({index, typed, std::move(link)});
+        boards_.push_back({index, typed, options.open(typed)});
       } catch (const Error& error) {
         outcome_.failures.emplace_back(error.what());
         if (several()) print_warning(fmt::format("going on without {}: {}", typed, error.what()));
       }
-    }
-  }
-
-  // An older agent would ignore the settings, and measure something else.
-  void check_age(const AgentLink& link) const {
-    if (has_ability(link, kSurveyAbility)) return;
-    if (!plan_.request.settings().empty()) {
-      const std::string& setting = plan_.request.settings(0);
-      throw Error(fmt::format("the agent on {} is too old for --{}; {}", link.board(),
-                              setting.substr(0, setting.find('=')), kUpdateAdvice));
-    }
-    if (plan_.request.probes().empty()) {
-      print_warning(fmt::format("the agent on {} lacks most probes, so its survey is partial; {}",
-                                link.board(), kUpdateAdvice));
     }
   }
 
@@ -149,8 +130,7 @@ class Survey {
     wire::StartBench together = plan_.request;
     std::vector<std::string> probes(together.probes().begin(), together.probes().end());
     if (probes.empty()) probes.assign(survey_probes().begin(), survey_probes().end());
-    const bool network_apart = takes_turns_ && has_ability(board.link, kSurveyAbility) &&
-                               std::erase(probes, kNetworkProbe) > 0;
+    const bool network_apart = takes_turns_ && std::erase(probes, kNetworkProbe) > 0;
     if (network_apart) together.mutable_probes()->Assign(probes.begin(), probes.end());
 
     wire::BenchRecord last;

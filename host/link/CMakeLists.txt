@@ -9,4 +9,4 @@ flame_library(flame_link
           record_session.cc ssh_link.cc transport.cc
           stress_session.cc
   PUBLIC flame_proto
-  PRIVATE deps::boost deps::mbedtls flame_network_test flame_support)
+  PRIVATE deps::boost deps::mbedtls flame_network_test flame_support fmt::fmt)

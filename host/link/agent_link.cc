@@ -1,11 +1,14 @@
 #include "host/link/agent_link.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "common/arch/arch.h"
 #include "host/link/heartbeat_channel.h"
 #include "host/support/units.h"
-#include "proto/heartbeat.h"
+#include "proto/version.h"
 
 namespace flame {
 namespace {
@@ -24,6 +27,22 @@ constexpr int kSwampedLinkFactor = 4;
 constexpr int kStuckWorkFactor = 4;
 constexpr std::chrono::hours kLongestSuspension{24};
 
+// An agent that listens was put there by the user. Any other came from flamehost's installation.
+std::string version_mismatch(const std::string& board, const wire::Hello& hello, bool listens) {
+  const std::string command =
+      fmt::format("flamehost agent-path {}", arch_name(static_cast<Arch>(hello.board().arch())));
+  const std::string remedy =
+      listens ? fmt::format(
+                    R"sh(copy the right agent to the board and start it: scp "$({})" root@{}:)sh",
+                    command, board.substr(0, board.rfind(':')))
+              : fmt::format(
+                    "install flamehost and its agents together again (make install); "
+                    "`{}` then names the right agent",
+                    command);
+  return fmt::format("the agent on {} is version {:.64}, but this flamehost works only with {}; {}",
+                     board, hello.version(), kProtocolVersion, remedy);
+}
+
 }  // namespace
 
 AgentLink::AgentLink(Transport transport, std::string board,
@@ -31,6 +50,7 @@ AgentLink::AgentLink(Transport transport, std::string board,
     : channel_(std::make_unique<HeartbeatChannel>(std::move(transport), token)),
       board_(std::move(board)),
       timeout_(timeout),
+      silence_limit_(std::max(kGreetingSilence, timeout)),
       splitter_("the agent at " + board_) {
   channel_->transport().set_timeout(timeout_);
   shake_hands();
@@ -40,8 +60,15 @@ AgentLink::AgentLink(Transport transport, std::string board,
   if (reply && reply->has_failure()) throw Error(board_ + ": " + reply->failure().text());
   if (!reply || !reply->has_hello()) throw Error(board_ + " did not answer as flameagent does");
   hello_ = reply->hello();
-  beats_ = std::ranges::count(hello_.abilities(), kHeartbeatAbility) != 0;
-  if (beats_) channel_->keep_beating(timeout_);
+  if (hello_.version() != kProtocolVersion) {
+    throw Error(version_mismatch(board_, hello_, /*listens=*/token.has_value()));
+  }
+  wire::Request answer;
+  answer.mutable_hello()->set_version(kProtocolVersion);
+  answer.mutable_hello()->set_timeout_ms(std::chrono::milliseconds(timeout_).count());
+  send(answer);
+  silence_limit_ = timeout_;
+  channel_->keep_beating(timeout_);
 }
 
 AgentLink::AgentLink(AgentLink&&) noexcept = default;
@@ -50,7 +77,7 @@ AgentLink::~AgentLink() = default;
 void AgentLink::shake_hands() {
   const std::string advice = "; check that flameagent is what listens on that port";
   try {
-    while (!channel_->is_established()) read_more(kGreetingSilence);
+    while (!channel_->is_established()) read_more();
   } catch (const LinkLost& lost) {
     throw Error(lost.what() + (" before the handshake ended" + advice));
   } catch (const ChannelError& error) {
@@ -75,12 +102,13 @@ void AgentLink::expect_strain(Strain strain) {
   if (lost_reason_ || std::exchange(strain_, strain) == strain) return;
   const auto timeout = strain == Strain::kLink ? timeout_ * kSwampedLinkFactor : timeout_;
   channel_->transport().set_timeout(timeout);
-  if (beats_ && !may_be_suspended_) channel_->keep_beating(timeout);
+  silence_limit_ = strain == Strain::kBoard ? timeout_ * kSwampedBoardFactor : timeout;
+  if (!may_be_suspended_) channel_->keep_beating(timeout);
 }
 
 void AgentLink::allow_suspension() {
   may_be_suspended_ = true;
-  if (beats_) channel_->keep_beating(kLongestSuspension);
+  channel_->keep_beating(kLongestSuspension);
 }
 
 void AgentLink::catch_interrupts(bool on) {
@@ -109,16 +137,12 @@ Transport::Reading AgentLink::read_within(std::chrono::seconds time) {
   return reading;
 }
 
-bool AgentLink::read_more(std::chrono::seconds silence) {
-  const int factor = strain_ == Strain::kNone    ? 1
-                     : strain_ == Strain::kBoard ? kSwampedBoardFactor
-                                                 : kSwampedLinkFactor;
-  const std::chrono::seconds limit = beats_ ? timeout_ * factor : std::max(silence, timeout_);
+bool AgentLink::read_more() {
   const std::string advice = " (--link-timeout allows more)";
-  const Transport::Reading reading = read_within(limit);
+  const Transport::Reading reading = read_within(silence_limit_);
   if (reading.outcome == Transport::Outcome::kInterrupted) return false;
   if (reading.outcome == Transport::Outcome::kTimedOut) {
-    lose(board_ + " sent nothing for " + seconds_text(limit.count(), 0) + advice);
+    lose(board_ + " sent nothing for " + seconds_text(silence_limit_.count(), 0) + advice);
   }
   if (reading.outcome == Transport::Outcome::kClosed) {
     if (channel_->transport().timed_out()) {
@@ -151,7 +175,7 @@ AgentLink::Message AgentLink::receive(std::chrono::seconds silence) {
   while (true) {
     const std::optional<Packet> packet = splitter_.next();
     if (!packet) {
-      if (!read_more(silence)) return Interrupted{};
+      if (!read_more()) return Interrupted{};
       continue;
     }
     if (packet->follows_damage) lose("the stream from " + board_ + " is damaged");

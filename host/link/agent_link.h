@@ -49,8 +49,8 @@ class AgentLink {
   // A Packet is a data packet, valid until the next receive.
   using Message = std::variant<wire::Reply, Packet, Interrupted>;
 
-  // Returns once the agent has said hello. With a token the link is encrypted, and a wrong one
-  // throws ChannelError. `board` names the agent in errors.
+  // Returns once the agent has said hello, and throws Error if it is of another version. With a
+  // token the link is encrypted, and a wrong one throws ChannelError. `board` names it in errors.
   AgentLink(Transport transport, std::string board, const std::optional<std::string>& token,
             std::chrono::seconds timeout = kDefaultLinkTimeout);
   AgentLink(AgentLink&&) noexcept;
@@ -66,7 +66,7 @@ class AgentLink {
   // Sent by whichever thread is waiting in receive, or next does.
   void send_from_any_thread(wire::Request request);
   // Throws LinkLost. `silence` is how long the work in hand may have nothing to say; an agent that
-  // answers heartbeats is missed sooner.
+  // stops answering heartbeats is missed sooner.
   Message receive(std::chrono::seconds silence);
 
   void expect_strain(Strain strain);
@@ -88,13 +88,13 @@ class AgentLink {
   bool note(const wire::Reply& reply);
   Transport::Reading read_within(std::chrono::seconds time);
   // False if interrupted.
-  bool read_more(std::chrono::seconds silence);
+  bool read_more();
 
   std::unique_ptr<HeartbeatChannel> channel_;
   std::string board_;
   std::chrono::seconds timeout_;
+  std::chrono::seconds silence_limit_;  // After which the agent is taken for dead.
   Strain strain_ = Strain::kNone;
-  bool beats_ = false;
   bool may_be_suspended_ = false;
   std::optional<std::chrono::steady_clock::time_point> resumed_at_;
   PacketSplitter splitter_;

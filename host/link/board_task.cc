@@ -1,6 +1,5 @@
 #include "host/link/board_task.h"
 
-#include <algorithm>
 #include <atomic>
 
 namespace flame {
@@ -16,16 +15,6 @@ constexpr auto kRepeatedInterrupt = 1s;
 std::atomic<bool> interrupt_seen = false;
 
 }  // namespace
-
-bool has_ability(const AgentLink& link, const char* ability) {
-  return std::ranges::count(link.hello().abilities(), ability) != 0;
-}
-
-void require_ability(const AgentLink& link, const char* ability, const std::string& what) {
-  if (has_ability(link, ability)) return;
-  throw Error("the agent on " + link.board() + " is too old for " + what +
-              "; copy the new agent to the board (`flamehost agent-path ARCH` says where it is)");
-}
 
 BoardTask::BoardTask(AgentLink& link, const wire::Request& start) : link_(link) {
   link_.catch_interrupts(true);

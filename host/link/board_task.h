@@ -8,10 +8,6 @@
 
 namespace flame {
 
-bool has_ability(const AgentLink& link, const char* ability);
-// Throws Error, saying that the agent is too old for `what`, unless its hello names the ability.
-void require_ability(const AgentLink& link, const char* ability, const std::string& what);
-
 // Long work on a board, such as a recording. While this lives, Ctrl-C asks the agent to end the
 // work in good order, and a second one stops waiting for that.
 class BoardTask {

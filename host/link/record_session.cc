@@ -1,9 +1,6 @@
 #include "host/link/record_session.h"
 
-#include <algorithm>
-
 #include "host/link/board_task.h"
-#include "proto/recording_options.h"
 
 namespace flame {
 namespace {
@@ -68,11 +65,6 @@ class RecordSession {
 
 std::optional<std::string> run_recording(AgentLink& link, const wire::StartRecording& start,
                                          const RecordingObserver& observer) {
-  // An older agent would ignore the field that asks, and record something else.
-  if (start.off_cpu()) require_ability(link, kOffCpuAbility, "--off-cpu");
-  if (start.has_alloc()) require_ability(link, kAllocAbility, "--alloc");
-  if (start.unwind() != wire::UNWIND_HOST) require_ability(link, kUnwindAbility, "--unwind board");
-  if (start.events_size() > 1) require_ability(link, kEventsAbility, "several events");
   wire::Request request;
   *request.mutable_start_recording() = start;
   return RecordSession(link, request, observer).run();

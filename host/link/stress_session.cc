@@ -1,7 +1,6 @@
 #include "host/link/stress_session.h"
 
 #include "host/link/board_task.h"
-#include "proto/recording_options.h"
 
 namespace flame {
 namespace {
@@ -15,7 +14,6 @@ constexpr int kSpareReadings = 1000;
 }  // namespace
 
 void watch_stress(AgentLink& link, const wire::StartStress& start, const StressObserver& observer) {
-  require_ability(link, kSurveyAbility, "stress");
   wire::Request request;
   *request.mutable_start_stress() = start;
   link.expect_strain(AgentLink::Strain::kBoard);

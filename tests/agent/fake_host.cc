@@ -21,6 +21,13 @@ UniqueFd connect_to_loopback(uint16_t port) {
   return fd;
 }
 
+std::string host_greeting(const std::string& version) {
+  wire::Request request;
+  request.mutable_hello()->set_version(version);
+  request.mutable_hello()->set_timeout_ms(600'000);
+  return preamble() + control_packet(request.SerializeAsString());
+}
+
 FakeHost::FakeHost() {
   std::array<int, 2> in{};
   std::array<int, 2> out{};
@@ -55,7 +62,7 @@ FakeHost::FakeHost(uint16_t port, std::string_view token)
 
 void FakeHost::greet() {
   std::signal(SIGPIPE, SIG_IGN);
-  send_bytes(preamble());
+  send_bytes(host_greeting());
   read_until([this] { return !heard.replies.empty(); });
 }
 

@@ -6,9 +6,13 @@
 #include "proto/recording_options.h"
 #include "proto/secure_channel.h"
 #include "proto/unique_fd.h"
+#include "proto/version.h"
 #include "tests/agent/transcript.h"
 
 namespace flame::test {
+
+// A host's first bytes. Its timeout is long enough for a test to send no heartbeats.
+std::string host_greeting(const std::string& version = kProtocolVersion);
 
 UniqueFd connect_to_loopback(uint16_t port);
 

@@ -91,7 +91,6 @@ TEST_F(BoardUnwind, SaysHowManyStacksMissingTablesCutAndWhatMendsIt) {
                            "/shares-no-tables", "-fasynchronous-unwind-tables", "--unwind host"}) {
     EXPECT_TRUE(mentions(profiled.messages, part)) << profiled.messages;
   }
-  EXPECT_FALSE(mentions(profiled.messages, "too old")) << profiled.messages;
 }
 
 TEST_F(BoardUnwind, NoStackMemoryAndNoRegisterLeavesTheBoard) {
@@ -111,7 +110,6 @@ TEST_F(BoardUnwind, NoStackMemoryAndNoRegisterLeavesTheBoard) {
     ASSERT_TRUE(sample.registers().empty() && sample.stack().empty() &&
                 sample.user_chain().empty());
   }
-  EXPECT_TRUE(transcript.notices.contains("host-too-old"));
   EXPECT_GT(weight_in_view("wall"), 0U);
   if (!c_has_tables()) return;
   EXPECT_GT(weight_in_view("off-cpu"), 0U);

@@ -190,6 +190,18 @@ TEST_F(HostileBoard, ARefusalStaysText) {
   expect_only_files({});
 }
 
+TEST_F(HostileBoard, AnotherVersionIsRefusedByEveryCommandAndStaysText) {
+  wire::Hello hello = hostile_hello();
+  hello.set_version(hostile_text());
+  const auto answer = [](const wire::Request&, MockLink&) { ADD_FAILURE() << "it was asked"; };
+  const std::string board = board_.emplace(hello, answer).address();
+  for (const char* command : {"connect", "top", "stat", "list", "info", "bench", "stress"}) {
+    EXPECT_THAT(flamehost({command, board}, 1),
+                HasSubstr(R"sh(scp "$(flamehost agent-path aarch64)" root@127.0.0.1:)sh"));
+  }
+  expect_only_files({});
+}
+
 TEST_F(HostileBoard, EndlessRepliesAreCutOff) {
   recording_ = hostile_recording({"/opt/mock/program"});
   const std::string board = start([](const wire::Request& request, MockLink& link) {

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "proto/elf_identity.h"
-#include "proto/recording_options.h"
+#include "proto/version.h"
 
 namespace flame::test {
 namespace {
@@ -239,12 +239,8 @@ std::string hostile_bytes() {
 
 wire::Hello hostile_hello() {
   wire::Hello hello;
-  hello.set_agent_version(hostile_text());
+  hello.set_version(kProtocolVersion);
   *hello.mutable_board() = hostile_board();
-  hello.add_abilities(hostile_text());
-  for (const char* ability : {kOffCpuAbility, kAllocAbility, kEventsAbility, kSurveyAbility}) {
-    hello.add_abilities(ability);
-  }
   return hello;
 }
 

@@ -71,7 +71,8 @@ void MockBoard::serve(MockLink& link) const {
   for (;; link.read_more()) {
     while (const std::optional<Packet> packet = link.splitter_.next()) {
       wire::Request request;
-      if (request.ParseFromString(std::string(packet->payload))) answer_(request, link);
+      if (!request.ParseFromString(std::string(packet->payload)) || request.has_hello()) continue;
+      request.has_heartbeat() ? link.send(wire::Reply()) : answer_(request, link);
     }
   }
 }

@@ -109,7 +109,7 @@ void Caller::finish_handshake() {
 void Caller::log_in() {
   say_hello();
   finish_handshake();
-  write(preamble());
+  write(host_greeting());
 }
 
 Relay::Relay(uint16_t agent_port)

@@ -7,6 +7,7 @@
 #include <deque>
 #include <list>
 
+#include "common/arch/arch.h"
 #include "host/link/agent_link.h"
 #include "host/link/child_process.h"
 #include "tests/agent/fake_host.h"
@@ -216,17 +217,21 @@ TEST(ANewerHost, IsToldBothVersionsAndSoIsTheAgentsLog) {
   EXPECT_THAT(stdio.err, HasSubstr(kWords));
 }
 
-TEST(ANewerHost, IsStillServedAfterUnknownPacketsFieldsAndRequests) {
+TEST(AHostOfAnotherVersion, IsToldHowToGetItsOwnAgentAndIsNotServed) {
   const ServedBoard board;
-  Caller host(board.port);
-  host.log_in();
-  const std::string field_100 = "\xa2\x06\x01x";
-  host.write(bench_packet("another kind") + control_packet(field_100));
-  EXPECT_THAT(refusal_of(host), HasSubstr("does not know this request"));
   wire::Request request;
   request.mutable_describe();
-  host.write(control_packet(request.SerializeAsString() + field_100));
-  host.read_until([&] { return host.heard.replies.back().has_description(); });
+  // Release 06299a3 asks with no hello.
+  for (const std::string& greeting : {host_greeting(kVersion), preamble()}) {
+    Caller host(board.port);
+    host.say_hello();
+    host.finish_handshake();
+    host.write(greeting + packet_of(request));
+    EXPECT_THAT(refusal_of(host),
+                HasSubstr("flamehost agent-path " + std::string(arch_name(kNativeArch))));
+    EXPECT_THROW(host.read_until([&] { return host.heard.replies.back().has_description(); }),
+                 Error);
+  }
 }
 
 TEST(ANewerAgent, IsNamedByTheHostWhichStillTellsItItsOwnVersion) {

@@ -1,2 +1,2 @@
-flame_test(link_test SOURCES board_address_test.cc record_session_test.cc
+flame_test(link_test SOURCES agent_link_test.cc board_address_test.cc
   LINK flame_link flame_test_support)
