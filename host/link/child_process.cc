@@ -77,20 +77,39 @@ ChildProcess::~ChildProcess() {
   }
 }
 
-void ChildProcess::lend_terminal_if_stopped() {
+UniqueFd ChildProcess::copy_errors() const {
+  return UniqueFd(errors_ ? fcntl(errors_.get(), F_DUPFD_CLOEXEC, 0) : -1);
+}
+
+bool ChildProcess::has_stopped() const {
+  siginfo_t stop{};
+  return waitid(P_PID, pid_, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid != 0;
+}
+
+// The kernel sends the signal within the write, so the writer gets no further.
+void ChildProcess::stop_at_errors(bool on) const {
+  fcntl(errors_.get(), F_SETOWN, -pid_);
+  fcntl(errors_.get(), F_SETSIG, SIGSTOP);
+  const int flags = fcntl(errors_.get(), F_GETFL);
+  fcntl(errors_.get(), F_SETFL, on ? flags | O_ASYNC : flags & ~O_ASYNC);
+}
+
+void ChildProcess::resume_on_terminal() {
   if (!lent_terminal_) {
-    siginfo_t stop{};
-    if (waitid(P_PID, pid_, &stop, WSTOPPED | WNOHANG) != 0 || stop.si_pid == 0) return;
     lent_terminal_.reset(open("/dev/tty", O_RDWR | O_CLOEXEC));
     // A host that is itself in the background stops here until it is brought forward.
     if (tcsetpgrp(lent_terminal_.get(), pid_) != 0) return terminate();  // Nobody can answer.
+    stop_at_errors(true);
   }
-  kill(-pid_, SIGCONT);  // Each time, since Ctrl-Z at the prompt would stop it for good.
+  kill(-pid_, SIGCONT);
 }
 
 void ChildProcess::take_terminal_back() {
   const UniqueFd terminal = std::move(lent_terminal_);
-  if (!terminal || tcgetpgrp(terminal.get()) != pid_) return;
+  if (!terminal) return;
+  stop_at_errors(false);
+  kill(-pid_, SIGCONT);
+  if (tcgetpgrp(terminal.get()) != pid_) return;
   const auto handler = std::signal(SIGTTOU, SIG_IGN);  // The host is in the background now.
   tcsetpgrp(terminal.get(), getpgrp());
   std::signal(SIGTTOU, handler);

@@ -26,17 +26,22 @@ class ChildProcess {
   ~ChildProcess();
 
   UniqueFd take_socket() { return std::move(socket_); }
-  UniqueFd take_errors() { return std::move(errors_); }
+  UniqueFd copy_errors() const;
 
   // The kernel stops a background group that prompts. Lending the terminal only then, and not from
   // the start, leaves it to a pager that the host's output is piped to.
-  void lend_terminal_if_stopped();
+  bool has_stopped() const;
+  // While it has the terminal, the group also stops at each write to its standard error. The caller
+  // shows that text before resuming it, or a later prompt could reach the terminal first.
+  void resume_on_terminal();
   void take_terminal_back();
 
   // Also ends what it has started, such as ssh's ProxyJump.
   void terminate() const;
 
  private:
+  void stop_at_errors(bool on) const;
+
   pid_t pid_ = 0;
   UniqueFd socket_;
   UniqueFd errors_;

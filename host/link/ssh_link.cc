@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 // Marks the shell's answers among whatever else a login prints.
 constexpr std::string_view kTag = "flamehost-answer:";
 constexpr size_t kLongestAnswer = 8192;
-constexpr auto kPromptCheckInterval = 50ms;
+constexpr auto kPromptCheckInterval = 10ms;
 // So many link timeouts for the shell to take in 128 KiB of the agent, or to check all of it.
 constexpr int kShellSilenceFactor = 4;
 constexpr auto kConfigSilence = 3s;
@@ -44,10 +44,12 @@ std::string sha256_hex(std::string_view bytes) {
 }
 
 // The board runs a bare `sh` and gets its commands on standard input, so that nothing has to be
-// quoted for a login shell of unknown kind.
+// quoted for a login shell of unknown kind. Ctrl-Z at a prompt is ignored: it would stop a jump
+// host's ssh, which is not our child, unnoticed.
 std::vector<std::string> ssh_command(const SshAddress& board, const std::string& command) {
   std::vector<std::string> words = {
-      "/bin/sh", "-c", "exec " + command + R"( "$@")", "sh", "-T", "-o", "RemoteCommand=none"};
+      "/bin/sh",           "-c", "trap '' TSTP; exec " + command + R"( "$@")", "sh", "-T", "-o",
+      "RemoteCommand=none"};
   if (!board.user.empty()) words.insert(words.end(), {"-l", board.user});
   if (board.port) words.insert(words.end(), {"-p", std::to_string(*board.port)});
   words.insert(words.end(), {board.host, "exec sh"});
@@ -136,7 +138,10 @@ class Login {
         throw Error("cannot log in to " + board_ + " and run sh there; check that ssh alone can, " +
                     "and give any options that it needs with --ssh 'ssh OPTIONS'");
       }
-      ssh_.lend_terminal_if_stopped();
+      if (ssh_.has_stopped()) {
+        transport_.relay_errors();
+        ssh_.resume_on_terminal();
+      }
       machine = find_answer(reading.bytes);
     }
     ssh_.take_terminal_back();

@@ -127,7 +127,7 @@ Transport Transport::to_child(std::unique_ptr<ChildProcess> child,
   Transport transport;
   State& state = *transport.state_;
   state.socket.assign({AF_UNIX, 0}, child->take_socket().release());
-  if (UniqueFd errors = child->take_errors()) {
+  if (UniqueFd errors = child->copy_errors()) {
     state.on_errors = std::move(on_errors);
     state.errors.assign(errors.release());
     state.errors.non_blocking(true);
@@ -156,6 +156,10 @@ Transport::Reading Transport::read(std::chrono::milliseconds timeout) {
   if (std::exchange(state.interrupted, false)) return {Outcome::kInterrupted};
   state.is_reading = false;
   return *std::exchange(state.finished_read, std::nullopt);
+}
+
+void Transport::relay_errors() {
+  state_->relay_errors();
 }
 
 void Transport::put_back(std::string_view rest) {

@@ -33,6 +33,8 @@ class Transport {
   ~Transport();
 
   Reading read(std::chrono::milliseconds timeout);
+  // Passes on now what the child has written to its standard error.
+  void relay_errors();
   // Has the next read return `rest`, the unused end of the last one.
   void put_back(std::string_view rest);
   // From any one thread at a time. A failure shows as kClosed, after whatever the peer had sent.

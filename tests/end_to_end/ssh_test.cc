@@ -5,9 +5,12 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <thread>
 
+#include "tests/support/eventually.h"
 #include "tests/support/folded.h"
 #include "tests/support/programs.h"
 #include "tests/support/tmux.h"
@@ -113,6 +116,13 @@ class Ssh : public ::testing::Test {
     const RunResult result = flamehost(arguments);
     EXPECT_EQ(result.status, 1) << result;
     EXPECT_THAT(result.err, HasSubstr(message));
+  }
+
+  // Returns the screen.
+  static Tmux::Lines wait_for_prompts(const Tmux& terminal, int count) {
+    const auto is_prompt = [](const std::string& line) { return line.ends_with("password:"); };
+    return terminal.wait_until(
+        [&](const Tmux::Lines& lines) { return std::ranges::count_if(lines, is_prompt) == count; });
   }
 
   fs::path agent_folder() const { return board / fmt::format("it's here/flamehost-{}", getuid()); }
@@ -233,6 +243,7 @@ TEST_F(Ssh, EachEndNoticesThatTheOtherHasStopped) {
   stopped.wait();
 
   Process host(endless_recording("ssh://Lab"), impatient);
+  host.wait_for_line("started");  // Or the pids might still be those of the first run.
   host.wait_for_line("samples, ");
   const std::string pids = read_file(board / "pids");
   const pid_t agent = std::stoi(pids.substr(pids.find(' ')));
@@ -257,11 +268,7 @@ TEST_F(Ssh, AsksForPasswordsOnTheTerminalAndCtrlCEndsTheRecordingInGoodOrder) {
   fs::remove(board / ".ssh/authorized_keys");
   const Tmux terminal(endless_recording("ssh://Inner"), options());
   for (const int prompts : {1, 2}) {  // The jump host's, then the board's.
-    terminal.wait_until([&](const Tmux::Lines& lines) {
-      int count = 0;
-      for (const std::string& line : lines) count += line.ends_with("password:") ? 1 : 0;
-      return count == prompts;
-    });
+    wait_for_prompts(terminal, prompts);
     terminal.press({kPassword, "Enter"});
   }
   terminal.wait_for("started");
@@ -270,6 +277,35 @@ TEST_F(Ssh, AsksForPasswordsOnTheTerminalAndCtrlCEndsTheRecordingInGoodOrder) {
   EXPECT_THAT(terminal.coloured_screen(), Not(HasSubstr(kPassword)));
   EXPECT_TRUE(fs::exists(user.home() / "run.html"));
   expect_nothing_left_running();
+}
+
+// ssh writes a prompt to the terminal itself, but its banner goes through flamehost.
+TEST_F(Ssh, ShowsABannerBeforeItsPromptHoweverSlowFlamehostIs) {
+  fs::remove(board / ".ssh/authorized_keys");
+  const Tmux terminal({flamehost_path(), "info", "ssh://Inner"}, options());
+  wait_for_prompts(terminal, 1);
+  terminal.signal(SIGSTOP);
+  terminal.press({kPassword, "Enter"});
+  EXPECT_TRUE(eventually([&] {
+    const std::string log = dropbear->err();
+    return log.find("Child connection") != log.rfind("Child connection");
+  }));
+  std::this_thread::sleep_for(std::chrono::seconds(1));  // Time for ssh to prompt, if it can.
+  terminal.signal(SIGCONT);
+  terminal.wait_until([](const Tmux::Lines& lines) {
+    return std::ranges::count(lines, "Authorized use only") == 2;
+  });
+  wait_for_prompts(terminal, 2);
+}
+
+TEST_F(Ssh, CtrlZAtAJumpHostsPromptDoesNotHangTheLogin) {
+  fs::remove(board / ".ssh/authorized_keys");
+  const Tmux terminal({flamehost_path(), "info", "ssh://Inner"}, options());
+  wait_for_prompts(terminal, 1);
+  terminal.press({"C-z"});
+  wait_for_prompts(terminal, 2);  // ssh asks again.
+  terminal.press({kPassword, "Enter"});
+  dropbear->wait_for_line("Password auth succeeded");
 }
 
 TEST_F(Ssh, CtrlCAtAPromptGivesTheTerminalBack) {
