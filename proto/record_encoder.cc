@@ -1,16 +1,15 @@
 #include "proto/record_encoder.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include <algorithm>
 #include <array>
+
+#include "proto/protobuf_wire.h"
 
 namespace flame {
 namespace {
 
 using google::protobuf::io::CodedOutputStream;
 
-constexpr uint8_t kVarint = 0, kLengthDelimited = 2;
 constexpr size_t kMostPrefixBytes = 32;
 
 // A restart costs about one whole stack copy, which this many make up for. It costs stacks from the
@@ -21,7 +20,7 @@ constexpr uint64_t kShortChunkNs = 2'000'000'000;
 constexpr size_t kMaxCopiedBytes = 128 << 10;
 
 uint8_t* write_prefix(int field, size_t bytes, uint8_t* at) {
-  *at++ = field << 3 | kLengthDelimited;
+  *at++ = field_tag(field, WireType::kBytes);
   return CodedOutputStream::WriteVarint32ToArray(bytes, at);
 }
 
@@ -41,7 +40,7 @@ void BatchBytes::append(wire::Record& record, uint64_t time_ns) {
   auto* const start = reinterpret_cast<uint8_t*>(buffer_.data());
   uint8_t* at = start + size_;
   if (size_ == 0) {
-    *at++ = wire::Batch::kBaseTimeNsFieldNumber << 3 | kVarint;
+    *at++ = field_tag(wire::Batch::kBaseTimeNsFieldNumber, WireType::kVarint);
     at = CodedOutputStream::WriteVarint64ToArray(time_ns, at);
   }
   at = write_prefix(wire::Batch::kRecordsFieldNumber, bytes, at);

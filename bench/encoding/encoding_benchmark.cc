@@ -114,12 +114,12 @@ void encode(benchmark::State& state, size_t (*encoder)(Recording&)) {
   state.counters["recorded_bytes_a_sample"] = static_cast<double>(recording.bytes) / samples;
 }
 
-void at_both_rates(benchmark::internal::Benchmark* run) {
+constexpr auto kAtBothRates = [](auto* run) {
   run->ArgName("hz")->Arg(999)->Arg(99)->Unit(benchmark::kMillisecond);
-}
+};
 
-BENCHMARK_CAPTURE(encode, agent, encode_as_agent)->Apply(at_both_rates);
-BENCHMARK_CAPTURE(encode, whole_records, encode_whole_records)->Apply(at_both_rates);
+BENCHMARK_CAPTURE(encode, agent, encode_as_agent)->Apply(kAtBothRates);
+BENCHMARK_CAPTURE(encode, whole_records, encode_whole_records)->Apply(kAtBothRates);
 
 }  // namespace
 }  // namespace flame

@@ -1,8 +1,6 @@
 #include "host/pprof/pprof_reader.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 #include <charconv>
@@ -13,6 +11,7 @@
 #include "host/profile/known_fields.h"
 #include "host/profile/limits.h"
 #include "host/support/file_name.h"
+#include "proto/protobuf_wire.h"
 
 namespace flame {
 namespace {
@@ -22,23 +21,21 @@ constexpr size_t kMaxFileBytes = size_t{1} << 30;
 constexpr uint64_t kMaxEntries = 30'000'000;
 constexpr uint64_t kFrameBytes = 16;
 
-using google::protobuf::io::CodedInputStream;
+constexpr uint32_t kSampleTag = field_tag(pprof::Profile::kSamplesFieldNumber, WireType::kBytes);
+constexpr uint32_t kLocationTag =
+    field_tag(pprof::Profile::kLocationsFieldNumber, WireType::kBytes);
 
 // Without keeping any. Where the bytes are damaged, of those that come before.
-uint64_t count_entries(CodedInputStream& in, bool is_profile) {
-  using Wire = google::protobuf::internal::WireFormatLite;
+uint64_t count_entries(std::string_view message, bool is_profile) {
+  FieldReader fields(message);
   uint64_t entries = 0;
-  for (uint32_t tag = 0; entries <= kMaxEntries && (tag = in.ReadTag()) != 0;) {
-    const bool is_sized = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
-    const int field = Wire::GetTagFieldNumber(tag);
-    entries += is_sized ? 1 : 0;
-    if (is_profile && is_sized &&
-        (field == pprof::Profile::kSamplesFieldNumber ||
-         field == pprof::Profile::kLocationsFieldNumber)) {
-      const CodedInputStream::Limit outer = in.ReadLengthAndPushLimit();
-      entries += count_entries(in, /*is_profile=*/false);
-      in.PopLimit(outer);
-    } else if (!Wire::SkipField(&in, tag)) {
+  for (uint32_t tag = 0; entries <= kMaxEntries && (tag = fields.next_tag()) != 0;) {
+    entries += FieldReader::type_of(tag) == WireType::kBytes ? 1 : 0;
+    if (is_profile && (tag == kSampleTag || tag == kLocationTag)) {
+      const std::optional<std::string_view> inner = fields.read_bytes();
+      if (!inner) break;
+      entries += count_entries(*inner, /*is_profile=*/false);
+    } else if (!fields.skip(tag)) {
       break;
     }
   }
@@ -174,24 +171,24 @@ class Decoder {
 }  // namespace
 
 bool is_pprof(std::string_view start) {
-  constexpr uint32_t kNumber = 0;
-  constexpr uint32_t kSized = 2;
   constexpr uint32_t kLastField = 20;  // With room for later ones.
   // Text has no such byte, and the empty first string is one.
   if (std::ranges::none_of(start, [](unsigned char byte) { return byte < '\t'; })) return false;
-  CodedInputStream in(reinterpret_cast<const uint8_t*>(start.data()),
-                      static_cast<int>(start.size()));
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(start.data()),
+                                            static_cast<int>(start.size()));
   int tables = 0;
   for (uint32_t tag = 0; in.ReadVarint32(&tag);) {
     const uint32_t field = tag >> 3;
-    const uint32_t type = tag & 7;
+    const WireType type = FieldReader::type_of(tag);
+    const bool is_sized = type == WireType::kBytes;
     const bool is_table = field <= pprof::Profile::kStringsFieldNumber;
-    if (field == 0 || field > kLastField || (type != kSized && (is_table || type != kNumber))) {
+    if (field == 0 || field > kLastField ||
+        (!is_sized && (is_table || type != WireType::kVarint))) {
       return false;
     }
     uint64_t value = 0;
     if (!in.ReadVarint64(&value)) break;
-    if (type == kSized && (value > start.size() || !in.Skip(static_cast<int>(value)))) break;
+    if (is_sized && (value > start.size() || !in.Skip(static_cast<int>(value)))) break;
     tables += is_table ? 1 : 0;
   }
   return tables >= 2;
@@ -207,9 +204,7 @@ void PprofReader::feed(std::string_view bytes) {
 
 Profile PprofReader::finish() {
   const size_t file_bytes = bytes_.size();
-  if (CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes_.data()),
-                          static_cast<int>(file_bytes));
-      count_entries(in, /*is_profile=*/true) > kMaxEntries) {
+  if (count_entries(bytes_, /*is_profile=*/true) > kMaxEntries) {
     throw Error(
         fmt::format("{} is a pprof profile of over {} samples, labels and other entries; cut it "
                     "down with pprof -proto -focus",

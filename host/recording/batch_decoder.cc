@@ -1,46 +1,28 @@
 #include "host/recording/batch_decoder.h"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
-
 #include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "host/recording/outer_stack.h"
+#include "proto/protobuf_wire.h"
 
 namespace flame {
 namespace {
 
 using google::protobuf::Arena;
-using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 using Fault = DecodedBatches::Batch::Fault;
 
 // An empty record, which is two bytes, counts as this many.
 constexpr size_t kLeastRecordBytes = 16;
 
-constexpr uint32_t kBaseTimeTag =
-    WireFormatLite::MakeTag(wire::Batch::kBaseTimeNsFieldNumber, WireFormatLite::WIRETYPE_VARINT);
-constexpr uint32_t bytes_tag(int field) {
-  return WireFormatLite::MakeTag(field, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
-}
-
-CodedInputStream stream_over(std::string_view bytes) {
-  return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes.data()),
-                          static_cast<int>(bytes.size()));
-}
-
-// `in` is over `all`, and just past a tag.
-std::optional<std::string_view> take_bytes(CodedInputStream& in, std::string_view all) {
-  int length = 0;
-  if (!in.ReadVarintSizeAsInt(&length)) return std::nullopt;
-  const int start = in.CurrentPosition();
-  return in.Skip(length) ? std::optional(all.substr(start, length)) : std::nullopt;
-}
+constexpr uint32_t kBaseTimeTag = field_tag(wire::Batch::kBaseTimeNsFieldNumber, WireType::kVarint);
+constexpr uint32_t kRecordTag = field_tag(wire::Batch::kRecordsFieldNumber, WireType::kBytes);
 
 bool merge(std::string_view bytes, google::protobuf::MessageLite& message) {
-  CodedInputStream in = stream_over(bytes);
+  CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()),
+                      static_cast<int>(bytes.size()));
   return bytes.empty() || (message.MergeFromCodedStream(&in) && in.ConsumedEntireMessage());
 }
 
@@ -52,12 +34,12 @@ struct Split {
 
 // Around the first such field of a message. All of it is `before` if none can be found.
 Split split_at(std::string_view message, int field) {
-  CodedInputStream in = stream_over(message);
-  for (int start = 0; const uint32_t tag = in.ReadTag(); start = in.CurrentPosition()) {
-    if (tag != bytes_tag(field)) {
-      if (WireFormatLite::SkipField(&in, tag)) continue;
-    } else if (const std::optional<std::string_view> bytes = take_bytes(in, message)) {
-      return {message.substr(0, start), *bytes, message.substr(in.CurrentPosition())};
+  FieldReader fields(message);
+  for (size_t start = 0; const uint32_t tag = fields.next_tag(); start = fields.position()) {
+    if (tag != field_tag(field, WireType::kBytes)) {
+      if (fields.skip(tag)) continue;
+    } else if (const std::optional<std::string_view> bytes = fields.read_bytes()) {
+      return {message.substr(0, start), *bytes, message.substr(fields.position())};
     }
     break;
   }
@@ -163,23 +145,22 @@ void BatchDecoder::decode(std::string_view batch, uint64_t packet_number, Decode
 
 // A record at a time, since parsing a whole wire::Batch would copy every stack.
 bool BatchDecoder::read_batch(std::string_view bytes, DecodedBatches& decoded) {
-  CodedInputStream in = stream_over(bytes);
+  FieldReader fields(bytes);
   const size_t first_item = decoded.items.size();
   uint64_t time_ns = 0;
-  while (const uint32_t tag = in.ReadTag()) {
-    if (tag == bytes_tag(wire::Batch::kRecordsFieldNumber)) {
-      const std::optional<std::string_view> record = take_bytes(in, bytes);
+  while (const uint32_t tag = fields.next_tag()) {
+    if (tag == kRecordTag) {
+      const std::optional<std::string_view> record = fields.read_bytes();
       if (!record || !read_record(*record, decoded)) return false;
       ++position_.second;
-    } else if (tag == kBaseTimeTag ? !in.ReadVarint64(&time_ns)
-                                   : !WireFormatLite::SkipField(&in, tag)) {
+    } else if (tag == kBaseTimeTag ? !fields.read_varint(time_ns) : !fields.skip(tag)) {
       return false;
     }
   }
   for (DecodedBatches::Item& item : std::span(decoded.items).subspan(first_item)) {
     item.time_ns = time_ns += item.time_ns;  // It was the record's delta.
   }
-  return in.ConsumedEntireMessage();
+  return fields.reached_end();
 }
 
 bool BatchDecoder::read_record(std::string_view bytes, DecodedBatches& decoded) {

@@ -1,16 +1,13 @@
 #include "host/recording/packet_recovery.h"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
-
 #include <utility>
 
+#include "proto/protobuf_wire.h"
 #include "proto/record_encoder.h"
 
 namespace flame {
 namespace {
 
-using google::protobuf::internal::WireFormatLite;
 using Role = PacketLabel::Role;
 
 // A copy comes within two chunks, unless embedded binaries lie between.
@@ -60,20 +57,17 @@ void PacketRecovery::close_gap(const PacketLabel& next) {
 void PacketRecovery::read_metadata_copy(const Packet& packet) {
   const std::string_view bytes = copy_decoder_.decode(packet).value_or("");
   sink_.on_metadata_copy(packet.whole.size(), bytes.empty() ? kMaxMessageBytes : bytes.size());
-  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                            static_cast<int>(bytes.size()));
   const int64_t first =
       metadata_count_ + static_cast<int16_t>(packet.label.metadata_count - metadata_count_);
   const int64_t first_wanted = held_.empty() ? metadata_count_ : held_.front().first;
-  const uint32_t tag =
-      WireFormatLite::MakeTag(kMetadataCopyField, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
-  std::string copy;
-  for (next_copy_ = first; next_copy_ < first + kMaxCopiesInPacket && in.ReadTag() == tag &&
-                           WireFormatLite::ReadBytes(&in, &copy);
-       ++next_copy_) {
+  FieldReader fields(bytes);
+  for (next_copy_ = first; next_copy_ < first + kMaxCopiesInPacket; ++next_copy_) {
+    if (fields.next_tag() != field_tag(kMetadataCopyField, WireType::kBytes)) break;
+    const std::optional<std::string_view> copy = fields.read_bytes();
+    if (!copy) break;
     const bool is_kept = next_copy_ >= first_wanted && held_bytes_ <= kMaxHeldBytes &&
-                         copies_.try_emplace(next_copy_, copy).second;
-    if (is_kept) held_bytes_ += copy.size() + kHoldingBytes;
+                         copies_.try_emplace(next_copy_, *copy).second;
+    if (is_kept) held_bytes_ += copy->size() + kHoldingBytes;
   }
 }
 
