@@ -1,21 +1,15 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "host/annotate/writers.h"
+#include "host/support/json.h"
 
 namespace flame {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
 Json row(Json fields, const Place& place, const Cost& cost) {
-  fields["file"] = text_or_null(place.file);
+  fields["file"] = or_null(place.file);
   fields["line"] = place.line == 0 ? Json() : Json(place.line);
   fields["self"] = cost.self;
   fields["inlined"] = cost.inlined;
@@ -30,7 +24,7 @@ Json function_json(const Profile& profile, const AnnotatedFunction& function) {
   Json& lines = json["lines"] = Json::array();
   for (const Place& place : hottest_lines(function)) {
     const AnnotatedLine& line = function.lines.at(place);
-    lines.push_back(row({{"text", line.text ? Json(*line.text) : Json()}}, place, line.cost));
+    lines.push_back(row({{"text", or_null(line.text)}}, place, line.cost));
   }
   Json& instructions = json["instructions"] = Json::array();
   for (const AnnotatedInstruction& instruction : function.instructions) {
@@ -38,7 +32,7 @@ Json function_json(const Profile& profile, const AnnotatedFunction& function) {
     instructions.push_back(row({{"address", fmt::format("{:#x}", instruction.address)},
                                 {"text", instruction.text},
                                 {"symbol", instruction.symbol},
-                                {"inlined_callee", text_or_null(instruction.inlined_callee)}},
+                                {"inlined_callee", or_null(instruction.inlined_callee)}},
                                instruction.place, instruction.cost));
   }
   return json;
@@ -60,7 +54,7 @@ void write_annotation_json(std::ostream& out, const Profile& profile, const Meas
   for (const AnnotatedFunction& function : annotation.functions) {
     json["functions"].push_back(function_json(profile, function));
   }
-  out << json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) << '\n';
+  out << json_text(json) << '\n';
 }
 
 }  // namespace flame

@@ -1,12 +1,9 @@
-#include <nlohmann/json.hpp>
 
 #include "host/board/info.h"
-#include "host/support/json_null.h"
+#include "host/support/json.h"
 
 namespace flame {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 template <typename Item>
 Json list_of(const std::vector<Item>& items, Json (*convert)(const Item&)) {
@@ -91,7 +88,7 @@ void write_info_json(std::ostream& out, const BoardDescription& board) {
                      {"clusters", list_of(board.clusters, cluster_json)},
                      {"temperatures", list_of(board.temperatures, temperature_json)},
                      {"sampling", board.sampling ? sampling_json(*board.sampling) : Json()}};
-  out << json.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
+  out << json_text(json) << '\n';
 }
 
 }  // namespace flame

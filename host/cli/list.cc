@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/link/board_task.h"
 #include "host/stat/meanings.h"
+#include "host/support/json.h"
 #include "host/support/text.h"
 #include "host/support/widths.h"
 #include "proto/meaning_name.h"
@@ -17,7 +17,6 @@
 namespace flame {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Listed = wire::ListedEvent;
 
 constexpr size_t kLineColumns = 100;
@@ -75,7 +74,7 @@ void write_json(std::ostream& out, const wire::EventList& list) {
         {{"name", category.name()}, {"tracepoints", category.tracepoints()}});
   }
   json["notes"] = std::vector<std::string>(list.notes().begin(), list.notes().end());
-  out << json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) << '\n';
+  out << json_text(json) << '\n';
 }
 
 std::string label_of(const Listed& event) {

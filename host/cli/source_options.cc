@@ -61,7 +61,7 @@ void PageSourceOptions::write_page(const std::string& path, const Profile& profi
                                    const Measure& measure, std::string_view title) const {
   const PageSource source = embeds_ ? page_source(profile, flags_) : PageSource{};
   write_file(path, [&](std::ostream& out) {
-    write_flame_html_with_source(out, profile, measure, title, source.json);
+    write_flame_html(out, profile, measure, {title, source.json});
   });
   if (embeds_) describe(source);
 }

@@ -1,26 +1,20 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "host/diff/wording.h"
 #include "host/diff/writers.h"
+#include "host/support/json.h"
 #include "host/support/text.h"
 #include "host/views/summary.h"
 
 namespace flame {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 void add_figures(Json& json, const std::string& prefix, const Change& change) {
   json[prefix + "before"] = change.before;
   json[prefix + "after"] = change.after;
   json[prefix + "change"] = change.change;
-}
-
-Json noise_json(const Change& change) {
-  return change.within_noise ? Json(*change.within_noise) : Json();
 }
 
 // Flat, since its keys are the CSV's columns too.
@@ -30,9 +24,9 @@ Json row_json(const Diff& diff, const DiffRow& row) {
   Json json{{"name", row.function.name}};
   add_figures(json, "", change_of(diff.shares, row.total));
   json["status"] = status_name(total.status);
-  json["within_noise"] = noise_json(total);
+  json["within_noise"] = or_null(total.within_noise);
   add_figures(json, "self_", change_of(diff.shares, row.self));
-  json["self_within_noise"] = noise_json(self);
+  json["self_within_noise"] = or_null(self.within_noise);
   if (diff.shown.absolute) {
     add_figures(json, "absolute_", total);
     add_figures(json, "absolute_self_", self);
@@ -79,8 +73,7 @@ void write_diff_json(std::ostream& out, const Diff& diff, const DiffTable& table
   };
   add_rows("functions", false);
   if (table.by_stack) add_rows("stacks", true);
-  // ASCII, so that no name can drive the terminal that shows it.
-  out << json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) << '\n';
+  out << json_text(json) << '\n';
 }
 
 void write_diff_csv(std::ostream& out, const Diff& diff, const DiffTable& table) {

@@ -4,22 +4,16 @@
 
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <ostream>
 #include <tuple>
 
 #include "host/profile/bare_stacks.h"
+#include "host/support/json.h"
 #include "host/support/text.h"
 #include "proto/version.h"
 
 namespace flame {
 namespace {
-
-// ASCII, so that no name can drive the terminal that shows it.
-std::string json_text(const std::string& text) {
-  using Json = nlohmann::json;
-  return Json(text).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
-}
 
 struct ThreadRows {
   ThreadId thread = 0;

@@ -35,7 +35,7 @@ const Measure& LivePage::shown_first(const Profile& profile) const {
 std::string LivePage::page() {
   const std::shared_ptr<const Profile> profile = take_snapshot().profile;
   std::ostringstream out;
-  write_live_html(out, *profile, shown_first(*profile), "");
+  write_flame_html(out, *profile, shown_first(*profile), {.live = true});
   return std::move(out).str();
 }
 

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "host/score_views/sections.h"
@@ -8,13 +7,11 @@
 #include "host/score_views/writers.h"
 #include "host/scores/changes.h"
 #include "host/scores/published.h"
-#include "host/support/json_null.h"
+#include "host/support/json.h"
 #include "host/support/text.h"
 
 namespace flame {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json object_of(const NamedValues& pairs) {
   Json object = Json::object();
@@ -153,8 +150,7 @@ void write_score_json(std::ostream& out, const std::vector<BoardScores>& boards)
                                  {"note", known.note},
                                  {"source", fmt::format("{}{}", known.site, known.path)}});
   }
-  // In ASCII, so that no control character of a name reaches a terminal.
-  out << json.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
+  out << json_text(json) << '\n';
 }
 
 void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) {

@@ -1,15 +1,12 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "host/stat/metrics.h"
 #include "host/stat/stat_views.h"
-#include "host/support/json_null.h"
+#include "host/support/json.h"
 #include "proto/meaning_name.h"
 
 namespace flame {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
 constexpr double kLargestInteger = 9e18;
@@ -65,7 +62,7 @@ Json tally_json(const char* kind, const Tally& tally, const StatSubject& subject
 }
 
 void write_json_line(std::ostream& out, const Json& json) {
-  out << json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) << '\n';
+  out << json_text(json, kOneLine) << '\n';
 }
 
 }  // namespace

@@ -4,13 +4,11 @@
 
 #include "host/stress/stress_report.h"
 #include "host/stress/verdict.h"
-#include "host/support/json_null.h"
+#include "host/support/json.h"
 #include "host/support/text.h"
 
 namespace flame {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int kJsonVersion = 1;
 
@@ -80,7 +78,7 @@ void write_stress_json(std::ostream& out, const StressRun& run) {
                              {"verified", load.work_done},
                              {"per_s", values_json(run, load.rate)}});
   }
-  out << json.dump(-1, ' ', true) << '\n';
+  out << json_text(json, kOneLine) << '\n';
 }
 
 void write_stress_csv(std::ostream& out, const StressRun& run) {

@@ -6,17 +6,14 @@
 #include "host/views/summary.h"
 
 namespace flame {
-namespace {
 
-enum class Source { kFile, kLive };
-
-void write_flame_page(std::ostream& out, const Profile& profile, const Measure& shown_first,
-                      std::string_view title, Source source, std::string_view source_json = {}) {
-  const std::string heading = profile_title(profile.origin, title);
+void write_flame_html(std::ostream& out, const Profile& profile, const Measure& shown_first,
+                      const FlamePageOptions& options) {
+  const std::string heading = profile_title(profile.origin, options.title);
   std::string body(viewer::kPageBody);
-  if (!source_json.empty()) {
+  if (!options.source_json.empty()) {
     body.append(R"(<script id="source-data" type="application/json">)")
-        .append(source_json)
+        .append(options.source_json)
         .append("</script>\n");
   }
   write_page(out, {.title = heading,
@@ -24,25 +21,7 @@ void write_flame_page(std::ostream& out, const Profile& profile, const Measure& 
                    .body = body,
                    .data = page_data(profile, shown_first, heading),
                    .script = viewer::kPageScript,
-                   .live = source == Source::kLive});
-}
-
-}  // namespace
-
-void write_flame_html(std::ostream& out, const Profile& profile, const Measure& shown_first,
-                      std::string_view title) {
-  write_flame_page(out, profile, shown_first, title, Source::kFile);
-}
-
-void write_flame_html_with_source(std::ostream& out, const Profile& profile,
-                                  const Measure& shown_first, std::string_view title,
-                                  std::string_view source_json) {
-  write_flame_page(out, profile, shown_first, title, Source::kFile, source_json);
-}
-
-void write_live_html(std::ostream& out, const Profile& profile, const Measure& shown_first,
-                     std::string_view title) {
-  write_flame_page(out, profile, shown_first, title, Source::kLive);
+                   .live = options.live});
 }
 
 }  // namespace flame

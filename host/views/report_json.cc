@@ -1,16 +1,14 @@
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <ostream>
 
+#include "host/support/json.h"
 #include "host/views/call_graph.h"
 #include "host/views/report.h"
 #include "host/views/summary.h"
 
 namespace flame {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string module_path(const Profile& profile, ModuleId module) {
   return module == kNoModule ? "" : profile.modules[module].path;
@@ -28,7 +26,7 @@ Json origin_json(const Origin& origin) {
           {"arch", origin.arch},
           {"kernel_release", origin.kernel_release},
           {"target", origin.target},
-          {"start_unix_s", origin.start_unix_s ? Json(*origin.start_unix_s) : Json()},
+          {"start_unix_s", or_null(origin.start_unix_s)},
           {"duration_ns", origin.duration_ns},
           {"cpu_time", cpu_time_json(origin.cpu_time)}};
 }
@@ -160,10 +158,7 @@ void write_report_json(std::ostream& out, const Profile& profile, const Measure&
   if (measure.stacks_estimated) report["stacks_estimated"] = true;
   if (options.callers) report["call_graph"] = call_graph_json(profile, measure, options.function);
   if (!options.groups.empty()) report["groups"] = groups_json(profile, measure, options.groups);
-  // ASCII, so that no name can drive the terminal that shows it.
-  out << report.dump(options.one_line ? -1 : 2, ' ', /*ensure_ascii=*/true,
-                     Json::error_handler_t::replace)
-      << '\n';
+  out << json_text(report, options.one_line ? kOneLine : 2) << '\n';
 }
 
 }  // namespace flame

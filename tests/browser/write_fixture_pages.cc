@@ -226,7 +226,7 @@ bool write_pages(const std::string& folder, const std::string& fixture) {
   }
   if (fixture == "live") {
     const Profile profile = empty();
-    write_live_html(html, profile, profile.measures[0], "");
+    write_flame_html(html, profile, profile.measures[0], {.live = true});
     return html.flush().good();
   }
   const std::map<std::string, Profile (*)()> profiles{
@@ -243,7 +243,7 @@ bool write_pages(const std::string& folder, const std::string& fixture) {
     return json.flush().good();
   }
   std::ofstream svg(folder + "/" + fixture + ".svg");
-  write_flame_html(html, profile, profile.measures[0], "");
+  write_flame_html(html, profile, profile.measures[0]);
   write_flame_svg(svg, profile, profile.measures[0], "");
   return html.flush() && svg.flush();
 }
