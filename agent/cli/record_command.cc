@@ -1,4 +1,5 @@
 #include <optional>
+#include <span>
 
 #include "agent/cli/commands.h"
 #include "agent/sampling/recorder.h"
@@ -10,8 +11,6 @@
 namespace flame {
 namespace {
 
-enum { kName = kFirstLongFlag, kCallGraph, kEmbedBinaries, kOffCpu, kAlloc, kUnwind };
-
 struct RecordFlags {
   RecordingFlags recording;
   std::string output;
@@ -19,46 +18,41 @@ struct RecordFlags {
   bool embed_binaries = false;
 };
 
+void store(bool& field, const char* /*value*/) {
+  field = true;
+}
+void store(std::string& field, const char* value) {
+  field = value;
+}
+void store(std::vector<std::string>& field, const char* value) {
+  field.emplace_back(value);
+}
+
 RecordFlags parse_record_flags(int argc, char** argv) {
+  constexpr int kEmbedBinaries = kFirstLongFlag;
+  std::string letters = "o:fg";
+  std::vector<option> names = {{"output", required_argument, nullptr, 'o'},
+                               {"force", no_argument, nullptr, 'f'},
+                               {"embed-binaries", no_argument, nullptr, kEmbedBinaries}};
+  using Table = std::span<const RecordingFlag>;
+  std::map<int, const RecordingFlag*> shared;
+  for (const auto table : {Table(kTargetFlags), Table(kSamplingFlags)}) {
+    for (const RecordingFlag& flag : table) {
+      const int key = flag.letter != 0 ? flag.letter : kFirstLongFlag + std::ssize(names);
+      if (flag.letter != 0) letters.append(1, flag.letter).append(flag.value_name ? ":" : "");
+      names.push_back({flag.name, flag.value_name ? required_argument : no_argument, nullptr, key});
+      shared[key] = &flag;
+    }
+  }
   RecordFlags flags;
-  RecordingFlags& recording = flags.recording;
-  const std::map<int, std::string*> values = {{kName, &recording.name},
-                                              {'F', &recording.frequency},
-                                              {'c', &recording.period},
-                                              {'d', &recording.duration},
-                                              {'C', &recording.cpus},
-                                              {'m', &recording.ring_pages},
-                                              {kCallGraph, &recording.call_graph},
-                                              {kUnwind, &recording.unwind},
-                                              {'o', &flags.output}};
-  const auto take = [&](int flag, const char* value) {
-    if (flag == 'e') recording.events.emplace_back(value);
-    if (values.contains(flag)) *values.at(flag) = value;
-    if (flag == 'p') recording.pids.emplace_back(value);
-    if (flag == 'a') recording.whole_system = true;
-    if (flag == kOffCpu) recording.off_cpu = true;
-    if (flag == kAlloc) recording.alloc = true;
-    if (flag == 'f') flags.force = true;
-    if (flag == kEmbedBinaries) flags.embed_binaries = true;
-  };
-  recording.command = parse_flags(argc, argv, "p:ae:F:c:d:C:m:o:fg",
-                                  {{"pid", required_argument, nullptr, 'p'},
-                                   {"name", required_argument, nullptr, kName},
-                                   {"all-cpus", no_argument, nullptr, 'a'},
-                                   {"event", required_argument, nullptr, 'e'},
-                                   {"off-cpu", no_argument, nullptr, kOffCpu},
-                                   {"alloc", no_argument, nullptr, kAlloc},
-                                   {"freq", required_argument, nullptr, 'F'},
-                                   {"count", required_argument, nullptr, 'c'},
-                                   {"duration", required_argument, nullptr, 'd'},
-                                   {"cpu", required_argument, nullptr, 'C'},
-                                   {"call-graph", required_argument, nullptr, kCallGraph},
-                                   {"unwind", required_argument, nullptr, kUnwind},
-                                   {"mmap-pages", required_argument, nullptr, 'm'},
-                                   {"output", required_argument, nullptr, 'o'},
-                                   {"force", no_argument, nullptr, 'f'},
-                                   {"embed-binaries", no_argument, nullptr, kEmbedBinaries}},
-                                  take);
+  flags.recording.command =
+      parse_flags(argc, argv, letters, names, [&](int key, const char* value) {
+        if (key == 'o') flags.output = value;
+        if (key == 'f') flags.force = true;
+        if (key == kEmbedBinaries) flags.embed_binaries = true;
+        if (!shared.contains(key)) return;
+        std::visit([&](auto field) { store(flags.recording.*field, value); }, shared[key]->field);
+      });
   if (flags.output == "-") throw UsageError("-o takes a file; for a pipe, use -o /dev/stdout");
   return flags;
 }
