@@ -28,8 +28,8 @@ class Analysis {
   Profile load(const std::string& input) const;
 
   // Sets the view to use if --view was not given.
-  void prefer_view(const std::string& name) {
-    if (view_.empty()) view_ = name;
+  void prefer_view(MeasureKind kind) {
+    if (view_.empty()) view_ = info_of(kind).name;
   }
   // The measure that --view names.
   const Measure& view(const Profile& profile) const;

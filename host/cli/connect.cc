@@ -76,7 +76,7 @@ class ConnectCommand : public Command {
     link.emplace(board_options_.open(board_));
     if (start.has_alloc()) {
       place_alloc_probes(*link, analysis_.search_paths(), start);
-      analysis_.prefer_view("alloc");
+      analysis_.prefer_view(MeasureKind::kAlloc);
     }
     const std::optional<std::string> failure =
         live_ ? record_live(*link, start, analyzer, relay.emplace(*link))
@@ -136,7 +136,7 @@ class ConnectCommand : public Command {
     observer.on_progress = [&](const wire::Progress& progress) {
       const std::chrono::duration<double> elapsed = Clock::now() - started_at;
       if (elapsed.count() < 0.5) return;
-      print_status(fmt::format("{:.0f} s: {} samples, {} lost, {}", elapsed.count(),
+      print_status(fmt::format("{}: {} samples, {} lost, {}", seconds_text(elapsed.count(), 0),
                                progress.samples(), progress.lost(), size_text(output_.bytes())));
     };
     observer.on_command_output = std::bind_front(&CommandEcho::write, &echo);

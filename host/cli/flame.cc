@@ -5,7 +5,6 @@
 #include "host/cli/console.h"
 #include "host/cli/kept_output.h"
 #include "host/cli/source_options.h"
-#include "host/profile/bare_stacks.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
 #include "host/views/flame_svg.h"

@@ -99,7 +99,7 @@ class TopCommand : public Command {
     relay.emplace(link.emplace(board_options_.open(board_)));
     if (start.has_alloc()) {
       place_alloc_probes(*link, analysis_.search_paths(), start);
-      analysis_.prefer_view("alloc");
+      analysis_.prefer_view(MeasureKind::kAlloc);
     }
 
     has_screen_ = !stdio_ && !json_ && count_ == 0 && Terminal::prepare();

@@ -8,7 +8,6 @@
 
 #include "host/diff/matching.h"
 #include "host/diff/scales.h"
-#include "host/profile/bare_stacks.h"
 
 namespace flame {
 namespace {

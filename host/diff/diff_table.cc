@@ -7,14 +7,12 @@
 #include "host/diff/writers.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
+#include "host/support/widths.h"
 #include "host/views/labels.h"
 #include "host/views/summary.h"
 
 namespace flame {
 namespace {
-
-// Template instances run to thousands of characters. The CSV and JSON have them whole.
-constexpr size_t kMaxNameColumns = 72;
 
 // Six figures, the status and the name.
 using Line = std::array<std::string, 8>;

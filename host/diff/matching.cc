@@ -7,7 +7,6 @@
 #include <tuple>
 #include <utility>
 
-#include "host/profile/bare_stacks.h"
 #include "host/profile/plain_name.h"
 #include "host/support/characters.h"
 #include "host/support/text.h"

@@ -10,7 +10,6 @@
 #include "host/formats/bpftrace_maps.h"
 #include "host/formats/text_importer.h"
 #include "host/formats/words.h"
-#include "host/profile/bare_stacks.h"
 #include "host/support/text.h"
 #include "proto/strings.h"
 

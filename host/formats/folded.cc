@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "host/formats/folded_remarks.h"
-#include "host/profile/bare_stacks.h"
 #include "host/profile/profile_builder.h"
 #include "host/support/text.h"
 #include "proto/strings.h"

@@ -9,7 +9,6 @@
 #include "host/formats/folded_remarks.h"
 #include "host/formats/unknown_format.h"
 #include "host/formats/words.h"
-#include "host/profile/bare_stacks.h"
 #include "host/support/characters.h"
 #include "host/support/text.h"
 #include "proto/error.h"

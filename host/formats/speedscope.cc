@@ -7,7 +7,6 @@
 #include <ostream>
 #include <tuple>
 
-#include "host/profile/bare_stacks.h"
 #include "host/support/json.h"
 #include "host/support/text.h"
 #include "proto/version.h"

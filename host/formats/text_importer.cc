@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "host/formats/input_limits.h"
-#include "host/profile/limits.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -71,8 +71,8 @@ std::string_view TextImporter::read_any_line(std::string_view bytes) {
                              line_number_));
   }
   if (line_.size() > kMaxLineBytes) {
-    refuse_input(fmt::format("line {} is over {} MiB long, too long for a profile", line_number_,
-                             kMaxLineBytes >> 20));
+    refuse_input(fmt::format("line {} is over {} long, too long for a profile", line_number_,
+                             size_text(kMaxLineBytes)));
   }
   if (part.size() == bytes.size()) return {};
   after_carriage_return_ = bytes[part.size()] == '\r';

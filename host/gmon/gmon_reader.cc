@@ -7,10 +7,10 @@
 
 #include "host/gmon/estimate.h"
 #include "host/gmon/program.h"
-#include "host/profile/bare_stacks.h"
 #include "host/recording/binary_table.h"
 #include "host/support/file_name.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "host/symbolize/demangle.h"
 #include "proto/error.h"
 
@@ -209,8 +209,8 @@ bool is_gmon(std::string_view start) {
 void GmonReader::feed(std::string_view bytes) {
   if (bytes_.empty() && bytes.size() >= kThroughVersion) gmon::check_start(source_, bytes);
   if (bytes_.size() + bytes.size() > kMaxFileBytes) {
-    throw Error(fmt::format("{} is over {} MiB, far more than any gmon.out; copy it again", source_,
-                            kMaxFileBytes >> 20));
+    throw Error(fmt::format("{} is over {}, far more than any gmon.out; copy it again", source_,
+                            size_text(kMaxFileBytes)));
   }
   bytes_ += bytes;
 }

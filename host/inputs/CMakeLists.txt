@@ -8,4 +8,5 @@ flame_library(flame_inputs
           flame_pprof
           flame_proto
           flame_recording
+          flame_support
           fmt::fmt)

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "host/formats/input_limits.h"
+#include "host/support/units.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -56,7 +57,7 @@ class GzipReader : public Importer {
     bytes.remove_prefix(zeros);
     padding_bytes_ += zeros;
     if (padding_bytes_ > kMaxPaddingBytes) {
-      refuse(fmt::format("followed by over {} MiB of zeros", kMaxPaddingBytes >> 20));
+      refuse(fmt::format("followed by over {} of zeros", size_text(kMaxPaddingBytes)));
     }
   }
 

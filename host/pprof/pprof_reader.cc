@@ -9,7 +9,6 @@
 #include "host/pprof/conventions.h"
 #include "host/pprof/locations.h"
 #include "host/profile/known_fields.h"
-#include "host/profile/limits.h"
 #include "host/support/file_name.h"
 #include "proto/protobuf_wire.h"
 

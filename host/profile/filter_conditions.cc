@@ -9,7 +9,6 @@
 #include <memory>
 #include <set>
 
-#include "host/profile/bare_stacks.h"
 #include "host/profile/known_fields.h"
 #include "host/profile/plain_name.h"
 #include "host/support/text.h"

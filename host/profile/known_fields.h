@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string>
 
-#include "host/profile/bare_stacks.h"
 #include "host/profile/profile.h"
 
 // What a profile from another tool may not say about its samples. Ids and times are then 0.

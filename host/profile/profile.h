@@ -69,6 +69,10 @@ struct Frame {
   bool operator==(const Frame&) const = default;
 };
 
+// Frames in one stack, inlined ones included. An 8 MiB stack overflows at about this many calls of
+// a small function, and the unwinders stop at 4,096.
+inline constexpr uint32_t kMaxStackDepth = 100'000;
+
 // Stacks are a prefix tree: a stack is its leaf's node, and a parent's id is below its child's.
 struct StackNode {
   StackId parent = kEmptyStack;
@@ -140,6 +144,14 @@ struct Profile {
   uint64_t lost = 0;
   std::vector<Warning> warnings;
 };
+
+// Folded text has stacks and weights, but no threads, times or CPUs. Its samples all belong to this
+// stand-in, which no view shows; a first frame may be a thread's name or a function.
+inline constexpr Thread kNoThread{};
+
+inline bool has_bare_stacks(const Profile& profile) {
+  return profile.threads.size() == 1 && profile.threads[0] == kNoThread;
+}
 
 // Throws Error, with the offending value, if an id is out of range or a column is short.
 void check_valid(const Profile& profile);

@@ -4,7 +4,6 @@
 #include <tuple>
 #include <utility>
 
-#include "host/profile/limits.h"
 #include "host/support/text.h"
 #include "proto/error.h"
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "host/support/units.h"
 #include "proto/error.h"
 #include "proto/packet.h"
 
@@ -20,7 +21,7 @@ constexpr auto kLagWorthSaying = 3s;
 Profile after(Profile profile, uint64_t forgotten_ns) {
   Origin& origin = profile.origin;
   origin.duration_ns -= forgotten_ns;
-  if (origin.start_unix_s) *origin.start_unix_s += std::llround(forgotten_ns / 1e9);
+  if (origin.start_unix_s) *origin.start_unix_s += std::llround(to_seconds(forgotten_ns));
   return profile;
 }
 
@@ -78,8 +79,8 @@ std::optional<Profile> RecentSamples::latest() {
   if (const std::chrono::seconds behind = lag(); behind >= kLagWorthSaying) {
     profile.warnings.insert(
         profile.warnings.begin(),
-        {"behind", fmt::format("the list is {} s behind the board; if that lasts, lower -F",
-                               behind.count())});
+        {"behind", fmt::format("the list is {} behind the board; if that lasts, lower -F",
+                               seconds_text(behind.count(), 0))});
   }
   return profile;
 }

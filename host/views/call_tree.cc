@@ -6,8 +6,6 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "host/profile/bare_stacks.h"
-
 namespace flame {
 namespace {
 

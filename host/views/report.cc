@@ -7,6 +7,7 @@
 
 #include "host/support/text.h"
 #include "host/support/units.h"
+#include "host/support/widths.h"
 #include "host/views/call_graph.h"
 #include "host/views/report_cells.h"
 #include "host/views/summary.h"
@@ -14,8 +15,6 @@
 namespace flame {
 namespace {
 
-// Template instances run to thousands of characters. The JSON has them whole.
-constexpr size_t kMaxNameColumns = 72;
 constexpr size_t kRuleColumns = 72;
 
 // Returns the line that says how many were cut, if any were.

@@ -5,7 +5,6 @@
 
 #include <atomic>
 
-#include "host/profile/limits.h"
 #include "host/support/text.h"
 #include "proto/plain_socket.h"
 #include "tests/faults/hostile_replies.h"

@@ -4,7 +4,6 @@
 
 #include <random>
 
-#include "host/profile/bare_stacks.h"
 #include "tests/host/views/sketch.h"
 #include "tests/support/errors.h"
 

@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 
-#include "host/profile/limits.h"
 #include "host/profile/profile_builder.h"
 #include "tests/support/errors.h"
 
