@@ -123,6 +123,22 @@ TEST(Pprof, ARoundTripKeepsTheWeightsOfEveryUnit) {
   }
 }
 
+TEST(Pprof, AMeasuresKindGivesItsSampleTypes) {
+  const auto second_type = [](MeasureKind kind) {
+    Profile profile = gateway();
+    Measure measure = make_measure(kind);
+    measure.add(profile.measures[0].row_at(0));
+    profile.measures = {measure};
+    const Profile back = imported(exported(profile));
+    EXPECT_EQ(back.measures[0].unit, measure.unit);
+    // An import has no times, so its rows cannot be spans.
+    EXPECT_FALSE(back.measures[0].has_duration());
+    return back.measures.size() > 1 ? back.measures[1].name : "";
+  };
+  EXPECT_EQ(second_type(MeasureKind::kAlloc), "alloc_objects");
+  EXPECT_EQ(second_type(MeasureKind::kOffCpu), "");
+}
+
 TEST(Pprof, FoldedTextComesBackAsItWas) {
   const std::string text = "[truncated];f;g_[k] 3\napp;main 9007199254740993\n";
   EXPECT_EQ(folded(imported(exported(imported(text)))), text);

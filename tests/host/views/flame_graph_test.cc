@@ -21,6 +21,23 @@ std::string svg_of(Sketch& sketch) {
   return out.str();
 }
 
+TEST(FlameSvg, TheLegendNamesTheStatesOfItsMeasure) {
+  const auto states = [](MeasureKind kind) {
+    Sketch sketch;
+    sketch.profile().measures[0] = make_measure(kind);
+    sketch.add("app", {"main"}, 1);
+    const std::string svg = svg_of(sketch);
+    std::string names;
+    for (const std::string name : {"running", "sleeping", "preempted", "unknown"}) {
+      if (svg.find(">" + name + "</text>") != std::string::npos) names += name + " ";
+    }
+    return names;
+  };
+  EXPECT_EQ(states(MeasureKind::kWall), "running sleeping preempted ");
+  EXPECT_EQ(states(MeasureKind::kOffCpu), "sleeping preempted ");
+  EXPECT_EQ(states(MeasureKind::kAlloc), "");
+}
+
 TEST(CallTree, MergesByNameAndPlacesSiblingsInOrder) {
   Sketch sketch;
   sketch.add("app", {"main", "c_[i]"}, 1);
