@@ -8,6 +8,7 @@
 
 #include "proto/error.h"
 #include "proto/numbers.h"
+#include "proto/probe_catalogue.h"
 #include "proto/recording_options.h"
 #include "proto/strings.h"
 
@@ -122,6 +123,21 @@ void add_setting(wire::StartBench& request, const SettingFlag& flag, std::string
   ProbeSettings checked;
   flag.apply(flag, value, checked);
   request.add_settings(std::string(flag.name) + "=" + std::string(value));
+}
+
+std::vector<std::string> requested_probes(const wire::StartBench& request) {
+  if (request.probes().empty()) return {kProbeNames.begin(), kProbeNames.end()};
+  std::vector<std::string> names;
+  for (const std::string& name : request.probes()) {
+    if (std::ranges::count(kProbeNames, name) == 0) {
+      std::string known;
+      for (const std::string_view each : kProbeNames)
+        known.append(known.empty() ? "" : ", ") += each;
+      throw UsageError("there is no probe named '" + name + "'; the probes are " + known);
+    }
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
 }
 
 ProbeSettings parse_probe_settings(const wire::StartBench& request) {

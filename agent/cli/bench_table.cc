@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "agent/probes/runner.h"
+#include "proto/probe_catalogue.h"
 #include "proto/repeats.h"
 #include "proto/strings.h"
 
@@ -74,24 +75,17 @@ std::string describe_clocks(const wire::ProbeResult& result) {
   return text;
 }
 
-// Storage, network and scheduler results do not scale with the core's clock.
-bool follows_the_clock(const std::string& probe) {
-  return probe != "threads" && probe != "mutex" && probe != "fileio" && probe != "network";
+std::string at_the_clock(const std::string& probe, const wire::Measurement& measurement,
+                         double mhz) {
+  // In the order of Normalization.
+  constexpr const char* kUnits[] = {"", " /MHz", " B/cycle", " cycles"};
+  const MetricInfo* metric = find_metric(probe, measurement.metric());
+  if (mhz == 0 || metric == nullptr || metric->is_index) return "";
+  const auto value = normalize(metric->normalization, measurement.value(), measurement.unit(), mhz);
+  return value ? figure(*value) + kUnits[static_cast<size_t>(metric->normalization)] : "";
 }
 
-std::string at_the_clock(const wire::Measurement& measurement, double mhz) {
-  const std::string& unit = measurement.unit();
-  if (mhz == 0) return "";
-  if (unit == "ns") return figure(measurement.value() * mhz / 1e3) + " cycles";
-  if (unit == "MB/s") return figure(measurement.value() / mhz) + " B/cycle";
-  if (unit == "MiB/s") return figure(measurement.value() * 1.048576 / mhz) + " B/cycle";
-  if (unit == "DMIPS" || unit == "MWIPS" || unit == "KFLOPS" || unit.ends_with("/s")) {
-    return figure(measurement.value() / mhz) + " /MHz";
-  }
-  return "";
-}
-
-std::string row(const wire::Measurement& measurement, double mhz) {
+std::string row(const wire::ProbeResult& result, const wire::Measurement& measurement) {
   std::string spread;
   if (measurement.repeats_size() > 1)
     spread = "spread " + fixed(100 * spread_of(measurement), 1) + "%";
@@ -99,7 +93,7 @@ std::string row(const wire::Measurement& measurement, double mhz) {
   char text[256];
   std::snprintf(text, sizeof text, "  %-22s %9s %-12s %-14s %s", measurement.metric().c_str(),
                 figure(measurement.value()).c_str(), measurement.unit().c_str(),
-                at_the_clock(measurement, mhz).c_str(), spread.c_str());
+                at_the_clock(result.probe(), measurement, run_mhz(result)).c_str(), spread.c_str());
   const std::string line = text;
   return line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
 }
@@ -118,8 +112,7 @@ std::string section(const wire::ProbeResult& result) {
     return text;
   }
   text += ": valid\n";
-  const double mhz = follows_the_clock(result.probe()) ? run_mhz(result) : 0;
-  for (const auto& measurement : result.measurements()) text += row(measurement, mhz);
+  for (const auto& measurement : result.measurements()) text += row(result, measurement);
   text += describe_clocks(result);
   if (result.other_load() > kBusyLoad) {
     text += "  warning: other work took " + fixed(100 * result.other_load(), 0) + "% of the time\n";

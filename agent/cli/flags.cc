@@ -4,6 +4,7 @@
 
 #include "agent/cli/commands.h"
 #include "proto/error.h"
+#include "proto/probe_catalogue.h"
 #include "proto/probe_settings.h"
 #include "proto/version.h"
 
@@ -46,8 +47,9 @@ Recording with no network:
       --embed-binaries   Add the sampled programs and libraries to the recording
 
 Benchmarking with no network:
-      --probes A,B       Any of dhrystone, coremark, stream, cache, whetstone, linpack, nbench,
-                         primes, threads, mutex, memory, fileio and network. Default: all
+)";
+
+constexpr const char* kBenchHelp = R"(
       --quick            Run each probe for a few seconds at most; results are rougher
   -o, --output FILE      The results, for flamehost compare. Default: a dated name
   -f, --force            Overwrite FILE instead of keeping it as FILE.old
@@ -66,9 +68,23 @@ Examples:
 Exit status: 0 done, 1 failed, 2 wrong usage.
 )";
 
+constexpr int kColumn = 25;
+
+void print_probes_flag() {
+  constexpr size_t kLineColumns = 96;
+  size_t used = std::printf("%-*sAny of", kColumn, "      --probes A,B");
+  for (const std::string_view name : kProbeNames) {
+    const std::string word =
+        std::string(name) + (name == kProbeNames.back() ? ". Default: all" : ",");
+    if (used + word.size() >= kLineColumns) used = std::printf("\n%*s", kColumn - 1, "") - 1;
+    used += std::printf(" %s", word.c_str());
+  }
+}
+
 void print_help() {
-  constexpr int kColumn = 25;
   std::fputs(kHelp, stdout);
+  print_probes_flag();
+  std::fputs(kBenchHelp, stdout);
   for (const SettingFlag& flag : setting_flags()) {
     int used = std::printf("      --%s %s", flag.name, flag.value_name);
     if (used >= kColumn - 1) {

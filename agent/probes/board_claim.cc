@@ -7,7 +7,7 @@
 #include <sys/un.h>
 
 #include "agent/support/system.h"
-#include "proto/error.h"
+#include "proto/load_errors.h"
 
 namespace flame {
 namespace {
@@ -51,9 +51,8 @@ BoardClaim::BoardClaim(const std::string& purpose)
     : lock_(::open("/proc/self/exe", O_RDONLY | O_CLOEXEC)) {
   const std::string start = notice_start(lock_);
   if (lock_ && ::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    // Hosts look for "is busy".
-    throw Error("the board is busy with " + describe_holder(start) +
-                "; try again when that has ended");
+    throw BusyError("the board is busy with " + describe_holder(start) +
+                    "; try again when that has ended");
   }
   notice_ = post_notice(start + std::to_string(now_s()) + " " + purpose);
 }

@@ -10,8 +10,8 @@ namespace flame {
 // holds between agents that run from one file, needs no writable folder, and dies with its holder.
 class BoardClaim {
  public:
-  // `purpose` is what others are told: "a benchmark for 10.0.0.5:41234". Throws Error, saying who
-  // has the board.
+  // `purpose` is what others are told: "a benchmark for 10.0.0.5:41234". Throws BusyError, saying
+  // who has the board.
   explicit BoardClaim(const std::string& purpose);
 
  private:

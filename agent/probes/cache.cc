@@ -7,6 +7,7 @@
 #include "agent/probes/cache_inference.h"
 #include "agent/probes/cache_sweep.h"
 #include "agent/probes/footprint.h"
+#include "agent/probes/measurements.h"
 #include "agent/probes/probe.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
@@ -18,13 +19,6 @@ namespace {
 constexpr uint64_t kPairFootprintBytes = 128 * kKiB;
 constexpr std::array<uint64_t, 5> kPairDistances = {16, 32, 64, 128, 256};
 constexpr uint64_t kMostTlbPages = 8192;
-
-void add_figure(ProbeRun& run, const std::string& metric, const char* unit, double value) {
-  wire::Measurement& measurement = *run.result().add_measurements();
-  measurement.set_metric(metric);
-  measurement.set_unit(unit);
-  measurement.set_value(value);
-}
 
 void add_curve(ProbeRun& run, const char* name, const LatencyCurve& points) {
   wire::Curve& curve = *run.result().add_curves();
@@ -79,9 +73,9 @@ LatencyCurve sweep_tlbs(ChainTimer& timer, uint64_t limit_bytes, uint64_t budget
   const std::vector<uint64_t> counts = sweep_sizes(2, most_pages);
   std::vector<ChainTimer::Layout> layouts;
   for (const uint64_t count : counts) {
-    for (const size_t stretch_bytes : {kSlotSpacingBytes, page_bytes()}) {
-      layouts.emplace_back([&, count, stretch_bytes](Chain& chain, ChainRandom& random) {
-        link_spread(chain, memory.data(), count, stretch_bytes, random);
+    for (const size_t stride_bytes : {kSlotSpacingBytes, page_bytes()}) {
+      layouts.emplace_back([&, count, stride_bytes](Chain& chain, ChainRandom& random) {
+        link_spread(chain, memory.data(), count, stride_bytes, random);
       });
     }
   }
@@ -101,12 +95,12 @@ void report_caches(ProbeRun& run, const LatencyCurve& curve, uint64_t needed_byt
   const Hierarchy caches = infer_caches(curve);
   for (size_t i = 0; i < caches.levels.size(); ++i) {
     const std::string level = "l" + std::to_string(i + 1);
-    add_figure(run, level + "_bytes", "bytes", caches.levels[i].capacity);
-    add_figure(run, level + "_ns", "ns", caches.levels[i].ns);
+    add_measurement(run.result(), level + "_bytes", "bytes", caches.levels[i].capacity);
+    add_measurement(run.result(), level + "_ns", "ns", caches.levels[i].ns);
   }
   wire::ProbeResult& result = run.result();
   const uint64_t swept_bytes = curve.empty() ? 0 : curve.back().x;
-  (*result.mutable_parameters())["swept_bytes"] = std::to_string(swept_bytes);
+  set_parameter(run, "swept_bytes", swept_bytes);
   if (caches.levels.empty()) result.add_notes("The latency curve shows no cache levels.");
   if (swept_bytes < needed_bytes) {
     result.add_notes(std::string(limit_bytes < needed_bytes ? "Free memory" : "Time") +
@@ -114,7 +108,7 @@ void report_caches(ProbeRun& run, const LatencyCurve& curve, uint64_t needed_byt
                      std::to_string(needed_bytes / kKiB) +
                      " KiB: the curve may end in a cache, so memory's latency is left out.");
   } else if (caches.beyond_ns) {
-    add_figure(run, "memory_ns", "ns", *caches.beyond_ns);
+    add_measurement(run.result(), "memory_ns", "ns", *caches.beyond_ns);
   } else {
     result.add_notes("The latency curve shows no plateau for memory.");
   }
@@ -123,7 +117,7 @@ void report_caches(ProbeRun& run, const LatencyCurve& curve, uint64_t needed_byt
 void report_line(ProbeRun& run, const LatencyCurve& curve) {
   add_curve(run, "line", curve);
   if (const std::optional<double> bytes = infer_line_bytes(curve)) {
-    add_figure(run, "line_bytes", "bytes", *bytes);
+    add_measurement(run.result(), "line_bytes", "bytes", *bytes);
   } else {
     run.result().add_notes("Pairs of loads show no line size.");
   }
@@ -136,17 +130,18 @@ void report_tlbs(ProbeRun& run, const LatencyCurve& curve) {
     run.result().add_notes("The TLB curve shows no step.");
     return;
   }
-  add_figure(run, "tlb_entries", "entries", levels[0].capacity);
+  add_measurement(run.result(), "tlb_entries", "entries", levels[0].capacity);
   // Any later step is the page tables leaving a cache.
   if (levels.size() > 1) {
-    add_figure(run, "tlb2_entries", "entries", levels[1].capacity);
-    add_figure(run, "tlb_reach_bytes", "bytes", levels[1].capacity * page_bytes());
+    add_measurement(run.result(), "tlb2_entries", "entries", levels[1].capacity);
+    add_measurement(run.result(), "tlb_reach_bytes", "bytes", levels[1].capacity * page_bytes());
   }
 }
 
 }  // namespace
 
-void run_cache(ProbeRun& run) {
+template <>
+void run_probe<probe_index("cache")>(ProbeRun& run) {
   const uint64_t budget_ns = (run.quick() ? 6 : 25) * kNsPerSecond;
   const uint64_t beyond_bytes = bytes_beyond_cache(last_cache_bytes(run.cluster()));
   const uint64_t needed_bytes = sweep_sizes(kKiB, beyond_bytes).back();
@@ -164,9 +159,8 @@ void run_cache(ProbeRun& run) {
   report_caches(run, curves.latency, needed_bytes, limit_bytes);
   report_line(run, curves.pairs);
   report_tlbs(run, tlb_curve);
-  auto& parameters = *run.result().mutable_parameters();
-  parameters["order"] = "random within groups of 8 pages; huge pages requested";
-  parameters["page_bytes"] = std::to_string(page_bytes());
+  set_parameter(run, "order", "random within groups of 8 pages; huge pages requested");
+  set_parameter(run, "page_bytes", page_bytes());
 }
 
 }  // namespace flame

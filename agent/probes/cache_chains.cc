@@ -82,11 +82,11 @@ void link_pairs(Chain& chain, std::byte* memory, size_t bytes, size_t distance_b
   }
 }
 
-void link_spread(Chain& chain, std::byte* memory, size_t count, size_t stretch_bytes,
+void link_spread(Chain& chain, std::byte* memory, size_t count, size_t stride_bytes,
                  ChainRandom& random) {
-  const size_t lines = stretch_bytes / kSlotSpacingBytes;
+  const size_t lines = stride_bytes / kSlotSpacingBytes;
   for (const size_t i : shuffled_indices(count, random)) {
-    chain.append(memory + i * stretch_bytes + (i + i / lines) % lines * kSlotSpacingBytes);
+    chain.append(memory + i * stride_bytes + (i + i / lines) % lines * kSlotSpacingBytes);
   }
 }
 

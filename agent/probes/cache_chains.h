@@ -50,8 +50,8 @@ inline constexpr size_t kPairBlockBytes = 512;
 void link_pairs(Chain& chain, std::byte* memory, size_t bytes, size_t distance_bytes,
                 ChainRandom& random);
 
-// One line in each of `count` stretches, at random, at offsets that spread over the cache's sets.
-void link_spread(Chain& chain, std::byte* memory, size_t count, size_t stretch_bytes,
+// One line in each of `count` strides, at random, at offsets that spread over the cache's sets.
+void link_spread(Chain& chain, std::byte* memory, size_t count, size_t stride_bytes,
                  ChainRandom& random);
 
 }  // namespace flame

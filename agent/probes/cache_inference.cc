@@ -41,24 +41,24 @@ size_t index_at(const LatencyCurve& curve, double x) {
 struct Plateau {
   size_t first;
   size_t last;
-  double ns;      // Of its first flat stretch, before any TLB step.
+  double ns;      // Of its first flat part, before any TLB step.
   double end_ns;  // Of its last.
 };
 
-std::vector<Plateau> flat_stretches(const LatencyCurve& curve) {
-  std::vector<Plateau> stretches;
+std::vector<Plateau> flat_parts(const LatencyCurve& curve) {
+  std::vector<Plateau> parts;
   for (size_t first = 0; first < curve.size(); ++first) {
     const size_t last = index_at(curve, curve[first].x * kFlatSpan);
     if (last == curve.size() || curve[last].ns > curve[first].ns * kFlatRise) continue;
-    if (stretches.empty() || first > stretches.back().last) stretches.push_back({first, last});
-    Plateau& stretch = stretches.back();
-    stretch.last = last;
-    stretch.ns = stretch.end_ns = curve[(stretch.first + last) / 2].ns;
+    if (parts.empty() || first > parts.back().last) parts.push_back({first, last});
+    Plateau& part = parts.back();
+    part.last = last;
+    part.ns = part.end_ns = curve[(part.first + last) / 2].ns;
   }
-  return stretches;
+  return parts;
 }
 
-// The flattest stretch between two plateaus that is a clear step away from both.
+// The flattest part of the curve between two plateaus that is a clear step away from both.
 std::optional<Plateau> shoulder_between(const LatencyCurve& curve, const Plateau& below,
                                         const Plateau& above) {
   std::optional<Plateau> shoulder;
@@ -77,17 +77,17 @@ std::optional<Plateau> shoulder_between(const LatencyCurve& curve, const Plateau
 
 std::vector<Plateau> plateaus_of(const LatencyCurve& curve, double least_step) {
   std::vector<Plateau> plateaus;
-  for (const Plateau& stretch : flat_stretches(curve)) {
+  for (const Plateau& part : flat_parts(curve)) {
     if (plateaus.empty()) {
-      plateaus.push_back(stretch);
-    } else if (stretch.ns >= plateaus.back().end_ns * least_step) {
-      if (const auto shoulder = shoulder_between(curve, plateaus.back(), stretch)) {
+      plateaus.push_back(part);
+    } else if (part.ns >= plateaus.back().end_ns * least_step) {
+      if (const auto shoulder = shoulder_between(curve, plateaus.back(), part)) {
         plateaus.push_back(*shoulder);
       }
-      plateaus.push_back(stretch);
+      plateaus.push_back(part);
     } else {
-      plateaus.back().last = stretch.last;
-      plateaus.back().end_ns = stretch.ns;
+      plateaus.back().last = part.last;
+      plateaus.back().end_ns = part.ns;
     }
   }
   return plateaus;

@@ -7,7 +7,7 @@
 
 namespace flame {
 
-// One timed stretch of instructions, each of which waits for the one before.
+// One timed chain of instructions, each of which waits for the one before.
 struct ClockTrial {
   uint64_t instructions = 0;
   uint64_t elapsed_ns = 0;

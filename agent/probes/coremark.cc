@@ -81,7 +81,8 @@ class alignas(128) CheckedBlock {
 
 }  // namespace
 
-[[gnu::cold]] void run_coremark(ProbeRun& run) {
+template <>
+[[gnu::cold]] void run_probe<probe_index("coremark")>(ProbeRun& run) {
   std::deque<CheckedBlock> blocks;
   while (blocks.size() < run.cpus().size()) blocks.emplace_back(kPerformance);
   run.measure_rate({"iterations_per_s", "iterations/s", 1, 10},
@@ -90,7 +91,7 @@ class alignas(128) CheckedBlock {
     blocks[thread].finish_round_and_check(run);
     CheckedBlock(kValidation).finish_round_and_check(run);
   });
-  (*run.result().mutable_parameters())["memory"] = "heap, a block for each thread";
+  set_parameter(run, "memory", "heap, a block for each thread");
 }
 
 }  // namespace flame

@@ -56,8 +56,9 @@ struct alignas(128) Records {
 
 }  // namespace
 
-void run_dhrystone(ProbeRun& run) {
-  (*run.result().mutable_parameters())["extra_flags"] = FLAME_DHRYSTONE_FLAGS;
+template <>
+void run_probe<probe_index("dhrystone")>(ProbeRun& run) {
+  set_parameter(run, "extra_flags", FLAME_DHRYSTONE_FLAGS);
   run.measure_rate({"dmips", "DMIPS", 1 / kVaxLoopsPerSecond, 3}, [&](size_t, uint64_t count) {
     const auto records = std::make_unique<Records>();
     while (count != 0) {

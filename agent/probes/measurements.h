@@ -15,4 +15,11 @@ inline wire::Measurement& add_measurement(wire::ProbeResult& result, const std::
   return measurement;
 }
 
+// On every measurement so far.
+inline void set_caveat(wire::ProbeResult& result, wire::Caveat caveat) {
+  for (wire::Measurement& measurement : *result.mutable_measurements()) {
+    measurement.set_caveat(caveat);
+  }
+}
+
 }  // namespace flame

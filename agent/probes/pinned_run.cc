@@ -8,7 +8,7 @@
 #include "agent/probes/clock.h"
 #include "agent/probes/resources.h"
 #include "agent/support/system.h"
-#include "proto/error.h"
+#include "proto/load_errors.h"
 #include "proto/repeats.h"
 #include "proto/strings.h"
 
@@ -86,22 +86,23 @@ void PinnedRun::run(const Probe& probe) {
   pin_this_thread(cpus_.front());
   *result_.mutable_before() = read_conditions();
 
-  if (probe.runs_once) {
+  const bool unpinned = probe.placement == Placement::kUnpinned;
+  if (unpinned) {
     confine_this_thread(cpus_);
     result_.set_threads(1);
   }
 
-  // By thread, since a recording beside the probe is other work; but a probe that runs once starts
+  // By thread, since a recording beside the probe is other work; but an unpinned probe starts
   // threads of its own.
   const auto own_s = [&] {
-    if (probe.runs_once) return seconds(CLOCK_PROCESS_CPUTIME_ID);
+    if (unpinned) return seconds(CLOCK_PROCESS_CPUTIME_ID);
     return seconds(CLOCK_THREAD_CPUTIME_ID) + other_threads_cpu_ns_ / 1e9;
   };
   const std::optional<double> idle_before_s = idle_seconds(cpus_);
   const double own_before_s = own_s();
   const double start_s = seconds();
   probe.run(*this);
-  require_still_on(probe.runs_once ? cpus_ : std::vector{cpus_.front()});
+  require_still_on(unpinned ? cpus_ : std::vector{cpus_.front()});
   const double capacity_s = (seconds() - start_s) * cpus_.size();
   const double used_s = own_s() - own_before_s;
   if (const std::optional<double> idle_s = idle_seconds(cpus_); idle_s && idle_before_s) {
@@ -251,6 +252,7 @@ wire::ProbeResult run_pinned(const Probe& probe, const std::vector<uint32_t>& cp
     result.set_error("the agent ran out of memory");
   } catch (const std::runtime_error& error) {
     result.set_error(error.what());
+    result.set_no_storage(dynamic_cast<const NoStorageError*>(&error) != nullptr);
   }
   if (!result.error().empty()) result.clear_measurements();
   return result;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "proto/bench.pb.h"
+#include "proto/probe_catalogue.h"
 
 namespace flame {
 
@@ -24,7 +25,7 @@ class ProbeRun {
   virtual const ProbeSettings& settings() const = 0;
   // Null where no host asked for the run.
   virtual HostPeer* host() const = 0;
-  // The probe is called pinned to the first of these, unless it runs once.
+  // The probe is called pinned to the first of these, unless its placement is unpinned.
   virtual const std::vector<uint32_t>& cpus() const = 0;
   virtual const wire::BoardFacts& board() const = 0;
   // Of the first CPU.
@@ -53,13 +54,23 @@ class ProbeRun {
   virtual wire::ProbeResult& result() = 0;
 };
 
+inline void set_parameter(ProbeRun& run, const char* name, const std::string& value) {
+  (*run.result().mutable_parameters())[std::string(name)] = value;
+}
+
+inline void set_parameter(ProbeRun& run, const char* name, uint64_t value) {
+  set_parameter(run, name, std::to_string(value));
+}
+
 struct Probe {
   std::string_view name;
-  bool also_on_all_cores = true;     // Each runs on one core of each cluster.
-  void (*run)(ProbeRun&) = nullptr;  // Throws Error if it cannot run here.
-  // Instead, on all the allowed CPUs and not pinned. The result's `threads` starts as 1.
-  bool runs_once = false;
-  bool takes_threads = false;  // It runs once if --threads is given.
+  Placement placement = Placement::kEachClusterThenAll;
+  void (*run)(ProbeRun&) = nullptr;
 };
+
+// Each probe's file defines `template <> void run_probe<probe_index("NAME")>(ProbeRun& run)`, so a
+// row of the catalogue that has no code does not link. Throws Error if it cannot run here.
+template <size_t kIndex>
+void run_probe(ProbeRun& run);
 
 }  // namespace flame

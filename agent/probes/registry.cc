@@ -1,9 +1,9 @@
 #include "agent/probes/registry.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "agent/probes/families.h"
-#include "proto/error.h"
+#include "proto/probe_settings.h"
 
 #ifdef __GLIBC__
 #include <gnu/libc-version.h>
@@ -11,44 +11,22 @@
 
 namespace flame {
 
-void run_dhrystone(ProbeRun& run);
-void run_coremark(ProbeRun& run);
-void run_stream(ProbeRun& run);
-void run_cache(ProbeRun& run);
-
 namespace {
 
-constexpr Probe kIntegerAndMemoryProbes[] = {
-    {.name = "dhrystone", .run = run_dhrystone},
-    {.name = "coremark", .run = run_coremark},
-    {.name = "stream", .run = run_stream},
-    {.name = "cache", .also_on_all_cores = false, .run = run_cache},
-};
-
-std::vector<Probe> all_probes() {
-  std::vector<Probe> all(std::begin(kIntegerAndMemoryProbes), std::end(kIntegerAndMemoryProbes));
-  for (const auto family : {numeric_probes, system_probes, network_probes}) {
-    for (const Probe& probe : family()) all.push_back(probe);
-  }
-  return all;
+template <size_t... kIndex>
+consteval auto bind_catalogue(std::index_sequence<kIndex...> /*indices*/) {
+  return std::array{
+      Probe{kProbeNames[kIndex], kProbeCatalogue[kIndex].placement, run_probe<kIndex>}...};
 }
 
-Probe probe_named(std::string_view name) {
-  std::string known;
-  for (const Probe& probe : all_probes()) {
-    if (probe.name == name) return probe;
-    known += (known.empty() ? "" : ", ") + std::string(probe.name);
-  }
-  throw UsageError("there is no probe named '" + std::string(name) + "'; this agent has " + known);
-}
+constexpr auto kRegistry = bind_catalogue(std::make_index_sequence<kProbeNames.size()>());
 
 }  // namespace
 
 std::vector<Probe> choose_probes(const wire::StartBench& request) {
-  if (request.probes().empty()) return all_probes();
   std::vector<Probe> chosen;
-  for (const std::string& name : request.probes()) {
-    if (std::ranges::count(chosen, name, &Probe::name) == 0) chosen.push_back(probe_named(name));
+  for (const std::string& name : requested_probes(request)) {
+    chosen.push_back(*std::ranges::find(kRegistry, name, &Probe::name));
   }
   return chosen;
 }

@@ -6,7 +6,7 @@
 
 namespace flame {
 
-// Those named, once each and in the order given; all of them if none is. Throws UsageError.
+// The code of requested_probes(). Throws UsageError.
 std::vector<Probe> choose_probes(const wire::StartBench& request);
 
 // Fills in the compiler, flags and C library that the probes were built with.

@@ -26,6 +26,7 @@ wire::BenchRecord make_header(const std::vector<Probe>& probes, bool quick) {
   *header.mutable_board()->mutable_facts() = read_board_facts();
   header.set_start_unix_s(std::time(nullptr));
   header.set_quick(quick);
+  header.set_typed_marks(true);
   for (const Probe& probe : probes) header.add_probes(std::string(probe.name));
   describe_probe_build(header);
   return record;
@@ -45,8 +46,8 @@ std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::Bo
     if (all.size() > earlier) places.push_back({all.back()});
   }
   std::ranges::sort(all);
-  if (probe.runs_once && !all.empty()) return {all};
-  if (probe.also_on_all_cores && all.size() > 1) places.push_back(all);
+  if (probe.placement == Placement::kUnpinned && !all.empty()) return {all};
+  if (probe.placement != Placement::kEachCluster && all.size() > 1) places.push_back(all);
   return places;
 }
 
@@ -56,7 +57,9 @@ wire::BenchRecord run_bench(const std::vector<Probe>& probes, const BenchContext
   const wire::BoardFacts& board = header.header().board().facts();
   std::vector<Step> steps;
   for (Probe probe : probes) {
-    probe.runs_once |= probe.takes_threads && context.settings.threads != 0;
+    if (probe.placement == Placement::kUnpinnedIfThreadsGiven && context.settings.threads != 0) {
+      probe.placement = Placement::kUnpinned;
+    }
     for (auto& cpus : placements(probe, board, allowed_cpus())) steps.push_back({probe, cpus});
   }
   sink.on_record(header);

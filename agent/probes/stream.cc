@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "agent/probes/footprint.h"
+#include "agent/probes/measurements.h"
 #include "agent/probes/probe.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
@@ -62,7 +63,7 @@ Triple expected_after(int rounds) {
   return {a, b, c};
 }
 
-// The three arrays, of which each thread has its own stretch.
+// The three arrays, of which each thread has its own chunk.
 class Arrays {
  public:
   Arrays(ProbeRun& run, size_t blocks_per_thread)
@@ -159,10 +160,7 @@ Rates time_rounds(Arrays& arrays, size_t most_rounds, uint64_t deadline_ns) {
 [[gnu::cold]] void report_best(wire::ProbeResult& result, const char* metric,
                                const std::vector<double>& rates) {
   const double best = std::ranges::max(rates);
-  wire::Measurement& measurement = *result.add_measurements();
-  measurement.set_metric(metric);
-  measurement.set_unit("MB/s");
-  measurement.set_value(best);
+  wire::Measurement& measurement = add_measurement(result, metric, "MB/s", best);
   measurement.mutable_repeats()->Add(rates.begin(), rates.end());
   const auto near_best = [&](double rate) { return rate >= 0.95 * best; };
   measurement.set_unsteady(std::ranges::count_if(rates, near_best) < 2);
@@ -182,7 +180,8 @@ Rates time_rounds(Arrays& arrays, size_t most_rounds, uint64_t deadline_ns) {
 
 }  // namespace
 
-[[gnu::cold]] void run_stream(ProbeRun& run) {
+template <>
+[[gnu::cold]] void run_probe<probe_index("stream")>(ProbeRun& run) {
   const uint64_t budget_ns = (run.quick() ? 3 : 10) * kNsPerSecond;
   const uint64_t deadline_ns = now_ns() + budget_ns;
   const uint64_t cache_bytes = total_last_cache_bytes(run.board());
@@ -201,17 +200,17 @@ Rates time_rounds(Arrays& arrays, size_t most_rounds, uint64_t deadline_ns) {
 
   wire::ProbeResult& result = run.result();
   for (size_t k = 0; k < kKernels.size(); ++k) report_best(result, kKernels[k].metric, rates[k]);
-  auto& parameters = *result.mutable_parameters();
-  parameters["array_bytes"] = std::to_string(arrays.bytes_each());
-  parameters["wanted_array_bytes"] = std::to_string(wanted_bytes);
-  parameters["extra_flags"] = FLAME_STREAM_FLAGS;
-  parameters["rounds"] = std::to_string(rounds);
-  parameters["threads"] = std::to_string(run.cpus().size());
+  set_parameter(run, "array_bytes", arrays.bytes_each());
+  set_parameter(run, "wanted_array_bytes", wanted_bytes);
+  set_parameter(run, "extra_flags", FLAME_STREAM_FLAGS);
+  set_parameter(run, "rounds", rounds);
+  set_parameter(run, "threads", run.cpus().size());
   if (cache_bytes == 0) {
     result.add_notes("The kernel gives no cache sizes, so the last level is taken to be at most " +
                      std::to_string(wanted_bytes / 4 / kMiB) + " MiB.");
   }
   if (arrays.bytes_each() < wanted_bytes) {
+    set_caveat(result, wire::CAVEAT_MAYBE_CACHE);
     const std::string limit = arrays.bytes_each() < blocks * step_bytes ? "Time" : "Free memory";
     result.add_notes(limit + " allowed arrays of only " +
                      std::to_string(arrays.bytes_each() / kKiB) + " KiB, not " +

@@ -3,7 +3,7 @@
 #include "agent/probes/registry.h"
 #include "agent/server/session.h"
 #include "agent/stress/stress.h"
-#include "proto/error.h"
+#include "proto/load_errors.h"
 
 namespace flame {
 
@@ -43,7 +43,8 @@ void LoadJob::start_stress(const wire::StartStress& request) {
 
 void LoadJob::start(const char* kind, const char* failure_prefix, const Work& work) {
   if (is_running()) {
-    throw Error("the board is busy with this connection's benchmark or stress run; stop it first");
+    throw BusyError(
+        "the board is busy with this connection's benchmark or stress run; stop it first");
   }
   BoardClaim claim(kind + (" for " + host_name_));
   stop_ = false;

@@ -9,7 +9,7 @@
 #include "agent/sampling/target_binaries.h"
 #include "agent/sampling/uprobes.h"
 #include "common/arch/arch.h"
-#include "proto/error.h"
+#include "proto/load_errors.h"
 #include "proto/version.h"
 
 namespace flame {
@@ -196,6 +196,11 @@ void Session::start_load(const wire::Request& request) {
   try {
     if (request.has_start_stress()) return load_.start_stress(request.start_stress());
     load_.start_bench(request.start_bench());
+  } catch (const BusyError& error) {
+    wire::Reply busy;
+    busy.mutable_failure()->set_text(error.what());
+    busy.mutable_failure()->set_busy(true);
+    reply(busy);
   } catch (const std::exception& error) {
     fail(error.what());
   }

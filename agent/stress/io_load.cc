@@ -30,7 +30,7 @@ class IoLoad : public Load {
     std::string text =
         "a file of " + mebibytes_text(chunks_ * kChunkBytes) + " under " + folder_.parent();
     if (limit != UINT64_MAX) text += ", writing at most " + written_text();
-    describe("bytes", 1, text);
+    describe(wire::StressLoad::UNIT_BYTES, 1, text);
     if (!is_ram) return;
     plan.spare_memory_bytes -= bytes;
     plan.crew.note(folder_.parent() + " is in RAM, so no storage is loaded; see --dir");

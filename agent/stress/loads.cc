@@ -49,7 +49,8 @@ class Station {
 class CpuLoad : public Load {
  public:
   explicit CpuLoad(const LoadPlan& plan) {
-    describe("rounds", plan.cpus.size(), "floating-point matrix products and integer scrambling");
+    describe(wire::StressLoad::UNIT_ROUNDS, plan.cpus.size(),
+             "floating-point matrix products and integer scrambling");
   }
 
   void start(const LoadPlan& plan) override {
@@ -93,7 +94,8 @@ class MemoryLoad : public Load {
     // Or each process that the agent starts would come to own a copy.
     ::madvise(memory_, bytes_, MADV_DONTFORK);
     plan.spare_memory_bytes -= bytes_;
-    describe("bytes", plan.cpus.size(), mebibytes_text(bytes_) + " checked and rewritten in turn");
+    describe(wire::StressLoad::UNIT_BYTES, plan.cpus.size(),
+             mebibytes_text(bytes_) + " checked and rewritten in turn");
   }
   ~MemoryLoad() override { ::munmap(memory_, bytes_); }
 
@@ -136,7 +138,7 @@ class MemoryLoad : public Load {
 
 }  // namespace
 
-void Load::describe(const char* unit, size_t workers, const std::string& text) {
+void Load::describe(wire::StressLoad::Unit unit, size_t workers, const std::string& text) {
   description.set_unit(unit);
   description.set_workers(workers);
   description.set_description(text);

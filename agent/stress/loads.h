@@ -27,7 +27,7 @@ class Load {
   std::atomic<uint64_t> work_done = 0;
 
  protected:
-  void describe(const char* unit, size_t workers, const std::string& text);
+  void describe(wire::StressLoad::Unit unit, size_t workers, const std::string& text);
 };
 
 std::unique_ptr<Load> make_cpu_load(LoadPlan& plan);

@@ -107,7 +107,8 @@ class ProcessLoad : public Load {
     if (shared == MAP_FAILED) throw errno_error("cannot map memory");
     ledger_ = new (shared) Ledger{};
     plan.spare_memory_bytes -= processes_ * kBytesPerProcess;
-    describe("processes", processes_, "each forked, checking its copy of memory, and ending");
+    describe(wire::StressLoad::UNIT_PROCESSES, processes_,
+             "each forked, checking its copy of memory, and ending");
   }
   ~ProcessLoad() override { ::munmap(ledger_, sizeof(Ledger)); }
 

@@ -12,7 +12,7 @@
 #include <cstdlib>
 
 #include "agent/support/system.h"
-#include "proto/error.h"
+#include "proto/load_errors.h"
 
 namespace flame {
 namespace {
@@ -75,8 +75,8 @@ ScratchFolder::ScratchFolder(const std::string& parent) {
       if (is_in_ram(place) == ram && settle_in(place)) return;
     }
   }
-  throw Error(std::string("none of /var/tmp, the working directory and /tmp can be written") +
-              kWayOut);
+  throw NoStorageError(
+      std::string("none of /var/tmp, the working directory and /tmp can be written") + kWayOut);
 }
 
 bool ScratchFolder::settle_in(const std::string& parent) {

@@ -12,8 +12,8 @@
 #include "host/cli/survey.h"
 #include "host/score_inputs/score_inputs.h"
 #include "host/score_views/score_report.h"
-#include "host/scores/metrics.h"
 #include "host/support/output_file.h"
+#include "proto/probe_catalogue.h"
 #include "proto/probe_settings.h"
 #include "proto/strings.h"
 
@@ -31,7 +31,7 @@ class BenchCommand : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", boards_, kBoardHelp);
     arguments.option("--probes", "A,B", probes_,
-                     fmt::format("{} (default: all)", fmt::join(survey_probes(), ", ")));
+                     fmt::format("{} (default: all)", fmt::join(kProbeNames, ", ")));
     arguments.flag("--quick", quick_, "Run briefly; results are rougher, and marked as quick");
     arguments.option("--mhz", "N", mhz_, "Divide by this clock instead of the measured one");
     arguments.option("--name", "NAME", name_,
@@ -74,6 +74,7 @@ class BenchCommand : public Command {
     for (const std::string& list : probes_) {
       for (const std::string_view probe : split(list, ",")) start.add_probes(std::string(probe));
     }
+    requested_probes(start);  // Refuses a wrong name before any board is reached.
     for (size_t i = 0; i < settings_.size(); ++i) {
       if (!settings_[i].empty()) add_setting(start, setting_flags()[i], settings_[i]);
     }

@@ -11,18 +11,19 @@
 #include "host/cli/console.h"
 #include "host/link/bench_session.h"
 #include "host/link/board_task.h"
-#include "host/scores/metrics.h"
+#include "proto/load_errors.h"
+#include "proto/probe_catalogue.h"
+#include "proto/probe_settings.h"
 
 namespace flame {
 namespace {
-
-constexpr const char* kNetworkProbe = "network";
 
 struct BoardRun {
   size_t index = 0;
   std::string typed;
   AgentLink link;
   bool began = false;
+  bool was_busy = false;
   bool every_probe_ran = true;
   std::string failure;
 };
@@ -32,12 +33,8 @@ bool is_excused(const wire::ProbeResult& result, const wire::StartBench& request
   const auto is_about_files = [](const std::string& setting) {
     return setting.starts_with("dir=") || setting.starts_with("file-");
   };
-  const auto says = [&](const char* words) {
-    return result.error().find(words) != std::string::npos;
-  };
-  return result.probe() == "fileio" && request.probes().empty() &&
-         std::ranges::none_of(request.settings(), is_about_files) &&
-         (says("and /tmp can be written") || says("has free space to spare for"));
+  return result.no_storage() && request.probes().empty() &&
+         std::ranges::none_of(request.settings(), is_about_files);
 }
 
 std::string host_of(const std::string& typed) {
@@ -76,8 +73,7 @@ class Survey {
     }
     for (BoardRun& board : boards_) {
       // It may have been busy with us, under another of its names.
-      const bool was_busy = board.failure.find("is busy") != std::string::npos && !board.began;
-      if (was_busy && takes_turns_) attempt(board);
+      if (board.was_busy && !board.began && takes_turns_) attempt(board);
       if (!board.failure.empty()) outcome_.failures.push_back(board.failure);
       outcome_.every_probe_ran &= board.every_probe_ran;
     }
@@ -121,6 +117,7 @@ class Survey {
       survey(board);
     } catch (const std::exception& error) {
       board.failure = error.what();
+      board.was_busy = dynamic_cast<const BusyError*>(&error) != nullptr;
     }
     if (several()) show(board, board.failure.empty() ? "done" : "stopped: " + board.failure);
   }
@@ -128,8 +125,7 @@ class Survey {
   // The boards share the host's link, so each measures the network alone, in a request of its own.
   void survey(BoardRun& board) {
     wire::StartBench together = plan_.request;
-    std::vector<std::string> probes(together.probes().begin(), together.probes().end());
-    if (probes.empty()) probes.assign(survey_probes().begin(), survey_probes().end());
+    std::vector<std::string> probes = requested_probes(together);
     const bool network_apart = takes_turns_ && std::erase(probes, kNetworkProbe) > 0;
     if (network_apart) together.mutable_probes()->Assign(probes.begin(), probes.end());
 

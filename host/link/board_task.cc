@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "proto/load_errors.h"
+
 namespace flame {
 namespace {
 
@@ -30,6 +32,7 @@ BoardTask::Message BoardTask::next() {
     AgentLink::Message message = link_.receive(running_silence_.value_or(kStartSilence));
     if (const auto* packet = std::get_if<Packet>(&message)) return *packet;
     if (auto* reply = std::get_if<wire::Reply>(&message)) {
+      if (reply->failure().busy()) throw BusyError(link_.board() + ": " + reply->failure().text());
       if (reply->has_failure()) throw Error(link_.board() + ": " + reply->failure().text());
       return std::move(*reply);
     }

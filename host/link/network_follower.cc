@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "proto/network_test.h"
+#include "proto/probe_catalogue.h"
 #include "proto/probe_settings.h"
 
 namespace flame {
@@ -100,7 +101,7 @@ NetworkFollower::~NetworkFollower() {
 
 void NetworkFollower::take(const wire::NetworkOffer& offer) {
   const bool is_wanted =
-      start_.probes().empty() || std::ranges::count(start_.probes(), "network") != 0;
+      start_.probes().empty() || std::ranges::count(start_.probes(), kNetworkProbe) != 0;
   if (!is_wanted || thread_.joinable() || offer.ticket().size() != kTicketBytes) {
     throw Error(link_.board() + " offered a network test that was not asked for");
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "host/score_inputs/migration.h"
 #include "host/support/dates.h"
 #include "proto/error.h"
 #include "proto/packet.h"
@@ -104,7 +105,9 @@ class RunGatherer {
     check(std::max(result.before().clocks_size(), result.after().clocks_size()), kMaxClusters,
           "kinds of core");
     spend(sizeof result + bytes_of_scores(result, run.header));
+    spend(result.omissions_size() * (kTextBytes + result.probe().size()));  // Each is a warning.
     run.results.push_back(result);
+    if (!run.header.typed_marks()) migrate_marks(run.results.back());
   }
 
   const std::string& source_;

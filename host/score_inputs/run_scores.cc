@@ -8,21 +8,11 @@
 
 #include "host/score_inputs/run_warnings.h"
 #include "host/support/text.h"
+#include "proto/probe_catalogue.h"
 #include "proto/repeats.h"
 
 namespace flame {
 namespace {
-
-// The reference programs' names belong to their own code and run rules.
-std::string program_label(const std::string& probe) {
-  if (probe == "dhrystone") return "independent implementation of Dhrystone 2.1";
-  if (probe == "coremark") return "independent list/matrix/state workload, not EEMBC's CoreMark";
-  if (probe == "stream") return "independent variant of the STREAM kernels";
-  if (probe == "whetstone" || probe == "linpack" || probe == "nbench") {
-    return "independent implementation of the reference program's work";
-  }
-  return "flameagent's own probe";
-}
 
 std::string invalid_reason(const wire::ProbeResult& result, const wire::Measurement& measurement) {
   for (const wire::Check& check : result.checks()) {
@@ -122,6 +112,7 @@ class RunReader {
 
   // All that the result's measurements have in common.
   Score common_part(const wire::ProbeResult& result) const {
+    const ProbeInfo* probe = find_probe(result.probe());
     Score score{
         .probe = result.probe(),
         .threads = threads_of(result),
@@ -129,10 +120,11 @@ class RunReader {
         .clock = clocks_.of_result(result),
         .parameters = {result.parameters().begin(), result.parameters().end()},
         .notes = {result.notes().begin(), result.notes().end()},
-        .program = program_label(result.probe()),
+        .program = std::string(probe ? probe->program : ProbeInfo{}.program),
         .own_probe = true,
         .compiler = valid_utf8(run_.header.compiler()),
-        .flags = valid_utf8(run_.header.flags())};
+        .flags = valid_utf8(run_.header.flags()),
+        .scaled_down = result.scaled_down()};
     if (score.threads != static_cast<uint32_t>(result.cpus_size()) && !result.cpus().empty()) {
       score.cores += fmt::format(", {} thread{}", score.threads, score.threads == 1 ? "" : "s");
     }
@@ -161,6 +153,7 @@ class RunReader {
       if (score.probe == "linpack") set_linpack_order(score);
       score.value = measurement.value();
       score.unit = measurement.unit();
+      score.caveat = measurement.caveat();
       score.spread = known_spread(measurement);
       score.invalid_reason = invalid_reason(result, measurement);
       if (cluster) score.claimed = kernel_claim(board_.clusters[*cluster], score.metric);

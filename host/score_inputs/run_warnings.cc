@@ -7,6 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "proto/probe_catalogue.h"
+
 namespace flame {
 namespace {
 
@@ -74,17 +76,19 @@ void check_throttling(const BenchRun& run, size_t cluster, const ClusterClock& c
                   clock.cores, worst, hottest_text(run)));
 }
 
-void check_load(const BenchRun& run, Warnings& warnings) {
+void check_load(const BenchRun& run, BoardScores& scores) {
   std::set<std::string> probes;
   double most = 0;
   for (const wire::ProbeResult& result : run.results) {
     // The kernel's own threads and interrupts do part of these probes' work.
-    if (result.probe() == "fileio" || result.probe() == "network") continue;
+    const ProbeInfo* probe = find_probe(result.probe());
+    if (probe && (probe->topic == Topic::kStorage || probe->topic == Topic::kNetwork)) continue;
     if (result.other_load() > kBusyShare) probes.insert(result.probe());
     most = std::max(most, result.other_load());
   }
   if (probes.empty()) return;
-  warnings.push_back(
+  scores.was_busy = true;
+  scores.warnings.push_back(
       fmt::format("the board was busy: other work took up to {:.0f}% of the cores "
                   "during {}, so those scores are too low; stop it and run again",
                   100 * most, fmt::join(probes, ", ")));
@@ -97,11 +101,8 @@ void check_completion(const BenchRun& run, Warnings& warnings) {
     if (!result.error().empty()) {
       warnings.push_back(fmt::format("{} could not run: {}", result.probe(), result.error()));
     }
-    // It goes on with the parts that it can measure.
-    if (result.probe() != "network") continue;
-    for (const std::string& note : result.notes()) {
-      const auto says = [&](const char* words) { return note.find(words) != std::string::npos; };
-      if (says("was not measured") || says("broke off")) warnings.push_back("network: " + note);
+    for (const std::string& omission : result.omissions()) {
+      warnings.push_back(result.probe() + ": " + omission);
     }
   }
   const std::string left_out =
@@ -137,7 +138,7 @@ void add_run_warnings(const BenchRun& run, const BoardDescription& board, const 
     if (board.emulator.empty()) check_throttling(run, index, clock, warnings);
     sum_up("the clock fell during the run, as a hot board's does");
   }
-  check_load(run, warnings);
+  check_load(run, scores);
   sum_up("other work was running, so some scores are too low");
 }
 

@@ -272,11 +272,12 @@ ReportSection method_section(const std::vector<BoardScores>& boards) {
   bool has_logs = false;
   for (const BoardScores& board : boards) {
     for (const Score& score : board.scores) {
-      if (score.own_probe && !probe_method(score.probe).empty()) add_once(probes, score.probe);
+      if (score.own_probe && find_probe(score.probe)) add_once(probes, score.probe);
       has_logs |= !score.own_probe;
     }
   }
-  for (const std::string& probe : probes) section.facts.emplace_back(probe, probe_method(probe));
+  for (const std::string& probe : probes)
+    section.facts.emplace_back(probe, find_probe(probe)->method);
   if (!probes.empty()) {
     section.facts.emplace_back("Spread",
                                "The distance between the quartiles of a probe's repeats, over "

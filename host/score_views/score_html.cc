@@ -126,7 +126,7 @@ void write_headline(std::ostream& out, const Score& score, const BoardScores& bo
   const Figures figures = figures_of(score, board);
   std::string lead = figures.value ? amount_text(score.value, score) : "invalid";
   std::string detail = normalized_text(score, figures);
-  if (figures.per_mhz && !score.metric.ends_with("_index")) {
+  if (figures.per_mhz && !metric_of(score).is_index) {
     detail = std::exchange(lead, per_mhz_text(*figures.per_mhz, score.probe) + " per MHz");
   }
   const size_t space = std::min(lead.find(' '), lead.size());

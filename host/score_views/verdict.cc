@@ -49,9 +49,7 @@ std::string phrase(const Score* score, std::string_view words) {
 
 // Such scores say too little of the core to set it against others.
 bool is_unfit_to_place(const BoardScores& board) {
-  return is_emulated(board) || std::ranges::any_of(board.doubts, [](const std::string& doubt) {
-           return doubt.starts_with("other work");
-         });
+  return is_emulated(board) || board.was_busy;
 }
 
 std::string identity(const BoardScores& board) {

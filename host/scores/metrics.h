@@ -1,21 +1,13 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "host/scores/scores.h"
+#include "proto/probe_catalogue.h"
 
 namespace flame {
-
-// How a figure is set against the clock. Only what the core alone limits grows with it.
-enum class Normalization : uint8_t { kNone, kPerMhz, kBytesPerCycle, kCycles };
-
-enum class Better : uint8_t { kUnknown, kHigher, kLower };
-
-enum class Topic : uint8_t { kProcessor, kMemory, kScheduler, kStorage, kNetwork, kOther };
 
 struct Metric {
   std::string title;
@@ -24,14 +16,12 @@ struct Metric {
   bool headline = false;  // Stands for its probe in summaries and rankings.
   bool detail = false;    // Folded away in reports.
   bool noisy = false;     // A tail or a count that varies too much to pass or fail a run by.
+  bool is_index = false;
   bool approximate = false;
   Topic topic = Topic::kOther;
 };
 
 std::string_view topic_name(Topic topic);
-
-// The probes of a whole survey, in order.
-std::span<const char* const> survey_probes();
 
 // A metric that this version does not know keeps its own name, and is not normalized.
 Metric metric_of(const Score& score);
@@ -47,9 +37,6 @@ std::string caveat_of(const Score& score);
 
 // Empty if the score has no such parameter.
 std::string_view parameter_of(const Score& score, std::string_view name);
-
-// How our own probe measures, and what it cannot tell. Empty for an unknown probe.
-std::string_view probe_method(std::string_view probe);
 
 // All that a report may say of a score. An invalid one has no figures.
 struct Figures {

@@ -10,6 +10,10 @@
 
 namespace flame {
 
+namespace wire {
+enum Caveat : int;
+}
+
 // The one model of benchmark results: .bench files and other programs' logs are read into it, and
 // reports read only this. Its text is valid UTF-8, and untrusted.
 
@@ -42,6 +46,8 @@ struct Score {
   bool own_probe = false;  // Measured by the agent, not read from a reference program's log.
   std::string compiler;
   std::string flags;
+  wire::Caveat caveat{};
+  bool scaled_down = false;  // Slow storage got as many files as time allowed.
 
   bool valid() const { return invalid_reason.empty(); }
 };
@@ -87,6 +93,7 @@ struct BoardScores {
   std::vector<std::string> probes;  // Those that it was to run; empty for logs.
   size_t input = 0;                 // Which file, or folder of logs, it came from.
   std::string own_name;             // Before boards of one name were told apart.
+  bool was_busy = false;            // Other work lowered some scores.
 };
 
 }  // namespace flame

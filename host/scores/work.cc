@@ -3,28 +3,10 @@
 #include <algorithm>
 
 #include "host/scores/metrics.h"
+#include "proto/bench.pb.h"
 
 namespace flame {
 namespace {
-
-struct WorkSetting {
-  std::string_view probe;
-  std::string_view name;
-  std::string_view usual;  // Goes without saying, and is assumed of a log that does not say.
-};
-
-constexpr WorkSetting kWorkSettings[] = {
-    {"whetstone", "precision", "double"}, {"linpack", "order", ""},
-    {"linpack", "precision", "double"},   {"primes", "limit", "10000"},
-    {"threads", "yields", "1000"},        {"threads", "locks", "8"},
-    {"mutex", "mutexes", "4096"},         {"mutex", "locks", "50000"},
-    {"mutex", "loops", "10000"},          {"memory", "block_size", "1KiB"},
-    {"memory", "operation", "write"},     {"memory", "access_mode", "seq"},
-    {"memory", "scope", "global"},        {"fileio", "mode", "random r/w test"},
-    {"fileio", "block_size", "16KiB"},    {"fileio", "total_size", ""},
-    {"fileio", "files", "128"},           {"fileio", "fsync_freq", "100"},
-    {"fileio", "open_flags", "(none)"},
-};
 
 // Older versions of sysbench spell these "16Kb", "1K" and "0".
 std::string usual_spelling(std::string_view name, std::string_view value) {
@@ -34,38 +16,30 @@ std::string usual_spelling(std::string_view name, std::string_view value) {
   return std::string(value.substr(0, unit + 1)) + "iB";
 }
 
-// What a probe found out about its surroundings travels only in its notes. Stored results hold
-// these words, so the agent must keep them.
-bool has_note(const Score& score, std::string_view words) {
-  return std::ranges::any_of(
-      score.notes, [&](const std::string& note) { return note.find(words) != std::string::npos; });
+std::string caveat_text(wire::Caveat caveat) {
+  // In the order of wire::Caveat.
+  constexpr const char* kTexts[] = {"",
+                                    "RAM, not storage",
+                                    "from the page cache",
+                                    "may be the page cache",
+                                    "cache, not RAM",
+                                    "may be a cache",
+                                    "within one machine",
+                                    "through a relay"};
+  static_assert(std::size(kTexts) == wire::Caveat_ARRAYSIZE);
+  return wire::Caveat_IsValid(caveat) ? kTexts[caveat] : "";
 }
 
-bool is_in_ram(const Score& score) {
-  return score.probe == "fileio" && has_note(score, "is in RAM");
-}
-
-std::string storage_caveat(const Score& score) {
-  if (is_in_ram(score)) return "RAM, not storage";
-  if (score.metric.find("read") == std::string::npos) return "";
-  if (!score.own_probe) {
-    return parameter_of(score, "open_flags") == "directio" ? "" : "may be the page cache";
-  }
-  const bool at_random =
-      !score.metric.starts_with("seq_") && parameter_of(score, "mode").starts_with("random");
-  const std::string reads = at_random ? "random reads" : "sequential reads";
-  if (has_note(score, reads + " came from the page cache")) return "from the page cache";
-  return has_note(score, reads + " may have come") ? "may be the page cache" : "";
-}
-
-std::string link_caveat(const Score& score) {
-  if (score.metric.starts_with("loopback")) return "";
-  if (has_note(score, "are one machine")) return "within one machine";
-  return has_note(score, "the link passes through") ? "through a relay" : "";
+// A log does not say what its figures are of, so this goes by how its program works.
+std::string log_caveat(const Score& score) {
+  if (score.probe == "whetstone") return "may have lost modules";
+  const bool is_buffered_read = score.probe == "fileio" && score.metric.starts_with("read") &&
+                                parameter_of(score, "open_flags") != "directio";
+  return is_buffered_read ? caveat_text(wire::CAVEAT_MAYBE_PAGE_CACHE) : "";
 }
 
 std::string settings_text(const Score& score, bool with_file_sizes) {
-  std::string work = is_in_ram(score) ? "in RAM" : "";
+  std::string work = score.caveat == wire::CAVEAT_RAM_NOT_STORAGE ? "in RAM" : "";
   for (const WorkSetting& setting : kWorkSettings) {
     if (setting.probe != score.probe) continue;
     if (!with_file_sizes && (setting.name == "total_size" || setting.name == "files")) continue;
@@ -96,9 +70,7 @@ std::string work_of(const Score& score) {
 
 // Slow storage gets as many files as time allows, which is another number in every run.
 bool did_the_same_work(const Score& a, const Score& b) {
-  const auto is_cut_short = [](const Score& score) { return has_note(score, "writing was slow"); };
-  const bool with_file_sizes =
-      !a.own_probe || !b.own_probe || !(is_cut_short(a) || is_cut_short(b));
+  const bool with_file_sizes = !a.own_probe || !b.own_probe || !(a.scaled_down || b.scaled_down);
   return settings_text(a, with_file_sizes) == settings_text(b, with_file_sizes);
 }
 
@@ -110,12 +82,8 @@ bool is_superseded(const Score& score, const BoardScores& board) {
 }
 
 std::string caveat_of(const Score& score) {
-  if (score.probe == "fileio") return storage_caveat(score);
-  if (score.probe == "network") return link_caveat(score);
-  if (score.metric == "mib_per_s" && has_note(score, "the first cache")) return "cache, not RAM";
-  if (score.probe == "stream" && has_note(score, "may be of a cache")) return "may be a cache";
-  if (score.probe == "whetstone" && !score.own_probe) return "may have lost modules";
-  return metric_of(score).approximate ? "approximate" : "";
+  if (!score.own_probe) return log_caveat(score);
+  return metric_of(score).approximate ? "approximate" : caveat_text(score.caveat);
 }
 
 }  // namespace flame

@@ -74,7 +74,7 @@ void write_stress_json(std::ostream& out, const StressRun& run) {
     json["loads"].push_back({{"name", load.rate.name},
                              {"description", load.description},
                              {"workers", load.workers},
-                             {"unit", load.unit},
+                             {"unit", load.unit_name()},
                              {"verified", load.work_done},
                              {"per_s", values_json(run, load.rate)}});
   }
@@ -95,7 +95,7 @@ void write_stress_csv(std::ostream& out, const StressRun& run) {
   }
   for (const Series& sensor : run.sensors) add(sensor, "Celsius");
   for (const Series& device : run.cooling) add(device, "%");
-  for (const LoadHistory& load : run.loads) add(load.rate, load.unit + "/s");
+  for (const LoadHistory& load : run.loads) add(load.rate, load.unit_name() + "/s");
   for (const double seconds : run.times_s) {
     out << fmt::format("\n{}", seconds);
     for (const Series* series : columns) {

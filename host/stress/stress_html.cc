@@ -96,12 +96,11 @@ std::string charts_html(const StressRun& run) {
     if (device.highest() > 0) cooling.lines.push_back({&device, cooling.lines.size()});
   }
   for (const LoadHistory& load : run.loads) {
-    const bool is_bytes = load.unit == "bytes";
     charts.push_back({fmt::format("{} load ({} verified a second)", load.rate.name,
-                                  is_bytes ? "MiB" : load.unit),
+                                  load.is_bytes() ? "MiB" : load.unit_name()),
                       {{&load.rate, 5}},
                       kLowChart,
-                      is_bytes ? 1.0 / (1 << 20) : 1});
+                      load.is_bytes() ? 1.0 / (1 << 20) : 1});
   }
   // Only the first is labelled, since clusters tend to start within moments of each other.
   std::vector<ChartMark> moments;

@@ -94,6 +94,11 @@ double Series::median() const {
   return middle->value;
 }
 
+std::string LoadHistory::unit_name() const {
+  if (is_bytes()) return "bytes";
+  return unit == wire::StressLoad::UNIT_PROCESSES ? "processes" : "rounds";
+}
+
 StressRun::StressRun(const wire::StressStart& start, const std::string& board_address)
     : board(describe_board(start.board())),
       name(board.hostname.empty() ? valid_utf8(board_address) : board.hostname),
@@ -110,10 +115,8 @@ StressRun::StressRun(const wire::StressStart& start, const std::string& board_ad
   }
   for (const wire::StressLoad& load : start.loads()) {
     if (loads.size() == kMostSeries) break;
-    loads.push_back({{kept_text(load.name())},
-                     kept_text(load.unit()),
-                     kept_text(load.description()),
-                     load.workers()});
+    loads.push_back(
+        {{kept_text(load.name())}, load.unit(), kept_text(load.description()), load.workers()});
   }
   add_conditions(*this, start.idle(), std::nullopt);
   add_notes(*this, start.notes(), "");

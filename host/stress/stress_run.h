@@ -35,12 +35,15 @@ struct ClockHistory {
 
 struct LoadHistory {
   Series rate;  // Its name is the load's.
-  std::string unit;
+  wire::StressLoad::Unit unit = wire::StressLoad::UNIT_ROUNDS;
   std::string description;
   uint32_t workers = 0;
   uint64_t work_done = 0;
   double counted_until_s = 0;
   uint64_t counted_work = 0;
+
+  bool is_bytes() const { return unit == wire::StressLoad::UNIT_BYTES; }
+  std::string unit_name() const;
 };
 
 enum class Ending { kFinished, kInterrupted, kTooHot, kWrongResult, kFailed, kBrokeOff };

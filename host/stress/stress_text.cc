@@ -26,7 +26,7 @@ std::string stress_live_line(const StressRun& run) {
   for (const LoadHistory& load : run.loads) {
     const auto rate = load.rate.at(now_s);
     if (!rate) continue;
-    const std::string label = load.rate.name == load.unit ? "" : load.rate.name + " ";
+    const std::string label = load.rate.name == load.unit_name() ? "" : load.rate.name + " ";
     parts.push_back(label + work_text(load, *rate) + "/s");
   }
   return joined(parts);
@@ -50,10 +50,9 @@ std::vector<std::vector<std::string>> stress_table(const StressRun& run) {
     add(sensor.name + " (°C)", sensor, [](double value) { return fmt::format("{:.1f}", value); });
   }
   for (const LoadHistory& load : run.loads) {
-    const bool is_bytes = load.unit == "bytes";
-    add(fmt::format("{} load ({}/s)", load.rate.name, is_bytes ? "MiB" : load.unit), load.rate,
-        [&](double rate) {
-          return is_bytes ? fmt::format("{:.1f}", rate / (1 << 20)) : whole(rate);
+    add(fmt::format("{} load ({}/s)", load.rate.name, load.is_bytes() ? "MiB" : load.unit_name()),
+        load.rate, [&](double rate) {
+          return load.is_bytes() ? fmt::format("{:.1f}", rate / (1 << 20)) : whole(rate);
         });
   }
   return rows;

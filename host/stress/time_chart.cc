@@ -18,8 +18,8 @@ constexpr double kLeft = 56;
 constexpr double kRight = kWidth - 28;
 constexpr double kTop = 18;
 constexpr double kBelow = 22;
-// A longer run is drawn as the mean and the range of so many stretches.
-constexpr size_t kMostStretches = 400;
+// A longer run is drawn as the mean and the range of so many buckets.
+constexpr size_t kMostBuckets = 400;
 constexpr size_t kMostDots = 40;
 constexpr size_t kColours = 6;
 
@@ -112,7 +112,7 @@ std::string marks_svg(const TimeChart& chart, const Axis& x, const Axis& y) {
 // The line breaks where readings lack the value.
 std::string line_svg(const Series& series, double scale, const std::vector<double>& times_s,
                      const Axis& x, const Axis& y) {
-  const size_t each = (times_s.size() + kMostStretches - 1) / kMostStretches;
+  const size_t each = (times_s.size() + kMostBuckets - 1) / kMostBuckets;
   std::string trace;
   std::string ranges;
   std::string dots;

@@ -147,7 +147,7 @@ std::vector<std::string> stress_warnings(const StressRun& run) {
 }
 
 std::string work_text(const LoadHistory& load, double amount) {
-  return load.unit == "bytes" ? size_text(amount) : fmt::format("{:.0f} {}", amount, load.unit);
+  return load.is_bytes() ? size_text(amount) : fmt::format("{:.0f} {}", amount, load.unit_name());
 }
 
 }  // namespace flame

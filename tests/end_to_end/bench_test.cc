@@ -71,7 +71,7 @@ TEST_F(Scores, CtrlCKeepsWhatHasFinished) {
 TEST_F(Scores, AnUnknownProbeIsRefusedWithThoseThatExist) {
   const RunResult result =
       user.flamehost({"bench", "local", "--probes", "drystone", "-o", "a.bench"});
-  EXPECT_NE(result.status, 0);
+  EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.err, HasSubstr("dhrystone"));
   EXPECT_FALSE(std::filesystem::exists(user.home() / "a.bench"));
 }
@@ -113,7 +113,7 @@ TEST_F(Scores, FailAboveExitsWith3AndNamesTheFigure) {
   EXPECT_EQ(compare("old.txt", "new.txt", "much").status, 2);
 }
 
-TEST_F(Scores, WhatTheAgentNotesBecomesAMarkOnTheFigure) {
+TEST_F(Scores, WhatTheAgentFindsBecomesAMarkOnTheFigure) {
   const json found = boards({"bench", "local", "--quick", "--probes", "memory,fileio,network",
                              "--memory-block-size", "1K", "--dir", "/dev/shm"});
   std::map<std::string, std::string> marks;
@@ -125,29 +125,19 @@ TEST_F(Scores, WhatTheAgentNotesBecomesAMarkOnTheFigure) {
   EXPECT_THAT(marks["to_host_mbit_per_s"], HasSubstr("within one machine"));
 }
 
-// The host looks for these in notes that only some boards give rise to.
-TEST_F(Scores, TheAgentKeepsTheWordsThatTheHostLooksFor) {
-  const std::string agent = read_file(flameagent_path());
-  for (const char* words :
-       {"the random reads", "the sequential reads", " came from the page cache", " may have come",
-        "writing was slow", "has free space to spare for", "the link passes through",
-        "may be of a cache", "the link was not measured", "link broke off"}) {
-    EXPECT_NE(agent.find(words), std::string::npos) << words;
-  }
-}
-
-// Several boards are sent the host's list, so a probe that it lacked would be left out in silence.
-TEST_F(Scores, TheHostKnowsEveryProbeOfTheAgent) {
-  const auto between = [](const std::string& text, const std::string& start, const char* ends) {
-    const size_t from = text.find(start) + start.size();
-    return text.substr(from, text.find_first_of(ends, from) - from);
+// The first release would take these words, once they are in a note, for a mark.
+TEST_F(Scores, ADirectorysNameIsNoMark) {
+  const std::filesystem::path directory = user.home() / "writing was slow and is in RAM";
+  std::filesystem::create_directory(directory);
+  const auto caveat = [&](const std::string& place) {
+    return boards({"bench", "local", "--quick", "--probes", "fileio", "--dir", place,
+                   "--file-test-mode", "seqwr"})
+        .at(0)
+        .at("results")
+        .at(0)
+        .at("caveat");
   };
-  const std::string refusal = user.flamehost({"bench", "local", "--probes", "none"}).err;
-  const std::string help = user.flamehost({"bench", "--help"}).out;
-  std::string of_agent = between(refusal, "agent has dhrystone", "\n");
-  std::string of_host = between(help, "dhrystone, coremark", "(");
-  for (std::string* list : {&of_agent, &of_host}) std::erase_if(*list, ::isspace);
-  EXPECT_EQ(of_agent, ",coremark" + of_host);
+  EXPECT_EQ(caveat(directory), caveat(user.home()));
 }
 
 TEST_F(Scores, NowhereToWriteFailsOnlyARunThatAskedForStorage) {

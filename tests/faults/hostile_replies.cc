@@ -148,10 +148,12 @@ void fill(wire::ProbeResult& result, const std::string& probe, const std::string
   result.set_other_load(figure);
   (*result.mutable_parameters())[hostile_text()] = hostile_text();
   result.add_notes(hostile_text());
+  result.add_omissions(hostile_text());
   fill(*result.mutable_before(), figure);
   wire::Measurement& measurement = *result.add_measurements();
   measurement.set_metric(metric);
   measurement.set_unit(hostile_text());
+  measurement.set_caveat(static_cast<wire::Caveat>(INT32_MAX));
   measurement.set_value(figure);
   measurement.mutable_repeats()->Add(std::begin(kOddFigures), std::end(kOddFigures));
   wire::Check& check = *result.add_checks();
@@ -204,7 +206,7 @@ Replies stress() {
   start.add_notes(hostile_bytes());
   wire::StressLoad& load = *start.add_loads();
   load.set_name(hostile_text());
-  load.set_unit(hostile_text());
+  load.set_unit(static_cast<wire::StressLoad::Unit>(INT32_MAX));
   load.set_description(hostile_bytes());
   for (int shift = 54; const double mhz : kOddFigures) {
     wire::StressReading& reading =

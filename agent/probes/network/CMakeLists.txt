@@ -1,4 +1,4 @@
-set(sources family.cc figures.cc host_peer.cc)
+set(sources figures.cc host_peer.cc network.cc)
 target_sources(flame_probes PRIVATE ${sources})
 target_link_libraries(flame_probes PUBLIC flame_network_test)
 # The kernel does the work that is timed.

@@ -57,16 +57,18 @@ void add_round_trip_figures(const std::vector<wire::Measurement>& rounds,
   (*result.mutable_parameters())["round_trips"] = std::to_string(all.repeats_size());
 }
 
-std::string describe_path(const SocketAddress& own, const SocketAddress& peer,
-                          const FollowerEnd& host) {
+LinkPath describe_path(const SocketAddress& own, const SocketAddress& peer,
+                       const FollowerEnd& host) {
   if (peer.has_ip(host.ip) && peer.port() == host.port) {
-    if (!is_loopback(host.ip) && !own.has_ip(host.ip)) return "";
-    return "the host and the board are one machine, so the link is its loopback";
+    if (!is_loopback(host.ip) && !own.has_ip(host.ip)) return {};
+    return {wire::CAVEAT_ONE_MACHINE,
+            "the host and the board are one machine, so the link is its loopback"};
   }
   const bool is_relayed = is_loopback(host.ip) || is_loopback(peer.ip());
-  return std::string(is_relayed ? "the link passes through a port forward or tunnel"
-                                : "the link passes through NAT or a proxy") +
-         ", which may be what limits it; a sender sees only the retransmits before any relay";
+  return {wire::CAVEAT_RELAY,
+          std::string(is_relayed ? "the link passes through a port forward or tunnel"
+                                 : "the link passes through NAT or a proxy") +
+              ", which may be what limits it; a sender sees only the retransmits before any relay"};
 }
 
 }  // namespace flame

@@ -14,8 +14,12 @@ void add_transfer_figures(const std::string& direction, const Transfer& transfer
 void add_round_trip_figures(const std::vector<wire::Measurement>& rounds,
                             wire::ProbeResult& result);
 
-// A note on what lies between the two ends, or nothing where the link is direct.
-std::string describe_path(const SocketAddress& own, const SocketAddress& peer,
-                          const FollowerEnd& host);
+// What lies between the two ends. A direct link has no caveat and no note.
+struct LinkPath {
+  wire::Caveat caveat = wire::CAVEAT_NONE;
+  std::string note;
+};
+LinkPath describe_path(const SocketAddress& own, const SocketAddress& peer,
+                       const FollowerEnd& host);
 
 }  // namespace flame

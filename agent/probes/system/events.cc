@@ -107,14 +107,6 @@ void require_memory(ProbeRun& run, uint64_t bytes, size_t threads, const char* f
               size_text(run.memory_budget_bytes()) + "; lower " + flag + " or --threads");
 }
 
-void set_parameter(ProbeRun& run, const char* name, const std::string& value) {
-  (*run.result().mutable_parameters())[std::string(name)] = value;
-}
-
-void set_parameter(ProbeRun& run, const char* name, uint64_t value) {
-  set_parameter(run, name, std::to_string(value));
-}
-
 void check_count(ProbeRun& run, const char* name, uint64_t value, uint64_t expected) {
   run.check(name, std::to_string(value), std::to_string(expected));
 }
@@ -209,7 +201,7 @@ uint64_t EventRun::count(EventKind kind) const {
 }
 
 void EventRun::report_rate(const char* metric, const char* unit, double units_per_event,
-                           EventKind kind) const {
+                           EventKind kind, wire::Caveat caveat) const {
   if (count(kind) == 0) return;
   const auto rate = [&](double from_ns, double to_ns) {
     const double events = count_at(to_ns, kind) - count_at(from_ns, kind);
@@ -217,6 +209,7 @@ void EventRun::report_rate(const char* metric, const char* unit, double units_pe
   };
   wire::Measurement& measurement =
       add_measurement(run_.result(), metric, unit, rate(0, window_ns_));
+  measurement.set_caveat(caveat);
   // Slices within one event, such as a sync that stalls, would only repeat one figure.
   uint64_t slices = std::min(kSlices, count(kind) / threads_.size());
   for (const Thread& thread : threads_) {

@@ -43,8 +43,6 @@ double choose_seconds(ProbeRun& run, double full_s, double quick_s);
 // Throws Error, naming `flag`, unless the board has room for that and for the threads.
 void require_memory(ProbeRun& run, uint64_t bytes, size_t threads, const char* flag);
 
-void set_parameter(ProbeRun& run, const char* name, const std::string& value);
-void set_parameter(ProbeRun& run, const char* name, uint64_t value);
 void check_count(ProbeRun& run, const char* name, uint64_t value, uint64_t expected);
 // "16KiB", "1.5GiB"
 std::string size_text(uint64_t bytes);
@@ -57,7 +55,7 @@ class EventRun {
   uint64_t count(EventKind kind) const;
   // The mean over the run, with its slices as repeats. Nothing, if there was no such event.
   void report_rate(const char* metric, const char* unit, double units_per_event,
-                   EventKind kind = kEvent) const;
+                   EventKind kind = kEvent, wire::Caveat caveat = wire::CAVEAT_NONE) const;
   // With the fairness of several threads, and the time that was asked for.
   void report_latencies() const;
 

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "agent/probes/measurements.h"
 #include "agent/probes/system/events.h"
 #include "agent/probes/system/file_set.h"
 #include "agent/probes/system/loops.h"
 #include "agent/support/system.h"
-#include "proto/error.h"
+#include "proto/load_errors.h"
 #include "proto/probe_settings.h"
 
 namespace flame {
@@ -128,9 +129,9 @@ FileSet::Shape choose_shape(ProbeRun& run, const ScratchFolder& folder, const Sc
     throw Error("--file-total-size must be at least " + size_text(least) + ", a block to a file");
   }
   if (total > spare) {
-    throw Error("the files need " + size_text(total) + " and " + folder.parent() +
-                " has free space to spare for " + size_text(spare) +
-                "; give another --dir, or a smaller --file-total-size");
+    throw NoStorageError("the files need " + size_text(total) + " and " + folder.parent() +
+                         " has free space to spare for " + size_text(spare) +
+                         "; give another --dir, or a smaller --file-total-size");
   }
   const uint64_t blocks = total / shape.block_bytes;
   shape.files = settings.file_count != 0 ? settings.file_count : std::min(scale.files, blocks);
@@ -160,6 +161,7 @@ class FileProbe {
     files_.next_version();
     run_mode();
     verify();
+    if (folder_.is_ram()) set_caveat(run_.result(), wire::CAVEAT_RAM_NOT_STORAGE);
     set_parameter(run_, "directory", folder_.parent());
     set_parameter(run_, "files", shape_.files);
     set_parameter(run_, "total_size", size_text(shape_.blocks() * shape_.block_bytes));
@@ -192,22 +194,27 @@ class FileProbe {
     EventRun events(run_, {event, phase.threads, phase.seconds, true});
     const uint64_t request_bytes = phase.blocks_at_once * shape_.block_bytes;
     written_bytes_ += events.count(kWrite) * request_bytes;
-    if (events.count(kRead) != 0) note_source(phase, before, events.count(kRead) * request_bytes);
+    if (events.count(kRead) != 0) {
+      read_caveat_ = check_source(phase, before, events.count(kRead) * request_bytes);
+    }
     return events;
   }
 
-  void note_source(const Phase& phase, std::optional<uint64_t> before, uint64_t read_bytes) {
-    if (folder_.is_ram()) return;
+  wire::Caveat check_source(const Phase& phase, std::optional<uint64_t> before,
+                            uint64_t read_bytes) {
+    if (folder_.is_ram()) return wire::CAVEAT_RAM_NOT_STORAGE;
     const std::string reads = phase.mode.random ? "the random reads" : "the sequential reads";
     const std::optional<uint64_t> after = fetched_bytes();
     if (!before || !after) {
-      if (!direct_) note(reads + " may have come from the page cache; there is no /proc/self/io");
-      return;
+      if (direct_) return wire::CAVEAT_NONE;
+      note(reads + " may have come from the page cache; there is no /proc/self/io");
+      return wire::CAVEAT_MAYBE_PAGE_CACHE;
     }
     const uint64_t percent = 100 * (*after - *before) / read_bytes;
-    if (percent >= kLeastPercentFromStorage) return;
+    if (percent >= kLeastPercentFromStorage) return wire::CAVEAT_NONE;
     note(std::to_string(100 - percent) + "% of " + reads +
          " came from the page cache or other RAM, by the kernel's count of what storage gave");
+    return wire::CAVEAT_PAGE_CACHE;
   }
 
   Phase once_through(FileMode mode, double seconds) const {
@@ -232,12 +239,15 @@ class FileProbe {
     }
     if (events.count(kWrite) == phase.most_requests) return;
     files_.keep_first(events.count(kWrite) / per_file);
+    run_.result().set_scaled_down(true);
     note("writing was slow, so only " + std::to_string(shape_.files) + " files were made");
   }
 
   void read_through() {
     const Phase phase = once_through(FileMode::kRead, scale_.read_through_s);
-    run_phase(phase).report_rate("seq_read_mib_per_s", "MiB/s", mib(phase.blocks_at_once), kRead);
+    const EventRun events = run_phase(phase);
+    events.report_rate("seq_read_mib_per_s", "MiB/s", mib(phase.blocks_at_once), kRead,
+                       read_caveat_);
     set_parameter(run_, "seq_block_size", size_text(phase.blocks_at_once * shape_.block_bytes));
   }
 
@@ -259,9 +269,9 @@ class FileProbe {
     set_parameter(run_, "fsync_freq", phase.sync_every);
 
     const EventRun events = run_phase(phase);
-    events.report_rate("read_mib_per_s", "MiB/s", mib(1), kRead);
+    events.report_rate("read_mib_per_s", "MiB/s", mib(1), kRead, read_caveat_);
     events.report_rate("write_mib_per_s", "MiB/s", mib(1), kWrite);
-    events.report_rate("reads_per_s", "reads/s", 1, kRead);
+    events.report_rate("reads_per_s", "reads/s", 1, kRead, read_caveat_);
     events.report_rate("writes_per_s", "writes/s", 1, kWrite);
     events.report_rate("fsyncs_per_s", "fsyncs/s", 1, kSync);
     events.report_latencies();
@@ -287,12 +297,14 @@ class FileProbe {
   FileSet files_;
   const FileSet::Shape& shape_;
   bool direct_ = false;
+  wire::Caveat read_caveat_ = wire::CAVEAT_NONE;  // Of the last phase that read.
   uint64_t written_bytes_ = 0;
 };
 
 }  // namespace
 
-void run_fileio(ProbeRun& run) {
+template <>
+void run_probe<probe_index("fileio")>(ProbeRun& run) {
   FileProbe(run).measure();
 }
 

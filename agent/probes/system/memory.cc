@@ -105,7 +105,8 @@ class Blocks {
 
 }  // namespace
 
-void run_memory(ProbeRun& run) {
+template <>
+void run_probe<probe_index("memory")>(ProbeRun& run) {
   const ProbeSettings& settings = run.settings();
   const uint64_t bytes = settings.memory_block_bytes;
   const bool shared = settings.memory_scope == MemoryScope::kGlobal;
@@ -126,11 +127,13 @@ void run_memory(ProbeRun& run) {
     return kEvent;
   };
   const EventRun events(run, {event, threads, choose_seconds(run, 3.5, 0.2)});
-  events.report_rate("mib_per_s", "MiB/s", static_cast<double>(bytes) / kMiB);
+  const bool fits_cache = bytes <= 16 * kKiB;
+  events.report_rate("mib_per_s", "MiB/s", static_cast<double>(bytes) / kMiB, kEvent,
+                     fits_cache ? wire::CAVEAT_CACHE_NOT_RAM : wire::CAVEAT_NONE);
   events.report_latencies();
   blocks.check();
 
-  if (bytes <= 16 * kKiB) {
+  if (fits_cache) {
     run.result().add_notes("a block of " + size_text(bytes) +
                            " measures the first cache and reading the clock, not RAM");
   }

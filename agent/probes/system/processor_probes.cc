@@ -53,7 +53,8 @@ uint64_t total_count(const std::vector<Lock>& locks) {
 
 }  // namespace
 
-void run_primes(ProbeRun& run) {
+template <>
+void run_probe<probe_index("primes")>(ProbeRun& run) {
   const uint64_t limit = run.settings().prime_limit;
   const size_t threads = choose_threads(run, 1);
   set_parameter(run, "limit", limit);
@@ -74,7 +75,8 @@ void run_primes(ProbeRun& run) {
   check_count(run, "odd_primes", expected, expected);
 }
 
-void run_threads(ProbeRun& run) {
+template <>
+void run_probe<probe_index("threads")>(ProbeRun& run) {
   const ProbeSettings& settings = run.settings();
   const size_t threads = choose_threads(run, 2 * run.cpus().size());
   set_parameter(run, "yields", settings.thread_yields);
@@ -97,7 +99,8 @@ void run_threads(ProbeRun& run) {
   check_count(run, "lost_counts", events.count(kEvent) * rounds - total_count(locks), 0);
 }
 
-void run_mutex(ProbeRun& run) {
+template <>
+void run_probe<probe_index("mutex")>(ProbeRun& run) {
   const ProbeSettings& settings = run.settings();
   const size_t threads = choose_threads(run, std::max<size_t>(2, run.cpus().size()));
   set_parameter(run, "mutexes", settings.mutex_count);

@@ -81,7 +81,7 @@ TEST_F(BenchCommand, ACorruptedDhrystoneIsInvalidAndHasNoScore) {
 TEST_F(BenchCommand, AnUnknownProbeIsWrongUsageAndLeavesNoFile) {
   const RunResult result = quick("drystone");
   EXPECT_EQ(result.status, 2);
-  EXPECT_THAT(result.err, HasSubstr("'drystone'; this agent has dhrystone, coremark"));
+  EXPECT_THAT(result.err, HasSubstr("'drystone'; the probes are dhrystone, coremark"));
   EXPECT_FALSE(std::filesystem::exists(file));
 }
 
@@ -116,14 +116,16 @@ bool is_end(const wire::Reply& reply) {
   return reply.bench_record().has_end();
 }
 
-std::string refusal(FakeHost& host, const std::string& probe) {
+wire::Failure refusal(FakeHost& host, const std::string& probe) {
   start_bench(host, probe, true);
-  return await(host, &wire::Reply::has_failure).failure().text();
+  return await(host, &wire::Reply::has_failure).failure();
 }
 
 TEST(StartBench, AnUnknownProbeIsRefusedWithThoseThatExist) {
   FakeHost host;
-  EXPECT_THAT(refusal(host, "drystone"), HasSubstr("dhrystone, coremark"));
+  const wire::Failure failure = refusal(host, "drystone");
+  EXPECT_THAT(failure.text(), HasSubstr("dhrystone, coremark"));
+  EXPECT_FALSE(failure.busy());
 }
 
 TEST(StartBench, TheBoardIsBusyForOthersButRecordsUntilAStopFreesIt) {
@@ -133,9 +135,9 @@ TEST(StartBench, TheBoardIsBusyForOthersButRecordsUntilAStopFreesIt) {
               HasSubstr("coremark on CPU"));
   {
     FakeHost other;
-    EXPECT_THAT(refusal(other, "dhrystone"), HasSubstr("busy"));
+    EXPECT_TRUE(refusal(other, "dhrystone").busy());
   }
-  EXPECT_THAT(refusal(host, "dhrystone"), HasSubstr("busy"));
+  EXPECT_TRUE(refusal(host, "dhrystone").busy());
   EXPECT_EQ(host.record({.command = {"echo", "hi"}}).command_output, "hi\n");
   host.stop();
   EXPECT_TRUE(await(host, is_end).bench_record().end().interrupted());

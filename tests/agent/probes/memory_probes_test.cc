@@ -114,6 +114,7 @@ TEST(StreamProbe, SaysWhenArraysAreSmallerThanTheRule) {
   EXPECT_LT(3 * run.parameter("array_bytes"), 16 * kMiB);
   EXPECT_TRUE(run.noted("no cache sizes"));
   EXPECT_TRUE(run.noted("may be of a cache"));
+  EXPECT_EQ(run.result().measurements(3).caveat(), wire::CAVEAT_MAYBE_CACHE);
 }
 
 TEST(StreamProbe, FailsItsChecksIfAThreadSkipsAKernel) {

@@ -18,6 +18,7 @@ namespace {
 
 using Cpus = std::vector<uint32_t>;
 using testing::ElementsAre;
+using enum Placement;
 
 struct Collected : BenchSink {
   explicit Collected(const std::vector<Probe>& probes) {
@@ -45,14 +46,14 @@ TEST(Placements, AreOneCoreOfEachClusterAndThenAllThatAreAllowed) {
               ElementsAre(Cpus{3}, Cpus{5}, Cpus{0, 1, 2, 3, 4, 5}));
   EXPECT_THAT(placements({}, board, {0, 2}), ElementsAre(Cpus{2}, Cpus{0, 2}));
   EXPECT_THAT(placements({}, board, {4}), ElementsAre(Cpus{4}));
-  EXPECT_THAT(placements({.also_on_all_cores = false}, board, {1, 4}),
+  EXPECT_THAT(placements({.placement = kEachCluster}, board, {1, 4}),
               ElementsAre(Cpus{1}, Cpus{4}));
-  EXPECT_THAT(placements({.runs_once = true}, board, {1, 4}), ElementsAre(Cpus{1, 4}));
+  EXPECT_THAT(placements({.placement = kUnpinned}, board, {1, 4}), ElementsAre(Cpus{1, 4}));
   EXPECT_EQ(describe_cpus({0, 1, 2, 5, 7, 8}), "CPUs 0-2,5,7-8");
 }
 
 TEST(Runner, PinsEachThreadAndKeepsAFailureFromAnyOfThem) {
-  const Collected run({{"pinned", true, [](ProbeRun& probe) {
+  const Collected run({{"pinned", kEachClusterThenAll, [](ProbeRun& probe) {
                           probe.on_each_cpu([&](size_t thread) {
                             probe.check("cpus", describe_cpus(allowed_cpus()),
                                         describe_cpus({probe.cpus()[thread]}));
@@ -72,7 +73,7 @@ TEST(Runner, PinsEachThreadAndKeepsAFailureFromAnyOfThem) {
 }
 
 TEST(Runner, AddsUpTheRatesOfAllThreads) {
-  const Collected run({{"sleeper", true, [](ProbeRun& probe) {
+  const Collected run({{"sleeper", kEachClusterThenAll, [](ProbeRun& probe) {
                           probe.measure_rate({"naps", "naps/s", 2}, [](size_t, uint64_t count) {
                             std::this_thread::sleep_for(std::chrono::milliseconds(count));
                           });
@@ -86,8 +87,8 @@ TEST(Runner, AddsUpTheRatesOfAllThreads) {
 }
 
 TEST(Runner, GoesOnAfterAProbeThatCannotRunAndKeepsWhatFinishedBeforeAStop) {
-  const Collected run({{"unable", false, [](ProbeRun&) { throw Error("no room"); }},
-                       {"endless", false, [](ProbeRun& probe) {
+  const Collected run({{"unable", kEachCluster, [](ProbeRun&) { throw Error("no room"); }},
+                       {"endless", kEachCluster, [](ProbeRun& probe) {
                           while (true) probe.throw_if_interrupted();
                         }}});
   EXPECT_TRUE(run.end.interrupted());
@@ -96,7 +97,7 @@ TEST(Runner, GoesOnAfterAProbeThatCannotRunAndKeepsWhatFinishedBeforeAStop) {
 }
 
 TEST(Runner, NoticesOtherWorkOnItsCore) {
-  const Collected run({{"crowded", false, [](ProbeRun& probe) {
+  const Collected run({{"crowded", kEachCluster, [](ProbeRun& probe) {
                           const std::jthread rival([](const std::stop_token& token) {
                             while (!token.stop_requested()) {
                             }

@@ -1,3 +1,3 @@
 flame_test(score_inputs_test
-  SOURCES released_format_test.cc run_scores_test.cc
-  LINK deps::boost flame_score_inputs)
+  SOURCES migration_test.cc released_format_test.cc run_scores_test.cc
+  LINK deps::boost deps::zstd flame_score_inputs flame_scores)

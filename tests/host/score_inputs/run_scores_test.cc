@@ -84,6 +84,7 @@ TEST(RunScores, ThrottlingAndOtherWorkAreFlagged) {
   EXPECT_THAT(board.warnings, Contains(HasSubstr("other work took up to 40%")));
   EXPECT_THAT(board.doubts, Contains(HasSubstr("the clock fell")));
   EXPECT_THAT(board.doubts, Contains(HasSubstr("other work")));
+  EXPECT_TRUE(board.was_busy);
 }
 
 TEST(RunScores, AFailedCheckMakesTheResultInvalid) {

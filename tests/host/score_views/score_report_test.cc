@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "host/score_views/regressions.h"
+#include "proto/bench.pb.h"
 #include "proto/error.h"
 #include "tests/host/score_views/sample_boards.h"
 
@@ -272,9 +273,8 @@ TEST(Verdict, MarksALogsWhetstoneAndPrefersAGoodLogToABadOne) {
 
 TEST(Survey, CaveatsStandBesideTheirFiguresInEveryFormat) {
   BoardScores board = surveyed_board("a");
-  score_of(board, "seq_write_mib_per_s").notes = {"/tmp is in RAM, so no storage was measured"};
-  score_of(board, "seq_read_mib_per_s").notes = {
-      "9% of the sequential reads came from the page cache"};
+  score_of(board, "seq_write_mib_per_s").caveat = wire::CAVEAT_RAM_NOT_STORAGE;
+  score_of(board, "seq_read_mib_per_s").caveat = wire::CAVEAT_PAGE_CACHE;
   for (const ScoreFormat format : {kTable, kMarkdown, kHtml}) {
     const std::string text = report({board}, format);
     EXPECT_THAT(text, HasSubstr("20 MiB/s (RAM, not storage)"));
@@ -379,7 +379,7 @@ TEST_F(FailAbove, JudgesSlowStorageThatHadTimeForFewerFiles) {
   Score& score = score_of(after, "seq_write_mib_per_s");
   score.parameters = {{"files", "97"}, {"total_size", "48.5MiB"}};
   EXPECT_THAT(failures(), testing::ElementsAre(HasSubstr("is missing")));
-  score.notes = {"writing was slow, so only 97 files were made"};
+  score.scaled_down = true;
   EXPECT_THAT(failures(), testing::IsEmpty());
   score.value = 4;
   EXPECT_THAT(failures(), testing::ElementsAre(HasSubstr("20 MiB/s to 4 MiB/s")));

@@ -28,7 +28,6 @@ wire::StressStart made_up_start(int seconds, const std::string& name = "soc") {
   start.set_duration_ms(seconds * 1000);
   start.set_limit_millicelsius(95'000);
   start.add_loads()->set_name(name);
-  start.mutable_loads(0)->set_unit("rounds");
   return start;
 }
 

@@ -138,11 +138,17 @@ TEST(NetworkFigures, ThePathIsToldFromWhatEachEndSees) {
   const auto path = [](const char* own, const char* peer, const char* host, uint16_t port) {
     return describe_path(address(own, 7000), address(peer, 500), {address(host, 0).ip(), port});
   };
-  EXPECT_EQ(path("10.0.0.2", "10.0.0.1", "10.0.0.1", 500), "");
-  EXPECT_THAT(path("::1", "::1", "::1", 500), HasSubstr("one machine"));
-  EXPECT_THAT(path("127.0.0.1", "127.0.0.1", "127.0.0.1", 501), HasSubstr("forward or tunnel"));
-  EXPECT_THAT(path("10.0.2.15", "10.0.2.2", "127.0.0.1", 500), HasSubstr("forward or tunnel"));
-  EXPECT_THAT(path("10.0.0.2", "10.0.0.1", "192.168.1.5", 500), HasSubstr("NAT"));
+  const auto is = [](wire::Caveat caveat, const char* words) {
+    return testing::FieldsAre(caveat, HasSubstr(words));
+  };
+  EXPECT_THAT(path("10.0.0.2", "10.0.0.1", "10.0.0.1", 500),
+              testing::FieldsAre(wire::CAVEAT_NONE, ""));
+  EXPECT_THAT(path("::1", "::1", "::1", 500), is(wire::CAVEAT_ONE_MACHINE, "one machine"));
+  EXPECT_THAT(path("127.0.0.1", "127.0.0.1", "127.0.0.1", 501),
+              is(wire::CAVEAT_RELAY, "forward or tunnel"));
+  EXPECT_THAT(path("10.0.2.15", "10.0.2.2", "127.0.0.1", 500),
+              is(wire::CAVEAT_RELAY, "forward or tunnel"));
+  EXPECT_THAT(path("10.0.0.2", "10.0.0.1", "192.168.1.5", 500), is(wire::CAVEAT_RELAY, "NAT"));
 }
 
 TEST(ExtraPort, StrangersGetNothingAndItClosesOnceTheHostIsIn) {
@@ -218,11 +224,16 @@ void expect_everything(const wire::ProbeResult& result) {
   EXPECT_EQ(result.checks_size(), 6);
   EXPECT_EQ(result.curves_size(), 3);
   EXPECT_THAT(result.notes(), Contains(HasSubstr("one machine")));
+  for (const wire::Measurement& figure : result.measurements()) {
+    const bool is_link = !figure.metric().starts_with("loopback");
+    EXPECT_EQ(figure.caveat(), is_link ? wire::CAVEAT_ONE_MACHINE : wire::CAVEAT_NONE);
+  }
 }
 
 void expect_only_loopback(const wire::ProbeResult& result, const std::string& reason) {
   EXPECT_THAT(metrics(result), ElementsAre("loopback_mbit_per_s", "loopback_retransmits"));
   EXPECT_THAT(result.notes(), Contains(HasSubstr(reason)));
+  EXPECT_THAT(result.omissions(), ElementsAre(HasSubstr(reason)));
 }
 
 TEST(NetworkProbe, MeasuresEverythingOverStandardInput) {

@@ -6,10 +6,10 @@
 #include <future>
 #include <map>
 
-#include "agent/probes/families.h"
 #include "agent/probes/numeric/nbench_random.h"
 #include "agent/probes/numeric/timing.h"
 #include "agent/probes/pinned_run.h"
+#include "agent/probes/registry.h"
 
 namespace flame::numeric {
 namespace {
@@ -107,7 +107,9 @@ wire::ProbeResult run_quickly(const Probe& probe) {
 
 TEST(NumericProbes, ReportCheckedScoresWithRepeats) {
   std::map<std::string, double> scores;
-  for (const Probe& probe : numeric_probes()) {
+  wire::StartBench request;
+  for (const char* name : {"whetstone", "linpack", "nbench"}) request.add_probes(name);
+  for (const Probe& probe : choose_probes(request)) {
     const wire::ProbeResult result = run_quickly(probe);
     EXPECT_EQ(result.error(), "");
     EXPECT_GE(result.checks_size(), 2);
@@ -140,7 +142,7 @@ class WrongAtFirst : public Kernel {
 
 TEST(NumericProbes, OneWrongRepeatFailsTheCheck) {
   const wire::ProbeResult result = run_quickly(
-      {"faulty", false, [](ProbeRun& run) {
+      {"faulty", Placement::kEachCluster, [](ProbeRun& run) {
          time_kernel(run, {"rate", "1/s"}, "", [] { return std::make_unique<WrongAtFirst>(); });
        }});
   ASSERT_EQ(result.checks_size(), 1);

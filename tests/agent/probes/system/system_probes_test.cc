@@ -90,7 +90,7 @@ TEST(EventRun, GivesTheRateAndFairnessOfUnequalThreadsThatAreNotPinned) {
     events.report_rate("naps", "naps/s", 1);
     events.report_latencies();
   };
-  const Bench bench({.name = "naps", .run = naps, .runs_once = true}, {});
+  const Bench bench({"naps", Placement::kUnpinned, naps}, {});
   bench.expect_valid();
   EXPECT_EQ(bench.result.threads(), 2);
   EXPECT_LE(bench.figures.at("naps"), 50);
@@ -109,7 +109,7 @@ TEST(EventRun, GivesNoSpreadWhereOneEventTookMostOfTheRun) {
     };
     EventRun(run, {event, choose_threads(run, 1), 5, true}).report_rate("events", "events/s", 1);
   };
-  const Bench bench({.name = "stalls", .run = stalls, .runs_once = true}, {});
+  const Bench bench({"stalls", Placement::kUnpinned, stalls}, {});
   EXPECT_LE(bench.figures.at("events"), 40);
   EXPECT_EQ(bench.result.measurements(0).repeats_size(), 0);
 }
@@ -208,19 +208,27 @@ TEST_F(Fileio, SaysWhenReadsDidNotReachStorage) {
   const Bench bench(named("fileio"), with({"file-test-mode=rndrd", "file-extra-flags=none",
                                            "file-total-size=16K", "time=500ms"}));
   EXPECT_THAT(bench.result.notes(), Contains(testing::ContainsRegex("page cache|is in RAM")));
+  EXPECT_THAT(bench.result.measurements(0).caveat(),
+              testing::AnyOf(wire::CAVEAT_PAGE_CACHE, wire::CAVEAT_MAYBE_PAGE_CACHE,
+                             wire::CAVEAT_RAM_NOT_STORAGE));
 }
 
 TEST_F(Fileio, SaysWhenTheFolderIsRam) {
   if (::access("/dev/shm", W_OK) != 0) GTEST_SKIP() << "/dev/shm cannot be written";
   const Bench bench(named("fileio"), with({"dir=/dev/shm"}));
   EXPECT_THAT(bench.result.notes(), Contains(HasSubstr("/dev/shm is in RAM")));
+  for (const wire::Measurement& measurement : bench.result.measurements()) {
+    EXPECT_EQ(measurement.caveat(), wire::CAVEAT_RAM_NOT_STORAGE) << measurement.metric();
+  }
 }
 
 TEST_F(Fileio, RefusesAMissingFolderAndFilesThatWouldNotFit) {
-  EXPECT_THAT(Bench(named("fileio"), with({"dir=" + (folder / "none")})).result.error(),
-              HasSubstr("--dir"));
-  EXPECT_THAT(Bench(named("fileio"), with({"file-total-size=900T"})).result.error(),
-              HasSubstr("free space"));
+  const Bench missing(named("fileio"), with({"dir=" + (folder / "none")}));
+  EXPECT_THAT(missing.result.error(), HasSubstr("--dir"));
+  EXPECT_FALSE(missing.result.no_storage());
+  const Bench full(named("fileio"), with({"file-total-size=900T"}));
+  EXPECT_THAT(full.result.error(), HasSubstr("free space"));
+  EXPECT_TRUE(full.result.no_storage());
 }
 
 TEST_F(Fileio, LeavesNothingAfterAStop) {

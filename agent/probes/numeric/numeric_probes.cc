@@ -1,26 +1,12 @@
 #include <cmath>
 
-#include "agent/probes/families.h"
+#include "agent/probes/measurements.h"
 #include "agent/probes/numeric/timing.h"
 
 namespace flame {
 namespace {
 
 using numeric::time_kernel;
-
-void set_parameter(ProbeRun& run, const char* name, const char* value) {
-  (*run.result().mutable_parameters())[name] = value;
-}
-
-// LOOP is fixed and whole runs are repeated, since a large LOOP makes the values subnormal.
-void run_whetstone(ProbeRun& run) {
-  using enum numeric::WhetstoneLoop;
-  set_parameter(run, "precision", "double");
-  set_parameter(run, "loops", run.quick() ? "10" : "1000");
-  *run.result().add_measurements() = time_kernel(run, {"mwips", "MWIPS", 1, 3}, "", [&] {
-    return numeric::make_whetstone(run.quick() ? kShort : kFull);
-  });
-}
 
 // The score is the lower of those at two leading dimensions, which meet the caches differently.
 void measure_linpack(ProbeRun& run, const char* metric, const char* check_prefix, int order) {
@@ -31,13 +17,6 @@ void measure_linpack(ProbeRun& run, const char* metric, const char* check_prefix
                     [&] { return numeric::make_linpack(order, leading_dimension); });
     if (lower.repeats().empty() || measurement.value() < lower.value()) lower = measurement;
   }
-}
-
-void run_linpack(ProbeRun& run) {
-  set_parameter(run, "precision", "double");
-  set_parameter(run, "loops", "unrolled");
-  measure_linpack(run, "kflops", "order_100_", 100);
-  measure_linpack(run, "kflops_200", "order_200_", 200);
 }
 
 enum Group : uint8_t { kMemory, kInteger, kFloat };
@@ -65,7 +44,7 @@ constexpr NbenchKernel kNbenchKernels[] = {
 
 // A geometric mean over a group's kernels, whose measurements lead the result in the table's order.
 void add_index(wire::ProbeResult& result, Group group) {
-  wire::Measurement& index = *result.add_measurements();
+  wire::Measurement& index = add_measurement(result, kIndexNames[group], "index", 0);
   const auto mean = [&](const auto& rate_of) {
     double product = 1;
     int count = 0;
@@ -77,15 +56,35 @@ void add_index(wire::ProbeResult& result, Group group) {
     }
     return std::pow(product, 1.0 / count);
   };
-  index.set_metric(kIndexNames[group]);
-  index.set_unit("index");
   index.set_value(mean([](const wire::Measurement& kernel) { return kernel.value(); }));
   for (int i = 0; i < result.measurements(0).repeats_size(); ++i) {
     index.add_repeats(mean([i](const wire::Measurement& kernel) { return kernel.repeats(i); }));
   }
 }
 
-void run_nbench(ProbeRun& run) {
+}  // namespace
+
+// LOOP is fixed and whole runs are repeated, since a large LOOP makes the values subnormal.
+template <>
+void run_probe<probe_index("whetstone")>(ProbeRun& run) {
+  using enum numeric::WhetstoneLoop;
+  set_parameter(run, "precision", "double");
+  set_parameter(run, "loops", run.quick() ? "10" : "1000");
+  *run.result().add_measurements() = time_kernel(run, {"mwips", "MWIPS", 1, 3}, "", [&] {
+    return numeric::make_whetstone(run.quick() ? kShort : kFull);
+  });
+}
+
+template <>
+void run_probe<probe_index("linpack")>(ProbeRun& run) {
+  set_parameter(run, "precision", "double");
+  set_parameter(run, "loops", "unrolled");
+  measure_linpack(run, "kflops", "order_100_", 100);
+  measure_linpack(run, "kflops_200", "order_200_", 200);
+}
+
+template <>
+void run_probe<probe_index("nbench")>(ProbeRun& run) {
   set_parameter(run, "baseline", "AMD K6/233");
   run.result().add_notes(
       "the indices are approximate: the kernels do nbench's kinds and amounts of work, with other "
@@ -95,14 +94,6 @@ void run_nbench(ProbeRun& run) {
                                                    std::string(kernel.metric) + '_', kernel.make);
   }
   for (const Group group : {kMemory, kInteger, kFloat}) add_index(run.result(), group);
-}
-
-}  // namespace
-
-std::vector<Probe> numeric_probes() {
-  return {{"whetstone", true, run_whetstone},
-          {"linpack", true, run_linpack},
-          {"nbench", false, run_nbench}};
 }
 
 }  // namespace flame

@@ -1,7 +1,7 @@
 #include <future>
 #include <system_error>
 
-#include "agent/probes/families.h"
+#include "agent/probes/measurements.h"
 #include "agent/probes/network/figures.h"
 #include "agent/probes/network/host_peer.h"
 #include "agent/support/system.h"
@@ -35,19 +35,26 @@ void measure_round_trips(ProbeRun& run, PlainSocket& socket) {
   add_round_trip_figures(rounds, run.result());
 }
 
-void note_path(ProbeRun& run, PlainSocket& socket) {
+wire::Caveat note_path(ProbeRun& run, PlainSocket& socket) {
   const SocketAddress own = SocketAddress::own(socket.fd()).value_or(SocketAddress());
   const SocketAddress peer = SocketAddress::peer(socket.fd()).value_or(SocketAddress());
-  const std::string note = describe_path(own, peer, ask_follower_end(socket));
-  if (!note.empty()) run.result().add_notes(note);
+  const LinkPath path = describe_path(own, peer, ask_follower_end(socket));
+  if (!path.note.empty()) run.result().add_notes(path.note);
+  return path.caveat;
+}
+
+void add_omission(wire::ProbeResult& result, const std::string& note) {
+  result.add_notes(note);
+  result.add_omissions(note);
 }
 
 // Round trips come first, while the link's queues are empty.
 void measure_link(ProbeRun& run, uint64_t time_ms, const StopCheck& check) {
   if (!run.host()) throw Error("no host asked for this run; use flamehost bench for that");
   PlainSocket socket = run.host()->await_connection(run.settings().network_port, check);
+  wire::Caveat caveat = wire::CAVEAT_NONE;
   try {
-    note_path(run, socket);
+    caveat = note_path(run, socket);
     measure_round_trips(run, socket);
     report(run, "to_host", send_to_follower(socket, time_ms));
     report(run, "from_host", receive_from_follower(socket, time_ms));
@@ -55,8 +62,9 @@ void measure_link(ProbeRun& run, uint64_t time_ms, const StopCheck& check) {
   } catch (const Error& error) {
     std::string note = std::string("the test of the link broke off: ") + error.what();
     if (const auto cause = run.host()->await_refusal(check)) note += "; on the host, " + *cause;
-    run.result().add_notes(note);
+    add_omission(run.result(), note);
   }
+  set_caveat(run.result(), caveat);
 }
 
 // Any program on the board could connect first.
@@ -89,18 +97,21 @@ void measure_loopback(ProbeRun& run, uint64_t time_ms, const StopCheck& check) {
   dismiss_follower(socket);
 }
 
-void run_network(ProbeRun& run) {
+}  // namespace
+
+template <>
+void run_probe<probe_index("network")>(ProbeRun& run) {
   uint64_t time_ms = std::min(run.settings().time_ms, kLongestTransferMs);
   if (time_ms == 0) time_ms = run.quick() ? kQuickTransferMs : kDefaultTransferMs;
   wire::ProbeResult& result = run.result();
-  (*result.mutable_parameters())["time_ms"] = std::to_string(time_ms);
-  (*result.mutable_parameters())["write_bytes"] = std::to_string(kBlockBytes);
+  set_parameter(run, "time_ms", time_ms);
+  set_parameter(run, "write_bytes", kBlockBytes);
 
   const StopCheck check = [&run] { run.throw_if_interrupted(); };
   try {
     measure_link(run, time_ms, check);
   } catch (const Error& error) {
-    result.add_notes(std::string("the link was not measured, only loopback: ") + error.what());
+    add_omission(result, std::string("the link was not measured, only loopback: ") + error.what());
   }
   try {
     measure_loopback(run, time_ms, check);
@@ -109,18 +120,12 @@ void run_network(ProbeRun& run) {
     const std::string problem = std::string("loopback was not measured: ") + error.what() +
                                 "; if it is down, run `ip link set lo up` on the board";
     if (result.measurements().empty()) throw Error(problem);
-    result.add_notes(problem);
+    add_omission(result, problem);
   } catch (const std::system_error&) {
     const char* problem = "loopback was not measured: the board refused the agent another thread";
     if (result.measurements().empty()) throw Error(problem);
-    result.add_notes(problem);
+    add_omission(result, problem);
   }
-}
-
-}  // namespace
-
-std::vector<Probe> network_probes() {
-  return {{.name = "network", .run = run_network, .runs_once = true}};
 }
 
 }  // namespace flame
