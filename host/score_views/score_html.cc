@@ -4,8 +4,7 @@
 #include <ostream>
 #include <utility>
 
-#include "host/score_views/latency_chart.h"
-#include "host/score_views/rate_chart.h"
+#include "host/score_views/charts.h"
 #include "host/score_views/score_style.h"
 #include "host/score_views/sections.h"
 #include "host/score_views/wording.h"
