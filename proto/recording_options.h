@@ -7,12 +7,11 @@
 #include <vector>
 
 #include "proto/control.pb.h"
+#include "proto/stack_copy.h"
 
 namespace flame {
 
 inline constexpr uint64_t kDefaultFrequencyHz = 99;
-inline constexpr uint32_t kDefaultStackCopyBytes = 32768;
-inline constexpr uint32_t kMaxStackCopyBytes = 65528;
 
 // The recording flags as typed. `flamehost connect` and `flameagent record` both fill this, so
 // they accept the same values and refuse the rest in the same words. Empty means not given.

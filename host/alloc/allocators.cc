@@ -71,8 +71,8 @@ std::vector<ElfSymbol> symbols_of(const BinaryFiles& files) {
 
 }  // namespace
 
-void add_allocator_probes(const wire::Binary& binary, const BinaryFiles& files,
-                          wire::AllocRequest& request) {
+void add_allocator_uprobes(const wire::Binary& binary, const BinaryFiles& files,
+                           wire::AllocRequest& request) {
   // These hand each size unchanged to malloc or to the aligned new, so a probe would only add cost.
   const bool passes_on = is_cxx_runtime(std::filesystem::path(binary.path()).filename().string());
   std::set<uint64_t> seen;

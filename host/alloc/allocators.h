@@ -9,8 +9,8 @@
 namespace flame {
 
 // Adds a probe for each allocation function that `binary` defines, once however many names it has.
-void add_allocator_probes(const wire::Binary& binary, const BinaryFiles& files,
-                          wire::AllocRequest& request);
+void add_allocator_uprobes(const wire::Binary& binary, const BinaryFiles& files,
+                           wire::AllocRequest& request);
 
 // Whether a library's name says that it has allocation functions.
 bool is_allocator_library(std::string_view file_name);

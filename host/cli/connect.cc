@@ -4,7 +4,7 @@
 #include <iostream>
 #include <optional>
 
-#include "host/alloc/probe_placement.h"
+#include "host/alloc/uprobe_placement.h"
 #include "host/cli/analysis.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
@@ -75,7 +75,7 @@ class ConnectCommand : public Command {
                                });
     link.emplace(board_options_.open(board_));
     if (start.has_alloc()) {
-      place_alloc_probes(*link, analysis_.search_paths(), start);
+      place_alloc_uprobes(*link, analysis_.search_paths(), start);
       analysis_.prefer_view(MeasureKind::kAlloc);
     }
     const std::optional<std::string> failure =

@@ -1,7 +1,7 @@
 #include <future>
 #include <optional>
 
-#include "host/alloc/probe_placement.h"
+#include "host/alloc/uprobe_placement.h"
 #include "host/cli/analysis.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
@@ -98,7 +98,7 @@ class TopCommand : public Command {
                                [&](uint32_t id, std::ostream& out) { relay->fetch(id, out); });
     relay.emplace(link.emplace(board_options_.open(board_)));
     if (start.has_alloc()) {
-      place_alloc_probes(*link, analysis_.search_paths(), start);
+      place_alloc_uprobes(*link, analysis_.search_paths(), start);
       analysis_.prefer_view(MeasureKind::kAlloc);
     }
 

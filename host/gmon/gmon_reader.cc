@@ -7,7 +7,7 @@
 
 #include "host/gmon/estimate.h"
 #include "host/gmon/program.h"
-#include "host/recording/binary_table.h"
+#include "host/stacks/binary_table.h"
 #include "host/support/file_name.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -30,13 +30,13 @@ constexpr size_t kThroughVersion = 8;
 class Converter {
  public:
   Converter(const gmon::File& file, const gmon::Program& program)
-      : file_(file), program_(program), symbolizer_(program.files) {}
+      : file_(file), program_(program) {}
 
   Profile convert() {
     describe();
     for (const gmon::Histogram& histogram : file_.histograms) add_times(histogram);
     const std::vector<gmon::Calls> calls = count_calls();
-    tell_namesakes_apart();
+    disambiguate_names();
 
     Profile& profile = builder_.profile();
     for (const gmon::Calls& arc : calls) {
@@ -66,10 +66,11 @@ class Converter {
     Profile& profile = builder_.profile();
     const SymbolStatus status =
         elf().has_debug_info() ? SymbolStatus::kDebugInfo : SymbolStatus::kSymbols;
-    profile.modules = {
-        describe_module(elf().name(), elf().identity().build_id, {program_.files, status})};
+    binary_ = binaries_.add(
+        {.board = {elf().name(), elf().identity()}, .found = FoundBinary{program_.files, status}});
+    const ModuleId module = binaries_.resolved(binary_).module;
     profile.origin = {.arch = std::string(arch_name(elf().identity().arch)),
-                      .target = std::string(file_name_of(profile.modules[0].path)),
+                      .target = std::string(file_name_of(profile.modules[module].path)),
                       .format = SourceFormat::kGmon};
     builder_.thread(kNoThread);
     warn("estimated-stacks",
@@ -84,14 +85,14 @@ class Converter {
     if (const auto known = by_address_.find(address); known != by_address_.end()) {
       return known->second;
     }
-    const std::vector<SourceFrame> frames = symbolizer_.symbolize(address);
+    const std::vector<SourceFrame> frames = binaries_.symbolize(binary_, address);
     Function function{address, frames.empty() ? SourceFrame{} : frames.front()};
     std::string& name = function.source.function;
     if (symbol) {
       // A compiler's clone keeps its suffix, since its calls are counted apart.
       name = demangle(std::string(symbol->name)).value_or(std::string(symbol->name));
     } else if (name.empty()) {
-      name = fmt::format("{}+{:#x}", file_name_of(elf().name()), address);
+      name = unnamed_function(elf().name(), address);
       function.unnamed = true;
       if (++unnamed_ > kMaxUnnamed) {
         throw Error(
@@ -146,7 +147,7 @@ class Converter {
   }
 
   // Views merge by name, which would add up the calls of overloads and of static functions.
-  void tell_namesakes_apart() {
+  void disambiguate_names() {
     const auto qualify = [&](const auto& suffix_of) {
       std::map<std::string, int> uses;
       for (const Function& function : functions_) ++uses[function.source.function];
@@ -167,13 +168,10 @@ class Converter {
     std::vector<uint64_t> self_us;
     for (const Function& function : functions_) {
       self_us.push_back(function.self_us);
-      frames.push_back(
-          builder_.frame({.function = builder_.string(function.source.function),
-                          .file = builder_.string(function.source.file),
-                          .line = function.source.line,
-                          .module = 0,
-                          .link_address = function.address,
-                          .kind = imported_kind(function.source.function, !function.unnamed)}));
+      const Frame place{.module = binaries_.resolved(binary_).module,
+                        .link_address = function.address,
+                        .kind = imported_kind(function.source.function, !function.unnamed)};
+      frames.push_back(add_frame(builder_, function.source, place));
     }
     Measure measure{.name = "cpu-clock",
                     .unit = Unit::kMicroseconds,
@@ -191,8 +189,9 @@ class Converter {
 
   const gmon::File& file_;
   const gmon::Program& program_;
-  Symbolizer symbolizer_;
   ProfileBuilder builder_;
+  BinaryTable binaries_{{}, builder_};
+  BinaryId binary_ = 0;
   std::vector<Function> functions_;
   size_t unnamed_ = 0;
   std::map<uint64_t, size_t> by_address_;

@@ -6,9 +6,9 @@
 #include <array>
 
 #include "host/formats/input_limits.h"
-#include "host/perf_data/fields.h"
 #include "host/support/file_name.h"
 #include "host/support/text.h"
+#include "proto/byte_reader.h"
 #include "proto/error.h"
 
 namespace flame::perf_data {
@@ -55,7 +55,8 @@ void add_event(Description& description, std::string_view attr, std::string_view
     throw Error(fmt::format("{} is perf.data with over {} events; copy it again, or record fewer",
                             source, kMaxViews));
   }
-  for (Fields fields(ids); !fields.rest().empty() && description.event_by_id.size() < kMaxIds;) {
+  for (ByteReader fields(ids);
+       !fields.rest().empty() && description.event_by_id.size() < kMaxIds;) {
     description.event_by_id[fields.u64()] = description.events.size();
   }
   Event& event = description.events.emplace_back();
@@ -63,7 +64,7 @@ void add_event(Description& description, std::string_view attr, std::string_view
 }
 
 void add_build_id(Description& description, uint16_t misc, std::string_view body) {
-  Fields fields(body);
+  ByteReader fields(body);
   fields.u32();  // The machine's pid.
   std::string_view id = fields.bytes(kBuildIdBytes);
   const uint8_t id_bytes = fields.u32() & 0xff;
@@ -83,7 +84,7 @@ void add_build_id(Description& description, uint16_t misc, std::string_view body
   }
 }
 
-void read_build_ids(Description& description, Fields fields) {
+void read_build_ids(Description& description, ByteReader fields) {
   while (true) {
     const auto header = fields.take<perf_event_header>();
     const std::string_view body = fields.bytes(header.size - sizeof header);
@@ -92,7 +93,7 @@ void read_build_ids(Description& description, Fields fields) {
   }
 }
 
-void read_event_names(Description& description, Fields fields) {
+void read_event_names(Description& description, ByteReader fields) {
   if (fields.u32() != description.events.size()) return;
   const uint32_t attr_bytes = fields.u32();
   for (Event& event : description.events) {
@@ -103,7 +104,7 @@ void read_event_names(Description& description, Fields fields) {
   }
 }
 
-std::string read_command_line(Fields fields) {
+std::string read_command_line(ByteReader fields) {
   std::vector<std::string> words;
   for (uint32_t count = fields.u32(); count > 0 && !fields.overran(); --count) {
     const std::string_view word = fields.counted_text();
@@ -116,11 +117,11 @@ void read_feature(Description& description, uint64_t feature, std::string_view b
                   const std::string& source) {
   Origin& origin = description.origin;
   const auto read_text = [&](std::string& text) {
-    text = valid_utf8(Fields(bytes).counted_text());
+    text = valid_utf8(ByteReader(bytes).counted_text());
   };
   switch (feature) {
     case kBuildIds:
-      return read_build_ids(description, Fields(bytes));
+      return read_build_ids(description, ByteReader(bytes));
     case kHostname:
       return read_text(origin.hostname);
     case kOsRelease:
@@ -130,10 +131,10 @@ void read_feature(Description& description, uint64_t feature, std::string_view b
     case kCpuDescription:
       return read_text(origin.model);
     case kCommandLine:
-      origin.target = read_command_line(Fields(bytes));
+      origin.target = read_command_line(ByteReader(bytes));
       return;
     case kEventNames:
-      return read_event_names(description, Fields(bytes));
+      return read_event_names(description, ByteReader(bytes));
     case kStat:
       throw Error(source + " holds the counts of perf stat, and no samples; use perf record");
     case kDirectoryFormat:
@@ -147,10 +148,10 @@ void read_feature(Description& description, uint64_t feature, std::string_view b
 void describe_pipe(Description& description, const Spool& file, const std::string& source) {
   description.data = {kPipeHeaderBytes, file.size() - kPipeHeaderBytes};
   // perf inject puts a build id long after the mapping that needs it.
-  read_records(file, description.data, Packed::kSkip, [&](const RawRecord& record) {
-    Fields fields(record.body);
+  read_records(file, description.data, Compressed::kSkip, [&](const RawRecord& record) {
+    ByteReader fields(record.body);
     if (record.type == kHeaderAttr) {
-      Fields start = fields;
+      ByteReader start = fields;
       start.u32();  // The type, before the size.
       const std::string_view attr = fields.bytes(start.u32());
       if (attr.size() >= PERF_ATTR_SIZE_VER0) add_event(description, attr, fields.rest(), source);
@@ -168,7 +169,7 @@ void read_attrs(Description& description, const Spool& file, const FileHeader& h
                 const std::string& source) {
   if (header.attr_bytes < PERF_ATTR_SIZE_VER0 + sizeof(Section)) return;
   const std::string attrs = read_section(file, header.attrs);
-  Fields fields(attrs);
+  ByteReader fields(attrs);
   for (uint64_t room_bytes = kMaxIds * sizeof(uint64_t);
        fields.rest().size() >= header.attr_bytes;) {
     const std::string_view attr = fields.bytes(header.attr_bytes - sizeof(Section));
@@ -190,7 +191,7 @@ void describe_file(Description& description, const Spool& file, const FileHeader
 
   const uint64_t table_offset = header.data.offset + header.data.bytes;
   const std::string table = has_all_data ? file.read(table_offset, 64 * sizeof(Section)) : "";
-  Fields sections(table);
+  ByteReader sections(table);
   for (int feature = 0; feature < 64; ++feature) {
     if ((header.features >> feature & 1) == 0) continue;
     const auto section = sections.take<Section>();
@@ -243,7 +244,7 @@ void check_start(std::string_view start, const std::string& source) {
     throw Error(source + " is perf.data from a big-endian machine, which is not read; give the " +
                 "output of perf script instead");
   }
-  Fields fields(start);
+  ByteReader fields(start);
   fields.u64();  // The magic.
   const uint64_t header_bytes = fields.u64();
   if (!fields.overran() && (header_bytes < kPipeHeaderBytes || header_bytes > kMaxHeaderBytes)) {
@@ -255,7 +256,7 @@ Description describe(const Spool& file, const std::string& source) {
   std::string start = file.read(0, sizeof(FileHeader));
   check_start(start, source);
   start.resize(sizeof(FileHeader));
-  const auto header = Fields(start).take<FileHeader>();
+  const auto header = ByteReader(start).take<FileHeader>();
   Description description;
   if (header.header_bytes == kPipeHeaderBytes && file.size() >= kPipeHeaderBytes) {
     describe_pipe(description, file, source);

@@ -12,7 +12,7 @@ namespace {
 
 // In a region's tag, beside the index of its mapping.
 constexpr uint32_t kFileNotSought = 1U << 31;
-constexpr size_t kStandInsNamed = 3;
+constexpr size_t kFilesNamed = 3;
 
 bool has_file(std::string_view path) {
   if (path == "[vdso]") return true;
@@ -61,29 +61,25 @@ void MappedFiles::find_files(AddressSpace& space) {
     const CodeRegion waiting = space.regions()[index];
     if ((waiting.tag & kFileNotSought) == 0) continue;
     const Mapping& mapping = mappings_[waiting.tag & ~kFileNotSought];
-    wire::Mapping whole;
-    whole.set_start(mapping.start);
-    whole.set_length(mapping.length);
-    whole.set_file_offset(mapping.file_offset);
-    whole.set_name(mapping.path.starts_with('[') ? mapping.path : "[anon]");
-    if (has_file(mapping.path)) whole.set_binary_id(binary_id(mapping));
-    CodeRegion region = binaries_.region_for(whole);
+    const BinaryId binary =
+        has_file(mapping.path)
+            ? binary_id(mapping)
+            : binaries_.fileless(mapping.path.starts_with('[') ? mapping.path : "[anon]");
+    CodeRegion region = binaries_.region_for(
+        {mapping.pid, mapping.start, mapping.length, mapping.file_offset, binary});
     region.start = waiting.start;
     region.end = waiting.end;
     space.map(region);
   }
 }
 
-uint32_t MappedFiles::binary_id(const Mapping& mapping) {
-  const auto [known, added] = ids_.try_emplace({mapping.path, mapping.build_id}, ids_.size() + 1);
-  const uint32_t id = known->second;
-  if (!added) return id;
+BinaryId MappedFiles::binary_id(const Mapping& mapping) {
+  const auto [known, added] = ids_.try_emplace({mapping.path, mapping.build_id});
+  if (!added) return known->second;
   BoardBinary binary{.path = mapping.path, .identity = {description_.arch, mapping.build_id}};
-  FoundBinary found =
-      mapping.build_id.empty() ? find_by_name(mapping, binary, id) : find_by_id(binary);
+  FoundBinary found = mapping.build_id.empty() ? find_by_name(mapping, binary) : find_by_id(binary);
   take_layout(found, mapping, binary.identity);
-  binaries_.add_found(id, std::move(binary), std::move(found));
-  return id;
+  return known->second = binaries_.add({.board = std::move(binary), .found = std::move(found)});
 }
 
 FoundBinary MappedFiles::find_by_id(BoardBinary& binary) {
@@ -111,32 +107,33 @@ FoundBinary MappedFiles::find_by_id(BoardBinary& binary) {
   return candidates.result();
 }
 
-FoundBinary MappedFiles::find_by_name(const Mapping& mapping, BoardBinary& binary, uint32_t id) {
-  Namesakes::Choice choice = namesakes_.choose(mapping, description_.arch);
+FoundBinary MappedFiles::find_by_name(const Mapping& mapping, const BoardBinary& binary) {
+  FindByName::Choice choice = by_name_.choose(mapping, description_.arch);
   if (!choice.file) {
     const bool is_mismatch = std::ranges::any_of(choice.rejected, &RejectedFile::is_other_build);
     return {.status = is_mismatch ? SymbolStatus::kMismatched : SymbolStatus::kMissing,
             .rejected = std::move(choice.rejected)};
   }
-  stand_ins_[id] = choice.file->name();
+  unverified_files_[mapping.path] = choice.file->name();
   // Its own identity leads to its unstripped copy and its debug file.
-  BoardBinary stand_in = identify(*choice.file, binary.path);
-  return find_by_id(stand_in);
+  BoardBinary chosen = identify(*choice.file, binary.path);
+  return find_by_id(chosen);
 }
 
 void MappedFiles::explain(std::vector<Warning>& warnings) const {
   std::vector<std::string> unverified;
   std::vector<std::string> unknown;
   for (const BinaryTable::Entry& binary : binaries_.entries()) {
-    if (binary.module == kNoModule || !binary.board.identity.build_id.empty()) continue;
-    if (const auto file = stand_ins_.find(binary.wire_id); file != stand_ins_.end()) {
+    if (!binary.is_resolved || !binary.board.identity.build_id.empty()) continue;
+    if (const auto file = unverified_files_.find(binary.board.path);
+        file != unverified_files_.end()) {
       unverified.push_back(file->second);
     } else if (binary.board.path.starts_with('/')) {
       unknown.push_back(binary.board.path);
     }
   }
   const auto listed = [](std::vector<std::string>& names) {
-    const size_t more = names.size() - std::min(names.size(), kStandInsNamed);
+    const size_t more = names.size() - std::min(names.size(), kFilesNamed);
     names.resize(names.size() - more);
     return fmt::format("{}{}", fmt::join(names, ", "),
                        more > 0 ? fmt::format(" and {} more", more) : "");

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "host/perf_data/namesakes.h"
-#include "host/recording/address_space.h"
-#include "host/recording/binary_table.h"
+#include "host/perf_data/find_by_name.h"
+#include "host/stacks/address_space.h"
+#include "host/stacks/binary_table.h"
 
 namespace flame::perf_data {
 
@@ -17,7 +17,7 @@ namespace flame::perf_data {
 class MappedFiles {
  public:
   MappedFiles(const Description& description, const SearchPaths& paths, BinaryTable& binaries)
-      : description_(description), paths_(paths), binaries_(binaries), namesakes_(paths) {}
+      : description_(description), paths_(paths), binaries_(binaries), by_name_(paths) {}
 
   void map(Mapping mapping, AddressSpace& space);
   // Call before the regions of `space` are used.
@@ -27,17 +27,17 @@ class MappedFiles {
   void explain(std::vector<Warning>& warnings) const;
 
  private:
-  uint32_t binary_id(const Mapping& mapping);
+  BinaryId binary_id(const Mapping& mapping);
   FoundBinary find_by_id(BoardBinary& binary);
-  FoundBinary find_by_name(const Mapping& mapping, BoardBinary& binary, uint32_t id);
+  FoundBinary find_by_name(const Mapping& mapping, const BoardBinary& binary);
 
   const Description& description_;
   const SearchPaths& paths_;
   BinaryTable& binaries_;
-  Namesakes namesakes_;
+  FindByName by_name_;
   std::vector<Mapping> mappings_;
-  std::map<std::pair<std::string, std::string>, uint32_t> ids_;  // By path and build id.
-  std::map<uint32_t, std::string> stand_ins_;                    // By binary id.
+  std::map<std::pair<std::string, std::string>, BinaryId> ids_;  // By path and build id.
+  std::map<std::string, std::string> unverified_files_;          // By the path on the board.
 };
 
 }  // namespace flame::perf_data

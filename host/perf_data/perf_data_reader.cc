@@ -4,8 +4,8 @@
 #include <functional>
 #include <utility>
 
+#include "host/perf_data/ordered_events.h"
 #include "host/perf_data/perf_profile.h"
-#include "host/perf_data/time_order.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -15,12 +15,13 @@ using namespace perf_data;
 
 Profile read_samples(const Spool& file, const Description& description, const SearchPaths& paths) {
   PerfProfile profile(description, paths);
-  TimeOrder order(std::bind_front(&PerfProfile::apply, &profile));
+  OrderedEvents order(std::bind_front(&PerfProfile::apply, &profile));
   const StreamEnd end =
-      read_records(file, description.data, Packed::kUnpack, [&](const RawRecord& record) {
+      read_records(file, description.data, Compressed::kUnpack, [&](const RawRecord& record) {
         if (record.type == kFinishedRound) return order.finish_round();
         if (record.type >= kHeaderAttr) return;
-        if (const auto stamp = read_stamp(record, description)) return order.add(record, *stamp);
+        if (const auto sample_id = read_sample_id(record, description))
+          return order.add(record, *sample_id);
         profile.count_damaged(record);
       });
   order.finish();

@@ -5,8 +5,7 @@
 #include "host/formats/input_limits.h"
 #include "host/formats/perf_script_lines.h"
 #include "host/formats/text_importer.h"
-#include "host/perf_data/fields.h"
-#include "host/support/text.h"
+#include "proto/byte_reader.h"
 #include "proto/error.h"
 
 namespace flame::perf_data {
@@ -41,23 +40,37 @@ std::vector<Measure> shown_measures(std::vector<Measure> all, const std::vector<
   return shown;
 }
 
+SampleConfig config_of(const Event& event, Arch arch) {
+  SampleConfig config{.arch = arch,
+                      .call_graph = CallGraphMode::kNone,
+                      .stack_copy_bytes = event.attr.sample_stack_user,
+                      .max_stack = event.attr.sample_max_stack,
+                      .period = event.attr.freq != 0 ? 0 : event.attr.sample_period};
+  if (event.has(PERF_SAMPLE_REGS_USER) && event.has(PERF_SAMPLE_STACK_USER) &&
+      arch != Arch::kUnknown) {
+    config.call_graph = CallGraphMode::kDwarf;
+  } else if (event.has(PERF_SAMPLE_CALLCHAIN) && event.attr.exclude_callchain_user == 0) {
+    config.call_graph = CallGraphMode::kCallchainOnly;
+  }
+  return config;
+}
+
 }  // namespace
 
 PerfProfile::PerfProfile(const Description& description, const SearchPaths& paths)
     : description_(description),
-      binaries_(paths, {}, builder_),
-      files_(description, paths, binaries_),
-      kernel_(description, paths, namer_),
-      stacks_(description, binaries_, namer_, kernel_, builder_, shortfalls_) {
+      resolver_(paths, builder_),
+      files_(description, paths, resolver_.binaries()),
+      kernel_(description, paths, resolver_) {
   Profile& profile = builder_.profile();
   profile.origin = description.origin;
   for (const Event& event : description.events) profile.measures.push_back({.name = event.name});
 }
 
-void PerfProfile::apply(const RawRecord& record, Stamp stamp) {
+void PerfProfile::apply(const RawRecord& record, SampleId sample_id) {
   switch (record.type) {
     case PERF_RECORD_SAMPLE:
-      return add_sample(record, stamp);
+      return add_sample(record, sample_id);
     case kDeferredChainRecord:
       return add_deferred_chain(record);
     case PERF_RECORD_THROTTLE:
@@ -81,25 +94,26 @@ void PerfProfile::apply(const RawRecord& record, Stamp stamp) {
 }
 
 void PerfProfile::count_damaged(const RawRecord& record) {
-  shortfalls_.damaged_bytes += sizeof(perf_event_header) + record.body.size();
+  losses_.damaged_bytes += sizeof(perf_event_header) + record.body.size();
 }
 
-void PerfProfile::add_sample(const RawRecord& record, Stamp stamp) {
-  const Event& event = description_.events[stamp.event];
+void PerfProfile::add_sample(const RawRecord& record, SampleId sample_id) {
+  const Event& event = description_.events[sample_id.event];
   if (event.is_dummy()) return;
   std::optional<Sample> sample = read_sample(record, event);
   if (!sample || sample->period > kMaxPeriod) return count_damaged(record);
-  if (stamp.time_ns != 0) {
-    if (!start_ns_) start_ns_ = stamp.time_ns;
-    elapsed_ns_ = std::max(stamp.time_ns, *start_ns_) - *start_ns_;
+  if (sample_id.time_ns != 0) {
+    if (!start_ns_) start_ns_ = sample_id.time_ns;
+    elapsed_ns_ = std::max(sample_id.time_ns, *start_ns_) - *start_ns_;
   }
   AddressSpace& space = processes_.address_space(sample->pid);
   files_.find_files(space);
-  Rows rows = add_rows(*sample, stamp.event);
+  Rows rows = add_rows(*sample, sample_id.event);
   const std::optional<uint64_t> cookie = sample->cookie;
-  if (!cookie) return set_stack(rows, stacks_.stack_of(*sample, stamp.event, space));
+  if (!cookie) return set_stack(rows, stack_of(*sample, sample_id.event, space));
   sample->registers = sample->stack = {};  // They point into the record.
-  waiting_.emplace(*cookie, Waiting{*std::move(sample), stamp.event, space, std::move(rows)});
+  deferred_.emplace(*cookie,
+                    DeferredSample{*std::move(sample), sample_id.event, space, std::move(rows)});
 }
 
 PerfProfile::Rows PerfProfile::add_rows(const Sample& sample, uint32_t event) {
@@ -131,6 +145,27 @@ size_t PerfProfile::add_row(uint32_t event, const Sample& sample, uint64_t perio
   return measure.size() - 1;
 }
 
+StackId PerfProfile::stack_of(Sample& sample, uint32_t event_index, const AddressSpace& space) {
+  const bool in_kernel = sample.mode == PERF_RECORD_MISC_KERNEL;
+  if (!in_kernel && sample.mode != PERF_RECORD_MISC_USER) {
+    ++losses_.samples;
+    return resolver_.push_kernel_function(builder_.truncated_root(), "[guest or hypervisor]");
+  }
+  std::vector<uint64_t>& innermost = in_kernel ? sample.kernel_chain : sample.user_chain;
+  if (innermost.empty()) innermost.push_back(sample.address);
+  if (!sample.kernel_chain.empty()) kernel_.load();
+
+  const Event& event = description_.events[event_index];
+  const SampleRecord record{
+      .pid = sample.pid,
+      .in_kernel = in_kernel,
+      .is_32_bit = sample.has_32_bit_registers && !arch_info(description_.arch).is_32_bit(),
+      .kernel_chain = sample.kernel_chain,
+      .user_chain = sample.user_chain,
+      .user = {event.attr.sample_regs_user, sample.registers, sample.stack}};
+  return resolver_.resolve(record, config_of(event, description_.arch), space);
+}
+
 void PerfProfile::set_stack(const Rows& rows, StackId stack) {
   for (const auto& [event, row] : rows) builder_.profile().measures[event].stack[row] = stack;
 }
@@ -138,10 +173,10 @@ void PerfProfile::set_stack(const Rows& rows, StackId stack) {
 void PerfProfile::add_deferred_chain(const RawRecord& record) {
   const std::optional<DeferredChain> chain = read_deferred_chain(record);
   if (!chain) return count_damaged(record);
-  while (auto node = waiting_.extract(chain->cookie)) {
-    Waiting& waiting = node.mapped();
-    waiting.sample.user_chain = chain->user_chain;
-    set_stack(waiting.rows, stacks_.stack_of(waiting.sample, waiting.event, waiting.space));
+  while (auto node = deferred_.extract(chain->cookie)) {
+    DeferredSample& deferred = node.mapped();
+    deferred.sample.user_chain = chain->user_chain;
+    set_stack(deferred.rows, stack_of(deferred.sample, deferred.event, deferred.space));
   }
 }
 
@@ -162,44 +197,35 @@ void PerfProfile::add_mapping(const RawRecord& record) {
 }
 
 void PerfProfile::add_thread_name(const RawRecord& record) {
-  Fields fields(record.body);
-  wire::ThreadName name;
-  name.set_pid(fields.u32());
-  name.set_tid(fields.u32());
-  name.set_name(std::string(fields.last_text()));
-  name.set_exec((record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0);
+  ByteReader fields(record.body);
+  const CommRecord comm{fields.u32(), fields.u32(), fields.last_text(),
+                        (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0};
   if (fields.overran()) return count_damaged(record);
-  processes_.apply(name);
+  resolver_.apply(comm);
 }
 
 void PerfProfile::add_fork(const RawRecord& record) {
-  Fields fields(record.body);
-  wire::Fork fork;
-  fork.set_pid(fields.u32());
-  fork.set_parent_pid(fields.u32());
-  fork.set_tid(fields.u32());
-  fork.set_parent_tid(fields.u32());
+  ByteReader fields(record.body);
+  ForkRecord fork{fields.u32(), fields.u32(), fields.u32(), fields.u32()};
   if (fields.overran()) return count_damaged(record);
   // perf made it up for a process that was already running, and lists its mappings next.
-  if ((record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0) fork.set_parent_pid(fork.pid());
-  processes_.apply(fork);
+  if ((record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0) fork.parent_pid = fork.pid;
+  resolver_.apply(fork);
 }
 
 // A BPF program or a trampoline.
 void PerfProfile::add_kernel_symbol(const RawRecord& record) {
-  Fields fields(record.body);
-  wire::KernelSymbol symbol;
-  symbol.set_start(fields.u64());
-  symbol.set_length(fields.u32());
-  if (fields.take<uint16_t>() == PERF_RECORD_KSYMBOL_TYPE_BPF) symbol.set_module("bpf");
-  if ((fields.take<uint16_t>() & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) != 0) symbol.set_length(0);
-  symbol.set_name(std::string(fields.last_text()));
+  ByteReader fields(record.body);
+  KsymbolRecord symbol{.start = fields.u64(), .length = fields.u32()};
+  if (fields.take<uint16_t>() == PERF_RECORD_KSYMBOL_TYPE_BPF) symbol.module = "bpf";
+  if ((fields.take<uint16_t>() & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) != 0) symbol.length = 0;
+  symbol.name = fields.last_text();
   if (fields.overran()) return count_damaged(record);
-  namer_.apply(symbol);
+  resolver_.apply(symbol);
 }
 
 void PerfProfile::add_lost(const RawRecord& record) {
-  Fields fields(record.body);
+  ByteReader fields(record.body);
   if (record.type == PERF_RECORD_LOST) {
     fields.u64();  // The event's id.
     lost_records_ += fields.u64();
@@ -209,17 +235,17 @@ void PerfProfile::add_lost(const RawRecord& record) {
 }
 
 Profile PerfProfile::finish(const StreamEnd& end) {
-  for (auto& [cookie, waiting] : waiting_) {
-    set_stack(waiting.rows, stacks_.stack_of(waiting.sample, waiting.event, waiting.space));
+  for (auto& [cookie, deferred] : deferred_) {
+    set_stack(deferred.rows, stack_of(deferred.sample, deferred.event, deferred.space));
   }
   Profile profile = std::move(builder_.profile());
   profile.measures = shown_measures(std::move(profile.measures), description_.events);
   // As it ends, a newer perf adds each event's total of the losses that the kernel has reported.
-  profile.lost = shortfalls_.lost_in_ring = std::max(lost_records_, lost_samples_);
-  shortfalls_.damaged_bytes += end.damaged_bytes;
-  if (!description_.is_unfinished && !end.is_within_record) shortfalls_.end.emplace();
+  profile.lost = losses_.lost_in_ring = std::max(lost_records_, lost_samples_);
+  losses_.damaged_bytes += end.damaged_bytes;
+  losses_.has_end = !description_.is_unfinished && !end.is_within_record;
 
-  std::vector<Warning> warnings;
+  std::vector<Warning>& warnings = profile.warnings;
   if (description_.is_unfinished) {
     warnings.push_back({"perf-data-unfinished",
                         "perf.data lacks its end, where the build ids are: perf was killed, or the "
@@ -230,14 +256,11 @@ Profile PerfProfile::finish(const StreamEnd& end) {
         {"perf-data-throttled", "the kernel throttled sampling " + std::to_string(throttles_) +
                                     " times, so some samples are missing; lower perf's -F"});
   }
-  stacks_.explain(profile, warnings);
+  const Event& first = *std::ranges::find_if_not(description_.events, &Event::is_dummy);
+  resolver_.explain_losses(config_of(first, description_.arch), profile);
   kernel_.explain(warnings);
-  namer_.explain(warnings);
   files_.explain(warnings);
-  std::ranges::move(explain_symbols(binaries_, profile), std::back_inserter(warnings));
-  for (const Warning& warning : warnings) {
-    profile.warnings.push_back({warning.code, valid_utf8(warning.text)});
-  }
+  resolver_.explain_names(profile);
   warn_of_several_measures(profile, "events");
   check_valid(profile);
   return profile;

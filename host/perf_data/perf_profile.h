@@ -6,21 +6,19 @@
 #include <utility>
 #include <vector>
 
-#include "host/perf_data/kernel_names.h"
+#include "host/perf_data/kallsyms_loader.h"
 #include "host/perf_data/mapped_files.h"
-#include "host/perf_data/perf_stacks.h"
-#include "host/recording/process_table.h"
+#include "host/stacks/resolver.h"
 
 namespace flame::perf_data {
 
-// Builds a Profile from the kernel's records, given in order of time, with the same tables,
-// unwinder and symbolizer as a recording.
+// Builds a Profile from the kernel's records, given in order of time.
 class PerfProfile {
  public:
   // Keeps both references.
   PerfProfile(const Description& description, const SearchPaths& paths);
 
-  void apply(const RawRecord& record, Stamp stamp);
+  void apply(const RawRecord& record, SampleId sample_id);
   void count_damaged(const RawRecord& record);
 
   // Call once.
@@ -30,16 +28,17 @@ class PerfProfile {
   using Rows = std::vector<std::pair<uint32_t, size_t>>;  // Each with its event.
 
   // A sample whose rows wait for their stack.
-  struct Waiting {
+  struct DeferredSample {
     Sample sample;
     uint32_t event = 0;
     AddressSpace space;
     Rows rows;
   };
 
-  void add_sample(const RawRecord& record, Stamp stamp);
+  void add_sample(const RawRecord& record, SampleId sample_id);
   Rows add_rows(const Sample& sample, uint32_t event);
   size_t add_row(uint32_t event, const Sample& sample, uint64_t period);
+  StackId stack_of(Sample& sample, uint32_t event_index, const AddressSpace& space);
   void set_stack(const Rows& rows, StackId stack);
   void add_deferred_chain(const RawRecord& record);
   void add_mapping(const RawRecord& record);
@@ -50,17 +49,15 @@ class PerfProfile {
 
   const Description& description_;
   ProfileBuilder builder_;
-  BinaryTable binaries_;
-  ProcessTable processes_{builder_};
-  StackNamer namer_{binaries_, builder_};
-  Shortfalls shortfalls_;
+  Resolver resolver_;
+  ProcessTable& processes_ = resolver_.processes();
+  DataLossStats& losses_ = resolver_.losses();
   MappedFiles files_;
-  KernelNames kernel_;
-  PerfStacks stacks_;
+  KallsymsLoader kernel_;
   std::optional<uint64_t> start_ns_;
   uint64_t elapsed_ns_ = 0;
   std::map<std::pair<uint64_t, uint32_t>, uint64_t> counters_;  // By id and, if inherited, thread.
-  std::multimap<uint64_t, Waiting> waiting_;                    // By cookie.
+  std::multimap<uint64_t, DeferredSample> deferred_;            // By cookie.
   uint64_t copied_regions_ = 0;
   uint64_t throttles_ = 0;
   uint64_t lost_records_ = 0;

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "host/formats/input_limits.h"
-#include "host/perf_data/fields.h"
+#include "proto/byte_reader.h"
 #include "proto/error.h"
 
 namespace flame::perf_data {
@@ -24,8 +24,8 @@ constexpr ExpansionLimit kUnpackedRecords{4'000'000, 64};
 
 // What follows a record without being counted in its size.
 uint64_t payload_bytes(const RawRecord& record) {
-  if (record.type == kHeaderTracingData) return Fields(record.body).u32();
-  return record.type == kAuxtrace ? Fields(record.body).u64() : 0;
+  if (record.type == kHeaderTracingData) return ByteReader(record.body).u32();
+  return record.type == kAuxtrace ? ByteReader(record.body).u64() : 0;
 }
 
 // Cuts bytes that come in pieces into records.
@@ -56,7 +56,7 @@ class Splitter {
       return skipped;
     }
     if (bytes.size() < sizeof(perf_event_header)) return 0;
-    const auto header = Fields(bytes).take<perf_event_header>();
+    const auto header = ByteReader(bytes).take<perf_event_header>();
     if (header.size < sizeof header || header.type == 0 || header.type > kHighestPlausibleType) {
       stop();
     }
@@ -84,7 +84,7 @@ class Unpacker {
 
   // Returns false at damage.
   bool feed(const RawRecord& record) {
-    Fields fields(record.body);
+    ByteReader fields(record.body);
     const std::string_view packed =
         record.type == kCompressed2 ? fields.bytes(fields.u64()) : record.body;
     if (fields.overran()) return false;
@@ -122,12 +122,13 @@ class Unpacker {
 
 }  // namespace
 
-StreamEnd read_records(const Spool& file, Section data, Packed packed, const OnRecord& on_record) {
+StreamEnd read_records(const Spool& file, Section data, Compressed packed,
+                       const OnRecord& on_record) {
   Unpacker unpacker(on_record);
   Splitter records([&](const RawRecord& record) {
     if (record.type != kCompressed && record.type != kCompressed2) {
       on_record(record);
-    } else if (packed == Packed::kUnpack && !unpacker.feed(record)) {
+    } else if (packed == Compressed::kUnpack && !unpacker.feed(record)) {
       records.stop();
     }
   });

@@ -36,11 +36,12 @@ struct StreamEnd {
   uint64_t damaged_bytes = 0;  // From where no record could be told from the next.
 };
 
-enum class Packed : uint8_t { kSkip, kUnpack };
+enum class Compressed : uint8_t { kSkip, kUnpack };
 using OnRecord = std::function<void(const RawRecord&)>;
 
 // Gives the records of `data` in the file's order. Their bytes last for the call. Throws Error
 // if compressed ones unpack to more than perf's do.
-StreamEnd read_records(const Spool& file, Section data, Packed packed, const OnRecord& on_record);
+StreamEnd read_records(const Spool& file, Section data, Compressed packed,
+                       const OnRecord& on_record);
 
 }  // namespace flame::perf_data

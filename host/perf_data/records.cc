@@ -5,7 +5,7 @@
 #include <bit>
 #include <climits>
 
-#include "host/perf_data/fields.h"
+#include "proto/byte_reader.h"
 
 namespace flame::perf_data {
 namespace {
@@ -24,23 +24,23 @@ std::optional<size_t> position(const Event& event, uint64_t field, uint64_t befo
   return std::popcount(event.attr.sample_type & before);
 }
 
-// A sample's stamp is counted from its start, and any other record's from its end.
-uint64_t stamp_word(const RawRecord& record, std::optional<size_t> index) {
+// A sample's id is counted from its start, and any other record's from its end.
+uint64_t sample_id_word(const RawRecord& record, std::optional<size_t> index) {
   if (!index || record.body.size() < (*index + 1) * kWordBytes) return 0;
   const size_t offset = record.type == PERF_RECORD_SAMPLE
                             ? *index * kWordBytes
                             : record.body.size() - (*index + 1) * kWordBytes;
-  return Fields(record.body.substr(offset)).u64();
+  return ByteReader(record.body.substr(offset)).u64();
 }
 
 // perf sees to it that all events keep the id in one place.
 uint64_t id_of(const RawRecord& record, const Event& any) {
-  if (any.has(PERF_SAMPLE_IDENTIFIER)) return stamp_word(record, 0);
+  if (any.has(PERF_SAMPLE_IDENTIFIER)) return sample_id_word(record, 0);
   const uint64_t before =
       record.type == PERF_RECORD_SAMPLE
           ? PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR
           : PERF_SAMPLE_CPU | PERF_SAMPLE_STREAM_ID;
-  return stamp_word(record, position(any, PERF_SAMPLE_ID, before));
+  return sample_id_word(record, position(any, PERF_SAMPLE_ID, before));
 }
 
 uint64_t time_of(const RawRecord& record, const Event& event) {
@@ -48,12 +48,12 @@ uint64_t time_of(const RawRecord& record, const Event& event) {
                               ? PERF_SAMPLE_IP | PERF_SAMPLE_TID
                               : PERF_SAMPLE_CPU | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_ID;
   const uint64_t time_ns =
-      stamp_word(record, position(event, PERF_SAMPLE_TIME, PERF_SAMPLE_IDENTIFIER | before));
+      sample_id_word(record, position(event, PERF_SAMPLE_TIME, PERF_SAMPLE_IDENTIFIER | before));
   // perf record --off-cpu stamps its totals with a time past any clock's.
   return time_ns > INT64_MAX ? 0 : time_ns;
 }
 
-void read_counters(Fields& fields, uint64_t format, Sample& sample) {
+void read_counters(ByteReader& fields, uint64_t format, Sample& sample) {
   const int times =
       std::popcount(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
   const bool is_group = (format & PERF_FORMAT_GROUP) != 0;
@@ -67,9 +67,9 @@ void read_counters(Fields& fields, uint64_t format, Sample& sample) {
   }
 }
 
-void read_chains(Fields& fields, Sample& sample) {
+void read_chains(ByteReader& fields, Sample& sample) {
   std::vector<uint64_t>* chain = nullptr;
-  for (Fields words(fields.bytes(fields.u64(), kWordBytes)); !words.rest().empty();) {
+  for (ByteReader words(fields.bytes(fields.u64(), kWordBytes)); !words.rest().empty();) {
     const uint64_t word = words.u64();
     if (word == PERF_CONTEXT_KERNEL) {
       chain = &sample.kernel_chain;
@@ -85,14 +85,14 @@ void read_chains(Fields& fields, Sample& sample) {
   }
 }
 
-void skip_branches(Fields& fields, uint64_t branch_type) {
+void skip_branches(ByteReader& fields, uint64_t branch_type) {
   const uint64_t count = fields.u64();
   if ((branch_type & kBranchHardwareIndex) != 0) fields.u64();
   fields.bytes(count, sizeof(perf_branch_entry));
   if ((branch_type & kBranchCounters) != 0) fields.bytes(count, kWordBytes);
 }
 
-void read_user_state(Fields& fields, const Event& event, Sample& sample) {
+void read_user_state(ByteReader& fields, const Event& event, Sample& sample) {
   const uint64_t abi = event.has(PERF_SAMPLE_REGS_USER) ? fields.u64() : 0;
   if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
     sample.has_32_bit_registers = abi == PERF_SAMPLE_REGS_ABI_32;
@@ -105,24 +105,24 @@ void read_user_state(Fields& fields, const Event& event, Sample& sample) {
 
 }  // namespace
 
-std::optional<Stamp> read_stamp(const RawRecord& record, const Description& description) {
+std::optional<SampleId> read_sample_id(const RawRecord& record, const Description& description) {
   const std::vector<Event>& events = description.events;
   const bool is_sample = record.type == PERF_RECORD_SAMPLE;
-  if (!is_sample && events.front().attr.sample_id_all == 0) return Stamp{};
-  Stamp stamp;
+  if (!is_sample && events.front().attr.sample_id_all == 0) return SampleId{};
+  SampleId sample_id;
   if (const uint64_t id = events.size() > 1 ? id_of(record, events.front()) : 0; id != 0) {
     const auto known = description.event_by_id.find(id);
     if (known == description.event_by_id.end()) {
-      return is_sample ? std::nullopt : std::optional(stamp);
+      return is_sample ? std::nullopt : std::optional(sample_id);
     }
-    stamp.event = known->second;
+    sample_id.event = known->second;
   }
-  stamp.time_ns = time_of(record, events[stamp.event]);
-  return stamp;
+  sample_id.time_ns = time_of(record, events[sample_id.event]);
+  return sample_id;
 }
 
 std::optional<Sample> read_sample(const RawRecord& record, const Event& event) {
-  Fields fields(record.body);
+  ByteReader fields(record.body);
   const auto skip = [&](uint64_t words) {
     fields.bytes(std::popcount(event.attr.sample_type & words), kWordBytes);
   };
@@ -148,9 +148,9 @@ std::optional<Sample> read_sample(const RawRecord& record, const Event& event) {
 }
 
 std::optional<DeferredChain> read_deferred_chain(const RawRecord& record) {
-  Fields fields(record.body);
+  ByteReader fields(record.body);
   DeferredChain chain{.cookie = fields.u64()};
-  for (Fields words(fields.bytes(fields.u64(), kWordBytes)); !words.rest().empty();) {
+  for (ByteReader words(fields.bytes(fields.u64(), kWordBytes)); !words.rest().empty();) {
     if (const uint64_t word = words.u64(); word < PERF_CONTEXT_MAX)
       chain.user_chain.push_back(word);
   }
@@ -159,7 +159,7 @@ std::optional<DeferredChain> read_deferred_chain(const RawRecord& record) {
 }
 
 std::optional<Mapping> read_mapping(const RawRecord& record) {
-  Fields fields(record.body);
+  ByteReader fields(record.body);
   Mapping mapping{.pid = fields.u32()};
   fields.u32();  // The thread.
   mapping.start = fields.u64();

@@ -15,13 +15,13 @@ namespace flame::perf_data {
 // PERF_RECORD_CALLCHAIN_DEFERRED, which is newer than the headers of some systems that build this.
 inline constexpr uint32_t kDeferredChainRecord = 22;
 
-struct Stamp {
+struct SampleId {
   uint32_t event = 0;
   uint64_t time_ns = 0;  // 0 where there is none, as in what perf makes up from /proc.
 };
 
 // Nothing for a sample of no known event.
-std::optional<Stamp> read_stamp(const RawRecord& record, const Description& description);
+std::optional<SampleId> read_sample_id(const RawRecord& record, const Description& description);
 
 struct CounterValue {
   uint64_t id = 0;

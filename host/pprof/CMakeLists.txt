@@ -10,5 +10,5 @@ set_source_files_properties(${messages}.cc PROPERTIES COMPILE_OPTIONS -w)
 flame_library(flame_pprof
   SOURCES ${messages}.cc comments.cc locations.cc pprof_reader.cc pprof_writer.cc
   PUBLIC deps::protobuf flame_binaries flame_profile
-  PRIVATE deps::boost flame_proto flame_recording flame_support flame_symbolize fmt::fmt
+  PRIVATE deps::boost flame_stacks flame_support flame_symbolize fmt::fmt
           deps::zlib)

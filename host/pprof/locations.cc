@@ -8,9 +8,7 @@
 
 #include "host/formats/words.h"
 #include "host/pprof/conventions.h"
-#include "host/recording/binary_table.h"
 #include "host/support/characters.h"
-#include "host/support/file_name.h"
 #include "host/symbolize/demangle.h"
 
 namespace flame::pprof {
@@ -29,7 +27,10 @@ std::string module_path(const std::string& file) {
 
 Locations::Locations(const Tables& tables, const SearchPaths& paths, bool has_link_addresses,
                      ProfileBuilder& builder)
-    : tables_(tables), finder_(paths), has_link_addresses_(has_link_addresses), builder_(builder) {}
+    : tables_(tables),
+      table_(paths, builder),
+      has_link_addresses_(has_link_addresses),
+      builder_(builder) {}
 
 Locations::Binary& Locations::binary_of(const Mapping& mapping) {
   const auto [entry, added] =
@@ -47,16 +48,14 @@ Locations::Binary& Locations::binary_of(const Mapping& mapping) {
 
 void Locations::seek(Binary& binary) {
   if (std::exchange(binary.was_sought, true) || binary.kernel) return;
-  Module& module = builder_.profile().modules[binary.module];
+  const Module& module = builder_.profile().modules[binary.module];
   if (!consists_of(module.build_id, kHexDigits) || module.build_id.size() % 2 != 0) return;
-  const std::string build_id = boost::algorithm::unhex(module.build_id);
-  const FoundBinary found = finder_.find({.path = module.path, .identity = {.build_id = build_id}});
-  module = describe_module(module.path, build_id, found);
+  const BoardBinary board{module.path, {.build_id = boost::algorithm::unhex(module.build_id)}};
+  const BinaryId id = table_.add({.board = board, .module = binary.module});
+  const FoundBinary& found = *table_.resolved(id).found;
   // A split debug file alone does not say where in the program its code lies.
   if (found.files.code) binary.segments = found.files.code->identity().segments;
-  if (found.files.code || (has_link_addresses_ && !found.files.all.empty())) {
-    binary.symbolizer = std::make_unique<Symbolizer>(found.files);
-  }
+  if (found.files.code || (has_link_addresses_ && !found.files.all.empty())) binary.id = id;
 }
 
 // Without the file's segments, its offset in the file.
@@ -99,8 +98,8 @@ std::vector<FrameId> Locations::new_frames(const Location& location) {
   bool unnamed = sources.empty() || (sources.size() == 1 && has_hex_offset(sources[0].function));
   if (unnamed) seek(binary);
   const uint64_t address = link_address_of(location, binary);
-  if (unnamed && binary.symbolizer) {
-    if (std::vector<SourceFrame> found = binary.symbolizer->symbolize(address); !found.empty()) {
+  if (unnamed && binary.id) {
+    if (std::vector<SourceFrame> found = table_.symbolize(*binary.id, address); !found.empty()) {
       sources = std::move(found);
       unnamed = false;
     }
@@ -108,21 +107,16 @@ std::vector<FrameId> Locations::new_frames(const Location& location) {
   if (sources.empty()) {
     const std::string path =
         binary.module == kNoModule ? "[unknown]" : builder_.profile().modules[binary.module].path;
-    sources.push_back({fmt::format("{}+{:#x}", file_name_of(path), address)});
+    sources.push_back({unnamed_function(path, address)});
   }
   binary.has_unnamed |= unnamed;
 
+  Frame place{.module = binary.module, .link_address = address, .kernel = binary.kernel};
   std::vector<FrameId> frames;
   frames.reserve(sources.size());
   for (const SourceFrame& source : sources) {
-    frames.push_back(builder_.frame({.function = builder_.string(source.function),
-                                     .file = builder_.string(source.file),
-                                     .line = source.line,
-                                     .module = binary.module,
-                                     .link_address = address,
-                                     .kernel = binary.kernel,
-                                     .inlined = source.inlined,
-                                     .kind = imported_kind(source.function, !unnamed)}));
+    place.kind = imported_kind(source.function, !unnamed);
+    frames.push_back(add_frame(builder_, source, place));
   }
   return frames;
 }
@@ -138,7 +132,7 @@ void Locations::explain(std::vector<Warning>& warnings) const {
   for (const auto& [key, binary] : binaries_) {
     const Module& module = builder_.profile().modules[binary.module];
     if (!binary.has_unnamed || binary.kernel || module.path.starts_with('[')) continue;
-    if (binary.symbolizer && module.status != SymbolStatus::kStripped) continue;
+    if (binary.id && module.status != SymbolStatus::kStripped) continue;
     wanting.push_back(module.path + (module.build_id.empty() ? " (no build id)" : ""));
   }
   if (wanting.empty()) return;

@@ -1,14 +1,12 @@
 #pragma once
 
 #include <map>
-#include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
-#include "host/binaries/binary_finder.h"
 #include "host/pprof/tables.h"
-#include "host/profile/profile_builder.h"
-#include "host/symbolize/symbolizer.h"
+#include "host/stacks/binary_table.h"
 
 namespace flame::pprof {
 
@@ -31,7 +29,7 @@ class Locations {
     bool was_sought = false;
     bool has_unnamed = false;
     std::vector<LoadSegment> segments;
-    std::unique_ptr<Symbolizer> symbolizer;
+    std::optional<BinaryId> id;  // If it has files that can name its addresses.
   };
 
   Binary& binary_of(const Mapping& mapping);
@@ -41,7 +39,7 @@ class Locations {
   std::vector<FrameId> new_frames(const Location& location);
 
   const Tables& tables_;
-  BinaryFinder finder_;
+  BinaryTable table_;
   bool has_link_addresses_;
   ProfileBuilder& builder_;
   Binary no_binary_{.was_sought = true};

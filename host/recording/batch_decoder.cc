@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "host/recording/outer_stack.h"
+#include "host/recording/from_wire.h"
 #include "proto/protobuf_wire.h"
 
 namespace flame {
@@ -184,7 +184,7 @@ bool BatchDecoder::read_record(std::string_view bytes, DecodedBatches& decoded) 
   return true;
 }
 
-const KnownSpaces::Known& BatchDecoder::guess_space(uint32_t pid, DecodedBatches& decoded) {
+const AddressSpaceCache::Entry& BatchDecoder::guess_space(uint32_t pid, DecodedBatches& decoded) {
   const auto [guess, is_new] = guesses_.try_emplace(pid);
   if (is_new) {
     guess->second = spaces_.guess(pid, position_);

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "host/recording/known_spaces.h"
+#include "host/recording/address_space_cache.h"
 #include "host/unwind/rule_cache.h"
 #include "proto/packet.h"
 #include "proto/recording.pb.h"
@@ -74,7 +74,7 @@ class UnwoundSamples {
 // run beside it.
 class BatchDecoder {
  public:
-  explicit BatchDecoder(KnownSpaces& spaces) : spaces_(spaces) {}
+  explicit BatchDecoder(AddressSpaceCache& spaces) : spaces_(spaces) {}
 
   // Adds one batch to `decoded`, which must be empty or that of the last call.
   void decode(const Packet& packet, uint64_t packet_number, DecodedBatches& decoded);
@@ -87,17 +87,18 @@ class BatchDecoder {
   bool read_batch(std::string_view bytes, DecodedBatches& decoded);
   bool read_record(std::string_view bytes, DecodedBatches& decoded);
   bool add_unwound(std::string_view stack, DecodedBatches& decoded);
-  const KnownSpaces::Known& guess_space(uint32_t pid, DecodedBatches& decoded);
+  const AddressSpaceCache::Entry& guess_space(uint32_t pid, DecodedBatches& decoded);
 
-  KnownSpaces& spaces_;
+  AddressSpaceCache& spaces_;
   DataPacketDecoder decompressor_;
   bool is_in_step_ = false;
   std::string_view last_bytes_;
   RuleCache rules_;
   RecordPosition position_;
-  size_t record_bytes_ = 0;                                   // Of the batch in hand.
-  std::unordered_map<uint32_t, KnownSpaces::Known> guesses_;  // For the batch in hand, by pid.
-  wire::Record record_;                                       // The one in hand.
+  size_t record_bytes_ = 0;  // Of the batch in hand.
+  std::unordered_map<uint32_t, AddressSpaceCache::Entry>
+      guesses_;          // For the batch in hand, by pid.
+  wire::Record record_;  // The one in hand.
   std::vector<UnwoundFrame> frames_;
   std::vector<UnwoundFrame> previous_frames_;
 };

@@ -35,7 +35,7 @@ void Chunk::add(const Packet& packet) {
   kept.payload = kept.whole.substr(packet.whole.size() - packet.payload.size());
 }
 
-void Chunk::start(KnownSpaces& spaces) {
+void Chunk::start(AddressSpaceCache& spaces) {
   thread_ = std::async(std::launch::async, [this, &spaces] {
     try {
       decode_all(spaces);
@@ -47,7 +47,7 @@ void Chunk::start(KnownSpaces& spaces) {
   });
 }
 
-void Chunk::decode_all(KnownSpaces& spaces) {
+void Chunk::decode_all(AddressSpaceCache& spaces) {
   BatchDecoder decoder(spaces);
   for (size_t index = 0; index < packets_.size();) {
     auto piece = std::make_unique<DecodedBatches>();

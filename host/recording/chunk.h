@@ -20,7 +20,7 @@ class Chunk {
 
   // Only before start().
   void add(const Packet& packet);
-  void start(KnownSpaces& spaces);
+  void start(AddressSpaceCache& spaces);
 
   // Waits for what BatchDecoder makes of the next packets. Null after the last.
   std::unique_ptr<DecodedBatches> take();
@@ -28,7 +28,7 @@ class Chunk {
   std::string_view reread(uint64_t packet_number);
 
  private:
-  void decode_all(KnownSpaces& spaces);
+  void decode_all(AddressSpaceCache& spaces);
   bool hand_over(std::unique_ptr<DecodedBatches> piece);
   void stop();
 

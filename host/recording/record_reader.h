@@ -68,7 +68,7 @@ class RecordReader : private PacketRecovery::Sink {
   PacketSplitter splitter_;
   PacketRecovery recovery_{*this};
   Handler& handler_;
-  KnownSpaces spaces_;
+  AddressSpaceCache spaces_;
   BatchDecoder decoder_{spaces_};
   DecodedBatches decoded_;  // Kept for its memory.
   UnwoundSamples unwound_;

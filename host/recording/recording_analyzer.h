@@ -12,13 +12,14 @@
 
 namespace flame {
 
+// Writes the board's copy of a binary to the stream, or throws Error.
+using FetchFromBoard = std::function<void(uint32_t binary_id, std::ostream&)>;
+
 // Turns the bytes of a recording into a Profile: follows processes and their mappings, unwinds
 // each sample as it comes, and names its frames. Stack bytes are never kept.
 class RecordingAnalyzer {
  public:
-  // `fetch` writes the board's copy of a binary to the stream, or throws Error. It may be empty.
-  RecordingAnalyzer(std::string source, const SearchPaths& paths,
-                    std::function<void(uint32_t binary_id, std::ostream&)> fetch = {});
+  RecordingAnalyzer(std::string source, const SearchPaths& paths, FetchFromBoard fetch = {});
   ~RecordingAnalyzer();
 
   // For a recording that has ended, since snapshot() would lag. Call before feed().

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "host/recording/from_wire.h"
 #include "host/recording/wall_time.h"
 #include "host/support/file_name.h"
 
@@ -64,33 +65,36 @@ void warn_of_share(Profile& profile, const char* code, uint64_t part_ns, uint64_
 
 }  // namespace
 
-Waits::Waits(size_t event, const wire::Header& header, BinaryTable& binaries, StackNamer& namer,
-             ProfileBuilder& builder)
+Waits::Waits(size_t event, const wire::Header& header, Resolver& resolver, ProfileBuilder& builder)
     : header_(header),
-      namer_(namer),
+      resolver_(resolver),
       builder_(builder),
       off_cpu_(event),
       wall_(builder.profile().measures.size()),
-      proc_stacks_(header, binaries, namer, builder, unreported_),
+      config_(config_from_wire(header)),
       paths_{{builder.frame({.function = builder.string("[stack not recorded]")})}} {
   std::vector<Measure>& measures = builder.profile().measures;
   measures[off_cpu_] = make_measure(MeasureKind::kOffCpu);
   measures.push_back(make_measure(MeasureKind::kWall));
 }
 
-StackId Waits::stack_from_proc(const wire::Sample& sample, const AddressSpace& space) {
-  StackId stack = sample.in_kernel() ? kEmptyStack : proc_stacks_.stack_of(sample, space);
-  const auto& functions = sample.wait_stack().kernel_functions();
+StackId Waits::stack_from_proc(const wire::WaitStack& wait, const SampleRecord& sample,
+                               const AddressSpace& space) {
+  SampleConfig config = config_;
+  config.counts_losses = false;  // Such a stack is truncated for reasons of its own.
+  StackId stack = sample.in_kernel ? kEmptyStack : resolver_.resolve(sample, config, space);
+  const auto& functions = wait.kernel_functions();
   for (auto name = functions.rbegin(); name != functions.rend(); ++name) {
-    stack = namer_.push_kernel_function(stack, *name);
+    stack = resolver_.push_kernel_function(stack, *name);
   }
   return stack;
 }
 
-void Waits::add_stack(const wire::Sample& sample, const AddressSpace& space,
-                      SampleStacks& sampled) {
-  const bool from_proc = sample.wait_stack().from_proc();
-  const StackId leaf = from_proc ? stack_from_proc(sample, space) : sampled.stack_of(sample, space);
+void Waits::add_stack(const wire::WaitStack& wait, const SampleRecord& sample,
+                      const AddressSpace& space) {
+  const bool from_proc = wait.from_proc();
+  const StackId leaf =
+      from_proc ? stack_from_proc(wait, sample, space) : resolver_.resolve(sample, config_, space);
   if (leaf == kEmptyStack) return;
   const Profile& profile = builder_.profile();
   const auto [known, added] = path_of_stack_.try_emplace(leaf, paths_.size());
@@ -104,7 +108,7 @@ void Waits::add_stack(const wire::Sample& sample, const AddressSpace& space,
   }
   const bool is_cut =
       profile.frames[paths_[known->second].front()].kind == FunctionKind::kTruncated;
-  by_id_[sample.wait_stack().id()] = {known->second, from_proc && is_cut};
+  by_id_[wait.id()] = {known->second, from_proc && is_cut};
 }
 
 StackId Waits::marked(uint32_t path, ThreadState state) {

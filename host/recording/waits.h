@@ -4,7 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "host/recording/sample_stacks.h"
+#include "host/stacks/resolver.h"
+#include "proto/recording.pb.h"
 
 namespace flame {
 
@@ -12,10 +13,10 @@ namespace flame {
 class Waits {
  public:
   // Takes over the measure of `event`, and adds one after the last.
-  Waits(size_t event, const wire::Header& header, BinaryTable& binaries, StackNamer& namer,
-        ProfileBuilder& builder);
+  Waits(size_t event, const wire::Header& header, Resolver& resolver, ProfileBuilder& builder);
 
-  void add_stack(const wire::Sample& sample, const AddressSpace& space, SampleStacks& sampled);
+  void add_stack(const wire::WaitStack& wait, const SampleRecord& sample,
+                 const AddressSpace& space);
   void add_spans(const wire::OffCpu& spans, ThreadId thread);
   // After ProfileBuilder::forget_through, which renumbers rows and stacks.
   void forget_ids();
@@ -30,7 +31,8 @@ class Waits {
     bool cut_in_proc = false;
   };
 
-  StackId stack_from_proc(const wire::Sample& sample, const AddressSpace& space);
+  StackId stack_from_proc(const wire::WaitStack& wait, const SampleRecord& sample,
+                          const AddressSpace& space);
   StackId marked(uint32_t path, ThreadState state);
   StackId lone_frame(std::string_view name, ThreadState state);
   StackId stack_of(const wire::OffCpu::Span& span);
@@ -38,13 +40,11 @@ class Waits {
                uint64_t end_us);
 
   const wire::Header& header_;
-  StackNamer& namer_;
+  Resolver& resolver_;
   ProfileBuilder& builder_;
   size_t off_cpu_;
   size_t wall_;  // Until `complete`, it holds only what is not in off_cpu_.
-  // A stack from /proc is cut for reasons of its own, so the usual advice would mislead.
-  Shortfalls unreported_;
-  SampleStacks proc_stacks_;
+  SampleConfig config_;
 
   std::vector<Path> paths_;
   std::unordered_map<uint64_t, WaitStack> by_id_;
