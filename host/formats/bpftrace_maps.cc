@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "host/formats/words.h"
 #include "host/profile/known_fields.h"
+#include "host/support/words.h"
 #include "proto/strings.h"
 
 namespace flame {

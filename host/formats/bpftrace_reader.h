@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "host/formats/importer.h"
+#include "host/profile/importer.h"
 
 namespace flame {
 

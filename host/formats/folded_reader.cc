@@ -8,9 +8,9 @@
 
 #include "host/formats/folded_remarks.h"
 #include "host/formats/unknown_format.h"
-#include "host/formats/words.h"
 #include "host/support/characters.h"
 #include "host/support/text.h"
+#include "host/support/words.h"
 #include "proto/error.h"
 #include "proto/strings.h"
 

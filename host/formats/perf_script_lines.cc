@@ -1,9 +1,10 @@
 #include "host/formats/perf_script_lines.h"
 
 #include "host/formats/printed_frames.h"
-#include "host/formats/words.h"
+#include "host/profile/importer.h"
 #include "host/support/characters.h"
 #include "host/support/text.h"
+#include "host/support/words.h"
 #include "proto/strings.h"
 
 namespace flame {
@@ -212,19 +213,6 @@ std::optional<SourceLine> parse_source_line(std::string_view line) {
     source.line = *number;
   }
   return source;
-}
-
-std::string_view without_modifiers(std::string_view event) {
-  const size_t colon = event.rfind(':');
-  const bool modified = colon != kAbsent && consists_of(event.substr(colon + 1), "ukhIGHpPSDWebR");
-  return modified ? event.substr(0, colon) : event;
-}
-
-Unit unit_of_periods(std::string_view event) {
-  event = without_modifiers(event);
-  if (event.starts_with("cpu-clock") || event.starts_with("task-clock")) return Unit::kNanoseconds;
-  const bool is_a_noun = !event.empty() && event.find_first_of(":/") == kAbsent;
-  return Unit::named(is_a_noun ? valid_utf8(event) : "events");
 }
 
 bool is_tracepoint(std::string_view event) {

@@ -34,10 +34,7 @@ struct SourceLine {
 
 std::optional<SourceLine> parse_source_line(std::string_view line);
 
-// "cycles:ppp" is cycles; "sched:sched_switch" stays.
-std::string_view without_modifiers(std::string_view event);
 bool is_tracepoint(std::string_view event);
-Unit unit_of_periods(std::string_view event);
 
 // perf prints an address in 16 columns, after a blank.
 inline constexpr size_t kAddressWidth = 17;

@@ -9,8 +9,8 @@
 #include "host/formats/perf_script_samples.h"
 #include "host/formats/printed_frames.h"
 #include "host/formats/text_importer.h"
-#include "host/formats/words.h"
 #include "host/support/text.h"
+#include "host/support/words.h"
 #include "proto/strings.h"
 
 namespace flame {

@@ -5,9 +5,9 @@
 
 #include "host/formats/printed_frames.h"
 #include "host/formats/text_importer.h"
-#include "host/formats/words.h"
 #include "host/profile/known_fields.h"
 #include "host/support/text.h"
+#include "host/support/words.h"
 #include "proto/strings.h"
 
 namespace flame {

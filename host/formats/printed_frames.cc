@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "host/formats/words.h"
 #include "host/support/file_name.h"
 #include "host/support/text.h"
+#include "host/support/words.h"
 #include "proto/strings.h"
 
 namespace flame {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "host/formats/input_limits.h"
+#include "host/profile/importer.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 #include "proto/error.h"
@@ -141,16 +141,6 @@ std::vector<std::string> first_lines(std::string_view start) {
     start.remove_prefix(std::min(length + 1, start.size()));
   }
   return lines;
-}
-
-void warn_of_several_measures(Profile& profile, std::string_view kind) {
-  if (profile.measures.size() < 2) return;
-  std::vector<std::string> names;
-  names.reserve(profile.measures.size());
-  for (const Measure& measure : profile.measures) names.push_back(measure.name);
-  profile.warnings.push_back(
-      {"several-views", fmt::format("the {} {} are kept apart; --view chooses one, by default {}",
-                                    kind, joined(names), names.front())});
 }
 
 std::string excerpt(std::string_view line) {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/formats/importer.h"
+#include "host/profile/importer.h"
 #include "host/profile/profile_builder.h"
 
 namespace flame {
@@ -58,9 +58,6 @@ class TextImporter : public Importer {
 
 // The start of an input as read_line() would get it, without the empty lines.
 std::vector<std::string> first_lines(std::string_view start);
-
-// Warns so that the first is not mistaken for all the data. `kind` is "events" or "maps".
-void warn_of_several_measures(Profile& profile, std::string_view kind);
 
 // The two ends of a long line, for a message.
 std::string excerpt(std::string_view line);

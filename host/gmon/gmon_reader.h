@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "host/binaries/binary_finder.h"
-#include "host/formats/importer.h"
+#include "host/profile/importer.h"
 
 namespace flame {
 

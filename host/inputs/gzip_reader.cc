@@ -8,7 +8,7 @@
 #include <new>
 #include <utility>
 
-#include "host/formats/input_limits.h"
+#include "host/profile/importer.h"
 #include "host/support/units.h"
 #include "proto/error.h"
 

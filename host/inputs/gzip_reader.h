@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "host/formats/importer.h"
+#include "host/profile/importer.h"
 
 namespace flame {
 

@@ -15,18 +15,11 @@
 namespace flame {
 namespace {
 
-class RecordingReader : public Importer {
- public:
-  RecordingReader(const std::string& source, const SearchPaths& paths) : analyzer_(source, paths) {
-    analyzer_.use_cores(usable_cores());
-  }
-
-  void feed(std::string_view bytes) override { analyzer_.feed(bytes); }
-  Profile finish() override { return analyzer_.finish(); }
-
- private:
-  RecordingAnalyzer analyzer_;
-};
+std::unique_ptr<Importer> make_analyzer(const std::string& source, const SearchPaths& paths) {
+  auto analyzer = std::make_unique<RecordingAnalyzer>(source, paths);
+  analyzer->use_cores(usable_cores());
+  return analyzer;
+}
 
 bool is_anything(std::string_view /*start*/) {
   return true;
@@ -48,7 +41,7 @@ std::unique_ptr<Importer> make_text(const std::string& source, const SearchPaths
 
 constexpr InputFormat kFormats[] = {
     // Those with a magic number.
-    {".flame recordings", starts_like_recording, make<RecordingReader>},
+    {".flame recordings", starts_like_recording, make_analyzer},
     {"perf.data", is_perf_data, make<PerfDataReader>},
     {"gmon.out", is_gmon, make<GmonReader>},
 

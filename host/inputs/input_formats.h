@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "host/binaries/binary_finder.h"
-#include "host/formats/importer.h"
+#include "host/profile/importer.h"
 
 namespace flame {
 

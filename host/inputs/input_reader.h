@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "host/binaries/binary_finder.h"
-#include "host/formats/importer.h"
 #include "host/inputs/gzip_reader.h"
+#include "host/profile/importer.h"
 
 namespace flame {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "host/formats/input_limits.h"
+#include "host/profile/importer.h"
 #include "host/support/file_name.h"
 #include "host/support/text.h"
 #include "proto/byte_reader.h"

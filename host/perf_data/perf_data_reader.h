@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "host/binaries/binary_finder.h"
-#include "host/formats/importer.h"
 #include "host/perf_data/spool.h"
+#include "host/profile/importer.h"
 
 namespace flame {
 

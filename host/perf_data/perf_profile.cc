@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "host/formats/input_limits.h"
-#include "host/formats/perf_script_lines.h"
-#include "host/formats/text_importer.h"
+#include "host/profile/importer.h"
 #include "proto/byte_reader.h"
 #include "proto/error.h"
 

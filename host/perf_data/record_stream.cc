@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "host/formats/input_limits.h"
+#include "host/profile/importer.h"
 #include "proto/byte_reader.h"
 #include "proto/error.h"
 

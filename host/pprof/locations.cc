@@ -6,9 +6,9 @@
 #include <boost/algorithm/hex.hpp>
 #include <utility>
 
-#include "host/formats/words.h"
 #include "host/pprof/conventions.h"
 #include "host/support/characters.h"
+#include "host/support/words.h"
 #include "host/symbolize/demangle.h"
 
 namespace flame::pprof {

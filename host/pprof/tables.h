@@ -3,8 +3,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "host/formats/input_limits.h"
 #include "host/pprof/profile.pb.h"
+#include "host/profile/importer.h"
 #include "host/support/text.h"
 #include "proto/error.h"
 

@@ -1,6 +1,6 @@
 flame_library(flame_profile
-  SOURCES measure.cc plain_name.cc profile.cc profile_builder.cc
-  PRIVATE deps::boost flame_support)
+  SOURCES importer.cc measure.cc plain_name.cc profile.cc profile_builder.cc
+  PRIVATE deps::boost flame_support fmt::fmt)
 
 flame_library(flame_filter
   SOURCES filter.cc filter_conditions.cc

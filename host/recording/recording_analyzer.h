@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "host/binaries/binary_finder.h"
-#include "host/profile/profile.h"
+#include "host/profile/importer.h"
 
 namespace flame {
 
@@ -17,15 +17,15 @@ using FetchFromBoard = std::function<void(uint32_t binary_id, std::ostream&)>;
 
 // Turns the bytes of a recording into a Profile: follows processes and their mappings, unwinds
 // each sample as it comes, and names its frames. Stack bytes are never kept.
-class RecordingAnalyzer {
+class RecordingAnalyzer : public Importer {
  public:
   RecordingAnalyzer(std::string source, const SearchPaths& paths, FetchFromBoard fetch = {});
-  ~RecordingAnalyzer();
+  ~RecordingAnalyzer() override;
 
   // For a recording that has ended, since snapshot() would lag. Call before feed().
   void use_cores(size_t cores);
 
-  void feed(std::string_view bytes);
+  void feed(std::string_view bytes) override;
 
   // What has been read of a recording that is still running. It has no measures before the header.
   Profile snapshot() const;
@@ -34,7 +34,7 @@ class RecordingAnalyzer {
   void forget_through(uint64_t time_ns);
 
   // Call once. Throws Error if not even the recording's header could be read.
-  Profile finish();
+  Profile finish() override;
 
  private:
   class Impl;

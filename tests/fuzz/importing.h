@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "host/formats/importer.h"
+#include "host/profile/importer.h"
 #include "host/support/text.h"
 #include "proto/error.h"
 

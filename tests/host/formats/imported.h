@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "host/formats/folded.h"
-#include "host/formats/importer.h"
+#include "host/profile/importer.h"
 
 namespace flame {
 
