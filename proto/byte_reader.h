@@ -4,15 +4,20 @@
 #include <cstring>
 #include <string_view>
 
+#include "proto/error.h"
+
 namespace flame {
 
-// Takes little-endian fields from the front of untrusted bytes. Past their end it gives zeros.
+// Takes little-endian fields from the front of untrusted bytes. Past their end it gives zeros or,
+// if it has an `error`, throws Error with that text.
 class ByteReader {
  public:
-  explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
+  explicit ByteReader(std::string_view bytes, const char* error = nullptr)
+      : rest_(bytes), error_(error) {}
 
   std::string_view bytes(uint64_t count, uint64_t bytes_each = 1) {
     if (bytes_each != 0 && count > rest_.size() / bytes_each) {
+      if (error_ != nullptr) throw Error(error_);
       overran_ = true;
       return rest_ = {};
     }
@@ -44,6 +49,7 @@ class ByteReader {
 
  private:
   std::string_view rest_;
+  const char* error_;
   bool overran_ = false;
 };
 

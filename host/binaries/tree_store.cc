@@ -1,10 +1,10 @@
 #include "host/binaries/tree_store.h"
 
-#include <cstring>
 #include <fstream>
 #include <utility>
 
 #include "host/binaries/checked_file.h"
+#include "proto/byte_reader.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -31,28 +31,6 @@ class Writer {
   std::string bytes_;
 };
 
-class Reader {
- public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
-
-  template <typename Number>
-  Number number() {
-    Number value{};
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
-    return value;
-  }
-  std::string text() { return std::string(take(number<uint32_t>())); }
-  bool at_end() const { return rest_.empty(); }
-
- private:
-  std::string_view take(size_t bytes) {
-    if (bytes > rest_.size()) throw Error("the index is truncated");
-    return std::exchange(rest_, rest_.substr(bytes)).substr(0, bytes);
-  }
-
-  std::string_view rest_;
-};
-
 void write_entry(Writer& out, const ListedEntry& entry) {
   out.text(entry.name);
   out.number(entry.stamp);
@@ -70,25 +48,28 @@ void write_entry(Writer& out, const ListedEntry& entry) {
   }
 }
 
-ListedEntry read_entry(Reader& in) {
-  ListedEntry entry{in.text(), in.number<Stamp>()};
-  if (in.number<uint8_t>() == 0) return entry;
-  entry.is_repeat = in.number<uint8_t>() != 0;
-  ElfIdentity identity{static_cast<Arch>(in.number<uint8_t>()), in.text()};
-  for (auto left = in.number<uint32_t>(); left > 0; --left) {
-    identity.segments.push_back({in.number<uint64_t>(), in.number<uint64_t>(),
-                                 in.number<uint64_t>(), in.number<uint8_t>() != 0});
+std::string read_text(ByteReader& in) {
+  return std::string(in.bytes(in.u32()));
+}
+
+ListedEntry read_entry(ByteReader& in) {
+  ListedEntry entry{read_text(in), in.take<Stamp>()};
+  if (in.take<uint8_t>() == 0) return entry;
+  entry.is_repeat = in.take<uint8_t>() != 0;
+  ElfIdentity identity{static_cast<Arch>(in.take<uint8_t>()), read_text(in)};
+  for (auto left = in.u32(); left > 0; --left) {
+    identity.segments.push_back({in.u64(), in.u64(), in.u64(), in.take<uint8_t>() != 0});
   }
   entry.identity = std::move(identity);
   return entry;
 }
 
-TreeListing read_listing(Reader in) {
+TreeListing read_listing(ByteReader in) {
   TreeListing listing;
-  while (!in.at_end()) {
-    ListedFolder& folder = listing.try_emplace(listing.end(), in.text())->second;
-    folder.stamp = in.number<Stamp>();
-    for (auto left = in.number<uint32_t>(); left > 0; --left) {
+  while (!in.rest().empty()) {
+    ListedFolder& folder = listing.try_emplace(listing.end(), read_text(in))->second;
+    folder.stamp = in.take<Stamp>();
+    for (auto left = in.u32(); left > 0; --left) {
       folder.entries.push_back(read_entry(in));
     }
   }
@@ -114,7 +95,7 @@ std::optional<TreeListing> load_listing(const fs::path& file) {
   const std::optional<std::string_view> content = checked_content(bytes);
   if (!content) return std::nullopt;
   try {
-    return read_listing(Reader(*content));
+    return read_listing(ByteReader(*content, "the index is cut short"));
   } catch (const Error&) {
     return std::nullopt;
   }
