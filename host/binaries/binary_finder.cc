@@ -144,13 +144,13 @@ void BinaryFinder::State::follow_debug_link(Candidates& candidates) const {
   const auto link = candidates.debug_link();
   if (!link || candidates.has_everything()) return;
   for (const fs::path& file : std::set(candidates.paths())) {
-    for (const fs::path& folder : {file.parent_path(), file.parent_path() / ".debug"}) {
-      candidates.consider(folder / link->name, IfWrong::kReport);
+    for (const fs::path& directory : {file.parent_path(), file.parent_path() / ".debug"}) {
+      candidates.consider(directory / link->name, IfWrong::kReport);
     }
   }
   if (const fs::path path = path_on_board(candidates.binary().path); path.is_absolute()) {
     for (const Root& root : roots)
-      search_debug_folders(candidates, root, path.parent_path(), link->name);
+      search_debug_directories(candidates, root, path.parent_path(), link->name);
   }
 }
 

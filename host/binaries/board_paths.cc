@@ -45,10 +45,11 @@ fs::path path_on_board(std::string_view mapped_path) {
   return mapped_path.substr(0, PATH_MAX);
 }
 
-std::vector<fs::path> usr_merge_spellings(const fs::path& folder) {
-  const std::string& text = folder.native();
+std::vector<fs::path> usr_merge_spellings(const fs::path& directory) {
+  const std::string& text = directory.native();
   constexpr std::string_view kUsr = "/usr";
-  return {folder, text.starts_with("/usr/") ? text.substr(kUsr.size()) : std::string(kUsr) + text};
+  return {directory,
+          text.starts_with("/usr/") ? text.substr(kUsr.size()) : std::string(kUsr) + text};
 }
 
 fs::path build_id_path(std::string_view build_id) {

@@ -19,7 +19,7 @@ inline constexpr std::string_view kDebugTree = "/usr/lib/debug";
 std::filesystem::path path_on_board(std::string_view mapped_path);
 
 // The directory as given, and as it is spelled on the other side of the /usr merge.
-std::vector<std::filesystem::path> usr_merge_spellings(const std::filesystem::path& folder);
+std::vector<std::filesystem::path> usr_merge_spellings(const std::filesystem::path& directory);
 
 // ".build-id/ab/cdef.debug"
 std::filesystem::path build_id_path(std::string_view build_id);

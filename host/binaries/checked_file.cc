@@ -19,9 +19,9 @@ std::string trailer_for(std::string_view content) {
   return {reinterpret_cast<const char*>(&crc), sizeof crc};
 }
 
-void make_private_folders(const fs::path& folder) {
+void make_private_directories(const fs::path& directory) {
   fs::path prefix;
-  for (const fs::path& part : folder) {
+  for (const fs::path& part : directory) {
     prefix /= part;
     ::mkdir(prefix.c_str(), S_IRWXU);  // A failure that matters shows when the entry is created.
   }
@@ -41,7 +41,7 @@ bool write_all(int fd, std::string_view bytes) {
 
 void write_checked_file(const fs::path& path, std::string_view content,
                         const std::string& failure) {
-  make_private_folders(path.parent_path());
+  make_private_directories(path.parent_path());
   std::string temporary = path.string() + ".XXXXXX";
   const UniqueFd fd(::mkostemp(temporary.data(), O_CLOEXEC));  // Mode 0600.
   if (fd && write_all(fd.get(), content) && write_all(fd.get(), trailer_for(content)) &&

@@ -34,8 +34,8 @@ ScanWork TreeIndex::refresh() {
 
 void TreeIndex::collect_files() {
   files_.clear();
-  for (const auto& [path, folder] : listing_) {
-    for (const ListedEntry& entry : folder.entries) {
+  for (const auto& [path, directory] : listing_) {
+    for (const ListedEntry& entry : directory.entries) {
       if (!entry.identity || entry.is_repeat) continue;
       files_.push_back({root_ / (path + entry.name), entry.name, *entry.identity});
     }

@@ -15,10 +15,10 @@ void consider_in_root(Candidates& candidates, const Root& root, const fs::path& 
 void search_usual_places(Candidates& candidates, const Root& root) {
   const std::string& build_id = candidates.binary().identity.build_id;
   if (const fs::path path = path_on_board(candidates.binary().path); path.is_absolute()) {
-    search_debug_folders(candidates, root, path.parent_path(), path.filename());
+    search_debug_directories(candidates, root, path.parent_path(), path.filename());
     // Without a build id, a debug file can be judged only once the binary's link to it is known.
     if (!build_id.empty()) {
-      search_debug_folders(candidates, root, path.parent_path(), path.filename() += ".debug");
+      search_debug_directories(candidates, root, path.parent_path(), path.filename() += ".debug");
     }
   }
   if (!build_id.empty() && !candidates.has_everything()) {
@@ -41,9 +41,9 @@ void search_everywhere(Candidates& candidates, TreeIndex& index) {
 
 }  // namespace
 
-void search_debug_folders(Candidates& candidates, const Root& root, const fs::path& folder,
-                          const std::string& name) {
-  for (const fs::path& spelling : usr_merge_spellings(folder)) {
+void search_debug_directories(Candidates& candidates, const Root& root, const fs::path& directory,
+                              const std::string& name) {
+  for (const fs::path& spelling : usr_merge_spellings(directory)) {
     for (const fs::path& place :
          {spelling, spelling / ".debug", kDebugTree / spelling.relative_path()}) {
       if (!candidates.has_everything()) consider_in_root(candidates, root, place / name);

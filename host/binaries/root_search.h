@@ -15,9 +15,9 @@ struct Root {
   Candidates::IfWrong if_wrong;
 };
 
-// The places where GDB looks for the debug file `name` of a binary in `folder`.
-void search_debug_folders(Candidates& candidates, const Root& root,
-                          const std::filesystem::path& folder, const std::string& name);
+// The places where GDB looks for the debug file `name` of a binary in `directory`.
+void search_debug_directories(Candidates& candidates, const Root& root,
+                              const std::filesystem::path& directory, const std::string& name);
 
 // At the board's path and in the debug directories.
 void search_host_root(Candidates& candidates, const Root& root);

@@ -17,7 +17,7 @@ using IfWrong = Candidates::IfWrong;
 
 // Whether the user may have meant `file` for the board's binary `name`. A file that they named
 // themselves gets more latitude: gateway.old, gateway.v2.
-bool is_namesake(std::string_view file, std::string_view name, bool is_in_tree) {
+bool has_same_name(std::string_view file, std::string_view name, bool is_in_tree) {
   const auto before_dot = [](std::string_view text) { return text.substr(0, text.find('.')); };
   return program_stem(file) == program_stem(name) ||
          (!is_in_tree && before_dot(file) == before_dot(name));
@@ -79,7 +79,7 @@ bool SymbolPath::search_by_name(Candidates& candidates) {
   bool matched = false;
   for (const IndexedFile& file : files()) {
     if (file.identity.segments.empty()) continue;
-    if (is_namesake(file.name, name, tree_.has_value()) || (link && file.name == link->name)) {
+    if (has_same_name(file.name, name, tree_.has_value()) || (link && file.name == link->name)) {
       const bool is_tool = is_cross_build && !is_for_board(file);
       matched |= candidates.consider(file.path, is_tool ? IfWrong::kMention : IfWrong::kReport);
     } else if (!tree_ && file.identity.build_id.empty()) {

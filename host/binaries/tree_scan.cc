@@ -34,32 +34,32 @@ bool is_source_or_object(std::string_view name) {
 }
 
 // Reading a file of these may block, or have an effect.
-bool is_kernel_folder(int folder) {
+bool is_kernel_directory(int directory) {
   struct statfs status {};
-  return ::fstatfs(folder, &status) == 0 &&
+  return ::fstatfs(directory, &status) == 0 &&
          (status.f_type == PROC_SUPER_MAGIC || status.f_type == SYSFS_MAGIC ||
           status.f_type == DEBUGFS_MAGIC || status.f_type == TRACEFS_MAGIC);
 }
 
 // A board's root file system, or one package's share of it.
-bool is_root_file_system(const ListedFolder& folder) {
-  return std::ranges::any_of(folder.entries, [](const ListedEntry& entry) {
+bool is_root_file_system(const ListedDirectory& directory) {
+  return std::ranges::any_of(directory.entries, [](const ListedEntry& entry) {
     return entry.name == "usr" || entry.name == "etc" || entry.name == "var";
   });
 }
 
-bool is_absolute_link(int folder, const std::string& name) {
+bool is_absolute_link(int directory, const std::string& name) {
   char first = 0;
-  return ::readlinkat(folder, name.c_str(), &first, 1) == 1 && first == '/';
+  return ::readlinkat(directory, name.c_str(), &first, 1) == 1 && first == '/';
 }
 
 // Nothing if the directory cannot be read.
-std::optional<std::vector<ListedEntry>> list_folder(const std::string& path) {
+std::optional<std::vector<ListedEntry>> list_directory(const std::string& path) {
   const auto close = [](DIR* open) { ::closedir(open); };
-  const std::unique_ptr<DIR, decltype(close)> folder(::opendir(path.c_str()), close);
-  if (!folder) return std::nullopt;
+  const std::unique_ptr<DIR, decltype(close)> directory(::opendir(path.c_str()), close);
+  if (!directory) return std::nullopt;
   std::vector<std::string> names;
-  for (errno = 0; const dirent* entry = ::readdir(folder.get()); errno = 0) {
+  for (errno = 0; const dirent* entry = ::readdir(directory.get()); errno = 0) {
     const std::string_view name = entry->d_name;
     if (name == "." || name == ".." || name == ".git") continue;
     if (entry->d_type != DT_REG || !is_source_or_object(name)) names.emplace_back(name);
@@ -86,12 +86,13 @@ class Scanner {
     for (fs::path above = fs::canonical(root_, error); above.has_relative_path();) {
       above = above.parent_path();
       struct stat status {};
-      if (::stat(above.c_str(), &status) == 0) folders_seen_.emplace(status.st_dev, status.st_ino);
+      if (::stat(above.c_str(), &status) == 0)
+        directories_seen_.emplace(status.st_dev, status.st_ino);
     }
     while (!pending_.empty()) {
       const Pending next = std::move(pending_.front());
       pending_.pop_front();
-      scan_folder(next);
+      scan_directory(next);
     }
     work_.found_change |= !earlier_.empty();
     return work_;
@@ -119,54 +120,56 @@ class Scanner {
         {reinterpret_cast<const char*>(facts.data()), sizeof facts});
   }
 
-  void scan_folder(const Pending& place) {
+  void scan_directory(const Pending& place) {
     const UniqueFd fd(::open((root_ + place.path).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     struct stat status {};
     if (!fd || ::fstat(fd.get(), &status) != 0 ||
-        !folders_seen_.emplace(status.st_dev, status.st_ino).second || is_kernel_folder(fd.get())) {
+        !directories_seen_.emplace(status.st_dev, status.st_ino).second ||
+        is_kernel_directory(fd.get())) {
       return;
     }
-    ListedFolder& folder = listing_[place.path];
-    if (auto earlier = earlier_.extract(place.path)) folder = std::move(earlier.mapped());
-    if (const Stamp stamp = stamp_of(status); stamp == kNoStamp || stamp != folder.stamp) {
-      list_again(place.path, stamp, folder);
+    ListedDirectory& directory = listing_[place.path];
+    if (auto earlier = earlier_.extract(place.path)) directory = std::move(earlier.mapped());
+    if (const Stamp stamp = stamp_of(status); stamp == kNoStamp || stamp != directory.stamp) {
+      list_again(place.path, stamp, directory);
     }
-    const Pending here{place.path, place.is_in_root_file_system || is_root_file_system(folder)};
+    const Pending here{place.path, place.is_in_root_file_system || is_root_file_system(directory)};
     // Backwards, since each subdirectory goes to the head of the queue.
-    std::for_each(folder.entries.rbegin(), folder.entries.rend(),
+    std::for_each(directory.entries.rbegin(), directory.entries.rend(),
                   [&](ListedEntry& entry) { scan_entry(fd.get(), here, entry); });
   }
 
-  void list_again(const std::string& path, Stamp stamp, ListedFolder& folder) {
-    ++work_.folders_listed;
+  void list_again(const std::string& path, Stamp stamp, ListedDirectory& directory) {
+    ++work_.directories_listed;
     work_.found_change = true;
-    auto entries = list_folder(root_ + path);
-    ListedFolder earlier = std::exchange(folder, {});
+    auto entries = list_directory(root_ + path);
+    ListedDirectory earlier = std::exchange(directory, {});
     if (!entries) return;
-    folder = {stamp, *std::move(entries)};
+    directory = {stamp, *std::move(entries)};
     for (ListedEntry& entry : earlier.entries) {
       const auto same =
-          std::ranges::lower_bound(folder.entries, entry.name, {}, &ListedEntry::name);
-      if (same != folder.entries.end() && same->name == entry.name) *same = std::move(entry);
+          std::ranges::lower_bound(directory.entries, entry.name, {}, &ListedEntry::name);
+      if (same != directory.entries.end() && same->name == entry.name) *same = std::move(entry);
     }
   }
 
   // In a root file system, an absolute link means a place on the board, not one here.
-  bool may_follow(int folder, const Pending& here, const std::string& name) const {
+  bool may_follow(int directory, const Pending& here, const std::string& name) const {
     return symlinks_ == Symlinks::kFollow &&
-           !(here.is_in_root_file_system && is_absolute_link(folder, name));
+           !(here.is_in_root_file_system && is_absolute_link(directory, name));
   }
 
-  void scan_entry(int folder, const Pending& here, ListedEntry& entry) {
+  void scan_entry(int directory, const Pending& here, ListedEntry& entry) {
     const char* name = entry.name.c_str();
     struct stat status {};
-    bool exists = ::fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    bool exists = ::fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
     const bool is_link = exists && S_ISLNK(status.st_mode);
     if (is_link) {
-      exists = may_follow(folder, here, entry.name) && ::fstatat(folder, name, &status, 0) == 0;
+      exists =
+          may_follow(directory, here, entry.name) && ::fstatat(directory, name, &status, 0) == 0;
     }
     if (exists && S_ISREG(status.st_mode) && !is_source_or_object(entry.name)) {
-      scan_file(folder, status, entry);
+      scan_file(directory, status, entry);
       return;
     }
     work_.found_change |= entry.identity.has_value();
@@ -178,11 +181,11 @@ class Scanner {
                     {here.path + entry.name + '/', here.is_in_root_file_system});
   }
 
-  void scan_file(int folder, const struct stat& status, ListedEntry& entry) {
+  void scan_file(int directory, const struct stat& status, ListedEntry& entry) {
     if (const Stamp stamp = stamp_of(status); stamp == kNoStamp || stamp != entry.stamp) {
       ++work_.files_read;
       work_.found_change = true;
-      const UniqueFd fd(::openat(folder, entry.name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+      const UniqueFd fd(::openat(directory, entry.name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
       entry.stamp = fd ? stamp : kNoStamp;
       entry.identity = fd ? identify_elf(fd.get(), entry.name) : std::nullopt;
     }
@@ -196,7 +199,7 @@ class Scanner {
   TreeListing& listing_;
   std::chrono::nanoseconds started_ = std::chrono::system_clock::now().time_since_epoch();
   std::deque<Pending> pending_ = std::deque<Pending>(1);
-  std::set<std::pair<dev_t, ino_t>> folders_seen_;
+  std::set<std::pair<dev_t, ino_t>> directories_seen_;
   std::set<std::tuple<dev_t, ino_t, std::string>> files_seen_;
   ScanWork work_;
 };

@@ -23,18 +23,18 @@ struct ListedEntry {
   bool is_repeat = false;  // A link to a file that is listed elsewhere under the same name.
 };
 
-struct ListedFolder {
+struct ListedDirectory {
   Stamp stamp = kNoStamp;
   std::vector<ListedEntry> entries;
 };
 
 // By path from the root, which is "". Any other ends in '/'.
-using TreeListing = std::map<std::string, ListedFolder>;
+using TreeListing = std::map<std::string, ListedDirectory>;
 
 enum class Symlinks { kFollow, kSkip };
 
 struct ScanWork {
-  size_t folders_listed = 0;
+  size_t directories_listed = 0;
   size_t files_read = 0;
   bool found_change = false;
 };

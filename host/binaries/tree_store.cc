@@ -67,10 +67,10 @@ ListedEntry read_entry(ByteReader& in) {
 TreeListing read_listing(ByteReader in) {
   TreeListing listing;
   while (!in.rest().empty()) {
-    ListedFolder& folder = listing.try_emplace(listing.end(), read_text(in))->second;
-    folder.stamp = in.take<Stamp>();
+    ListedDirectory& directory = listing.try_emplace(listing.end(), read_text(in))->second;
+    directory.stamp = in.take<Stamp>();
     for (auto left = in.u32(); left > 0; --left) {
-      folder.entries.push_back(read_entry(in));
+      directory.entries.push_back(read_entry(in));
     }
   }
   return listing;
@@ -79,11 +79,11 @@ TreeListing read_listing(ByteReader in) {
 }  // namespace
 
 // Two trees that shared a name would only cost each other a scan, since their stamps differ.
-fs::path stored_listing_path(const fs::path& folder, const fs::path& root, Symlinks symlinks) {
+fs::path stored_listing_path(const fs::path& directory, const fs::path& root, Symlinks symlinks) {
   std::error_code error;
   const size_t key = std::hash<std::string>()(fs::canonical(root, error).string());
-  return folder / ((symlinks == Symlinks::kFollow ? "tree-" : "root-") + std::to_string(key) +
-                   kVersionSuffix);
+  return directory / ((symlinks == Symlinks::kFollow ? "tree-" : "root-") + std::to_string(key) +
+                      kVersionSuffix);
 }
 
 std::optional<TreeListing> load_listing(const fs::path& file) {
@@ -103,11 +103,11 @@ std::optional<TreeListing> load_listing(const fs::path& file) {
 
 void store_listing(const fs::path& file, const TreeListing& listing) {
   Writer out;
-  for (const auto& [path, folder] : listing) {
+  for (const auto& [path, directory] : listing) {
     out.text(path);
-    out.number(folder.stamp);
-    out.number<uint32_t>(folder.entries.size());
-    for (const ListedEntry& entry : folder.entries) write_entry(out, entry);
+    out.number(directory.stamp);
+    out.number<uint32_t>(directory.entries.size());
+    for (const ListedEntry& entry : directory.entries) write_entry(out, entry);
   }
   write_checked_file(file, out.bytes(), "cannot save the index " + file.string());
 }

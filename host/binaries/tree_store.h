@@ -7,8 +7,8 @@
 
 namespace flame {
 
-// Where in `folder` the listing of a tree is kept. The format's version is part of the name.
-std::filesystem::path stored_listing_path(const std::filesystem::path& folder,
+// Where in `directory` the listing of a tree is kept. The format's version is part of the name.
+std::filesystem::path stored_listing_path(const std::filesystem::path& directory,
                                           const std::filesystem::path& root, Symlinks symlinks);
 
 // Nothing if the file is absent or damaged.

@@ -157,7 +157,7 @@ void describe_pipe(Description& description, const Spool& file, const std::strin
       if (attr.size() >= PERF_ATTR_SIZE_VER0) add_event(description, attr, fields.rest(), source);
     } else if (record.type == kHeaderFeature) {
       const uint64_t feature = fields.u64();
-      // A pipe has no folder. The list ends with the first unused number, which this once was.
+      // A pipe has no directory. The list ends with the first unused number, which this once was.
       if (feature != kDirectoryFormat) read_feature(description, feature, fields.rest(), source);
     } else if (record.type == kHeaderBuildId) {
       add_build_id(description, record.misc, record.body);

@@ -109,8 +109,8 @@ FindByName::Paths FindByName::named_files(const std::string& name) const {
 
 FindByName::Paths FindByName::in_sysroot(const fs::path& path) const {
   if (!paths_.sysroot || !path.is_absolute()) return {};
-  for (const fs::path& folder : usr_merge_spellings(path.parent_path())) {
-    if (auto file = resolve_in_root(*paths_.sysroot, folder / path.filename())) return {*file};
+  for (const fs::path& directory : usr_merge_spellings(path.parent_path())) {
+    if (auto file = resolve_in_root(*paths_.sysroot, directory / path.filename())) return {*file};
   }
   return {};
 }

@@ -11,7 +11,7 @@
 
 namespace flame::perf_data {
 
-// perf writes each processor's records in turn, so a sample can precede the mapping that it needs.
+// perf writes each CPU's records in turn, so a sample can precede the mapping that it needs.
 // A record is in its place once a whole round has passed since one as late was seen.
 class OrderedEvents {
  public:

@@ -13,8 +13,8 @@ namespace flame::perf_data {
 Spool::Spool() {
   // Not /tmp, which is often in memory.
   const char* chosen = std::getenv("TMPDIR");
-  folder_ = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
-  std::string path = folder_ + "/flamehost-XXXXXX";
+  directory_ = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+  std::string path = directory_ + "/flamehost-XXXXXX";
   file_ = UniqueFd(::mkostemp(path.data(), O_CLOEXEC));
   if (!file_) fail();
   ::unlink(path.c_str());
@@ -37,7 +37,7 @@ std::string Spool::read(uint64_t offset, uint64_t bytes) const {
 }
 
 void Spool::fail() const {
-  const Error cause = errno_error("cannot keep a working copy of perf.data in " + folder_);
+  const Error cause = errno_error("cannot keep a working copy of perf.data in " + directory_);
   throw Error(std::string(cause.what()) + "; set TMPDIR to a directory with room for it");
 }
 

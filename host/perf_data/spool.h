@@ -22,7 +22,7 @@ class Spool {
  private:
   [[noreturn]] void fail() const;
 
-  std::string folder_;
+  std::string directory_;
   UniqueFd file_;
   uint64_t size_ = 0;
 };

@@ -16,7 +16,8 @@ struct FramePointerChain {
 };
 
 // The kernel's frame-pointer walk as perf records it: with no stack to repair it from, and at most
-// the link register. It is cut at the first address that can be no caller. `chain` is not empty.
+// the link register. It is truncated at the first address that can be no caller. `chain` is not
+// empty.
 FramePointerChain follow_chain(Arch arch, std::span<const uint64_t> chain,
                                std::optional<uint64_t> link, const AddressSpace& space);
 

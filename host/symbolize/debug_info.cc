@@ -58,9 +58,10 @@ std::string source_path(Dwarf_Die root, Dwarf_Files* files, size_t index) {
   const char* text = dwarf_filesrc(files, index, nullptr, nullptr);
   // Before DWARF 5 there is no file 0, and libdw calls it "???".
   if (text == nullptr || std::string_view(text) == "???") return {};
-  const char* folder = text_of(root, DW_AT_comp_dir);
-  if (folder != nullptr && strnlen(folder, PATH_MAX) == PATH_MAX) return {};
-  const std::string prefix = folder != nullptr && *folder != '\0' ? std::string(folder) + "/" : "";
+  const char* directory = text_of(root, DW_AT_comp_dir);
+  if (directory != nullptr && strnlen(directory, PATH_MAX) == PATH_MAX) return {};
+  const std::string prefix =
+      directory != nullptr && *directory != '\0' ? std::string(directory) + "/" : "";
   const std::string path = text;
   return path.starts_with('/') || path.starts_with(prefix) ? path : prefix + path;
 }

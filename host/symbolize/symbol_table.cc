@@ -10,7 +10,7 @@
 namespace flame {
 namespace {
 
-// A longer stretch after a label more likely holds code whose symbols were stripped.
+// A longer range after a label more likely holds code whose symbols were stripped.
 constexpr uint64_t kMaxLabelBytes = 4096;
 
 bool is_function(const ElfSymbol& symbol) {

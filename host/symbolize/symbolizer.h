@@ -9,8 +9,8 @@
 
 namespace flame {
 
-// Where a function's text begins. It tells overloads and static namesakes apart, and is the same
-// for all of one function's clones and inlined copies.
+// Where a function's text begins. It tells overloads and static functions of one name apart, and is
+// the same for all of one function's clones and inlined copies.
 struct Definition {
   std::string file;  // Empty where unknown.
   uint32_t line = 0;

@@ -277,7 +277,7 @@ TEST_F(Index, ASecondScanReadsOnlyWhatChanged) {
   EXPECT_EQ(index().refresh().files_read, 6);
   EXPECT_EQ(index().files().size(), 3);
   const ScanWork again = index().refresh();
-  EXPECT_EQ(again.files_read + again.folders_listed, 0);
+  EXPECT_EQ(again.files_read + again.directories_listed, 0);
   EXPECT_FALSE(again.found_change);
 
   place("other/gateway", "b/modem");
@@ -285,7 +285,7 @@ TEST_F(Index, ASecondScanReadsOnlyWhatChanged) {
   let_the_clock_tick();
   const ScanWork changed = index().refresh();
   EXPECT_EQ(changed.files_read, 1);
-  EXPECT_EQ(changed.folders_listed, 2);
+  EXPECT_EQ(changed.directories_listed, 2);
   EXPECT_EQ(index().files().back().name, "modem");
 }
 
