@@ -84,7 +84,7 @@ void copy_attributes(const BinaryFiles& files, ImageWriter& image) {
   const std::string_view name = arch_info(files.code->identity().arch).attributes_section;
   if (name.empty()) return;
   for (const auto& file : files.all) {
-    for (const Section& section : sections_of(*file)) {
+    for (const Section& section : sections_of(file->elf())) {
       if (section.name == name && section.header.sh_type != SHT_NOBITS) {
         image.add_section(section.name, {.sh_type = section.header.sh_type}, section.bytes());
         return;

@@ -87,7 +87,7 @@ void ElfFile::State::parse() {
 void ElfFile::State::read_sections() {
   bool has_instructions = false;
   bool lacks_instructions = false;
-  for (const auto& [section_name, header, handle] : named_sections(elf)) {
+  for (const auto& [section_name, header, handle] : sections_of(elf)) {
     has_symbol_table |= header.sh_type == SHT_SYMTAB;
     has_debug_info_section |= section_name == ".debug_info" || section_name == ".zdebug_info";
     needs_dwarf5_supplement |= section_name == ".debug_sup";

@@ -8,13 +8,19 @@
 
 namespace flame {
 
-std::vector<NamedSection> named_sections(Elf* elf) {
-  std::vector<NamedSection> sections;
+std::span<const uint8_t> Section::bytes() const {
+  const Elf_Data* data = elf_getdata(handle, nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const uint8_t*>(data->d_buf), data->d_size};
+}
+
+std::vector<Section> sections_of(Elf* elf) {
   size_t names = 0;
   elf_getshdrstrndx(elf, &names);
+  std::vector<Section> sections(1);
   for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf, handle)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(handle, &header) == nullptr) continue;
+    GElf_Shdr header{};
+    gelf_getshdr(handle, &header);
     const char* name = elf_strptr(elf, names, header.sh_name);
     sections.push_back({name != nullptr ? name : "", header, handle});
   }

@@ -3,6 +3,7 @@
 #include <gelf.h>
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,13 +12,18 @@
 
 namespace flame {
 
-struct NamedSection {
+struct Section {
   std::string_view name;
   GElf_Shdr header;
   Elf_Scn* handle;
+
+  std::span<const uint8_t> bytes() const;
+  bool is_code() const { return (header.sh_flags & SHF_EXECINSTR) != 0; }
+  bool contains(uint64_t address) const { return address - header.sh_addr < header.sh_size; }
 };
 
-std::vector<NamedSection> named_sections(Elf* elf);
+// By section number.
+std::vector<Section> sections_of(Elf* elf);
 
 // Raw bytes; empty if there is none.
 std::string build_id_from_sections(Elf* elf);

@@ -29,7 +29,7 @@ constexpr size_t kMaxThreads = 16;  // More than a sound file has debug sections
 constexpr size_t kBytesWorthAThread = 256 << 10;
 
 struct PackedSection {
-  NamedSection section;
+  Section section;
   bool is_zstd = false;
   std::span<char> plain;
   std::future<bool> is_unpacked;
@@ -75,7 +75,7 @@ bool unpack(bool is_zstd, std::string_view packed, std::span<char> plain) {
 }
 
 // Without a future if the section cannot be what its header says.
-PackedSection start_unpacking(Elf* elf, const NamedSection& section, const GElf_Chdr& packing,
+PackedSection start_unpacking(Elf* elf, const Section& section, const GElf_Chdr& packing,
                               bool may_use_thread, SectionBuffers& buffers) {
   PackedSection job{section, packing.ch_type == kCompressedWithZstd};
   const Elf_Data* raw = elf_rawdata(section.handle, nullptr);
@@ -97,7 +97,7 @@ PackedSection start_unpacking(Elf* elf, const NamedSection& section, const GElf_
   return job;
 }
 
-bool show_as_plain(NamedSection section, std::span<char> plain) {
+bool show_as_plain(Section section, std::span<char> plain) {
   for (Elf_Data* view :
        {elf_getdata(section.handle, nullptr), elf_rawdata(section.handle, nullptr)}) {
     view->d_buf = plain.data();
@@ -154,7 +154,7 @@ void check_section_sizes(Elf* elf, uint64_t file_bytes) {
 bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers) {
   const size_t max_threads = usable_cores() > 1 ? kMaxThreads : 0;
   std::vector<PackedSection> jobs;
-  for (const NamedSection& section : named_sections(elf)) {
+  for (const Section& section : sections_of(elf)) {
     GElf_Chdr packing;
     if ((section.header.sh_flags & SHF_COMPRESSED) != 0 &&
         gelf_getchdr(section.handle, &packing) != nullptr &&
@@ -173,7 +173,7 @@ bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers) {
 }
 
 std::shared_ptr<ElfFile> open_mini_debug_info(const ElfFile& file) {
-  for (const NamedSection& section : named_sections(file.elf())) {
+  for (const Section& section : sections_of(file.elf())) {
     if (section.name != ".gnu_debugdata") continue;
     const Elf_Data* packed = elf_rawdata(section.handle, nullptr);
     if (packed == nullptr || packed->d_buf == nullptr) return nullptr;

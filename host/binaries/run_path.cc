@@ -13,7 +13,7 @@ struct FileRange {
 };
 
 std::optional<FileRange> find_run_path(const ElfFile& file) {
-  for (const NamedSection& section : named_sections(file.elf())) {
+  for (const Section& section : sections_of(file.elf())) {
     GElf_Shdr strings;
     if (section.header.sh_type != SHT_DYNAMIC ||
         gelf_getshdr(elf_getscn(file.elf(), section.header.sh_link), &strings) == nullptr) {

@@ -63,7 +63,7 @@ bool Vmlinux::follows_call_of(uint64_t return_address, uint64_t function) const 
 
 ModuleFile::ModuleFile(const std::shared_ptr<ElfFile>& file, const KernelModuleRecord& module)
     : symbolizer_({.all = {file}}) {
-  for (const Section& section : sections_of(*file)) {
+  for (const Section& section : sections_of(file->elf())) {
     for (const auto& [name, address] : module.section_addresses) {
       if (!section.is_code() || section.name != name) continue;
       sections_.push_back({address, section.header.sh_addr, section.header.sh_size});

@@ -23,7 +23,7 @@ bool may_enclose_code(int tag) {
 
 // Opening the DWARF has already decompressed it.
 std::span<const uint8_t> line_section_of(const ElfFile& file) {
-  for (const Section& section : sections_of(file)) {
+  for (const Section& section : sections_of(file.elf())) {
     if (section.name == ".debug_line" || section.name == ".zdebug_line") return section.bytes();
   }
   return {};

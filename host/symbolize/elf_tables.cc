@@ -5,11 +5,6 @@
 namespace flame {
 namespace {
 
-std::span<const uint8_t> bytes_of(const Elf_Data* data) {
-  if (data == nullptr || data->d_buf == nullptr) return {};
-  return {static_cast<const uint8_t*>(data->d_buf), data->d_size};
-}
-
 std::string_view name_at(std::span<const uint8_t> strings, uint64_t offset) {
   if (offset >= strings.size()) return {};
   const char* text = reinterpret_cast<const char*>(strings.data()) + offset;
@@ -48,26 +43,9 @@ uint64_t count_from_gnu_hash(std::span<const uint8_t> table, uint64_t word_bytes
 
 }  // namespace
 
-std::span<const uint8_t> Section::bytes() const {
-  return bytes_of(elf_getdata(handle, nullptr));
-}
-
-std::vector<Section> sections_of(const ElfFile& file) {
-  size_t names = 0;
-  elf_getshdrstrndx(file.elf(), &names);
-  std::vector<Section> sections(1);
-  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(file.elf(), handle)) != nullptr;) {
-    GElf_Shdr header{};
-    gelf_getshdr(handle, &header);
-    const char* name = elf_strptr(file.elf(), names, header.sh_name);
-    sections.push_back({name != nullptr ? name : "", header, handle});
-  }
-  return sections;
-}
-
 AddressMap code_ranges_of(const ElfFile& file) {
   std::vector<AddressRange> ranges;
-  for (const Section& section : sections_of(file)) {
+  for (const Section& section : sections_of(file.elf())) {
     const GElf_Shdr& header = section.header;
     if (section.is_code()) ranges.push_back({header.sh_addr, header.sh_addr + header.sh_size});
   }
@@ -83,10 +61,10 @@ std::optional<GElf_Phdr> segment_of_type(const ElfFile& file, uint32_t type) {
 }
 
 std::vector<ElfSymbol> static_symbols_of(const ElfFile& file) {
-  for (const Section& section : sections_of(file)) {
+  for (const Section& section : sections_of(file.elf())) {
     if (section.header.sh_type != SHT_SYMTAB) continue;
-    Elf_Data* strings = elf_getdata(elf_getscn(file.elf(), section.header.sh_link), nullptr);
-    return read_symbols(elf_getdata(section.handle, nullptr), INT32_MAX, bytes_of(strings));
+    const Section strings{.handle = elf_getscn(file.elf(), section.header.sh_link)};
+    return read_symbols(elf_getdata(section.handle, nullptr), INT32_MAX, strings.bytes());
   }
   return {};
 }

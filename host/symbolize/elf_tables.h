@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "host/binaries/elf_file.h"
+#include "host/binaries/elf_sections.h"
 #include "host/symbolize/address_map.h"
 
 namespace flame {
@@ -25,18 +26,6 @@ T value_at(std::span<const uint8_t> bytes, uint64_t offset) {
   return value;
 }
 
-struct Section {
-  std::string_view name;
-  GElf_Shdr header;
-  Elf_Scn* handle;
-
-  std::span<const uint8_t> bytes() const;
-  bool is_code() const { return (header.sh_flags & SHF_EXECINSTR) != 0; }
-  bool contains(uint64_t address) const { return address - header.sh_addr < header.sh_size; }
-};
-
-// By section number.
-std::vector<Section> sections_of(const ElfFile& file);
 // The addresses of the executable sections; a debug file knows them too.
 AddressMap code_ranges_of(const ElfFile& file);
 std::optional<GElf_Phdr> segment_of_type(const ElfFile& file, uint32_t type);

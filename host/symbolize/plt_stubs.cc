@@ -105,7 +105,7 @@ uint64_t resolver_of(const GElf_Rela& relocation, const ElfFile& code) {
 }  // namespace
 
 PltStubs::PltStubs(const ElfFile& code, const SymbolTable& symbols)
-    : code_(code), sections_(sections_of(code)) {
+    : code_(code), sections_(sections_of(code.elf())) {
   const DynamicTables dynamic(code);
   const uint32_t irelative = arch_info(code.identity().arch).irelative_relocation;
   const auto add = [&](const std::vector<GElf_Rela>& relocations) {

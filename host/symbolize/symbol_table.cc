@@ -63,7 +63,7 @@ void add_labels(const BinaryFiles& files, const ElfFile& file,
     sized.push_back({function.address, function.address + function.bytes});
   }
   for (const FunctionSymbol& label : labels) limits.push_back(label.address);
-  for (const Section& section : sections_of(file)) {
+  for (const Section& section : sections_of(file.elf())) {
     if (section.is_code()) limits.push_back(section.header.sh_addr + section.header.sh_size);
   }
   std::ranges::sort(limits);
@@ -78,7 +78,7 @@ void add_labels(const BinaryFiles& files, const ElfFile& file,
 
 void add_static_symbols(const BinaryFiles& files, const ElfFile& file,
                         std::vector<FunctionSymbol>& functions) {
-  const std::vector<Section> sections = sections_of(file);
+  const std::vector<Section> sections = sections_of(file.elf());
   std::vector<FunctionSymbol> labels;
   bool has_locals = false;
   for (const ElfSymbol& symbol : static_symbols_of(file)) {

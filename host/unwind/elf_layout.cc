@@ -14,7 +14,7 @@ namespace {
 // Those that the file defines.
 template <typename Visit>
 void for_each_symbol(const ElfFile& file, const Visit& visit) {
-  for (const auto& [section_name, header, section] : named_sections(file.elf())) {
+  for (const auto& [section_name, header, section] : sections_of(file.elf())) {
     if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Sym symbol;
@@ -39,7 +39,7 @@ bool is_fragment(std::string_view name) {
 
 std::vector<AddressRange> text_ranges(const ElfFile& file) {
   std::vector<AddressRange> ranges;
-  for (const auto& [name, header, section] : named_sections(file.elf())) {
+  for (const auto& [name, header, section] : sections_of(file.elf())) {
     const bool in_order = ranges.empty() || header.sh_addr >= ranges.back().end;
     if ((header.sh_flags & SHF_EXECINSTR) != 0 && in_order)
       ranges.push_back({header.sh_addr, header.sh_addr + header.sh_size});

@@ -248,7 +248,7 @@ TEST(StaticProgram, NamesTheStubsOfIndirectFunctions) {
   const auto file = ElfFile::open(fixture("x86_64-static"));
   Symbolizer symbolizer = symbolizer_for(file);
   std::set<std::string> names;
-  for (const Section& section : sections_of(*file)) {
+  for (const Section& section : sections_of(file->elf())) {
     if (section.name != ".plt") continue;
     for (uint64_t at = 0; at < section.header.sh_size; ++at)
       names.insert(chain_at(symbolizer, section.header.sh_addr + at));
