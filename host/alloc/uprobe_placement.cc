@@ -6,19 +6,10 @@
 namespace flame {
 namespace {
 
-// A slow board may have to hash files that have no build id.
-constexpr std::chrono::seconds kListingSilence{60};
-
 wire::TargetBinaries list_binaries(AgentLink& link, const wire::StartRecording& start) {
   wire::Request request;
   *request.mutable_list_binaries()->mutable_target() = start;
-  link.send(request);
-  while (true) {
-    const AgentLink::Message message = link.receive(kListingSilence);
-    const auto* reply = std::get_if<wire::Reply>(&message);
-    if (reply && reply->has_failure()) throw Error(link.board() + ": " + reply->failure().text());
-    if (reply && reply->has_target_binaries()) return reply->target_binaries();
-  }
+  return link.ask(request, wire::Reply::kTargetBinaries).target_binaries();
 }
 
 bool is_whole_system(const wire::StartRecording& start) {

@@ -11,9 +11,6 @@
 namespace flame {
 namespace {
 
-// A slow board tries sampling on each cluster before it answers.
-constexpr std::chrono::seconds kSilence{60};
-
 bool names_file(const std::string& name) {
   const std::string extension = lower_case_extension(name);
   std::error_code ignored;
@@ -25,13 +22,7 @@ bool names_file(const std::string& name) {
 BoardDescription ask_agent(AgentLink link) {
   wire::Request request;
   request.mutable_describe();
-  link.send(request);
-  while (true) {
-    const AgentLink::Message message = link.receive(kSilence);
-    const auto* reply = std::get_if<wire::Reply>(&message);
-    if (reply && reply->has_failure()) throw Error(link.board() + ": " + reply->failure().text());
-    if (reply && reply->has_description()) return describe_board(reply->description());
-  }
+  return describe_board(link.ask(request, wire::Reply::kDescription).description());
 }
 
 class InfoCommand : public Command {

@@ -7,7 +7,9 @@
 
 #include "common/arch/arch.h"
 #include "host/link/heartbeat_channel.h"
+#include "host/support/text.h"
 #include "host/support/units.h"
+#include "proto/load_errors.h"
 #include "proto/version.h"
 
 namespace flame {
@@ -18,6 +20,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr auto kGreetingSilence = 15s;
 constexpr auto kFetchSilence = 15s;
+// A slow board may first try sampling on each cluster, or hash files that have no build id.
+constexpr auto kQuestionSilence = 60s;
 // Silence is counted in these, so that a host that was suspended does not blame the board.
 constexpr auto kReadSlice = 500ms;
 // So many timeouts: for the agent of a swamped board, though not for its kernel; for all that
@@ -40,7 +44,7 @@ std::string version_mismatch(const std::string& board, const wire::Hello& hello,
                     "`{}` then names the right agent",
                     command);
   return fmt::format("the agent on {} is version {:.64}, but this flamehost works only with {}; {}",
-                     board, hello.version(), kProtocolVersion, remedy);
+                     board, printable(hello.version()), kProtocolVersion, remedy);
 }
 
 }  // namespace
@@ -57,7 +61,6 @@ AgentLink::AgentLink(Transport transport, std::string board,
   channel_->write(preamble());
   const Message first = receive(kGreetingSilence);
   const auto* reply = std::get_if<wire::Reply>(&first);
-  if (reply && reply->has_failure()) throw Error(board_ + ": " + reply->failure().text());
   if (!reply || !reply->has_hello()) throw Error(board_ + " did not answer as flameagent does");
   hello_ = reply->hello();
   if (hello_.version() != kProtocolVersion) {
@@ -183,12 +186,23 @@ AgentLink::Message AgentLink::receive(std::chrono::seconds silence) {
     if (wire::Reply reply;
         packet->kind == PacketKind::kControl &&
         reply.ParseFromArray(packet->payload.data(), std::ssize(packet->payload)) && note(reply)) {
+      if (reply.failure().busy()) throw BusyError(board_ + ": " + reply.failure().text());
+      if (reply.has_failure()) throw Error(board_ + ": " + reply.failure().text());
       return reply;
     }
     if (Clock::now() > std::max(start, resumed_at_.value_or(start)) + stuck_time) {
       lose(board_ + " still answers, but has made no progress in " +
            seconds_text(stuck_time.count(), 0));
     }
+  }
+}
+
+wire::Reply AgentLink::ask(const wire::Request& question, wire::Reply::KindCase answer) {
+  send(question);
+  while (true) {
+    const Message message = receive(kQuestionSilence);
+    const auto* reply = std::get_if<wire::Reply>(&message);
+    if (reply && reply->kind_case() == answer) return *reply;
   }
 }
 
@@ -203,7 +217,6 @@ void AgentLink::complete(BinaryDownload& download) {
     while (true) {
       const Message message = receive(kFetchSilence);
       const auto* reply = std::get_if<wire::Reply>(&message);
-      if (reply && reply->has_failure()) throw Error(reply->failure().text());
       if (reply && download.take(reply->binary_chunk())) return;
     }
   } catch (const LinkLost& lost) {

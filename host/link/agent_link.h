@@ -65,9 +65,10 @@ class AgentLink {
   void send(const wire::Request& request);
   // Sent by whichever thread is waiting in receive, or next does.
   void send_from_any_thread(wire::Request request);
-  // Throws LinkLost. `silence` is how long the work in hand may have nothing to say; an agent that
-  // stops answering heartbeats is missed sooner.
+  // Throws LinkLost, or Error if the agent reports a failure. `silence` is how long the work in
+  // hand may have nothing to say; an agent that stops answering heartbeats is missed sooner.
   Message receive(std::chrono::seconds silence);
+  wire::Reply ask(const wire::Request& question, wire::Reply::KindCase answer);
 
   void expect_strain(Strain strain);
   // For an agent that a closed pipe tells of the host's death: it then waits through a Ctrl-Z.

@@ -2,8 +2,6 @@
 
 #include <atomic>
 
-#include "proto/load_errors.h"
-
 namespace flame {
 namespace {
 
@@ -31,11 +29,7 @@ BoardTask::Message BoardTask::next() {
   while (true) {
     AgentLink::Message message = link_.receive(running_silence_.value_or(kStartSilence));
     if (const auto* packet = std::get_if<Packet>(&message)) return *packet;
-    if (auto* reply = std::get_if<wire::Reply>(&message)) {
-      if (reply->failure().busy()) throw BusyError(link_.board() + ": " + reply->failure().text());
-      if (reply->has_failure()) throw Error(link_.board() + ": " + reply->failure().text());
-      return std::move(*reply);
-    }
+    if (auto* reply = std::get_if<wire::Reply>(&message)) return std::move(*reply);
     on_interrupt();
   }
 }
