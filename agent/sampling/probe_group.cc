@@ -16,7 +16,7 @@ namespace flame {
 namespace {
 
 constexpr std::string_view kGroupPrefix = "flameagent_";
-constexpr uint64_t kRemovalPatienceNs = 10 * kNsPerSecond;
+constexpr uint64_t kRemovalTimeoutNs = 10 * kNsPerSecond;
 constexpr useconds_t kRemovalRetryUs = 20'000;
 
 bool is_of_dead_agent(std::string_view probe) {
@@ -45,7 +45,7 @@ ProbeGroup::ProbeGroup() : list_(::open(list_path_.c_str(), O_WRONLY | O_APPEND 
 void ProbeGroup::remove_own() const {
   std::array<char, 128> line{};
   for (size_t i = 0;; ++i) {
-    const uint64_t give_up_ns = now_ns() + kRemovalPatienceNs;
+    const uint64_t give_up_ns = now_ns() + kRemovalTimeoutNs;
     const int bytes = std::snprintf(line.data(), line.size(), "-:%s/p%zu\n", name_.c_str(), i);
     while (::write(list_.get(), line.data(), bytes) < 0) {
       if (errno != EBUSY || now_ns() > give_up_ns) return;

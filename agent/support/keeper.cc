@@ -18,7 +18,7 @@ namespace flame {
 namespace {
 
 // A child that is stuck in a driver, or has become another user's, may never die.
-constexpr uint64_t kKillingPatienceNs = 2 * kNsPerSecond;
+constexpr uint64_t kKillingTimeoutNs = 2 * kNsPerSecond;
 constexpr useconds_t kKillingRetryUs = 2000;
 
 // `visit` also gets the directory's own descriptor.
@@ -86,7 +86,7 @@ bool Keeper::wait_for_dismissal() {
 // A child's pid cannot be reused until it is reaped, so no unrelated process can be killed. The
 // orphans of each round are the children of the next.
 void Keeper::kill_children() {
-  const uint64_t give_up_ns = now_ns() + kKillingPatienceNs;
+  const uint64_t give_up_ns = now_ns() + kKillingTimeoutNs;
   while (has_living_children() && now_ns() < give_up_ns) {
     for_each_number_in("/proc", [](pid_t pid, int /*folder*/) {
       if (::waitpid(pid, nullptr, WNOHANG) == 0) ::kill(pid, SIGKILL);
