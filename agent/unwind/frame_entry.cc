@@ -1,6 +1,7 @@
 #include "agent/unwind/frame_entry.h"
 
 #include "agent/unwind/machine.h"
+#include "proto/byte_reader.h"
 
 namespace flame::board_unwinding {
 namespace {
@@ -10,58 +11,41 @@ constexpr uint32_t kMaxEntryBytes = 64 << 10;
 constexpr uint32_t kMaxCieBytes = 512;
 constexpr int kMaxRememberedStates = 16;
 
-// Reading past the end gives zeros, and is remembered.
-class Fields {
+// Adds DWARF's forms of numbers. A malformed one counts as an overrun.
+class Fields : public ByteReader {
  public:
-  explicit Fields(std::string_view bytes) : bytes_(bytes) {}
+  using ByteReader::ByteReader;
 
-  bool ok() const { return ok_; }
-  bool done() const { return !ok_ || at_ == bytes_.size(); }
-  size_t at() const { return at_; }
-  std::string_view rest() const { return bytes_.substr(at_); }
-
-  std::string_view take(uint64_t count) {
-    ok_ = ok_ && count <= bytes_.size() - at_;
-    if (!ok_) return {};
-    at_ += count;
-    return {bytes_.data() + at_ - count, static_cast<size_t>(count)};
-  }
-  uint64_t fixed(size_t bytes) {
-    uint64_t value = 0;
-    take(bytes).copy(reinterpret_cast<char*>(&value), bytes);
-    return value;
-  }
+  uint8_t u8() { return take<uint8_t>(); }
   uint64_t leb128() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
-      const uint64_t byte = fixed(1);
+      const uint64_t byte = u8();
       value |= (byte & 0x7f) << shift;
       if (byte < 0x80) return value;
     }
-    ok_ = false;
-    return 0;
+    return fail();
   }
   // The low half of a DW_EH_PE encoding.
   uint64_t pointer(uint8_t encoding) {
     const uint8_t size = encoding & 7;
-    ok_ = ok_ && size != 1 && size <= 4;
-    if (!ok_) return 0;
-    const size_t bytes = size == 0 ? sizeof(Word) : 1 << (size - 1);
-    const size_t spare_bits = (encoding & 8) != 0 ? 64 - 8 * bytes : 0;
-    return static_cast<int64_t>(fixed(bytes) << spare_bits) >> spare_bits;
+    if (size == 1 || size > 4) return fail();
+    const size_t count = size == 0 ? sizeof(Word) : 1 << (size - 1);
+    uint64_t value = 0;
+    bytes(count).copy(reinterpret_cast<char*>(&value), count);
+    const size_t spare_bits = (encoding & 8) != 0 ? 64 - 8 * count : 0;
+    return static_cast<int64_t>(value << spare_bits) >> spare_bits;
   }
 
  private:
-  std::string_view bytes_;
-  size_t at_ = 0;
-  bool ok_ = true;
+  uint64_t fail() { return bytes(UINT64_MAX).size(); }
 };
 
 // What follows an entry's length.
 std::string read_body(const ReadBytes& read, const FileRange& section, uint64_t at,
                       uint32_t max_bytes) {
   if (at >= section.bytes) return {};
-  const uint64_t length = Fields(read(section.offset + at, 4)).fixed(4);
+  const uint64_t length = Fields(read(section.offset + at, 4)).u32();
   if (length > max_bytes || length + 4 > section.bytes - at) return {};
   std::string body = read(section.offset + at + 4, length);
   if (body.size() != length) body.clear();
@@ -74,28 +58,28 @@ struct EntryForm {
 };
 
 std::optional<EntryForm> parse_cie(Fields cie, uint32_t id, FrameEntry& entry) {
-  if (cie.fixed(4) != id) return std::nullopt;
-  const uint64_t version = cie.fixed(1);
-  const std::string_view letters = cie.take(cie.rest().find('\0'));
-  cie.take(version == 4 ? 3 : 1);  // With the sizes of an address and of a segment selector.
+  if (cie.u32() != id) return std::nullopt;
+  const uint64_t version = cie.u8();
+  const std::string_view letters = cie.bytes(cie.rest().find('\0'));
+  cie.bytes(version == 4 ? 3 : 1);  // With the sizes of an address and of a segment selector.
   const std::string_view factors = cie.rest();
   cie.leb128();
   cie.leb128();
   entry.alignment_factors = factors.substr(0, factors.size() - cie.rest().size());
-  entry.return_column = version == 1 ? cie.fixed(1) : cie.leb128();
+  entry.return_column = version == 1 ? cie.u8() : cie.leb128();
 
   EntryForm form{.has_augmentation = letters.starts_with('z')};
-  Fields data(cie.take(form.has_augmentation ? cie.leb128() : 0));
+  Fields data(cie.bytes(form.has_augmentation ? cie.leb128() : 0));
   for (const char letter : letters) {
-    if (letter == 'R') form.address_encoding = data.fixed(1);
-    if (letter == 'L') data.take(1);
-    if (letter == 'P') data.pointer(data.fixed(1));
+    if (letter == 'R') form.address_encoding = data.u8();
+    if (letter == 'L') data.bytes(1);
+    if (letter == 'P') data.pointer(data.u8());
     if (letter == 'S') entry.is_signal = true;
   }
   entry.initial_instructions = cie.rest();
   const bool is_known = (version == 1 || version == 3 || version == 4) &&
                         letters.find_first_not_of("zRLPSBG") == std::string_view::npos;
-  if (!is_known || !cie.ok() || !data.ok()) return std::nullopt;
+  if (!is_known || cie.overran() || data.overran()) return std::nullopt;
   return form;
 }
 
@@ -105,10 +89,10 @@ bool is_safe_expression(Fields code) {
       "\x06\x12\x13\x14\x16\x1a\x1c\x1e\x1f\x20\x21\x22\x24\x25\x26\x27\x29\x2a\x2b\x2c\x2d\x2e";
   constexpr uint8_t kConst1u = 0x08, kConst8s = 0x0f, kConstu = 0x10, kConsts = 0x11,
                     kPlusUconst = 0x23, kLit0 = 0x30, kLit31 = 0x4f, kBreg0 = 0x70;
-  while (!code.done()) {
-    const uint8_t op = code.fixed(1);
+  while (!code.rest().empty()) {
+    const uint8_t op = code.u8();
     if (op >= kConst1u && op <= kConst8s) {
-      code.take(1 << (op - kConst1u) / 2);
+      code.bytes(1 << (op - kConst1u) / 2);
     } else if (op == kConstu || op == kConsts || op == kPlusUconst ||
                (op >= kBreg0 && op < kBreg0 + 32)) {
       code.leb128();
@@ -117,7 +101,7 @@ bool is_safe_expression(Fields code) {
       return false;
     }
   }
-  return code.ok();
+  return !code.overran();
 }
 
 enum : uint8_t {
@@ -140,12 +124,12 @@ struct ProgramCheck {
 
   bool accepts_operand(char kind, Fields& code) {
     if (kind == '!') return false;
-    if (kind <= '4') return !code.take(kind - '0').empty();
+    if (kind <= '4') return !code.bytes(kind - '0').empty();
     const uint64_t number = code.leb128();
     defines_cfa |= kind == 'c' || kind == 'E';
     if (kind == 'e' || kind == 'E') {
       has_expressions = true;
-      return is_safe_expression(Fields(code.take(number)));
+      return is_safe_expression(Fields(code.bytes(number)));
     }
     // libunwind takes the CFA for the caller's sp whatever the table says, as longjmp's does.
     if (kind == 't') return number != kSp;
@@ -155,13 +139,13 @@ struct ProgramCheck {
   bool accepts(std::string& program, int max_remembered) {
     Fields code(program);
     int remembered = 0;
-    while (!code.done()) {
-      const uint8_t op = code.fixed(1);
+    while (!code.rest().empty()) {
+      const uint8_t op = code.u8();
       const char* operands = op < std::size(kOperands) ? kOperands[op] : "!";
       if (op >= 0x40) operands = op == (kOffset | kSp) ? "!" : (op & 0xc0) == kOffset ? "n" : "";
       if (op == kArgsSize) operands = "n";
       if (op == kNegateReturnAddressState) {
-        program[code.at() - 1] = 0;
+        program[program.size() - code.rest().size() - 1] = 0;
         continue;
       }
       remembered += (op == kRememberState ? 1 : 0) - (op == kRestoreState ? 1 : 0);
@@ -170,7 +154,7 @@ struct ProgramCheck {
         if (!accepts_operand(*operands, code)) return false;
       }
     }
-    return code.ok();
+    return !code.overran();
   }
 };
 
@@ -181,8 +165,8 @@ std::optional<FrameEntry> read_frame_entry(const ReadBytes& read, const FileRang
   const uint32_t cie_id = is_debug_frame ? UINT32_MAX : 0;
   const std::string body = read_body(read, section, at, kMaxEntryBytes);
   Fields fde(body);
-  const uint64_t cie_pointer = fde.fixed(4);
-  if (!fde.ok() || cie_pointer == cie_id) return std::nullopt;
+  const uint64_t cie_pointer = fde.u32();
+  if (fde.overran() || cie_pointer == cie_id) return std::nullopt;
 
   FrameEntry entry;
   const std::string cie =
@@ -193,8 +177,8 @@ std::optional<FrameEntry> read_frame_entry(const ReadBytes& read, const FileRang
   entry.start = fde.pointer(form->address_encoding);
   if (form->address_encoding >= kPcRelative) entry.start += section.link_address + at + 8;
   entry.bytes = fde.pointer(form->address_encoding);
-  if (form->has_augmentation) fde.take(fde.leb128());
-  if (!fde.ok() || entry.bytes > INT32_MAX) return std::nullopt;
+  if (form->has_augmentation) fde.bytes(fde.leb128());
+  if (fde.overran() || entry.bytes > INT32_MAX) return std::nullopt;
   entry.instructions = fde.rest();
   return entry;
 }

@@ -9,13 +9,14 @@
 #include <utility>
 
 #include "host/unwind/armv7/arm_operations.h"
+#include "proto/byte_reader.h"
 
 namespace flame::unwinding {
 namespace {
 
 constexpr uint64_t kEntryBytes = 8;
 constexpr uint32_t kCannotUnwind = 1;
-constexpr uint8_t kFinish = 0xb0;
+constexpr char kFinish = '\xb0';
 
 uint32_t word_at(const ElfFile& file, uint64_t address) {
   return read_integer(file.bytes_at(address), 4);
@@ -28,12 +29,13 @@ uint64_t follow_offset(const ElfFile& file, uint64_t address) {
 // Runs the opcodes on a virtual stack pointer that is a register plus an offset.
 class Interpreter {
  public:
-  explicit Interpreter(Bytes opcodes) : rest_(opcodes) {}
+  explicit Interpreter(Bytes opcodes)
+      : opcodes_({reinterpret_cast<const char*>(opcodes.data()), opcodes.size()}) {}
 
   std::optional<Rule> run() {
-    while (!rest_.empty() && rest_.front() != kFinish) {
+    while (!opcodes_.rest().empty() && !opcodes_.rest().starts_with(kFinish)) {
       // After a pop of sp itself, the frame would go on at an address that is in memory.
-      if (slots_.contains(arm::kSp) || !step(take()) || is_cut_) return std::nullopt;
+      if (slots_.contains(arm::kSp) || !step(take()) || opcodes_.overran()) return std::nullopt;
       if (std::abs(offset_) > kMaxFrameBytes) return std::nullopt;
     }
     const bool pops_pc = slots_.contains(arm::kR15);
@@ -50,13 +52,7 @@ class Interpreter {
   }
 
  private:
-  uint32_t take() {
-    is_cut_ = is_cut_ || rest_.empty();
-    if (is_cut_) return 0;
-    const uint8_t byte = rest_.front();
-    rest_ = rest_.subspan(1);
-    return byte;
-  }
+  uint32_t take() { return opcodes_.take<uint8_t>(); }
 
   bool step(uint32_t opcode) {
     const uint32_t count = bits(opcode, 2, 0) + 1;
@@ -120,8 +116,7 @@ class Interpreter {
     return reg != arm::kSp && reg != arm::kR15 && slots_.empty();
   }
 
-  Bytes rest_;
-  bool is_cut_ = false;
+  ByteReader opcodes_;
   Register base_ = arm::kSp;
   int64_t offset_ = 0;
   std::map<Register, int64_t> slots_;
