@@ -84,7 +84,7 @@ SampleUnwinder::Truncation SampleUnwinder::from_registers(const SampleRecord& sa
 
   const StackEnd end =
       config.call_graph == CallGraphMode::kFramePointer
-          ? repair_kernel_walk(arch, sample.user_chain, state, space.regions(), frames_)
+          ? repair_callchain(arch, sample.user_chain, state, space.regions(), frames_)
           : flame::unwind(arch, state, space.regions(), frames_);
   if (config.unwind == UnwindSite::kBoth) {
     compare_with_board(sample, space, frames_, end == StackEnd::kRoot, losses.agreement);

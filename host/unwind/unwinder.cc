@@ -183,9 +183,8 @@ bool RuleCache::unwind_to_root(Arch arch, const UserState& state,
   return unwinding::walk_stack(arch, {}, state, regions, frames, this) == StackEnd::kRoot;
 }
 
-StackEnd repair_kernel_walk(Arch arch, std::span<const uint64_t> user_chain, const UserState& state,
-                            std::span<const CodeRegion> regions,
-                            std::vector<UnwoundFrame>& frames) {
+StackEnd repair_callchain(Arch arch, std::span<const uint64_t> user_chain, const UserState& state,
+                          std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames) {
   return unwinding::walk_stack(arch, user_chain, state, regions, frames);
 }
 

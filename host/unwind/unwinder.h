@@ -76,9 +76,9 @@ inline constexpr size_t kMaxUnwoundFrames = 16384;
 StackEnd unwind(Arch arch, const UserState& state, std::span<const CodeRegion> regions,
                 std::vector<UnwoundFrame>& frames);
 
-// The same from the kernel's frame-pointer walk, which is wrong on riscv64 and aarch64 until it
+// The same from the kernel's user callchain, which is wrong on riscv64 and aarch64 until it
 // is repaired from the registers. `state.stack` may hold only the first few hundred bytes.
-StackEnd repair_kernel_walk(Arch arch, std::span<const uint64_t> user_chain, const UserState& state,
-                            std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames);
+StackEnd repair_callchain(Arch arch, std::span<const uint64_t> user_chain, const UserState& state,
+                          std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames);
 
 }  // namespace flame

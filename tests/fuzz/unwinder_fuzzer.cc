@@ -82,7 +82,7 @@ void unwind_one(Arch arch, Words& words, const CodeRegion& code, Symbolizer& sym
   for (uint64_t& word : chain) word = words.next();
 
   std::vector<UnwoundFrame> frames;
-  check(frames, repair_kernel_walk(arch, chain, state, {&code, 1}, frames));
+  check(frames, repair_callchain(arch, chain, state, {&code, 1}, frames));
   const StackEnd end = unwind(arch, state, {&code, 1}, frames);
   check(frames, end);
 

@@ -99,7 +99,7 @@ std::string AssembledProgram::unwind(const Moment& moment) const {
   const UserState state{is_32_bit ? 0xffffU : 0x1ffffffffU, bytes_of(registers), stack};
   std::vector<UnwoundFrame> frames;
   const StackEnd end = chain.empty() ? flame::unwind(arch_, state, regions, frames)
-                                     : repair_kernel_walk(arch_, chain, state, regions, frames);
+                                     : repair_callchain(arch_, chain, state, regions, frames);
 
   std::string text;
   for (const UnwoundFrame& frame : frames) {

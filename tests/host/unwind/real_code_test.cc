@@ -83,8 +83,8 @@ void unwind_noise(const std::string& library, bool scramble_code, int pc_number,
     std::memcpy(&registers[sp_number * 8], &sp, 8);
     const std::string stack = random_words(random, 64, text, sp).substr(0, random() % 512);
     const uint64_t chain[] = {pc, text.start + random() % 4096, random()};
-    repair_kernel_walk(arch, std::span(chain, i % 4), {0x1ffffffff, registers, stack}, regions,
-                       frames);
+    repair_callchain(arch, std::span(chain, i % 4), {0x1ffffffff, registers, stack}, regions,
+                     frames);
     ASSERT_FALSE(frames.empty());
     ASSERT_LE(frames.size(), 4096);
     ASSERT_EQ(frames[0].lookup_address, pc);

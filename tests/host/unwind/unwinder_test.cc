@@ -121,9 +121,9 @@ TEST(Unwinder, FollowsAnEndlessKernelWalkOnlyToTheLimit) {
   const uint64_t registers[] = {0x7000, 0x1000};  // sp, pc
   const CodeRegion code{.start = 0x1000, .end = 0x2000};
   std::vector<UnwoundFrame> frames;
-  EXPECT_EQ(repair_kernel_walk(Arch::kX86_64, std::vector<uint64_t>(200'000, 0x1004),
-                               {3 << 7, {reinterpret_cast<const char*>(registers), 16}}, {&code, 1},
-                               frames),
+  EXPECT_EQ(repair_callchain(Arch::kX86_64, std::vector<uint64_t>(200'000, 0x1004),
+                             {3 << 7, {reinterpret_cast<const char*>(registers), 16}}, {&code, 1},
+                             frames),
             StackEnd::kTooDeep);
   EXPECT_EQ(frames.size(), 16384);
 }
