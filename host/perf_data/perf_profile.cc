@@ -135,11 +135,8 @@ size_t PerfProfile::add_row(uint32_t event, const Sample& sample, uint64_t perio
   Profile& profile = builder_.profile();
   profile.origin.duration_ns = std::max(profile.origin.duration_ns, elapsed_ns_);
   Measure& measure = profile.measures[event];
-  measure.weight.push_back(period);
-  measure.stack.push_back(kEmptyStack);
-  measure.cpu.push_back(sample.cpu);
-  measure.thread.push_back(processes_.thread(sample.pid, sample.tid));
-  measure.time_ns.push_back(elapsed_ns_);
+  measure.add(
+      {elapsed_ns_, processes_.thread(sample.pid, sample.tid), sample.cpu, kEmptyStack, period});
   return measure.size() - 1;
 }
 

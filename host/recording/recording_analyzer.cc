@@ -237,13 +237,9 @@ uint64_t RecordingAnalyzer::Impl::advance_to(uint64_t time_ns) {
 void RecordingAnalyzer::Impl::add_row(const wire::Sample& sample, uint64_t elapsed_ns,
                                       StackId stack) {
   Measure& measure = builder_.profile().measures[sample.event()];
-  measure.time_ns.push_back(elapsed_ns);
-  measure.thread.push_back(processes_.thread(sample.pid(), sample.tid()));
-  measure.cpu.push_back(sample.cpu());
-  measure.stack.push_back(stack);
-  const bool in_bytes =
-      header_.events(static_cast<int>(sample.event())).role() == wire::Event::ROLE_ALLOC;
-  measure.weight.push_back(in_bytes ? sample.alloc_bytes() : 1);
+  const uint64_t weight = measure.kind == MeasureKind::kAlloc ? sample.alloc_bytes() : 1;
+  measure.add(
+      {elapsed_ns, processes_.thread(sample.pid(), sample.tid()), sample.cpu(), stack, weight});
 }
 
 void RecordingAnalyzer::Impl::add_lost(const wire::Lost& lost) {
