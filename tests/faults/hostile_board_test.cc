@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "host/profile/profile.h"
 #include "host/support/text.h"
 #include "proto/plain_socket.h"
 #include "tests/faults/hostile_replies.h"
