@@ -12,7 +12,7 @@ namespace flame::board_unwinding {
 // Bytes of a binary; fewer where it ends. Throws Error if it is no longer what was mapped.
 using ReadBinary = std::function<std::string(uint32_t binary, uint64_t offset, size_t bytes)>;
 
-// Where a frame stands, in terms that hold in every process and after any fork, exec or dlclose.
+// A code location that is the same in every process and after any fork, exec or dlclose.
 struct CodePlace {
   uint64_t file_offset = 0;
   uint32_t binary = 0;
@@ -51,7 +51,7 @@ struct FrameRule {
   }
 };
 
-// Asks libunwind once about each place, and remembers the answer in bounded memory.
+// Asks libunwind once about each location, and caches the answer in bounded memory.
 class FrameRules {
  public:
   explicit FrameRules(ReadBinary read);

@@ -8,7 +8,7 @@
 
 namespace flame {
 
-// Adds a probe for each allocation function that `binary` defines, once however many names it has.
+// Adds a uprobe for each allocation function that `binary` defines, once for all its aliases.
 void add_allocator_uprobes(const wire::Binary& binary, const BinaryFiles& files,
                            wire::AllocRequest& request);
 

@@ -45,7 +45,7 @@ struct FoundBinary {
   BinaryFiles files;
   SymbolStatus status = SymbolStatus::kMissing;
   std::vector<RejectedFile> rejected;
-  // No fault of theirs: spare copies, and the places that had nothing.
+  // Not errors: redundant copies, and the places that had nothing.
   std::vector<RejectedFile> passed_over;
 };
 
@@ -66,7 +66,7 @@ class BinaryFinder {
   explicit BinaryFinder(SearchPaths paths);
   ~BinaryFinder();
 
-  // Scans the -s trees now, rather than when their indexes first fall short.
+  // Scans the -s trees now, instead of at the first miss in their indexes.
   void scan_trees();
 
   // Calls `fetch`, if there is one, only where no file here has the code, or where none has

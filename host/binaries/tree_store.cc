@@ -95,7 +95,7 @@ std::optional<TreeListing> load_listing(const fs::path& file) {
   const std::optional<std::string_view> content = checked_content(bytes);
   if (!content) return std::nullopt;
   try {
-    return read_listing(ByteReader(*content, "the index is cut short"));
+    return read_listing(ByteReader(*content, "the index is truncated"));
   } catch (const Error&) {
     return std::nullopt;
   }

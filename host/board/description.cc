@@ -115,7 +115,7 @@ std::optional<BoardDescription> describe_cpuinfo(std::string_view text, const st
           kMaxKindsOfCore));
     }
     cluster->cpus.push_back(entry.id);
-    // A PC prints each processor's clock of the moment, which is low for an idle one.
+    // A PC prints each CPU's clock of the moment, which is low for an idle one.
     cluster->cpuinfo_mhz = std::max(cluster->cpuinfo_mhz, own.cpuinfo_mhz);
   }
   return board;

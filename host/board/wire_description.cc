@@ -10,8 +10,8 @@
 namespace flame {
 namespace {
 
-// Each processor's description repeats the names of its core, so both are bounded. Linux runs on
-// 8,192 processors at most.
+// Each CPU's description repeats the names of its core, so both are bounded. Linux runs on 8,192
+// CPUs at most.
 constexpr size_t kMaxParts = 8192;
 constexpr int kMaxClusters = 1024;
 constexpr size_t kMaxCoreNameBytes = 8192;

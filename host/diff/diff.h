@@ -23,11 +23,11 @@ struct DiffInput {
   const Measure* measure = nullptr;
 };
 
-// How one side's weights become figures that can be set against the other's.
+// How one side's weights become figures that can be compared with the other's.
 struct Scale {
   uint64_t whole = 0;
   double value_per_weight = 0;
-  // How many independent samples the whole stands for; absent where that cannot be told.
+  // How many independent samples the total represents; absent if that is unknown.
   std::optional<double> samples;
 };
 

@@ -13,7 +13,7 @@ namespace flame {
 struct SampleLine {
   std::string_view comm;
   std::optional<uint32_t> pid;
-  std::optional<uint32_t> tid;  // Also an id that stands alone.
+  std::optional<uint32_t> tid;  // Also holds an id that appears alone.
   std::optional<uint32_t> cpu;
   std::optional<uint64_t> time_ns;
   std::optional<uint64_t> period;
@@ -22,7 +22,7 @@ struct SampleLine {
   std::string_view record;  // From "PERF_RECORD_" on, in a line that is no sample.
 };
 
-// Never fails: what is no other field is the comm.
+// Never fails: text that matches no other field is the comm.
 SampleLine parse_sample_line(std::string_view line);
 
 // What -F +srcline prints under a frame: "main.c:12", "util.h:3 (inlined)", "libc.so.6[2724a]".

@@ -23,7 +23,7 @@ struct Event {
   std::string name;
 
   bool has(uint64_t sample_field) const { return (attr.sample_type & sample_field) != 0; }
-  // perf opens one to hear of mappings and tasks.
+  // perf opens a dummy event to receive sideband records.
   bool is_dummy() const {
     return attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY;
   }
@@ -37,7 +37,7 @@ struct Description {
   Arch arch = Arch::kUnknown;
   std::map<std::string, std::string> build_ids;  // Raw bytes, by path or kKernelName.
   Section data;                                  // Within the file.
-  bool is_unfinished = false;                    // perf was killed, or the file is cut short.
+  bool is_unfinished = false;                    // perf was killed, or the file is truncated.
 };
 
 // Throws Error if a file with this start can give no profile, whatever follows.

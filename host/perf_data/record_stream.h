@@ -33,7 +33,7 @@ struct Section {
 
 struct StreamEnd {
   bool is_within_record = false;
-  uint64_t damaged_bytes = 0;  // From where no record could be told from the next.
+  uint64_t damaged_bytes = 0;  // From the point where record boundaries were lost.
 };
 
 enum class Compressed : uint8_t { kSkip, kUnpack };

@@ -19,7 +19,7 @@ class Locations {
   // Outermost first.
   const std::vector<FrameId>& frames_of(uint64_t location_id);
 
-  // Says which binaries' symbols are wanting.
+  // Warns of the binaries whose symbols are missing.
   void explain(std::vector<Warning>& warnings) const;
 
  private:

@@ -62,8 +62,8 @@ struct Frame {
   bool inlined = false;
   FunctionKind kind = FunctionKind::kCode;
   ThreadState state = ThreadState::kRunning;  // Every frame of a stack has the same.
-  // How a thread waits rather than where: the kernel, the C library and the closing "[sleeping]".
-  // Tables give its self time to its caller.
+  // A frame of the waiting mechanism rather than of the code that waits: the kernel, the C library
+  // or the final "[sleeping]". Tables give its self time to its caller.
   bool wait_mechanism = false;
 
   bool operator==(const Frame&) const = default;
@@ -96,7 +96,7 @@ struct CallCount {
   uint64_t count = 0;
 };
 
-// Something that makes the profile less than whole, and what would mend it.
+// Something that makes the profile incomplete, and what would fix it.
 struct Warning {
   std::string code;
   std::string text;

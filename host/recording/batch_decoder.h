@@ -70,8 +70,8 @@ class UnwoundSamples {
 };
 
 // Decodes a recording's packets in order, and unwinds their samples while the bytes are in the
-// processor's cache, as far as RuleCache can. It changes nothing in the analysis, so several can
-// run beside it.
+// CPU's cache, as far as RuleCache can. It changes nothing in the analysis, so several can run
+// beside it.
 class BatchDecoder {
  public:
   explicit BatchDecoder(AddressSpaceCache& spaces) : spaces_(spaces) {}

@@ -44,7 +44,7 @@ class RecordReader : private PacketRecovery::Sink {
   // Frees what is remembered of processes, which costs only some speed.
   void forget_spaces() { spaces_.clear(); }
 
-  // Bytes whose records could not be had. A last packet that is only cut short does not count.
+  // Bytes whose records could not be read. A last packet that is merely truncated does not count.
   uint64_t damaged_bytes() const { return damaged_bytes_; }
 
  private:

@@ -62,7 +62,7 @@ struct DataLossStats {
   std::vector<LostSpan> lost_spans;
   std::optional<SidebandLoss> sideband_loss;
   UnwinderAgreement agreement;
-  bool has_end = false;  // The input ends in good order.
+  bool has_end = false;  // The input ends cleanly.
   bool still_running = false;
 };
 

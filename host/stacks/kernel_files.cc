@@ -8,7 +8,7 @@
 namespace flame {
 namespace {
 
-// One call fits a moved kernel by chance now and then; this many in one stack do not.
+// One call fits a moved kernel by chance periodically; this many in one stack do not.
 constexpr size_t kCallsForProof = 3;
 // Of a direct call: jal or bl, x86's call, and auipc with jalr.
 constexpr uint8_t kCallBytes[] = {4, 5, 8};

@@ -18,7 +18,7 @@ double growth(uint64_t before, uint64_t after) {
   return static_cast<double>(after - std::min(before, after));
 }
 
-// A counter's readings, added up over threads and processors.
+// A counter's readings, added up over threads and CPUs.
 struct Sum {
   double scaled = 0;
   double covered_ns = 0;  // The enabled time that `scaled` stands for.

@@ -15,7 +15,7 @@ struct Throttling {
   std::optional<double> celsius;  // Of the hottest sensor then.
 };
 
-// Only on an emulator, or with too few readings, can nothing be said of a clock.
+// False on an emulator, or with too few readings to judge the clock.
 bool can_judge(const StressRun& run, const ClockHistory& clock);
 // By the measured clock alone. A stray low reading is not throttling.
 std::optional<Throttling> find_throttling(const StressRun& run, const ClockHistory& clock);

@@ -27,12 +27,12 @@ struct Code {
                             const std::function<void(uint64_t, const Instruction&)>& visit) const;
 };
 
-// What one pass over all of a binary's instructions tells of its functions, with no symbols needed.
+// The function boundaries that one pass over a binary's instructions finds, without symbols.
 class CodeMap {
  public:
   CodeMap(const Code& code, std::span<const AddressRange> text, std::vector<uint64_t> symbols);
 
-  // Whether it is known to: functions that are only called through pointers are not.
+  // True only if it is known to. Functions that are called only through pointers are not known.
   bool starts_function(uint64_t address) const;
   // From the last known start at or before `address` to the next.
   AddressRange between_starts(uint64_t address) const;

@@ -32,7 +32,7 @@ struct CodeRegion {
   uint64_t end = 0;
   uint64_t load_bias = 0;       // runtime address - link-time address
   RuleSource* rules = nullptr;  // Null for memory with no file behind it.
-  uint32_t tag = 0;             // The caller's own.
+  uint32_t tag = 0;             // For the caller's use.
 };
 
 struct StackPiece {
@@ -62,8 +62,8 @@ enum class StackEnd : uint8_t {
   kRoot,            // The thread's first function: the stack is complete.
   kStackCopyEnded,  // The caller lies beyond the bytes that were copied.
   kCodeMissing,     // There is no file for the last frame's code.
-  kNoRule,          // There is, but nothing in it tells how to leave that function.
-  kBadCaller,       // The rule led to an address that is no caller.
+  kNoRule,          // There is a file, but it has no unwind rule for that function.
+  kBadCaller,       // The rule led to an address that cannot be a caller.
   kTooDeep,
   kNoRegisters,
 };

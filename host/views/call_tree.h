@@ -15,7 +15,7 @@ inline bool is_code(FunctionKind kind) {
   return kind == FunctionKind::kCode || kind == FunctionKind::kUnnamed;
 }
 
-// What a box stands for: a function over all its addresses, a thread name, or the whole profile.
+// What a box represents: a function over all its addresses, a thread name, or the whole profile.
 struct Function {
   std::string name;
   ModuleId module = kNoModule;

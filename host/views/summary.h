@@ -21,13 +21,13 @@ std::string measure_line(const Profile& profile, const Measure& measure);
 // "filtered by --pid 412: kept 25.0% of the samples (50 of 200)"; empty without filters.
 std::string filter_line(const Profile& profile);
 
-// What makes the picture less than whole: the warnings, lost samples and cut stacks.
+// What makes the graph incomplete: the warnings, lost samples and truncated stacks.
 std::vector<std::string> caveats(const Profile& profile, const Measure& measure);
 
 // The thread states that a graph's legend explains; none unless the rows have a duration.
 std::vector<ThreadState> legend_states(const Measure& measure);
 
-// The file name without its folder; empty for kNoModule.
+// The file name without its directory; empty for kNoModule.
 std::string module_name(const Profile& profile, ModuleId module);
 
 // 0 where the whole is 0.
