@@ -137,7 +137,7 @@ TEST_F(Scores, ADirectorysNameIsNoMark) {
         .at(0)
         .at("caveat");
   };
-  EXPECT_EQ(caveat(directory), caveat(user.home()));
+  EXPECT_EQ(caveat(directory), caveat(user.home().path()));
 }
 
 TEST_F(Scores, NowhereToWriteFailsOnlyARunThatAskedForStorage) {
@@ -219,6 +219,17 @@ TEST_F(TwoBoards, OneThatIsLostDoesNotStopTheOther) {
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.err, HasSubstr(names[1] + ": done"));
   expect_both_kept("broke off");
+}
+
+TEST_F(TwoBoards, ThatShareOneLockRunOneAfterTheOther) {
+  Process& twin = agents.emplace_back(
+      Arguments{user.home() / "agent-127.0.0.1", "--listen", "127.0.0.2:0"}, options);
+  const std::string line = twin.wait_for_line("listening on ");
+  names[1] = line.substr(line.find("127.0.0.2"));
+  const RunResult result = run(bench("dhrystone"), options);
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_THAT(result.err, HasSubstr("is busy"));
+  EXPECT_EQ(boards({"compare", "a.bench"}).size(), 2);
 }
 
 TEST_F(TwoBoards, TakeTurnsOnTheNetworkAndStillMakeOneRunEach) {
