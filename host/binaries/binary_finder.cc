@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "host/binaries/binary_cache.h"
 #include "host/binaries/board_paths.h"
 #include "host/binaries/candidates.h"
+#include "host/binaries/checked_file.h"
 #include "host/binaries/debuginfod.h"
 #include "host/binaries/fetch_buffer.h"
 #include "host/binaries/root_search.h"
@@ -31,7 +31,11 @@ void consider_image(Candidates& candidates, const BoardBinary& binary) {
 // Throws Error unless it gets the very binary that was profiled.
 std::shared_ptr<ElfFile> fetch_verified(const Candidates& candidates, const BoardBinary& binary,
                                         const BinaryFinder::Fetch& fetch) {
-  auto file = ElfFile::from_memory(fetch_at_most(fetch, binary.file_bytes), binary.path);
+  FetchBuffer buffer(binary.file_bytes);
+  std::ostream stream(&buffer);
+  stream.exceptions(std::ios::badbit);
+  fetch(stream);
+  auto file = ElfFile::from_memory(buffer.take(), binary.path);
   if (!file->has_code()) throw Error("the download is truncated");
   if (const auto objection = candidates.objection_to(*file)) {
     throw Error("the download is another build: " + objection->reason);
@@ -39,9 +43,31 @@ std::shared_ptr<ElfFile> fetch_verified(const Candidates& candidates, const Boar
   return file;
 }
 
+// A cache entry is the file followed by its CRC-32, since a build id says
+// nothing of damage elsewhere in the file. It is named by identity alone, never by a board's path.
+fs::path entry_path(const fs::path& cache, const BoardBinary& binary) {
+  constexpr size_t kMaxKeyBytes = 64;
+  const bool has_id = !binary.identity.build_id.empty();
+  const std::string_view key = has_id ? binary.identity.build_id : binary.code_hash;
+  return cache / (std::string(arch_name(binary.identity.arch)) + (has_id ? "-id-" : "-code-") +
+                  to_hex(key.substr(0, kMaxKeyBytes)) + ".v1");
+}
+
+// Null if the entry is absent or damaged.
+std::shared_ptr<ElfFile> load_cached(const fs::path& cache, const BoardBinary& binary) {
+  try {
+    auto file = ElfFile::open(entry_path(cache, binary));
+    file->mark_as_from_board();
+    return checked_content(file->image()) ? file : nullptr;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
 void keep_copy(Candidates& candidates, const fs::path& cache, const ElfFile& file) {
   try {
-    store_cached(cache, candidates.binary(), file.image());
+    write_checked_file(entry_path(cache, candidates.binary()), file.image(),
+                       "cannot cache the board's copy for later reports");
   } catch (const Error& failure) {
     candidates.reject({cache.string(), failure.what()});
   }

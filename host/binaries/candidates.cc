@@ -2,13 +2,12 @@
 
 #include <elfutils/libdwelf.h>
 
-#include <algorithm>
 #include <bitset>
 #include <tuple>
 
-#include "host/binaries/checksum.h"
+#include "host/binaries/checked_file.h"
+#include "host/binaries/elf_sections.h"
 #include "host/binaries/packed_sections.h"
-#include "host/binaries/run_path.h"
 #include "host/support/text.h"
 #include "proto/error.h"
 
@@ -35,6 +34,51 @@ std::optional<DebugLink> read_debug_link(const ElfFile& file) {
   const char* name = dwelf_elf_gnu_debuglink(file.elf(), &crc);
   if (name == nullptr) return std::nullopt;
   return DebugLink{fs::path(name).filename().string(), crc};
+}
+
+struct FileRange {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
+std::optional<FileRange> find_run_path(const ElfFile& file) {
+  for (const Section& section : sections_of(file.elf())) {
+    GElf_Shdr strings;
+    if (section.header.sh_type != SHT_DYNAMIC ||
+        gelf_getshdr(elf_getscn(file.elf(), section.header.sh_link), &strings) == nullptr) {
+      continue;
+    }
+    Elf_Data* data = elf_getdata(section.handle, nullptr);
+    GElf_Dyn entry;
+    for (int index = 0; gelf_getdyn(data, index, &entry) != nullptr; ++index) {
+      if (entry.d_tag != DT_RPATH && entry.d_tag != DT_RUNPATH) continue;
+      const char* text = elf_strptr(file.elf(), section.header.sh_link, entry.d_un.d_val);
+      if (text == nullptr) continue;
+      const uint64_t begin = strings.sh_offset + entry.d_un.d_val;
+      return FileRange{begin, begin + std::string_view(text).size()};
+    }
+  }
+  return std::nullopt;
+}
+
+std::string hash_without(const ElfFile& file, FileRange blank) {
+  const ReadAt read = read_from_memory(file.image());
+  return read_code_hash([&](uint64_t offset, void* out, size_t bytes) {
+    if (!read(offset, out, bytes)) return false;
+    const uint64_t begin = std::max(offset, blank.begin);
+    const uint64_t end = std::min(offset + bytes, blank.end);
+    if (begin < end) std::fill_n(static_cast<char*>(out) + (begin - offset), end - begin, '\0');
+    return true;
+  });
+}
+
+// Installing a program often overwrites its RPATH or RUNPATH in place, as CMake and Buildroot do,
+// which changes the code hash. Whether that string of `built` is all that tells the two apart.
+bool differs_only_in_run_path(const ElfFile& built, const ElfFile& installed) {
+  const std::optional<FileRange> run_path = find_run_path(built);
+  if (!run_path) return false;
+  const std::string hash = hash_without(built, *run_path);
+  return !hash.empty() && hash == hash_without(installed, *run_path);
 }
 
 RejectedFile spare_copy(const ElfFile& file) {
@@ -145,14 +189,6 @@ void Candidates::accept(std::shared_ptr<ElfFile> file) {
   files_.push_back(std::move(file));
 }
 
-void Candidates::reject(RejectedFile file) {
-  rejected_.push_back(std::move(file));
-}
-
-void Candidates::tried(std::string place, std::string outcome) {
-  places_tried_.push_back({std::move(place), std::move(outcome)});
-}
-
 void Candidates::add_mini_debug_info() {
   for (const auto& file : std::vector(files_)) {
     if (has_symbols()) return;
@@ -169,22 +205,6 @@ void Candidates::add_mini_debug_info() {
       reject({file->name(), failure.what()});
     }
   }
-}
-
-bool Candidates::has_debug_info() const {
-  return std::ranges::any_of(files_, &ElfFile::has_debug_info);
-}
-
-bool Candidates::has_code() const {
-  return std::ranges::any_of(files_, &ElfFile::has_code);
-}
-
-bool Candidates::has_symbols() const {
-  return std::ranges::any_of(files_, &ElfFile::has_symbol_table) || has_debug_info();
-}
-
-bool Candidates::has_everything() const {
-  return has_code() && std::ranges::any_of(files_, &ElfFile::has_symbol_table) && has_debug_info();
 }
 
 uint64_t Candidates::largest_code_file_bytes() const {

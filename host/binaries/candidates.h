@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -36,9 +37,11 @@ class Candidates {
   // Returns whether the file is of this build.
   bool consider(const std::filesystem::path& path, IfWrong if_wrong);
   void consider(std::shared_ptr<ElfFile> file, IfWrong if_wrong);
-  void reject(RejectedFile file);
+  void reject(RejectedFile file) { rejected_.push_back(std::move(file)); }
   // Notes a place that was searched without result.
-  void tried(std::string place, std::string outcome);
+  void tried(std::string place, std::string outcome) {
+    places_tried_.push_back({std::move(place), std::move(outcome)});
+  }
   // Where no file has symbols, takes those that a stripped one carries in .gnu_debugdata.
   void add_mini_debug_info();
 
@@ -46,10 +49,11 @@ class Candidates {
   // How often a file was found to be of this build, the same one again included.
   size_t match_count() const { return match_count_; }
 
-  bool has_code() const;
-  bool has_symbols() const;
-  bool has_debug_info() const;
-  bool has_everything() const;
+  bool has_code() const { return std::ranges::any_of(files_, &ElfFile::has_code); }
+  bool has_symbol_table() const { return std::ranges::any_of(files_, &ElfFile::has_symbol_table); }
+  bool has_debug_info() const { return std::ranges::any_of(files_, &ElfFile::has_debug_info); }
+  bool has_symbols() const { return has_symbol_table() || has_debug_info(); }
+  bool has_everything() const { return has_code() && has_symbol_table() && has_debug_info(); }
   uint64_t largest_code_file_bytes() const;
 
   const std::vector<std::shared_ptr<ElfFile>>& files() const { return files_; }

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include <cstdlib>
 
-#include "host/binaries/checksum.h"
 #include "proto/error.h"
 #include "proto/unique_fd.h"
 
@@ -38,6 +38,10 @@ bool write_all(int fd, std::string_view bytes) {
 }
 
 }  // namespace
+
+uint32_t crc32_of(std::string_view bytes) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
 
 void write_checked_file(const fs::path& path, std::string_view content,
                         const std::string& failure) {

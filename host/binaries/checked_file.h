@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace flame {
+
+// The CRC that .gnu_debuglink uses.
+uint32_t crc32_of(std::string_view bytes);
 
 // A file in the cache: its content, then that content's CRC-32.
 

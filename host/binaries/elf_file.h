@@ -1,19 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "proto/elf_identity.h"
 
 struct Elf;
 struct Dwarf;
+struct Dwfl;
 
 namespace flame {
+
+using SectionBuffers = std::vector<std::unique_ptr<void, decltype(&std::free)>>;
 
 // An open ELF file. For one thread at a time, as libdw is.
 class ElfFile {
@@ -27,21 +32,21 @@ class ElfFile {
 
   ~ElfFile();
 
-  const std::string& name() const;
-  const ElfIdentity& identity() const;
-  Elf* elf() const;
+  const std::string& name() const { return name_; }
+  const ElfIdentity& identity() const { return identity_; }
+  Elf* elf() const { return elf_; }
   // Opened on first use. Null where there is no DWARF section at all.
   Dwarf* dwarf() const;
-  std::string_view image() const;
+  std::string_view image() const { return {image_.data(), image_.size()}; }
 
   // Whether a board supplied it, directly or through the cache. All files in memory are.
-  bool is_from_board() const;
-  void mark_as_from_board();
+  bool is_from_board() const { return is_from_board_; }
+  void mark_as_from_board() { is_from_board_ = true; }
 
   // False for a split debug file, and for a file that is truncated.
-  bool has_code() const;
-  bool has_symbol_table() const;
-  bool is_kernel_module() const;
+  bool has_code() const { return has_code_; }
+  bool has_symbol_table() const { return has_symbol_table_; }
+  bool is_kernel_module() const { return is_kernel_module_; }
   // Whether it has DWARF units that can be read, not just .debug_frame.
   bool has_debug_info() const;
   bool has_unreadable_debug_info() const;
@@ -60,9 +65,28 @@ class ElfFile {
   std::span<const uint8_t> bytes_at(uint64_t link_address) const;
 
  private:
-  struct State;
-  explicit ElfFile(std::unique_ptr<State> state);
-  std::unique_ptr<State> state_;
+  ElfFile() = default;
+  void map(const std::filesystem::path& path);
+  void parse();
+  void read_sections();
+
+  std::string name_;
+  std::string owned_image_;
+  std::span<char> image_;
+  bool is_mapped_ = false;
+  bool is_from_board_ = false;
+  ElfIdentity identity_;
+  Dwfl* layout_ = nullptr;  // If set, it owns the next two.
+  Elf* elf_ = nullptr;
+  mutable Dwarf* dwarf_ = nullptr;
+  std::unique_ptr<ElfFile> supplement_;
+  mutable SectionBuffers unpacked_sections_;
+  mutable bool tried_dwarf_ = false;
+  bool is_kernel_module_ = false;
+  bool has_code_ = false;
+  bool has_symbol_table_ = false;
+  bool has_debug_info_section_ = false;
+  bool needs_dwarf5_supplement_ = false;  // libdw would read it with names missing.
 };
 
 }  // namespace flame

@@ -1,14 +1,10 @@
 #pragma once
 
-#include <cstdlib>
 #include <memory>
-#include <vector>
 
 #include "host/binaries/elf_file.h"
 
 namespace flame {
-
-using SectionBuffers = std::vector<std::unique_ptr<void, decltype(&std::free)>>;
 
 // Throws Error if reading every section would take far more memory than the file does.
 void check_section_sizes(Elf* elf, uint64_t file_bytes);

@@ -15,36 +15,30 @@ namespace fs = std::filesystem;
 // Raise it with any change to the layout, or to which files a scan lists and how it tells them.
 constexpr const char* kVersionSuffix = ".v1";
 
-class Writer {
- public:
-  template <typename Number>
-  void number(Number value) {
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
-  }
-  void text(const std::string& value) {
-    number<uint32_t>(value.size());
-    bytes_ += value;
-  }
-  const std::string& bytes() const { return bytes_; }
+template <typename Number>
+void write_number(std::string& out, Number value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
 
- private:
-  std::string bytes_;
-};
+void write_text(std::string& out, const std::string& value) {
+  write_number<uint32_t>(out, value.size());
+  out += value;
+}
 
-void write_entry(Writer& out, const ListedEntry& entry) {
-  out.text(entry.name);
-  out.number(entry.stamp);
-  out.number<uint8_t>(entry.identity.has_value());
+void write_entry(std::string& out, const ListedEntry& entry) {
+  write_text(out, entry.name);
+  write_number(out, entry.stamp);
+  write_number<uint8_t>(out, entry.identity.has_value());
   if (!entry.identity) return;
-  out.number<uint8_t>(entry.is_repeat);
-  out.number(static_cast<uint8_t>(entry.identity->arch));
-  out.text(entry.identity->build_id);
-  out.number<uint32_t>(entry.identity->segments.size());
+  write_number<uint8_t>(out, entry.is_repeat);
+  write_number(out, static_cast<uint8_t>(entry.identity->arch));
+  write_text(out, entry.identity->build_id);
+  write_number<uint32_t>(out, entry.identity->segments.size());
   for (const LoadSegment& segment : entry.identity->segments) {
-    out.number(segment.file_offset);
-    out.number(segment.file_bytes);
-    out.number(segment.link_address);
-    out.number<uint8_t>(segment.executable);
+    write_number(out, segment.file_offset);
+    write_number(out, segment.file_bytes);
+    write_number(out, segment.link_address);
+    write_number<uint8_t>(out, segment.executable);
   }
 }
 
@@ -102,14 +96,14 @@ std::optional<TreeListing> load_listing(const fs::path& file) {
 }
 
 void store_listing(const fs::path& file, const TreeListing& listing) {
-  Writer out;
+  std::string out;
   for (const auto& [path, directory] : listing) {
-    out.text(path);
-    out.number(directory.stamp);
-    out.number<uint32_t>(directory.entries.size());
+    write_text(out, path);
+    write_number(out, directory.stamp);
+    write_number<uint32_t>(out, directory.entries.size());
     for (const ListedEntry& entry : directory.entries) write_entry(out, entry);
   }
-  write_checked_file(file, out.bytes(), "cannot save the index " + file.string());
+  write_checked_file(file, out, "cannot save the index " + file.string());
 }
 
 }  // namespace flame

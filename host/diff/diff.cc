@@ -7,7 +7,6 @@
 #include <unordered_map>
 
 #include "host/diff/matching.h"
-#include "host/diff/scales.h"
 
 namespace flame {
 namespace {

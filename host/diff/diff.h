@@ -86,6 +86,11 @@ struct Diff {
 // Throws Error if a side is empty, or if absolute figures would be in different units.
 Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute);
 
+// Both add to `warnings` what they had to assume, and throw as compare_profiles does.
+Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& warnings);
+Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
+                       std::vector<std::string>& warnings);
+
 Change change_of(const Scales& scales, const Both<uint64_t>& weights);
 
 // Largest change first. Recursion counts once, and a thread is not a function.

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "host/diff/shading.h"
 #include "host/diff/wording.h"
 #include "host/diff/writers.h"
 #include "host/support/text.h"

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "host/diff/shading.h"
 #include "host/diff/wording.h"
 #include "host/diff/writers.h"
 #include "host/support/widths.h"

@@ -9,7 +9,6 @@
 #include "host/support/units.h"
 #include "host/support/widths.h"
 #include "host/views/labels.h"
-#include "host/views/summary.h"
 
 namespace flame {
 namespace {

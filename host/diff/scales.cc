@@ -1,10 +1,9 @@
-#include "host/diff/scales.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "host/diff/diff.h"
 #include "host/profile/filter.h"
 #include "host/support/units.h"
 #include "proto/error.h"

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "host/diff/diff.h"
+#include "host/views/svg_picture.h"
 
 // The words that every view of a diff uses. All of it is untrusted text.
 namespace flame {
@@ -35,5 +36,12 @@ std::string figures_line(const Scales& scales);
 
 // Within noise, and not simply equal.
 bool is_noise(const Change& change);
+
+// How both pictures colour a box. The classes are in host/viewer/diff/shades.css.
+std::string shade_of(const Scales& scales, const Change& change);
+std::vector<SvgKey> shade_legend(const Scales& scales);
+
+// What widths and colours mean.
+std::string picture_line(const Scales& scales);
 
 }  // namespace flame

@@ -21,10 +21,31 @@ class AddressSpaceCache {
     AddressSpace space;  // Without regions if it is not known.
   };
 
-  void set(uint32_t pid, RecordPosition seen_at, Entry entry);
-  void note_change(uint32_t pid, RecordPosition position);
-  Entry guess(uint32_t pid, RecordPosition position);
-  void clear();
+  void set(uint32_t pid, RecordPosition seen_at, Entry entry) {
+    const std::lock_guard lock(mutex_);
+    Process& process = processes_[pid];
+    process.entry = std::move(entry);
+    std::set<RecordPosition>& changes = process.later_changes;
+    changes.erase(changes.begin(), changes.upper_bound(seen_at));
+  }
+
+  void note_change(uint32_t pid, RecordPosition position) {
+    const std::lock_guard lock(mutex_);
+    processes_[pid].later_changes.insert(position);
+  }
+
+  Entry guess(uint32_t pid, RecordPosition position) {
+    const std::lock_guard lock(mutex_);
+    const auto process = processes_.find(pid);
+    if (process == processes_.end()) return {};
+    const std::set<RecordPosition>& changes = process->second.later_changes;
+    return changes.empty() || position < *changes.begin() ? process->second.entry : Entry{};
+  }
+
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    processes_.clear();
+  }
 
  private:
   struct Process {

@@ -112,10 +112,6 @@ void ResourceLimits::add_mapping(size_t regions, bool copies) {
   if (copies) kept_bytes_ += regions * sizeof(CodeRegion);
 }
 
-void ResourceLimits::add_stack(size_t frames) {
-  steps_ += frames;
-}
-
 void ResourceLimits::check_size(const Profile& profile, uint64_t other_bytes) {
   for (; strings_counted_ < profile.strings.size(); ++strings_counted_) {
     kept_bytes_ += kStringBytes + 2 * profile.strings[strings_counted_].size();

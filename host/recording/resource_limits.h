@@ -22,7 +22,7 @@ class ResourceLimits {
   void check_time(uint64_t elapsed_ns) const;
   // Before a process with so many regions maps another. `copies` if it shares them until then.
   void add_mapping(size_t regions, bool copies);
-  void add_stack(size_t frames);
+  void add_stack(size_t frames) { steps_ += frames; }
   // After each record. `other_bytes` are held for the profile, but not in it.
   void check_size(const Profile& profile, uint64_t other_bytes);
 

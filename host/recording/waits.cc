@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "host/recording/from_wire.h"
-#include "host/recording/wall_time.h"
 #include "host/support/file_name.h"
 
 namespace flame {

@@ -1,6 +1,6 @@
-#include "host/recording/wall_time.h"
-
 #include <algorithm>
+
+#include "host/recording/waits.h"
 
 namespace flame {
 namespace {

@@ -46,7 +46,7 @@ void KernelFrames::apply(const KernelImageRecord& image) {
   if (image_) return;
   image_ = image;
   const FoundBinary found = find_file("", image.build_id);
-  if (!found.files.all.empty()) vmlinux_ = std::make_unique<Vmlinux>(found.files, image);
+  if (!found.files.all.empty()) vmlinux_.emplace(found.files, image);
 }
 
 void KernelFrames::apply(const KernelModuleRecord& module) {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -51,7 +50,7 @@ class KernelFrames {
   std::map<uint64_t, KsymbolRecord> symbols_;   // By start.
   std::map<std::string, ModuleId> module_ids_;  // The kernel's own name is empty.
   std::map<std::string, ModuleFile> module_files_;
-  std::unique_ptr<Vmlinux> vmlinux_;
+  std::optional<Vmlinux> vmlinux_;
   std::optional<KernelImageRecord> image_;
   std::unordered_map<uint64_t, std::vector<FrameId>> named_;
   FrameId unnamed_ = 0;

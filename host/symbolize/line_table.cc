@@ -5,82 +5,71 @@
 #include <algorithm>
 #include <utility>
 
+#include "proto/byte_reader.h"
+
 namespace flame {
 namespace {
 
-// Gives zeros once the bytes run out.
-class Cursor {
- public:
-  explicit Cursor(std::span<const uint8_t> bytes) : bytes_(bytes) {}
+// The next `count` bytes, or as many as are left.
+ByteReader take_part(ByteReader& in, uint64_t count) {
+  return ByteReader(in.bytes(std::min<uint64_t>(count, in.rest().size())));
+}
 
-  bool at_end() const { return bytes_.empty(); }
+uint64_t take_number(ByteReader& in, size_t bytes) {
+  uint64_t value = 0;
+  take_part(in, bytes).rest().copy(reinterpret_cast<char*>(&value), sizeof value);
+  return value;
+}
 
-  Cursor take(uint64_t count) {
-    const auto taken = bytes_.first(std::min<uint64_t>(count, bytes_.size()));
-    bytes_ = bytes_.subspan(taken.size());
-    return Cursor(taken);
+uint64_t take_leb128(ByteReader& in, bool is_signed = false) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 64;) {
+    const uint64_t byte = in.take<uint8_t>();
+    value |= (byte & 0x7f) << shift;
+    shift += 7;
+    if ((byte & 0x80) != 0) continue;
+    if (is_signed && (byte & 0x40) != 0 && shift < 64) value |= UINT64_MAX << shift;
+    break;
   }
-
-  uint64_t fixed(size_t count) {
-    uint64_t value = 0;
-    int shift = 0;
-    for (const uint64_t byte : take(count).bytes_) value |= byte << std::exchange(shift, shift + 8);
-    return value;
-  }
-
-  uint64_t leb128(bool is_signed = false) {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64;) {
-      const uint64_t byte = fixed(1);
-      value |= (byte & 0x7f) << shift;
-      shift += 7;
-      if ((byte & 0x80) != 0) continue;
-      if (is_signed && (byte & 0x40) != 0 && shift < 64) value |= UINT64_MAX << shift;
-      break;
-    }
-    return value;
-  }
-
- private:
-  std::span<const uint8_t> bytes_;
-};
+  return value;
+}
 
 // The state machine of DWARF 5, section 6.2, less the registers that a profile has no use for.
 class LineProgram {
  public:
-  explicit LineProgram(Cursor section) {
-    uint64_t unit_bytes = section.fixed(4);
+  explicit LineProgram(ByteReader section) {
+    uint64_t unit_bytes = take_number(section, 4);
     const size_t offset_bytes = unit_bytes == UINT32_MAX ? 8 : 4;
-    if (offset_bytes == 8) unit_bytes = section.fixed(8);
-    opcodes_ = section.take(unit_bytes);
-    const uint64_t version = opcodes_.fixed(2);
-    if (version >= 5) opcodes_.take(2);  // Sizes of an address and a segment selector.
-    Cursor header = opcodes_.take(opcodes_.fixed(offset_bytes));
-    instruction_bytes_ = header.fixed(1);
-    header.take(version >= 4 ? 2 : 1);  // Operations per instruction, and default_is_stmt.
+    if (offset_bytes == 8) unit_bytes = take_number(section, 8);
+    opcodes_ = take_part(section, unit_bytes);
+    const uint64_t version = take_number(opcodes_, 2);
+    if (version >= 5) take_part(opcodes_, 2);  // Sizes of an address and a segment selector.
+    ByteReader header = take_part(opcodes_, take_number(opcodes_, offset_bytes));
+    instruction_bytes_ = header.take<uint8_t>();
+    take_part(header, version >= 4 ? 2 : 1);  // Operations per instruction, and default_is_stmt.
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a signed number, not a character.
-    line_base_ = static_cast<int8_t>(header.fixed(1));
-    line_range_ = header.fixed(1);
-    operand_counts_.resize(header.fixed(1));
+    line_base_ = header.take<int8_t>();
+    line_range_ = header.take<uint8_t>();
+    operand_counts_.resize(header.take<uint8_t>());
     for (size_t opcode = 1; opcode < operand_counts_.size(); ++opcode) {
-      operand_counts_[opcode] = header.fixed(1);
+      operand_counts_[opcode] = header.take<uint8_t>();
     }
-    if (version < 2 || version > 5 || line_range_ == 0) opcodes_ = Cursor({});
+    if (version < 2 || version > 5 || line_range_ == 0) opcodes_ = ByteReader("");
   }
 
   // The last row marks the end. Empty when there are no more.
   std::vector<LineTable::Row> next_sequence() {
     row_ = {};
     rows_.clear();
-    while (!opcodes_.at_end()) {
-      const uint64_t opcode = opcodes_.fixed(1);
+    while (!opcodes_.rest().empty()) {
+      const uint64_t opcode = opcodes_.take<uint8_t>();
       if (opcode != 0) {
         run(opcode);
         continue;
       }
-      Cursor extended = opcodes_.take(opcodes_.leb128());
-      const uint64_t kind = extended.fixed(1);
-      if (kind == DW_LNE_set_address) row_.address = extended.fixed(8);
+      ByteReader extended = take_part(opcodes_, take_leb128(opcodes_));
+      const uint64_t kind = extended.take<uint8_t>();
+      if (kind == DW_LNE_set_address) row_.address = take_number(extended, 8);
       if (kind == DW_LNE_end_sequence) {
         rows_.push_back(row_);
         return rows_;
@@ -99,17 +88,17 @@ class LineProgram {
     } else if (opcode == DW_LNS_copy) {
       add_row();
     } else if (opcode == DW_LNS_advance_pc) {
-      advance(opcodes_.leb128());
+      advance(take_leb128(opcodes_));
     } else if (opcode == DW_LNS_const_add_pc) {
       advance((255 - opcode_base) / line_range_);
     } else if (opcode == DW_LNS_fixed_advance_pc) {
-      row_.address += opcodes_.fixed(2);
+      row_.address += take_number(opcodes_, 2);
     } else if (opcode == DW_LNS_advance_line) {
-      row_.position.line += opcodes_.leb128(/*is_signed=*/true);
+      row_.position.line += take_leb128(opcodes_, /*is_signed=*/true);
     } else if (opcode == DW_LNS_set_file) {
-      row_.position.file = opcodes_.leb128();
+      row_.position.file = take_leb128(opcodes_);
     } else {
-      for (int operand = 0; operand < operand_counts_[opcode]; ++operand) opcodes_.leb128();
+      for (int operand = 0; operand < operand_counts_[opcode]; ++operand) take_leb128(opcodes_);
     }
   }
 
@@ -121,7 +110,7 @@ class LineProgram {
     rows_.push_back(row_);
   }
 
-  Cursor opcodes_{{}};
+  ByteReader opcodes_{""};
   uint64_t instruction_bytes_ = 0;
   int64_t line_base_ = 0;
   uint64_t line_range_ = 0;
@@ -133,7 +122,7 @@ class LineProgram {
 }  // namespace
 
 LineTable::LineTable(std::span<const uint8_t> program, const AddressMap& code) {
-  LineProgram machine{Cursor(program)};
+  LineProgram machine{ByteReader({reinterpret_cast<const char*>(program.data()), program.size()})};
   std::vector<AddressRange> ranges;
   for (auto rows = machine.next_sequence(); !rows.empty(); rows = machine.next_sequence()) {
     if (!code.find(rows.front().address) || !std::ranges::is_sorted(rows, {}, &Row::address))

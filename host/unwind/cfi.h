@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "host/binaries/binary_files.h"
 #include "host/unwind/architecture.h"
