@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 #include "proto/alloc.pb.h"
 #include "proto/recording.pb.h"
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 #include "host/symbolize/address_map.h"
 
 namespace flame {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 #include "host/profile/profile.h"
 
 namespace flame {

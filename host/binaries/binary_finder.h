@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 #include "host/profile/symbol_status.h"
 #include "proto/elf_identity.h"
 

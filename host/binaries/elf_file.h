@@ -89,4 +89,12 @@ class ElfFile {
   bool needs_dwarf5_supplement_ = false;  // libdw would read it with names missing.
 };
 
+// Files on the workstation that are verified to belong to one build.
+struct BinaryFiles {
+  // Has the loaded segments: the instructions and .eh_frame. Null if no such file was found.
+  std::shared_ptr<ElfFile> code;
+  // All of them, `code` included, the richest first: DWARF, then a symbol table, then neither.
+  std::vector<std::shared_ptr<ElfFile>> all;
+};
+
 }  // namespace flame

@@ -1,6 +1,8 @@
 #include "host/gmon/estimate.h"
 
 #include <algorithm>
+#include <boost/graph/adjacency_list.hpp>
+#include <boost/graph/strong_components.hpp>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -13,52 +15,16 @@ namespace {
 
 constexpr size_t kNone = SIZE_MAX;
 
-using Neighbours = std::vector<std::vector<size_t>>;
-
-// Appends what can be reached from `start` and is not yet seen, each after all that it leads to.
-void walk(const Neighbours& next, size_t start, std::vector<bool>& seen, std::vector<size_t>& out) {
-  if (seen[start]) return;
-  seen[start] = true;
-  std::vector<std::pair<size_t, size_t>> path{{start, 0}};
-  while (!path.empty()) {
-    auto& [function, tried] = path.back();
-    if (tried == next[function].size()) {
-      out.push_back(function);
-      path.pop_back();
-    } else if (const size_t other = next[function][tried++]; !seen[other]) {
-      seen[other] = true;
-      path.emplace_back(other, 0);
-    }
-  }
-}
-
-// For each function, the one that stands for its cycle, or itself. This is Kosaraju's algorithm.
-std::vector<size_t> find_cycles(const Neighbours& callees, const Neighbours& callers) {
-  std::vector<size_t> order;
-  std::vector<bool> seen(callees.size());
-  for (size_t function = 0; function < callees.size(); ++function) {
-    walk(callees, function, seen, order);
-  }
-  seen.flip();
-  std::vector<size_t> cycle_of(callees.size());
-  for (auto first = order.rbegin(); first != order.rend(); ++first) {
-    std::vector<size_t> members;
-    walk(callers, *first, seen, members);
-    for (const size_t member : members) cycle_of[member] = *first;
-  }
-  return cycle_of;
-}
-
 class Estimator {
  public:
   Estimator(size_t functions, const std::vector<Calls>& calls, uint64_t grain)
-      : grain_(grain), callees_(functions), entrances_(functions) {
-    Neighbours callers(functions);
+      : grain_(grain), callees_(functions), cycle_of_(functions), entrances_(functions) {
+    boost::adjacency_list<> graph(functions);
     for (const Calls& arc : calls) {
       callees_[arc.caller].push_back(arc.callee);
-      callers[arc.callee].push_back(arc.caller);
+      boost::add_edge(arc.caller, arc.callee, graph);
     }
-    cycle_of_ = find_cycles(callees_, callers);
+    boost::strong_components(graph, cycle_of_.data());
     for (const Calls& arc : calls) {
       if (cycle_of_[arc.caller] == cycle_of_[arc.callee]) continue;
       entrances_[cycle_of_[arc.callee]].push_back({arc});
@@ -142,8 +108,8 @@ class Estimator {
 
   uint64_t grain_;
   uint64_t steps_ = 0;
-  Neighbours callees_;
-  std::vector<size_t> cycle_of_;
+  std::vector<std::vector<size_t>> callees_;
+  std::vector<size_t> cycle_of_;  // A function outside every cycle has one of its own.
   std::vector<std::vector<Entrance>> entrances_;  // By cycle.
   std::map<size_t, std::map<size_t, size_t>> ways_from_;
 };

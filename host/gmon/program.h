@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "host/binaries/binary_files.h"
 #include "host/binaries/binary_finder.h"
+#include "host/binaries/elf_file.h"
 #include "host/gmon/gmon_file.h"
 #include "host/symbolize/symbol_table.h"
 

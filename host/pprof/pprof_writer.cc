@@ -10,7 +10,7 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 #include "host/pprof/comments.h"
 #include "host/pprof/conventions.h"
 #include "host/pprof/profile.pb.h"

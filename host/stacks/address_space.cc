@@ -29,10 +29,4 @@ std::span<const CodeRegion> AddressSpace::regions() const {
   return *regions_;
 }
 
-const CodeRegion* AddressSpace::find(uint64_t runtime_address) const {
-  const std::span<const CodeRegion> all = regions();
-  const auto region = std::ranges::upper_bound(all, runtime_address, {}, &CodeRegion::end);
-  return region != all.end() && region->start <= runtime_address ? &*region : nullptr;
-}
-
 }  // namespace flame

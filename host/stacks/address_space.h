@@ -18,7 +18,9 @@ class AddressSpace {
   // Sorted and disjoint. Valid until the next map().
   std::span<const CodeRegion> regions() const;
 
-  const CodeRegion* find(uint64_t runtime_address) const;
+  const CodeRegion* find(uint64_t runtime_address) const {
+    return find_region(regions(), runtime_address);
+  }
 
  private:
   std::shared_ptr<std::vector<CodeRegion>> regions_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "host/unwind/rule_source.h"
+#include "host/unwind/rule.h"
 #include "proto/stack_table.h"
 
 namespace flame {

@@ -1,7 +1,7 @@
 #include "host/stacks/frame_pointer_chain.h"
 
 #include "host/unwind/architecture.h"
-#include "host/unwind/rule_source.h"
+#include "host/unwind/rule.h"
 
 namespace flame {
 namespace {

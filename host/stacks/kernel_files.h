@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 #include "host/stacks/records.h"
 #include "host/symbolize/symbol_table.h"
 #include "host/symbolize/symbolizer.h"

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 #include "host/symbolize/address_map.h"
 
 namespace flame {

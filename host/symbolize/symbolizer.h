@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 
 namespace flame {
 

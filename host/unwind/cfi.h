@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 #include "host/unwind/architecture.h"
 #include "host/unwind/rule.h"
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 #include "host/unwind/code_map.h"
 
 namespace flame::unwinding {

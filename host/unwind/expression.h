@@ -12,6 +12,8 @@ struct ExpressionStep {
   uint8_t opcode = 0;  // DW_OP_*
   uint64_t operand = 0;
   uint64_t second_operand = 0;
+
+  auto operator<=>(const ExpressionStep&) const = default;
 };
 using Expression = std::vector<ExpressionStep>;
 

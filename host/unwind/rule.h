@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "host/unwind/addresses.h"
 #include "host/unwind/expression.h"
 #include "host/unwind/registers.h"
 #include "host/unwind/unwinder.h"
@@ -24,7 +25,7 @@ struct SavedRegister {
   Place place = Place::kLost;
   int32_t operand = 0;
 
-  bool operator==(const SavedRegister&) const = default;
+  auto operator<=>(const SavedRegister&) const = default;
 };
 
 // How to get from a frame at one address to its caller:
@@ -57,6 +58,8 @@ struct Rule {
   std::vector<SavedRegister> saved;
   std::vector<Expression> expressions;
 
+  auto operator<=>(const Rule&) const = default;
+
   // Null if the register keeps its value.
   const SavedRegister* find(Register reg) const {
     for (const SavedRegister& entry : saved) {
@@ -65,5 +68,8 @@ struct Rule {
     return nullptr;
   }
 };
+
+// The rule at a link-time address. It lives as long as `source`.
+const Rule& find_rule(RuleSource& source, CodeAddress address);
 
 }  // namespace flame::unwinding

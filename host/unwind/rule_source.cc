@@ -1,16 +1,14 @@
-#include "host/unwind/rule_source.h"
-
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
-#include <deque>
 #include <mutex>
-#include <tuple>
+#include <set>
 #include <utility>
 
 #include "host/unwind/analysis.h"
 #include "host/unwind/armv7/exidx.h"
 #include "host/unwind/cfi.h"
 #include "host/unwind/elf_layout.h"
+#include "host/unwind/rule.h"
 #include "host/unwind/rule_cache.h"
 #include "host/unwind/special_frames.h"
 
@@ -33,29 +31,6 @@ void add_fast_path(const Architecture& architecture, Rule& rule) {
   rule.link_slot = link->operand;
   rule.fp_slot = fp != nullptr ? fp->operand : 0;
 }
-
-// Thousands of addresses share a few hundred rules, which then stay in the CPU's cache.
-class RulePool {
- public:
-  const Rule& keep(Rule rule) {
-    if (!rule.expressions.empty()) return rules_.emplace_back(std::move(rule));
-    const Key key{rule.kind,         rule.found_by,        rule.follows_no_call,
-                  rule.cfa_register, rule.return_register, rule.cfa_offset,
-                  rule.link_slot,    rule.fp_slot,         rule.is_synthetic};
-    std::vector<const Rule*>& alike = by_key_[key];
-    for (const Rule* kept : alike) {
-      if (kept->saved == rule.saved) return *kept;
-    }
-    return *alike.emplace_back(&rules_.emplace_back(std::move(rule)));
-  }
-
- private:
-  using Key =
-      std::tuple<Rule::Kind, FoundBy, bool, Register, Register, int64_t, int32_t, int32_t, bool>;
-
-  std::deque<Rule> rules_;
-  boost::unordered_flat_map<Key, std::vector<const Rule*>> by_key_;
-};
 
 // Works out one binary's rules, from the best source that has an answer.
 class RuleFinder {
@@ -164,13 +139,18 @@ struct RuleSource::State {
     boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_return_address;
   };
 
+  const unwinding::Rule* keep(unwinding::Rule rule) {
+    return &*rules.insert(std::move(rule)).first;
+  }
+
   const unwinding::Architecture* architecture = nullptr;
   std::function<BinaryFiles()> load;
   Cache owners_cache;  // Spares the source's own thread the lock.
 
   std::mutex mutex;  // For all below.
   std::optional<unwinding::RuleFinder> finder;
-  unwinding::RulePool rules;
+  // Thousands of addresses share a few hundred rules, which then stay in the CPU's cache.
+  std::set<unwinding::Rule> rules;
   Cache cache;
 };
 
@@ -190,8 +170,7 @@ const unwinding::Rule& unwinding::find_rule(RuleSource& source, CodeAddress addr
   if (!state.finder && state.architecture != nullptr)
     state.finder.emplace(*state.architecture, state.load());
   const Rule*& rule = state.cache[address];
-  if (rule == nullptr)
-    rule = &state.rules.keep(state.finder ? state.finder->find(address) : Rule{});
+  if (rule == nullptr) rule = state.keep(state.finder ? state.finder->find(address) : Rule{});
   own = rule;
   return *rule;
 }
@@ -202,7 +181,7 @@ const unwinding::Rule* RuleCache::find_under_lock(RuleSource& source,
   const std::lock_guard lock(state.mutex);
   const unwinding::Rule*& rule = state.cache[address];
   if (rule == nullptr && state.finder) {
-    if (auto plain = state.finder->find_plain(address)) rule = &state.rules.keep(*std::move(plain));
+    if (auto plain = state.finder->find_plain(address)) rule = state.keep(*std::move(plain));
   }
   return rule;
 }

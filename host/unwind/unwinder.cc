@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "host/unwind/rule.h"
 #include "host/unwind/rule_cache.h"
-#include "host/unwind/rule_source.h"
 #include "host/unwind/stepper.h"
 
 namespace flame {
@@ -25,11 +25,6 @@ Registers read_registers(const Architecture& architecture, const UserState& stat
     offset += 8;
   }
   return registers;
-}
-
-const CodeRegion* find_region(std::span<const CodeRegion> regions, uint64_t address) {
-  const auto next = std::ranges::upper_bound(regions, address, {}, &CodeRegion::start);
-  return next != regions.begin() && address < (next - 1)->end ? &*(next - 1) : nullptr;
 }
 
 StackEnd sampled_address_only(std::optional<uint64_t> pc, std::span<const CodeRegion> regions,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -8,7 +9,7 @@
 #include <vector>
 
 #include "common/arch/arch.h"
-#include "host/binaries/binary_files.h"
+#include "host/binaries/elf_file.h"
 
 namespace flame {
 
@@ -34,6 +35,12 @@ struct CodeRegion {
   RuleSource* rules = nullptr;  // Null for memory with no file behind it.
   uint32_t tag = 0;             // For the caller's use.
 };
+
+// `regions` is sorted and does not overlap. Null if none holds the address.
+inline const CodeRegion* find_region(std::span<const CodeRegion> regions, uint64_t address) {
+  const auto next = std::ranges::upper_bound(regions, address, {}, &CodeRegion::start);
+  return next != regions.begin() && address < (next - 1)->end ? &*(next - 1) : nullptr;
+}
 
 struct StackPiece {
   uint64_t address = 0;

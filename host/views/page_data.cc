@@ -76,10 +76,7 @@ PageJson table_json(const FunctionTable& table) {
   PageJson names = PageJson::array();
   for (const Function& function : table.functions) {
     const std::string name = printable(function.name);
-    std::vector<std::string> forms;
-    if (function.kind == FunctionKind::kCode) forms = shorter_names(name);
-    forms.insert(forms.begin(), name);
-    names.push_back(forms);
+    names.push_back(function.kind == FunctionKind::kCode ? name_forms(name) : std::vector{name});
   }
   const auto module_from_one = [](const Function& function) {
     return function.module == kNoModule ? 0 : function.module + 1;

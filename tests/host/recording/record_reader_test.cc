@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "host/unwind/elf_layout.h"
-#include "host/unwind/rule_source.h"
+#include "host/unwind/rule.h"
 #include "proto/error.h"
 
 namespace flame {
