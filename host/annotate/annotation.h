@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <map>
 #include <optional>
 #include <string>
@@ -77,5 +78,13 @@ Annotation annotate(const Profile& profile, const Measure& measure,
 
 // Those with samples, hottest first.
 std::vector<Place> hottest_lines(const AnnotatedFunction& function);
+
+enum class ListingOrder { kBySource, kByAddress };
+
+void write_annotation_text(std::ostream& out, const Profile& profile, const Measure& measure,
+                           const Annotation& annotation, ListingOrder order);
+
+void write_annotation_json(std::ostream& out, const Profile& profile, const Measure& measure,
+                           const Annotation& annotation);
 
 }  // namespace flame

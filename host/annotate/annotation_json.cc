@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "host/annotate/writers.h"
+#include "host/annotate/annotation.h"
 #include "host/support/json.h"
 
 namespace flame {

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <ostream>
 
-#include "host/annotate/writers.h"
-#include "host/support/file_name.h"
+#include "host/annotate/annotation.h"
 #include "host/support/text.h"
 #include "host/views/labels.h"
 #include "host/views/summary.h"

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "host/board/cores.h"
-#include "host/board/cpuinfo_description.h"
 #include "host/board/features.h"
 #include "proto/error.h"
 #include "proto/strings.h"

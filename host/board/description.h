@@ -11,6 +11,8 @@ namespace flame {
 namespace wire {
 class Board;
 }
+struct Cpuinfo;
+struct CpuinfoEntry;
 
 // What a board is, as far as it says. Unknown is empty or absent, never a guess. The text is valid
 // UTF-8, and untrusted.
@@ -101,5 +103,16 @@ std::optional<BoardDescription> describe_cpuinfo(std::string_view text, const st
 
 // "4 x Cortex-A55, 4 x Cortex-A76"; "2 CPUs" where the core is unknown.
 std::string summarize_cores(const BoardDescription& board);
+
+// The board of a recording, of the first run in a .bench file, or of a text with a cpuinfo in it,
+// told apart by content. `input` is a path, or "-". Throws Error.
+BoardDescription describe_stored_board(const std::string& input);
+
+// What the entry says of one core, as a cluster with no CPUs yet. `processors` is how many the
+// board has.
+ClusterDescription describe_entry(const CpuinfoEntry& entry, size_t processors);
+
+// The board's architecture, model and signs of an emulator.
+BoardDescription describe_platform(const Cpuinfo& cpuinfo);
 
 }  // namespace flame

@@ -1,5 +1,4 @@
-#include "host/board/stored_board.h"
-
+#include "host/board/description.h"
 #include "host/support/input_file.h"
 #include "proto/bench.pb.h"
 #include "proto/error.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "common/arch/arch.h"
-#include "host/board/cpuinfo_description.h"
+#include "host/board/cpuinfo.h"
 #include "host/board/description.h"
 #include "host/support/text.h"
 #include "proto/error.h"

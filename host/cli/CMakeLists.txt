@@ -4,7 +4,6 @@ flame_program(flamehost
     analysis.cc
     annotate.cc
     bench.cc
-    bench_results.cc
     board_options.cc
     command_line.cc
     compare.cc
@@ -17,14 +16,13 @@ flame_program(flamehost
     kept_output.cc
     list.cc
     main.cc
-    mhz_option.cc
     recording_flags.cc
     report.cc
+    score_options.cc
     snapshot_printer.cc
     source_options.cc
     stat.cc
     stress.cc
-    suggestion.cc
     survey.cc
     top.cc
   LINK CLI11::CLI11 flame_alloc flame_annotate flame_board_description flame_diff flame_filter

@@ -1,6 +1,6 @@
 #include <iostream>
 
-#include "host/annotate/writers.h"
+#include "host/annotate/annotation.h"
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "host/cli/suggestion.h"
+#include "proto/edit_distance.h"
 #include "proto/error.h"
 #include "proto/version.h"
 
@@ -22,6 +22,32 @@ flamehost COMMAND --help describes each command.)help";
 // Taking it as "not given" would quietly do something else, such as profile the whole system.
 std::string refuse_empty(const std::string& value) {
   return value.empty() ? "its value is empty" : "";
+}
+
+// The word of `known` that `typed` is a misspelling or a prefix of.
+std::optional<std::string> nearest_word(const std::string& typed,
+                                        const std::vector<std::string>& known) {
+  const size_t letters = typed.size() - std::ranges::count(typed, '-');
+  // Two edits would turn any short word into another.
+  size_t limit = letters > 3 ? 2 : 1;
+  std::optional<std::string> nearest;
+  for (const std::string& word : known) {
+    const bool is_close = (letters >= 3 && word.starts_with(typed)) ||
+                          (word.size() == typed.size() && std::ranges::is_permutation(word, typed));
+    const size_t distance = is_close ? 1 : edit_distance(typed, word);
+    if (distance > limit || (nearest && distance == limit)) continue;
+    nearest = word;
+    limit = distance;
+  }
+  return nearest;
+}
+
+// The same, and it also knows perf's names for our commands.
+std::optional<std::string> nearest_command(const std::string& typed,
+                                           const std::vector<std::string>& known) {
+  if (typed == "record") return "connect";
+  if (typed == "script") return "export";
+  return nearest_word(typed, known);
 }
 
 // Empty unless a long flag that `app` did not know is near one that it does.

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <iostream>
 
-#include "host/board/stored_board.h"
+#include "host/board/description.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/support/output_file.h"

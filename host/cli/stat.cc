@@ -7,7 +7,7 @@
 #include "host/cli/console.h"
 #include "host/cli/recording_flags.h"
 #include "host/stat/stat_session.h"
-#include "host/support/characters.h"
+#include "host/support/text.h"
 
 namespace flame {
 namespace {

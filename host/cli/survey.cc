@@ -7,11 +7,12 @@
 #include <mutex>
 #include <thread>
 
-#include "host/cli/bench_results.h"
 #include "host/cli/console.h"
 #include "host/link/bench_session.h"
 #include "host/link/board_task.h"
+#include "host/support/text.h"
 #include "proto/load_errors.h"
+#include "proto/packet.h"
 #include "proto/probe_catalogue.h"
 #include "proto/probe_settings.h"
 
@@ -52,6 +53,30 @@ bool may_be_one_board(const BoardRun& a, const BoardRun& b) {
   return host_of(a.typed) == host_of(b.typed) &&
          a.link.hello().board().SerializeAsString() == b.link.hello().board().SerializeAsString();
 }
+
+// The .bench file of boards that run in parallel. At every moment it holds all that has arrived, as
+// one run after another in the order of the boards.
+class BenchResults {
+ public:
+  BenchResults(KeptOutput& output, size_t boards) : output_(output), runs_(boards) {}
+
+  // From any thread. Throws Error.
+  void add(size_t board, const wire::BenchRecord& record) {
+    const std::string packet = bench_packet(record.SerializeAsString());
+    const std::lock_guard lock(mutex_);
+    runs_[board] += packet;
+    if (std::all_of(runs_.begin() + board + 1, runs_.end(), std::mem_fn(&std::string::empty))) {
+      output_.append(packet);
+    } else {
+      output_.replace(joined(runs_, ""));
+    }
+  }
+
+ private:
+  KeptOutput& output_;
+  std::mutex mutex_;
+  std::vector<std::string> runs_;  // The packets of each board.
+};
 
 class Survey {
  public:

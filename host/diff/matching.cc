@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "host/profile/plain_name.h"
-#include "host/support/characters.h"
 #include "host/support/text.h"
 #include "host/views/summary.h"
 #include "proto/strings.h"

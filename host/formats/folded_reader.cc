@@ -7,8 +7,6 @@
 #include <utility>
 
 #include "host/formats/folded_remarks.h"
-#include "host/formats/unknown_format.h"
-#include "host/support/characters.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
 #include "proto/error.h"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/formats/text_importer.h"
+#include "proto/error.h"
 
 namespace flame {
 
@@ -40,6 +41,12 @@ class FoldedReader : public TextImporter {
   uint64_t total_ = 0;
   bool always_two_numbers_ = true;
   std::vector<Doubtful> doubtful_;
+};
+
+// The input matches no format, so the user should be told which formats are supported.
+class UnknownFormat : public Error {
+ public:
+  using Error::Error;
 };
 
 }  // namespace flame

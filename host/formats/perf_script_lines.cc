@@ -2,7 +2,6 @@
 
 #include "host/formats/printed_frames.h"
 #include "host/profile/importer.h"
-#include "host/support/characters.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
 #include "proto/strings.h"

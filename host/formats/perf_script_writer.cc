@@ -10,7 +10,6 @@
 #include "host/formats/perf_script_samples.h"
 #include "host/formats/printed_frames.h"
 #include "host/profile/known_fields.h"
-#include "host/support/file_name.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
 

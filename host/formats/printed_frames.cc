@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "host/support/file_name.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
 #include "proto/strings.h"

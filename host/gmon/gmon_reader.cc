@@ -8,7 +8,7 @@
 #include "host/gmon/estimate.h"
 #include "host/gmon/program.h"
 #include "host/stacks/binary_table.h"
-#include "host/support/file_name.h"
+#include "host/support/text.h"
 #include "host/support/units.h"
 #include "host/symbolize/demangle.h"
 #include "proto/error.h"

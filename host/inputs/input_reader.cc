@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-#include "host/formats/unknown_format.h"
+#include "host/formats/folded_reader.h"
 #include "host/inputs/input_formats.h"
 
 namespace flame {

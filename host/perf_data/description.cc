@@ -6,7 +6,6 @@
 #include <array>
 
 #include "host/profile/importer.h"
-#include "host/support/file_name.h"
 #include "host/support/text.h"
 #include "proto/byte_reader.h"
 #include "proto/error.h"

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "host/pprof/conventions.h"
-#include "host/support/characters.h"
+#include "host/support/text.h"
 #include "host/support/words.h"
 #include "host/symbolize/demangle.h"
 

@@ -9,7 +9,7 @@
 #include "host/pprof/conventions.h"
 #include "host/pprof/locations.h"
 #include "host/profile/known_fields.h"
-#include "host/support/file_name.h"
+#include "host/support/text.h"
 #include "proto/protobuf_wire.h"
 
 namespace flame {

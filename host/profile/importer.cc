@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "host/support/characters.h"
 #include "host/support/text.h"
 
 namespace flame {

@@ -1,6 +1,5 @@
 #include "host/profile/plain_name.h"
 
-#include "host/support/characters.h"
 #include "host/support/text.h"
 #include "proto/strings.h"
 

@@ -12,8 +12,8 @@
 #include "host/recording/resource_limits.h"
 #include "host/recording/waits.h"
 #include "host/stacks/resolver.h"
-#include "host/support/dates.h"
 #include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/error.h"
 #include "proto/stack_table.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "host/recording/from_wire.h"
-#include "host/support/file_name.h"
+#include "host/support/text.h"
 
 namespace flame {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "host/score_inputs/migration.h"
-#include "host/support/dates.h"
+#include "host/support/units.h"
 #include "proto/error.h"
 #include "proto/packet.h"
 

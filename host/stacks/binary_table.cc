@@ -5,7 +5,6 @@
 #include <climits>
 
 #include "host/binaries/fetch_buffer.h"
-#include "host/support/file_name.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 

@@ -1,3 +1,3 @@
 flame_library(flame_support
-  SOURCES input_file.cc output_file.cc text.cc units.cc user_dirs.cc
+  SOURCES input_file.cc output_file.cc text.cc units.cc
   PRIVATE deps::boost flame_proto fmt::fmt)

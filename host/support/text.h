@@ -22,4 +22,13 @@ std::string to_hex(std::string_view bytes);
 // Empty parts are left out.
 std::string joined(std::vector<std::string> parts, std::string_view separator = ", ");
 
+// False for empty text.
+inline bool consists_of(std::string_view text, std::string_view characters) {
+  return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
+}
+
+inline std::string_view file_name_of(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
 }  // namespace flame

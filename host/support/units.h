@@ -57,4 +57,9 @@ ScaledRate scaled_rate(double per_second);
 // "1.5", "500ms", "2 min". A number without a unit is seconds.
 std::optional<uint64_t> parse_time_ns(std::string_view text);
 
+// A board's clock can say anything, and the formatting of dates fails past the year 9999.
+constexpr bool is_printable_date(int64_t unix_s) {
+  return unix_s >= 0 && unix_s <= 253'402'300'799;
+}
+
 }  // namespace flame

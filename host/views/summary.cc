@@ -8,7 +8,6 @@
 
 #include "host/profile/filter.h"
 #include "host/profile/known_fields.h"
-#include "host/support/file_name.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 

@@ -7,7 +7,6 @@
 
 #include "host/board/features.h"
 #include "host/board/info.h"
-#include "host/board/stored_board.h"
 #include "proto/bench.pb.h"
 #include "proto/packet.h"
 #include "tests/support/errors.h"

@@ -1,4 +1,4 @@
-#include "host/cli/mhz_option.h"
+#include "host/cli/score_options.h"
 
 #include <strings.h>
 

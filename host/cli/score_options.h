@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "host/cli/console.h"
@@ -7,6 +9,9 @@
 #include "host/score_views/sections.h"
 
 namespace flame {
+
+// "1200", "1200MHz" or "1.2GHz"; nothing for "". Throws UsageError.
+std::optional<double> parse_mhz(const std::string& text);
 
 inline constexpr const char* kDetailsHelp =
     "Also print the figures and rankings that are hidden by default";
