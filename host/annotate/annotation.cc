@@ -23,10 +23,7 @@ bool ends_in_path(const std::string& path, const std::string& end) {
 class Annotator {
  public:
   Annotator(const Profile& profile, const Measure& measure, const AnnotationRequest& request)
-      : profile_(profile),
-        request_(request),
-        objdump_(request.objdump),
-        weights_(profile.stacks.size()) {
+      : profile_(profile), request_(request), weights_(profile.stacks.size()) {
     for (size_t row = 0; row < measure.size(); ++row) {
       weights_[measure.stack[row]] += measure.weight[row];
     }
@@ -141,7 +138,7 @@ class Annotator {
 
   void add_instructions(AnnotatedFunction& function) {
     try {
-      function.instructions = code_of(function.module)->instructions_of(function, objdump_);
+      function.instructions = code_of(function.module)->instructions_of(function, request_.objdump);
     } catch (const Error& error) {
       warn("no-instructions",
            fmt::format("no instructions for {}: {}", binary_of(function), error.what()));
@@ -180,7 +177,6 @@ class Annotator {
 
   const Profile& profile_;
   const AnnotationRequest& request_;
-  Objdump objdump_;
   std::vector<uint64_t> weights_;  // By stack.
   std::map<ModuleId, BinaryCode> code_;
   std::set<ModuleId> kernel_modules_;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <functional>
 #include <map>
 
@@ -96,10 +95,8 @@ bool ends_in_scopes(const std::string& name, const std::string& end) {
 
 // "ns::Map<int>::Find" gives "find".
 std::string last_word(const std::string& name) {
-  std::string word = without_arguments(name);
-  word.erase(0, word.rfind(':') + 1);
-  for (char& letter : word) letter = std::tolower(static_cast<unsigned char>(letter));
-  return word;
+  const std::string bare = without_arguments(name);
+  return ascii_lower(bare.substr(bare.rfind(':') + 1));
 }
 
 std::string suggestions(const Candidates& candidates, const std::string& query) {

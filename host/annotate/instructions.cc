@@ -138,11 +138,11 @@ std::string BinaryCode::relabelled(const std::string& text) {
 }
 
 std::vector<AnnotatedInstruction> BinaryCode::instructions_of(const AnnotatedFunction& function,
-                                                              const Objdump& objdump) {
+                                                              const ObjdumpOptions& objdump) {
   if (!files_.code) {
     throw Error("a debug file does not hold them; give the stripped binary too, with another -s");
   }
-  const std::map<uint64_t, std::string> listing = objdump.disassemble(files_, ranges_of(function));
+  const std::map<uint64_t, std::string> listing = disassemble(files_, ranges_of(function), objdump);
   // A caller's address is the last byte of its call.
   std::map<uint64_t, Cost> costs;
   for (const auto& [address, cost] : function.sampled_addresses) {

@@ -22,7 +22,7 @@ class BinaryCode {
   // From every symbol that holds one of its samples, and from their parts and clones.
   // Throws Error.
   std::vector<AnnotatedInstruction> instructions_of(const AnnotatedFunction& function,
-                                                    const Objdump& objdump);
+                                                    const ObjdumpOptions& objdump);
 
  private:
   std::vector<AddressRange> ranges_of(const AnnotatedFunction& function);

@@ -98,17 +98,18 @@ std::map<uint64_t, std::string> parse_listing(std::string_view listing) {
 
 }  // namespace
 
-std::map<uint64_t, std::string> Objdump::disassemble(
-    const BinaryFiles& files, const std::vector<AddressRange>& ranges) const {
+std::map<uint64_t, std::string> disassemble(const BinaryFiles& files,
+                                            const std::vector<AddressRange>& ranges,
+                                            const ObjdumpOptions& options) {
   const UniqueFd image = memory_file();
   write_code_image(image.get(), files, ranges);
   const Arch arch = files.code->identity().arch;
-  const bool is_chosen = !options_.program.empty();
+  const bool is_chosen = !options.program.empty();
   std::string failure;
   for (const std::string& program :
-       is_chosen ? std::vector{options_.program} : programs_on_path(arch)) {
+       is_chosen ? std::vector{options.program} : programs_on_path(arch)) {
     std::vector<std::string> words{program, "-d", "-z", "--no-show-raw-insn", "/dev/stdin"};
-    if (!options_.style.empty()) words.insert(words.begin() + 1, {"-M", options_.style});
+    if (!options.style.empty()) words.insert(words.begin() + 1, {"-M", options.style});
     try {
       auto instructions = parse_listing(output_of(std::move(words), image));
       if (instructions.empty()) throw Error(program + " listed none");

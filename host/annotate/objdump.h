@@ -15,19 +15,12 @@ struct ObjdumpOptions {
   std::string style;    // For its -M.
 };
 
-// Disassembles with the toolchain's own objdump, which knows its vendor's instructions.
-// Nothing from a board or a file becomes one of its arguments.
-class Objdump {
- public:
-  explicit Objdump(ObjdumpOptions options) : options_(std::move(options)) {}
-
-  // Each instruction's text, by address. An operand that is an address is followed by a "<label>"
-  // that means nothing. Throws Error, naming the package or flag that would help.
-  std::map<uint64_t, std::string> disassemble(const BinaryFiles& files,
-                                              const std::vector<AddressRange>& ranges) const;
-
- private:
-  ObjdumpOptions options_;
-};
+// Each instruction's text, by address, from the toolchain's own objdump, which knows its vendor's
+// instructions. Nothing from a board or a file becomes one of its arguments. An operand that is an
+// address is followed by a "<label>" that means nothing. Throws Error, naming the package or flag
+// that would help.
+std::map<uint64_t, std::string> disassemble(const BinaryFiles& files,
+                                            const std::vector<AddressRange>& ranges,
+                                            const ObjdumpOptions& options);
 
 }  // namespace flame

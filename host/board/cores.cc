@@ -5,6 +5,8 @@
 #include <array>
 #include <span>
 
+#include "host/support/text.h"
+
 namespace flame {
 namespace {
 

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <set>
 #include <utility>
 
 #include "host/support/text.h"
+#include "host/support/words.h"
 #include "proto/error.h"
 #include "proto/strings.h"
 
@@ -37,13 +37,7 @@ bool has_word(std::string_view words, std::string_view word) {
 }
 
 std::optional<uint64_t> parse_number(std::string_view text) {
-  const bool hex = text.starts_with("0x");
-  if (hex) text.remove_prefix(2);
-  uint64_t value = 0;
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value, hex ? 16 : 10);
-  if (error != std::errc() || end != last) return std::nullopt;
-  return value;
+  return text.starts_with("0x") ? whole_number(text.substr(2), 16) : whole_number(text);
 }
 
 bool is_word_character(unsigned char c) {
@@ -224,12 +218,6 @@ Cpuinfo parse_cpuinfo(std::string_view text, const std::string& source) {
   Parser parser(source);
   for (const std::string_view line : split(text, "\r\n")) parser.read_line(line);
   return parser.finish();
-}
-
-std::string ascii_lower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
 }
 
 }  // namespace flame

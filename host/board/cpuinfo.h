@@ -32,6 +32,4 @@ struct Cpuinfo {
 // and for two that disagree.
 Cpuinfo parse_cpuinfo(std::string_view text, const std::string& source);
 
-std::string ascii_lower(std::string_view text);
-
 }  // namespace flame

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "host/board/cores.h"
 #include "host/board/features.h"
+#include "host/support/text.h"
+#include "host/support/units.h"
 #include "proto/error.h"
-#include "proto/strings.h"
 
 namespace flame {
 namespace {
@@ -17,26 +17,17 @@ namespace {
 // A phone has four.
 constexpr size_t kMaxKindsOfCore = 256;
 
-struct Suffix {
-  std::string_view name;
-  double factor;
-};
-
 // T-Head's kernels have two spellings of each field: "freq" and "cpu-freq".
 std::string vendor_field(const CpuinfoEntry& entry, const std::string& key) {
   return entry[key].empty() ? entry["cpu" + key] : entry[key];
 }
 
 // Nothing unless the text is a positive number and one of the units.
-std::optional<double> parse_quantity(std::string_view text, std::initializer_list<Suffix> units) {
+std::optional<double> parse_quantity(
+    std::string_view text, std::initializer_list<std::pair<std::string_view, double>> units) {
   constexpr double kLargest = 4e9;  // Any more would not fit the fields that these fill.
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const std::string_view name = trimmed(text.substr(end - text.data()));
-  const auto* unit = std::ranges::find(units, name, &Suffix::name);
-  if (error != std::errc() || unit == units.end()) return std::nullopt;
-  value *= unit->factor;
-  return value > 0 && value < kLargest ? std::optional(value) : std::nullopt;
+  const std::optional<double> value = parse_scaled(text, units);
+  return value > 0 && value < kLargest ? value : std::nullopt;
 }
 
 std::optional<double> parse_bytes(std::string_view text) {

@@ -96,11 +96,6 @@ void StepLines::show(size_t task, const std::string& text) {
   if (!rewrite_status(lines_) && changed) print_note(text);
 }
 
-void print_step(std::string_view text) {
-  static StepLines line(1);
-  line.show(0, std::string(text));
-}
-
 std::optional<std::string> ask_secret(const std::string& prompt) {
   if (!isatty(STDIN_FILENO)) return std::nullopt;
   const char* answer = getpass(prompt.c_str());

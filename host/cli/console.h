@@ -22,9 +22,6 @@ void check_standard_output();
 // at doubling intervals, which keeps the log of a day-long run short.
 void print_status(std::string_view text);
 
-// The same on a terminal. Elsewhere a line each time the text changes.
-void print_step(std::string_view text);
-
 // The steps of several tasks, from any thread. On a terminal each has such a line. Elsewhere a line
 // is printed each time a text changes.
 class StepLines {

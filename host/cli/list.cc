@@ -53,21 +53,18 @@ std::vector<uint32_t> cpus_of(const Listed& event) {
 }
 
 void write_json(std::ostream& out, const wire::EventList& list) {
-  const auto text_or_null = [](const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-  };
   Json json = {{"events", Json::array()}, {"tracepoint_categories", Json::array()}};
   for (const Listed& event : list.events()) {
     const wire::Meaning meaning = checked_meaning(event.meaning());
     json["events"].push_back(
         {{"name", event.name()},
-         {"alias", text_or_null(event.alias())},
+         {"alias", or_null(event.alias())},
          {"kind", kind_of(event).key},
          {"support", support_of(event).key},
          {"cpus", event.cpus().empty() ? Json() : Json(cpus_of(event))},
-         {"note", text_or_null(event.note())},
+         {"note", or_null(event.note())},
          {"meaning", meaning == wire::MEANING_AS_NAMED ? Json() : Json(meaning_name(meaning))},
-         {"description", text_or_null(describe_meaning(meaning))}});
+         {"description", or_null(describe_meaning(meaning))}});
   }
   for (const wire::TracepointCategory& category : list.categories()) {
     json["tracepoint_categories"].push_back(
@@ -169,10 +166,9 @@ class ListCommand : public Command {
     request.mutable_list_events()->set_pattern(pattern_);
     BoardTask task(link, request);
     while (true) {
-      const BoardTask::Message message = task.next();
-      const auto* reply = std::get_if<wire::Reply>(&message);
-      if (!reply || !reply->has_event_list()) continue;
-      const wire::EventList& list = reply->event_list();
+      const wire::Reply reply = task.next_reply();
+      if (!reply.has_event_list()) continue;
+      const wire::EventList& list = reply.event_list();
       if (list.events_size() + list.categories_size() + list.notes_size() <= kMaxListed)
         return list;
       throw Error(

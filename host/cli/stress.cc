@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <iostream>
@@ -31,11 +30,8 @@ namespace fs = std::filesystem;
 constexpr std::array<std::string_view, 4> kLoads{"cpu", "memory", "io", "processes"};
 
 int32_t parse_millicelsius(std::string_view text) {
-  double celsius = 0;
-  const char* end = text.data() + text.size();
-  const std::string_view unit = trimmed({std::from_chars(text.data(), end, celsius).ptr, end});
-  const bool is_celsius = unit.empty() || unit == "C" || unit == "c" || unit == "°C";
-  if (is_celsius && celsius >= 1 && celsius <= 150) return std::lround(celsius * 1000);
+  const double celsius = parse_scaled(text, {{"", 1}, {"C", 1}, {"c", 1}, {"°C", 1}}).value_or(0);
+  if (celsius >= 1 && celsius <= 150) return std::lround(celsius * 1000);
   throw UsageError(
       fmt::format("--max-temp takes degrees Celsius from 1 to 150, as in 85, not {}", text));
 }
@@ -147,6 +143,7 @@ class StressCommand : public Command {
   // Throws only if the load never started.
   void load_board(const wire::StartStress& start) {
     AgentLink link = board_options_.open(board_);
+    StepLines live_line(1);
     const auto on_start = [&](const wire::StressStart& started) {
       run_.emplace(started, link.board());
       announce();
@@ -154,7 +151,7 @@ class StressCommand : public Command {
     const auto on_reading = [&](const wire::StressReading& reading) {
       run_->add(reading);
       print_new_warnings(run_->notes);
-      print_step(stress_live_line(*run_));
+      live_line.show(0, stress_live_line(*run_));
     };
     const auto on_end = [&](const wire::StressEnd& end, bool was_interrupted) {
       run_->finish(end, was_interrupted);

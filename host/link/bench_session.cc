@@ -41,17 +41,15 @@ wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
   NetworkFollower network(link, start);
   ResultBudget budget;
   while (true) {
-    const BoardTask::Message message = task.next();
-    const auto* reply = std::get_if<wire::Reply>(&message);
-    if (!reply) continue;
-    if (reply->has_network_offer()) {
+    const wire::Reply reply = task.next_reply();
+    if (reply.has_network_offer()) {
       link.expect_strain(AgentLink::Strain::kLink);
-      network.take(reply->network_offer());
+      network.take(reply.network_offer());
     }
-    if (reply->has_bench_progress()) observer.on_progress(reply->bench_progress());
-    if (!reply->has_bench_record()) continue;
+    if (reply.has_bench_progress()) observer.on_progress(reply.bench_progress());
+    if (!reply.has_bench_record()) continue;
 
-    const wire::BenchRecord& record = reply->bench_record();
+    const wire::BenchRecord& record = reply.bench_record();
     // Or one board could add to another's results, or speak for the user.
     if (record.has_header() == task.started() || record.has_label()) {
       throw Error(link.board() + " sent its results out of order");

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 
 #include "proto/error.h"
+#include "proto/numbers.h"
 
 namespace flame {
 namespace {
@@ -48,9 +48,8 @@ Endpoint parse_endpoint(std::string_view text, const std::string& complaint) {
   }
   if (after_host.empty()) return {std::string(host)};
 
-  uint16_t port = 0;
-  const auto [end, error] = std::from_chars(after_host.begin() + 1, text.end(), port);
-  if (after_host[0] != ':' || error != std::errc() || end != text.end() || port == 0) {
+  const std::optional<uint16_t> port = whole_number(after_host.substr(1), 1, UINT16_MAX);
+  if (after_host[0] != ':' || !port) {
     throw UsageError(complaint + ": its port should be a number from 1 to 65535");
   }
   return {std::string(host), port};

@@ -34,6 +34,13 @@ BoardTask::Message BoardTask::next() {
   }
 }
 
+wire::Reply BoardTask::next_reply() {
+  while (true) {
+    Message message = next();
+    if (auto* reply = std::get_if<wire::Reply>(&message)) return std::move(*reply);
+  }
+}
+
 void BoardTask::stop() {
   wire::Request request;
   request.mutable_stop();

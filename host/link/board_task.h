@@ -21,6 +21,8 @@ class BoardTask {
 
   // Throws Error if the agent reports a failure or the link is lost.
   Message next();
+  // The same, for work that sends no data packets.
+  wire::Reply next_reply();
 
   // Asks the agent to end the work.
   void stop();

@@ -94,30 +94,25 @@ PlainSocket connect(const wire::NetworkOffer& offer, const PlainRoute& route,
 
 }  // namespace
 
-NetworkFollower::~NetworkFollower() {
-  stop_ = true;
-  if (thread_.joinable()) thread_.join();
-}
-
 void NetworkFollower::take(const wire::NetworkOffer& offer) {
   const bool is_wanted =
       start_.probes().empty() || std::ranges::count(start_.probes(), kNetworkProbe) != 0;
   if (!is_wanted || thread_.joinable() || offer.ticket().size() != kTicketBytes) {
     throw Error(link_.board() + " offered a network test that was not asked for");
   }
-  thread_ = std::thread([this, offer] { follow(offer); });
+  thread_ = std::jthread([this, offer](const std::stop_token& stop) { follow(offer, stop); });
 }
 
-void NetworkFollower::follow(const wire::NetworkOffer& offer) {
-  const StopCheck check = [this] {
-    if (stop_) throw Error("the benchmark is over");
+void NetworkFollower::follow(const wire::NetworkOffer& offer, const std::stop_token& stop) {
+  const StopCheck check = [&stop] {
+    if (stop.stop_requested()) throw Error("the benchmark is over");
   };
   try {
     const ProbeSettings settings = parse_probe_settings(start_);
     PlainSocket socket = connect(offer, link_.find_plain_route(), settings, check);
     follow_orders(socket, std::clamp(settings.time_ms, kDefaultTransferMs, kLongestTransferMs));
   } catch (const std::exception& error) {
-    if (stop_) return;
+    if (stop.stop_requested()) return;
     wire::Request request;
     request.mutable_network_refusal()->set_text(error.what());
     link_.send_from_any_thread(std::move(request));

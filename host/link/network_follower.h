@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <thread>
 
 #include "host/link/agent_link.h"
@@ -12,20 +11,16 @@ namespace flame {
 class NetworkFollower {
  public:
   NetworkFollower(AgentLink& link, const wire::StartBench& start) : link_(link), start_(start) {}
-  NetworkFollower(const NetworkFollower&) = delete;
-  NetworkFollower& operator=(const NetworkFollower&) = delete;
-  ~NetworkFollower();
 
   // Throws Error for an offer that the benchmark did not ask for.
   void take(const wire::NetworkOffer& offer);
 
  private:
-  void follow(const wire::NetworkOffer& offer);
+  void follow(const wire::NetworkOffer& offer, const std::stop_token& stop);
 
   AgentLink& link_;
   const wire::StartBench& start_;
-  std::atomic<bool> stop_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace flame

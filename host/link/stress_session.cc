@@ -19,10 +19,9 @@ void watch_stress(AgentLink& link, const wire::StartStress& start, const StressO
   link.expect_strain(AgentLink::Strain::kBoard);
   auto due = std::chrono::steady_clock::now() - kSpareReadings * kShortestMeanInterval;
   for (BoardTask task(link, request);;) {
-    const BoardTask::Message message = task.next();
-    const auto* reply = std::get_if<wire::Reply>(&message);
-    if (!reply || !reply->has_stress_record()) continue;
-    const wire::StressRecord& record = reply->stress_record();
+    const wire::Reply reply = task.next_reply();
+    if (!reply.has_stress_record()) continue;
+    const wire::StressRecord& record = reply.stress_record();
     if (record.has_start() == task.started()) {
       throw Error(link.board() + " sent its readings out of order");
     }

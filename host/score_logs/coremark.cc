@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "host/score_logs/programs.h"
+#include "host/support/text.h"
 #include "proto/strings.h"
 
 namespace flame::score_logs {
@@ -86,7 +87,7 @@ class CoremarkRun {
     for (const auto& [name, expected] : kCrcs) {
       const Text rest = line.after(fmt::format("{}:", name));
       if (!rest || (line.unterminated() && rest->size() < 6)) continue;
-      std::string digits = lower_case(first_word(*rest));
+      std::string digits = ascii_lower(first_word(*rest));
       if (digits.starts_with("0x")) digits.erase(0, 2);
       if (digits.size() > 4 || digits.find_first_not_of("0123456789abcdef") != std::string::npos) {
         line.refuse(fmt::format("{} is not four hex digits", name));

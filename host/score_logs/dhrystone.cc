@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "host/score_logs/programs.h"
+#include "host/support/text.h"
 #include "proto/strings.h"
 
 namespace flame::score_logs {
@@ -100,7 +101,8 @@ class DhrystoneRun {
   void read_length(const Line& line) {
     Text count = run_count(line);
     if (is_old_timing(line)) count = line.after("time for");
-    if (line.is_row() && line.after("seconds") && line.before("runs")) count = line.text();
+    if (starts_with_digit(line.text()) && line.after("seconds") && line.before("runs"))
+      count = line.text();
     if (count) {
       runs_ = line.value(*count, Notation::kWhole);
       all_runs_ += *runs_;
@@ -115,7 +117,7 @@ class DhrystoneRun {
   void read_final_value(const Line& line) {
     if (const Text expected = line.after("should be:")) {
       if (!variable_.empty() && !line.unterminated()) {
-        check(as_expected(lower_case(*expected)), fmt::format("{}, not {}", variable_, *expected));
+        check(as_expected(ascii_lower(*expected)), fmt::format("{}, not {}", variable_, *expected));
       }
       variable_.clear();
     } else if (line.after_any({"glob", "_comp:", "_loc:", "discr:"})) {
@@ -125,7 +127,7 @@ class DhrystoneRun {
   }
 
   bool as_expected(const std::string& expected) const {
-    const std::string actual = lower_case(trimmed(variable_.substr(variable_.rfind(':') + 1)));
+    const std::string actual = ascii_lower(trimmed(variable_.substr(variable_.rfind(':') + 1)));
     if (expected.starts_with("(implementation")) return true;
     if (!expected.starts_with("number_of_runs")) return actual == expected;
     // Some variants that try again go on counting.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "host/score_logs/programs.h"
+#include "host/support/text.h"
 
 namespace flame::score_logs {
 namespace {
@@ -73,9 +74,9 @@ class ClassicRun {
   }
 
   void read_residual(const Line& line) {
-    const std::string text = lower_case(first_word(line.text()));
+    const std::string text = ascii_lower(first_word(line.text()));
     const bool finite = !text.ends_with("nan") && !text.ends_with("inf");
-    if (finite && !line.is_row()) return;
+    if (finite && !starts_with_digit(line.text())) return;
     has_residual_ = true;
     set_value(score_.checks, "normalized_residual", text);
     if (!finite || line.value(text, Notation::kScientific) > kLargestResidual) {
@@ -112,7 +113,8 @@ class TableRun {
       set_value(score_.parameters, "order", fmt::format("{:.0f}", array_size / 2));
     }
     if (is_heading(line)) kflops_per_unit_ = line.after("mflops") ? 1000 : 1;
-    if (kflops_per_unit_ == 0 || !line.is_row() || std::ranges::count(line.text(), '%') != 3)
+    if (kflops_per_unit_ == 0 || !starts_with_digit(line.text()) ||
+        std::ranges::count(line.text(), '%') != 3)
       return;
     if (const Words row = line.columns(line.text(), 6); !row.empty()) {
       const double kflops = line.value(row[5]) * kflops_per_unit_;

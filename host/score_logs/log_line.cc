@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/case_conv.hpp>
 #include <charconv>
 #include <cmath>
 
@@ -14,7 +13,6 @@
 namespace flame::score_logs {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kLongestLine = 8192;    // No program prints more; the rest is not looked at.
 constexpr size_t kMaxLines = 2'000'000;  // Not blank. A run prints some dozens.
 constexpr std::string_view kRemedy = "give the program's output as it was printed";
@@ -64,13 +62,13 @@ std::string visible_text(std::string_view raw) {
 size_t margin_length(std::string_view text) {
   if (text.starts_with('>') || text.starts_with('`')) return 1;
   if (text.starts_with("-> ")) return 2;
-  if (const size_t end = text.find(']'); text.starts_with('[') && end != kNone) {
+  if (const size_t end = text.find(']'); text.starts_with('[') && end != kAbsent) {
     const std::string_view stamp = text.substr(0, end);  // "[0]" is CoreMark's own.
-    return stamp.find_first_of(":.") != kNone ? end + 1 : 0;
+    return stamp.find_first_of(":.") != kAbsent ? end + 1 : 0;
   }
   const std::string_view word = first_word(text);
   const bool stamp = starts_with_digit(word) &&
-                     word.find_first_not_of("0123456789:-.,+TZ") == kNone &&
+                     word.find_first_not_of("0123456789:-.,+TZ") == kAbsent &&
                      (std::ranges::count(word, ':') >= 2 || std::ranges::count(word, '-') == 2);
   return stamp ? word.size() : 0;
 }
@@ -83,10 +81,6 @@ std::string_view without_margin(std::string_view text) {
 
 }  // namespace
 
-std::string lower_case(std::string_view text) {
-  return boost::to_lower_copy(std::string(text));
-}
-
 std::string_view first_word(std::string_view text) {
   return text.substr(0, text.find(' '));
 }
@@ -97,7 +91,7 @@ bool starts_with_digit(std::string_view text) {
 
 Line::Line(std::string text, size_t number, const std::string& source, bool unterminated)
     : text_(std::move(text)),
-      lower_(lower_case(text_)),
+      lower_(ascii_lower(text_)),
       number_(number),
       source_(&source),
       unterminated_(unterminated) {}
@@ -108,37 +102,37 @@ std::string Line::place() const {
 
 // Where the label ends, if it stands at `start`.
 size_t Line::match_at(size_t start, std::string_view label) const {
-  if (start > 0 && is_letter(label.front()) && is_letter(lower_[start - 1])) return kNone;
+  if (start > 0 && is_letter(label.front()) && is_letter(lower_[start - 1])) return kAbsent;
   size_t at = start;
   for (const char wanted : label) {
     if (wanted == ' ') continue;
     if (lower_[at] == ' ') ++at;
-    if (lower_[at] != wanted && (wanted != ':' || lower_[at] != '=')) return kNone;
+    if (lower_[at] != wanted && (wanted != ':' || lower_[at] != '=')) return kAbsent;
     ++at;
   }
-  return is_letter(label.back()) && is_letter(lower_[at]) ? kNone : at;
+  return is_letter(label.back()) && is_letter(lower_[at]) ? kAbsent : at;
 }
 
 std::pair<size_t, size_t> Line::find(std::string_view label) const {
-  for (size_t at = lower_.find(label.front()); at != kNone;
+  for (size_t at = lower_.find(label.front()); at != kAbsent;
        at = lower_.find(label.front(), at + 1)) {
-    if (const size_t end = match_at(at, label); end != kNone) return {at, end};
+    if (const size_t end = match_at(at, label); end != kAbsent) return {at, end};
   }
-  return {kNone, kNone};
+  return {kAbsent, kAbsent};
 }
 
 Text Line::after(std::string_view label) const {
   const size_t end = find(label).second;
-  return end == kNone ? Text() : trimmed(std::string_view(text_).substr(end));
+  return end == kAbsent ? Text() : trimmed(std::string_view(text_).substr(end));
 }
 
 Text Line::starts(std::string_view label) const {
-  return match_at(0, label) == kNone ? Text() : after(label);
+  return match_at(0, label) == kAbsent ? Text() : after(label);
 }
 
 Text Line::before(std::string_view label) const {
   const size_t start = find(label).first;
-  return start == kNone ? Text() : trimmed(std::string_view(text_).substr(0, start));
+  return start == kAbsent ? Text() : trimmed(std::string_view(text_).substr(0, start));
 }
 
 Text Line::after_any(std::initializer_list<std::string_view> labels) const {
@@ -148,14 +142,6 @@ Text Line::after_any(std::initializer_list<std::string_view> labels) const {
   return {};
 }
 
-Words Line::words() const {
-  return split(text_, " ");
-}
-
-bool Line::is_row() const {
-  return starts_with_digit(text_);
-}
-
 double Line::value(std::string_view part, Notation notation) const {
   if (part.empty() && unterminated_) return 0;
   double number = 0;
@@ -163,7 +149,7 @@ double Line::value(std::string_view part, Notation notation) const {
       part.data(), part.data() + part.size(), number,
       notation == Notation::kScientific ? std::chars_format::general : std::chars_format::fixed);
   std::string_view rest = part.substr(end - part.data());
-  const bool exponent = lower_case(rest.substr(0, 1)) == "e";
+  const bool exponent = ascii_lower(rest.substr(0, 1)) == "e";
   // What follows a separator is more of the same number: 1,5 or 1 500 or 1'500 or 1.500.000.
   if (rest.starts_with("\u2019")) rest.remove_prefix(2);
   const bool continues = !rest.empty() && starts_with_digit(rest.substr(1));

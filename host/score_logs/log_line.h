@@ -31,8 +31,6 @@ class Line {
   Text starts(std::string_view label) const;  // The same, for a label that opens the line.
   Text before(std::string_view label) const;
   Text after_any(std::initializer_list<std::string_view> labels) const;
-  Words words() const;
-  bool is_row() const;  // Opens with a number.
 
   // The number that opens `part`, or 0 for "inf" and "nan". Throws Error for anything else.
   double value(std::string_view part, Notation notation = Notation::kDecimal) const;
@@ -57,7 +55,6 @@ using Lines = std::vector<Line>;
 // Without the blank ones. `source` must outlive them.
 Lines read_lines(std::string_view text, const std::string& source);
 
-std::string lower_case(std::string_view text);
 std::string_view first_word(std::string_view text);
 bool starts_with_digit(std::string_view text);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "host/score_logs/programs.h"
+#include "host/support/text.h"
 #include "proto/strings.h"
 
 namespace flame::score_logs {
@@ -61,7 +62,7 @@ Stage stage_of(const Line& line) {
 
 // Versions before 1.0 print "6.4352Gb", in powers of 1024.
 double mebibytes(const Line& line, std::string_view text) {
-  const std::string word = lower_case(first_word(text));
+  const std::string word = ascii_lower(first_word(text));
   const size_t unit = word.find_first_of("bkmgt");
   if (unit == std::string::npos) line.refuse("an amount has no unit");
   const auto power = static_cast<double>(std::string_view("bkmgt").find(word[unit]));
@@ -114,7 +115,7 @@ class SysbenchRun {
   void read_command(const Line& line) {
     const std::string_view arguments = line.after("sysbench").value_or("");
     set_value(score_.parameters, "arguments", arguments);
-    const std::string lower = lower_case(arguments);
+    const std::string lower = ascii_lower(arguments);
     for (std::string_view word : split(lower, " ")) {
       if (word.starts_with("--test=")) word.remove_prefix(word.find('=') + 1);
       if (word == "threads" || word == "mutex") score_.probe = word;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "host/score_logs/programs.h"
+#include "proto/strings.h"
 
 namespace flame::score_logs {
 namespace {
@@ -90,7 +91,7 @@ class WhetstoneRun {
 
   void read_table(const Line& line) {
     has_begun_ |= is_table_heading(line);
-    const Words words = line.words();
+    const Words words = split(line.text(), " ");
     if (has_begun_ && line.starts("n") && words.back() == "0.000") {
       score_.notes.push_back(
           fmt::format("Module {} took no time: the optimizer removed it.", words[0]));

@@ -46,11 +46,9 @@ class StatSession {
     start_.reset();
     last_.reset();
     while (true) {
-      const BoardTask::Message message = task_.next();
-      const auto* reply = std::get_if<wire::Reply>(&message);
-      if (!reply) continue;
-      if (reply->has_command_output()) observer_.on_command_output(reply->command_output().data());
-      const wire::Counts& counts = reply->counts();
+      const wire::Reply reply = task_.next_reply();
+      if (reply.has_command_output()) observer_.on_command_output(reply.command_output().data());
+      const wire::Counts& counts = reply.counts();
       if (counts.has_start()) on_start(counts.start());
       if (counts.has_notice() && result_.warnings.size() < kMaxNotices) {
         warn(counts.notice().text().substr(0, kMaxNoticeBytes));

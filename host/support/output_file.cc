@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <boost/algorithm/string/case_conv.hpp>
 #include <fstream>
 
+#include "host/support/text.h"
 #include "proto/error.h"
 #include "proto/packet.h"
 #include "proto/recording_file.h"
@@ -70,7 +70,7 @@ void write_file(const fs::path& path, const std::function<void(std::ostream&)>& 
 }
 
 std::string lower_case_extension(const fs::path& path) {
-  return boost::algorithm::to_lower_copy(path.extension().string());
+  return ascii_lower(path.extension().string());
 }
 
 }  // namespace flame

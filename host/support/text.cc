@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/nowide/utf/convert.hpp>
+#include <cctype>
 
 #include "proto/strings.h"
 
@@ -50,6 +51,12 @@ std::string csv_text(std::string_view text) {
   std::string cell = trimmed(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
   for (const char byte : shown) cell.append(byte == '"' ? 2 : 1, byte);
   return cell + '"';
+}
+
+std::string ascii_lower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
 }
 
 std::string to_hex(std::string_view bytes) {

@@ -17,6 +17,9 @@ std::string printable(std::string_view bytes);
 // A quoted CSV cell. What a spreadsheet would run as a formula gets an apostrophe in front.
 std::string csv_text(std::string_view text);
 
+// Of ASCII letters only.
+std::string ascii_lower(std::string_view text);
+
 std::string to_hex(std::string_view bytes);
 
 // Empty parts are left out.

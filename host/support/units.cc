@@ -103,21 +103,28 @@ ScaledRate scaled_rate(double per_second) {
   return rate;
 }
 
-std::optional<uint64_t> parse_time_ns(std::string_view text) {
-  constexpr std::pair<std::string_view, double> kSuffixesNs[] = {
-      {"", 1e9},  {"ns", 1},   {"us", 1e3},   {"ms", 1e6},
-      {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
-  constexpr double kMaxNs = 9e18;
-  text = trimmed(text);
-  double count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  for (const auto& [suffix, suffix_ns] : kSuffixesNs) {
-    const double ns = std::round(count * suffix_ns);
-    if (error == std::errc() && trimmed({end, text.end()}) == suffix && ns >= 0 && ns <= kMaxNs) {
-      return static_cast<uint64_t>(ns);
-    }
+std::optional<double> parse_scaled(
+    std::string_view text, std::initializer_list<std::pair<std::string_view, double>> suffixes) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  for (const auto& [suffix, factor] : suffixes) {
+    if (error == std::errc() && trimmed({end, text.end()}) == suffix) return number * factor;
   }
   return {};
+}
+
+std::optional<uint64_t> parse_time_ns(std::string_view text) {
+  constexpr double kMaxNs = 9e18;
+  const std::optional<double> exact = parse_scaled(trimmed(text), {{"", 1e9},
+                                                                   {"ns", 1},
+                                                                   {"us", 1e3},
+                                                                   {"ms", 1e6},
+                                                                   {"s", 1e9},
+                                                                   {"m", 60e9},
+                                                                   {"min", 60e9},
+                                                                   {"h", 3600e9}});
+  const double ns = std::round(exact.value_or(-1));
+  return ns >= 0 && ns <= kMaxNs ? std::optional(static_cast<uint64_t>(ns)) : std::nullopt;
 }
 
 }  // namespace flame

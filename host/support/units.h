@@ -54,6 +54,10 @@ struct ScaledRate {
 };
 ScaledRate scaled_rate(double per_second);
 
+// A number and one of the suffixes, as that number times the suffix's factor.
+std::optional<double> parse_scaled(
+    std::string_view text, std::initializer_list<std::pair<std::string_view, double>> suffixes);
+
 // "1.5", "500ms", "2 min". A number without a unit is seconds.
 std::optional<uint64_t> parse_time_ns(std::string_view text);
 

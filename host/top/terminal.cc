@@ -31,6 +31,7 @@ constexpr int kControlL = 0x0c;
 constexpr short kHotPair = 1;
 constexpr short kWarningPair = 2;
 
+SCREEN* curses_screen = nullptr;
 // Made beforehand, since a signal handler may not call ncurses.
 termios shell_modes;
 std::array<char, 256> leaving_sequence;
@@ -67,6 +68,24 @@ void mask_suspension(int how) {
   pthread_sigmask(how, &signals, nullptr);
 }
 
+std::pair<attr_t, short> look(LineStyle style, bool has_colours) {
+  switch (style) {
+    case LineStyle::kTitle:
+      return {A_BOLD, 0};
+    case LineStyle::kBar:
+      return {A_REVERSE, 0};
+    case LineStyle::kSelected:
+      return {A_REVERSE | A_BOLD, 0};
+    case LineStyle::kHot:
+      return {A_NORMAL, has_colours ? kHotPair : 0};
+    case LineStyle::kWarning:
+      return {A_BOLD, has_colours ? kWarningPair : 0};
+    case LineStyle::kPlain:
+      break;
+  }
+  return {A_NORMAL, 0};
+}
+
 Key translated(int code) {
   constexpr std::pair<int, Key> kKeys[] = {{KEY_UP, kKeyUp},
                                            {KEY_DOWN, kKeyDown},
@@ -87,29 +106,6 @@ Key translated(int code) {
 
 }  // namespace
 
-struct Terminal::State {
-  std::pair<attr_t, short> look(LineStyle style) const {
-    switch (style) {
-      case LineStyle::kTitle:
-        return {A_BOLD, 0};
-      case LineStyle::kBar:
-        return {A_REVERSE, 0};
-      case LineStyle::kSelected:
-        return {A_REVERSE | A_BOLD, 0};
-      case LineStyle::kHot:
-        return {A_NORMAL, has_colours ? kHotPair : 0};
-      case LineStyle::kWarning:
-        return {A_BOLD, has_colours ? kWarningPair : 0};
-      case LineStyle::kPlain:
-        break;
-    }
-    return {A_NORMAL, 0};
-  }
-
-  SCREEN* screen = nullptr;
-  bool has_colours = false;
-};
-
 bool Terminal::prepare() {
   int status = 0;
   if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) ||
@@ -122,10 +118,10 @@ bool Terminal::prepare() {
   return true;
 }
 
-Terminal::Terminal() : state_(new State) {
+Terminal::Terminal() {
   note_how_to_leave();
-  state_->screen = newterm(nullptr, stdout, stdin);
-  if (!state_->screen) throw Error("cannot take over the terminal; --stdio prints snapshots");
+  curses_screen = newterm(nullptr, stdout, stdin);
+  if (!curses_screen) throw Error("cannot take over the terminal; --stdio prints snapshots");
   replace_fatal_handlers(SIG_DFL, restore_and_die);
   cbreak();
   noecho();
@@ -138,7 +134,7 @@ Terminal::Terminal() : state_(new State) {
     use_default_colors();
     init_pair(kHotPair, COLOR_RED, -1);
     init_pair(kWarningPair, COLOR_YELLOW, -1);
-    state_->has_colours = true;
+    has_colours_ = true;
   }
   mask_suspension(SIG_UNBLOCK);
 }
@@ -148,7 +144,7 @@ Terminal::~Terminal() {
   endwin();
   replace_fatal_handlers(restore_and_die, SIG_DFL);
   std::signal(SIGTSTP, SIG_DFL);
-  delscreen(state_->screen);
+  delscreen(curses_screen);
 }
 
 ScreenSize Terminal::size() const {
@@ -157,7 +153,7 @@ ScreenSize Terminal::size() const {
 
 void Terminal::draw(const std::vector<ScreenLine>& lines) {
   for (int row = 0; row < std::ssize(lines); ++row) {
-    const auto [attributes, pair] = state_->look(lines[row].style);
+    const auto [attributes, pair] = look(lines[row].style, has_colours_);
     // This also clears whatever the line above spilled over.
     move(row, 0);
     clrtobot();

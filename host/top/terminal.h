@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -18,6 +17,7 @@ class Terminal {
   static bool prepare();
 
   Terminal();
+  Terminal(const Terminal&) = delete;
   ~Terminal();
 
   ScreenSize size() const;
@@ -26,8 +26,7 @@ class Terminal {
   std::optional<Key> read_key(std::chrono::milliseconds timeout);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  bool has_colours_ = false;
 };
 
 }  // namespace flame

@@ -183,7 +183,7 @@ std::string listing_of_main(const std::string& arch, const ObjdumpOptions& optio
       Symbolizer(files).symbolize(address, Definitions::kInclude).at(0).definition;
   function.definition = make_place(place.file, place.line);
   std::string listing;
-  for (const auto& instruction : BinaryCode(files).instructions_of(function, Objdump(options))) {
+  for (const auto& instruction : BinaryCode(files).instructions_of(function, options)) {
     listing += instruction.text + "\n";
   }
   return listing;
