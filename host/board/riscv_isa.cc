@@ -1,5 +1,4 @@
 #include <array>
-#include <cctype>
 
 #include "host/board/features.h"
 #include "proto/strings.h"

@@ -19,7 +19,6 @@ flame_program(flamehost
     recording_flags.cc
     report.cc
     score_options.cc
-    snapshot_printer.cc
     source_options.cc
     stat.cc
     stress.cc

@@ -1,15 +1,20 @@
+#include <cctype>
+#include <condition_variable>
 #include <future>
+#include <iostream>
 #include <optional>
+#include <set>
 
 #include "host/alloc/uprobe_placement.h"
 #include "host/cli/analysis.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
+#include "host/cli/console.h"
 #include "host/cli/recording_flags.h"
-#include "host/cli/snapshot_printer.h"
 #include "host/link/record_session.h"
 #include "host/top/screen_loop.h"
 #include "host/top/terminal.h"
+#include "host/views/report.h"
 
 namespace flame {
 namespace {
@@ -21,12 +26,89 @@ using std::chrono::milliseconds;
 constexpr auto kScreenInterval = 1s;
 constexpr auto kSnapshotInterval = 2s;
 constexpr auto kScreenWindow = 10s;
+constexpr auto kBusyRetry = 100ms;
 constexpr size_t kSnapshotRows = 20;
 
 std::optional<milliseconds> time_if_given(const std::string& text) {
   if (text.empty()) return std::nullopt;
   return milliseconds(parse_duration_ms(text));
 }
+
+// False if it was stopped.
+bool sleep_for(milliseconds time, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  return !std::condition_variable_any().wait_for(lock, stop, time,
+                                                 [&] { return stop.stop_requested(); });
+}
+
+// The part that stays the same between snapshots, while figures and plurals change.
+std::string gist(const Warning& warning) {
+  std::string text = warning.text;
+  std::erase_if(text, [](unsigned char byte) { return std::isalpha(byte) == 0 || byte == 's'; });
+  return text;
+}
+
+// What top prints where it has no screen, and once the screen has closed.
+class SnapshotPrinter {
+ public:
+  SnapshotPrinter(const Analysis& analysis, size_t max_rows, bool json)
+      : analysis_(analysis), max_rows_(max_rows), json_(json) {}
+
+  // Prints until `count` snapshots are done (0 for no limit) or `stop`. True if it reached `count`.
+  bool print_each(milliseconds interval, size_t count, RecentSamples& samples,
+                  const std::stop_token& stop) {
+    for (auto wait = interval; sleep_for(wait, stop);) {
+      const std::optional<Profile> profile = samples.latest();
+      wait = profile ? interval : kBusyRetry;
+      if (!profile) continue;
+      print(*profile);
+      if (printed_ == count) return true;
+    }
+    return false;
+  }
+
+  // The table is left out if it is empty and not the first.
+  void print_last(const Profile& profile) {
+    if (printed_ > 0 && analysis_.view(profile).size() == 0) return print_new_warnings(profile);
+    print(profile);
+  }
+
+  // From any thread.
+  void echo(std::string_view command_output) {
+    const std::lock_guard lock(console_mutex_);
+    echo_.write(command_output);
+  }
+
+ private:
+  void print(const Profile& profile) {
+    const Measure& measure = analysis_.view(profile);
+    if (json_) {
+      write_report_json(std::cout, profile, measure, {.one_line = true});
+    } else {
+      if (printed_ > 0) std::cout << '\n';
+      write_report_table(std::cout, profile, measure, {.max_rows = max_rows_});
+    }
+    check_standard_output();
+    ++printed_;
+    print_new_warnings(profile);
+  }
+
+  void print_new_warnings(const Profile& profile) {
+    const std::lock_guard lock(console_mutex_);
+    for (const Warning& warning : profile.warnings) {
+      if (warned_.insert(gist(warning)).second) print_warning(warning.text);
+    }
+  }
+
+  const Analysis& analysis_;
+  size_t max_rows_;
+  bool json_;
+  size_t printed_ = 0;
+  std::set<std::string> warned_;
+  std::mutex console_mutex_;
+  CommandEcho echo_;
+};
 
 // Runs the screen or the snapshots beside the recording, which it ends when they end.
 class DisplayThread {

@@ -4,6 +4,7 @@
 #include "host/profile/importer.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
+#include "proto/nanoseconds.h"
 #include "proto/strings.h"
 
 namespace flame {

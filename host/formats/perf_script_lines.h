@@ -4,8 +4,6 @@
 #include <optional>
 #include <string_view>
 
-#include "host/support/units.h"
-
 namespace flame {
 
 // The first line of a sample. With -F, perf script may leave out any of its fields:

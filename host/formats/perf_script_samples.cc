@@ -4,7 +4,7 @@
 #include <map>
 
 #include "host/formats/printed_frames.h"
-#include "host/formats/text_importer.h"
+#include "host/profile/importer.h"
 #include "host/profile/known_fields.h"
 #include "host/support/text.h"
 #include "host/support/words.h"

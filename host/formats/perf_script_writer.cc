@@ -12,6 +12,7 @@
 #include "host/profile/known_fields.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
+#include "proto/nanoseconds.h"
 
 namespace flame {
 namespace {

@@ -3,6 +3,7 @@
 #include <mbedtls/sha256.h>
 
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <csignal>
 #include <optional>
 
@@ -28,12 +29,8 @@ constexpr int kShellSilenceFactor = 4;
 constexpr auto kConfigSilence = 3s;
 constexpr size_t kLongestConfig = 1 << 16;
 
-std::string shell_quoted(std::string_view text) {
-  std::string quoted = "'";
-  for (const char character : text) {
-    quoted += character == '\'' ? R"('\'')" : std::string(1, character);
-  }
-  return quoted + "'";
+std::string shell_quoted(const std::string& text) {
+  return "'" + boost::replace_all_copy(text, "'", R"('\'')") + "'";
 }
 
 std::string sha256_hex(std::string_view bytes) {

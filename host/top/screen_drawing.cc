@@ -5,7 +5,6 @@
 #include "host/support/text.h"
 #include "host/top/screen.h"
 #include "host/views/labels.h"
-#include "host/views/report_cells.h"
 #include "host/views/summary.h"
 #include "proto/strings.h"
 
