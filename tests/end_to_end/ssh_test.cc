@@ -160,8 +160,9 @@ TEST_F(Ssh, ServesEveryBoardCommandFromOneUpload) {
     EXPECT_THAT(result.out, HasSubstr(output));
     EXPECT_THAT(result.err, Not(HasSubstr("Uploading")));
   }
-  // Only the agent knows its probes, and a real one would need the machine to itself.
-  expect_failure({"bench", "ssh://Lab", "--probes", "none"}, "dhrystone");
+  // A probe that ran would need the machine to itself.
+  expect_failure({"bench", "ssh://Lab", "--quick", "--probes", "fileio", "--dir", "/nonexistent"},
+                 "a probe failed its checks or could not run");
 }
 
 TEST_F(Ssh, ReplacesAnAgentThatIsDamagedOrOld) {
