@@ -9,11 +9,6 @@ namespace {
 
 class AgentPathCommand : public Command {
  public:
-  Help help() const override {
-    return {"agent-path", "Print where the agent for an architecture is installed",
-            "  scp \"$(flamehost agent-path riscv64)\" root@board:"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("ARCH", arch_, arch_choices());
   }
@@ -29,8 +24,8 @@ class AgentPathCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_agent_path_command() {
-  return std::make_unique<AgentPathCommand>();
-}
+const CommandInfo kAgentPathCommand = {make_command<AgentPathCommand>, "agent-path",
+                                       "Print where the agent for an architecture is installed",
+                                       "  scp \"$(flamehost agent-path riscv64)\" root@board:"};
 
 }  // namespace flame

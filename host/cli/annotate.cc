@@ -15,13 +15,6 @@ namespace {
 
 class AnnotateCommand : public Command {
  public:
-  Help help() const override {
-    return {"annotate", "Show a function's samples by source line and instruction",
-            "  flamehost annotate run.flame parse_frame -s build/\n"
-            "  flamehost annotate run.flame Decoder::process -s build/ --source-map /ci/src=.\n"
-            "  flamehost annotate run.flame fir -s build/ --objdump sdk/bin/riscv64-linux-objdump"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("INPUT", input_, "A recording or perf.data; - is standard input");
     arguments.positional("FUNCTION", request_.function,
@@ -87,8 +80,11 @@ class AnnotateCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_annotate_command() {
-  return std::make_unique<AnnotateCommand>();
-}
+const CommandInfo kAnnotateCommand = {
+    make_command<AnnotateCommand>, "annotate",
+    "Show a function's samples by source line and instruction",
+    "  flamehost annotate run.flame parse_frame -s build/\n"
+    "  flamehost annotate run.flame Decoder::process -s build/ --source-map /ci/src=.\n"
+    "  flamehost annotate run.flame fir -s build/ --objdump sdk/bin/riscv64-linux-objdump"};
 
 }  // namespace flame

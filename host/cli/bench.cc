@@ -21,12 +21,6 @@ namespace {
 
 class BenchCommand : public Command {
  public:
-  Help help() const override {
-    return {"bench", "Benchmark boards in parallel, and report their scores per MHz",
-            "  flamehost bench board:7000 -o c910.bench\n"
-            "  flamehost bench riscv-board arm-board --probes dhrystone,cache --quick"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", boards_, kBoardHelp);
     arguments.option("--probes", "A,B", probes_,
@@ -110,8 +104,10 @@ class BenchCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_bench_command() {
-  return std::make_unique<BenchCommand>();
-}
+const CommandInfo kBenchCommand = {
+    make_command<BenchCommand>, "bench",
+    "Benchmark boards in parallel, and report their scores per MHz",
+    "  flamehost bench board:7000 -o c910.bench\n"
+    "  flamehost bench riscv-board arm-board --probes dhrystone,cache --quick"};
 
 }  // namespace flame

@@ -66,14 +66,15 @@ std::string flag_suggestion(const CLI::App& app) {
   return "";
 }
 
-int run_one(Command& command, std::vector<std::string> words) {
-  const Command::Help help = command.help();
-  CLI::App app(help.summary, "flamehost " + help.name);
-  app.footer("Examples:\n" + help.examples);
+int run_one(const CommandInfo& info, std::vector<std::string> words) {
+  const std::unique_ptr<Command> command = info.make();
+  const std::string invocation = std::string("flamehost ") + info.name;
+  CLI::App app(info.summary, invocation);
+  app.footer(std::string("Examples:\n") + info.examples);
   app.get_formatter()->column_width(34);
   std::vector<std::string>* after_dashes = nullptr;
   Arguments arguments(app, after_dashes);
-  command.declare(arguments);
+  command->declare(arguments);
 
   if (const auto dashes = std::ranges::find(words, "--"); after_dashes && dashes != words.end()) {
     after_dashes->assign(dashes + 1, words.end());
@@ -93,16 +94,15 @@ int run_one(Command& command, std::vector<std::string> words) {
                                 dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
     throw UsageError(error.what() +
                      std::string(may_be_command ? "; a command to run goes after --" : "") +
-                     "; see flamehost " + help.name + " --help");
+                     "; see " + invocation + " --help");
   }
-  return command.run();
+  return command->run();
 }
 
-void print_overview(std::ostream& out, const std::vector<std::unique_ptr<Command>>& commands) {
+void print_overview(std::ostream& out, std::span<const CommandInfo> commands) {
   out << kOverview << "\nUsage: flamehost COMMAND [OPTIONS]\n\nCommands:\n";
-  for (const auto& command : commands) {
-    const Command::Help help = command->help();
-    out << "  " << std::left << std::setw(12) << help.name << help.summary << "\n";
+  for (const CommandInfo& command : commands) {
+    out << "  " << std::left << std::setw(12) << command.name << command.summary << "\n";
   }
   out << "\n" << kGettingStarted << "\n";
 }
@@ -152,8 +152,7 @@ void Arguments::flag(const std::string& names, bool& value, const std::string& h
   app_.add_flag(names, value, help)->group(heading_);
 }
 
-int run_command_line(const std::vector<std::unique_ptr<Command>>& commands,
-                     std::vector<std::string> words) {
+int run_command_line(std::span<const CommandInfo> commands, std::vector<std::string> words) {
   if (words.empty()) {
     print_overview(std::cerr, commands);
     return 2;
@@ -170,9 +169,8 @@ int run_command_line(const std::vector<std::unique_ptr<Command>>& commands,
     return 0;
   }
   std::vector<std::string> names = {"--help", "--version"};
-  for (const auto& command : commands) {
-    if (names.emplace_back(command->help().name) == name)
-      return run_one(*command, std::move(words));
+  for (const CommandInfo& command : commands) {
+    if (names.emplace_back(command.name) == name) return run_one(command, std::move(words));
   }
   const std::optional<std::string> meant = nearest_command(name, names);
   throw UsageError("there is no command '" + name + "'; " +

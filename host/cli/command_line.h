@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -44,21 +45,25 @@ class Arguments {
 
 class Command {
  public:
-  struct Help {
-    std::string name;
-    std::string summary;
-    std::string examples;
-  };
-
   virtual ~Command() = default;
-  virtual Help help() const = 0;
   virtual void declare(Arguments& arguments) = 0;
   // Returns the exit status, or throws Error.
   virtual int run() = 0;
 };
 
+template <typename Concrete>
+std::unique_ptr<Command> make_command() {
+  return std::make_unique<Concrete>();
+}
+
+struct CommandInfo {
+  std::unique_ptr<Command> (*make)();
+  const char* name;
+  const char* summary;
+  const char* examples;
+};
+
 // Runs the command that `words` name, or prints help. Throws UsageError.
-int run_command_line(const std::vector<std::unique_ptr<Command>>& commands,
-                     std::vector<std::string> words);
+int run_command_line(std::span<const CommandInfo> commands, std::vector<std::string> words);
 
 }  // namespace flame

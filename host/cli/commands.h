@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "host/cli/command_line.h"
 
 namespace flame {
@@ -9,19 +7,19 @@ namespace flame {
 // The exit status when the limit of --fail-above is exceeded.
 inline constexpr int kLimitPassed = 3;
 
-std::unique_ptr<Command> make_agent_path_command();
-std::unique_ptr<Command> make_annotate_command();
-std::unique_ptr<Command> make_bench_command();
-std::unique_ptr<Command> make_compare_command();
-std::unique_ptr<Command> make_connect_command();
-std::unique_ptr<Command> make_diff_command();
-std::unique_ptr<Command> make_export_command();
-std::unique_ptr<Command> make_flame_command();
-std::unique_ptr<Command> make_info_command();
-std::unique_ptr<Command> make_list_command();
-std::unique_ptr<Command> make_report_command();
-std::unique_ptr<Command> make_top_command();
-std::unique_ptr<Command> make_stat_command();
-std::unique_ptr<Command> make_stress_command();
+extern const CommandInfo kAgentPathCommand;
+extern const CommandInfo kAnnotateCommand;
+extern const CommandInfo kBenchCommand;
+extern const CommandInfo kCompareCommand;
+extern const CommandInfo kConnectCommand;
+extern const CommandInfo kDiffCommand;
+extern const CommandInfo kExportCommand;
+extern const CommandInfo kFlameCommand;
+extern const CommandInfo kInfoCommand;
+extern const CommandInfo kListCommand;
+extern const CommandInfo kReportCommand;
+extern const CommandInfo kTopCommand;
+extern const CommandInfo kStatCommand;
+extern const CommandInfo kStressCommand;
 
 }  // namespace flame

@@ -56,13 +56,6 @@ int check_regressions(const std::vector<BoardScores>& boards, const RegressionLi
 
 class CompareCommand : public Command {
  public:
-  Help help() const override {
-    return {"compare", "Compare boards per MHz, from .bench files and benchmark logs",
-            "  flamehost compare c910.bench a53.bench -o boards.html\n"
-            "  flamehost compare dhrystone.txt coremark.txt --mhz 1200\n"
-            "  flamehost compare before.bench after.bench --fail-above 5"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("FILE", inputs_,
                          ".bench files, benchmark logs, directories of logs, or -");
@@ -109,8 +102,10 @@ class CompareCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_compare_command() {
-  return std::make_unique<CompareCommand>();
-}
+const CommandInfo kCompareCommand = {make_command<CompareCommand>, "compare",
+                                     "Compare boards per MHz, from .bench files and benchmark logs",
+                                     "  flamehost compare c910.bench a53.bench -o boards.html\n"
+                                     "  flamehost compare dhrystone.txt coremark.txt --mhz 1200\n"
+                                     "  flamehost compare before.bench after.bench --fail-above 5"};
 
 }  // namespace flame

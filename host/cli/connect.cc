@@ -41,14 +41,6 @@ std::string start_text(const wire::Header& header, const std::string& board) {
 
 class ConnectCommand : public Command {
  public:
-  Help help() const override {
-    return {"connect", "Record a board, and draw its flame graph",
-            "  flamehost connect ssh://root@board --name gateway -d 10s -s build/\n"
-            "  flamehost connect board:7000 -a -F 499 -o system.flame\n"
-            "  flamehost connect board --name gateway --live\n"
-            "  flamehost connect local -s build/ -- ./gateway --verbose"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", board_, kBoardHelp);
     output_.declare(arguments, "The recording");
@@ -172,8 +164,11 @@ class ConnectCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_connect_command() {
-  return std::make_unique<ConnectCommand>();
-}
+const CommandInfo kConnectCommand = {
+    make_command<ConnectCommand>, "connect", "Record a board, and draw its flame graph",
+    "  flamehost connect ssh://root@board --name gateway -d 10s -s build/\n"
+    "  flamehost connect board:7000 -a -F 499 -o system.flame\n"
+    "  flamehost connect board --name gateway --live\n"
+    "  flamehost connect local -s build/ -- ./gateway --verbose"};
 
 }  // namespace flame

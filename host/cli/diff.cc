@@ -52,12 +52,6 @@ int check_growth(const Diff& diff, double points) {
 
 class DiffCommand : public Command {
  public:
-  Help help() const override {
-    return {"diff", "Compare two profiles, and show what changed",
-            "  flamehost diff old.flame new.flame -s builds/ -o diff.html\n"
-            "  flamehost diff old.folded new.flame -s build/ --fail-above 2"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("BEFORE", inputs_[kBefore], kInputHelp);
     arguments.positional("AFTER", inputs_[kAfter], "The profile to compare with BEFORE");
@@ -154,8 +148,9 @@ class DiffCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_diff_command() {
-  return std::make_unique<DiffCommand>();
-}
+const CommandInfo kDiffCommand = {make_command<DiffCommand>, "diff",
+                                  "Compare two profiles, and show what changed",
+                                  "  flamehost diff old.flame new.flame -s builds/ -o diff.html\n"
+                                  "  flamehost diff old.folded new.flame -s build/ --fail-above 2"};
 
 }  // namespace flame

@@ -45,13 +45,6 @@ const Format& format_named(const std::string& name) {
 
 class ExportCommand : public Command {
  public:
-  Help help() const override {
-    return {"export", "Write a recording's stacks for other tools",
-            "  flamehost export run.flame -s build/ -f folded -o run.folded\n"
-            "  flamehost export run.flame -s build/ -f pprof -o run.pb.gz\n"
-            "  flamehost export run.flame -s build/ -f speedscope -o run.speedscope.json"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("-f,--format", "FORMAT", format_, format_names() + " (default: folded)");
@@ -95,8 +88,10 @@ class ExportCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_export_command() {
-  return std::make_unique<ExportCommand>();
-}
+const CommandInfo kExportCommand = {
+    make_command<ExportCommand>, "export", "Write a recording's stacks for other tools",
+    "  flamehost export run.flame -s build/ -f folded -o run.folded\n"
+    "  flamehost export run.flame -s build/ -f pprof -o run.pb.gz\n"
+    "  flamehost export run.flame -s build/ -f speedscope -o run.speedscope.json"};
 
 }  // namespace flame

@@ -15,13 +15,6 @@ namespace {
 
 class FlameCommand : public Command {
  public:
-  Help help() const override {
-    return {"flame", "Draw a flame graph of a recording",
-            "  flamehost flame run.flame -s build/ -o run.svg\n"
-            "  flamehost flame perf.folded --focus '^parse' -o parse.html\n"
-            "  flamehost flame run.flame -s build/ --sysroot rootfs/ -o run.html"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("-o,--output", "OUT", output_,
@@ -76,8 +69,10 @@ class FlameCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_flame_command() {
-  return std::make_unique<FlameCommand>();
-}
+const CommandInfo kFlameCommand = {
+    make_command<FlameCommand>, "flame", "Draw a flame graph of a recording",
+    "  flamehost flame run.flame -s build/ -o run.svg\n"
+    "  flamehost flame perf.folded --focus '^parse' -o parse.html\n"
+    "  flamehost flame run.flame -s build/ --sysroot rootfs/ -o run.html"};
 
 }  // namespace flame

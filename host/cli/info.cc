@@ -27,13 +27,6 @@ BoardDescription ask_agent(AgentLink link) {
 
 class InfoCommand : public Command {
  public:
-  Help help() const override {
-    return {"info", "Describe a board, and what it can sample",
-            "  flamehost info board:7000\n"
-            "  flamehost info --cpuinfo saved.txt --json\n"
-            "  flamehost info run.flame"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.optional_positional("BOARD", board_,
                                   std::string(kBoardHelp) + "; or a .flame or .bench file");
@@ -66,8 +59,10 @@ class InfoCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_info_command() {
-  return std::make_unique<InfoCommand>();
-}
+const CommandInfo kInfoCommand = {make_command<InfoCommand>, "info",
+                                  "Describe a board, and what it can sample",
+                                  "  flamehost info board:7000\n"
+                                  "  flamehost info --cpuinfo saved.txt --json\n"
+                                  "  flamehost info run.flame"};
 
 }  // namespace flame

@@ -134,13 +134,6 @@ void write_text(std::ostream& out, const wire::EventList& list, bool has_pattern
 
 class ListCommand : public Command {
  public:
-  Help help() const override {
-    return {"list", "List a board's events, and whether each counts or samples",
-            "  flamehost list board:7000\n"
-            "  flamehost list board cache\n"
-            "  flamehost list board 'sched:*' --json"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", board_, kBoardHelp);
     arguments.optional_positional(
@@ -184,8 +177,10 @@ class ListCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_list_command() {
-  return std::make_unique<ListCommand>();
-}
+const CommandInfo kListCommand = {make_command<ListCommand>, "list",
+                                  "List a board's events, and whether each counts or samples",
+                                  "  flamehost list board:7000\n"
+                                  "  flamehost list board cache\n"
+                                  "  flamehost list board 'sched:*' --json"};
 
 }  // namespace flame

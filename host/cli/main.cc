@@ -12,14 +12,10 @@ int main(int argc, char** argv) {
   hide_token_variable();
   std::signal(SIGXFSZ, [](int) {});  // A file at its size limit then shows as a failed write.
   try {
-    std::vector<std::unique_ptr<Command>> commands;
-    for (const auto make :
-         {make_connect_command, make_flame_command, make_report_command, make_annotate_command,
-          make_top_command, make_stat_command, make_export_command, make_diff_command,
-          make_info_command, make_list_command, make_bench_command, make_compare_command,
-          make_stress_command, make_agent_path_command}) {
-      commands.push_back(make());
-    }
+    const CommandInfo commands[] = {
+        kConnectCommand, kFlameCommand,   kReportCommand, kAnnotateCommand, kTopCommand,
+        kStatCommand,    kExportCommand,  kDiffCommand,   kInfoCommand,     kListCommand,
+        kBenchCommand,   kCompareCommand, kStressCommand, kAgentPathCommand};
     const int status = run_command_line(commands, {argv + 1, argv + argc});
     check_standard_output();
     return status;

@@ -11,16 +11,6 @@ namespace {
 
 class ReportCommand : public Command {
  public:
-  Help help() const override {
-    return {"report", "List a recording's functions, hottest first",
-            "  flamehost report run.flame -s build/\n"
-            "  flamehost report run.flame -s build/ --thread uplink --time 2s,5s\n"
-            "  flamehost report run.flame -s build/ --callers\n"
-            "  flamehost report run.flame -s build/ --function malloc\n"
-            "  flamehost report run.flame -s build/ --sort process,module\n"
-            "  flamehost report run.flame -s build/ --modules"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("--limit", "ROWS", options_.max_rows, "List only this many functions");
@@ -72,8 +62,13 @@ class ReportCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_report_command() {
-  return std::make_unique<ReportCommand>();
-}
+const CommandInfo kReportCommand = {
+    make_command<ReportCommand>, "report", "List a recording's functions, hottest first",
+    "  flamehost report run.flame -s build/\n"
+    "  flamehost report run.flame -s build/ --thread uplink --time 2s,5s\n"
+    "  flamehost report run.flame -s build/ --callers\n"
+    "  flamehost report run.flame -s build/ --function malloc\n"
+    "  flamehost report run.flame -s build/ --sort process,module\n"
+    "  flamehost report run.flame -s build/ --modules"};
 
 }  // namespace flame

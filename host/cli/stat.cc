@@ -27,13 +27,6 @@ uint64_t parse_interval_ms(const std::string& text) {
 
 class StatCommand : public Command {
  public:
-  Help help() const override {
-    return {"stat", "Count cycles, instructions, faults, switches and other events",
-            "  flamehost stat board:7000 -- ./gateway --once\n"
-            "  flamehost stat board --name gateway -d 10s -I 1000\n"
-            "  flamehost stat board -r 5 -e cycles,instructions --json -- ./decode clip.bin"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", board_, kBoardHelp);
     arguments.flag("--json", json_,
@@ -110,8 +103,11 @@ class StatCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_stat_command() {
-  return std::make_unique<StatCommand>();
-}
+const CommandInfo kStatCommand = {
+    make_command<StatCommand>, "stat",
+    "Count cycles, instructions, faults, switches and other events",
+    "  flamehost stat board:7000 -- ./gateway --once\n"
+    "  flamehost stat board --name gateway -d 10s -I 1000\n"
+    "  flamehost stat board -r 5 -e cycles,instructions --json -- ./decode clip.bin"};
 
 }  // namespace flame

@@ -43,12 +43,6 @@ uint32_t parse_processes(std::string_view text) {
 
 class StressCommand : public Command {
  public:
-  Help help() const override {
-    return {"stress", "Load a board for a set time, and watch its clock and temperature",
-            "  flamehost stress ssh://root@board -d 20m -o heatsink.html\n"
-            "  flamehost stress board:7000 --loads cpu --max-temp 80"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", board_, kBoardHelp);
     arguments.option("-d,--duration", "TIME", duration_,
@@ -211,8 +205,10 @@ class StressCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_stress_command() {
-  return std::make_unique<StressCommand>();
-}
+const CommandInfo kStressCommand = {
+    make_command<StressCommand>, "stress",
+    "Load a board for a set time, and watch its clock and temperature",
+    "  flamehost stress ssh://root@board -d 20m -o heatsink.html\n"
+    "  flamehost stress board:7000 --loads cpu --max-temp 80"};
 
 }  // namespace flame

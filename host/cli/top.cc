@@ -142,13 +142,6 @@ class DisplayThread {
 
 class TopCommand : public Command {
  public:
-  Help help() const override {
-    return {"top", "Watch a board's hottest functions, live",
-            "  flamehost top board:7000 -s build/\n"
-            "  flamehost top board --name gateway -F 499 --window 30s\n"
-            "  flamehost top board -I 5s -n 12 --json > minute.jsonl"};
-  }
-
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", board_, kBoardHelp);
     arguments.option("-I,--interval", "TIME", interval_,
@@ -235,8 +228,10 @@ class TopCommand : public Command {
 
 }  // namespace
 
-std::unique_ptr<Command> make_top_command() {
-  return std::make_unique<TopCommand>();
-}
+const CommandInfo kTopCommand = {make_command<TopCommand>, "top",
+                                 "Watch a board's hottest functions, live",
+                                 "  flamehost top board:7000 -s build/\n"
+                                 "  flamehost top board --name gateway -F 499 --window 30s\n"
+                                 "  flamehost top board -I 5s -n 12 --json > minute.jsonl"};
 
 }  // namespace flame
