@@ -7,11 +7,17 @@
 
 namespace flame {
 
-inline std::optional<uint64_t> whole_number(std::string_view text, uint64_t least, uint64_t most) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || value < least || value > most) return {};
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text, int base = 10) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
   return value;
+}
+
+inline std::optional<uint64_t> whole_number(std::string_view text, uint64_t least, uint64_t most) {
+  const std::optional<uint64_t> value = parse_number<uint64_t>(text);
+  return value && *value >= least && *value <= most ? value : std::nullopt;
 }
 
 }  // namespace flame

@@ -23,10 +23,6 @@ std::string cpu_folder(const std::string& root, uint32_t cpu) {
   return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
 }
 
-uint64_t read_number(const std::string& path) {
-  return parse_number<uint64_t>(read_first_line(path)).value_or(0);
-}
-
 // A device-tree number: one or two big-endian cells.
 uint64_t read_cells(const std::string& path) {
   const std::string bytes = read_small_file(path);
@@ -63,17 +59,6 @@ std::vector<std::string> numbered_entries(const std::string& folder, std::string
   paths.reserve(found.size());
   for (auto& [number, path] : found) paths.push_back(std::move(path));
   return paths;
-}
-
-using OnField = std::function<void(std::string_view key, std::string_view value)>;
-
-void for_each_field(std::string_view text, const OnField& visit) {
-  for (const std::string_view line : split(text, "\n")) {
-    const size_t colon = line.find(':');
-    if (colon != std::string_view::npos) {
-      visit(trimmed(line.substr(0, colon)), trimmed(line.substr(colon + 1)));
-    }
-  }
 }
 
 // Results are meant to be shared, so they leave out the serial number.
@@ -129,11 +114,11 @@ CpuGroups find_clusters(const std::string& root, std::string_view cpuinfo) {
 
 wire::CacheFacts read_cache(const std::string& folder) {
   wire::CacheFacts cache;
-  cache.set_level(read_number(folder + "/level"));
+  cache.set_level(read_number(folder + "/level").value_or(0));
   cache.set_type(read_first_line(folder + "/type"));
   cache.set_size_bytes(kib_to_bytes(read_first_line(folder + "/size")));
-  cache.set_line_bytes(read_number(folder + "/coherency_line_size"));
-  cache.set_ways(read_number(folder + "/ways_of_associativity"));
+  cache.set_line_bytes(read_number(folder + "/coherency_line_size").value_or(0));
+  cache.set_ways(read_number(folder + "/ways_of_associativity").value_or(0));
   if (const std::string list = read_first_line(folder + "/shared_cpu_list"); !list.empty()) {
     for (const uint32_t cpu : parse_cpu_list(list)) cache.add_shared_cpus(cpu);
   }
@@ -147,8 +132,8 @@ wire::ClusterFacts read_cluster(const std::string& root, const std::vector<uint3
   for (const std::string& index : numbered_entries(folder + "/cache", "index")) {
     *cluster.add_caches() = read_cache(index);
   }
-  cluster.set_min_khz(read_number(folder + "/cpufreq/cpuinfo_min_freq"));
-  cluster.set_max_khz(read_number(folder + "/cpufreq/cpuinfo_max_freq"));
+  cluster.set_min_khz(read_number(folder + "/cpufreq/cpuinfo_min_freq").value_or(0));
+  cluster.set_max_khz(read_number(folder + "/cpufreq/cpuinfo_max_freq").value_or(0));
   cluster.set_current_khz(current_khz(cpus.front(), root));
   cluster.set_governor(read_first_line(folder + "/cpufreq/scaling_governor"));
 
@@ -163,7 +148,7 @@ wire::ClusterFacts read_cluster(const std::string& root, const std::vector<uint3
 
 void add_temperature(std::vector<wire::Temperature>& all, const std::string& sensor,
                      const std::string& path) {
-  const auto millicelsius = parse_number<int32_t>(read_first_line(path));
+  const auto millicelsius = read_number<int32_t>(path);
   // Drivers give absolute zero or below for a sensor that is not there.
   if (!millicelsius || *millicelsius <= -273'000) return;
   all.emplace_back().set_sensor(sensor);
@@ -171,6 +156,15 @@ void add_temperature(std::vector<wire::Temperature>& all, const std::string& sen
 }
 
 }  // namespace
+
+void for_each_field(std::string_view text, const OnField& visit) {
+  for (const std::string_view line : split(text, "\n")) {
+    const size_t colon = line.find(':');
+    if (colon != std::string_view::npos) {
+      visit(trimmed(line.substr(0, colon)), trimmed(line.substr(colon + 1)));
+    }
+  }
+}
 
 wire::BoardFacts read_board_facts(const std::string& root) {
   wire::BoardFacts facts;
@@ -219,8 +213,8 @@ std::vector<wire::Temperature> read_temperatures(const std::string& root) {
 uint64_t current_khz(uint32_t cpu, const std::string& root) {
   // The hardware's reading needs root; the other file usually holds the requested frequency.
   const std::string folder = cpu_folder(root, cpu) + "/cpufreq/";
-  const uint64_t khz = read_number(folder + "cpuinfo_cur_freq");
-  return khz != 0 ? khz : read_number(folder + "scaling_cur_freq");
+  const uint64_t khz = read_number(folder + "cpuinfo_cur_freq").value_or(0);
+  return khz != 0 ? khz : read_number(folder + "scaling_cur_freq").value_or(0);
 }
 
 }  // namespace flame

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,5 +15,9 @@ wire::BoardFacts read_board_facts(const std::string& root = "");
 std::vector<wire::Temperature> read_temperatures(const std::string& root = "");
 // What cpufreq claims; 0 where there is none.
 uint64_t current_khz(uint32_t cpu, const std::string& root = "");
+
+// Visits the "key: value" lines of /proc/cpuinfo or /proc/meminfo.
+using OnField = std::function<void(std::string_view key, std::string_view value)>;
+void for_each_field(std::string_view text, const OnField& visit);
 
 }  // namespace flame

@@ -15,15 +15,6 @@ namespace {
 // For the agent's own threads and buffers, and the page tables of what a probe maps.
 constexpr uint64_t kReservedBytes = 4 << 20;
 
-// From a file of lines such as "MemFree: 12 kB".
-std::optional<uint64_t> number_after(std::string_view key, const std::string& path) {
-  std::optional<uint64_t> number;
-  for_each_line(path, [&](std::string_view line) {
-    if (take_word(line) == key) number = parse_number<uint64_t>(take_word(line));
-  });
-  return number;
-}
-
 struct CgroupFiles {
   const char* mount;
   const char* limit;
@@ -38,12 +29,9 @@ constexpr CgroupFiles kCgroup1{"/sys/fs/cgroup/memory", "/memory.limit_in_bytes"
                                "total_inactive_file"};
 
 uint64_t room_in_group(const std::string& folder, const CgroupFiles& files) {
-  const auto number = [&](const char* name, uint64_t otherwise) {
-    return parse_number<uint64_t>(read_first_line(folder + name)).value_or(otherwise);
-  };
-  const uint64_t limit =
-      std::min(number(files.limit, UINT64_MAX), number(files.soft_limit, UINT64_MAX));
-  uint64_t used = number(files.usage, 0);
+  const uint64_t limit = std::min(read_number(folder + files.limit).value_or(UINT64_MAX),
+                                  read_number(folder + files.soft_limit).value_or(UINT64_MAX));
+  uint64_t used = read_number(folder + files.usage).value_or(0);
   used -= std::min(used, number_after(files.reclaimable_key, folder + "/memory.stat").value_or(0));
   return limit - std::min(limit, used);
 }
@@ -96,10 +84,7 @@ void confine_this_thread(const std::vector<uint32_t>& cpus) {
 }
 
 uint64_t probe_memory_budget_bytes(const std::string& root) {
-  const std::string meminfo = root + "/proc/meminfo";
-  const uint64_t available_kb = number_after("MemAvailable:", meminfo)
-                                    .value_or(number_after("MemFree:", meminfo).value_or(0));
-  const uint64_t room = std::min(available_kb << 10, cgroup_room_bytes(root));
+  const uint64_t room = std::min(available_memory_bytes(root), cgroup_room_bytes(root));
   return (room - std::min(room, kReservedBytes)) / 2;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/board/facts.h"
 #include "agent/sampling/thead_driver.h"
 #include "agent/support/system.h"
 #include "common/arch/arch.h"
@@ -19,15 +20,11 @@ constexpr const CoreFamily* kNativeCoreFamily =
 std::map<uint32_t, CpuinfoFields> read_cpuinfo_fields(const std::string& root) {
   std::map<uint32_t, CpuinfoFields> cpus;
   CpuinfoFields* current = nullptr;
-  for_each_line(root + "/proc/cpuinfo", [&](std::string_view line) {
-    const size_t colon = line.find(':');
-    if (colon == std::string_view::npos) return;
-    const std::string key(trimmed(line.substr(0, colon)));
-    const std::string_view value = trimmed(line.substr(colon + 1));
+  for_each_field(read_small_file(root + "/proc/cpuinfo"), [&](auto key, auto value) {
     if (const auto cpu = parse_number<uint32_t>(value); cpu && key == "processor") {
       current = &cpus[*cpu];
     } else if (current != nullptr) {
-      current->values[key] = value;
+      current->values[std::string(key)] = value;
     }
   });
   return cpus;

@@ -8,21 +8,13 @@
 namespace flame {
 namespace {
 
-uint64_t take_ticks_as_ns(std::string_view& text) {
-  return ticks_to_ns(parse_number<uint64_t>(take_word(text)).value_or(0));
-}
-
 bool add_process_times(pid_t pid, CpuTimes& times) {
-  constexpr int kFieldsFromStateToTimes = 11;
-  const std::string stat = read_small_file(proc_path(pid, "stat"));
-  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
-  for (int field = 0; field < kFieldsFromStateToTimes; ++field) take_word(rest);
-  // Its own, then its dead children's.
-  for (uint64_t* sum : {&times.user_ns, &times.system_ns, &times.user_ns, &times.system_ns}) {
-    *sum += take_ticks_as_ns(rest);
-  }
-  times.processes += !stat.empty();
-  return !stat.empty();
+  const ProcStat stat(proc_path(pid, "stat"));
+  if (stat.state == 0) return false;
+  times.user_ns += ticks_to_ns(stat.sum(ProcStat::kUserTicks, ProcStat::kChildUserTicks));
+  times.system_ns += ticks_to_ns(stat.sum(ProcStat::kSystemTicks, ProcStat::kChildSystemTicks));
+  ++times.processes;
+  return true;
 }
 
 }  // namespace
@@ -37,7 +29,7 @@ CpuTimes system_times(const std::vector<uint32_t>& cpus) {
     // user, nice, system, idle, iowait, irq, softirq, steal
     for (uint64_t* sum : {&times.user_ns, &times.user_ns, &times.system_ns, &times.absent_ns,
                           &times.absent_ns, &times.system_ns, &times.system_ns, &times.absent_ns}) {
-      *sum += take_ticks_as_ns(line);
+      *sum += ticks_to_ns(parse_number<uint64_t>(take_word(line)).value_or(0));
     }
   });
   return times;

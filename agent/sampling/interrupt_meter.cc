@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "agent/support/system.h"
-
 namespace flame {
 namespace {
 
@@ -44,14 +42,6 @@ uint64_t InterruptMeter::handlers_ns(uint64_t interrupts) {
   // On average, a sample falls due halfway through a handler.
   const uint64_t handler_ns = 2 * typical_lateness_sum_ns_ / late_;
   return std::min(late_ * period_ns_, interrupts * handler_ns);
-}
-
-uint64_t interrupts_so_far() {
-  uint64_t count = 0;
-  for_each_line("/proc/stat", [&](std::string_view line) {
-    if (take_word(line) == "intr") count = parse_number<uint64_t>(take_word(line)).value_or(0);
-  });
-  return count;
 }
 
 }  // namespace flame

@@ -33,7 +33,4 @@ class InterruptMeter {
   uint64_t typical_lateness_sum_ns_ = 0;  // For each late sample, the median of its window.
 };
 
-// The number of interrupts since boot, from /proc/stat.
-uint64_t interrupts_so_far();
-
 }  // namespace flame

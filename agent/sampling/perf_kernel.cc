@@ -123,7 +123,7 @@ std::optional<Trial> PerfKernel::run_trial(const perf_event_attr& attr, uint32_t
 std::optional<uint64_t> PerfKernel::most_cycles_per_second(const perf_event_attr& attr,
                                                            uint32_t cpu) {
   const std::string folder = "/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/cpufreq/";
-  if (const auto khz = parse_number<uint64_t>(read_first_line(folder + "scaling_max_freq"))) {
+  if (const auto khz = read_number(folder + "scaling_max_freq")) {
     return *khz * 1000;
   }
   perf_event_attr counting = attr;
@@ -140,7 +140,7 @@ uint64_t PerfKernel::timer_resolution_ns() {
 }
 
 std::optional<int64_t> PerfKernel::setting(const std::string& name) {
-  return parse_number<int64_t>(read_first_line("/proc/sys/kernel/" + name));
+  return read_number<int64_t>("/proc/sys/kernel/" + name);
 }
 
 bool PerfKernel::has_seccomp_filter() {

@@ -30,10 +30,6 @@ UniqueFd open_tmp_under(const UniqueFd& root) {
   return UniqueFd(::openat(root.get(), "tmp", kFolderFlags | O_NOFOLLOW));
 }
 
-uint64_t wall_lead_ns() {
-  return now_ns(CLOCK_REALTIME) - now_ns(CLOCK_BOOTTIME);
-}
-
 }  // namespace
 
 PerfMapFile::PerfMapFile(pid_t pid, uint64_t seen_ns)
@@ -41,7 +37,7 @@ PerfMapFile::PerfMapFile(pid_t pid, uint64_t seen_ns)
       start_ticks_(start_ticks(pid)),
       started_ns_(start_ticks_ ? ticks_to_ns(*start_ticks_)
                                : seen_ns + (now_ns(CLOCK_BOOTTIME) - now_ns())),
-      wall_lead_ns_(wall_lead_ns()),
+      wall_lead_ns_(now_ns(CLOCK_REALTIME) - now_ns(CLOCK_BOOTTIME)),
       name_("perf-" + std::to_string(pid) + ".map") {
   for_each_line(proc_path(pid, "status"), [&](std::string_view line) {
     const std::string_view key = take_word(line);

@@ -74,7 +74,7 @@ std::vector<std::string> Pmu::event_names() const {
 }
 
 EventSpec Pmu::event(std::string_view terms) const {
-  const auto type = parse_number<uint32_t>(read_first_line(folder_ + "/type"));
+  const auto type = read_number<uint32_t>(folder_ + "/type");
   if (!type) throw Error("cannot read " + folder_ + "/type");
   EventSpec spec{.name = name_ + "/" + std::string(terms) + "/", .type = *type};
   // A kind of core lists its "cpus". A unit outside the cores is read through its "cpumask".

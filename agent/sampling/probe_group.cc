@@ -60,8 +60,7 @@ uint64_t ProbeGroup::define(const std::string& path, uint64_t file_offset) {
     throw errno_error("tracefs refuses a uprobe");
   }
   ++count_;
-  const auto id =
-      parse_number<uint64_t>(read_first_line(tracefs_.folder() + "/events/" + probe + "/id"));
+  const auto id = read_number(tracefs_.folder() + "/events/" + probe + "/id");
   if (!id) throw Error("tracefs gives a uprobe no id");
   return *id;
 }

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <climits>
 #include <map>
@@ -31,22 +30,21 @@ std::pair<uint64_t, uint64_t> hex_pair(std::string_view text, char separator) {
           parse_number<uint64_t>(text.substr(at + 1), 16).value_or(0)};
 }
 
-// Numbered as in proc(5).
-constexpr size_t kState = 3, kParent = 4, kThreads = 20, kStartTime = 22, kStartStack = 28;
-
-std::array<std::string, kStartStack + 1> stat_fields(pid_t pid) {
-  const std::string stat = read_small_file(proc_path(pid, "stat"));
-  // The second field is the name, which may hold anything.
-  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
-  std::array<std::string, kStartStack + 1> fields;
-  for (size_t i = kState; i < fields.size(); ++i) fields[i] = take_word(rest);
-  return fields;
-}
-
 }  // namespace
 
 std::string proc_path(pid_t pid, std::string_view file) {
   return "/proc/" + std::to_string(pid) + "/" + std::string(file);
+}
+
+ProcStat::ProcStat(const std::string& path) {
+  const std::string stat = read_small_file(path);
+  // The second field is the name, which may hold anything.
+  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
+  const std::string_view letter = take_word(rest);
+  if (!letter.empty()) state = letter.front();
+  for (size_t i = kParent; i < numbers.size(); ++i) {
+    numbers[i] = parse_number<uint64_t>(take_word(rest));
+  }
 }
 
 std::vector<pid_t> list_processes() {
@@ -104,14 +102,6 @@ ProcessSnapshot snapshot_process(pid_t pid) {
   return process;
 }
 
-std::optional<pid_t> process_of(pid_t tid) {
-  std::optional<pid_t> pid;
-  for_each_line(proc_path(tid, "status"), [&](std::string_view line) {
-    if (take_word(line) == "Tgid:") pid = parse_number<pid_t>(line);
-  });
-  return pid;
-}
-
 std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors) {
   std::multimap<pid_t, pid_t> children;
   for (const pid_t pid : list_processes()) {
@@ -126,9 +116,9 @@ std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors) {
 }
 
 std::optional<uint64_t> start_ticks(pid_t pid) {
-  const auto fields = stat_fields(pid);
-  if (fields[kState] == "Z" && fields[kThreads] == "1") return std::nullopt;
-  return parse_number<uint64_t>(fields[kStartTime]);
+  const ProcStat stat(proc_path(pid, "stat"));
+  if (stat.state == 'Z' && stat.numbers[ProcStat::kThreads] == 1U) return std::nullopt;
+  return stat.numbers[ProcStat::kStartTime];
 }
 
 uint64_t ticks_to_ns(uint64_t ticks) {
@@ -136,12 +126,12 @@ uint64_t ticks_to_ns(uint64_t ticks) {
 }
 
 std::optional<uint64_t> initial_stack_pointer(pid_t pid) {
-  const auto address = parse_number<uint64_t>(stat_fields(pid)[kStartStack]);
+  const auto address = ProcStat(proc_path(pid, "stat")).numbers[ProcStat::kStartStack];
   return address != 0 ? address : std::nullopt;
 }
 
 std::optional<pid_t> parent_of(pid_t pid) {
-  return parse_number<pid_t>(stat_fields(pid)[kParent]);
+  return ProcStat(proc_path(pid, "stat")).numbers[ProcStat::kParent];
 }
 
 std::vector<std::string> program_names(pid_t pid) {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -31,6 +32,21 @@ struct ProcessSnapshot {
   std::vector<CodeMapping> mappings;
 };
 
+// The stat file of a process or a thread, numbered as in proc(5).
+struct ProcStat {
+  static constexpr size_t kParent = 4, kUserTicks = 14, kSystemTicks = 15, kChildUserTicks = 16,
+                          kChildSystemTicks = 17, kThreads = 20, kStartTime = 22, kStartStack = 28,
+                          kProcessor = 39;
+
+  explicit ProcStat(const std::string& path);
+  uint64_t sum(size_t first, size_t second) const {
+    return numbers[first].value_or(0) + numbers[second].value_or(0);
+  }
+
+  char state = 0;  // 0 if it has gone.
+  std::array<std::optional<uint64_t>, kProcessor + 1> numbers;
+};
+
 // Readers of /proc. They return empty results for a process that has exited.
 std::string proc_path(pid_t pid, std::string_view file);
 std::vector<pid_t> list_processes();
@@ -38,8 +54,6 @@ std::vector<pid_t> list_threads(pid_t pid);
 std::string thread_name(pid_t tid);
 std::vector<CodeMapping> code_mappings(pid_t pid);
 ProcessSnapshot snapshot_process(pid_t pid);
-// The process that a thread belongs to.
-std::optional<pid_t> process_of(pid_t tid);
 // The running descendants of these processes, excluding the agent's own process tree.
 std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors);
 // The start time, which tells a process from a later one with its pid. Nothing once it has exited.

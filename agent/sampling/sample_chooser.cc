@@ -18,6 +18,10 @@ constexpr uint64_t kLargeInterruptPercent = 5;
 constexpr uint64_t kFewestTimedSamples = 64;
 constexpr uint64_t kFinestTimerNs = 1000;
 
+uint64_t interrupts_so_far() {
+  return number_after("intr", "/proc/stat").value_or(0);
+}
+
 }  // namespace
 
 SampleChooser::SampleChooser(const EventPlan& plan, EventSet& events, PerfKernel& kernel)

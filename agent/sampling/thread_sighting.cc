@@ -9,6 +9,7 @@
 #include "agent/sampling/processes.h"
 #include "agent/sampling/registers.h"
 #include "agent/support/system.h"
+#include "proto/strings.h"
 #include "proto/unique_fd.h"
 
 namespace flame {
@@ -16,12 +17,6 @@ namespace {
 
 std::string task_path(uint32_t pid, uint32_t tid, const char* file) {
   return proc_path(static_cast<pid_t>(pid), "task/" + std::to_string(tid) + "/" + file);
-}
-
-std::vector<std::string_view> words_of(std::string_view text) {
-  std::vector<std::string_view> words;
-  for (std::string_view word; !(word = take_word(text)).empty();) words.push_back(word);
-  return words;
 }
 
 bool is_32_bit_program(uint32_t pid, uint32_t tid) {
@@ -33,14 +28,10 @@ bool is_32_bit_program(uint32_t pid, uint32_t tid) {
 // The syscall file ends in "0xSP 0xPC", or says "running". Returns false if it is unreadable.
 bool read_user_part(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample& sample) {
   const std::string line = read_first_line(task_path(pid, tid, "syscall"));
-  const std::vector<std::string_view> words = words_of(line);
+  const std::vector<std::string_view> words = split(line, " ");
   if (words.size() < 3) return false;
-  const auto from_end = [&](size_t place) {
-    const std::string_view word = words[words.size() - place];
-    return parse_number<uint64_t>(word.substr(word.find('x') + 1), 16).value_or(0);
-  };
-  const uint64_t sp = from_end(2);
-  const uint64_t pc = from_end(1);
+  const uint64_t sp = parse_hex(words[words.size() - 2]).value_or(0);
+  const uint64_t pc = parse_hex(words.back()).value_or(0);
   if (sp == 0) {
     sample.set_in_kernel(true);
     return false;
@@ -77,17 +68,12 @@ void read_kernel_part(uint32_t pid, uint32_t tid, wire::WaitStack& stack) {
 }  // namespace
 
 Sighting sight_thread(uint32_t pid, uint32_t tid) {
-  // As proc(5) numbers them. The second is the name, which may hold anything.
-  constexpr size_t kState = 3, kUserTicks = 14, kSystemTicks = 15, kProcessor = 39;
-  const std::string stat = read_small_file(task_path(pid, tid, "stat"));
-  const auto words = words_of(std::string_view(stat).substr(stat.rfind(')') + 1));
-  if (words.size() <= kProcessor - kState || words[0] == "Z" || words[0] == "X") return {};
-  const auto number = [&](size_t field) {
-    return parse_number<uint64_t>(words[field - kState]).value_or(0);
-  };
-  return {.state = words[0] == "R" ? Sighting::State::kRunnable : Sighting::State::kAsleep,
-          .cpu = static_cast<uint32_t>(number(kProcessor)),
-          .cpu_ticks = number(kUserTicks) + number(kSystemTicks)};
+  const ProcStat stat(task_path(pid, tid, "stat"));
+  const std::optional<uint64_t> cpu = stat.numbers[ProcStat::kProcessor];
+  if (!cpu || stat.state == 'Z' || stat.state == 'X') return {};
+  return {.state = stat.state == 'R' ? Sighting::State::kRunnable : Sighting::State::kAsleep,
+          .cpu = static_cast<uint32_t>(*cpu),
+          .cpu_ticks = stat.sum(ProcStat::kUserTicks, ProcStat::kSystemTicks)};
 }
 
 bool read_sleeping_stack(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample& sample) {

@@ -40,7 +40,7 @@ std::vector<EventSpec> Tracepoints::matching(std::string_view category,
     const std::string prefix = found + ":";
     for (const std::string& tracepoint : names_in(found)) {
       if (!matches_glob(name, tracepoint)) continue;
-      const auto id = parse_number<uint64_t>(read_first_line(folder + tracepoint + "/id"));
+      const auto id = read_number(folder + tracepoint + "/id");
       if (!id) throw Error("not permitted to read the tracepoints' ids; run flameagent as root");
       specs.push_back({prefix + tracepoint, PERF_TYPE_TRACEPOINT, *id});
     }

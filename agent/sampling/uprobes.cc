@@ -24,8 +24,7 @@ bool kernel_is_64_bit() {
 }  // namespace
 
 perf_event_attr as_uprobe(perf_event_attr attr, const char* path, uint64_t file_offset) {
-  const auto type =
-      parse_number<uint32_t>(read_first_line("/sys/bus/event_source/devices/uprobe/type"));
+  const auto type = read_number<uint32_t>("/sys/bus/event_source/devices/uprobe/type");
   if (!type) {
     throw Error(std::string("--alloc needs uprobes, and /sys/bus/event_source/devices lists none: "
                             "they need Linux 4.17 (5.12 on RISC-V) and CONFIG_UPROBE_EVENTS=y") +

@@ -37,10 +37,6 @@ std::vector<std::string> thermal_folders(const std::string& root, std::string_vi
   return folders;
 }
 
-int32_t read_integer(const std::string& path) {
-  return parse_number<int32_t>(read_first_line(path)).value_or(0);
-}
-
 // The lowest trip point at which the kernel shuts down or raises the alarm, or 0. Passive and
 // active ones only throttle and start fans, which is what a run is there to show.
 int32_t emergency_trip(const std::string& root, const std::string& sensor) {
@@ -51,7 +47,7 @@ int32_t emergency_trip(const std::string& root, const std::string& sensor) {
       const std::string trip = zone + "trip_point_" + std::to_string(number);
       const std::string type = read_first_line(trip + "_type");
       if (type.empty()) break;
-      const int32_t at = read_integer(trip + "_temp");
+      const int32_t at = read_number<int32_t>(trip + "_temp").value_or(0);
       // One that is not set reads as zero or below.
       if ((type != "critical" && type != "hot") || at <= kMarginBelowTrip) continue;
       if (lowest == 0 || at < lowest) lowest = at;
@@ -156,11 +152,11 @@ void ThermalGuard::add_temperatures(wire::Conditions& conditions) const {
 
 void ThermalGuard::add_cooling(wire::StressReading& reading) const {
   for (const std::string& device : thermal_folders(root_, "cooling_device")) {
-    const int32_t max_state = read_integer(device + "max_state");
+    const int32_t max_state = read_number<int32_t>(device + "max_state").value_or(0);
     if (max_state <= 0) continue;
     wire::Cooling& cooling = *reading.add_cooling();
     cooling.set_type(read_first_line(device + "type"));
-    cooling.set_state(std::max(read_integer(device + "cur_state"), 0));
+    cooling.set_state(std::max(read_number<int32_t>(device + "cur_state").value_or(0), 0));
     cooling.set_max_state(max_state);
   }
 }

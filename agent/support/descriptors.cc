@@ -24,8 +24,7 @@ const rlimit& original_descriptor_limit() {
 // Root may open more files than fs.file-max, and then no other user can open any.
 void raise_descriptor_limit() {
   const rlimit& original = original_descriptor_limit();
-  const rlim_t on_board =
-      parse_number<rlim_t>(read_first_line("/proc/sys/fs/file-max")).value_or(RLIM_INFINITY);
+  const rlim_t on_board = read_number<rlim_t>("/proc/sys/fs/file-max").value_or(RLIM_INFINITY);
   const rlim_t share = std::max(on_board / 2, original.rlim_cur);
   for (const rlim_t hard : {std::max(original.rlim_max, kPrivilegedLimit), original.rlim_max}) {
     const rlimit limit{std::min(share, hard), hard};

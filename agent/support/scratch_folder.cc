@@ -41,18 +41,6 @@ bool may_be_overlay_in_ram(const struct statfs& system) {
          uint64_t{system.f_blocks} * system.f_frsize <= uint64_t{board.totalram} * board.mem_unit;
 }
 
-uint64_t available_memory_bytes() {
-  uint64_t kb = 0;
-  for_each_line("/proc/meminfo", [&](std::string_view line) {
-    // The second, where the kernel has it, comes later.
-    const std::string_view key = take_word(line);
-    if (key == "MemFree:" || key == "MemAvailable:") {
-      kb = parse_number<uint64_t>(take_word(line)).value_or(0);
-    }
-  });
-  return kb << 10;
-}
-
 // Leaves errno set on failure. On FAT and a few others, a file has to start with a name.
 UniqueFd nameless_file_in(const std::string& folder) {
   UniqueFd file(::open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));

@@ -61,6 +61,20 @@ void for_each_line(const std::string& path, const std::function<void(std::string
   if (!pending.empty()) visit(pending);
 }
 
+std::optional<uint64_t> number_after(std::string_view key, const std::string& path) {
+  std::optional<uint64_t> number;
+  for_each_line(path, [&](std::string_view line) {
+    if (take_word(line) == key) number = parse_number<uint64_t>(take_word(line));
+  });
+  return number;
+}
+
+uint64_t available_memory_bytes(const std::string& root) {
+  const std::string path = root + "/proc/meminfo";
+  const std::optional<uint64_t> kib = number_after("MemAvailable:", path);
+  return (kib ? *kib : number_after("MemFree:", path).value_or(0)) << 10;
+}
+
 std::string_view take_word(std::string_view& text) {
   const auto blank = [](char c) { return c == ' ' || c == '\t'; };
   const auto start = std::find_if_not(text.begin(), text.end(), blank);

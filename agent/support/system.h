@@ -1,6 +1,5 @@
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <ctime>
 #include <functional>
@@ -9,6 +8,7 @@
 #include <string_view>
 
 #include "proto/nanoseconds.h"
+#include "proto/numbers.h"
 
 namespace flame {
 
@@ -20,19 +20,17 @@ size_t page_bytes();
 std::string read_small_file(const std::string& path);
 std::string read_first_line(const std::string& path);
 void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit);
+template <typename Number = uint64_t>
+std::optional<Number> read_number(const std::string& path) {
+  return parse_number<Number>(read_first_line(path));
+}
+// From a file of lines such as "MemFree: 12 kB".
+std::optional<uint64_t> number_after(std::string_view key, const std::string& path);
+uint64_t available_memory_bytes(const std::string& root = "");
 
 // Removes the next blank-separated word from `text` and returns it.
 std::string_view take_word(std::string_view& text);
 std::string_view base_name(std::string_view path);
-
-template <typename Number>
-std::optional<Number> parse_number(std::string_view text, int base = 10) {
-  Number value{};
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value, base);
-  if (error != std::errc() || end != last) return std::nullopt;
-  return value;
-}
 
 // With or without "0x".
 std::optional<uint64_t> parse_hex(std::string_view text);
