@@ -16,12 +16,13 @@ class ByteReader {
       : rest_(bytes), error_(error) {}
 
   std::string_view bytes(uint64_t count, uint64_t bytes_each = 1) {
-    if (bytes_each != 0 && count > rest_.size() / bytes_each) {
+    uint64_t total = 0;
+    if (__builtin_mul_overflow(count, bytes_each, &total) || total > rest_.size()) {
       if (error_ != nullptr) throw Error(error_);
       overran_ = true;
       return rest_ = {};
     }
-    const std::string_view taken = rest_.substr(0, count * bytes_each);
+    const std::string_view taken = rest_.substr(0, total);
     rest_.remove_prefix(taken.size());
     return taken;
   }

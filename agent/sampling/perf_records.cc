@@ -3,10 +3,9 @@
 #include <sys/sysmacros.h>
 
 #include <bit>
-#include <cstring>
 
 #include "agent/sampling/registers.h"
-#include "proto/error.h"
+#include "proto/byte_reader.h"
 
 namespace flame {
 namespace {
@@ -14,30 +13,9 @@ namespace {
 static_assert(std::endian::native == std::endian::little,
               "registers are sent in native byte order");
 
-class Fields {
- public:
-  explicit Fields(const RingRecord& record) : rest_(record.body) {}
-
-  std::string_view bytes(uint64_t count) {
-    if (count > rest_.size()) throw Error("the kernel wrote a truncated perf record");
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(count);
-    return taken;
-  }
-  uint32_t u32() { return number<uint32_t>(); }
-  uint64_t u64() { return number<uint64_t>(); }
-  size_t bytes_left() const { return rest_.size(); }
-  std::string text() const { return std::string(rest_.substr(0, rest_.find('\0'))); }
-
- private:
-  template <typename Number>
-  Number number() {
-    Number value;
-    std::memcpy(&value, bytes(sizeof value).data(), sizeof value);
-    return value;
-  }
-
-  std::string_view rest_;
+struct Fields : ByteReader {
+  explicit Fields(const RingRecord& record)
+      : ByteReader(record.body, "the kernel wrote a truncated perf record") {}
 };
 
 void parse_chain(Fields& fields, wire::Sample& sample) {
@@ -143,7 +121,7 @@ std::string without_dead_stack(const RingRecord& record, const perf_event_attr& 
   Fields fields(record);
   wire::Sample sample;
   parse_up_to_stack(fields, attr, sample);
-  const std::string_view before = record.body.substr(0, record.body.size() - fields.bytes_left());
+  const std::string_view before = record.body.substr(0, record.body.size() - fields.rest().size());
   if (attr.sample_type & PERF_SAMPLE_STACK_USER) parse_stack(fields, record.repair.get(), sample);
   const uint64_t live_bytes = sample.stack().size();
   const std::string_view size(reinterpret_cast<const char*>(&live_bytes), sizeof live_bytes);
@@ -188,7 +166,7 @@ CodeMapping parse_mmap2(const RingRecord& record) {
   mapping.device = makedev(major_number, fields.u32());
   mapping.inode = fields.u64();
   fields.bytes(16);  // Inode generation, protection, flags.
-  mapping.path = fields.text();
+  mapping.path = fields.last_text();
   return mapping;
 }
 
@@ -197,7 +175,7 @@ wire::ThreadName parse_comm(const RingRecord& record) {
   wire::ThreadName name;
   name.set_pid(fields.u32());
   name.set_tid(fields.u32());
-  name.set_name(fields.text());
+  name.set_name(std::string(fields.last_text()));
   name.set_exec((record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0);
   return name;
 }
