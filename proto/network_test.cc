@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "proto/error.h"
+#include "proto/nanoseconds.h"
 
 namespace flame {
 namespace {
@@ -22,7 +23,6 @@ using Block = std::vector<uint64_t>;
 constexpr uint64_t kMoreBlocks = 0x6d6f7265'6d6f7265;
 constexpr uint64_t kLastBlock = 0x6c617374'6c617374;
 constexpr uint64_t kUnknown = ~uint64_t{0};
-constexpr uint64_t kNsInMs = 1'000'000;
 constexpr uint64_t kMostIntervals = 1 << 13;
 // For what a slow link still has queued when the sender's time is up.
 constexpr milliseconds kDrainTime{60'000};
@@ -119,7 +119,7 @@ void receive_block(PlainSocket& socket, Block& block, uint64_t start_ns, Transfe
 
 Transfer receive_blocks(PlainSocket& socket, const Block& expected, uint64_t time_ms) {
   Transfer transfer;
-  transfer.interval_ns = (time_ms < 2000 ? 100 : 1000) * kNsInMs;
+  transfer.interval_ns = (time_ms < 2000 ? 100 : 1000) * kNsPerMs;
   socket.set_deadline(deadline_in(milliseconds(time_ms)) + kDrainTime);
   Block block(expected.size());
   uint64_t comparing_ns = 0;

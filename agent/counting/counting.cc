@@ -74,11 +74,8 @@ class CountingRun {
   uint64_t elapsed_ns() const { return now_ns() - start_ns_; }
 
   void open() {
-    if (!request_.command().empty()) {
-      command_.emplace(
-          std::vector<std::string>(request_.command().begin(), request_.command().end()),
-          Command::Stdio::kCaptured);
-    }
+    const std::vector<std::string> words(request_.command().begin(), request_.command().end());
+    if (!words.empty()) command_.emplace(words, Command::Stdio::kCaptured);
     if (target_.is_whole_system()) {
       for (const uint32_t cpu : chosen_cpus(request_, board_.online)) {
         watches_.try_emplace(cpu, cpu, kernel_);

@@ -176,9 +176,6 @@ class AllocTracer : public Tracer {
     if (anchors_) anchors_->follow(record, attrs_);
   }
 
-  void tick(uint64_t /*time_ns*/, std::span<const int> /*events*/,
-            TracerOutput& /*output*/) override {}
-
   void finish(uint64_t time_ns, TracerOutput& output) override {
     RecordWriter& writer = output.writer();
     if (kept_requests_ != requests_) {

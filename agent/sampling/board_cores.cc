@@ -12,11 +12,6 @@
 namespace flame {
 namespace {
 
-constexpr const CoreFamily* kNativeCoreFamily =
-    kNative.pmu_family == PmuFamily::kRiscv ? &kRiscvCoreFamily
-    : kNative.pmu_family == PmuFamily::kArm ? &kArmCoreFamily
-                                            : nullptr;
-
 std::map<uint32_t, CpuinfoFields> read_cpuinfo_fields(const std::string& root) {
   std::map<uint32_t, CpuinfoFields> cpus;
   CpuinfoFields* current = nullptr;
@@ -54,7 +49,9 @@ std::vector<wire::Meaning> substitutes_for(const EventSpec& spec) {
 }  // namespace
 
 const CoreFamily* native_core_family() {
-  return kNativeCoreFamily;
+  if constexpr (kNative.pmu_family == PmuFamily::kRiscv) return &kRiscvCoreFamily;
+  if constexpr (kNative.pmu_family == PmuFamily::kArm) return &kArmCoreFamily;
+  return nullptr;
 }
 
 BoardCores::BoardCores(EventFolders folders) : folders_(std::move(folders)) {

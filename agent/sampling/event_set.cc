@@ -252,14 +252,6 @@ const EventSource* EventSet::source_of(uint64_t id) const {
   return found == sources_by_id_.end() ? nullptr : found->second;
 }
 
-std::vector<int> EventSet::descriptors_of(const Tracer* tracer) const {
-  std::vector<int> descriptors;
-  for (const OpenEvent& event : events_) {
-    if (event.source && event.source->tracer == tracer) descriptors.push_back(event.fd.get());
-  }
-  return descriptors;
-}
-
 void EventSet::set_pace(EventSource::Pace pace) {
   for (const OpenEvent& event : events_) {
     if (event.source == nullptr || event.source->pace == EventSource::Pace::kOnly) continue;

@@ -61,7 +61,6 @@ class EventSet {
   const std::map<uint64_t, const EventSource*>& sources_by_id() const { return sources_by_id_; }
   // A lookup that any thread may call. Null for an unknown id.
   const EventSource* source_of(uint64_t id) const;
-  std::vector<int> descriptors_of(const Tracer* tracer) const;
   // True if a thread may have both an inherited event and one of its own.
   bool may_sample_twice() const { return may_sample_twice_; }
   // The number of records dropped so far, if the kernel reports it (Linux 6.0 and later).

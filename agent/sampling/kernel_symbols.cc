@@ -176,16 +176,13 @@ class KernelSymbols::Loader {
   bool is_in_data_ = false;
 };
 
-KernelSymbols::KernelSymbols(const std::string& kallsyms_path)
-    : KernelSymbols(kallsyms_path, [] {}) {}
-
 KernelSymbols::KernelSymbols(const std::string& kallsyms_path,
                              const std::function<void()>& meanwhile) {
   Loader loader(*this);
   size_t lines = 0;
   for_each_line(kallsyms_path, [&](std::string_view line) {
     loader.add_line(line);
-    if (++lines % kLinesBetweenCalls == 0) meanwhile();
+    if (++lines % kLinesBetweenCalls == 0 && meanwhile) meanwhile();
   });
   loader.finish_module();
   addresses_hidden_ = addresses_hidden_ && blocks_.empty();

@@ -25,9 +25,9 @@ class KernelSymbols {
 
   KernelSymbols() = default;
   // Empty if the file is missing or hides its addresses.
-  explicit KernelSymbols(const std::string& kallsyms_path);
   // Calls `meanwhile` periodically, since reading takes seconds on a slow board.
-  KernelSymbols(const std::string& kallsyms_path, const std::function<void()>& meanwhile);
+  explicit KernelSymbols(const std::string& kallsyms_path,
+                         const std::function<void()>& meanwhile = {});
 
   // Slow: it unpacks a block.
   std::optional<Symbol> find(uint64_t address) const;

@@ -79,7 +79,9 @@ class OffCpuTracer : public Tracer {
     // A quiet thread has two events, and some kernels give both samples the id of one.
     if (ledger_.has_next_stack(sample.tid())) return;
     const bool is_own = attr == kOwnStackAttr || quiet_->has_events(sample.tid());
-    if (!spend(is_own ? own_allowance_ : allowance_)) return;
+    uint64_t& left = is_own ? own_allowance_ : allowance_;
+    if (left == 0) return;
+    --left;
     if (allowance_ == 0 && stacks_enabled_) {
       enable_stacks(false);
       quiet_->on_thinning();
@@ -119,7 +121,7 @@ class OffCpuTracer : public Tracer {
     }
   }
 
-  void tick(uint64_t time_ns, std::span<const int> /*events*/, TracerOutput& output) override {
+  void tick(uint64_t time_ns, TracerOutput& output) override {
     // One tick behind, because a full ring reports its loss only after it has been read.
     ledger_.report(last_tick_ns_, ticks_++ % kTicksPerFullReport == 0);
     look_around(kLookingPerTickNs, output);
@@ -151,12 +153,6 @@ class OffCpuTracer : public Tracer {
 
  private:
   bool is_recorded(uint32_t cpu) const { return std::ranges::find(cpus_, cpu) != cpus_.end(); }
-
-  static bool spend(uint64_t& allowance) {
-    if (allowance == 0) return false;
-    --allowance;
-    return true;
-  }
 
   void count_switch(uint32_t tid) {
     ++switches_;

@@ -35,12 +35,6 @@ uint64_t* config_named(std::string_view name, EventSpec& spec) {
   return name == "config2" ? &spec.config2 : nullptr;
 }
 
-std::string listed(const std::vector<std::string>& names) {
-  std::string text;
-  for (const std::string& name : names) text.append(name).append(", ");
-  return text;
-}
-
 }  // namespace
 
 bool apply_common_term(std::string_view term, EventSpec& spec) {
@@ -124,9 +118,11 @@ void Pmu::apply_field(std::string_view term, EventSpec& spec) const {
   const std::string format = read_first_line(folder_ + "/format/" + key);
   const size_t colon = format.find(':');
   if (colon == std::string::npos) {
-    throw Error(name_ + " has no event or field '" + key + "'; its fields are " +
-                listed(list_folder(folder_ + "/format")) + "config, period, freq and name, and " +
-                "`flamehost list BOARD " + name_ + "` shows its events");
+    std::string fields;
+    for (const std::string& field : list_folder(folder_ + "/format")) fields += field + ", ";
+    throw Error(name_ + " has no event or field '" + key + "'; its fields are " + fields +
+                "config, period, freq and name, and " + "`flamehost list BOARD " + name_ +
+                "` shows its events");
   }
   uint64_t* config = config_named(format.substr(0, colon), spec);
   if (config == nullptr) throw Error("flameagent cannot set " + key + ", which is in " + format);

@@ -51,7 +51,7 @@ class Recorder {
         online_(online_cpus()),
         plan_(plan_events()),
         cpus_(plan_for_offline_cpus(request, online_, plan_, kernel_)),
-        tracers_(make_tracers({request, target_, scope_, cpus_, plan_, catalog, kernel_})),
+        tracers_(make_tracers({request, scope_, cpus_, plan_, catalog, kernel_})),
         command_(fork_command()),
         writer_(sink),
         kernel_symbols_(load_kernel_symbols()),
@@ -76,7 +76,7 @@ class Recorder {
     }
     if (command_) finish_command(*command_, sink_, end);
     while (writer_.is_behind()) writer_.catch_up();
-    sink_.on_progress(writer_.samples(), writer_.lost());
+    writer_.report_progress();
     sink_.on_ending();
     writer_.add(last);
     writer_.flush();
@@ -250,9 +250,7 @@ class Recorder {
       completion_.tick();
       if (target_.has_exited()) return wire::End::REASON_TARGET_EXITED;
       writer_.set_time(time_ns);  // The rings of a target that hangs are silent.
-      for_each_tracer([&](Tracer& tracer, TracerOutput& output) {
-        tracer.tick(time_ns, events_.descriptors_of(&tracer), output);
-      });
+      for_each_tracer([&](Tracer& tracer, TracerOutput& output) { tracer.tick(time_ns, output); });
       follow_hotplug();
       make_up_for_lost_mappings();
       forks_known_until_ns_ = time_ns;
@@ -306,7 +304,7 @@ class Recorder {
 
   void flush() {
     writer_.flush();
-    sink_.on_progress(writer_.samples(), writer_.lost());
+    writer_.report_progress();
     if (sink_.backlog_bytes() > kGiveUpAboveBacklogBytes) {
       throw Error(
           "the link is too slow even for the mappings; profile fewer processes, or use `flameagent "

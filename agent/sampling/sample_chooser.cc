@@ -25,7 +25,7 @@ uint64_t interrupts_so_far() {
 }  // namespace
 
 SampleChooser::SampleChooser(const EventPlan& plan, EventSet& events, PerfKernel& kernel)
-    : plan_(plan), first_(plan.sources.front()), events_(events), thinners_(plan.events.size()) {
+    : first_(plan.sources.front()), events_(events), thinners_(plan.events.size()) {
   if (kernel.timer_resolution_ns() > kFinestTimerNs) return;
   const auto timer = std::ranges::find_if(plan.sources, [](const EventSource& source) {
     return source.is_cpu_wide && source.spec().is_clock() && source.period_ns != 0 &&

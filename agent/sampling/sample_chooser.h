@@ -39,7 +39,6 @@ class SampleChooser {
   std::string cause_of_missing_time(const RecordWriter& writer) const;
   void report_interrupts(RecordWriter& writer);
 
-  const EventPlan& plan_;
   const EventSource& first_;  // The source whose CPU time is checked, if it measures any.
   EventSet& events_;
   std::vector<SampleThinner> thinners_;  // By event.

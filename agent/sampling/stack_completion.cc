@@ -41,7 +41,7 @@ StackCompletion::StackCompletion(const wire::StartRecording& request, const Even
   is_signalling_ = context.reach_bytes != 0 && (is_cheap_ || first.attr.sample_stack_user == 0);
 }
 
-void StackCompletion::set_signals() {
+void StackCompletion::signal_new_events() {
   std::vector<std::vector<int>> by_ring(completers_.size());
   for (const EventSet::OpenEvent& event : events_.open_events()) {
     if (event.source != nullptr && event.source->measures_cpu_time())
@@ -66,7 +66,7 @@ void StackCompletion::tick() {
   const bool is_needed = is_signalling_ ? whole_in_a_row_ < enough_whole_ : all.short_stacks != 0;
   if (std::exchange(is_signalling_, is_needed) == is_needed) return;
   if (is_needed) enough_whole_ *= 2;
-  set_signals();
+  signal_new_events();
 }
 
 }  // namespace flame

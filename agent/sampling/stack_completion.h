@@ -16,12 +16,10 @@ class StackCompletion {
                   const std::function<bool(uint32_t pid)>& is_target);
 
   // Call after events have been opened.
-  void signal_new_events() { set_signals(); }
+  void signal_new_events();
   void tick();
 
  private:
-  void set_signals();
-
   EventSet& events_;
   std::vector<std::unique_ptr<StackCompleter>> completers_;  // By ring.
   bool is_cheap_ = false;  // Signals cost so little that they stay on even if no stack needs them.

@@ -11,7 +11,6 @@
 #include "agent/sampling/processes.h"
 #include "agent/sampling/record_writer.h"
 #include "agent/sampling/ring.h"
-#include "agent/sampling/target.h"
 #include "proto/recording.pb.h"
 #include "proto/unique_fd.h"
 
@@ -20,7 +19,6 @@ namespace flame {
 // The inputs for creating a tracer. All of them outlive it.
 struct TracerContext {
   const wire::StartRecording& request;
-  const Target& target;
   pid_t scope;                        // kEveryThread for the whole system, else kThisThread.
   const std::vector<uint32_t>& cpus;  // All of the board's CPUs.
   EventPlan& plan;                    // Start from its `base` attr, and add to its `notices`.
@@ -74,8 +72,8 @@ class Tracer {
   virtual void amend(wire::Sample& /*sample*/) {}
   // Every record that is not a sample, in time order with the samples.
   virtual void on_record(const RingRecord& record, TracerOutput& output) = 0;
-  // Called a few times a second. `events` are the descriptors opened from attrs().
-  virtual void tick(uint64_t time_ns, std::span<const int> events, TracerOutput& output) = 0;
+  // Called a few times a second.
+  virtual void tick(uint64_t /*time_ns*/, TracerOutput& /*output*/) {}
   // Called just before `finish` and when a CPU comes online, since records may have been lost after
   // the last one that was read.
   virtual void on_hidden_loss(uint64_t /*time_ns*/) {}

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "agent/probes/resources.h"
+#include "agent/support/priority.h"
 #include "agent/support/system.h"
 
 namespace flame {
@@ -33,11 +33,7 @@ class Station {
       crew_.note("CPU " + std::to_string(cpu_) + " went offline; while it is, its " + load_ +
                  " load runs on the others");
     }
-    try {
-      pin_this_thread(cpu_);
-    } catch (const Error&) {
-      return;  // Not yet.
-    }
+    keep_thread_on(0, cpu_);  // It fails until the CPU is back.
   }
 
   const char* load_;

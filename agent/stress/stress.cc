@@ -10,6 +10,7 @@
 #include "agent/probes/resources.h"
 #include "agent/stress/loads.h"
 #include "agent/stress/thermal_guard.h"
+#include "agent/support/priority.h"
 #include "agent/support/system.h"
 #include "proto/strings.h"
 #include "proto/version.h"
@@ -152,12 +153,8 @@ class StressRun {
     const auto& clusters = start_.board().facts().clusters();
     for (int index = 0; index < clusters.size(); ++index) {
       const auto cpu = std::ranges::find_first_of(plan_.cpus, clusters[index].cpus());
-      if (cpu == plan_.cpus.end()) continue;
-      try {
-        pin_this_thread(*cpu);
-      } catch (const Error&) {
-        continue;  // Some boards cool down by taking CPUs offline.
-      }
+      // Some boards cool down by taking CPUs offline.
+      if (cpu == plan_.cpus.end() || !keep_thread_on(0, *cpu)) continue;
       wire::ClockReading& clock = *conditions.add_clocks() = measure_clock(kClockNs);
       clock.set_cluster(index);
       clock.set_cpufreq_khz(current_khz(*cpu, root_));
