@@ -1,10 +1,10 @@
-flame_library(flame_agent_support SOURCES support/descriptors.cc support/folders.cc support/keeper.cc
+flame_library(flame_agent_support SOURCES support/descriptors.cc support/keeper.cc
   support/priority.cc support/scratch_folder.cc support/system.cc)
-flame_library(flame_board SOURCES board/description.cc board/facts.cc
+flame_library(flame_board SOURCES board/facts.cc
   PUBLIC flame_proto flame_agent_support)
 flame_library(flame_sampling
   SOURCES sampling/alloc_calls.cc sampling/alloc_processes.cc sampling/alloc_tracer.cc
-          sampling/base_event.cc sampling/binary_catalog.cc sampling/command.cc
+          sampling/binary_catalog.cc sampling/command.cc
           sampling/command_relay.cc sampling/event_choice.cc sampling/event_list.cc
           sampling/event_names.cc sampling/event_set.cc sampling/generic_events.cc
           sampling/jit_names.cc sampling/kernel_names.cc sampling/kernel_symbols.cc
@@ -15,7 +15,7 @@ flame_library(flame_sampling
           sampling/recording_report.cc sampling/refusals.cc sampling/ring.cc sampling/shedder.cc
           sampling/stack_scrubber.cc sampling/survey.cc sampling/target.cc
           sampling/target_binaries.cc sampling/thread_sighting.cc sampling/tracefs.cc
-          sampling/tracepoints.cc sampling/tracers.cc sampling/translator.cc sampling/uprobes.cc
+          sampling/tracers.cc sampling/translator.cc sampling/uprobes.cc
           sampling/wait_ledger.cc sampling/blind_spots.cc sampling/cpu_hotplug.cc
           sampling/cpu_account.cc sampling/cpu_helper.cc sampling/cpu_times.cc sampling/interrupt_meter.cc
           sampling/outer_stack.cc sampling/process_layout.cc sampling/ring_size.cc

@@ -11,8 +11,6 @@
 #include <cstring>
 #include <limits>
 
-#include "proto/elf_notes.h"
-
 namespace flame {
 namespace {
 

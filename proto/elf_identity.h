@@ -37,6 +37,9 @@ ReadAt read_from_memory(std::string_view image);
 // Nothing unless it is a little-endian ELF program or library.
 std::optional<ElfIdentity> read_elf_identity(const ReadAt& read);
 
+// The GNU build id among ELF notes, as a segment or sysfs holds them. Raw bytes; empty if none.
+std::string build_id_in_notes(std::string_view notes, uint64_t alignment = 4);
+
 // The dynamic loader that a program names. Empty for a static one.
 std::string read_interpreter(const ReadAt& read);
 

@@ -5,12 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "proto/board_facts.pb.h"
+#include "proto/recording.pb.h"
 
 namespace flame {
 
 // These only read /proc and /sys. `root` is put before every path, for tests.
 
+wire::Board describe_board();  // Without the facts.
+std::vector<uint32_t> online_cpus(const std::string& root = "");
+uint64_t memory_bytes();
 wire::BoardFacts read_board_facts(const std::string& root = "");
 std::vector<wire::Temperature> read_temperatures(const std::string& root = "");
 // What cpufreq claims; 0 where there is none.

@@ -5,12 +5,11 @@
 #include <cstring>
 #include <map>
 
-#include "agent/board/description.h"
+#include "agent/board/facts.h"
 #include "agent/sampling/board_cores.h"
 #include "agent/sampling/event_choice.h"
 #include "agent/sampling/refusals.h"
 #include "agent/sampling/thead_driver.h"
-#include "agent/support/folders.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
 

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "agent/board/description.h"
+#include "agent/board/facts.h"
 #include "agent/counting/counter_set.h"
 #include "agent/sampling/command_relay.h"
 #include "agent/sampling/cpu_hotplug.h"

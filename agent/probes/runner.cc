@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <future>
 
-#include "agent/board/description.h"
 #include "agent/board/facts.h"
 #include "agent/probes/registry.h"
 #include "agent/probes/resources.h"

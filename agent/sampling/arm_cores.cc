@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "agent/sampling/core_family.h"
-#include "agent/support/folders.h"
 #include "agent/support/system.h"
 #include "proto/recording_options.h"
 

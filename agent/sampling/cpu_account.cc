@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "agent/board/description.h"
+#include "agent/board/facts.h"
 #include "agent/sampling/cpu_times.h"
 #include "agent/support/system.h"
 

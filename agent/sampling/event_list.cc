@@ -9,7 +9,7 @@
 #include "agent/sampling/event_tables.h"
 #include "agent/sampling/refusals.h"
 #include "agent/sampling/thead_driver.h"
-#include "agent/support/folders.h"
+#include "agent/sampling/tracefs.h"
 #include "agent/support/system.h"
 #include "common/arch/arch.h"
 #include "proto/error.h"

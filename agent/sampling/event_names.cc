@@ -5,7 +5,7 @@
 #include "agent/sampling/board_cores.h"
 #include "agent/sampling/event_tables.h"
 #include "agent/sampling/thead_driver.h"
-#include "agent/support/folders.h"
+#include "agent/sampling/tracefs.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
 #include "proto/event_aliases.h"

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "agent/sampling/event_names.h"
-#include "agent/sampling/tracefs.h"
 
 namespace flame {
 
@@ -34,21 +33,5 @@ class Pmu {
 
 // Applies period=N, freq=N or name=TEXT, which any event takes. False for another term.
 bool apply_common_term(std::string_view term, EventSpec& spec);
-
-// The kernel's tracepoints, through tracefs.
-class Tracepoints {
- public:
-  // Throws Error, with a remedy, if they cannot be read.
-  explicit Tracepoints(const EventFolders& folders);
-
-  std::vector<std::string> categories() const;
-  std::vector<std::string> names_in(const std::string& category) const;
-  // Both may be globs. Throws Error if there is none.
-  std::vector<EventSpec> matching(std::string_view category, std::string_view name) const;
-
- private:
-  Tracefs tracefs_;
-  std::string folder_;
-};
 
 }  // namespace flame

@@ -4,9 +4,8 @@
 
 #include "agent/sampling/processes.h"
 #include "agent/sampling/record_writer.h"
-#include "agent/support/folders.h"
 #include "agent/support/system.h"
-#include "proto/elf_notes.h"
+#include "proto/elf_identity.h"
 
 namespace flame {
 

@@ -2,7 +2,6 @@
 #include <cstdlib>
 
 #include "agent/sampling/event_tables.h"
-#include "agent/support/folders.h"
 #include "agent/support/system.h"
 #include "proto/error.h"
 #include "proto/recording_options.h"

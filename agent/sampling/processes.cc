@@ -10,7 +10,6 @@
 #include <climits>
 #include <map>
 
-#include "agent/support/folders.h"
 #include "agent/support/system.h"
 
 namespace flame {

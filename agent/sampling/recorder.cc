@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "agent/board/description.h"
 #include "agent/board/facts.h"
 #include "agent/sampling/blind_spots.h"
 #include "agent/sampling/command_relay.h"

@@ -1,6 +1,5 @@
 #include "agent/sampling/survey.h"
 
-#include "agent/board/description.h"
 #include "agent/board/facts.h"
 #include "agent/sampling/event_choice.h"
 #include "proto/error.h"

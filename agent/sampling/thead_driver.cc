@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "agent/support/folders.h"
+#include "agent/support/system.h"
 
 namespace flame {
 namespace {

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "agent/support/system.h"
 #include "proto/error.h"
 
 namespace flame {
@@ -19,6 +20,10 @@ UniqueFd mount_unattached() {
     return {};
   }
   return UniqueFd(static_cast<int>(::syscall(SYS_fsmount, setup.get(), FSMOUNT_CLOEXEC, 0)));
+}
+
+bool has_file(const std::string& folder, const std::string& entry, const char* file) {
+  return ::access((folder + "/" + entry + "/" + file).c_str(), F_OK) == 0;
 }
 
 }  // namespace
@@ -41,6 +46,46 @@ Tracefs::Tracefs(const EventFolders& folders) {
                 usual + "`");
   }
   folder_ = "/proc/self/fd/" + std::to_string(own_mount_.get());
+}
+
+Tracepoints::Tracepoints(const EventFolders& folders)
+    : tracefs_(folders), folder_(tracefs_.folder() + "/events") {}
+
+// Each category and tracepoint is a directory, among files that control tracing.
+std::vector<std::string> Tracepoints::categories() const {
+  std::vector<std::string> names = list_folder(folder_);
+  std::erase_if(names, [&](const std::string& name) { return !has_file(folder_, name, "."); });
+  return names;
+}
+
+std::vector<std::string> Tracepoints::names_in(const std::string& category) const {
+  const std::string folder = folder_ + "/" + category;
+  std::vector<std::string> names = list_folder(folder);
+  std::erase_if(names, [&](const std::string& name) { return !has_file(folder, name, "id"); });
+  return names;
+}
+
+std::vector<EventSpec> Tracepoints::matching(std::string_view category,
+                                             std::string_view name) const {
+  std::vector<EventSpec> specs;
+  for (const std::string& found : categories()) {
+    if (!matches_glob(category, found)) continue;
+    const std::string folder = folder_ + "/" + found + "/";
+    const std::string prefix = found + ":";
+    for (const std::string& tracepoint : names_in(found)) {
+      if (!matches_glob(name, tracepoint)) continue;
+      const auto id = read_number(folder + tracepoint + "/id");
+      if (!id) throw Error("not permitted to read the tracepoints' ids; run flameagent as root");
+      specs.push_back({prefix + tracepoint, PERF_TYPE_TRACEPOINT, *id});
+    }
+  }
+  if (specs.empty()) {
+    throw Error(
+        "this kernel has no tracepoint " + std::string(category) + ":" + std::string(name) +
+        "; `flamehost list BOARD` shows the categories, and `flamehost list BOARD CATEGORY` "
+        "their tracepoints");
+  }
+  return specs;
 }
 
 }  // namespace flame

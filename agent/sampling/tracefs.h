@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "agent/sampling/event_names.h"
 #include "proto/unique_fd.h"
@@ -19,6 +20,22 @@ class Tracefs {
 
  private:
   UniqueFd own_mount_;
+  std::string folder_;
+};
+
+// The kernel's tracepoints, through tracefs.
+class Tracepoints {
+ public:
+  // Throws Error, with a remedy, if they cannot be read.
+  explicit Tracepoints(const EventFolders& folders);
+
+  std::vector<std::string> categories() const;
+  std::vector<std::string> names_in(const std::string& category) const;
+  // Both may be globs. Throws Error if there is none.
+  std::vector<EventSpec> matching(std::string_view category, std::string_view name) const;
+
+ private:
+  Tracefs tracefs_;
   std::string folder_;
 };
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "agent/board/description.h"
+#include "agent/board/facts.h"
 #include "agent/support/system.h"
 #include "common/arch/arch.h"
 #include "proto/error.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/board/description.h"
+#include "agent/board/facts.h"
 #include "agent/counting/counting.h"
 #include "agent/sampling/event_list.h"
 #include "agent/sampling/survey.h"

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "agent/board/description.h"
 #include "agent/board/facts.h"
 #include "agent/probes/clock.h"
 #include "agent/probes/resources.h"

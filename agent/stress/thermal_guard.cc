@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "agent/board/facts.h"
-#include "agent/support/folders.h"
 #include "agent/support/system.h"
 
 namespace flame {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "proto/nanoseconds.h"
 #include "proto/numbers.h"
@@ -27,6 +28,14 @@ std::optional<Number> read_number(const std::string& path) {
 // From a file of lines such as "MemFree: 12 kB".
 std::optional<uint64_t> number_after(std::string_view key, const std::string& path);
 uint64_t available_memory_bytes(const std::string& root = "");
+
+// In the kernel's order, including dot files. Empty if the directory cannot be read.
+std::vector<std::string> all_names_in(const std::string& path);
+// The same, sorted and without the hidden ones.
+std::vector<std::string> list_folder(const std::string& path);
+
+// Supports * and ?, and ignores case. fnmatch would bring locales into the static agent.
+bool matches_glob(std::string_view glob, std::string_view name);
 
 // Removes the next blank-separated word from `text` and returns it.
 std::string_view take_word(std::string_view& text);
