@@ -11,7 +11,6 @@
 #include "agent/sampling/command_relay.h"
 #include "agent/sampling/cpu_hotplug.h"
 #include "agent/sampling/cpu_times.h"
-#include "agent/sampling/processes.h"
 #include "agent/sampling/target.h"
 #include "agent/support/descriptors.h"
 #include "agent/support/system.h"

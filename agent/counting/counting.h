@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "agent/sampling/command.h"
 #include "agent/sampling/record_writer.h"
 #include "agent/support/stop_signal.h"
 #include "proto/control.pb.h"

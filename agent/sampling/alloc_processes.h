@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "agent/sampling/alloc_calls.h"
 #include "agent/sampling/processes.h"

@@ -2,7 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include <string>
 #include <vector>
 
 #include "agent/sampling/event_names.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "agent/sampling/processes.h"
 #include "agent/sampling/record_writer.h"
 #include "agent/support/system.h"
 #include "proto/elf_identity.h"

@@ -1,7 +1,5 @@
 // The codes are those of Linux's tools/perf/pmu-events/arch/riscv, and for the X60 of miniperf.
 
-#include <algorithm>
-
 #include "agent/sampling/core_family.h"
 #include "agent/sampling/thead_driver.h"
 #include "agent/support/system.h"

@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <mutex>
-#include <span>
 #include <vector>
 
 #include "agent/sampling/ring.h"

@@ -1,7 +1,5 @@
 #include "agent/sampling/unbiased_sampling.h"
 
-#include <algorithm>
-
 #include "agent/sampling/ring.h"
 #include "agent/support/system.h"
 
