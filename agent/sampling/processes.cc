@@ -101,6 +101,10 @@ ProcessSnapshot snapshot_process(pid_t pid) {
   return process;
 }
 
+std::optional<pid_t> process_of(pid_t tid) {
+  return number_after("Tgid:", proc_path(tid, "status"));
+}
+
 std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors) {
   std::multimap<pid_t, pid_t> children;
   for (const pid_t pid : list_processes()) {

@@ -54,6 +54,8 @@ std::vector<pid_t> list_threads(pid_t pid);
 std::string thread_name(pid_t tid);
 std::vector<CodeMapping> code_mappings(pid_t pid);
 ProcessSnapshot snapshot_process(pid_t pid);
+// The process that a thread belongs to.
+std::optional<pid_t> process_of(pid_t tid);
 // The running descendants of these processes, excluding the agent's own process tree.
 std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors);
 // The start time, which tells a process from a later one with its pid. Nothing once it has exited.

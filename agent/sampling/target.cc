@@ -61,7 +61,7 @@ Target::Target(const wire::StartRecording& request) {
 
 void Target::add_pid(uint32_t number) {
   const auto pid = static_cast<pid_t>(number);
-  const std::optional<pid_t> owner = number_after("Tgid:", proc_path(pid, "status"));
+  const std::optional<pid_t> owner = process_of(pid);
   if (!owner) {
     throw Error("there is no process " + std::to_string(number) +
                 " on the board; check the pid, or use --name");

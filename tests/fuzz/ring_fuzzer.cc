@@ -135,11 +135,9 @@ class Consumers {
  public:
   explicit Consumers(uint8_t choices)
       : request_(request_for(choices)), blind_spots_((choices & kWholeSystem) == 0, writer_) {
-    static const Target whole_system{wire::StartRecording()};
     kernel_.copies_stacks = (choices & kNoStackCopies) == 0;
     plan_ = choose_events(request_, kEveryThread, cpus_, kernel_);
-    tracers_ =
-        make_tracers({request_, whole_system, kEveryThread, cpus_, plan_, catalog(), kernel_});
+    tracers_ = make_tracers({request_, kEveryThread, cpus_, plan_, catalog(), kernel_});
     for (const EventSource& source : plan_.sources) {
       sources_.emplace(sources_.size() + 1, &source);
       if (!source.is_on_demand) continue;
@@ -180,7 +178,7 @@ class Consumers {
     translator_.translate(record);
     if (is_sample) return;
     for (const auto& tracer : tracers_) {
-      if (record.type == PERF_RECORD_UNTHROTTLE) tracer->tick(time_ns_, {}, output_);
+      if (record.type == PERF_RECORD_UNTHROTTLE) tracer->tick(time_ns_, output_);
       tracer->on_record(record, output_);
     }
   }
