@@ -6,11 +6,12 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
-
-namespace wire {
+namespace flame::wire {
 class Board;
 }
+
+namespace flame {
+
 struct Cpuinfo;
 struct CpuinfoEntry;
 

@@ -8,11 +8,11 @@
 
 #include "host/board/description.h"
 
-namespace flame {
-
-namespace wire {
+namespace flame::wire {
 enum Caveat : int;
 }
+
+namespace flame {
 
 // The one model of benchmark results: .bench files and other programs' logs are read into it, and
 // reports read only this. Its text is valid UTF-8, and untrusted.
