@@ -17,7 +17,11 @@ foreach(part BUILD_TESTS BUILD_PROTOC_BINARIES BUILD_SHARED_LIBS WITH_ZLIB INSTA
   set(protobuf_${part} OFF CACHE BOOL "")
 endforeach()
 add_subdirectory(${FLAME_PROTOBUF_SOURCE} protobuf EXCLUDE_FROM_ALL)
-set_target_properties(libprotobuf-lite PROPERTIES EXCLUDE_FROM_ALL OFF)
+# As one file, since most of each file's time goes to the same headers. Some of them leave the
+# library's macros defined, which the next would refuse.
+set_target_properties(libprotobuf-lite PROPERTIES EXCLUDE_FROM_ALL OFF UNITY_BUILD ON
+                      UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_CODE_AFTER_INCLUDE
+                      "#ifdef PROTOBUF_NAMESPACE\n#include <google/protobuf/port_undef.inc>\n#endif")
 file(COPY ${FLAME_PROTOBUF_SOURCE}/src/google DESTINATION ${OUTPUT_DIR}/include
      NO_SOURCE_PERMISSIONS FILES_MATCHING PATTERN *.h PATTERN *.inc PATTERN compiler EXCLUDE)
 # It includes <iostream> and uses none of its objects. Constructing those links in all of the C++
@@ -42,7 +46,8 @@ file(GLOB level_one ${zstd}/compress/zstd_fast.c ${zstd}/compress/zstd_compress_
 optimize_for_speed(${level_one})
 file(GLOB never_run ${zstd}/compress/zstd_lazy.c ${zstd}/compress/zstd_opt.c
      ${zstd}/compress/zstd_double_fast.c ${zstd}/decompress/*.c)
-set_source_files_properties(${never_run} PROPERTIES COMPILE_DEFINITIONS ZSTD_NO_INLINE)
+set_source_files_properties(${never_run} PROPERTIES COMPILE_DEFINITIONS ZSTD_NO_INLINE
+                            COMPILE_OPTIONS -O0)
 
 # Mbed TLS. A file whose feature is not configured compiles to nothing.
 set(mbedtls ${FLAME_MBEDTLS_SOURCE}/library)
