@@ -26,8 +26,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CONFIG = ROOT / ".clang-tidy"
 JOBS = len(os.sched_getaffinity(0))
-BATCH_FILES = 16
+BATCH_FILES = 48
 UNITY_PART = re.compile(r'^#include "(.*)"', re.MULTILINE)
+# GCC's precompiled headers, which Clang cannot read, and options that no check depends on.
+IGNORED_OPTIONS = re.compile(
+    r" (-include \S+/cmake_pch\.hxx|-[OW]\S*|-fno-(lto|inline|stack-protector)"
+    r"|-D(BOOST_ALL_NO_LIB|FMT_SHARED|GTEST_HAS_PTHREAD=1))(?!\S)"
+)
+NAMESPACE_EDGE = re.compile(r"^(?:namespace ([\w:]+) \{|\}  // namespace [\w:]+)$", re.MULTILINE)
 # What a formatted file declares outside any class or function, but for members' definitions.
 DECLARED_NAME = re.compile(
     r"^(?:(?:class|struct|enum class|enum|using|namespace|#define) (\w+)\b(?!::)"
@@ -49,9 +55,15 @@ class Unit:
         return tuple(word for word in self.arguments if word not in own)
 
     @functools.cached_property
-    def names(self) -> set[str]:
-        found = DECLARED_NAME.findall(self.source.read_text())
-        return {kind or other for kind, other in found} - {"flame", "namespace", "fs"}
+    def names(self) -> set[tuple[str | None, str]]:
+        """What the file declares, as pairs of a namespace and a name."""
+        parts = [None, *NAMESPACE_EDGE.split(self.source.read_text())]
+        return {
+            (namespace, kind or other)
+            for namespace, text in zip(parts[::2], parts[1::2])
+            for kind, other in DECLARED_NAME.findall(text or "")
+            if (kind or other) not in ("namespace", "fs")
+        }
 
 
 def output_of(*command: str | Path) -> str:
@@ -62,7 +74,7 @@ def load_units(build: Path, sources: list[Path]) -> list[Unit]:
     entries = json.loads((build / "compile_commands.json").read_text())
     commands: dict[Path, list[str]] = {}
     for entry in entries:
-        file, words = entry["file"], shlex.split(entry["command"])
+        file, words = entry["file"], shlex.split(IGNORED_OPTIONS.sub("", entry["command"]))
         parts = UNITY_PART.findall(Path(file).read_text()) if "/Unity/" in file else [file]
         for part in parts:
             commands[Path(part).resolve()] = [part if word == file else word for word in words]
