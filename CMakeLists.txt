@@ -10,6 +10,7 @@ option(FLAME_AGENT_ONLY "Build only a static agent, as a cross build does" ${CMA
 option(FLAME_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(FLAME_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 option(FLAME_SANITIZE "Build the unit tests and the fuzzers under ASan and UBSan; needs Clang" OFF)
+option(FLAME_FUZZ "With FLAME_SANITIZE, also record the coverage that guides the fuzzers" OFF)
 
 if(FLAME_AGENT_ONLY AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE MinSizeRel)

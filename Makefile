@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 CMAKE_ARGS ?=
 
-.PHONY: all demo test sanitize lint install package clean
+.PHONY: all demo build-test test build-sanitize sanitize fuzzers lint install package clean
 .NOTPARALLEL:
 
 all:
@@ -12,21 +12,30 @@ all:
 
 demo:
 	scripts/install-packages build
-	cmake --preset release $(CMAKE_ARGS)
+	cmake --preset demo $(CMAKE_ARGS)
 	cmake --build --preset demo
-	scripts/demo build/release build/demo
+	scripts/demo build/demo build/demo
 
-test:
+build-test:
 	scripts/install-packages build cross packaging test
 	cmake --preset test $(CMAKE_ARGS)
 	cmake --build --preset test
+
+test: build-test
 	ctest --preset test --parallel "$$(nproc)"
 
-sanitize:
+build-sanitize:
 	scripts/install-packages build cross test
 	cmake --preset sanitize $(CMAKE_ARGS)
 	cmake --build --preset sanitize
+
+sanitize: build-sanitize
 	ctest --preset sanitize --parallel "$$(nproc)"
+
+fuzzers:
+	scripts/install-packages build cross test
+	cmake --preset fuzz $(CMAKE_ARGS)
+	cmake --build --preset fuzz
 
 lint:
 	scripts/install-packages build test lint

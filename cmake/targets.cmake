@@ -2,8 +2,9 @@
 
 find_program(CCACHE ccache NO_CMAKE_FIND_ROOT_PATH)
 if(CCACHE)
-  # Relative paths let one cache serve every checkout.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  # Relative paths let one cache serve every checkout. Precompiled headers need the sloppiness.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+      CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
   if(FLAME_SANITIZE) # Its line tables would otherwise tie each object to one build folder.
     list(INSERT CMAKE_CXX_COMPILER_LAUNCHER 1 CCACHE_NOHASHDIR=1)
   endif()
@@ -33,13 +34,22 @@ if(FLAME_SANITIZE)
   target_link_options(flame_options INTERFACE ${sanitizers} -no-pie)
 endif()
 
-# flame_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
+# Optimizing test bodies triples their compile time and speeds up nothing that matters.
+set(flame_test_options -O0)
+
+include(${CMAKE_CURRENT_LIST_DIR}/precompiled_headers.cmake)
+
+# flame_library(NAME [HOT] SOURCES file... [PUBLIC target...] [PRIVATE target...])
+# HOT is for code that tests spend their time in. Under the sanitizers, only that is optimized.
 function(flame_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HOT" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(${name} STATIC ${arg_SOURCES})
   target_link_libraries(${name} PUBLIC flame_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
-  if(FLAME_SANITIZE)
+  flame_use_precompiled_headers(${name} product)
+  if(FLAME_FUZZ)
     target_compile_options(${name} PRIVATE -fsanitize=fuzzer-no-link)
+  elseif(FLAME_SANITIZE AND arg_HOT)
+    target_compile_options(${name} PRIVATE -O1)
   endif()
 endfunction()
 
@@ -48,23 +58,33 @@ function(flame_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE flame_options flame_fast_linker ${arg_LINK})
+  flame_use_precompiled_headers(${name} product)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endfunction()
+
+# flame_test_program(NAME SOURCES file... LINK target... [DEPENDS target...]): not known to CTest.
+function(flame_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK;DEPENDS")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE flame_options flame_fast_linker ${arg_LINK} GTest::gmock)
+  target_compile_options(${name} PRIVATE ${flame_test_options})
+  flame_use_precompiled_headers(${name} test)
+  if(arg_DEPENDS)
+    add_dependencies(${name} ${arg_DEPENDS})
+  endif()
 endfunction()
 
 # flame_test(NAME SOURCES file... LINK target... [DEPENDS target...] [SERIAL])
 # SERIAL is for tests that sample: they need a processor to themselves.
 function(flame_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "SERIAL" "" "SOURCES;LINK;DEPENDS")
-  add_executable(${name} ${arg_SOURCES})
-  target_link_libraries(${name} PRIVATE flame_options flame_fast_linker ${arg_LINK} GTest::gmock_main)
-  # Optimizing test bodies triples their compile time and speeds up nothing that matters.
-  target_compile_options(${name} PRIVATE -O0)
-  if(arg_DEPENDS)
-    add_dependencies(${name} ${arg_DEPENDS})
-  endif()
+  flame_test_program(${name} SOURCES ${arg_SOURCES} LINK ${arg_LINK} GTest::gmock_main
+                     DEPENDS ${arg_DEPENDS})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES TIMEOUT ${test_timeout_s} RUN_SERIAL ${arg_SERIAL})
 endfunction()
+
+add_custom_target(fuzzers)
 
 # flame_fuzzer(NAME SOURCES file... LINK target... [DEPENDS target...]): built into fuzz/, with a test
 # that replays its seeds. Without FLAME_SANITIZE its sources are only made known to the linter.
@@ -75,6 +95,7 @@ function(flame_fuzzer name)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
     set_target_properties(fuzz_${name} PROPERTIES OUTPUT_NAME ${name}
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+    add_dependencies(fuzzers fuzz_${name})
     if(arg_DEPENDS)
       add_dependencies(fuzz_${name} ${arg_DEPENDS})
     endif()
@@ -93,5 +114,6 @@ function(flame_benchmark name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE flame_options flame_fast_linker ${arg_LINK}
                         benchmark::benchmark)
+  flame_use_precompiled_headers(${name} product)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endfunction()

@@ -1,23 +1,26 @@
 option(FLAME_TEST_THEAD_C906 "Also test on QEMU 10's T-Head core, fetched from Debian's backports" OFF)
 
 # Not flame_test: that starts a process for each case, and these share a boot.
-add_executable(board_tests alloc_test.cc annotate_test.cc arm32_test.cc bench_test.cc board.cc
-               board_test.cc code_names_test.cc events_test.cc info_test.cc main.cc network_test.cc off_cpu_test.cc
-               perf_data_test.cc pressure_test.cc processors_test.cc recording_test.cc shares_test.cc ssh_test.cc
-               stat_test.cc stress_test.cc system_code_test.cc top_test.cc)
-target_link_libraries(board_tests PRIVATE flame_test_support fmt::fmt nlohmann_json::nlohmann_json GTest::gtest)
-target_sources(board_tests PRIVATE applications_test.cc board_unwind_test.cc brief_work_test.cc
-               large_stacks_test.cc reset_test.cc upheaval_test.cc)
-target_link_libraries(board_tests PRIVATE flame_agent_test_support)
-target_compile_options(board_tests PRIVATE -O0)
-add_dependencies(board_tests agents flameagent flamehost workloads-native workloads-riscv64 workloads-aarch64
-                 workloads-armv7)
+flame_test_program(board_tests
+  SOURCES alloc_test.cc annotate_test.cc applications_test.cc arm32_test.cc bench_test.cc board.cc
+          board_test.cc board_unwind_test.cc brief_work_test.cc code_names_test.cc events_test.cc
+          info_test.cc large_stacks_test.cc main.cc network_test.cc off_cpu_test.cc
+          perf_data_test.cc pressure_test.cc processors_test.cc recording_test.cc reset_test.cc
+          shares_test.cc ssh_test.cc stat_test.cc stress_test.cc system_code_test.cc top_test.cc
+          upheaval_test.cc
+  LINK flame_agent_test_support flame_test_support fmt::fmt nlohmann_json::nlohmann_json
+  DEPENDS agents flameagent flamehost workloads-native workloads-riscv64 workloads-aarch64
+          workloads-armv7)
 
 # board_test(BOARD [FILTER]): all its cases, or those of the filter.
 function(board_test board)
   list(TRANSFORM ARGN PREPEND --gtest_filter=)
   add_test(NAME board.${board} COMMAND board_tests ${board} ${ARGN})
   set_tests_properties(board.${board} PROPERTIES LABELS boards TIMEOUT 2400 SKIP_RETURN_CODE 77)
+  # The longest tests start first, or one of them would end the run alone.
+  if(NOT ARGN)
+    set_tests_properties(board.${board} PROPERTIES COST 200)
+  endif()
   if(board MATCHES "^riscv64-5.10")
     set_tests_properties(board.${board} PROPERTIES FIXTURES_REQUIRED kernel-5.10)
   endif()
