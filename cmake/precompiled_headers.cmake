@@ -1,4 +1,4 @@
-# The libraries' headers that most files include are parsed once: that saves GCC over two seconds a
+# The libraries' headers that most files include are parsed once: that saves GCC over a second a
 # file. It saves Clang little, and Clang's result would tie ccache's objects to one checkout.
 
 set(flame_common_headers

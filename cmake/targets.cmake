@@ -23,6 +23,9 @@ target_include_directories(flame_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(flame_options SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
 target_compile_options(flame_options INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                        $<$<BOOL:${FLAME_WARNINGS_AS_ERRORS}>:-Werror>)
+# GCC collects its garbage from 128 MB on, which costs a large file a tenth of its time.
+target_compile_options(flame_options INTERFACE
+                       $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=786432>)
 
 set(test_timeout_s 300)
 if(FLAME_SANITIZE)

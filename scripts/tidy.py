@@ -30,7 +30,7 @@ BATCH_FILES = 48
 UNITY_PART = re.compile(r'^#include "(.*)"', re.MULTILINE)
 # GCC's precompiled headers, which Clang cannot read, and options that no check depends on.
 IGNORED_OPTIONS = re.compile(
-    r" (-include \S+/cmake_pch\.hxx|-[OW]\S*|-fno-(lto|inline|stack-protector)"
+    r" (-include \S+/cmake_pch\.hxx|(-[OW]|--param=)\S*|-fno-(lto|inline|stack-protector)"
     r"|-D(BOOST_ALL_NO_LIB|FMT_SHARED|GTEST_HAS_PTHREAD=1))(?!\S)"
 )
 NAMESPACE_EDGE = re.compile(r"^(?:namespace ([\w:]+) \{|\}  // namespace [\w:]+)$", re.MULTILINE)
