@@ -1,5 +1,5 @@
 flame_library(flame_agent_support SOURCES support/descriptors.cc support/keeper.cc
-  support/priority.cc support/scratch_folder.cc support/system.cc)
+  support/priority.cc support/scratch_directory.cc support/system.cc)
 flame_library(flame_board SOURCES board/facts.cc
   PUBLIC flame_proto flame_agent_support)
 flame_library(flame_sampling

@@ -14,7 +14,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   try {
-    flame::be_first_out_of_memory();
+    flame::raise_oom_score();
     if (argc > 1 && std::string_view(argv[1]) == "record") {
       return flame::record_command(argc - 1, argv + 1);
     }

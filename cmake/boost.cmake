@@ -1,7 +1,7 @@
 # Boost's headers, which are all of it that the project uses, and the same for every target.
 
-function(flame_is_recent_boost result folder)
-  file(STRINGS ${folder}/boost/version.hpp line REGEX "^#define BOOST_VERSION ")
+function(flame_is_recent_boost result directory)
+  file(STRINGS ${directory}/boost/version.hpp line REGEX "^#define BOOST_VERSION ")
   string(REGEX MATCH "[0-9]+" version "${line}")
   if(NOT version GREATER_EQUAL 108100)
     set(${result} FALSE PARENT_SCOPE)
@@ -9,7 +9,7 @@ function(flame_is_recent_boost result folder)
 endfunction()
 
 find_path(FLAME_BOOST_INCLUDE_DIR boost/version.hpp VALIDATOR flame_is_recent_boost
-          NO_CMAKE_FIND_ROOT_PATH DOC "The folder that holds boost/, of release 1.81 or later")
+          NO_CMAKE_FIND_ROOT_PATH DOC "The directory that holds boost/, of release 1.81 or later")
 if(NOT FLAME_BOOST_INCLUDE_DIR)
   # Debian cannot install 1.81 beside its default 1.74, which other work may need.
   flame_debian_archive(unpacked "Or get Boost 1.81 or later and pass -DFLAME_BOOST_INCLUDE_DIR=DIR."

@@ -1,11 +1,11 @@
-# One function for each kind of target, so that every folder declares only sources and dependencies.
+# One function for each kind of target, so that every directory declares only sources and dependencies.
 
 find_program(CCACHE ccache NO_CMAKE_FIND_ROOT_PATH)
 if(CCACHE)
   # Relative paths let one cache serve every checkout. Precompiled headers need the sloppiness.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
       CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE})
-  if(FLAME_SANITIZE) # Its line tables would otherwise tie each object to one build folder.
+  if(FLAME_SANITIZE) # Its line tables would otherwise tie each object to one build directory.
     list(INSERT CMAKE_CXX_COMPILER_LAUNCHER 1 CCACHE_NOHASHDIR=1)
   endif()
 endif()

@@ -24,8 +24,8 @@ def main(bin_dir: Path, share_dir: Path) -> None:
         "fish/vendor_completions.d/flamehost.fish": completions.fish(commands).encode(),
     }
     # Debian's zsh looks in the first under /usr/local, and in the second under /usr.
-    for folder in ("site-functions", "vendor-completions"):
-        files[f"zsh/{folder}/_flamehost"] = completions.zsh(commands).encode()
+    for directory in ("site-functions", "vendor-completions"):
+        files[f"zsh/{directory}/_flamehost"] = completions.zsh(commands).encode()
     for command in (host, agent, *commands):
         page = man_page(command, version, [*commands, agent] if command is host else [host])
         files[f"man/man1/{page_name(command)}.1.gz"] = gzip.compress(page.encode(), mtime=0)

@@ -71,7 +71,7 @@ inline constexpr ProbeInfo kProbeCatalogue[] = {
      "contents are checked. The usual block of 1 KiB measures the first cache and the timer; "
      "stream gives the bandwidth of RAM."},
     {"fileio", "File I/O", Topic::kStorage, Placement::kUnpinned,
-     "After sysbench's fileio test, in a folder of its own that it removes: files are written and "
+     "After sysbench's fileio test, in a directory of its own that it removes: files are written and "
      "read in order, then at random with regular syncs, and a sample of blocks is checked. It "
      "bypasses the page cache where it can; a figure from RAM or that cache is marked so."},
     {"network", "Network", Topic::kNetwork, Placement::kUnpinned,

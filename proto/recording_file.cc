@@ -39,7 +39,7 @@ bool is_open_as(int fd, const std::string& path) {
          named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
-std::string folder_of(const std::string& path) {
+std::string directory_of(const std::string& path) {
   return path.substr(0, path.rfind('/') + 1) + ".";
 }
 
@@ -61,8 +61,8 @@ void check_has_no_writer(const std::string& path) {
 // Syncs on its own thread, since the rings could overflow while flash is busy.
 class RecordingFile::Syncer {
  public:
-  Syncer(int file, const std::string& folder)
-      : file_(file), folder_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  Syncer(int file, const std::string& directory)
+      : file_(file), directory_(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
     // Signals are meant to interrupt the program's own threads.
     sigset_t all;
     sigset_t before;
@@ -102,7 +102,7 @@ class RecordingFile::Syncer {
       lock.unlock();
       const auto next = std::chrono::steady_clock::now() + kSyncInterval;
       sync_now();
-      if (folder_) fsync(std::exchange(folder_, {}).get());  // For the file's name.
+      if (directory_) fsync(std::exchange(directory_, {}).get());  // For the file's name.
       lock.lock();
       changed_.wait_until(lock, next, [this] { return is_ending_; });
       is_resting_ = false;
@@ -110,7 +110,7 @@ class RecordingFile::Syncer {
   }
 
   int file_;
-  UniqueFd folder_;
+  UniqueFd directory_;
   std::mutex sync_mutex_;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -155,7 +155,7 @@ void check_can_create(const std::string& path) {
   }
   if (is_written_in_place(path)) return;
   check_has_no_writer(path);
-  if (access(folder_of(path).c_str(), W_OK) != 0) {
+  if (access(directory_of(path).c_str(), W_OK) != 0) {
     throw Error(errno_error(failure).what() + std::string("; give another path with -o"));
   }
 }
@@ -185,7 +185,7 @@ RecordingFile::RecordingFile(std::string path, bool overwrite) : path_(std::move
   } else {
     replace_earlier(overwrite || status.st_size == 0, status.st_blocks > 0);
   }
-  syncer_ = std::make_unique<Syncer>(fd_.get(), folder_of(path_));
+  syncer_ = std::make_unique<Syncer>(fd_.get(), directory_of(path_));
 }
 
 RecordingFile::~RecordingFile() = default;

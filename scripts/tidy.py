@@ -88,12 +88,12 @@ def load_units(build: Path, sources: list[Path]) -> list[Unit]:
     return units
 
 
-def write_database(units: list[Unit], build: Path, folder: Path) -> Path:
+def write_database(units: list[Unit], build: Path, directory: Path) -> Path:
     entries = [
         {"directory": str(build), "file": str(unit.source), "arguments": unit.arguments}
         for unit in units
     ]
-    database = folder / "compile_commands.json"
+    database = directory / "compile_commands.json"
     database.write_text(json.dumps(entries))
     return database
 
@@ -166,7 +166,7 @@ def passing_units(batch: list[Unit], clang_tidy: Path, build: Path) -> list[Unit
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the folder with compile_commands.json")
+    parser.add_argument("build", type=Path, help="the directory with compile_commands.json")
     parser.add_argument("sources", type=Path, nargs="+")
     options = parser.parse_args()
     build: Path = options.build.resolve()
@@ -179,8 +179,8 @@ def main() -> int:
     passes.mkdir(parents=True, exist_ok=True)
 
     units = load_units(build, [source.resolve() for source in options.sources])
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(JOBS) as pool:
-        database = write_database(units, build, Path(folder))
+    with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(JOBS) as pool:
+        database = write_database(units, build, Path(directory))
         find_inputs(units, database, clang_tidy)
         tool_digest = file_digest(clang_tidy)
         records = {unit.source: passes / unit_digest(unit, build, tool_digest) for unit in units}

@@ -3,15 +3,15 @@
 set(layout libexec/flamehost)
 
 if(FLAME_AGENT_ONLY)
-  set(folder ${PROJECT_BINARY_DIR}/${layout}/${FLAME_AGENT_ARCH})
+  set(directory ${PROJECT_BINARY_DIR}/${layout}/${FLAME_AGENT_ARCH})
   add_custom_command(
-    OUTPUT ${folder}/flameagent
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
-    COMMAND ${CMAKE_STRIP} -o ${folder}/flameagent $<TARGET_FILE:flameagent>
+    OUTPUT ${directory}/flameagent
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${directory}
+    COMMAND ${CMAKE_STRIP} -o ${directory}/flameagent $<TARGET_FILE:flameagent>
     DEPENDS flameagent
     VERBATIM)
-  add_custom_target(agents ALL DEPENDS ${folder}/flameagent)
-  install(PROGRAMS ${folder}/flameagent DESTINATION ${layout}/${FLAME_AGENT_ARCH})
+  add_custom_target(agents ALL DEPENDS ${directory}/flameagent)
+  install(PROGRAMS ${directory}/flameagent DESTINATION ${layout}/${FLAME_AGENT_ARCH})
   return()
 endif()
 

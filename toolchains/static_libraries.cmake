@@ -1,4 +1,4 @@
-# Sets FLAME_STATIC_LIBRARIES to a folder with protobuf-lite, zstd and Mbed TLS for this compiler,
+# Sets FLAME_STATIC_LIBRARIES to a directory with protobuf-lite, zstd and Mbed TLS for this compiler,
 # and FLAME_STATIC_LIBUNWIND to one with libunwind. Builds each if the cache has none. Debian 12
 # packages no riscv64 libraries, nor does an SDK have these versions.
 
@@ -6,24 +6,24 @@
 # sources or else Debian's, and checks that their HEADER has a line with PATTERN.
 function(flame_library_source variable package header pattern wanted)
   set(${variable} "" CACHE PATH "The unpacked source of ${wanted}; empty for Debian's")
-  set(folder "${${variable}}")
-  if(NOT folder)
-    flame_debian_archive(folder "Or unpack ${wanted} and pass -D${variable}=DIR."
+  set(directory "${${variable}}")
+  if(NOT directory)
+    flame_debian_archive(directory "Or unpack ${wanted} and pass -D${variable}=DIR."
                          source bookworm ${package})
   endif()
   set(found "")
-  if(EXISTS ${folder}/${header})
-    file(STRINGS ${folder}/${header} found REGEX "${pattern}")
+  if(EXISTS ${directory}/${header})
+    file(STRINGS ${directory}/${header} found REGEX "${pattern}")
   endif()
   if(NOT found)
-    message(FATAL_ERROR "${variable} should be the top folder of the source of ${wanted}, but "
-                        "${folder}/${header} is missing or of another version.")
+    message(FATAL_ERROR "${variable} should be the top directory of the source of ${wanted}, but "
+                        "${directory}/${header} is missing or of another version.")
   endif()
-  set(${variable} ${folder} PARENT_SCOPE)
+  set(${variable} ${directory} PARENT_SCOPE)
 endfunction()
 
 # A digest of all that decides what the libraries hold, and of nothing that names the checkout.
-# The further arguments are the sources' folders.
+# The further arguments are the sources' directories.
 function(flame_static_libraries_key result recipe)
   execute_process(COMMAND ${CMAKE_CXX_COMPILER} --version OUTPUT_VARIABLE inputs)
   foreach(language C CXX)
@@ -75,7 +75,7 @@ function(flame_build_static_libraries recipe prefix)
   file(REMOVE_RECURSE ${work})
 endfunction()
 
-# flame_cached_build(RESULT RECIPE HEADER source...): RECIPE is a folder here; HEADER, one it installs.
+# flame_cached_build(RESULT RECIPE HEADER source...): RECIPE is a directory here; HEADER, one it installs.
 function(flame_cached_build result name header)
   set(recipe ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name})
   flame_static_libraries_key(key ${recipe} ${ARGN})

@@ -21,7 +21,7 @@ constexpr size_t kMostPolicyClusters = 4;
 
 using CpuGroups = std::vector<std::vector<uint32_t>>;
 
-std::string cpu_folder(const std::string& root, uint32_t cpu) {
+std::string cpu_directory(const std::string& root, uint32_t cpu) {
   return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
 }
 
@@ -45,11 +45,11 @@ uint64_t kib_to_bytes(std::string_view text) {
 }
 
 // The paths of the entries named PREFIX, a number and SUFFIX, in the order of their numbers.
-std::vector<std::string> numbered_entries(const std::string& folder, std::string_view prefix,
+std::vector<std::string> numbered_entries(const std::string& directory, std::string_view prefix,
                                           std::string_view suffix = "") {
   std::map<uint32_t, std::string> found;
-  const std::string parent = folder + "/";
-  for (const std::string& entry : list_folder(folder)) {
+  const std::string parent = directory + "/";
+  for (const std::string& entry : list_dir(directory)) {
     std::string_view name = entry;
     if (!name.starts_with(prefix) || !name.substr(prefix.size()).ends_with(suffix)) continue;
     name = name.substr(prefix.size(), name.size() - prefix.size() - suffix.size());
@@ -101,12 +101,12 @@ CpuGroups find_clusters(const std::string& root, std::string_view cpuinfo) {
   const std::vector<uint32_t> cpus = online_cpus(root);
   std::map<uint32_t, std::string> kinds = core_kinds(cpuinfo);
   for (const uint32_t cpu : cpus) {
-    const std::string folder = cpu_folder(root, cpu);
-    kinds[cpu] += read_first_line(folder + "/cpu_capacity") + '/' +
-                  read_first_line(folder + "/cpufreq/cpuinfo_max_freq") + '/';
+    const std::string directory = cpu_directory(root, cpu);
+    kinds[cpu] += read_first_line(directory + "/cpu_capacity") + '/' +
+                  read_first_line(directory + "/cpufreq/cpuinfo_max_freq") + '/';
   }
   CpuGroups by_policy = group_by(cpus, [&](uint32_t cpu) {
-    const std::string related = read_first_line(cpu_folder(root, cpu) + "/cpufreq/related_cpus");
+    const std::string related = read_first_line(cpu_directory(root, cpu) + "/cpufreq/related_cpus");
     // PCs have a policy for each CPU, which says nothing about clusters.
     return kinds[cpu] + (split(related, " ").size() > 1 ? related : "");
   });
@@ -114,32 +114,32 @@ CpuGroups find_clusters(const std::string& root, std::string_view cpuinfo) {
   return group_by(cpus, [&](uint32_t cpu) { return kinds[cpu]; });
 }
 
-wire::CacheFacts read_cache(const std::string& folder) {
+wire::CacheFacts read_cache(const std::string& directory) {
   wire::CacheFacts cache;
-  cache.set_level(read_number(folder + "/level").value_or(0));
-  cache.set_type(read_first_line(folder + "/type"));
-  cache.set_size_bytes(kib_to_bytes(read_first_line(folder + "/size")));
-  cache.set_line_bytes(read_number(folder + "/coherency_line_size").value_or(0));
-  cache.set_ways(read_number(folder + "/ways_of_associativity").value_or(0));
-  if (const std::string list = read_first_line(folder + "/shared_cpu_list"); !list.empty()) {
+  cache.set_level(read_number(directory + "/level").value_or(0));
+  cache.set_type(read_first_line(directory + "/type"));
+  cache.set_size_bytes(kib_to_bytes(read_first_line(directory + "/size")));
+  cache.set_line_bytes(read_number(directory + "/coherency_line_size").value_or(0));
+  cache.set_ways(read_number(directory + "/ways_of_associativity").value_or(0));
+  if (const std::string list = read_first_line(directory + "/shared_cpu_list"); !list.empty()) {
     for (const uint32_t cpu : parse_cpu_list(list)) cache.add_shared_cpus(cpu);
   }
   return cache;
 }
 
 wire::ClusterFacts read_cluster(const std::string& root, const std::vector<uint32_t>& cpus) {
-  const std::string folder = cpu_folder(root, cpus.front());
+  const std::string directory = cpu_directory(root, cpus.front());
   wire::ClusterFacts cluster;
   cluster.mutable_cpus()->Assign(cpus.begin(), cpus.end());
-  for (const std::string& index : numbered_entries(folder + "/cache", "index")) {
+  for (const std::string& index : numbered_entries(directory + "/cache", "index")) {
     *cluster.add_caches() = read_cache(index);
   }
-  cluster.set_min_khz(read_number(folder + "/cpufreq/cpuinfo_min_freq").value_or(0));
-  cluster.set_max_khz(read_number(folder + "/cpufreq/cpuinfo_max_freq").value_or(0));
+  cluster.set_min_khz(read_number(directory + "/cpufreq/cpuinfo_min_freq").value_or(0));
+  cluster.set_max_khz(read_number(directory + "/cpufreq/cpuinfo_max_freq").value_or(0));
   cluster.set_current_khz(current_khz(cpus.front(), root));
-  cluster.set_governor(read_first_line(folder + "/cpufreq/scaling_governor"));
+  cluster.set_governor(read_first_line(directory + "/cpufreq/scaling_governor"));
 
-  const std::string node = folder + "/of_node/";
+  const std::string node = directory + "/of_node/";
   read_strings(node + "compatible", *cluster.mutable_compatible());
   cluster.set_device_tree_hz(read_cells(node + "clock-frequency"));
   const uint64_t data_entries = read_cells(node + "d-tlb-size");
@@ -244,9 +244,9 @@ std::vector<wire::Temperature> read_temperatures(const std::string& root) {
 
 uint64_t current_khz(uint32_t cpu, const std::string& root) {
   // The hardware's reading needs root; the other file usually holds the requested frequency.
-  const std::string folder = cpu_folder(root, cpu) + "/cpufreq/";
-  const uint64_t khz = read_number(folder + "cpuinfo_cur_freq").value_or(0);
-  return khz != 0 ? khz : read_number(folder + "scaling_cur_freq").value_or(0);
+  const std::string directory = cpu_directory(root, cpu) + "/cpufreq/";
+  const uint64_t khz = read_number(directory + "cpuinfo_cur_freq").value_or(0);
+  return khz != 0 ? khz : read_number(directory + "scaling_cur_freq").value_or(0);
 }
 
 }  // namespace flame

@@ -43,9 +43,9 @@ ListenAddress parse_listen_address(std::string_view text) {
 
 std::string kept_token_path() {
   for (const auto& [variable, below] : {std::pair("XDG_CONFIG_HOME", ""), {"HOME", "/.config"}}) {
-    const char* folder = std::getenv(variable);
-    if (folder == nullptr || *folder != '/') continue;
-    return std::string(folder) + below + "/flameagent/token";
+    const char* directory = std::getenv(variable);
+    if (directory == nullptr || *directory != '/') continue;
+    return std::string(directory) + below + "/flameagent/token";
   }
   throw Error("HOME is not set");
 }

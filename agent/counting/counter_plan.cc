@@ -192,25 +192,25 @@ class Planner {
 
 }  // namespace
 
-CountingBoard read_counting_board(const EventFolders& folders) {
+CountingBoard read_counting_board(const EventDirs& directories) {
   const auto is_core_pmu = [&](const std::string& name) {
-    return !read_first_line(folders.pmus + "/" + name + "/cpus").empty();
+    return !read_first_line(directories.pmus + "/" + name + "/cpus").empty();
   };
-  const bool has_several_pmus = std::ranges::count_if(list_folder(folders.pmus), is_core_pmu) > 1;
-  return {online_cpus(), has_several_pmus || BoardCores(folders).are_mixed(), folders};
+  const bool has_several_pmus = std::ranges::count_if(list_dir(directories.pmus), is_core_pmu) > 1;
+  return {online_cpus(), has_several_pmus || BoardCores(directories).are_mixed(), directories};
 }
 
 CounterPlan plan_counters(const wire::StartRecording& request, pid_t scope,
                           const CountingBoard& board, PerfKernel& kernel) {
   std::vector<std::string> names(request.events().begin(), request.events().end());
-  const BoardCores cores(board.folders);
+  const BoardCores cores(board.directories);
   if (names.empty()) {
     names = cores.default_event_names();
     names.insert(names.begin(), std::begin(kDefaultEvents), std::end(kDefaultEvents));
   }
   Planner planner(request, scope, board, cores, kernel);
   for (const std::string& name : names) {
-    for (const EventSpec& spec : resolve_events(name, board.folders)) planner.add(spec);
+    for (const EventSpec& spec : resolve_events(name, board.directories)) planner.add(spec);
   }
   return planner.take_plan();
 }

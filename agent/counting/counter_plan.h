@@ -28,10 +28,10 @@ struct CounterPlan {
 struct CountingBoard {
   std::vector<uint32_t> online;
   bool has_mixed_cores = false;  // Each type of core has a PMU of its own.
-  EventFolders folders;
+  EventDirs directories;
 };
 
-CountingBoard read_counting_board(const EventFolders& folders = {});
+CountingBoard read_counting_board(const EventDirs& directories = {});
 
 // Finds how each event can be counted in `scope`, which is kThisThread or kEveryThread. Throws
 // Error for an unknown event, or if nothing at all may be counted.

@@ -69,7 +69,7 @@ class CountingRun {
  private:
   bool follows_command() const { return command_ && !target_.is_whole_system(); }
   // If so, intervals are merged. A command's output is throttled earlier, so it never causes this.
-  bool is_link_far_behind() const { return sink_.backlog_bytes() > Shedder::kMostBacklogBytes; }
+  bool is_link_far_behind() const { return sink_.backlog_bytes() > SampleDropper::kMostBacklogBytes; }
   uint64_t elapsed_ns() const { return now_ns() - start_ns_; }
 
   void open() {

@@ -1,4 +1,4 @@
-# A score must not depend on the build type, so this folder chooses its own optimization.
+# A score must not depend on the build type, so this directory chooses its own optimization.
 string(TOUPPER "CMAKE_CXX_FLAGS_${CMAKE_BUILD_TYPE}" build_type_flags)
 foreach(flags CMAKE_CXX_FLAGS ${build_type_flags})
   string(REGEX REPLACE "(^| )-(O|flto)[^ ]*" "" ${flags} "${${flags}}")

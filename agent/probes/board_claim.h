@@ -7,7 +7,7 @@
 namespace flame {
 
 // Held for the length of a benchmark or stress run, since two at once would spoil each other. It
-// holds between agents that run from one file, needs no writable folder, and dies with its holder.
+// holds between agents that run from one file, needs no writable directory, and dies with its holder.
 class BoardClaim {
  public:
   // `purpose` is what others are told: "a benchmark for 10.0.0.5:41234". Throws BusyError, saying

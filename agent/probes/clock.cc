@@ -102,7 +102,7 @@ wire::ClockReading ClockEstimate::reading() const {
 }
 
 wire::ClockReading measure_clock(uint64_t busy_ns) {
-  const CounterUser user(CounterUser::kOwnThread);
+  const CounterReservation user(CounterReservation::kOwnThread);
   const UniqueFd counter = open_cycle_counter();
   ClockEstimate estimate;
   const uint64_t end_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) + busy_ns;

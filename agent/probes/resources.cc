@@ -28,11 +28,11 @@ constexpr CgroupFiles kCgroup1{"/sys/fs/cgroup/memory", "/memory.limit_in_bytes"
                                "/memory.soft_limit_in_bytes", "/memory.usage_in_bytes",
                                "total_inactive_file"};
 
-uint64_t room_in_group(const std::string& folder, const CgroupFiles& files) {
-  const uint64_t limit = std::min(read_number(folder + files.limit).value_or(UINT64_MAX),
-                                  read_number(folder + files.soft_limit).value_or(UINT64_MAX));
-  uint64_t used = read_number(folder + files.usage).value_or(0);
-  used -= std::min(used, number_after(files.reclaimable_key, folder + "/memory.stat").value_or(0));
+uint64_t room_in_group(const std::string& directory, const CgroupFiles& files) {
+  const uint64_t limit = std::min(read_number(directory + files.limit).value_or(UINT64_MAX),
+                                  read_number(directory + files.soft_limit).value_or(UINT64_MAX));
+  uint64_t used = read_number(directory + files.usage).value_or(0);
+  used -= std::min(used, number_after(files.reclaimable_key, directory + "/memory.stat").value_or(0));
   return limit - std::min(limit, used);
 }
 

@@ -9,7 +9,7 @@
 namespace flame {
 namespace {
 
-using Probe = wire::AllocProbe;
+using Uprobe = wire::AllocUprobe;
 
 constexpr uint64_t kLargestRequestBytes = uint64_t{1} << (sizeof(void*) == 4 ? 31 : 47);
 constexpr size_t kMaxNesting = 16;
@@ -24,9 +24,9 @@ uint64_t product(uint64_t count, uint64_t size) {
 }
 
 bool may_pass_on(const AllocCall& outer, const AllocCall& inner) {
-  if (outer.form == Probe::FORM_NEW) return true;
-  if (inner.form == Probe::FORM_NEW || inner.bytes != outer.bytes) return false;
-  if (outer.form == Probe::FORM_MALLOC) return inner.form == Probe::FORM_MALLOC;
+  if (outer.form == Uprobe::FORM_NEW) return true;
+  if (inner.form == Uprobe::FORM_NEW || inner.bytes != outer.bytes) return false;
+  if (outer.form == Uprobe::FORM_MALLOC) return inner.form == Uprobe::FORM_MALLOC;
   return outer.resizes == inner.resizes;
 }
 
@@ -45,10 +45,10 @@ bool is_jump(const AllocCall& outer, const AllocCall& inner) {
 // A stale return address can remain on the stack, so this also requires the same size, and an outer
 // function of a kind that is known to call through a helper.
 bool is_through_helper(const AllocCall& outer, const AllocCall& inner, std::string_view stack) {
-  const bool has_helpers = outer.form == Probe::FORM_NEW || outer.form == Probe::FORM_MEMALIGN ||
-                           outer.form == Probe::FORM_POSIX_MEMALIGN;
+  const bool has_helpers = outer.form == Uprobe::FORM_NEW || outer.form == Uprobe::FORM_MEMALIGN ||
+                           outer.form == Uprobe::FORM_POSIX_MEMALIGN;
   const uint64_t depth = outer.stack_pointer - inner.stack_pointer;
-  return has_helpers && inner.form != Probe::FORM_NEW && inner.bytes == outer.bytes && depth != 0 &&
+  return has_helpers && inner.form != Uprobe::FORM_NEW && inner.bytes == outer.bytes && depth != 0 &&
          depth <= kHelperStackBytes &&
          holds_address(stack.substr(0, depth + sizeof(void*)), outer.return_address);
 }
@@ -57,17 +57,17 @@ bool is_through_helper(const AllocCall& outer, const AllocCall& inner, std::stri
 
 void read_arguments(AllocCall& call, uint64_t first, uint64_t second, uint64_t third) {
   switch (call.form) {
-    case Probe::FORM_CALLOC:
+    case Uprobe::FORM_CALLOC:
       call.bytes = product(first, second);
       break;
-    case Probe::FORM_REALLOC:
-    case Probe::FORM_MEMALIGN:
+    case Uprobe::FORM_REALLOC:
+    case Uprobe::FORM_MEMALIGN:
       call.bytes = second;
       break;
-    case Probe::FORM_REALLOCARRAY:
+    case Uprobe::FORM_REALLOCARRAY:
       call.bytes = product(second, third);
       break;
-    case Probe::FORM_POSIX_MEMALIGN:
+    case Uprobe::FORM_POSIX_MEMALIGN:
       call.bytes = third;
       break;
     default:
@@ -75,7 +75,7 @@ void read_arguments(AllocCall& call, uint64_t first, uint64_t second, uint64_t t
   }
   if (call.bytes > kLargestRequestBytes) call.bytes = 0;
   call.resizes =
-      first != 0 && (call.form == Probe::FORM_REALLOC || call.form == Probe::FORM_REALLOCARRAY);
+      first != 0 && (call.form == Uprobe::FORM_REALLOC || call.form == Uprobe::FORM_REALLOCARRAY);
 }
 
 bool AllocNesting::begins_request(const AllocCall& call, std::string_view stack) {

@@ -12,7 +12,7 @@ namespace flame {
 // A thread's state at the first instruction of an allocation function.
 struct AllocCall {
   size_t probe = 0;
-  wire::AllocProbe::Form form = wire::AllocProbe::FORM_MALLOC;
+  wire::AllocUprobe::Form form = wire::AllocUprobe::FORM_MALLOC;
   uint64_t entry = 0;
   uint64_t code_bytes = 0;
   uint64_t stack_pointer = 0;

@@ -9,8 +9,8 @@ namespace {
 
 constexpr size_t kMaxExitedNames = 64;
 
-bool is_unprobed(const AllocProcesses::Process& process) {
-  return process.has_code && !process.maps_probed_file && process.entries.empty();
+bool is_untraced(const AllocProcesses::Process& process) {
+  return process.has_code && !process.maps_uprobe_file && process.entries.empty();
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ void AllocProcesses::add_mapping(const CodeMapping& mapping) {
   Process* process = find(mapping.pid);
   if (process == nullptr) return;
   process->has_code = true;
-  process->maps_probed_file |= probed_inodes_.contains(mapping.inode);
+  process->maps_uprobe_file |= uprobe_inodes_.contains(mapping.inode);
   if (mapping.path != "[uprobes]") return;
   process->slots_start = mapping.start;
   process->slots_length = mapping.length;
@@ -63,8 +63,8 @@ void AllocProcesses::remove_thread(const RingRecord& record) {
   if (process == nullptr) return;
   process->threads.erase(exit.tid());
   if (!process->threads.empty()) return;
-  if (is_unprobed(*process) && exited_unprobed_.size() < kMaxExitedNames) {
-    exited_unprobed_.insert(process->name);
+  if (is_untraced(*process) && exited_untraced_.size() < kMaxExitedNames) {
+    exited_untraced_.insert(process->name);
   }
   processes_.erase(exit.pid());
 }
@@ -75,9 +75,9 @@ AllocProcesses::Process* AllocProcesses::find(uint32_t pid) {
 }
 
 std::set<std::string> AllocProcesses::unprobed() const {
-  std::set<std::string> names = exited_unprobed_;
+  std::set<std::string> names = exited_untraced_;
   for (const auto& [pid, process] : processes_) {
-    if (is_unprobed(process)) names.insert(process.name);
+    if (is_untraced(process)) names.insert(process.name);
   }
   return names;
 }

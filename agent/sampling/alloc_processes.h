@@ -23,10 +23,10 @@ class AllocProcesses {
     uint64_t slots_start = 0;
     uint64_t slots_length = 0;
     bool has_code = false;
-    bool maps_probed_file = false;
+    bool maps_uprobe_file = false;
   };
 
-  void add_probed_file(uint64_t inode) { probed_inodes_.insert(inode); }
+  void add_uprobe_file(uint64_t inode) { uprobe_inodes_.insert(inode); }
   void add(const ProcessSnapshot& snapshot);
   void follow(const RingRecord& record);
 
@@ -40,9 +40,9 @@ class AllocProcesses {
   void add_thread(const RingRecord& record);
   void remove_thread(const RingRecord& record);
 
-  std::set<uint32_t> probed_inodes_;  // The low halves, which overlayfs leaves alone.
+  std::set<uint32_t> uprobe_inodes_;  // The low halves, which overlayfs leaves alone.
   std::map<uint32_t, Process> processes_;
-  std::set<std::string> exited_unprobed_;
+  std::set<std::string> exited_untraced_;
 };
 
 }  // namespace flame

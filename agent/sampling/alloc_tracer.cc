@@ -16,7 +16,7 @@ namespace {
 
 // Each is an event for every thread and CPU, and the kernel takes tens of milliseconds to close
 // one.
-constexpr int kMaxProbes = 256;
+constexpr int kMaxUprobes = 256;
 constexpr size_t kProcessesNamed = 5;
 constexpr uint64_t kNoticeableCallsPerSecond = 1000;
 
@@ -61,7 +61,7 @@ void remove_arguments(wire::Sample& sample) {
   }
 }
 
-AllocCall read_call(size_t index, const wire::AllocProbe& probe, const wire::Sample& sample) {
+AllocCall read_call(size_t index, const wire::AllocUprobe& probe, const wire::Sample& sample) {
   AllocCall call{.probe = index,
                  .form = probe.form(),
                  .entry = register_of(sample, kProgramCounter),
@@ -88,8 +88,8 @@ void remove_added_caller(wire::Sample& sample, const AllocCall& call) {
 class AllocTracer : public Tracer {
  public:
   explicit AllocTracer(const TracerContext& context) : request_(context.request.alloc()) {
-    for (const wire::AllocProbe& probe : request_.probes()) {
-      ProbedFile& file = files_[probe.binary_id()];
+    for (const wire::AllocUprobe& probe : request_.probes()) {
+      UprobeFile& file = files_[probe.binary_id()];
       if (!file.fd) open(file, probe.binary_id(), context.catalog);
       attrs_.push_back(
           as_uprobe(every_call(context.plan.base), file.path.c_str(), probe.file_offset()));
@@ -197,27 +197,27 @@ class AllocTracer : public Tracer {
                          "uprobes for its first quarter second when a thread or a relative exits; "
                          "make it the target itself, or use -a"});
     }
-    report_unprobed(writer);
+    report_untraced(writer);
   }
 
  private:
   // Named by descriptor, which reaches a file that is deleted or in a container.
-  struct ProbedFile {
+  struct UprobeFile {
     UniqueFd fd;
     std::string path;
   };
 
-  void open(ProbedFile& file, uint32_t binary_id, BinaryCatalog& catalog) {
+  void open(UprobeFile& file, uint32_t binary_id, BinaryCatalog& catalog) {
     file.fd = catalog.open(binary_id);
     file.path = "/proc/self/fd/" + std::to_string(file.fd.get());
     struct stat status {};
-    if (::fstat(file.fd.get(), &status) == 0) processes_.add_probed_file(status.st_ino);
+    if (::fstat(file.fd.get(), &status) == 0) processes_.add_uprobe_file(status.st_ino);
   }
 
   void confine_to_target(const TracerContext& context) {
     group_.emplace();
     std::vector<perf_event_attr> attrs;
-    for (const wire::AllocProbe& probe : request_.probes()) {
+    for (const wire::AllocUprobe& probe : request_.probes()) {
       perf_event_attr& attr = attrs.emplace_back(every_call(context.plan.base));
       attr.size = sizeof attr;
       attr.type = PERF_TYPE_TRACEPOINT;
@@ -225,7 +225,7 @@ class AllocTracer : public Tracer {
     }
     attrs_ = std::move(attrs);
     const auto stopper =
-        event_that_stops_trading(context.plan.base, context.kernel, context.plan.cpus.front());
+        event_that_prevents_context_swap(context.plan.base, context.kernel, context.plan.cpus.front());
     if (stopper) {
       attrs_.push_back(*stopper);
     } else {
@@ -233,7 +233,7 @@ class AllocTracer : public Tracer {
     }
   }
 
-  void report_unprobed(RecordWriter& writer) const {
+  void report_untraced(RecordWriter& writer) const {
     std::string names;
     size_t count = 0;
     for (const std::string& name : processes_.unprobed()) {
@@ -250,9 +250,9 @@ class AllocTracer : public Tracer {
   }
 
   const wire::AllocRequest& request_;
-  std::map<uint32_t, ProbedFile> files_;
-  std::optional<ProbeGroup> group_;
-  std::optional<ProbeAnchors> anchors_;  // After the group, so that they are closed first.
+  std::map<uint32_t, UprobeFile> files_;
+  std::optional<UprobeGroup> group_;
+  std::optional<UprobeAnchors> anchors_;  // After the group, so that they are closed first.
   std::vector<perf_event_attr> attrs_;   // The uprobes', then perhaps one that never samples.
   AllocProcesses processes_;
   AllocThinner thinner_;
@@ -275,7 +275,7 @@ std::unique_ptr<Tracer> make_alloc_tracer(const TracerContext& context) {
                             "`flamehost connect BOARD --alloc`") +
                 kPageFaultsOffer);
   }
-  if (request.probes_size() > kMaxProbes) {
+  if (request.probes_size() > kMaxUprobes) {
     throw Error("there are " + std::to_string(request.probes_size()) +
                 " allocation functions to trace, which is too many; choose a process with -p");
   }

@@ -62,27 +62,27 @@ constexpr DefaultCoreEvents kDefaults[] = {
 
 // An emulator claims a real core's MIDR, and counts 0 for any code. It lacks this event, which the
 // architecture requires of a core with a cache.
-bool has_real_pmu(uint32_t cpu, const EventFolders& folders) {
-  return std::ranges::any_of(list_folder(folders.pmus), [&](const std::string& name) {
-    const std::string folder = folders.pmus + "/" + name;
-    const std::string cpus = read_first_line(folder + "/cpus");
+bool has_real_pmu(uint32_t cpu, const EventDirs& directories) {
+  return std::ranges::any_of(list_dir(directories.pmus), [&](const std::string& name) {
+    const std::string directory = directories.pmus + "/" + name;
+    const std::string cpus = read_first_line(directory + "/cpus");
     return !cpus.empty() && std::ranges::count(parse_cpu_list(cpus), cpu) != 0 &&
-           !read_first_line(folder + "/events/l1d_cache_refill").empty();
+           !read_first_line(directory + "/events/l1d_cache_refill").empty();
   });
 }
 
 CoreModels identify(uint32_t cpu, const CpuinfoFields& fields, size_t /*cpu_count*/,
-                    const EventFolders& folders) {
+                    const EventDirs& directories) {
   if (parse_hex(fields["CPU implementer"]) != kArmImplementer) return 0;
   for (const auto& [part, model] : kParts) {
-    if (parse_hex(fields["CPU part"]) == part) return has_real_pmu(cpu, folders) ? model : 0;
+    if (parse_hex(fields["CPU part"]) == part) return has_real_pmu(cpu, directories) ? model : 0;
   }
   return 0;
 }
 
 // The kernel maps these itself, so the names hold on any core. This only makes them more exact.
 wire::Meaning generic_meaning(const EventSpec& event, CoreModels models,
-                              const EventFolders& /*folders*/) {
+                              const EventDirs& /*directories*/) {
   if (models == 0 || event.type != PERF_TYPE_HARDWARE) return MEANING_AS_NAMED;
   switch (event.config) {
     case PERF_COUNT_HW_CACHE_REFERENCES:

@@ -6,7 +6,7 @@
 
 namespace flame {
 
-bool BlindSpots::admits(const RingRecord& record) {
+bool CoverageWarnings::admits(const RingRecord& record) {
   if (record.type == PERF_RECORD_EXIT) return admits_exit(record);
   if (record.type == PERF_RECORD_LOST) unmapped_execs_.clear();
   if (record.type == PERF_RECORD_MMAP2) unmapped_execs_.erase(parse_origin(record).pid);
@@ -18,7 +18,7 @@ bool BlindSpots::admits(const RingRecord& record) {
 
 // An exec that changes privilege takes a process's events away, and the kernel reports that as an
 // exit, before the new program is mapped. In another CPU's ring, the mappings may have been lost.
-bool BlindSpots::admits_exit(const RingRecord& record) {
+bool CoverageWarnings::admits_exit(const RingRecord& record) {
   const uint32_t pid = parse_fork(record).pid();
   const auto exec = unmapped_execs_.extract(pid);
   if (!exec || exec.mapped().cpu != parse_origin(record).cpu) return true;
@@ -32,14 +32,14 @@ bool BlindSpots::admits_exit(const RingRecord& record) {
   return true;
 }
 
-void BlindSpots::on_lost_mappings() {
+void CoverageWarnings::on_lost_mappings() {
   if (std::exchange(told_of_mappings_, true)) return;
   writer_.add_notice({"mappings-lost",
                       "processes started or mapped code faster than the agent could follow, so "
                       "some may have no names or their parent's; raise -m"});
 }
 
-void BlindSpots::on_cpu_online(uint32_t cpu) {
+void CoverageWarnings::on_cpu_online(uint32_t cpu) {
   if (!told_cpus_.insert(cpu).second) return;
   writer_.add_notice({"cpu-hotplug", "CPU " + std::to_string(cpu) +
                                          " came online during the recording; each time, up to a "

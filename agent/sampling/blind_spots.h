@@ -10,9 +10,9 @@
 namespace flame {
 
 // Warns, once for each cause, when the kernel leaves something out of a recording.
-class BlindSpots {
+class CoverageWarnings {
  public:
-  BlindSpots(bool has_per_thread_events, RecordWriter& writer)
+  CoverageWarnings(bool has_per_thread_events, RecordWriter& writer)
       : has_per_thread_events_(has_per_thread_events), writer_(writer) {}
 
   // Takes every record that is not a sample. Returns false for a misleading one.

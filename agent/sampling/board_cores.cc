@@ -54,11 +54,11 @@ const CoreFamily* native_core_family() {
   return nullptr;
 }
 
-BoardCores::BoardCores(EventFolders folders) : folders_(std::move(folders)) {
-  if (folders_.cores == nullptr) return;
-  const std::map<uint32_t, CpuinfoFields> cpus = read_cpuinfo_fields(folders_.root);
+BoardCores::BoardCores(EventDirs directories) : directories_(std::move(directories)) {
+  if (directories_.cores == nullptr) return;
+  const std::map<uint32_t, CpuinfoFields> cpus = read_cpuinfo_fields(directories_.root);
   for (const auto& [cpu, fields] : cpus) {
-    models_[cpu] = folders_.cores->identify(cpu, fields, cpus.size(), folders_);
+    models_[cpu] = directories_.cores->identify(cpu, fields, cpus.size(), directories_);
   }
 }
 
@@ -75,7 +75,7 @@ bool BoardCores::are_mixed() const {
 std::vector<EventSpec> BoardCores::events() const {
   std::vector<EventSpec> specs;
   if (models_.empty()) return specs;
-  for (const CoreEvent& event : folders_.cores->events) {
+  for (const CoreEvent& event : directories_.cores->events) {
     const std::optional<uint64_t> config = thead_driver().raw_config(event.code);
     if (!config || std::ranges::count(specs, event.meaning, &EventSpec::meaning) != 0) continue;
     EventSpec spec{meaning_name(event.meaning), PERF_TYPE_RAW, *config};
@@ -93,7 +93,7 @@ std::vector<EventSpec> BoardCores::events() const {
 std::vector<std::string> BoardCores::default_event_names() const {
   const TheadDriver::Kind driver = thead_driver().kind;
   if (!models_.empty() && driver != TheadDriver::kUnidentified) {
-    for (const DefaultCoreEvents& set : folders_.cores->defaults) {
+    for (const DefaultCoreEvents& set : directories_.cores->defaults) {
       if (!all_are(set.models)) continue;
       const std::vector<std::string_view> listed = split(set.names, ",");
       std::vector<std::string> names(listed.begin(), listed.end());
@@ -111,10 +111,10 @@ std::vector<std::string> BoardCores::default_event_names() const {
 }
 
 wire::Meaning BoardCores::meaning_of(const EventSpec& generic) const {
-  if (folders_.cores == nullptr || !generic.varies_by_core()) return wire::MEANING_AS_NAMED;
+  if (directories_.cores == nullptr || !generic.varies_by_core()) return wire::MEANING_AS_NAMED;
   CoreModels models = 0;
   for (const auto& [cpu, model] : models_) models |= model;
-  return folders_.cores->generic_meaning(generic, all_are(models) ? models : 0, folders_);
+  return directories_.cores->generic_meaning(generic, all_are(models) ? models : 0, directories_);
 }
 
 std::string BoardCores::explain_unsafe(const EventSpec& spec) const {

@@ -11,7 +11,7 @@ namespace flame {
 // The online cores, as far as their events are known.
 class BoardCores {
  public:
-  explicit BoardCores(EventFolders folders);
+  explicit BoardCores(EventDirs directories);
 
   bool are_mixed() const;
   // An event that only some cores have is limited to their CPUs.
@@ -26,7 +26,7 @@ class BoardCores {
  private:
   bool all_are(CoreModels models) const;
 
-  EventFolders folders_;
+  EventDirs directories_;
   std::map<uint32_t, CoreModels> models_;  // By CPU. Empty without a CoreFamily.
 };
 

@@ -84,11 +84,11 @@ std::optional<Command::Status> status_of(pid_t command) {
 
 void keep_command(pid_t command, bool has_own_group, int reports) {
   if (has_own_group) ::setpgid(command, command);
-  Keeper::part_from_agent(reports);
-  hurry_this_thread();  // Its report of the exit stops the clock of `stat`.
+  Reaper::detach_from_agent(reports);
+  raise_thread_priority();  // Its report of the exit stops the clock of `stat`.
   ::send(reports, &command, sizeof command, MSG_NOSIGNAL);
   std::optional<Command::Status> status;
-  while (!Keeper::wait_for_dismissal()) {
+  while (!Reaper::wait_for_dismissal()) {
     if (status) continue;
     status = status_of(command);
     if (status) ::send(reports, &*status, sizeof *status, MSG_NOSIGNAL);
@@ -101,7 +101,7 @@ void keep_command(pid_t command, bool has_own_group, int reports) {
   }
   ::kill(whom, SIGKILL);
   // A daemon that a start script left running may be the board's application.
-  if (!status || status->signalled) Keeper::kill_children();
+  if (!status || status->signalled) Reaper::kill_children();
   ::waitpid(command, nullptr, WNOHANG);
 }
 
@@ -124,7 +124,7 @@ Command::Command(std::vector<std::string> words, Stdio stdio) : program_(words.f
 
   const bool has_own_group = stdio == Stdio::kCaptured || !has_terminal();
   const rlimit descriptors = original_descriptor_limit();
-  keeper_.emplace([&] {
+  reaper_.emplace([&] {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t command = ::fork();
     if (command > 0) keep_command(command, has_own_group, reports[1].get());

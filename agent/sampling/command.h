@@ -13,7 +13,7 @@
 namespace flame {
 
 // A child process that pauses before exec, so that events can be opened on it first. Its parent is
-// a Keeper, which kills it and all its descendants however the agent exits.
+// a Reaper, which kills it and all its descendants however the agent exits.
 class Command {
  public:
   enum class Stdio { kCaptured, kInherited, kOutputToStandardError };
@@ -31,10 +31,10 @@ class Command {
   void start();
   // Asks it and its process group to exit, and a second later kills them and all its descendants. A
   // command that exited by itself may leave a daemon running outside its group.
-  void end() { keeper_.reset(); }
+  void end() { reaper_.reset(); }
 
   pid_t pid() const { return pid_; }
-  pid_t keeper_pid() const { return keeper_ ? keeper_->pid() : 0; }
+  pid_t keeper_pid() const { return reaper_ ? reaper_->pid() : 0; }
   std::optional<Status> status() const;
   // Readable once it has exited.
   int exit_fd() const { return reports_.get(); }
@@ -49,7 +49,7 @@ class Command {
   UniqueFd gate_;
   UniqueFd output_;
   UniqueFd reports_;  // From the keeper: the pid, and later the Status.
-  std::optional<Keeper> keeper_;
+  std::optional<Reaper> reaper_;
 };
 
 }  // namespace flame

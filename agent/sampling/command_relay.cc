@@ -10,7 +10,7 @@ namespace flame {
 namespace {
 
 // A command's output is throttled long before any sample is dropped.
-constexpr size_t kHoldOutputAboveBacklogBytes = Shedder::kLeastBacklogBytes / 8;
+constexpr size_t kHoldOutputAboveBacklogBytes = SampleDropper::kLeastBacklogBytes / 8;
 constexpr uint64_t kHeldOutputRetryNs = 10 * kNsPerMs;
 constexpr int kLastOutputChunks = 16;
 

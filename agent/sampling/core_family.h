@@ -39,11 +39,11 @@ struct CpuinfoFields {
 struct CoreFamily {
   // 0 for an unknown core.
   CoreModels (*identify)(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,
-                         const EventFolders& folders);
+                         const EventDirs& directories);
   // What one of perf's hardware or cache events counts. `models` has those of every CPU, and is 0
   // if nothing is known of one.
   wire::Meaning (*generic_meaning)(const EventSpec& event, CoreModels models,
-                                   const EventFolders& folders);
+                                   const EventDirs& directories);
   std::span<const CoreEvent> events;
   std::span<const DefaultCoreEvents> defaults;
 };

@@ -62,7 +62,7 @@ struct ThreadClaims {
     if (!file) file.reset(::open(thead_driver().lock_path.c_str(), O_RDONLY | O_CLOEXEC));
     const off_t any_target_byte = 2 * off_t{counter};
     const off_t own_thread_byte = any_target_byte + 1;
-    const bool shares = reach == CounterUser::kOwnThread;
+    const bool shares = reach == CounterReservation::kOwnThread;
     held[counter] = lock(F_RDLCK, shares ? own_thread_byte : any_target_byte, 1) &&
                     !is_locked_by_another(any_target_byte) &&
                     (shares || wait_until_unlocked(own_thread_byte));
@@ -71,7 +71,7 @@ struct ThreadClaims {
   }
 
   int users = 0;
-  CounterUser::Reach reach = CounterUser::kAnyTarget;
+  CounterReservation::Reach reach = CounterReservation::kAnyTarget;
   UniqueFd file;
   std::bitset<TheadDriver::kCounters> held;
   std::map<std::pair<uint32_t, uint32_t>, EventIdentity> opened;  // By counter and CPU.
@@ -81,26 +81,26 @@ constinit thread_local ThreadClaims* thread_claims = nullptr;
 
 }  // namespace
 
-CounterUser::CounterUser(Reach reach) {
+CounterReservation::CounterReservation(Reach reach) {
   if (thread_claims == nullptr) thread_claims = new ThreadClaims{.reach = reach};
   ++thread_claims->users;
 }
 
-CounterUser::~CounterUser() {
+CounterReservation::~CounterReservation() {
   if (--thread_claims->users != 0) return;
   // Closing is not enough while a forked child has a copy of the descriptor.
   if (thread_claims->file) thread_claims->lock(F_UNLCK, 0, 0);
   delete std::exchange(thread_claims, nullptr);
 }
 
-int CounterUser::admit_trial(const perf_event_attr& attr) {
+int CounterReservation::admit_trial(const perf_event_attr& attr) {
   if (thead_driver().mishandles(attr.type, attr.config)) return kUnsafeEvent;
   const std::optional<uint32_t> counter = thead_driver().fixed_counter(attr.type, attr.config);
   if (!counter) return 0;
   return thread_claims != nullptr && thread_claims->claim(*counter) ? 0 : kCounterInUse;
 }
 
-int CounterUser::admit(const perf_event_attr& attr, uint32_t cpu) {
+int CounterReservation::admit(const perf_event_attr& attr, uint32_t cpu) {
   const int code = admit_trial(attr);
   const std::optional<uint32_t> counter = thead_driver().fixed_counter(attr.type, attr.config);
   if (code != 0 || !counter) return code;
@@ -109,7 +109,7 @@ int CounterUser::admit(const perf_event_attr& attr, uint32_t cpu) {
   return first->second == EventIdentity::of(attr) ? 0 : kCounterNamedTwice;
 }
 
-void CounterUser::note_opened(const perf_event_attr& attr, uint32_t cpu) {
+void CounterReservation::note_opened(const perf_event_attr& attr, uint32_t cpu) {
   if (const auto counter = thead_driver().fixed_counter(attr.type, attr.config)) {
     thread_claims->opened[{*counter, cpu}] = EventIdentity::of(attr);
   }

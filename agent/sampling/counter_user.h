@@ -13,10 +13,10 @@ inline constexpr int kCounterInUse = EBUSY;
 inline constexpr int kCounterNamedTwice = EALREADY;
 
 // Reserves a TheadDriver's fixed counters, so that no two users share one. A user is a thread that
-// holds a CounterUser. It keeps each counter that it asks for, for any number of targets and CPUs,
-// until its last CounterUser is destroyed or its process dies. Create and destroy it on that
+// holds a CounterReservation. It keeps each counter that it asks for, for any number of targets and CPUs,
+// until its last CounterReservation is destroyed or its process dies. Create and destroy it on that
 // thread, and close the events first.
-class CounterUser {
+class CounterReservation {
  public:
   enum Reach {
     kAnyTarget,
@@ -24,10 +24,10 @@ class CounterUser {
     kOwnThread,
   };
 
-  explicit CounterUser(Reach reach = kAnyTarget);
-  CounterUser(const CounterUser&) = delete;
-  CounterUser& operator=(const CounterUser&) = delete;
-  ~CounterUser();
+  explicit CounterReservation(Reach reach = kAnyTarget);
+  CounterReservation(const CounterReservation&) = delete;
+  CounterReservation& operator=(const CounterReservation&) = delete;
+  ~CounterReservation();
 
   // These act for the calling thread, and return 0 or one of the codes above.
 

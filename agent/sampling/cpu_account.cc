@@ -23,13 +23,13 @@ std::string seconds_text(uint64_t ns) {
 
 }  // namespace
 
-CpuAccount::CpuAccount(Subject subject)
+CpuTimeCheck::CpuTimeCheck(Subject subject)
     : subject_(std::move(subject)),
       start_ns_(now_ns()),
       due_ns_(start_ns_ + kNsPerSecond),
       first_(read()) {}
 
-std::optional<CpuAccount::Reading> CpuAccount::read() const {
+std::optional<CpuTimeCheck::Reading> CpuTimeCheck::read() const {
   const Target& target = subject_.target;
   if (target.is_whole_system()) {
     const size_t online = online_cpus().size();
@@ -42,13 +42,13 @@ std::optional<CpuAccount::Reading> CpuAccount::read() const {
   // A process's times are not kept by CPU.
   if (!subject_.cpus.empty() || target.has_reused_pid()) return std::nullopt;
   const std::optional<CpuTimes> times =
-      family_times(subject_.keeper != 0 ? std::vector{subject_.keeper} : target.named_pids());
+      family_times(subject_.reaper != 0 ? std::vector{subject_.reaper} : target.named_pids());
   if (!times) return std::nullopt;
   return Reading{times->user_ns + (subject_.is_user_only ? 0 : times->system_ns),
                  times->processes * kStepNs};
 }
 
-void CpuAccount::compare(const std::optional<Reading>& last) {
+void CpuTimeCheck::compare(const std::optional<Reading>& last) {
   if (!first_ || !last || last->online_cpus != first_->online_cpus) return;
   const auto used_ns = static_cast<int64_t>(last->used_ns - first_->used_ns);
   result_.emplace();
@@ -58,14 +58,14 @@ void CpuAccount::compare(const std::optional<Reading>& last) {
 }
 
 // At growing intervals, since it reads a file for every process on the board.
-void CpuAccount::compare_if_due() {
+void CpuTimeCheck::compare_if_due() {
   const uint64_t time_ns = now_ns();
-  if (time_ns < due_ns_ || subject_.keeper != 0 || subject_.target.is_whole_system()) return;
+  if (time_ns < due_ns_ || subject_.reaper != 0 || subject_.target.is_whole_system()) return;
   compare(read());
   due_ns_ = time_ns + std::max(kNsPerSecond, (time_ns - start_ns_) / 4);
 }
 
-std::optional<Notice> CpuAccount::complaint(const std::string& cause) const {
+std::optional<Notice> CpuTimeCheck::complaint(const std::string& cause) const {
   if (!result_) return std::nullopt;
   const auto sampled_ns = static_cast<double>(result_->sampled_ns());
   const auto kernel_ns = static_cast<double>(result_->kernel_ns());

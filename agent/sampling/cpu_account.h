@@ -10,18 +10,18 @@
 namespace flame {
 
 // Compares the CPU time that the samples represent with the scheduler's own accounting.
-class CpuAccount {
+class CpuTimeCheck {
  public:
   struct Subject {
     const Target& target;
-    pid_t keeper = 0;            // For a command: the ancestor of all that it starts.
+    pid_t reaper = 0;            // For a command: the ancestor of all that it starts.
     std::vector<uint32_t> cpus;  // The CPUs given with -C.
     bool is_user_only = false;
     uint64_t period_ns = 0;
   };
 
   // Sampling starts now.
-  explicit CpuAccount(Subject subject);
+  explicit CpuTimeCheck(Subject subject);
 
   void add_sample() { ++samples_; }
   // Call when all samples so far have been added. The kernel's figures for a target vanish when it

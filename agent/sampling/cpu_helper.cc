@@ -31,7 +31,7 @@ void CpuHelper::serve() {
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   ::sigemptyset(&signals);
   ::sigaddset(&signals, SIGIO);
-  hurry_this_thread();
+  raise_thread_priority();
   tid_ = static_cast<pid_t>(::syscall(SYS_gettid));
   tid_.notify_one();
   while (!is_ending_) {
@@ -46,7 +46,7 @@ void CpuHelper::set_signal(int event, bool is_on) const {
 }
 
 void CpuHelper::post() {
-  if (!keep_thread_on(tid_, cpu_)) return;
+  if (!pin_thread(tid_, cpu_)) return;
   const sched_param lowest{.sched_priority = 1};
   is_real_time_ = ::sched_setscheduler(tid_, SCHED_FIFO, &lowest) == 0;
   posted_ns_ = now_ns();

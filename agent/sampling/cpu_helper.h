@@ -31,7 +31,7 @@ class CpuHelper {
 
   bool is_posted() const { return posted_ns_ != kNever; }
   // Whether it has preempted every ordinary thread of its CPU since that time.
-  bool has_gone_first_since(uint64_t time_ns) const {
+  bool has_preempted_since(uint64_t time_ns) const {
     return is_real_time_ && posted_ns_ < time_ns;
   }
 

@@ -48,9 +48,9 @@ class Lister {
         clusters_(clusters),
         kernel_(kernel) {}
 
-  wire::EventList list(const EventFolders& folders) {
+  wire::EventList list(const EventDirs& directories) {
     check_permission();
-    const BoardCores cores(folders);
+    const BoardCores cores(directories);
     for (const EventSpec& spec : generic_events()) add_generic(spec, cores);
     for (const EventSpec& spec : cores.events()) {
       Listed* listed = add(spec.name, Listed::KIND_CORE);
@@ -58,9 +58,9 @@ class Lister {
       listed->set_meaning(spec.meaning);
       test(spec, *listed);
     }
-    for (const Pmu& pmu : Pmu::all(folders)) add_events_of(pmu);
+    for (const Pmu& pmu : Pmu::all(directories)) add_events_of(pmu);
     try {
-      add_tracepoints(Tracepoints(folders));
+      add_tracepoints(Tracepoints(directories));
     } catch (const Error& error) {
       list_.add_notes(error.what());
     }
@@ -215,8 +215,8 @@ class Lister {
 }  // namespace
 
 wire::EventList list_events(const std::string& pattern, const Clusters& clusters,
-                            PerfKernel& kernel, const EventFolders& folders) {
-  return Lister(pattern, clusters, kernel).list(folders);
+                            PerfKernel& kernel, const EventDirs& directories) {
+  return Lister(pattern, clusters, kernel).list(directories);
 }
 
 wire::EventList list_events(const wire::ListEvents& request) {

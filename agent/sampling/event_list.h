@@ -15,7 +15,7 @@ using Clusters = std::vector<std::vector<uint32_t>>;
 // Tries each matching event for a few milliseconds on the first CPU of each cluster. Tracepoints
 // are listed but not tried.
 wire::EventList list_events(const std::string& pattern, const Clusters& clusters,
-                            PerfKernel& kernel, const EventFolders& folders);
+                            PerfKernel& kernel, const EventDirs& directories);
 
 // The same, with this board's clusters and kernel.
 wire::EventList list_events(const wire::ListEvents& request);

@@ -32,17 +32,17 @@ bool are_modifiers(std::string_view text) {
   return !text.empty() && text.find_first_not_of("ukp") == kNone;
 }
 
-std::vector<EventSpec> core_events_matching(std::string_view glob, const EventFolders& folders) {
-  std::vector<EventSpec> specs = BoardCores(folders).events();
+std::vector<EventSpec> core_events_matching(std::string_view glob, const EventDirs& directories) {
+  std::vector<EventSpec> specs = BoardCores(directories).events();
   std::erase_if(specs, [&](const EventSpec& spec) { return !matches_glob(glob, spec.name); });
   return specs;
 }
 
 // A generic event, a raw code, or a PMU's own name for an event. Empty if it is none.
-std::vector<EventSpec> look_up(std::string_view name, const EventFolders& folders) {
+std::vector<EventSpec> look_up(std::string_view name, const EventDirs& directories) {
   for (EventSpec& event : generic_events()) {
     if (!is_same_name(without_alias(name), event.name)) continue;
-    if (event.varies_by_core()) event.meaning = BoardCores(folders).meaning_of(event);
+    if (event.varies_by_core()) event.meaning = BoardCores(directories).meaning_of(event);
     return {event};
   }
   if (name.starts_with('r')) {
@@ -52,7 +52,7 @@ std::vector<EventSpec> look_up(std::string_view name, const EventFolders& folder
     }
   }
   std::vector<EventSpec> specs;
-  for (const Pmu& pmu : Pmu::all(folders)) {
+  for (const Pmu& pmu : Pmu::all(directories)) {
     for (const std::string& event : pmu.event_names()) {
       if (is_same_name(name, event)) specs.push_back(pmu.event(event));
     }
@@ -62,12 +62,12 @@ std::vector<EventSpec> look_up(std::string_view name, const EventFolders& folder
 }
 
 // Takes NAME or CATEGORY:TRACEPOINT from `text`, which keeps the modifiers.
-std::vector<EventSpec> take_named(std::string_view& text, const EventFolders& folders) {
+std::vector<EventSpec> take_named(std::string_view& text, const EventDirs& directories) {
   const std::string_view name = take_until(text, ':');
-  std::vector<EventSpec> specs = look_up(name, folders);
+  std::vector<EventSpec> specs = look_up(name, directories);
   if (!specs.empty()) return specs;
   if (text.empty() || are_modifiers(text)) {
-    specs = core_events_matching(name, folders);
+    specs = core_events_matching(name, directories);
     if (!specs.empty()) return specs;
     throw Error(
         "unknown event '" + std::string(name) +
@@ -75,21 +75,21 @@ std::vector<EventSpec> take_named(std::string_view& text, const EventFolders& fo
         "such as r22, PMU/event=0x11/ or CATEGORY:TRACEPOINT; `flamehost list BOARD` shows "
         "this board's");
   }
-  return Tracepoints(folders).matching(name, take_until(text, ':'));
+  return Tracepoints(directories).matching(name, take_until(text, ':'));
 }
 
 // PMU/TERMS/, or NAME/period=N/.
 std::vector<EventSpec> with_terms(std::string_view head, std::string_view terms,
-                                  const EventFolders& folders) {
+                                  const EventDirs& directories) {
   std::string known;
-  for (const Pmu& pmu : Pmu::all(folders)) {
+  for (const Pmu& pmu : Pmu::all(directories)) {
     if (pmu.name() == head) return {pmu.event(terms)};
     known.append(known.empty() ? "" : ", ").append(pmu.name());
   }
   const std::string whole(head);
   const bool is_tracepoint = head.find(':') != kNone;
-  std::vector<EventSpec> specs = is_tracepoint ? take_named(head, folders) : look_up(head, folders);
-  if (specs.empty()) specs = core_events_matching(head, folders);
+  std::vector<EventSpec> specs = is_tracepoint ? take_named(head, directories) : look_up(head, directories);
+  if (specs.empty()) specs = core_events_matching(head, directories);
   if (specs.empty()) throw Error("this board has no PMU '" + whole + "'; it has " + known);
   if (is_tracepoint && !head.empty()) throw Error("put the modifiers of " + whole + " last");
   for (EventSpec& spec : specs) {
@@ -160,14 +160,14 @@ bool EventSpec::varies_by_core() const {
   return type == PERF_TYPE_HW_CACHE || (type == PERF_TYPE_HARDWARE && !counts_any_code());
 }
 
-std::vector<EventSpec> resolve_events(std::string_view text, const EventFolders& folders) {
+std::vector<EventSpec> resolve_events(std::string_view text, const EventDirs& directories) {
   std::string_view rest = text;
   std::vector<EventSpec> specs;
   if (text.find('/') == kNone) {
-    specs = take_named(rest, folders);
+    specs = take_named(rest, directories);
   } else {
     const std::string_view head = take_until(rest, '/');
-    specs = with_terms(head, take_until(rest, '/'), folders);
+    specs = with_terms(head, take_until(rest, '/'), directories);
     if (rest.starts_with(':')) rest.remove_prefix(1);
   }
   if (text.ends_with(':') || (!rest.empty() && !are_modifiers(rest))) {
@@ -178,11 +178,11 @@ std::vector<EventSpec> resolve_events(std::string_view text, const EventFolders&
   return specs;
 }
 
-std::vector<EventSpec> parse_events(std::string_view text, const EventFolders& folders) {
-  std::vector<EventSpec> specs = resolve_events(text, folders);
+std::vector<EventSpec> parse_events(std::string_view text, const EventDirs& directories) {
+  std::vector<EventSpec> specs = resolve_events(text, directories);
   for (const EventSpec& spec : specs) {
     if (thead_driver().mishandles(spec.type, spec.config)) {
-      throw Error(spec.name + ": " + BoardCores(folders).explain_unsafe(spec));
+      throw Error(spec.name + ": " + BoardCores(directories).explain_unsafe(spec));
     }
   }
   return specs;

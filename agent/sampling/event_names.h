@@ -55,7 +55,7 @@ struct CoreFamily;
 const CoreFamily* native_core_family();
 
 // Where the kernel describes its events. Tests point these at trees of their own.
-struct EventFolders {
+struct EventDirs {
   std::string pmus = "/sys/bus/event_source/devices";
   std::vector<std::string> tracing = {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"};
   bool may_mount_tracing = true;  // If it is mounted at none of those paths.
@@ -66,9 +66,9 @@ struct EventFolders {
 // One entry of -e: perf's hardware, cache and software names, a core event, rNNN, PMU/TERMS/, a
 // PMU's own name for an event, or CATEGORY:TRACEPOINT, then modifiers. It gives several events for
 // a glob of core events or tracepoints, and for a name that several PMUs have. Throws Error.
-std::vector<EventSpec> resolve_events(std::string_view text, const EventFolders& folders = {});
+std::vector<EventSpec> resolve_events(std::string_view text, const EventDirs& directories = {});
 // The same, but it also throws for an event that is unsafe to open.
-std::vector<EventSpec> parse_events(std::string_view text, const EventFolders& folders = {});
+std::vector<EventSpec> parse_events(std::string_view text, const EventDirs& directories = {});
 // For text that names exactly one event.
 EventSpec parse_event(std::string_view text);
 

@@ -23,7 +23,7 @@ namespace {
 
 constexpr size_t kUnsampledRingBytes = 256 << 10;
 // Holds the sideband records of about 150 programs that start and exit.
-constexpr size_t kTaskRingBytes = 128 << 10;
+constexpr size_t kSidebandRingBytes = 128 << 10;
 // Any user may lock this much for each CPU, and often no more.
 constexpr size_t kAlwaysGrantedRingBytes = 512 << 10;
 constexpr size_t kMaxAsideBytes = 1536 << 10;
@@ -98,8 +98,8 @@ int EventSet::map_rings(size_t ring_bytes, bool is_short_of_memory) {
   if (std::ranges::any_of(plan_.sources, &EventSource::is_expendable)) {
     if (const int code = map_row(std::min(ring_bytes, kExpendableRingBytes))) return code;
   }
-  task_row_ = shares ? 0 : memories_.size();
-  return shares ? 0 : map_row(std::max(kTaskRingBytes, ring_bytes / 16));
+  sideband_row_ = shares ? 0 : memories_.size();
+  return shares ? 0 : map_row(std::max(kSidebandRingBytes, ring_bytes / 16));
 }
 
 int EventSet::map_ring(uint32_t cpu, size_t bytes) {
@@ -236,7 +236,7 @@ UniqueFd EventSet::open_event(const perf_event_attr& attr, const EventSource* so
     const std::lock_guard lock(sources_mutex_);
     sources_by_id_[id] = source;
   }
-  size_t row = task_row_;
+  size_t row = sideband_row_;
   if (source != nullptr) row = source->is_expendable ? cpus_.size() : 0;
   if (::ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_owners_[row + ring].get()) != 0) {
     // Recent kernels refuse this once the thread has exited.
@@ -304,14 +304,14 @@ bool EventSet::may_hide_loss() const {
   });
 }
 
-bool EventSet::may_hide_loss_of_mappings() const {
-  return task_row_ != 0 &&
-         std::ranges::any_of(std::span(rings_).subspan(task_row_),
+bool EventSet::may_hide_sideband_loss() const {
+  return sideband_row_ != 0 &&
+         std::ranges::any_of(std::span(rings_).subspan(sideband_row_),
                              [](const Ring& ring) { return ring.may_hide_loss(PATH_MAX); });
 }
 
-bool EventSet::has_just_had_no_room_for_mappings() {
-  return std::ranges::any_of(rings().subspan(task_row_), [](Ring& ring) {
+bool EventSet::sideband_ring_was_full() {
+  return std::ranges::any_of(rings().subspan(sideband_row_), [](Ring& ring) {
     ring.refresh();
     return ring.front_time_ns() && ring.may_hide_loss(PATH_MAX);
   });
@@ -324,8 +324,8 @@ bool EventSet::is_loss_of_expendables(const RingRecord& record) const {
   return found != sources_by_id_.end() && found->second->is_expendable;
 }
 
-bool EventSet::is_loss_of_mappings(const RingRecord& record) const {
-  return record.type == PERF_RECORD_LOST && task_row_ != 0 &&
+bool EventSet::is_sideband_loss(const RingRecord& record) const {
+  return record.type == PERF_RECORD_LOST && sideband_row_ != 0 &&
          !sources_by_id_.contains(parse_sample_id(record));
 }
 

@@ -49,10 +49,10 @@ class EventSet {
   std::span<const UniqueFd> ring_fds() const { return ring_owners_; }
   // The rings that take samples, row by row.
   std::span<Ring> sample_rings() {
-    return rings().first(task_row_ != 0 ? task_row_ : rings_.size());
+    return rings().first(sideband_row_ != 0 ? sideband_row_ : rings_.size());
   }
   // Every ring, if samples and mappings share them.
-  std::span<const UniqueFd> mapping_ring_fds() const { return ring_fds().subspan(task_row_); }
+  std::span<const UniqueFd> sideband_ring_fds() const { return ring_fds().subspan(sideband_row_); }
   uint32_t cpu_of(size_t ring) const { return cpus_[ring % cpus_.size()]; }
   size_t ring_bytes() const { return ring_bytes_; }
   std::span<const OpenEvent> open_events() const { return events_; }
@@ -67,13 +67,13 @@ class EventSet {
   std::optional<uint64_t> lost_records() const;
   bool may_hide_loss() const;
   bool is_loss_of_expendables(const RingRecord& record) const;
-  bool may_hide_loss_of_mappings() const;
+  bool may_hide_sideband_loss() const;
   // True if a ring for mappings has been too full for one since it was last read.
-  bool has_just_had_no_room_for_mappings();
-  bool is_loss_of_mappings(const RingRecord& record) const;
+  bool sideband_ring_was_full();
+  bool is_sideband_loss(const RingRecord& record) const;
   // Also true if mappings share a ring with samples.
-  bool may_be_loss_of_mappings(const RingRecord& record) const {
-    return record.type == PERF_RECORD_LOST && (task_row_ == 0 || is_loss_of_mappings(record));
+  bool may_be_sideband_loss(const RingRecord& record) const {
+    return record.type == PERF_RECORD_LOST && (sideband_row_ == 0 || is_sideband_loss(record));
   }
 
  private:
@@ -104,7 +104,7 @@ class EventSet {
   std::map<uint64_t, const EventSource*> sources_by_id_;
   std::vector<Notice> notices_;
   size_t ring_bytes_ = 0;
-  size_t task_row_ = 0;  // Where the rings for mappings start.
+  size_t sideband_row_ = 0;  // Where the rings for mappings start.
   bool may_sample_twice_ = false;
 };
 

@@ -14,7 +14,7 @@ std::vector<EventSpec> generic_events();
 // A performance monitoring unit, as its directory in sysfs describes it.
 class Pmu {
  public:
-  static std::vector<Pmu> all(const EventFolders& folders);
+  static std::vector<Pmu> all(const EventDirs& directories);
 
   const std::string& name() const { return name_; }
   std::vector<std::string> event_names() const;
@@ -23,12 +23,12 @@ class Pmu {
   EventSpec event(std::string_view terms) const;
 
  private:
-  Pmu(std::string name, std::string folder) : name_(std::move(name)), folder_(std::move(folder)) {}
+  Pmu(std::string name, std::string directory) : name_(std::move(name)), directory_(std::move(directory)) {}
   void apply_named_event(const std::string& event, std::string_view terms, EventSpec& spec) const;
   void apply_field(std::string_view term, EventSpec& spec) const;
 
   std::string name_;
-  std::string folder_;
+  std::string directory_;
 };
 
 // Applies period=N, freq=N or name=TEXT, which any event takes. False for another term.

@@ -108,10 +108,10 @@ const std::set<uint64_t>& KernelNames::announce_module(const std::string& name) 
   if (!is_new) return known->second;
   wire::Record out;
   wire::KernelModule& module = *out.mutable_kernel_layout()->mutable_module();
-  const std::string folder = root_ + "/sys/module/" + name;
+  const std::string directory = root_ + "/sys/module/" + name;
   module.set_name(name);
-  module.set_build_id(build_id_in_notes(read_small_file(folder + "/notes/.note.gnu.build-id")));
-  const std::string sections = folder + "/sections/";
+  module.set_build_id(build_id_in_notes(read_small_file(directory + "/notes/.note.gnu.build-id")));
+  const std::string sections = directory + "/sections/";
   for (const std::string& section : all_names_in(sections)) {
     const std::string text = read_first_line(sections + section);
     const uint64_t address = parse_hex(text).value_or(0);

@@ -28,7 +28,7 @@ constexpr uint64_t kTicksPerFullReport = 4;
 class OffCpuTracer : public Tracer {
  public:
   explicit OffCpuTracer(const EventPlan& plan)
-      : base_(plan.base), cpus_(plan.cpus), ledger_(plan.cpus, [this](wire::OffCpu& spans) {
+      : base_(plan.base), cpus_(plan.cpus), accounting_(plan.cpus, [this](wire::OffCpu& spans) {
           wire::Record record;
           record.mutable_off_cpu()->Swap(&spans);
           writer_->add(record);
@@ -65,11 +65,11 @@ class OffCpuTracer : public Tracer {
     last_tick_ns_ = writer_->time_ns();
     for (const ProcessSnapshot& process : processes) {
       for (const auto& [tid, name] : process.thread_names) {
-        ledger_.on_found(
+        accounting_.on_found(
             {static_cast<uint32_t>(process.pid), static_cast<uint32_t>(tid), 0, last_tick_ns_});
       }
     }
-    look_around(kLookingAtStartNs, output);
+    poll_threads(kLookingAtStartNs, output);
   }
 
   void on_sample(size_t attr, wire::Sample& sample, uint64_t /*time_ns*/,
@@ -77,7 +77,7 @@ class OffCpuTracer : public Tracer {
     // A switch happens in the kernel, so this one never filled in the registers.
     if (!sample.in_kernel()) return give_up_stacks();
     // A quiet thread has two events, and some kernels give both samples the id of one.
-    if (ledger_.has_next_stack(sample.tid())) return;
+    if (accounting_.has_next_stack(sample.tid())) return;
     const bool is_own = attr == kOwnStackAttr || quiet_->has_events(sample.tid());
     uint64_t& left = is_own ? own_allowance_ : allowance_;
     if (left == 0) return;
@@ -88,7 +88,7 @@ class OffCpuTracer : public Tracer {
     }
     if (sample.tid() == 0 || !is_recorded(sample.cpu())) return;
     ++stacks_taken_;
-    ledger_.on_stack(sample.tid(), write_stack(sample, output));
+    accounting_.on_stack(sample.tid(), write_stack(sample, output));
   }
 
   void on_record(const RingRecord& record, TracerOutput& /*output*/) override {
@@ -100,22 +100,22 @@ class OffCpuTracer : public Tracer {
       case PERF_RECORD_SWITCH:
       case PERF_RECORD_SWITCH_CPU_WIDE:
         last_ns = at.time_ns;
-        if ((record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return ledger_.on_switch_in(at);
+        if ((record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return accounting_.on_switch_in(at);
         if (at.tid != 0 && is_recorded(at.cpu)) count_switch(at.tid);
-        return ledger_.on_switch_out(at, (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
+        return accounting_.on_switch_out(at, (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
       case PERF_RECORD_FORK: {
         const wire::Fork child = parse_fork(record);
-        if (child.tid() != 0) ledger_.on_birth({child.pid(), child.tid(), at.cpu, at.time_ns});
+        if (child.tid() != 0) accounting_.on_birth({child.pid(), child.tid(), at.cpu, at.time_ns});
         return;
       }
       case PERF_RECORD_EXIT:
         if (quiet_) quiet_->on_exit(at.tid);
-        return ledger_.on_exit(at);
+        return accounting_.on_exit(at);
       case PERF_RECORD_COMM:
-        if ((record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0 && at.tid != 0) ledger_.on_exec(at);
+        if ((record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0 && at.tid != 0) accounting_.on_exec(at);
         return;
       case PERF_RECORD_LOST:
-        return ledger_.on_loss(std::exchange(last_ns, at.time_ns), at.time_ns);
+        return accounting_.on_loss(std::exchange(last_ns, at.time_ns), at.time_ns);
       default:
         return;
     }
@@ -123,8 +123,8 @@ class OffCpuTracer : public Tracer {
 
   void tick(uint64_t time_ns, TracerOutput& output) override {
     // One tick behind, because a full ring reports its loss only after it has been read.
-    ledger_.report(last_tick_ns_, ticks_++ % kTicksPerFullReport == 0);
-    look_around(kLookingPerTickNs, output);
+    accounting_.report(last_tick_ns_, ticks_++ % kTicksPerFullReport == 0);
+    poll_threads(kLookingPerTickNs, output);
     const uint64_t passed_ns = time_ns - std::exchange(last_tick_ns_, time_ns);
     if (!quiet_ || !kernel_gives_stacks_) return;
     quiet_->tick();
@@ -137,11 +137,11 @@ class OffCpuTracer : public Tracer {
   void on_hidden_loss(uint64_t time_ns) override {
     uint64_t from_ns = time_ns;
     for (const auto& [cpu, last_ns] : last_record_ns_) from_ns = std::min(from_ns, last_ns);
-    ledger_.on_loss(from_ns, time_ns);
+    accounting_.on_loss(from_ns, time_ns);
   }
 
   void finish(uint64_t time_ns, TracerOutput& /*output*/) override {
-    ledger_.finish(time_ns);
+    accounting_.finish(time_ns);
     // A few go missing at the edges of any recording.
     const bool is_thinned = stacks_taken_ + switches_ / 100 + 10 < switches_;
     if (!is_thinned || stack_events_.empty() || !kernel_gives_stacks_) return;
@@ -182,22 +182,22 @@ class OffCpuTracer : public Tracer {
          "is timed, but stacks come only from polling /proc four times a second"});
   }
 
-  void look_around(uint64_t budget_ns, TracerOutput& output) {
+  void poll_threads(uint64_t budget_ns, TracerOutput& output) {
     const uint64_t time_ns = now_ns();
-    ledger_.look_around(time_ns, time_ns + budget_ns, [&](uint32_t pid, uint32_t tid) {
-      Sighting sighting = sight_thread(pid, tid);
+    accounting_.poll_threads(time_ns, time_ns + budget_ns, [&](uint32_t pid, uint32_t tid) {
+      ProcThreadState proc_state = read_proc_thread_state(pid, tid);
       wire::Sample sample;
-      const bool has_stack = sighting.state == Sighting::State::kAsleep &&
+      const bool has_stack = proc_state.state == ProcThreadState::State::kAsleep &&
                              read_sleeping_stack(pid, tid, base_.sample_stack_user, sample);
-      sighting.time_ns = now_ns();
-      if (has_stack) sighting.stack_id = write_stack(sample, output);
-      return sighting;
+      proc_state.time_ns = now_ns();
+      if (has_stack) proc_state.stack_id = write_stack(sample, output);
+      return proc_state;
     });
   }
 
   perf_event_attr base_;
   std::vector<uint32_t> cpus_;
-  WaitLedger ledger_;
+  OffCpuAccounting accounting_;
   RecordWriter* writer_ = nullptr;
   std::vector<int> stack_events_;
   std::optional<QuietThreads> quiet_;            // If stacks are permitted.

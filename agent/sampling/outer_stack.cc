@@ -299,7 +299,7 @@ std::vector<wire::StackPiece> OuterStackReader::read(const SampledStack& sample,
   return Reading(sample, processes_.at(sample.pid).layout, threads_.at(sample.tid)).run(missing);
 }
 
-bool OuterStackReader::has_lost_its_program(const SampledStack& sample) {
+bool OuterStackReader::has_exited_or_execed(const SampledStack& sample) {
   const UniqueFd memory = open_memory(sample.tid);
   if (!memory) return errno == ENOENT || errno == ESRCH;
   Block block;

@@ -36,7 +36,7 @@ class OuterStackReader {
   std::vector<wire::StackPiece> read(const SampledStack& sample,
                                      std::span<const AddressRange> missing);
   // True if the thread has exited or called exec since the sample.
-  static bool has_lost_its_program(const SampledStack& sample);
+  static bool has_exited_or_execed(const SampledStack& sample);
   // Only makes the pages readable for the kernel's later copies.
   static void touch(const SampledStack& sample, AddressRange pages);
 

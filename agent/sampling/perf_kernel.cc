@@ -21,7 +21,7 @@ constexpr uint64_t kTrialCpuNs = 100 * kNsPerMs;
 constexpr int kTrialSamples = 3;
 constexpr uint64_t kRateTrialCpuNs = 10 * kNsPerMs;
 
-// Only for an event that CounterUser has admitted.
+// Only for an event that CounterReservation has admitted.
 UniqueFd open_admitted(const perf_event_attr& attr, pid_t tid, uint32_t cpu) {
   perf_event_attr writable = attr;  // The kernel writes its own size back on E2BIG.
   UniqueFd event(static_cast<int>(
@@ -84,17 +84,17 @@ Trial run_busy_loop(const perf_event_attr& event, uint32_t cpu, uint64_t cpu_ns)
 }  // namespace
 
 UniqueFd open_perf_event(const perf_event_attr& attr, pid_t tid, uint32_t cpu) {
-  if (const int code = CounterUser::admit(attr, cpu)) {
+  if (const int code = CounterReservation::admit(attr, cpu)) {
     errno = code;
     return {};
   }
   UniqueFd event = open_admitted(attr, tid, cpu);
-  if (event) CounterUser::note_opened(attr, cpu);
+  if (event) CounterReservation::note_opened(attr, cpu);
   return event;
 }
 
 int PerfKernel::try_open(const perf_event_attr& attr, pid_t tid, uint32_t cpu) {
-  if (const int code = CounterUser::admit_trial(attr)) return code;
+  if (const int code = CounterReservation::admit_trial(attr)) return code;
   perf_event_attr disabled = attr;
   disabled.disabled = 1;
   return open_admitted(disabled, tid, cpu) ? 0 : errno;
@@ -111,10 +111,10 @@ bool PerfKernel::is_silent(const perf_event_attr& attr, uint32_t cpu) {
 // commands would inherit that.
 std::optional<Trial> PerfKernel::run_trial(const perf_event_attr& attr, uint32_t cpu,
                                            uint64_t cpu_ns) {
-  if (const int code = CounterUser::admit_trial(attr)) return Trial{.error = code};
+  if (const int code = CounterReservation::admit_trial(attr)) return Trial{.error = code};
   std::optional<Trial> trial;
   std::async(std::launch::async, [&] {
-    if (keep_thread_on(kThisThread, cpu)) trial = run_busy_loop(attr, cpu, cpu_ns);
+    if (pin_thread(kThisThread, cpu)) trial = run_busy_loop(attr, cpu, cpu_ns);
   }).get();
   return trial;
 }
@@ -122,8 +122,8 @@ std::optional<Trial> PerfKernel::run_trial(const perf_event_attr& attr, uint32_t
 // The governor may not yet have raised the clock for so short a trial.
 std::optional<uint64_t> PerfKernel::most_cycles_per_second(const perf_event_attr& attr,
                                                            uint32_t cpu) {
-  const std::string folder = "/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/cpufreq/";
-  if (const auto khz = read_number(folder + "scaling_max_freq")) {
+  const std::string directory = "/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/cpufreq/";
+  if (const auto khz = read_number(directory + "scaling_max_freq")) {
     return *khz * 1000;
   }
   perf_event_attr counting = attr;

@@ -15,8 +15,8 @@ namespace flame {
 inline constexpr pid_t kThisThread = 0;
 inline constexpr pid_t kEveryThread = -1;
 
-// Sets errno on failure: EMFILE shortly before descriptors run out, or one of CounterUser's codes.
-// Hardware events need a CounterUser on this thread; a PerfKernel holds one.
+// Sets errno on failure: EMFILE shortly before descriptors run out, or one of CounterReservation's codes.
+// Hardware events need a CounterReservation on this thread; a PerfKernel holds one.
 UniqueFd open_perf_event(const perf_event_attr& attr, pid_t tid, uint32_t cpu);
 
 // What an event did under a busy loop.
@@ -52,7 +52,7 @@ class PerfKernel {
   virtual bool has_seccomp_filter();
 
  private:
-  CounterUser counter_user_;
+  CounterReservation counter_user_;
 };
 
 }  // namespace flame

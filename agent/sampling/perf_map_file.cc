@@ -19,15 +19,15 @@ namespace {
 constexpr uint64_t kTickSlackNs = 20 * kNsPerMs;
 constexpr uint64_t kFileTimeSlackNs = 2 * kNsPerSecond;
 constexpr char kOutOfDescriptors[] = "the agent is out of file descriptors; raise `ulimit -n`";
-constexpr int kFolderFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+constexpr int kDirectoryFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
 
 // /tmp is often a link, which must not lead out of the process's root. Before Linux 5.6 that
 // cannot be asked for, so there a link is not followed.
 UniqueFd open_tmp_under(const UniqueFd& root) {
-  const open_how how{.flags = kFolderFlags, .resolve = RESOLVE_IN_ROOT};
-  UniqueFd folder(static_cast<int>(::syscall(SYS_openat2, root.get(), "tmp", &how, sizeof how)));
-  if (folder) return folder;
-  return UniqueFd(::openat(root.get(), "tmp", kFolderFlags | O_NOFOLLOW));
+  const open_how how{.flags = kDirectoryFlags, .resolve = RESOLVE_IN_ROOT};
+  UniqueFd directory(static_cast<int>(::syscall(SYS_openat2, root.get(), "tmp", &how, sizeof how)));
+  if (directory) return directory;
+  return UniqueFd(::openat(root.get(), "tmp", kDirectoryFlags | O_NOFOLLOW));
 }
 
 }  // namespace
@@ -45,16 +45,16 @@ PerfMapFile::PerfMapFile(pid_t pid, uint64_t seen_ns)
     if (key == "NSpid:") name_ = "perf-" + std::string(last) + ".map";
     if (key == "Uid:") owner_ = parse_number<uid_t>(last).value_or(0);
   });
-  const UniqueFd root(::open(proc_path(pid, "root").c_str(), kFolderFlags));
+  const UniqueFd root(::open(proc_path(pid, "root").c_str(), kDirectoryFlags));
   if (root) {
-    folder_ = open_tmp_under(root);
+    directory_ = open_tmp_under(root);
   } else {
     // The process has exited. A file here with its outer pid, no older than it, is still its own.
     name_ = "perf-" + std::to_string(pid) + ".map";
-    folder_ = UniqueFd(::open("/tmp", kFolderFlags));
+    directory_ = UniqueFd(::open("/tmp", kDirectoryFlags));
   }
-  if (!folder_ || may_hold(folder_)) return;
-  folder_.reset();
+  if (!directory_ || may_hold(directory_)) return;
+  directory_.reset();
   refusal_ = kOutOfDescriptors;
 }
 
@@ -80,7 +80,7 @@ const char* PerfMapFile::objection_to(int fd) const {
 }
 
 int PerfMapFile::open() {
-  const UniqueFd place(::openat(folder_.get(), name_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  const UniqueFd place(::openat(directory_.get(), name_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
   if (!place) return file_.get();  // Some JITs delete their map as they exit.
   refusal_ = objection_to(place.get());
   if (refusal_ != nullptr) return -1;

@@ -38,7 +38,7 @@ class PerfMapFile {
   uint64_t wall_lead_ns_;  // Wall clock minus CLOCK_BOOTTIME, at construction.
   uid_t owner_ = 0;
   std::string name_;
-  UniqueFd folder_;
+  UniqueFd directory_;
   UniqueFd file_;
   const char* refusal_ = nullptr;
 };

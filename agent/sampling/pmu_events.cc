@@ -49,16 +49,16 @@ bool apply_common_term(std::string_view term, EventSpec& spec) {
   return true;
 }
 
-std::vector<Pmu> Pmu::all(const EventFolders& folders) {
+std::vector<Pmu> Pmu::all(const EventDirs& directories) {
   std::vector<Pmu> pmus;
-  for (const std::string& name : list_folder(folders.pmus)) {
-    pmus.push_back({name, folders.pmus + "/" + name});
+  for (const std::string& name : list_dir(directories.pmus)) {
+    pmus.push_back({name, directories.pmus + "/" + name});
   }
   return pmus;
 }
 
 std::vector<std::string> Pmu::event_names() const {
-  std::vector<std::string> names = list_folder(folder_ + "/events");
+  std::vector<std::string> names = list_dir(directory_ + "/events");
   std::erase_if(names, [](const std::string& name) {
     return name.ends_with(".scale") || name.ends_with(".unit") || name.ends_with(".per-pkg") ||
            name.ends_with(".snapshot");
@@ -67,13 +67,13 @@ std::vector<std::string> Pmu::event_names() const {
 }
 
 EventSpec Pmu::event(std::string_view terms) const {
-  const auto type = read_number<uint32_t>(folder_ + "/type");
-  if (!type) throw Error("cannot read " + folder_ + "/type");
+  const auto type = read_number<uint32_t>(directory_ + "/type");
+  if (!type) throw Error("cannot read " + directory_ + "/type");
   EventSpec spec{.name = name_ + "/" + std::string(terms) + "/", .type = *type};
   // A kind of core lists its "cpus". A unit outside the cores is read through its "cpumask".
-  std::string cpus = read_first_line(folder_ + "/cpus");
+  std::string cpus = read_first_line(directory_ + "/cpus");
   if (cpus.empty()) {
-    cpus = read_first_line(folder_ + "/cpumask");
+    cpus = read_first_line(directory_ + "/cpumask");
     spec.is_uncore = !cpus.empty();
   }
   if (!cpus.empty()) spec.cpus = parse_cpu_list(cpus);
@@ -93,7 +93,7 @@ EventSpec Pmu::event(std::string_view terms) const {
 
 void Pmu::apply_named_event(const std::string& event, std::string_view terms,
                             EventSpec& spec) const {
-  const std::string path = folder_ + "/events/" + event;
+  const std::string path = directory_ + "/events/" + event;
   const std::string definition = read_first_line(path);
   for (const std::string_view field : split(definition, ",")) {
     // "?" is left for the user to give.
@@ -114,11 +114,11 @@ void Pmu::apply_field(std::string_view term, EventSpec& spec) const {
     *whole = value_of(term);
     return;
   }
-  const std::string format = read_first_line(folder_ + "/format/" + key);
+  const std::string format = read_first_line(directory_ + "/format/" + key);
   const size_t colon = format.find(':');
   if (colon == std::string::npos) {
     std::string fields;
-    for (const std::string& field : list_folder(folder_ + "/format")) fields += field + ", ";
+    for (const std::string& field : list_dir(directory_ + "/format")) fields += field + ", ";
     throw Error(name_ + " has no event or field '" + key + "'; its fields are " + fields +
                 "config, period, freq and name, and " + "`flamehost list BOARD " + name_ +
                 "` shows its events");

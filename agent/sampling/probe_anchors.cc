@@ -5,7 +5,7 @@
 
 namespace flame {
 
-std::optional<perf_event_attr> event_that_stops_trading(const perf_event_attr& base,
+std::optional<perf_event_attr> event_that_prevents_context_swap(const perf_event_attr& base,
                                                         PerfKernel& kernel, uint32_t cpu) {
   perf_event_attr attr = base;
   attr.config = PERF_COUNT_SW_DUMMY;
@@ -15,7 +15,7 @@ std::optional<perf_event_attr> event_that_stops_trading(const perf_event_attr& b
   return attr;
 }
 
-ProbeAnchors::Child ProbeAnchors::anchor(pid_t pid, std::span<const perf_event_attr> probes) {
+UprobeAnchors::Child UprobeAnchors::anchor(pid_t pid, std::span<const perf_event_attr> probes) {
   constexpr uint32_t kAnyCpu = UINT32_MAX;
   Child child;
   for (perf_event_attr attr : probes) {
@@ -26,7 +26,7 @@ ProbeAnchors::Child ProbeAnchors::anchor(pid_t pid, std::span<const perf_event_a
   return child;
 }
 
-void ProbeAnchors::follow(const RingRecord& record, std::span<const perf_event_attr> probes) {
+void UprobeAnchors::follow(const RingRecord& record, std::span<const perf_event_attr> probes) {
   if (record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT) return;
   const wire::Fork task = parse_fork(record);
   const bool is_process = task.pid() == task.tid() && task.pid() != 0;

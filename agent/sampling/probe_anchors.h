@@ -17,11 +17,11 @@ namespace flame {
 // then die with a relative silently loses its uprobes. Here are two remedies.
 
 // An event that prevents the swap in every task that inherits it. Needs Linux 6.12.
-std::optional<perf_event_attr> event_that_stops_trading(const perf_event_attr& base,
+std::optional<perf_event_attr> event_that_prevents_context_swap(const perf_event_attr& base,
                                                         PerfKernel& kernel, uint32_t cpu);
 
 // Gives each child process idle events on the uprobes, which the agent keeps alive.
-class ProbeAnchors {
+class UprobeAnchors {
  public:
   void follow(const RingRecord& record, std::span<const perf_event_attr> probes);
   // True if a relative exited before some child had been anchored.

@@ -29,20 +29,20 @@ bool is_of_dead_agent(std::string_view probe) {
 }  // namespace
 
 // Never O_TRUNC, which removes everybody's uprobes.
-ProbeGroup::ProbeGroup() : list_(::open(list_path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
+UprobeGroup::UprobeGroup() : list_(::open(list_path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
   if (!list_) throw errno_error("cannot write to uprobe_events in tracefs");
   name_ = std::string(kGroupPrefix) + std::to_string(::getpid()) + "_" + std::to_string(now_ns());
   remove_abandoned();
-  keeper_.emplace([this] {
-    Keeper::part_from_agent(list_.get());
-    while (!Keeper::wait_for_dismissal()) continue;
+  reaper_.emplace([this] {
+    Reaper::detach_from_agent(list_.get());
+    while (!Reaper::wait_for_dismissal()) continue;
     remove_own();
   });
 }
 
 // A killed agent's events take a while to close. So do the copies that a command forked for another
 // connection has of them, and the kernel keeps their uprobes that long.
-void ProbeGroup::remove_own() const {
+void UprobeGroup::remove_own() const {
   std::array<char, 128> line{};
   for (size_t i = 0;; ++i) {
     const uint64_t give_up_ns = now_ns() + kRemovalTimeoutNs;
@@ -54,23 +54,23 @@ void ProbeGroup::remove_own() const {
   }
 }
 
-uint64_t ProbeGroup::define(const std::string& path, uint64_t file_offset) {
+uint64_t UprobeGroup::define(const std::string& path, uint64_t file_offset) {
   const std::string probe = name_ + "/p" + std::to_string(count_);
   if (!command("p:" + probe + " " + path + ":" + std::to_string(file_offset))) {
     throw errno_error("tracefs refuses a uprobe");
   }
   ++count_;
-  const auto id = read_number(tracefs_.folder() + "/events/" + probe + "/id");
+  const auto id = read_number(tracefs_.directory() + "/events/" + probe + "/id");
   if (!id) throw Error("tracefs gives a uprobe no id");
   return *id;
 }
 
-bool ProbeGroup::command(const std::string& line) const {
+bool UprobeGroup::command(const std::string& line) const {
   return ::write(list_.get(), (line + "\n").c_str(), line.size() + 1) > 0;
 }
 
 // The kernel keeps a uprobe that is in use, as by an agent in another pid namespace.
-void ProbeGroup::remove_abandoned() const {
+void UprobeGroup::remove_abandoned() const {
   std::vector<std::string> probes;
   for_each_line(list_path_, [&](std::string_view line) {
     const std::string_view word = take_word(line);

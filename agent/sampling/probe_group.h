@@ -14,10 +14,10 @@ namespace flame {
 //
 // Events of the uprobe PMU need no definition, but cannot follow a target: to inherit one, the
 // kernel reads its path again from the memory of the thread that forks, and fails the fork.
-class ProbeGroup {
+class UprobeGroup {
  public:
   // Removes the groups that dead agents left. Throws Error.
-  ProbeGroup();
+  UprobeGroup();
 
   // Returns the tracepoint's id. Throws Error.
   uint64_t define(const std::string& path, uint64_t file_offset);
@@ -27,12 +27,12 @@ class ProbeGroup {
   void remove_abandoned() const;
   void remove_own() const;
 
-  Tracefs tracefs_{EventFolders{}};
-  std::string list_path_ = tracefs_.folder() + "/uprobe_events";
+  Tracefs tracefs_{EventDirs{}};
+  std::string list_path_ = tracefs_.directory() + "/uprobe_events";
   UniqueFd list_;
   std::string name_;
   size_t count_ = 0;
-  std::optional<Keeper> keeper_;  // Removes the uprobes once all their events are closed.
+  std::optional<Reaper> reaper_;  // Removes the uprobes once all their events are closed.
 };
 
 }  // namespace flame

@@ -10,8 +10,8 @@ constexpr size_t kHandOverBytes = 16 << 10;
 
 }  // namespace
 
-bool RecordWriter::shed_sample() {
-  const bool sheds = shedder_.sheds(sink_.backlog_bytes());
+bool RecordWriter::drop_sample() {
+  const bool sheds = dropper_.sheds(sink_.backlog_bytes());
   shed_ += sheds;
   return sheds;
 }
@@ -21,7 +21,7 @@ void RecordWriter::add(wire::Record& record) {
     ++samples_;
     ++batch_samples_;
   }
-  if (record.has_end()) report_shed_samples();
+  if (record.has_end()) report_dropped_samples();
   encoder_.append(record);
   if (batch_samples_ >= kBatchSamples || encoder_.packet_bytes() >= kHandOverBytes) flush();
 }
@@ -40,18 +40,18 @@ void RecordWriter::add_ring_loss(uint64_t count) {
 }
 
 void RecordWriter::flush() {
-  report_shed_samples();
+  report_dropped_samples();
   encoder_.end_batch();
   std::string packets = encoder_.take_packets();
   if (packets.empty()) return;
   batch_samples_ = 0;
   if (is_behind()) return gradual_.back().packets_after.push_back(std::move(packets));
-  shedder_.on_sending(packets.size(), sink_.backlog_bytes(), time_ns());
+  dropper_.on_sending(packets.size(), sink_.backlog_bytes(), time_ns());
   sink_.write_data_packet(std::move(packets));
 }
 
 void RecordWriter::add_gradually(std::function<bool(wire::Record&)> next) {
-  report_shed_samples();
+  report_dropped_samples();
   const PacketLabel label = encoder_.end_chunk();  // The run is a stream of its own.
   flush();
   gradual_.push_back({std::move(next), time_ns(), label});
@@ -79,7 +79,7 @@ void RecordWriter::append_loss(uint64_t count, wire::Lost::Cause cause) {
   encoder_.append(record);
 }
 
-void RecordWriter::report_shed_samples() {
+void RecordWriter::report_dropped_samples() {
   if (shed_ == shed_reported_) return;
   append_loss(shed_ - shed_reported_, wire::Lost::CAUSE_LINK_SLOW);
   shed_reported_ = shed_;

@@ -43,7 +43,7 @@ class RecordWriter {
   // A stack unwound on the board must not refer to stacks of an earlier chunk.
   uint64_t chunk() const { return encoder_.chunk(); }
   // Call once per sample, before any work on it. If true, it is counted as lost: do not add it.
-  bool shed_sample();
+  bool drop_sample();
   void add(wire::Record& record);
   void add_notice(const Notice& notice);
   void add_ring_loss(uint64_t count);
@@ -73,11 +73,11 @@ class RecordWriter {
   };
 
   void append_loss(uint64_t count, wire::Lost::Cause cause);
-  void report_shed_samples();
+  void report_dropped_samples();
 
   RecordingSink& sink_;
   RecordEncoder encoder_;
-  Shedder shedder_;
+  SampleDropper dropper_;
   std::deque<GradualRun> gradual_;
   size_t batch_samples_ = 0;
   uint64_t samples_ = 0;

@@ -55,14 +55,14 @@ class Recorder {
         writer_(sink),
         kernel_symbols_(load_kernel_symbols()),
         events_(plan_, cpus_, ring_bytes(), kernel_),
-        translator_(events_.sources_by_id(), std::move(kernel_symbols_), catalog, writer_) {}
+        converter_(events_.sources_by_id(), std::move(kernel_symbols_), catalog, writer_) {}
 
   wire::End run(const StopSignal& stop) {
-    hurry_this_thread();  // After the fork, so that the command keeps its normal priority.
-    translator_.while_busy(make_room_);
-    translator_.choose_samples_with(std::bind_front(&SampleChooser::admits, &chooser_));
-    if (options_.embed_binaries) translator_.embed_binaries();
-    for (const auto& tracer : tracers_) translator_.amend_with(*tracer);
+    raise_thread_priority();  // After the fork, so that the command keeps its normal priority.
+    converter_.while_busy(make_room_);
+    converter_.choose_samples_with(std::bind_front(&SampleChooser::admits, &chooser_));
+    if (options_.embed_binaries) converter_.embed_binaries();
+    for (const auto& tracer : tracers_) converter_.amend_with(*tracer);
     start();
     wire::Record last;
     wire::End& end = *last.mutable_end();
@@ -138,7 +138,7 @@ class Recorder {
 
   void describe(const std::vector<ProcessSnapshot>& processes) {
     for (const ProcessSnapshot& process : processes) {
-      translator_.describe_process(process);
+      converter_.describe_process(process);
       events_.make_room();
     }
   }
@@ -149,7 +149,7 @@ class Recorder {
     if (arrivals.empty()) return;
     const uint64_t time_ns = now_ns();
     read_rings(time_ns);
-    for (const uint32_t cpu : arrivals) blind_spots_.on_cpu_online(cpu);
+    for (const uint32_t cpu : arrivals) coverage_warnings_.on_cpu_online(cpu);
     completion_.signal_new_events();
     if (!plan_.follows_every_process) return;
     if (scope_ == kEveryThread) {
@@ -185,8 +185,8 @@ class Recorder {
     target_.require_running();
     size_t threads = command_ ? 1 : 0;
     for (const ProcessSnapshot& process : processes) threads += process.thread_names.size();
-    const pid_t keeper = command_ ? command_->keeper_pid() : 0;
-    chooser_.start({target_, keeper, {request_.cpus().begin(), request_.cpus().end()}}, threads);
+    const pid_t reaper = command_ ? command_->keeper_pid() : 0;
+    chooser_.start({target_, reaper, {request_.cpus().begin(), request_.cpus().end()}}, threads);
     forks_known_until_ns_ = start_ns_ = now_ns();
     events_.open_cpu_wide();
     completion_.signal_new_events();
@@ -194,7 +194,7 @@ class Recorder {
       for (const pid_t pid : target_pids()) events_.attach_process(pid);
       if (command_) events_.attach_at_exec(command_->pid());
       completion_.signal_new_events();
-      if (events_.may_sample_twice()) translator_.drop_duplicate_samples();
+      if (events_.may_sample_twice()) converter_.drop_duplicate_samples();
       // Their mappings may be followed only from now, so one may have been missed.
       processes = snapshot_targets();
     }
@@ -203,9 +203,9 @@ class Recorder {
     write_header(board);
     describe(processes);
     if (command_) {
-      translator_.name_thread(command_->pid(), command_->pid(), base_name(request_.command(0)));
+      converter_.name_thread(command_->pid(), command_->pid(), base_name(request_.command(0)));
     }
-    if (scope_ == kEveryThread) translator_.name_thread(0, 0, "swapper");
+    if (scope_ == kEveryThread) converter_.name_thread(0, 0, "swapper");
     for_each_tracer([&](Tracer& tracer, TracerOutput& output) { tracer.start(processes, output); });
   }
 
@@ -214,7 +214,7 @@ class Recorder {
   void for_each_tracer(const Visit& visit) {
     auto event = static_cast<uint32_t>(plan_.events.size() - tracers_.size());
     for (const auto& tracer : tracers_) {
-      Translator::Output output(translator_, event++);
+      PerfRecordConverter::Output output(converter_, event++);
       visit(*tracer, output);
     }
   }
@@ -224,7 +224,7 @@ class Recorder {
     wire::Record header = header_record(plan_, board, target_.description(), start_ns_);
     header.mutable_header()->set_unwind(request_.unwind());
     writer_.add(header);
-    if (request_.unwind() != wire::UNWIND_HOST) translator_.unwind_on_board(header.header());
+    if (request_.unwind() != wire::UNWIND_HOST) converter_.unwind_on_board(header.header());
     for (const Notice& notice : plan_.notices) writer_.add_notice(notice);
     for (const Notice& notice : events_.notices()) writer_.add_notice(notice);
     writer_.flush();
@@ -271,14 +271,14 @@ class Recorder {
     if (chooser_.is_slow()) until_ns = std::min(until_ns, read_until_ns_ + kForkWatchNs);
     const uint64_t left_ns = until_ns - std::min(until_ns, now_ns());
     return wait_relaying_output(stop, left_ns, command_.get(), sink_,
-                                is_timed ? events_.mapping_ring_fds() : events_.ring_fds());
+                                is_timed ? events_.sideband_ring_fds() : events_.ring_fds());
   }
 
   void read_rings(uint64_t until_ns) {
     read_until_ns_ = until_ns;
     has_just_read_ = false;
     // The kernel reports a loss only with the ring's next record, which may come much later.
-    const bool may_lack_forks = is_filtered() && events_.has_just_had_no_room_for_mappings();
+    const bool may_lack_forks = is_filtered() && events_.sideband_ring_was_full();
     if (may_lack_forks) find_target_again();
     has_lost_mappings_ |= may_lack_forks;
     filter_.take_new_members(!may_lack_forks);
@@ -287,17 +287,17 @@ class Recorder {
       if (is_filtered() && !filter_.admits(record)) return;
       has_read_ = true;
       if (record.repair && record.repair->is_spare) return;
-      if (record.type == PERF_RECORD_SAMPLE) return translator_.translate(record);
-      if (events_.is_loss_of_expendables(record) || !blind_spots_.admits(record)) return;
-      if (events_.is_loss_of_mappings(record)) blind_spots_.on_lost_mappings();
-      has_lost_mappings_ |= events_.may_be_loss_of_mappings(record);
+      if (record.type == PERF_RECORD_SAMPLE) return converter_.translate(record);
+      if (events_.is_loss_of_expendables(record) || !coverage_warnings_.admits(record)) return;
+      if (events_.is_sideband_loss(record)) coverage_warnings_.on_lost_mappings();
+      has_lost_mappings_ |= events_.may_be_sideband_loss(record);
       chooser_.on_record(record);
       // A tracer's pending data for a thread belongs under the thread's old name.
       const bool renames = record.type == PERF_RECORD_COMM;
-      if (!renames) translator_.translate(record);
+      if (!renames) converter_.translate(record);
       for_each_tracer(
           [&](Tracer& tracer, TracerOutput& output) { tracer.on_record(record, output); });
-      if (renames) translator_.translate(record);
+      if (renames) converter_.translate(record);
     });
   }
 
@@ -325,9 +325,9 @@ class Recorder {
     writer_.set_time(end_ns);
     report_loss(events_, writer_);
     chooser_.finish(writer_);
-    if (events_.may_hide_loss_of_mappings()) blind_spots_.on_lost_mappings();
-    translator_.finish();
-    report_scarce_samples(plan_, target_.description(), translator_.throttles(), writer_);
+    if (events_.may_hide_sideband_loss()) coverage_warnings_.on_lost_mappings();
+    converter_.finish();
+    report_scarce_samples(plan_, target_.description(), converter_.throttles(), writer_);
   }
 
   const wire::StartRecording& request_;
@@ -345,7 +345,7 @@ class Recorder {
   RecordWriter writer_;
   KernelSymbols kernel_symbols_;  // Until the translator takes them.
   EventSet events_;
-  Translator translator_;
+  PerfRecordConverter converter_;
   TargetFilter filter_;
   uint32_t own_pid_ = ::getpid();
   StackCompletion completion_{request_, plan_, events_, [this](uint32_t pid) {
@@ -353,7 +353,7 @@ class Recorder {
                                        (!is_filtered() || filter_.may_be_member(pid));
                               }};
   SampleChooser chooser_{plan_, events_, kernel_};
-  BlindSpots blind_spots_{plan_.has_per_thread_sources(), writer_};
+  CoverageWarnings coverage_warnings_{plan_.has_per_thread_sources(), writer_};
   std::function<void()> make_room_ = [this] { events_.make_room(); };
   uint64_t start_ns_ = 0;
   uint64_t read_interval_ns_ = plan_.has_per_thread_sources()

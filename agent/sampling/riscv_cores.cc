@@ -168,9 +168,9 @@ constexpr FirmwareMap kFirmwareMaps[] = {
 
 constexpr std::string_view kNul{"\0", 1};
 
-CoreModels model_by_name(uint32_t cpu, const CpuinfoFields& fields, const EventFolders& folders) {
+CoreModels model_by_name(uint32_t cpu, const CpuinfoFields& fields, const EventDirs& directories) {
   const std::string names = fields["uarch"] + '\0' +
-                            read_small_file(folders.root + "/sys/devices/system/cpu/cpu" +
+                            read_small_file(directories.root + "/sys/devices/system/cpu/cpu" +
                                             std::to_string(cpu) + "/of_node/compatible");
   for (const std::string_view name : split(names, kNul)) {
     for (const auto& [compatible, model] : kNamedModels) {
@@ -181,7 +181,7 @@ CoreModels model_by_name(uint32_t cpu, const CpuinfoFields& fields, const EventF
 }
 
 CoreModels model_of(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,
-                    const EventFolders& folders) {
+                    const EventDirs& directories) {
   const std::optional<uint64_t> mvendorid = parse_hex(fields["mvendorid"]);
   const std::optional<uint64_t> marchid = parse_hex(fields["marchid"]);
   for (const NumberedModel& known : kNumberedModels) {
@@ -189,7 +189,7 @@ CoreModels model_of(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,
   }
   // T-Head's later cores have a marchid, and other codes.
   if (mvendorid == kTheadVendor && marchid != 0U) return 0;
-  if (const CoreModels model = model_by_name(cpu, fields, folders)) return model;
+  if (const CoreModels model = model_by_name(cpu, fields, directories)) return model;
   // T-Head's 5.10 kernels print no ids, and some call a C906 a C910.
   const bool is_thead =
       mvendorid ? mvendorid == kTheadVendor
@@ -199,13 +199,13 @@ CoreModels model_of(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,
 }
 
 CoreModels identify(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,
-                    const EventFolders& folders) {
-  const bool has_sbi_driver = !read_first_line(folders.pmus + "/cpu/format/firmware").empty();
-  return model_of(cpu, fields, cpu_count, folders) | (has_sbi_driver ? kSbiFirmware : 0);
+                    const EventDirs& directories) {
+  const bool has_sbi_driver = !read_first_line(directories.pmus + "/cpu/format/firmware").empty();
+  return model_of(cpu, fields, cpu_count, directories) | (has_sbi_driver ? kSbiFirmware : 0);
 }
 
-const FirmwareMap* find_firmware_map(const EventFolders& folders) {
-  const std::string compatibles = read_small_file(folders.root + "/proc/device-tree/compatible");
+const FirmwareMap* find_firmware_map(const EventDirs& directories) {
+  const std::string compatibles = read_small_file(directories.root + "/proc/device-tree/compatible");
   for (const std::string_view name : split(compatibles, kNul)) {
     for (const FirmwareMap& map : kFirmwareMaps) {
       if (name.starts_with(map.chip)) return &map;
@@ -214,12 +214,12 @@ const FirmwareMap* find_firmware_map(const EventFolders& folders) {
   return nullptr;
 }
 
-wire::Meaning cache_meaning(uint64_t config, CoreModels models, const EventFolders& folders) {
+wire::Meaning cache_meaning(uint64_t config, CoreModels models, const EventDirs& directories) {
   const uint64_t cache = config & 0xff;
   const bool is_mapped = cache == PERF_COUNT_HW_CACHE_L1D ||
                          (cache == PERF_COUNT_HW_CACHE_LL && (models & kC910) != 0);
   if (thead_driver().kind == TheadDriver::kAbsent) {
-    const FirmwareMap* map = find_firmware_map(folders);
+    const FirmwareMap* map = find_firmware_map(directories);
     return is_mapped && map != nullptr && map->chip == kTh1520.chip ? MEANING_AS_NAMED
                                                                     : MEANING_UNKNOWN;
   }
@@ -230,11 +230,11 @@ wire::Meaning cache_meaning(uint64_t config, CoreModels models, const EventFolde
 }
 
 wire::Meaning generic_meaning(const EventSpec& event, CoreModels models,
-                              const EventFolders& folders) {
-  if (event.type == PERF_TYPE_HW_CACHE) return cache_meaning(event.config, models, folders);
+                              const EventDirs& directories) {
+  if (event.type == PERF_TYPE_HW_CACHE) return cache_meaning(event.config, models, directories);
   const FirmwareMap* map = nullptr;
   if (thead_driver().kind == TheadDriver::kAbsent) {
-    map = find_firmware_map(folders);
+    map = find_firmware_map(directories);
   } else if ((models & kThead) != 0) {
     // The v1 driver has the TH1520's map built in. The c900 driver is never given these events.
     map = &kTh1520;

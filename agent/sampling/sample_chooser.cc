@@ -37,7 +37,7 @@ SampleChooser::SampleChooser(const EventPlan& plan, EventSet& events, PerfKernel
   idle_meter_.emplace(timer->period_ns);
 }
 
-void SampleChooser::start(CpuAccount::Subject subject, size_t threads) {
+void SampleChooser::start(CpuTimeCheck::Subject subject, size_t threads) {
   threads_ = threads;
   if (interrupt_timer_ != nullptr) first_interrupts_ = interrupts_so_far();
   start_ns_ = now_ns();

@@ -19,8 +19,8 @@ class SampleChooser {
   SampleChooser(const EventPlan& plan, EventSet& events, PerfKernel& kernel);
 
   // Call just before the events are opened. `threads` is how many the target has.
-  void start(CpuAccount::Subject subject, size_t threads);
-  // For Translator::choose_samples_with.
+  void start(CpuTimeCheck::Subject subject, size_t threads);
+  // For PerfRecordConverter::choose_samples_with.
   bool admits(const EventSource& source, const RingRecord& record, const wire::Sample& sample,
               bool is_idle);
   // Takes the target's other records.
@@ -42,7 +42,7 @@ class SampleChooser {
   const EventSource& first_;  // The source whose CPU time is checked, if it measures any.
   EventSet& events_;
   std::vector<SampleThinner> thinners_;  // By event.
-  std::optional<CpuAccount> account_;
+  std::optional<CpuTimeCheck> account_;
   uint64_t start_ns_ = 0;
   uint64_t kept_ = 0;  // Samples kept of the first event.
   uint64_t late_outer_stacks_ = 0;

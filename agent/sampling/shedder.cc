@@ -11,7 +11,7 @@ constexpr uint64_t kLongestWaitNs = 2 * kNsPerSecond;
 
 }  // namespace
 
-void Shedder::on_sending(size_t bytes, size_t backlog_bytes, uint64_t time_ns) {
+void SampleDropper::on_sending(size_t bytes, size_t backlog_bytes, uint64_t time_ns) {
   const uint64_t passed_ns = time_ns - std::min(time_ns, last_time_ns_);
   carried_bytes_ -= carried_bytes_ * std::min(passed_ns, kLongestWaitNs) / kLongestWaitNs;
   carried_bytes_ += last_backlog_bytes_ - std::min(last_backlog_bytes_, backlog_bytes);
@@ -19,7 +19,7 @@ void Shedder::on_sending(size_t bytes, size_t backlog_bytes, uint64_t time_ns) {
   last_time_ns_ += passed_ns;
 }
 
-bool Shedder::sheds(size_t backlog_bytes) {
+bool SampleDropper::sheds(size_t backlog_bytes) {
   const uint64_t half =
       std::clamp<uint64_t>(carried_bytes_, kLeastBacklogBytes, kMostBacklogBytes) / 2;
   if (backlog_bytes <= half) return false;

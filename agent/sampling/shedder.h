@@ -8,7 +8,7 @@ namespace flame {
 // Chooses which samples to drop when the link falls behind. The backlog may grow to what the link
 // carries in two seconds, which bounds the delay of a stop or a progress report. Above half of
 // that, a growing share is dropped at random, so the rest is unbiased and has no gaps.
-class Shedder {
+class SampleDropper {
  public:
   // Bounds on that backlog. The lower one lets a host pause briefly without loss.
   static constexpr size_t kLeastBacklogBytes = 256 << 10;

@@ -143,17 +143,17 @@ StackRepair StackCompleter::inspect_sample(const RingRecord& record, const Event
   if (repair.is_spare || context_.reach_bytes == 0) return repair;
   const bool signals = source.measures_cpu_time();
   if (stack.stack_pointer == 0 || !context_.is_target(stack.pid)) {
-    counts_.strangers_samples += signals;
+    counts_.non_target_samples += signals;
     return repair;
   }
   const bool went_first = signals && is_helper && signals_at_once_.value_or(false) &&
                           record.time_ns > waiting_since_ns_ && helper_ &&
-                          helper_->has_gone_first_since(record.time_ns);
+                          helper_->has_preempted_since(record.time_ns);
   // A thread that has since gone tells nothing, unless it cannot have run any code of its own.
   const bool may_be_ending = stack.in_kernel && stack.copy.empty();
   repair.has_no_user_part = may_be_ending && went_first &&
                             arrival_ns_ < record.time_ns + kLongestDelayNs &&
-                            OuterStackReader::has_lost_its_program(stack);
+                            OuterStackReader::has_exited_or_execed(stack);
   std::vector<AddressRange> missing;
   if (!repair.has_no_user_part) missing = find_missing(stack);
   counts_.samples += signals;

@@ -41,7 +41,7 @@ class StackCompleter : public RingInspector {
   // Since the last call.
   struct Counts {
     uint64_t samples = 0;
-    uint64_t strangers_samples = 0;
+    uint64_t non_target_samples = 0;
     uint64_t short_stacks = 0;
     uint64_t empty_stacks = 0;  // In the kernel, and so most likely of an exec or an exit.
   };

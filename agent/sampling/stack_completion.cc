@@ -56,12 +56,12 @@ void StackCompletion::tick() {
   for (const auto& completer : completers_) {
     const StackCompleter::Counts counts = completer->take_counts();
     all.samples += counts.samples;
-    all.strangers_samples += counts.strangers_samples;
+    all.non_target_samples += counts.non_target_samples;
     all.short_stacks += counts.short_stacks + (is_cheap_ ? counts.empty_stacks : 0);
   }
   // Other processes' samples wake the helpers too, and count until the target has a short stack.
   has_had_short_stacks_ |= all.short_stacks != 0;
-  if (!has_had_short_stacks_) all.samples += all.strangers_samples;
+  if (!has_had_short_stacks_) all.samples += all.non_target_samples;
   whole_in_a_row_ = all.short_stacks != 0 ? 0 : whole_in_a_row_ + all.samples;
   const bool is_needed = is_signalling_ ? whole_in_a_row_ < enough_whole_ : all.short_stacks != 0;
   if (std::exchange(is_signalling_, is_needed) == is_needed) return;

@@ -35,9 +35,9 @@ std::string real_file(const std::string& path, struct stat& status) {
 std::string find_program(const std::string& name) {
   struct stat status {};
   if (name.find('/') != std::string::npos) return real_file(name, status);
-  const char* folders = std::getenv("PATH");
-  for (const std::string_view folder : split(folders != nullptr ? folders : "/bin:/usr/bin", ":")) {
-    std::string path = real_file(std::string(folder) + "/" + name, status);
+  const char* directories = std::getenv("PATH");
+  for (const std::string_view directory : split(directories != nullptr ? directories : "/bin:/usr/bin", ":")) {
+    std::string path = real_file(std::string(directory) + "/" + name, status);
     if (::access(path.c_str(), X_OK) == 0) return path;
   }
   return "";

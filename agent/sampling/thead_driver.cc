@@ -31,9 +31,9 @@ struct CacheConfig {
 };
 
 // A kernel may have both drivers. The one in use has a link to its device.
-bool has_bound_device(const std::string& driver_folder) {
-  return std::ranges::any_of(list_folder(driver_folder), [&](const std::string& entry) {
-    return ::access((driver_folder + "/" + entry + "/driver").c_str(), F_OK) == 0;
+bool has_bound_device(const std::string& driver_directory) {
+  return std::ranges::any_of(list_dir(driver_directory), [&](const std::string& entry) {
+    return ::access((driver_directory + "/" + entry + "/driver").c_str(), F_OK) == 0;
   });
 }
 

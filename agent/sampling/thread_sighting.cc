@@ -67,11 +67,11 @@ void read_kernel_part(uint32_t pid, uint32_t tid, wire::WaitStack& stack) {
 
 }  // namespace
 
-Sighting sight_thread(uint32_t pid, uint32_t tid) {
+ProcThreadState read_proc_thread_state(uint32_t pid, uint32_t tid) {
   const ProcStat stat(task_path(pid, tid, "stat"));
   const std::optional<uint64_t> cpu = stat.numbers[ProcStat::kProcessor];
   if (!cpu || stat.state == 'Z' || stat.state == 'X') return {};
-  return {.state = stat.state == 'R' ? Sighting::State::kRunnable : Sighting::State::kAsleep,
+  return {.state = stat.state == 'R' ? ProcThreadState::State::kRunnable : ProcThreadState::State::kAsleep,
           .cpu = static_cast<uint32_t>(*cpu),
           .cpu_ticks = stat.sum(ProcStat::kUserTicks, ProcStat::kSystemTicks)};
 }

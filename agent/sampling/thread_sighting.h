@@ -9,7 +9,7 @@
 namespace flame {
 
 // Reads a thread's state from /proc, without its stack or time.
-Sighting sight_thread(uint32_t pid, uint32_t tid);
+ProcThreadState read_proc_thread_state(uint32_t pid, uint32_t tid);
 
 // Reads as much of a sleeping thread's stack as it can without stopping it. Returns false if it
 // gets nothing. The sample is `in_kernel` only for a kernel thread.

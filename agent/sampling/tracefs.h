@@ -13,21 +13,21 @@ namespace flame {
 class Tracefs {
  public:
   // Throws Error, with a remedy.
-  explicit Tracefs(const EventFolders& folders);
+  explicit Tracefs(const EventDirs& directories);
 
   // Valid for the lifetime of this object.
-  const std::string& folder() const { return folder_; }
+  const std::string& directory() const { return directory_; }
 
  private:
   UniqueFd own_mount_;
-  std::string folder_;
+  std::string directory_;
 };
 
 // The kernel's tracepoints, through tracefs.
 class Tracepoints {
  public:
   // Throws Error, with a remedy, if they cannot be read.
-  explicit Tracepoints(const EventFolders& folders);
+  explicit Tracepoints(const EventDirs& directories);
 
   std::vector<std::string> categories() const;
   std::vector<std::string> names_in(const std::string& category) const;
@@ -36,7 +36,7 @@ class Tracepoints {
 
  private:
   Tracefs tracefs_;
-  std::string folder_;
+  std::string directory_;
 };
 
 }  // namespace flame

@@ -77,7 +77,7 @@ bool read_content(BinaryCatalog& catalog, uint32_t id, uint64_t offset, wire::Re
 
 }  // namespace
 
-Translator::Translator(const SourcesById& sources, KernelSymbols symbols, BinaryCatalog& catalog,
+PerfRecordConverter::PerfRecordConverter(const SourcesById& sources, KernelSymbols symbols, BinaryCatalog& catalog,
                        RecordWriter& writer)
     : sources_(sources),
       catalog_(catalog),
@@ -85,24 +85,24 @@ Translator::Translator(const SourcesById& sources, KernelSymbols symbols, Binary
       kernel_(std::move(symbols), writer),
       jit_(writer) {}
 
-void Translator::unwind_on_board(const wire::Header& header) {
+void PerfRecordConverter::unwind_on_board(const wire::Header& header) {
   unwinder_ =
       std::make_unique<BoardUnwinder>(header, [this](uint32_t id, uint64_t offset, size_t bytes) {
         return catalog_.read(id, offset, bytes).data;
       });
 }
 
-void Translator::write_change(wire::Record& record) {
+void PerfRecordConverter::write_change(wire::Record& record) {
   if (unwinder_) unwinder_->observe(record, time_ns_);
   writer_.add(record);
 }
 
-void Translator::describe_process(const ProcessSnapshot& process) {
+void PerfRecordConverter::describe_process(const ProcessSnapshot& process) {
   for (const auto& [tid, name] : process.thread_names) name_thread(process.pid, tid, name);
   for (const CodeMapping& mapping : process.mappings) on_mapping(mapping);
 }
 
-void Translator::name_thread(pid_t pid, pid_t tid, std::string_view name) {
+void PerfRecordConverter::name_thread(pid_t pid, pid_t tid, std::string_view name) {
   wire::Record out;
   out.mutable_thread_name()->set_pid(pid);
   out.mutable_thread_name()->set_tid(tid);
@@ -110,7 +110,7 @@ void Translator::name_thread(pid_t pid, pid_t tid, std::string_view name) {
   writer_.add(out);
 }
 
-void Translator::translate(const RingRecord& record) {
+void PerfRecordConverter::translate(const RingRecord& record) {
   writer_.set_time(time_ns_ = record.time_ns);
   switch (record.type) {
     case PERF_RECORD_SAMPLE:
@@ -134,7 +134,7 @@ void Translator::translate(const RingRecord& record) {
   }
 }
 
-void Translator::on_sample(const RingRecord& record) {
+void PerfRecordConverter::on_sample(const RingRecord& record) {
   const uint64_t event_id = parse_sample_id(record);
   const auto found = sources_.find(event_id);
   if (found == sources_.end()) return writer_.add_ring_loss(1);
@@ -159,8 +159,8 @@ void Translator::on_sample(const RingRecord& record) {
   write_sample(source.event, parsed_, is_short);
 }
 
-void Translator::write_sample(uint32_t event, wire::Sample& sample, bool may_trim) {
-  if (writer_.shed_sample()) return;
+void PerfRecordConverter::write_sample(uint32_t event, wire::Sample& sample, bool may_trim) {
+  if (writer_.drop_sample()) return;
   sample.set_event(event);
   kernel_.announce(sample, time_ns_, meanwhile_);
   // First, so that no name tells where a register or a word of the stack pointed.
@@ -180,7 +180,7 @@ void Translator::write_sample(uint32_t event, wire::Sample& sample, bool may_tri
 }
 
 // The kernel gives pid 0 to every task outside the agent's pid namespace, as to the idle task.
-bool Translator::is_outside_namespace(const wire::Sample& sample) {
+bool PerfRecordConverter::is_outside_namespace(const wire::Sample& sample) {
   if (sample.pid() != 0 || sample.registers().empty()) return false;
   if (std::exchange(said_outside_namespace_, true)) return true;
   writer_.add_notice({"outside-container",
@@ -190,7 +190,7 @@ bool Translator::is_outside_namespace(const wire::Sample& sample) {
 }
 
 // Interrupts that land on an idle CPU run as the idle task, and are real work.
-bool Translator::is_idle(const wire::Sample& sample) const {
+bool PerfRecordConverter::is_idle(const wire::Sample& sample) const {
   if (sample.pid() != 0) return false;
   const KernelSymbols& symbols = kernel_.symbols();
   // Some kernels give no callers, and then only the sampled function can tell.
@@ -202,14 +202,14 @@ bool Translator::is_idle(const wire::Sample& sample) const {
   });
 }
 
-bool Translator::is_duplicate(const wire::Sample& sample, const EventSource& source,
+bool PerfRecordConverter::is_duplicate(const wire::Sample& sample, const EventSource& source,
                               uint64_t event_id) {
   return drops_duplicates_ && !source.is_on_demand && !source.is_cpu_wide &&
          kept_ids_[sample.tid()].try_emplace({sample.cpu(), &source}, event_id).first->second !=
              event_id;
 }
 
-void Translator::on_mapping(const CodeMapping& mapping) {
+void PerfRecordConverter::on_mapping(const CodeMapping& mapping) {
   if (mapping.pid == 0) return;
   scrubber_.add_code(mapping.pid, mapping.start, mapping.length);
   jit_.on_mapping(mapping);
@@ -231,7 +231,7 @@ void Translator::on_mapping(const CodeMapping& mapping) {
   write_change(out);
 }
 
-void Translator::on_comm(const RingRecord& record) {
+void PerfRecordConverter::on_comm(const RingRecord& record) {
   wire::Record out;
   *out.mutable_thread_name() = parse_comm(record);
   if (out.thread_name().pid() == 0) return;
@@ -244,7 +244,7 @@ void Translator::on_comm(const RingRecord& record) {
   write_change(out);
 }
 
-void Translator::on_fork(const RingRecord& record) {
+void PerfRecordConverter::on_fork(const RingRecord& record) {
   wire::Record out;
   const wire::Fork& fork = *out.mutable_fork() = parse_fork(record);
   if (fork.pid() == 0) return;
@@ -256,7 +256,7 @@ void Translator::on_fork(const RingRecord& record) {
   write_change(out);
 }
 
-void Translator::on_exit(const RingRecord& record) {
+void PerfRecordConverter::on_exit(const RingRecord& record) {
   const wire::Fork task = parse_fork(record);
   kept_ids_.erase(task.tid());
   if (task.tid() == task.pid()) jit_.on_exit(task.pid(), record.time_ns);
@@ -267,13 +267,13 @@ void Translator::on_exit(const RingRecord& record) {
   if (scrubber_.is_due_a_sweep()) forget_gone_processes();
 }
 
-void Translator::forget_gone_processes() {
+void PerfRecordConverter::forget_gone_processes() {
   scrubber_.sweep(time_ns_, now_ns(), process_is_gone);
   std::erase_if(unembedded_by_pid_,
                 [this](const auto& process) { return !scrubber_.knows(process.first); });
 }
 
-void Translator::announce_binary(uint32_t id) {
+void PerfRecordConverter::announce_binary(uint32_t id) {
   if (!announced_binaries_.insert(id).second) return;
   wire::Record out;
   *out.mutable_binary() = catalog_.announce(id);
@@ -285,7 +285,7 @@ void Translator::announce_binary(uint32_t id) {
   writer_.add(out);
 }
 
-void Translator::embed_binaries_of(uint32_t pid) {
+void PerfRecordConverter::embed_binaries_of(uint32_t pid) {
   const auto process = unembedded_by_pid_.extract(pid);
   if (!process) return;
   for (const uint32_t id : process.mapped()) {

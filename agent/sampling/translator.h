@@ -18,24 +18,24 @@ namespace flame {
 
 // Converts the kernel's perf records to those of a recording. Each binary and kernel symbol is sent
 // once, before the first record that needs it.
-class Translator {
+class PerfRecordConverter {
  public:
   using SourcesById = std::map<uint64_t, const EventSource*>;
 
   // The TracerOutput that is given to one tracer.
   class Output : public TracerOutput {
    public:
-    Output(Translator& translator, uint32_t event) : translator_(translator), event_(event) {}
-    void write_sample(wire::Sample& sample) override { translator_.write_sample(event_, sample); }
-    RecordWriter& writer() override { return translator_.writer_; }
+    Output(PerfRecordConverter& converter, uint32_t event) : converter_(converter), event_(event) {}
+    void write_sample(wire::Sample& sample) override { converter_.write_sample(event_, sample); }
+    RecordWriter& writer() override { return converter_.writer_; }
 
    private:
-    Translator& translator_;
+    PerfRecordConverter& converter_;
     uint32_t event_;
   };
 
   // `sources` may grow while this lives.
-  Translator(const SourcesById& sources, KernelSymbols symbols, BinaryCatalog& catalog,
+  PerfRecordConverter(const SourcesById& sources, KernelSymbols symbols, BinaryCatalog& catalog,
              RecordWriter& writer);
 
   // Call right after the header of a recording with --unwind board or both.

@@ -56,7 +56,7 @@ void require_uprobes(PerfKernel& kernel) {
                 kPageFaultsOffer);
   }
   const wire::Board board = describe_board();
-  if (!kNative.uprobe_slots_may_be_stale || flushes_probe_slots(board.kernel_release()) ||
+  if (!kNative.uprobe_slots_may_be_stale || flushes_xol_slots(board.kernel_release()) ||
       std::getenv("FLAME_TRUST_UPROBES") != nullptr) {
     return;
   }
@@ -67,7 +67,7 @@ void require_uprobes(PerfKernel& kernel) {
       " may lack it; to go ahead, start flameagent with FLAME_TRUST_UPROBES=1" + kPageFaultsOffer);
 }
 
-bool flushes_probe_slots(std::string_view kernel_release) {
+bool flushes_xol_slots(std::string_view kernel_release) {
   using Version = std::array<int, 3>;
   const std::vector<std::string_view> parts = split(kernel_release, ".-+_");
   Version version{};

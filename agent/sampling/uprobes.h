@@ -21,6 +21,6 @@ void require_uprobes(PerfKernel& kernel);
 // Whether a RISC-V kernel of this release is sure to have Linux commit 7d1d19a11cfb, the fix for
 // CVE-2025-37822. Without it, a traced program may run a stale instruction in place of the one that
 // the uprobe displaced.
-bool flushes_probe_slots(std::string_view kernel_release);
+bool flushes_xol_slots(std::string_view kernel_release);
 
 }  // namespace flame

@@ -73,7 +73,7 @@ std::vector<SpanList::Span> SpanList::take() {
   return std::exchange(spans_, {});
 }
 
-WaitLedger::Thread& WaitLedger::begin(const ThreadMoment& at, State state) {
+OffCpuAccounting::Thread& OffCpuAccounting::begin(const ThreadMoment& at, State state) {
   Thread& thread = threads_[at.tid];
   send(at.tid, thread);
   return thread = {.pid = at.pid,
@@ -84,26 +84,26 @@ WaitLedger::Thread& WaitLedger::begin(const ThreadMoment& at, State state) {
                    .accounted_ns = at.time_ns};
 }
 
-WaitLedger::Thread* WaitLedger::living(const ThreadMoment& at) {
+OffCpuAccounting::Thread* OffCpuAccounting::living(const ThreadMoment& at) {
   // The idle task, and one so far gone that it has no id.
   if (at.tid == 0 || at.tid == UINT32_MAX) return nullptr;
   const auto found = threads_.find(at.tid);
   Thread& thread = found == threads_.end() ? begin(at, kUnknown) : found->second;
-  confirm_sighting(thread, at.time_ns);
+  confirm_proc_state(thread, at.time_ns);
   thread.unconfirmed.reset();
   return thread.exited ? nullptr : &thread;
 }
 
-void WaitLedger::on_found(const ThreadMoment& at) {
+void OffCpuAccounting::on_found(const ThreadMoment& at) {
   begin(at, kUnknown);
 }
 
-void WaitLedger::on_birth(const ThreadMoment& at) {
+void OffCpuAccounting::on_birth(const ThreadMoment& at) {
   begin(at, kPreempted);
 }
 
 // All threads have exited except the caller, which has taken the main thread's id.
-void WaitLedger::on_exec(const ThreadMoment& at) {
+void OffCpuAccounting::on_exec(const ThreadMoment& at) {
   for (auto& [tid, thread] : threads_) {
     if (thread.pid != at.pid || thread.exited) continue;
     on_exit({at.pid, tid, at.cpu, at.time_ns});
@@ -111,7 +111,7 @@ void WaitLedger::on_exec(const ThreadMoment& at) {
   begin(at, kRunning);
 }
 
-void WaitLedger::on_exit(const ThreadMoment& at) {
+void OffCpuAccounting::on_exit(const ThreadMoment& at) {
   Thread* thread = living(at);
   if (!thread) return;
   const bool was_running = thread->state == kRunning || thread->state == kUnknown;
@@ -123,17 +123,17 @@ void WaitLedger::on_exit(const ThreadMoment& at) {
   thread->exited = true;
 }
 
-void WaitLedger::on_stack(uint32_t tid, uint64_t stack_id) {
+void OffCpuAccounting::on_stack(uint32_t tid, uint64_t stack_id) {
   const auto found = threads_.find(tid);
   if (found != threads_.end()) found->second.next_stack_id = stack_id;
 }
 
-bool WaitLedger::has_next_stack(uint32_t tid) const {
+bool OffCpuAccounting::has_next_stack(uint32_t tid) const {
   const auto found = threads_.find(tid);
   return found != threads_.end() && found->second.next_stack_id != 0;
 }
 
-void WaitLedger::on_switch_out(const ThreadMoment& at, bool preempted) {
+void OffCpuAccounting::on_switch_out(const ThreadMoment& at, bool preempted) {
   Thread* thread = living(at);
   if (!thread) return;
   const uint64_t stack_id = std::exchange(thread->next_stack_id, 0);
@@ -146,7 +146,7 @@ void WaitLedger::on_switch_out(const ThreadMoment& at, bool preempted) {
   thread->stack_id = stack_id;
 }
 
-void WaitLedger::on_switch_in(const ThreadMoment& at) {
+void OffCpuAccounting::on_switch_in(const ThreadMoment& at) {
   Thread* thread = living(at);
   if (!thread) return;
   if (thread->state == kRunning) {
@@ -160,10 +160,10 @@ void WaitLedger::on_switch_in(const ThreadMoment& at) {
   thread->next_stack_id = 0;
 }
 
-void WaitLedger::on_loss(uint64_t from_ns, uint64_t to_ns) {
+void OffCpuAccounting::on_loss(uint64_t from_ns, uint64_t to_ns) {
   for (auto& [tid, thread] : threads_) {
     if (thread.exited) continue;
-    confirm_sighting(thread, from_ns);
+    confirm_proc_state(thread, from_ns);
     thread.unconfirmed.reset();
     thread.next_stack_id = 0;
     thread.spans.add_part(take_span(thread, from_ns));
@@ -172,33 +172,33 @@ void WaitLedger::on_loss(uint64_t from_ns, uint64_t to_ns) {
   }
 }
 
-void WaitLedger::confirm_sighting(Thread& thread, uint64_t time_ns) {
+void OffCpuAccounting::confirm_proc_state(Thread& thread, uint64_t time_ns) {
   if (!thread.unconfirmed || thread.unconfirmed->time_ns > time_ns) return;
-  const Sighting sighting = *thread.unconfirmed;
+  const ProcThreadState proc_state = *thread.unconfirmed;
   thread.unconfirmed.reset();
   thread.looked_at = true;
-  if (sighting.state == Sighting::State::kAsleep) thread.stack_id = sighting.stack_id;
+  if (proc_state.state == ProcThreadState::State::kAsleep) thread.stack_id = proc_state.stack_id;
   if (thread.state != kUnknown) return;
 
-  thread.cpu = sighting.cpu;
-  if (sighting.state == Sighting::State::kGone) {
+  thread.cpu = proc_state.cpu;
+  if (proc_state.state == ProcThreadState::State::kGone) {
     thread.exited = true;
-  } else if (sighting.state == Sighting::State::kAsleep) {
+  } else if (proc_state.state == ProcThreadState::State::kAsleep) {
     thread.state = kSleeping;
   } else if (!thread.seen_runnable) {
-    thread.seen_runnable = sighting;
+    thread.seen_runnable = proc_state;
   } else {
-    thread.state = sighting.cpu_ticks > thread.seen_runnable->cpu_ticks ? kRunning : kPreempted;
+    thread.state = proc_state.cpu_ticks > thread.seen_runnable->cpu_ticks ? kRunning : kPreempted;
   }
 }
 
-bool WaitLedger::needs_look(const Thread& thread) {
+bool OffCpuAccounting::needs_look(const Thread& thread) {
   if (thread.exited) return false;
   return thread.state == kUnknown ||
          (thread.state == kSleeping && thread.stack_id == 0 && !thread.looked_at);
 }
 
-void WaitLedger::look_around(uint64_t time_ns, uint64_t deadline_ns, const Look& look) {
+void OffCpuAccounting::poll_threads(uint64_t time_ns, uint64_t deadline_ns, const Look& look) {
   // Longest first, so that busy threads cannot starve a long wait.
   std::multimap<uint64_t, uint32_t> tids;
   for (const auto& [tid, thread] : threads_) {
@@ -215,7 +215,7 @@ void WaitLedger::look_around(uint64_t time_ns, uint64_t deadline_ns, const Look&
   }
 }
 
-SpanList::Span WaitLedger::take_span(Thread& thread, uint64_t time_ns) const {
+SpanList::Span OffCpuAccounting::take_span(Thread& thread, uint64_t time_ns) const {
   const uint64_t duration_ns = time_ns - std::min(time_ns, thread.accounted_ns);
   thread.accounted_ns += duration_ns;
   if (thread.state == kUnknown) return {kUnknown, duration_ns, thread.cpu};
@@ -225,7 +225,7 @@ SpanList::Span WaitLedger::take_span(Thread& thread, uint64_t time_ns) const {
   return {thread.state, duration_ns, thread.cpu, thread.stack_id};
 }
 
-void WaitLedger::change(Thread& thread, State state, uint64_t time_ns) const {
+void OffCpuAccounting::change(Thread& thread, State state, uint64_t time_ns) const {
   const SpanList::Span span = take_span(thread, time_ns);
   thread.spans.add_end(span, thread.accounted_ns - thread.state_began_ns);
   thread.state = state;
@@ -235,7 +235,7 @@ void WaitLedger::change(Thread& thread, State state, uint64_t time_ns) const {
   thread.seen_runnable.reset();
 }
 
-void WaitLedger::send(uint32_t tid, Thread& thread) {
+void OffCpuAccounting::send(uint32_t tid, Thread& thread) {
   if (thread.spans.empty()) return;
   wire::OffCpu message;
   message.set_pid(thread.pid);
@@ -252,9 +252,9 @@ void WaitLedger::send(uint32_t tid, Thread& thread) {
   report_(message);
 }
 
-void WaitLedger::report(uint64_t time_ns, bool all) {
+void OffCpuAccounting::report(uint64_t time_ns, bool all) {
   for (auto& [tid, thread] : threads_) {
-    confirm_sighting(thread, time_ns);
+    confirm_proc_state(thread, time_ns);
     if (!all && thread.spans.empty()) continue;
     if (!thread.exited && !needs_look(thread)) thread.spans.add_part(take_span(thread, time_ns));
     send(tid, thread);
@@ -264,9 +264,9 @@ void WaitLedger::report(uint64_t time_ns, bool all) {
   });
 }
 
-void WaitLedger::finish(uint64_t time_ns) {
+void OffCpuAccounting::finish(uint64_t time_ns) {
   for (auto& [tid, thread] : threads_) {
-    confirm_sighting(thread, time_ns);
+    confirm_proc_state(thread, time_ns);
     if (thread.state == kUnknown && thread.seen_runnable) thread.state = kRunning;
     if (!thread.exited) change(thread, kUnknown, time_ns);
     send(tid, thread);

@@ -20,7 +20,7 @@ struct ThreadMoment {
 };
 
 // A thread's state as read from /proc. It is valid only if no switch came before `time_ns`.
-struct Sighting {
+struct ProcThreadState {
   enum class State { kGone, kRunnable, kAsleep };
   State state = State::kGone;
   uint32_t cpu = 0;
@@ -66,13 +66,13 @@ class SpanList {
 };
 
 // Accounts for all of every thread's time from its context switches, which come in time order.
-class WaitLedger {
+class OffCpuAccounting {
  public:
   using Report = std::function<void(wire::OffCpu&)>;
-  using Look = std::function<Sighting(uint32_t pid, uint32_t tid)>;
+  using Look = std::function<ProcThreadState(uint32_t pid, uint32_t tid)>;
 
   // Time counts on these CPUs only.
-  WaitLedger(std::vector<uint32_t> cpus, Report report)
+  OffCpuAccounting(std::vector<uint32_t> cpus, Report report)
       : cpus_(std::move(cpus)), report_(std::move(report)) {}
 
   // Adds a thread that existed before recording began, in an unknown state.
@@ -89,7 +89,7 @@ class WaitLedger {
   void on_loss(uint64_t from_ns, uint64_t to_ns);
 
   // Polls threads whose state or stack is unknown, until a poll ends after `deadline_ns`.
-  void look_around(uint64_t time_ns, uint64_t deadline_ns, const Look& look);
+  void poll_threads(uint64_t time_ns, uint64_t deadline_ns, const Look& look);
   // Every record up to `time_ns` must have been given. Threads that have not switched since the
   // last report are left for later, unless `all`.
   void report(uint64_t time_ns, bool all);
@@ -108,14 +108,14 @@ class WaitLedger {
     uint64_t next_stack_id = 0;
     bool looked_at = false;  // Polled since it entered this state.
     bool exited = false;     // Its last switches come after that, and must not revive it.
-    std::optional<Sighting> unconfirmed;
-    std::optional<Sighting> seen_runnable;
+    std::optional<ProcThreadState> unconfirmed;
+    std::optional<ProcThreadState> seen_runnable;
     SpanList spans;
   };
 
   Thread& begin(const ThreadMoment& at, State state);
   Thread* living(const ThreadMoment& at);
-  static void confirm_sighting(Thread& thread, uint64_t time_ns);
+  static void confirm_proc_state(Thread& thread, uint64_t time_ns);
   static bool needs_look(const Thread& thread);
   SpanList::Span take_span(Thread& thread, uint64_t time_ns) const;
   void change(Thread& thread, State state, uint64_t time_ns) const;

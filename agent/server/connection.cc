@@ -91,7 +91,7 @@ void Connection::start_secure(ConnectionLimiter& limiter, const SocketAddress& p
 
 void Connection::take_turn() {
   stage_ = Stage::kAnswered;
-  attempt(&Connection::shake_hands, std::exchange(opening_, {}));
+  attempt(&Connection::do_handshake, std::exchange(opening_, {}));
 }
 
 void Connection::wind_down() {
@@ -169,7 +169,7 @@ void Connection::receive(std::string_view bytes) {
   if ((handshake_bytes_ += bytes.size()) > kMaxHandshakeBytes) {
     throw Error("its handshake is too long");
   }
-  stage_ == Stage::kAnswered ? shake_hands(bytes) : receive_opening(bytes);
+  stage_ == Stage::kAnswered ? do_handshake(bytes) : receive_opening(bytes);
 }
 
 // Until this record is complete, a peer costs neither the memory nor the CPU time of TLS.
@@ -191,7 +191,7 @@ void Connection::receive_greeting() {
   close("");
 }
 
-void Connection::shake_hands(std::string_view bytes) {
+void Connection::do_handshake(std::string_view bytes) {
   std::string plaintext;
   {
     const ConnectionLimiter::Meter meter(*limiter_, handshake_cpu_ns_);
@@ -200,7 +200,7 @@ void Connection::shake_hands(std::string_view bytes) {
   }
   if (!channel_ || !channel_->established()) return;
   limiter_->refund(handshake_cpu_ns_);
-  if (const std::string crowd = limiter_->objection_to_another_host(); !crowd.empty()) {
+  if (const std::string crowd = limiter_->reason_to_refuse_host(); !crowd.empty()) {
     send(preamble());
     return dismiss(crowd);
   }

@@ -59,7 +59,7 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   void receive(std::string_view bytes);
   void receive_opening(std::string_view bytes);
   void receive_greeting();
-  void shake_hands(std::string_view bytes);
+  void do_handshake(std::string_view bytes);
   std::string decrypt(std::string_view bytes);
   void converse(std::string_view plaintext);
   void watch_host();

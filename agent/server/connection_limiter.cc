@@ -55,7 +55,7 @@ ConnectionLimiter::ConnectionLimiter(boost::asio::io_context& io, std::string to
 void ConnectionLimiter::admit(UniqueFd socket, const SocketAddress& peer) {
   if (std::ranges::count_if(connections(), &Connection::is_stranger) >=
       static_cast<ptrdiff_t>(max_strangers_)) {
-    drop_a_stranger();
+    drop_pending_peer();
   }
   const auto connection =
       std::make_shared<Connection>(io_, std::move(socket), UniqueFd(), commands_);
@@ -64,9 +64,9 @@ void ConnectionLimiter::admit(UniqueFd socket, const SocketAddress& peer) {
 }
 
 // Drops the address's connection with the least handshake progress, and of those the oldest.
-bool ConnectionLimiter::drop_a_stranger() {
-  const std::vector<Stranger> all = strangers();
-  const auto first = std::ranges::min_element(all, [](const Stranger& a, const Stranger& b) {
+bool ConnectionLimiter::drop_pending_peer() {
+  const std::vector<PendingPeer> all = strangers();
+  const auto first = std::ranges::min_element(all, [](const PendingPeer& a, const PendingPeer& b) {
     if (a.from_its_address != b.from_its_address) return a.from_its_address > b.from_its_address;
     return a.connection->stage() < b.connection->stage();
   });
@@ -94,8 +94,8 @@ void ConnectionLimiter::give_turns() {
 }
 
 std::shared_ptr<Connection> ConnectionLimiter::next_in_turn() {
-  Stranger next{nullptr, SIZE_MAX};
-  for (const Stranger& stranger : strangers()) {
+  PendingPeer next{nullptr, SIZE_MAX};
+  for (const PendingPeer& stranger : strangers()) {
     if (stranger.connection->stage() == Connection::Stage::kAwaitingTurn &&
         stranger.from_its_address < next.from_its_address) {
       next = stranger;
@@ -118,7 +118,7 @@ bool ConnectionLimiter::take_plain(std::string_view greeting, UniqueFd& socket) 
   return false;
 }
 
-std::string ConnectionLimiter::objection_to_another_host() {
+std::string ConnectionLimiter::reason_to_refuse_host() {
   size_t hosts = 0;
   std::string names;
   for (const auto& connection : connections()) {
@@ -150,14 +150,14 @@ std::vector<std::shared_ptr<Connection>> ConnectionLimiter::connections() {
   return all;
 }
 
-std::vector<ConnectionLimiter::Stranger> ConnectionLimiter::strangers() {
-  std::vector<Stranger> all;
+std::vector<ConnectionLimiter::PendingPeer> ConnectionLimiter::strangers() {
+  std::vector<PendingPeer> all;
   for (auto& connection : connections()) {
     if (connection->is_stranger()) all.push_back({std::move(connection)});
   }
-  for (Stranger& stranger : all) {
+  for (PendingPeer& stranger : all) {
     const SocketAddress address = stranger.connection->peer_address();
-    stranger.from_its_address = std::ranges::count_if(all, [&](const Stranger& other) {
+    stranger.from_its_address = std::ranges::count_if(all, [&](const PendingPeer& other) {
       return other.connection->peer_address().has_ip(address.ip());
     });
   }

@@ -31,7 +31,7 @@ class ConnectionLimiter {
 
   void admit(UniqueFd socket, const SocketAddress& peer);
   // False if there is none.
-  bool drop_a_stranger();
+  bool drop_pending_peer();
   void wind_down();
 
   const std::string& token() const { return token_; }
@@ -42,18 +42,18 @@ class ConnectionLimiter {
   // Takes the socket if some network test waits for that greeting.
   bool take_plain(std::string_view greeting, UniqueFd& socket);
   // Why no more hosts can be served; empty if there is room.
-  std::string objection_to_another_host();
+  std::string reason_to_refuse_host();
   void log_stranger(const std::string& line);
 
  private:
-  struct Stranger {
+  struct PendingPeer {
     std::shared_ptr<Connection> connection;
     size_t from_its_address = 0;
   };
 
   // Both give the oldest first.
   std::vector<std::shared_ptr<Connection>> connections();
-  std::vector<Stranger> strangers();
+  std::vector<PendingPeer> strangers();
   std::shared_ptr<Connection> next_in_turn();
   void earn_credit();
 

@@ -88,7 +88,7 @@ class Listener {
     auto* peer = reinterpret_cast<sockaddr*>(&storage);
     UniqueFd socket(::accept4(socket_.native_handle(), peer, &size, SOCK_CLOEXEC));
     if (!socket) {
-      if (errno == EMFILE || errno == ENFILE) return limiter_.drop_a_stranger();
+      if (errno == EMFILE || errno == ENFILE) return limiter_.drop_pending_peer();
       return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR;
     }
     try {

@@ -13,11 +13,11 @@ constexpr int kWorkerNiceness = 5;
 
 }  // namespace
 
-Crew::~Crew() {
+WorkerPool::~WorkerPool() {
   finish();
 }
 
-void Crew::start(const std::string& name, const std::vector<uint32_t>& cpus,
+void WorkerPool::start(const std::string& name, const std::vector<uint32_t>& cpus,
                  const std::function<void()>& work) {
   threads_.emplace_back([this, name, cpus, work] {
     try {
@@ -37,7 +37,7 @@ void Crew::start(const std::string& name, const std::vector<uint32_t>& cpus,
   });
 }
 
-void Crew::end(wire::StressEnd::Reason reason, const std::string& text) {
+void WorkerPool::end(wire::StressEnd::Reason reason, const std::string& text) {
   constexpr auto kWrong = wire::StressEnd::REASON_WRONG_RESULT;
   const std::lock_guard lock(mutex_);
   if (is_ending_.exchange(true) && (reason != kWrong || end_.reason() == kWrong)) return;
@@ -45,19 +45,19 @@ void Crew::end(wire::StressEnd::Reason reason, const std::string& text) {
   end_.set_text(text);
 }
 
-wire::StressEnd Crew::finish() {
+wire::StressEnd WorkerPool::finish() {
   is_ending_ = true;
   for (std::thread& thread : threads_) thread.join();
   threads_.clear();
   return end_;
 }
 
-void Crew::note(const std::string& text) {
+void WorkerPool::note(const std::string& text) {
   const std::lock_guard lock(mutex_);
   notes_.push_back(text);
 }
 
-void Crew::take_notes(google::protobuf::RepeatedPtrField<std::string>& notes) {
+void WorkerPool::take_notes(google::protobuf::RepeatedPtrField<std::string>& notes) {
   const std::lock_guard lock(mutex_);
   for (const std::string& text : notes_) *notes.Add() = text;
   notes_.clear();

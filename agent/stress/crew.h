@@ -19,9 +19,9 @@ class WrongResult : public Error {
 };
 
 // The threads of all the loads, and what they have to tell the watcher.
-class Crew {
+class WorkerPool {
  public:
-  ~Crew();
+  ~WorkerPool();
 
   // Runs `work` on `cpus`, below the watcher's priority. If it throws, the whole run ends.
   void start(const std::string& name, const std::vector<uint32_t>& cpus,

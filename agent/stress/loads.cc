@@ -17,12 +17,12 @@ namespace {
 // The kernel moves a thread off a CPU that goes offline, and never back.
 class Station {
  public:
-  Station(const char* load, uint32_t cpu, Crew& crew) : load_(load), cpu_(cpu), crew_(crew) {}
+  Station(const char* load, uint32_t cpu, WorkerPool& pool) : load_(load), cpu_(cpu), pool_(pool) {}
 
   // False once the run is ending.
   bool hold() {
     if (::sched_getcpu() != static_cast<int>(cpu_) && now_ns() >= retry_ns_) go_back();
-    return !crew_.is_ending();
+    return !pool_.is_ending();
   }
 
  private:
@@ -30,15 +30,15 @@ class Station {
 
   void go_back() {
     if (std::exchange(retry_ns_, now_ns() + kRetryNs) == 0) {
-      crew_.note("CPU " + std::to_string(cpu_) + " went offline; while it is, its " + load_ +
+      pool_.note("CPU " + std::to_string(cpu_) + " went offline; while it is, its " + load_ +
                  " load runs on the others");
     }
-    keep_thread_on(0, cpu_);  // It fails until the CPU is back.
+    pin_thread(0, cpu_);  // It fails until the CPU is back.
   }
 
   const char* load_;
   uint32_t cpu_;
-  Crew& crew_;
+  WorkerPool& pool_;
   uint64_t retry_ns_ = 0;
 };
 
@@ -51,13 +51,13 @@ class CpuLoad : public Load {
 
   void start(const LoadPlan& plan) override {
     for (const uint32_t cpu : plan.cpus) {
-      plan.crew.start("cpu", {cpu}, [this, cpu, &crew = plan.crew] { work(cpu, crew); });
+      plan.pool.start("cpu", {cpu}, [this, cpu, &pool = plan.pool] { work(cpu, pool); });
     }
   }
 
  private:
-  void work(uint32_t cpu, Crew& crew) {
-    Station station("cpu", cpu, crew);
+  void work(uint32_t cpu, WorkerPool& pool) {
+    Station station("cpu", cpu, pool);
     MatrixProduct matrices;
     for (uint64_t seed = uint64_t{cpu} << 48; station.hold(); ++seed, ++work_done) {
       matrices.compute(seed);
@@ -97,8 +97,8 @@ class MemoryLoad : public Load {
 
   void start(const LoadPlan& plan) override {
     for (size_t first = 0; const uint32_t cpu : plan.cpus) {
-      plan.crew.start("memory", {cpu},
-                      [this, first, cpu, &crew = plan.crew] { work(first, cpu, crew); });
+      plan.pool.start("memory", {cpu},
+                      [this, first, cpu, &pool = plan.pool] { work(first, cpu, pool); });
       first += blocks_each_;
     }
   }
@@ -109,8 +109,8 @@ class MemoryLoad : public Load {
   static constexpr uint64_t kMostByDefault = 1024 * kMebibyte;
 
   // A block is checked a whole pass after it was written, when it has long left the caches.
-  void work(size_t first_block, uint32_t cpu, Crew& crew) {
-    Station station("memory", cpu, crew);
+  void work(size_t first_block, uint32_t cpu, WorkerPool& pool) {
+    Station station("memory", cpu, pool);
     for (uint64_t step = 0; station.hold(); ++step) {
       const size_t block = first_block + step % blocks_each_;
       const std::span words(static_cast<uint64_t*>(memory_) + block * kBlockWords, kBlockWords);

@@ -14,7 +14,7 @@ struct LoadPlan {
   const wire::StartStress& request;
   std::vector<uint32_t> cpus;
   uint64_t spare_memory_bytes;  // Each load takes off what it will use.
-  Crew& crew;
+  WorkerPool& pool;
 };
 
 // Making one sets aside what it needs, or throws Error. It must outlive the crew's threads.

@@ -45,27 +45,27 @@ void close_every_file() {
 }
 
 // Checks what it inherited, then overwrites it, which must leave the nursery's copy alone.
-ExitStatus live_briefly(std::span<uint64_t> inherited, uint64_t seed, Ledger& ledger) {
+ExitStatus live_briefly(std::span<uint64_t> inherited, uint64_t seed, Ledger& accounting) {
   bool right = !check_pattern(inherited, 0);
   write_pattern(inherited, seed);
   ::sched_yield();
   right &= !check_pattern(inherited, seed);
-  if (!right) ledger.wrong_cpu = ::sched_getcpu();
+  if (!right) accounting.wrong_cpu = ::sched_getcpu();
   return right ? kRight : kWrong;
 }
 
-ExitStatus run_nursery(uint32_t processes, Ledger& ledger) {
+ExitStatus run_nursery(uint32_t processes, Ledger& accounting) {
   std::array<uint64_t, 2048> inherited;
   write_pattern(inherited, 0);
   const pid_t nursery = ::getpid();
   ExitStatus outcome = kRight;
   for (uint32_t alive = 0, born = 1;;) {
-    if (alive < processes && outcome == kRight && !ledger.ending) {
+    if (alive < processes && outcome == kRight && !accounting.ending) {
       const pid_t child = ::fork();
       if (child == 0) {
         die_with(nursery);
         [[maybe_unused]] const int niceness = ::nice(kExtraNiceness);
-        ::_exit(live_briefly(inherited, born, ledger));
+        ::_exit(live_briefly(inherited, born, accounting));
       }
       if (child > 0) {
         ++alive;
@@ -74,7 +74,7 @@ ExitStatus run_nursery(uint32_t processes, Ledger& ledger) {
         outcome = kCannotFork;
       } else {
         // At a limit on processes: leave room under it for the board's own.
-        ledger.lowered_to = processes = (alive + 1) / 2;
+        accounting.lowered_to = processes = (alive + 1) / 2;
       }
       continue;
     }
@@ -82,7 +82,7 @@ ExitStatus run_nursery(uint32_t processes, Ledger& ledger) {
     if (::wait(&status) < 0) return outcome;
     --alive;
     if (status == 0) {
-      ++ledger.verified;
+      ++accounting.verified;
     } else if (outcome != kWrong) {
       outcome = WIFEXITED(status) ? kWrong : kChildKilled;
     }
@@ -105,15 +105,15 @@ class ProcessLoad : public Load {
     void* shared =
         ::mmap(nullptr, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) throw errno_error("cannot map memory");
-    ledger_ = new (shared) Ledger{};
+    accounting_ = new (shared) Ledger{};
     plan.spare_memory_bytes -= processes_ * kBytesPerProcess;
     describe(wire::StressLoad::UNIT_PROCESSES, processes_,
              "each forked, checking its copy of memory, and ending");
   }
-  ~ProcessLoad() override { ::munmap(ledger_, sizeof(Ledger)); }
+  ~ProcessLoad() override { ::munmap(accounting_, sizeof(Ledger)); }
 
   void start(const LoadPlan& plan) override {
-    plan.crew.start("processes", plan.cpus, [this, &crew = plan.crew] { work(crew); });
+    plan.pool.start("processes", plan.cpus, [this, &pool = plan.pool] { work(pool); });
   }
 
  private:
@@ -129,26 +129,26 @@ class ProcessLoad : public Load {
     if (nursery > 0) return nursery;
     die_with(agent);
     close_every_file();
-    ::_exit(run_nursery(processes_, *ledger_));
+    ::_exit(run_nursery(processes_, *accounting_));
   }
 
-  void work(Crew& crew) {
+  void work(WorkerPool& pool) {
     const pid_t nursery = start_nursery();
     int status = 0;
     for (bool ended = false; !ended;) {
-      ledger_->ending = crew.is_ending();
+      accounting_->ending = pool.is_ending();
       ::usleep(kPollUs);
       ended = ::waitpid(nursery, &status, WNOHANG) != 0;
-      work_done += ledger_->verified.exchange(0);
-      if (const uint32_t count = ledger_->lowered_to.exchange(0)) {
-        crew.note("the board refused more processes, so the load keeps to " +
+      work_done += accounting_->verified.exchange(0);
+      if (const uint32_t count = accounting_->lowered_to.exchange(0)) {
+        pool.note("the board refused more processes, so the load keeps to " +
                   std::to_string(count));
       }
     }
     if (status == 0) return;
     const int outcome = WIFEXITED(status) ? WEXITSTATUS(status) : kChildKilled;
     if (outcome == kWrong) {
-      throw WrongResult("a new process on CPU " + std::to_string(ledger_->wrong_cpu) +
+      throw WrongResult("a new process on CPU " + std::to_string(accounting_->wrong_cpu) +
                         " found wrong data in its memory");
     }
     throw Error(outcome == kCannotFork ? "the board refuses to start any more processes"
@@ -156,7 +156,7 @@ class ProcessLoad : public Load {
   }
 
   uint32_t processes_ = 0;
-  Ledger* ledger_ = nullptr;
+  Ledger* accounting_ = nullptr;
 };
 
 }  // namespace

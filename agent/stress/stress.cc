@@ -51,8 +51,8 @@ class StressRun {
 
   StressRun(const wire::StartStress& request, const std::string& root)
       : root_(root),
-        plan_{request, choose_cpus(request), probe_memory_budget_bytes(), crew_},
-        guard_(request.limit_millicelsius(), root, crew_, start_) {
+        plan_{request, choose_cpus(request), probe_memory_budget_bytes(), pool_},
+        guard_(request.limit_millicelsius(), root, pool_, start_) {
     make_loads(request);
     start_.set_agent_version(kVersion);
     *start_.mutable_board() = describe_board();
@@ -61,7 +61,7 @@ class StressRun {
     start_.set_duration_ms(request.duration_ms() != 0 ? request.duration_ms() : kDefaultDurationMs);
     guard_.add_temperatures(*start_.mutable_idle());
     add_clocks(*start_.mutable_idle());
-    crew_.take_notes(*start_.mutable_notes());
+    pool_.take_notes(*start_.mutable_notes());
   }
 
   wire::StressRecord run(const std::atomic<bool>& stop, const OnRecord& on_record) {
@@ -73,11 +73,11 @@ class StressRun {
       for (const std::unique_ptr<Load>& load : loads_) load->start(plan_);
       watch(stop, on_record);
     } catch (const std::exception& error) {
-      crew_.end(wire::StressEnd::REASON_FAILED, error.what());
+      pool_.end(wire::StressEnd::REASON_FAILED, error.what());
     }
     on_record(take_reading());
-    crew_.end(wire::StressEnd::REASON_DURATION);
-    *record.mutable_end() = crew_.finish();
+    pool_.end(wire::StressEnd::REASON_DURATION);
+    *record.mutable_end() = pool_.finish();
     return record;
   }
 
@@ -97,7 +97,7 @@ class StressRun {
         const bool is_asked_for =
             is_named || !request.directory().empty() || request.file_bytes() != 0;
         if (kind.make != make_io_load || is_asked_for) throw;
-        crew_.note(std::string("the io load is left out: ") + error.what());
+        pool_.note(std::string("the io load is left out: ") + error.what());
         continue;
       }
       loads_.back()->description.set_name(std::string(kind.name));
@@ -111,14 +111,14 @@ class StressRun {
   void watch(const std::atomic<bool>& stop, const OnRecord& on_record) {
     uint64_t next_check_ms = 0;
     uint64_t next_reading_ms = kReadingMs;
-    for (; !crew_.is_ending(); ::usleep(kTickUs)) {
-      if (stop) return crew_.end(wire::StressEnd::REASON_STOPPED);
+    for (; !pool_.is_ending(); ::usleep(kTickUs)) {
+      if (stop) return pool_.end(wire::StressEnd::REASON_STOPPED);
       if (elapsed_ms() >= next_check_ms) {
         guard_.check();
         next_check_ms = elapsed_ms() + kThermalCheckMs;
       }
       const uint64_t now_ms = elapsed_ms();
-      if (now_ms >= start_.duration_ms() || crew_.is_ending()) return;
+      if (now_ms >= start_.duration_ms() || pool_.is_ending()) return;
       if (now_ms < next_reading_ms) continue;
       on_record(take_reading());
       next_reading_ms = (elapsed_ms() / kReadingMs + 1) * kReadingMs;
@@ -132,9 +132,9 @@ class StressRun {
     for (const std::unique_ptr<Load>& load : loads_) reading.add_work_done(load->work_done);
     guard_.add_temperatures(*reading.mutable_conditions());
     guard_.add_cooling(reading);
-    if (!crew_.is_ending()) add_clocks(*reading.mutable_conditions());
+    if (!pool_.is_ending()) add_clocks(*reading.mutable_conditions());
     note_new_cpus();
-    crew_.take_notes(*reading.mutable_notes());
+    pool_.take_notes(*reading.mutable_notes());
     return record;
   }
 
@@ -143,7 +143,7 @@ class StressRun {
     for (const uint32_t cpu : online_cpus(root_)) {
       if (std::ranges::count(seen_cpus_, cpu) != 0) continue;
       seen_cpus_.push_back(cpu);
-      crew_.note("CPU " + std::to_string(cpu) + " came online after the start, and has no load");
+      pool_.note("CPU " + std::to_string(cpu) + " came online after the start, and has no load");
     }
   }
 
@@ -153,7 +153,7 @@ class StressRun {
     for (int index = 0; index < clusters.size(); ++index) {
       const auto cpu = std::ranges::find_first_of(plan_.cpus, clusters[index].cpus());
       // Some boards cool down by taking CPUs offline.
-      if (cpu == plan_.cpus.end() || !keep_thread_on(0, *cpu)) continue;
+      if (cpu == plan_.cpus.end() || !pin_thread(0, *cpu)) continue;
       wire::ClockReading& clock = *conditions.add_clocks() = measure_clock(kClockNs);
       clock.set_cluster(index);
       clock.set_cpufreq_khz(current_khz(*cpu, root_));
@@ -166,7 +166,7 @@ class StressRun {
   std::vector<uint32_t> seen_cpus_ = online_cpus(root_);
   wire::StressStart start_;
   std::vector<std::unique_ptr<Load>> loads_;
-  Crew crew_;  // After the loads, so that its threads end before they go.
+  WorkerPool pool_;  // After the loads, so that its threads end before they go.
   LoadPlan plan_;
   ThermalGuard guard_;
   uint64_t start_ns_ = 0;

@@ -27,20 +27,20 @@ std::string celsius_text(int32_t millicelsius) {
 }
 
 // Each ends in a slash.
-std::vector<std::string> thermal_folders(const std::string& root, std::string_view prefix) {
+std::vector<std::string> thermal_directories(const std::string& root, std::string_view prefix) {
   const std::string parent = root + "/sys/class/thermal/";
-  std::vector<std::string> folders;
-  for (const std::string& name : list_folder(parent)) {
-    if (name.starts_with(prefix)) folders.push_back(parent + name + '/');
+  std::vector<std::string> directories;
+  for (const std::string& name : list_dir(parent)) {
+    if (name.starts_with(prefix)) directories.push_back(parent + name + '/');
   }
-  return folders;
+  return directories;
 }
 
 // The lowest trip point at which the kernel shuts down or raises the alarm, or 0. Passive and
 // active ones only throttle and start fans, which is what a run is there to show.
 int32_t emergency_trip(const std::string& root, const std::string& sensor) {
   int32_t lowest = 0;
-  for (const std::string& zone : thermal_folders(root, "thermal_zone")) {
+  for (const std::string& zone : thermal_directories(root, "thermal_zone")) {
     if (read_first_line(zone + "type") != sensor) continue;
     for (int number = 0;; ++number) {
       const std::string trip = zone + "trip_point_" + std::to_string(number);
@@ -57,15 +57,15 @@ int32_t emergency_trip(const std::string& root, const std::string& sensor) {
 
 }  // namespace
 
-ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, Crew& crew,
+ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerPool& pool,
                            wire::StressStart& start)
-    : root_(std::move(root)), crew_(crew) {
+    : root_(std::move(root)), pool_(pool) {
   int32_t hottest = INT32_MIN;
   for (const wire::Temperature& reading : read_temperatures(root_)) {
     Sensor sensor{.name = reading.sensor(), .latest = reading.millicelsius()};
     const std::string reads = sensor.name + " reads " + celsius_text(sensor.latest);
     if (sensor.latest < kColdestBelieved || sensor.latest > kHottestBelievedAtRest) {
-      crew_.note(reads + " at rest, which cannot be right, so it is not watched");
+      pool_.note(reads + " at rest, which cannot be right, so it is not watched");
       continue;
     }
     const std::string source = choose_limit(sensor, asked_millicelsius);
@@ -87,7 +87,7 @@ ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, Crew& c
   }
   for (const Sensor& sensor : sensors_) {
     if (sensor.limit == start.limit_millicelsius()) continue;
-    crew_.note(sensor.name + " has a limit of its own, " + celsius_text(sensor.limit));
+    pool_.note(sensor.name + " has a limit of its own, " + celsius_text(sensor.limit));
   }
 }
 
@@ -98,7 +98,7 @@ std::string ThermalGuard::choose_limit(Sensor& sensor, int32_t asked_millicelsiu
   if (asked_millicelsius != 0) {
     sensor.limit = asked_millicelsius;
     if (trip != 0 && sensor.limit >= trip) {
-      crew_.note("--max-temp is not below " + trip_text + ", so the board may shut down first");
+      pool_.note("--max-temp is not below " + trip_text + ", so the board may shut down first");
     }
     return "--max-temp";
   }
@@ -124,7 +124,7 @@ void ThermalGuard::check() {
     sensor.checks_missed = 0;
     sensor.checks_too_hot = hottest >= sensor.limit ? sensor.checks_too_hot + 1 : 0;
     if (sensor.checks_too_hot < kChecksUntilTooHot) continue;
-    crew_.end(wire::StressEnd::REASON_TOO_HOT, sensor.name + " reached " + celsius_text(hottest) +
+    pool_.end(wire::StressEnd::REASON_TOO_HOT, sensor.name + " reached " + celsius_text(hottest) +
                                                    ", and its limit is " +
                                                    celsius_text(sensor.limit));
   }
@@ -136,8 +136,8 @@ void ThermalGuard::on_lost(const Sensor& sensor) {
   const bool is_covered = std::ranges::any_of(sensors_, [&](const Sensor& other) {
     return other.checks_missed < kChecksUntilLost && other.latest >= sensor.latest;
   });
-  if (is_covered) return crew_.note(text + "; a hotter sensor is still watched");
-  crew_.end(wire::StressEnd::REASON_FAILED, text + ", so the limit could no longer be kept");
+  if (is_covered) return pool_.note(text + "; a hotter sensor is still watched");
+  pool_.end(wire::StressEnd::REASON_FAILED, text + ", so the limit could no longer be kept");
 }
 
 void ThermalGuard::add_temperatures(wire::Conditions& conditions) const {
@@ -150,7 +150,7 @@ void ThermalGuard::add_temperatures(wire::Conditions& conditions) const {
 }
 
 void ThermalGuard::add_cooling(wire::StressReading& reading) const {
-  for (const std::string& device : thermal_folders(root_, "cooling_device")) {
+  for (const std::string& device : thermal_directories(root_, "cooling_device")) {
     const int32_t max_state = read_number<int32_t>(device + "max_state").value_or(0);
     if (max_state <= 0) continue;
     wire::Cooling& cooling = *reading.add_cooling();

@@ -11,7 +11,7 @@ namespace flame {
 class ThermalGuard {
  public:
   // Fills in the limit of `start`. Throws Error if the board is at it already.
-  ThermalGuard(int32_t asked_millicelsius, std::string root, Crew& crew, wire::StressStart& start);
+  ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerPool& pool, wire::StressStart& start);
 
   // To be called a few times a second.
   void check();
@@ -33,7 +33,7 @@ class ThermalGuard {
   void on_lost(const Sensor& sensor);
 
   std::string root_;
-  Crew& crew_;
+  WorkerPool& pool_;
   std::vector<Sensor> sensors_;
 };
 

@@ -24,13 +24,13 @@ constexpr useconds_t kKillingRetryUs = 2000;
 // `visit` also gets the directory's own descriptor.
 template <typename Visit>
 void for_each_number_in(const char* path, const Visit& visit) {
-  const UniqueFd folder(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const UniqueFd directory(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   alignas(dirent64) std::array<char, 4096> entries;
   long bytes = 0;
-  while ((bytes = ::syscall(SYS_getdents64, folder.get(), entries.data(), entries.size())) > 0) {
+  while ((bytes = ::syscall(SYS_getdents64, directory.get(), entries.data(), entries.size())) > 0) {
     for (long offset = 0; offset < bytes;) {
       const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
-      if (const auto number = parse_number<int>(entry->d_name)) visit(*number, folder.get());
+      if (const auto number = parse_number<int>(entry->d_name)) visit(*number, directory.get());
       offset += entry->d_reclen;
     }
   }
@@ -45,7 +45,7 @@ bool has_living_children() {
 
 }  // namespace
 
-Keeper::Keeper(const std::function<void()>& duty) {
+Reaper::Reaper(const std::function<void()>& duty) {
   // From before the fork, so that the agent's handlers never run in it.
   sigset_t all;
   sigset_t before;
@@ -55,7 +55,7 @@ Keeper::Keeper(const std::function<void()>& duty) {
   pid_ = ::fork();
   if (pid_ == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-    restore_out_of_memory_rank();
+    restore_oom_score();
     if (::getppid() == agent) duty();
     ::_exit(0);
   }
@@ -63,19 +63,19 @@ Keeper::Keeper(const std::function<void()>& duty) {
   if (pid_ < 0) throw errno_error("cannot start a process");
 }
 
-Keeper::~Keeper() {
+Reaper::~Reaper() {
   ::kill(pid_, SIGTERM);
   ::kill(pid_, SIGCONT);
   TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
 }
 
-void Keeper::part_from_agent(int kept) {
+void Reaper::detach_from_agent(int kept) {
   ::prctl(PR_SET_NAME, "flame-keeper");
   ::setpgid(0, 0);
   close_descriptors_from(0, kept);
 }
 
-bool Keeper::wait_for_dismissal() {
+bool Reaper::wait_for_dismissal() {
   sigset_t awaited;
   ::sigemptyset(&awaited);
   ::sigaddset(&awaited, SIGTERM);
@@ -85,10 +85,10 @@ bool Keeper::wait_for_dismissal() {
 
 // A child's pid cannot be reused until it is reaped, so no unrelated process can be killed. The
 // orphans of each round are the children of the next.
-void Keeper::kill_children() {
+void Reaper::kill_children() {
   const uint64_t give_up_ns = now_ns() + kKillingTimeoutNs;
   while (has_living_children() && now_ns() < give_up_ns) {
-    for_each_number_in("/proc", [](pid_t pid, int /*folder*/) {
+    for_each_number_in("/proc", [](pid_t pid, int /*directory*/) {
       if (::waitpid(pid, nullptr, WNOHANG) == 0) ::kill(pid, SIGKILL);
     });
     ::usleep(kKillingRetryUs);
@@ -96,8 +96,8 @@ void Keeper::kill_children() {
 }
 
 void close_descriptors_from(int first, int kept) {
-  for_each_number_in("/proc/self/fd", [&](int fd, int folder) {
-    if (fd >= first && fd != kept && fd != folder) ::close(fd);
+  for_each_number_in("/proc/self/fd", [&](int fd, int directory) {
+    if (fd >= first && fd != kept && fd != directory) ::close(fd);
   });
 }
 

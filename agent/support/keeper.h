@@ -8,22 +8,22 @@ namespace flame {
 
 // A small process that cleans up what the kernel would not, even if the agent is killed. It is told
 // to do so when this object is destroyed, or when the thread that created it dies.
-class Keeper {
+class Reaper {
  public:
   // `duty` runs in a fork of a threaded program, so it must not allocate. All signals are blocked.
   // Throws Error.
-  explicit Keeper(const std::function<void()>& duty);
-  Keeper(const Keeper&) = delete;
-  Keeper& operator=(const Keeper&) = delete;
+  explicit Reaper(const std::function<void()>& duty);
+  Reaper(const Reaper&) = delete;
+  Reaper& operator=(const Reaper&) = delete;
   // Waits until the duty is done.
-  ~Keeper();
+  ~Reaper();
 
   pid_t pid() const { return pid_; }
 
   // The remaining functions are for `duty` to call.
 
   // Drops the agent's name, its process group, and all its descriptors except `kept`.
-  static void part_from_agent(int kept);
+  static void detach_from_agent(int kept);
   // Returns true, only once, when it is time to clean up, and false when a child may have exited.
   static bool wait_for_dismissal();
   // Also kills their descendants, if this process is their subreaper.

@@ -41,16 +41,16 @@ void set_rank(std::string_view rank) {
 
 }  // namespace
 
-void be_first_out_of_memory() {
+void raise_oom_score() {
   original_rank = read_first_line(kRankPath);
   set_rank("1000");
 }
 
-void restore_out_of_memory_rank() {
+void restore_oom_score() {
   if (!original_rank.empty()) set_rank(original_rank);
 }
 
-void hurry_this_thread() {
+void raise_thread_priority() {
   if (::setpriority(PRIO_PROCESS, 0, kNiceness) == 0) return;
   // From Linux 6.12 any thread may ask for a short slice, which gets it scheduled sooner. On older
   // kernels a thread that mostly sleeps is favoured anyway, and this changes nothing.
@@ -63,7 +63,7 @@ void hurry_this_thread() {
   ::syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
-bool keep_thread_on(pid_t tid, uint32_t cpu) {
+bool pin_thread(pid_t tid, uint32_t cpu) {
   cpu_set_t only;
   CPU_ZERO(&only);
   CPU_SET(cpu, &only);

@@ -22,14 +22,14 @@ constexpr uint64_t kReservedBytes = 4 << 20;
 
 bool is_in_ram(const std::string& path) {
   struct statfs system {};
-  struct stat folder {};
-  if (::statfs(path.c_str(), &system) != 0 || ::stat(path.c_str(), &folder) != 0) return false;
+  struct stat directory {};
+  if (::statfs(path.c_str(), &system) != 0 || ::stat(path.c_str(), &directory) != 0) return false;
   const auto type = static_cast<uint32_t>(system.f_type);
-  if (type == TMPFS_MAGIC || type == RAMFS_MAGIC || major(folder.st_dev) == RAMDISK_MAJOR) {
+  if (type == TMPFS_MAGIC || type == RAMFS_MAGIC || major(directory.st_dev) == RAMDISK_MAJOR) {
     return true;
   }
-  const std::string zram_only = "/sys/dev/block/" + std::to_string(major(folder.st_dev)) + ":" +
-                                std::to_string(minor(folder.st_dev)) + "/comp_algorithm";
+  const std::string zram_only = "/sys/dev/block/" + std::to_string(major(directory.st_dev)) + ":" +
+                                std::to_string(minor(directory.st_dev)) + "/comp_algorithm";
   return ::access(zram_only.c_str(), F_OK) == 0;
 }
 
@@ -42,10 +42,10 @@ bool may_be_overlay_in_ram(const struct statfs& system) {
 }
 
 // Leaves errno set on failure. On FAT and a few others, a file has to start with a name.
-UniqueFd nameless_file_in(const std::string& folder) {
-  UniqueFd file(::open(folder.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
+UniqueFd nameless_file_in(const std::string& directory) {
+  UniqueFd file(::open(directory.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
   if (file) return file;
-  std::string name = folder + "/flameagent-XXXXXX";
+  std::string name = directory + "/flameagent-XXXXXX";
   file.reset(::mkostemp(name.data(), O_CLOEXEC));
   if (file) ::unlink(name.c_str());
   return file;
@@ -53,7 +53,7 @@ UniqueFd nameless_file_in(const std::string& folder) {
 
 }  // namespace
 
-ScratchFolder::ScratchFolder(const std::string& parent) {
+ScratchDir::ScratchDir(const std::string& parent) {
   if (!parent.empty()) {
     if (settle_in(parent)) return;
     throw Error(errno_error("cannot make a file in " + parent).what() + std::string(kWayOut));
@@ -67,16 +67,16 @@ ScratchFolder::ScratchFolder(const std::string& parent) {
       std::string("none of /var/tmp, the working directory and /tmp can be written") + kWayOut);
 }
 
-bool ScratchFolder::settle_in(const std::string& parent) {
+bool ScratchDir::settle_in(const std::string& parent) {
   parent_ = parent;
   return static_cast<bool>(nameless_file_in(parent));
 }
 
-bool ScratchFolder::is_ram() const {
+bool ScratchDir::is_ram() const {
   return is_in_ram(parent_);
 }
 
-uint64_t ScratchFolder::spare_bytes() const {
+uint64_t ScratchDir::spare_bytes() const {
   struct statfs system {};
   if (::statfs(parent_.c_str(), &system) != 0) {
     throw errno_error("cannot tell how much is free in " + parent_);
@@ -90,7 +90,7 @@ uint64_t ScratchFolder::spare_bytes() const {
   return bytes - std::min(bytes, std::max(bytes / 10, kReservedBytes));
 }
 
-UniqueFd ScratchFolder::make_file() const {
+UniqueFd ScratchDir::make_file() const {
   UniqueFd file = nameless_file_in(parent_);
   if (!file) throw errno_error("cannot make a file in " + parent_);
   return file;

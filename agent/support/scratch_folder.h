@@ -8,11 +8,11 @@
 namespace flame {
 
 // Where one test keeps its files. They are unlinked, so not even SIGKILL leaves one behind.
-class ScratchFolder {
+class ScratchDir {
  public:
   // Uses `parent` or, if that is empty, the first writable of /var/tmp, the working directory and
   // /tmp, preferring one that is not in RAM. Throws Error, which names --dir.
-  explicit ScratchFolder(const std::string& parent);
+  explicit ScratchDir(const std::string& parent);
 
   const std::string& parent() const { return parent_; }
   bool is_ram() const;

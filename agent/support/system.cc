@@ -80,14 +80,14 @@ uint64_t available_memory_bytes(const std::string& root) {
 
 std::vector<std::string> all_names_in(const std::string& path) {
   std::vector<std::string> names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
-  while (const dirent* entry = folder ? ::readdir(folder.get()) : nullptr) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(::opendir(path.c_str()), ::closedir);
+  while (const dirent* entry = directory ? ::readdir(directory.get()) : nullptr) {
     names.emplace_back(entry->d_name);
   }
   return names;
 }
 
-std::vector<std::string> list_folder(const std::string& path) {
+std::vector<std::string> list_dir(const std::string& path) {
   std::vector<std::string> names = all_names_in(path);
   std::erase_if(names, [](const std::string& name) { return name.starts_with('.'); });
   std::sort(names.begin(), names.end());

@@ -16,17 +16,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kFolders = 5000;
-constexpr int kFilesInFolder = 20;
+constexpr int kDirectories = 5000;
+constexpr int kFilesInDirectory = 20;
 constexpr int kRepeats = 5;
 
 // Of each 20 files, 1 is ELF, 7 must be opened to know that they are not, and 12 are sources.
 void make_tree(const fs::path& root) {
   const std::string program_start = test::read_file("/proc/self/exe").substr(0, 4096);
-  for (int folder = 0; folder < kFolders; ++folder) {
-    const fs::path path = root / std::to_string(folder / 50) / std::to_string(folder);
+  for (int directory = 0; directory < kDirectories; ++directory) {
+    const fs::path path = root / std::to_string(directory / 50) / std::to_string(directory);
     test::write_file(path / "program", program_start);
-    for (int file = 1; file < kFilesInFolder; ++file) {
+    for (int file = 1; file < kFilesInDirectory; ++file) {
       test::write_file(path / ("file" + std::to_string(file) + (file < 8 ? "" : ".c")), "text\n");
     }
   }
@@ -76,7 +76,7 @@ void measure(const fs::path& tree, const fs::path& store) {
 }  // namespace flame
 
 int main(int argc, char** argv) {
-  const flame::test::TempDir folder;
-  if (argc < 2) flame::make_tree(folder / "tree");
-  flame::measure(argc < 2 ? folder / "tree" : argv[1], folder / "indexes");
+  const flame::test::TempDir directory;
+  if (argc < 2) flame::make_tree(directory / "tree");
+  flame::measure(argc < 2 ? directory / "tree" : argv[1], directory / "indexes");
 }

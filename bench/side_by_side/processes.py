@@ -137,10 +137,10 @@ def free_port() -> int:
 
 @contextmanager
 def empty_caches() -> Iterator[None]:
-    """All three tools keep their caches under these two folders."""
+    """All three tools keep their caches under these two directories."""
     before = {name: os.environ.get(name) for name in ("HOME", "XDG_CACHE_HOME")}
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(dict.fromkeys(before, folder))
+    with tempfile.TemporaryDirectory() as directory:
+        os.environ.update(dict.fromkeys(before, directory))
         try:
             yield
         finally:

@@ -58,11 +58,11 @@ class Trial:
     tools: Tools
     scale: Scale
     program: Program
-    folder: Path
+    directory: Path
     profiles: dict[tuple[Recorder, float], Profile] = field(default_factory=dict)
 
     def file(self, name: str) -> Path:
-        return self.folder / f"{self.program.name}-{name}"
+        return self.directory / f"{self.program.name}-{name}"
 
     def record(self, size: float, *recorders: Recorder) -> list[Recording]:
         return record(self.tools, self.program.command(size), recorders, self.file(f"{size:g}"))

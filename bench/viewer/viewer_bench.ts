@@ -92,22 +92,22 @@ function report(large: Round[], empty: Round[]): void {
   console.table(rows);
 }
 
-async function main(writer: string, folder: string): Promise<void> {
-  execFileSync(writer, [folder, "large", "empty"]);
-  const browser = await launchChromium(folder);
+async function main(writer: string, directory: string): Promise<void> {
+  execFileSync(writer, [directory, "large", "empty"]);
+  const browser = await launchChromium(directory);
   const [large, empty]: Round[][] = [[], []];
   try {
     for (let round = 0; round < ROUNDS; round++) {
-      empty.push(await timeRound(browser, join(folder, "empty.html")));
-      large.push(await timeRound(browser, join(folder, "large.html")));
+      empty.push(await timeRound(browser, join(directory, "empty.html")));
+      large.push(await timeRound(browser, join(directory, "large.html")));
     }
   } finally {
     await browser.close();
   }
   report(large, empty);
-  const megabytes = statSync(join(folder, "large.html")).size / 1e6;
+  const megabytes = statSync(join(directory, "large.html")).size / 1e6;
   console.log(`page ${megabytes.toFixed(1)} MB, load ${loadavg()[0].toFixed(1)}`);
 }
 
-const folder = mkdtempSync(join(tmpdir(), "flame-viewer-bench-"));
-void main(process.argv[2], folder).finally(() => rmSync(folder, { recursive: true }));
+const directory = mkdtempSync(join(tmpdir(), "flame-viewer-bench-"));
+void main(process.argv[2], directory).finally(() => rmSync(directory, { recursive: true }));

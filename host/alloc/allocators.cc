@@ -11,7 +11,7 @@
 namespace flame {
 namespace {
 
-using Probe = wire::AllocProbe;
+using Uprobe = wire::AllocUprobe;
 
 constexpr std::string_view kAlignedNew = "_ZnwmSt11align_val_t";
 
@@ -23,25 +23,25 @@ std::string with_64_bit_size(std::string_view name) {
 }
 
 // Placement forms are left out: they allocate nothing, or do so through one of these.
-std::optional<Probe::Form> form_of(std::string_view name) {
-  static const std::map<std::string_view, Probe::Form> forms = {
-      {"malloc", Probe::FORM_MALLOC},
-      {"calloc", Probe::FORM_CALLOC},
-      {"realloc", Probe::FORM_REALLOC},
-      {"reallocarray", Probe::FORM_REALLOCARRAY},
-      {"memalign", Probe::FORM_MEMALIGN},
-      {"aligned_alloc", Probe::FORM_MEMALIGN},
-      {"posix_memalign", Probe::FORM_POSIX_MEMALIGN},
-      {"valloc", Probe::FORM_VALLOC},
-      {"pvalloc", Probe::FORM_VALLOC},
-      {"_Znwm", Probe::FORM_NEW},
-      {"_Znam", Probe::FORM_NEW},
-      {"_ZnwmRKSt9nothrow_t", Probe::FORM_NEW},
-      {"_ZnamRKSt9nothrow_t", Probe::FORM_NEW},
-      {kAlignedNew, Probe::FORM_NEW},
-      {"_ZnamSt11align_val_t", Probe::FORM_NEW},
-      {"_ZnwmSt11align_val_tRKSt9nothrow_t", Probe::FORM_NEW},
-      {"_ZnamSt11align_val_tRKSt9nothrow_t", Probe::FORM_NEW}};
+std::optional<Uprobe::Form> form_of(std::string_view name) {
+  static const std::map<std::string_view, Uprobe::Form> forms = {
+      {"malloc", Uprobe::FORM_MALLOC},
+      {"calloc", Uprobe::FORM_CALLOC},
+      {"realloc", Uprobe::FORM_REALLOC},
+      {"reallocarray", Uprobe::FORM_REALLOCARRAY},
+      {"memalign", Uprobe::FORM_MEMALIGN},
+      {"aligned_alloc", Uprobe::FORM_MEMALIGN},
+      {"posix_memalign", Uprobe::FORM_POSIX_MEMALIGN},
+      {"valloc", Uprobe::FORM_VALLOC},
+      {"pvalloc", Uprobe::FORM_VALLOC},
+      {"_Znwm", Uprobe::FORM_NEW},
+      {"_Znam", Uprobe::FORM_NEW},
+      {"_ZnwmRKSt9nothrow_t", Uprobe::FORM_NEW},
+      {"_ZnamRKSt9nothrow_t", Uprobe::FORM_NEW},
+      {kAlignedNew, Uprobe::FORM_NEW},
+      {"_ZnamSt11align_val_t", Uprobe::FORM_NEW},
+      {"_ZnwmSt11align_val_tRKSt9nothrow_t", Uprobe::FORM_NEW},
+      {"_ZnamSt11align_val_tRKSt9nothrow_t", Uprobe::FORM_NEW}};
   const auto found = forms.find(with_64_bit_size(name));
   return found == forms.end() ? std::nullopt : std::optional(found->second);
 }
@@ -78,7 +78,7 @@ void add_allocator_uprobes(const wire::Binary& binary, const BinaryFiles& files,
   std::set<uint64_t> seen;
   std::string in_thumb;
   for (const auto& [name, entry] : symbols_of(files)) {
-    const std::optional<Probe::Form> form = form_of(name);
+    const std::optional<Uprobe::Form> form = form_of(name);
     if (!form || entry.st_shndx == SHN_UNDEF ||
         (passes_on && with_64_bit_size(name) != kAlignedNew))
       continue;
@@ -93,7 +93,7 @@ void add_allocator_uprobes(const wire::Binary& binary, const BinaryFiles& files,
       in_thumb.append(in_thumb.empty() ? "" : ", ").append(name);
       continue;
     }
-    Probe& probe = *request.add_probes();
+    Uprobe& probe = *request.add_probes();
     probe.set_binary_id(binary.id());
     probe.set_file_offset(*offset);
     probe.set_code_bytes(entry.st_size);

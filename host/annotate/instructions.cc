@@ -70,7 +70,7 @@ std::string BinaryCode::outermost_name(uint64_t address) {
 }
 
 // For code that has a name but no symbol, as a PLT stub has.
-AddressRange BinaryCode::namesakes_around(uint64_t address) {
+AddressRange BinaryCode::same_name_range(uint64_t address) {
   const std::string name = outermost_name(address);
   AddressRange range{address, address + 1};
   const auto goes_on = [&](uint64_t next) {
@@ -88,7 +88,7 @@ std::vector<AddressRange> BinaryCode::ranges_of(const AnnotatedFunction& functio
     if (const FunctionSymbol* symbol = symbols_.find(address)) {
       stems.insert(stem_of(symbol->name));
     } else if (ranges.empty() || address >= ranges.back().end) {
-      ranges.push_back(namesakes_around(address));
+      ranges.push_back(same_name_range(address));
     }
   }
   for (const FunctionSymbol& symbol : symbols_.all()) {

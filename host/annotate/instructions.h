@@ -26,7 +26,7 @@ class BinaryCode {
 
  private:
   std::vector<AddressRange> ranges_of(const AnnotatedFunction& function);
-  AddressRange namesakes_around(uint64_t address);
+  AddressRange same_name_range(uint64_t address);
   bool place(const AnnotatedFunction& function, AnnotatedInstruction& instruction);
   std::string outermost_name(uint64_t address);
   std::string label_of(uint64_t address);

@@ -26,10 +26,10 @@ std::vector<std::string> programs_on_path(Arch arch) {
   const std::string prefix = triplet.substr(0, triplet.find('-') + 1);
   const char* path = std::getenv("PATH");
   std::vector<std::pair<int, std::string>> found;
-  for (const std::string_view folder : split(path != nullptr ? path : "", ":")) {
+  for (const std::string_view directory : split(path != nullptr ? path : "", ":")) {
     const size_t count_before = found.size();
     std::error_code error;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(directory, error)) {
       const std::string name = entry.path().filename();
       if (name.starts_with(prefix) && name.ends_with("-objdump"))
         found.emplace_back(0, entry.path());

@@ -25,20 +25,20 @@ constexpr std::string_view kSourceExtensions =
     ".asm .y .yy .l .ll .rl .m .mm .cu .rs .go .zig .d .f .f90 .adb .ads .pas .nim .swift .vala "
     ".pyx";
 
-// Nothing unless `path` is in `folder`.
-std::optional<fs::path> path_within(const fs::path& folder, const fs::path& path) {
-  fs::path rest = path.lexically_relative(folder);
+// Nothing unless `path` is in `directory`.
+std::optional<fs::path> path_within(const fs::path& directory, const fs::path& path) {
+  fs::path rest = path.lexically_relative(directory);
   if (rest.empty() || *rest.begin() == "..") return std::nullopt;
   return rest;
 }
 
-fs::path real_folder(const std::string& folder, std::string_view flag) {
+fs::path real_directory(const std::string& directory, std::string_view flag) {
   std::error_code error;
-  if (!fs::is_directory(folder, error)) {
-    throw errno_error(fmt::format("cannot use {} for {}", folder, flag),
+  if (!fs::is_directory(directory, error)) {
+    throw errno_error(fmt::format("cannot use {} for {}", directory, flag),
                       error ? error.value() : ENOTDIR);
   }
-  return fs::canonical(folder);
+  return fs::canonical(directory);
 }
 
 bool looks_like_source(const fs::path& path) {
@@ -102,12 +102,12 @@ SourceTree::SourceTree(const SourceFlags& flags, Readers readers)
           "--source-map {} is not OLD=NEW, as in --source-map /build/gateway=src/gateway", map));
     }
     const std::string to = map.substr(equals + 1);
-    named_folders_.push_back(real_folder(to, "--source-map"));
+    named_directories_.push_back(real_directory(to, "--source-map"));
     moves_.push_back({(fs::path(map.substr(0, equals)) / "").lexically_normal(), to});
   }
   std::ranges::stable_sort(moves_, std::greater{},
                            [](const Move& move) { return move.from.native().size(); });
-  if (!prefix_.empty()) named_folders_.push_back(real_folder(prefix_, "--prefix"));
+  if (!prefix_.empty()) named_directories_.push_back(real_directory(prefix_, "--prefix"));
   if (prefix_.empty() && prefix_strip_ > 0) throw UsageError("--prefix-strip needs --prefix DIR");
 }
 
@@ -137,10 +137,10 @@ void SourceTree::check_may_be_shown(const fs::path& real, bool named_by_board) c
   if ((is_passed_on || named_by_board) && !looks_like_source(real)) {
     throw Error("its name is not that of a source file");
   }
-  const auto holds_it = [&](const fs::path& folder) {
-    return path_within(folder, real).has_value();
+  const auto holds_it = [&](const fs::path& directory) {
+    return path_within(directory, real).has_value();
   };
-  if (is_passed_on && named_by_board && std::ranges::none_of(named_folders_, holds_it)) {
+  if (is_passed_on && named_by_board && std::ranges::none_of(named_directories_, holds_it)) {
     throw Error(
         "only debug data from the board names it; give your own build with -s, or the source "
         "directory with --source-map");

@@ -51,7 +51,7 @@ class SourceTree {
   std::vector<Move> moves_;
   std::filesystem::path prefix_;
   size_t prefix_strip_ = 0;
-  std::vector<std::filesystem::path> named_folders_;  // With links resolved.
+  std::vector<std::filesystem::path> named_directories_;  // With links resolved.
   Readers readers_;
 };
 

@@ -17,11 +17,11 @@ namespace flame {
 namespace {
 
 namespace fs = std::filesystem;
-using IfWrong = Candidates::IfWrong;
+using OnMismatch = Candidates::OnMismatch;
 
 void consider_image(Candidates& candidates, const BoardBinary& binary) {
   try {
-    candidates.consider(ElfFile::from_memory(binary.image, binary.path), IfWrong::kReport);
+    candidates.consider(ElfFile::from_memory(binary.image, binary.path), OnMismatch::kReport);
   } catch (const Error& failure) {
     candidates.reject(
         {binary.path, std::string("the recording's copy is refused: ") + failure.what()});
@@ -84,7 +84,7 @@ void consider_served(Candidates& candidates, Debuginfod& servers, Debuginfod::Ki
     if (const auto objection = candidates.objection_to(*file)) {
       throw Error("the download was refused: " + objection->reason);
     }
-    candidates.consider(std::move(file), IfWrong::kIgnore);
+    candidates.consider(std::move(file), OnMismatch::kIgnore);
   } catch (const Error& failure) {
     candidates.tried(place, failure.what());
     std::error_code ignored;
@@ -118,7 +118,7 @@ void BinaryFinder::State::search_cache(Candidates& candidates) const {
   if (auto file = load_cached(*cache, candidates.binary())) {
     // A file found in place is better than its own copy, which ends in a checksum.
     if (file->image().size() - sizeof(uint32_t) == candidates.largest_code_file_bytes()) return;
-    candidates.consider(std::move(file), IfWrong::kIgnore);
+    candidates.consider(std::move(file), OnMismatch::kIgnore);
   } else if (!candidates.has_code()) {
     candidates.tried(cache->string(), "no copy was cached by an earlier run");
   }
@@ -144,7 +144,7 @@ void BinaryFinder::State::ask_board(Candidates& candidates, const Fetch& fetch) 
     return;
   }
   if (cache) keep_copy(candidates, *cache, *file);
-  candidates.consider(std::move(file), IfWrong::kIgnore);
+  candidates.consider(std::move(file), OnMismatch::kIgnore);
 }
 
 // What is recorded on the workstation is found in place, but only until the next build.
@@ -171,7 +171,7 @@ void BinaryFinder::State::follow_debug_link(Candidates& candidates) const {
   if (!link || candidates.has_everything()) return;
   for (const fs::path& file : std::set(candidates.paths())) {
     for (const fs::path& directory : {file.parent_path(), file.parent_path() / ".debug"}) {
-      candidates.consider(directory / link->name, IfWrong::kReport);
+      candidates.consider(directory / link->name, OnMismatch::kReport);
     }
   }
   if (const fs::path path = path_on_board(candidates.binary().path); path.is_absolute()) {
@@ -232,13 +232,13 @@ BinaryFinder::BinaryFinder(SearchPaths paths) : state_(std::make_unique<State>()
       throw errno_error("cannot use " + paths.sysroot->string() + " as the sysroot",
                         error ? error.value() : ENOTDIR);
     }
-    state_->sysroot = state_->roots.emplace_back(Root{*paths.sysroot, IfWrong::kReport});
+    state_->sysroot = state_->roots.emplace_back(Root{*paths.sysroot, OnMismatch::kReport});
     if (std::error_code error; !fs::equivalent(*paths.sysroot, "/", error)) {
       state_->sysroot_index.emplace(*paths.sysroot, Symlinks::kSkip, paths.tree_indexes);
     }
   }
   if (paths.host_root) {
-    state_->host_root = state_->roots.emplace_back(Root{*paths.host_root, IfWrong::kIgnore});
+    state_->host_root = state_->roots.emplace_back(Root{*paths.host_root, OnMismatch::kIgnore});
   }
   if (paths.vmlinux) check_vmlinux(*paths.vmlinux);
   state_->vmlinux = std::move(paths.vmlinux);

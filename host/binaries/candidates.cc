@@ -136,7 +136,7 @@ std::optional<RejectedFile> Candidates::objection_to(const ElfFile& file) const 
                      std::to_string(debug_link_->crc));
 }
 
-bool Candidates::consider(const fs::path& path, IfWrong if_wrong) {
+bool Candidates::consider(const fs::path& path, OnMismatch if_wrong) {
   std::error_code error;
   const fs::path real = fs::canonical(path, error);
   // Merely opening a device can have an effect.
@@ -155,8 +155,8 @@ bool Candidates::consider(const fs::path& path, IfWrong if_wrong) {
   }
   // A debug file may be judged again, once the debug link is known. The last verdict stands.
   if (objection) {
-    if (if_wrong == IfWrong::kMention) objection->is_other_build = false;
-    if (if_wrong != IfWrong::kIgnore) rejected_paths_[real] = std::move(*objection);
+    if (if_wrong == OnMismatch::kMention) objection->is_other_build = false;
+    if (if_wrong != OnMismatch::kIgnore) rejected_paths_[real] = std::move(*objection);
     return false;
   }
   rejected_paths_.erase(real);
@@ -165,11 +165,11 @@ bool Candidates::consider(const fs::path& path, IfWrong if_wrong) {
   return true;
 }
 
-void Candidates::consider(std::shared_ptr<ElfFile> file, IfWrong if_wrong) {
+void Candidates::consider(std::shared_ptr<ElfFile> file, OnMismatch if_wrong) {
   auto objection = objection_to(*file);
   if (!objection) {
     accept(std::move(file));
-  } else if (if_wrong == IfWrong::kReport) {
+  } else if (if_wrong == OnMismatch::kReport) {
     reject(std::move(*objection));
   }
 }
@@ -197,7 +197,7 @@ void Candidates::add_mini_debug_info() {
       if (!mini) continue;
       // With neither id nor code, all that vouches for it is the file that it is in.
       if (mini->has_code() || !mini->identity().build_id.empty()) {
-        consider(std::move(mini), IfWrong::kReport);
+        consider(std::move(mini), OnMismatch::kReport);
       } else {
         accept(std::move(mini));
       }

@@ -25,7 +25,7 @@ class Candidates {
  public:
   // Whether a file of another build is worth telling the user about.
   // kMention lists it, but does not take it for the user's mistake.
-  enum class IfWrong { kIgnore, kMention, kReport };
+  enum class OnMismatch { kIgnore, kMention, kReport };
 
   explicit Candidates(const BoardBinary& binary) : binary_(binary) {}
 
@@ -35,8 +35,8 @@ class Candidates {
   std::optional<RejectedFile> objection_to(const ElfFile& file) const;
 
   // Returns whether the file is of this build.
-  bool consider(const std::filesystem::path& path, IfWrong if_wrong);
-  void consider(std::shared_ptr<ElfFile> file, IfWrong if_wrong);
+  bool consider(const std::filesystem::path& path, OnMismatch if_wrong);
+  void consider(std::shared_ptr<ElfFile> file, OnMismatch if_wrong);
   void reject(RejectedFile file) { rejected_.push_back(std::move(file)); }
   // Notes a place that was searched without result.
   void tried(std::string place, std::string outcome) {

@@ -6,7 +6,7 @@ namespace flame {
 namespace {
 
 namespace fs = std::filesystem;
-using IfWrong = Candidates::IfWrong;
+using OnMismatch = Candidates::OnMismatch;
 
 void consider_in_root(Candidates& candidates, const Root& root, const fs::path& path) {
   if (const auto file = resolve_in_root(root.path, path)) candidates.consider(*file, root.if_wrong);
@@ -30,12 +30,12 @@ void search_usual_places(Candidates& candidates, const Root& root) {
 void search_everywhere(Candidates& candidates, TreeIndex& index) {
   index.refresh();
   for (const IndexedFile& file : index.files()) {
-    if (candidates.may_match(file.identity)) candidates.consider(file.path, IfWrong::kIgnore);
+    if (candidates.may_match(file.identity)) candidates.consider(file.path, OnMismatch::kIgnore);
   }
   if (candidates.has_code()) return;
   const std::string name = path_on_board(candidates.binary().path).filename();
   for (const IndexedFile& file : index.files()) {
-    if (file.name == name) candidates.consider(file.path, IfWrong::kReport);
+    if (file.name == name) candidates.consider(file.path, OnMismatch::kReport);
   }
 }
 

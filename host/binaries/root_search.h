@@ -12,7 +12,7 @@ namespace flame {
 // A root file system, in which the board's own paths have a meaning.
 struct Root {
   std::filesystem::path path;
-  Candidates::IfWrong if_wrong;
+  Candidates::OnMismatch if_wrong;
 };
 
 // The places where GDB looks for the debug file `name` of a binary in `directory`.

@@ -13,7 +13,7 @@ namespace flame {
 namespace {
 
 namespace fs = std::filesystem;
-using IfWrong = Candidates::IfWrong;
+using OnMismatch = Candidates::OnMismatch;
 
 // Whether the user may have meant `file` for the board's binary `name`. A file that they named
 // themselves gets more latitude: gateway.old, gateway.v2.
@@ -47,7 +47,7 @@ void SymbolPath::refresh() {
   if (tree_) tree_->refresh();
 }
 
-bool SymbolPath::consider_matches(Candidates& candidates, IfWrong if_wrong) {
+bool SymbolPath::consider_matches(Candidates& candidates, OnMismatch if_wrong) {
   bool matched = false;
   for (const IndexedFile& file : files()) {
     if (candidates.may_match(file.identity)) matched |= candidates.consider(file.path, if_wrong);
@@ -59,13 +59,13 @@ bool SymbolPath::consider_matches(Candidates& candidates, IfWrong if_wrong) {
 bool SymbolPath::search_by_identity(Candidates& candidates) {
   if (!is_fresh()) {
     // Each file is opened and judged as it is now, so an old index can miss but not mislead.
-    const bool matched = consider_matches(candidates, IfWrong::kIgnore);
+    const bool matched = consider_matches(candidates, OnMismatch::kIgnore);
     if (matched && candidates.has_everything()) return true;
     refresh();
   }
   // With a build id, all that can be wrong now is damage, which is worth a word.
   const bool has_id = !candidates.binary().identity.build_id.empty();
-  return consider_matches(candidates, has_id ? IfWrong::kReport : IfWrong::kIgnore);
+  return consider_matches(candidates, has_id ? OnMismatch::kReport : OnMismatch::kIgnore);
 }
 
 bool SymbolPath::search_by_name(Candidates& candidates) {
@@ -81,9 +81,9 @@ bool SymbolPath::search_by_name(Candidates& candidates) {
     if (file.identity.segments.empty()) continue;
     if (has_same_name(file.name, name, tree_.has_value()) || (link && file.name == link->name)) {
       const bool is_tool = is_cross_build && !is_for_board(file);
-      matched |= candidates.consider(file.path, is_tool ? IfWrong::kMention : IfWrong::kReport);
+      matched |= candidates.consider(file.path, is_tool ? OnMismatch::kMention : OnMismatch::kReport);
     } else if (!tree_ && file.identity.build_id.empty()) {
-      matched |= candidates.consider(file.path, IfWrong::kIgnore);
+      matched |= candidates.consider(file.path, OnMismatch::kIgnore);
     }
   }
   is_used_ |= matched;

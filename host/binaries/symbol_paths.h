@@ -34,7 +34,7 @@ class SymbolPath {
  private:
   const std::vector<IndexedFile>& files() const { return tree_ ? tree_->files() : only_file_; }
   bool is_fresh() const { return !tree_ || tree_->is_fresh(); }
-  bool consider_matches(Candidates& candidates, Candidates::IfWrong if_wrong);
+  bool consider_matches(Candidates& candidates, Candidates::OnMismatch if_wrong);
 
   std::filesystem::path path_;
   std::optional<TreeIndex> tree_;

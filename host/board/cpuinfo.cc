@@ -30,7 +30,7 @@ constexpr size_t kMaxFieldBytes = 16 << 10;
 // Linux has 8,192 CPUs at most, and a log may repeat a dump.
 constexpr size_t kMaxEntries = 65'536;
 // The kernels that print one description for all ran on no board with more.
-constexpr size_t kMaxSharingProcessors = 256;
+constexpr size_t kMaxSharingCpus = 256;
 
 bool has_word(std::string_view words, std::string_view word) {
   return std::ranges::count(split(words, " "), word) != 0;
@@ -170,7 +170,7 @@ class Parser {
     std::set<uint32_t> sharing;
     for (CpuinfoEntry& entry : entries_) {
       if (!entry.fields.empty() || !sharing.insert(entry.id).second) continue;
-      check_limit(sharing.size(), kMaxSharingProcessors, "CPUs that share one entry");
+      check_limit(sharing.size(), kMaxSharingCpus, "CPUs that share one entry");
       entry.fields = entries_.back().fields;
     }
   }

@@ -98,7 +98,7 @@ class BenchCommand : public Command {
   bool quick_ = false;
   bool details_ = false;
   bool json_ = false;
-  KeptOutput output_{".bench"};
+  RawOutputFile output_{".bench"};
   BoardOptions board_options_;
 };
 

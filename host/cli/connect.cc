@@ -81,7 +81,7 @@ class ConnectCommand : public Command {
   std::optional<std::string> record_then_present(AgentLink& link, const wire::StartRecording& start,
                                                  RecordingAnalyzer& analyzer) {
     auto failure =
-        record(link, start, {.on_packet = std::bind_front(&KeptOutput::append, &output_)});
+        record(link, start, {.on_packet = std::bind_front(&RawOutputFile::append, &output_)});
     // Only now, so that fetching binaries does not load the board while it is being measured.
     finish(failure, [&] { present(analyze_recording(output_.path(), analyzer)); });
     return failure;
@@ -153,7 +153,7 @@ class ConnectCommand : public Command {
   }
 
   std::string board_;
-  KeptOutput output_{".flame"};
+  RawOutputFile output_{".flame"};
   bool json_ = false;
   bool live_ = false;
   BoardOptions board_options_;

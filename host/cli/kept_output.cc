@@ -16,14 +16,14 @@ namespace flame {
 
 namespace fs = std::filesystem;
 
-void KeptOutput::declare(Arguments& arguments, const std::string& what) {
+void RawOutputFile::declare(Arguments& arguments, const std::string& what) {
   arguments.option("-o,--output", "FILE" + extension_, path_,
                    what + ", with FILE.html beside it (default: a dated name)");
   arguments.flag("--force", overwrite_,
                  "Overwrite that file and its page instead of keeping them as .old");
 }
 
-void KeptOutput::check() {
+void RawOutputFile::check() {
   if (path_.empty())
     path_ = dated_file_name(extension_, fmt::localtime(std::time(nullptr)).tm_gmtoff);
   const std::string extension = lower_case_extension(path_);
@@ -37,10 +37,10 @@ void KeptOutput::check() {
                     extension_, path_, extension_ == ".bench" ? "compare" : "flame"));
   }
   check_can_create(path_);
-  outlive_closed_pipes();
+  ignore_sigpipe();
 }
 
-void KeptOutput::append(std::string_view packet) {
+void RawOutputFile::append(std::string_view packet) {
   if (!file_) {
     file_ = std::make_unique<RecordingFile>(path_, overwrite_);
     if (!file_->earlier_moved_to().empty()) {
@@ -51,7 +51,7 @@ void KeptOutput::append(std::string_view packet) {
   file_->append(packet);
 }
 
-void KeptOutput::replace(std::string_view packets) {
+void RawOutputFile::replace(std::string_view packets) {
   if (!file_) return append(packets);
   const std::string draft_path = fmt::format("{}.{}.part", path_, getpid());
   try {
@@ -68,16 +68,16 @@ void KeptOutput::replace(std::string_view packets) {
   }
 }
 
-void KeptOutput::sync() {
+void RawOutputFile::sync() {
   if (file_) file_->sync();
 }
 
-std::string KeptOutput::page_path() const {
+std::string RawOutputFile::page_path() const {
   const size_t cut = path_.ends_with(extension_) ? extension_.size() : 0;
   return path_.substr(0, path_.size() - cut) + ".html";
 }
 
-void outlive_closed_pipes() {
+void ignore_sigpipe() {
   std::signal(SIGPIPE, [](int) {});  // Unlike SIG_IGN, a handler is not passed on to ssh.
 }
 

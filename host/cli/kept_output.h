@@ -10,9 +10,9 @@
 namespace flame {
 
 // The file in which a command saves a board's raw data, and the HTML page beside it.
-class KeptOutput {
+class RawOutputFile {
  public:
-  explicit KeptOutput(std::string extension) : extension_(std::move(extension)) {}
+  explicit RawOutputFile(std::string extension) : extension_(std::move(extension)) {}
 
   void declare(Arguments& arguments, const std::string& what);
   // Chooses the name, and throws Error now if the file could not be written later.
@@ -37,7 +37,7 @@ class KeptOutput {
 };
 
 // Ignores SIGPIPE, so that a reader that exits early, such as head, does not end a long run.
-void outlive_closed_pipes();
+void ignore_sigpipe();
 
 // Renames an earlier file at `path`, if there is one, and says so.
 void keep_earlier(const std::string& path);

@@ -131,7 +131,7 @@ class StressCommand : public Command {
       throw UsageError("-o takes FILE.html, or FILE.csv for the readings as well, not " + output_);
     }
     check_can_create(output_);
-    outlive_closed_pipes();
+    ignore_sigpipe();
   }
 
   // Throws only if the load never started.

@@ -58,7 +58,7 @@ bool may_be_one_board(const BoardRun& a, const BoardRun& b) {
 // one run after another in the order of the boards.
 class BenchResults {
  public:
-  BenchResults(KeptOutput& output, size_t boards) : output_(output), runs_(boards) {}
+  BenchResults(RawOutputFile& output, size_t boards) : output_(output), runs_(boards) {}
 
   // From any thread. Throws Error.
   void add(size_t board, const wire::BenchRecord& record) {
@@ -73,14 +73,14 @@ class BenchResults {
   }
 
  private:
-  KeptOutput& output_;
+  RawOutputFile& output_;
   std::mutex mutex_;
   std::vector<std::string> runs_;  // The packets of each board.
 };
 
 class Survey {
  public:
-  Survey(const SurveyPlan& plan, KeptOutput& output)
+  Survey(const SurveyPlan& plan, RawOutputFile& output)
       : plan_(plan), results_(output, plan.boards.size()), steps_(plan.boards.size()) {}
 
   SurveyOutcome run(const BoardOptions& options) {
@@ -224,7 +224,7 @@ class Survey {
 
 }  // namespace
 
-SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options, KeptOutput& output) {
+SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options, RawOutputFile& output) {
   return Survey(plan, output).run(options);
 }
 

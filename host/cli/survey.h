@@ -21,6 +21,6 @@ struct SurveyOutcome {
 };
 
 // Logs in to one board after another, then runs them all at once into `output`.
-SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options, KeptOutput& output);
+SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options, RawOutputFile& output);
 
 }  // namespace flame

@@ -11,7 +11,7 @@ namespace flame {
 
 // A cache from lines of text to frames. A frame is usually followed by the same caller as last
 // time, so that line is tried before any hashing.
-class KnownLines {
+class FrameLineCache {
  public:
   std::optional<FrameId> find(std::string_view text) {
     if (last_->next == nullptr || last_->next->text != text) {

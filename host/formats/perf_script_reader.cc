@@ -252,8 +252,8 @@ class PerfScriptReader : public TextImporter {
 
   PerfScriptSamples samples_{builder()};
   PrintedFrames printed_frames_{builder()};
-  KnownLines frame_of_line_;
-  KnownLines lone_frame_of_text_;
+  FrameLineCache frame_of_line_;
+  FrameLineCache lone_frame_of_text_;
   std::optional<unsigned> layout_;
   size_t frame_without_module_ = 0;  // The number of the last such line.
   bool timed_ = false;

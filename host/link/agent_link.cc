@@ -57,7 +57,7 @@ AgentLink::AgentLink(Transport transport, std::string board,
       silence_limit_(std::max(kGreetingSilence, timeout)),
       splitter_("the agent at " + board_) {
   channel_->transport().set_timeout(timeout_);
-  shake_hands();
+  do_handshake();
   channel_->write(preamble());
   const Message first = receive(kGreetingSilence);
   const auto* reply = std::get_if<wire::Reply>(&first);
@@ -71,13 +71,13 @@ AgentLink::AgentLink(Transport transport, std::string board,
   answer.mutable_hello()->set_timeout_ms(std::chrono::milliseconds(timeout_).count());
   send(answer);
   silence_limit_ = timeout_;
-  channel_->keep_beating(timeout_);
+  channel_->start_heartbeats(timeout_);
 }
 
 AgentLink::AgentLink(AgentLink&&) noexcept = default;
 AgentLink::~AgentLink() = default;
 
-void AgentLink::shake_hands() {
+void AgentLink::do_handshake() {
   const std::string advice = "; check that flameagent is what listens on that port";
   try {
     while (!channel_->is_established()) read_more();
@@ -101,17 +101,17 @@ void AgentLink::send_from_any_thread(wire::Request request) {
   channel_->transport().post([this, posted = std::move(request)] { send(posted); });
 }
 
-void AgentLink::expect_strain(Strain strain) {
+void AgentLink::expect_overload(Overload strain) {
   if (lost_reason_ || std::exchange(strain_, strain) == strain) return;
-  const auto timeout = strain == Strain::kLink ? timeout_ * kSwampedLinkFactor : timeout_;
+  const auto timeout = strain == Overload::kLink ? timeout_ * kSwampedLinkFactor : timeout_;
   channel_->transport().set_timeout(timeout);
-  silence_limit_ = strain == Strain::kBoard ? timeout_ * kSwampedBoardFactor : timeout;
-  if (!may_be_suspended_) channel_->keep_beating(timeout);
+  silence_limit_ = strain == Overload::kBoard ? timeout_ * kSwampedBoardFactor : timeout;
+  if (!may_be_suspended_) channel_->start_heartbeats(timeout);
 }
 
 void AgentLink::allow_suspension() {
   may_be_suspended_ = true;
-  channel_->keep_beating(kLongestSuspension);
+  channel_->start_heartbeats(kLongestSuspension);
 }
 
 void AgentLink::catch_interrupts(bool on) {

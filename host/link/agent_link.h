@@ -44,7 +44,7 @@ class BinaryDownload {
 class AgentLink {
  public:
   // What is being swamped on purpose, and so may be slow to carry a sign of life.
-  enum class Strain { kNone, kBoard, kLink };
+  enum class Overload { kNone, kBoard, kLink };
   struct Interrupted {};
   // A Packet is a data packet, valid until the next receive.
   using Message = std::variant<wire::Reply, Packet, Interrupted>;
@@ -70,7 +70,7 @@ class AgentLink {
   Message receive(std::chrono::seconds silence);
   wire::Reply ask(const wire::Request& question, wire::Reply::KindCase answer);
 
-  void expect_strain(Strain strain);
+  void expect_overload(Overload strain);
   // For an agent that a closed pipe tells of the host's death: it then waits through a Ctrl-Z.
   void allow_suspension();
   void catch_interrupts(bool on);
@@ -83,7 +83,7 @@ class AgentLink {
   void complete(BinaryDownload& download);
 
  private:
-  void shake_hands();
+  void do_handshake();
   [[noreturn]] void lose(const std::string& reason);
   // False for the mere answer to a heartbeat.
   bool note(const wire::Reply& reply);
@@ -95,7 +95,7 @@ class AgentLink {
   std::string board_;
   std::chrono::seconds timeout_;
   std::chrono::seconds silence_limit_;  // After which the agent is taken for dead.
-  Strain strain_ = Strain::kNone;
+  Overload strain_ = Overload::kNone;
   bool may_be_suspended_ = false;
   std::optional<std::chrono::steady_clock::time_point> resumed_at_;
   PacketSplitter splitter_;

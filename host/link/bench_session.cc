@@ -36,14 +36,14 @@ wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
                          const BenchObserver& observer) {
   wire::Request request;
   *request.mutable_start_bench() = start;
-  link.expect_strain(AgentLink::Strain::kBoard);
+  link.expect_overload(AgentLink::Overload::kBoard);
   BoardTask task(link, request);
   NetworkFollower network(link, start);
   ResultBudget budget;
   while (true) {
     const wire::Reply reply = task.next_reply();
     if (reply.has_network_offer()) {
-      link.expect_strain(AgentLink::Strain::kLink);
+      link.expect_overload(AgentLink::Overload::kLink);
       network.take(reply.network_offer());
     }
     if (reply.has_bench_progress()) observer.on_progress(reply.bench_progress());
@@ -58,7 +58,7 @@ wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
       throw Error(link.board() + " sent results past the limit of 10,000 figures or 64 MiB");
     }
     task.mark_started(kBenchSilence);
-    link.expect_strain(AgentLink::Strain::kBoard);
+    link.expect_overload(AgentLink::Overload::kBoard);
     observer.on_record(record);
     if (record.has_end()) return record.end();
   }

@@ -37,7 +37,7 @@ std::string HeartbeatChannel::decrypt(std::string_view bytes) {
   return plaintext;
 }
 
-void HeartbeatChannel::keep_beating(milliseconds timeout) {
+void HeartbeatChannel::start_heartbeats(milliseconds timeout) {
   const std::lock_guard lock(mutex_);
   timeout_ = timeout;
   send_beat();

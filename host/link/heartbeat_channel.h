@@ -26,7 +26,7 @@ class HeartbeatChannel {
   std::string decrypt(std::string_view bytes);
 
   // Sends heartbeats from now on, and asks the agent to wait up to `timeout` for each.
-  void keep_beating(std::chrono::milliseconds timeout);
+  void start_heartbeats(std::chrono::milliseconds timeout);
   // Sends the next heartbeat now.
   void beat();
   // Closes the connection, so that the peer learns at once that the host has gone.

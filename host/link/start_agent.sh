@@ -19,19 +19,19 @@ refuse() {
   give_up "$1" "${2-}" "name another directory for the agent with --agent-dir"
 }
 
-# Once the folder has passed, no other user can have put a file in it.
-enter_private_folder() {
-  [ -d "$folder" ] || problem=$(umask 077 && mkdir -p "$folder" 2>&1) ||
-    refuse "cannot make $folder" "$problem"
+# Once the directory has passed, no other user can have put a file in it.
+enter_private_directory() {
+  [ -d "$directory" ] || problem=$(umask 077 && mkdir -p "$directory" 2>&1) ||
+    refuse "cannot make $directory" "$problem"
   # A link shows in where cd has led. Asked about beforehand, it could be put there in between.
   above=$(cd "$parent" 2>/dev/null && pwd -P)
-  { cd "$folder" 2>/dev/null && [ "$(pwd -P)" = "${above%/}/${folder##*/}" ]; } ||
-    refuse "$folder is not this user's own"
+  { cd "$directory" 2>/dev/null && [ "$(pwd -P)" = "${above%/}/${directory##*/}" ]; } ||
+    refuse "$directory is not this user's own"
   # shellcheck disable=SC3067 # BusyBox, dash and bash all have -O
-  [ -O . ] || refuse "$folder is not this user's own"
+  [ -O . ] || refuse "$directory is not this user's own"
   case $(ls -ld .) in
     d????-??-*) ;;
-    *) refuse "other users can write to $folder" ;;
+    *) refuse "other users can write to $directory" ;;
   esac
 }
 
@@ -49,7 +49,7 @@ receive() {
   while [ "$have" -lt "$size" ]; do
     blocks=$(((size - have + 4095) / 4096))
     problem=$(dd bs=4096 count=$((blocks < 32 ? blocks : 32)) 2>&1 >>"$1") ||
-      refuse "cannot write to $folder" "$problem"
+      refuse "cannot write to $directory" "$problem"
     had=$have
     have=$(wc -c <"$1")
     [ "$have" -gt "$had" ] || exit 1
@@ -63,10 +63,10 @@ upload() {
   trap 'exit 1' HUP PIPE TERM
   for old in flameagent-*; do [ "$old" = "$name" ] || rm -f "$old"; done
   problem=$({ true >"$part" && chmod 700 "$part"; } 2>&1) ||
-    refuse "cannot write to $folder" "$problem"
+    refuse "cannot write to $directory" "$problem"
   say send
   receive "$part"
-  is_whole "$part" || refuse "the agent arrived damaged in $folder"
+  is_whole "$part" || refuse "the agent arrived damaged in $directory"
   check_that_it_runs "$part"
   mv -f "$part" "$name"
   trap - EXIT HUP PIPE TERM
@@ -76,7 +76,7 @@ check_that_it_runs() {
   problem=$("./$1" --version 2>&1 </dev/null) && return
   case $?:$problem in
     *"format error"*) ;;
-    126:*) refuse "cannot run the agent in $folder, which may be mounted noexec" "$problem" ;;
+    126:*) refuse "cannot run the agent in $directory, which may be mounted noexec" "$problem" ;;
   esac
   give_up "the agent does not run there" "$problem" \
     "docs/install.md says what it needs of a board, and how to build one with the board's SDK"
@@ -88,13 +88,13 @@ case $parent in
   \~ | \~/*) parent=$home${parent#?} ;;
   *) parent=$home/$parent ;;
 esac
-folder=${parent%/}/flamehost-$(id -u)
+directory=${parent%/}/flamehost-$(id -u)
 name=flameagent-$digest
 
-enter_private_folder
+enter_private_directory
 if is_whole "$name"; then check_that_it_runs "$name"; else upload; fi
 
-# Through the descriptor, since whoever can write above the folder could swap it for another.
+# Through the descriptor, since whoever can write above the directory could swap it for another.
 exec 3<.
 cd "$home" || cd / || exit 1
 # Tells the network probe where to listen, and for whom.

@@ -16,7 +16,7 @@ constexpr int kSpareReadings = 1000;
 void watch_stress(AgentLink& link, const wire::StartStress& start, const StressObserver& observer) {
   wire::Request request;
   *request.mutable_start_stress() = start;
-  link.expect_strain(AgentLink::Strain::kBoard);
+  link.expect_overload(AgentLink::Overload::kBoard);
   auto due = std::chrono::steady_clock::now() - kSpareReadings * kShortestMeanInterval;
   for (BoardTask task(link, request);;) {
     const wire::Reply reply = task.next_reply();

@@ -121,7 +121,7 @@ class LiveServer::Impl {
   }
 
   std::string origin() const { return "http://" + host_; }
-  const std::string& folder() const { return folder_; }
+  const std::string& directory() const { return directory_; }
 
  private:
   void accept() {
@@ -162,8 +162,8 @@ class LiveServer::Impl {
     if (is_foreign(request)) return refuse(http::status::forbidden);
     std::string_view path = request.target();
     path = path.substr(0, path.find('?'));
-    if (!starts_with_secret(path, folder_)) return refuse(http::status::not_found);
-    path.remove_prefix(folder_.size());
+    if (!starts_with_secret(path, directory_)) return refuse(http::status::not_found);
+    path.remove_prefix(directory_.size());
     if (!path.empty() && path != "data") return refuse(http::status::not_found);
     if (request.method() != http::verb::get) return refuse(http::status::method_not_allowed);
     try {
@@ -186,7 +186,7 @@ class LiveServer::Impl {
 
   std::function<std::string()> page_;
   std::function<Data()> data_;
-  std::string folder_ = "/" + random_secret() + "/";
+  std::string directory_ = "/" + random_secret() + "/";
   std::string host_;
   asio::io_context io_{1};
   tcp::acceptor acceptor_{io_};
@@ -201,7 +201,7 @@ LiveServer::LiveServer(std::function<std::string()> page, std::function<Data()> 
 LiveServer::~LiveServer() = default;
 
 std::string LiveServer::url() const {
-  return impl_->origin() + impl_->folder();
+  return impl_->origin() + impl_->directory();
 }
 
 }  // namespace flame

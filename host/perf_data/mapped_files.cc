@@ -95,11 +95,11 @@ FoundBinary MappedFiles::find_by_id(BoardBinary& binary) {
   BoardBinary any_arch = binary;
   any_arch.identity.arch = Arch::kUnknown;
   Candidates candidates(any_arch);
-  for (const auto& file : found.files.all) candidates.consider(file, Candidates::IfWrong::kIgnore);
+  for (const auto& file : found.files.all) candidates.consider(file, Candidates::OnMismatch::kIgnore);
   bool is_cached = false;
   for (const std::filesystem::path& entry : cache_entries(paths_, binary.identity.build_id)) {
     for (const char* name : {"elf", "debug", "vdso"}) {
-      is_cached |= candidates.consider(entry / name, Candidates::IfWrong::kIgnore);
+      is_cached |= candidates.consider(entry / name, Candidates::OnMismatch::kIgnore);
     }
   }
   if (!is_cached) return found;

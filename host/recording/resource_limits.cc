@@ -10,7 +10,7 @@
 namespace flame {
 namespace {
 
-struct Ration {
+struct ScaledLimit {
   uint64_t at_first;
   uint64_t for_each_byte;
 
@@ -18,11 +18,11 @@ struct Ration {
 };
 
 // An agent's packet holds at most 400 KiB, and is some tens of bytes at the least.
-constexpr Ration kUnpackedBytes{1 << 30, 16 << 10};
+constexpr ScaledLimit kUnpackedBytes{1 << 30, 16 << 10};
 // A sample costs an agent three bytes or more, and its row here 28.
-constexpr Ration kMemoryBytes{256 << 20, 512};
+constexpr ScaledLimit kMemoryBytes{256 << 20, 512};
 // A step is the unwinding of one frame, of which a sample has up to 16,384.
-constexpr Ration kSteps{128 << 20, 4096};
+constexpr ScaledLimit kSteps{128 << 20, 4096};
 
 constexpr uint64_t kRecordSteps = 64;
 constexpr uint64_t kFileSearchSteps = 16 << 10;

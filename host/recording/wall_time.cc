@@ -6,7 +6,7 @@ namespace flame {
 namespace {
 
 // Deals one thread's running time to its samples.
-struct Dealer {
+struct RunTimeDistributor {
   std::vector<StackId> samples;
   uint64_t undealt_us = 0;
   size_t next = 0;
@@ -43,7 +43,7 @@ Measure wall_time(const Profile& profile, const Measure& rest, const Measure& wa
   const auto is_running = [&](size_t row) {
     return state_of(profile, rest.stack[row]) == ThreadState::kRunning;
   };
-  std::vector<Dealer> dealers(profile.threads.size());
+  std::vector<RunTimeDistributor> dealers(profile.threads.size());
   for (size_t row = 0; row < sampled.size(); ++row) {
     dealers[sampled.thread[row]].samples.push_back(sampled.stack[row]);
   }
@@ -57,7 +57,7 @@ Measure wall_time(const Profile& profile, const Measure& rest, const Measure& wa
   wall.name = rest.name;
   wall.kind = rest.kind;
   for (size_t row = 0; row < rest.size(); ++row) {
-    Dealer& dealer = dealers[rest.thread[row]];
+    RunTimeDistributor& dealer = dealers[rest.thread[row]];
     if (is_running(row) && !dealer.samples.empty()) {
       dealer.deal(rest.row_at(row), period_us, wall);
     } else {

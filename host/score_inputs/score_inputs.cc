@@ -30,7 +30,7 @@ struct InputFile {
 // One .bench file, or the logs of one board.
 struct InputGroup {
   std::string name;
-  fs::path folder;  // Set where the directory is what names the board.
+  fs::path directory;  // Set where the directory is what names the board.
   std::vector<InputFile> files;
 };
 
@@ -40,15 +40,15 @@ bool is_named_for_a_program(const fs::path& path) {
   return kPrograms.contains(boost::algorithm::to_lower_copy(path.stem().string()));
 }
 
-void add_file(const fs::path& path, bool by_folder, std::vector<InputGroup>& groups) {
+void add_file(const fs::path& path, bool by_directory, std::vector<InputGroup>& groups) {
   InputFile file{input_name(path), read_input(path)};
-  if (file.is_bench() || !by_folder) {
+  if (file.is_bench() || !by_directory) {
     groups.push_back({path == "-" ? file.path : path.stem().string(), {}, {std::move(file)}});
     return;
   }
-  const fs::path folder = fs::absolute(path).lexically_normal().parent_path();
-  auto group = std::ranges::find(groups, folder, &InputGroup::folder);
-  if (group == groups.end()) group = groups.insert(groups.end(), {folder.filename(), folder});
+  const fs::path directory = fs::absolute(path).lexically_normal().parent_path();
+  auto group = std::ranges::find(groups, directory, &InputGroup::directory);
+  if (group == groups.end()) group = groups.insert(groups.end(), {directory.filename(), directory});
   group->files.push_back(std::move(file));
 }
 
@@ -112,11 +112,11 @@ BoardScores read_logs(const InputGroup& group, std::optional<double> user_mhz) {
   }
   if (board.scores.empty()) {
     const std::string source =
-        group.files.size() == 1 ? group.files[0].path : group.folder.string();
+        group.files.size() == 1 ? group.files[0].path : group.directory.string();
     throw Error(source +
                 (board.description
                      ? " has a cpuinfo but no results; put it in one file with that "
-                       "board's logs, or give their folder"
+                       "board's logs, or give their directory"
                      : " has no benchmark results; give a .bench file, or the output of "
                        "Dhrystone, CoreMark, Whetstone, Linpack, STREAM, nbench or sysbench"));
   }

@@ -91,7 +91,7 @@ struct BoardScores {
   std::vector<std::string> doubts;  // The gravest warnings, in a few plain words each.
   std::vector<RateCurve> rate_curves;
   std::vector<std::string> probes;  // Those that it was to run; empty for logs.
-  size_t input = 0;                 // Which file, or folder of logs, it came from.
+  size_t input = 0;                 // Which file, or directory of logs, it came from.
   std::string own_name;             // Before boards of one name were told apart.
   bool was_busy = false;            // Other work lowered some scores.
 };

@@ -16,7 +16,7 @@ inline std::optional<std::filesystem::path> user_dir(const char* variable, const
   return std::nullopt;
 }
 
-// flamehost's folders under XDG_CACHE_HOME and XDG_CONFIG_HOME. Nothing for a user with no home.
+// flamehost's directories under XDG_CACHE_HOME and XDG_CONFIG_HOME. Nothing for a user with no home.
 inline std::optional<std::filesystem::path> cache_dir() {
   return user_dir("XDG_CACHE_HOME", ".cache");
 }

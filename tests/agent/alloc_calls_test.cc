@@ -8,12 +8,12 @@
 namespace flame {
 namespace {
 
-using Probe = wire::AllocProbe;
+using Uprobe = wire::AllocUprobe;
 
 constexpr uint64_t kSite = 0x400123;
 constexpr uint64_t kCallerStack = 0x7f0000;
 
-AllocCall call_to(size_t probe, Probe::Form form, uint64_t bytes, uint64_t from = kSite,
+AllocCall call_to(size_t probe, Uprobe::Form form, uint64_t bytes, uint64_t from = kSite,
                   uint64_t depth = 0) {
   return {.probe = probe,
           .form = form,
@@ -35,37 +35,37 @@ int requests_in(const std::vector<AllocCall>& calls, const std::vector<uint64_t>
 }
 
 TEST(AllocNesting, ALoopOverFunctionsThatJumpToEachOtherCountsEachTurn) {
-  const AllocCall outer = call_to(0, Probe::FORM_NEW, 8);
-  const AllocCall inner = call_to(1, Probe::FORM_NEW, 8);
+  const AllocCall outer = call_to(0, Uprobe::FORM_NEW, 8);
+  const AllocCall inner = call_to(1, Uprobe::FORM_NEW, 8);
   EXPECT_EQ(requests_in({outer, inner, outer, inner, outer, inner}), 3);
 }
 
 TEST(AllocNesting, WhatAnAllocatorAsksForItselfIsNoRequest) {
-  const AllocCall outer = call_to(0, Probe::FORM_NEW, 8);
-  const AllocCall refill = call_to(1, Probe::FORM_MALLOC, 4096, outer.entry + 0x20, 32);
+  const AllocCall outer = call_to(0, Uprobe::FORM_NEW, 8);
+  const AllocCall refill = call_to(1, Uprobe::FORM_MALLOC, 4096, outer.entry + 0x20, 32);
   EXPECT_EQ(requests_in({outer, refill, refill}), 1);
 }
 
 TEST(AllocNesting, AHelperIsKnownByTheReturnAddressAboveIt) {
-  const std::vector<AllocCall> calls = {call_to(0, Probe::FORM_NEW, 8),
-                                        call_to(1, Probe::FORM_MALLOC, 8, 0x9000, 16)};
+  const std::vector<AllocCall> calls = {call_to(0, Uprobe::FORM_NEW, 8),
+                                        call_to(1, Uprobe::FORM_MALLOC, 8, 0x9000, 16)};
   EXPECT_EQ(requests_in(calls, {0x9000, 0, kSite}), 1);
   EXPECT_EQ(requests_in(calls, {0x9000, 0, kSite + 5}), 2);
 }
 
 TEST(AllocNesting, AWrapperThatJumpsToReallocOrMallocMakesTwoRequests) {
-  AllocCall grow = call_to(0, Probe::FORM_REALLOC, 8);
-  const AllocCall fresh = call_to(1, Probe::FORM_MALLOC, 8);
+  AllocCall grow = call_to(0, Uprobe::FORM_REALLOC, 8);
+  const AllocCall fresh = call_to(1, Uprobe::FORM_MALLOC, 8);
   EXPECT_EQ(requests_in({grow, fresh}), 1);
   grow.resizes = true;
   EXPECT_EQ(requests_in({grow, fresh, grow}), 3);
 }
 
 TEST(AllocArguments, ARequestThatMustFailWeighsNothing) {
-  AllocCall call{.form = Probe::FORM_CALLOC};
+  AllocCall call{.form = Uprobe::FORM_CALLOC};
   read_arguments(call, (uint64_t{1} << 63) + 1, 2, 0);
   EXPECT_EQ(call.bytes, 0);
-  call.form = Probe::FORM_MALLOC;
+  call.form = Uprobe::FORM_MALLOC;
   read_arguments(call, UINT64_MAX, 0, 0);
   EXPECT_EQ(call.bytes, 0);
 }
@@ -88,10 +88,10 @@ TEST(AllocThinner, BoundsAMillionRequestsASecondAndIsExactAgainAfterAPause) {
 
 TEST(Uprobes, OnlyRiscvKernelsWithTheCacheFlushAreTrusted) {
   for (const char* release : {"6.12.48+deb13-riscv64", "6.6.122", "6.15.0-rc7", "7.0"}) {
-    EXPECT_TRUE(flushes_probe_slots(release)) << release;
+    EXPECT_TRUE(flushes_xol_slots(release)) << release;
   }
   for (const char* release : {"5.15.0-starfive", "6.6.92", "6.12.9", "6.13.40", ""}) {
-    EXPECT_FALSE(flushes_probe_slots(release)) << release;
+    EXPECT_FALSE(flushes_xol_slots(release)) << release;
   }
 }
 

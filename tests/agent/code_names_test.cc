@@ -14,8 +14,8 @@ namespace {
 class PerfMapText : public testing::Test {
  protected:
   void read(std::string_view whole_file, bool writer_has_ended = false) {
-    test::write_file(folder / "map", whole_file);
-    const UniqueFd file(::open((folder / "map").c_str(), O_RDONLY));
+    test::write_file(directory / "map", whole_file);
+    const UniqueFd file(::open((directory / "map").c_str(), O_RDONLY));
     map.read(file.get(), 77, writer_has_ended, {[](auto&) {}, [](auto&) {}});
   }
   std::string name_at(uint64_t address) {
@@ -23,7 +23,7 @@ class PerfMapText : public testing::Test {
     return entry != nullptr ? entry->name : "none";
   }
 
-  test::TempDir folder;
+  test::TempDir directory;
   PerfMap map;
 };
 
@@ -85,7 +85,7 @@ class OwnPerfMap : public testing::Test {
 
   PerfMapFile file{::getpid(), now_ns()};
   std::string path = file.path();
-  test::TempDir folder;
+  test::TempDir directory;
 };
 
 TEST_F(OwnPerfMap, StaysReadableOnceDeleted) {
@@ -97,8 +97,8 @@ TEST_F(OwnPerfMap, StaysReadableOnceDeleted) {
 }
 
 TEST_F(OwnPerfMap, IsRefusedIfItIsALinkOrAFifo) {
-  test::write_file(folder / "other", "");
-  std::filesystem::create_symlink(folder / "other", path);
+  test::write_file(directory / "other", "");
+  std::filesystem::create_symlink(directory / "other", path);
   EXPECT_TRUE(verdict().starts_with("it is a link"));
   ::unlink(path.c_str());
   ASSERT_EQ(::mkfifo(path.c_str(), 0600), 0);
@@ -119,13 +119,13 @@ TEST_F(OwnPerfMap, IsRefusedIfItIsAnotherUsers) {
 }
 
 TEST(KernelSymbols, AModulesLastFunctionDoesNotReachOverOtherCodeToItsData) {
-  const test::TempDir folder;
-  test::write_file(folder / "kallsyms",
+  const test::TempDir directory;
+  test::write_file(directory / "kallsyms",
                    "ffffffff80001000 T _stext\nffffffff01003100 t net_last\t[net]\n"
                    "ffffffff01008000 d net_table\t[net]\n"
                    "ffffffff01009000 t ftrace_trampoline\t[__builtin__ftrace]\n"
                    "ffffffff0100a000 t bpf_prog_1234\t[bpf]\n");
-  const KernelSymbols symbols(folder / "kallsyms");
+  const KernelSymbols symbols(directory / "kallsyms");
   EXPECT_EQ(symbols.anchor_address(), 0xffffffff80001000);
   EXPECT_TRUE(symbols.find(0xffffffff01003200));
   for (const uint64_t outside : {0xffffffff01005000, 0xffffffff01009010, 0xffffffff0100a010}) {

@@ -23,10 +23,10 @@ constexpr const char* kX60Ids = "mvendorid : 0x710\nmarchid : 0x8000000058000001
 class CoreEvents : public test::MadeUpBoard {
  protected:
   void use_arm_pmu() {
-    folders.cores = &kArmCoreFamily;
-    test::write_file(folders.pmus + "/armv8/type", "8\n");
-    test::write_file(folders.pmus + "/armv8/cpus", "0-15\n");
-    test::write_file(folders.pmus + "/armv8/events/l1d_cache_refill", "config=0x03\n");
+    directories.cores = &kArmCoreFamily;
+    test::write_file(directories.pmus + "/armv8/type", "8\n");
+    test::write_file(directories.pmus + "/armv8/cpus", "0-15\n");
+    test::write_file(directories.pmus + "/armv8/events/l1d_cache_refill", "config=0x03\n");
   }
   void set_arm_cpus(const Names& parts) {
     use_arm_pmu();
@@ -40,7 +40,7 @@ class CoreEvents : public test::MadeUpBoard {
     test::write_file(root / "proc/device-tree/compatible", "maker,board\0"s + compatible + '\0');
   }
   bool has(const std::string& name) const {
-    return std::ranges::count(BoardCores(folders).events(), name, &EventSpec::name) != 0;
+    return std::ranges::count(BoardCores(directories).events(), name, &EventSpec::name) != 0;
   }
 };
 
@@ -90,7 +90,7 @@ TEST_F(CoreEvents, PerfsNamesMeanWhatTheChipsFirmwareMakesOfThem) {
 
   set_arm_cpus({"0xd08"});
   EXPECT_EQ(event("cache-misses").meaning, wire::MEANING_L1D_MISSES);
-  folders.cores = nullptr;
+  directories.cores = nullptr;
   EXPECT_EQ(event("cache-misses").meaning, wire::MEANING_AS_NAMED);
 }
 
@@ -138,8 +138,8 @@ TEST_F(CoreEvents, AnUnknownCoreKeepsPerfsDefaults) {
 TEST_F(CoreEvents, AnEmulatedCortexHasNone) {
   set_arm_cpus({"0xd03"});
   EXPECT_TRUE(has("load-stalls"));
-  std::filesystem::remove(folders.pmus + "/armv8/events/l1d_cache_refill");
-  EXPECT_THAT(BoardCores(folders).events(), IsEmpty());
+  std::filesystem::remove(directories.pmus + "/armv8/events/l1d_cache_refill");
+  EXPECT_THAT(BoardCores(directories).events(), IsEmpty());
 }
 
 TEST_F(CoreEvents, OnMixedCoresEachOpensOnlyWhereItsCodeMeansIt) {
@@ -159,7 +159,7 @@ TEST_F(CoreEvents, OnMixedCoresEachOpensOnlyWhereItsCodeMeansIt) {
 
 TEST_F(CoreEvents, AGlobNamesSeveral) {
   set_arm_cpus({"0xd03"});
-  const std::vector<EventSpec> stalls = parse_events("*-stalls:u", folders);
+  const std::vector<EventSpec> stalls = parse_events("*-stalls:u", directories);
   ASSERT_EQ(stalls.size(), 9U);
   EXPECT_FALSE(stalls.back().kernel);
 }
@@ -167,7 +167,7 @@ TEST_F(CoreEvents, AGlobNamesSeveral) {
 TEST_F(CoreEvents, TrapsToFirmwareNeedTheSbiDriver) {
   set_cpus({"isa : rv64imafdc"});
   EXPECT_FALSE(has("misaligned-store-traps"));
-  test::write_file(folders.pmus + "/cpu/format/firmware", "config:63\n");
+  test::write_file(directories.pmus + "/cpu/format/firmware", "config:63\n");
   EXPECT_EQ(event("misaligned-store-traps").config, 0x8000000000000001U);
 }
 

@@ -60,20 +60,20 @@ class EventNames : public testing::Test, public PerfKernel {
   }
 
   EventSpec one(const char* text) const {
-    const std::vector<EventSpec> specs = parse_events(text, folders);
+    const std::vector<EventSpec> specs = parse_events(text, directories);
     EXPECT_EQ(specs.size(), 1U) << text;
     return specs.at(0);
   }
   void expect_refusal(const char* text, const char* words) const {
-    const std::string error = test::error_of<Error>([&] { parse_events(text, folders); });
+    const std::string error = test::error_of<Error>([&] { parse_events(text, directories); });
     EXPECT_NE(error.find(words), std::string::npos) << text << ": " << error;
   }
   wire::EventList list(const char* pattern) {
-    return list_events(pattern, {{0, 1}, {2, 3}}, *this, folders);
+    return list_events(pattern, {{0, 1}, {2, 3}}, *this, directories);
   }
 
   test::TempDir dir;
-  EventFolders folders{dir / "pmus", {dir / "tracing", dir / "debug"}, false};
+  EventDirs directories{dir / "pmus", {dir / "tracing", dir / "debug"}, false};
 };
 
 TEST_F(EventNames, GenericNamesHaveTheKernelsCodes) {
@@ -98,7 +98,7 @@ TEST_F(EventNames, APmusFieldsGoToTheBitsThatSysfsNames) {
 }
 
 TEST_F(EventNames, ABareNameMeansItOnEveryPmuThatHasIt) {
-  const std::vector<EventSpec> specs = parse_events("l1d_cache", folders);
+  const std::vector<EventSpec> specs = parse_events("l1d_cache", directories);
   ASSERT_EQ(specs.size(), 2U);
   EXPECT_EQ(specs[1].name, "a76/l1d_cache/");
   EXPECT_EQ(specs[1].type, kBig);
@@ -113,8 +113,8 @@ TEST_F(EventNames, TracepointsComeFromWhicheverMountHasThem) {
   EXPECT_EQ(one("sched:sched_switch").type, PERF_TYPE_TRACEPOINT);
   EXPECT_EQ(one("sched:sched_switch:k").config, 301U);
   EXPECT_EQ(one("*:*_wake?p/period=5/").name, "sched:sched_wakeup");
-  EXPECT_EQ(parse_events("sched:*", folders).size(), 2U);
-  folders.tracing.pop_back();
+  EXPECT_EQ(parse_events("sched:*", directories).size(), 2U);
+  directories.tracing.pop_back();
   expect_refusal("sched:sched_switch", "mount -t tracefs");
 }
 

@@ -13,7 +13,7 @@
 
 namespace flame::test {
 
-// A board's /proc and /sys in a directory, with a kernel that counts whatever CounterUser admits.
+// A board's /proc and /sys in a directory, with a kernel that counts whatever CounterReservation admits.
 class MadeUpBoard : public testing::Test, public PerfKernel {
  protected:
   using Names = std::vector<std::string>;
@@ -21,11 +21,11 @@ class MadeUpBoard : public testing::Test, public PerfKernel {
   void TearDown() override { thead_driver() = TheadDriver::find(); }
 
   int try_open(const perf_event_attr& attr, pid_t /*tid*/, uint32_t /*cpu*/) override {
-    return CounterUser::admit_trial(attr);
+    return CounterReservation::admit_trial(attr);
   }
   std::optional<Trial> run_trial(const perf_event_attr& attr, uint32_t /*cpu*/,
                                  uint64_t cpu_ns) override {
-    if (const int code = CounterUser::admit_trial(attr)) return Trial{.error = code};
+    if (const int code = CounterReservation::admit_trial(attr)) return Trial{.error = code};
     if (attr.type == PERF_TYPE_RAW && attr.config == code_refused_by_firmware) return Trial{};
     return Trial{.was_scheduled = true, .count = cpu_ns, .samples = 1};
   }
@@ -42,15 +42,15 @@ class MadeUpBoard : public testing::Test, public PerfKernel {
   }
 
   void bind_thead_driver(const std::string& name) {
-    write_file(folders.pmus + "/thead_xt_pmu/type", "4\n");
+    write_file(directories.pmus + "/thead_xt_pmu/type", "4\n");
     write_file(root / ("sys/bus/platform/drivers/" + name + "/pmu/driver/bind"), "");
     thead_driver() = TheadDriver::find(root.path());
   }
 
-  EventSpec event(const std::string& name) const { return resolve_events(name, folders).at(0); }
+  EventSpec event(const std::string& name) const { return resolve_events(name, directories).at(0); }
 
   CounterPlan plan(const Names& events = {}) {
-    CountingBoard board = read_counting_board(folders);
+    CountingBoard board = read_counting_board(directories);
     board.online = online;
     return plan_counters(parse_recording_flags({.events = events}), kThisThread, board, *this);
   }
@@ -67,13 +67,13 @@ class MadeUpBoard : public testing::Test, public PerfKernel {
   }
 
   wire::EventList list(const std::string& pattern) {
-    return list_events(pattern, {online}, *this, folders);
+    return list_events(pattern, {online}, *this, directories);
   }
 
   TempDir root;
   std::optional<uint64_t> code_refused_by_firmware;
   std::vector<uint32_t> online = {0};
-  EventFolders folders{.pmus = root / "sys/bus/event_source/devices",
+  EventDirs directories{.pmus = root / "sys/bus/event_source/devices",
                        .tracing = {root / "sys/kernel/tracing"},
                        .may_mount_tracing = false,
                        .root = root.path(),

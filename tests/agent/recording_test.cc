@@ -61,11 +61,11 @@ TEST(Recording, FollowsExistingAndLaterThreadsOfARunningProcess) {
 }
 
 TEST(Recording, FindsALongNameAndServesItsDeletedBinary) {
-  const TempDir folder;
+  const TempDir directory;
   const std::string name = "a-long-program-name-" + std::to_string(::getpid());
-  std::filesystem::copy(workload("threads"), folder / name);
-  Process target({folder / name});
-  await_exec(target, folder / name);
+  std::filesystem::copy(workload("threads"), directory / name);
+  Process target({directory / name});
+  await_exec(target, directory / name);
   FakeHost host;
   EXPECT_THAT(host.record({.name = name + "x", .duration = "1ms"}).header().target(),
               HasSubstr("a-long-program-"));
@@ -74,7 +74,7 @@ TEST(Recording, FindsALongNameAndServesItsDeletedBinary) {
 
   const uint32_t id = host.record({.name = name, .duration = "100ms"}).binary(name).id();
   EXPECT_EQ(host.heard.end().reason(), wire::End::REASON_DURATION);
-  std::filesystem::remove(folder / name);
+  std::filesystem::remove(directory / name);
   EXPECT_TRUE(host.fetch(id).data() == read_file(workload("threads")));
   const wire::Binary libc = host.heard.binary("libc.so.6");
   EXPECT_TRUE(host.fetch(libc.id()).data() == read_file(libc.path()));
@@ -203,63 +203,63 @@ TEST(Recording, ASleepingTargetGetsProgressAndAnExplanation) {
 }
 
 TEST(RecordCommand, EmbedsEachBinaryAheadOfItsSamplesInAPrivateFile) {
-  const TempDir folder;
+  const TempDir directory;
   const RunResult result = run({flameagent_path(), "record", "-g", "-F", "999", "--embed-binaries",
-                                "-o", folder / "a.flame", "--", workload("shares"), "0.5"});
+                                "-o", directory / "a.flame", "--", workload("shares"), "0.5"});
   ASSERT_EQ(result.status, 0) << result;
-  Transcript heard(read_file(folder / "a.flame"));
+  Transcript heard(read_file(directory / "a.flame"));
   EXPECT_TRUE(heard.ended());
   EXPECT_GT(heard.samples_in["shares"], 0U);
   EXPECT_EQ(heard.samples_before_content, 0U);
   EXPECT_TRUE(heard.contents[heard.binary("shares").id()] == read_file(workload("shares")));
-  EXPECT_EQ(std::filesystem::status(folder / "a.flame").permissions(),
+  EXPECT_EQ(std::filesystem::status(directory / "a.flame").permissions(),
             std::filesystem::perms{0600});
 }
 
 TEST(RecordCommand, NeverLosesAnEarlierFileOrLeavesAnEmptyOne) {
-  const TempDir folder;
+  const TempDir directory;
   const auto record = [&](Arguments more) {
-    more.insert(more.begin(), {flameagent_path(), "record", "-o", folder / "a.flame"});
+    more.insert(more.begin(), {flameagent_path(), "record", "-o", directory / "a.flame"});
     return run(more);
   };
   EXPECT_EQ(record({"/no/such/program"}).status, 1);
-  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
-  write_file(folder / "a.flame", "earlier");
+  EXPECT_TRUE(std::filesystem::is_empty(directory.path()));
+  write_file(directory / "a.flame", "earlier");
   EXPECT_EQ(record({"--force", "/no/such/program"}).status, 1);
-  EXPECT_EQ(read_file(folder / "a.flame"), "earlier");
+  EXPECT_EQ(read_file(directory / "a.flame"), "earlier");
   EXPECT_THAT(record({"true"}).err, HasSubstr("a.flame.old"));
   EXPECT_EQ(record({"--force", "echo", "hello"}).out, "hello\n");
-  EXPECT_EQ(read_file(folder / "a.flame.old"), "earlier");
-  EXPECT_FALSE(std::filesystem::exists(folder / "a.flame.old-2"));
-  EXPECT_TRUE(Transcript(read_file(folder / "a.flame")).ended());
+  EXPECT_EQ(read_file(directory / "a.flame.old"), "earlier");
+  EXPECT_FALSE(std::filesystem::exists(directory / "a.flame.old-2"));
+  EXPECT_TRUE(Transcript(read_file(directory / "a.flame")).ended());
 }
 
 TEST(RecordCommand, RedirectedStandardOutputGetsTheRecordingAlone) {
-  const TempDir folder;
+  const TempDir directory;
   // A stand-in for /dev/stdout, which a failure here would destroy.
-  std::filesystem::create_symlink("/proc/self/fd/1", folder / "stdout");
+  std::filesystem::create_symlink("/proc/self/fd/1", directory / "stdout");
   const RunResult result = run({"sh", "-c", R"("$0" record -o "$1" -- echo hello >"$2")",
-                                flameagent_path(), folder / "stdout", folder / "a.flame"});
+                                flameagent_path(), directory / "stdout", directory / "a.flame"});
   ASSERT_EQ(result.status, 0) << result;
   EXPECT_THAT(result.err, HasSubstr("hello\n"));
-  EXPECT_TRUE(std::filesystem::is_symlink(folder / "stdout"));
-  EXPECT_TRUE(Transcript(read_file(folder / "a.flame")).ended());
+  EXPECT_TRUE(std::filesystem::is_symlink(directory / "stdout"));
+  EXPECT_TRUE(Transcript(read_file(directory / "a.flame")).ended());
 }
 
 TEST(RecordCommand, NohupCoversTheCommandToo) {
-  const TempDir folder;
-  const RunResult result = run({"nohup", flameagent_path(), "record", "-o", folder / "a.flame",
+  const TempDir directory;
+  const RunResult result = run({"nohup", flameagent_path(), "record", "-o", directory / "a.flame",
                                 "sh", "-c", "kill -HUP $$; echo survived"});
   EXPECT_EQ(result.out, "survived\n") << result;
 }
 
 TEST(RecordCommand, CtrlCEndsItCleanlyUnderADatedName) {
-  const TempDir folder;
-  Process agent({flameagent_path(), "record", "sleep", "600"}, {.directory = folder.path()});
+  const TempDir directory;
+  Process agent({flameagent_path(), "record", "sleep", "600"}, {.directory = directory.path()});
   agent.wait_for_line("recording to flame-");
   agent.signal(SIGINT);
   EXPECT_EQ(agent.wait().status, 0);
-  const Transcript heard(read_file(std::filesystem::directory_iterator(folder.path())->path()));
+  const Transcript heard(read_file(std::filesystem::directory_iterator(directory.path())->path()));
   EXPECT_TRUE(heard.ended());
 }
 

@@ -113,7 +113,7 @@ class Translation : public testing::Test, public RecordingSink {
   void write_data_packet(std::string packet) override { heard.feed(packet); }
   size_t backlog_bytes() const override { return backlog; }
   void drain() {
-    merge_rings({&ring, 1}, UINT64_MAX, [&](const RingRecord& r) { translator.translate(r); });
+    merge_rings({&ring, 1}, UINT64_MAX, [&](const RingRecord& r) { converter.translate(r); });
     writer.flush();
   }
   Words sample_times_ns() const {
@@ -134,8 +134,8 @@ class Translation : public testing::Test, public RecordingSink {
                                             PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
                              .sample_regs_user = 0x101}};
   EventSource second{.attr = first.attr, .event = 1};
-  Translator::SourcesById sources{{1, &first}, {4, &first}, {5, &first}, {6, &second}};
-  Translator translator{sources, {}, catalog, writer};
+  PerfRecordConverter::SourcesById sources{{1, &first}, {4, &first}, {5, &first}, {6, &second}};
+  PerfRecordConverter converter{sources, {}, catalog, writer};
 };
 
 TEST_F(Translation, CutsTheStackToItsLivePartAndSplitsTheChain) {
@@ -173,7 +173,7 @@ TEST_F(Translation, LostIsProducedLessReceived) {
   std::mt19937 random(1);
   uint64_t produced = 0;
   for (int round = 0; round <= 200; ++round) {
-    backlog = random() % 4 == 0 ? Shedder::kMostBacklogBytes : 0;
+    backlog = random() % 4 == 0 ? SampleDropper::kMostBacklogBytes : 0;
     for (uint64_t burst = round < 200 ? random() % 30 : 1; burst > 0; --burst) {
       kernel.write(PERF_RECORD_SAMPLE, sample_words(++produced));
     }
@@ -186,7 +186,7 @@ TEST_F(Translation, LostIsProducedLessReceived) {
 }
 
 TEST_F(Translation, ASlowLinkStillGetsMappings) {
-  backlog = Shedder::kMostBacklogBytes;
+  backlog = SampleDropper::kMostBacklogBytes;
   kernel.write(PERF_RECORD_MMAP2, {7, 0x1000, 0x2000, 0, 0, 0, 0, 0, 0, 7, 5, 0, 1});
   kernel.write(PERF_RECORD_SAMPLE, sample_words(6));
   drain();
@@ -202,7 +202,7 @@ TEST_F(Translation, RecordsSetAsideMakeRoomAndKeepTheirTurn) {
   };
   produce();
   merge_rings({&ring, 1}, 1, [&](const RingRecord& record) {
-    translator.translate(record);
+    converter.translate(record);
     // Far more than the ring holds, and the last few stay in it.
     for (int i = 0; i < 100; ++i) {
       produce();
@@ -224,15 +224,15 @@ TEST_F(Translation, RecordsSetAsideMakeRoomAndKeepTheirTurn) {
 }
 
 // Two threads take turns, and make eight times what a link of 1 Mbit/s carries.
-TEST(Shedder, KeepsTheLinkFullTheWaitShortAndTheDrawEven) {
+TEST(SampleDropper, KeepsTheLinkFullTheWaitShortAndTheDrawEven) {
   constexpr size_t kSampleBytes = 1000, kLinkBytesPerMs = 125;
-  Shedder shedder;
+  SampleDropper sample_dropper;
   size_t backlog = 0;
   std::array<double, 2> kept{};
   for (uint64_t ms = 0, last_kept_ms = 0; ms < 60'000; ++ms) {
     backlog -= std::min(backlog, kLinkBytesPerMs);
-    if (shedder.sheds(backlog)) continue;
-    shedder.on_sending(kSampleBytes, backlog, ms * kNsPerMs);
+    if (sample_dropper.sheds(backlog)) continue;
+    sample_dropper.on_sending(kSampleBytes, backlog, ms * kNsPerMs);
     backlog += kSampleBytes;
     ++kept.at(ms % 2);
     ASSERT_LT(backlog / kLinkBytesPerMs, 2200U);
@@ -242,16 +242,16 @@ TEST(Shedder, KeepsTheLinkFullTheWaitShortAndTheDrawEven) {
   EXPECT_NEAR(kept[0] / kept[1], 1, 0.1);
 }
 
-TEST(Shedder, AllowsAFastLinkALargerBacklog) {
-  Shedder shedder;
-  EXPECT_TRUE(shedder.sheds(Shedder::kLeastBacklogBytes));
-  for (uint64_t ms = 0; ms < 200; ++ms) shedder.on_sending(10'000, 0, ms * kNsPerMs);
-  EXPECT_FALSE(shedder.sheds(Shedder::kMostBacklogBytes / 2));
-  EXPECT_TRUE(shedder.sheds(Shedder::kMostBacklogBytes));
+TEST(SampleDropper, AllowsAFastLinkALargerBacklog) {
+  SampleDropper sample_dropper;
+  EXPECT_TRUE(sample_dropper.sheds(SampleDropper::kLeastBacklogBytes));
+  for (uint64_t ms = 0; ms < 200; ++ms) sample_dropper.on_sending(10'000, 0, ms * kNsPerMs);
+  EXPECT_FALSE(sample_dropper.sheds(SampleDropper::kMostBacklogBytes / 2));
+  EXPECT_TRUE(sample_dropper.sheds(SampleDropper::kMostBacklogBytes));
 }
 
 TEST_F(Translation, LeavesOutIdleTimeAndAThreadsSecondEvent) {
-  translator.drop_duplicate_samples();
+  converter.drop_duplicate_samples();
   kernel.write(PERF_RECORD_SAMPLE, sample_words(1, 0));
   for (const uint64_t id : {4, 5, 4, 5}) kernel.write(PERF_RECORD_SAMPLE, sample_words(id, 7, id));
   kernel.write(PERF_RECORD_SAMPLE, sample_words(9, 8, 5));
@@ -260,7 +260,7 @@ TEST_F(Translation, LeavesOutIdleTimeAndAThreadsSecondEvent) {
 }
 
 TEST_F(Translation, AnotherEventOfTheSameThreadIsNoDuplicate) {
-  translator.drop_duplicate_samples();
+  converter.drop_duplicate_samples();
   for (const uint64_t id : {4, 6, 5}) kernel.write(PERF_RECORD_SAMPLE, sample_words(id, 7, id));
   drain();
   ASSERT_EQ(sample_times_ns(), (Words{4, 6}));

@@ -18,9 +18,9 @@ namespace flame {
 namespace {
 
 KernelSymbols symbols_from(std::string_view kallsyms) {
-  const test::TempDir folder;
-  test::write_file(folder / "kallsyms", kallsyms);
-  return KernelSymbols(folder / "kallsyms");
+  const test::TempDir directory;
+  test::write_file(directory / "kallsyms", kallsyms);
+  return KernelSymbols(directory / "kallsyms");
 }
 
 TEST(KernelSymbols, NamesOnlyAddressesInsideAKnownFunction) {
@@ -104,8 +104,8 @@ class Catalog : public testing::Test {
     }
   }
 
-  test::TempDir folder;
-  std::string path = folder / "a program";
+  test::TempDir directory;
+  std::string path = directory / "a program";
   std::string elf = test::read_file("/bin/true");
   BinaryCatalog catalog;
 };
@@ -130,8 +130,8 @@ TEST_F(Catalog, AFileRewrittenInPlaceIsAnotherBinary) {
 TEST_F(Catalog, DoesNotTakeAReplacementForTheMappedFile) {
   test::write_file(path, elf);
   const CodeMapping mapping = mapping_of_file();
-  test::write_file(folder / "new", elf);
-  std::filesystem::rename(folder / "new", path);
+  test::write_file(directory / "new", elf);
+  std::filesystem::rename(directory / "new", path);
   EXPECT_EQ(catalog.announce(catalog.identify(mapping)).unreadable_reason(),
             "it was replaced after it was mapped");
 }
@@ -139,7 +139,7 @@ TEST_F(Catalog, DoesNotTakeAReplacementForTheMappedFile) {
 TEST_F(Catalog, ServesNeitherDataFilesNorFifos) {
   test::write_file(path, "not a program");
   EXPECT_EQ(served(catalog.identify(mapping_of_file())), "refused");
-  path = folder / "fifo";
+  path = directory / "fifo";
   ASSERT_EQ(::mkfifo(path.c_str(), 0600), 0);
   EXPECT_EQ(served(catalog.identify(mapping_of_file())), "refused");
 }
@@ -147,11 +147,11 @@ TEST_F(Catalog, ServesNeitherDataFilesNorFifos) {
 TEST_F(Catalog, NeverOpensWhatALinkPutsInTheMappedFilesPlace) {
   test::write_file(path, elf);
   const CodeMapping mapping = mapping_of_file();
-  test::write_file(folder / "private", elf);
+  test::write_file(directory / "private", elf);
   std::filesystem::remove(path);
-  std::filesystem::create_symlink(folder / "private", path);
+  std::filesystem::create_symlink(directory / "private", path);
   const UniqueFd openings(::inotify_init1(IN_NONBLOCK));
-  ASSERT_GE(::inotify_add_watch(openings.get(), (folder / "private").c_str(), IN_ACCESS | IN_CLOSE),
+  ASSERT_GE(::inotify_add_watch(openings.get(), (directory / "private").c_str(), IN_ACCESS | IN_CLOSE),
             0);
   EXPECT_EQ(served(catalog.identify(mapping)), "refused");
   inotify_event event{};

@@ -33,11 +33,11 @@ class TheadPmu : public test::MadeUpBoard {
   }
   // What another user is told, as it comes and goes.
   int another_user_gets(const std::string& name,
-                        CounterUser::Reach reach = CounterUser::kAnyTarget) const {
+                        CounterReservation::Reach reach = CounterReservation::kAnyTarget) const {
     return std::async(std::launch::async,
                       [&] {
-                        const CounterUser user(reach);
-                        return CounterUser::admit_trial(attr_of(name));
+                        const CounterReservation user(reach);
+                        return CounterReservation::admit_trial(attr_of(name));
                       })
         .get();
   }
@@ -47,10 +47,10 @@ class TheadPmu : public test::MadeUpBoard {
 class OtherUser {
  public:
   explicit OtherUser(const perf_event_attr& attr,
-                     CounterUser::Reach reach = CounterUser::kAnyTarget)
+                     CounterReservation::Reach reach = CounterReservation::kAnyTarget)
       : thread_([this, attr, reach] {
-          const CounterUser user(reach);
-          admitted_.set_value(CounterUser::admit_trial(attr));
+          const CounterReservation user(reach);
+          admitted_.set_value(CounterReservation::admit_trial(attr));
           dismissal_.wait();
         }) {
     EXPECT_EQ(admission_.get(), 0);
@@ -71,7 +71,7 @@ class OtherUser {
 TEST_F(TheadPmu, IsToldApartByTheDriverThatHasTheDevice) {
   test::write_file(root / "sys/bus/platform/drivers/thead_c900_pmu/bind", "");
   EXPECT_EQ(TheadDriver::find(root.path()).kind, TheadDriver::kAbsent);
-  test::write_file(folders.pmus + "/thead_xt_pmu/type", "4\n");
+  test::write_file(directories.pmus + "/thead_xt_pmu/type", "4\n");
   EXPECT_EQ(TheadDriver::find(root.path()).kind, TheadDriver::kUnidentified);
   bind_thead_driver("thead_xt_pmu_v1");
   EXPECT_EQ(thead_driver().kind, TheadDriver::kV1);
@@ -92,7 +92,7 @@ TEST_F(TheadPmu, NoWayOfOpeningGivesTheC900DriverAnEventThatItMishandles) {
     EXPECT_EQ(kernel.run_trial(attr_of(name), 0, 1).value_or(Trial{}).error, kUnsafeEvent);
   }
   for (const char* name : {"cycles", "instructions", "L1-dcache-load-misses", "r2a", "cpu-clock"}) {
-    EXPECT_EQ(CounterUser::admit_trial(attr_of(name)), 0) << name;
+    EXPECT_EQ(CounterReservation::admit_trial(attr_of(name)), 0) << name;
   }
 }
 
@@ -105,7 +105,7 @@ TEST_F(TheadPmu, TheV1DriverTakesCountersForCodes) {
 
   const OtherUser other(attr_of("l1d-load-misses"));
   EXPECT_EQ(open_error("L1-dcache-load-misses"), kCounterInUse);
-  EXPECT_EQ(CounterUser::admit_trial(attr_of("L1-dcache-loads")), 0);
+  EXPECT_EQ(CounterReservation::admit_trial(attr_of("L1-dcache-loads")), 0);
 }
 
 TEST_F(TheadPmu, TheV1DriversDefaultsLeaveOutWhatItCannotCount) {
@@ -123,7 +123,7 @@ TEST_F(TheadPmu, AnUnidentifiedDriverGetsTheLimitsOfBoth) {
 TEST_F(TheadPmu, EachCommandNamesASafeEventInstead) {
   bind_thead_driver("thead_c900_pmu");
   const auto advice = HasSubstr("never opened; use l1d-load-misses");
-  EXPECT_THAT(test::error_of([&] { parse_events("cache-misses:u", folders); }), advice);
+  EXPECT_THAT(test::error_of([&] { parse_events("cache-misses:u", directories); }), advice);
   const PlannedCounter counted = plan({"cache-misses"}).counters.at(0);
   EXPECT_THAT(counted.description.unsupported_reason(), advice);
   EXPECT_TRUE(counted.cpus.empty());
@@ -142,17 +142,17 @@ TEST_F(TheadPmu, AFixedCounterHasOneUserAtATime) {
   {
     const OtherUser other(attr_of("cycles"));
     EXPECT_EQ(open_error("cycles"), kCounterInUse);
-    EXPECT_EQ(another_user_gets("cycles", CounterUser::kOwnThread), kCounterInUse);
+    EXPECT_EQ(another_user_gets("cycles", CounterReservation::kOwnThread), kCounterInUse);
     EXPECT_EQ(another_user_gets("instructions"), 0);
   }
   EXPECT_EQ(another_user_gets("cycles"), 0);  // Being refused left no claim behind.
   for (const uint32_t cpu : {0U, 0U, 1U, kAnyCpu}) {
-    EXPECT_EQ(CounterUser::admit(attr_of("cycles"), cpu), 0);
-    CounterUser::note_opened(attr_of("cycles"), cpu);
+    EXPECT_EQ(CounterReservation::admit(attr_of("cycles"), cpu), 0);
+    CounterReservation::note_opened(attr_of("cycles"), cpu);
   }
   EXPECT_EQ(another_user_gets("cycles"), kCounterInUse);
   EXPECT_EQ(open_error("cycles:u"), kCounterNamedTwice);
-  EXPECT_EQ(CounterUser::admit(attr_of("cycles:u"), 2), 0);
+  EXPECT_EQ(CounterReservation::admit(attr_of("cycles:u"), 2), 0);
 
   const OtherUser other(attr_of("l1i-misses"));
   EXPECT_EQ(another_user_gets("l1i-misses"), 0);  // The driver allocates these properly.
@@ -177,16 +177,16 @@ TEST_F(TheadPmu, AnotherProcessesClaimHoldsUntilItIsKilled) {
   const pid_t child = ::fork();
   ASSERT_GE(child, 0);
   if (child == 0) {
-    if (CounterUser::admit_trial(cycles) == 0) ::raise(SIGSTOP);
+    if (CounterReservation::admit_trial(cycles) == 0) ::raise(SIGSTOP);
     ::_exit(1);
   }
   int status = 0;
   ::waitpid(child, &status, WUNTRACED);
   ASSERT_TRUE(WIFSTOPPED(status));
-  EXPECT_EQ(CounterUser::admit_trial(cycles), kCounterInUse);
+  EXPECT_EQ(CounterReservation::admit_trial(cycles), kCounterInUse);
   ::kill(child, SIGKILL);
   ::waitpid(child, nullptr, 0);
-  EXPECT_EQ(CounterUser::admit_trial(cycles), 0);
+  EXPECT_EQ(CounterReservation::admit_trial(cycles), 0);
 }
 
 TEST_F(TheadPmu, AForkedChildDoesNotProlongAClaim) {
@@ -205,14 +205,14 @@ TEST_F(TheadPmu, AForkedChildDoesNotProlongAClaim) {
 
 TEST_F(TheadPmu, ClockMeasurementsShareAndAreWaitedFor) {
   bind_thead_driver("thead_c900_pmu");
-  std::optional<OtherUser> clock(std::in_place, attr_of("cycles"), CounterUser::kOwnThread);
-  EXPECT_EQ(another_user_gets("cycles", CounterUser::kOwnThread), 0);
+  std::optional<OtherUser> clock(std::in_place, attr_of("cycles"), CounterReservation::kOwnThread);
+  EXPECT_EQ(another_user_gets("cycles", CounterReservation::kOwnThread), 0);
   EXPECT_EQ(another_user_gets("cycles"), kCounterInUse);  // This one never ends in time.
   std::jthread ending([&] {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
     clock.reset();
   });
-  EXPECT_EQ(CounterUser::admit_trial(attr_of("cycles")), 0);
+  EXPECT_EQ(CounterReservation::admit_trial(attr_of("cycles")), 0);
 }
 
 TEST_F(TheadPmu, NoCommandTakesABusyCounterForAMissingOne) {
@@ -243,7 +243,7 @@ TEST_F(TheadPmu, StatNeverOpensMoreThanTheCountersHold) {
 TEST_F(TheadPmu, AnyOtherDriverIsLeftAlone) {
   const OtherUser other(attr_of("cycles"));
   for (const char* name : {"cycles", "cache-misses", "r0"}) {
-    EXPECT_EQ(CounterUser::admit_trial(attr_of(name)), 0) << name;
+    EXPECT_EQ(CounterReservation::admit_trial(attr_of(name)), 0) << name;
   }
 }
 

@@ -17,13 +17,13 @@ class Ledger : public testing::Test {
   static ThreadMoment at(uint64_t time_ns, uint32_t cpu = 0) { return {10, kTid, cpu, time_ns}; }
 
   void sleep(uint64_t from_ns, uint64_t to_ns, uint64_t stack_id) {
-    if (stack_id != 0) ledger_.on_stack(kTid, stack_id);
-    ledger_.on_switch_out(at(from_ns), false);
-    ledger_.on_switch_in(at(to_ns));
+    if (stack_id != 0) accounting_.on_stack(kTid, stack_id);
+    accounting_.on_switch_out(at(from_ns), false);
+    accounting_.on_switch_in(at(to_ns));
   }
 
-  void see(const Sighting& sighting) {
-    ledger_.look_around(sighting.time_ns, UINT64_MAX, [&](uint32_t, uint32_t) { return sighting; });
+  void see(const ProcThreadState& proc_state) {
+    accounting_.poll_threads(proc_state.time_ns, UINT64_MAX, [&](uint32_t, uint32_t) { return proc_state; });
   }
 
   double ms(OffCpu::State state, uint64_t stack_id = 0) {
@@ -33,7 +33,7 @@ class Ledger : public testing::Test {
   std::map<std::pair<OffCpu::State, uint64_t>, uint64_t> totals_ns_;
   uint64_t end_ns_ = 0;
   int spans_ = 0;
-  WaitLedger ledger_{{0, 1}, [this](OffCpu& report) {
+  OffCpuAccounting accounting_{{0, 1}, [this](OffCpu& report) {
                        EXPECT_EQ(report.start_ns(), end_ns_);
                        for (const OffCpu::Span& span : report.spans()) {
                          totals_ns_[{span.state(), span.stack_id()}] += span.duration_ns();
@@ -44,14 +44,14 @@ class Ledger : public testing::Test {
 };
 
 TEST_F(Ledger, TellsSleepFromPreemptionAndClosesTheLastWait) {
-  ledger_.on_birth(at(0));
-  ledger_.on_switch_in(at(1 * kMs));
+  accounting_.on_birth(at(0));
+  accounting_.on_switch_in(at(1 * kMs));
   sleep(3 * kMs, 13 * kMs, 1);
-  ledger_.on_stack(kTid, 2);
-  ledger_.on_switch_out(at(15 * kMs), true);
-  ledger_.report(20 * kMs, true);
+  accounting_.on_stack(kTid, 2);
+  accounting_.on_switch_out(at(15 * kMs), true);
+  accounting_.report(20 * kMs, true);
   EXPECT_EQ(ms(OffCpu::STATE_PREEMPTED, 2), 5);
-  ledger_.finish(100 * kMs);
+  accounting_.finish(100 * kMs);
   EXPECT_EQ(ms(OffCpu::STATE_PREEMPTED), 1);
   EXPECT_EQ(ms(OffCpu::STATE_RUNNING), 4);
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 1), 10);
@@ -59,68 +59,68 @@ TEST_F(Ledger, TellsSleepFromPreemptionAndClosesTheLastWait) {
 }
 
 TEST_F(Ledger, TheLastSwitchOfAThreadThatHasExitedIsNoWait) {
-  ledger_.on_exec(at(0));
-  ledger_.on_exit(at(5 * kMs));
-  ledger_.on_switch_out(at(6 * kMs), false);
-  ledger_.finish(100 * kMs);
+  accounting_.on_exec(at(0));
+  accounting_.on_exit(at(5 * kMs));
+  accounting_.on_switch_out(at(6 * kMs), false);
+  accounting_.finish(100 * kMs);
   EXPECT_EQ(end_ns_, 5 * kMs);
 }
 
 TEST_F(Ledger, ALossDoesNotBecomeALongWait) {
-  ledger_.on_exec(at(0));
-  ledger_.on_stack(kTid, 1);
-  ledger_.on_switch_out(at(1 * kMs), false);
-  ledger_.on_loss(2 * kMs, 500 * kMs);
-  ledger_.on_switch_in(at(600 * kMs));
-  ledger_.finish(600 * kMs);
+  accounting_.on_exec(at(0));
+  accounting_.on_stack(kTid, 1);
+  accounting_.on_switch_out(at(1 * kMs), false);
+  accounting_.on_loss(2 * kMs, 500 * kMs);
+  accounting_.on_switch_in(at(600 * kMs));
+  accounting_.finish(600 * kMs);
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 1), 1);
   EXPECT_EQ(ms(OffCpu::STATE_UNKNOWN), 598);
 }
 
 TEST_F(Ledger, AThreadThatNeverSwitchesHasTheStackThatWasSeen) {
-  ledger_.on_found(at(0));
-  see({.state = Sighting::State::kAsleep, .stack_id = 4, .time_ns = 2 * kMs});
-  ledger_.finish(100 * kMs);
+  accounting_.on_found(at(0));
+  see({.state = ProcThreadState::State::kAsleep, .stack_id = 4, .time_ns = 2 * kMs});
+  accounting_.finish(100 * kMs);
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 4), 100);
 }
 
 TEST_F(Ledger, AStackSeenAfterTheThreadMovedOnIsNotUsed) {
-  ledger_.on_exec(at(0));
-  ledger_.on_switch_out(at(0), false);
-  see({.state = Sighting::State::kAsleep, .stack_id = 4, .time_ns = 9 * kMs});
-  ledger_.on_switch_in(at(8 * kMs));
-  ledger_.finish(10 * kMs);
+  accounting_.on_exec(at(0));
+  accounting_.on_switch_out(at(0), false);
+  see({.state = ProcThreadState::State::kAsleep, .stack_id = 4, .time_ns = 9 * kMs});
+  accounting_.on_switch_in(at(8 * kMs));
+  accounting_.finish(10 * kMs);
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING), 8);
 }
 
 TEST_F(Ledger, ARunnableThreadThatGetsNoTimeIsPreempted) {
-  ledger_.on_found(at(0));
+  accounting_.on_found(at(0));
   for (const uint64_t time_ns : {kMs, 250 * kMs}) {
-    see({.state = Sighting::State::kRunnable, .cpu_ticks = 7, .time_ns = time_ns});
-    ledger_.report(time_ns, true);
+    see({.state = ProcThreadState::State::kRunnable, .cpu_ticks = 7, .time_ns = time_ns});
+    accounting_.report(time_ns, true);
   }
   EXPECT_EQ(ms(OffCpu::STATE_PREEMPTED), 250);
 }
 
 TEST_F(Ledger, TimeOnAnotherCpuIsNoWait) {
-  ledger_.on_exec(at(0));
-  ledger_.on_switch_out(at(1 * kMs), true);
-  ledger_.on_switch_in(at(2 * kMs, 5));
-  ledger_.on_switch_out(at(30 * kMs, 5), false);
-  ledger_.finish(50 * kMs);
+  accounting_.on_exec(at(0));
+  accounting_.on_switch_out(at(1 * kMs), true);
+  accounting_.on_switch_in(at(2 * kMs, 5));
+  accounting_.on_switch_out(at(30 * kMs, 5), false);
+  accounting_.finish(50 * kMs);
   EXPECT_EQ(ms(OffCpu::STATE_PREEMPTED), 1);
   EXPECT_EQ(ms(OffCpu::STATE_ELSEWHERE), 48);
 }
 
 TEST_F(Ledger, AStormIsToldInFewSpansWithItsTotalsAndALongWaitExact) {
-  ledger_.on_exec(at(0));
+  accounting_.on_exec(at(0));
   uint64_t time_ns = 0;
   for (int round = 0; round < 10'000; ++round, time_ns += 50'000) {
     sleep(time_ns + 1'000, time_ns + 6'000, round < 5 ? 1 : 0);
     sleep(time_ns + 10'000, time_ns + 50'000, round < 5 ? 2 : 0);
   }
   sleep(time_ns, time_ns + 40 * kMs, 0);
-  ledger_.finish(time_ns + 40 * kMs);
+  accounting_.finish(time_ns + 40 * kMs);
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 1), 50);
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 2), 400);
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING), 40);  // It borrows no short wait's stack.

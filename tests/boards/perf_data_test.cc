@@ -34,8 +34,8 @@ class BoardsOwnPerf : public BoardTest {
   }
 
  private:
-  TempDir folder_;
-  std::string vdso_ = folder_ / "vdso";
+  TempDir directory_;
+  std::string vdso_ = directory_ / "vdso";
 };
 
 TEST_F(BoardsOwnPerf, GivesTheTrueProfileOfAStrippedProgram) {

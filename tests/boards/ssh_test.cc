@@ -73,7 +73,7 @@ TEST_F(OverSsh, UploadsOnceRecordsAndLeavesNothingRunning) {
   EXPECT_THAT(second.err, Not(HasSubstr("Uploading")));
 }
 
-TEST_F(OverSsh, SaysWhatIsWrongWithAFolder) {
+TEST_F(OverSsh, SaysWhatIsWrongWithADirectory) {
   board().output_of("mkdir /mnt && mount -t tmpfs -o ro tmpfs /mnt");
   expect_refusal_of_mnt("Read-only file system");
   board().output_of("mount -o remount,rw,size=64k /mnt");

@@ -229,9 +229,9 @@ async function tableTests(test: PageTest): Promise<void> {
 }
 
 /** Serves the empty live page, and as its data that of whichever fixture is `current`. */
-async function serveFixtures(folder: string) {
-  execFileSync(join(__dirname, "write_fixture_pages"), [folder, "live", "two_mallocs", "gateway"]);
-  const read = (fixture: string) => readFileSync(join(folder, `${fixture}.html`), "utf8");
+async function serveFixtures(directory: string) {
+  execFileSync(join(__dirname, "write_fixture_pages"), [directory, "live", "two_mallocs", "gateway"]);
+  const read = (fixture: string) => readFileSync(join(directory, `${fixture}.html`), "utf8");
   const fixture = { current: "live" };
   const server = createServer(({ url }, response) => {
     const data = /"application\/json">(.*?)<\/script>/.exec(read(fixture.current))?.[1];

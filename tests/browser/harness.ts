@@ -27,18 +27,18 @@ export type PageTest = (
 ) => Promise<void>;
 
 function findChromium(): string {
-  const folders = (process.env.PATH ?? "").split(delimiter);
-  const found = folders.map((folder) => join(folder, "chromium")).find(existsSync);
+  const directories = (process.env.PATH ?? "").split(delimiter);
+  const found = directories.map((directory) => join(directory, "chromium")).find(existsSync);
   if (!found) throw new Error("chromium is not on PATH: install the package chromium");
   return found;
 }
 
-/** It writes only inside `folder`. */
-export function launchChromium(folder: string): Promise<Browser> {
+/** It writes only inside `directory`. */
+export function launchChromium(directory: string): Promise<Browser> {
   return chromium.launch({
     executablePath: findChromium(),
     args: ["--disable-gpu", "--disable-quic"],
-    env: { ...process.env, XDG_CACHE_HOME: folder, XDG_CONFIG_HOME: folder },
+    env: { ...process.env, XDG_CACHE_HOME: directory, XDG_CONFIG_HOME: directory },
   });
 }
 
@@ -67,13 +67,13 @@ export function browserSuite(
   write = writeFixture,
 ): void {
   test(title, async (suite) => {
-    const folder = mkdtempSync(join(tmpdir(), "flame-pages-"));
+    const directory = mkdtempSync(join(tmpdir(), "flame-pages-"));
     let browser: Browser | undefined;
     try {
-      const launched = (browser = await launchChromium(folder));
+      const launched = (browser = await launchChromium(directory));
       await tests(async (name, fixture, body, options) => {
         await suite.test(name, async () => {
-          const path = join(folder, fixture);
+          const path = join(directory, fixture);
           if (!existsSync(path)) write(path);
           const viewport = { width: 1280, height: 720 };
           const page = await launched.newPage({ viewport, reducedMotion: "reduce", ...options });
@@ -82,7 +82,7 @@ export function browserSuite(
       });
     } finally {
       await browser?.close();
-      rmSync(folder, { recursive: true });
+      rmSync(directory, { recursive: true });
     }
   });
 }

@@ -24,15 +24,15 @@ async function eventually(what: string, holds: () => Promise<boolean> | boolean)
 }
 
 /** Records a program whose file is gone, so that its names can come only over the link. */
-function startRecording(folder: string) {
-  const program = join(folder, "gateway");
+function startRecording(directory: string) {
+  const program = join(directory, "gateway");
   copyFileSync(join(BUILD, "workloads/native/unstripped/gateway"), program);
   const workload = spawn(program, ["600"]);
   rmSync(program);
 
-  const env = { ...process.env, XDG_CACHE_HOME: folder, XDG_CONFIG_HOME: folder };
+  const env = { ...process.env, XDG_CACHE_HOME: directory, XDG_CONFIG_HOME: directory };
   const words = ["connect", "local", "--live", "-p", String(workload.pid), "-o", "run.flame"];
-  const host = spawn(FLAMEHOST, words, { cwd: folder, env, stdio: ["ignore", "ignore", "pipe"] });
+  const host = spawn(FLAMEHOST, words, { cwd: directory, env, stdio: ["ignore", "ignore", "pipe"] });
   let said = "";
   host.stderr.on("data", (bytes) => (said += String(bytes)));
   const printedUrl = () => /^Live: (http:\/\/127\.0\.0\.1:\d+\/[0-9a-f]{32}\/)$/m.exec(said)?.[1];
@@ -41,7 +41,7 @@ function startRecording(folder: string) {
     workload,
     exited: once(host, "exit"),
     flamehost: (...more: string[]) =>
-      execFileSync(FLAMEHOST, more, { cwd: folder, env, encoding: "utf8", stdio: "pipe" }),
+      execFileSync(FLAMEHOST, more, { cwd: directory, env, encoding: "utf8", stdio: "pipe" }),
     async url(): Promise<URL> {
       await eventually("a URL is printed", () => !!printedUrl() || host.exitCode !== null);
       return new URL(printedUrl() ?? assert.fail(said));
@@ -89,12 +89,12 @@ async function checkRefusals(url: URL): Promise<void> {
 }
 
 test("connect --live", async (suite) => {
-  const folder = mkdtempSync(join(tmpdir(), "flame-live-"));
-  const recording = startRecording(folder);
+  const directory = mkdtempSync(join(tmpdir(), "flame-live-"));
+  const recording = startRecording(directory);
   let browser: Browser | undefined;
   try {
     const url = await recording.url();
-    browser = await launchChromium(folder);
+    browser = await launchChromium(directory);
     const page = await browser.newPage();
     const faults: string[] = [];
     page.on("pageerror", (error) => faults.push(error.message));
@@ -141,7 +141,7 @@ test("connect --live", async (suite) => {
       assert.equal(await samplesShown(page), (JSON.parse(report) as { samples: number }).samples);
       assert.doesNotMatch(report, /"damaged"|"ends-early"/);
       recording.flamehost("flame", "run.flame", "-o", "again.html");
-      const [live, again] = ["run.html", "again.html"].map((n) => readFileSync(join(folder, n)));
+      const [live, again] = ["run.html", "again.html"].map((n) => readFileSync(join(directory, n)));
       assert.ok(live.equals(again));
       assert.deepEqual(faults, []);
     });
@@ -149,6 +149,6 @@ test("connect --live", async (suite) => {
     recording.host.kill("SIGKILL");
     recording.workload.kill("SIGKILL");
     await browser?.close();
-    rmSync(folder, { recursive: true });
+    rmSync(directory, { recursive: true });
   }
 });

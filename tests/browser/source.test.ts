@@ -22,8 +22,8 @@ interface Annotated {
   functions: { file: string; lines: { line: number; self: number; total: number }[] }[];
 }
 
-function annotate(folder: string, name: string): Annotated {
-  const json = flamehost(folder, "annotate", "run.flame", name, "--json", ...SYMBOLS);
+function annotate(directory: string, name: string): Annotated {
+  const json = flamehost(directory, "annotate", "run.flame", name, "--json", ...SYMBOLS);
   return JSON.parse(json) as Annotated;
 }
 

@@ -19,12 +19,12 @@ const readJson = (path: string): unknown => JSON.parse(readFileSync(path, "utf8"
 const schema = readJson(join(release, "file-format-schema.json")) as Schema;
 const isValid = new Ajv().compile<SpeedscopeFile>(schema);
 
-const folder = mkdtempSync(join(tmpdir(), "flame-speedscope-"));
-after(() => rmSync(folder, { recursive: true }));
+const directory = mkdtempSync(join(tmpdir(), "flame-speedscope-"));
+after(() => rmSync(directory, { recursive: true }));
 
 function write(fixture: string): string {
-  execFileSync(join(__dirname, "write_fixture_pages"), [folder, `${fixture}.json`]);
-  return join(folder, `${fixture}.json`);
+  execFileSync(join(__dirname, "write_fixture_pages"), [directory, `${fixture}.json`]);
+  return join(directory, `${fixture}.json`);
 }
 
 function validated(fixture: string): SpeedscopeFile {
@@ -57,7 +57,7 @@ test("time keeps its unit, and names stay text", () => {
 });
 
 test("speedscope itself opens the file", async () => {
-  const browser = await launchChromium(folder);
+  const browser = await launchChromium(directory);
   try {
     const page = await browser.newPage({ offline: true });
     page.setDefaultTimeout(120_000);

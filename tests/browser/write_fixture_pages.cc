@@ -1,4 +1,4 @@
-// write_fixture_pages FOLDER NAME...: writes NAME.html and NAME.svg of profiles with known shares,
+// write_fixture_pages DIRECTORY NAME...: writes NAME.html and NAME.svg of profiles with known shares,
 // or NAME.html of boards with known scores. For NAME.json it writes that profile for speedscope.
 
 #include <fstream>
@@ -218,8 +218,8 @@ std::vector<BoardScores> boards_of(const std::string& fixture) {
   return {};
 }
 
-bool write_pages(const std::string& folder, const std::string& fixture) {
-  std::ofstream html(folder + "/" + fixture + ".html");
+bool write_pages(const std::string& directory, const std::string& fixture) {
+  std::ofstream html(directory + "/" + fixture + ".html");
   if (const std::vector<BoardScores> boards = boards_of(fixture); !boards.empty()) {
     write_score_report(html, boards, ScoreFormat::kHtml);
     return html.flush().good();
@@ -238,11 +238,11 @@ bool write_pages(const std::string& folder, const std::string& fixture) {
       {"folded", folded},   {"wall", wall}};
   const Profile profile = profiles.at(fixture.substr(0, fixture.find('.')))();
   if (fixture.ends_with(".json")) {
-    std::ofstream json(folder + "/" + fixture);
+    std::ofstream json(directory + "/" + fixture);
     write_speedscope(json, profile, profile.measures[0]);
     return json.flush().good();
   }
-  std::ofstream svg(folder + "/" + fixture + ".svg");
+  std::ofstream svg(directory + "/" + fixture + ".svg");
   write_flame_html(html, profile, profile.measures[0]);
   write_flame_svg(svg, profile, profile.measures[0], "");
   return html.flush() && svg.flush();

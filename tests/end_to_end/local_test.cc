@@ -170,7 +170,7 @@ TEST_F(Local, ARefusalNamesItsCauseAndHasTheRightStatus) {
       {{"connect", "local", "-d", "soon"}, 2, "'soon' is not a duration"},
       {{"connect", "local", "-p", ""}, 2, "empty"},
       {{"connect", "local", "-o", "run.svg"}, 2, "-o names the file"},
-      {{"connect", "local", "-o", "no/folder/run.flame"}, 1, "no/folder/run.flame"},
+      {{"connect", "local", "-o", "no/directory/run.flame"}, 1, "no/directory/run.flame"},
       {{"connect", "local", "-s", "no-such-build"}, 1, "no-such-build"},
       {{"connect", "local", "--name", "no-such-name"}, 1, "no-such-name"},
       {{"report", "missing.flame"}, 1, "cannot open missing.flame"},

@@ -125,7 +125,7 @@ class Ssh : public ::testing::Test {
         [&](const Tmux::Lines& lines) { return std::ranges::count_if(lines, is_prompt) == count; });
   }
 
-  fs::path agent_folder() const { return board / fmt::format("it's here/flamehost-{}", getuid()); }
+  fs::path agent_directory() const { return board / fmt::format("it's here/flamehost-{}", getuid()); }
 
   Workstation user;
   TempDir board;
@@ -167,13 +167,13 @@ TEST_F(Ssh, ServesEveryBoardCommandFromOneUpload) {
 
 TEST_F(Ssh, ReplacesAnAgentThatIsDamagedOrOld) {
   ASSERT_EQ(flamehost({"info", "ssh://Lab"}).status, 0);
-  const fs::path agent = fs::directory_iterator(agent_folder())->path();
+  const fs::path agent = fs::directory_iterator(agent_directory())->path();
   const std::string bytes = read_file(agent);
   write_file(agent, "?" + bytes.substr(1));
-  write_file(agent_folder() / "flameagent-old", "");
+  write_file(agent_directory() / "flameagent-old", "");
   EXPECT_THAT(flamehost({"info", "ssh://Lab"}).err, HasSubstr("Uploading"));
   EXPECT_TRUE(read_file(agent) == bytes);
-  EXPECT_FALSE(fs::exists(agent_folder() / "flameagent-old"));
+  EXPECT_FALSE(fs::exists(agent_directory() / "flameagent-old"));
 }
 
 TEST_F(Ssh, NeedsOnlyAFewOfBusyBoxsPrograms) {
@@ -190,13 +190,13 @@ TEST_F(Ssh, NeedsOnlyAFewOfBusyBoxsPrograms) {
   }
 }
 
-TEST_F(Ssh, RefusesAFolderThatOthersCouldHaveFilled) {
-  fs::create_directories(agent_folder());
-  fs::permissions(agent_folder(), fs::perms::all);
+TEST_F(Ssh, RefusesADirectoryThatOthersCouldHaveFilled) {
+  fs::create_directories(agent_directory());
+  fs::permissions(agent_directory(), fs::perms::all);
   expect_failure({"info", "ssh://Lab"}, "other users can write to");
-  EXPECT_TRUE(fs::is_empty(agent_folder()));
-  fs::remove(agent_folder());
-  fs::create_symlink(board.path(), agent_folder());
+  EXPECT_TRUE(fs::is_empty(agent_directory()));
+  fs::remove(agent_directory());
+  fs::create_symlink(board.path(), agent_directory());
   expect_failure({"info", "ssh://Lab"}, "is not this user's own; name another directory");
 }
 
@@ -213,7 +213,7 @@ TEST_F(Ssh, TakesATildeForTheHomeOnTheBoard) {
   EXPECT_TRUE(fs::is_directory(board / "agents"));
 }
 
-TEST_F(Ssh, DoesNotBlameTheFolderForAnAgentThatTheProcessorCannotRun) {
+TEST_F(Ssh, DoesNotBlameTheDirectoryForAnAgentThatTheProcessorCannotRun) {
   const std::string agent = build_path("libexec/flamehost/armv7/flameagent");
   if (!fs::exists(agent)) GTEST_SKIP() << "armv7 is not in FLAME_AGENT_ARCHS";
   if (run({agent, "--version"}).status == 0) GTEST_SKIP() << "this machine runs armv7 programs";

@@ -403,8 +403,8 @@ TEST_F(HostileBoard, TheLivePageAnswersOnlyItsOwnOriginAndSecret) {
   const auto status = [&](const std::string& path, const std::string& headers) {
     return http_status(std::stoi(port), "GET " + path + " HTTP/1.1\r\n" + headers + "\r\n");
   };
-  const std::string folder = url.substr(own.size(), url.rfind('/') + 1 - own.size());
-  for (const std::string& path : {folder, folder + "data"}) {
+  const std::string directory = url.substr(own.size(), url.rfind('/') + 1 - own.size());
+  for (const std::string& path : {directory, directory + "data"}) {
     for (const auto& [headers, expected] : cases) {
       EXPECT_EQ(status(path, headers), expected) << path << '\n' << headers;
     }
@@ -412,7 +412,7 @@ TEST_F(HostileBoard, TheLivePageAnswersOnlyItsOwnOriginAndSecret) {
   // Another user of the workstation can connect, and can read the command line.
   EXPECT_EQ(status("/", mine), "404");
   EXPECT_THAT(read_file("/proc/" + std::to_string(host.pid()) + "/cmdline"),
-              Not(HasSubstr(folder.substr(1, 32))));
+              Not(HasSubstr(directory.substr(1, 32))));
   is_over = true;
   EXPECT_EQ(host.wait().status, 0);
   board_.reset();

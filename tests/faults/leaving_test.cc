@@ -140,20 +140,20 @@ INSTANTIATE_TEST_SUITE_P(When, Leaving,
                          name_of);
 
 TEST(StartScript, MayLeaveItsDaemonRunning) {
-  const TempDir folder;
+  const TempDir directory;
   const std::string script =
       "setsid sh -c 'echo $$ >pid; exec sleep 100' & until [ -s pid ]; do sleep 0.01; done";
-  output_of({flameagent_path(), "record", "--", "sh", "-c", script}, {.directory = folder.path()});
-  const pid_t daemon = std::stoi(read_file(folder / "pid"));
+  output_of({flameagent_path(), "record", "--", "sh", "-c", script}, {.directory = directory.path()});
+  const pid_t daemon = std::stoi(read_file(directory / "pid"));
   ASSERT_FALSE(have_all_ended({daemon}));
   ::kill(daemon, SIGKILL);
 }
 
 TEST(OutOfMemory, TheAgentGoesFirstAndItsCommandKeepsItsRank) {
-  const TempDir folder;
+  const TempDir directory;
   Process agent({flameagent_path(), "record", "--", "sh", "-c",
                  "echo rank $(cat /proc/self/oom_score_adj); sleep 100"},
-                {.directory = folder.path()});
+                {.directory = directory.path()});
   EXPECT_EQ(agent.wait_for_line("rank") + "\n", "rank " + proc_text(::getpid(), "oom_score_adj"));
   EXPECT_EQ(proc_text(agent.pid(), "oom_score_adj"), "1000\n");
 }

@@ -39,8 +39,8 @@ RunResult ServedBoard::flamehost(const Arguments& arguments) const {
   return user.flamehost(arguments, options());
 }
 
-size_t ServedBoard::count_entries(const std::string& folder) const {
-  return std::distance(std::filesystem::directory_iterator(proc_path(agent, folder)), {});
+size_t ServedBoard::count_entries(const std::string& directory) const {
+  return std::distance(std::filesystem::directory_iterator(proc_path(agent, directory)), {});
 }
 
 uint64_t ServedBoard::anonymous_kb() const {

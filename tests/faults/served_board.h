@@ -31,7 +31,7 @@ class ServedBoard {
   RunOptions options() const;
   RunResult flamehost(const Arguments& arguments) const;
   // Of the agent: "fd", "task".
-  size_t count_entries(const std::string& folder) const;
+  size_t count_entries(const std::string& directory) const;
   uint64_t anonymous_kb() const;
   double cpu_seconds() const;
 

@@ -267,9 +267,9 @@ class Replacement : public WhileRecording, public testing::WithParamInterface<Wa
     return ids;
   }
 
-  TempDir folder_;
-  std::string program_ = folder_ / "program";
-  fs::file_time_type built_ = fs::last_write_time(folder_.path()) - std::chrono::hours(1);
+  TempDir directory_;
+  std::string program_ = directory_ / "program";
+  fs::file_time_type built_ = fs::last_write_time(directory_.path()) - std::chrono::hours(1);
 };
 
 TEST_P(Replacement, AfterTheAgentHasSeenTheFirstGivesEachRunItsOwnBuild) {

@@ -90,7 +90,7 @@ void take_as_name(const std::string& name) {
   static const std::optional<uint64_t> ticks = start_ticks(pid);
   ::prctl(PR_SET_NAME, name.c_str());
   require(ticks && start_ticks(pid) == ticks && process_of(pid) == pid);
-  require(sight_thread(pid, pid).state == Sighting::State::kRunnable);
+  require(read_proc_thread_state(pid, pid).state == ProcThreadState::State::kRunnable);
 }
 
 void take_as_text(std::string_view text) {

@@ -78,9 +78,9 @@ wire::StartRecording request_for(uint8_t choices) {
   request.set_off_cpu((choices & kOffCpu) != 0);
   if ((choices & kFramePointers) != 0) request.set_call_graph(wire::CALL_GRAPH_FRAME_POINTER);
   if ((choices & (kAlloc | kNoStackCopies)) != kAlloc || probed_binary() == 0) return request;
-  for (const auto form : {wire::AllocProbe::FORM_MALLOC, wire::AllocProbe::FORM_REALLOCARRAY,
-                          wire::AllocProbe::FORM_NEW}) {
-    wire::AllocProbe& probe = *request.mutable_alloc()->add_probes();
+  for (const auto form : {wire::AllocUprobe::FORM_MALLOC, wire::AllocUprobe::FORM_REALLOCARRAY,
+                          wire::AllocUprobe::FORM_NEW}) {
+    wire::AllocUprobe& probe = *request.mutable_alloc()->add_probes();
     probe.set_binary_id(probed_binary());
     probe.set_code_bytes(64);
     probe.set_form(form);
@@ -134,7 +134,7 @@ class FakeRing {
 class Consumers {
  public:
   explicit Consumers(uint8_t choices)
-      : request_(request_for(choices)), blind_spots_((choices & kWholeSystem) == 0, writer_) {
+      : request_(request_for(choices)), coverage_warnings_((choices & kWholeSystem) == 0, writer_) {
     kernel_.copies_stacks = (choices & kNoStackCopies) == 0;
     plan_ = choose_events(request_, kEveryThread, cpus_, kernel_);
     tracers_ = make_tracers({request_, kEveryThread, cpus_, plan_, catalog(), kernel_});
@@ -144,10 +144,10 @@ class Consumers {
       source.tracer->lend(source.tracer_attr, [](uint32_t) { return std::vector<UniqueFd>(1); });
     }
     sources_[sources_.size() + 1] = sources_[1];
-    if ((choices & kDropDuplicates) != 0) translator_.drop_duplicate_samples();
-    if ((choices & kUnwindOnBoard) != 0) translator_.unwind_on_board({});
+    if ((choices & kDropDuplicates) != 0) converter_.drop_duplicate_samples();
+    if ((choices & kUnwindOnBoard) != 0) converter_.unwind_on_board({});
     for (const auto& tracer : tracers_) {
-      translator_.amend_with(*tracer);
+      converter_.amend_with(*tracer);
       tracer->start({}, output_);
     }
   }
@@ -174,8 +174,8 @@ class Consumers {
     time_ns_ = record.time_ns;
     const bool is_sample = record.type == PERF_RECORD_SAMPLE;
     require(!filter_.admits(record) || !is_sample);  // It has no members.
-    if (!is_sample && !blind_spots_.admits(record)) return;
-    translator_.translate(record);
+    if (!is_sample && !coverage_warnings_.admits(record)) return;
+    converter_.translate(record);
     if (is_sample) return;
     for (const auto& tracer : tracers_) {
       if (record.type == PERF_RECORD_UNTHROTTLE) tracer->tick(time_ns_, output_);
@@ -186,7 +186,7 @@ class Consumers {
   // Throws Error if the recording cannot be read back, or a record precedes one that it needs.
   void finish() {
     for (const auto& tracer : tracers_) tracer->finish(time_ns_, output_);
-    translator_.finish();
+    converter_.finish();
     writer_.flush();
     const test::Transcript heard(sink_.bytes);
     require(heard.samples.size() == writer_.samples());
@@ -202,13 +202,13 @@ class Consumers {
   Kernel kernel_;
   EventPlan plan_;
   std::vector<std::unique_ptr<Tracer>> tracers_;
-  Translator::SourcesById sources_;
+  PerfRecordConverter::SourcesById sources_;
   Sink sink_;
   RecordWriter writer_{sink_};
   TargetFilter filter_;
-  BlindSpots blind_spots_;
-  Translator translator_{sources_, {}, catalog(), writer_};
-  Translator::Output output_{translator_, 0};
+  CoverageWarnings coverage_warnings_;
+  PerfRecordConverter converter_{sources_, {}, catalog(), writer_};
+  PerfRecordConverter::Output output_{converter_, 0};
   uint64_t time_ns_ = 0;
 };
 

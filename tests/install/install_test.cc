@@ -37,10 +37,10 @@ void install(const std::string& prefix, const std::string& destdir = "") {
 }
 
 // Installs, then moves the tree. Returns where it is now.
-std::string install_and_move(const TempDir& folder) {
-  install(folder / "first");
-  fs::rename(folder / "first", folder / "moved here");
-  return folder / "moved here";
+std::string install_and_move(const TempDir& directory) {
+  install(directory / "first");
+  fs::rename(directory / "first", directory / "moved here");
+  return directory / "moved here";
 }
 
 void expect_profile_of_gateway(const Workstation& user, const std::string& flamehost) {
@@ -166,11 +166,11 @@ TEST(Package, TarballRunsOnceUnpacked) {
 }
 
 TEST(Install, StagesProgramsDocsAndLicenceUnderDestdir) {
-  const TempDir folder;
-  const std::string prefix = folder / "prefix";
-  install(prefix, folder / "stage");
+  const TempDir directory;
+  const std::string prefix = directory / "prefix";
+  install(prefix, directory / "stage");
   EXPECT_FALSE(fs::exists(prefix));
-  const fs::path staged = folder / "stage" + prefix;
+  const fs::path staged = directory / "stage" + prefix;
   for (const char* file :
        {"bin/flamehost", "bin/flameagent", "share/doc/flamehost/LICENSE",
         "share/doc/flamehost/README.md", "share/doc/flamehost/docs/contributing.md"}) {
@@ -196,12 +196,12 @@ TEST(CrossBuild, NamesThePackageOfAMissingCompiler) {
   EXPECT_THAT(result.err, HasSubstr("apt-get install g++-riscv64-linux-gnu"));
 }
 
-TEST(CrossBuild, RefusesAFolderThatIsNotTheLibrarysSource) {
-  const TempDir folder;
+TEST(CrossBuild, RefusesADirectoryThatIsNotTheLibrarysSource) {
+  const TempDir directory;
   const RunResult result = run({FLAME_CMAKE, "-S", source_path("."), "--preset", "agent", "-B",
-                                folder / "build", "-DFLAME_PROTOBUF_SOURCE=" + folder / "none"});
+                                directory / "build", "-DFLAME_PROTOBUF_SOURCE=" + directory / "none"});
   EXPECT_NE(result.status, 0);
-  EXPECT_THAT(result.err, HasSubstr("FLAME_PROTOBUF_SOURCE should be the top folder"));
+  EXPECT_THAT(result.err, HasSubstr("FLAME_PROTOBUF_SOURCE should be the top directory"));
 }
 
 }  // namespace

@@ -163,12 +163,12 @@ TEST_F(InitScript, LeavesAloneAProgramThatHasTheOldPid) {
 
 TEST(SystemdUnit, IsValid) {
   if (run({"systemd-analyze", "--version"}).status != 0) GTEST_SKIP() << "there is no systemd";
-  const TempDir folder;
+  const TempDir directory;
   std::string unit = read_file(source_path("packaging/flameagent.service"));
   const std::string installed = "/usr/bin/flameagent";
   unit.replace(unit.find(installed), installed.size(), flameagent_path());
-  write_file(folder / "flameagent.service", unit);
-  const RunResult result = run({"systemd-analyze", "verify", folder / "flameagent.service"});
+  write_file(directory / "flameagent.service", unit);
+  const RunResult result = run({"systemd-analyze", "verify", directory / "flameagent.service"});
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_THAT(result.err, Not(HasSubstr("flameagent.service")));
 }

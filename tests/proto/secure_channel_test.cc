@@ -104,10 +104,10 @@ TEST(Token, IsSavedForItsOwnerAlone) {
   const test::TempDir dir;
   const std::string token = random_token();
   EXPECT_NE(token, random_token());
-  save_token_file(dir / "new/folder/token", token);
-  EXPECT_EQ(read_token_file(dir / "new/folder/token"), token);
+  save_token_file(dir / "new/directory/token", token);
+  EXPECT_EQ(read_token_file(dir / "new/directory/token"), token);
   using std::filesystem::perms;
-  EXPECT_EQ(std::filesystem::status(dir / "new/folder/token").permissions(),
+  EXPECT_EQ(std::filesystem::status(dir / "new/directory/token").permissions(),
             perms::owner_read | perms::owner_write);
 }
 

@@ -6,7 +6,7 @@
 
 namespace flame::test {
 
-// A fresh folder, removed with all that it holds.
+// A fresh directory, removed with all that it holds.
 class TempDir {
  public:
   TempDir();
@@ -22,7 +22,7 @@ class TempDir {
   std::filesystem::path path_;
 };
 
-// Both throw flame::Error. Writing makes the folders above the file.
+// Both throw flame::Error. Writing makes the directories above the file.
 std::string read_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

@@ -22,7 +22,7 @@ std::string unstripped_workloads(std::string_view arch = "native");
 // outside.
 class Workstation {
  public:
-  // The home folder, and the working one unless the options name another.
+  // The home directory, and the working one unless the options name another.
   const TempDir& home() const { return home_; }
   // Adds this user's environment, for any program: Process({flameagent_path()}, user.options()).
   RunOptions options(RunOptions given = {}) const;

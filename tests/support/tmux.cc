@@ -12,7 +12,7 @@
 namespace flame::test {
 namespace {
 
-// $0 is the folder. The shell outlives the program, to tell how it left the terminal.
+// $0 is the directory. The shell outlives the program, to tell how it left the terminal.
 constexpr char kShell[] = R"sh(trap : INT; ulimit -c 0; modes=$(stty -g)
 sh -c 'echo $$ > "$0/pid"; exec "$@"' "$0" "$@"; status=$?
 [ "$modes" = "$(stty -g)" ] && echo "$status" > "$0/status"
@@ -21,9 +21,9 @@ echo "The program has ended"; exec cat)sh";
 }  // namespace
 
 Tmux::Tmux(const Arguments& program, const RunOptions& options)
-    : server_({"tmux", "-S", folder_ / "socket", "-f", "/dev/null", "-D"}, options) {
+    : server_({"tmux", "-S", directory_ / "socket", "-f", "/dev/null", "-D"}, options) {
   Arguments start = {"new-session", "-d", "-x", "120",  "-y",
-                     "40",          "sh", "-c", kShell, folder_.path()};
+                     "40",          "sh", "-c", kShell, directory_.path()};
   start.insert(start.end(), program.begin(), program.end());
   const auto has_started = [&] { return run(command(start), options).status == 0; };
   if (!eventually([&] { return !server_.running() || has_started(); }) || !server_.running()) {
@@ -32,7 +32,7 @@ Tmux::Tmux(const Arguments& program, const RunOptions& options)
 }
 
 Arguments Tmux::command(Arguments arguments) const {
-  arguments.insert(arguments.begin(), {"tmux", "-u", "-N", "-S", folder_ / "socket"});
+  arguments.insert(arguments.begin(), {"tmux", "-u", "-N", "-S", directory_ / "socket"});
   return arguments;
 }
 
@@ -45,7 +45,7 @@ void Tmux::resize(int columns, int rows) const {
 }
 
 void Tmux::signal(int number) const {
-  kill(std::stoi(read_file(folder_ / "pid")), number);
+  kill(std::stoi(read_file(directory_ / "pid")), number);
 }
 
 std::string Tmux::coloured_screen() const {
@@ -73,8 +73,8 @@ int Tmux::wait_for_exit() const {
   const std::string flags =
       output_of(command({"display-message", "-p", "#{alternate_on} #{cursor_flag}"}));
   if (flags != "0 1\n") throw Error("the other screen is still up, or the cursor is hidden");
-  if (!std::filesystem::exists(folder_ / "status")) throw Error("the terminal's modes are changed");
-  return std::stoi(read_file(folder_ / "status"));
+  if (!std::filesystem::exists(directory_ / "status")) throw Error("the terminal's modes are changed");
+  return std::stoi(read_file(directory_ / "status"));
 }
 
 size_t line_with(const Tmux::Lines& lines, const std::string& text) {

@@ -32,7 +32,7 @@ class Tmux {
  private:
   Arguments command(Arguments arguments) const;
 
-  TempDir folder_;
+  TempDir directory_;
   Process server_;
 };
 

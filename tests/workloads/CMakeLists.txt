@@ -1,4 +1,4 @@
-# Programs whose profile is known, in workloads/ARCH/{unstripped,stripped}/ of the build folder.
+# Programs whose profile is known, in workloads/ARCH/{unstripped,stripped}/ of the build directory.
 # Targets: workloads-ARCH, where ARCH may be native, and workload-NAME-ARCH for one.
 # They are custom commands, so that no flag of the project's own build reaches them.
 
@@ -12,17 +12,17 @@ function(workload name)
   if(arg_SOURCES MATCHES "\\.cc$")
     set(compiler ${cxx})
   endif()
-  set(folder ${PROJECT_BINARY_DIR}/workloads/${arch})
+  set(directory ${PROJECT_BINARY_DIR}/workloads/${arch})
   add_custom_command(
-    OUTPUT ${folder}/stripped/${name} ${folder}/unstripped/${name}
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}/stripped ${folder}/unstripped
+    OUTPUT ${directory}/stripped/${name} ${directory}/unstripped/${name}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${directory}/stripped ${directory}/unstripped
     COMMAND ${compiler} -O2 -g -Wall -Wextra -fomit-frame-pointer ${arg_SOURCES} ${arg_FLAGS}
-            -o ${folder}/unstripped/${name}
-    COMMAND ${strip} -o ${folder}/stripped/${name} ${folder}/unstripped/${name}
+            -o ${directory}/unstripped/${name}
+    COMMAND ${strip} -o ${directory}/stripped/${name} ${directory}/unstripped/${name}
     DEPENDS ${arg_SOURCES} ${headers}
     COMMENT "Building workload ${name} for ${arch}"
     VERBATIM)
-  add_custom_target(workload-${name}-${arch} DEPENDS ${folder}/stripped/${name})
+  add_custom_target(workload-${name}-${arch} DEPENDS ${directory}/stripped/${name})
   add_dependencies(workloads-${arch} workload-${name}-${arch})
 endfunction()
 

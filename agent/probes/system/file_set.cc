@@ -16,8 +16,8 @@ constexpr size_t kWordsPerSector = 512 / sizeof(uint64_t);
 
 }  // namespace
 
-FileSet::FileSet(ScratchFolder& folder, const Shape& shape)
-    : folder_(folder),
+FileSet::FileSet(ScratchDir& directory, const Shape& shape)
+    : directory_(directory),
       shape_(shape),
       buffers_(shape.buffer_bytes(), FreshMemory::Pages::kDefault),
       versions_(shape.blocks()) {
@@ -29,7 +29,7 @@ FileSet::FileSet(ScratchFolder& folder, const Shape& shape)
   }
   files_.reserve(shape.files);
   try {
-    while (files_.size() < shape.files) files_.push_back(folder.make_file());
+    while (files_.size() < shape.files) files_.push_back(directory.make_file());
   } catch (const Error& error) {
     throw Error(error.what() + std::string("; lower --file-num, or give another --dir"));
   }
@@ -74,7 +74,7 @@ void FileSet::transfer(uint64_t* words, uint64_t first, uint64_t count, bool wri
     if (moved <= 0) {
       const int code = moved == 0 ? EIO : errno;
       std::string text =
-          errno_error((writing ? "cannot write in " : "cannot read in ") + folder_.parent(), code)
+          errno_error((writing ? "cannot write in " : "cannot read in ") + directory_.parent(), code)
               .what();
       text += code == EINVAL ? "; try --file-extra-flags none"
                              : "; give another --dir, or a smaller --file-total-size";
@@ -111,7 +111,7 @@ void FileSet::read(size_t thread, uint64_t first, uint64_t count) {
 void FileSet::sync(size_t file) {
   if (::fsync(descriptor(file)) != 0) {
     const int code = errno;
-    throw errno_error("cannot sync a file in " + folder_.parent(), code);
+    throw errno_error("cannot sync a file in " + directory_.parent(), code);
   }
 }
 

@@ -24,7 +24,7 @@ class FileSet {
     uint64_t buffer_bytes() const { return 2 * (most_blocks_at_once + threads - 1) * block_bytes; }
   };
 
-  FileSet(ScratchFolder& folder, const Shape& shape);
+  FileSet(ScratchDir& directory, const Shape& shape);
 
   const Shape& shape() const { return shape_; }
   int descriptor(size_t file) const { return files_[file].get(); }
@@ -50,7 +50,7 @@ class FileSet {
   void stamp(uint64_t* words, uint64_t block, uint8_t version) const;
   void transfer(uint64_t* words, uint64_t first, uint64_t count, bool writing);
 
-  const ScratchFolder& folder_;
+  const ScratchDir& directory_;
   Shape shape_;
   FreshMemory buffers_;
   std::vector<UniqueFd> files_;

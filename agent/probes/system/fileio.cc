@@ -116,11 +116,11 @@ std::optional<uint64_t> fetched_bytes() {
   return bytes;
 }
 
-FileSet::Shape choose_shape(ProbeRun& run, const ScratchFolder& folder, const Scale& scale) {
+FileSet::Shape choose_shape(ProbeRun& run, const ScratchDir& directory, const Scale& scale) {
   const ProbeSettings& settings = run.settings();
   FileSet::Shape shape{.block_bytes = settings.file_block_bytes, .threads = choose_threads(run, 1)};
-  uint64_t spare = folder.spare_bytes();
-  if (folder.is_ram()) spare = std::min(spare, run.memory_budget_bytes() / 2);
+  uint64_t spare = directory.spare_bytes();
+  if (directory.is_ram()) spare = std::min(spare, run.memory_budget_bytes() / 2);
   const uint64_t least = std::max<uint64_t>(settings.file_count, 1) * shape.block_bytes;
   const uint64_t total = settings.file_total_bytes != 0
                              ? settings.file_total_bytes
@@ -129,7 +129,7 @@ FileSet::Shape choose_shape(ProbeRun& run, const ScratchFolder& folder, const Sc
     throw Error("--file-total-size must be at least " + size_text(least) + ", a block to a file");
   }
   if (total > spare) {
-    throw NoStorageError("the files need " + size_text(total) + " and " + folder.parent() +
+    throw NoStorageError("the files need " + size_text(total) + " and " + directory.parent() +
                          " has free space to spare for " + size_text(spare) +
                          "; give another --dir, or a smaller --file-total-size");
   }
@@ -148,25 +148,25 @@ class FileProbe {
       : run_(run),
         settings_(run.settings()),
         scale_(run.quick() ? kQuickScale : kFullScale),
-        folder_(settings_.directory),
-        files_(folder_, choose_shape(run, folder_, scale_)),
+        directory_(settings_.directory),
+        files_(directory_, choose_shape(run, directory_, scale_)),
         shape_(files_.shape()) {}
 
   void measure() {
-    if (folder_.is_ram())
-      note(folder_.parent() + " is in RAM, so no storage was measured; see --dir");
+    if (directory_.is_ram())
+      note(directory_.parent() + " is in RAM, so no storage was measured; see --dir");
     choose_access();
     if (settings_.file_mode != FileMode::kCreate) lay_out();
     if (settings_.file_mode == FileMode::kSurvey) read_through();
     files_.next_version();
     run_mode();
     verify();
-    if (folder_.is_ram()) set_caveat(run_.result(), wire::CAVEAT_RAM_NOT_STORAGE);
-    set_parameter(run_, "directory", folder_.parent());
+    if (directory_.is_ram()) set_caveat(run_.result(), wire::CAVEAT_RAM_NOT_STORAGE);
+    set_parameter(run_, "directory", directory_.parent());
     set_parameter(run_, "files", shape_.files);
     set_parameter(run_, "total_size", size_text(shape_.blocks() * shape_.block_bytes));
     set_parameter(run_, "block_size", size_text(shape_.block_bytes));
-    note("wrote " + size_text(written_bytes_) + " in " + folder_.parent() + ", and removed it");
+    note("wrote " + size_text(written_bytes_) + " in " + directory_.parent() + ", and removed it");
   }
 
  private:
@@ -178,10 +178,10 @@ class FileProbe {
   void choose_access() {
     const bool asked = settings_.file_access == FileAccess::kDirect;
     const bool suits = settings_.file_access == FileAccess::kDirectIfPossible &&
-                       !folder_.is_ram() && shape_.block_bytes >= kLargestSectorBytes;
+                       !directory_.is_ram() && shape_.block_bytes >= kLargestSectorBytes;
     direct_ = (asked || suits) && files_.bypass_page_cache();
     if (asked && !direct_) {
-      throw Error(folder_.parent() + " cannot bypass the page cache; use --file-extra-flags none");
+      throw Error(directory_.parent() + " cannot bypass the page cache; use --file-extra-flags none");
     }
     set_parameter(run_, "open_flags", direct_ ? "directio" : "(none)");
   }
@@ -202,7 +202,7 @@ class FileProbe {
 
   wire::Caveat check_source(const Phase& phase, std::optional<uint64_t> before,
                             uint64_t read_bytes) {
-    if (folder_.is_ram()) return wire::CAVEAT_RAM_NOT_STORAGE;
+    if (directory_.is_ram()) return wire::CAVEAT_RAM_NOT_STORAGE;
     const std::string reads = phase.mode.random ? "the random reads" : "the sequential reads";
     const std::optional<uint64_t> after = fetched_bytes();
     if (!before || !after) {
@@ -257,7 +257,7 @@ class FileProbe {
                 .threads = shape_.threads,
                 .sync_every = settings_.file_fsync_every};
     // RAM does not wear.
-    if (settings_.file_write_limit_bytes != 0 || !folder_.is_ram()) {
+    if (settings_.file_write_limit_bytes != 0 || !directory_.is_ram()) {
       const uint64_t limit = settings_.file_write_limit_bytes != 0
                                  ? settings_.file_write_limit_bytes
                                  : scale_.write_limit_bytes;
@@ -293,7 +293,7 @@ class FileProbe {
   ProbeRun& run_;
   const ProbeSettings& settings_;
   const Scale& scale_;
-  ScratchFolder folder_;
+  ScratchDir directory_;
   FileSet files_;
   const FileSet::Shape& shape_;
   bool direct_ = false;

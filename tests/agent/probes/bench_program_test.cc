@@ -33,13 +33,13 @@ class BenchCommand : public testing::Test {
   // A copy of the agent with the first `text` in it replaced, as bad flash might.
   std::string damaged_agent(const std::string& text, const std::string& damaged) {
     std::string program = read_file(flameagent_path());
-    write_file(folder / "agent", program.replace(program.find(text), text.size(), damaged));
-    std::filesystem::permissions(folder / "agent", std::filesystem::perms::owner_all);
-    return folder / "agent";
+    write_file(directory / "agent", program.replace(program.find(text), text.size(), damaged));
+    std::filesystem::permissions(directory / "agent", std::filesystem::perms::owner_all);
+    return directory / "agent";
   }
 
-  TempDir folder;
-  std::string file = folder / "board.bench";
+  TempDir directory;
+  std::string file = directory / "board.bench";
 };
 
 TEST_F(BenchCommand, PrintsAndSavesCheckedScoresWithTheirBuild) {

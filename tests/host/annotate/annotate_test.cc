@@ -98,12 +98,12 @@ class Source : public testing::Test {
 
   // Older than any binary.
   std::string write(const std::string& name, std::string_view text) const {
-    write_file(folder_ / name, text);
-    fs::last_write_time(folder_ / name, fs::last_write_time(program_) - std::chrono::hours(1));
-    return folder_ / name;
+    write_file(directory_ / name, text);
+    fs::last_write_time(directory_ / name, fs::last_write_time(program_) - std::chrono::hours(1));
+    return directory_ / name;
   }
 
-  TempDir folder_;
+  TempDir directory_;
   std::string program_ = unstripped_workloads() + "/hot-lines";
   BinaryFiles binary_ = files_of(ElfFile::open(program_));
   SourceTree::Readers readers_ = SourceTree::Readers::kUser;
@@ -121,14 +121,14 @@ TEST_F(Source, IsShownAsAnEditorWouldAndCannotDriveATerminal) {
 TEST_F(Source, IsFoundWhereItHasMovedTo) {
   write("new/src/a.c", "moved");
   write("other/a.c", "longest");
-  const std::string map = "/ci/app/=" + folder_ / "new";
+  const std::string map = "/ci/app/=" + directory_ / "new";
   const auto text = [&](const std::string& file, const SourceFlags& flags) {
     return excerpt(file, flags).lines[1];
   };
   EXPECT_EQ(text("/ci/app/build/../src/a.c", {{map}}), "moved");
-  EXPECT_EQ(text("./src/a.c", {{".=" + folder_ / "new"}}), "moved");
-  EXPECT_EQ(text("/ci/app/src/a.c", {{map, "/ci/app/src=" + folder_ / "other"}}), "longest");
-  EXPECT_EQ(text("/ci/app/src/a.c", {.prefix = folder_ / "new", .prefix_strip = 2}), "moved");
+  EXPECT_EQ(text("./src/a.c", {{".=" + directory_ / "new"}}), "moved");
+  EXPECT_EQ(text("/ci/app/src/a.c", {{map, "/ci/app/src=" + directory_ / "other"}}), "longest");
+  EXPECT_EQ(text("/ci/app/src/a.c", {.prefix = directory_ / "new", .prefix_strip = 2}), "moved");
   EXPECT_THAT(warning_for("/ci/apple/src/a.c", {{map}}),
               AllOf(HasSubstr("/ci/apple"), HasSubstr("--source-map")));
   EXPECT_THAT(error_of([&] { excerpt("a.c", {{"/ci"}}); }), HasSubstr("OLD=NEW"));
@@ -145,27 +145,27 @@ TEST_F(Source, ThatMayHaveChangedSaysSo) {
 }
 
 TEST_F(Source, IsReadOnlyFromRegularTextFiles) {
-  ASSERT_EQ(mkfifo((folder_ / "pipe.c").c_str(), 0600), 0);
-  EXPECT_THAT(warning_for(folder_ / "pipe.c"), HasSubstr("not a regular file"));
-  EXPECT_THAT(warning_for(folder_.path()), HasSubstr("not a regular file"));
+  ASSERT_EQ(mkfifo((directory_ / "pipe.c").c_str(), 0600), 0);
+  EXPECT_THAT(warning_for(directory_ / "pipe.c"), HasSubstr("not a regular file"));
+  EXPECT_THAT(warning_for(directory_.path()), HasSubstr("not a regular file"));
   EXPECT_THAT(warning_for(write("wide.c", std::string("a\0b\0", 4))), HasSubstr("not source text"));
 }
 
 TEST_F(Source, ThatIsPassedOnMustLookLikeSource) {
   readers_ = SourceTree::Readers::kAnyone;
-  fs::create_symlink(write("notes.txt", "private"), folder_ / "link.c");
-  EXPECT_THAT(excerpt(folder_ / "notes.txt").lines, IsEmpty());
-  EXPECT_THAT(excerpt(folder_ / "link.c").lines, IsEmpty());
+  fs::create_symlink(write("notes.txt", "private"), directory_ / "link.c");
+  EXPECT_THAT(excerpt(directory_ / "notes.txt").lines, IsEmpty());
+  EXPECT_THAT(excerpt(directory_ / "link.c").lines, IsEmpty());
   EXPECT_EQ(excerpt(write("a.CPP", "code")).lines[1], "code");
 }
 
-TEST_F(Source, ThatABoardNamesIsPassedOnOnlyFromFoldersThatTheUserNames) {
+TEST_F(Source, ThatABoardNamesIsPassedOnOnlyFromDirectoriesThatTheUserNames) {
   readers_ = SourceTree::Readers::kAnyone;
   binary_ = files_of(ElfFile::from_memory(read_file(program_), "/usr/bin/app"));
   const std::string outside = write("private/b.c", "private");
   write("src/a.c", "code");
-  fs::create_symlink(outside, folder_ / "src/link.c");
-  const SourceFlags flags{{"/ci=" + folder_ / "src"}};
+  fs::create_symlink(outside, directory_ / "src/link.c");
+  const SourceFlags flags{{"/ci=" + directory_ / "src"}};
   EXPECT_EQ(excerpt("/ci/a.c", flags).lines[1], "code");
   for (const std::string& file : {outside, std::string("/ci/link.c"), "/ci/.." + outside}) {
     EXPECT_THAT(excerpt(file, flags).lines, IsEmpty()) << file;

@@ -279,7 +279,7 @@ TEST_F(Finder, FetchesAgainOnceTheBoardHasAnUnstrippedCopy) {
 }
 
 TEST_F(Finder, WorksInMemoryWhereTheCacheCannotBeWritten) {
-  test::write_file(dir_ / "cache", "a file, not a folder");
+  test::write_file(dir_ / "cache", "a file, not a directory");
   const FoundBinary found = find();
   EXPECT_NE(found.files.code, nullptr);
   EXPECT_THAT(found.rejected.at(0).reason, HasSubstr("later reports"));

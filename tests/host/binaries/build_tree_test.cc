@@ -1,4 +1,4 @@
-// Build systems' output folders, the forms that debug data takes in them, and their stored indexes.
+// Build systems' output directories, the forms that debug data takes in them, and their stored indexes.
 #include <gmock/gmock.h>
 
 #include <thread>
@@ -268,10 +268,10 @@ TEST_F(BuildTree, NamesEachPlaceThatHadNothing) {
 using Index = BuildTree;
 
 TEST_F(Index, ASecondScanReadsOnlyWhatChanged) {
-  for (const std::string folder : {"a", "b", "c"}) {
-    place("right/gateway", folder + "/gateway");
-    place("junk", folder + "/Makefile");
-    place("junk", folder + "/main.c");
+  for (const std::string directory : {"a", "b", "c"}) {
+    place("right/gateway", directory + "/gateway");
+    place("junk", directory + "/Makefile");
+    place("junk", directory + "/main.c");
   }
   let_the_clock_tick();
   EXPECT_EQ(index().refresh().files_read, 6);
@@ -342,7 +342,7 @@ TEST_F(Index, IsMadeAgainAfterAnyDamage) {
 
 TEST_F(Index, IsDoneWithoutWhereItCannotBeKept) {
   place("right/gateway", "gateway");
-  test::write_file(dir_ / "trees", "a file, not a folder");
+  test::write_file(dir_ / "trees", "a file, not a directory");
   EXPECT_EQ(find().status, kDebugInfo);
 }
 

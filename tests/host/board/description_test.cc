@@ -202,9 +202,9 @@ TEST(Board, UnderAUserModeEmulatorDoesNotTakeTheHostsCores) {
 
 TEST(StoredBoard, ComesFromBenchmarkResultsAndBadFilesAreExplained) {
   const auto cores = [](const std::string& bytes) {
-    const test::TempDir folder;
-    test::write_file(folder / "file", bytes);
-    return summarize_cores(describe_stored_board(folder / "file"));
+    const test::TempDir directory;
+    test::write_file(directory / "file", bytes);
+    return summarize_cores(describe_stored_board(directory / "file"));
   };
   wire::BenchRecord record;
   *record.mutable_header()->mutable_board() = vendor_board();

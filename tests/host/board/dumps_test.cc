@@ -43,12 +43,12 @@ constexpr Dump kDumps[] = {
 };
 
 TEST(RealDumps, AreAllDescribedRightly) {
-  const std::filesystem::path folder = test::source_path("../shared/data");
-  if (!std::filesystem::exists(folder / "cpuinfo")) GTEST_SKIP() << folder << " is absent";
+  const std::filesystem::path directory = test::source_path("../shared/data");
+  if (!std::filesystem::exists(directory / "cpuinfo")) GTEST_SKIP() << directory << " is absent";
   for (const Dump& dump : kDumps) {
     SCOPED_TRACE(dump.file);
     const BoardDescription board =
-        describe_cpuinfo(test::read_file(folder / dump.file), dump.file).value();
+        describe_cpuinfo(test::read_file(directory / dump.file), dump.file).value();
     EXPECT_EQ(board.arch, dump.arch);
     EXPECT_EQ(summarize_cores(board), dump.cores);
     EXPECT_EQ(board.cpus.back().mhz, dump.mhz);

@@ -152,7 +152,7 @@ TEST_F(RealPerf, EachEventWeighsWhatItDoesInPerf) {
   EXPECT_EQ(folded({"perf.data", "--view", "page-faults"}).total(), faults);
 }
 
-TEST_F(RealPerf, AFolderOfThreadsIsRefusedByName) {
+TEST_F(RealPerf, ADirectoryOfThreadsIsRefusedByName) {
   record({"--threads"}, "shares", "0.05");
   const RunResult result = user_.flamehost({"report", "perf.data"});
   EXPECT_EQ(result.status, 1);

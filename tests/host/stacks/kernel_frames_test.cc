@@ -111,9 +111,9 @@ TEST(KernelFrames, ARecordingThatDoesNotIdentifyItsKernelSaysSo) {
 }
 
 TEST(KernelFrames, ABootImageIsNoVmlinux) {
-  const test::TempDir folder;
-  test::write_file(folder / "Image", "MZ and so on");
-  const std::string error = test::error_of([&] { BinaryFinder({.vmlinux = folder / "Image"}); });
+  const test::TempDir directory;
+  test::write_file(directory / "Image", "MZ and so on");
+  const std::string error = test::error_of([&] { BinaryFinder({.vmlinux = directory / "Image"}); });
   EXPECT_NE(error.find("not an Image"), std::string::npos) << error;
 }
 

@@ -31,11 +31,11 @@ class StressCommand : public ::testing::Test {
   // Those that inherited this user's environment, by name. A zombie has none.
   std::multimap<std::string, pid_t> processes() const {
     std::multimap<std::string, pid_t> found;
-    for (const fs::path& folder : fs::directory_iterator("/proc")) {
-      const pid_t pid = std::atoi(folder.filename().c_str());
+    for (const fs::path& directory : fs::directory_iterator("/proc")) {
+      const pid_t pid = std::atoi(directory.filename().c_str());
       if (pid == 0) continue;
-      if (first_line(folder / "environ").find(user_.home().path()) == std::string::npos) continue;
-      found.emplace(first_line(folder / "comm"), pid);
+      if (first_line(directory / "environ").find(user_.home().path()) == std::string::npos) continue;
+      found.emplace(first_line(directory / "comm"), pid);
     }
     return found;
   }

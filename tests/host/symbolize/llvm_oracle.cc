@@ -51,7 +51,7 @@ bool is_same_place(const SourceFrame& ours, const SourceFrame& theirs) {
   if (ours.line != theirs.line) return false;
   const std::string our_file = std::filesystem::path(ours.file).lexically_normal();
   const std::string their_file = std::filesystem::path(theirs.file).lexically_normal();
-  // LLVM 14 repeats a relative compilation folder: ./csu/./csu/init-first.c.
+  // LLVM 14 repeats a relative compilation directory: ./csu/./csu/init-first.c.
   return ours.line == 0 || our_file == their_file ||
          (ours.file.starts_with("./") && theirs.file.ends_with("/" + ours.file));
 }

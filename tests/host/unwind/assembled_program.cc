@@ -45,19 +45,19 @@ void clear_section_fields(std::string& image) {
 AssembledProgram::AssembledProgram(Arch arch, const std::string& source, const Arguments& flags)
     : arch_(arch) {
   const Target target = target_of(arch);
-  const TempDir folder;
-  write_file(folder / "program.s", ".globl _start\n" + target.start + source + "\n");
+  const TempDir directory;
+  write_file(directory / "program.s", ".globl _start\n" + target.start + source + "\n");
   Arguments command = {target.prefix + "gcc", "-nostdlib",         "-static", "-o",
-                       folder / "program",    folder / "program.s"};
+                       directory / "program",    directory / "program.s"};
   command.insert(command.end(), flags.begin(), flags.end());
   output_of(command);
   std::istringstream symbols(
-      output_of({target.prefix + "nm", "--defined-only", folder / "program"}));
+      output_of({target.prefix + "nm", "--defined-only", directory / "program"}));
   std::string kind;
   std::string name;
   for (uint64_t value = 0; symbols >> std::hex >> value >> kind >> name;) labels_[name] = value;
-  output_of({target.prefix + "strip", "--keep-section=.debug_frame", folder / "program"});
-  image_ = read_file(folder / "program");
+  output_of({target.prefix + "strip", "--keep-section=.debug_frame", directory / "program"});
+  image_ = read_file(directory / "program");
 }
 
 void AssembledProgram::remove_section_headers() {

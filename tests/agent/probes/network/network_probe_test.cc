@@ -335,7 +335,7 @@ TEST_F(NetworkOverTcp, GoesOnWhenAnOlderHostIgnoresTheOffer) {
 }
 
 TEST(LostHost, EndsFileioAndLeavesNothing) {
-  const TempDir folder;
+  const TempDir directory;
   wire::Request request;
   wire::StartBench& start = *request.mutable_start_bench();
   start.set_quick(true);
@@ -343,15 +343,15 @@ TEST(LostHost, EndsFileioAndLeavesNothing) {
   for (const char* setting : {"file-test-mode=rndrd", "file-total-size=1M", "time=1h"}) {
     start.add_settings(setting);
   }
-  start.add_settings("dir=" + (folder / ""));
+  start.add_settings("dir=" + (directory / ""));
   FakeHost host;
   host.send(request);
   const std::string descriptors = "/proc/" + std::to_string(host.agent_pid()) + "/fd";
   host.read_until([&] {
-    return run({"ls", "-l", descriptors}).out.find(folder.path().string()) != std::string::npos;
+    return run({"ls", "-l", descriptors}).out.find(directory.path().string()) != std::string::npos;
   });
   EXPECT_EQ(host.hang_up(), 0);
-  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+  EXPECT_TRUE(std::filesystem::is_empty(directory.path()));
 }
 
 TEST(NetworkProbe, WithoutAHostMeasuresLoopbackAndSaysSo) {

@@ -175,12 +175,12 @@ TEST(Settings, AreRefusedWithWhatTheyTake) {
 class Fileio : public testing::Test {
  protected:
   Settings with(Settings settings) const {
-    settings.insert(settings.begin(), {"dir=" + (folder / ""), "file-total-size=1M", "time=50ms"});
+    settings.insert(settings.begin(), {"dir=" + (directory / ""), "file-total-size=1M", "time=50ms"});
     return settings;
   }
-  void TearDown() override { EXPECT_TRUE(std::filesystem::is_empty(folder.path())); }
+  void TearDown() override { EXPECT_TRUE(std::filesystem::is_empty(directory.path())); }
 
-  TempDir folder;
+  TempDir directory;
 };
 
 TEST_F(Fileio, GivesSequentialAndMixedRatesAndStopsAtItsWriteLimit) {
@@ -213,7 +213,7 @@ TEST_F(Fileio, SaysWhenReadsDidNotReachStorage) {
                              wire::CAVEAT_RAM_NOT_STORAGE));
 }
 
-TEST_F(Fileio, SaysWhenTheFolderIsRam) {
+TEST_F(Fileio, SaysWhenTheDirectoryIsRam) {
   if (::access("/dev/shm", W_OK) != 0) GTEST_SKIP() << "/dev/shm cannot be written";
   const Bench bench(named("fileio"), with({"dir=/dev/shm"}));
   EXPECT_THAT(bench.result.notes(), Contains(HasSubstr("/dev/shm is in RAM")));
@@ -222,8 +222,8 @@ TEST_F(Fileio, SaysWhenTheFolderIsRam) {
   }
 }
 
-TEST_F(Fileio, RefusesAMissingFolderAndFilesThatWouldNotFit) {
-  const Bench missing(named("fileio"), with({"dir=" + (folder / "none")}));
+TEST_F(Fileio, RefusesAMissingDirectoryAndFilesThatWouldNotFit) {
+  const Bench missing(named("fileio"), with({"dir=" + (directory / "none")}));
   EXPECT_THAT(missing.result.error(), HasSubstr("--dir"));
   EXPECT_FALSE(missing.result.no_storage());
   const Bench full(named("fileio"), with({"file-total-size=900T"}));
@@ -260,21 +260,21 @@ bool on_private_tmpfs(const std::string& path, const char* options,
 }
 
 TEST_F(Fileio, ShrinksToFitASmallDiskAndSaysWhenItIsFullOrReadOnly) {
-  const bool ran = on_private_tmpfs(folder.path(), "size=6M", [&] {
-    const Settings settings{"dir=" + (folder / ""), "time=20ms"};
+  const bool ran = on_private_tmpfs(directory.path(), "size=6M", [&] {
+    const Settings settings{"dir=" + (directory / ""), "time=20ms"};
     const Bench fitted(named("fileio"), settings);
     fitted.expect_valid();
     EXPECT_EQ(fitted.result.parameters().at("total_size"), "2MiB");
     {
-      ScratchFolder scratch(folder.path());
+      ScratchDir scratch(directory.path());
       FileSet files(scratch, {.files = 1, .blocks_per_file = 7, .block_bytes = 1 << 20});
       for (uint64_t block = 0; block < 6; ++block) files.write(0, block, 1);
       EXPECT_THAT([&] { files.write(0, 6, 1); },
                   testing::ThrowsMessage<Error>(HasSubstr("No space left")));
       EXPECT_THAT(Bench(named("fileio"), settings).result.error(), HasSubstr("free space"));
     }
-    EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
-    ASSERT_EQ(::mount("none", (folder / "").c_str(), nullptr, MS_REMOUNT | MS_RDONLY, nullptr), 0);
+    EXPECT_TRUE(std::filesystem::is_empty(directory.path()));
+    ASSERT_EQ(::mount("none", (directory / "").c_str(), nullptr, MS_REMOUNT | MS_RDONLY, nullptr), 0);
     EXPECT_THAT(Bench(named("fileio"), settings).result.error(), HasSubstr("Read-only"));
   });
   if (!ran) GTEST_SKIP() << "mounting is not allowed";
@@ -282,22 +282,22 @@ TEST_F(Fileio, ShrinksToFitASmallDiskAndSaysWhenItIsFullOrReadOnly) {
 
 TEST_F(Fileio, LeavesHalfTheMemoryAloneUnderAnOverlayInRam) {
   bool overlaid = false;
-  on_private_tmpfs(folder.path(), "size=95%", [&] {
+  on_private_tmpfs(directory.path(), "size=95%", [&] {
     for (const char* name : {"lower", "upper", "work", "root"}) {
-      std::filesystem::create_directory(folder / name);
+      std::filesystem::create_directory(directory / name);
     }
-    const std::string layers = "lowerdir=" + (folder / "lower") +
-                               ",upperdir=" + (folder / "upper") + ",workdir=" + (folder / "work");
-    overlaid = ::mount("overlay", (folder / "root").c_str(), "overlay", 0, layers.c_str()) == 0;
+    const std::string layers = "lowerdir=" + (directory / "lower") +
+                               ",upperdir=" + (directory / "upper") + ",workdir=" + (directory / "work");
+    overlaid = ::mount("overlay", (directory / "root").c_str(), "overlay", 0, layers.c_str()) == 0;
     if (!overlaid) return;
     const double memory_bytes = 1.0 * ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-    EXPECT_LT(ScratchFolder(folder / "root").spare_bytes(), memory_bytes / 2);
+    EXPECT_LT(ScratchDir(directory / "root").spare_bytes(), memory_bytes / 2);
   });
   if (!overlaid) GTEST_SKIP() << "an overlay cannot be mounted";
 }
 
 TEST_F(Fileio, NoticesAChangedByteAMisplacedBlockAndALostWrite) {
-  ScratchFolder scratch(folder.path());
+  ScratchDir scratch(directory.path());
   FileSet files(scratch, {.files = 1, .blocks_per_file = 4, .block_bytes = 1024});
   for (uint64_t block = 0; block < 4; ++block) files.write(0, block, 1);
   char old[1024];
