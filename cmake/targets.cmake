@@ -120,3 +120,15 @@ function(flame_benchmark name)
   flame_use_precompiled_headers(${name} product)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endfunction()
+
+# flame_generate_messages(RESULT schema...): the .cc files that protoc writes, beside their headers.
+function(flame_generate_messages result)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  string(REPLACE ${PROJECT_SOURCE_DIR} ${generated} stems "${ARGN}")
+  list(TRANSFORM stems REPLACE "\\.proto$" .pb.cc OUTPUT_VARIABLE sources)
+  list(TRANSFORM stems REPLACE "\\.proto$" .pb.h OUTPUT_VARIABLE headers)
+  file(MAKE_DIRECTORY ${generated})
+  add_custom_command(OUTPUT ${sources} ${headers} DEPENDS ${ARGN}
+                     COMMAND ${PROTOC} -I ${PROJECT_SOURCE_DIR} --cpp_out=${generated} ${ARGN})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()

@@ -8,10 +8,10 @@
 #include <map>
 #include <numeric>
 
-#include "agent/support/system.h"
+#include "agent/os/system.h"
 #include "common/arch/arch.h"
-#include "proto/recording_options.h"
-#include "proto/strings.h"
+#include "common/options/recording_options.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

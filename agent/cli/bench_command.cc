@@ -3,14 +3,14 @@
 
 #include "agent/cli/bench_table.h"
 #include "agent/cli/commands.h"
-#include "agent/probes/board_claim.h"
+#include "agent/bench/board_claim.h"
 #include "agent/probes/registry.h"
-#include "agent/probes/runner.h"
-#include "agent/support/system.h"
-#include "proto/error.h"
-#include "proto/packet.h"
-#include "proto/recording_file.h"
-#include "proto/strings.h"
+#include "agent/bench/runner.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
+#include "common/wire/packet.h"
+#include "common/wire/recording_file.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

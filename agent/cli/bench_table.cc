@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstdio>
 
-#include "agent/probes/runner.h"
-#include "proto/probe_catalogue.h"
-#include "proto/repeats.h"
-#include "proto/strings.h"
+#include "agent/bench/runner.h"
+#include "common/probes/probe_catalogue.h"
+#include "common/probes/repeats.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

@@ -3,10 +3,10 @@
 #include <cstdlib>
 
 #include "agent/cli/commands.h"
-#include "proto/error.h"
-#include "proto/probe_catalogue.h"
-#include "proto/probe_settings.h"
-#include "proto/version.h"
+#include "common/base/error.h"
+#include "common/probes/probe_catalogue.h"
+#include "common/probes/probe_settings.h"
+#include "common/base/version.h"
 
 namespace flame {
 namespace {

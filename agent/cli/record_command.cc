@@ -2,11 +2,11 @@
 #include <span>
 
 #include "agent/cli/commands.h"
-#include "agent/sampling/recorder.h"
-#include "agent/support/system.h"
-#include "proto/error.h"
-#include "proto/recording_file.h"
-#include "proto/recording_options.h"
+#include "agent/record/recorder.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
+#include "common/wire/recording_file.h"
+#include "common/options/recording_options.h"
 
 namespace flame {
 namespace {

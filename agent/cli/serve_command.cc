@@ -10,10 +10,10 @@
 
 #include "agent/cli/commands.h"
 #include "agent/server/server.h"
-#include "agent/support/system.h"
-#include "proto/error.h"
-#include "proto/token.h"
-#include "proto/unique_fd.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
+#include "common/net/token.h"
+#include "common/base/unique_fd.h"
 
 namespace flame {
 namespace {

@@ -6,12 +6,12 @@
 #include <map>
 
 #include "agent/board/facts.h"
-#include "agent/sampling/board_cores.h"
-#include "agent/sampling/event_choice.h"
-#include "agent/sampling/refusals.h"
-#include "agent/sampling/thead_driver.h"
-#include "agent/support/system.h"
-#include "proto/error.h"
+#include "agent/perf/events/board_cores.h"
+#include "agent/perf/event_choice.h"
+#include "agent/perf/refusals.h"
+#include "agent/perf/events/thead_driver.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

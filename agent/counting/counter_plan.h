@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "agent/sampling/event_names.h"
-#include "agent/sampling/notice.h"
-#include "agent/sampling/perf_kernel.h"
+#include "agent/perf/events/event_names.h"
+#include "agent/output/notice.h"
+#include "agent/perf/perf_kernel.h"
 #include "proto/control.pb.h"
 
 namespace flame {

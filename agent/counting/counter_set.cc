@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "agent/sampling/processes.h"
-#include "agent/sampling/refusals.h"
-#include "proto/error.h"
+#include "agent/target/processes.h"
+#include "agent/perf/refusals.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

@@ -8,12 +8,12 @@
 
 #include "agent/board/facts.h"
 #include "agent/counting/counter_set.h"
-#include "agent/sampling/command_relay.h"
-#include "agent/sampling/cpu_hotplug.h"
-#include "agent/sampling/cpu_times.h"
-#include "agent/sampling/target.h"
-#include "agent/support/descriptors.h"
-#include "agent/support/system.h"
+#include "agent/target/command_relay.h"
+#include "agent/perf/cpu_hotplug.h"
+#include "agent/target/cpu_times.h"
+#include "agent/target/target.h"
+#include "agent/os/descriptors.h"
+#include "agent/os/system.h"
 
 namespace flame {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "agent/sampling/record_writer.h"
-#include "agent/support/stop_signal.h"
+#include "agent/output/record_writer.h"
+#include "agent/os/stop_signal.h"
 #include "proto/control.pb.h"
 
 namespace flame {

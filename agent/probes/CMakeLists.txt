@@ -4,25 +4,19 @@ foreach(flags CMAKE_CXX_FLAGS ${build_type_flags})
   string(REGEX REPLACE "(^| )-(O|flto)[^ ]*" "" ${flags} "${${flags}}")
 endforeach()
 
-flame_library(flame_probes
-  SOURCES registry.cc
-          coremark.cc coremark/crc.cc coremark/list.cc coremark/matrix.cc coremark/text.cc
-          dhrystone.cc dhrystone/unit_one.cc dhrystone/unit_two.cc
-          cache.cc cache_chains.cc cache_inference.cc cache_sweep.cc footprint.cc stream.cc
-  PUBLIC flame_proto flame_agent_support)
+flame_directory(NO_UNITY WITH_SUBDIRECTORIES USES agent::os common::base common::net common::probes
+  proto)
 
 get_directory_property(options COMPILE_OPTIONS)
 list(FILTER options EXCLUDE REGEX "^-fstack-protector")
 list(PREPEND options -O2 -fno-lto -fno-stack-protector)
-set_target_properties(flame_probes PROPERTIES COMPILE_OPTIONS "${options}")
+set_target_properties(${target} PROPERTIES COMPILE_OPTIONS "${options}")
 
-add_subdirectory(numeric)
-add_subdirectory(system)
-add_subdirectory(network)
-
-# These are not timed.
+# These are not timed, or the kernel does the work that is.
 set_source_files_properties(cache.cc cache_inference.cc dhrystone.cc registry.cc
-  PROPERTIES COMPILE_OPTIONS -Os)
+  network/figures.cc network/host_peer.cc network/network.cc numeric/numeric_probes.cc
+  numeric/timing.cc system/cpu_probes.cc system/events.cc system/file_set.cc system/fileio.cc
+  system/memory.cc PROPERTIES COMPILE_OPTIONS -Os)
 
 set(dhrystone_flags -fno-inline)
 set_source_files_properties(dhrystone/unit_one.cc dhrystone/unit_two.cc
@@ -40,7 +34,3 @@ set_property(SOURCE registry.cc PROPERTY COMPILE_DEFINITIONS
   "FLAME_PROBE_COMPILER=\"$<IF:$<CXX_COMPILER_ID:GNU>,GCC,$<CXX_COMPILER_ID>> $<CXX_COMPILER_VERSION>\""
   "FLAME_PROBE_FLAGS=\"${recorded}\""
   "FLAME_PROBE_LINKAGE=\"$<IF:$<BOOL:${FLAME_AGENT_ONLY}>,static,shared>\"")
-
-flame_library(flame_bench_runner SOURCES board_claim.cc clock.cc pinned_run.cc resources.cc runner.cc
-  PUBLIC flame_probes PRIVATE flame_sampling)
-target_compile_options(flame_bench_runner PRIVATE -Os)

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "agent/probes/footprint.h"
-#include "agent/support/system.h"
+#include "agent/os/system.h"
 
 namespace flame {
 namespace {

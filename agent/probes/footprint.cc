@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

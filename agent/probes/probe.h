@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "proto/bench.pb.h"
-#include "proto/probe_catalogue.h"
+#include "common/probes/probe_catalogue.h"
 
 namespace flame {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "proto/probe_settings.h"
+#include "common/probes/probe_settings.h"
 
 #ifdef __GLIBC__
 #include <gnu/libc-version.h>

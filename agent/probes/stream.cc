@@ -11,8 +11,8 @@
 #include "agent/probes/footprint.h"
 #include "agent/probes/measurements.h"
 #include "agent/probes/probe.h"
-#include "agent/support/system.h"
-#include "proto/error.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

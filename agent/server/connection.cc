@@ -10,9 +10,9 @@
 #include <boost/asio/post.hpp>
 
 #include "agent/server/connection_limiter.h"
-#include "agent/support/system.h"
-#include "proto/network_test.h"
-#include "proto/version.h"
+#include "agent/os/system.h"
+#include "common/probes/network_bench.h"
+#include "common/base/version.h"
 
 namespace flame {
 namespace {

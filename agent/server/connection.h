@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "agent/server/session.h"
-#include "proto/secure_channel.h"
+#include "common/net/secure_channel.h"
 
 namespace flame {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "agent/support/system.h"
+#include "agent/os/system.h"
 
 namespace flame {
 namespace {

@@ -3,7 +3,7 @@
 #include "agent/probes/registry.h"
 #include "agent/server/session.h"
 #include "agent/stress/stress.h"
-#include "proto/load_errors.h"
+#include "common/probes/load_errors.h"
 
 namespace flame {
 

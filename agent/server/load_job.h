@@ -6,9 +6,9 @@
 #include <optional>
 #include <thread>
 
-#include "agent/probes/board_claim.h"
+#include "agent/bench/board_claim.h"
 #include "agent/probes/network/host_peer.h"
-#include "agent/probes/runner.h"
+#include "agent/bench/runner.h"
 #include "proto/control.pb.h"
 
 namespace flame {

@@ -5,7 +5,7 @@
 #include <boost/asio/signal_set.hpp>
 
 #include "agent/server/connection_limiter.h"
-#include "agent/support/system.h"
+#include "agent/os/system.h"
 
 namespace flame {
 namespace {

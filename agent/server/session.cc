@@ -4,13 +4,13 @@
 
 #include "agent/board/facts.h"
 #include "agent/counting/counting.h"
-#include "agent/sampling/event_list.h"
-#include "agent/sampling/survey.h"
-#include "agent/sampling/target_binaries.h"
-#include "agent/sampling/uprobes.h"
+#include "agent/perf/event_list.h"
+#include "agent/perf/survey.h"
+#include "agent/symbols/target_binaries.h"
+#include "agent/record/alloc/uprobes.h"
 #include "common/arch/arch.h"
-#include "proto/load_errors.h"
-#include "proto/version.h"
+#include "common/probes/load_errors.h"
+#include "common/base/version.h"
 
 namespace flame {
 namespace {

@@ -8,12 +8,12 @@
 #include <optional>
 #include <thread>
 
-#include "agent/sampling/recorder.h"
+#include "agent/record/recorder.h"
 #include "agent/server/load_job.h"
 #include "agent/server/server.h"
 #include "agent/server/work_queue.h"
 #include "proto/control.pb.h"
-#include "proto/packet.h"
+#include "common/wire/packet.h"
 
 namespace flame {
 

@@ -1,7 +1,7 @@
 #include "agent/server/work_queue.h"
 
 #include "agent/server/session.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "agent/stress/loads.h"
-#include "agent/support/scratch_folder.h"
+#include "agent/os/scratch_dir.h"
 
 namespace flame {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <utility>
 
-#include "agent/support/priority.h"
-#include "agent/support/system.h"
+#include "agent/os/priority.h"
+#include "agent/os/system.h"
 
 namespace flame {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/stress/crew.h"
+#include "agent/stress/worker_pool.h"
 #include "agent/stress/work.h"
 
 namespace flame {

@@ -5,14 +5,14 @@
 #include <algorithm>
 
 #include "agent/board/facts.h"
-#include "agent/probes/clock.h"
-#include "agent/probes/resources.h"
+#include "agent/bench/clock.h"
+#include "agent/bench/resources.h"
 #include "agent/stress/loads.h"
 #include "agent/stress/thermal_guard.h"
-#include "agent/support/priority.h"
-#include "agent/support/system.h"
-#include "proto/strings.h"
-#include "proto/version.h"
+#include "agent/os/priority.h"
+#include "agent/os/system.h"
+#include "common/base/strings.h"
+#include "common/base/version.h"
 
 namespace flame {
 namespace {

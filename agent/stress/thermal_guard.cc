@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "agent/board/facts.h"
-#include "agent/support/system.h"
+#include "agent/os/system.h"
 
 namespace flame {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/stress/crew.h"
+#include "agent/stress/worker_pool.h"
 
 namespace flame {
 

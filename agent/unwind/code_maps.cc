@@ -1,7 +1,7 @@
 #include "agent/unwind/code_maps.h"
 
-#include "agent/support/gone_processes.h"
-#include "agent/support/system.h"
+#include "agent/os/gone_processes.h"
+#include "agent/os/system.h"
 
 namespace flame::board_unwinding {
 

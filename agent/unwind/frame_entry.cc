@@ -1,7 +1,7 @@
 #include "agent/unwind/frame_entry.h"
 
 #include "agent/unwind/machine.h"
-#include "proto/byte_reader.h"
+#include "common/base/byte_reader.h"
 
 namespace flame::board_unwinding {
 namespace {

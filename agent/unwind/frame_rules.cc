@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame::board_unwinding {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "agent/unwind/code_maps.h"
 #include "agent/unwind/frame_rules.h"
-#include "proto/stack_table.h"
+#include "common/wire/stack_table.h"
 
 namespace flame::board_unwinding {
 

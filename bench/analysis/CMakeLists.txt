@@ -1,2 +1,3 @@
-flame_benchmark(analysis_bench SOURCES analysis_bench.cc
-                LINK flame_proto flame_recording flame_test_support)
+flame_benchmark(analysis_bench
+  SOURCES analysis_bench.cc
+  LINK common::wire host::profiling::import::flame host::support proto flame_test_support)

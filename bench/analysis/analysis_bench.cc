@@ -6,9 +6,9 @@
 #include <iostream>
 #include <set>
 
-#include "host/recording/recording_analyzer.h"
+#include "host/profiling/import/flame/recording_analyzer.h"
 #include "host/support/cores.h"
-#include "proto/packet.h"
+#include "common/wire/packet.h"
 #include "proto/recording.pb.h"
 #include "tests/support/files.h"
 

@@ -1,1 +1,3 @@
-flame_benchmark(encoding_benchmark SOURCES encoding_benchmark.cc LINK flame_sampling deps::zstd)
+flame_benchmark(encoding_benchmark
+  SOURCES encoding_benchmark.cc
+  LINK agent::record common::base common::options deps::zstd)

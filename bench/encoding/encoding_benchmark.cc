@@ -7,9 +7,9 @@
 #include <cstdio>
 #include <map>
 
-#include "agent/sampling/recorder.h"
-#include "proto/error.h"
-#include "proto/recording_options.h"
+#include "agent/record/recorder.h"
+#include "common/base/error.h"
+#include "common/options/recording_options.h"
 
 namespace flame {
 namespace {

@@ -6,8 +6,8 @@
 #include <random>
 #include <sstream>
 
-#include "host/formats/folded.h"
-#include "host/formats/perf_script_reader.h"
+#include "host/profiling/export/folded.h"
+#include "host/profiling/import/text/perf_script_reader.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 

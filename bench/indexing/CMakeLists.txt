@@ -1,1 +1,3 @@
-flame_benchmark(indexing_bench SOURCES indexing_bench.cc LINK flame_binaries flame_test_support)
+flame_benchmark(indexing_bench
+  SOURCES indexing_bench.cc
+  LINK common::base host::profiling::binaries flame_test_support)

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <functional>
 
-#include "host/binaries/elf_index.h"
+#include "host/profiling/binaries/elf_index.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 

@@ -1,1 +1,3 @@
-flame_benchmark(cache_accuracy SOURCES cache_accuracy.cc LINK flame_bench_runner fmt::fmt)
+flame_benchmark(cache_accuracy
+  SOURCES cache_accuracy.cc
+  LINK agent::bench agent::board agent::probes fmt::fmt)

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "agent/board/facts.h"
-#include "agent/probes/pinned_run.h"
+#include "agent/bench/pinned_run.h"
 #include "agent/probes/registry.h"
 
 namespace flame {

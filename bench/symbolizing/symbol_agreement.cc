@@ -2,8 +2,8 @@
 #include <iostream>
 #include <span>
 
-#include "host/binaries/elf_file.h"
-#include "tests/host/symbolize/llvm_oracle.h"
+#include "host/profiling/binaries/elf_file.h"
+#include "tests/host/profiling/symbolize/llvm_oracle.h"
 
 namespace {
 

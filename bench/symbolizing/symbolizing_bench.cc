@@ -7,8 +7,8 @@
 #include <iostream>
 #include <random>
 
-#include "host/symbolize/symbolizer.h"
-#include "tests/host/symbolize/llvm_oracle.h"
+#include "host/profiling/symbolize/symbolizer.h"
+#include "tests/host/profiling/symbolize/llvm_oracle.h"
 #include "tests/support/process.h"
 
 namespace flame {

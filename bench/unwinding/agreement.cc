@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "host/unwind/analysis.h"
-#include "host/unwind/armv7/exidx.h"
-#include "host/unwind/cfi.h"
-#include "host/unwind/elf_layout.h"
-#include "proto/error.h"
+#include "host/profiling/unwind/analysis.h"
+#include "host/profiling/unwind/armv7/exidx.h"
+#include "host/profiling/unwind/cfi.h"
+#include "host/profiling/unwind/elf_layout.h"
+#include "common/base/error.h"
 
 namespace flame::unwinding {
 namespace {

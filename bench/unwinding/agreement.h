@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "host/unwind/rule.h"
+#include "host/profiling/unwind/rule.h"
 
 namespace flame::unwinding {
 

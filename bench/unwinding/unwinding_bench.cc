@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <string>
 
-#include "host/unwind/analysis.h"
-#include "host/unwind/cfi.h"
-#include "host/unwind/elf_layout.h"
+#include "host/profiling/unwind/analysis.h"
+#include "host/profiling/unwind/cfi.h"
+#include "host/profiling/unwind/elf_layout.h"
 
 namespace flame::unwinding {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "host/support/text.h"
 #include "host/support/words.h"
-#include "proto/error.h"
-#include "proto/strings.h"
+#include "common/base/error.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

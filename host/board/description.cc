@@ -9,7 +9,7 @@
 #include "host/board/features.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

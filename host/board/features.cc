@@ -4,7 +4,7 @@
 #include <array>
 
 #include "host/board/cores.h"
-#include "proto/strings.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

@@ -6,7 +6,7 @@
 #include "host/board/info.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "proto/strings.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

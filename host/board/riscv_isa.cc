@@ -1,7 +1,7 @@
 #include <array>
 
 #include "host/board/features.h"
-#include "proto/strings.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

@@ -1,8 +1,8 @@
 #include "host/board/description.h"
 #include "host/support/input_file.h"
 #include "proto/bench.pb.h"
-#include "proto/error.h"
-#include "proto/packet.h"
+#include "common/base/error.h"
+#include "common/wire/packet.h"
 
 namespace flame {
 namespace {

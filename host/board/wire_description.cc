@@ -4,7 +4,7 @@
 #include "host/board/cpuinfo.h"
 #include "host/board/description.h"
 #include "host/support/text.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "proto/recording.pb.h"
 
 namespace flame {

@@ -5,15 +5,15 @@
 #include <utility>
 
 #include "host/cli/console.h"
-#include "host/inputs/input_reader.h"
-#include "host/perf_data/perf_data_reader.h"
-#include "host/profile/known_fields.h"
+#include "host/profiling/input/input_reader.h"
+#include "host/profiling/import/perf_data/perf_data_reader.h"
+#include "host/profiling/model/known_fields.h"
 #include "host/support/cores.h"
 #include "host/support/input_file.h"
 #include "host/support/text.h"
 #include "host/support/user_dirs.h"
-#include "proto/error.h"
-#include "proto/event_aliases.h"
+#include "common/base/error.h"
+#include "common/options/event_aliases.h"
 
 namespace flame {
 namespace {

@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "host/binaries/binary_finder.h"
+#include "host/profiling/binaries/binary_finder.h"
 #include "host/cli/command_line.h"
-#include "host/profile/filter.h"
-#include "host/profile/profile.h"
-#include "host/recording/recording_analyzer.h"
+#include "host/profiling/model/filter.h"
+#include "host/profiling/model/profile.h"
+#include "host/profiling/import/flame/recording_analyzer.h"
 
 namespace flame {
 

@@ -1,14 +1,14 @@
 #include <iostream>
 
-#include "host/annotate/annotation.h"
+#include "host/profiling/annotate/annotation.h"
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/source_options.h"
-#include "host/profile/known_fields.h"
+#include "host/profiling/model/known_fields.h"
 #include "host/support/input_file.h"
-#include "proto/error.h"
-#include "proto/strings.h"
+#include "common/base/error.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

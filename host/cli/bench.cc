@@ -6,15 +6,15 @@
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
-#include "host/cli/kept_output.h"
+#include "host/cli/raw_output_file.h"
 #include "host/cli/score_options.h"
 #include "host/cli/survey.h"
-#include "host/score_inputs/score_inputs.h"
-#include "host/score_views/score_report.h"
+#include "host/scores/import/score_inputs.h"
+#include "host/scores/views/score_report.h"
 #include "host/support/output_file.h"
-#include "proto/probe_catalogue.h"
-#include "proto/probe_settings.h"
-#include "proto/strings.h"
+#include "common/probes/probe_catalogue.h"
+#include "common/probes/probe_settings.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

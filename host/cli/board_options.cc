@@ -5,7 +5,7 @@
 #include "host/cli/console.h"
 #include "host/link/open_link.h"
 #include "host/link/ssh_link.h"
-#include "proto/recording_options.h"
+#include "common/options/recording_options.h"
 
 namespace flame {
 namespace {

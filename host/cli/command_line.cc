@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <iostream>
 
-#include "proto/edit_distance.h"
-#include "proto/error.h"
-#include "proto/version.h"
+#include "common/base/edit_distance.h"
+#include "common/base/error.h"
+#include "common/base/version.h"
 
 namespace flame {
 namespace {

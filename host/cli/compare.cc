@@ -6,13 +6,13 @@
 
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
-#include "host/cli/kept_output.h"
+#include "host/cli/raw_output_file.h"
 #include "host/cli/score_options.h"
-#include "host/score_inputs/score_inputs.h"
-#include "host/score_views/regressions.h"
-#include "host/score_views/score_report.h"
+#include "host/scores/import/score_inputs.h"
+#include "host/scores/views/regressions.h"
+#include "host/scores/views/score_report.h"
 #include "host/support/output_file.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

@@ -4,18 +4,18 @@
 #include <iostream>
 #include <optional>
 
-#include "host/alloc/uprobe_placement.h"
+#include "host/profiling/alloc/uprobe_placement.h"
 #include "host/cli/analysis.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
-#include "host/cli/kept_output.h"
+#include "host/cli/raw_output_file.h"
 #include "host/cli/recording_flags.h"
 #include "host/cli/source_options.h"
 #include "host/link/record_session.h"
-#include "host/live/live_page.h"
+#include "host/profiling/live/live_page.h"
 #include "host/support/units.h"
-#include "host/views/report.h"
+#include "host/profiling/views/report.h"
 
 namespace flame {
 namespace {

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "host/support/text.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

@@ -7,13 +7,13 @@
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
-#include "host/cli/kept_output.h"
-#include "host/diff/wording.h"
-#include "host/diff/writers.h"
+#include "host/cli/raw_output_file.h"
+#include "host/profiling/diff/wording.h"
+#include "host/profiling/diff/writers.h"
 #include "host/support/input_file.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

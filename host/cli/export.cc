@@ -5,14 +5,14 @@
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
-#include "host/cli/kept_output.h"
-#include "host/formats/folded.h"
-#include "host/formats/perf_script_writer.h"
-#include "host/formats/speedscope.h"
-#include "host/pprof/pprof_writer.h"
+#include "host/cli/raw_output_file.h"
+#include "host/profiling/export/folded.h"
+#include "host/profiling/export/perf_script_writer.h"
+#include "host/profiling/export/speedscope.h"
+#include "host/profiling/export/pprof_writer.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

@@ -3,12 +3,12 @@
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
-#include "host/cli/kept_output.h"
+#include "host/cli/raw_output_file.h"
 #include "host/cli/source_options.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
-#include "host/views/flame_svg.h"
-#include "proto/error.h"
+#include "host/profiling/views/flame_svg.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

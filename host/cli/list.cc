@@ -11,8 +11,8 @@
 #include "host/support/json.h"
 #include "host/support/text.h"
 #include "host/support/widths.h"
-#include "proto/meaning_name.h"
-#include "proto/strings.h"
+#include "common/options/meaning_name.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

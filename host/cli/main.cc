@@ -4,8 +4,8 @@
 
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
-#include "proto/error.h"
-#include "proto/token.h"
+#include "common/base/error.h"
+#include "common/net/token.h"
 
 int main(int argc, char** argv) {
   using namespace flame;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "host/cli/command_line.h"
-#include "proto/recording_options.h"
+#include "common/options/recording_options.h"
 
 namespace flame {
 

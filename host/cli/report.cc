@@ -1,10 +1,10 @@
-#include "host/views/report.h"
+#include "host/profiling/views/report.h"
 
 #include <iostream>
 
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 

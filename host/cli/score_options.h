@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "host/cli/console.h"
-#include "host/score_views/score_report.h"
-#include "host/score_views/sections.h"
+#include "host/scores/views/score_report.h"
+#include "host/scores/views/sections.h"
 
 namespace flame {
 

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "host/annotate/page_source.h"
+#include "host/profiling/annotate/page_source.h"
 #include "host/cli/console.h"
 #include "host/support/output_file.h"
-#include "host/views/flame_html.h"
-#include "proto/error.h"
+#include "host/profiling/views/flame_html.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "host/annotate/source_tree.h"
+#include "host/profiling/annotate/source_tree.h"
 #include "host/cli/command_line.h"
-#include "host/profile/profile.h"
+#include "host/profiling/model/profile.h"
 
 namespace flame {
 

@@ -11,10 +11,10 @@
 #include "host/link/bench_session.h"
 #include "host/link/board_task.h"
 #include "host/support/text.h"
-#include "proto/load_errors.h"
-#include "proto/packet.h"
-#include "proto/probe_catalogue.h"
-#include "proto/probe_settings.h"
+#include "common/probes/load_errors.h"
+#include "common/wire/packet.h"
+#include "common/probes/probe_catalogue.h"
+#include "common/probes/probe_settings.h"
 
 namespace flame {
 namespace {

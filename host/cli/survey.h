@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "host/cli/board_options.h"
-#include "host/cli/kept_output.h"
+#include "host/cli/raw_output_file.h"
 #include "proto/bench.pb.h"
 
 namespace flame {

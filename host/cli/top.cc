@@ -5,16 +5,16 @@
 #include <optional>
 #include <set>
 
-#include "host/alloc/uprobe_placement.h"
+#include "host/profiling/alloc/uprobe_placement.h"
 #include "host/cli/analysis.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/recording_flags.h"
 #include "host/link/record_session.h"
-#include "host/top/screen_loop.h"
-#include "host/top/terminal.h"
-#include "host/views/report.h"
+#include "host/profiling/top/screen_loop.h"
+#include "host/profiling/top/terminal.h"
+#include "host/profiling/views/report.h"
 
 namespace flame {
 namespace {

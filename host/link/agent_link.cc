@@ -9,8 +9,8 @@
 #include "host/link/heartbeat_channel.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "proto/load_errors.h"
-#include "proto/version.h"
+#include "common/probes/load_errors.h"
+#include "common/base/version.h"
 
 namespace flame {
 namespace {

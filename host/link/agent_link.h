@@ -9,9 +9,9 @@
 
 #include "host/link/transport.h"
 #include "proto/control.pb.h"
-#include "proto/error.h"
-#include "proto/packet.h"
-#include "proto/secure_channel.h"
+#include "common/base/error.h"
+#include "common/wire/packet.h"
+#include "common/net/secure_channel.h"
 
 namespace flame {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "common/arch/arch.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "proto/error.h"
-#include "proto/numbers.h"
+#include "common/base/error.h"
+#include "common/base/numbers.h"
 
 namespace flame {
 namespace {

@@ -11,7 +11,7 @@
 #include <csignal>
 #include <thread>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/unique_fd.h"
+#include "common/base/unique_fd.h"
 
 namespace flame {
 

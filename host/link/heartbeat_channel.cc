@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "proto/control.pb.h"
-#include "proto/packet.h"
+#include "common/wire/packet.h"
 
 namespace flame {
 namespace {

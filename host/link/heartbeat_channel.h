@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "host/link/transport.h"
-#include "proto/secure_channel.h"
+#include "common/net/secure_channel.h"
 
 namespace flame {
 

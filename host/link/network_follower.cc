@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "proto/network_test.h"
-#include "proto/probe_catalogue.h"
-#include "proto/probe_settings.h"
+#include "common/probes/network_bench.h"
+#include "common/probes/probe_catalogue.h"
+#include "common/probes/probe_settings.h"
 
 namespace flame {
 namespace {

@@ -5,7 +5,7 @@
 #include "host/link/agent_paths.h"
 #include "host/link/child_process.h"
 #include "host/support/user_dirs.h"
-#include "proto/token.h"
+#include "common/net/token.h"
 
 namespace flame {
 namespace {

@@ -13,7 +13,7 @@
 #include "host/support/input_file.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "proto/strings.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

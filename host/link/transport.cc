@@ -15,8 +15,8 @@
 #include <optional>
 
 #include "host/link/child_process.h"
-#include "proto/error.h"
-#include "proto/plain_socket.h"
+#include "common/base/error.h"
+#include "common/net/plain_socket.h"
 
 namespace flame {
 namespace {

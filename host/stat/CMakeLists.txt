@@ -1,4 +1,1 @@
-flame_library(flame_stat
-  SOURCES meanings.cc metrics.cc stat_json.cc stat_session.cc stat_table.cc tally.cc
-  PUBLIC flame_link
-  PRIVATE flame_support fmt::fmt nlohmann_json::nlohmann_json)
+flame_directory(USES common::base common::options host::link host::support proto fmt::fmt)

@@ -3,7 +3,7 @@
 #include "host/stat/metrics.h"
 #include "host/stat/stat_views.h"
 #include "host/support/json.h"
-#include "proto/meaning_name.h"
+#include "common/options/meaning_name.h"
 
 namespace flame {
 namespace {

@@ -9,8 +9,8 @@
 #include "host/support/text.h"
 #include "host/support/units.h"
 #include "host/support/widths.h"
-#include "proto/meaning_name.h"
-#include "proto/strings.h"
+#include "common/options/meaning_name.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "host/stat/meanings.h"
-#include "proto/error.h"
-#include "proto/nanoseconds.h"
+#include "common/base/error.h"
+#include "common/base/nanoseconds.h"
 
 namespace flame {
 namespace {

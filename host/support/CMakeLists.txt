@@ -1,3 +1,1 @@
-flame_library(flame_support
-  SOURCES input_file.cc output_file.cc text.cc units.cc
-  PRIVATE deps::boost flame_proto fmt::fmt)
+flame_directory(USES common::base common::wire deps::boost fmt::fmt nlohmann_json::nlohmann_json)

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "proto/error.h"
-#include "proto/unique_fd.h"
+#include "common/base/error.h"
+#include "common/base/unique_fd.h"
 
 namespace flame {
 

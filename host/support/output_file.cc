@@ -6,10 +6,10 @@
 #include <fstream>
 
 #include "host/support/text.h"
-#include "proto/error.h"
-#include "proto/packet.h"
-#include "proto/recording_file.h"
-#include "proto/unique_fd.h"
+#include "common/base/error.h"
+#include "common/wire/packet.h"
+#include "common/wire/recording_file.h"
+#include "common/base/unique_fd.h"
 
 namespace flame {
 namespace {

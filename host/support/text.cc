@@ -6,7 +6,7 @@
 #include <boost/nowide/utf/convert.hpp>
 #include <cctype>
 
-#include "proto/strings.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

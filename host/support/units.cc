@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "host/support/text.h"
-#include "proto/strings.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

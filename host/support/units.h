@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/nanoseconds.h"
+#include "common/base/nanoseconds.h"
 
 // Converts and prints counts, durations, sizes and rates.
 namespace flame {

@@ -12,4 +12,4 @@ add_custom_command(
   COMMENT "Bundling the viewer"
   VERBATIM)
 
-flame_library(flame_viewer SOURCES ${CMAKE_CURRENT_BINARY_DIR}/assets.cc)
+flame_directory(GENERATED ${CMAKE_CURRENT_BINARY_DIR}/assets.cc)

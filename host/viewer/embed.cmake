@@ -8,7 +8,7 @@ function(embed name path forbidden)
   if(text MATCHES "${forbidden}")
     message(FATAL_ERROR "${path} cannot be inlined: it contains ${CMAKE_MATCH_0}")
   endif()
-  set(source "${source}const std::string_view flame::viewer::${name} = R\"asset(${text})asset\";\n"
+  set(source "${source}const std::string_view flame::host::viewer::${name} = R\"asset(${text})asset\";\n"
       PARENT_SCOPE)
 endfunction()
 

@@ -1,4 +1,4 @@
-// Adds zoom and search to the picture that host/views/svg_picture.cc draws.
+// Adds zoom and search to the picture that host/profiling/views/svg_picture.cc draws.
 
 import { bindSearchKeys, byId, element } from "./common/dom";
 import { fitLabel, matchText, parseQuery } from "./common/text";
@@ -38,7 +38,7 @@ function svgElement(tag: string, attributes: Record<string, string | number>): E
   return document.documentElement.appendChild(made);
 }
 
-/** As text_columns in host/views/labels.cc. */
+/** As text_columns in host/render/labels.cc. */
 function columns(text: string): number {
   return Array.from(text).reduce((sum, character) => sum + (character >= "\u3000" ? 2 : 1), 0);
 }

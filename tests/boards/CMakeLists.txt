@@ -8,7 +8,8 @@ flame_test_program(board_tests
           perf_data_test.cc pressure_test.cc processors_test.cc recording_test.cc reset_test.cc
           shares_test.cc ssh_test.cc stat_test.cc stress_test.cc system_code_test.cc top_test.cc
           upheaval_test.cc
-  LINK flame_agent_test_support flame_test_support fmt::fmt nlohmann_json::nlohmann_json
+  LINK common::arch common::base common::wire proto fmt::fmt nlohmann_json::nlohmann_json
+       flame_agent_test_support flame_test_support
   DEPENDS agents flameagent flamehost workloads-native workloads-riscv64 workloads-aarch64
           workloads-armv7)
 

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/support/programs.h"
 
 namespace flame::test {

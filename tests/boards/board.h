@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "proto/unique_fd.h"
+#include "common/base/unique_fd.h"
 #include "tests/support/process.h"
 
 namespace flame::test {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame::test {
 namespace {

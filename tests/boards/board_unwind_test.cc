@@ -4,7 +4,7 @@
 
 #include <cinttypes>
 
-#include "tests/agent/transcript.h"
+#include "tests/agent/support/transcript.h"
 #include "tests/boards/board_test.h"
 
 namespace flame::test {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <set>
 
-#include "tests/agent/transcript.h"
+#include "tests/agent/support/transcript.h"
 #include "tests/boards/board_test.h"
 
 namespace flame::test {

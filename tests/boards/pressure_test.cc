@@ -8,7 +8,7 @@
 #include <array>
 #include <thread>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/boards/board_test.h"
 
 namespace flame::test {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/boards/board.h"
 #include "tests/support/folded.h"
 #include "tests/support/programs.h"

@@ -5,7 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "proto/strings.h"
+#include "common/base/strings.h"
 #include "tests/boards/board_test.h"
 #include "tests/support/tmux.h"
 

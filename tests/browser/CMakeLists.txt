@@ -1,5 +1,7 @@
-flame_program(write_fixture_pages SOURCES write_fixture_pages.cc
-              LINK flame_formats flame_score_views flame_views)
+flame_program(write_fixture_pages
+  SOURCES write_fixture_pages.cc
+  LINK host::profiling::export host::profiling::import::text host::profiling::model
+       host::profiling::views host::scores::model host::scores::views)
 set_target_properties(write_fixture_pages PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_test(NAME Browser.InstallsPackages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_packages.sh

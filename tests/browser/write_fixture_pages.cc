@@ -6,13 +6,13 @@
 #include <map>
 #include <random>
 
-#include "host/formats/folded_reader.h"
-#include "host/formats/speedscope.h"
-#include "host/score_views/score_report.h"
-#include "host/views/flame_html.h"
-#include "host/views/flame_svg.h"
-#include "tests/host/score_views/sample_boards.h"
-#include "tests/host/views/sketch.h"
+#include "host/profiling/import/text/folded_reader.h"
+#include "host/profiling/export/speedscope.h"
+#include "host/scores/views/score_report.h"
+#include "host/profiling/views/flame_html.h"
+#include "host/profiling/views/flame_svg.h"
+#include "tests/host/scores/views/sample_boards.h"
+#include "tests/host/profiling/views/sketch.h"
 
 namespace flame {
 namespace {

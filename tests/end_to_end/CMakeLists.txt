@@ -1,31 +1,31 @@
 flame_test(end_to_end_test
   SOURCES diff_test.cc local_test.cc tcp_test.cc top_test.cc
-  LINK flame_test_support nlohmann_json::nlohmann_json
+  LINK common::base nlohmann_json::nlohmann_json flame_test_support
   DEPENDS flamehost flameagent workloads-native)
 
 # A board runs one benchmark at a time.
 flame_test(end_to_end_bench_test
   SOURCES bench_test.cc
-  LINK flame_test_support nlohmann_json::nlohmann_json
+  LINK common::base nlohmann_json::nlohmann_json flame_test_support
   DEPENDS flamehost flameagent
   SERIAL)
 
 flame_test(end_to_end_stat_test
   SOURCES stat_test.cc
-  LINK flame_test_support nlohmann_json::nlohmann_json
+  LINK common::base nlohmann_json::nlohmann_json flame_test_support
   DEPENDS flamehost flameagent workload-counted-native)
 
 flame_test(end_to_end_text_formats_test
   SOURCES text_formats_test.cc
-  LINK flame_test_support
+  LINK common::base flame_test_support
   DEPENDS flamehost)
 
 flame_test(end_to_end_ssh_test
   SOURCES ssh_test.cc
-  LINK flame_test_support fmt::fmt
+  LINK common::base common::net fmt::fmt flame_test_support
   DEPENDS agents flamehost workloads-native)
 
 flame_test(end_to_end_symbols_test
   SOURCES symbols_test.cc
-  LINK flame_test_support
+  LINK common::base flame_test_support
   DEPENDS flamehost flameagent)

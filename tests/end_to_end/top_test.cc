@@ -4,7 +4,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "proto/strings.h"
+#include "common/base/strings.h"
 #include "tests/support/programs.h"
 #include "tests/support/tmux.h"
 

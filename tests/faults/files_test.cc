@@ -7,9 +7,9 @@
 #include <functional>
 #include <thread>
 
-#include "proto/packet.h"
+#include "common/wire/packet.h"
 #include "proto/recording.pb.h"
-#include "proto/stack_table.h"
+#include "common/wire/stack_table.h"
 #include "tests/support/eventually.h"
 #include "tests/support/programs.h"
 

@@ -5,9 +5,9 @@
 
 #include <atomic>
 
-#include "host/profile/profile.h"
+#include "host/profiling/model/profile.h"
 #include "host/support/text.h"
-#include "proto/plain_socket.h"
+#include "common/net/plain_socket.h"
 #include "tests/faults/hostile_replies.h"
 #include "tests/faults/mock_board.h"
 #include "tests/support/programs.h"

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "proto/elf_identity.h"
-#include "proto/version.h"
+#include "common/base/elf_identity.h"
+#include "common/base/version.h"
 
 namespace flame::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "tests/host/perf_data/perf_file.h"
+#include "tests/host/profiling/import/perf_data/perf_file.h"
 #include "tests/support/programs.h"
 
 namespace flame::test {

@@ -7,7 +7,7 @@
 #include <list>
 
 #include "host/link/agent_link.h"
-#include "proto/strings.h"
+#include "common/base/strings.h"
 #include "tests/faults/served_board.h"
 #include "tests/support/folded.h"
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include "proto/plain_socket.h"
+#include "common/net/plain_socket.h"
 
 namespace flame::test {
 

@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "proto/control.pb.h"
-#include "proto/packet.h"
-#include "proto/secure_channel.h"
-#include "proto/unique_fd.h"
+#include "common/wire/packet.h"
+#include "common/net/secure_channel.h"
+#include "common/base/unique_fd.h"
 
 namespace flame::test {
 

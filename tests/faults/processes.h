@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/support/eventually.h"
 #include "tests/support/programs.h"
 

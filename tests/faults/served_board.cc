@@ -6,7 +6,7 @@
 #include <array>
 #include <fstream>
 
-#include "tests/agent/fake_host.h"
+#include "tests/agent/support/fake_host.h"
 
 namespace flame::test {
 namespace {

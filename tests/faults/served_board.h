@@ -5,9 +5,9 @@
 #include <functional>
 #include <thread>
 
-#include "proto/plain_socket.h"
-#include "proto/secure_channel.h"
-#include "tests/agent/transcript.h"
+#include "common/net/plain_socket.h"
+#include "common/net/secure_channel.h"
+#include "tests/agent/support/transcript.h"
 #include "tests/support/eventually.h"
 #include "tests/support/programs.h"
 

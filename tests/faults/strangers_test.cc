@@ -10,7 +10,7 @@
 #include "common/arch/arch.h"
 #include "host/link/agent_link.h"
 #include "host/link/child_process.h"
-#include "tests/agent/fake_host.h"
+#include "tests/agent/support/fake_host.h"
 #include "tests/faults/served_board.h"
 #include "tests/support/errors.h"
 

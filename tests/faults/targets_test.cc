@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "agent/sampling/target.h"
-#include "proto/elf_identity.h"
-#include "tests/agent/fake_host.h"
+#include "agent/target/target.h"
+#include "common/base/elf_identity.h"
+#include "tests/agent/support/fake_host.h"
 #include "tests/faults/processes.h"
 #include "tests/support/errors.h"
 #include "tests/support/folded.h"

@@ -8,15 +8,15 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "agent/sampling/kernel_symbols.h"
-#include "agent/sampling/perf_map.h"
-#include "agent/sampling/processes.h"
-#include "agent/sampling/registers.h"
-#include "agent/sampling/thread_sighting.h"
-#include "agent/support/system.h"
+#include "agent/symbols/kernel_symbols.h"
+#include "agent/symbols/perf_map.h"
+#include "agent/target/processes.h"
+#include "agent/perf/registers.h"
+#include "agent/record/off_cpu/proc_thread_state.h"
+#include "agent/os/system.h"
 #include "agent/unwind/stack_walk.h"
-#include "proto/elf_identity.h"
-#include "proto/strings.h"
+#include "common/base/elf_identity.h"
+#include "common/base/strings.h"
 
 namespace flame {
 namespace {

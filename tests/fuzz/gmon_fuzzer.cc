@@ -1,7 +1,7 @@
 #include <filesystem>
 
-#include "host/gmon/gmon_file.h"
-#include "host/gmon/gmon_reader.h"
+#include "host/profiling/import/gmon/gmon_file.h"
+#include "host/profiling/import/gmon/gmon_reader.h"
 #include "tests/fuzz/importing.h"
 
 using namespace flame;

@@ -6,9 +6,9 @@
 #include <optional>
 #include <string_view>
 
-#include "host/profile/importer.h"
+#include "host/profiling/model/importer.h"
 #include "host/support/text.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 // What the fuzzers of other tools' formats share.
 namespace flame::test {

@@ -8,11 +8,11 @@
 #include <sstream>
 #include <vector>
 
-#include "host/recording/recording_analyzer.h"
-#include "host/score_inputs/run_scores.h"
-#include "host/score_views/score_report.h"
-#include "proto/error.h"
-#include "proto/packet.h"
+#include "host/profiling/import/flame/recording_analyzer.h"
+#include "host/scores/import/run_scores.h"
+#include "host/scores/views/score_report.h"
+#include "common/base/error.h"
+#include "common/wire/packet.h"
 #include "tests/support/packets.h"
 
 // NOLINTBEGIN(readability-identifier-naming)

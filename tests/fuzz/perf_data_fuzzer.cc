@@ -1,6 +1,6 @@
-#include "host/perf_data/perf_data_reader.h"
+#include "host/profiling/import/perf_data/perf_data_reader.h"
 #include "tests/fuzz/importing.h"
-#include "tests/host/perf_data/perf_file.h"
+#include "tests/host/profiling/import/perf_data/perf_file.h"
 
 using namespace flame;
 using namespace flame::test;

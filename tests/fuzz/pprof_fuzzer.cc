@@ -1,9 +1,9 @@
 #include <sstream>
 
-#include "host/inputs/gzip_reader.h"
-#include "host/inputs/input_reader.h"
-#include "host/pprof/pprof_reader.h"
-#include "host/pprof/pprof_writer.h"
+#include "host/profiling/input/gzip_reader.h"
+#include "host/profiling/input/input_reader.h"
+#include "host/profiling/import/pprof/pprof_reader.h"
+#include "host/profiling/export/pprof_writer.h"
 #include "tests/fuzz/importing.h"
 
 using namespace flame;

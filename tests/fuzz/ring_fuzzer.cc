@@ -6,15 +6,15 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "agent/sampling/blind_spots.h"
-#include "agent/sampling/perf_records.h"
-#include "agent/sampling/registers.h"
-#include "agent/sampling/target_filter.h"
-#include "agent/sampling/tracers.h"
-#include "agent/sampling/translator.h"
-#include "agent/support/system.h"
-#include "proto/error.h"
-#include "tests/agent/transcript.h"
+#include "agent/record/coverage_warnings.h"
+#include "agent/perf/perf_records.h"
+#include "agent/perf/registers.h"
+#include "agent/record/target_filter.h"
+#include "agent/record/tracers.h"
+#include "agent/record/perf_record_converter.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
+#include "tests/agent/support/transcript.h"
 
 namespace flame {
 namespace {

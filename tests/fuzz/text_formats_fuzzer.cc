@@ -2,11 +2,11 @@
 #include <cmath>
 #include <sstream>
 
-#include "host/formats/folded.h"
-#include "host/formats/perf_script_reader.h"
-#include "host/formats/perf_script_writer.h"
-#include "host/inputs/input_formats.h"
-#include "host/score_logs/score_logs.h"
+#include "host/profiling/export/folded.h"
+#include "host/profiling/import/text/perf_script_reader.h"
+#include "host/profiling/export/perf_script_writer.h"
+#include "host/profiling/input/input_formats.h"
+#include "host/scores/import/logs/score_logs.h"
 #include "tests/fuzz/importing.h"
 
 using namespace flame;

@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "host/binaries/packed_sections.h"
-#include "host/symbolize/symbolizer.h"
-#include "host/unwind/rule_cache.h"
-#include "proto/error.h"
+#include "host/profiling/binaries/packed_sections.h"
+#include "host/profiling/symbolize/symbolizer.h"
+#include "host/profiling/unwind/rule_cache.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

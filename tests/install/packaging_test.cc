@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "proto/strings.h"
+#include "common/base/strings.h"
 #include "tests/support/programs.h"
 #include "tests/support/tmux.h"
 

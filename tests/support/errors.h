@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame::test {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <thread>
 
-#include "proto/plain_socket.h"
+#include "common/net/plain_socket.h"
 
 namespace flame::test {
 

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame::test {
 

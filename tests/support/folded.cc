@@ -8,7 +8,7 @@
 #include <span>
 #include <sstream>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame::test {
 namespace {

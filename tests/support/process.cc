@@ -13,7 +13,7 @@
 #include <cstdlib>
 #include <ostream>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/support/files.h"
 
 namespace flame::test {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/unique_fd.h"
+#include "common/base/unique_fd.h"
 
 namespace flame::test {
 

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/support/process.h"
 
 namespace flame::test {

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/support/folded.h"
 #include "tests/support/process.h"
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <sstream>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/support/eventually.h"
 
 namespace flame::test {

@@ -1,7 +1,7 @@
 #include "agent/probes/network/figures.h"
 
 #include "agent/probes/measurements.h"
-#include "proto/repeats.h"
+#include "common/probes/repeats.h"
 
 namespace flame {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/probes/probe.h"
-#include "proto/network_test.h"
+#include "common/probes/network_bench.h"
 
 namespace flame {
 

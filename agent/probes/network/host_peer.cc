@@ -5,10 +5,10 @@
 #include <array>
 #include <cstdlib>
 
-#include "agent/support/system.h"
-#include "proto/error.h"
-#include "proto/network_test.h"
-#include "proto/random.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
+#include "common/probes/network_bench.h"
+#include "common/base/random.h"
 
 namespace flame {
 namespace {

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "proto/network.pb.h"
-#include "proto/plain_socket.h"
+#include "common/net/plain_socket.h"
 
 namespace flame {
 

@@ -4,9 +4,9 @@
 #include "agent/probes/measurements.h"
 #include "agent/probes/network/figures.h"
 #include "agent/probes/network/host_peer.h"
-#include "agent/support/system.h"
-#include "proto/error.h"
-#include "proto/probe_settings.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
+#include "common/probes/probe_settings.h"
 
 namespace flame {
 namespace {

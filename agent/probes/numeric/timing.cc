@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "agent/support/system.h"
-#include "proto/repeats.h"
+#include "agent/os/system.h"
+#include "common/probes/repeats.h"
 
 namespace flame::numeric {
 namespace {

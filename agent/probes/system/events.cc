@@ -9,10 +9,10 @@
 #include <thread>
 
 #include "agent/probes/measurements.h"
-#include "agent/support/system.h"
-#include "proto/error.h"
-#include "proto/probe_settings.h"
-#include "proto/repeats.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
+#include "common/probes/probe_settings.h"
+#include "common/probes/repeats.h"
 
 namespace flame {
 namespace {

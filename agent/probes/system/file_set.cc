@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "agent/probes/system/loops.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 
 namespace flame {
 namespace {

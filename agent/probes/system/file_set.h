@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "agent/probes/footprint.h"
-#include "agent/support/scratch_folder.h"
+#include "agent/os/scratch_dir.h"
 
 namespace flame {
 

@@ -6,9 +6,9 @@
 #include "agent/probes/system/events.h"
 #include "agent/probes/system/file_set.h"
 #include "agent/probes/system/loops.h"
-#include "agent/support/system.h"
-#include "proto/load_errors.h"
-#include "proto/probe_settings.h"
+#include "agent/os/system.h"
+#include "common/probes/load_errors.h"
+#include "common/probes/probe_settings.h"
 
 namespace flame {
 namespace {

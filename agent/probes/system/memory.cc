@@ -5,7 +5,7 @@
 #include "agent/probes/footprint.h"
 #include "agent/probes/system/events.h"
 #include "agent/probes/system/loops.h"
-#include "proto/probe_settings.h"
+#include "common/probes/probe_settings.h"
 
 namespace flame {
 namespace {

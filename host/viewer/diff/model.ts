@@ -1,4 +1,4 @@
-// Reads what host/diff/diff_html.cc writes. Every judgement was made there.
+// Reads what host/profiling/diff/diff_html.cc writes. Every judgement was made there.
 
 import { byId } from "../common/dom";
 

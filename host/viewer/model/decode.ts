@@ -1,4 +1,4 @@
-// Reads what host/views/page_data.cc writes.
+// Reads what host/profiling/views/page_data.cc writes.
 
 import type { Column, Measure, Profile } from "./profile";
 

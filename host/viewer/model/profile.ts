@@ -1,8 +1,8 @@
-// The page's copy of host/profile/profile.h. Tables that grow with the recording are columns.
+// The page's copy of host/profiling/model/profile.h. Tables that grow with the recording are columns.
 
 export type Column = Int32Array | Float64Array;
 
-/** As FunctionKind in host/profile/profile.h. */
+/** As FunctionKind in host/profiling/model/profile.h. */
 export enum Kind {
   Code,
   Unnamed,
@@ -11,7 +11,7 @@ export enum Kind {
   All,
 }
 
-/** A row of kThreadStates in host/profile/thread_state.h. */
+/** A row of kThreadStates in host/profiling/model/thread_state.h. */
 export interface ThreadState {
   name: string;
   /** A key of the palette's ramps, or empty for grey. */

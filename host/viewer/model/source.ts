@@ -4,7 +4,7 @@ import { NONE, ROOT } from "./tree";
 import type { Weights } from "./weights";
 
 const VERSION = 1;
-/** As host/annotate/page_source.cc embeds. */
+/** As host/profiling/annotate/page_source.cc embeds. */
 const CONTEXT_LINES = 2;
 
 /** By the names in Profile.frames.files. */

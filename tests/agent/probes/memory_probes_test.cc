@@ -6,8 +6,8 @@
 #include "agent/probes/cache_chains.h"
 #include "agent/probes/footprint.h"
 #include "agent/probes/registry.h"
-#include "proto/error.h"
-#include "proto/probe_settings.h"
+#include "common/base/error.h"
+#include "common/probes/probe_settings.h"
 
 namespace flame {
 namespace {

@@ -8,7 +8,7 @@
 #include "host/board/features.h"
 #include "host/board/info.h"
 #include "proto/bench.pb.h"
-#include "proto/packet.h"
+#include "common/wire/packet.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 

@@ -1,2 +1,3 @@
-flame_test(link_test SOURCES agent_link_test.cc board_address_test.cc
-  LINK flame_link flame_test_support)
+flame_test(link_test
+  SOURCES agent_link_test.cc board_address_test.cc
+  LINK common::base host::link flame_test_support)

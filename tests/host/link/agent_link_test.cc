@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "host/link/child_process.h"
-#include "proto/version.h"
+#include "common/base/version.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 

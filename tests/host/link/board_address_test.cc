@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/support/errors.h"
 
 namespace flame {

@@ -1,1 +1,1 @@
-flame_test(stat_test SOURCES stat_test.cc LINK flame_stat)
+flame_test(stat_test SOURCES stat_test.cc LINK common::base host::stat)

@@ -2,7 +2,7 @@
 
 #include "host/support/output_file.h"
 #include "host/support/text.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/support/files.h"
 
 namespace flame {

@@ -10,7 +10,7 @@
 #include "agent/probes/network/host_peer.h"
 #include "host/link/bench_session.h"
 #include "host/link/child_process.h"
-#include "tests/agent/fake_host.h"
+#include "tests/agent/support/fake_host.h"
 #include "tests/support/files.h"
 #include "tests/support/programs.h"
 

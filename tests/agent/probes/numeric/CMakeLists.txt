@@ -1,1 +1,3 @@
-flame_test(numeric_probes_test SOURCES numeric_probes_test.cc LINK flame_bench_runner)
+flame_test(numeric_probes_test
+  SOURCES numeric_probes_test.cc
+  LINK agent::bench agent::probes flame_test_support)

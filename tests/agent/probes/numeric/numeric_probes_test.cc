@@ -8,7 +8,7 @@
 
 #include "agent/probes/numeric/nbench_random.h"
 #include "agent/probes/numeric/timing.h"
-#include "agent/probes/pinned_run.h"
+#include "agent/bench/pinned_run.h"
 #include "agent/probes/registry.h"
 
 namespace flame::numeric {

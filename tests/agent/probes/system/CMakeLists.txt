@@ -1,2 +1,4 @@
-flame_test(system_probes_test SOURCES system_probes_test.cc LINK flame_bench_runner flame_test_support
+flame_test(system_probes_test
+  SOURCES system_probes_test.cc
+  LINK agent::bench agent::probes common::base flame_test_support
   SERIAL)

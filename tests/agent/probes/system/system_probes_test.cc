@@ -10,11 +10,11 @@
 #include <thread>
 
 #include "agent/probes/registry.h"
-#include "agent/probes/resources.h"
-#include "agent/probes/runner.h"
+#include "agent/bench/resources.h"
+#include "agent/bench/runner.h"
 #include "agent/probes/system/events.h"
 #include "agent/probes/system/file_set.h"
-#include "proto/error.h"
+#include "common/base/error.h"
 #include "tests/support/files.h"
 
 namespace flame::test {

@@ -1,0 +1,88 @@
+#include "agent/output/record_writer.h"
+
+#include <utility>
+
+namespace flame {
+namespace {
+
+// Small compared with the backlog at which samples are dropped, so that dropping starts smoothly.
+constexpr size_t kHandOverBytes = 16 << 10;
+
+}  // namespace
+
+bool RecordWriter::drop_sample() {
+  const bool sheds = dropper_.sheds(sink_.backlog_bytes());
+  shed_ += sheds;
+  return sheds;
+}
+
+void RecordWriter::add(wire::Record& record) {
+  if (record.has_sample()) {
+    ++samples_;
+    ++batch_samples_;
+  }
+  if (record.has_end()) report_dropped_samples();
+  encoder_.append(record);
+  if (batch_samples_ >= kBatchSamples || encoder_.packet_bytes() >= kHandOverBytes) flush();
+}
+
+void RecordWriter::add_notice(const Notice& notice) {
+  wire::Record record;
+  record.mutable_notice()->set_code(notice.code);
+  record.mutable_notice()->set_text(notice.text);
+  add(record);
+  sink_.on_notice(notice);
+}
+
+void RecordWriter::add_ring_loss(uint64_t count) {
+  ring_losses_ += count;
+  append_loss(count, wire::Lost::CAUSE_RING_FULL);
+}
+
+void RecordWriter::flush() {
+  report_dropped_samples();
+  encoder_.end_batch();
+  std::string packets = encoder_.take_packets();
+  if (packets.empty()) return;
+  batch_samples_ = 0;
+  if (is_behind()) return gradual_.back().packets_after.push_back(std::move(packets));
+  dropper_.on_sending(packets.size(), sink_.backlog_bytes(), time_ns());
+  sink_.write_data_packet(std::move(packets));
+}
+
+void RecordWriter::add_gradually(std::function<bool(wire::Record&)> next) {
+  report_dropped_samples();
+  const PacketLabel label = encoder_.end_chunk();  // The run is a stream of its own.
+  flush();
+  gradual_.push_back({std::move(next), time_ns(), label});
+}
+
+void RecordWriter::catch_up() {
+  if (!is_behind()) return;
+  GradualRun& run = gradual_.front();
+  wire::Batch batch;
+  batch.set_base_time_ns(run.time_ns);
+  wire::Record& record = *batch.add_records();
+  const bool more = run.next(record);
+  if (record.has_notice()) sink_.on_notice({record.notice().code(), record.notice().text()});
+  if (!run.encoder) run.encoder.emplace();
+  sink_.write_data_packet(run.encoder->encode(batch.SerializeAsString(), run.label));
+  if (more) return;
+  for (std::string& packet : run.packets_after) sink_.write_data_packet(std::move(packet));
+  gradual_.pop_front();
+}
+
+void RecordWriter::append_loss(uint64_t count, wire::Lost::Cause cause) {
+  wire::Record record;
+  record.mutable_lost()->set_count(count);
+  record.mutable_lost()->set_cause(cause);
+  encoder_.append(record);
+}
+
+void RecordWriter::report_dropped_samples() {
+  if (shed_ == shed_reported_) return;
+  append_loss(shed_ - shed_reported_, wire::Lost::CAUSE_LINK_SLOW);
+  shed_reported_ = shed_;
+}
+
+}  // namespace flame

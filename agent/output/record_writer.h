@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "agent/output/notice.h"
+#include "agent/output/sample_dropper.h"
+#include "common/wire/record_encoder.h"
+
+namespace flame {
+
+// Where a recording goes: a connection or a file. Called on the recording's thread.
+class RecordingSink {
+ public:
+  virtual ~RecordingSink() = default;
+
+  // One packet, or several in a row.
+  virtual void write_data_packet(std::string packet) = 0;
+  // Bytes accepted but not yet sent.
+  virtual size_t backlog_bytes() const { return 0; }
+  virtual void on_progress(uint64_t /*samples*/, uint64_t /*lost*/) {}
+  virtual void on_command_output(const std::string& /*data*/) {}
+  // The notice is in the data packets too.
+  virtual void on_notice(const Notice& /*notice*/) {}
+  // The next packet is the last.
+  virtual void on_ending() {}
+};
+
+// Gathers records into batches. When the sink falls behind, it drops samples but no other record.
+class RecordWriter {
+ public:
+  // The sink receives this many samples at a time.
+  static constexpr size_t kBatchSamples = 100;
+
+  explicit RecordWriter(RecordingSink& sink) : sink_(sink) {}
+
+  // The time of the records that follow.
+  void set_time(uint64_t time_ns) { encoder_.set_time(time_ns); }
+  uint64_t time_ns() const { return encoder_.time_ns(); }
+  // A stack unwound on the board must not refer to stacks of an earlier chunk.
+  uint64_t chunk() const { return encoder_.chunk(); }
+  // Call once per sample, before any work on it. If true, it is counted as lost: do not add it.
+  bool drop_sample();
+  void add(wire::Record& record);
+  void add_notice(const Notice& notice);
+  void add_ring_loss(uint64_t count);
+  void flush();
+  // Also tells the host that the link is alive.
+  void report_progress() { sink_.on_progress(samples(), lost()); }
+
+  // Reserves a place for a long run of records, such as a file's contents. catch_up produces them
+  // later, so that the rings can be read meanwhile. Later packets wait in memory. `next` fills in
+  // one record, and returns whether more follow.
+  void add_gradually(std::function<bool(wire::Record&)> next);
+  bool is_behind() const { return !gradual_.empty(); }
+  // Writes one such record.
+  void catch_up();
+
+  uint64_t samples() const { return samples_; }
+  uint64_t ring_losses() const { return ring_losses_; }
+  uint64_t lost() const { return ring_losses_ + shed_; }
+
+ private:
+  struct GradualRun {
+    std::function<bool(wire::Record&)> next;
+    uint64_t time_ns;
+    PacketLabel label;
+    std::vector<std::string> packets_after;
+    std::optional<DataPacketEncoder> encoder;
+  };
+
+  void append_loss(uint64_t count, wire::Lost::Cause cause);
+  void report_dropped_samples();
+
+  RecordingSink& sink_;
+  RecordEncoder encoder_;
+  SampleDropper dropper_;
+  std::deque<GradualRun> gradual_;
+  size_t batch_samples_ = 0;
+  uint64_t samples_ = 0;
+  uint64_t ring_losses_ = 0;
+  uint64_t shed_ = 0;
+  uint64_t shed_reported_ = 0;
+};
+
+}  // namespace flame

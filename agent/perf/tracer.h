@@ -1,0 +1,84 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "agent/symbols/binary_catalog.h"
+#include "agent/perf/event_choice.h"
+#include "agent/target/processes.h"
+#include "agent/output/record_writer.h"
+#include "agent/perf/ring.h"
+#include "proto/recording.pb.h"
+#include "common/base/unique_fd.h"
+
+namespace flame {
+
+// The inputs for creating a tracer. All of them outlive it.
+struct TracerContext {
+  const wire::StartRecording& request;
+  pid_t scope;                        // kEveryThread for the whole system, else kThisThread.
+  const std::vector<uint32_t>& cpus;  // All of the board's CPUs.
+  EventPlan& plan;                    // Start from its `base` attr, and add to its `notices`.
+  BinaryCatalog& catalog;
+  PerfKernel& kernel;
+};
+
+// Where a tracer writes its records.
+class TracerOutput {
+ public:
+  virtual ~TracerOutput() = default;
+
+  // Writes a sample of the tracer's event like any other, with kernel symbols announced and the
+  // stack scrubbed. It gets the writer's current time, and its `event` is set here.
+  virtual void write_sample(wire::Sample& sample) = 0;
+  virtual RecordWriter& writer() = 0;
+};
+
+// Records something besides the sampled events, such as context switches or allocations, that
+// shares their rings and threads but needs work on the board. It runs on the recorder's thread.
+class Tracer {
+ public:
+  virtual ~Tracer() = default;
+
+  // Its entry in the header.
+  virtual wire::Event describe() const = 0;
+  // The events to open. Each has kCommonSampleFields and the recording's clock.
+  virtual std::vector<perf_event_attr> attrs() const = 0;
+  // True to open them once on each sampled CPU for every thread, never inherited, whatever the
+  // target is. The tracer then picks out the target's samples itself.
+  virtual bool is_cpu_wide() const { return false; }
+  // True to open them also on the CPUs that -C leaves out.
+  virtual bool needs_every_cpu() const { return false; }
+  // True for an event whose samples go to rings of their own, which may overflow unreported, so
+  // that a flood of them costs no other record.
+  virtual bool is_expendable(size_t /*attr*/) const { return false; }
+  // True for an event that is opened only when the tracer asks, through an OpenForThread.
+  virtual bool is_on_demand(size_t /*attr*/) const { return false; }
+  // Opens an event for one thread, not to be inherited. Returns no descriptors if it cannot.
+  using OpenForThread = std::function<std::vector<UniqueFd>(uint32_t tid)>;
+  virtual void lend(size_t /*attr*/, const OpenForThread& /*open*/) {}
+  // The descriptor stays open until after `finish`.
+  virtual void on_opened(size_t /*attr*/, int /*event*/) {}
+
+  // Called after the header and the descriptions of these already running processes are written.
+  virtual void start(std::span<const ProcessSnapshot> processes, TracerOutput& output) = 0;
+  // `attr` is an index into attrs().
+  virtual void on_sample(size_t attr, wire::Sample& sample, uint64_t time_ns,
+                         TracerOutput& output) = 0;
+  // May correct a sample of another event, before it is written.
+  virtual void amend(wire::Sample& /*sample*/) {}
+  // Every record that is not a sample, in time order with the samples.
+  virtual void on_record(const RingRecord& record, TracerOutput& output) = 0;
+  // Called a few times a second.
+  virtual void tick(uint64_t /*time_ns*/, TracerOutput& /*output*/) {}
+  // Called just before `finish` and when a CPU comes online, since records may have been lost after
+  // the last one that was read.
+  virtual void on_hidden_loss(uint64_t /*time_ns*/) {}
+  // Called after the last ring has been read.
+  virtual void finish(uint64_t time_ns, TracerOutput& output) = 0;
+};
+
+}  // namespace flame

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+
+#include "agent/record/alloc/alloc_calls.h"
+#include "agent/target/processes.h"
+#include "agent/perf/ring.h"
+
+namespace flame {
+
+// The processes whose allocations are recorded. CPU-wide uprobes fire in every process, but the
+// rings report forks and mappings only for the target.
+class AllocProcesses {
+ public:
+  struct Process {
+    std::string name;
+    std::map<uint32_t, AllocNesting> threads;
+    std::set<uint64_t> entries;  // The traced functions that it has called.
+    // The XOL area, where the kernel runs the instructions that its breakpoints displaced.
+    uint64_t slots_start = 0;
+    uint64_t slots_length = 0;
+    bool has_code = false;
+    bool maps_uprobe_file = false;
+  };
+
+  void add_uprobe_file(uint64_t inode) { uprobe_inodes_.insert(inode); }
+  void add(const ProcessSnapshot& snapshot);
+  void follow(const RingRecord& record);
+
+  // Null unless the process belongs to the target.
+  Process* find(uint32_t pid);
+  // The names of the processes, running or not, that mapped no file with a uprobe.
+  std::set<std::string> unprobed() const;
+
+ private:
+  void add_mapping(const CodeMapping& mapping);
+  void add_thread(const RingRecord& record);
+  void remove_thread(const RingRecord& record);
+
+  std::set<uint32_t> uprobe_inodes_;  // The low halves, which overlayfs leaves alone.
+  std::map<uint32_t, Process> processes_;
+  std::set<std::string> exited_untraced_;
+};
+
+}  // namespace flame

@@ -1,0 +1,84 @@
+#include "agent/record/alloc/uprobes.h"
+
+#include <sys/utsname.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "agent/board/facts.h"
+#include "agent/os/system.h"
+#include "common/arch/arch.h"
+#include "common/base/error.h"
+#include "common/base/strings.h"
+
+namespace flame {
+namespace {
+
+bool kernel_is_64_bit() {
+  constexpr const ArchInfo& kWider = arch_info(wider_arch(kNativeArch));
+  utsname names{};
+  ::uname(&names);
+  return names.machine == kWider.name || names.machine == kWider.compat_uname;
+}
+
+}  // namespace
+
+perf_event_attr as_uprobe(perf_event_attr attr, const char* path, uint64_t file_offset) {
+  const auto type = read_number<uint32_t>("/sys/bus/event_source/devices/uprobe/type");
+  if (!type) {
+    throw Error(std::string("--alloc needs uprobes, and /sys/bus/event_source/devices lists none: "
+                            "they need Linux 4.17 (5.12 on RISC-V) and CONFIG_UPROBE_EVENTS=y") +
+                kPageFaultsOffer);
+  }
+  // The kernel would take it for an Arm instruction, and the program would crash.
+  if (kNative.has_thumb && file_offset % 4 != 0) {
+    throw Error(std::string("the kernel has no uprobes for Thumb code") + kPageFaultsOffer);
+  }
+  attr.size = sizeof attr;
+  attr.type = *type;
+  attr.config = 0;
+  attr.config1 = reinterpret_cast<uintptr_t>(path);
+  attr.config2 = file_offset;
+  return attr;
+}
+
+void require_uprobes(PerfKernel& kernel) {
+  // With no path, the kernel gets as far as checking the privilege.
+  const int code = kernel.try_open(as_uprobe({}, nullptr, 0), kEveryThread, 0);
+  if (code == EACCES || code == EPERM) {
+    throw Error(std::string("--alloc needs uprobes, which the kernel denies to this user; run "
+                            "flameagent as root") +
+                kPageFaultsOffer);
+  }
+  if (kNative.is_32_bit() && kernel_is_64_bit()) {
+    throw Error(std::string("--alloc needs uprobes, which a 64-bit Arm kernel has only for 64-bit "
+                            "programs") +
+                kPageFaultsOffer);
+  }
+  const wire::Board board = describe_board();
+  if (!kNative.uprobe_slots_may_be_stale || flushes_xol_slots(board.kernel_release()) ||
+      std::getenv("FLAME_TRUST_UPROBES") != nullptr) {
+    return;
+  }
+  throw Error(
+      "--alloc needs uprobes, which can crash programs on RISC-V kernels without the fix "
+      "for CVE-2025-37822, and " +
+      board.kernel_release() +
+      " may lack it; to go ahead, start flameagent with FLAME_TRUST_UPROBES=1" + kPageFaultsOffer);
+}
+
+bool flushes_xol_slots(std::string_view kernel_release) {
+  using Version = std::array<int, 3>;
+  const std::vector<std::string_view> parts = split(kernel_release, ".-+_");
+  Version version{};
+  for (size_t i = 0; i < std::min(parts.size(), version.size()); ++i) {
+    version[i] = parse_number<int>(parts[i]).value_or(0);
+  }
+  const auto is_in_series_from = [&](const Version& first) {
+    return version[0] == first[0] && version[1] == first[1] && version[2] >= first[2];
+  };
+  return version >= Version{6, 15, 0} || is_in_series_from({6, 12, 26}) ||
+         is_in_series_from({6, 6, 122});
+}
+
+}  // namespace flame

@@ -1,0 +1,91 @@
+#include "agent/record/cpu_time_check.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "agent/board/facts.h"
+#include "agent/target/cpu_times.h"
+#include "agent/os/system.h"
+
+namespace flame {
+namespace {
+
+constexpr double kTolerance = 0.03;
+constexpr double kSigmas = 4;
+// /proc rounds each of its times down to this.
+constexpr uint64_t kStepNs = 10 * kNsPerMs;
+
+std::string seconds_text(uint64_t ns) {
+  const uint64_t hundredths = (ns + kStepNs / 2) / kStepNs;
+  return std::to_string(hundredths / 100) + "." + std::to_string(100 + hundredths % 100).substr(1) +
+         " s";
+}
+
+}  // namespace
+
+CpuTimeCheck::CpuTimeCheck(Subject subject)
+    : subject_(std::move(subject)),
+      start_ns_(now_ns()),
+      due_ns_(start_ns_ + kNsPerSecond),
+      first_(read()) {}
+
+std::optional<CpuTimeCheck::Reading> CpuTimeCheck::read() const {
+  const Target& target = subject_.target;
+  if (target.is_whole_system()) {
+    const size_t online = online_cpus().size();
+    const size_t cpus = subject_.cpus.empty() ? online : subject_.cpus.size();
+    const CpuTimes times = system_times(subject_.cpus);
+    // Idle time is measured, where busy time is only sampled at each tick.
+    return Reading{subject_.is_user_only ? times.user_ns : now_ns() * cpus - times.absent_ns,
+                   cpus * kStepNs, online};
+  }
+  // A process's times are not kept by CPU.
+  if (!subject_.cpus.empty() || target.has_reused_pid()) return std::nullopt;
+  const std::optional<CpuTimes> times =
+      family_times(subject_.reaper != 0 ? std::vector{subject_.reaper} : target.named_pids());
+  if (!times) return std::nullopt;
+  return Reading{times->user_ns + (subject_.is_user_only ? 0 : times->system_ns),
+                 times->processes * kStepNs};
+}
+
+void CpuTimeCheck::compare(const std::optional<Reading>& last) {
+  if (!first_ || !last || last->online_cpus != first_->online_cpus) return;
+  const auto used_ns = static_cast<int64_t>(last->used_ns - first_->used_ns);
+  result_.emplace();
+  result_->set_sampled_ns(samples_ * subject_.period_ns);
+  result_->set_kernel_ns(std::max<int64_t>(used_ns, 0));
+  doubt_ns_ = first_->doubt_ns + last->doubt_ns;
+}
+
+// At growing intervals, since it reads a file for every process on the board.
+void CpuTimeCheck::compare_if_due() {
+  const uint64_t time_ns = now_ns();
+  if (time_ns < due_ns_ || subject_.reaper != 0 || subject_.target.is_whole_system()) return;
+  compare(read());
+  due_ns_ = time_ns + std::max(kNsPerSecond, (time_ns - start_ns_) / 4);
+}
+
+std::optional<Notice> CpuTimeCheck::complaint(const std::string& cause) const {
+  if (!result_) return std::nullopt;
+  const auto sampled_ns = static_cast<double>(result_->sampled_ns());
+  const auto kernel_ns = static_cast<double>(result_->kernel_ns());
+  // The kernel splits user from system time by sampling too, at its tick.
+  const uint64_t grain_ns = subject_.period_ns + (subject_.is_user_only ? kStepNs : 0);
+  const double chance_ns = kSigmas * std::sqrt(kernel_ns * static_cast<double>(grain_ns));
+  const double allowed_ns = std::max(kTolerance * kernel_ns, chance_ns) +
+                            static_cast<double>(doubt_ns_ + 2 * subject_.period_ns);
+  if (std::abs(sampled_ns - kernel_ns) <= allowed_ns) return std::nullopt;
+  const std::string figures = "the samples represent " + seconds_text(result_->sampled_ns()) +
+                              " of CPU time, but the kernel counted " +
+                              seconds_text(result_->kernel_ns()) +
+                              (subject_.is_user_only ? " in user mode" : "");
+  if (sampled_ns < kernel_ns) {
+    return Notice{"cpu-time-missing", figures + ", so shares may be wrong; " + cause};
+  }
+  return Notice{"cpu-time-excess",
+                figures +
+                    "; its count leaves out children that were never reaped, and may leave out "
+                    "time that interrupt handlers or a hypervisor took"};
+}
+
+}  // namespace flame

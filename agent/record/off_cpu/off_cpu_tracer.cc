@@ -1,0 +1,236 @@
+#include "agent/record/off_cpu/off_cpu_tracer.h"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+
+#include "agent/perf/perf_records.h"
+#include "agent/record/off_cpu/quiet_threads.h"
+#include "agent/record/off_cpu/proc_thread_state.h"
+#include "agent/record/off_cpu/off_cpu_accounting.h"
+#include "agent/os/system.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+constexpr size_t kStackAttr = 1;
+constexpr size_t kOwnStackAttr = 2;  // Of a quiet thread.
+// The token bucket for stacks, one for the shared events and one for the quiet threads: its refill
+// rate and its capacity.
+constexpr uint64_t kStacksPerSecond = 1000;
+constexpr uint64_t kMostSavedStacks = 2000;
+// Time budgets for reading /proc.
+constexpr uint64_t kLookingAtStartNs = 500 * kNsPerMs;
+constexpr uint64_t kLookingPerTickNs = 10 * kNsPerMs;
+constexpr uint64_t kTicksPerFullReport = 4;
+
+class OffCpuTracer : public Tracer {
+ public:
+  explicit OffCpuTracer(const EventPlan& plan)
+      : base_(plan.base), cpus_(plan.cpus), accounting_(plan.cpus, [this](wire::OffCpu& spans) {
+          wire::Record record;
+          record.mutable_off_cpu()->Swap(&spans);
+          writer_->add(record);
+        }) {}
+
+  wire::Event describe() const override {
+    wire::Event event;
+    event.set_name("off-cpu");
+    event.set_role(wire::Event::ROLE_OFF_CPU);
+    return event;
+  }
+
+  std::vector<perf_event_attr> attrs() const override {
+    perf_event_attr switches = base_;
+    switches.config = PERF_COUNT_SW_DUMMY;
+    switches.context_switch = 1;
+    if (base_.exclude_kernel) return {switches};
+    perf_event_attr stacks = base_;
+    stacks.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+    return {switches, stacks, stacks};
+  }
+
+  // Otherwise a thread that moved to another CPU would seem to sleep.
+  bool needs_every_cpu() const override { return true; }
+  bool is_expendable(size_t attr) const override { return attr >= kStackAttr; }
+  bool is_on_demand(size_t attr) const override { return attr == kOwnStackAttr; }
+  void lend(size_t /*attr*/, const OpenForThread& open) override { quiet_.emplace(open); }
+  void on_opened(size_t attr, int event) override {
+    if (attr == kStackAttr) stack_events_.push_back(event);
+  }
+
+  void start(std::span<const ProcessSnapshot> processes, TracerOutput& output) override {
+    writer_ = &output.writer();
+    last_tick_ns_ = writer_->time_ns();
+    for (const ProcessSnapshot& process : processes) {
+      for (const auto& [tid, name] : process.thread_names) {
+        accounting_.on_found(
+            {static_cast<uint32_t>(process.pid), static_cast<uint32_t>(tid), 0, last_tick_ns_});
+      }
+    }
+    poll_threads(kLookingAtStartNs, output);
+  }
+
+  void on_sample(size_t attr, wire::Sample& sample, uint64_t /*time_ns*/,
+                 TracerOutput& output) override {
+    // A switch happens in the kernel, so this one never filled in the registers.
+    if (!sample.in_kernel()) return give_up_stacks();
+    // A quiet thread has two events, and some kernels give both samples the id of one.
+    if (accounting_.has_next_stack(sample.tid())) return;
+    const bool is_own = attr == kOwnStackAttr || quiet_->has_events(sample.tid());
+    uint64_t& left = is_own ? own_allowance_ : allowance_;
+    if (left == 0) return;
+    --left;
+    if (allowance_ == 0 && stacks_enabled_) {
+      enable_stacks(false);
+      quiet_->on_thinning();
+    }
+    if (sample.tid() == 0 || !is_recorded(sample.cpu())) return;
+    ++stacks_taken_;
+    accounting_.on_stack(sample.tid(), write_stack(sample, output));
+  }
+
+  void on_record(const RingRecord& record, TracerOutput& /*output*/) override {
+    const RecordOrigin origin = parse_origin(record);
+    const ThreadMoment at{origin.pid, origin.tid, origin.cpu, record.time_ns};
+    // The other kinds have rings of their own, and go on arriving while switches are lost.
+    uint64_t& last_ns = last_record_ns_.try_emplace(at.cpu, at.time_ns).first->second;
+    switch (record.type) {
+      case PERF_RECORD_SWITCH:
+      case PERF_RECORD_SWITCH_CPU_WIDE:
+        last_ns = at.time_ns;
+        if ((record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return accounting_.on_switch_in(at);
+        if (at.tid != 0 && is_recorded(at.cpu)) count_switch(at.tid);
+        return accounting_.on_switch_out(at, (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
+      case PERF_RECORD_FORK: {
+        const wire::Fork child = parse_fork(record);
+        if (child.tid() != 0) accounting_.on_birth({child.pid(), child.tid(), at.cpu, at.time_ns});
+        return;
+      }
+      case PERF_RECORD_EXIT:
+        if (quiet_) quiet_->on_exit(at.tid);
+        return accounting_.on_exit(at);
+      case PERF_RECORD_COMM:
+        if ((record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0 && at.tid != 0) accounting_.on_exec(at);
+        return;
+      case PERF_RECORD_LOST:
+        return accounting_.on_loss(std::exchange(last_ns, at.time_ns), at.time_ns);
+      default:
+        return;
+    }
+  }
+
+  void tick(uint64_t time_ns, TracerOutput& output) override {
+    // One tick behind, because a full ring reports its loss only after it has been read.
+    accounting_.report(last_tick_ns_, ticks_++ % kTicksPerFullReport == 0);
+    poll_threads(kLookingPerTickNs, output);
+    const uint64_t passed_ns = time_ns - std::exchange(last_tick_ns_, time_ns);
+    if (!quiet_ || !kernel_gives_stacks_) return;
+    quiet_->tick();
+    for (uint64_t* saved : {&allowance_, &own_allowance_}) {
+      *saved = std::min(*saved + passed_ns * kStacksPerSecond / kNsPerSecond, kMostSavedStacks);
+    }
+    enable_stacks(allowance_ != 0);
+  }
+
+  void on_hidden_loss(uint64_t time_ns) override {
+    uint64_t from_ns = time_ns;
+    for (const auto& [cpu, last_ns] : last_record_ns_) from_ns = std::min(from_ns, last_ns);
+    accounting_.on_loss(from_ns, time_ns);
+  }
+
+  void finish(uint64_t time_ns, TracerOutput& /*output*/) override {
+    accounting_.finish(time_ns);
+    // A few go missing at the edges of any recording.
+    const bool is_thinned = stacks_taken_ + switches_ / 100 + 10 < switches_;
+    if (!is_thinned || stack_events_.empty() || !kernel_gives_stacks_) return;
+    writer_->add_notice({"waits-thinned", "to limit overhead, stacks were taken at " +
+                                              std::to_string(stacks_taken_) + " of " +
+                                              std::to_string(switches_) +
+                                              " switches; every wait was timed"});
+  }
+
+ private:
+  bool is_recorded(uint32_t cpu) const { return std::ranges::find(cpus_, cpu) != cpus_.end(); }
+
+  void count_switch(uint32_t tid) {
+    ++switches_;
+    if (quiet_) quiet_->on_switch(tid);
+  }
+
+  uint64_t write_stack(wire::Sample& sample, TracerOutput& output) {
+    sample.mutable_wait_stack()->set_id(++last_stack_id_);
+    output.write_sample(sample);
+    return last_stack_id_;
+  }
+
+  // Unlike a change of period, this reaches the events that threads have inherited.
+  void enable_stacks(bool enabled) {
+    if (std::exchange(stacks_enabled_, enabled) == enabled) return;
+    for (const int event : stack_events_) {
+      ::ioctl(event, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+  }
+
+  void give_up_stacks() {
+    if (!std::exchange(kernel_gives_stacks_, false)) return;
+    enable_stacks(false);
+    writer_->add_notice(
+        {"no-switch-stacks",
+         "this kernel gives no stack at a switch (RISC-V needs Linux commit 9a7e8ec); every wait "
+         "is timed, but stacks come only from polling /proc four times a second"});
+  }
+
+  void poll_threads(uint64_t budget_ns, TracerOutput& output) {
+    const uint64_t time_ns = now_ns();
+    accounting_.poll_threads(time_ns, time_ns + budget_ns, [&](uint32_t pid, uint32_t tid) {
+      ProcThreadState proc_state = read_proc_thread_state(pid, tid);
+      wire::Sample sample;
+      const bool has_stack = proc_state.state == ProcThreadState::State::kAsleep &&
+                             read_sleeping_stack(pid, tid, base_.sample_stack_user, sample);
+      proc_state.time_ns = now_ns();
+      if (has_stack) proc_state.stack_id = write_stack(sample, output);
+      return proc_state;
+    });
+  }
+
+  perf_event_attr base_;
+  std::vector<uint32_t> cpus_;
+  OffCpuAccounting accounting_;
+  RecordWriter* writer_ = nullptr;
+  std::vector<int> stack_events_;
+  std::optional<QuietThreads> quiet_;            // If stacks are permitted.
+  std::map<uint32_t, uint64_t> last_record_ns_;  // By CPU.
+  bool kernel_gives_stacks_ = true;
+  bool stacks_enabled_ = true;
+  uint64_t allowance_ = kMostSavedStacks;
+  uint64_t own_allowance_ = kMostSavedStacks;
+  uint64_t last_stack_id_ = 0;
+  uint64_t last_tick_ns_ = 0;
+  uint64_t ticks_ = 0;
+  uint64_t switches_ = 0;
+  uint64_t stacks_taken_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Tracer> make_off_cpu_tracer(EventPlan& plan) {
+  // Some kernels give the samples of two software events of one kind the same id.
+  for (const EventSource& source : plan.sources) {
+    if (source.attr.type == PERF_TYPE_SOFTWARE &&
+        source.attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES) {
+      throw Error(
+          "--off-cpu samples context switches itself; record -e context-switches separately");
+    }
+  }
+  if (plan.base.exclude_kernel) {
+    plan.notices.push_back({"no-switch-stacks",
+                            "stacks at a switch are not permitted; every wait is timed, but stacks "
+                            "come only from polling /proc four times a second; run flameagent as "
+                            "root, or run `sysctl -w kernel.perf_event_paranoid=1`"});
+  }
+  return std::make_unique<OffCpuTracer>(plan);
+}
+
+}  // namespace flame

@@ -1,0 +1,88 @@
+#include "agent/record/off_cpu/proc_thread_state.h"
+
+#include <elf.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <vector>
+
+#include "agent/target/processes.h"
+#include "agent/perf/registers.h"
+#include "agent/os/system.h"
+#include "common/base/strings.h"
+#include "common/base/unique_fd.h"
+
+namespace flame {
+namespace {
+
+std::string task_path(uint32_t pid, uint32_t tid, const char* file) {
+  return proc_path(static_cast<pid_t>(pid), "task/" + std::to_string(tid) + "/" + file);
+}
+
+bool is_32_bit_program(uint32_t pid, uint32_t tid) {
+  const UniqueFd file = open_regular_file(task_path(pid, tid, "exe"));
+  char elf_class = 0;
+  return ::pread(file.get(), &elf_class, 1, EI_CLASS) == 1 && elf_class == ELFCLASS32;
+}
+
+// The syscall file ends in "0xSP 0xPC", or says "running". Returns false if it is unreadable.
+bool read_user_part(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample& sample) {
+  const std::string line = read_first_line(task_path(pid, tid, "syscall"));
+  const std::vector<std::string_view> words = split(line, " ");
+  if (words.size() < 3) return false;
+  const uint64_t sp = parse_hex(words[words.size() - 2]).value_or(0);
+  const uint64_t pc = parse_hex(words.back()).value_or(0);
+  if (sp == 0) {
+    sample.set_in_kernel(true);
+    return false;
+  }
+  const auto registers = kStackPointer < kProgramCounter ? std::array{sp, pc} : std::array{pc, sp};
+  sample.set_registers(registers.data(), sizeof registers);
+  sample.set_register_mask(uint64_t{1} << kStackPointer | uint64_t{1} << kProgramCounter);
+  sample.set_is_32_bit(sp <= UINT32_MAX && is_32_bit_program(pid, tid));
+
+  // The copy stops at the first page that is not mapped.
+  std::string& stack = *sample.mutable_stack();
+  stack.resize(copy_bytes);
+  const iovec here{stack.data(), stack.size()};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process.
+  const iovec there{reinterpret_cast<void*>(sp), stack.size()};
+  const ssize_t copied = ::process_vm_readv(static_cast<pid_t>(tid), &here, 1, &there, 1, 0);
+  stack.resize(std::max<ssize_t>(copied, 0));
+  return true;
+}
+
+// Lines such as "[<0>] do_nanosleep+0x5e/0x190", for root only; others get the innermost name.
+void read_kernel_part(uint32_t pid, uint32_t tid, wire::WaitStack& stack) {
+  for_each_line(task_path(pid, tid, "stack"), [&](std::string_view line) {
+    take_word(line);
+    const std::string_view place = take_word(line);
+    const size_t plus = place.find('+');
+    if (plus != std::string_view::npos) stack.add_kernel_functions(place.data(), plus);
+  });
+  if (stack.kernel_functions_size() != 0) return;
+  const std::string innermost = read_first_line(task_path(pid, tid, "wchan"));
+  if (!innermost.empty() && innermost[0] != '0') stack.add_kernel_functions(innermost);
+}
+
+}  // namespace
+
+ProcThreadState read_proc_thread_state(uint32_t pid, uint32_t tid) {
+  const ProcStat stat(task_path(pid, tid, "stat"));
+  const std::optional<uint64_t> cpu = stat.numbers[ProcStat::kProcessor];
+  if (!cpu || stat.state == 'Z' || stat.state == 'X') return {};
+  return {.state = stat.state == 'R' ? ProcThreadState::State::kRunnable : ProcThreadState::State::kAsleep,
+          .cpu = static_cast<uint32_t>(*cpu),
+          .cpu_ticks = stat.sum(ProcStat::kUserTicks, ProcStat::kSystemTicks)};
+}
+
+bool read_sleeping_stack(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample& sample) {
+  sample.set_pid(pid);
+  sample.set_tid(tid);
+  wire::WaitStack& stack = *sample.mutable_wait_stack();
+  stack.set_from_proc(true);
+  read_kernel_part(pid, tid, stack);
+  return read_user_part(pid, tid, copy_bytes, sample) || stack.kernel_functions_size() != 0;
+}
+
+}  // namespace flame

@@ -1,0 +1,299 @@
+#include "agent/record/perf_record_converter.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "agent/perf/perf_records.h"
+#include "agent/perf/registers.h"
+#include "agent/os/gone_processes.h"
+#include "agent/os/system.h"
+#include "common/arch/arch.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+constexpr size_t kContentChunkBytes = 128 << 10;
+// The kernel shortens a copy to fit its record.
+constexpr size_t kFullCopySlackBytes = 4096;
+
+// The kernel copies on past a thread's stack into whatever follows. Where a sample of the agent's
+// own work takes longer than a period to encode, the agent would never catch up. glibc keeps a
+// thread's descriptor just above its stack.
+void cut_own_stack(wire::Sample& sample) {
+  static const auto own_pid = static_cast<uint32_t>(::getpid());
+  if (sample.pid() != own_pid) return;
+  const uint64_t sp = register_value(sample.registers(), sample.register_mask(), kStackPointer);
+  const uint64_t live_bytes = uint64_t{::pthread_self()} - sp;
+  if (live_bytes < sample.stack().size()) sample.mutable_stack()->resize(live_bytes);
+}
+
+template <typename Word>
+void scrub_as(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
+  const uint64_t sp = register_value(sample.registers(), sample.register_mask(), kStackPointer);
+  const uint64_t pc = register_value(sample.registers(), sample.register_mask(), kProgramCounter);
+  if (sample.outer_stack().empty()) {
+    scrubber.scrub<Word>(*sample.mutable_stack(), sp);
+    if (may_trim) StackScrubber::trim<Word>(*sample.mutable_stack(), sp);
+  } else {
+    const uint64_t first = sample.outer_stack().begin()->address();
+    const wire::StackPiece& top = *sample.outer_stack().rbegin();
+    const uint64_t last = top.address() + top.data().size();
+    scrubber.scrub<Word>(*sample.mutable_stack(), sp, first, last);
+    for (wire::StackPiece& piece : *sample.mutable_outer_stack()) {
+      scrubber.scrub<Word>(*piece.mutable_data(), piece.address(), first, last);
+    }
+  }
+  // The host checks the kernel's walk against the frame pointer, whatever that holds.
+  if (sample.user_chain().empty())
+    scrubber.scrub_registers<Word>(*sample.mutable_registers(), sp, pc);
+}
+
+void scrub_sample(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
+  if (!sample.is_32_bit()) return scrub_as<uint64_t>(scrubber, sample, may_trim);
+  if (kNative.is_32_bit() || kNative.has_compat()) {
+    return scrub_as<uint32_t>(scrubber, sample, may_trim);
+  }
+  sample.clear_stack();  // The host cannot unwind it.
+  sample.clear_outer_stack();
+}
+
+// Fills `out` with a piece of a binary, or with why there is none. Returns whether more follow.
+bool read_content(BinaryCatalog& catalog, uint32_t id, uint64_t offset, wire::Record& out) {
+  try {
+    BinaryCatalog::Chunk chunk = catalog.read(id, offset, kContentChunkBytes);
+    out.mutable_binary_content()->set_binary_id(id);
+    out.mutable_binary_content()->set_offset(offset);
+    out.mutable_binary_content()->set_data(std::move(chunk.data));
+    return !chunk.last;
+  } catch (const Error& error) {
+    out.mutable_notice()->set_code("binary-not-embedded");
+    out.mutable_notice()->set_text(std::string(error.what()) + "; give the host a copy with -s");
+    return false;
+  }
+}
+
+}  // namespace
+
+PerfRecordConverter::PerfRecordConverter(const SourcesById& sources, KernelSymbols symbols, BinaryCatalog& catalog,
+                       RecordWriter& writer)
+    : sources_(sources),
+      catalog_(catalog),
+      writer_(writer),
+      kernel_(std::move(symbols), writer),
+      jit_(writer) {}
+
+void PerfRecordConverter::unwind_on_board(const wire::Header& header) {
+  unwinder_ =
+      std::make_unique<BoardUnwinder>(header, [this](uint32_t id, uint64_t offset, size_t bytes) {
+        return catalog_.read(id, offset, bytes).data;
+      });
+}
+
+void PerfRecordConverter::write_change(wire::Record& record) {
+  if (unwinder_) unwinder_->observe(record, time_ns_);
+  writer_.add(record);
+}
+
+void PerfRecordConverter::describe_process(const ProcessSnapshot& process) {
+  for (const auto& [tid, name] : process.thread_names) name_thread(process.pid, tid, name);
+  for (const CodeMapping& mapping : process.mappings) on_mapping(mapping);
+}
+
+void PerfRecordConverter::name_thread(pid_t pid, pid_t tid, std::string_view name) {
+  wire::Record out;
+  out.mutable_thread_name()->set_pid(pid);
+  out.mutable_thread_name()->set_tid(tid);
+  out.mutable_thread_name()->set_name(std::string(name));
+  writer_.add(out);
+}
+
+void PerfRecordConverter::translate(const RingRecord& record) {
+  writer_.set_time(time_ns_ = record.time_ns);
+  switch (record.type) {
+    case PERF_RECORD_SAMPLE:
+      return on_sample(record);
+    case PERF_RECORD_MMAP2:
+      return on_mapping(parse_mmap2(record));
+    case PERF_RECORD_COMM:
+      return on_comm(record);
+    case PERF_RECORD_FORK:
+      return on_fork(record);
+    case PERF_RECORD_EXIT:
+      return on_exit(record);
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES:  // By the hardware, with :p.
+      return writer_.add_ring_loss(parse_lost_count(record));
+    case PERF_RECORD_THROTTLE:
+      ++throttles_;
+      return;
+    default:
+      return;
+  }
+}
+
+void PerfRecordConverter::on_sample(const RingRecord& record) {
+  const uint64_t event_id = parse_sample_id(record);
+  const auto found = sources_.find(event_id);
+  if (found == sources_.end()) return writer_.add_ring_loss(1);
+  const EventSource& source = *found->second;
+  parse_sample(record, source.attr, parsed_);
+  cut_own_stack(parsed_);
+  if (is_outside_namespace(parsed_)) return;
+  if (is_duplicate(parsed_, source, event_id)) return;
+  for (Tracer* tracer : amenders_) {
+    if (tracer != source.tracer) tracer->amend(parsed_);
+  }
+  if (source.tracer != nullptr) {
+    Output output(*this, source.event);
+    return source.tracer->on_sample(source.tracer_attr, parsed_, record.time_ns, output);
+  }
+  // A fault or a tracepoint happened, even if in the idle task.
+  const bool was_idle = is_idle(parsed_) && !source.spec().is_discrete();
+  if (!admits_(source, record, parsed_, was_idle)) return;
+  // The length of a full copy tells the host that a larger copy would help.
+  const bool is_short =
+      parsed_.stack().size() + kFullCopySlackBytes < source.attr.sample_stack_user;
+  write_sample(source.event, parsed_, is_short);
+}
+
+void PerfRecordConverter::write_sample(uint32_t event, wire::Sample& sample, bool may_trim) {
+  if (writer_.drop_sample()) return;
+  sample.set_event(event);
+  kernel_.announce(sample, time_ns_, meanwhile_);
+  // First, so that no name tells where a register or a word of the stack pointed.
+  if (const auto cut_at = unwinder_ ? unwinder_->unwind(sample, writer_.chunk()) : std::nullopt) {
+    wire::Sample outermost;
+    outermost.set_pid(sample.pid());
+    outermost.add_user_chain(*cut_at);
+    jit_.announce(outermost, time_ns_);
+  }
+  scrub_sample(scrubber_, sample, may_trim);
+  jit_.announce(sample, time_ns_);
+  embed_binaries_of(sample.pid());
+  // Swapped, not copied, because a stack is large.
+  sample_record_.mutable_sample()->Swap(&sample);
+  writer_.add(sample_record_);
+  sample_record_.mutable_sample()->Swap(&sample);
+}
+
+// The kernel gives pid 0 to every task outside the agent's pid namespace, as to the idle task.
+bool PerfRecordConverter::is_outside_namespace(const wire::Sample& sample) {
+  if (sample.pid() != 0 || sample.registers().empty()) return false;
+  if (std::exchange(said_outside_namespace_, true)) return true;
+  writer_.add_notice({"outside-container",
+                      "processes outside the agent's container ran too, and are left out; run "
+                      "flameagent on the board itself to see them"});
+  return true;
+}
+
+// Interrupts that land on an idle CPU run as the idle task, and are real work.
+bool PerfRecordConverter::is_idle(const wire::Sample& sample) const {
+  if (sample.pid() != 0) return false;
+  const KernelSymbols& symbols = kernel_.symbols();
+  // Some kernels give no callers, and then only the sampled function can tell.
+  if (sample.kernel_chain_size() == 1 && symbols.size() != 0) {
+    return symbols.is_of_idle_loop(sample.kernel_chain(0));
+  }
+  return std::ranges::none_of(sample.kernel_chain(), [&](uint64_t address) {
+    return symbols.runs_interrupt_handlers(address);
+  });
+}
+
+bool PerfRecordConverter::is_duplicate(const wire::Sample& sample, const EventSource& source,
+                              uint64_t event_id) {
+  return drops_duplicates_ && !source.is_on_demand && !source.is_cpu_wide &&
+         kept_ids_[sample.tid()].try_emplace({sample.cpu(), &source}, event_id).first->second !=
+             event_id;
+}
+
+void PerfRecordConverter::on_mapping(const CodeMapping& mapping) {
+  if (mapping.pid == 0) return;
+  scrubber_.add_code(mapping.pid, mapping.start, mapping.length);
+  jit_.on_mapping(mapping);
+  wire::Record out;
+  wire::Mapping& message = *out.mutable_mapping();
+  message.set_pid(mapping.pid);
+  message.set_start(mapping.start);
+  message.set_length(mapping.length);
+  if (const uint32_t id = catalog_.identify(mapping, meanwhile_)) {
+    announce_binary(id);
+    message.set_binary_id(id);
+    // A kernel may give the vDSO's address as its offset.
+    if (mapping.path != kVdsoName) message.set_file_offset(mapping.file_offset);
+    if (embeds_binaries_ && !embedded_binaries_.contains(id))
+      unembedded_by_pid_[mapping.pid].insert(id);
+  } else {
+    message.set_name(mapping.path.starts_with('[') ? mapping.path : "[anon]");
+  }
+  write_change(out);
+}
+
+void PerfRecordConverter::on_comm(const RingRecord& record) {
+  wire::Record out;
+  *out.mutable_thread_name() = parse_comm(record);
+  if (out.thread_name().pid() == 0) return;
+  if (out.thread_name().exec()) {
+    scrubber_.on_exec(out.thread_name().pid());
+    jit_.on_exec(out.thread_name().pid());
+    unembedded_by_pid_.erase(out.thread_name().pid());
+    kept_ids_.erase(out.thread_name().tid());
+  }
+  write_change(out);
+}
+
+void PerfRecordConverter::on_fork(const RingRecord& record) {
+  wire::Record out;
+  const wire::Fork& fork = *out.mutable_fork() = parse_fork(record);
+  if (fork.pid() == 0) return;
+  catalog_.on_fork(static_cast<pid_t>(fork.parent_pid()), static_cast<pid_t>(fork.pid()));
+  scrubber_.on_fork(fork.parent_pid(), fork.pid());
+  jit_.on_fork(fork.parent_pid(), fork.pid());
+  const auto parent = unembedded_by_pid_.find(fork.parent_pid());
+  if (parent != unembedded_by_pid_.end()) unembedded_by_pid_[fork.pid()] = parent->second;
+  write_change(out);
+}
+
+void PerfRecordConverter::on_exit(const RingRecord& record) {
+  const wire::Fork task = parse_fork(record);
+  kept_ids_.erase(task.tid());
+  if (task.tid() == task.pid()) jit_.on_exit(task.pid(), record.time_ns);
+  wire::Record out;
+  out.mutable_exit()->set_pid(task.pid());
+  out.mutable_exit()->set_tid(task.tid());
+  writer_.add(out);
+  if (scrubber_.is_due_a_sweep()) forget_gone_processes();
+}
+
+void PerfRecordConverter::forget_gone_processes() {
+  scrubber_.sweep(time_ns_, now_ns(), process_is_gone);
+  std::erase_if(unembedded_by_pid_,
+                [this](const auto& process) { return !scrubber_.knows(process.first); });
+}
+
+void PerfRecordConverter::announce_binary(uint32_t id) {
+  if (!announced_binaries_.insert(id).second) return;
+  wire::Record out;
+  *out.mutable_binary() = catalog_.announce(id);
+  writer_.add(out);
+  const bool is_vdso = out.binary().path() == kVdsoName;
+  if (is_vdso || !out.binary().unreadable_reason().empty()) embedded_binaries_.insert(id);
+  if (!is_vdso) return;
+  read_content(catalog_, id, 0, out);
+  writer_.add(out);
+}
+
+void PerfRecordConverter::embed_binaries_of(uint32_t pid) {
+  const auto process = unembedded_by_pid_.extract(pid);
+  if (!process) return;
+  for (const uint32_t id : process.mapped()) {
+    if (!embedded_binaries_.insert(id).second) continue;
+    writer_.add_gradually([this, id, offset = uint64_t{0}](wire::Record& out) mutable {
+      return read_content(catalog_, id, std::exchange(offset, offset + kContentChunkBytes), out);
+    });
+  }
+}
+
+}  // namespace flame

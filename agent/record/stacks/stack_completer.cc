@@ -1,0 +1,232 @@
+#include "agent/record/stacks/stack_completer.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "agent/os/system.h"
+#include "common/arch/arch.h"
+
+namespace flame {
+namespace {
+
+// What a slow board takes from the start of a sample to the next thread, with room to spare.
+constexpr uint64_t kPromptNs = 500'000;
+// For a real-time helper, which can be late only while the sampled thread is held in the kernel.
+constexpr uint64_t kLongestDelayNs = 20 * kNsPerMs;
+// Longer than any read of its own. A helper that is this late waits behind a real-time thread.
+constexpr std::chrono::milliseconds kStarvedAfter(60);
+// Reads may take at most 1/N of a CPU, after a first burst.
+constexpr uint64_t kReadingRest = 8;
+constexpr uint64_t kBurstNs = 2 * kNsPerSecond;
+constexpr uint64_t kTouchIntervalNs = 10 * kNsPerMs;
+
+long switches_of_this_thread() {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+bool is_real_time(uint32_t tid) {
+  const int policy = ::sched_getscheduler(static_cast<pid_t>(tid)) & ~SCHED_RESET_ON_FORK;
+  return policy != SCHED_OTHER && policy != SCHED_BATCH && policy != SCHED_IDLE;
+}
+
+bool is_on_cpu(uint32_t cpu) {
+  return ::sched_getcpu() == static_cast<int>(cpu);
+}
+
+}  // namespace
+
+StackCompleter::StackCompleter(const Ring& ring, uint32_t cpu, Context context)
+    : cpu_(cpu), context_(std::move(context)), follower_(ring.follower()) {
+  if (kNative.undercounts_stack_copies) recovery_.emplace(ring.data(), page_bytes());
+}
+
+void StackCompleter::set_signals(std::span<const int> events, bool is_on) {
+  try {
+    if (is_on && !events.empty() && !helper_) helper_.emplace(cpu_, [this] { on_signal(); });
+  } catch (const std::system_error&) {
+    // Out of threads, which costs only the outer frames.
+  }
+  if (!helper_) return;
+  is_signalled_ = is_on;
+  for (const int event : events) helper_->set_signal(event, is_on);
+  is_on ? helper_->post() : helper_->recall();
+}
+
+void StackCompleter::on_signal() {
+  const uint64_t arrival_ns = now_ns();
+  const long switches = switches_of_this_thread();
+  try {
+    const std::lock_guard lock(mutex_);
+    arrival_ns_ = arrival_ns;
+    switches_on_arrival_ = switches;
+    if (!signals_at_once_) signals_at_once_ = kernel_signals_at_once();
+    inspect_up_to_head(/*is_helper=*/true);
+    waiting_since_ns_ = now_ns();
+  } catch (const std::exception&) {
+    // The ring's reader meets the same record, and ends the recording.
+  }
+}
+
+std::unique_lock<std::timed_mutex> StackCompleter::lock_for_reader() {
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock || lock.try_lock_for(kStarvedAfter)) return lock;
+  if (helper_) helper_->recall();
+  lock.lock();
+  return lock;
+}
+
+void StackCompleter::inspect_new_records() {
+  auto lock = lock_for_reader();
+  follower_.refresh();
+  const std::optional<uint64_t> time_ns = follower_.front_time_ns();
+  if (helper_ && helper_->is_posted() && time_ns && signals(follower_.front())) {
+    const std::chrono::nanoseconds age(static_cast<int64_t>(now_ns() - *time_ns));
+    if (age > kStarvedAfter) helper_->recall();
+    // From another CPU, this thread may have come before the helper.
+    if (age < std::chrono::nanoseconds(kPromptNs) && !is_on_cpu(cpu_)) {
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::nanoseconds(kPromptNs) - age);
+      lock = lock_for_reader();
+    }
+  }
+  arrival_ns_ = now_ns();
+  switches_on_arrival_ = is_signalled_ ? switches_of_this_thread() : -1;
+  inspect_up_to_head(/*is_helper=*/false);
+}
+
+const EventSource* StackCompleter::source_of(const RingRecord& record) const {
+  return record.type == PERF_RECORD_SAMPLE ? context_.source_of(parse_sample_id(record)) : nullptr;
+}
+
+bool StackCompleter::signals(const RingRecord& record) const {
+  const EventSource* source = source_of(record);
+  return source != nullptr && source->measures_cpu_time();
+}
+
+void StackCompleter::inspect_up_to_head(bool is_helper) {
+  for (follower_.refresh(); follower_.front_time_ns(); follower_.pop()) {
+    const RingRecord record = follower_.front();
+    const EventSource* source = source_of(record);
+    if (source == nullptr || source->attr.sample_regs_user == 0) {
+      if (recovery_) recovery_->on_record(record.position, record.bytes());
+      continue;
+    }
+    StackRepair repair = inspect_sample(record, *source, is_helper);
+    if (is_helper) repair.inspection_ns = now_ns() - std::max(arrival_ns_, record.time_ns);
+    if (repair.is_empty()) continue;
+    repairs_.emplace_back(record.position, std::make_shared<StackRepair>(std::move(repair)));
+  }
+}
+
+StackRepair StackCompleter::inspect_sample(const RingRecord& record, const EventSource& source,
+                                           bool is_helper) {
+  SampledStack stack = parse_sampled_stack(record, source.attr);
+  StackRepair repair;
+  if (recovery_ && stack.area.empty()) {
+    recovery_->on_record(record.position, record.bytes());
+  } else if (recovery_) {
+    const uint64_t area_position =
+        record.position + sizeof(perf_event_header) + (stack.area.data() - record.body.data());
+    const uint64_t copied_bytes = recovery_->on_sample(
+        record.position, record.bytes(),
+        {area_position, stack.area.size(), stack.copy.size(), stack.stack_pointer});
+    if (copied_bytes > stack.copy.size()) repair.stack_bytes = copied_bytes;
+    stack.copy = stack.area.substr(0, copied_bytes);
+  }
+  repair.is_spare =
+      source.pace == EventSource::Pace::kFast && !fast_thinner_.keeps(source.worth, stack.tid);
+  if (repair.is_spare || context_.reach_bytes == 0) return repair;
+  const bool signals = source.measures_cpu_time();
+  if (stack.stack_pointer == 0 || !context_.is_target(stack.pid)) {
+    counts_.non_target_samples += signals;
+    return repair;
+  }
+  const bool went_first = signals && is_helper && signals_at_once_.value_or(false) &&
+                          record.time_ns > waiting_since_ns_ && helper_ &&
+                          helper_->has_preempted_since(record.time_ns);
+  // A thread that has since gone tells nothing, unless it cannot have run any code of its own.
+  const bool may_be_ending = stack.in_kernel && stack.copy.empty();
+  repair.has_no_user_part = may_be_ending && went_first &&
+                            arrival_ns_ < record.time_ns + kLongestDelayNs &&
+                            OuterStackReader::has_exited_or_execed(stack);
+  std::vector<AddressRange> missing;
+  if (!repair.has_no_user_part) missing = find_missing(stack);
+  counts_.samples += signals;
+  if (signals && (may_be_ending || !missing.empty())) {
+    ++(may_be_ending ? counts_.empty_stacks : counts_.short_stacks);
+    if (!went_first && !has_use_for_helper_)
+      has_use_for_helper_ = may_be_ending || !is_real_time(stack.tid);
+  }
+  if (missing.empty()) {
+    const uint64_t live_bytes = reader_.live_bytes(stack);
+    if (live_bytes < stack.copy.size()) repair.stack_bytes = live_bytes;
+    return repair;
+  }
+  repair.may_have_run = !went_first;
+  if (signals && is_in_time(record, stack, repair.may_have_run ? kPromptNs : kLongestDelayNs)) {
+    read_outer_frames(stack, missing, repair);
+  } else {
+    for (const AddressRange range : missing) touch_untouched_pages(stack, range);
+  }
+  return repair;
+}
+
+std::vector<AddressRange> StackCompleter::find_missing(const SampledStack& stack) {
+  std::vector<AddressRange> missing = reader_.find_missing(stack);
+  if (context_.reach_bytes == OuterStackReader::kFurthestBytes) return missing;
+  // A size that the user has set is a limit.
+  const AddressRange reach{stack.stack_pointer, stack.stack_pointer + context_.reach_bytes};
+  std::erase_if(missing, [&](AddressRange range) { return !reach.contains(range.start); });
+  for (AddressRange& range : missing) range.end = std::min(range.end, reach.end);
+  return missing;
+}
+
+// A real-time thread is never preempted by the helper, so it has always resumed.
+bool StackCompleter::is_in_time(const RingRecord& record, const SampledStack& stack,
+                                uint64_t longest_delay_ns) const {
+  return switches_on_arrival_ >= 0 && arrival_ns_ < record.time_ns + longest_delay_ns &&
+         signals_at_once_.value_or(false) && paid_until_ns_ < arrival_ns_ + kBurstNs &&
+         is_on_cpu(cpu_) && !is_real_time(stack.tid);
+}
+
+void StackCompleter::read_outer_frames(const SampledStack& stack,
+                                       std::span<const AddressRange> missing, StackRepair& repair) {
+  const uint64_t start_ns = now_ns();
+  repair.outer = reader_.read(stack, missing);
+  // While this thread was off the CPU, the sampled one may have been on it.
+  if (switches_of_this_thread() != switches_on_arrival_) repair.outer.clear();
+  const uint64_t end_ns = now_ns();
+  paid_until_ns_ = std::max(paid_until_ns_, start_ns) + kReadingRest * (end_ns - start_ns);
+}
+
+void StackCompleter::touch_untouched_pages(const SampledStack& stack, AddressRange missing) {
+  const uint64_t area_end = stack.stack_pointer + stack.area.size();
+  if (missing.start < stack.stack_pointer || missing.start >= area_end) return;
+  if (arrival_ns_ < next_touch_ns_) return;
+  next_touch_ns_ = arrival_ns_ + kTouchIntervalNs;
+  OuterStackReader::touch(stack, {missing.start, std::min(missing.end, area_end)});
+}
+
+std::shared_ptr<const StackRepair> StackCompleter::repair_at(uint64_t position) {
+  const auto lock = lock_for_reader();
+  while (!repairs_.empty() && repairs_.front().first < position) repairs_.pop_front();
+  return !repairs_.empty() && repairs_.front().first == position ? repairs_.front().second
+                                                                 : nullptr;
+}
+
+StackCompleter::Counts StackCompleter::take_counts() {
+  const auto lock = lock_for_reader();
+  // Whatever kept it from its CPU may have gone.
+  if (std::exchange(has_use_for_helper_, false) && is_signalled_ && helper_ &&
+      !helper_->is_posted()) {
+    helper_->post();
+  }
+  return std::exchange(counts_, {});
+}
+
+}  // namespace flame

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "agent/perf/event_set.h"
+#include "agent/record/stacks/stack_completer.h"
+
+namespace flame {
+
+// Owns a StackCompleter for each sample ring, and decides when their helper threads are woken.
+class StackCompletion {
+ public:
+  // Construct it before any ring is read. Any thread may call `is_target`.
+  StackCompletion(const wire::StartRecording& request, const EventPlan& plan, EventSet& events,
+                  const std::function<bool(uint32_t pid)>& is_target);
+
+  // Call after events have been opened.
+  void signal_new_events();
+  void tick();
+
+ private:
+  EventSet& events_;
+  std::vector<std::unique_ptr<StackCompleter>> completers_;  // By ring.
+  bool is_cheap_ = false;  // Signals cost so little that they stay on even if no stack needs them.
+  bool is_signalling_ = false;
+  bool has_had_short_stacks_ = false;
+  uint64_t whole_in_a_row_ = 0;
+  uint64_t enough_whole_;  // How many complete stacks turn the signals off.
+};
+
+}  // namespace flame

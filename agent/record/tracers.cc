@@ -1,0 +1,52 @@
+#include "agent/record/tracers.h"
+
+#include "agent/record/alloc/alloc_tracer.h"
+#include "agent/record/off_cpu/off_cpu_tracer.h"
+#include "common/arch/arch.h"
+
+namespace flame {
+namespace {
+
+void add_to_plan(Tracer& tracer, const TracerContext& context) {
+  EventPlan& plan = context.plan;
+  const std::vector<perf_event_attr> attrs = tracer.attrs();
+  for (size_t i = 0; i < attrs.size(); ++i) {
+    plan.sources.push_back({.attr = attrs[i],
+                            .cpus = tracer.needs_every_cpu() ? context.cpus : plan.cpus,
+                            .event = static_cast<uint32_t>(plan.events.size()),
+                            .is_cpu_wide = tracer.is_cpu_wide() || context.scope == kEveryThread,
+                            .is_expendable = tracer.is_expendable(i),
+                            .is_on_demand = tracer.is_on_demand(i),
+                            .tracer = &tracer,
+                            .tracer_attr = i});
+  }
+  plan.events.push_back(tracer.describe());
+}
+
+// A RISC-V kernel warns, and may be set to panic, if a stack copy faults while it steps over a
+// uprobe. Most copies end in a fault, so these stacks are left to the StackCompleter.
+void take_no_copies_beside_uprobes(EventPlan& plan) {
+  if (!kNative.warns_of_faults_under_uprobe || plan.has_user_chain()) return;
+  for (EventSource& source : plan.sources) {
+    if (!source.measures_cpu_time()) continue;
+    source.attr.sample_type &= ~uint64_t{PERF_SAMPLE_STACK_USER};
+    source.attr.sample_stack_user = 0;
+  }
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<Tracer>> make_tracers(const TracerContext& context) {
+  std::vector<std::unique_ptr<Tracer>> tracers;
+  // One line for each kind of tracer.
+  if (context.request.has_alloc()) {
+    tracers.push_back(make_alloc_tracer(context));
+    take_no_copies_beside_uprobes(context.plan);
+  }
+  if (context.request.off_cpu()) tracers.push_back(make_off_cpu_tracer(context.plan));
+
+  for (const auto& tracer : tracers) add_to_plan(*tracer, context);
+  return tracers;
+}
+
+}  // namespace flame

@@ -1,0 +1,129 @@
+#include "agent/symbols/kernel_names.h"
+
+#include <algorithm>
+
+#include "agent/output/record_writer.h"
+#include "agent/os/system.h"
+#include "common/base/elf_identity.h"
+
+namespace flame {
+
+KernelNames::KernelNames(KernelSymbols symbols, RecordWriter& writer, std::string root)
+    : symbols_(std::move(symbols)),
+      writer_(writer),
+      root_(std::move(root)),
+      announced_(symbols_.size()),
+      module_states_(read_module_states()) {}
+
+void KernelNames::announce(const wire::Sample& sample, uint64_t time_ns,
+                           const std::function<void()>& meanwhile) {
+  if (sample.kernel_chain().empty()) return;
+  if (!std::exchange(image_announced_, true)) announce_image();
+  if (symbols_.size() == 0) return;
+
+  for (int i = 0; i < sample.kernel_chain_size(); ++i) {
+    // A return address may lie just past its function's end.
+    const uint64_t address = sample.kernel_chain(i) - (i > 0 ? 1 : 0);
+    uint64_t& settled = settled_[address / 2 % settled_.size()];
+    if (settled == address) continue;
+    auto symbol = symbols_.find(address);
+    if (symbol && symbol->module.empty()) {
+      settled = address;
+    } else if (time_ns > modules_checked_ns_ && follow_modules(time_ns, meanwhile)) {
+      // Samples are read in bursts, so this checks once per burst. Everything is sent again.
+      i = -1;
+      continue;
+    }
+    if (!symbol || announced_[symbol->index]) continue;
+    // Before an unload, the address may have been another module's.
+    if (symbol->module.empty() || time_ns > last_unload_ns_) announce_symbol(*symbol);
+  }
+}
+
+KernelNames::ModuleStates KernelNames::read_module_states() const {
+  ModuleStates states;
+  for_each_line(root_ + "/proc/modules", [&](std::string_view line) {
+    std::string name(take_word(line));
+    for (int skipped = 0; skipped < 3; ++skipped) take_word(line);  // Size, use count and users.
+    const std::string_view state = take_word(line);
+    states[name.append(" ").append(take_word(line))] = state;
+  });
+  return states;
+}
+
+bool KernelNames::follow_modules(uint64_t time_ns, const std::function<void()>& meanwhile) {
+  modules_checked_ns_ = std::max(now_ns(), time_ns);
+  ModuleStates states = read_module_states();
+  if (states == module_states_) return false;
+  const auto is_gone = [&](const auto& module) { return !states.contains(module.first); };
+  if (std::ranges::any_of(module_states_, is_gone)) last_unload_ns_ = modules_checked_ns_;
+  module_states_ = std::move(states);
+
+  symbols_ = {};  // So that two tables are never held.
+  symbols_ = KernelSymbols(root_ + "/proc/kallsyms", [&, reported_ns = now_ns()]() mutable {
+    if (meanwhile) meanwhile();
+    if (now_ns() - reported_ns < kNsPerSecond) return;
+    reported_ns = now_ns();
+    writer_.report_progress();
+  });
+  settled_ = {};
+  announced_.assign(symbols_.size(), false);
+  section_starts_.clear();
+  wire::Record out;
+  out.mutable_kernel_layout()->set_modules_changed(true);
+  writer_.add(out);
+  return true;
+}
+
+void KernelNames::announce_image() {
+  wire::Record out;
+  wire::KernelImage& image = *out.mutable_kernel_layout()->mutable_image();
+  image.set_build_id(build_id_in_notes(read_small_file(root_ + "/sys/kernel/notes")));
+  if (symbols_.anchor_address() != 0) {
+    image.set_anchor_name(std::string(KernelSymbols::kAnchorName));
+    image.set_anchor_address(symbols_.anchor_address());
+  }
+  writer_.add(out);
+}
+
+void KernelNames::announce_symbol(const KernelSymbols::Symbol& symbol) {
+  announced_[symbol.index] = true;
+  wire::Record out;
+  wire::KernelSymbol& message = *out.mutable_kernel_symbol();
+  message.set_start(symbol.start);
+  message.set_length(symbol.length);
+  message.set_name(symbol.name);
+  if (!symbol.module.empty()) {
+    message.set_module(std::string(symbol.module));
+    // The next section may have code without symbols, as a PLT has.
+    const std::set<uint64_t>& starts = announce_module(message.module());
+    const auto next = starts.upper_bound(symbol.start);
+    if (next != starts.end()) message.set_length(std::min(symbol.length, *next - symbol.start));
+  }
+  writer_.add(out);
+}
+
+const std::set<uint64_t>& KernelNames::announce_module(const std::string& name) {
+  const auto [known, is_new] = section_starts_.try_emplace(name);
+  if (!is_new) return known->second;
+  wire::Record out;
+  wire::KernelModule& module = *out.mutable_kernel_layout()->mutable_module();
+  const std::string directory = root_ + "/sys/module/" + name;
+  module.set_name(name);
+  module.set_build_id(build_id_in_notes(read_small_file(directory + "/notes/.note.gnu.build-id")));
+  const std::string sections = directory + "/sections/";
+  for (const std::string& section : all_names_in(sections)) {
+    const std::string text = read_first_line(sections + section);
+    const uint64_t address = parse_hex(text).value_or(0);
+    if (address == 0) continue;
+    known->second.insert(address);
+    if (section.find("text") == std::string::npos) continue;
+    wire::KernelModule::Section& message = *module.add_sections();
+    message.set_name(section);
+    message.set_address(address);
+  }
+  writer_.add(out);
+  return known->second;
+}
+
+}  // namespace flame

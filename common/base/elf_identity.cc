@@ -1,0 +1,190 @@
+#include "common/base/elf_identity.h"
+
+#include <elf.h>
+#include <mbedtls/sha256.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstring>
+#include <limits>
+
+namespace flame {
+namespace {
+
+// Real files stay far below these; they bound the work that a damaged one can ask for.
+constexpr uint64_t kMaxProgramHeaders = 256;
+constexpr uint64_t kMaxNoteBytes = 16 << 10;
+constexpr uint64_t kMaxBuildIdBytes = 64;
+constexpr uint64_t kMaxHashedBytes = uint64_t{4} << 30;
+
+struct Headers {
+  Arch arch = Arch::kUnknown;
+  uint64_t elf_header_end = 0;
+  uint64_t table_begin = 0;
+  uint64_t table_end = 0;
+  std::vector<Elf64_Phdr> segments;
+};
+
+template <typename Ehdr, typename Phdr>
+std::optional<Headers> read_headers_as(const ReadAt& read) {
+  Ehdr file{};
+  if (!read(0, &file, sizeof file)) return std::nullopt;
+  if (file.e_type != ET_EXEC && file.e_type != ET_DYN) return std::nullopt;
+  if (file.e_phentsize != sizeof(Phdr) || file.e_phnum == 0 || file.e_phnum > kMaxProgramHeaders) {
+    return std::nullopt;
+  }
+  std::vector<Phdr> table(file.e_phnum);
+  const uint64_t table_bytes = table.size() * sizeof(Phdr);
+  if (!read(file.e_phoff, table.data(), table_bytes)) return std::nullopt;
+
+  Headers headers{arch_of_elf(file.e_machine, file.e_ident[EI_CLASS] != ELFCLASS64), sizeof file,
+                  file.e_phoff, file.e_phoff + table_bytes};
+  for (const Phdr& entry : table) {
+    const Elf64_Phdr wide{entry.p_type,  entry.p_flags,  entry.p_offset, entry.p_vaddr,
+                          entry.p_paddr, entry.p_filesz, entry.p_memsz,  entry.p_align};
+    if (wide.p_offset + wide.p_filesz < wide.p_offset) return std::nullopt;
+    headers.segments.push_back(wide);
+  }
+  return headers;
+}
+
+std::optional<Headers> read_headers(const ReadAt& read) {
+  std::array<unsigned char, EI_NIDENT> ident{};
+  if (!read(0, ident.data(), ident.size()) || std::memcmp(ident.data(), ELFMAG, SELFMAG) != 0 ||
+      ident[EI_DATA] != ELFDATA2LSB) {
+    return std::nullopt;
+  }
+  if (ident[EI_CLASS] == ELFCLASS64) return read_headers_as<Elf64_Ehdr, Elf64_Phdr>(read);
+  if (ident[EI_CLASS] == ELFCLASS32) return read_headers_as<Elf32_Ehdr, Elf32_Phdr>(read);
+  return std::nullopt;
+}
+
+std::string read_build_id(const ReadAt& read, const Elf64_Phdr& segment) {
+  std::string notes(std::min(segment.p_filesz, kMaxNoteBytes), '\0');
+  if (!read(segment.p_offset, notes.data(), notes.size())) return {};
+  return build_id_in_notes(notes, segment.p_align == 8 ? 8 : 4);
+}
+
+class RangeHasher {
+ public:
+  explicit RangeHasher(const ReadAt& read) : read_(read) {
+    mbedtls_sha256_init(&context_);
+    mbedtls_sha256_starts_ret(&context_, 0);
+  }
+  ~RangeHasher() { mbedtls_sha256_free(&context_); }
+
+  bool add(uint64_t begin, uint64_t end) {
+    while (begin < end) {
+      const size_t bytes = std::min<uint64_t>(end - begin, buffer_.size());
+      total_bytes_ += bytes;
+      if (total_bytes_ > kMaxHashedBytes || !read_(begin, buffer_.data(), bytes)) return false;
+      mbedtls_sha256_update_ret(&context_, buffer_.data(), bytes);
+      begin += bytes;
+    }
+    return true;
+  }
+
+  // A hash of nothing would make unrelated files equal, so there is none.
+  std::string finish() {
+    if (total_bytes_ == 0) return {};
+    std::string digest(32, '\0');
+    mbedtls_sha256_finish_ret(&context_, reinterpret_cast<unsigned char*>(digest.data()));
+    return digest;
+  }
+
+ private:
+  const ReadAt& read_;
+  mbedtls_sha256_context context_{};
+  std::vector<unsigned char> buffer_ = std::vector<unsigned char>(64 << 10);
+  uint64_t total_bytes_ = 0;
+};
+
+}  // namespace
+
+ReadAt read_from_fd(int fd) {
+  return [fd](uint64_t offset, void* out, size_t bytes) {
+    constexpr uint64_t kMaxOffset = std::numeric_limits<off_t>::max();
+    if (offset > kMaxOffset || bytes > kMaxOffset - offset) return false;
+    for (size_t done = 0; done < bytes;) {
+      const ssize_t got = ::pread(fd, static_cast<char*>(out) + done, bytes - done,
+                                  static_cast<off_t>(offset + done));
+      if (got < 0 && errno == EINTR) continue;
+      if (got <= 0) return false;
+      done += got;
+    }
+    return true;
+  };
+}
+
+ReadAt read_from_memory(std::string_view image) {
+  return [image](uint64_t offset, void* out, size_t bytes) {
+    if (offset > image.size() || bytes > image.size() - offset) return false;
+    image.copy(static_cast<char*>(out), bytes, offset);
+    return true;
+  };
+}
+
+std::string build_id_in_notes(std::string_view notes, uint64_t alignment) {
+  const uint64_t mask = alignment - 1;
+  Elf64_Nhdr note{};  // The same in both classes.
+  for (uint64_t at = 0; at + sizeof note <= notes.size();) {
+    std::memcpy(&note, notes.data() + at, sizeof note);
+    const uint64_t name_at = at + sizeof note;
+    const uint64_t value_at = (name_at + note.n_namesz + mask) & ~mask;
+    if (value_at + note.n_descsz > notes.size()) break;
+    if (note.n_type == NT_GNU_BUILD_ID && note.n_descsz <= kMaxBuildIdBytes &&
+        note.n_namesz == sizeof ELF_NOTE_GNU &&
+        std::memcmp(notes.data() + name_at, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0) {
+      return std::string(notes.substr(value_at, note.n_descsz));
+    }
+    at = (value_at + note.n_descsz + mask) & ~mask;
+  }
+  return {};
+}
+
+std::optional<ElfIdentity> read_elf_identity(const ReadAt& read) {
+  const auto headers = read_headers(read);
+  if (!headers) return std::nullopt;
+  ElfIdentity identity{.arch = headers->arch};
+  for (const Elf64_Phdr& segment : headers->segments) {
+    if (segment.p_type == PT_LOAD) {
+      identity.segments.push_back(
+          {segment.p_offset, segment.p_filesz, segment.p_vaddr, (segment.p_flags & PF_X) != 0});
+    } else if (segment.p_type == PT_NOTE && identity.build_id.empty()) {
+      identity.build_id = read_build_id(read, segment);
+    }
+  }
+  return identity;
+}
+
+std::string read_interpreter(const ReadAt& read) {
+  const std::optional<Headers> headers = read_headers(read);
+  if (!headers) return {};
+  const auto segment = std::ranges::find(headers->segments, PT_INTERP, &Elf64_Phdr::p_type);
+  if (segment == headers->segments.end() || segment->p_filesz > PATH_MAX) return {};
+  std::string path(segment->p_filesz, '\0');
+  if (!read(segment->p_offset, path.data(), path.size())) return {};
+  return path.substr(0, path.find('\0'));
+}
+
+std::string read_code_hash(const ReadAt& read) {
+  const auto headers = read_headers(read);
+  if (!headers) return {};
+  RangeHasher hasher(read);
+  for (const Elf64_Phdr& segment : headers->segments) {
+    const bool is_data = (segment.p_flags & (PF_W | PF_X)) == PF_W;
+    if (segment.p_type != PT_LOAD || is_data) continue;
+    const uint64_t begin = std::max(segment.p_offset, headers->elf_header_end);
+    const uint64_t end = segment.p_offset + segment.p_filesz;
+    if (!hasher.add(begin, std::min(end, headers->table_begin)) ||
+        !hasher.add(std::max(begin, headers->table_end), end)) {
+      return {};
+    }
+  }
+  return hasher.finish();
+}
+
+}  // namespace flame

@@ -1,0 +1,19 @@
+#pragma once
+
+// Why a benchmark or stress run could not start, where the host acts on the cause.
+
+#include "common/base/error.h"
+
+namespace flame {
+
+// Another such run has the board. On the wire it is Failure.busy.
+struct BusyError : Error {
+  using Error::Error;
+};
+
+// The board has nowhere to write, or no room there. On the wire it is ProbeResult.no_storage.
+struct NoStorageError : Error {
+  using Error::Error;
+};
+
+}  // namespace flame

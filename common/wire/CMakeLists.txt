@@ -1,0 +1,5 @@
+flame_directory(HOT USES common::base proto deps::boost deps::protobuf deps::zstd)
+if(NOT FLAME_AGENT_ONLY)
+  target_compile_definitions(${target} PRIVATE FLAME_HAVE_LIBDEFLATE)
+  target_link_libraries(${target} PRIVATE deps::deflate)
+endif()

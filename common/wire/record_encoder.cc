@@ -1,0 +1,118 @@
+#include "common/wire/record_encoder.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/wire/protobuf_wire.h"
+
+namespace flame {
+namespace {
+
+using google::protobuf::io::CodedOutputStream;
+
+constexpr size_t kMostPrefixBytes = 32;
+
+// A restart costs about one whole stack copy, which this many make up for. It costs stacks from the
+// board their whole tree, so those keep to kMaxChunkNs.
+constexpr size_t kCopiesInShortChunk = 1000;
+constexpr uint64_t kShortChunkNs = 2'000'000'000;
+// Bounds the memory of the copies in a storm of forks.
+constexpr size_t kMaxCopiedBytes = 128 << 10;
+
+uint8_t* write_prefix(int field, size_t bytes, uint8_t* at) {
+  *at++ = field_tag(field, WireType::kBytes);
+  return CodedOutputStream::WriteVarint32ToArray(bytes, at);
+}
+
+bool is_metadata(const wire::Record& record) {
+  return !record.has_sample() && !record.has_off_cpu() && !record.has_lost() && !record.has_end();
+}
+
+}  // namespace
+
+void BatchBytes::append(wire::Record& record, uint64_t time_ns) {
+  if (size_ == 0) previous_time_ns_ = time_ns;
+  record.set_time_delta_ns(static_cast<int64_t>(time_ns - previous_time_ns_));
+  previous_time_ns_ = time_ns;
+  const size_t bytes = record.ByteSizeLong();
+  buffer_.resize(std::max(buffer_.size(), size_ + kMostPrefixBytes + bytes));
+
+  auto* const start = reinterpret_cast<uint8_t*>(buffer_.data());
+  uint8_t* at = start + size_;
+  if (size_ == 0) {
+    *at++ = field_tag(wire::Batch::kBaseTimeNsFieldNumber, WireType::kVarint);
+    at = CodedOutputStream::WriteVarint64ToArray(time_ns, at);
+  }
+  at = write_prefix(wire::Batch::kRecordsFieldNumber, bytes, at);
+  size_ = record.SerializeWithCachedSizesToArray(at) - start;
+}
+
+void RecordEncoder::set_time(uint64_t time_ns) {
+  time_ns_ = time_ns;
+  const bool is_short = of_chunk_.stack_copies >= kCopiesInShortChunk;
+  if (time_ns >= of_chunk_.start_ns + (is_short ? kShortChunkNs : kMaxChunkNs)) end_chunk();
+}
+
+void RecordEncoder::append(wire::Record& record) {
+  if (record.has_end()) {  // Alone, so that damage is not mistaken for a truncated recording.
+    compress_batch();
+    restart(/*is_last=*/true);
+  }
+  if (of_chunk_.records++ == 0) of_chunk_.start_ns = time_ns_;
+  if (record.has_sample() && !record.sample().registers().empty()) ++of_chunk_.stack_copies;
+  if (is_metadata(record)) metadata_.append(record, time_ns_);
+  batch_.append(record, time_ns_);
+  if (batch_.size() >= kBatchBytes) end_batch();
+}
+
+void RecordEncoder::end_batch() {
+  compress_batch();
+  if (of_chunk_.packet_bytes >= kMaxChunkBytes || of_chunk_.copied_bytes >= kMaxCopiedBytes) {
+    end_chunk();
+  }
+}
+
+PacketLabel RecordEncoder::end_chunk() {
+  compress_batch();
+  if (of_chunk_.records > 0) restart(/*is_last=*/false);
+  return {PacketLabel::Role::kPlain, metadata_count_};
+}
+
+void RecordEncoder::compress_batch() {
+  if (batch_.size() == 0) return;
+  if (metadata_.size() == 0)
+    return write(batch_.take(), {PacketLabel::Role::kPlain, metadata_count_});
+  write(batch_.take(), {PacketLabel::Role::kMetadata, metadata_count_++});
+  of_chunk_.copied_bytes += metadata_.size();
+  copies_.push_back({std::string(metadata_.take()), chunk_, written_bytes_});
+}
+
+void RecordEncoder::write(std::string_view batch, PacketLabel label) {
+  const std::string packet = compressor_.encode(batch, label);
+  packets_ += packet;
+  of_chunk_.packet_bytes += packet.size();
+  written_bytes_ += packet.size();
+}
+
+void RecordEncoder::restart(bool is_last) {
+  // No sample follows damage to the last chunk, so that needs no copies.
+  const auto is_due = [&](const Copy& copy) {
+    return is_last ? copy.chunk < chunk_ : copy.packet_end + kCopyDistanceBytes <= written_bytes_;
+  };
+  const auto first = static_cast<uint16_t>(metadata_count_ - copies_.size());
+  std::string copies;
+  for (; !copies_.empty() && is_due(copies_.front()); copies_.pop_front()) {
+    std::array<uint8_t, kMostPrefixBytes> prefix{};
+    const uint8_t* end =
+        write_prefix(kMetadataCopyField, copies_.front().batch.size(), prefix.data());
+    copies.append(reinterpret_cast<const char*>(prefix.data()), end - prefix.data());
+    copies += copies_.front().batch;
+  }
+  compressor_.restart();
+  if (!copies.empty()) write(copies, {PacketLabel::Role::kMetadataCopy, first});
+  compressor_.restart();
+  of_chunk_ = {};
+  ++chunk_;
+}
+
+}  // namespace flame

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "host/cli/command_line.h"
+#include "common/wire/recording_file.h"
+
+namespace flame {
+
+// The file in which a command saves a board's raw data, and the HTML page beside it.
+class RawOutputFile {
+ public:
+  explicit RawOutputFile(std::string extension) : extension_(std::move(extension)) {}
+
+  void declare(Arguments& arguments, const std::string& what);
+  // Chooses the name, and throws Error now if the file could not be written later.
+  void check();
+
+  // The first packet creates the file, so a refused request leaves existing files untouched.
+  void append(std::string_view packet);
+  // Atomically replaces all that was appended with `packets`, so that a crash loses neither.
+  void replace(std::string_view packets);
+  // Waits until all is on the disk. Throws Error.
+  void sync();
+
+  const std::string& path() const { return path_; }
+  std::string page_path() const;
+  uint64_t bytes() const { return file_ ? file_->bytes() : 0; }
+
+ private:
+  std::string extension_;
+  std::string path_;
+  bool overwrite_ = false;
+  std::unique_ptr<RecordingFile> file_;
+};
+
+// Ignores SIGPIPE, so that a reader that exits early, such as head, does not end a long run.
+void ignore_sigpipe();
+
+// Renames an earlier file at `path`, if there is one, and says so.
+void keep_earlier(const std::string& path);
+
+// Throws UsageError if writing `output` would destroy one of `inputs`, a recording or results.
+void check_is_not_data(const std::string& output, const std::vector<std::string>& inputs);
+
+}  // namespace flame

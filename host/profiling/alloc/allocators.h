@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "host/profiling/binaries/elf_file.h"
+#include "proto/alloc.pb.h"
+#include "proto/recording.pb.h"
+
+namespace flame {
+
+// Adds a uprobe for each allocation function that `binary` defines, once for all its aliases.
+void add_allocator_uprobes(const wire::Binary& binary, const BinaryFiles& files,
+                           wire::AllocRequest& request);
+
+// Whether a library's name says that it has allocation functions.
+bool is_allocator_library(std::string_view file_name);
+
+}  // namespace flame

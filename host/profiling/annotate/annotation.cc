@@ -1,0 +1,214 @@
+#include "host/profiling/annotate/annotation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "host/profiling/annotate/function_choice.h"
+#include "host/profiling/annotate/instructions.h"
+#include "host/profiling/model/plain_name.h"
+#include "host/support/text.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+constexpr uint32_t kContextLines = 3;
+
+bool ends_in_path(const std::string& path, const std::string& end) {
+  return path == end || path.ends_with("/" + end);
+}
+
+class Annotator {
+ public:
+  Annotator(const Profile& profile, const Measure& measure, const AnnotationRequest& request)
+      : profile_(profile), request_(request), weights_(profile.stacks.size()) {
+    for (size_t row = 0; row < measure.size(); ++row) {
+      weights_[measure.stack[row]] += measure.weight[row];
+    }
+    for (auto& [identity, frames] : by_identity(frames_named(profile, measure, request.function))) {
+      auto [module, name, definition] = identity;
+      AnnotatedFunction function{std::move(name), module, std::move(definition)};
+      tally(frames, function);
+      if (function.cost.total() > 0) result_.functions.push_back(std::move(function));
+    }
+    std::ranges::stable_sort(result_.functions, std::greater{},
+                             [](const AnnotatedFunction& f) { return f.cost.total(); });
+  }
+
+  Annotation finish(const SourceTree& sources) && {
+    keep_requested();
+    keep_those_with_files();
+    for (AnnotatedFunction& function : result_.functions) {
+      add_instructions(function);
+      add_source(function, sources);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  using Identity = std::tuple<ModuleId, std::string, Place>;
+
+  BinaryCode* code_of(ModuleId module) {
+    const BinaryFiles* files = module == kNoModule ? nullptr : profile_.modules[module].files.get();
+    if (!files || files->all.empty()) return nullptr;
+    return &code_.try_emplace(module, *files).first->second;
+  }
+
+  std::map<Identity, std::set<FrameId>> by_identity(const std::vector<FrameId>& frames) {
+    std::map<Identity, std::set<FrameId>> groups;
+    for (const FrameId id : frames) {
+      const Frame& frame = profile_.frames[id];
+      const std::string name = plain_name(profile_.strings[frame.function]).name;
+      BinaryCode* code = code_of(frame.module);
+      groups[{frame.module, name, code ? code->definition_of(frame, name) : Place{}}].insert(id);
+      if (frame.kernel) kernel_modules_.insert(frame.module);
+    }
+    return groups;
+  }
+
+  void tally(const std::set<FrameId>& frames, AnnotatedFunction& function) const {
+    struct Charge {
+      const Frame* frame = nullptr;
+      uint64_t Cost::*part = nullptr;
+    };
+    std::vector<Charge> charges(profile_.stacks.size());
+    for (StackId stack = kEmptyStack + 1; stack < charges.size(); ++stack) {
+      const StackNode& node = profile_.stacks[stack];
+      const Frame& frame = profile_.frames[node.frame];
+      Charge& charge = charges[stack] = charges[node.parent];
+      if (frames.contains(node.frame)) {
+        charge = {&frame, &Cost::self};
+      } else {
+        charge.part = frame.inlined && charge.part != &Cost::calls ? &Cost::inlined : &Cost::calls;
+      }
+      if (!charge.frame || weights_[stack] == 0) continue;
+      Cost cost;
+      cost.*charge.part = weights_[stack];
+      function.cost.add(cost);
+      function.sampled_addresses[charge.frame->link_address].add(cost);
+      function.lines[make_place(profile_.strings[charge.frame->file], charge.frame->line)].cost.add(
+          cost);
+    }
+  }
+
+  std::string binary_of(const AnnotatedFunction& function) const {
+    return function.module == kNoModule ? "[unknown]" : profile_.modules[function.module].path;
+  }
+
+  void keep_requested() {
+    std::vector<std::string> places;
+    std::erase_if(result_.functions, [&](const AnnotatedFunction& function) {
+      const std::string binary = binary_of(function);
+      places.push_back(joined({function.definition.file, binary}, " in "));
+      const auto is_it = [&](const std::string& end) { return ends_in_path(binary, end); };
+      return (!request_.binaries.empty() && std::ranges::none_of(request_.binaries, is_it)) ||
+             (!request_.file.empty() && !ends_in_path(function.definition.file, request_.file));
+    });
+    if (result_.functions.empty()) {
+      throw Error(fmt::format("--dsos or --file leaves no {}; it was sampled in {}",
+                              request_.function, joined(places)));
+    }
+  }
+
+  std::string why_no_files(const AnnotatedFunction& function) const {
+    const std::string binary = binary_of(function);
+    if (!kernel_modules_.contains(function.module)) {
+      return fmt::format(
+          "{} is in {}, whose code was not found on this host; give the binary with -s",
+          function.name, binary);
+    }
+    if (binary == "[kernel]") {
+      return function.name +
+             " is in the kernel; give --vmlinux FILE, the uncompressed kernel of the same build";
+    }
+    return fmt::format("{} is in {}; only kernel code in vmlinux itself can be annotated",
+                       function.name, binary);
+  }
+
+  void keep_those_with_files() {
+    std::erase_if(result_.functions, [&](const AnnotatedFunction& function) {
+      if (code_of(function.module)) return false;
+      warn("no-code", why_no_files(function));
+      return true;
+    });
+    if (result_.functions.empty()) throw Error(result_.warnings.front().text);
+  }
+
+  void add_instructions(AnnotatedFunction& function) {
+    try {
+      function.instructions = code_of(function.module)->instructions_of(function, request_.objdump);
+    } catch (const Error& error) {
+      warn("no-instructions",
+           fmt::format("no instructions for {}: {}", binary_of(function), error.what()));
+    }
+    for (const AnnotatedInstruction& instruction : function.instructions) {
+      function.lines.try_emplace(instruction.place);
+    }
+  }
+
+  void add_source(AnnotatedFunction& function, const SourceTree& sources) {
+    if (std::ranges::all_of(function.lines, [](const auto& l) { return l.first.file.empty(); })) {
+      function.lines.clear();
+      warn("no-lines", fmt::format("{} has no line numbers in {}; build it with -g, and give the "
+                                   "unstripped binary or its debug file with -s",
+                                   function.name, binary_of(function)));
+      return;
+    }
+    if (!function.definition.file.empty()) function.lines.try_emplace(function.definition);
+    std::map<std::string, std::set<uint32_t>> wanted;
+    for (const auto& [place, line] : function.lines) {
+      if (!place.file.empty()) wanted[place.file].insert(place.line);
+    }
+    for (const auto& [file, numbers] : wanted) {
+      const Excerpt excerpt =
+          sources.excerpt(file, *profile_.modules[function.module].files, numbers, kContextLines);
+      if (excerpt.warning) warn(excerpt.warning->code, excerpt.warning->text);
+      for (const auto& [number, text] : excerpt.lines) function.lines[{file, number}].text = text;
+    }
+  }
+
+  void warn(const std::string& code, const std::string& text) {
+    if (std::ranges::count(result_.warnings, text, &Warning::text) == 0) {
+      result_.warnings.push_back({code, text});
+    }
+  }
+
+  const Profile& profile_;
+  const AnnotationRequest& request_;
+  std::vector<uint64_t> weights_;  // By stack.
+  std::map<ModuleId, BinaryCode> code_;
+  std::set<ModuleId> kernel_modules_;
+  Annotation result_;
+};
+
+}  // namespace
+
+void Cost::add(const Cost& other) {
+  self += other.self;
+  inlined += other.inlined;
+  calls += other.calls;
+}
+
+Place make_place(const std::string& file, uint32_t line) {
+  return {std::filesystem::path(valid_utf8(file)).lexically_normal(), line};
+}
+
+Annotation annotate(const Profile& profile, const Measure& measure,
+                    const AnnotationRequest& request, const SourceTree& sources) {
+  return Annotator(profile, measure, request).finish(sources);
+}
+
+std::vector<Place> hottest_lines(const AnnotatedFunction& function) {
+  std::vector<Place> places;
+  for (const auto& [place, line] : function.lines) {
+    if (line.cost.total() > 0) places.push_back(place);
+  }
+  std::ranges::stable_sort(places, std::greater{}, [&](const Place& place) {
+    return function.lines.at(place).cost.total();
+  });
+  return places;
+}
+
+}  // namespace flame

@@ -1,0 +1,162 @@
+#include "host/profiling/annotate/instructions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "host/profiling/model/plain_name.h"
+#include "host/support/text.h"
+#include "host/profiling/symbolize/demangle.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+constexpr uint64_t kMaxBytesWithoutSymbol = 1 << 16;
+
+// "parse" for parse.cold and parse.constprop.0.
+std::string_view stem_of(std::string_view symbol) {
+  return symbol.substr(0, symbol.find('.'));
+}
+
+// Demangled, but with its suffix.
+std::string readable(std::string_view symbol) {
+  const std::string stem(stem_of(symbol));
+  const std::optional<std::string> name = demangle(stem);
+  return name ? *name + std::string(symbol.substr(stem.size())) : std::string(symbol);
+}
+
+std::string with_offset(std::string_view symbol, uint64_t offset) {
+  return readable(symbol) + (offset == 0 ? "" : fmt::format("+{:#x}", offset));
+}
+
+Place defined_at(const SourceFrame& frame) {
+  return make_place(frame.definition.file, frame.definition.line);
+}
+
+}  // namespace
+
+BinaryCode::BinaryCode(const BinaryFiles& files)
+    : files_(files), symbolizer_(files), symbols_(files) {
+  const auto file = std::ranges::find_if(files.all, &ElfFile::has_symbol_table);
+  if (file == files.all.end()) return;
+  std::vector<AddressRange> ranges;
+  for (const ElfSymbol& symbol : static_symbols_of(**file)) {
+    const GElf_Sym& entry = symbol.entry;
+    if (GELF_ST_TYPE(entry.st_info) != STT_OBJECT || entry.st_size == 0) continue;
+    ranges.push_back(
+        {entry.st_value, entry.st_value + entry.st_size, static_cast<uint32_t>(variables_.size())});
+    variables_.push_back(symbol);
+  }
+  variable_map_ = AddressMap(std::move(ranges));
+}
+
+Place BinaryCode::definition_of(const Frame& frame, const std::string& name) {
+  for (const SourceFrame& source :
+       symbolizer_.symbolize(frame.link_address, Definitions::kInclude)) {
+    if (source.line == frame.line && source.inlined == frame.inlined &&
+        plain_name(source.function).name == name) {
+      return defined_at(source);
+    }
+  }
+  return {};
+}
+
+std::string BinaryCode::outermost_name(uint64_t address) {
+  const std::vector<SourceFrame> frames = symbolizer_.symbolize(address);
+  return frames.empty() ? "" : frames.front().function;
+}
+
+// For code that has a name but no symbol, as a PLT stub has.
+AddressRange BinaryCode::same_name_range(uint64_t address) {
+  const std::string name = outermost_name(address);
+  AddressRange range{address, address + 1};
+  const auto goes_on = [&](uint64_t next) {
+    return range.end - range.begin < kMaxBytesWithoutSymbol && outermost_name(next) == name;
+  };
+  while (goes_on(range.begin - 1)) --range.begin;
+  while (goes_on(range.end)) ++range.end;
+  return range;
+}
+
+std::vector<AddressRange> BinaryCode::ranges_of(const AnnotatedFunction& function) {
+  std::vector<AddressRange> ranges;
+  std::set<std::string_view> stems;
+  for (const auto& [address, cost] : function.sampled_addresses) {
+    if (const FunctionSymbol* symbol = symbols_.find(address)) {
+      stems.insert(stem_of(symbol->name));
+    } else if (ranges.empty() || address >= ranges.back().end) {
+      ranges.push_back(same_name_range(address));
+    }
+  }
+  for (const FunctionSymbol& symbol : symbols_.all()) {
+    if (!stems.contains(stem_of(symbol.name))) continue;
+    const AddressRange range{symbol.address, symbol.address + symbol.bytes};
+    const bool is_alias = !ranges.empty() && ranges.back().begin == range.begin;
+    if (!is_alias) ranges.push_back(range);
+  }
+  return ranges;
+}
+
+// False if the instruction is not the function's.
+bool BinaryCode::place(const AnnotatedFunction& function, AnnotatedInstruction& instruction) {
+  const auto frames = symbolizer_.symbolize(instruction.address, Definitions::kInclude);
+  const auto frame = std::find_if(frames.rbegin(), frames.rend(), [&](const SourceFrame& source) {
+    return plain_name(source.function).name == function.name &&
+           defined_at(source) == function.definition;
+  });
+  if (frame == frames.rend()) return false;
+  instruction.place = make_place(frame->file, frame->line);
+  if (frame != frames.rbegin()) instruction.inlined_callee = frames.back().function;
+  const FunctionSymbol* symbol = symbols_.find(instruction.address);
+  instruction.symbol = symbol ? readable(symbol->name) : frames.front().function;
+  return true;
+}
+
+std::string BinaryCode::label_of(uint64_t address) {
+  if (const FunctionSymbol* symbol = symbols_.find(address)) {
+    return with_offset(symbol->name, address - symbol->address);
+  }
+  if (const auto index = variable_map_.find(address)) {
+    return with_offset(variables_[*index].name, address - variables_[*index].entry.st_value);
+  }
+  return outermost_name(address);
+}
+
+// "call 1030 <origin+0x1030>" becomes "call 1030 <memcpy@plt>".
+std::string BinaryCode::relabelled(const std::string& text) {
+  const size_t open = text.find(" <");
+  const size_t close = text.find('>', open);
+  if (open == 0 || close == kAbsent) return text;
+  const size_t digits = text.find_last_not_of("0123456789abcdef", open - 1) + 1;
+  uint64_t address = 0;
+  if (std::from_chars(&text[digits], &text[open], address, 16).ec != std::errc()) return text;
+  const std::string label = label_of(address);
+  return text.substr(0, open) + (label.empty() ? "" : " <" + label + ">") + text.substr(close + 1);
+}
+
+std::vector<AnnotatedInstruction> BinaryCode::instructions_of(const AnnotatedFunction& function,
+                                                              const ObjdumpOptions& objdump) {
+  if (!files_.code) {
+    throw Error("a debug file does not hold them; give the stripped binary too, with another -s");
+  }
+  const std::map<uint64_t, std::string> listing = disassemble(files_, ranges_of(function), objdump);
+  // A caller's address is the last byte of its call.
+  std::map<uint64_t, Cost> costs;
+  for (const auto& [address, cost] : function.sampled_addresses) {
+    const auto after = listing.upper_bound(address);
+    if (after != listing.begin()) costs[std::prev(after)->first].add(cost);
+  }
+  std::vector<AnnotatedInstruction> instructions;
+  for (const auto& [address, text] : listing) {
+    AnnotatedInstruction instruction{.address = address, .cost = costs[address]};
+    if (!place(function, instruction) && instruction.cost.total() == 0) continue;
+    instruction.text = relabelled(text);
+    instructions.push_back(std::move(instruction));
+  }
+  return instructions;
+}
+
+}  // namespace flame

@@ -1,0 +1,80 @@
+#include "host/profiling/annotate/page_source.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <nlohmann/json.hpp>
+
+#include "host/support/text.h"
+
+namespace flame {
+namespace {
+
+using PageJson = nlohmann::json;
+
+constexpr int kPageSourceVersion = 1;
+constexpr uint32_t kPageContextLines = 2;
+
+// Two binaries that name one file are judged apart, so that neither borrows the other's trust.
+struct SampledFile {
+  StringId file = kEmptyString;
+  ModuleId module = kNoModule;
+  std::set<uint32_t> lines;
+  size_t own_samples = 0;
+};
+
+std::vector<SampledFile> sampled_files(const Profile& profile) {
+  std::vector<size_t> samples(profile.stacks.size());
+  for (const Measure& measure : profile.measures) {
+    for (const StackId stack : measure.stack) ++samples[stack];
+  }
+  std::vector<bool> has_sampled_callee(samples.size());
+  std::map<std::pair<StringId, ModuleId>, SampledFile> found;
+  for (StackId stack = samples.size() - 1; stack != kEmptyStack; --stack) {
+    if (samples[stack] == 0 && !has_sampled_callee[stack]) continue;
+    has_sampled_callee[profile.stacks[stack].parent] = true;
+    const Frame& frame = profile.frames[profile.stacks[stack].frame];
+    if (frame.file == kEmptyString || frame.module == kNoModule) continue;
+    const BinaryFiles* binary = profile.modules[frame.module].files.get();
+    if (!binary || binary->all.empty()) continue;
+    SampledFile& file =
+        found.try_emplace({frame.file, frame.module}, SampledFile{frame.file, frame.module})
+            .first->second;
+    file.lines.insert(frame.line);
+    file.own_samples += samples[stack];
+  }
+  std::vector<SampledFile> files;
+  files.reserve(found.size());
+  for (auto& [key, file] : found) files.push_back(std::move(file));
+  std::ranges::stable_sort(files, std::greater{}, &SampledFile::own_samples);
+  return files;
+}
+
+}  // namespace
+
+PageSource page_source(const Profile& profile, const SourceFlags& flags) {
+  const SourceTree tree(flags, SourceTree::Readers::kAnyone);
+  PageSource page;
+  PageJson files = PageJson::object();
+  for (const SampledFile& sampled : sampled_files(profile)) {
+    const std::string& name = profile.strings[sampled.file];
+    const Excerpt excerpt = tree.excerpt(name, *profile.modules[sampled.module].files,
+                                         sampled.lines, kPageContextLines);
+    PageJson& file = files[printable(name)];
+    if (file.is_null()) file = {{"lines", PageJson::object()}, {"note", ""}};
+    for (const auto& [number, text] : excerpt.lines) {
+      if (file["lines"].emplace(std::to_string(number), text).second) ++page.line_count;
+    }
+    if (!excerpt.lines.empty() && std::ranges::count(page.files, excerpt.path.string()) == 0) {
+      page.files.push_back(excerpt.path);
+    }
+    if (excerpt.warning && file["note"].get<std::string>().empty()) {
+      file["note"] = printable(excerpt.warning->text);
+      page.warnings.push_back(*excerpt.warning);
+    }
+  }
+  const PageJson data = {{"version", kPageSourceVersion}, {"files", std::move(files)}};
+  page.json = boost::replace_all_copy(data.dump(), "<", "\\u003c");
+  return page;
+}
+
+}  // namespace flame

@@ -1,0 +1,2 @@
+flame_directory(USES common::base host::profiling::model host::support deps::deflate deps::elfutils
+  deps::lzma deps::zlib deps::zstd)

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "host/profiling/binaries/elf_file.h"
+#include "host/profiling/model/symbol_status.h"
+#include "common/base/elf_identity.h"
+
+namespace flame {
+
+// A binary as the board described it. All of it is untrusted.
+struct BoardBinary {
+  std::string path;
+  ElfIdentity identity;
+  std::string code_hash;  // Raw bytes; only where there is no build id.
+  uint64_t file_bytes = 0;
+  std::string image;  // The file itself, where the recording carries it.
+};
+
+struct SearchPaths {
+  std::vector<std::filesystem::path> symbols;  // -s: files, or trees to search
+  std::optional<std::filesystem::path> sysroot;
+  std::optional<std::filesystem::path> cache;  // Keeps binaries fetched from boards.
+  // The workstation's own root, tried last: it has the files of a recording made here.
+  std::optional<std::filesystem::path> host_root = "/";
+  std::optional<std::filesystem::path> vmlinux;
+  std::optional<std::filesystem::path> tree_indexes;  // Keeps what was found in each tree.
+  std::string debuginfod_urls;                        // Empty: no server is asked.
+};
+
+struct RejectedFile {
+  std::string path;
+  std::string reason;  // For another build, it gives both ids.
+  bool is_other_build = false;
+};
+
+struct FoundBinary {
+  BinaryFiles files;
+  SymbolStatus status = SymbolStatus::kMissing;
+  std::vector<RejectedFile> rejected;
+  // Not errors: redundant copies, and the places that had nothing.
+  std::vector<RejectedFile> passed_over;
+};
+
+// A -s path that held none of the binaries asked for.
+struct UnusedSymbolPath {
+  std::string path;
+  bool is_tree = false;
+  std::string build_id;  // Of a file; raw bytes, empty if it has none.
+};
+
+// Finds the files of a board's binaries by identity, never by name alone.
+class BinaryFinder {
+ public:
+  // Writes the board's copy to the stream, or throws Error.
+  using Fetch = std::function<void(std::ostream&)>;
+
+  // Throws Error if a path that the user gave does not exist, or is a file but not ELF.
+  explicit BinaryFinder(SearchPaths paths);
+  ~BinaryFinder();
+
+  // Scans the -s trees now, instead of at the first miss in their indexes.
+  void scan_trees();
+
+  // Calls `fetch`, if there is one, only where no file here has the code, or where none has
+  // symbols and the board's copy is larger, as an unstripped one is.
+  FoundBinary find(const BoardBinary& binary, const Fetch& fetch = {});
+
+  // "vmlinux" or a module's "NAME.ko", by build id alone, from --vmlinux and -s.
+  FoundBinary find_kernel_file(const std::string& name, const std::string& build_id);
+  const std::optional<std::filesystem::path>& vmlinux() const;
+
+  std::vector<UnusedSymbolPath> unused_symbol_paths() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flame

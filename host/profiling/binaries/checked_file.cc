@@ -1,0 +1,67 @@
+#include "host/profiling/binaries/checked_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include <cstdlib>
+
+#include "common/base/error.h"
+#include "common/base/unique_fd.h"
+
+namespace flame {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string trailer_for(std::string_view content) {
+  const uint32_t crc = crc32_of(content);
+  return {reinterpret_cast<const char*>(&crc), sizeof crc};
+}
+
+void make_private_directories(const fs::path& directory) {
+  fs::path prefix;
+  for (const fs::path& part : directory) {
+    prefix /= part;
+    ::mkdir(prefix.c_str(), S_IRWXU);  // A failure that matters shows when the entry is created.
+  }
+}
+
+bool write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(fd, bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written <= 0) return false;
+    bytes.remove_prefix(written);
+  }
+  return true;
+}
+
+}  // namespace
+
+uint32_t crc32_of(std::string_view bytes) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+void write_checked_file(const fs::path& path, std::string_view content,
+                        const std::string& failure) {
+  make_private_directories(path.parent_path());
+  std::string temporary = path.string() + ".XXXXXX";
+  const UniqueFd fd(::mkostemp(temporary.data(), O_CLOEXEC));  // Mode 0600.
+  if (fd && write_all(fd.get(), content) && write_all(fd.get(), trailer_for(content)) &&
+      ::rename(temporary.c_str(), path.c_str()) == 0) {
+    return;
+  }
+  const int cause = errno;
+  if (fd) ::unlink(temporary.c_str());
+  throw errno_error(failure, cause);
+}
+
+std::optional<std::string_view> checked_content(std::string_view file) {
+  if (file.size() < sizeof(uint32_t)) return std::nullopt;
+  const std::string_view content = file.substr(0, file.size() - sizeof(uint32_t));
+  if (!file.ends_with(trailer_for(content))) return std::nullopt;
+  return content;
+}
+
+}  // namespace flame

@@ -1,0 +1,135 @@
+#include "host/profiling/binaries/symbol_paths.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "host/profiling/binaries/board_paths.h"
+#include "host/profiling/binaries/elf_sections.h"
+#include "common/base/error.h"
+#include "common/base/unique_fd.h"
+
+namespace flame {
+namespace {
+
+namespace fs = std::filesystem;
+using OnMismatch = Candidates::OnMismatch;
+
+// Whether the user may have meant `file` for the board's binary `name`. A file that they named
+// themselves gets more latitude: gateway.old, gateway.v2.
+bool has_same_name(std::string_view file, std::string_view name, bool is_in_tree) {
+  const auto before_dot = [](std::string_view text) { return text.substr(0, text.find('.')); };
+  return program_stem(file) == program_stem(name) ||
+         (!is_in_tree && before_dot(file) == before_dot(name));
+}
+
+ElfIdentity identity_of(const fs::path& path) {
+  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  auto identity = identify_elf(fd.get(), path.native());
+  return identity ? *std::move(identity) : ElfFile::open(path)->identity();  // That says why not.
+}
+
+}  // namespace
+
+SymbolPath::SymbolPath(fs::path path, const std::optional<fs::path>& indexes)
+    : path_(std::move(path)) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path_, error);
+  if (error) throw errno_error("cannot read symbols from " + path_.string(), error.value());
+  if (fs::is_directory(status)) {
+    tree_.emplace(path_, Symlinks::kFollow, indexes);
+  } else {
+    only_file_.push_back({path_, path_.filename().string(), identity_of(path_)});
+  }
+}
+
+void SymbolPath::refresh() {
+  if (tree_) tree_->refresh();
+}
+
+bool SymbolPath::consider_matches(Candidates& candidates, OnMismatch if_wrong) {
+  bool matched = false;
+  for (const IndexedFile& file : files()) {
+    if (candidates.may_match(file.identity)) matched |= candidates.consider(file.path, if_wrong);
+  }
+  is_used_ |= matched;
+  return matched;
+}
+
+bool SymbolPath::search_by_identity(Candidates& candidates) {
+  if (!is_fresh()) {
+    // Each file is opened and judged as it is now, so an old index can miss but not mislead.
+    const bool matched = consider_matches(candidates, OnMismatch::kIgnore);
+    if (matched && candidates.has_everything()) return true;
+    refresh();
+  }
+  // With a build id, all that can be wrong now is damage, which is worth a word.
+  const bool has_id = !candidates.binary().identity.build_id.empty();
+  return consider_matches(candidates, has_id ? OnMismatch::kReport : OnMismatch::kIgnore);
+}
+
+bool SymbolPath::search_by_name(Candidates& candidates) {
+  const std::string name = path_on_board(candidates.binary().path).filename();
+  const auto link = candidates.debug_link();
+  const auto is_for_board = [&](const IndexedFile& file) {
+    return file.identity.arch == candidates.binary().identity.arch;
+  };
+  // A cross build also makes tools for the workstation, often of the same names.
+  const bool is_cross_build = std::ranges::any_of(files(), is_for_board);
+  bool matched = false;
+  for (const IndexedFile& file : files()) {
+    if (file.identity.segments.empty()) continue;
+    if (has_same_name(file.name, name, tree_.has_value()) || (link && file.name == link->name)) {
+      const bool is_tool = is_cross_build && !is_for_board(file);
+      matched |= candidates.consider(file.path, is_tool ? OnMismatch::kMention : OnMismatch::kReport);
+    } else if (!tree_ && file.identity.build_id.empty()) {
+      matched |= candidates.consider(file.path, OnMismatch::kIgnore);
+    }
+  }
+  is_used_ |= matched;
+  return matched;
+}
+
+void SymbolPath::explain_miss(Candidates& candidates) const {
+  const std::string among = ", among " + std::to_string(files().size()) +
+                            (files().size() == 1 ? " ELF file" : " ELF files");
+  candidates.tried("-s " + path_.string(),
+                   tree_ ? "it has no file of this build" + among : "it is not of this build");
+}
+
+void SymbolPath::search_kernel_file(KernelCandidates& candidates) {
+  const auto search = [&](KernelCandidates& among) {
+    for (const IndexedFile& file : files()) {
+      if (among.is_worth_a_look(file)) is_used_ |= among.consider(file.path);
+    }
+  };
+  if (!is_fresh()) {
+    KernelCandidates trial = candidates;
+    search(trial);
+    if (trial.result().status == SymbolStatus::kDebugInfo) {
+      candidates = std::move(trial);
+      return;
+    }
+    refresh();
+  }
+  search(candidates);
+}
+
+void SymbolPath::offer_supplement(ElfFile& file) {
+  const auto wanted = file.missing_supplement();
+  if (!wanted) return;
+  refresh();
+  for (const IndexedFile& offered : files()) {
+    if (offered.identity.build_id != wanted->build_id) continue;
+    file.offer_supplement(offered.path);
+    is_used_ = true;
+  }
+}
+
+std::optional<UnusedSymbolPath> SymbolPath::if_unused() const {
+  if (is_used_) return std::nullopt;
+  return UnusedSymbolPath{path_.string(), tree_.has_value(),
+                          tree_ ? std::string() : only_file_.front().identity.build_id};
+}
+
+}  // namespace flame

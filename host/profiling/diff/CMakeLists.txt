@@ -1,0 +1,2 @@
+flame_directory(USES common::base host::profiling::model host::profiling::views host::render
+  host::support host::viewer deps::boost fmt::fmt nlohmann_json::nlohmann_json)

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/profiling/model/profile.h"
+#include "host/profiling/views/call_tree.h"
+
+namespace flame {
+
+inline constexpr size_t kBefore = 0;
+inline constexpr size_t kAfter = 1;
+
+template <typename T>
+using Both = std::array<T, 2>;
+
+struct DiffInput {
+  std::string name;  // The file's, for messages.
+  const Profile* profile = nullptr;
+  const Measure* measure = nullptr;
+};
+
+// How one side's weights become figures that can be compared with the other's.
+struct Scale {
+  uint64_t whole = 0;
+  double value_per_weight = 0;
+  // How many independent samples the total represents; absent if that is unknown.
+  std::optional<double> samples;
+};
+
+struct Scales {
+  Both<Scale> sides;
+  bool absolute = false;
+  Unit unit;  // Of absolute figures.
+};
+
+enum class Status : uint8_t { kSame, kChanged, kAdded, kRemoved };
+
+// In the unit of the scales that made it.
+struct Change {
+  double before = 0;
+  double after = 0;
+  double change = 0;
+  Status status = Status::kSame;
+  std::optional<bool> within_noise;  // Absent where a side's sample count is unknown.
+};
+
+struct Weights {
+  Both<uint64_t> self{};
+  Both<uint64_t> total{};
+};
+
+// A function on either side, under the name that both are matched by.
+struct DiffFunction {
+  std::string name;    // Printable.
+  std::string module;  // Empty where neither side says.
+  FunctionKind kind = FunctionKind::kCode;
+  bool kernel = false;
+};
+
+struct DiffNode : Weights {
+  FunctionId function = 0;
+  uint32_t parent = 0;
+  uint32_t depth = 0;
+};
+
+struct DiffRow : Weights {
+  DiffFunction function;  // For a stack, its leaf under the whole stack's name.
+};
+
+// Two profiles as one tree. It refers to its inputs, which must outlive it.
+struct Diff {
+  Both<DiffInput> inputs;
+  Scales shares;
+  Scales shown;  // The shares, unless absolute figures were asked for.
+  std::vector<DiffFunction> functions;
+  // Every stack of either side, in preorder with siblings by name. The first is the whole.
+  std::vector<DiffNode> nodes;
+  // What was assumed or merged in comparing; each side's own warnings are in its profile.
+  std::vector<std::string> warnings;
+};
+
+// Throws Error if a side is empty, or if absolute figures would be in different units.
+Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute);
+
+// Both add to `warnings` what they had to assume, and throw as compare_profiles does.
+Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& warnings);
+Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
+                       std::vector<std::string>& warnings);
+
+Change change_of(const Scales& scales, const Both<uint64_t>& weights);
+
+// Largest change first. Recursion counts once, and a thread is not a function.
+std::vector<DiffRow> rows_by_function(const Diff& diff);
+
+// Likewise, each stack in which a sample of either side ended.
+std::vector<DiffRow> rows_by_stack(const Diff& diff);
+
+// The functions whose inclusive share grew by more than `points`, most first.
+std::vector<DiffRow> grown_above(const Diff& diff, double points);
+
+}  // namespace flame

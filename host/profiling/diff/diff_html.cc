@@ -1,0 +1,105 @@
+#include <boost/algorithm/string/replace.hpp>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <ostream>
+
+#include "host/profiling/diff/wording.h"
+#include "host/profiling/diff/writers.h"
+#include "host/support/text.h"
+#include "host/viewer/assets.h"
+#include "host/render/labels.h"
+#include "host/render/page_shell.h"
+
+namespace flame {
+namespace {
+
+using PageJson = nlohmann::json;
+
+// The page's data, which host/viewer/diff/model.ts reads.
+class PageData {
+ public:
+  explicit PageData(const Diff& diff) : diff_(diff), scales_(diff.shown) {}
+
+  std::string dump(std::string_view title) {
+    PageJson data{
+        {"version", 1},
+        {"title", printable(title)},
+        {"sides", lines({side_line(diff_, kBefore), side_line(diff_, kAfter)})},
+        {"caveats", lines(diff_caveats(diff_))},
+        {"explanation", printable(picture_line(scales_) + " " + figures_line(scales_))},
+        {"suffix", scales_.absolute ? " " + printable(scales_.unit.name()) : "%"},
+        {"decimals", decimals_of(scales_)},
+        {"valuePerWeight",
+         {scales_.sides[kBefore].value_per_weight, scales_.sides[kAfter].value_per_weight}},
+        {"rows", PageJson::array()}};
+    for (const SvgKey& key : shade_legend(scales_)) {
+      data["legend"].push_back(PageJson::array({key.style, key.text}));
+    }
+    for (const DiffNode& node : diff_.nodes) {
+      PageJson& entry = data["nodes"].emplace_back(entry_of(diff_.functions[node.function], node));
+      entry.push_back(node.parent);
+    }
+    for (const DiffRow& row : rows_by_function(diff_)) {
+      data["rows"].push_back(entry_of(row.function, row));
+    }
+    data["functions"] = std::move(functions_);
+    data["shades"] = std::move(shades_);
+    return boost::replace_all_copy(data.dump(), "<", "\\u003c");
+  }
+
+ private:
+  static std::vector<std::string> lines(std::vector<std::string> texts) {
+    for (std::string& text : texts) text = printable(text);
+    return texts;
+  }
+
+  PageJson entry_of(const DiffFunction& function, const Weights& weights) {
+    return {function_index(function),   weights.total[kBefore], weights.total[kAfter],
+            shade_index(weights.total), weights.self[kBefore],  weights.self[kAfter],
+            shade_index(weights.self)};
+  }
+
+  size_t function_index(const DiffFunction& function) {
+    const auto [entry, added] = function_ids_.try_emplace(
+        {function.name, function.kind, function.kernel}, functions_.size());
+    if (added) {
+      const bool code = function.kind == FunctionKind::kCode;
+      functions_.push_back(
+          {{"names", code ? name_forms(function.name) : std::vector{function.name}},
+           {"module", function.module},
+           {"kernel", function.kernel},
+           {"searched", is_searched(function.kind)}});
+    }
+    return entry->second;
+  }
+
+  size_t shade_index(const Both<uint64_t>& weights) {
+    const Change change = change_of(scales_, weights);
+    const auto [entry, added] = shade_ids_.try_emplace(shade_of(scales_, change), shades_.size());
+    if (added) {
+      shades_.push_back({{"style", entry->first},
+                         {"status", status_name(change.status)},
+                         {"noise", is_noise(change)}});
+    }
+    return entry->second;
+  }
+
+  const Diff& diff_;
+  const Scales& scales_;
+  PageJson functions_;
+  PageJson shades_;
+  std::map<std::tuple<std::string, FunctionKind, bool>, size_t> function_ids_;
+  std::map<std::string, size_t> shade_ids_;
+};
+
+}  // namespace
+
+void write_diff_html(std::ostream& out, const Diff& diff, std::string_view title) {
+  write_page(out, {.title = title,
+                   .style = viewer::kDiffStyle,
+                   .body = viewer::kDiffBody,
+                   .data = PageData(diff).dump(title),
+                   .script = viewer::kDiffScript});
+}
+
+}  // namespace flame

@@ -1,0 +1,101 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "host/profiling/diff/wording.h"
+#include "host/profiling/diff/writers.h"
+#include "host/support/widths.h"
+#include "host/viewer/assets.h"
+#include "host/render/labels.h"
+
+namespace flame {
+namespace {
+
+constexpr std::string_view kPatterns = R"svg(<defs>
+<pattern id="added" width="7" height="7" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect width="7" height="7" fill="#fbd9d2"/><rect width="3" height="7" fill="#f19a8b"/></pattern>
+<pattern id="removed" width="7" height="7" patternUnits="userSpaceOnUse" patternTransform="rotate(-45)"><rect width="7" height="7" fill="#f1f6fc"/><rect width="2" height="7" fill="#a3c6ea"/></pattern>
+<pattern id="noise" width="4" height="4" patternUnits="userSpaceOnUse"><rect width="4" height="4" fill="#ebe8e3"/><rect width="1" height="1" fill="#a9a398"/></pattern>
+</defs>
+)svg";
+
+// Widths are whole numbers so that boxes nest exactly, and small enough for a script's doubles.
+constexpr double kWholeWidth = 1e12;
+
+std::vector<CallNode> widths_of(const Diff& diff) {
+  const auto both_sides = [&](const Both<uint64_t>& weights) {
+    const Change change = change_of(diff.shown, weights);
+    return change.before + change.after;
+  };
+  const double scale = kWholeWidth / both_sides(diff.nodes[0].total);
+  std::vector<CallNode> nodes;
+  nodes.reserve(diff.nodes.size());
+  for (const DiffNode& node : diff.nodes) {
+    const auto self = static_cast<uint64_t>(std::ceil(both_sides(node.self) * scale));
+    nodes.push_back({.function = node.function, .depth = node.depth, .self = self, .total = self});
+  }
+  for (size_t i = nodes.size() - 1; i > 0; --i) nodes[diff.nodes[i].parent].total += nodes[i].total;
+  std::vector<uint64_t> used(nodes.size());
+  for (size_t i = 1; i < nodes.size(); ++i) {
+    const uint32_t parent = diff.nodes[i].parent;
+    nodes[i].start = nodes[parent].start + used[parent];
+    used[parent] += nodes[i].total;
+  }
+  return nodes;
+}
+
+std::vector<std::string> labels_of(const Scales& scales, const DiffFunction& function,
+                                   const Change& total) {
+  const std::vector<std::string> forms =
+      function.kind == FunctionKind::kCode ? name_forms(function.name) : std::vector{function.name};
+  std::vector<std::string> labels;
+  for (std::string form : forms) {
+    if (total.status == Status::kAdded) form.insert(0, "+ ");
+    if (total.status == Status::kRemoved) form.insert(0, "− ");
+    if (function.kernel) form += " [k]";
+    if (total.status != Status::kSame) labels.push_back(form + " " + change_text(scales, total));
+    labels.push_back(std::move(form));
+  }
+  return labels;
+}
+
+SvgBox box_of(const Scales& scales, const DiffFunction& function, const DiffNode& node) {
+  const Change total = change_of(scales, node.total);
+  const auto figures = [&](const Change& change) {
+    return fmt::format(
+        "{} → {}{}, {}", value_text(scales, change.before), value_text(scales, change.after),
+        scales.absolute ? " " + scales.unit.name() : "", change_text(scales, change));
+  };
+  return {.style = shade_of(scales, total),
+          .name = is_searched(function.kind) ? function.name : "",
+          .labels = labels_of(scales, function, total),
+          .tooltip = fmt::format("{} ({}{}: total {}; self {}){}{}", function.name,
+                                 status_name(total.status), is_noise(total) ? ", within noise" : "",
+                                 figures(total), figures(change_of(scales, node.self)),
+                                 function.module.empty() ? "" : " · ", function.module),
+          .sides = fmt::format("{} {}", node.total[kBefore], node.total[kAfter])};
+}
+
+}  // namespace
+
+void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title) {
+  std::vector<std::string> notes = diff_caveats(diff);
+  notes.insert(notes.begin(), picture_line(diff.shown));
+  std::vector<DiffFunction> functions = diff.functions;
+  for (DiffFunction& each : functions) each.name = cut_text(each.name, kMaxDrawnNameColumns);
+  const auto box = [&](size_t index) {
+    const DiffNode& node = diff.nodes[index];
+    return box_of(diff.shown, functions[node.function], node);
+  };
+  // The first line under the title is short, since a search's result is written beside it.
+  write_svg(out,
+            {.title = std::string(title),
+             .facts = {figures_line(diff.shown), side_line(diff, kBefore), side_line(diff, kAfter)},
+             .nodes = widths_of(diff),
+             .box = box,
+             .legend = shade_legend(diff.shown),
+             .notes = std::move(notes),
+             .style = viewer::kDiffShades,
+             .patterns = kPatterns});
+}
+
+}  // namespace flame

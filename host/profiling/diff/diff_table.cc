@@ -1,0 +1,67 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ostream>
+
+#include "host/profiling/diff/wording.h"
+#include "host/profiling/diff/writers.h"
+#include "host/support/text.h"
+#include "host/support/units.h"
+#include "host/support/widths.h"
+#include "host/render/labels.h"
+
+namespace flame {
+namespace {
+
+// Six figures, the status and the name.
+using Line = std::array<std::string, 8>;
+
+Line line_of(const Scales& scales, const DiffRow& row, bool by_stack) {
+  const Change total = change_of(scales, row.total);
+  const Change self = change_of(scales, row.self);
+  const DiffFunction& function = row.function;
+  return {value_text(scales, total.before),
+          value_text(scales, total.after),
+          change_text(scales, total),
+          value_text(scales, self.before),
+          value_text(scales, self.after),
+          change_text(scales, self),
+          std::string(status_name(total.status)),
+          by_stack ? function.name
+                   : fit_label(function.name, kMaxNameColumns) + (function.kernel ? " [k]" : "")};
+}
+
+}  // namespace
+
+TableRows table_rows(const Diff& diff, const DiffTable& table) {
+  TableRows result{table.by_stack ? rows_by_stack(diff) : rows_by_function(diff)};
+  if (table.max_rows > 0 && result.rows.size() > table.max_rows) {
+    result.left_out = result.rows.size() - table.max_rows;
+    result.rows.resize(table.max_rows);
+  }
+  return result;
+}
+
+void write_diff_table(std::ostream& out, const Diff& diff, const DiffTable& table) {
+  for (const size_t side : {kBefore, kAfter}) out << printable(side_line(diff, side)) << '\n';
+  out << printable(figures_line(diff.shown)) << "\n\n";
+
+  const auto [rows, left_out] = table_rows(diff, table);
+  std::vector<Line> lines{{"before", "after", "change", "before", "after", "change", "status",
+                           table.by_stack ? "stack" : "function"}};
+  for (const DiffRow& row : rows) lines.push_back(line_of(diff.shown, row, table.by_stack));
+  size_t width = 0;
+  for (const Line& line : lines) {
+    for (size_t i = 0; i < 6; ++i) width = std::max(width, line[i].size());
+  }
+  out << fmt::format("{0:-^{2}}   {1:-^{2}}\n", " total ", " self ", 3 * width + 2);
+  for (const Line& line : lines) {
+    for (size_t i = 0; i < 6; ++i) {
+      out << fmt::format("{:>{}}{}", line[i], width, i % 3 == 2 ? "   " : " ");
+    }
+    out << fmt::format("{:<7}  {}\n", line[6], line[7]);
+  }
+  if (left_out > 0) out << fmt::format("... and {} more; --limit 0 shows all\n", grouped(left_out));
+}
+
+}  // namespace flame

@@ -1,0 +1,167 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/profiling/diff/diff.h"
+#include "host/profiling/model/filter.h"
+#include "host/support/units.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+// Of a two-sided test at the 5% level.
+constexpr double kCriticalZ = 1.96;
+// Folded text does not say what it counts. An average line this heavy is a sum of periods.
+constexpr uint64_t kMaxCountPerLine = 100'000;
+
+bool has_rate(const Measure& measure) {
+  return measure.frequency_hz > 0 || measure.period > 0;
+}
+
+std::optional<double> samples_of(const Measure& measure, uint64_t whole) {
+  if (measure.unit == Unit::kSamples) {
+    if (!has_rate(measure) && whole / measure.size() > kMaxCountPerLine) return std::nullopt;
+    return static_cast<double>(whole);
+  }
+  if (measure.stacks_estimated) return estimated_samples(measure);
+  // Kish's effective sample size: a few heavy samples among light ones count as few.
+  double squares = 0;
+  for (const uint64_t weight : measure.weight) squares += std::pow(weight, 2);
+  return std::pow(whole, 2) / squares;
+}
+
+struct Worth {
+  double per_weight = 1;
+  Unit unit;
+};
+
+// What one unit of weight stands for, where the recording says.
+std::optional<Worth> worth_of(const Measure& measure) {
+  if (measure.unit != Unit::kSamples) return Worth{1, measure.unit};
+  if (samples_cpu_time_evenly(measure))
+    return Worth{1e3 / measure.frequency_hz, Unit::kMilliseconds};
+  if (measure.frequency_hz > 0 || measure.period == 0) return std::nullopt;
+  const auto period = static_cast<double>(measure.period);
+  if (samples_a_clock(measure)) return Worth{period / kNsPerMs, Unit::kMilliseconds};
+  return Worth{period, Unit::named(measure.name)};
+}
+
+// Formats count time in different units.
+void convert_to_ms(Worth& worth) {
+  if (!worth.unit.is_time()) return;
+  worth = {worth.per_weight * worth.unit.nanoseconds() / kNsPerMs, Unit::kMilliseconds};
+}
+
+void warn_of_durations(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
+  const double before_s = to_seconds(inputs[kBefore].profile->origin.duration_ns);
+  const double after_s = to_seconds(inputs[kAfter].profile->origin.duration_ns);
+  const auto [shorter_s, longer_s] = std::minmax(before_s, after_s);
+  if (shorter_s == 0 || longer_s < 1.1 * shorter_s) return;
+  warnings.push_back(
+      fmt::format("the recordings last {} and {}; absolute figures compare fairly only "
+                  "if both cover the same work",
+                  seconds_text(before_s), seconds_text(after_s)));
+}
+
+// The variance of the change if nothing had changed, from both sides pooled.
+double variance_of(const Scales& scales, const Change& change, const Both<double>& samples) {
+  if (!scales.absolute) {
+    const double pooled = (change.before * samples[kBefore] + change.after * samples[kAfter]) /
+                          (samples[kBefore] + samples[kAfter]);
+    return pooled * (100 - pooled) * (1 / samples[kBefore] + 1 / samples[kAfter]);
+  }
+  // No whole is fixed, so each count is Poisson.
+  const auto step = [&](size_t side) {
+    return scales.sides[side].value_per_weight * scales.sides[side].whole / samples[side];
+  };
+  return change.before * step(kAfter) + change.after * step(kBefore);
+}
+
+}  // namespace
+
+Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
+  Scales scales;
+  for (const size_t side : {kBefore, kAfter}) {
+    const DiffInput& input = inputs[side];
+    const uint64_t whole = total_weight(*input.measure);
+    if (whole == 0) {
+      for (const Warning& warning : input.profile->warnings) {
+        if (warning.code == kUnmatchedCode) throw Error(warning.text);
+      }
+      throw Error(input.name + " has no samples, so there is nothing to compare; record while " +
+                  "the program is busy, and check any filters");
+    }
+    scales.sides[side] = {whole, 100.0 / whole, samples_of(*input.measure, whole)};
+    if (!scales.sides[side].samples) {
+      warnings.push_back("the weights in " + input.name +
+                         " are too large to be sample counts, so no change is marked as noise");
+    }
+  }
+  const Measure& before = *inputs[kBefore].measure;
+  const Measure& after = *inputs[kAfter].measure;
+  if (before.unit != after.unit) {
+    warnings.push_back(fmt::format("the profiles measure different things: {} before, {} after",
+                                   before.unit.name(), after.unit.name()));
+  } else if (has_rate(before) && has_rate(after) && before.name != after.name) {
+    warnings.push_back(fmt::format("the profiles sampled different events: {} before, {} after",
+                                   before.name, after.name));
+  }
+  return scales;
+}
+
+Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
+                       std::vector<std::string>& warnings) {
+  Both<std::optional<Worth>> known{worth_of(*inputs[kBefore].measure),
+                                   worth_of(*inputs[kAfter].measure)};
+  const bool raw = !known[kBefore] || !known[kAfter];
+  if (!raw && known[kBefore]->unit != known[kAfter]->unit) {
+    for (const size_t side : {kBefore, kAfter}) convert_to_ms(*known[side]);
+  }
+  Both<Worth> worths;
+  for (const size_t side : {kBefore, kAfter}) {
+    worths[side] = raw ? Worth{1, inputs[side].measure->unit} : *known[side];
+    shares.sides[side].value_per_weight = worths[side].per_weight;
+  }
+  if (worths[kBefore].unit != worths[kAfter].unit) {
+    throw Error(
+        fmt::format("{} is in {} and {} in {}, which cannot be subtracted; leave out --absolute "
+                    "to compare shares",
+                    inputs[kBefore].name, worths[kBefore].unit.name(), inputs[kAfter].name,
+                    worths[kAfter].unit.name()));
+  }
+  if (raw) {
+    warnings.emplace_back(
+        "the sampling period is not known for both profiles, so raw weights are compared; that is "
+        "fair only if both were sampled at the same rate");
+  }
+  warn_of_durations(inputs, warnings);
+  shares.absolute = true;
+  shares.unit = worths[kBefore].unit;
+  return shares;
+}
+
+Change change_of(const Scales& scales, const Both<uint64_t>& weights) {
+  const auto value = [&](size_t side) {
+    const Scale& scale = scales.sides[side];
+    // Dividing last keeps round shares round.
+    return scales.absolute ? weights[side] * scale.value_per_weight
+                           : 100.0 * weights[side] / scale.whole;
+  };
+  Change result{.before = value(kBefore), .after = value(kAfter)};
+  if (std::abs(result.after - result.before) > 1e-14 * (result.after + result.before)) {
+    result.change = result.after - result.before;
+    result.status = Status::kChanged;
+    if (weights[kBefore] == 0) result.status = Status::kAdded;
+    if (weights[kAfter] == 0) result.status = Status::kRemoved;
+  }
+  const auto& [before, after] = scales.sides;
+  if (before.samples && after.samples) {
+    const double variance = variance_of(scales, result, {*before.samples, *after.samples});
+    result.within_noise = std::abs(result.change) <= kCriticalZ * std::sqrt(std::max(variance, 0.));
+  }
+  return result;
+}
+
+}  // namespace flame

@@ -1,0 +1,125 @@
+#include "host/profiling/diff/wording.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/profiling/views/summary.h"
+
+namespace flame {
+namespace {
+
+// In percent of the whole before. Fixed, so that a small change is pale even where it is the
+// largest, and two pictures can be read alike.
+constexpr std::array kSteps{1.0, 3.0, 10.0};
+
+}  // namespace
+
+int decimals_of(const Scales& scales) {
+  if (!scales.absolute) return 2;
+  return scales.unit == Unit::kMilliseconds ? 1 : 0;
+}
+
+bool judges_noise(const Scales& scales) {
+  return scales.sides[kBefore].samples && scales.sides[kAfter].samples;
+}
+
+std::string_view side_name(size_t side) {
+  return side == kBefore ? "Before" : "After";
+}
+
+std::string_view status_name(Status status) {
+  constexpr std::string_view kNames[] = {"same", "changed", "added", "removed"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+std::string diff_title(const Diff& diff) {
+  return diff.inputs[kBefore].name + " → " + diff.inputs[kAfter].name;
+}
+
+std::string side_line(const Diff& diff, size_t side) {
+  const auto& [name, profile, measure] = diff.inputs[side];
+  const Origin& origin = profile->origin;
+  std::string line = fmt::format("{}: {}", side_name(side), name);
+  if (!origin.hostname.empty()) line += " · " + profile_title(origin);
+  line += " · " + measure_line(*profile, *measure);
+  const std::string board = board_line(origin);
+  return board.empty() ? line : line + " · " + board;
+}
+
+std::vector<std::string> diff_caveats(const Diff& diff) {
+  Both<std::vector<std::string>> own;
+  for (const size_t side : {kBefore, kAfter}) {
+    own[side] = caveats(*diff.inputs[side].profile, *diff.inputs[side].measure);
+  }
+  std::vector<std::string> texts;
+  for (const size_t side : {kBefore, kAfter}) {
+    for (const std::string& text : own[side]) {
+      const bool shared = std::ranges::count(own[1 - side], text) > 0;
+      if (shared && side == kAfter) continue;
+      texts.push_back(fmt::format("{}: {}", shared ? "Both" : side_name(side), text));
+    }
+  }
+  texts.insert(texts.end(), diff.warnings.begin(), diff.warnings.end());
+  return texts;
+}
+
+std::string value_text(const Scales& scales, double value) {
+  return fmt::format("{:.{}f}{}", value, decimals_of(scales), scales.absolute ? "" : "%");
+}
+
+std::string change_text(const Scales& scales, const Change& change) {
+  if (change.status == Status::kSame) return "0";
+  return fmt::format("{}{:+.{}f}", is_noise(change) ? "~" : "", change.change, decimals_of(scales));
+}
+
+std::string figures_line(const Scales& scales) {
+  std::string line = scales.absolute ? "Figures are in " + scales.unit.name() + "."
+                                     : "Figures are shares of each profile; changes are in points.";
+  if (judges_noise(scales)) line += " ~ is within sampling noise (95%).";
+  return line;
+}
+
+bool is_noise(const Change& change) {
+  return change.status != Status::kSame && change.within_noise.value_or(false);
+}
+
+std::string shade_of(const Scales& scales, const Change& change) {
+  std::string shade(status_name(change.status));
+  if (change.status != Status::kChanged) return is_noise(change) ? shade + " faint" : shade;
+  if (is_noise(change)) return "noise";
+  const double whole = change_of(scales, {scales.sides[kBefore].whole, 0}).before;
+  const double size = 100 * std::abs(change.change) / whole + 1e-9;
+  const auto step = std::ranges::upper_bound(kSteps, size) - kSteps.begin();
+  return fmt::format("{}{}", change.change > 0 ? "grew" : "shrank", step);
+}
+
+std::vector<SvgKey> shade_legend(const Scales& scales) {
+  const auto range = [](char sign, size_t step) {
+    if (step == kSteps.size()) return fmt::format("{}{} or more", sign, kSteps.back());
+    if (step == 0) return fmt::format("0 to {}{}", sign, kSteps[0]);
+    return fmt::format("{0}{1} to {0}{2}", sign, kSteps[step - 1], kSteps[step]);
+  };
+  std::vector<SvgKey> keys{{"removed", "− removed"}};
+  for (size_t step = kSteps.size() + 1; step-- > 0;) {
+    keys.push_back({fmt::format("shrank{}", step), range('-', step)});
+  }
+  keys.push_back({"same", "same"});
+  if (judges_noise(scales)) keys.push_back({"noise", "~ noise"});
+  for (size_t step = 0; step <= kSteps.size(); ++step) {
+    keys.push_back({fmt::format("grew{}", step), range('+', step)});
+  }
+  keys.push_back({"added", "+ added"});
+  return keys;
+}
+
+std::string picture_line(const Scales& scales) {
+  return fmt::format(
+      "A box's width is the mean of before and after, so removed stacks show too. Its colour is "
+      "the change in its total, {}.{}",
+      scales.absolute ? "in percent of the whole before" : "in points",
+      judges_noise(scales) ? " Faint stripes are within noise." : "");
+}
+
+}  // namespace flame

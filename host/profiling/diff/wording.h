@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/profiling/diff/diff.h"
+#include "host/profiling/views/svg_picture.h"
+
+// The words that every view of a diff uses. All of it is untrusted text.
+namespace flame {
+
+int decimals_of(const Scales& scales);
+bool judges_noise(const Scales& scales);
+
+std::string_view side_name(size_t side);
+std::string_view status_name(Status status);
+
+// "old.flame → new.flame"
+std::string diff_title(const Diff& diff);
+
+// "Before: old.flame · gateway on board-7 · cpu-clock at 99 Hz · ..."
+std::string side_line(const Diff& diff, size_t side);
+
+// Each side's caveats under its name, then what comparing them assumed.
+std::vector<std::string> diff_caveats(const Diff& diff);
+
+// "12.50%", or "125.0" in the scales' unit.
+std::string value_text(const Scales& scales, double value);
+
+// "+2.50", and "~+2.50" within noise.
+std::string change_text(const Scales& scales, const Change& change);
+
+// What the figures are, and what "~" means.
+std::string figures_line(const Scales& scales);
+
+// Within noise, and not simply equal.
+bool is_noise(const Change& change);
+
+// How both pictures colour a box. The classes are in host/viewer/diff/shades.css.
+std::string shade_of(const Scales& scales, const Change& change);
+std::vector<SvgKey> shade_legend(const Scales& scales);
+
+// What widths and colours mean.
+std::string picture_line(const Scales& scales);
+
+}  // namespace flame

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <iosfwd>
+#include <string_view>
+#include <vector>
+
+#include "host/profiling/diff/diff.h"
+
+namespace flame {
+
+struct DiffTable {
+  bool by_stack = false;
+  size_t max_rows = 0;  // 0 for all.
+};
+
+struct TableRows {
+  std::vector<DiffRow> rows;
+  size_t left_out = 0;
+};
+
+TableRows table_rows(const Diff& diff, const DiffTable& table);
+
+void write_diff_table(std::ostream& out, const Diff& diff, const DiffTable& table);
+void write_diff_csv(std::ostream& out, const Diff& diff, const DiffTable& table);
+void write_diff_json(std::ostream& out, const Diff& diff, const DiffTable& table);
+
+void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title);
+void write_diff_html(std::ostream& out, const Diff& diff, std::string_view title);
+
+}  // namespace flame

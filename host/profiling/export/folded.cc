@@ -1,0 +1,152 @@
+#include "host/profiling/export/folded.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <ostream>
+#include <utility>
+
+#include "host/profiling/import/text/folded_remarks.h"
+#include "host/profiling/model/profile_builder.h"
+#include "host/support/text.h"
+#include "common/base/strings.h"
+
+namespace flame {
+namespace {
+
+std::string folded_name(const std::string& text) {
+  std::string name = text.empty() ? "[unknown]" : printable(text);
+  std::ranges::replace(name, ';', ':');
+  return name;
+}
+
+// Spells out what would make a comment or a prompt of a line that starts with this name.
+std::string first_name(std::string_view name) {
+  const std::string_view shown = trimmed(name);
+  if (!is_folded_comment(shown) && !is_prompt(shown)) {
+    return std::string(name);
+  }
+  std::string spelled;
+  for (const char byte : name) {
+    const bool is_sign = std::string_view("$#%>`").find(byte) != std::string_view::npos;
+    spelled += is_sign ? fmt::format("\\x{:02x}", static_cast<int>(byte)) : std::string(1, byte);
+  }
+  return spelled;
+}
+
+// Lines that share their beginnings. Spelled out, they would take more memory than the profile.
+class LineTree {
+ public:
+  explicit LineTree(const Profile& profile) : profile_(profile), known_(profile.stacks.size()) {
+    name_of_frame_.reserve(profile.frames.size());
+    for (const Frame& frame : profile.frames) {
+      name_of_frame_.push_back(tree_.string(folded_name(profile.strings[frame.function]) +
+                                            (frame.kernel ? "_[k]" : "")));
+    }
+  }
+
+  StackId root_named(const std::string& name) {
+    return tree_.stack(kEmptyStack, tree_.string(folded_name(name)));
+  }
+
+  void add(StackId root, StackId leaf, uint64_t weight) {
+    StackId stack = leaf;
+    for (; stack != kEmptyStack && known_[stack].root != root;
+         stack = profile_.stacks[stack].parent) {
+      path_.push_back(stack);
+    }
+    StackId node = stack == kEmptyStack ? root : known_[stack].node;
+    for (; !path_.empty(); path_.pop_back()) {
+      node = tree_.stack(node, name_of_frame_[profile_.stacks[path_.back()].frame]);
+      known_[path_.back()] = {root, node};
+    }
+    weights_[node] += weight;
+  }
+
+  // In the order of their bytes.
+  void write(std::ostream& out) {
+    const std::vector<StackNode>& nodes = tree_.profile().stacks;
+    std::vector<StackId> first_child(nodes.size());
+    std::vector<StackId> next_sibling(nodes.size());
+    for (StackId id = 1; id < nodes.size(); ++id) {
+      next_sibling[id] = std::exchange(first_child[nodes[id].parent], id);
+    }
+
+    std::string line;
+    std::vector<Step> steps{{.node = kEmptyStack, .goes_on = true}, {.node = kEmptyStack}};
+    while (!steps.empty()) {
+      const Step step = steps.back();
+      steps.pop_back();
+      line.resize(step.column);
+      if (step.column == 0) {
+        line = first_name(step.name);
+      } else {
+        line += step.name;
+      }
+      if (!step.goes_on) {
+        const auto weight = weights_.find(step.node);
+        if (weight != weights_.end()) out << line << ' ' << weight->second << '\n';
+        continue;
+      }
+      if (step.node != kEmptyStack) line += ';';
+      const auto first = static_cast<ptrdiff_t>(steps.size());
+      for (StackId id = first_child[step.node]; id != kEmptyStack; id = next_sibling[id]) {
+        const std::string_view name = tree_.profile().strings[nodes[id].frame];
+        if (weights_.contains(id)) steps.push_back({name, line.size(), id, false});
+        if (first_child[id] != kEmptyStack) steps.push_back({name, line.size(), id, true});
+      }
+      std::sort(steps.begin() + first, steps.end(), comes_after);
+    }
+  }
+
+ private:
+  struct Known {
+    StackId root = UINT32_MAX;
+    StackId node = kEmptyStack;
+  };
+
+  // The line that ends at a node, or all that go on from it. "f.cold" lies between "f" and "f;g".
+  struct Step {
+    std::string_view name;
+    size_t column = 0;
+    StackId node = kEmptyStack;
+    bool goes_on = false;
+
+    int byte_at(size_t index) const {
+      if (index < name.size()) return static_cast<unsigned char>(name[index]);
+      return goes_on ? ';' : -1;
+    }
+  };
+
+  static bool comes_after(const Step& a, const Step& b) {
+    const size_t same = std::ranges::mismatch(a.name, b.name).in1 - a.name.begin();
+    return a.byte_at(same) > b.byte_at(same);
+  }
+
+  const Profile& profile_;
+  ProfileBuilder tree_;  // A node's frame is the id of its name.
+  std::vector<StringId> name_of_frame_;
+  std::vector<Known> known_;  // By the profile's stack: where it last came to lie.
+  std::vector<StackId> path_;
+  boost::unordered_flat_map<StackId, uint64_t> weights_;
+};
+
+}  // namespace
+
+void write_folded(std::ostream& out, const Profile& profile, const Measure& measure) {
+  const bool is_bare = has_bare_stacks(profile);
+  LineTree lines(profile);
+  std::vector<StackId> root_of_thread;
+  root_of_thread.reserve(profile.threads.size());
+  for (const Thread& thread : profile.threads) {
+    root_of_thread.push_back(is_bare ? kEmptyStack
+                                     : lines.root_named(profile.strings[thread.name]));
+  }
+  for (size_t i = 0; i < measure.size(); ++i) {
+    lines.add(root_of_thread[measure.thread[i]], measure.stack[i], measure.weight[i]);
+  }
+  lines.write(out);
+}
+
+}  // namespace flame

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <iosfwd>
+
+#include "host/profiling/model/profile.h"
+
+namespace flame {
+
+// "comm;outermost;...;leaf WEIGHT", one line for each distinct stack of names, in byte order.
+// Bare stacks get no comm.
+// The format has no escapes, so ';' in a name becomes ':' and control characters are spelled out,
+// as are the signs by which a line would read as a comment or a prompt.
+void write_folded(std::ostream& out, const Profile& profile, const Measure& measure);
+
+}  // namespace flame

@@ -1,0 +1,302 @@
+#include "host/profiling/export/pprof_writer.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+#include <map>
+#include <new>
+#include <ostream>
+#include <tuple>
+#include <unordered_map>
+
+#include "host/profiling/binaries/elf_file.h"
+#include "host/profiling/import/pprof/comments.h"
+#include "host/profiling/import/pprof/conventions.h"
+#include "host/profiling/import/pprof/profile.pb.h"
+#include "host/profiling/model/known_fields.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+struct Column {
+  std::string type;
+  Unit unit;
+  uint64_t per_weight = 1;  // 0 counts rows instead.
+};
+
+struct Layout {
+  std::vector<Column> columns;  // The first is the measure's own.
+  Column period;                // Its per_weight is the period.
+};
+
+// The names are those of Go's profiles, by which stores sort what they are sent.
+Layout layout_of(const Profile& profile, const Measure& measure) {
+  const Unit count = Unit::named(pprof::kCount);
+  // By name, so that a measure that was imported again keeps its type.
+  const MeasureInfo* known = find_measure_info(measure.name);
+  std::string type = known ? std::string(known->pprof_type) : measure.name;
+  const uint64_t tick_ns = measure.frequency_hz > 0 ? kNsPerSecond / measure.frequency_hz : 1;
+  if (measure.unit == Unit::kMicroseconds || measure.unit == Unit::kNanoseconds) {
+    if (samples_a_clock(measure)) type = "cpu";
+    return {{{type, Unit::kNanoseconds, measure.unit.nanoseconds()}},
+            {type, Unit::kNanoseconds, tick_ns}};
+  }
+  if (measure.unit == Unit::kBytes) {
+    Layout layout{{{type, Unit::kBytes}}, {"space", Unit::kBytes}};
+    const std::string row_type(info_of(measure.kind).pprof_row_type);
+    if (!row_type.empty()) layout.columns.push_back({row_type, count, 0});
+    return layout;
+  }
+  if (measure.unit != Unit::kSamples) {
+    // Any other input names its counts after their event.
+    const bool has_own_unit =
+        profile.origin.format == SourceFormat::kPprof && measure.unit.name() != measure.name;
+    const Column own{measure.name, has_own_unit ? measure.unit : count};
+    return {{own}, own};
+  }
+
+  const Column samples{"samples", count};
+  Column worth{measure.name, count, measure.period};
+  if (samples_a_clock(measure)) worth = {"cpu", Unit::kNanoseconds, measure.period};
+  if (samples_cpu_time_evenly(measure)) worth = {"cpu", Unit::kNanoseconds, tick_ns};
+  return worth.per_weight == 0 ? Layout{{samples}, samples} : Layout{{samples, worth}, worth};
+}
+
+std::string gzipped(const std::string& bytes) {
+  constexpr int kGzipWindowBits = MAX_WBITS + 16;
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindowBits, MAX_MEM_LEVEL,
+                   Z_DEFAULT_STRATEGY) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  std::string packed(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  stream.avail_in = bytes.size();
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = packed.size();
+  deflate(&stream, Z_FINISH);
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
+  return packed;
+}
+
+class Encoder {
+ public:
+  Encoder(const Profile& profile, const Measure& measure)
+      : profile_(profile), measure_(measure), layout_(layout_of(profile, measure)) {}
+
+  std::string encode() {
+    text("");
+    describe();
+    add_program_mapping();
+    add_samples();
+    std::string bytes;
+    if (!file_.SerializeToString(&bytes)) {
+      throw Error("the profile exceeds pprof's limit of 2 GiB; export a part, as with --time");
+    }
+    return bytes;
+  }
+
+ private:
+  int64_t text(std::string_view value) {
+    const auto [entry, added] = strings_.try_emplace(std::string(value), strings_.size());
+    if (added) file_.add_strings(entry->first);
+    return entry->second;
+  }
+
+  void set(pprof::ValueType& type, const Column& column) {
+    type.set_type(text(column.type));
+    type.set_unit(text(column.unit.name()));
+  }
+
+  void describe() {
+    for (const Column& column : layout_.columns) {
+      if (int64_t sum = 0;
+          __builtin_mul_overflow(total_weight(measure_), column.per_weight, &sum)) {
+        throw Error("the weights add up to more than pprof's 63 bits; use -f folded");
+      }
+      set(*file_.add_sample_types(), column);
+    }
+    file_.set_default_sample_type(file_.sample_types(0).type());
+    set(*file_.mutable_period_type(), layout_.period);
+    file_.set_period(static_cast<int64_t>(layout_.period.per_weight));
+    if (int64_t start_ns = 0; !__builtin_mul_overflow(profile_.origin.start_unix_s.value_or(0),
+                                                      kNsPerSecond, &start_ns)) {
+      file_.set_start_unix_ns(start_ns);
+    }
+    file_.set_duration_ns(static_cast<int64_t>(profile_.origin.duration_ns));
+    for (const std::string& comment : pprof::comments_for(profile_, measure_)) {
+      file_.add_comments(text(comment));
+    }
+  }
+
+  // pprof takes the first mapping for the program.
+  void add_program_mapping() {
+    const auto program = std::ranges::find_if(profile_.frames, [&](const Frame& frame) {
+      if (frame.kernel || frame.module == kNoModule) return false;
+      const std::string& path = profile_.modules[frame.module].path;
+      return !path.starts_with('[') && path.find(".so") == std::string::npos;
+    });
+    if (program != profile_.frames.end()) mapping_of(*program);
+  }
+
+  void add_samples() {
+    struct Tally {
+      uint64_t weight = 0;
+      uint64_t rows = 0;
+    };
+    std::map<std::tuple<ThreadId, uint32_t, StackId>, Tally> tallies;
+    for (size_t row = 0; row < measure_.size(); ++row) {
+      const uint32_t cpu = measure_.has_duration() ? kUnknownCpu : measure_.cpu[row];
+      Tally& tally = tallies[{measure_.thread[row], cpu, measure_.stack[row]}];
+      tally.weight += measure_.weight[row];
+      ++tally.rows;
+    }
+    for (const auto& [key, tally] : tallies) {
+      const auto [thread, cpu, stack] = key;
+      pprof::Sample& sample = *file_.add_samples();
+      for (const Column& column : layout_.columns) {
+        const uint64_t value = column.per_weight ? tally.weight * column.per_weight : tally.rows;
+        sample.add_values(static_cast<int64_t>(value));
+      }
+      for (StackId rest = stack; rest != kEmptyStack;) sample.add_location_ids(pop_location(rest));
+      if (stack == kEmptyStack) sample.add_location_ids(no_stack_location());
+      if (has_bare_stacks(profile_)) continue;
+      add_thread_labels(sample, profile_.threads[thread]);
+      // As text, since pprof drops a numeric label of 0.
+      if (cpu != kUnknownCpu) add_label(sample, pprof::kCpuLabel, std::to_string(cpu));
+      if (measure_.has_duration())
+        add_label(sample, "state", info_of(state_of(profile_, stack)).name);
+    }
+  }
+
+  void add_label(pprof::Sample& sample, std::string_view key, std::string_view value,
+                 uint32_t number = 0) {
+    if (value.empty() && number == 0) return;
+    pprof::Label& label = *sample.add_labels();
+    label.set_key(text(key));
+    label.set_text(text(value));
+    label.set_number(number);
+  }
+
+  void add_thread_labels(pprof::Sample& sample, const Thread& thread) {
+    add_label(sample, pprof::kThreadLabel, profile_.strings[thread.name]);
+    add_label(sample, pprof::kProcessLabel, profile_.strings[thread.process_name]);
+    add_label(sample, pprof::kPidLabel, "", thread.pid);
+    add_label(sample, pprof::kTidLabel, "", thread.tid);
+  }
+
+  // Takes the leaf off the stack, and the frames that it is inlined into.
+  uint64_t pop_location(StackId& stack) {
+    std::vector<FrameId> frames;
+    const Frame& leaf = profile_.frames[profile_.stacks[stack].frame];
+    const auto is_at_leaf = [&](const Frame& frame) {
+      return frame.module == leaf.module && frame.link_address == leaf.link_address &&
+             frame.kernel == leaf.kernel && frame.kind != FunctionKind::kTruncated;
+    };
+    do {
+      frames.push_back(profile_.stacks[stack].frame);
+      stack = profile_.stacks[stack].parent;
+    } while (profile_.frames[frames.back()].inlined && stack != kEmptyStack &&
+             is_at_leaf(profile_.frames[profile_.stacks[stack].frame]));
+
+    const auto [entry, added] = locations_.try_emplace(frames, locations_.size() + 1);
+    if (!added) return entry->second;
+    pprof::Location& location = *file_.add_locations();
+    location.set_id(entry->second);
+    location.set_address(leaf.link_address);
+    for (const FrameId id : frames) {
+      pprof::Line& line = *location.add_lines();
+      const Frame& frame = profile_.frames[id];
+      line.set_function_id(
+          function_id(profile_.strings[frame.function], profile_.strings[frame.file]));
+      line.set_line(frame.line);
+    }
+    if (leaf.module != kNoModule || leaf.kernel) location.set_mapping_id(cover(leaf));
+    return entry->second;
+  }
+
+  uint64_t no_stack_location() {
+    const auto [entry, added] = locations_.try_emplace({}, locations_.size() + 1);
+    if (added) {
+      pprof::Location& location = *file_.add_locations();
+      location.set_id(entry->second);
+      location.add_lines()->set_function_id(function_id(pprof::kNoStack, ""));
+    }
+    return entry->second;
+  }
+
+  // With no symbol beside the name, pprof leaves the name as it is.
+  uint64_t function_id(std::string_view name, std::string_view file) {
+    const auto [entry, added] =
+        functions_.try_emplace({text(name), text(file)}, functions_.size() + 1);
+    if (added) {
+      pprof::Function& function = *file_.add_functions();
+      function.set_id(entry->second);
+      function.set_name(entry->first.first);
+      function.set_file(entry->first.second);
+    }
+    return entry->second;
+  }
+
+  // Returns the id of the frame's mapping, having made it reach that far.
+  uint64_t cover(const Frame& frame) {
+    pprof::Mapping& mapping = mapping_of(frame);
+    mapping.set_limit(std::max(mapping.limit(), frame.link_address + 1));
+    if (frame.kind != FunctionKind::kUnnamed) mapping.set_has_functions(true);
+    if (frame.line > 0) {
+      mapping.set_has_files(true);
+      mapping.set_has_lines(true);
+      mapping.set_has_inlined_frames(true);
+    }
+    return mapping.id();
+  }
+
+  // Each binary is mapped at its link addresses, so that all processes share its locations.
+  pprof::Mapping& mapping_of(const Frame& frame) {
+    const auto [entry, added] = mappings_.try_emplace({frame.module, frame.kernel});
+    if (!added) return *entry->second;
+    pprof::Mapping& mapping = *(entry->second = file_.add_mappings());
+    mapping.set_id(mappings_.size());
+    Module module = frame.module == kNoModule ? Module{} : profile_.modules[frame.module];
+    // Its addresses may be of either kind, so looking them up later could give wrong names.
+    const bool is_unplaced =
+        module.status == SymbolStatus::kMissing || module.status == SymbolStatus::kMismatched;
+    if (is_unplaced && profile_.origin.format == SourceFormat::kPprof) module.build_id.clear();
+    std::string file = module.path;
+    if (frame.kernel && !file.starts_with(pprof::kKernelFile)) {
+      file = std::string(pprof::kKernelFile) + (file == pprof::kKernelModule ? "" : file);
+    }
+    mapping.set_file(text(file));
+    mapping.set_build_id(text(module.build_id));
+    // Or pprof would take names from whatever file has that path on the workstation.
+    mapping.set_has_functions(module.build_id.empty());
+    if (frame.kernel || !module.files || !module.files->code) return mapping;
+    const std::vector<LoadSegment>& segments = module.files->code->identity().segments;
+    const auto code = std::ranges::find_if(segments, &LoadSegment::executable);
+    if (code == segments.end()) return mapping;
+    mapping.set_start(code->link_address);
+    mapping.set_limit(code->link_address + code->file_bytes);
+    mapping.set_file_offset(code->file_offset);
+    return mapping;
+  }
+
+  const Profile& profile_;
+  const Measure& measure_;
+  Layout layout_;
+  pprof::Profile file_;
+  std::unordered_map<std::string, int64_t> strings_;
+  std::map<std::vector<FrameId>, uint64_t> locations_;
+  std::map<std::pair<int64_t, int64_t>, uint64_t> functions_;
+  std::map<std::pair<ModuleId, bool>, pprof::Mapping*> mappings_;
+};
+
+}  // namespace
+
+void write_pprof(std::ostream& out, const Profile& profile, const Measure& measure) {
+  out << gzipped(Encoder(profile, measure).encode());
+}
+
+}  // namespace flame

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "host/profiling/stacks/address_space.h"
+
+namespace flame {
+
+// Orders the records of a recording: the frame's number, then the record's within it.
+using RecordPosition = std::pair<uint64_t, uint32_t>;
+
+// Each process's address space as the analysis last saw it, for threads that read further on. What
+// they get is a guess, since a change may lie in a part that nobody has read yet. Thread-safe.
+class AddressSpaceCache {
+ public:
+  struct Entry {
+    Arch arch = Arch::kUnknown;
+    AddressSpace space;  // Without regions if it is not known.
+  };
+
+  void set(uint32_t pid, RecordPosition seen_at, Entry entry) {
+    const std::lock_guard lock(mutex_);
+    Process& process = processes_[pid];
+    process.entry = std::move(entry);
+    std::set<RecordPosition>& changes = process.later_changes;
+    changes.erase(changes.begin(), changes.upper_bound(seen_at));
+  }
+
+  void note_change(uint32_t pid, RecordPosition position) {
+    const std::lock_guard lock(mutex_);
+    processes_[pid].later_changes.insert(position);
+  }
+
+  Entry guess(uint32_t pid, RecordPosition position) {
+    const std::lock_guard lock(mutex_);
+    const auto process = processes_.find(pid);
+    if (process == processes_.end()) return {};
+    const std::set<RecordPosition>& changes = process->second.later_changes;
+    return changes.empty() || position < *changes.begin() ? process->second.entry : Entry{};
+  }
+
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    processes_.clear();
+  }
+
+ private:
+  struct Process {
+    Entry entry;
+    std::set<RecordPosition> later_changes;
+  };
+
+  std::mutex mutex_;
+  std::unordered_map<uint32_t, Process> processes_;
+};
+
+}  // namespace flame

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "host/profiling/binaries/binary_finder.h"
+#include "host/profiling/stacks/records.h"
+#include "proto/recording.pb.h"
+
+// A recording's messages as the Resolver takes them. Views in a result point into the message.
+namespace flame {
+
+Arch arch_from_wire(wire::Arch arch);
+BoardBinary board_binary_from_wire(const wire::Binary& binary);
+SampleConfig config_from_wire(const wire::Header& header);
+KernelModuleRecord module_from_wire(const wire::KernelModule& module);
+
+inline std::span<const uint64_t> span_of(const google::protobuf::RepeatedField<uint64_t>& field) {
+  return {field.data(), static_cast<size_t>(field.size())};
+}
+
+// Without the outer stack and the board's stack, for which the caller must hold memory.
+inline SampleRecord sample_from_wire(const wire::Sample& sample) {
+  return {.pid = sample.pid(),
+          .in_kernel = sample.in_kernel(),
+          .is_32_bit = sample.is_32_bit(),
+          .kernel_chain = span_of(sample.kernel_chain()),
+          .user_chain = span_of(sample.user_chain()),
+          .user = {sample.register_mask(), sample.registers(), sample.stack()}};
+}
+
+inline std::vector<StackPiece> outer_stack_of(const wire::Sample& sample) {
+  std::vector<StackPiece> pieces;
+  for (const wire::StackPiece& piece : sample.outer_stack()) {
+    if (pieces.empty() || piece.address() > pieces.back().address) {
+      pieces.push_back({piece.address(), piece.data()});
+    }
+  }
+  return pieces;
+}
+
+}  // namespace flame

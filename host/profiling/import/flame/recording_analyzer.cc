@@ -1,0 +1,370 @@
+#include "host/profiling/import/flame/recording_analyzer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "host/board/description.h"
+#include "host/profiling/import/flame/from_wire.h"
+#include "host/profiling/import/flame/record_reader.h"
+#include "host/profiling/import/flame/resource_limits.h"
+#include "host/profiling/import/flame/waits.h"
+#include "host/profiling/stacks/resolver.h"
+#include "host/support/text.h"
+#include "host/support/units.h"
+#include "common/base/error.h"
+#include "common/wire/stack_table.h"
+
+namespace flame {
+namespace {
+
+// Each process can earn one, and nobody reads so many.
+constexpr size_t kMaxNoticesShown = 16 << 10;
+
+void explain_command(const wire::End& end, std::vector<Warning>& warnings) {
+  if (end.exit_code() != 0) {
+    warnings.push_back(
+        {"command-failed", fmt::format("the command exited with status {}", end.exit_code())});
+  } else if (end.has_signal() && end.reason() == wire::End::REASON_TARGET_EXITED) {
+    warnings.push_back(
+        {"command-failed", fmt::format("the command was ended by signal {}", end.signal())});
+  }
+}
+
+}  // namespace
+
+class RecordingAnalyzer::Impl : private RecordReader::Handler {
+ public:
+  Impl(std::string source, const SearchPaths& paths, FetchFromBoard fetch)
+      : source_(std::move(source)),
+        fetch_(std::move(fetch)),
+        resolver_(paths, builder_),
+        reader_(source_, *this) {
+    // A pause later on would cost the board samples.
+    if (fetch_) resolver_.binaries().finder().scan_trees();
+  }
+
+  void use_cores(size_t cores) { reader_.use_cores(cores); }
+  void feed(std::string_view bytes) { reader_.feed(bytes); }
+  Profile snapshot() { return with_warnings(builder_.profile(), true); }
+  void forget_through(uint64_t time_ns) {
+    resolver_.forget_through(time_ns);
+    reader_.forget_spaces();
+    if (waits_) waits_->forget_ids();
+  }
+  Profile finish();
+
+ private:
+  Profile with_warnings(Profile profile, bool still_running);
+  void apply(const wire::Record& record, uint64_t time_ns) override;
+  void apply_unwound(const wire::Sample& sample, uint64_t time_ns,
+                     std::span<const UnwoundFrame> frames) override;
+  const AddressSpace* space_for(const wire::Sample& sample) override;
+  Arch arch() const override { return config_.arch; }
+  void on_packet(uint64_t bytes, uint64_t unpacked_bytes) override {
+    limits_.add_packet(bytes, unpacked_bytes);
+  }
+  void begin_gap() override;
+  void end_gap(Gap::Metadata metadata) override;
+  void take_effect(const wire::Record& record, uint64_t time_ns);
+  void check_size() { limits_.check_size(builder_.profile(), waits_ ? waits_->path_bytes() : 0); }
+  uint64_t advance_to(uint64_t time_ns);
+  void add_binary(const wire::Binary& binary);
+  void add_content(const wire::BinaryContent& content);
+  void add_mapping(const wire::Mapping& mapping);
+  void add_kernel_layout(const wire::KernelLayout& layout);
+  void begin(const wire::Header& header);
+  void add_sample(const wire::Sample& sample, uint64_t elapsed_ns);
+  const BoardStack* decode_board_stack(const wire::Sample& sample);
+  void add_row(const wire::Sample& sample, uint64_t elapsed_ns, StackId stack);
+  void add_lost(const wire::Lost& lost);
+
+  std::string source_;
+  ResourceLimits limits_{source_};
+  FetchFromBoard fetch_;
+  ProfileBuilder builder_;
+  Resolver resolver_;
+  ProcessTable& processes_ = resolver_.processes();
+  DataLossStats& losses_ = resolver_.losses();
+  std::map<uint32_t, BinaryId> binary_ids_;  // By the recording's own number.
+  StackDecoder stack_decoder_;
+  BoardStack board_stack_;           // Of the sample in hand.
+  uint64_t damaged_bytes_seen_ = 0;  // By stack_decoder_.
+  bool has_header_ = false;
+  wire::Header header_;
+  SampleConfig config_;
+  wire::End end_;
+  std::optional<Waits> waits_;  // With --off-cpu.
+  bool gap_is_open_ = false;    // No record has come since the last gap.
+  RecordReader reader_;
+};
+
+void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
+  header_ = header;
+  has_header_ = true;
+  config_ = config_from_wire(header);
+  const wire::Board& board = header.board();
+  Profile& profile = builder_.profile();
+  profile.origin = {.hostname = valid_utf8(board.hostname()),
+                    .model = valid_utf8(board.model()),
+                    .arch = std::string(arch_name(arch_from_wire(board.arch()))),
+                    .kernel_release = valid_utf8(board.kernel_release()),
+                    .target = valid_utf8(header.target()),
+                    .start_unix_s = header.start_unix_s(),
+                    .cores = summarize_cores(describe_board(board))};
+  if (!is_printable_date(header.start_unix_s())) profile.origin.start_unix_s.reset();
+  for (const wire::Event& event : header.events()) {
+    profile.measures.push_back(
+        {.name = event.name(), .frequency_hz = event.frequency_hz(), .period = event.period()});
+    if (event.role() == wire::Event::ROLE_ALLOC)
+      profile.measures.back() = make_measure(MeasureKind::kAlloc);
+  }
+  const auto& events = header.events();
+  const auto off_cpu = std::ranges::find(events, wire::Event::ROLE_OFF_CPU, &wire::Event::role);
+  if (off_cpu != events.end()) {
+    waits_.emplace(off_cpu - events.begin(), header_, resolver_, builder_);
+  }
+}
+
+void RecordingAnalyzer::Impl::add_sample(const wire::Sample& sample, uint64_t elapsed_ns) {
+  const std::vector<StackPiece> outer_stack = outer_stack_of(sample);
+  SampleRecord record = sample_from_wire(sample);
+  record.user.outer_stack = outer_stack;
+  record.board_stack = decode_board_stack(sample);
+  if (sample.event() >= static_cast<uint32_t>(header_.events_size())) return;
+  const AddressSpace& space = processes_.address_space(sample.pid());
+  if (header_.events(static_cast<int>(sample.event())).role() == wire::Event::ROLE_OFF_CPU) {
+    waits_->add_stack(sample.wait_stack(), record, space);
+  } else {
+    add_row(sample, elapsed_ns, resolver_.resolve(record, config_, space));
+  }
+  limits_.add_stack(resolver_.last_depth());
+}
+
+// Takes every sample, since a stack from the board builds on those before it.
+const BoardStack* RecordingAnalyzer::Impl::decode_board_stack(const wire::Sample& sample) {
+  if (sample.unwound_stack().empty()) return nullptr;
+  const uint64_t damaged_bytes = reader_.damaged_bytes();
+  if (std::exchange(damaged_bytes_seen_, damaged_bytes) != damaged_bytes) {
+    stack_decoder_.lose_step();
+  }
+  stack_decoder_.decode(span_of(sample.unwound_stack()), board_stack_);
+  limits_.add_stack(1 + board_stack_.frames.size() / 2);
+  return &board_stack_;
+}
+
+void RecordingAnalyzer::Impl::add_binary(const wire::Binary& binary) {
+  if (binary.id() == 0 || binary_ids_.contains(binary.id())) return;
+  BinaryRecord record{board_binary_from_wire(binary), binary.unreadable_reason()};
+  if (fetch_) record.fetch = std::bind_front(std::cref(fetch_), binary.id());
+  binary_ids_[binary.id()] = resolver_.binaries().add(std::move(record));
+}
+
+void RecordingAnalyzer::Impl::add_content(const wire::BinaryContent& content) {
+  const auto known = binary_ids_.find(content.binary_id());
+  if (known == binary_ids_.end()) return;
+  resolver_.binaries().add_content(known->second, content.offset(), content.data());
+}
+
+void RecordingAnalyzer::Impl::add_kernel_layout(const wire::KernelLayout& layout) {
+  if (const wire::KernelImage& image = layout.image(); layout.has_image()) {
+    resolver_.apply(
+        KernelImageRecord{image.build_id(), image.anchor_name(), image.anchor_address()});
+  }
+  if (layout.has_module()) resolver_.apply(module_from_wire(layout.module()));
+  if (layout.modules_changed()) resolver_.forget_kernel_modules();
+}
+
+void RecordingAnalyzer::Impl::add_mapping(const wire::Mapping& mapping) {
+  const AddressSpace& space = processes_.address_space(mapping.pid());
+  limits_.add_mapping(space.regions().size(), processes_.stops_sharing(mapping.pid()));
+  const auto known = binary_ids_.find(mapping.binary_id());
+  const BinaryId binary =
+      known != binary_ids_.end() ? known->second : resolver_.binaries().fileless(mapping.name());
+  resolver_.apply(
+      MmapRecord{mapping.pid(), mapping.start(), mapping.length(), mapping.file_offset(), binary});
+}
+
+void RecordingAnalyzer::Impl::begin_gap() {
+  if (std::exchange(gap_is_open_, false)) return;  // It only makes the last one longer.
+  losses_.lost_spans.push_back({builder_.profile().origin.duration_ns});
+}
+
+void RecordingAnalyzer::Impl::end_gap(Gap::Metadata metadata) {
+  gap_is_open_ = true;
+  if (metadata == Gap::Metadata::kKept) return;
+  if (!losses_.sideband_loss) {
+    losses_.sideband_loss = {losses_.lost_spans.back().from_ns, losses_.samples,
+                             metadata == Gap::Metadata::kLost};
+  }
+  if (metadata != Gap::Metadata::kLost) return;
+  resolver_.forget_processes();
+  wire::Record change;
+  change.mutable_kernel_layout()->set_modules_changed(true);
+  limits_.add_record(change);
+  resolver_.forget_kernel_modules();
+}
+
+const AddressSpace* RecordingAnalyzer::Impl::space_for(const wire::Sample& sample) {
+  const bool is_plain_copy =
+      header_.call_graph() == wire::CALL_GRAPH_DWARF && header_.unwind() == wire::UNWIND_HOST &&
+      sample.event() < static_cast<uint32_t>(header_.events_size()) &&
+      header_.events(static_cast<int>(sample.event())).role() != wire::Event::ROLE_OFF_CPU;
+  return is_plain_copy ? &processes_.address_space(sample.pid()) : nullptr;
+}
+
+void RecordingAnalyzer::Impl::apply_unwound(const wire::Sample& sample, uint64_t time_ns,
+                                            std::span<const UnwoundFrame> frames) {
+  limits_.add_sample(sample);
+  limits_.add_stack(frames.size());
+  add_row(sample, advance_to(time_ns),
+          resolver_.symbolize(sample_from_wire(sample), config_, {frames}));
+  check_size();
+}
+
+// Returns the time since the recording began.
+uint64_t RecordingAnalyzer::Impl::advance_to(uint64_t time_ns) {
+  const uint64_t elapsed_ns = std::max(time_ns, header_.start_ns()) - header_.start_ns();
+  limits_.check_time(elapsed_ns);
+  uint64_t& duration_ns = builder_.profile().origin.duration_ns;
+  duration_ns = std::max(duration_ns, elapsed_ns);
+  if (std::exchange(gap_is_open_, false)) losses_.lost_spans.back().to_ns = duration_ns;
+  return elapsed_ns;
+}
+
+void RecordingAnalyzer::Impl::add_row(const wire::Sample& sample, uint64_t elapsed_ns,
+                                      StackId stack) {
+  Measure& measure = builder_.profile().measures[sample.event()];
+  const uint64_t weight = measure.kind == MeasureKind::kAlloc ? sample.alloc_bytes() : 1;
+  measure.add(
+      {elapsed_ns, processes_.thread(sample.pid(), sample.tid()), sample.cpu(), stack, weight});
+}
+
+void RecordingAnalyzer::Impl::add_lost(const wire::Lost& lost) {
+  const bool on_link = lost.cause() == wire::Lost::CAUSE_LINK_SLOW;
+  (on_link ? losses_.lost_on_link : losses_.lost_in_ring) += lost.count();
+  builder_.profile().lost += lost.count();
+}
+
+void RecordingAnalyzer::Impl::apply(const wire::Record& record, uint64_t time_ns) {
+  limits_.add_record(record);
+  take_effect(record, time_ns);
+  check_size();
+}
+
+void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t time_ns) {
+  if (!has_header_) {
+    if (record.has_header()) begin(record.header());
+    return;
+  }
+  Profile& profile = builder_.profile();
+  const uint64_t elapsed_ns = advance_to(time_ns);
+
+  switch (record.kind_case()) {
+    case wire::Record::kHeader:
+      // Each recording numbers its own binaries, so the first's names would be lent to the second.
+      throw Error(source_ + " holds several recordings joined together; give one at a time");
+    case wire::Record::kSample:
+      return add_sample(record.sample(), elapsed_ns);
+    case wire::Record::kOffCpu: {
+      const wire::OffCpu& spans = record.off_cpu();
+      if (waits_) waits_->add_spans(spans, processes_.thread(spans.pid(), spans.tid()));
+      return;
+    }
+    case wire::Record::kMapping:
+      return add_mapping(record.mapping());
+    case wire::Record::kThreadName: {
+      const wire::ThreadName& comm = record.thread_name();
+      return resolver_.apply(CommRecord{comm.pid(), comm.tid(), comm.name(), comm.exec()});
+    }
+    case wire::Record::kFork: {
+      const wire::Fork& fork = record.fork();
+      return resolver_.apply(
+          ForkRecord{fork.pid(), fork.parent_pid(), fork.tid(), fork.parent_tid()});
+    }
+    case wire::Record::kExit:
+      return resolver_.apply(ExitRecord{record.exit().pid(), record.exit().tid(), elapsed_ns});
+    case wire::Record::kBinary:
+      return add_binary(record.binary());
+    case wire::Record::kBinaryContent:
+      return add_content(record.binary_content());
+    case wire::Record::kKernelSymbol: {
+      const wire::KernelSymbol& symbol = record.kernel_symbol();
+      return resolver_.apply(
+          KsymbolRecord{symbol.start(), symbol.length(), symbol.name(), symbol.module()});
+    }
+    case wire::Record::kKernelLayout:
+      return add_kernel_layout(record.kernel_layout());
+    case wire::Record::kJitSymbol: {
+      const wire::JitSymbol& jit = record.jit_symbol();
+      return resolver_.apply(
+          JitSymbolRecord{jit.pid(), jit.start(), jit.length(), jit.name(), jit.late()});
+    }
+    case wire::Record::kLost:
+      return add_lost(record.lost());
+    case wire::Record::kNotice:
+      if (record.notice().code() == kHostTooOldNotice) return;
+      if (profile.warnings.size() >= kMaxNoticesShown) return;
+      return profile.warnings.push_back({record.notice().code(), record.notice().text()});
+    case wire::Record::kCpuTime:
+      profile.origin.cpu_time = {record.cpu_time().sampled_ns(), record.cpu_time().kernel_ns()};
+      return;
+    case wire::Record::kEnd:
+      losses_.has_end = true;
+      end_ = record.end();
+      return;
+    default:  // A kind from a later release.
+      return;
+  }
+}
+
+Profile RecordingAnalyzer::Impl::finish() {
+  reader_.finish();
+  Profile& profile = builder_.profile();
+  if (profile.measures.empty()) {
+    throw Error(source_ + " is truncated or damaged at its start, so nothing in it can be " +
+                "read; copy it again, or record again");
+  }
+  return with_warnings(std::move(profile), false);
+}
+
+Profile RecordingAnalyzer::Impl::with_warnings(Profile profile, bool still_running) {
+  losses_.damaged_bytes = reader_.damaged_bytes();
+  losses_.still_running = still_running;
+  if (waits_) waits_->complete(profile);
+  if (!still_running) explain_command(end_, profile.warnings);
+  resolver_.explain_losses(config_, profile);
+  resolver_.explain_names(profile);
+  check_valid(profile);
+  return profile;
+}
+
+RecordingAnalyzer::RecordingAnalyzer(std::string source, const SearchPaths& paths,
+                                     FetchFromBoard fetch)
+    : impl_(std::make_unique<Impl>(std::move(source), paths, std::move(fetch))) {}
+
+RecordingAnalyzer::~RecordingAnalyzer() = default;
+
+void RecordingAnalyzer::use_cores(size_t cores) {
+  impl_->use_cores(cores);
+}
+
+void RecordingAnalyzer::feed(std::string_view bytes) {
+  impl_->feed(bytes);
+}
+
+Profile RecordingAnalyzer::snapshot() const {
+  return impl_->snapshot();
+}
+
+void RecordingAnalyzer::forget_through(uint64_t time_ns) {
+  impl_->forget_through(time_ns);
+}
+
+Profile RecordingAnalyzer::finish() {
+  return impl_->finish();
+}
+
+}  // namespace flame

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "host/profiling/stacks/resolver.h"
+#include "proto/recording.pb.h"
+
+namespace flame {
+
+// Makes the measures "off-cpu" and "wall" of what the agent says that each thread did.
+class Waits {
+ public:
+  // Takes over the measure of `event`, and adds one after the last.
+  Waits(size_t event, const wire::Header& header, Resolver& resolver, ProfileBuilder& builder);
+
+  void add_stack(const wire::WaitStack& wait, const SampleRecord& sample,
+                 const AddressSpace& space);
+  void add_spans(const wire::OffCpu& spans, ThreadId thread);
+  // After ProfileBuilder::forget_through, which renumbers rows and stacks.
+  void forget_ids();
+  // Completes "wall" in the builder's profile or a copy of it, and adds the warnings.
+  void complete(Profile& profile) const;
+  uint64_t path_bytes() const { return path_bytes_; }
+
+ private:
+  using Path = std::vector<FrameId>;  // Outermost first.
+  struct WaitStack {
+    uint32_t path = 0;
+    bool cut_in_proc = false;
+  };
+
+  StackId stack_from_proc(const wire::WaitStack& wait, const SampleRecord& sample,
+                          const AddressSpace& space);
+  StackId marked(uint32_t path, ThreadState state);
+  StackId lone_frame(std::string_view name, ThreadState state);
+  StackId stack_of(const wire::OffCpu::Span& span);
+  void add_row(size_t measure, ThreadId thread, uint32_t cpu, StackId stack, uint64_t start_us,
+               uint64_t end_us);
+
+  const wire::Header& header_;
+  Resolver& resolver_;
+  ProfileBuilder& builder_;
+  size_t off_cpu_;
+  size_t wall_;  // Until `complete`, it holds only what is not in off_cpu_.
+  SampleConfig config_;
+
+  std::vector<Path> paths_;
+  std::unordered_map<uint64_t, WaitStack> by_id_;
+  std::unordered_map<StackId, uint32_t> path_of_stack_;
+  std::map<std::pair<uint32_t, ThreadState>, StackId> marked_;
+  std::map<std::pair<size_t, ThreadId>, size_t> last_row_;
+
+  uint64_t path_bytes_ = 0;
+  uint64_t all_ns_ = 0;
+  uint64_t unknown_ns_ = 0;
+  uint64_t waited_ns_ = 0;
+  uint64_t stackless_ns_ = 0;
+  uint64_t estimated_ns_ = 0;
+  uint64_t cut_in_proc_ns_ = 0;
+};
+
+// Joins `waits` and `rest`, in which each thread's running time is shared out, evenly and in order,
+// among its samples of the profile's first measure. Where the kernel was not sampled, a sample
+// gets no more than its period, and the remainder stays as it was.
+Measure wall_time(const Profile& profile, const Measure& rest, const Measure& waits,
+                  bool samples_kernel);
+
+}  // namespace flame

@@ -1,0 +1,2 @@
+flame_directory(USES common::base host::profiling::binaries host::profiling::model
+  host::profiling::stacks host::profiling::symbolize host::support deps::boost fmt::fmt)

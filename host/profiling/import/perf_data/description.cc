@@ -1,0 +1,279 @@
+#include "host/profiling/import/perf_data/description.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "host/profiling/model/importer.h"
+#include "host/support/text.h"
+#include "common/base/byte_reader.h"
+#include "common/base/error.h"
+
+namespace flame::perf_data {
+namespace {
+
+// From tools/perf/util/header.h.
+enum Feature : uint8_t {
+  kBuildIds = 2,
+  kHostname = 3,
+  kOsRelease = 4,
+  kArch = 6,
+  kCpuDescription = 8,
+  kCommandLine = 11,
+  kEventNames = 12,
+  kStat = 19,
+  kDirectoryFormat = 24,
+};
+
+struct FileHeader {
+  uint64_t magic;
+  uint64_t header_bytes;
+  uint64_t attr_bytes;  // With the section of its ids.
+  Section attrs;
+  Section data;
+  Section event_types;
+  uint64_t features;  // The first 64 of 256 bits.
+};
+
+constexpr uint64_t kPipeHeaderBytes = 16;
+constexpr uint16_t kMiscBuildIdHasSize = 1 << 15;
+constexpr size_t kBuildIdBytes = 20;
+// These bound what a damaged size can cost.
+constexpr uint64_t kMaxSectionBytes = 32 << 20;
+constexpr uint64_t kMaxHeaderBytes = 4096;
+constexpr size_t kMaxIds = 1 << 21;  // Each was an open file of perf's.
+
+std::string read_section(const Spool& file, Section section) {
+  return file.read(section.offset, std::min(section.bytes, kMaxSectionBytes));
+}
+
+void add_event(Description& description, std::string_view attr, std::string_view ids,
+               const std::string& source) {
+  if (description.events.size() == kMaxViews) {
+    throw Error(fmt::format("{} is perf.data with over {} events; copy it again, or record fewer",
+                            source, kMaxViews));
+  }
+  for (ByteReader fields(ids);
+       !fields.rest().empty() && description.event_by_id.size() < kMaxIds;) {
+    description.event_by_id[fields.u64()] = description.events.size();
+  }
+  Event& event = description.events.emplace_back();
+  attr.copy(reinterpret_cast<char*>(&event.attr), sizeof event.attr);
+}
+
+void add_build_id(Description& description, uint16_t misc, std::string_view body) {
+  ByteReader fields(body);
+  fields.u32();  // The machine's pid.
+  std::string_view id = fields.bytes(kBuildIdBytes);
+  const uint8_t id_bytes = fields.u32() & 0xff;
+  const std::string_view path = fields.last_text();
+  if ((misc & kMiscBuildIdHasSize) != 0) {
+    id = id.substr(0, id_bytes);
+  } else {
+    // Before Linux 5.10, perf pads a shorter id.
+    while (id.ends_with(std::string_view("\0\0\0\0", 4))) id.remove_suffix(4);
+  }
+  const int mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+  if (mode == PERF_RECORD_MISC_USER) description.build_ids[std::string(path)] = id;
+  // perf names the kernel by its file, where it finds one on the board.
+  if (mode == PERF_RECORD_MISC_KERNEL &&
+      (path == kKernelName || path.find("vmlinux") != std::string_view::npos)) {
+    description.build_ids[std::string(kKernelName)] = id;
+  }
+}
+
+void read_build_ids(Description& description, ByteReader fields) {
+  while (true) {
+    const auto header = fields.take<perf_event_header>();
+    const std::string_view body = fields.bytes(header.size - sizeof header);
+    if (fields.overran()) return;
+    add_build_id(description, header.misc, body);
+  }
+}
+
+void read_event_names(Description& description, ByteReader fields) {
+  if (fields.u32() != description.events.size()) return;
+  const uint32_t attr_bytes = fields.u32();
+  for (Event& event : description.events) {
+    fields.bytes(attr_bytes);
+    const uint32_t ids = fields.u32();
+    event.name = valid_utf8(fields.counted_text());
+    fields.bytes(ids, sizeof(uint64_t));
+  }
+}
+
+std::string read_command_line(ByteReader fields) {
+  std::vector<std::string> words;
+  for (uint32_t count = fields.u32(); count > 0 && !fields.overran(); --count) {
+    const std::string_view word = fields.counted_text();
+    if (!word.empty()) words.emplace_back(words.empty() ? file_name_of(word) : word);
+  }
+  return valid_utf8(joined(std::move(words), " "));
+}
+
+void read_feature(Description& description, uint64_t feature, std::string_view bytes,
+                  const std::string& source) {
+  Origin& origin = description.origin;
+  const auto read_text = [&](std::string& text) {
+    text = valid_utf8(ByteReader(bytes).counted_text());
+  };
+  switch (feature) {
+    case kBuildIds:
+      return read_build_ids(description, ByteReader(bytes));
+    case kHostname:
+      return read_text(origin.hostname);
+    case kOsRelease:
+      return read_text(origin.kernel_release);
+    case kArch:
+      return read_text(origin.arch);
+    case kCpuDescription:
+      return read_text(origin.model);
+    case kCommandLine:
+      origin.target = read_command_line(ByteReader(bytes));
+      return;
+    case kEventNames:
+      return read_event_names(description, ByteReader(bytes));
+    case kStat:
+      throw Error(source + " holds the counts of perf stat, and no samples; use perf record");
+    case kDirectoryFormat:
+      throw Error(source + " is from perf record --threads, which spreads its samples over a " +
+                  "directory; record without --threads, or give the output of perf script");
+    default:
+      return;
+  }
+}
+
+void describe_pipe(Description& description, const Spool& file, const std::string& source) {
+  description.data = {kPipeHeaderBytes, file.size() - kPipeHeaderBytes};
+  // perf inject puts a build id long after the mapping that needs it.
+  read_records(file, description.data, Compressed::kSkip, [&](const RawRecord& record) {
+    ByteReader fields(record.body);
+    if (record.type == kHeaderAttr) {
+      ByteReader start = fields;
+      start.u32();  // The type, before the size.
+      const std::string_view attr = fields.bytes(start.u32());
+      if (attr.size() >= PERF_ATTR_SIZE_VER0) add_event(description, attr, fields.rest(), source);
+    } else if (record.type == kHeaderFeature) {
+      const uint64_t feature = fields.u64();
+      // A pipe has no directory. The list ends with the first unused number, which this once was.
+      if (feature != kDirectoryFormat) read_feature(description, feature, fields.rest(), source);
+    } else if (record.type == kHeaderBuildId) {
+      add_build_id(description, record.misc, record.body);
+    }
+  });
+}
+
+void read_attrs(Description& description, const Spool& file, const FileHeader& header,
+                const std::string& source) {
+  if (header.attr_bytes < PERF_ATTR_SIZE_VER0 + sizeof(Section)) return;
+  const std::string attrs = read_section(file, header.attrs);
+  ByteReader fields(attrs);
+  for (uint64_t room_bytes = kMaxIds * sizeof(uint64_t);
+       fields.rest().size() >= header.attr_bytes;) {
+    const std::string_view attr = fields.bytes(header.attr_bytes - sizeof(Section));
+    const auto section = fields.take<Section>();
+    const std::string ids = file.read(section.offset, std::min(section.bytes, room_bytes));
+    room_bytes -= ids.size();
+    add_event(description, attr, ids, source);
+  }
+}
+
+void describe_file(Description& description, const Spool& file, const FileHeader& header,
+                   const std::string& source) {
+  read_attrs(description, file, header, source);
+  // perf writes the data's size, and the features after it, only as it ends.
+  const uint64_t present = file.size() - std::min(header.data.offset, file.size());
+  const bool has_all_data = header.data.bytes != 0 && header.data.bytes <= present;
+  description.data = {header.data.offset, has_all_data ? header.data.bytes : present};
+  description.is_unfinished = !has_all_data;
+
+  const uint64_t table_offset = header.data.offset + header.data.bytes;
+  const std::string table = has_all_data ? file.read(table_offset, 64 * sizeof(Section)) : "";
+  ByteReader sections(table);
+  for (int feature = 0; feature < 64; ++feature) {
+    if ((header.features >> feature & 1) == 0) continue;
+    const auto section = sections.take<Section>();
+    if (sections.overran() || section.offset + section.bytes > file.size()) {
+      description.is_unfinished = true;
+    }
+    read_feature(description, feature, read_section(file, section), source);
+  }
+}
+
+// For a file that has lost its names.
+std::string name_from_attr(const perf_event_attr& attr) {
+  static constexpr std::array kHardware = {"cycles",       "instructions", "cache-references",
+                                           "cache-misses", "branches",     "branch-misses"};
+  static constexpr std::array kSoftware = {"cpu-clock",        "task-clock",     "page-faults",
+                                           "context-switches", "cpu-migrations", "minor-faults",
+                                           "major-faults"};
+  const uint64_t config = attr.config;
+  if (attr.type == PERF_TYPE_HARDWARE && config < kHardware.size()) return kHardware[config];
+  if (attr.type == PERF_TYPE_SOFTWARE && config < kSoftware.size()) return kSoftware[config];
+  return fmt::format("type-{}-config-{:#x}", attr.type, config);
+}
+
+void complete_names(std::vector<Event>& events) {
+  std::map<std::string, int> uses;
+  for (Event& event : events) {
+    if (event.name.empty()) event.name = name_from_attr(event.attr);
+    if (event.is_dummy()) continue;
+    if (const int use = ++uses[event.name]; use > 1) event.name += fmt::format("#{}", use);
+  }
+}
+
+// By uname's word or, in a file that has lost it, by the registers that perf asks for there.
+Arch arch_of(const Description& description) {
+  const std::string& name = description.origin.arch;
+  if (!name.empty()) return arch_of_kernel(name);
+  constexpr uint64_t kSveGranule = uint64_t{1} << 46;
+  for (const Event& event : description.events) {
+    for (const auto& [arch, info] : kArchTable) {
+      if ((event.attr.sample_regs_user & ~kSveGranule) == info->perf_tool_mask) return arch;
+    }
+  }
+  return Arch::kUnknown;
+}
+
+}  // namespace
+
+void check_start(std::string_view start, const std::string& source) {
+  if (start.starts_with(kBigEndianMagic)) {
+    throw Error(source + " is perf.data from a big-endian machine, which is not read; give the " +
+                "output of perf script instead");
+  }
+  ByteReader fields(start);
+  fields.u64();  // The magic.
+  const uint64_t header_bytes = fields.u64();
+  if (!fields.overran() && (header_bytes < kPipeHeaderBytes || header_bytes > kMaxHeaderBytes)) {
+    throw Error(source + " is perf.data with a damaged header; copy it again, or record again");
+  }
+}
+
+Description describe(const Spool& file, const std::string& source) {
+  std::string start = file.read(0, sizeof(FileHeader));
+  check_start(start, source);
+  start.resize(sizeof(FileHeader));
+  const auto header = ByteReader(start).take<FileHeader>();
+  Description description;
+  if (header.header_bytes == kPipeHeaderBytes && file.size() >= kPipeHeaderBytes) {
+    describe_pipe(description, file, source);
+  } else {
+    describe_file(description, file, header, source);
+  }
+  if (description.events.empty()) {
+    throw Error(source + " is perf.data that is truncated or damaged before it names its events; " +
+                "copy it again, or record again");
+  }
+  if (std::ranges::all_of(description.events, &Event::is_dummy)) {
+    throw Error(source + " was recorded with the dummy event alone, which takes no samples");
+  }
+  complete_names(description.events);
+  description.arch = arch_of(description);
+  if (description.arch != Arch::kUnknown) description.origin.arch = arch_name(description.arch);
+  description.origin.format = SourceFormat::kPerfData;
+  return description;
+}
+
+}  // namespace flame::perf_data

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/profiling/binaries/binary_finder.h"
+#include "host/profiling/import/perf_data/records.h"
+
+namespace flame::perf_data {
+
+// Finds a file by name for a binary with no recorded build id, but only among the files that
+// the user gave. Nothing proves it to be the same build.
+class FindByName {
+ public:
+  struct Choice {
+    std::shared_ptr<ElfFile> file;  // Null if none fits, or several builds do.
+    std::vector<RejectedFile> rejected;
+  };
+
+  explicit FindByName(const SearchPaths& paths) : paths_(paths) {}
+
+  Choice choose(const Mapping& mapping, Arch arch);
+
+ private:
+  using Paths = std::vector<std::filesystem::path>;
+
+  Paths named_files(const std::string& name) const;
+  Paths in_sysroot(const std::filesystem::path& path) const;
+  Paths in_trees(const std::string& name);
+
+  const SearchPaths& paths_;
+  std::optional<std::map<std::string, Paths>> tree_files_;  // By name.
+};
+
+// What identifies a file's build: the id or, without one, the hash of its code.
+BoardBinary identify(const ElfFile& file, const std::string& board_path);
+
+}  // namespace flame::perf_data

@@ -1,0 +1,60 @@
+#include "host/profiling/import/perf_data/perf_data_reader.h"
+
+#include <filesystem>
+#include <functional>
+#include <utility>
+
+#include "host/profiling/import/perf_data/ordered_events.h"
+#include "host/profiling/import/perf_data/perf_profile.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+using namespace perf_data;
+
+Profile read_samples(const Spool& file, const Description& description, const SearchPaths& paths) {
+  PerfProfile profile(description, paths);
+  OrderedEvents order(std::bind_front(&PerfProfile::apply, &profile));
+  const StreamEnd end =
+      read_records(file, description.data, Compressed::kUnpack, [&](const RawRecord& record) {
+        if (record.type == kFinishedRound) return order.finish_round();
+        if (record.type >= kHeaderAttr) return;
+        if (const auto sample_id = read_sample_id(record, description))
+          return order.add(record, *sample_id);
+        profile.count_damaged(record);
+      });
+  order.finish();
+  return profile.finish(end);
+}
+
+}  // namespace
+
+bool is_perf_data(std::string_view start) {
+  return start.starts_with(perf_data::kMagic) || start.starts_with(perf_data::kBigEndianMagic);
+}
+
+std::string perf_data_within(const std::string& input) {
+  const std::filesystem::path data = std::filesystem::path(input) / "data";
+  std::error_code error;
+  return input != "-" && is_regular_file(data, error) ? data.string() : input;
+}
+
+PerfDataReader::PerfDataReader(std::string source, SearchPaths paths)
+    : source_(std::move(source)), paths_(std::move(paths)) {}
+
+void PerfDataReader::feed(std::string_view bytes) {
+  if (file_.size() == 0) check_start(bytes, source_);
+  file_.append(bytes);
+}
+
+Profile PerfDataReader::finish() {
+  const Description description = describe(file_, source_);
+  try {
+    return read_samples(file_, description, paths_);
+  } catch (const Error& error) {
+    throw Error(source_ + " cannot be read: " + error.what());
+  }
+}
+
+}  // namespace flame

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "host/profiling/binaries/binary_finder.h"
+#include "host/profiling/import/perf_data/spool.h"
+#include "host/profiling/model/importer.h"
+
+namespace flame {
+
+bool is_perf_data(std::string_view start);
+
+// The file to read for an input: itself, unless it is a directory that perf record wrote.
+std::string perf_data_within(const std::string& input);
+
+// Reads what perf record writes, to a file or a pipe.
+class PerfDataReader : public Importer {
+ public:
+  // `source` names the input in messages.
+  PerfDataReader(std::string source, SearchPaths paths);
+
+  void feed(std::string_view bytes) override;
+  Profile finish() override;
+
+ private:
+  std::string source_;
+  SearchPaths paths_;
+  perf_data::Spool file_;
+};
+
+}  // namespace flame

@@ -1,0 +1,44 @@
+#include "host/profiling/import/perf_data/spool.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "common/base/error.h"
+
+namespace flame::perf_data {
+
+Spool::Spool() {
+  // Not /tmp, which is often in memory.
+  const char* chosen = std::getenv("TMPDIR");
+  directory_ = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+  std::string path = directory_ + "/flamehost-XXXXXX";
+  file_ = UniqueFd(::mkostemp(path.data(), O_CLOEXEC));
+  if (!file_) fail();
+  ::unlink(path.c_str());
+}
+
+void Spool::append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
+    if (written <= 0) fail();
+    bytes.remove_prefix(written);
+    size_ += written;
+  }
+}
+
+std::string Spool::read(uint64_t offset, uint64_t bytes) const {
+  if (offset >= size_) return {};
+  std::string piece(std::min(bytes, size_ - offset), '\0');
+  if (::pread(file_.get(), piece.data(), piece.size(), offset) != std::ssize(piece)) fail();
+  return piece;
+}
+
+void Spool::fail() const {
+  const Error cause = errno_error("cannot keep a working copy of perf.data in " + directory_);
+  throw Error(std::string(cause.what()) + "; set TMPDIR to a directory with room for it");
+}
+
+}  // namespace flame::perf_data

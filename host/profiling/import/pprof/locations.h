@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "host/profiling/import/pprof/tables.h"
+#include "host/profiling/stacks/binary_table.h"
+
+namespace flame::pprof {
+
+// Turns locations into frames. Those that the file leaves unnamed are looked up by build id.
+class Locations {
+ public:
+  Locations(const Tables& tables, const SearchPaths& paths, bool has_link_addresses,
+            ProfileBuilder& builder);
+
+  // Outermost first.
+  const std::vector<FrameId>& frames_of(uint64_t location_id);
+
+  // Warns of the binaries whose symbols are missing.
+  void explain(std::vector<Warning>& warnings) const;
+
+ private:
+  struct Binary {
+    ModuleId module = kNoModule;
+    bool kernel = false;
+    bool was_sought = false;
+    bool has_unnamed = false;
+    std::vector<LoadSegment> segments;
+    std::optional<BinaryId> id;  // If it has files that can name its addresses.
+  };
+
+  Binary& binary_of(const Mapping& mapping);
+  void seek(Binary& binary);
+  uint64_t link_address_of(const Location& location, const Binary& binary) const;
+  std::vector<SourceFrame> stated_frames(const Location& location) const;
+  std::vector<FrameId> new_frames(const Location& location);
+
+  const Tables& tables_;
+  BinaryTable table_;
+  bool has_link_addresses_;
+  ProfileBuilder& builder_;
+  Binary no_binary_{.was_sought = true};
+  std::map<std::pair<std::string, std::string>, Binary> binaries_;  // By file and build id.
+  std::unordered_map<uint64_t, std::vector<FrameId>> frames_;
+};
+
+}  // namespace flame::pprof

@@ -1,0 +1,1 @@
+flame_directory(USES common::base host::profiling::model host::support deps::boost fmt::fmt)

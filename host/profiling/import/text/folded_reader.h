@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/profiling/import/text/text_importer.h"
+#include "common/base/error.h"
+
+namespace flame {
+
+// Reads "outermost;...;leaf WEIGHT" lines into a profile of bare stacks, in memory that grows with
+// the distinct stacks only. Throws Error, with the line's number, at what it cannot read.
+class FoldedReader : public TextImporter {
+ public:
+  // `source` names the input in messages.
+  explicit FoldedReader(std::string source);
+
+ private:
+  // A line above the data that reads as a stack of one frame or as a title: "Test run 3".
+  struct Doubtful {
+    size_t line_number = 0;
+    std::string name;
+    uint64_t weight = 0;
+    bool set_apart = false;  // No stack follows it directly.
+  };
+
+  void read_line(std::string_view line) override;
+  void complete() override;
+  void skip_title(size_t line_number, std::string_view line);
+  void add(std::string_view frames, uint64_t weight);
+  std::optional<FrameId> frame(std::string_view text);
+  FrameId new_frame(std::string_view name);
+  void settle(const Doubtful& line, bool above_stacks);
+  [[noreturn]] void refuse_input(std::string_view why) const override;
+
+  Measure measure_{.name = "folded"};
+  std::vector<uint32_t> row_of_stack_;  // From 1; 0 for none.
+  std::vector<std::optional<FrameId>> frame_of_string_;
+  uint64_t total_ = 0;
+  bool always_two_numbers_ = true;
+  std::vector<Doubtful> doubtful_;
+};
+
+// The input matches no format, so the user should be told which formats are supported.
+class UnknownFormat : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace flame

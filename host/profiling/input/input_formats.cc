@@ -1,0 +1,63 @@
+#include "host/profiling/input/input_formats.h"
+
+#include <type_traits>
+
+#include "host/profiling/import/text/bpftrace_reader.h"
+#include "host/profiling/import/text/folded_reader.h"
+#include "host/profiling/import/text/perf_script_reader.h"
+#include "host/profiling/import/gmon/gmon_reader.h"
+#include "host/profiling/import/perf_data/perf_data_reader.h"
+#include "host/profiling/import/pprof/pprof_reader.h"
+#include "host/profiling/import/flame/recording_analyzer.h"
+#include "host/support/cores.h"
+#include "common/wire/packet.h"
+
+namespace flame {
+namespace {
+
+std::unique_ptr<Importer> make_analyzer(const std::string& source, const SearchPaths& paths) {
+  auto analyzer = std::make_unique<RecordingAnalyzer>(source, paths);
+  analyzer->use_cores(usable_cores());
+  return analyzer;
+}
+
+bool is_anything(std::string_view /*start*/) {
+  return true;
+}
+
+template <typename Reader>
+std::unique_ptr<Importer> make(const std::string& source, const SearchPaths& paths) {
+  if constexpr (std::is_constructible_v<Reader, std::string, SearchPaths>) {
+    return std::make_unique<Reader>(source, paths);
+  } else {
+    return std::make_unique<Reader>(source);
+  }
+}
+
+template <auto kMake>
+std::unique_ptr<Importer> make_text(const std::string& source, const SearchPaths& /*paths*/) {
+  return kMake(source);
+}
+
+constexpr InputFormat kFormats[] = {
+    // Those with a magic number.
+    {".flame recordings", starts_like_recording, make_analyzer},
+    {"perf.data", is_perf_data, make<PerfDataReader>},
+    {"gmon.out", is_gmon, make<GmonReader>},
+
+    // Binary ones without. They must not claim text, which may start with any blank.
+    {"pprof", is_pprof, make<PprofReader>},
+
+    // Text. bpftrace can print its frames as perf does.
+    {"bpftrace's stack maps", is_bpftrace, make_text<make_bpftrace_reader>},
+    {"perf script text", is_perf_script, make_text<make_perf_script_reader>},
+    {"folded stacks", is_anything, make<FoldedReader>},
+};
+
+}  // namespace
+
+std::span<const InputFormat> input_formats() {
+  return kFormats;
+}
+
+}  // namespace flame

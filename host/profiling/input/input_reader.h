@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "host/profiling/binaries/binary_finder.h"
+#include "host/profiling/input/gzip_reader.h"
+#include "host/profiling/model/importer.h"
+
+namespace flame {
+
+// Reads any of input_formats(), gzipped or not. Content alone tells them apart.
+class InputReader : public Importer {
+ public:
+  // `source` names the input in messages.
+  InputReader(std::string source, SearchPaths paths, GzipLayers around = {});
+
+  void feed(std::string_view bytes) override;
+  Profile finish() override;
+
+ private:
+  [[noreturn]] void rethrow_explained();
+  void decide();
+  std::unique_ptr<Importer> open() const;
+
+  std::string source_;
+  SearchPaths paths_;
+  GzipLayers around_;
+  std::string start_;
+  std::unique_ptr<Importer> reader_;
+};
+
+}  // namespace flame

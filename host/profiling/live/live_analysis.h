@@ -1,0 +1,70 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "host/link/fetch_relay.h"
+#include "host/profiling/import/flame/recording_analyzer.h"
+
+namespace flame {
+
+// Analyses a recording on a thread of its own while the file grows. The file is the only queue, so
+// an analysis that falls behind costs the recording neither time nor memory.
+class LiveAnalysis {
+ public:
+  struct Snapshot {
+    uint64_t version = 0;
+    bool ended = false;
+    std::shared_ptr<const Profile> profile;  // Without measures until the header has been read.
+    uint64_t forgotten_ns = 0;               // It has no sample from up to this time.
+    std::exception_ptr failure;              // The analysis threw this, and will go no further.
+  };
+  // The next bytes of the recording; empty if there are no more yet.
+  using ReadPiece = std::function<std::string()>;
+
+  // The analyzer fetches through `relay`.
+  LiveAnalysis(std::string path, RecordingAnalyzer& analyzer, FetchRelay& relay);
+  // For a recording that is in no file.
+  LiveAnalysis(ReadPiece read, RecordingAnalyzer& analyzer, FetchRelay& relay);
+  ~LiveAnalysis();
+
+  // Call after each write to the file.
+  void on_growth();
+
+  // From any thread. Later snapshots lack the samples up to this time since the recording began.
+  void forget_through(uint64_t time_ns);
+
+  // Any thread may call this. While the analysis is busy, as in a fetch, it returns the last one.
+  Snapshot snapshot();
+
+  // Call once the file is whole and the link is free. Throws what the analysis threw.
+  std::shared_ptr<const Profile> finish();
+
+ private:
+  enum class Phase { kRecording, kFinishing, kAbandoned };
+
+  void follow();
+  void take_snapshot(std::unique_lock<std::mutex>& lock);
+  void end_thread(Phase phase);
+
+  ReadPiece read_;
+  RecordingAnalyzer& analyzer_;
+  FetchRelay& relay_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Phase phase_ = Phase::kRecording;
+  bool has_unread_ = false;
+  bool snapshot_is_stale_ = false;
+  bool snapshot_is_wanted_ = false;
+  Snapshot snapshot_{.profile = std::make_shared<Profile>()};
+  uint64_t forget_ns_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace flame

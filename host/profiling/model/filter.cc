@@ -1,0 +1,78 @@
+#include "host/profiling/model/filter.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "host/profiling/model/filter_conditions.h"
+#include "host/profiling/model/known_fields.h"
+#include "host/support/text.h"
+#include "host/support/units.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+bool matches_any(const Profile& profile, const Filter::RowTest& test) {
+  for (const Measure& measure : profile.measures) {
+    for (size_t row = 0; row < measure.size(); ++row) {
+      if (test(measure, row)) return true;
+    }
+  }
+  return false;
+}
+
+// Returns the account: "25.0% of the samples (50 of 200)".
+std::string keep_passing(Measure& measure, const std::vector<Filter::RowTest>& tests,
+                         const std::vector<Filter::Condition>& conditions) {
+  const uint64_t before = total_weight(measure);
+  std::vector<bool> passes(measure.size());
+  for (size_t row = 0; row < passes.size(); ++row) {
+    passes[row] = std::ranges::all_of(tests, [&](const auto& test) { return test(measure, row); });
+  }
+  keep_rows(measure, passes);
+  for (const Filter::Condition& condition : conditions) condition.clip(measure);
+
+  const uint64_t after = total_weight(measure);
+  const double share = after == 0 ? 0 : static_cast<double>(after) / static_cast<double>(before);
+  return fmt::format("{:.1f}% of the {} ({} of {})", 100 * share, measure.unit.name(),
+                     grouped(after), grouped(before));
+}
+
+}  // namespace
+
+Filter::Filter(const FilterFlags& flags) : conditions_(parse_conditions(flags)) {}
+
+void Filter::apply(Profile& profile, const std::string& source) const {
+  if (conditions_.empty()) return;
+  std::vector<RowTest> tests;
+  std::vector<std::string> texts;
+  std::vector<Warning> unmatched;
+  for (const Condition& condition : conditions_) {
+    if (condition.needs_recording && is_folded_text(profile)) {
+      throw Error(fmt::format(
+          "{} needs a recording: {} is folded text, which has no times, CPUs, processes or ids; "
+          "--focus, --ignore and --comm (the first frame) work on it",
+          condition.text, source));
+    }
+    tests.push_back(condition.test_for(profile));
+    texts.push_back(condition.text);
+    if (!matches_any(profile, tests.back())) {
+      unmatched.push_back({std::string(kUnmatchedCode),
+                           valid_utf8(fmt::format("{} leaves no sample of {}; {}", condition.text,
+                                                  source, condition.choices(profile)))});
+    }
+  }
+
+  std::vector<std::string> accounts;
+  for (Measure& measure : profile.measures) {
+    accounts.push_back(keep_passing(measure, tests, conditions_) +
+                       (profile.measures.size() > 1 ? " of " + measure.name : ""));
+  }
+  const std::string account =
+      fmt::format("filtered by {}: kept {}", fmt::join(texts, " "), fmt::join(accounts, ", "));
+  unmatched.insert(unmatched.begin(), {std::string(kFilteredCode), valid_utf8(account)});
+  profile.warnings.insert(profile.warnings.begin(), unmatched.begin(), unmatched.end());
+}
+
+}  // namespace flame

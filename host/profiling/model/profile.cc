@@ -1,0 +1,67 @@
+#include "host/profiling/model/profile.h"
+
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+void check_below(uint64_t id, size_t count, const char* what) {
+  if (id >= count) {
+    throw Error(std::string("invalid profile: ") + what + " " + std::to_string(id) +
+                " is not below " + std::to_string(count));
+  }
+}
+
+void check_measure(const Profile& profile, const Measure& measure) {
+  for (const size_t length :
+       {measure.time_ns.size(), measure.thread.size(), measure.cpu.size(), measure.weight.size()}) {
+    if (length != measure.size()) {
+      throw Error("invalid profile: a column of " + measure.name + " has " +
+                  std::to_string(length) + " rows, not " + std::to_string(measure.size()));
+    }
+  }
+  for (const StackId stack : measure.stack) check_below(stack, profile.stacks.size(), "stack");
+  for (const ThreadId id : measure.thread) check_below(id, profile.threads.size(), "thread");
+  uint64_t total = 0;
+  for (const uint64_t weight : measure.weight) {
+    if (__builtin_add_overflow(total, weight, &total)) {
+      throw Error("the weights of " + measure.name +
+                  " add up to more than 64 bits hold, so the input is damaged");
+    }
+  }
+}
+
+}  // namespace
+
+void check_valid(const Profile& profile) {
+  for (const Frame& frame : profile.frames) {
+    check_below(frame.function, profile.strings.size(), "function name");
+    check_below(frame.file, profile.strings.size(), "file name");
+    if (frame.module != kNoModule) check_below(frame.module, profile.modules.size(), "module");
+  }
+  for (StackId id = 1; id < profile.stacks.size(); ++id) {
+    check_below(profile.stacks[id].parent, id, "parent stack");
+    check_below(profile.stacks[id].frame, profile.frames.size(), "frame");
+  }
+  for (const Thread& thread : profile.threads) {
+    check_below(thread.name, profile.strings.size(), "thread name");
+    check_below(thread.process_name, profile.strings.size(), "process name");
+  }
+  for (const Measure& measure : profile.measures) check_measure(profile, measure);
+}
+
+double complete_share(const Profile& profile, const Measure& measure) {
+  std::vector<bool> complete(profile.stacks.size());
+  for (StackId id = 1; id < profile.stacks.size(); ++id) {
+    const StackNode& node = profile.stacks[id];
+    complete[id] = profile.frames[node.frame].kind != FunctionKind::kTruncated &&
+                   (node.parent == kEmptyStack || complete[node.parent]);
+  }
+  uint64_t weight = 0;
+  for (size_t row = 0; row < measure.size(); ++row) {
+    if (complete[measure.stack[row]]) weight += measure.weight[row];
+  }
+  return weight == 0 ? 0 : static_cast<double>(weight) / static_cast<double>(total_weight(measure));
+}
+
+}  // namespace flame

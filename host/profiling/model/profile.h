@@ -1,0 +1,167 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/profiling/model/measure.h"
+#include "host/profiling/model/symbol_status.h"
+#include "host/profiling/model/thread_state.h"
+
+namespace flame {
+
+using StringId = uint32_t;
+using ModuleId = uint32_t;
+using FrameId = uint32_t;
+
+inline constexpr StringId kEmptyString = 0;
+inline constexpr ModuleId kNoModule = std::numeric_limits<ModuleId>::max();
+
+struct BinaryFiles;
+
+struct Module {
+  std::string path;
+  std::string build_id;  // Hex; empty if there is none.
+  SymbolStatus status = SymbolStatus::kMissing;
+  std::vector<std::string> files_used;
+  std::vector<std::string> files_rejected;  // Each with its reason.
+  // The open files in which a frame's link_address has its meaning, or null. For one thread.
+  std::shared_ptr<const BinaryFiles> files;
+};
+
+// What a frame, or a box of a graph, stands for. viewer/model/profile.ts has the same numbers.
+enum class FunctionKind : uint8_t {
+  kCode = 0,
+  kUnnamed = 1,    // Code without a symbol.
+  kTruncated = 2,  // The outermost frame of a stack that lacks its root.
+  kThread = 3,     // This and the next are only ever boxes.
+  kAll = 4
+};
+
+inline constexpr std::string_view kTruncatedName = "[truncated]";
+
+// For a frame that another tool's file gives by name.
+constexpr FunctionKind imported_kind(std::string_view name, bool has_symbol) {
+  if (name == kTruncatedName) return FunctionKind::kTruncated;
+  return has_symbol ? FunctionKind::kCode : FunctionKind::kUnnamed;
+}
+
+// One function at one address; an address in inlined code has several.
+struct Frame {
+  // Without the "_[k]" of folded text. Where there is no symbol, "module+0xOFFSET".
+  StringId function = kEmptyString;
+  StringId file = kEmptyString;
+  uint32_t line = 0;
+  ModuleId module = kNoModule;
+  uint64_t link_address = 0;
+  bool kernel = false;
+  bool inlined = false;
+  FunctionKind kind = FunctionKind::kCode;
+  ThreadState state = ThreadState::kRunning;  // Every frame of a stack has the same.
+  // A frame of the waiting mechanism rather than of the code that waits: the kernel, the C library
+  // or the final "[sleeping]". Tables give its self time to its caller.
+  bool wait_mechanism = false;
+
+  bool operator==(const Frame&) const = default;
+};
+
+// Frames in one stack, inlined ones included. An 8 MiB stack overflows at about this many calls of
+// a small function, and the unwinders stop at 4,096.
+inline constexpr uint32_t kMaxStackDepth = 100'000;
+
+// Stacks are a prefix tree: a stack is its leaf's node, and a parent's id is below its child's.
+struct StackNode {
+  StackId parent = kEmptyStack;
+  FrameId frame = 0;
+};
+
+// A thread under one name. After a rename or an exec it is another entry.
+struct Thread {
+  uint32_t pid = 0;
+  uint32_t tid = 0;
+  StringId name = kEmptyString;
+  StringId process_name = kEmptyString;
+
+  bool operator==(const Thread&) const = default;
+};
+
+// Exactly how often one function called another, where the input counts that.
+struct CallCount {
+  StringId caller = kEmptyString;  // Empty where it is not known.
+  StringId callee = kEmptyString;
+  uint64_t count = 0;
+};
+
+// Something that makes the profile incomplete, and what would fix it.
+struct Warning {
+  std::string code;
+  std::string text;
+};
+
+// The target's CPU time as the samples have it, and as the kernel counted it.
+struct CpuTime {
+  uint64_t sampled_ns = 0;
+  uint64_t kernel_ns = 0;
+};
+
+// kOwn is a recording or folded text; the rest are other tools' files.
+enum class SourceFormat : uint8_t { kOwn, kPerfData, kPerfScript, kPprof, kBpftrace, kGmon };
+
+constexpr std::string_view name_of(SourceFormat format) {
+  constexpr std::string_view kNames[] = {"",      "perf.data", "perf script",
+                                         "pprof", "bpftrace",  "gmon.out"};
+  return kNames[static_cast<size_t>(format)];
+}
+
+// Where the profile came from. Empty or absent where the input does not say.
+struct Origin {
+  std::string hostname;
+  std::string model;
+  std::string arch;
+  std::string kernel_release;
+  std::string target;
+  std::optional<int64_t> start_unix_s;
+  uint64_t duration_ns = 0;
+  std::string cores;  // "4 x Cortex-A55, 4 x Cortex-A76"
+  SourceFormat format = SourceFormat::kOwn;
+  std::optional<CpuTime> cpu_time;
+};
+
+// The one model: views and exports read only this. Its text is valid UTF-8, and untrusted.
+struct Profile {
+  Origin origin;
+  std::vector<std::string> strings{""};
+  std::vector<Module> modules;
+  std::vector<Frame> frames;
+  std::vector<StackNode> stacks{StackNode{}};  // kEmptyStack has no frame.
+  std::vector<Thread> threads;
+  std::vector<Measure> measures;
+  std::vector<CallCount> call_counts;
+  uint64_t lost = 0;
+  std::vector<Warning> warnings;
+};
+
+// Folded text has stacks and weights, but no threads, times or CPUs. Its samples all belong to this
+// stand-in, which no view shows; a first frame may be a thread's name or a function.
+inline constexpr Thread kNoThread{};
+
+inline bool has_bare_stacks(const Profile& profile) {
+  return profile.threads.size() == 1 && profile.threads[0] == kNoThread;
+}
+
+// Throws Error, with the offending value, if an id is out of range or a column is short.
+void check_valid(const Profile& profile);
+
+inline ThreadState state_of(const Profile& profile, StackId stack) {
+  if (stack == kEmptyStack) return ThreadState::kRunning;
+  return profile.frames[profile.stacks[stack].frame].state;
+}
+
+// The share, 0 to 1, of the weight whose stack reaches its root. 0 for an empty measure.
+double complete_share(const Profile& profile, const Measure& measure);
+
+}  // namespace flame

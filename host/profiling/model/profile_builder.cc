@@ -1,0 +1,121 @@
+#include "host/profiling/model/profile_builder.h"
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <tuple>
+#include <utility>
+
+#include "host/support/text.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+struct Hash {
+  using is_transparent = void;
+
+  size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+  size_t operator()(const Frame& frame) const {
+    return boost::hash_value(std::tie(frame.function, frame.module, frame.link_address));
+  }
+  size_t operator()(const Thread& thread) const {
+    return boost::hash_value(std::tie(thread.tid, thread.name));
+  }
+};
+
+template <typename Index, typename Key, typename Item>
+uint32_t intern(Index& index, const Key& key, std::vector<Item>& items, const Item& item) {
+  const auto [entry, added] = index.try_emplace(key, static_cast<uint32_t>(items.size()));
+  if (added) items.push_back(item);
+  return entry->second;
+}
+
+struct Node {
+  // Most stacks have one callee, made right after them: finding it there saves a cache miss.
+  StackId first_callee = kEmptyStack;
+  uint32_t depth = 0;
+};
+
+}  // namespace
+
+struct ProfileBuilder::Indexes {
+  boost::unordered_flat_map<std::string, StringId, Hash, std::equal_to<>> strings{
+      {"", kEmptyString}};
+  boost::unordered_flat_map<Frame, FrameId, Hash> frames;
+  std::vector<Node> nodes{Node{}};
+  boost::unordered_flat_map<uint64_t, StackId> other_callees;
+  boost::unordered_flat_map<Thread, ThreadId, Hash> threads;
+};
+
+ProfileBuilder::ProfileBuilder() : indexes_(new Indexes) {}
+ProfileBuilder::~ProfileBuilder() = default;
+
+StringId ProfileBuilder::string(std::string_view text) {
+  if (const auto known = indexes_->strings.find(text); known != indexes_->strings.end()) {
+    return known->second;
+  }
+  const std::string valid = valid_utf8(text);
+  return intern(indexes_->strings, valid, profile_.strings, valid);
+}
+
+FrameId ProfileBuilder::frame(const Frame& frame) {
+  return intern(indexes_->frames, frame, profile_.frames, frame);
+}
+
+StackId ProfileBuilder::stack(StackId caller, FrameId callee) {
+  std::vector<Node>& nodes = indexes_->nodes;
+  const auto [first, depth] = nodes[caller];
+  if (first != kEmptyStack && profile_.stacks[first].frame == callee) return first;
+  if (depth == kMaxStackDepth) {
+    throw Error("a stack is deeper than the limit of " + std::to_string(kMaxStackDepth) +
+                " frames, so the input is damaged or is not a profile");
+  }
+  const auto added = static_cast<StackId>(nodes.size());
+  if (first == kEmptyStack) {
+    nodes[caller].first_callee = added;
+  } else {
+    const uint64_t key = uint64_t{caller} << 32 | callee;
+    const auto [entry, is_new] = indexes_->other_callees.try_emplace(key, added);
+    if (!is_new) return entry->second;
+  }
+  profile_.stacks.push_back({caller, callee});
+  nodes.push_back({.depth = depth + 1});
+  return added;
+}
+
+ThreadId ProfileBuilder::thread(const Thread& thread) {
+  return intern(indexes_->threads, thread, profile_.threads, thread);
+}
+
+void ProfileBuilder::forget_through(uint64_t time_ns) {
+  const std::vector<StackNode> old = std::exchange(profile_.stacks, {StackNode{}});
+  indexes_->nodes = {Node{}};
+  indexes_->other_callees.clear();
+  std::vector<bool> is_used(old.size());
+  for (Measure& measure : profile_.measures) {
+    std::vector<bool> is_recent;
+    is_recent.reserve(measure.size());
+    for (const uint64_t time : measure.time_ns) is_recent.push_back(time > time_ns);
+    keep_rows(measure, is_recent);
+    for (const StackId leaf : measure.stack) is_used[leaf] = true;
+  }
+  for (size_t id = old.size() - 1; id > 0; --id) {
+    if (is_used[id]) is_used[old[id].parent] = true;
+  }
+  std::vector<StackId> new_id(old.size(), kEmptyStack);
+  for (size_t id = 1; id < old.size(); ++id) {
+    if (is_used[id]) new_id[id] = stack(new_id[old[id].parent], old[id].frame);
+  }
+  const std::vector<Thread> old_threads = std::exchange(profile_.threads, {});
+  indexes_->threads.clear();
+  for (Measure& measure : profile_.measures) {
+    for (StackId& leaf : measure.stack) leaf = new_id[leaf];
+    for (ThreadId& id : measure.thread) id = thread(old_threads[id]);
+  }
+}
+
+StackId ProfileBuilder::truncated_root() {
+  return stack(kEmptyStack,
+               frame({.function = string(kTruncatedName), .kind = FunctionKind::kTruncated}));
+}
+
+}  // namespace flame

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+
+#include "host/profiling/binaries/binary_finder.h"
+#include "host/profiling/model/profile_builder.h"
+#include "host/profiling/stacks/records.h"
+#include "host/profiling/symbolize/symbolizer.h"
+
+namespace flame {
+
+Module describe_module(const std::string& path, const std::string& build_id,
+                       const FoundBinary& found);
+
+// The name of code with no symbol: "libc.so.6+0x1f40".
+std::string unnamed_function(std::string_view module_path, uint64_t link_address);
+// `place` has all that the source does not give, such as the module and the link address.
+FrameId add_frame(ProfileBuilder& builder, const SourceFrame& source, Frame place);
+
+struct BinaryRecord {
+  BoardBinary board;
+  std::string unreadable_reason;
+  BinaryFinder::Fetch fetch;         // Empty where the board cannot be asked.
+  std::optional<FoundBinary> found;  // Given by a reader that had to find the files itself.
+  ModuleId module = kNoModule;       // Given by one that already has it in the profile.
+};
+
+// The code that an input's mappings name, and the workstation's files for it. Files are sought
+// only once a binary is on some stack: a whole system maps hundreds that never run.
+class BinaryTable {
+ public:
+  struct Entry : BinaryRecord {
+    std::optional<RuleSource> rules;  // None for memory with no file behind it.
+    bool is_resolved = false;         // Then it has `found` and `module`.
+    std::shared_ptr<std::optional<Symbolizer>> symbolizer =
+        std::make_shared<std::optional<Symbolizer>>();
+  };
+
+  BinaryTable(const SearchPaths& paths, ProfileBuilder& builder)
+      : finder_(paths), builder_(builder) {}
+
+  BinaryId add(BinaryRecord binary);
+  // The next piece of a file that the input itself carries.
+  void add_content(BinaryId id, uint64_t offset, std::string_view data);
+  // For memory with no file behind it, such as "[anon]". Without a name, it is "[unknown]".
+  BinaryId fileless(const std::string& name = "");
+
+  CodeRegion region_for(const MmapRecord& mapping);
+
+  // False for code in no file, or in one that is not ELF, as a JIT's is.
+  bool is_identified(BinaryId id) const {
+    return entries_[id].rules && entries_[id].unreadable_reason.empty();
+  }
+
+  // With its files sought, and its module in the profile.
+  const Entry& resolved(BinaryId id);
+  std::vector<SourceFrame> symbolize(BinaryId id, uint64_t link_address);
+
+  const std::deque<Entry>& entries() const { return entries_; }
+  const BinaryFinder& finder() const { return finder_; }
+  BinaryFinder& finder() { return finder_; }
+
+ private:
+  FoundBinary find(Entry& entry);
+
+  BinaryFinder finder_;
+  ProfileBuilder& builder_;
+  std::deque<Entry> entries_;  // Regions point into these.
+  std::map<std::string, BinaryId> fileless_by_name_;
+  std::map<std::tuple<Arch, std::string, std::string>, const Entry*> by_identity_;
+  uint64_t carried_bytes_ = 0;
+};
+
+// Warnings of symbols that are missing or from another build, each with its share and remedy.
+std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile& profile);
+
+}  // namespace flame

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "host/profiling/binaries/binary_finder.h"
+#include "host/profiling/model/profile_builder.h"
+#include "host/profiling/stacks/kernel_files.h"
+#include "host/profiling/stacks/records.h"
+
+namespace flame {
+
+// Names addresses in the kernel and its modules: from the board's symbols, and in more detail from
+// a vmlinux or .ko of the same build.
+class KernelFrames {
+ public:
+  KernelFrames(BinaryFinder& finder, ProfileBuilder& builder)
+      : finder_(finder), builder_(builder) {}
+
+  void apply(const KsymbolRecord& symbol) { symbols_[symbol.start] = symbol; }
+  void apply(const KernelImageRecord& image);
+  void apply(const KernelModuleRecord& module);
+  void forget_modules();
+
+  // `chain` is innermost first, as a sample has it.
+  StackId push(StackId caller, std::span<const uint64_t> chain);
+
+  // Outermost first. Valid until the next call.
+  std::span<const FrameId> frames_at(uint64_t address);
+  FrameId frame_named(std::string_view function);
+  // For time in the kernel where the agent was not allowed to see more.
+  FrameId hidden_frame();
+
+  // Adds why a file was not used, and drops the agent's notice where a file made up for it.
+  void explain(std::vector<Warning>& warnings) const;
+
+ private:
+  FoundBinary find_file(const std::string& module, const std::string& build_id);
+  ModuleId module_id(const std::string& name);
+  const KsymbolRecord* symbol_at(uint64_t address) const;
+  std::vector<FrameId> named_frames_at(uint64_t address);
+
+  BinaryFinder& finder_;
+  ProfileBuilder& builder_;
+  std::map<uint64_t, KsymbolRecord> symbols_;   // By start.
+  std::map<std::string, ModuleId> module_ids_;  // The kernel's own name is empty.
+  std::map<std::string, ModuleFile> module_files_;
+  std::optional<Vmlinux> vmlinux_;
+  std::optional<KernelImageRecord> image_;
+  std::unordered_map<uint64_t, std::vector<FrameId>> named_;
+  FrameId unnamed_ = 0;
+  bool has_stacks_ = false;
+  std::vector<Warning> rejections_;
+};
+
+}  // namespace flame

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "host/profiling/model/profile_builder.h"
+#include "host/profiling/stacks/address_space.h"
+#include "host/profiling/stacks/records.h"
+
+namespace flame {
+
+// The board's processes and threads as of the record being read. An entry outlives its exit,
+// since a task is still sampled on its way out; the next fork with that id replaces it.
+class ProcessTable {
+ public:
+  explicit ProcessTable(ProfileBuilder& builder) : builder_(builder) {}
+
+  void apply(const ForkRecord& fork);
+  void apply(const CommRecord& comm);
+  void apply(const ExitRecord& exit);
+
+  // Drops what had long exited by then. Call once the builder has renumbered its threads.
+  void forget_through(uint64_t time_ns);
+
+  // For when changes to processes were missed, so that any name or mapping may be wrong.
+  void forget_all();
+  // Whether its regions may be shared since a fork. Ask once for each mapping, which ends that.
+  bool stops_sharing(uint32_t pid) { return sharing_.erase(pid) > 0; }
+
+  AddressSpace& address_space(uint32_t pid) { return spaces_[pid]; }
+  ThreadId thread(uint32_t pid, uint32_t tid);
+
+ private:
+  struct Task {
+    uint32_t pid = 0;
+    StringId name = kEmptyString;
+    std::optional<uint64_t> exited_ns;
+    std::optional<ThreadId> in_profile;
+  };
+
+  ProfileBuilder& builder_;
+  std::unordered_map<uint32_t, AddressSpace> spaces_;
+  std::unordered_map<uint32_t, Task> tasks_;
+  std::unordered_set<uint32_t> sharing_;
+};
+
+}  // namespace flame

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "host/profiling/stacks/address_space.h"
+#include "host/profiling/stacks/data_loss.h"
+
+namespace flame {
+
+struct UserStack {
+  std::span<const UnwoundFrame> frames;        // Innermost first. A kernel thread has none.
+  std::optional<TruncationReason> truncation;  // None if they reach the root.
+};
+
+// Finds a sample's user frames in whatever its event recorded of the stack.
+class SampleUnwinder {
+ public:
+  // The frames are valid until the next call.
+  UserStack unwind(const SampleRecord& sample, const SampleConfig& config,
+                   const AddressSpace& space, DataLossStats& losses);
+
+  size_t last_depth() const { return frames_.size(); }
+
+ private:
+  using Truncation = std::optional<TruncationReason>;
+
+  Truncation from_registers(const SampleRecord& sample, const SampleConfig& config,
+                            const AddressSpace& space, DataLossStats& losses);
+  Truncation from_callchain(const SampleRecord& sample, const SampleConfig& config,
+                            const AddressSpace& space, DataLossStats& losses);
+  Truncation truncation_at(StackEnd end, const SampleRecord& sample,
+                           const SampleConfig& config) const;
+
+  std::vector<UnwoundFrame> frames_;
+};
+
+}  // namespace flame

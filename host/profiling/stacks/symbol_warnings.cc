@@ -1,0 +1,134 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "host/profiling/stacks/binary_table.h"
+#include "host/profiling/stacks/data_loss.h"
+#include "host/support/text.h"
+
+namespace flame {
+namespace {
+
+constexpr size_t kBinariesExplained = 5;
+
+struct UnnamedSamples {
+  uint64_t running = 0;   // With the innermost user frame unnamed and in this module.
+  uint64_t anywhere = 0;  // A stripped libc has one such frame under every main.
+};
+
+std::vector<UnnamedSamples> count_unnamed(const Profile& profile,
+                                          const std::vector<uint64_t>& samples) {
+  std::vector<UnnamedSamples> by_module(profile.modules.size());
+  std::vector<StackId> last_counted(profile.modules.size(), kEmptyStack);
+  std::vector<bool> has_unnamed(samples.size());
+  for (StackId leaf = 1; leaf < samples.size(); ++leaf) {
+    const StackNode& node = profile.stacks[leaf];
+    has_unnamed[leaf] =
+        has_unnamed[node.parent] || profile.frames[node.frame].kind == FunctionKind::kUnnamed;
+    if (samples[leaf] == 0) continue;
+    bool innermost = true;
+    for (StackId id = leaf; has_unnamed[id]; id = profile.stacks[id].parent) {
+      const Frame& frame = profile.frames[profile.stacks[id].frame];
+      if (frame.kernel) continue;
+      if (frame.kind == FunctionKind::kUnnamed &&
+          std::exchange(last_counted[frame.module], leaf) != leaf) {
+        by_module[frame.module].anywhere += samples[leaf];
+        if (innermost) by_module[frame.module].running += samples[leaf];
+      }
+      innermost = false;
+    }
+  }
+  return by_module;
+}
+
+std::string extent(const UnnamedSamples& unnamed, uint64_t samples) {
+  if (unnamed.running == 0) {
+    return "as callers in " + count_and_share(unnamed.anywhere, samples, "sample");
+  }
+  return "running in " + count_and_share(unnamed.running, samples, "sample");
+}
+
+std::string remedy_for(const BinaryTable::Entry& binary, const Origin& origin) {
+  if (!binary.rules && origin.format == SourceFormat::kPerfData) {
+    return "it is code with no file, and perf.data holds no JIT symbols; give the output of perf "
+           "script, or record with flamehost connect";
+  }
+  if (!binary.rules) {
+    return "it is code with no file; have a JIT write /tmp/perf-PID.map, as node --perf-basic-prof "
+           "does";
+  }
+  if (!binary.unreadable_reason.empty()) {
+    return "the agent could not identify it (" + binary.unreadable_reason + ")";
+  }
+  const std::string& build_id = binary.board.identity.build_id;
+  return "give its unstripped copy or debug file with -s" +
+         (build_id.empty() ? "" : " (build id " + to_hex(build_id) + ")");
+}
+
+void explain_other_builds(const BinaryTable::Entry& binary, std::vector<Warning>& warnings) {
+  if (binary.found->status != SymbolStatus::kMismatched) return;
+  for (const RejectedFile& file : binary.found->rejected) {
+    if (!file.is_other_build) continue;
+    warnings.push_back(
+        {"build-mismatch",
+         fmt::format(
+             "{} is not used to symbolize {}: {}; give the build that the board runs with -s",
+             file.path, binary.board.path, file.reason)});
+  }
+}
+
+void explain_unused_paths(const BinaryFinder& finder, std::vector<Warning>& warnings) {
+  for (const UnusedSymbolPath& unused : finder.unused_symbol_paths()) {
+    const std::string id =
+        unused.build_id.empty() ? "" : " (build id " + to_hex(unused.build_id) + ")";
+    warnings.push_back({"symbols-unused",
+                        fmt::format("-s {}{} {} none of the binaries that were sampled; check that "
+                                    "it is the build that the board runs",
+                                    unused.path, id, unused.is_tree ? "holds" : "is")});
+  }
+}
+
+}  // namespace
+
+std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile& profile) {
+  std::vector<uint64_t> samples_by_stack(profile.stacks.size());
+  uint64_t samples = 0;
+  for (const Measure& measure : profile.measures) {
+    for (const StackId stack : measure.stack) ++samples_by_stack[stack];
+    samples += measure.size();
+  }
+  const std::vector<UnnamedSamples> unnamed = count_unnamed(profile, samples_by_stack);
+
+  std::vector<Warning> warnings;
+  std::vector<const BinaryTable::Entry*> lacking;
+  for (const BinaryTable::Entry& binary : binaries.entries()) {
+    if (!binary.is_resolved) continue;
+    explain_other_builds(binary, warnings);
+    // The vDSO's inner functions have no names anywhere that a user could fetch them from.
+    if (unnamed[binary.module].anywhere > 0 && binary.board.path != "[vdso]")
+      lacking.push_back(&binary);
+  }
+  // A mismatch has already said why an offered file was of no use.
+  if (!lacking.empty() && warnings.empty()) explain_unused_paths(binaries.finder(), warnings);
+
+  std::ranges::stable_sort(lacking, std::greater<>(), [&](const auto* binary) {
+    return std::pair(unnamed[binary->module].running, unnamed[binary->module].anywhere);
+  });
+
+  for (size_t rank = 0; rank < std::min(lacking.size(), kBinariesExplained); ++rank) {
+    const BinaryTable::Entry& binary = *lacking[rank];
+    warnings.push_back(
+        {"symbols-missing",
+         fmt::format("{} has unnamed frames, {}; {}", binary.board.path,
+                     extent(unnamed[binary.module], samples), remedy_for(binary, profile.origin))});
+  }
+  if (lacking.size() > kBinariesExplained) {
+    warnings.push_back(
+        {"symbols-missing",
+         fmt::format("{} more binaries have unnamed frames; flamehost report --modules lists them",
+                     lacking.size() - kBinariesExplained)});
+  }
+  return warnings;
+}
+
+}  // namespace flame

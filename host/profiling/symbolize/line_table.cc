@@ -1,0 +1,144 @@
+#include "host/profiling/symbolize/line_table.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/byte_reader.h"
+
+namespace flame {
+namespace {
+
+// The next `count` bytes, or as many as are left.
+ByteReader take_part(ByteReader& in, uint64_t count) {
+  return ByteReader(in.bytes(std::min<uint64_t>(count, in.rest().size())));
+}
+
+uint64_t take_number(ByteReader& in, size_t bytes) {
+  uint64_t value = 0;
+  take_part(in, bytes).rest().copy(reinterpret_cast<char*>(&value), sizeof value);
+  return value;
+}
+
+uint64_t take_leb128(ByteReader& in, bool is_signed = false) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 64;) {
+    const uint64_t byte = in.take<uint8_t>();
+    value |= (byte & 0x7f) << shift;
+    shift += 7;
+    if ((byte & 0x80) != 0) continue;
+    if (is_signed && (byte & 0x40) != 0 && shift < 64) value |= UINT64_MAX << shift;
+    break;
+  }
+  return value;
+}
+
+// The state machine of DWARF 5, section 6.2, less the registers that a profile has no use for.
+class LineProgram {
+ public:
+  explicit LineProgram(ByteReader section) {
+    uint64_t unit_bytes = take_number(section, 4);
+    const size_t offset_bytes = unit_bytes == UINT32_MAX ? 8 : 4;
+    if (offset_bytes == 8) unit_bytes = take_number(section, 8);
+    opcodes_ = take_part(section, unit_bytes);
+    const uint64_t version = take_number(opcodes_, 2);
+    if (version >= 5) take_part(opcodes_, 2);  // Sizes of an address and a segment selector.
+    ByteReader header = take_part(opcodes_, take_number(opcodes_, offset_bytes));
+    instruction_bytes_ = header.take<uint8_t>();
+    take_part(header, version >= 4 ? 2 : 1);  // Operations per instruction, and default_is_stmt.
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a signed number, not a character.
+    line_base_ = header.take<int8_t>();
+    line_range_ = header.take<uint8_t>();
+    operand_counts_.resize(header.take<uint8_t>());
+    for (size_t opcode = 1; opcode < operand_counts_.size(); ++opcode) {
+      operand_counts_[opcode] = header.take<uint8_t>();
+    }
+    if (version < 2 || version > 5 || line_range_ == 0) opcodes_ = ByteReader("");
+  }
+
+  // The last row marks the end. Empty when there are no more.
+  std::vector<LineTable::Row> next_sequence() {
+    row_ = {};
+    rows_.clear();
+    while (!opcodes_.rest().empty()) {
+      const uint64_t opcode = opcodes_.take<uint8_t>();
+      if (opcode != 0) {
+        run(opcode);
+        continue;
+      }
+      ByteReader extended = take_part(opcodes_, take_leb128(opcodes_));
+      const uint64_t kind = extended.take<uint8_t>();
+      if (kind == DW_LNE_set_address) row_.address = take_number(extended, 8);
+      if (kind == DW_LNE_end_sequence) {
+        rows_.push_back(row_);
+        return rows_;
+      }
+    }
+    return {};
+  }
+
+ private:
+  void run(uint64_t opcode) {
+    const uint64_t opcode_base = operand_counts_.size();
+    if (opcode >= opcode_base) {
+      advance((opcode - opcode_base) / line_range_);
+      row_.position.line += line_base_ + (opcode - opcode_base) % line_range_;
+      add_row();
+    } else if (opcode == DW_LNS_copy) {
+      add_row();
+    } else if (opcode == DW_LNS_advance_pc) {
+      advance(take_leb128(opcodes_));
+    } else if (opcode == DW_LNS_const_add_pc) {
+      advance((255 - opcode_base) / line_range_);
+    } else if (opcode == DW_LNS_fixed_advance_pc) {
+      row_.address += take_number(opcodes_, 2);
+    } else if (opcode == DW_LNS_advance_line) {
+      row_.position.line += take_leb128(opcodes_, /*is_signed=*/true);
+    } else if (opcode == DW_LNS_set_file) {
+      row_.position.file = take_leb128(opcodes_);
+    } else {
+      for (int operand = 0; operand < operand_counts_[opcode]; ++operand) take_leb128(opcodes_);
+    }
+  }
+
+  void advance(uint64_t instructions) { row_.address += instructions * instruction_bytes_; }
+
+  // Of several rows at one address, the last describes the instruction.
+  void add_row() {
+    if (!rows_.empty() && rows_.back().address == row_.address) rows_.pop_back();
+    rows_.push_back(row_);
+  }
+
+  ByteReader opcodes_{""};
+  uint64_t instruction_bytes_ = 0;
+  int64_t line_base_ = 0;
+  uint64_t line_range_ = 0;
+  std::vector<uint8_t> operand_counts_;
+  LineTable::Row row_;
+  std::vector<LineTable::Row> rows_;
+};
+
+}  // namespace
+
+LineTable::LineTable(std::span<const uint8_t> program, const AddressMap& code) {
+  LineProgram machine{ByteReader({reinterpret_cast<const char*>(program.data()), program.size()})};
+  std::vector<AddressRange> ranges;
+  for (auto rows = machine.next_sequence(); !rows.empty(); rows = machine.next_sequence()) {
+    if (!code.find(rows.front().address) || !std::ranges::is_sorted(rows, {}, &Row::address))
+      continue;
+    ranges.push_back(
+        {rows.front().address, rows.back().address, static_cast<uint32_t>(sequences_.size())});
+    sequences_.push_back(std::move(rows));
+  }
+  map_ = AddressMap(std::move(ranges));
+}
+
+std::optional<SourcePosition> LineTable::find(uint64_t address) const {
+  const auto sequence = map_.find(address);
+  if (!sequence) return std::nullopt;
+  return std::prev(std::ranges::upper_bound(sequences_[*sequence], address, {}, &Row::address))
+      ->position;
+}
+
+}  // namespace flame

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "host/profiling/binaries/elf_file.h"
+
+namespace flame {
+
+// Where a function's text begins. It tells overloads and static functions of one name apart, and is
+// the same for all of one function's clones and inlined copies.
+struct Definition {
+  std::string file;  // Empty where unknown.
+  uint32_t line = 0;
+
+  bool operator==(const Definition&) const = default;
+};
+
+struct SourceFrame {
+  std::string function;  // Demangled and qualified, without parameters, as perf prints it.
+  std::string file;      // Empty where unknown.
+  uint32_t line = 0;
+  bool inlined = false;
+  Definition definition;  // Only where asked for.
+};
+
+enum class Definitions : bool { kOmit, kInclude };
+
+// Names the addresses of one binary. For one thread at a time.
+class Symbolizer {
+ public:
+  explicit Symbolizer(const BinaryFiles& files);
+  ~Symbolizer();
+
+  // The function at a link-time address, then each one inlined there, outermost first. Empty
+  // where no symbol covers the address: the nearest symbol before it would be a guess.
+  std::vector<SourceFrame> symbolize(uint64_t link_address,
+                                     Definitions definitions = Definitions::kOmit);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace flame

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "host/profiling/unwind/addresses.h"
+#include "host/profiling/unwind/architecture.h"
+#include "host/profiling/unwind/armv7/thumb_map.h"
+
+namespace flame::unwinding {
+
+// A binary's instructions and constants, by link-time address.
+struct Code {
+  const Architecture& architecture;
+  std::function<Bytes(uint64_t)> bytes_at;
+  ThumbMap thumb;
+
+  Instruction decode(uint64_t address) const { return decode(bytes_at(address), address); }
+  Instruction decode(Bytes bytes, uint64_t address) const {
+    return (thumb.is_thumb(address) ? architecture.decode_thumb : architecture.decode)(bytes,
+                                                                                       address);
+  }
+  // In order, passing over the constants that instructions read from among themselves.
+  void for_each_instruction(AddressRange range,
+                            const std::function<void(uint64_t, const Instruction&)>& visit) const;
+};
+
+// The function boundaries that one pass over a binary's instructions finds, without symbols.
+class CodeMap {
+ public:
+  CodeMap(const Code& code, std::span<const AddressRange> text, std::vector<uint64_t> symbols);
+
+  // True only if it is known to. Functions that are called only through pointers are not known.
+  bool starts_function(uint64_t address) const;
+  // From the last known start at or before `address` to the next.
+  AddressRange between_starts(uint64_t address) const;
+  // Beginnings of the runs of straight-line code in `range` that grow the stack, in order.
+  std::span<const uint64_t> prologues_in(AddressRange range) const;
+  // Whether execution goes on after `call`, which ends at `next`.
+  bool returns(const Instruction& call, uint64_t next) const;
+
+ private:
+  // All sorted.
+  std::vector<uint64_t> starts_;
+  std::vector<uint64_t> prologues_;
+  std::vector<uint64_t> last_calls_;  // The ends of calls that a function start follows.
+  std::vector<uint64_t> never_returning_;
+};
+
+}  // namespace flame::unwinding

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "host/profiling/unwind/registers.h"
+
+namespace flame::unwinding {
+
+struct ExpressionStep {
+  uint8_t opcode = 0;  // DW_OP_*
+  uint64_t operand = 0;
+  uint64_t second_operand = 0;
+
+  auto operator<=>(const ExpressionStep&) const = default;
+};
+using Expression = std::vector<ExpressionStep>;
+
+// Nothing if it needs what the sample lacks, or if it branches, which no compiler's CFI does.
+std::optional<uint64_t> evaluate(const Expression& expression, const Registers& registers,
+                                 const StackCopy& stack, std::optional<uint64_t> cfa);
+
+}  // namespace flame::unwinding

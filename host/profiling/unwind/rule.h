@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "host/profiling/unwind/addresses.h"
+#include "host/profiling/unwind/expression.h"
+#include "host/profiling/unwind/registers.h"
+#include "host/profiling/unwind/unwinder.h"
+
+namespace flame::unwinding {
+
+// A rule that claims a larger frame is taken for a mistake.
+inline constexpr int64_t kMaxFrameBytes = 1 << 30;
+
+// Where the caller's value of one register is.
+struct SavedRegister {
+  enum class Place : uint8_t {
+    kStack,       // reg = *(cfa + operand)
+    kRegister,    // reg = registers[operand]
+    kExpression,  // reg = evaluate(expressions[operand])
+    kLost,
+  };
+  Register reg = 0;
+  Place place = Place::kLost;
+  int32_t operand = 0;
+
+  auto operator<=>(const SavedRegister&) const = default;
+};
+
+// How to get from a frame at one address to its caller:
+//   cfa = registers[cfa_register] + cfa_offset, or evaluate(expressions[0])
+//   sp  = cfa, unless `saved` says otherwise
+//   pc  = the caller's return_register
+// Registers that are not in `saved` keep their values.
+struct Rule {
+  enum class Kind : uint8_t {
+    kCodeMissing,
+    kNone,
+    kRoot,
+    kCall,
+    kSignal,  // The caller was interrupted: its pc is no return address.
+  };
+  Kind kind = Kind::kNone;
+  FoundBy found_by = FoundBy::kCfi;
+  // The instruction before this return address is known not to be a call.
+  bool follows_no_call = false;
+  // No call leads to this return address: makecontext put it on the stack.
+  bool is_synthetic = false;
+  bool cfa_is_expression = false;
+  Register cfa_register = 0;
+  Register return_register = 0;
+  int64_t cfa_offset = 0;
+  // Set in the common rule that needs only sp, fp and the stack: the return address is at
+  // cfa + link_slot, and the caller's fp at cfa + fp_slot unless that is 0.
+  int32_t link_slot = 0;
+  int32_t fp_slot = 0;
+  std::vector<SavedRegister> saved;
+  std::vector<Expression> expressions;
+
+  auto operator<=>(const Rule&) const = default;
+
+  // Null if the register keeps its value.
+  const SavedRegister* find(Register reg) const {
+    for (const SavedRegister& entry : saved) {
+      if (entry.reg == reg) return &entry;
+    }
+    return nullptr;
+  }
+};
+
+// The rule at a link-time address. It lives as long as `source`.
+const Rule& find_rule(RuleSource& source, CodeAddress address);
+
+}  // namespace flame::unwinding

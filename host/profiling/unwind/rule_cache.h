@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "host/profiling/unwind/addresses.h"
+#include "host/profiling/unwind/unwinder.h"
+
+namespace flame {
+namespace unwinding {
+struct Rule;
+}
+
+// Lets another thread unwind by the rules that a RuleSource's own thread has worked out, and by the
+// .eh_frame of files that it has opened. Each thread needs its own, which must not outlive the
+// sources.
+class RuleCache {
+ public:
+  // As unwind(). False unless the stack reaches its root with no rule missing.
+  bool unwind_to_root(Arch arch, const UserState& state, std::span<const CodeRegion> regions,
+                      std::vector<UnwoundFrame>& frames);
+
+  // At a link-time address. Null if only the source's own thread can work it out.
+  const unwinding::Rule* find(RuleSource& source, unwinding::CodeAddress address) {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    Slot& slot = slots_[address.value() * kGoldenRatio >> (64 - kSlotBits)];
+    if (slot.address != address.value() || slot.source != &source ||
+        slot.is_return != address.is_return() || slot.rule == nullptr) {
+      slot = {address.value(), &source, find_under_lock(source, address), address.is_return()};
+    }
+    return slot.rule;
+  }
+
+ private:
+  static constexpr int kSlotBits = 13;
+
+  struct Slot {
+    uint64_t address = 0;
+    const RuleSource* source = nullptr;
+    const unwinding::Rule* rule = nullptr;
+    bool is_return = false;
+  };
+
+  static const unwinding::Rule* find_under_lock(RuleSource& source, unwinding::CodeAddress address);
+
+  std::vector<Slot> slots_ = std::vector<Slot>(1 << kSlotBits);
+};
+
+}  // namespace flame

@@ -1,0 +1,155 @@
+#include "host/profiling/unwind/special_frames.h"
+
+#include <algorithm>
+
+#include "host/profiling/unwind/abstract_state.h"
+#include "host/profiling/unwind/analysis.h"
+
+namespace flame::unwinding {
+namespace {
+
+constexpr size_t kMaxEntryBytes = 256;
+constexpr size_t kMaxCloneChildBytes = 48;
+constexpr size_t kMaxExitInstructions = 4;
+constexpr size_t kLandingPadBytes = 4;  // endbr64 or bti
+constexpr int kArgumentsOfMain = 3;
+constexpr uint64_t kMaxArgumentBytes = 12;
+constexpr int kMaxMuslExitInstructions = 48;
+constexpr size_t kMaxExitGroupOffset = 24;
+
+std::string_view text_at(const Code& code, uint64_t address, size_t limit) {
+  const Bytes bytes = code.bytes_at(address);
+  return {reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), limit)};
+}
+
+bool starts_at(const Code& code, const SignalTrampoline& trampoline, uint64_t address) {
+  return trampoline.matches(text_at(code, address, trampoline.bytes()));
+}
+
+bool follows_system_call(const Code& code, uint64_t address) {
+  const std::string_view before = text_at(code, address - kMaxCloneChildBytes, kMaxCloneChildBytes);
+  return std::ranges::any_of(code.architecture.signal_trampolines, [&](const auto& trampoline) {
+    return before.find(trampoline.system_call) != std::string_view::npos;
+  });
+}
+
+bool ends_process_at_once(const Code& code, uint64_t function) {
+  const std::string_view load = code.architecture.exit_group_load;
+  return !load.empty() && text_at(code, function, kMaxExitGroupOffset).find(load) != load.npos;
+}
+
+// exit makes a few calls, the last of them of _Exit.
+bool is_exit(const Code& code, uint64_t address) {
+  for (int count = 0; count < kMaxMuslExitInstructions; ++count) {
+    const Instruction instruction = code.decode(address);
+    if (instruction.flow == Flow::kReturn || instruction.flow == Flow::kStop) break;
+    if (instruction.flow == Flow::kCall && ends_process_at_once(code, instruction.target))
+      return true;
+    address += instruction.bytes;
+  }
+  return false;
+}
+
+bool only_sets_arguments(const Code& code, uint64_t address, uint64_t end) {
+  for (int count = 0; count < kArgumentsOfMain; ++count) {
+    const Instruction instruction = code.decode(address);
+    if (instruction.flow != Flow::kNext) return false;
+    address += instruction.bytes;
+  }
+  return address == end;
+}
+
+bool follows_call_and_arguments(const Code& code, uint64_t address) {
+  for (uint64_t back = kArgumentsOfMain; back <= kMaxArgumentBytes; ++back) {
+    const std::optional<Instruction> call = call_before(code, ReturnAddress{address - back});
+    if (call && call->flow == Flow::kCall && only_sets_arguments(code, address - back, address))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::optional<Rule> signal_trampoline_rule(const Code& code, CodeAddress address) {
+  const Architecture& architecture = code.architecture;
+  const auto trampoline =
+      std::ranges::find_if(architecture.signal_trampolines, [&](const SignalTrampoline& one) {
+        return starts_at(code, one, address.value()) ||
+               (!address.is_return() && starts_at(code, one, address.value() - one.load.size()));
+      });
+  if (trampoline == architecture.signal_trampolines.end()) return std::nullopt;
+  Rule rule{.kind = Rule::Kind::kSignal,
+            .found_by = FoundBy::kInstructions,
+            .cfa_register = architecture.sp,
+            .return_register = kPc};
+  int32_t offset = trampoline->context_offset;
+  for (const Register reg : architecture.signal_context) {
+    rule.saved.push_back({reg, SavedRegister::Place::kStack, offset});
+    offset += architecture.word_bytes;
+  }
+  return rule;
+}
+
+AddressRange entry_function(const Code& code, uint64_t entry) {
+  const Architecture& architecture = code.architecture;
+  if (!architecture.decodes_everything()) {
+    const size_t end = text_at(code, entry, kMaxEntryBytes).find(architecture.loader_entry_end);
+    return end == std::string_view::npos ? AddressRange{} : AddressRange{entry, entry + end + 1};
+  }
+  // It makes a call with no thought for its own return address, which no other function can do.
+  bool has_called = false;
+  uint64_t end = entry;
+  uint64_t limit = entry + kMaxEntryBytes;
+  for (uint64_t address = entry; address < limit;) {
+    const Instruction instruction = code.decode(address);
+    if (instruction.data_bytes != 0) limit = std::min(limit, address + instruction.data_offset);
+    address += instruction.bytes;
+    for (const Effect& effect : instruction.effects()) {
+      if (effect.stores(architecture.link) || effect.base == architecture.link) return {entry, end};
+    }
+    const Flow flow = instruction.flow;
+    if (flow == Flow::kReturn || flow == Flow::kHelperCall) break;
+    has_called |= instruction.is_call();
+    if (has_called && flow != Flow::kNext) end = address;
+    if (flow == Flow::kJump || flow == Flow::kIndirectJump || flow == Flow::kStop) break;
+  }
+  return {entry, end};
+}
+
+bool ends_thread(const Code& code, ReturnAddress address) {
+  const Architecture& architecture = code.architecture;
+  const std::optional<Instruction> call = call_before(code, address);
+  if (!call || call->flow != Flow::kIndirectCall || !follows_system_call(code, address.value))
+    return false;
+  AbstractState state(architecture, 0);
+  uint64_t next = address.value;
+  for (size_t i = 0; i < kMaxExitInstructions; ++i) {
+    const Instruction instruction = code.decode(next);
+    if (instruction.flow == Flow::kSystemCall)
+      return state[architecture.system_call_number] ==
+             Value::constant(architecture.final_system_calls.exit);
+    if (instruction.flow != Flow::kNext) break;
+    for (const Effect& effect : instruction.effects()) state.apply(effect);
+    next += instruction.bytes;
+  }
+  return false;
+}
+
+bool ends_context(const Code& code, ReturnAddress address) {
+  const std::string_view start = code.architecture.context_exit;
+  const std::string_view text = text_at(code, address.value, kLandingPadBytes + start.size());
+  if (start.empty() || text.size() != kLandingPadBytes + start.size()) return false;
+  return (text.starts_with(start) || text.ends_with(start)) && !call_before(code, address);
+}
+
+// It runs the constructors, calls main through a pointer, and hands the result to exit.
+bool ends_musl_main(const Code& code, ReturnAddress address) {
+  const std::optional<Instruction> call = call_before(code, address);
+  if (!call || call->flow != Flow::kIndirectCall) return false;
+  Instruction next = code.decode(address.value);
+  if (next.flow == Flow::kNext) next = code.decode(address.value + next.bytes);
+  return next.flow == Flow::kCall && is_exit(code, next.target) &&
+         follows_call_and_arguments(code, address.value - call->bytes);
+}
+
+}  // namespace flame::unwinding

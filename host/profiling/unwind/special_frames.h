@@ -1,0 +1,28 @@
+// Places that are unwound by what they are, whatever the tables say or leave out.
+#pragma once
+
+#include <optional>
+
+#include "host/profiling/unwind/addresses.h"
+#include "host/profiling/unwind/code_map.h"
+#include "host/profiling/unwind/rule.h"
+
+namespace flame::unwinding {
+
+// Nothing unless `address` is in the trampoline that signal handlers return to.
+std::optional<Rule> signal_trampoline_rule(const Code& code, CodeAddress address);
+
+// The code at a file's entry point. Empty if that is an ordinary function, as in many libraries.
+AddressRange entry_function(const Code& code, uint64_t entry);
+
+// Whether this is where clone's child would come back from the thread's function, only to exit.
+bool ends_thread(const Code& code, ReturnAddress address);
+
+// Whether this is where makecontext has a function return to, though nothing there called it.
+bool ends_context(const Code& code, ReturnAddress address);
+
+// musl has no unwind tables, and gets from the entry point to the caller of main by jumps alone, so
+// that caller is the root. Whether `address` is where main would return to.
+bool ends_musl_main(const Code& code, ReturnAddress address);
+
+}  // namespace flame::unwinding

@@ -1,0 +1,143 @@
+#include "host/profiling/unwind/stepper.h"
+
+namespace flame::unwinding {
+namespace {
+
+using Place = SavedRegister::Place;
+
+}  // namespace
+
+Stepper::Stepper(const Architecture& architecture, const Registers& registers,
+                 const UserState& state, uint64_t code_end)
+    : architecture_(architecture),
+      registers_(registers),
+      stack_{registers.values[architecture.sp], state.stack, architecture.word_bytes,
+             state.outer_stack},
+      floor_(stack_.start),
+      address_(ProgramCounter{architecture.code_at(registers.values[kPc])}),
+      code_mask_(architecture.return_address_mask(code_end)) {}
+
+std::optional<uint64_t> Stepper::find_cfa(const Rule& rule) const {
+  if (rule.cfa_is_expression)
+    return evaluate(rule.expressions.front(), registers_, stack_, std::nullopt);
+  if (rule.cfa_register == architecture_.sp && !sp_is_exact_) {
+    // The frame pointer points at its own slot, and the rule says how far that is from the CFA.
+    const SavedRegister* saved = rule.find(architecture_.fp);
+    const std::optional<uint64_t> fp = registers_.get(architecture_.fp);
+    if (saved == nullptr || saved->place != Place::kStack || !fp) return std::nullopt;
+    return *fp - saved->operand;
+  }
+  if (!contains(registers_.known, rule.cfa_register)) return std::nullopt;
+  return registers_.values[rule.cfa_register] + rule.cfa_offset;
+}
+
+void Stepper::restore(const Rule& rule, uint64_t cfa) {
+  // Rules that read registers must see this frame's, so they go first. They are rare.
+  std::optional<Registers> before;
+  for (const SavedRegister& saved : rule.saved) {
+    if (saved.place == Place::kStack) continue;
+    if (!before) before = registers_;
+    std::optional<uint64_t> value;
+    if (saved.place == Place::kRegister) value = before->get(saved.operand);
+    if (saved.place == Place::kExpression)
+      value = evaluate(rule.expressions[saved.operand], *before, stack_, cfa);
+    registers_.known &= ~set_of(saved.reg);
+    if (value) registers_.set(saved.reg, *value);
+  }
+  registers_.set(architecture_.sp, cfa);
+  for (const SavedRegister& saved : rule.saved) {
+    if (saved.place != Place::kStack) continue;
+    const uint64_t slot = cfa + saved.operand;
+    if (const std::optional<uint64_t> value = stack_.read(slot)) {
+      registers_.set(saved.reg, *value);
+    } else if (slot >= floor_) {  // Below that, an epilogue has already popped it.
+      registers_.known &= ~set_of(saved.reg);
+      beyond_copy_ |= set_of(saved.reg);
+    }
+  }
+}
+
+void Stepper::forget_caller_saved(Register return_register) {
+  // The link register outlives only a helper that returns through another.
+  const RegisterSet kept =
+      architecture_.callee_saved | set_of(architecture_.sp) | set_of(architecture_.link);
+  registers_.known &= kept & ~set_of(return_register);
+}
+
+void Stepper::restore_deferred() {
+  if (deferred_count_ == 0) return;
+  for (const DeferredStep& step : std::span(deferred_.data(), deferred_count_))
+    restore(*step.rule, step.cfa);
+  deferred_count_ = 0;
+  forget_caller_saved(architecture_.link);
+  arrive(address_);
+}
+
+std::optional<StackEnd> Stepper::step_by_rule(const Rule& rule) {
+  // The usual end of a truncated stack needs no other register.
+  if (rule.link_slot != 0 && rule.cfa_register == architecture_.sp && sp_is_exact_) {
+    const uint64_t slot = registers_.values[architecture_.sp] + rule.cfa_offset + rule.link_slot;
+    if (slot >= floor_ && !stack_.read(slot)) return StackEnd::kStackCopyEnded;
+  }
+  restore_deferred();
+  const std::optional<uint64_t> cfa = find_cfa(rule);
+  if (!cfa) {
+    const bool for_want_of_stack =
+        rule.cfa_is_expression || contains(beyond_copy_, rule.cfa_register);
+    return for_want_of_stack ? StackEnd::kStackCopyEnded : StackEnd::kNoRule;
+  }
+  const bool is_signal = rule.kind == Rule::Kind::kSignal;
+  if (!is_signal && *cfa < registers_.values[architecture_.sp]) return StackEnd::kBadCaller;
+  restore(rule, *cfa);
+  sp_is_exact_ = true;
+
+  const std::optional<uint64_t> pc = registers_.get(rule.return_register);
+  if (!pc)
+    return contains(beyond_copy_, rule.return_register) ? StackEnd::kStackCopyEnded
+                                                        : StackEnd::kNoRule;
+  if (is_signal) {
+    floor_ = registers_.values[architecture_.sp];
+    arrive(ProgramCounter{architecture_.code_at(*pc)});
+    return std::nullopt;
+  }
+  // makecontext ends its stacks with a zeroed register. A zero from memory may be any mistake.
+  if (*pc == 0 && rule.found_by == FoundBy::kCfi) {
+    const SavedRegister* saved = rule.find(rule.return_register);
+    if (saved != nullptr && saved->place == Place::kRegister) return StackEnd::kRoot;
+  }
+  forget_caller_saved(rule.return_register);
+  arrive(without_signature(*pc));
+  return std::nullopt;
+}
+
+std::optional<StackEnd> Stepper::step_by_frame_pointer() {
+  if (!architecture_.has_frame_records) return StackEnd::kNoRule;
+  restore_deferred();
+  const std::optional<uint64_t> fp = registers_.get(architecture_.fp);
+  if (!fp || *fp % 8 != 0) return StackEnd::kNoRule;
+  const uint64_t record = *fp + architecture_.record_offset;
+  if (record < registers_.values[architecture_.sp]) return StackEnd::kNoRule;
+  std::optional<uint64_t> caller_fp = stack_.read(record);
+  std::optional<uint64_t> pc = stack_.read(record + 8);
+  if (!caller_fp || !pc) return StackEnd::kNoRule;
+  // GCC's RISC-V leaves save only the frame pointer, where the return address would be.
+  if (architecture_.record_offset < 0 && !address_.is_return() && *pc > *fp &&
+      stack_.read(*pc - 8)) {
+    caller_fp = pc;
+    pc = registers_.get(architecture_.link);
+    if (!pc) return StackEnd::kNoRule;
+  }
+  registers_.known = 0;
+  registers_.set(architecture_.fp, *caller_fp);
+  registers_.set(architecture_.sp, record + 16);
+  sp_is_exact_ = architecture_.record_tops_frame;
+  arrive(without_signature(*pc));
+  return std::nullopt;
+}
+
+void Stepper::arrive(CodeAddress address) {
+  address_ = address;
+  registers_.set(kPc, address.value());
+}
+
+}  // namespace flame::unwinding

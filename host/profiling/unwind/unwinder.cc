@@ -1,0 +1,186 @@
+#include "host/profiling/unwind/unwinder.h"
+
+#include <algorithm>
+
+#include "host/profiling/unwind/rule.h"
+#include "host/profiling/unwind/rule_cache.h"
+#include "host/profiling/unwind/stepper.h"
+
+namespace flame {
+namespace unwinding {
+namespace {
+
+const Rule kNoCode{.kind = Rule::Kind::kCodeMissing};
+const Rule kNotCached;
+
+Registers read_registers(const Architecture& architecture, const UserState& state) {
+  const StackCopy words{0, state.registers};
+  Registers registers;
+  uint64_t offset = 0;
+  for (size_t number = 0; number < architecture.perf_registers.size(); ++number) {
+    if (!contains(state.register_mask, number)) continue;
+    const Register reg = architecture.perf_registers[number];
+    const std::optional<uint64_t> value = words.read(offset);
+    if (value && reg != kRegNone) registers.set(reg, *value);
+    offset += 8;
+  }
+  return registers;
+}
+
+StackEnd sampled_address_only(std::optional<uint64_t> pc, std::span<const CodeRegion> regions,
+                              std::vector<UnwoundFrame>& frames) {
+  if (!pc) return StackEnd::kNoRegisters;
+  frames.push_back({*pc, find_region(regions, *pc), FoundBy::kSample});
+  return StackEnd::kNoRule;
+}
+
+// Lists the frames of one stack, letting in only those that can be callers.
+class StackWalk {
+ public:
+  StackWalk(const Architecture& architecture, const Registers& registers, const UserState& state,
+            std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
+            RuleCache* cache)
+      : architecture_(architecture),
+        stepper_(architecture, registers, state, regions.empty() ? 0 : regions.back().end),
+        regions_(regions),
+        frames_(frames),
+        cache_(cache) {
+    add_frame(stepper_.address(), FoundBy::kSample);
+  }
+
+  StackEnd run() {
+    while (true) {
+      if (const std::optional<StackEnd> end = step()) return *end;
+    }
+  }
+
+  // Goes as far as the stack copy allows, then on along the kernel's callchain.
+  StackEnd run_and_join(std::span<const uint64_t> chain) {
+    size_t records = 0;  // chain[N] is the return address in the Nth frame record.
+    bool chain_is_sound = true;
+    std::optional<StackEnd> end;
+    while (!end) {
+      const std::optional<uint64_t> fp = stepper_.frame_pointer();
+      const bool is_leaf =
+          rule_->kind == Rule::Kind::kCall && rule_->find(architecture_.link) == nullptr;
+      end = step();
+      if (end || fp == stepper_.frame_pointer()) continue;
+      ++records;
+      const bool is_replaced = records == 1 && architecture_.callchain_starts_with_link;
+      const bool matches =
+          records < chain.size() &&
+          stepper_.without_signature(chain[records]).value == stepper_.address().value();
+      chain_is_sound = chain_is_sound && !is_leaf && (is_replaced || matches);
+    }
+    const bool caller_is_lost = records == 0 && architecture_.callchain_starts_with_link;
+    if (*end == StackEnd::kRoot || !chain_is_sound || caller_is_lost) return *end;
+    return follow_chain(chain.subspan(std::min(records + 1, chain.size())), *end);
+  }
+
+ private:
+  std::optional<StackEnd> step() {
+    const Rule& rule = *rule_;
+    if (rule_ == &kNotCached) return StackEnd::kNoRule;
+    if (rule.kind == Rule::Kind::kRoot) return StackEnd::kRoot;
+    if (frames_.size() == kMaxUnwoundFrames) return StackEnd::kTooDeep;
+    if (rule.kind == Rule::Kind::kNone || rule.kind == Rule::Kind::kCodeMissing) {
+      if (!stepper_.step_by_frame_pointer() &&
+          add_frame(stepper_.address(), FoundBy::kFramePointer))
+        return std::nullopt;
+      return rule.kind == Rule::Kind::kNone ? StackEnd::kNoRule : StackEnd::kCodeMissing;
+    }
+    if (!stepper_.step_by_fast_path(rule)) {
+      if (const std::optional<StackEnd> end = stepper_.step_by_rule(rule)) return end;
+    }
+    if (!add_frame(stepper_.address(), rule.found_by)) return StackEnd::kBadCaller;
+    return std::nullopt;
+  }
+
+  StackEnd follow_chain(std::span<const uint64_t> return_addresses, StackEnd end_so_far) {
+    for (const uint64_t address : return_addresses) {
+      if (frames_.size() == kMaxUnwoundFrames) return StackEnd::kTooDeep;
+      // The next record is this function's only if it makes one.
+      if (rule_->kind == Rule::Kind::kSignal) return StackEnd::kStackCopyEnded;
+      if (rule_->kind == Rule::Kind::kCall && rule_->find(architecture_.fp) == nullptr)
+        return StackEnd::kStackCopyEnded;
+      if (!add_frame(stepper_.without_signature(address), FoundBy::kFramePointer))
+        return StackEnd::kBadCaller;
+      if (rule_->kind == Rule::Kind::kRoot) return StackEnd::kRoot;
+    }
+    return end_so_far;
+  }
+
+  const Rule& rule_at(CodeAddress address) const {
+    if (region_ == nullptr || region_->rules == nullptr) return kNoCode;
+    const CodeAddress in_file = address.to_link_time(region_->load_bias);
+    if (cache_ == nullptr) return find_rule(*region_->rules, in_file);
+    const Rule* rule = cache_->find(*region_->rules, in_file);
+    return rule != nullptr ? *rule : kNotCached;
+  }
+
+  bool add_frame(CodeAddress address, FoundBy found_by) {
+    const uint64_t lookup = address.lookup();
+    if (region_ == nullptr || lookup < region_->start || lookup >= region_->end)
+      region_ = find_region(regions_, lookup);
+    if (region_ == nullptr && found_by != FoundBy::kSample) return false;
+    const Rule& rule = rule_at(address);
+    // Tables are believed, since makecontext and its like plant return addresses of their own.
+    only_tables_ = only_tables_ && (found_by == FoundBy::kSample || found_by == FoundBy::kCfi);
+    if (rule.follows_no_call && !only_tables_) return false;
+    rule_ = &rule;
+    UnwoundFrame& frame = frames_.emplace_back();  // Filled in place: a copy stalls on its stores.
+    const bool is_synthetic = rule.is_synthetic || rule.kind == Rule::Kind::kSignal;
+    frame.lookup_address = is_synthetic ? address.value() : lookup;
+    frame.region = region_;
+    frame.found_by = found_by;
+    return true;
+  }
+
+  const Architecture& architecture_;
+  Stepper stepper_;
+  std::span<const CodeRegion> regions_;
+  std::vector<UnwoundFrame>& frames_;
+  RuleCache* cache_;  // Null on the thread that may work rules out.
+  const CodeRegion* region_ = nullptr;
+  const Rule* rule_ = nullptr;  // Of the last frame.
+  bool only_tables_ = true;
+};
+
+StackEnd walk_stack(Arch arch, std::span<const uint64_t> chain, const UserState& state,
+                    std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
+                    RuleCache* cache = nullptr) {
+  frames.clear();
+  std::optional<uint64_t> pc;
+  if (const Architecture* architecture = find_architecture(arch)) {
+    const Registers registers = read_registers(*architecture, state);
+    pc = registers.get(kPc);
+    if (pc && registers.get(architecture->sp)) {
+      StackWalk walk(*architecture, registers, state, regions, frames, cache);
+      return chain.empty() || !architecture->has_frame_records ? walk.run()
+                                                               : walk.run_and_join(chain);
+    }
+  }
+  if (!pc && !chain.empty()) pc = chain.front();
+  return sampled_address_only(pc, regions, frames);
+}
+
+}  // namespace
+}  // namespace unwinding
+
+StackEnd unwind(Arch arch, const UserState& state, std::span<const CodeRegion> regions,
+                std::vector<UnwoundFrame>& frames) {
+  return unwinding::walk_stack(arch, {}, state, regions, frames);
+}
+
+bool RuleCache::unwind_to_root(Arch arch, const UserState& state,
+                               std::span<const CodeRegion> regions,
+                               std::vector<UnwoundFrame>& frames) {
+  return unwinding::walk_stack(arch, {}, state, regions, frames, this) == StackEnd::kRoot;
+}
+
+StackEnd repair_callchain(Arch arch, std::span<const uint64_t> user_chain, const UserState& state,
+                          std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames) {
+  return unwinding::walk_stack(arch, user_chain, state, regions, frames);
+}
+
+}  // namespace flame

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "common/arch/arch.h"
+#include "host/profiling/binaries/elf_file.h"
+
+namespace flame {
+
+// The unwind rules of one binary, each worked out once. For one thread at a time.
+class RuleSource {
+ public:
+  // `load` is called once, when a rule is first needed: most mapped files are never on a stack.
+  RuleSource(Arch arch, std::function<BinaryFiles()> load);
+  ~RuleSource();
+
+  struct State;
+  State& state() { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+// Executable memory of the sampled process.
+struct CodeRegion {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t load_bias = 0;       // runtime address - link-time address
+  RuleSource* rules = nullptr;  // Null for memory with no file behind it.
+  uint32_t tag = 0;             // For the caller's use.
+};
+
+// `regions` is sorted and does not overlap. Null if none holds the address.
+inline const CodeRegion* find_region(std::span<const CodeRegion> regions, uint64_t address) {
+  const auto next = std::ranges::upper_bound(regions, address, {}, &CodeRegion::start);
+  return next != regions.begin() && address < (next - 1)->end ? &*(next - 1) : nullptr;
+}
+
+struct StackPiece {
+  uint64_t address = 0;
+  std::string_view bytes;
+};
+
+// A sample's user state, as wire::Sample carries it.
+struct UserState {
+  uint64_t register_mask = 0;
+  std::string_view registers;
+  std::string_view stack;
+  std::span<const StackPiece> outer_stack;  // By address.
+};
+
+// How a frame was reached from the one inside it.
+enum class FoundBy : uint8_t { kSample, kCfi, kInstructions, kFramePointer };
+
+struct UnwoundFrame {
+  // A runtime address inside the instruction that was running, or inside the call.
+  uint64_t lookup_address = 0;
+  const CodeRegion* region = nullptr;  // Null only for a sampled address outside every region.
+  FoundBy found_by = FoundBy::kSample;
+};
+
+enum class StackEnd : uint8_t {
+  kRoot,            // The thread's first function: the stack is complete.
+  kStackCopyEnded,  // The caller lies beyond the bytes that were copied.
+  kCodeMissing,     // There is no file for the last frame's code.
+  kNoRule,          // There is a file, but it has no unwind rule for that function.
+  kBadCaller,       // The rule led to an address that cannot be a caller.
+  kTooDeep,
+  kNoRegisters,
+};
+
+// An agent sends some 256 KiB at most, and a 64-bit frame that makes a call takes at least 16
+// bytes.
+inline constexpr size_t kMaxUnwoundFrames = 16384;
+
+// Replaces `frames` with the stack, innermost first. `regions` is sorted and does not overlap.
+StackEnd unwind(Arch arch, const UserState& state, std::span<const CodeRegion> regions,
+                std::vector<UnwoundFrame>& frames);
+
+// The same from the kernel's user callchain, which is wrong on riscv64 and aarch64 until it
+// is repaired from the registers. `state.stack` may hold only the first few hundred bytes.
+StackEnd repair_callchain(Arch arch, std::span<const uint64_t> user_chain, const UserState& state,
+                          std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames);
+
+}  // namespace flame

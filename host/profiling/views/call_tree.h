@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "host/profiling/model/profile.h"
+
+namespace flame {
+
+using FunctionId = uint32_t;
+
+// False for a thread, the whole profile and [truncated].
+inline bool is_code(FunctionKind kind) {
+  return kind == FunctionKind::kCode || kind == FunctionKind::kUnnamed;
+}
+
+// What a box represents: a function over all its addresses, a thread name, or the whole profile.
+struct Function {
+  std::string name;
+  ModuleId module = kNoModule;
+  FunctionKind kind = FunctionKind::kCode;
+  bool kernel = false;
+  ThreadState state = ThreadState::kRunning;
+  bool wait_mechanism = false;
+};
+
+// Sorted by name, so that ordering boxes is comparing ids.
+struct FunctionTable {
+  explicit FunctionTable(const Profile& profile);
+
+  std::vector<Function> functions;
+  std::vector<FunctionId> of_frame;
+  std::vector<FunctionId> of_thread;  // `all` for bare stacks, which get no thread box.
+  FunctionId all = 0;
+};
+
+struct CallNode {
+  FunctionId function = 0;
+  uint32_t depth = 0;
+  uint64_t start = 0;  // The weight to its left in a flame graph.
+  uint64_t self = 0;   // With that of the wait mechanisms that it calls, which have none.
+  uint64_t total = 0;
+  bool inlined = true;  // In every one of its samples.
+};
+
+// The samples merged by thread name and then by function, in preorder with siblings by name.
+// The first node is the whole profile; no other has a total of 0.
+std::vector<CallNode> build_call_tree(const Profile& profile, const Measure& measure,
+                                      const FunctionTable& table);
+
+}  // namespace flame

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <iosfwd>
+#include <string_view>
+
+#include "host/profiling/model/profile.h"
+
+namespace flame {
+
+struct FlamePageOptions {
+  std::string_view title;        // If empty, it is made from the profile's origin.
+  std::string_view source_json;  // A PageSource's, for a panel of source lines.
+  // For a server. About once a second the page fetches the relative URL `data`, which must answer
+  // with page_data(), an ETag and 304 while that is unchanged. The header `X-Recording: ended`
+  // marks the last answer.
+  bool live = false;
+};
+
+// One page that needs nothing else.
+void write_flame_html(std::ostream& out, const Profile& profile, const Measure& shown_first,
+                      const FlamePageOptions& options = {});
+
+}  // namespace flame

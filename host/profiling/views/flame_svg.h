@@ -1,0 +1,15 @@
+#pragma once
+
+#include <iosfwd>
+#include <string_view>
+
+#include "host/profiling/model/profile.h"
+
+namespace flame {
+
+// An SVG that is complete without its script, which adds zoom and search. An empty title is made
+// from the profile's origin.
+void write_flame_svg(std::ostream& out, const Profile& profile, const Measure& measure,
+                     std::string_view title);
+
+}  // namespace flame

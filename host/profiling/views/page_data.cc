@@ -1,0 +1,170 @@
+#include "host/profiling/views/page_data.h"
+
+#include <libdeflate.h>
+
+#include <bit>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+#include <functional>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "host/support/text.h"
+#include "host/profiling/views/call_tree.h"
+#include "host/render/labels.h"
+#include "host/profiling/views/summary.h"
+#include "common/base/error.h"
+
+namespace flame {
+namespace {
+
+using PageJson = nlohmann::json;
+
+constexpr int kPageDataVersion = 1;
+// Finer than a timeline can show; the digits below it are noise that would not compress.
+constexpr uint64_t kTickNs = 100'000;
+
+std::string deflated_base64(const std::vector<uint8_t>& bytes) {
+  constexpr int kLevel = 6;
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> deflater(
+      libdeflate_alloc_compressor(kLevel), &libdeflate_free_compressor);
+  if (!deflater) throw Error("out of memory while compressing the page's data");
+  std::vector<uint8_t> deflated(libdeflate_zlib_compress_bound(deflater.get(), bytes.size()));
+  const size_t size = libdeflate_zlib_compress(deflater.get(), bytes.data(), bytes.size(),
+                                               deflated.data(), deflated.size());
+  namespace iterators = boost::archive::iterators;
+  using Base64 = iterators::base64_from_binary<iterators::transform_width<const uint8_t*, 6, 8>>;
+  return {Base64(deflated.data()), Base64(deflated.data() + size)};
+}
+
+// A byte giving the width of the largest value, then every value's lowest byte, then every
+// value's next byte, and so on: like bytes side by side deflate far better than whole numbers do.
+std::string column(const std::vector<uint64_t>& values) {
+  uint64_t all_bits = 1;
+  for (const uint64_t value : values) all_bits |= value;
+  const size_t width = (std::bit_width(all_bits) + 7) / 8;
+  std::vector<uint8_t> bytes{static_cast<uint8_t>(width)};
+  bytes.reserve(1 + width * values.size());
+  for (size_t plane = 0; plane < width; ++plane) {
+    for (const uint64_t value : values) bytes.push_back(static_cast<uint8_t>(value >> (8 * plane)));
+  }
+  return deflated_base64(bytes);
+}
+
+template <typename Row, typename Field = std::identity>
+std::string column(const std::vector<Row>& rows, Field field = {}) {
+  std::vector<uint64_t> values;
+  values.reserve(rows.size());
+  for (const Row& row : rows) values.push_back(static_cast<uint64_t>(std::invoke(field, row)));
+  return column(values);
+}
+
+// Each value less the one before: 0, -1, 1, -2... are written 0, 1, 2, 3...
+template <typename Row, typename Field>
+std::string delta_column(const std::vector<Row>& rows, Field field) {
+  uint64_t previous = 0;
+  return column(rows, [&](const Row& row) {
+    const uint64_t value = std::invoke(field, row);
+    const uint64_t before = std::exchange(previous, value);
+    return value >= before ? 2 * (value - before) : 2 * (before - value) - 1;
+  });
+}
+
+PageJson table_json(const FunctionTable& table) {
+  PageJson names = PageJson::array();
+  for (const Function& function : table.functions) {
+    const std::string name = printable(function.name);
+    names.push_back(function.kind == FunctionKind::kCode ? name_forms(name) : std::vector{name});
+  }
+  const auto module_from_one = [](const Function& function) {
+    return function.module == kNoModule ? 0 : function.module + 1;
+  };
+  return {{"names", std::move(names)},
+          {"module", column(table.functions, module_from_one)},
+          {"kind", column(table.functions, &Function::kind)},
+          {"kernel", column(table.functions, &Function::kernel)},
+          {"state", column(table.functions, &Function::state)},
+          {"waitMechanism", column(table.functions, &Function::wait_mechanism)},
+          {"all", table.all}};
+}
+
+PageJson frames_json(const Profile& profile, const FunctionTable& table) {
+  std::vector<std::string> files{""};
+  std::vector<uint32_t> file_of_string(profile.strings.size());
+  for (const Frame& frame : profile.frames) {
+    if (frame.file == kEmptyString || file_of_string[frame.file] != 0) continue;
+    file_of_string[frame.file] = files.size();
+    files.push_back(printable(profile.strings[frame.file]));
+  }
+  return {{"files", files},
+          {"function", column(table.of_frame)},
+          {"file", column(profile.frames, [&](const Frame& f) { return file_of_string[f.file]; })},
+          {"line", column(profile.frames, &Frame::line)},
+          {"inlined", column(profile.frames, &Frame::inlined)}};
+}
+
+PageJson threads_json(const Profile& profile, const FunctionTable& table) {
+  PageJson threads = PageJson::array();
+  for (size_t i = 0; i < profile.threads.size(); ++i) {
+    const Thread& thread = profile.threads[i];
+    threads.push_back({{"pid", thread.pid},
+                       {"tid", thread.tid},
+                       {"function", table.of_thread[i]},
+                       {"process", printable(profile.strings[thread.process_name])}});
+  }
+  return threads;
+}
+
+PageJson measure_json(const Profile& profile, const Measure& measure) {
+  std::vector<std::string> texts = caveats(profile, measure);
+  for (std::string& text : texts) text = printable(text);
+  return {{"name", printable(measure.name)},
+          {"unit",
+           {{"name", printable(measure.unit.name())},
+            {"singular", printable(measure.unit.singular())},
+            {"isMicroseconds", measure.unit == Unit::kMicroseconds}}},
+          {"hasDuration", measure.has_duration()},
+          {"hasRunningTime", info_of(measure.kind).has_running_time},
+          {"legendStates", legend_states(measure)},
+          {"summary", printable(measure_line(profile, measure))},
+          {"caveats", texts},
+          {"tick", delta_column(measure.time_ns, [](uint64_t ns) { return ns / kTickNs; })},
+          {"thread", column(measure.thread)},
+          {"cpu", column(measure.cpu)},
+          {"stack", column(measure.stack)},
+          {"weight", column(measure.weight)}};
+}
+
+}  // namespace
+
+std::string page_data(const Profile& profile, const Measure& shown_first, std::string_view title) {
+  const FunctionTable table(profile);
+  PageJson modules = PageJson::array();
+  for (const Module& module : profile.modules) modules.push_back(printable(module.path));
+  PageJson states = PageJson::array();
+  for (const ThreadStateInfo& state : kThreadStates) {
+    states.push_back({{"name", state.name}, {"ramp", state.ramp}});
+  }
+  PageJson measures = PageJson::array({measure_json(profile, shown_first)});
+  for (const Measure& measure : profile.measures) {
+    if (measure.name != shown_first.name) measures.push_back(measure_json(profile, measure));
+  }
+  const PageJson data = {{"version", kPageDataVersion},
+                         {"title", printable(title)},
+                         {"board", printable(board_line(profile.origin))},
+                         {"tickNs", kTickNs},
+                         {"modules", std::move(modules)},
+                         {"states", std::move(states)},
+                         {"functions", table_json(table)},
+                         {"frames", frames_json(profile, table)},
+                         {"stacks",
+                          {{"parent", delta_column(profile.stacks, &StackNode::parent)},
+                           {"frame", column(profile.stacks, &StackNode::frame)}}},
+                         {"threads", threads_json(profile, table)},
+                         {"measures", std::move(measures)}};
+  return boost::replace_all_copy(data.dump(), "<", "\\u003c");
+}
+
+}  // namespace flame

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+#include "host/profiling/model/profile.h"
+#include "host/profiling/views/groups.h"
+
+namespace flame {
+
+struct ReportOptions {
+  size_t max_rows = 0;           // Of each table; 0 for all. JSON has all.
+  bool modules = false;          // Each binary's symbol status instead of the functions.
+  bool callers = false;          // The call graph too,
+  std::string function;          // and only this function's part of it.
+  std::vector<GroupKey> groups;  // What a row stands for, if not a function.
+  bool one_line = false;         // Of JSON.
+};
+
+// The flat profile, hottest first. A sample counts once in the total of a recursive function.
+// The profile's warnings are left to the caller, since they belong on standard error.
+// Both throw Error, having written nothing, if the profile lacks what an option asks for.
+void write_report_table(std::ostream& out, const Profile& profile, const Measure& measure,
+                        const ReportOptions& options);
+
+// `self` and `total` are weights in the measure's unit.
+void write_report_json(std::ostream& out, const Profile& profile, const Measure& measure,
+                       const ReportOptions& options = {});
+
+}  // namespace flame

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "host/profiling/views/call_tree.h"
+
+// What the tables of report and top are made of. All of it is safe on a terminal.
+namespace flame {
+
+// "12.50%"
+std::string share_text(uint64_t part, uint64_t whole);
+
+// By the measure's unit: "1980" under "samples", "1.25 s" under "time", "32 KiB" under "bytes".
+std::string weight_text(const Measure& measure, uint64_t weight);
+std::string weight_heading(const Measure& measure);
+
+// Shortened to fit, with " [k]" after a kernel function.
+std::string shown_name(const Function& function, size_t columns);
+
+struct TableColumn {
+  bool is_number = false;  // Set to the right.
+  size_t min_columns = 0;
+};
+using TableRow = std::vector<std::string>;
+
+// A line for each row, which has a cell for each column.
+std::vector<std::string> aligned_lines(const std::vector<TableColumn>& columns,
+                                       const std::vector<TableRow>& rows);
+
+inline constexpr TableColumn kShareColumn{.is_number = true, .min_columns = 7};
+inline constexpr TableColumn kNumberColumn{.is_number = true};
+inline constexpr TableColumn kTextColumn{};
+
+}  // namespace flame

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/scores/model/scores.h"
+
+namespace flame {
+
+// Reads .bench files, reference programs' logs, and directories of logs; "-" is standard input.
+//
+// A file of logs is one board. So is a directory, and so are the files of one directory that are
+// named for a program alone (dhrystone.txt, cpuinfo.txt), since such a name says nothing of the
+// board. `user_mhz` is the clock of the logs or, where there are none, of the .bench files. Throws
+// Error for an input that holds no results.
+std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& inputs,
+                                           std::optional<double> user_mhz);
+
+}  // namespace flame

@@ -1,0 +1,71 @@
+#include "host/scores/model/changes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/scores/model/metrics.h"
+#include "host/scores/model/work.h"
+
+namespace flame {
+namespace {
+
+bool measure_the_same(const Score& a, const Score& b) {
+  return a.probe == b.probe && a.threads == b.threads && a.unit == b.unit &&
+         metric_key(a) == metric_key(b) && did_the_same_work(a, b);
+}
+
+}  // namespace
+
+const BoardScores* baseline_of(const BoardScores& board, const std::vector<BoardScores>& boards) {
+  const BoardScores& first = boards.front();
+  const bool by_name = boards.back().input != first.input && boards[1].input == first.input;
+  if (!by_name) return &board == &first ? nullptr : &first;
+  if (board.input == first.input) return nullptr;
+  const auto namesake = std::ranges::find(boards, board.own_name, &BoardScores::own_name);
+  return namesake->input == first.input ? &*namesake : nullptr;
+}
+
+// A board with several clusters has several such scores, which pair off in order.
+const Score* counterpart(const Score& score, const BoardScores& board, const BoardScores& other) {
+  const auto is_alike = [&](const Score& each) { return measure_the_same(score, each); };
+  auto earlier = std::count_if(board.scores.data(), &score, is_alike);
+  for (const Score& each : other.scores) {
+    if (is_alike(each) && earlier-- == 0) return &each;
+  }
+  return nullptr;
+}
+
+Judgement ScoreChange::judgement() const {
+  if (!spread_percent) return Judgement::kSpreadUnknown;
+  if (std::abs(percent) <= *spread_percent) return Judgement::kWithinSpread;
+  return worse_percent > 0 ? Judgement::kWorse : Judgement::kBetter;
+}
+
+std::optional<ScoreChange> change_between(const Score& before, const BoardScores& baseline,
+                                          const Score& after, const BoardScores& board,
+                                          bool per_mhz) {
+  const Metric metric = metric_of(after);
+  const auto figure = per_mhz && metric.normalization == Normalization::kPerMhz ? &Figures::per_mhz
+                                                                                : &Figures::value;
+  const std::optional<double> from = figures_of(before, baseline).*figure;
+  const std::optional<double> to = figures_of(after, board).*figure;
+  if (metric.better == Better::kUnknown || !from || !to || !std::isnormal(*from)) {
+    return std::nullopt;
+  }
+  ScoreChange change{.percent = 100 * (*to - *from) / *from};
+  change.worse_percent = metric.better == Better::kLower ? change.percent : -change.percent;
+  if (before.spread && after.spread) {
+    // Each spread is a share of its own run's figure.
+    change.spread_percent = 100 * (*before.spread + *after.spread * *to / *from);
+  }
+  return change;
+}
+
+std::optional<ScoreChange> change_of(const Score& score, const BoardScores& board,
+                                     const BoardScores* baseline, bool per_mhz) {
+  const Score* before = baseline ? counterpart(score, board, *baseline) : nullptr;
+  if (!before) return std::nullopt;
+  return change_between(*before, *baseline, score, board, per_mhz);
+}
+
+}  // namespace flame

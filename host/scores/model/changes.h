@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "host/scores/model/scores.h"
+
+namespace flame {
+
+// The board that `board`, one of `boards`, is judged against: the first, or its namesake where the
+// first of several inputs holds several. Null for those boards themselves, and for no namesake.
+const BoardScores* baseline_of(const BoardScores& board, const std::vector<BoardScores>& boards);
+
+// The score of `other` that measures the same work on as many threads as `score` does on `board`.
+const Score* counterpart(const Score& score, const BoardScores& board, const BoardScores& other);
+
+enum class Judgement : uint8_t { kWithinSpread, kBetter, kWorse, kSpreadUnknown };
+
+struct ScoreChange {
+  double percent = 0;  // Of the earlier value; positive where the figure grew.
+  double worse_percent = 0;
+  std::optional<double> spread_percent;  // The two runs' spreads, added.
+
+  Judgement judgement() const;
+};
+
+// Nothing unless both are valid, and more or less is better. With `per_mhz`, a core-bound score is
+// taken per MHz, and gives nothing without both clocks.
+std::optional<ScoreChange> change_between(const Score& before, const BoardScores& baseline,
+                                          const Score& after, const BoardScores& board,
+                                          bool per_mhz = false);
+
+// The same, against the score's counterpart on `baseline`, which may be null.
+std::optional<ScoreChange> change_of(const Score& score, const BoardScores& board,
+                                     const BoardScores* baseline, bool per_mhz = false);
+
+}  // namespace flame

@@ -1,0 +1,182 @@
+#include <fmt/format.h>
+
+#include <ostream>
+
+#include "host/scores/views/sections.h"
+#include "host/scores/views/wording.h"
+#include "host/scores/views/writers.h"
+#include "host/scores/model/changes.h"
+#include "host/scores/model/published.h"
+#include "host/support/json.h"
+#include "host/support/text.h"
+
+namespace flame {
+namespace {
+
+Json object_of(const NamedValues& pairs) {
+  Json object = Json::object();
+  for (const auto& [name, value] : pairs) object[name] = value;
+  return object;
+}
+
+Json clock_json(const std::optional<CpuClock>& clock) {
+  if (!clock) return {{"mhz", nullptr}, {"source", nullptr}};
+  return {{"mhz", clock->mhz}, {"source", clock_source_key(clock->source)}};
+}
+
+Json change_json(const Score& score, const BoardScores& board, const BoardScores* baseline) {
+  const std::optional<ScoreChange> change = change_of(score, board, baseline);
+  if (!change) return {};
+  // In the order of Judgement.
+  constexpr const char* kKeys[] = {"within_spread", "better", "worse", "spread_unknown"};
+  return {{"percent", change->percent},
+          {"spread_percent", or_null(change->spread_percent)},
+          {"judgement", kKeys[static_cast<size_t>(change->judgement())]}};
+}
+
+Json result_json(const Score& score, const BoardScores& board, const BoardScores* baseline) {
+  const Figures figures = figures_of(score, board);
+  const Metric metric = metric_of(score);
+  const bool valid = figures.value.has_value();
+  return {{"probe", score.probe},
+          {"metric", score.metric},
+          {"value", or_null(figures.value)},
+          {"unit", score.unit},
+          {"per_mhz", or_null(figures.per_mhz)},
+          {"valid", valid},
+          {"checks", object_of(score.checks)},
+          {"invalid_reason", or_null(figures.invalid_reason)},
+          {"title", metric.title},
+          {"higher_is_better",
+           metric.better == Better::kUnknown ? Json() : Json(metric.better == Better::kHigher)},
+          {"threads", score.threads},
+          {"cores", or_null(score.cores)},
+          {"clock", clock_json(figures.clock)},
+          {"bytes_per_cycle", or_null(figures.bytes_per_cycle)},
+          {"cycles", or_null(figures.cycles)},
+          {"scaling", or_null(figures.scaling)},
+          {"spread", valid ? or_null(score.spread) : Json()},
+          {"claimed", or_null(score.claimed)},
+          {"origin", score.own_probe ? "probe" : "log"},
+          {"program", or_null(score.program)},
+          {"compiler", or_null(score.compiler)},
+          {"flags", or_null(score.flags)},
+          {"parameters", object_of(score.parameters)},
+          {"notes", score.notes},
+          {"topic", topic_name(metric.topic)},
+          {"work", or_null(work_of(score))},
+          {"approximate", metric.approximate},
+          {"caveat", or_null(caveat_of(score))},
+          {"change", change_json(score, board, baseline)}};
+}
+
+Json description_json(const BoardDescription& board) {
+  return {{"arch", or_null(board.arch)},
+          {"model", or_null(board.model)},
+          {"cores", or_null(summarize_cores(board))},
+          {"kernel_release", or_null(board.kernel_release)},
+          {"memory_bytes", or_null(board.memory_bytes)},
+          {"emulator", or_null(board.emulator)}};
+}
+
+Json board_json(const BoardScores& board, const std::vector<BoardScores>& boards) {
+  const BoardScores* baseline = baseline_of(board, boards);
+  Json json{{"name", board.name},
+            {"clock", clock_json(board.clock)},
+            {"quick", board.quick},
+            {"emulated", is_emulated(board)},
+            {"start_unix_s", or_null(board.start_unix_s)},
+            {"description", board.description ? description_json(*board.description) : Json()},
+            {"warnings", board_warnings(board)},
+            {"cluster_clocks", Json::array()},
+            {"results", Json::array()},
+            {"latency_curves", Json::array()},
+            {"rate_curves", Json::array()},
+            {"baseline", baseline ? Json(baseline->name) : Json()},
+            {"verdict", object_of(verdict_section(board, boards).facts)}};
+  for (const ClusterClock& clock : board.cluster_clocks) {
+    json["cluster_clocks"].push_back({{"cores", clock.cores},
+                                      {"measured_mhz", or_null(clock.measured_mhz)},
+                                      {"method", or_null(clock.method)},
+                                      {"claimed", clock_json(clock.claimed)}});
+  }
+  for (const Score& score : board.scores)
+    json["results"].push_back(result_json(score, board, baseline));
+  for (const LatencyCurve& curve : board.curves) {
+    json["latency_curves"].push_back({{"cores", curve.cores},
+                                      {"clock", clock_json(curve.clock)},
+                                      {"footprint_bytes", curve.footprint_bytes},
+                                      {"latency_ns", curve.latency_ns}});
+  }
+  for (const RateCurve& curve : board.rate_curves) {
+    json["rate_curves"].push_back({{"probe", curve.probe},
+                                   {"metric", curve.metric},
+                                   {"unit", curve.unit},
+                                   {"seconds", curve.seconds},
+                                   {"values", curve.values}});
+  }
+  return json;
+}
+
+std::string csv_cell(const Json& value) {
+  if (value.is_string()) return csv_text(value.get_ref<const std::string&>());
+  if (value.is_number_float()) return fmt::format("{:.10g}", value.get<double>());
+  return value.is_null() ? "" : value.dump();
+}
+
+// Keys of a result's JSON, or added to it below.
+constexpr const char* kCsvColumns[] = {
+    "board",           "probe",          "metric",  "threads",      "cores",
+    "value",           "unit",           "mhz",     "clock_source", "per_mhz",
+    "bytes_per_cycle", "cycles",         "scaling", "spread",       "claimed",
+    "valid",           "invalid_reason", "quick",   "emulated",     "origin",
+    "program",         "compiler",       "flags",   "parameters",   "checks",
+    "notes",           "warnings",       "topic",   "work",         "caveat",
+    "change_percent",  "judgement"};
+
+}  // namespace
+
+void write_score_json(std::ostream& out, const std::vector<BoardScores>& boards) {
+  Json json{{"boards", Json::array()}, {"published", Json::array()}};
+  for (const BoardScores& board : boards) json["boards"].push_back(board_json(board, boards));
+  for (const PublishedScore& known : published_scores()) {
+    json["published"].push_back({{"core", known.core},
+                                 {"probe", known.probe},
+                                 {"value", known.value},
+                                 {"unit", known.unit},
+                                 {"mhz", known.mhz},
+                                 {"per_mhz", known.per_mhz()},
+                                 {"build", or_null(known.build)},
+                                 {"note", known.note},
+                                 {"source", fmt::format("{}{}", known.site, known.path)}});
+  }
+  out << json_text(json) << '\n';
+}
+
+void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) {
+  // Without the byte order mark, Excel reads UTF-8 as the local code page.
+  out << fmt::format("\xef\xbb\xbf{}\r\n", fmt::join(kCsvColumns, ","));
+  for (const BoardScores& board : boards) {
+    const std::string warnings = joined(board_warnings(board), " | ");
+    for (const Score& score : board.scores) {
+      Json row = result_json(score, board, baseline_of(board, boards));
+      Json change = row["change"];
+      row.update({{"board", board.name},
+                  {"mhz", row["clock"]["mhz"]},
+                  {"clock_source", row["clock"]["source"]},
+                  {"quick", board.quick},
+                  {"emulated", is_emulated(board)},
+                  {"parameters", pairs_text(score.parameters)},
+                  {"checks", pairs_text(score.checks)},
+                  {"notes", joined(score.notes, " | ")},
+                  {"warnings", warnings},
+                  {"change_percent", change["percent"]},
+                  {"judgement", change["judgement"]}});
+      const char* comma = "";
+      for (const char* key : kCsvColumns) out << std::exchange(comma, ",") << csv_cell(row.at(key));
+      out << "\r\n";
+    }
+  }
+}
+
+}  // namespace flame

@@ -1,0 +1,108 @@
+#include "host/scores/views/wording.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "host/support/units.h"
+
+namespace flame {
+
+std::string figure_text(double number) {
+  if (std::abs(number) >= 999.95 && std::abs(number) < 1e15) {
+    return fmt::format("{}{}", number < 0 ? "-" : "",
+                       fmt::group_digits(static_cast<uint64_t>(std::llround(std::abs(number)))));
+  }
+  return fmt::format("{:.4g}", number);
+}
+
+std::string per_mhz_text(double per_mhz, std::string_view probe) {
+  const bool two_decimals = (probe == "dhrystone" || probe == "whetstone") && per_mhz >= 1;
+  return figure_text(two_decimals ? std::round(per_mhz * 100) / 100 : per_mhz);
+}
+
+std::string amount_text(double amount, const Score& score) {
+  if (score.metric.ends_with("_bytes")) return size_text(amount);
+  if (score.unit == "ms" && amount > 0 && amount < 1) {
+    return amount < 1e-3 ? figure_text(amount * 1e6) + " ns" : figure_text(amount * 1e3) + " µs";
+  }
+  return joined({figure_text(amount), score.unit}, " ");
+}
+
+std::string normalized_text(const Score& score, const Figures& figures) {
+  if (figures.bytes_per_cycle) return figure_text(*figures.bytes_per_cycle) + " bytes/cycle";
+  if (figures.cycles) return figure_text(*figures.cycles) + " cycles";
+  if (!figures.per_mhz) return "";
+  const std::string per_mhz = per_mhz_text(*figures.per_mhz, score.probe);
+  if (score.probe == "coremark" && !score.own_probe) {
+    return per_mhz + " CoreMark/MHz";
+  }
+  const bool compound = score.unit.empty() || score.unit.find('/') != std::string::npos;
+  return joined({per_mhz, score.unit}, " ") + (compound ? " per MHz" : "/MHz");
+}
+
+std::string arithmetic_text(const Score& score, const Figures& figures) {
+  if (normalized_text(score, figures).empty()) return "";
+  return fmt::format("{} {} {} MHz", amount_text(score.value, score), figures.cycles ? "x" : "/",
+                     figure_text(figures.clock->mhz));
+}
+
+std::string_view clock_source_key(ClockSource source) {
+  switch (source) {
+    case ClockSource::kMeasured:
+      return "measured";
+    case ClockSource::kCpufreq:
+      return "cpufreq";
+    case ClockSource::kCpuinfo:
+      return "cpuinfo";
+    case ClockSource::kUser:
+      return "user";
+  }
+  return "";
+}
+
+std::string clock_text(const CpuClock& clock) {
+  std::string source(clock_source_key(clock.source));
+  if (clock.source == ClockSource::kUser) {
+    source = "given by --mhz";
+  } else if (clock.source != ClockSource::kMeasured) {
+    source = "claimed by " + source;
+  }
+  return fmt::format("{} MHz ({})", figure_text(clock.mhz), source);
+}
+
+std::vector<std::string> board_marks(const BoardScores& board) {
+  std::vector<std::string> marks;
+  if (is_emulated(board)) marks.emplace_back("emulator");
+  if (board.quick) marks.emplace_back("quick run");
+  return marks;
+}
+
+std::string board_label(const BoardScores& board) {
+  const std::string marks = joined(board_marks(board), ", ");
+  return marks.empty() ? board.name : board.name + " (" + marks + ")";
+}
+
+std::string place_text(const Score& score) {
+  if (!score.cores.empty()) return score.cores;
+  return score.threads == 1 ? "1 thread" : fmt::format("{} threads", score.threads);
+}
+
+std::string build_text(const Score& score) {
+  return joined({score.compiler, score.flags}, " ");
+}
+
+std::string pairs_text(const NamedValues& pairs) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : pairs) parts.push_back(name + "=" + value);
+  return joined(parts, "; ");
+}
+
+size_t add_once(std::vector<std::string>& texts, const std::string& text) {
+  const size_t index = std::ranges::find(texts, text) - texts.begin();
+  if (index == texts.size()) texts.push_back(text);
+  return index;
+}
+
+}  // namespace flame

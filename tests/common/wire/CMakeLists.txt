@@ -1,0 +1,3 @@
+flame_test(wire_test
+  SOURCES packet_test.cc protobuf_wire_test.cc
+  LINK common::base common::wire proto flame_test_support)

@@ -1,1 +1,0 @@
-flame_test(profile_test SOURCES filter_test.cc profile_test.cc LINK flame_filter)

@@ -1,0 +1,4 @@
+flame_test(diff_test
+  SOURCES diff_test.cc
+  LINK common::base host::profiling::diff host::profiling::export host::profiling::import::text
+       host::profiling::model)

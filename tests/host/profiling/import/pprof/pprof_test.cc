@@ -1,0 +1,306 @@
+#include <gmock/gmock.h>
+
+#include <random>
+#include <sstream>
+
+#include "host/profiling/export/folded.h"
+#include "host/profiling/input/input_reader.h"
+#include "host/profiling/import/pprof/pprof_reader.h"
+#include "host/profiling/export/pprof_writer.h"
+#include "host/profiling/import/pprof/profile.pb.h"
+#include "host/profiling/model/known_fields.h"
+#include "host/support/text.h"
+#include "host/profiling/symbolize/symbol_table.h"
+#include "tests/host/profiling/views/sketch.h"
+#include "tests/support/errors.h"
+#include "tests/support/programs.h"
+
+namespace flame::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+Profile imported(const std::string& bytes, const SearchPaths& paths = {}) {
+  InputReader reader("in.pb", paths);
+  reader.feed(bytes);
+  Profile profile = reader.finish();
+  check_valid(profile);
+  return profile;
+}
+
+std::string exported(const Profile& profile) {
+  std::ostringstream out;
+  write_pprof(out, profile, profile.measures[0]);
+  return out.str();
+}
+
+std::string folded(const Profile& profile, size_t measure = 0) {
+  std::ostringstream out;
+  write_folded(out, profile, profile.measures.at(measure));
+  return out.str();
+}
+
+Profile gateway() {
+  Sketch sketch;
+  sketch.add("gateway", {"main", "parse", "next_token_[i]"}, 150);
+  sketch.add("gateway", {"main", "route", "route", "Map<int>::find"}, 100);
+  sketch.add("gateway", {"main", "write", "ksys_write_[k]"}, 100);
+  sketch.add("gateway", {"[truncated]", "libz.so+0x1a40"}, 50);
+  sketch.add("up link", {"start_thread", "处理;\n"}, 599);
+  sketch.add("up link", {}, 1);
+  Profile& profile = sketch.profile();
+  profile.measures[0].frequency_hz = 100;
+  profile.measures[0].cpu[4] = 3;
+  profile.origin = {"board-7", "Test board",  "riscv64",     "6.12.0",
+                    "app",     1'700'000'000, 12'000'000'000};
+  profile.lost = 12;
+  profile.warnings = {{"lost-in-ring", "12 samples were lost: sample less often"}};
+  return profile;
+}
+
+// As other tools write them: two sample types, ids out of order, no default and no labels.
+pprof::Profile foreign() {
+  pprof::Profile file;
+  for (const char* text :
+       {"", "samples", "count", "cpu", "nanoseconds", "main", "_ZN2ns4leafEv", "/usr/bin/app"}) {
+    file.add_strings(text);
+  }
+  for (const int type : {1, 3}) {
+    file.add_sample_types()->set_type(type);
+    file.mutable_sample_types()->rbegin()->set_unit(type + 1);
+  }
+  pprof::Mapping& mapping = *file.add_mappings();
+  mapping.set_id(9);
+  mapping.set_start(0x5000'1000);
+  mapping.set_file_offset(0x1000);
+  mapping.set_file(7);
+  pprof::Location& named = *file.add_locations();
+  named.set_id(70);
+  for (const int name : {6, 5}) {
+    file.add_functions()->set_id(name);
+    file.mutable_functions()->rbegin()->set_symbol(name);
+    named.add_lines()->set_function_id(name);
+  }
+  pprof::Location& unnamed = *file.add_locations();
+  unnamed.set_id(3);
+  unnamed.set_mapping_id(9);
+  unnamed.set_address(0x5000'1234);
+  pprof::Sample& sample = *file.add_samples();
+  for (const int id : {3, 70}) sample.add_location_ids(id);
+  for (const int value : {2, 20'000'000}) sample.add_values(value);
+  return file;
+}
+
+TEST(Pprof, ARoundTripKeepsStacksThreadsAndFacts) {
+  const Profile profile = gateway();
+  const Profile back = imported(exported(profile));
+  EXPECT_EQ(folded(back), folded(profile));
+  EXPECT_EQ(folded(imported(exported(back))), folded(profile));
+  EXPECT_EQ(back.measures[0].name, "cpu-clock");
+  EXPECT_EQ(back.measures[0].frequency_hz, 100);
+  EXPECT_EQ(back.measures[0].cpu, profile.measures[0].cpu);
+  EXPECT_EQ(back.threads.back().tid, 5);
+  EXPECT_EQ(total_weight(back.measures.at(1)), 10'000'000'000);
+  EXPECT_EQ(complete_share(back, back.measures[0]), complete_share(profile, profile.measures[0]));
+  EXPECT_EQ(std::ranges::count(back.frames, true, &Frame::inlined), 1);
+  EXPECT_EQ(back.origin.start_unix_s, 1'700'000'000);
+  EXPECT_EQ(back.origin.hostname, "board-7");
+  EXPECT_EQ(back.lost, 12);
+  EXPECT_EQ(back.warnings.at(0).text, profile.warnings[0].text);
+}
+
+TEST(Pprof, ARoundTripKeepsTheWeightsOfEveryUnit) {
+  for (const auto& [name, unit] :
+       {std::pair{"off-cpu", "microseconds"}, {"alloc", "bytes"}, {"page-faults", "samples"}}) {
+    Profile profile = gateway();
+    profile.measures[0].name = name;
+    profile.measures[0].unit = Unit::named(unit);
+    const Profile back = imported(exported(profile));
+    EXPECT_EQ(folded(back), folded(profile));
+    EXPECT_EQ(back.measures[0].name, name);
+    EXPECT_EQ(back.measures[0].unit.name(), unit);
+  }
+}
+
+TEST(Pprof, AMeasuresKindGivesItsSampleTypes) {
+  const auto second_type = [](MeasureKind kind) {
+    Profile profile = gateway();
+    Measure measure = make_measure(kind);
+    measure.add(profile.measures[0].row_at(0));
+    profile.measures = {measure};
+    const Profile back = imported(exported(profile));
+    EXPECT_EQ(back.measures[0].unit, measure.unit);
+    // An import has no times, so its rows cannot be spans.
+    EXPECT_FALSE(back.measures[0].has_duration());
+    return back.measures.size() > 1 ? back.measures[1].name : "";
+  };
+  EXPECT_EQ(second_type(MeasureKind::kAlloc), "alloc_objects");
+  EXPECT_EQ(second_type(MeasureKind::kOffCpu), "");
+}
+
+TEST(Pprof, FoldedTextComesBackAsItWas) {
+  const std::string text = "[truncated];f;g_[k] 3\napp;main 9007199254740993\n";
+  EXPECT_EQ(folded(imported(exported(imported(text)))), text);
+  EXPECT_THAT(error_of([] { exported(imported("a;b 9223372036854775808\n")); }),
+              HasSubstr("63 bits"));
+}
+
+TEST(Pprof, TheLastSampleTypeIsTheDefault) {
+  const Profile profile = imported(foreign().SerializeAsString());
+  EXPECT_EQ(folded(profile, 0), "main;ns::leaf;app+0x1234 20000000\n");
+  EXPECT_EQ(folded(profile, 1), "main;ns::leaf;app+0x1234 2\n");
+  EXPECT_THAT(profile.warnings.at(0).text, HasSubstr("/usr/bin/app (no build id)"));
+}
+
+TEST(Pprof, BareAddressesAreNamedByBuildId) {
+  const auto elf = ElfFile::open(unstripped_workloads() + "/hot-lines");
+  const SymbolTable symbols({elf, {elf}});
+  const uint64_t main = std::ranges::find(symbols.all(), "main", &FunctionSymbol::name)->address;
+  const LoadSegment code =
+      *std::ranges::find_if(elf->identity().segments, &LoadSegment::executable);
+  pprof::Profile file = foreign();
+  file.mutable_mappings(0)->set_build_id(file.strings_size());
+  file.add_strings(to_hex(elf->identity().build_id));
+  file.mutable_mappings(0)->set_file_offset(code.file_offset);
+  file.mutable_locations(1)->set_address(file.mappings(0).start() + main - code.link_address);
+  const Profile profile = imported(file.SerializeAsString(), {.symbols = {elf->name()}});
+  EXPECT_EQ(folded(profile, 1), "main;ns::leaf;main 2\n");
+  EXPECT_TRUE(profile.warnings.empty());
+}
+
+TEST(Pprof, OffsetsInAMissingBinaryAreNotTakenForLinkAddresses) {
+  const auto elf = ElfFile::open(unstripped_workloads() + "/shares-no-pie");
+  const SymbolTable symbols({elf, {elf}});
+  const uint64_t main = std::ranges::find(symbols.all(), "main", &FunctionSymbol::name)->address;
+  const LoadSegment code =
+      *std::ranges::find_if(elf->identity().segments, &LoadSegment::executable);
+  Profile profile = imported("app+0x1 2\n");
+  profile.origin.format = SourceFormat::kPerfData;
+  profile.modules = {{"/bin/app", to_hex(elf->identity().build_id), SymbolStatus::kMissing}};
+  profile.frames[0].module = 0;
+  profile.frames[0].link_address = main - code.link_address + code.file_offset;
+  const std::string bytes = exported(profile);
+  EXPECT_EQ(folded(imported(bytes, {.symbols = {elf->name()}})), "main 2\n");
+  EXPECT_EQ(imported(exported(imported(bytes))).modules.at(0).build_id, "");
+}
+
+TEST(Pprof, ASampleOfUnknownCpuGetsNone) {
+  Profile profile = gateway();
+  profile.measures[0].cpu[1] = kUnknownCpu;
+  EXPECT_THAT(imported(exported(profile)).measures[0].cpu,
+              testing::UnorderedElementsAreArray(profile.measures[0].cpu));
+
+  pprof::Profile file = foreign();
+  EXPECT_FALSE(has_field(imported(file.SerializeAsString()), Field::kCpu));
+  pprof::Label& label = *file.mutable_samples(0)->add_labels();
+  label.set_key(3);
+  label.set_text(5);
+  EXPECT_EQ(imported(file.SerializeAsString()).measures[0].cpu.at(0), kUnknownCpu);
+}
+
+TEST(Pprof, AnotherToolsUnitIsKept) {
+  pprof::Profile file = foreign();
+  file.set_strings(4, "milliseconds");
+  EXPECT_EQ(imported(exported(imported(file.SerializeAsString()))).measures[0].unit.name(),
+            "milliseconds");
+  file.set_strings(4, "count");
+  EXPECT_EQ(imported(file.SerializeAsString()).measures[0].unit.name(), "cpu");
+}
+
+TEST(Pprof, WhatIsWrongIsNamed) {
+  const auto refusal = [](void (*spoil)(pprof::Profile&)) {
+    pprof::Profile file = foreign();
+    spoil(file);
+    return error_of([&] { imported(file.SerializeAsString()); });
+  };
+  EXPECT_THAT(refusal([](auto& f) { f.mutable_samples(0)->set_values(0, -2); }),
+              HasSubstr("flamehost diff"));
+  EXPECT_THAT(refusal([](auto& f) { f.mutable_samples(0)->add_values(1); }), HasSubstr("3 values"));
+  EXPECT_THAT(refusal([](auto& f) { f.mutable_samples(0)->add_location_ids(4); }),
+              HasSubstr("lacks location 4"));
+  EXPECT_THAT(refusal([](auto& f) { f.clear_functions(); }), HasSubstr("lacks function"));
+  EXPECT_THAT(refusal([](auto& f) { f.clear_mappings(); }), HasSubstr("lacks mapping 9"));
+  EXPECT_THAT(refusal([](auto& f) { f.add_comments(-1); }), HasSubstr("lacks string -1"));
+  EXPECT_THAT(refusal([](auto& f) { f.add_locations()->set_id(3); }), HasSubstr("3 twice"));
+}
+
+TEST(Pprof, ChangedBytesGiveAValidProfileOrAnError) {
+  const std::string whole = foreign().SerializeAsString();
+  std::mt19937 random(3);
+  int accepted = 0;
+  for (int turn = 0; turn < 2000; ++turn) {
+    std::string bytes = whole;
+    bytes[random() % bytes.size()] = static_cast<char>(random());
+    PprofReader reader("in.pb", {});
+    reader.feed(bytes);
+    std::optional<Profile> profile;
+    error_of([&] { profile = reader.finish(); });
+    if (!profile) continue;
+    check_valid(*profile);
+    ++accepted;
+  }
+  EXPECT_GT(accepted, 0);
+  EXPECT_LT(accepted, 2000);
+}
+
+TEST(Pprof, TextIsNotTakenForIt) {
+  for (const char* text : {"\n\nmain;f 1\n", "\n\n\n\n", "2 2\n2 2\n", "\r\nmain 1\r\n"}) {
+    EXPECT_FALSE(is_pprof(text)) << text;
+  }
+}
+
+class GoPprof : public testing::Test {
+ protected:
+  std::string run_on(const std::string& bytes, Arguments flags) {
+    write_file(user_.home() / "run.pb.gz", bytes);
+    flags.insert(flags.begin(), {"go", "tool", "pprof"});
+    flags.emplace_back("run.pb.gz");
+    return output_of(flags, user_.options({.environment = {{"GOPROXY", "off"}}}));
+  }
+
+  Workstation user_;
+};
+
+TEST_F(GoPprof, ShowsOurWeightsLinesLabelsAndMappings) {
+  const std::string bytes = exported(gateway());
+  const std::string top = run_on(bytes, {"-top"});
+  EXPECT_THAT(top, HasSubstr("of 1000 total"));
+  EXPECT_THAT(top, ContainsRegex("150 +15.00% .* next_token \\(inline\\)"));
+  EXPECT_THAT(top, ContainsRegex(" 350 +35.00% +main\n"));
+  EXPECT_THAT(top, HasSubstr("Map<int>::find"));
+  EXPECT_THAT(top, HasSubstr("Build ID: ab12"));
+  EXPECT_THAT(top, HasSubstr("12 samples were lost"));
+  EXPECT_THAT(run_on(bytes, {"-top", "-sample_index=cpu"}), HasSubstr("of 10000ms total"));
+  EXPECT_THAT(run_on(bytes, {"-top", "-lines"}), HasSubstr("parse src/app.c:7"));
+
+  const std::string tags = run_on(bytes, {"-tags"});
+  EXPECT_THAT(tags, ContainsRegex("60.00%\\): up link"));
+  EXPECT_THAT(tags, ContainsRegex("59.90%\\): 3\n"));
+  const std::string raw = run_on(bytes, {"-raw"});
+  EXPECT_THAT(raw, HasSubstr("PeriodType: cpu nanoseconds\nPeriod: 10000000\n"));
+  EXPECT_THAT(raw, HasSubstr("/usr/bin/app ab12 [FN][FL][LN][IN]"));
+  EXPECT_THAT(raw, HasSubstr("[kernel.kallsyms]"));
+}
+
+TEST_F(GoPprof, WritesBackWhatWeRead) {
+  const Profile profile = gateway();
+  EXPECT_EQ(folded(imported(run_on(exported(profile), {"-proto"}))), folded(profile));
+}
+
+TEST(ExportCommand, WritesPprofToAPipeButNotToATerminal) {
+  const Workstation user;
+  write_file(user.home() / "in.folded", "main;f 3\n");
+  const std::string bytes = user.flamehost({"export", "in.folded", "-f", "pprof"}).out;
+  EXPECT_EQ(user.flamehost({"export", "-"}, {.input = bytes}).out, "main;f 3\n");
+  EXPECT_THAT(user.flamehost({"annotate", "-", "f"}, {.input = bytes}).err,
+              HasSubstr("cannot be annotated"));
+
+  const std::string command = "'" + flamehost_path() + "' export in.folded -f pprof";
+  const RunResult on_terminal = run({"script", "-qec", command, "/dev/null"}, user.options());
+  EXPECT_EQ(on_terminal.status, 2);
+  EXPECT_THAT(on_terminal.out, HasSubstr("not for a terminal"));
+}
+
+}  // namespace
+}  // namespace flame::test

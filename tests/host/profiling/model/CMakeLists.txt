@@ -1,0 +1,3 @@
+flame_test(profile_test
+  SOURCES filter_test.cc profile_test.cc
+  LINK common::base host::profiling::model)

@@ -1,0 +1,3 @@
+flame_test(top_test
+  SOURCES screen_test.cc
+  LINK host::profiling::model host::profiling::top host::render)

@@ -1,0 +1,143 @@
+#include <gtest/gtest.h>
+
+#include "tests/host/profiling/unwind/assembled_program.h"
+
+namespace flame::test {
+namespace {
+
+constexpr int kX19 = 19;
+constexpr int kX29 = 29;
+constexpr int kLr = 30;
+constexpr int kRbp = 6;
+
+// Nothing but the table can unwind it.
+constexpr const char* kSigningMain = R"(
+    main: .cfi_startproc
+          paciasp
+          .cfi_negate_ra_state
+          stp x19, x30, [sp, #-32]!
+          .cfi_def_cfa_offset 32
+          .cfi_offset x19, -32
+          .cfi_offset x30, -24
+          mov x19, sp
+          .cfi_def_cfa_register x19
+          mov sp, x0
+    body: brk #0
+          .cfi_endproc)";
+
+void expect_signing_main_to_unwind(const AssembledProgram& program) {
+  const uint64_t signed_root = program.address("root") | 0x007f'ff80'0000'0000;
+  EXPECT_EQ(program.unwind({"body", {{kX19, kStack + 64}}, {{72, signed_root}}}), "body root");
+}
+
+TEST(Cfi, StripsSignaturesAndTakesTheCfaFromAnyRegister) {
+  expect_signing_main_to_unwind({Arch::kAarch64, kSigningMain});
+}
+
+TEST(Cfi, ReadsACompressedDebugFrame) {
+  const std::string source = std::string(".cfi_sections .debug_frame\n") + kSigningMain;
+  expect_signing_main_to_unwind({Arch::kAarch64, source, {"-gz"}});
+}
+
+TEST(Cfi, FindsEhFrameWithoutSectionHeaders) {
+  AssembledProgram program(Arch::kAarch64, kSigningMain, {"-Wl,--eh-frame-hdr"});
+  program.remove_section_headers();
+  expect_signing_main_to_unwind(program);
+}
+
+TEST(Cfi, EvaluatesTheExpressionOfAPlt) {
+  const AssembledProgram program(Arch::kX86_64, R"(
+            .p2align 4
+    main:   .cfi_startproc   # cfa = rsp + 8 + ((rip & 15) >= 11) * 8
+            .cfi_escape 0x0f, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22
+            jmp *0(%rip)
+            push $1000
+    pushed: hlt
+            .cfi_endproc)");
+  EXPECT_EQ(program.unwind({"main", {}, {{0, "root"}}}), "main root");
+  EXPECT_EQ(program.unwind({"pushed", {}, {{8, "root"}}}), "pushed root");
+}
+
+constexpr const char* kAarch64Program = R"(
+    main:      paciasp
+               stp x29, x30, [sp, #-48]!
+    saved:     mov x29, sp
+               bl stub
+    resumed:   ldp x29, x30, [sp], #48
+    popped:    autiasp
+               ret
+    stub:      adrp x16, main
+               ldr x17, [x16, #8]
+    jump:      br x17
+    sigreturn: mov x8, #139
+               svc #0
+               brk #0
+    opaque:    brk #0)";
+
+TEST(Aarch64, UnwindsProloguesEpiloguesAndStubsWithNoTables) {
+  const AssembledProgram program(Arch::kAarch64, kAarch64Program);
+  EXPECT_EQ(program.unwind({"main", {{kLr, "root"}}}), "main root");
+  EXPECT_EQ(program.unwind({"saved", {}, {{8, "root"}}}), "saved root");
+  EXPECT_EQ(program.unwind({"popped", {{kLr, "root"}}}), "popped root");
+  EXPECT_EQ(program.unwind({"stub", {{kLr, "resumed"}}, {{8, "root"}}}), "stub resumed root");
+  EXPECT_EQ(program.unwind({"jump", {{kLr, "resumed"}}, {{8, "root"}}}), "jump resumed root");
+}
+
+TEST(Aarch64, CrossesASignalFrame) {
+  const AssembledProgram program(Arch::kAarch64, kAarch64Program);
+  EXPECT_EQ(program.unwind({"sigreturn", {}, {{552, "root"}, {560, kStack + 8192}, {568, "main"}}}),
+            "sigreturn main root");
+}
+
+TEST(Aarch64, FallsBackOnTheFramePointerAndSaysSo) {
+  const AssembledProgram program(Arch::kAarch64, kAarch64Program);
+  EXPECT_EQ(program.unwind(
+                {"opaque", {{kX29, kStack}}, {{0, kStack + 96}, {8, "resumed"}, {104, "root"}}}),
+            "opaque resumed? root");
+  EXPECT_EQ(program.unwind({"opaque", {{kX29, kStack}}, {{8, "popped"}}}), "opaque !no rule");
+}
+
+TEST(Aarch64, GivesALeafTheCallerThatTheKernelsWalkLeavesOut) {
+  const AssembledProgram program(Arch::kAarch64, kAarch64Program);
+  EXPECT_EQ(program.unwind({"stub", {{kLr, "resumed"}, {kX29, kStack}}, {}, 0, {"stub", "root"}}),
+            "stub resumed root?");
+}
+
+TEST(X86_64, UnwindsEpiloguesAndStubsAndGuessesElsewhere) {
+  const AssembledProgram program(Arch::kX86_64, R"(
+    main:     push %rbp
+              mov %rsp, %rbp
+    body:     imul %eax, %eax
+              call stub
+    resumed:  add $24, %rsp
+              pop %rbp
+              ret
+    stub:     jmp *0(%rip))");
+  EXPECT_EQ(program.unwind({"stub", {}, {{0, "resumed"}, {40, "root"}}}), "stub resumed root");
+  EXPECT_EQ(program.unwind({"body", {{kRbp, kStack + 24}}, {{32, "root"}}}), "body root?");
+}
+
+TEST(Unwinder, FollowsAnEndlessKernelWalkOnlyToTheLimit) {
+  const uint64_t registers[] = {0x7000, 0x1000};  // sp, pc
+  const CodeRegion code{.start = 0x1000, .end = 0x2000};
+  std::vector<UnwoundFrame> frames;
+  EXPECT_EQ(repair_callchain(Arch::kX86_64, std::vector<uint64_t>(200'000, 0x1004),
+                             {3 << 7, {reinterpret_cast<const char*>(registers), 16}}, {&code, 1},
+                             frames),
+            StackEnd::kTooDeep);
+  EXPECT_EQ(frames.size(), 16384);
+}
+
+TEST(Unwinder, GivesOnlyTheSampledAddressWithoutAStackPointer) {
+  const uint64_t pc = 0x10400;
+  std::vector<UnwoundFrame> frames;
+  EXPECT_EQ(unwind(Arch::kArmv7, {1 << 15, {reinterpret_cast<const char*>(&pc), 8}}, {}, frames),
+            StackEnd::kNoRule);
+  ASSERT_EQ(frames.size(), 1);
+  EXPECT_EQ(frames[0].lookup_address, pc);
+  EXPECT_EQ(unwind(Arch::kRiscv64, {}, {}, frames), StackEnd::kNoRegisters);
+  EXPECT_TRUE(frames.empty());
+}
+
+}  // namespace
+}  // namespace flame::test

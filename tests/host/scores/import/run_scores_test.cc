@@ -1,0 +1,171 @@
+#include "host/scores/import/run_scores.h"
+
+#include <gmock/gmock.h>
+
+#include "common/wire/packet.h"
+
+namespace flame {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+// CPUs 0-1 claim 1000 MHz and CPUs 2-3 claim 2000.
+BenchRun big_little() {
+  BenchRun run{.end = wire::BenchEnd()};
+  run.header.mutable_board()->set_hostname("board");
+  for (const uint32_t index : {0, 1}) {
+    wire::ClusterFacts& cluster = *run.header.mutable_board()->mutable_facts()->add_clusters();
+    cluster.add_cpus(2 * index);
+    cluster.add_cpus(2 * index + 1);
+    cluster.set_max_khz((index + 1) * 1'000'000);
+  }
+  return run;
+}
+
+void read_clock(wire::Conditions& moment, uint32_t cluster, double mhz) {
+  wire::ClockReading& reading = *moment.add_clocks();
+  reading.set_cluster(cluster);
+  reading.set_mhz(mhz);
+}
+
+wire::ProbeResult& add_result(BenchRun& run, const std::vector<uint32_t>& cpus, double dmips) {
+  wire::ProbeResult& result = run.results.emplace_back();
+  result.set_probe("dhrystone");
+  result.mutable_cpus()->Assign(cpus.begin(), cpus.end());
+  wire::Measurement& measurement = *result.add_measurements();
+  measurement.set_metric("dmips");
+  measurement.set_value(dmips);
+  return result;
+}
+
+TEST(RunScores, EachScoreHasTheClockOfItsOwnCoresAndTheFastestComesFirst) {
+  BenchRun run = big_little();
+  read_clock(*add_result(run, {0}, 10).mutable_before(), 0, 990);
+  read_clock(*add_result(run, {2}, 30).mutable_before(), 1, 2010);
+  add_result(run, {0, 1, 2, 3}, 80);
+
+  const BoardScores board = scores_of_run(run, std::nullopt);
+  EXPECT_THAT(board.warnings, IsEmpty());
+  EXPECT_EQ(board.clock->mhz, 2010);
+  ASSERT_EQ(board.scores.size(), 3);
+  EXPECT_EQ(board.scores[0].value, 30);
+  EXPECT_EQ(board.scores[0].clock->mhz, 2010);
+  EXPECT_EQ(board.scores[1].clock->mhz, 990);
+  EXPECT_EQ(board.scores[2].clock->mhz, 1500);
+  EXPECT_EQ(board.scores[2].clock->source, ClockSource::kMeasured);
+}
+
+TEST(RunScores, AFalseClaimIsFlaggedAndNotUsed) {
+  BenchRun run = big_little();
+  read_clock(*add_result(run, {2}, 30).mutable_before(), 1, 1500);
+  const BoardScores board = scores_of_run(run, std::nullopt);
+  EXPECT_EQ(board.scores[0].clock->mhz, 1500);
+  EXPECT_THAT(board.warnings, Contains(HasSubstr("ran at 1500 MHz, but cpufreq says 2000")));
+  EXPECT_THAT(board.warnings, Contains(HasSubstr("was not measured, so its claim of 1000 MHz")));
+
+  const BoardScores overridden = scores_of_run(run, 1800);
+  EXPECT_EQ(overridden.scores[0].clock->mhz, 1800);
+  EXPECT_EQ(overridden.clock->source, ClockSource::kUser);
+}
+
+TEST(RunScores, ThrottlingAndOtherWorkAreFlagged) {
+  BenchRun run = big_little();
+  wire::ProbeResult& result = add_result(run, {2}, 30);
+  read_clock(*result.mutable_before(), 1, 2000);
+  read_clock(*result.mutable_after(), 1, 1600);
+  result.mutable_after()->add_temperatures()->set_millicelsius(85000);
+  result.set_other_load(0.4);
+
+  const BoardScores board = scores_of_run(run, std::nullopt);
+  EXPECT_THAT(board.warnings,
+              Contains(HasSubstr("2000 to 1600 MHz around dhrystone, at up to 85")));
+  EXPECT_THAT(board.warnings, Contains(HasSubstr("other work took up to 40%")));
+  EXPECT_THAT(board.doubts, Contains(HasSubstr("the clock fell")));
+  EXPECT_THAT(board.doubts, Contains(HasSubstr("other work")));
+  EXPECT_TRUE(board.was_busy);
+}
+
+TEST(RunScores, AFailedCheckMakesTheResultInvalid) {
+  BenchRun run = big_little();
+  wire::Check& check = *add_result(run, {0}, 10).add_checks();
+  check.set_name("G");
+  check.set_value("4");
+  check.set_expected("5");
+  EXPECT_EQ(scores_of_run(run, std::nullopt).scores[0].invalid_reason, "check G gave 4, not 5");
+}
+
+TEST(RunScores, OneDisturbedRepeatDoesNotSetTheSpread) {
+  BenchRun run = big_little();
+  wire::Measurement& measurement = *add_result(run, {0}, 100).mutable_measurements(0);
+  for (const double repeat : {101, 40, 100, 102, 99}) measurement.add_repeats(repeat);
+  EXPECT_DOUBLE_EQ(scores_of_run(run, std::nullopt).scores[0].spread.value(), 0.02);
+}
+
+TEST(RunScores, AStallIsPartOfTheSpread) {
+  BenchRun run = big_little();
+  wire::Measurement& measurement = *add_result(run, {0}, 100).mutable_measurements(0);
+  for (const double repeat : {0, 50, 100, 120, 130}) measurement.add_repeats(repeat);
+  EXPECT_EQ(scores_of_run(run, std::nullopt).scores[0].spread, 0.7);
+  for (int stalls = 0; stalls < 4; ++stalls) measurement.add_repeats(0);
+  EXPECT_EQ(scores_of_run(run, std::nullopt).scores[0].spread, std::nullopt);
+}
+
+TEST(RunScores, AProbesOwnFlagsArePartOfItsBuild) {
+  BenchRun run = big_little();
+  run.header.set_flags("-O2");
+  (*add_result(run, {0}, 10).mutable_parameters())["extra_flags"] = "-fno-inline";
+  EXPECT_EQ(scores_of_run(run, std::nullopt).scores[0].flags, "-O2 -fno-inline");
+}
+
+TEST(RunScores, EachLinpackScoreHasItsOrderAndAResultItsOwnThreads) {
+  BenchRun run = big_little();
+  wire::ProbeResult& result = add_result(run, {0, 1}, 10);
+  result.set_probe("linpack");
+  result.set_threads(8);
+  result.mutable_measurements(0)->set_metric("kflops");
+  result.add_measurements()->set_metric("kflops_200");
+  const BoardScores board = scores_of_run(run, std::nullopt);
+  EXPECT_EQ(board.scores[0].parameters, (NamedValues{{"order", "100"}}));
+  EXPECT_EQ(board.scores[1].parameters, (NamedValues{{"order", "200"}}));
+  EXPECT_EQ(board.scores[0].threads, 8);
+}
+
+std::string file_of(const BenchRun& run) {
+  wire::BenchRecord record;
+  *record.mutable_header() = run.header;
+  std::string packets = bench_packet(record.SerializeAsString());
+  for (const wire::ProbeResult& result : run.results) {
+    *record.mutable_result() = result;
+    packets += bench_packet(record.SerializeAsString());
+  }
+  return packets;
+}
+
+TEST(BenchFile, ThatIsCutShortKeepsWhatFinished) {
+  BenchRun run = big_little();
+  add_result(run, {0}, 10);
+  add_result(run, {2}, 30);
+  std::string file = preamble() + file_of(run);
+  file.pop_back();
+
+  const BoardScores board = scores_of_run(read_bench_runs(file, "a.bench").at(0), std::nullopt);
+  EXPECT_EQ(board.scores.size(), 1);
+  EXPECT_THAT(board.warnings, Contains(HasSubstr("broke off")));
+}
+
+TEST(BenchFile, ResultsWhoseHeaderIsDamagedGoToNoOtherBoard) {
+  BenchRun run = big_little();
+  add_result(run, {0}, 10);
+  std::string second = file_of(run);
+  second[20] ^= 1;
+
+  const std::vector<BenchRun> runs = read_bench_runs(preamble() + file_of(run) + second, "a.bench");
+  ASSERT_EQ(runs.size(), 1);
+  EXPECT_EQ(runs[0].results.size(), 1);
+  EXPECT_TRUE(runs[0].damaged);
+}
+
+}  // namespace
+}  // namespace flame

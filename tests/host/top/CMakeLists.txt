@@ -1,1 +1,0 @@
-flame_test(top_test SOURCES screen_test.cc LINK flame_top_screen)

@@ -1,4 +1,0 @@
-flame_test(unwind_test
-  SOURCES armv7_test.cc assembled_program.cc real_code_test.cc riscv64_test.cc unwinder_test.cc
-  LINK flame_unwind flame_unwind_agreement flame_test_support)
-set_target_properties(unwind_test PROPERTIES UNITY_BUILD OFF)
