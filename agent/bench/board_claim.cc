@@ -9,22 +9,22 @@
 #include "agent/os/system.h"
 #include "common/probes/load_errors.h"
 
-namespace flame {
+namespace flame::agent::bench {
 namespace {
 
 uint64_t now_s() {
-  return now_ns() / kNsPerSecond;
+  return os::now_ns() / base::kNsPerSecond;
 }
 
 // The holder's notice is the name of an abstract socket: this, the time, and its purpose.
-std::string notice_start(const UniqueFd& program) {
+std::string notice_start(const base::UniqueFd& program) {
   struct stat status {};
   ::fstat(program.get(), &status);
   return "flameagent-" + std::to_string(status.st_ino) + " ";
 }
 
-UniqueFd post_notice(const std::string& text) {
-  UniqueFd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+base::UniqueFd post_notice(const std::string& text) {
+  base::UniqueFd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_un name{AF_UNIX};
   const size_t bytes =
       offsetof(sockaddr_un, sun_path) + 1 + text.copy(name.sun_path + 1, sizeof name.sun_path - 1);
@@ -34,11 +34,11 @@ UniqueFd post_notice(const std::string& text) {
 
 std::string describe_holder(const std::string& start) {
   std::string holder = "another benchmark or stress run";
-  for_each_line("/proc/net/unix", [&](std::string_view line) {
+  os::for_each_line("/proc/net/unix", [&](std::string_view line) {
     const size_t found = line.find(start);
     if (found == std::string_view::npos) return;
     line.remove_prefix(found + start.size());
-    const auto began_s = parse_number<uint64_t>(take_word(line));
+    const auto began_s = base::parse_number<uint64_t>(os::take_word(line));
     if (!began_s || *began_s > now_s()) return;
     holder = std::string(line) + ", which began " + std::to_string(now_s() - *began_s) + " s ago";
   });
@@ -51,10 +51,10 @@ BoardClaim::BoardClaim(const std::string& purpose)
     : lock_(::open("/proc/self/exe", O_RDONLY | O_CLOEXEC)) {
   const std::string start = notice_start(lock_);
   if (lock_ && ::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw BusyError("the board is busy with " + describe_holder(start) +
-                    "; try again when that has ended");
+    throw flame::probes::BusyError("the board is busy with " + describe_holder(start) +
+                                   "; try again when that has ended");
   }
   notice_ = post_notice(start + std::to_string(now_s()) + " " + purpose);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::bench

@@ -4,10 +4,11 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::bench {
 
 // Held for the length of a benchmark or stress run, since two at once would spoil each other. It
-// holds between agents that run from one file, needs no writable directory, and dies with its holder.
+// holds between agents that run from one file, needs no writable directory, and dies with its
+// holder.
 class BoardClaim {
  public:
   // `purpose` is what others are told: "a benchmark for 10.0.0.5:41234". Throws BusyError, saying
@@ -15,8 +16,8 @@ class BoardClaim {
   explicit BoardClaim(const std::string& purpose);
 
  private:
-  UniqueFd lock_;
-  UniqueFd notice_;
+  base::UniqueFd lock_;
+  base::UniqueFd notice_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::bench

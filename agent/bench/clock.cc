@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "agent/perf/perf_kernel.h"
 #include "agent/os/system.h"
+#include "agent/perf/perf_kernel.h"
 
 // Two operations in turn, on registers alone: some cores fold constants while renaming.
 #if defined(__x86_64__)
@@ -21,13 +21,13 @@
 #define FLAME_TIMES_4(text) text text text text
 #define FLAME_TIMES_16(text) FLAME_TIMES_4(FLAME_TIMES_4(text))
 
-namespace flame {
+namespace flame::agent::bench {
 namespace {
 
 // Enough that the loop around them costs a single-issue core under 1%.
 constexpr uint64_t kInstructionsPerLap = 2 * 16 * 16;
 // Shorter than a time slice, so that some trials run undisturbed on a busy core.
-constexpr uint64_t kTrialNs = kNsPerMs;
+constexpr uint64_t kTrialNs = base::kNsPerMs;
 constexpr uint32_t kAnyCpu = -1;
 
 [[gnu::noinline]] void run_chain(uint64_t laps) {
@@ -46,30 +46,31 @@ struct CounterState {
   uint64_t running_ns = 0;
 };
 
-UniqueFd open_cycle_counter() {
+base::UniqueFd open_cycle_counter() {
   perf_event_attr attr{};
   attr.size = sizeof attr;
   attr.type = PERF_TYPE_HARDWARE;
   attr.config = PERF_COUNT_HW_CPU_CYCLES;
   attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   // Some RISC-V counters refuse any exclude bit; an unprivileged user needs this one.
-  if (UniqueFd counter = open_perf_event(attr, kThisThread, kAnyCpu)) return counter;
+  if (base::UniqueFd counter = perf::open_perf_event(attr, perf::kThisThread, kAnyCpu))
+    return counter;
   attr.exclude_kernel = 1;
-  return open_perf_event(attr, kThisThread, kAnyCpu);
+  return perf::open_perf_event(attr, perf::kThisThread, kAnyCpu);
 }
 
-bool read_counter(const UniqueFd& counter, CounterState& state) {
+bool read_counter(const base::UniqueFd& counter, CounterState& state) {
   return counter && ::read(counter.get(), &state, sizeof state) == sizeof state;
 }
 
-ClockTrial run_trial(const UniqueFd& counter, uint64_t laps) {
+ClockTrial run_trial(const base::UniqueFd& counter, uint64_t laps) {
   CounterState before;
   CounterState after;
-  const uint64_t start_ns = now_ns();
+  const uint64_t start_ns = os::now_ns();
   const bool started = read_counter(counter, before);
   run_chain(laps);
   const bool counted = started && read_counter(counter, after);
-  ClockTrial trial{laps * kInstructionsPerLap, now_ns() - start_ns};
+  ClockTrial trial{laps * kInstructionsPerLap, os::now_ns() - start_ns};
   if (counted && after.running_ns - before.running_ns == after.enabled_ns - before.enabled_ns) {
     trial.cycles = after.cycles - before.cycles;
   }
@@ -102,12 +103,12 @@ wire::ClockReading ClockEstimate::reading() const {
 }
 
 wire::ClockReading measure_clock(uint64_t busy_ns) {
-  const CounterReservation user(CounterReservation::kOwnThread);
-  const UniqueFd counter = open_cycle_counter();
+  const perf::CounterReservation user(perf::CounterReservation::kOwnThread);
+  const base::UniqueFd counter = open_cycle_counter();
   ClockEstimate estimate;
-  const uint64_t end_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) + busy_ns;
+  const uint64_t end_ns = os::now_ns(CLOCK_THREAD_CPUTIME_ID) + busy_ns;
   uint64_t laps = 16;
-  while (now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns) {
+  while (os::now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns) {
     const ClockTrial trial = run_trial(counter, laps);
     estimate.add(trial);
     if (trial.elapsed_ns < kTrialNs) laps *= 2;
@@ -115,4 +116,4 @@ wire::ClockReading measure_clock(uint64_t busy_ns) {
   return estimate.reading();
 }
 
-}  // namespace flame
+}  // namespace flame::agent::bench

@@ -5,7 +5,7 @@
 
 #include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::agent::bench {
 
 // One timed chain of instructions, each of which waits for the one before.
 struct ClockTrial {
@@ -28,4 +28,4 @@ class ClockEstimate {
 // The clock of the core that the calling thread is pinned to, which it keeps busy for `busy_ns`.
 wire::ClockReading measure_clock(uint64_t busy_ns);
 
-}  // namespace flame
+}  // namespace flame::agent::bench

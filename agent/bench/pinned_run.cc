@@ -4,15 +4,15 @@
 #include <future>
 #include <mutex>
 
-#include "agent/board/facts.h"
 #include "agent/bench/clock.h"
 #include "agent/bench/resources.h"
+#include "agent/board/facts.h"
 #include "agent/os/system.h"
+#include "common/base/strings.h"
 #include "common/probes/load_errors.h"
 #include "common/probes/repeats.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::agent::bench {
 namespace {
 
 struct Pace {
@@ -22,34 +22,34 @@ struct Pace {
   double extra_s;  // Allowed beyond the least, for the repeats to agree.
   uint64_t clock_ns;
 };
-constexpr Pace kFullPace{0.5, 0.4, 2, 3, 200 * kNsPerMs};
-constexpr Pace kQuickPace{0.06, 0.06, 0.3, 0.25, 40 * kNsPerMs};
+constexpr Pace kFullPace{0.5, 0.4, 2, 3, 200 * base::kNsPerMs};
+constexpr Pace kQuickPace{0.06, 0.06, 0.3, 0.25, 40 * base::kNsPerMs};
 constexpr int kSteadyRepeats = 5;
 constexpr int kFewestRepeats = 3;
 constexpr double kSteadySpread = 0.02;
 
 double seconds(clockid_t clock = CLOCK_MONOTONIC) {
-  return static_cast<double>(now_ns(clock)) / kNsPerSecond;
+  return static_cast<double>(os::now_ns(clock)) / base::kNsPerSecond;
 }
 
 // The kernel frees a thread whose CPU goes offline, and does not bind it again.
 void require_still_on(const std::vector<uint32_t>& cpus) {
   if (allowed_cpus() == cpus) return;
-  throw Error("the probe lost its place on " + describe_cpus(cpus) +
-              ", as when a CPU goes offline; run it again");
+  throw base::Error("the probe lost its place on " + base::describe_cpus(cpus) +
+                    ", as when a CPU goes offline; run it again");
 }
 
-class PinnedRun : public ProbeRun {
+class PinnedRun : public probes::ProbeRun {
  public:
   PinnedRun(const std::vector<uint32_t>& cpus, const wire::BoardFacts& board,
             const BenchContext& context, const std::atomic<bool>& stop, wire::ProbeResult& result)
       : cpus_(cpus), board_(board), context_(context), stop_(stop), result_(result) {}
 
-  void run(const Probe& probe);
+  void run(const probes::Probe& probe);
 
   bool quick() const override { return context_.quick; }
-  const ProbeSettings& settings() const override { return context_.settings; }
-  HostPeer* host() const override { return context_.host; }
+  const flame::probes::ProbeSettings& settings() const override { return context_.settings; }
+  probes::HostPeer* host() const override { return context_.host; }
   const std::vector<uint32_t>& cpus() const override { return cpus_; }
   const wire::BoardFacts& board() const override { return board_; }
   const wire::ClusterFacts& cluster() const override {
@@ -82,11 +82,11 @@ class PinnedRun : public ProbeRun {
   std::mutex checks_mutex_;
 };
 
-void PinnedRun::run(const Probe& probe) {
+void PinnedRun::run(const probes::Probe& probe) {
   pin_this_thread(cpus_.front());
   *result_.mutable_before() = read_conditions();
 
-  const bool unpinned = probe.placement == Placement::kUnpinned;
+  const bool unpinned = probe.placement == flame::probes::Placement::kUnpinned;
   if (unpinned) {
     confine_this_thread(cpus_);
     result_.set_threads(1);
@@ -120,7 +120,7 @@ int PinnedRun::cluster_of(uint32_t cpu) const {
   for (int index = 0; index < board_.clusters_size(); ++index) {
     if (std::ranges::count(board_.clusters(index).cpus(), cpu) != 0) return index;
   }
-  throw Error("CPU " + std::to_string(cpu) + " is in no cluster");
+  throw base::Error("CPU " + std::to_string(cpu) + " is in no cluster");
 }
 
 // All the run's cores are kept busy, since a chip may clock one busy core higher than several.
@@ -128,7 +128,7 @@ wire::Conditions PinnedRun::read_conditions() {
   std::vector<wire::ClockReading> readings(cpus_.size());
   on_each_cpu([&](size_t thread) {
     readings[thread] = measure_clock(pace().clock_ns);
-    readings[thread].set_cpufreq_khz(current_khz(cpus_[thread]));
+    readings[thread].set_cpufreq_khz(board::current_khz(cpus_[thread]));
     readings[thread].set_cluster(cluster_of(cpus_[thread]));
   });
   wire::Conditions conditions;
@@ -138,7 +138,7 @@ wire::Conditions PinnedRun::read_conditions() {
       *conditions.add_clocks() = reading;
     }
   }
-  for (const wire::Temperature& sensor : read_temperatures())
+  for (const wire::Temperature& sensor : board::read_temperatures())
     *conditions.add_temperatures() = sensor;
   return conditions;
 }
@@ -162,7 +162,7 @@ std::vector<double> PinnedRun::on_each_cpu(const std::function<void(size_t)>& wo
     work(thread);
     elapsed_s[thread] = seconds() - start_s;
     if (thread == 0) return;
-    other_threads_cpu_ns_ += now_ns(CLOCK_THREAD_CPUTIME_ID);
+    other_threads_cpu_ns_ += os::now_ns(CLOCK_THREAD_CPUTIME_ID);
     require_still_on({cpus_[thread]});
   };
   std::vector<std::future<void>> others;
@@ -173,7 +173,7 @@ std::vector<double> PinnedRun::on_each_cpu(const std::function<void(size_t)>& wo
     }
   } catch (const std::system_error& error) {
     abandoned = true;
-    throw errno_error("cannot start a thread for each CPU", error.code().value());
+    throw base::errno_error("cannot start a thread for each CPU", error.code().value());
   }
   take_part(0);
   for (std::future<void>& other : others) other.get();
@@ -215,12 +215,12 @@ void PinnedRun::measure_rate(const Rate& rate, const std::function<void(size_t, 
     measurement.add_repeats(rate.units_per_iteration * run_batch(counts, work));
     const double elapsed_s = seconds() - start_s;
     if (elapsed_s < least_s || measurement.repeats_size() < kFewestRepeats) continue;
-    const bool agree = spread_of(measurement) <= kSteadySpread;
+    const bool agree = flame::probes::spread_of(measurement) <= kSteadySpread;
     measurement.set_unsteady(!agree);
     if (agree && measurement.repeats_size() >= kSteadyRepeats) break;
     if (elapsed_s >= least_s + pace().extra_s) break;
   }
-  measurement.set_value(quantile(measurement, 0.5));
+  measurement.set_value(flame::probes::quantile(measurement, 0.5));
   *result_.add_measurements() = measurement;
 }
 
@@ -240,7 +240,7 @@ void PinnedRun::check(const std::string& name, const std::string& value,
 
 }  // namespace
 
-wire::ProbeResult run_pinned(const Probe& probe, const std::vector<uint32_t>& cpus,
+wire::ProbeResult run_pinned(const probes::Probe& probe, const std::vector<uint32_t>& cpus,
                              const wire::BoardFacts& board, const BenchContext& context,
                              const std::atomic<bool>& stop) {
   wire::ProbeResult result;
@@ -252,10 +252,10 @@ wire::ProbeResult run_pinned(const Probe& probe, const std::vector<uint32_t>& cp
     result.set_error("the agent ran out of memory");
   } catch (const std::runtime_error& error) {
     result.set_error(error.what());
-    result.set_no_storage(dynamic_cast<const NoStorageError*>(&error) != nullptr);
+    result.set_no_storage(dynamic_cast<const flame::probes::NoStorageError*>(&error) != nullptr);
   }
   if (!result.error().empty()) result.clear_measurements();
   return result;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::bench

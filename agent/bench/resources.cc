@@ -9,7 +9,7 @@
 #include "common/base/error.h"
 #include "common/base/strings.h"
 
-namespace flame {
+namespace flame::agent::bench {
 namespace {
 
 // For the agent's own threads and buffers, and the page tables of what a probe maps.
@@ -29,21 +29,24 @@ constexpr CgroupFiles kCgroup1{"/sys/fs/cgroup/memory", "/memory.limit_in_bytes"
                                "total_inactive_file"};
 
 uint64_t room_in_group(const std::string& directory, const CgroupFiles& files) {
-  const uint64_t limit = std::min(read_number(directory + files.limit).value_or(UINT64_MAX),
-                                  read_number(directory + files.soft_limit).value_or(UINT64_MAX));
-  uint64_t used = read_number(directory + files.usage).value_or(0);
-  used -= std::min(used, number_after(files.reclaimable_key, directory + "/memory.stat").value_or(0));
+  const uint64_t limit =
+      std::min(os::read_number(directory + files.limit).value_or(UINT64_MAX),
+               os::read_number(directory + files.soft_limit).value_or(UINT64_MAX));
+  uint64_t used = os::read_number(directory + files.usage).value_or(0);
+  used -= std::min(used,
+                   os::number_after(files.reclaimable_key, directory + "/memory.stat").value_or(0));
   return limit - std::min(limit, used);
 }
 
 // The least room in this process's control group or any above it.
 uint64_t cgroup_room_bytes(const std::string& root) {
   uint64_t room = UINT64_MAX;
-  for_each_line(root + "/proc/self/cgroup", [&](std::string_view line) {
+  os::for_each_line(root + "/proc/self/cgroup", [&](std::string_view line) {
     const size_t path_start = line.find(":/");
     if (path_start == std::string_view::npos) return;
     const bool unified = line.starts_with("0::");
-    if (!unified && std::ranges::count(split(line.substr(0, path_start), ":,"), "memory") == 0) {
+    if (!unified &&
+        std::ranges::count(base::split(line.substr(0, path_start), ":,"), "memory") == 0) {
       return;
     }
     const CgroupFiles& files = unified ? kCgroup2 : kCgroup1;
@@ -60,7 +63,7 @@ uint64_t cgroup_room_bytes(const std::string& root) {
 std::vector<uint32_t> allowed_cpus() {
   cpu_set_t set;
   if (::sched_getaffinity(0, sizeof set, &set) != 0) {
-    throw errno_error("cannot tell which CPUs the agent may use");
+    throw base::errno_error("cannot tell which CPUs the agent may use");
   }
   std::vector<uint32_t> cpus;
   for (uint32_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
@@ -78,28 +81,28 @@ void confine_this_thread(const std::vector<uint32_t>& cpus) {
   CPU_ZERO(&set);
   for (const uint32_t cpu : cpus) CPU_SET(cpu, &set);
   if (::sched_setaffinity(0, sizeof set, &set) != 0) {
-    throw Error("cannot run on " + describe_cpus(cpus) +
-                ": offline, or outside the agent's cpuset");
+    throw base::Error("cannot run on " + base::describe_cpus(cpus) +
+                      ": offline, or outside the agent's cpuset");
   }
 }
 
 uint64_t probe_memory_budget_bytes(const std::string& root) {
-  const uint64_t room = std::min(available_memory_bytes(root), cgroup_room_bytes(root));
+  const uint64_t room = std::min(os::available_memory_bytes(root), cgroup_room_bytes(root));
   return (room - std::min(room, kReservedBytes)) / 2;
 }
 
 std::optional<double> idle_seconds(const std::vector<uint32_t>& cpus, const std::string& root) {
   uint64_t ticks = 0;
   size_t found = 0;
-  for_each_line(root + "/proc/stat", [&](std::string_view line) {
-    const std::string_view name = take_word(line);
+  os::for_each_line(root + "/proc/stat", [&](std::string_view line) {
+    const std::string_view name = os::take_word(line);
     const auto cpu =
-        name.starts_with("cpu") ? parse_number<uint32_t>(name.substr(3)) : std::nullopt;
+        name.starts_with("cpu") ? base::parse_number<uint32_t>(name.substr(3)) : std::nullopt;
     if (!cpu || std::ranges::count(cpus, *cpu) == 0) return;
     ++found;
     // The columns are user, nice, system, idle and iowait.
     for (int column = 0; column < 5; ++column) {
-      const uint64_t value = parse_number<uint64_t>(take_word(line)).value_or(0);
+      const uint64_t value = base::parse_number<uint64_t>(os::take_word(line)).value_or(0);
       if (column >= 3) ticks += value;
     }
   });
@@ -107,4 +110,4 @@ std::optional<double> idle_seconds(const std::vector<uint32_t>& cpus, const std:
   return static_cast<double>(ticks) / ::sysconf(_SC_CLK_TCK);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::bench

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::bench {
 
 // Those that the calling thread may run on.
 std::vector<uint32_t> allowed_cpus();
@@ -18,4 +18,4 @@ uint64_t probe_memory_budget_bytes(const std::string& root = "");
 // Summed over `cpus`, since boot.
 std::optional<double> idle_seconds(const std::vector<uint32_t>& cpus, const std::string& root = "");
 
-}  // namespace flame
+}  // namespace flame::agent::bench

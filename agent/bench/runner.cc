@@ -3,37 +3,38 @@
 #include <algorithm>
 #include <future>
 
+#include "agent/bench/resources.h"
 #include "agent/board/facts.h"
 #include "agent/probes/registry.h"
-#include "agent/bench/resources.h"
 #include "common/base/strings.h"
 #include "common/base/version.h"
 
-namespace flame {
+namespace flame::agent::bench {
 namespace {
 
 struct Step {
-  Probe probe;
+  probes::Probe probe;
   std::vector<uint32_t> cpus;
 };
 
-wire::BenchRecord make_header(const std::vector<Probe>& probes, bool quick) {
+wire::BenchRecord make_header(const std::vector<probes::Probe>& probes, bool quick) {
   wire::BenchRecord record;
   wire::BenchHeader& header = *record.mutable_header();
-  header.set_agent_version(kVersion);
-  *header.mutable_board() = describe_board();
-  *header.mutable_board()->mutable_facts() = read_board_facts();
+  header.set_agent_version(base::kVersion);
+  *header.mutable_board() = board::describe_board();
+  *header.mutable_board()->mutable_facts() = board::read_board_facts();
   header.set_start_unix_s(std::time(nullptr));
   header.set_quick(quick);
   header.set_typed_marks(true);
-  for (const Probe& probe : probes) header.add_probes(std::string(probe.name));
-  describe_probe_build(header);
+  for (const probes::Probe& probe : probes) header.add_probes(std::string(probe.name));
+  probes::describe_probe_build(header);
   return record;
 }
 
 }  // namespace
 
-std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::BoardFacts& board,
+std::vector<std::vector<uint32_t>> placements(const probes::Probe& probe,
+                                              const wire::BoardFacts& board,
                                               const std::vector<uint32_t>& allowed) {
   std::vector<std::vector<uint32_t>> places;
   std::vector<uint32_t> all;
@@ -45,19 +46,21 @@ std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::Bo
     if (all.size() > earlier) places.push_back({all.back()});
   }
   std::ranges::sort(all);
-  if (probe.placement == Placement::kUnpinned && !all.empty()) return {all};
-  if (probe.placement != Placement::kEachCluster && all.size() > 1) places.push_back(all);
+  if (probe.placement == flame::probes::Placement::kUnpinned && !all.empty()) return {all};
+  if (probe.placement != flame::probes::Placement::kEachCluster && all.size() > 1)
+    places.push_back(all);
   return places;
 }
 
-wire::BenchRecord run_bench(const std::vector<Probe>& probes, const BenchContext& context,
+wire::BenchRecord run_bench(const std::vector<probes::Probe>& probes, const BenchContext& context,
                             const std::atomic<bool>& stop, BenchSink& sink) {
   const wire::BenchRecord header = make_header(probes, context.quick);
   const wire::BoardFacts& board = header.header().board().facts();
   std::vector<Step> steps;
-  for (Probe probe : probes) {
-    if (probe.placement == Placement::kUnpinnedIfThreadsGiven && context.settings.threads != 0) {
-      probe.placement = Placement::kUnpinned;
+  for (probes::Probe probe : probes) {
+    if (probe.placement == flame::probes::Placement::kUnpinnedIfThreadsGiven &&
+        context.settings.threads != 0) {
+      probe.placement = flame::probes::Placement::kUnpinned;
     }
     for (auto& cpus : placements(probe, board, allowed_cpus())) steps.push_back({probe, cpus});
   }
@@ -67,7 +70,7 @@ wire::BenchRecord run_bench(const std::vector<Probe>& probes, const BenchContext
   progress.set_steps(steps.size());
   wire::BenchRecord record;
   for (const Step& step : steps) {
-    progress.set_step(std::string(step.probe.name) + " on " + describe_cpus(step.cpus));
+    progress.set_step(std::string(step.probe.name) + " on " + base::describe_cpus(step.cpus));
     auto result = std::async(std::launch::async, [&] {
       return run_pinned(step.probe, step.cpus, board, context, stop);
     });
@@ -86,4 +89,4 @@ wire::BenchRecord run_bench(const std::vector<Probe>& probes, const BenchContext
   return record;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::bench

@@ -4,7 +4,7 @@
 
 #include "agent/bench/pinned_run.h"
 
-namespace flame {
+namespace flame::agent::bench {
 
 class BenchSink {
  public:
@@ -16,12 +16,13 @@ class BenchSink {
 
 // Where a probe runs: on one core of each cluster, then on all, or just once on all; only ever on
 // `allowed` CPUs.
-std::vector<std::vector<uint32_t>> placements(const Probe& probe, const wire::BoardFacts& board,
+std::vector<std::vector<uint32_t>> placements(const probes::Probe& probe,
+                                              const wire::BoardFacts& board,
                                               const std::vector<uint32_t>& allowed);
 
 // Gives the sink a header and each result, on the calling thread. Returns the closing record, for
 // the caller to pass on once it is ready for another run.
-wire::BenchRecord run_bench(const std::vector<Probe>& probes, const BenchContext& context,
+wire::BenchRecord run_bench(const std::vector<probes::Probe>& probes, const BenchContext& context,
                             const std::atomic<bool>& stop, BenchSink& sink);
 
-}  // namespace flame
+}  // namespace flame::agent::bench

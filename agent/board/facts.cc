@@ -10,10 +10,10 @@
 
 #include "agent/os/system.h"
 #include "common/arch/arch.h"
-#include "common/options/recording_options.h"
 #include "common/base/strings.h"
+#include "common/options/recording_options.h"
 
-namespace flame {
+namespace flame::agent::board {
 namespace {
 
 // Beyond this many, clusters that differ only in their cpufreq policy are described as one.
@@ -27,7 +27,7 @@ std::string cpu_directory(const std::string& root, uint32_t cpu) {
 
 // A device-tree number: one or two big-endian cells.
 uint64_t read_cells(const std::string& path) {
-  const std::string bytes = read_small_file(path);
+  const std::string bytes = os::read_small_file(path);
   if (bytes.size() != 4 && bytes.size() != 8) return 0;
   uint64_t value = 0;
   for (const unsigned char byte : bytes) value = value << 8 | byte;
@@ -35,13 +35,13 @@ uint64_t read_cells(const std::string& path) {
 }
 
 void read_strings(const std::string& path, google::protobuf::RepeatedPtrField<std::string>& out) {
-  const std::string bytes = read_small_file(path);
-  for (const std::string_view text : split(bytes, {"\0", 1})) out.Add(std::string(text));
+  const std::string bytes = os::read_small_file(path);
+  for (const std::string_view text : base::split(bytes, {"\0", 1})) out.Add(std::string(text));
 }
 
 // "32K", or "16318412 kB".
 uint64_t kib_to_bytes(std::string_view text) {
-  return parse_number<uint64_t>(text.substr(0, text.find_first_of("K "))).value_or(0) * 1024;
+  return base::parse_number<uint64_t>(text.substr(0, text.find_first_of("K "))).value_or(0) * 1024;
 }
 
 // The paths of the entries named PREFIX, a number and SUFFIX, in the order of their numbers.
@@ -49,11 +49,11 @@ std::vector<std::string> numbered_entries(const std::string& directory, std::str
                                           std::string_view suffix = "") {
   std::map<uint32_t, std::string> found;
   const std::string parent = directory + "/";
-  for (const std::string& entry : list_dir(directory)) {
+  for (const std::string& entry : os::list_dir(directory)) {
     std::string_view name = entry;
     if (!name.starts_with(prefix) || !name.substr(prefix.size()).ends_with(suffix)) continue;
     name = name.substr(prefix.size(), name.size() - prefix.size() - suffix.size());
-    if (const auto number = parse_number<uint32_t>(name)) {
+    if (const auto number = base::parse_number<uint32_t>(name)) {
       found[*number] = parent + entry;
     }
   }
@@ -66,7 +66,7 @@ std::vector<std::string> numbered_entries(const std::string& directory, std::str
 // Results are meant to be shared, so they leave out the serial number.
 std::string read_cpuinfo(const std::string& root) {
   std::string text;
-  for_each_line(root + "/proc/cpuinfo", [&](std::string_view line) {
+  os::for_each_line(root + "/proc/cpuinfo", [&](std::string_view line) {
     if (!line.starts_with("Serial")) (text += line) += '\n';
   });
   return text;
@@ -79,7 +79,7 @@ std::map<uint32_t, std::string> core_kinds(std::string_view cpuinfo) {
   std::map<uint32_t, std::string> kinds;
   uint32_t cpu = 0;
   for_each_field(cpuinfo, [&](std::string_view key, std::string_view value) {
-    if (key == "processor") cpu = parse_number<uint32_t>(value).value_or(cpu);
+    if (key == "processor") cpu = base::parse_number<uint32_t>(value).value_or(cpu);
     if (std::ranges::count(kKeys, key) != 0) (kinds[cpu] += value) += '/';
   });
   return kinds;
@@ -102,13 +102,14 @@ CpuGroups find_clusters(const std::string& root, std::string_view cpuinfo) {
   std::map<uint32_t, std::string> kinds = core_kinds(cpuinfo);
   for (const uint32_t cpu : cpus) {
     const std::string directory = cpu_directory(root, cpu);
-    kinds[cpu] += read_first_line(directory + "/cpu_capacity") + '/' +
-                  read_first_line(directory + "/cpufreq/cpuinfo_max_freq") + '/';
+    kinds[cpu] += os::read_first_line(directory + "/cpu_capacity") + '/' +
+                  os::read_first_line(directory + "/cpufreq/cpuinfo_max_freq") + '/';
   }
   CpuGroups by_policy = group_by(cpus, [&](uint32_t cpu) {
-    const std::string related = read_first_line(cpu_directory(root, cpu) + "/cpufreq/related_cpus");
+    const std::string related =
+        os::read_first_line(cpu_directory(root, cpu) + "/cpufreq/related_cpus");
     // PCs have a policy for each CPU, which says nothing about clusters.
-    return kinds[cpu] + (split(related, " ").size() > 1 ? related : "");
+    return kinds[cpu] + (base::split(related, " ").size() > 1 ? related : "");
   });
   if (by_policy.size() <= kMostPolicyClusters) return by_policy;
   return group_by(cpus, [&](uint32_t cpu) { return kinds[cpu]; });
@@ -116,13 +117,13 @@ CpuGroups find_clusters(const std::string& root, std::string_view cpuinfo) {
 
 wire::CacheFacts read_cache(const std::string& directory) {
   wire::CacheFacts cache;
-  cache.set_level(read_number(directory + "/level").value_or(0));
-  cache.set_type(read_first_line(directory + "/type"));
-  cache.set_size_bytes(kib_to_bytes(read_first_line(directory + "/size")));
-  cache.set_line_bytes(read_number(directory + "/coherency_line_size").value_or(0));
-  cache.set_ways(read_number(directory + "/ways_of_associativity").value_or(0));
-  if (const std::string list = read_first_line(directory + "/shared_cpu_list"); !list.empty()) {
-    for (const uint32_t cpu : parse_cpu_list(list)) cache.add_shared_cpus(cpu);
+  cache.set_level(os::read_number(directory + "/level").value_or(0));
+  cache.set_type(os::read_first_line(directory + "/type"));
+  cache.set_size_bytes(kib_to_bytes(os::read_first_line(directory + "/size")));
+  cache.set_line_bytes(os::read_number(directory + "/coherency_line_size").value_or(0));
+  cache.set_ways(os::read_number(directory + "/ways_of_associativity").value_or(0));
+  if (const std::string list = os::read_first_line(directory + "/shared_cpu_list"); !list.empty()) {
+    for (const uint32_t cpu : options::parse_cpu_list(list)) cache.add_shared_cpus(cpu);
   }
   return cache;
 }
@@ -134,10 +135,10 @@ wire::ClusterFacts read_cluster(const std::string& root, const std::vector<uint3
   for (const std::string& index : numbered_entries(directory + "/cache", "index")) {
     *cluster.add_caches() = read_cache(index);
   }
-  cluster.set_min_khz(read_number(directory + "/cpufreq/cpuinfo_min_freq").value_or(0));
-  cluster.set_max_khz(read_number(directory + "/cpufreq/cpuinfo_max_freq").value_or(0));
+  cluster.set_min_khz(os::read_number(directory + "/cpufreq/cpuinfo_min_freq").value_or(0));
+  cluster.set_max_khz(os::read_number(directory + "/cpufreq/cpuinfo_max_freq").value_or(0));
   cluster.set_current_khz(current_khz(cpus.front(), root));
-  cluster.set_governor(read_first_line(directory + "/cpufreq/scaling_governor"));
+  cluster.set_governor(os::read_first_line(directory + "/cpufreq/scaling_governor"));
 
   const std::string node = directory + "/of_node/";
   read_strings(node + "compatible", *cluster.mutable_compatible());
@@ -150,7 +151,7 @@ wire::ClusterFacts read_cluster(const std::string& root, const std::vector<uint3
 
 void add_temperature(std::vector<wire::Temperature>& all, const std::string& sensor,
                      const std::string& path) {
-  const auto millicelsius = read_number<int32_t>(path);
+  const auto millicelsius = os::read_number<int32_t>(path);
   // Drivers give absolute zero or below for a sensor that is not there.
   if (!millicelsius || *millicelsius <= -273'000) return;
   all.emplace_back().set_sensor(sensor);
@@ -160,10 +161,10 @@ void add_temperature(std::vector<wire::Temperature>& all, const std::string& sen
 }  // namespace
 
 void for_each_field(std::string_view text, const OnField& visit) {
-  for (const std::string_view line : split(text, "\n")) {
+  for (const std::string_view line : base::split(text, "\n")) {
     const size_t colon = line.find(':');
     if (colon != std::string_view::npos) {
-      visit(trimmed(line.substr(0, colon)), trimmed(line.substr(colon + 1)));
+      visit(base::trimmed(line.substr(0, colon)), base::trimmed(line.substr(colon + 1)));
     }
   }
 }
@@ -171,11 +172,11 @@ void for_each_field(std::string_view text, const OnField& visit) {
 wire::Board describe_board() {
   utsname names{};
   ::uname(&names);
-  std::string model = read_first_line("/proc/device-tree/model");
-  if (model.empty()) model = read_first_line("/sys/class/dmi/id/product_name");
+  std::string model = os::read_first_line("/proc/device-tree/model");
+  if (model.empty()) model = os::read_first_line("/sys/class/dmi/id/product_name");
 
   wire::Board board;
-  board.set_arch(static_cast<wire::Arch>(kNativeArch));
+  board.set_arch(static_cast<wire::Arch>(arch::kNativeArch));
   board.set_hostname(names.nodename);
   board.set_kernel_release(names.release);
   board.set_model(model);
@@ -184,8 +185,8 @@ wire::Board describe_board() {
 }
 
 std::vector<uint32_t> online_cpus(const std::string& root) {
-  const std::string list = read_first_line(root + "/sys/devices/system/cpu/online");
-  if (!list.empty()) return parse_cpu_list(list);
+  const std::string list = os::read_first_line(root + "/sys/devices/system/cpu/online");
+  if (!list.empty()) return options::parse_cpu_list(list);
   // A minimal root file system may not mount sysfs.
   std::vector<uint32_t> cpus(::get_nprocs());
   std::iota(cpus.begin(), cpus.end(), 0);
@@ -202,11 +203,11 @@ wire::BoardFacts read_board_facts(const std::string& root) {
   wire::BoardFacts facts;
   facts.set_cpuinfo(read_cpuinfo(root));
   facts.set_memory_bytes(memory_bytes());
-  for_each_field(read_small_file(root + "/proc/meminfo"), [&](auto key, auto value) {
+  for_each_field(os::read_small_file(root + "/proc/meminfo"), [&](auto key, auto value) {
     if (key == "MemTotal") facts.set_memory_bytes(kib_to_bytes(value));
     if (key == "MemAvailable") facts.set_available_memory_bytes(kib_to_bytes(value));
   });
-  facts.set_page_bytes(page_bytes());
+  facts.set_page_bytes(os::page_bytes());
   for (const std::vector<uint32_t>& cpus : find_clusters(root, facts.cpuinfo())) {
     *facts.add_clusters() = read_cluster(root, cpus);
   }
@@ -214,10 +215,10 @@ wire::BoardFacts read_board_facts(const std::string& root) {
     *facts.add_temperatures() = std::move(reading);
   }
   read_strings(root + "/proc/device-tree/compatible", *facts.mutable_compatible());
-  facts.set_system_vendor(read_first_line(root + "/sys/class/dmi/id/sys_vendor"));
-  facts.set_hypervisor(read_first_line(root + "/sys/hypervisor/type"));
+  facts.set_system_vendor(os::read_first_line(root + "/sys/class/dmi/id/sys_vendor"));
+  facts.set_hypervisor(os::read_first_line(root + "/sys/hypervisor/type"));
   if (facts.hypervisor().empty()) {
-    facts.set_hypervisor(read_first_line(root + "/proc/device-tree/hypervisor/compatible"));
+    facts.set_hypervisor(os::read_first_line(root + "/proc/device-tree/hypervisor/compatible"));
   }
   return facts;
 }
@@ -226,16 +227,16 @@ std::vector<wire::Temperature> read_temperatures(const std::string& root) {
   std::vector<wire::Temperature> all;
   std::vector<std::string> zones;
   for (const std::string& zone : numbered_entries(root + "/sys/class/thermal", "thermal_zone")) {
-    zones.push_back(read_first_line(zone + "/type"));
+    zones.push_back(os::read_first_line(zone + "/type"));
     add_temperature(all, zones.back(), zone + "/temp");
     std::ranges::replace(zones.back(), '-', '_');  // As hwmon names its copy of the zone.
   }
   for (const std::string& chip : numbered_entries(root + "/sys/class/hwmon", "hwmon")) {
-    const std::string name = read_first_line(chip + "/name");
+    const std::string name = os::read_first_line(chip + "/name");
     // Asking a disk for its temperature can spin it up.
     if (name == "drivetemp" || std::ranges::count(zones, name) != 0) continue;
     for (const std::string& input : numbered_entries(chip, "temp", "_input")) {
-      const std::string label = read_first_line(input.substr(0, input.rfind('_')) + "_label");
+      const std::string label = os::read_first_line(input.substr(0, input.rfind('_')) + "_label");
       add_temperature(all, label.empty() ? name : name + ' ' += label, input);
     }
   }
@@ -245,8 +246,8 @@ std::vector<wire::Temperature> read_temperatures(const std::string& root) {
 uint64_t current_khz(uint32_t cpu, const std::string& root) {
   // The hardware's reading needs root; the other file usually holds the requested frequency.
   const std::string directory = cpu_directory(root, cpu) + "/cpufreq/";
-  const uint64_t khz = read_number(directory + "cpuinfo_cur_freq").value_or(0);
-  return khz != 0 ? khz : read_number(directory + "scaling_cur_freq").value_or(0);
+  const uint64_t khz = os::read_number(directory + "cpuinfo_cur_freq").value_or(0);
+  return khz != 0 ? khz : os::read_number(directory + "scaling_cur_freq").value_or(0);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::board

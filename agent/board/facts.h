@@ -7,7 +7,7 @@
 
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::agent::board {
 
 // These only read /proc and /sys. `root` is put before every path, for tests.
 
@@ -23,4 +23,4 @@ uint64_t current_khz(uint32_t cpu, const std::string& root = "");
 using OnField = std::function<void(std::string_view key, std::string_view value)>;
 void for_each_field(std::string_view text, const OnField& visit);
 
-}  // namespace flame
+}  // namespace flame::agent::board

@@ -1,18 +1,18 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "agent/bench/board_claim.h"
+#include "agent/bench/runner.h"
 #include "agent/cli/bench_table.h"
 #include "agent/cli/commands.h"
-#include "agent/bench/board_claim.h"
-#include "agent/probes/registry.h"
-#include "agent/bench/runner.h"
 #include "agent/os/system.h"
+#include "agent/probes/registry.h"
 #include "common/base/error.h"
+#include "common/base/strings.h"
 #include "common/wire/packet.h"
 #include "common/wire/recording_file.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::agent::cli {
 namespace {
 
 enum { kProbes = kFirstLongFlag, kQuick, kFirstSetting };
@@ -30,32 +30,35 @@ BenchFlags parse_bench_flags(int argc, char** argv) {
     if (flag == 'f') flags.force = true;
     if (flag == kQuick) flags.request.set_quick(true);
     if (flag >= kFirstSetting)
-      add_setting(flags.request, setting_flags()[flag - kFirstSetting], value);
+      flame::probes::add_setting(flags.request,
+                                 flame::probes::setting_flags()[flag - kFirstSetting], value);
     if (flag != kProbes) return;
-    const std::vector<std::string_view> names = split(value, ",");
-    if (names.empty()) throw UsageError("--probes takes names, such as dhrystone,coremark");
+    const std::vector<std::string_view> names = base::split(value, ",");
+    if (names.empty()) throw base::UsageError("--probes takes names, such as dhrystone,coremark");
     for (const std::string_view name : names) flags.request.add_probes(std::string(name));
   };
   std::vector<option> options = {{"probes", required_argument, nullptr, kProbes},
                                  {"quick", no_argument, nullptr, kQuick},
                                  {"output", required_argument, nullptr, 'o'},
                                  {"force", no_argument, nullptr, 'f'}};
-  for (int next = kFirstSetting; const SettingFlag& setting : setting_flags()) {
+  for (int next = kFirstSetting;
+       const flame::probes::SettingFlag& setting : flame::probes::setting_flags()) {
     options.push_back({setting.name, required_argument, nullptr, next++});
   }
   const auto words = parse_flags(argc, argv, "o:f", options, take);
   if (!words.empty())
-    throw UsageError("unexpected " + words[0] + "; name probes with --probes A,B");
-  if (flags.output == "-") throw UsageError("-o takes a file; for a pipe, use -o /dev/stdout");
-  if (flags.output.empty()) flags.output = dated_file_name(".bench");
+    throw base::UsageError("unexpected " + words[0] + "; name probes with --probes A,B");
+  if (flags.output == "-")
+    throw base::UsageError("-o takes a file; for a pipe, use -o /dev/stdout");
+  if (flags.output.empty()) flags.output = wire::dated_file_name(".bench");
   return flags;
 }
 
-class ConsoleSink : public BenchSink {
+class ConsoleSink : public bench::BenchSink {
  public:
   ConsoleSink(const std::string& path, bool force) : file_(path, force) {
     if (!file_.earlier_moved_to().empty()) {
-      log_line("the earlier " + path + " is now " + file_.earlier_moved_to());
+      os::log_line("the earlier " + path + " is now " + file_.earlier_moved_to());
     }
   }
 
@@ -65,17 +68,17 @@ class ConsoleSink : public BenchSink {
     if (!saved_) return;
     // A full disk must not cost the results: the table still shows them.
     try {
-      file_.append(bench_packet(record.SerializeAsString()));
+      file_.append(wire::bench_packet(record.SerializeAsString()));
       file_.sync();  // Now, and not during the next probe.
-    } catch (const Error& error) {
-      log_line(error.what());
+    } catch (const base::Error& error) {
+      os::log_line(error.what());
       saved_ = false;
     }
   }
   void on_progress(const wire::BenchProgress& progress) override {
     if (std::exchange(step_, progress.step()) == progress.step()) return;
-    log_line("[" + std::to_string(progress.steps_done() + 1) + "/" +
-             std::to_string(progress.steps()) + "] " + step_);
+    os::log_line("[" + std::to_string(progress.steps_done() + 1) + "/" +
+                 std::to_string(progress.steps()) + "] " + step_);
   }
 
   std::string table() const { return bench_table(header_, results_); }
@@ -83,7 +86,7 @@ class ConsoleSink : public BenchSink {
   bool saved() const { return saved_; }
 
  private:
-  RecordingFile file_;
+  wire::RecordingFile file_;
   bool saved_ = true;
   wire::BenchHeader header_;
   std::vector<wire::ProbeResult> results_;
@@ -94,24 +97,25 @@ class ConsoleSink : public BenchSink {
 
 int bench_command(int argc, char** argv) {
   const BenchFlags flags = parse_bench_flags(argc, argv);
-  const std::vector<Probe> probes = choose_probes(flags.request);
-  const BenchContext context{flags.request.quick(), parse_probe_settings(flags.request)};
-  check_can_create(flags.output);
-  const BoardClaim claim("`flameagent bench`, process " + std::to_string(::getpid()));
+  const std::vector<probes::Probe> probes = probes::choose_probes(flags.request);
+  const bench::BenchContext context{flags.request.quick(),
+                                    flame::probes::parse_probe_settings(flags.request)};
+  wire::check_can_create(flags.output);
+  const bench::BoardClaim claim("`flameagent bench`, process " + std::to_string(::getpid()));
   static std::atomic<bool> stop = false;
   on_termination([](int) { stop = true; });
 
   ConsoleSink sink(flags.output, flags.force);
-  const wire::BenchRecord end = run_bench(probes, context, stop, sink);
+  const wire::BenchRecord end = bench::run_bench(probes, context, stop, sink);
   sink.on_record(end);
-  std::FILE* const out = is_standard_output(flags.output) ? stderr : stdout;
+  std::FILE* const out = wire::is_standard_output(flags.output) ? stderr : stdout;
   const bool printed = std::fputs(sink.table().c_str(), out) >= 0 && std::fflush(out) == 0;
-  if (!printed) log_line(errno_error("cannot write to standard output").what());
-  if (end.end().interrupted()) log_line("interrupted; what had finished is kept");
-  if (!sink.saved()) throw Error(flags.output + " is incomplete; give another path with -o");
-  log_line("wrote " + flags.output + "; on the host, run: flamehost compare " +
-           std::string(base_name(flags.output)));
+  if (!printed) os::log_line(base::errno_error("cannot write to standard output").what());
+  if (end.end().interrupted()) os::log_line("interrupted; what had finished is kept");
+  if (!sink.saved()) throw base::Error(flags.output + " is incomplete; give another path with -o");
+  os::log_line("wrote " + flags.output + "; on the host, run: flamehost compare " +
+               std::string(os::base_name(flags.output)));
   return printed && sink.all_valid() ? 0 : 1;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::cli

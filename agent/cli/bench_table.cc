@@ -5,11 +5,11 @@
 #include <cstdio>
 
 #include "agent/bench/runner.h"
+#include "common/base/strings.h"
 #include "common/probes/probe_catalogue.h"
 #include "common/probes/repeats.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::agent::cli {
 namespace {
 
 constexpr double kBusyLoad = 0.1;
@@ -79,16 +79,17 @@ std::string at_the_clock(const std::string& probe, const wire::Measurement& meas
                          double mhz) {
   // In the order of Normalization.
   constexpr const char* kUnits[] = {"", " /MHz", " B/cycle", " cycles"};
-  const MetricInfo* metric = find_metric(probe, measurement.metric());
+  const flame::probes::MetricInfo* metric = flame::probes::find_metric(probe, measurement.metric());
   if (mhz == 0 || metric == nullptr || metric->is_index) return "";
-  const auto value = normalize(metric->normalization, measurement.value(), measurement.unit(), mhz);
+  const auto value =
+      flame::probes::normalize(metric->normalization, measurement.value(), measurement.unit(), mhz);
   return value ? figure(*value) + kUnits[static_cast<size_t>(metric->normalization)] : "";
 }
 
 std::string row(const wire::ProbeResult& result, const wire::Measurement& measurement) {
   std::string spread;
   if (measurement.repeats_size() > 1)
-    spread = "spread " + fixed(100 * spread_of(measurement), 1) + "%";
+    spread = "spread " + fixed(100 * flame::probes::spread_of(measurement), 1) + "%";
   if (measurement.unsteady()) spread += " unsteady";
   char text[256];
   std::snprintf(text, sizeof text, "  %-22s %9s %-12s %-14s %s", measurement.metric().c_str(),
@@ -99,8 +100,8 @@ std::string row(const wire::ProbeResult& result, const wire::Measurement& measur
 }
 
 std::string section(const wire::ProbeResult& result) {
-  std::string text =
-      "\n" + result.probe() + " on " + describe_cpus({result.cpus().begin(), result.cpus().end()});
+  std::string text = "\n" + result.probe() + " on " +
+                     base::describe_cpus({result.cpus().begin(), result.cpus().end()});
   if (result.threads() > 1) text += ", " + std::to_string(result.threads()) + " threads";
   if (!result.error().empty()) return text + ": could not run: " + result.error() + "\n";
   if (!is_valid(result)) {
@@ -136,4 +137,4 @@ std::string bench_table(const wire::BenchHeader& header,
   return text + kDisclaimer;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::cli

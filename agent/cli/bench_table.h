@@ -5,7 +5,7 @@
 
 #include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::agent::cli {
 
 // It ran, and passed every check.
 bool is_valid(const wire::ProbeResult& result);
@@ -14,4 +14,4 @@ bool is_valid(const wire::ProbeResult& result);
 std::string bench_table(const wire::BenchHeader& header,
                         const std::vector<wire::ProbeResult>& results);
 
-}  // namespace flame
+}  // namespace flame::agent::cli

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::cli {
 
 // Each returns the exit status, or throws Error. argv[0] is the program or the subcommand.
 int serve_command(int argc, char** argv);
@@ -25,4 +25,4 @@ void on_termination(void (*handler)(int));
 // The value of the first flag that has no letter.
 inline constexpr int kFirstLongFlag = 256;
 
-}  // namespace flame
+}  // namespace flame::agent::cli

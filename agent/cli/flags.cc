@@ -4,11 +4,11 @@
 
 #include "agent/cli/commands.h"
 #include "common/base/error.h"
+#include "common/base/version.h"
 #include "common/probes/probe_catalogue.h"
 #include "common/probes/probe_settings.h"
-#include "common/base/version.h"
 
-namespace flame {
+namespace flame::agent::cli {
 namespace {
 
 constexpr const char* kHelp = R"(flameagent samples programs on this board for flamehost.
@@ -73,9 +73,9 @@ constexpr int kColumn = 25;
 void print_probes_flag() {
   constexpr size_t kLineColumns = 96;
   size_t used = std::printf("%-*sAny of", kColumn, "      --probes A,B");
-  for (const std::string_view name : kProbeNames) {
+  for (const std::string_view name : flame::probes::kProbeNames) {
     const std::string word =
-        std::string(name) + (name == kProbeNames.back() ? ". Default: all" : ",");
+        std::string(name) + (name == flame::probes::kProbeNames.back() ? ". Default: all" : ",");
     if (used + word.size() >= kLineColumns) used = std::printf("\n%*s", kColumn - 1, "") - 1;
     used += std::printf(" %s", word.c_str());
   }
@@ -85,7 +85,7 @@ void print_help() {
   std::fputs(kHelp, stdout);
   print_probes_flag();
   std::fputs(kBenchHelp, stdout);
-  for (const SettingFlag& flag : setting_flags()) {
+  for (const flame::probes::SettingFlag& flag : flame::probes::setting_flags()) {
     int used = std::printf("      --%s %s", flag.name, flag.value_name);
     if (used >= kColumn - 1) {
       std::putchar('\n');
@@ -112,18 +112,18 @@ std::vector<std::string> parse_flags(int argc, char** argv, const std::string& l
       case -1:
         return {argv + optind, argv + argc};
       case '?':
-        throw UsageError("unknown flag " + word);
+        throw base::UsageError("unknown flag " + word);
       case ':':
-        throw UsageError(word + " needs a value");
+        throw base::UsageError(word + " needs a value");
       case 'h':
         print_help();
         std::exit(0);
       case 'V':
-        std::printf("flameagent %s\n", kVersion);
+        std::printf("flameagent %s\n", base::kVersion);
         std::exit(0);
       default:
         if (optarg != nullptr && *optarg == '\0')
-          throw UsageError(word + " was given an empty value");
+          throw base::UsageError(word + " was given an empty value");
         take(flag, optarg);
     }
   }
@@ -139,4 +139,4 @@ void on_termination(void (*handler)(int)) {
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::cli

@@ -8,25 +8,25 @@
 #include "common/net/token.h"
 
 int main(int argc, char** argv) {
-  flame::hide_token_variable();
+  flame::net::hide_token_variable();
   // A closed link or a full file shows as a failed write, and a command's status must be kept.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   try {
-    flame::raise_oom_score();
+    flame::agent::os::raise_oom_score();
     if (argc > 1 && std::string_view(argv[1]) == "record") {
-      return flame::record_command(argc - 1, argv + 1);
+      return flame::agent::cli::record_command(argc - 1, argv + 1);
     }
     if (argc > 1 && std::string_view(argv[1]) == "bench") {
-      return flame::bench_command(argc - 1, argv + 1);
+      return flame::agent::cli::bench_command(argc - 1, argv + 1);
     }
-    return flame::serve_command(argc, argv);
-  } catch (const flame::UsageError& error) {
-    flame::log_line(std::string(error.what()) + "\nSee flameagent --help.");
+    return flame::agent::cli::serve_command(argc, argv);
+  } catch (const flame::base::UsageError& error) {
+    flame::agent::os::log_line(std::string(error.what()) + "\nSee flameagent --help.");
     return 2;
   } catch (const std::exception& error) {
-    flame::log_line(error.what());
+    flame::agent::os::log_line(error.what());
     return 1;
   }
 }

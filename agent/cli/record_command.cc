@@ -2,17 +2,17 @@
 #include <span>
 
 #include "agent/cli/commands.h"
-#include "agent/record/recorder.h"
 #include "agent/os/system.h"
+#include "agent/record/recorder.h"
 #include "common/base/error.h"
-#include "common/wire/recording_file.h"
 #include "common/options/recording_options.h"
+#include "common/wire/recording_file.h"
 
-namespace flame {
+namespace flame::agent::cli {
 namespace {
 
 struct RecordFlags {
-  RecordingFlags recording;
+  options::RecordingFlags recording;
   std::string output;
   bool force = false;
   bool embed_binaries = false;
@@ -34,10 +34,10 @@ RecordFlags parse_record_flags(int argc, char** argv) {
   std::vector<option> names = {{"output", required_argument, nullptr, 'o'},
                                {"force", no_argument, nullptr, 'f'},
                                {"embed-binaries", no_argument, nullptr, kEmbedBinaries}};
-  using Table = std::span<const RecordingFlag>;
-  std::map<int, const RecordingFlag*> shared;
-  for (const auto table : {Table(kTargetFlags), Table(kSamplingFlags)}) {
-    for (const RecordingFlag& flag : table) {
+  using Table = std::span<const options::RecordingFlag>;
+  std::map<int, const options::RecordingFlag*> shared;
+  for (const auto table : {Table(options::kTargetFlags), Table(options::kSamplingFlags)}) {
+    for (const options::RecordingFlag& flag : table) {
       const int key = flag.letter != 0 ? flag.letter : kFirstLongFlag + std::ssize(names);
       if (flag.letter != 0) letters.append(1, flag.letter).append(flag.value_name ? ":" : "");
       names.push_back({flag.name, flag.value_name ? required_argument : no_argument, nullptr, key});
@@ -53,15 +53,16 @@ RecordFlags parse_record_flags(int argc, char** argv) {
         if (!shared.contains(key)) return;
         std::visit([&](auto field) { store(flags.recording.*field, value); }, shared[key]->field);
       });
-  if (flags.output == "-") throw UsageError("-o takes a file; for a pipe, use -o /dev/stdout");
+  if (flags.output == "-")
+    throw base::UsageError("-o takes a file; for a pipe, use -o /dev/stdout");
   return flags;
 }
 
 // Creates the file with the first packet, so that a refused start leaves existing files untouched.
-class FileSink : public RecordingSink {
+class FileSink : public output::RecordingSink {
  public:
   FileSink(std::string path, bool force) : path_(std::move(path)), force_(force) {
-    check_can_create(path_);
+    wire::check_can_create(path_);
   }
 
   // After one failure the rest is dropped, so that the recorder can still end its command.
@@ -70,47 +71,47 @@ class FileSink : public RecordingSink {
     if (!file_) create();
     try {
       file_->append(packet);
-    } catch (const Error& error) {
+    } catch (const base::Error& error) {
       has_failed_ = true;
-      throw Error(error.what() + std::string("; what was recorded until then is kept"));
+      throw base::Error(error.what() + std::string("; what was recorded until then is kept"));
     }
   }
   void on_progress(uint64_t samples, uint64_t lost) override {
     samples_ = samples;
     lost_ = lost;
   }
-  void on_notice(const Notice& notice) override { log_line(notice.text); }
+  void on_notice(const output::Notice& notice) override { os::log_line(notice.text); }
 
   bool has_failed() const { return has_failed_; }
 
   void finish() {
     if (file_) file_->sync();
-    log_line("wrote " + std::to_string(samples_) + " samples to " + path_ + " (" +
-             std::to_string(file_ ? file_->bytes() : 0) +
-             " bytes); on the host, run: flamehost flame " + std::string(base_name(path_)) +
-             " -s BUILD_DIR -o flame.html");
+    os::log_line("wrote " + std::to_string(samples_) + " samples to " + path_ + " (" +
+                 std::to_string(file_ ? file_->bytes() : 0) +
+                 " bytes); on the host, run: flamehost flame " + std::string(os::base_name(path_)) +
+                 " -s BUILD_DIR -o flame.html");
     if (lost_ != 0)
-      log_line(std::to_string(lost_) + " records were lost; lower -F, or raise -c or -m");
+      os::log_line(std::to_string(lost_) + " records were lost; lower -F, or raise -c or -m");
   }
 
  private:
   void create() {
     if (!file_.emplace(path_, force_).earlier_moved_to().empty()) {
-      log_line("the earlier " + path_ + " is now " + file_->earlier_moved_to());
+      os::log_line("the earlier " + path_ + " is now " + file_->earlier_moved_to());
     }
-    log_line("recording to " + path_ + "; Ctrl-C ends it");
+    os::log_line("recording to " + path_ + "; Ctrl-C ends it");
   }
 
   std::string path_;
   bool force_;
   bool has_failed_ = false;
-  std::optional<RecordingFile> file_;
+  std::optional<wire::RecordingFile> file_;
   uint64_t samples_ = 0;
   uint64_t lost_ = 0;
 };
 
-const StopSignal& stop_on_termination() {
-  static const StopSignal stop;
+const os::StopSignal& stop_on_termination() {
+  static const os::StopSignal stop;
   on_termination([](int) { stop.raise(); });
   return stop;
 }
@@ -119,22 +120,23 @@ const StopSignal& stop_on_termination() {
 
 int record_command(int argc, char** argv) {
   const RecordFlags flags = parse_record_flags(argc, argv);
-  const wire::StartRecording request = parse_recording_flags(flags.recording);
-  FileSink sink(flags.output.empty() ? dated_file_name(".flame") : flags.output, flags.force);
-  BinaryCatalog catalog;
-  const auto stdio = is_standard_output(flags.output) ? Command::Stdio::kOutputToStandardError
-                                                      : Command::Stdio::kInherited;
+  const wire::StartRecording request = options::parse_recording_flags(flags.recording);
+  FileSink sink(flags.output.empty() ? wire::dated_file_name(".flame") : flags.output, flags.force);
+  symbols::BinaryCatalog catalog;
+  const auto stdio = wire::is_standard_output(flags.output)
+                         ? target::Command::Stdio::kOutputToStandardError
+                         : target::Command::Stdio::kInherited;
   const wire::End end =
-      record(request, {stdio, flags.embed_binaries}, catalog, stop_on_termination(), sink);
+      record::record(request, {stdio, flags.embed_binaries}, catalog, stop_on_termination(), sink);
   if (end.exit_code() != 0) {
-    log_line("the command exited with status " + std::to_string(end.exit_code()));
+    os::log_line("the command exited with status " + std::to_string(end.exit_code()));
   }
   if (end.signal() != 0 && end.reason() == wire::End::REASON_TARGET_EXITED) {
-    log_line("the command was ended by signal " + std::to_string(end.signal()));
+    os::log_line("the command was ended by signal " + std::to_string(end.signal()));
   }
   if (sink.has_failed()) return 1;
   sink.finish();
   return end.reason() == wire::End::REASON_FAILED ? 1 : 0;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::cli

@@ -9,13 +9,13 @@
 #include <cstdlib>
 
 #include "agent/cli/commands.h"
-#include "agent/server/server.h"
 #include "agent/os/system.h"
+#include "agent/server/server.h"
 #include "common/base/error.h"
-#include "common/net/token.h"
 #include "common/base/unique_fd.h"
+#include "common/net/token.h"
 
-namespace flame {
+namespace flame::agent::cli {
 namespace {
 
 enum { kListen = kFirstLongFlag, kTokenFile, kStdio, kNoCommands };
@@ -27,12 +27,13 @@ struct Token {
   std::string whereabouts;  // Where a generated token is kept.
 };
 
-ListenAddress parse_listen_address(std::string_view text) {
+server::ListenAddress parse_listen_address(std::string_view text) {
   const size_t colon = text.rfind(':');
-  const auto port = parse_number<uint16_t>(text.substr(colon + 1));
+  const auto port = base::parse_number<uint16_t>(text.substr(colon + 1));
   if (!port) {
-    throw UsageError("--listen takes PORT or ADDRESS:PORT, such as 7100 or 127.0.0.1:7100, not '" +
-                     std::string(text) + "'");
+    throw base::UsageError(
+        "--listen takes PORT or ADDRESS:PORT, such as 7100 or 127.0.0.1:7100, not '" +
+        std::string(text) + "'");
   }
   std::string_view address = text.substr(0, colon == std::string_view::npos ? 0 : colon);
   if (address.starts_with('[') && address.ends_with(']')) {
@@ -47,22 +48,22 @@ std::string kept_token_path() {
     if (directory == nullptr || *directory != '/') continue;
     return std::string(directory) + below + "/flameagent/token";
   }
-  throw Error("HOME is not set");
+  throw base::Error("HOME is not set");
 }
 
 Token find_token(const std::string& token_file) {
-  if (const auto given = given_token(token_file)) return {*given, true, token_file};
-  Token token{random_token()};
+  if (const auto given = net::given_token(token_file)) return {*given, true, token_file};
+  Token token{net::random_token()};
   try {
     const std::string path = kept_token_path();
     if (::access(path.c_str(), F_OK) == 0) {
-      token.text = read_token_file(path);
+      token.text = net::read_token_file(path);
     } else {
-      save_token_file(path, token.text);
+      net::save_token_file(path, token.text);
     }
     token.file = path;
     token.whereabouts = "The token is kept in " + path + ".";
-  } catch (const Error& error) {
+  } catch (const base::Error& error) {
     token.whereabouts = std::string("The token cannot be kept (") + error.what() +
                         "), so it changes at each start; --token-file gives a lasting one.";
   }
@@ -71,7 +72,7 @@ Token find_token(const std::string& token_file) {
 
 // The IPv4 addresses of the interfaces that are up, without loopback.
 std::vector<std::string> board_addresses() {
-  const UniqueFd handle(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const base::UniqueFd handle(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   std::array<ifreq, 32> interfaces{};
   ifconf list{sizeof interfaces, {reinterpret_cast<char*>(interfaces.data())}};
   if (::ioctl(handle.get(), SIOCGIFCONF, &list) != 0) return {};
@@ -109,22 +110,22 @@ bool make_output_private() {
          ::fstat(STDERR_FILENO, &output) == 0 && (output.st_mode & (S_IRGRP | S_IROTH)) == 0;
 }
 
-void announce(const ListenAddress& bound, const Token& token) {
+void announce(const server::ListenAddress& bound, const Token& token) {
   std::vector<std::string> addresses = {bound.address};
   if (bound.address == "::" || bound.address == "0.0.0.0") addresses = board_addresses();
   if (addresses.empty()) addresses = {"BOARD"};
 
   // A token that cannot be saved is useless unless printed, and it expires with this agent.
   const bool shows_token = !token.is_given && (make_output_private() || token.file.empty());
-  std::string text = "listening on " + format_address(bound) + "\nOn the host, run:\n";
+  std::string text = "listening on " + server::format_address(bound) + "\nOn the host, run:\n";
   for (const std::string& address : addresses) {
     text += "  " + (shows_token ? "FLAME_TOKEN=" + token.text + " " : "") + "flamehost connect " +
-            format_address({address, bound.port}) + "\n";
+            server::format_address({address, bound.port}) + "\n";
   }
   text += token.is_given ? "Give it the same token, in FLAME_TOKEN or with --token-file."
                          : token.whereabouts;
   if (!token.is_given && !shows_token) text += " It is not printed into a log.";
-  if (const std::string warning = token_file_warning(token.file); !warning.empty()) {
+  if (const std::string warning = net::token_file_warning(token.file); !warning.empty()) {
     text += "\nflameagent: " + warning;
   }
   std::fprintf(stderr, "%s\n", text.c_str());
@@ -133,10 +134,10 @@ void announce(const ListenAddress& bound, const Token& token) {
 }  // namespace
 
 int serve_command(int argc, char** argv) {
-  std::optional<ListenAddress> where;
+  std::optional<server::ListenAddress> where;
   std::string token_file;
   bool stdio = false;
-  Commands commands = Commands::kRun;
+  server::Commands commands = server::Commands::kRun;
   const auto rest = parse_flags(argc, argv, "",
                                 {{"listen", required_argument, nullptr, kListen},
                                  {"token-file", required_argument, nullptr, kTokenFile},
@@ -146,17 +147,18 @@ int serve_command(int argc, char** argv) {
                                   if (flag == kListen) where = parse_listen_address(value);
                                   if (flag == kTokenFile) token_file = value;
                                   if (flag == kStdio) stdio = true;
-                                  if (flag == kNoCommands) commands = Commands::kRefuse;
+                                  if (flag == kNoCommands) commands = server::Commands::kRefuse;
                                 });
-  if (!rest.empty()) throw UsageError("unknown command '" + rest.front() + "'");
+  if (!rest.empty()) throw base::UsageError("unknown command '" + rest.front() + "'");
   if (stdio) {
-    if (where || !token_file.empty()) throw UsageError("--stdio takes no --listen or --token-file");
-    return serve_stdio(commands) ? 0 : 1;
+    if (where || !token_file.empty())
+      throw base::UsageError("--stdio takes no --listen or --token-file");
+    return server::serve_stdio(commands) ? 0 : 1;
   }
   const Token token = find_token(token_file);
-  serve_tcp(where.value_or(ListenAddress{}), token.text, commands,
-            [&](const ListenAddress& bound) { announce(bound, token); });
+  server::serve_tcp(where.value_or(server::ListenAddress{}), token.text, commands,
+                    [&](const server::ListenAddress& bound) { announce(bound, token); });
   return 0;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::cli

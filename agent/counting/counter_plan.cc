@@ -6,14 +6,14 @@
 #include <map>
 
 #include "agent/board/facts.h"
-#include "agent/perf/events/board_cores.h"
-#include "agent/perf/event_choice.h"
-#include "agent/perf/refusals.h"
-#include "agent/perf/events/thead_driver.h"
 #include "agent/os/system.h"
+#include "agent/perf/event_choice.h"
+#include "agent/perf/events/board_cores.h"
+#include "agent/perf/events/thead_driver.h"
+#include "agent/perf/refusals.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::counting {
 namespace {
 
 constexpr const char* kDefaultEvents[] = {"task-clock",  "context-switches", "cpu-migrations",
@@ -23,7 +23,7 @@ constexpr int kTheadProgrammableCounters = 16;
 constexpr double kMsPerNs = 1e-6;
 
 // No exclude bit is set unless it must be, since some RISC-V PMUs refuse every one of them.
-perf_event_attr counting_attr(const EventSpec& spec) {
+perf_event_attr counting_attr(const events::EventSpec& spec) {
   perf_event_attr attr{};
   attr.size = sizeof attr;
   attr.disabled = 1;
@@ -36,17 +36,17 @@ perf_event_attr counting_attr(const EventSpec& spec) {
 class Planner {
  public:
   Planner(const wire::StartRecording& request, pid_t scope, const CountingBoard& board,
-          const BoardCores& cores, PerfKernel& kernel)
+          const events::BoardCores& cores, perf::PerfKernel& kernel)
       : scope_(scope),
         cores_(cores),
         kernel_(kernel),
-        cpus_(chosen_cpus(request, board.online)),
+        cpus_(perf::chosen_cpus(request, board.online)),
         has_mixed_cores_(board.has_mixed_cores),
-        is_per_cpu_(scope == kEveryThread || cpus_.size() < board.online.size()) {
+        is_per_cpu_(scope == perf::kEveryThread || cpus_.size() < board.online.size()) {
     find_permissions();
   }
 
-  void add(EventSpec spec) {
+  void add(events::EventSpec spec) {
     const std::string obstacle = find_obstacle(spec);
     // The clocks ignore exclusions, so they count everything and get no :u mark.
     if (spec.is_clock()) spec.user = spec.kernel = true;
@@ -61,7 +61,7 @@ class Planner {
     counter.attr.exclude_kernel |= is_user_only_;
     counter.description.set_unsupported_reason(obstacle.empty() ? place(spec, counter) : obstacle);
     if (counter.cpus.empty()) return;
-    if (const auto fixed = thead_driver().fixed_counter(spec.type, spec.config)) {
+    if (const auto fixed = events::thead_driver().fixed_counter(spec.type, spec.config)) {
       fixed_counter_events_[*fixed] = spec.full_name();
     }
     programmable_events_ += takes_thead_programmable_counter(spec);
@@ -72,27 +72,28 @@ class Planner {
  private:
   // Tested with a clock, which every kernel has, to tell a PMU's refusal from a lack of rights.
   void find_permissions() {
-    plan_.clock = counting_attr(parse_event("task-clock"));
+    plan_.clock = counting_attr(events::parse_event("task-clock"));
     int code = kernel_.try_open(plan_.clock, scope_, cpus_.front());
     if (code == EACCES || code == EPERM) {
       is_user_only_ = true;
       plan_.clock.exclude_kernel = 1;
       code = kernel_.try_open(plan_.clock, scope_, cpus_.front());
-      plan_.notices.push_back(
-          {"user-only", "counts marked :u leave out the kernel: " + paranoid_advice(1, kernel_)});
+      plan_.notices.push_back({"user-only", "counts marked :u leave out the kernel: " +
+                                                perf::paranoid_advice(1, kernel_)});
     }
-    if (code != 0) throw Error(explain_refusal(code, scope_, kernel_));
+    if (code != 0) throw base::Error(perf::explain_refusal(code, scope_, kernel_));
   }
 
-  static bool takes_thead_programmable_counter(const EventSpec& spec) {
-    return thead_driver().kind == TheadDriver::kC900 &&
+  static bool takes_thead_programmable_counter(const events::EventSpec& spec) {
+    return events::thead_driver().kind == events::TheadDriver::kC900 &&
            (spec.type == PERF_TYPE_RAW || spec.type == PERF_TYPE_HW_CACHE);
   }
 
   // T-Head's drivers never multiplex.
-  std::string find_thead_obstacle(const EventSpec& spec) const {
-    if (thead_driver().mishandles(spec.type, spec.config)) return cores_.explain_unsafe(spec);
-    const auto fixed = thead_driver().fixed_counter(spec.type, spec.config);
+  std::string find_thead_obstacle(const events::EventSpec& spec) const {
+    if (events::thead_driver().mishandles(spec.type, spec.config))
+      return cores_.explain_unsafe(spec);
+    const auto fixed = events::thead_driver().fixed_counter(spec.type, spec.config);
     if (fixed && fixed_counter_events_.contains(*fixed)) {
       return "it needs the same counter as " + fixed_counter_events_.at(*fixed) +
              ", and T-Head's PMU driver cannot share one; count it in another run";
@@ -105,14 +106,15 @@ class Planner {
     return "";
   }
 
-  std::string find_obstacle(const EventSpec& spec) const {
-    if (spec.is_uncore && scope_ != kEveryThread) return "it counts for the whole system; use -a";
-    if (is_user_only_ && (happens_in_kernel(spec.type, spec.config) || !spec.user)) {
+  std::string find_obstacle(const events::EventSpec& spec) const {
+    if (spec.is_uncore && scope_ != perf::kEveryThread)
+      return "it counts for the whole system; use -a";
+    if (is_user_only_ && (events::happens_in_kernel(spec.type, spec.config) || !spec.user)) {
       return "it occurs in the kernel, where this user may not count";
     }
     // The tracepoints of system calls and uprobes do fire with user registers.
     if (!spec.kernel && spec.type == PERF_TYPE_SOFTWARE &&
-        happens_in_kernel(spec.type, spec.config)) {
+        events::happens_in_kernel(spec.type, spec.config)) {
       return "it occurs in the kernel; drop the :u";
     }
     return find_thead_obstacle(spec);
@@ -120,12 +122,12 @@ class Planner {
 
   // A thread's event for any CPU belongs to one PMU, and stands still on the other types of core
   // just as if it were multiplexed. Naming the CPU picks that CPU's PMU on every kernel.
-  bool needs_each_cpu(const EventSpec& spec) const {
+  bool needs_each_cpu(const events::EventSpec& spec) const {
     const bool is_hardware = spec.type != PERF_TYPE_SOFTWARE && spec.type != PERF_TYPE_TRACEPOINT;
     return is_per_cpu_ || (has_mixed_cores_ && is_hardware);
   }
 
-  static bool is_core_event(const EventSpec& spec) {
+  static bool is_core_event(const events::EventSpec& spec) {
     return spec.type == PERF_TYPE_RAW && spec.meaning != wire::MEANING_AS_NAMED;
   }
 
@@ -133,12 +135,12 @@ class Planner {
   // then, the events behind it, including cycles, stay off their counters for much of the run.
   bool gets_a_counter(const PlannedCounter& counter) {
     const uint32_t cpu = counter.cpus.front() == kAnyCpu ? cpus_.front() : counter.cpus.front();
-    const std::optional<Trial> trial = kernel_.run_trial(counter.attr, cpu, 0);
+    const std::optional<perf::Trial> trial = kernel_.run_trial(counter.attr, cpu, 0);
     return !trial || trial->error != 0 || trial->was_scheduled;
   }
 
   // Returns why the event opens on no CPU, or an empty string.
-  std::string place(const EventSpec& spec, PlannedCounter& counter) {
+  std::string place(const events::EventSpec& spec, PlannedCounter& counter) {
     int refusal = ENOENT;
     std::string missing;
     for (const uint32_t cpu : needs_each_cpu(spec) ? cpus_ : std::vector{kAnyCpu}) {
@@ -151,7 +153,7 @@ class Planner {
       }
     }
     if (counter.cpus.empty()) {
-      counter.description.set_is_busy(refusal == kCounterInUse);
+      counter.description.set_is_busy(refusal == perf::kCounterInUse);
       return explain(refusal, spec);
     }
     if (is_core_event(spec) && !gets_a_counter(counter)) {
@@ -165,13 +167,13 @@ class Planner {
     return "";
   }
 
-  std::string explain(int code, const EventSpec& spec) const {
+  std::string explain(int code, const events::EventSpec& spec) const {
     if (code == ENOENT || code == ENODEV) return "the board has no such counter";
-    if (code == kCounterInUse) {
+    if (code == perf::kCounterInUse) {
       return "another recording or program is using its counter, and this board cannot share it; "
              "count again when that has ended";
     }
-    if (code == EMFILE) throw Error(explain_refusal(code, scope_, kernel_));
+    if (code == EMFILE) throw base::Error(perf::explain_refusal(code, scope_, kernel_));
     std::string refusal = std::string("the kernel refuses it (") + std::strerror(code) + ")";
     if ((code != EINVAL && code != EOPNOTSUPP) || spec.user == spec.kernel) return refusal;
     return refusal + ", as where a PMU cannot tell user mode from the kernel; " +
@@ -179,8 +181,8 @@ class Planner {
   }
 
   pid_t scope_;
-  const BoardCores& cores_;
-  PerfKernel& kernel_;
+  const events::BoardCores& cores_;
+  perf::PerfKernel& kernel_;
   std::vector<uint32_t> cpus_;
   bool has_mixed_cores_;
   bool is_per_cpu_;
@@ -192,27 +194,30 @@ class Planner {
 
 }  // namespace
 
-CountingBoard read_counting_board(const EventDirs& directories) {
+CountingBoard read_counting_board(const events::EventDirs& directories) {
   const auto is_core_pmu = [&](const std::string& name) {
-    return !read_first_line(directories.pmus + "/" + name + "/cpus").empty();
+    return !os::read_first_line(directories.pmus + "/" + name + "/cpus").empty();
   };
-  const bool has_several_pmus = std::ranges::count_if(list_dir(directories.pmus), is_core_pmu) > 1;
-  return {online_cpus(), has_several_pmus || BoardCores(directories).are_mixed(), directories};
+  const bool has_several_pmus =
+      std::ranges::count_if(os::list_dir(directories.pmus), is_core_pmu) > 1;
+  return {board::online_cpus(), has_several_pmus || events::BoardCores(directories).are_mixed(),
+          directories};
 }
 
 CounterPlan plan_counters(const wire::StartRecording& request, pid_t scope,
-                          const CountingBoard& board, PerfKernel& kernel) {
+                          const CountingBoard& board, perf::PerfKernel& kernel) {
   std::vector<std::string> names(request.events().begin(), request.events().end());
-  const BoardCores cores(board.directories);
+  const events::BoardCores cores(board.directories);
   if (names.empty()) {
     names = cores.default_event_names();
     names.insert(names.begin(), std::begin(kDefaultEvents), std::end(kDefaultEvents));
   }
   Planner planner(request, scope, board, cores, kernel);
   for (const std::string& name : names) {
-    for (const EventSpec& spec : resolve_events(name, board.directories)) planner.add(spec);
+    for (const events::EventSpec& spec : events::resolve_events(name, board.directories))
+      planner.add(spec);
   }
   return planner.take_plan();
 }
 
-}  // namespace flame
+}  // namespace flame::agent::counting

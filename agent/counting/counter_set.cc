@@ -4,19 +4,19 @@
 
 #include <algorithm>
 
-#include "agent/target/processes.h"
 #include "agent/perf/refusals.h"
+#include "agent/target/processes.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::counting {
 namespace {
 
 constexpr int kMaxAttempts = 4;
 
-KernelReading read_counter(const UniqueFd& fd) {
+KernelReading read_counter(const base::UniqueFd& fd) {
   KernelReading reading;
   if (::read(fd.get(), &reading, sizeof reading) != sizeof reading) {
-    throw errno_error("cannot read a counter");
+    throw base::errno_error("cannot read a counter");
   }
   return reading;
 }
@@ -24,7 +24,7 @@ KernelReading read_counter(const UniqueFd& fd) {
 std::vector<pid_t> threads_of(const std::vector<pid_t>& pids) {
   std::vector<pid_t> threads;
   for (const pid_t pid : pids) {
-    for (const pid_t tid : list_threads(pid)) threads.push_back(tid);
+    for (const pid_t tid : target::list_threads(pid)) threads.push_back(tid);
   }
   std::ranges::sort(threads);
   return threads;
@@ -39,7 +39,7 @@ KernelReading without_time_elsewhere(KernelReading reading, const KernelReading&
 }
 
 void CounterSet::open_at_exec(pid_t pid) {
-  if (!open_on(pid, true)) throw Error("the command was killed before it could start");
+  if (!open_on(pid, true)) throw base::Error("the command was killed before it could start");
 }
 
 // A thread created meanwhile has inherited all, some or none of its parent's counters, and nothing
@@ -59,12 +59,12 @@ bool CounterSet::open_on(pid_t tid, bool at_exec) {
   for (uint32_t index = 0; index < plan_.counters.size(); ++index) {
     for (const uint32_t cpu : plan_.counters[index].cpus) {
       const Place place{tid, cpu};
-      if (tid != kEveryThread && cpu != kAnyCpu && !clocks_.contains(place)) {
-        UniqueFd clock = open(plan_.clock, place, at_exec);
+      if (tid != perf::kEveryThread && cpu != kAnyCpu && !clocks_.contains(place)) {
+        base::UniqueFd clock = open(plan_.clock, place, at_exec);
         if (!clock) return false;
         clocks_.emplace(place, std::move(clock));
       }
-      UniqueFd fd = open(plan_.counters[index].attr, place, at_exec);
+      base::UniqueFd fd = open(plan_.counters[index].attr, place, at_exec);
       if (!fd) return false;
       counters_.push_back({index, place, std::move(fd)});
     }
@@ -72,11 +72,11 @@ bool CounterSet::open_on(pid_t tid, bool at_exec) {
   return true;
 }
 
-UniqueFd CounterSet::open(perf_event_attr attr, Place place, bool at_exec) const {
-  attr.inherit = place.first != kEveryThread;
+base::UniqueFd CounterSet::open(perf_event_attr attr, Place place, bool at_exec) const {
+  attr.inherit = place.first != perf::kEveryThread;
   attr.enable_on_exec = at_exec;
-  UniqueFd fd = open_perf_event(attr, place.first, place.second);
-  if (!fd && errno != ESRCH) throw Error(explain_refusal(errno, place.first, kernel_));
+  base::UniqueFd fd = perf::open_perf_event(attr, place.first, place.second);
+  if (!fd && errno != ESRCH) throw base::Error(perf::explain_refusal(errno, place.first, kernel_));
   return fd;
 }
 
@@ -105,4 +105,4 @@ void CounterSet::read(wire::CountingSnapshot& snapshot) const {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::counting

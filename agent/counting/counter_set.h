@@ -5,7 +5,7 @@
 
 #include "agent/counting/counter_plan.h"
 
-namespace flame {
+namespace flame::agent::counting {
 
 // What read(2) gives for a counter.
 struct KernelReading {
@@ -21,9 +21,9 @@ KernelReading without_time_elsewhere(KernelReading reading, const KernelReading&
 // The open counters of a CounterPlan. The open functions throw Error.
 class CounterSet {
  public:
-  CounterSet(const CounterPlan& plan, PerfKernel& kernel) : plan_(plan), kernel_(kernel) {}
+  CounterSet(const CounterPlan& plan, perf::PerfKernel& kernel) : plan_(plan), kernel_(kernel) {}
 
-  void open_whole_system() { open_on(kEveryThread, false); }
+  void open_whole_system() { open_on(perf::kEveryThread, false); }
   // The kernel enables these counters when the process calls exec.
   void open_at_exec(pid_t pid);
   // Returns false if new threads kept appearing meanwhile, so that some may be missing.
@@ -38,19 +38,19 @@ class CounterSet {
   struct OpenCounter {
     uint32_t index;
     Place place;
-    UniqueFd fd;
+    base::UniqueFd fd;
   };
 
   // False if the thread has exited.
   bool open_on(pid_t tid, bool at_exec);
-  UniqueFd open(perf_event_attr attr, Place place, bool at_exec) const;
+  base::UniqueFd open(perf_event_attr attr, Place place, bool at_exec) const;
 
   const CounterPlan& plan_;
-  PerfKernel& kernel_;
+  perf::PerfKernel& kernel_;
   std::vector<OpenCounter> counters_;
   // For without_time_elsewhere. They are enabled before the counters and disabled and read after
   // them, so that the gaps never look like multiplexing.
-  std::map<Place, UniqueFd> clocks_;
+  std::map<Place, base::UniqueFd> clocks_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::counting

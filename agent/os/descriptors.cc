@@ -4,7 +4,7 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::os {
 namespace {
 
 constexpr rlim_t kSpareDescriptors = 32;
@@ -33,10 +33,10 @@ void raise_descriptor_limit() {
 }
 
 // The kernel gives out the lowest free number.
-bool may_hold(const UniqueFd& fd) {
+bool may_hold(const base::UniqueFd& fd) {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   return static_cast<rlim_t>(fd.get()) + kSpareDescriptors < limit.rlim_cur;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::os

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <iterator>
 
-namespace flame {
+namespace flame::agent::os {
 
 // Signal 0 is never delivered.
 inline bool process_is_gone(uint32_t pid) {
@@ -29,4 +29,4 @@ void forget_gone(Processes& processes, uint64_t record_ns, uint64_t now_ns, cons
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::os

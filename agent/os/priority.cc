@@ -12,7 +12,7 @@
 #include "agent/os/system.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::os {
 namespace {
 
 constexpr int kNiceness = -20;
@@ -35,7 +35,7 @@ constexpr char kRankPath[] = "/proc/self/oom_score_adj";
 std::string original_rank;
 
 void set_rank(std::string_view rank) {
-  const UniqueFd file(::open(kRankPath, O_WRONLY | O_CLOEXEC));
+  const base::UniqueFd file(::open(kRankPath, O_WRONLY | O_CLOEXEC));
   [[maybe_unused]] const ssize_t written = ::write(file.get(), rank.data(), rank.size());
 }
 
@@ -70,4 +70,4 @@ bool pin_thread(pid_t tid, uint32_t cpu) {
   return ::sched_setaffinity(tid, sizeof only, &only) == 0;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::os

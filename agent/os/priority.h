@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace flame {
+namespace flame::agent::os {
 
 // Raises the calling thread's priority, as far as permitted, so that it runs soon after waking.
 void raise_thread_priority();
@@ -16,4 +16,4 @@ void raise_oom_score();
 // Undoes that, for a child. Does not allocate.
 void restore_oom_score();
 
-}  // namespace flame
+}  // namespace flame::agent::os

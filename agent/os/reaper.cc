@@ -14,23 +14,24 @@
 #include "common/base/error.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::os {
 namespace {
 
 // A child that is stuck in a driver, or has become another user's, may never die.
-constexpr uint64_t kKillingTimeoutNs = 2 * kNsPerSecond;
+constexpr uint64_t kKillingTimeoutNs = 2 * base::kNsPerSecond;
 constexpr useconds_t kKillingRetryUs = 2000;
 
 // `visit` also gets the directory's own descriptor.
 template <typename Visit>
 void for_each_number_in(const char* path, const Visit& visit) {
-  const UniqueFd directory(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const base::UniqueFd directory(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   alignas(dirent64) std::array<char, 4096> entries;
   long bytes = 0;
   while ((bytes = ::syscall(SYS_getdents64, directory.get(), entries.data(), entries.size())) > 0) {
     for (long offset = 0; offset < bytes;) {
       const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
-      if (const auto number = parse_number<int>(entry->d_name)) visit(*number, directory.get());
+      if (const auto number = base::parse_number<int>(entry->d_name))
+        visit(*number, directory.get());
       offset += entry->d_reclen;
     }
   }
@@ -60,7 +61,7 @@ Reaper::Reaper(const std::function<void()>& duty) {
     ::_exit(0);
   }
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (pid_ < 0) throw errno_error("cannot start a process");
+  if (pid_ < 0) throw base::errno_error("cannot start a process");
 }
 
 Reaper::~Reaper() {
@@ -101,4 +102,4 @@ void close_descriptors_from(int first, int kept) {
   });
 }
 
-}  // namespace flame
+}  // namespace flame::agent::os

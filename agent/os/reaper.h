@@ -4,7 +4,7 @@
 
 #include <functional>
 
-namespace flame {
+namespace flame::agent::os {
 
 // A small process that cleans up what the kernel would not, even if the agent is killed. It is told
 // to do so when this object is destroyed, or when the thread that created it dies.
@@ -36,4 +36,4 @@ class Reaper {
 // Does not allocate.
 void close_descriptors_from(int first, int kept);
 
-}  // namespace flame
+}  // namespace flame::agent::os

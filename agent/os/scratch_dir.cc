@@ -14,7 +14,7 @@
 #include "agent/os/system.h"
 #include "common/probes/load_errors.h"
 
-namespace flame {
+namespace flame::agent::os {
 namespace {
 
 constexpr const char* kWayOut = "; name a writable directory with --dir";
@@ -42,8 +42,8 @@ bool may_be_overlay_in_ram(const struct statfs& system) {
 }
 
 // Leaves errno set on failure. On FAT and a few others, a file has to start with a name.
-UniqueFd nameless_file_in(const std::string& directory) {
-  UniqueFd file(::open(directory.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
+base::UniqueFd nameless_file_in(const std::string& directory) {
+  base::UniqueFd file(::open(directory.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
   if (file) return file;
   std::string name = directory + "/flameagent-XXXXXX";
   file.reset(::mkostemp(name.data(), O_CLOEXEC));
@@ -56,14 +56,15 @@ UniqueFd nameless_file_in(const std::string& directory) {
 ScratchDir::ScratchDir(const std::string& parent) {
   if (!parent.empty()) {
     if (settle_in(parent)) return;
-    throw Error(errno_error("cannot make a file in " + parent).what() + std::string(kWayOut));
+    throw base::Error(base::errno_error("cannot make a file in " + parent).what() +
+                      std::string(kWayOut));
   }
   for (const bool ram : {false, true}) {
     for (const char* place : {"/var/tmp", ".", "/tmp"}) {
       if (is_in_ram(place) == ram && settle_in(place)) return;
     }
   }
-  throw NoStorageError(
+  throw flame::probes::NoStorageError(
       std::string("none of /var/tmp, the working directory and /tmp can be written") + kWayOut);
 }
 
@@ -79,7 +80,7 @@ bool ScratchDir::is_ram() const {
 uint64_t ScratchDir::spare_bytes() const {
   struct statfs system {};
   if (::statfs(parent_.c_str(), &system) != 0) {
-    throw errno_error("cannot tell how much is free in " + parent_);
+    throw base::errno_error("cannot tell how much is free in " + parent_);
   }
   uint64_t bytes = uint64_t{system.f_bavail} * system.f_frsize;
   if (is_ram() || may_be_overlay_in_ram(system)) {
@@ -90,10 +91,10 @@ uint64_t ScratchDir::spare_bytes() const {
   return bytes - std::min(bytes, std::max(bytes / 10, kReservedBytes));
 }
 
-UniqueFd ScratchDir::make_file() const {
-  UniqueFd file = nameless_file_in(parent_);
-  if (!file) throw errno_error("cannot make a file in " + parent_);
+base::UniqueFd ScratchDir::make_file() const {
+  base::UniqueFd file = nameless_file_in(parent_);
+  if (!file) throw base::errno_error("cannot make a file in " + parent_);
   return file;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::os

@@ -5,7 +5,7 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::os {
 
 // Where one test keeps its files. They are unlinked, so not even SIGKILL leaves one behind.
 class ScratchDir {
@@ -19,7 +19,7 @@ class ScratchDir {
   // How much may be written while leaving the board space for its own work.
   uint64_t spare_bytes() const;
   // Empty, and open for reading and writing. Throws Error.
-  UniqueFd make_file() const;
+  base::UniqueFd make_file() const;
 
  private:
   bool settle_in(const std::string& parent);
@@ -27,4 +27,4 @@ class ScratchDir {
   std::string parent_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::os

@@ -12,11 +12,11 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::os {
 namespace {
 
 void for_each_block(const std::string& path, const std::function<void(std::string_view)>& visit) {
-  const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const base::UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::array<char, 8192> block;
   ssize_t bytes = 0;
   while (file && (bytes = ::read(file.get(), block.data(), block.size())) > 0) {
@@ -27,7 +27,7 @@ void for_each_block(const std::string& path, const std::function<void(std::strin
 }  // namespace
 
 uint64_t to_ns(const timespec& time) {
-  return time.tv_sec * kNsPerSecond + time.tv_nsec;
+  return time.tv_sec * base::kNsPerSecond + time.tv_nsec;
 }
 
 uint64_t now_ns(clockid_t clock) {
@@ -67,7 +67,7 @@ void for_each_line(const std::string& path, const std::function<void(std::string
 std::optional<uint64_t> number_after(std::string_view key, const std::string& path) {
   std::optional<uint64_t> number;
   for_each_line(path, [&](std::string_view line) {
-    if (take_word(line) == key) number = parse_number<uint64_t>(take_word(line));
+    if (take_word(line) == key) number = base::parse_number<uint64_t>(take_word(line));
   });
   return number;
 }
@@ -130,7 +130,7 @@ std::string_view base_name(std::string_view path) {
 
 std::optional<uint64_t> parse_hex(std::string_view text) {
   if (text.starts_with("0x") || text.starts_with("0X")) text.remove_prefix(2);
-  return parse_number<uint64_t>(text, 16);
+  return base::parse_number<uint64_t>(text, 16);
 }
 
 void log_line(std::string_view text) {
@@ -140,4 +140,4 @@ void log_line(std::string_view text) {
   std::fprintf(stderr, "flameagent: %s\n", line.c_str());
 }
 
-}  // namespace flame
+}  // namespace flame::agent::os

@@ -11,7 +11,7 @@
 #include "common/base/nanoseconds.h"
 #include "common/base/numbers.h"
 
-namespace flame {
+namespace flame::agent::os {
 
 uint64_t to_ns(const timespec& time);
 uint64_t now_ns(clockid_t clock = CLOCK_MONOTONIC);
@@ -23,7 +23,7 @@ std::string read_first_line(const std::string& path);
 void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit);
 template <typename Number = uint64_t>
 std::optional<Number> read_number(const std::string& path) {
-  return parse_number<Number>(read_first_line(path));
+  return base::parse_number<Number>(read_first_line(path));
 }
 // From a file of lines such as "MemFree: 12 kB".
 std::optional<uint64_t> number_after(std::string_view key, const std::string& path);
@@ -47,4 +47,4 @@ std::optional<uint64_t> parse_hex(std::string_view text);
 // One line on standard error, with control characters replaced, since it may quote any name.
 void log_line(std::string_view text);
 
-}  // namespace flame
+}  // namespace flame::agent::os

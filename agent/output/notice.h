@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace flame {
+namespace flame::agent::output {
 
 // A wire::Notice that is yet to be written.
 struct Notice {
@@ -10,4 +10,4 @@ struct Notice {
   std::string text;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::output

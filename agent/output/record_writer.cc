@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace flame {
+namespace flame::agent::output {
 namespace {
 
 // Small compared with the backlog at which samples are dropped, so that dropping starts smoothly.
@@ -52,7 +52,7 @@ void RecordWriter::flush() {
 
 void RecordWriter::add_gradually(std::function<bool(wire::Record&)> next) {
   report_dropped_samples();
-  const PacketLabel label = encoder_.end_chunk();  // The run is a stream of its own.
+  const wire::PacketLabel label = encoder_.end_chunk();  // The run is a stream of its own.
   flush();
   gradual_.push_back({std::move(next), time_ns(), label});
 }
@@ -85,4 +85,4 @@ void RecordWriter::report_dropped_samples() {
   shed_reported_ = shed_;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::output

@@ -10,7 +10,7 @@
 #include "agent/output/sample_dropper.h"
 #include "common/wire/record_encoder.h"
 
-namespace flame {
+namespace flame::agent::output {
 
 // Where a recording goes: a connection or a file. Called on the recording's thread.
 class RecordingSink {
@@ -67,16 +67,16 @@ class RecordWriter {
   struct GradualRun {
     std::function<bool(wire::Record&)> next;
     uint64_t time_ns;
-    PacketLabel label;
+    wire::PacketLabel label;
     std::vector<std::string> packets_after;
-    std::optional<DataPacketEncoder> encoder;
+    std::optional<wire::DataPacketEncoder> encoder;
   };
 
   void append_loss(uint64_t count, wire::Lost::Cause cause);
   void report_dropped_samples();
 
   RecordingSink& sink_;
-  RecordEncoder encoder_;
+  wire::RecordEncoder encoder_;
   SampleDropper dropper_;
   std::deque<GradualRun> gradual_;
   size_t batch_samples_ = 0;
@@ -86,4 +86,4 @@ class RecordWriter {
   uint64_t shed_reported_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::output

@@ -4,10 +4,10 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::output {
 namespace {
 
-constexpr uint64_t kLongestWaitNs = 2 * kNsPerSecond;
+constexpr uint64_t kLongestWaitNs = 2 * base::kNsPerSecond;
 
 }  // namespace
 
@@ -28,4 +28,4 @@ bool SampleDropper::sheds(size_t backlog_bytes) {
   return (random_ >> 32) % half < backlog_bytes - half;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::output

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace flame {
+namespace flame::agent::output {
 
 // Chooses which samples to drop when the link falls behind. The backlog may grow to what the link
 // carries in two seconds, which bounds the delay of a stop or a progress report. Above half of
@@ -25,4 +25,4 @@ class SampleDropper {
   uint64_t random_ = 1;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::output

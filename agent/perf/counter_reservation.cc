@@ -6,15 +6,15 @@
 #include <bitset>
 #include <map>
 
-#include "agent/perf/events/thead_driver.h"
 #include "agent/os/system.h"
+#include "agent/perf/events/thead_driver.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 // Longer than a measurement of the clock takes.
-constexpr uint64_t kClaimTimeoutNs = kNsPerSecond;
+constexpr uint64_t kClaimTimeoutNs = base::kNsPerSecond;
 constexpr useconds_t kClaimRetryUs = 2000;
 
 // What tells apart two events that need one counter.
@@ -49,9 +49,9 @@ struct ThreadClaims {
 
   // No new one starts meanwhile, since this user's byte is locked.
   bool wait_until_unlocked(off_t byte) const {
-    const uint64_t deadline_ns = now_ns() + kClaimTimeoutNs;
+    const uint64_t deadline_ns = os::now_ns() + kClaimTimeoutNs;
     while (is_locked_by_another(byte)) {
-      if (now_ns() > deadline_ns) return false;
+      if (os::now_ns() > deadline_ns) return false;
       ::usleep(kClaimRetryUs);
     }
     return true;
@@ -59,7 +59,7 @@ struct ThreadClaims {
 
   bool claim(uint32_t counter) {
     if (held[counter]) return true;
-    if (!file) file.reset(::open(thead_driver().lock_path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) file.reset(::open(events::thead_driver().lock_path.c_str(), O_RDONLY | O_CLOEXEC));
     const off_t any_target_byte = 2 * off_t{counter};
     const off_t own_thread_byte = any_target_byte + 1;
     const bool shares = reach == CounterReservation::kOwnThread;
@@ -72,8 +72,8 @@ struct ThreadClaims {
 
   int users = 0;
   CounterReservation::Reach reach = CounterReservation::kAnyTarget;
-  UniqueFd file;
-  std::bitset<TheadDriver::kCounters> held;
+  base::UniqueFd file;
+  std::bitset<events::TheadDriver::kCounters> held;
   std::map<std::pair<uint32_t, uint32_t>, EventIdentity> opened;  // By counter and CPU.
 };
 
@@ -94,15 +94,17 @@ CounterReservation::~CounterReservation() {
 }
 
 int CounterReservation::admit_trial(const perf_event_attr& attr) {
-  if (thead_driver().mishandles(attr.type, attr.config)) return kUnsafeEvent;
-  const std::optional<uint32_t> counter = thead_driver().fixed_counter(attr.type, attr.config);
+  if (events::thead_driver().mishandles(attr.type, attr.config)) return kUnsafeEvent;
+  const std::optional<uint32_t> counter =
+      events::thead_driver().fixed_counter(attr.type, attr.config);
   if (!counter) return 0;
   return thread_claims != nullptr && thread_claims->claim(*counter) ? 0 : kCounterInUse;
 }
 
 int CounterReservation::admit(const perf_event_attr& attr, uint32_t cpu) {
   const int code = admit_trial(attr);
-  const std::optional<uint32_t> counter = thead_driver().fixed_counter(attr.type, attr.config);
+  const std::optional<uint32_t> counter =
+      events::thead_driver().fixed_counter(attr.type, attr.config);
   if (code != 0 || !counter) return code;
   const auto first = thread_claims->opened.find({*counter, cpu});
   if (first == thread_claims->opened.end()) return 0;
@@ -110,9 +112,9 @@ int CounterReservation::admit(const perf_event_attr& attr, uint32_t cpu) {
 }
 
 void CounterReservation::note_opened(const perf_event_attr& attr, uint32_t cpu) {
-  if (const auto counter = thead_driver().fixed_counter(attr.type, attr.config)) {
+  if (const auto counter = events::thead_driver().fixed_counter(attr.type, attr.config)) {
     thread_claims->opened[{*counter, cpu}] = EventIdentity::of(attr);
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

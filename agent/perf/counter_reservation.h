@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstdint>
 
-namespace flame {
+namespace flame::agent::perf {
 
 // The errors of open_perf_event for an event that T-Head's driver would mishandle.
 inline constexpr int kUnsafeEvent = ECANCELED;
@@ -13,9 +13,9 @@ inline constexpr int kCounterInUse = EBUSY;
 inline constexpr int kCounterNamedTwice = EALREADY;
 
 // Reserves a TheadDriver's fixed counters, so that no two users share one. A user is a thread that
-// holds a CounterReservation. It keeps each counter that it asks for, for any number of targets and CPUs,
-// until its last CounterReservation is destroyed or its process dies. Create and destroy it on that
-// thread, and close the events first.
+// holds a CounterReservation. It keeps each counter that it asks for, for any number of targets and
+// CPUs, until its last CounterReservation is destroyed or its process dies. Create and destroy it
+// on that thread, and close the events first.
 class CounterReservation {
  public:
   enum Reach {
@@ -39,4 +39,4 @@ class CounterReservation {
   static void note_opened(const perf_event_attr& attr, uint32_t cpu);
 };
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "agent/perf/refusals.h"
 #include "agent/os/system.h"
+#include "agent/perf/refusals.h"
 #include "common/base/error.h"
 #include "common/options/recording_options.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 // On a board with no better clock, an event's time moves once a tick.
@@ -34,9 +34,9 @@ std::vector<uint32_t> plan_for_offline_cpus(const wire::StartRecording& request,
                                             const std::vector<uint32_t>& online, EventPlan& plan,
                                             PerfKernel& kernel) {
   std::vector<uint32_t> all = online;
-  const std::string present = read_first_line("/sys/devices/system/cpu/present");
+  const std::string present = os::read_first_line("/sys/devices/system/cpu/present");
   if (present.empty()) return all;
-  for (const uint32_t cpu : parse_cpu_list(present)) {
+  for (const uint32_t cpu : options::parse_cpu_list(present)) {
     if (std::ranges::count(online, cpu) != 0) continue;
     all.push_back(cpu);
     if (request.cpus().empty()) plan_for_offline_cpu(cpu, plan, kernel);
@@ -51,7 +51,7 @@ CpuWatch::CpuWatch(uint32_t cpu, PerfKernel& kernel) {
                        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED};
   attr.exclude_kernel = 1;
   event_ = open_perf_event(attr, kEveryThread, cpu);
-  if (!event_ && errno != ENODEV) throw Error(explain_refusal(errno, kEveryThread, kernel));
+  if (!event_ && errno != ENODEV) throw base::Error(explain_refusal(errno, kEveryThread, kernel));
 }
 
 bool CpuWatch::is_alive() const {
@@ -71,4 +71,4 @@ uint64_t CpuWatch::enabled_ns() const {
   return ::read(event_.get(), &values, sizeof values) == sizeof values ? values.enabled_ns : 0;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

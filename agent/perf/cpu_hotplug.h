@@ -4,7 +4,7 @@
 
 #include "agent/perf/event_choice.h"
 
-namespace flame {
+namespace flame::agent::perf {
 
 // Per-thread events can be opened for an offline CPU, and survive hotplug. CPU-wide events do not:
 // the kernel silently disables them for good when their CPU goes offline.
@@ -26,7 +26,7 @@ class CpuWatch {
  private:
   uint64_t enabled_ns() const;
 
-  UniqueFd event_;
+  base::UniqueFd event_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <ctime>
 
+#include "agent/os/system.h"
 #include "agent/perf/events/event_names.h"
 #include "agent/perf/refusals.h"
 #include "agent/perf/ring.h"
-#include "agent/os/system.h"
 #include "common/arch/arch.h"
 #include "common/base/error.h"
 #include "common/options/meaning_name.h"
 #include "common/options/recording_options.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 constexpr uint64_t kShortestClockPeriodNs = 10'000;
@@ -28,8 +28,8 @@ void exclude_kernel(perf_event_attr& attr) {
 
 uint32_t stack_copy_bytes(const wire::StartRecording& request) {
   if (request.call_graph() == wire::CALL_GRAPH_FRAME_POINTER) return kFramePointerStackBytes;
-  if (request.stack_copy_bytes() == 0) return kDefaultStackCopyBytes;
-  return (std::min(request.stack_copy_bytes(), kMaxStackCopyBytes) + 7) / 8 * 8;
+  if (request.stack_copy_bytes() == 0) return options::kDefaultStackCopyBytes;
+  return (std::min(request.stack_copy_bytes(), options::kMaxStackCopyBytes) + 7) / 8 * 8;
 }
 
 // cpu-clock, with everything that a recent kernel grants to root.
@@ -44,7 +44,7 @@ perf_event_attr fullest_attr(const wire::StartRecording& request) {
   attr.use_clockid = 1;
   attr.clockid = CLOCK_MONOTONIC;
   attr.read_format = kFormatLost;
-  attr.sample_regs_user = kNative.sampled_mask;
+  attr.sample_regs_user = arch::kNative.sampled_mask;
   attr.sample_stack_user = stack_copy_bytes(request);
   attr.exclude_callchain_user = request.call_graph() != wire::CALL_GRAPH_FRAME_POINTER;
   attr.sample_period = 1;
@@ -79,9 +79,9 @@ bool step_down(int code, EventPlan& plan, PerfKernel& kernel) {
 
 // The kernel stamps records with the board's own clock, whatever the agent's namespace adds.
 void require_unshifted_clock() {
-  const std::string line = read_first_line("/proc/self/timens_offsets");
+  const std::string line = os::read_first_line("/proc/self/timens_offsets");
   if (line.find_first_of("123456789") == std::string::npos) return;
-  throw Error("flameagent is in a time namespace with a shifted clock; run it outside that");
+  throw base::Error("flameagent is in a time namespace with a shifted clock; run it outside that");
 }
 
 // Sets `plan.base` to the most that this kernel allows, with a notice for each dropped feature.
@@ -92,7 +92,7 @@ void choose_base_event(const wire::StartRecording& request, pid_t scope, PerfKer
   require_unshifted_clock();
   plan.base = fullest_attr(request);
   while (const int code = kernel.try_open(plan.base, scope, plan.cpus.front())) {
-    if (!step_down(code, plan, kernel)) throw Error(explain_refusal(code, scope, kernel));
+    if (!step_down(code, plan, kernel)) throw base::Error(explain_refusal(code, scope, kernel));
   }
 }
 
@@ -104,19 +104,22 @@ struct Rate {
 
 // Every sample has the same weight. With a frequency the kernel lengthens the period in a burst, so
 // faults and tracepoints are sampled one by one unless -F can only be meant for them.
-Rate rate_for(const EventSpec& spec, const wire::StartRecording& request, bool all_discrete) {
+Rate rate_for(const events::EventSpec& spec, const wire::StartRecording& request,
+              bool all_discrete) {
   if (spec.period != 0) return {.period = spec.period};
   if (spec.frequency_hz != 0) return {.frequency_hz = spec.frequency_hz};
   if (request.period() != 0) return {.period = request.period()};
   if (spec.is_discrete() && !(all_discrete && request.frequency_hz() != 0)) return {.period = 1};
-  return {.frequency_hz = request.frequency_hz() ? request.frequency_hz() : kDefaultFrequencyHz};
+  return {.frequency_hz =
+              request.frequency_hz() ? request.frequency_hz() : options::kDefaultFrequencyHz};
 }
 
 // At a whole number of hertz, a job on a one-second timer would be sampled at the same phase every
 // time. This rate is lower by the golden ratio, which spreads the samples most evenly.
 uint64_t period_for(uint64_t events_per_s, uint64_t frequency_hz) {
   const auto whole_hz = static_cast<double>(frequency_hz);
-  const double rate_hz = whole_hz - 0.381966 * std::min(1.0, whole_hz / kDefaultFrequencyHz);
+  const double rate_hz =
+      whole_hz - 0.381966 * std::min(1.0, whole_hz / options::kDefaultFrequencyHz);
   return static_cast<uint64_t>(static_cast<double>(events_per_s) / rate_hz);
 }
 
@@ -126,41 +129,44 @@ bool is_software(const perf_event_attr& attr, uint64_t config) {
 
 class Chooser {
  public:
-  Chooser(EventPlan& plan, const std::vector<EventSpec>& named, pid_t scope, PerfKernel& kernel)
+  Chooser(EventPlan& plan, const std::vector<events::EventSpec>& named, pid_t scope,
+          PerfKernel& kernel)
       : plan_(plan), named_(named), scope_(scope), kernel_(kernel) {}
 
   // The clock measures time whatever a core's speed, on every board, and takes no counter from
   // anyone. But one that fires only at a tick misses the work that each tick starts.
   void add_default_event(Rate rate) {
     check_frequency(rate);
-    const EventSpec cycles = parse_event("cycles");
+    const events::EventSpec cycles = events::parse_event("cycles");
     // -c has no unit of its own, and counts cycles as perf's does.
-    if (!has_coarse_timer() && rate.period == 0) return add(parse_event("cpu-clock"), rate);
+    if (!has_coarse_timer() && rate.period == 0) return add(events::parse_event("cpu-clock"), rate);
     const std::string problem = find_problem(cycles, source_for(cycles, rate));
     if (problem.empty()) return add(cycles, rate);
-    add(parse_event("cpu-clock"), rate);
+    add(events::parse_event("cpu-clock"), rate);
     if (rate.period == 0) return;
     plan_.notices.push_back({"event-substituted", "sampling cpu-clock, because " + problem +
                                                       ", so -c counts nanoseconds"});
   }
 
-  void add_named_event(const EventSpec& spec, Rate rate) {
+  void add_named_event(const events::EventSpec& spec, Rate rate) {
     check_frequency(rate);
     const EventSource source = source_for(spec, rate);
     if (spec.kernel && plan_.base.exclude_kernel &&
-        (!spec.user || happens_in_kernel(source.attr.type, source.attr.config))) {
-      throw Error("sampling the kernel, which " + spec.full_name() +
-                  " needs, is not permitted: " + paranoid_advice(1, kernel_));
+        (!spec.user || events::happens_in_kernel(source.attr.type, source.attr.config))) {
+      throw base::Error("sampling the kernel, which " + spec.full_name() +
+                        " needs, is not permitted: " + paranoid_advice(1, kernel_));
     }
     if (spec.is_uncore) {
-      throw Error(spec.name + " belongs to no thread, so it has no stacks; count it with stat -a");
+      throw base::Error(spec.name +
+                        " belongs to no thread, so it has no stacks; count it with stat -a");
     }
     if (source.cpus.empty()) {
-      throw Error(spec.name + " exists on none of the sampled CPUs; change or leave out -C");
+      throw base::Error(spec.name + " exists on none of the sampled CPUs; change or leave out -C");
     }
     const std::string problem = find_problem(spec, source);
     if (!problem.empty()) {
-      throw Error(problem + "; use -e cpu-clock, which needs no counters, or see `flamehost list`");
+      throw base::Error(problem +
+                        "; use -e cpu-clock, which needs no counters, or see `flamehost list`");
     }
     add(spec, rate);
     if (spec.varies_by_core() && spec.meaning != wire::MEANING_AS_NAMED) {
@@ -169,7 +175,7 @@ class Chooser {
            (spec.meaning == wire::MEANING_UNKNOWN
                 ? "what " + spec.name +
                       " counts on this board is up to its firmware, and is not known"
-                : "on this board " + spec.name + " counts " + meaning_name(spec.meaning)) +
+                : "on this board " + spec.name + " counts " + options::meaning_name(spec.meaning)) +
                "; `flamehost list BOARD` shows the core's own events"});
     }
     if (spec.is_discrete() && rate.period == 0) {
@@ -187,7 +193,7 @@ class Chooser {
   Rate fit_to_timer(Rate rate) {
     if (!has_coarse_timer()) return rate;
     const uint64_t tick_ns = kernel_.timer_resolution_ns();
-    const uint64_t tick_hz = (kNsPerSecond + tick_ns / 2) / tick_ns;
+    const uint64_t tick_hz = (base::kNsPerSecond + tick_ns / 2) / tick_ns;
     const bool is_too_fast = rate.period != 0 ? rate.period < tick_ns : rate.frequency_hz > tick_hz;
     plan_.notices.push_back(
         {"coarse-timer",
@@ -203,10 +209,10 @@ class Chooser {
   // Under a frequency the kernel starts each thread at a period of 1, and shortens the period on a
   // CPU that is mostly idle, so its samples would represent very different amounts of work. Returns
   // the rate to state.
-  Rate fix_period(const EventSpec& spec, Rate rate, EventSource& source) {
+  Rate fix_period(const events::EventSpec& spec, Rate rate, EventSource& source) {
     if (spec.is_clock() && rate.period != 0) source.period_ns = rate.period;
     if (rate.period != 0) return rate;
-    uint64_t events_per_s = spec.is_clock() ? kNsPerSecond : 0;
+    uint64_t events_per_s = spec.is_clock() ? base::kNsPerSecond : 0;
     for (const uint32_t cpu : spec.is_clock() ? std::vector<uint32_t>() : source.cpus) {
       events_per_s =
           std::max(events_per_s, kernel_.most_cycles_per_second(source.attr, cpu).value_or(0));
@@ -215,7 +221,7 @@ class Chooser {
     source.attr.freq = 0;
     source.attr.sample_period = std::max<uint64_t>(period_for(events_per_s, rate.frequency_hz), 1);
     source.attr.sample_type &= ~uint64_t{PERF_SAMPLE_PERIOD};
-    source.period_ns = period_for(kNsPerSecond, rate.frequency_hz);
+    source.period_ns = period_for(base::kNsPerSecond, rate.frequency_hz);
     // Cycles come at that frequency only at the highest clock.
     return spec.is_clock() ? rate : Rate{.period = source.attr.sample_period};
   }
@@ -224,12 +230,12 @@ class Chooser {
     const auto limit_hz = kernel_.setting("perf_event_max_sample_rate");
     if (!limit_hz || rate.frequency_hz <= static_cast<uint64_t>(*limit_hz)) return;
     const std::string asked = std::to_string(rate.frequency_hz);
-    throw Error("-F " + asked + " is above this kernel's limit of " + std::to_string(*limit_hz) +
-                " Hz; lower -F, or run `sysctl -w kernel.perf_event_max_sample_rate=" + asked +
-                "`");
+    throw base::Error(
+        "-F " + asked + " is above this kernel's limit of " + std::to_string(*limit_hz) +
+        " Hz; lower -F, or run `sysctl -w kernel.perf_event_max_sample_rate=" + asked + "`");
   }
 
-  EventSource source_for(const EventSpec& spec, Rate rate) const {
+  EventSource source_for(const events::EventSpec& spec, Rate rate) const {
     EventSource source{.attr = plan_.base, .event = static_cast<uint32_t>(plan_.events.size())};
     perf_event_attr& attr = source.attr;
     spec.apply_to(attr);
@@ -248,7 +254,7 @@ class Chooser {
   }
 
   // Every CPU is tried, since each kind of core has its own PMU. Empty if the event samples.
-  std::string find_problem(const EventSpec& spec, const EventSource& source) {
+  std::string find_problem(const events::EventSpec& spec, const EventSource& source) {
     const perf_event_attr& attr = source.attr;
     for (const uint32_t cpu : source.cpus) {
       const std::string where = "CPU " + std::to_string(cpu);
@@ -267,10 +273,11 @@ class Chooser {
     return "";
   }
 
-  void add(const EventSpec& spec, Rate rate) {
+  void add(const events::EventSpec& spec, Rate rate) {
     if (spec.is_clock() && rate.period != 0 && rate.period < kShortestClockPeriodNs) {
-      throw Error("-c counts nanoseconds for " + spec.name + ", and the kernel's shortest is " +
-                  std::to_string(kShortestClockPeriodNs) + "; raise -c, or use -F");
+      throw base::Error("-c counts nanoseconds for " + spec.name +
+                        ", and the kernel's shortest is " + std::to_string(kShortestClockPeriodNs) +
+                        "; raise -c, or use -F");
     }
     if (spec.is_clock()) rate = fit_to_timer(rate);
     EventSource source = source_for(spec, rate);
@@ -292,31 +299,32 @@ class Chooser {
 
   // Some kernels fill in one sample, id included, for all the software events of one kind.
   bool names_a_kind_of_fault() const {
-    return std::ranges::any_of(named_, [](const EventSpec& spec) {
+    return std::ranges::any_of(named_, [](const events::EventSpec& spec) {
       return spec.type == PERF_TYPE_SOFTWARE && (spec.config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
                                                  spec.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
     });
   }
 
   EventPlan& plan_;
-  const std::vector<EventSpec>& named_;
+  const std::vector<events::EventSpec>& named_;
   pid_t scope_;
   PerfKernel& kernel_;
 };
 
 // Each once, however often it is named.
-std::vector<EventSpec> named_events(const wire::StartRecording& request) {
-  std::vector<EventSpec> specs;
+std::vector<events::EventSpec> named_events(const wire::StartRecording& request) {
+  std::vector<events::EventSpec> specs;
   for (const std::string& text : request.events()) {
-    for (EventSpec& spec : parse_events(text)) {
-      if (std::ranges::count(specs, spec.full_name(), &EventSpec::full_name) == 0) {
+    for (events::EventSpec& spec : events::parse_events(text)) {
+      if (std::ranges::count(specs, spec.full_name(), &events::EventSpec::full_name) == 0) {
         specs.push_back(std::move(spec));
       }
     }
   }
   if (specs.size() > kMostEvents) {
-    throw Error("-e names " + std::to_string(specs.size()) + " events, and a recording takes " +
-                std::to_string(kMostEvents) + "; name fewer");
+    throw base::Error("-e names " + std::to_string(specs.size()) +
+                      " events, and a recording takes " + std::to_string(kMostEvents) +
+                      "; name fewer");
   }
   return specs;
 }
@@ -327,9 +335,9 @@ std::vector<uint32_t> chosen_cpus(const wire::StartRecording& request,
                                   const std::vector<uint32_t>& online) {
   for (const uint32_t cpu : request.cpus()) {
     if (std::ranges::count(online, cpu) == 0) {
-      throw Error("-C names CPU " + std::to_string(cpu) + ", which is not online; the board has " +
-                  std::to_string(online.size()) + ", and the last is " +
-                  std::to_string(online.back()));
+      throw base::Error("-C names CPU " + std::to_string(cpu) +
+                        ", which is not online; the board has " + std::to_string(online.size()) +
+                        ", and the last is " + std::to_string(online.back()));
     }
   }
   if (request.cpus().empty()) return online;
@@ -351,13 +359,13 @@ bool EventPlan::has_kernel_stacks() const {
 
 EventPlan choose_events(const wire::StartRecording& request, pid_t scope,
                         const std::vector<uint32_t>& online, PerfKernel& kernel) {
-  if (request.period() > INT64_MAX) throw Error("-c is above the kernel's longest period");
-  const std::vector<EventSpec> named = named_events(request);
+  if (request.period() > INT64_MAX) throw base::Error("-c is above the kernel's longest period");
+  const std::vector<events::EventSpec> named = named_events(request);
   EventPlan plan{.cpus = chosen_cpus(request, online)};
   choose_base_event(request, scope, kernel, plan);
   // The kernel's walk sends whatever words the frame pointer leads to.
   if (request.unwind() != wire::UNWIND_HOST && plan.has_user_chain()) {
-    throw Error(
+    throw base::Error(
         "this kernel cannot copy user stacks (CONFIG_HAVE_PERF_REGS), which --unwind board needs; "
         "leave it out to follow frame pointers, which may send words of the stack");
   }
@@ -368,17 +376,18 @@ EventPlan choose_events(const wire::StartRecording& request, pid_t scope,
     return plan;
   }
   // The wall view also needs stacks for the time on the CPU.
-  if (request.off_cpu() && std::ranges::none_of(named, &EventSpec::measures_cpu_time)) {
-    chooser.add_default_event({.frequency_hz = kDefaultFrequencyHz});
+  if (request.off_cpu() && std::ranges::none_of(named, &events::EventSpec::measures_cpu_time)) {
+    chooser.add_default_event({.frequency_hz = options::kDefaultFrequencyHz});
   }
-  const bool all_discrete = std::ranges::all_of(named, &EventSpec::is_discrete);
-  for (const EventSpec& spec : named) {
+  const bool all_discrete = std::ranges::all_of(named, &events::EventSpec::is_discrete);
+  for (const events::EventSpec& spec : named) {
     chooser.add_named_event(spec, rate_for(spec, request, all_discrete));
   }
-  if (std::ranges::none_of(named, &EventSpec::kernel)) {
-    std::erase_if(plan.notices, [](const Notice& n) { return n.code == "no-kernel-stacks"; });
+  if (std::ranges::none_of(named, &events::EventSpec::kernel)) {
+    std::erase_if(plan.notices,
+                  [](const output::Notice& n) { return n.code == "no-kernel-stacks"; });
   }
   return plan;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -4,12 +4,12 @@
 
 #include <vector>
 
-#include "agent/perf/events/event_names.h"
 #include "agent/output/notice.h"
+#include "agent/perf/events/event_names.h"
 #include "agent/perf/perf_kernel.h"
 #include "proto/control.pb.h"
 
-namespace flame {
+namespace flame::agent::perf {
 
 class Tracer;
 
@@ -37,7 +37,7 @@ struct EventSource {
   bool only_times_interrupts = false;  // Its samples have no stacks, and are not recorded.
 
   bool is_on(uint32_t cpu) const;
-  EventSpec spec() const { return {.type = attr.type, .config = attr.config}; }
+  events::EventSpec spec() const { return {.type = attr.type, .config = attr.config}; }
   bool measures_cpu_time() const { return spec().measures_cpu_time() && !only_times_interrupts; }
 };
 
@@ -49,7 +49,7 @@ struct EventPlan {
   std::vector<uint32_t> cpus;       // Where to sample.
   std::vector<wire::Event> events;  // As the header lists them.
   std::vector<EventSource> sources;
-  std::vector<Notice> notices;
+  std::vector<output::Notice> notices;
   // Mappings, names, forks and exits come from every process, whatever the target.
   bool follows_every_process = false;
 
@@ -67,4 +67,4 @@ std::vector<uint32_t> chosen_cpus(const wire::StartRecording& request,
 EventPlan choose_events(const wire::StartRecording& request, pid_t scope,
                         const std::vector<uint32_t>& online, PerfKernel& kernel);
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -5,22 +5,22 @@
 #include <cstring>
 
 #include "agent/board/facts.h"
+#include "agent/os/system.h"
 #include "agent/perf/events/board_cores.h"
 #include "agent/perf/events/event_tables.h"
-#include "agent/perf/refusals.h"
 #include "agent/perf/events/thead_driver.h"
 #include "agent/perf/events/tracefs.h"
-#include "agent/os/system.h"
+#include "agent/perf/refusals.h"
 #include "common/arch/arch.h"
 #include "common/base/error.h"
 #include "common/options/event_aliases.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 using Listed = wire::ListedEvent;
 
-constexpr uint64_t kCountingNs = 3 * kNsPerMs;
+constexpr uint64_t kCountingNs = 3 * base::kNsPerMs;
 // With a period of what was counted, this is time for a dozen samples.
 constexpr uint64_t kSamplingNs = 12 * kCountingNs;
 // A smaller count may be all the trial's own start, which does not come again.
@@ -35,7 +35,7 @@ int rank(Listed::Support support) {
   return support == Listed::SUPPORT_SAMPLES ? Listed::SUPPORT_OPENS + 1 : support;
 }
 
-Listed::Kind kind_of(const EventSpec& generic) {
+Listed::Kind kind_of(const events::EventSpec& generic) {
   if (generic.type == PERF_TYPE_HARDWARE) return Listed::KIND_HARDWARE;
   return generic.type == PERF_TYPE_HW_CACHE ? Listed::KIND_CACHE : Listed::KIND_SOFTWARE;
 }
@@ -48,20 +48,20 @@ class Lister {
         clusters_(clusters),
         kernel_(kernel) {}
 
-  wire::EventList list(const EventDirs& directories) {
+  wire::EventList list(const events::EventDirs& directories) {
     check_permission();
-    const BoardCores cores(directories);
-    for (const EventSpec& spec : generic_events()) add_generic(spec, cores);
-    for (const EventSpec& spec : cores.events()) {
+    const events::BoardCores cores(directories);
+    for (const events::EventSpec& spec : events::generic_events()) add_generic(spec, cores);
+    for (const events::EventSpec& spec : cores.events()) {
       Listed* listed = add(spec.name, Listed::KIND_CORE);
       if (listed == nullptr) continue;
       listed->set_meaning(spec.meaning);
       test(spec, *listed);
     }
-    for (const Pmu& pmu : Pmu::all(directories)) add_events_of(pmu);
+    for (const events::Pmu& pmu : events::Pmu::all(directories)) add_events_of(pmu);
     try {
-      add_tracepoints(Tracepoints(directories));
-    } catch (const Error& error) {
+      add_tracepoints(events::Tracepoints(directories));
+    } catch (const base::Error& error) {
       list_.add_notes(error.what());
     }
     return std::move(list_);
@@ -70,7 +70,7 @@ class Lister {
  private:
   void check_permission() {
     const uint32_t cpu = clusters_.front().front();
-    const EventSpec clock = parse_event("cpu-clock");
+    const events::EventSpec clock = events::parse_event("cpu-clock");
     if (kernel_.try_open(attr_for(clock), kThisThread, cpu) == 0) return;
     user_only_ = true;
     const int code = kernel_.try_open(attr_for(clock), kThisThread, cpu);
@@ -84,10 +84,10 @@ class Lister {
   Listed* add(const std::string& name, Listed::Kind kind) {
     constexpr std::string_view kKindNames[] = {"hardware", "cache", "core",
                                                "software", "pmu",   "tracepoint"};
-    const auto* entry = std::ranges::find(kEventAliases, name, &EventAlias::name);
-    const std::string alias(entry == std::end(kEventAliases) ? "" : entry->alias);
-    const bool is_asked = matches_glob(glob_, name) ||
-                          (!alias.empty() && matches_glob(glob_, alias)) ||
+    const auto* entry = std::ranges::find(options::kEventAliases, name, &options::EventAlias::name);
+    const std::string alias(entry == std::end(options::kEventAliases) ? "" : entry->alias);
+    const bool is_asked = os::matches_glob(glob_, name) ||
+                          (!alias.empty() && os::matches_glob(glob_, alias)) ||
                           glob_ == "*" + std::string(kKindNames[kind]) + "*";
     if (!is_asked) return nullptr;
     Listed* listed = list_.add_events();
@@ -97,10 +97,10 @@ class Lister {
     return listed;
   }
 
-  void add_generic(const EventSpec& spec, const BoardCores& cores) {
+  void add_generic(const events::EventSpec& spec, const events::BoardCores& cores) {
     Listed* listed = add(spec.name, kind_of(spec));
     if (listed == nullptr) return;
-    if (thead_driver().mishandles(spec.type, spec.config)) {
+    if (events::thead_driver().mishandles(spec.type, spec.config)) {
       listed->set_support(Listed::SUPPORT_UNSAFE);
       listed->set_note(cores.explain_unsafe(spec));
       return;
@@ -109,18 +109,18 @@ class Lister {
     if (listed->support() != Listed::SUPPORT_NONE) listed->set_meaning(cores.meaning_of(spec));
   }
 
-  void add_events_of(const Pmu& pmu) {
+  void add_events_of(const events::Pmu& pmu) {
     for (const std::string& event : pmu.event_names()) {
       Listed* listed = add(pmu.name() + "/" + event + "/", Listed::KIND_PMU);
       try {
         if (listed != nullptr) test(pmu.event(event), *listed);
-      } catch (const Error& error) {
+      } catch (const base::Error& error) {
         listed->set_note(error.what());
       }
     }
   }
 
-  void add_tracepoints(const Tracepoints& tracepoints) {
+  void add_tracepoints(const events::Tracepoints& tracepoints) {
     for (const std::string& category : tracepoints.categories()) {
       const std::string prefix = category + ":";
       uint32_t count = 0;
@@ -135,7 +135,7 @@ class Lister {
   }
 
   // The best that any cluster does, and where it does that.
-  void test(const EventSpec& spec, Listed& listed) {
+  void test(const events::EventSpec& spec, Listed& listed) {
     if (is_refused_) return;
     Verdict best;
     std::vector<uint32_t> best_cpus;
@@ -159,13 +159,13 @@ class Lister {
     for (const uint32_t cpu : best_cpus) listed.add_cpus(cpu);
   }
 
-  Verdict test_uncore(const EventSpec& spec, uint32_t cpu) {
+  Verdict test_uncore(const events::EventSpec& spec, uint32_t cpu) {
     const int code = kernel_.try_open(attr_for(spec), kEveryThread, cpu);
     if (code == 0) return {Listed::SUPPORT_COUNTS, "for the whole system only"};
     return {user_only_ ? Listed::SUPPORT_UNTESTED : Listed::SUPPORT_NONE, std::strerror(code)};
   }
 
-  Verdict test_on(const EventSpec& spec, uint32_t cpu) {
+  Verdict test_on(const events::EventSpec& spec, uint32_t cpu) {
     perf_event_attr attr = attr_for(spec);
     const std::optional<Trial> counted = kernel_.run_trial(attr, cpu, kCountingNs);
     if (!counted) return {Listed::SUPPORT_UNTESTED, "the agent may not run on its CPU"};
@@ -184,7 +184,7 @@ class Lister {
     if (kernel_.try_open(attr, kThisThread, cpu) != 0) {
       return {Listed::SUPPORT_COUNTS, "refuses to sample"};
     }
-    if (kNative.counter_overflow_may_panic && spec.type != PERF_TYPE_SOFTWARE &&
+    if (arch::kNative.counter_overflow_may_panic && spec.type != PERF_TYPE_SOFTWARE &&
         !spec.counts_any_code()) {
       return {Listed::SUPPORT_OPENS, "not tried, as it can crash some RISC-V kernels"};
     }
@@ -196,7 +196,7 @@ class Lister {
     return {Listed::SUPPORT_COUNTS, "opens for sampling, but never delivers a sample"};
   }
 
-  perf_event_attr attr_for(const EventSpec& spec) const {
+  perf_event_attr attr_for(const events::EventSpec& spec) const {
     perf_event_attr attr{.size = sizeof attr};
     attr.exclude_kernel = user_only_;
     spec.apply_to(attr);
@@ -215,12 +215,12 @@ class Lister {
 }  // namespace
 
 wire::EventList list_events(const std::string& pattern, const Clusters& clusters,
-                            PerfKernel& kernel, const EventDirs& directories) {
+                            PerfKernel& kernel, const events::EventDirs& directories) {
   return Lister(pattern, clusters, kernel).list(directories);
 }
 
 wire::EventList list_events(const wire::ListEvents& request) {
-  const wire::BoardFacts facts = read_board_facts();
+  const wire::BoardFacts facts = board::read_board_facts();
   Clusters clusters;
   for (const wire::ClusterFacts& cluster : facts.clusters()) {
     clusters.emplace_back(cluster.cpus().begin(), cluster.cpus().end());
@@ -229,4 +229,4 @@ wire::EventList list_events(const wire::ListEvents& request) {
   return list_events(request.pattern(), clusters, kernel, {});
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -10,15 +10,15 @@
 #include <set>
 #include <utility>
 
+#include "agent/os/system.h"
 #include "agent/perf/perf_records.h"
-#include "agent/target/processes.h"
 #include "agent/perf/refusals.h"
 #include "agent/perf/ring_size.h"
 #include "agent/perf/tracer.h"
-#include "agent/os/system.h"
+#include "agent/target/processes.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 constexpr size_t kUnsampledRingBytes = 256 << 10;
@@ -54,7 +54,7 @@ EventSet::EventSet(const EventPlan& plan, std::vector<uint32_t> cpus, size_t rin
   size_t bytes = wanted;
   int refusal = 0;
   while (const int code = map_rings(bytes, refusal != 0)) {
-    if (bytes == smallest) throw Error(explain_ring_refusal(code, bytes, kernel));
+    if (bytes == smallest) throw base::Error(explain_ring_refusal(code, bytes, kernel));
     refusal = code;
     bytes /= 2;
   }
@@ -107,8 +107,8 @@ int EventSet::map_ring(uint32_t cpu, size_t bytes) {
   attr.watermark = 1;
   attr.wakeup_watermark = watermark_bytes(plan_, bytes);
   attr.disabled = 1;
-  UniqueFd owner = open_perf_event(attr, kThisThread, cpu);
-  if (!owner) throw Error(explain_refusal(errno, kThisThread, kernel_));
+  base::UniqueFd owner = open_perf_event(attr, kThisThread, cpu);
+  if (!owner) throw base::Error(explain_refusal(errno, kThisThread, kernel_));
   auto memory = RingMemory::map(owner.get(), bytes);
   if (!memory) return errno;
   ring_owners_.push_back(std::move(owner));
@@ -127,7 +127,7 @@ void EventSet::attach_process(pid_t pid) {
   std::set<pid_t> seen;
   for (int scan = 0; scan < kMaxThreadScans; ++scan) {
     const size_t seen_before = seen.size();
-    for (const pid_t tid : list_threads(pid)) {
+    for (const pid_t tid : target::list_threads(pid)) {
       if (seen.insert(tid).second && attach_thread(tid, false) && scan > 0) {
         may_sample_twice_ = true;
       }
@@ -138,7 +138,7 @@ void EventSet::attach_process(pid_t pid) {
 }
 
 void EventSet::attach_at_exec(pid_t pid) {
-  if (!attach_thread(pid, true)) throw Error("the command was killed before it could start");
+  if (!attach_thread(pid, true)) throw base::Error("the command was killed before it could start");
 }
 
 bool EventSet::attach_thread(pid_t tid, bool at_exec) {
@@ -191,14 +191,14 @@ std::vector<uint32_t> EventSet::follow_hotplug() {
   return arrivals;
 }
 
-std::vector<UniqueFd> EventSet::open_on_demand(const EventSource& source, pid_t tid) {
-  std::vector<UniqueFd> events;
+std::vector<base::UniqueFd> EventSet::open_on_demand(const EventSource& source, pid_t tid) {
+  std::vector<base::UniqueFd> events;
   try {
     for (size_t ring = 0; ring < cpus_.size(); ++ring) {
       if (!source.is_on(cpus_[ring])) continue;
       if (!events.emplace_back(open_event(source.attr, &source, tid, ring))) return {};
     }
-  } catch (const Error&) {
+  } catch (const base::Error&) {
     return {};  // Out of descriptors, say, which need not end the recording.
   }
   return events;
@@ -206,7 +206,7 @@ std::vector<UniqueFd> EventSet::open_on_demand(const EventSource& source, pid_t 
 
 bool EventSet::open_into_ring(const perf_event_attr& attr, const EventSource* source, pid_t tid,
                               size_t ring) {
-  UniqueFd event = open_event(attr, source, tid, ring);
+  base::UniqueFd event = open_event(attr, source, tid, ring);
   if (!event) return false;
   const auto is_forerunner = [&](const OpenEvent& old) {
     return old.tid == tid && old.ring == ring && old.source == source;
@@ -224,14 +224,14 @@ bool EventSet::open_into_ring(const perf_event_attr& attr, const EventSource* so
   return true;
 }
 
-UniqueFd EventSet::open_event(const perf_event_attr& attr, const EventSource* source, pid_t tid,
-                              size_t ring) {
-  UniqueFd event = open_perf_event(attr, tid, cpus_[ring]);
+base::UniqueFd EventSet::open_event(const perf_event_attr& attr, const EventSource* source,
+                                    pid_t tid, size_t ring) {
+  base::UniqueFd event = open_perf_event(attr, tid, cpus_[ring]);
   if (!event && errno == (tid == kEveryThread ? ENODEV : ESRCH)) return {};
-  if (!event) throw Error(explain_refusal(errno, tid, kernel_));
+  if (!event) throw base::Error(explain_refusal(errno, tid, kernel_));
   uint64_t id = 0;
   if (::ioctl(event.get(), PERF_EVENT_IOC_ID, &id) != 0)
-    throw errno_error("cannot identify an event");
+    throw base::errno_error("cannot identify an event");
   if (source != nullptr) {
     const std::lock_guard lock(sources_mutex_);
     sources_by_id_[id] = source;
@@ -241,7 +241,7 @@ UniqueFd EventSet::open_event(const perf_event_attr& attr, const EventSource* so
   if (::ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, ring_owners_[row + ring].get()) != 0) {
     // Recent kernels refuse this once the thread has exited.
     if (errno == ENODEV) return {};
-    throw errno_error("cannot share the ring buffer of CPU " + std::to_string(cpus_[ring]));
+    throw base::errno_error("cannot share the ring buffer of CPU " + std::to_string(cpus_[ring]));
   }
   return event;
 }
@@ -329,4 +329,4 @@ bool EventSet::is_sideband_loss(const RingRecord& record) const {
          !sources_by_id_.contains(parse_sample_id(record));
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -9,7 +9,7 @@
 #include "agent/perf/event_choice.h"
 #include "agent/perf/ring.h"
 
-namespace flame {
+namespace flame::agent::perf {
 
 // The open events of one recording, and the ring that they share on each CPU.
 //
@@ -20,7 +20,7 @@ namespace flame {
 class EventSet {
  public:
   struct OpenEvent {
-    UniqueFd fd;
+    base::UniqueFd fd;
     const EventSource* source;  // Null for an event that only delivers sideband records.
     pid_t tid;
     size_t ring;
@@ -46,17 +46,19 @@ class EventSet {
   void make_room();
 
   std::span<Ring> rings() { return rings_; }
-  std::span<const UniqueFd> ring_fds() const { return ring_owners_; }
+  std::span<const base::UniqueFd> ring_fds() const { return ring_owners_; }
   // The rings that take samples, row by row.
   std::span<Ring> sample_rings() {
     return rings().first(sideband_row_ != 0 ? sideband_row_ : rings_.size());
   }
   // Every ring, if samples and mappings share them.
-  std::span<const UniqueFd> sideband_ring_fds() const { return ring_fds().subspan(sideband_row_); }
+  std::span<const base::UniqueFd> sideband_ring_fds() const {
+    return ring_fds().subspan(sideband_row_);
+  }
   uint32_t cpu_of(size_t ring) const { return cpus_[ring % cpus_.size()]; }
   size_t ring_bytes() const { return ring_bytes_; }
   std::span<const OpenEvent> open_events() const { return events_; }
-  const std::vector<Notice>& notices() const { return notices_; }
+  const std::vector<output::Notice>& notices() const { return notices_; }
   // By the id in a sample. An inherited event reports its parent's.
   const std::map<uint64_t, const EventSource*>& sources_by_id() const { return sources_by_id_; }
   // A lookup that any thread may call. Null for an unknown id.
@@ -86,15 +88,15 @@ class EventSet {
   bool attach_thread(pid_t tid, bool at_exec);
   bool open_into_ring(const perf_event_attr& attr, const EventSource* source, pid_t tid,
                       size_t ring);
-  std::vector<UniqueFd> open_on_demand(const EventSource& source, pid_t tid);
+  std::vector<base::UniqueFd> open_on_demand(const EventSource& source, pid_t tid);
   // None if the thread has exited, or for kEveryThread if the CPU is offline.
-  UniqueFd open_event(const perf_event_attr& attr, const EventSource* source, pid_t tid,
-                      size_t ring);
+  base::UniqueFd open_event(const perf_event_attr& attr, const EventSource* source, pid_t tid,
+                            size_t ring);
 
   const EventPlan& plan_;
   std::vector<uint32_t> cpus_;
   PerfKernel& kernel_;
-  std::vector<UniqueFd> ring_owners_;
+  std::vector<base::UniqueFd> ring_owners_;
   std::vector<RingMemory> memories_;
   std::vector<Ring> rings_;
   std::vector<CpuWatch> watches_;  // By ring, if any event is for every thread.
@@ -102,10 +104,10 @@ class EventSet {
   uint64_t lost_by_replaced_ = 0;
   mutable std::mutex sources_mutex_;  // The recorder's thread reads without locking.
   std::map<uint64_t, const EventSource*> sources_by_id_;
-  std::vector<Notice> notices_;
+  std::vector<output::Notice> notices_;
   size_t ring_bytes_ = 0;
   size_t sideband_row_ = 0;  // Where the rings for mappings start.
   bool may_sample_twice_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -7,26 +7,26 @@
 #include <cerrno>
 #include <future>
 
-#include "agent/perf/ring.h"
 #include "agent/os/descriptors.h"
 #include "agent/os/priority.h"
 #include "agent/os/system.h"
+#include "agent/perf/ring.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 // A millisecond of a 1 GHz core. The trial outlasts three periods on a core 30 times slower.
 constexpr uint64_t kTrialPeriod = 1'000'000;
-constexpr uint64_t kTrialCpuNs = 100 * kNsPerMs;
+constexpr uint64_t kTrialCpuNs = 100 * base::kNsPerMs;
 constexpr int kTrialSamples = 3;
-constexpr uint64_t kRateTrialCpuNs = 10 * kNsPerMs;
+constexpr uint64_t kRateTrialCpuNs = 10 * base::kNsPerMs;
 
 // Only for an event that CounterReservation has admitted.
-UniqueFd open_admitted(const perf_event_attr& attr, pid_t tid, uint32_t cpu) {
+base::UniqueFd open_admitted(const perf_event_attr& attr, pid_t tid, uint32_t cpu) {
   perf_event_attr writable = attr;  // The kernel writes its own size back on E2BIG.
-  UniqueFd event(static_cast<int>(
+  base::UniqueFd event(static_cast<int>(
       ::syscall(SYS_perf_event_open, &writable, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-  if (!event || may_hold(event)) return event;
+  if (!event || os::may_hold(event)) return event;
   event.reset();
   errno = EMFILE;
   return event;
@@ -55,21 +55,21 @@ Trial run_busy_loop(const perf_event_attr& event, uint32_t cpu, uint64_t cpu_ns)
   attr.sample_type = kCommonSampleFields;
   attr.sample_id_all = 1;
   attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
-  const UniqueFd fd = open_admitted(attr, kThisThread, cpu);
+  const base::UniqueFd fd = open_admitted(attr, kThisThread, cpu);
   if (!fd) return {.error = errno};
-  const auto memory = RingMemory::map(fd.get(), page_bytes());
+  const auto memory = RingMemory::map(fd.get(), os::page_bytes());
   if (!memory) return {.error = errno};
 
   Ring ring = memory->reader();
   Trial trial;
   if (attr.type == PERF_TYPE_SOFTWARE) fault_and_sleep();
-  const uint64_t end_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) + cpu_ns;
+  const uint64_t end_ns = os::now_ns(CLOCK_THREAD_CPUTIME_ID) + cpu_ns;
   do {
     for (int i = 0; i < 100'000; ++i) asm volatile("");
     merge_rings({&ring, 1}, UINT64_MAX, [&](const RingRecord& record) {
       trial.samples += record.type == PERF_RECORD_SAMPLE;
     });
-  } while (trial.samples < kTrialSamples && now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns);
+  } while (trial.samples < kTrialSamples && os::now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns);
   struct {
     uint64_t count, running_ns;
   } values{};
@@ -83,12 +83,12 @@ Trial run_busy_loop(const perf_event_attr& event, uint32_t cpu, uint64_t cpu_ns)
 
 }  // namespace
 
-UniqueFd open_perf_event(const perf_event_attr& attr, pid_t tid, uint32_t cpu) {
+base::UniqueFd open_perf_event(const perf_event_attr& attr, pid_t tid, uint32_t cpu) {
   if (const int code = CounterReservation::admit(attr, cpu)) {
     errno = code;
     return {};
   }
-  UniqueFd event = open_admitted(attr, tid, cpu);
+  base::UniqueFd event = open_admitted(attr, tid, cpu);
   if (event) CounterReservation::note_opened(attr, cpu);
   return event;
 }
@@ -114,7 +114,7 @@ std::optional<Trial> PerfKernel::run_trial(const perf_event_attr& attr, uint32_t
   if (const int code = CounterReservation::admit_trial(attr)) return Trial{.error = code};
   std::optional<Trial> trial;
   std::async(std::launch::async, [&] {
-    if (pin_thread(kThisThread, cpu)) trial = run_busy_loop(attr, cpu, cpu_ns);
+    if (os::pin_thread(kThisThread, cpu)) trial = run_busy_loop(attr, cpu, cpu_ns);
   }).get();
   return trial;
 }
@@ -123,28 +123,28 @@ std::optional<Trial> PerfKernel::run_trial(const perf_event_attr& attr, uint32_t
 std::optional<uint64_t> PerfKernel::most_cycles_per_second(const perf_event_attr& attr,
                                                            uint32_t cpu) {
   const std::string directory = "/sys/devices/system/cpu/cpu" + std::to_string(cpu) + "/cpufreq/";
-  if (const auto khz = read_number(directory + "scaling_max_freq")) {
+  if (const auto khz = os::read_number(directory + "scaling_max_freq")) {
     return *khz * 1000;
   }
   perf_event_attr counting = attr;
   counting.sample_period = 0;
   const Trial trial = run_trial(counting, cpu, kRateTrialCpuNs).value_or(Trial{});
   if (trial.count == 0 || trial.running_ns == 0) return std::nullopt;
-  return trial.count * kNsPerSecond / trial.running_ns;
+  return trial.count * base::kNsPerSecond / trial.running_ns;
 }
 
 uint64_t PerfKernel::timer_resolution_ns() {
   timespec resolution{};
   ::clock_getres(CLOCK_MONOTONIC, &resolution);
-  return to_ns(resolution);
+  return os::to_ns(resolution);
 }
 
 std::optional<int64_t> PerfKernel::setting(const std::string& name) {
-  return read_number<int64_t>("/proc/sys/kernel/" + name);
+  return os::read_number<int64_t>("/proc/sys/kernel/" + name);
 }
 
 bool PerfKernel::has_seccomp_filter() {
   return ::prctl(PR_GET_SECCOMP) > 0;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

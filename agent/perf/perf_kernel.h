@@ -10,14 +10,14 @@
 #include "agent/perf/counter_reservation.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::perf {
 
 inline constexpr pid_t kThisThread = 0;
 inline constexpr pid_t kEveryThread = -1;
 
-// Sets errno on failure: EMFILE shortly before descriptors run out, or one of CounterReservation's codes.
-// Hardware events need a CounterReservation on this thread; a PerfKernel holds one.
-UniqueFd open_perf_event(const perf_event_attr& attr, pid_t tid, uint32_t cpu);
+// Sets errno on failure: EMFILE shortly before descriptors run out, or one of CounterReservation's
+// codes. Hardware events need a CounterReservation on this thread; a PerfKernel holds one.
+base::UniqueFd open_perf_event(const perf_event_attr& attr, pid_t tid, uint32_t cpu);
 
 // What an event did under a busy loop.
 struct Trial {
@@ -55,4 +55,4 @@ class PerfKernel {
   CounterReservation counter_user_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::perf

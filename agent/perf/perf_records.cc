@@ -7,15 +7,15 @@
 #include "agent/perf/registers.h"
 #include "common/base/byte_reader.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 static_assert(std::endian::native == std::endian::little,
               "registers are sent in native byte order");
 
-struct Fields : ByteReader {
+struct Fields : base::ByteReader {
   explicit Fields(const RingRecord& record)
-      : ByteReader(record.body, "the kernel wrote a truncated perf record") {}
+      : base::ByteReader(record.body, "the kernel wrote a truncated perf record") {}
 };
 
 void parse_chain(Fields& fields, wire::Sample& sample) {
@@ -154,9 +154,9 @@ void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::S
   }
 }
 
-CodeMapping parse_mmap2(const RingRecord& record) {
+target::CodeMapping parse_mmap2(const RingRecord& record) {
   Fields fields(record);
-  CodeMapping mapping{.time_ns = record.time_ns};
+  target::CodeMapping mapping{.time_ns = record.time_ns};
   mapping.pid = static_cast<pid_t>(fields.u32());
   mapping.tid = static_cast<pid_t>(fields.u32());
   mapping.start = fields.u64();
@@ -206,4 +206,4 @@ uint64_t parse_lost_count(const RingRecord& record) {
   return fields.u64();
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -4,11 +4,11 @@
 
 #include <cstdint>
 
-#include "agent/target/processes.h"
 #include "agent/perf/ring.h"
+#include "agent/target/processes.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::agent::perf {
 
 // Corrections to a sample's stack, found while its record was still in the ring.
 struct StackRepair {
@@ -49,7 +49,7 @@ SampledStack parse_sampled_stack(const RingRecord& record, const perf_event_attr
 void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::Sample& sample);
 // The sample's body, with its stack area trimmed to the live part.
 std::string without_dead_stack(const RingRecord& record, const perf_event_attr& attr);
-CodeMapping parse_mmap2(const RingRecord& record);
+target::CodeMapping parse_mmap2(const RingRecord& record);
 wire::ThreadName parse_comm(const RingRecord& record);
 // PERF_RECORD_EXIT has this layout too.
 wire::Fork parse_fork(const RingRecord& record);
@@ -65,4 +65,4 @@ struct RecordOrigin {
 // For any record except a sample.
 RecordOrigin parse_origin(const RingRecord& record);
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 std::string describe_setting(const std::string& name, PerfKernel& kernel) {
@@ -100,4 +100,4 @@ std::string explain_ring_refusal(int code, size_t ring_bytes, PerfKernel& kernel
          std::to_string(ring_bytes / 1024 + 64) + "`";
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -6,7 +6,7 @@
 
 #include "agent/perf/perf_kernel.h"
 
-namespace flame {
+namespace flame::agent::perf {
 
 // Why perf_event_open gave `code` for thread `tid`, and the setting that would allow it.
 std::string explain_refusal(int code, pid_t tid, PerfKernel& kernel);
@@ -17,4 +17,4 @@ std::string paranoid_advice(int needed, PerfKernel& kernel);
 // Why a ring could not be mapped.
 std::string explain_ring_refusal(int code, size_t ring_bytes, PerfKernel& kernel);
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -7,11 +7,11 @@
 
 #include "common/arch/arch.h"
 
-namespace flame {
+namespace flame::agent::perf {
 
 // By the numbers of asm/perf_regs.h.
-inline constexpr int kStackPointer = kNative.perf_number(kNative.sp);
-inline constexpr int kProgramCounter = kNative.perf_number(kRegPc);
+inline constexpr int kStackPointer = arch::kNative.perf_number(arch::kNative.sp);
+inline constexpr int kProgramCounter = arch::kNative.perf_number(arch::kRegPc);
 
 // 0 where the sample has no registers.
 inline uint64_t register_value(std::string_view registers, uint64_t mask, int number) {
@@ -21,4 +21,4 @@ inline uint64_t register_value(std::string_view registers, uint64_t mask, int nu
   return value;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

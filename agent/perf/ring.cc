@@ -8,7 +8,7 @@
 #include "agent/os/system.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 // A sample starts with header, identifier, ip, pid and tid, time. Other records end with pid and
@@ -96,7 +96,7 @@ void Ring::look_at_front() {
   copy_out(tail_, &front_header_, sizeof front_header_);
   const size_t bytes = front_header_.size;
   if (bytes < kSmallestRecordBytes || bytes > std::min<uint64_t>(head_ - tail_, data_.size())) {
-    throw Error("the kernel wrote a perf record of impossible size " + std::to_string(bytes));
+    throw base::Error("the kernel wrote a perf record of impossible size " + std::to_string(bytes));
   }
   const bool is_sample = front_header_.type == PERF_RECORD_SAMPLE;
   uint64_t time_ns = 0;
@@ -123,7 +123,7 @@ void merge_rings(std::span<Ring> rings, uint64_t until_ns,
 }
 
 std::optional<RingMemory> RingMemory::map(int event_fd, size_t data_bytes) {
-  const size_t bytes = page_bytes() + data_bytes;
+  const size_t bytes = os::page_bytes() + data_bytes;
   void* address = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event_fd, 0);
   if (address == MAP_FAILED) return std::nullopt;
   return RingMemory(static_cast<char*>(address), bytes);
@@ -131,11 +131,11 @@ std::optional<RingMemory> RingMemory::map(int event_fd, size_t data_bytes) {
 
 Ring RingMemory::reader() const {
   return {reinterpret_cast<perf_event_mmap_page*>(memory_.get()),
-          {memory_.get() + page_bytes(), memory_.get_deleter().bytes - page_bytes()}};
+          {memory_.get() + os::page_bytes(), memory_.get_deleter().bytes - os::page_bytes()}};
 }
 
 void RingMemory::Unmap::operator()(char* address) const {
   ::munmap(address, bytes);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

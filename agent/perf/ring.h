@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-namespace flame {
+namespace flame::agent::perf {
 
 // Every event is opened with these fields and sample_id_all, which fixes where a record's time is.
 inline constexpr uint64_t kCommonSampleFields =
@@ -118,4 +118,4 @@ class RingMemory {
   std::unique_ptr<char, Unmap> memory_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::perf

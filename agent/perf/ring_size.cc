@@ -7,7 +7,7 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 constexpr uint64_t kSteadyRingsBytes = 4 << 20;
@@ -27,7 +27,7 @@ uint64_t steady_rate_hz(const EventSource& source) {
   const perf_event_attr& attr = source.attr;
   if (attr.freq) return attr.sample_freq;
   if (!source.spec().is_clock() && !source.spec().counts_any_code()) return 0;
-  return kNsPerSecond / (source.period_ns != 0 ? source.period_ns : attr.sample_period) + 1;
+  return base::kNsPerSecond / (source.period_ns != 0 ? source.period_ns : attr.sample_period) + 1;
 }
 
 bool has_storms(const EventPlan& plan) {
@@ -61,7 +61,7 @@ size_t choose_ring_bytes(const EventPlan& plan, uint64_t board_memory_bytes) {
 }
 
 size_t smallest_ring_bytes(const EventPlan& plan) {
-  return std::max(std::bit_ceil(2 * largest_sample_bytes(plan)), page_bytes());
+  return std::max(std::bit_ceil(2 * largest_sample_bytes(plan)), os::page_bytes());
 }
 
 size_t largest_sample_bytes(const EventPlan& plan) {
@@ -79,7 +79,7 @@ size_t watermark_bytes(const EventPlan& plan, size_t ring_bytes) {
 std::optional<uint64_t> time_to_watermark_ns(const EventPlan& plan, size_t ring_bytes) {
   const auto is_clock = [](const EventSource& source) { return source.spec().is_clock(); };
   if (!std::ranges::all_of(plan.sources, is_clock)) return std::nullopt;
-  return watermark_bytes(plan, ring_bytes) * kNsPerSecond / bytes_per_second(plan);
+  return watermark_bytes(plan, ring_bytes) * base::kNsPerSecond / bytes_per_second(plan);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -4,7 +4,7 @@
 
 #include "agent/perf/event_choice.h"
 
-namespace flame {
+namespace flame::agent::perf {
 
 // The ring size per sampled CPU, which sets how long the agent may go unscheduled. It holds about
 // 250 ms of bursty records. At a steady rate it is capped at 4 MiB for all CPUs, but holds at least
@@ -17,4 +17,4 @@ size_t watermark_bytes(const EventPlan& plan, size_t ring_bytes);
 // The least time in which a ring reaches that level. Nothing unless every event is a clock.
 std::optional<uint64_t> time_to_watermark_ns(const EventPlan& plan, size_t ring_bytes);
 
-}  // namespace flame
+}  // namespace flame::agent::perf

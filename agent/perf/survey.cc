@@ -4,7 +4,7 @@
 #include "agent/perf/event_choice.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 using Facts = wire::SamplingFacts;
@@ -41,7 +41,7 @@ wire::SamplingFacts survey_sampling(const wire::BoardFacts& board, PerfKernel& k
   perf_event_attr attr{};
   try {
     attr = cpu_clock_attr(first_cpu, kernel);
-  } catch (const Error& error) {
+  } catch (const base::Error& error) {
     facts.set_refusal(error.what());
     return facts;
   }
@@ -57,11 +57,11 @@ wire::SamplingFacts survey_sampling(const wire::BoardFacts& board, PerfKernel& k
 }
 
 wire::Board survey_board() {
-  wire::Board board = describe_board();
-  wire::BoardFacts& facts = *board.mutable_facts() = read_board_facts();
+  wire::Board board = board::describe_board();
+  wire::BoardFacts& facts = *board.mutable_facts() = board::read_board_facts();
   PerfKernel kernel;
   *facts.mutable_sampling() = survey_sampling(facts, kernel);
   return board;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -6,15 +6,15 @@
 #include <span>
 #include <vector>
 
-#include "agent/symbols/binary_catalog.h"
-#include "agent/perf/event_choice.h"
-#include "agent/target/processes.h"
 #include "agent/output/record_writer.h"
+#include "agent/perf/event_choice.h"
 #include "agent/perf/ring.h"
-#include "proto/recording.pb.h"
+#include "agent/symbols/binary_catalog.h"
+#include "agent/target/processes.h"
 #include "common/base/unique_fd.h"
+#include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::agent::perf {
 
 // The inputs for creating a tracer. All of them outlive it.
 struct TracerContext {
@@ -22,7 +22,7 @@ struct TracerContext {
   pid_t scope;                        // kEveryThread for the whole system, else kThisThread.
   const std::vector<uint32_t>& cpus;  // All of the board's CPUs.
   EventPlan& plan;                    // Start from its `base` attr, and add to its `notices`.
-  BinaryCatalog& catalog;
+  symbols::BinaryCatalog& catalog;
   PerfKernel& kernel;
 };
 
@@ -34,7 +34,7 @@ class TracerOutput {
   // Writes a sample of the tracer's event like any other, with kernel symbols announced and the
   // stack scrubbed. It gets the writer's current time, and its `event` is set here.
   virtual void write_sample(wire::Sample& sample) = 0;
-  virtual RecordWriter& writer() = 0;
+  virtual output::RecordWriter& writer() = 0;
 };
 
 // Records something besides the sampled events, such as context switches or allocations, that
@@ -58,13 +58,13 @@ class Tracer {
   // True for an event that is opened only when the tracer asks, through an OpenForThread.
   virtual bool is_on_demand(size_t /*attr*/) const { return false; }
   // Opens an event for one thread, not to be inherited. Returns no descriptors if it cannot.
-  using OpenForThread = std::function<std::vector<UniqueFd>(uint32_t tid)>;
+  using OpenForThread = std::function<std::vector<base::UniqueFd>(uint32_t tid)>;
   virtual void lend(size_t /*attr*/, const OpenForThread& /*open*/) {}
   // The descriptor stays open until after `finish`.
   virtual void on_opened(size_t /*attr*/, int /*event*/) {}
 
   // Called after the header and the descriptions of these already running processes are written.
-  virtual void start(std::span<const ProcessSnapshot> processes, TracerOutput& output) = 0;
+  virtual void start(std::span<const target::ProcessSnapshot> processes, TracerOutput& output) = 0;
   // `attr` is an index into attrs().
   virtual void on_sample(size_t attr, wire::Sample& sample, uint64_t time_ns,
                          TracerOutput& output) = 0;
@@ -81,4 +81,4 @@ class Tracer {
   virtual void finish(uint64_t time_ns, TracerOutput& output) = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::perf

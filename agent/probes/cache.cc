@@ -4,15 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "agent/os/system.h"
 #include "agent/probes/cache_inference.h"
 #include "agent/probes/cache_sweep.h"
 #include "agent/probes/footprint.h"
 #include "agent/probes/measurements.h"
 #include "agent/probes/probe.h"
-#include "agent/os/system.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 // Overflows a first level, and fits most second ones, where a prefetcher would blur the line.
@@ -39,7 +39,7 @@ CacheCurves sweep_caches(ChainTimer& timer, uint64_t limit_bytes, uint64_t budge
   // Somewhere else each time, since some sets of pages fit a physically indexed cache better.
   const auto place = [&](uint64_t bytes, ChainRandom& random) {
     const uint64_t spare_bytes = std::min(limit_bytes - bytes, 8 * kMiB);
-    return memory.data() + random() % (spare_bytes / page_bytes() + 1) * page_bytes();
+    return memory.data() + random() % (spare_bytes / os::page_bytes() + 1) * os::page_bytes();
   };
   const std::vector<uint64_t> sizes = sweep_sizes(kKiB, limit_bytes);
   std::vector<ChainTimer::Layout> layouts;
@@ -68,12 +68,12 @@ CacheCurves sweep_caches(ChainTimer& timer, uint64_t limit_bytes, uint64_t budge
 // A first-level hit plus the cost of translation: what one line a page takes over as many lines
 // packed together.
 LatencyCurve sweep_tlbs(ChainTimer& timer, uint64_t limit_bytes, uint64_t budget_ns) {
-  const uint64_t most_pages = std::min(kMostTlbPages, limit_bytes / page_bytes());
-  const FreshMemory memory(most_pages * page_bytes(), FreshMemory::Pages::kSmall);
+  const uint64_t most_pages = std::min(kMostTlbPages, limit_bytes / os::page_bytes());
+  const FreshMemory memory(most_pages * os::page_bytes(), FreshMemory::Pages::kSmall);
   const std::vector<uint64_t> counts = sweep_sizes(2, most_pages);
   std::vector<ChainTimer::Layout> layouts;
   for (const uint64_t count : counts) {
-    for (const size_t stride_bytes : {kSlotSpacingBytes, page_bytes()}) {
+    for (const size_t stride_bytes : {kSlotSpacingBytes, os::page_bytes()}) {
       layouts.emplace_back([&, count, stride_bytes](Chain& chain, ChainRandom& random) {
         link_spread(chain, memory.data(), count, stride_bytes, random);
       });
@@ -134,22 +134,23 @@ void report_tlbs(ProbeRun& run, const LatencyCurve& curve) {
   // Any later step is the page tables leaving a cache.
   if (levels.size() > 1) {
     add_measurement(run.result(), "tlb2_entries", "entries", levels[1].capacity);
-    add_measurement(run.result(), "tlb_reach_bytes", "bytes", levels[1].capacity * page_bytes());
+    add_measurement(run.result(), "tlb_reach_bytes", "bytes",
+                    levels[1].capacity * os::page_bytes());
   }
 }
 
 }  // namespace
 
 template <>
-void run_probe<probe_index("cache")>(ProbeRun& run) {
-  const uint64_t budget_ns = (run.quick() ? 6 : 25) * kNsPerSecond;
+void run_probe<flame::probes::probe_index("cache")>(ProbeRun& run) {
+  const uint64_t budget_ns = (run.quick() ? 6 : 25) * base::kNsPerSecond;
   const uint64_t beyond_bytes = bytes_beyond_cache(last_cache_bytes(run.cluster()));
   const uint64_t needed_bytes = sweep_sizes(kKiB, beyond_bytes).back();
   const uint64_t room_bytes = mappable_bytes(run.memory_budget_bytes());
   // Further than the kernel's claim requires where there is room, in case it is false.
   const uint64_t limit_bytes = std::min(std::max(needed_bytes, bytes_beyond_cache(0)), room_bytes);
   if (limit_bytes < kPairFootprintBytes) {
-    throw Error("too little free memory for the chains; stop other programs");
+    throw base::Error("too little free memory for the chains; stop other programs");
   }
 
   ChainTimer timer(run);
@@ -160,7 +161,7 @@ void run_probe<probe_index("cache")>(ProbeRun& run) {
   report_line(run, curves.pairs);
   report_tlbs(run, tlb_curve);
   set_parameter(run, "order", "random within groups of 8 pages; huge pages requested");
-  set_parameter(run, "page_bytes", page_bytes());
+  set_parameter(run, "page_bytes", os::page_bytes());
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -4,7 +4,7 @@
 #include <new>
 #include <numeric>
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 constexpr size_t kSlotsPerPoll = 4096;
@@ -90,4 +90,4 @@ void link_spread(Chain& chain, std::byte* memory, size_t count, size_t stride_by
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

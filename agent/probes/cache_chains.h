@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::probes {
 
 // Slots are spaced for the commonest line. With shorter lines, the same footprint fills a cache.
 inline constexpr size_t kSlotSpacingBytes = 64;
@@ -54,4 +54,4 @@ void link_pairs(Chain& chain, std::byte* memory, size_t bytes, size_t distance_b
 void link_spread(Chain& chain, std::byte* memory, size_t count, size_t stride_bytes,
                  ChainRandom& random);
 
-}  // namespace flame
+}  // namespace flame::agent::probes

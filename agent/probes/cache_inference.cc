@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 // A plateau rises by no more than kFlatRise while x grows by kFlatSpan.
@@ -147,4 +147,4 @@ std::optional<double> infer_line_bytes(const LatencyCurve& curve) {
   return std::nullopt;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::probes {
 
 struct CurvePoint {
   double x = 0;
@@ -30,4 +30,4 @@ Hierarchy infer_tlbs(const LatencyCurve& curve);
 // From ns a load by the distance within pairs of loads.
 std::optional<double> infer_line_bytes(const LatencyCurve& curve);
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -5,10 +5,10 @@
 #include <limits>
 #include <string>
 
-#include "agent/probes/footprint.h"
 #include "agent/os/system.h"
+#include "agent/probes/footprint.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 // Short enough to fall between interruptions on a busy board, yet hundreds of timer ticks.
@@ -33,9 +33,9 @@ double ChainTimer::time_once(const Layout& layout) {
   double best_ns = std::numeric_limits<double>::infinity();
   uint64_t strides = 8;
   for (int samples = 0; samples < kSamplesPerChain;) {
-    const uint64_t start_ns = now_ns();
+    const uint64_t start_ns = os::now_ns();
     const bool arrived = chain.chase(strides);
-    const double elapsed_ns = now_ns() - start_ns;
+    const double elapsed_ns = os::now_ns() - start_ns;
     if (!arrived) ++stray_chases_;
     if (elapsed_ns < kSampleNs) {
       strides *= 2;
@@ -48,26 +48,26 @@ double ChainTimer::time_once(const Layout& layout) {
 }
 
 std::vector<double> ChainTimer::sweep(const std::vector<Layout>& layouts, uint64_t budget_ns) {
-  const uint64_t start_ns = now_ns();
+  const uint64_t start_ns = os::now_ns();
   std::vector<double> best_ns;
   std::vector<uint64_t> spent_ns;
   // In CPU time, or a chain that other work disturbed would get no second chance.
   const auto visit = [&](size_t i) {
-    const uint64_t before_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t before_ns = os::now_ns(CLOCK_THREAD_CPUTIME_ID);
     best_ns[i] = std::min(best_ns[i], time_once(layouts[i]));
-    spent_ns[i] += now_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+    spent_ns[i] += os::now_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
   };
   // Equal time for each: the small chains are timed again and again, at moments far apart and on
   // other pages, so that a spell of other work spoils none of them for good.
   const auto revisit_until = [&](uint64_t deadline_ns) {
-    while (now_ns() < deadline_ns) visit(std::ranges::min_element(spent_ns) - spent_ns.begin());
+    while (os::now_ns() < deadline_ns) visit(std::ranges::min_element(spent_ns) - spent_ns.begin());
   };
   do {
     best_ns.push_back(std::numeric_limits<double>::infinity());
     spent_ns.push_back(0);
     visit(best_ns.size() - 1);
-    revisit_until(now_ns() + spent_ns.back() / 4);
-  } while (best_ns.size() < layouts.size() && now_ns() - start_ns < budget_ns * 4 / 5);
+    revisit_until(os::now_ns() + spent_ns.back() / 4);
+  } while (best_ns.size() < layouts.size() && os::now_ns() - start_ns < budget_ns * 4 / 5);
   revisit_until(start_ns + budget_ns);
   return best_ns;
 }
@@ -77,4 +77,4 @@ void ChainTimer::report_checks() {
   run_.check("stray_chases", std::to_string(stray_chases_), "0");
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

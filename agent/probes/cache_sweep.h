@@ -7,7 +7,7 @@
 #include "agent/probes/cache_chains.h"
 #include "agent/probes/probe.h"
 
-namespace flame {
+namespace flame::agent::probes {
 
 // Four to an octave from `first`, a power of two: 4, 5, 6, 7, 8, 10, 12... From 16 Mi, where
 // chains are slow to build, two.
@@ -34,4 +34,4 @@ class ChainTimer {
   uint64_t stray_chases_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::probes

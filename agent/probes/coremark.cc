@@ -8,7 +8,7 @@
 #include "agent/probes/coremark/workload.h"
 #include "agent/probes/probe.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 struct KnownAnswers {
@@ -82,7 +82,7 @@ class alignas(128) CheckedBlock {
 }  // namespace
 
 template <>
-[[gnu::cold]] void run_probe<probe_index("coremark")>(ProbeRun& run) {
+[[gnu::cold]] void run_probe<flame::probes::probe_index("coremark")>(ProbeRun& run) {
   std::deque<CheckedBlock> blocks;
   while (blocks.size() < run.cpus().size()) blocks.emplace_back(kPerformance);
   run.measure_rate({"iterations_per_s", "iterations/s", 1, 10},
@@ -94,4 +94,4 @@ template <>
   set_parameter(run, "memory", "heap, a block for each thread");
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

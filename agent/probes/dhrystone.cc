@@ -7,7 +7,7 @@
 #include "agent/probes/dhrystone/units.h"
 #include "agent/probes/probe.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 using dhrystone::globals;
@@ -57,7 +57,7 @@ struct alignas(128) Records {
 }  // namespace
 
 template <>
-void run_probe<probe_index("dhrystone")>(ProbeRun& run) {
+void run_probe<flame::probes::probe_index("dhrystone")>(ProbeRun& run) {
   set_parameter(run, "extra_flags", FLAME_DHRYSTONE_FLAGS);
   run.measure_rate({"dmips", "DMIPS", 1 / kVaxLoopsPerSecond, 3}, [&](size_t, uint64_t count) {
     const auto records = std::make_unique<Records>();
@@ -69,4 +69,4 @@ void run_probe<probe_index("dhrystone")>(ProbeRun& run) {
   });
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -8,7 +8,7 @@
 
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 const wire::CacheFacts& last_cache(const wire::ClusterFacts& cluster) {
@@ -48,7 +48,7 @@ uint64_t bytes_beyond_cache(uint64_t claimed_bytes) {
 FreshMemory::FreshMemory(size_t bytes, Pages pages) : bytes_(bytes) {
   void* address = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (address == MAP_FAILED) {
-    throw errno_error("cannot allocate " + std::to_string(bytes / kKiB) + " KiB");
+    throw base::errno_error("cannot allocate " + std::to_string(bytes / kKiB) + " KiB");
   }
   data_ = static_cast<std::byte*>(address);
   madvise(address, bytes, MADV_DONTFORK);  // Or another host's keeper would hold a copy.
@@ -62,4 +62,4 @@ FreshMemory::~FreshMemory() {
   munmap(data_, bytes_);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -5,7 +5,7 @@
 
 #include "proto/board_facts.pb.h"
 
-namespace flame {
+namespace flame::agent::probes {
 
 inline constexpr uint64_t kKiB = 1024;
 inline constexpr uint64_t kMiB = 1024 * kKiB;
@@ -39,4 +39,4 @@ class FreshMemory {
   size_t bytes_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::probes

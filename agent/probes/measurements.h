@@ -4,7 +4,7 @@
 
 #include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::agent::probes {
 
 inline wire::Measurement& add_measurement(wire::ProbeResult& result, const std::string& metric,
                                           const char* unit, double value) {
@@ -22,4 +22,4 @@ inline void set_caveat(wire::ProbeResult& result, wire::Caveat caveat) {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -7,13 +7,16 @@
 #include <string_view>
 #include <vector>
 
-#include "proto/bench.pb.h"
 #include "common/probes/probe_catalogue.h"
+#include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::probes {
+struct ProbeSettings;
+}
+
+namespace flame::agent::probes {
 
 class HostPeer;
-struct ProbeSettings;
 
 // One run of a probe: where it runs, what it may use, and what it has found. Calls that take time
 // throw once the run is interrupted, so a probe needs no checks of its own.
@@ -22,7 +25,7 @@ class ProbeRun {
   virtual ~ProbeRun() = default;
 
   virtual bool quick() const = 0;
-  virtual const ProbeSettings& settings() const = 0;
+  virtual const flame::probes::ProbeSettings& settings() const = 0;
   // Null where no host asked for the run.
   virtual HostPeer* host() const = 0;
   // The probe is called pinned to the first of these, unless its placement is unpinned.
@@ -64,7 +67,7 @@ inline void set_parameter(ProbeRun& run, const char* name, uint64_t value) {
 
 struct Probe {
   std::string_view name;
-  Placement placement = Placement::kEachClusterThenAll;
+  flame::probes::Placement placement = flame::probes::Placement::kEachClusterThenAll;
   void (*run)(ProbeRun&) = nullptr;
 };
 
@@ -73,4 +76,4 @@ struct Probe {
 template <size_t kIndex>
 void run_probe(ProbeRun& run);
 
-}  // namespace flame
+}  // namespace flame::agent::probes

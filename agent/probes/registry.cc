@@ -9,23 +9,24 @@
 #include <gnu/libc-version.h>
 #endif
 
-namespace flame {
+namespace flame::agent::probes {
 
 namespace {
 
 template <size_t... kIndex>
 consteval auto bind_catalogue(std::index_sequence<kIndex...> /*indices*/) {
-  return std::array{
-      Probe{kProbeNames[kIndex], kProbeCatalogue[kIndex].placement, run_probe<kIndex>}...};
+  return std::array{Probe{flame::probes::kProbeNames[kIndex],
+                          flame::probes::kProbeCatalogue[kIndex].placement, run_probe<kIndex>}...};
 }
 
-constexpr auto kRegistry = bind_catalogue(std::make_index_sequence<kProbeNames.size()>());
+constexpr auto kRegistry =
+    bind_catalogue(std::make_index_sequence<flame::probes::kProbeNames.size()>());
 
 }  // namespace
 
 std::vector<Probe> choose_probes(const wire::StartBench& request) {
   std::vector<Probe> chosen;
-  for (const std::string& name : requested_probes(request)) {
+  for (const std::string& name : flame::probes::requested_probes(request)) {
     chosen.push_back(*std::ranges::find(kRegistry, name, &Probe::name));
   }
   return chosen;
@@ -41,4 +42,4 @@ void describe_probe_build(wire::BenchHeader& header) {
 #endif
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -4,7 +4,7 @@
 
 #include "agent/probes/probe.h"
 
-namespace flame {
+namespace flame::agent::probes {
 
 // The code of requested_probes(). Throws UsageError.
 std::vector<Probe> choose_probes(const wire::StartBench& request);
@@ -12,4 +12,4 @@ std::vector<Probe> choose_probes(const wire::StartBench& request);
 // Fills in the compiler, flags and C library that the probes were built with.
 void describe_probe_build(wire::BenchHeader& header);
 
-}  // namespace flame
+}  // namespace flame::agent::probes

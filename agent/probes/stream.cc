@@ -8,13 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "agent/os/system.h"
 #include "agent/probes/footprint.h"
 #include "agent/probes/measurements.h"
 #include "agent/probes/probe.h"
-#include "agent/os/system.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 // A fixed trip count lets -O2 vectorize, as it does for arrays of a fixed size.
@@ -81,14 +81,14 @@ class Arrays {
   void fill_and_run_first_round(uint64_t limit_ns) {
     std::vector<size_t> filled(threads_);
     run_.on_each_cpu([&](size_t thread) {
-      const uint64_t deadline_ns = now_ns() + limit_ns;
+      const uint64_t deadline_ns = os::now_ns() + limit_ns;
       size_t& block = filled[thread];
       do {
         for (size_t array = 0; array < 3; ++array) {
           std::fill_n(at(array, thread, block), kBlockElements, kInitial[array]);
         }
         for (const Kernel& kernel : kKernels) apply(kernel, thread, block);
-      } while (++block < blocks_ && now_ns() < deadline_ns);
+      } while (++block < blocks_ && os::now_ns() < deadline_ns);
     });
     blocks_ = std::ranges::min(filled);
   }
@@ -98,12 +98,13 @@ class Arrays {
     std::vector<uint64_t> starts(threads_);
     std::vector<uint64_t> ends(threads_);
     run_.on_each_cpu([&](size_t thread) {
-      starts[thread] = now_ns();
+      starts[thread] = os::now_ns();
       for (size_t block = 0; block < blocks_; ++block) apply(kernel, thread, block);
-      ends[thread] = now_ns();
+      ends[thread] = os::now_ns();
     });
     const uint64_t elapsed_ns = std::ranges::max(ends) - std::ranges::min(starts);
-    if (elapsed_ns == 0) throw Error("this board's timer is too coarse to time a pass over memory");
+    if (elapsed_ns == 0)
+      throw base::Error("this board's timer is too coarse to time a pass over memory");
     return 1e3 * kernel.arrays_used * bytes_each() / elapsed_ns;
   }
 
@@ -147,11 +148,11 @@ using Rates = std::array<std::vector<double>, kKernels.size()>;
 Rates time_rounds(Arrays& arrays, size_t most_rounds, uint64_t deadline_ns) {
   Rates rates;
   for (size_t round = 0; round < most_rounds; ++round) {
-    const uint64_t start_ns = now_ns();
+    const uint64_t start_ns = os::now_ns();
     for (size_t k = 0; k < kKernels.size(); ++k) {
       rates[k].push_back(arrays.megabytes_per_s(kKernels[k]));
     }
-    const uint64_t end_ns = now_ns();
+    const uint64_t end_ns = os::now_ns();
     if (end_ns + 2 * (end_ns - start_ns) > deadline_ns) break;
   }
   return rates;
@@ -181,15 +182,15 @@ Rates time_rounds(Arrays& arrays, size_t most_rounds, uint64_t deadline_ns) {
 }  // namespace
 
 template <>
-[[gnu::cold]] void run_probe<probe_index("stream")>(ProbeRun& run) {
-  const uint64_t budget_ns = (run.quick() ? 3 : 10) * kNsPerSecond;
-  const uint64_t deadline_ns = now_ns() + budget_ns;
+[[gnu::cold]] void run_probe<flame::probes::probe_index("stream")>(ProbeRun& run) {
+  const uint64_t budget_ns = (run.quick() ? 3 : 10) * base::kNsPerSecond;
+  const uint64_t deadline_ns = os::now_ns() + budget_ns;
   const uint64_t cache_bytes = total_last_cache_bytes(run.board());
   const uint64_t wanted_bytes = bytes_beyond_cache(cache_bytes);
   const uint64_t step_bytes = run.cpus().size() * kBlockBytes;
   const uint64_t blocks = std::min((wanted_bytes + step_bytes - 1) / step_bytes,
                                    mappable_bytes(run.memory_budget_bytes()) / 3 / step_bytes);
-  if (blocks == 0) throw Error("too little free memory for the arrays; stop other programs");
+  if (blocks == 0) throw base::Error("too little free memory for the arrays; stop other programs");
 
   Arrays arrays(run, blocks);
   arrays.fill_and_run_first_round(budget_ns * 2 / 5);
@@ -218,4 +219,4 @@ template <>
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -7,16 +7,16 @@
 #include "agent/output/record_writer.h"
 #include "agent/perf/ring.h"
 
-namespace flame {
+namespace flame::agent::record {
 
 // Warns, once for each cause, when the kernel leaves something out of a recording.
 class CoverageWarnings {
  public:
-  CoverageWarnings(bool has_per_thread_events, RecordWriter& writer)
+  CoverageWarnings(bool has_per_thread_events, output::RecordWriter& writer)
       : has_per_thread_events_(has_per_thread_events), writer_(writer) {}
 
   // Takes every record that is not a sample. Returns false for a misleading one.
-  bool admits(const RingRecord& record);
+  bool admits(const perf::RingRecord& record);
   void on_lost_mappings();
   void on_cpu_online(uint32_t cpu);
 
@@ -26,14 +26,14 @@ class CoverageWarnings {
     std::string name;
   };
 
-  bool admits_exit(const RingRecord& record);
+  bool admits_exit(const perf::RingRecord& record);
 
   bool has_per_thread_events_;
-  RecordWriter& writer_;
+  output::RecordWriter& writer_;
   std::map<uint32_t, Exec> unmapped_execs_;  // By pid, until the new program's first mapping.
   std::set<uint32_t> told_cpus_;
   bool told_of_mappings_ = false;
   bool told_of_privilege_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -4,16 +4,16 @@
 #include <cmath>
 
 #include "agent/board/facts.h"
-#include "agent/target/cpu_times.h"
 #include "agent/os/system.h"
+#include "agent/target/cpu_times.h"
 
-namespace flame {
+namespace flame::agent::record {
 namespace {
 
 constexpr double kTolerance = 0.03;
 constexpr double kSigmas = 4;
 // /proc rounds each of its times down to this.
-constexpr uint64_t kStepNs = 10 * kNsPerMs;
+constexpr uint64_t kStepNs = 10 * base::kNsPerMs;
 
 std::string seconds_text(uint64_t ns) {
   const uint64_t hundredths = (ns + kStepNs / 2) / kStepNs;
@@ -25,24 +25,24 @@ std::string seconds_text(uint64_t ns) {
 
 CpuTimeCheck::CpuTimeCheck(Subject subject)
     : subject_(std::move(subject)),
-      start_ns_(now_ns()),
-      due_ns_(start_ns_ + kNsPerSecond),
+      start_ns_(os::now_ns()),
+      due_ns_(start_ns_ + base::kNsPerSecond),
       first_(read()) {}
 
 std::optional<CpuTimeCheck::Reading> CpuTimeCheck::read() const {
-  const Target& target = subject_.target;
+  const target::Target& target = subject_.target;
   if (target.is_whole_system()) {
-    const size_t online = online_cpus().size();
+    const size_t online = board::online_cpus().size();
     const size_t cpus = subject_.cpus.empty() ? online : subject_.cpus.size();
-    const CpuTimes times = system_times(subject_.cpus);
+    const target::CpuTimes times = target::system_times(subject_.cpus);
     // Idle time is measured, where busy time is only sampled at each tick.
-    return Reading{subject_.is_user_only ? times.user_ns : now_ns() * cpus - times.absent_ns,
+    return Reading{subject_.is_user_only ? times.user_ns : os::now_ns() * cpus - times.absent_ns,
                    cpus * kStepNs, online};
   }
   // A process's times are not kept by CPU.
   if (!subject_.cpus.empty() || target.has_reused_pid()) return std::nullopt;
-  const std::optional<CpuTimes> times =
-      family_times(subject_.reaper != 0 ? std::vector{subject_.reaper} : target.named_pids());
+  const std::optional<target::CpuTimes> times = target::family_times(
+      subject_.reaper != 0 ? std::vector{subject_.reaper} : target.named_pids());
   if (!times) return std::nullopt;
   return Reading{times->user_ns + (subject_.is_user_only ? 0 : times->system_ns),
                  times->processes * kStepNs};
@@ -59,13 +59,13 @@ void CpuTimeCheck::compare(const std::optional<Reading>& last) {
 
 // At growing intervals, since it reads a file for every process on the board.
 void CpuTimeCheck::compare_if_due() {
-  const uint64_t time_ns = now_ns();
+  const uint64_t time_ns = os::now_ns();
   if (time_ns < due_ns_ || subject_.reaper != 0 || subject_.target.is_whole_system()) return;
   compare(read());
-  due_ns_ = time_ns + std::max(kNsPerSecond, (time_ns - start_ns_) / 4);
+  due_ns_ = time_ns + std::max(base::kNsPerSecond, (time_ns - start_ns_) / 4);
 }
 
-std::optional<Notice> CpuTimeCheck::complaint(const std::string& cause) const {
+std::optional<output::Notice> CpuTimeCheck::complaint(const std::string& cause) const {
   if (!result_) return std::nullopt;
   const auto sampled_ns = static_cast<double>(result_->sampled_ns());
   const auto kernel_ns = static_cast<double>(result_->kernel_ns());
@@ -80,12 +80,13 @@ std::optional<Notice> CpuTimeCheck::complaint(const std::string& cause) const {
                               seconds_text(result_->kernel_ns()) +
                               (subject_.is_user_only ? " in user mode" : "");
   if (sampled_ns < kernel_ns) {
-    return Notice{"cpu-time-missing", figures + ", so shares may be wrong; " + cause};
+    return output::Notice{"cpu-time-missing", figures + ", so shares may be wrong; " + cause};
   }
-  return Notice{"cpu-time-excess",
-                figures +
-                    "; its count leaves out children that were never reaped, and may leave out "
-                    "time that interrupt handlers or a hypervisor took"};
+  return output::Notice{
+      "cpu-time-excess",
+      figures +
+          "; its count leaves out children that were never reaped, and may leave out "
+          "time that interrupt handlers or a hypervisor took"};
 }
 
-}  // namespace flame
+}  // namespace flame::agent::record

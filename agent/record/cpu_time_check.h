@@ -7,13 +7,13 @@
 #include "agent/target/target.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::agent::record {
 
 // Compares the CPU time that the samples represent with the scheduler's own accounting.
 class CpuTimeCheck {
  public:
   struct Subject {
-    const Target& target;
+    const target::Target& target;
     pid_t reaper = 0;            // For a command: the ancestor of all that it starts.
     std::vector<uint32_t> cpus;  // The CPUs given with -C.
     bool is_user_only = false;
@@ -33,7 +33,7 @@ class CpuTimeCheck {
   // The last comparison that could be made.
   std::optional<wire::CpuTime> result() const { return result_; }
   // A notice if the two differ by more than chance and rounding explain. It quotes `cause`.
-  std::optional<Notice> complaint(const std::string& cause) const;
+  std::optional<output::Notice> complaint(const std::string& cause) const;
 
  private:
   struct Reading {
@@ -55,4 +55,4 @@ class CpuTimeCheck {
   uint64_t doubt_ns_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flame {
+namespace flame::agent::record {
 namespace {
 
 constexpr size_t kWindowSamples = 32;
@@ -44,4 +44,4 @@ uint64_t InterruptMeter::handlers_ns(uint64_t interrupts) {
   return std::min(late_ * period_ns_, interrupts * handler_ns);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::record {
 
 // Estimates the time spent in interrupt handlers, which no maskable interrupt can sample.
 //
@@ -33,4 +33,4 @@ class InterruptMeter {
   uint64_t typical_lateness_sum_ns_ = 0;  // For each late sample, the median of its window.
 };
 
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -5,14 +5,14 @@
 
 #include <algorithm>
 
-#include "agent/perf/perf_records.h"
-#include "agent/perf/registers.h"
 #include "agent/os/gone_processes.h"
 #include "agent/os/system.h"
+#include "agent/perf/perf_records.h"
+#include "agent/perf/registers.h"
 #include "common/arch/arch.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::record {
 namespace {
 
 constexpr size_t kContentChunkBytes = 128 << 10;
@@ -25,18 +25,21 @@ constexpr size_t kFullCopySlackBytes = 4096;
 void cut_own_stack(wire::Sample& sample) {
   static const auto own_pid = static_cast<uint32_t>(::getpid());
   if (sample.pid() != own_pid) return;
-  const uint64_t sp = register_value(sample.registers(), sample.register_mask(), kStackPointer);
+  const uint64_t sp =
+      perf::register_value(sample.registers(), sample.register_mask(), perf::kStackPointer);
   const uint64_t live_bytes = uint64_t{::pthread_self()} - sp;
   if (live_bytes < sample.stack().size()) sample.mutable_stack()->resize(live_bytes);
 }
 
 template <typename Word>
-void scrub_as(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
-  const uint64_t sp = register_value(sample.registers(), sample.register_mask(), kStackPointer);
-  const uint64_t pc = register_value(sample.registers(), sample.register_mask(), kProgramCounter);
+void scrub_as(stacks::StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
+  const uint64_t sp =
+      perf::register_value(sample.registers(), sample.register_mask(), perf::kStackPointer);
+  const uint64_t pc =
+      perf::register_value(sample.registers(), sample.register_mask(), perf::kProgramCounter);
   if (sample.outer_stack().empty()) {
     scrubber.scrub<Word>(*sample.mutable_stack(), sp);
-    if (may_trim) StackScrubber::trim<Word>(*sample.mutable_stack(), sp);
+    if (may_trim) stacks::StackScrubber::trim<Word>(*sample.mutable_stack(), sp);
   } else {
     const uint64_t first = sample.outer_stack().begin()->address();
     const wire::StackPiece& top = *sample.outer_stack().rbegin();
@@ -51,9 +54,9 @@ void scrub_as(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
     scrubber.scrub_registers<Word>(*sample.mutable_registers(), sp, pc);
 }
 
-void scrub_sample(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
+void scrub_sample(stacks::StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
   if (!sample.is_32_bit()) return scrub_as<uint64_t>(scrubber, sample, may_trim);
-  if (kNative.is_32_bit() || kNative.has_compat()) {
+  if (arch::kNative.is_32_bit() || arch::kNative.has_compat()) {
     return scrub_as<uint32_t>(scrubber, sample, may_trim);
   }
   sample.clear_stack();  // The host cannot unwind it.
@@ -61,14 +64,15 @@ void scrub_sample(StackScrubber& scrubber, wire::Sample& sample, bool may_trim) 
 }
 
 // Fills `out` with a piece of a binary, or with why there is none. Returns whether more follow.
-bool read_content(BinaryCatalog& catalog, uint32_t id, uint64_t offset, wire::Record& out) {
+bool read_content(symbols::BinaryCatalog& catalog, uint32_t id, uint64_t offset,
+                  wire::Record& out) {
   try {
-    BinaryCatalog::Chunk chunk = catalog.read(id, offset, kContentChunkBytes);
+    symbols::BinaryCatalog::Chunk chunk = catalog.read(id, offset, kContentChunkBytes);
     out.mutable_binary_content()->set_binary_id(id);
     out.mutable_binary_content()->set_offset(offset);
     out.mutable_binary_content()->set_data(std::move(chunk.data));
     return !chunk.last;
-  } catch (const Error& error) {
+  } catch (const base::Error& error) {
     out.mutable_notice()->set_code("binary-not-embedded");
     out.mutable_notice()->set_text(std::string(error.what()) + "; give the host a copy with -s");
     return false;
@@ -77,8 +81,9 @@ bool read_content(BinaryCatalog& catalog, uint32_t id, uint64_t offset, wire::Re
 
 }  // namespace
 
-PerfRecordConverter::PerfRecordConverter(const SourcesById& sources, KernelSymbols symbols, BinaryCatalog& catalog,
-                       RecordWriter& writer)
+PerfRecordConverter::PerfRecordConverter(const SourcesById& sources, symbols::KernelSymbols symbols,
+                                         symbols::BinaryCatalog& catalog,
+                                         output::RecordWriter& writer)
     : sources_(sources),
       catalog_(catalog),
       writer_(writer),
@@ -86,8 +91,8 @@ PerfRecordConverter::PerfRecordConverter(const SourcesById& sources, KernelSymbo
       jit_(writer) {}
 
 void PerfRecordConverter::unwind_on_board(const wire::Header& header) {
-  unwinder_ =
-      std::make_unique<BoardUnwinder>(header, [this](uint32_t id, uint64_t offset, size_t bytes) {
+  unwinder_ = std::make_unique<unwind::BoardUnwinder>(
+      header, [this](uint32_t id, uint64_t offset, size_t bytes) {
         return catalog_.read(id, offset, bytes).data;
       });
 }
@@ -97,9 +102,9 @@ void PerfRecordConverter::write_change(wire::Record& record) {
   writer_.add(record);
 }
 
-void PerfRecordConverter::describe_process(const ProcessSnapshot& process) {
+void PerfRecordConverter::describe_process(const target::ProcessSnapshot& process) {
   for (const auto& [tid, name] : process.thread_names) name_thread(process.pid, tid, name);
-  for (const CodeMapping& mapping : process.mappings) on_mapping(mapping);
+  for (const target::CodeMapping& mapping : process.mappings) on_mapping(mapping);
 }
 
 void PerfRecordConverter::name_thread(pid_t pid, pid_t tid, std::string_view name) {
@@ -110,13 +115,13 @@ void PerfRecordConverter::name_thread(pid_t pid, pid_t tid, std::string_view nam
   writer_.add(out);
 }
 
-void PerfRecordConverter::translate(const RingRecord& record) {
+void PerfRecordConverter::translate(const perf::RingRecord& record) {
   writer_.set_time(time_ns_ = record.time_ns);
   switch (record.type) {
     case PERF_RECORD_SAMPLE:
       return on_sample(record);
     case PERF_RECORD_MMAP2:
-      return on_mapping(parse_mmap2(record));
+      return on_mapping(perf::parse_mmap2(record));
     case PERF_RECORD_COMM:
       return on_comm(record);
     case PERF_RECORD_FORK:
@@ -125,7 +130,7 @@ void PerfRecordConverter::translate(const RingRecord& record) {
       return on_exit(record);
     case PERF_RECORD_LOST:
     case PERF_RECORD_LOST_SAMPLES:  // By the hardware, with :p.
-      return writer_.add_ring_loss(parse_lost_count(record));
+      return writer_.add_ring_loss(perf::parse_lost_count(record));
     case PERF_RECORD_THROTTLE:
       ++throttles_;
       return;
@@ -134,16 +139,16 @@ void PerfRecordConverter::translate(const RingRecord& record) {
   }
 }
 
-void PerfRecordConverter::on_sample(const RingRecord& record) {
-  const uint64_t event_id = parse_sample_id(record);
+void PerfRecordConverter::on_sample(const perf::RingRecord& record) {
+  const uint64_t event_id = perf::parse_sample_id(record);
   const auto found = sources_.find(event_id);
   if (found == sources_.end()) return writer_.add_ring_loss(1);
-  const EventSource& source = *found->second;
-  parse_sample(record, source.attr, parsed_);
+  const perf::EventSource& source = *found->second;
+  perf::parse_sample(record, source.attr, parsed_);
   cut_own_stack(parsed_);
   if (is_outside_namespace(parsed_)) return;
   if (is_duplicate(parsed_, source, event_id)) return;
-  for (Tracer* tracer : amenders_) {
+  for (perf::Tracer* tracer : amenders_) {
     if (tracer != source.tracer) tracer->amend(parsed_);
   }
   if (source.tracer != nullptr) {
@@ -192,7 +197,7 @@ bool PerfRecordConverter::is_outside_namespace(const wire::Sample& sample) {
 // Interrupts that land on an idle CPU run as the idle task, and are real work.
 bool PerfRecordConverter::is_idle(const wire::Sample& sample) const {
   if (sample.pid() != 0) return false;
-  const KernelSymbols& symbols = kernel_.symbols();
+  const symbols::KernelSymbols& symbols = kernel_.symbols();
   // Some kernels give no callers, and then only the sampled function can tell.
   if (sample.kernel_chain_size() == 1 && symbols.size() != 0) {
     return symbols.is_of_idle_loop(sample.kernel_chain(0));
@@ -202,14 +207,14 @@ bool PerfRecordConverter::is_idle(const wire::Sample& sample) const {
   });
 }
 
-bool PerfRecordConverter::is_duplicate(const wire::Sample& sample, const EventSource& source,
-                              uint64_t event_id) {
+bool PerfRecordConverter::is_duplicate(const wire::Sample& sample, const perf::EventSource& source,
+                                       uint64_t event_id) {
   return drops_duplicates_ && !source.is_on_demand && !source.is_cpu_wide &&
          kept_ids_[sample.tid()].try_emplace({sample.cpu(), &source}, event_id).first->second !=
              event_id;
 }
 
-void PerfRecordConverter::on_mapping(const CodeMapping& mapping) {
+void PerfRecordConverter::on_mapping(const target::CodeMapping& mapping) {
   if (mapping.pid == 0) return;
   scrubber_.add_code(mapping.pid, mapping.start, mapping.length);
   jit_.on_mapping(mapping);
@@ -222,7 +227,7 @@ void PerfRecordConverter::on_mapping(const CodeMapping& mapping) {
     announce_binary(id);
     message.set_binary_id(id);
     // A kernel may give the vDSO's address as its offset.
-    if (mapping.path != kVdsoName) message.set_file_offset(mapping.file_offset);
+    if (mapping.path != symbols::kVdsoName) message.set_file_offset(mapping.file_offset);
     if (embeds_binaries_ && !embedded_binaries_.contains(id))
       unembedded_by_pid_[mapping.pid].insert(id);
   } else {
@@ -231,9 +236,9 @@ void PerfRecordConverter::on_mapping(const CodeMapping& mapping) {
   write_change(out);
 }
 
-void PerfRecordConverter::on_comm(const RingRecord& record) {
+void PerfRecordConverter::on_comm(const perf::RingRecord& record) {
   wire::Record out;
-  *out.mutable_thread_name() = parse_comm(record);
+  *out.mutable_thread_name() = perf::parse_comm(record);
   if (out.thread_name().pid() == 0) return;
   if (out.thread_name().exec()) {
     scrubber_.on_exec(out.thread_name().pid());
@@ -244,9 +249,9 @@ void PerfRecordConverter::on_comm(const RingRecord& record) {
   write_change(out);
 }
 
-void PerfRecordConverter::on_fork(const RingRecord& record) {
+void PerfRecordConverter::on_fork(const perf::RingRecord& record) {
   wire::Record out;
-  const wire::Fork& fork = *out.mutable_fork() = parse_fork(record);
+  const wire::Fork& fork = *out.mutable_fork() = perf::parse_fork(record);
   if (fork.pid() == 0) return;
   catalog_.on_fork(static_cast<pid_t>(fork.parent_pid()), static_cast<pid_t>(fork.pid()));
   scrubber_.on_fork(fork.parent_pid(), fork.pid());
@@ -256,8 +261,8 @@ void PerfRecordConverter::on_fork(const RingRecord& record) {
   write_change(out);
 }
 
-void PerfRecordConverter::on_exit(const RingRecord& record) {
-  const wire::Fork task = parse_fork(record);
+void PerfRecordConverter::on_exit(const perf::RingRecord& record) {
+  const wire::Fork task = perf::parse_fork(record);
   kept_ids_.erase(task.tid());
   if (task.tid() == task.pid()) jit_.on_exit(task.pid(), record.time_ns);
   wire::Record out;
@@ -268,7 +273,7 @@ void PerfRecordConverter::on_exit(const RingRecord& record) {
 }
 
 void PerfRecordConverter::forget_gone_processes() {
-  scrubber_.sweep(time_ns_, now_ns(), process_is_gone);
+  scrubber_.sweep(time_ns_, os::now_ns(), os::process_is_gone);
   std::erase_if(unembedded_by_pid_,
                 [this](const auto& process) { return !scrubber_.knows(process.first); });
 }
@@ -278,7 +283,7 @@ void PerfRecordConverter::announce_binary(uint32_t id) {
   wire::Record out;
   *out.mutable_binary() = catalog_.announce(id);
   writer_.add(out);
-  const bool is_vdso = out.binary().path() == kVdsoName;
+  const bool is_vdso = out.binary().path() == symbols::kVdsoName;
   if (is_vdso || !out.binary().unreadable_reason().empty()) embedded_binaries_.insert(id);
   if (!is_vdso) return;
   read_content(catalog_, id, 0, out);
@@ -296,4 +301,4 @@ void PerfRecordConverter::embed_binaries_of(uint32_t pid) {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::record

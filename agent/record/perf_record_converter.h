@@ -4,30 +4,30 @@
 #include <set>
 #include <vector>
 
-#include "agent/symbols/binary_catalog.h"
+#include "agent/output/record_writer.h"
 #include "agent/perf/event_choice.h"
+#include "agent/perf/ring.h"
+#include "agent/perf/tracer.h"
+#include "agent/record/stacks/stack_scrubber.h"
+#include "agent/symbols/binary_catalog.h"
 #include "agent/symbols/jit_names.h"
 #include "agent/symbols/kernel_names.h"
-#include "agent/output/record_writer.h"
-#include "agent/perf/ring.h"
-#include "agent/record/stacks/stack_scrubber.h"
-#include "agent/perf/tracer.h"
 #include "agent/unwind/board_unwinder.h"
 
-namespace flame {
+namespace flame::agent::record {
 
 // Converts the kernel's perf records to those of a recording. Each binary and kernel symbol is sent
 // once, before the first record that needs it.
 class PerfRecordConverter {
  public:
-  using SourcesById = std::map<uint64_t, const EventSource*>;
+  using SourcesById = std::map<uint64_t, const perf::EventSource*>;
 
   // The TracerOutput that is given to one tracer.
-  class Output : public TracerOutput {
+  class Output : public perf::TracerOutput {
    public:
     Output(PerfRecordConverter& converter, uint32_t event) : converter_(converter), event_(event) {}
     void write_sample(wire::Sample& sample) override { converter_.write_sample(event_, sample); }
-    RecordWriter& writer() override { return converter_.writer_; }
+    output::RecordWriter& writer() override { return converter_.writer_; }
 
    private:
     PerfRecordConverter& converter_;
@@ -35,15 +35,15 @@ class PerfRecordConverter {
   };
 
   // `sources` may grow while this lives.
-  PerfRecordConverter(const SourcesById& sources, KernelSymbols symbols, BinaryCatalog& catalog,
-             RecordWriter& writer);
+  PerfRecordConverter(const SourcesById& sources, symbols::KernelSymbols symbols,
+                      symbols::BinaryCatalog& catalog, output::RecordWriter& writer);
 
   // Call right after the header of a recording with --unwind board or both.
   void unwind_on_board(const wire::Header& header);
   // Writes what the kernel would have reported, had the process started during the recording.
-  void describe_process(const ProcessSnapshot& process);
+  void describe_process(const target::ProcessSnapshot& process);
   void name_thread(pid_t pid, pid_t tid, std::string_view name);
-  void translate(const RingRecord& record);
+  void translate(const perf::RingRecord& record);
   // Call after the last record.
   void finish() { jit_.finish(); }
 
@@ -52,24 +52,24 @@ class PerfRecordConverter {
   // Ahead of a process's sample, writes the contents of the binaries that it has mapped.
   void embed_binaries() { embeds_binaries_ = true; }
   // Shows the tracer the samples of all other events.
-  void amend_with(Tracer& tracer) { amenders_.push_back(&tracer); }
+  void amend_with(perf::Tracer& tracer) { amenders_.push_back(&tracer); }
   // Decides whether to keep each sample that is not a tracer's. Without it, idle samples go.
-  using Admits =
-      std::function<bool(const EventSource&, const RingRecord&, const wire::Sample&, bool is_idle)>;
+  using Admits = std::function<bool(const perf::EventSource&, const perf::RingRecord&,
+                                    const wire::Sample&, bool is_idle)>;
   void choose_samples_with(Admits admits) { admits_ = std::move(admits); }
   // `meanwhile` is called periodically during slow work, so that no ring overflows.
   void while_busy(std::function<void()> meanwhile) { meanwhile_ = std::move(meanwhile); }
   uint64_t throttles() const { return throttles_; }
 
  private:
-  void on_sample(const RingRecord& record);
+  void on_sample(const perf::RingRecord& record);
   void write_sample(uint32_t event, wire::Sample& sample, bool may_trim = false);
   void write_change(wire::Record& record);  // A change to a process's memory.
-  void on_mapping(const CodeMapping& mapping);
-  void on_comm(const RingRecord& record);
-  void on_fork(const RingRecord& record);
-  void on_exit(const RingRecord& record);
-  bool is_duplicate(const wire::Sample& sample, const EventSource& source, uint64_t event_id);
+  void on_mapping(const target::CodeMapping& mapping);
+  void on_comm(const perf::RingRecord& record);
+  void on_fork(const perf::RingRecord& record);
+  void on_exit(const perf::RingRecord& record);
+  bool is_duplicate(const wire::Sample& sample, const perf::EventSource& source, uint64_t event_id);
   bool is_outside_namespace(const wire::Sample& sample);
   bool is_idle(const wire::Sample& sample) const;
   void forget_gone_processes();
@@ -77,27 +77,27 @@ class PerfRecordConverter {
   void embed_binaries_of(uint32_t pid);
 
   const SourcesById& sources_;
-  BinaryCatalog& catalog_;
-  RecordWriter& writer_;
-  KernelNames kernel_;
-  JitNames jit_;
-  std::unique_ptr<BoardUnwinder> unwinder_;
+  symbols::BinaryCatalog& catalog_;
+  output::RecordWriter& writer_;
+  symbols::KernelNames kernel_;
+  symbols::JitNames jit_;
+  std::unique_ptr<unwind::BoardUnwinder> unwinder_;
   uint64_t time_ns_ = 0;  // The time of the current record.
-  StackScrubber scrubber_;
+  stacks::StackScrubber scrubber_;
   std::function<void()> meanwhile_;
   Admits admits_ = [](auto&, auto&, auto&, bool is_idle) { return !is_idle; };
-  std::vector<Tracer*> amenders_;
+  std::vector<perf::Tracer*> amenders_;
   wire::Sample parsed_;
   wire::Record sample_record_;
   std::set<uint32_t> announced_binaries_;
   std::set<uint32_t> embedded_binaries_;
   std::map<uint32_t, std::set<uint32_t>> unembedded_by_pid_;
   // For each thread, the id whose samples are kept, by CPU and source.
-  std::map<uint32_t, std::map<std::pair<uint32_t, const EventSource*>, uint64_t>> kept_ids_;
+  std::map<uint32_t, std::map<std::pair<uint32_t, const perf::EventSource*>, uint64_t>> kept_ids_;
   bool drops_duplicates_ = false;
   bool embeds_binaries_ = false;
   bool said_outside_namespace_ = false;
   uint64_t throttles_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -5,33 +5,33 @@
 #include <algorithm>
 
 #include "agent/board/facts.h"
-#include "agent/record/coverage_warnings.h"
-#include "agent/target/command_relay.h"
-#include "agent/perf/event_set.h"
-#include "agent/record/recording_report.h"
-#include "agent/perf/ring_size.h"
-#include "agent/record/sample_chooser.h"
-#include "agent/record/stacks/stack_completion.h"
-#include "agent/target/target.h"
-#include "agent/record/target_filter.h"
-#include "agent/record/tracers.h"
-#include "agent/record/perf_record_converter.h"
-#include "agent/record/unbiased_sampling.h"
 #include "agent/os/descriptors.h"
 #include "agent/os/priority.h"
 #include "agent/os/system.h"
+#include "agent/perf/event_set.h"
+#include "agent/perf/ring_size.h"
+#include "agent/record/coverage_warnings.h"
+#include "agent/record/perf_record_converter.h"
+#include "agent/record/recording_report.h"
+#include "agent/record/sample_chooser.h"
+#include "agent/record/stacks/stack_completion.h"
+#include "agent/record/target_filter.h"
+#include "agent/record/tracers.h"
+#include "agent/record/unbiased_sampling.h"
+#include "agent/target/command_relay.h"
+#include "agent/target/target.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::record {
 namespace {
 
 // Rings are read at least this often, so that a new process's files are opened while they exist.
-constexpr uint64_t kTickNs = 250 * kNsPerMs;
+constexpr uint64_t kTickNs = 250 * base::kNsPerMs;
 // While nothing is recorded, the agent wakes only to show the host that it is alive.
-constexpr uint64_t kFlushNs = kNsPerSecond;
+constexpr uint64_t kFlushNs = base::kNsPerSecond;
 // poll counts in milliseconds.
-constexpr uint64_t kShortestReadIntervalNs = 4 * kNsPerMs;
-constexpr uint64_t kForkWatchNs = 50 * kNsPerMs;
+constexpr uint64_t kShortestReadIntervalNs = 4 * base::kNsPerMs;
+constexpr uint64_t kForkWatchNs = 50 * base::kNsPerMs;
 constexpr uint64_t kLongestDurationMs = uint64_t{1} << 40;
 constexpr uint64_t kLargestRingBytes = 1 << 30;
 constexpr size_t kGiveUpAboveBacklogBytes = 4 << 20;
@@ -40,16 +40,16 @@ constexpr int kOwnMappingBytes = 256 << 10;
 class Recorder {
  public:
   Recorder(const wire::StartRecording& request, const RecorderOptions& options,
-           BinaryCatalog& catalog, RecordingSink& sink)
+           symbols::BinaryCatalog& catalog, output::RecordingSink& sink)
       : request_(request),
         options_(options),
         catalog_(catalog),
         sink_(sink),
         target_(request),
-        scope_(target_.is_whole_system() ? kEveryThread : kThisThread),
-        online_(online_cpus()),
+        scope_(target_.is_whole_system() ? perf::kEveryThread : perf::kThisThread),
+        online_(board::online_cpus()),
         plan_(plan_events()),
-        cpus_(plan_for_offline_cpus(request, online_, plan_, kernel_)),
+        cpus_(perf::plan_for_offline_cpus(request, online_, plan_, kernel_)),
         tracers_(make_tracers({request, scope_, cpus_, plan_, catalog, kernel_})),
         command_(fork_command()),
         writer_(sink),
@@ -57,8 +57,8 @@ class Recorder {
         events_(plan_, cpus_, ring_bytes(), kernel_),
         converter_(events_.sources_by_id(), std::move(kernel_symbols_), catalog, writer_) {}
 
-  wire::End run(const StopSignal& stop) {
-    raise_thread_priority();  // After the fork, so that the command keeps its normal priority.
+  wire::End run(const os::StopSignal& stop) {
+    os::raise_thread_priority();  // After the fork, so that the command keeps its normal priority.
     converter_.while_busy(make_room_);
     converter_.choose_samples_with(std::bind_front(&SampleChooser::admits, &chooser_));
     if (options_.embed_binaries) converter_.embed_binaries();
@@ -69,11 +69,11 @@ class Recorder {
     try {
       end.set_reason(sample_until_end(stop));
       finish_sampling();
-    } catch (const Error& error) {
+    } catch (const base::Error& error) {
       end.set_reason(wire::End::REASON_FAILED);
       writer_.add_notice({"failed", error.what()});
     }
-    if (command_) finish_command(*command_, sink_, end);
+    if (command_) target::finish_command(*command_, sink_, end);
     while (writer_.is_behind()) writer_.catch_up();
     writer_.report_progress();
     sink_.on_ending();
@@ -83,25 +83,25 @@ class Recorder {
   }
 
  private:
-  EventPlan plan_events() {
-    EventPlan plan = choose_events(request_, scope_, online_, kernel_);
+  perf::EventPlan plan_events() {
+    perf::EventPlan plan = perf::choose_events(request_, scope_, online_, kernel_);
     sample_without_bias(plan, scope_, kernel_);
     return plan;
   }
 
-  bool is_filtered() const { return plan_.follows_every_process && scope_ != kEveryThread; }
+  bool is_filtered() const { return plan_.follows_every_process && scope_ != perf::kEveryThread; }
 
-  std::unique_ptr<Command> fork_command() const {
+  std::unique_ptr<target::Command> fork_command() const {
     if (request_.command().empty()) return nullptr;
-    return std::make_unique<Command>(
+    return std::make_unique<target::Command>(
         std::vector<std::string>(request_.command().begin(), request_.command().end()),
         options_.command_stdio);
   }
 
   // Runs before any event is open, since on a slow board a ring would overflow meanwhile.
-  KernelSymbols load_kernel_symbols() {
+  symbols::KernelSymbols load_kernel_symbols() {
     if (!plan_.has_kernel_stacks()) return {};
-    KernelSymbols symbols("/proc/kallsyms");
+    symbols::KernelSymbols symbols("/proc/kallsyms");
     if (symbols.size() != 0) return symbols;
     plan_.notices.push_back(
         {"no-kernel-symbols",
@@ -114,21 +114,21 @@ class Recorder {
   }
 
   size_t ring_bytes() const {
-    const uint64_t asked = uint64_t{request_.ring_pages()} * page_bytes();
+    const uint64_t asked = uint64_t{request_.ring_pages()} * os::page_bytes();
     if (asked != 0) return std::min(asked, kLargestRingBytes);
-    return choose_ring_bytes(plan_, memory_bytes());
+    return perf::choose_ring_bytes(plan_, board::memory_bytes());
   }
 
   std::vector<pid_t> target_pids() const {
-    if (scope_ == kEveryThread) return list_processes();
+    if (scope_ == perf::kEveryThread) return target::list_processes();
     return is_filtered() ? filter_.members() : target_.pids();
   }
 
-  std::vector<ProcessSnapshot> snapshot_targets() {
-    std::vector<ProcessSnapshot> processes;
+  std::vector<target::ProcessSnapshot> snapshot_targets() {
+    std::vector<target::ProcessSnapshot> processes;
     for (const pid_t pid : target_pids()) {
-      processes.push_back(snapshot_process(pid));
-      for (const CodeMapping& mapping : processes.back().mappings) {
+      processes.push_back(target::snapshot_process(pid));
+      for (const target::CodeMapping& mapping : processes.back().mappings) {
         catalog_.identify(mapping, make_room_);
       }
       events_.make_room();
@@ -136,8 +136,8 @@ class Recorder {
     return processes;
   }
 
-  void describe(const std::vector<ProcessSnapshot>& processes) {
-    for (const ProcessSnapshot& process : processes) {
+  void describe(const std::vector<target::ProcessSnapshot>& processes) {
+    for (const target::ProcessSnapshot& process : processes) {
       converter_.describe_process(process);
       events_.make_room();
     }
@@ -147,12 +147,12 @@ class Recorder {
   void follow_hotplug() {
     const std::vector<uint32_t> arrivals = events_.follow_hotplug();
     if (arrivals.empty()) return;
-    const uint64_t time_ns = now_ns();
+    const uint64_t time_ns = os::now_ns();
     read_rings(time_ns);
     for (const uint32_t cpu : arrivals) coverage_warnings_.on_cpu_online(cpu);
     completion_.signal_new_events();
     if (!plan_.follows_every_process) return;
-    if (scope_ == kEveryThread) {
+    if (scope_ == perf::kEveryThread) {
       for (const auto& tracer : tracers_) tracer->on_hidden_loss(time_ns);
     }
     if (is_filtered()) find_target_again();
@@ -161,8 +161,9 @@ class Recorder {
 
   // Called after fork records may have been lost.
   void find_target_again() {
-    filter_.find_members(command_ ? descendants_of({command_->keeper_pid()}) : target_.pids(),
-                         forks_known_until_ns_);
+    filter_.find_members(
+        command_ ? target::descendants_of({command_->keeper_pid()}) : target_.pids(),
+        forks_known_until_ns_);
   }
 
   void make_up_for_lost_mappings() {
@@ -175,19 +176,19 @@ class Recorder {
   // /proc, and hashing files that have no build id. Nothing reaches the sink until the last step
   // that can fail has passed.
   void start() {
-    wire::Board board = describe_board();
-    *board.mutable_facts() = read_board_facts();
+    wire::Board board = board::describe_board();
+    *board.mutable_facts() = board::read_board_facts();
     if (is_filtered()) {
       filter_.find_members(target_.pids());
       if (command_) filter_.await_exec_of(command_->pid());
     }
-    std::vector<ProcessSnapshot> processes = snapshot_targets();
+    std::vector<target::ProcessSnapshot> processes = snapshot_targets();
     target_.require_running();
     size_t threads = command_ ? 1 : 0;
-    for (const ProcessSnapshot& process : processes) threads += process.thread_names.size();
+    for (const target::ProcessSnapshot& process : processes) threads += process.thread_names.size();
     const pid_t reaper = command_ ? command_->keeper_pid() : 0;
     chooser_.start({target_, reaper, {request_.cpus().begin(), request_.cpus().end()}}, threads);
-    forks_known_until_ns_ = start_ns_ = now_ns();
+    forks_known_until_ns_ = start_ns_ = os::now_ns();
     events_.open_cpu_wide();
     completion_.signal_new_events();
     if (plan_.has_per_thread_sources()) {
@@ -203,10 +204,11 @@ class Recorder {
     write_header(board);
     describe(processes);
     if (command_) {
-      converter_.name_thread(command_->pid(), command_->pid(), base_name(request_.command(0)));
+      converter_.name_thread(command_->pid(), command_->pid(), os::base_name(request_.command(0)));
     }
-    if (scope_ == kEveryThread) converter_.name_thread(0, 0, "swapper");
-    for_each_tracer([&](Tracer& tracer, TracerOutput& output) { tracer.start(processes, output); });
+    if (scope_ == perf::kEveryThread) converter_.name_thread(0, 0, "swapper");
+    for_each_tracer(
+        [&](perf::Tracer& tracer, perf::TracerOutput& output) { tracer.start(processes, output); });
   }
 
   // Tracers' events are the last in the header.
@@ -225,20 +227,21 @@ class Recorder {
     header.mutable_header()->set_unwind(request_.unwind());
     writer_.add(header);
     if (request_.unwind() != wire::UNWIND_HOST) converter_.unwind_on_board(header.header());
-    for (const Notice& notice : plan_.notices) writer_.add_notice(notice);
-    for (const Notice& notice : events_.notices()) writer_.add_notice(notice);
+    for (const output::Notice& notice : plan_.notices) writer_.add_notice(notice);
+    for (const output::Notice& notice : events_.notices()) writer_.add_notice(notice);
     writer_.flush();
   }
 
-  wire::End::Reason sample_until_end(const StopSignal& stop) {
+  wire::End::Reason sample_until_end(const os::StopSignal& stop) {
     const uint64_t duration_ms = std::min(request_.duration_ms(), kLongestDurationMs);
     // From now, since attaching to thousands of threads can outlast a short duration.
-    const uint64_t end_ns = duration_ms != 0 ? now_ns() + duration_ms * kNsPerMs : UINT64_MAX;
-    uint64_t tick_ns = now_ns();
+    const uint64_t end_ns =
+        duration_ms != 0 ? os::now_ns() + duration_ms * base::kNsPerMs : UINT64_MAX;
+    uint64_t tick_ns = os::now_ns();
     for (uint64_t flush_ns = tick_ns;;) {
       const uint64_t wake_ns = writer_.is_behind() ? 0 : std::min(tick_ns, end_ns);
       if (wait(stop, wake_ns)) return wire::End::REASON_STOPPED;
-      const uint64_t time_ns = now_ns();
+      const uint64_t time_ns = os::now_ns();
       if (time_ns >= end_ns) return wire::End::REASON_DURATION;
       if (command_ && command_->status()) return wire::End::REASON_TARGET_EXITED;
       read_rings(time_ns);
@@ -249,7 +252,8 @@ class Recorder {
       completion_.tick();
       if (target_.has_exited()) return wire::End::REASON_TARGET_EXITED;
       writer_.set_time(time_ns);  // The rings of a target that hangs are silent.
-      for_each_tracer([&](Tracer& tracer, TracerOutput& output) { tracer.tick(time_ns, output); });
+      for_each_tracer(
+          [&](perf::Tracer& tracer, perf::TracerOutput& output) { tracer.tick(time_ns, output); });
       follow_hotplug();
       make_up_for_lost_mappings();
       forks_known_until_ns_ = time_ns;
@@ -263,15 +267,16 @@ class Recorder {
   }
 
   // Returns true if asked to stop.
-  bool wait(const StopSignal& stop, uint64_t until_ns) {
+  bool wait(const os::StopSignal& stop, uint64_t until_ns) {
     // If samples woke the agent, it would always run just after one. It would never be sampled, and
     // the target would be charged for its time. So while samples arrive, it uses a timer.
     const bool is_timed = read_interval_ns_ >= kShortestReadIntervalNs && has_just_read_;
     if (is_timed) until_ns = std::min(until_ns, read_until_ns_ + read_interval_ns_);
     if (chooser_.is_slow()) until_ns = std::min(until_ns, read_until_ns_ + kForkWatchNs);
-    const uint64_t left_ns = until_ns - std::min(until_ns, now_ns());
-    return wait_relaying_output(stop, left_ns, command_.get(), sink_,
-                                is_timed ? events_.sideband_ring_fds() : events_.ring_fds());
+    const uint64_t left_ns = until_ns - std::min(until_ns, os::now_ns());
+    return target::wait_relaying_output(
+        stop, left_ns, command_.get(), sink_,
+        is_timed ? events_.sideband_ring_fds() : events_.ring_fds());
   }
 
   void read_rings(uint64_t until_ns) {
@@ -282,7 +287,7 @@ class Recorder {
     if (may_lack_forks) find_target_again();
     has_lost_mappings_ |= may_lack_forks;
     filter_.take_new_members(!may_lack_forks);
-    merge_rings(events_.rings(), until_ns, [this](const RingRecord& record) {
+    perf::merge_rings(events_.rings(), until_ns, [this](const perf::RingRecord& record) {
       has_just_read_ = true;
       if (is_filtered() && !filter_.admits(record)) return;
       has_read_ = true;
@@ -295,8 +300,9 @@ class Recorder {
       // A tracer's pending data for a thread belongs under the thread's old name.
       const bool renames = record.type == PERF_RECORD_COMM;
       if (!renames) converter_.translate(record);
-      for_each_tracer(
-          [&](Tracer& tracer, TracerOutput& output) { tracer.on_record(record, output); });
+      for_each_tracer([&](perf::Tracer& tracer, perf::TracerOutput& output) {
+        tracer.on_record(record, output);
+      });
       if (renames) converter_.translate(record);
     });
   }
@@ -305,7 +311,7 @@ class Recorder {
     writer_.flush();
     writer_.report_progress();
     if (sink_.backlog_bytes() > kGiveUpAboveBacklogBytes) {
-      throw Error(
+      throw base::Error(
           "the link is too slow even for the mappings; profile fewer processes, or use `flameagent "
           "record` on the board");
     }
@@ -314,11 +320,11 @@ class Recorder {
   void finish_sampling() {
     follow_hotplug();
     events_.stop();
-    const uint64_t end_ns = now_ns();
+    const uint64_t end_ns = os::now_ns();
     chooser_.stop();
     read_rings(UINT64_MAX);
     writer_.set_time(end_ns);
-    for_each_tracer([&](Tracer& tracer, TracerOutput& output) {
+    for_each_tracer([&](perf::Tracer& tracer, perf::TracerOutput& output) {
       if (events_.may_hide_loss()) tracer.on_hidden_loss(end_ns);
       tracer.finish(end_ns, output);
     });
@@ -332,33 +338,34 @@ class Recorder {
 
   const wire::StartRecording& request_;
   RecorderOptions options_;
-  BinaryCatalog& catalog_;
-  RecordingSink& sink_;
-  PerfKernel kernel_;
-  Target target_;
+  symbols::BinaryCatalog& catalog_;
+  output::RecordingSink& sink_;
+  perf::PerfKernel kernel_;
+  target::Target target_;
   pid_t scope_;
   std::vector<uint32_t> online_;
-  EventPlan plan_;
+  perf::EventPlan plan_;
   std::vector<uint32_t> cpus_;
-  std::vector<std::unique_ptr<Tracer>> tracers_;
-  std::unique_ptr<Command> command_;
-  RecordWriter writer_;
-  KernelSymbols kernel_symbols_;  // Until the translator takes them.
-  EventSet events_;
+  std::vector<std::unique_ptr<perf::Tracer>> tracers_;
+  std::unique_ptr<target::Command> command_;
+  output::RecordWriter writer_;
+  symbols::KernelSymbols kernel_symbols_;  // Until the translator takes them.
+  perf::EventSet events_;
   PerfRecordConverter converter_;
   TargetFilter filter_;
   uint32_t own_pid_ = ::getpid();
-  StackCompletion completion_{request_, plan_, events_, [this](uint32_t pid) {
-                                return pid != own_pid_ &&
-                                       (!is_filtered() || filter_.may_be_member(pid));
-                              }};
+  stacks::StackCompletion completion_{request_, plan_, events_, [this](uint32_t pid) {
+                                        return pid != own_pid_ &&
+                                               (!is_filtered() || filter_.may_be_member(pid));
+                                      }};
   SampleChooser chooser_{plan_, events_, kernel_};
   CoverageWarnings coverage_warnings_{plan_.has_per_thread_sources(), writer_};
   std::function<void()> make_room_ = [this] { events_.make_room(); };
   uint64_t start_ns_ = 0;
-  uint64_t read_interval_ns_ = plan_.has_per_thread_sources()
-                                   ? 0
-                                   : time_to_watermark_ns(plan_, events_.ring_bytes()).value_or(0);
+  uint64_t read_interval_ns_ =
+      plan_.has_per_thread_sources()
+          ? 0
+          : perf::time_to_watermark_ns(plan_, events_.ring_bytes()).value_or(0);
   uint64_t read_until_ns_ = 0;
   uint64_t forks_known_until_ns_ = 0;
   bool has_read_ = true;        // Any record of the target's, since the last tick.
@@ -369,12 +376,13 @@ class Recorder {
 }  // namespace
 
 wire::End record(const wire::StartRecording& request, const RecorderOptions& options,
-                 BinaryCatalog& catalog, const StopSignal& stop, RecordingSink& sink) {
-  raise_descriptor_limit();
+                 symbols::BinaryCatalog& catalog, const os::StopSignal& stop,
+                 output::RecordingSink& sink) {
+  os::raise_descriptor_limit();
   // By default glibc raises this threshold at each large free, and then keeps freed memory.
   ::mallopt(M_MMAP_THRESHOLD, kOwnMappingBytes);
   // On the stack, it would be copied with each sample that the agent takes of itself.
   return std::make_unique<Recorder>(request, options, catalog, sink)->run(stop);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -4,10 +4,10 @@
 
 #include "common/base/version.h"
 
-namespace flame {
+namespace flame::agent::record {
 namespace {
 
-std::string explain_silence(const EventPlan& plan, const std::string& target) {
+std::string explain_silence(const perf::EventPlan& plan, const std::string& target) {
   std::string text = "no " + plan.events.front().name() + " samples arrived: " + target +
                      " hardly ran or hardly caused the event; record for longer";
   const perf_event_attr& attr = plan.sources.front().attr;
@@ -18,11 +18,11 @@ std::string explain_silence(const EventPlan& plan, const std::string& target) {
 
 }  // namespace
 
-wire::Record header_record(const EventPlan& plan, const wire::Board& board,
+wire::Record header_record(const perf::EventPlan& plan, const wire::Board& board,
                            const std::string& target, uint64_t start_ns) {
   wire::Record record;
   wire::Header& header = *record.mutable_header();
-  header.set_agent_version(kVersion);
+  header.set_agent_version(base::kVersion);
   *header.mutable_board() = board;
   for (const wire::Event& event : plan.events) *header.add_events() = event;
   header.set_target(target);
@@ -35,7 +35,7 @@ wire::Record header_record(const EventPlan& plan, const wire::Board& board,
   return record;
 }
 
-void report_loss(const EventSet& events, RecordWriter& writer) {
+void report_loss(const perf::EventSet& events, output::RecordWriter& writer) {
   const std::optional<uint64_t> lost = events.lost_records();
   if (lost && *lost > writer.ring_losses()) writer.add_ring_loss(*lost - writer.ring_losses());
   if (lost || !events.may_hide_loss()) return;
@@ -44,8 +44,8 @@ void report_loss(const EventSet& events, RecordWriter& writer) {
                      "was lost; lower -F or raise -m"});
 }
 
-void report_scarce_samples(const EventPlan& plan, const std::string& target, uint64_t throttles,
-                           RecordWriter& writer) {
+void report_scarce_samples(const perf::EventPlan& plan, const std::string& target,
+                           uint64_t throttles, output::RecordWriter& writer) {
   if (throttles != 0) {
     writer.add_notice(
         {"throttled", "the kernel throttled sampling " + std::to_string(throttles) +
@@ -57,4 +57,4 @@ void report_scarce_samples(const EventPlan& plan, const std::string& target, uin
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "agent/perf/perf_records.h"
 #include "agent/os/system.h"
+#include "agent/perf/perf_records.h"
 
-namespace flame {
+namespace flame::agent::record {
 namespace {
 
-using Pace = EventSource::Pace;
+using Pace = perf::EventSource::Pace;
 
 // At the slow pace each thread loses half a period. These are that loss over all the CPU time.
 constexpr double kSlowDownBelow = 0.005;
@@ -19,15 +19,16 @@ constexpr uint64_t kFewestTimedSamples = 64;
 constexpr uint64_t kFinestTimerNs = 1000;
 
 uint64_t interrupts_so_far() {
-  return number_after("intr", "/proc/stat").value_or(0);
+  return os::number_after("intr", "/proc/stat").value_or(0);
 }
 
 }  // namespace
 
-SampleChooser::SampleChooser(const EventPlan& plan, EventSet& events, PerfKernel& kernel)
+SampleChooser::SampleChooser(const perf::EventPlan& plan, perf::EventSet& events,
+                             perf::PerfKernel& kernel)
     : first_(plan.sources.front()), events_(events), thinners_(plan.events.size()) {
   if (kernel.timer_resolution_ns() > kFinestTimerNs) return;
-  const auto timer = std::ranges::find_if(plan.sources, [](const EventSource& source) {
+  const auto timer = std::ranges::find_if(plan.sources, [](const perf::EventSource& source) {
     return source.is_cpu_wide && source.spec().is_clock() && source.period_ns != 0 &&
            !source.attr.exclude_kernel && !source.attr.exclude_user;
   });
@@ -40,14 +41,14 @@ SampleChooser::SampleChooser(const EventPlan& plan, EventSet& events, PerfKernel
 void SampleChooser::start(CpuTimeCheck::Subject subject, size_t threads) {
   threads_ = threads;
   if (interrupt_timer_ != nullptr) first_interrupts_ = interrupts_so_far();
-  start_ns_ = now_ns();
+  start_ns_ = os::now_ns();
   if (first_.period_ns == 0 || first_.attr.exclude_user) return;
   subject.is_user_only = first_.attr.exclude_kernel;
   subject.period_ns = first_.period_ns;
   account_.emplace(std::move(subject));
 }
 
-double SampleChooser::worth_of(const EventSource& source, const RingRecord& record,
+double SampleChooser::worth_of(const perf::EventSource& source, const perf::RingRecord& record,
                                const wire::Sample& sample) {
   if (source.attr.freq && !source.spec().is_discrete()) {
     return thinners_[source.event].worth_of_period(sample.period());
@@ -61,7 +62,7 @@ double SampleChooser::worth_of(const EventSource& source, const RingRecord& reco
          std::min(1.0, static_cast<double>(inspection_ns) / static_cast<double>(source.period_ns));
 }
 
-bool SampleChooser::admits(const EventSource& source, const RingRecord& record,
+bool SampleChooser::admits(const perf::EventSource& source, const perf::RingRecord& record,
                            const wire::Sample& sample, bool is_idle) {
   if (&source == interrupt_timer_ && busy_meter_ && idle_meter_) {
     (is_idle ? *idle_meter_ : *busy_meter_).add(sample.cpu(), record.time_ns);
@@ -75,7 +76,7 @@ bool SampleChooser::admits(const EventSource& source, const RingRecord& record,
   return true;
 }
 
-void SampleChooser::on_record(const RingRecord& record) {
+void SampleChooser::on_record(const perf::RingRecord& record) {
   if (record.type != PERF_RECORD_FORK) return;
   ++threads_;
   if (is_slow()) choose_pace(/*is_idle=*/false);
@@ -94,7 +95,7 @@ void SampleChooser::choose_pace(bool is_idle) {
   if (std::exchange(pace_, pace) != pace) events_.set_pace(pace);
 }
 
-std::string SampleChooser::cause_of_missing_time(const RecordWriter& writer) const {
+std::string SampleChooser::cause_of_missing_time(const output::RecordWriter& writer) const {
   if (writer.ring_losses() != 0) return "some were lost in a full ring buffer";
   if (!first_.is_cpu_wide) {
     return "an ordinary user can sample only thread by thread, which misses threads that run for "
@@ -111,9 +112,9 @@ std::string SampleChooser::cause_of_missing_time(const RecordWriter& writer) con
          "another -F";
 }
 
-void SampleChooser::report_interrupts(RecordWriter& writer) {
+void SampleChooser::report_interrupts(output::RecordWriter& writer) {
   if (!busy_meter_ || !idle_meter_) return;
-  const uint64_t elapsed_ns = now_ns() - start_ns_;
+  const uint64_t elapsed_ns = os::now_ns() - start_ns_;
   const uint64_t period_ns = interrupt_timer_->period_ns;
   // A sample can cause four interrupts: its timer, its signal, and two context switches.
   const uint64_t own = 4 * interrupt_timer_->cpus.size() * (elapsed_ns / period_ns);
@@ -121,7 +122,7 @@ void SampleChooser::report_interrupts(RecordWriter& writer) {
   const uint64_t interrupts = all - std::min(all, own);
   const auto culprits = [] {
     const bool is_virtual =
-        read_small_file("/proc/cpuinfo").find(" hypervisor") != std::string::npos;
+        os::read_small_file("/proc/cpuinfo").find(" hypervisor") != std::string::npos;
     return std::string(is_virtual ? "interrupt handlers, or the hypervisor,"
                                   : "interrupt handlers");
   };
@@ -144,7 +145,7 @@ void SampleChooser::stop() {
   if (account_) account_->stop();
 }
 
-void SampleChooser::finish(RecordWriter& writer) {
+void SampleChooser::finish(output::RecordWriter& writer) {
   if (account_) account_->finish();
   if (const std::optional<wire::CpuTime> result = account_ ? account_->result() : std::nullopt) {
     wire::Record record;
@@ -162,4 +163,4 @@ void SampleChooser::finish(RecordWriter& writer) {
                                      "as root, which reads them before the thread resumes"});
 }
 
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -7,7 +7,7 @@
 
 #include "agent/perf/ring.h"
 
-namespace flame {
+namespace flame::agent::record {
 
 // Selects the target's records from those of the whole system. It sees every fork, so it knows the
 // target's descendants, and knows when an unrelated process reuses one of their pids.
@@ -25,7 +25,7 @@ class TargetFilter {
   // find_members has just found are then certain not to have had their pids reused.
   void take_new_members(bool does) { takes_new_members_ = does; }
   // Takes every record, in order of time.
-  bool admits(const RingRecord& record);
+  bool admits(const perf::RingRecord& record);
   // Any thread may call this. It asks /proc about a process whose fork has not been read yet.
   bool may_be_member(uint32_t pid) const;
 
@@ -49,4 +49,4 @@ class TargetFilter {
   bool takes_new_members_ = true;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::record

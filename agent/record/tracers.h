@@ -5,9 +5,9 @@
 
 #include "agent/perf/tracer.h"
 
-namespace flame {
+namespace flame::agent::record {
 
 // Makes the tracers that the request asks for, and adds their events to the plan. Throws Error.
-std::vector<std::unique_ptr<Tracer>> make_tracers(const TracerContext& context);
+std::vector<std::unique_ptr<perf::Tracer>> make_tracers(const perf::TracerContext& context);
 
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -2,7 +2,7 @@
 
 #include "agent/perf/event_choice.h"
 
-namespace flame {
+namespace flame::agent::record {
 
 // Decides, for each planned event, whether it is opened on the target's threads or on the CPUs.
 //
@@ -10,6 +10,6 @@ namespace flame {
 // Where permitted, each CPU is therefore sampled whatever runs on it, and the recorder keeps the
 // target's samples. Otherwise CPU time gets a second, faster event, which is used while short-lived
 // threads matter, and whose samples are thinned to the requested rate.
-void sample_without_bias(EventPlan& plan, pid_t scope, PerfKernel& kernel);
+void sample_without_bias(perf::EventPlan& plan, pid_t scope, perf::PerfKernel& kernel);
 
-}  // namespace flame
+}  // namespace flame::agent::record

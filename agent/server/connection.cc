@@ -9,12 +9,12 @@
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 
-#include "agent/server/connection_limiter.h"
 #include "agent/os/system.h"
-#include "common/probes/network_bench.h"
+#include "agent/server/connection_limiter.h"
 #include "common/base/version.h"
+#include "common/probes/network_bench.h"
 
-namespace flame {
+namespace flame::agent::server {
 namespace {
 
 namespace asio = boost::asio;
@@ -42,27 +42,28 @@ bool holds_handshake_record(std::string_view bytes) {
   constexpr std::string_view kStart = "\x16\x03";
   constexpr size_t kHeaderBytes = 5;
   if (!kStart.starts_with(bytes.substr(0, kStart.size()))) {
-    throw Error("the peer does not speak flamehost's protocol");
+    throw base::Error("the peer does not speak flamehost's protocol");
   }
   const auto byte = [&](size_t index) -> size_t { return static_cast<uint8_t>(bytes[index]); };
   return bytes.size() >= kHeaderBytes && bytes.size() - kHeaderBytes >= (byte(3) << 8 | byte(4));
 }
 
 void tune_socket(int socket) {
-  set_socket_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  net::set_socket_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   // Otherwise the kernel queues megabytes for a slow link, unseen by the code that drops samples.
-  set_socket_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 32 << 10);
-  set_tcp_timeout(socket, kTcpTimeout);
+  net::set_socket_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 32 << 10);
+  net::set_tcp_timeout(socket, kTcpTimeout);
 }
 
-void adopt(asio::posix::stream_descriptor& descriptor, UniqueFd fd) {
+void adopt(asio::posix::stream_descriptor& descriptor, base::UniqueFd fd) {
   if (fd) descriptor.assign(fd.get());
   fd.release();
 }
 
 }  // namespace
 
-Connection::Connection(asio::io_context& io, UniqueFd input, UniqueFd output, Commands commands)
+Connection::Connection(asio::io_context& io, base::UniqueFd input, base::UniqueFd output,
+                       Commands commands)
     : io_(io), input_(io), output_(io), deadline_(io), commands_(commands) {
   adopt(input_, std::move(input));
   adopt(output_, std::move(output));
@@ -75,14 +76,14 @@ Connection::~Connection() {
 }
 
 void Connection::start_trusted() {
-  session_ = std::make_unique<Session>(*this, route_of_login(), commands_);
+  session_ = std::make_unique<Session>(*this, probes::route_of_login(), commands_);
   read();
 }
 
-void Connection::start_secure(ConnectionLimiter& limiter, const SocketAddress& peer) {
+void Connection::start_secure(ConnectionLimiter& limiter, const net::SocketAddress& peer) {
   limiter_ = &limiter;
   peer_ = peer.text();
-  route_ = {SocketAddress::own(input_.native_handle()).value_or(route_.own), peer};
+  route_ = {net::SocketAddress::own(input_.native_handle()).value_or(route_.own), peer};
   tune_socket(input_.native_handle());
   set_deadline(kHandshakeTime,
                [this] { close("dropped: it did not finish the handshake in time"); });
@@ -115,14 +116,14 @@ void Connection::close(const std::string& problem) {
 
 void Connection::dismiss(const std::string& problem) {
   log(problem);
-  send(failure_packet(std::string("flameagent ") + kProtocolVersion + " says: " + problem));
+  send(failure_packet(std::string("flameagent ") + base::kProtocolVersion + " says: " + problem));
   wind_down();
 }
 
 void Connection::log(const std::string& problem) {
   failed_ = true;
   const std::string line = peer_ + ": " + problem;
-  session_ ? log_line(line) : limiter_->log_stranger(line);
+  session_ ? os::log_line(line) : limiter_->log_stranger(line);
 }
 
 void Connection::send(std::string_view bytes) {
@@ -167,7 +168,7 @@ void Connection::receive(std::string_view bytes) {
   if (winding_down_) return;
   if (session_) return converse(decrypt(bytes));
   if ((handshake_bytes_ += bytes.size()) > kMaxHandshakeBytes) {
-    throw Error("its handshake is too long");
+    throw base::Error("its handshake is too long");
   }
   stage_ == Stage::kAnswered ? do_handshake(bytes) : receive_opening(bytes);
 }
@@ -175,7 +176,7 @@ void Connection::receive(std::string_view bytes) {
 // Until this record is complete, a peer costs neither the memory nor the CPU time of TLS.
 void Connection::receive_opening(std::string_view bytes) {
   opening_ += bytes;
-  if (opening_.starts_with(kGreetingStart[0])) return receive_greeting();
+  if (opening_.starts_with(flame::probes::kGreetingStart[0])) return receive_greeting();
   if (stage_ != Stage::kSilent || !holds_handshake_record(opening_)) return;
   stage_ = Stage::kAwaitingTurn;
   limiter_->give_turns();
@@ -183,10 +184,10 @@ void Connection::receive_opening(std::string_view bytes) {
 
 // The network probe's plain connection comes to this same port, so that it needs no other.
 void Connection::receive_greeting() {
-  if (opening_.size() < kGreetingBytes) return;
-  UniqueFd socket(::fcntl(input_.native_handle(), F_DUPFD_CLOEXEC, 0));
+  if (opening_.size() < flame::probes::kGreetingBytes) return;
+  base::UniqueFd socket(::fcntl(input_.native_handle(), F_DUPFD_CLOEXEC, 0));
   if (!limiter_->take_plain(opening_, socket)) {
-    throw Error("it has neither the token nor a test's ticket");
+    throw base::Error("it has neither the token nor a test's ticket");
   }
   close("");
 }
@@ -195,17 +196,17 @@ void Connection::do_handshake(std::string_view bytes) {
   std::string plaintext;
   {
     const ConnectionLimiter::Meter meter(*limiter_, handshake_cpu_ns_);
-    if (!channel_) channel_.emplace(SecureChannel::Role::kAgent, limiter_->token());
+    if (!channel_) channel_.emplace(net::SecureChannel::Role::kAgent, limiter_->token());
     plaintext = decrypt(bytes);
   }
   if (!channel_ || !channel_->established()) return;
   limiter_->refund(handshake_cpu_ns_);
   if (const std::string crowd = limiter_->reason_to_refuse_host(); !crowd.empty()) {
-    send(preamble());
+    send(wire::preamble());
     return dismiss(crowd);
   }
-  deadline_.expires_at(Deadline::max());
-  log_line(peer_ + ": connected");
+  deadline_.expires_at(net::Deadline::max());
+  os::log_line(peer_ + ": connected");
   session_ = std::make_unique<Session>(*this, route_, commands_);
   converse(plaintext);
 }
@@ -220,7 +221,7 @@ std::string Connection::decrypt(std::string_view bytes) {
 void Connection::converse(std::string_view plaintext) {
   try {
     session_->receive(plaintext);
-  } catch (const Error& problem) {
+  } catch (const base::Error& problem) {
     return dismiss(problem.what());
   }
   watch_host();
@@ -231,7 +232,7 @@ void Connection::watch_host() {
   const milliseconds timeout = session_->timeout();
   const milliseconds idle_timeout = timeout * kIdleTimeoutFactor;
   if (std::exchange(timeout_, timeout) != timeout && limiter_) {
-    set_tcp_timeout(input_.native_handle(), std::max(kTcpTimeout, idle_timeout));
+    net::set_tcp_timeout(input_.native_handle(), std::max(kTcpTimeout, idle_timeout));
   }
   const milliseconds time = is_working() ? timeout : idle_timeout;
   set_deadline(time, [this, time] { on_silence(time); });
@@ -276,7 +277,7 @@ void Connection::set_deadline(milliseconds time, std::function<void()> action) {
   deadline_.async_wait(
       [this, self = shared_from_this(), act = std::move(action)](const error_code& cancelled) {
         // A deadline that was moved after it had passed is not cancelled.
-        if (!cancelled && !closed_ && deadline_.expiry() <= Deadline::clock::now()) act();
+        if (!cancelled && !closed_ && deadline_.expiry() <= net::Deadline::clock::now()) act();
       });
 }
 
@@ -291,4 +292,4 @@ void Connection::close_if_wound_down() {
   if (!lingers) close("");
 }
 
-}  // namespace flame
+}  // namespace flame::agent::server

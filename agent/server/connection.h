@@ -10,7 +10,7 @@
 #include "agent/server/session.h"
 #include "common/net/secure_channel.h"
 
-namespace flame {
+namespace flame::agent::server {
 
 class ConnectionLimiter;
 
@@ -22,13 +22,14 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   enum class Stage { kSilent, kAwaitingTurn, kAnswered };
 
   // A socket needs no `output`.
-  Connection(boost::asio::io_context& io, UniqueFd input, UniqueFd output, Commands commands);
+  Connection(boost::asio::io_context& io, base::UniqueFd input, base::UniqueFd output,
+             Commands commands);
   ~Connection() override;
 
   // For a peer that something else, such as ssh, has authenticated.
   void start_trusted();
   // The session begins once the peer has shown, in bounded time and bytes, that it has the token.
-  void start_secure(ConnectionLimiter& limiter, const SocketAddress& peer);
+  void start_secure(ConnectionLimiter& limiter, const net::SocketAddress& peer);
   // Answers the peer's first message, which is the expensive step of the handshake.
   void take_turn();
   // Lets a recording finish cleanly, then closes.
@@ -37,8 +38,8 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   void close(const std::string& problem);
 
   const std::string& peer() const { return peer_; }
-  SocketAddress peer_address() const { return route_.host.value_or(SocketAddress()); }
-  HostPeer* host() { return session_ ? &session_->host() : nullptr; }
+  net::SocketAddress peer_address() const { return route_.host.value_or(net::SocketAddress()); }
+  probes::HostPeer* host() { return session_ ? &session_->host() : nullptr; }
   Stage stage() const { return stage_; }
   bool is_stranger() const { return !session_ && !closed_; }
   bool failed() const { return failed_; }
@@ -79,13 +80,13 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   boost::asio::steady_timer deadline_;
   Commands commands_;
   std::string peer_ = "standard input";
-  HostRoute route_;
+  probes::HostRoute route_;
   ConnectionLimiter* limiter_ = nullptr;
   Stage stage_ = Stage::kSilent;
   std::string opening_;
   size_t handshake_bytes_ = 0;
   int64_t handshake_cpu_ns_ = 0;
-  std::optional<SecureChannel> channel_;
+  std::optional<net::SecureChannel> channel_;
   std::array<char, 4096> read_buffer_{};
   std::chrono::milliseconds timeout_{};
   std::string queued_;
@@ -98,4 +99,4 @@ class Connection : public Link, public std::enable_shared_from_this<Connection> 
   std::unique_ptr<Session> session_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::server

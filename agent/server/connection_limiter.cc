@@ -6,7 +6,7 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::server {
 namespace {
 
 constexpr size_t kMaxStrangers = 64;
@@ -16,12 +16,12 @@ constexpr size_t kNamedHosts = 4;
 
 // Unauthenticated handshakes get 1/N of a CPU, with a small burst allowance.
 constexpr int64_t kHandshakeParts = 10;
-constexpr int64_t kMostCreditNs = kNsPerSecond;
+constexpr int64_t kMostCreditNs = base::kNsPerSecond;
 // Handshakes in progress can overdraw the budget, and a real host must not wait long for that.
-constexpr int64_t kMostDebtNs = 300 * kNsPerMs;
+constexpr int64_t kMostDebtNs = 300 * base::kNsPerMs;
 
 constexpr size_t kLinesInPeriod = 20;
-constexpr uint64_t kLogPeriodNs = 3600 * kNsPerSecond;
+constexpr uint64_t kLogPeriodNs = 3600 * base::kNsPerSecond;
 
 // Most descriptors are left for authenticated hosts.
 size_t most_strangers() {
@@ -33,12 +33,12 @@ size_t most_strangers() {
 }  // namespace
 
 ConnectionLimiter::Meter::Meter(ConnectionLimiter& limiter, int64_t& total_ns)
-    : limiter_(limiter), total_ns_(total_ns), start_ns_(now_ns(CLOCK_THREAD_CPUTIME_ID)) {
+    : limiter_(limiter), total_ns_(total_ns), start_ns_(os::now_ns(CLOCK_THREAD_CPUTIME_ID)) {
   limiter_.earn_credit();
 }
 
 ConnectionLimiter::Meter::~Meter() {
-  const auto used_ns = static_cast<int64_t>(now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns_);
+  const auto used_ns = static_cast<int64_t>(os::now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns_);
   total_ns_ += used_ns;
   limiter_.credit_ns_ = std::max(limiter_.credit_ns_ - used_ns, -kMostDebtNs);
 }
@@ -52,13 +52,13 @@ ConnectionLimiter::ConnectionLimiter(boost::asio::io_context& io, std::string to
       next_turn_(io),
       credit_ns_(kMostCreditNs) {}
 
-void ConnectionLimiter::admit(UniqueFd socket, const SocketAddress& peer) {
+void ConnectionLimiter::admit(base::UniqueFd socket, const net::SocketAddress& peer) {
   if (std::ranges::count_if(connections(), &Connection::is_stranger) >=
       static_cast<ptrdiff_t>(max_strangers_)) {
     drop_pending_peer();
   }
   const auto connection =
-      std::make_shared<Connection>(io_, std::move(socket), UniqueFd(), commands_);
+      std::make_shared<Connection>(io_, std::move(socket), base::UniqueFd(), commands_);
   connections_.push_back(connection);
   connection->start_secure(*this, peer);
 }
@@ -105,14 +105,14 @@ std::shared_ptr<Connection> ConnectionLimiter::next_in_turn() {
 }
 
 void ConnectionLimiter::earn_credit() {
-  const uint64_t time_ns = now_ns();
+  const uint64_t time_ns = os::now_ns();
   const auto passed_ns = static_cast<int64_t>(time_ns - std::exchange(credited_at_ns_, time_ns));
   credit_ns_ = std::min(credit_ns_ + passed_ns / kHandshakeParts, kMostCreditNs);
 }
 
-bool ConnectionLimiter::take_plain(std::string_view greeting, UniqueFd& socket) {
+bool ConnectionLimiter::take_plain(std::string_view greeting, base::UniqueFd& socket) {
   for (const auto& connection : connections()) {
-    HostPeer* host = connection->host();
+    probes::HostPeer* host = connection->host();
     if (host && host->admit(greeting, socket)) return true;
   }
   return false;
@@ -130,14 +130,14 @@ std::string ConnectionLimiter::reason_to_refuse_host() {
 }
 
 void ConnectionLimiter::log_stranger(const std::string& line) {
-  if (const uint64_t time_ns = now_ns(); time_ns >= log_period_ends_ns_) {
+  if (const uint64_t time_ns = os::now_ns(); time_ns >= log_period_ends_ns_) {
     log_period_ends_ns_ = time_ns + kLogPeriodNs;
     logged_lines_ = 0;
   }
   if (logged_lines_ == kLinesInPeriod) return;
-  log_line(line);
+  os::log_line(line);
   if (++logged_lines_ == kLinesInPeriod) {
-    log_line("for up to an hour, no more connections without the token are logged");
+    os::log_line("for up to an hour, no more connections without the token are logged");
   }
 }
 
@@ -156,7 +156,7 @@ std::vector<ConnectionLimiter::PendingPeer> ConnectionLimiter::strangers() {
     if (connection->is_stranger()) all.push_back({std::move(connection)});
   }
   for (PendingPeer& stranger : all) {
-    const SocketAddress address = stranger.connection->peer_address();
+    const net::SocketAddress address = stranger.connection->peer_address();
     stranger.from_its_address = std::ranges::count_if(all, [&](const PendingPeer& other) {
       return other.connection->peer_address().has_ip(address.ip());
     });
@@ -164,4 +164,4 @@ std::vector<ConnectionLimiter::PendingPeer> ConnectionLimiter::strangers() {
   return all;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::server

@@ -6,7 +6,7 @@
 
 #include "agent/server/connection.h"
 
-namespace flame {
+namespace flame::agent::server {
 
 // The connections of a listening agent. It limits what unauthenticated peers may cost in
 // connections, CPU time and log lines. When one must wait or be dropped, it is taken from the
@@ -29,7 +29,7 @@ class ConnectionLimiter {
 
   ConnectionLimiter(boost::asio::io_context& io, std::string token, Commands commands);
 
-  void admit(UniqueFd socket, const SocketAddress& peer);
+  void admit(base::UniqueFd socket, const net::SocketAddress& peer);
   // False if there is none.
   bool drop_pending_peer();
   void wind_down();
@@ -40,7 +40,7 @@ class ConnectionLimiter {
   // Returns the cost of a handshake that succeeded.
   void refund(int64_t cpu_ns) { credit_ns_ += cpu_ns; }
   // Takes the socket if some network test waits for that greeting.
-  bool take_plain(std::string_view greeting, UniqueFd& socket);
+  bool take_plain(std::string_view greeting, base::UniqueFd& socket);
   // Why no more hosts can be served; empty if there is room.
   std::string reason_to_refuse_host();
   void log_stranger(const std::string& line);
@@ -70,4 +70,4 @@ class ConnectionLimiter {
   size_t logged_lines_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::server

@@ -5,9 +5,9 @@
 #include "agent/stress/stress.h"
 #include "common/probes/load_errors.h"
 
-namespace flame {
+namespace flame::agent::server {
 
-LoadJob::LoadJob(Link& link, const HostRoute& route)
+LoadJob::LoadJob(Link& link, const probes::HostRoute& route)
     : link_(link),
       host_name_(route.host ? route.host->text()
                             : "the host of process " + std::to_string(::getpid())),
@@ -23,17 +23,18 @@ LoadJob::~LoadJob() {
 }
 
 void LoadJob::start_bench(const wire::StartBench& request) {
-  const std::vector<Probe> probes = choose_probes(request);
-  const BenchContext context{request.quick(), parse_probe_settings(request), &host_};
+  const std::vector<probes::Probe> probes = probes::choose_probes(request);
+  const bench::BenchContext context{request.quick(), flame::probes::parse_probe_settings(request),
+                                    &host_};
   start("a benchmark", "the benchmark broke off: ", [this, probes, context](wire::Reply& last) {
-    *last.mutable_bench_record() = run_bench(probes, context, stop_, *this);
+    *last.mutable_bench_record() = bench::run_bench(probes, context, stop_, *this);
   });
 }
 
 void LoadJob::start_stress(const wire::StartStress& request) {
   start("a stress run", "", [this, request](wire::Reply& last) {
     *last.mutable_stress_record() =
-        run_stress(request, stop_, [this](const wire::StressRecord& record) {
+        stress::run_stress(request, stop_, [this](const wire::StressRecord& record) {
           wire::Reply reply;
           *reply.mutable_stress_record() = record;
           post(reply);
@@ -43,10 +44,10 @@ void LoadJob::start_stress(const wire::StartStress& request) {
 
 void LoadJob::start(const char* kind, const char* failure_prefix, const Work& work) {
   if (is_running()) {
-    throw BusyError(
+    throw flame::probes::BusyError(
         "the board is busy with this connection's benchmark or stress run; stop it first");
   }
-  BoardClaim claim(kind + (" for " + host_name_));
+  bench::BoardClaim claim(kind + (" for " + host_name_));
   stop_ = false;
   thread_ = std::thread([this, failure_prefix, work] { run(failure_prefix, work); });
   claim_ = std::move(claim);
@@ -58,7 +59,7 @@ void LoadJob::finish(const wire::Reply& last) {
   thread_.join();
   claim_.reset();
   alive_.reset();
-  link_.send(control_packet(last.SerializeAsString()));
+  link_.send(wire::control_packet(last.SerializeAsString()));
 }
 
 void LoadJob::run(const char* failure_prefix, const Work& work) {
@@ -84,7 +85,8 @@ void LoadJob::on_progress(const wire::BenchProgress& progress) {
 }
 
 void LoadJob::post(const wire::Reply& reply) {
-  link_.post([this, packet = control_packet(reply.SerializeAsString())] { link_.send(packet); });
+  link_.post(
+      [this, packet = wire::control_packet(reply.SerializeAsString())] { link_.send(packet); });
 }
 
-}  // namespace flame
+}  // namespace flame::agent::server

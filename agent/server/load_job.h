@@ -7,19 +7,19 @@
 #include <thread>
 
 #include "agent/bench/board_claim.h"
-#include "agent/probes/network/host_peer.h"
 #include "agent/bench/runner.h"
+#include "agent/probes/network/host_peer.h"
 #include "proto/control.pb.h"
 
-namespace flame {
+namespace flame::agent::server {
 
 class Link;
 
 // A connection's benchmark or stress run; a board runs only one at a time. It has its own thread,
 // so that the agent stays responsive.
-class LoadJob : private BenchSink {
+class LoadJob : private bench::BenchSink {
  public:
-  LoadJob(Link& link, const HostRoute& route);
+  LoadJob(Link& link, const probes::HostRoute& route);
   ~LoadJob() override;
 
   // Both throw Error for a busy board, and the first for an unknown probe.
@@ -27,7 +27,7 @@ class LoadJob : private BenchSink {
   void start_stress(const wire::StartStress& request);
   void stop() { stop_ = true; }
   bool is_running() const { return thread_.joinable(); }
-  HostPeer& host() { return host_; }
+  probes::HostPeer& host() { return host_; }
 
  private:
   // Fills in the last reply.
@@ -45,11 +45,11 @@ class LoadJob : private BenchSink {
 
   Link& link_;
   std::string host_name_;
-  HostPeer host_;
+  probes::HostPeer host_;
   std::thread thread_;
   std::atomic<bool> stop_ = false;
-  std::optional<BoardClaim> claim_;
+  std::optional<bench::BoardClaim> claim_;
   std::shared_ptr<void> alive_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::server

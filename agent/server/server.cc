@@ -4,10 +4,10 @@
 
 #include <boost/asio/signal_set.hpp>
 
-#include "agent/server/connection_limiter.h"
 #include "agent/os/system.h"
+#include "agent/server/connection_limiter.h"
 
-namespace flame {
+namespace flame::agent::server {
 namespace {
 
 namespace asio = boost::asio;
@@ -15,31 +15,31 @@ using boost::system::error_code;
 
 constexpr std::chrono::milliseconds kAcceptRetryTime{200};
 
-UniqueFd duplicate(int fd) {
-  UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-  if (!copy) throw errno_error("cannot take over descriptor " + std::to_string(fd));
+base::UniqueFd duplicate(int fd) {
+  base::UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  if (!copy) throw base::errno_error("cannot take over descriptor " + std::to_string(fd));
   return copy;
 }
 
-UniqueFd listen_on(const std::string& ip, uint16_t port) {
-  const std::optional<SocketAddress> address = SocketAddress::parse(ip);
+base::UniqueFd listen_on(const std::string& ip, uint16_t port) {
+  const std::optional<net::SocketAddress> address = net::SocketAddress::parse(ip);
   if (!address) {
-    throw UsageError("--listen takes a numeric address such as 127.0.0.1 or [::1], not '" + ip +
-                     "'");
+    throw base::UsageError("--listen takes a numeric address such as 127.0.0.1 or [::1], not '" +
+                           ip + "'");
   }
   try {
     return address->with_port(port).listen();
-  } catch (const Error& error) {
-    throw Error(error.what() + std::string("; end any agent that is running there, or choose "
-                                           "another address or port with --listen"));
+  } catch (const base::Error& error) {
+    throw base::Error(error.what() + std::string("; end any agent that is running there, or choose "
+                                                 "another address or port with --listen"));
   }
 }
 
-UniqueFd listen_on(const ListenAddress& where) {
+base::UniqueFd listen_on(const ListenAddress& where) {
   if (!where.address.empty()) return listen_on(where.address, where.port);
   try {
     return listen_on("::", where.port);
-  } catch (const Error&) {
+  } catch (const base::Error&) {
     return listen_on("0.0.0.0", where.port);
   }
 }
@@ -64,7 +64,8 @@ class Listener {
   }
 
   ListenAddress address() {
-    const auto own = SocketAddress::own(socket_.native_handle()).value_or(SocketAddress());
+    const auto own =
+        net::SocketAddress::own(socket_.native_handle()).value_or(net::SocketAddress());
     return {own.ip_text(), own.port()};
   }
 
@@ -86,13 +87,13 @@ class Listener {
     sockaddr_storage storage{};
     socklen_t size = sizeof storage;
     auto* peer = reinterpret_cast<sockaddr*>(&storage);
-    UniqueFd socket(::accept4(socket_.native_handle(), peer, &size, SOCK_CLOEXEC));
+    base::UniqueFd socket(::accept4(socket_.native_handle(), peer, &size, SOCK_CLOEXEC));
     if (!socket) {
       if (errno == EMFILE || errno == ENFILE) return limiter_.drop_pending_peer();
       return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR;
     }
     try {
-      limiter_.admit(std::move(socket), SocketAddress(*peer));
+      limiter_.admit(std::move(socket), net::SocketAddress(*peer));
     } catch (const std::exception& problem) {
       limiter_.log_stranger(problem.what());
     }
@@ -141,4 +142,4 @@ bool serve_stdio(Commands commands) {
   return !connection->failed();
 }
 
-}  // namespace flame
+}  // namespace flame::agent::server

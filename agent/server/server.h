@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-namespace flame {
+namespace flame::agent::server {
 
 inline constexpr uint16_t kDefaultPort = 7000;
 
@@ -27,4 +27,4 @@ bool serve_stdio(Commands commands);
 // "10.0.0.2:7000" or "[::1]:7000".
 std::string format_address(const ListenAddress& where);
 
-}  // namespace flame
+}  // namespace flame::agent::server

@@ -6,13 +6,13 @@
 #include "agent/counting/counting.h"
 #include "agent/perf/event_list.h"
 #include "agent/perf/survey.h"
-#include "agent/symbols/target_binaries.h"
 #include "agent/record/alloc/uprobes.h"
+#include "agent/symbols/target_binaries.h"
 #include "common/arch/arch.h"
-#include "common/probes/load_errors.h"
 #include "common/base/version.h"
+#include "common/probes/load_errors.h"
 
-namespace flame {
+namespace flame::agent::server {
 namespace {
 
 constexpr size_t kChunkBytes = 64 << 10;
@@ -34,15 +34,15 @@ bool names_a_command(const wire::Request& request) {
 std::string failure_packet(const std::string& text) {
   wire::Reply message;
   message.mutable_failure()->set_text(text);
-  return control_packet(message.SerializeAsString());
+  return wire::control_packet(message.SerializeAsString());
 }
 
-Session::Session(Link& link, const HostRoute& route, Commands commands)
+Session::Session(Link& link, const probes::HostRoute& route, Commands commands)
     : link_(link), commands_(commands), load_(link, route), work_queue_(link) {
   wire::Reply hello;
-  hello.mutable_hello()->set_version(kProtocolVersion);
-  *hello.mutable_hello()->mutable_board() = describe_board();
-  link_.send(preamble() + control_packet(hello.SerializeAsString()));
+  hello.mutable_hello()->set_version(base::kProtocolVersion);
+  *hello.mutable_hello()->mutable_board() = board::describe_board();
+  link_.send(wire::preamble() + wire::control_packet(hello.SerializeAsString()));
 }
 
 Session::~Session() {
@@ -54,18 +54,18 @@ void Session::receive(std::string_view bytes) {
   if (winding_down_) return;
   splitter_.feed(bytes);
   partial_packet_bytes_ += bytes.size();
-  while (const std::optional<Packet> packet = splitter_.next()) {
+  while (const std::optional<wire::Packet> packet = splitter_.next()) {
     partial_packet_bytes_ -= packet->whole.size();
     wire::Request request;
-    if (packet->follows_damage || packet->kind != PacketKind::kControl ||
+    if (packet->follows_damage || packet->kind != wire::PacketKind::kControl ||
         !request.ParseFromArray(packet->payload.data(), std::ssize(packet->payload))) {
-      throw Error("the host sent a damaged request");
+      throw base::Error("the host sent a damaged request");
     }
     std::exchange(is_greeted_, true) ? handle(request) : on_hello(request.hello());
     if (winding_down_) return;
   }
   if (partial_packet_bytes_ > kMaxRequestBytes) {
-    throw Error("the host sent a request of over 1 MiB");
+    throw base::Error("the host sent a request of over 1 MiB");
   }
 }
 
@@ -93,20 +93,21 @@ void Session::handle(const wire::Request& request) {
     case wire::Request::kListBinaries:
       return list_binaries(request.list_binaries().target());
     case wire::Request::kFetchBinary:
-      if (fetches_.size() >= kMaxQueuedFetches) throw Error("the host asked for too many binaries");
+      if (fetches_.size() >= kMaxQueuedFetches)
+        throw base::Error("the host asked for too many binaries");
       fetches_.push_back(request.fetch_binary().binary_id());
       if (link_.unsent_bytes() == 0) send_next_chunk();
       return;
     case wire::Request::kDescribe:
       return work_queue_.add([] {
         wire::Reply message;
-        *message.mutable_description() = survey_board();
+        *message.mutable_description() = perf::survey_board();
         return message;
       });
     case wire::Request::kListEvents:
       return work_queue_.add([question = request.list_events()] {
         wire::Reply message;
-        *message.mutable_event_list() = list_events(question);
+        *message.mutable_event_list() = perf::list_events(question);
         return message;
       });
     case wire::Request::kHeartbeat:
@@ -119,11 +120,11 @@ void Session::handle(const wire::Request& request) {
 }
 
 void Session::on_hello(const wire::HostHello& hello) {
-  if (hello.version() != kProtocolVersion) {
-    throw Error(
+  if (hello.version() != base::kProtocolVersion) {
+    throw base::Error(
         "this agent and flamehost are different versions; copy flamehost's own agent to the board "
         "and start that one: scp \"$(flamehost agent-path " +
-        std::string(arch_name(kNativeArch)) + ")\" root@BOARD:");
+        std::string(arch::arch_name(arch::kNativeArch)) + ")\" root@BOARD:");
   }
   set_timeout(hello.timeout_ms());
 }
@@ -151,7 +152,7 @@ void Session::start_recording(const wire::StartRecording& request) {
     return;
   }
   start_recorder([this, request] {
-    record(request, {}, catalog_, *stop_, *this);
+    record::record(request, {}, catalog_, *stop_, *this);
     return wire::Reply();
   });
 }
@@ -161,8 +162,8 @@ void Session::start_counting(const wire::StartCounting& request) {
   start_recorder([this, request] {
     wire::Reply last;
     *last.mutable_counts()->mutable_end() =
-        count_events(request, *stop_, *this, [this](const wire::Reply& reply) {
-          post_packet(control_packet(reply.SerializeAsString()));
+        counting::count_events(request, *stop_, *this, [this](const wire::Reply& reply) {
+          post_packet(wire::control_packet(reply.SerializeAsString()));
         });
     return last;
   });
@@ -184,10 +185,10 @@ void Session::start_recorder(const Work& work) {
 void Session::list_binaries(const wire::StartRecording& target) {
   if (is_recording()) return fail("this connection is recording; stop that recording first");
   start_recorder([this, target] {
-    PerfKernel kernel;
-    if (target.has_alloc()) require_uprobes(kernel);
+    perf::PerfKernel kernel;
+    if (target.has_alloc()) alloc::require_uprobes(kernel);
     wire::Reply message;
-    *message.mutable_target_binaries() = list_target_binaries(target, catalog_);
+    *message.mutable_target_binaries() = symbols::list_target_binaries(target, catalog_);
     return message;
   });
 }
@@ -196,7 +197,7 @@ void Session::start_load(const wire::Request& request) {
   try {
     if (request.has_start_stress()) return load_.start_stress(request.start_stress());
     load_.start_bench(request.start_bench());
-  } catch (const BusyError& error) {
+  } catch (const flame::probes::BusyError& error) {
     wire::Reply busy;
     busy.mutable_failure()->set_text(error.what());
     busy.mutable_failure()->set_busy(true);
@@ -222,10 +223,11 @@ void Session::send_next_chunk() {
   wire::BinaryChunk& chunk = *message.mutable_binary_chunk();
   chunk.set_binary_id(fetches_.front());
   try {
-    BinaryCatalog::Chunk piece = catalog_.read(fetches_.front(), fetch_offset_, kChunkBytes);
+    symbols::BinaryCatalog::Chunk piece =
+        catalog_.read(fetches_.front(), fetch_offset_, kChunkBytes);
     chunk.set_data(std::move(piece.data));
     chunk.set_last(piece.last);
-  } catch (const Error& error) {
+  } catch (const base::Error& error) {
     chunk.set_error(error.what());
     chunk.set_last(true);
   }
@@ -235,7 +237,7 @@ void Session::send_next_chunk() {
 }
 
 void Session::reply(const wire::Reply& reply) {
-  link_.send(control_packet(reply.SerializeAsString()));
+  link_.send(wire::control_packet(reply.SerializeAsString()));
 }
 
 void Session::fail(const std::string& text) {
@@ -263,13 +265,13 @@ void Session::on_progress(uint64_t samples, uint64_t lost) {
   wire::Reply message;
   message.mutable_progress()->set_samples(samples);
   message.mutable_progress()->set_lost(lost);
-  post_packet(control_packet(message.SerializeAsString()));
+  post_packet(wire::control_packet(message.SerializeAsString()));
 }
 
 void Session::on_command_output(const std::string& data) {
   wire::Reply message;
   message.mutable_command_output()->set_data(data);
-  post_packet(control_packet(message.SerializeAsString()));
+  post_packet(wire::control_packet(message.SerializeAsString()));
 }
 
 void Session::post_packet(std::string packet) {
@@ -280,4 +282,4 @@ void Session::post_packet(std::string packet) {
   });
 }
 
-}  // namespace flame
+}  // namespace flame::agent::server

@@ -12,10 +12,10 @@
 #include "agent/server/load_job.h"
 #include "agent/server/server.h"
 #include "agent/server/work_queue.h"
-#include "proto/control.pb.h"
 #include "common/wire/packet.h"
+#include "proto/control.pb.h"
 
-namespace flame {
+namespace flame::agent::server {
 
 // What a Session needs of its connection. Any thread may call unsent_bytes and post.
 class Link {
@@ -33,9 +33,9 @@ std::string failure_packet(const std::string& text);
 
 // The conversation with one trusted host, on the server's thread. A recording or a count gets a
 // thread of its own, so that it and the link never wait for each other.
-class Session : private RecordingSink {
+class Session : private output::RecordingSink {
  public:
-  Session(Link& link, const HostRoute& route, Commands commands);
+  Session(Link& link, const probes::HostRoute& route, Commands commands);
   ~Session() override;
 
   // Throws Error if the host does not speak the protocol, or is of another version.
@@ -50,7 +50,7 @@ class Session : private RecordingSink {
   }
   // How long the host may be silent.
   std::chrono::milliseconds timeout() const { return timeout_; }
-  HostPeer& host() { return load_.host(); }
+  probes::HostPeer& host() { return load_.host(); }
 
  private:
   // Returns the last reply, or an empty one.
@@ -81,16 +81,16 @@ class Session : private RecordingSink {
 
   Link& link_;
   Commands commands_;
-  PacketSplitter splitter_{"the host"};
+  wire::PacketSplitter splitter_{"the host"};
   size_t partial_packet_bytes_ = 0;
   std::chrono::milliseconds timeout_{15'000};  // Until the host says.
   LoadJob load_;
   WorkQueue work_queue_;
-  BinaryCatalog catalog_;
+  symbols::BinaryCatalog catalog_;
   std::deque<uint32_t> fetches_;
   uint64_t fetch_offset_ = 0;
   std::thread recorder_;
-  std::optional<StopSignal> stop_;
+  std::optional<os::StopSignal> stop_;
   std::shared_ptr<void> alive_;
   // Asked for after the last recording's End, while its events were still being closed.
   std::optional<wire::StartRecording> next_recording_;
@@ -101,4 +101,4 @@ class Session : private RecordingSink {
   bool winding_down_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::server

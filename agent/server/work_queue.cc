@@ -3,7 +3,7 @@
 #include "agent/server/session.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::server {
 namespace {
 
 // A host sends one request at a time.
@@ -16,7 +16,7 @@ WorkQueue::~WorkQueue() {
 }
 
 void WorkQueue::add(Work work) {
-  if (waiting_.size() == kMaxWaiting) throw Error("the host sent too many requests at once");
+  if (waiting_.size() == kMaxWaiting) throw base::Error("the host sent too many requests at once");
   waiting_.push_back(std::move(work));
   start_next();
 }
@@ -35,7 +35,7 @@ void WorkQueue::start_next() {
 void WorkQueue::run(const Work& work) {
   std::string packet;
   try {
-    packet = control_packet(work().SerializeAsString());
+    packet = wire::control_packet(work().SerializeAsString());
   } catch (const std::exception& error) {
     packet = failure_packet(error.what());
   }
@@ -47,4 +47,4 @@ void WorkQueue::run(const Work& work) {
   });
 }
 
-}  // namespace flame
+}  // namespace flame::agent::server

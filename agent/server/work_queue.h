@@ -7,7 +7,7 @@
 
 #include "proto/control.pb.h"
 
-namespace flame {
+namespace flame::agent::server {
 
 class Link;
 
@@ -35,4 +35,4 @@ class WorkQueue {
   std::shared_ptr<void> alive_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::server

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "agent/stress/loads.h"
 #include "agent/os/scratch_dir.h"
+#include "agent/stress/loads.h"
 
-namespace flame {
+namespace flame::agent::stress {
 namespace {
 
 class IoLoad : public Load {
@@ -19,8 +19,8 @@ class IoLoad : public Load {
     const uint64_t bytes =
         std::max(asked != 0 ? asked : std::min(spare / 2, kDefaultFileBytes), kChunkBytes);
     if (bytes > spare) {
-      throw Error(directory_.parent() + " can spare " + mebibytes_text(spare) +
-                  "; lower --file-size, or name another directory with --dir");
+      throw base::Error(directory_.parent() + " can spare " + mebibytes_text(spare) +
+                        "; lower --file-size, or name another directory with --dir");
     }
     uint64_t limit = plan.request.write_limit_bytes();
     if (limit == 0) limit = is_ram ? UINT64_MAX : kDefaultWriteLimitBytes;
@@ -64,7 +64,7 @@ class IoLoad : public Load {
     errno = ENOSPC;  // What a short write means.
     if (::pwrite(file_.get(), words_.data(), kChunkBytes, offset_of(write)) != kChunkBytes ||
         ::fdatasync(file_.get()) != 0) {
-      throw errno_error("cannot write under " + directory_.parent());
+      throw base::errno_error("cannot write under " + directory_.parent());
     }
   }
 
@@ -73,7 +73,7 @@ class IoLoad : public Load {
     ::posix_fadvise(file_.get(), offset, kChunkBytes, POSIX_FADV_DONTNEED);
     errno = EIO;
     if (::pread(file_.get(), words_.data(), kChunkBytes, offset) != kChunkBytes) {
-      throw errno_error("cannot read under " + directory_.parent());
+      throw base::errno_error("cannot read under " + directory_.parent());
     }
     if (const auto wrong = check_pattern(words_, write)) {
       throw WrongResult("in the file under " + directory_.parent() + ", offset " +
@@ -82,8 +82,8 @@ class IoLoad : public Load {
     work_done += kChunkBytes;
   }
 
-  ScratchDir directory_;
-  UniqueFd file_;
+  os::ScratchDir directory_;
+  base::UniqueFd file_;
   uint64_t chunks_ = 0;
   uint64_t most_writes_ = 0;
   std::array<uint64_t, kChunkBytes / sizeof(uint64_t)> words_{};
@@ -95,4 +95,4 @@ std::unique_ptr<Load> make_io_load(LoadPlan& plan) {
   return std::make_unique<IoLoad>(plan);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stress

@@ -11,7 +11,7 @@
 #include "agent/os/priority.h"
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::stress {
 namespace {
 
 // The kernel moves a thread off a CPU that goes offline, and never back.
@@ -21,19 +21,19 @@ class Station {
 
   // False once the run is ending.
   bool hold() {
-    if (::sched_getcpu() != static_cast<int>(cpu_) && now_ns() >= retry_ns_) go_back();
+    if (::sched_getcpu() != static_cast<int>(cpu_) && os::now_ns() >= retry_ns_) go_back();
     return !pool_.is_ending();
   }
 
  private:
-  static constexpr uint64_t kRetryNs = 100 * kNsPerMs;
+  static constexpr uint64_t kRetryNs = 100 * base::kNsPerMs;
 
   void go_back() {
-    if (std::exchange(retry_ns_, now_ns() + kRetryNs) == 0) {
+    if (std::exchange(retry_ns_, os::now_ns() + kRetryNs) == 0) {
       pool_.note("CPU " + std::to_string(cpu_) + " went offline; while it is, its " + load_ +
                  " load runs on the others");
     }
-    pin_thread(0, cpu_);  // It fails until the CPU is back.
+    os::pin_thread(0, cpu_);  // It fails until the CPU is back.
   }
 
   const char* load_;
@@ -82,11 +82,11 @@ class MemoryLoad : public Load {
     blocks_each_ = std::max<uint64_t>(wanted / kBlockBytes / plan.cpus.size(), 1);
     bytes_ = blocks_each_ * kBlockBytes * plan.cpus.size();
     if (std::max<uint64_t>(wanted, bytes_) > most) {
-      throw Error("the board can spare " + mebibytes_text(most) +
-                  " of memory; ask for less with --memory");
+      throw base::Error("the board can spare " + mebibytes_text(most) +
+                        " of memory; ask for less with --memory");
     }
     memory_ = ::mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory_ == MAP_FAILED) throw errno_error("cannot map that much; lower --memory");
+    if (memory_ == MAP_FAILED) throw base::errno_error("cannot map that much; lower --memory");
     // Or each process that the agent starts would come to own a copy.
     ::madvise(memory_, bytes_, MADV_DONTFORK);
     plan.spare_memory_bytes -= bytes_;
@@ -160,4 +160,4 @@ std::string wrong_word_text(uint64_t start, const WrongWord& word) {
   return text.data();
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stress

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "agent/stress/worker_pool.h"
 #include "agent/stress/work.h"
+#include "agent/stress/worker_pool.h"
 
-namespace flame {
+namespace flame::agent::stress {
 
 struct LoadPlan {
   const wire::StartStress& request;
@@ -41,4 +41,4 @@ std::string mebibytes_text(uint64_t bytes);
 // "0x1000 holds 0x..., not 0x...", where the checked words began at `start`.
 std::string wrong_word_text(uint64_t start, const WrongWord& word);
 
-}  // namespace flame
+}  // namespace flame::agent::stress

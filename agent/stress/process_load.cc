@@ -13,7 +13,7 @@
 
 #include "agent/stress/loads.h"
 
-namespace flame {
+namespace flame::agent::stress {
 namespace {
 
 constexpr uint32_t kProcessesPerCpu = 8;
@@ -99,12 +99,12 @@ class ProcessLoad : public Load {
       processes_ = std::clamp<uint64_t>(most, 1, kProcessesPerCpu * plan.cpus.size());
     }
     if (processes_ > most) {
-      throw Error("these CPUs and the spare memory allow " + std::to_string(most) +
-                  " processes; lower --processes");
+      throw base::Error("these CPUs and the spare memory allow " + std::to_string(most) +
+                        " processes; lower --processes");
     }
     void* shared =
         ::mmap(nullptr, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED) throw errno_error("cannot map memory");
+    if (shared == MAP_FAILED) throw base::errno_error("cannot map memory");
     accounting_ = new (shared) Ledger{};
     plan.spare_memory_bytes -= processes_ * kBytesPerProcess;
     describe(wire::StressLoad::UNIT_PROCESSES, processes_,
@@ -125,7 +125,7 @@ class ProcessLoad : public Load {
     ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
     const pid_t agent = ::getpid();
     const pid_t nursery = ::fork();
-    if (nursery < 0) throw errno_error("cannot start a process");
+    if (nursery < 0) throw base::errno_error("cannot start a process");
     if (nursery > 0) return nursery;
     die_with(agent);
     close_every_file();
@@ -151,8 +151,8 @@ class ProcessLoad : public Load {
       throw WrongResult("a new process on CPU " + std::to_string(accounting_->wrong_cpu) +
                         " found wrong data in its memory");
     }
-    throw Error(outcome == kCannotFork ? "the board refuses to start any more processes"
-                                       : "one of its processes crashed or was killed");
+    throw base::Error(outcome == kCannotFork ? "the board refuses to start any more processes"
+                                             : "one of its processes crashed or was killed");
   }
 
   uint32_t processes_ = 0;
@@ -165,4 +165,4 @@ std::unique_ptr<Load> make_process_load(LoadPlan& plan) {
   return std::make_unique<ProcessLoad>(plan);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stress

@@ -4,17 +4,17 @@
 
 #include <algorithm>
 
-#include "agent/board/facts.h"
 #include "agent/bench/clock.h"
 #include "agent/bench/resources.h"
-#include "agent/stress/loads.h"
-#include "agent/stress/thermal_guard.h"
+#include "agent/board/facts.h"
 #include "agent/os/priority.h"
 #include "agent/os/system.h"
+#include "agent/stress/loads.h"
+#include "agent/stress/thermal_guard.h"
 #include "common/base/strings.h"
 #include "common/base/version.h"
 
-namespace flame {
+namespace flame::agent::stress {
 namespace {
 
 constexpr uint64_t kDefaultDurationMs = 300'000;
@@ -22,7 +22,7 @@ constexpr uint64_t kReadingMs = 1000;
 constexpr uint64_t kThermalCheckMs = 250;
 constexpr useconds_t kTickUs = 25'000;
 // Taken from one CPU of each cluster, for each reading.
-constexpr uint64_t kClockNs = 20 * kNsPerMs;
+constexpr uint64_t kClockNs = 20 * base::kNsPerMs;
 
 struct LoadKind {
   std::string_view name;
@@ -34,12 +34,12 @@ constexpr std::array<LoadKind, 4> kLoadKinds{{{"cpu", make_cpu_load},
                                               {"processes", make_process_load}}};
 
 std::vector<uint32_t> choose_cpus(const wire::StartStress& request) {
-  std::vector<uint32_t> cpus = allowed_cpus();
+  std::vector<uint32_t> cpus = bench::allowed_cpus();
   if (request.cpus().empty()) return cpus;
   for (const uint32_t cpu : request.cpus()) {
     if (std::ranges::count(cpus, cpu) != 0) continue;
-    throw Error("the agent cannot run on CPU " + std::to_string(cpu) + "; give -C some of " +
-                describe_cpus(cpus));
+    throw base::Error("the agent cannot run on CPU " + std::to_string(cpu) + "; give -C some of " +
+                      base::describe_cpus(cpus));
   }
   std::erase_if(cpus, [&](uint32_t cpu) { return std::ranges::count(request.cpus(), cpu) == 0; });
   return cpus;
@@ -51,12 +51,12 @@ class StressRun {
 
   StressRun(const wire::StartStress& request, const std::string& root)
       : root_(root),
-        plan_{request, choose_cpus(request), probe_memory_budget_bytes(), pool_},
+        plan_{request, choose_cpus(request), bench::probe_memory_budget_bytes(), pool_},
         guard_(request.limit_millicelsius(), root, pool_, start_) {
     make_loads(request);
-    start_.set_agent_version(kVersion);
-    *start_.mutable_board() = describe_board();
-    *start_.mutable_board()->mutable_facts() = read_board_facts(root);
+    start_.set_agent_version(base::kVersion);
+    *start_.mutable_board() = board::describe_board();
+    *start_.mutable_board()->mutable_facts() = board::read_board_facts(root);
     start_.set_start_unix_s(std::time(nullptr));
     start_.set_duration_ms(request.duration_ms() != 0 ? request.duration_ms() : kDefaultDurationMs);
     guard_.add_temperatures(*start_.mutable_idle());
@@ -68,7 +68,7 @@ class StressRun {
     wire::StressRecord record;
     *record.mutable_start() = start_;
     on_record(record);
-    start_ns_ = now_ns();
+    start_ns_ = os::now_ns();
     try {
       for (const std::unique_ptr<Load>& load : loads_) load->start(plan_);
       watch(stop, on_record);
@@ -85,14 +85,14 @@ class StressRun {
   void make_loads(const wire::StartStress& request) {
     for (const std::string& name : request.loads()) {
       if (std::ranges::count(kLoadKinds, name, &LoadKind::name) != 0) continue;
-      throw Error("there is no load " + name + "; there are cpu, memory, io and processes");
+      throw base::Error("there is no load " + name + "; there are cpu, memory, io and processes");
     }
     for (const LoadKind& kind : kLoadKinds) {
       const bool is_named = std::ranges::count(request.loads(), kind.name) != 0;
       if (!is_named && !request.loads().empty()) continue;
       try {
         loads_.push_back(kind.make(plan_));
-      } catch (const Error& error) {
+      } catch (const base::Error& error) {
         // Many boards have nowhere to write, which need not keep the other loads from running.
         const bool is_asked_for =
             is_named || !request.directory().empty() || request.file_bytes() != 0;
@@ -105,7 +105,7 @@ class StressRun {
     }
   }
 
-  uint64_t elapsed_ms() const { return (now_ns() - start_ns_) / kNsPerMs; }
+  uint64_t elapsed_ms() const { return (os::now_ns() - start_ns_) / base::kNsPerMs; }
 
   // If it returns because the time is up, the loads still run, for the last reading's clock.
   void watch(const std::atomic<bool>& stop, const OnRecord& on_record) {
@@ -140,7 +140,7 @@ class StressRun {
 
   void note_new_cpus() {
     if (!plan_.request.cpus().empty()) return;
-    for (const uint32_t cpu : online_cpus(root_)) {
+    for (const uint32_t cpu : board::online_cpus(root_)) {
       if (std::ranges::count(seen_cpus_, cpu) != 0) continue;
       seen_cpus_.push_back(cpu);
       pool_.note("CPU " + std::to_string(cpu) + " came online after the start, and has no load");
@@ -153,17 +153,17 @@ class StressRun {
     for (int index = 0; index < clusters.size(); ++index) {
       const auto cpu = std::ranges::find_first_of(plan_.cpus, clusters[index].cpus());
       // Some boards cool down by taking CPUs offline.
-      if (cpu == plan_.cpus.end() || !pin_thread(0, *cpu)) continue;
-      wire::ClockReading& clock = *conditions.add_clocks() = measure_clock(kClockNs);
+      if (cpu == plan_.cpus.end() || !os::pin_thread(0, *cpu)) continue;
+      wire::ClockReading& clock = *conditions.add_clocks() = bench::measure_clock(kClockNs);
       clock.set_cluster(index);
-      clock.set_cpufreq_khz(current_khz(*cpu, root_));
-      confine_this_thread(own_cpus_);
+      clock.set_cpufreq_khz(board::current_khz(*cpu, root_));
+      bench::confine_this_thread(own_cpus_);
     }
   }
 
   std::string root_;
-  std::vector<uint32_t> own_cpus_ = allowed_cpus();
-  std::vector<uint32_t> seen_cpus_ = online_cpus(root_);
+  std::vector<uint32_t> own_cpus_ = bench::allowed_cpus();
+  std::vector<uint32_t> seen_cpus_ = board::online_cpus(root_);
   wire::StressStart start_;
   std::vector<std::unique_ptr<Load>> loads_;
   WorkerPool pool_;  // After the loads, so that its threads end before they go.
@@ -180,4 +180,4 @@ wire::StressRecord run_stress(const wire::StartStress& request, const std::atomi
   return StressRun(request, root).run(stop, on_record);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stress

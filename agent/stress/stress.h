@@ -6,7 +6,7 @@
 
 #include "proto/stress.pb.h"
 
-namespace flame {
+namespace flame::agent::stress {
 
 // Loads the board until the time is up, `stop` is set, it is too hot or a result is wrong.
 // `on_record` gets the start and then a reading each second, on the calling thread. Returns the
@@ -16,4 +16,4 @@ wire::StressRecord run_stress(const wire::StartStress& request, const std::atomi
                               const std::function<void(const wire::StressRecord&)>& on_record,
                               const std::string& root = "");
 
-}  // namespace flame
+}  // namespace flame::agent::stress

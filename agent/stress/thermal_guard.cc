@@ -5,7 +5,7 @@
 #include "agent/board/facts.h"
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::stress {
 namespace {
 
 // In millidegrees Celsius.
@@ -30,7 +30,7 @@ std::string celsius_text(int32_t millicelsius) {
 std::vector<std::string> thermal_directories(const std::string& root, std::string_view prefix) {
   const std::string parent = root + "/sys/class/thermal/";
   std::vector<std::string> directories;
-  for (const std::string& name : list_dir(parent)) {
+  for (const std::string& name : os::list_dir(parent)) {
     if (name.starts_with(prefix)) directories.push_back(parent + name + '/');
   }
   return directories;
@@ -41,12 +41,12 @@ std::vector<std::string> thermal_directories(const std::string& root, std::strin
 int32_t emergency_trip(const std::string& root, const std::string& sensor) {
   int32_t lowest = 0;
   for (const std::string& zone : thermal_directories(root, "thermal_zone")) {
-    if (read_first_line(zone + "type") != sensor) continue;
+    if (os::read_first_line(zone + "type") != sensor) continue;
     for (int number = 0;; ++number) {
       const std::string trip = zone + "trip_point_" + std::to_string(number);
-      const std::string type = read_first_line(trip + "_type");
+      const std::string type = os::read_first_line(trip + "_type");
       if (type.empty()) break;
-      const int32_t at = read_number<int32_t>(trip + "_temp").value_or(0);
+      const int32_t at = os::read_number<int32_t>(trip + "_temp").value_or(0);
       // One that is not set reads as zero or below.
       if ((type != "critical" && type != "hot") || at <= kMarginBelowTrip) continue;
       if (lowest == 0 || at < lowest) lowest = at;
@@ -61,7 +61,7 @@ ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerP
                            wire::StressStart& start)
     : root_(std::move(root)), pool_(pool) {
   int32_t hottest = INT32_MIN;
-  for (const wire::Temperature& reading : read_temperatures(root_)) {
+  for (const wire::Temperature& reading : board::read_temperatures(root_)) {
     Sensor sensor{.name = reading.sensor(), .latest = reading.millicelsius()};
     const std::string reads = sensor.name + " reads " + celsius_text(sensor.latest);
     if (sensor.latest < kColdestBelieved || sensor.latest > kHottestBelievedAtRest) {
@@ -70,8 +70,8 @@ ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerP
     }
     const std::string source = choose_limit(sensor, asked_millicelsius);
     if (sensor.latest >= sensor.limit) {
-      throw Error(reads + " already, and the limit is " + celsius_text(sensor.limit) + " (" +
-                  source + "); let the board cool, or raise --max-temp");
+      throw base::Error(reads + " already, and the limit is " + celsius_text(sensor.limit) + " (" +
+                        source + "); let the board cool, or raise --max-temp");
     }
     if (sensor.latest > hottest) {
       hottest = sensor.latest;
@@ -81,7 +81,7 @@ ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerP
     if (std::ranges::count(sensors_, sensor.name, &Sensor::name) == 0) sensors_.push_back(sensor);
   }
   if (sensors_.empty() && asked_millicelsius != 0) {
-    throw Error(
+    throw base::Error(
         "the board has no temperature sensor, so --max-temp cannot be kept; leave it out "
         "to run with no limit");
   }
@@ -109,7 +109,7 @@ std::string ThermalGuard::choose_limit(Sensor& sensor, int32_t asked_millicelsiu
 
 void ThermalGuard::check() {
   if (sensors_.empty()) return;
-  const std::vector<wire::Temperature> readings = read_temperatures(root_);
+  const std::vector<wire::Temperature> readings = board::read_temperatures(root_);
   for (Sensor& sensor : sensors_) {
     int32_t hottest = INT32_MIN;  // Of those that share its name.
     for (const wire::Temperature& reading : readings) {
@@ -151,13 +151,13 @@ void ThermalGuard::add_temperatures(wire::Conditions& conditions) const {
 
 void ThermalGuard::add_cooling(wire::StressReading& reading) const {
   for (const std::string& device : thermal_directories(root_, "cooling_device")) {
-    const int32_t max_state = read_number<int32_t>(device + "max_state").value_or(0);
+    const int32_t max_state = os::read_number<int32_t>(device + "max_state").value_or(0);
     if (max_state <= 0) continue;
     wire::Cooling& cooling = *reading.add_cooling();
-    cooling.set_type(read_first_line(device + "type"));
-    cooling.set_state(std::max(read_number<int32_t>(device + "cur_state").value_or(0), 0));
+    cooling.set_type(os::read_first_line(device + "type"));
+    cooling.set_state(std::max(os::read_number<int32_t>(device + "cur_state").value_or(0), 0));
     cooling.set_max_state(max_state);
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stress

@@ -5,13 +5,14 @@
 
 #include "agent/stress/worker_pool.h"
 
-namespace flame {
+namespace flame::agent::stress {
 
 // Ends the crew's work when a sensor reaches its limit, or when the board can no longer be watched.
 class ThermalGuard {
  public:
   // Fills in the limit of `start`. Throws Error if the board is at it already.
-  ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerPool& pool, wire::StressStart& start);
+  ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerPool& pool,
+               wire::StressStart& start);
 
   // To be called a few times a second.
   void check();
@@ -37,4 +38,4 @@ class ThermalGuard {
   std::vector<Sensor> sensors_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::stress

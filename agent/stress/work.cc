@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace flame {
+namespace flame::agent::stress {
 namespace {
 
 constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
@@ -98,4 +98,4 @@ uint64_t unscramble(uint64_t value) {
   return value;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stress

@@ -7,7 +7,7 @@
 #include <span>
 
 // Work whose result can be checked without trusting an earlier run of it.
-namespace flame {
+namespace flame::agent::stress {
 
 // Every word depends on the seed and on its place, so stale and misplaced data are wrong too.
 void write_pattern(std::span<uint64_t> words, uint64_t seed);
@@ -37,4 +37,4 @@ struct MatrixProduct {
 uint64_t scramble(uint64_t value);
 uint64_t unscramble(uint64_t value);
 
-}  // namespace flame
+}  // namespace flame::agent::stress

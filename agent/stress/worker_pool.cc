@@ -6,7 +6,7 @@
 
 #include "agent/bench/resources.h"
 
-namespace flame {
+namespace flame::agent::stress {
 namespace {
 
 constexpr int kWorkerNiceness = 5;
@@ -18,7 +18,7 @@ WorkerPool::~WorkerPool() {
 }
 
 void WorkerPool::start(const std::string& name, const std::vector<uint32_t>& cpus,
-                 const std::function<void()>& work) {
+                       const std::function<void()>& work) {
   threads_.emplace_back([this, name, cpus, work] {
     try {
       ::prctl(PR_SET_NAME, ("load-" + name).c_str());
@@ -27,7 +27,7 @@ void WorkerPool::start(const std::string& name, const std::vector<uint32_t>& cpu
       ::sched_setscheduler(0, SCHED_OTHER, &ordinary);
       // On Linux this is the thread's alone.
       [[maybe_unused]] const int niceness = ::nice(kWorkerNiceness);
-      confine_this_thread(cpus);
+      bench::confine_this_thread(cpus);
       work();
     } catch (const WrongResult& error) {
       end(wire::StressEnd::REASON_WRONG_RESULT, error.what());
@@ -63,4 +63,4 @@ void WorkerPool::take_notes(google::protobuf::RepeatedPtrField<std::string>& not
   notes_.clear();
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stress

@@ -10,12 +10,12 @@
 #include "common/base/error.h"
 #include "proto/stress.pb.h"
 
-namespace flame {
+namespace flame::agent::stress {
 
 // The board computed or stored something wrongly.
-class WrongResult : public Error {
+class WrongResult : public base::Error {
  public:
-  using Error::Error;
+  using base::Error::Error;
 };
 
 // The threads of all the loads, and what they have to tell the watcher.
@@ -43,4 +43,4 @@ class WorkerPool {
   std::vector<std::string> notes_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::stress

@@ -17,7 +17,7 @@
 #include "common/base/elf_identity.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 namespace {
 
 // Later files are reopened by path, so that a long recording cannot use up the descriptors.
@@ -29,21 +29,21 @@ constexpr uint64_t kMaxHashedMebibytes = 256;
 
 // Only the time between then and now counts: boards without a clock have files from the future.
 bool is_since(const timespec& file_time, uint64_t time_ns) {
-  const uint64_t passed_ns = now_ns() - time_ns;
-  const uint64_t wall_ns = now_ns(CLOCK_REALTIME);
-  return to_ns(file_time) <= wall_ns && wall_ns - to_ns(file_time) < passed_ns;
+  const uint64_t passed_ns = os::now_ns() - time_ns;
+  const uint64_t wall_ns = os::now_ns(CLOCK_REALTIME);
+  return os::to_ns(file_time) <= wall_ns && wall_ns - os::to_ns(file_time) < passed_ns;
 }
 
 uint64_t changed_ns_of(int fd) {
   struct stat status {};
-  return ::fstat(fd, &status) == 0 ? to_ns(status.st_ctim) : 0;
+  return ::fstat(fd, &status) == 0 ? os::to_ns(status.st_ctim) : 0;
 }
 
 // kIfInUse: the inode number matches, but the inode has changed since. Deletion does that,
 // but so does an overwrite that keeps the time, and so does a new file that reuses the number.
 enum class Match { kNo, kIfStillMapped, kIfInUse, kYes };
 
-Match match_with(int fd, const CodeMapping& mapping) {
+Match match_with(int fd, const target::CodeMapping& mapping) {
   struct stat status {};
   struct statfs file_system {};
   if (::fstat(fd, &status) != 0 || ::fstatfs(fd, &file_system) != 0) return Match::kNo;
@@ -65,61 +65,63 @@ Match match_with(int fd, const CodeMapping& mapping) {
 }
 
 // If not, the process may since have entered a container, where the path means another file.
-bool is_still_mapped(const CodeMapping& mapping) {
-  return std::ranges::any_of(code_mappings(mapping.pid), [&](const CodeMapping& now) {
-    return now.start == mapping.start && base_name(now.path) == base_name(mapping.path);
-  });
+bool is_still_mapped(const target::CodeMapping& mapping) {
+  return std::ranges::any_of(
+      target::code_mappings(mapping.pid), [&](const target::CodeMapping& now) {
+        return now.start == mapping.start && os::base_name(now.path) == os::base_name(mapping.path);
+      });
 }
 
 struct OpenedFile {
-  UniqueFd file;
+  base::UniqueFd file;
   std::string place;
   std::string problem;  // Where there is no file.
 };
 
 // A process that has exited has no root, but most likely had that of one of its ancestors.
-OpenedFile open_mapped_file(const CodeMapping& mapping, const std::vector<pid_t>& ancestors) {
+OpenedFile open_mapped_file(const target::CodeMapping& mapping,
+                            const std::vector<pid_t>& ancestors) {
   std::array<char, 64> range{};
   std::snprintf(range.data(), range.size(), "map_files/%" PRIx64 "-%" PRIx64, mapping.start,
                 mapping.start + mapping.length);
-  std::vector<std::string> places = {proc_path(mapping.tid, range.data()),
-                                     proc_path(mapping.tid, "root" + mapping.path)};
+  std::vector<std::string> places = {target::proc_path(mapping.tid, range.data()),
+                                     target::proc_path(mapping.tid, "root" + mapping.path)};
   const size_t own_places = places.size();
-  for (const pid_t pid : ancestors) places.push_back(proc_path(pid, "root" + mapping.path));
+  for (const pid_t pid : ancestors) places.push_back(target::proc_path(pid, "root" + mapping.path));
   places.push_back(mapping.path);
 
   std::string problem;
   for (size_t i = 0; i < places.size(); ++i) {
     // The process can redirect the path, so the file is verified before it is really opened.
-    const UniqueFd found = find_regular_file(places[i]);
+    const base::UniqueFd found = target::find_regular_file(places[i]);
     problem = found ? "it was replaced after it was mapped" : std::strerror(errno);
     const Match match = found ? match_with(found.get(), mapping) : Match::kNo;
     const bool is_sure = match == Match::kYes || (match == Match::kIfInUse && i == 0);
     if (!is_sure && (match == Match::kNo || i >= own_places || !is_still_mapped(mapping))) continue;
-    if (UniqueFd file = open_for_reading(found)) return {std::move(file), places[i]};
+    if (base::UniqueFd file = target::open_for_reading(found)) return {std::move(file), places[i]};
     problem = std::strerror(errno);
   }
   return {.problem = problem};
 }
 
-bool is_too_large_to_hash(const ElfIdentity& identity) {
+bool is_too_large_to_hash(const base::ElfIdentity& identity) {
   uint64_t left_bytes = kMaxHashedMebibytes << 20;
-  for (const LoadSegment& segment : identity.segments) {
+  for (const base::LoadSegment& segment : identity.segments) {
     if (segment.file_bytes > left_bytes) return true;
     left_bytes -= segment.file_bytes;
   }
   return false;
 }
 
-ReadAt patient_reader(int fd, const std::function<void()>& meanwhile) {
-  return [read = read_from_fd(fd), &meanwhile](uint64_t offset, void* out, size_t bytes) {
+base::ReadAt patient_reader(int fd, const std::function<void()>& meanwhile) {
+  return [read = base::read_from_fd(fd), &meanwhile](uint64_t offset, void* out, size_t bytes) {
     if (meanwhile) meanwhile();
     return read(offset, out, bytes);
   };
 }
 
-void describe_elf(const ReadAt& read, uint64_t file_bytes, wire::Binary& binary) {
-  const std::optional<ElfIdentity> identity = read_elf_identity(read);
+void describe_elf(const base::ReadAt& read, uint64_t file_bytes, wire::Binary& binary) {
+  const std::optional<base::ElfIdentity> identity = base::read_elf_identity(read);
   if (!identity) return binary.set_unreadable_reason("it is not an ELF file");
   if (identity->build_id.empty() && is_too_large_to_hash(*identity)) {
     return binary.set_unreadable_reason("it has no build id, and over " +
@@ -128,8 +130,8 @@ void describe_elf(const ReadAt& read, uint64_t file_bytes, wire::Binary& binary)
   binary.set_arch(static_cast<wire::Arch>(identity->arch));
   binary.set_file_bytes(file_bytes);
   binary.set_build_id(identity->build_id);
-  if (identity->build_id.empty()) binary.set_code_hash(read_code_hash(read));
-  for (const LoadSegment& load : identity->segments) {
+  if (identity->build_id.empty()) binary.set_code_hash(base::read_code_hash(read));
+  for (const base::LoadSegment& load : identity->segments) {
     wire::Segment* segment = binary.add_segments();
     segment->set_file_offset(load.file_offset);
     segment->set_file_bytes(load.file_bytes);
@@ -140,7 +142,7 @@ void describe_elf(const ReadAt& read, uint64_t file_bytes, wire::Binary& binary)
 
 std::string_view own_vdso() {
   const uintptr_t start = ::getauxval(AT_SYSINFO_EHDR);
-  for (const CodeMapping& mapping : code_mappings(::getpid())) {
+  for (const target::CodeMapping& mapping : target::code_mappings(::getpid())) {
     if (mapping.start == start) {
       return {reinterpret_cast<const char*>(start), static_cast<size_t>(mapping.length)};
     }
@@ -150,7 +152,7 @@ std::string_view own_vdso() {
 
 }  // namespace
 
-uint32_t BinaryCatalog::identify(const CodeMapping& mapping,
+uint32_t BinaryCatalog::identify(const target::CodeMapping& mapping,
                                  const std::function<void()>& meanwhile) {
   if (mapping.path == kVdsoName) {
     // Tasks of the agent's word size share its vDSO, and only a 32-bit one has a low address.
@@ -188,9 +190,9 @@ bool BinaryCatalog::still_describes(Entry& entry, int fd, const std::function<vo
   return true;
 }
 
-uint32_t BinaryCatalog::identify_file(const CodeMapping& mapping,
+uint32_t BinaryCatalog::identify_file(const target::CodeMapping& mapping,
                                       const std::function<void()>& meanwhile) {
-  const std::string path(without_deleted_mark(mapping.path));
+  const std::string path(target::without_deleted_mark(mapping.path));
   uint32_t& id = ids_[{mapping.device, mapping.inode, path}];
   Entry* known = id != 0 ? &entries_[id - 1] : nullptr;
   if (known != nullptr && known->file && still_describes(*known, known->file.get(), meanwhile)) {
@@ -215,7 +217,7 @@ uint32_t BinaryCatalog::identify_file(const CodeMapping& mapping,
       known->description.unreadable_reason() == entry.description.unreadable_reason()) {
     return id;  // A JIT's code file, which changes all the time.
   }
-  if (!is_elf || entries_.size() >= kMaxHeldFiles || !may_hold(entry.file)) entry.file.reset();
+  if (!is_elf || entries_.size() >= kMaxHeldFiles || !os::may_hold(entry.file)) entry.file.reset();
   return id = add(std::move(entry));
 }
 
@@ -224,7 +226,7 @@ uint32_t BinaryCatalog::identify_vdso() {
   Entry entry{.image = own_vdso()};
   if (entry.image.empty()) return 0;
   entry.description.set_path(std::string(kVdsoName));
-  describe_elf(read_from_memory(entry.image), entry.image.size(), entry.description);
+  describe_elf(base::read_from_memory(entry.image), entry.image.size(), entry.description);
   return vdso_id_ = add(std::move(entry));
 }
 
@@ -245,25 +247,25 @@ wire::Binary BinaryCatalog::announce(uint32_t id) {
 const BinaryCatalog::Entry& BinaryCatalog::readable(uint32_t id) {
   std::unique_lock lock(mutex_);
   if (id == 0 || id > entries_.size() || !entries_[id - 1].announced) {
-    throw Error("binary " + std::to_string(id) + " was not announced on this connection");
+    throw base::Error("binary " + std::to_string(id) + " was not announced on this connection");
   }
   const Entry& entry = entries_[id - 1];
   lock.unlock();
 
   const wire::Binary& binary = entry.description;
   if (!binary.unreadable_reason().empty()) {
-    throw Error("cannot read " + binary.path() + ": " + binary.unreadable_reason());
+    throw base::Error("cannot read " + binary.path() + ": " + binary.unreadable_reason());
   }
   return entry;
 }
 
-UniqueFd BinaryCatalog::open(uint32_t id) {
+base::UniqueFd BinaryCatalog::open(uint32_t id) {
   const Entry& entry = readable(id);
   const std::string& path = entry.description.path();
-  UniqueFd file = entry.file ? UniqueFd(::fcntl(entry.file.get(), F_DUPFD_CLOEXEC, 0))
-                             : open_regular_file(path);
+  base::UniqueFd file = entry.file ? base::UniqueFd(::fcntl(entry.file.get(), F_DUPFD_CLOEXEC, 0))
+                                   : target::open_regular_file(path);
   if (!file || stamp_of(file.get()) != entry.stamp) {
-    throw Error(path + " has changed on the board since it was mapped");
+    throw base::Error(path + " has changed on the board since it was mapped");
   }
   return file;
 }
@@ -277,14 +279,14 @@ BinaryCatalog::Chunk BinaryCatalog::read(uint32_t id, uint64_t offset, size_t ma
   const bool last = offset + bytes == binary.file_bytes();
   if (!entry.image.empty()) return {std::string(entry.image.substr(offset, bytes)), last};
 
-  UniqueFd reopened = entry.file ? UniqueFd() : open_regular_file(entry.place);
+  base::UniqueFd reopened = entry.file ? base::UniqueFd() : target::open_regular_file(entry.place);
   if (!entry.file && stamp_of(reopened.get()) != entry.stamp) {
-    reopened = open_regular_file(binary.path());
+    reopened = target::open_regular_file(binary.path());
   }
   const int fd = entry.file ? entry.file.get() : reopened.get();
   std::string data(bytes, '\0');
-  if (!read_from_fd(fd)(offset, data.data(), bytes) || stamp_of(fd) != entry.stamp) {
-    throw Error(binary.path() + " has changed on the board since it was mapped");
+  if (!base::read_from_fd(fd)(offset, data.data(), bytes) || stamp_of(fd) != entry.stamp) {
+    throw base::Error(binary.path() + " has changed on the board since it was mapped");
   }
   return {std::move(data), last};
 }
@@ -292,7 +294,7 @@ BinaryCatalog::Chunk BinaryCatalog::read(uint32_t id, uint64_t offset, size_t ma
 BinaryCatalog::Stamp BinaryCatalog::stamp_of(int fd) {
   struct stat status {};
   if (::fstat(fd, &status) != 0) return {};
-  return {status.st_dev, status.st_ino, status.st_size, to_ns(status.st_mtim)};
+  return {status.st_dev, status.st_ino, status.st_size, os::to_ns(status.st_mtim)};
 }
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

@@ -11,10 +11,10 @@
 #include <vector>
 
 #include "agent/target/processes.h"
-#include "proto/recording.pb.h"
 #include "common/base/unique_fd.h"
+#include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 
 // The files that profiled processes mapped as code: the only ones that a host may fetch. They are
 // held open, so that one which is deleted or replaced can still be read.
@@ -29,7 +29,8 @@ class BinaryCatalog {
 
   // The id of the file behind a mapping, or 0 if there is none. Calls `meanwhile` periodically,
   // since hashing a file that has no build id is slow.
-  uint32_t identify(const CodeMapping& mapping, const std::function<void()>& meanwhile = {});
+  uint32_t identify(const target::CodeMapping& mapping,
+                    const std::function<void()>& meanwhile = {});
   // Lets the files of a short-lived process be found in its parent's container.
   void on_fork(pid_t parent_pid, pid_t pid);
   // Describes a binary, and allows it to be read from now on.
@@ -37,14 +38,14 @@ class BinaryCatalog {
   // Throws Error unless the binary was announced, is an ELF file, and is unchanged.
   Chunk read(uint32_t id, uint64_t offset, size_t max_bytes);
   // The same for the whole file.
-  UniqueFd open(uint32_t id);
+  base::UniqueFd open(uint32_t id);
 
  private:
   // Device, inode, size and modification time.
   using Stamp = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>;
   struct Entry {
     wire::Binary description;
-    UniqueFd file;
+    base::UniqueFd file;
     std::string place;  // The path by which it was opened.
     Stamp stamp;
     uint64_t changed_ns = 0;  // The inode's ctime when it was last verified.
@@ -56,7 +57,8 @@ class BinaryCatalog {
   static bool still_describes(Entry& entry, int fd, const std::function<void()>& meanwhile);
   const Entry& readable(uint32_t id);
   std::vector<pid_t> ancestors_of(pid_t pid) const;
-  uint32_t identify_file(const CodeMapping& mapping, const std::function<void()>& meanwhile);
+  uint32_t identify_file(const target::CodeMapping& mapping,
+                         const std::function<void()>& meanwhile);
   uint32_t identify_vdso();
   uint32_t add(Entry entry);
 
@@ -69,4 +71,4 @@ class BinaryCatalog {
 
 inline constexpr std::string_view kVdsoName = "[vdso]";
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

@@ -3,21 +3,21 @@
 #include <algorithm>
 #include <cstring>
 
-#include "agent/output/record_writer.h"
 #include "agent/os/system.h"
+#include "agent/output/record_writer.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 namespace {
 
 constexpr size_t kMaxUnnamedAddresses = 32 << 10;
 // Its other threads are still sampled for a moment after the first has exited.
-constexpr uint64_t kKeepAfterExitNs = kNsPerSecond;
+constexpr uint64_t kKeepAfterExitNs = base::kNsPerSecond;
 // Above it, a return address may hold a signature.
 constexpr uint64_t kAddressMask = (uint64_t{1} << 48) - 1;
 
 // The kernel marks a memfd and shared anonymous memory as deleted files.
-bool may_be_jit_code(const CodeMapping& mapping) {
-  if (mapping.inode != 0) return without_deleted_mark(mapping.path) != mapping.path;
+bool may_be_jit_code(const target::CodeMapping& mapping) {
+  if (mapping.inode != 0) return target::without_deleted_mark(mapping.path) != mapping.path;
   return !mapping.path.starts_with('[') || mapping.path.starts_with("[anon") ||
          mapping.path == "[heap]";
 }
@@ -32,7 +32,7 @@ void for_each_word(std::string_view bytes, const Visit& visit) {
 
 }  // namespace
 
-void JitNames::on_mapping(const CodeMapping& mapping) {
+void JitNames::on_mapping(const target::CodeMapping& mapping) {
   if (!may_be_jit_code(mapping)) return;
   Process& process = processes_[mapping.pid];
   process.pid = mapping.pid;
@@ -98,7 +98,7 @@ void JitNames::announce(const wire::Sample& sample, uint64_t time_ns) {
 
 void JitNames::finish() {
   for (auto& [pid, process] : processes_) {
-    if (!process.unnamed.empty()) read_map(process, now_ns());
+    if (!process.unnamed.empty()) read_map(process, os::now_ns());
   }
 }
 
@@ -112,7 +112,7 @@ void JitNames::announce_address(Process& process, uint64_t address, uint64_t tim
 }
 
 void JitNames::read_map(Process& process, uint64_t time_ns) {
-  process.read_ns = now_ns();
+  process.read_ns = os::now_ns();
   if (process.map.is_too_large()) return;
   if (!process.file) process.file.emplace(process.pid, time_ns);
   // Checked first, since a process that has exited cannot add to the last line.
@@ -160,4 +160,4 @@ void JitNames::forget(uint32_t pid) {
   if (processes_.erase(pid) != 0) write(pid, 0, UINT64_MAX, "", false);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

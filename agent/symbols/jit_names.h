@@ -9,17 +9,19 @@
 #include "agent/target/processes.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
-
+namespace flame::agent::output {
 class RecordWriter;
+}
+
+namespace flame::agent::symbols {
 
 // Follows the perf maps of processes that generate code, and writes to the recording the lines that
 // samples need.
 class JitNames {
  public:
-  explicit JitNames(RecordWriter& writer) : writer_(writer) {}
+  explicit JitNames(output::RecordWriter& writer) : writer_(writer) {}
 
-  void on_mapping(const CodeMapping& mapping);
+  void on_mapping(const target::CodeMapping& mapping);
   void on_fork(uint32_t parent_pid, uint32_t pid);
   void on_exec(uint32_t pid) { forget(pid); }
   void on_exit(uint32_t pid, uint64_t time_ns);
@@ -46,8 +48,8 @@ class JitNames {
   void write(uint32_t pid, uint64_t start, uint64_t end, const std::string& name, bool late);
   void forget(uint32_t pid);
 
-  RecordWriter& writer_;
+  output::RecordWriter& writer_;
   std::map<uint32_t, Process> processes_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

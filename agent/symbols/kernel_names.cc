@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "agent/output/record_writer.h"
 #include "agent/os/system.h"
+#include "agent/output/record_writer.h"
 #include "common/base/elf_identity.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 
-KernelNames::KernelNames(KernelSymbols symbols, RecordWriter& writer, std::string root)
+KernelNames::KernelNames(KernelSymbols symbols, output::RecordWriter& writer, std::string root)
     : symbols_(std::move(symbols)),
       writer_(writer),
       root_(std::move(root)),
@@ -42,17 +42,18 @@ void KernelNames::announce(const wire::Sample& sample, uint64_t time_ns,
 
 KernelNames::ModuleStates KernelNames::read_module_states() const {
   ModuleStates states;
-  for_each_line(root_ + "/proc/modules", [&](std::string_view line) {
-    std::string name(take_word(line));
-    for (int skipped = 0; skipped < 3; ++skipped) take_word(line);  // Size, use count and users.
-    const std::string_view state = take_word(line);
-    states[name.append(" ").append(take_word(line))] = state;
+  os::for_each_line(root_ + "/proc/modules", [&](std::string_view line) {
+    std::string name(os::take_word(line));
+    for (int skipped = 0; skipped < 3; ++skipped)
+      os::take_word(line);  // Size, use count and users.
+    const std::string_view state = os::take_word(line);
+    states[name.append(" ").append(os::take_word(line))] = state;
   });
   return states;
 }
 
 bool KernelNames::follow_modules(uint64_t time_ns, const std::function<void()>& meanwhile) {
-  modules_checked_ns_ = std::max(now_ns(), time_ns);
+  modules_checked_ns_ = std::max(os::now_ns(), time_ns);
   ModuleStates states = read_module_states();
   if (states == module_states_) return false;
   const auto is_gone = [&](const auto& module) { return !states.contains(module.first); };
@@ -60,10 +61,10 @@ bool KernelNames::follow_modules(uint64_t time_ns, const std::function<void()>& 
   module_states_ = std::move(states);
 
   symbols_ = {};  // So that two tables are never held.
-  symbols_ = KernelSymbols(root_ + "/proc/kallsyms", [&, reported_ns = now_ns()]() mutable {
+  symbols_ = KernelSymbols(root_ + "/proc/kallsyms", [&, reported_ns = os::now_ns()]() mutable {
     if (meanwhile) meanwhile();
-    if (now_ns() - reported_ns < kNsPerSecond) return;
-    reported_ns = now_ns();
+    if (os::now_ns() - reported_ns < base::kNsPerSecond) return;
+    reported_ns = os::now_ns();
     writer_.report_progress();
   });
   settled_ = {};
@@ -78,7 +79,7 @@ bool KernelNames::follow_modules(uint64_t time_ns, const std::function<void()>& 
 void KernelNames::announce_image() {
   wire::Record out;
   wire::KernelImage& image = *out.mutable_kernel_layout()->mutable_image();
-  image.set_build_id(build_id_in_notes(read_small_file(root_ + "/sys/kernel/notes")));
+  image.set_build_id(base::build_id_in_notes(os::read_small_file(root_ + "/sys/kernel/notes")));
   if (symbols_.anchor_address() != 0) {
     image.set_anchor_name(std::string(KernelSymbols::kAnchorName));
     image.set_anchor_address(symbols_.anchor_address());
@@ -110,11 +111,12 @@ const std::set<uint64_t>& KernelNames::announce_module(const std::string& name) 
   wire::KernelModule& module = *out.mutable_kernel_layout()->mutable_module();
   const std::string directory = root_ + "/sys/module/" + name;
   module.set_name(name);
-  module.set_build_id(build_id_in_notes(read_small_file(directory + "/notes/.note.gnu.build-id")));
+  module.set_build_id(
+      base::build_id_in_notes(os::read_small_file(directory + "/notes/.note.gnu.build-id")));
   const std::string sections = directory + "/sections/";
-  for (const std::string& section : all_names_in(sections)) {
-    const std::string text = read_first_line(sections + section);
-    const uint64_t address = parse_hex(text).value_or(0);
+  for (const std::string& section : os::all_names_in(sections)) {
+    const std::string text = os::read_first_line(sections + section);
+    const uint64_t address = os::parse_hex(text).value_or(0);
     if (address == 0) continue;
     known->second.insert(address);
     if (section.find("text") == std::string::npos) continue;
@@ -126,4 +128,4 @@ const std::set<uint64_t>& KernelNames::announce_module(const std::string& name) 
   return known->second;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

@@ -9,16 +9,18 @@
 #include "agent/symbols/kernel_symbols.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
-
+namespace flame::agent::output {
 class RecordWriter;
+}
+
+namespace flame::agent::symbols {
 
 // Writes the symbols that the host needs for kernel stacks, each one once, and follows modules as
 // they are loaded and unloaded.
 class KernelNames {
  public:
   // `root` is the directory that holds /proc and /sys.
-  KernelNames(KernelSymbols symbols, RecordWriter& writer, std::string root = "");
+  KernelNames(KernelSymbols symbols, output::RecordWriter& writer, std::string root = "");
 
   // Call before the sample is written. Calls `meanwhile` if it has to read kallsyms again.
   void announce(const wire::Sample& sample, uint64_t time_ns,
@@ -38,7 +40,7 @@ class KernelNames {
   const std::set<uint64_t>& announce_module(const std::string& name);
 
   KernelSymbols symbols_;
-  RecordWriter& writer_;
+  output::RecordWriter& writer_;
   std::string root_;
   std::vector<bool> announced_;
   // A cache of addresses that need no more symbols, indexed by their low bits. Most lookups hit.
@@ -50,4 +52,4 @@ class KernelNames {
   uint64_t last_unload_ns_ = 0;  // When it was noticed.
 };
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

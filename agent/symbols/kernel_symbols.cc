@@ -6,7 +6,7 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 namespace {
 
 // kallsyms gives no sizes. A gap longer than any function is unknown memory.
@@ -71,12 +71,12 @@ class KernelSymbols::Loader {
     std::string_view module;
     if (name.back() == ']') {
       module = name.substr(0, name.size() - 1).substr(name.rfind('[') + 1);
-      name = take_word(name);
+      name = os::take_word(name);
     } else if (!is_code_type(type) && is_in_data_) {
       return;  // Most lines may be like this, and one end mark in a row is enough.
     }
     if (is_noise(name)) return;
-    const std::optional<uint64_t> start = parse_number<uint64_t>(line.substr(0, blank), 16);
+    const std::optional<uint64_t> start = base::parse_number<uint64_t>(line.substr(0, blank), 16);
     if (start == 0) table_.addresses_hidden_ = true;
     if (!start || *start == 0) return;
 
@@ -180,7 +180,7 @@ KernelSymbols::KernelSymbols(const std::string& kallsyms_path,
                              const std::function<void()>& meanwhile) {
   Loader loader(*this);
   size_t lines = 0;
-  for_each_line(kallsyms_path, [&](std::string_view line) {
+  os::for_each_line(kallsyms_path, [&](std::string_view line) {
     loader.add_line(line);
     if (++lines % kLinesBetweenCalls == 0 && meanwhile) meanwhile();
   });
@@ -230,4 +230,4 @@ bool KernelSymbols::is_of_idle_loop(uint64_t address) const {
   return true;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::symbols {
 
 // The kernel's functions, packed into about ten bytes each, names included.
 class KernelSymbols {
@@ -62,4 +62,4 @@ class KernelSymbols {
   bool addresses_hidden_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

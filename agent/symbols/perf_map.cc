@@ -7,7 +7,7 @@
 #include "agent/os/system.h"
 #include "common/base/elf_identity.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 namespace {
 
 constexpr size_t kEntryOverheadBytes = 112;
@@ -45,14 +45,15 @@ void PerfMap::read(int fd, uint64_t written_ns, bool writer_has_ended, const Cha
 
 bool PerfMap::was_rewritten(int fd) const {
   std::string now(last_block_.size(), '\0');
-  return !read_from_fd(fd)(read_bytes_ - now.size(), now.data(), now.size()) || now != last_block_;
+  return !base::read_from_fd(fd)(read_bytes_ - now.size(), now.data(), now.size()) ||
+         now != last_block_;
 }
 
 void PerfMap::add_line(std::string_view line, uint64_t written_ns, const Changes& changes) {
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   line = line.substr(0, line.find_last_not_of(" \t") + 1);
-  const std::optional<uint64_t> start = parse_hex(take_word(line));
-  const std::optional<uint64_t> size = parse_hex(take_word(line));
+  const std::optional<uint64_t> start = os::parse_hex(os::take_word(line));
+  const std::optional<uint64_t> size = os::parse_hex(os::take_word(line));
   if (!start || !size || *start + *size <= *start || line.empty()) return;
 
   Entry entry{.start = *start, .end = *start + *size, .name = std::string(line)};
@@ -74,4 +75,4 @@ PerfMap::Entry* PerfMap::find(uint64_t address) {
   return entry != entries_.end() && entry->second.start <= address ? &entry->second : nullptr;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

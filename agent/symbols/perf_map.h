@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace flame {
+namespace flame::agent::symbols {
 
 // The names in a JIT compiler's perf map, whose lines are "START SIZE name" in hexadecimal.
 class PerfMap {
@@ -53,4 +53,4 @@ class PerfMap {
   bool is_too_large_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

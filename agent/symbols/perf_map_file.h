@@ -9,7 +9,7 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 
 // A process's /tmp/perf-PID.map, in its own mount and pid namespaces. It stays readable after the
 // process has exited. Anyone can write to /tmp, so the file is checked before it is read.
@@ -38,9 +38,9 @@ class PerfMapFile {
   uint64_t wall_lead_ns_;  // Wall clock minus CLOCK_BOOTTIME, at construction.
   uid_t owner_ = 0;
   std::string name_;
-  UniqueFd directory_;
-  UniqueFd file_;
+  base::UniqueFd directory_;
+  base::UniqueFd file_;
   const char* refusal_ = nullptr;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

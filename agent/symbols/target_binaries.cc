@@ -9,14 +9,14 @@
 #include <cstdlib>
 #include <set>
 
+#include "agent/os/system.h"
 #include "agent/target/command.h"
 #include "agent/target/target.h"
-#include "agent/os/system.h"
 #include "common/base/elf_identity.h"
 #include "common/base/error.h"
 #include "common/base/strings.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 namespace {
 
 constexpr int kLoaderSilenceMs = 10'000;
@@ -36,7 +36,8 @@ std::string find_program(const std::string& name) {
   struct stat status {};
   if (name.find('/') != std::string::npos) return real_file(name, status);
   const char* directories = std::getenv("PATH");
-  for (const std::string_view directory : split(directories != nullptr ? directories : "/bin:/usr/bin", ":")) {
+  for (const std::string_view directory :
+       base::split(directories != nullptr ? directories : "/bin:/usr/bin", ":")) {
     std::string path = real_file(std::string(directory) + "/" + name, status);
     if (::access(path.c_str(), X_OK) == 0) return path;
   }
@@ -45,21 +46,21 @@ std::string find_program(const std::string& name) {
 
 // A script's interpreter, or else the program itself.
 std::string behind_script(const std::string& program) {
-  const UniqueFd file = open_regular_file(program);
+  const base::UniqueFd file = target::open_regular_file(program);
   std::array<char, kScriptLineBytes> start{};
   if (::read(file.get(), start.data(), start.size() - 1) < 2) return program;
   const std::string_view line(start.data());
   if (!line.starts_with("#!")) return program;
-  const std::vector<std::string_view> words = split(line.substr(2), " \t\n");
+  const std::vector<std::string_view> words = base::split(line.substr(2), " \t\n");
   return words.empty() ? program : find_program(std::string(words.front()));
 }
 
 // Only the loader knows its search path. Invoked as ldd invokes it, it runs none of the program.
 std::vector<std::string> libraries_of(const std::string& program) {
-  const UniqueFd file = open_regular_file(program);
-  const std::string loader = read_interpreter(read_from_fd(file.get()));
+  const base::UniqueFd file = target::open_regular_file(program);
+  const std::string loader = base::read_interpreter(base::read_from_fd(file.get()));
   if (loader.empty() || ::access(loader.c_str(), X_OK) != 0) return {};
-  Command listing({loader, "--list", program}, Command::Stdio::kCaptured);
+  target::Command listing({loader, "--list", program}, target::Command::Stdio::kCaptured);
   listing.start();
   std::string text;
   while (listing.output_fd() >= 0 && text.size() < kMaxLoaderOutputBytes) {
@@ -69,7 +70,7 @@ std::vector<std::string> libraries_of(const std::string& program) {
   }
   std::vector<std::string> paths{loader};
   // "libc.so.6 => /lib/libc.so.6 (0x3f8c000000)"
-  for (std::string_view line : split(text, "\n")) {
+  for (std::string_view line : base::split(text, "\n")) {
     constexpr std::string_view kArrow = " => ";
     if (const size_t arrow = line.find(kArrow); arrow != std::string_view::npos) {
       line.remove_prefix(arrow + kArrow.size());
@@ -79,23 +80,24 @@ std::vector<std::string> libraries_of(const std::string& program) {
   return paths;
 }
 
-std::vector<CodeMapping> files_of_command(const std::string& name) {
+std::vector<target::CodeMapping> files_of_command(const std::string& name) {
   const std::string found = find_program(name);
   if (found.empty()) {
-    throw Error("cannot run " + name + " on the board: there is no such program; give its path");
+    throw base::Error("cannot run " + name +
+                      " on the board: there is no such program; give its path");
   }
   const std::string program = behind_script(found);
   std::vector<std::string> paths = libraries_of(program);
   paths.push_back(program);
-  std::vector<CodeMapping> files;
+  std::vector<target::CodeMapping> files;
   for (const std::string& path : paths) {
     struct stat status {};
-    CodeMapping& file = files.emplace_back();
+    target::CodeMapping& file = files.emplace_back();
     file.path = real_file(path, status);
     file.tid = ::getpid();
     file.device = status.st_dev;
     file.inode = status.st_ino;
-    file.time_ns = now_ns();
+    file.time_ns = os::now_ns();
   }
   return files;
 }
@@ -104,20 +106,20 @@ std::vector<CodeMapping> files_of_command(const std::string& name) {
 
 wire::TargetBinaries list_target_binaries(const wire::StartRecording& request,
                                           BinaryCatalog& catalog) {
-  const Target target(request);
+  const target::Target target(request);
   wire::TargetBinaries list;
   std::set<uint32_t> listed;
-  const auto add = [&](const std::vector<CodeMapping>& mappings) {
-    for (const CodeMapping& mapping : mappings) {
+  const auto add = [&](const std::vector<target::CodeMapping>& mappings) {
+    for (const target::CodeMapping& mapping : mappings) {
       const uint32_t id = mapping.path == kVdsoName ? 0 : catalog.identify(mapping);
       if (id != 0 && listed.insert(id).second) *list.add_binaries() = catalog.announce(id);
     }
   };
-  for (const pid_t pid : target.is_whole_system() ? list_processes() : target.pids()) {
-    if (pid != ::getpid()) add(code_mappings(pid));
+  for (const pid_t pid : target.is_whole_system() ? target::list_processes() : target.pids()) {
+    if (pid != ::getpid()) add(target::code_mappings(pid));
   }
   if (!request.command().empty()) add(files_of_command(request.command(0)));
   return list;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

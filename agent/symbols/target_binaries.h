@@ -3,11 +3,11 @@
 #include "agent/symbols/binary_catalog.h"
 #include "proto/control.pb.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 
 // Announces the files that a request's processes have mapped as code, and those that its command
 // will start with. Throws Error.
 wire::TargetBinaries list_target_binaries(const wire::StartRecording& request,
                                           BinaryCatalog& catalog);
 
-}  // namespace flame
+}  // namespace flame::agent::symbols

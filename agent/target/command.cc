@@ -15,7 +15,7 @@
 #include "agent/os/system.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::target {
 namespace {
 
 constexpr int kGraceMs = 1000;
@@ -25,16 +25,16 @@ constexpr size_t kOutputChunkBytes = 64 << 10;
 // Only the terminal's foreground group may read from it, so a command that is to keep the
 // terminal has to stay in the agent's group.
 bool has_terminal() {
-  const UniqueFd terminal(::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const base::UniqueFd terminal(::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   return terminal && ::tcgetpgrp(terminal.get()) == ::getpgrp();
 }
 
-std::array<UniqueFd, 2> socket_pair(const std::string& program) {
+std::array<base::UniqueFd, 2> socket_pair(const std::string& program) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw errno_error("cannot start " + program);
+    throw base::errno_error("cannot start " + program);
   }
-  return {UniqueFd(ends[0]), UniqueFd(ends[1])};
+  return {base::UniqueFd(ends[0]), base::UniqueFd(ends[1])};
 }
 
 // These three run in forks of a threaded program, so they must not allocate.
@@ -54,7 +54,7 @@ std::array<UniqueFd, 2> socket_pair(const std::string& program) {
     ::close(STDIN_FILENO);
     ::open("/dev/null", O_RDONLY);
   }
-  close_descriptors_from(STDERR_FILENO + 1, gate);
+  os::close_descriptors_from(STDERR_FILENO + 1, gate);
   ::setrlimit(RLIMIT_NOFILE, &descriptors);
   char go = 0;
   if (::read(gate, &go, 1) == 1) {
@@ -75,8 +75,8 @@ std::optional<Command::Status> status_of(pid_t command) {
     if (info.si_pid == 0) return std::nullopt;
     if (info.si_pid == command) {
       return Command::Status{info.si_code != CLD_EXITED, info.si_status,
-                             usage[0] * kNsPerSecond + usage[1] * kNsPerUs,
-                             usage[2] * kNsPerSecond + usage[3] * kNsPerUs};
+                             usage[0] * base::kNsPerSecond + usage[1] * base::kNsPerUs,
+                             usage[2] * base::kNsPerSecond + usage[3] * base::kNsPerUs};
     }
     ::waitpid(info.si_pid, nullptr, 0);
   }
@@ -84,11 +84,11 @@ std::optional<Command::Status> status_of(pid_t command) {
 
 void keep_command(pid_t command, bool has_own_group, int reports) {
   if (has_own_group) ::setpgid(command, command);
-  Reaper::detach_from_agent(reports);
-  raise_thread_priority();  // Its report of the exit stops the clock of `stat`.
+  os::Reaper::detach_from_agent(reports);
+  os::raise_thread_priority();  // Its report of the exit stops the clock of `stat`.
   ::send(reports, &command, sizeof command, MSG_NOSIGNAL);
   std::optional<Command::Status> status;
-  while (!Reaper::wait_for_dismissal()) {
+  while (!os::Reaper::wait_for_dismissal()) {
     if (status) continue;
     status = status_of(command);
     if (status) ::send(reports, &*status, sizeof *status, MSG_NOSIGNAL);
@@ -101,7 +101,7 @@ void keep_command(pid_t command, bool has_own_group, int reports) {
   }
   ::kill(whom, SIGKILL);
   // A daemon that a start script left running may be the board's application.
-  if (!status || status->signalled) Reaper::kill_children();
+  if (!status || status->signalled) os::Reaper::kill_children();
   ::waitpid(command, nullptr, WNOHANG);
 }
 
@@ -111,19 +111,19 @@ Command::Command(std::vector<std::string> words, Stdio stdio) : program_(words.f
   std::vector<char*> argv(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
 
-  std::array<UniqueFd, 2> gate = socket_pair(program_);
-  std::array<UniqueFd, 2> reports = socket_pair(program_);
-  UniqueFd child_output;
+  std::array<base::UniqueFd, 2> gate = socket_pair(program_);
+  std::array<base::UniqueFd, 2> reports = socket_pair(program_);
+  base::UniqueFd child_output;
   if (stdio == Stdio::kCaptured) {
     std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw errno_error("cannot start " + program_);
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw base::errno_error("cannot start " + program_);
     output_.reset(ends[0]);
     child_output.reset(ends[1]);
     ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
   }
 
   const bool has_own_group = stdio == Stdio::kCaptured || !has_terminal();
-  const rlimit descriptors = original_descriptor_limit();
+  const rlimit descriptors = os::original_descriptor_limit();
   reaper_.emplace([&] {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t command = ::fork();
@@ -136,7 +136,7 @@ Command::Command(std::vector<std::string> words, Stdio stdio) : program_(words.f
   reports_ = std::move(reports[0]);
   reports[1].reset();
   if (TEMP_FAILURE_RETRY(::read(reports_.get(), &pid_, sizeof pid_)) != sizeof pid_) {
-    throw Error("cannot start " + program_ + ": the board allows no more processes");
+    throw base::Error("cannot start " + program_ + ": the board allows no more processes");
   }
 }
 
@@ -152,7 +152,7 @@ void Command::start() {
                 ? "; for the one in the agent's directory, write ./" + program_
                 : "; the file is there, so its interpreter or dynamic loader is missing";
   }
-  throw Error(text);
+  throw base::Error(text);
 }
 
 std::optional<Command::Status> Command::status() const {
@@ -172,4 +172,4 @@ std::string Command::read_output() {
   return data;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::target

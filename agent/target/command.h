@@ -10,7 +10,7 @@
 #include "agent/os/reaper.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::target {
 
 // A child process that pauses before exec, so that events can be opened on it first. Its parent is
 // a Reaper, which kills it and all its descendants however the agent exits.
@@ -46,10 +46,10 @@ class Command {
  private:
   std::string program_;
   pid_t pid_ = 0;
-  UniqueFd gate_;
-  UniqueFd output_;
-  UniqueFd reports_;  // From the keeper: the pid, and later the Status.
-  std::optional<Reaper> reaper_;
+  base::UniqueFd gate_;
+  base::UniqueFd output_;
+  base::UniqueFd reports_;  // From the keeper: the pid, and later the Status.
+  std::optional<os::Reaper> reaper_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::target

@@ -6,15 +6,15 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::target {
 namespace {
 
 // A command's output is throttled long before any sample is dropped.
-constexpr size_t kHoldOutputAboveBacklogBytes = SampleDropper::kLeastBacklogBytes / 8;
-constexpr uint64_t kHeldOutputRetryNs = 10 * kNsPerMs;
+constexpr size_t kHoldOutputAboveBacklogBytes = output::SampleDropper::kLeastBacklogBytes / 8;
+constexpr uint64_t kHeldOutputRetryNs = 10 * base::kNsPerMs;
 constexpr int kLastOutputChunks = 16;
 
-bool pass_on_output(Command& command, RecordingSink& sink) {
+bool pass_on_output(Command& command, output::RecordingSink& sink) {
   const std::string data = command.read_output();
   if (!data.empty()) sink.on_command_output(data);
   return !data.empty();
@@ -22,8 +22,8 @@ bool pass_on_output(Command& command, RecordingSink& sink) {
 
 }  // namespace
 
-bool wait_relaying_output(const StopSignal& stop, uint64_t timeout_ns, Command* command,
-                          RecordingSink& sink, std::span<const UniqueFd> others) {
+bool wait_relaying_output(const os::StopSignal& stop, uint64_t timeout_ns, Command* command,
+                          output::RecordingSink& sink, std::span<const base::UniqueFd> others) {
   int output_fd = command ? command->output_fd() : -1;
   if (output_fd >= 0 && sink.backlog_bytes() > kHoldOutputAboveBacklogBytes) {
     output_fd = -1;
@@ -31,13 +31,14 @@ bool wait_relaying_output(const StopSignal& stop, uint64_t timeout_ns, Command* 
   }
   std::vector<pollfd> fds = {
       {stop.fd(), POLLIN}, {output_fd, POLLIN}, {command ? command->exit_fd() : -1, POLLIN}};
-  for (const UniqueFd& other : others) fds.push_back({other.get(), POLLIN});
-  ::poll(fds.data(), fds.size(), static_cast<int>((timeout_ns + kNsPerMs - 1) / kNsPerMs));
+  for (const base::UniqueFd& other : others) fds.push_back({other.get(), POLLIN});
+  ::poll(fds.data(), fds.size(),
+         static_cast<int>((timeout_ns + base::kNsPerMs - 1) / base::kNsPerMs));
   if (command && fds[1].revents != 0) pass_on_output(*command, sink);
   return fds[0].revents != 0;
 }
 
-void finish_command(Command& command, RecordingSink& sink, wire::End& end) {
+void finish_command(Command& command, output::RecordingSink& sink, wire::End& end) {
   if (const auto status = command.status()) {
     status->signalled ? end.set_signal(status->number) : end.set_exit_code(status->number);
   }
@@ -45,4 +46,4 @@ void finish_command(Command& command, RecordingSink& sink, wire::End& end) {
   for (int chunks = 0; chunks < kLastOutputChunks && pass_on_output(command, sink);) ++chunks;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::target

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "agent/target/processes.h"
 #include "agent/os/system.h"
+#include "agent/target/processes.h"
 
-namespace flame {
+namespace flame::agent::target {
 namespace {
 
 bool add_process_times(pid_t pid, CpuTimes& times) {
@@ -21,15 +21,15 @@ bool add_process_times(pid_t pid, CpuTimes& times) {
 
 CpuTimes system_times(const std::vector<uint32_t>& cpus) {
   CpuTimes times;
-  for_each_line("/proc/stat", [&](std::string_view line) {
-    const std::string_view label = take_word(line);
+  os::for_each_line("/proc/stat", [&](std::string_view line) {
+    const std::string_view label = os::take_word(line);
     if (!label.starts_with("cpu")) return;
-    const auto cpu = parse_number<uint32_t>(label.substr(3));
+    const auto cpu = base::parse_number<uint32_t>(label.substr(3));
     if (!cpu || (!cpus.empty() && std::ranges::count(cpus, *cpu) == 0)) return;
     // user, nice, system, idle, iowait, irq, softirq, steal
     for (uint64_t* sum : {&times.user_ns, &times.user_ns, &times.system_ns, &times.absent_ns,
                           &times.absent_ns, &times.system_ns, &times.system_ns, &times.absent_ns}) {
-      *sum += ticks_to_ns(parse_number<uint64_t>(take_word(line)).value_or(0));
+      *sum += ticks_to_ns(base::parse_number<uint64_t>(os::take_word(line)).value_or(0));
     }
   });
   return times;
@@ -44,4 +44,4 @@ std::optional<CpuTimes> family_times(const std::vector<pid_t>& roots) {
   return times;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::target

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::target {
 
 struct CpuTimes {
   uint64_t user_ns = 0;
@@ -23,4 +23,4 @@ CpuTimes system_times(const std::vector<uint32_t>& cpus);
 // `roots` has exited.
 std::optional<CpuTimes> family_times(const std::vector<pid_t>& roots);
 
-}  // namespace flame
+}  // namespace flame::agent::target

@@ -12,21 +12,21 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::target {
 namespace {
 
 std::vector<pid_t> numbered_entries(const std::string& path) {
   std::vector<pid_t> numbers;
-  for (const std::string& name : all_names_in(path)) {
-    if (const auto number = parse_number<pid_t>(name)) numbers.push_back(*number);
+  for (const std::string& name : os::all_names_in(path)) {
+    if (const auto number = base::parse_number<pid_t>(name)) numbers.push_back(*number);
   }
   return numbers;
 }
 
 std::pair<uint64_t, uint64_t> hex_pair(std::string_view text, char separator) {
   const size_t at = text.find(separator);
-  return {parse_number<uint64_t>(text.substr(0, at), 16).value_or(0),
-          parse_number<uint64_t>(text.substr(at + 1), 16).value_or(0)};
+  return {base::parse_number<uint64_t>(text.substr(0, at), 16).value_or(0),
+          base::parse_number<uint64_t>(text.substr(at + 1), 16).value_or(0)};
 }
 
 }  // namespace
@@ -36,13 +36,13 @@ std::string proc_path(pid_t pid, std::string_view file) {
 }
 
 ProcStat::ProcStat(const std::string& path) {
-  const std::string stat = read_small_file(path);
+  const std::string stat = os::read_small_file(path);
   // The second field is the name, which may hold anything.
   std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
-  const std::string_view letter = take_word(rest);
+  const std::string_view letter = os::take_word(rest);
   if (!letter.empty()) state = letter.front();
   for (size_t i = kParent; i < numbers.size(); ++i) {
-    numbers[i] = parse_number<uint64_t>(take_word(rest));
+    numbers[i] = base::parse_number<uint64_t>(os::take_word(rest));
   }
 }
 
@@ -55,17 +55,17 @@ std::vector<pid_t> list_threads(pid_t pid) {
 }
 
 std::string thread_name(pid_t tid) {
-  return read_first_line(proc_path(tid, "comm"));
+  return os::read_first_line(proc_path(tid, "comm"));
 }
 
 MapsLine split_maps_line(std::string_view line) {
-  const auto [start, end] = hex_pair(take_word(line), '-');
-  const std::string_view permissions = take_word(line);
+  const auto [start, end] = hex_pair(os::take_word(line), '-');
+  const std::string_view permissions = os::take_word(line);
   CodeMapping mapping{.start = start, .length = end - start};
-  mapping.file_offset = parse_number<uint64_t>(take_word(line), 16).value_or(0);
-  const auto [major_number, minor_number] = hex_pair(take_word(line), ':');
+  mapping.file_offset = base::parse_number<uint64_t>(os::take_word(line), 16).value_or(0);
+  const auto [major_number, minor_number] = hex_pair(os::take_word(line), ':');
   mapping.device = makedev(major_number, minor_number);
-  mapping.inode = parse_number<uint64_t>(take_word(line)).value_or(0);
+  mapping.inode = base::parse_number<uint64_t>(os::take_word(line)).value_or(0);
   mapping.path = line;
   return {std::move(mapping), permissions};
 }
@@ -78,8 +78,8 @@ std::optional<CodeMapping> parse_maps_line(std::string_view line) {
 std::vector<CodeMapping> code_mappings(pid_t pid) {
   std::vector<CodeMapping> mappings;
   for (const pid_t tid : list_threads(pid)) {
-    const uint64_t time_ns = now_ns();
-    for_each_line(proc_path(tid, "maps"), [&](std::string_view line) {
+    const uint64_t time_ns = os::now_ns();
+    os::for_each_line(proc_path(tid, "maps"), [&](std::string_view line) {
       auto mapping = parse_maps_line(line);
       if (!mapping) return;
       mapping->pid = pid;
@@ -102,7 +102,7 @@ ProcessSnapshot snapshot_process(pid_t pid) {
 }
 
 std::optional<pid_t> process_of(pid_t tid) {
-  return number_after("Tgid:", proc_path(tid, "status"));
+  return os::number_after("Tgid:", proc_path(tid, "status"));
 }
 
 std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors) {
@@ -125,7 +125,7 @@ std::optional<uint64_t> start_ticks(pid_t pid) {
 }
 
 uint64_t ticks_to_ns(uint64_t ticks) {
-  return ticks * (kNsPerSecond / ::sysconf(_SC_CLK_TCK));
+  return ticks * (base::kNsPerSecond / ::sysconf(_SC_CLK_TCK));
 }
 
 std::optional<uint64_t> initial_stack_pointer(pid_t pid) {
@@ -140,30 +140,30 @@ std::optional<pid_t> parent_of(pid_t pid) {
 std::vector<std::string> program_names(pid_t pid) {
   std::array<char, PATH_MAX> link{};
   const bool has_link = ::readlink(proc_path(pid, "exe").c_str(), link.data(), link.size() - 1) > 0;
-  const std::string argv0 = read_first_line(proc_path(pid, "cmdline"));
+  const std::string argv0 = os::read_first_line(proc_path(pid, "cmdline"));
   std::vector<std::string> names;
-  if (has_link) names.emplace_back(base_name(without_deleted_mark(link.data())));
-  if (!argv0.empty()) names.emplace_back(base_name(argv0));
+  if (has_link) names.emplace_back(os::base_name(without_deleted_mark(link.data())));
+  if (!argv0.empty()) names.emplace_back(os::base_name(argv0));
   return names;
 }
 
-UniqueFd find_regular_file(const std::string& path) {
-  UniqueFd place(::open(path.c_str(), O_PATH | O_CLOEXEC));
+base::UniqueFd find_regular_file(const std::string& path) {
+  base::UniqueFd place(::open(path.c_str(), O_PATH | O_CLOEXEC));
   struct stat status {};
   if (!place || (::fstat(place.get(), &status) == 0 && S_ISREG(status.st_mode))) return place;
   errno = ENOEXEC;
   return {};
 }
 
-UniqueFd open_for_reading(const UniqueFd& place) {
+base::UniqueFd open_for_reading(const base::UniqueFd& place) {
   if (!place) return {};
   const std::string again = "/proc/self/fd/" + std::to_string(place.get());
-  UniqueFd file(::open(again.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  base::UniqueFd file(::open(again.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   if (file) ::fcntl(file.get(), F_SETFL, O_NONBLOCK | O_NOATIME);  // For root and the owner.
   return file;
 }
 
-UniqueFd open_regular_file(const std::string& path) {
+base::UniqueFd open_regular_file(const std::string& path) {
   return open_for_reading(find_regular_file(path));
 }
 
@@ -173,4 +173,4 @@ std::string_view without_deleted_mark(std::string_view path) {
   return path;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::target

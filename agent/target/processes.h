@@ -11,7 +11,7 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::target {
 
 // Executable memory, as /proc or a ring record describes it.
 struct CodeMapping {
@@ -80,9 +80,9 @@ std::optional<CodeMapping> parse_maps_line(std::string_view line);
 std::string_view without_deleted_mark(std::string_view path);
 // An O_PATH descriptor, if the path leads to a regular file. O_PATH does not really open the file:
 // opening a FIFO blocks, and opening a device can have side effects. Sets errno on failure.
-UniqueFd find_regular_file(const std::string& path);
+base::UniqueFd find_regular_file(const std::string& path);
 // Reopens the file behind an O_PATH descriptor, without changing its access time.
-UniqueFd open_for_reading(const UniqueFd& place);
-UniqueFd open_regular_file(const std::string& path);
+base::UniqueFd open_for_reading(const base::UniqueFd& place);
+base::UniqueFd open_regular_file(const std::string& path);
 
-}  // namespace flame
+}  // namespace flame::agent::target

@@ -5,26 +5,26 @@
 #include <algorithm>
 #include <set>
 
-#include "agent/target/processes.h"
 #include "agent/os/system.h"
+#include "agent/target/processes.h"
 #include "common/base/edit_distance.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::target {
 namespace {
 
 constexpr size_t kCommBytes = 15;
 constexpr size_t kMaxSuggestions = 5;
 
 std::optional<pid_t> process_of_self() {
-  const std::string stat = read_first_line("/proc/self/stat");
-  return parse_number<pid_t>(std::string_view(stat).substr(0, stat.find(' ')));
+  const std::string stat = os::read_first_line("/proc/self/stat");
+  return base::parse_number<pid_t>(std::string_view(stat).substr(0, stat.find(' ')));
 }
 
 std::string suggest(std::string_view wanted, const std::set<std::string>& names) {
   std::multimap<size_t, std::string> near;
   for (const std::string& name : names) {
-    const size_t distance = edit_distance(wanted, name);
+    const size_t distance = base::edit_distance(wanted, name);
     const bool overlaps = name.find(wanted) != std::string::npos ||
                           (name.size() > 3 && wanted.find(name) != std::string_view::npos);
     if (overlaps || distance <= std::min<size_t>(2, wanted.size() / 2))
@@ -41,10 +41,10 @@ std::string suggest(std::string_view wanted, const std::set<std::string>& names)
 
 Target::Target(const wire::StartRecording& request) {
   if (::access("/proc/self/maps", R_OK) != 0) {
-    throw Error("/proc is not mounted; run `mount -t proc proc /proc`");
+    throw base::Error("/proc is not mounted; run `mount -t proc proc /proc`");
   }
   if (process_of_self() != ::getpid()) {
-    throw Error(
+    throw base::Error(
         "/proc is that of another pid namespace; run `mount -t proc proc /proc` in this one");
   }
   for (const uint32_t pid : request.pids()) add_pid(pid);
@@ -63,15 +63,15 @@ void Target::add_pid(uint32_t number) {
   const auto pid = static_cast<pid_t>(number);
   const std::optional<pid_t> owner = process_of(pid);
   if (!owner) {
-    throw Error("there is no process " + std::to_string(number) +
-                " on the board; check the pid, or use --name");
+    throw base::Error("there is no process " + std::to_string(number) +
+                      " on the board; check the pid, or use --name");
   }
   if (*owner != pid) {
-    throw Error(std::to_string(pid) + " is a thread of process " + std::to_string(*owner) +
-                "; use -p " + std::to_string(*owner) + ", which covers all its threads");
+    throw base::Error(std::to_string(pid) + " is a thread of process " + std::to_string(*owner) +
+                      "; use -p " + std::to_string(*owner) + ", which covers all its threads");
   }
   const std::optional<uint64_t> ticks = start_ticks(pid);
-  if (!ticks) throw Error("process " + std::to_string(pid) + " has already exited");
+  if (!ticks) throw base::Error("process " + std::to_string(pid) + " has already exited");
   start_ticks_[pid] = *ticks;
 }
 
@@ -90,8 +90,8 @@ void Target::add_named(const std::string& name) {
     all_names.insert(names.begin(), names.end());
   }
   if (exact.empty() && cut.empty()) {
-    throw Error("no process on the board is named '" + name + "'; " +
-                suggest(base_name(name), all_names));
+    throw base::Error("no process on the board is named '" + name + "'; " +
+                      suggest(os::base_name(name), all_names));
   }
   start_ticks_.merge(exact.empty() ? cut : exact);
 }
@@ -133,7 +133,7 @@ bool Target::has_exited() const {
 }
 
 void Target::require_running() const {
-  if (has_exited()) throw Error(description_ + " exited before measuring could begin");
+  if (has_exited()) throw base::Error(description_ + " exited before measuring could begin");
 }
 
 bool Target::has_reused_pid() const {
@@ -142,4 +142,4 @@ bool Target::has_reused_pid() const {
   });
 }
 
-}  // namespace flame
+}  // namespace flame::agent::target

@@ -8,7 +8,7 @@
 
 #include "proto/control.pb.h"
 
-namespace flame {
+namespace flame::agent::target {
 
 // What a request asks to profile.
 class Target {
@@ -41,4 +41,4 @@ class Target {
   std::string description_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::target

@@ -4,7 +4,7 @@
 
 #include "agent/unwind/stack_walk.h"
 
-namespace flame {
+namespace flame::agent::unwind {
 namespace {
 
 // A record is at most 64 KiB, so the largest copy gives way to registers and the kernel's chain.
@@ -17,10 +17,10 @@ struct BoardUnwinder::State {
 
   bool keeps_copies = false;
   size_t copy_bytes = 0;
-  board_unwinding::CodeMaps maps;
-  board_unwinding::FrameRules rules;
-  BoardStack stack;
-  StackEncoder encoder;
+  CodeMaps maps;
+  FrameRules rules;
+  wire::BoardStack stack;
+  wire::StackEncoder encoder;
   uint64_t chunk = 0;
 };
 
@@ -44,14 +44,14 @@ std::optional<uint64_t> BoardUnwinder::unwind(wire::Sample& sample, uint64_t chu
   std::optional<uint64_t> cut_at;
   if (!is_kernel_thread) {
     walk_stack(sample, state.maps.of(sample.pid()), state.rules, state.stack);
-    if (state.stack.end == BoardEnd::kCopyCameShort &&
+    if (state.stack.end == wire::BoardEnd::kCopyCameShort &&
         sample.stack().size() + kCopyShortfallBytes >= state.copy_bytes) {
-      state.stack.end = BoardEnd::kCopyTooSmall;
+      state.stack.end = wire::BoardEnd::kCopyTooSmall;
     }
     for (const uint64_t number : state.encoder.encode(state.stack))
       sample.add_unwound_stack(number);
-    if (state.stack.end != BoardEnd::kRoot && !state.stack.frames.empty())
-      cut_at = address_of(state.stack.frames.back());
+    if (state.stack.end != wire::BoardEnd::kRoot && !state.stack.frames.empty())
+      cut_at = wire::address_of(state.stack.frames.back());
   }
   if (state.keeps_copies) return cut_at;
   sample.clear_registers();
@@ -62,4 +62,4 @@ std::optional<uint64_t> BoardUnwinder::unwind(wire::Sample& sample, uint64_t chu
   return cut_at;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::unwind

@@ -7,7 +7,7 @@
 
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::agent::unwind {
 
 // --unwind board: turns each sample's registers and stack copy into addresses of code.
 class BoardUnwinder {
@@ -29,4 +29,4 @@ class BoardUnwinder {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::unwind

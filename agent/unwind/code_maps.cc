@@ -3,7 +3,7 @@
 #include "agent/os/gone_processes.h"
 #include "agent/os/system.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 
 void CodeMaps::map(const wire::Mapping& mapping) {
   const MappedCode added{mapping.start(), mapping.start() + mapping.length(), mapping.file_offset(),
@@ -26,7 +26,7 @@ void CodeMaps::map(const wire::Mapping& mapping) {
 }
 
 void CodeMaps::remove_exited(uint64_t time_ns) {
-  forget_gone(processes_, time_ns, now_ns(), process_is_gone);
+  os::forget_gone(processes_, time_ns, os::now_ns(), os::process_is_gone);
   constexpr size_t kProcessesBetweenSweeps = 128;
   sweep_above_ = processes_.size() + processes_.size() / 8 + kProcessesBetweenSweeps;
 }
@@ -47,4 +47,4 @@ std::span<const MappedCode> CodeMaps::of(uint32_t pid) const {
   return found->second.code;
 }
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

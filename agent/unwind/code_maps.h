@@ -7,7 +7,7 @@
 
 #include "proto/recording.pb.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 
 struct MappedCode {
   uint64_t start = 0;
@@ -36,4 +36,4 @@ class CodeMaps {
   size_t sweep_above_ = 0;
 };
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

@@ -3,7 +3,7 @@
 #include "agent/unwind/machine.h"
 #include "common/base/byte_reader.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 namespace {
 
 constexpr uint32_t kMaxEntryBytes = 64 << 10;
@@ -12,9 +12,9 @@ constexpr uint32_t kMaxCieBytes = 512;
 constexpr int kMaxRememberedStates = 16;
 
 // Adds DWARF's forms of numbers. A malformed one counts as an overrun.
-class Fields : public ByteReader {
+class Fields : public base::ByteReader {
  public:
-  using ByteReader::ByteReader;
+  using base::ByteReader::ByteReader;
 
   uint8_t u8() { return take<uint8_t>(); }
   uint64_t leb128() {
@@ -191,4 +191,4 @@ bool make_safe(FrameEntry& entry) {
   return is_safe;
 }
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

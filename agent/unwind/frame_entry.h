@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 
 // Bytes of one file; fewer where it ends.
 using ReadBytes = std::function<std::string(uint64_t offset, size_t bytes)>;
@@ -40,4 +40,4 @@ std::optional<FrameEntry> read_frame_entry(const ReadBytes& read, const FileRang
 // instruction that marks a signed return address, which libunwind 1.6 refuses.
 bool make_safe(FrameEntry& entry);
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

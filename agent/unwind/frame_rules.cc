@@ -4,7 +4,7 @@
 
 #include "common/base/error.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 namespace {
 
 using Kind = FrameRule::Kind;
@@ -76,7 +76,7 @@ std::string FrameRules::read(uint32_t binary, uint64_t offset, size_t bytes) {
     Block& block = blocks_[hash_of(key, kBlockCountBits)];
     try {
       if (block.key != key) block = {key, read_(binary, start, kBlockBytes)};
-    } catch (const Error&) {
+    } catch (const base::Error&) {
       read_failed_ = true;
     }
     if (read_failed_ || offset - start >= block.bytes.size()) break;
@@ -104,7 +104,7 @@ UnwindTables& FrameRules::tables_of(uint32_t binary) {
 
 // Trampolines have no tables, or wrong ones, and libunwind misses those that are not aligned.
 std::optional<FrameRule> FrameRules::signal_rule(const CodePlace& place) {
-  for (const SignalTrampoline& trampoline : kNative.signal_trampolines) {
+  for (const arch::SignalTrampoline& trampoline : arch::kNative.signal_trampolines) {
     const auto starts = [&](uint64_t bytes_back) {
       return trampoline.matches(
           read(place.binary, place.file_offset - bytes_back, trampoline.bytes()));
@@ -112,7 +112,7 @@ std::optional<FrameRule> FrameRules::signal_rule(const CodePlace& place) {
     if (!starts(0) && (place.is_return || !starts(trampoline.load.size()))) continue;
     FrameRule rule{.kind = Kind::kSignal};
     int offset = trampoline.context_offset;
-    for (const Register reg : kNative.signal_context) {
+    for (const arch::Register reg : arch::kNative.signal_context) {
       rule.add(own_number(reg), Source::kStack, offset);
       offset += sizeof(Word);
     }
@@ -152,11 +152,11 @@ FrameRule FrameRules::compute_rule(const CodePlace& place) {
   }
   if (!place.is_return && tables.is_in_plt_stub(*address)) {
     FrameRule rule{.kind = Kind::kCall};
-    rule.add(kPc, Source::kRegister, kNative.link);
-    rule.add(kNative.link, Source::kLost, 0);
+    rule.add(kPc, Source::kRegister, arch::kNative.link);
+    rule.add(arch::kNative.link, Source::kLost, 0);
     return rule;
   }
-  if (!kNative.has_exception_index) return {};
+  if (!arch::kNative.has_exception_index) return {};
   const std::string exception_entry = tables.exception_entry(*address);
   return exception_entry.empty() ? FrameRule{} : ask_libunwind(nullptr, exception_entry, *address);
 }
@@ -206,4 +206,4 @@ LibunwindStepper::Result FrameRules::step(const CodePlace& place,
   return libunwind_.step(*entry, *address, read, registers);
 }
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

@@ -7,7 +7,7 @@
 #include "agent/unwind/libunwind_stepper.h"
 #include "agent/unwind/unwind_tables.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 
 // Bytes of a binary; fewer where it ends. Throws Error if it is no longer what was mapped.
 using ReadBinary = std::function<std::string(uint32_t binary, uint64_t offset, size_t bytes)>;
@@ -91,4 +91,4 @@ class FrameRules {
   bool read_failed_ = false;
 };
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

@@ -12,8 +12,8 @@
 extern "C" int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t*,
                                                   unw_proc_info_t*, int, void*);
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 
 inline constexpr auto& search_unwind_table = UNW_OBJ(dwarf_search_unwind_table);
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

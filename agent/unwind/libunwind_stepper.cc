@@ -6,7 +6,7 @@
 
 #include "agent/unwind/libunwind_private.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 
 struct LibunwindStepper::State {
   unw_addr_space_t space = nullptr;
@@ -90,7 +90,7 @@ int access_mem(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value
 int access_reg(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t* value, int write,
                void* state) {
   const Registers& registers = static_cast<State*>(state)->registers;
-  const unsigned ours = number == kLibunwindPc ? kPc : number < kPc ? number : kRegNone;
+  const unsigned ours = number == kLibunwindPc ? kPc : number < kPc ? number : arch::kRegNone;
   if (write != 0 || !registers.has(ours)) return -UNW_EBADREG;
   *value = registers.values[ours];
   return 0;
@@ -159,7 +159,7 @@ Result LibunwindStepper::step(const FrameEntry& entry, uint64_t link_address, co
 Result LibunwindStepper::step_by_exception_entry(std::string_view entry, const ReadStack& read,
                                                  Registers& registers) {
   // Elsewhere the static agent's libunwind has no unw_step.
-  if constexpr (kNative.has_exception_index) {
+  if constexpr (arch::kNative.has_exception_index) {
     State& state = *state_;
     state.table.clear();
     append_word(state.table, 0);
@@ -168,11 +168,11 @@ Result LibunwindStepper::step_by_exception_entry(std::string_view entry, const R
     state.is_exception_entry = true;
     if (!start_at(state, read, registers) || unw_step(&state.cursor) <= 0) return Result::kFailed;
     take_caller(state, registers);
-    registers.forget(kNative.link);
+    registers.forget(arch::kNative.link);
     // Only the guess from the frame pointer loses r4.
     if (registers.has(4)) return Result::kCaller;
   }
   return Result::kFailed;
 }
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

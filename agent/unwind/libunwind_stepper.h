@@ -7,7 +7,7 @@
 #include "agent/unwind/frame_entry.h"
 #include "agent/unwind/machine.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 
 // Makes libunwind step from a frame to its caller, using one table entry. It sees only that entry,
 // the registers and `ReadStack`, and no process. Its own guesses, from the frame pointer or the
@@ -32,4 +32,4 @@ class LibunwindStepper {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

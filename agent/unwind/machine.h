@@ -9,18 +9,18 @@
 
 #include "common/arch/arch.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 
 using Word = uintptr_t;
 using namespace std::string_view_literals;
 
 // Registers go by their DWARF numbers, with the pc after the last general one.
-inline constexpr Register kSp = kNative.sp;
-inline constexpr Register kPc = kNative.general_registers;
+inline constexpr arch::Register kSp = arch::kNative.sp;
+inline constexpr arch::Register kPc = arch::kNative.general_registers;
 
 // From the numbering of common/arch.
-constexpr Register own_number(Register reg) {
-  return reg == kRegPc ? kPc : reg;
+constexpr arch::Register own_number(arch::Register reg) {
+  return reg == arch::kRegPc ? kPc : reg;
 }
 
 struct Registers {
@@ -54,4 +54,4 @@ struct StackCopy {
   }
 };
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 namespace {
 
 // Each costs a reading of the table, and real stacks have one or two.
@@ -12,13 +12,13 @@ Registers sampled_registers(const wire::Sample& sample) {
   Registers registers;
   const std::string& bytes = sample.registers();
   size_t at = 0;
-  for (size_t bit = 0; bit < kNative.perf_registers.size() && at + 8 <= bytes.size(); ++bit) {
+  for (size_t bit = 0; bit < arch::kNative.perf_registers.size() && at + 8 <= bytes.size(); ++bit) {
     if ((sample.register_mask() >> bit & 1) == 0) continue;
     Word value = 0;
     std::memcpy(&value, &bytes[at], sizeof value);
     at += 8;
-    const Register reg = kNative.perf_registers[bit];
-    if (reg != kRegNone) registers.set(own_number(reg), value);
+    const arch::Register reg = arch::kNative.perf_registers[bit];
+    if (reg != arch::kRegNone) registers.set(own_number(reg), value);
   }
   return registers;
 }
@@ -34,35 +34,35 @@ std::vector<StackCopy> outer_pieces(const wire::Sample& sample) {
 class StackWalk {
  public:
   StackWalk(const wire::Sample& sample, std::span<const MappedCode> code, FrameRules& rules,
-            BoardStack& stack)
+            wire::BoardStack& stack)
       : registers_(sampled_registers(sample)),
         outer_(outer_pieces(sample)),
         copy_{registers_.values[kSp], sample.stack(), outer_},
         floor_(copy_.start),
         code_(code),
-        mask_(kNative.return_address_mask(code.empty() ? 0 : code.back().end)),
+        mask_(arch::kNative.return_address_mask(code.empty() ? 0 : code.back().end)),
         rules_(rules),
         stack_(stack) {}
 
-  BoardEnd run(bool is_foreign) {
-    if (!registers_.has(kPc)) return BoardEnd::kNoRegisters;
+  wire::BoardEnd run(bool is_foreign) {
+    if (!registers_.has(kPc)) return wire::BoardEnd::kNoRegisters;
     if (is_foreign || !locate(registers_.values[kPc] & mask_, false)) {
-      stack_.frames.push_back(board_frame(registers_.values[kPc], false));
-      return is_foreign ? BoardEnd::kOtherArch : BoardEnd::kNoFile;
+      stack_.frames.push_back(wire::board_frame(registers_.values[kPc], false));
+      return is_foreign ? wire::BoardEnd::kOtherArch : wire::BoardEnd::kNoFile;
     }
     while (true) {
       const FrameRule& rule = rules_.at(place_);
       const bool is_signal = rule.kind == FrameRule::Kind::kSignal;
-      stack_.frames.push_back(board_frame(pc_, place_.is_return && !is_signal));
+      stack_.frames.push_back(wire::board_frame(pc_, place_.is_return && !is_signal));
       const Word sp = registers_.values[kSp];
-      if (const std::optional<BoardEnd> end = step(rule)) return *end;
-      if (stack_.frames.size() == BoardStack::kMaxFrames) return BoardEnd::kTooDeep;
+      if (const std::optional<wire::BoardEnd> end = step(rule)) return *end;
+      if (stack_.frames.size() == wire::BoardStack::kMaxFrames) return wire::BoardEnd::kTooDeep;
       if (!registers_.has(kPc) || !registers_.has(kSp)) return failure(kPc);
       if (is_signal) floor_ = registers_.values[kSp];
       // A caller's frame lies above, and only a function that has made no call may have none.
       const Word pc = registers_.values[kPc] & mask_;
       const bool rises = registers_.values[kSp] > sp || (registers_.values[kSp] == sp && pc != pc_);
-      if ((!rises && !is_signal) || !locate(pc, !is_signal)) return BoardEnd::kBadTable;
+      if ((!rises && !is_signal) || !locate(pc, !is_signal)) return wire::BoardEnd::kBadTable;
     }
   }
 
@@ -79,14 +79,15 @@ class StackWalk {
     return true;
   }
 
-  BoardEnd failure(unsigned missing) const {
-    return (beyond_copy_ >> missing & 1) != 0 ? BoardEnd::kCopyCameShort : BoardEnd::kBadTable;
+  wire::BoardEnd failure(unsigned missing) const {
+    return (beyond_copy_ >> missing & 1) != 0 ? wire::BoardEnd::kCopyCameShort
+                                              : wire::BoardEnd::kBadTable;
   }
 
-  std::optional<BoardEnd> step(const FrameRule& rule) {
+  std::optional<wire::BoardEnd> step(const FrameRule& rule) {
     switch (rule.kind) {
       case FrameRule::Kind::kCallSite:
-        if (!place_.is_return && !assume_call_site(rule)) return BoardEnd::kNoTable;
+        if (!place_.is_return && !assume_call_site(rule)) return wire::BoardEnd::kNoTable;
         [[fallthrough]];
       case FrameRule::Kind::kCall:
       case FrameRule::Kind::kSignal:
@@ -94,25 +95,26 @@ class StackWalk {
       case FrameRule::Kind::kExpression:
         return evaluate();
       case FrameRule::Kind::kRoot:
-        return BoardEnd::kRoot;
+        return wire::BoardEnd::kRoot;
       case FrameRule::Kind::kNoTable:
-        return BoardEnd::kNoTable;
+        return wire::BoardEnd::kNoTable;
       case FrameRule::Kind::kNoFile:
-        return BoardEnd::kNoFile;
+        return wire::BoardEnd::kNoFile;
       case FrameRule::Kind::kBadTable:
         break;
     }
-    return BoardEnd::kBadTable;
+    return wire::BoardEnd::kBadTable;
   }
 
   bool assume_call_site(const FrameRule& rule) {
     if (stack_.frames.size() > 1 || rule.cfa_offset < 0) return false;
-    stack_.assumption = rule.cfa_register == kSp ? BoardStack::kAssumesFrameBytes + rule.cfa_offset
-                                                 : BoardStack::kAssumesFramePointer;
+    stack_.assumption = rule.cfa_register == kSp
+                            ? wire::BoardStack::kAssumesFrameBytes + rule.cfa_offset
+                            : wire::BoardStack::kAssumesFramePointer;
     return true;
   }
 
-  std::optional<BoardEnd> apply(const FrameRule& rule) {
+  std::optional<wire::BoardEnd> apply(const FrameRule& rule) {
     if (!registers_.has(rule.cfa_register)) return failure(rule.cfa_register);
     const Word cfa = registers_.values[rule.cfa_register] + rule.cfa_offset;
     const std::span restores(rule.restores.data(), rule.count);
@@ -147,8 +149,8 @@ class StackWalk {
     return count;
   }
 
-  std::optional<BoardEnd> evaluate() {
-    if (++expression_steps_ > kMaxExpressionSteps) return BoardEnd::kBadTable;
+  std::optional<wire::BoardEnd> evaluate() {
+    if (++expression_steps_ > kMaxExpressionSteps) return wire::BoardEnd::kBadTable;
     const auto read = [this](Word address, Word& value) {
       if (copy_.read(address, value)) return true;
       if (address >= floor_) beyond_copy_ |= uint64_t{1} << kPc;
@@ -157,7 +159,7 @@ class StackWalk {
     registers_.values[kPc] = pc_;
     const LibunwindStepper::Result result = rules_.step(place_, read, registers_);
     if (result == LibunwindStepper::Result::kCaller) return std::nullopt;
-    return result == LibunwindStepper::Result::kRoot ? BoardEnd::kRoot : failure(kPc);
+    return result == LibunwindStepper::Result::kRoot ? wire::BoardEnd::kRoot : failure(kPc);
   }
 
   Registers registers_;
@@ -167,7 +169,7 @@ class StackWalk {
   std::span<const MappedCode> code_;
   Word mask_;
   FrameRules& rules_;
-  BoardStack& stack_;
+  wire::BoardStack& stack_;
   // Of the frame in hand.
   Word pc_ = 0;
   CodePlace place_;
@@ -179,10 +181,11 @@ class StackWalk {
 }  // namespace
 
 void walk_stack(const wire::Sample& sample, std::span<const MappedCode> code, FrameRules& rules,
-                BoardStack& stack) {
+                wire::BoardStack& stack) {
   stack.frames.clear();
   stack.assumption = 0;
-  stack.end = StackWalk(sample, code, rules, stack).run(sample.is_32_bit() != kNative.is_32_bit());
+  stack.end =
+      StackWalk(sample, code, rules, stack).run(sample.is_32_bit() != arch::kNative.is_32_bit());
 }
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

@@ -7,7 +7,7 @@
 
 #include "agent/unwind/machine.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 namespace {
 
 constexpr size_t kMaxHeaders = 256;
@@ -53,7 +53,8 @@ UnwindTables::UnwindTables(ReadBytes read) : read_(std::move(read)) {
     const auto header = read_as<ElfW(Phdr)>(file.e_phoff + i * sizeof(ElfW(Phdr)));
     const FileRange range{header.p_offset, header.p_filesz, header.p_vaddr};
     if (header.p_type == PT_LOAD) segments_.push_back(range);
-    if (header.p_type == PT_ARM_EXIDX && kNative.has_exception_index) exception_index_ = range;
+    if (header.p_type == PT_ARM_EXIDX && arch::kNative.has_exception_index)
+      exception_index_ = range;
     if (header.p_type == PT_GNU_EH_FRAME && read_as<uint32_t>(range.offset) == kUsualHeaderForm) {
       header_table_ = {range.offset + kHeaderBytes,
                        read_as<uint32_t>(range.offset + 8) * uint64_t{sizeof(IndexEntry)},
@@ -190,9 +191,9 @@ std::string UnwindTables::exception_entry(uint64_t address) const {
 
 bool UnwindTables::is_in_plt_stub(uint64_t address) const {
   // x86_64's push, and have tables. The header pushes on Arm.
-  return kNative.has_link_register() &&
+  return arch::kNative.has_link_register() &&
          (indirect_plt_.holds(address) ||
-          (plt_.holds(address) && address - plt_.link_address >= kNative.plt_header_bytes));
+          (plt_.holds(address) && address - plt_.link_address >= arch::kNative.plt_header_bytes));
 }
 
 size_t UnwindTables::memory_bytes() const {
@@ -200,4 +201,4 @@ size_t UnwindTables::memory_bytes() const {
          (eh_frame_.index.capacity() + debug_frame_.index.capacity()) * sizeof(IndexEntry);
 }
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

@@ -6,7 +6,7 @@
 
 #include "agent/unwind/frame_entry.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 
 // Finds what one ELF file's own tables say of an address. The file is read piece by piece and never
 // mapped, so that it may shrink meanwhile. Addresses are link-time ones.
@@ -57,4 +57,4 @@ class UnwindTables {
   ScannedSection debug_frame_{.is_debug_frame = true};
 };
 
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

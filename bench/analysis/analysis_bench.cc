@@ -6,9 +6,9 @@
 #include <iostream>
 #include <set>
 
+#include "common/wire/packet.h"
 #include "host/profiling/import/flame/recording_analyzer.h"
 #include "host/support/cores.h"
-#include "common/wire/packet.h"
 #include "proto/recording.pb.h"
 #include "tests/support/files.h"
 
@@ -19,8 +19,8 @@ constexpr size_t kPieceBytes = 1 << 18;
 
 template <typename Visit>
 void for_each_batch(std::string_view recording, const Visit& visit) {
-  PacketSplitter splitter("the recording");
-  DataPacketDecoder decoder;
+  wire::PacketSplitter splitter("the recording");
+  wire::DataPacketDecoder decoder;
   wire::Batch batch;
   splitter.feed(recording);
   while (const auto packet = splitter.next()) {
@@ -32,7 +32,7 @@ void for_each_batch(std::string_view recording, const Visit& visit) {
 // The packets that, appended to the recording, run its program once more.
 std::string repeat_of(std::string_view recording) {
   std::string packets;
-  DataPacketEncoder encoder;
+  wire::DataPacketEncoder encoder;
   for_each_batch(recording, [&](wire::Batch& batch) {
     for (wire::Record& record : *batch.mutable_records()) record.clear_header();
     packets += encoder.encode(batch.SerializeAsString());
@@ -43,13 +43,13 @@ std::string repeat_of(std::string_view recording) {
 struct Input {
   std::string recording;
   std::string repeat;
-  SearchPaths paths;
+  host::binaries::SearchPaths paths;
 };
 
 void analyze(benchmark::State& state, const Input* input) {
   size_t samples = 0;
   for ([[maybe_unused]] auto round : state) {
-    RecordingAnalyzer analyzer("the recording", input->paths);
+    host::flame_file::RecordingAnalyzer analyzer("the recording", input->paths);
     analyzer.use_cores(state.range(1));
     for (int64_t pass = 0; pass < state.range(0); ++pass) {
       const std::string_view bytes = pass == 0 ? input->recording : input->repeat;
@@ -84,7 +84,7 @@ int main(int argc, char** argv) {
   flame::Input input{.recording = flame::test::read_file(argv[1]),
                      .paths = {.symbols = {argv + 2, argv + argc}}};
   input.repeat = flame::repeat_of(input.recording);
-  const std::set<int64_t> cores{1, static_cast<int64_t>(flame::usable_cores())};
+  const std::set<int64_t> cores{1, static_cast<int64_t>(flame::host::support::usable_cores())};
   benchmark::RegisterBenchmark("flamehost", flame::analyze, &input)
       ->ArgNames({"times", "cores"})
       ->ArgsProduct({{1, 10, 100}, {cores.begin(), cores.end()}})

@@ -23,7 +23,7 @@ while time.process_time() < 8:
         sorted(source.split(), key=lambda word: word[::-1])
 )";
 
-class MemorySink : public RecordingSink {
+class MemorySink : public agent::output::RecordingSink {
  public:
   void write_data_packet(std::string packet) override { packets += packet; }
   std::string packets;
@@ -36,9 +36,9 @@ struct Recording {
 
 Recording read_samples(const std::string& packets) {
   Recording recording{.bytes = packets.size()};
-  PacketSplitter splitter("the recording");
-  splitter.feed(preamble() + packets);
-  DataPacketDecoder decoder;
+  wire::PacketSplitter splitter("the recording");
+  splitter.feed(wire::preamble() + packets);
+  wire::DataPacketDecoder decoder;
   while (const auto packet = splitter.next()) {
     wire::Batch batch;
     batch.ParseFromString(std::string(decoder.decode(*packet).value_or("")));
@@ -48,7 +48,7 @@ Recording read_samples(const std::string& packets) {
       if (record.has_sample()) recording.samples.emplace_back(time_ns, record);
     }
   }
-  if (recording.samples.empty()) throw Error("python3 gave no samples");
+  if (recording.samples.empty()) throw base::Error("python3 gave no samples");
   return recording;
 }
 
@@ -56,11 +56,12 @@ Recording& cpython_at(int64_t frequency_hz) {
   static std::map<int64_t, Recording> recordings;
   if (!recordings.contains(frequency_hz)) {
     const wire::StartRecording request =
-        parse_recording_flags({.command = {"/usr/bin/python3", "-c", kCompileAndSort},
-                               .frequency = std::to_string(frequency_hz)});
-    BinaryCatalog catalog;
+        options::parse_recording_flags({.command = {"/usr/bin/python3", "-c", kCompileAndSort},
+                                        .frequency = std::to_string(frequency_hz)});
+    agent::symbols::BinaryCatalog catalog;
     MemorySink sink;
-    record(request, {Command::Stdio::kInherited}, catalog, StopSignal(), sink);
+    agent::record::record(request, {agent::target::Command::Stdio::kInherited}, catalog,
+                          agent::os::StopSignal(), sink);
     recordings[frequency_hz] = read_samples(sink.packets);
   }
   return recordings[frequency_hz];
@@ -68,7 +69,7 @@ Recording& cpython_at(int64_t frequency_hz) {
 
 size_t encode_as_agent(Recording& recording) {
   MemorySink sink;
-  RecordWriter writer(sink);
+  agent::output::RecordWriter writer(sink);
   for (auto& [time_ns, record] : recording.samples) {
     writer.set_time(time_ns);
     writer.add(record);
@@ -90,8 +91,10 @@ size_t encode_whole_records(Recording& recording) {
     batch.append(reinterpret_cast<const char*>(sample.kernel_chain().data()),
                  sample.kernel_chain_size() * sizeof(uint64_t));
     batch.append(sample.registers()).append(sample.stack());
-    batch.append(kDefaultStackCopyBytes - sample.stack().size(), '\0');
-    if (++count % RecordWriter::kBatchSamples != 0 && count != recording.samples.size()) continue;
+    batch.append(options::kDefaultStackCopyBytes - sample.stack().size(), '\0');
+    if (++count % agent::output::RecordWriter::kBatchSamples != 0 &&
+        count != recording.samples.size())
+      continue;
     compressed.resize(ZSTD_compressBound(batch.size()));
     total += ZSTD_compressCCtx(zstd.get(), compressed.data(), compressed.size(), batch.data(),
                                batch.size(), 1);
@@ -128,7 +131,7 @@ int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   try {
     benchmark::RunSpecifiedBenchmarks();
-  } catch (const flame::Error& error) {
+  } catch (const flame::base::Error& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;
   }

@@ -38,13 +38,13 @@ std::string made_up_text() {
 
 void fold(benchmark::State& state, std::string_view text) {
   for ([[maybe_unused]] auto round : state) {
-    const auto reader = make_perf_script_reader("input");
+    const auto reader = host::text::make_perf_script_reader("input");
     for (size_t at = 0; at < text.size(); at += kPieceBytes) {
       reader->feed(text.substr(at, kPieceBytes));
     }
-    const Profile profile = reader->finish();
+    const host::model::Profile profile = reader->finish();
     std::ostringstream out;
-    write_folded(out, profile, profile.measures.front());
+    host::exporter::write_folded(out, profile, profile.measures.front());
     benchmark::DoNotOptimize(out);
   }
   state.SetBytesProcessed(static_cast<int64_t>(text.size()) * state.iterations());

@@ -61,7 +61,9 @@ void measure(const fs::path& tree, const fs::path& store) {
   const auto print = [&](const char* name, double time_s) {
     std::printf("%-20s %8.1f ms  %5.2f x find\n", name, time_s * 1e3, time_s / find_s);
   };
-  const auto open_index = [&] { return TreeIndex(tree, Symlinks::kFollow, store); };
+  const auto open_index = [&] {
+    return host::binaries::TreeIndex(tree, host::binaries::Symlinks::kFollow, store);
+  };
   print("find", find_s);
   print("first run", median_s([&] {
           fs::remove_all(store);

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "agent/board/facts.h"
 #include "agent/bench/pinned_run.h"
+#include "agent/board/facts.h"
 #include "agent/probes/registry.h"
 
 namespace flame {
@@ -28,15 +28,15 @@ bool finds_level(const wire::ProbeResult& result, const wire::ClusterFacts& clus
 }
 
 int count_right_runs() {
-  const wire::BoardFacts board = read_board_facts();
+  const wire::BoardFacts board = agent::board::read_board_facts();
   const wire::ClusterFacts& cluster = board.clusters(0);
   wire::StartBench request;
   request.add_probes("cache");
   const std::atomic<bool> stop = false;
   int right = 0;
   for (int run = 0; run < kRuns; ++run) {
-    const wire::ProbeResult result =
-        run_pinned(choose_probes(request)[0], {cluster.cpus(0)}, board, {.quick = true}, stop);
+    const wire::ProbeResult result = agent::bench::run_pinned(
+        agent::probes::choose_probes(request)[0], {cluster.cpus(0)}, board, {.quick = true}, stop);
     const bool first = finds_level(result, cluster, 1);
     const bool second = finds_level(result, cluster, 2);
     fmt::print("other load {:.0f}% {}\n", 100 * result.other_load(), result.error());

@@ -11,7 +11,7 @@ constexpr uint64_t kStepBytes = 16;
 constexpr size_t kShownDifferences = 5;
 
 void compare(const char* path) {
-  const auto file = flame::ElfFile::open(path);
+  const auto file = flame::host::binaries::ElfFile::open(path);
   const auto [compared, with_inlining, differences] =
       flame::test::compare_with_llvm(file, flame::test::function_addresses(*file, kStepBytes));
   std::cout << path << ": " << compared - differences.size() << " of " << compared

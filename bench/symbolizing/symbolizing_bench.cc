@@ -23,8 +23,8 @@ struct Input {
 };
 
 Input read_input(const std::string& path) {
-  const auto file = ElfFile::open(path);
-  Symbolizer symbolizer({file, {file}});
+  const auto file = host::binaries::ElfFile::open(path);
+  host::symbolize::Symbolizer symbolizer({file, {file}});
   std::vector<uint64_t> addresses = test::function_addresses(*file, 4);
   std::erase_if(addresses, [&](uint64_t address) {
     const auto frames = symbolizer.symbolize(address);
@@ -36,22 +36,22 @@ Input read_input(const std::string& path) {
   return {path, addresses};
 }
 
-void name_all(Symbolizer& symbolizer, const Input& input) {
+void name_all(host::symbolize::Symbolizer& symbolizer, const Input& input) {
   for (const uint64_t address : input.addresses)
     benchmark::DoNotOptimize(symbolizer.symbolize(address));
 }
 
 void from_opening_the_file(benchmark::State& state, const Input& input) {
   while (state.KeepRunningBatch(input.addresses.size())) {
-    const auto file = ElfFile::open(input.path);
-    Symbolizer symbolizer({file, {file}});
+    const auto file = host::binaries::ElfFile::open(input.path);
+    host::symbolize::Symbolizer symbolizer({file, {file}});
     name_all(symbolizer, input);
   }
 }
 
 void once_indexed(benchmark::State& state, const Input& input) {
-  const auto file = ElfFile::open(input.path);
-  Symbolizer symbolizer({file, {file}});
+  const auto file = host::binaries::ElfFile::open(input.path);
+  host::symbolize::Symbolizer symbolizer({file, {file}});
   name_all(symbolizer, input);
   while (state.KeepRunningBatch(input.addresses.size())) name_all(symbolizer, input);
 }
@@ -67,7 +67,7 @@ void peer_llvm_symbolizer(benchmark::State& state, const Input& input) {
 
 // Scopes alone: no names and no lines.
 void peer_dwarf_getscopes(benchmark::State& state, const Input& input) {
-  const auto file = ElfFile::open(input.path);
+  const auto file = host::binaries::ElfFile::open(input.path);
   // libdw finds a unit only through .debug_aranges, which may leave addresses out.
   std::vector<std::pair<Dwarf_Die, uint64_t>> queries;
   for (const uint64_t address : input.addresses) {

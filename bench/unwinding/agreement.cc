@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "common/base/error.h"
 #include "host/profiling/unwind/analysis.h"
 #include "host/profiling/unwind/armv7/exidx.h"
 #include "host/profiling/unwind/cfi.h"
 #include "host/profiling/unwind/elf_layout.h"
-#include "common/base/error.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 bool is_on_stack(const SavedRegister* saved) {
@@ -39,10 +39,10 @@ void count(CodeAddress address, const Rule& stated, const std::optional<Rule>& a
 }  // namespace
 
 Agreement measure_agreement(const std::filesystem::path& path, size_t stride) {
-  const std::shared_ptr<ElfFile> file = ElfFile::open(path);
+  const std::shared_ptr<binaries::ElfFile> file = binaries::ElfFile::open(path);
   const Architecture* architecture = find_architecture(file->identity().arch);
   if (architecture == nullptr || !architecture->decodes_everything()) {
-    throw Error(path.string() + " is not for riscv64, aarch64 or armv7");
+    throw base::Error(path.string() + " is not for riscv64, aarch64 or armv7");
   }
   const Code code = code_of(*architecture, file, {});
   const Code marked_code = code_of(*architecture, file, instruction_set_marks({file, {file}}));
@@ -75,4 +75,4 @@ Agreement measure_agreement(const std::filesystem::path& path, size_t stride) {
   return agreement;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

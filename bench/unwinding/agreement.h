@@ -6,7 +6,7 @@
 
 #include "host/profiling/unwind/rule.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 struct Disagreement {
   uint64_t address = 0;
@@ -38,4 +38,4 @@ struct Agreement {
 // every `stride`th instruction.
 Agreement measure_agreement(const std::filesystem::path& path, size_t stride);
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

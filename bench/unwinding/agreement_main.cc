@@ -7,7 +7,7 @@
 
 #include "bench/unwinding/agreement.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 std::string describe(const Rule& rule) {
@@ -39,10 +39,9 @@ void print(std::string_view label, const Tally& tally, bool with_cases) {
 }
 
 }  // namespace
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind
 
 int main(int argc, char** argv) try {
-  using namespace flame::unwinding;
   const bool with_cases = argc > 1 && std::string_view(argv[1]) == "--list";
   const int first = with_cases ? 2 : 1;
   const size_t stride = argc > first + 1 ? std::strtoul(argv[first], nullptr, 10) : 0;
@@ -51,13 +50,14 @@ int main(int argc, char** argv) try {
     return 2;
   }
   for (int i = first + 1; i < argc; ++i) {
-    const Agreement agreement = measure_agreement(argv[i], stride);
+    const flame::host::unwind::Agreement agreement =
+        flame::host::unwind::measure_agreement(argv[i], stride);
     fmt::print("{}\n", argv[i]);
-    print(" instructions", agreement.program_counters, with_cases);
-    print(" return addresses", agreement.return_addresses, with_cases);
+    flame::host::unwind::print(" instructions", agreement.program_counters, with_cases);
+    flame::host::unwind::print(" return addresses", agreement.return_addresses, with_cases);
     fmt::print(" instructions without CFI: {} checked, {} with no answer\n", agreement.without_cfi,
                agreement.without_any_rule.size());
-    if (with_cases) list("unknown", agreement.without_any_rule);
+    if (with_cases) flame::host::unwind::list("unknown", agreement.without_any_rule);
   }
   return 0;
 } catch (const std::exception& error) {

@@ -9,7 +9,7 @@
 #include "host/profiling/unwind/cfi.h"
 #include "host/profiling/unwind/elf_layout.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 constexpr size_t kFrames = 20;
@@ -28,7 +28,8 @@ struct Sample {
 };
 
 struct Library {
-  std::shared_ptr<ElfFile> file = ElfFile::open("/usr/riscv64-linux-gnu/lib/libstdc++.so.6");
+  std::shared_ptr<binaries::ElfFile> file =
+      binaries::ElfFile::open("/usr/riscv64-linux-gnu/lib/libstdc++.so.6");
   Code code{kRiscv64, [this](uint64_t address) { return file->bytes_at(address); }};
   std::vector<uint64_t> return_addresses;
   std::vector<Sample> samples;
@@ -74,11 +75,13 @@ void unwind_samples(benchmark::State& state, const CountFrames& count_frames) {
 }
 
 void cached_rules(benchmark::State& state) {
-  RuleSource rules(Arch::kRiscv64, [] { return BinaryFiles{library().file, {library().file}}; });
+  RuleSource rules(arch::Arch::kRiscv64, [] {
+    return binaries::BinaryFiles{library().file, {library().file}};
+  });
   const CodeRegion regions[] = {{.start = 0x1000, .end = 1 << 30, .rules = &rules}};
   std::vector<UnwoundFrame> frames;
   unwind_samples(state, [&](const Sample& sample) {
-    unwind(Arch::kRiscv64, sample.state(), regions, frames);
+    unwind(arch::Arch::kRiscv64, sample.state(), regions, frames);
     return frames.size();
   });
 }
@@ -128,6 +131,6 @@ void map_whole_library(benchmark::State& state) {
 BENCHMARK(map_whole_library)->Unit(benchmark::kMillisecond);
 
 }  // namespace
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind
 
 BENCHMARK_MAIN();

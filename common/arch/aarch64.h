@@ -5,7 +5,7 @@
 #include "common/arch/arch_info.h"
 #include "common/arch/armv7.h"
 
-namespace flame::aarch64 {
+namespace flame::arch::aarch64 {
 
 using namespace std::string_view_literals;
 
@@ -53,7 +53,7 @@ inline constexpr ArchInfo kInfo = {
     .always_interrupts_for_irq_work = true,
 };
 
-}  // namespace flame::aarch64
+}  // namespace flame::arch::aarch64
 
 #if defined(__aarch64__)
 #include <asm/perf_regs.h>

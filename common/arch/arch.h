@@ -13,7 +13,7 @@
 #error "No header in common/arch describes the architecture that this compiler builds for."
 #endif
 
-namespace flame {
+namespace flame::arch {
 
 // Numbered as wire::Arch, so that code without the generated headers can name an architecture.
 enum class Arch : uint8_t { kUnknown, kRiscv64, kAarch64, kX86_64, kArmv7 };
@@ -90,4 +90,4 @@ inline std::string arch_choices() {
 inline constexpr const ArchInfo& kNative = FLAME_NATIVE_ARCH::kInfo;
 inline constexpr Arch kNativeArch = arch_named(kNative.name);
 
-}  // namespace flame
+}  // namespace flame::arch

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-namespace flame {
+namespace flame::arch {
 
 // Numbered as in the architecture's DWARF, but for these two.
 using Register = uint8_t;
@@ -133,4 +133,4 @@ struct ArchInfo {
   }
 };
 
-}  // namespace flame
+}  // namespace flame::arch

@@ -4,7 +4,7 @@
 
 #include "common/arch/arch_info.h"
 
-namespace flame::armv7 {
+namespace flame::arch::armv7 {
 
 using namespace std::string_view_literals;
 
@@ -64,7 +64,7 @@ inline constexpr ArchInfo kInfo = {
     .pmu_family = PmuFamily::kArm,
 };
 
-}  // namespace flame::armv7
+}  // namespace flame::arch::armv7
 
 #if defined(__arm__)
 #include <asm/perf_regs.h>

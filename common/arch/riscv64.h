@@ -4,7 +4,7 @@
 
 #include "common/arch/arch_info.h"
 
-namespace flame::riscv64 {
+namespace flame::arch::riscv64 {
 
 using namespace std::string_view_literals;
 
@@ -51,7 +51,7 @@ inline constexpr ArchInfo kInfo = {
     .warns_of_faults_under_uprobe = true,
 };
 
-}  // namespace flame::riscv64
+}  // namespace flame::arch::riscv64
 
 #if defined(__riscv) && __riscv_xlen == 64
 #include <asm/perf_regs.h>

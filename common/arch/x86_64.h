@@ -4,7 +4,7 @@
 
 #include "common/arch/arch_info.h"
 
-namespace flame::x86_64 {
+namespace flame::arch::x86_64 {
 
 using namespace std::string_view_literals;
 
@@ -50,7 +50,7 @@ inline constexpr ArchInfo kInfo = {
     .breakpoint_advances_bytes = 1,
 };
 
-}  // namespace flame::x86_64
+}  // namespace flame::arch::x86_64
 
 #if defined(__x86_64__)
 #include <asm/perf_regs.h>

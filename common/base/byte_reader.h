@@ -6,7 +6,7 @@
 
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::base {
 
 // Takes little-endian fields from the front of untrusted bytes. Past their end it gives zeros or,
 // if it has an `error`, throws Error with that text.
@@ -54,4 +54,4 @@ class ByteReader {
   bool overran_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::base

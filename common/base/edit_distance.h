@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
+namespace flame::base {
 
 // Case makes no difference.
 inline size_t edit_distance(std::string_view from, std::string_view to) {
@@ -25,4 +25,4 @@ inline size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-}  // namespace flame
+}  // namespace flame::base

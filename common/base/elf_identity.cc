@@ -11,7 +11,7 @@
 #include <cstring>
 #include <limits>
 
-namespace flame {
+namespace flame::base {
 namespace {
 
 // Real files stay far below these; they bound the work that a damaged one can ask for.
@@ -21,7 +21,7 @@ constexpr uint64_t kMaxBuildIdBytes = 64;
 constexpr uint64_t kMaxHashedBytes = uint64_t{4} << 30;
 
 struct Headers {
-  Arch arch = Arch::kUnknown;
+  arch::Arch arch = arch::Arch::kUnknown;
   uint64_t elf_header_end = 0;
   uint64_t table_begin = 0;
   uint64_t table_end = 0;
@@ -40,8 +40,8 @@ std::optional<Headers> read_headers_as(const ReadAt& read) {
   const uint64_t table_bytes = table.size() * sizeof(Phdr);
   if (!read(file.e_phoff, table.data(), table_bytes)) return std::nullopt;
 
-  Headers headers{arch_of_elf(file.e_machine, file.e_ident[EI_CLASS] != ELFCLASS64), sizeof file,
-                  file.e_phoff, file.e_phoff + table_bytes};
+  Headers headers{arch::arch_of_elf(file.e_machine, file.e_ident[EI_CLASS] != ELFCLASS64),
+                  sizeof file, file.e_phoff, file.e_phoff + table_bytes};
   for (const Phdr& entry : table) {
     const Elf64_Phdr wide{entry.p_type,  entry.p_flags,  entry.p_offset, entry.p_vaddr,
                           entry.p_paddr, entry.p_filesz, entry.p_memsz,  entry.p_align};
@@ -187,4 +187,4 @@ std::string read_code_hash(const ReadAt& read) {
   return hasher.finish();
 }
 
-}  // namespace flame
+}  // namespace flame::base

@@ -10,7 +10,7 @@
 
 #include "common/arch/arch.h"
 
-namespace flame {
+namespace flame::base {
 
 struct LoadSegment {
   uint64_t file_offset = 0;
@@ -24,7 +24,7 @@ struct LoadSegment {
 // What identifies a build. It comes only from the program headers, so it survives strip and sstrip,
 // and agent and host compute it with this same code.
 struct ElfIdentity {
-  Arch arch = Arch::kUnknown;
+  arch::Arch arch = arch::Arch::kUnknown;
   std::string build_id;  // Raw bytes; empty if there is none.
   std::vector<LoadSegment> segments;
 };
@@ -47,4 +47,4 @@ std::string read_interpreter(const ReadAt& read);
 // the ELF and program headers, which stripping rewrites. Raw bytes; empty for a truncated file.
 std::string read_code_hash(const ReadAt& read);
 
-}  // namespace flame
+}  // namespace flame::base

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace flame {
+namespace flame::base {
 
 // A failure for the user to read: the text names the cause and the remedy. Exit status 1.
 class Error : public std::runtime_error {
@@ -24,4 +24,4 @@ inline Error errno_error(const std::string& what, int code = errno) {
   return Error(what + ": " + std::strerror(code));
 }
 
-}  // namespace flame
+}  // namespace flame::base

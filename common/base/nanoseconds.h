@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace flame {
+namespace flame::base {
 
 inline constexpr uint64_t kNsPerUs = 1000;
 inline constexpr uint64_t kNsPerMs = 1'000'000;
@@ -12,4 +12,4 @@ constexpr double to_seconds(uint64_t ns) {
   return static_cast<double>(ns) / kNsPerSecond;
 }
 
-}  // namespace flame
+}  // namespace flame::base

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-namespace flame {
+namespace flame::base {
 
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text, int base = 10) {
@@ -20,4 +20,4 @@ inline std::optional<uint64_t> whole_number(std::string_view text, uint64_t leas
   return value && *value >= least && *value <= most ? value : std::nullopt;
 }
 
-}  // namespace flame
+}  // namespace flame::base

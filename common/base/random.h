@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstddef>
 
-namespace flame {
+namespace flame::base {
 
 // From the kernel's generator. Just after boot this waits until that is seeded.
 inline bool fill_random(unsigned char* out, size_t bytes) {
@@ -19,4 +19,4 @@ inline bool fill_random(unsigned char* out, size_t bytes) {
   return true;
 }
 
-}  // namespace flame
+}  // namespace flame::base

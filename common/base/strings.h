@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
+namespace flame::base {
 
 inline std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n\v\f";
@@ -39,4 +39,4 @@ inline std::string describe_cpus(const std::vector<uint32_t>& cpus) {
   return text;
 }
 
-}  // namespace flame
+}  // namespace flame::base

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace flame {
+namespace flame::base {
 
 class UniqueFd {
  public:
@@ -29,4 +29,4 @@ class UniqueFd {
   int fd_ = -1;
 };
 
-}  // namespace flame
+}  // namespace flame::base

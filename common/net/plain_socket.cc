@@ -10,7 +10,7 @@
 
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::net {
 namespace {
 
 // Longer than the gaps between the first five retransmissions of a segment.
@@ -90,11 +90,11 @@ std::string SocketAddress::text() const {
   return IN6_IS_ADDR_V4MAPPED(&ip()) ? ip_text() + suffix : "[" + ip_text() + "]" + suffix;
 }
 
-UniqueFd SocketAddress::open(int (*attach)(int, const sockaddr*, socklen_t)) const {
+base::UniqueFd SocketAddress::open(int (*attach)(int, const sockaddr*, socklen_t)) const {
   const bool is_v4 = IN6_IS_ADDR_V4MAPPED(&ip());  // The kernel may have no IPv6.
-  UniqueFd socket(
+  base::UniqueFd socket(
       ::socket(is_v4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!socket) throw errno_error("cannot make a TCP socket");
+  if (!socket) throw base::errno_error("cannot make a TCP socket");
   set_socket_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   if (!is_v4) set_socket_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
   const sockaddr_in v4{AF_INET, address_.sin6_port, {ip().s6_addr32[3]}};
@@ -106,17 +106,17 @@ UniqueFd SocketAddress::open(int (*attach)(int, const sockaddr*, socklen_t)) con
   return socket;
 }
 
-UniqueFd SocketAddress::listen() const {
-  UniqueFd socket = open(::bind);
+base::UniqueFd SocketAddress::listen() const {
+  base::UniqueFd socket = open(::bind);
   if (errno != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
     const int code = errno;
-    throw errno_error("cannot listen on " + text(), code);
+    throw base::errno_error("cannot listen on " + text(), code);
   }
   return socket;
 }
 
-UniqueFd SocketAddress::connect(Deadline deadline, const StopCheck& check) const {
-  UniqueFd socket = open(::connect);
+base::UniqueFd SocketAddress::connect(Deadline deadline, const StopCheck& check) const {
+  base::UniqueFd socket = open(::connect);
   int code = errno;
   if (code == EINPROGRESS) {
     code = ETIMEDOUT;
@@ -125,7 +125,7 @@ UniqueFd SocketAddress::connect(Deadline deadline, const StopCheck& check) const
       ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &code, &size);
     }
   }
-  if (code != 0) throw errno_error("cannot connect to " + text(), code);
+  if (code != 0) throw base::errno_error("cannot connect to " + text(), code);
   return socket;
 }
 
@@ -145,7 +145,7 @@ void set_tcp_timeout(int socket, std::chrono::milliseconds time) {
   set_socket_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, time_ms);
 }
 
-PlainSocket::PlainSocket(UniqueFd socket, StopCheck check)
+PlainSocket::PlainSocket(base::UniqueFd socket, StopCheck check)
     : socket_(std::move(socket)), check_(std::move(check)) {
   set_socket_option(fd(), IPPROTO_TCP, TCP_NODELAY, 1);
 }
@@ -153,12 +153,12 @@ PlainSocket::PlainSocket(UniqueFd socket, StopCheck check)
 size_t PlainSocket::progress(ssize_t result, short events) {
   const int code = errno;
   check_();
-  if (result == 0) throw Error("the other end closed the connection");
-  if (result < 0 && code != EAGAIN && code != EINTR) throw Error(std::strerror(code));
+  if (result == 0) throw base::Error("the other end closed the connection");
+  if (result < 0 && code != EAGAIN && code != EINTR) throw base::Error(std::strerror(code));
   if (has_passed(deadline_) ||
       (result < 0 &&
        !wait_for(fd(), events, std::min(deadline_, deadline_in(kStallTime)), check_))) {
-    throw Error("the connection timed out");
+    throw base::Error("the connection timed out");
   }
   return std::max<ssize_t>(result, 0);
 }
@@ -192,4 +192,4 @@ std::optional<uint32_t> PlainSocket::retransmits() const {
   return info.tcpi_total_retrans;
 }
 
-}  // namespace flame
+}  // namespace flame::net

@@ -11,7 +11,7 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::net {
 
 using Deadline = std::chrono::steady_clock::time_point;
 // Called many times a second during any wait. It throws to end the wait.
@@ -48,12 +48,12 @@ class SocketAddress {
   std::string text() const;
 
   // Both give sockets that never block, and throw Error.
-  UniqueFd listen() const;
-  UniqueFd connect(Deadline deadline, const StopCheck& check) const;
+  base::UniqueFd listen() const;
+  base::UniqueFd connect(Deadline deadline, const StopCheck& check) const;
 
  private:
   // A new socket, on which `attach` (bind or connect) has been called. errno tells how that went.
-  UniqueFd open(int (*attach)(int, const sockaddr*, socklen_t)) const;
+  base::UniqueFd open(int (*attach)(int, const sockaddr*, socklen_t)) const;
 
   sockaddr_in6 address_{};
 };
@@ -69,7 +69,7 @@ void set_tcp_timeout(int socket, std::chrono::milliseconds time);
 // A connection that can be interrupted, and that times out when it stalls. Methods throw Error.
 class PlainSocket {
  public:
-  PlainSocket(UniqueFd socket, StopCheck check);
+  PlainSocket(base::UniqueFd socket, StopCheck check);
 
   int fd() const { return socket_.get(); }
   // Applies to all later calls, even if bytes keep arriving.
@@ -87,9 +87,9 @@ class PlainSocket {
   // Takes what send or recv returned, and waits for `events` if that would have blocked.
   size_t progress(ssize_t result, short events);
 
-  UniqueFd socket_;
+  base::UniqueFd socket_;
   StopCheck check_;
   Deadline deadline_ = Deadline::max();
 };
 
-}  // namespace flame
+}  // namespace flame::net

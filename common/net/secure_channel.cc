@@ -8,7 +8,7 @@
 
 #include "common/base/random.h"
 
-namespace flame {
+namespace flame::net {
 namespace {
 
 constexpr std::string_view kKeyIdentity = "flame";
@@ -24,7 +24,7 @@ std::string with_code(const std::string& what, int status) {
 }
 
 void check(int status) {
-  if (status != 0) throw Error(with_code("cannot set up encryption", status));
+  if (status != 0) throw base::Error(with_code("cannot set up encryption", status));
 }
 
 }  // namespace
@@ -95,7 +95,9 @@ SecureChannel::SecureChannel(Role role, std::string_view token) : state_(new Sta
 #endif
   mbedtls_ssl_conf_rng(
       config,
-      [](void*, unsigned char* out, size_t bytes) { return fill_random(out, bytes) ? 0 : -1; },
+      [](void*, unsigned char* out, size_t bytes) {
+        return base::fill_random(out, bytes) ? 0 : -1;
+      },
       nullptr);
 
   // Hashed, since a key has at most 32 bytes and a token any number.
@@ -137,7 +139,7 @@ std::string SecureChannel::receive(std::string_view ciphertext) {
 void SecureChannel::send(std::string_view plaintext) {
   while (!plaintext.empty()) {
     const int written = mbedtls_ssl_write(&state_->ssl, as_bytes(plaintext), plaintext.size());
-    if (written < 0) throw Error(with_code("cannot encrypt", written));
+    if (written < 0) throw base::Error(with_code("cannot encrypt", written));
     plaintext.remove_prefix(written);
   }
 }
@@ -150,4 +152,4 @@ bool SecureChannel::established() const {
   return state_->established;
 }
 
-}  // namespace flame
+}  // namespace flame::net

@@ -6,12 +6,12 @@
 
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::net {
 
-class ChannelError : public Error {
+class ChannelError : public base::Error {
  public:
   enum class Cause { kWrongToken, kNotOurProtocol, kCorrupted };
-  ChannelError(Cause cause, const std::string& text) : Error(text), cause_(cause) {}
+  ChannelError(Cause cause, const std::string& text) : base::Error(text), cause_(cause) {}
   Cause cause() const { return cause_; }
 
  private:
@@ -45,4 +45,4 @@ class SecureChannel {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace flame
+}  // namespace flame::net

@@ -13,7 +13,7 @@
 #include "common/base/strings.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::net {
 namespace {
 
 constexpr const char* kTokenVariable = "FLAME_TOKEN";
@@ -55,31 +55,32 @@ void hide_token_variable() {
 
 std::string parse_token(std::string_view text, const std::string& source) {
   if (text.find('\0') != std::string_view::npos) {
-    throw Error(source + " is not plain text; save the token as ASCII or UTF-8, not UTF-16");
+    throw base::Error(source + " is not plain text; save the token as ASCII or UTF-8, not UTF-16");
   }
   drop_prefix(text, "\xEF\xBB\xBF");
-  const std::vector<std::string_view> lines = split(text, "\r\n");
+  const std::vector<std::string_view> lines = base::split(text, "\r\n");
   if (lines.size() > 1) {
-    throw Error(source + " has " + std::to_string(lines.size()) +
-                " lines of text; it should hold the token and nothing else");
+    throw base::Error(source + " has " + std::to_string(lines.size()) +
+                      " lines of text; it should hold the token and nothing else");
   }
   const std::string_view token = assigned_value(lines.empty() ? "" : lines.front());
   if (token.size() < kMinTokenLength) {
-    throw Error("the token in " + source + " has " + std::to_string(token.size()) +
-                " characters; use at least " + std::to_string(kMinTokenLength) +
-                ", since a shorter one can be guessed");
+    throw base::Error("the token in " + source + " has " + std::to_string(token.size()) +
+                      " characters; use at least " + std::to_string(kMinTokenLength) +
+                      ", since a shorter one can be guessed");
   }
   return std::string(token);
 }
 
 std::string read_token_file(const std::string& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
-  if (!file) throw errno_error("cannot open the token file " + path);
+  if (!file) throw base::errno_error("cannot open the token file " + path);
   std::string text(kMaxTokenFileBytes + 1, '\0');
   text.resize(std::fread(text.data(), 1, text.size(), file.get()));
-  if (std::ferror(file.get())) throw errno_error("cannot read the token file " + path);
+  if (std::ferror(file.get())) throw base::errno_error("cannot read the token file " + path);
   if (text.size() > kMaxTokenFileBytes) {
-    throw Error(path + " is too long for a token file; it should hold the token and nothing else");
+    throw base::Error(path +
+                      " is too long for a token file; it should hold the token and nothing else");
   }
   return parse_token(text, path);
 }
@@ -106,14 +107,14 @@ void save_token_file(const std::string& path, std::string_view token) {
     mkdir(path.substr(0, slash).c_str(), 0700);  // A failure shows when the file is created.
   }
   std::string temporary = path + ".XXXXXX";
-  const UniqueFd file(mkostemp(temporary.data(), O_CLOEXEC));
-  if (!file) throw errno_error("cannot write " + path);
+  const base::UniqueFd file(mkostemp(temporary.data(), O_CLOEXEC));
+  if (!file) throw base::errno_error("cannot write " + path);
   const std::string line = std::string(token) + "\n";
   if (write(file.get(), line.data(), line.size()) != std::ssize(line) || fsync(file.get()) != 0 ||
       rename(temporary.c_str(), path.c_str()) != 0) {
     const int cause = errno;
     unlink(temporary.c_str());
-    throw errno_error("cannot write " + path, cause);
+    throw base::errno_error("cannot write " + path, cause);
   }
 }
 
@@ -121,10 +122,11 @@ std::string random_token() {
   // Without i, l, o and u, so it can be read off a serial console. 26 of these are 130 bits.
   constexpr std::string_view kAlphabet = "0123456789abcdefghjkmnpqrstvwxyz";
   std::array<unsigned char, 26> random;
-  if (!fill_random(random.data(), random.size())) throw errno_error("cannot make a random token");
+  if (!base::fill_random(random.data(), random.size()))
+    throw base::errno_error("cannot make a random token");
   std::string token;
   for (const unsigned char byte : random) token += kAlphabet[byte % kAlphabet.size()];
   return token;
 }
 
-}  // namespace flame
+}  // namespace flame::net

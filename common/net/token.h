@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace flame {
+namespace flame::net {
 
 inline constexpr size_t kMinTokenLength = 16;
 
@@ -30,4 +30,4 @@ void save_token_file(const std::string& path, std::string_view token);
 
 std::string random_token();
 
-}  // namespace flame
+}  // namespace flame::net

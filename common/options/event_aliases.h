@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace flame {
+namespace flame::options {
 
 struct EventAlias {
   std::string_view alias;
@@ -27,4 +27,4 @@ constexpr std::string_view without_alias(std::string_view event) {
   return event;
 }
 
-}  // namespace flame
+}  // namespace flame::options

@@ -5,7 +5,7 @@
 
 #include "proto/event_meaning.pb.h"
 
-namespace flame {
+namespace flame::options {
 
 // A core event's name for -e, as in "l1d-load-misses". `meaning` must be valid.
 inline std::string meaning_name(wire::Meaning meaning) {
@@ -17,4 +17,4 @@ inline std::string meaning_name(wire::Meaning meaning) {
   return name;
 }
 
-}  // namespace flame
+}  // namespace flame::options

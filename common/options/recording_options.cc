@@ -11,7 +11,7 @@
 #include "common/base/numbers.h"
 #include "common/base/strings.h"
 
-namespace flame {
+namespace flame::options {
 namespace {
 
 constexpr uint64_t kMaxCpu = 8191;
@@ -25,8 +25,8 @@ std::string quoted(std::string_view text) {
 }
 
 uint64_t positive_number(std::string_view text, uint64_t most, const std::string& usage) {
-  const std::optional<uint64_t> value = whole_number(text, 1, most);
-  if (!value) throw UsageError(usage + ", not " + quoted(text));
+  const std::optional<uint64_t> value = base::whole_number(text, 1, most);
+  if (!value) throw base::UsageError(usage + ", not " + quoted(text));
   return *value;
 }
 
@@ -34,12 +34,12 @@ void parse_target(const RecordingFlags& flags, wire::StartRecording& request) {
   const bool has_pids = !flags.pids.empty();
   const bool has_name = !flags.name.empty();
   if (has_pids + has_name + (flags.whole_system || !flags.command.empty()) > 1) {
-    throw UsageError("choose one thing to profile: -p PID, --name NAME, -a, or -- COMMAND");
+    throw base::UsageError("choose one thing to profile: -p PID, --name NAME, -a, or -- COMMAND");
   }
   const std::string usage = "-p takes process ids, as in -p 412,415";
   for (const std::string& list : flags.pids) {
-    const std::vector<std::string_view> pids = split(list, ", \n");
-    if (pids.empty()) throw UsageError(usage + ", but was given none");
+    const std::vector<std::string_view> pids = base::split(list, ", \n");
+    if (pids.empty()) throw base::UsageError(usage + ", but was given none");
     for (const std::string_view pid : pids) request.add_pids(positive_number(pid, kMaxPid, usage));
   }
   request.set_process_name(flags.name);
@@ -49,7 +49,7 @@ void parse_target(const RecordingFlags& flags, wire::StartRecording& request) {
 
 void parse_rate(const RecordingFlags& flags, wire::StartRecording& request) {
   if (!flags.frequency.empty() && !flags.period.empty()) {
-    throw UsageError("-F and -c both set the sampling rate; give only one");
+    throw base::UsageError("-F and -c both set the sampling rate; give only one");
   }
   if (!flags.period.empty()) {
     request.set_period(positive_number(
@@ -67,10 +67,11 @@ void parse_event_list(std::string_view list, wire::StartRecording& request) {
   for (size_t i = 0; i <= list.size(); ++i) {
     if (i < list.size() && list[i] == '/') in_terms = !in_terms;
     if (i < list.size() && (list[i] != ',' || in_terms)) continue;
-    const std::string_view event = trimmed(list.substr(start, i - start));
+    const std::string_view event = base::trimmed(list.substr(start, i - start));
     if (event.empty() || in_terms) {
-      throw UsageError("-e takes events, as in -e cycles,page-faults or -e PMU/event=0x11/, not " +
-                       quoted(list));
+      throw base::UsageError(
+          "-e takes events, as in -e cycles,page-faults or -e PMU/event=0x11/, not " +
+          quoted(list));
     }
     request.add_events(std::string(event));
     start = i + 1;
@@ -84,25 +85,26 @@ void parse_call_graph(std::string_view text, wire::StartRecording& request) {
   } else if (text.starts_with(kSized)) {
     text.remove_prefix(kSized.size());
     // 65536 is what people type for "the most"; the kernel's limit is 8 less.
-    const std::optional<uint64_t> bytes = whole_number(text, kMinStackCopyBytes, 65536);
+    const std::optional<uint64_t> bytes = base::whole_number(text, kMinStackCopyBytes, 65536);
     if (!bytes) {
-      throw UsageError("--call-graph dwarf,BYTES takes " + std::to_string(kMinStackCopyBytes) +
-                       " to " + std::to_string(kMaxStackCopyBytes) + " bytes, not " + quoted(text));
+      throw base::UsageError("--call-graph dwarf,BYTES takes " +
+                             std::to_string(kMinStackCopyBytes) + " to " +
+                             std::to_string(kMaxStackCopyBytes) + " bytes, not " + quoted(text));
     }
     request.set_stack_copy_bytes(std::min<uint64_t>((*bytes + 7) / 8 * 8, kMaxStackCopyBytes));
   } else if (text != "dwarf") {
-    throw UsageError("--call-graph takes dwarf, dwarf,BYTES or fp, not " + quoted(text));
+    throw base::UsageError("--call-graph takes dwarf, dwarf,BYTES or fp, not " + quoted(text));
   }
 }
 
 void parse_unwind(std::string_view text, wire::StartRecording& request) {
   if (text == "host") return;
   if (text != "board" && text != "both") {
-    throw UsageError("--unwind takes host, board or both, not " + quoted(text));
+    throw base::UsageError("--unwind takes host, board or both, not " + quoted(text));
   }
   if (request.call_graph() == wire::CALL_GRAPH_FRAME_POINTER) {
-    throw UsageError("--unwind " + std::string(text) +
-                     " works on copies of the stack; leave out --call-graph fp");
+    throw base::UsageError("--unwind " + std::string(text) +
+                           " works on copies of the stack; leave out --call-graph fp");
   }
   request.set_unwind(text == "board" ? wire::UNWIND_BOARD : wire::UNWIND_BOTH);
 }
@@ -115,28 +117,29 @@ uint64_t parse_duration_ms(std::string_view text) {
   constexpr double kMaxMs = 1e12;
 
   const std::string number(text.substr(0, text.find_first_not_of("0123456789.")));
-  const std::string_view unit = trimmed(text.substr(number.size()));
+  const std::string_view unit = base::trimmed(text.substr(number.size()));
   char* end = nullptr;
   const double count = std::strtod(number.c_str(), &end);
   for (const auto& [name, unit_ms] : kUnitsMs) {
     const double ms = std::round(count * unit_ms);
     if (name == unit && *end == '\0' && ms >= 1 && ms <= kMaxMs) return static_cast<uint64_t>(ms);
   }
-  throw UsageError(quoted(text) + " is not a duration; write it like 500ms, 10s, 2m or 1h");
+  throw base::UsageError(quoted(text) + " is not a duration; write it like 500ms, 10s, 2m or 1h");
 }
 
 std::vector<uint32_t> parse_cpu_list(std::string_view text) {
   const std::string refusal = quoted(text) + " is not a list of CPUs; write it like 0,2-3";
   std::vector<uint32_t> cpus;
-  for (const std::string_view range : split(text, ",")) {
+  for (const std::string_view range : base::split(text, ",")) {
     const size_t dash = range.find('-');
-    const auto first = whole_number(range.substr(0, dash), 0, kMaxCpu);
-    const auto last =
-        dash == std::string_view::npos ? first : whole_number(range.substr(dash + 1), 0, kMaxCpu);
-    if (!first || !last || *first > *last) throw UsageError(refusal);
+    const auto first = base::whole_number(range.substr(0, dash), 0, kMaxCpu);
+    const auto last = dash == std::string_view::npos
+                          ? first
+                          : base::whole_number(range.substr(dash + 1), 0, kMaxCpu);
+    if (!first || !last || *first > *last) throw base::UsageError(refusal);
     for (uint32_t cpu = *first; cpu <= *last; ++cpu) cpus.push_back(cpu);
   }
-  if (cpus.empty()) throw UsageError(refusal);
+  if (cpus.empty()) throw base::UsageError(refusal);
   std::sort(cpus.begin(), cpus.end());
   cpus.erase(std::unique(cpus.begin(), cpus.end()), cpus.end());
   return cpus;
@@ -163,4 +166,4 @@ wire::StartRecording parse_recording_flags(const RecordingFlags& flags) {
   return request;
 }
 
-}  // namespace flame
+}  // namespace flame::options

@@ -6,10 +6,10 @@
 #include <variant>
 #include <vector>
 
-#include "proto/control.pb.h"
 #include "common/options/stack_copy.h"
+#include "proto/control.pb.h"
 
-namespace flame {
+namespace flame::options {
 
 inline constexpr uint64_t kDefaultFrequencyHz = 99;
 
@@ -74,4 +74,4 @@ wire::StartRecording parse_recording_flags(const RecordingFlags& flags);
 uint64_t parse_duration_ms(std::string_view text);            // "10s", "1.5m", "250ms", "30"
 std::vector<uint32_t> parse_cpu_list(std::string_view text);  // "0,2-3", as in sysfs too
 
-}  // namespace flame
+}  // namespace flame::options

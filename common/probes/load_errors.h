@@ -4,16 +4,16 @@
 
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::probes {
 
 // Another such run has the board. On the wire it is Failure.busy.
-struct BusyError : Error {
-  using Error::Error;
+struct BusyError : base::Error {
+  using base::Error::Error;
 };
 
 // The board has nowhere to write, or no room there. On the wire it is ProbeResult.no_storage.
-struct NoStorageError : Error {
-  using Error::Error;
+struct NoStorageError : base::Error {
+  using base::Error::Error;
 };
 
-}  // namespace flame
+}  // namespace flame::probes

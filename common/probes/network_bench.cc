@@ -6,7 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/nanoseconds.h"
 
-namespace flame {
+namespace flame::probes {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "words are sent in native byte order");
@@ -41,13 +41,13 @@ std::string hex(std::string_view bytes) {
 }
 
 template <typename Words>
-Words read_words(PlainSocket& socket) {
+Words read_words(net::PlainSocket& socket) {
   Words words{};
   socket.read(&words, sizeof words);
   return words;
 }
 
-void write_pair(PlainSocket& socket, uint64_t first, uint64_t second = 0) {
+void write_pair(net::PlainSocket& socket, uint64_t first, uint64_t second = 0) {
   const Pair pair{first, second};
   socket.write(&pair, sizeof pair);
 }
@@ -64,18 +64,18 @@ Block make_block() {
   return block;
 }
 
-void write_tally(PlainSocket& socket, const Transfer& transfer) {
+void write_tally(net::PlainSocket& socket, const Transfer& transfer) {
   write_pair(socket, transfer.received_bytes, transfer.elapsed_ns);
   write_pair(socket, transfer.compared_bytes, transfer.wrong_blocks);
   write_pair(socket, transfer.interval_ns, transfer.interval_bytes.size());
   socket.write(transfer.interval_bytes.data(), transfer.interval_bytes.size() * sizeof(uint64_t));
 }
 
-void read_tally(PlainSocket& socket, Transfer& transfer) {
+void read_tally(net::PlainSocket& socket, Transfer& transfer) {
   const auto [received, elapsed, compared, wrong, interval, count] =
       read_words<std::array<uint64_t, 6>>(socket);
   if (count > kMostIntervals || interval == 0 || elapsed == 0 || count != elapsed / interval + 1) {
-    throw Error("the receiver's figures make no sense");
+    throw base::Error("the receiver's figures make no sense");
   }
   transfer.received_bytes = received;
   transfer.elapsed_ns = elapsed;
@@ -86,13 +86,13 @@ void read_tally(PlainSocket& socket, Transfer& transfer) {
   socket.read(transfer.interval_bytes.data(), count * sizeof(uint64_t));
 }
 
-Transfer send_blocks(PlainSocket& socket, Block block, uint64_t time_ms) {
+Transfer send_blocks(net::PlainSocket& socket, Block block, uint64_t time_ms) {
   Transfer transfer;
   const std::optional<uint32_t> before = socket.retransmits();
-  const Deadline end = deadline_in(milliseconds(time_ms));
+  const net::Deadline end = net::deadline_in(milliseconds(time_ms));
   socket.set_deadline(end + kDrainTime);
   for (block.front() = 0; block.back() != kLastBlock; ++block.front()) {
-    block.back() = has_passed(end) ? kLastBlock : kMoreBlocks;
+    block.back() = net::has_passed(end) ? kLastBlock : kMoreBlocks;
     socket.write(block.data(), kBlockBytes);
     transfer.sent_bytes += kBlockBytes;
   }
@@ -105,7 +105,7 @@ Transfer send_blocks(PlainSocket& socket, Block block, uint64_t time_ms) {
   return transfer;
 }
 
-void receive_block(PlainSocket& socket, Block& block, uint64_t start_ns, Transfer& transfer) {
+void receive_block(net::PlainSocket& socket, Block& block, uint64_t start_ns, Transfer& transfer) {
   for (size_t done = 0; done < kBlockBytes;) {
     const size_t bytes =
         socket.read_some(reinterpret_cast<char*>(block.data()) + done, kBlockBytes - done);
@@ -117,17 +117,17 @@ void receive_block(PlainSocket& socket, Block& block, uint64_t start_ns, Transfe
   }
 }
 
-Transfer receive_blocks(PlainSocket& socket, const Block& expected, uint64_t time_ms) {
+Transfer receive_blocks(net::PlainSocket& socket, const Block& expected, uint64_t time_ms) {
   Transfer transfer;
-  transfer.interval_ns = (time_ms < 2000 ? 100 : 1000) * kNsPerMs;
-  socket.set_deadline(deadline_in(milliseconds(time_ms)) + kDrainTime);
+  transfer.interval_ns = (time_ms < 2000 ? 100 : 1000) * base::kNsPerMs;
+  socket.set_deadline(net::deadline_in(milliseconds(time_ms)) + kDrainTime);
   Block block(expected.size());
   uint64_t comparing_ns = 0;
   const uint64_t start_ns = clock_ns();
   for (uint64_t number = 0; block.back() != kLastBlock; ++number) {
     receive_block(socket, block, start_ns, transfer);
     if (block.back() != kMoreBlocks && block.back() != kLastBlock) {
-      throw Error("bytes were lost, added or changed on the way, which TCP did not notice");
+      throw base::Error("bytes were lost, added or changed on the way, which TCP did not notice");
     }
     bool is_right = block.front() == number;
     if (comparing_ns * kComparingParts <= transfer.elapsed_ns) {
@@ -144,8 +144,9 @@ Transfer receive_blocks(PlainSocket& socket, const Block& expected, uint64_t tim
   return transfer;
 }
 
-void tell_end(PlainSocket& socket) {
-  const SocketAddress own = SocketAddress::own(socket.fd()).value_or(SocketAddress());
+void tell_end(net::PlainSocket& socket) {
+  const net::SocketAddress own =
+      net::SocketAddress::own(socket.fd()).value_or(net::SocketAddress());
   const FollowerEnd end{own.ip(), own.port()};
   socket.write(&end, sizeof end);
 }
@@ -168,39 +169,40 @@ bool is_greeting_for(std::string_view ticket, std::string_view heard) {
   return difference == 0;
 }
 
-FollowerEnd ask_follower_end(PlainSocket& socket) {
+FollowerEnd ask_follower_end(net::PlainSocket& socket) {
   write_pair(socket, kTellEnd);
   return read_words<FollowerEnd>(socket);
 }
 
-uint64_t time_round_trip_ns(PlainSocket& socket) {
+uint64_t time_round_trip_ns(net::PlainSocket& socket) {
   const uint64_t start_ns = clock_ns();
   write_pair(socket, kEcho, start_ns);
-  if (read_words<Pair>(socket) != Pair{kEcho, start_ns}) throw Error("an echo came back changed");
+  if (read_words<Pair>(socket) != Pair{kEcho, start_ns})
+    throw base::Error("an echo came back changed");
   return clock_ns() - start_ns;
 }
 
-Transfer send_to_follower(PlainSocket& socket, uint64_t time_ms) {
+Transfer send_to_follower(net::PlainSocket& socket, uint64_t time_ms) {
   Block block = make_block();
   write_pair(socket, kReceive, time_ms);
   return send_blocks(socket, std::move(block), time_ms);
 }
 
-Transfer receive_from_follower(PlainSocket& socket, uint64_t time_ms) {
+Transfer receive_from_follower(net::PlainSocket& socket, uint64_t time_ms) {
   const Block block = make_block();
   write_pair(socket, kSend, time_ms);
   return receive_blocks(socket, block, time_ms);
 }
 
-void dismiss_follower(PlainSocket& socket) {
+void dismiss_follower(net::PlainSocket& socket) {
   write_pair(socket, kDismiss);
 }
 
-void follow_orders(PlainSocket& socket, uint64_t longest_ms) {
+void follow_orders(net::PlainSocket& socket, uint64_t longest_ms) {
   const Block block = make_block();
   bool has_received = false;
   bool has_sent = false;
-  socket.set_deadline(deadline_in(kDrainTime));
+  socket.set_deadline(net::deadline_in(kDrainTime));
   while (true) {
     const auto [order, argument] = read_words<Pair>(socket);
     if (order == kDismiss) return;
@@ -213,9 +215,9 @@ void follow_orders(PlainSocket& socket, uint64_t longest_ms) {
     } else if (order == kSend && argument <= longest_ms && !std::exchange(has_sent, true)) {
       send_blocks(socket, block, argument);
     } else {
-      throw Error("the agent asked for more than the test allows");
+      throw base::Error("the agent asked for more than the test allows");
     }
   }
 }
 
-}  // namespace flame
+}  // namespace flame::probes

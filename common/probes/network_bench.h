@@ -7,7 +7,7 @@
 
 #include "common/net/plain_socket.h"
 
-namespace flame {
+namespace flame::probes {
 
 // The host shows one half of a ticket and the agent answers with the other, so that neither end
 // sends its traffic to a stranger.
@@ -48,13 +48,13 @@ struct FollowerEnd {
 };
 
 // The leader's orders. These and `follow_orders` throw Error.
-FollowerEnd ask_follower_end(PlainSocket& socket);
-uint64_t time_round_trip_ns(PlainSocket& socket);
-Transfer send_to_follower(PlainSocket& socket, uint64_t time_ms);
-Transfer receive_from_follower(PlainSocket& socket, uint64_t time_ms);
-void dismiss_follower(PlainSocket& socket);
+FollowerEnd ask_follower_end(net::PlainSocket& socket);
+uint64_t time_round_trip_ns(net::PlainSocket& socket);
+Transfer send_to_follower(net::PlainSocket& socket, uint64_t time_ms);
+Transfer receive_from_follower(net::PlainSocket& socket, uint64_t time_ms);
+void dismiss_follower(net::PlainSocket& socket);
 
 // Until dismissed. It takes one transfer each way at most, of up to `longest_ms`.
-void follow_orders(PlainSocket& socket, uint64_t longest_ms);
+void follow_orders(net::PlainSocket& socket, uint64_t longest_ms);
 
-}  // namespace flame
+}  // namespace flame::probes

@@ -8,7 +8,7 @@
 
 #include "common/probes/probe_info.h"
 
-namespace flame {
+namespace flame::probes {
 
 inline constexpr std::string_view kAfterReference =
     "independent implementation of the reference program's work";
@@ -191,4 +191,4 @@ inline const MetricInfo* find_metric(std::string_view probe, std::string_view me
   return found == kMetricCatalogue.end() ? nullptr : found;
 }
 
-}  // namespace flame
+}  // namespace flame::probes

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-namespace flame {
+namespace flame::probes {
 
 enum class Topic : uint8_t { kProcessor, kMemory, kScheduler, kStorage, kNetwork, kOther };
 
@@ -77,4 +77,4 @@ inline std::optional<double> normalize(Normalization normalization, double value
   return std::nullopt;
 }
 
-}  // namespace flame
+}  // namespace flame::probes

@@ -7,19 +7,19 @@
 
 #include "common/base/error.h"
 #include "common/base/numbers.h"
-#include "common/probes/probe_catalogue.h"
-#include "common/options/recording_options.h"
 #include "common/base/strings.h"
+#include "common/options/recording_options.h"
+#include "common/probes/probe_catalogue.h"
 
-namespace flame {
+namespace flame::probes {
 namespace {
 
 template <uint64_t ProbeSettings::*kField, uint64_t kLeast, uint64_t kMost>
 void set_count(const SettingFlag& flag, std::string_view value, ProbeSettings& settings) {
-  const std::optional<uint64_t> count = whole_number(value, kLeast, kMost);
+  const std::optional<uint64_t> count = base::whole_number(value, kLeast, kMost);
   if (!count) {
-    throw UsageError(std::string("--") + flag.name + " takes " + std::to_string(kLeast) + " to " +
-                     std::to_string(kMost) + ", not '" + std::string(value) + "'");
+    throw base::UsageError(std::string("--") + flag.name + " takes " + std::to_string(kLeast) +
+                           " to " + std::to_string(kMost) + ", not '" + std::string(value) + "'");
   }
   settings.*kField = *count;
 }
@@ -33,8 +33,8 @@ uint64_t block_bytes(const SettingFlag& flag, std::string_view value, uint64_t l
   const std::string name = std::string("--") + flag.name;
   const uint64_t bytes = parse_size_bytes(name, value);
   if (!std::has_single_bit(bytes) || bytes < least || bytes > (1 << 30)) {
-    throw UsageError(name + " takes a power of two from " + std::to_string(least) +
-                     " to 1G, not '" + std::string(value) + "'");
+    throw base::UsageError(name + " takes a power of two from " + std::to_string(least) +
+                           " to 1G, not '" + std::string(value) + "'");
   }
   return bytes;
 }
@@ -46,11 +46,11 @@ void set_block(const SettingFlag& flag, std::string_view value, ProbeSettings& s
 
 // The place of `value` among the words of the flag's value_name.
 size_t choice(const SettingFlag& flag, std::string_view value) {
-  const std::vector<std::string_view> words = split(flag.value_name, "|");
+  const std::vector<std::string_view> words = base::split(flag.value_name, "|");
   const auto word = std::ranges::find(words, value);
   if (word == words.end()) {
-    throw UsageError(std::string("--") + flag.name + " takes " + flag.value_name + ", not '" +
-                     std::string(value) + "'");
+    throw base::UsageError(std::string("--") + flag.name + " takes " + flag.value_name + ", not '" +
+                           std::string(value) + "'");
   }
   return word - words.begin();
 }
@@ -62,7 +62,7 @@ void set_choice(const SettingFlag& flag, std::string_view value, ProbeSettings& 
 }
 
 void set_time(const SettingFlag&, std::string_view value, ProbeSettings& settings) {
-  settings.time_ms = parse_duration_ms(value);
+  settings.time_ms = options::parse_duration_ms(value);
 }
 
 void set_directory(const SettingFlag&, std::string_view value, ProbeSettings& settings) {
@@ -132,7 +132,7 @@ std::vector<std::string> requested_probes(const wire::StartBench& request) {
       std::string known;
       for (const std::string_view each : kProbeNames)
         known.append(known.empty() ? "" : ", ") += each;
-      throw UsageError("there is no probe named '" + name + "'; the probes are " + known);
+      throw base::UsageError("there is no probe named '" + name + "'; the probes are " + known);
     }
     if (std::ranges::count(names, name) == 0) names.push_back(name);
   }
@@ -145,8 +145,8 @@ ProbeSettings parse_probe_settings(const wire::StartBench& request) {
     const std::string_view name = setting.substr(0, setting.find('='));
     const auto* flag = std::ranges::find(kFlags, name, &SettingFlag::name);
     if (flag == std::end(kFlags) || name.size() == setting.size()) {
-      throw UsageError("this agent has no --" + std::string(name) +
-                       "; copy the host's own agent to the board");
+      throw base::UsageError("this agent has no --" + std::string(name) +
+                             "; copy the host's own agent to the board");
     }
     flag->apply(*flag, setting.substr(name.size() + 1), settings);
   }
@@ -158,7 +158,7 @@ uint64_t parse_size_bytes(std::string_view flag, std::string_view text) {
   constexpr double kMostBytes = 0x1p50;
 
   const std::string number(text.substr(0, text.find_first_not_of("0123456789.")));
-  std::string unit(trimmed(text.substr(number.size())));
+  std::string unit(base::trimmed(text.substr(number.size())));
   for (char& letter : unit) letter = static_cast<char>(std::tolower(letter));
   char* end = nullptr;
   double bytes = std::strtod(number.c_str(), &end);
@@ -168,10 +168,10 @@ uint64_t parse_size_bytes(std::string_view flag, std::string_view text) {
     unit.erase(0, unit.substr(1) == "ib" ? 2 : 1);
   }
   if (*end != '\0' || !(unit.empty() || unit == "b") || bytes < 1 || bytes > kMostBytes) {
-    throw UsageError(std::string(flag) + " takes a size such as 4096, 16K or 64M, not '" +
-                     std::string(text) + "'");
+    throw base::UsageError(std::string(flag) + " takes a size such as 4096, 16K or 64M, not '" +
+                           std::string(text) + "'");
   }
   return static_cast<uint64_t>(bytes);
 }
 
-}  // namespace flame
+}  // namespace flame::probes

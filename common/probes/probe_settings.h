@@ -8,7 +8,7 @@
 
 #include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::probes {
 
 // Each in the order of its flag's words.
 enum class MemoryOperation : uint8_t { kWrite, kRead };
@@ -69,4 +69,4 @@ ProbeSettings parse_probe_settings(const wire::StartBench& request);
 // "4096", "16K", "64MiB", "1.5G", in powers of 1024. `flag` is for the message.
 uint64_t parse_size_bytes(std::string_view flag, std::string_view text);
 
-}  // namespace flame
+}  // namespace flame::probes

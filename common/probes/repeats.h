@@ -6,7 +6,7 @@
 
 #include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::probes {
 
 // Of a measurement that has repeats.
 inline double quantile(const wire::Measurement& measurement, double share) {
@@ -24,4 +24,4 @@ inline double spread_of(const wire::Measurement& measurement) {
   return (quantile(measurement, 0.75) - quantile(measurement, 0.25)) / quantile(measurement, 0.5);
 }
 
-}  // namespace flame
+}  // namespace flame::probes

@@ -14,7 +14,7 @@
 #include <libdeflate.h>
 #endif
 
-namespace flame {
+namespace flame::wire {
 namespace {
 
 static_assert(std::endian::native == std::endian::little,
@@ -57,7 +57,8 @@ uint32_t checksum(const PacketHeader& header, std::string_view payload) {
 void seal(std::string& packet, PacketKind kind, uint8_t flags, uint16_t metadata_count = 0) {
   const std::string_view payload = std::string_view(packet).substr(sizeof(PacketHeader));
   if (payload.size() > kMaxMessageBytes) {
-    throw Error("a message of " + std::to_string(payload.size()) + " bytes is too large to send");
+    throw base::Error("a message of " + std::to_string(payload.size()) +
+                      " bytes is too large to send");
   }
   PacketHeader header{{}, kind, flags, metadata_count, static_cast<uint32_t>(payload.size()), 0};
   kMarker.copy(header.marker, sizeof header.marker);
@@ -113,7 +114,7 @@ std::string DataPacketEncoder::encode(std::string_view batch, PacketLabel label)
   ZSTD_outBuffer out{packet.data(), packet.size(), sizeof(PacketHeader)};
   while (const size_t unflushed = ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_flush)) {
     if (ZSTD_isError(unflushed)) {
-      throw Error(std::string("cannot compress samples: ") + ZSTD_getErrorName(unflushed));
+      throw base::Error(std::string("cannot compress samples: ") + ZSTD_getErrorName(unflushed));
     }
     packet.resize(packet.size() * 2);
     out = {packet.data(), packet.size(), out.pos};
@@ -150,8 +151,8 @@ std::optional<std::string_view> DataPacketDecoder::decode(const Packet& packet) 
     }
     // The checksum is valid, so this is not accidental damage.
     if (out.pos > kMaxMessageBytes) {
-      throw Error("a packet exceeds the limit of " + std::to_string(kMaxMessageBytes) +
-                  " bytes once decompressed, so the recording is not valid; record again");
+      throw base::Error("a packet exceeds the limit of " + std::to_string(kMaxMessageBytes) +
+                        " bytes once decompressed, so the recording is not valid; record again");
     }
   }
   return std::string_view(batch_.data(), out.pos);
@@ -165,14 +166,14 @@ void PacketSplitter::feed(std::string_view bytes) {
 
 bool PacketSplitter::take_preamble() {
   const std::string_view start = std::string_view(buffer_).substr(0, kMagic.size());
-  if (!kMagic.starts_with(start)) throw Error(source_ + " is not in flamehost's format");
+  if (!kMagic.starts_with(start)) throw base::Error(source_ + " is not in flamehost's format");
   if (buffer_.size() < kPreambleBytes) return false;
   uint32_t version = 0;
   std::memcpy(&version, buffer_.data() + kMagic.size(), sizeof version);
   if (version > kFormatVersion) {
-    throw Error(source_ + " uses format version " + std::to_string(version) +
-                ", and this release knows versions up to " + std::to_string(kFormatVersion) +
-                "; use a newer release here");
+    throw base::Error(source_ + " uses format version " + std::to_string(version) +
+                      ", and this release knows versions up to " + std::to_string(kFormatVersion) +
+                      "; use a newer release here");
   }
   position_ = kPreambleBytes;
   has_preamble_ = true;
@@ -231,4 +232,4 @@ std::optional<Packet> PacketSplitter::next() {
   return std::nullopt;
 }
 
-}  // namespace flame
+}  // namespace flame::wire

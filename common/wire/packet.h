@@ -10,7 +10,7 @@
 struct ZSTD_CCtx_s;
 struct ZSTD_DCtx_s;
 
-namespace flame {
+namespace flame::wire {
 
 // The version of the recording format and of the conversation, which share their framing.
 inline constexpr uint32_t kFormatVersion = 1;
@@ -113,4 +113,4 @@ class PacketSplitter {
   bool finished_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::wire

@@ -9,7 +9,7 @@
 #include <optional>
 #include <string_view>
 
-namespace flame {
+namespace flame::wire {
 
 enum class WireType : uint8_t { kVarint, kFixed64, kBytes, kStartGroup, kEndGroup, kFixed32 };
 
@@ -74,4 +74,4 @@ class FieldReader {
   google::protobuf::io::CodedInputStream in_;
 };
 
-}  // namespace flame
+}  // namespace flame::wire

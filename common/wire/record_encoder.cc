@@ -5,7 +5,7 @@
 
 #include "common/wire/protobuf_wire.h"
 
-namespace flame {
+namespace flame::wire {
 namespace {
 
 using google::protobuf::io::CodedOutputStream;
@@ -24,13 +24,13 @@ uint8_t* write_prefix(int field, size_t bytes, uint8_t* at) {
   return CodedOutputStream::WriteVarint32ToArray(bytes, at);
 }
 
-bool is_metadata(const wire::Record& record) {
+bool is_metadata(const Record& record) {
   return !record.has_sample() && !record.has_off_cpu() && !record.has_lost() && !record.has_end();
 }
 
 }  // namespace
 
-void BatchBytes::append(wire::Record& record, uint64_t time_ns) {
+void BatchBytes::append(Record& record, uint64_t time_ns) {
   if (size_ == 0) previous_time_ns_ = time_ns;
   record.set_time_delta_ns(static_cast<int64_t>(time_ns - previous_time_ns_));
   previous_time_ns_ = time_ns;
@@ -40,10 +40,10 @@ void BatchBytes::append(wire::Record& record, uint64_t time_ns) {
   auto* const start = reinterpret_cast<uint8_t*>(buffer_.data());
   uint8_t* at = start + size_;
   if (size_ == 0) {
-    *at++ = field_tag(wire::Batch::kBaseTimeNsFieldNumber, WireType::kVarint);
+    *at++ = field_tag(Batch::kBaseTimeNsFieldNumber, WireType::kVarint);
     at = CodedOutputStream::WriteVarint64ToArray(time_ns, at);
   }
-  at = write_prefix(wire::Batch::kRecordsFieldNumber, bytes, at);
+  at = write_prefix(Batch::kRecordsFieldNumber, bytes, at);
   size_ = record.SerializeWithCachedSizesToArray(at) - start;
 }
 
@@ -53,7 +53,7 @@ void RecordEncoder::set_time(uint64_t time_ns) {
   if (time_ns >= of_chunk_.start_ns + (is_short ? kShortChunkNs : kMaxChunkNs)) end_chunk();
 }
 
-void RecordEncoder::append(wire::Record& record) {
+void RecordEncoder::append(Record& record) {
   if (record.has_end()) {  // Alone, so that damage is not mistaken for a truncated recording.
     compress_batch();
     restart(/*is_last=*/true);
@@ -115,4 +115,4 @@ void RecordEncoder::restart(bool is_last) {
   ++chunk_;
 }
 
-}  // namespace flame
+}  // namespace flame::wire

@@ -14,7 +14,7 @@
 #include "common/wire/packet.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::wire {
 
 // A metadata copy is a Batch with this field alone, repeated: each is a Batch that copies one
 // packet's metadata. To a reader that does not know it, the packet is empty.
@@ -26,7 +26,7 @@ inline constexpr uint64_t kMaxChunkNs = 10'000'000'000;
 // Serializing each record as it comes spares a message and a stack allocation for each sample.
 class BatchBytes {
  public:
-  void append(wire::Record& record, uint64_t time_ns);
+  void append(Record& record, uint64_t time_ns);
   size_t size() const { return size_; }
   // A serialized wire::Batch, valid until the next append.
   std::string_view take() { return {buffer_.data(), std::exchange(size_, 0)}; }
@@ -46,7 +46,7 @@ class RecordEncoder {
   // The time of the records that follow. It may end the chunk.
   void set_time(uint64_t time_ns);
   uint64_t time_ns() const { return time_ns_; }
-  void append(wire::Record& record);
+  void append(Record& record);
   void end_batch();
   // Returns the label for packets of another stream that are put in at this point.
   PacketLabel end_chunk();
@@ -87,4 +87,4 @@ class RecordEncoder {
   uint16_t metadata_count_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::wire

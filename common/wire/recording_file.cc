@@ -15,7 +15,7 @@
 #include "common/base/error.h"
 #include "common/wire/packet.h"
 
-namespace flame {
+namespace flame::wire {
 namespace {
 
 // Packets come once a second or faster, so the slowest are synced at once, and flash is written to
@@ -49,10 +49,10 @@ struct flock writer_mark() {
 }
 
 void check_has_no_writer(const std::string& path) {
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const base::UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct flock mark = writer_mark();
   if (file && fcntl(file.get(), F_OFD_GETLK, &mark) == 0 && mark.l_type != F_UNLCK) {
-    throw Error("cannot write " + path + ": another run is writing it; give -o another name");
+    throw base::Error("cannot write " + path + ": another run is writing it; give -o another name");
   }
 }
 
@@ -110,7 +110,7 @@ class RecordingFile::Syncer {
   }
 
   int file_;
-  UniqueFd directory_;
+  base::UniqueFd directory_;
   std::mutex sync_mutex_;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -151,12 +151,13 @@ std::string dated_file_name(std::string_view extension, int64_t seconds_east_of_
 void check_can_create(const std::string& path) {
   const std::string failure = "cannot write " + path;
   if (struct stat status{}; stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
-    throw Error(failure + ": it is a directory; name a file in it");
+    throw base::Error(failure + ": it is a directory; name a file in it");
   }
   if (is_written_in_place(path)) return;
   check_has_no_writer(path);
   if (access(directory_of(path).c_str(), W_OK) != 0) {
-    throw Error(errno_error(failure).what() + std::string("; give another path with -o"));
+    throw base::Error(base::errno_error(failure).what() +
+                      std::string("; give another path with -o"));
   }
 }
 
@@ -164,12 +165,12 @@ std::string move_aside(const std::string& path) {
   while (true) {
     // The name is claimed first, since rename would replace what another run has just put there.
     std::string aside = unused_name(path + ".old", "");
-    const UniqueFd claim(open(aside.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0600));
+    const base::UniqueFd claim(open(aside.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0600));
     if (!claim && errno == EEXIST) continue;
     if (claim && rename(path.c_str(), aside.c_str()) == 0) return aside;
     const int code = errno;
     if (claim) unlink(aside.c_str());
-    throw errno_error("cannot replace " + path, code);
+    throw base::errno_error("cannot replace " + path, code);
   }
 }
 
@@ -177,7 +178,7 @@ RecordingFile::RecordingFile(std::string path, bool overwrite) : path_(std::move
   struct stat status {};
   if (is_written_in_place(path_)) {
     fd_.reset(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_APPEND));
-    if (!fd_) throw errno_error("cannot write " + path_);
+    if (!fd_) throw base::errno_error("cannot write " + path_);
     if (fstat(fd_.get(), &status) == 0 && S_ISREG(status.st_mode)) fchmod(fd_.get(), 0600);
     write_all(preamble());
   } else if (lstat(path_.c_str(), &status) != 0) {
@@ -196,7 +197,7 @@ void RecordingFile::replace_earlier(bool overwrite, bool takes_room) {
   std::string aside = move_aside(path_);
   try {
     create();
-  } catch (const Error& error) {
+  } catch (const base::Error& error) {
     // It may be what has filled the disk.
     if (overwrite && takes_room && failure_ == ENOSPC && unlink(aside.c_str()) == 0) {
       failure_ = 0;
@@ -204,7 +205,7 @@ void RecordingFile::replace_earlier(bool overwrite, bool takes_room) {
     }
     const bool is_taken = access(path_.c_str(), F_OK) == 0;
     if (!is_taken && rename(aside.c_str(), path_.c_str()) == 0) throw;
-    throw Error(error.what() + ("; the earlier one is now " + aside));
+    throw base::Error(error.what() + ("; the earlier one is now " + aside));
   }
   if (overwrite) {
     unlink(aside.c_str());
@@ -215,12 +216,12 @@ void RecordingFile::replace_earlier(bool overwrite, bool takes_room) {
 
 void RecordingFile::create() {
   fd_.reset(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0600));
-  if (!fd_) throw errno_error("cannot write " + path_);
+  if (!fd_) throw base::errno_error("cannot write " + path_);
   struct flock mark = writer_mark();
   fcntl(fd_.get(), F_OFD_SETLK, &mark);  // If the file system has locks.
   try {
     write_all(preamble());
-  } catch (const Error&) {
+  } catch (const base::Error&) {
     unlink(path_.c_str());
     throw;
   }
@@ -251,7 +252,7 @@ void RecordingFile::sync() {
 
 void RecordingFile::throw_if_failed() {
   if (failure_ == 0 && syncer_) failure_ = syncer_->failure();
-  if (failure_ != 0) throw errno_error("cannot write " + path_, failure_);
+  if (failure_ != 0) throw base::errno_error("cannot write " + path_, failure_);
 }
 
-}  // namespace flame
+}  // namespace flame::wire

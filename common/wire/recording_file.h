@@ -7,7 +7,7 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::wire {
 
 // "flame-20261225-114400" + extension, and the name of no existing file. The caller knows the time
 // zone, since the C library's code for that would add 100 kB to the agent.
@@ -57,10 +57,10 @@ class RecordingFile {
 
   std::string path_;
   std::string earlier_moved_to_;
-  UniqueFd fd_;
+  base::UniqueFd fd_;
   uint64_t bytes_ = 0;
   int failure_ = 0;  // An errno.
   std::unique_ptr<Syncer> syncer_;
 };
 
-}  // namespace flame
+}  // namespace flame::wire

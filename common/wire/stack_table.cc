@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flame {
+namespace flame::wire {
 namespace {
 
 constexpr uint64_t kEndMask = 15;
@@ -130,4 +130,4 @@ void StackDecoder::decode(std::span<const uint64_t> encoded, BoardStack& stack) 
   stack.assumption = encoded[0] >> kAssumptionShift;
 }
 
-}  // namespace flame
+}  // namespace flame::wire

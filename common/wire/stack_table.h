@@ -13,7 +13,7 @@
 #include <span>
 #include <vector>
 
-namespace flame {
+namespace flame::wire {
 
 // Why a stack has no more frames. The numbers are stored.
 enum class BoardEnd : uint8_t {
@@ -106,4 +106,4 @@ class StackDecoder {
   bool in_step_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::wire

@@ -7,7 +7,7 @@
 
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::board {
 namespace {
 
 struct NumberedCore {
@@ -114,7 +114,7 @@ std::string look_up(std::span<const NumberedCore> cores, std::optional<uint64_t>
 }
 
 bool claims_c910(const CpuinfoEntry& entry) {
-  return ascii_lower(entry["modelname"]) == "t-head c910";
+  return support::ascii_lower(entry["modelname"]) == "t-head c910";
 }
 
 // The C906, C910 and C920 have the same ids, and T-Head's kernels print none.
@@ -212,4 +212,4 @@ std::string architecture_of(const CpuinfoEntry& entry) {
   return version.empty() ? "" : "armv" + version;
 }
 
-}  // namespace flame
+}  // namespace flame::host::board

@@ -4,7 +4,7 @@
 
 #include "host/board/cpuinfo.h"
 
-namespace flame {
+namespace flame::host::board {
 
 struct CoreIdentity {
   std::string name;  // Empty where unknown.
@@ -21,4 +21,4 @@ bool is_first_generation_thead(const CpuinfoEntry& entry);
 // "riscv64", "aarch64", "armv7", "x86_64" and their like; empty where the entry does not tell.
 std::string architecture_of(const CpuinfoEntry& entry);
 
-}  // namespace flame
+}  // namespace flame::host::board

@@ -7,12 +7,12 @@
 #include <set>
 #include <utility>
 
-#include "host/support/text.h"
-#include "host/support/words.h"
 #include "common/base/error.h"
 #include "common/base/strings.h"
+#include "host/support/text.h"
+#include "host/support/words.h"
 
-namespace flame {
+namespace flame::host::board {
 namespace {
 
 // Only /proc/cpuinfo prints these.
@@ -33,11 +33,12 @@ constexpr size_t kMaxEntries = 65'536;
 constexpr size_t kMaxSharingCpus = 256;
 
 bool has_word(std::string_view words, std::string_view word) {
-  return std::ranges::count(split(words, " "), word) != 0;
+  return std::ranges::count(base::split(words, " "), word) != 0;
 }
 
 std::optional<uint64_t> parse_number(std::string_view text) {
-  return text.starts_with("0x") ? whole_number(text.substr(2), 16) : whole_number(text);
+  return text.starts_with("0x") ? support::whole_number(text.substr(2), 16)
+                                : support::whole_number(text);
 }
 
 bool is_word_character(unsigned char c) {
@@ -55,7 +56,7 @@ size_t blank_length(std::string_view text) {
 
 // Single spaces, and none of what a terminal, an editor or a mail program adds to a line.
 std::string cleaned(std::string_view raw) {
-  std::string text = valid_utf8(raw);
+  std::string text = support::valid_utf8(raw);
   std::erase(text, '\0');  // Serial consoles pad with it.
   std::string line;
   for (std::string_view rest = text; !rest.empty();) {
@@ -70,14 +71,14 @@ std::string cleaned(std::string_view raw) {
   }
   line.erase(0, line.find_first_not_of("> \t"));
   if (line.starts_with('[')) line.erase(0, line.find(']') + 1);  // A serial log's time stamp.
-  return fmt::format("{}", fmt::join(split(line, " \t"), " "));
+  return fmt::format("{}", fmt::join(base::split(line, " \t"), " "));
 }
 
 // Empty unless the line has the form "key : value".
 std::string key_of(std::string_view line) {
   const std::string_view name = line.substr(0, line.find(':'));
   if (name.size() == line.size() || !std::ranges::all_of(name, is_word_character)) return "";
-  std::string key = ascii_lower(name);
+  std::string key = support::ascii_lower(name);
   std::erase_if(key, [](unsigned char c) { return std::isalnum(c) == 0; });
   return key;
 }
@@ -92,10 +93,11 @@ class Parser {
     const std::string key = key_of(line);
     const std::string wrapped = std::exchange(wrapped_key_, "");
     if (!key.empty()) {
-      read_field(key, std::string(trimmed(std::string_view(line).substr(line.find(':') + 1))));
+      read_field(key,
+                 std::string(base::trimmed(std::string_view(line).substr(line.find(':') + 1))));
     } else if (!wrapped.empty() && std::ranges::all_of(line, is_word_character)) {
       std::string& value = entries_.back().fields[wrapped];
-      value += (wrapped == "isa" ? "" : " ") + ascii_lower(line);
+      value += (wrapped == "isa" ? "" : " ") + support::ascii_lower(line);
       check_limit(value.size(), kMaxFieldBytes, "bytes in one field");
       wrapped_key_ = wrapped;
     } else {
@@ -109,7 +111,7 @@ class Parser {
     std::erase_if(entries_, [](const CpuinfoEntry& entry) { return entry.fields.empty(); });
     if (entries_.empty()) return {};
     if (!stray_key_.empty() && entries_.front().id != 0) {
-      throw Error(fmt::format(
+      throw base::Error(fmt::format(
           "{} has a cpuinfo whose beginning is missing: \"{}\" comes before any \"processor\" "
           "line; copy all that `cat /proc/cpuinfo` prints",
           source_, stray_key_));
@@ -129,7 +131,7 @@ class Parser {
  private:
   void check_limit(size_t count, size_t limit, std::string_view what) const {
     if (count <= limit) return;
-    throw Error(
+    throw base::Error(
         fmt::format("{} has a cpuinfo with over {} {}, which is implausible; copy only what `cat "
                     "/proc/cpuinfo` prints",
                     source_, limit, what));
@@ -148,13 +150,15 @@ class Parser {
     if (!inside_ || value.empty()) return;
     check_limit(value.size(), kMaxFieldBytes, "bytes in one field");
     const bool is_new =
-        entries_.back().fields.emplace(key, key == "modelname" ? value : ascii_lower(value)).second;
+        entries_.back()
+            .fields.emplace(key, key == "modelname" ? value : support::ascii_lower(value))
+            .second;
     if (is_new && has_word("isa features flags", key)) wrapped_key_ = key;
   }
 
   void begin_entry(const std::string& value) {
     const auto id = parse_number(value);
-    const std::string name = ascii_lower(value);
+    const std::string name = support::ascii_lower(value);
     // "ARMv7 Processor rev 2 (v7l)", "ARM926EJ-S rev 5 (v5l)", "Feroceon 88FR131 rev 1 (v5l)"
     const bool old_heading = name.starts_with("armv") || name.starts_with("aarch64") ||
                              (name.find(" rev ") != std::string::npos && name.ends_with("l)"));
@@ -183,7 +187,7 @@ class Parser {
       agrees &= first.fields.emplace(key, value).first->second == value || key == "cpumhz";
     }
     if (agrees) return;
-    throw Error(fmt::format(
+    throw base::Error(fmt::format(
         "{} has two different cpuinfo entries for CPU {}; keep one board's dump in a file", source_,
         first.id));
   }
@@ -216,8 +220,8 @@ bool CpuinfoEntry::lists(std::string_view key, std::string_view word) const {
 
 Cpuinfo parse_cpuinfo(std::string_view text, const std::string& source) {
   Parser parser(source);
-  for (const std::string_view line : split(text, "\r\n")) parser.read_line(line);
+  for (const std::string_view line : base::split(text, "\r\n")) parser.read_line(line);
   return parser.finish();
 }
 
-}  // namespace flame
+}  // namespace flame::host::board

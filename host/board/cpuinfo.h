@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
+namespace flame::host::board {
 
 // One CPU's entry. A key is its letters and digits alone, in lower case ("cpupart"). Values are in
 // lower case too, but for "modelname".
@@ -32,4 +32,4 @@ struct Cpuinfo {
 // and for two that disagree.
 Cpuinfo parse_cpuinfo(std::string_view text, const std::string& source);
 
-}  // namespace flame
+}  // namespace flame::host::board

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/base/error.h"
 #include "host/board/cores.h"
 #include "host/board/features.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::board {
 namespace {
 
 // A phone has four.
@@ -26,7 +26,7 @@ std::string vendor_field(const CpuinfoEntry& entry, const std::string& key) {
 std::optional<double> parse_quantity(
     std::string_view text, std::initializer_list<std::pair<std::string_view, double>> units) {
   constexpr double kLargest = 4e9;  // Any more would not fit the fields that these fill.
-  const std::optional<double> value = parse_scaled(text, units);
+  const std::optional<double> value = support::parse_scaled(text, units);
   return value > 0 && value < kLargest ? value : std::nullopt;
 }
 
@@ -80,7 +80,7 @@ BoardDescription describe_platform(const Cpuinfo& cpuinfo) {
   board.arch = architecture_of(first);
   const bool is_qemu_max = first.number("cpuimplementer") == 0 && first.number("cpupart") == 0x51;
   if (is_qemu_max || first["uarch"] == "qemu" ||
-      ascii_lower(first["modelname"]).starts_with("qemu tcg")) {
+      support::ascii_lower(first["modelname"]).starts_with("qemu tcg")) {
     board.emulator = "the CPU model is QEMU's own";
   } else if (first.lists("flags", "hypervisor")) {
     board.hypervisor = "the CPU has the hypervisor flag";
@@ -100,7 +100,7 @@ std::optional<BoardDescription> describe_cpuinfo(std::string_view text, const st
     });
     if (cluster == board.clusters.end()) cluster = board.clusters.insert(cluster, own);
     if (board.clusters.size() > kMaxKindsOfCore) {
-      throw Error(fmt::format(
+      throw base::Error(fmt::format(
           "{} has a cpuinfo with over {} kinds of core; keep one board's dump in a file", source,
           kMaxKindsOfCore));
     }
@@ -127,4 +127,4 @@ std::string summarize_cores(const BoardDescription& board) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-}  // namespace flame
+}  // namespace flame::host::board

@@ -10,7 +10,7 @@ namespace flame::wire {
 class Board;
 }
 
-namespace flame {
+namespace flame::host::board {
 
 struct Cpuinfo;
 struct CpuinfoEntry;
@@ -116,4 +116,4 @@ ClusterDescription describe_entry(const CpuinfoEntry& entry, size_t processors);
 // The board's architecture, model and signs of an emulator.
 BoardDescription describe_platform(const Cpuinfo& cpuinfo);
 
-}  // namespace flame
+}  // namespace flame::host::board

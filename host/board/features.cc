@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "host/board/cores.h"
 #include "common/base/strings.h"
+#include "host/board/cores.h"
 
-namespace flame {
+namespace flame::host::board {
 namespace {
 
 constexpr auto kArmFeatures = std::to_array<Meaning>({
@@ -162,7 +162,7 @@ void describe_instruction_set(const CpuinfoEntry& entry, ClusterDescription& clu
     }
   } else {
     cluster.isa = entry["features"];
-    for (const std::string_view name : split(cluster.isa, " ")) {
+    for (const std::string_view name : base::split(cluster.isa, " ")) {
       cluster.features.push_back(
           {.name = std::string(name), .meaning = meaning_of(kArmFeatures, name)});
     }
@@ -172,4 +172,4 @@ void describe_instruction_set(const CpuinfoEntry& entry, ClusterDescription& clu
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::board

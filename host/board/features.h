@@ -8,7 +8,7 @@
 #include "host/board/cpuinfo.h"
 #include "host/board/description.h"
 
-namespace flame {
+namespace flame::host::board {
 
 struct Meaning {
   std::string_view name;
@@ -25,4 +25,4 @@ std::vector<IsaFeature> explain_riscv_isa(std::string_view isa);
 // Fills in the cluster's isa, features and vector.
 void describe_instruction_set(const CpuinfoEntry& entry, ClusterDescription& cluster);
 
-}  // namespace flame
+}  // namespace flame::host::board

@@ -4,9 +4,9 @@
 
 #include "host/board/description.h"
 
-namespace flame {
+namespace flame::host::board {
 
 void write_info_text(std::ostream& out, const BoardDescription& board);
 void write_info_json(std::ostream& out, const BoardDescription& board);
 
-}  // namespace flame
+}  // namespace flame::host::board

@@ -3,27 +3,27 @@
 #include <algorithm>
 #include <set>
 
+#include "common/base/strings.h"
 #include "host/board/info.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::board {
 namespace {
 
 constexpr size_t kLabelColumns = 20;
 constexpr size_t kLineColumns = 96;
 
 void heading(std::ostream& out, const std::string& text) {
-  out << '\n' << printable(text) << '\n';
+  out << '\n' << support::printable(text) << '\n';
 }
 
 // Wraps the value under itself. An empty one is not worth a row.
 void row(std::ostream& out, const std::string& label, const std::string& value) {
   if (value.empty()) return;
-  std::string line = fmt::format("  {:<{}}", printable(label), kLabelColumns - 3);
-  const std::string text = printable(value);
-  for (const std::string_view word : split(text, " ")) {
+  std::string line = fmt::format("  {:<{}}", support::printable(label), kLabelColumns - 3);
+  const std::string text = support::printable(value);
+  for (const std::string_view word : base::split(text, " ")) {
     if (line.size() > kLabelColumns && line.size() + word.size() >= kLineColumns) {
       out << line << '\n';
       line.assign(kLabelColumns - 1, ' ');
@@ -43,21 +43,21 @@ std::string if_known(fmt::format_string<const Number&> format, const std::option
 }
 
 std::string size_if_known(std::optional<uint64_t> bytes, const std::string& suffix = "") {
-  return bytes ? size_text(*bytes) + suffix : "";
+  return bytes ? support::size_text(*bytes) + suffix : "";
 }
 
 void write_summary(std::ostream& out, const BoardDescription& board) {
   out << "Board\n";
   row(out, "Model", or_unknown(board.model));
-  row(out, "Compatible", joined(board.compatible, "; "));
+  row(out, "Compatible", support::joined(board.compatible, "; "));
   row(out, "Host name", board.hostname);
   row(out, "Architecture", or_unknown(board.arch));
   row(out, "Cores", or_unknown(summarize_cores(board)));
   if (!board.kernel_release.empty()) row(out, "Kernel", "Linux " + board.kernel_release);
   row(out, "Memory",
-      joined({size_if_known(board.memory_bytes),
-              size_if_known(board.available_memory_bytes, " available"),
-              size_if_known(board.page_bytes, " pages")}));
+      support::joined({size_if_known(board.memory_bytes),
+                       size_if_known(board.available_memory_bytes, " available"),
+                       size_if_known(board.page_bytes, " pages")}));
   if (!board.emulator.empty()) {
     row(out, "Emulator", board.emulator + ", so timings here are not a real board's");
   }
@@ -65,30 +65,30 @@ void write_summary(std::ostream& out, const BoardDescription& board) {
 }
 
 std::string clock_text(const ClusterDescription& cluster) {
-  std::string cpufreq = joined({if_known("{:g} MHz now", cluster.cpufreq_current_mhz),
-                                if_known("from {:g}", cluster.cpufreq_min_mhz) +
-                                    (cluster.cpufreq_min_mhz ? " " : "") +
-                                    if_known("up to {:g} MHz", cluster.cpufreq_max_mhz)});
+  std::string cpufreq = support::joined({if_known("{:g} MHz now", cluster.cpufreq_current_mhz),
+                                         if_known("from {:g}", cluster.cpufreq_min_mhz) +
+                                             (cluster.cpufreq_min_mhz ? " " : "") +
+                                             if_known("up to {:g} MHz", cluster.cpufreq_max_mhz)});
   if (!cpufreq.empty()) cpufreq += " (cpufreq)";
   return or_unknown(
-      joined({cpufreq, if_known("{:g} MHz (claimed by cpuinfo)", cluster.cpuinfo_mhz),
-              if_known("{:g} MHz (claimed by the device tree)", cluster.device_tree_mhz)},
-             "; "));
+      support::joined({cpufreq, if_known("{:g} MHz (claimed by cpuinfo)", cluster.cpuinfo_mhz),
+                       if_known("{:g} MHz (claimed by the device tree)", cluster.device_tree_mhz)},
+                      "; "));
 }
 
 void write_cache(std::ostream& out, const CacheDescription& cache) {
-  const std::string text =
-      joined({cache.size_bytes ? size_text(*cache.size_bytes) : "size unknown",
-              if_known("{}-way", cache.ways), if_known("{}-byte lines", cache.line_bytes),
-              cache.shared_cpus.size() > 1 ? "shared by " + describe_cpus(cache.shared_cpus) : ""});
+  const std::string text = support::joined(
+      {cache.size_bytes ? support::size_text(*cache.size_bytes) : "size unknown",
+       if_known("{}-way", cache.ways), if_known("{}-byte lines", cache.line_bytes),
+       cache.shared_cpus.size() > 1 ? "shared by " + base::describe_cpus(cache.shared_cpus) : ""});
   row(out, fmt::format("L{} {}", cache.level, cache.type == "unified" ? "cache" : cache.type),
       text + (cache.source == "cpuinfo" ? " (claimed by cpuinfo)" : ""));
 }
 
 std::string tlb_text(const ClusterDescription& cluster) {
   const std::string text =
-      joined({if_known("{} entries", cluster.tlb_entries),
-              if_known("{} for instructions", cluster.instruction_tlb_entries)});
+      support::joined({if_known("{} entries", cluster.tlb_entries),
+                       if_known("{} for instructions", cluster.instruction_tlb_entries)});
   if (text.empty()) return "unknown";
   return text + (cluster.tlb_source == "cpuinfo" ? " (claimed by cpuinfo)"
                                                  : " (claimed by the device tree)");
@@ -111,7 +111,7 @@ std::string vector_text(const ClusterDescription& cluster) {
 }
 
 void write_cluster(std::ostream& out, const ClusterDescription& cluster) {
-  heading(out, describe_cpus(cluster.cpus) + ": " +
+  heading(out, base::describe_cpus(cluster.cpus) + ": " +
                    (cluster.core.empty() ? "unknown core" : cluster.core));
   row(out, "Identifiers", cluster.identifiers);
   row(out, "Note", cluster.core_doubt);
@@ -134,7 +134,7 @@ void write_instruction_sets(std::ostream& out, const BoardDescription& board) {
       if (cpu.isa == cluster.isa) cpus.push_back(cpu.id);
     }
     std::string title = "Instruction set";
-    if (cpus.size() < board.cpus.size()) title += " of " + describe_cpus(cpus);
+    if (cpus.size() < board.cpus.size()) title += " of " + base::describe_cpus(cpus);
     if (cluster.isa.starts_with("rv")) title += ": " + cluster.isa.substr(0, cluster.isa.find('_'));
     if (cluster.isa.starts_with("rv") && cluster.isa.find('_') != std::string::npos) {
       title += " and more";
@@ -142,11 +142,11 @@ void write_instruction_sets(std::ostream& out, const BoardDescription& board) {
     heading(out, title);
     std::vector<std::string> unknown;
     for (const IsaFeature& feature : cluster.features) {
-      const std::string name = joined({feature.name, feature.version}, " ");
+      const std::string name = support::joined({feature.name, feature.version}, " ");
       if (feature.meaning.empty()) unknown.push_back(name);
       row(out, name, feature.meaning);
     }
-    row(out, "Unknown", joined(unknown));
+    row(out, "Unknown", support::joined(unknown));
   }
 }
 
@@ -164,7 +164,7 @@ void write_cycles(std::ostream& out, const std::vector<ClusterDescription>& clus
   const bool alike = std::ranges::all_of(clusters, is_like_first);
   for (const ClusterDescription& cluster : clusters) {
     row(out, "cycles",
-        event_text(cluster.cycles) + (alike ? "" : " (" + describe_cpus(cluster.cpus) + ")"));
+        event_text(cluster.cycles) + (alike ? "" : " (" + base::describe_cpus(cluster.cpus) + ")"));
     if (alike) break;
   }
 }
@@ -200,4 +200,4 @@ void write_info_text(std::ostream& out, const BoardDescription& board) {
   if (board.sampling) write_sampling(out, board, *board.sampling);
 }
 
-}  // namespace flame
+}  // namespace flame::host::board

@@ -1,9 +1,9 @@
 #include <array>
 
-#include "host/board/features.h"
 #include "common/base/strings.h"
+#include "host/board/features.h"
 
-namespace flame {
+namespace flame::host::board {
 namespace {
 
 constexpr auto kExtensions = std::to_array<Meaning>({
@@ -191,7 +191,7 @@ void explain_letters(std::string_view letters, std::vector<IsaFeature>& features
 std::vector<IsaFeature> explain_riscv_isa(std::string_view isa) {
   isa.remove_prefix(std::min(isa.size(), isa.find_first_not_of(kDigits, 2)));  // "rv64"
   std::vector<IsaFeature> all;
-  for (const std::string_view word : split(isa, "_ ")) {
+  for (const std::string_view word : base::split(isa, "_ ")) {
     if (!all.empty() && word.starts_with("su") && word.size() > 2) {
       all.push_back(explain_long_name(word));
     } else {
@@ -205,4 +205,4 @@ std::vector<IsaFeature> explain_riscv_isa(std::string_view isa) {
   return features;
 }
 
-}  // namespace flame
+}  // namespace flame::host::board

@@ -1,13 +1,13 @@
 #include <algorithm>
 
 #include "common/arch/arch.h"
+#include "common/base/error.h"
 #include "host/board/cpuinfo.h"
 #include "host/board/description.h"
 #include "host/support/text.h"
-#include "common/base/error.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::host::board {
 namespace {
 
 // Each CPU's description repeats the names of its core, so both are bounded. Linux runs on 8,192
@@ -25,7 +25,7 @@ void check_part_counts(const wire::BoardFacts& facts) {
   }
   const size_t others = facts.temperatures_size() + facts.compatible_size();
   if (facts.clusters_size() > kMaxClusters || std::max({cpus, caches, others}) > kMaxParts) {
-    throw Error(
+    throw base::Error(
         "the board's description exceeds the limit of 1,024 clusters, or of 8,192 CPUs, caches or "
         "sensors");
   }
@@ -62,7 +62,7 @@ SamplingDescription describe_sampling(const wire::SamplingFacts& facts) {
                                .kernel_stacks = facts.kernel_stacks(),
                                .user_stack_copies = facts.user_stack_copies(),
                                .whole_system = facts.whole_system(),
-                               .refusal = valid_utf8(facts.refusal())};
+                               .refusal = support::valid_utf8(facts.refusal())};
   if (facts.has_perf_event_paranoid()) sampling.perf_event_paranoid = facts.perf_event_paranoid();
   return sampling;
 }
@@ -71,7 +71,7 @@ SamplingDescription describe_sampling(const wire::SamplingFacts& facts) {
 Cpuinfo read_cpuinfo(const wire::BoardFacts& facts) {
   try {
     return parse_cpuinfo(facts.cpuinfo(), "the board");
-  } catch (const Error&) {
+  } catch (const base::Error&) {
     return {};
   }
 }
@@ -84,7 +84,7 @@ CpuinfoEntry entry_of(const Cpuinfo& cpuinfo, uint32_t cpu) {
 // Sysfs outranks cpuinfo, but may list a cache and know nothing of it.
 void add_cache(const wire::CacheFacts& facts, std::vector<CacheDescription>& caches) {
   CacheDescription cache{.level = facts.level(),
-                         .type = ascii_lower(valid_utf8(facts.type())),
+                         .type = support::ascii_lower(support::valid_utf8(facts.type())),
                          .size_bytes = unless_zero(facts.size_bytes()),
                          .line_bytes = unless_zero(facts.line_bytes()),
                          .ways = unless_zero(facts.ways()),
@@ -104,11 +104,11 @@ ClusterDescription describe_cluster(const wire::ClusterFacts& facts, const Cpuin
   CpuinfoEntry entry = facts.cpus().empty() ? CpuinfoEntry{} : entry_of(cpuinfo, facts.cpus(0));
   // The kernel's uarch is this name, where it prints one.
   if (!facts.compatible().empty() && facts.compatible(0) != "riscv") {
-    entry.fields.emplace("uarch", valid_utf8(facts.compatible(0)));
+    entry.fields.emplace("uarch", support::valid_utf8(facts.compatible(0)));
   }
   ClusterDescription cluster = describe_entry(entry, cpuinfo.processors.size());
   if (cluster.core.size() + cluster.isa.size() > kMaxCoreNameBytes) {
-    throw Error("a core's name and ISA exceed the limit of 8,192 bytes");
+    throw base::Error("a core's name and ISA exceed the limit of 8,192 bytes");
   }
   cluster.cpus = {facts.cpus().begin(), facts.cpus().end()};
   for (const wire::CacheFacts& cache : facts.caches()) add_cache(cache, cluster.caches);
@@ -117,7 +117,7 @@ ClusterDescription describe_cluster(const wire::ClusterFacts& facts, const Cpuin
   cluster.cpufreq_max_mhz = mhz_of_khz(facts.max_khz());
   cluster.cpufreq_current_mhz = mhz_of_khz(facts.current_khz());
   cluster.device_tree_mhz = mhz_of_khz(facts.device_tree_hz() / 1000);
-  cluster.governor = valid_utf8(facts.governor());
+  cluster.governor = support::valid_utf8(facts.governor());
   if (facts.data_tlb_entries() != 0) {
     cluster.tlb_entries = facts.data_tlb_entries();
     cluster.tlb_source = "device tree";
@@ -137,7 +137,7 @@ void add_cpus(const ClusterDescription& cluster, std::vector<CpuDescription>& cp
 
 void find_virtual_machine(const wire::BoardFacts& facts, BoardDescription& board) {
   if (!facts.hypervisor().empty()) {
-    board.hypervisor = "the kernel runs on " + valid_utf8(facts.hypervisor());
+    board.hypervisor = "the kernel runs on " + support::valid_utf8(facts.hypervisor());
   }
   if (!board.emulator.empty() || !board.hypervisor.empty()) return;
   // On Arm and RISC-V, QEMU's machine looks the same whether its cores are emulated or KVM's.
@@ -157,21 +157,22 @@ BoardDescription describe_board(const wire::Board& board) {
   Cpuinfo cpuinfo = read_cpuinfo(facts);
   BoardDescription result = describe_platform(cpuinfo);
   if (board.arch() > wire::ARCH_UNKNOWN && wire::Arch_IsValid(board.arch())) {
-    const std::string arch(arch_name(static_cast<Arch>(board.arch())));
-    const bool is_compat = result.arch == arch_name(wider_arch(arch_named(arch)));
+    const std::string arch(arch::arch_name(static_cast<arch::Arch>(board.arch())));
+    const bool is_compat = result.arch == arch::arch_name(arch::wider_arch(arch::arch_named(arch)));
     if (!result.arch.empty() && result.arch != arch && !is_compat) {
       result.emulator = "the agent is " + arch + " code, and the CPU is " + result.arch;
       cpuinfo = {};
     }
     result.arch = arch;
   }
-  result.hostname = valid_utf8(board.hostname());
-  if (!board.model().empty()) result.model = valid_utf8(board.model());
-  result.kernel_release = valid_utf8(board.kernel_release());
+  result.hostname = support::valid_utf8(board.hostname());
+  if (!board.model().empty()) result.model = support::valid_utf8(board.model());
+  result.kernel_release = support::valid_utf8(board.kernel_release());
   result.memory_bytes = unless_zero(facts.memory_bytes());
   result.available_memory_bytes = unless_zero(facts.available_memory_bytes());
   result.page_bytes = unless_zero(facts.page_bytes());
-  for (const std::string& name : facts.compatible()) result.compatible.push_back(valid_utf8(name));
+  for (const std::string& name : facts.compatible())
+    result.compatible.push_back(support::valid_utf8(name));
   find_virtual_machine(facts, result);
 
   for (int i = 0; i < facts.clusters_size(); ++i) {
@@ -183,10 +184,11 @@ BoardDescription describe_board(const wire::Board& board) {
   }
   std::ranges::sort(result.cpus, {}, &CpuDescription::id);
   for (const wire::Temperature& reading : facts.temperatures()) {
-    result.temperatures.push_back({valid_utf8(reading.sensor()), reading.millicelsius() / 1e3});
+    result.temperatures.push_back(
+        {support::valid_utf8(reading.sensor()), reading.millicelsius() / 1e3});
   }
   if (facts.has_sampling()) result.sampling = describe_sampling(facts.sampling());
   return result;
 }
 
-}  // namespace flame
+}  // namespace flame::host::board

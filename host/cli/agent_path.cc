@@ -4,17 +4,17 @@
 #include "host/cli/commands.h"
 #include "host/link/agent_paths.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 class AgentPathCommand : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("ARCH", arch_, arch_choices());
+    arguments.positional("ARCH", arch_, arch::arch_choices());
   }
 
   int run() override {
-    std::cout << agent_path(arch_).string() << "\n";
+    std::cout << link::agent_path(arch_).string() << "\n";
     return 0;
   }
 
@@ -28,4 +28,4 @@ const CommandInfo kAgentPathCommand = {make_command<AgentPathCommand>, "agent-pa
                                        "Print where the agent for an architecture is installed",
                                        "  scp \"$(flamehost agent-path riscv64)\" root@board:"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -4,18 +4,18 @@
 
 #include <utility>
 
+#include "common/base/error.h"
+#include "common/options/event_aliases.h"
 #include "host/cli/console.h"
-#include "host/profiling/input/input_reader.h"
 #include "host/profiling/import/perf_data/perf_data_reader.h"
+#include "host/profiling/input/input_reader.h"
 #include "host/profiling/model/known_fields.h"
 #include "host/support/cores.h"
 #include "host/support/input_file.h"
 #include "host/support/text.h"
 #include "host/support/user_dirs.h"
-#include "common/base/error.h"
-#include "common/options/event_aliases.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 // "faults:u" is page-faults and ":u". A tracepoint's colon starts no modifier.
@@ -23,11 +23,11 @@ std::pair<std::string_view, std::string_view> event_and_modifier(std::string_vie
   constexpr std::string_view kPerfModifiers = "ukhpPGHISDWe";
   const size_t colon = name.find_last_not_of(kPerfModifiers);
   const size_t length = colon < name.size() && name[colon] == ':' ? colon : name.size();
-  return {without_alias(name.substr(0, length)), name.substr(length)};
+  return {options::without_alias(name.substr(0, length)), name.substr(length)};
 }
 
-const Measure* find_cpu_view(const Profile& profile) {
-  for (const Measure& measure : profile.measures) {
+const model::Measure* find_cpu_view(const model::Profile& profile) {
+  for (const model::Measure& measure : profile.measures) {
     const std::string_view event = event_and_modifier(measure.name).first;
     if (event == "cycles" || event == "cpu-clock" || event == "task-clock") return &measure;
   }
@@ -35,11 +35,11 @@ const Measure* find_cpu_view(const Profile& profile) {
   return &profile.measures.front();
 }
 
-const Measure* find_view(const Profile& profile, std::string_view name) {
+const model::Measure* find_view(const model::Profile& profile, std::string_view name) {
   if (name == "cpu") return find_cpu_view(profile);
   const auto [event, modifier] = event_and_modifier(name);
-  std::vector<const Measure*> modified;
-  for (const Measure& measure : profile.measures) {
+  std::vector<const model::Measure*> modified;
+  for (const model::Measure& measure : profile.measures) {
     const auto [its_event, its_modifier] = event_and_modifier(measure.name);
     if (its_event != event) continue;
     if (its_modifier == modifier) return &measure;
@@ -48,23 +48,23 @@ const Measure* find_view(const Profile& profile, std::string_view name) {
   return modified.size() == 1 ? modified.front() : nullptr;
 }
 
-std::vector<std::string> view_names(const Profile& profile) {
+std::vector<std::string> view_names(const model::Profile& profile) {
   std::vector<std::string> names;
   names.reserve(profile.measures.size());
-  for (const Measure& measure : profile.measures) names.push_back(measure.name);
+  for (const model::Measure& measure : profile.measures) names.push_back(measure.name);
   return names;
 }
 
 std::string flag_for_view(const std::string& view) {
-  const MeasureInfo* known = find_measure_info(view);
+  const model::MeasureInfo* known = model::find_measure_info(view);
   return known ? std::string(known->flag) : "-e " + view;
 }
 
 // "cpu, off-cpu, wall, alloc"
 std::string view_choices() {
   std::vector<std::string> names{"cpu"};
-  for (const MeasureInfo& measure : kMeasures) names.emplace_back(measure.name);
-  return joined(names);
+  for (const model::MeasureInfo& measure : model::kMeasures) names.emplace_back(measure.name);
+  return support::joined(names);
 }
 
 }  // namespace
@@ -98,11 +98,11 @@ void Analysis::declare_without_filters(Arguments& arguments) {
                    view_choices() + ", or an event's name (default: the first recorded)");
 }
 
-SearchPaths Analysis::search_paths() const {
-  SearchPaths paths{.symbols = {symbols_.begin(), symbols_.end()}};
+binaries::SearchPaths Analysis::search_paths() const {
+  binaries::SearchPaths paths{.symbols = {symbols_.begin(), symbols_.end()}};
   if (!sysroot_.empty()) paths.sysroot = sysroot_;
   if (!vmlinux_.empty()) paths.vmlinux = vmlinux_;
-  if (const auto cache = cache_dir()) {
+  if (const auto cache = support::cache_dir()) {
     paths.cache = *cache / "binaries";
     paths.tree_indexes = *cache / "trees";
   }
@@ -110,38 +110,39 @@ SearchPaths Analysis::search_paths() const {
   return paths;
 }
 
-Profile Analysis::load(const std::string& input) const {
-  const Filter filter(filters_);
-  InputReader reader(input_name(input), search_paths());
-  read_input_in_pieces(perf_data_within(input),
-                       [&](std::string_view piece) { reader.feed(piece); });
-  Profile profile = reader.finish();
-  filter.apply(profile, input_name(input));
+model::Profile Analysis::load(const std::string& input) const {
+  const model::Filter filter(filters_);
+  input::InputReader reader(support::input_name(input), search_paths());
+  support::read_input_in_pieces(perf_data::perf_data_within(input),
+                                [&](std::string_view piece) { reader.feed(piece); });
+  model::Profile profile = reader.finish();
+  filter.apply(profile, support::input_name(input));
   return profile;
 }
 
-const Measure& Analysis::view(const Profile& profile) const {
+const model::Measure& Analysis::view(const model::Profile& profile) const {
   if (view_.empty()) return profile.measures.front();
-  if (is_folded_text(profile) && view_ != "cpu") {
-    throw Error("folded text has one measure only; leave out --view");
+  if (model::is_folded_text(profile) && view_ != "cpu") {
+    throw base::Error("folded text has one measure only; leave out --view");
   }
-  if (const Measure* measure = find_view(profile, view_)) return *measure;
-  if (profile.origin.format != SourceFormat::kOwn) {
-    throw Error(fmt::format("this {} profile has no view '{}', only {}",
-                            name_of(profile.origin.format), view_,
-                            fmt::join(view_names(profile), ", ")));
+  if (const model::Measure* measure = find_view(profile, view_)) return *measure;
+  if (profile.origin.format != model::SourceFormat::kOwn) {
+    throw base::Error(fmt::format("this {} profile has no view '{}', only {}",
+                                  model::name_of(profile.origin.format), view_,
+                                  fmt::join(view_names(profile), ", ")));
   }
-  throw Error(fmt::format("this recording has no view '{}', only {}; record with {}", view_,
-                          fmt::join(view_names(profile), ", "), flag_for_view(view_)));
+  throw base::Error(fmt::format("this recording has no view '{}', only {}; record with {}", view_,
+                                fmt::join(view_names(profile), ", "), flag_for_view(view_)));
 }
 
-Profile analyze_recording(const std::string& input, RecordingAnalyzer& analyzer) {
-  analyzer.use_cores(usable_cores());
-  read_input_in_pieces(input, [&](std::string_view piece) { analyzer.feed(piece); });
+model::Profile analyze_recording(const std::string& input,
+                                 flame_file::RecordingAnalyzer& analyzer) {
+  analyzer.use_cores(support::usable_cores());
+  support::read_input_in_pieces(input, [&](std::string_view piece) { analyzer.feed(piece); });
   return analyzer.finish();
 }
 
-void print_other_views(const Profile& profile, const Measure& shown) {
+void print_other_views(const model::Profile& profile, const model::Measure& shown) {
   std::vector<std::string> names = view_names(profile);
   std::erase(names, shown.name);
   if (names.empty()) return;
@@ -149,9 +150,9 @@ void print_other_views(const Profile& profile, const Measure& shown) {
                          fmt::join(names, ", ")));
 }
 
-void print_warnings(const Profile& profile, bool with_filters) {
-  for (const Warning& warning : profile.warnings) {
-    if (warning.code != kFilteredCode) {
+void print_warnings(const model::Profile& profile, bool with_filters) {
+  for (const model::Warning& warning : profile.warnings) {
+    if (warning.code != model::kFilteredCode) {
       print_warning(warning.text);
     } else if (with_filters) {
       print_note(warning.text);
@@ -159,4 +160,4 @@ void print_warnings(const Profile& profile, bool with_filters) {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::cli

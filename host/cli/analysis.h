@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-#include "host/profiling/binaries/binary_finder.h"
 #include "host/cli/command_line.h"
+#include "host/profiling/binaries/binary_finder.h"
+#include "host/profiling/import/flame/recording_analyzer.h"
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/profile.h"
-#include "host/profiling/import/flame/recording_analyzer.h"
 
-namespace flame {
+namespace flame::host::cli {
 
 inline constexpr const char* kInputHelp =
     "A recording, perf.data, perf script text, folded stacks, pprof, bpftrace maps or gmon.out; - "
@@ -22,17 +22,17 @@ class Analysis {
   // For a command that records, whose --pid and --cpu say what to sample.
   void declare_without_filters(Arguments& arguments);
 
-  SearchPaths search_paths() const;
+  binaries::SearchPaths search_paths() const;
 
   // `input` is a path, or "-" for standard input: a recording or folded text. Applies the filters.
-  Profile load(const std::string& input) const;
+  model::Profile load(const std::string& input) const;
 
   // Sets the view to use if --view was not given.
-  void prefer_view(MeasureKind kind) {
-    if (view_.empty()) view_ = info_of(kind).name;
+  void prefer_view(model::MeasureKind kind) {
+    if (view_.empty()) view_ = model::info_of(kind).name;
   }
   // The measure that --view names.
-  const Measure& view(const Profile& profile) const;
+  const model::Measure& view(const model::Profile& profile) const;
 
  private:
   std::vector<std::string> symbols_;
@@ -40,15 +40,15 @@ class Analysis {
   std::string vmlinux_;
   std::vector<std::string> debuginfod_urls_;
   std::string view_;
-  FilterFlags filters_;
+  model::FilterFlags filters_;
 };
 
 // Feeds the whole of `input` to the analyzer.
-Profile analyze_recording(const std::string& input, RecordingAnalyzer& analyzer);
+model::Profile analyze_recording(const std::string& input, flame_file::RecordingAnalyzer& analyzer);
 
-void print_other_views(const Profile& profile, const Measure& shown);
+void print_other_views(const model::Profile& profile, const model::Measure& shown);
 
 // Pass false for `with_filters` if a table already names the filters.
-void print_warnings(const Profile& profile, bool with_filters = true);
+void print_warnings(const model::Profile& profile, bool with_filters = true);
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -1,16 +1,16 @@
 #include <iostream>
 
-#include "host/profiling/annotate/annotation.h"
+#include "common/base/error.h"
+#include "common/base/strings.h"
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/source_options.h"
+#include "host/profiling/annotate/annotation.h"
 #include "host/profiling/model/known_fields.h"
 #include "host/support/input_file.h"
-#include "common/base/error.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 class AnnotateCommand : public Command {
@@ -33,46 +33,51 @@ class AnnotateCommand : public Command {
   }
 
   int run() override {
-    const SourceTree sources(source_flags_, SourceTree::Readers::kUser);
-    for (const std::string_view name : split(binaries_, ",")) request_.binaries.emplace_back(name);
-    const Profile profile = analysis_.load(input_);
-    const SourceFormat format = profile.origin.format;
-    if (format == SourceFormat::kPerfScript || format == SourceFormat::kBpftrace) {
-      throw Error(input_name(input_) + " is " + std::string(name_of(format)) +
-                  " text, which does not identify its " +
-                  "binaries; annotate needs a recording, as from flamehost connect");
+    const annotate::SourceTree sources(source_flags_, annotate::SourceTree::Readers::kUser);
+    for (const std::string_view name : base::split(binaries_, ","))
+      request_.binaries.emplace_back(name);
+    const model::Profile profile = analysis_.load(input_);
+    const model::SourceFormat format = profile.origin.format;
+    if (format == model::SourceFormat::kPerfScript || format == model::SourceFormat::kBpftrace) {
+      throw base::Error(support::input_name(input_) + " is " + std::string(model::name_of(format)) +
+                        " text, which does not identify its " +
+                        "binaries; annotate needs a recording, as from flamehost connect");
     }
-    if (format == SourceFormat::kPprof) {
-      throw Error(input_name(input_) + " is a pprof profile, which cannot be annotated; give the " +
-                  "recording or perf.data that it was made from");
+    if (format == model::SourceFormat::kPprof) {
+      throw base::Error(support::input_name(input_) +
+                        " is a pprof profile, which cannot be annotated; give the " +
+                        "recording or perf.data that it was made from");
     }
-    if (is_folded_text(profile)) {
-      throw Error(input_name(input_) + " is folded text, which has no addresses or lines; " +
-                  "annotate needs a recording, as from flamehost connect");
+    if (model::is_folded_text(profile)) {
+      throw base::Error(support::input_name(input_) +
+                        " is folded text, which has no addresses or lines; " +
+                        "annotate needs a recording, as from flamehost connect");
     }
-    const Measure& measure = analysis_.view(profile);
+    const model::Measure& measure = analysis_.view(profile);
     if (measure.stacks_estimated) {
-      throw Error(input_name(input_) + " is read by function, with no addresses or lines; " +
-                  "annotate needs a recording, as from flamehost connect");
+      throw base::Error(support::input_name(input_) +
+                        " is read by function, with no addresses or lines; " +
+                        "annotate needs a recording, as from flamehost connect");
     }
     // First, since they say why a function may have no name.
     print_warnings(profile);
-    const Annotation annotation = annotate(profile, measure, request_, sources);
-    for (const Warning& warning : annotation.warnings) print_warning(warning.text);
+    const annotate::Annotation annotation = annotate::annotate(profile, measure, request_, sources);
+    for (const model::Warning& warning : annotation.warnings) print_warning(warning.text);
     if (json_) {
-      write_annotation_json(std::cout, profile, measure, annotation);
+      annotate::write_annotation_json(std::cout, profile, measure, annotation);
     } else {
-      write_annotation_text(std::cout, profile, measure, annotation,
-                            by_address_ ? ListingOrder::kByAddress : ListingOrder::kBySource);
+      annotate::write_annotation_text(
+          std::cout, profile, measure, annotation,
+          by_address_ ? annotate::ListingOrder::kByAddress : annotate::ListingOrder::kBySource);
     }
     return 0;
   }
 
  private:
   std::string input_;
-  AnnotationRequest request_;
+  annotate::AnnotationRequest request_;
   std::string binaries_;
-  SourceFlags source_flags_;
+  annotate::SourceFlags source_flags_;
   bool by_address_ = false;
   bool json_ = false;
   Analysis analysis_;
@@ -87,4 +92,4 @@ const CommandInfo kAnnotateCommand = {
     "  flamehost annotate run.flame Decoder::process -s build/ --source-map /ci/src=.\n"
     "  flamehost annotate run.flame fir -s build/ --objdump sdk/bin/riscv64-linux-objdump"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

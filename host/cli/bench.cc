@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <iostream>
 
+#include "common/base/strings.h"
+#include "common/probes/probe_catalogue.h"
+#include "common/probes/probe_settings.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
@@ -12,11 +15,8 @@
 #include "host/scores/import/score_inputs.h"
 #include "host/scores/views/score_report.h"
 #include "host/support/output_file.h"
-#include "common/probes/probe_catalogue.h"
-#include "common/probes/probe_settings.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 class BenchCommand : public Command {
@@ -24,7 +24,7 @@ class BenchCommand : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", boards_, kBoardHelp);
     arguments.option("--probes", "A,B", probes_,
-                     fmt::format("{} (default: all)", fmt::join(kProbeNames, ", ")));
+                     fmt::format("{} (default: all)", fmt::join(probes::kProbeNames, ", ")));
     arguments.flag("--quick", quick_, "Run briefly; results are rougher, and marked as quick");
     arguments.option("--mhz", "N", mhz_, "Divide by this clock instead of the measured one");
     arguments.option("--name", "NAME", name_,
@@ -34,7 +34,7 @@ class BenchCommand : public Command {
     arguments.flag("--json", json_, "Print JSON");
     board_options_.declare(arguments);
     arguments.heading("Probe settings");
-    for (size_t i = 0; const SettingFlag& flag : setting_flags()) {
+    for (size_t i = 0; const probes::SettingFlag& flag : probes::setting_flags()) {
       arguments.option(std::string("--") + flag.name, flag.value_name, settings_[i++], flag.help);
     }
   }
@@ -43,7 +43,8 @@ class BenchCommand : public Command {
     SurveyPlan plan{boards_, request()};
     plan.label.set_name(name_);
     plan.label.set_user_mhz(parse_mhz(mhz_).value_or(0));
-    if (!name_.empty() && boards_.size() > 1) throw UsageError("--name is for a single board");
+    if (!name_.empty() && boards_.size() > 1)
+      throw base::UsageError("--name is for a single board");
     for (const std::string& board : boards_) BoardOptions::check_address(board);
     output_.check();
 
@@ -53,7 +54,7 @@ class BenchCommand : public Command {
         failures.emplace_back("a probe failed its checks or could not run, so it has no score");
       }
       if (failures.empty()) output_.sync();
-    } catch (const Error& error) {
+    } catch (const base::Error& error) {
       failures.emplace_back(error.what());
     }
     for (const std::string& failure : failures) print_error(failure);
@@ -65,34 +66,38 @@ class BenchCommand : public Command {
     wire::StartBench start;
     start.set_quick(quick_);
     for (const std::string& list : probes_) {
-      for (const std::string_view probe : split(list, ",")) start.add_probes(std::string(probe));
+      for (const std::string_view probe : base::split(list, ","))
+        start.add_probes(std::string(probe));
     }
-    requested_probes(start);  // Refuses a wrong name before any board is reached.
+    probes::requested_probes(start);  // Refuses a wrong name before any board is reached.
     for (size_t i = 0; i < settings_.size(); ++i) {
-      if (!settings_[i].empty()) add_setting(start, setting_flags()[i], settings_[i]);
+      if (!settings_[i].empty())
+        probes::add_setting(start, probes::setting_flags()[i], settings_[i]);
     }
     return start;
   }
 
   // Returns whether every score is valid.
   bool present() const {
-    const std::vector<BoardScores> boards = read_score_inputs({output_.path()}, std::nullopt);
+    const std::vector<scores::BoardScores> boards =
+        scores::importer::read_score_inputs({output_.path()}, std::nullopt);
     print_note("Results: " + output_.path());
-    write_score_report(std::cout, boards, terminal_format(json_, details_));
+    scores::views::write_score_report(std::cout, boards, terminal_format(json_, details_));
     flush_standard_output();
     if (json_) print_score_warnings(boards);
     // Last, so that a full disk does not cost the table.
-    write_file(output_.page_path(),
-               [&](std::ostream& out) { write_score_report(out, boards, ScoreFormat::kHtml); });
+    support::write_file(output_.page_path(), [&](std::ostream& out) {
+      scores::views::write_score_report(out, boards, scores::views::ScoreFormat::kHtml);
+    });
     print_note("Report: " + output_.page_path());
-    return std::ranges::all_of(boards, [](const BoardScores& board) {
-      return std::ranges::all_of(board.scores, &Score::valid);
+    return std::ranges::all_of(boards, [](const scores::BoardScores& board) {
+      return std::ranges::all_of(board.scores, &scores::Score::valid);
     });
   }
 
   std::vector<std::string> boards_;
   std::vector<std::string> probes_;
-  std::vector<std::string> settings_{setting_flags().size()};
+  std::vector<std::string> settings_{probes::setting_flags().size()};
   std::string mhz_;
   std::string name_;
   bool quick_ = false;
@@ -110,4 +115,4 @@ const CommandInfo kBenchCommand = {
     "  flamehost bench board:7000 -o c910.bench\n"
     "  flamehost bench riscv-board arm-board --probes dhrystone,cache --quick"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

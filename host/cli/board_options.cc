@@ -2,12 +2,12 @@
 
 #include <cstdlib>
 
+#include "common/options/recording_options.h"
 #include "host/cli/console.h"
 #include "host/link/open_link.h"
 #include "host/link/ssh_link.h"
-#include "common/options/recording_options.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 std::string setting(const std::string& flag_value, const char* variable, const char* otherwise) {
@@ -17,10 +17,10 @@ std::string setting(const std::string& flag_value, const char* variable, const c
 }
 
 std::chrono::seconds parse_link_timeout(const std::string& text) {
-  if (text.empty()) return kDefaultLinkTimeout;
-  const uint64_t time_ms = parse_duration_ms(text);
+  if (text.empty()) return link::kDefaultLinkTimeout;
+  const uint64_t time_ms = options::parse_duration_ms(text);
   if (time_ms < 1000 || time_ms > 3'600'000) {
-    throw UsageError("--link-timeout takes 1s to 1h, not '" + text + "'");
+    throw base::UsageError("--link-timeout takes 1s to 1h, not '" + text + "'");
   }
   return std::chrono::ceil<std::chrono::seconds>(std::chrono::milliseconds(time_ms));
 }
@@ -39,20 +39,21 @@ void BoardOptions::declare(Arguments& arguments) {
 }
 
 void BoardOptions::check_address(const std::string& board) {
-  if (is_ssh_address(board)) {
-    parse_ssh_address(board);
+  if (link::is_ssh_address(board)) {
+    link::parse_ssh_address(board);
   } else {
-    parse_board_address(board);
+    link::parse_board_address(board);
   }
 }
 
-AgentLink BoardOptions::open(const std::string& board) const {
+link::AgentLink BoardOptions::open(const std::string& board) const {
   const auto timeout = parse_link_timeout(setting(link_timeout_, "FLAME_LINK_TIMEOUT", ""));
-  if (!is_ssh_address(board)) {
-    return open_link(parse_board_address(board), token_file_, {ask_secret, print_warning}, timeout);
+  if (!link::is_ssh_address(board)) {
+    return link::open_link(link::parse_board_address(board), token_file_,
+                           {ask_secret, print_warning}, timeout);
   }
-  return open_ssh_link(
-      parse_ssh_address(board),
+  return link::open_ssh_link(
+      link::parse_ssh_address(board),
       {.command = setting(ssh_command_, "FLAME_SSH", "ssh"),
        .agent_dir = setting(agent_dir_, "FLAME_AGENT_DIR", "/tmp"),
        .link_timeout = timeout,
@@ -60,4 +61,4 @@ AgentLink BoardOptions::open(const std::string& board) const {
        .on_errors = std::bind_front(&CommandEcho::write, std::make_shared<CommandEcho>())});
 }
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -5,7 +5,7 @@
 #include "host/cli/command_line.h"
 #include "host/link/agent_link.h"
 
-namespace flame {
+namespace flame::host::cli {
 
 inline constexpr const char* kBoardHelp =
     "ssh://[user@]host[:port], an agent's host[:port], or local for this machine";
@@ -16,7 +16,7 @@ class BoardOptions {
   void declare(Arguments& arguments);
   // Throws UsageError if `board` is not a valid address, as open would.
   static void check_address(const std::string& board);
-  AgentLink open(const std::string& board) const;
+  link::AgentLink open(const std::string& board) const;
 
  private:
   std::string token_file_;
@@ -25,4 +25,4 @@ class BoardOptions {
   std::string link_timeout_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -8,7 +8,7 @@
 #include "common/base/error.h"
 #include "common/base/version.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 constexpr const char* kOverview =
@@ -34,7 +34,7 @@ std::optional<std::string> nearest_word(const std::string& typed,
   for (const std::string& word : known) {
     const bool is_close = (letters >= 3 && word.starts_with(typed)) ||
                           (word.size() == typed.size() && std::ranges::is_permutation(word, typed));
-    const size_t distance = is_close ? 1 : edit_distance(typed, word);
+    const size_t distance = is_close ? 1 : base::edit_distance(typed, word);
     if (distance > limit || (nearest && distance == limit)) continue;
     nearest = word;
     limit = distance;
@@ -78,7 +78,7 @@ int run_one(const CommandInfo& info, std::vector<std::string> words) {
 
   if (const auto dashes = std::ranges::find(words, "--"); after_dashes && dashes != words.end()) {
     after_dashes->assign(dashes + 1, words.end());
-    if (after_dashes->empty()) throw UsageError("there is no command after --");
+    if (after_dashes->empty()) throw base::UsageError("there is no command after --");
     words.erase(dashes, words.end());
   }
   try {
@@ -88,13 +88,13 @@ int run_one(const CommandInfo& info, std::vector<std::string> words) {
     std::cout << app.help();
     return 0;
   } catch (const CLI::ParseError& error) {
-    if (const std::string text = flag_suggestion(app); !text.empty()) throw UsageError(text);
+    if (const std::string text = flag_suggestion(app); !text.empty()) throw base::UsageError(text);
     // perf takes a command to run without the dashes.
     const bool may_be_command = after_dashes && after_dashes->empty() &&
                                 dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
-    throw UsageError(error.what() +
-                     std::string(may_be_command ? "; a command to run goes after --" : "") +
-                     "; see " + invocation + " --help");
+    throw base::UsageError(error.what() +
+                           std::string(may_be_command ? "; a command to run goes after --" : "") +
+                           "; see " + invocation + " --help");
   }
   return command->run();
 }
@@ -165,7 +165,7 @@ int run_command_line(std::span<const CommandInfo> commands, std::vector<std::str
     return 0;
   }
   if (name == "--version") {
-    std::cout << "flamehost " << kVersion << "\n";
+    std::cout << "flamehost " << base::kVersion << "\n";
     return 0;
   }
   std::vector<std::string> names = {"--help", "--version"};
@@ -173,8 +173,8 @@ int run_command_line(std::span<const CommandInfo> commands, std::vector<std::str
     if (names.emplace_back(command.name) == name) return run_one(command, std::move(words));
   }
   const std::optional<std::string> meant = nearest_command(name, names);
-  throw UsageError("there is no command '" + name + "'; " +
-                   (meant ? "did you mean " + *meant + "?" : "flamehost --help lists them"));
+  throw base::UsageError("there is no command '" + name + "'; " +
+                         (meant ? "did you mean " + *meant + "?" : "flamehost --help lists them"));
 }
 
-}  // namespace flame
+}  // namespace flame::host::cli

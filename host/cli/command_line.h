@@ -9,7 +9,7 @@ namespace CLI {
 class App;
 }
 
-namespace flame {
+namespace flame::host::cli {
 
 // Declares one command's arguments. It keeps CLI11, which takes 15 s to compile, in one file.
 class Arguments {
@@ -66,4 +66,4 @@ struct CommandInfo {
 // Runs the command that `words` name, or prints help. Throws UsageError.
 int run_command_line(std::span<const CommandInfo> commands, std::vector<std::string> words);
 
-}  // namespace flame
+}  // namespace flame::host::cli

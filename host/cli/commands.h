@@ -2,7 +2,7 @@
 
 #include "host/cli/command_line.h"
 
-namespace flame {
+namespace flame::host::cli {
 
 // The exit status when the limit of --fail-above is exceeded.
 inline constexpr int kLimitPassed = 3;
@@ -22,4 +22,4 @@ extern const CommandInfo kTopCommand;
 extern const CommandInfo kStatCommand;
 extern const CommandInfo kStressCommand;
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "common/base/error.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/raw_output_file.h"
@@ -12,18 +13,17 @@
 #include "host/scores/views/regressions.h"
 #include "host/scores/views/score_report.h"
 #include "host/support/output_file.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
-ScoreFormat format_for(const std::string& output) {
-  const std::string extension = lower_case_extension(output);
-  if (extension == ".html" || extension == ".htm") return ScoreFormat::kHtml;
-  if (extension == ".md") return ScoreFormat::kMarkdown;
-  if (extension == ".csv") return ScoreFormat::kCsv;
-  if (extension == ".json") return ScoreFormat::kJson;
-  return ScoreFormat::kFullTable;
+scores::views::ScoreFormat format_for(const std::string& output) {
+  const std::string extension = support::lower_case_extension(output);
+  if (extension == ".html" || extension == ".htm") return scores::views::ScoreFormat::kHtml;
+  if (extension == ".md") return scores::views::ScoreFormat::kMarkdown;
+  if (extension == ".csv") return scores::views::ScoreFormat::kCsv;
+  if (extension == ".json") return scores::views::ScoreFormat::kJson;
+  return scores::views::ScoreFormat::kFullTable;
 }
 
 std::optional<double> parse_percent(const std::string& text) {
@@ -33,14 +33,16 @@ std::optional<double> parse_percent(const std::string& text) {
   const std::string_view rest(end);
   if (error != std::errc() || !(rest.empty() || rest == "%") || !std::isfinite(percent) ||
       percent < 0) {
-    throw UsageError("--fail-above takes a percentage from 0 up, such as 5, not '" + text + "'");
+    throw base::UsageError("--fail-above takes a percentage from 0 up, such as 5, not '" + text +
+                           "'");
   }
   return percent;
 }
 
-int check_regressions(const std::vector<BoardScores>& boards, const RegressionLimit& limit) {
+int check_regressions(const std::vector<scores::BoardScores>& boards,
+                      const scores::views::RegressionLimit& limit) {
   flush_standard_output();
-  const Regressions found = find_regressions(boards, limit);
+  const scores::views::Regressions found = scores::views::find_regressions(boards, limit);
   for (const std::string& warning : found.warnings) print_warning(warning);
   if (found.failures.empty()) {
     print_note(fmt::format("No figure is worse by more than {}% and its spread ({} compared)",
@@ -73,18 +75,20 @@ class CompareCommand : public Command {
   int run() override {
     const std::optional<double> mhz = parse_mhz(mhz_);
     const std::optional<double> limit = parse_percent(fail_above_);
-    if (per_mhz_ && !limit) throw UsageError("--per-mhz needs --fail-above");
+    if (per_mhz_ && !limit) throw base::UsageError("--per-mhz needs --fail-above");
     if (output_ == "-") output_.clear();
     if (!output_.empty()) check_is_not_data(output_, inputs_);
 
-    const std::vector<BoardScores> boards = read_score_inputs(inputs_, mhz);
+    const std::vector<scores::BoardScores> boards =
+        scores::importer::read_score_inputs(inputs_, mhz);
     if (!output_.empty()) {
-      write_file(output_,
-                 [&](std::ostream& out) { write_score_report(out, boards, format_for(output_)); });
+      support::write_file(output_, [&](std::ostream& out) {
+        scores::views::write_score_report(out, boards, format_for(output_));
+      });
       print_note("Report: " + output_);
     }
     if (json_ || output_.empty()) {
-      write_score_report(std::cout, boards, terminal_format(json_, details_));
+      scores::views::write_score_report(std::cout, boards, terminal_format(json_, details_));
     }
     if (json_ || !output_.empty()) print_score_warnings(boards);
     return limit ? check_regressions(boards, {*limit, per_mhz_}) : 0;
@@ -108,4 +112,4 @@ const CommandInfo kCompareCommand = {make_command<CompareCommand>, "compare",
                                      "  flamehost compare dhrystone.txt coremark.txt --mhz 1200\n"
                                      "  flamehost compare before.bench after.bench --fail-above 5"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -4,7 +4,6 @@
 #include <iostream>
 #include <optional>
 
-#include "host/profiling/alloc/uprobe_placement.h"
 #include "host/cli/analysis.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
@@ -13,11 +12,12 @@
 #include "host/cli/recording_flags.h"
 #include "host/cli/source_options.h"
 #include "host/link/record_session.h"
+#include "host/profiling/alloc/uprobe_placement.h"
 #include "host/profiling/live/live_page.h"
-#include "host/support/units.h"
 #include "host/profiling/views/report.h"
+#include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -53,33 +53,34 @@ class ConnectCommand : public Command {
   }
 
   int run() override {
-    wire::StartRecording start = parse_recording_flags(flags_);
+    wire::StartRecording start = options::parse_recording_flags(flags_);
     output_.check();
     source_.check();
-    std::optional<AgentLink> link;
-    std::optional<FetchRelay> relay;
+    std::optional<link::AgentLink> link;
+    std::optional<link::FetchRelay> relay;
     // Made first, so that a mistyped -s is refused before the board has done anything.
-    RecordingAnalyzer analyzer(output_.path(), analysis_.search_paths(),
-                               [&](uint32_t binary_id, std::ostream& out) {
-                                 if (relay) return relay->fetch(binary_id, out);
-                                 print_status("Fetching a binary from the board");
-                                 link->fetch_binary(binary_id, out);
-                               });
+    flame_file::RecordingAnalyzer analyzer(output_.path(), analysis_.search_paths(),
+                                           [&](uint32_t binary_id, std::ostream& out) {
+                                             if (relay) return relay->fetch(binary_id, out);
+                                             print_status("Fetching a binary from the board");
+                                             link->fetch_binary(binary_id, out);
+                                           });
     link.emplace(board_options_.open(board_));
     if (start.has_alloc()) {
-      place_alloc_uprobes(*link, analysis_.search_paths(), start);
-      analysis_.prefer_view(MeasureKind::kAlloc);
+      alloc::place_alloc_uprobes(*link, analysis_.search_paths(), start);
+      analysis_.prefer_view(model::MeasureKind::kAlloc);
     }
     const std::optional<std::string> failure =
         live_ ? record_live(*link, start, analyzer, relay.emplace(*link))
               : record_then_present(*link, start, analyzer);
-    if (failure) throw Error(*failure + "; what was recorded until then is kept");
+    if (failure) throw base::Error(*failure + "; what was recorded until then is kept");
     return 0;
   }
 
  private:
-  std::optional<std::string> record_then_present(AgentLink& link, const wire::StartRecording& start,
-                                                 RecordingAnalyzer& analyzer) {
+  std::optional<std::string> record_then_present(link::AgentLink& link,
+                                                 const wire::StartRecording& start,
+                                                 flame_file::RecordingAnalyzer& analyzer) {
     auto failure =
         record(link, start, {.on_packet = std::bind_front(&RawOutputFile::append, &output_)});
     // Only now, so that fetching binaries does not load the board while it is being measured.
@@ -87,18 +88,19 @@ class ConnectCommand : public Command {
     return failure;
   }
 
-  std::optional<std::string> record_live(AgentLink& link, const wire::StartRecording& start,
-                                         RecordingAnalyzer& analyzer, FetchRelay& relay) {
-    LiveAnalysis analysis(output_.path(), analyzer, relay);
-    const LivePage page(analysis, std::bind_front(&Analysis::view, &analysis_));
+  std::optional<std::string> record_live(link::AgentLink& link, const wire::StartRecording& start,
+                                         flame_file::RecordingAnalyzer& analyzer,
+                                         link::FetchRelay& relay) {
+    live::LiveAnalysis analysis(output_.path(), analyzer, relay);
+    const live::LivePage page(analysis, std::bind_front(&Analysis::view, &analysis_));
     print_note("Live: " + page.url());
     const auto keep = [&](std::string_view packet) {
       output_.append(packet);
       analysis.on_growth();
     };
-    auto failure = record(
-        link, start,
-        {.on_packet = keep, .on_binary_chunk = std::bind_front(&FetchRelay::deliver, &relay)});
+    auto failure = record(link, start,
+                          {.on_packet = keep,
+                           .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay)});
     finish(failure, [&] { present(*analysis.finish()); });
     link.close();
     page.linger();
@@ -110,15 +112,15 @@ class ConnectCommand : public Command {
     try {
       draw();
       if (!failure) output_.sync();
-    } catch (const Error& error) {
+    } catch (const base::Error& error) {
       if (!failure) throw;
       print_error(error.what());
     }
   }
 
   // Adds what the terminal shows to `observer`.
-  std::optional<std::string> record(AgentLink& link, const wire::StartRecording& start,
-                                    RecordingObserver observer) {
+  std::optional<std::string> record(link::AgentLink& link, const wire::StartRecording& start,
+                                    link::RecordingObserver observer) {
     CommandEcho echo;
     Clock::time_point started_at = Clock::now();
     observer.on_start = [&](const wire::Header& header) {
@@ -128,21 +130,23 @@ class ConnectCommand : public Command {
     observer.on_progress = [&](const wire::Progress& progress) {
       const std::chrono::duration<double> elapsed = Clock::now() - started_at;
       if (elapsed.count() < 0.5) return;
-      print_status(fmt::format("{}: {} samples, {} lost, {}", seconds_text(elapsed.count(), 0),
-                               progress.samples(), progress.lost(), size_text(output_.bytes())));
+      print_status(fmt::format("{}: {} samples, {} lost, {}",
+                               support::seconds_text(elapsed.count(), 0), progress.samples(),
+                               progress.lost(), support::size_text(output_.bytes())));
     };
     observer.on_command_output = std::bind_front(&CommandEcho::write, &echo);
-    auto failure = run_recording(link, start, observer);
-    print_note(fmt::format("Recording: {} ({})", output_.path(), size_text(output_.bytes())));
+    auto failure = link::run_recording(link, start, observer);
+    print_note(
+        fmt::format("Recording: {} ({})", output_.path(), support::size_text(output_.bytes())));
     return failure;
   }
 
-  void present(const Profile& profile) const {
-    const Measure& measure = analysis_.view(profile);
+  void present(const model::Profile& profile) const {
+    const model::Measure& measure = analysis_.view(profile);
     if (json_) {
-      write_report_json(std::cout, profile, measure);
+      views::write_report_json(std::cout, profile, measure);
     } else {
-      write_report_table(std::cout, profile, measure, {.max_rows = kHottestFunctions});
+      views::write_report_table(std::cout, profile, measure, {.max_rows = kHottestFunctions});
     }
     flush_standard_output();
     print_other_views(profile, measure);
@@ -157,7 +161,7 @@ class ConnectCommand : public Command {
   bool json_ = false;
   bool live_ = false;
   BoardOptions board_options_;
-  RecordingFlags flags_;
+  options::RecordingFlags flags_;
   Analysis analysis_;
   PageSourceOptions source_;
 };
@@ -171,4 +175,4 @@ const CommandInfo kConnectCommand = {
     "  flamehost connect board --name gateway --live\n"
     "  flamehost connect local -s build/ -- ./gateway --verbose"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -10,10 +10,10 @@
 #include <mutex>
 #include <utility>
 
-#include "host/support/text.h"
 #include "common/base/error.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
@@ -41,9 +41,9 @@ void print_line(std::string_view label, std::string_view text) {
   std::string line = erase_status();
   line += label;
   for (size_t tab = 0; (tab = text.find('\t')) != text.npos; text.remove_prefix(tab + 1)) {
-    line += printable(text.substr(0, tab)) + "\t";
+    line += support::printable(text.substr(0, tab)) + "\t";
   }
-  std::cerr << line + printable(text) + "\n";
+  std::cerr << line + support::printable(text) + "\n";
 }
 
 // False where lines cannot be rewritten.
@@ -55,8 +55,8 @@ bool rewrite_status(const std::vector<std::string>& lines) {
   // A line that wrapped or scrolled away could not be erased.
   for (const std::string& line : lines) {
     if (line.empty() || (status_lines > 0 && status_lines == size.ws_row)) continue;
-    text +=
-        (status_lines++ > 0 ? "\n" : "") + valid_utf8(printable(line).substr(0, size.ws_col - 1));
+    text += (status_lines++ > 0 ? "\n" : "") +
+            support::valid_utf8(support::printable(line).substr(0, size.ws_col - 1));
   }
   std::cerr << text;
   return true;
@@ -70,7 +70,7 @@ void flush_standard_output() {
 
 void check_standard_output() {
   flush_standard_output();
-  if (!std::cout) throw errno_error("cannot write to standard output", standard_output_errno);
+  if (!std::cout) throw base::errno_error("cannot write to standard output", standard_output_errno);
 }
 
 void print_note(std::string_view text) {
@@ -116,4 +116,4 @@ void CommandEcho::write(std::string_view bytes) {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::cli

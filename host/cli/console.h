@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
+namespace flame::host::cli {
 
 // All output to standard error goes through these. Most of it quotes a board or a file, so control
 // characters must be escaped.
@@ -46,4 +46,4 @@ class CommandEcho {
   std::string line_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iostream>
 
+#include "common/base/error.h"
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
@@ -13,9 +14,8 @@
 #include "host/support/input_file.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 constexpr size_t kTerminalRows = 30;
@@ -28,21 +28,21 @@ std::optional<Number> parse_amount(const std::string& text, std::string_view usa
   Number number{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || *end != '\0' || !std::isfinite(number) || text.starts_with('-')) {
-    throw UsageError(fmt::format("{}, not '{}'", usage, text));
+    throw base::UsageError(fmt::format("{}, not '{}'", usage, text));
   }
   return number;
 }
 
-int check_growth(const Diff& diff, double points) {
-  const std::vector<DiffRow> rows = grown_above(diff, points);
+int check_growth(const diff::Diff& diff, double points) {
+  const std::vector<diff::DiffRow> rows = diff::grown_above(diff, points);
   if (rows.empty()) return 0;
   print_error(fmt::format("the share of {} function{} grew by more than {} points:", rows.size(),
                           rows.size() == 1 ? "" : "s", points));
   for (size_t i = 0; i < std::min(rows.size(), kMaxNamedFailures); ++i) {
-    const Change share = change_of(diff.shares, rows[i].total);
+    const diff::Change share = diff::change_of(diff.shares, rows[i].total);
     print_note(fmt::format("  {}: {:.2f}% to {:.2f}% ({:+.2f}){}", rows[i].function.name,
                            share.before, share.after, share.change,
-                           is_noise(share) ? ", which may be noise; record for longer" : ""));
+                           diff::is_noise(share) ? ", which may be noise; record for longer" : ""));
   }
   if (rows.size() > kMaxNamedFailures) {
     print_note(fmt::format("  and {} more", rows.size() - kMaxNamedFailures));
@@ -53,8 +53,8 @@ int check_growth(const Diff& diff, double points) {
 class DiffCommand : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("BEFORE", inputs_[kBefore], kInputHelp);
-    arguments.positional("AFTER", inputs_[kAfter], "The profile to compare with BEFORE");
+    arguments.positional("BEFORE", inputs_[diff::kBefore], kInputHelp);
+    arguments.positional("AFTER", inputs_[diff::kAfter], "The profile to compare with BEFORE");
     arguments.option("-o,--output", "OUT", output_,
                      "Write .html, .svg, .csv or .json; any other name gets a table");
     arguments.flag("--json", json_, "Print JSON");
@@ -74,21 +74,22 @@ class DiffCommand : public Command {
     const auto limit = parse_amount<size_t>(limit_, "--limit takes a number of rows");
     check_usage();
 
-    const Profile before = analysis_.load(inputs_[kBefore]);
-    const Profile after = analysis_.load(inputs_[kAfter]);
-    const Diff diff =
-        compare_profiles({input_of(kBefore, before), input_of(kAfter, after)}, absolute_);
+    const model::Profile before = analysis_.load(inputs_[diff::kBefore]);
+    const model::Profile after = analysis_.load(inputs_[diff::kAfter]);
+    const diff::Diff diff = diff::compare_profiles(
+        {input_of(diff::kBefore, before), input_of(diff::kAfter, after)}, absolute_);
 
     const bool by_stack = by_ == "stack";
-    const DiffTable table{by_stack, limit.value_or(0)};
-    if (!output_.empty()) write_file(output_, [&](std::ostream& out) { write(out, diff, table); });
+    const diff::DiffTable table{by_stack, limit.value_or(0)};
+    if (!output_.empty())
+      support::write_file(output_, [&](std::ostream& out) { write(out, diff, table); });
     if (json_) {
-      write_diff_json(std::cout, diff, table);
+      diff::write_diff_json(std::cout, diff, table);
     } else if (output_.empty()) {
-      write_diff_table(std::cout, diff, {by_stack, limit.value_or(kTerminalRows)});
+      diff::write_diff_table(std::cout, diff, {by_stack, limit.value_or(kTerminalRows)});
     }
     flush_standard_output();
-    for (const std::string& text : diff_caveats(diff)) print_warning(text);
+    for (const std::string& text : diff::diff_caveats(diff)) print_warning(text);
     if (is_picture() && !json_ && (by_stack || limit)) {
       print_warning("--by and --limit apply only to a table, not to " + output_);
     }
@@ -98,44 +99,46 @@ class DiffCommand : public Command {
 
  private:
   void check_usage() {
-    if (inputs_[kBefore] == "-" && inputs_[kAfter] == "-") {
-      throw UsageError("only one of BEFORE and AFTER can be standard input");
+    if (inputs_[diff::kBefore] == "-" && inputs_[diff::kAfter] == "-") {
+      throw base::UsageError("only one of BEFORE and AFTER can be standard input");
     }
     if (!by_.empty() && by_ != "function" && by_ != "stack") {
-      throw UsageError("--by takes function or stack, not '" + by_ + "'");
+      throw base::UsageError("--by takes function or stack, not '" + by_ + "'");
     }
     if (output_ == "-") output_.clear();
-    if (!output_.empty()) check_is_not_data(output_, {inputs_[kBefore], inputs_[kAfter]});
+    if (!output_.empty())
+      check_is_not_data(output_, {inputs_[diff::kBefore], inputs_[diff::kAfter]});
   }
 
   bool is_picture() const {
-    const std::string extension = lower_case_extension(output_);
+    const std::string extension = support::lower_case_extension(output_);
     return extension == ".html" || extension == ".htm" || extension == ".svg";
   }
 
   // Someone who asked for d.png or d.xlsx should not find out by opening it.
   std::string format_note() const {
-    const std::string extension = lower_case_extension(output_);
+    const std::string extension = support::lower_case_extension(output_);
     const bool expected = is_picture() || extension.empty() || extension == ".txt" ||
                           extension == ".csv" || extension == ".json";
     return expected ? "" : " (a text table; the other formats are .html, .svg, .csv and .json)";
   }
 
-  DiffInput input_of(size_t side, const Profile& profile) const {
-    return {valid_utf8(input_name(inputs_[side])), &profile, &analysis_.view(profile)};
+  diff::DiffInput input_of(size_t side, const model::Profile& profile) const {
+    return {support::valid_utf8(support::input_name(inputs_[side])), &profile,
+            &analysis_.view(profile)};
   }
 
-  void write(std::ostream& out, const Diff& diff, const DiffTable& table) const {
-    const std::string extension = lower_case_extension(output_);
-    const std::string title = title_.empty() ? diff_title(diff) : valid_utf8(title_);
-    if (extension == ".html" || extension == ".htm") return write_diff_html(out, diff, title);
-    if (extension == ".svg") return write_diff_svg(out, diff, title);
-    if (extension == ".csv") return write_diff_csv(out, diff, table);
-    if (extension == ".json") return write_diff_json(out, diff, table);
-    write_diff_table(out, diff, table);
+  void write(std::ostream& out, const diff::Diff& diff, const diff::DiffTable& table) const {
+    const std::string extension = support::lower_case_extension(output_);
+    const std::string title = title_.empty() ? diff::diff_title(diff) : support::valid_utf8(title_);
+    if (extension == ".html" || extension == ".htm") return diff::write_diff_html(out, diff, title);
+    if (extension == ".svg") return diff::write_diff_svg(out, diff, title);
+    if (extension == ".csv") return diff::write_diff_csv(out, diff, table);
+    if (extension == ".json") return diff::write_diff_json(out, diff, table);
+    diff::write_diff_table(out, diff, table);
   }
 
-  Both<std::string> inputs_;
+  diff::Both<std::string> inputs_;
   std::string output_;
   std::string by_;
   std::string title_;
@@ -153,4 +156,4 @@ const CommandInfo kDiffCommand = {make_command<DiffCommand>, "diff",
                                   "  flamehost diff old.flame new.flame -s builds/ -o diff.html\n"
                                   "  flamehost diff old.folded new.flame -s build/ --fail-above 2"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -2,45 +2,46 @@
 
 #include <iostream>
 
+#include "common/base/error.h"
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/raw_output_file.h"
 #include "host/profiling/export/folded.h"
 #include "host/profiling/export/perf_script_writer.h"
-#include "host/profiling/export/speedscope.h"
 #include "host/profiling/export/pprof_writer.h"
+#include "host/profiling/export/speedscope.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 struct Format {
   const char* name;
-  void (*write)(std::ostream&, const Profile&, const Measure&);
+  void (*write)(std::ostream&, const model::Profile&, const model::Measure&);
   bool is_binary = false;
 };
 
 constexpr Format kFormats[] = {
-    {"folded", write_folded},
-    {"perf-script", write_perf_script},
-    {"pprof", write_pprof, /*is_binary=*/true},
-    {"speedscope", write_speedscope},
+    {"folded", exporter::write_folded},
+    {"perf-script", exporter::write_perf_script},
+    {"pprof", exporter::write_pprof, /*is_binary=*/true},
+    {"speedscope", exporter::write_speedscope},
 };
 
 std::string format_names() {
   std::vector<std::string> names;
   for (const Format& format : kFormats) names.emplace_back(format.name);
-  return joined(names);
+  return support::joined(names);
 }
 
 const Format& format_named(const std::string& name) {
   for (const Format& format : kFormats) {
     if (name == format.name) return format;
   }
-  throw UsageError("there is no export format '" + name + "'; give -f one of " + format_names());
+  throw base::UsageError("there is no export format '" + name + "'; give -f one of " +
+                         format_names());
 }
 
 class ExportCommand : public Command {
@@ -55,18 +56,18 @@ class ExportCommand : public Command {
   int run() override {
     const Format& format = format_named(format_);
     if (format.is_binary && output_ == "-" && isatty(STDOUT_FILENO)) {
-      throw UsageError(format_ + " is binary, and not for a terminal; name a file with -o");
+      throw base::UsageError(format_ + " is binary, and not for a terminal; name a file with -o");
     }
-    if (const std::string extension = lower_case_extension(output_);
+    if (const std::string extension = support::lower_case_extension(output_);
         extension == ".svg" || extension == ".html") {
-      throw UsageError("export writes data; to draw " + output_ + ", use flamehost flame");
+      throw base::UsageError("export writes data; to draw " + output_ + ", use flamehost flame");
     }
     if (output_ != "-") check_is_not_data(output_, {input_});
 
-    const Profile profile = analysis_.load(input_);
-    const Measure& measure = analysis_.view(profile);
+    const model::Profile profile = analysis_.load(input_);
+    const model::Measure& measure = analysis_.view(profile);
     print_warnings(profile);
-    if (format_ == "perf-script" && needs_periods(measure)) {
+    if (format_ == "perf-script" && exporter::needs_periods(measure)) {
       print_note(
           "The weights are written as periods, which speedscope and the Firefox Profiler ignore");
     }
@@ -74,7 +75,7 @@ class ExportCommand : public Command {
     if (output_ == "-") {
       write(std::cout);
     } else {
-      write_file(output_, write);
+      support::write_file(output_, write);
     }
     return 0;
   }
@@ -94,4 +95,4 @@ const CommandInfo kExportCommand = {
     "  flamehost export run.flame -s build/ -f pprof -o run.pb.gz\n"
     "  flamehost export run.flame -s build/ -f speedscope -o run.speedscope.json"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

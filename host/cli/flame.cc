@@ -1,16 +1,16 @@
 #include <filesystem>
 
+#include "common/base/error.h"
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/raw_output_file.h"
 #include "host/cli/source_options.h"
+#include "host/profiling/views/flame_svg.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
-#include "host/profiling/views/flame_svg.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 class FlameCommand : public Command {
@@ -26,31 +26,34 @@ class FlameCommand : public Command {
 
   int run() override {
     if (output_.empty()) {
-      if (input_ == "-") throw UsageError("name the graph with -o OUT.html or -o OUT.svg");
+      if (input_ == "-") throw base::UsageError("name the graph with -o OUT.html or -o OUT.svg");
       output_ = std::filesystem::path(input_).replace_extension(".html");
     }
-    const std::string extension = lower_case_extension(output_);
+    const std::string extension = support::lower_case_extension(output_);
     if (extension != ".svg" && extension != ".html" && extension != ".htm") {
-      throw UsageError("cannot tell what to draw for " + output_ + "; end it in .html or .svg");
+      throw base::UsageError("cannot tell what to draw for " + output_ +
+                             "; end it in .html or .svg");
     }
     if (extension == ".svg" && source_.embeds()) {
-      throw UsageError("an SVG cannot hold source code; end " + output_ + " in .html instead");
+      throw base::UsageError("an SVG cannot hold source code; end " + output_ +
+                             " in .html instead");
     }
     source_.check();
     check_is_not_data(output_, {input_});
 
-    const Profile profile = analysis_.load(input_);
-    const Measure& measure = analysis_.view(profile);
+    const model::Profile profile = analysis_.load(input_);
+    const model::Measure& measure = analysis_.view(profile);
     // Folded text does not say what was profiled.
     const bool is_nameless =
-        has_bare_stacks(profile) || profile.origin.format != SourceFormat::kOwn;
+        model::has_bare_stacks(profile) || profile.origin.format != model::SourceFormat::kOwn;
     if (title_.empty() && profile.origin.target.empty() && is_nameless && input_ != "-") {
       title_ = std::filesystem::path(input_).filename();
     }
-    const std::string title = valid_utf8(title_);
+    const std::string title = support::valid_utf8(title_);
     if (extension == ".svg") {
-      write_file(output_,
-                 [&](std::ostream& out) { write_flame_svg(out, profile, measure, title); });
+      support::write_file(output_, [&](std::ostream& out) {
+        views::write_flame_svg(out, profile, measure, title);
+      });
     } else {
       source_.write_page(output_, profile, measure, title);
     }
@@ -75,4 +78,4 @@ const CommandInfo kFlameCommand = {
     "  flamehost flame perf.folded --focus '^parse' -o parse.html\n"
     "  flamehost flame run.flame -s build/ --sysroot rootfs/ -o run.html"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -8,21 +8,21 @@
 #include "host/cli/commands.h"
 #include "host/support/output_file.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 bool names_file(const std::string& name) {
-  const std::string extension = lower_case_extension(name);
+  const std::string extension = support::lower_case_extension(name);
   std::error_code ignored;
   return name == "-" || name.starts_with('/') || name.starts_with('.') || extension == ".flame" ||
          extension == ".bench" ||
          (name != "local" && std::filesystem::is_regular_file(name, ignored));
 }
 
-BoardDescription ask_agent(AgentLink link) {
+board::BoardDescription ask_agent(link::AgentLink link) {
   wire::Request request;
   request.mutable_describe();
-  return describe_board(link.ask(request, wire::Reply::kDescription).description());
+  return board::describe_board(link.ask(request, wire::Reply::kDescription).description());
 }
 
 class InfoCommand : public Command {
@@ -38,16 +38,17 @@ class InfoCommand : public Command {
 
   int run() override {
     if (board_.empty() == cpuinfo_.empty()) {
-      throw UsageError("give either a board, as in `flamehost info board:7000`, or --cpuinfo FILE");
+      throw base::UsageError(
+          "give either a board, as in `flamehost info board:7000`, or --cpuinfo FILE");
     }
-    (json_ ? write_info_json : write_info_text)(std::cout, describe());
+    (json_ ? board::write_info_json : board::write_info_text)(std::cout, describe());
     return 0;
   }
 
  private:
-  BoardDescription describe() const {
-    if (!cpuinfo_.empty()) return describe_stored_board(cpuinfo_);
-    return names_file(board_) ? describe_stored_board(board_)
+  board::BoardDescription describe() const {
+    if (!cpuinfo_.empty()) return board::describe_stored_board(cpuinfo_);
+    return names_file(board_) ? board::describe_stored_board(board_)
                               : ask_agent(board_options_.open(board_));
   }
 
@@ -65,4 +66,4 @@ const CommandInfo kInfoCommand = {make_command<InfoCommand>, "info",
                                   "  flamehost info --cpuinfo saved.txt --json\n"
                                   "  flamehost info run.flame"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

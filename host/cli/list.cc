@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iostream>
 
+#include "common/base/strings.h"
+#include "common/options/meaning_name.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
@@ -11,10 +13,8 @@
 #include "host/support/json.h"
 #include "host/support/text.h"
 #include "host/support/widths.h"
-#include "common/options/meaning_name.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 using Listed = wire::ListedEvent;
@@ -53,42 +53,45 @@ std::vector<uint32_t> cpus_of(const Listed& event) {
 }
 
 void write_json(std::ostream& out, const wire::EventList& list) {
-  Json json = {{"events", Json::array()}, {"tracepoint_categories", Json::array()}};
+  support::Json json = {{"events", support::Json::array()},
+                        {"tracepoint_categories", support::Json::array()}};
   for (const Listed& event : list.events()) {
-    const wire::Meaning meaning = checked_meaning(event.meaning());
+    const wire::Meaning meaning = stat::checked_meaning(event.meaning());
     json["events"].push_back(
         {{"name", event.name()},
-         {"alias", or_null(event.alias())},
+         {"alias", support::or_null(event.alias())},
          {"kind", kind_of(event).key},
          {"support", support_of(event).key},
-         {"cpus", event.cpus().empty() ? Json() : Json(cpus_of(event))},
-         {"note", or_null(event.note())},
-         {"meaning", meaning == wire::MEANING_AS_NAMED ? Json() : Json(meaning_name(meaning))},
-         {"description", or_null(describe_meaning(meaning))}});
+         {"cpus", event.cpus().empty() ? support::Json() : support::Json(cpus_of(event))},
+         {"note", support::or_null(event.note())},
+         {"meaning", meaning == wire::MEANING_AS_NAMED
+                         ? support::Json()
+                         : support::Json(options::meaning_name(meaning))},
+         {"description", support::or_null(stat::describe_meaning(meaning))}});
   }
   for (const wire::TracepointCategory& category : list.categories()) {
     json["tracepoint_categories"].push_back(
         {{"name", category.name()}, {"tracepoints", category.tracepoints()}});
   }
   json["notes"] = std::vector<std::string>(list.notes().begin(), list.notes().end());
-  out << json_text(json) << '\n';
+  out << support::json_text(json) << '\n';
 }
 
 std::string label_of(const Listed& event) {
-  return printable(joined({event.name(), event.alias()}, " or "));
+  return support::printable(support::joined({event.name(), event.alias()}, " or "));
 }
 
 std::string verdict_of(const Listed& event) {
   std::string text = support_of(event).text;
-  if (!event.cpus().empty()) text += " on " + describe_cpus(cpus_of(event));
-  if (!event.note().empty()) text += " (" + printable(event.note()) + ")";
+  if (!event.cpus().empty()) text += " on " + base::describe_cpus(cpus_of(event));
+  if (!event.note().empty()) text += " (" + support::printable(event.note()) + ")";
   return text;
 }
 
 void write_events(std::ostream& out, const std::vector<const Listed*>& events) {
   size_t width = 0;
   for (const Listed* event : events) width = std::max(width, label_of(*event).size());
-  width = std::min(width, kMaxPaddedColumns);
+  width = std::min(width, support::kMaxPaddedColumns);
   const Wording* kind = nullptr;
   for (const Listed* event : events) {
     if (kind != &kind_of(*event)) out << (kind ? "\n" : "") << kind_of(*event).text << '\n';
@@ -96,7 +99,7 @@ void write_events(std::ostream& out, const std::vector<const Listed*>& events) {
     out << (event->kind() == Listed::KIND_TRACEPOINT
                 ? fmt::format("  {}\n", label_of(*event))
                 : fmt::format("  {:{}}  {}\n", label_of(*event), width, verdict_of(*event)));
-    const std::string description = describe_meaning(checked_meaning(event->meaning()));
+    const std::string description = stat::describe_meaning(stat::checked_meaning(event->meaning()));
     if (!description.empty()) out << "      It counts " << description << ".\n";
   }
 }
@@ -107,7 +110,8 @@ void write_categories(std::ostream& out, const wire::EventList& list) {
   size_t width = 1;
   for (const wire::TracepointCategory& category : list.categories()) {
     total += category.tracepoints();
-    cells.push_back(fmt::format("{:6} {}", category.tracepoints(), printable(category.name())));
+    cells.push_back(
+        fmt::format("{:6} {}", category.tracepoints(), support::printable(category.name())));
     width = std::max(width, cells.back().size());
   }
   out << fmt::format("\nTracepoints: {}; give a category as PATTERN to list them\n", total);
@@ -154,17 +158,17 @@ class ListCommand : public Command {
 
  private:
   wire::EventList ask_agent() const {
-    AgentLink link = board_options_.open(board_);
+    link::AgentLink link = board_options_.open(board_);
     wire::Request request;
     request.mutable_list_events()->set_pattern(pattern_);
-    BoardTask task(link, request);
+    link::BoardTask task(link, request);
     while (true) {
       const wire::Reply reply = task.next_reply();
       if (!reply.has_event_list()) continue;
       const wire::EventList& list = reply.event_list();
       if (list.events_size() + list.categories_size() + list.notes_size() <= kMaxListed)
         return list;
-      throw Error(
+      throw base::Error(
           fmt::format("{} lists more than the limit of {} events", link.board(), kMaxListed));
     }
   }
@@ -183,4 +187,4 @@ const CommandInfo kListCommand = {make_command<ListCommand>, "list",
                                   "  flamehost list board cache\n"
                                   "  flamehost list board 'sched:*' --json"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

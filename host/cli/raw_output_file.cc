@@ -8,11 +8,11 @@
 #include <csignal>
 #include <filesystem>
 
+#include "common/base/error.h"
 #include "host/cli/console.h"
 #include "host/support/output_file.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::cli {
 
 namespace fs = std::filesystem;
 
@@ -25,24 +25,25 @@ void RawOutputFile::declare(Arguments& arguments, const std::string& what) {
 
 void RawOutputFile::check() {
   if (path_.empty())
-    path_ = dated_file_name(extension_, fmt::localtime(std::time(nullptr)).tm_gmtoff);
-  const std::string extension = lower_case_extension(path_);
+    path_ = wire::dated_file_name(extension_, fmt::localtime(std::time(nullptr)).tm_gmtoff);
+  const std::string extension = support::lower_case_extension(path_);
   const bool names_a_view =
       extension == ".html" || extension == ".svg" || extension == ".md" || extension == ".csv";
   std::error_code ignored;
-  if (names_a_view || path_ == "-" || fs::is_other(path_, ignored) || is_standard_output(path_)) {
-    throw UsageError(
+  if (names_a_view || path_ == "-" || fs::is_other(path_, ignored) ||
+      wire::is_standard_output(path_)) {
+    throw base::UsageError(
         fmt::format("-o names the file for the board's raw data, as in -o run{}, not {}; run.html "
                     "is written beside it, and flamehost {} writes other formats from it",
                     extension_, path_, extension_ == ".bench" ? "compare" : "flame"));
   }
-  check_can_create(path_);
+  wire::check_can_create(path_);
   ignore_sigpipe();
 }
 
 void RawOutputFile::append(std::string_view packet) {
   if (!file_) {
-    file_ = std::make_unique<RecordingFile>(path_, overwrite_);
+    file_ = std::make_unique<wire::RecordingFile>(path_, overwrite_);
     if (!file_->earlier_moved_to().empty()) {
       print_note("The earlier " + path_ + " is now " + file_->earlier_moved_to());
     }
@@ -55,14 +56,14 @@ void RawOutputFile::replace(std::string_view packets) {
   if (!file_) return append(packets);
   const std::string draft_path = fmt::format("{}.{}.part", path_, getpid());
   try {
-    auto draft = std::make_unique<RecordingFile>(draft_path, true);
+    auto draft = std::make_unique<wire::RecordingFile>(draft_path, true);
     draft->append(packets);
     draft->sync();
     if (std::rename(draft_path.c_str(), path_.c_str()) != 0) {
-      throw errno_error("cannot replace " + path_);
+      throw base::errno_error("cannot replace " + path_);
     }
     file_ = std::move(draft);
-  } catch (const Error&) {
+  } catch (const base::Error&) {
     unlink(draft_path.c_str());
     throw;
   }
@@ -84,7 +85,7 @@ void ignore_sigpipe() {
 void keep_earlier(const std::string& path) {
   // A symbolic link is written through, as into a web server's directory.
   if (std::error_code ignored; !fs::is_regular_file(fs::symlink_status(path, ignored))) return;
-  print_note("The earlier " + path + " is now " + move_aside(path));
+  print_note("The earlier " + path + " is now " + wire::move_aside(path));
 }
 
 void check_is_not_data(const std::string& output, const std::vector<std::string>& inputs) {
@@ -93,10 +94,10 @@ void check_is_not_data(const std::string& output, const std::vector<std::string>
   const auto is_output = [&](const std::string& input) {
     return fs::equivalent(input == "-" ? "/dev/stdin" : input, output, ignored);
   };
-  if (holds_measurements(output) || std::ranges::any_of(inputs, is_output)) {
-    throw UsageError(output +
-                     " holds measurements, which this would overwrite; give -o another name");
+  if (support::holds_measurements(output) || std::ranges::any_of(inputs, is_output)) {
+    throw base::UsageError(output +
+                           " holds measurements, which this would overwrite; give -o another name");
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "host/cli/command_line.h"
 #include "common/wire/recording_file.h"
+#include "host/cli/command_line.h"
 
-namespace flame {
+namespace flame::host::cli {
 
 // The file in which a command saves a board's raw data, and the HTML page beside it.
 class RawOutputFile {
@@ -33,7 +33,7 @@ class RawOutputFile {
   std::string extension_;
   std::string path_;
   bool overwrite_ = false;
-  std::unique_ptr<RecordingFile> file_;
+  std::unique_ptr<wire::RecordingFile> file_;
 };
 
 // Ignores SIGPIPE, so that a reader that exits early, such as head, does not end a long run.
@@ -45,4 +45,4 @@ void keep_earlier(const std::string& path);
 // Throws UsageError if writing `output` would destroy one of `inputs`, a recording or results.
 void check_is_not_data(const std::string& output, const std::vector<std::string>& inputs);
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -2,11 +2,11 @@
 
 #include <iostream>
 
+#include "common/base/error.h"
 #include "host/cli/analysis.h"
 #include "host/cli/commands.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 class ReportCommand : public Command {
@@ -26,17 +26,17 @@ class ReportCommand : public Command {
   }
 
   int run() override {
-    options_.groups = parse_group_keys(sort_);
+    options_.groups = views::parse_group_keys(sort_);
     options_.callers |= !options_.function.empty();
     if (!json_) refuse_rival_tables();
-    const Profile profile = analysis_.load(input_);
-    const Measure& measure = analysis_.view(profile);
+    const model::Profile profile = analysis_.load(input_);
+    const model::Measure& measure = analysis_.view(profile);
     // First, since a reader such as head may not wait for the end.
     print_warnings(profile, /*with_filters=*/json_);
     if (json_) {
-      write_report_json(std::cout, profile, measure, options_);
+      views::write_report_json(std::cout, profile, measure, options_);
     } else {
-      write_report_table(std::cout, profile, measure, options_);
+      views::write_report_table(std::cout, profile, measure, options_);
     }
     return 0;
   }
@@ -44,10 +44,11 @@ class ReportCommand : public Command {
  private:
   void refuse_rival_tables() const {
     if (options_.modules && (options_.callers || !sort_.empty())) {
-      throw UsageError("--modules lists only binaries; leave out --callers, --function and --sort");
+      throw base::UsageError(
+          "--modules lists only binaries; leave out --callers, --function and --sort");
     }
     if (!options_.function.empty() && !sort_.empty()) {
-      throw UsageError(
+      throw base::UsageError(
           "--function prints no table for --sort to group; to group that function's "
           "samples, use --focus");
     }
@@ -55,7 +56,7 @@ class ReportCommand : public Command {
 
   std::string input_;
   std::vector<std::string> sort_;
-  ReportOptions options_;
+  views::ReportOptions options_;
   bool json_ = false;
   Analysis analysis_;
 };
@@ -71,4 +72,4 @@ const CommandInfo kReportCommand = {
     "  flamehost report run.flame -s build/ --sort process,module\n"
     "  flamehost report run.flame -s build/ --modules"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

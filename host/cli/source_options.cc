@@ -2,19 +2,19 @@
 
 #include <fmt/format.h>
 
-#include "host/profiling/annotate/page_source.h"
-#include "host/cli/console.h"
-#include "host/support/output_file.h"
-#include "host/profiling/views/flame_html.h"
 #include "common/base/error.h"
+#include "host/cli/console.h"
+#include "host/profiling/annotate/page_source.h"
+#include "host/profiling/views/flame_html.h"
+#include "host/support/output_file.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 // A libc with debug data has dozens of files that are not here.
 constexpr size_t kMaxWarnings = 3;
 
-void describe(const PageSource& source) {
+void describe(const annotate::PageSource& source) {
   for (size_t index = 0; index < std::min(source.warnings.size(), kMaxWarnings); ++index) {
     print_warning(source.warnings[index].text);
   }
@@ -34,7 +34,7 @@ void describe(const PageSource& source) {
 
 }  // namespace
 
-void declare_source_flags(Arguments& arguments, SourceFlags& flags) {
+void declare_source_flags(Arguments& arguments, annotate::SourceFlags& flags) {
   arguments.option("--source-map", "OLD=NEW", flags.maps,
                    "Look in NEW for source that was built in OLD; repeatable");
   arguments.option("--prefix", "DIR", flags.prefix,
@@ -51,19 +51,21 @@ void PageSourceOptions::declare(Arguments& arguments) {
 }
 
 void PageSourceOptions::check() const {
-  const SourceTree checked(flags_, SourceTree::Readers::kAnyone);
+  const annotate::SourceTree checked(flags_, annotate::SourceTree::Readers::kAnyone);
   if (!embeds_ && (!flags_.maps.empty() || !flags_.prefix.empty())) {
-    throw UsageError("a page holds source only with --source; add that, or leave out its paths");
+    throw base::UsageError(
+        "a page holds source only with --source; add that, or leave out its paths");
   }
 }
 
-void PageSourceOptions::write_page(const std::string& path, const Profile& profile,
-                                   const Measure& measure, std::string_view title) const {
-  const PageSource source = embeds_ ? page_source(profile, flags_) : PageSource{};
-  write_file(path, [&](std::ostream& out) {
-    write_flame_html(out, profile, measure, {title, source.json});
+void PageSourceOptions::write_page(const std::string& path, const model::Profile& profile,
+                                   const model::Measure& measure, std::string_view title) const {
+  const annotate::PageSource source =
+      embeds_ ? annotate::page_source(profile, flags_) : annotate::PageSource{};
+  support::write_file(path, [&](std::ostream& out) {
+    views::write_flame_html(out, profile, measure, {title, source.json});
   });
   if (embeds_) describe(source);
 }
 
-}  // namespace flame
+}  // namespace flame::host::cli

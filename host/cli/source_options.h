@@ -3,14 +3,14 @@
 #include <string>
 #include <string_view>
 
-#include "host/profiling/annotate/source_tree.h"
 #include "host/cli/command_line.h"
+#include "host/profiling/annotate/source_tree.h"
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::cli {
 
 // The flags that say where source has moved to.
-void declare_source_flags(Arguments& arguments, SourceFlags& flags);
+void declare_source_flags(Arguments& arguments, annotate::SourceFlags& flags);
 
 // --source, for the commands that write a flame graph page.
 class PageSourceOptions {
@@ -20,12 +20,12 @@ class PageSourceOptions {
   // Throws for a wrong flag. Call it before a long recording.
   void check() const;
   // Embeds the source if it was requested, and then lists what the page discloses.
-  void write_page(const std::string& path, const Profile& profile, const Measure& measure,
-                  std::string_view title) const;
+  void write_page(const std::string& path, const model::Profile& profile,
+                  const model::Measure& measure, std::string_view title) const;
 
  private:
   bool embeds_ = false;
-  SourceFlags flags_;
+  annotate::SourceFlags flags_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -9,7 +9,7 @@
 #include "host/stat/stat_session.h"
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 constexpr uint64_t kShortestIntervalMs = 10;
@@ -17,9 +17,9 @@ constexpr uint64_t kShortestIntervalMs = 10;
 // A bare number is milliseconds, as in perf.
 uint64_t parse_interval_ms(const std::string& text) {
   const uint64_t interval_ms =
-      parse_duration_ms(consists_of(text, "0123456789.") ? text + "ms" : text);
+      options::parse_duration_ms(support::consists_of(text, "0123456789.") ? text + "ms" : text);
   if (interval_ms < kShortestIntervalMs) {
-    throw UsageError(
+    throw base::UsageError(
         fmt::format("-I takes milliseconds, at least {}, as in -I 1000", kShortestIntervalMs));
   }
   return interval_ms;
@@ -49,10 +49,10 @@ class StatCommand : public Command {
 
   int run() override {
     const wire::StartCounting start = parse_request();
-    AgentLink link = board_options_.open(board_);
+    link::AgentLink link = board_options_.open(board_);
     std::optional<CommandEcho> echo;
-    StatObserver observer;
-    observer.on_start = [&](const StatSubject& subject, size_t run) {
+    stat::StatObserver observer;
+    observer.on_start = [&](const stat::StatSubject& subject, size_t run) {
       echo.reset();
       if (run == 1) {
         print_note(fmt::format("Counting {} on {}; Ctrl-C ends it", subject.target, subject.board));
@@ -63,32 +63,34 @@ class StatCommand : public Command {
     observer.on_command_output = [&](std::string_view bytes) {
       (echo ? *echo : echo.emplace()).write(bytes);
     };
-    observer.on_interval = [&](const StatSubject& subject, const StatInterval& interval) {
-      (json_ ? write_interval_json : write_interval_table)(std::cout, subject, interval);
+    observer.on_interval = [&](const stat::StatSubject& subject,
+                               const stat::StatInterval& interval) {
+      (json_ ? stat::write_interval_json : stat::write_interval_table)(std::cout, subject,
+                                                                       interval);
       check_standard_output();
     };
-    observer.on_result = [&](const StatSubject& subject, const StatResult& result) {
+    observer.on_result = [&](const stat::StatSubject& subject, const stat::StatResult& result) {
       echo.reset();
       if (runs_ > 1) print_note(fmt::format("Runs: {}", result.ends.size()));
-      (json_ ? write_stat_json : write_stat_table)(std::cout, subject, result);
+      (json_ ? stat::write_stat_json : stat::write_stat_table)(std::cout, subject, result);
       flush_standard_output();
       for (const std::string& warning : result.warnings) print_warning(warning);
     };
-    run_stat(link, start, runs_, observer);
+    stat::run_stat(link, start, runs_, observer);
     return 0;
   }
 
  private:
   wire::StartCounting parse_request() const {
     wire::StartCounting start;
-    *start.mutable_target() = parse_recording_flags(flags_);
+    *start.mutable_target() = options::parse_recording_flags(flags_);
     if (!interval_.empty()) start.mutable_request()->set_interval_ms(parse_interval_ms(interval_));
-    if (runs_ == 0) throw UsageError("-r takes the number of runs, as in -r 5");
+    if (runs_ == 0) throw base::UsageError("-r takes the number of runs, as in -r 5");
     if (runs_ > 1 && !interval_.empty()) {
-      throw UsageError("-I follows one run and -r averages several; give only one");
+      throw base::UsageError("-I follows one run and -r averages several; give only one");
     }
     if (runs_ > 1 && flags_.command.empty() && flags_.duration.empty()) {
-      throw UsageError("-r needs runs that end; give -- COMMAND or -d TIME");
+      throw base::UsageError("-r needs runs that end; give -- COMMAND or -d TIME");
     }
     return start;
   }
@@ -98,7 +100,7 @@ class StatCommand : public Command {
   std::string interval_;
   size_t runs_ = 1;
   BoardOptions board_options_;
-  RecordingFlags flags_;
+  options::RecordingFlags flags_;
 };
 
 }  // namespace
@@ -110,4 +112,4 @@ const CommandInfo kStatCommand = {
     "  flamehost stat board --name gateway -d 10s -I 1000\n"
     "  flamehost stat board -r 5 -e cycles,instructions --json -- ./decode clip.bin"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

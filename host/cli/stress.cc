@@ -6,6 +6,11 @@
 #include <filesystem>
 #include <iostream>
 
+#include "common/base/numbers.h"
+#include "common/base/strings.h"
+#include "common/options/recording_options.h"
+#include "common/probes/probe_settings.h"
+#include "common/wire/recording_file.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
@@ -16,13 +21,8 @@
 #include "host/support/output_file.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/numbers.h"
-#include "common/probes/probe_settings.h"
-#include "common/wire/recording_file.h"
-#include "common/options/recording_options.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -30,15 +30,16 @@ namespace fs = std::filesystem;
 constexpr std::array<std::string_view, 4> kLoads{"cpu", "memory", "io", "processes"};
 
 int32_t parse_millicelsius(std::string_view text) {
-  const double celsius = parse_scaled(text, {{"", 1}, {"C", 1}, {"c", 1}, {"°C", 1}}).value_or(0);
+  const double celsius =
+      support::parse_scaled(text, {{"", 1}, {"C", 1}, {"c", 1}, {"°C", 1}}).value_or(0);
   if (celsius >= 1 && celsius <= 150) return std::lround(celsius * 1000);
-  throw UsageError(
+  throw base::UsageError(
       fmt::format("--max-temp takes degrees Celsius from 1 to 150, as in 85, not {}", text));
 }
 
 uint32_t parse_processes(std::string_view text) {
-  if (const auto count = whole_number(text, 1, UINT32_MAX)) return *count;
-  throw UsageError(fmt::format("--processes takes a number above 0, not {}", text));
+  if (const auto count = base::whole_number(text, 1, UINT32_MAX)) return *count;
+  throw base::UsageError(fmt::format("--processes takes a number above 0, not {}", text));
 }
 
 class StressCommand : public Command {
@@ -75,13 +76,16 @@ class StressCommand : public Command {
     check_output();
     load_board(start);
     // First, since it is all that would remain if the files could not be written.
-    (json_ ? write_stress_json : write_stress_text)(std::cout, *run_);
+    (json_ ? scores::stress::write_stress_json : scores::stress::write_stress_text)(std::cout,
+                                                                                    *run_);
     flush_standard_output();
-    print_new_warnings(stress_warnings(*run_));
+    print_new_warnings(scores::stress::stress_warnings(*run_));
     save(fs::path(output_).replace_extension(is_csv() ? ".html" : fs::path(output_).extension()),
-         "Report", write_stress_html);
-    if (is_csv()) save(output_, "Readings", write_stress_csv);
-    if (run_->ending == Ending::kFinished || run_->ending == Ending::kInterrupted) return 0;
+         "Report", scores::stress::write_stress_html);
+    if (is_csv()) save(output_, "Readings", scores::stress::write_stress_csv);
+    if (run_->ending == scores::stress::Ending::kFinished ||
+        run_->ending == scores::stress::Ending::kInterrupted)
+      return 0;
     print_error(run_->ending_text);
     return 1;
   }
@@ -90,9 +94,9 @@ class StressCommand : public Command {
   wire::StartStress request() const {
     wire::StartStress start;
     for (const std::string& list : loads_) {
-      for (const std::string_view load : split(list, ",")) {
+      for (const std::string_view load : base::split(list, ",")) {
         if (std::ranges::count(kLoads, load) == 0) {
-          throw UsageError(
+          throw base::UsageError(
               fmt::format("there is no load {}; --loads takes {}", load, fmt::join(kLoads, ", ")));
         }
         start.add_loads(std::string(load));
@@ -101,10 +105,11 @@ class StressCommand : public Command {
     const auto is_given = [&](const std::string& value, const char* flag, const char* load) {
       if (value.empty()) return false;
       if (start.loads().empty() || std::ranges::count(start.loads(), load) != 0) return true;
-      throw UsageError(fmt::format("{} is for the {} load, which --loads leaves out", flag, load));
+      throw base::UsageError(
+          fmt::format("{} is for the {} load, which --loads leaves out", flag, load));
     };
     const auto size = [&](const std::string& value, const char* flag, const char* load) {
-      return is_given(value, flag, load) ? parse_size_bytes(flag, value) : 0;
+      return is_given(value, flag, load) ? probes::parse_size_bytes(flag, value) : 0;
     };
     start.set_memory_bytes(size(memory_, "--memory", "memory"));
     start.set_file_bytes(size(file_size_, "--file-size", "io"));
@@ -113,30 +118,31 @@ class StressCommand : public Command {
     if (is_given(processes_, "--processes", "processes")) {
       start.set_processes(parse_processes(processes_));
     }
-    if (!duration_.empty()) start.set_duration_ms(parse_duration_ms(duration_));
+    if (!duration_.empty()) start.set_duration_ms(options::parse_duration_ms(duration_));
     if (!max_temp_.empty()) start.set_limit_millicelsius(parse_millicelsius(max_temp_));
     if (!cpus_.empty()) {
-      for (const uint32_t cpu : parse_cpu_list(cpus_)) start.add_cpus(cpu);
+      for (const uint32_t cpu : options::parse_cpu_list(cpus_)) start.add_cpus(cpu);
     }
     return start;
   }
 
-  bool is_csv() const { return lower_case_extension(output_) == ".csv"; }
+  bool is_csv() const { return support::lower_case_extension(output_) == ".csv"; }
 
   void check_output() {
     if (output_.empty()) {
-      output_ = dated_file_name("-stress.html", fmt::localtime(std::time(nullptr)).tm_gmtoff);
+      output_ = wire::dated_file_name("-stress.html", fmt::localtime(std::time(nullptr)).tm_gmtoff);
     }
-    if (!is_csv() && lower_case_extension(output_) != ".html") {
-      throw UsageError("-o takes FILE.html, or FILE.csv for the readings as well, not " + output_);
+    if (!is_csv() && support::lower_case_extension(output_) != ".html") {
+      throw base::UsageError("-o takes FILE.html, or FILE.csv for the readings as well, not " +
+                             output_);
     }
-    check_can_create(output_);
+    wire::check_can_create(output_);
     ignore_sigpipe();
   }
 
   // Throws only if the load never started.
   void load_board(const wire::StartStress& start) {
-    AgentLink link = board_options_.open(board_);
+    link::AgentLink link = board_options_.open(board_);
     StepLines live_line(1);
     const auto on_start = [&](const wire::StressStart& started) {
       run_.emplace(started, link.board());
@@ -145,31 +151,31 @@ class StressCommand : public Command {
     const auto on_reading = [&](const wire::StressReading& reading) {
       run_->add(reading);
       print_new_warnings(run_->notes);
-      live_line.show(0, stress_live_line(*run_));
+      live_line.show(0, scores::stress::stress_live_line(*run_));
     };
     const auto on_end = [&](const wire::StressEnd& end, bool was_interrupted) {
       run_->finish(end, was_interrupted);
     };
     try {
-      watch_stress(link, start, {on_start, on_reading, on_end});
-    } catch (const Error& error) {
+      link::watch_stress(link, start, {on_start, on_reading, on_end});
+    } catch (const base::Error& error) {
       if (!run_) throw;
-      run_->ending_text = valid_utf8(error.what());
+      run_->ending_text = support::valid_utf8(error.what());
     }
     print_note("");  // Takes the place of the live line.
   }
 
   void announce() {
     print_note(fmt::format("Loading {} for {}; Ctrl-C stops it and draws the readings so far",
-                           board_, span_text(run_->planned_s)));
-    for (const LoadHistory& load : run_->loads) {
+                           board_, support::span_text(run_->planned_s)));
+    for (const scores::stress::LoadHistory& load : run_->loads) {
       print_note(
           fmt::format("  {}, {} at a time: {}", load.rate.name, load.workers, load.description));
     }
     if (run_->limit_celsius) {
       print_note(fmt::format("It stops at {:g} °C: {}", *run_->limit_celsius, run_->limit_source));
     }
-    print_new_warnings(stress_warnings(*run_));
+    print_new_warnings(scores::stress::stress_warnings(*run_));
   }
 
   void print_new_warnings(const std::vector<std::string>& warnings) {
@@ -179,9 +185,9 @@ class StressCommand : public Command {
   }
 
   void save(const std::string& path, const std::string& what,
-            void (*write)(std::ostream&, const StressRun&)) const {
+            void (*write)(std::ostream&, const scores::stress::StressRun&)) const {
     if (!overwrite_) keep_earlier(path);
-    write_file(path, [&](std::ostream& out) { write(out, *run_); });
+    support::write_file(path, [&](std::ostream& out) { write(out, *run_); });
     print_note(what + ": " + path);
   }
 
@@ -199,7 +205,7 @@ class StressCommand : public Command {
   bool overwrite_ = false;
   bool json_ = false;
   BoardOptions board_options_;
-  std::optional<StressRun> run_;
+  std::optional<scores::stress::StressRun> run_;
   std::vector<std::string> warned_;
 };
 
@@ -211,4 +217,4 @@ const CommandInfo kStressCommand = {
     "  flamehost stress ssh://root@board -d 20m -o heatsink.html\n"
     "  flamehost stress board:7000 --loads cpu --max-temp 80"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

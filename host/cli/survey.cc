@@ -7,22 +7,22 @@
 #include <mutex>
 #include <thread>
 
+#include "common/probes/load_errors.h"
+#include "common/probes/probe_catalogue.h"
+#include "common/probes/probe_settings.h"
+#include "common/wire/packet.h"
 #include "host/cli/console.h"
 #include "host/link/bench_session.h"
 #include "host/link/board_task.h"
 #include "host/support/text.h"
-#include "common/probes/load_errors.h"
-#include "common/wire/packet.h"
-#include "common/probes/probe_catalogue.h"
-#include "common/probes/probe_settings.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 struct BoardRun {
   size_t index = 0;
   std::string typed;
-  AgentLink link;
+  link::AgentLink link;
   bool began = false;
   bool was_busy = false;
   bool every_probe_ran = true;
@@ -40,9 +40,10 @@ bool is_excused(const wire::ProbeResult& result, const wire::StartBench& request
 
 std::string host_of(const std::string& typed) {
   std::string host;
-  if (is_ssh_address(typed)) {
-    host = parse_ssh_address(typed).host;
-  } else if (const BoardAddress address = parse_board_address(typed); !address.is_local) {
+  if (link::is_ssh_address(typed)) {
+    host = link::parse_ssh_address(typed).host;
+  } else if (const link::BoardAddress address = link::parse_board_address(typed);
+             !address.is_local) {
     host = address.host;
   }
   return host == "localhost" || host == "127.0.0.1" || host == "::1" ? "" : host;
@@ -62,13 +63,13 @@ class BenchResults {
 
   // From any thread. Throws Error.
   void add(size_t board, const wire::BenchRecord& record) {
-    const std::string packet = bench_packet(record.SerializeAsString());
+    const std::string packet = wire::bench_packet(record.SerializeAsString());
     const std::lock_guard lock(mutex_);
     runs_[board] += packet;
     if (std::all_of(runs_.begin() + board + 1, runs_.end(), std::mem_fn(&std::string::empty))) {
       output_.append(packet);
     } else {
-      output_.replace(joined(runs_, ""));
+      output_.replace(support::joined(runs_, ""));
     }
   }
 
@@ -112,7 +113,7 @@ class Survey {
       const std::string& typed = plan_.boards[index];
       try {
         boards_.push_back({index, typed, options.open(typed)});
-      } catch (const Error& error) {
+      } catch (const base::Error& error) {
         outcome_.failures.emplace_back(error.what());
         if (several()) print_warning(fmt::format("going on without {}: {}", typed, error.what()));
       }
@@ -136,13 +137,13 @@ class Survey {
   }
 
   void attempt(BoardRun& board) {
-    if (BoardTask::any_interrupted()) return print_warning(board.typed + " was not run");
+    if (link::BoardTask::any_interrupted()) return print_warning(board.typed + " was not run");
     board.failure.clear();
     try {
       survey(board);
     } catch (const std::exception& error) {
       board.failure = error.what();
-      board.was_busy = dynamic_cast<const BusyError*>(&error) != nullptr;
+      board.was_busy = dynamic_cast<const probes::BusyError*>(&error) != nullptr;
     }
     if (several()) show(board, board.failure.empty() ? "done" : "stopped: " + board.failure);
   }
@@ -150,8 +151,8 @@ class Survey {
   // The boards share the host's link, so each measures the network alone, in a request of its own.
   void survey(BoardRun& board) {
     wire::StartBench together = plan_.request;
-    std::vector<std::string> probes = requested_probes(together);
-    const bool network_apart = takes_turns_ && std::erase(probes, kNetworkProbe) > 0;
+    std::vector<std::string> probes = probes::requested_probes(together);
+    const bool network_apart = takes_turns_ && std::erase(probes, probes::kNetworkProbe) > 0;
     if (network_apart) together.mutable_probes()->Assign(probes.begin(), probes.end());
 
     wire::BenchRecord last;
@@ -163,14 +164,14 @@ class Survey {
   wire::BenchEnd network_in_turn(BoardRun& board) {
     show(board, "waiting for its turn on the network");
     const std::lock_guard turn(network_);
-    if (BoardTask::any_interrupted()) {
+    if (link::BoardTask::any_interrupted()) {
       wire::BenchEnd end;
       end.set_interrupted(true);
       return end;
     }
     wire::StartBench alone = plan_.request;
     alone.clear_probes();
-    alone.add_probes(kNetworkProbe);
+    alone.add_probes(probes::kNetworkProbe);
     return request(board, alone, false);
   }
 
@@ -191,11 +192,11 @@ class Survey {
       show(board, follows ? progress.step()
                           : fmt::format("{} of {}: {}", step, progress.steps(), progress.step()));
     };
-    return run_bench(board.link, start, {keep, show_progress});
+    return link::run_bench(board.link, start, {keep, show_progress});
   }
 
   void begin(BoardRun& board, wire::BenchRecord header, bool network_follows) {
-    if (network_follows) header.mutable_header()->add_probes(kNetworkProbe);
+    if (network_follows) header.mutable_header()->add_probes(probes::kNetworkProbe);
     results_.add(board.index, header);
     board.began = true;
     wire::BenchRecord label;
@@ -224,8 +225,9 @@ class Survey {
 
 }  // namespace
 
-SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options, RawOutputFile& output) {
+SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options,
+                         RawOutputFile& output) {
   return Survey(plan, output).run(options);
 }
 
-}  // namespace flame
+}  // namespace flame::host::cli

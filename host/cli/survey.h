@@ -7,7 +7,7 @@
 #include "host/cli/raw_output_file.h"
 #include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::host::cli {
 
 struct SurveyPlan {
   std::vector<std::string> boards;  // As typed.
@@ -21,6 +21,7 @@ struct SurveyOutcome {
 };
 
 // Logs in to one board after another, then runs them all at once into `output`.
-SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options, RawOutputFile& output);
+SurveyOutcome run_survey(const SurveyPlan& plan, const BoardOptions& options,
+                         RawOutputFile& output);
 
-}  // namespace flame
+}  // namespace flame::host::cli

@@ -5,18 +5,18 @@
 #include <optional>
 #include <set>
 
-#include "host/profiling/alloc/uprobe_placement.h"
 #include "host/cli/analysis.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/recording_flags.h"
 #include "host/link/record_session.h"
+#include "host/profiling/alloc/uprobe_placement.h"
 #include "host/profiling/top/screen_loop.h"
 #include "host/profiling/top/terminal.h"
 #include "host/profiling/views/report.h"
 
-namespace flame {
+namespace flame::host::cli {
 namespace {
 
 using namespace std::chrono_literals;
@@ -31,7 +31,7 @@ constexpr size_t kSnapshotRows = 20;
 
 std::optional<milliseconds> time_if_given(const std::string& text) {
   if (text.empty()) return std::nullopt;
-  return milliseconds(parse_duration_ms(text));
+  return milliseconds(options::parse_duration_ms(text));
 }
 
 // False if it was stopped.
@@ -43,7 +43,7 @@ bool sleep_for(milliseconds time, const std::stop_token& stop) {
 }
 
 // The part that stays the same between snapshots, while figures and plurals change.
-std::string gist(const Warning& warning) {
+std::string gist(const model::Warning& warning) {
   std::string text = warning.text;
   std::erase_if(text, [](unsigned char byte) { return std::isalpha(byte) == 0 || byte == 's'; });
   return text;
@@ -56,10 +56,10 @@ class SnapshotPrinter {
       : analysis_(analysis), max_rows_(max_rows), json_(json) {}
 
   // Prints until `count` snapshots are done (0 for no limit) or `stop`. True if it reached `count`.
-  bool print_each(milliseconds interval, size_t count, RecentSamples& samples,
+  bool print_each(milliseconds interval, size_t count, top::RecentSamples& samples,
                   const std::stop_token& stop) {
     for (auto wait = interval; sleep_for(wait, stop);) {
-      const std::optional<Profile> profile = samples.latest();
+      const std::optional<model::Profile> profile = samples.latest();
       wait = profile ? interval : kBusyRetry;
       if (!profile) continue;
       print(*profile);
@@ -69,7 +69,7 @@ class SnapshotPrinter {
   }
 
   // The table is left out if it is empty and not the first.
-  void print_last(const Profile& profile) {
+  void print_last(const model::Profile& profile) {
     if (printed_ > 0 && analysis_.view(profile).size() == 0) return print_new_warnings(profile);
     print(profile);
   }
@@ -81,22 +81,22 @@ class SnapshotPrinter {
   }
 
  private:
-  void print(const Profile& profile) {
-    const Measure& measure = analysis_.view(profile);
+  void print(const model::Profile& profile) {
+    const model::Measure& measure = analysis_.view(profile);
     if (json_) {
-      write_report_json(std::cout, profile, measure, {.one_line = true});
+      views::write_report_json(std::cout, profile, measure, {.one_line = true});
     } else {
       if (printed_ > 0) std::cout << '\n';
-      write_report_table(std::cout, profile, measure, {.max_rows = max_rows_});
+      views::write_report_table(std::cout, profile, measure, {.max_rows = max_rows_});
     }
     check_standard_output();
     ++printed_;
     print_new_warnings(profile);
   }
 
-  void print_new_warnings(const Profile& profile) {
+  void print_new_warnings(const model::Profile& profile) {
     const std::lock_guard lock(console_mutex_);
-    for (const Warning& warning : profile.warnings) {
+    for (const model::Warning& warning : profile.warnings) {
       if (warned_.insert(gist(warning)).second) print_warning(warning.text);
     }
   }
@@ -118,7 +118,7 @@ class DisplayThread {
 
   ~DisplayThread() { stop_.request_stop(); }
 
-  void start(AgentLink& link, Display display) {
+  void start(link::AgentLink& link, Display display) {
     result_ = std::async(std::launch::async, [this, &link, run = std::move(display)] {
       std::packaged_task<bool(const std::stop_token&)> task(run);
       task(stop_.get_token());
@@ -161,48 +161,50 @@ class TopCommand : public Command {
 
   int run() override {
     if (flags_.off_cpu) {
-      throw UsageError("top does not list waits; connect --off-cpu --live shows them as they come");
+      throw base::UsageError(
+          "top does not list waits; connect --off-cpu --live shows them as they come");
     }
-    wire::StartRecording start = parse_recording_flags(flags_);
+    wire::StartRecording start = options::parse_recording_flags(flags_);
     const std::optional<milliseconds> interval = time_if_given(interval_);
     const std::optional<milliseconds> window = time_if_given(window_);
-    std::optional<AgentLink> link;
-    std::optional<FetchRelay> relay;
+    std::optional<link::AgentLink> link;
+    std::optional<link::FetchRelay> relay;
     // Made first, so that a mistyped -s is refused before the board has done anything.
-    RecordingAnalyzer analyzer(board_, analysis_.search_paths(),
-                               [&](uint32_t id, std::ostream& out) { relay->fetch(id, out); });
+    flame_file::RecordingAnalyzer analyzer(
+        board_, analysis_.search_paths(),
+        [&](uint32_t id, std::ostream& out) { relay->fetch(id, out); });
     relay.emplace(link.emplace(board_options_.open(board_)));
     if (start.has_alloc()) {
-      place_alloc_uprobes(*link, analysis_.search_paths(), start);
-      analysis_.prefer_view(MeasureKind::kAlloc);
+      alloc::place_alloc_uprobes(*link, analysis_.search_paths(), start);
+      analysis_.prefer_view(model::MeasureKind::kAlloc);
     }
 
-    has_screen_ = !stdio_ && !json_ && count_ == 0 && Terminal::prepare();
-    RecentSamples samples(analyzer, *relay, window.value_or(has_screen_ ? kScreenWindow : 0s));
+    has_screen_ = !stdio_ && !json_ && count_ == 0 && top::Terminal::prepare();
+    top::RecentSamples samples(analyzer, *relay, window.value_or(has_screen_ ? kScreenWindow : 0s));
     watch(*link, start, *relay, samples,
           interval.value_or(has_screen_ ? kScreenInterval : kSnapshotInterval));
     return 0;
   }
 
  private:
-  void watch(AgentLink& link, const wire::StartRecording& start, FetchRelay& relay,
-             RecentSamples& samples, milliseconds interval) const {
+  void watch(link::AgentLink& link, const wire::StartRecording& start, link::FetchRelay& relay,
+             top::RecentSamples& samples, milliseconds interval) const {
     SnapshotPrinter printer(analysis_, max_rows_, json_);
-    OutputTail output;
+    top::OutputTail output;
     const auto show = [&](const std::stop_token& stop) {
       if (!has_screen_) return printer.print_each(interval, count_, samples, stop);
-      return run_screen({samples, output, std::bind_front(&Analysis::view, &analysis_), interval},
-                        stop);
+      return top::run_screen(
+          {samples, output, std::bind_front(&Analysis::view, &analysis_), interval}, stop);
     };
     DisplayThread display;
-    const std::optional<std::string> failure = run_recording(
+    const std::optional<std::string> failure = link::run_recording(
         link, start,
-        {.on_packet = std::bind_front(&RecentSamples::add, &samples),
+        {.on_packet = std::bind_front(&top::RecentSamples::add, &samples),
          .on_start = [&](const wire::Header&) { display.start(link, show); },
          .on_progress = [](const wire::Progress&) {},
          .on_command_output =
              [&](std::string_view bytes) { has_screen_ ? output.add(bytes) : printer.echo(bytes); },
-         .on_binary_chunk = std::bind_front(&FetchRelay::deliver, &relay)});
+         .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay)});
     // Until the terminal is given back, Ctrl-C must not end the program.
     link.catch_interrupts(true);
     const bool had_enough = display.end();
@@ -210,7 +212,7 @@ class TopCommand : public Command {
 
     printer.echo(output.text());
     if (!had_enough) printer.print_last(samples.finish());
-    if (failure) throw Error(*failure);
+    if (failure) throw base::Error(*failure);
   }
 
   std::string board_;
@@ -222,7 +224,7 @@ class TopCommand : public Command {
   size_t max_rows_ = kSnapshotRows;
   bool has_screen_ = false;
   BoardOptions board_options_;
-  RecordingFlags flags_;
+  options::RecordingFlags flags_;
   Analysis analysis_;
 };
 
@@ -234,4 +236,4 @@ const CommandInfo kTopCommand = {make_command<TopCommand>, "top",
                                  "  flamehost top board --name gateway -F 499 --window 30s\n"
                                  "  flamehost top board -I 5s -n 12 --json > minute.jsonl"};
 
-}  // namespace flame
+}  // namespace flame::host::cli

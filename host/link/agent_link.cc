@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "common/arch/arch.h"
+#include "common/base/version.h"
+#include "common/probes/load_errors.h"
 #include "host/link/heartbeat_channel.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/probes/load_errors.h"
-#include "common/base/version.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 using namespace std::chrono_literals;
@@ -33,8 +33,8 @@ constexpr std::chrono::hours kLongestSuspension{24};
 
 // An agent that listens was put there by the user. Any other came from flamehost's installation.
 std::string version_mismatch(const std::string& board, const wire::Hello& hello, bool listens) {
-  const std::string command =
-      fmt::format("flamehost agent-path {}", arch_name(static_cast<Arch>(hello.board().arch())));
+  const std::string command = fmt::format(
+      "flamehost agent-path {}", arch::arch_name(static_cast<arch::Arch>(hello.board().arch())));
   const std::string remedy =
       listens ? fmt::format(
                     R"sh(copy the right agent to the board and start it: scp "$({})" root@{}:)sh",
@@ -44,7 +44,7 @@ std::string version_mismatch(const std::string& board, const wire::Hello& hello,
                     "`{}` then names the right agent",
                     command);
   return fmt::format("the agent on {} is version {:.64}, but this flamehost works only with {}; {}",
-                     board, printable(hello.version()), kProtocolVersion, remedy);
+                     board, support::printable(hello.version()), base::kProtocolVersion, remedy);
 }
 
 }  // namespace
@@ -58,16 +58,17 @@ AgentLink::AgentLink(Transport transport, std::string board,
       splitter_("the agent at " + board_) {
   channel_->transport().set_timeout(timeout_);
   do_handshake();
-  channel_->write(preamble());
+  channel_->write(wire::preamble());
   const Message first = receive(kGreetingSilence);
   const auto* reply = std::get_if<wire::Reply>(&first);
-  if (!reply || !reply->has_hello()) throw Error(board_ + " did not answer as flameagent does");
+  if (!reply || !reply->has_hello())
+    throw base::Error(board_ + " did not answer as flameagent does");
   hello_ = reply->hello();
-  if (hello_.version() != kProtocolVersion) {
-    throw Error(version_mismatch(board_, hello_, /*listens=*/token.has_value()));
+  if (hello_.version() != base::kProtocolVersion) {
+    throw base::Error(version_mismatch(board_, hello_, /*listens=*/token.has_value()));
   }
   wire::Request answer;
-  answer.mutable_hello()->set_version(kProtocolVersion);
+  answer.mutable_hello()->set_version(base::kProtocolVersion);
   answer.mutable_hello()->set_timeout_ms(std::chrono::milliseconds(timeout_).count());
   send(answer);
   silence_limit_ = timeout_;
@@ -82,10 +83,10 @@ void AgentLink::do_handshake() {
   try {
     while (!channel_->is_established()) read_more();
   } catch (const LinkLost& lost) {
-    throw Error(lost.what() + (" before the handshake ended" + advice));
-  } catch (const ChannelError& error) {
-    if (error.cause() == ChannelError::Cause::kWrongToken) throw;
-    throw Error("cannot talk to " + board_ + ": " + error.what() + advice);
+    throw base::Error(lost.what() + (" before the handshake ended" + advice));
+  } catch (const net::ChannelError& error) {
+    if (error.cause() == net::ChannelError::Cause::kWrongToken) throw;
+    throw base::Error("cannot talk to " + board_ + ": " + error.what() + advice);
   }
 }
 
@@ -94,7 +95,7 @@ PlainRoute AgentLink::find_plain_route() const {
 }
 
 void AgentLink::send(const wire::Request& request) {
-  if (!lost_reason_) channel_->write(control_packet(request.SerializeAsString()));
+  if (!lost_reason_) channel_->write(wire::control_packet(request.SerializeAsString()));
 }
 
 void AgentLink::send_from_any_thread(wire::Request request) {
@@ -145,18 +146,19 @@ bool AgentLink::read_more() {
   const Transport::Reading reading = read_within(silence_limit_);
   if (reading.outcome == Transport::Outcome::kInterrupted) return false;
   if (reading.outcome == Transport::Outcome::kTimedOut) {
-    lose(board_ + " sent nothing for " + seconds_text(silence_limit_.count(), 0) + advice);
+    lose(board_ + " sent nothing for " + support::seconds_text(silence_limit_.count(), 0) + advice);
   }
   if (reading.outcome == Transport::Outcome::kClosed) {
     if (channel_->transport().timed_out()) {
-      lose(board_ + " stopped answering for " + seconds_text(timeout_.count(), 0) + advice);
+      lose(board_ + " stopped answering for " + support::seconds_text(timeout_.count(), 0) +
+           advice);
     }
     lose(board_ + " closed the connection" +
          (resumed_at_ ? " after flamehost was suspended" + advice : ""));
   }
   try {
     splitter_.feed(channel_->decrypt(reading.bytes));
-  } catch (const ChannelError& error) {
+  } catch (const net::ChannelError& error) {
     if (!channel_->is_established()) throw;
     lose("on the link to " + board_ + ", " + error.what());
   }
@@ -176,23 +178,23 @@ AgentLink::Message AgentLink::receive(std::chrono::seconds silence) {
   const std::chrono::seconds stuck_time = std::max(silence, timeout_ * kStuckWorkFactor);
   const Clock::time_point start = Clock::now();
   while (true) {
-    const std::optional<Packet> packet = splitter_.next();
+    const std::optional<wire::Packet> packet = splitter_.next();
     if (!packet) {
       if (!read_more()) return Interrupted{};
       continue;
     }
     if (packet->follows_damage) lose("the stream from " + board_ + " is damaged");
-    if (packet->kind == PacketKind::kData) return *packet;
+    if (packet->kind == wire::PacketKind::kData) return *packet;
     if (wire::Reply reply;
-        packet->kind == PacketKind::kControl &&
+        packet->kind == wire::PacketKind::kControl &&
         reply.ParseFromArray(packet->payload.data(), std::ssize(packet->payload)) && note(reply)) {
-      if (reply.failure().busy()) throw BusyError(board_ + ": " + reply.failure().text());
-      if (reply.has_failure()) throw Error(board_ + ": " + reply.failure().text());
+      if (reply.failure().busy()) throw probes::BusyError(board_ + ": " + reply.failure().text());
+      if (reply.has_failure()) throw base::Error(board_ + ": " + reply.failure().text());
       return reply;
     }
     if (Clock::now() > std::max(start, resumed_at_.value_or(start)) + stuck_time) {
       lose(board_ + " still answers, but has made no progress in " +
-           seconds_text(stuck_time.count(), 0));
+           support::seconds_text(stuck_time.count(), 0));
     }
   }
 }
@@ -232,9 +234,9 @@ wire::Request BinaryDownload::request() const {
 
 bool BinaryDownload::take(const wire::BinaryChunk& chunk) {
   if (chunk.binary_id() != binary_id_) return false;
-  if (!chunk.error().empty()) throw Error(chunk.error());
+  if (!chunk.error().empty()) throw base::Error(chunk.error());
   *out_ << chunk.data();
   return chunk.last();
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

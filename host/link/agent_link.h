@@ -7,13 +7,13 @@
 #include <string>
 #include <variant>
 
+#include "common/base/error.h"
+#include "common/net/secure_channel.h"
+#include "common/wire/packet.h"
 #include "host/link/transport.h"
 #include "proto/control.pb.h"
-#include "common/base/error.h"
-#include "common/wire/packet.h"
-#include "common/net/secure_channel.h"
 
-namespace flame {
+namespace flame::host::link {
 
 class HeartbeatChannel;
 
@@ -21,9 +21,9 @@ class HeartbeatChannel;
 inline constexpr std::chrono::seconds kDefaultLinkTimeout{8};
 
 // The agent closed the link or fell silent.
-class LinkLost : public Error {
+class LinkLost : public base::Error {
  public:
-  using Error::Error;
+  using base::Error::Error;
 };
 
 // One binary on its way from the board to a stream.
@@ -47,7 +47,7 @@ class AgentLink {
   enum class Overload { kNone, kBoard, kLink };
   struct Interrupted {};
   // A Packet is a data packet, valid until the next receive.
-  using Message = std::variant<wire::Reply, Packet, Interrupted>;
+  using Message = std::variant<wire::Reply, wire::Packet, Interrupted>;
 
   // Returns once the agent has said hello, and throws Error if it is of another version. With a
   // token the link is encrypted, and a wrong one throws ChannelError. `board` names it in errors.
@@ -98,9 +98,9 @@ class AgentLink {
   Overload strain_ = Overload::kNone;
   bool may_be_suspended_ = false;
   std::optional<std::chrono::steady_clock::time_point> resumed_at_;
-  PacketSplitter splitter_;
+  wire::PacketSplitter splitter_;
   wire::Hello hello_;
   std::optional<std::string> lost_reason_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::link

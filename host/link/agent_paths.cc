@@ -5,7 +5,7 @@
 #include "common/arch/arch.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 namespace fs = std::filesystem;
@@ -16,7 +16,8 @@ fs::path bin_dir() {
 
 fs::path existing(const fs::path& path, const std::string& what) {
   if (!fs::is_regular_file(path)) {
-    throw Error(what + " is not at " + path.string() + "; make install builds and installs it");
+    throw base::Error(what + " is not at " + path.string() +
+                      "; make install builds and installs it");
   }
   return path;
 }
@@ -28,14 +29,14 @@ fs::path native_agent_path() {
 }
 
 fs::path agent_path(std::string_view arch) {
-  const Arch known = arch_named(arch);
-  if (known == Arch::kUnknown) {
-    throw UsageError("there is no agent for '" + std::string(arch) + "'; choose " + arch_choices() +
-                     ", as uname -m prints it on the board");
+  const arch::Arch known = arch::arch_named(arch);
+  if (known == arch::Arch::kUnknown) {
+    throw base::UsageError("there is no agent for '" + std::string(arch) + "'; choose " +
+                           arch::arch_choices() + ", as uname -m prints it on the board");
   }
-  const std::string name(arch_name(known));
+  const std::string name(arch::arch_name(known));
   return existing(bin_dir().parent_path() / "libexec" / "flamehost" / name / "flameagent",
                   "the agent for " + name);
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

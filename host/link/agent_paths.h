@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::link {
 
 // Both are found from the running flamehost, so that an installed tree can be moved, and both
 // throw Error if the file is not there.
@@ -11,4 +11,4 @@ std::filesystem::path native_agent_path();
 // Also takes the names that Debian and uname use, such as arm64. Throws UsageError for any other.
 std::filesystem::path agent_path(std::string_view arch);
 
-}  // namespace flame
+}  // namespace flame::host::link

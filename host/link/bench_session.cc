@@ -3,7 +3,7 @@
 #include "host/link/board_task.h"
 #include "host/link/network_follower.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 // In the cache probe, one second of an emulated board can take a busy machine over fifteen.
@@ -52,10 +52,10 @@ wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
     const wire::BenchRecord& record = reply.bench_record();
     // Or one board could add to another's results, or speak for the user.
     if (record.has_header() == task.started() || record.has_label()) {
-      throw Error(link.board() + " sent its results out of order");
+      throw base::Error(link.board() + " sent its results out of order");
     }
     if (!budget.admits(record)) {
-      throw Error(link.board() + " sent results past the limit of 10,000 figures or 64 MiB");
+      throw base::Error(link.board() + " sent results past the limit of 10,000 figures or 64 MiB");
     }
     task.mark_started(kBenchSilence);
     link.expect_overload(AgentLink::Overload::kBoard);
@@ -64,4 +64,4 @@ wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -4,7 +4,7 @@
 
 #include "host/link/agent_link.h"
 
-namespace flame {
+namespace flame::host::link {
 
 struct BenchObserver {
   std::function<void(const wire::BenchRecord&)> on_record;
@@ -16,4 +16,4 @@ struct BenchObserver {
 wire::BenchEnd run_bench(AgentLink& link, const wire::StartBench& start,
                          const BenchObserver& observer);
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -6,7 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/numbers.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 constexpr std::string_view kSshScheme = "ssh://";
@@ -43,14 +43,14 @@ Endpoint parse_endpoint(std::string_view text, const std::string& complaint) {
     after_host = text.substr(host.size());
   }
   if (!is_name(host, ".-_:%") || text.find('/') != text.npos) {
-    throw UsageError(complaint +
-                     "; write ssh://[user@]host[:port], host[:port], [v6]:port or local");
+    throw base::UsageError(complaint +
+                           "; write ssh://[user@]host[:port], host[:port], [v6]:port or local");
   }
   if (after_host.empty()) return {std::string(host)};
 
-  const std::optional<uint16_t> port = whole_number(after_host.substr(1), 1, UINT16_MAX);
+  const std::optional<uint16_t> port = base::whole_number(after_host.substr(1), 1, UINT16_MAX);
   if (after_host[0] != ':' || !port) {
-    throw UsageError(complaint + ": its port should be a number from 1 to 65535");
+    throw base::UsageError(complaint + ": its port should be a number from 1 to 65535");
   }
   return {std::string(host), port};
 }
@@ -68,9 +68,9 @@ bool is_ssh_address(std::string_view text) {
 BoardAddress parse_board_address(std::string_view text) {
   if (text == "local") return {.is_local = true};
   if (text.find('@') != text.npos && text.find('/') == text.npos) {
-    throw UsageError(not_a_board(text) + "; to log in, write ssh://" + std::string(text) +
-                     ", and for an agent that is listening, write " +
-                     std::string(text.substr(text.rfind('@') + 1)));
+    throw base::UsageError(not_a_board(text) + "; to log in, write ssh://" + std::string(text) +
+                           ", and for an agent that is listening, write " +
+                           std::string(text.substr(text.rfind('@') + 1)));
   }
   auto [host, port] = parse_endpoint(text, not_a_board(text));
   // An interface's name, after the % of a link-local address, keeps its case.
@@ -92,12 +92,12 @@ SshAddress parse_ssh_address(std::string_view text) {
     user = rest.substr(0, at);
     rest.remove_prefix(at + 1);
     if (user.find(':') != user.npos) {  // Not quoted, or the password would reach a log.
-      throw UsageError("an ssh:// address takes no password; ssh asks for it");
+      throw base::UsageError("an ssh:// address takes no password; ssh asks for it");
     }
-    if (!is_name(user, ".-_@")) throw UsageError(not_a_board(text) + ": check its user name");
+    if (!is_name(user, ".-_@")) throw base::UsageError(not_a_board(text) + ": check its user name");
   }
   auto [host, port] = parse_endpoint(rest, not_a_board(text));
   return {std::string(user), std::move(host), port};
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

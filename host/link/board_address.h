@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::link {
 
 struct BoardAddress {
   static constexpr uint16_t kDefaultPort = 7000;
@@ -34,4 +34,4 @@ bool is_ssh_address(std::string_view text);
 BoardAddress parse_board_address(std::string_view text);
 SshAddress parse_ssh_address(std::string_view text);
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 using namespace std::chrono_literals;
@@ -28,7 +28,7 @@ BoardTask::~BoardTask() {
 BoardTask::Message BoardTask::next() {
   while (true) {
     AgentLink::Message message = link_.receive(running_silence_.value_or(kStartSilence));
-    if (const auto* packet = std::get_if<Packet>(&message)) return *packet;
+    if (const auto* packet = std::get_if<wire::Packet>(&message)) return *packet;
     if (auto* reply = std::get_if<wire::Reply>(&message)) return std::move(*reply);
     on_interrupt();
   }
@@ -58,8 +58,8 @@ void BoardTask::on_interrupt() {
     stop();
     stop_sent_at_ = now;
   } else if (now - *stop_sent_at_ > kRepeatedInterrupt) {
-    throw Error("interrupted again before " + link_.board() + " had finished");
+    throw base::Error("interrupted again before " + link_.board() + " had finished");
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

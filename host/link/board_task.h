@@ -6,13 +6,13 @@
 
 #include "host/link/agent_link.h"
 
-namespace flame {
+namespace flame::host::link {
 
 // Long work on a board, such as a recording. While this lives, Ctrl-C asks the agent to end the
 // work in good order, and a second one stops waiting for that.
 class BoardTask {
  public:
-  using Message = std::variant<wire::Reply, Packet>;
+  using Message = std::variant<wire::Reply, wire::Packet>;
 
   BoardTask(AgentLink& link, const wire::Request& start);
   BoardTask(const BoardTask&) = delete;
@@ -42,4 +42,4 @@ class BoardTask {
   std::optional<std::chrono::seconds> running_silence_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::link

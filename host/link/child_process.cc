@@ -13,7 +13,7 @@
 
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 using namespace std::chrono_literals;
@@ -21,8 +21,8 @@ using namespace std::chrono_literals;
 // Time for an agent whose host has gone to end the command that it started.
 constexpr auto kExitTimeout = 5s;
 
-pid_t spawn(std::vector<std::string>& command, const UniqueFd& socket, const UniqueFd& errors,
-            short flags) {
+pid_t spawn(std::vector<std::string>& command, const base::UniqueFd& socket,
+            const base::UniqueFd& errors, short flags) {
   std::vector<char*> argv(command.size() + 1);
   std::ranges::transform(command, argv.begin(), [](std::string& word) { return word.data(); });
 
@@ -44,7 +44,7 @@ pid_t spawn(std::vector<std::string>& command, const UniqueFd& socket, const Uni
   const int error = posix_spawn(&pid, argv[0], &actions, &attributes, argv.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw errno_error("cannot start " + command[0], error);
+  if (error != 0) throw base::errno_error("cannot start " + command[0], error);
   return pid;
 }
 
@@ -53,13 +53,13 @@ pid_t spawn(std::vector<std::string>& command, const UniqueFd& socket, const Uni
 ChildProcess::ChildProcess(std::vector<std::string> command, Kind kind) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw errno_error("cannot make a socket pair");
+    throw base::errno_error("cannot make a socket pair");
   }
   socket_.reset(ends[0]);
-  const UniqueFd child_socket(ends[1]);
-  UniqueFd child_errors;
+  const base::UniqueFd child_socket(ends[1]);
+  base::UniqueFd child_errors;
   if (kind == Kind::kMayPrompt) {
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw errno_error("cannot make a pipe");
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) throw base::errno_error("cannot make a pipe");
     errors_.reset(ends[0]);
     child_errors.reset(ends[1]);
   }
@@ -76,8 +76,8 @@ ChildProcess::~ChildProcess() {
   }
 }
 
-UniqueFd ChildProcess::copy_errors() const {
-  return UniqueFd(errors_ ? fcntl(errors_.get(), F_DUPFD_CLOEXEC, 0) : -1);
+base::UniqueFd ChildProcess::copy_errors() const {
+  return base::UniqueFd(errors_ ? fcntl(errors_.get(), F_DUPFD_CLOEXEC, 0) : -1);
 }
 
 bool ChildProcess::has_stopped() const {
@@ -104,7 +104,7 @@ void ChildProcess::resume_on_terminal() {
 }
 
 void ChildProcess::take_terminal_back() {
-  const UniqueFd terminal = std::move(lent_terminal_);
+  const base::UniqueFd terminal = std::move(lent_terminal_);
   if (!terminal) return;
   stop_at_errors(false);
   kill(-pid_, SIGCONT);
@@ -119,4 +119,4 @@ void ChildProcess::terminate() const {
   kill(-pid_, SIGCONT);
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

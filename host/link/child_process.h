@@ -7,7 +7,7 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::host::link {
 
 // A program whose standard input and output are a socket. It is outside the host's process group,
 // so Ctrl-C reaches only the host, which then ends the work in good order.
@@ -25,8 +25,8 @@ class ChildProcess {
   // Gives it a few seconds to exit, as it should once the socket is closed, and then kills it.
   ~ChildProcess();
 
-  UniqueFd take_socket() { return std::move(socket_); }
-  UniqueFd copy_errors() const;
+  base::UniqueFd take_socket() { return std::move(socket_); }
+  base::UniqueFd copy_errors() const;
 
   // The kernel stops a background group that prompts. Lending the terminal only then, and not from
   // the start, leaves it to a pager that the host's output is piped to.
@@ -43,9 +43,9 @@ class ChildProcess {
   void stop_at_errors(bool on) const;
 
   pid_t pid_ = 0;
-  UniqueFd socket_;
-  UniqueFd errors_;
-  UniqueFd lent_terminal_;
+  base::UniqueFd socket_;
+  base::UniqueFd errors_;
+  base::UniqueFd lent_terminal_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -2,13 +2,13 @@
 
 #include <utility>
 
-namespace flame {
+namespace flame::host::link {
 
 void FetchRelay::fetch(uint32_t binary_id, std::ostream& out) {
   std::unique_lock lock(mutex_);
   link_.send_from_any_thread(download_.emplace(binary_id, out).request());
   changed_.wait(lock, [this] { return !download_ || handed_over_; });
-  if (const auto failure = std::exchange(failure_, std::nullopt)) throw Error(*failure);
+  if (const auto failure = std::exchange(failure_, std::nullopt)) throw base::Error(*failure);
   if (auto unfinished = std::exchange(download_, std::nullopt)) {
     lock.unlock();
     link_.complete(*unfinished);
@@ -32,4 +32,4 @@ void FetchRelay::hand_over() {
   changed_.notify_all();
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

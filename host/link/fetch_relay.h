@@ -6,7 +6,7 @@
 
 #include "host/link/agent_link.h"
 
-namespace flame {
+namespace flame::host::link {
 
 // Lets a second thread fetch binaries over a link that the first is reading a recording from.
 class FetchRelay {
@@ -30,4 +30,4 @@ class FetchRelay {
   bool handed_over_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::host::link

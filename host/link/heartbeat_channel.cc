@@ -4,10 +4,10 @@
 #include <condition_variable>
 #include <csignal>
 
-#include "proto/control.pb.h"
 #include "common/wire/packet.h"
+#include "proto/control.pb.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -21,7 +21,8 @@ constexpr int kLeastBeatsInTimeout = 5;
 
 HeartbeatChannel::HeartbeatChannel(Transport transport, const std::optional<std::string>& token)
     : transport_(std::move(transport)) {
-  if (token) transport_.write(channel_.emplace(SecureChannel::Role::kHost, *token).take_outgoing());
+  if (token)
+    transport_.write(channel_.emplace(net::SecureChannel::Role::kHost, *token).take_outgoing());
 }
 
 void HeartbeatChannel::write(std::string_view plaintext) {
@@ -65,7 +66,7 @@ void HeartbeatChannel::send(std::string_view plaintext) {
 void HeartbeatChannel::send_beat() {
   wire::Request request;
   request.mutable_heartbeat()->set_timeout_ms(timeout_.count());
-  send(control_packet(request.SerializeAsString()));
+  send(wire::control_packet(request.SerializeAsString()));
   next_beat_ = Clock::now() + std::min(kLongestBeatInterval, timeout_ / kLeastBeatsInTimeout);
 }
 
@@ -78,8 +79,8 @@ void HeartbeatChannel::beat_until(const std::stop_token& stop) try {
     if (Clock::now() >= next_beat_) send_beat();
     stopped.wait_until(lock, stop, Clock::time_point(next_beat_), [] { return false; });
   }
-} catch (const Error&) {
+} catch (const base::Error&) {
   return;  // The encryption has broken down, which the reader reports.
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -6,10 +6,10 @@
 #include <string>
 #include <thread>
 
-#include "host/link/transport.h"
 #include "common/net/secure_channel.h"
+#include "host/link/transport.h"
 
-namespace flame {
+namespace flame::host::link {
 
 // A transport with its encryption and its heartbeat. Heartbeats come from a separate thread, so
 // that a host that is analysing, or waiting for its disk or its user, does not seem dead.
@@ -41,10 +41,10 @@ class HeartbeatChannel {
 
   Transport transport_;
   std::mutex mutex_;
-  std::optional<SecureChannel> channel_;
+  std::optional<net::SecureChannel> channel_;
   std::chrono::milliseconds timeout_{};
   std::chrono::steady_clock::time_point next_beat_;
   std::jthread beater_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::link

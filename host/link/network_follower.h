@@ -4,7 +4,7 @@
 
 #include "host/link/agent_link.h"
 
-namespace flame {
+namespace flame::host::link {
 
 // The host's end of the network probe, for one benchmark. It has a thread of its own, so that the
 // conversation, and with it Ctrl-C, goes on.
@@ -23,4 +23,4 @@ class NetworkFollower {
   std::jthread thread_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
+#include "common/net/token.h"
 #include "host/link/agent_paths.h"
 #include "host/link/child_process.h"
 #include "host/support/user_dirs.h"
-#include "common/net/token.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 constexpr int kTypedAttempts = 3;
@@ -16,7 +16,7 @@ std::optional<AgentLink> try_token(const BoardAddress& board, const std::string&
                                    std::chrono::seconds timeout) {
   try {
     return AgentLink(Transport::dial(board), board.text(), token, timeout);
-  } catch (const ChannelError&) {
+  } catch (const net::ChannelError&) {
     return std::nullopt;
   }
 }
@@ -26,7 +26,7 @@ std::string refusal(const BoardAddress& board, const std::string& which_token) {
 }
 
 std::optional<std::filesystem::path> remembered_token_path(const BoardAddress& board) {
-  const std::optional<std::filesystem::path> dir = config_dir();
+  const std::optional<std::filesystem::path> dir = support::config_dir();
   if (!dir) return std::nullopt;
   return *dir / "tokens" / board.text();  // An address has no slash.
 }
@@ -34,9 +34,9 @@ std::optional<std::filesystem::path> remembered_token_path(const BoardAddress& b
 void remember(const BoardAddress& board, const std::string& token, const TokenDialog& dialog) {
   try {
     const std::optional<std::filesystem::path> path = remembered_token_path(board);
-    if (!path) throw Error("HOME is not set");
-    save_token_file(*path, token);
-  } catch (const Error& error) {
+    if (!path) throw base::Error("HOME is not set");
+    net::save_token_file(*path, token);
+  } catch (const base::Error& error) {
     dialog.warn(std::string("the token will be asked for again: ") + error.what());
   }
 }
@@ -51,8 +51,8 @@ AgentLink open_by_asking(const BoardAddress& board, std::string problem, bool sa
     say_problem = true;
     std::string token;
     try {
-      token = parse_token(*typed, "your answer");
-    } catch (const Error& error) {
+      token = net::parse_token(*typed, "your answer");
+    } catch (const base::Error& error) {
       problem = error.what();
       continue;
     }
@@ -62,11 +62,12 @@ AgentLink open_by_asking(const BoardAddress& board, std::string problem, bool sa
     }
     problem = refusal(board, "that one");
   }
-  throw Error(problem + "; give the token that flameagent printed in FLAME_TOKEN or --token-file");
+  throw base::Error(problem +
+                    "; give the token that flameagent printed in FLAME_TOKEN or --token-file");
 }
 
 void warn_if_exposed(const std::string& token_file, const TokenDialog& dialog) {
-  const std::string warning = token_file_warning(token_file);
+  const std::string warning = net::token_file_warning(token_file);
   if (!warning.empty()) dialog.warn(warning);
 }
 
@@ -81,21 +82,22 @@ AgentLink open_link(const BoardAddress& board, const std::string& token_file,
     link.allow_suspension();
     return link;
   }
-  if (const std::optional<std::string> token = given_token(token_file)) {
+  if (const std::optional<std::string> token = net::given_token(token_file)) {
     warn_if_exposed(token_file, dialog);
     if (std::optional<AgentLink> link = try_token(board, *token, timeout)) return std::move(*link);
-    throw Error(refusal(board, "the one in " + (token_file.empty() ? "FLAME_TOKEN" : token_file)) +
-                "; use the token that flameagent was given or printed");
+    throw base::Error(
+        refusal(board, "the one in " + (token_file.empty() ? "FLAME_TOKEN" : token_file)) +
+        "; use the token that flameagent was given or printed");
   }
   const std::optional<std::filesystem::path> path = remembered_token_path(board);
   if (!path || !std::filesystem::exists(*path)) {
     return open_by_asking(board, board.text() + " needs a token", false, dialog, timeout);
   }
   warn_if_exposed(*path, dialog);
-  if (std::optional<AgentLink> link = try_token(board, read_token_file(*path), timeout)) {
+  if (std::optional<AgentLink> link = try_token(board, net::read_token_file(*path), timeout)) {
     return std::move(*link);
   }
   return open_by_asking(board, refusal(board, "the one remembered for it"), true, dialog, timeout);
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

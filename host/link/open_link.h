@@ -7,7 +7,7 @@
 #include "host/link/agent_link.h"
 #include "host/link/board_address.h"
 
-namespace flame {
+namespace flame::host::link {
 
 // The callbacks through which finding a token talks to the user.
 struct TokenDialog {
@@ -21,4 +21,4 @@ struct TokenDialog {
 AgentLink open_link(const BoardAddress& board, const std::string& token_file,
                     const TokenDialog& dialog, std::chrono::seconds timeout);
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -2,7 +2,7 @@
 
 #include "host/link/board_task.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 // Room for a board that is swamped.
@@ -16,7 +16,7 @@ class RecordSession {
   std::optional<std::string> run() {
     try {
       while (!ended_) std::visit([this](const auto& message) { handle(message); }, task_.next());
-    } catch (const Error& error) {
+    } catch (const base::Error& error) {
       if (!task_.started()) throw;
       task_.stop();  // The board may be well, and it is the disk that is full.
       return error.what();
@@ -25,10 +25,10 @@ class RecordSession {
   }
 
  private:
-  void handle(const Packet& packet) {
+  void handle(const wire::Packet& packet) {
     const std::optional<std::string_view> bytes = decoder_.decode(packet);
     if (!bytes || !batch_.ParseFromArray(bytes->data(), std::ssize(*bytes))) {
-      throw Error(board_ + " sent samples that cannot be read");
+      throw base::Error(board_ + " sent samples that cannot be read");
     }
     observer_.on_packet(packet.whole);
     for (const wire::Record& record : batch_.records()) {
@@ -38,7 +38,7 @@ class RecordSession {
       }
       if (record.has_notice()) last_notice_ = record.notice().text();
       if (record.end().reason() == wire::End::REASON_FAILED) {
-        throw Error(board_ + " stopped recording: " + last_notice_);
+        throw base::Error(board_ + " stopped recording: " + last_notice_);
       }
       ended_ |= record.has_end();
     }
@@ -55,7 +55,7 @@ class RecordSession {
   std::string board_;
   BoardTask task_;
   const RecordingObserver& observer_;
-  DataPacketDecoder decoder_;
+  wire::DataPacketDecoder decoder_;
   wire::Batch batch_;
   std::string last_notice_;
   bool ended_ = false;
@@ -70,4 +70,4 @@ std::optional<std::string> run_recording(AgentLink& link, const wire::StartRecor
   return RecordSession(link, request, observer).run();
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

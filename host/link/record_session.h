@@ -7,7 +7,7 @@
 
 #include "host/link/agent_link.h"
 
-namespace flame {
+namespace flame::host::link {
 
 struct RecordingObserver {
   std::function<void(std::string_view whole_packet)> on_packet;
@@ -22,4 +22,4 @@ struct RecordingObserver {
 std::optional<std::string> run_recording(AgentLink& link, const wire::StartRecording& start,
                                          const RecordingObserver& observer);
 
-}  // namespace flame
+}  // namespace flame::host::link

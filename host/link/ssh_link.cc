@@ -7,15 +7,15 @@
 #include <csignal>
 #include <optional>
 
+#include "common/base/strings.h"
 #include "host/link/agent_paths.h"
 #include "host/link/child_process.h"
 #include "host/link/start_agent_script.h"
 #include "host/support/input_file.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 using namespace std::chrono_literals;
@@ -37,7 +37,7 @@ std::string sha256_hex(std::string_view bytes) {
   std::array<unsigned char, 32> digest{};
   mbedtls_sha256_ret(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
                      digest.data(), 0);
-  return to_hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
+  return support::to_hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
 // The board runs a bare `sh` and gets its commands on standard input, so that nothing has to be
@@ -72,14 +72,15 @@ std::string read_ssh_config(const SshAddress& board, const std::string& command)
 PlainRoute route_beside_ssh(const SshAddress& board, const std::string& command) {
   PlainRoute route{board.host};
   const std::string config = read_ssh_config(board, command);
-  for (const std::string_view line : split(config, "\n")) {
-    const std::vector<std::string_view> words = split(line, " ");
+  for (const std::string_view line : base::split(config, "\n")) {
+    const std::vector<std::string_view> words = base::split(line, " ");
     if (words.size() < 2) continue;
     if (words[0] == "hostname") route.host = words[1];
     if ((words[0] == "proxyjump" || words[0] == "proxycommand") && words[1] != "none") {
-      throw Error("ssh reaches " + board.host +
-                  " through a jump host or proxy; run flamehost on a machine with a direct route, "
-                  "or start flameagent on the board and give its HOST:PORT");
+      throw base::Error(
+          "ssh reaches " + board.host +
+          " through a jump host or proxy; run flamehost on a machine with a direct route, "
+          "or start flameagent on the board and give its HOST:PORT");
     }
   }
   return route;
@@ -100,19 +101,19 @@ class Login {
   AgentLink start_agent() && {
     const std::string machine = log_in();
     transport_.set_timeout(shell_silence());
-    const std::string agent = read_input(agent_for(machine));
+    const std::string agent = support::read_input(agent_for(machine));
     // In braces, the shell reads all of it before it runs any.
     transport_.write("{ tag=" + std::string(kTag) + " parent=" + shell_quoted(settings_.agent_dir) +
                      " size=" + std::to_string(agent.size()) + " digest=" + sha256_hex(agent) +
                      "\n" + kStartAgentScript + "}\n");
     std::string answer = await_answer();
     if (answer == "send") {
-      settings_.note("Uploading the " + machine + " agent (" + size_text(agent.size()) + ") to " +
-                     board_);
+      settings_.note("Uploading the " + machine + " agent (" + support::size_text(agent.size()) +
+                     ") to " + board_);
       transport_.write(agent);
       answer = await_answer();
     }
-    if (answer != "ready") throw Error(board_ + ": " + answer.substr(answer.find(' ') + 1));
+    if (answer != "ready") throw base::Error(board_ + ": " + answer.substr(answer.find(' ') + 1));
     return AgentLink(std::move(transport_), board_, std::nullopt, settings_.link_timeout);
   }
 
@@ -132,8 +133,9 @@ class Login {
       const Transport::Reading reading = transport_.read(kPromptCheckInterval);
       if (reading.outcome == Transport::Outcome::kInterrupted) end_as_interrupted();
       if (reading.outcome == Transport::Outcome::kClosed) {
-        throw Error("cannot log in to " + board_ + " and run sh there; check that ssh alone can, " +
-                    "and give any options that it needs with --ssh 'ssh OPTIONS'");
+        throw base::Error("cannot log in to " + board_ +
+                          " and run sh there; check that ssh alone can, " +
+                          "and give any options that it needs with --ssh 'ssh OPTIONS'");
       }
       if (ssh_.has_stopped()) {
         transport_.relay_errors();
@@ -156,8 +158,9 @@ class Login {
   std::filesystem::path agent_for(const std::string& machine) const {
     try {
       return agent_path(machine);
-    } catch (const UsageError&) {
-      throw Error("there is no agent for " + board_ + ", where uname -m prints '" + machine + "'");
+    } catch (const base::UsageError&) {
+      throw base::Error("there is no agent for " + board_ + ", where uname -m prints '" + machine +
+                        "'");
     }
   }
 
@@ -170,7 +173,7 @@ class Login {
       const Transport::Reading reading = transport_.read(shell_silence());
       if (reading.outcome != Transport::Outcome::kBytes) {
         if (reading.outcome == Transport::Outcome::kTimedOut) transport_.hang_up();
-        throw Error("the login to " + board_ + " was lost before the agent had started");
+        throw base::Error("the login to " + board_ + " was lost before the agent had started");
       }
       if (std::optional<std::string> answer = find_answer(reading.bytes)) return *answer;
     }
@@ -183,7 +186,7 @@ class Login {
       bytes.remove_prefix(end + 1);
       if (const size_t tag = line.find(kTag); tag != line.npos) {
         transport_.put_back(bytes);
-        return std::string(trimmed(std::string_view(line).substr(tag + kTag.size())));
+        return std::string(base::trimmed(std::string_view(line).substr(tag + kTag.size())));
       }
     }
     partial_line_ += bytes;
@@ -204,4 +207,4 @@ AgentLink open_ssh_link(const SshAddress& board, const SshSettings& settings) {
   return Login(board, settings).start_agent();
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

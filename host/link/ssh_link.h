@@ -7,7 +7,7 @@
 #include "host/link/agent_link.h"
 #include "host/link/board_address.h"
 
-namespace flame {
+namespace flame::host::link {
 
 struct SshSettings {
   std::string command;    // For the shell, such as "ssh -i key".
@@ -22,4 +22,4 @@ struct SshSettings {
 // and starts it on the login's standard input and output. Throws Error.
 AgentLink open_ssh_link(const SshAddress& board, const SshSettings& settings);
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -2,7 +2,7 @@
 
 #include "host/link/board_task.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 // The board is swamped on purpose, and at the end may have a slow card to wait for.
@@ -23,10 +23,10 @@ void watch_stress(AgentLink& link, const wire::StartStress& start, const StressO
     if (!reply.has_stress_record()) continue;
     const wire::StressRecord& record = reply.stress_record();
     if (record.has_start() == task.started()) {
-      throw Error(link.board() + " sent its readings out of order");
+      throw base::Error(link.board() + " sent its readings out of order");
     }
     if ((due += kShortestMeanInterval) > std::chrono::steady_clock::now()) {
-      throw Error(link.board() + " sent more than the limit of ten readings a second");
+      throw base::Error(link.board() + " sent more than the limit of ten readings a second");
     }
     task.mark_started(kStressSilence);
     if (record.has_start()) observer.on_start(record.start());
@@ -35,4 +35,4 @@ void watch_stress(AgentLink& link, const wire::StartStress& start, const StressO
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

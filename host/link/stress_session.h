@@ -4,7 +4,7 @@
 
 #include "host/link/agent_link.h"
 
-namespace flame {
+namespace flame::host::link {
 
 struct StressObserver {
   std::function<void(const wire::StressStart&)> on_start;
@@ -16,4 +16,4 @@ struct StressObserver {
 // refuses or the link is lost; what was observed until then stands.
 void watch_stress(AgentLink& link, const wire::StartStress& start, const StressObserver& observer);
 
-}  // namespace flame
+}  // namespace flame::host::link

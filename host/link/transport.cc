@@ -14,11 +14,11 @@
 #include <boost/asio/signal_set.hpp>
 #include <optional>
 
-#include "host/link/child_process.h"
 #include "common/base/error.h"
 #include "common/net/plain_socket.h"
+#include "host/link/child_process.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 namespace asio = boost::asio;
@@ -95,8 +95,8 @@ Transport Transport::dial(const BoardAddress& board) {
   const auto endpoints = tcp::resolver(io).resolve(board.host, std::to_string(board.port),
                                                    tcp::resolver::numeric_service, error);
   if (error) {
-    throw Error("cannot find the board '" + board.host + "': " + error.message() +
-                "; try its IP address");
+    throw base::Error("cannot find the board '" + board.host + "': " + error.message() +
+                      "; try its IP address");
   }
 
   tcp::socket socket(io);
@@ -112,10 +112,10 @@ Transport Transport::dial(const BoardAddress& board) {
   }
   error = result.value_or(asio::error::timed_out);
   if (error) {
-    throw Error("cannot connect to " + board.text() + ": " + error.message() +
-                (error == asio::error::connection_refused
-                     ? "; start flameagent on the board, and check the port that it prints"
-                     : "; check the board's address, its network and any firewall"));
+    throw base::Error("cannot connect to " + board.text() + ": " + error.message() +
+                      (error == asio::error::connection_refused
+                           ? "; start flameagent on the board, and check the port that it prints"
+                           : "; check the board's address, its network and any firewall"));
   }
   socket.set_option(tcp::no_delay(true));
   transport.state_->socket = std::move(socket);
@@ -127,7 +127,7 @@ Transport Transport::to_child(std::unique_ptr<ChildProcess> child,
   Transport transport;
   State& state = *transport.state_;
   state.socket.assign({AF_UNIX, 0}, child->take_socket().release());
-  if (UniqueFd errors = child->copy_errors()) {
+  if (base::UniqueFd errors = child->copy_errors()) {
     state.on_errors = std::move(on_errors);
     state.errors.assign(errors.release());
     state.errors.non_blocking(true);
@@ -187,7 +187,7 @@ void Transport::write(std::string_view bytes) {
 
 void Transport::set_timeout(std::chrono::milliseconds time) {
   state_->timeout_ms = static_cast<int>(time.count());
-  set_tcp_timeout(state_->socket.native_handle(), time);
+  net::set_tcp_timeout(state_->socket.native_handle(), time);
 }
 
 bool Transport::timed_out() const {
@@ -223,4 +223,4 @@ void Transport::catch_interrupts(bool on) {
   if (hangup.sa_handler != SIG_IGN) state_->signals.add(SIGHUP);  // Not under nohup.
 }
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -8,7 +8,7 @@
 
 #include "host/link/board_address.h"
 
-namespace flame {
+namespace flame::host::link {
 
 class ChildProcess;
 
@@ -71,4 +71,4 @@ class Transport {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::link

@@ -6,7 +6,7 @@
 
 #include "host/render/labels.h"
 
-namespace flame {
+namespace flame::host::render {
 
 double ChartAxis::at(double value) const {
   const double share =
@@ -56,4 +56,4 @@ std::string Chart::svg(double width_px, double height_px, std::string_view label
       height_px, markup_text(label), body_);
 }
 
-}  // namespace flame
+}  // namespace flame::host::render

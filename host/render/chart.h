@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
+namespace flame::host::render {
 
 // Maps the values from `low` to `high` onto the view box, from `from` to `to`.
 struct ChartAxis {
@@ -50,4 +50,4 @@ class Chart {
   std::string body_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::render

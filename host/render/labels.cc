@@ -6,7 +6,7 @@
 
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::render {
 namespace {
 
 // The length of the "operator<<" or "operator()" that starts the text, whose brackets pair with
@@ -84,7 +84,8 @@ size_t byte_columns(char byte) {
 }  // namespace
 
 std::vector<std::string> shorter_names(std::string_view name) {
-  if (name.find("::") == kAbsent && name.find_first_of("<(") == kAbsent) return {};
+  if (name.find("::") == support::kAbsent && name.find_first_of("<(") == support::kAbsent)
+    return {};
   const std::vector<std::string> scopes = scopes_of(name);
   std::vector<std::string> names;
   for (const size_t kept : {scopes.size(), size_t{2}, size_t{1}}) {
@@ -130,7 +131,7 @@ std::string fit_label(std::string_view name, size_t columns) {
 }
 
 std::string markup_text(std::string_view text) {
-  std::string escaped = printable(text);
+  std::string escaped = support::printable(text);
   // XML has no way to write the last two.
   for (const auto& [from, to] : {std::pair{"&", "&amp;"},
                                  {"<", "&lt;"},
@@ -143,4 +144,4 @@ std::string markup_text(std::string_view text) {
   return escaped;
 }
 
-}  // namespace flame
+}  // namespace flame::host::render

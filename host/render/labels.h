@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
+namespace flame::host::render {
 
 // Ever shorter ways to write a function's name, not counting the name itself.
 // "ns::Map<int>::find(int) const" gives "ns::Map<…>::find", "Map<…>::find" and "find".
@@ -28,4 +28,4 @@ std::string fit_label(std::string_view name, size_t columns);
 // Untrusted text as the content or a quoted attribute of an HTML or XML element.
 std::string markup_text(std::string_view text);
 
-}  // namespace flame
+}  // namespace flame::host::render

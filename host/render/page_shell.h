@@ -5,7 +5,7 @@
 
 #include "host/render/labels.h"
 
-namespace flame {
+namespace flame::host::render {
 
 struct Page {
   std::string_view title;  // The only part that is escaped here.
@@ -31,4 +31,4 @@ inline void write_page(std::ostream& out, const Page& page) {
       << page.script << "</script>\n</body>\n</html>\n";
 }
 
-}  // namespace flame
+}  // namespace flame::host::render

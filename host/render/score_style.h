@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace flame {
+namespace flame::host::render {
 
 // Follows the flame graph page's style sheet, whose colours and type it uses.
 inline constexpr std::string_view kScoreStyle = R"css(
@@ -95,4 +95,4 @@ figure { margin: 0 0 18px; }
 }
 )css";
 
-}  // namespace flame
+}  // namespace flame::host::render

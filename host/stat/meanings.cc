@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flame {
+namespace flame::host::stat {
 namespace {
 
 constexpr MeaningFacts::Basis kPerInstruction = MeaningFacts::kInstructions;
@@ -139,4 +139,4 @@ std::string describe_meaning(wire::Meaning meaning) {
   return facts == nullptr ? "" : facts->description;
 }
 
-}  // namespace flame
+}  // namespace flame::host::stat

@@ -4,7 +4,7 @@
 
 #include "proto/event_meaning.pb.h"
 
-namespace flame {
+namespace flame::host::stat {
 
 // What a core event counts, and what it is measured against.
 struct MeaningFacts {
@@ -24,4 +24,4 @@ const MeaningFacts* facts_of(wire::Meaning meaning);
 // Empty for MEANING_AS_NAMED.
 std::string describe_meaning(wire::Meaning meaning);
 
-}  // namespace flame
+}  // namespace flame::host::stat

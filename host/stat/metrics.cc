@@ -4,7 +4,7 @@
 
 #include "host/stat/meanings.h"
 
-namespace flame {
+namespace flame::host::stat {
 namespace {
 
 constexpr double kMsPerSecond = 1e3;
@@ -181,4 +181,4 @@ std::vector<DerivedFigure> stall_totals(const Tally& tally) {
   return figures;
 }
 
-}  // namespace flame
+}  // namespace flame::host::stat

@@ -2,7 +2,7 @@
 
 #include "host/stat/tally.h"
 
-namespace flame {
+namespace flame::host::stat {
 
 // A figure derived from a count and others, as in "1.52 insn per cycle".
 struct DerivedFigure {
@@ -20,4 +20,4 @@ std::optional<DerivedFigure> metric_of(const Count& count, const Tally& tally,
 // as percentages of cycles.
 std::vector<DerivedFigure> stall_totals(const Tally& tally);
 
-}  // namespace flame
+}  // namespace flame::host::stat

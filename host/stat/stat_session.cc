@@ -6,7 +6,7 @@
 
 #include "host/link/board_task.h"
 
-namespace flame {
+namespace flame::host::stat {
 namespace {
 
 // Closing the counters of many tracepoints takes a slow board this long, and it says nothing then.
@@ -18,7 +18,7 @@ constexpr size_t kMaxNoticeBytes = 4096;
 
 class StatSession {
  public:
-  StatSession(AgentLink& link, const wire::Request& request, const StatObserver& observer)
+  StatSession(link::AgentLink& link, const wire::Request& request, const StatObserver& observer)
       : link_(link), request_(request), task_(link, request), observer_(observer) {
     const wire::StartRecording& target = request.start_counting().target();
     subject_.board = link.board();
@@ -34,7 +34,7 @@ class StatSession {
         link_.send(request_);
         follow_run();
       }
-    } catch (const Error&) {
+    } catch (const base::Error&) {
       if (!result_.ends.empty()) report(runs);
       throw;
     }
@@ -60,8 +60,8 @@ class StatSession {
 
   void on_start(const wire::CountingStart& start) {
     if (start.counters_size() > kMaxCounters) {
-      throw Error(fmt::format("{} has more than the limit of {} counters; name fewer with -e",
-                              link_.board(), kMaxCounters));
+      throw base::Error(fmt::format("{} has more than the limit of {} counters; name fewer with -e",
+                                    link_.board(), kMaxCounters));
     }
     task_.mark_started(kSilence);
     start_ = start;
@@ -70,7 +70,7 @@ class StatSession {
   }
 
   void on_snapshot(const wire::CountingSnapshot& snapshot) {
-    if (!start_) throw Error(link_.board() + " sent its counts out of order");
+    if (!start_) throw base::Error(link_.board() + " sent its counts out of order");
     if (request_.start_counting().request().interval_ms() != 0) {
       const std::chrono::duration<double> end = std::chrono::nanoseconds(snapshot.elapsed_ns());
       observer_.on_interval(
@@ -83,7 +83,7 @@ class StatSession {
   }
 
   void on_end(const wire::End& end) {
-    if (!start_ || !last_) throw Error(link_.board() + " ended without its counts");
+    if (!start_ || !last_) throw base::Error(link_.board() + " ended without its counts");
     was_stopped_ = end.reason() == wire::End::REASON_STOPPED;
     // A run that was truncated would drag the mean down.
     if (was_stopped_ && !result_.ends.empty()) return;
@@ -106,9 +106,9 @@ class StatSession {
     observer_.on_result(subject_, result_);
   }
 
-  AgentLink& link_;
+  link::AgentLink& link_;
   const wire::Request& request_;
-  BoardTask task_;  // One for all the runs, so that no Ctrl-C falls between two.
+  link::BoardTask task_;  // One for all the runs, so that no Ctrl-C falls between two.
   const StatObserver& observer_;
   StatSubject subject_;
   StatResult result_;
@@ -119,11 +119,11 @@ class StatSession {
 
 }  // namespace
 
-void run_stat(AgentLink& link, const wire::StartCounting& start, size_t runs,
+void run_stat(link::AgentLink& link, const wire::StartCounting& start, size_t runs,
               const StatObserver& observer) {
   wire::Request request;
   *request.mutable_start_counting() = start;
   StatSession(link, request, observer).run(runs);
 }
 
-}  // namespace flame
+}  // namespace flame::host::stat

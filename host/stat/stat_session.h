@@ -5,7 +5,7 @@
 #include "host/link/agent_link.h"
 #include "host/stat/stat_views.h"
 
-namespace flame {
+namespace flame::host::stat {
 
 struct StatObserver {
   std::function<void(const StatSubject&, size_t run)> on_start;  // Runs count from 1.
@@ -16,7 +16,7 @@ struct StatObserver {
 
 // Counts `runs` times, or until Ctrl-C. Throws Error if the agent refuses or the link is lost,
 // but first gives the result of any whole runs.
-void run_stat(AgentLink& link, const wire::StartCounting& start, size_t runs,
+void run_stat(link::AgentLink& link, const wire::StartCounting& start, size_t runs,
               const StatObserver& observer);
 
-}  // namespace flame
+}  // namespace flame::host::stat

@@ -3,37 +3,39 @@
 #include <algorithm>
 #include <map>
 
+#include "common/base/strings.h"
+#include "common/options/meaning_name.h"
 #include "host/stat/meanings.h"
 #include "host/stat/metrics.h"
 #include "host/stat/stat_views.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 #include "host/support/widths.h"
-#include "common/options/meaning_name.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::stat {
 namespace {
 
 constexpr size_t kLeastNameColumns = 18;
 
 std::string value_text(const Count& count) {
-  if (const auto mean = count.series.mean()) return grouped(*mean, count.unit.empty() ? 0 : 2);
+  if (const auto mean = count.series.mean())
+    return support::grouped(*mean, count.unit.empty() ? 0 : 2);
   return count.is_supported ? "<not counted>" : "<not supported>";
 }
 
 std::string cpus_text(const DerivedFigure& figure) {
-  return figure.cpus.empty() ? "" : " on " + describe_cpus(figure.cpus);
+  return figure.cpus.empty() ? "" : " on " + base::describe_cpus(figure.cpus);
 }
 
 std::string metric_text(std::optional<DerivedFigure> metric) {
   if (!metric) return "";
   if (metric->unit == "/sec") {
-    const ScaledRate rate = scaled_rate(metric->value);
+    const support::ScaledRate rate = support::scaled_rate(metric->value);
     metric->value = rate.value;
     metric->unit = rate.unit;
   }
-  return fmt::format("# {:8.3f} {}{}", metric->value, printable(metric->unit), cpus_text(*metric));
+  return fmt::format("# {:8.3f} {}{}", metric->value, support::printable(metric->unit),
+                     cpus_text(*metric));
 }
 
 std::string spread_text(const RunStatistics& series) {
@@ -45,12 +47,13 @@ std::string marks_text(const Count& count, size_t runs) {
   const size_t counted_runs = count.series.values.size();
   // Never rounded up to 100%, which would deny that it was scaled.
   const double percent = std::min(count.counted_percent().value_or(0), 99.9);
-  return joined({spread_text(count.series),
-                 count.is_scaled() ? fmt::format("(scaled: counted {:.1f}%)", percent) : "",
-                 counted_runs != 0 && counted_runs < runs
-                     ? fmt::format("(in {} of {} runs)", counted_runs, runs)
-                     : ""},
-                " ");
+  return support::joined(
+      {spread_text(count.series),
+       count.is_scaled() ? fmt::format("(scaled: counted {:.1f}%)", percent) : "",
+       counted_runs != 0 && counted_runs < runs
+           ? fmt::format("(in {} of {} runs)", counted_runs, runs)
+           : ""},
+      " ");
 }
 
 void write_line(std::ostream& out, std::string line) {
@@ -61,9 +64,9 @@ void write_line(std::ostream& out, std::string line) {
 std::string row_text(const Count& count, const Tally& tally, const StatSubject& subject) {
   size_t name_columns = kLeastNameColumns;
   for (const Count& other : tally.counts) name_columns = std::max(name_columns, other.name.size());
-  name_columns = std::min(name_columns, kMaxPaddedColumns);
-  return fmt::format("{:>18} {:<4} {:<{}} {:<32} {}", value_text(count), printable(count.unit),
-                     printable(count.name), name_columns,
+  name_columns = std::min(name_columns, support::kMaxPaddedColumns);
+  return fmt::format("{:>18} {:<4} {:<{}} {:<32} {}", value_text(count),
+                     support::printable(count.unit), support::printable(count.name), name_columns,
                      metric_text(metric_of(count, tally, subject.is_whole_system)),
                      marks_text(count, tally.elapsed_s.values.size()));
 }
@@ -89,7 +92,7 @@ std::string meaning_note(const Count& count) {
   if (count.meaning == wire::MEANING_FETCH_STALLS || count.meaning == wire::MEANING_DECODE_STALLS) {
     return "a cycle can count as both a fetch stall and a decode stall, so do not add them";
   }
-  if (count.name.starts_with(meaning_name(count.meaning))) return "";
+  if (count.name.starts_with(options::meaning_name(count.meaning))) return "";
   return "on this board it counts " + describe_meaning(count.meaning);
 }
 
@@ -98,7 +101,7 @@ std::string stall_totals_text(const Tally& tally) {
   for (const DerivedFigure& total : stall_totals(tally)) {
     parts.push_back(fmt::format("{} {:.1f}%{}", total.unit, total.value, cpus_text(total)));
   }
-  return parts.empty() ? "" : "Cycles stalled: " + joined(parts, "; ");
+  return parts.empty() ? "" : "Cycles stalled: " + support::joined(parts, "; ");
 }
 
 std::vector<std::string> footnotes(const StatResult& result) {
@@ -117,7 +120,7 @@ std::vector<std::string> footnotes(const StatResult& result) {
     notes.push_back(std::move(stalls));
   }
   for (const auto& [reason, names] : names_by_reason)
-    notes.push_back(joined(names) + ": " + reason);
+    notes.push_back(support::joined(names) + ": " + reason);
   if (std::ranges::any_of(result.tally.counts, &Count::is_scaled)) {
     notes.emplace_back(
         "Scaled counts are estimates: the events were multiplexed. Name fewer with -e");
@@ -145,7 +148,8 @@ void write_interval_table(std::ostream& out, const StatSubject& subject,
 void write_stat_table(std::ostream& out, const StatSubject& subject, const StatResult& result) {
   const Tally& tally = result.tally;
   out << fmt::format(
-      "\nCounts for {} on {}{}:\n\n", printable(subject.target), printable(subject.board),
+      "\nCounts for {} on {}{}:\n\n", support::printable(subject.target),
+      support::printable(subject.board),
       result.ends.size() > 1 ? fmt::format(", mean of {} runs", result.ends.size()) : "");
   for (const Count& count : tally.counts) write_line(out, row_text(count, tally, subject));
   out << '\n';
@@ -154,7 +158,7 @@ void write_stat_table(std::ostream& out, const StatSubject& subject, const StatR
   write_time(out, tally.system_s, "seconds system");
   const std::vector<std::string> notes = footnotes(result);
   if (!notes.empty()) out << '\n';
-  for (const std::string& note : notes) out << printable(note) << '\n';
+  for (const std::string& note : notes) out << support::printable(note) << '\n';
 }
 
-}  // namespace flame
+}  // namespace flame::host::stat

@@ -4,7 +4,7 @@
 
 #include "host/stat/tally.h"
 
-namespace flame {
+namespace flame::host::stat {
 
 struct StatSubject {
   std::string board;
@@ -33,4 +33,4 @@ void write_interval_json(std::ostream& out, const StatSubject& subject,
                          const StatInterval& interval);
 void write_stat_json(std::ostream& out, const StatSubject& subject, const StatResult& result);
 
-}  // namespace flame
+}  // namespace flame::host::stat

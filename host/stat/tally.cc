@@ -5,11 +5,11 @@
 #include <numeric>
 #include <set>
 
-#include "host/stat/meanings.h"
 #include "common/base/error.h"
 #include "common/base/nanoseconds.h"
+#include "host/stat/meanings.h"
 
-namespace flame {
+namespace flame::host::stat {
 namespace {
 
 constexpr const char* kStandsStill = "the counter opens but does not advance while code runs";
@@ -141,7 +141,7 @@ Tally tally_between(const wire::CountingStart& start, const wire::CountingSnapsh
     const wire::CounterReading& reading = after.readings(i);
     if (reading.counter() >= sums.size() ||
         (!from_start && before.readings_size() != after.readings_size())) {
-      throw Error("the board sent readings that do not fit its counters");
+      throw base::Error("the board sent readings that do not fit its counters");
     }
     sums[reading.counter()].add(from_start ? wire::CounterReading() : before.readings(i), reading);
   }
@@ -151,10 +151,10 @@ Tally tally_between(const wire::CountingStart& start, const wire::CountingSnapsh
     tally.counts.push_back(count_of(start.counters(i), sums[i]));
   }
   discard_false_zeros(tally.counts);
-  tally.elapsed_s.values = {growth(before.elapsed_ns(), after.elapsed_ns()) / kNsPerSecond};
+  tally.elapsed_s.values = {growth(before.elapsed_ns(), after.elapsed_ns()) / base::kNsPerSecond};
   if (after.has_cpu_times() && before.elapsed_ns() == 0) {
-    tally.user_s.values = {to_seconds(after.cpu_times().user_ns())};
-    tally.system_s.values = {to_seconds(after.cpu_times().system_ns())};
+    tally.user_s.values = {base::to_seconds(after.cpu_times().user_ns())};
+    tally.system_s.values = {base::to_seconds(after.cpu_times().system_ns())};
   }
   return tally;
 }
@@ -165,7 +165,7 @@ void add_run(Tally& runs, const Tally& run) {
     return;
   }
   if (!std::ranges::equal(runs.counts, run.counts, {}, &Count::name, &Count::name)) {
-    throw Error("the board's counters changed between runs");
+    throw base::Error("the board's counters changed between runs");
   }
   for (size_t i = 0; i < run.counts.size(); ++i) {
     Count& count = runs.counts[i];
@@ -182,4 +182,4 @@ void add_run(Tally& runs, const Tally& run) {
   append(runs.system_s, run.system_s);
 }
 
-}  // namespace flame
+}  // namespace flame::host::stat

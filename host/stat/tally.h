@@ -7,7 +7,7 @@
 
 #include "proto/counting.pb.h"
 
-namespace flame {
+namespace flame::host::stat {
 
 // One figure from each run that gave one.
 struct RunStatistics {
@@ -52,4 +52,4 @@ Tally tally_between(const wire::CountingStart& start, const wire::CountingSnapsh
 // Throws Error if the run has other counters than the earlier ones.
 void add_run(Tally& runs, const Tally& run);
 
-}  // namespace flame
+}  // namespace flame::host::stat

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-namespace flame {
+namespace flame::host::support {
 
 // Those that the affinity mask allows, as taskset or a container sets it.
 inline size_t usable_cores() {
@@ -12,4 +12,4 @@ inline size_t usable_cores() {
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
-}  // namespace flame
+}  // namespace flame::host::support

@@ -5,18 +5,19 @@
 #include "common/base/error.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::host::support {
 
 namespace {
 
 void read_while(const std::string& input, const std::function<bool(std::string_view)>& wants_more) {
-  const UniqueFd file(input == "-" ? dup(STDIN_FILENO) : open(input.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) throw errno_error("cannot open " + input_name(input));
+  const base::UniqueFd file(input == "-" ? dup(STDIN_FILENO)
+                                         : open(input.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) throw base::errno_error("cannot open " + input_name(input));
   std::string buffer(1 << 18, '\0');
   for (bool first = true;; first = false) {
     const ssize_t bytes = read(file.get(), buffer.data(), buffer.size());
-    if (bytes < 0) throw errno_error("cannot read " + input_name(input));
-    if (bytes == 0 && first) throw Error(input_name(input) + " is empty");
+    if (bytes < 0) throw base::errno_error("cannot read " + input_name(input));
+    if (bytes == 0 && first) throw base::Error(input_name(input) + " is empty");
     if (bytes == 0 || !wants_more({buffer.data(), static_cast<size_t>(bytes)})) return;
   }
 }
@@ -48,9 +49,9 @@ std::string read_input(const std::string& input) {
   constexpr size_t kMaxBytes = 64 << 20;
   std::string bytes = read_input_start(input, kMaxBytes + 1);
   if (bytes.size() > kMaxBytes) {
-    throw Error(input_name(input) + " is over 64 MiB, far more than a log; check the name");
+    throw base::Error(input_name(input) + " is over 64 MiB, far more than a log; check the name");
   }
   return bytes;
 }
 
-}  // namespace flame
+}  // namespace flame::host::support

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::support {
 
 // An input is a path, or "-" for standard input.
 std::string input_name(const std::string& input);
@@ -19,4 +19,4 @@ std::string read_input_start(const std::string& input, size_t max_bytes);
 // For logs, dumps and results, which are small. Throws Error, also above 64 MiB.
 std::string read_input(const std::string& input);
 
-}  // namespace flame
+}  // namespace flame::host::support

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::support {
 
 using Json = nlohmann::ordered_json;
 
@@ -25,4 +25,4 @@ inline Json or_null(std::string_view text) {
   return text.empty() ? Json() : Json(text);
 }
 
-}  // namespace flame
+}  // namespace flame::host::support

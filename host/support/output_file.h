@@ -5,7 +5,7 @@
 #include <ostream>
 #include <string>
 
-namespace flame {
+namespace flame::host::support {
 
 // Writes beside `path` and then renames, so that a failure leaves an earlier file as it was.
 // Throws Error if the file cannot be written whole, or holds measurements.
@@ -17,4 +17,4 @@ bool holds_measurements(const std::filesystem::path& path);
 // ".svg" for "Run.SVG": output formats are chosen by it.
 std::string lower_case_extension(const std::filesystem::path& path);
 
-}  // namespace flame
+}  // namespace flame::host::support

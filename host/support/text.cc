@@ -8,7 +8,7 @@
 
 #include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::support {
 namespace {
 
 bool drives_terminal(char32_t code) {
@@ -48,7 +48,7 @@ std::string printable(std::string_view bytes) {
 
 std::string csv_text(std::string_view text) {
   const std::string shown = printable(text);
-  std::string cell = trimmed(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
+  std::string cell = base::trimmed(shown).find_first_of("=+-@") == 0 ? "\"'" : "\"";
   for (const char byte : shown) cell.append(byte == '"' ? 2 : 1, byte);
   return cell + '"';
 }
@@ -69,4 +69,4 @@ std::string joined(std::vector<std::string> parts, std::string_view separator) {
   return fmt::to_string(fmt::join(parts, separator));
 }
 
-}  // namespace flame
+}  // namespace flame::host::support

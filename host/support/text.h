@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
+namespace flame::host::support {
 
 inline constexpr size_t kAbsent = std::string_view::npos;
 
@@ -34,4 +34,4 @@ inline std::string_view file_name_of(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
 
-}  // namespace flame
+}  // namespace flame::host::support

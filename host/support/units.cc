@@ -6,10 +6,10 @@
 #include <charconv>
 #include <cmath>
 
-#include "host/support/text.h"
 #include "common/base/strings.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::support {
 namespace {
 
 struct UnitInfo {
@@ -18,8 +18,11 @@ struct UnitInfo {
 };
 
 // In the order of Unit::Kind.
-constexpr UnitInfo kUnits[] = {
-    {"samples"}, {"bytes"}, {"nanoseconds", 1}, {"microseconds", kNsPerUs}, {"ms", kNsPerMs}};
+constexpr UnitInfo kUnits[] = {{"samples"},
+                               {"bytes"},
+                               {"nanoseconds", 1},
+                               {"microseconds", base::kNsPerUs},
+                               {"ms", base::kNsPerMs}};
 static_assert(std::size(kUnits) == Unit::kOther);
 
 }  // namespace
@@ -49,8 +52,8 @@ std::string exact_text(uint64_t amount, const Unit& unit) {
 std::string scaled_text(uint64_t amount, const Unit& unit) {
   if (unit == Unit::kBytes) return size_text(static_cast<double>(amount));
   if (!unit.is_time()) return std::to_string(amount);
-  if (unit == Unit::kNanoseconds && amount < kNsPerUs) return fmt::format("{} ns", amount);
-  const double us = std::floor(static_cast<double>(amount) * unit.nanoseconds() / kNsPerUs);
+  if (unit == Unit::kNanoseconds && amount < base::kNsPerUs) return fmt::format("{} ns", amount);
+  const double us = std::floor(static_cast<double>(amount) * unit.nanoseconds() / base::kNsPerUs);
   if (us < 1e3) return fmt::format("{} us", us);
   return us < 1e6 ? fmt::format("{:.1f} ms", us / 1e3) : seconds_text(us / 1e6, 2);
 }
@@ -76,8 +79,8 @@ std::string size_text(double bytes) {
 }
 
 std::string duration_text(uint64_t ns) {
-  if (ns >= kNsPerSecond) return seconds_text(to_seconds(ns));
-  return fmt::format("{:.3g} ms", static_cast<double>(ns) / kNsPerMs);
+  if (ns >= base::kNsPerSecond) return seconds_text(base::to_seconds(ns));
+  return fmt::format("{:.3g} ms", static_cast<double>(ns) / base::kNsPerMs);
 }
 
 std::string seconds_text(double seconds, int decimals) {
@@ -108,23 +111,23 @@ std::optional<double> parse_scaled(
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   for (const auto& [suffix, factor] : suffixes) {
-    if (error == std::errc() && trimmed({end, text.end()}) == suffix) return number * factor;
+    if (error == std::errc() && base::trimmed({end, text.end()}) == suffix) return number * factor;
   }
   return {};
 }
 
 std::optional<uint64_t> parse_time_ns(std::string_view text) {
   constexpr double kMaxNs = 9e18;
-  const std::optional<double> exact = parse_scaled(trimmed(text), {{"", 1e9},
-                                                                   {"ns", 1},
-                                                                   {"us", 1e3},
-                                                                   {"ms", 1e6},
-                                                                   {"s", 1e9},
-                                                                   {"m", 60e9},
-                                                                   {"min", 60e9},
-                                                                   {"h", 3600e9}});
+  const std::optional<double> exact = parse_scaled(base::trimmed(text), {{"", 1e9},
+                                                                         {"ns", 1},
+                                                                         {"us", 1e3},
+                                                                         {"ms", 1e6},
+                                                                         {"s", 1e9},
+                                                                         {"m", 60e9},
+                                                                         {"min", 60e9},
+                                                                         {"h", 3600e9}});
   const double ns = std::round(exact.value_or(-1));
   return ns >= 0 && ns <= kMaxNs ? std::optional(static_cast<uint64_t>(ns)) : std::nullopt;
 }
 
-}  // namespace flame
+}  // namespace flame::host::support

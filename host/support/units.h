@@ -8,7 +8,7 @@
 #include "common/base/nanoseconds.h"
 
 // Converts and prints counts, durations, sizes and rates.
-namespace flame {
+namespace flame::host::support {
 
 // What a weight counts. An imported profile may name any unit, and gets that name back on export.
 class Unit {
@@ -66,4 +66,4 @@ constexpr bool is_printable_date(int64_t unix_s) {
   return unix_s >= 0 && unix_s <= 253'402'300'799;
 }
 
-}  // namespace flame
+}  // namespace flame::host::support

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <optional>
 
-namespace flame {
+namespace flame::host::support {
 
 inline std::optional<std::filesystem::path> user_dir(const char* variable, const char* under_home) {
   if (const char* base = std::getenv(variable); base && *base) {
@@ -16,7 +16,8 @@ inline std::optional<std::filesystem::path> user_dir(const char* variable, const
   return std::nullopt;
 }
 
-// flamehost's directories under XDG_CACHE_HOME and XDG_CONFIG_HOME. Nothing for a user with no home.
+// flamehost's directories under XDG_CACHE_HOME and XDG_CONFIG_HOME. Nothing for a user with no
+// home.
 inline std::optional<std::filesystem::path> cache_dir() {
   return user_dir("XDG_CACHE_HOME", ".cache");
 }
@@ -25,4 +26,4 @@ inline std::optional<std::filesystem::path> config_dir() {
   return user_dir("XDG_CONFIG_HOME", ".config");
 }
 
-}  // namespace flame
+}  // namespace flame::host::support

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace flame {
+namespace flame::host::support {
 
 // A longer cell overflows its column, so that one long name does not widen every row.
 inline constexpr size_t kMaxPaddedColumns = 256;
@@ -13,4 +13,4 @@ inline constexpr size_t kMaxNameColumns = 72;
 // Of a name in an SVG, where each of its boxes repeats it.
 inline constexpr size_t kMaxDrawnNameColumns = 4096;
 
-}  // namespace flame
+}  // namespace flame::host::support

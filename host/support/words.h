@@ -7,7 +7,7 @@
 #include <string_view>
 
 // Fast tokenizing, for readers that see millions of lines.
-namespace flame {
+namespace flame::host::support {
 
 inline bool is_blank(char c) {
   return c == ' ' || c == '\t';
@@ -65,4 +65,4 @@ inline bool has_hex_offset(std::string_view name) {
   return take_hex_offset(name).has_value();
 }
 
-}  // namespace flame
+}  // namespace flame::host::support

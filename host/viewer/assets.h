@@ -3,7 +3,7 @@
 #include <string_view>
 
 // The viewer's files, bundled by esbuild and compiled in.
-namespace flame::viewer {
+namespace flame::host::viewer {
 
 extern const std::string_view kDiffBody;
 extern const std::string_view kDiffScript;
@@ -15,4 +15,4 @@ extern const std::string_view kPageStyle;
 extern const std::string_view kSvgScript;
 extern const std::string_view kSvgStyle;
 
-}  // namespace flame::viewer
+}  // namespace flame::host::viewer

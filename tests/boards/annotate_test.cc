@@ -21,7 +21,7 @@ struct Dialect {
 };
 
 Dialect dialect_of(std::string_view arch) {
-  if (arch == "native") arch = arch_name(kNativeArch);
+  if (arch == "native") arch = arch::arch_name(arch::kNativeArch);
   if (arch == "riscv64") return {",a", "jal "};
   if (arch == "armv7") return {", r", "bl ", "adds"};
   return arch == "aarch64" ? Dialect{", x", "bl "} : Dialect{",%r", "call "};

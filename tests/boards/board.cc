@@ -39,7 +39,7 @@ const BoardModel& find_model(std::string_view name) {
   for (const BoardModel& model : kModels) {
     if (model.name == name) return model;
   }
-  throw Error(fmt::format("there is no board named '{}'", name));
+  throw base::Error(fmt::format("there is no board named '{}'", name));
 }
 
 sockaddr_in loopback(int port) {
@@ -48,7 +48,8 @@ sockaddr_in loopback(int port) {
 
 std::string receive(std::FILE* stream, size_t size) {
   std::string bytes(size, '\0');
-  if (std::fread(bytes.data(), 1, size, stream) != size) throw Error("the board's answer is cut");
+  if (std::fread(bytes.data(), 1, size, stream) != size)
+    throw base::Error("the board's answer is cut");
   return bytes;
 }
 
@@ -65,7 +66,7 @@ RunResult run_through(int port, const std::string& command) {
   if (connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       send(fd, line.data(), line.size(), MSG_NOSIGNAL) < 0 ||
       std::fscanf(stream.get(), "%d %zu %zu%*c", &result.status, &out_bytes, &err_bytes) != 3) {
-    throw errno_error("the board did not answer: " + command);
+    throw base::errno_error("the board did not answer: " + command);
   }
   result.out = receive(stream.get(), out_bytes);
   result.err = receive(stream.get(), err_bytes);
@@ -87,7 +88,7 @@ ReservedPort::ReservedPort() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXE
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   if (setsockopt(socket_.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
       bind(socket_.get(), generic, size) != 0 || getsockname(socket_.get(), generic, &size) != 0) {
-    throw errno_error("cannot reserve a port");
+    throw base::errno_error("cannot reserve a port");
   }
   number_ = ntohs(address.sin_port);
 }
@@ -111,7 +112,7 @@ void Board::boot() {
       RunOptions{.timeout = kBootTimeout});
   const std::string greeting = qemu_->wait_for_line(kGreeting);
   if (greeting.find(fmt::format(": {}", model_.kernel)) == std::string::npos) {
-    throw Error(fmt::format("expected kernel {}x. {}", model_.kernel, greeting));
+    throw base::Error(fmt::format("expected kernel {}x. {}", model_.kernel, greeting));
   }
   output_of(fmt::format("FLAME_TOKEN={} flameagent >/tmp/agent.log 2>&1 &", kToken));
   wait_for_listener(kAgentPort);
@@ -133,7 +134,7 @@ RunResult Board::run(const std::string& command) const {
 std::string Board::output_of(const std::string& command) const {
   RunResult result = run(command);
   if (result.status != 0) {
-    throw Error(fmt::format("status {} from: {}\n{}", result.status, command, result.err));
+    throw base::Error(fmt::format("status {} from: {}\n{}", result.status, command, result.err));
   }
   return std::move(result.out);
 }
@@ -162,7 +163,7 @@ std::string Board::logs() const {
   const std::string console = "--- console\n" + output.substr(output.find(kGreeting));
   try {
     return console + "--- agent\n" + output_of("tail -n 20 /tmp/agent.log");
-  } catch (const Error& error) {
+  } catch (const base::Error& error) {
     return console + error.what();
   }
 }
@@ -181,7 +182,7 @@ BoardJob::~BoardJob() {
   if (local_) return;
   try {
     board().run("kill -KILL " + pid_);
-  } catch (const Error& error) {
+  } catch (const base::Error& error) {
     std::fprintf(stderr, "%s\n", error.what());
   }
 }

@@ -36,7 +36,7 @@ class ReservedPort {
   std::string address() const;
 
  private:
-  UniqueFd socket_;
+  base::UniqueFd socket_;
   int number_ = 0;
 };
 

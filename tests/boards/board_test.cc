@@ -24,7 +24,8 @@ const Workstation& user() {
 }
 
 RunResult checked(RunResult result) {
-  if (result.status != 0) throw Error("flamehost failed: " + ::testing::PrintToString(result));
+  if (result.status != 0)
+    throw base::Error("flamehost failed: " + ::testing::PrintToString(result));
   return result;
 }
 
@@ -42,7 +43,7 @@ std::string repeated(const std::string& text, int times) {
 
 double Profiled::printed(const std::string& name) const {
   const size_t line = messages.find("\n" + name + " ");
-  if (line == std::string::npos) throw Error("no " + name + " in " + messages);
+  if (line == std::string::npos) throw base::Error("no " + name + " in " + messages);
   return std::stod(messages.substr(line + name.size() + 2));
 }
 
@@ -114,11 +115,11 @@ FoldedStacks BoardTest::gather(const std::function<FoldedStacks(const std::strin
   static double samples_per_s = 700;
   FoldedStacks stacks;
   for (int count = 0; stacks.total() < kEnoughSamples; ++count) {
-    if (count == kMaxRecordings) throw Error(fmt::format("only {} samples", stacks.total()));
+    if (count == kMaxRecordings) throw base::Error(fmt::format("only {} samples", stacks.total()));
     const auto missing = static_cast<double>(kEnoughSamples - stacks.total());
     const double seconds = std::clamp(1.25 * missing / samples_per_s, 2.0, 10.0);
     const FoldedStacks recorded = record_for(fmt::format("{:.1f}", seconds));
-    if (recorded.total() == 0) throw Error("a recording has no samples");
+    if (recorded.total() == 0) throw base::Error("a recording has no samples");
     samples_per_s = static_cast<double>(recorded.total()) / seconds;
     stacks.add(recorded);
   }

@@ -24,11 +24,12 @@ class SlowLink {
     sockaddr_in address{AF_INET, htons(agent_port), {htonl(INADDR_LOOPBACK)}};
     auto* generic = reinterpret_cast<sockaddr*>(&address);
     socklen_t size = sizeof address;
-    if (connect(agent_.get(), generic, size) != 0) throw errno_error("cannot reach the agent");
+    if (connect(agent_.get(), generic, size) != 0)
+      throw base::errno_error("cannot reach the agent");
     address.sin_port = 0;
     if (bind(listener_.get(), generic, size) != 0 || listen(listener_.get(), 1) != 0 ||
         getsockname(listener_.get(), generic, &size) != 0) {
-      throw errno_error("cannot listen");
+      throw base::errno_error("cannot listen");
     }
     port_ = ntohs(address.sin_port);
     thread_ = std::thread([this] { relay(); });
@@ -54,7 +55,7 @@ class SlowLink {
   }
 
   void relay() const {
-    const UniqueFd host(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    const base::UniqueFd host(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     std::array<pollfd, 2> ends{{{host.get(), POLLIN}, {agent_.get(), POLLIN}}};
     while (host && poll(ends.data(), ends.size(), -1) > 0) {
       if (ends[0].revents != 0 && pass(host.get(), agent_.get()) == 0) return;
@@ -65,8 +66,8 @@ class SlowLink {
     }
   }
 
-  UniqueFd agent_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  UniqueFd listener_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  base::UniqueFd agent_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  base::UniqueFd listener_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
   int port_ = 0;
   std::thread thread_;
 };

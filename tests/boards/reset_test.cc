@@ -16,12 +16,12 @@ void await_next_boot() {
   for (int tries = 0; tries < 600; ++tries) {
     try {
       if (board().run("test -e /tmp/agent.log").status == 1) return;
-    } catch (const Error&) {
+    } catch (const base::Error&) {
       // It is still booting.
     }
     usleep(200'000);
   }
-  throw Error("the board did not come back");
+  throw base::Error("the board did not come back");
 }
 
 constexpr int kSeconds = 5;

@@ -30,7 +30,7 @@ class Top : public ArchTest {
 TEST_F(Top, PrintsSnapshotsOfTheHottestFunctions) {
   const RunResult result = flamehost(with_shares({"top", board().address(), "-n", "2", "--json"}));
   ASSERT_EQ(result.status, 0) << result;
-  const std::vector<std::string_view> lines = split(result.out, "\n");
+  const std::vector<std::string_view> lines = base::split(result.out, "\n");
   ASSERT_EQ(lines.size(), 2U) << result;
   double samples = 0;
   double in_spin = 0;

@@ -1,18 +1,19 @@
-// write_fixture_pages DIRECTORY NAME...: writes NAME.html and NAME.svg of profiles with known shares,
-// or NAME.html of boards with known scores. For NAME.json it writes that profile for speedscope.
+// write_fixture_pages DIRECTORY NAME...: writes NAME.html and NAME.svg of profiles with known
+// shares, or NAME.html of boards with known scores. For NAME.json it writes that profile for
+// speedscope.
 
 #include <fstream>
 #include <iostream>
 #include <map>
 #include <random>
 
-#include "host/profiling/import/text/folded_reader.h"
 #include "host/profiling/export/speedscope.h"
-#include "host/scores/views/score_report.h"
+#include "host/profiling/import/text/folded_reader.h"
 #include "host/profiling/views/flame_html.h"
 #include "host/profiling/views/flame_svg.h"
-#include "tests/host/scores/views/sample_boards.h"
+#include "host/scores/views/score_report.h"
 #include "tests/host/profiling/views/sketch.h"
+#include "tests/host/scores/views/sample_boards.h"
 
 namespace flame {
 namespace {
@@ -20,8 +21,8 @@ namespace {
 constexpr const char* kMarkup = "</script></title><img src=x onerror=\"window.ran=1\"><!--";
 
 // 1,000 samples.
-Profile gateway() {
-  Sketch sketch;
+host::model::Profile gateway() {
+  host::views::Sketch sketch;
   sketch.add("gateway", {"main", "parse", "malloc"}, 100);
   sketch.add("gateway", {"main", "parse", "next_token_[i]"}, 150);
   sketch.add("gateway", {"main", "parse"}, 50);
@@ -33,7 +34,7 @@ Profile gateway() {
   sketch.add("gateway", {"main", "send", "write", "ksys_write_[k]"}, 100);
   sketch.add("gateway", {"[truncated]", "libz.so+0x1a40"}, 50);
   sketch.add("worker", {"start_thread", "checksum"}, 150);
-  Profile& profile = sketch.profile();
+  host::model::Profile& profile = sketch.profile();
   profile.origin = {"board-7", "Test board", "riscv64", "6.12.0", "gateway", {}, 10'000'000'000};
   profile.lost = 12;
   profile.warnings = {{"no-symbols", "libz.so has no symbols; give its debug file with -s"}};
@@ -41,66 +42,66 @@ Profile gateway() {
 }
 
 // The same names are in harness.ts, as they should be shown.
-Profile odd_names() {
-  Sketch sketch;
+host::model::Profile odd_names() {
+  host::views::Sketch sketch;
   for (const char* name :
        {"</script>", "]]>", "a<b&c>", "\x1b[31mred\n", "\"'&amp;\xef\xbf\xbf", "处理请求"}) {
     sketch.add(kMarkup, {name, "leaf"}, 10);
   }
-  Profile& profile = sketch.profile();
+  host::model::Profile& profile = sketch.profile();
   profile.origin.target = profile.origin.model = profile.modules[0].path = kMarkup;
   profile.measures[0].name = kMarkup;
   profile.warnings = {{kMarkup, kMarkup}};
   return profile;
 }
 
-Profile two_mallocs() {
-  Sketch sketch;
+host::model::Profile two_mallocs() {
+  host::views::Sketch sketch;
   sketch.add("app", {"main", "foo", "malloc"}, 1'000);
   sketch.add("app", {"main", "bar", "malloc"}, 2'000);
   return sketch.profile();
 }
 
-Profile folded() {
-  FoldedReader reader("two.folded");
+host::model::Profile folded() {
+  host::text::FoldedReader reader("two.folded");
   reader.feed("main;foo;malloc 1000\nmain;bar;malloc 2000\n");
   return reader.finish();
 }
 
-Profile deep() {
+host::model::Profile deep() {
   std::vector<std::string> frames(20'000);
   for (size_t i = 0; i < frames.size(); ++i) frames[i] = "level_" + std::to_string(i);
-  Sketch sketch;
+  host::views::Sketch sketch;
   sketch.add("deep", frames, 3);
   sketch.add("deep", {"shallow"}, 1);
   return sketch.profile();
 }
 
-Profile wide() {
-  Sketch sketch;
+host::model::Profile wide() {
+  host::views::Sketch sketch;
   for (int i = 0; i < 5'000; ++i) sketch.add("wide", {"caller_" + std::to_string(i), "leaf"}, 1);
   return sketch.profile();
 }
 
 // A million samples, in random order, over 100,000 stacks that each end in frames of their own.
-Profile large() {
+host::model::Profile large() {
   constexpr size_t kFunctions = 5'000;
   constexpr size_t kStacks = 100'000;
   std::mt19937 random(1);
-  Sketch sketch;
-  ProfileBuilder& builder = sketch.builder();
-  std::vector<FrameId> frames(4 * kFunctions);
+  host::views::Sketch sketch;
+  host::model::ProfileBuilder& builder = sketch.builder();
+  std::vector<host::model::FrameId> frames(4 * kFunctions);
   for (size_t i = 0; i < frames.size(); ++i) {
     frames[i] = sketch.frame("app::Stage<int>::step_" + std::to_string(i % kFunctions) + "()", i);
   }
-  std::vector<StackId> leaves(kStacks);
-  for (StackId& stack : leaves) {
+  std::vector<host::model::StackId> leaves(kStacks);
+  for (host::model::StackId& stack : leaves) {
     for (size_t depth = 0; depth < 20; ++depth) {
       const size_t choices = depth < 16 ? 2 : frames.size();
       stack = builder.stack(stack, frames[(random() % choices + depth * 97) % frames.size()]);
     }
   }
-  Measure& measure = sketch.profile().measures[0];
+  host::model::Measure& measure = sketch.profile().measures[0];
   for (size_t i = 0; i < 10 * kStacks; ++i) {
     const auto tid = static_cast<uint32_t>(random() % 16);
     measure.time_ns.push_back(i * 250'000 + random() % 250'000);
@@ -123,11 +124,11 @@ struct Run {
 };
 
 // One sample every 10 ms of each run.
-Profile timed(const std::vector<Run>& runs) {
-  Sketch sketch;
-  Measure& measure = sketch.profile().measures[0];
+host::model::Profile timed(const std::vector<Run>& runs) {
+  host::views::Sketch sketch;
+  host::model::Measure& measure = sketch.profile().measures[0];
   for (const Run& run : runs) {
-    const StringId name = sketch.builder().string(run.name);
+    const host::model::StringId name = sketch.builder().string(run.name);
     for (uint64_t ms = run.from_ms; ms < run.to_ms; ms += 10) {
       sketch.add(run.name, run.stack, 1);
       measure.time_ns.back() = ms * 1'000'000;
@@ -139,10 +140,10 @@ Profile timed(const std::vector<Run>& runs) {
 }
 
 // A second measure that has only the first sample, 7 times as heavy.
-Profile with_measure(Profile profile, const std::string& name) {
-  const Measure first = profile.measures[0];
-  Measure& added =
-      profile.measures.emplace_back(Measure{.name = name, .unit = Unit::named("misses")});
+host::model::Profile with_measure(host::model::Profile profile, const std::string& name) {
+  const host::model::Measure first = profile.measures[0];
+  host::model::Measure& added = profile.measures.emplace_back(
+      host::model::Measure{.name = name, .unit = host::support::Unit::named("misses")});
   added.time_ns = {first.time_ns[0]};
   added.thread = {first.thread[0]};
   added.cpu = {first.cpu[0]};
@@ -152,7 +153,7 @@ Profile with_measure(Profile profile, const std::string& name) {
 }
 
 // 2,000 samples in 10 s.
-Profile phases() {
+host::model::Profile phases() {
   return with_measure(timed({{10, 10, "server", 0, 0, 5'000, {"main", "load"}},
                              {10, 10, "server", 1, 5'000, 10'000, {"main", "serve"}},
                              {10, 11, "server", 2, 0, 6'000, {"start_thread", "compress"}},
@@ -161,7 +162,7 @@ Profile phases() {
 }
 
 // Each name is a function, a thread and a process.
-Profile odd_threads() {
+host::model::Profile odd_threads() {
   std::vector<Run> runs;
   uint32_t id = 0;
   for (const char* name : {"</script>", "=1+1", "a<b&c>", "x@y #50%&zoom=z", "处理请求"}) {
@@ -172,7 +173,7 @@ Profile odd_threads() {
 }
 
 // 1,000 threads, one after another, with 50 functions each.
-Profile many() {
+host::model::Profile many() {
   std::vector<Run> runs;
   for (uint32_t i = 0; i < 50'000; ++i) {
     const uint64_t ms = uint64_t{i} * 10;
@@ -182,33 +183,34 @@ Profile many() {
 }
 
 // 10 s of wall time in three rows.
-Profile wall() {
-  Sketch sketch;
-  Measure& measure = sketch.profile().measures[0];
-  measure = make_measure(MeasureKind::kWall);
-  ProfileBuilder& builder = sketch.builder();
-  const auto add = [&](ThreadState state, const char* place, const char* leaf, uint64_t seconds) {
-    const uint64_t start_ns = total_weight(measure) * 1'000;
+host::model::Profile wall() {
+  host::views::Sketch sketch;
+  host::model::Measure& measure = sketch.profile().measures[0];
+  measure = host::model::make_measure(host::model::MeasureKind::kWall);
+  host::model::ProfileBuilder& builder = sketch.builder();
+  const auto add = [&](host::model::ThreadState state, const char* place, const char* leaf,
+                       uint64_t seconds) {
+    const uint64_t start_ns = host::model::total_weight(measure) * 1'000;
     sketch.add("app", {}, seconds * 1'000'000);
     measure.time_ns.back() = start_ns;
     for (const char* name : {place, leaf}) {
-      const Frame frame{
+      const host::model::Frame frame{
           .function = builder.string(name), .state = state, .wait_mechanism = name[0] == '['};
       measure.stack.back() = builder.stack(measure.stack.back(), builder.frame(frame));
     }
   };
-  add(ThreadState::kRunning, "compute", "spin", 1);
-  add(ThreadState::kSleeping, "nap", "[sleeping]", 7);
-  add(ThreadState::kPreempted, "compute", "[preempted]", 2);
+  add(host::model::ThreadState::kRunning, "compute", "spin", 1);
+  add(host::model::ThreadState::kSleeping, "nap", "[sleeping]", 7);
+  add(host::model::ThreadState::kPreempted, "compute", "[preempted]", 2);
   return sketch.profile();
 }
 
-Profile empty() {
-  return Sketch().profile();
+host::model::Profile empty() {
+  return host::views::Sketch().profile();
 }
 
 // Empty for a name that is not a score page's.
-std::vector<BoardScores> boards_of(const std::string& fixture) {
+std::vector<host::scores::BoardScores> boards_of(const std::string& fixture) {
   using namespace samples;
   if (fixture == "one_board") return {probed_board("gateway")};
   if (fixture == "three_boards") return {probed_board("gateway"), logged_board(), emulated_board()};
@@ -220,31 +222,31 @@ std::vector<BoardScores> boards_of(const std::string& fixture) {
 
 bool write_pages(const std::string& directory, const std::string& fixture) {
   std::ofstream html(directory + "/" + fixture + ".html");
-  if (const std::vector<BoardScores> boards = boards_of(fixture); !boards.empty()) {
-    write_score_report(html, boards, ScoreFormat::kHtml);
+  if (const std::vector<host::scores::BoardScores> boards = boards_of(fixture); !boards.empty()) {
+    host::scores::views::write_score_report(html, boards, host::scores::views::ScoreFormat::kHtml);
     return html.flush().good();
   }
   if (fixture == "live") {
-    const Profile profile = empty();
-    write_flame_html(html, profile, profile.measures[0], {.live = true});
+    const host::model::Profile profile = empty();
+    host::views::write_flame_html(html, profile, profile.measures[0], {.live = true});
     return html.flush().good();
   }
-  const std::map<std::string, Profile (*)()> profiles{
+  const std::map<std::string, host::model::Profile (*)()> profiles{
       {"gateway", gateway}, {"odd", odd_names},
       {"deep", deep},       {"wide", wide},
       {"large", large},     {"empty", empty},
       {"phases", phases},   {"odd_threads", odd_threads},
       {"many", many},       {"two_mallocs", two_mallocs},
       {"folded", folded},   {"wall", wall}};
-  const Profile profile = profiles.at(fixture.substr(0, fixture.find('.')))();
+  const host::model::Profile profile = profiles.at(fixture.substr(0, fixture.find('.')))();
   if (fixture.ends_with(".json")) {
     std::ofstream json(directory + "/" + fixture);
-    write_speedscope(json, profile, profile.measures[0]);
+    host::exporter::write_speedscope(json, profile, profile.measures[0]);
     return json.flush().good();
   }
   std::ofstream svg(directory + "/" + fixture + ".svg");
-  write_flame_html(html, profile, profile.measures[0]);
-  write_flame_svg(svg, profile, profile.measures[0], "");
+  host::views::write_flame_html(html, profile, profile.measures[0]);
+  host::views::write_flame_svg(svg, profile, profile.measures[0], "");
   return html.flush() && svg.flush();
 }
 

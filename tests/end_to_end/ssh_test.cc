@@ -125,7 +125,9 @@ class Ssh : public ::testing::Test {
         [&](const Tmux::Lines& lines) { return std::ranges::count_if(lines, is_prompt) == count; });
   }
 
-  fs::path agent_directory() const { return board / fmt::format("it's here/flamehost-{}", getuid()); }
+  fs::path agent_directory() const {
+    return board / fmt::format("it's here/flamehost-{}", getuid());
+  }
 
   Workstation user;
   TempDir board;

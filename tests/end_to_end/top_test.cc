@@ -69,7 +69,7 @@ TEST_F(TopLocal, SnapshotsShareOutTheRecordingAndStoreNothing) {
   ASSERT_EQ(result.status, 0) << result;
   double seconds = 0;
   double samples = 0;
-  for (const std::string_view line : split(result.out, "\n")) {
+  for (const std::string_view line : base::split(result.out, "\n")) {
     const auto snapshot = nlohmann::json::parse(line);
     seconds += snapshot.at("origin").at("duration_ns").get<double>() / 1e9;
     samples += snapshot.at("samples").get<double>();

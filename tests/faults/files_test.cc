@@ -8,8 +8,8 @@
 #include <thread>
 
 #include "common/wire/packet.h"
-#include "proto/recording.pb.h"
 #include "common/wire/stack_table.h"
+#include "proto/recording.pb.h"
 #include "tests/support/eventually.h"
 #include "tests/support/programs.h"
 
@@ -244,7 +244,7 @@ TEST_F(Views, ThatDoNotFitLeaveTheEarlierFileAndNoOther) {
 }
 
 TEST_F(Views, AreNeverWrittenOverMeasurementsUnderAnyName) {
-  for (const std::string& kept : {preamble(), std::string("PERFILE2")}) {
+  for (const std::string& kept : {wire::preamble(), std::string("PERFILE2")}) {
     put("kept", kept);
     for (const Arguments& writer : writers) {
       const std::string output = output_of_writer(writer);
@@ -286,8 +286,8 @@ TEST_F(Views, AddToAFileThatTheShellHasOpened) {
 }
 
 TEST_F(Files, ANewerFormatIsRefusedWithBothVersions) {
-  std::string newer = preamble() + "and more";
-  newer[kMagic.size()] = 2;
+  std::string newer = wire::preamble() + "and more";
+  newer[wire::kMagic.size()] = 2;
   put("newer", newer);
   for (const Arguments& reader :
        std::vector<Arguments>{{"report", "newer"}, {"compare", "newer"}, {"info", "newer"}}) {
@@ -326,19 +326,19 @@ class Bomb : public Files {
     EXPECT_THAT(result.err, testing::AllOf(HasSubstr("exceeds the limit of"), HasSubstr(limit)));
   }
 
-  DataPacketEncoder encoder;
-  std::string bytes = preamble();
+  wire::DataPacketEncoder encoder;
+  std::string bytes = wire::preamble();
 };
 
 TEST_F(Bomb, OfOnePacketIsRefused) {
-  add(std::string(kMaxMessageBytes + 1, '\0'));
+  add(std::string(wire::kMaxMessageBytes + 1, '\0'));
   expect_refusal("once decompressed");
 }
 
 TEST_F(Bomb, OfManyPacketsIsRefused) {
   // One unknown field of 8 MiB.
   const std::string packet =
-      DataPacketEncoder().encode("\xA2\x06\x80\x80\x80\x04" + std::string(8 << 20, '\0'));
+      wire::DataPacketEncoder().encode("\xA2\x06\x80\x80\x80\x04" + std::string(8 << 20, '\0'));
   for (int count = 0; count < 10'000; ++count) bytes += packet;
   expect_refusal("decompressed bytes");
 }
@@ -351,11 +351,12 @@ TEST_F(Bomb, OfSamplesIsRefused) {
 }
 
 TEST_F(Bomb, OfDeepStacksIsRefused) {
-  StackEncoder stacks;
-  BoardStack stack{.frames = std::vector(BoardStack::kMaxFrames, board_frame(8, true))};
+  wire::StackEncoder stacks;
+  wire::BoardStack stack{.frames =
+                             std::vector(wire::BoardStack::kMaxFrames, wire::board_frame(8, true))};
   for (uint64_t root = 1; root < 5000; root += 100) {
     add_records(100, [&](wire::Record& record, int number) {
-      stack.frames.back() = board_frame(root + number, true);
+      stack.frames.back() = wire::board_frame(root + number, true);
       const std::vector<uint64_t>& numbers = stacks.encode(stack);
       record.mutable_sample()->mutable_unwound_stack()->Add(numbers.begin(), numbers.end());
     });

@@ -5,9 +5,9 @@
 
 #include <atomic>
 
+#include "common/net/plain_socket.h"
 #include "host/profiling/model/profile.h"
 #include "host/support/text.h"
-#include "common/net/plain_socket.h"
 #include "tests/faults/hostile_replies.h"
 #include "tests/faults/mock_board.h"
 #include "tests/support/programs.h"
@@ -26,10 +26,10 @@ bool has(std::string_view text, std::string_view part) {
 
 // Empty if nothing in it can act on a terminal.
 std::string live_control(std::string_view text) {
-  if (valid_utf8(text) != text) return "bytes that are not UTF-8";
+  if (host::support::valid_utf8(text) != text) return "bytes that are not UTF-8";
   for (const char* part :
        {"\x1b", "\a", "\b", "\r\b", "\x7f", "\u009b", "\xe2\x80\xae", "\u200f"}) {
-    if (has(text, part)) return printable(part);
+    if (has(text, part)) return host::support::printable(part);
   }
   return text.find('\0') != text.npos ? "NUL" : "";
 }
@@ -87,17 +87,17 @@ class HostileBoard : public testing::Test {
 
   // Returns all that it printed.
   std::string flamehost(const Arguments& words, int status = 0) {
-    SCOPED_TRACE(joined(words, " "));
+    SCOPED_TRACE(host::support::joined(words, " "));
     const RunResult result = launch(words).wait();
     std::string said = result.out + result.err;
-    EXPECT_EQ(result.status, status) << printable(result.err.substr(0, 2000));
+    EXPECT_EQ(result.status, status) << host::support::printable(result.err.substr(0, 2000));
     EXPECT_EQ(live_control(said), "");
     EXPECT_FALSE(has(said, "out of memory") || has(said, "bad_alloc"));
     return said;
   }
 
   void expect_shown_as_text(const Arguments& words, int status = 0) {
-    EXPECT_TRUE(has(flamehost(words, status), "HOSTILE")) << joined(words, " ");
+    EXPECT_TRUE(has(flamehost(words, status), "HOSTILE")) << host::support::joined(words, " ");
   }
 
   // They are all that was written outside the cache, and hold the board's words as text.
@@ -344,7 +344,8 @@ TEST_F(HostileBoard, ItsDebugDataShowsNoPrivateFile) {
 
 TEST_F(HostileBoard, TheDeepestStackAndAVeryLongNamePassThroughEveryView) {
   std::string deepest = "main";
-  for (uint32_t depth = 1; depth < kMaxStackDepth; ++depth) deepest += depth % 2 ? ";f" : ";g";
+  for (uint32_t depth = 1; depth < host::model::kMaxStackDepth; ++depth)
+    deepest += depth % 2 ? ";f" : ";g";
   std::string name = "long";
   while (name.size() < 500'000) name += ".cold";
   write_file(user_.home() / "deep.txt", deepest + " 3\nmain;" + name + " 1\n");
@@ -361,9 +362,9 @@ TEST_F(HostileBoard, TheDeepestStackAndAVeryLongNamePassThroughEveryView) {
 }
 
 std::string http_status(uint16_t port, const std::string& request) {
-  const StopCheck never = [] {};
-  const SocketAddress server = SocketAddress::loopback().with_port(port);
-  PlainSocket socket(server.connect(deadline_in(60s), never), never);
+  const net::StopCheck never = [] {};
+  const net::SocketAddress server = net::SocketAddress::loopback().with_port(port);
+  net::PlainSocket socket(server.connect(net::deadline_in(60s), never), never);
   socket.write(request.data(), request.size());
   std::string start(std::string_view("HTTP/1.1 200").size(), '\0');
   socket.read(start.data(), start.size());

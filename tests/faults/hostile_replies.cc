@@ -241,7 +241,7 @@ std::string hostile_bytes() {
 
 wire::Hello hostile_hello() {
   wire::Hello hello;
-  hello.set_version(kProtocolVersion);
+  hello.set_version(base::kProtocolVersion);
   *hello.mutable_board() = hostile_board();
   return hello;
 }
@@ -335,7 +335,8 @@ Replies hostile_replies(const wire::Request& request) {
 
 wire::Batch recording_of(const std::string& image) {
   constexpr uint64_t kBase = 0x10000000;
-  const ElfIdentity identity = read_elf_identity(read_from_memory(image)).value_or(ElfIdentity{});
+  const base::ElfIdentity identity =
+      base::read_elf_identity(base::read_from_memory(image)).value_or(base::ElfIdentity{});
   wire::Batch batch;
   wire::Board board;
   board.set_arch(static_cast<wire::Arch>(identity.arch));

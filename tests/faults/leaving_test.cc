@@ -143,7 +143,8 @@ TEST(StartScript, MayLeaveItsDaemonRunning) {
   const TempDir directory;
   const std::string script =
       "setsid sh -c 'echo $$ >pid; exec sleep 100' & until [ -s pid ]; do sleep 0.01; done";
-  output_of({flameagent_path(), "record", "--", "sh", "-c", script}, {.directory = directory.path()});
+  output_of({flameagent_path(), "record", "--", "sh", "-c", script},
+            {.directory = directory.path()});
   const pid_t daemon = std::stoi(read_file(directory / "pid"));
   ASSERT_FALSE(have_all_ended({daemon}));
   ::kill(daemon, SIGKILL);

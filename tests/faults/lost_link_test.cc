@@ -6,8 +6,8 @@
 #include <csignal>
 #include <list>
 
-#include "host/link/agent_link.h"
 #include "common/base/strings.h"
+#include "host/link/agent_link.h"
 #include "tests/faults/served_board.h"
 #include "tests/support/folded.h"
 
@@ -53,7 +53,7 @@ class LostLink : public testing::Test {
   }
 
   void expect_board_left_alone() const {
-    const std::string pid(trimmed(read_file(board.user.home() / "pid")));
+    const std::string pid(base::trimmed(read_file(board.user.home() / "pid")));
     EXPECT_TRUE(eventually([&] { return !is_running(pid); }));
     EXPECT_TRUE(eventually([&] { return board.count_entries("fd") == idle_descriptors; }));
     EXPECT_TRUE(eventually([&] { return board.count_entries("task") == 1; }));
@@ -86,7 +86,7 @@ TEST_F(LostLink, AStoppedHostKeepsItsWorkOnItsOwnMachine) {
   host.signal(SIGSTOP);
   std::this_thread::sleep_for(5s);
   host.signal(SIGCONT);
-  EXPECT_TRUE(is_running(std::string(trimmed(read_file(board.user.home() / "pid")))));
+  EXPECT_TRUE(is_running(std::string(base::trimmed(read_file(board.user.home() / "pid")))));
   host.signal(SIGINT);
   EXPECT_EQ(host.wait().status, 0);
 }
@@ -168,7 +168,9 @@ TEST_F(LostLink, BothEndsNoticeThatEveryPacketIsLost) {
 }
 
 TEST_F(LostLink, AHostThatIsBusyForLongerThanTheTimeoutIsNotTakenForDead) {
-  AgentLink link(Transport::dial(parse_board_address(board.address())), "board", kAgentToken, 3s);
+  host::link::AgentLink link(
+      host::link::Transport::dial(host::link::parse_board_address(board.address())), "board",
+      kAgentToken, 3s);
   wire::Request request;
   for (const char* word : {"sleep", "600"}) {
     request.mutable_start_counting()->mutable_target()->add_command(word);

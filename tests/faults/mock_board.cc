@@ -8,7 +8,7 @@
 namespace flame::test {
 
 void MockLink::send(const wire::Reply& reply) {
-  write(control_packet(reply.SerializeAsString()));
+  write(wire::control_packet(reply.SerializeAsString()));
 }
 
 void MockLink::send(const wire::Batch& batch) {
@@ -18,7 +18,7 @@ void MockLink::send(const wire::Batch& batch) {
 void MockLink::read_more() {
   std::string bytes(4096, '\0');
   const ssize_t count = TEMP_FAILURE_RETRY(::recv(socket_.get(), bytes.data(), bytes.size(), 0));
-  if (count <= 0) throw Error("the host has gone");
+  if (count <= 0) throw base::Error("the host has gone");
   splitter_.feed(channel_.receive(bytes.substr(0, count)));
   flush();
 }
@@ -28,7 +28,7 @@ void MockLink::flush() {
   for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t count =
         TEMP_FAILURE_RETRY(::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL));
-    if (count <= 0) throw Error("the host has gone");
+    if (count <= 0) throw base::Error("the host has gone");
     rest.remove_prefix(count);
   }
 }
@@ -41,16 +41,16 @@ void MockLink::write(std::string_view plaintext) {
 MockBoard::MockBoard(wire::Hello hello, Answer answer)
     : hello_(std::move(hello)),
       answer_(std::move(answer)),
-      listener_(SocketAddress::loopback().listen()),
-      address_(SocketAddress::own(listener_.get()).value_or(SocketAddress()).text()) {
+      listener_(net::SocketAddress::loopback().listen()),
+      address_(net::SocketAddress::own(listener_.get()).value_or(net::SocketAddress()).text()) {
   ::fcntl(listener_.get(), F_SETFL, 0);
   thread_ = std::thread([this] {
-    while (UniqueFd socket{
+    while (base::UniqueFd socket{
         static_cast<int>(TEMP_FAILURE_RETRY(::accept4(listener_.get(), {}, {}, SOCK_CLOEXEC)))}) {
       MockLink link(std::move(socket));
       try {
         serve(link);
-      } catch (const Error&) {
+      } catch (const base::Error&) {
         continue;  // Every conversation ends with the host going.
       }
     }
@@ -64,12 +64,12 @@ MockBoard::~MockBoard() {
 
 void MockBoard::serve(MockLink& link) const {
   while (!link.channel_.established()) link.read_more();
-  link.write(preamble());
+  link.write(wire::preamble());
   wire::Reply greeting;
   *greeting.mutable_hello() = hello_;
   link.send(greeting);
   for (;; link.read_more()) {
-    while (const std::optional<Packet> packet = link.splitter_.next()) {
+    while (const std::optional<wire::Packet> packet = link.splitter_.next()) {
       wire::Request request;
       if (!request.ParseFromString(std::string(packet->payload)) || request.has_hello()) continue;
       request.has_heartbeat() ? link.send(wire::Reply()) : answer_(request, link);

@@ -4,10 +4,10 @@
 #include <string>
 #include <thread>
 
-#include "proto/control.pb.h"
-#include "common/wire/packet.h"
-#include "common/net/secure_channel.h"
 #include "common/base/unique_fd.h"
+#include "common/net/secure_channel.h"
+#include "common/wire/packet.h"
+#include "proto/control.pb.h"
 
 namespace flame::test {
 
@@ -16,7 +16,7 @@ inline constexpr const char* kMockToken = "a-token-for-the-mock-board";
 // The board's end of one connection. Sending throws Error once the host has gone.
 class MockLink {
  public:
-  explicit MockLink(UniqueFd socket) : socket_(std::move(socket)) {}
+  explicit MockLink(base::UniqueFd socket) : socket_(std::move(socket)) {}
 
   void send(const wire::Reply& reply);
   void send(const wire::Batch& batch);
@@ -27,10 +27,10 @@ class MockLink {
   void flush();
   void write(std::string_view plaintext);
 
-  UniqueFd socket_;
-  SecureChannel channel_{SecureChannel::Role::kAgent, kMockToken};
-  PacketSplitter splitter_{"the host"};
-  DataPacketEncoder encoder_;
+  base::UniqueFd socket_;
+  net::SecureChannel channel_{net::SecureChannel::Role::kAgent, kMockToken};
+  wire::PacketSplitter splitter_{"the host"};
+  wire::DataPacketEncoder encoder_;
 };
 
 // An agent on loopback that holds the token, and says whatever a test wants it to.
@@ -48,7 +48,7 @@ class MockBoard {
 
   wire::Hello hello_;
   Answer answer_;
-  UniqueFd listener_;
+  base::UniqueFd listener_;
   std::string address_;
   std::thread thread_;
 };

@@ -52,7 +52,7 @@ double ServedBoard::cpu_seconds() const {
   clockid_t clock{};
   timespec time{};
   if (clock_getcpuclockid(agent.pid(), &clock) != 0 || clock_gettime(clock, &time) != 0) {
-    throw Error("cannot read the agent's processor time");
+    throw base::Error("cannot read the agent's processor time");
   }
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
 }
@@ -61,10 +61,10 @@ Caller::Caller(uint16_t port, const std::string& from)
     : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   const sockaddr_in own{AF_INET, 0, {inet_addr(from.c_str())}};
   const sockaddr_in agent{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-  set_socket_option(socket_.get(), IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+  net::set_socket_option(socket_.get(), IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
   if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&own), sizeof own) != 0 ||
       connect(socket_.get(), reinterpret_cast<const sockaddr*>(&agent), sizeof agent) != 0) {
-    throw errno_error("cannot connect");
+    throw base::errno_error("cannot connect");
   }
 }
 
@@ -73,25 +73,25 @@ void Caller::write_raw(std::string_view bytes) {
 }
 
 void Caller::write(std::string_view plaintext) {
-  if (!channel_) throw Error("there has been no handshake");
+  if (!channel_) throw base::Error("there has been no handshake");
   channel_->send(plaintext);
   write_raw(channel_->take_outgoing());
 }
 
 void Caller::say_hello(std::string_view token) {
-  write_raw(channel_.emplace(SecureChannel::Role::kHost, token).take_outgoing());
+  write_raw(channel_.emplace(net::SecureChannel::Role::kHost, token).take_outgoing());
 }
 
 void Caller::await_answer() {
   pollfd readable{socket_.get(), POLLIN};
-  if (poll(&readable, 1, 60'000) != 1) throw Error("the agent took too long");
+  if (poll(&readable, 1, 60'000) != 1) throw base::Error("the agent took too long");
 }
 
 std::string Caller::read_raw() {
   await_answer();
   std::array<char, 1 << 16> buffer;
   const ssize_t count = read(socket_.get(), buffer.data(), buffer.size());
-  if (count <= 0) throw Error("the agent hung up");
+  if (count <= 0) throw base::Error("the agent hung up");
   return {buffer.data(), static_cast<size_t>(count)};
 }
 
@@ -116,7 +116,7 @@ Relay::Relay(uint16_t agent_port)
     : thread_([this, agent_port](const std::stop_token& stop) { forward(stop, agent_port); }) {}
 
 std::string Relay::address() const {
-  return SocketAddress::own(listener_.get()).value_or(SocketAddress()).text();
+  return net::SocketAddress::own(listener_.get()).value_or(net::SocketAddress()).text();
 }
 
 void Relay::forward(const std::stop_token& stop, uint16_t agent_port) const {
@@ -124,8 +124,8 @@ void Relay::forward(const std::stop_token& stop, uint16_t agent_port) const {
   for (pollfd caller{listener_.get(), POLLIN}; poll(&caller, 1, kPollMs) != 1;) {
     if (stop.stop_requested()) return;
   }
-  const UniqueFd host(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  const UniqueFd agent = connect_to_loopback(agent_port);
+  const base::UniqueFd host(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  const base::UniqueFd agent = connect_to_loopback(agent_port);
   std::array<pollfd, 2> ends{{{host.get(), POLLIN}, {agent.get(), POLLIN}}};
   std::array<char, 1 << 16> buffer;
   while (!stop.stop_requested()) {

@@ -61,8 +61,8 @@ class Caller {
  private:
   std::string read_raw();
 
-  UniqueFd socket_;
-  std::optional<SecureChannel> channel_;
+  base::UniqueFd socket_;
+  std::optional<net::SecureChannel> channel_;
 };
 
 // Forwards one connection until it is silenced. Its kernel then still answers both ends.
@@ -76,7 +76,7 @@ class Relay {
  private:
   void forward(const std::stop_token& stop, uint16_t agent_port) const;
 
-  UniqueFd listener_ = SocketAddress::loopback().listen();
+  base::UniqueFd listener_ = net::SocketAddress::loopback().listen();
   std::atomic<bool> is_silent_ = false;
   std::jthread thread_;
 };

@@ -27,12 +27,12 @@ constexpr std::string_view kGarbage = "GET / HTTP/1.1\r\n\r\n";
 constexpr std::string_view kStartOfHello = "\x16\x03\x03";
 
 std::string packet_of(const wire::Request& request) {
-  return control_packet(request.SerializeAsString());
+  return wire::control_packet(request.SerializeAsString());
 }
 
 std::string newer_preamble() {
-  std::string bytes = preamble();
-  ++bytes[kMagic.size()];
+  std::string bytes = wire::preamble();
+  ++bytes[wire::kMagic.size()];
   return bytes;
 }
 
@@ -116,7 +116,7 @@ void visit(uint16_t port, int number) {
   }
   if (number % 50 == 1) {
     caller.say_hello("a-wrong-token-456789");
-    EXPECT_THROW(caller.finish_handshake(), ChannelError);
+    EXPECT_THROW(caller.finish_handshake(), net::ChannelError);
   } else if (number % 50 == 2) {
     caller.say_hello();
     caller.await_answer();
@@ -182,7 +182,7 @@ TEST(AHost, CannotHaveTheAgentHoardARequestOrAnswers) {
   request.mutable_list_events()->set_pattern(std::string(2 << 20, 'x'));
   Caller verbose(board.port);
   verbose.log_in();
-  verbose.write(packet_of(request).substr(0, (1 << 20) + 1 - kPreambleBytes));
+  verbose.write(packet_of(request).substr(0, (1 << 20) + 1 - wire::kPreambleBytes));
   EXPECT_THAT(refusal_of(verbose), HasSubstr("over 1 MiB"));
 
   request.mutable_describe();
@@ -194,7 +194,7 @@ TEST(AHost, CannotHaveTheAgentHoardARequestOrAnswers) {
   EXPECT_THAT(refusal_of(curious), HasSubstr("too many requests"));
 
   std::string unknown;
-  for (int i = 0; i < 200'000; ++i) unknown += control_packet("");
+  for (int i = 0; i < 200'000; ++i) unknown += wire::control_packet("");
   Caller deaf(board.port);
   deaf.log_in();
   deaf.write(unknown);
@@ -222,44 +222,49 @@ TEST(AHostOfAnotherVersion, IsToldHowToGetItsOwnAgentAndIsNotServed) {
   wire::Request request;
   request.mutable_describe();
   // Release 06299a3 asks with no hello.
-  for (const std::string& greeting : {host_greeting(kVersion), preamble()}) {
+  for (const std::string& greeting : {host_greeting(base::kVersion), wire::preamble()}) {
     Caller host(board.port);
     host.say_hello();
     host.finish_handshake();
     host.write(greeting + packet_of(request));
-    EXPECT_THAT(refusal_of(host),
-                HasSubstr("flamehost agent-path " + std::string(arch_name(kNativeArch))));
+    EXPECT_THAT(refusal_of(host), HasSubstr("flamehost agent-path " +
+                                            std::string(arch::arch_name(arch::kNativeArch))));
     EXPECT_THROW(host.read_until([&] { return host.heard.replies.back().has_description(); }),
-                 Error);
+                 base::Error);
   }
 }
 
 TEST(ANewerAgent, IsNamedByTheHostWhichStillTellsItItsOwnVersion) {
   constexpr const char* kWords = "uses format version 2, and this release knows";
-  const UniqueFd listener = SocketAddress::loopback().listen();
+  const base::UniqueFd listener = net::SocketAddress::loopback().listen();
   const Workstation user;
   Process host({flamehost_path(), "info",
-                SocketAddress::own(listener.get()).value_or(SocketAddress()).text()},
+                net::SocketAddress::own(listener.get()).value_or(net::SocketAddress()).text()},
                user.options({.environment = {{"FLAME_TOKEN", kAgentToken}}}));
   pollfd arrival{listener.get(), POLLIN};
   ASSERT_EQ(poll(&arrival, 1, 60'000), 1);
-  PlainSocket socket(UniqueFd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)), [] {});
-  SecureChannel channel(SecureChannel::Role::kAgent, kAgentToken);
+  net::PlainSocket socket(base::UniqueFd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)),
+                          [] {});
+  net::SecureChannel channel(net::SecureChannel::Role::kAgent, kAgentToken);
   std::string heard;
-  for (std::array<char, 4096> buffer; heard.size() < kPreambleBytes;) {
+  for (std::array<char, 4096> buffer; heard.size() < wire::kPreambleBytes;) {
     heard += channel.receive({buffer.data(), socket.read_some(buffer.data(), buffer.size())});
     if (channel.established() && heard.empty()) channel.send(newer_preamble());
     const std::string answer = channel.take_outgoing();
     socket.write(answer.data(), answer.size());
   }
-  EXPECT_EQ(heard, preamble());
+  EXPECT_EQ(heard, wire::preamble());
   EXPECT_THAT(host.wait().err, HasSubstr(kWords));
 
   write_file(user.home() / "greeting", newer_preamble());
   const Arguments agent = {"/bin/sh", "-c", R"(cat "$0"; cat >/dev/null)",
                            user.home() / "greeting"};
-  auto child = std::make_unique<ChildProcess>(agent, ChildProcess::Kind::kDetached);
-  EXPECT_THAT(error_of([&] { AgentLink(Transport::to_child(std::move(child)), "board", {}); }),
+  auto child =
+      std::make_unique<host::link::ChildProcess>(agent, host::link::ChildProcess::Kind::kDetached);
+  EXPECT_THAT(error_of([&] {
+                host::link::AgentLink(host::link::Transport::to_child(std::move(child)), "board",
+                                      {});
+              }),
               HasSubstr(kWords));
 }
 

@@ -60,7 +60,7 @@ TEST_F(Targets, OneThatHasExitedOrIsAZombieIsRefused) {
   const std::string pid = start({workload("awkward"), "threads", "0"});
   wire::StartRecording request;
   request.add_pids(target_->pid());
-  const Target found(request);
+  const agent::target::Target found(request);
   target_->signal(SIGKILL);
   ASSERT_TRUE(eventually([&] { return state_of(target_->pid()) == 'Z'; }));
   EXPECT_TRUE(mentions(error_of([&] { found.require_running(); }), "(awkward) exited before"));
@@ -252,7 +252,9 @@ class Replacement : public WhileRecording, public testing::WithParamInterface<Wa
     fs::rename(path, program_);
     output_of({program_, "0"});
     ::usleep(30'000);  // A file's times move once a tick.
-    return read_elf_identity(read_from_memory(image)).value_or(ElfIdentity{}).build_id;
+    return base::read_elf_identity(base::read_from_memory(image))
+        .value_or(base::ElfIdentity{})
+        .build_id;
   }
 
   // One for each run, and empty where the agent says that it does not know.

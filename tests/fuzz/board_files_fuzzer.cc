@@ -8,20 +8,18 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "agent/os/system.h"
+#include "agent/perf/registers.h"
+#include "agent/record/off_cpu/proc_thread_state.h"
 #include "agent/symbols/kernel_symbols.h"
 #include "agent/symbols/perf_map.h"
 #include "agent/target/processes.h"
-#include "agent/perf/registers.h"
-#include "agent/record/off_cpu/proc_thread_state.h"
-#include "agent/os/system.h"
 #include "agent/unwind/stack_walk.h"
 #include "common/base/elf_identity.h"
 #include "common/base/strings.h"
 
 namespace flame {
 namespace {
-
-using namespace board_unwinding;
 
 constexpr uint64_t kCodeAt = 0x400000;
 constexpr uint64_t kStackAt = 0x7ff00000;
@@ -33,7 +31,7 @@ void require(bool condition) {
 }
 
 // Addresses in the code and on the stack, and data, as the end of the file chooses.
-std::string stack_from(std::string_view image, const LoadSegment& code) {
+std::string stack_from(std::string_view image, const base::LoadSegment& code) {
   std::string stack;
   for (size_t i = 0; i < kStackWords; ++i) {
     const uint64_t choice = static_cast<uint8_t>(image[image.size() - 1 - i % image.size()]) + i;
@@ -46,69 +44,73 @@ std::string stack_from(std::string_view image, const LoadSegment& code) {
   return stack;
 }
 
-void walk_from_many_places(std::string_view image, const LoadSegment& segment) {
-  FrameRules rules([&](uint32_t /*binary*/, uint64_t offset, size_t bytes) {
+void walk_from_many_places(std::string_view image, const base::LoadSegment& segment) {
+  agent::unwind::FrameRules rules([&](uint32_t /*binary*/, uint64_t offset, size_t bytes) {
     return std::string(image.substr(std::min<uint64_t>(offset, image.size()), bytes));
   });
-  const MappedCode code{kCodeAt, kCodeAt + image.size(), 0, 1};
+  const agent::unwind::MappedCode code{kCodeAt, kCodeAt + image.size(), 0, 1};
   wire::Sample sample;
-  sample.set_register_mask(kNative.sampled_mask);
+  sample.set_register_mask(arch::kNative.sampled_mask);
   sample.set_stack(stack_from(image, segment));
-  BoardStack stack;
+  wire::BoardStack stack;
   for (uint64_t walk = 0; walk < kWalks; ++walk) {
     sample.clear_registers();
     for (int number = 0; number < 64; ++number) {
-      if ((kNative.sampled_mask >> number & 1) == 0) continue;
-      uint64_t value = kStackAt + (number == kStackPointer ? 0 : 16 * number);
-      if (number == kProgramCounter) {
+      if ((arch::kNative.sampled_mask >> number & 1) == 0) continue;
+      uint64_t value = kStackAt + (number == agent::perf::kStackPointer ? 0 : 16 * number);
+      if (number == agent::perf::kProgramCounter) {
         value = kCodeAt + segment.file_offset + segment.file_bytes / kWalks * walk;
       }
       sample.mutable_registers()->append(reinterpret_cast<const char*>(&value), sizeof value);
     }
-    walk_stack(sample, {&code, 1}, rules, stack);
-    require(!stack.frames.empty() && stack.frames.size() <= BoardStack::kMaxFrames);
+    agent::unwind::walk_stack(sample, {&code, 1}, rules, stack);
+    require(!stack.frames.empty() && stack.frames.size() <= wire::BoardStack::kMaxFrames);
     // No word of the stack but an address of code may come out.
     for (size_t i = 1; i < stack.frames.size(); ++i) {
-      require(address_of(stack.frames[i]) - code.start <= image.size());
+      require(wire::address_of(stack.frames[i]) - code.start <= image.size());
     }
   }
 }
 
 void take_as_program(std::string_view image) {
-  const ReadAt read = read_from_memory(image);
-  require(read_interpreter(read).find('\0') == std::string::npos);
-  const size_t hash_bytes = read_code_hash(read).size();
-  const std::optional<ElfIdentity> identity = read_elf_identity(read);
+  const base::ReadAt read = base::read_from_memory(image);
+  require(base::read_interpreter(read).find('\0') == std::string::npos);
+  const size_t hash_bytes = base::read_code_hash(read).size();
+  const std::optional<base::ElfIdentity> identity = base::read_elf_identity(read);
   require(hash_bytes == 0 || (hash_bytes == 32 && identity));
   if (!identity) return;
-  const auto code = std::ranges::find_if(identity->segments, &LoadSegment::executable);
+  const auto code = std::ranges::find_if(identity->segments, &base::LoadSegment::executable);
   if (code != identity->segments.end()) walk_from_many_places(image, *code);
 }
 
 void take_as_name(const std::string& name) {
   static const pid_t pid = ::getpid();
-  static const std::optional<uint64_t> ticks = start_ticks(pid);
+  static const std::optional<uint64_t> ticks = agent::target::start_ticks(pid);
   ::prctl(PR_SET_NAME, name.c_str());
-  require(ticks && start_ticks(pid) == ticks && process_of(pid) == pid);
-  require(read_proc_thread_state(pid, pid).state == ProcThreadState::State::kRunnable);
+  require(ticks && agent::target::start_ticks(pid) == ticks &&
+          agent::target::process_of(pid) == pid);
+  require(agent::off_cpu::read_proc_thread_state(pid, pid).state ==
+          agent::off_cpu::ProcThreadState::State::kRunnable);
 }
 
 void take_as_text(std::string_view text) {
-  const UniqueFd file(::memfd_create("text", MFD_CLOEXEC));
-  PerfMap map;
+  const base::UniqueFd file(::memfd_create("text", MFD_CLOEXEC));
+  agent::symbols::PerfMap map;
   int64_t entries = 0;
-  const PerfMap::Changes changes{[&](PerfMap::Entry&) { ++entries; },
-                                 [&](const PerfMap::Entry&) { require(--entries >= 0); }};
+  const agent::symbols::PerfMap::Changes changes{
+      [&](agent::symbols::PerfMap::Entry&) { ++entries; },
+      [&](const agent::symbols::PerfMap::Entry&) { require(--entries >= 0); }};
   const size_t half = text.size() / 2;
   for (const std::string_view part : {text.substr(0, half), text.substr(half)}) {
     require(::write(file.get(), part.data(), part.size()) == std::ssize(part));
     map.read(file.get(), 1, part.data() != text.data(), changes);
   }
-  const KernelSymbols symbols("/proc/self/fd/" + std::to_string(file.get()));
-  for (std::string_view line : split(text, "\n")) {
-    if (const auto mapping = parse_maps_line(line)) require(line.ends_with(mapping->path));
-    const uint64_t address = parse_hex(take_word(line)).value_or(0) + 1;
-    if (const PerfMap::Entry* entry = map.find(address)) {
+  const agent::symbols::KernelSymbols symbols("/proc/self/fd/" + std::to_string(file.get()));
+  for (std::string_view line : base::split(text, "\n")) {
+    if (const auto mapping = agent::target::parse_maps_line(line))
+      require(line.ends_with(mapping->path));
+    const uint64_t address = agent::os::parse_hex(agent::os::take_word(line)).value_or(0) + 1;
+    if (const agent::symbols::PerfMap::Entry* entry = map.find(address)) {
       require(entry->start <= address && address < entry->end && !entry->name.empty());
     }
     if (const auto symbol = symbols.find(address)) {

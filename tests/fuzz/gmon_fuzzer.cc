@@ -12,13 +12,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string program = std::string(home != nullptr ? home : "") + "/program";
   require(std::filesystem::exists(program), "gmon.seeds has left its program in HOME");
 
-  GmonReader reader("gmon.out", {.symbols = {program}, .host_root = std::nullopt});
-  const std::optional<Profile> profile = try_import(reader, as_text(data, size));
+  host::gmon::GmonReader reader("gmon.out", {.symbols = {program}, .host_root = std::nullopt});
+  const std::optional<host::model::Profile> profile = try_import(reader, as_text(data, size));
   if (!profile) return 0;
   uint64_t time_us = 0;
-  for (const gmon::Histogram& histogram : gmon::parse("gmon.out", as_text(data, size)).histograms) {
+  for (const host::gmon::Histogram& histogram :
+       host::gmon::parse("gmon.out", as_text(data, size)).histograms) {
     for (const uint64_t ticks : histogram.bins) time_us += ticks * 1'000'000 / histogram.rate_hz;
   }
-  require(total_weight(profile->measures[0]) == time_us, "the stacks weigh what the ticks do");
+  require(host::model::total_weight(profile->measures[0]) == time_us,
+          "the stacks weigh what the ticks do");
   return 0;
 }

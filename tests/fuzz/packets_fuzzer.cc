@@ -8,11 +8,11 @@
 #include <sstream>
 #include <vector>
 
+#include "common/base/error.h"
+#include "common/wire/packet.h"
 #include "host/profiling/import/flame/recording_analyzer.h"
 #include "host/scores/import/run_scores.h"
 #include "host/scores/views/score_report.h"
-#include "common/base/error.h"
-#include "common/wire/packet.h"
 #include "tests/support/packets.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -38,7 +38,7 @@ std::vector<std::string_view> pieces_of(std::string_view bytes) {
 }
 
 std::string with_checksums(std::string_view bytes) {
-  std::string file = preamble();
+  std::string file = wire::preamble();
   for (const std::string_view piece : pieces_of(bytes)) {
     std::string packet = std::string(kBetweenPieces).append(piece);
     if (packet.size() < test::kPacketHeaderBytes) continue;
@@ -50,14 +50,14 @@ std::string with_checksums(std::string_view bytes) {
 }
 
 std::string recording_of(std::string_view bytes) {
-  static DataPacketEncoder encoder;
+  static wire::DataPacketEncoder encoder;
   encoder.restart();
-  std::string file = preamble();
+  std::string file = wire::preamble();
   for (const std::string_view piece : pieces_of(bytes)) {
     if (piece.size() < 2) continue;
     if ((piece[0] & kRestarts) != 0) encoder.restart();
-    const PacketLabel label{static_cast<PacketLabel::Role>(piece[0] & 3),
-                            static_cast<uint8_t>(piece[1])};
+    const wire::PacketLabel label{static_cast<wire::PacketLabel::Role>(piece[0] & 3),
+                                  static_cast<uint8_t>(piece[1])};
     file += encoder.encode(piece.substr(2), label);
     if ((piece[0] & kDamaged) != 0) file.back() ^= 1;
   }
@@ -65,19 +65,19 @@ std::string recording_of(std::string_view bytes) {
 }
 
 std::string bench_file_of(std::string_view bytes) {
-  std::string file = preamble();
-  for (const std::string_view piece : pieces_of(bytes)) file += bench_packet(piece);
+  std::string file = wire::preamble();
+  for (const std::string_view piece : pieces_of(bytes)) file += wire::bench_packet(piece);
   return file;
 }
 
 // A file as pieces, in which a mutation reaches the records.
 std::string unpacked(std::string_view file) {
-  PacketSplitter splitter("the input");
+  wire::PacketSplitter splitter("the input");
   splitter.feed(file);
-  DataPacketDecoder decoder;
+  wire::DataPacketDecoder decoder;
   std::string pieces = "R";
-  while (const std::optional<Packet> packet = splitter.next()) {
-    if (packet->kind == PacketKind::kBench) {
+  while (const std::optional<wire::Packet> packet = splitter.next()) {
+    if (packet->kind == wire::PacketKind::kBench) {
       pieces[0] = 'B';
       pieces.append(packet->payload).append(kBetweenPieces);
       continue;
@@ -96,34 +96,36 @@ std::string unpacked(std::string_view file) {
   return pieces;
 }
 
-std::optional<Profile> analyze(std::string_view file, size_t cores) try {
-  RecordingAnalyzer analyzer("the input", {.host_root = std::nullopt});
+std::optional<host::model::Profile> analyze(std::string_view file, size_t cores) try {
+  host::flame_file::RecordingAnalyzer analyzer("the input", {.host_root = std::nullopt});
   analyzer.use_cores(cores);
   analyzer.feed(file.substr(0, file.size() / 2));
   analyzer.feed(file.substr(file.size() / 2));
   return analyzer.finish();
-} catch (const Error& error) {
+} catch (const base::Error& error) {
   if (std::string_view(error.what()).starts_with("invalid profile")) std::abort();
   return std::nullopt;
 }
 
 void read_recording(std::string_view file) {
-  const std::optional<Profile> profile = analyze(file, 1);
+  const std::optional<host::model::Profile> profile = analyze(file, 1);
   if (!profile) return;
-  check_valid(*profile);
+  host::model::check_valid(*profile);
   if (file.size() % 8 != 0) return;  // Threads are slow to start.
-  const std::optional<Profile> again = analyze(file, 2);
+  const std::optional<host::model::Profile> again = analyze(file, 2);
   if (!again || again->measures.front().stack != profile->measures.front().stack) std::abort();
 }
 
 void read_results(std::string_view file) try {
-  std::vector<BoardScores> boards;
-  for (const BenchRun& run : read_bench_runs(file, "the input")) {
-    boards.push_back(scores_of_run(run, std::nullopt));
+  std::vector<host::scores::BoardScores> boards;
+  for (const host::scores::importer::BenchRun& run :
+       host::scores::importer::read_bench_runs(file, "the input")) {
+    boards.push_back(host::scores::importer::scores_of_run(run, std::nullopt));
   }
   std::ostringstream out;
-  write_score_report(out, boards, static_cast<ScoreFormat>(file.size() % 6));
-} catch (const Error&) {
+  host::scores::views::write_score_report(
+      out, boards, static_cast<host::scores::views::ScoreFormat>(file.size() % 6));
+} catch (const base::Error&) {
   // A refusal is an answer.
 }
 
@@ -144,7 +146,7 @@ void read(std::string_view input) {
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
                                           unsigned seed) {
   const std::string_view input(reinterpret_cast<char*>(data), size);
-  if (!input.starts_with(flame::preamble()) || seed % 4 == 0) {
+  if (!input.starts_with(flame::wire::preamble()) || seed % 4 == 0) {
     return LLVMFuzzerMutate(data, size, max_size);
   }
   if (seed % 4 == 1) {
@@ -153,7 +155,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   }
   try {
     return flame::unpacked(input).copy(reinterpret_cast<char*>(data), max_size);
-  } catch (const flame::Error&) {
+  } catch (const flame::base::Error&) {
     return size;
   }
 }

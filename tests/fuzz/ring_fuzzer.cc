@@ -6,13 +6,13 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "agent/record/coverage_warnings.h"
+#include "agent/os/system.h"
 #include "agent/perf/perf_records.h"
 #include "agent/perf/registers.h"
+#include "agent/record/coverage_warnings.h"
+#include "agent/record/perf_record_converter.h"
 #include "agent/record/target_filter.h"
 #include "agent/record/tracers.h"
-#include "agent/record/perf_record_converter.h"
-#include "agent/os/system.h"
 #include "common/base/error.h"
 #include "tests/agent/support/transcript.h"
 
@@ -37,7 +37,7 @@ void require(bool condition) {
   if (!condition) std::abort();
 }
 
-struct Kernel : PerfKernel {
+struct Kernel : agent::perf::PerfKernel {
   int try_open(const perf_event_attr& attr, pid_t /*tid*/, uint32_t /*cpu*/) override {
     return !copies_stacks && attr.sample_regs_user != 0 ? ENOSYS : 0;
   }
@@ -46,22 +46,22 @@ struct Kernel : PerfKernel {
   bool copies_stacks = true;
 };
 
-struct Sink : RecordingSink {
+struct Sink : agent::output::RecordingSink {
   void write_data_packet(std::string packet) override { bytes += packet; }
 
-  std::string bytes{preamble()};
+  std::string bytes{wire::preamble()};
 };
 
-BinaryCatalog& catalog() {
-  static BinaryCatalog shared;
+agent::symbols::BinaryCatalog& catalog() {
+  static agent::symbols::BinaryCatalog shared;
   return shared;
 }
 
 // For probes that are never placed. 0 where the kernel could not name their type.
 uint32_t probed_binary() {
   static const uint32_t id = [] {
-    if (read_first_line("/sys/bus/event_source/devices/uprobe/type").empty()) return 0U;
-    CodeMapping self{.time_ns = now_ns(), .path = "/proc/self/exe"};
+    if (agent::os::read_first_line("/sys/bus/event_source/devices/uprobe/type").empty()) return 0U;
+    agent::target::CodeMapping self{.time_ns = agent::os::now_ns(), .path = "/proc/self/exe"};
     struct stat status {};
     ::stat(self.path.c_str(), &status);
     self.device = status.st_dev;
@@ -89,7 +89,7 @@ wire::StartRecording request_for(uint8_t choices) {
 }
 
 // Gives a record ids that no process can have, and a path that leads nowhere.
-std::string harmless_body(const RingRecord& record) {
+std::string harmless_body(const agent::perf::RingRecord& record) {
   std::string body(record.body);
   const auto disown = [&](size_t at, size_t count) {
     for (; count > 0 && at + 4 <= body.size(); at += 4, --count) {
@@ -104,7 +104,7 @@ std::string harmless_body(const RingRecord& record) {
   constexpr size_t kPathAt = 64;
   if (is_mapping && body.size() > kPathAt && body[kPathAt] == '/') body[kPathAt] = '?';
   // Ids that overlap the trailer have been written over.
-  if (is_task && body.size() < 16 + 32) throw Error("cut short");
+  if (is_task && body.size() < 16 + 32) throw base::Error("cut short");
   return body;
 }
 
@@ -127,7 +127,7 @@ class FakeRing {
   std::vector<char> data_ = std::vector<char>(kRingBytes);
 
  public:
-  Ring ring{&control_, data_};
+  agent::perf::Ring ring{&control_, data_};
 };
 
 // As the recorder drives them.
@@ -136,12 +136,14 @@ class Consumers {
   explicit Consumers(uint8_t choices)
       : request_(request_for(choices)), coverage_warnings_((choices & kWholeSystem) == 0, writer_) {
     kernel_.copies_stacks = (choices & kNoStackCopies) == 0;
-    plan_ = choose_events(request_, kEveryThread, cpus_, kernel_);
-    tracers_ = make_tracers({request_, kEveryThread, cpus_, plan_, catalog(), kernel_});
-    for (const EventSource& source : plan_.sources) {
+    plan_ = agent::perf::choose_events(request_, agent::perf::kEveryThread, cpus_, kernel_);
+    tracers_ = agent::record::make_tracers(
+        {request_, agent::perf::kEveryThread, cpus_, plan_, catalog(), kernel_});
+    for (const agent::perf::EventSource& source : plan_.sources) {
       sources_.emplace(sources_.size() + 1, &source);
       if (!source.is_on_demand) continue;
-      source.tracer->lend(source.tracer_attr, [](uint32_t) { return std::vector<UniqueFd>(1); });
+      source.tracer->lend(source.tracer_attr,
+                          [](uint32_t) { return std::vector<base::UniqueFd>(1); });
     }
     sources_[sources_.size() + 1] = sources_[1];
     if ((choices & kDropDuplicates) != 0) converter_.drop_duplicate_samples();
@@ -152,23 +154,23 @@ class Consumers {
     }
   }
 
-  std::string shrink(const RingRecord& record) const {
-    const auto found = sources_.find(parse_sample_id(record));
+  std::string shrink(const agent::perf::RingRecord& record) const {
+    const auto found = sources_.find(agent::perf::parse_sample_id(record));
     if (record.type != PERF_RECORD_SAMPLE || found == sources_.end()) {
       return std::string(record.body);
     }
     const perf_event_attr& attr = found->second->attr;
-    std::string body = without_dead_stack(record, attr);
+    std::string body = agent::perf::without_dead_stack(record, attr);
     wire::Sample before;
     wire::Sample after;
-    parse_sample(record, attr, before);
-    parse_sample({record.type, record.misc, record.time_ns, body}, attr, after);
+    agent::perf::parse_sample(record, attr, before);
+    agent::perf::parse_sample({record.type, record.misc, record.time_ns, body}, attr, after);
     require(before.SerializeAsString() == after.SerializeAsString());
-    require(parse_sampled_stack(record, attr).copy == before.stack());
+    require(agent::perf::parse_sampled_stack(record, attr).copy == before.stack());
     return body;
   }
 
-  void take(RingRecord record) {
+  void take(agent::perf::RingRecord record) {
     const std::string body = harmless_body(record);
     record.body = body;
     time_ns_ = record.time_ns;
@@ -200,15 +202,15 @@ class Consumers {
   wire::StartRecording request_;
   std::vector<uint32_t> cpus_{0, 1};
   Kernel kernel_;
-  EventPlan plan_;
-  std::vector<std::unique_ptr<Tracer>> tracers_;
-  PerfRecordConverter::SourcesById sources_;
+  agent::perf::EventPlan plan_;
+  std::vector<std::unique_ptr<agent::perf::Tracer>> tracers_;
+  agent::record::PerfRecordConverter::SourcesById sources_;
   Sink sink_;
-  RecordWriter writer_{sink_};
-  TargetFilter filter_;
-  CoverageWarnings coverage_warnings_;
-  PerfRecordConverter converter_{sources_, {}, catalog(), writer_};
-  PerfRecordConverter::Output output_{converter_, 0};
+  agent::output::RecordWriter writer_{sink_};
+  agent::record::TargetFilter filter_;
+  agent::record::CoverageWarnings coverage_warnings_;
+  agent::record::PerfRecordConverter converter_{sources_, {}, catalog(), writer_};
+  agent::record::PerfRecordConverter::Output output_{converter_, 0};
   uint64_t time_ns_ = 0;
 };
 
@@ -222,12 +224,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Consumers consumers(data[0]);
   try {
     if ((data[0] & kSetAside) != 0) {
-      kernel.ring.set_aside(kRingBytes / 8,
-                            [&](const RingRecord& record) { return consumers.shrink(record); });
+      kernel.ring.set_aside(kRingBytes / 8, [&](const agent::perf::RingRecord& record) {
+        return consumers.shrink(record);
+      });
     }
-    merge_rings({&kernel.ring, 1}, UINT64_MAX,
-                [&](const RingRecord& record) { consumers.take(record); });
-  } catch (const Error&) {
+    agent::perf::merge_rings(
+        {&kernel.ring, 1}, UINT64_MAX,
+        [&](const agent::perf::RingRecord& record) { consumers.take(record); });
+  } catch (const base::Error&) {
     // It ends the recording, and what came before must still be readable.
   }
   consumers.finish();

@@ -3,8 +3,8 @@
 #include <sstream>
 
 #include "host/profiling/export/folded.h"
-#include "host/profiling/import/text/perf_script_reader.h"
 #include "host/profiling/export/perf_script_writer.h"
+#include "host/profiling/import/text/perf_script_reader.h"
 #include "host/profiling/input/input_formats.h"
 #include "host/scores/import/logs/score_logs.h"
 #include "tests/fuzz/importing.h"
@@ -14,42 +14,47 @@ using namespace flame::test;
 
 namespace {
 
-std::string folded(const std::optional<Profile>& profile) {
+std::string folded(const std::optional<host::model::Profile>& profile) {
   if (!profile) return "refused";
   std::ostringstream out;
-  write_folded(out, *profile, profile->measures[0]);
+  host::exporter::write_folded(out, *profile, profile->measures[0]);
   return out.str();
 }
 
-void check_export(const Profile& profile) {
+void check_export(const host::model::Profile& profile) {
   std::ostringstream out;
-  write_perf_script(out, profile, profile.measures[0]);
-  const std::optional<Profile> back = try_import(*make_perf_script_reader("out"), out.str());
-  require(back && total_weight(back->measures[0]) == total_weight(profile.measures[0]),
+  host::exporter::write_perf_script(out, profile, profile.measures[0]);
+  const std::optional<host::model::Profile> back =
+      try_import(*host::text::make_perf_script_reader("out"), out.str());
+  require(back && host::model::total_weight(back->measures[0]) ==
+                      host::model::total_weight(profile.measures[0]),
           "an export keeps the weight");
 }
 
 void read_profile(std::string_view text) {
-  const auto recognizes = [&](const InputFormat& format) { return format.recognizes(text); };
-  const InputFormat& format = *std::ranges::find_if(input_formats(), recognizes);
+  const auto recognizes = [&](const host::input::InputFormat& format) {
+    return format.recognizes(text);
+  };
+  const host::input::InputFormat& format =
+      *std::ranges::find_if(host::input::input_formats(), recognizes);
   constexpr size_t kTextFormats = 3;  // The last. The others have fuzzers of their own.
-  if (&format < input_formats().last(kTextFormats).data()) return;
+  if (&format < host::input::input_formats().last(kTextFormats).data()) return;
 
-  const std::optional<Profile> whole = try_import(*format.open("in", {}), text);
-  const std::optional<Profile> pieced =
+  const std::optional<host::model::Profile> whole = try_import(*format.open("in", {}), text);
+  const std::optional<host::model::Profile> pieced =
       try_import(*format.open("in", {}), text, 1 + text.size() % 9);
   require(folded(whole) == folded(pieced), "the size of the pieces changes nothing");
   if (whole) check_export(*whole);
 }
 
 void read_logs(std::string_view text) try {
-  for (const Score& score : read_score_logs(text, "in").scores) {
+  for (const host::scores::Score& score : host::scores::logs::read_score_logs(text, "in").scores) {
     require(!score.valid() || (score.value > 0 && std::isfinite(score.value)),
             "a valid score is positive and finite");
     const std::string words = score.invalid_reason + score.program + score.compiler + score.flags;
-    require(valid_utf8(words) == words, "text is UTF-8");
+    require(host::support::valid_utf8(words) == words, "text is UTF-8");
   }
-} catch (const Error&) {
+} catch (const base::Error&) {
   return;
 }
 

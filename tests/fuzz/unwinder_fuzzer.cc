@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "common/base/error.h"
 #include "host/profiling/binaries/packed_sections.h"
 #include "host/profiling/symbolize/symbolizer.h"
 #include "host/profiling/unwind/rule_cache.h"
-#include "common/base/error.h"
 
 namespace flame {
 namespace {
@@ -27,7 +27,7 @@ void require(bool holds) {
 // Random words would lead nowhere, so most become addresses in the code or on the stack.
 class Words {
  public:
-  Words(std::string_view bytes, const CodeRegion& code) : rest_(bytes), code_(code) {}
+  Words(std::string_view bytes, const host::unwind::CodeRegion& code) : rest_(bytes), code_(code) {}
 
   uint64_t take(size_t bytes) {
     bytes = std::min(bytes, rest_.size());
@@ -56,64 +56,69 @@ class Words {
 
  private:
   std::string_view rest_;
-  const CodeRegion& code_;
+  const host::unwind::CodeRegion& code_;
 };
 
-void check(const std::vector<UnwoundFrame>& frames, StackEnd end) {
-  require(frames.size() <= kMaxUnwoundFrames);
-  require(frames.empty() == (end == StackEnd::kNoRegisters));
+void check(const std::vector<host::unwind::UnwoundFrame>& frames, host::unwind::StackEnd end) {
+  require(frames.size() <= host::unwind::kMaxUnwoundFrames);
+  require(frames.empty() == (end == host::unwind::StackEnd::kNoRegisters));
   for (size_t i = 0; i < frames.size(); ++i) {
-    require((frames[i].found_by == FoundBy::kSample) == (i == 0));
+    require((frames[i].found_by == host::unwind::FoundBy::kSample) == (i == 0));
     require(i == 0 || frames[i].region != nullptr);
   }
 }
 
-void unwind_one(Arch arch, Words& words, const CodeRegion& code, Symbolizer& symbolizer) {
+void unwind_one(arch::Arch arch, Words& words, const host::unwind::CodeRegion& code,
+                host::symbolize::Symbolizer& symbolizer) {
   std::string registers = words.next(kRegisters, sizeof(uint64_t));
-  const ArchInfo& info = arch_info(arch);
+  const arch::ArchInfo& info = arch::arch_info(arch);
   const uint64_t address = words.in_code();
-  std::memcpy(&registers[8 * info.perf_number(kRegPc)], &address, sizeof address);
+  std::memcpy(&registers[8 * info.perf_number(arch::kRegPc)], &address, sizeof address);
   if (words.take(1) < 240)
     std::memcpy(&registers[8 * info.perf_number(info.sp)], &kStack, sizeof kStack);
   const std::string stack = words.next(kStackWords, info.word_bytes);
-  const StackPiece outer[] = {{kStack + stack.size() + 4, stack}, {UINT64_MAX - 8, stack}};
-  const UserState state{words.take(1) < 240 ? UINT64_MAX : words.take(8), registers, stack, outer};
+  const host::unwind::StackPiece outer[] = {{kStack + stack.size() + 4, stack},
+                                            {UINT64_MAX - 8, stack}};
+  const host::unwind::UserState state{words.take(1) < 240 ? UINT64_MAX : words.take(8), registers,
+                                      stack, outer};
   std::vector<uint64_t> chain(kChainWords);
   for (uint64_t& word : chain) word = words.next();
 
-  std::vector<UnwoundFrame> frames;
-  check(frames, repair_callchain(arch, chain, state, {&code, 1}, frames));
-  const StackEnd end = unwind(arch, state, {&code, 1}, frames);
+  std::vector<host::unwind::UnwoundFrame> frames;
+  check(frames, host::unwind::repair_callchain(arch, chain, state, {&code, 1}, frames));
+  const host::unwind::StackEnd end = host::unwind::unwind(arch, state, {&code, 1}, frames);
   check(frames, end);
 
   // A reading thread, with only the rules that are known by now, must agree.
-  std::vector<UnwoundFrame> again;
-  require(RuleCache().unwind_to_root(arch, state, {&code, 1}, again) == (end == StackEnd::kRoot));
-  require(std::ranges::equal(frames, again, {}, &UnwoundFrame::lookup_address,
-                             &UnwoundFrame::lookup_address));
+  std::vector<host::unwind::UnwoundFrame> again;
+  require(host::unwind::RuleCache().unwind_to_root(arch, state, {&code, 1}, again) ==
+          (end == host::unwind::StackEnd::kRoot));
+  require(std::ranges::equal(frames, again, {}, &host::unwind::UnwoundFrame::lookup_address,
+                             &host::unwind::UnwoundFrame::lookup_address));
 
   frames.resize(std::min(frames.size(), kChainWords));
-  for (const UnwoundFrame& frame : frames) {
-    for (const SourceFrame& source :
-         symbolizer.symbolize(frame.lookup_address - kLoadBias, Definitions::kInclude)) {
+  for (const host::unwind::UnwoundFrame& frame : frames) {
+    for (const host::symbolize::SourceFrame& source : symbolizer.symbolize(
+             frame.lookup_address - kLoadBias, host::symbolize::Definitions::kInclude)) {
       require(!source.function.empty());
     }
   }
 }
 
 void explore(std::string_view input) {
-  const std::shared_ptr<ElfFile> file = ElfFile::from_memory(std::string(input), "input");
-  const ElfIdentity& identity = file->identity();
-  const auto text = std::ranges::find(identity.segments, true, &LoadSegment::executable);
+  const std::shared_ptr<host::binaries::ElfFile> file =
+      host::binaries::ElfFile::from_memory(std::string(input), "input");
+  const base::ElfIdentity& identity = file->identity();
+  const auto text = std::ranges::find(identity.segments, true, &base::LoadSegment::executable);
   if (text == identity.segments.end()) return;
-  BinaryFiles files{file->has_code() ? file : nullptr, {file}};
-  if (auto mini = open_mini_debug_info(*file)) files.all.push_back(std::move(mini));
+  host::binaries::BinaryFiles files{file->has_code() ? file : nullptr, {file}};
+  if (auto mini = host::binaries::open_mini_debug_info(*file)) files.all.push_back(std::move(mini));
 
-  RuleSource rules(identity.arch, [&] { return files; });
+  host::unwind::RuleSource rules(identity.arch, [&] { return files; });
   const uint64_t start = text->link_address + kLoadBias;
-  const CodeRegion code{start, start + text->file_bytes, kLoadBias, &rules};
+  const host::unwind::CodeRegion code{start, start + text->file_bytes, kLoadBias, &rules};
   if (code.end <= code.start) return;
-  Symbolizer symbolizer(files);
+  host::symbolize::Symbolizer symbolizer(files);
   Words words(input, code);
   for (size_t i = 0; i < kSamples; ++i) unwind_one(identity.arch, words, code, symbolizer);
 }
@@ -124,6 +129,6 @@ void explore(std::string_view input) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) try {
   flame::explore({reinterpret_cast<const char*>(data), size});
   return 0;
-} catch (const flame::Error&) {
+} catch (const flame::base::Error&) {
   return 0;
 }

@@ -198,8 +198,9 @@ TEST(CrossBuild, NamesThePackageOfAMissingCompiler) {
 
 TEST(CrossBuild, RefusesADirectoryThatIsNotTheLibrarysSource) {
   const TempDir directory;
-  const RunResult result = run({FLAME_CMAKE, "-S", source_path("."), "--preset", "agent", "-B",
-                                directory / "build", "-DFLAME_PROTOBUF_SOURCE=" + directory / "none"});
+  const RunResult result =
+      run({FLAME_CMAKE, "-S", source_path("."), "--preset", "agent", "-B", directory / "build",
+           "-DFLAME_PROTOBUF_SOURCE=" + directory / "none"});
   EXPECT_NE(result.status, 0);
   EXPECT_THAT(result.err, HasSubstr("FLAME_PROTOBUF_SOURCE should be the top directory"));
 }

@@ -26,7 +26,8 @@ std::vector<std::string> commands() {
   const size_t start = help.find('\n', help.find("Commands:"));
   const std::string list = help.substr(start, help.find("\n\n", start) - start);
   std::vector<std::string> names;
-  for (const std::string_view line : split(list, "\n")) names.emplace_back(split(line, " ").at(0));
+  for (const std::string_view line : base::split(list, "\n"))
+    names.emplace_back(base::split(line, " ").at(0));
   return names;
 }
 
@@ -34,9 +35,10 @@ void expect_page_says_all_of(const std::string& help, const std::string& name) {
   const RunResult page = run({"man", "--warnings", "-l", shared("man/man1/" + name + ".1.gz")},
                              {.environment = {{"MANWIDTH", "200"}, {"LC_ALL", "C"}}});
   EXPECT_EQ(page.err, "") << name;
-  for (const std::string_view line : split(help, "\n")) {
+  for (const std::string_view line : base::split(help, "\n")) {
     if (!line.starts_with('-') && !line.starts_with(name.substr(0, name.find('-')))) continue;
-    for (const std::string_view word : split(line, " ,.")) EXPECT_THAT(page.out, HasSubstr(word));
+    for (const std::string_view word : base::split(line, " ,."))
+      EXPECT_THAT(page.out, HasSubstr(word));
   }
 }
 
@@ -132,7 +134,7 @@ class InitScript : public ::testing::Test {
 TEST_F(InitScript, RunsAnAgentWhoseTokenIsOnlyInAPrivateFile) {
   const RunResult started = service("start");
   ASSERT_EQ(started.status, 0) << started;
-  const std::string address(split(started.out, " ").back());
+  const std::string address(base::split(started.out, " ").back());
   EXPECT_EQ(user.flamehost({"info", address, "--token-file", token_file}).status, 0);
   EXPECT_EQ(fs::status(token_file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
   const std::string token = read_file(token_file);

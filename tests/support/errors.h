@@ -7,7 +7,7 @@
 namespace flame::test {
 
 // The text of the error that `action` throws.
-template <typename Expected = Error, typename Action>
+template <typename Expected = base::Error, typename Action>
 std::string error_of(const Action& action) {
   try {
     action();

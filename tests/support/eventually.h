@@ -11,7 +11,8 @@ namespace flame::test {
 // False if it has not been so within a minute, which only turns a hang into a failure.
 inline bool eventually(const std::function<bool()>& condition) {
   using namespace std::chrono_literals;
-  for (const Deadline end = deadline_in(60s); !has_passed(end); std::this_thread::sleep_for(20ms)) {
+  for (const net::Deadline end = net::deadline_in(60s); !net::has_passed(end);
+       std::this_thread::sleep_for(20ms)) {
     if (condition()) return true;
   }
   return false;

@@ -10,7 +10,7 @@ namespace flame::test {
 
 TempDir::TempDir() {
   std::string name = std::filesystem::temp_directory_path() / "flame-test-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) throw errno_error("cannot create " + name);
+  if (mkdtemp(name.data()) == nullptr) throw base::errno_error("cannot create " + name);
   path_ = name;
 }
 
@@ -21,7 +21,7 @@ TempDir::~TempDir() {
 
 std::string read_file(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
-  if (!file) throw errno_error("cannot open " + path.string());
+  if (!file) throw base::errno_error("cannot open " + path.string());
   std::ostringstream bytes;
   bytes << file.rdbuf();
   return std::move(bytes).str();
@@ -30,7 +30,7 @@ std::string read_file(const std::filesystem::path& path) {
 void write_file(const std::filesystem::path& path, std::string_view bytes) {
   if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path());
   std::ofstream file(path, std::ios::binary);
-  if (!(file << bytes << std::flush)) throw errno_error("cannot write " + path.string());
+  if (!(file << bytes << std::flush)) throw base::errno_error("cannot write " + path.string());
 }
 
 }  // namespace flame::test

@@ -51,7 +51,7 @@ FoldedStacks::FoldedStacks(std::string_view text) {
     Stack stack{split(line.substr(0, space), ';')};
     const auto parsed = std::from_chars(line.data() + (space + 1), end, stack.weight);
     if (space == std::string::npos || parsed.ec != std::errc() || parsed.ptr != end) {
-      throw Error("not a folded stack: " + line);
+      throw base::Error("not a folded stack: " + line);
     }
     stacks_.push_back(std::move(stack));
   }

@@ -21,13 +21,13 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::string path_of(const UniqueFd& file) {
+std::string path_of(const base::UniqueFd& file) {
   return fmt::format("/proc/self/fd/{}", file.get());
 }
 
-UniqueFd memory_file(std::string_view bytes = {}) {
-  UniqueFd file(memfd_create("flame-test", MFD_CLOEXEC));
-  if (!file) throw errno_error("memfd_create");
+base::UniqueFd memory_file(std::string_view bytes = {}) {
+  base::UniqueFd file(memfd_create("flame-test", MFD_CLOEXEC));
+  if (!file) throw base::errno_error("memfd_create");
   write_file(path_of(file), bytes);
   // The kernel does not lock a memory file's position, so writers that share one must append.
   fcntl(file.get(), F_SETFL, O_APPEND);
@@ -74,12 +74,12 @@ std::ostream& operator<<(std::ostream& stream, const RunResult& result) {
 
 Process::Process(const Arguments& arguments, const RunOptions& options)
     : name_(arguments.at(0)), timeout_(options.timeout), out_(memory_file()), err_(memory_file()) {
-  const UniqueFd input = memory_file(options.input);
+  const base::UniqueFd input = memory_file(options.input);
   const Arguments environment = environment_for(options);
   const std::vector<char*> argv = pointers_to(arguments);
   const std::vector<char*> envp = pointers_to(environment);
   pid_ = fork();
-  if (pid_ < 0) throw errno_error("fork");
+  if (pid_ < 0) throw base::errno_error("fork");
   if (pid_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setsid();  // no terminal to prompt on, and a group of its own to end
@@ -150,7 +150,7 @@ bool Process::ends_within(std::chrono::milliseconds time) {
 }
 
 void Process::fail(const std::string& what) const {
-  throw Error(
+  throw base::Error(
       fmt::format("{} {}: {}", name_, what, describe({status_.value_or(-1), out(), err()})));
 }
 
@@ -160,7 +160,7 @@ RunResult run(const Arguments& arguments, const RunOptions& options) {
 
 std::string output_of(const Arguments& arguments, const RunOptions& options) {
   RunResult result = run(arguments, options);
-  if (result.status != 0) throw Error(arguments[0] + " failed: " + describe(result));
+  if (result.status != 0) throw base::Error(arguments[0] + " failed: " + describe(result));
   return std::move(result.out);
 }
 

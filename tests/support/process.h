@@ -62,9 +62,9 @@ class Process {
 
   std::string name_;
   std::chrono::milliseconds timeout_;
-  UniqueFd out_;
-  UniqueFd err_;
-  UniqueFd exit_event_;
+  base::UniqueFd out_;
+  base::UniqueFd err_;
+  base::UniqueFd exit_event_;
   pid_t pid_ = -1;
   std::optional<int> status_;
 };

@@ -10,7 +10,7 @@ namespace flame::test {
 // What `stat --json` printed. These throw if it failed, or lacks what is asked for.
 struct StatJson {
   explicit StatJson(const RunResult& result) : messages(result.err) {
-    if (result.status != 0) throw Error("stat failed: " + result.err);
+    if (result.status != 0) throw base::Error("stat failed: " + result.err);
     json = nlohmann::json::parse(result.out);
   }
 
@@ -18,7 +18,7 @@ struct StatJson {
     for (const nlohmann::json& entry : json.at("counters")) {
       if (entry.at("name") == name) return entry;
     }
-    throw Error("no " + name + " in " + json.dump());
+    throw base::Error("no " + name + " in " + json.dump());
   }
   double value(const std::string& name) const { return counter(name).at("value"); }
   // As tests/workloads/counted.c prints them.

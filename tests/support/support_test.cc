@@ -25,8 +25,8 @@ TEST(FoldedStacks, AChainMatchesOnlyNeighboursInOrder) {
 }
 
 TEST(FoldedStacks, ALineWithNoWeightIsRefused) {
-  EXPECT_THROW(FoldedStacks("app;main\n"), Error);
-  EXPECT_THROW(FoldedStacks("app;main 1x\n"), Error);
+  EXPECT_THROW(FoldedStacks("app;main\n"), base::Error);
+  EXPECT_THROW(FoldedStacks("app;main 1x\n"), base::Error);
 }
 
 TEST(Process, GetsItsInputAndEnvironmentAndGivesItsOutputAndStatus) {
@@ -42,11 +42,11 @@ TEST(Process, CanBeAwaitedAndSignalled) {
   EXPECT_EQ(process.wait_for_line("ready"), "now ready");
   process.signal(SIGTERM);
   EXPECT_EQ(process.wait().status, 128 + SIGTERM);
-  EXPECT_THROW(process.wait_for_line("never printed"), Error);
+  EXPECT_THROW(process.wait_for_line("never printed"), base::Error);
 }
 
 TEST(Process, ThatHangsIsAFailure) {
-  EXPECT_THROW(run({"sleep", "600"}, {.timeout = std::chrono::milliseconds(50)}), Error);
+  EXPECT_THROW(run({"sleep", "600"}, {.timeout = std::chrono::milliseconds(50)}), base::Error);
 }
 
 }  // namespace

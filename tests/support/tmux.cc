@@ -27,7 +27,7 @@ Tmux::Tmux(const Arguments& program, const RunOptions& options)
   start.insert(start.end(), program.begin(), program.end());
   const auto has_started = [&] { return run(command(start), options).status == 0; };
   if (!eventually([&] { return !server_.running() || has_started(); }) || !server_.running()) {
-    throw Error("tmux did not start: " + server_.err());
+    throw base::Error("tmux did not start: " + server_.err());
   }
 }
 
@@ -60,7 +60,7 @@ Tmux::Lines Tmux::wait_until(const std::function<bool(const Lines&)>& is_ready) 
     for (std::string line; std::getline(screen, line);) lines.push_back(line);
     return is_ready(lines);
   });
-  if (!came) throw Error(fmt::format("the screen stayed as:\n{}", fmt::join(lines, "\n")));
+  if (!came) throw base::Error(fmt::format("the screen stayed as:\n{}", fmt::join(lines, "\n")));
   return lines;
 }
 
@@ -72,8 +72,9 @@ int Tmux::wait_for_exit() const {
   wait_for("The program has ended");
   const std::string flags =
       output_of(command({"display-message", "-p", "#{alternate_on} #{cursor_flag}"}));
-  if (flags != "0 1\n") throw Error("the other screen is still up, or the cursor is hidden");
-  if (!std::filesystem::exists(directory_ / "status")) throw Error("the terminal's modes are changed");
+  if (flags != "0 1\n") throw base::Error("the other screen is still up, or the cursor is hidden");
+  if (!std::filesystem::exists(directory_ / "status"))
+    throw base::Error("the terminal's modes are changed");
   return std::stoi(read_file(directory_ / "status"));
 }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "agent/perf/events/core_family.h"
 #include "agent/os/system.h"
+#include "agent/perf/events/core_family.h"
 #include "common/options/recording_options.h"
 
-namespace flame {
+namespace flame::agent::events {
 namespace arm {
 namespace {
 
@@ -63,19 +63,20 @@ constexpr DefaultCoreEvents kDefaults[] = {
 // An emulator claims a real core's MIDR, and counts 0 for any code. It lacks this event, which the
 // architecture requires of a core with a cache.
 bool has_real_pmu(uint32_t cpu, const EventDirs& directories) {
-  return std::ranges::any_of(list_dir(directories.pmus), [&](const std::string& name) {
+  return std::ranges::any_of(os::list_dir(directories.pmus), [&](const std::string& name) {
     const std::string directory = directories.pmus + "/" + name;
-    const std::string cpus = read_first_line(directory + "/cpus");
-    return !cpus.empty() && std::ranges::count(parse_cpu_list(cpus), cpu) != 0 &&
-           !read_first_line(directory + "/events/l1d_cache_refill").empty();
+    const std::string cpus = os::read_first_line(directory + "/cpus");
+    return !cpus.empty() && std::ranges::count(options::parse_cpu_list(cpus), cpu) != 0 &&
+           !os::read_first_line(directory + "/events/l1d_cache_refill").empty();
   });
 }
 
 CoreModels identify(uint32_t cpu, const CpuinfoFields& fields, size_t /*cpu_count*/,
                     const EventDirs& directories) {
-  if (parse_hex(fields["CPU implementer"]) != kArmImplementer) return 0;
+  if (os::parse_hex(fields["CPU implementer"]) != kArmImplementer) return 0;
   for (const auto& [part, model] : kParts) {
-    if (parse_hex(fields["CPU part"]) == part) return has_real_pmu(cpu, directories) ? model : 0;
+    if (os::parse_hex(fields["CPU part"]) == part)
+      return has_real_pmu(cpu, directories) ? model : 0;
   }
   return 0;
 }
@@ -102,4 +103,4 @@ wire::Meaning generic_meaning(const EventSpec& event, CoreModels models,
 constinit const CoreFamily kArmCoreFamily{arm::identify, arm::generic_meaning, arm::kEvents,
                                           arm::kDefaults};
 
-}  // namespace flame
+}  // namespace flame::agent::events

@@ -3,20 +3,20 @@
 #include <algorithm>
 
 #include "agent/board/facts.h"
-#include "agent/perf/events/thead_driver.h"
 #include "agent/os/system.h"
+#include "agent/perf/events/thead_driver.h"
 #include "common/arch/arch.h"
-#include "common/options/meaning_name.h"
 #include "common/base/strings.h"
+#include "common/options/meaning_name.h"
 
-namespace flame {
+namespace flame::agent::events {
 namespace {
 
 std::map<uint32_t, CpuinfoFields> read_cpuinfo_fields(const std::string& root) {
   std::map<uint32_t, CpuinfoFields> cpus;
   CpuinfoFields* current = nullptr;
-  for_each_field(read_small_file(root + "/proc/cpuinfo"), [&](auto key, auto value) {
-    if (const auto cpu = parse_number<uint32_t>(value); cpu && key == "processor") {
+  board::for_each_field(os::read_small_file(root + "/proc/cpuinfo"), [&](auto key, auto value) {
+    if (const auto cpu = base::parse_number<uint32_t>(value); cpu && key == "processor") {
       current = &cpus[*cpu];
     } else if (current != nullptr) {
       current->values[std::string(key)] = value;
@@ -49,8 +49,8 @@ std::vector<wire::Meaning> substitutes_for(const EventSpec& spec) {
 }  // namespace
 
 const CoreFamily* native_core_family() {
-  if constexpr (kNative.pmu_family == PmuFamily::kRiscv) return &kRiscvCoreFamily;
-  if constexpr (kNative.pmu_family == PmuFamily::kArm) return &kArmCoreFamily;
+  if constexpr (arch::kNative.pmu_family == arch::PmuFamily::kRiscv) return &kRiscvCoreFamily;
+  if constexpr (arch::kNative.pmu_family == arch::PmuFamily::kArm) return &kArmCoreFamily;
   return nullptr;
 }
 
@@ -78,7 +78,7 @@ std::vector<EventSpec> BoardCores::events() const {
   for (const CoreEvent& event : directories_.cores->events) {
     const std::optional<uint64_t> config = thead_driver().raw_config(event.code);
     if (!config || std::ranges::count(specs, event.meaning, &EventSpec::meaning) != 0) continue;
-    EventSpec spec{meaning_name(event.meaning), PERF_TYPE_RAW, *config};
+    EventSpec spec{options::meaning_name(event.meaning), PERF_TYPE_RAW, *config};
     spec.meaning = event.meaning;
     for (const auto& [cpu, model] : models_) {
       if ((model & event.models) != 0) spec.cpus.push_back(cpu);
@@ -95,7 +95,7 @@ std::vector<std::string> BoardCores::default_event_names() const {
   if (!models_.empty() && driver != TheadDriver::kUnidentified) {
     for (const DefaultCoreEvents& set : directories_.cores->defaults) {
       if (!all_are(set.models)) continue;
-      const std::vector<std::string_view> listed = split(set.names, ",");
+      const std::vector<std::string_view> listed = base::split(set.names, ",");
       std::vector<std::string> names(listed.begin(), listed.end());
       if (driver != TheadDriver::kV1) return names;
       // That driver has no counter for the higher codes.
@@ -123,10 +123,10 @@ std::string BoardCores::explain_unsafe(const EventSpec& spec) const {
   const std::vector<EventSpec> known = events();
   for (const wire::Meaning meaning : substitutes_for(spec)) {
     if (std::ranges::count(known, meaning, &EventSpec::meaning) != 0) {
-      return reason + "use " + meaning_name(meaning);
+      return reason + "use " + options::meaning_name(meaning);
     }
   }
   return reason + "`flamehost list BOARD` shows the events that are safe";
 }
 
-}  // namespace flame
+}  // namespace flame::agent::events

@@ -6,7 +6,7 @@
 
 #include "agent/perf/events/core_family.h"
 
-namespace flame {
+namespace flame::agent::events {
 
 // The online cores, as far as their events are known.
 class BoardCores {
@@ -30,4 +30,4 @@ class BoardCores {
   std::map<uint32_t, CoreModels> models_;  // By CPU. Empty without a CoreFamily.
 };
 
-}  // namespace flame
+}  // namespace flame::agent::events

@@ -8,7 +8,7 @@
 #include "agent/perf/events/event_names.h"
 #include "proto/event_meaning.pb.h"
 
-namespace flame {
+namespace flame::agent::events {
 
 // A set of core models, one bit each, numbered by their CoreFamily.
 using CoreModels = uint32_t;
@@ -52,4 +52,4 @@ struct CoreFamily {
 extern const CoreFamily kRiscvCoreFamily;
 extern const CoreFamily kArmCoreFamily;
 
-}  // namespace flame
+}  // namespace flame::agent::events

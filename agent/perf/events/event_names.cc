@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
+#include "agent/os/system.h"
 #include "agent/perf/events/board_cores.h"
 #include "agent/perf/events/event_tables.h"
 #include "agent/perf/events/thead_driver.h"
 #include "agent/perf/events/tracefs.h"
-#include "agent/os/system.h"
 #include "common/base/error.h"
-#include "common/options/event_aliases.h"
 #include "common/base/strings.h"
+#include "common/options/event_aliases.h"
 
-namespace flame {
+namespace flame::agent::events {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
@@ -25,7 +25,7 @@ std::string_view take_until(std::string_view& text, char separator) {
 }
 
 bool is_same_name(std::string_view typed, std::string_view name) {
-  return typed.find_first_of("*?") == kNone && matches_glob(typed, name);
+  return typed.find_first_of("*?") == kNone && os::matches_glob(typed, name);
 }
 
 bool are_modifiers(std::string_view text) {
@@ -34,20 +34,20 @@ bool are_modifiers(std::string_view text) {
 
 std::vector<EventSpec> core_events_matching(std::string_view glob, const EventDirs& directories) {
   std::vector<EventSpec> specs = BoardCores(directories).events();
-  std::erase_if(specs, [&](const EventSpec& spec) { return !matches_glob(glob, spec.name); });
+  std::erase_if(specs, [&](const EventSpec& spec) { return !os::matches_glob(glob, spec.name); });
   return specs;
 }
 
 // A generic event, a raw code, or a PMU's own name for an event. Empty if it is none.
 std::vector<EventSpec> look_up(std::string_view name, const EventDirs& directories) {
   for (EventSpec& event : generic_events()) {
-    if (!is_same_name(without_alias(name), event.name)) continue;
+    if (!is_same_name(options::without_alias(name), event.name)) continue;
     if (event.varies_by_core()) event.meaning = BoardCores(directories).meaning_of(event);
     return {event};
   }
   if (name.starts_with('r')) {
     if (const auto code =
-            parse_number<uint64_t>(name.substr(name.starts_with("r0x") ? 3 : 1), 16)) {
+            base::parse_number<uint64_t>(name.substr(name.starts_with("r0x") ? 3 : 1), 16)) {
       return {{std::string(name), PERF_TYPE_RAW, *code}};
     }
   }
@@ -69,7 +69,7 @@ std::vector<EventSpec> take_named(std::string_view& text, const EventDirs& direc
   if (text.empty() || are_modifiers(text)) {
     specs = core_events_matching(name, directories);
     if (!specs.empty()) return specs;
-    throw Error(
+    throw base::Error(
         "unknown event '" + std::string(name) +
         "'; -e takes names such as cycles, page-faults or L1-dcache-load-misses, a raw code "
         "such as r22, PMU/event=0x11/ or CATEGORY:TRACEPOINT; `flamehost list BOARD` shows "
@@ -88,15 +88,16 @@ std::vector<EventSpec> with_terms(std::string_view head, std::string_view terms,
   }
   const std::string whole(head);
   const bool is_tracepoint = head.find(':') != kNone;
-  std::vector<EventSpec> specs = is_tracepoint ? take_named(head, directories) : look_up(head, directories);
+  std::vector<EventSpec> specs =
+      is_tracepoint ? take_named(head, directories) : look_up(head, directories);
   if (specs.empty()) specs = core_events_matching(head, directories);
-  if (specs.empty()) throw Error("this board has no PMU '" + whole + "'; it has " + known);
-  if (is_tracepoint && !head.empty()) throw Error("put the modifiers of " + whole + " last");
+  if (specs.empty()) throw base::Error("this board has no PMU '" + whole + "'; it has " + known);
+  if (is_tracepoint && !head.empty()) throw base::Error("put the modifiers of " + whole + " last");
   for (EventSpec& spec : specs) {
-    for (const std::string_view term : split(terms, ",")) {
+    for (const std::string_view term : base::split(terms, ",")) {
       if (!apply_common_term(term, spec)) {
-        throw Error(whole + " takes period=N, freq=N or name=TEXT, not '" + std::string(term) +
-                    "'");
+        throw base::Error(whole + " takes period=N, freq=N or name=TEXT, not '" +
+                          std::string(term) + "'");
       }
     }
   }
@@ -171,8 +172,8 @@ std::vector<EventSpec> resolve_events(std::string_view text, const EventDirs& di
     if (rest.starts_with(':')) rest.remove_prefix(1);
   }
   if (text.ends_with(':') || (!rest.empty() && !are_modifiers(rest))) {
-    throw Error("unknown modifier in '" + std::string(text) +
-                "'; use :u for user mode, :k for the kernel, or :p for a precise address");
+    throw base::Error("unknown modifier in '" + std::string(text) +
+                      "'; use :u for user mode, :k for the kernel, or :p for a precise address");
   }
   for (EventSpec& spec : specs) apply_modifiers(rest, spec);
   return specs;
@@ -182,7 +183,7 @@ std::vector<EventSpec> parse_events(std::string_view text, const EventDirs& dire
   std::vector<EventSpec> specs = resolve_events(text, directories);
   for (const EventSpec& spec : specs) {
     if (thead_driver().mishandles(spec.type, spec.config)) {
-      throw Error(spec.name + ": " + BoardCores(directories).explain_unsafe(spec));
+      throw base::Error(spec.name + ": " + BoardCores(directories).explain_unsafe(spec));
     }
   }
   return specs;
@@ -192,4 +193,4 @@ EventSpec parse_event(std::string_view text) {
   return parse_events(text).front();
 }
 
-}  // namespace flame
+}  // namespace flame::agent::events

@@ -9,7 +9,7 @@
 
 #include "proto/event_meaning.pb.h"
 
-namespace flame {
+namespace flame::agent::events {
 
 struct EventSpec {
   std::string name;  // Without modifiers, and never an alias.
@@ -72,4 +72,4 @@ std::vector<EventSpec> parse_events(std::string_view text, const EventDirs& dire
 // For text that names exactly one event.
 EventSpec parse_event(std::string_view text);
 
-}  // namespace flame
+}  // namespace flame::agent::events

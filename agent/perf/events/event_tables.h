@@ -6,7 +6,7 @@
 
 #include "agent/perf/events/event_names.h"
 
-namespace flame {
+namespace flame::agent::events {
 
 // perf's hardware, software and cache events, whether or not this board has them.
 std::vector<EventSpec> generic_events();
@@ -23,7 +23,8 @@ class Pmu {
   EventSpec event(std::string_view terms) const;
 
  private:
-  Pmu(std::string name, std::string directory) : name_(std::move(name)), directory_(std::move(directory)) {}
+  Pmu(std::string name, std::string directory)
+      : name_(std::move(name)), directory_(std::move(directory)) {}
   void apply_named_event(const std::string& event, std::string_view terms, EventSpec& spec) const;
   void apply_field(std::string_view term, EventSpec& spec) const;
 
@@ -34,4 +35,4 @@ class Pmu {
 // Applies period=N, freq=N or name=TEXT, which any event takes. False for another term.
 bool apply_common_term(std::string_view term, EventSpec& spec);
 
-}  // namespace flame
+}  // namespace flame::agent::events

@@ -1,6 +1,6 @@
 #include "agent/perf/events/event_tables.h"
 
-namespace flame {
+namespace flame::agent::events {
 namespace {
 
 struct GenericEvent {
@@ -70,4 +70,4 @@ std::vector<EventSpec> generic_events() {
   return events;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::events

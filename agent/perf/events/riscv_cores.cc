@@ -1,11 +1,11 @@
 // The codes are those of Linux's tools/perf/pmu-events/arch/riscv, and for the X60 of miniperf.
 
+#include "agent/os/system.h"
 #include "agent/perf/events/core_family.h"
 #include "agent/perf/events/thead_driver.h"
-#include "agent/os/system.h"
 #include "common/base/strings.h"
 
-namespace flame {
+namespace flame::agent::events {
 namespace riscv {
 namespace {
 
@@ -170,9 +170,9 @@ constexpr std::string_view kNul{"\0", 1};
 
 CoreModels model_by_name(uint32_t cpu, const CpuinfoFields& fields, const EventDirs& directories) {
   const std::string names = fields["uarch"] + '\0' +
-                            read_small_file(directories.root + "/sys/devices/system/cpu/cpu" +
-                                            std::to_string(cpu) + "/of_node/compatible");
-  for (const std::string_view name : split(names, kNul)) {
+                            os::read_small_file(directories.root + "/sys/devices/system/cpu/cpu" +
+                                                std::to_string(cpu) + "/of_node/compatible");
+  for (const std::string_view name : base::split(names, kNul)) {
     for (const auto& [compatible, model] : kNamedModels) {
       if (name == compatible) return model;
     }
@@ -182,8 +182,8 @@ CoreModels model_by_name(uint32_t cpu, const CpuinfoFields& fields, const EventD
 
 CoreModels model_of(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,
                     const EventDirs& directories) {
-  const std::optional<uint64_t> mvendorid = parse_hex(fields["mvendorid"]);
-  const std::optional<uint64_t> marchid = parse_hex(fields["marchid"]);
+  const std::optional<uint64_t> mvendorid = os::parse_hex(fields["mvendorid"]);
+  const std::optional<uint64_t> marchid = os::parse_hex(fields["marchid"]);
   for (const NumberedModel& known : kNumberedModels) {
     if (known.mvendorid == mvendorid && known.marchid == marchid) return known.model;
   }
@@ -200,13 +200,15 @@ CoreModels model_of(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,
 
 CoreModels identify(uint32_t cpu, const CpuinfoFields& fields, size_t cpu_count,
                     const EventDirs& directories) {
-  const bool has_sbi_driver = !read_first_line(directories.pmus + "/cpu/format/firmware").empty();
+  const bool has_sbi_driver =
+      !os::read_first_line(directories.pmus + "/cpu/format/firmware").empty();
   return model_of(cpu, fields, cpu_count, directories) | (has_sbi_driver ? kSbiFirmware : 0);
 }
 
 const FirmwareMap* find_firmware_map(const EventDirs& directories) {
-  const std::string compatibles = read_small_file(directories.root + "/proc/device-tree/compatible");
-  for (const std::string_view name : split(compatibles, kNul)) {
+  const std::string compatibles =
+      os::read_small_file(directories.root + "/proc/device-tree/compatible");
+  for (const std::string_view name : base::split(compatibles, kNul)) {
     for (const FirmwareMap& map : kFirmwareMaps) {
       if (name.starts_with(map.chip)) return &map;
     }
@@ -249,4 +251,4 @@ wire::Meaning generic_meaning(const EventSpec& event, CoreModels models,
 constinit const CoreFamily kRiscvCoreFamily{riscv::identify, riscv::generic_meaning, riscv::kEvents,
                                             riscv::kDefaults};
 
-}  // namespace flame
+}  // namespace flame::agent::events

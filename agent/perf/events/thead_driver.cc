@@ -7,7 +7,7 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::events {
 namespace {
 
 constexpr uint32_t kCycleCounter = 0;
@@ -32,7 +32,7 @@ struct CacheConfig {
 
 // A kernel may have both drivers. The one in use has a link to its device.
 bool has_bound_device(const std::string& driver_directory) {
-  return std::ranges::any_of(list_dir(driver_directory), [&](const std::string& entry) {
+  return std::ranges::any_of(os::list_dir(driver_directory), [&](const std::string& entry) {
     return ::access((driver_directory + "/" + entry + "/driver").c_str(), F_OK) == 0;
   });
 }
@@ -100,4 +100,4 @@ TheadDriver& thead_driver() {
   return driver;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::events

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-namespace flame {
+namespace flame::agent::events {
 
 // T-Head's kernels have two PMU drivers, which both register as thead_xt_pmu. Each indexes an array
 // out of bounds for some events, and gives a fixed counter to an event without checking that it is
@@ -34,4 +34,4 @@ struct TheadDriver {
 // The running kernel's driver. Tests assign another.
 TheadDriver& thead_driver();
 
-}  // namespace flame
+}  // namespace flame::agent::events

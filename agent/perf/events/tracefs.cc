@@ -9,17 +9,17 @@
 #include "agent/os/system.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::events {
 namespace {
 
 // Needs Linux 5.2 and root.
-UniqueFd mount_unattached() {
-  const UniqueFd setup(static_cast<int>(::syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
+base::UniqueFd mount_unattached() {
+  const base::UniqueFd setup(static_cast<int>(::syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
   if (!setup ||
       ::syscall(SYS_fsconfig, setup.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) {
     return {};
   }
-  return UniqueFd(static_cast<int>(::syscall(SYS_fsmount, setup.get(), FSMOUNT_CLOEXEC, 0)));
+  return base::UniqueFd(static_cast<int>(::syscall(SYS_fsmount, setup.get(), FSMOUNT_CLOEXEC, 0)));
 }
 
 bool has_file(const std::string& directory, const std::string& entry, const char* file) {
@@ -35,15 +35,16 @@ Tracefs::Tracefs(const EventDirs& directories) {
     if (::access((mount + "/events").c_str(), R_OK | X_OK) == 0) return;
     is_denied |= errno == EACCES;
   }
-  if (is_denied) throw Error("not permitted to read the tracepoints; run flameagent as root");
+  if (is_denied) throw base::Error("not permitted to read the tracepoints; run flameagent as root");
   const std::string& usual = directories.tracing.front();
   if (::access(usual.c_str(), F_OK) != 0) {
-    throw Error("this kernel has no tracepoints; build it with CONFIG_EVENT_TRACING=y");
+    throw base::Error("this kernel has no tracepoints; build it with CONFIG_EVENT_TRACING=y");
   }
   if (directories.may_mount_tracing) own_mount_ = mount_unattached();
   if (!own_mount_) {
-    throw Error("tracepoints need root and tracefs; on the board, run `mount -t tracefs nodev " +
-                usual + "`");
+    throw base::Error(
+        "tracepoints need root and tracefs; on the board, run `mount -t tracefs nodev " + usual +
+        "`");
   }
   directory_ = "/proc/self/fd/" + std::to_string(own_mount_.get());
 }
@@ -53,14 +54,14 @@ Tracepoints::Tracepoints(const EventDirs& directories)
 
 // Each category and tracepoint is a directory, among files that control tracing.
 std::vector<std::string> Tracepoints::categories() const {
-  std::vector<std::string> names = list_dir(directory_);
+  std::vector<std::string> names = os::list_dir(directory_);
   std::erase_if(names, [&](const std::string& name) { return !has_file(directory_, name, "."); });
   return names;
 }
 
 std::vector<std::string> Tracepoints::names_in(const std::string& category) const {
   const std::string directory = directory_ + "/" + category;
-  std::vector<std::string> names = list_dir(directory);
+  std::vector<std::string> names = os::list_dir(directory);
   std::erase_if(names, [&](const std::string& name) { return !has_file(directory, name, "id"); });
   return names;
 }
@@ -69,18 +70,19 @@ std::vector<EventSpec> Tracepoints::matching(std::string_view category,
                                              std::string_view name) const {
   std::vector<EventSpec> specs;
   for (const std::string& found : categories()) {
-    if (!matches_glob(category, found)) continue;
+    if (!os::matches_glob(category, found)) continue;
     const std::string directory = directory_ + "/" + found + "/";
     const std::string prefix = found + ":";
     for (const std::string& tracepoint : names_in(found)) {
-      if (!matches_glob(name, tracepoint)) continue;
-      const auto id = read_number(directory + tracepoint + "/id");
-      if (!id) throw Error("not permitted to read the tracepoints' ids; run flameagent as root");
+      if (!os::matches_glob(name, tracepoint)) continue;
+      const auto id = os::read_number(directory + tracepoint + "/id");
+      if (!id)
+        throw base::Error("not permitted to read the tracepoints' ids; run flameagent as root");
       specs.push_back({prefix + tracepoint, PERF_TYPE_TRACEPOINT, *id});
     }
   }
   if (specs.empty()) {
-    throw Error(
+    throw base::Error(
         "this kernel has no tracepoint " + std::string(category) + ":" + std::string(name) +
         "; `flamehost list BOARD` shows the categories, and `flamehost list BOARD CATEGORY` "
         "their tracepoints");
@@ -88,4 +90,4 @@ std::vector<EventSpec> Tracepoints::matching(std::string_view category,
   return specs;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::events

@@ -6,7 +6,7 @@
 #include "agent/perf/events/event_names.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::events {
 
 // The kernel's tracing file system. If the board has not mounted it, this holds a detached mount,
 // so that the board's own mounts stay unchanged.
@@ -19,7 +19,7 @@ class Tracefs {
   const std::string& directory() const { return directory_; }
 
  private:
-  UniqueFd own_mount_;
+  base::UniqueFd own_mount_;
   std::string directory_;
 };
 
@@ -39,4 +39,4 @@ class Tracepoints {
   std::string directory_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::events

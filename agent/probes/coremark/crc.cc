@@ -1,6 +1,6 @@
 #include "agent/probes/coremark/workload.h"
 
-namespace flame::coremark {
+namespace flame::agent::probes::coremark {
 namespace {
 
 // A table would be faster, and would be other work.
@@ -24,4 +24,4 @@ uint16_t fold32(uint32_t value, uint16_t crc) {
   return fold16(value >> 16, fold16(value, crc));
 }
 
-}  // namespace flame::coremark
+}  // namespace flame::agent::probes::coremark

@@ -3,7 +3,7 @@
 
 #include "agent/probes/coremark/workload.h"
 
-namespace flame::coremark {
+namespace flame::agent::probes::coremark {
 namespace {
 
 constexpr int kEvaluated = 0x80;
@@ -163,4 +163,4 @@ void Block::iterate() {
   }
 }
 
-}  // namespace flame::coremark
+}  // namespace flame::agent::probes::coremark

@@ -1,6 +1,6 @@
 #include "agent/probes/coremark/workload.h"
 
-namespace flame::coremark {
+namespace flame::agent::probes::coremark {
 namespace {
 
 template <typename Visit>
@@ -87,4 +87,4 @@ uint16_t run_matrix_job(Matrices& matrices, int16_t constant, uint16_t crc) {
   return fold16(scores, crc);
 }
 
-}  // namespace flame::coremark
+}  // namespace flame::agent::probes::coremark

@@ -3,7 +3,7 @@
 
 #include "agent/probes/coremark/workload.h"
 
-namespace flame::coremark {
+namespace flame::agent::probes::coremark {
 namespace {
 
 enum State { kStart, kInvalid, kSign, kExpMark, kInteger, kFraction, kExpSign, kScientific };
@@ -107,4 +107,4 @@ uint16_t run_text_job(Text& text, const Seeds& seeds, int step, uint16_t crc) {
   return crc;
 }
 
-}  // namespace flame::coremark
+}  // namespace flame::agent::probes::coremark

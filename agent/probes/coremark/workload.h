@@ -5,7 +5,7 @@
 // A list, matrix and state-machine workload that gives CoreMark 1.0's results. It is written from
 // a description of the work, and is not EEMBC's benchmark.
 
-namespace flame::coremark {
+namespace flame::agent::probes::coremark {
 
 struct Seeds {
   int16_t first;
@@ -69,4 +69,4 @@ struct Block {
   Text text;
 };
 
-}  // namespace flame::coremark
+}  // namespace flame::agent::probes::coremark

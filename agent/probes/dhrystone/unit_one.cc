@@ -2,7 +2,7 @@
 
 #include "agent/probes/dhrystone/units.h"
 
-namespace flame::dhrystone {
+namespace flame::agent::probes::dhrystone {
 
 [[gnu::tls_model("local-exec")]] constinit thread_local Globals globals{};
 
@@ -99,4 +99,4 @@ Locals run_loops(int loops, Record& p, Record& q) {
   return locals;
 }
 
-}  // namespace flame::dhrystone
+}  // namespace flame::agent::probes::dhrystone

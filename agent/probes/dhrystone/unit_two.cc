@@ -2,7 +2,7 @@
 
 #include "agent/probes/dhrystone/units.h"
 
-namespace flame::dhrystone {
+namespace flame::agent::probes::dhrystone {
 
 void add(int x, int y, int* sum) {
   *sum = x + 2 + y;
@@ -66,4 +66,4 @@ int compare_strings(const char* s, const char* t) {
   return 1;
 }
 
-}  // namespace flame::dhrystone
+}  // namespace flame::agent::probes::dhrystone

@@ -3,7 +3,7 @@
 // The Dhrystone 2.1 workload. Its rules ask for two units, compiled apart and without inlining,
 // which is also why the arrays are plain ones.
 
-namespace flame::dhrystone {
+namespace flame::agent::probes::dhrystone {
 
 enum Grade { kZero, kOne, kTwo, kThree, kFour };
 using Text = char[31];
@@ -51,4 +51,4 @@ Grade compare_chars(char x, char y);
 int compare_strings(const char* s, const char* t);
 int is_two(Grade grade);
 
-}  // namespace flame::dhrystone
+}  // namespace flame::agent::probes::dhrystone

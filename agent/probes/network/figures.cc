@@ -3,7 +3,7 @@
 #include "agent/probes/measurements.h"
 #include "common/probes/repeats.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 double mbit_per_s(uint64_t bytes, uint64_t time_ns) {
@@ -12,7 +12,7 @@ double mbit_per_s(uint64_t bytes, uint64_t time_ns) {
 
 }  // namespace
 
-void add_transfer_figures(const std::string& direction, const Transfer& transfer,
+void add_transfer_figures(const std::string& direction, const flame::probes::Transfer& transfer,
                           wire::ProbeResult& result) {
   wire::Measurement& rate =
       add_measurement(result, direction + "_mbit_per_s", "Mbit/s",
@@ -51,24 +51,26 @@ void add_round_trip_figures(const std::vector<wire::Measurement>& rounds,
   for (const wire::Measurement& round : rounds) all.MergeFrom(round);
   for (const auto& [metric, share] :
        {std::pair("rtt_p50_ms", 0.5), {"rtt_p99_ms", 0.99}, {"rtt_min_ms", 0.0}}) {
-    wire::Measurement& figure = add_measurement(result, metric, "ms", quantile(all, share));
-    for (const wire::Measurement& round : rounds) figure.add_repeats(quantile(round, share));
+    wire::Measurement& figure =
+        add_measurement(result, metric, "ms", flame::probes::quantile(all, share));
+    for (const wire::Measurement& round : rounds)
+      figure.add_repeats(flame::probes::quantile(round, share));
   }
   (*result.mutable_parameters())["round_trips"] = std::to_string(all.repeats_size());
 }
 
-LinkPath describe_path(const SocketAddress& own, const SocketAddress& peer,
-                       const FollowerEnd& host) {
+LinkPath describe_path(const net::SocketAddress& own, const net::SocketAddress& peer,
+                       const flame::probes::FollowerEnd& host) {
   if (peer.has_ip(host.ip) && peer.port() == host.port) {
-    if (!is_loopback(host.ip) && !own.has_ip(host.ip)) return {};
+    if (!net::is_loopback(host.ip) && !own.has_ip(host.ip)) return {};
     return {wire::CAVEAT_ONE_MACHINE,
             "the host and the board are one machine, so the link is its loopback"};
   }
-  const bool is_relayed = is_loopback(host.ip) || is_loopback(peer.ip());
+  const bool is_relayed = net::is_loopback(host.ip) || net::is_loopback(peer.ip());
   return {wire::CAVEAT_RELAY,
           std::string(is_relayed ? "the link passes through a port forward or tunnel"
                                  : "the link passes through NAT or a proxy") +
               ", which may be what limits it; a sender sees only the retransmits before any relay"};
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -7,10 +7,10 @@
 
 #include "agent/os/system.h"
 #include "common/base/error.h"
-#include "common/probes/network_bench.h"
 #include "common/base/random.h"
+#include "common/probes/network_bench.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 // A host that cannot connect says so sooner than this; one that knows no such test says nothing.
@@ -19,9 +19,9 @@ constexpr std::chrono::milliseconds kRefusalTime{500};
 constexpr size_t kMaxCallers = 16;
 
 std::string make_ticket() {
-  std::string ticket(kTicketBytes, '\0');
-  if (!fill_random(reinterpret_cast<unsigned char*>(ticket.data()), ticket.size())) {
-    throw errno_error("cannot make a random ticket");
+  std::string ticket(flame::probes::kTicketBytes, '\0');
+  if (!base::fill_random(reinterpret_cast<unsigned char*>(ticket.data()), ticket.size())) {
+    throw base::errno_error("cannot make a random ticket");
   }
   return ticket;
 }
@@ -31,10 +31,11 @@ std::string make_ticket() {
 // Hears all callers at once, so that one that is silent holds nobody up.
 class HostPeer::ExtraPort {
  public:
-  ExtraPort(HostPeer& peer, const SocketAddress& where) : peer_(peer), listener_(where.listen()) {}
+  ExtraPort(HostPeer& peer, const net::SocketAddress& where)
+      : peer_(peer), listener_(where.listen()) {}
 
-  SocketAddress address() const {
-    return SocketAddress::own(listener_.get()).value_or(SocketAddress());
+  net::SocketAddress address() const {
+    return net::SocketAddress::own(listener_.get()).value_or(net::SocketAddress());
   }
 
   void serve() {
@@ -46,31 +47,32 @@ class HostPeer::ExtraPort {
 
  private:
   struct Caller {
-    UniqueFd socket;
-    std::array<char, kGreetingBytes> greeting{};
+    base::UniqueFd socket;
+    std::array<char, flame::probes::kGreetingBytes> greeting{};
     size_t bytes = 0;
   };
 
   // The oldest makes way.
   void accept() {
-    UniqueFd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    const std::optional<SocketAddress> from = SocketAddress::peer(socket.get());
-    const std::optional<SocketAddress>& host = peer_.route_.host;
+    base::UniqueFd socket(
+        ::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    const std::optional<net::SocketAddress> from = net::SocketAddress::peer(socket.get());
+    const std::optional<net::SocketAddress>& host = peer_.route_.host;
     if (!from || (host && !from->has_ip(host->ip()))) return;
     callers_[accepted_++ % kMaxCallers] = {std::move(socket)};
   }
 
   void hear(Caller& caller) {
-    const ssize_t count =
-        ::read(caller.socket.get(), &caller.greeting[caller.bytes], kGreetingBytes - caller.bytes);
+    const ssize_t count = ::read(caller.socket.get(), &caller.greeting[caller.bytes],
+                                 flame::probes::kGreetingBytes - caller.bytes);
     if (count < 0 && errno == EAGAIN) return;
-    if (count > 0 && (caller.bytes += count) < kGreetingBytes) return;
+    if (count > 0 && (caller.bytes += count) < flame::probes::kGreetingBytes) return;
     peer_.admit({caller.greeting.data(), caller.bytes}, caller.socket);
     caller.socket.reset();
   }
 
   HostPeer& peer_;
-  UniqueFd listener_;
+  base::UniqueFd listener_;
   std::array<Caller, kMaxCallers> callers_;
   size_t accepted_ = 0;
 };
@@ -79,20 +81,20 @@ class HostPeer::ExtraPort {
 HostRoute route_of_login() {
   const char* variable = std::getenv("FLAME_SSH_CONNECTION");
   std::string_view words = variable ? variable : "";
-  const auto host = SocketAddress::parse(std::string(take_word(words)));
-  const uint16_t host_port = parse_number<uint16_t>(take_word(words)).value_or(0);
-  const auto own = SocketAddress::parse(std::string(take_word(words)));
+  const auto host = net::SocketAddress::parse(std::string(os::take_word(words)));
+  const uint16_t host_port = base::parse_number<uint16_t>(os::take_word(words)).value_or(0);
+  const auto own = net::SocketAddress::parse(std::string(os::take_word(words)));
   return own && host ? HostRoute{*own, host->with_port(host_port)} : HostRoute{};
 }
 
-PlainSocket HostPeer::await_connection(uint16_t port, const StopCheck& check) {
+net::PlainSocket HostPeer::await_connection(uint16_t port, const net::StopCheck& check) {
   wire::NetworkOffer offer;
   std::optional<ExtraPort> extra;
   if (route_.own.port() == 0 || (port != 0 && port != route_.own.port())) {
     try {
       extra.emplace(*this, route_.own.with_port(port));
-    } catch (const Error& error) {
-      throw Error(error.what() + std::string("; choose another port with --network-port"));
+    } catch (const base::Error& error) {
+      throw base::Error(error.what() + std::string("; choose another port with --network-port"));
     }
     offer.set_port(extra->address().port());
   }
@@ -101,7 +103,7 @@ PlainSocket HostPeer::await_connection(uint16_t port, const StopCheck& check) {
   expect(offer.ticket());
   invite_(offer);
 
-  UniqueFd admitted;
+  base::UniqueFd admitted;
   try {
     admitted = await_admission(extra ? &*extra : nullptr, check);
   } catch (...) {
@@ -109,28 +111,29 @@ PlainSocket HostPeer::await_connection(uint16_t port, const StopCheck& check) {
     throw;
   }
   extra.reset();
-  PlainSocket socket(std::move(admitted), check);
-  const std::string answer = answer_for(offer.ticket());
+  net::PlainSocket socket(std::move(admitted), check);
+  const std::string answer = flame::probes::answer_for(offer.ticket());
   socket.write(answer.data(), answer.size());
   return socket;
 }
 
-UniqueFd HostPeer::await_admission(ExtraPort* extra, const StopCheck& check) {
-  const Deadline deadline = deadline_in(kHostTime);
-  while (!has_passed(deadline)) {
+base::UniqueFd HostPeer::await_admission(ExtraPort* extra, const net::StopCheck& check) {
+  const net::Deadline deadline = net::deadline_in(kHostTime);
+  while (!net::has_passed(deadline)) {
     check();
-    ::poll(nullptr, 0, kStopCheckMs);
+    ::poll(nullptr, 0, net::kStopCheckMs);
     if (extra) extra->serve();
     const std::lock_guard lock(mutex_);
-    if (refusal_) throw Error(*refusal_);
+    if (refusal_) throw base::Error(*refusal_);
     if (admitted_) return std::move(admitted_);
   }
-  throw Error("the host did not connect; if flamehost is older than this agent, update it");
+  throw base::Error("the host did not connect; if flamehost is older than this agent, update it");
 }
 
-std::optional<std::string> HostPeer::await_refusal(const StopCheck& check) {
-  for (const Deadline deadline = deadline_in(kRefusalTime); !has_passed(deadline); check()) {
-    ::poll(nullptr, 0, kStopCheckMs);
+std::optional<std::string> HostPeer::await_refusal(const net::StopCheck& check) {
+  for (const net::Deadline deadline = net::deadline_in(kRefusalTime); !net::has_passed(deadline);
+       check()) {
+    ::poll(nullptr, 0, net::kStopCheckMs);
     const std::lock_guard lock(mutex_);
     if (refusal_) return refusal_;
   }
@@ -149,12 +152,12 @@ void HostPeer::take_refusal(const std::string& text) {
   refusal_ = text;
 }
 
-bool HostPeer::admit(std::string_view greeting, UniqueFd& socket) {
+bool HostPeer::admit(std::string_view greeting, base::UniqueFd& socket) {
   const std::lock_guard lock(mutex_);
-  if (!is_greeting_for(ticket_, greeting)) return false;
+  if (!flame::probes::is_greeting_for(ticket_, greeting)) return false;
   ticket_.clear();
   admitted_ = std::move(socket);
   return true;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -2,15 +2,16 @@
 
 #include <mutex>
 
-#include "proto/network.pb.h"
 #include "common/net/plain_socket.h"
+#include "proto/network.pb.h"
 
-namespace flame {
+namespace flame::agent::probes {
 
 // How the host of a conversation reaches this board.
 struct HostRoute {
-  SocketAddress own = SocketAddress::loopback();  // With the agent's port, if it listens on one.
-  std::optional<SocketAddress> host;
+  net::SocketAddress own =
+      net::SocketAddress::loopback();  // With the agent's port, if it listens on one.
+  std::optional<net::SocketAddress> host;
 };
 
 // For a conversation on standard input: what ssh says of it, or else loopback.
@@ -25,19 +26,19 @@ class HostPeer {
 
   // Uses the agent's own port if it has one and `port` is 0; another is closed again before this
   // returns. Throws Error, with the cause and the remedy.
-  PlainSocket await_connection(uint16_t port, const StopCheck& check);
+  net::PlainSocket await_connection(uint16_t port, const net::StopCheck& check);
   // Why the host gave up a connection that it had made, if it says so within a moment.
-  std::optional<std::string> await_refusal(const StopCheck& check);
+  std::optional<std::string> await_refusal(const net::StopCheck& check);
 
   // From the server's thread.
   void take_refusal(const std::string& text);
   // A connection has said `greeting`. If that shows the ticket, `socket` is taken.
-  bool admit(std::string_view greeting, UniqueFd& socket);
+  bool admit(std::string_view greeting, base::UniqueFd& socket);
 
  private:
   class ExtraPort;
 
-  UniqueFd await_admission(ExtraPort* extra, const StopCheck& check);
+  base::UniqueFd await_admission(ExtraPort* extra, const net::StopCheck& check);
   // Forgets the last test; with no ticket, nobody is admitted.
   void expect(std::string ticket);
 
@@ -45,8 +46,8 @@ class HostPeer {
   Invite invite_;
   std::mutex mutex_;
   std::string ticket_;
-  UniqueFd admitted_;
+  base::UniqueFd admitted_;
   std::optional<std::string> refusal_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::probes

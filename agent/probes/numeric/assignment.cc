@@ -7,7 +7,7 @@
 #include "agent/probes/numeric/kernel.h"
 #include "agent/probes/numeric/nbench_random.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 constexpr int kOrder = 101;
@@ -147,4 +147,4 @@ class Assignment : public Kernel {
   return std::make_unique<Assignment>();
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

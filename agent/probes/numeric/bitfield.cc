@@ -7,7 +7,7 @@
 #include "agent/probes/numeric/kernel.h"
 #include "agent/probes/numeric/nbench_random.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 using Word = unsigned long;
@@ -82,4 +82,4 @@ class Bitfield : public Kernel {
   return std::make_unique<Bitfield>();
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

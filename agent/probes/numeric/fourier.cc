@@ -6,7 +6,7 @@
 
 #include "agent/probes/numeric/kernel.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 constexpr int kHarmonics = 100;
@@ -83,4 +83,4 @@ class Fourier : public Kernel {
   return std::make_unique<Fourier>();
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

@@ -7,7 +7,7 @@
 #include "agent/probes/numeric/kernel.h"
 #include "agent/probes/numeric/nbench_random.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 constexpr int kWords = 4;
@@ -192,4 +192,4 @@ class FpEmulation : public Kernel {
   return std::make_unique<FpEmulation>();
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

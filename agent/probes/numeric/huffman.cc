@@ -8,7 +8,7 @@
 #include "agent/probes/numeric/kernel.h"
 #include "agent/probes/numeric/nbench_random.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 constexpr int kBytes = 5000;
@@ -130,4 +130,4 @@ class Huffman : public Kernel {
   return std::make_unique<Huffman>();
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

@@ -5,7 +5,7 @@
 #include "agent/probes/numeric/kernel.h"
 #include "agent/probes/numeric/nbench_random.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 constexpr int kRounds = 8;
@@ -116,4 +116,4 @@ class Idea : public Kernel {
   return std::make_unique<Idea>();
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

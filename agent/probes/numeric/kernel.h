@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 
 // A figure that a kernel's result must show.
 struct Finding {
@@ -63,4 +63,4 @@ KernelPtr make_huffman();
 KernelPtr make_neural_net();
 KernelPtr make_lu_decomposition();
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

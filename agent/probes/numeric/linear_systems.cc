@@ -7,7 +7,7 @@
 #include "agent/probes/numeric/kernel.h"
 #include "agent/probes/numeric/nbench_random.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 // Ax = b. A solver overwrites its copies, `a_` and `x_`.
@@ -208,4 +208,4 @@ class LuDecomposition : public LinearSystem {
   return std::make_unique<LuDecomposition>();
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 
 // The sequence from which every nbench kernel makes its data.
 class NbenchRandom {
@@ -24,4 +24,4 @@ class NbenchRandom {
   int32_t previous_ = 117;
 };
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

@@ -6,7 +6,7 @@
 #include "agent/probes/numeric/kernel.h"
 #include "agent/probes/numeric/nbench_random.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 constexpr int kInputs = 35;
@@ -127,4 +127,4 @@ class NeuralNet : public Kernel {
   return std::make_unique<NeuralNet>();
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

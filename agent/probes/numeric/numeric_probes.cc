@@ -3,7 +3,7 @@
 #include "agent/probes/measurements.h"
 #include "agent/probes/numeric/timing.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 using numeric::time_kernel;
@@ -66,7 +66,7 @@ void add_index(wire::ProbeResult& result, Group group) {
 
 // LOOP is fixed and whole runs are repeated, since a large LOOP makes the values subnormal.
 template <>
-void run_probe<probe_index("whetstone")>(ProbeRun& run) {
+void run_probe<flame::probes::probe_index("whetstone")>(ProbeRun& run) {
   using enum numeric::WhetstoneLoop;
   set_parameter(run, "precision", "double");
   set_parameter(run, "loops", run.quick() ? "10" : "1000");
@@ -76,7 +76,7 @@ void run_probe<probe_index("whetstone")>(ProbeRun& run) {
 }
 
 template <>
-void run_probe<probe_index("linpack")>(ProbeRun& run) {
+void run_probe<flame::probes::probe_index("linpack")>(ProbeRun& run) {
   set_parameter(run, "precision", "double");
   set_parameter(run, "loops", "unrolled");
   measure_linpack(run, "kflops", "order_100_", 100);
@@ -84,7 +84,7 @@ void run_probe<probe_index("linpack")>(ProbeRun& run) {
 }
 
 template <>
-void run_probe<probe_index("nbench")>(ProbeRun& run) {
+void run_probe<flame::probes::probe_index("nbench")>(ProbeRun& run) {
   set_parameter(run, "baseline", "AMD K6/233");
   run.result().add_notes(
       "the indices are approximate: the kernels do nbench's kinds and amounts of work, with other "
@@ -96,4 +96,4 @@ void run_probe<probe_index("nbench")>(ProbeRun& run) {
   for (const Group group : {kMemory, kInteger, kFloat}) add_index(run.result(), group);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -8,7 +8,7 @@
 #include "agent/probes/numeric/kernel.h"
 #include "agent/probes/numeric/nbench_random.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 constexpr int kSize = 8111;
@@ -159,4 +159,4 @@ class StringSort : public Kernel {
   return std::make_unique<StringSort>();
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

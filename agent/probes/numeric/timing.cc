@@ -6,7 +6,7 @@
 #include "agent/os/system.h"
 #include "common/probes/repeats.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 constexpr int kFullRepeats = 7;
@@ -16,18 +16,19 @@ constexpr double kSteadySpread = 0.02;
 
 // Units of work a second, over at least one run.
 double time_repeat(Kernel& kernel, double seconds, const Poll& poll) {
-  const uint64_t end_ns = now_ns(CLOCK_MONOTONIC) + static_cast<uint64_t>(seconds * kNsPerSecond);
+  const uint64_t end_ns =
+      os::now_ns(CLOCK_MONOTONIC) + static_cast<uint64_t>(seconds * base::kNsPerSecond);
   double units = 0;
   uint64_t timed_ns = 0;
   for (uint64_t finish_ns = 0; finish_ns < end_ns;) {
     poll();
     kernel.prepare();
-    const uint64_t start_ns = now_ns(CLOCK_MONOTONIC);
+    const uint64_t start_ns = os::now_ns(CLOCK_MONOTONIC);
     units += kernel.run(poll);
-    finish_ns = now_ns(CLOCK_MONOTONIC);
+    finish_ns = os::now_ns(CLOCK_MONOTONIC);
     timed_ns += finish_ns - start_ns;
   }
-  return units * kNsPerSecond / static_cast<double>(std::max<uint64_t>(timed_ns, 1));
+  return units * base::kNsPerSecond / static_cast<double>(std::max<uint64_t>(timed_ns, 1));
 }
 
 // Not through ProbeRun::check, which knows only equality. The first failure stands.
@@ -80,9 +81,9 @@ wire::Measurement time_kernel(ProbeRun& run, const ProbeRun::Rate& rate,
     }
     measurement.add_repeats(rate.units_per_iteration * total);
   }
-  measurement.set_value(quantile(measurement, 0.5));
-  measurement.set_unsteady(spread_of(measurement) > kSteadySpread);
+  measurement.set_value(flame::probes::quantile(measurement, 0.5));
+  measurement.set_unsteady(flame::probes::spread_of(measurement) > kSteadySpread);
   return measurement;
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

@@ -4,7 +4,7 @@
 
 #include "agent/probes/numeric/kernel.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 // The optimizer must compute the value, and may assume nothing of it afterwards.
@@ -207,4 +207,4 @@ class Whetstone : public Kernel {
   return std::make_unique<Whetstone>(loop);
 }
 
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

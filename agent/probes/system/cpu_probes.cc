@@ -6,7 +6,7 @@
 #include "agent/probes/system/loops.h"
 #include "common/probes/probe_settings.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 using namespace system_loops;
@@ -54,7 +54,7 @@ uint64_t total_count(const std::vector<Lock>& locks) {
 }  // namespace
 
 template <>
-void run_probe<probe_index("primes")>(ProbeRun& run) {
+void run_probe<flame::probes::probe_index("primes")>(ProbeRun& run) {
   const uint64_t limit = run.settings().prime_limit;
   const size_t threads = choose_threads(run, 1);
   set_parameter(run, "limit", limit);
@@ -76,8 +76,8 @@ void run_probe<probe_index("primes")>(ProbeRun& run) {
 }
 
 template <>
-void run_probe<probe_index("threads")>(ProbeRun& run) {
-  const ProbeSettings& settings = run.settings();
+void run_probe<flame::probes::probe_index("threads")>(ProbeRun& run) {
+  const flame::probes::ProbeSettings& settings = run.settings();
   const size_t threads = choose_threads(run, 2 * run.cpus().size());
   set_parameter(run, "yields", settings.thread_yields);
   set_parameter(run, "locks", settings.thread_locks);
@@ -100,8 +100,8 @@ void run_probe<probe_index("threads")>(ProbeRun& run) {
 }
 
 template <>
-void run_probe<probe_index("mutex")>(ProbeRun& run) {
-  const ProbeSettings& settings = run.settings();
+void run_probe<flame::probes::probe_index("mutex")>(ProbeRun& run) {
+  const flame::probes::ProbeSettings& settings = run.settings();
   const size_t threads = choose_threads(run, std::max<size_t>(2, run.cpus().size()));
   set_parameter(run, "mutexes", settings.mutex_count);
   set_parameter(run, "locks", settings.mutex_locks);
@@ -126,4 +126,4 @@ void run_probe<probe_index("mutex")>(ProbeRun& run) {
   check_count(run, "lost_counts", events.count(kEvent) * rounds - total_count(locks), 0);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -8,13 +8,13 @@
 #include <system_error>
 #include <thread>
 
-#include "agent/probes/measurements.h"
 #include "agent/os/system.h"
+#include "agent/probes/measurements.h"
 #include "common/base/error.h"
 #include "common/probes/probe_settings.h"
 #include "common/probes/repeats.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 constexpr uint64_t kSlices = 8;
@@ -52,8 +52,8 @@ void on_free_threads(size_t count, std::atomic<bool>& abandoned,
   gate.unlock();
   for (std::thread& thread : threads) thread.join();
   if (failure == 0) return;
-  throw errno_error("only " + std::to_string(threads.size()) + " threads started; lower --threads",
-                    failure);
+  throw base::errno_error(
+      "only " + std::to_string(threads.size()) + " threads started; lower --threads", failure);
 }
 
 std::string number_text(double value) {
@@ -103,8 +103,8 @@ double choose_seconds(ProbeRun& run, double full_s, double quick_s) {
 void require_memory(ProbeRun& run, uint64_t bytes, size_t threads, const char* flag) {
   bytes += threads * kBytesPerThread;
   if (bytes <= run.memory_budget_bytes()) return;
-  throw Error("it needs " + size_text(bytes) + " of memory and the board can spare " +
-              size_text(run.memory_budget_bytes()) + "; lower " + flag + " or --threads");
+  throw base::Error("it needs " + size_text(bytes) + " of memory and the board can spare " +
+                    size_text(run.memory_budget_bytes()) + "; lower " + flag + " or --threads");
 }
 
 void check_count(ProbeRun& run, const char* name, uint64_t value, uint64_t expected) {
@@ -126,7 +126,7 @@ EventRun::EventRun(ProbeRun& run, const EventLoad& load)
   const std::function<void(size_t)> work = [&](size_t thread) {
     {
       const std::lock_guard held(mutex);
-      if (start_ns == 0) start_ns = now_ns();
+      if (start_ns == 0) start_ns = os::now_ns();
     }
     try {
       take_turns(load, thread, start_ns, abandoned);
@@ -155,19 +155,19 @@ EventRun::EventRun(ProbeRun& run, const EventLoad& load)
 void EventRun::take_turns(const EventLoad& load, size_t index, uint64_t start_ns,
                           const std::atomic<bool>& abandoned) {
   Thread& thread = threads_[index];
-  const auto length_ns = static_cast<uint64_t>(load.seconds * kNsPerSecond);
+  const auto length_ns = static_cast<uint64_t>(load.seconds * base::kNsPerSecond);
   Progress progress;
   uint64_t next_mark_ns = 0;
   thread.marks.push_back(progress);
   for (bool late = false; !abandoned && (!late || load.ends_itself);) {
     run_.throw_if_interrupted();
-    const uint64_t before_ns = now_ns();
+    const uint64_t before_ns = os::now_ns();
     const EventKind kind = load.event(index, late);
-    const uint64_t after_ns = now_ns();
+    const uint64_t after_ns = os::now_ns();
     if (kind == kNoMoreEvents) break;
     thread.latencies.add(after_ns - before_ns);
     ++progress.counts[kind];
-    progress.at_ns = now_ns() - start_ns;
+    progress.at_ns = os::now_ns() - start_ns;
     late = progress.at_ns >= length_ns;
     if (progress.at_ns < next_mark_ns) continue;
     thread.marks.push_back(progress);
@@ -205,7 +205,7 @@ void EventRun::report_rate(const char* metric, const char* unit, double units_pe
   if (count(kind) == 0) return;
   const auto rate = [&](double from_ns, double to_ns) {
     const double events = count_at(to_ns, kind) - count_at(from_ns, kind);
-    return units_per_event * events * kNsPerSecond / std::max(to_ns - from_ns, 1.0);
+    return units_per_event * events * base::kNsPerSecond / std::max(to_ns - from_ns, 1.0);
   };
   wire::Measurement& measurement =
       add_measurement(run_.result(), metric, unit, rate(0, window_ns_));
@@ -221,9 +221,9 @@ void EventRun::report_rate(const char* metric, const char* unit, double units_pe
     measurement.add_repeats(rate(slice * slice_ns, (slice + 1) * slice_ns));
   }
   // With a median of nothing there is no spread to give.
-  const bool stalled = quantile(measurement, 0.5) == 0;
+  const bool stalled = flame::probes::quantile(measurement, 0.5) == 0;
   if (stalled) measurement.clear_repeats();
-  measurement.set_unsteady(stalled || spread_of(measurement) > kSteadySpread);
+  measurement.set_unsteady(stalled || flame::probes::spread_of(measurement) > kSteadySpread);
 }
 
 // Jain's index.
@@ -250,4 +250,4 @@ void EventRun::report_latencies() const {
   set_parameter(run_, "seconds", number_text(asked_s_));
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -7,7 +7,7 @@
 
 #include "agent/probes/probe.h"
 
-namespace flame {
+namespace flame::agent::probes {
 
 // A histogram whose quantiles are within 2% of the true ones.
 class Latencies {
@@ -82,4 +82,4 @@ class EventRun {
   uint64_t window_ns_ = 0;  // What the figures cover.
 };
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -7,7 +7,7 @@
 #include "agent/probes/system/loops.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 // Each sector begins with its place in the set and its version. The rest is noise, so that
@@ -16,7 +16,7 @@ constexpr size_t kWordsPerSector = 512 / sizeof(uint64_t);
 
 }  // namespace
 
-FileSet::FileSet(ScratchDir& directory, const Shape& shape)
+FileSet::FileSet(os::ScratchDir& directory, const Shape& shape)
     : directory_(directory),
       shape_(shape),
       buffers_(shape.buffer_bytes(), FreshMemory::Pages::kDefault),
@@ -30,18 +30,19 @@ FileSet::FileSet(ScratchDir& directory, const Shape& shape)
   files_.reserve(shape.files);
   try {
     while (files_.size() < shape.files) files_.push_back(directory.make_file());
-  } catch (const Error& error) {
-    throw Error(error.what() + std::string("; lower --file-num, or give another --dir"));
+  } catch (const base::Error& error) {
+    throw base::Error(error.what() + std::string("; lower --file-num, or give another --dir"));
   }
 }
 
 bool FileSet::bypass_page_cache() {
-  return std::ranges::all_of(
-      files_, [](const UniqueFd& file) { return ::fcntl(file.get(), F_SETFL, O_DIRECT) == 0; });
+  return std::ranges::all_of(files_, [](const base::UniqueFd& file) {
+    return ::fcntl(file.get(), F_SETFL, O_DIRECT) == 0;
+  });
 }
 
 void FileSet::drop_from_page_cache() {
-  for (const UniqueFd& file : files_) ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+  for (const base::UniqueFd& file : files_) ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
 }
 
 void FileSet::keep_first(size_t files) {
@@ -74,11 +75,12 @@ void FileSet::transfer(uint64_t* words, uint64_t first, uint64_t count, bool wri
     if (moved <= 0) {
       const int code = moved == 0 ? EIO : errno;
       std::string text =
-          errno_error((writing ? "cannot write in " : "cannot read in ") + directory_.parent(), code)
+          base::errno_error(
+              (writing ? "cannot write in " : "cannot read in ") + directory_.parent(), code)
               .what();
       text += code == EINVAL ? "; try --file-extra-flags none"
                              : "; give another --dir, or a smaller --file-total-size";
-      throw Error(text);
+      throw base::Error(text);
     }
     data += moved;
     offset += moved;
@@ -111,7 +113,7 @@ void FileSet::read(size_t thread, uint64_t first, uint64_t count) {
 void FileSet::sync(size_t file) {
   if (::fsync(descriptor(file)) != 0) {
     const int code = errno;
-    throw errno_error("cannot sync a file in " + directory_.parent(), code);
+    throw base::errno_error("cannot sync a file in " + directory_.parent(), code);
   }
 }
 
@@ -124,4 +126,4 @@ void FileSet::verify(uint64_t block) {
   if (!std::equal(found, found + shape_.block_bytes / sizeof(uint64_t), expected)) ++wrong_blocks_;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "agent/probes/footprint.h"
 #include "agent/os/scratch_dir.h"
+#include "agent/probes/footprint.h"
 
-namespace flame {
+namespace flame::agent::probes {
 
 // Files of equal size, seen as one row of blocks whose contents can be told right from wrong.
 // Several threads may use it, each with its own number. Failures throw Error.
@@ -24,7 +24,7 @@ class FileSet {
     uint64_t buffer_bytes() const { return 2 * (most_blocks_at_once + threads - 1) * block_bytes; }
   };
 
-  FileSet(ScratchDir& directory, const Shape& shape);
+  FileSet(os::ScratchDir& directory, const Shape& shape);
 
   const Shape& shape() const { return shape_; }
   int descriptor(size_t file) const { return files_[file].get(); }
@@ -50,13 +50,13 @@ class FileSet {
   void stamp(uint64_t* words, uint64_t block, uint8_t version) const;
   void transfer(uint64_t* words, uint64_t first, uint64_t count, bool writing);
 
-  const ScratchDir& directory_;
+  const os::ScratchDir& directory_;
   Shape shape_;
   FreshMemory buffers_;
-  std::vector<UniqueFd> files_;
+  std::vector<base::UniqueFd> files_;
   std::vector<std::atomic<uint8_t>> versions_;  // Of each block; 0 until it is written.
   uint8_t version_ = 1;
   std::atomic<size_t> wrong_blocks_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::probes

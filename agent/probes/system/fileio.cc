@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "agent/os/system.h"
 #include "agent/probes/measurements.h"
 #include "agent/probes/system/events.h"
 #include "agent/probes/system/file_set.h"
 #include "agent/probes/system/loops.h"
-#include "agent/os/system.h"
 #include "common/probes/load_errors.h"
 #include "common/probes/probe_settings.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 struct Scale {
@@ -42,8 +42,8 @@ constexpr Mode kModes[] = {{"sequential write (creation) test", false, kAll},
                            {"random write test", true, kAll},
                            {"random r/w test", true, 0b01010}};
 
-const Mode& mode_of(FileMode mode) {
-  return kModes[static_cast<int>(std::min(mode, FileMode::kRandomMixed))];
+const Mode& mode_of(flame::probes::FileMode mode) {
+  return kModes[static_cast<int>(std::min(mode, flame::probes::FileMode::kRandomMixed))];
 }
 
 struct Phase {
@@ -110,14 +110,14 @@ class Requests {
 // What this process has had fetched from storage. Not every kernel counts it.
 std::optional<uint64_t> fetched_bytes() {
   std::optional<uint64_t> bytes;
-  for_each_line("/proc/self/io", [&](std::string_view line) {
-    if (take_word(line) == "read_bytes:") bytes = parse_number<uint64_t>(line);
+  os::for_each_line("/proc/self/io", [&](std::string_view line) {
+    if (os::take_word(line) == "read_bytes:") bytes = base::parse_number<uint64_t>(line);
   });
   return bytes;
 }
 
-FileSet::Shape choose_shape(ProbeRun& run, const ScratchDir& directory, const Scale& scale) {
-  const ProbeSettings& settings = run.settings();
+FileSet::Shape choose_shape(ProbeRun& run, const os::ScratchDir& directory, const Scale& scale) {
+  const flame::probes::ProbeSettings& settings = run.settings();
   FileSet::Shape shape{.block_bytes = settings.file_block_bytes, .threads = choose_threads(run, 1)};
   uint64_t spare = directory.spare_bytes();
   if (directory.is_ram()) spare = std::min(spare, run.memory_budget_bytes() / 2);
@@ -126,12 +126,14 @@ FileSet::Shape choose_shape(ProbeRun& run, const ScratchDir& directory, const Sc
                              ? settings.file_total_bytes
                              : std::max(least, std::min(scale.total_bytes, spare));
   if (total < least) {
-    throw Error("--file-total-size must be at least " + size_text(least) + ", a block to a file");
+    throw base::Error("--file-total-size must be at least " + size_text(least) +
+                      ", a block to a file");
   }
   if (total > spare) {
-    throw NoStorageError("the files need " + size_text(total) + " and " + directory.parent() +
-                         " has free space to spare for " + size_text(spare) +
-                         "; give another --dir, or a smaller --file-total-size");
+    throw flame::probes::NoStorageError("the files need " + size_text(total) + " and " +
+                                        directory.parent() + " has free space to spare for " +
+                                        size_text(spare) +
+                                        "; give another --dir, or a smaller --file-total-size");
   }
   const uint64_t blocks = total / shape.block_bytes;
   shape.files = settings.file_count != 0 ? settings.file_count : std::min(scale.files, blocks);
@@ -156,8 +158,8 @@ class FileProbe {
     if (directory_.is_ram())
       note(directory_.parent() + " is in RAM, so no storage was measured; see --dir");
     choose_access();
-    if (settings_.file_mode != FileMode::kCreate) lay_out();
-    if (settings_.file_mode == FileMode::kSurvey) read_through();
+    if (settings_.file_mode != flame::probes::FileMode::kCreate) lay_out();
+    if (settings_.file_mode == flame::probes::FileMode::kSurvey) read_through();
     files_.next_version();
     run_mode();
     verify();
@@ -176,12 +178,13 @@ class FileProbe {
   }
 
   void choose_access() {
-    const bool asked = settings_.file_access == FileAccess::kDirect;
-    const bool suits = settings_.file_access == FileAccess::kDirectIfPossible &&
+    const bool asked = settings_.file_access == flame::probes::FileAccess::kDirect;
+    const bool suits = settings_.file_access == flame::probes::FileAccess::kDirectIfPossible &&
                        !directory_.is_ram() && shape_.block_bytes >= kLargestSectorBytes;
     direct_ = (asked || suits) && files_.bypass_page_cache();
     if (asked && !direct_) {
-      throw Error(directory_.parent() + " cannot bypass the page cache; use --file-extra-flags none");
+      throw base::Error(directory_.parent() +
+                        " cannot bypass the page cache; use --file-extra-flags none");
     }
     set_parameter(run_, "open_flags", direct_ ? "directio" : "(none)");
   }
@@ -217,7 +220,7 @@ class FileProbe {
     return wire::CAVEAT_PAGE_CACHE;
   }
 
-  Phase once_through(FileMode mode, double seconds) const {
+  Phase once_through(flame::probes::FileMode mode, double seconds) const {
     return {.mode = mode_of(mode),
             .seconds = seconds,
             .blocks_at_once = shape_.most_blocks_at_once,
@@ -226,7 +229,7 @@ class FileProbe {
 
   // Slow storage gets fewer files, unless their size or number was given.
   void lay_out() {
-    Phase phase = once_through(FileMode::kCreate, scale_.lay_out_s);
+    Phase phase = once_through(flame::probes::FileMode::kCreate, scale_.lay_out_s);
     const uint64_t per_file = shape_.blocks_per_file / phase.blocks_at_once;
     const bool given = settings_.file_total_bytes != 0 || settings_.file_count != 0;
     phase.ends_at_multiple_of = given ? phase.most_requests : per_file;
@@ -234,7 +237,7 @@ class FileProbe {
     // slice would have all the waiting.
     phase.sync_every = std::max<uint64_t>(phase.most_requests / 16, 1);
     const EventRun events = run_phase(phase);
-    if (settings_.file_mode == FileMode::kSurvey) {
+    if (settings_.file_mode == flame::probes::FileMode::kSurvey) {
       events.report_rate("seq_write_mib_per_s", "MiB/s", mib(phase.blocks_at_once), kWrite);
     }
     if (events.count(kWrite) == phase.most_requests) return;
@@ -244,7 +247,7 @@ class FileProbe {
   }
 
   void read_through() {
-    const Phase phase = once_through(FileMode::kRead, scale_.read_through_s);
+    const Phase phase = once_through(flame::probes::FileMode::kRead, scale_.read_through_s);
     const EventRun events = run_phase(phase);
     events.report_rate("seq_read_mib_per_s", "MiB/s", mib(phase.blocks_at_once), kRead,
                        read_caveat_);
@@ -262,7 +265,8 @@ class FileProbe {
                                  ? settings_.file_write_limit_bytes
                                  : scale_.write_limit_bytes;
       phase.most_writes = std::max<uint64_t>(limit / shape_.block_bytes, 1);
-      if (settings_.file_mode == FileMode::kCreate) phase.most_writes += shape_.blocks();
+      if (settings_.file_mode == flame::probes::FileMode::kCreate)
+        phase.most_writes += shape_.blocks();
       set_parameter(run_, "write_limit", size_text(limit));
     }
     set_parameter(run_, "mode", phase.mode.name);
@@ -291,9 +295,9 @@ class FileProbe {
   }
 
   ProbeRun& run_;
-  const ProbeSettings& settings_;
+  const flame::probes::ProbeSettings& settings_;
   const Scale& scale_;
-  ScratchDir directory_;
+  os::ScratchDir directory_;
   FileSet files_;
   const FileSet::Shape& shape_;
   bool direct_ = false;
@@ -304,8 +308,8 @@ class FileProbe {
 }  // namespace
 
 template <>
-void run_probe<probe_index("fileio")>(ProbeRun& run) {
+void run_probe<flame::probes::probe_index("fileio")>(ProbeRun& run) {
   FileProbe(run).measure();
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cmath>
 
-namespace flame::system_loops {
+namespace flame::agent::probes::system_loops {
 namespace {
 
 // Written under every lock, so that its cache line travels between the cores. No one lock guards
@@ -75,4 +75,4 @@ Word read_at_random(const volatile Word* words, size_t mask, size_t count, uint6
   return sum;
 }
 
-}  // namespace flame::system_loops
+}  // namespace flame::agent::probes::system_loops

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <span>
 
-namespace flame::system_loops {
+namespace flame::agent::probes::system_loops {
 
 // Marsaglia's xorshift. The state is never zero.
 inline uint64_t next_random(uint64_t& state) {
@@ -49,4 +49,4 @@ void write_at_random(volatile Word* words, size_t mask, size_t count, Word value
 // Returns the sum of each word less its index.
 Word read_at_random(const volatile Word* words, size_t mask, size_t count, uint64_t& random);
 
-}  // namespace flame::system_loops
+}  // namespace flame::agent::probes::system_loops

@@ -7,7 +7,7 @@
 #include "agent/probes/system/loops.h"
 #include "common/probes/probe_settings.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 using namespace system_loops;
@@ -21,8 +21,8 @@ class Blocks {
  public:
   Blocks(ProbeRun& run, size_t threads, size_t count, size_t stride_bytes)
       : run_(run),
-        writes_(run.settings().memory_operation == MemoryOperation::kWrite),
-        in_order_(run.settings().memory_order == MemoryOrder::kSequential),
+        writes_(run.settings().memory_operation == flame::probes::MemoryOperation::kWrite),
+        in_order_(run.settings().memory_order == flame::probes::MemoryOrder::kSequential),
         words_(run.settings().memory_block_bytes / sizeof(Word)),
         count_(count),
         stride_bytes_(stride_bytes),
@@ -106,15 +106,16 @@ class Blocks {
 }  // namespace
 
 template <>
-void run_probe<probe_index("memory")>(ProbeRun& run) {
-  const ProbeSettings& settings = run.settings();
+void run_probe<flame::probes::probe_index("memory")>(ProbeRun& run) {
+  const flame::probes::ProbeSettings& settings = run.settings();
   const uint64_t bytes = settings.memory_block_bytes;
-  const bool shared = settings.memory_scope == MemoryScope::kGlobal;
-  const bool writes = settings.memory_operation == MemoryOperation::kWrite;
+  const bool shared = settings.memory_scope == flame::probes::MemoryScope::kGlobal;
+  const bool writes = settings.memory_operation == flame::probes::MemoryOperation::kWrite;
   const size_t threads = choose_threads(run, 1);
   set_parameter(run, "block_size", size_text(bytes));
   set_parameter(run, "operation", writes ? "write" : "read");
-  set_parameter(run, "access_mode", settings.memory_order == MemoryOrder::kRandom ? "rnd" : "seq");
+  set_parameter(run, "access_mode",
+                settings.memory_order == flame::probes::MemoryOrder::kRandom ? "rnd" : "seq");
   set_parameter(run, "scope", shared ? "global" : "local");
 
   const size_t count = shared ? 1 : threads;
@@ -143,4 +144,4 @@ void run_probe<probe_index("memory")>(ProbeRun& run) {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::probes

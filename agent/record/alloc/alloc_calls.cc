@@ -6,7 +6,7 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 namespace {
 
 using Uprobe = wire::AllocUprobe;
@@ -48,8 +48,8 @@ bool is_through_helper(const AllocCall& outer, const AllocCall& inner, std::stri
   const bool has_helpers = outer.form == Uprobe::FORM_NEW || outer.form == Uprobe::FORM_MEMALIGN ||
                            outer.form == Uprobe::FORM_POSIX_MEMALIGN;
   const uint64_t depth = outer.stack_pointer - inner.stack_pointer;
-  return has_helpers && inner.form != Uprobe::FORM_NEW && inner.bytes == outer.bytes && depth != 0 &&
-         depth <= kHelperStackBytes &&
+  return has_helpers && inner.form != Uprobe::FORM_NEW && inner.bytes == outer.bytes &&
+         depth != 0 && depth <= kHelperStackBytes &&
          holds_address(stack.substr(0, depth + sizeof(void*)), outer.return_address);
 }
 
@@ -94,7 +94,7 @@ bool AllocNesting::begins_request(const AllocCall& call, std::string_view stack)
 }
 
 void AllocThinner::earn(uint64_t time_ns) {
-  constexpr uint64_t kNsPerSample = kNsPerSecond / kSamplesPerSecond;
+  constexpr uint64_t kNsPerSample = base::kNsPerSecond / kSamplesPerSecond;
   const uint64_t earned = (time_ns - std::min(time_ns, earned_until_ns_)) / kNsPerSample;
   earned_until_ns_ += earned * kNsPerSample;
   credit_ = std::min(credit_ + earned, kBurstSamples);
@@ -115,4 +115,4 @@ uint64_t AllocThinner::weigh(uint64_t bytes, uint64_t time_ns) {
   return weight;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

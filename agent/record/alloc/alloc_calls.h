@@ -7,7 +7,7 @@
 
 #include "proto/alloc.pb.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 
 // A thread's state at the first instruction of an allocation function.
 struct AllocCall {
@@ -57,4 +57,4 @@ class AllocThinner {
   std::array<unsigned short, 3> random_{1, 2, 3};
 };
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

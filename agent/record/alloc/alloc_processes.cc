@@ -4,7 +4,7 @@
 
 #include "agent/perf/perf_records.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 namespace {
 
 constexpr size_t kMaxExitedNames = 64;
@@ -15,7 +15,7 @@ bool is_untraced(const AllocProcesses::Process& process) {
 
 }  // namespace
 
-void AllocProcesses::add(const ProcessSnapshot& snapshot) {
+void AllocProcesses::add(const target::ProcessSnapshot& snapshot) {
   // Recording one of the agent's own allocations could cause the next.
   if (snapshot.pid == ::getpid()) return;
   Process& process = processes_[snapshot.pid];
@@ -23,19 +23,19 @@ void AllocProcesses::add(const ProcessSnapshot& snapshot) {
     process.threads[tid];
     if (tid == snapshot.pid) process.name = name;
   }
-  for (const CodeMapping& mapping : snapshot.mappings) add_mapping(mapping);
+  for (const target::CodeMapping& mapping : snapshot.mappings) add_mapping(mapping);
 }
 
-void AllocProcesses::follow(const RingRecord& record) {
-  if (record.type == PERF_RECORD_MMAP2) add_mapping(parse_mmap2(record));
+void AllocProcesses::follow(const perf::RingRecord& record) {
+  if (record.type == PERF_RECORD_MMAP2) add_mapping(perf::parse_mmap2(record));
   if (record.type == PERF_RECORD_FORK) add_thread(record);
   if (record.type == PERF_RECORD_EXIT) remove_thread(record);
   if (record.type != PERF_RECORD_COMM) return;
-  const wire::ThreadName comm = parse_comm(record);
+  const wire::ThreadName comm = perf::parse_comm(record);
   if (comm.exec()) processes_[comm.pid()] = {.name = comm.name(), .threads = {{comm.tid(), {}}}};
 }
 
-void AllocProcesses::add_mapping(const CodeMapping& mapping) {
+void AllocProcesses::add_mapping(const target::CodeMapping& mapping) {
   Process* process = find(mapping.pid);
   if (process == nullptr) return;
   process->has_code = true;
@@ -45,8 +45,8 @@ void AllocProcesses::add_mapping(const CodeMapping& mapping) {
   process->slots_length = mapping.length;
 }
 
-void AllocProcesses::add_thread(const RingRecord& record) {
-  const wire::Fork fork = parse_fork(record);
+void AllocProcesses::add_thread(const perf::RingRecord& record) {
+  const wire::Fork fork = perf::parse_fork(record);
   if (static_cast<pid_t>(fork.pid()) == ::getpid()) return;
   Process& process = processes_[fork.pid()];
   const Process* parent = find(fork.parent_pid());
@@ -57,8 +57,8 @@ void AllocProcesses::add_thread(const RingRecord& record) {
   process.threads[fork.tid()] = {};
 }
 
-void AllocProcesses::remove_thread(const RingRecord& record) {
-  const wire::Fork exit = parse_fork(record);
+void AllocProcesses::remove_thread(const perf::RingRecord& record) {
+  const wire::Fork exit = perf::parse_fork(record);
   Process* process = find(exit.pid());
   if (process == nullptr) return;
   process->threads.erase(exit.tid());
@@ -82,4 +82,4 @@ std::set<std::string> AllocProcesses::unprobed() const {
   return names;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

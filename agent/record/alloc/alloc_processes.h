@@ -5,11 +5,11 @@
 #include <set>
 #include <string>
 
+#include "agent/perf/ring.h"
 #include "agent/record/alloc/alloc_calls.h"
 #include "agent/target/processes.h"
-#include "agent/perf/ring.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 
 // The processes whose allocations are recorded. CPU-wide uprobes fire in every process, but the
 // rings report forks and mappings only for the target.
@@ -27,8 +27,8 @@ class AllocProcesses {
   };
 
   void add_uprobe_file(uint64_t inode) { uprobe_inodes_.insert(inode); }
-  void add(const ProcessSnapshot& snapshot);
-  void follow(const RingRecord& record);
+  void add(const target::ProcessSnapshot& snapshot);
+  void follow(const perf::RingRecord& record);
 
   // Null unless the process belongs to the target.
   Process* find(uint32_t pid);
@@ -36,13 +36,13 @@ class AllocProcesses {
   std::set<std::string> unprobed() const;
 
  private:
-  void add_mapping(const CodeMapping& mapping);
-  void add_thread(const RingRecord& record);
-  void remove_thread(const RingRecord& record);
+  void add_mapping(const target::CodeMapping& mapping);
+  void add_thread(const perf::RingRecord& record);
+  void remove_thread(const perf::RingRecord& record);
 
   std::set<uint32_t> uprobe_inodes_;  // The low halves, which overlayfs leaves alone.
   std::map<uint32_t, Process> processes_;
   std::set<std::string> exited_untraced_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

@@ -3,15 +3,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/os/system.h"
+#include "agent/perf/registers.h"
 #include "agent/record/alloc/alloc_processes.h"
 #include "agent/record/alloc/uprobe_anchors.h"
 #include "agent/record/alloc/uprobe_group.h"
-#include "agent/perf/registers.h"
 #include "agent/record/alloc/uprobes.h"
-#include "agent/os/system.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 namespace {
 
 // Each is an event for every thread and CPU, and the kernel takes tens of milliseconds to close
@@ -21,10 +21,10 @@ constexpr size_t kProcessesNamed = 5;
 constexpr uint64_t kNoticeableCallsPerSecond = 1000;
 
 // By the numbers of asm/perf_regs.h.
-constexpr int kArguments[] = {kNative.perf_number(kNative.arguments[0]),
-                              kNative.perf_number(kNative.arguments[1]),
-                              kNative.perf_number(kNative.arguments[2])};
-constexpr int kLinkRegister = kNative.perf_number(kNative.link);
+constexpr int kArguments[] = {arch::kNative.perf_number(arch::kNative.arguments[0]),
+                              arch::kNative.perf_number(arch::kNative.arguments[1]),
+                              arch::kNative.perf_number(arch::kNative.arguments[2])};
+constexpr int kLinkRegister = arch::kNative.perf_number(arch::kNative.link);
 
 perf_event_attr every_call(const perf_event_attr& sampled) {
   perf_event_attr attr{};
@@ -35,7 +35,7 @@ perf_event_attr every_call(const perf_event_attr& sampled) {
   attr.clockid = sampled.clockid;
   attr.read_format = sampled.read_format;
   attr.sample_regs_user = sampled.sample_regs_user;
-  for (const int number : kArguments) attr.sample_regs_user |= set_of(number);
+  for (const int number : kArguments) attr.sample_regs_user |= arch::set_of(number);
   attr.sample_stack_user = sampled.sample_stack_user;
   attr.exclude_callchain_kernel = 1;
   attr.exclude_callchain_user = sampled.exclude_callchain_user;
@@ -43,7 +43,7 @@ perf_event_attr every_call(const perf_event_attr& sampled) {
 }
 
 uint64_t register_of(const wire::Sample& sample, int number) {
-  return register_value(sample.registers(), sample.register_mask(), number);
+  return perf::register_value(sample.registers(), sample.register_mask(), number);
 }
 
 size_t place_of(const wire::Sample& sample, int number) {
@@ -64,10 +64,10 @@ void remove_arguments(wire::Sample& sample) {
 AllocCall read_call(size_t index, const wire::AllocUprobe& probe, const wire::Sample& sample) {
   AllocCall call{.probe = index,
                  .form = probe.form(),
-                 .entry = register_of(sample, kProgramCounter),
+                 .entry = register_of(sample, perf::kProgramCounter),
                  .code_bytes = probe.code_bytes(),
-                 .stack_pointer = register_of(sample, kStackPointer)};
-  if (kNative.has_link_register()) {
+                 .stack_pointer = register_of(sample, perf::kStackPointer)};
+  if (arch::kNative.has_link_register()) {
     call.return_address = register_of(sample, kLinkRegister);
   } else if (sample.stack().size() >= sizeof call.return_address) {
     std::memcpy(&call.return_address, sample.stack().data(), sizeof call.return_address);
@@ -79,25 +79,25 @@ AllocCall read_call(size_t index, const wire::AllocUprobe& probe, const wire::Sa
 
 // Recent x86 kernels add the caller to the callchain at a uprobe; the host adds it to every one.
 void remove_added_caller(wire::Sample& sample, const AllocCall& call) {
-  if (!kNative.has_link_register() && sample.user_chain_size() > 1 &&
+  if (!arch::kNative.has_link_register() && sample.user_chain_size() > 1 &&
       sample.user_chain(1) == call.return_address) {
     sample.mutable_user_chain()->erase(sample.user_chain().begin() + 1);
   }
 }
 
-class AllocTracer : public Tracer {
+class AllocTracer : public perf::Tracer {
  public:
-  explicit AllocTracer(const TracerContext& context) : request_(context.request.alloc()) {
+  explicit AllocTracer(const perf::TracerContext& context) : request_(context.request.alloc()) {
     for (const wire::AllocUprobe& probe : request_.probes()) {
       UprobeFile& file = files_[probe.binary_id()];
       if (!file.fd) open(file, probe.binary_id(), context.catalog);
       attrs_.push_back(
           as_uprobe(every_call(context.plan.base), file.path.c_str(), probe.file_offset()));
     }
-    if (context.scope == kEveryThread) return;
+    if (context.scope == perf::kEveryThread) return;
     try {
       confine_to_target(context);
-    } catch (const Error& error) {
+    } catch (const base::Error& error) {
       group_.reset();
       context.plan.notices.push_back(
           {"alloc-probes-everyone",
@@ -120,18 +120,19 @@ class AllocTracer : public Tracer {
   bool is_cpu_wide() const override { return !group_; }
 
   // Until the last uprobe is placed, some functions would be counted and others not.
-  void on_opened(size_t /*attr*/, int /*event*/) override { placed_ns_ = now_ns(); }
+  void on_opened(size_t /*attr*/, int /*event*/) override { placed_ns_ = os::now_ns(); }
 
-  void start(std::span<const ProcessSnapshot> processes, TracerOutput& output) override {
-    start_ns_ = now_ns();
-    for (const ProcessSnapshot& process : processes) processes_.add(process);
+  void start(std::span<const target::ProcessSnapshot> processes,
+             perf::TracerOutput& output) override {
+    start_ns_ = os::now_ns();
+    for (const target::ProcessSnapshot& process : processes) processes_.add(process);
     for (const std::string& caveat : request_.caveats()) {
       output.writer().add_notice({"alloc-not-probed", caveat});
     }
   }
 
   void on_sample(size_t attr, wire::Sample& sample, uint64_t time_ns,
-                 TracerOutput& output) override {
+                 perf::TracerOutput& output) override {
     AllocProcesses::Process* process = processes_.find(sample.pid());
     if (process == nullptr) bystander_calls_ += sample.pid() != own_pid_;
     if (process == nullptr || sample.registers().empty()) return;
@@ -157,27 +158,27 @@ class AllocTracer : public Tracer {
     const auto thread = process->threads.find(sample.tid());
     const AllocCall* call = thread == process->threads.end() ? nullptr : thread->second.latest();
     if (call == nullptr) return;
-    const uint64_t pc = register_of(sample, kProgramCounter);
-    const uint64_t breakpoint = pc - kNative.breakpoint_advances_bytes;
-    const uint64_t pushed_bytes = call->stack_pointer - register_of(sample, kStackPointer);
+    const uint64_t pc = register_of(sample, perf::kProgramCounter);
+    const uint64_t breakpoint = pc - arch::kNative.breakpoint_advances_bytes;
+    const uint64_t pushed_bytes = call->stack_pointer - register_of(sample, perf::kStackPointer);
     if (pc - process->slots_start < process->slots_length) {
       if (pushed_bytes > sample.stack().size() && sample.outer_stack().empty()) return;
       sample.mutable_stack()->erase(0, pushed_bytes);
-      set_register(sample, kStackPointer, call->stack_pointer);
-      set_register(sample, kProgramCounter, call->entry);
+      set_register(sample, perf::kStackPointer, call->stack_pointer);
+      set_register(sample, perf::kProgramCounter, call->entry);
     } else if (sample.in_kernel() && process->entries.contains(breakpoint)) {
       const bool is_past_a_push = pc == call->entry + 1 && pushed_bytes == sizeof(uint64_t);
-      if (!is_past_a_push) set_register(sample, kProgramCounter, breakpoint);
+      if (!is_past_a_push) set_register(sample, perf::kProgramCounter, breakpoint);
     }
   }
 
-  void on_record(const RingRecord& record, TracerOutput& /*output*/) override {
+  void on_record(const perf::RingRecord& record, perf::TracerOutput& /*output*/) override {
     processes_.follow(record);
     if (anchors_) anchors_->follow(record, attrs_);
   }
 
-  void finish(uint64_t time_ns, TracerOutput& output) override {
-    RecordWriter& writer = output.writer();
+  void finish(uint64_t time_ns, perf::TracerOutput& output) override {
+    output::RecordWriter& writer = output.writer();
     if (kept_requests_ != requests_) {
       writer.add_notice({"alloc-thinned",
                          "allocations came too fast to send each one, so the bytes are estimates, "
@@ -185,7 +186,8 @@ class AllocTracer : public Tracer {
                              std::to_string(kept_requests_) + " of the " +
                              std::to_string(requests_) + " requests, sampled by size"});
     }
-    if (bystander_calls_ > kNoticeableCallsPerSecond * (1 + (time_ns - start_ns_) / kNsPerSecond)) {
+    if (bystander_calls_ >
+        kNoticeableCallsPerSecond * (1 + (time_ns - start_ns_) / base::kNsPerSecond)) {
       writer.add_notice({"alloc-slowed-others",
                          "other processes share the traced allocator, and " +
                              std::to_string(bystander_calls_) +
@@ -203,18 +205,18 @@ class AllocTracer : public Tracer {
  private:
   // Named by descriptor, which reaches a file that is deleted or in a container.
   struct UprobeFile {
-    UniqueFd fd;
+    base::UniqueFd fd;
     std::string path;
   };
 
-  void open(UprobeFile& file, uint32_t binary_id, BinaryCatalog& catalog) {
+  void open(UprobeFile& file, uint32_t binary_id, symbols::BinaryCatalog& catalog) {
     file.fd = catalog.open(binary_id);
     file.path = "/proc/self/fd/" + std::to_string(file.fd.get());
     struct stat status {};
     if (::fstat(file.fd.get(), &status) == 0) processes_.add_uprobe_file(status.st_ino);
   }
 
-  void confine_to_target(const TracerContext& context) {
+  void confine_to_target(const perf::TracerContext& context) {
     group_.emplace();
     std::vector<perf_event_attr> attrs;
     for (const wire::AllocUprobe& probe : request_.probes()) {
@@ -224,8 +226,8 @@ class AllocTracer : public Tracer {
       attr.config = group_->define(files_[probe.binary_id()].path, probe.file_offset());
     }
     attrs_ = std::move(attrs);
-    const auto stopper =
-        event_that_prevents_context_swap(context.plan.base, context.kernel, context.plan.cpus.front());
+    const auto stopper = event_that_prevents_context_swap(context.plan.base, context.kernel,
+                                                          context.plan.cpus.front());
     if (stopper) {
       attrs_.push_back(*stopper);
     } else {
@@ -233,7 +235,7 @@ class AllocTracer : public Tracer {
     }
   }
 
-  void report_untraced(RecordWriter& writer) const {
+  void report_untraced(output::RecordWriter& writer) const {
     std::string names;
     size_t count = 0;
     for (const std::string& name : processes_.unprobed()) {
@@ -253,7 +255,7 @@ class AllocTracer : public Tracer {
   std::map<uint32_t, UprobeFile> files_;
   std::optional<UprobeGroup> group_;
   std::optional<UprobeAnchors> anchors_;  // After the group, so that they are closed first.
-  std::vector<perf_event_attr> attrs_;   // The uprobes', then perhaps one that never samples.
+  std::vector<perf_event_attr> attrs_;    // The uprobes', then perhaps one that never samples.
   AllocProcesses processes_;
   AllocThinner thinner_;
   uint32_t own_pid_ = ::getpid();
@@ -266,24 +268,26 @@ class AllocTracer : public Tracer {
 
 }  // namespace
 
-std::unique_ptr<Tracer> make_alloc_tracer(const TracerContext& context) {
+std::unique_ptr<perf::Tracer> make_alloc_tracer(const perf::TracerContext& context) {
   const wire::AllocRequest& request = context.request.alloc();
   const perf_event_attr& sampled = context.plan.base;
   require_uprobes(context.kernel);
   if (request.probes().empty()) {
-    throw Error(std::string("--alloc places its uprobes with the workstation's symbols, so use "
-                            "`flamehost connect BOARD --alloc`") +
-                kPageFaultsOffer);
+    throw base::Error(
+        std::string("--alloc places its uprobes with the workstation's symbols, so use "
+                    "`flamehost connect BOARD --alloc`") +
+        kPageFaultsOffer);
   }
   if (request.probes_size() > kMaxUprobes) {
-    throw Error("there are " + std::to_string(request.probes_size()) +
-                " allocation functions to trace, which is too many; choose a process with -p");
+    throw base::Error(
+        "there are " + std::to_string(request.probes_size()) +
+        " allocation functions to trace, which is too many; choose a process with -p");
   }
   if (sampled.sample_regs_user == 0) {
-    throw Error(std::string("--alloc needs registers, which this kernel cannot sample") +
-                kPageFaultsOffer);
+    throw base::Error(std::string("--alloc needs registers, which this kernel cannot sample") +
+                      kPageFaultsOffer);
   }
   return std::make_unique<AllocTracer>(context);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

@@ -4,9 +4,9 @@
 
 #include "agent/perf/tracer.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 
 // Samples each request to the allocators that the host has located. Throws Error.
-std::unique_ptr<Tracer> make_alloc_tracer(const TracerContext& context);
+std::unique_ptr<perf::Tracer> make_alloc_tracer(const perf::TracerContext& context);
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

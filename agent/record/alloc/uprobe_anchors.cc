@@ -1,17 +1,18 @@
 #include "agent/record/alloc/uprobe_anchors.h"
 
-#include "agent/perf/perf_records.h"
 #include "agent/os/system.h"
+#include "agent/perf/perf_records.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 
 std::optional<perf_event_attr> event_that_prevents_context_swap(const perf_event_attr& base,
-                                                        PerfKernel& kernel, uint32_t cpu) {
+                                                                perf::PerfKernel& kernel,
+                                                                uint32_t cpu) {
   perf_event_attr attr = base;
   attr.config = PERF_COUNT_SW_DUMMY;
   attr.inherit = 1;
   attr.sample_type |= PERF_SAMPLE_READ;  // A count that must stay with its thread.
-  if (kernel.try_open(attr, kThisThread, cpu) != 0) return std::nullopt;
+  if (kernel.try_open(attr, perf::kThisThread, cpu) != 0) return std::nullopt;
   return attr;
 }
 
@@ -20,15 +21,16 @@ UprobeAnchors::Child UprobeAnchors::anchor(pid_t pid, std::span<const perf_event
   Child child;
   for (perf_event_attr attr : probes) {
     attr.disabled = 1;
-    if (!child.events.emplace_back(open_perf_event(attr, pid, kAnyCpu))) return {};
+    if (!child.events.emplace_back(perf::open_perf_event(attr, pid, kAnyCpu))) return {};
   }
-  child.anchored_ns = now_ns();
+  child.anchored_ns = os::now_ns();
   return child;
 }
 
-void UprobeAnchors::follow(const RingRecord& record, std::span<const perf_event_attr> probes) {
+void UprobeAnchors::follow(const perf::RingRecord& record,
+                           std::span<const perf_event_attr> probes) {
   if (record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT) return;
-  const wire::Fork task = parse_fork(record);
+  const wire::Fork task = perf::parse_fork(record);
   const bool is_process = task.pid() == task.tid() && task.pid() != 0;
   if (record.type == PERF_RECORD_FORK) {
     if (is_process) children_[task.pid()] = anchor(static_cast<pid_t>(task.pid()), probes);
@@ -38,4 +40,4 @@ void UprobeAnchors::follow(const RingRecord& record, std::span<const perf_event_
   for (const auto& [pid, child] : children_) came_late_ |= child.anchored_ns > record.time_ns;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

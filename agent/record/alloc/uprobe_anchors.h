@@ -10,7 +10,7 @@
 #include "agent/perf/perf_kernel.h"
 #include "agent/perf/ring.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 
 // The kernel keeps uprobes in a process while one of its living threads owns an event on them. But
 // to switch quickly between related tasks, it swaps their inherited events. A process whose events
@@ -18,18 +18,19 @@ namespace flame {
 
 // An event that prevents the swap in every task that inherits it. Needs Linux 6.12.
 std::optional<perf_event_attr> event_that_prevents_context_swap(const perf_event_attr& base,
-                                                        PerfKernel& kernel, uint32_t cpu);
+                                                                perf::PerfKernel& kernel,
+                                                                uint32_t cpu);
 
 // Gives each child process idle events on the uprobes, which the agent keeps alive.
 class UprobeAnchors {
  public:
-  void follow(const RingRecord& record, std::span<const perf_event_attr> probes);
+  void follow(const perf::RingRecord& record, std::span<const perf_event_attr> probes);
   // True if a relative exited before some child had been anchored.
   bool came_late() const { return came_late_; }
 
  private:
   struct Child {
-    std::vector<UniqueFd> events;
+    std::vector<base::UniqueFd> events;
     uint64_t anchored_ns = UINT64_MAX;
   };
 
@@ -39,4 +40,4 @@ class UprobeAnchors {
   bool came_late_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

@@ -12,30 +12,31 @@
 #include "agent/os/system.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 namespace {
 
 constexpr std::string_view kGroupPrefix = "flameagent_";
-constexpr uint64_t kRemovalTimeoutNs = 10 * kNsPerSecond;
+constexpr uint64_t kRemovalTimeoutNs = 10 * base::kNsPerSecond;
 constexpr useconds_t kRemovalRetryUs = 20'000;
 
 bool is_of_dead_agent(std::string_view probe) {
   if (!probe.starts_with(kGroupPrefix)) return false;
   probe.remove_prefix(kGroupPrefix.size());
-  const auto pid = parse_number<pid_t>(probe.substr(0, probe.find('_')));
-  return pid && *pid > 0 && process_is_gone(*pid);
+  const auto pid = base::parse_number<pid_t>(probe.substr(0, probe.find('_')));
+  return pid && *pid > 0 && os::process_is_gone(*pid);
 }
 
 }  // namespace
 
 // Never O_TRUNC, which removes everybody's uprobes.
 UprobeGroup::UprobeGroup() : list_(::open(list_path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
-  if (!list_) throw errno_error("cannot write to uprobe_events in tracefs");
-  name_ = std::string(kGroupPrefix) + std::to_string(::getpid()) + "_" + std::to_string(now_ns());
+  if (!list_) throw base::errno_error("cannot write to uprobe_events in tracefs");
+  name_ =
+      std::string(kGroupPrefix) + std::to_string(::getpid()) + "_" + std::to_string(os::now_ns());
   remove_abandoned();
   reaper_.emplace([this] {
-    Reaper::detach_from_agent(list_.get());
-    while (!Reaper::wait_for_dismissal()) continue;
+    os::Reaper::detach_from_agent(list_.get());
+    while (!os::Reaper::wait_for_dismissal()) continue;
     remove_own();
   });
 }
@@ -45,10 +46,10 @@ UprobeGroup::UprobeGroup() : list_(::open(list_path_.c_str(), O_WRONLY | O_APPEN
 void UprobeGroup::remove_own() const {
   std::array<char, 128> line{};
   for (size_t i = 0;; ++i) {
-    const uint64_t give_up_ns = now_ns() + kRemovalTimeoutNs;
+    const uint64_t give_up_ns = os::now_ns() + kRemovalTimeoutNs;
     const int bytes = std::snprintf(line.data(), line.size(), "-:%s/p%zu\n", name_.c_str(), i);
     while (::write(list_.get(), line.data(), bytes) < 0) {
-      if (errno != EBUSY || now_ns() > give_up_ns) return;
+      if (errno != EBUSY || os::now_ns() > give_up_ns) return;
       ::usleep(kRemovalRetryUs);
     }
   }
@@ -57,11 +58,11 @@ void UprobeGroup::remove_own() const {
 uint64_t UprobeGroup::define(const std::string& path, uint64_t file_offset) {
   const std::string probe = name_ + "/p" + std::to_string(count_);
   if (!command("p:" + probe + " " + path + ":" + std::to_string(file_offset))) {
-    throw errno_error("tracefs refuses a uprobe");
+    throw base::errno_error("tracefs refuses a uprobe");
   }
   ++count_;
-  const auto id = read_number(tracefs_.directory() + "/events/" + probe + "/id");
-  if (!id) throw Error("tracefs gives a uprobe no id");
+  const auto id = os::read_number(tracefs_.directory() + "/events/" + probe + "/id");
+  if (!id) throw base::Error("tracefs gives a uprobe no id");
   return *id;
 }
 
@@ -72,8 +73,8 @@ bool UprobeGroup::command(const std::string& line) const {
 // The kernel keeps a uprobe that is in use, as by an agent in another pid namespace.
 void UprobeGroup::remove_abandoned() const {
   std::vector<std::string> probes;
-  for_each_line(list_path_, [&](std::string_view line) {
-    const std::string_view word = take_word(line);
+  os::for_each_line(list_path_, [&](std::string_view line) {
+    const std::string_view word = os::take_word(line);
     if (word.starts_with("p:") && is_of_dead_agent(word.substr(2))) {
       probes.emplace_back(word.substr(2));
     }
@@ -81,4 +82,4 @@ void UprobeGroup::remove_abandoned() const {
   for (const std::string& probe : probes) command("-:" + probe);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "agent/perf/events/tracefs.h"
 #include "agent/os/reaper.h"
+#include "agent/perf/events/tracefs.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 
 // Uprobes defined in tracefs, as the tracepoints flameagent_PID_TIME:pN. A definition changes no
 // program until an event is opened on it, and then only that event's process.
@@ -27,12 +27,12 @@ class UprobeGroup {
   void remove_abandoned() const;
   void remove_own() const;
 
-  Tracefs tracefs_{EventDirs{}};
+  events::Tracefs tracefs_{events::EventDirs{}};
   std::string list_path_ = tracefs_.directory() + "/uprobe_events";
-  UniqueFd list_;
+  base::UniqueFd list_;
   std::string name_;
   size_t count_ = 0;
-  std::optional<Reaper> reaper_;  // Removes the uprobes once all their events are closed.
+  std::optional<os::Reaper> reaper_;  // Removes the uprobes once all their events are closed.
 };
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

@@ -11,11 +11,11 @@
 #include "common/base/error.h"
 #include "common/base/strings.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 namespace {
 
 bool kernel_is_64_bit() {
-  constexpr const ArchInfo& kWider = arch_info(wider_arch(kNativeArch));
+  constexpr const arch::ArchInfo& kWider = arch::arch_info(arch::wider_arch(arch::kNativeArch));
   utsname names{};
   ::uname(&names);
   return names.machine == kWider.name || names.machine == kWider.compat_uname;
@@ -24,15 +24,16 @@ bool kernel_is_64_bit() {
 }  // namespace
 
 perf_event_attr as_uprobe(perf_event_attr attr, const char* path, uint64_t file_offset) {
-  const auto type = read_number<uint32_t>("/sys/bus/event_source/devices/uprobe/type");
+  const auto type = os::read_number<uint32_t>("/sys/bus/event_source/devices/uprobe/type");
   if (!type) {
-    throw Error(std::string("--alloc needs uprobes, and /sys/bus/event_source/devices lists none: "
-                            "they need Linux 4.17 (5.12 on RISC-V) and CONFIG_UPROBE_EVENTS=y") +
-                kPageFaultsOffer);
+    throw base::Error(
+        std::string("--alloc needs uprobes, and /sys/bus/event_source/devices lists none: "
+                    "they need Linux 4.17 (5.12 on RISC-V) and CONFIG_UPROBE_EVENTS=y") +
+        kPageFaultsOffer);
   }
   // The kernel would take it for an Arm instruction, and the program would crash.
-  if (kNative.has_thumb && file_offset % 4 != 0) {
-    throw Error(std::string("the kernel has no uprobes for Thumb code") + kPageFaultsOffer);
+  if (arch::kNative.has_thumb && file_offset % 4 != 0) {
+    throw base::Error(std::string("the kernel has no uprobes for Thumb code") + kPageFaultsOffer);
   }
   attr.size = sizeof attr;
   attr.type = *type;
@@ -42,25 +43,27 @@ perf_event_attr as_uprobe(perf_event_attr attr, const char* path, uint64_t file_
   return attr;
 }
 
-void require_uprobes(PerfKernel& kernel) {
+void require_uprobes(perf::PerfKernel& kernel) {
   // With no path, the kernel gets as far as checking the privilege.
-  const int code = kernel.try_open(as_uprobe({}, nullptr, 0), kEveryThread, 0);
+  const int code = kernel.try_open(as_uprobe({}, nullptr, 0), perf::kEveryThread, 0);
   if (code == EACCES || code == EPERM) {
-    throw Error(std::string("--alloc needs uprobes, which the kernel denies to this user; run "
-                            "flameagent as root") +
-                kPageFaultsOffer);
+    throw base::Error(
+        std::string("--alloc needs uprobes, which the kernel denies to this user; run "
+                    "flameagent as root") +
+        kPageFaultsOffer);
   }
-  if (kNative.is_32_bit() && kernel_is_64_bit()) {
-    throw Error(std::string("--alloc needs uprobes, which a 64-bit Arm kernel has only for 64-bit "
-                            "programs") +
-                kPageFaultsOffer);
+  if (arch::kNative.is_32_bit() && kernel_is_64_bit()) {
+    throw base::Error(
+        std::string("--alloc needs uprobes, which a 64-bit Arm kernel has only for 64-bit "
+                    "programs") +
+        kPageFaultsOffer);
   }
-  const wire::Board board = describe_board();
-  if (!kNative.uprobe_slots_may_be_stale || flushes_xol_slots(board.kernel_release()) ||
+  const wire::Board board = board::describe_board();
+  if (!arch::kNative.uprobe_slots_may_be_stale || flushes_xol_slots(board.kernel_release()) ||
       std::getenv("FLAME_TRUST_UPROBES") != nullptr) {
     return;
   }
-  throw Error(
+  throw base::Error(
       "--alloc needs uprobes, which can crash programs on RISC-V kernels without the fix "
       "for CVE-2025-37822, and " +
       board.kernel_release() +
@@ -69,10 +72,10 @@ void require_uprobes(PerfKernel& kernel) {
 
 bool flushes_xol_slots(std::string_view kernel_release) {
   using Version = std::array<int, 3>;
-  const std::vector<std::string_view> parts = split(kernel_release, ".-+_");
+  const std::vector<std::string_view> parts = base::split(kernel_release, ".-+_");
   Version version{};
   for (size_t i = 0; i < std::min(parts.size(), version.size()); ++i) {
-    version[i] = parse_number<int>(parts[i]).value_or(0);
+    version[i] = base::parse_number<int>(parts[i]).value_or(0);
   }
   const auto is_in_series_from = [&](const Version& first) {
     return version[0] == first[0] && version[1] == first[1] && version[2] >= first[2];
@@ -81,4 +84,4 @@ bool flushes_xol_slots(std::string_view kernel_release) {
          is_in_series_from({6, 6, 122});
 }
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

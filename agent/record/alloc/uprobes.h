@@ -6,7 +6,7 @@
 
 #include "agent/perf/perf_kernel.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 
 // Ends every message that says why allocations cannot be recorded.
 inline constexpr char kPageFaultsOffer[] =
@@ -16,11 +16,11 @@ inline constexpr char kPageFaultsOffer[] =
 perf_event_attr as_uprobe(perf_event_attr attr, const char* path, uint64_t file_offset);
 
 // Throws Error, with a remedy, unless this kernel lets the agent place uprobes safely.
-void require_uprobes(PerfKernel& kernel);
+void require_uprobes(perf::PerfKernel& kernel);
 
 // Whether a RISC-V kernel of this release is sure to have Linux commit 7d1d19a11cfb, the fix for
 // CVE-2025-37822. Without it, a traced program may run a stale instruction in place of the one that
 // the uprobe displaced.
 bool flushes_xol_slots(std::string_view kernel_release);
 
-}  // namespace flame
+}  // namespace flame::agent::alloc

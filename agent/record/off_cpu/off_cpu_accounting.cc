@@ -6,7 +6,7 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::off_cpu {
 namespace {
 
 constexpr auto kUnknown = wire::OffCpu::STATE_UNKNOWN;
@@ -16,14 +16,14 @@ constexpr auto kPreempted = wire::OffCpu::STATE_PREEMPTED;
 
 // Past this many in one report, short spans with no stack of their own are added up.
 constexpr size_t kSeparateSpans = 64;
-constexpr uint64_t kLongSpanNs = 10 * kNsPerMs;
+constexpr uint64_t kLongSpanNs = 10 * base::kNsPerMs;
 constexpr size_t kRecentStacks = 16;
 // Sums are cut into pieces of about this length.
-constexpr uint64_t kPieceNs = kNsPerMs;
+constexpr uint64_t kPieceNs = base::kNsPerMs;
 constexpr uint64_t kMostPieces = 128;
 // Long enough for a running thread's CPU time, which is in hundredths of a second, to grow.
-constexpr uint64_t kBetweenLooksNs = 100 * kNsPerMs;
-constexpr uint64_t kRememberExitNs = 60 * kNsPerSecond;
+constexpr uint64_t kBetweenLooksNs = 100 * base::kNsPerMs;
+constexpr uint64_t kRememberExitNs = 60 * base::kNsPerSecond;
 
 }  // namespace
 
@@ -273,4 +273,4 @@ void OffCpuAccounting::finish(uint64_t time_ns) {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::off_cpu

@@ -9,7 +9,7 @@
 
 #include "proto/off_cpu.pb.h"
 
-namespace flame {
+namespace flame::agent::off_cpu {
 
 // A thread, and where and when something happened to it.
 struct ThreadMoment {
@@ -126,4 +126,4 @@ class OffCpuAccounting {
   std::unordered_map<uint32_t, Thread> threads_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::off_cpu

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "agent/perf/perf_records.h"
-#include "agent/record/off_cpu/quiet_threads.h"
-#include "agent/record/off_cpu/proc_thread_state.h"
-#include "agent/record/off_cpu/off_cpu_accounting.h"
 #include "agent/os/system.h"
+#include "agent/perf/perf_records.h"
+#include "agent/record/off_cpu/off_cpu_accounting.h"
+#include "agent/record/off_cpu/proc_thread_state.h"
+#include "agent/record/off_cpu/quiet_threads.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::off_cpu {
 namespace {
 
 constexpr size_t kStackAttr = 1;
@@ -21,13 +21,13 @@ constexpr size_t kOwnStackAttr = 2;  // Of a quiet thread.
 constexpr uint64_t kStacksPerSecond = 1000;
 constexpr uint64_t kMostSavedStacks = 2000;
 // Time budgets for reading /proc.
-constexpr uint64_t kLookingAtStartNs = 500 * kNsPerMs;
-constexpr uint64_t kLookingPerTickNs = 10 * kNsPerMs;
+constexpr uint64_t kLookingAtStartNs = 500 * base::kNsPerMs;
+constexpr uint64_t kLookingPerTickNs = 10 * base::kNsPerMs;
 constexpr uint64_t kTicksPerFullReport = 4;
 
-class OffCpuTracer : public Tracer {
+class OffCpuTracer : public perf::Tracer {
  public:
-  explicit OffCpuTracer(const EventPlan& plan)
+  explicit OffCpuTracer(const perf::EventPlan& plan)
       : base_(plan.base), cpus_(plan.cpus), accounting_(plan.cpus, [this](wire::OffCpu& spans) {
           wire::Record record;
           record.mutable_off_cpu()->Swap(&spans);
@@ -60,10 +60,11 @@ class OffCpuTracer : public Tracer {
     if (attr == kStackAttr) stack_events_.push_back(event);
   }
 
-  void start(std::span<const ProcessSnapshot> processes, TracerOutput& output) override {
+  void start(std::span<const target::ProcessSnapshot> processes,
+             perf::TracerOutput& output) override {
     writer_ = &output.writer();
     last_tick_ns_ = writer_->time_ns();
-    for (const ProcessSnapshot& process : processes) {
+    for (const target::ProcessSnapshot& process : processes) {
       for (const auto& [tid, name] : process.thread_names) {
         accounting_.on_found(
             {static_cast<uint32_t>(process.pid), static_cast<uint32_t>(tid), 0, last_tick_ns_});
@@ -73,7 +74,7 @@ class OffCpuTracer : public Tracer {
   }
 
   void on_sample(size_t attr, wire::Sample& sample, uint64_t /*time_ns*/,
-                 TracerOutput& output) override {
+                 perf::TracerOutput& output) override {
     // A switch happens in the kernel, so this one never filled in the registers.
     if (!sample.in_kernel()) return give_up_stacks();
     // A quiet thread has two events, and some kernels give both samples the id of one.
@@ -91,8 +92,8 @@ class OffCpuTracer : public Tracer {
     accounting_.on_stack(sample.tid(), write_stack(sample, output));
   }
 
-  void on_record(const RingRecord& record, TracerOutput& /*output*/) override {
-    const RecordOrigin origin = parse_origin(record);
+  void on_record(const perf::RingRecord& record, perf::TracerOutput& /*output*/) override {
+    const perf::RecordOrigin origin = perf::parse_origin(record);
     const ThreadMoment at{origin.pid, origin.tid, origin.cpu, record.time_ns};
     // The other kinds have rings of their own, and go on arriving while switches are lost.
     uint64_t& last_ns = last_record_ns_.try_emplace(at.cpu, at.time_ns).first->second;
@@ -102,9 +103,10 @@ class OffCpuTracer : public Tracer {
         last_ns = at.time_ns;
         if ((record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) return accounting_.on_switch_in(at);
         if (at.tid != 0 && is_recorded(at.cpu)) count_switch(at.tid);
-        return accounting_.on_switch_out(at, (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
+        return accounting_.on_switch_out(at,
+                                         (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
       case PERF_RECORD_FORK: {
-        const wire::Fork child = parse_fork(record);
+        const wire::Fork child = perf::parse_fork(record);
         if (child.tid() != 0) accounting_.on_birth({child.pid(), child.tid(), at.cpu, at.time_ns});
         return;
       }
@@ -121,7 +123,7 @@ class OffCpuTracer : public Tracer {
     }
   }
 
-  void tick(uint64_t time_ns, TracerOutput& output) override {
+  void tick(uint64_t time_ns, perf::TracerOutput& output) override {
     // One tick behind, because a full ring reports its loss only after it has been read.
     accounting_.report(last_tick_ns_, ticks_++ % kTicksPerFullReport == 0);
     poll_threads(kLookingPerTickNs, output);
@@ -129,7 +131,8 @@ class OffCpuTracer : public Tracer {
     if (!quiet_ || !kernel_gives_stacks_) return;
     quiet_->tick();
     for (uint64_t* saved : {&allowance_, &own_allowance_}) {
-      *saved = std::min(*saved + passed_ns * kStacksPerSecond / kNsPerSecond, kMostSavedStacks);
+      *saved =
+          std::min(*saved + passed_ns * kStacksPerSecond / base::kNsPerSecond, kMostSavedStacks);
     }
     enable_stacks(allowance_ != 0);
   }
@@ -140,7 +143,7 @@ class OffCpuTracer : public Tracer {
     accounting_.on_loss(from_ns, time_ns);
   }
 
-  void finish(uint64_t time_ns, TracerOutput& /*output*/) override {
+  void finish(uint64_t time_ns, perf::TracerOutput& /*output*/) override {
     accounting_.finish(time_ns);
     // A few go missing at the edges of any recording.
     const bool is_thinned = stacks_taken_ + switches_ / 100 + 10 < switches_;
@@ -159,7 +162,7 @@ class OffCpuTracer : public Tracer {
     if (quiet_) quiet_->on_switch(tid);
   }
 
-  uint64_t write_stack(wire::Sample& sample, TracerOutput& output) {
+  uint64_t write_stack(wire::Sample& sample, perf::TracerOutput& output) {
     sample.mutable_wait_stack()->set_id(++last_stack_id_);
     output.write_sample(sample);
     return last_stack_id_;
@@ -182,14 +185,14 @@ class OffCpuTracer : public Tracer {
          "is timed, but stacks come only from polling /proc four times a second"});
   }
 
-  void poll_threads(uint64_t budget_ns, TracerOutput& output) {
-    const uint64_t time_ns = now_ns();
+  void poll_threads(uint64_t budget_ns, perf::TracerOutput& output) {
+    const uint64_t time_ns = os::now_ns();
     accounting_.poll_threads(time_ns, time_ns + budget_ns, [&](uint32_t pid, uint32_t tid) {
       ProcThreadState proc_state = read_proc_thread_state(pid, tid);
       wire::Sample sample;
       const bool has_stack = proc_state.state == ProcThreadState::State::kAsleep &&
                              read_sleeping_stack(pid, tid, base_.sample_stack_user, sample);
-      proc_state.time_ns = now_ns();
+      proc_state.time_ns = os::now_ns();
       if (has_stack) proc_state.stack_id = write_stack(sample, output);
       return proc_state;
     });
@@ -198,7 +201,7 @@ class OffCpuTracer : public Tracer {
   perf_event_attr base_;
   std::vector<uint32_t> cpus_;
   OffCpuAccounting accounting_;
-  RecordWriter* writer_ = nullptr;
+  output::RecordWriter* writer_ = nullptr;
   std::vector<int> stack_events_;
   std::optional<QuietThreads> quiet_;            // If stacks are permitted.
   std::map<uint32_t, uint64_t> last_record_ns_;  // By CPU.
@@ -215,12 +218,12 @@ class OffCpuTracer : public Tracer {
 
 }  // namespace
 
-std::unique_ptr<Tracer> make_off_cpu_tracer(EventPlan& plan) {
+std::unique_ptr<perf::Tracer> make_off_cpu_tracer(perf::EventPlan& plan) {
   // Some kernels give the samples of two software events of one kind the same id.
-  for (const EventSource& source : plan.sources) {
+  for (const perf::EventSource& source : plan.sources) {
     if (source.attr.type == PERF_TYPE_SOFTWARE &&
         source.attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES) {
-      throw Error(
+      throw base::Error(
           "--off-cpu samples context switches itself; record -e context-switches separately");
     }
   }
@@ -233,4 +236,4 @@ std::unique_ptr<Tracer> make_off_cpu_tracer(EventPlan& plan) {
   return std::make_unique<OffCpuTracer>(plan);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::off_cpu

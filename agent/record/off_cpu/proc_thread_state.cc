@@ -6,39 +6,41 @@
 #include <array>
 #include <vector>
 
-#include "agent/target/processes.h"
-#include "agent/perf/registers.h"
 #include "agent/os/system.h"
+#include "agent/perf/registers.h"
+#include "agent/target/processes.h"
 #include "common/base/strings.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::off_cpu {
 namespace {
 
 std::string task_path(uint32_t pid, uint32_t tid, const char* file) {
-  return proc_path(static_cast<pid_t>(pid), "task/" + std::to_string(tid) + "/" + file);
+  return target::proc_path(static_cast<pid_t>(pid), "task/" + std::to_string(tid) + "/" + file);
 }
 
 bool is_32_bit_program(uint32_t pid, uint32_t tid) {
-  const UniqueFd file = open_regular_file(task_path(pid, tid, "exe"));
+  const base::UniqueFd file = target::open_regular_file(task_path(pid, tid, "exe"));
   char elf_class = 0;
   return ::pread(file.get(), &elf_class, 1, EI_CLASS) == 1 && elf_class == ELFCLASS32;
 }
 
 // The syscall file ends in "0xSP 0xPC", or says "running". Returns false if it is unreadable.
 bool read_user_part(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample& sample) {
-  const std::string line = read_first_line(task_path(pid, tid, "syscall"));
-  const std::vector<std::string_view> words = split(line, " ");
+  const std::string line = os::read_first_line(task_path(pid, tid, "syscall"));
+  const std::vector<std::string_view> words = base::split(line, " ");
   if (words.size() < 3) return false;
-  const uint64_t sp = parse_hex(words[words.size() - 2]).value_or(0);
-  const uint64_t pc = parse_hex(words.back()).value_or(0);
+  const uint64_t sp = os::parse_hex(words[words.size() - 2]).value_or(0);
+  const uint64_t pc = os::parse_hex(words.back()).value_or(0);
   if (sp == 0) {
     sample.set_in_kernel(true);
     return false;
   }
-  const auto registers = kStackPointer < kProgramCounter ? std::array{sp, pc} : std::array{pc, sp};
+  const auto registers =
+      perf::kStackPointer < perf::kProgramCounter ? std::array{sp, pc} : std::array{pc, sp};
   sample.set_registers(registers.data(), sizeof registers);
-  sample.set_register_mask(uint64_t{1} << kStackPointer | uint64_t{1} << kProgramCounter);
+  sample.set_register_mask(uint64_t{1} << perf::kStackPointer | uint64_t{1}
+                                                                    << perf::kProgramCounter);
   sample.set_is_32_bit(sp <= UINT32_MAX && is_32_bit_program(pid, tid));
 
   // The copy stops at the first page that is not mapped.
@@ -54,26 +56,27 @@ bool read_user_part(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample&
 
 // Lines such as "[<0>] do_nanosleep+0x5e/0x190", for root only; others get the innermost name.
 void read_kernel_part(uint32_t pid, uint32_t tid, wire::WaitStack& stack) {
-  for_each_line(task_path(pid, tid, "stack"), [&](std::string_view line) {
-    take_word(line);
-    const std::string_view place = take_word(line);
+  os::for_each_line(task_path(pid, tid, "stack"), [&](std::string_view line) {
+    os::take_word(line);
+    const std::string_view place = os::take_word(line);
     const size_t plus = place.find('+');
     if (plus != std::string_view::npos) stack.add_kernel_functions(place.data(), plus);
   });
   if (stack.kernel_functions_size() != 0) return;
-  const std::string innermost = read_first_line(task_path(pid, tid, "wchan"));
+  const std::string innermost = os::read_first_line(task_path(pid, tid, "wchan"));
   if (!innermost.empty() && innermost[0] != '0') stack.add_kernel_functions(innermost);
 }
 
 }  // namespace
 
 ProcThreadState read_proc_thread_state(uint32_t pid, uint32_t tid) {
-  const ProcStat stat(task_path(pid, tid, "stat"));
-  const std::optional<uint64_t> cpu = stat.numbers[ProcStat::kProcessor];
+  const target::ProcStat stat(task_path(pid, tid, "stat"));
+  const std::optional<uint64_t> cpu = stat.numbers[target::ProcStat::kProcessor];
   if (!cpu || stat.state == 'Z' || stat.state == 'X') return {};
-  return {.state = stat.state == 'R' ? ProcThreadState::State::kRunnable : ProcThreadState::State::kAsleep,
+  return {.state = stat.state == 'R' ? ProcThreadState::State::kRunnable
+                                     : ProcThreadState::State::kAsleep,
           .cpu = static_cast<uint32_t>(*cpu),
-          .cpu_ticks = stat.sum(ProcStat::kUserTicks, ProcStat::kSystemTicks)};
+          .cpu_ticks = stat.sum(target::ProcStat::kUserTicks, target::ProcStat::kSystemTicks)};
 }
 
 bool read_sleeping_stack(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample& sample) {
@@ -85,4 +88,4 @@ bool read_sleeping_stack(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sa
   return read_user_part(pid, tid, copy_bytes, sample) || stack.kernel_functions_size() != 0;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::off_cpu

@@ -6,7 +6,7 @@
 #include "agent/record/off_cpu/off_cpu_accounting.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::agent::off_cpu {
 
 // Reads a thread's state from /proc, without its stack or time.
 ProcThreadState read_proc_thread_state(uint32_t pid, uint32_t tid);
@@ -15,4 +15,4 @@ ProcThreadState read_proc_thread_state(uint32_t pid, uint32_t tid);
 // gets nothing. The sample is `in_kernel` only for a kernel thread.
 bool read_sleeping_stack(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample& sample);
 
-}  // namespace flame
+}  // namespace flame::agent::off_cpu

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace flame {
+namespace flame::agent::off_cpu {
 namespace {
 
 // Of a thread that has stopped switching, perhaps because that was its last switch.
@@ -55,4 +55,4 @@ void QuietThreads::take_events(Thread& thread) {
   thread.was_tried = false;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::off_cpu

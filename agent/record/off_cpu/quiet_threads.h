@@ -7,7 +7,7 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::agent::off_cpu {
 
 // An inherited event can be disabled only for all threads together. Threads that seldom switch
 // therefore get events of their own, so that a few busy threads do not cost them their stacks.
@@ -18,7 +18,7 @@ class QuietThreads {
   static constexpr size_t kMostThreads = 128;
 
   // Returns no events if it cannot.
-  using Open = std::function<std::vector<UniqueFd>(uint32_t tid)>;
+  using Open = std::function<std::vector<base::UniqueFd>(uint32_t tid)>;
   explicit QuietThreads(Open open) : open_(std::move(open)) {}
 
   void on_switch(uint32_t tid);
@@ -34,7 +34,7 @@ class QuietThreads {
     uint32_t still_ticks = 0;
     bool was_busy = false;  // In the tick before.
     bool was_tried = false;
-    std::vector<UniqueFd> events;
+    std::vector<base::UniqueFd> events;
   };
 
   void give_events(uint32_t tid, Thread& thread);
@@ -47,4 +47,4 @@ class QuietThreads {
   bool was_thinning_ = false;  // and in the one before.
 };
 
-}  // namespace flame
+}  // namespace flame::agent::off_cpu

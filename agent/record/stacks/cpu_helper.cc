@@ -11,7 +11,7 @@
 #include "agent/os/system.h"
 #include "common/arch/arch.h"
 
-namespace flame {
+namespace flame::agent::stacks {
 
 CpuHelper::CpuHelper(uint32_t cpu, std::function<void()> on_signal)
     : cpu_(cpu), on_signal_(std::move(on_signal)), thread_([this] { serve(); }) {
@@ -31,7 +31,7 @@ void CpuHelper::serve() {
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   ::sigemptyset(&signals);
   ::sigaddset(&signals, SIGIO);
-  raise_thread_priority();
+  os::raise_thread_priority();
   tid_ = static_cast<pid_t>(::syscall(SYS_gettid));
   tid_.notify_one();
   while (!is_ending_) {
@@ -46,10 +46,10 @@ void CpuHelper::set_signal(int event, bool is_on) const {
 }
 
 void CpuHelper::post() {
-  if (!pin_thread(tid_, cpu_)) return;
+  if (!os::pin_thread(tid_, cpu_)) return;
   const sched_param lowest{.sched_priority = 1};
   is_real_time_ = ::sched_setscheduler(tid_, SCHED_FIFO, &lowest) == 0;
-  posted_ns_ = now_ns();
+  posted_ns_ = os::now_ns();
 }
 
 void CpuHelper::recall() {
@@ -64,14 +64,15 @@ void CpuHelper::recall() {
 
 // The line is such as "IPI3:  12  0  IRQ work interrupts".
 bool kernel_signals_at_once() {
-  if (kNative.always_interrupts_for_irq_work) return true;
+  if (arch::kNative.always_interrupts_for_irq_work) return true;
   bool has_some = false;
-  for_each_line("/proc/interrupts", [&](std::string_view line) {
+  os::for_each_line("/proc/interrupts", [&](std::string_view line) {
     if (!line.ends_with("IRQ work interrupts")) return;
-    take_word(line);
-    while (const auto count = parse_number<uint64_t>(take_word(line))) has_some |= *count != 0;
+    os::take_word(line);
+    while (const auto count = base::parse_number<uint64_t>(os::take_word(line)))
+      has_some |= *count != 0;
   });
   return has_some;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

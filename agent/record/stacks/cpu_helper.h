@@ -7,7 +7,7 @@
 #include <functional>
 #include <thread>
 
-namespace flame {
+namespace flame::agent::stacks {
 
 // A thread that a perf event's samples wake on the CPU where they were taken.
 //
@@ -31,9 +31,7 @@ class CpuHelper {
 
   bool is_posted() const { return posted_ns_ != kNever; }
   // Whether it has preempted every ordinary thread of its CPU since that time.
-  bool has_preempted_since(uint64_t time_ns) const {
-    return is_real_time_ && posted_ns_ < time_ns;
-  }
+  bool has_preempted_since(uint64_t time_ns) const { return is_real_time_ && posted_ns_ < time_ns; }
 
  private:
   static constexpr uint64_t kNever = UINT64_MAX;
@@ -53,4 +51,4 @@ class CpuHelper {
 // sample only at its next tick. The answer is known once a sample has been signalled.
 bool kernel_signals_at_once();
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

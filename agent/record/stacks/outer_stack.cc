@@ -11,7 +11,7 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::stacks {
 namespace {
 
 constexpr uint64_t kBlockBytes = 4096;
@@ -20,19 +20,20 @@ constexpr uint64_t kSpareBytes = 256;
 // Such a stack's mapping may have been merged with whatever lies above it.
 constexpr uint64_t kFurthestGuardedBytes = 1 << 20;
 // The sampled thread waits meanwhile.
-constexpr uint64_t kLongestReadNs = 45 * kNsPerMs;
+constexpr uint64_t kLongestReadNs = 45 * base::kNsPerMs;
 constexpr uint64_t kBytesBetweenClockChecks = 256 << 10;
 constexpr size_t kMostThreads = 4096;
 constexpr size_t kMostProcesses = 64;
 constexpr size_t kMostDigests = 256;
-constexpr uint64_t kLayoutLifeNs = kNsPerSecond;
+constexpr uint64_t kLayoutLifeNs = base::kNsPerSecond;
 // Reading a process's mappings may take at most 1/N of the time.
 constexpr uint64_t kLayoutRest = 50;
 
 using Block = std::array<char, kBlockBytes>;
 
-UniqueFd open_memory(uint32_t tid) {
-  return UniqueFd(::open(proc_path(static_cast<pid_t>(tid), "mem").c_str(), O_RDONLY | O_CLOEXEC));
+base::UniqueFd open_memory(uint32_t tid) {
+  return base::UniqueFd(
+      ::open(target::proc_path(static_cast<pid_t>(tid), "mem").c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 uint64_t end_of_block(uint64_t address) {
@@ -40,7 +41,7 @@ uint64_t end_of_block(uint64_t address) {
 }
 
 // Empty on failure.
-std::string_view read_block(const UniqueFd& memory, AddressRange range, Block& block) {
+std::string_view read_block(const base::UniqueFd& memory, AddressRange range, Block& block) {
   const ssize_t bytes = ::pread64(memory.get(), block.data(), range.end - range.start,
                                   static_cast<off64_t>(range.start));
   return {block.data(), static_cast<size_t>(std::max<ssize_t>(bytes, 0))};
@@ -65,18 +66,18 @@ bool any_word(std::string_view bytes, bool is_32_bit, const Visit& visit) {
   return is_32_bit ? any_word_as<uint32_t>(bytes, visit) : any_word_as<uint64_t>(bytes, visit);
 }
 
-size_t word_bytes(const SampledStack& sample) {
+size_t word_bytes(const perf::SampledStack& sample) {
   return sample.is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t);
 }
 
-bool reaches(const SampledStack& sample, uint64_t top) {
+bool reaches(const perf::SampledStack& sample, uint64_t top) {
   // The loader moves its stack pointer a little above the first.
   return top + kBlockBytes - sample.stack_pointer <= sample.copy.size() + kBlockBytes;
 }
 
 // A signal frame holds the stack pointer that was interrupted, in a place that depends on the
 // architecture and the kind of handler. No lower address of that stack is of use.
-std::optional<uint64_t> lowest_pointer_into(AddressRange stack, const SampledStack& sample) {
+std::optional<uint64_t> lowest_pointer_into(AddressRange stack, const perf::SampledStack& sample) {
   uint64_t lowest = stack.end;
   any_word(sample.copy, sample.is_32_bit, [&](size_t, uint64_t word) {
     if (stack.contains(word)) lowest = std::min(lowest, word);
@@ -90,7 +91,7 @@ std::optional<uint64_t> lowest_pointer_into(AddressRange stack, const SampledSta
 // One sample's outer stack.
 class OuterStackReader::Reading {
  public:
-  Reading(const SampledStack& sample, const ProcessLayout& layout, Thread& thread)
+  Reading(const perf::SampledStack& sample, const ProcessLayout& layout, Thread& thread)
       : sample_(sample), layout_(layout), thread_(thread), memory_(open_memory(sample.tid)) {}
 
   std::vector<wire::StackPiece> run(std::span<const AddressRange> missing) {
@@ -170,7 +171,7 @@ class OuterStackReader::Reading {
   }
 
   bool has_taken_too_long() {
-    const uint64_t cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t cpu_ns = os::now_ns(CLOCK_THREAD_CPUTIME_ID);
     if (deadline_ns_ == 0) deadline_ns_ = cpu_ns + kLongestReadNs;
     return cpu_ns > deadline_ns_;
   }
@@ -206,20 +207,20 @@ class OuterStackReader::Reading {
            });
   }
 
-  const SampledStack& sample_;
+  const perf::SampledStack& sample_;
   const ProcessLayout& layout_;
   Thread& thread_;
-  UniqueFd memory_;
+  base::UniqueFd memory_;
   std::vector<wire::StackPiece> pieces_;
   size_t kept_bytes_ = 0;
   uint64_t deadline_ns_ = 0;
   alignas(uint64_t) Block block_;
 };
 
-const ProcessLayout& OuterStackReader::layout_of(const SampledStack& sample, Thread& thread) {
+const ProcessLayout& OuterStackReader::layout_of(const perf::SampledStack& sample, Thread& thread) {
   const auto pid = static_cast<pid_t>(sample.pid);
   const auto tid = static_cast<pid_t>(sample.tid);
-  const uint64_t start_ns = now_ns();
+  const uint64_t start_ns = os::now_ns();
   const auto known = processes_.find(sample.pid);
   if (known != processes_.end()) {
     const Process& process = known->second;
@@ -233,11 +234,11 @@ const ProcessLayout& OuterStackReader::layout_of(const SampledStack& sample, Thr
   Process& process =
       processes_.insert_or_assign(sample.pid, Process{ProcessLayout(tid)}).first->second;
   process.fresh_until_ns = start_ns + kLayoutLifeNs;
-  process.next_reading_ns = start_ns + kLayoutRest * (now_ns() - start_ns);
+  process.next_reading_ns = start_ns + kLayoutRest * (os::now_ns() - start_ns);
   return process.layout;
 }
 
-std::vector<AddressRange> OuterStackReader::find_missing(const SampledStack& sample) {
+std::vector<AddressRange> OuterStackReader::find_missing(const perf::SampledStack& sample) {
   const uint64_t sp = sample.stack_pointer;
   if (sp == 0 || sp % word_bytes(sample) != 0) return {};
   if (threads_.size() == kMostThreads) threads_.clear();
@@ -286,7 +287,7 @@ std::vector<AddressRange> OuterStackReader::find_missing(const SampledStack& sam
 }
 
 // Does not apply to a main thread, whose top an exec may have moved a little.
-uint64_t OuterStackReader::live_bytes(const SampledStack& sample) const {
+uint64_t OuterStackReader::live_bytes(const perf::SampledStack& sample) const {
   const auto thread = threads_.find(sample.tid);
   if (sample.tid == sample.pid || thread == threads_.end()) return sample.copy.size();
   const uint64_t top = thread->second.top.value_or(0);
@@ -294,25 +295,25 @@ uint64_t OuterStackReader::live_bytes(const SampledStack& sample) const {
   return std::min<uint64_t>(sample.copy.size(), top + kSpareBytes - sample.stack_pointer);
 }
 
-std::vector<wire::StackPiece> OuterStackReader::read(const SampledStack& sample,
+std::vector<wire::StackPiece> OuterStackReader::read(const perf::SampledStack& sample,
                                                      std::span<const AddressRange> missing) {
   return Reading(sample, processes_.at(sample.pid).layout, threads_.at(sample.tid)).run(missing);
 }
 
-bool OuterStackReader::has_exited_or_execed(const SampledStack& sample) {
-  const UniqueFd memory = open_memory(sample.tid);
+bool OuterStackReader::has_exited_or_execed(const perf::SampledStack& sample) {
+  const base::UniqueFd memory = open_memory(sample.tid);
   if (!memory) return errno == ENOENT || errno == ESRCH;
   Block block;
   // Not at the stack pointer: a read there could grow the next program's stack to meet it.
   return read_block(memory, {sample.program_counter, sample.program_counter + 1}, block).empty();
 }
 
-void OuterStackReader::touch(const SampledStack& sample, AddressRange pages) {
-  const UniqueFd memory = open_memory(sample.tid);
+void OuterStackReader::touch(const perf::SampledStack& sample, AddressRange pages) {
+  const base::UniqueFd memory = open_memory(sample.tid);
   Block block;
   for (uint64_t at = pages.start; at < pages.end; at = end_of_block(at)) {
     if (read_block(memory, {at, at + 1}, block).empty()) return;
   }
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -11,7 +11,7 @@
 #include "agent/record/stacks/process_layout.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::agent::stacks {
 
 // Reads, through /proc/PID/mem, the outer frames that a sample's stack copy lacks. The kernel's
 // copy ends at its size limit or at a page that was never touched, and from an alternate signal
@@ -27,18 +27,18 @@ class OuterStackReader {
   static constexpr size_t kMostKeptBytes = 256 << 10;
 
   // The missing ranges, sorted. Empty if the copy has every frame or the stack's top is unknown.
-  std::vector<AddressRange> find_missing(const SampledStack& sample);
+  std::vector<AddressRange> find_missing(const perf::SampledStack& sample);
   // Call after find_missing. Returns how much of the copy is stack, since the kernel copies past
   // the top of a thread's stack into whatever follows.
-  uint64_t live_bytes(const SampledStack& sample) const;
+  uint64_t live_bytes(const perf::SampledStack& sample) const;
   // `missing` is within the last answer of find_missing. Empty if the memory cannot be read, or if
   // the thread has left the sampled frames.
-  std::vector<wire::StackPiece> read(const SampledStack& sample,
+  std::vector<wire::StackPiece> read(const perf::SampledStack& sample,
                                      std::span<const AddressRange> missing);
   // True if the thread has exited or called exec since the sample.
-  static bool has_exited_or_execed(const SampledStack& sample);
+  static bool has_exited_or_execed(const perf::SampledStack& sample);
   // Only makes the pages readable for the kernel's later copies.
-  static void touch(const SampledStack& sample, AddressRange pages);
+  static void touch(const perf::SampledStack& sample, AddressRange pages);
 
  private:
   struct Thread {
@@ -57,10 +57,10 @@ class OuterStackReader {
   };
   class Reading;
 
-  const ProcessLayout& layout_of(const SampledStack& sample, Thread& thread);
+  const ProcessLayout& layout_of(const perf::SampledStack& sample, Thread& thread);
 
   std::map<uint32_t, Thread> threads_;
   std::map<uint32_t, Process> processes_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

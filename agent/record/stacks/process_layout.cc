@@ -5,17 +5,17 @@
 
 #include <algorithm>
 
-#include "agent/target/processes.h"
 #include "agent/os/system.h"
+#include "agent/target/processes.h"
 #include "common/arch/arch.h"
 
-namespace flame {
+namespace flame::agent::stacks {
 
 ProcessLayout::ProcessLayout(pid_t tid) {
   uint64_t guard_end = 0;
-  for_each_line(proc_path(tid, "maps"), [&](std::string_view line) {
-    const MapsLine parsed = split_maps_line(line);
-    const CodeMapping& mapping = parsed.mapping;
+  os::for_each_line(target::proc_path(tid, "maps"), [&](std::string_view line) {
+    const target::MapsLine parsed = target::split_maps_line(line);
+    const target::CodeMapping& mapping = parsed.mapping;
     const AddressRange range{mapping.start, mapping.start + mapping.length};
     if (parsed.permissions.starts_with("---")) guard_end = range.end;
     // A stack is executable in a program with one object file that does not say otherwise.
@@ -31,7 +31,8 @@ ProcessLayout::ProcessLayout(pid_t tid) {
   });
   if (code_.empty()) return;
   all_code_ = {code_.front().start, code_.back().end};
-  if (kNative.signs_return_addresses) address_mask_ = kNative.return_address_mask(all_code_.end);
+  if (arch::kNative.signs_return_addresses)
+    address_mask_ = arch::kNative.return_address_mask(all_code_.end);
 }
 
 const ProcessLayout::Memory* ProcessLayout::memory_at(uint64_t address) const {
@@ -48,7 +49,7 @@ bool ProcessLayout::find_code(uint64_t address) const {
 }
 
 std::optional<uint64_t> stack_top_of(pid_t pid, pid_t tid) {
-  return tid == pid ? initial_stack_pointer(pid) : thread_descriptor_of(tid);
+  return tid == pid ? target::initial_stack_pointer(pid) : thread_descriptor_of(tid);
 }
 
 // It holds the list of robust mutexes, which glibc tells the kernel of.
@@ -59,4 +60,4 @@ std::optional<uint64_t> thread_descriptor_of(pid_t tid) {
   return list;
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::stacks {
 
 struct AddressRange {
   uint64_t start = 0;
@@ -53,4 +53,4 @@ std::optional<uint64_t> stack_top_of(pid_t pid, pid_t tid);
 // An address in glibc's descriptor of the thread, which lies just above any stack that glibc made.
 std::optional<uint64_t> thread_descriptor_of(pid_t tid);
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flame {
+namespace flame::agent::stacks {
 
 bool SampleThinner::keeps(double worth) {
   if (worth >= 1) return true;
@@ -31,4 +31,4 @@ bool FastPaceThinner::keeps(double worth, uint32_t tid) {
   return thinner_.keeps(sampled_threads_.insert(tid).second ? kWorthOfFirst * worth : worth);
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

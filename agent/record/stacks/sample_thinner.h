@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-namespace flame {
+namespace flame::agent::stacks {
 
 // A recorded sample has a weight of 1. Of samples that weigh less, this keeps one per unit of total
 // weight, at a random offset within the unit, so that periodic programs cause no bias.
@@ -36,4 +36,4 @@ class FastPaceThinner {
   std::set<uint32_t> sampled_threads_;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace flame {
+namespace flame::agent::stacks {
 namespace {
 
 // An unrolled or vector copy loop loads up to this much before it stores any of it.
@@ -76,4 +76,4 @@ uint64_t ShortCopyRecovery::on_sample(uint64_t position, uint64_t bytes, const C
                   std::min(proven - copy.stack_pointer, piece_end - copy.position));
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::stacks {
 
 // Recovers the part of a stack copy that the kernel wrote but left out of dyn_size.
 //
@@ -48,4 +48,4 @@ class ShortCopyRecovery {
   Kernel kernel_ = Kernel::kUnknown;
 };
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

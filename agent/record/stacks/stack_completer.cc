@@ -9,19 +9,19 @@
 #include "agent/os/system.h"
 #include "common/arch/arch.h"
 
-namespace flame {
+namespace flame::agent::stacks {
 namespace {
 
 // What a slow board takes from the start of a sample to the next thread, with room to spare.
 constexpr uint64_t kPromptNs = 500'000;
 // For a real-time helper, which can be late only while the sampled thread is held in the kernel.
-constexpr uint64_t kLongestDelayNs = 20 * kNsPerMs;
+constexpr uint64_t kLongestDelayNs = 20 * base::kNsPerMs;
 // Longer than any read of its own. A helper that is this late waits behind a real-time thread.
 constexpr std::chrono::milliseconds kStarvedAfter(60);
 // Reads may take at most 1/N of a CPU, after a first burst.
 constexpr uint64_t kReadingRest = 8;
-constexpr uint64_t kBurstNs = 2 * kNsPerSecond;
-constexpr uint64_t kTouchIntervalNs = 10 * kNsPerMs;
+constexpr uint64_t kBurstNs = 2 * base::kNsPerSecond;
+constexpr uint64_t kTouchIntervalNs = 10 * base::kNsPerMs;
 
 long switches_of_this_thread() {
   rusage usage{};
@@ -40,9 +40,9 @@ bool is_on_cpu(uint32_t cpu) {
 
 }  // namespace
 
-StackCompleter::StackCompleter(const Ring& ring, uint32_t cpu, Context context)
+StackCompleter::StackCompleter(const perf::Ring& ring, uint32_t cpu, Context context)
     : cpu_(cpu), context_(std::move(context)), follower_(ring.follower()) {
-  if (kNative.undercounts_stack_copies) recovery_.emplace(ring.data(), page_bytes());
+  if (arch::kNative.undercounts_stack_copies) recovery_.emplace(ring.data(), os::page_bytes());
 }
 
 void StackCompleter::set_signals(std::span<const int> events, bool is_on) {
@@ -58,7 +58,7 @@ void StackCompleter::set_signals(std::span<const int> events, bool is_on) {
 }
 
 void StackCompleter::on_signal() {
-  const uint64_t arrival_ns = now_ns();
+  const uint64_t arrival_ns = os::now_ns();
   const long switches = switches_of_this_thread();
   try {
     const std::lock_guard lock(mutex_);
@@ -66,7 +66,7 @@ void StackCompleter::on_signal() {
     switches_on_arrival_ = switches;
     if (!signals_at_once_) signals_at_once_ = kernel_signals_at_once();
     inspect_up_to_head(/*is_helper=*/true);
-    waiting_since_ns_ = now_ns();
+    waiting_since_ns_ = os::now_ns();
   } catch (const std::exception&) {
     // The ring's reader meets the same record, and ends the recording.
   }
@@ -85,7 +85,7 @@ void StackCompleter::inspect_new_records() {
   follower_.refresh();
   const std::optional<uint64_t> time_ns = follower_.front_time_ns();
   if (helper_ && helper_->is_posted() && time_ns && signals(follower_.front())) {
-    const std::chrono::nanoseconds age(static_cast<int64_t>(now_ns() - *time_ns));
+    const std::chrono::nanoseconds age(static_cast<int64_t>(os::now_ns() - *time_ns));
     if (age > kStarvedAfter) helper_->recall();
     // From another CPU, this thread may have come before the helper.
     if (age < std::chrono::nanoseconds(kPromptNs) && !is_on_cpu(cpu_)) {
@@ -94,39 +94,40 @@ void StackCompleter::inspect_new_records() {
       lock = lock_for_reader();
     }
   }
-  arrival_ns_ = now_ns();
+  arrival_ns_ = os::now_ns();
   switches_on_arrival_ = is_signalled_ ? switches_of_this_thread() : -1;
   inspect_up_to_head(/*is_helper=*/false);
 }
 
-const EventSource* StackCompleter::source_of(const RingRecord& record) const {
-  return record.type == PERF_RECORD_SAMPLE ? context_.source_of(parse_sample_id(record)) : nullptr;
+const perf::EventSource* StackCompleter::source_of(const perf::RingRecord& record) const {
+  return record.type == PERF_RECORD_SAMPLE ? context_.source_of(perf::parse_sample_id(record))
+                                           : nullptr;
 }
 
-bool StackCompleter::signals(const RingRecord& record) const {
-  const EventSource* source = source_of(record);
+bool StackCompleter::signals(const perf::RingRecord& record) const {
+  const perf::EventSource* source = source_of(record);
   return source != nullptr && source->measures_cpu_time();
 }
 
 void StackCompleter::inspect_up_to_head(bool is_helper) {
   for (follower_.refresh(); follower_.front_time_ns(); follower_.pop()) {
-    const RingRecord record = follower_.front();
-    const EventSource* source = source_of(record);
+    const perf::RingRecord record = follower_.front();
+    const perf::EventSource* source = source_of(record);
     if (source == nullptr || source->attr.sample_regs_user == 0) {
       if (recovery_) recovery_->on_record(record.position, record.bytes());
       continue;
     }
-    StackRepair repair = inspect_sample(record, *source, is_helper);
-    if (is_helper) repair.inspection_ns = now_ns() - std::max(arrival_ns_, record.time_ns);
+    perf::StackRepair repair = inspect_sample(record, *source, is_helper);
+    if (is_helper) repair.inspection_ns = os::now_ns() - std::max(arrival_ns_, record.time_ns);
     if (repair.is_empty()) continue;
-    repairs_.emplace_back(record.position, std::make_shared<StackRepair>(std::move(repair)));
+    repairs_.emplace_back(record.position, std::make_shared<perf::StackRepair>(std::move(repair)));
   }
 }
 
-StackRepair StackCompleter::inspect_sample(const RingRecord& record, const EventSource& source,
-                                           bool is_helper) {
-  SampledStack stack = parse_sampled_stack(record, source.attr);
-  StackRepair repair;
+perf::StackRepair StackCompleter::inspect_sample(const perf::RingRecord& record,
+                                                 const perf::EventSource& source, bool is_helper) {
+  perf::SampledStack stack = perf::parse_sampled_stack(record, source.attr);
+  perf::StackRepair repair;
   if (recovery_ && stack.area.empty()) {
     recovery_->on_record(record.position, record.bytes());
   } else if (recovery_) {
@@ -138,8 +139,8 @@ StackRepair StackCompleter::inspect_sample(const RingRecord& record, const Event
     if (copied_bytes > stack.copy.size()) repair.stack_bytes = copied_bytes;
     stack.copy = stack.area.substr(0, copied_bytes);
   }
-  repair.is_spare =
-      source.pace == EventSource::Pace::kFast && !fast_thinner_.keeps(source.worth, stack.tid);
+  repair.is_spare = source.pace == perf::EventSource::Pace::kFast &&
+                    !fast_thinner_.keeps(source.worth, stack.tid);
   if (repair.is_spare || context_.reach_bytes == 0) return repair;
   const bool signals = source.measures_cpu_time();
   if (stack.stack_pointer == 0 || !context_.is_target(stack.pid)) {
@@ -176,7 +177,7 @@ StackRepair StackCompleter::inspect_sample(const RingRecord& record, const Event
   return repair;
 }
 
-std::vector<AddressRange> StackCompleter::find_missing(const SampledStack& stack) {
+std::vector<AddressRange> StackCompleter::find_missing(const perf::SampledStack& stack) {
   std::vector<AddressRange> missing = reader_.find_missing(stack);
   if (context_.reach_bytes == OuterStackReader::kFurthestBytes) return missing;
   // A size that the user has set is a limit.
@@ -187,24 +188,25 @@ std::vector<AddressRange> StackCompleter::find_missing(const SampledStack& stack
 }
 
 // A real-time thread is never preempted by the helper, so it has always resumed.
-bool StackCompleter::is_in_time(const RingRecord& record, const SampledStack& stack,
+bool StackCompleter::is_in_time(const perf::RingRecord& record, const perf::SampledStack& stack,
                                 uint64_t longest_delay_ns) const {
   return switches_on_arrival_ >= 0 && arrival_ns_ < record.time_ns + longest_delay_ns &&
          signals_at_once_.value_or(false) && paid_until_ns_ < arrival_ns_ + kBurstNs &&
          is_on_cpu(cpu_) && !is_real_time(stack.tid);
 }
 
-void StackCompleter::read_outer_frames(const SampledStack& stack,
-                                       std::span<const AddressRange> missing, StackRepair& repair) {
-  const uint64_t start_ns = now_ns();
+void StackCompleter::read_outer_frames(const perf::SampledStack& stack,
+                                       std::span<const AddressRange> missing,
+                                       perf::StackRepair& repair) {
+  const uint64_t start_ns = os::now_ns();
   repair.outer = reader_.read(stack, missing);
   // While this thread was off the CPU, the sampled one may have been on it.
   if (switches_of_this_thread() != switches_on_arrival_) repair.outer.clear();
-  const uint64_t end_ns = now_ns();
+  const uint64_t end_ns = os::now_ns();
   paid_until_ns_ = std::max(paid_until_ns_, start_ns) + kReadingRest * (end_ns - start_ns);
 }
 
-void StackCompleter::touch_untouched_pages(const SampledStack& stack, AddressRange missing) {
+void StackCompleter::touch_untouched_pages(const perf::SampledStack& stack, AddressRange missing) {
   const uint64_t area_end = stack.stack_pointer + stack.area.size();
   if (missing.start < stack.stack_pointer || missing.start >= area_end) return;
   if (arrival_ns_ < next_touch_ns_) return;
@@ -212,7 +214,7 @@ void StackCompleter::touch_untouched_pages(const SampledStack& stack, AddressRan
   OuterStackReader::touch(stack, {missing.start, std::min(missing.end, area_end)});
 }
 
-std::shared_ptr<const StackRepair> StackCompleter::repair_at(uint64_t position) {
+std::shared_ptr<const perf::StackRepair> StackCompleter::repair_at(uint64_t position) {
   const auto lock = lock_for_reader();
   while (!repairs_.empty() && repairs_.front().first < position) repairs_.pop_front();
   return !repairs_.empty() && repairs_.front().first == position ? repairs_.front().second
@@ -229,4 +231,4 @@ StackCompleter::Counts StackCompleter::take_counts() {
   return std::exchange(counts_, {});
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -5,14 +5,14 @@
 #include <mutex>
 #include <optional>
 
-#include "agent/record/stacks/cpu_helper.h"
 #include "agent/perf/event_choice.h"
-#include "agent/record/stacks/outer_stack.h"
 #include "agent/perf/ring.h"
+#include "agent/record/stacks/cpu_helper.h"
+#include "agent/record/stacks/outer_stack.h"
 #include "agent/record/stacks/sample_thinner.h"
 #include "agent/record/stacks/short_copy_recovery.h"
 
-namespace flame {
+namespace flame::agent::stacks {
 
 // Completes the truncated stack copies in one CPU's ring, as far as it can without guessing.
 //
@@ -20,21 +20,21 @@ namespace flame {
 // the same CPU, and the kernel's signal for a sample runs it ahead of the sampled thread. That
 // costs two context switches per sample, so the signal is enabled only while copies are truncated.
 // Otherwise the ring's reader does the work, too late to use anything but the kernel's own bytes.
-class StackCompleter : public RingInspector {
+class StackCompleter : public perf::RingInspector {
  public:
   // Any thread may call both functions.
   struct Context {
-    std::function<const EventSource*(uint64_t id)> source_of;
+    std::function<const perf::EventSource*(uint64_t id)> source_of;
     std::function<bool(uint32_t pid)> is_target;
     uint64_t reach_bytes = 0;  // How far above the stack pointer to read.
   };
 
-  StackCompleter(const Ring& ring, uint32_t cpu, Context context);
+  StackCompleter(const perf::Ring& ring, uint32_t cpu, Context context);
 
   // Only the ring's reader calls the remaining functions.
 
   void inspect_new_records() override;
-  std::shared_ptr<const StackRepair> repair_at(uint64_t position) override;
+  std::shared_ptr<const perf::StackRepair> repair_at(uint64_t position) override;
 
   // Whether these events' samples wake the helper, which is started if need be.
   void set_signals(std::span<const int> events, bool is_on);
@@ -50,27 +50,29 @@ class StackCompleter : public RingInspector {
  private:
   std::unique_lock<std::timed_mutex> lock_for_reader();
   void on_signal();
-  const EventSource* source_of(const RingRecord& record) const;
-  bool signals(const RingRecord& record) const;
+  const perf::EventSource* source_of(const perf::RingRecord& record) const;
+  bool signals(const perf::RingRecord& record) const;
   void inspect_up_to_head(bool is_helper);
-  StackRepair inspect_sample(const RingRecord& record, const EventSource& source, bool is_helper);
-  std::vector<AddressRange> find_missing(const SampledStack& stack);
-  bool is_in_time(const RingRecord& record, const SampledStack& stack,
+  perf::StackRepair inspect_sample(const perf::RingRecord& record, const perf::EventSource& source,
+                                   bool is_helper);
+  std::vector<AddressRange> find_missing(const perf::SampledStack& stack);
+  bool is_in_time(const perf::RingRecord& record, const perf::SampledStack& stack,
                   uint64_t longest_delay_ns) const;
-  void read_outer_frames(const SampledStack& stack, std::span<const AddressRange> missing,
-                         StackRepair& repair);
-  void touch_untouched_pages(const SampledStack& stack, AddressRange missing);
+  void read_outer_frames(const perf::SampledStack& stack, std::span<const AddressRange> missing,
+                         perf::StackRepair& repair);
+  void touch_untouched_pages(const perf::SampledStack& stack, AddressRange missing);
 
   const uint32_t cpu_;
   const Context context_;
   bool is_signalled_ = false;
 
   std::timed_mutex mutex_;  // Guards the next group of members.
-  Ring follower_;
+  perf::Ring follower_;
   std::optional<ShortCopyRecovery> recovery_;
   FastPaceThinner fast_thinner_;  // Here, so that dropped samples cost no reads.
   OuterStackReader reader_;
-  std::deque<std::pair<uint64_t, std::shared_ptr<const StackRepair>>> repairs_;  // By position.
+  std::deque<std::pair<uint64_t, std::shared_ptr<const perf::StackRepair>>>
+      repairs_;  // By position.
   Counts counts_;
   bool has_use_for_helper_ = false;  // Since the last take_counts.
   std::optional<bool> signals_at_once_;
@@ -83,4 +85,4 @@ class StackCompleter : public RingInspector {
   std::optional<CpuHelper> helper_;  // Declared last, so that it is destroyed first.
 };
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -4,16 +4,16 @@
 
 #include "agent/os/system.h"
 
-namespace flame {
+namespace flame::agent::stacks {
 namespace {
 
 // Ten seconds of one busy CPU at the default rate. It doubles each time that it proves too few,
 // since the truncated stacks that reveal this are lost.
 constexpr uint64_t kEnoughWholeAtFirst = 1000;
 // At a higher rate, two switches a sample could swamp a slow board.
-constexpr uint64_t kShortestCheapPeriodNs = 4 * kNsPerMs;
+constexpr uint64_t kShortestCheapPeriodNs = 4 * base::kNsPerMs;
 
-uint64_t reach_bytes(const wire::StartRecording& request, const EventPlan& plan) {
+uint64_t reach_bytes(const wire::StartRecording& request, const perf::EventPlan& plan) {
   if (plan.has_user_chain()) return 0;
   return request.stack_copy_bytes() != 0 ? plan.base.sample_stack_user
                                          : OuterStackReader::kFurthestBytes;
@@ -21,21 +21,23 @@ uint64_t reach_bytes(const wire::StartRecording& request, const EventPlan& plan)
 
 }  // namespace
 
-StackCompletion::StackCompletion(const wire::StartRecording& request, const EventPlan& plan,
-                                 EventSet& events, const std::function<bool(uint32_t)>& is_target)
+StackCompletion::StackCompletion(const wire::StartRecording& request, const perf::EventPlan& plan,
+                                 perf::EventSet& events,
+                                 const std::function<bool(uint32_t)>& is_target)
     : events_(events), enough_whole_(kEnoughWholeAtFirst) {
   const StackCompleter::Context context{[&events](uint64_t id) { return events.source_of(id); },
                                         is_target, reach_bytes(request, plan)};
-  for (Ring& ring : events.sample_rings()) {
+  for (perf::Ring& ring : events.sample_rings()) {
     const uint32_t cpu = events.cpu_of(completers_.size());
     ring.inspect_with(
         *completers_.emplace_back(std::make_unique<StackCompleter>(ring, cpu, context)));
   }
   // Where switches are recorded, the agent should add none until it must.
-  const auto sees_switches = [](const EventSource& source) {
-    return source.attr.context_switch || happens_in_kernel(source.attr.type, source.attr.config);
+  const auto sees_switches = [](const perf::EventSource& source) {
+    return source.attr.context_switch ||
+           events::happens_in_kernel(source.attr.type, source.attr.config);
   };
-  const EventSource& first = plan.sources.front();
+  const perf::EventSource& first = plan.sources.front();
   is_cheap_ = first.period_ns >= kShortestCheapPeriodNs &&
               std::ranges::none_of(plan.sources, sees_switches);
   is_signalling_ = context.reach_bytes != 0 && (is_cheap_ || first.attr.sample_stack_user == 0);
@@ -43,7 +45,7 @@ StackCompletion::StackCompletion(const wire::StartRecording& request, const Even
 
 void StackCompletion::signal_new_events() {
   std::vector<std::vector<int>> by_ring(completers_.size());
-  for (const EventSet::OpenEvent& event : events_.open_events()) {
+  for (const perf::EventSet::OpenEvent& event : events_.open_events()) {
     if (event.source != nullptr && event.source->measures_cpu_time())
       by_ring[event.ring].push_back(event.fd.get());
   }
@@ -69,4 +71,4 @@ void StackCompletion::tick() {
   signal_new_events();
 }
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

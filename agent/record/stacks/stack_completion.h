@@ -6,21 +6,21 @@
 #include "agent/perf/event_set.h"
 #include "agent/record/stacks/stack_completer.h"
 
-namespace flame {
+namespace flame::agent::stacks {
 
 // Owns a StackCompleter for each sample ring, and decides when their helper threads are woken.
 class StackCompletion {
  public:
   // Construct it before any ring is read. Any thread may call `is_target`.
-  StackCompletion(const wire::StartRecording& request, const EventPlan& plan, EventSet& events,
-                  const std::function<bool(uint32_t pid)>& is_target);
+  StackCompletion(const wire::StartRecording& request, const perf::EventPlan& plan,
+                  perf::EventSet& events, const std::function<bool(uint32_t pid)>& is_target);
 
   // Call after events have been opened.
   void signal_new_events();
   void tick();
 
  private:
-  EventSet& events_;
+  perf::EventSet& events_;
   std::vector<std::unique_ptr<StackCompleter>> completers_;  // By ring.
   bool is_cheap_ = false;  // Signals cost so little that they stay on even if no stack needs them.
   bool is_signalling_ = false;
@@ -29,4 +29,4 @@ class StackCompletion {
   uint64_t enough_whole_;  // How many complete stacks turn the signals off.
 };
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

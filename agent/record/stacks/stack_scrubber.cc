@@ -5,7 +5,7 @@
 
 #include "agent/os/gone_processes.h"
 
-namespace flame {
+namespace flame::agent::stacks {
 namespace {
 
 // Far past the copy, so that a frame pointer out there still shows the copy to be too short.
@@ -60,7 +60,7 @@ void StackScrubber::sweep(uint64_t record_ns, uint64_t now_ns,
   std::ranges::fill(has_code_, 0);
   ++code_version_;
   changes_ = swept_processes_ = 0;
-  forget_gone(processes_, record_ns, now_ns, is_gone);
+  os::forget_gone(processes_, record_ns, now_ns, is_gone);
   for (const auto& [pid, process] : processes_) {
     swept_processes_ += process.gone_ns == 0;
     for (const uint64_t range : process.ranges) mark(range);
@@ -157,4 +157,4 @@ template void StackScrubber::scrub_registers<uint64_t>(std::string&, uint64_t, u
 template void StackScrubber::trim<uint32_t>(std::string&, uint64_t);
 template void StackScrubber::trim<uint64_t>(std::string&, uint64_t);
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::stacks {
 
 // Blanks the words of a stack copy that no unwinder can use: all but zeros, code addresses and
 // addresses further up the stack. The rest is the program's data, which makes up three quarters of
@@ -77,4 +77,4 @@ class StackScrubber {
   size_t swept_processes_ = 0;  // How many survived the last sweep.
 };
 
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -8,7 +8,7 @@
 
 #include "host/profiling/symbolize/elf_tables.h"
 
-namespace flame {
+namespace flame::host::alloc {
 namespace {
 
 using Uprobe = wire::AllocUprobe;
@@ -60,18 +60,18 @@ std::optional<uint64_t> file_offset_of(const wire::Binary& binary, uint64_t link
   return std::nullopt;
 }
 
-std::vector<ElfSymbol> symbols_of(const BinaryFiles& files) {
-  std::vector<ElfSymbol> symbols;
-  if (files.code) symbols = DynamicTables(*files.code).symbols();
+std::vector<symbolize::ElfSymbol> symbols_of(const binaries::BinaryFiles& files) {
+  std::vector<symbolize::ElfSymbol> symbols;
+  if (files.code) symbols = symbolize::DynamicTables(*files.code).symbols();
   for (const auto& file : files.all) {
-    std::ranges::copy(static_symbols_of(*file), std::back_inserter(symbols));
+    std::ranges::copy(symbolize::static_symbols_of(*file), std::back_inserter(symbols));
   }
   return symbols;
 }
 
 }  // namespace
 
-void add_allocator_uprobes(const wire::Binary& binary, const BinaryFiles& files,
+void add_allocator_uprobes(const wire::Binary& binary, const binaries::BinaryFiles& files,
                            wire::AllocRequest& request) {
   // These hand each size unchanged to malloc or to the aligned new, so a probe would only add cost.
   const bool passes_on = is_cxx_runtime(std::filesystem::path(binary.path()).filename().string());
@@ -89,7 +89,8 @@ void add_allocator_uprobes(const wire::Binary& binary, const BinaryFiles& files,
                           " is chosen at run time (an ifunc), so its calls are not counted");
     }
     if (GELF_ST_TYPE(entry.st_info) != STT_FUNC) continue;
-    if (arch_info(static_cast<Arch>(binary.arch())).has_thumb && entry.st_value % 2 == 1) {
+    if (arch::arch_info(static_cast<arch::Arch>(binary.arch())).has_thumb &&
+        entry.st_value % 2 == 1) {
       in_thumb.append(in_thumb.empty() ? "" : ", ").append(name);
       continue;
     }
@@ -111,4 +112,4 @@ bool is_allocator_library(std::string_view file_name) {
   return is_cxx_runtime(file_name) || file_name.find("malloc") != std::string_view::npos;
 }
 
-}  // namespace flame
+}  // namespace flame::host::alloc

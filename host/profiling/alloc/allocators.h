@@ -6,13 +6,13 @@
 #include "proto/alloc.pb.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::host::alloc {
 
 // Adds a uprobe for each allocation function that `binary` defines, once for all its aliases.
-void add_allocator_uprobes(const wire::Binary& binary, const BinaryFiles& files,
+void add_allocator_uprobes(const wire::Binary& binary, const binaries::BinaryFiles& files,
                            wire::AllocRequest& request);
 
 // Whether a library's name says that it has allocation functions.
 bool is_allocator_library(std::string_view file_name);
 
-}  // namespace flame
+}  // namespace flame::host::alloc

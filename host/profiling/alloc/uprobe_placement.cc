@@ -3,10 +3,10 @@
 #include "host/profiling/alloc/allocators.h"
 #include "host/profiling/import/flame/from_wire.h"
 
-namespace flame {
+namespace flame::host::alloc {
 namespace {
 
-wire::TargetBinaries list_binaries(AgentLink& link, const wire::StartRecording& start) {
+wire::TargetBinaries list_binaries(link::AgentLink& link, const wire::StartRecording& start) {
   wire::Request request;
   *request.mutable_list_binaries()->mutable_target() = start;
   return link.ask(request, wire::Reply::kTargetBinaries).target_binaries();
@@ -26,34 +26,37 @@ bool is_worth_fetching(const wire::Binary& binary, const wire::StartRecording& s
 
 }  // namespace
 
-void place_alloc_uprobes(AgentLink& link, const SearchPaths& paths, wire::StartRecording& start) {
+void place_alloc_uprobes(link::AgentLink& link, const binaries::SearchPaths& paths,
+                         wire::StartRecording& start) {
   const wire::TargetBinaries target = list_binaries(link, start);
   wire::AllocRequest& request = *start.mutable_alloc();
-  BinaryFinder finder(paths);
+  binaries::BinaryFinder finder(paths);
   std::string rejections;
   for (const wire::Binary& binary : target.binaries()) {
     // A 32-bit program passes its arguments otherwise.
     if (binary.arch() != link.hello().board().arch()) continue;
-    BinaryFinder::Fetch fetch;
+    binaries::BinaryFinder::Fetch fetch;
     if (is_worth_fetching(binary, start)) {
       fetch = [&](std::ostream& out) { link.fetch_binary(binary.id(), out); };
     }
-    const FoundBinary found = finder.find(board_binary_from_wire(binary), fetch);
+    const binaries::FoundBinary found =
+        finder.find(flame_file::board_binary_from_wire(binary), fetch);
     add_allocator_uprobes(binary, found.files, request);
-    for (const RejectedFile& file : found.rejected) {
+    for (const binaries::RejectedFile& file : found.rejected) {
       rejections += "; " + file.path + " was not used: " + file.reason;
     }
   }
   if (!request.probes().empty()) return;
   if (!request.caveats().empty()) {
-    throw Error("--alloc has nowhere to place uprobes: " + request.caveats(0) +
-                "; use -e page-faults");
+    throw base::Error("--alloc has nowhere to place uprobes: " + request.caveats(0) +
+                      "; use -e page-faults");
   }
-  throw Error("--alloc found no malloc or operator new in the target's " +
-              std::string(arch_name(arch_from_wire(link.hello().board().arch()))) +
-              " code; if it is a stripped "
-              "static program, give the unstripped build with -s, or else use -e page-faults" +
-              rejections);
+  throw base::Error(
+      "--alloc found no malloc or operator new in the target's " +
+      std::string(arch::arch_name(flame_file::arch_from_wire(link.hello().board().arch()))) +
+      " code; if it is a stripped "
+      "static program, give the unstripped build with -s, or else use -e page-faults" +
+      rejections);
 }
 
-}  // namespace flame
+}  // namespace flame::host::alloc

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <set>
 
+#include "common/base/error.h"
 #include "host/profiling/annotate/function_choice.h"
 #include "host/profiling/annotate/instructions.h"
 #include "host/profiling/model/plain_name.h"
 #include "host/support/text.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::annotate {
 namespace {
 
 constexpr uint32_t kContextLines = 3;
@@ -22,7 +22,8 @@ bool ends_in_path(const std::string& path, const std::string& end) {
 
 class Annotator {
  public:
-  Annotator(const Profile& profile, const Measure& measure, const AnnotationRequest& request)
+  Annotator(const model::Profile& profile, const model::Measure& measure,
+            const AnnotationRequest& request)
       : profile_(profile), request_(request), weights_(profile.stacks.size()) {
     for (size_t row = 0; row < measure.size(); ++row) {
       weights_[measure.stack[row]] += measure.weight[row];
@@ -48,19 +49,21 @@ class Annotator {
   }
 
  private:
-  using Identity = std::tuple<ModuleId, std::string, Place>;
+  using Identity = std::tuple<model::ModuleId, std::string, Place>;
 
-  BinaryCode* code_of(ModuleId module) {
-    const BinaryFiles* files = module == kNoModule ? nullptr : profile_.modules[module].files.get();
+  BinaryCode* code_of(model::ModuleId module) {
+    const binaries::BinaryFiles* files =
+        module == model::kNoModule ? nullptr : profile_.modules[module].files.get();
     if (!files || files->all.empty()) return nullptr;
     return &code_.try_emplace(module, *files).first->second;
   }
 
-  std::map<Identity, std::set<FrameId>> by_identity(const std::vector<FrameId>& frames) {
-    std::map<Identity, std::set<FrameId>> groups;
-    for (const FrameId id : frames) {
-      const Frame& frame = profile_.frames[id];
-      const std::string name = plain_name(profile_.strings[frame.function]).name;
+  std::map<Identity, std::set<model::FrameId>> by_identity(
+      const std::vector<model::FrameId>& frames) {
+    std::map<Identity, std::set<model::FrameId>> groups;
+    for (const model::FrameId id : frames) {
+      const model::Frame& frame = profile_.frames[id];
+      const std::string name = model::plain_name(profile_.strings[frame.function]).name;
       BinaryCode* code = code_of(frame.module);
       groups[{frame.module, name, code ? code->definition_of(frame, name) : Place{}}].insert(id);
       if (frame.kernel) kernel_modules_.insert(frame.module);
@@ -68,15 +71,15 @@ class Annotator {
     return groups;
   }
 
-  void tally(const std::set<FrameId>& frames, AnnotatedFunction& function) const {
+  void tally(const std::set<model::FrameId>& frames, AnnotatedFunction& function) const {
     struct Charge {
-      const Frame* frame = nullptr;
+      const model::Frame* frame = nullptr;
       uint64_t Cost::*part = nullptr;
     };
     std::vector<Charge> charges(profile_.stacks.size());
-    for (StackId stack = kEmptyStack + 1; stack < charges.size(); ++stack) {
-      const StackNode& node = profile_.stacks[stack];
-      const Frame& frame = profile_.frames[node.frame];
+    for (model::StackId stack = model::kEmptyStack + 1; stack < charges.size(); ++stack) {
+      const model::StackNode& node = profile_.stacks[stack];
+      const model::Frame& frame = profile_.frames[node.frame];
       Charge& charge = charges[stack] = charges[node.parent];
       if (frames.contains(node.frame)) {
         charge = {&frame, &Cost::self};
@@ -94,21 +97,22 @@ class Annotator {
   }
 
   std::string binary_of(const AnnotatedFunction& function) const {
-    return function.module == kNoModule ? "[unknown]" : profile_.modules[function.module].path;
+    return function.module == model::kNoModule ? "[unknown]"
+                                               : profile_.modules[function.module].path;
   }
 
   void keep_requested() {
     std::vector<std::string> places;
     std::erase_if(result_.functions, [&](const AnnotatedFunction& function) {
       const std::string binary = binary_of(function);
-      places.push_back(joined({function.definition.file, binary}, " in "));
+      places.push_back(support::joined({function.definition.file, binary}, " in "));
       const auto is_it = [&](const std::string& end) { return ends_in_path(binary, end); };
       return (!request_.binaries.empty() && std::ranges::none_of(request_.binaries, is_it)) ||
              (!request_.file.empty() && !ends_in_path(function.definition.file, request_.file));
     });
     if (result_.functions.empty()) {
-      throw Error(fmt::format("--dsos or --file leaves no {}; it was sampled in {}",
-                              request_.function, joined(places)));
+      throw base::Error(fmt::format("--dsos or --file leaves no {}; it was sampled in {}",
+                                    request_.function, support::joined(places)));
     }
   }
 
@@ -133,13 +137,13 @@ class Annotator {
       warn("no-code", why_no_files(function));
       return true;
     });
-    if (result_.functions.empty()) throw Error(result_.warnings.front().text);
+    if (result_.functions.empty()) throw base::Error(result_.warnings.front().text);
   }
 
   void add_instructions(AnnotatedFunction& function) {
     try {
       function.instructions = code_of(function.module)->instructions_of(function, request_.objdump);
-    } catch (const Error& error) {
+    } catch (const base::Error& error) {
       warn("no-instructions",
            fmt::format("no instructions for {}: {}", binary_of(function), error.what()));
     }
@@ -170,16 +174,16 @@ class Annotator {
   }
 
   void warn(const std::string& code, const std::string& text) {
-    if (std::ranges::count(result_.warnings, text, &Warning::text) == 0) {
+    if (std::ranges::count(result_.warnings, text, &model::Warning::text) == 0) {
       result_.warnings.push_back({code, text});
     }
   }
 
-  const Profile& profile_;
+  const model::Profile& profile_;
   const AnnotationRequest& request_;
   std::vector<uint64_t> weights_;  // By stack.
-  std::map<ModuleId, BinaryCode> code_;
-  std::set<ModuleId> kernel_modules_;
+  std::map<model::ModuleId, BinaryCode> code_;
+  std::set<model::ModuleId> kernel_modules_;
   Annotation result_;
 };
 
@@ -192,10 +196,10 @@ void Cost::add(const Cost& other) {
 }
 
 Place make_place(const std::string& file, uint32_t line) {
-  return {std::filesystem::path(valid_utf8(file)).lexically_normal(), line};
+  return {std::filesystem::path(support::valid_utf8(file)).lexically_normal(), line};
 }
 
-Annotation annotate(const Profile& profile, const Measure& measure,
+Annotation annotate(const model::Profile& profile, const model::Measure& measure,
                     const AnnotationRequest& request, const SourceTree& sources) {
   return Annotator(profile, measure, request).finish(sources);
 }
@@ -211,4 +215,4 @@ std::vector<Place> hottest_lines(const AnnotatedFunction& function) {
   return places;
 }
 
-}  // namespace flame
+}  // namespace flame::host::annotate

@@ -11,7 +11,7 @@
 #include "host/profiling/annotate/source_tree.h"
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::annotate {
 
 // A sample counts once, at its innermost call of the function, so the parts add up to the whole.
 struct Cost {
@@ -52,7 +52,7 @@ struct AnnotatedInstruction {
 // One definition in one binary, over all its clones, parts and inlined copies.
 struct AnnotatedFunction {
   std::string name;
-  ModuleId module = kNoModule;
+  model::ModuleId module = model::kNoModule;
   Place definition;
   Cost cost;
   std::map<uint64_t, Cost> sampled_addresses;
@@ -62,7 +62,7 @@ struct AnnotatedFunction {
 
 struct Annotation {
   std::vector<AnnotatedFunction> functions;  // Hottest first; at least one.
-  std::vector<Warning> warnings;
+  std::vector<model::Warning> warnings;
 };
 
 struct AnnotationRequest {
@@ -73,7 +73,7 @@ struct AnnotationRequest {
 };
 
 // Throws Error if no sampled function fits the request, or none has a file with its code.
-Annotation annotate(const Profile& profile, const Measure& measure,
+Annotation annotate(const model::Profile& profile, const model::Measure& measure,
                     const AnnotationRequest& request, const SourceTree& sources);
 
 // Those with samples, hottest first.
@@ -81,10 +81,11 @@ std::vector<Place> hottest_lines(const AnnotatedFunction& function);
 
 enum class ListingOrder { kBySource, kByAddress };
 
-void write_annotation_text(std::ostream& out, const Profile& profile, const Measure& measure,
-                           const Annotation& annotation, ListingOrder order);
+void write_annotation_text(std::ostream& out, const model::Profile& profile,
+                           const model::Measure& measure, const Annotation& annotation,
+                           ListingOrder order);
 
-void write_annotation_json(std::ostream& out, const Profile& profile, const Measure& measure,
-                           const Annotation& annotation);
+void write_annotation_json(std::ostream& out, const model::Profile& profile,
+                           const model::Measure& measure, const Annotation& annotation);
 
-}  // namespace flame
+}  // namespace flame::host::annotate

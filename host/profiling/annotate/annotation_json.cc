@@ -5,12 +5,12 @@
 #include "host/profiling/annotate/annotation.h"
 #include "host/support/json.h"
 
-namespace flame {
+namespace flame::host::annotate {
 namespace {
 
-Json row(Json fields, const Place& place, const Cost& cost) {
-  fields["file"] = or_null(place.file);
-  fields["line"] = place.line == 0 ? Json() : Json(place.line);
+support::Json row(support::Json fields, const Place& place, const Cost& cost) {
+  fields["file"] = support::or_null(place.file);
+  fields["line"] = place.line == 0 ? support::Json() : support::Json(place.line);
   fields["self"] = cost.self;
   fields["inlined"] = cost.inlined;
   fields["calls"] = cost.calls;
@@ -18,21 +18,22 @@ Json row(Json fields, const Place& place, const Cost& cost) {
   return fields;
 }
 
-Json function_json(const Profile& profile, const AnnotatedFunction& function) {
-  Json json = row({{"name", function.name}, {"module", profile.modules[function.module].path}},
-                  function.definition, function.cost);
-  Json& lines = json["lines"] = Json::array();
+support::Json function_json(const model::Profile& profile, const AnnotatedFunction& function) {
+  support::Json json =
+      row({{"name", function.name}, {"module", profile.modules[function.module].path}},
+          function.definition, function.cost);
+  support::Json& lines = json["lines"] = support::Json::array();
   for (const Place& place : hottest_lines(function)) {
     const AnnotatedLine& line = function.lines.at(place);
-    lines.push_back(row({{"text", or_null(line.text)}}, place, line.cost));
+    lines.push_back(row({{"text", support::or_null(line.text)}}, place, line.cost));
   }
-  Json& instructions = json["instructions"] = Json::array();
+  support::Json& instructions = json["instructions"] = support::Json::array();
   for (const AnnotatedInstruction& instruction : function.instructions) {
     // As text, since a kernel's addresses do not fit the numbers of most JSON readers.
     instructions.push_back(row({{"address", fmt::format("{:#x}", instruction.address)},
                                 {"text", instruction.text},
                                 {"symbol", instruction.symbol},
-                                {"inlined_callee", or_null(instruction.inlined_callee)}},
+                                {"inlined_callee", support::or_null(instruction.inlined_callee)}},
                                instruction.place, instruction.cost));
   }
   return json;
@@ -40,13 +41,13 @@ Json function_json(const Profile& profile, const AnnotatedFunction& function) {
 
 }  // namespace
 
-void write_annotation_json(std::ostream& out, const Profile& profile, const Measure& measure,
-                           const Annotation& annotation) {
-  Json json = {{"version", 1},
-               {"event", measure.name},
-               {"unit", measure.unit.name()},
-               {"total", total_weight(measure)},
-               {"warnings", Json::array()}};
+void write_annotation_json(std::ostream& out, const model::Profile& profile,
+                           const model::Measure& measure, const Annotation& annotation) {
+  support::Json json = {{"version", 1},
+                        {"event", measure.name},
+                        {"unit", measure.unit.name()},
+                        {"total", model::total_weight(measure)},
+                        {"warnings", support::Json::array()}};
   for (const auto* warnings : {&profile.warnings, &annotation.warnings}) {
     for (const auto& [code, text] : *warnings)
       json["warnings"].push_back({{"code", code}, {"text", text}});
@@ -54,7 +55,7 @@ void write_annotation_json(std::ostream& out, const Profile& profile, const Meas
   for (const AnnotatedFunction& function : annotation.functions) {
     json["functions"].push_back(function_json(profile, function));
   }
-  out << json_text(json) << '\n';
+  out << support::json_text(json) << '\n';
 }
 
-}  // namespace flame
+}  // namespace flame::host::annotate

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <ostream>
 
-#include "host/profiling/annotate/annotation.h"
-#include "host/support/text.h"
-#include "host/render/labels.h"
-#include "host/profiling/views/summary.h"
 #include "common/base/strings.h"
+#include "host/profiling/annotate/annotation.h"
+#include "host/profiling/views/summary.h"
+#include "host/render/labels.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::annotate {
 namespace {
 
 constexpr size_t kSummaryRows = 5;
@@ -19,11 +19,11 @@ constexpr size_t kNameColumns = 48;
 // "bus.c:14"
 std::string short_place(const Place& place) {
   if (place.file.empty() || place.line == 0) return "(no line)";
-  return fmt::format("{}:{}", file_name_of(place.file), place.line);
+  return fmt::format("{}:{}", support::file_name_of(place.file), place.line);
 }
 
 std::string padded(std::string text, size_t columns) {
-  return text.append(columns - std::min(columns, text_columns(text)), ' ');
+  return text.append(columns - std::min(columns, render::text_columns(text)), ' ');
 }
 
 class FunctionWriter {
@@ -41,7 +41,7 @@ class FunctionWriter {
 
   void write(ListingOrder order) {
     write_heading("In all");
-    write_row(function_.cost, fit_label(function_.name, kNameColumns));
+    write_row(function_.cost, render::fit_label(function_.name, kNameColumns));
     if (by_symbol_.size() > 1 || (by_symbol_.size() == 1 && !by_symbol_.contains(function_.name))) {
       write_symbols();
     }
@@ -64,7 +64,7 @@ class FunctionWriter {
   void write_cells(const std::string& weight, const std::string& self, const std::string& inlined,
                    const std::string& calls, std::string_view text) {
     const std::string row = fmt::format("{:>{}} {:>7} {:>7} {:>7}  {}", weight, weight_columns_,
-                                        self, inlined, calls, printable(text));
+                                        self, inlined, calls, support::printable(text));
     out_ << row.substr(0, row.find_last_not_of(' ') + 1) << '\n';
   }
 
@@ -75,7 +75,7 @@ class FunctionWriter {
 
   void write_row(const Cost& cost, std::string_view text) {
     const auto share = [&](uint64_t part) {
-      return part == 0 ? "" : fmt::format("{:.2f}%", percent(part, function_.cost.total()));
+      return part == 0 ? "" : fmt::format("{:.2f}%", views::percent(part, function_.cost.total()));
     };
     write_cells(cost.total() == 0 ? "" : std::to_string(cost.total()), share(cost.self),
                 share(cost.inlined), share(cost.calls), text);
@@ -94,15 +94,15 @@ class FunctionWriter {
   void write_symbols() {
     std::vector<Row> rows;
     for (const auto& [symbol, cost] : by_symbol_)
-      rows.emplace_back(cost, "in " + fit_label(symbol, kNameColumns));
+      rows.emplace_back(cost, "in " + render::fit_label(symbol, kNameColumns));
     write_hottest("Hottest copies and parts", std::move(rows));
   }
 
   void write_hottest_lines() {
     std::vector<Row> rows;
     for (const auto& [place, line] : function_.lines) {
-      rows.emplace_back(line.cost,
-                        fmt::format("{}  {}", short_place(place), trimmed(line.text.value_or(""))));
+      rows.emplace_back(line.cost, fmt::format("{}  {}", short_place(place),
+                                               base::trimmed(line.text.value_or(""))));
     }
     write_hottest("Hottest lines", std::move(rows));
   }
@@ -118,8 +118,8 @@ class FunctionWriter {
   static std::string instruction_text(const AnnotatedInstruction& instruction,
                                       const std::string& whereabouts) {
     const std::string& callee = instruction.inlined_callee;
-    const std::string remark =
-        joined({whereabouts, callee.empty() ? "" : "inlined " + fit_label(callee, kNameColumns)});
+    const std::string remark = support::joined(
+        {whereabouts, callee.empty() ? "" : "inlined " + render::fit_label(callee, kNameColumns)});
     return fmt::format("{:x}:  {}{}", instruction.address,
                        padded(instruction.text, kInstructionColumns),
                        remark.empty() ? "" : " ; " + remark);
@@ -149,7 +149,7 @@ class FunctionWriter {
       for (const AnnotatedInstruction* instruction : by_place_[place]) {
         const bool is_elsewhere = by_symbol_.size() > 1 && instruction->symbol != function_.name;
         const std::string copy =
-            is_elsewhere ? "in " + fit_label(instruction->symbol, kNameColumns) : "";
+            is_elsewhere ? "in " + render::fit_label(instruction->symbol, kNameColumns) : "";
         write_row(instruction->cost, "     |     " + instruction_text(*instruction, copy));
       }
     }
@@ -163,20 +163,23 @@ class FunctionWriter {
   std::map<std::string, Cost> by_symbol_;
 };
 
-std::string title_of(const Profile& profile, const AnnotatedFunction& function, uint64_t whole) {
+std::string title_of(const model::Profile& profile, const AnnotatedFunction& function,
+                     uint64_t whole) {
   const std::string place =
       function.definition.file.empty() ? "" : short_place(function.definition);
-  return printable(fmt::format("{} ({}): {:.2f}% of the profile", function.name,
-                               joined({place, module_name(profile, function.module)}, " in "),
-                               percent(function.cost.total(), whole)));
+  return support::printable(
+      fmt::format("{} ({}): {:.2f}% of the profile", function.name,
+                  support::joined({place, views::module_name(profile, function.module)}, " in "),
+                  views::percent(function.cost.total(), whole)));
 }
 
 }  // namespace
 
-void write_annotation_text(std::ostream& out, const Profile& profile, const Measure& measure,
-                           const Annotation& annotation, ListingOrder order) {
-  const uint64_t whole = total_weight(measure);
-  out << printable(measure_line(profile, measure)) << '\n';
+void write_annotation_text(std::ostream& out, const model::Profile& profile,
+                           const model::Measure& measure, const Annotation& annotation,
+                           ListingOrder order) {
+  const uint64_t whole = model::total_weight(measure);
+  out << support::printable(views::measure_line(profile, measure)) << '\n';
   if (annotation.functions.size() > 1) {
     out << fmt::format("\n{} functions match; choose with a fuller name, --file or --dsos:\n",
                        annotation.functions.size());
@@ -186,8 +189,8 @@ void write_annotation_text(std::ostream& out, const Profile& profile, const Meas
   }
   for (const AnnotatedFunction& function : annotation.functions) {
     out << '\n' << title_of(profile, function, whole) << '\n';
-    FunctionWriter(out, function, printable(measure.unit.name())).write(order);
+    FunctionWriter(out, function, support::printable(measure.unit.name())).write(order);
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::annotate

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <memory>
 
+#include "common/base/error.h"
 #include "host/profiling/symbolize/elf_tables.h"
 #include "host/profiling/unwind/elf_layout.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::annotate {
 namespace {
 
 template <typename Result>
 Result checked(Result result) {
-  if (!result) throw Error(std::string("cannot extract its code: ") + elf_errmsg(-1));
+  if (!result) throw base::Error(std::string("cannot extract its code: ") + elf_errmsg(-1));
   return result;
 }
 
@@ -80,11 +80,11 @@ class ImageWriter {
 };
 
 // They list the extensions that the code may use, a vendor's included.
-void copy_attributes(const BinaryFiles& files, ImageWriter& image) {
-  const std::string_view name = arch_info(files.code->identity().arch).attributes_section;
+void copy_attributes(const binaries::BinaryFiles& files, ImageWriter& image) {
+  const std::string_view name = arch::arch_info(files.code->identity().arch).attributes_section;
   if (name.empty()) return;
   for (const auto& file : files.all) {
-    for (const Section& section : sections_of(file->elf())) {
+    for (const binaries::Section& section : binaries::sections_of(file->elf())) {
       if (section.name == name && section.header.sh_type != SHT_NOBITS) {
         image.add_section(section.name, {.sh_type = section.header.sh_type}, section.bytes());
         return;
@@ -93,13 +93,13 @@ void copy_attributes(const BinaryFiles& files, ImageWriter& image) {
   }
 }
 
-uint64_t address_of(const ElfSymbol& symbol) {
+uint64_t address_of(const symbolize::ElfSymbol& symbol) {
   return symbol.entry.st_value;
 }
 
 // "$d" starts data amid the code, "$t" Thumb code, "$xrv64..." code for other extensions.
-void copy_marks(const std::vector<ElfSymbol>& marks, const AddressRange& range, uint16_t section,
-                ImageWriter& image) {
+void copy_marks(const std::vector<symbolize::ElfSymbol>& marks,
+                const symbolize::AddressRange& range, uint16_t section, ImageWriter& image) {
   auto mark = std::ranges::upper_bound(marks, range.begin, {}, address_of);
   if (mark != marks.begin() && !std::prev(mark)->name.starts_with("$d")) --mark;
   for (; mark != marks.end() && address_of(*mark) < range.end; ++mark) {
@@ -108,28 +108,29 @@ void copy_marks(const std::vector<ElfSymbol>& marks, const AddressRange& range, 
 }
 
 // Without a mark, objdump reads Thumb code as Arm code.
-std::string_view instruction_set_mark(const BinaryFiles& files, uint64_t address) {
-  const auto marks = unwinding::instruction_set_marks(files);
-  return code_of(unwinding::kArmv7, files.code, marks).thumb.is_thumb(address) ? "$t" : "$a";
+std::string_view instruction_set_mark(const binaries::BinaryFiles& files, uint64_t address) {
+  const auto marks = unwind::instruction_set_marks(files);
+  return unwind::code_of(unwind::kArmv7, files.code, marks).thumb.is_thumb(address) ? "$t" : "$a";
 }
 
 }  // namespace
 
-void write_code_image(int fd, const BinaryFiles& files, const std::vector<AddressRange>& ranges) {
+void write_code_image(int fd, const binaries::BinaryFiles& files,
+                      const std::vector<symbolize::AddressRange>& ranges) {
   ImageWriter image(fd, files.code->elf());
   // With a symbol below every address, objdump marks each operand that is one with <...>.
   image.add_symbol("origin", SHN_ABS, 0);
-  std::vector<ElfSymbol> marks;
-  const auto named = std::ranges::find_if(files.all, &ElfFile::has_symbol_table);
-  for (const ElfSymbol& symbol :
-       static_symbols_of(named == files.all.end() ? *files.code : **named)) {
+  std::vector<symbolize::ElfSymbol> marks;
+  const auto named = std::ranges::find_if(files.all, &binaries::ElfFile::has_symbol_table);
+  for (const symbolize::ElfSymbol& symbol :
+       symbolize::static_symbols_of(named == files.all.end() ? *files.code : **named)) {
     if (symbol.name.starts_with('$')) marks.push_back(symbol);
     if (symbol.name == "__global_pointer$")
       image.add_symbol(symbol.name, SHN_ABS, address_of(symbol));
   }
   std::ranges::stable_sort(marks, {}, address_of);
 
-  for (const AddressRange& range : ranges) {
+  for (const symbolize::AddressRange& range : ranges) {
     const std::span<const uint8_t> bytes = files.code->bytes_at(range.begin);
     const uint16_t section = image.add_section(
         ".text",
@@ -137,11 +138,11 @@ void write_code_image(int fd, const BinaryFiles& files, const std::vector<Addres
         bytes.first(std::min<uint64_t>(bytes.size(), range.end - range.begin)));
     image.add_symbol("code", section, range.begin);
     copy_marks(marks, range, section, image);
-    if (marks.empty() && arch_info(files.code->identity().arch).has_thumb)
+    if (marks.empty() && arch::arch_info(files.code->identity().arch).has_thumb)
       image.add_symbol(instruction_set_mark(files, range.begin), section, range.begin);
   }
   copy_attributes(files, image);
   image.finish();
 }
 
-}  // namespace flame
+}  // namespace flame::host::annotate

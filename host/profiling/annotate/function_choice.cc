@@ -6,66 +6,66 @@
 #include <functional>
 #include <map>
 
-#include "host/profiling/model/plain_name.h"
-#include "host/support/text.h"
-#include "host/profiling/symbolize/demangle.h"
-#include "host/render/labels.h"
 #include "common/base/edit_distance.h"
 #include "common/base/error.h"
 #include "common/base/strings.h"
+#include "host/profiling/model/plain_name.h"
+#include "host/profiling/symbolize/demangle.h"
+#include "host/render/labels.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::annotate {
 namespace {
 
 constexpr size_t kMaxSuggestions = 5;
 constexpr size_t kSuggestionColumns = 72;
 
 struct Candidate {
-  std::vector<FrameId> frames;  // Those with samples.
+  std::vector<model::FrameId> frames;  // Those with samples.
   uint64_t self = 0;
   bool unnamed = false;
 };
 using Candidates = std::map<std::string, Candidate>;  // By plain name.
 
-Candidates candidates_of(const Profile& profile, const Measure& measure) {
+Candidates candidates_of(const model::Profile& profile, const model::Measure& measure) {
   std::vector<uint64_t> below(profile.stacks.size());
   std::vector<uint64_t> self(profile.frames.size());
   std::vector<bool> sampled(profile.frames.size());
   for (size_t row = 0; row < measure.size(); ++row) {
-    const StackId stack = measure.stack[row];
+    const model::StackId stack = measure.stack[row];
     below[stack] += measure.weight[row];
-    if (stack != kEmptyStack) self[profile.stacks[stack].frame] += measure.weight[row];
+    if (stack != model::kEmptyStack) self[profile.stacks[stack].frame] += measure.weight[row];
   }
-  for (StackId stack = below.size() - 1; stack != kEmptyStack; --stack) {
+  for (model::StackId stack = below.size() - 1; stack != model::kEmptyStack; --stack) {
     below[profile.stacks[stack].parent] += below[stack];
     if (below[stack] > 0) sampled[profile.stacks[stack].frame] = true;
   }
   Candidates candidates;
-  for (FrameId id = 0; id < profile.frames.size(); ++id) {
-    const Frame& frame = profile.frames[id];
-    if (frame.kind == FunctionKind::kTruncated) continue;
-    Candidate& candidate = candidates[plain_name(profile.strings[frame.function]).name];
+  for (model::FrameId id = 0; id < profile.frames.size(); ++id) {
+    const model::Frame& frame = profile.frames[id];
+    if (frame.kind == model::FunctionKind::kTruncated) continue;
+    Candidate& candidate = candidates[model::plain_name(profile.strings[frame.function]).name];
     if (sampled[id]) candidate.frames.push_back(id);
     candidate.self += self[id];
-    candidate.unnamed = frame.kind == FunctionKind::kUnnamed;
+    candidate.unnamed = frame.kind == model::FunctionKind::kUnnamed;
   }
   return candidates;
 }
 
 // Also as folded text, a report or nm spells it.
 std::string plain_query(const std::string& typed) {
-  std::string name(trimmed(typed));
+  std::string name(base::trimmed(typed));
   if (name.ends_with("_[k]") || name.ends_with(" [k]")) name.resize(name.size() - 4);
-  return plain_name(demangle(name).value_or(name)).name;
+  return model::plain_name(symbolize::demangle(name).value_or(name)).name;
 }
 
 std::string without_parameters(const std::string& name) {
   const size_t close = name.rfind(')');
-  if (close == kAbsent || name.find("::", close) != kAbsent) return name;
+  if (close == support::kAbsent || name.find("::", close) != support::kAbsent) return name;
   for (size_t open = close + 1, depth = 0; open-- > 0;) {
     if (name[open] == ')') ++depth;
     if (name[open] != '(' || --depth > 0) continue;
-    const std::string_view before = trimmed(std::string_view(name).substr(0, open));
+    const std::string_view before = base::trimmed(std::string_view(name).substr(0, open));
     return before.ends_with("operator") ? name.substr(0, close + 1) : std::string(before);
   }
   return name;
@@ -96,7 +96,7 @@ bool ends_in_scopes(const std::string& name, const std::string& end) {
 // "ns::Map<int>::Find" gives "find".
 std::string last_word(const std::string& name) {
   const std::string bare = without_arguments(name);
-  return ascii_lower(bare.substr(bare.rfind(':') + 1));
+  return support::ascii_lower(bare.substr(bare.rfind(':') + 1));
 }
 
 std::string suggestions(const Candidates& candidates, const std::string& query) {
@@ -105,8 +105,8 @@ std::string suggestions(const Candidates& candidates, const std::string& query) 
   std::vector<std::tuple<size_t, int64_t, std::string>> ranked;
   for (const auto& [name, candidate] : candidates) {
     if (candidate.frames.empty() || candidate.unnamed) continue;
-    const size_t limit = name.find(query) == kAbsent ? too_far : too_far - 1;
-    ranked.emplace_back(std::min(edit_distance(word, last_word(name)), limit),
+    const size_t limit = name.find(query) == support::kAbsent ? too_far : too_far - 1;
+    ranked.emplace_back(std::min(base::edit_distance(word, last_word(name)), limit),
                         -static_cast<int64_t>(candidate.self), name);
   }
   if (ranked.empty()) return "no sampled function has a name";
@@ -115,10 +115,10 @@ std::string suggestions(const Candidates& candidates, const std::string& query) 
   std::vector<std::string> names;
   for (const auto& [distance, self, name] : ranked) {
     if (names.size() == kMaxSuggestions || (some_are_near && distance == too_far)) break;
-    names.push_back(fit_label(name, kSuggestionColumns));
+    names.push_back(render::fit_label(name, kSuggestionColumns));
   }
-  return (some_are_near ? "did you mean " + joined(names) + "?"
-                        : "the hottest are " + joined(names));
+  return (some_are_near ? "did you mean " + support::joined(names) + "?"
+                        : "the hottest are " + support::joined(names));
 }
 
 Candidates matching(const Candidates& candidates, const std::string& query) {
@@ -142,28 +142,29 @@ Candidates matching(const Candidates& candidates, const std::string& query) {
 
 }  // namespace
 
-std::vector<FrameId> frames_named(const Profile& profile, const Measure& measure,
-                                  const std::string& name) {
+std::vector<model::FrameId> frames_named(const model::Profile& profile,
+                                         const model::Measure& measure, const std::string& name) {
   const Candidates candidates = candidates_of(profile, measure);
   const std::string query = plain_query(name);
   const Candidates found = matching(candidates, query);
   if (found.empty()) {
-    throw Error(fmt::format("no sample is in a function named {}; {}", name,
-                            suggestions(candidates, without_parameters(query))));
+    throw base::Error(fmt::format("no sample is in a function named {}; {}", name,
+                                  suggestions(candidates, without_parameters(query))));
   }
-  std::vector<FrameId> frames;
+  std::vector<model::FrameId> frames;
   for (const auto& [plain, candidate] : found) {
     if (candidate.unnamed) {
-      throw Error(name + " is an address with no symbol; give the unstripped binary or its debug " +
-                  "file with -s, and name the function");
+      throw base::Error(name +
+                        " is an address with no symbol; give the unstripped binary or its debug " +
+                        "file with -s, and name the function");
     }
     frames.insert(frames.end(), candidate.frames.begin(), candidate.frames.end());
   }
   if (frames.empty()) {
-    throw Error(fmt::format("{} has no samples of {} here; try another --view, or fewer filters",
-                            name, measure.name));
+    throw base::Error(fmt::format(
+        "{} has no samples of {} here; try another --view, or fewer filters", name, measure.name));
   }
   return frames;
 }
 
-}  // namespace flame
+}  // namespace flame::host::annotate

@@ -6,12 +6,12 @@
 #include <charconv>
 #include <set>
 
-#include "host/profiling/model/plain_name.h"
-#include "host/support/text.h"
-#include "host/profiling/symbolize/demangle.h"
 #include "common/base/error.h"
+#include "host/profiling/model/plain_name.h"
+#include "host/profiling/symbolize/demangle.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::annotate {
 namespace {
 
 constexpr uint64_t kMaxBytesWithoutSymbol = 1 << 16;
@@ -24,7 +24,7 @@ std::string_view stem_of(std::string_view symbol) {
 // Demangled, but with its suffix.
 std::string readable(std::string_view symbol) {
   const std::string stem(stem_of(symbol));
-  const std::optional<std::string> name = demangle(stem);
+  const std::optional<std::string> name = symbolize::demangle(stem);
   return name ? *name + std::string(symbol.substr(stem.size())) : std::string(symbol);
 }
 
@@ -32,32 +32,32 @@ std::string with_offset(std::string_view symbol, uint64_t offset) {
   return readable(symbol) + (offset == 0 ? "" : fmt::format("+{:#x}", offset));
 }
 
-Place defined_at(const SourceFrame& frame) {
+Place defined_at(const symbolize::SourceFrame& frame) {
   return make_place(frame.definition.file, frame.definition.line);
 }
 
 }  // namespace
 
-BinaryCode::BinaryCode(const BinaryFiles& files)
+BinaryCode::BinaryCode(const binaries::BinaryFiles& files)
     : files_(files), symbolizer_(files), symbols_(files) {
-  const auto file = std::ranges::find_if(files.all, &ElfFile::has_symbol_table);
+  const auto file = std::ranges::find_if(files.all, &binaries::ElfFile::has_symbol_table);
   if (file == files.all.end()) return;
-  std::vector<AddressRange> ranges;
-  for (const ElfSymbol& symbol : static_symbols_of(**file)) {
+  std::vector<symbolize::AddressRange> ranges;
+  for (const symbolize::ElfSymbol& symbol : symbolize::static_symbols_of(**file)) {
     const GElf_Sym& entry = symbol.entry;
     if (GELF_ST_TYPE(entry.st_info) != STT_OBJECT || entry.st_size == 0) continue;
     ranges.push_back(
         {entry.st_value, entry.st_value + entry.st_size, static_cast<uint32_t>(variables_.size())});
     variables_.push_back(symbol);
   }
-  variable_map_ = AddressMap(std::move(ranges));
+  variable_map_ = symbolize::AddressMap(std::move(ranges));
 }
 
-Place BinaryCode::definition_of(const Frame& frame, const std::string& name) {
-  for (const SourceFrame& source :
-       symbolizer_.symbolize(frame.link_address, Definitions::kInclude)) {
+Place BinaryCode::definition_of(const model::Frame& frame, const std::string& name) {
+  for (const symbolize::SourceFrame& source :
+       symbolizer_.symbolize(frame.link_address, symbolize::Definitions::kInclude)) {
     if (source.line == frame.line && source.inlined == frame.inlined &&
-        plain_name(source.function).name == name) {
+        model::plain_name(source.function).name == name) {
       return defined_at(source);
     }
   }
@@ -65,14 +65,14 @@ Place BinaryCode::definition_of(const Frame& frame, const std::string& name) {
 }
 
 std::string BinaryCode::outermost_name(uint64_t address) {
-  const std::vector<SourceFrame> frames = symbolizer_.symbolize(address);
+  const std::vector<symbolize::SourceFrame> frames = symbolizer_.symbolize(address);
   return frames.empty() ? "" : frames.front().function;
 }
 
 // For code that has a name but no symbol, as a PLT stub has.
-AddressRange BinaryCode::same_name_range(uint64_t address) {
+symbolize::AddressRange BinaryCode::same_name_range(uint64_t address) {
   const std::string name = outermost_name(address);
-  AddressRange range{address, address + 1};
+  symbolize::AddressRange range{address, address + 1};
   const auto goes_on = [&](uint64_t next) {
     return range.end - range.begin < kMaxBytesWithoutSymbol && outermost_name(next) == name;
   };
@@ -81,19 +81,19 @@ AddressRange BinaryCode::same_name_range(uint64_t address) {
   return range;
 }
 
-std::vector<AddressRange> BinaryCode::ranges_of(const AnnotatedFunction& function) {
-  std::vector<AddressRange> ranges;
+std::vector<symbolize::AddressRange> BinaryCode::ranges_of(const AnnotatedFunction& function) {
+  std::vector<symbolize::AddressRange> ranges;
   std::set<std::string_view> stems;
   for (const auto& [address, cost] : function.sampled_addresses) {
-    if (const FunctionSymbol* symbol = symbols_.find(address)) {
+    if (const symbolize::FunctionSymbol* symbol = symbols_.find(address)) {
       stems.insert(stem_of(symbol->name));
     } else if (ranges.empty() || address >= ranges.back().end) {
       ranges.push_back(same_name_range(address));
     }
   }
-  for (const FunctionSymbol& symbol : symbols_.all()) {
+  for (const symbolize::FunctionSymbol& symbol : symbols_.all()) {
     if (!stems.contains(stem_of(symbol.name))) continue;
-    const AddressRange range{symbol.address, symbol.address + symbol.bytes};
+    const symbolize::AddressRange range{symbol.address, symbol.address + symbol.bytes};
     const bool is_alias = !ranges.empty() && ranges.back().begin == range.begin;
     if (!is_alias) ranges.push_back(range);
   }
@@ -102,21 +102,22 @@ std::vector<AddressRange> BinaryCode::ranges_of(const AnnotatedFunction& functio
 
 // False if the instruction is not the function's.
 bool BinaryCode::place(const AnnotatedFunction& function, AnnotatedInstruction& instruction) {
-  const auto frames = symbolizer_.symbolize(instruction.address, Definitions::kInclude);
-  const auto frame = std::find_if(frames.rbegin(), frames.rend(), [&](const SourceFrame& source) {
-    return plain_name(source.function).name == function.name &&
-           defined_at(source) == function.definition;
-  });
+  const auto frames = symbolizer_.symbolize(instruction.address, symbolize::Definitions::kInclude);
+  const auto frame =
+      std::find_if(frames.rbegin(), frames.rend(), [&](const symbolize::SourceFrame& source) {
+        return model::plain_name(source.function).name == function.name &&
+               defined_at(source) == function.definition;
+      });
   if (frame == frames.rend()) return false;
   instruction.place = make_place(frame->file, frame->line);
   if (frame != frames.rbegin()) instruction.inlined_callee = frames.back().function;
-  const FunctionSymbol* symbol = symbols_.find(instruction.address);
+  const symbolize::FunctionSymbol* symbol = symbols_.find(instruction.address);
   instruction.symbol = symbol ? readable(symbol->name) : frames.front().function;
   return true;
 }
 
 std::string BinaryCode::label_of(uint64_t address) {
-  if (const FunctionSymbol* symbol = symbols_.find(address)) {
+  if (const symbolize::FunctionSymbol* symbol = symbols_.find(address)) {
     return with_offset(symbol->name, address - symbol->address);
   }
   if (const auto index = variable_map_.find(address)) {
@@ -129,7 +130,7 @@ std::string BinaryCode::label_of(uint64_t address) {
 std::string BinaryCode::relabelled(const std::string& text) {
   const size_t open = text.find(" <");
   const size_t close = text.find('>', open);
-  if (open == 0 || close == kAbsent) return text;
+  if (open == 0 || close == support::kAbsent) return text;
   const size_t digits = text.find_last_not_of("0123456789abcdef", open - 1) + 1;
   uint64_t address = 0;
   if (std::from_chars(&text[digits], &text[open], address, 16).ec != std::errc()) return text;
@@ -140,7 +141,8 @@ std::string BinaryCode::relabelled(const std::string& text) {
 std::vector<AnnotatedInstruction> BinaryCode::instructions_of(const AnnotatedFunction& function,
                                                               const ObjdumpOptions& objdump) {
   if (!files_.code) {
-    throw Error("a debug file does not hold them; give the stripped binary too, with another -s");
+    throw base::Error(
+        "a debug file does not hold them; give the stripped binary too, with another -s");
   }
   const std::map<uint64_t, std::string> listing = disassemble(files_, ranges_of(function), objdump);
   // A caller's address is the last byte of its call.
@@ -159,4 +161,4 @@ std::vector<AnnotatedInstruction> BinaryCode::instructions_of(const AnnotatedFun
   return instructions;
 }
 
-}  // namespace flame
+}  // namespace flame::host::annotate

@@ -8,16 +8,16 @@
 #include "host/profiling/symbolize/symbol_table.h"
 #include "host/profiling/symbolize/symbolizer.h"
 
-namespace flame {
+namespace flame::host::annotate {
 
 // Finds a function's instructions in one binary. Lines and labels come from the symbolizer that
 // named the samples, never from objdump, so the two cannot disagree.
 class BinaryCode {
  public:
-  explicit BinaryCode(const BinaryFiles& files);
+  explicit BinaryCode(const binaries::BinaryFiles& files);
 
   // `name` is the frame's plain name. Empty without debug data.
-  Place definition_of(const Frame& frame, const std::string& name);
+  Place definition_of(const model::Frame& frame, const std::string& name);
 
   // From every symbol that holds one of its samples, and from their parts and clones.
   // Throws Error.
@@ -25,18 +25,18 @@ class BinaryCode {
                                                     const ObjdumpOptions& objdump);
 
  private:
-  std::vector<AddressRange> ranges_of(const AnnotatedFunction& function);
-  AddressRange same_name_range(uint64_t address);
+  std::vector<symbolize::AddressRange> ranges_of(const AnnotatedFunction& function);
+  symbolize::AddressRange same_name_range(uint64_t address);
   bool place(const AnnotatedFunction& function, AnnotatedInstruction& instruction);
   std::string outermost_name(uint64_t address);
   std::string label_of(uint64_t address);
   std::string relabelled(const std::string& text);
 
-  const BinaryFiles& files_;
-  Symbolizer symbolizer_;
-  SymbolTable symbols_;
-  std::vector<ElfSymbol> variables_;
-  AddressMap variable_map_;
+  const binaries::BinaryFiles& files_;
+  symbolize::Symbolizer symbolizer_;
+  symbolize::SymbolTable symbols_;
+  std::vector<symbolize::ElfSymbol> variables_;
+  symbolize::AddressMap variable_map_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::annotate

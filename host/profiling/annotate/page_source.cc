@@ -6,7 +6,7 @@
 
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::annotate {
 namespace {
 
 using PageJson = nlohmann::json;
@@ -16,25 +16,25 @@ constexpr uint32_t kPageContextLines = 2;
 
 // Two binaries that name one file are judged apart, so that neither borrows the other's trust.
 struct SampledFile {
-  StringId file = kEmptyString;
-  ModuleId module = kNoModule;
+  model::StringId file = model::kEmptyString;
+  model::ModuleId module = model::kNoModule;
   std::set<uint32_t> lines;
   size_t own_samples = 0;
 };
 
-std::vector<SampledFile> sampled_files(const Profile& profile) {
+std::vector<SampledFile> sampled_files(const model::Profile& profile) {
   std::vector<size_t> samples(profile.stacks.size());
-  for (const Measure& measure : profile.measures) {
-    for (const StackId stack : measure.stack) ++samples[stack];
+  for (const model::Measure& measure : profile.measures) {
+    for (const model::StackId stack : measure.stack) ++samples[stack];
   }
   std::vector<bool> has_sampled_callee(samples.size());
-  std::map<std::pair<StringId, ModuleId>, SampledFile> found;
-  for (StackId stack = samples.size() - 1; stack != kEmptyStack; --stack) {
+  std::map<std::pair<model::StringId, model::ModuleId>, SampledFile> found;
+  for (model::StackId stack = samples.size() - 1; stack != model::kEmptyStack; --stack) {
     if (samples[stack] == 0 && !has_sampled_callee[stack]) continue;
     has_sampled_callee[profile.stacks[stack].parent] = true;
-    const Frame& frame = profile.frames[profile.stacks[stack].frame];
-    if (frame.file == kEmptyString || frame.module == kNoModule) continue;
-    const BinaryFiles* binary = profile.modules[frame.module].files.get();
+    const model::Frame& frame = profile.frames[profile.stacks[stack].frame];
+    if (frame.file == model::kEmptyString || frame.module == model::kNoModule) continue;
+    const binaries::BinaryFiles* binary = profile.modules[frame.module].files.get();
     if (!binary || binary->all.empty()) continue;
     SampledFile& file =
         found.try_emplace({frame.file, frame.module}, SampledFile{frame.file, frame.module})
@@ -51,7 +51,7 @@ std::vector<SampledFile> sampled_files(const Profile& profile) {
 
 }  // namespace
 
-PageSource page_source(const Profile& profile, const SourceFlags& flags) {
+PageSource page_source(const model::Profile& profile, const SourceFlags& flags) {
   const SourceTree tree(flags, SourceTree::Readers::kAnyone);
   PageSource page;
   PageJson files = PageJson::object();
@@ -59,7 +59,7 @@ PageSource page_source(const Profile& profile, const SourceFlags& flags) {
     const std::string& name = profile.strings[sampled.file];
     const Excerpt excerpt = tree.excerpt(name, *profile.modules[sampled.module].files,
                                          sampled.lines, kPageContextLines);
-    PageJson& file = files[printable(name)];
+    PageJson& file = files[support::printable(name)];
     if (file.is_null()) file = {{"lines", PageJson::object()}, {"note", ""}};
     for (const auto& [number, text] : excerpt.lines) {
       if (file["lines"].emplace(std::to_string(number), text).second) ++page.line_count;
@@ -68,7 +68,7 @@ PageSource page_source(const Profile& profile, const SourceFlags& flags) {
       page.files.push_back(excerpt.path);
     }
     if (excerpt.warning && file["note"].get<std::string>().empty()) {
-      file["note"] = printable(excerpt.warning->text);
+      file["note"] = support::printable(excerpt.warning->text);
       page.warnings.push_back(*excerpt.warning);
     }
   }
@@ -77,4 +77,4 @@ PageSource page_source(const Profile& profile, const SourceFlags& flags) {
   return page;
 }
 
-}  // namespace flame
+}  // namespace flame::host::annotate

@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
+#include "common/base/error.h"
+#include "common/base/strings.h"
+#include "host/render/labels.h"
 #include "host/support/input_file.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "host/render/labels.h"
-#include "common/base/error.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::annotate {
 namespace {
 
 namespace fs = std::filesystem;
@@ -35,26 +35,26 @@ std::optional<fs::path> path_within(const fs::path& directory, const fs::path& p
 fs::path real_directory(const std::string& directory, std::string_view flag) {
   std::error_code error;
   if (!fs::is_directory(directory, error)) {
-    throw errno_error(fmt::format("cannot use {} for {}", directory, flag),
-                      error ? error.value() : ENOTDIR);
+    throw base::errno_error(fmt::format("cannot use {} for {}", directory, flag),
+                            error ? error.value() : ENOTDIR);
   }
   return fs::canonical(directory);
 }
 
 bool looks_like_source(const fs::path& path) {
-  const std::string extension = lower_case_extension(path);
+  const std::string extension = support::lower_case_extension(path);
   if (extension.empty()) return path.string().find("/include/c++/") != std::string::npos;
-  return std::ranges::count(split(kSourceExtensions, " "), extension) > 0;
+  return std::ranges::count(base::split(kSourceExtensions, " "), extension) > 0;
 }
 
 // The size is the file system's, so that the endless files of /proc, which claim 0, stay shut.
 std::string read_text(const fs::path& path) {
-  if (!fs::is_regular_file(path)) throw Error("it is not a regular file");
+  if (!fs::is_regular_file(path)) throw base::Error("it is not a regular file");
   const uintmax_t bytes = fs::file_size(path);
-  if (bytes == 0) throw Error("it is empty");
-  if (bytes > kMaxFileBytes) throw Error("it is over " + size_text(kMaxFileBytes));
-  std::string text = read_input_start(path, bytes);
-  if (text.find('\0') != std::string::npos) throw Error("it is not source text");
+  if (bytes == 0) throw base::Error("it is empty");
+  if (bytes > kMaxFileBytes) throw base::Error("it is over " + support::size_text(kMaxFileBytes));
+  std::string text = support::read_input_start(path, bytes);
+  if (text.find('\0') != std::string::npos) throw base::Error("it is not source text");
   return text;
 }
 
@@ -74,18 +74,18 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 std::string shown_line(std::string_view line) {
   line = line.substr(0, line.find_last_not_of(" \t\f") + 1);
   std::string shown;
-  while (text_columns(shown) <= kMaxLineColumns) {
+  while (render::text_columns(shown) <= kMaxLineColumns) {
     const size_t tab = line.find('\t');
-    shown += printable(line.substr(0, tab));
+    shown += support::printable(line.substr(0, tab));
     if (tab == std::string_view::npos) break;
-    shown.append(kTabColumns - text_columns(shown) % kTabColumns, ' ');
+    shown.append(kTabColumns - render::text_columns(shown) % kTabColumns, ' ');
     line.remove_prefix(tab + 1);
   }
-  return cut_text(shown, kMaxLineColumns);
+  return render::cut_text(shown, kMaxLineColumns);
 }
 
 // The time of a board's file is only that of its copy.
-bool is_newer(const fs::path& source, const ElfFile& binary) {
+bool is_newer(const fs::path& source, const binaries::ElfFile& binary) {
   std::error_code error;
   const auto built = fs::last_write_time(binary.name(), error);
   return !error && !binary.is_from_board() && fs::last_write_time(source, error) > built;
@@ -98,7 +98,7 @@ SourceTree::SourceTree(const SourceFlags& flags, Readers readers)
   for (const std::string& map : flags.maps) {
     const size_t equals = map.find('=');
     if (equals == 0 || equals == std::string::npos || equals + 1 == map.size()) {
-      throw UsageError(fmt::format(
+      throw base::UsageError(fmt::format(
           "--source-map {} is not OLD=NEW, as in --source-map /build/gateway=src/gateway", map));
     }
     const std::string to = map.substr(equals + 1);
@@ -108,7 +108,8 @@ SourceTree::SourceTree(const SourceFlags& flags, Readers readers)
   std::ranges::stable_sort(moves_, std::greater{},
                            [](const Move& move) { return move.from.native().size(); });
   if (!prefix_.empty()) named_directories_.push_back(real_directory(prefix_, "--prefix"));
-  if (prefix_.empty() && prefix_strip_ > 0) throw UsageError("--prefix-strip needs --prefix DIR");
+  if (prefix_.empty() && prefix_strip_ > 0)
+    throw base::UsageError("--prefix-strip needs --prefix DIR");
 }
 
 // The first of the places that the flags lead to that has the file, else the first.
@@ -135,24 +136,24 @@ fs::path SourceTree::locate(const fs::path& file) const {
 void SourceTree::check_may_be_shown(const fs::path& real, bool named_by_board) const {
   const bool is_passed_on = readers_ == Readers::kAnyone;
   if ((is_passed_on || named_by_board) && !looks_like_source(real)) {
-    throw Error("its name is not that of a source file");
+    throw base::Error("its name is not that of a source file");
   }
   const auto holds_it = [&](const fs::path& directory) {
     return path_within(directory, real).has_value();
   };
   if (is_passed_on && named_by_board && std::ranges::none_of(named_directories_, holds_it)) {
-    throw Error(
+    throw base::Error(
         "only debug data from the board names it; give your own build with -s, or the source "
         "directory with --source-map");
   }
 }
 
-Excerpt SourceTree::excerpt(const std::string& file, const BinaryFiles& binary,
+Excerpt SourceTree::excerpt(const std::string& file, const binaries::BinaryFiles& binary,
                             const std::set<uint32_t>& numbers, uint32_t context) const {
-  const ElfFile& debug_file = *binary.all.front();
+  const binaries::ElfFile& debug_file = *binary.all.front();
   Excerpt excerpt{.path = locate(fs::path(file).lexically_normal())};
   const auto with_warning = [&](const char* code, const std::string& text) {
-    excerpt.warning = {code, valid_utf8(excerpt.path.string() + " " + text)};
+    excerpt.warning = {code, support::valid_utf8(excerpt.path.string() + " " + text)};
     return excerpt;
   };
   std::error_code error;
@@ -189,4 +190,4 @@ Excerpt SourceTree::excerpt(const std::string& file, const BinaryFiles& binary,
   return excerpt;
 }
 
-}  // namespace flame
+}  // namespace flame::host::annotate

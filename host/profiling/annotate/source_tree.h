@@ -11,7 +11,7 @@
 #include "host/profiling/binaries/elf_file.h"
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::annotate {
 
 struct SourceFlags {
   std::vector<std::string> maps;  // OLD=NEW
@@ -22,7 +22,7 @@ struct SourceFlags {
 struct Excerpt {
   std::filesystem::path path;             // Where it was read.
   std::map<uint32_t, std::string> lines;  // Printable, by number.
-  std::optional<Warning> warning;         // Why they are absent, or may be the wrong ones.
+  std::optional<model::Warning> warning;  // Why they are absent, or may be the wrong ones.
 };
 
 // Reads source files by the paths in debug data, which can name any file on the workstation.
@@ -36,7 +36,7 @@ class SourceTree {
   SourceTree(const SourceFlags& flags, Readers readers);
 
   // The lines of these numbers, and `context` more on either side. `binary` names the file.
-  Excerpt excerpt(const std::string& file, const BinaryFiles& binary,
+  Excerpt excerpt(const std::string& file, const binaries::BinaryFiles& binary,
                   const std::set<uint32_t>& numbers, uint32_t context) const;
 
  private:
@@ -55,4 +55,4 @@ class SourceTree {
   Readers readers_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::annotate

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/error.h"
 #include "host/profiling/binaries/board_paths.h"
 #include "host/profiling/binaries/candidates.h"
 #include "host/profiling/binaries/checked_file.h"
@@ -11,9 +12,8 @@
 #include "host/profiling/binaries/symbol_paths.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 namespace fs = std::filesystem;
@@ -22,7 +22,7 @@ using OnMismatch = Candidates::OnMismatch;
 void consider_image(Candidates& candidates, const BoardBinary& binary) {
   try {
     candidates.consider(ElfFile::from_memory(binary.image, binary.path), OnMismatch::kReport);
-  } catch (const Error& failure) {
+  } catch (const base::Error& failure) {
     candidates.reject(
         {binary.path, std::string("the recording's copy is refused: ") + failure.what()});
   }
@@ -36,9 +36,9 @@ std::shared_ptr<ElfFile> fetch_verified(const Candidates& candidates, const Boar
   stream.exceptions(std::ios::badbit);
   fetch(stream);
   auto file = ElfFile::from_memory(buffer.take(), binary.path);
-  if (!file->has_code()) throw Error("the download is truncated");
+  if (!file->has_code()) throw base::Error("the download is truncated");
   if (const auto objection = candidates.objection_to(*file)) {
-    throw Error("the download is another build: " + objection->reason);
+    throw base::Error("the download is another build: " + objection->reason);
   }
   return file;
 }
@@ -49,8 +49,9 @@ fs::path entry_path(const fs::path& cache, const BoardBinary& binary) {
   constexpr size_t kMaxKeyBytes = 64;
   const bool has_id = !binary.identity.build_id.empty();
   const std::string_view key = has_id ? binary.identity.build_id : binary.code_hash;
-  return cache / (std::string(arch_name(binary.identity.arch)) + (has_id ? "-id-" : "-code-") +
-                  to_hex(key.substr(0, kMaxKeyBytes)) + ".v1");
+  return cache /
+         (std::string(arch::arch_name(binary.identity.arch)) + (has_id ? "-id-" : "-code-") +
+          support::to_hex(key.substr(0, kMaxKeyBytes)) + ".v1");
 }
 
 // Null if the entry is absent or damaged.
@@ -59,7 +60,7 @@ std::shared_ptr<ElfFile> load_cached(const fs::path& cache, const BoardBinary& b
     auto file = ElfFile::open(entry_path(cache, binary));
     file->mark_as_from_board();
     return checked_content(file->image()) ? file : nullptr;
-  } catch (const Error&) {
+  } catch (const base::Error&) {
     return nullptr;
   }
 }
@@ -68,7 +69,7 @@ void keep_copy(Candidates& candidates, const fs::path& cache, const ElfFile& fil
   try {
     write_checked_file(entry_path(cache, candidates.binary()), file.image(),
                        "cannot cache the board's copy for later reports");
-  } catch (const Error& failure) {
+  } catch (const base::Error& failure) {
     candidates.reject({cache.string(), failure.what()});
   }
 }
@@ -82,10 +83,10 @@ void consider_served(Candidates& candidates, Debuginfod& servers, Debuginfod::Ki
     auto file = ElfFile::open(path);
     file->mark_as_from_board();  // The source paths in it deserve no more trust.
     if (const auto objection = candidates.objection_to(*file)) {
-      throw Error("the download was refused: " + objection->reason);
+      throw base::Error("the download was refused: " + objection->reason);
     }
     candidates.consider(std::move(file), OnMismatch::kIgnore);
-  } catch (const Error& failure) {
+  } catch (const base::Error& failure) {
     candidates.tried(place, failure.what());
     std::error_code ignored;
     fs::remove(path, ignored);  // Or the library would answer with it from now on.
@@ -133,8 +134,9 @@ void BinaryFinder::State::ask_board(Candidates& candidates, const Fetch& fetch) 
   std::shared_ptr<ElfFile> file;
   try {
     if (binary.file_bytes > kMaxFetchedBytes - fetched_bytes) {
-      throw Error("its " + size_text(binary.file_bytes) + " would exceed the limit of " +
-                  size_text(kMaxFetchedBytes) + " for all downloads; give it with -s");
+      throw base::Error("its " + support::size_text(binary.file_bytes) +
+                        " would exceed the limit of " + support::size_text(kMaxFetchedBytes) +
+                        " for all downloads; give it with -s");
     }
     fetched_bytes += binary.file_bytes;
     file = fetch_verified(candidates, binary, fetch);
@@ -161,7 +163,7 @@ void BinaryFinder::State::keep_copy_of_local_file(Candidates& candidates) const 
     const auto kept = load_cached(*cache, binary);
     if (kept && kept->image().size() >= file->image().size()) return;
     if (file->has_code() && !candidates.objection_to(*file)) keep_copy(candidates, *cache, *file);
-  } catch (const Error& failure) {
+  } catch (const base::Error& failure) {
     candidates.reject({path->string(), failure.what()});
   }
 }
@@ -212,12 +214,12 @@ void BinaryFinder::State::find_supplement(Candidates& candidates, ElfFile& file)
     if (servers && file.missing_supplement()) {
       file.offer_supplement(servers->fetch(Debuginfod::Kind::kDebugFile, wanted->build_id));
     }
-  } catch (const Error& failure) {
+  } catch (const base::Error& failure) {
     candidates.tried("debuginfod, for the dwz file", failure.what());
   }
   if (file.missing_supplement()) {
     candidates.reject({file.name(), "its DWARF needs the dwz file " + wanted->path +
-                                        " with build id " + to_hex(wanted->build_id) +
+                                        " with build id " + support::to_hex(wanted->build_id) +
                                         ", which was not found"});
   }
 }
@@ -229,8 +231,8 @@ BinaryFinder::BinaryFinder(SearchPaths paths) : state_(std::make_unique<State>()
   }
   if (paths.sysroot) {
     if (std::error_code error; !fs::is_directory(*paths.sysroot, error)) {
-      throw errno_error("cannot use " + paths.sysroot->string() + " as the sysroot",
-                        error ? error.value() : ENOTDIR);
+      throw base::errno_error("cannot use " + paths.sysroot->string() + " as the sysroot",
+                              error ? error.value() : ENOTDIR);
     }
     state_->sysroot = state_->roots.emplace_back(Root{*paths.sysroot, OnMismatch::kReport});
     if (std::error_code error; !fs::equivalent(*paths.sysroot, "/", error)) {
@@ -299,4 +301,4 @@ std::vector<UnusedSymbolPath> BinaryFinder::unused_symbol_paths() const {
   return unused;
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

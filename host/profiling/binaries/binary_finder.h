@@ -9,16 +9,16 @@
 #include <string>
 #include <vector>
 
+#include "common/base/elf_identity.h"
 #include "host/profiling/binaries/elf_file.h"
 #include "host/profiling/model/symbol_status.h"
-#include "common/base/elf_identity.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 // A binary as the board described it. All of it is untrusted.
 struct BoardBinary {
   std::string path;
-  ElfIdentity identity;
+  base::ElfIdentity identity;
   std::string code_hash;  // Raw bytes; only where there is no build id.
   uint64_t file_bytes = 0;
   std::string image;  // The file itself, where the recording carries it.
@@ -43,7 +43,7 @@ struct RejectedFile {
 
 struct FoundBinary {
   BinaryFiles files;
-  SymbolStatus status = SymbolStatus::kMissing;
+  model::SymbolStatus status = model::SymbolStatus::kMissing;
   std::vector<RejectedFile> rejected;
   // Not errors: redundant copies, and the places that had nothing.
   std::vector<RejectedFile> passed_over;
@@ -84,4 +84,4 @@ class BinaryFinder {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::binaries

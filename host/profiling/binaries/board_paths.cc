@@ -7,7 +7,7 @@
 
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 namespace fs = std::filesystem;
 
@@ -53,7 +53,7 @@ std::vector<fs::path> usr_merge_spellings(const fs::path& directory) {
 }
 
 fs::path build_id_path(std::string_view build_id) {
-  const std::string hex = to_hex(build_id);
+  const std::string hex = support::to_hex(build_id);
   const size_t split = std::min<size_t>(2, hex.size());
   return fs::path(".build-id") / hex.substr(0, split) / (hex.substr(split) + ".debug");
 }
@@ -74,4 +74,4 @@ std::string_view program_stem(std::string_view file_name) {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

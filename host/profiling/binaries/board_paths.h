@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame {
+namespace flame::host::binaries {
 
 // Where `path` leads for a process whose root is `root`: neither ".." nor an absolute link gets
 // out. Nothing if it does not exist.
@@ -27,4 +27,4 @@ std::filesystem::path build_id_path(std::string_view build_id);
 // "libz.so" for libz.so.1.2.13.
 std::string_view program_stem(std::string_view file_name);
 
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -5,28 +5,28 @@
 #include <bitset>
 #include <tuple>
 
+#include "common/base/error.h"
 #include "host/profiling/binaries/checked_file.h"
 #include "host/profiling/binaries/elf_sections.h"
 #include "host/profiling/binaries/packed_sections.h"
 #include "host/support/text.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 namespace fs = std::filesystem;
 
 std::string id_text(std::string_view id) {
   constexpr size_t kMaxShownBytes = 64;
-  return id.empty() ? "none" : to_hex(id.substr(0, kMaxShownBytes));
+  return id.empty() ? "none" : support::to_hex(id.substr(0, kMaxShownBytes));
 }
 
 std::string both_ids(const std::string& kind, std::string_view ours, std::string_view boards) {
   return "its " + kind + " is " + id_text(ours) + ", and the board's is " + id_text(boards);
 }
 
-bool is_same_arch(Arch file, Arch board) {
-  return board == Arch::kUnknown || file == board;
+bool is_same_arch(arch::Arch file, arch::Arch board) {
+  return board == arch::Arch::kUnknown || file == board;
 }
 
 std::optional<DebugLink> read_debug_link(const ElfFile& file) {
@@ -62,8 +62,8 @@ std::optional<FileRange> find_run_path(const ElfFile& file) {
 }
 
 std::string hash_without(const ElfFile& file, FileRange blank) {
-  const ReadAt read = read_from_memory(file.image());
-  return read_code_hash([&](uint64_t offset, void* out, size_t bytes) {
+  const base::ReadAt read = base::read_from_memory(file.image());
+  return base::read_code_hash([&](uint64_t offset, void* out, size_t bytes) {
     if (!read(offset, out, bytes)) return false;
     const uint64_t begin = std::max(offset, blank.begin);
     const uint64_t end = std::min(offset + bytes, blank.end);
@@ -93,26 +93,26 @@ bool Candidates::has_same_code(const ElfFile& file) const {
   });
 }
 
-bool Candidates::may_match(const ElfIdentity& identity) const {
-  const ElfIdentity& wanted = binary_.identity;
+bool Candidates::may_match(const base::ElfIdentity& identity) const {
+  const base::ElfIdentity& wanted = binary_.identity;
   if (!is_same_arch(identity.arch, wanted.arch)) return false;
   if (!wanted.build_id.empty()) return identity.build_id == wanted.build_id;
   // Spares hashing every file of a tree.
-  return std::ranges::all_of(wanted.segments, [&](const LoadSegment& segment) {
+  return std::ranges::all_of(wanted.segments, [&](const base::LoadSegment& segment) {
     return !segment.executable || std::ranges::count(identity.segments, segment) > 0;
   });
 }
 
 std::optional<RejectedFile> Candidates::objection_to(const ElfFile& file) const {
-  const ElfIdentity& wanted = binary_.identity;
-  const ElfIdentity& offered = file.identity();
+  const base::ElfIdentity& wanted = binary_.identity;
+  const base::ElfIdentity& offered = file.identity();
   const auto other_build = [&](std::string reason) {
     return RejectedFile{file.name(), std::move(reason), true};
   };
   const std::string build_ids = both_ids("build id", offered.build_id, wanted.build_id);
   if (!is_same_arch(offered.arch, wanted.arch)) {
-    return other_build("it is for " + std::string(arch_name(offered.arch)) + ", not " +
-                       std::string(arch_name(wanted.arch)) + "; " + build_ids);
+    return other_build("it is for " + std::string(arch::arch_name(offered.arch)) + ", not " +
+                       std::string(arch::arch_name(wanted.arch)) + "; " + build_ids);
   }
   if (!wanted.build_id.empty()) {
     if (offered.build_id != wanted.build_id) return other_build(build_ids);
@@ -120,7 +120,7 @@ std::optional<RejectedFile> Candidates::objection_to(const ElfFile& file) const 
     return RejectedFile{file.name(), "it is truncated or damaged: it has neither code nor symbols"};
   }
   if (file.has_code()) {
-    const std::string hash = read_code_hash(read_from_memory(file.image()));
+    const std::string hash = base::read_code_hash(base::read_from_memory(file.image()));
     if ((!hash.empty() && hash == binary_.code_hash) || has_same_code(file)) return std::nullopt;
     return other_build(offered.build_id.empty() ? both_ids("code hash", hash, binary_.code_hash)
                                                 : build_ids);
@@ -150,7 +150,7 @@ bool Candidates::consider(const fs::path& path, OnMismatch if_wrong) {
   try {
     file = ElfFile::open(path);
     objection = objection_to(*file);
-  } catch (const Error& failure) {
+  } catch (const base::Error& failure) {
     objection = {path.string(), failure.what()};
   }
   // A debug file may be judged again, once the debug link is known. The last verdict stands.
@@ -201,7 +201,7 @@ void Candidates::add_mini_debug_info() {
       } else {
         accept(std::move(mini));
       }
-    } catch (const Error& failure) {
+    } catch (const base::Error& failure) {
       reject({file->name(), failure.what()});
     }
   }
@@ -246,18 +246,18 @@ FoundBinary Candidates::result() const {
   }
   choose_files(found);
   if (has_debug_info()) {
-    found.status = SymbolStatus::kDebugInfo;
+    found.status = model::SymbolStatus::kDebugInfo;
     return found;
   }
   std::ranges::copy(places_tried_, std::back_inserter(found.passed_over));
   if (has_symbols()) {
-    found.status = SymbolStatus::kSymbols;
+    found.status = model::SymbolStatus::kSymbols;
   } else if (std::ranges::any_of(found.rejected, &RejectedFile::is_other_build)) {
-    found.status = SymbolStatus::kMismatched;
+    found.status = model::SymbolStatus::kMismatched;
   } else {
-    found.status = has_code() ? SymbolStatus::kStripped : SymbolStatus::kMissing;
+    found.status = has_code() ? model::SymbolStatus::kStripped : model::SymbolStatus::kMissing;
   }
   return found;
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

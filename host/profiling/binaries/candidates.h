@@ -12,7 +12,7 @@
 
 #include "host/profiling/binaries/binary_finder.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 struct DebugLink {
   std::string name;
@@ -30,7 +30,7 @@ class Candidates {
   explicit Candidates(const BoardBinary& binary) : binary_(binary) {}
 
   // Whether a file with these headers could be of this build.
-  bool may_match(const ElfIdentity& identity) const;
+  bool may_match(const base::ElfIdentity& identity) const;
   // Why the file is not proven to be of this build; nothing if it is.
   std::optional<RejectedFile> objection_to(const ElfFile& file) const;
 
@@ -80,4 +80,4 @@ class Candidates {
   size_t match_count_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::host::binaries

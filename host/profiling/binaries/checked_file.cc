@@ -9,7 +9,7 @@
 #include "common/base/error.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 namespace fs = std::filesystem;
@@ -47,14 +47,14 @@ void write_checked_file(const fs::path& path, std::string_view content,
                         const std::string& failure) {
   make_private_directories(path.parent_path());
   std::string temporary = path.string() + ".XXXXXX";
-  const UniqueFd fd(::mkostemp(temporary.data(), O_CLOEXEC));  // Mode 0600.
+  const base::UniqueFd fd(::mkostemp(temporary.data(), O_CLOEXEC));  // Mode 0600.
   if (fd && write_all(fd.get(), content) && write_all(fd.get(), trailer_for(content)) &&
       ::rename(temporary.c_str(), path.c_str()) == 0) {
     return;
   }
   const int cause = errno;
   if (fd) ::unlink(temporary.c_str());
-  throw errno_error(failure, cause);
+  throw base::errno_error(failure, cause);
 }
 
 std::optional<std::string_view> checked_content(std::string_view file) {
@@ -64,4 +64,4 @@ std::optional<std::string_view> checked_content(std::string_view file) {
   return content;
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::binaries {
 
 // The CRC that .gnu_debuglink uses.
 uint32_t crc32_of(std::string_view bytes);
@@ -20,4 +20,4 @@ void write_checked_file(const std::filesystem::path& path, std::string_view cont
 // Nothing if the file is damaged.
 std::optional<std::string_view> checked_content(std::string_view file);
 
-}  // namespace flame
+}  // namespace flame::host::binaries

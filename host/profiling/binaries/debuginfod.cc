@@ -10,14 +10,15 @@
 #include "common/base/error.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 void check_urls(const std::string& urls) {
   std::istringstream words(urls);
   for (std::string url; words >> url;) {
     if (url.starts_with("http://") || url.starts_with("https://")) continue;
-    throw UsageError("--debuginfod takes a URL such as http://localhost:8002, not '" + url + "'");
+    throw base::UsageError("--debuginfod takes a URL such as http://localhost:8002, not '" + url +
+                           "'");
   }
 }
 
@@ -27,7 +28,7 @@ Function* library_function(const char* name) {
   static void* const library = ::dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
   void* function = library != nullptr ? ::dlsym(library, name) : nullptr;
   if (function == nullptr) {
-    throw Error("--debuginfod needs libdebuginfod.so.1; on Debian, install libdebuginfod1");
+    throw base::Error("--debuginfod needs libdebuginfod.so.1; on Debian, install libdebuginfod1");
   }
   return reinterpret_cast<Function*>(function);
 }
@@ -53,13 +54,13 @@ Debuginfod::Debuginfod(const std::string& urls) {
   check_urls(urls);
   ::setenv(DEBUGINFOD_URLS_ENV_VAR, urls.c_str(), 1);  // The library takes them no other way.
   state_ = std::make_unique<State>();
-  if (!state_->client) throw Error("cannot start the debuginfod client");
+  if (!state_->client) throw base::Error("cannot start the debuginfod client");
 }
 
 Debuginfod::~Debuginfod() = default;
 
 std::filesystem::path Debuginfod::fetch(Kind kind, const std::string& build_id) {
-  if (!state_->outage.empty()) throw Error(state_->outage);
+  if (!state_->outage.empty()) throw base::Error(state_->outage);
   State::Find* find = kind == Kind::kDebugFile ? state_->find_debug_file : state_->find_program;
   char* path = nullptr;
   const int result =
@@ -67,13 +68,13 @@ std::filesystem::path Debuginfod::fetch(Kind kind, const std::string& build_id) 
            static_cast<int>(build_id.size()), &path);
   const std::unique_ptr<char, void (*)(void*)> owner(path, std::free);
   if (result >= 0) {
-    const UniqueFd unused(result);
+    const base::UniqueFd unused(result);
     return path;
   }
-  if (result == -ENOENT) throw Error("no server has it");
+  if (result == -ENOENT) throw base::Error("no server has it");
   const std::string failure = std::string("no server answered: ") + std::strerror(-result);
   if (is_unreachable(-result)) state_->outage = failure;
-  throw Error(failure);
+  throw base::Error(failure);
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-namespace flame {
+namespace flame::host::binaries {
 
 // The debuginfod servers that the user named. libdebuginfod caches what they send.
 class Debuginfod {
@@ -23,4 +23,4 @@ class Debuginfod {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::binaries

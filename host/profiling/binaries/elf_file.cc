@@ -10,16 +10,16 @@
 
 #include <algorithm>
 
-#include "host/profiling/binaries/elf_sections.h"
-#include "host/profiling/binaries/packed_sections.h"
 #include "common/base/error.h"
 #include "common/base/unique_fd.h"
+#include "host/profiling/binaries/elf_sections.h"
+#include "host/profiling/binaries/packed_sections.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
-Error not_elf_error(const std::string& name) {
-  return Error(name + " is not an ELF program, library or debug file");
+base::Error not_elf_error(const std::string& name) {
+  return base::Error(name + " is not an ELF program, library or debug file");
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ ElfFile::~ElfFile() {
 }
 
 void ElfFile::parse() {
-  auto found = read_elf_identity(read_from_memory(image()));
+  auto found = base::read_elf_identity(base::read_from_memory(image()));
   elf_version(EV_CURRENT);
   elf_ = elf_memory(image_.data(), image_.size());
   if (elf_ != nullptr && is_from_board_) check_section_sizes(elf_, image_.size());
@@ -47,8 +47,8 @@ void ElfFile::parse() {
   if (!found || elf_kind(elf_) != ELF_K_ELF) throw not_elf_error(name_);
   identity_ = std::move(*found);
 
-  const auto is_code = [](const LoadSegment& s) { return s.executable && s.file_bytes > 0; };
-  const auto is_whole = [&](const LoadSegment& s) {
+  const auto is_code = [](const base::LoadSegment& s) { return s.executable && s.file_bytes > 0; };
+  const auto is_whole = [&](const base::LoadSegment& s) {
     return s.file_bytes == 0 || s.file_offset + s.file_bytes <= image_.size();
   };
   has_code_ = std::ranges::any_of(identity_.segments, is_code) &&
@@ -76,16 +76,16 @@ void ElfFile::read_sections() {
 void ElfFile::map(const std::filesystem::path& path) {
   name_ = path.string();
   // O_NONBLOCK, or a FIFO would wait for a writer.
-  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const base::UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status {};
-  if (!fd || ::fstat(fd.get(), &status) != 0) throw errno_error("cannot open " + name_);
+  if (!fd || ::fstat(fd.get(), &status) != 0) throw base::errno_error("cannot open " + name_);
   if (!S_ISREG(status.st_mode) || status.st_size == 0) throw not_elf_error(name_);
 
   // A mapping needs no descriptor kept. libelf rewrites a section's header as it decompresses it.
   const auto bytes = static_cast<size_t>(status.st_size);
   void* mapping =
       ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd.get(), 0);
-  if (mapping == MAP_FAILED) throw errno_error("cannot map " + name_);
+  if (mapping == MAP_FAILED) throw base::errno_error("cannot map " + name_);
   image_ = {static_cast<char*>(mapping), bytes};
   is_mapped_ = true;
 }
@@ -119,7 +119,8 @@ std::shared_ptr<ElfFile> ElfFile::open_laid_out(const std::filesystem::path& mod
   file->dwarf_ = dwfl_module_getdwarf(laid_out, &bias);
   file->tried_dwarf_ = true;
   file->elf_ = file->dwarf_ ? dwarf_getelf(file->dwarf_) : dwfl_module_getelf(laid_out, &bias);
-  if (file->elf_ == nullptr) throw Error("cannot read " + file->name_ + ": " + dwfl_errmsg(-1));
+  if (file->elf_ == nullptr)
+    throw base::Error("cannot read " + file->name_ + ": " + dwfl_errmsg(-1));
   file->read_sections();
   file->has_symbol_table_ = false;
   return file;
@@ -158,7 +159,7 @@ void ElfFile::offer_supplement(const std::filesystem::path& path) {
   std::unique_ptr<ElfFile> offered(new ElfFile);
   try {
     offered->map(path);
-  } catch (const Error&) {
+  } catch (const base::Error&) {
     return;
   }
   offered->elf_ = elf_memory(offered->image_.data(), offered->image_.size());
@@ -176,7 +177,7 @@ void ElfFile::offer_supplement(const std::filesystem::path& path) {
 
 std::span<const uint8_t> ElfFile::bytes_at(uint64_t link_address) const {
   if (!has_code_) return {};
-  for (const LoadSegment& segment : identity_.segments) {
+  for (const base::LoadSegment& segment : identity_.segments) {
     const uint64_t offset = link_address - segment.link_address;
     if (link_address < segment.link_address || offset >= segment.file_bytes) continue;
     const auto* file = reinterpret_cast<const uint8_t*>(image_.data());
@@ -185,4 +186,4 @@ std::span<const uint8_t> ElfFile::bytes_at(uint64_t link_address) const {
   return {};
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -16,7 +16,7 @@ struct Elf;
 struct Dwarf;
 struct Dwfl;
 
-namespace flame {
+namespace flame::host::binaries {
 
 using SectionBuffers = std::vector<std::unique_ptr<void, decltype(&std::free)>>;
 
@@ -33,7 +33,7 @@ class ElfFile {
   ~ElfFile();
 
   const std::string& name() const { return name_; }
-  const ElfIdentity& identity() const { return identity_; }
+  const base::ElfIdentity& identity() const { return identity_; }
   Elf* elf() const { return elf_; }
   // Opened on first use. Null where there is no DWARF section at all.
   Dwarf* dwarf() const;
@@ -75,7 +75,7 @@ class ElfFile {
   std::span<char> image_;
   bool is_mapped_ = false;
   bool is_from_board_ = false;
-  ElfIdentity identity_;
+  base::ElfIdentity identity_;
   Dwfl* layout_ = nullptr;  // If set, it owns the next two.
   Elf* elf_ = nullptr;
   mutable Dwarf* dwarf_ = nullptr;
@@ -97,4 +97,4 @@ struct BinaryFiles {
   std::vector<std::shared_ptr<ElfFile>> all;
 };
 
-}  // namespace flame
+}  // namespace flame::host::binaries

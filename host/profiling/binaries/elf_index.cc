@@ -3,11 +3,11 @@
 #include <fstream>
 #include <utility>
 
-#include "host/profiling/binaries/checked_file.h"
 #include "common/base/byte_reader.h"
 #include "common/base/error.h"
+#include "host/profiling/binaries/checked_file.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 namespace fs = std::filesystem;
@@ -34,7 +34,7 @@ void write_entry(std::string& out, const ListedEntry& entry) {
   write_number(out, static_cast<uint8_t>(entry.identity->arch));
   write_text(out, entry.identity->build_id);
   write_number<uint32_t>(out, entry.identity->segments.size());
-  for (const LoadSegment& segment : entry.identity->segments) {
+  for (const base::LoadSegment& segment : entry.identity->segments) {
     write_number(out, segment.file_offset);
     write_number(out, segment.file_bytes);
     write_number(out, segment.link_address);
@@ -42,15 +42,15 @@ void write_entry(std::string& out, const ListedEntry& entry) {
   }
 }
 
-std::string read_text(ByteReader& in) {
+std::string read_text(base::ByteReader& in) {
   return std::string(in.bytes(in.u32()));
 }
 
-ListedEntry read_entry(ByteReader& in) {
+ListedEntry read_entry(base::ByteReader& in) {
   ListedEntry entry{read_text(in), in.take<Stamp>()};
   if (in.take<uint8_t>() == 0) return entry;
   entry.is_repeat = in.take<uint8_t>() != 0;
-  ElfIdentity identity{static_cast<Arch>(in.take<uint8_t>()), read_text(in)};
+  base::ElfIdentity identity{static_cast<arch::Arch>(in.take<uint8_t>()), read_text(in)};
   for (auto left = in.u32(); left > 0; --left) {
     identity.segments.push_back({in.u64(), in.u64(), in.u64(), in.take<uint8_t>() != 0});
   }
@@ -58,7 +58,7 @@ ListedEntry read_entry(ByteReader& in) {
   return entry;
 }
 
-TreeListing read_listing(ByteReader in) {
+TreeListing read_listing(base::ByteReader in) {
   TreeListing listing;
   while (!in.rest().empty()) {
     ListedDirectory& directory = listing.try_emplace(listing.end(), read_text(in))->second;
@@ -89,8 +89,8 @@ TreeListing load_listing(const fs::path& file) {
   const std::optional<std::string_view> content = checked_content(bytes);
   if (!content) return {};
   try {
-    return read_listing(ByteReader(*content, "the index is truncated"));
-  } catch (const Error&) {
+    return read_listing(base::ByteReader(*content, "the index is truncated"));
+  } catch (const base::Error&) {
     return {};
   }
 }
@@ -124,7 +124,7 @@ ScanWork TreeIndex::refresh() {
     collect_files();
     try {
       if (stored_at_) store_listing(*stored_at_, listing_);
-    } catch (const Error&) {
+    } catch (const base::Error&) {
       stored_at_.reset();  // The next run is slower, and no less right.
     }
   }
@@ -149,4 +149,4 @@ std::vector<IndexedFile> index_tree(const fs::path& root, Symlinks symlinks,
   return index.files();
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

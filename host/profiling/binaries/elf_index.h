@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "host/profiling/binaries/tree_scan.h"
 #include "common/base/elf_identity.h"
+#include "host/profiling/binaries/tree_scan.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 struct IndexedFile {
   std::filesystem::path path;
   std::string name;
-  ElfIdentity identity;
+  base::ElfIdentity identity;
 };
 
 // The ELF programs, libraries, kernel modules and debug files under a directory.
@@ -44,4 +44,4 @@ class TreeIndex {
 std::vector<IndexedFile> index_tree(const std::filesystem::path& root, Symlinks symlinks,
                                     const std::optional<std::filesystem::path>& store = {});
 
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -6,7 +6,7 @@
 #include <array>
 #include <memory>
 
-namespace flame {
+namespace flame::host::binaries {
 
 std::span<const uint8_t> Section::bytes() const {
   const Elf_Data* data = elf_getdata(handle, nullptr);
@@ -33,13 +33,13 @@ std::string build_id_from_sections(Elf* elf) {
   return bytes > 0 ? std::string(static_cast<const char*>(id), bytes) : std::string();
 }
 
-std::optional<ElfIdentity> identify_elf(int fd, std::string_view file_name) {
+std::optional<base::ElfIdentity> identify_elf(int fd, std::string_view file_name) {
   std::array<char, SELFMAG> magic{};
   if (::pread(fd, magic.data(), magic.size(), 0) != SELFMAG ||
       std::string_view(magic.data(), magic.size()) != ELFMAG) {
     return std::nullopt;
   }
-  std::optional<ElfIdentity> identity = read_elf_identity(read_from_fd(fd));
+  std::optional<base::ElfIdentity> identity = base::read_elf_identity(base::read_from_fd(fd));
   if (identity && !identity->build_id.empty()) return identity;
 
   // Not mapped: a build may be cutting the file short just now.
@@ -48,9 +48,9 @@ std::optional<ElfIdentity> identify_elf(int fd, std::string_view file_name) {
   std::string build_id = build_id_from_sections(elf.get());
   const bool is_module = file_name.ends_with(".ko") || file_name.ends_with(".ko.debug");
   if (!identity && build_id.empty() && !is_module) return std::nullopt;
-  ElfIdentity found = identity.value_or(ElfIdentity{});
+  base::ElfIdentity found = identity.value_or(base::ElfIdentity{});
   found.build_id = std::move(build_id);
   return found;
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -10,7 +10,7 @@
 
 #include "common/base/elf_identity.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 struct Section {
   std::string_view name;
@@ -29,6 +29,6 @@ std::vector<Section> sections_of(Elf* elf);
 std::string build_id_from_sections(Elf* elf);
 
 // From the headers alone. A kernel module or a dwz file has a build id, but no segments.
-std::optional<ElfIdentity> identify_elf(int fd, std::string_view file_name);
+std::optional<base::ElfIdentity> identify_elf(int fd, std::string_view file_name);
 
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -6,7 +6,7 @@
 
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 // A limit on all that one command fetches from a board, which is held in memory and cached.
 inline constexpr uint64_t kMaxFetchedBytes = uint64_t{2} << 30;
@@ -21,7 +21,7 @@ class FetchBuffer : public std::streambuf {
  private:
   std::streamsize xsputn(const char* piece, std::streamsize count) override {
     if (bytes_.size() + count > max_bytes_) {
-      throw Error("more arrived than the " + std::to_string(max_bytes_) + " bytes announced");
+      throw base::Error("more arrived than the " + std::to_string(max_bytes_) + " bytes announced");
     }
     // Only once some arrive, and all at once, since growing would hold two copies.
     if (count > 0) bytes_.reserve(max_bytes_);
@@ -39,4 +39,4 @@ class FetchBuffer : public std::streambuf {
   std::string bytes_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -2,18 +2,19 @@
 
 #include <algorithm>
 
-#include "host/support/text.h"
 #include "common/base/error.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 void check_vmlinux(const std::filesystem::path& path) {
   try {
     ElfFile::open(path);
-  } catch (const Error& failure) {
-    throw Error(std::string(failure.what()) +
-                "; --vmlinux takes the vmlinux at the top of the kernel's build tree, not an Image "
-                "or vmlinuz");
+  } catch (const base::Error& failure) {
+    throw base::Error(
+        std::string(failure.what()) +
+        "; --vmlinux takes the vmlinux at the top of the kernel's build tree, not an Image "
+        "or vmlinuz");
   }
 }
 
@@ -37,13 +38,14 @@ bool KernelCandidates::consider(const std::filesystem::path& path) {
     std::shared_ptr<ElfFile> file = ElfFile::open(path);
     const std::string& id = file->identity().build_id;
     if (id != build_id_) {
-      return reject("its build id is " + (id.empty() ? "none" : to_hex(id)) +
-                        ", and the board's is " + to_hex(build_id_) +
+      return reject("its build id is " + (id.empty() ? "none" : support::to_hex(id)) +
+                        ", and the board's is " + support::to_hex(build_id_) +
                         "; give the build that the board runs",
                     true);
     }
-    if (found_.status != SymbolStatus::kDebugInfo || !found_.files.code) accept(std::move(file));
-  } catch (const Error& failure) {
+    if (found_.status != model::SymbolStatus::kDebugInfo || !found_.files.code)
+      accept(std::move(file));
+  } catch (const base::Error& failure) {
     return reject(failure.what());
   }
   return true;
@@ -58,11 +60,11 @@ void KernelCandidates::accept(std::shared_ptr<ElfFile> file) {
     found_.rejected.push_back({file->name(), "this libdw cannot read its DWARF"});
   }
   if (all.front()->has_debug_info()) {
-    found_.status = SymbolStatus::kDebugInfo;
+    found_.status = model::SymbolStatus::kDebugInfo;
   } else {
     const bool has_symbols = std::ranges::any_of(all, &ElfFile::has_symbol_table);
-    found_.status = has_symbols ? SymbolStatus::kSymbols : SymbolStatus::kStripped;
+    found_.status = has_symbols ? model::SymbolStatus::kSymbols : model::SymbolStatus::kStripped;
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

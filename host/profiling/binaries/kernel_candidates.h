@@ -6,7 +6,7 @@
 #include "host/profiling/binaries/binary_finder.h"
 #include "host/profiling/binaries/elf_index.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 // Throws Error, with the remedy, unless it is an ELF file.
 void check_vmlinux(const std::filesystem::path& path);
@@ -32,4 +32,4 @@ class KernelCandidates {
   FoundBinary found_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::binaries

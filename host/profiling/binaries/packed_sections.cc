@@ -9,12 +9,12 @@
 #include <algorithm>
 #include <future>
 
+#include "common/base/error.h"
 #include "host/profiling/binaries/elf_sections.h"
 #include "host/support/cores.h"
 #include "host/support/units.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 constexpr uint32_t kCompressedWithZstd = 2;  // ELFCOMPRESS_ZSTD
@@ -119,15 +119,15 @@ std::string unpack_xz(const Elf_Data& packed, uint64_t max_bytes) {
   std::string plain;
   while (status == LZMA_OK) {
     if (stream.total_out >= max_bytes) {
-      throw Error("its .gnu_debugdata unpacks to more than " + size_text(max_bytes) +
-                  "; the limit is 128 MiB, and less for a board's small file");
+      throw base::Error("its .gnu_debugdata unpacks to more than " + support::size_text(max_bytes) +
+                        "; the limit is 128 MiB, and less for a board's small file");
     }
     plain.resize(stream.total_out + kStepBytes);
     stream.next_out = reinterpret_cast<uint8_t*>(plain.data()) + stream.total_out;
     stream.avail_out = kStepBytes;
     status = lzma_code(&stream, LZMA_FINISH);
   }
-  if (status != LZMA_STREAM_END) throw Error("its .gnu_debugdata is damaged, or is not xz");
+  if (status != LZMA_STREAM_END) throw base::Error("its .gnu_debugdata is damaged, or is not xz");
   plain.resize(stream.total_out);
   return plain;
 }
@@ -138,8 +138,9 @@ void check_section_sizes(Elf* elf, uint64_t file_bytes) {
   uint64_t left = allowance_of(file_bytes);
   const auto spend = [&](uint64_t bytes) {
     if (bytes > left) {
-      throw Error("its sections unpack to more than the limit of " + std::to_string(kMaxFileRatio) +
-                  " times its size, or 4 GiB; if you trust it, give it with -s");
+      throw base::Error("its sections unpack to more than the limit of " +
+                        std::to_string(kMaxFileRatio) +
+                        " times its size, or 4 GiB; if you trust it, give it with -s");
     }
     left -= bytes;
   };
@@ -152,7 +153,7 @@ void check_section_sizes(Elf* elf, uint64_t file_bytes) {
 }
 
 bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers) {
-  const size_t max_threads = usable_cores() > 1 ? kMaxThreads : 0;
+  const size_t max_threads = support::usable_cores() > 1 ? kMaxThreads : 0;
   std::vector<PackedSection> jobs;
   for (const Section& section : sections_of(elf)) {
     GElf_Chdr packing;
@@ -187,4 +188,4 @@ std::shared_ptr<ElfFile> open_mini_debug_info(const ElfFile& file) {
   return nullptr;
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

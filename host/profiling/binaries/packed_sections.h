@@ -4,7 +4,7 @@
 
 #include "host/profiling/binaries/elf_file.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 // Throws Error if reading every section would take far more memory than the file does.
 void check_section_sizes(Elf* elf, uint64_t file_bytes);
@@ -19,4 +19,4 @@ bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers);
 // .dynsym lacks. Null if there is no such section. Throws Error if it is damaged or too large.
 std::shared_ptr<ElfFile> open_mini_debug_info(const ElfFile& file);
 
-}  // namespace flame
+}  // namespace flame::host::binaries

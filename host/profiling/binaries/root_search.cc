@@ -2,7 +2,7 @@
 
 #include "host/profiling/binaries/board_paths.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 namespace fs = std::filesystem;
@@ -70,4 +70,4 @@ void search_sysroot(Candidates& candidates, const Root& root, std::optional<Tree
                        (goes_everywhere ? "" : " at the board's path or under usr/lib/debug"));
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

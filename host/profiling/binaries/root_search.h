@@ -7,7 +7,7 @@
 #include "host/profiling/binaries/candidates.h"
 #include "host/profiling/binaries/elf_index.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 // A root file system, in which the board's own paths have a meaning.
 struct Root {
@@ -24,4 +24,4 @@ void search_host_root(Candidates& candidates, const Root& root);
 // The same, and then anywhere in `index`, if that has not given the code.
 void search_sysroot(Candidates& candidates, const Root& root, std::optional<TreeIndex>& index);
 
-}  // namespace flame
+}  // namespace flame::host::binaries

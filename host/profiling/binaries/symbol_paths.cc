@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "host/profiling/binaries/board_paths.h"
-#include "host/profiling/binaries/elf_sections.h"
 #include "common/base/error.h"
 #include "common/base/unique_fd.h"
+#include "host/profiling/binaries/board_paths.h"
+#include "host/profiling/binaries/elf_sections.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 namespace fs = std::filesystem;
@@ -23,8 +23,8 @@ bool has_same_name(std::string_view file, std::string_view name, bool is_in_tree
          (!is_in_tree && before_dot(file) == before_dot(name));
 }
 
-ElfIdentity identity_of(const fs::path& path) {
-  const UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+base::ElfIdentity identity_of(const fs::path& path) {
+  const base::UniqueFd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   auto identity = identify_elf(fd.get(), path.native());
   return identity ? *std::move(identity) : ElfFile::open(path)->identity();  // That says why not.
 }
@@ -35,7 +35,7 @@ SymbolPath::SymbolPath(fs::path path, const std::optional<fs::path>& indexes)
     : path_(std::move(path)) {
   std::error_code error;
   const fs::file_status status = fs::status(path_, error);
-  if (error) throw errno_error("cannot read symbols from " + path_.string(), error.value());
+  if (error) throw base::errno_error("cannot read symbols from " + path_.string(), error.value());
   if (fs::is_directory(status)) {
     tree_.emplace(path_, Symlinks::kFollow, indexes);
   } else {
@@ -81,7 +81,8 @@ bool SymbolPath::search_by_name(Candidates& candidates) {
     if (file.identity.segments.empty()) continue;
     if (has_same_name(file.name, name, tree_.has_value()) || (link && file.name == link->name)) {
       const bool is_tool = is_cross_build && !is_for_board(file);
-      matched |= candidates.consider(file.path, is_tool ? OnMismatch::kMention : OnMismatch::kReport);
+      matched |=
+          candidates.consider(file.path, is_tool ? OnMismatch::kMention : OnMismatch::kReport);
     } else if (!tree_ && file.identity.build_id.empty()) {
       matched |= candidates.consider(file.path, OnMismatch::kIgnore);
     }
@@ -106,7 +107,7 @@ void SymbolPath::search_kernel_file(KernelCandidates& candidates) {
   if (!is_fresh()) {
     KernelCandidates trial = candidates;
     search(trial);
-    if (trial.result().status == SymbolStatus::kDebugInfo) {
+    if (trial.result().status == model::SymbolStatus::kDebugInfo) {
       candidates = std::move(trial);
       return;
     }
@@ -132,4 +133,4 @@ std::optional<UnusedSymbolPath> SymbolPath::if_unused() const {
                           tree_ ? std::string() : only_file_.front().identity.build_id};
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

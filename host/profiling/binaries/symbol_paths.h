@@ -8,7 +8,7 @@
 #include "host/profiling/binaries/elf_index.h"
 #include "host/profiling/binaries/kernel_candidates.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 // One -s path: a file or a tree. A tree is scanned only after a miss in its stored index.
 class SymbolPath {
@@ -42,4 +42,4 @@ class SymbolPath {
   bool is_used_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::host::binaries

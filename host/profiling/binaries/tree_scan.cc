@@ -14,10 +14,10 @@
 #include <set>
 #include <utility>
 
-#include "host/profiling/binaries/elf_sections.h"
 #include "common/base/unique_fd.h"
+#include "host/profiling/binaries/elf_sections.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 namespace fs = std::filesystem;
@@ -121,7 +121,7 @@ class Scanner {
   }
 
   void scan_directory(const Pending& place) {
-    const UniqueFd fd(::open((root_ + place.path).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    const base::UniqueFd fd(::open((root_ + place.path).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     struct stat status {};
     if (!fd || ::fstat(fd.get(), &status) != 0 ||
         !directories_seen_.emplace(status.st_dev, status.st_ino).second ||
@@ -185,7 +185,8 @@ class Scanner {
     if (const Stamp stamp = stamp_of(status); stamp == kNoStamp || stamp != entry.stamp) {
       ++work_.files_read;
       work_.found_change = true;
-      const UniqueFd fd(::openat(directory, entry.name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+      const base::UniqueFd fd(
+          ::openat(directory, entry.name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
       entry.stamp = fd ? stamp : kNoStamp;
       entry.identity = fd ? identify_elf(fd.get(), entry.name) : std::nullopt;
     }
@@ -210,4 +211,4 @@ ScanWork scan_tree(const fs::path& root, Symlinks symlinks, TreeListing& listing
   return Scanner(root, symlinks, listing).run();
 }
 
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -9,7 +9,7 @@
 
 #include "common/base/elf_identity.h"
 
-namespace flame {
+namespace flame::host::binaries {
 
 // Changes whenever a file or a directory's list of names does.
 using Stamp = uint64_t;
@@ -19,7 +19,7 @@ inline constexpr Stamp kNoStamp = 0;  // Never trusted.
 struct ListedEntry {
   std::string name;
   Stamp stamp = kNoStamp;
-  std::optional<ElfIdentity> identity;
+  std::optional<base::ElfIdentity> identity;
   bool is_repeat = false;  // A link to a file that is listed elsewhere under the same name.
 };
 
@@ -43,4 +43,4 @@ struct ScanWork {
 // stamps have changed, and passes over whatever it cannot read.
 ScanWork scan_tree(const std::filesystem::path& root, Symlinks symlinks, TreeListing& listing);
 
-}  // namespace flame
+}  // namespace flame::host::binaries

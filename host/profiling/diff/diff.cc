@@ -8,15 +8,15 @@
 
 #include "host/profiling/diff/matching.h"
 
-namespace flame {
+namespace flame::host::diff {
 namespace {
 
 class UnionBuilder {
  public:
   explicit UnionBuilder(const Matching& matching) : matching_(matching) {}
 
-  void add_side(size_t side, const Profile& profile, const Measure& measure) {
-    std::map<std::pair<ThreadId, StackId>, uint64_t> weights;
+  void add_side(size_t side, const model::Profile& profile, const model::Measure& measure) {
+    std::map<std::pair<model::ThreadId, model::StackId>, uint64_t> weights;
     for (size_t i = 0; i < measure.size(); ++i) {
       if (measure.weight[i] == 0) continue;
       weights[{measure.thread[i], measure.stack[i]}] += measure.weight[i];
@@ -54,14 +54,16 @@ class UnionBuilder {
   }
 
  private:
-  uint32_t node_of(size_t side, const Profile& profile, ThreadId thread, StackId leaf) {
+  uint32_t node_of(size_t side, const model::Profile& profile, model::ThreadId thread,
+                   model::StackId leaf) {
     path_.clear();
     uint32_t root = thread;
-    for (StackId stack = leaf; stack != kEmptyStack; stack = profile.stacks[stack].parent) {
+    for (model::StackId stack = leaf; stack != model::kEmptyStack;
+         stack = profile.stacks[stack].parent) {
       path_.push_back(matching_.of_frame[side][profile.stacks[stack].frame]);
-      if (has_bare_stacks(profile)) root = profile.stacks[stack].frame;
+      if (model::has_bare_stacks(profile)) root = profile.stacks[stack].frame;
     }
-    if (has_bare_stacks(profile)) {
+    if (model::has_bare_stacks(profile)) {
       if (path_.empty()) return 0;
       path_.pop_back();
     }
@@ -71,8 +73,9 @@ class UnionBuilder {
     for (auto frame = path_.rbegin(); frame != path_.rend(); ++frame) {
       // A function's entry into its own split-off piece is no call in the source, and how many
       // unnamed frames lie in a row depends on the build.
-      const bool continues = (frame->piece && !in_piece) ||
-                             matching_.functions[frame->function].kind == FunctionKind::kUnnamed;
+      const bool continues =
+          (frame->piece && !in_piece) ||
+          matching_.functions[frame->function].kind == model::FunctionKind::kUnnamed;
       if (!continues || nodes_[node].function != frame->function) {
         node = child(node, frame->function);
       }
@@ -81,7 +84,7 @@ class UnionBuilder {
     return node;
   }
 
-  uint32_t child(uint32_t parent, FunctionId function) {
+  uint32_t child(uint32_t parent, views::FunctionId function) {
     const auto [entry, added] = ids_.try_emplace(uint64_t{parent} << 32 | function, nodes_.size());
     if (added) nodes_.push_back({{}, function, parent, nodes_[parent].depth + 1});
     return entry->second;
@@ -134,7 +137,7 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
   diff.nodes = std::move(builder).finish();
   diff.functions = std::move(matching.functions);
   if (std::ranges::any_of(diff.nodes, [&](const DiffNode& node) {
-        return diff.functions[node.function].kind == FunctionKind::kUnnamed;
+        return diff.functions[node.function].kind == model::FunctionKind::kUnnamed;
       })) {
     diff.warnings.emplace_back(
         "addresses with no symbol move between builds, so they are merged per module, as "
@@ -148,7 +151,7 @@ std::vector<DiffRow> rows_by_function(const Diff& diff) {
   rows.reserve(diff.functions.size());
   for (const DiffFunction& function : diff.functions) rows.push_back({{}, function});
 
-  std::vector<FunctionId> path;
+  std::vector<views::FunctionId> path;
   std::vector<uint32_t> times_on_path(rows.size());
   for (const DiffNode& node : diff.nodes) {
     for (; path.size() > node.depth; path.pop_back()) --times_on_path[path.back()];
@@ -160,7 +163,7 @@ std::vector<DiffRow> rows_by_function(const Diff& diff) {
     }
   }
   std::erase_if(rows, [](const DiffRow& row) {
-    return row.total == Both<uint64_t>{} || !is_code(row.function.kind);
+    return row.total == Both<uint64_t>{} || !views::is_code(row.function.kind);
   });
   sort_by_change(rows, diff.shown);
   return rows;
@@ -187,4 +190,4 @@ std::vector<DiffRow> grown_above(const Diff& diff, double points) {
   return rows;
 }
 
-}  // namespace flame
+}  // namespace flame::host::diff

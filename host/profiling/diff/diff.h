@@ -9,7 +9,7 @@
 #include "host/profiling/model/profile.h"
 #include "host/profiling/views/call_tree.h"
 
-namespace flame {
+namespace flame::host::diff {
 
 inline constexpr size_t kBefore = 0;
 inline constexpr size_t kAfter = 1;
@@ -19,8 +19,8 @@ using Both = std::array<T, 2>;
 
 struct DiffInput {
   std::string name;  // The file's, for messages.
-  const Profile* profile = nullptr;
-  const Measure* measure = nullptr;
+  const model::Profile* profile = nullptr;
+  const model::Measure* measure = nullptr;
 };
 
 // How one side's weights become figures that can be compared with the other's.
@@ -34,7 +34,7 @@ struct Scale {
 struct Scales {
   Both<Scale> sides;
   bool absolute = false;
-  Unit unit;  // Of absolute figures.
+  support::Unit unit;  // Of absolute figures.
 };
 
 enum class Status : uint8_t { kSame, kChanged, kAdded, kRemoved };
@@ -57,12 +57,12 @@ struct Weights {
 struct DiffFunction {
   std::string name;    // Printable.
   std::string module;  // Empty where neither side says.
-  FunctionKind kind = FunctionKind::kCode;
+  model::FunctionKind kind = model::FunctionKind::kCode;
   bool kernel = false;
 };
 
 struct DiffNode : Weights {
-  FunctionId function = 0;
+  views::FunctionId function = 0;
   uint32_t parent = 0;
   uint32_t depth = 0;
 };
@@ -102,4 +102,4 @@ std::vector<DiffRow> rows_by_stack(const Diff& diff);
 // The functions whose inclusive share grew by more than `points`, most first.
 std::vector<DiffRow> grown_above(const Diff& diff, double points);
 
-}  // namespace flame
+}  // namespace flame::host::diff

@@ -4,29 +4,29 @@
 
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
+#include "host/profiling/views/summary.h"
 #include "host/support/json.h"
 #include "host/support/text.h"
-#include "host/profiling/views/summary.h"
 
-namespace flame {
+namespace flame::host::diff {
 namespace {
 
-void add_figures(Json& json, const std::string& prefix, const Change& change) {
+void add_figures(support::Json& json, const std::string& prefix, const Change& change) {
   json[prefix + "before"] = change.before;
   json[prefix + "after"] = change.after;
   json[prefix + "change"] = change.change;
 }
 
 // Flat, since its keys are the CSV's columns too.
-Json row_json(const Diff& diff, const DiffRow& row) {
+support::Json row_json(const Diff& diff, const DiffRow& row) {
   const Change total = change_of(diff.shown, row.total);
   const Change self = change_of(diff.shown, row.self);
-  Json json{{"name", row.function.name}};
+  support::Json json{{"name", row.function.name}};
   add_figures(json, "", change_of(diff.shares, row.total));
   json["status"] = status_name(total.status);
-  json["within_noise"] = or_null(total.within_noise);
+  json["within_noise"] = support::or_null(total.within_noise);
   add_figures(json, "self_", change_of(diff.shares, row.self));
-  json["self_within_noise"] = or_null(self.within_noise);
+  json["self_within_noise"] = support::or_null(self.within_noise);
   if (diff.shown.absolute) {
     add_figures(json, "absolute_", total);
     add_figures(json, "absolute_self_", self);
@@ -41,19 +41,19 @@ Json row_json(const Diff& diff, const DiffRow& row) {
   return json;
 }
 
-Json side_json(const Diff& diff, size_t side) {
+support::Json side_json(const Diff& diff, size_t side) {
   const auto& [name, profile, measure] = diff.inputs[side];
   return {{"input", name},
           {"event", measure->name},
           {"unit", measure->unit.name()},
           {"total", diff.shares.sides[side].whole},
           {"lost", profile->lost},
-          {"complete_stacks", complete_share(*profile, *measure)},
-          {"warnings", caveats(*profile, *measure)}};
+          {"complete_stacks", model::complete_share(*profile, *measure)},
+          {"warnings", views::caveats(*profile, *measure)}};
 }
 
-std::string csv_cell(const Json& value) {
-  if (value.is_string()) return csv_text(value.get_ref<const std::string&>());
+std::string csv_cell(const support::Json& value) {
+  if (value.is_string()) return support::csv_text(value.get_ref<const std::string&>());
   if (value.is_number_float()) return fmt::format("{:.10g}", value.get<double>());
   return value.is_null() ? "" : value.dump();
 }
@@ -61,32 +61,32 @@ std::string csv_cell(const Json& value) {
 }  // namespace
 
 void write_diff_json(std::ostream& out, const Diff& diff, const DiffTable& table) {
-  Json json{{"version", 1},
-            {"before", side_json(diff, kBefore)},
-            {"after", side_json(diff, kAfter)},
-            {"warnings", diff.warnings}};
+  support::Json json{{"version", 1},
+                     {"before", side_json(diff, kBefore)},
+                     {"after", side_json(diff, kAfter)},
+                     {"warnings", diff.warnings}};
   const auto add_rows = [&](const char* key, bool by_stack) {
-    Json& rows = json[key] = Json::array();
+    support::Json& rows = json[key] = support::Json::array();
     for (const DiffRow& row : table_rows(diff, {by_stack, table.max_rows}).rows) {
       rows.push_back(row_json(diff, row));
     }
   };
   add_rows("functions", false);
   if (table.by_stack) add_rows("stacks", true);
-  out << json_text(json) << '\n';
+  out << support::json_text(json) << '\n';
 }
 
 void write_diff_csv(std::ostream& out, const Diff& diff, const DiffTable& table) {
-  const Json blank = row_json(diff, {});
+  const support::Json blank = row_json(diff, {});
   std::vector<std::string> cells;
   for (const auto& column : blank.items()) cells.push_back(column.key());
   // Without the byte order mark, Excel reads UTF-8 as the local code page.
   out << fmt::format("\xef\xbb\xbf{}\r\n", fmt::join(cells, ","));
   for (const DiffRow& row : table_rows(diff, table).rows) {
     cells.clear();
-    for (const Json& value : row_json(diff, row)) cells.push_back(csv_cell(value));
+    for (const support::Json& value : row_json(diff, row)) cells.push_back(csv_cell(value));
     out << fmt::format("{}\r\n", fmt::join(cells, ","));
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::diff

@@ -5,12 +5,12 @@
 
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
-#include "host/support/text.h"
-#include "host/viewer/assets.h"
 #include "host/render/labels.h"
 #include "host/render/page_shell.h"
+#include "host/support/text.h"
+#include "host/viewer/assets.h"
 
-namespace flame {
+namespace flame::host::diff {
 namespace {
 
 using PageJson = nlohmann::json;
@@ -23,16 +23,16 @@ class PageData {
   std::string dump(std::string_view title) {
     PageJson data{
         {"version", 1},
-        {"title", printable(title)},
+        {"title", support::printable(title)},
         {"sides", lines({side_line(diff_, kBefore), side_line(diff_, kAfter)})},
         {"caveats", lines(diff_caveats(diff_))},
-        {"explanation", printable(picture_line(scales_) + " " + figures_line(scales_))},
-        {"suffix", scales_.absolute ? " " + printable(scales_.unit.name()) : "%"},
+        {"explanation", support::printable(picture_line(scales_) + " " + figures_line(scales_))},
+        {"suffix", scales_.absolute ? " " + support::printable(scales_.unit.name()) : "%"},
         {"decimals", decimals_of(scales_)},
         {"valuePerWeight",
          {scales_.sides[kBefore].value_per_weight, scales_.sides[kAfter].value_per_weight}},
         {"rows", PageJson::array()}};
-    for (const SvgKey& key : shade_legend(scales_)) {
+    for (const views::SvgKey& key : shade_legend(scales_)) {
       data["legend"].push_back(PageJson::array({key.style, key.text}));
     }
     for (const DiffNode& node : diff_.nodes) {
@@ -49,7 +49,7 @@ class PageData {
 
  private:
   static std::vector<std::string> lines(std::vector<std::string> texts) {
-    for (std::string& text : texts) text = printable(text);
+    for (std::string& text : texts) text = support::printable(text);
     return texts;
   }
 
@@ -63,12 +63,12 @@ class PageData {
     const auto [entry, added] = function_ids_.try_emplace(
         {function.name, function.kind, function.kernel}, functions_.size());
     if (added) {
-      const bool code = function.kind == FunctionKind::kCode;
+      const bool code = function.kind == model::FunctionKind::kCode;
       functions_.push_back(
-          {{"names", code ? name_forms(function.name) : std::vector{function.name}},
+          {{"names", code ? render::name_forms(function.name) : std::vector{function.name}},
            {"module", function.module},
            {"kernel", function.kernel},
-           {"searched", is_searched(function.kind)}});
+           {"searched", views::is_searched(function.kind)}});
     }
     return entry->second;
   }
@@ -88,18 +88,18 @@ class PageData {
   const Scales& scales_;
   PageJson functions_;
   PageJson shades_;
-  std::map<std::tuple<std::string, FunctionKind, bool>, size_t> function_ids_;
+  std::map<std::tuple<std::string, model::FunctionKind, bool>, size_t> function_ids_;
   std::map<std::string, size_t> shade_ids_;
 };
 
 }  // namespace
 
 void write_diff_html(std::ostream& out, const Diff& diff, std::string_view title) {
-  write_page(out, {.title = title,
-                   .style = viewer::kDiffStyle,
-                   .body = viewer::kDiffBody,
-                   .data = PageData(diff).dump(title),
-                   .script = viewer::kDiffScript});
+  render::write_page(out, {.title = title,
+                           .style = viewer::kDiffStyle,
+                           .body = viewer::kDiffBody,
+                           .data = PageData(diff).dump(title),
+                           .script = viewer::kDiffScript});
 }
 
-}  // namespace flame
+}  // namespace flame::host::diff

@@ -4,11 +4,11 @@
 
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
+#include "host/render/labels.h"
 #include "host/support/widths.h"
 #include "host/viewer/assets.h"
-#include "host/render/labels.h"
 
-namespace flame {
+namespace flame::host::diff {
 namespace {
 
 constexpr std::string_view kPatterns = R"svg(<defs>
@@ -21,13 +21,13 @@ constexpr std::string_view kPatterns = R"svg(<defs>
 // Widths are whole numbers so that boxes nest exactly, and small enough for a script's doubles.
 constexpr double kWholeWidth = 1e12;
 
-std::vector<CallNode> widths_of(const Diff& diff) {
+std::vector<views::CallNode> widths_of(const Diff& diff) {
   const auto both_sides = [&](const Both<uint64_t>& weights) {
     const Change change = change_of(diff.shown, weights);
     return change.before + change.after;
   };
   const double scale = kWholeWidth / both_sides(diff.nodes[0].total);
-  std::vector<CallNode> nodes;
+  std::vector<views::CallNode> nodes;
   nodes.reserve(diff.nodes.size());
   for (const DiffNode& node : diff.nodes) {
     const auto self = static_cast<uint64_t>(std::ceil(both_sides(node.self) * scale));
@@ -45,8 +45,9 @@ std::vector<CallNode> widths_of(const Diff& diff) {
 
 std::vector<std::string> labels_of(const Scales& scales, const DiffFunction& function,
                                    const Change& total) {
-  const std::vector<std::string> forms =
-      function.kind == FunctionKind::kCode ? name_forms(function.name) : std::vector{function.name};
+  const std::vector<std::string> forms = function.kind == model::FunctionKind::kCode
+                                             ? render::name_forms(function.name)
+                                             : std::vector{function.name};
   std::vector<std::string> labels;
   for (std::string form : forms) {
     if (total.status == Status::kAdded) form.insert(0, "+ ");
@@ -58,7 +59,7 @@ std::vector<std::string> labels_of(const Scales& scales, const DiffFunction& fun
   return labels;
 }
 
-SvgBox box_of(const Scales& scales, const DiffFunction& function, const DiffNode& node) {
+views::SvgBox box_of(const Scales& scales, const DiffFunction& function, const DiffNode& node) {
   const Change total = change_of(scales, node.total);
   const auto figures = [&](const Change& change) {
     return fmt::format(
@@ -66,7 +67,7 @@ SvgBox box_of(const Scales& scales, const DiffFunction& function, const DiffNode
         scales.absolute ? " " + scales.unit.name() : "", change_text(scales, change));
   };
   return {.style = shade_of(scales, total),
-          .name = is_searched(function.kind) ? function.name : "",
+          .name = views::is_searched(function.kind) ? function.name : "",
           .labels = labels_of(scales, function, total),
           .tooltip = fmt::format("{} ({}{}: total {}; self {}){}{}", function.name,
                                  status_name(total.status), is_noise(total) ? ", within noise" : "",
@@ -81,21 +82,22 @@ void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title)
   std::vector<std::string> notes = diff_caveats(diff);
   notes.insert(notes.begin(), picture_line(diff.shown));
   std::vector<DiffFunction> functions = diff.functions;
-  for (DiffFunction& each : functions) each.name = cut_text(each.name, kMaxDrawnNameColumns);
+  for (DiffFunction& each : functions)
+    each.name = render::cut_text(each.name, support::kMaxDrawnNameColumns);
   const auto box = [&](size_t index) {
     const DiffNode& node = diff.nodes[index];
     return box_of(diff.shown, functions[node.function], node);
   };
   // The first line under the title is short, since a search's result is written beside it.
-  write_svg(out,
-            {.title = std::string(title),
-             .facts = {figures_line(diff.shown), side_line(diff, kBefore), side_line(diff, kAfter)},
-             .nodes = widths_of(diff),
-             .box = box,
-             .legend = shade_legend(diff.shown),
-             .notes = std::move(notes),
-             .style = viewer::kDiffShades,
-             .patterns = kPatterns});
+  views::write_svg(
+      out, {.title = std::string(title),
+            .facts = {figures_line(diff.shown), side_line(diff, kBefore), side_line(diff, kAfter)},
+            .nodes = widths_of(diff),
+            .box = box,
+            .legend = shade_legend(diff.shown),
+            .notes = std::move(notes),
+            .style = viewer::kDiffShades,
+            .patterns = kPatterns});
 }
 
-}  // namespace flame
+}  // namespace flame::host::diff

@@ -5,12 +5,12 @@
 
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
+#include "host/render/labels.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 #include "host/support/widths.h"
-#include "host/render/labels.h"
 
-namespace flame {
+namespace flame::host::diff {
 namespace {
 
 // Six figures, the status and the name.
@@ -28,7 +28,8 @@ Line line_of(const Scales& scales, const DiffRow& row, bool by_stack) {
           change_text(scales, self),
           std::string(status_name(total.status)),
           by_stack ? function.name
-                   : fit_label(function.name, kMaxNameColumns) + (function.kernel ? " [k]" : "")};
+                   : render::fit_label(function.name, support::kMaxNameColumns) +
+                         (function.kernel ? " [k]" : "")};
 }
 
 }  // namespace
@@ -43,8 +44,9 @@ TableRows table_rows(const Diff& diff, const DiffTable& table) {
 }
 
 void write_diff_table(std::ostream& out, const Diff& diff, const DiffTable& table) {
-  for (const size_t side : {kBefore, kAfter}) out << printable(side_line(diff, side)) << '\n';
-  out << printable(figures_line(diff.shown)) << "\n\n";
+  for (const size_t side : {kBefore, kAfter})
+    out << support::printable(side_line(diff, side)) << '\n';
+  out << support::printable(figures_line(diff.shown)) << "\n\n";
 
   const auto [rows, left_out] = table_rows(diff, table);
   std::vector<Line> lines{{"before", "after", "change", "before", "after", "change", "status",
@@ -61,7 +63,8 @@ void write_diff_table(std::ostream& out, const Diff& diff, const DiffTable& tabl
     }
     out << fmt::format("{:<7}  {}\n", line[6], line[7]);
   }
-  if (left_out > 0) out << fmt::format("... and {} more; --limit 0 shows all\n", grouped(left_out));
+  if (left_out > 0)
+    out << fmt::format("... and {} more; --limit 0 shows all\n", support::grouped(left_out));
 }
 
-}  // namespace flame
+}  // namespace flame::host::diff

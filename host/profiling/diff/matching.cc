@@ -7,12 +7,12 @@
 #include <tuple>
 #include <utility>
 
-#include "host/profiling/model/plain_name.h"
-#include "host/support/text.h"
-#include "host/profiling/views/summary.h"
 #include "common/base/strings.h"
+#include "host/profiling/model/plain_name.h"
+#include "host/profiling/views/summary.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::diff {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
@@ -21,9 +21,10 @@ constexpr std::string_view kHexDigits = "0123456789abcdef";
 // "libz.so" for "libz.so.1.3+0x4f0", since an upgrade changes both numbers.
 std::optional<std::string_view> module_of_address(std::string_view name) {
   const size_t plus = name.rfind("+0x");
-  if (plus == kAbsent || !consists_of(name.substr(plus + 3), kHexDigits)) return std::nullopt;
+  if (plus == support::kAbsent || !support::consists_of(name.substr(plus + 3), kHexDigits))
+    return std::nullopt;
   const size_t version = name.substr(0, plus).find(".so.");
-  return name.substr(0, version == kAbsent ? plus : version + 3);
+  return name.substr(0, version == support::kAbsent ? plus : version + 3);
 }
 
 // "worker-*" for "worker-12". Where the name may be a function's, "stage2" keeps its number.
@@ -31,7 +32,7 @@ std::string unnumbered(std::string_view name, bool is_thread) {
   std::string result;
   for (size_t i = 0; i < name.size();) {
     const size_t end = std::min(name.find_first_not_of(kDigits, i), name.size());
-    const bool apart = i > 0 && consists_of(name.substr(i - 1, 1), "-/:# ");
+    const bool apart = i > 0 && support::consists_of(name.substr(i - 1, 1), "-/:# ");
     result += end > i && (is_thread || apart) ? "*" : name.substr(i, std::max<size_t>(end - i, 1));
     i = std::max(end, i + 1);
   }
@@ -42,15 +43,15 @@ class Matcher {
  public:
   Matcher(const Both<DiffInput>& inputs, std::vector<std::string>& warnings)
       : inputs_(inputs), warnings_(warnings) {
-    intern({.name = "all", .kind = FunctionKind::kAll});
+    intern({.name = "all", .kind = model::FunctionKind::kAll});
   }
 
   Matching match() && {
     for (const size_t side : {kBefore, kAfter}) {
-      const Profile& profile = *inputs_[side].profile;
-      for (const Frame& frame : profile.frames) {
+      const model::Profile& profile = *inputs_[side].profile;
+      for (const model::Frame& frame : profile.frames) {
         result_.of_frame[side].push_back(match_frame(profile.strings[frame.function], frame,
-                                                     module_name(profile, frame.module)));
+                                                     views::module_name(profile, frame.module)));
       }
     }
     for (const size_t side : {kBefore, kAfter}) find_roots(side);
@@ -59,7 +60,7 @@ class Matcher {
   }
 
  private:
-  using Key = std::tuple<std::string, FunctionKind, bool>;
+  using Key = std::tuple<std::string, model::FunctionKind, bool>;
 
   // Folded text has ':' for ';', and no modules.
   static Key key_of(DiffFunction function) {
@@ -67,7 +68,7 @@ class Matcher {
     return {std::move(function.name), function.kind, function.kernel};
   }
 
-  FunctionId intern(const DiffFunction& function) {
+  views::FunctionId intern(const DiffFunction& function) {
     const auto [entry, added] = ids_.try_emplace(key_of(function), result_.functions.size());
     if (added) result_.functions.push_back(function);
     DiffFunction& known = result_.functions[entry->second];
@@ -76,38 +77,41 @@ class Matcher {
     return entry->second;
   }
 
-  MatchedFrame match_frame(std::string_view symbol, const Frame& frame, std::string_view module) {
-    PlainName plain = plain_name(symbol);
-    DiffFunction function{std::move(plain.name), printable(module), FunctionKind::kCode,
-                          frame.kernel};
+  MatchedFrame match_frame(std::string_view symbol, const model::Frame& frame,
+                           std::string_view module) {
+    model::PlainName plain = model::plain_name(symbol);
+    DiffFunction function{std::move(plain.name), support::printable(module),
+                          model::FunctionKind::kCode, frame.kernel};
     if (const auto owner = module_of_address(function.name)) {
       function.name = std::string(*owner) + " (no symbols)";
-      function.kind = FunctionKind::kUnnamed;
-    } else if (function.name == kTruncatedName) {
-      function.kind = FunctionKind::kTruncated;
+      function.kind = model::FunctionKind::kUnnamed;
+    } else if (function.name == model::kTruncatedName) {
+      function.kind = model::FunctionKind::kTruncated;
     }
     return {intern(function), plain.piece};
   }
 
-  bool is_bare(size_t side) const { return has_bare_stacks(*inputs_[side].profile); }
+  bool is_bare(size_t side) const { return model::has_bare_stacks(*inputs_[side].profile); }
 
   // Only those with samples: a filter leaves the others in the profile.
   void find_roots(size_t side) {
-    const Profile& profile = *inputs_[side].profile;
-    const Measure& measure = *inputs_[side].measure;
+    const model::Profile& profile = *inputs_[side].profile;
+    const model::Measure& measure = *inputs_[side].measure;
     std::set<uint32_t> ids;
     for (size_t i = 0; i < measure.size(); ++i) {
-      StackId first = measure.stack[i];
+      model::StackId first = measure.stack[i];
       if (!is_bare(side)) {
         ids.insert(measure.thread[i]);
-      } else if (first != kEmptyStack) {
-        while (profile.stacks[first].parent != kEmptyStack) first = profile.stacks[first].parent;
+      } else if (first != model::kEmptyStack) {
+        while (profile.stacks[first].parent != model::kEmptyStack)
+          first = profile.stacks[first].parent;
         ids.insert(profile.stacks[first].frame);
       }
     }
     for (const uint32_t id : ids) {
-      const StringId text = is_bare(side) ? profile.frames[id].function : profile.threads[id].name;
-      std::string name = printable(trimmed(profile.strings[text]));
+      const model::StringId text =
+          is_bare(side) ? profile.frames[id].function : profile.threads[id].name;
+      std::string name = support::printable(base::trimmed(profile.strings[text]));
       std::ranges::replace(name, ';', ':');
       roots_[side][name.empty() ? "[unknown]" : name].push_back(id);
     }
@@ -117,7 +121,8 @@ class Matcher {
   bool is_thread(size_t side, const std::string& name) const {
     if (!is_bare(side)) return true;
     if (is_bare(1 - side)) return false;
-    const FunctionId function = result_.of_frame[side][roots_[side].at(name).front()].function;
+    const views::FunctionId function =
+        result_.of_frame[side][roots_[side].at(name).front()].function;
     return roots_[1 - side].contains(name) ||
            std::ranges::count(result_.of_frame[1 - side], function, &MatchedFrame::function) == 0;
   }
@@ -142,9 +147,10 @@ class Matcher {
     return names;
   }
 
-  FunctionId root_box(size_t side, const std::string& name, const std::string& common,
-                      uint32_t id) {
-    if (is_thread(side, name)) return intern({.name = common, .kind = FunctionKind::kThread});
+  views::FunctionId root_box(size_t side, const std::string& name, const std::string& common,
+                             uint32_t id) {
+    if (is_thread(side, name))
+      return intern({.name = common, .kind = model::FunctionKind::kThread});
     if (common == name) return result_.of_frame[side][id].function;
     if (!std::exchange(warned_of_numbers_, true)) {
       warnings_.push_back("first frames that differ only in numbers are treated as threads and " +
@@ -155,11 +161,11 @@ class Matcher {
 
   void match_roots() {
     const auto names = common_names();
-    std::map<FunctionId, Both<bool>> sides_of;
+    std::map<views::FunctionId, Both<bool>> sides_of;
     for (const size_t side : {kBefore, kAfter}) {
       for (const auto& [name, ids] : roots_[side]) {
         for (const uint32_t id : ids) {
-          const FunctionId box = root_box(side, name, names[side].at(name), id);
+          const views::FunctionId box = root_box(side, name, names[side].at(name), id);
           result_.of_root[side][id] = box;
           sides_of[box][side] = true;
         }
@@ -174,7 +180,7 @@ class Matcher {
     size_t dropped = 0;
     for (auto& boxes : result_.of_root) {
       dropped += std::erase_if(boxes, [&](const auto& entry) {
-        return result_.functions[entry.second].kind == FunctionKind::kThread;
+        return result_.functions[entry.second].kind == model::FunctionKind::kThread;
       });
     }
     warnings_.emplace_back(
@@ -187,7 +193,7 @@ class Matcher {
   std::vector<std::string>& warnings_;
   bool warned_of_numbers_ = false;
   Matching result_;
-  std::map<Key, FunctionId> ids_;
+  std::map<Key, views::FunctionId> ids_;
   Both<std::map<std::string, std::vector<uint32_t>>> roots_;  // Keys of of_root, by name.
 };
 
@@ -197,4 +203,4 @@ Matching match_names(const Both<DiffInput>& inputs, std::vector<std::string>& wa
   return Matcher(inputs, warnings).match();
 }
 
-}  // namespace flame
+}  // namespace flame::host::diff

@@ -7,10 +7,10 @@
 #include "host/profiling/diff/diff.h"
 
 // Which frames and threads of two profiles are the same thing.
-namespace flame {
+namespace flame::host::diff {
 
 struct MatchedFrame {
-  FunctionId function = 0;
+  views::FunctionId function = 0;
   bool piece = false;
 };
 
@@ -18,9 +18,9 @@ struct Matching {
   std::vector<DiffFunction> functions;  // The first is the whole profile.
   Both<std::vector<MatchedFrame>> of_frame;
   // A stack's first box, by thread or, in folded text, by its first frame. Absent if left out.
-  Both<std::map<uint32_t, FunctionId>> of_root;
+  Both<std::map<uint32_t, views::FunctionId>> of_root;
 };
 
 Matching match_names(const Both<DiffInput>& inputs, std::vector<std::string>& warnings);
 
-}  // namespace flame
+}  // namespace flame::host::diff

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/base/error.h"
 #include "host/profiling/diff/diff.h"
 #include "host/profiling/model/filter.h"
 #include "host/support/units.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::diff {
 namespace {
 
 // Of a two-sided test at the 5% level.
@@ -16,16 +16,16 @@ constexpr double kCriticalZ = 1.96;
 // Folded text does not say what it counts. An average line this heavy is a sum of periods.
 constexpr uint64_t kMaxCountPerLine = 100'000;
 
-bool has_rate(const Measure& measure) {
+bool has_rate(const model::Measure& measure) {
   return measure.frequency_hz > 0 || measure.period > 0;
 }
 
-std::optional<double> samples_of(const Measure& measure, uint64_t whole) {
-  if (measure.unit == Unit::kSamples) {
+std::optional<double> samples_of(const model::Measure& measure, uint64_t whole) {
+  if (measure.unit == support::Unit::kSamples) {
     if (!has_rate(measure) && whole / measure.size() > kMaxCountPerLine) return std::nullopt;
     return static_cast<double>(whole);
   }
-  if (measure.stacks_estimated) return estimated_samples(measure);
+  if (measure.stacks_estimated) return model::estimated_samples(measure);
   // Kish's effective sample size: a few heavy samples among light ones count as few.
   double squares = 0;
   for (const uint64_t weight : measure.weight) squares += std::pow(weight, 2);
@@ -34,35 +34,37 @@ std::optional<double> samples_of(const Measure& measure, uint64_t whole) {
 
 struct Worth {
   double per_weight = 1;
-  Unit unit;
+  support::Unit unit;
 };
 
 // What one unit of weight stands for, where the recording says.
-std::optional<Worth> worth_of(const Measure& measure) {
-  if (measure.unit != Unit::kSamples) return Worth{1, measure.unit};
-  if (samples_cpu_time_evenly(measure))
-    return Worth{1e3 / measure.frequency_hz, Unit::kMilliseconds};
+std::optional<Worth> worth_of(const model::Measure& measure) {
+  if (measure.unit != support::Unit::kSamples) return Worth{1, measure.unit};
+  if (model::samples_cpu_time_evenly(measure))
+    return Worth{1e3 / measure.frequency_hz, support::Unit::kMilliseconds};
   if (measure.frequency_hz > 0 || measure.period == 0) return std::nullopt;
   const auto period = static_cast<double>(measure.period);
-  if (samples_a_clock(measure)) return Worth{period / kNsPerMs, Unit::kMilliseconds};
-  return Worth{period, Unit::named(measure.name)};
+  if (model::samples_a_clock(measure))
+    return Worth{period / base::kNsPerMs, support::Unit::kMilliseconds};
+  return Worth{period, support::Unit::named(measure.name)};
 }
 
 // Formats count time in different units.
 void convert_to_ms(Worth& worth) {
   if (!worth.unit.is_time()) return;
-  worth = {worth.per_weight * worth.unit.nanoseconds() / kNsPerMs, Unit::kMilliseconds};
+  worth = {worth.per_weight * worth.unit.nanoseconds() / base::kNsPerMs,
+           support::Unit::kMilliseconds};
 }
 
 void warn_of_durations(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
-  const double before_s = to_seconds(inputs[kBefore].profile->origin.duration_ns);
-  const double after_s = to_seconds(inputs[kAfter].profile->origin.duration_ns);
+  const double before_s = base::to_seconds(inputs[kBefore].profile->origin.duration_ns);
+  const double after_s = base::to_seconds(inputs[kAfter].profile->origin.duration_ns);
   const auto [shorter_s, longer_s] = std::minmax(before_s, after_s);
   if (shorter_s == 0 || longer_s < 1.1 * shorter_s) return;
   warnings.push_back(
       fmt::format("the recordings last {} and {}; absolute figures compare fairly only "
                   "if both cover the same work",
-                  seconds_text(before_s), seconds_text(after_s)));
+                  support::seconds_text(before_s), support::seconds_text(after_s)));
 }
 
 // The variance of the change if nothing had changed, from both sides pooled.
@@ -85,13 +87,14 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
   Scales scales;
   for (const size_t side : {kBefore, kAfter}) {
     const DiffInput& input = inputs[side];
-    const uint64_t whole = total_weight(*input.measure);
+    const uint64_t whole = model::total_weight(*input.measure);
     if (whole == 0) {
-      for (const Warning& warning : input.profile->warnings) {
-        if (warning.code == kUnmatchedCode) throw Error(warning.text);
+      for (const model::Warning& warning : input.profile->warnings) {
+        if (warning.code == model::kUnmatchedCode) throw base::Error(warning.text);
       }
-      throw Error(input.name + " has no samples, so there is nothing to compare; record while " +
-                  "the program is busy, and check any filters");
+      throw base::Error(input.name +
+                        " has no samples, so there is nothing to compare; record while " +
+                        "the program is busy, and check any filters");
     }
     scales.sides[side] = {whole, 100.0 / whole, samples_of(*input.measure, whole)};
     if (!scales.sides[side].samples) {
@@ -99,8 +102,8 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
                          " are too large to be sample counts, so no change is marked as noise");
     }
   }
-  const Measure& before = *inputs[kBefore].measure;
-  const Measure& after = *inputs[kAfter].measure;
+  const model::Measure& before = *inputs[kBefore].measure;
+  const model::Measure& after = *inputs[kAfter].measure;
   if (before.unit != after.unit) {
     warnings.push_back(fmt::format("the profiles measure different things: {} before, {} after",
                                    before.unit.name(), after.unit.name()));
@@ -125,7 +128,7 @@ Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
     shares.sides[side].value_per_weight = worths[side].per_weight;
   }
   if (worths[kBefore].unit != worths[kAfter].unit) {
-    throw Error(
+    throw base::Error(
         fmt::format("{} is in {} and {} in {}, which cannot be subtracted; leave out --absolute "
                     "to compare shares",
                     inputs[kBefore].name, worths[kBefore].unit.name(), inputs[kAfter].name,
@@ -164,4 +167,4 @@ Change change_of(const Scales& scales, const Both<uint64_t>& weights) {
   return result;
 }
 
-}  // namespace flame
+}  // namespace flame::host::diff

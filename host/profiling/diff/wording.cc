@@ -7,7 +7,7 @@
 
 #include "host/profiling/views/summary.h"
 
-namespace flame {
+namespace flame::host::diff {
 namespace {
 
 // In percent of the whole before. Fixed, so that a small change is pale even where it is the
@@ -18,7 +18,7 @@ constexpr std::array kSteps{1.0, 3.0, 10.0};
 
 int decimals_of(const Scales& scales) {
   if (!scales.absolute) return 2;
-  return scales.unit == Unit::kMilliseconds ? 1 : 0;
+  return scales.unit == support::Unit::kMilliseconds ? 1 : 0;
 }
 
 bool judges_noise(const Scales& scales) {
@@ -40,18 +40,18 @@ std::string diff_title(const Diff& diff) {
 
 std::string side_line(const Diff& diff, size_t side) {
   const auto& [name, profile, measure] = diff.inputs[side];
-  const Origin& origin = profile->origin;
+  const model::Origin& origin = profile->origin;
   std::string line = fmt::format("{}: {}", side_name(side), name);
-  if (!origin.hostname.empty()) line += " · " + profile_title(origin);
-  line += " · " + measure_line(*profile, *measure);
-  const std::string board = board_line(origin);
+  if (!origin.hostname.empty()) line += " · " + views::profile_title(origin);
+  line += " · " + views::measure_line(*profile, *measure);
+  const std::string board = views::board_line(origin);
   return board.empty() ? line : line + " · " + board;
 }
 
 std::vector<std::string> diff_caveats(const Diff& diff) {
   Both<std::vector<std::string>> own;
   for (const size_t side : {kBefore, kAfter}) {
-    own[side] = caveats(*diff.inputs[side].profile, *diff.inputs[side].measure);
+    own[side] = views::caveats(*diff.inputs[side].profile, *diff.inputs[side].measure);
   }
   std::vector<std::string> texts;
   for (const size_t side : {kBefore, kAfter}) {
@@ -95,13 +95,13 @@ std::string shade_of(const Scales& scales, const Change& change) {
   return fmt::format("{}{}", change.change > 0 ? "grew" : "shrank", step);
 }
 
-std::vector<SvgKey> shade_legend(const Scales& scales) {
+std::vector<views::SvgKey> shade_legend(const Scales& scales) {
   const auto range = [](char sign, size_t step) {
     if (step == kSteps.size()) return fmt::format("{}{} or more", sign, kSteps.back());
     if (step == 0) return fmt::format("0 to {}{}", sign, kSteps[0]);
     return fmt::format("{0}{1} to {0}{2}", sign, kSteps[step - 1], kSteps[step]);
   };
-  std::vector<SvgKey> keys{{"removed", "− removed"}};
+  std::vector<views::SvgKey> keys{{"removed", "− removed"}};
   for (size_t step = kSteps.size() + 1; step-- > 0;) {
     keys.push_back({fmt::format("shrank{}", step), range('-', step)});
   }
@@ -122,4 +122,4 @@ std::string picture_line(const Scales& scales) {
       judges_noise(scales) ? " Faint stripes are within noise." : "");
 }
 
-}  // namespace flame
+}  // namespace flame::host::diff

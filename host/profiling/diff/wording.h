@@ -8,7 +8,7 @@
 #include "host/profiling/views/svg_picture.h"
 
 // The words that every view of a diff uses. All of it is untrusted text.
-namespace flame {
+namespace flame::host::diff {
 
 int decimals_of(const Scales& scales);
 bool judges_noise(const Scales& scales);
@@ -39,9 +39,9 @@ bool is_noise(const Change& change);
 
 // How both pictures colour a box. The classes are in host/viewer/diff/shades.css.
 std::string shade_of(const Scales& scales, const Change& change);
-std::vector<SvgKey> shade_legend(const Scales& scales);
+std::vector<views::SvgKey> shade_legend(const Scales& scales);
 
 // What widths and colours mean.
 std::string picture_line(const Scales& scales);
 
-}  // namespace flame
+}  // namespace flame::host::diff

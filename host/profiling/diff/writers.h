@@ -6,7 +6,7 @@
 
 #include "host/profiling/diff/diff.h"
 
-namespace flame {
+namespace flame::host::diff {
 
 struct DiffTable {
   bool by_stack = false;
@@ -27,4 +27,4 @@ void write_diff_json(std::ostream& out, const Diff& diff, const DiffTable& table
 void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title);
 void write_diff_html(std::ostream& out, const Diff& diff, std::string_view title);
 
-}  // namespace flame
+}  // namespace flame::host::diff

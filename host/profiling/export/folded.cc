@@ -7,24 +7,24 @@
 #include <ostream>
 #include <utility>
 
+#include "common/base/strings.h"
 #include "host/profiling/import/text/folded_remarks.h"
 #include "host/profiling/model/profile_builder.h"
 #include "host/support/text.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::exporter {
 namespace {
 
 std::string folded_name(const std::string& text) {
-  std::string name = text.empty() ? "[unknown]" : printable(text);
+  std::string name = text.empty() ? "[unknown]" : support::printable(text);
   std::ranges::replace(name, ';', ':');
   return name;
 }
 
 // Spells out what would make a comment or a prompt of a line that starts with this name.
 std::string first_name(std::string_view name) {
-  const std::string_view shown = trimmed(name);
-  if (!is_folded_comment(shown) && !is_prompt(shown)) {
+  const std::string_view shown = base::trimmed(name);
+  if (!text::is_folded_comment(shown) && !text::is_prompt(shown)) {
     return std::string(name);
   }
   std::string spelled;
@@ -38,25 +38,26 @@ std::string first_name(std::string_view name) {
 // Lines that share their beginnings. Spelled out, they would take more memory than the profile.
 class LineTree {
  public:
-  explicit LineTree(const Profile& profile) : profile_(profile), known_(profile.stacks.size()) {
+  explicit LineTree(const model::Profile& profile)
+      : profile_(profile), known_(profile.stacks.size()) {
     name_of_frame_.reserve(profile.frames.size());
-    for (const Frame& frame : profile.frames) {
+    for (const model::Frame& frame : profile.frames) {
       name_of_frame_.push_back(tree_.string(folded_name(profile.strings[frame.function]) +
                                             (frame.kernel ? "_[k]" : "")));
     }
   }
 
-  StackId root_named(const std::string& name) {
-    return tree_.stack(kEmptyStack, tree_.string(folded_name(name)));
+  model::StackId root_named(const std::string& name) {
+    return tree_.stack(model::kEmptyStack, tree_.string(folded_name(name)));
   }
 
-  void add(StackId root, StackId leaf, uint64_t weight) {
-    StackId stack = leaf;
-    for (; stack != kEmptyStack && known_[stack].root != root;
+  void add(model::StackId root, model::StackId leaf, uint64_t weight) {
+    model::StackId stack = leaf;
+    for (; stack != model::kEmptyStack && known_[stack].root != root;
          stack = profile_.stacks[stack].parent) {
       path_.push_back(stack);
     }
-    StackId node = stack == kEmptyStack ? root : known_[stack].node;
+    model::StackId node = stack == model::kEmptyStack ? root : known_[stack].node;
     for (; !path_.empty(); path_.pop_back()) {
       node = tree_.stack(node, name_of_frame_[profile_.stacks[path_.back()].frame]);
       known_[path_.back()] = {root, node};
@@ -66,15 +67,16 @@ class LineTree {
 
   // In the order of their bytes.
   void write(std::ostream& out) {
-    const std::vector<StackNode>& nodes = tree_.profile().stacks;
-    std::vector<StackId> first_child(nodes.size());
-    std::vector<StackId> next_sibling(nodes.size());
-    for (StackId id = 1; id < nodes.size(); ++id) {
+    const std::vector<model::StackNode>& nodes = tree_.profile().stacks;
+    std::vector<model::StackId> first_child(nodes.size());
+    std::vector<model::StackId> next_sibling(nodes.size());
+    for (model::StackId id = 1; id < nodes.size(); ++id) {
       next_sibling[id] = std::exchange(first_child[nodes[id].parent], id);
     }
 
     std::string line;
-    std::vector<Step> steps{{.node = kEmptyStack, .goes_on = true}, {.node = kEmptyStack}};
+    std::vector<Step> steps{{.node = model::kEmptyStack, .goes_on = true},
+                            {.node = model::kEmptyStack}};
     while (!steps.empty()) {
       const Step step = steps.back();
       steps.pop_back();
@@ -89,12 +91,13 @@ class LineTree {
         if (weight != weights_.end()) out << line << ' ' << weight->second << '\n';
         continue;
       }
-      if (step.node != kEmptyStack) line += ';';
+      if (step.node != model::kEmptyStack) line += ';';
       const auto first = static_cast<ptrdiff_t>(steps.size());
-      for (StackId id = first_child[step.node]; id != kEmptyStack; id = next_sibling[id]) {
+      for (model::StackId id = first_child[step.node]; id != model::kEmptyStack;
+           id = next_sibling[id]) {
         const std::string_view name = tree_.profile().strings[nodes[id].frame];
         if (weights_.contains(id)) steps.push_back({name, line.size(), id, false});
-        if (first_child[id] != kEmptyStack) steps.push_back({name, line.size(), id, true});
+        if (first_child[id] != model::kEmptyStack) steps.push_back({name, line.size(), id, true});
       }
       std::sort(steps.begin() + first, steps.end(), comes_after);
     }
@@ -102,15 +105,15 @@ class LineTree {
 
  private:
   struct Known {
-    StackId root = UINT32_MAX;
-    StackId node = kEmptyStack;
+    model::StackId root = UINT32_MAX;
+    model::StackId node = model::kEmptyStack;
   };
 
   // The line that ends at a node, or all that go on from it. "f.cold" lies between "f" and "f;g".
   struct Step {
     std::string_view name;
     size_t column = 0;
-    StackId node = kEmptyStack;
+    model::StackId node = model::kEmptyStack;
     bool goes_on = false;
 
     int byte_at(size_t index) const {
@@ -124,23 +127,23 @@ class LineTree {
     return a.byte_at(same) > b.byte_at(same);
   }
 
-  const Profile& profile_;
-  ProfileBuilder tree_;  // A node's frame is the id of its name.
-  std::vector<StringId> name_of_frame_;
+  const model::Profile& profile_;
+  model::ProfileBuilder tree_;  // A node's frame is the id of its name.
+  std::vector<model::StringId> name_of_frame_;
   std::vector<Known> known_;  // By the profile's stack: where it last came to lie.
-  std::vector<StackId> path_;
-  boost::unordered_flat_map<StackId, uint64_t> weights_;
+  std::vector<model::StackId> path_;
+  boost::unordered_flat_map<model::StackId, uint64_t> weights_;
 };
 
 }  // namespace
 
-void write_folded(std::ostream& out, const Profile& profile, const Measure& measure) {
-  const bool is_bare = has_bare_stacks(profile);
+void write_folded(std::ostream& out, const model::Profile& profile, const model::Measure& measure) {
+  const bool is_bare = model::has_bare_stacks(profile);
   LineTree lines(profile);
-  std::vector<StackId> root_of_thread;
+  std::vector<model::StackId> root_of_thread;
   root_of_thread.reserve(profile.threads.size());
-  for (const Thread& thread : profile.threads) {
-    root_of_thread.push_back(is_bare ? kEmptyStack
+  for (const model::Thread& thread : profile.threads) {
+    root_of_thread.push_back(is_bare ? model::kEmptyStack
                                      : lines.root_named(profile.strings[thread.name]));
   }
   for (size_t i = 0; i < measure.size(); ++i) {
@@ -149,4 +152,4 @@ void write_folded(std::ostream& out, const Profile& profile, const Measure& meas
   lines.write(out);
 }
 
-}  // namespace flame
+}  // namespace flame::host::exporter

@@ -10,19 +10,19 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "common/base/error.h"
 #include "host/profiling/binaries/elf_file.h"
 #include "host/profiling/import/pprof/comments.h"
 #include "host/profiling/import/pprof/conventions.h"
 #include "host/profiling/import/pprof/profile.pb.h"
 #include "host/profiling/model/known_fields.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::exporter {
 namespace {
 
 struct Column {
   std::string type;
-  Unit unit;
+  support::Unit unit;
   uint64_t per_weight = 1;  // 0 counts rows instead.
 };
 
@@ -32,35 +32,36 @@ struct Layout {
 };
 
 // The names are those of Go's profiles, by which stores sort what they are sent.
-Layout layout_of(const Profile& profile, const Measure& measure) {
-  const Unit count = Unit::named(pprof::kCount);
+Layout layout_of(const model::Profile& profile, const model::Measure& measure) {
+  const support::Unit count = support::Unit::named(pprof::kCount);
   // By name, so that a measure that was imported again keeps its type.
-  const MeasureInfo* known = find_measure_info(measure.name);
+  const model::MeasureInfo* known = model::find_measure_info(measure.name);
   std::string type = known ? std::string(known->pprof_type) : measure.name;
-  const uint64_t tick_ns = measure.frequency_hz > 0 ? kNsPerSecond / measure.frequency_hz : 1;
-  if (measure.unit == Unit::kMicroseconds || measure.unit == Unit::kNanoseconds) {
-    if (samples_a_clock(measure)) type = "cpu";
-    return {{{type, Unit::kNanoseconds, measure.unit.nanoseconds()}},
-            {type, Unit::kNanoseconds, tick_ns}};
+  const uint64_t tick_ns = measure.frequency_hz > 0 ? base::kNsPerSecond / measure.frequency_hz : 1;
+  if (measure.unit == support::Unit::kMicroseconds || measure.unit == support::Unit::kNanoseconds) {
+    if (model::samples_a_clock(measure)) type = "cpu";
+    return {{{type, support::Unit::kNanoseconds, measure.unit.nanoseconds()}},
+            {type, support::Unit::kNanoseconds, tick_ns}};
   }
-  if (measure.unit == Unit::kBytes) {
-    Layout layout{{{type, Unit::kBytes}}, {"space", Unit::kBytes}};
-    const std::string row_type(info_of(measure.kind).pprof_row_type);
+  if (measure.unit == support::Unit::kBytes) {
+    Layout layout{{{type, support::Unit::kBytes}}, {"space", support::Unit::kBytes}};
+    const std::string row_type(model::info_of(measure.kind).pprof_row_type);
     if (!row_type.empty()) layout.columns.push_back({row_type, count, 0});
     return layout;
   }
-  if (measure.unit != Unit::kSamples) {
+  if (measure.unit != support::Unit::kSamples) {
     // Any other input names its counts after their event.
     const bool has_own_unit =
-        profile.origin.format == SourceFormat::kPprof && measure.unit.name() != measure.name;
+        profile.origin.format == model::SourceFormat::kPprof && measure.unit.name() != measure.name;
     const Column own{measure.name, has_own_unit ? measure.unit : count};
     return {{own}, own};
   }
 
   const Column samples{"samples", count};
   Column worth{measure.name, count, measure.period};
-  if (samples_a_clock(measure)) worth = {"cpu", Unit::kNanoseconds, measure.period};
-  if (samples_cpu_time_evenly(measure)) worth = {"cpu", Unit::kNanoseconds, tick_ns};
+  if (model::samples_a_clock(measure)) worth = {"cpu", support::Unit::kNanoseconds, measure.period};
+  if (model::samples_cpu_time_evenly(measure))
+    worth = {"cpu", support::Unit::kNanoseconds, tick_ns};
   return worth.per_weight == 0 ? Layout{{samples}, samples} : Layout{{samples, worth}, worth};
 }
 
@@ -84,7 +85,7 @@ std::string gzipped(const std::string& bytes) {
 
 class Encoder {
  public:
-  Encoder(const Profile& profile, const Measure& measure)
+  Encoder(const model::Profile& profile, const model::Measure& measure)
       : profile_(profile), measure_(measure), layout_(layout_of(profile, measure)) {}
 
   std::string encode() {
@@ -94,7 +95,8 @@ class Encoder {
     add_samples();
     std::string bytes;
     if (!file_.SerializeToString(&bytes)) {
-      throw Error("the profile exceeds pprof's limit of 2 GiB; export a part, as with --time");
+      throw base::Error(
+          "the profile exceeds pprof's limit of 2 GiB; export a part, as with --time");
     }
     return bytes;
   }
@@ -114,8 +116,8 @@ class Encoder {
   void describe() {
     for (const Column& column : layout_.columns) {
       if (int64_t sum = 0;
-          __builtin_mul_overflow(total_weight(measure_), column.per_weight, &sum)) {
-        throw Error("the weights add up to more than pprof's 63 bits; use -f folded");
+          __builtin_mul_overflow(model::total_weight(measure_), column.per_weight, &sum)) {
+        throw base::Error("the weights add up to more than pprof's 63 bits; use -f folded");
       }
       set(*file_.add_sample_types(), column);
     }
@@ -123,7 +125,7 @@ class Encoder {
     set(*file_.mutable_period_type(), layout_.period);
     file_.set_period(static_cast<int64_t>(layout_.period.per_weight));
     if (int64_t start_ns = 0; !__builtin_mul_overflow(profile_.origin.start_unix_s.value_or(0),
-                                                      kNsPerSecond, &start_ns)) {
+                                                      base::kNsPerSecond, &start_ns)) {
       file_.set_start_unix_ns(start_ns);
     }
     file_.set_duration_ns(static_cast<int64_t>(profile_.origin.duration_ns));
@@ -134,8 +136,8 @@ class Encoder {
 
   // pprof takes the first mapping for the program.
   void add_program_mapping() {
-    const auto program = std::ranges::find_if(profile_.frames, [&](const Frame& frame) {
-      if (frame.kernel || frame.module == kNoModule) return false;
+    const auto program = std::ranges::find_if(profile_.frames, [&](const model::Frame& frame) {
+      if (frame.kernel || frame.module == model::kNoModule) return false;
       const std::string& path = profile_.modules[frame.module].path;
       return !path.starts_with('[') && path.find(".so") == std::string::npos;
     });
@@ -147,9 +149,9 @@ class Encoder {
       uint64_t weight = 0;
       uint64_t rows = 0;
     };
-    std::map<std::tuple<ThreadId, uint32_t, StackId>, Tally> tallies;
+    std::map<std::tuple<model::ThreadId, uint32_t, model::StackId>, Tally> tallies;
     for (size_t row = 0; row < measure_.size(); ++row) {
-      const uint32_t cpu = measure_.has_duration() ? kUnknownCpu : measure_.cpu[row];
+      const uint32_t cpu = measure_.has_duration() ? model::kUnknownCpu : measure_.cpu[row];
       Tally& tally = tallies[{measure_.thread[row], cpu, measure_.stack[row]}];
       tally.weight += measure_.weight[row];
       ++tally.rows;
@@ -161,14 +163,15 @@ class Encoder {
         const uint64_t value = column.per_weight ? tally.weight * column.per_weight : tally.rows;
         sample.add_values(static_cast<int64_t>(value));
       }
-      for (StackId rest = stack; rest != kEmptyStack;) sample.add_location_ids(pop_location(rest));
-      if (stack == kEmptyStack) sample.add_location_ids(no_stack_location());
-      if (has_bare_stacks(profile_)) continue;
+      for (model::StackId rest = stack; rest != model::kEmptyStack;)
+        sample.add_location_ids(pop_location(rest));
+      if (stack == model::kEmptyStack) sample.add_location_ids(no_stack_location());
+      if (model::has_bare_stacks(profile_)) continue;
       add_thread_labels(sample, profile_.threads[thread]);
       // As text, since pprof drops a numeric label of 0.
-      if (cpu != kUnknownCpu) add_label(sample, pprof::kCpuLabel, std::to_string(cpu));
+      if (cpu != model::kUnknownCpu) add_label(sample, pprof::kCpuLabel, std::to_string(cpu));
       if (measure_.has_duration())
-        add_label(sample, "state", info_of(state_of(profile_, stack)).name);
+        add_label(sample, "state", model::info_of(model::state_of(profile_, stack)).name);
     }
   }
 
@@ -181,7 +184,7 @@ class Encoder {
     label.set_number(number);
   }
 
-  void add_thread_labels(pprof::Sample& sample, const Thread& thread) {
+  void add_thread_labels(pprof::Sample& sample, const model::Thread& thread) {
     add_label(sample, pprof::kThreadLabel, profile_.strings[thread.name]);
     add_label(sample, pprof::kProcessLabel, profile_.strings[thread.process_name]);
     add_label(sample, pprof::kPidLabel, "", thread.pid);
@@ -189,17 +192,17 @@ class Encoder {
   }
 
   // Takes the leaf off the stack, and the frames that it is inlined into.
-  uint64_t pop_location(StackId& stack) {
-    std::vector<FrameId> frames;
-    const Frame& leaf = profile_.frames[profile_.stacks[stack].frame];
-    const auto is_at_leaf = [&](const Frame& frame) {
+  uint64_t pop_location(model::StackId& stack) {
+    std::vector<model::FrameId> frames;
+    const model::Frame& leaf = profile_.frames[profile_.stacks[stack].frame];
+    const auto is_at_leaf = [&](const model::Frame& frame) {
       return frame.module == leaf.module && frame.link_address == leaf.link_address &&
-             frame.kernel == leaf.kernel && frame.kind != FunctionKind::kTruncated;
+             frame.kernel == leaf.kernel && frame.kind != model::FunctionKind::kTruncated;
     };
     do {
       frames.push_back(profile_.stacks[stack].frame);
       stack = profile_.stacks[stack].parent;
-    } while (profile_.frames[frames.back()].inlined && stack != kEmptyStack &&
+    } while (profile_.frames[frames.back()].inlined && stack != model::kEmptyStack &&
              is_at_leaf(profile_.frames[profile_.stacks[stack].frame]));
 
     const auto [entry, added] = locations_.try_emplace(frames, locations_.size() + 1);
@@ -207,14 +210,14 @@ class Encoder {
     pprof::Location& location = *file_.add_locations();
     location.set_id(entry->second);
     location.set_address(leaf.link_address);
-    for (const FrameId id : frames) {
+    for (const model::FrameId id : frames) {
       pprof::Line& line = *location.add_lines();
-      const Frame& frame = profile_.frames[id];
+      const model::Frame& frame = profile_.frames[id];
       line.set_function_id(
           function_id(profile_.strings[frame.function], profile_.strings[frame.file]));
       line.set_line(frame.line);
     }
-    if (leaf.module != kNoModule || leaf.kernel) location.set_mapping_id(cover(leaf));
+    if (leaf.module != model::kNoModule || leaf.kernel) location.set_mapping_id(cover(leaf));
     return entry->second;
   }
 
@@ -242,10 +245,10 @@ class Encoder {
   }
 
   // Returns the id of the frame's mapping, having made it reach that far.
-  uint64_t cover(const Frame& frame) {
+  uint64_t cover(const model::Frame& frame) {
     pprof::Mapping& mapping = mapping_of(frame);
     mapping.set_limit(std::max(mapping.limit(), frame.link_address + 1));
-    if (frame.kind != FunctionKind::kUnnamed) mapping.set_has_functions(true);
+    if (frame.kind != model::FunctionKind::kUnnamed) mapping.set_has_functions(true);
     if (frame.line > 0) {
       mapping.set_has_files(true);
       mapping.set_has_lines(true);
@@ -255,16 +258,18 @@ class Encoder {
   }
 
   // Each binary is mapped at its link addresses, so that all processes share its locations.
-  pprof::Mapping& mapping_of(const Frame& frame) {
+  pprof::Mapping& mapping_of(const model::Frame& frame) {
     const auto [entry, added] = mappings_.try_emplace({frame.module, frame.kernel});
     if (!added) return *entry->second;
     pprof::Mapping& mapping = *(entry->second = file_.add_mappings());
     mapping.set_id(mappings_.size());
-    Module module = frame.module == kNoModule ? Module{} : profile_.modules[frame.module];
+    model::Module module =
+        frame.module == model::kNoModule ? model::Module{} : profile_.modules[frame.module];
     // Its addresses may be of either kind, so looking them up later could give wrong names.
-    const bool is_unplaced =
-        module.status == SymbolStatus::kMissing || module.status == SymbolStatus::kMismatched;
-    if (is_unplaced && profile_.origin.format == SourceFormat::kPprof) module.build_id.clear();
+    const bool is_unplaced = module.status == model::SymbolStatus::kMissing ||
+                             module.status == model::SymbolStatus::kMismatched;
+    if (is_unplaced && profile_.origin.format == model::SourceFormat::kPprof)
+      module.build_id.clear();
     std::string file = module.path;
     if (frame.kernel && !file.starts_with(pprof::kKernelFile)) {
       file = std::string(pprof::kKernelFile) + (file == pprof::kKernelModule ? "" : file);
@@ -274,8 +279,8 @@ class Encoder {
     // Or pprof would take names from whatever file has that path on the workstation.
     mapping.set_has_functions(module.build_id.empty());
     if (frame.kernel || !module.files || !module.files->code) return mapping;
-    const std::vector<LoadSegment>& segments = module.files->code->identity().segments;
-    const auto code = std::ranges::find_if(segments, &LoadSegment::executable);
+    const std::vector<base::LoadSegment>& segments = module.files->code->identity().segments;
+    const auto code = std::ranges::find_if(segments, &base::LoadSegment::executable);
     if (code == segments.end()) return mapping;
     mapping.set_start(code->link_address);
     mapping.set_limit(code->link_address + code->file_bytes);
@@ -283,20 +288,20 @@ class Encoder {
     return mapping;
   }
 
-  const Profile& profile_;
-  const Measure& measure_;
+  const model::Profile& profile_;
+  const model::Measure& measure_;
   Layout layout_;
   pprof::Profile file_;
   std::unordered_map<std::string, int64_t> strings_;
-  std::map<std::vector<FrameId>, uint64_t> locations_;
+  std::map<std::vector<model::FrameId>, uint64_t> locations_;
   std::map<std::pair<int64_t, int64_t>, uint64_t> functions_;
-  std::map<std::pair<ModuleId, bool>, pprof::Mapping*> mappings_;
+  std::map<std::pair<model::ModuleId, bool>, pprof::Mapping*> mappings_;
 };
 
 }  // namespace
 
-void write_pprof(std::ostream& out, const Profile& profile, const Measure& measure) {
+void write_pprof(std::ostream& out, const model::Profile& profile, const model::Measure& measure) {
   out << gzipped(Encoder(profile, measure).encode());
 }
 
-}  // namespace flame
+}  // namespace flame::host::exporter

@@ -4,10 +4,10 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::exporter {
 
 // One measure, gzipped. Its own weights are the default sample type.
 // Throws Error, having written nothing, if they do not fit the format's signed 64 bits.
-void write_pprof(std::ostream& out, const Profile& profile, const Measure& measure);
+void write_pprof(std::ostream& out, const model::Profile& profile, const model::Measure& measure);
 
-}  // namespace flame
+}  // namespace flame::host::exporter

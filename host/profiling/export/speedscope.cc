@@ -7,20 +7,21 @@
 #include <ostream>
 #include <tuple>
 
+#include "common/base/version.h"
 #include "host/support/json.h"
 #include "host/support/text.h"
-#include "common/base/version.h"
 
-namespace flame {
+namespace flame::host::exporter {
 namespace {
 
 struct ThreadRows {
-  ThreadId thread = 0;
+  model::ThreadId thread = 0;
   uint64_t weight = 0;
   std::vector<size_t> rows;
 };
 
-std::vector<ThreadRows> rows_by_thread(const Profile& profile, const Measure& measure) {
+std::vector<ThreadRows> rows_by_thread(const model::Profile& profile,
+                                       const model::Measure& measure) {
   std::vector<ThreadRows> threads(profile.threads.size());
   for (size_t row = 0; row < measure.size(); ++row) {
     ThreadRows& own = threads[measure.thread[row]];
@@ -40,25 +41,25 @@ std::vector<ThreadRows> rows_by_thread(const Profile& profile, const Measure& me
 
 // speedscope merges boxes by frame, so a function is one frame, at the first line that was sampled.
 // Returns the place in that list of each of the profile's frames.
-std::vector<size_t> write_frames(std::ostream& out, const Profile& profile) {
-  std::map<std::tuple<StringId, ModuleId, bool>, size_t> place_of_function;
-  std::vector<const Frame*> functions;
+std::vector<size_t> write_frames(std::ostream& out, const model::Profile& profile) {
+  std::map<std::tuple<model::StringId, model::ModuleId, bool>, size_t> place_of_function;
+  std::vector<const model::Frame*> functions;
   std::vector<size_t> places;
   places.reserve(profile.frames.size());
-  for (const Frame& frame : profile.frames) {
+  for (const model::Frame& frame : profile.frames) {
     const auto [entry, added] = place_of_function.try_emplace(
         {frame.function, frame.module, frame.kernel}, functions.size());
     if (added) functions.push_back(&frame);
-    const Frame*& first = functions[places.emplace_back(entry->second)];
+    const model::Frame*& first = functions[places.emplace_back(entry->second)];
     const bool is_above = frame.file == first->file && frame.line < first->line;
     if (frame.line > 0 && (first->line == 0 || is_above)) first = &frame;
   }
   const char* before = "\n";
-  for (const Frame* frame : functions) {
+  for (const model::Frame* frame : functions) {
     out << std::exchange(before, ",\n") << R"({"name":)"
-        << json_text(profile.strings[frame->function] + (frame->kernel ? "_[k]" : ""));
-    if (frame->file != kEmptyString)
-      out << R"(,"file":)" << json_text(profile.strings[frame->file]);
+        << support::json_text(profile.strings[frame->function] + (frame->kernel ? "_[k]" : ""));
+    if (frame->file != model::kEmptyString)
+      out << R"(,"file":)" << support::json_text(profile.strings[frame->file]);
     if (frame->line > 0) out << R"(,"line":)" << frame->line;
     out << '}';
   }
@@ -66,28 +67,30 @@ std::vector<size_t> write_frames(std::ostream& out, const Profile& profile) {
 }
 
 // Its schema allows only these.
-std::string unit_of(const Measure& measure) {
+std::string unit_of(const model::Measure& measure) {
   for (const char* known : {"bytes", "nanoseconds", "microseconds", "milliseconds", "seconds"}) {
     if (measure.unit.name() == known) return known;
   }
   return "none";
 }
 
-std::string name_of(const Profile& profile, const Measure& measure, const ThreadRows& own) {
+std::string name_of(const model::Profile& profile, const model::Measure& measure,
+                    const ThreadRows& own) {
   std::string what = measure.name + (measure.stacks_estimated ? " (estimated stacks)" : "");
-  if (own.rows.empty() || has_bare_stacks(profile)) return what;
-  const Thread& thread = profile.threads[own.thread];
+  if (own.rows.empty() || model::has_bare_stacks(profile)) return what;
+  const model::Thread& thread = profile.threads[own.thread];
   return fmt::format("{} {}/{}: {}", profile.strings[thread.name], thread.pid, thread.tid, what);
 }
 
-void write_samples(std::ostream& out, const Profile& profile, const Measure& measure,
+void write_samples(std::ostream& out, const model::Profile& profile, const model::Measure& measure,
                    const std::vector<size_t>& rows, const std::vector<size_t>& places) {
   std::vector<uint64_t> weights;
   std::vector<size_t> path;
   out << R"("samples":[)";
   for (const size_t row : rows) {
     path.clear();
-    for (StackId id = measure.stack[row]; id != kEmptyStack; id = profile.stacks[id].parent) {
+    for (model::StackId id = measure.stack[row]; id != model::kEmptyStack;
+         id = profile.stacks[id].parent) {
       path.push_back(places[profile.stacks[id].frame]);
     }
     out << fmt::format("{}[{}]", weights.empty() ? "" : ",",
@@ -99,10 +102,12 @@ void write_samples(std::ostream& out, const Profile& profile, const Measure& mea
 
 }  // namespace
 
-void write_speedscope(std::ostream& out, const Profile& profile, const Measure& measure) {
-  const std::string title = joined({profile.origin.target, profile.origin.hostname}, " on ");
+void write_speedscope(std::ostream& out, const model::Profile& profile,
+                      const model::Measure& measure) {
+  const std::string title =
+      support::joined({profile.origin.target, profile.origin.hostname}, " on ");
   out << R"({"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"flamehost@)"
-      << kVersion << R"(","name":)" << json_text(title.empty() ? "Profile" : title)
+      << base::kVersion << R"(","name":)" << support::json_text(title.empty() ? "Profile" : title)
       << R"(,"activeProfileIndex":0,"shared":{"frames":[)";
   const std::vector<size_t> places = write_frames(out, profile);
   out << R"(]},"profiles":[)";
@@ -110,11 +115,12 @@ void write_speedscope(std::ostream& out, const Profile& profile, const Measure& 
   for (const ThreadRows& own : rows_by_thread(profile, measure)) {
     out << std::exchange(before, ",\n")
         << fmt::format(R"({{"type":"sampled","name":{},"unit":"{}","startValue":0,"endValue":{},)",
-                       json_text(name_of(profile, measure, own)), unit_of(measure), own.weight);
+                       support::json_text(name_of(profile, measure, own)), unit_of(measure),
+                       own.weight);
     write_samples(out, profile, measure, own.rows, places);
     out << '}';
   }
   out << "]}\n";
 }
 
-}  // namespace flame
+}  // namespace flame::host::exporter

@@ -8,11 +8,11 @@
 #include <new>
 #include <utility>
 
+#include "common/base/error.h"
 #include "host/profiling/model/importer.h"
 #include "host/support/units.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::input {
 namespace {
 
 constexpr size_t kPieceBytes = 1 << 18;
@@ -20,16 +20,16 @@ constexpr int kGzipWindowBits = MAX_WBITS + 16;
 // pprof's files are gzipped already, and a gzip file can be made to hold itself.
 constexpr int kMaxLayers = 3;
 // For all layers together. Only a run of the same few bytes gets there: deflate's best is 1,032.
-constexpr ExpansionLimit kUnpackedBytes{64 << 20, 1000};
+constexpr model::ExpansionLimit kUnpackedBytes{64 << 20, 1000};
 constexpr uint64_t kMaxPaddingBytes = 64 << 20;
 
-class GzipReader : public Importer {
+class GzipReader : public model::Importer {
  public:
-  GzipReader(std::string source, GzipLayers layers, std::unique_ptr<Importer> content)
+  GzipReader(std::string source, GzipLayers layers, std::unique_ptr<model::Importer> content)
       : source_(std::move(source)), layers_(std::move(layers)), content_(std::move(content)) {
     if (layers_.count > kMaxLayers) {
-      throw Error(fmt::format("{} is gzipped more than {} times over; unpack it with gzip -dc",
-                              source_, kMaxLayers));
+      throw base::Error(fmt::format(
+          "{} is gzipped more than {} times over; unpack it with gzip -dc", source_, kMaxLayers));
     }
     if (inflateInit2(&stream_, kGzipWindowBits) != Z_OK) throw std::bad_alloc();
   }
@@ -45,7 +45,7 @@ class GzipReader : public Importer {
     }
   }
 
-  Profile finish() override {
+  model::Profile finish() override {
     if (in_member_) refuse("truncated");
     return content_->finish();
   }
@@ -57,7 +57,7 @@ class GzipReader : public Importer {
     bytes.remove_prefix(zeros);
     padding_bytes_ += zeros;
     if (padding_bytes_ > kMaxPaddingBytes) {
-      refuse(fmt::format("followed by over {} of zeros", size_text(kMaxPaddingBytes)));
+      refuse(fmt::format("followed by over {} of zeros", support::size_text(kMaxPaddingBytes)));
     }
   }
 
@@ -65,7 +65,7 @@ class GzipReader : public Importer {
     if (layers_.count == 1) *layers_.file_bytes += used_bytes;
     unpacked_bytes_ += unpacked_bytes;
     if (!kUnpackedBytes.is_passed(unpacked_bytes_, *layers_.file_bytes)) return;
-    throw Error(
+    throw base::Error(
         fmt::format("{} unpacks to over {} times its size, too much for a profile; if you trust "
                     "it, unpack it with gzip -dc",
                     source_, kUnpackedBytes.per_input_byte));
@@ -91,14 +91,14 @@ class GzipReader : public Importer {
   }
 
   [[noreturn]] void refuse(std::string_view state) const {
-    throw Error(fmt::format(
+    throw base::Error(fmt::format(
         "{} is gzip data that is {}; copy it again, or unpack what there is with gzip -dc", source_,
         state));
   }
 
   std::string source_;
   GzipLayers layers_;
-  std::unique_ptr<Importer> content_;
+  std::unique_ptr<model::Importer> content_;
   z_stream stream_{};
   std::string piece_ = std::string(kPieceBytes, '\0');
   uint64_t unpacked_bytes_ = 0;
@@ -112,9 +112,9 @@ bool is_gzip(std::string_view start) {
   return start.starts_with("\x1f\x8b");
 }
 
-std::unique_ptr<Importer> make_gzip_reader(std::string source, GzipLayers layers,
-                                           std::unique_ptr<Importer> content) {
+std::unique_ptr<model::Importer> make_gzip_reader(std::string source, GzipLayers layers,
+                                                  std::unique_ptr<model::Importer> content) {
   return std::make_unique<GzipReader>(std::move(source), std::move(layers), std::move(content));
 }
 
-}  // namespace flame
+}  // namespace flame::host::input

@@ -7,7 +7,7 @@
 
 #include "host/profiling/model/importer.h"
 
-namespace flame {
+namespace flame::host::input {
 
 bool is_gzip(std::string_view start);
 
@@ -19,7 +19,7 @@ struct GzipLayers {
 
 // Gives what each member holds, in turn, to `content`, which lies within `layers`. Throws Error if
 // it is damaged or truncated, or unpacks to more than any profile does.
-std::unique_ptr<Importer> make_gzip_reader(std::string source, GzipLayers layers,
-                                           std::unique_ptr<Importer> content);
+std::unique_ptr<model::Importer> make_gzip_reader(std::string source, GzipLayers layers,
+                                                  std::unique_ptr<model::Importer> content);
 
-}  // namespace flame
+}  // namespace flame::host::input

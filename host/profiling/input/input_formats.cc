@@ -2,22 +2,23 @@
 
 #include <type_traits>
 
-#include "host/profiling/import/text/bpftrace_reader.h"
-#include "host/profiling/import/text/folded_reader.h"
-#include "host/profiling/import/text/perf_script_reader.h"
+#include "common/wire/packet.h"
+#include "host/profiling/import/flame/recording_analyzer.h"
 #include "host/profiling/import/gmon/gmon_reader.h"
 #include "host/profiling/import/perf_data/perf_data_reader.h"
 #include "host/profiling/import/pprof/pprof_reader.h"
-#include "host/profiling/import/flame/recording_analyzer.h"
+#include "host/profiling/import/text/bpftrace_reader.h"
+#include "host/profiling/import/text/folded_reader.h"
+#include "host/profiling/import/text/perf_script_reader.h"
 #include "host/support/cores.h"
-#include "common/wire/packet.h"
 
-namespace flame {
+namespace flame::host::input {
 namespace {
 
-std::unique_ptr<Importer> make_analyzer(const std::string& source, const SearchPaths& paths) {
-  auto analyzer = std::make_unique<RecordingAnalyzer>(source, paths);
-  analyzer->use_cores(usable_cores());
+std::unique_ptr<model::Importer> make_analyzer(const std::string& source,
+                                               const binaries::SearchPaths& paths) {
+  auto analyzer = std::make_unique<flame_file::RecordingAnalyzer>(source, paths);
+  analyzer->use_cores(support::usable_cores());
   return analyzer;
 }
 
@@ -26,8 +27,9 @@ bool is_anything(std::string_view /*start*/) {
 }
 
 template <typename Reader>
-std::unique_ptr<Importer> make(const std::string& source, const SearchPaths& paths) {
-  if constexpr (std::is_constructible_v<Reader, std::string, SearchPaths>) {
+std::unique_ptr<model::Importer> make(const std::string& source,
+                                      const binaries::SearchPaths& paths) {
+  if constexpr (std::is_constructible_v<Reader, std::string, binaries::SearchPaths>) {
     return std::make_unique<Reader>(source, paths);
   } else {
     return std::make_unique<Reader>(source);
@@ -35,23 +37,24 @@ std::unique_ptr<Importer> make(const std::string& source, const SearchPaths& pat
 }
 
 template <auto kMake>
-std::unique_ptr<Importer> make_text(const std::string& source, const SearchPaths& /*paths*/) {
+std::unique_ptr<model::Importer> make_text(const std::string& source,
+                                           const binaries::SearchPaths& /*paths*/) {
   return kMake(source);
 }
 
 constexpr InputFormat kFormats[] = {
     // Those with a magic number.
-    {".flame recordings", starts_like_recording, make_analyzer},
-    {"perf.data", is_perf_data, make<PerfDataReader>},
-    {"gmon.out", is_gmon, make<GmonReader>},
+    {".flame recordings", wire::starts_like_recording, make_analyzer},
+    {"perf.data", perf_data::is_perf_data, make<perf_data::PerfDataReader>},
+    {"gmon.out", gmon::is_gmon, make<gmon::GmonReader>},
 
     // Binary ones without. They must not claim text, which may start with any blank.
-    {"pprof", is_pprof, make<PprofReader>},
+    {"pprof", pprof::is_pprof, make<pprof::PprofReader>},
 
     // Text. bpftrace can print its frames as perf does.
-    {"bpftrace's stack maps", is_bpftrace, make_text<make_bpftrace_reader>},
-    {"perf script text", is_perf_script, make_text<make_perf_script_reader>},
-    {"folded stacks", is_anything, make<FoldedReader>},
+    {"bpftrace's stack maps", text::is_bpftrace, make_text<text::make_bpftrace_reader>},
+    {"perf script text", text::is_perf_script, make_text<text::make_perf_script_reader>},
+    {"folded stacks", is_anything, make<text::FoldedReader>},
 };
 
 }  // namespace
@@ -60,4 +63,4 @@ std::span<const InputFormat> input_formats() {
   return kFormats;
 }
 
-}  // namespace flame
+}  // namespace flame::host::input

@@ -8,7 +8,7 @@
 #include "host/profiling/binaries/binary_finder.h"
 #include "host/profiling/model/importer.h"
 
-namespace flame {
+namespace flame::host::input {
 
 // How much of an input is used to detect its format.
 inline constexpr size_t kInputStartBytes = 64 << 10;
@@ -17,10 +17,11 @@ struct InputFormat {
   std::string_view name;  // As listed to the user.
   // `start` is the first kInputStartBytes, after gzip, or all of a shorter input. Never empty.
   bool (*recognizes)(std::string_view start);
-  std::unique_ptr<Importer> (*open)(const std::string& source, const SearchPaths& paths);
+  std::unique_ptr<model::Importer> (*open)(const std::string& source,
+                                           const binaries::SearchPaths& paths);
 };
 
 // The first to recognize an input reads it. The last takes anything.
 std::span<const InputFormat> input_formats();
 
-}  // namespace flame
+}  // namespace flame::host::input

@@ -9,9 +9,9 @@
 #include "host/profiling/import/text/folded_reader.h"
 #include "host/profiling/input/input_formats.h"
 
-namespace flame {
+namespace flame::host::input {
 
-InputReader::InputReader(std::string source, SearchPaths paths, GzipLayers around)
+InputReader::InputReader(std::string source, binaries::SearchPaths paths, GzipLayers around)
     : source_(std::move(source)), paths_(std::move(paths)), around_(std::move(around)) {}
 
 void InputReader::feed(std::string_view bytes) try {
@@ -22,23 +22,23 @@ void InputReader::feed(std::string_view bytes) try {
   rethrow_explained();
 }
 
-Profile InputReader::finish() try {
+model::Profile InputReader::finish() try {
   if (!reader_) decide();
   return reader_->finish();
 } catch (...) {
   rethrow_explained();
 }
 
-void InputReader::rethrow_explained() try { throw; } catch (const UnknownFormat& error) {
+void InputReader::rethrow_explained() try { throw; } catch (const text::UnknownFormat& error) {
   std::vector<std::string_view> names;
   for (const InputFormat& format : input_formats()) names.push_back(format.name);
-  throw Error(fmt::format("{}. The supported formats, gzipped or not, are: {}", error.what(),
-                          fmt::join(names, ", ")));
+  throw base::Error(fmt::format("{}. The supported formats, gzipped or not, are: {}", error.what(),
+                                fmt::join(names, ", ")));
 } catch (const std::bad_alloc&) {
   reader_.reset();
-  throw Error(source_ +
-              " needs more memory than flamehost is allowed; give a shorter profile, or " +
-              "raise the limit");
+  throw base::Error(source_ +
+                    " needs more memory than flamehost is allowed; give a shorter profile, or " +
+                    "raise the limit");
 }
 
 void InputReader::decide() {
@@ -46,9 +46,9 @@ void InputReader::decide() {
   reader_->feed(std::exchange(start_, {}));
 }
 
-std::unique_ptr<Importer> InputReader::open() const {
+std::unique_ptr<model::Importer> InputReader::open() const {
   const std::string_view start = std::string_view(start_).substr(0, kInputStartBytes);
-  if (start.empty()) throw Error(source_ + " is empty");
+  if (start.empty()) throw base::Error(source_ + " is empty");
   if (is_gzip(start)) {
     const GzipLayers layers{around_.count + 1, around_.file_bytes};
     return make_gzip_reader(source_, layers,
@@ -58,4 +58,4 @@ std::unique_ptr<Importer> InputReader::open() const {
   return std::ranges::find_if(input_formats(), recognizes)->open(source_, paths_);
 }
 
-}  // namespace flame
+}  // namespace flame::host::input

@@ -8,27 +8,27 @@
 #include "host/profiling/input/gzip_reader.h"
 #include "host/profiling/model/importer.h"
 
-namespace flame {
+namespace flame::host::input {
 
 // Reads any of input_formats(), gzipped or not. Content alone tells them apart.
-class InputReader : public Importer {
+class InputReader : public model::Importer {
  public:
   // `source` names the input in messages.
-  InputReader(std::string source, SearchPaths paths, GzipLayers around = {});
+  InputReader(std::string source, binaries::SearchPaths paths, GzipLayers around = {});
 
   void feed(std::string_view bytes) override;
-  Profile finish() override;
+  model::Profile finish() override;
 
  private:
   [[noreturn]] void rethrow_explained();
   void decide();
-  std::unique_ptr<Importer> open() const;
+  std::unique_ptr<model::Importer> open() const;
 
   std::string source_;
-  SearchPaths paths_;
+  binaries::SearchPaths paths_;
   GzipLayers around_;
   std::string start_;
-  std::unique_ptr<Importer> reader_;
+  std::unique_ptr<model::Importer> reader_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::input

@@ -7,7 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/unique_fd.h"
 
-namespace flame {
+namespace flame::host::live {
 namespace {
 
 using namespace std::chrono_literals;
@@ -17,23 +17,25 @@ constexpr auto kSnapshotWait = 300ms;
 constexpr size_t kPieceBytes = 32 << 10;
 
 // Empty at the end of what the file holds so far.
-std::string read_piece(const std::string& path, UniqueFd& file) {
+std::string read_piece(const std::string& path, base::UniqueFd& file) {
   if (!file) file.reset(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string piece(kPieceBytes, '\0');
   const ssize_t bytes = file ? TEMP_FAILURE_RETRY(read(file.get(), piece.data(), kPieceBytes)) : -1;
-  if (bytes < 0) throw errno_error("cannot read " + path);
+  if (bytes < 0) throw base::errno_error("cannot read " + path);
   piece.resize(bytes);
   return piece;
 }
 
 }  // namespace
 
-LiveAnalysis::LiveAnalysis(std::string path, RecordingAnalyzer& analyzer, FetchRelay& relay)
+LiveAnalysis::LiveAnalysis(std::string path, flame_file::RecordingAnalyzer& analyzer,
+                           link::FetchRelay& relay)
     : LiveAnalysis([name = std::move(path),
-                    file = std::make_shared<UniqueFd>()] { return read_piece(name, *file); },
+                    file = std::make_shared<base::UniqueFd>()] { return read_piece(name, *file); },
                    analyzer, relay) {}
 
-LiveAnalysis::LiveAnalysis(ReadPiece read, RecordingAnalyzer& analyzer, FetchRelay& relay)
+LiveAnalysis::LiveAnalysis(ReadPiece read, flame_file::RecordingAnalyzer& analyzer,
+                           link::FetchRelay& relay)
     : read_(std::move(read)), analyzer_(analyzer), relay_(relay) {
   thread_ = std::thread([this] {
     try {
@@ -54,7 +56,7 @@ void LiveAnalysis::take_snapshot(std::unique_lock<std::mutex>& lock) {
   const bool has_more_to_forget = forget_ns > snapshot_.forgotten_ns;
   lock.unlock();
   if (has_more_to_forget) analyzer_.forget_through(forget_ns);
-  auto profile = std::make_shared<const Profile>(analyzer_.snapshot());
+  auto profile = std::make_shared<const model::Profile>(analyzer_.snapshot());
   lock.lock();
   snapshot_ = {
       .version = snapshot_.version + 1, .profile = std::move(profile), .forgotten_ns = forget_ns};
@@ -114,11 +116,11 @@ void LiveAnalysis::end_thread(Phase phase) {
   thread_.join();
 }
 
-std::shared_ptr<const Profile> LiveAnalysis::finish() {
+std::shared_ptr<const model::Profile> LiveAnalysis::finish() {
   end_thread(Phase::kFinishing);
   if (snapshot_.failure) std::rethrow_exception(snapshot_.failure);
   if (forget_ns_ > 0) analyzer_.forget_through(forget_ns_);
-  auto profile = std::make_shared<const Profile>(analyzer_.finish());
+  auto profile = std::make_shared<const model::Profile>(analyzer_.finish());
   const std::lock_guard lock(mutex_);
   snapshot_ = {.version = snapshot_.version + 1, .ended = true, .profile = profile};
   snapshot_is_wanted_ = false;
@@ -126,4 +128,4 @@ std::shared_ptr<const Profile> LiveAnalysis::finish() {
   return profile;
 }
 
-}  // namespace flame
+}  // namespace flame::host::live

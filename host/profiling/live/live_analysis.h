@@ -11,7 +11,7 @@
 #include "host/link/fetch_relay.h"
 #include "host/profiling/import/flame/recording_analyzer.h"
 
-namespace flame {
+namespace flame::host::live {
 
 // Analyses a recording on a thread of its own while the file grows. The file is the only queue, so
 // an analysis that falls behind costs the recording neither time nor memory.
@@ -20,17 +20,18 @@ class LiveAnalysis {
   struct Snapshot {
     uint64_t version = 0;
     bool ended = false;
-    std::shared_ptr<const Profile> profile;  // Without measures until the header has been read.
-    uint64_t forgotten_ns = 0;               // It has no sample from up to this time.
-    std::exception_ptr failure;              // The analysis threw this, and will go no further.
+    std::shared_ptr<const model::Profile>
+        profile;                 // Without measures until the header has been read.
+    uint64_t forgotten_ns = 0;   // It has no sample from up to this time.
+    std::exception_ptr failure;  // The analysis threw this, and will go no further.
   };
   // The next bytes of the recording; empty if there are no more yet.
   using ReadPiece = std::function<std::string()>;
 
   // The analyzer fetches through `relay`.
-  LiveAnalysis(std::string path, RecordingAnalyzer& analyzer, FetchRelay& relay);
+  LiveAnalysis(std::string path, flame_file::RecordingAnalyzer& analyzer, link::FetchRelay& relay);
   // For a recording that is in no file.
-  LiveAnalysis(ReadPiece read, RecordingAnalyzer& analyzer, FetchRelay& relay);
+  LiveAnalysis(ReadPiece read, flame_file::RecordingAnalyzer& analyzer, link::FetchRelay& relay);
   ~LiveAnalysis();
 
   // Call after each write to the file.
@@ -43,7 +44,7 @@ class LiveAnalysis {
   Snapshot snapshot();
 
   // Call once the file is whole and the link is free. Throws what the analysis threw.
-  std::shared_ptr<const Profile> finish();
+  std::shared_ptr<const model::Profile> finish();
 
  private:
   enum class Phase { kRecording, kFinishing, kAbandoned };
@@ -53,8 +54,8 @@ class LiveAnalysis {
   void end_thread(Phase phase);
 
   ReadPiece read_;
-  RecordingAnalyzer& analyzer_;
-  FetchRelay& relay_;
+  flame_file::RecordingAnalyzer& analyzer_;
+  link::FetchRelay& relay_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -62,9 +63,9 @@ class LiveAnalysis {
   bool has_unread_ = false;
   bool snapshot_is_stale_ = false;
   bool snapshot_is_wanted_ = false;
-  Snapshot snapshot_{.profile = std::make_shared<Profile>()};
+  Snapshot snapshot_{.profile = std::make_shared<model::Profile>()};
   uint64_t forget_ns_ = 0;
   std::thread thread_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::live

@@ -6,7 +6,7 @@
 #include "host/profiling/views/page_data.h"
 #include "host/profiling/views/summary.h"
 
-namespace flame {
+namespace flame::host::live {
 namespace {
 
 using namespace std::chrono_literals;
@@ -27,15 +27,15 @@ LiveAnalysis::Snapshot LivePage::take_snapshot() {
   return analysis_.snapshot();
 }
 
-const Measure& LivePage::shown_first(const Profile& profile) const {
-  static const Measure not_begun{.name = "waiting for the first samples"};
+const model::Measure& LivePage::shown_first(const model::Profile& profile) const {
+  static const model::Measure not_begun{.name = "waiting for the first samples"};
   return profile.measures.empty() ? not_begun : choose_(profile);
 }
 
 std::string LivePage::page() {
-  const std::shared_ptr<const Profile> profile = take_snapshot().profile;
+  const std::shared_ptr<const model::Profile> profile = take_snapshot().profile;
   std::ostringstream out;
-  write_flame_html(out, *profile, shown_first(*profile), {.live = true});
+  views::write_flame_html(out, *profile, shown_first(*profile), {.live = true});
   return std::move(out).str();
 }
 
@@ -43,8 +43,8 @@ LiveServer::Data LivePage::data() {
   const LiveAnalysis::Snapshot snapshot = take_snapshot();
   const auto json = [this, snapshot] {
     if (json_.empty() || json_version_ != snapshot.version) {
-      const Profile& profile = *snapshot.profile;
-      json_ = page_data(profile, shown_first(profile), profile_title(profile.origin));
+      const model::Profile& profile = *snapshot.profile;
+      json_ = views::page_data(profile, shown_first(profile), views::profile_title(profile.origin));
       json_version_ = snapshot.version;
     }
     return json_;
@@ -56,4 +56,4 @@ void LivePage::linger() const {
   if (last_asked_at_.load() > Clock::now() - kPageIsOpenFor) std::this_thread::sleep_for(kLinger);
 }
 
-}  // namespace flame
+}  // namespace flame::host::live

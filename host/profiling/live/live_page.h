@@ -8,12 +8,12 @@
 #include "host/profiling/live/live_analysis.h"
 #include "host/profiling/live/live_server.h"
 
-namespace flame {
+namespace flame::host::live {
 
 // Serves the viewer, with the analysis so far, for the lifetime of this object.
 class LivePage {
  public:
-  using ChooseMeasure = std::function<const Measure&(const Profile&)>;
+  using ChooseMeasure = std::function<const model::Measure&(const model::Profile&)>;
 
   LivePage(LiveAnalysis& analysis, ChooseMeasure choose);
 
@@ -26,7 +26,7 @@ class LivePage {
   using Clock = std::chrono::steady_clock;
 
   LiveAnalysis::Snapshot take_snapshot();
-  const Measure& shown_first(const Profile& profile) const;
+  const model::Measure& shown_first(const model::Profile& profile) const;
   std::string page();
   LiveServer::Data data();
 
@@ -38,4 +38,4 @@ class LivePage {
   LiveServer server_;  // Last, since its thread uses the rest.
 };
 
-}  // namespace flame
+}  // namespace flame::host::live

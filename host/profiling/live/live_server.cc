@@ -12,11 +12,11 @@
 #include <thread>
 #include <vector>
 
-#include "host/support/text.h"
 #include "common/base/error.h"
 #include "common/base/random.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::live {
 namespace {
 
 namespace asio = boost::asio;
@@ -36,8 +36,9 @@ constexpr auto kAcceptRetry = 100ms;
 
 std::string random_secret() {
   std::array<unsigned char, 16> bytes{};
-  if (!fill_random(bytes.data(), bytes.size())) throw errno_error("cannot make a random URL");
-  return to_hex({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  if (!base::fill_random(bytes.data(), bytes.size()))
+    throw base::errno_error("cannot make a random URL");
+  return support::to_hex({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
 // In a time that does not tell how much of the secret was right.
@@ -108,7 +109,8 @@ class LiveServer::Impl {
     if (!error) acceptor_.bind({asio::ip::address_v4::loopback(), 0}, error);
     if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
     if (error) {
-      throw Error("cannot listen on 127.0.0.1: " + error.message() + "; record without --live");
+      throw base::Error("cannot listen on 127.0.0.1: " + error.message() +
+                        "; record without --live");
     }
     host_ = "127.0.0.1:" + std::to_string(acceptor_.local_endpoint().port());
     accept();
@@ -204,4 +206,4 @@ std::string LiveServer::url() const {
   return impl_->origin() + impl_->directory();
 }
 
-}  // namespace flame
+}  // namespace flame::host::live

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-namespace flame {
+namespace flame::host::live {
 
 // Serves one page and its data on loopback, at a URL that cannot be guessed. It has a thread of
 // its own, on which it calls the two functions.
@@ -28,4 +28,4 @@ class LiveServer {
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::live

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
+#include "common/base/error.h"
 #include "host/profiling/model/filter_conditions.h"
 #include "host/profiling/model/known_fields.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::model {
 namespace {
 
 bool matches_any(const Profile& profile, const Filter::RowTest& test) {
@@ -36,7 +36,7 @@ std::string keep_passing(Measure& measure, const std::vector<Filter::RowTest>& t
   const uint64_t after = total_weight(measure);
   const double share = after == 0 ? 0 : static_cast<double>(after) / static_cast<double>(before);
   return fmt::format("{:.1f}% of the {} ({} of {})", 100 * share, measure.unit.name(),
-                     grouped(after), grouped(before));
+                     support::grouped(after), support::grouped(before));
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ void Filter::apply(Profile& profile, const std::string& source) const {
   std::vector<Warning> unmatched;
   for (const Condition& condition : conditions_) {
     if (condition.needs_recording && is_folded_text(profile)) {
-      throw Error(fmt::format(
+      throw base::Error(fmt::format(
           "{} needs a recording: {} is folded text, which has no times, CPUs, processes or ids; "
           "--focus, --ignore and --comm (the first frame) work on it",
           condition.text, source));
@@ -58,9 +58,10 @@ void Filter::apply(Profile& profile, const std::string& source) const {
     tests.push_back(condition.test_for(profile));
     texts.push_back(condition.text);
     if (!matches_any(profile, tests.back())) {
-      unmatched.push_back({std::string(kUnmatchedCode),
-                           valid_utf8(fmt::format("{} leaves no sample of {}; {}", condition.text,
-                                                  source, condition.choices(profile)))});
+      unmatched.push_back(
+          {std::string(kUnmatchedCode),
+           support::valid_utf8(fmt::format("{} leaves no sample of {}; {}", condition.text, source,
+                                           condition.choices(profile)))});
     }
   }
 
@@ -71,8 +72,8 @@ void Filter::apply(Profile& profile, const std::string& source) const {
   }
   const std::string account =
       fmt::format("filtered by {}: kept {}", fmt::join(texts, " "), fmt::join(accounts, ", "));
-  unmatched.insert(unmatched.begin(), {std::string(kFilteredCode), valid_utf8(account)});
+  unmatched.insert(unmatched.begin(), {std::string(kFilteredCode), support::valid_utf8(account)});
   profile.warnings.insert(profile.warnings.begin(), unmatched.begin(), unmatched.end());
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

@@ -7,7 +7,7 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::model {
 
 // The code of the warning that says which filters applied and what share they kept.
 inline constexpr std::string_view kFilteredCode = "filtered";
@@ -53,4 +53,4 @@ class Filter {
   std::vector<Condition> conditions_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::model

@@ -9,15 +9,15 @@
 #include <memory>
 #include <set>
 
+#include "common/base/error.h"
+#include "common/base/strings.h"
+#include "common/options/recording_options.h"
 #include "host/profiling/model/known_fields.h"
 #include "host/profiling/model/plain_name.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/error.h"
-#include "common/options/recording_options.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::model {
 namespace {
 
 using Condition = Filter::Condition;
@@ -62,7 +62,7 @@ Condition needing(Field field, Condition condition) {
                         test_for = condition.test_for](const Profile& profile) {
     // Of bare stacks, the first frame stands in for the name.
     if (!has_field(profile, field) && (field != Field::kComm || !has_bare_stacks(profile))) {
-      throw Error(fmt::format("{} cannot work: {}", text, lack_of_field(profile, field)));
+      throw base::Error(fmt::format("{} cannot work: {}", text, lack_of_field(profile, field)));
     }
     return test_for(profile);
   };
@@ -79,8 +79,8 @@ struct Tasks {
   std::set<std::string, std::less<>> names;
 
   void add(std::string_view list) {
-    const std::vector<std::string_view> items = split(list, by_name ? "," : ", \n");
-    if (items.empty()) throw UsageError(fmt::format("{} was given an empty list", flag));
+    const std::vector<std::string_view> items = base::split(list, by_name ? "," : ", \n");
+    if (items.empty()) throw base::UsageError(fmt::format("{} was given an empty list", flag));
     for (const std::string_view item : items) {
       uint32_t id = 0;
       const auto [end, error] = std::from_chars(item.begin(), item.end(), id);
@@ -89,8 +89,9 @@ struct Tasks {
       } else if (by_name) {
         add_name(item);
       } else {
-        throw UsageError(fmt::format("{0} takes ids, as in {0} 412,415, not '{1}'; {2} takes names",
-                                     flag, item, processes ? "--process" : "--thread"));
+        throw base::UsageError(
+            fmt::format("{0} takes ids, as in {0} 412,415, not '{1}'; {2} takes names", flag, item,
+                        processes ? "--process" : "--thread"));
       }
     }
     if (by_name) add_name(list);  // A name may hold a comma.
@@ -135,7 +136,7 @@ Condition task_condition(Tasks tasks, const std::vector<std::string>& lists) {
 }
 
 Condition cpu_condition(const std::string& text) {
-  auto test = [cpus = parse_cpu_list(text)](const Measure& measure, size_t row) {
+  auto test = [cpus = options::parse_cpu_list(text)](const Measure& measure, size_t row) {
     return std::ranges::binary_search(cpus, measure.cpu[row]);
   };
   const auto choices = [](const Profile& profile) {
@@ -145,26 +146,26 @@ Condition cpu_condition(const std::string& text) {
     }
     seen.erase(kUnknownCpu);
     if (seen.empty()) return std::string("it has none");
-    return "its samples are on " + describe_cpus(std::vector(seen.begin(), seen.end()));
+    return "its samples are on " + base::describe_cpus(std::vector(seen.begin(), seen.end()));
   };
   return {"--cpu " + text, true, [test](const Profile&) { return test; }, choices};
 }
 
 Condition time_condition(std::string_view text) {
-  const size_t middle = text.find(text.find(',') == kAbsent ? '-' : ',');
+  const size_t middle = text.find(text.find(',') == support::kAbsent ? '-' : ',');
   const auto bound = [](std::string_view time, uint64_t if_open) {
-    return trimmed(time).empty() ? if_open : parse_time_ns(time);
+    return base::trimmed(time).empty() ? if_open : support::parse_time_ns(time);
   };
   const auto start_ns = bound(text.substr(0, middle), 0);
   const auto end_ns = bound(text.substr(middle + 1), UINT64_MAX);
-  if (middle == kAbsent || !start_ns || !end_ns) {
-    throw UsageError(fmt::format(
+  if (middle == support::kAbsent || !start_ns || !end_ns) {
+    throw base::UsageError(fmt::format(
         "--time takes START,END from the start of the recording, as in 1.5,4 or 500ms,2s or 10s, "
         "(to the end), not '{}'",
         text));
   }
   if (*start_ns >= *end_ns) {
-    throw UsageError(fmt::format(
+    throw base::UsageError(fmt::format(
         "--time {} does not end after it starts; a number without a unit is seconds", text));
   }
   const auto test = [start = *start_ns, end = *end_ns](const Measure& measure, size_t row) {
@@ -180,8 +181,9 @@ Condition time_condition(std::string_view text) {
       }
     }
     if (first_ns > last_ns) return std::string("it has none");
-    return fmt::format("its samples run from {} to {}", seconds_text(to_seconds(first_ns), 3),
-                       seconds_text(to_seconds(last_ns), 3));
+    return fmt::format("its samples run from {} to {}",
+                       support::seconds_text(base::to_seconds(first_ns), 3),
+                       support::seconds_text(base::to_seconds(last_ns), 3));
   };
   return {fmt::format("--time {}", text), true, [test](const Profile&) { return test; }, choices,
           [start = *start_ns, end = *end_ns](Measure& measure) { clip_rows(measure, start, end); }};
@@ -206,7 +208,7 @@ std::vector<bool> stacks_matching(const Profile& profile, const RE2& regex) {
 Condition frame_condition(std::string_view flag, const std::string& pattern, bool keep_matches) {
   const auto regex = std::make_shared<RE2>(pattern, RE2::Quiet);
   if (!regex->ok()) {
-    throw UsageError(
+    throw base::UsageError(
         fmt::format("{} takes a regular expression, and '{}' is not one ({}); put \\ before a "
                     "literal ( [ + or *",
                     flag, pattern, regex->error()));
@@ -246,4 +248,4 @@ std::vector<Condition> parse_conditions(const FilterFlags& flags) {
   return conditions;
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

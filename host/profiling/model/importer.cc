@@ -4,20 +4,21 @@
 
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::model {
 
 std::string_view without_modifiers(std::string_view event) {
   const size_t colon = event.rfind(':');
-  const bool modified =
-      colon != std::string_view::npos && consists_of(event.substr(colon + 1), "ukhIGHpPSDWebR");
+  const bool modified = colon != std::string_view::npos &&
+                        support::consists_of(event.substr(colon + 1), "ukhIGHpPSDWebR");
   return modified ? event.substr(0, colon) : event;
 }
 
-Unit unit_of_periods(std::string_view event) {
+support::Unit unit_of_periods(std::string_view event) {
   event = without_modifiers(event);
-  if (event.starts_with("cpu-clock") || event.starts_with("task-clock")) return Unit::kNanoseconds;
+  if (event.starts_with("cpu-clock") || event.starts_with("task-clock"))
+    return support::Unit::kNanoseconds;
   const bool is_a_noun = !event.empty() && event.find_first_of(":/") == std::string_view::npos;
-  return Unit::named(is_a_noun ? valid_utf8(event) : "events");
+  return support::Unit::named(is_a_noun ? support::valid_utf8(event) : "events");
 }
 
 void warn_of_several_measures(Profile& profile, std::string_view kind) {
@@ -27,7 +28,7 @@ void warn_of_several_measures(Profile& profile, std::string_view kind) {
   for (const Measure& measure : profile.measures) names.push_back(measure.name);
   profile.warnings.push_back(
       {"several-views", fmt::format("the {} {} are kept apart; --view chooses one, by default {}",
-                                    kind, joined(names), names.front())});
+                                    kind, support::joined(names), names.front())});
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

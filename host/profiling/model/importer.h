@@ -5,7 +5,7 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::model {
 
 // Reads one format, given in pieces of any size. Both calls throw Error at what cannot be read.
 class Importer {
@@ -33,9 +33,9 @@ struct ExpansionLimit {
 // "cycles:ppp" is cycles; "sched:sched_switch" stays.
 std::string_view without_modifiers(std::string_view event);
 
-Unit unit_of_periods(std::string_view event);
+support::Unit unit_of_periods(std::string_view event);
 
 // Warns so that the first is not mistaken for all the data. `kind` is "events" or "maps".
 void warn_of_several_measures(Profile& profile, std::string_view kind);
 
-}  // namespace flame
+}  // namespace flame::host::model

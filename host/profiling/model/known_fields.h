@@ -6,7 +6,7 @@
 #include "host/profiling/model/profile.h"
 
 // What a profile from another tool may not say about its samples. Ids and times are then 0.
-namespace flame {
+namespace flame::host::model {
 
 inline constexpr uint32_t kUnknownCpu = UINT32_MAX;
 
@@ -54,4 +54,4 @@ inline std::string lack_of_field(const Profile& profile, Field field) {
               : "");
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace flame {
+namespace flame::host::model {
 
 Measure make_measure(MeasureKind kind) {
   return {.name = std::string(info_of(kind).name), .unit = info_of(kind).unit, .kind = kind};
@@ -45,8 +45,8 @@ void clip_rows(Measure& measure, uint64_t start_ns, uint64_t end_ns) {
     const uint64_t from_ns = std::max(measure.time_ns[row], start_ns);
     const uint64_t to_ns = std::min(row_end_ns(measure, row), end_ns);
     measure.time_ns[row] = from_ns;
-    measure.weight[row] = (std::max(to_ns, from_ns) - from_ns) / kNsPerUs;
+    measure.weight[row] = (std::max(to_ns, from_ns) - from_ns) / base::kNsPerUs;
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

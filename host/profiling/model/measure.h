@@ -7,7 +7,7 @@
 #include "host/profiling/model/measure_kind.h"
 #include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::model {
 
 using StackId = uint32_t;
 using ThreadId = uint32_t;
@@ -24,8 +24,8 @@ struct Measure {
     uint64_t weight = 0;
   };
 
-  std::string name;  // "cycles", "off-cpu"
-  Unit unit;         // Of a weight.
+  std::string name;    // "cycles", "off-cpu"
+  support::Unit unit;  // Of a weight.
   MeasureKind kind = MeasureKind::kEvent;
   uint64_t frequency_hz = 0;  // The rate asked for, or
   uint64_t period = 0;        // the events between two samples.
@@ -67,7 +67,7 @@ bool samples_cpu_time_evenly(const Measure& measure);
 
 // The first moment after the row.
 inline uint64_t row_end_ns(const Measure& measure, size_t row) {
-  return measure.time_ns[row] + (measure.has_duration() ? measure.weight[row] * kNsPerUs : 1);
+  return measure.time_ns[row] + (measure.has_duration() ? measure.weight[row] * base::kNsPerUs : 1);
 }
 
 void keep_rows(Measure& measure, const std::vector<bool>& passes);
@@ -75,4 +75,4 @@ void keep_rows(Measure& measure, const std::vector<bool>& passes);
 // Cuts off what lies outside a range of time. A row wholly outside is left to weigh nothing.
 void clip_rows(Measure& measure, uint64_t start_ns, uint64_t end_ns);
 
-}  // namespace flame
+}  // namespace flame::host::model

@@ -6,7 +6,7 @@
 
 #include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::model {
 
 // kEvent is a sampled event, and anything that another tool's file holds.
 enum class MeasureKind : uint8_t { kEvent, kOffCpu, kWall, kAlloc };
@@ -15,7 +15,7 @@ enum class MeasureKind : uint8_t { kEvent, kOffCpu, kWall, kAlloc };
 struct MeasureInfo {
   std::string_view name;  // For --view. An event goes by its own.
   std::string_view flag;  // Which records it.
-  Unit::Kind unit = Unit::kSamples;
+  support::Unit::Kind unit = support::Unit::kSamples;
   // A row is a span of a thread's time: it starts at time_ns, and lasts its weight in microseconds.
   bool has_duration = false;
   bool has_running_time = false;    // Its spans are not only waits.
@@ -27,18 +27,18 @@ struct MeasureInfo {
 inline constexpr MeasureInfo kMeasures[] = {{},
                                             {.name = "off-cpu",
                                              .flag = "--off-cpu",
-                                             .unit = Unit::kMicroseconds,
+                                             .unit = support::Unit::kMicroseconds,
                                              .has_duration = true,
                                              .pprof_type = "off_cpu"},
                                             {.name = "wall",
                                              .flag = "--off-cpu",
-                                             .unit = Unit::kMicroseconds,
+                                             .unit = support::Unit::kMicroseconds,
                                              .has_duration = true,
                                              .has_running_time = true,
                                              .pprof_type = "wall"},
                                             {.name = "alloc",
                                              .flag = "--alloc",
-                                             .unit = Unit::kBytes,
+                                             .unit = support::Unit::kBytes,
                                              .pprof_type = "alloc_space",
                                              .pprof_row_type = "alloc_objects"}};
 
@@ -53,4 +53,4 @@ inline const MeasureInfo* find_measure_info(std::string_view name) {
   return found == std::end(kMeasures) ? nullptr : found;
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

@@ -1,9 +1,9 @@
 #include "host/profiling/model/plain_name.h"
 
-#include "host/support/text.h"
 #include "common/base/strings.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::model {
 namespace {
 
 // Where the last of a symbol's suffixes starts: ".isra.0", " [clone .cold]" or a Rust hash.
@@ -13,13 +13,14 @@ size_t suffix_start(std::string_view name) {
   constexpr size_t kHashBytes = 19;
   const size_t hash = name.size() - kHashBytes;
   if (name.size() >= kHashBytes && name.substr(hash).starts_with("::h") &&
-      consists_of(name.substr(hash + 3), "0123456789abcdef")) {
+      support::consists_of(name.substr(hash + 3), "0123456789abcdef")) {
     return hash;
   }
   size_t dot = name.rfind('.');
   // Go and Java names have dots too, so a bare word is a suffix only if it is one of these two.
   if (name.ends_with(".cold") || name.ends_with(".localalias")) return dot;
-  while (dot != kAbsent && consists_of(name.substr(dot + 1), "0123456789ABCDEF")) {
+  while (dot != support::kAbsent &&
+         support::consists_of(name.substr(dot + 1), "0123456789ABCDEF")) {
     name = name.substr(0, dot);
     dot = name.rfind('.');
     for (const std::string_view word :
@@ -28,21 +29,21 @@ size_t suffix_start(std::string_view name) {
       if (name.ends_with(word)) return dot;
     }
   }
-  return kAbsent;
+  return support::kAbsent;
 }
 
 }  // namespace
 
 PlainName plain_name(std::string_view symbol) {
-  std::string_view name = trimmed(symbol);
+  std::string_view name = base::trimmed(symbol);
   bool piece = false;
-  for (size_t start = suffix_start(name); start != kAbsent && start > 0;
+  for (size_t start = suffix_start(name); start != support::kAbsent && start > 0;
        start = suffix_start(name)) {
     const std::string_view suffix = name.substr(start);
-    piece |= suffix.find(".cold") != kAbsent || suffix.find(".part") != kAbsent;
+    piece |= suffix.find(".cold") != support::kAbsent || suffix.find(".part") != support::kAbsent;
     name = name.substr(0, start);
   }
-  return {name.empty() ? "[unknown]" : printable(name), piece};
+  return {name.empty() ? "[unknown]" : support::printable(name), piece};
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

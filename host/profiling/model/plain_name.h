@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::model {
 
 struct PlainName {
   std::string name;
@@ -13,4 +13,4 @@ struct PlainName {
 // Without what a compiler adds and changes from build to build.
 PlainName plain_name(std::string_view symbol);
 
-}  // namespace flame
+}  // namespace flame::host::model

@@ -2,13 +2,13 @@
 
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::model {
 namespace {
 
 void check_below(uint64_t id, size_t count, const char* what) {
   if (id >= count) {
-    throw Error(std::string("invalid profile: ") + what + " " + std::to_string(id) +
-                " is not below " + std::to_string(count));
+    throw base::Error(std::string("invalid profile: ") + what + " " + std::to_string(id) +
+                      " is not below " + std::to_string(count));
   }
 }
 
@@ -16,8 +16,8 @@ void check_measure(const Profile& profile, const Measure& measure) {
   for (const size_t length :
        {measure.time_ns.size(), measure.thread.size(), measure.cpu.size(), measure.weight.size()}) {
     if (length != measure.size()) {
-      throw Error("invalid profile: a column of " + measure.name + " has " +
-                  std::to_string(length) + " rows, not " + std::to_string(measure.size()));
+      throw base::Error("invalid profile: a column of " + measure.name + " has " +
+                        std::to_string(length) + " rows, not " + std::to_string(measure.size()));
     }
   }
   for (const StackId stack : measure.stack) check_below(stack, profile.stacks.size(), "stack");
@@ -25,8 +25,8 @@ void check_measure(const Profile& profile, const Measure& measure) {
   uint64_t total = 0;
   for (const uint64_t weight : measure.weight) {
     if (__builtin_add_overflow(total, weight, &total)) {
-      throw Error("the weights of " + measure.name +
-                  " add up to more than 64 bits hold, so the input is damaged");
+      throw base::Error("the weights of " + measure.name +
+                        " add up to more than 64 bits hold, so the input is damaged");
     }
   }
 }
@@ -64,4 +64,4 @@ double complete_share(const Profile& profile, const Measure& measure) {
   return weight == 0 ? 0 : static_cast<double>(weight) / static_cast<double>(total_weight(measure));
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

@@ -12,7 +12,11 @@
 #include "host/profiling/model/symbol_status.h"
 #include "host/profiling/model/thread_state.h"
 
-namespace flame {
+namespace flame::host::binaries {
+struct BinaryFiles;
+}
+
+namespace flame::host::model {
 
 using StringId = uint32_t;
 using ModuleId = uint32_t;
@@ -21,8 +25,6 @@ using FrameId = uint32_t;
 inline constexpr StringId kEmptyString = 0;
 inline constexpr ModuleId kNoModule = std::numeric_limits<ModuleId>::max();
 
-struct BinaryFiles;
-
 struct Module {
   std::string path;
   std::string build_id;  // Hex; empty if there is none.
@@ -30,7 +32,7 @@ struct Module {
   std::vector<std::string> files_used;
   std::vector<std::string> files_rejected;  // Each with its reason.
   // The open files in which a frame's link_address has its meaning, or null. For one thread.
-  std::shared_ptr<const BinaryFiles> files;
+  std::shared_ptr<const binaries::BinaryFiles> files;
 };
 
 // What a frame, or a box of a graph, stands for. viewer/model/profile.ts has the same numbers.
@@ -164,4 +166,4 @@ inline ThreadState state_of(const Profile& profile, StackId stack) {
 // The share, 0 to 1, of the weight whose stack reaches its root. 0 for an empty measure.
 double complete_share(const Profile& profile, const Measure& measure);
 
-}  // namespace flame
+}  // namespace flame::host::model

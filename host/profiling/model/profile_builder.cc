@@ -4,23 +4,11 @@
 #include <tuple>
 #include <utility>
 
-#include "host/support/text.h"
 #include "common/base/error.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::model {
 namespace {
-
-struct Hash {
-  using is_transparent = void;
-
-  size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
-  size_t operator()(const Frame& frame) const {
-    return boost::hash_value(std::tie(frame.function, frame.module, frame.link_address));
-  }
-  size_t operator()(const Thread& thread) const {
-    return boost::hash_value(std::tie(thread.tid, thread.name));
-  }
-};
 
 template <typename Index, typename Key, typename Item>
 uint32_t intern(Index& index, const Key& key, std::vector<Item>& items, const Item& item) {
@@ -29,15 +17,27 @@ uint32_t intern(Index& index, const Key& key, std::vector<Item>& items, const It
   return entry->second;
 }
 
-struct Node {
-  // Most stacks have one callee, made right after them: finding it there saves a cache miss.
-  StackId first_callee = kEmptyStack;
-  uint32_t depth = 0;
-};
-
 }  // namespace
 
 struct ProfileBuilder::Indexes {
+  struct Hash {
+    using is_transparent = void;
+
+    size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+    size_t operator()(const Frame& frame) const {
+      return boost::hash_value(std::tie(frame.function, frame.module, frame.link_address));
+    }
+    size_t operator()(const Thread& thread) const {
+      return boost::hash_value(std::tie(thread.tid, thread.name));
+    }
+  };
+
+  struct Node {
+    // Most stacks have one callee, made right after them: finding it there saves a cache miss.
+    StackId first_callee = kEmptyStack;
+    uint32_t depth = 0;
+  };
+
   boost::unordered_flat_map<std::string, StringId, Hash, std::equal_to<>> strings{
       {"", kEmptyString}};
   boost::unordered_flat_map<Frame, FrameId, Hash> frames;
@@ -53,7 +53,7 @@ StringId ProfileBuilder::string(std::string_view text) {
   if (const auto known = indexes_->strings.find(text); known != indexes_->strings.end()) {
     return known->second;
   }
-  const std::string valid = valid_utf8(text);
+  const std::string valid = support::valid_utf8(text);
   return intern(indexes_->strings, valid, profile_.strings, valid);
 }
 
@@ -66,8 +66,8 @@ StackId ProfileBuilder::stack(StackId caller, FrameId callee) {
   const auto [first, depth] = nodes[caller];
   if (first != kEmptyStack && profile_.stacks[first].frame == callee) return first;
   if (depth == kMaxStackDepth) {
-    throw Error("a stack is deeper than the limit of " + std::to_string(kMaxStackDepth) +
-                " frames, so the input is damaged or is not a profile");
+    throw base::Error("a stack is deeper than the limit of " + std::to_string(kMaxStackDepth) +
+                      " frames, so the input is damaged or is not a profile");
   }
   const auto added = static_cast<StackId>(nodes.size());
   if (first == kEmptyStack) {
@@ -118,4 +118,4 @@ StackId ProfileBuilder::truncated_root() {
                frame({.function = string(kTruncatedName), .kind = FunctionKind::kTruncated}));
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

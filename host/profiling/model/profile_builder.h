@@ -5,7 +5,7 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::model {
 
 // Fills a Profile so that equal strings, frames, stacks and threads share one id.
 class ProfileBuilder {
@@ -34,4 +34,4 @@ class ProfileBuilder {
   std::unique_ptr<Indexes> indexes_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::model

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::model {
 
 enum class SymbolStatus : uint8_t {
   kDebugInfo,   // Functions, inlined frames and lines.
@@ -19,4 +19,4 @@ constexpr std::string_view name_of(SymbolStatus status) {
   return kNames[static_cast<size_t>(status)];
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

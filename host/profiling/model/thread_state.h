@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::model {
 
 enum class ThreadState : uint8_t { kRunning, kSleeping, kPreempted, kUnknown };
 
@@ -29,4 +29,4 @@ constexpr const ThreadStateInfo& info_of(ThreadState state) {
   return kThreadStates[static_cast<size_t>(state)];
 }
 
-}  // namespace flame
+}  // namespace flame::host::model

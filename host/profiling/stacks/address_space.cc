@@ -2,18 +2,19 @@
 
 #include <algorithm>
 
-namespace flame {
+namespace flame::host::stacks {
 
-void AddressSpace::map(const CodeRegion& region) {
+void AddressSpace::map(const unwind::CodeRegion& region) {
   if (region.start >= region.end) return;
   if (regions_.use_count() != 1) {
-    regions_ = std::make_shared<std::vector<CodeRegion>>(regions().begin(), regions().end());
+    regions_ =
+        std::make_shared<std::vector<unwind::CodeRegion>>(regions().begin(), regions().end());
   }
-  std::vector<CodeRegion>& all = *regions_;
-  const auto first = std::ranges::upper_bound(all, region.start, {}, &CodeRegion::end);
-  const auto last = std::ranges::lower_bound(all, region.end, {}, &CodeRegion::start);
+  std::vector<unwind::CodeRegion>& all = *regions_;
+  const auto first = std::ranges::upper_bound(all, region.start, {}, &unwind::CodeRegion::end);
+  const auto last = std::ranges::lower_bound(all, region.end, {}, &unwind::CodeRegion::start);
 
-  std::vector<CodeRegion> replacement;
+  std::vector<unwind::CodeRegion> replacement;
   if (first != last && first->start < region.start) {
     replacement.emplace_back(*first).end = region.start;
   }
@@ -24,9 +25,9 @@ void AddressSpace::map(const CodeRegion& region) {
   all.insert(all.erase(first, last), replacement.begin(), replacement.end());
 }
 
-std::span<const CodeRegion> AddressSpace::regions() const {
+std::span<const unwind::CodeRegion> AddressSpace::regions() const {
   if (!regions_) return {};
   return *regions_;
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -6,24 +6,24 @@
 
 #include "host/profiling/unwind/unwinder.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
 // The executable memory of one process. Copies share their regions until one maps something, so
 // a storm of forks costs a pointer each.
 class AddressSpace {
  public:
   // The new region replaces whatever it overlaps, as mmap(MAP_FIXED) does.
-  void map(const CodeRegion& region);
+  void map(const unwind::CodeRegion& region);
 
   // Sorted and disjoint. Valid until the next map().
-  std::span<const CodeRegion> regions() const;
+  std::span<const unwind::CodeRegion> regions() const;
 
-  const CodeRegion* find(uint64_t runtime_address) const {
-    return find_region(regions(), runtime_address);
+  const unwind::CodeRegion* find(uint64_t runtime_address) const {
+    return unwind::find_region(regions(), runtime_address);
   }
 
  private:
-  std::shared_ptr<std::vector<CodeRegion>> regions_;
+  std::shared_ptr<std::vector<unwind::CodeRegion>> regions_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -8,7 +8,7 @@
 #include "host/support/text.h"
 #include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
 // Each address without a symbol is named after its module. No kernel gives a longer path.
@@ -18,9 +18,10 @@ std::string kept_path(const std::string& path) {
 
 // A mapping starts on a page boundary, so it may begin before its segment and share that page
 // with the segment before. Without program headers, link addresses are taken as file offsets.
-uint64_t link_address_of(const MmapRecord& mapping, const std::vector<LoadSegment>& segments) {
-  const LoadSegment* best = nullptr;
-  for (const LoadSegment& segment : segments) {
+uint64_t link_address_of(const MmapRecord& mapping,
+                         const std::vector<base::LoadSegment>& segments) {
+  const base::LoadSegment* best = nullptr;
+  for (const base::LoadSegment& segment : segments) {
     const bool overlaps = segment.file_offset < mapping.file_offset + mapping.length &&
                           mapping.file_offset < segment.file_offset + segment.file_bytes;
     if (overlaps && (!best || (segment.executable && !best->executable))) best = &segment;
@@ -30,26 +31,28 @@ uint64_t link_address_of(const MmapRecord& mapping, const std::vector<LoadSegmen
 
 }  // namespace
 
-Module describe_module(const std::string& path, const std::string& build_id,
-                       const FoundBinary& found) {
-  Module module{.path = valid_utf8(kept_path(path)),
-                .build_id = to_hex(build_id),
-                .status = found.status,
-                .files = std::make_shared<BinaryFiles>(found.files)};
-  for (const auto& file : found.files.all) module.files_used.push_back(valid_utf8(file->name()));
+model::Module describe_module(const std::string& path, const std::string& build_id,
+                              const binaries::FoundBinary& found) {
+  model::Module module{.path = support::valid_utf8(kept_path(path)),
+                       .build_id = support::to_hex(build_id),
+                       .status = found.status,
+                       .files = std::make_shared<binaries::BinaryFiles>(found.files)};
+  for (const auto& file : found.files.all)
+    module.files_used.push_back(support::valid_utf8(file->name()));
   for (const auto* files : {&found.rejected, &found.passed_over}) {
-    for (const RejectedFile& file : *files) {
-      module.files_rejected.push_back(valid_utf8(file.path + ": " + file.reason));
+    for (const binaries::RejectedFile& file : *files) {
+      module.files_rejected.push_back(support::valid_utf8(file.path + ": " + file.reason));
     }
   }
   return module;
 }
 
 std::string unnamed_function(std::string_view module_path, uint64_t link_address) {
-  return fmt::format("{}+{:#x}", file_name_of(module_path), link_address);
+  return fmt::format("{}+{:#x}", support::file_name_of(module_path), link_address);
 }
 
-FrameId add_frame(ProfileBuilder& builder, const SourceFrame& source, Frame place) {
+model::FrameId add_frame(model::ProfileBuilder& builder, const symbolize::SourceFrame& source,
+                         model::Frame place) {
   place.function = builder.string(source.function);
   place.file = builder.string(source.file);
   place.line = source.line;
@@ -66,16 +69,17 @@ BinaryId BinaryTable::add(BinaryRecord binary) {
 }
 
 void BinaryTable::add_content(BinaryId id, uint64_t offset, std::string_view data) {
-  BoardBinary& binary = entries_[id].board;
+  binaries::BoardBinary& binary = entries_[id].board;
   if (offset != binary.image.size() || offset + data.size() > binary.file_bytes ||
-      carried_bytes_ > kMaxFetchedBytes) {
+      carried_bytes_ > binaries::kMaxFetchedBytes) {
     return;
   }
   binary.image += data;
-  if ((carried_bytes_ += data.size()) <= kMaxFetchedBytes) return;
+  if ((carried_bytes_ += data.size()) <= binaries::kMaxFetchedBytes) return;
   builder_.profile().warnings.push_back(
       {"binaries-too-large", "the binaries in the recording exceed the limit of " +
-                                 size_text(kMaxFetchedBytes) + "; give the rest with -s"});
+                                 support::size_text(binaries::kMaxFetchedBytes) +
+                                 "; give the rest with -s"});
 }
 
 BinaryId BinaryTable::fileless(const std::string& name) {
@@ -85,8 +89,8 @@ BinaryId BinaryTable::fileless(const std::string& name) {
   return known->second;
 }
 
-CodeRegion BinaryTable::region_for(const MmapRecord& mapping) {
-  CodeRegion region{
+unwind::CodeRegion BinaryTable::region_for(const MmapRecord& mapping) {
+  unwind::CodeRegion region{
       .start = mapping.start, .end = mapping.start + mapping.length, .tag = mapping.binary};
   Entry& entry = entries_[mapping.binary];
   // With no bias: two such regions would otherwise give different code the same name.
@@ -98,17 +102,17 @@ CodeRegion BinaryTable::region_for(const MmapRecord& mapping) {
 
 // Containers map one build under many names. Its files are read once, unless another copy may be
 // richer.
-FoundBinary BinaryTable::find(Entry& entry) {
-  const BoardBinary& board = entry.board;
+binaries::FoundBinary BinaryTable::find(Entry& entry) {
+  const binaries::BoardBinary& board = entry.board;
   const Entry*& same_build =
       by_identity_[{board.identity.arch, board.identity.build_id, board.code_hash}];
-  if (same_build && (same_build->found->status == SymbolStatus::kDebugInfo ||
+  if (same_build && (same_build->found->status == model::SymbolStatus::kDebugInfo ||
                      (same_build->board.path == board.path &&
                       same_build->board.file_bytes >= board.file_bytes))) {
     entry.symbolizer = same_build->symbolizer;
     return *same_build->found;
   }
-  FoundBinary found = finder_.find(board, entry.fetch);
+  binaries::FoundBinary found = finder_.find(board, entry.fetch);
   if (found.files.code) same_build = &entry;
   return found;
 }
@@ -117,12 +121,12 @@ const BinaryTable::Entry& BinaryTable::resolved(BinaryId id) {
   Entry& entry = entries_[id];
   if (entry.is_resolved) return entry;
 
-  if (!entry.found) entry.found = entry.rules ? find(entry) : FoundBinary{};
+  if (!entry.found) entry.found = entry.rules ? find(entry) : binaries::FoundBinary{};
   std::string().swap(entry.board.image);
 
-  std::vector<Module>& modules = builder_.profile().modules;
-  if (entry.module == kNoModule) {
-    entry.module = static_cast<ModuleId>(modules.size());
+  std::vector<model::Module>& modules = builder_.profile().modules;
+  if (entry.module == model::kNoModule) {
+    entry.module = static_cast<model::ModuleId>(modules.size());
     modules.emplace_back();
   }
   modules[entry.module] =
@@ -131,12 +135,12 @@ const BinaryTable::Entry& BinaryTable::resolved(BinaryId id) {
   return entry;
 }
 
-std::vector<SourceFrame> BinaryTable::symbolize(BinaryId id, uint64_t link_address) {
-  const BinaryFiles& files = resolved(id).found->files;
+std::vector<symbolize::SourceFrame> BinaryTable::symbolize(BinaryId id, uint64_t link_address) {
+  const binaries::BinaryFiles& files = resolved(id).found->files;
   if (files.all.empty()) return {};
-  std::optional<Symbolizer>& symbolizer = *entries_[id].symbolizer;
+  std::optional<symbolize::Symbolizer>& symbolizer = *entries_[id].symbolizer;
   if (!symbolizer) symbolizer.emplace(files);
   return symbolizer->symbolize(link_address);
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -13,22 +13,24 @@
 #include "host/profiling/stacks/records.h"
 #include "host/profiling/symbolize/symbolizer.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
-Module describe_module(const std::string& path, const std::string& build_id,
-                       const FoundBinary& found);
+model::Module describe_module(const std::string& path, const std::string& build_id,
+                              const binaries::FoundBinary& found);
 
 // The name of code with no symbol: "libc.so.6+0x1f40".
 std::string unnamed_function(std::string_view module_path, uint64_t link_address);
 // `place` has all that the source does not give, such as the module and the link address.
-FrameId add_frame(ProfileBuilder& builder, const SourceFrame& source, Frame place);
+model::FrameId add_frame(model::ProfileBuilder& builder, const symbolize::SourceFrame& source,
+                         model::Frame place);
 
 struct BinaryRecord {
-  BoardBinary board;
+  binaries::BoardBinary board;
   std::string unreadable_reason;
-  BinaryFinder::Fetch fetch;         // Empty where the board cannot be asked.
-  std::optional<FoundBinary> found;  // Given by a reader that had to find the files itself.
-  ModuleId module = kNoModule;       // Given by one that already has it in the profile.
+  binaries::BinaryFinder::Fetch fetch;  // Empty where the board cannot be asked.
+  std::optional<binaries::FoundBinary>
+      found;  // Given by a reader that had to find the files itself.
+  model::ModuleId module = model::kNoModule;  // Given by one that already has it in the profile.
 };
 
 // The code that an input's mappings name, and the workstation's files for it. Files are sought
@@ -36,13 +38,13 @@ struct BinaryRecord {
 class BinaryTable {
  public:
   struct Entry : BinaryRecord {
-    std::optional<RuleSource> rules;  // None for memory with no file behind it.
-    bool is_resolved = false;         // Then it has `found` and `module`.
-    std::shared_ptr<std::optional<Symbolizer>> symbolizer =
-        std::make_shared<std::optional<Symbolizer>>();
+    std::optional<unwind::RuleSource> rules;  // None for memory with no file behind it.
+    bool is_resolved = false;                 // Then it has `found` and `module`.
+    std::shared_ptr<std::optional<symbolize::Symbolizer>> symbolizer =
+        std::make_shared<std::optional<symbolize::Symbolizer>>();
   };
 
-  BinaryTable(const SearchPaths& paths, ProfileBuilder& builder)
+  BinaryTable(const binaries::SearchPaths& paths, model::ProfileBuilder& builder)
       : finder_(paths), builder_(builder) {}
 
   BinaryId add(BinaryRecord binary);
@@ -51,7 +53,7 @@ class BinaryTable {
   // For memory with no file behind it, such as "[anon]". Without a name, it is "[unknown]".
   BinaryId fileless(const std::string& name = "");
 
-  CodeRegion region_for(const MmapRecord& mapping);
+  unwind::CodeRegion region_for(const MmapRecord& mapping);
 
   // False for code in no file, or in one that is not ELF, as a JIT's is.
   bool is_identified(BinaryId id) const {
@@ -60,24 +62,25 @@ class BinaryTable {
 
   // With its files sought, and its module in the profile.
   const Entry& resolved(BinaryId id);
-  std::vector<SourceFrame> symbolize(BinaryId id, uint64_t link_address);
+  std::vector<symbolize::SourceFrame> symbolize(BinaryId id, uint64_t link_address);
 
   const std::deque<Entry>& entries() const { return entries_; }
-  const BinaryFinder& finder() const { return finder_; }
-  BinaryFinder& finder() { return finder_; }
+  const binaries::BinaryFinder& finder() const { return finder_; }
+  binaries::BinaryFinder& finder() { return finder_; }
 
  private:
-  FoundBinary find(Entry& entry);
+  binaries::FoundBinary find(Entry& entry);
 
-  BinaryFinder finder_;
-  ProfileBuilder& builder_;
+  binaries::BinaryFinder finder_;
+  model::ProfileBuilder& builder_;
   std::deque<Entry> entries_;  // Regions point into these.
   std::map<std::string, BinaryId> fileless_by_name_;
-  std::map<std::tuple<Arch, std::string, std::string>, const Entry*> by_identity_;
+  std::map<std::tuple<arch::Arch, std::string, std::string>, const Entry*> by_identity_;
   uint64_t carried_bytes_ = 0;
 };
 
 // Warnings of symbols that are missing or from another build, each with its share and remedy.
-std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile& profile);
+std::vector<model::Warning> explain_symbols(const BinaryTable& binaries,
+                                            const model::Profile& profile);
 
-}  // namespace flame
+}  // namespace flame::host::stacks

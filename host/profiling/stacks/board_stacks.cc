@@ -2,54 +2,54 @@
 
 #include <algorithm>
 
-#include "host/profiling/unwind/rule.h"
 #include "common/wire/stack_table.h"
+#include "host/profiling/unwind/rule.h"
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
-using unwinding::Rule;
+using unwind::Rule;
 
-constexpr Register kArmSp = armv7::kInfo.sp;
+constexpr arch::Register kArmSp = arch::armv7::kInfo.sp;
 
-const Rule* rule_of(const UnwoundFrame& frame, bool is_return_address) {
+const Rule* rule_of(const unwind::UnwoundFrame& frame, bool is_return_address) {
   if (frame.region == nullptr || frame.region->rules == nullptr) return nullptr;
   const uint64_t address = frame.lookup_address - frame.region->load_bias;
   if (!is_return_address)
-    return &find_rule(*frame.region->rules, unwinding::ProgramCounter{address});
-  return &find_rule(*frame.region->rules, unwinding::ReturnAddress{address + 1});
+    return &unwind::find_rule(*frame.region->rules, unwind::ProgramCounter{address});
+  return &unwind::find_rule(*frame.region->rules, unwind::ReturnAddress{address + 1});
 }
 
 // In a prologue, an epilogue or a path that makes no frame, .ARM.exidx leads to a wrong caller.
-bool code_confirms(uint32_t assumption, const UnwoundFrame& sampled) {
+bool code_confirms(uint32_t assumption, const unwind::UnwoundFrame& sampled) {
   const Rule* rule = rule_of(sampled, false);
   if (rule == nullptr || rule->kind != Rule::Kind::kCall || rule->cfa_is_expression) return false;
-  if (rule->cfa_register != kArmSp) return assumption == BoardStack::kAssumesFramePointer;
-  return assumption >= BoardStack::kAssumesFrameBytes &&
-         rule->cfa_offset == assumption - BoardStack::kAssumesFrameBytes;
+  if (rule->cfa_register != kArmSp) return assumption == wire::BoardStack::kAssumesFramePointer;
+  return assumption >= wire::BoardStack::kAssumesFrameBytes &&
+         rule->cfa_offset == assumption - wire::BoardStack::kAssumesFrameBytes;
 }
 
-std::optional<TruncationReason> truncation_of(BoardEnd end) {
+std::optional<TruncationReason> truncation_of(wire::BoardEnd end) {
   switch (end) {
-    case BoardEnd::kRoot:
+    case wire::BoardEnd::kRoot:
       return std::nullopt;
-    case BoardEnd::kNoTable:
+    case wire::BoardEnd::kNoTable:
       return TruncationReason::kNoTableOnBoard;
-    case BoardEnd::kBadTable:
+    case wire::BoardEnd::kBadTable:
       return TruncationReason::kUnwindFailed;
-    case BoardEnd::kCopyTooSmall:
+    case wire::BoardEnd::kCopyTooSmall:
       return TruncationReason::kCopyTooSmall;
-    case BoardEnd::kCopyCameShort:
+    case wire::BoardEnd::kCopyCameShort:
       return TruncationReason::kCopyCameShort;
-    case BoardEnd::kNoFile:
+    case wire::BoardEnd::kNoFile:
       return TruncationReason::kCodeHasNoFile;
-    case BoardEnd::kTooDeep:
+    case wire::BoardEnd::kTooDeep:
       return TruncationReason::kTooDeep;
-    case BoardEnd::kNoRegisters:
+    case wire::BoardEnd::kNoRegisters:
       return TruncationReason::kNoUserStack;
-    case BoardEnd::kOtherArch:
+    case wire::BoardEnd::kOtherArch:
       return TruncationReason::kOtherArch;
-    case BoardEnd::kLost:
+    case wire::BoardEnd::kLost:
       break;
   }
   return TruncationReason::kLostToDamage;
@@ -59,19 +59,20 @@ std::optional<TruncationReason> truncation_of(BoardEnd end) {
 
 std::optional<TruncationReason> take_board_stack(const SampleRecord& sample,
                                                  const AddressSpace& space,
-                                                 std::vector<UnwoundFrame>& frames) {
+                                                 std::vector<unwind::UnwoundFrame>& frames) {
   frames.clear();
   if (sample.board_stack == nullptr) return std::nullopt;  // A kernel thread.
-  const BoardStack& stack = *sample.board_stack;
-  for (const BoardFrame frame : stack.frames) {
-    const uint64_t address = address_of(frame) - (is_return(frame) ? 1 : 0);
-    const CodeRegion* region = frames.empty() ? nullptr : frames.back().region;
+  const wire::BoardStack& stack = *sample.board_stack;
+  for (const wire::BoardFrame frame : stack.frames) {
+    const uint64_t address = wire::address_of(frame) - (wire::is_return(frame) ? 1 : 0);
+    const unwind::CodeRegion* region = frames.empty() ? nullptr : frames.back().region;
     if (region == nullptr || address < region->start || address >= region->end) {
       region = space.find(address);
     }
     // The agent sends no such caller, so its mapping was in a damaged chunk.
     if (region == nullptr && !frames.empty()) return TruncationReason::kLostToDamage;
-    frames.push_back({address, region, frames.empty() ? FoundBy::kSample : FoundBy::kCfi});
+    frames.push_back(
+        {address, region, frames.empty() ? unwind::FoundBy::kSample : unwind::FoundBy::kCfi});
   }
   if (frames.empty()) return truncation_of(stack.end);
   // During an exec the registers are still those of the program that is gone.
@@ -84,8 +85,8 @@ std::optional<TruncationReason> take_board_stack(const SampleRecord& sample,
     return TruncationReason::kNoTableOnBoard;
   }
   // Often no table says that a thread's first function has no caller, but its code does.
-  if (stack.end == BoardEnd::kNoTable || stack.end == BoardEnd::kBadTable) {
-    const Rule* rule = rule_of(frames.back(), is_return(stack.frames.back()));
+  if (stack.end == wire::BoardEnd::kNoTable || stack.end == wire::BoardEnd::kBadTable) {
+    const Rule* rule = rule_of(frames.back(), wire::is_return(stack.frames.back()));
     if (rule != nullptr && rule->is_synthetic) ++frames.back().lookup_address;
     if (rule != nullptr && rule->kind == Rule::Kind::kRoot) return std::nullopt;
   }
@@ -93,13 +94,14 @@ std::optional<TruncationReason> take_board_stack(const SampleRecord& sample,
 }
 
 void compare_with_board(const SampleRecord& sample, const AddressSpace& space,
-                        const std::vector<UnwoundFrame>& host_frames, bool host_reached_root,
-                        UnwinderAgreement& agreement) {
-  std::vector<UnwoundFrame> board_frames;
+                        const std::vector<unwind::UnwoundFrame>& host_frames,
+                        bool host_reached_root, UnwinderAgreement& agreement) {
+  std::vector<unwind::UnwoundFrame> board_frames;
   const bool board_reached_root = !take_board_stack(sample, space, board_frames);
   const size_t common = std::min(board_frames.size(), host_frames.size());
   if (common == 0) return;
-  const auto same_address = [](const UnwoundFrame& board, const UnwoundFrame& host) {
+  const auto same_address = [](const unwind::UnwoundFrame& board,
+                               const unwind::UnwoundFrame& host) {
     return board.lookup_address == host.lookup_address;
   };
   const bool goes_past_a_root = (board_reached_root && host_frames.size() > common) ||
@@ -114,4 +116,4 @@ void compare_with_board(const SampleRecord& sample, const AddressSpace& space,
   ++(board_frames.size() == host_frames.size() ? agreement.same : agreement.same_until_truncated);
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -1,41 +1,46 @@
 #include "host/profiling/stacks/callchain_symbolizer.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
-inline StackId CallchainSymbolizer::push(StackId caller, BinaryId binary, uint64_t link_address) {
+inline model::StackId CallchainSymbolizer::push(model::StackId caller, BinaryId binary,
+                                                uint64_t link_address) {
   if (caller >= first_steps_.size()) first_steps_.resize(caller + size_t{1024});
   Step& first = first_steps_[caller];
-  if (first.stack == kEmptyStack) {
+  if (first.stack == model::kEmptyStack) {
     first = {link_address, binary, push_new(caller, binary, link_address)};
   }
   const bool is_first = first.link_address == link_address && first.binary == binary;
   return is_first ? first.stack : push_other(caller, binary, link_address);
 }
 
-StackId CallchainSymbolizer::push_other(StackId caller, BinaryId binary, uint64_t link_address) {
+model::StackId CallchainSymbolizer::push_other(model::StackId caller, BinaryId binary,
+                                               uint64_t link_address) {
   const auto [step, is_new] =
       other_steps_.try_emplace({uint64_t{caller} << 32 | binary, link_address});
   if (is_new) step->second = push_new(caller, binary, link_address);
   return step->second;
 }
 
-StackId CallchainSymbolizer::push_new(StackId caller, BinaryId binary, uint64_t link_address) {
-  StackId stack = caller;
-  for (const FrameId frame : frames_of(binary, link_address)) stack = builder_.stack(stack, frame);
+model::StackId CallchainSymbolizer::push_new(model::StackId caller, BinaryId binary,
+                                             uint64_t link_address) {
+  model::StackId stack = caller;
+  for (const model::FrameId frame : frames_of(binary, link_address))
+    stack = builder_.stack(stack, frame);
   return stack;
 }
 
-const std::vector<FrameId>& CallchainSymbolizer::frames_of(BinaryId binary, uint64_t link_address) {
+const std::vector<model::FrameId>& CallchainSymbolizer::frames_of(BinaryId binary,
+                                                                  uint64_t link_address) {
   const auto [known, is_new] = frames_at_.try_emplace({binary, link_address});
-  std::vector<FrameId>& frames = known->second;
+  std::vector<model::FrameId>& frames = known->second;
   if (!is_new) return frames;
   const BinaryTable::Entry& entry = binaries_.resolved(binary);
-  Frame place{.module = entry.module, .link_address = link_address};
-  for (const SourceFrame& source : binaries_.symbolize(binary, link_address)) {
+  model::Frame place{.module = entry.module, .link_address = link_address};
+  for (const symbolize::SourceFrame& source : binaries_.symbolize(binary, link_address)) {
     frames.push_back(add_frame(builder_, source, place));
   }
   if (frames.empty()) {
-    place.kind = FunctionKind::kUnnamed;
+    place.kind = model::FunctionKind::kUnnamed;
     frames.push_back(
         add_frame(builder_, {unnamed_function(entry.board.path, link_address)}, place));
   }
@@ -43,13 +48,13 @@ const std::vector<FrameId>& CallchainSymbolizer::frames_of(BinaryId binary, uint
 }
 
 // Such code differs between processes and changes with time, so its steps are not remembered.
-StackId CallchainSymbolizer::push_fileless(StackId caller, uint32_t pid,
-                                           const UnwoundFrame& frame) {
+model::StackId CallchainSymbolizer::push_fileless(model::StackId caller, uint32_t pid,
+                                                  const unwind::UnwoundFrame& frame) {
   const uint64_t address = frame.lookup_address;
   if (const auto named = jit_.named_frame(pid, address)) return builder_.stack(caller, *named);
   const BinaryId binary = frame.region ? frame.region->tag : binaries_.fileless();
   const uint64_t link_address = address - (frame.region ? frame.region->load_bias : 0);
-  const Frame unnamed = builder_.profile().frames[frames_of(binary, link_address).front()];
+  const model::Frame unnamed = builder_.profile().frames[frames_of(binary, link_address).front()];
   return builder_.stack(caller, jit_.unnamed_frame(pid, address, unnamed));
 }
 
@@ -59,13 +64,13 @@ void CallchainSymbolizer::forget_stacks() {
   other_steps_.clear();
 }
 
-StackId CallchainSymbolizer::push_user(StackId caller, uint32_t pid,
-                                       std::span<const UnwoundFrame> frames) {
+model::StackId CallchainSymbolizer::push_user(model::StackId caller, uint32_t pid,
+                                              std::span<const unwind::UnwoundFrame> frames) {
   if (recent_by_depth_.size() < frames.size()) recent_by_depth_.resize(frames.size());
-  StackId stack = caller;
+  model::StackId stack = caller;
   for (size_t depth = 0; depth < frames.size(); ++depth) {
-    const UnwoundFrame& frame = frames[frames.size() - 1 - depth];
-    const CodeRegion* region = frame.region;
+    const unwind::UnwoundFrame& frame = frames[frames.size() - 1 - depth];
+    const unwind::CodeRegion* region = frame.region;
     auto& [from, step] = recent_by_depth_[depth];
     if (region != nullptr && from == stack && step.binary == region->tag &&
         step.link_address == frame.lookup_address - region->load_bias) {
@@ -82,4 +87,4 @@ StackId CallchainSymbolizer::push_user(StackId caller, uint32_t pid,
   return stack;
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "host/support/units.h"
 #include "common/options/stack_copy.h"
+#include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
 constexpr size_t kModulesNamed = 3;
@@ -21,10 +21,10 @@ constexpr std::string_view kRestUnread =
 
 struct TruncationTotal {
   uint64_t stacks = 0;
-  std::vector<std::pair<uint64_t, ModuleId>> by_module;
+  std::vector<std::pair<uint64_t, model::ModuleId>> by_module;
 };
 
-std::string worst_modules(TruncationTotal total, const Profile& profile) {
+std::string worst_modules(TruncationTotal total, const model::Profile& profile) {
   std::ranges::sort(total.by_module, std::greater<>());
   std::vector<std::string> names;
   for (const auto& [count, module] : total.by_module) {
@@ -32,12 +32,12 @@ std::string worst_modules(TruncationTotal total, const Profile& profile) {
       names.emplace_back("others");
       break;
     }
-    names.push_back(module == kNoModule ? "unmapped memory" : profile.modules[module].path);
+    names.push_back(module == model::kNoModule ? "unmapped memory" : profile.modules[module].path);
   }
   return fmt::to_string(fmt::join(names, ", "));
 }
 
-Warning explain_agreement(const UnwinderAgreement& agreement) {
+model::Warning explain_agreement(const UnwinderAgreement& agreement) {
   return {
       "unwinders-compared",
       fmt::format(
@@ -47,47 +47,52 @@ Warning explain_agreement(const UnwinderAgreement& agreement) {
 }
 
 // Nothing for a truncation that has the same cause and remedy wherever stacks are unwound.
-std::optional<Warning> explain_board_truncation(TruncationReason reason, const std::string& stacks,
-                                                const std::string& modules,
-                                                const SampleConfig& config) {
+std::optional<model::Warning> explain_board_truncation(TruncationReason reason,
+                                                       const std::string& stacks,
+                                                       const std::string& modules,
+                                                       const SampleConfig& config) {
   if (config.unwind != UnwindSite::kBoard) return std::nullopt;
   switch (reason) {
     case TruncationReason::kNoTableOnBoard:
-      return Warning{
+      return model::Warning{
           "no-unwind-tables",
           fmt::format(
               "{} were truncated where the board's files have no unwind tables ({}); build those "
               "with -fasynchronous-unwind-tables, or record with --unwind host, which needs none",
               stacks, modules)};
     case TruncationReason::kUnwindFailed:
-      return Warning{"unwind-failed", fmt::format("{} could not be unwound past {} by the tables "
-                                                  "on the board; record with --unwind host",
-                                                  stacks, modules)};
+      return model::Warning{"unwind-failed",
+                            fmt::format("{} could not be unwound past {} by the tables "
+                                        "on the board; record with --unwind host",
+                                        stacks, modules)};
     case TruncationReason::kCodeHasNoFile:
-      return Warning{"code-has-no-file",
-                     fmt::format("{} stopped in code for which the board has no file, such as a "
-                                 "JIT's, or one that changed ({}); record with --unwind host",
-                                 stacks, modules)};
+      return model::Warning{
+          "code-has-no-file",
+          fmt::format("{} stopped in code for which the board has no file, such as a "
+                      "JIT's, or one that changed ({}); record with --unwind host",
+                      stacks, modules)};
     case TruncationReason::kOtherArch:
-      return Warning{"unsupported-architecture",
-                     stacks +
-                         " came from programs whose word size is not the agent's, for which only "
-                         "the sampled function is shown; use an agent of their architecture"};
+      return model::Warning{
+          "unsupported-architecture",
+          stacks +
+              " came from programs whose word size is not the agent's, for which only "
+              "the sampled function is shown; use an agent of their architecture"};
     case TruncationReason::kLostToDamage:
-      return Warning{"stacks-lost",
-                     stacks + " depend on a damaged part of the recording; copy the file again"};
+      return model::Warning{
+          "stacks-lost",
+          stacks + " depend on a damaged part of the recording; copy the file again"};
     default:
       return std::nullopt;
   }
 }
 
-Warning explain_truncation(TruncationReason reason, const std::string& stacks,
-                           const std::string& modules, const SampleConfig& config) {
+model::Warning explain_truncation(TruncationReason reason, const std::string& stacks,
+                                  const std::string& modules, const SampleConfig& config) {
   if (auto warning = explain_board_truncation(reason, stacks, modules, config))
     return *std::move(warning);
   const bool by_frame_pointer = config.call_graph != CallGraphMode::kDwarf;
   const auto arch = config.arch;
-  if (!arch_info(arch).has_frame_records && by_frame_pointer &&
+  if (!arch::arch_info(arch).has_frame_records && by_frame_pointer &&
       reason == TruncationReason::kUnwindFailed) {
     return {"unwind-failed",
             stacks +
@@ -96,16 +101,17 @@ Warning explain_truncation(TruncationReason reason, const std::string& stacks,
   }
   switch (reason) {
     case TruncationReason::kCopyTooSmall:
-      if (config.stack_copy_bytes != kDefaultStackCopyBytes) {
+      if (config.stack_copy_bytes != options::kDefaultStackCopyBytes) {
         return {"stack-copy-too-small",
                 fmt::format("{} ran past the {} bytes of stack copied; record without a size in "
                             "--call-graph, which then follows a stack to its end",
                             stacks, config.stack_copy_bytes)};
       }
-      return {"stack-copy-too-small",
-              fmt::format("{} ran past the {} bytes of stack copied, {}; --call-graph dwarf,{} "
-                          "copies more",
-                          stacks, config.stack_copy_bytes, kRestUnread, kMaxStackCopyBytes)};
+      return {
+          "stack-copy-too-small",
+          fmt::format("{} ran past the {} bytes of stack copied, {}; --call-graph dwarf,{} "
+                      "copies more",
+                      stacks, config.stack_copy_bytes, kRestUnread, options::kMaxStackCopyBytes)};
     case TruncationReason::kCopyCameShort:
       return {"stack-copy-came-short",
               fmt::format("{} ended where the kernel stopped copying, at a stack page that was not "
@@ -135,24 +141,26 @@ Warning explain_truncation(TruncationReason reason, const std::string& stacks,
     case TruncationReason::kNoUserStack:
       return {"no-user-stack", stacks + " had no user part, as when a process is in exec"};
     case TruncationReason::kNoCallchain:
-      return {"no-stacks", stacks + (config.arch == Arch::kUnknown && config.stack_copy_bytes > 0
-                                         ? " came from an architecture that cannot be unwound"
-                                         : " came with no callers; for those, use perf record "
-                                           "--call-graph dwarf")};
+      return {"no-stacks",
+              stacks + (config.arch == arch::Arch::kUnknown && config.stack_copy_bytes > 0
+                            ? " came from an architecture that cannot be unwound"
+                            : " came with no callers; for those, use perf record "
+                              "--call-graph dwarf")};
     default:
       break;
   }
-  const ArchInfo& wide = arch_info(arch_info(arch).is_32_bit() ? wider_arch(arch) : arch);
+  const arch::ArchInfo& wide =
+      arch::arch_info(arch::arch_info(arch).is_32_bit() ? arch::wider_arch(arch) : arch);
   return {"unsupported-architecture",
           fmt::format(
               "{} came from {}-bit programs, for which only the sampled function is shown{}",
-              stacks, arch_info(arch).is_32_bit() ? 64 : 32,
+              stacks, arch::arch_info(arch).is_32_bit() ? 64 : 32,
               wide.has_compat() ? fmt::format("; record with this release's {} agent", wide.name)
                                 : "")};
 }
 
-void explain_stacks(const DataLossStats& counts, const SampleConfig& config, const Profile& profile,
-                    std::vector<Warning>& warnings) {
+void explain_stacks(const DataLossStats& counts, const SampleConfig& config,
+                    const model::Profile& profile, std::vector<model::Warning>& warnings) {
   std::map<TruncationReason, TruncationTotal> totals;
   for (const auto& [where, count] : counts.truncated_stacks) {
     totals[where.first].stacks += count;
@@ -193,7 +201,7 @@ std::string how_to_sample_less(const SampleConfig& config) {
 }
 
 void explain_losses(const DataLossStats& counts, const SampleConfig& config,
-                    std::vector<Warning>& warnings) {
+                    std::vector<model::Warning>& warnings) {
   const uint64_t produced = counts.samples + counts.lost_in_ring + counts.lost_on_link;
   if (counts.lost_in_ring > 0) {
     warnings.push_back(
@@ -223,13 +231,14 @@ std::string spans_text(const std::vector<LostSpan>& spans) {
       texts.push_back(fmt::format("and in {} more places", spans.size() - kSpansNamed));
       break;
     }
-    texts.push_back(fmt::format("from {} to {}", seconds_text(to_seconds(span.from_ns)),
-                                span.to_ns ? seconds_text(to_seconds(*span.to_ns)) : "the end"));
+    texts.push_back(
+        fmt::format("from {} to {}", support::seconds_text(base::to_seconds(span.from_ns)),
+                    span.to_ns ? support::seconds_text(base::to_seconds(*span.to_ns)) : "the end"));
   }
   return fmt::to_string(fmt::join(texts, ", "));
 }
 
-void explain_damage(const DataLossStats& counts, std::vector<Warning>& warnings) {
+void explain_damage(const DataLossStats& counts, std::vector<model::Warning>& warnings) {
   if (counts.damaged_bytes == 0) return;
   warnings.push_back({"damaged", fmt::format("{} bytes of the recording are damaged, so its "
                                              "samples {} may be missing; copy the file again",
@@ -240,16 +249,16 @@ void explain_damage(const DataLossStats& counts, std::vector<Warning>& warnings)
       {"processes-unknown",
        fmt::format("the damage after {} {}; copy the file again, or use only the intact part with "
                    "--time ,{}ms",
-                   seconds_text(to_seconds(counts.sideband_loss->from_ns)),
+                   support::seconds_text(base::to_seconds(counts.sideband_loss->from_ns)),
                    is_lost ? "destroyed process metadata and its copy, so the processes that ran "
                              "then have no names afterwards"
                            : "may have destroyed process metadata, of which this recording has no "
                              "copy, so later names may be missing or wrong",
-                   counts.sideband_loss->from_ns / kNsPerMs)});
+                   counts.sideband_loss->from_ns / base::kNsPerMs)});
 }
 
 void explain_low_totals(const DataLossStats& counts, const SampleConfig& config,
-                        std::vector<Warning>& warnings) {
+                        std::vector<model::Warning>& warnings) {
   if (counts.lost_in_ring + counts.lost_on_link + counts.damaged_bytes == 0 ||
       !config.has_allocations) {
     return;
@@ -259,12 +268,13 @@ void explain_low_totals(const DataLossStats& counts, const SampleConfig& config,
                       "or copy less with --call-graph dwarf,4096"});
 }
 
-void explain_end(const DataLossStats& counts, const Profile& profile,
-                 std::vector<Warning>& warnings) {
+void explain_end(const DataLossStats& counts, const model::Profile& profile,
+                 std::vector<model::Warning>& warnings) {
   if (!counts.has_end) {
     warnings.push_back(
-        {"ends-early", fmt::format("the recording breaks off after {}; this is all it holds",
-                                   seconds_text(to_seconds(profile.origin.duration_ns)))});
+        {"ends-early",
+         fmt::format("the recording breaks off after {}; this is all it holds",
+                     support::seconds_text(base::to_seconds(profile.origin.duration_ns)))});
   }
   // Where samples were lost, the target is not to blame, and another warning gives the cause.
   const bool lost_some = counts.damaged_bytes + counts.lost_in_ring + counts.lost_on_link > 0;
@@ -283,9 +293,10 @@ std::string count_and_share(uint64_t count, uint64_t total, std::string_view nou
                      percent < 0.1 ? "under 0.1%" : fmt::format("{:.1f}%", percent));
 }
 
-std::vector<Warning> explain_data_loss(const DataLossStats& counts, const SampleConfig& config,
-                                       const Profile& profile) {
-  std::vector<Warning> warnings;
+std::vector<model::Warning> explain_data_loss(const DataLossStats& counts,
+                                              const SampleConfig& config,
+                                              const model::Profile& profile) {
+  std::vector<model::Warning> warnings;
   if (!counts.still_running) explain_end(counts, profile, warnings);
   explain_losses(counts, config, warnings);
   explain_damage(counts, warnings);
@@ -294,4 +305,4 @@ std::vector<Warning> explain_data_loss(const DataLossStats& counts, const Sample
   return warnings;
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

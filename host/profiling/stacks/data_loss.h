@@ -9,7 +9,7 @@
 #include "host/profiling/model/profile.h"
 #include "host/profiling/stacks/records.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
 // Why a sample's stack lacks its root, as finely as the remedies differ.
 enum class TruncationReason : uint8_t {
@@ -50,7 +50,7 @@ struct SidebandLoss {
 // Counts of everything that makes a profile less than whole.
 struct DataLossStats {
   uint64_t samples = 0;
-  std::map<std::pair<TruncationReason, ModuleId>, uint64_t>
+  std::map<std::pair<TruncationReason, model::ModuleId>, uint64_t>
       truncated_stacks;  // By the module they stop in.
   uint64_t frame_pointer_stacks = 0;
   uint64_t stacks_skipping_a_caller = 0;
@@ -67,10 +67,11 @@ struct DataLossStats {
 };
 
 // Each warning gives the share affected and the option that fixes it.
-std::vector<Warning> explain_data_loss(const DataLossStats& counts, const SampleConfig& config,
-                                       const Profile& profile);
+std::vector<model::Warning> explain_data_loss(const DataLossStats& counts,
+                                              const SampleConfig& config,
+                                              const model::Profile& profile);
 
 // "12 samples (3.4%)"
 std::string count_and_share(uint64_t count, uint64_t total, std::string_view noun);
 
-}  // namespace flame
+}  // namespace flame::host::stacks

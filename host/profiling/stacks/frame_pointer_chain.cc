@@ -3,24 +3,24 @@
 #include "host/profiling/unwind/architecture.h"
 #include "host/profiling/unwind/rule.h"
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
-using unwinding::Architecture;
-using unwinding::CodeAddress;
-using unwinding::Rule;
+using unwind::Architecture;
+using unwind::CodeAddress;
+using unwind::Rule;
 
 class ChainWalk {
  public:
-  ChainWalk(Arch arch, const AddressSpace& space)
+  ChainWalk(arch::Arch arch, const AddressSpace& space)
       // Thumb and Arm code keep different frame records, so no rule can judge the kernel's walk.
-      : architecture_(arch_info(arch).has_frame_records ? unwinding::find_architecture(arch)
-                                                        : nullptr),
-        thumb_bit_(arch_info(arch).has_thumb ? 1 : 0),
+      : architecture_(arch::arch_info(arch).has_frame_records ? unwind::find_architecture(arch)
+                                                              : nullptr),
+        thumb_bit_(arch::arch_info(arch).has_thumb ? 1 : 0),
         space_(space) {}
 
   FramePointerChain run(std::span<const uint64_t> chain, std::optional<uint64_t> link) {
-    add(unwinding::ProgramCounter{chain.front()}, FoundBy::kSample);
+    add(unwind::ProgramCounter{chain.front()}, unwind::FoundBy::kSample);
     std::span<const uint64_t> callers = chain.subspan(1);
     if (knows_frame() && architecture_->callchain_starts_with_link && !callers.empty()) {
       if (!take_link_for_first_record(callers.front())) return std::move(result_);
@@ -38,7 +38,7 @@ class ChainWalk {
 
  private:
   bool knows_frame() const { return rule_ != nullptr && rule_->kind == Rule::Kind::kCall; }
-  bool saves(Register reg) const { return rule_->find(reg) != nullptr; }
+  bool saves(arch::Register reg) const { return rule_->find(reg) != nullptr; }
 
   // On RISC-V, the kernel reports ra in place of the first record's return address. Returns
   // whether the rest of its walk can be believed.
@@ -52,14 +52,14 @@ class ChainWalk {
   }
 
   bool add_caller(uint64_t address) {
-    return add(unwinding::ReturnAddress{address & ~thumb_bit_}, FoundBy::kFramePointer);
+    return add(unwind::ReturnAddress{address & ~thumb_bit_}, unwind::FoundBy::kFramePointer);
   }
 
-  bool add(CodeAddress address, FoundBy found_by) {
-    const CodeRegion* region = space_.find(address.lookup());
+  bool add(CodeAddress address, unwind::FoundBy found_by) {
+    const unwind::CodeRegion* region = space_.find(address.lookup());
     const Rule* rule = nullptr;
     if (architecture_ != nullptr && region != nullptr && region->rules != nullptr) {
-      rule = &unwinding::find_rule(*region->rules, address.to_link_time(region->load_bias));
+      rule = &unwind::find_rule(*region->rules, address.to_link_time(region->load_bias));
     }
     if (address.is_return() && (region == nullptr || (rule != nullptr && rule->follows_no_call))) {
       return false;
@@ -85,9 +85,9 @@ class ChainWalk {
 
 }  // namespace
 
-FramePointerChain follow_chain(Arch arch, std::span<const uint64_t> chain,
+FramePointerChain follow_chain(arch::Arch arch, std::span<const uint64_t> chain,
                                std::optional<uint64_t> link, const AddressSpace& space) {
   return ChainWalk(arch, space).run(chain, link);
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -1,6 +1,6 @@
 #include "host/profiling/stacks/jit_frames.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
 void JitFrames::apply(const JitSymbolRecord& symbol) {
   const uint64_t end = symbol.start + symbol.length;
@@ -8,12 +8,12 @@ void JitFrames::apply(const JitSymbolRecord& symbol) {
   Process& process = processes_[symbol.pid];
   auto old = process.symbols.upper_bound(symbol.start);
   while (old != process.symbols.end() && old->second.start < end) old = process.symbols.erase(old);
-  const StringId name = builder_.string(symbol.name);
-  if (name != kEmptyString) process.symbols[end] = {symbol.start, name};
+  const model::StringId name = builder_.string(symbol.name);
+  if (name != model::kEmptyString) process.symbols[end] = {symbol.start, name};
 
   auto earlier = process.unnamed.lower_bound(symbol.start);
   while (earlier != process.unnamed.end() && earlier->first < end) {
-    if (symbol.late && name != kEmptyString) {
+    if (symbol.late && name != model::kEmptyString) {
       builder_.profile().frames[earlier->second] = frame_for(name, earlier->first);
       named_late_ = true;
     }
@@ -21,30 +21,30 @@ void JitFrames::apply(const JitSymbolRecord& symbol) {
   }
 }
 
-Frame JitFrames::frame_for(StringId name, uint64_t address) {
-  if (module_ == kNoModule) {
-    std::vector<Module>& modules = builder_.profile().modules;
-    module_ = static_cast<ModuleId>(modules.size());
-    modules.push_back({.path = "[jit]", .status = SymbolStatus::kSymbols});
+model::Frame JitFrames::frame_for(model::StringId name, uint64_t address) {
+  if (module_ == model::kNoModule) {
+    std::vector<model::Module>& modules = builder_.profile().modules;
+    module_ = static_cast<model::ModuleId>(modules.size());
+    modules.push_back({.path = "[jit]", .status = model::SymbolStatus::kSymbols});
   }
   return {.function = name, .module = module_, .link_address = address};
 }
 
-std::optional<FrameId> JitFrames::named_frame(uint32_t pid, uint64_t address) {
+std::optional<model::FrameId> JitFrames::named_frame(uint32_t pid, uint64_t address) {
   const std::map<uint64_t, Symbol>& symbols = processes_[pid].symbols;
   const auto symbol = symbols.upper_bound(address);
   if (symbol == symbols.end() || address < symbol->second.start) return std::nullopt;
   return builder_.frame(frame_for(symbol->second.name, address));
 }
 
-FrameId JitFrames::unnamed_frame(uint32_t pid, uint64_t address, const Frame& frame) {
-  std::vector<Frame>& frames = builder_.profile().frames;
+model::FrameId JitFrames::unnamed_frame(uint32_t pid, uint64_t address, const model::Frame& frame) {
+  std::vector<model::Frame>& frames = builder_.profile().frames;
   const auto [known, added] = processes_[pid].unnamed.try_emplace(address, frames.size());
   if (added) frames.push_back(frame);
   return known->second;
 }
 
-void JitFrames::explain(std::vector<Warning>& warnings) const {
+void JitFrames::explain(std::vector<model::Warning>& warnings) const {
   if (!named_late_) return;
   warnings.push_back({"jit-named-late",
                       "some JIT frames are named from lines that reached the perf map after they "
@@ -52,4 +52,4 @@ void JitFrames::explain(std::vector<Warning>& warnings) const {
                       "function"});
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -11,12 +11,12 @@
 #include "host/profiling/symbolize/symbol_table.h"
 #include "host/profiling/symbolize/symbolizer.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
 // A vmlinux of the board's build, and how far the running kernel lies from its link addresses.
 class Vmlinux {
  public:
-  Vmlinux(const BinaryFiles& files, const KernelImageRecord& image);
+  Vmlinux(const binaries::BinaryFiles& files, const KernelImageRecord& image);
 
   // Nothing until the offset is known.
   std::optional<uint64_t> link_address(uint64_t address) const;
@@ -24,26 +24,26 @@ class Vmlinux {
   // Without an anchor: takes the offset to be 0 if this stack proves it.
   void learn_from(std::span<const uint64_t> kernel_chain);
 
-  std::vector<SourceFrame> symbolize(uint64_t link_address) {
+  std::vector<symbolize::SourceFrame> symbolize(uint64_t link_address) {
     return symbolizer_.symbolize(link_address);
   }
 
  private:
   bool follows_call_of(uint64_t return_address, uint64_t function) const;
 
-  BinaryFiles files_;
-  Symbolizer symbolizer_;
-  std::optional<SymbolTable> symbols_;  // Only while the offset is sought.
+  binaries::BinaryFiles files_;
+  symbolize::Symbolizer symbolizer_;
+  std::optional<symbolize::SymbolTable> symbols_;  // Only while the offset is sought.
   std::optional<uint64_t> offset_;
 };
 
 // A module's .ko of the board's build. The kernel places each of its sections by itself.
 class ModuleFile {
  public:
-  ModuleFile(const std::shared_ptr<ElfFile>& file, const KernelModuleRecord& module);
+  ModuleFile(const std::shared_ptr<binaries::ElfFile>& file, const KernelModuleRecord& module);
 
   // Empty unless its DWARF agrees that the address is in `function`.
-  std::vector<SourceFrame> symbolize(uint64_t address, std::string_view function);
+  std::vector<symbolize::SourceFrame> symbolize(uint64_t address, std::string_view function);
 
  private:
   struct PlacedSection {
@@ -52,8 +52,8 @@ class ModuleFile {
     uint64_t bytes;
   };
 
-  Symbolizer symbolizer_;
+  symbolize::Symbolizer symbolizer_;
   std::vector<PlacedSection> sections_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -7,7 +7,7 @@
 #include "host/profiling/stacks/binary_table.h"
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
 constexpr std::string_view kKernelModule = "[kernel]";
@@ -20,23 +20,24 @@ void KernelFrames::forget_modules() {
   named_.clear();
 }
 
-FoundBinary KernelFrames::find_file(const std::string& module, const std::string& build_id) {
-  FoundBinary found =
+binaries::FoundBinary KernelFrames::find_file(const std::string& module,
+                                              const std::string& build_id) {
+  binaries::FoundBinary found =
       finder_.find_kernel_file(module.empty() ? "vmlinux" : module + ".ko", build_id);
-  const ModuleId id = module_id(module);
-  Module& described = builder_.profile().modules[id];
-  Module update = describe_module(described.path, build_id, found);
+  const model::ModuleId id = module_id(module);
+  model::Module& described = builder_.profile().modules[id];
+  model::Module update = describe_module(described.path, build_id, found);
   // The board's own symbols count for something, and a .ko's addresses are not a frame's.
   if (found.files.all.empty()) update.status = described.status;
   if (found.files.all.empty() || !module.empty()) update.files = nullptr;
   described = std::move(update);
 
-  for (const RejectedFile& file : found.rejected) {
+  for (const binaries::RejectedFile& file : found.rejected) {
     const bool was_named = module.empty() && finder_.vmlinux() == file.path;
     if (!was_named && !found.files.all.empty()) continue;
     const std::string text =
         fmt::format("{} is not used to symbolize {}: {}", file.path, described.path, file.reason);
-    if (std::ranges::count(rejections_, text, &Warning::text) > 0) continue;
+    if (std::ranges::count(rejections_, text, &model::Warning::text) > 0) continue;
     rejections_.push_back({file.is_other_build ? "build-mismatch" : "kernel-file-unused", text});
   }
   return found;
@@ -45,36 +46,36 @@ FoundBinary KernelFrames::find_file(const std::string& module, const std::string
 void KernelFrames::apply(const KernelImageRecord& image) {
   if (image_) return;
   image_ = image;
-  const FoundBinary found = find_file("", image.build_id);
+  const binaries::FoundBinary found = find_file("", image.build_id);
   if (!found.files.all.empty()) vmlinux_.emplace(found.files, image);
 }
 
 void KernelFrames::apply(const KernelModuleRecord& module) {
   if (module.name.empty()) return;
-  const FoundBinary found = find_file(module.name, module.build_id);
-  if (found.status != SymbolStatus::kDebugInfo) return;
+  const binaries::FoundBinary found = find_file(module.name, module.build_id);
+  if (found.status != model::SymbolStatus::kDebugInfo) return;
   module_files_.try_emplace(module.name, found.files.all.front(), module);
 }
 
-StackId KernelFrames::push(StackId caller, std::span<const uint64_t> chain) {
+model::StackId KernelFrames::push(model::StackId caller, std::span<const uint64_t> chain) {
   has_stacks_ = true;
   if (vmlinux_) vmlinux_->learn_from(chain);
-  StackId stack = caller;
+  model::StackId stack = caller;
   for (size_t index = chain.size(); index-- > 0;) {
     // All but the first are return addresses, which may lie just past their function's end.
-    for (const FrameId frame : frames_at(chain[index] - (index > 0 ? 1 : 0))) {
+    for (const model::FrameId frame : frames_at(chain[index] - (index > 0 ? 1 : 0))) {
       stack = builder_.stack(stack, frame);
     }
   }
   return stack;
 }
 
-ModuleId KernelFrames::module_id(const std::string& name) {
-  std::vector<Module>& modules = builder_.profile().modules;
+model::ModuleId KernelFrames::module_id(const std::string& name) {
+  std::vector<model::Module>& modules = builder_.profile().modules;
   const auto [known, added] = module_ids_.try_emplace(name, modules.size());
   if (added) {
     const std::string path = name.empty() ? std::string(kKernelModule) : "[" + name + "]";
-    modules.push_back({.path = valid_utf8(path), .status = SymbolStatus::kMissing});
+    modules.push_back({.path = support::valid_utf8(path), .status = model::SymbolStatus::kMissing});
   }
   return known->second;
 }
@@ -86,12 +87,12 @@ const KsymbolRecord* KernelFrames::symbol_at(uint64_t address) const {
   return address - symbol.start < symbol.length ? &symbol : nullptr;
 }
 
-std::vector<FrameId> KernelFrames::named_frames_at(uint64_t address) {
+std::vector<model::FrameId> KernelFrames::named_frames_at(uint64_t address) {
   const KsymbolRecord* symbol = symbol_at(address);
   const std::string module = symbol != nullptr ? symbol->module : "";
   std::optional<uint64_t> link_address;
   if (vmlinux_ && module.empty()) link_address = vmlinux_->link_address(address);
-  std::vector<SourceFrame> sources;
+  std::vector<symbolize::SourceFrame> sources;
   if (link_address) sources = vmlinux_->symbolize(*link_address);
   if (const auto file = module_files_.find(module); symbol && file != module_files_.end()) {
     sources = file->second.symbolize(address, symbol->name);
@@ -99,21 +100,22 @@ std::vector<FrameId> KernelFrames::named_frames_at(uint64_t address) {
   if (sources.empty() && symbol != nullptr) sources.push_back({.function = symbol->name});
   if (sources.empty()) return {};
 
-  const ModuleId id = module_id(module);
-  SymbolStatus& status = builder_.profile().modules[id].status;
-  if (status != SymbolStatus::kDebugInfo) status = SymbolStatus::kSymbols;
-  const Frame place{.module = id, .link_address = link_address.value_or(address), .kernel = true};
-  std::vector<FrameId> frames;
+  const model::ModuleId id = module_id(module);
+  model::SymbolStatus& status = builder_.profile().modules[id].status;
+  if (status != model::SymbolStatus::kDebugInfo) status = model::SymbolStatus::kSymbols;
+  const model::Frame place{
+      .module = id, .link_address = link_address.value_or(address), .kernel = true};
+  std::vector<model::FrameId> frames;
   frames.reserve(sources.size());
-  for (const SourceFrame& source : sources) {
+  for (const symbolize::SourceFrame& source : sources) {
     frames.push_back(add_frame(builder_, source, place));
   }
   return frames;
 }
 
-std::span<const FrameId> KernelFrames::frames_at(uint64_t address) {
+std::span<const model::FrameId> KernelFrames::frames_at(uint64_t address) {
   if (const auto known = named_.find(address); known != named_.end()) return known->second;
-  std::vector<FrameId> frames = named_frames_at(address);
+  std::vector<model::FrameId> frames = named_frames_at(address);
   if (!frames.empty()) return named_[address] = std::move(frames);
   // Not remembered, since a module may yet be loaded there.
   const auto link_address = vmlinux_ ? vmlinux_->link_address(address) : std::nullopt;
@@ -121,29 +123,29 @@ std::span<const FrameId> KernelFrames::frames_at(uint64_t address) {
                              .module = module_id(""),
                              .link_address = link_address.value_or(address),
                              .kernel = true,
-                             .kind = FunctionKind::kUnnamed});
+                             .kind = model::FunctionKind::kUnnamed});
   return {&unnamed_, 1};
 }
 
-FrameId KernelFrames::frame_named(std::string_view function) {
+model::FrameId KernelFrames::frame_named(std::string_view function) {
   return builder_.frame(
       {.function = builder_.string(function), .module = module_id(""), .kernel = true});
 }
 
-FrameId KernelFrames::hidden_frame() {
+model::FrameId KernelFrames::hidden_frame() {
   return builder_.frame({.function = builder_.string(kKernelModule),
                          .module = module_id(""),
                          .kernel = true,
-                         .kind = FunctionKind::kUnnamed});
+                         .kind = model::FunctionKind::kUnnamed});
 }
 
-void KernelFrames::explain(std::vector<Warning>& warnings) const {
+void KernelFrames::explain(std::vector<model::Warning>& warnings) const {
   warnings.insert(warnings.end(), rejections_.begin(), rejections_.end());
   const auto say_unused = [&](const std::string& file, std::string_view why) {
     warnings.push_back({"kernel-file-unused", fmt::format("{} is not used: {}", file, why)});
   };
   if (vmlinux_ && vmlinux_->is_placed()) {
-    std::erase_if(warnings, [](const Warning& w) { return w.code == "no-kernel-symbols"; });
+    std::erase_if(warnings, [](const model::Warning& w) { return w.code == "no-kernel-symbols"; });
   } else if (vmlinux_) {
     say_unused(builder_.profile().modules[module_ids_.at("")].files_used.front(),
                image_ && !image_->anchor_name.empty()
@@ -158,4 +160,4 @@ void KernelFrames::explain(std::vector<Warning>& warnings) const {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -13,13 +13,13 @@
 #include "host/profiling/stacks/kernel_files.h"
 #include "host/profiling/stacks/records.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
 // Names addresses in the kernel and its modules: from the board's symbols, and in more detail from
 // a vmlinux or .ko of the same build.
 class KernelFrames {
  public:
-  KernelFrames(BinaryFinder& finder, ProfileBuilder& builder)
+  KernelFrames(binaries::BinaryFinder& finder, model::ProfileBuilder& builder)
       : finder_(finder), builder_(builder) {}
 
   void apply(const KsymbolRecord& symbol) { symbols_[symbol.start] = symbol; }
@@ -28,34 +28,34 @@ class KernelFrames {
   void forget_modules();
 
   // `chain` is innermost first, as a sample has it.
-  StackId push(StackId caller, std::span<const uint64_t> chain);
+  model::StackId push(model::StackId caller, std::span<const uint64_t> chain);
 
   // Outermost first. Valid until the next call.
-  std::span<const FrameId> frames_at(uint64_t address);
-  FrameId frame_named(std::string_view function);
+  std::span<const model::FrameId> frames_at(uint64_t address);
+  model::FrameId frame_named(std::string_view function);
   // For time in the kernel where the agent was not allowed to see more.
-  FrameId hidden_frame();
+  model::FrameId hidden_frame();
 
   // Adds why a file was not used, and drops the agent's notice where a file made up for it.
-  void explain(std::vector<Warning>& warnings) const;
+  void explain(std::vector<model::Warning>& warnings) const;
 
  private:
-  FoundBinary find_file(const std::string& module, const std::string& build_id);
-  ModuleId module_id(const std::string& name);
+  binaries::FoundBinary find_file(const std::string& module, const std::string& build_id);
+  model::ModuleId module_id(const std::string& name);
   const KsymbolRecord* symbol_at(uint64_t address) const;
-  std::vector<FrameId> named_frames_at(uint64_t address);
+  std::vector<model::FrameId> named_frames_at(uint64_t address);
 
-  BinaryFinder& finder_;
-  ProfileBuilder& builder_;
-  std::map<uint64_t, KsymbolRecord> symbols_;   // By start.
-  std::map<std::string, ModuleId> module_ids_;  // The kernel's own name is empty.
+  binaries::BinaryFinder& finder_;
+  model::ProfileBuilder& builder_;
+  std::map<uint64_t, KsymbolRecord> symbols_;          // By start.
+  std::map<std::string, model::ModuleId> module_ids_;  // The kernel's own name is empty.
   std::map<std::string, ModuleFile> module_files_;
   std::optional<Vmlinux> vmlinux_;
   std::optional<KernelImageRecord> image_;
-  std::unordered_map<uint64_t, std::vector<FrameId>> named_;
-  FrameId unnamed_ = 0;
+  std::unordered_map<uint64_t, std::vector<model::FrameId>> named_;
+  model::FrameId unnamed_ = 0;
   bool has_stacks_ = false;
-  std::vector<Warning> rejections_;
+  std::vector<model::Warning> rejections_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::stacks

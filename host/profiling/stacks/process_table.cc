@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
 // Freeing a large address space can keep a task running for seconds after its exit.
@@ -53,14 +53,14 @@ void ProcessTable::forget_all() {
   tasks_ = decltype(tasks_)();
 }
 
-ThreadId ProcessTable::thread(uint32_t pid, uint32_t tid) {
+model::ThreadId ProcessTable::thread(uint32_t pid, uint32_t tid) {
   Task& task = tasks_[tid];
   if (!task.in_profile) {
     task.pid = pid;
     // As perf names a thread whose name it never saw.
     const auto name_of = [&](uint32_t id) {
-      const StringId name = tasks_[id].name;
-      if (name != kEmptyString) return name;
+      const model::StringId name = tasks_[id].name;
+      if (name != model::kEmptyString) return name;
       return builder_.string(id == 0 ? "swapper" : ":" + std::to_string(static_cast<int32_t>(id)));
     };
     task.in_profile = builder_.thread({pid, tid, name_of(tid), name_of(pid)});
@@ -68,4 +68,4 @@ ThreadId ProcessTable::thread(uint32_t pid, uint32_t tid) {
   return *task.in_profile;
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -9,13 +9,13 @@
 #include "host/profiling/stacks/address_space.h"
 #include "host/profiling/stacks/records.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
 // The board's processes and threads as of the record being read. An entry outlives its exit,
 // since a task is still sampled on its way out; the next fork with that id replaces it.
 class ProcessTable {
  public:
-  explicit ProcessTable(ProfileBuilder& builder) : builder_(builder) {}
+  explicit ProcessTable(model::ProfileBuilder& builder) : builder_(builder) {}
 
   void apply(const ForkRecord& fork);
   void apply(const CommRecord& comm);
@@ -30,20 +30,20 @@ class ProcessTable {
   bool stops_sharing(uint32_t pid) { return sharing_.erase(pid) > 0; }
 
   AddressSpace& address_space(uint32_t pid) { return spaces_[pid]; }
-  ThreadId thread(uint32_t pid, uint32_t tid);
+  model::ThreadId thread(uint32_t pid, uint32_t tid);
 
  private:
   struct Task {
     uint32_t pid = 0;
-    StringId name = kEmptyString;
+    model::StringId name = model::kEmptyString;
     std::optional<uint64_t> exited_ns;
-    std::optional<ThreadId> in_profile;
+    std::optional<model::ThreadId> in_profile;
   };
 
-  ProfileBuilder& builder_;
+  model::ProfileBuilder& builder_;
   std::unordered_map<uint32_t, AddressSpace> spaces_;
   std::unordered_map<uint32_t, Task> tasks_;
   std::unordered_set<uint32_t> sharing_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -9,9 +9,11 @@
 #include "host/profiling/unwind/unwinder.h"
 
 // What a reader tells the Resolver. Where linux/perf_event.h has such a record, this has its name.
-namespace flame {
-
+namespace flame::wire {
 struct BoardStack;
+}
+
+namespace flame::host::stacks {
 
 // From the BinaryTable. It is also the tag of each CodeRegion that maps the binary.
 using BinaryId = uint32_t;
@@ -82,8 +84,8 @@ struct SampleRecord {
   bool is_32_bit = false;
   std::span<const uint64_t> kernel_chain;  // Both innermost first.
   std::span<const uint64_t> user_chain;
-  UserState user;
-  const BoardStack* board_stack = nullptr;  // Where the board has unwound it.
+  unwind::UserState user;
+  const wire::BoardStack* board_stack = nullptr;  // Where the board has unwound it.
 };
 
 // What an event's samples have of the user stack.
@@ -98,7 +100,7 @@ enum class UnwindSite : uint8_t { kHost, kBoard, kBoth };
 
 // How an event was sampled. It decides how stacks are unwound, and what the warnings advise.
 struct SampleConfig {
-  Arch arch = Arch::kUnknown;  // The kernel's.
+  arch::Arch arch = arch::Arch::kUnknown;  // The kernel's.
   CallGraphMode call_graph = CallGraphMode::kDwarf;
   UnwindSite unwind = UnwindSite::kHost;
   uint32_t stack_copy_bytes = 0;
@@ -108,4 +110,4 @@ struct SampleConfig {
   bool counts_losses = true;  // False for stacks about which the usual advice would mislead.
 };
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -5,38 +5,40 @@
 #include "host/profiling/stacks/callchain_symbolizer.h"
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
-Resolver::Resolver(const SearchPaths& paths, ProfileBuilder& builder)
+Resolver::Resolver(const binaries::SearchPaths& paths, model::ProfileBuilder& builder)
     : builder_(builder),
       binaries_(paths, builder),
       symbolizer_(std::make_unique<CallchainSymbolizer>(binaries_, jit_, builder)) {}
 
 Resolver::~Resolver() = default;
 
-StackId Resolver::resolve(const SampleRecord& sample, const SampleConfig& config,
-                          const AddressSpace& space) {
+model::StackId Resolver::resolve(const SampleRecord& sample, const SampleConfig& config,
+                                 const AddressSpace& space) {
   return symbolize(sample, config, unwinder_.unwind(sample, config, space, losses_for(config)));
 }
 
-StackId Resolver::symbolize(const SampleRecord& sample, const SampleConfig& config,
-                            const UserStack& user) {
+model::StackId Resolver::symbolize(const SampleRecord& sample, const SampleConfig& config,
+                                   const UserStack& user) {
   DataLossStats& losses = losses_for(config);
   ++losses.samples;
   // In the other modes, neither frame pointers nor a lone kernel frame are a sign of trouble.
   if (config.call_graph == CallGraphMode::kDwarf ||
       config.call_graph == CallGraphMode::kFramePointer) {
-    if (std::ranges::count(user.frames, FoundBy::kFramePointer, &UnwoundFrame::found_by) > 0) {
+    if (std::ranges::count(user.frames, unwind::FoundBy::kFramePointer,
+                           &unwind::UnwoundFrame::found_by) > 0) {
       ++losses.frame_pointer_stacks;
     }
     if (!sample.kernel_chain.empty()) ++losses.kernel_stacks;
     if (sample.kernel_chain.size() == 1) ++losses.one_frame_kernel_stacks;
   }
 
-  StackId stack = kEmptyStack;
+  model::StackId stack = model::kEmptyStack;
   if (user.truncation) {
-    const CodeRegion* last = user.frames.empty() ? nullptr : user.frames.back().region;
-    const ModuleId module = last != nullptr ? binaries_.resolved(last->tag).module : kNoModule;
+    const unwind::CodeRegion* last = user.frames.empty() ? nullptr : user.frames.back().region;
+    const model::ModuleId module =
+        last != nullptr ? binaries_.resolved(last->tag).module : model::kNoModule;
     ++losses.truncated_stacks[{*user.truncation, module}];
     stack = builder_.truncated_root();
   }
@@ -56,19 +58,19 @@ void Resolver::forget_through(uint64_t time_ns) {
   symbolizer_->forget_stacks();
 }
 
-void Resolver::explain_losses(const SampleConfig& config, Profile& profile) const {
-  std::vector<Warning> warnings = explain_data_loss(losses_, config, profile);
-  std::erase_if(warnings, [&](const Warning& warning) {
-    return std::ranges::count(profile.warnings, warning.code, &Warning::code) > 0;
+void Resolver::explain_losses(const SampleConfig& config, model::Profile& profile) const {
+  std::vector<model::Warning> warnings = explain_data_loss(losses_, config, profile);
+  std::erase_if(warnings, [&](const model::Warning& warning) {
+    return std::ranges::count(profile.warnings, warning.code, &model::Warning::code) > 0;
   });
   std::ranges::move(warnings, std::back_inserter(profile.warnings));
 }
 
-void Resolver::explain_names(Profile& profile) const {
+void Resolver::explain_names(model::Profile& profile) const {
   kernel_.explain(profile.warnings);
   jit_.explain(profile.warnings);
   std::ranges::move(explain_symbols(binaries_, profile), std::back_inserter(profile.warnings));
-  for (Warning& warning : profile.warnings) warning.text = valid_utf8(warning.text);
+  for (model::Warning& warning : profile.warnings) warning.text = support::valid_utf8(warning.text);
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

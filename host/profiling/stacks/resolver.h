@@ -7,7 +7,7 @@
 #include "host/profiling/stacks/process_table.h"
 #include "host/profiling/stacks/sample_unwinder.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
 class CallchainSymbolizer;
 
@@ -17,7 +17,7 @@ class CallchainSymbolizer;
 // one thread at a time.
 class Resolver {
  public:
-  Resolver(const SearchPaths& paths, ProfileBuilder& builder);
+  Resolver(const binaries::SearchPaths& paths, model::ProfileBuilder& builder);
   ~Resolver();
 
   void apply(const MmapRecord& mmap) {
@@ -32,12 +32,13 @@ class Resolver {
   void apply(const JitSymbolRecord& symbol) { jit_.apply(symbol); }
 
   // Unwinds and symbolizes. `space` is that of the process when it was sampled.
-  StackId resolve(const SampleRecord& sample, const SampleConfig& config,
-                  const AddressSpace& space);
+  model::StackId resolve(const SampleRecord& sample, const SampleConfig& config,
+                         const AddressSpace& space);
   // For a sample whose user stack is already unwound.
-  StackId symbolize(const SampleRecord& sample, const SampleConfig& config, const UserStack& user);
+  model::StackId symbolize(const SampleRecord& sample, const SampleConfig& config,
+                           const UserStack& user);
   // For a function that is known by name alone.
-  StackId push_kernel_function(StackId caller, std::string_view name) {
+  model::StackId push_kernel_function(model::StackId caller, std::string_view name) {
     return builder_.stack(caller, kernel_.frame_named(name));
   }
   // The user frames that the last resolve() unwound.
@@ -53,8 +54,8 @@ class Resolver {
 
   // These add warnings to the builder's profile or a copy of it. The first leaves out those that
   // the profile already has. Call the second last, since it completes the profile.
-  void explain_losses(const SampleConfig& config, Profile& profile) const;
-  void explain_names(Profile& profile) const;
+  void explain_losses(const SampleConfig& config, model::Profile& profile) const;
+  void explain_names(model::Profile& profile) const;
 
   BinaryTable& binaries() { return binaries_; }
   ProcessTable& processes() { return processes_; }
@@ -66,7 +67,7 @@ class Resolver {
     return config.counts_losses ? losses_ : uncounted_;
   }
 
-  ProfileBuilder& builder_;
+  model::ProfileBuilder& builder_;
   BinaryTable binaries_;
   ProcessTable processes_{builder_};
   KernelFrames kernel_{binaries_.finder(), builder_};
@@ -77,4 +78,4 @@ class Resolver {
   DataLossStats uncounted_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 
+#include "common/base/byte_reader.h"
 #include "host/profiling/stacks/board_stacks.h"
 #include "host/profiling/stacks/frame_pointer_chain.h"
-#include "common/base/byte_reader.h"
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
 // A record is at most 64 KiB, so the kernel gives up this much of the largest copy, at worst, for
@@ -17,48 +17,50 @@ constexpr size_t kRecordOverheadBytes = 2048;
 constexpr size_t kUsualMaxFrames = 127;
 
 // Whether the agent sent no stack because the task's word size is not its own.
-bool is_foreign(const SampleRecord& sample, Arch board) {
-  const ArchInfo& info = arch_info(board);
-  if (info.is_32_bit()) return sample.user.register_mask == set_of(info.perf_number(kRegPc));
+bool is_foreign(const SampleRecord& sample, arch::Arch board) {
+  const arch::ArchInfo& info = arch::arch_info(board);
+  if (info.is_32_bit())
+    return sample.user.register_mask == arch::set_of(info.perf_number(arch::kRegPc));
   return sample.is_32_bit && (!info.has_compat() || sample.user.stack.empty());
 }
 
 // perf samples aarch64's, to find the caller of a leaf function.
-std::optional<uint64_t> link_register(const UserState& state, Arch arch) {
-  const ArchInfo& info = arch_info(arch);
-  const uint64_t link_bit = set_of(info.perf_number(info.link));
+std::optional<uint64_t> link_register(const unwind::UserState& state, arch::Arch arch) {
+  const arch::ArchInfo& info = arch::arch_info(arch);
+  const uint64_t link_bit = arch::set_of(info.perf_number(info.link));
   constexpr uint64_t kBelowSignature = (uint64_t{1} << 48) - 1;
   const uint64_t mask = state.register_mask;
   if (!info.perf_tool_samples_link || (mask & link_bit) == 0 || state.registers.empty()) {
     return std::nullopt;
   }
-  ByteReader registers(state.registers);
+  base::ByteReader registers(state.registers);
   registers.bytes(std::popcount(mask & (link_bit - 1)), sizeof(uint64_t));
   return registers.u64() & kBelowSignature;
 }
 
 }  // namespace
 
-SampleUnwinder::Truncation SampleUnwinder::truncation_at(StackEnd end, const SampleRecord& sample,
+SampleUnwinder::Truncation SampleUnwinder::truncation_at(unwind::StackEnd end,
+                                                         const SampleRecord& sample,
                                                          const SampleConfig& config) const {
   switch (end) {
-    case StackEnd::kRoot:
+    case unwind::StackEnd::kRoot:
       return std::nullopt;
-    case StackEnd::kStackCopyEnded:
+    case unwind::StackEnd::kStackCopyEnded:
       if (config.call_graph == CallGraphMode::kFramePointer) return TruncationReason::kUnwindFailed;
       return sample.user.stack.size() + kRecordOverheadBytes >= config.stack_copy_bytes
                  ? TruncationReason::kCopyTooSmall
                  : TruncationReason::kCopyCameShort;
-    case StackEnd::kCodeMissing:
+    case unwind::StackEnd::kCodeMissing:
       return frames_.back().region && frames_.back().region->rules
                  ? TruncationReason::kCodeMissing
                  : TruncationReason::kCodeHasNoFile;
-    case StackEnd::kTooDeep:
+    case unwind::StackEnd::kTooDeep:
       return TruncationReason::kTooDeep;
-    case StackEnd::kNoRegisters:
+    case unwind::StackEnd::kNoRegisters:
       return TruncationReason::kNoUserStack;
-    case StackEnd::kNoRule:
-    case StackEnd::kBadCaller:
+    case unwind::StackEnd::kNoRule:
+    case unwind::StackEnd::kBadCaller:
       break;
   }
   return TruncationReason::kUnwindFailed;
@@ -71,23 +73,24 @@ SampleUnwinder::Truncation SampleUnwinder::from_registers(const SampleRecord& sa
   const bool is_kernel_thread = sample.user.registers.empty() && !sample.kernel_chain.empty();
   if (is_kernel_thread) return std::nullopt;
 
-  const Arch board = config.arch;
-  const Arch arch = sample.is_32_bit && arch_info(board).has_compat() ? compat_arch(board) : board;
-  const UserState& state = sample.user;
+  const arch::Arch board = config.arch;
+  const arch::Arch arch =
+      sample.is_32_bit && arch::arch_info(board).has_compat() ? arch::compat_arch(board) : board;
+  const unwind::UserState& state = sample.user;
   if (is_foreign(sample, board)) {
     // With no regions the unwinder stops at the sampled address, before it can misread the code.
-    flame::unwind(arch, {state.register_mask, state.registers, {}}, {}, frames_);
+    unwind::unwind(arch, {state.register_mask, state.registers, {}}, {}, frames_);
     frames_.resize(std::min<size_t>(frames_.size(), 1));
-    for (UnwoundFrame& frame : frames_) frame.region = space.find(frame.lookup_address);
+    for (unwind::UnwoundFrame& frame : frames_) frame.region = space.find(frame.lookup_address);
     return TruncationReason::kOtherArch;
   }
 
-  const StackEnd end =
+  const unwind::StackEnd end =
       config.call_graph == CallGraphMode::kFramePointer
-          ? repair_callchain(arch, sample.user_chain, state, space.regions(), frames_)
-          : flame::unwind(arch, state, space.regions(), frames_);
+          ? unwind::repair_callchain(arch, sample.user_chain, state, space.regions(), frames_)
+          : unwind::unwind(arch, state, space.regions(), frames_);
   if (config.unwind == UnwindSite::kBoth) {
-    compare_with_board(sample, space, frames_, end == StackEnd::kRoot, losses.agreement);
+    compare_with_board(sample, space, frames_, end == unwind::StackEnd::kRoot, losses.agreement);
   }
   // During an exec the registers are still those of the program that is gone.
   if (sample.in_kernel && !frames_.empty() && !frames_.front().region) {
@@ -134,4 +137,4 @@ UserStack SampleUnwinder::unwind(const SampleRecord& sample, const SampleConfig&
   return {frames_, truncation};
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -7,11 +7,11 @@
 #include "host/profiling/stacks/address_space.h"
 #include "host/profiling/stacks/data_loss.h"
 
-namespace flame {
+namespace flame::host::stacks {
 
 struct UserStack {
-  std::span<const UnwoundFrame> frames;        // Innermost first. A kernel thread has none.
-  std::optional<TruncationReason> truncation;  // None if they reach the root.
+  std::span<const unwind::UnwoundFrame> frames;  // Innermost first. A kernel thread has none.
+  std::optional<TruncationReason> truncation;    // None if they reach the root.
 };
 
 // Finds a sample's user frames in whatever its event recorded of the stack.
@@ -30,10 +30,10 @@ class SampleUnwinder {
                             const AddressSpace& space, DataLossStats& losses);
   Truncation from_callchain(const SampleRecord& sample, const SampleConfig& config,
                             const AddressSpace& space, DataLossStats& losses);
-  Truncation truncation_at(StackEnd end, const SampleRecord& sample,
+  Truncation truncation_at(unwind::StackEnd end, const SampleRecord& sample,
                            const SampleConfig& config) const;
 
-  std::vector<UnwoundFrame> frames_;
+  std::vector<unwind::UnwoundFrame> frames_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -6,7 +6,7 @@
 #include "host/profiling/stacks/data_loss.h"
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
 constexpr size_t kBinariesExplained = 5;
@@ -16,21 +16,21 @@ struct UnnamedSamples {
   uint64_t anywhere = 0;  // A stripped libc has one such frame under every main.
 };
 
-std::vector<UnnamedSamples> count_unnamed(const Profile& profile,
+std::vector<UnnamedSamples> count_unnamed(const model::Profile& profile,
                                           const std::vector<uint64_t>& samples) {
   std::vector<UnnamedSamples> by_module(profile.modules.size());
-  std::vector<StackId> last_counted(profile.modules.size(), kEmptyStack);
+  std::vector<model::StackId> last_counted(profile.modules.size(), model::kEmptyStack);
   std::vector<bool> has_unnamed(samples.size());
-  for (StackId leaf = 1; leaf < samples.size(); ++leaf) {
-    const StackNode& node = profile.stacks[leaf];
-    has_unnamed[leaf] =
-        has_unnamed[node.parent] || profile.frames[node.frame].kind == FunctionKind::kUnnamed;
+  for (model::StackId leaf = 1; leaf < samples.size(); ++leaf) {
+    const model::StackNode& node = profile.stacks[leaf];
+    has_unnamed[leaf] = has_unnamed[node.parent] ||
+                        profile.frames[node.frame].kind == model::FunctionKind::kUnnamed;
     if (samples[leaf] == 0) continue;
     bool innermost = true;
-    for (StackId id = leaf; has_unnamed[id]; id = profile.stacks[id].parent) {
-      const Frame& frame = profile.frames[profile.stacks[id].frame];
+    for (model::StackId id = leaf; has_unnamed[id]; id = profile.stacks[id].parent) {
+      const model::Frame& frame = profile.frames[profile.stacks[id].frame];
       if (frame.kernel) continue;
-      if (frame.kind == FunctionKind::kUnnamed &&
+      if (frame.kind == model::FunctionKind::kUnnamed &&
           std::exchange(last_counted[frame.module], leaf) != leaf) {
         by_module[frame.module].anywhere += samples[leaf];
         if (innermost) by_module[frame.module].running += samples[leaf];
@@ -48,8 +48,8 @@ std::string extent(const UnnamedSamples& unnamed, uint64_t samples) {
   return "running in " + count_and_share(unnamed.running, samples, "sample");
 }
 
-std::string remedy_for(const BinaryTable::Entry& binary, const Origin& origin) {
-  if (!binary.rules && origin.format == SourceFormat::kPerfData) {
+std::string remedy_for(const BinaryTable::Entry& binary, const model::Origin& origin) {
+  if (!binary.rules && origin.format == model::SourceFormat::kPerfData) {
     return "it is code with no file, and perf.data holds no JIT symbols; give the output of perf "
            "script, or record with flamehost connect";
   }
@@ -62,12 +62,12 @@ std::string remedy_for(const BinaryTable::Entry& binary, const Origin& origin) {
   }
   const std::string& build_id = binary.board.identity.build_id;
   return "give its unstripped copy or debug file with -s" +
-         (build_id.empty() ? "" : " (build id " + to_hex(build_id) + ")");
+         (build_id.empty() ? "" : " (build id " + support::to_hex(build_id) + ")");
 }
 
-void explain_other_builds(const BinaryTable::Entry& binary, std::vector<Warning>& warnings) {
-  if (binary.found->status != SymbolStatus::kMismatched) return;
-  for (const RejectedFile& file : binary.found->rejected) {
+void explain_other_builds(const BinaryTable::Entry& binary, std::vector<model::Warning>& warnings) {
+  if (binary.found->status != model::SymbolStatus::kMismatched) return;
+  for (const binaries::RejectedFile& file : binary.found->rejected) {
     if (!file.is_other_build) continue;
     warnings.push_back(
         {"build-mismatch",
@@ -77,10 +77,11 @@ void explain_other_builds(const BinaryTable::Entry& binary, std::vector<Warning>
   }
 }
 
-void explain_unused_paths(const BinaryFinder& finder, std::vector<Warning>& warnings) {
-  for (const UnusedSymbolPath& unused : finder.unused_symbol_paths()) {
+void explain_unused_paths(const binaries::BinaryFinder& finder,
+                          std::vector<model::Warning>& warnings) {
+  for (const binaries::UnusedSymbolPath& unused : finder.unused_symbol_paths()) {
     const std::string id =
-        unused.build_id.empty() ? "" : " (build id " + to_hex(unused.build_id) + ")";
+        unused.build_id.empty() ? "" : " (build id " + support::to_hex(unused.build_id) + ")";
     warnings.push_back({"symbols-unused",
                         fmt::format("-s {}{} {} none of the binaries that were sampled; check that "
                                     "it is the build that the board runs",
@@ -90,16 +91,17 @@ void explain_unused_paths(const BinaryFinder& finder, std::vector<Warning>& warn
 
 }  // namespace
 
-std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile& profile) {
+std::vector<model::Warning> explain_symbols(const BinaryTable& binaries,
+                                            const model::Profile& profile) {
   std::vector<uint64_t> samples_by_stack(profile.stacks.size());
   uint64_t samples = 0;
-  for (const Measure& measure : profile.measures) {
-    for (const StackId stack : measure.stack) ++samples_by_stack[stack];
+  for (const model::Measure& measure : profile.measures) {
+    for (const model::StackId stack : measure.stack) ++samples_by_stack[stack];
     samples += measure.size();
   }
   const std::vector<UnnamedSamples> unnamed = count_unnamed(profile, samples_by_stack);
 
-  std::vector<Warning> warnings;
+  std::vector<model::Warning> warnings;
   std::vector<const BinaryTable::Entry*> lacking;
   for (const BinaryTable::Entry& binary : binaries.entries()) {
     if (!binary.is_resolved) continue;
@@ -131,4 +133,4 @@ std::vector<Warning> explain_symbols(const BinaryTable& binaries, const Profile&
   return warnings;
 }
 
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -4,7 +4,7 @@
 #include <queue>
 #include <utility>
 
-namespace flame {
+namespace flame::host::symbolize {
 
 AddressMap::AddressMap(std::vector<AddressRange> ranges) {
   std::ranges::sort(ranges, {}, &AddressRange::begin);
@@ -37,4 +37,4 @@ std::optional<uint32_t> AddressMap::find(uint64_t address) const {
   return piece->index;
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

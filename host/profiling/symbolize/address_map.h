@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-namespace flame {
+namespace flame::host::symbolize {
 
 struct AddressRange {
   uint64_t begin = 0;
@@ -27,4 +27,4 @@ class AddressMap {
   std::vector<AddressRange> pieces_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -9,7 +9,7 @@
 #include "host/profiling/symbolize/elf_tables.h"
 #include "host/profiling/symbolize/line_table.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 namespace {
 
 // Entries can share one list of ranges, and so a small file could name billions. A real file has
@@ -22,8 +22,8 @@ bool may_enclose_code(int tag) {
 }
 
 // Opening the DWARF has already decompressed it.
-std::span<const uint8_t> line_section_of(const ElfFile& file) {
-  for (const Section& section : sections_of(file.elf())) {
+std::span<const uint8_t> line_section_of(const binaries::ElfFile& file) {
+  for (const binaries::Section& section : binaries::sections_of(file.elf())) {
     if (section.name == ".debug_line" || section.name == ".zdebug_line") return section.bytes();
   }
   return {};
@@ -213,7 +213,7 @@ class DebugInfo::Unit {
   std::unordered_map<uint32_t, AddressMap> calls_by_function_;
 };
 
-DebugInfo::DebugInfo(const ElfFile& file)
+DebugInfo::DebugInfo(const binaries::ElfFile& file)
     : code_(code_ranges_of(file)), ranges_left_(kRangesInAnyFile + file.image().size()) {
   std::vector<AddressRange> ranges;
   Dwarf_CU* unit = nullptr;
@@ -240,4 +240,4 @@ std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address, Definitions defi
   return unit->frames_at(address, names_, definitions);
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

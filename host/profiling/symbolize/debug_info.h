@@ -10,13 +10,13 @@
 #include "host/profiling/symbolize/function_names.h"
 #include "host/profiling/symbolize/symbolizer.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 
 // Looks addresses up in DWARF. dwarf_getscopes searches the unit again for each one; this indexes a
 // unit's functions and lines, and a function's inlined calls, when an address first falls in it.
 class DebugInfo {
  public:
-  explicit DebugInfo(const ElfFile& file);
+  explicit DebugInfo(const binaries::ElfFile& file);
   ~DebugInfo();
 
   // Outermost first. A function is empty where DWARF does not name it, as in assembly.
@@ -36,4 +36,4 @@ class DebugInfo {
   FunctionNames names_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

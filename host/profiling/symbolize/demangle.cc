@@ -6,7 +6,7 @@
 
 #include <csetjmp>
 
-namespace flame {
+namespace flame::host::symbolize {
 namespace {
 
 // Each back-reference can double a name, so a symbol of 300 bytes can spell terabytes.
@@ -41,4 +41,4 @@ std::optional<std::string> demangle(const std::string& symbol) {
   return std::move(spelling.text);
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-namespace flame {
+namespace flame::host::symbolize {
 
 // A C++ or Rust name without parameters, clone suffix or hash. Nothing if it is not mangled.
 std::optional<std::string> demangle(const std::string& symbol);
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace flame {
+namespace flame::host::symbolize {
 
 // Far deeper than any compiler nests; it bounds the recursion on a damaged file.
 constexpr int kMaxEntryDepth = 512;
@@ -37,4 +37,4 @@ inline bool is_class(int tag) {
   return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flame {
+namespace flame::host::symbolize {
 namespace {
 
 std::string_view name_at(std::span<const uint8_t> strings, uint64_t offset) {
@@ -43,16 +43,16 @@ uint64_t count_from_gnu_hash(std::span<const uint8_t> table, uint64_t word_bytes
 
 }  // namespace
 
-AddressMap code_ranges_of(const ElfFile& file) {
+AddressMap code_ranges_of(const binaries::ElfFile& file) {
   std::vector<AddressRange> ranges;
-  for (const Section& section : sections_of(file.elf())) {
+  for (const binaries::Section& section : binaries::sections_of(file.elf())) {
     const GElf_Shdr& header = section.header;
     if (section.is_code()) ranges.push_back({header.sh_addr, header.sh_addr + header.sh_size});
   }
   return AddressMap(std::move(ranges));
 }
 
-std::optional<GElf_Phdr> segment_of_type(const ElfFile& file, uint32_t type) {
+std::optional<GElf_Phdr> segment_of_type(const binaries::ElfFile& file, uint32_t type) {
   GElf_Phdr segment;
   for (int index = 0; gelf_getphdr(file.elf(), index, &segment) != nullptr; ++index) {
     if (segment.p_type == type) return segment;
@@ -60,10 +60,10 @@ std::optional<GElf_Phdr> segment_of_type(const ElfFile& file, uint32_t type) {
   return std::nullopt;
 }
 
-std::vector<ElfSymbol> static_symbols_of(const ElfFile& file) {
-  for (const Section& section : sections_of(file.elf())) {
+std::vector<ElfSymbol> static_symbols_of(const binaries::ElfFile& file) {
+  for (const binaries::Section& section : binaries::sections_of(file.elf())) {
     if (section.header.sh_type != SHT_SYMTAB) continue;
-    const Section strings{.handle = elf_getscn(file.elf(), section.header.sh_link)};
+    const binaries::Section strings{.handle = elf_getscn(file.elf(), section.header.sh_link)};
     return read_symbols(elf_getdata(section.handle, nullptr), INT32_MAX, strings.bytes());
   }
   return {};
@@ -80,7 +80,7 @@ std::vector<GElf_Rela> relocations_in(Elf_Data* data) {
   return relocations;
 }
 
-DynamicTables::DynamicTables(const ElfFile& file) : file_(file) {
+DynamicTables::DynamicTables(const binaries::ElfFile& file) : file_(file) {
   const auto segment = segment_of_type(file, PT_DYNAMIC);
   if (!segment) return;
   Elf_Data* data = entries(file.bytes_at(segment->p_vaddr), segment->p_filesz, ELF_T_DYN);
@@ -130,4 +130,4 @@ uint64_t DynamicTables::symbol_count() const {
                              gelf_fsize(file_.elf(), ELF_T_ADDR, 1, EV_CURRENT));
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -14,7 +14,7 @@
 #include "host/profiling/binaries/elf_sections.h"
 #include "host/profiling/symbolize/address_map.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 
 // Zero beyond the end of the bytes.
 template <typename T>
@@ -27,8 +27,8 @@ T value_at(std::span<const uint8_t> bytes, uint64_t offset) {
 }
 
 // The addresses of the executable sections; a debug file knows them too.
-AddressMap code_ranges_of(const ElfFile& file);
-std::optional<GElf_Phdr> segment_of_type(const ElfFile& file, uint32_t type);
+AddressMap code_ranges_of(const binaries::ElfFile& file);
+std::optional<GElf_Phdr> segment_of_type(const binaries::ElfFile& file, uint32_t type);
 
 struct ElfSymbol {
   std::string_view name;  // Without a version. It points into the file.
@@ -36,12 +36,12 @@ struct ElfSymbol {
 };
 
 // .symtab; empty in a stripped file.
-std::vector<ElfSymbol> static_symbols_of(const ElfFile& file);
+std::vector<ElfSymbol> static_symbols_of(const binaries::ElfFile& file);
 
 // The dynamic linker's tables, found as it finds them, so that no section headers are needed.
 class DynamicTables {
  public:
-  explicit DynamicTables(const ElfFile& file);
+  explicit DynamicTables(const binaries::ElfFile& file);
 
   // Those that others can look up.
   std::vector<ElfSymbol> symbols() const;
@@ -54,11 +54,11 @@ class DynamicTables {
   Elf_Data* entries(std::span<const uint8_t> bytes, uint64_t max_bytes, Elf_Type type) const;
   uint64_t symbol_count() const;
 
-  const ElfFile& file_;
+  const binaries::ElfFile& file_;
   std::map<int64_t, uint64_t> values_;
   Elf_Data* symbols_ = nullptr;  // May run on past the table's end, which nothing records.
 };
 
 std::vector<GElf_Rela> relocations_in(Elf_Data* data);
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -5,7 +5,7 @@
 
 #include "host/profiling/symbolize/demangle.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 namespace {
 
 constexpr int kMaxNameDepth = 32;
@@ -127,4 +127,4 @@ void FunctionNames::index_scope(Dwarf_Die scope, Dwarf_Die parent, int depth, Ne
   });
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -6,7 +6,7 @@
 
 #include "host/profiling/symbolize/dwarf_entries.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 
 // Qualified names of DWARF functions. GCC gives no linkage name to a static function, a lambda or
 // anything in an anonymous namespace, so these are named from the entries that enclose them.
@@ -34,4 +34,4 @@ class FunctionNames {
   std::unordered_map<Dwarf_CU*, Nestings> nestings_by_unit_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

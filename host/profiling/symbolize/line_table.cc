@@ -7,21 +7,21 @@
 
 #include "common/base/byte_reader.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 namespace {
 
 // The next `count` bytes, or as many as are left.
-ByteReader take_part(ByteReader& in, uint64_t count) {
-  return ByteReader(in.bytes(std::min<uint64_t>(count, in.rest().size())));
+base::ByteReader take_part(base::ByteReader& in, uint64_t count) {
+  return base::ByteReader(in.bytes(std::min<uint64_t>(count, in.rest().size())));
 }
 
-uint64_t take_number(ByteReader& in, size_t bytes) {
+uint64_t take_number(base::ByteReader& in, size_t bytes) {
   uint64_t value = 0;
   take_part(in, bytes).rest().copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 
-uint64_t take_leb128(ByteReader& in, bool is_signed = false) {
+uint64_t take_leb128(base::ByteReader& in, bool is_signed = false) {
   uint64_t value = 0;
   for (int shift = 0; shift < 64;) {
     const uint64_t byte = in.take<uint8_t>();
@@ -37,14 +37,14 @@ uint64_t take_leb128(ByteReader& in, bool is_signed = false) {
 // The state machine of DWARF 5, section 6.2, less the registers that a profile has no use for.
 class LineProgram {
  public:
-  explicit LineProgram(ByteReader section) {
+  explicit LineProgram(base::ByteReader section) {
     uint64_t unit_bytes = take_number(section, 4);
     const size_t offset_bytes = unit_bytes == UINT32_MAX ? 8 : 4;
     if (offset_bytes == 8) unit_bytes = take_number(section, 8);
     opcodes_ = take_part(section, unit_bytes);
     const uint64_t version = take_number(opcodes_, 2);
     if (version >= 5) take_part(opcodes_, 2);  // Sizes of an address and a segment selector.
-    ByteReader header = take_part(opcodes_, take_number(opcodes_, offset_bytes));
+    base::ByteReader header = take_part(opcodes_, take_number(opcodes_, offset_bytes));
     instruction_bytes_ = header.take<uint8_t>();
     take_part(header, version >= 4 ? 2 : 1);  // Operations per instruction, and default_is_stmt.
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a signed number, not a character.
@@ -54,7 +54,7 @@ class LineProgram {
     for (size_t opcode = 1; opcode < operand_counts_.size(); ++opcode) {
       operand_counts_[opcode] = header.take<uint8_t>();
     }
-    if (version < 2 || version > 5 || line_range_ == 0) opcodes_ = ByteReader("");
+    if (version < 2 || version > 5 || line_range_ == 0) opcodes_ = base::ByteReader("");
   }
 
   // The last row marks the end. Empty when there are no more.
@@ -67,7 +67,7 @@ class LineProgram {
         run(opcode);
         continue;
       }
-      ByteReader extended = take_part(opcodes_, take_leb128(opcodes_));
+      base::ByteReader extended = take_part(opcodes_, take_leb128(opcodes_));
       const uint64_t kind = extended.take<uint8_t>();
       if (kind == DW_LNE_set_address) row_.address = take_number(extended, 8);
       if (kind == DW_LNE_end_sequence) {
@@ -110,7 +110,7 @@ class LineProgram {
     rows_.push_back(row_);
   }
 
-  ByteReader opcodes_{""};
+  base::ByteReader opcodes_{""};
   uint64_t instruction_bytes_ = 0;
   int64_t line_base_ = 0;
   uint64_t line_range_ = 0;
@@ -122,7 +122,8 @@ class LineProgram {
 }  // namespace
 
 LineTable::LineTable(std::span<const uint8_t> program, const AddressMap& code) {
-  LineProgram machine{ByteReader({reinterpret_cast<const char*>(program.data()), program.size()})};
+  LineProgram machine{
+      base::ByteReader({reinterpret_cast<const char*>(program.data()), program.size()})};
   std::vector<AddressRange> ranges;
   for (auto rows = machine.next_sequence(); !rows.empty(); rows = machine.next_sequence()) {
     if (!code.find(rows.front().address) || !std::ranges::is_sorted(rows, {}, &Row::address))
@@ -141,4 +142,4 @@ std::optional<SourcePosition> LineTable::find(uint64_t address) const {
       ->position;
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

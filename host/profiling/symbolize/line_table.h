@@ -6,7 +6,7 @@
 
 #include "host/profiling/symbolize/address_map.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 
 struct SourcePosition {
   uint32_t file = 0;  // Into the unit's table of files.
@@ -33,4 +33,4 @@ class LineTable {
   AddressMap map_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace flame {
+namespace flame::host::symbolize {
 namespace {
 
 using Bytes = std::span<const uint8_t>;
@@ -80,34 +80,34 @@ std::optional<Stub> decode_x86_64(Bytes code, uint64_t address) {
 }
 
 // With no default, the compiler asks for the case of a new architecture.
-std::optional<Stub> decode_stub(const ElfFile& file, uint64_t address) {
+std::optional<Stub> decode_stub(const binaries::ElfFile& file, uint64_t address) {
   switch (file.identity().arch) {
-    case Arch::kRiscv64:
+    case arch::Arch::kRiscv64:
       return decode_riscv64(file.bytes_at(address), address);
-    case Arch::kAarch64:
+    case arch::Arch::kAarch64:
       return decode_aarch64(file.bytes_at(address), address);
-    case Arch::kArmv7:
+    case arch::Arch::kArmv7:
       return decode_armv7(file.bytes_at(address), address);
-    case Arch::kX86_64:
+    case arch::Arch::kX86_64:
       return decode_x86_64(file.bytes_at(address), address);
-    case Arch::kUnknown:
+    case arch::Arch::kUnknown:
       break;
   }
   return std::nullopt;
 }
 
-uint64_t resolver_of(const GElf_Rela& relocation, const ElfFile& code) {
-  const ArchInfo& arch = arch_info(code.identity().arch);
+uint64_t resolver_of(const GElf_Rela& relocation, const binaries::ElfFile& code) {
+  const arch::ArchInfo& arch = arch::arch_info(code.identity().arch);
   if (arch.relocations_have_addends) return relocation.r_addend;
   return arch.code_at(value_at<uint32_t>(code.bytes_at(relocation.r_offset), 0));
 }
 
 }  // namespace
 
-PltStubs::PltStubs(const ElfFile& code, const SymbolTable& symbols)
-    : code_(code), sections_(sections_of(code.elf())) {
+PltStubs::PltStubs(const binaries::ElfFile& code, const SymbolTable& symbols)
+    : code_(code), sections_(binaries::sections_of(code.elf())) {
   const DynamicTables dynamic(code);
-  const uint32_t irelative = arch_info(code.identity().arch).irelative_relocation;
+  const uint32_t irelative = arch::arch_info(code.identity().arch).irelative_relocation;
   const auto add = [&](const std::vector<GElf_Rela>& relocations) {
     for (const GElf_Rela& relocation : relocations) {
       if (const uint32_t index = GELF_R_SYM(relocation.r_info); index != 0) {
@@ -122,7 +122,7 @@ PltStubs::PltStubs(const ElfFile& code, const SymbolTable& symbols)
   };
   add(dynamic.plt_relocations());
   // For static programs, and for the stubs of .plt.got, whose slots are ordinary ones.
-  for (const Section& section : sections_) {
+  for (const binaries::Section& section : sections_) {
     const uint32_t type = section.header.sh_type;
     if ((type == SHT_RELA || type == SHT_REL) && (section.header.sh_flags & SHF_ALLOC) != 0) {
       add(relocations_in(elf_getdata(section.handle, nullptr)));
@@ -132,7 +132,7 @@ PltStubs::PltStubs(const ElfFile& code, const SymbolTable& symbols)
 
 std::string_view PltStubs::target_at(uint64_t address) const {
   // A tail call compiled with -fno-plt looks just like a stub.
-  if (std::ranges::any_of(sections_, [&](const Section& section) {
+  if (std::ranges::any_of(sections_, [&](const binaries::Section& section) {
         return section.is_code() && section.contains(address) &&
                section.name.find("plt") == std::string_view::npos;
       })) {
@@ -147,4 +147,4 @@ std::string_view PltStubs::target_at(uint64_t address) const {
   return {};
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -7,7 +7,7 @@
 
 #include "host/profiling/symbolize/elf_tables.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 namespace {
 
 // A longer range after a label more likely holds code whose symbols were stripped.
@@ -23,8 +23,8 @@ bool is_assembler_mark(std::string_view name) {
          name.starts_with("$a") || name.starts_with("$t") || name.starts_with(".L");
 }
 
-FunctionSymbol to_function(const ElfSymbol& symbol, Arch arch) {
-  return {symbol.name, arch_info(arch).code_at(symbol.entry.st_value), symbol.entry.st_size,
+FunctionSymbol to_function(const ElfSymbol& symbol, arch::Arch arch) {
+  return {symbol.name, arch::arch_info(arch).code_at(symbol.entry.st_value), symbol.entry.st_size,
           static_cast<uint8_t>(GELF_ST_BIND(symbol.entry.st_info))};
 }
 
@@ -36,7 +36,7 @@ auto obscurity(const FunctionSymbol& symbol) {
 }
 
 // Where .eh_frame_hdr says that functions begin, whether they have symbols or not.
-std::vector<uint64_t> unwind_table_starts(const ElfFile& code) {
+std::vector<uint64_t> unwind_table_starts(const binaries::ElfFile& code) {
   constexpr uint32_t kUsualHeader = 1 | (DW_EH_PE_pcrel | DW_EH_PE_sdata4) << 8 |
                                     DW_EH_PE_udata4 << 16 |
                                     (DW_EH_PE_datarel | DW_EH_PE_sdata4) << 24;
@@ -53,7 +53,7 @@ std::vector<uint64_t> unwind_table_starts(const ElfFile& code) {
 
 // Assembly often leaves a symbol's size 0. Such a label is taken to reach the next symbol, unwind
 // table entry or section end, but only in a table that has kept its local functions.
-void add_labels(const BinaryFiles& files, const ElfFile& file,
+void add_labels(const binaries::BinaryFiles& files, const binaries::ElfFile& file,
                 const std::vector<FunctionSymbol>& labels, std::vector<FunctionSymbol>& functions) {
   std::vector<uint64_t> limits =
       files.code ? unwind_table_starts(*files.code) : std::vector<uint64_t>();
@@ -63,7 +63,7 @@ void add_labels(const BinaryFiles& files, const ElfFile& file,
     sized.push_back({function.address, function.address + function.bytes});
   }
   for (const FunctionSymbol& label : labels) limits.push_back(label.address);
-  for (const Section& section : sections_of(file.elf())) {
+  for (const binaries::Section& section : binaries::sections_of(file.elf())) {
     if (section.is_code()) limits.push_back(section.header.sh_addr + section.header.sh_size);
   }
   std::ranges::sort(limits);
@@ -76,9 +76,9 @@ void add_labels(const BinaryFiles& files, const ElfFile& file,
   }
 }
 
-void add_static_symbols(const BinaryFiles& files, const ElfFile& file,
+void add_static_symbols(const binaries::BinaryFiles& files, const binaries::ElfFile& file,
                         std::vector<FunctionSymbol>& functions) {
-  const std::vector<Section> sections = sections_of(file.elf());
+  const std::vector<binaries::Section> sections = binaries::sections_of(file.elf());
   std::vector<FunctionSymbol> labels;
   bool has_locals = false;
   for (const ElfSymbol& symbol : static_symbols_of(file)) {
@@ -86,7 +86,7 @@ void add_static_symbols(const BinaryFiles& files, const ElfFile& file,
     if (entry.st_shndx >= sections.size() || is_assembler_mark(symbol.name)) continue;
     if (!is_function(symbol) && GELF_ST_TYPE(entry.st_info) != STT_NOTYPE) continue;
     const FunctionSymbol function = to_function(symbol, file.identity().arch);
-    const Section& section = sections[entry.st_shndx];
+    const binaries::Section& section = sections[entry.st_shndx];
     if (!section.is_code() || !section.contains(function.address)) continue;
     has_locals |=
         function.binding == STB_LOCAL && GELF_ST_VISIBILITY(entry.st_other) == STV_DEFAULT;
@@ -102,7 +102,7 @@ size_t leading_underscores(std::string_view name) {
   return std::min(name.find_first_not_of('_'), name.size());
 }
 
-SymbolTable::SymbolTable(const BinaryFiles& files) {
+SymbolTable::SymbolTable(const binaries::BinaryFiles& files) {
   if (files.code) {
     for (const ElfSymbol& symbol : DynamicTables(*files.code).symbols()) {
       if (is_function(symbol) && symbol.entry.st_size > 0 && !symbol.name.empty()) {
@@ -110,7 +110,7 @@ SymbolTable::SymbolTable(const BinaryFiles& files) {
       }
     }
   }
-  const auto file = std::ranges::find_if(files.all, &ElfFile::has_symbol_table);
+  const auto file = std::ranges::find_if(files.all, &binaries::ElfFile::has_symbol_table);
   if (file != files.all.end()) add_static_symbols(files, **file, symbols_);
 
   // The map lets the last win: the inner of nested symbols, and the best known of aliases.
@@ -132,4 +132,4 @@ const FunctionSymbol* SymbolTable::find(uint64_t address) const {
   return index ? &symbols_[*index] : nullptr;
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -7,7 +7,7 @@
 #include "host/profiling/binaries/elf_file.h"
 #include "host/profiling/symbolize/address_map.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 
 struct FunctionSymbol {
   std::string_view name;  // Mangled. It points into the file.
@@ -22,7 +22,7 @@ size_t leading_underscores(std::string_view name);
 // The functions of .symtab and .dynsym, each under the alias that a programmer would know.
 class SymbolTable {
  public:
-  explicit SymbolTable(const BinaryFiles& files);
+  explicit SymbolTable(const binaries::BinaryFiles& files);
 
   // Null where no symbol covers the address.
   const FunctionSymbol* find(uint64_t address) const;
@@ -34,4 +34,4 @@ class SymbolTable {
   AddressMap map_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -7,7 +7,7 @@
 #include "host/profiling/symbolize/plt_stubs.h"
 #include "host/profiling/symbolize/symbol_table.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 namespace {
 
 std::string readable(std::string_view symbol) {
@@ -29,8 +29,8 @@ bool is_better_name(std::string_view symbol, const std::string& dwarf_name) {
 }  // namespace
 
 struct Symbolizer::State {
-  explicit State(const BinaryFiles& binary) : files(binary), symbols(files) {
-    const auto file = std::ranges::find_if(files.all, &ElfFile::has_debug_info);
+  explicit State(const binaries::BinaryFiles& binary) : files(binary), symbols(files) {
+    const auto file = std::ranges::find_if(files.all, &binaries::ElfFile::has_debug_info);
     if (file != files.all.end()) debug_info.emplace(**file);
   }
 
@@ -42,13 +42,14 @@ struct Symbolizer::State {
     return {{.function = readable(target) + "@plt"}};
   }
 
-  BinaryFiles files;  // The rest points into these.
+  binaries::BinaryFiles files;  // The rest points into these.
   SymbolTable symbols;
   std::optional<DebugInfo> debug_info;
   std::optional<PltStubs> plt_stubs;
 };
 
-Symbolizer::Symbolizer(const BinaryFiles& files) : state_(std::make_unique<State>(files)) {}
+Symbolizer::Symbolizer(const binaries::BinaryFiles& files)
+    : state_(std::make_unique<State>(files)) {}
 
 Symbolizer::~Symbolizer() = default;
 
@@ -65,4 +66,4 @@ std::vector<SourceFrame> Symbolizer::symbolize(uint64_t link_address, Definition
   return frames;
 }
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -7,7 +7,7 @@
 
 #include "host/profiling/binaries/elf_file.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 
 // Where a function's text begins. It tells overloads and static functions of one name apart, and is
 // the same for all of one function's clones and inlined copies.
@@ -31,7 +31,7 @@ enum class Definitions : bool { kOmit, kInclude };
 // Names the addresses of one binary. For one thread at a time.
 class Symbolizer {
  public:
-  explicit Symbolizer(const BinaryFiles& files);
+  explicit Symbolizer(const binaries::BinaryFiles& files);
   ~Symbolizer();
 
   // The function at a link-time address, then each one inlined there, outermost first. Empty
@@ -44,4 +44,4 @@ class Symbolizer {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -7,7 +7,7 @@
 
 #include "host/profiling/views/call_graph.h"
 
-namespace flame {
+namespace flame::host::top {
 
 enum class SortOrder : uint8_t { kSelf, kTotal, kName, kModule };
 
@@ -18,22 +18,23 @@ struct ListRow {
   // The same row in a later list, whatever its figures have become.
   bool is_same(const ListRow& other) const;
 
-  Function function;
+  views::Function function;
   uint64_t self = 0;
   uint64_t total = 0;
   Role role = Role::kFunction;
 };
 
 // Those whose name or module holds `filter`, in either case.
-std::vector<ListRow> list_functions(const Profile& profile, const CallGraph& graph, SortOrder order,
-                                    const std::string& filter);
+std::vector<ListRow> list_functions(const model::Profile& profile, const views::CallGraph& graph,
+                                    SortOrder order, const std::string& filter);
 
 // Its callers, itself, and its callees. Itself alone if it has no samples any more.
-std::vector<ListRow> list_calls(const CallGraph& graph, const Function& function);
+std::vector<ListRow> list_calls(const views::CallGraph& graph, const views::Function& function);
 
 // Fixed columns, so that nothing moves sideways between updates. The sorted one is marked.
-std::string list_heading(const Measure& measure, std::optional<SortOrder> order, size_t columns);
-std::string list_line(const Profile& profile, const Measure& measure, uint64_t whole,
+std::string list_heading(const model::Measure& measure, std::optional<SortOrder> order,
+                         size_t columns);
+std::string list_line(const model::Profile& profile, const model::Measure& measure, uint64_t whole,
                       const ListRow& row, size_t columns);
 
-}  // namespace flame
+}  // namespace flame::host::top

@@ -5,7 +5,7 @@
 
 // The types shared by the screen, which has no terminal code, and the terminal, which has no
 // profile code.
-namespace flame {
+namespace flame::host::top {
 
 enum class LineStyle : uint8_t { kPlain, kTitle, kBar, kSelected, kHot, kWarning };
 
@@ -36,4 +36,4 @@ enum : Key {
   kKeyOther,  // A new size, too.
 };
 
-}  // namespace flame
+}  // namespace flame::host::top

@@ -4,11 +4,11 @@
 
 #include <cmath>
 
-#include "host/support/units.h"
 #include "common/base/error.h"
 #include "common/wire/packet.h"
+#include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::top {
 namespace {
 
 using namespace std::chrono_literals;
@@ -18,26 +18,26 @@ using namespace std::chrono_literals;
 constexpr size_t kMaxQueuedBytes = size_t{256} << 20;
 constexpr auto kLagWorthSaying = 3s;
 
-Profile after(Profile profile, uint64_t forgotten_ns) {
-  Origin& origin = profile.origin;
+model::Profile after(model::Profile profile, uint64_t forgotten_ns) {
+  model::Origin& origin = profile.origin;
   origin.duration_ns -= forgotten_ns;
-  if (origin.start_unix_s) *origin.start_unix_s += std::llround(to_seconds(forgotten_ns));
+  if (origin.start_unix_s) *origin.start_unix_s += std::llround(base::to_seconds(forgotten_ns));
   return profile;
 }
 
 }  // namespace
 
-RecentSamples::RecentSamples(RecordingAnalyzer& analyzer, FetchRelay& relay,
+RecentSamples::RecentSamples(flame_file::RecordingAnalyzer& analyzer, link::FetchRelay& relay,
                              std::chrono::milliseconds window)
     : window_(window), analysis_([this] { return next_piece(); }, analyzer, relay) {
-  add(preamble());
+  add(wire::preamble());
 }
 
 void RecentSamples::add(std::string_view packet) {
   {
     const std::lock_guard lock(queue_mutex_);
     if (queued_bytes_ > kMaxQueuedBytes) {
-      throw Error("samples come faster than this workstation can symbolize them; lower -F");
+      throw base::Error("samples come faster than this workstation can symbolize them; lower -F");
     }
     queue_.push_back({Clock::now(), std::string(packet)});
     queued_bytes_ += packet.size();
@@ -67,20 +67,20 @@ void RecentSamples::forget_older_than(Clock::duration age) {
   analysis_.forget_through(forgotten_ns_);
 }
 
-std::optional<Profile> RecentSamples::latest() {
+std::optional<model::Profile> RecentSamples::latest() {
   forget_older_than(window_);
-  const LiveAnalysis::Snapshot snapshot = analysis_.snapshot();
+  const live::LiveAnalysis::Snapshot snapshot = analysis_.snapshot();
   if (snapshot.failure) std::rethrow_exception(snapshot.failure);
   if (snapshot.version == version_ || snapshot.profile->measures.empty()) return std::nullopt;
   version_ = snapshot.version;
   marks_.push_back({Clock::now(), snapshot.profile->origin.duration_ns});
 
-  Profile profile = after(*snapshot.profile, snapshot.forgotten_ns);
+  model::Profile profile = after(*snapshot.profile, snapshot.forgotten_ns);
   if (const std::chrono::seconds behind = lag(); behind >= kLagWorthSaying) {
     profile.warnings.insert(
         profile.warnings.begin(),
         {"behind", fmt::format("the list is {} behind the board; if that lasts, lower -F",
-                               seconds_text(behind.count(), 0))});
+                               support::seconds_text(behind.count(), 0))});
   }
   return profile;
 }
@@ -89,9 +89,9 @@ void RecentSamples::zero() {
   forget_older_than(0s);
 }
 
-Profile RecentSamples::finish() {
+model::Profile RecentSamples::finish() {
   forget_older_than(window_);
   return after(*analysis_.finish(), forgotten_ns_);
 }
 
-}  // namespace flame
+}  // namespace flame::host::top

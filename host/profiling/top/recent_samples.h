@@ -9,13 +9,14 @@
 
 #include "host/profiling/live/live_analysis.h"
 
-namespace flame {
+namespace flame::host::top {
 
 // The last part of a recording that is never stored: older samples are freed as it goes.
 class RecentSamples {
  public:
   // With a window of 0, each profile has the samples that came since the one before.
-  RecentSamples(RecordingAnalyzer& analyzer, FetchRelay& relay, std::chrono::milliseconds window);
+  RecentSamples(flame_file::RecordingAnalyzer& analyzer, link::FetchRelay& relay,
+                std::chrono::milliseconds window);
 
   // On the link's thread. Throws Error if the analysis is hopelessly behind.
   void add(std::string_view packet);
@@ -23,11 +24,11 @@ class RecentSamples {
   // The rest on one thread at a time. A profile's origin tells the time that it covers.
 
   // Nothing while the analysis is busy, as in fetching a binary. Throws what the analysis threw.
-  std::optional<Profile> latest();
+  std::optional<model::Profile> latest();
   // Forgets all that has been given out.
   void zero();
   // Once the recording has ended and the link is free.
-  Profile finish();
+  model::Profile finish();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -55,7 +56,7 @@ class RecentSamples {
   std::deque<Mark> marks_;
   uint64_t forgotten_ns_ = 0;
   uint64_t version_ = 0;
-  LiveAnalysis analysis_;  // Last, since its thread reads the queue.
+  live::LiveAnalysis analysis_;  // Last, since its thread reads the queue.
 };
 
-}  // namespace flame
+}  // namespace flame::host::top

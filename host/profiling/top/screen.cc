@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flame {
+namespace flame::host::top {
 namespace {
 
 // Past the end of any list, yet safe to add to.
@@ -34,7 +34,7 @@ void erase_last_character(std::string& text) {
 
 }  // namespace
 
-void TopScreen::show(Profile profile, size_t first_measure) {
+void TopScreen::show(model::Profile profile, size_t first_measure) {
   if (paused_ && graph_) return;
   if (!graph_) measure_ = first_measure;
   profile_ = std::move(profile);
@@ -97,7 +97,7 @@ void TopScreen::open_selected() {
   if (page_ != Page::kList || rows_.empty()) return;
   const ListRow& row = rows_[selected_];
   const bool is_open = !opened_.empty() && row.role == ListRow::Role::kFunction;
-  if (is_open || !is_code(row.function.kind)) return;
+  if (is_open || !views::is_code(row.function.kind)) return;
   opened_.push_back(row.function);
   chosen_ = ListRow{row.function};
   relist();
@@ -180,4 +180,4 @@ TopScreen::Request TopScreen::press(Key key) {
   return Request::kNone;
 }
 
-}  // namespace flame
+}  // namespace flame::host::top

@@ -7,7 +7,7 @@
 #include "host/profiling/top/listing.h"
 #include "host/profiling/top/picture.h"
 
-namespace flame {
+namespace flame::host::top {
 
 // What top shows, and what each key does to it.
 class TopScreen {
@@ -15,7 +15,7 @@ class TopScreen {
   enum class Request : uint8_t { kNone, kZero, kQuit };
 
   // Ignored while paused. `first_measure` is the one to show until a key chooses another.
-  void show(Profile profile, size_t first_measure);
+  void show(model::Profile profile, size_t first_measure);
   // The end of what a started command has printed.
   void show_output(std::string output) { output_ = std::move(output); }
   void show_busy(bool busy) { busy_ = busy; }
@@ -27,7 +27,7 @@ class TopScreen {
  private:
   enum class Page : uint8_t { kList, kHelp, kWarnings, kOutput };
 
-  const Measure& measure() const { return profile_.measures[measure_]; }
+  const model::Measure& measure() const { return profile_.measures[measure_]; }
   void count();
   void relist();
   void type_filter(Key key);
@@ -43,9 +43,9 @@ class TopScreen {
   void draw_list(std::vector<ScreenLine>& lines, size_t columns);
   void draw_text(std::vector<ScreenLine>& lines, size_t columns);
 
-  Profile profile_;
+  model::Profile profile_;
   size_t measure_ = 0;
-  std::optional<CallGraph> graph_;  // From the first profile on.
+  std::optional<views::CallGraph> graph_;  // From the first profile on.
   std::string output_;
   bool busy_ = false;
 
@@ -54,7 +54,7 @@ class TopScreen {
   std::string filter_;
   bool typing_ = false;
   bool paused_ = false;
-  std::vector<Function> opened_;  // The last is the one whose callers are listed.
+  std::vector<views::Function> opened_;  // The last is the one whose callers are listed.
 
   std::vector<ListRow> rows_;
   // Follows its function as the list changes. Without one, the top row is selected.
@@ -65,4 +65,4 @@ class TopScreen {
   size_t body_rows_ = 1;
 };
 
-}  // namespace flame
+}  // namespace flame::host::top

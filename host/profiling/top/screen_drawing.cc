@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "host/support/text.h"
-#include "host/profiling/top/screen.h"
-#include "host/render/labels.h"
-#include "host/profiling/views/summary.h"
 #include "common/base/strings.h"
+#include "host/profiling/top/screen.h"
+#include "host/profiling/views/summary.h"
+#include "host/render/labels.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::top {
 namespace {
 
 constexpr std::string_view kBetweenFacts = " · ";
@@ -37,7 +37,8 @@ void add_wrapped(std::vector<std::string>& lines, std::string_view text, size_t 
   while (!text.empty()) {
     const std::string_view word = text.substr(0, text.find(' ', 1));
     text.remove_prefix(word.size());
-    if (!lines.back().empty() && text_columns(lines.back()) + text_columns(word) > columns) {
+    if (!lines.back().empty() &&
+        render::text_columns(lines.back()) + render::text_columns(word) > columns) {
       lines.emplace_back(" ");
     }
     lines.back() += word;
@@ -48,15 +49,15 @@ void add_wrapped(std::vector<std::string>& lines, std::string_view text, size_t 
 
 std::vector<ScreenLine> TopScreen::header(size_t columns) const {
   if (!graph_) return {{"Waiting for the first samples", LineStyle::kTitle}};
-  const Origin& origin = profile_.origin;
+  const model::Origin& origin = profile_.origin;
   const size_t events = profile_.measures.size();
   // What changes the meaning of the list comes first, where a narrow screen keeps it.
   const std::string title =
-      joined({paused_ ? "PAUSED" : "", busy_ ? "reading symbols" : "",
-              filter_.empty() || !opened_.empty() ? "" : "filter: " + filter_,
-              events > 1 ? fmt::format("event {} of {}", measure_ + 1, events) : "",
-              profile_title(origin), board_line(origin)},
-             kBetweenFacts);
+      support::joined({paused_ ? "PAUSED" : "", busy_ ? "reading symbols" : "",
+                       filter_.empty() || !opened_.empty() ? "" : "filter: " + filter_,
+                       events > 1 ? fmt::format("event {} of {}", measure_ + 1, events) : "",
+                       views::profile_title(origin), views::board_line(origin)},
+                      kBetweenFacts);
   std::string bar;
   if (page_ == Page::kList) {
     bar = list_heading(measure(), opened_.empty() ? std::optional(order_) : std::nullopt, columns);
@@ -65,36 +66,39 @@ std::vector<ScreenLine> TopScreen::header(size_t columns) const {
   } else {
     bar = page_ == Page::kWarnings ? "Warnings" : "The command's output";
   }
-  return {{printable(title), LineStyle::kTitle},
-          {printable(measure_line(profile_, measure()))},
+  return {{support::printable(title), LineStyle::kTitle},
+          {support::printable(views::measure_line(profile_, measure()))},
           {bar, LineStyle::kBar}};
 }
 
 std::vector<ScreenLine> TopScreen::footer() const {
   std::vector<ScreenLine> lines;
-  const std::vector<Warning>& warnings = profile_.warnings;
+  const std::vector<model::Warning>& warnings = profile_.warnings;
   const size_t shown = page_ == Page::kList ? std::min(warnings.size(), kWarningsInFooter) : 0;
   for (size_t place = 0; place < shown; ++place) {
-    lines.push_back({"warning: " + printable(warnings[place].text), LineStyle::kWarning});
+    lines.push_back({"warning: " + support::printable(warnings[place].text), LineStyle::kWarning});
   }
   const bool at_start = page_ == Page::kList && opened_.empty();
-  const std::string keys =
-      joined({"q quit", "? help", at_start ? "" : "Esc back",
-              warnings.empty() ? "" : fmt::format("w warnings ({})", warnings.size()),
-              output_.empty() ? "" : "o output", "Enter callers", "/ filter", "s t n m sort",
-              "p pause", "z zero", profile_.measures.size() > 1 ? "e event" : ""},
-             "  ");
-  lines.push_back({typing_ ? "Filter: " + printable(filter_) + "_" : keys, LineStyle::kBar});
+  const std::string keys = support::joined(
+      {"q quit", "? help", at_start ? "" : "Esc back",
+       warnings.empty() ? "" : fmt::format("w warnings ({})", warnings.size()),
+       output_.empty() ? "" : "o output", "Enter callers", "/ filter", "s t n m sort", "p pause",
+       "z zero", profile_.measures.size() > 1 ? "e event" : ""},
+      "  ");
+  lines.push_back(
+      {typing_ ? "Filter: " + support::printable(filter_) + "_" : keys, LineStyle::kBar});
   return lines;
 }
 
 std::vector<std::string> TopScreen::page_text() const {
   std::vector<std::string> text;
   if (page_ == Page::kWarnings) {
-    for (const Warning& warning : profile_.warnings) text.push_back(printable(warning.text));
+    for (const model::Warning& warning : profile_.warnings)
+      text.push_back(support::printable(warning.text));
   } else {
-    for (const std::string_view line : split(page_ == Page::kHelp ? kHelp : output_, "\r\n")) {
-      text.push_back(printable(line));
+    for (const std::string_view line :
+         base::split(page_ == Page::kHelp ? kHelp : output_, "\r\n")) {
+      text.push_back(support::printable(line));
     }
   }
   if (text.empty()) text.emplace_back("Nothing so far.");
@@ -111,7 +115,7 @@ void TopScreen::draw_text(std::vector<ScreenLine>& lines, size_t columns) {
 
 void TopScreen::draw_list(std::vector<ScreenLine>& lines, size_t columns) {
   if (!graph_) return;
-  const uint64_t whole = total_weight(measure());
+  const uint64_t whole = model::total_weight(measure());
   if (rows_.empty()) {
     lines.push_back({graph_->order.empty() ? "No recent samples." : "No function matches."});
     return;
@@ -121,7 +125,7 @@ void TopScreen::draw_list(std::vector<ScreenLine>& lines, size_t columns) {
   if (selected_ >= first_row_ + shown) first_row_ = selected_ + 1 - shown;
   for (size_t place = first_row_; place < first_row_ + shown; ++place) {
     const ListRow& row = rows_[place];
-    const bool is_hot = percent(row.self, whole) >= kHotPercent;
+    const bool is_hot = views::percent(row.self, whole) >= kHotPercent;
     lines.push_back({list_line(profile_, measure(), whole, row, columns),
                      is_hot ? LineStyle::kHot : LineStyle::kPlain});
     if (place == selected_) lines.back().style = LineStyle::kSelected;
@@ -141,8 +145,8 @@ std::vector<ScreenLine> TopScreen::draw(ScreenSize size) {
   lines.resize(above + body_rows_);
   lines.insert(lines.end(), foot.begin(), foot.end());
   lines.resize(size.rows);
-  for (ScreenLine& line : lines) line.text = cut_text(line.text, size.columns);
+  for (ScreenLine& line : lines) line.text = render::cut_text(line.text, size.columns);
   return lines;
 }
 
-}  // namespace flame
+}  // namespace flame::host::top

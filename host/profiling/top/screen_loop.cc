@@ -3,7 +3,7 @@
 #include "host/profiling/top/screen.h"
 #include "host/profiling/top/terminal.h"
 
-namespace flame {
+namespace flame::host::top {
 namespace {
 
 using namespace std::chrono_literals;
@@ -16,7 +16,7 @@ constexpr auto kBusyRetry = 500ms;
 // Returns the time to the next update.
 Clock::duration update(TopScreen& screen, const ScreenSources& sources) {
   screen.show_output(sources.output.text());
-  std::optional<Profile> profile = sources.samples.latest();
+  std::optional<model::Profile> profile = sources.samples.latest();
   screen.show_busy(!profile);
   if (!profile) return kBusyRetry;
   const size_t first_measure = &sources.first_measure(*profile) - profile->measures.data();
@@ -58,4 +58,4 @@ bool run_screen(const ScreenSources& sources, const std::stop_token& stop) {
   return false;
 }
 
-}  // namespace flame
+}  // namespace flame::host::top

@@ -9,7 +9,7 @@
 
 #include "host/profiling/top/recent_samples.h"
 
-namespace flame {
+namespace flame::host::top {
 
 // The last of what a started command has printed. For any thread.
 class OutputTail {
@@ -25,7 +25,7 @@ class OutputTail {
 struct ScreenSources {
   RecentSamples& samples;
   const OutputTail& output;
-  std::function<const Measure&(const Profile&)> first_measure;
+  std::function<const model::Measure&(const model::Profile&)> first_measure;
   std::chrono::milliseconds interval;
 };
 
@@ -33,4 +33,4 @@ struct ScreenSources {
 // have succeeded.
 bool run_screen(const ScreenSources& sources, const std::stop_token& stop);
 
-}  // namespace flame
+}  // namespace flame::host::top

@@ -20,7 +20,7 @@
 // From term.h, which also makes macros of words such as `lines` and `columns`.
 extern "C" int setupterm(const char* name, int fd, int* status);
 
-namespace flame {
+namespace flame::host::top {
 namespace {
 
 // The link turns SIGINT, SIGTERM and SIGHUP into an orderly end.
@@ -121,7 +121,7 @@ bool Terminal::prepare() {
 Terminal::Terminal() {
   note_how_to_leave();
   curses_screen = newterm(nullptr, stdout, stdin);
-  if (!curses_screen) throw Error("cannot take over the terminal; --stdio prints snapshots");
+  if (!curses_screen) throw base::Error("cannot take over the terminal; --stdio prints snapshots");
   replace_fatal_handlers(SIG_DFL, restore_and_die);
   cbreak();
   noecho();
@@ -168,11 +168,11 @@ std::optional<Key> Terminal::read_key(std::chrono::milliseconds timeout) {
   if (code == ERR) {
     pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
     poll(&input, 1, static_cast<int>(timeout.count()));
-    if ((input.revents & (POLLHUP | POLLERR)) != 0) throw Error("the terminal has closed");
+    if ((input.revents & (POLLHUP | POLLERR)) != 0) throw base::Error("the terminal has closed");
     code = getch();
   }
   if (code == kControlL) clearok(stdscr, true);
   return code == ERR ? std::nullopt : std::optional(translated(code));
 }
 
-}  // namespace flame
+}  // namespace flame::host::top

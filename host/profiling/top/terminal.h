@@ -6,7 +6,7 @@
 
 #include "host/profiling/top/picture.h"
 
-namespace flame {
+namespace flame::host::top {
 
 // Takes over the terminal while it lives, and gives it back even if a signal ends the program.
 // It keeps the macros of ncurses out of the headers.
@@ -29,4 +29,4 @@ class Terminal {
   bool has_colours_ = false;
 };
 
-}  // namespace flame
+}  // namespace flame::host::top

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 using Kind = Value::Kind;
@@ -32,9 +32,9 @@ Value add_to_constant(uint64_t constant, Value other, uint8_t shift, bool is_sig
 
 }  // namespace
 
-AbstractState::AbstractState(const Architecture& architecture, RegisterSet known)
+AbstractState::AbstractState(const Architecture& architecture, arch::RegisterSet known)
     : architecture_(&architecture) {
-  for (Register reg = 0; reg < kRegisterCount; ++reg) {
+  for (arch::Register reg = 0; reg < kRegisterCount; ++reg) {
     if (contains(known, reg)) registers_[reg] = Value::initial(reg);
   }
   registers_[kZero] = Value::constant(0);
@@ -75,15 +75,15 @@ void AbstractState::apply(const Effect& effect) {
 }
 
 void AbstractState::return_from_call() {
-  const RegisterSet kept = architecture_->callee_saved | set_of(architecture_->sp);
-  for (Register reg = 0; reg < kRegisterCount; ++reg) {
+  const arch::RegisterSet kept = architecture_->callee_saved | arch::set_of(architecture_->sp);
+  for (arch::Register reg = 0; reg < kRegisterCount; ++reg) {
     if (!contains(kept, reg)) registers_[reg] = {};
   }
   registers_[architecture_->link] = {.kind = Kind::kAfterCall};
   range_limit_.reset();
 }
 
-std::optional<Value> AbstractState::slot_of(Register reg) const {
+std::optional<Value> AbstractState::slot_of(arch::Register reg) const {
   const auto slot = std::ranges::find(slots_, Value::initial(reg), &Slot::content);
   return slot == slots_.end() ? std::nullopt : std::optional(slot->address);
 }
@@ -171,7 +171,7 @@ void AbstractState::store(const Effect& effect) {
   }
 }
 
-void AbstractState::set(Register reg, const Value& value) {
+void AbstractState::set(arch::Register reg, const Value& value) {
   if (reg == kZero) return;
   const Value old = std::exchange(registers_[reg], value);
   if (reg != architecture_->sp || value.kind != Kind::kRegister) return;
@@ -181,4 +181,4 @@ void AbstractState::set(Register reg, const Value& value) {
   });
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -7,7 +7,7 @@
 
 #include "host/profiling/unwind/architecture.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // A register's value, in terms of the registers and memory at the start of a path.
 struct Value {
@@ -23,7 +23,7 @@ struct Value {
     kTableTarget,  // number + anchor + (*(number + unknown) << shift)
   };
   Kind kind = Kind::kUnknown;
-  Register reg = 0;
+  arch::Register reg = 0;
   uint8_t entry_bytes : 7 = 0;
   bool entry_is_signed : 1 = false;
   uint8_t shift = 0;
@@ -31,10 +31,10 @@ struct Value {
   uint64_t number = 0;
 
   static Value constant(uint64_t number) { return {.kind = Kind::kConstant, .number = number}; }
-  static Value initial(Register reg) { return {.kind = Kind::kRegister, .reg = reg}; }
+  static Value initial(arch::Register reg) { return {.kind = Kind::kRegister, .reg = reg}; }
 
   int64_t offset() const { return static_cast<int64_t>(number); }
-  bool is(Kind wanted, Register base) const { return kind == wanted && reg == base; }
+  bool is(Kind wanted, arch::Register base) const { return kind == wanted && reg == base; }
   bool operator==(const Value&) const = default;
 };
 
@@ -42,14 +42,14 @@ struct Value {
 class AbstractState {
  public:
   // Registers outside `known` start unknown.
-  AbstractState(const Architecture& architecture, RegisterSet known);
+  AbstractState(const Architecture& architecture, arch::RegisterSet known);
 
   void apply(const Effect& effect);
   void return_from_call();
 
-  const Value& operator[](Register reg) const { return registers_[reg]; }
+  const Value& operator[](arch::Register reg) const { return registers_[reg]; }
   // The address to which the path stored the initial value of `reg`, if it is still there.
-  std::optional<Value> slot_of(Register reg) const;
+  std::optional<Value> slot_of(arch::Register reg) const;
   // The constant of the latest range check.
   std::optional<uint64_t> range_limit() const { return range_limit_; }
   // Whether the path saved the result of a call as a return address: it ran into another function.
@@ -66,7 +66,7 @@ class AbstractState {
   Value sum(const Effect& effect) const;
   Value load(const Effect& effect);
   void store(const Effect& effect);
-  void set(Register reg, const Value& value);
+  void set(arch::Register reg, const Value& value);
 
   const Architecture* architecture_;
   std::array<Value, kZero + 1> registers_;
@@ -75,4 +75,4 @@ class AbstractState {
   bool left_function_ = false;
 };
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

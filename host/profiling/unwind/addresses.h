@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 struct AddressRange {
   uint64_t start = 0;
@@ -43,4 +43,4 @@ class CodeAddress {
   bool is_return_ = false;
 };
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

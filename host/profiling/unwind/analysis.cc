@@ -5,13 +5,13 @@
 
 #include "host/profiling/unwind/path_walker.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 using Kind = Value::Kind;
 using Place = SavedRegister::Place;
 
-constexpr RegisterSet kAllRegisters = set_of(0, kPc - 1);
+constexpr arch::RegisterSet kAllRegisters = arch::set_of(0, kPc - 1);
 constexpr size_t kMaxProloguesTried = 6;
 
 bool is_frame_sized(int64_t offset) {
@@ -20,7 +20,7 @@ bool is_frame_sized(int64_t offset) {
 
 // Asks `locate` for each register that matters. Nothing unless the result is a possible frame.
 template <typename Locate>
-std::optional<Rule> make_rule(const Architecture& architecture, Register cfa_register,
+std::optional<Rule> make_rule(const Architecture& architecture, arch::Register cfa_register,
                               int64_t cfa_offset, const Locate& locate) {
   if (!is_frame_sized(cfa_offset) || (cfa_register == architecture.sp && cfa_offset < 0))
     return std::nullopt;
@@ -29,7 +29,7 @@ std::optional<Rule> make_rule(const Architecture& architecture, Register cfa_reg
             .cfa_register = cfa_register,
             .return_register = architecture.link,
             .cfa_offset = cfa_offset};
-  for (Register reg = 0; reg < kPc; ++reg) {
+  for (arch::Register reg = 0; reg < kPc; ++reg) {
     if (reg != architecture.link && !contains(architecture.callee_saved, reg)) continue;
     const SavedRegister saved = locate(reg);
     if (saved.place == Place::kLost && reg == architecture.link) return std::nullopt;
@@ -38,7 +38,7 @@ std::optional<Rule> make_rule(const Architecture& architecture, Register cfa_reg
   return rule;
 }
 
-SavedRegister in_frame(Register reg, uint64_t offset_from_cfa) {
+SavedRegister in_frame(arch::Register reg, uint64_t offset_from_cfa) {
   const auto offset = static_cast<int64_t>(offset_from_cfa);
   if (offset >= 0 || !is_frame_sized(offset)) return {reg, Place::kLost};
   return {reg, Place::kStack, static_cast<int32_t>(offset)};
@@ -49,7 +49,7 @@ std::optional<Rule> rule_from_exit(const Architecture& architecture, const Abstr
                                    const Value& return_address) {
   const Value& cfa = state[architecture.sp];
   if (cfa.kind != Kind::kRegister) return std::nullopt;
-  return make_rule(architecture, cfa.reg, cfa.offset(), [&](Register reg) -> SavedRegister {
+  return make_rule(architecture, cfa.reg, cfa.offset(), [&](arch::Register reg) -> SavedRegister {
     const Value& value = reg == architecture.link ? return_address : state[reg];
     if (value.kind == Kind::kRegister && value.number == 0)
       return {reg, Place::kRegister, value.reg};
@@ -65,24 +65,24 @@ std::optional<Rule> rule_from_exit(const Architecture& architecture, const Abstr
 // From the state in which a path from the function's entry arrives.
 std::optional<Rule> rule_from_entry(const Architecture& architecture, const AbstractState& state) {
   const uint64_t cfa = architecture.call_pushes_bytes;
-  const auto slot_of = [&](Register reg) -> std::optional<uint64_t> {
+  const auto slot_of = [&](arch::Register reg) -> std::optional<uint64_t> {
     if (reg == architecture.link && cfa != 0) return 0;
     const std::optional<Value> slot = state.slot_of(reg);
     return slot && slot->reg == architecture.sp ? std::optional(slot->number) : std::nullopt;
   };
-  const auto is_in_frame = [&](Register reg) {
+  const auto is_in_frame = [&](arch::Register reg) {
     return state[reg].is(Kind::kRegister, architecture.sp);
   };
   // Another path may have called alloca, so a frame pointer is the safer base.
   const bool has_record =
       architecture.has_frame_records && is_in_frame(architecture.fp) &&
       slot_of(architecture.link) == state[architecture.fp].number + architecture.record_offset + 8;
-  Register base = has_record ? architecture.fp : architecture.sp;
+  arch::Register base = has_record ? architecture.fp : architecture.sp;
   if (!architecture.has_frame_records && !is_in_frame(base))
     base = is_in_frame(architecture.other_fp) ? architecture.other_fp : architecture.fp;
   if (!is_in_frame(base)) return std::nullopt;
   return make_rule(architecture, base, static_cast<int64_t>(cfa - state[base].number),
-                   [&](Register reg) -> SavedRegister {
+                   [&](arch::Register reg) -> SavedRegister {
                      if (const auto slot = slot_of(reg)) return in_frame(reg, *slot - cfa);
                      return state[reg] == Value::initial(reg)
                                 ? SavedRegister{reg, Place::kRegister, reg}
@@ -213,4 +213,4 @@ std::optional<Rule> analyze(const Code& code, const CodeMap& map, CodeAddress ad
   return Analysis(code, map, address).run();
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

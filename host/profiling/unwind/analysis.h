@@ -6,7 +6,7 @@
 #include "host/profiling/unwind/code_map.h"
 #include "host/profiling/unwind/rule.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // Whether they put the frame, or its return address, in different places.
 bool contradict(const Rule& one, const Rule& other);
@@ -16,4 +16,4 @@ std::optional<Instruction> call_before(const Code& code, ReturnAddress address);
 // The rule at a link-time address, from the instructions alone. See docs/architecture.md.
 std::optional<Rule> analyze(const Code& code, const CodeMap& map, CodeAddress address);
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -6,13 +6,13 @@
 #include "common/arch/arch.h"
 #include "host/profiling/unwind/instruction.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // Decodes the start of `code`, which lies at `address`. The length is never zero.
 using DecodeInstruction = Instruction(Bytes code, uint64_t address);
 
 // All that the unwinder knows of one architecture: its facts, and the decoders of its directory.
-struct Architecture : ArchInfo {
+struct Architecture : arch::ArchInfo {
   DecodeInstruction* decode = nullptr;
   DecodeInstruction* decode_thumb = nullptr;
   // Set where the decoder knows too few instructions to read a whole file: the instruction that
@@ -24,27 +24,27 @@ struct Architecture : ArchInfo {
 
 DecodeInstruction decode_riscv64, decode_aarch64, decode_arm, decode_thumb, decode_x86_64;
 
-inline constexpr Architecture kRiscv64{riscv64::kInfo, decode_riscv64};
-inline constexpr Architecture kAarch64{aarch64::kInfo, decode_aarch64};
-inline constexpr Architecture kArmv7{armv7::kInfo, decode_arm, decode_thumb};
-inline constexpr Architecture kX86_64{x86_64::kInfo, decode_x86_64, nullptr,
+inline constexpr Architecture kRiscv64{arch::riscv64::kInfo, decode_riscv64};
+inline constexpr Architecture kAarch64{arch::aarch64::kInfo, decode_aarch64};
+inline constexpr Architecture kArmv7{arch::armv7::kInfo, decode_arm, decode_thumb};
+inline constexpr Architecture kX86_64{arch::x86_64::kInfo, decode_x86_64, nullptr,
                                       "\x41\xff\xe4"};  // jmp *%r12
 
 // Null for kUnknown. With no default, the compiler asks for the case of a new architecture.
-constexpr const Architecture* find_architecture(Arch arch) {
+constexpr const Architecture* find_architecture(arch::Arch arch) {
   switch (arch) {
-    case Arch::kRiscv64:
+    case arch::Arch::kRiscv64:
       return &kRiscv64;
-    case Arch::kAarch64:
+    case arch::Arch::kAarch64:
       return &kAarch64;
-    case Arch::kArmv7:
+    case arch::Arch::kArmv7:
       return &kArmv7;
-    case Arch::kX86_64:
+    case arch::Arch::kX86_64:
       return &kX86_64;
-    case Arch::kUnknown:
+    case arch::Arch::kUnknown:
       break;
   }
   return nullptr;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 using Place = SavedRegister::Place;
@@ -26,7 +26,7 @@ Expression to_expression(const Architecture& architecture, Operations operations
 }
 
 // libdw gives every register's rule as a location description.
-SavedRegister to_saved(const Architecture& architecture, Register reg, Operations location,
+SavedRegister to_saved(const Architecture& architecture, arch::Register reg, Operations location,
                        Rule& rule) {
   const Dwarf_Op& last = location.back();
   if (location.front().atom == DW_OP_call_frame_cfa) {
@@ -68,11 +68,12 @@ std::optional<Rule> to_rule(const Architecture& architecture, Dwarf_Frame* frame
   const int column = dwarf_frame_info(frame, nullptr, nullptr, &is_signal);
   if (column < 0 || column >= kPc) return std::nullopt;
   Rule rule{.kind = is_signal ? Rule::Kind::kSignal : Rule::Kind::kCall,
-            .return_register = static_cast<Register>(column)};
+            .return_register = static_cast<arch::Register>(column)};
   if (!read_cfa(architecture, frame, rule)) return std::nullopt;
 
-  const RegisterSet wanted = architecture.callee_saved | set_of(architecture.link) | set_of(column);
-  for (Register reg = 0; reg < kPc; ++reg) {
+  const arch::RegisterSet wanted =
+      architecture.callee_saved | arch::set_of(architecture.link) | arch::set_of(column);
+  for (arch::Register reg = 0; reg < kPc; ++reg) {
     if (!contains(wanted, reg)) continue;
     Dwarf_Op storage[3];
     Dwarf_Op* operations = nullptr;
@@ -97,7 +98,7 @@ std::optional<Rule> look_up(const Architecture& architecture, Dwarf_CFI* table, 
 
 }  // namespace
 
-CfiTables::CfiTables(const Architecture& architecture, BinaryFiles files)
+CfiTables::CfiTables(const Architecture& architecture, binaries::BinaryFiles files)
     : architecture_(architecture),
       files_(std::move(files)),
       eh_frame_(files_.code ? dwarf_getcfi_elf(files_.code->elf()) : nullptr, dwarf_cfi_end) {}
@@ -114,4 +115,4 @@ std::optional<Rule> CfiTables::rule_at(uint64_t link_address) const {
   return std::nullopt;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

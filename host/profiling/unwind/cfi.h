@@ -9,12 +9,12 @@
 
 struct Dwarf_CFI_s;
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // The rules that a binary states itself: .eh_frame, then the .debug_frame of each of its files.
 class CfiTables {
  public:
-  CfiTables(const Architecture& architecture, BinaryFiles files);
+  CfiTables(const Architecture& architecture, binaries::BinaryFiles files);
 
   std::optional<Rule> rule_at(uint64_t link_address) const;
   // Unlike rule_at(), it touches nothing of libdw's that other readers of the files share.
@@ -22,8 +22,8 @@ class CfiTables {
 
  private:
   const Architecture& architecture_;
-  BinaryFiles files_;
+  binaries::BinaryFiles files_;
   std::unique_ptr<Dwarf_CFI_s, int (*)(Dwarf_CFI_s*)> eh_frame_;
 };
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

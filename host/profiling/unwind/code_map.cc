@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 // A function never returns if one in this many of its calls is the last instruction of the caller.
@@ -152,4 +152,4 @@ bool CodeMap::returns(const Instruction& call, uint64_t next) const {
   return !has(last_calls_, next) && !has(starts_, next) && !has(never_returning_, call.target);
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

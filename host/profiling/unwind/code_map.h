@@ -9,7 +9,7 @@
 #include "host/profiling/unwind/architecture.h"
 #include "host/profiling/unwind/armv7/thumb_map.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // A binary's instructions and constants, by link-time address.
 struct Code {
@@ -49,4 +49,4 @@ class CodeMap {
   std::vector<uint64_t> never_returning_;
 };
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

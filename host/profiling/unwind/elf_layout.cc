@@ -8,13 +8,13 @@
 
 #include "host/profiling/binaries/elf_sections.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 // Those that the file defines.
 template <typename Visit>
-void for_each_symbol(const ElfFile& file, const Visit& visit) {
-  for (const auto& [section_name, header, section] : sections_of(file.elf())) {
+void for_each_symbol(const binaries::ElfFile& file, const Visit& visit) {
+  for (const auto& [section_name, header, section] : binaries::sections_of(file.elf())) {
     if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Sym symbol;
@@ -25,8 +25,8 @@ void for_each_symbol(const ElfFile& file, const Visit& visit) {
   }
 }
 
-uint64_t without_thumb_bit(const ElfFile& file, uint64_t pointer) {
-  return arch_info(file.identity().arch).code_at(pointer);
+uint64_t without_thumb_bit(const binaries::ElfFile& file, uint64_t pointer) {
+  return arch::arch_info(file.identity().arch).code_at(pointer);
 }
 
 // These run in the frame of the function that jumps to them.
@@ -37,22 +37,22 @@ bool is_fragment(std::string_view name) {
 
 }  // namespace
 
-std::vector<AddressRange> text_ranges(const ElfFile& file) {
+std::vector<AddressRange> text_ranges(const binaries::ElfFile& file) {
   std::vector<AddressRange> ranges;
-  for (const auto& [name, header, section] : sections_of(file.elf())) {
+  for (const auto& [name, header, section] : binaries::sections_of(file.elf())) {
     const bool in_order = ranges.empty() || header.sh_addr >= ranges.back().end;
     if ((header.sh_flags & SHF_EXECINSTR) != 0 && in_order)
       ranges.push_back({header.sh_addr, header.sh_addr + header.sh_size});
   }
   if (!ranges.empty()) return ranges;
-  for (const LoadSegment& segment : file.identity().segments) {
+  for (const base::LoadSegment& segment : file.identity().segments) {
     if (segment.executable)
       ranges.push_back({segment.link_address, segment.link_address + segment.file_bytes});
   }
   return ranges;
 }
 
-std::vector<uint64_t> function_symbols(const BinaryFiles& files) {
+std::vector<uint64_t> function_symbols(const binaries::BinaryFiles& files) {
   std::vector<uint64_t> starts;
   for (const auto& file : files.all) {
     for_each_symbol(*file, [&](std::string_view name, const GElf_Sym& symbol) {
@@ -63,11 +63,11 @@ std::vector<uint64_t> function_symbols(const BinaryFiles& files) {
   return starts;
 }
 
-std::vector<MarkedCode> instruction_set_marks(const BinaryFiles& files) {
+std::vector<MarkedCode> instruction_set_marks(const binaries::BinaryFiles& files) {
   std::vector<MarkedCode> marks;
   std::map<uint64_t, bool> is_thumb_from;
   for (const auto& file : files.all) {
-    if (!arch_info(file->identity().arch).has_thumb) continue;
+    if (!arch::arch_info(file->identity().arch).has_thumb) continue;
     GElf_Ehdr header;
     if (const uint64_t entry = entry_point(*file); entry != 0 && gelf_getehdr(file->elf(), &header))
       marks.push_back({{entry, entry + 1}, entry != header.e_entry});
@@ -88,7 +88,7 @@ std::vector<MarkedCode> instruction_set_marks(const BinaryFiles& files) {
   return marks;
 }
 
-Code code_of(const Architecture& architecture, const std::shared_ptr<ElfFile>& file,
+Code code_of(const Architecture& architecture, const std::shared_ptr<binaries::ElfFile>& file,
              std::span<const MarkedCode> marks) {
   Code code{architecture,
             [file](uint64_t address) { return file ? file->bytes_at(address) : Bytes(); }};
@@ -96,9 +96,9 @@ Code code_of(const Architecture& architecture, const std::shared_ptr<ElfFile>& f
   return code;
 }
 
-uint64_t entry_point(const ElfFile& file) {
+uint64_t entry_point(const binaries::ElfFile& file) {
   GElf_Ehdr header;
   return gelf_getehdr(file.elf(), &header) != nullptr ? without_thumb_bit(file, header.e_entry) : 0;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

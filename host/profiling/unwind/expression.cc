@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 using Result = std::optional<uint64_t>;
@@ -120,4 +120,4 @@ std::optional<uint64_t> evaluate(const Expression& expression, const Registers& 
   return Evaluator(registers, stack, cfa).run(expression);
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

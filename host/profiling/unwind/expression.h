@@ -6,7 +6,7 @@
 
 #include "host/profiling/unwind/registers.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 struct ExpressionStep {
   uint8_t opcode = 0;  // DW_OP_*
@@ -21,4 +21,4 @@ using Expression = std::vector<ExpressionStep>;
 std::optional<uint64_t> evaluate(const Expression& expression, const Registers& registers,
                                  const StackCopy& stack, std::optional<uint64_t> cfa);
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -6,7 +6,7 @@
 
 #include "host/profiling/unwind/registers.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 using Bytes = std::span<const uint8_t>;
 
@@ -24,16 +24,16 @@ struct Effect {
     kRangeCheck  // Something is compared with base + immediate, as before a jump table.
   };
   Op op = Op::kClobber;
-  Register reg = kZero;
-  Register base = kZero;
-  Register index = kZero;
+  arch::Register reg = kZero;
+  arch::Register base = kZero;
+  arch::Register index = kZero;
   uint8_t shift = 0;
   uint8_t bytes = 8;       // Of a load.
   bool is_signed = false;  // Of a load, or of the index of an addition.
   int64_t immediate = 0;
   uint16_t list = 0;
 
-  bool stores(Register wanted) const {
+  bool stores(arch::Register wanted) const {
     return op == Op::kStore ? reg == wanted : op == Op::kStoreList && contains(list, wanted);
   }
 };
@@ -56,7 +56,7 @@ enum class Flow : uint8_t {
 struct Instruction {
   uint8_t bytes = 0;
   Flow flow = Flow::kNext;
-  Register target_register = kZero;
+  arch::Register target_register = kZero;
   uint8_t effect_count = 0;
   // If a condition fails, execution goes on this far from the instruction's start instead.
   uint8_t may_skip_bytes = 0;
@@ -70,22 +70,23 @@ struct Instruction {
   bool is_call() const { return flow == Flow::kCall || flow == Flow::kIndirectCall; }
 
   void emit(const Effect& effect) { effect_storage[effect_count++] = effect; }
-  void clobber(Register reg) { emit({.reg = reg}); }
-  void add(Register reg, Register base, int64_t immediate) {
+  void clobber(arch::Register reg) { emit({.reg = reg}); }
+  void add(arch::Register reg, arch::Register base, int64_t immediate) {
     emit({.op = Effect::Op::kAdd, .reg = reg, .base = base, .immediate = immediate});
   }
-  void assign(Register reg, uint64_t value) { add(reg, kZero, static_cast<int64_t>(value)); }
-  void load(Register reg, Register base, int64_t offset, uint8_t size = 8, bool is_signed = false) {
+  void assign(arch::Register reg, uint64_t value) { add(reg, kZero, static_cast<int64_t>(value)); }
+  void load(arch::Register reg, arch::Register base, int64_t offset, uint8_t size = 8,
+            bool is_signed = false) {
     emit({Effect::Op::kLoad, reg, base, kZero, 0, size, is_signed, offset});
   }
-  void store(Register reg, Register base, int64_t offset) {
+  void store(arch::Register reg, arch::Register base, int64_t offset) {
     emit({.op = Effect::Op::kStore, .reg = reg, .base = base, .immediate = offset});
   }
   void go(Flow how, uint64_t address) {
     flow = how;
     target = address;
   }
-  void go_through(Flow how, Register reg) {
+  void go_through(Flow how, arch::Register reg) {
     flow = how;
     target_register = reg;
   }
@@ -111,4 +112,4 @@ inline uint64_t read_integer(Bytes from, size_t size) {
   return value;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -3,7 +3,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <utility>
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 using Kind = Value::Kind;
@@ -155,4 +155,4 @@ void walk_paths(const Code& code, const CodeMap& map, Path start, const PathVisi
   Walker(code, map, visitor).run(std::move(start));
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

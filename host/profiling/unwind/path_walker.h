@@ -6,7 +6,7 @@
 #include "host/profiling/unwind/abstract_state.h"
 #include "host/profiling/unwind/code_map.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // One way through the code.
 struct Path {
@@ -32,4 +32,4 @@ struct PathVisitor {
 // give an instruction the same frame on every path, so each is visited once. The work is bounded.
 void walk_paths(const Code& code, const CodeMap& map, Path start, const PathVisitor& visitor);
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -10,28 +10,28 @@
 
 #include "host/profiling/unwind/unwinder.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
-constexpr Register kPc = kRegPc;
-constexpr Register kRegisterCount = kPc + 1;
+constexpr arch::Register kPc = arch::kRegPc;
+constexpr arch::Register kRegisterCount = kPc + 1;
 // Reads as zero and ignores writes. Only decoded instructions name it.
-constexpr Register kZero = kRegNone;
+constexpr arch::Register kZero = arch::kRegNone;
 
-constexpr bool contains(RegisterSet set, Register reg) {
-  return (set & set_of(reg)) != 0;
+constexpr bool contains(arch::RegisterSet set, arch::Register reg) {
+  return (set & arch::set_of(reg)) != 0;
 }
 
 // One frame's registers, as far as they are known.
 struct Registers {
   std::array<uint64_t, kRegisterCount> values{};
-  RegisterSet known = 0;
+  arch::RegisterSet known = 0;
 
-  std::optional<uint64_t> get(Register reg) const {
+  std::optional<uint64_t> get(arch::Register reg) const {
     return contains(known, reg) ? std::optional(values[reg]) : std::nullopt;
   }
-  void set(Register reg, uint64_t value) {
+  void set(arch::Register reg, uint64_t value) {
     values[reg] = value;
-    known |= set_of(reg);
+    known |= arch::set_of(reg);
   }
 };
 
@@ -63,4 +63,4 @@ struct StackCopy {
   }
 };
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -8,7 +8,7 @@
 #include "host/profiling/unwind/registers.h"
 #include "host/profiling/unwind/unwinder.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // A rule that claims a larger frame is taken for a mistake.
 inline constexpr int64_t kMaxFrameBytes = 1 << 30;
@@ -21,7 +21,7 @@ struct SavedRegister {
     kExpression,  // reg = evaluate(expressions[operand])
     kLost,
   };
-  Register reg = 0;
+  arch::Register reg = 0;
   Place place = Place::kLost;
   int32_t operand = 0;
 
@@ -48,8 +48,8 @@ struct Rule {
   // No call leads to this return address: makecontext put it on the stack.
   bool is_synthetic = false;
   bool cfa_is_expression = false;
-  Register cfa_register = 0;
-  Register return_register = 0;
+  arch::Register cfa_register = 0;
+  arch::Register return_register = 0;
   int64_t cfa_offset = 0;
   // Set in the common rule that needs only sp, fp and the stack: the return address is at
   // cfa + link_slot, and the caller's fp at cfa + fp_slot unless that is 0.
@@ -61,7 +61,7 @@ struct Rule {
   auto operator<=>(const Rule&) const = default;
 
   // Null if the register keeps its value.
-  const SavedRegister* find(Register reg) const {
+  const SavedRegister* find(arch::Register reg) const {
     for (const SavedRegister& entry : saved) {
       if (entry.reg == reg) return &entry;
     }
@@ -72,4 +72,4 @@ struct Rule {
 // The rule at a link-time address. It lives as long as `source`.
 const Rule& find_rule(RuleSource& source, CodeAddress address);
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -5,10 +5,9 @@
 #include "host/profiling/unwind/addresses.h"
 #include "host/profiling/unwind/unwinder.h"
 
-namespace flame {
-namespace unwinding {
+namespace flame::host::unwind {
+
 struct Rule;
-}
 
 // Lets another thread unwind by the rules that a RuleSource's own thread has worked out, and by the
 // .eh_frame of files that it has opened. Each thread needs its own, which must not outlive the
@@ -16,11 +15,11 @@ struct Rule;
 class RuleCache {
  public:
   // As unwind(). False unless the stack reaches its root with no rule missing.
-  bool unwind_to_root(Arch arch, const UserState& state, std::span<const CodeRegion> regions,
+  bool unwind_to_root(arch::Arch arch, const UserState& state, std::span<const CodeRegion> regions,
                       std::vector<UnwoundFrame>& frames);
 
   // At a link-time address. Null if only the source's own thread can work it out.
-  const unwinding::Rule* find(RuleSource& source, unwinding::CodeAddress address) {
+  const Rule* find(RuleSource& source, CodeAddress address) {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     Slot& slot = slots_[address.value() * kGoldenRatio >> (64 - kSlotBits)];
     if (slot.address != address.value() || slot.source != &source ||
@@ -36,13 +35,13 @@ class RuleCache {
   struct Slot {
     uint64_t address = 0;
     const RuleSource* source = nullptr;
-    const unwinding::Rule* rule = nullptr;
+    const Rule* rule = nullptr;
     bool is_return = false;
   };
 
-  static const unwinding::Rule* find_under_lock(RuleSource& source, unwinding::CodeAddress address);
+  static const Rule* find_under_lock(RuleSource& source, CodeAddress address);
 
   std::vector<Slot> slots_ = std::vector<Slot>(1 << kSlotBits);
 };
 
-}  // namespace flame
+}  // namespace flame::host::unwind

@@ -12,8 +12,7 @@
 #include "host/profiling/unwind/rule_cache.h"
 #include "host/profiling/unwind/special_frames.h"
 
-namespace flame {
-namespace unwinding {
+namespace flame::host::unwind {
 namespace {
 
 void add_fast_path(const Architecture& architecture, Rule& rule) {
@@ -35,7 +34,7 @@ void add_fast_path(const Architecture& architecture, Rule& rule) {
 // Works out one binary's rules, from the best source that has an answer.
 class RuleFinder {
  public:
-  RuleFinder(const Architecture& architecture, BinaryFiles files)
+  RuleFinder(const Architecture& architecture, binaries::BinaryFiles files)
       : files_(std::move(files)),
         tables_(architecture, files_),
         exception_index_(files_.code),
@@ -117,7 +116,7 @@ class RuleFinder {
     return call && call->is_call();
   }
 
-  BinaryFiles files_;
+  binaries::BinaryFiles files_;
   CfiTables tables_;
   ExceptionIndex exception_index_;
   Code code_;
@@ -126,43 +125,40 @@ class RuleFinder {
 };
 
 }  // namespace
-}  // namespace unwinding
 
 struct RuleSource::State {
   // Null for a rule that has not been worked out.
   struct Cache {
-    const unwinding::Rule*& operator[](unwinding::CodeAddress address) {
+    const Rule*& operator[](CodeAddress address) {
       return (address.is_return() ? at_return_address : at_program_counter)[address.value()];
     }
 
-    boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_program_counter;
-    boost::unordered_flat_map<uint64_t, const unwinding::Rule*> at_return_address;
+    boost::unordered_flat_map<uint64_t, const Rule*> at_program_counter;
+    boost::unordered_flat_map<uint64_t, const Rule*> at_return_address;
   };
 
-  const unwinding::Rule* keep(unwinding::Rule rule) {
-    return &*rules.insert(std::move(rule)).first;
-  }
+  const Rule* keep(Rule rule) { return &*rules.insert(std::move(rule)).first; }
 
-  const unwinding::Architecture* architecture = nullptr;
-  std::function<BinaryFiles()> load;
+  const Architecture* architecture = nullptr;
+  std::function<binaries::BinaryFiles()> load;
   Cache owners_cache;  // Spares the source's own thread the lock.
 
   std::mutex mutex;  // For all below.
-  std::optional<unwinding::RuleFinder> finder;
+  std::optional<RuleFinder> finder;
   // Thousands of addresses share a few hundred rules, which then stay in the CPU's cache.
-  std::set<unwinding::Rule> rules;
+  std::set<Rule> rules;
   Cache cache;
 };
 
-RuleSource::RuleSource(Arch arch, std::function<BinaryFiles()> load)
+RuleSource::RuleSource(arch::Arch arch, std::function<binaries::BinaryFiles()> load)
     : state_(std::make_unique<State>()) {
-  state_->architecture = unwinding::find_architecture(arch);
+  state_->architecture = find_architecture(arch);
   state_->load = std::move(load);
 }
 
 RuleSource::~RuleSource() = default;
 
-const unwinding::Rule& unwinding::find_rule(RuleSource& source, CodeAddress address) {
+const Rule& unwinding::find_rule(RuleSource& source, CodeAddress address) {
   RuleSource::State& state = source.state();
   const Rule*& own = state.owners_cache[address];
   if (own != nullptr) return *own;
@@ -175,15 +171,14 @@ const unwinding::Rule& unwinding::find_rule(RuleSource& source, CodeAddress addr
   return *rule;
 }
 
-const unwinding::Rule* RuleCache::find_under_lock(RuleSource& source,
-                                                  unwinding::CodeAddress address) {
+const Rule* RuleCache::find_under_lock(RuleSource& source, CodeAddress address) {
   RuleSource::State& state = source.state();
   const std::lock_guard lock(state.mutex);
-  const unwinding::Rule*& rule = state.cache[address];
+  const Rule*& rule = state.cache[address];
   if (rule == nullptr && state.finder) {
     if (auto plain = state.finder->find_plain(address)) rule = state.keep(*std::move(plain));
   }
   return rule;
 }
 
-}  // namespace flame
+}  // namespace flame::host::unwind

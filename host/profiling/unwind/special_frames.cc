@@ -5,7 +5,7 @@
 #include "host/profiling/unwind/abstract_state.h"
 #include "host/profiling/unwind/analysis.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 constexpr size_t kMaxEntryBytes = 256;
@@ -22,7 +22,7 @@ std::string_view text_at(const Code& code, uint64_t address, size_t limit) {
   return {reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), limit)};
 }
 
-bool starts_at(const Code& code, const SignalTrampoline& trampoline, uint64_t address) {
+bool starts_at(const Code& code, const arch::SignalTrampoline& trampoline, uint64_t address) {
   return trampoline.matches(text_at(code, address, trampoline.bytes()));
 }
 
@@ -73,7 +73,7 @@ bool follows_call_and_arguments(const Code& code, uint64_t address) {
 std::optional<Rule> signal_trampoline_rule(const Code& code, CodeAddress address) {
   const Architecture& architecture = code.architecture;
   const auto trampoline =
-      std::ranges::find_if(architecture.signal_trampolines, [&](const SignalTrampoline& one) {
+      std::ranges::find_if(architecture.signal_trampolines, [&](const arch::SignalTrampoline& one) {
         return starts_at(code, one, address.value()) ||
                (!address.is_return() && starts_at(code, one, address.value() - one.load.size()));
       });
@@ -83,7 +83,7 @@ std::optional<Rule> signal_trampoline_rule(const Code& code, CodeAddress address
             .cfa_register = architecture.sp,
             .return_register = kPc};
   int32_t offset = trampoline->context_offset;
-  for (const Register reg : architecture.signal_context) {
+  for (const arch::Register reg : architecture.signal_context) {
     rule.saved.push_back({reg, SavedRegister::Place::kStack, offset});
     offset += architecture.word_bytes;
   }
@@ -152,4 +152,4 @@ bool ends_musl_main(const Code& code, ReturnAddress address) {
          follows_call_and_arguments(code, address.value - call->bytes);
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

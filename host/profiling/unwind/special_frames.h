@@ -7,7 +7,7 @@
 #include "host/profiling/unwind/code_map.h"
 #include "host/profiling/unwind/rule.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // Nothing unless `address` is in the trampoline that signal handlers return to.
 std::optional<Rule> signal_trampoline_rule(const Code& code, CodeAddress address);
@@ -25,4 +25,4 @@ bool ends_context(const Code& code, ReturnAddress address);
 // that caller is the root. Whether `address` is where main would return to.
 bool ends_musl_main(const Code& code, ReturnAddress address);
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -1,6 +1,6 @@
 #include "host/profiling/unwind/stepper.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 using Place = SavedRegister::Place;
@@ -41,7 +41,7 @@ void Stepper::restore(const Rule& rule, uint64_t cfa) {
     if (saved.place == Place::kRegister) value = before->get(saved.operand);
     if (saved.place == Place::kExpression)
       value = evaluate(rule.expressions[saved.operand], *before, stack_, cfa);
-    registers_.known &= ~set_of(saved.reg);
+    registers_.known &= ~arch::set_of(saved.reg);
     if (value) registers_.set(saved.reg, *value);
   }
   registers_.set(architecture_.sp, cfa);
@@ -51,17 +51,17 @@ void Stepper::restore(const Rule& rule, uint64_t cfa) {
     if (const std::optional<uint64_t> value = stack_.read(slot)) {
       registers_.set(saved.reg, *value);
     } else if (slot >= floor_) {  // Below that, an epilogue has already popped it.
-      registers_.known &= ~set_of(saved.reg);
-      beyond_copy_ |= set_of(saved.reg);
+      registers_.known &= ~arch::set_of(saved.reg);
+      beyond_copy_ |= arch::set_of(saved.reg);
     }
   }
 }
 
-void Stepper::forget_caller_saved(Register return_register) {
+void Stepper::forget_caller_saved(arch::Register return_register) {
   // The link register outlives only a helper that returns through another.
-  const RegisterSet kept =
-      architecture_.callee_saved | set_of(architecture_.sp) | set_of(architecture_.link);
-  registers_.known &= kept & ~set_of(return_register);
+  const arch::RegisterSet kept = architecture_.callee_saved | arch::set_of(architecture_.sp) |
+                                 arch::set_of(architecture_.link);
+  registers_.known &= kept & ~arch::set_of(return_register);
 }
 
 void Stepper::restore_deferred() {
@@ -140,4 +140,4 @@ void Stepper::arrive(CodeAddress address) {
   registers_.set(kPc, address.value());
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

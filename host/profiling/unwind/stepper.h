@@ -6,7 +6,7 @@
 #include "host/profiling/unwind/architecture.h"
 #include "host/profiling/unwind/rule.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // Holds one frame's registers and turns them into its caller's.
 class Stepper {
@@ -50,7 +50,7 @@ class Stepper {
   };
 
   void restore_deferred();
-  void forget_caller_saved(Register return_register);
+  void forget_caller_saved(arch::Register return_register);
   std::optional<uint64_t> find_cfa(const Rule& rule) const;
   void restore(const Rule& rule, uint64_t cfa);
   void arrive(CodeAddress address);
@@ -61,10 +61,10 @@ class Stepper {
   uint64_t floor_;  // The stack pointer where the thread was last interrupted.
   CodeAddress address_;
   uint64_t code_mask_;
-  RegisterSet beyond_copy_ = 0;  // Unknown for want of stack bytes.
-  bool sp_is_exact_ = true;      // If not, it is a lower bound.
+  arch::RegisterSet beyond_copy_ = 0;  // Unknown for want of stack bytes.
+  bool sp_is_exact_ = true;            // If not, it is a lower bound.
   std::array<DeferredStep, 64> deferred_;
   size_t deferred_count_ = 0;
 };
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

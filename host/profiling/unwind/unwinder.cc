@@ -6,8 +6,7 @@
 #include "host/profiling/unwind/rule_cache.h"
 #include "host/profiling/unwind/stepper.h"
 
-namespace flame {
-namespace unwinding {
+namespace flame::host::unwind {
 namespace {
 
 const Rule kNoCode{.kind = Rule::Kind::kCodeMissing};
@@ -19,9 +18,9 @@ Registers read_registers(const Architecture& architecture, const UserState& stat
   uint64_t offset = 0;
   for (size_t number = 0; number < architecture.perf_registers.size(); ++number) {
     if (!contains(state.register_mask, number)) continue;
-    const Register reg = architecture.perf_registers[number];
+    const arch::Register reg = architecture.perf_registers[number];
     const std::optional<uint64_t> value = words.read(offset);
-    if (value && reg != kRegNone) registers.set(reg, *value);
+    if (value && reg != arch::kRegNone) registers.set(reg, *value);
     offset += 8;
   }
   return registers;
@@ -146,7 +145,7 @@ class StackWalk {
   bool only_tables_ = true;
 };
 
-StackEnd walk_stack(Arch arch, std::span<const uint64_t> chain, const UserState& state,
+StackEnd walk_stack(arch::Arch arch, std::span<const uint64_t> chain, const UserState& state,
                     std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
                     RuleCache* cache = nullptr) {
   frames.clear();
@@ -165,22 +164,22 @@ StackEnd walk_stack(Arch arch, std::span<const uint64_t> chain, const UserState&
 }
 
 }  // namespace
-}  // namespace unwinding
 
-StackEnd unwind(Arch arch, const UserState& state, std::span<const CodeRegion> regions,
+StackEnd unwind(arch::Arch arch, const UserState& state, std::span<const CodeRegion> regions,
                 std::vector<UnwoundFrame>& frames) {
-  return unwinding::walk_stack(arch, {}, state, regions, frames);
+  return walk_stack(arch, {}, state, regions, frames);
 }
 
-bool RuleCache::unwind_to_root(Arch arch, const UserState& state,
+bool RuleCache::unwind_to_root(arch::Arch arch, const UserState& state,
                                std::span<const CodeRegion> regions,
                                std::vector<UnwoundFrame>& frames) {
-  return unwinding::walk_stack(arch, {}, state, regions, frames, this) == StackEnd::kRoot;
+  return walk_stack(arch, {}, state, regions, frames, this) == StackEnd::kRoot;
 }
 
-StackEnd repair_callchain(Arch arch, std::span<const uint64_t> user_chain, const UserState& state,
-                          std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames) {
-  return unwinding::walk_stack(arch, user_chain, state, regions, frames);
+StackEnd repair_callchain(arch::Arch arch, std::span<const uint64_t> user_chain,
+                          const UserState& state, std::span<const CodeRegion> regions,
+                          std::vector<UnwoundFrame>& frames) {
+  return walk_stack(arch, user_chain, state, regions, frames);
 }
 
-}  // namespace flame
+}  // namespace flame::host::unwind

@@ -11,13 +11,13 @@
 #include "common/arch/arch.h"
 #include "host/profiling/binaries/elf_file.h"
 
-namespace flame {
+namespace flame::host::unwind {
 
 // The unwind rules of one binary, each worked out once. For one thread at a time.
 class RuleSource {
  public:
   // `load` is called once, when a rule is first needed: most mapped files are never on a stack.
-  RuleSource(Arch arch, std::function<BinaryFiles()> load);
+  RuleSource(arch::Arch arch, std::function<binaries::BinaryFiles()> load);
   ~RuleSource();
 
   struct State;
@@ -80,12 +80,13 @@ enum class StackEnd : uint8_t {
 inline constexpr size_t kMaxUnwoundFrames = 16384;
 
 // Replaces `frames` with the stack, innermost first. `regions` is sorted and does not overlap.
-StackEnd unwind(Arch arch, const UserState& state, std::span<const CodeRegion> regions,
+StackEnd unwind(arch::Arch arch, const UserState& state, std::span<const CodeRegion> regions,
                 std::vector<UnwoundFrame>& frames);
 
 // The same from the kernel's user callchain, which is wrong on riscv64 and aarch64 until it
 // is repaired from the registers. `state.stack` may hold only the first few hundred bytes.
-StackEnd repair_callchain(Arch arch, std::span<const uint64_t> user_chain, const UserState& state,
-                          std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames);
+StackEnd repair_callchain(arch::Arch arch, std::span<const uint64_t> user_chain,
+                          const UserState& state, std::span<const CodeRegion> regions,
+                          std::vector<UnwoundFrame>& frames);
 
-}  // namespace flame
+}  // namespace flame::host::unwind

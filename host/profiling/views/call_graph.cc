@@ -4,11 +4,11 @@
 #include <limits>
 #include <map>
 
-#include "host/support/text.h"
-#include "host/render/labels.h"
 #include "common/base/error.h"
+#include "host/render/labels.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 constexpr size_t kNamesOffered = 5;
@@ -36,7 +36,8 @@ ArcTallies tally_arcs(const FunctionTable& table, const std::vector<CallNode>& t
   for (const CallNode& node : tree) {
     while (!path.empty() && path.back().depth >= node.depth) path.pop_back();
     const Function& function = table.functions[node.function];
-    if (function.kind == FunctionKind::kTruncated) path.push_back({node.depth, node.function, {}});
+    if (function.kind == model::FunctionKind::kTruncated)
+      path.push_back({node.depth, node.function, {}});
     if (!is_code(function.kind)) continue;
 
     ArcTally& arc = arcs[{path.empty() ? table.all : path.back().function, node.function}];
@@ -74,7 +75,7 @@ std::vector<FunctionId> by_total(const std::vector<CallGraph::Node>& nodes,
 
 }  // namespace
 
-CallGraph::CallGraph(const Profile& profile, const Measure& measure) {
+CallGraph::CallGraph(const model::Profile& profile, const model::Measure& measure) {
   const FunctionTable table(profile);
   const std::vector<CallNode> tree = build_call_tree(profile, measure, table);
   std::vector<FunctionCost> costs = function_costs(table, tree);
@@ -106,14 +107,15 @@ std::vector<FunctionId> CallGraph::named(const std::string& name) const {
   std::vector<std::string> near;
   for (const FunctionId id : order) {
     const std::string& candidate = nodes[id].cost.function.name;
-    if (std::ranges::count(name_forms(candidate), name) > 0) found.push_back(id);
+    if (std::ranges::count(render::name_forms(candidate), name) > 0) found.push_back(id);
     if (near.size() < kNamesOffered && candidate.find(name) != std::string::npos) {
-      near.push_back(fit_label(candidate, kOfferedNameColumns));
+      near.push_back(render::fit_label(candidate, kOfferedNameColumns));
     }
   }
   if (!found.empty()) return found;
-  throw Error("no sampled function is named '" + name + "'; " +
-              (near.empty() ? "flamehost report lists them" : "the nearest are " + joined(near)));
+  throw base::Error(
+      "no sampled function is named '" + name + "'; " +
+      (near.empty() ? "flamehost report lists them" : "the nearest are " + support::joined(near)));
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

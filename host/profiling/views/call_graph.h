@@ -6,7 +6,7 @@
 
 #include "host/profiling/views/flat_profile.h"
 
-namespace flame {
+namespace flame::host::views {
 
 // The samples in which one function had called another, each counted once.
 struct Arc {
@@ -25,7 +25,7 @@ struct CallGraph {
     std::vector<Arc> callees;
   };
 
-  CallGraph(const Profile& profile, const Measure& measure);
+  CallGraph(const model::Profile& profile, const model::Measure& measure);
 
   // In order, those with this name or a shorter form of it; all, if it is empty. Throws Error,
   // with the nearest names, if there is none.
@@ -38,4 +38,4 @@ struct CallGraph {
 // As gprof calls it.
 inline constexpr const char* kNoCaller = "<spontaneous>";
 
-}  // namespace flame
+}  // namespace flame::host::views

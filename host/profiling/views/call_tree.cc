@@ -6,7 +6,7 @@
 #include <tuple>
 #include <unordered_map>
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 uint64_t pair_key(uint32_t high, uint32_t low) {
@@ -16,14 +16,15 @@ uint64_t pair_key(uint32_t high, uint32_t low) {
 // Nodes in order of creation, so a parent comes before its children.
 class TreeBuilder {
  public:
-  TreeBuilder(const Profile& profile, const FunctionTable& table)
+  TreeBuilder(const model::Profile& profile, const FunctionTable& table)
       : profile_(profile), table_(table), nodes_{{.function = table.all, .inlined = false}} {}
 
-  void add(ThreadId thread, StackId leaf, uint64_t weight) {
+  void add(model::ThreadId thread, model::StackId leaf, uint64_t weight) {
     const FunctionId comm = table_.of_thread[thread];
     uint32_t node = comm == table_.all ? 0 : child(0, comm, false);
     unseen_.clear();
-    for (StackId stack = leaf; stack != kEmptyStack; stack = profile_.stacks[stack].parent) {
+    for (model::StackId stack = leaf; stack != model::kEmptyStack;
+         stack = profile_.stacks[stack].parent) {
       if (const auto seen = by_stack_.find(pair_key(comm, stack)); seen != by_stack_.end()) {
         node = seen->second;
         break;
@@ -31,7 +32,7 @@ class TreeBuilder {
       unseen_.push_back(stack);
     }
     for (auto stack = unseen_.rbegin(); stack != unseen_.rend(); ++stack) {
-      const FrameId frame = profile_.stacks[*stack].frame;
+      const model::FrameId frame = profile_.stacks[*stack].frame;
       node = child(node, table_.of_frame[frame], profile_.frames[frame].inlined);
       by_stack_.emplace(pair_key(comm, *stack), node);
     }
@@ -70,36 +71,41 @@ class TreeBuilder {
     }
   }
 
-  const Profile& profile_;
+  const model::Profile& profile_;
   const FunctionTable& table_;
   std::vector<CallNode> nodes_;
   std::vector<uint32_t> parents_{0};
   std::unordered_map<uint64_t, uint32_t> by_parent_;
   std::unordered_map<uint64_t, uint32_t> by_stack_;
-  std::vector<StackId> unseen_;
+  std::vector<model::StackId> unseen_;
 };
 
 }  // namespace
 
-FunctionTable::FunctionTable(const Profile& profile)
+FunctionTable::FunctionTable(const model::Profile& profile)
     : of_frame(profile.frames.size()), of_thread(profile.threads.size()) {
-  const auto name = [&](StringId id) {
+  const auto name = [&](model::StringId id) {
     return profile.strings[id].empty() ? "[unknown]" : std::string_view(profile.strings[id]);
   };
-  using Key = std::tuple<std::string_view, ModuleId, FunctionKind, bool, ThreadState, bool>;
+  using Key = std::tuple<std::string_view, model::ModuleId, model::FunctionKind, bool,
+                         model::ThreadState, bool>;
   std::map<Key, std::vector<FunctionId*>> uses;
-  const Key whole{"all", kNoModule, FunctionKind::kAll, false, {}, false};
+  const Key whole{"all", model::kNoModule, model::FunctionKind::kAll, false, {}, false};
   uses[whole].push_back(&all);
   for (size_t i = 0; i < profile.frames.size(); ++i) {
-    const Frame& frame = profile.frames[i];
+    const model::Frame& frame = profile.frames[i];
     uses[{name(frame.function), frame.module, frame.kind, frame.kernel, frame.state,
           frame.wait_mechanism}]
         .push_back(&of_frame[i]);
   }
   for (size_t i = 0; i < profile.threads.size(); ++i) {
-    const Key key{
-        name(profile.threads[i].name), kNoModule, FunctionKind::kThread, false, {}, false};
-    uses[has_bare_stacks(profile) ? whole : key].push_back(&of_thread[i]);
+    const Key key{name(profile.threads[i].name),
+                  model::kNoModule,
+                  model::FunctionKind::kThread,
+                  false,
+                  {},
+                  false};
+    uses[model::has_bare_stacks(profile) ? whole : key].push_back(&of_thread[i]);
   }
   for (const auto& [key, ids] : uses) {
     for (FunctionId* id : ids) *id = functions.size();
@@ -108,7 +114,7 @@ FunctionTable::FunctionTable(const Profile& profile)
   }
 }
 
-std::vector<CallNode> build_call_tree(const Profile& profile, const Measure& measure,
+std::vector<CallNode> build_call_tree(const model::Profile& profile, const model::Measure& measure,
                                       const FunctionTable& table) {
   TreeBuilder builder(profile, table);
   for (size_t i = 0; i < measure.size(); ++i) {
@@ -117,4 +123,4 @@ std::vector<CallNode> build_call_tree(const Profile& profile, const Measure& mea
   return std::move(builder).finish();
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -6,28 +6,28 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::views {
 
 using FunctionId = uint32_t;
 
 // False for a thread, the whole profile and [truncated].
-inline bool is_code(FunctionKind kind) {
-  return kind == FunctionKind::kCode || kind == FunctionKind::kUnnamed;
+inline bool is_code(model::FunctionKind kind) {
+  return kind == model::FunctionKind::kCode || kind == model::FunctionKind::kUnnamed;
 }
 
 // What a box represents: a function over all its addresses, a thread name, or the whole profile.
 struct Function {
   std::string name;
-  ModuleId module = kNoModule;
-  FunctionKind kind = FunctionKind::kCode;
+  model::ModuleId module = model::kNoModule;
+  model::FunctionKind kind = model::FunctionKind::kCode;
   bool kernel = false;
-  ThreadState state = ThreadState::kRunning;
+  model::ThreadState state = model::ThreadState::kRunning;
   bool wait_mechanism = false;
 };
 
 // Sorted by name, so that ordering boxes is comparing ids.
 struct FunctionTable {
-  explicit FunctionTable(const Profile& profile);
+  explicit FunctionTable(const model::Profile& profile);
 
   std::vector<Function> functions;
   std::vector<FunctionId> of_frame;
@@ -46,7 +46,7 @@ struct CallNode {
 
 // The samples merged by thread name and then by function, in preorder with siblings by name.
 // The first node is the whole profile; no other has a total of 0.
-std::vector<CallNode> build_call_tree(const Profile& profile, const Measure& measure,
+std::vector<CallNode> build_call_tree(const model::Profile& profile, const model::Measure& measure,
                                       const FunctionTable& table);
 
-}  // namespace flame
+}  // namespace flame::host::views

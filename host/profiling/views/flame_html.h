@@ -5,7 +5,7 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::views {
 
 struct FlamePageOptions {
   std::string_view title;        // If empty, it is made from the profile's origin.
@@ -17,7 +17,7 @@ struct FlamePageOptions {
 };
 
 // One page that needs nothing else.
-void write_flame_html(std::ostream& out, const Profile& profile, const Measure& shown_first,
-                      const FlamePageOptions& options = {});
+void write_flame_html(std::ostream& out, const model::Profile& profile,
+                      const model::Measure& shown_first, const FlamePageOptions& options = {});
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -2,15 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "host/profiling/views/call_tree.h"
+#include "host/profiling/views/summary.h"
+#include "host/profiling/views/svg_picture.h"
+#include "host/render/labels.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 #include "host/support/widths.h"
-#include "host/profiling/views/call_tree.h"
-#include "host/render/labels.h"
-#include "host/profiling/views/summary.h"
-#include "host/profiling/views/svg_picture.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 constexpr size_t kWarmTones = 6;
@@ -26,7 +26,7 @@ constexpr std::string_view kPatterns = R"svg(<defs>
 // Where there are waits, hue says what the thread did, and a darker tone marks the kernel.
 std::string state_styles() {
   std::string css;
-  for (const ThreadStateInfo& state : kThreadStates) {
+  for (const model::ThreadStateInfo& state : model::kThreadStates) {
     for (const auto& [suffix, fill] : {std::pair{"", state.fill}, {"-kernel", state.kernel_fill}}) {
       if (!fill.empty())
         css += fmt::format(".{}{} rect {{ fill: {}; }}\n", state.name, suffix, fill);
@@ -35,11 +35,11 @@ std::string state_styles() {
   return css;
 }
 
-std::vector<SvgKey> legend_of(const Measure& measure) {
+std::vector<SvgKey> legend_of(const model::Measure& measure) {
   std::vector<SvgKey> legend;
-  for (const ThreadState state : legend_states(measure)) {
-    const std::string name(info_of(state).name);
-    legend.push_back({state == ThreadState::kRunning ? "warm1" : name, name});
+  for (const model::ThreadState state : legend_states(measure)) {
+    const std::string name(model::info_of(state).name);
+    legend.push_back({state == model::ThreadState::kRunning ? "warm1" : name, name});
     legend.push_back({name + "-kernel", "in the kernel"});
   }
   if (legend.empty()) {
@@ -53,42 +53,43 @@ std::vector<SvgKey> legend_of(const Measure& measure) {
 }
 
 std::string style_of(const Function& function, bool inlined, bool has_waits) {
-  if (function.kind == FunctionKind::kAll) return "all";
-  if (function.kind == FunctionKind::kThread) return "thread";
-  if (function.kind == FunctionKind::kTruncated) return "truncated";
+  if (function.kind == model::FunctionKind::kAll) return "all";
+  if (function.kind == model::FunctionKind::kThread) return "thread";
+  if (function.kind == model::FunctionKind::kTruncated) return "truncated";
   uint32_t hash = 0;
   for (const unsigned char byte : function.name) hash = hash * 31 + byte;
   std::string style = fmt::format("warm{}", hash % kWarmTones);
-  if (function.kind == FunctionKind::kUnnamed) style = "unnamed";
+  if (function.kind == model::FunctionKind::kUnnamed) style = "unnamed";
   if (function.kernel) style = "kernel";
-  if (function.state != ThreadState::kRunning || (has_waits && function.kernel)) {
-    style = fmt::format("{}{}", info_of(function.state).name, function.kernel ? "-kernel" : "");
+  if (function.state != model::ThreadState::kRunning || (has_waits && function.kernel)) {
+    style =
+        fmt::format("{}{}", model::info_of(function.state).name, function.kernel ? "-kernel" : "");
   }
   return inlined ? style + " inlined" : style;
 }
 
-std::string tooltip(const Profile& profile, const Measure& measure, const Function& function,
-                    const CallNode& node, uint64_t whole) {
+std::string tooltip(const model::Profile& profile, const model::Measure& measure,
+                    const Function& function, const CallNode& node, uint64_t whole) {
   const std::string amount = measure.has_duration()
-                                 ? scaled_text(node.total, measure.unit)
-                                 : grouped(node.total) + " " + measure.unit.name();
+                                 ? support::scaled_text(node.total, measure.unit)
+                                 : support::grouped(node.total) + " " + measure.unit.name();
   std::string text = fmt::format("{} ({}, {:.2f}%; self {:.2f}%)", function.name, amount,
                                  percent(node.total, whole), percent(node.self, whole));
-  if (function.module != kNoModule) text += " · " + module_name(profile, function.module);
+  if (function.module != model::kNoModule) text += " · " + module_name(profile, function.module);
   if (function.kernel) text += " · kernel";
-  if (function.state != ThreadState::kRunning)
-    text.append(" · ").append(info_of(function.state).name);
+  if (function.state != model::ThreadState::kRunning)
+    text.append(" · ").append(model::info_of(function.state).name);
   if (node.inlined) text += " · inlined";
   return text;
 }
 
 }  // namespace
 
-void write_flame_svg(std::ostream& out, const Profile& profile, const Measure& measure,
-                     std::string_view title) {
+void write_flame_svg(std::ostream& out, const model::Profile& profile,
+                     const model::Measure& measure, std::string_view title) {
   FunctionTable table(profile);
   for (Function& function : table.functions) {
-    function.name = cut_text(function.name, kMaxDrawnNameColumns);
+    function.name = render::cut_text(function.name, support::kMaxDrawnNameColumns);
   }
   const std::string style = measure.has_duration() ? state_styles() : "";
   SvgPicture picture{.title = profile_title(profile.origin, title),
@@ -101,14 +102,14 @@ void write_flame_svg(std::ostream& out, const Profile& profile, const Measure& m
   picture.box = [&](size_t index) {
     const CallNode& node = picture.nodes[index];
     const Function& function = table.functions[node.function];
-    const std::string name = printable(function.name);
-    return SvgBox{
-        .style = style_of(function, node.inlined, measure.has_duration()),
-        .name = is_searched(function.kind) ? name : "",
-        .labels = function.kind == FunctionKind::kCode ? name_forms(name) : std::vector{name},
-        .tooltip = tooltip(profile, measure, function, node, picture.nodes[0].total)};
+    const std::string name = support::printable(function.name);
+    return SvgBox{.style = style_of(function, node.inlined, measure.has_duration()),
+                  .name = is_searched(function.kind) ? name : "",
+                  .labels = function.kind == model::FunctionKind::kCode ? render::name_forms(name)
+                                                                        : std::vector{name},
+                  .tooltip = tooltip(profile, measure, function, node, picture.nodes[0].total)};
   };
   write_svg(out, picture);
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

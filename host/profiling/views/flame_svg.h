@@ -5,11 +5,11 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::views {
 
 // An SVG that is complete without its script, which adds zoom and search. An empty title is made
 // from the profile's origin.
-void write_flame_svg(std::ostream& out, const Profile& profile, const Measure& measure,
-                     std::string_view title);
+void write_flame_svg(std::ostream& out, const model::Profile& profile,
+                     const model::Measure& measure, std::string_view title);
 
-}  // namespace flame
+}  // namespace flame::host::views

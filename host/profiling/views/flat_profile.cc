@@ -4,7 +4,7 @@
 
 #include "host/profiling/views/summary.h"
 
-namespace flame {
+namespace flame::host::views {
 
 std::vector<FunctionCost> function_costs(const FunctionTable& table,
                                          const std::vector<CallNode>& tree) {
@@ -27,7 +27,7 @@ std::vector<FunctionCost> function_costs(const FunctionTable& table,
   return costs;
 }
 
-CallCounts add_calls(const Profile& profile, const FunctionTable& table,
+CallCounts add_calls(const model::Profile& profile, const FunctionTable& table,
                      std::vector<FunctionCost>& costs) {
   if (profile.call_counts.empty()) return {};
   std::vector<FunctionId> named(profile.strings.size(), table.all);
@@ -37,7 +37,7 @@ CallCounts add_calls(const Profile& profile, const FunctionTable& table,
   // The counts are of the whole run, and must not bring back what a filter took out.
   const bool is_whole = filter_line(profile).empty();
   CallCounts counts;
-  for (const CallCount& call : profile.call_counts) {
+  for (const model::CallCount& call : profile.call_counts) {
     const FunctionId caller = named[call.caller];
     const FunctionId callee = named[call.callee];
     counts[{caller, callee}] += call.count;
@@ -52,7 +52,8 @@ bool is_listed(const FunctionCost& cost) {
   return (cost.total > 0 || cost.known_to_run) && is_code(cost.function.kind);
 }
 
-std::vector<FunctionCost> hottest_first(const Profile& profile, const Measure& measure) {
+std::vector<FunctionCost> hottest_first(const model::Profile& profile,
+                                        const model::Measure& measure) {
   const FunctionTable table(profile);
   std::vector<FunctionCost> costs = function_costs(table, build_call_tree(profile, measure, table));
   add_calls(profile, table, costs);
@@ -63,4 +64,4 @@ std::vector<FunctionCost> hottest_first(const Profile& profile, const Measure& m
   return costs;
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

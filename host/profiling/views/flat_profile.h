@@ -7,7 +7,7 @@
 
 #include "host/profiling/views/call_tree.h"
 
-namespace flame {
+namespace flame::host::views {
 
 // A sample counts once in the total of a recursive function.
 struct FunctionCost {
@@ -29,13 +29,14 @@ std::vector<FunctionCost> function_costs(const FunctionTable& table,
 using CallCounts = std::map<std::pair<FunctionId, FunctionId>, uint64_t>;
 
 // Adds the profile's counts of calls to the costs, and returns them.
-CallCounts add_calls(const Profile& profile, const FunctionTable& table,
+CallCounts add_calls(const model::Profile& profile, const FunctionTable& table,
                      std::vector<FunctionCost>& costs);
 
 // Code that is on some stack, or is known to have run.
 bool is_listed(const FunctionCost& cost);
 
 // The listed functions, by self and then by total.
-std::vector<FunctionCost> hottest_first(const Profile& profile, const Measure& measure);
+std::vector<FunctionCost> hottest_first(const model::Profile& profile,
+                                        const model::Measure& measure);
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -8,11 +8,11 @@
 #include <unordered_map>
 #include <utility>
 
-#include "host/profiling/model/known_fields.h"
 #include "common/base/error.h"
 #include "common/base/strings.h"
+#include "host/profiling/model/known_fields.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 // In the order of GroupKey: perf's word, the plain one, and another that users try.
@@ -29,20 +29,20 @@ GroupKey parse_key(std::string_view word) {
     if (std::ranges::count(kWords[key], word) > 0) return static_cast<GroupKey>(key);
     choices.push_back(fmt::format("{} ({})", kWords[key][0], kWords[key][1]));
   }
-  throw UsageError(
+  throw base::UsageError(
       fmt::format("--sort has no key '{}'; it takes {}", word, fmt::join(choices, ", ")));
 }
 
 using Identity = std::vector<uint32_t>;
 
-Identity identity(const Thread& thread, GroupKey key) {
+Identity identity(const model::Thread& thread, GroupKey key) {
   if (key == GroupKey::kComm) return {thread.name};
   if (key == GroupKey::kProcess) return {thread.pid, thread.process_name};
   if (key == GroupKey::kThread) return {thread.tid, thread.name};
   return {};
 }
 
-Identity identity(const Frame& frame, GroupKey key) {
+Identity identity(const model::Frame& frame, GroupKey key) {
   if (key == GroupKey::kModule) return {frame.module};
   if (key == GroupKey::kLine && frame.line > 0) return {frame.line, frame.file};
   // Code without a line is told apart by its function.
@@ -66,15 +66,16 @@ std::vector<uint32_t> first_alike(const std::vector<Item>& items,
 
 class Grouper {
  public:
-  Grouper(const Profile& profile, const std::vector<GroupKey>& keys)
+  Grouper(const model::Profile& profile, const std::vector<GroupKey>& keys)
       : profile_(profile), frames_(first_alike(profile.frames, keys)) {}
 
-  void add(ThreadId thread, StackId leaf, uint64_t weight) {
+  void add(model::ThreadId thread, model::StackId leaf, uint64_t weight) {
     ++serial_;
     bool is_innermost = true;
-    for (StackId stack = leaf; stack != kEmptyStack; stack = profile_.stacks[stack].parent) {
-      const FrameId frame = profile_.stacks[stack].frame;
-      if (profile_.frames[frame].kind == FunctionKind::kTruncated) continue;
+    for (model::StackId stack = leaf; stack != model::kEmptyStack;
+         stack = profile_.stacks[stack].parent) {
+      const model::FrameId frame = profile_.stacks[stack].frame;
+      if (profile_.frames[frame].kind == model::FunctionKind::kTruncated) continue;
       const bool is_self =
           !profile_.frames[frame].wait_mechanism && std::exchange(is_innermost, false);
       charge({thread, frames_[frame]}, weight, is_self);
@@ -103,30 +104,30 @@ class Grouper {
     if (std::exchange(place.last_counted, serial_) != serial_) groups_[place.index].total += weight;
   }
 
-  const Profile& profile_;
-  std::vector<FrameId> frames_;
+  const model::Profile& profile_;
+  std::vector<model::FrameId> frames_;
   std::vector<Group> groups_;
   std::unordered_map<uint64_t, Place> places_;
   uint64_t serial_ = 0;
 };
 
-Field field_for(GroupKey key) {
-  if (key == GroupKey::kComm) return Field::kComm;
-  if (key == GroupKey::kProcess) return Field::kPid;
-  if (key == GroupKey::kThread) return Field::kTid;
-  return key == GroupKey::kModule ? Field::kModule : Field::kStack;
+model::Field field_for(GroupKey key) {
+  if (key == GroupKey::kComm) return model::Field::kComm;
+  if (key == GroupKey::kProcess) return model::Field::kPid;
+  if (key == GroupKey::kThread) return model::Field::kTid;
+  return key == GroupKey::kModule ? model::Field::kModule : model::Field::kStack;
 }
 
-void check_can_group(const Profile& profile, GroupKey key) {
-  if (key != GroupKey::kFunction && is_folded_text(profile)) {
-    throw Error(fmt::format(
+void check_can_group(const model::Profile& profile, GroupKey key) {
+  if (key != GroupKey::kFunction && model::is_folded_text(profile)) {
+    throw base::Error(fmt::format(
         "--sort {} needs a recording: folded text has only the names of frames, so only --sort "
         "symbol works on it",
         perf_name(key)));
   }
-  if (!has_field(profile, field_for(key))) {
-    throw Error(fmt::format("--sort {} cannot work: {}", perf_name(key),
-                            lack_of_field(profile, field_for(key))));
+  if (!model::has_field(profile, field_for(key))) {
+    throw base::Error(fmt::format("--sort {} cannot work: {}", perf_name(key),
+                                  model::lack_of_field(profile, field_for(key))));
   }
 }
 
@@ -135,12 +136,12 @@ void check_can_group(const Profile& profile, GroupKey key) {
 std::vector<GroupKey> parse_group_keys(const std::vector<std::string>& lists) {
   std::vector<GroupKey> keys;
   for (const std::string& list : lists) {
-    for (const std::string_view word : split(list, ", ")) {
+    for (const std::string_view word : base::split(list, ", ")) {
       const GroupKey key = parse_key(word);
       if (std::ranges::count(keys, key) == 0) keys.push_back(key);
     }
   }
-  if (keys.empty() && !lists.empty()) throw UsageError("--sort names no key");
+  if (keys.empty() && !lists.empty()) throw base::UsageError("--sort names no key");
   return keys;
 }
 
@@ -156,14 +157,14 @@ bool is_frame_key(GroupKey key) {
   return key >= GroupKey::kModule;
 }
 
-std::vector<Group> group_samples(const Profile& profile, const Measure& measure,
+std::vector<Group> group_samples(const model::Profile& profile, const model::Measure& measure,
                                  const std::vector<GroupKey>& keys) {
   for (const GroupKey key : keys) check_can_group(profile, key);
-  const std::vector<ThreadId> threads = first_alike(profile.threads, keys);
+  const std::vector<model::ThreadId> threads = first_alike(profile.threads, keys);
   const bool by_frame = std::ranges::any_of(keys, is_frame_key);
-  std::map<std::pair<ThreadId, StackId>, uint64_t> weights;
+  std::map<std::pair<model::ThreadId, model::StackId>, uint64_t> weights;
   for (size_t row = 0; row < measure.size(); ++row) {
-    weights[{threads[measure.thread[row]], by_frame ? measure.stack[row] : kEmptyStack}] +=
+    weights[{threads[measure.thread[row]], by_frame ? measure.stack[row] : model::kEmptyStack}] +=
         measure.weight[row];
   }
   Grouper grouper(profile, keys);
@@ -173,4 +174,4 @@ std::vector<Group> group_samples(const Profile& profile, const Measure& measure,
   return std::move(grouper).finish();
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

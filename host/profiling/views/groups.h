@@ -8,7 +8,7 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::views {
 
 enum class GroupKey : uint8_t { kComm, kProcess, kThread, kModule, kFunction, kLine };
 
@@ -26,14 +26,14 @@ bool is_frame_key(GroupKey key);
 // The samples that agree in every key. A sample counts once in a total.
 struct Group {
   // One member, to read the keys from. There is no frame for samples without a stack.
-  ThreadId thread = 0;
-  std::optional<FrameId> frame;
+  model::ThreadId thread = 0;
+  std::optional<model::FrameId> frame;
   uint64_t self = 0;
   uint64_t total = 0;
 };
 
 // Heaviest first. Throws Error if the profile cannot tell its samples apart by some key.
-std::vector<Group> group_samples(const Profile& profile, const Measure& measure,
+std::vector<Group> group_samples(const model::Profile& profile, const model::Measure& measure,
                                  const std::vector<GroupKey>& keys);
 
-}  // namespace flame
+}  // namespace flame::host::views

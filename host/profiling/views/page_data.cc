@@ -11,13 +11,13 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "host/support/text.h"
-#include "host/profiling/views/call_tree.h"
-#include "host/render/labels.h"
-#include "host/profiling/views/summary.h"
 #include "common/base/error.h"
+#include "host/profiling/views/call_tree.h"
+#include "host/profiling/views/summary.h"
+#include "host/render/labels.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 using PageJson = nlohmann::json;
@@ -30,7 +30,7 @@ std::string deflated_base64(const std::vector<uint8_t>& bytes) {
   constexpr int kLevel = 6;
   const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> deflater(
       libdeflate_alloc_compressor(kLevel), &libdeflate_free_compressor);
-  if (!deflater) throw Error("out of memory while compressing the page's data");
+  if (!deflater) throw base::Error("out of memory while compressing the page's data");
   std::vector<uint8_t> deflated(libdeflate_zlib_compress_bound(deflater.get(), bytes.size()));
   const size_t size = libdeflate_zlib_compress(deflater.get(), bytes.data(), bytes.size(),
                                                deflated.data(), deflated.size());
@@ -75,11 +75,12 @@ std::string delta_column(const std::vector<Row>& rows, Field field) {
 PageJson table_json(const FunctionTable& table) {
   PageJson names = PageJson::array();
   for (const Function& function : table.functions) {
-    const std::string name = printable(function.name);
-    names.push_back(function.kind == FunctionKind::kCode ? name_forms(name) : std::vector{name});
+    const std::string name = support::printable(function.name);
+    names.push_back(function.kind == model::FunctionKind::kCode ? render::name_forms(name)
+                                                                : std::vector{name});
   }
   const auto module_from_one = [](const Function& function) {
-    return function.module == kNoModule ? 0 : function.module + 1;
+    return function.module == model::kNoModule ? 0 : function.module + 1;
   };
   return {{"names", std::move(names)},
           {"module", column(table.functions, module_from_one)},
@@ -90,45 +91,46 @@ PageJson table_json(const FunctionTable& table) {
           {"all", table.all}};
 }
 
-PageJson frames_json(const Profile& profile, const FunctionTable& table) {
+PageJson frames_json(const model::Profile& profile, const FunctionTable& table) {
   std::vector<std::string> files{""};
   std::vector<uint32_t> file_of_string(profile.strings.size());
-  for (const Frame& frame : profile.frames) {
-    if (frame.file == kEmptyString || file_of_string[frame.file] != 0) continue;
+  for (const model::Frame& frame : profile.frames) {
+    if (frame.file == model::kEmptyString || file_of_string[frame.file] != 0) continue;
     file_of_string[frame.file] = files.size();
-    files.push_back(printable(profile.strings[frame.file]));
+    files.push_back(support::printable(profile.strings[frame.file]));
   }
   return {{"files", files},
           {"function", column(table.of_frame)},
-          {"file", column(profile.frames, [&](const Frame& f) { return file_of_string[f.file]; })},
-          {"line", column(profile.frames, &Frame::line)},
-          {"inlined", column(profile.frames, &Frame::inlined)}};
+          {"file",
+           column(profile.frames, [&](const model::Frame& f) { return file_of_string[f.file]; })},
+          {"line", column(profile.frames, &model::Frame::line)},
+          {"inlined", column(profile.frames, &model::Frame::inlined)}};
 }
 
-PageJson threads_json(const Profile& profile, const FunctionTable& table) {
+PageJson threads_json(const model::Profile& profile, const FunctionTable& table) {
   PageJson threads = PageJson::array();
   for (size_t i = 0; i < profile.threads.size(); ++i) {
-    const Thread& thread = profile.threads[i];
+    const model::Thread& thread = profile.threads[i];
     threads.push_back({{"pid", thread.pid},
                        {"tid", thread.tid},
                        {"function", table.of_thread[i]},
-                       {"process", printable(profile.strings[thread.process_name])}});
+                       {"process", support::printable(profile.strings[thread.process_name])}});
   }
   return threads;
 }
 
-PageJson measure_json(const Profile& profile, const Measure& measure) {
+PageJson measure_json(const model::Profile& profile, const model::Measure& measure) {
   std::vector<std::string> texts = caveats(profile, measure);
-  for (std::string& text : texts) text = printable(text);
-  return {{"name", printable(measure.name)},
+  for (std::string& text : texts) text = support::printable(text);
+  return {{"name", support::printable(measure.name)},
           {"unit",
-           {{"name", printable(measure.unit.name())},
-            {"singular", printable(measure.unit.singular())},
-            {"isMicroseconds", measure.unit == Unit::kMicroseconds}}},
+           {{"name", support::printable(measure.unit.name())},
+            {"singular", support::printable(measure.unit.singular())},
+            {"isMicroseconds", measure.unit == support::Unit::kMicroseconds}}},
           {"hasDuration", measure.has_duration()},
-          {"hasRunningTime", info_of(measure.kind).has_running_time},
+          {"hasRunningTime", model::info_of(measure.kind).has_running_time},
           {"legendStates", legend_states(measure)},
-          {"summary", printable(measure_line(profile, measure))},
+          {"summary", support::printable(measure_line(profile, measure))},
           {"caveats", texts},
           {"tick", delta_column(measure.time_ns, [](uint64_t ns) { return ns / kTickNs; })},
           {"thread", column(measure.thread)},
@@ -139,32 +141,34 @@ PageJson measure_json(const Profile& profile, const Measure& measure) {
 
 }  // namespace
 
-std::string page_data(const Profile& profile, const Measure& shown_first, std::string_view title) {
+std::string page_data(const model::Profile& profile, const model::Measure& shown_first,
+                      std::string_view title) {
   const FunctionTable table(profile);
   PageJson modules = PageJson::array();
-  for (const Module& module : profile.modules) modules.push_back(printable(module.path));
+  for (const model::Module& module : profile.modules)
+    modules.push_back(support::printable(module.path));
   PageJson states = PageJson::array();
-  for (const ThreadStateInfo& state : kThreadStates) {
+  for (const model::ThreadStateInfo& state : model::kThreadStates) {
     states.push_back({{"name", state.name}, {"ramp", state.ramp}});
   }
   PageJson measures = PageJson::array({measure_json(profile, shown_first)});
-  for (const Measure& measure : profile.measures) {
+  for (const model::Measure& measure : profile.measures) {
     if (measure.name != shown_first.name) measures.push_back(measure_json(profile, measure));
   }
   const PageJson data = {{"version", kPageDataVersion},
-                         {"title", printable(title)},
-                         {"board", printable(board_line(profile.origin))},
+                         {"title", support::printable(title)},
+                         {"board", support::printable(board_line(profile.origin))},
                          {"tickNs", kTickNs},
                          {"modules", std::move(modules)},
                          {"states", std::move(states)},
                          {"functions", table_json(table)},
                          {"frames", frames_json(profile, table)},
                          {"stacks",
-                          {{"parent", delta_column(profile.stacks, &StackNode::parent)},
-                           {"frame", column(profile.stacks, &StackNode::frame)}}},
+                          {{"parent", delta_column(profile.stacks, &model::StackNode::parent)},
+                           {"frame", column(profile.stacks, &model::StackNode::frame)}}},
                          {"threads", threads_json(profile, table)},
                          {"measures", std::move(measures)}};
   return boost::replace_all_copy(data.dump(), "<", "\\u003c");
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

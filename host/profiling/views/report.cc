@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <sstream>
 
-#include "host/support/text.h"
-#include "host/support/units.h"
-#include "host/support/widths.h"
 #include "host/profiling/views/call_graph.h"
 #include "host/profiling/views/report_cells.h"
 #include "host/profiling/views/summary.h"
+#include "host/support/text.h"
+#include "host/support/units.h"
+#include "host/support/widths.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 constexpr size_t kRuleColumns = 72;
@@ -23,7 +23,7 @@ std::string keep_first(std::vector<Item>& items, size_t max_rows) {
   if (max_rows == 0 || items.size() <= max_rows) return "";
   const size_t left_out = items.size() - max_rows;
   items.resize(max_rows);
-  return fmt::format("... and {} more\n", grouped(left_out));
+  return fmt::format("... and {} more\n", support::grouped(left_out));
 }
 
 void write_rows(std::ostream& out, const std::vector<TableColumn>& columns,
@@ -44,8 +44,9 @@ std::string calls_text(const Arc& arc, const FunctionCost& callee, bool is_recur
 }
 
 // Most inputs count no calls, and get no such column.
-void insert_calls(const Profile& profile, size_t place, const std::vector<std::string>& cells,
-                  std::vector<TableColumn>& columns, std::vector<TableRow>& rows) {
+void insert_calls(const model::Profile& profile, size_t place,
+                  const std::vector<std::string>& cells, std::vector<TableColumn>& columns,
+                  std::vector<TableRow>& rows) {
   if (profile.call_counts.empty()) return;
   columns.insert(columns.begin() + place, kNumberColumn);
   for (size_t row = 0; row < rows.size(); ++row) {
@@ -53,23 +54,24 @@ void insert_calls(const Profile& profile, size_t place, const std::vector<std::s
   }
 }
 
-void write_functions(std::ostream& out, const Profile& profile, const Measure& measure,
-                     size_t max_rows) {
+void write_functions(std::ostream& out, const model::Profile& profile,
+                     const model::Measure& measure, size_t max_rows) {
   std::vector<FunctionCost> costs = hottest_first(profile, measure);
   if (costs.empty()) {
     out << "No sample has a stack.\n";
     return;
   }
   const std::string more = keep_first(costs, max_rows);
-  const uint64_t whole = total_weight(measure);
+  const uint64_t whole = model::total_weight(measure);
   std::vector<TableRow> rows = {{"self", "total", weight_heading(measure), "function",
                                  profile.modules.empty() ? "" : "module"}};
   std::vector<std::string> calls = {"calls"};
   for (const FunctionCost& cost : costs) {
     calls.push_back(calls_text(cost));
     rows.push_back({share_text(cost.self, whole), share_text(cost.total, whole),
-                    weight_text(measure, cost.self), shown_name(cost.function, kMaxNameColumns),
-                    printable(module_name(profile, cost.function.module))});
+                    weight_text(measure, cost.self),
+                    shown_name(cost.function, support::kMaxNameColumns),
+                    support::printable(module_name(profile, cost.function.module))});
   }
   std::vector columns = {kShareColumn, kShareColumn, kNumberColumn, kTextColumn, kTextColumn};
   insert_calls(profile, 3, calls, columns, rows);
@@ -77,28 +79,29 @@ void write_functions(std::ostream& out, const Profile& profile, const Measure& m
   out << more;
 }
 
-std::string key_text(const Profile& profile, const Group& group, GroupKey key) {
-  const Thread& thread = profile.threads[group.thread];
-  const auto text = [&](StringId id) { return printable(profile.strings[id]); };
+std::string key_text(const model::Profile& profile, const Group& group, GroupKey key) {
+  const model::Thread& thread = profile.threads[group.thread];
+  const auto text = [&](model::StringId id) { return support::printable(profile.strings[id]); };
   if (key == GroupKey::kComm) return text(thread.name);
   if (key == GroupKey::kThread) return fmt::format("{}:{}", thread.tid, text(thread.name));
   if (key == GroupKey::kProcess) return fmt::format("{}:{}", thread.pid, text(thread.process_name));
   if (!group.frame) return "[no stack]";
 
-  const Frame& frame = profile.frames[*group.frame];
-  if (key == GroupKey::kModule) return printable(module_name(profile, frame.module));
+  const model::Frame& frame = profile.frames[*group.frame];
+  if (key == GroupKey::kModule) return support::printable(module_name(profile, frame.module));
   if (key == GroupKey::kLine && frame.line > 0) {
     return fmt::format("{}:{}", text(frame.file), frame.line);
   }
   const Function function{.name = profile.strings[frame.function], .kernel = frame.kernel};
-  return (key == GroupKey::kLine ? "[no line] " : "") + shown_name(function, kMaxNameColumns);
+  return (key == GroupKey::kLine ? "[no line] " : "") +
+         shown_name(function, support::kMaxNameColumns);
 }
 
-void write_groups(std::ostream& out, const Profile& profile, const Measure& measure,
+void write_groups(std::ostream& out, const model::Profile& profile, const model::Measure& measure,
                   const ReportOptions& options) {
   std::vector<Group> groups = group_samples(profile, measure, options.groups);
   const std::string more = keep_first(groups, options.max_rows);
-  const uint64_t whole = total_weight(measure);
+  const uint64_t whole = model::total_weight(measure);
   std::vector<TableColumn> columns = {kShareColumn, kShareColumn, kNumberColumn};
   std::vector<TableRow> rows = {{"self", "total", weight_heading(measure)}};
   for (const Group& group : groups) {
@@ -117,17 +120,17 @@ void write_groups(std::ostream& out, const Profile& profile, const Measure& meas
 }
 
 std::string indexed_name(const CallGraph::Node& node) {
-  return shown_name(node.cost.function, kMaxNameColumns) +
+  return shown_name(node.cost.function, support::kMaxNameColumns) +
          (node.cost.recursive ? " <recursive>" : "") +
          (node.index > 0 ? fmt::format(" [{}]", node.index) : "");
 }
 
-void write_call_graph(std::ostream& out, const Profile& profile, const Measure& measure,
-                      const ReportOptions& options) {
+void write_call_graph(std::ostream& out, const model::Profile& profile,
+                      const model::Measure& measure, const ReportOptions& options) {
   const CallGraph graph(profile, measure);
   std::vector<FunctionId> shown = graph.named(options.function);
   const std::string more = keep_first(shown, options.max_rows);
-  const uint64_t whole = total_weight(measure);
+  const uint64_t whole = model::total_weight(measure);
 
   std::vector<TableRow> rows = {{"index", "total", "self", "children", "function"}};
   const auto add_row = [&](std::string index, uint64_t self, uint64_t total, std::string name) {
@@ -145,9 +148,9 @@ void write_call_graph(std::ostream& out, const Profile& profile, const Measure& 
     calls.emplace_back();
     // As in gprof, the heaviest caller and callee are next to the function.
     std::for_each(node.callers.rbegin(), node.callers.rend(), [&](auto& arc) { add_arc(arc, id); });
-    const std::string module = printable(module_name(profile, node.cost.function.module));
+    const std::string module = support::printable(module_name(profile, node.cost.function.module));
     add_row(fmt::format("[{}]", node.index), node.cost.self, node.cost.total,
-            joined({indexed_name(node), module}, " in "));
+            support::joined({indexed_name(node), module}, " in "));
     calls.push_back(calls_text(node.cost));
     for (const Arc& arc : node.callees) add_arc(arc, arc.other);
   }
@@ -162,25 +165,25 @@ void write_call_graph(std::ostream& out, const Profile& profile, const Measure& 
   out << more;
 }
 
-void write_modules(std::ostream& out, const Profile& profile) {
+void write_modules(std::ostream& out, const model::Profile& profile) {
   if (profile.modules.empty()) out << "The profile names no binaries.\n";
   const auto field = [&](std::string_view name, std::string_view value) {
-    out << fmt::format("  {:<8}  {}\n", name, printable(value));
+    out << fmt::format("  {:<8}  {}\n", name, support::printable(value));
   };
-  for (const Module& module : profile.modules) {
-    out << printable(module.path) << '\n';
-    field("status", name_of(module.status));
+  for (const model::Module& module : profile.modules) {
+    out << support::printable(module.path) << '\n';
+    field("status", model::name_of(module.status));
     field("build id", module.build_id.empty() ? "none" : module.build_id);
     for (const std::string& file : module.files_used) field("used", file);
     for (const std::string& file : module.files_rejected) field("rejected", file);
   }
 }
 
-void write_body(std::ostream& out, const Profile& profile, const Measure& measure,
+void write_body(std::ostream& out, const model::Profile& profile, const model::Measure& measure,
                 const ReportOptions& options) {
   if (options.modules) return write_modules(out, profile);
   if (!options.function.empty()) return write_call_graph(out, profile, measure, options);
-  if (total_weight(measure) == 0 && profile.call_counts.empty()) {
+  if (model::total_weight(measure) == 0 && profile.call_counts.empty()) {
     out << (filter_line(profile).empty() ? "No samples were recorded.\n"
                                          : "No sample passes the filters.\n");
     return;
@@ -195,18 +198,19 @@ void write_body(std::ostream& out, const Profile& profile, const Measure& measur
 
 }  // namespace
 
-void write_report_table(std::ostream& out, const Profile& profile, const Measure& measure,
-                        const ReportOptions& options) {
+void write_report_table(std::ostream& out, const model::Profile& profile,
+                        const model::Measure& measure, const ReportOptions& options) {
   std::ostringstream body;
   write_body(body, profile, measure, options);
   const std::string board = board_line(profile.origin);
-  out << printable(profile_title(profile.origin) + (board.empty() ? "" : " (" + board + ")"))
+  out << support::printable(profile_title(profile.origin) +
+                            (board.empty() ? "" : " (" + board + ")"))
       << '\n'
-      << printable(measure_line(profile, measure)) << '\n';
+      << support::printable(measure_line(profile, measure)) << '\n';
   if (const std::string filters = filter_line(profile); !filters.empty()) {
-    out << printable(filters) << '\n';
+    out << support::printable(filters) << '\n';
   }
   out << '\n' << body.view();
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -8,7 +8,7 @@
 #include "host/profiling/model/profile.h"
 #include "host/profiling/views/groups.h"
 
-namespace flame {
+namespace flame::host::views {
 
 struct ReportOptions {
   size_t max_rows = 0;           // Of each table; 0 for all. JSON has all.
@@ -22,11 +22,11 @@ struct ReportOptions {
 // The flat profile, hottest first. A sample counts once in the total of a recursive function.
 // The profile's warnings are left to the caller, since they belong on standard error.
 // Both throw Error, having written nothing, if the profile lacks what an option asks for.
-void write_report_table(std::ostream& out, const Profile& profile, const Measure& measure,
-                        const ReportOptions& options);
+void write_report_table(std::ostream& out, const model::Profile& profile,
+                        const model::Measure& measure, const ReportOptions& options);
 
 // `self` and `total` are weights in the measure's unit.
-void write_report_json(std::ostream& out, const Profile& profile, const Measure& measure,
-                       const ReportOptions& options = {});
+void write_report_json(std::ostream& out, const model::Profile& profile,
+                       const model::Measure& measure, const ReportOptions& options = {});
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -4,30 +4,32 @@
 
 #include <algorithm>
 
+#include "host/profiling/views/summary.h"
+#include "host/render/labels.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 #include "host/support/widths.h"
-#include "host/render/labels.h"
-#include "host/profiling/views/summary.h"
 
-namespace flame {
+namespace flame::host::views {
 
 std::string share_text(uint64_t part, uint64_t whole) {
   return fmt::format("{:.2f}%", percent(part, whole));
 }
 
-std::string weight_text(const Measure& measure, uint64_t weight) {
-  return weight == 0 ? "0" : scaled_text(weight, measure.unit);
+std::string weight_text(const model::Measure& measure, uint64_t weight) {
+  return weight == 0 ? "0" : support::scaled_text(weight, measure.unit);
 }
 
-std::string weight_heading(const Measure& measure) {
-  return measure.unit.is_time() ? "time" : printable(measure.unit.name());
+std::string weight_heading(const model::Measure& measure) {
+  return measure.unit.is_time() ? "time" : support::printable(measure.unit.name());
 }
 
 std::string shown_name(const Function& function, size_t columns) {
-  std::string name = fit_label(printable(function.name), columns) + (function.kernel ? " [k]" : "");
-  const std::string_view state = info_of(function.state).name;
-  if (function.state == ThreadState::kRunning || name == fmt::format("[{}]", state)) return name;
+  std::string name = render::fit_label(support::printable(function.name), columns) +
+                     (function.kernel ? " [k]" : "");
+  const std::string_view state = model::info_of(function.state).name;
+  if (function.state == model::ThreadState::kRunning || name == fmt::format("[{}]", state))
+    return name;
   return fmt::format("{} ({})", name, state);
 }
 
@@ -36,11 +38,11 @@ std::vector<std::string> aligned_lines(const std::vector<TableColumn>& columns,
   std::vector<std::string> lines(rows.size());
   for (size_t column = 0; column < columns.size(); ++column) {
     size_t width = columns[column].min_columns;
-    for (const TableRow& row : rows) width = std::max(width, text_columns(row[column]));
-    width = std::min(width, kMaxPaddedColumns);
+    for (const TableRow& row : rows) width = std::max(width, render::text_columns(row[column]));
+    width = std::min(width, support::kMaxPaddedColumns);
     for (size_t row = 0; row < rows.size(); ++row) {
       const std::string& cell = rows[row][column];
-      const std::string padding(width - std::min(width, text_columns(cell)), ' ');
+      const std::string padding(width - std::min(width, render::text_columns(cell)), ' ');
       lines[row] += (columns[column].is_number ? padding + cell : cell + padding) + "  ";
     }
   }
@@ -48,4 +50,4 @@ std::vector<std::string> aligned_lines(const std::vector<TableColumn>& columns,
   return lines;
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -7,14 +7,14 @@
 #include "host/profiling/views/call_tree.h"
 
 // What the tables of report and top are made of. All of it is safe on a terminal.
-namespace flame {
+namespace flame::host::views {
 
 // "12.50%"
 std::string share_text(uint64_t part, uint64_t whole);
 
 // By the measure's unit: "1980" under "samples", "1.25 s" under "time", "32 KiB" under "bytes".
-std::string weight_text(const Measure& measure, uint64_t weight);
-std::string weight_heading(const Measure& measure);
+std::string weight_text(const model::Measure& measure, uint64_t weight);
+std::string weight_heading(const model::Measure& measure);
 
 // Shortened to fit, with " [k]" after a kernel function.
 std::string shown_name(const Function& function, size_t columns);
@@ -33,4 +33,4 @@ inline constexpr TableColumn kShareColumn{.is_number = true, .min_columns = 7};
 inline constexpr TableColumn kNumberColumn{.is_number = true};
 inline constexpr TableColumn kTextColumn{};
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -2,52 +2,52 @@
 #include <cmath>
 #include <ostream>
 
-#include "host/support/json.h"
 #include "host/profiling/views/call_graph.h"
 #include "host/profiling/views/report.h"
 #include "host/profiling/views/summary.h"
+#include "host/support/json.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
-std::string module_path(const Profile& profile, ModuleId module) {
-  return module == kNoModule ? "" : profile.modules[module].path;
+std::string module_path(const model::Profile& profile, model::ModuleId module) {
+  return module == model::kNoModule ? "" : profile.modules[module].path;
 }
 
-Json cpu_time_json(const std::optional<CpuTime>& time) {
+support::Json cpu_time_json(const std::optional<model::CpuTime>& time) {
   if (!time) return nullptr;
   return {{"sampled_ns", time->sampled_ns}, {"kernel_ns", time->kernel_ns}};
 }
 
-Json origin_json(const Origin& origin) {
+support::Json origin_json(const model::Origin& origin) {
   return {{"hostname", origin.hostname},
           {"model", origin.model},
           {"cores", origin.cores},
           {"arch", origin.arch},
           {"kernel_release", origin.kernel_release},
           {"target", origin.target},
-          {"start_unix_s", or_null(origin.start_unix_s)},
+          {"start_unix_s", support::or_null(origin.start_unix_s)},
           {"duration_ns", origin.duration_ns},
           {"cpu_time", cpu_time_json(origin.cpu_time)}};
 }
 
-void add_calls_json(const Profile& profile, const FunctionCost& cost, Json& entry) {
+void add_calls_json(const model::Profile& profile, const FunctionCost& cost, support::Json& entry) {
   if (profile.call_counts.empty()) return;
   entry["calls"] = cost.calls;
   entry["recursive_calls"] = cost.recursive_calls;
 }
 
-uint64_t sample_count(const Profile& profile, const Measure& measure) {
-  if (measure.unit == Unit::kSamples) return total_weight(measure);
-  if (measure.stacks_estimated) return std::llround(estimated_samples(measure));
+uint64_t sample_count(const model::Profile& profile, const model::Measure& measure) {
+  if (measure.unit == support::Unit::kSamples) return model::total_weight(measure);
+  if (measure.stacks_estimated) return std::llround(model::estimated_samples(measure));
   // A row of pprof sums many samples, which a measure of that name counts.
-  const auto counted = std::ranges::find(profile.measures, "samples", &Measure::name);
-  return counted == profile.measures.end() ? measure.size() : total_weight(*counted);
+  const auto counted = std::ranges::find(profile.measures, "samples", &model::Measure::name);
+  return counted == profile.measures.end() ? measure.size() : model::total_weight(*counted);
 }
 
-Json functions_json(const Profile& profile, const Measure& measure) {
-  const uint64_t whole = total_weight(measure);
-  Json functions = Json::array();
+support::Json functions_json(const model::Profile& profile, const model::Measure& measure) {
+  const uint64_t whole = model::total_weight(measure);
+  support::Json functions = support::Json::array();
   for (const FunctionCost& row : hottest_first(profile, measure)) {
     functions.push_back({{"name", row.function.name},
                          {"self", row.self},
@@ -56,34 +56,36 @@ Json functions_json(const Profile& profile, const Measure& measure) {
                          {"total_percent", percent(row.total, whole)},
                          {"module", module_path(profile, row.function.module)},
                          {"kernel", row.function.kernel}});
-    if (measure.has_duration()) functions.back()["state"] = info_of(row.function.state).name;
+    if (measure.has_duration()) functions.back()["state"] = model::info_of(row.function.state).name;
     add_calls_json(profile, row, functions.back());
   }
   return functions;
 }
 
-Json weights_json(const CallGraph::Node& node, uint64_t self, uint64_t total) {
-  return {{"index", node.index > 0 ? Json(node.index) : Json()},
+support::Json weights_json(const CallGraph::Node& node, uint64_t self, uint64_t total) {
+  return {{"index", node.index > 0 ? support::Json(node.index) : support::Json()},
           {"name", node.cost.function.name},
           {"self", self},
           {"children", total - self},
           {"total", total}};
 }
 
-Json call_graph_json(const Profile& profile, const Measure& measure, const std::string& function) {
+support::Json call_graph_json(const model::Profile& profile, const model::Measure& measure,
+                              const std::string& function) {
   const CallGraph graph(profile, measure);
   const auto arcs_json = [&](const std::vector<Arc>& arcs) {
-    Json list = Json::array();
+    support::Json list = support::Json::array();
     for (const Arc& arc : arcs) {
       list.push_back(weights_json(graph.nodes[arc.other], arc.self, arc.total));
       if (!profile.call_counts.empty()) list.back()["calls"] = arc.calls;
     }
     return list;
   };
-  Json entries = Json::array();
+  support::Json entries = support::Json::array();
   for (const FunctionId id : graph.named(function)) {
     const CallGraph::Node& node = graph.nodes[id];
-    Json& entry = entries.emplace_back(weights_json(node, node.cost.self, node.cost.total));
+    support::Json& entry =
+        entries.emplace_back(weights_json(node, node.cost.self, node.cost.total));
     entry["module"] = module_path(profile, node.cost.function.module);
     entry["kernel"] = node.cost.function.kernel;
     entry["recursive"] = node.cost.recursive;
@@ -94,30 +96,30 @@ Json call_graph_json(const Profile& profile, const Measure& measure, const std::
   return entries;
 }
 
-Json key_json(const Profile& profile, const Group& group, GroupKey key) {
-  const Thread& thread = profile.threads[group.thread];
+support::Json key_json(const model::Profile& profile, const Group& group, GroupKey key) {
+  const model::Thread& thread = profile.threads[group.thread];
   const std::vector<std::string>& strings = profile.strings;
   if (key == GroupKey::kComm) return {{"comm", strings[thread.name]}};
   if (key == GroupKey::kThread) return {{"tid", thread.tid}, {"comm", strings[thread.name]}};
   if (key == GroupKey::kProcess) {
     return {{"pid", thread.pid}, {"process", strings[thread.process_name]}};
   }
-  const Frame frame = group.frame ? profile.frames[*group.frame] : Frame{};
-  const Json module = {{"module", module_path(profile, frame.module)}};
-  Json function = {{"name", strings[frame.function]}, {"kernel", frame.kernel}};
+  const model::Frame frame = group.frame ? profile.frames[*group.frame] : model::Frame{};
+  const support::Json module = {{"module", module_path(profile, frame.module)}};
+  support::Json function = {{"name", strings[frame.function]}, {"kernel", frame.kernel}};
   function.update(module);
   if (key != GroupKey::kLine) return key == GroupKey::kModule ? module : function;
   if (frame.line > 0) return {{"file", strings[frame.file]}, {"line", frame.line}};
-  function.update(Json{{"file", nullptr}, {"line", nullptr}});
+  function.update(support::Json{{"file", nullptr}, {"line", nullptr}});
   return function;
 }
 
-Json groups_json(const Profile& profile, const Measure& measure,
-                 const std::vector<GroupKey>& keys) {
-  const uint64_t whole = total_weight(measure);
-  Json groups = Json::array();
+support::Json groups_json(const model::Profile& profile, const model::Measure& measure,
+                          const std::vector<GroupKey>& keys) {
+  const uint64_t whole = model::total_weight(measure);
+  support::Json groups = support::Json::array();
   for (const Group& group : group_samples(profile, measure, keys)) {
-    Json& entry = groups.emplace_back(Json::object());
+    support::Json& entry = groups.emplace_back(support::Json::object());
     for (const GroupKey key : keys) entry.update(key_json(profile, group, key));
     entry["self"] = group.self;
     entry["total"] = group.total;
@@ -129,36 +131,36 @@ Json groups_json(const Profile& profile, const Measure& measure,
 
 }  // namespace
 
-void write_report_json(std::ostream& out, const Profile& profile, const Measure& measure,
-                       const ReportOptions& options) {
-  Json modules = Json::array();
-  for (const Module& module : profile.modules) {
+void write_report_json(std::ostream& out, const model::Profile& profile,
+                       const model::Measure& measure, const ReportOptions& options) {
+  support::Json modules = support::Json::array();
+  for (const model::Module& module : profile.modules) {
     modules.push_back({{"path", module.path},
                        {"build_id", module.build_id},
-                       {"status", name_of(module.status)},
+                       {"status", model::name_of(module.status)},
                        {"files_used", module.files_used},
                        {"files_rejected", module.files_rejected}});
   }
-  Json warnings = Json::array();
-  for (const Warning& warning : profile.warnings) {
+  support::Json warnings = support::Json::array();
+  for (const model::Warning& warning : profile.warnings) {
     warnings.push_back({{"code", warning.code}, {"text", warning.text}});
   }
-  const uint64_t whole = total_weight(measure);
-  Json report = {{"version", 1},
-                 {"event", measure.name},
-                 {"unit", measure.unit.name()},
-                 {"samples", sample_count(profile, measure)},
-                 {"total", whole},
-                 {"lost", profile.lost},
-                 {"complete_stacks", complete_share(profile, measure)},
-                 {"origin", origin_json(profile.origin)},
-                 {"warnings", std::move(warnings)},
-                 {"functions", functions_json(profile, measure)},
-                 {"modules", std::move(modules)}};
+  const uint64_t whole = model::total_weight(measure);
+  support::Json report = {{"version", 1},
+                          {"event", measure.name},
+                          {"unit", measure.unit.name()},
+                          {"samples", sample_count(profile, measure)},
+                          {"total", whole},
+                          {"lost", profile.lost},
+                          {"complete_stacks", model::complete_share(profile, measure)},
+                          {"origin", origin_json(profile.origin)},
+                          {"warnings", std::move(warnings)},
+                          {"functions", functions_json(profile, measure)},
+                          {"modules", std::move(modules)}};
   if (measure.stacks_estimated) report["stacks_estimated"] = true;
   if (options.callers) report["call_graph"] = call_graph_json(profile, measure, options.function);
   if (!options.groups.empty()) report["groups"] = groups_json(profile, measure, options.groups);
-  out << json_text(report, options.one_line ? kOneLine : 2) << '\n';
+  out << support::json_text(report, options.one_line ? support::kOneLine : 2) << '\n';
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -6,13 +6,13 @@
 #include <ostream>
 #include <sstream>
 
+#include "host/profiling/views/summary.h"
+#include "host/render/labels.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 #include "host/viewer/assets.h"
-#include "host/render/labels.h"
-#include "host/profiling/views/summary.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 // In pixels. host/viewer/svg.ts reads those it needs from the graph's attributes.
@@ -52,9 +52,9 @@ std::vector<std::string> wrapped(const std::vector<std::string>& paragraphs) {
   std::vector<std::string> lines;
   for (const std::string& paragraph : paragraphs) {
     lines.emplace_back("•");
-    std::istringstream words(printable(paragraph));
+    std::istringstream words(support::printable(paragraph));
     for (std::string word; words >> word;) {
-      if (text_columns(lines.back()) + text_columns(word) >= kNoteColumns)
+      if (render::text_columns(lines.back()) + render::text_columns(word) >= kNoteColumns)
         lines.emplace_back("\u00a0");
       lines.back() += " " + word;
     }
@@ -96,14 +96,14 @@ class SvgWriter {
     if (omitted_ > 0) {
       notes.push_back(fmt::format(
           "the {} narrowest or deepest boxes are not drawn; the HTML flame graph has them all",
-          grouped(omitted_)));
+          support::grouped(omitted_)));
     }
     return wrapped(notes);
   }
 
   void write_text(std::string_view style, int baseline, std::string_view text) {
     out_ << fmt::format("<text class=\"{}\" x=\"{}\" y=\"{}\">{}</text>\n", style, kMargin,
-                        baseline, markup_text(text));
+                        baseline, render::markup_text(text));
   }
 
   void write_heading(int height) {
@@ -112,13 +112,14 @@ class SvgWriter {
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
         "viewBox=\"0 0 {0} {1}\">\n<title>{2}</title>\n<style><![CDATA[\n{3}{4}]]></style>\n{5}"
         "<rect class=\"paper\" width=\"{0}\" height=\"{1}\"/>\n",
-        kWidth, height, markup_text(picture_.title), viewer::kSvgStyle, picture_.style,
+        kWidth, height, render::markup_text(picture_.title), viewer::kSvgStyle, picture_.style,
         picture_.patterns);
     // Leaves the top right corner to the search box.
-    write_text("heading", 30, cut_text(printable(picture_.title), 72));
+    write_text("heading", 30, render::cut_text(support::printable(picture_.title), 72));
     int baseline = 34;
     for (const std::string& line : picture_.facts) {
-      write_text("facts", baseline += kFactHeight, cut_text(printable(line), kFactColumns));
+      write_text("facts", baseline += kFactHeight,
+                 render::cut_text(support::printable(line), kFactColumns));
     }
   }
 
@@ -138,27 +139,28 @@ class SvgWriter {
     const auto columns = static_cast<size_t>(std::max(0.0, width - 2 * kLabelInset) / kColumnWidth);
 
     // A line for the name, then one for each label.
-    std::string names = markup_text(box.name);
-    for (const std::string& label : box.labels) names += "&#10;" + markup_text(label);
+    std::string names = render::markup_text(box.name);
+    for (const std::string& label : box.labels) names += "&#10;" + render::markup_text(label);
     out_ << fmt::format(
         "<g class=\"{}\" data-box=\"{} {} {}{}{}\" data-names=\"{}\"><title>{}</title>"
         "<rect x=\"{:.2f}\" y=\"{}\" width=\"{:.2f}\" height=\"{}\"/>"
         "<text x=\"{:.2f}\" y=\"{}\">{}</text></g>\n",
         box.style, node.depth, node.start, node.total, box.sides.empty() ? "" : " ", box.sides,
-        names, markup_text(box.tooltip), x, y, width - std::min(1.0, width / 4), kRowHeight - 1,
-        x + kLabelInset, y + 12, markup_text(fit_forms(box.labels, columns)));
+        names, render::markup_text(box.tooltip), x, y, width - std::min(1.0, width / 4),
+        kRowHeight - 1, x + kLabelInset, y + 12,
+        render::markup_text(render::fit_forms(box.labels, columns)));
   }
 
   void write_legend(int top) {
     out_ << fmt::format("<g id=\"legend\" transform=\"translate({} {})\">\n", kMargin, top);
     int x = 0;
     for (const auto& [style, text] : picture_.legend) {
-      const int width =
-          std::max(76, static_cast<int>(text_columns(text) * kColumnWidth) + 2 * kLabelInset);
+      const int width = std::max(
+          76, static_cast<int>(render::text_columns(text) * kColumnWidth) + 2 * kLabelInset);
       out_ << fmt::format(
           "<g class=\"{}\"><rect x=\"{}\" width=\"{}\" height=\"{}\"/>"
           "<text x=\"{}\" y=\"12\">{}</text></g>\n",
-          style, x, width, kRowHeight - 1, x + kLabelInset, markup_text(text));
+          style, x, width, kRowHeight - 1, x + kLabelInset, render::markup_text(text));
       x += width + 8;
     }
     out_ << "</g>\n";
@@ -179,4 +181,4 @@ void write_svg(std::ostream& out, const SvgPicture& picture) {
   SvgWriter(out, picture).write();
 }
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -8,11 +8,11 @@
 
 #include "host/profiling/views/call_tree.h"
 
-namespace flame {
+namespace flame::host::views {
 
 // A program is often named like its functions, and its thread would match every sample.
-inline bool is_searched(FunctionKind kind) {
-  return kind != FunctionKind::kAll && kind != FunctionKind::kThread;
+inline bool is_searched(model::FunctionKind kind) {
+  return kind != model::FunctionKind::kAll && kind != model::FunctionKind::kThread;
 }
 
 struct SvgBox {
@@ -43,4 +43,4 @@ struct SvgPicture {
 // The picture is complete without its script, which adds zoom and search.
 void write_svg(std::ostream& out, const SvgPicture& picture);
 
-}  // namespace flame
+}  // namespace flame::host::views

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "host/scores/import/migration.h"
-#include "host/support/units.h"
 #include "common/base/error.h"
 #include "common/wire/packet.h"
+#include "host/scores/import/migration.h"
+#include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 namespace {
 
 // A real record has some kilobytes, and a whole survey a few hundred scores.
@@ -43,14 +43,14 @@ class RunGatherer {
  public:
   explicit RunGatherer(const std::string& source) : source_(source) {}
 
-  void add(const Packet& packet, uint64_t skipped_bytes) {
+  void add(const wire::Packet& packet, uint64_t skipped_bytes) {
     check(packet.payload.size(), kMaxRecordBytes, "bytes in a record");
     spend(packet.payload.size() * kParsedByteBytes);
     wire::BenchRecord record;
     const bool parsed = record.ParseFromArray(packet.payload.data(), std::ssize(packet.payload));
     // Where files were joined, a preamble lies between two runs.
     const uint64_t skipped_now = skipped_bytes - std::exchange(skipped_bytes_, skipped_bytes);
-    if (!parsed || skipped_now > (in_run_ ? 0 : kPreambleBytes)) on_damage();
+    if (!parsed || skipped_now > (in_run_ ? 0 : wire::kPreambleBytes)) on_damage();
     if (!parsed || record.kind_case() == wire::BenchRecord::KIND_NOT_SET) return;
     if (record.has_header()) begin(record.header());
     if (!in_run_) return on_damage();
@@ -63,9 +63,9 @@ class RunGatherer {
   }
 
   std::vector<BenchRun> finish(uint64_t skipped_bytes) {
-    if (!in_run_ && skipped_bytes - skipped_bytes_ > kPreambleBytes) on_damage();
+    if (!in_run_ && skipped_bytes - skipped_bytes_ > wire::kPreambleBytes) on_damage();
     if (runs_.empty()) {
-      throw Error(source_ + " is cut short or damaged at its very start; copy it again");
+      throw base::Error(source_ + " is cut short or damaged at its very start; copy it again");
     }
     runs_.front().damaged |= starts_damaged_;
     return std::move(runs_);
@@ -74,8 +74,9 @@ class RunGatherer {
  private:
   void check(uint64_t value, uint64_t limit, const char* what) const {
     if (value <= limit) return;
-    throw Error(fmt::format("{} passes the limit of {} {}, as no agent's results do; run it anew",
-                            source_, limit, what));
+    throw base::Error(
+        fmt::format("{} passes the limit of {} {}, as no agent's results do; run it anew", source_,
+                    limit, what));
   }
 
   void spend(uint64_t bytes) { check(memory_bytes_ += bytes, kMaxMemoryBytes, "bytes of memory"); }
@@ -94,7 +95,8 @@ class RunGatherer {
     for (const auto& cluster : header.board().facts().clusters()) cpus += cluster.cpus_size();
     check(cpus, kMaxCpus, "processors");
     runs_.push_back({.header = header});
-    if (!is_printable_date(header.start_unix_s())) runs_.back().header.clear_start_unix_s();
+    if (!support::is_printable_date(header.start_unix_s()))
+      runs_.back().header.clear_start_unix_s();
     in_run_ = true;
   }
 
@@ -121,18 +123,19 @@ class RunGatherer {
 }  // namespace
 
 std::vector<BenchRun> read_bench_runs(std::string_view file, const std::string& source) {
-  PacketSplitter splitter(source);
+  wire::PacketSplitter splitter(source);
   splitter.feed(file);
   splitter.finish();
 
   RunGatherer gatherer(source);
-  while (const std::optional<Packet> packet = splitter.next()) {
-    if (packet->kind == PacketKind::kData) {
-      throw Error(source + " is a recording, not benchmark results; flamehost report reads it");
+  while (const std::optional<wire::Packet> packet = splitter.next()) {
+    if (packet->kind == wire::PacketKind::kData) {
+      throw base::Error(source +
+                        " is a recording, not benchmark results; flamehost report reads it");
     }
-    if (packet->kind == PacketKind::kBench) gatherer.add(*packet, splitter.skipped_bytes());
+    if (packet->kind == wire::PacketKind::kBench) gatherer.add(*packet, splitter.skipped_bytes());
   }
   return gatherer.finish(splitter.skipped_bytes());
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

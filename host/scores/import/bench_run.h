@@ -7,7 +7,7 @@
 
 #include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 
 // The records of one board's run.
 struct BenchRun {
@@ -21,4 +21,4 @@ struct BenchRun {
 // The runs in a .bench file. Throws Error, naming `source`, if it has none.
 std::vector<BenchRun> read_bench_runs(std::string_view file, const std::string& source);
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

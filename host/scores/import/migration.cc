@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace flame {
+namespace flame::host::scores::importer {
 namespace {
 
 bool has_note(const wire::ProbeResult& result, const std::string& words) {
@@ -52,4 +52,4 @@ void migrate_marks(wire::ProbeResult& result) {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

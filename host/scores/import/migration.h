@@ -2,10 +2,10 @@
 
 #include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 
 // Gives a result of the first release the typed marks that its notes stand for. Only for a run
 // whose header lacks `typed_marks`: later notes are free text, and may quote a user's paths.
 void migrate_marks(wire::ProbeResult& result);
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

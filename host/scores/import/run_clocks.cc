@@ -9,7 +9,7 @@
 
 #include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 namespace {
 
 template <typename Visit>
@@ -23,8 +23,8 @@ void for_each_reading(const wire::ProbeResult& result, size_t cluster, const Vis
   }
 }
 
-ClusterClock summarize(const BenchRun& run, const BoardDescription& board, size_t index) {
-  const ClusterDescription& cluster = board.clusters[index];
+ClusterClock summarize(const BenchRun& run, const board::BoardDescription& board, size_t index) {
+  const board::ClusterDescription& cluster = board.clusters[index];
   ClusterClock clock{.cores = cores_text(board, cluster.cpus)};
   if (cluster.cpufreq_max_mhz) {
     clock.claimed = {*cluster.cpufreq_max_mhz, ClockSource::kCpufreq};
@@ -55,19 +55,19 @@ std::vector<double> measured_mhz(const wire::ProbeResult& result, size_t cluster
   return readings;
 }
 
-std::string cores_text(const BoardDescription& board, std::span<const uint32_t> cpus) {
+std::string cores_text(const board::BoardDescription& board, std::span<const uint32_t> cpus) {
   std::set<std::string> kinds;
-  for (const ClusterDescription& cluster : board.clusters) {
+  for (const board::ClusterDescription& cluster : board.clusters) {
     if (std::ranges::find_first_of(cluster.cpus, cpus) != cluster.cpus.end()) {
       kinds.insert(cluster.core);
     }
   }
-  std::string list = describe_cpus({cpus.begin(), cpus.end()});
+  std::string list = base::describe_cpus({cpus.begin(), cpus.end()});
   if (kinds.size() != 1 || kinds.begin()->empty()) return list;
   return fmt::format("{} ({})", *kinds.begin(), list);
 }
 
-RunClocks::RunClocks(const BenchRun& run, const BoardDescription& board,
+RunClocks::RunClocks(const BenchRun& run, const board::BoardDescription& board,
                      std::optional<double> user_mhz)
     : board_(board), user_mhz_(user_mhz) {
   for (size_t index = 0; index < board.clusters.size(); ++index) {
@@ -105,4 +105,4 @@ std::optional<CpuClock> RunClocks::of_result(const wire::ProbeResult& result) co
   return mean;
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

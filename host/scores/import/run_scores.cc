@@ -6,12 +6,12 @@
 #include <cmath>
 #include <map>
 
-#include "host/scores/import/run_warnings.h"
-#include "host/support/text.h"
 #include "common/probes/probe_catalogue.h"
 #include "common/probes/repeats.h"
+#include "host/scores/import/run_warnings.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 namespace {
 
 std::string invalid_reason(const wire::ProbeResult& result, const wire::Measurement& measurement) {
@@ -27,15 +27,16 @@ std::optional<double> known_spread(const wire::Measurement& measurement) {
   // Storage and links stall, and a slice with no work done is part of their spread.
   const auto is_figure = [](double repeat) { return repeat == 0 || std::isnormal(repeat); };
   if (measurement.repeats_size() < 2 || !std::ranges::all_of(measurement.repeats(), is_figure) ||
-      quantile(measurement, 0.5) == 0) {
+      probes::quantile(measurement, 0.5) == 0) {
     return std::nullopt;
   }
-  return spread_of(measurement);
+  return probes::spread_of(measurement);
 }
 
-std::optional<double> kernel_claim(const ClusterDescription& cluster, const std::string& metric) {
+std::optional<double> kernel_claim(const board::ClusterDescription& cluster,
+                                   const std::string& metric) {
   if (metric == "tlb_entries") return cluster.tlb_entries;
-  for (const CacheDescription& cache : cluster.caches) {
+  for (const board::CacheDescription& cache : cluster.caches) {
     if (cache.type == "instruction") continue;
     if (metric == fmt::format("l{}_bytes", cache.level)) return cache.size_bytes;
     if (metric == "line_bytes" && cache.line_bytes) return cache.line_bytes;
@@ -70,16 +71,18 @@ void add_rate_curve(const wire::ProbeResult& result, const wire::Curve& curve,
 class RunReader {
  public:
   RunReader(const BenchRun& run, std::optional<double> user_mhz)
-      : run_(run), board_(describe_board(run.header.board())), clocks_(run, board_, user_mhz) {}
+      : run_(run),
+        board_(board::describe_board(run.header.board())),
+        clocks_(run, board_, user_mhz) {}
 
   BoardScores read() const {
-    BoardScores scores{
-        .name = run_.label.name().empty() ? board_.hostname : valid_utf8(run_.label.name()),
-        .description = board_,
-        .start_unix_s = run_.header.start_unix_s(),
-        .quick = run_.header.quick(),
-        .cluster_clocks = clocks_.clusters(),
-        .probes = {run_.header.probes().begin(), run_.header.probes().end()}};
+    BoardScores scores{.name = run_.label.name().empty() ? board_.hostname
+                                                         : support::valid_utf8(run_.label.name()),
+                       .description = board_,
+                       .start_unix_s = run_.header.start_unix_s(),
+                       .quick = run_.header.quick(),
+                       .cluster_clocks = clocks_.clusters(),
+                       .probes = {run_.header.probes().begin(), run_.header.probes().end()}};
     add_run_warnings(run_, board_, clocks_, scores);
     for (size_t index = 0; index < board_.clusters.size(); ++index) {
       const std::optional<CpuClock> clock = clocks_.of_cluster(index);
@@ -112,7 +115,7 @@ class RunReader {
 
   // All that the result's measurements have in common.
   Score common_part(const wire::ProbeResult& result) const {
-    const ProbeInfo* probe = find_probe(result.probe());
+    const probes::ProbeInfo* probe = probes::find_probe(result.probe());
     Score score{
         .probe = result.probe(),
         .threads = threads_of(result),
@@ -120,10 +123,10 @@ class RunReader {
         .clock = clocks_.of_result(result),
         .parameters = {result.parameters().begin(), result.parameters().end()},
         .notes = {result.notes().begin(), result.notes().end()},
-        .program = std::string(probe ? probe->program : ProbeInfo{}.program),
+        .program = std::string(probe ? probe->program : probes::ProbeInfo{}.program),
         .own_probe = true,
-        .compiler = valid_utf8(run_.header.compiler()),
-        .flags = valid_utf8(run_.header.flags()),
+        .compiler = support::valid_utf8(run_.header.compiler()),
+        .flags = support::valid_utf8(run_.header.flags()),
         .scaled_down = result.scaled_down()};
     if (score.threads != static_cast<uint32_t>(result.cpus_size()) && !result.cpus().empty()) {
       score.cores += fmt::format(", {} thread{}", score.threads, score.threads == 1 ? "" : "s");
@@ -136,7 +139,7 @@ class RunReader {
       return true;
     });
     if (!run_.header.c_library().empty()) {
-      score.parameters.emplace_back("c_library", valid_utf8(run_.header.c_library()));
+      score.parameters.emplace_back("c_library", support::valid_utf8(run_.header.c_library()));
     }
     for (const wire::Check& check : result.checks()) {
       score.checks.emplace_back(check.name(), check.value());
@@ -172,7 +175,7 @@ class RunReader {
   }
 
   const BenchRun& run_;
-  BoardDescription board_;
+  board::BoardDescription board_;
   RunClocks clocks_;
 };
 
@@ -183,4 +186,4 @@ BoardScores scores_of_run(const BenchRun& run, std::optional<double> user_mhz) {
   return RunReader(run, user_mhz).read();
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

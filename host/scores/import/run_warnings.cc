@@ -9,7 +9,7 @@
 
 #include "common/probes/probe_catalogue.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 namespace {
 
 // Two readings of a steady clock agree within about 1%.
@@ -22,7 +22,7 @@ bool differ(double mhz, double other_mhz) {
   return std::abs(mhz - other_mhz) > kClockTolerance * std::max(mhz, other_mhz);
 }
 
-void check_claim(const ClusterDescription& cluster, const ClusterClock& clock,
+void check_claim(const board::ClusterDescription& cluster, const ClusterClock& clock,
                  const std::optional<CpuClock>& used, Warnings& warnings) {
   const bool by_user = used && used->source == ClockSource::kUser;
   if (!clock.measured_mhz) {
@@ -81,8 +81,10 @@ void check_load(const BenchRun& run, BoardScores& scores) {
   double most = 0;
   for (const wire::ProbeResult& result : run.results) {
     // The kernel's own threads and interrupts do part of these probes' work.
-    const ProbeInfo* probe = find_probe(result.probe());
-    if (probe && (probe->topic == Topic::kStorage || probe->topic == Topic::kNetwork)) continue;
+    const probes::ProbeInfo* probe = probes::find_probe(result.probe());
+    if (probe &&
+        (probe->topic == probes::Topic::kStorage || probe->topic == probes::Topic::kNetwork))
+      continue;
     if (result.other_load() > kBusyShare) probes.insert(result.probe());
     most = std::max(most, result.other_load());
   }
@@ -117,8 +119,8 @@ void check_completion(const BenchRun& run, Warnings& warnings) {
 
 }  // namespace
 
-void add_run_warnings(const BenchRun& run, const BoardDescription& board, const RunClocks& clocks,
-                      BoardScores& scores) {
+void add_run_warnings(const BenchRun& run, const board::BoardDescription& board,
+                      const RunClocks& clocks, BoardScores& scores) {
   Warnings& warnings = scores.warnings;
   if (!board.emulator.empty()) {
     warnings.push_back(fmt::format(
@@ -142,4 +144,4 @@ void add_run_warnings(const BenchRun& run, const BoardDescription& board, const 
   sum_up("other work was running, so some scores are too low");
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

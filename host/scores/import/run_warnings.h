@@ -5,11 +5,11 @@
 
 #include "host/scores/import/run_clocks.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 
 // What makes a run's figures doubtful or incomplete: an emulator, a false clock, throttling, a busy
 // board, an interruption.
-void add_run_warnings(const BenchRun& run, const BoardDescription& board, const RunClocks& clocks,
-                      BoardScores& scores);
+void add_run_warnings(const BenchRun& run, const board::BoardDescription& board,
+                      const RunClocks& clocks, BoardScores& scores);
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

@@ -8,14 +8,14 @@
 #include <map>
 #include <set>
 
-#include "host/scores/import/run_scores.h"
-#include "host/scores/import/logs/score_logs.h"
-#include "host/support/input_file.h"
-#include "host/support/text.h"
 #include "common/base/error.h"
 #include "common/wire/packet.h"
+#include "host/scores/import/logs/score_logs.h"
+#include "host/scores/import/run_scores.h"
+#include "host/support/input_file.h"
+#include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 namespace {
 
 namespace fs = std::filesystem;
@@ -24,7 +24,7 @@ struct InputFile {
   std::string path;
   std::string bytes;
 
-  bool is_bench() const { return bytes.starts_with(kMagic); }
+  bool is_bench() const { return bytes.starts_with(wire::kMagic); }
 };
 
 // One .bench file, or the logs of one board.
@@ -41,7 +41,7 @@ bool is_named_for_a_program(const fs::path& path) {
 }
 
 void add_file(const fs::path& path, bool by_directory, std::vector<InputGroup>& groups) {
-  InputFile file{input_name(path), read_input(path)};
+  InputFile file{support::input_name(path), support::read_input(path)};
   if (file.is_bench() || !by_directory) {
     groups.push_back({path == "-" ? file.path : path.stem().string(), {}, {std::move(file)}});
     return;
@@ -67,7 +67,7 @@ std::vector<InputGroup> group_inputs(const std::vector<std::string>& inputs) {
         paths.insert(entry);
       }
     }
-    if (paths.empty()) throw Error(input + " has no .txt, .log or .bench file");
+    if (paths.empty()) throw base::Error(input + " has no .txt, .log or .bench file");
     for (const fs::path& path : paths) add_file(path, true, groups);
   }
   return groups;
@@ -75,7 +75,7 @@ std::vector<InputGroup> group_inputs(const std::vector<std::string>& inputs) {
 
 void take_clock_from_cpuinfo(BoardScores& board) {
   std::set<double> claims;
-  for (const CpuDescription& cpu : board.description->cpus) {
+  for (const board::CpuDescription& cpu : board.description->cpus) {
     if (cpu.mhz) claims.insert(*cpu.mhz);
   }
   if (claims.empty()) return;
@@ -90,7 +90,7 @@ void take_clock_from_cpuinfo(BoardScores& board) {
   board.clock = {highest, ClockSource::kCpuinfo};
   board.warnings.push_back(fmt::format(
       "{:.0f} MHz is what its cpuinfo claims, which can be false; --mhz overrides it", highest));
-  for (const ClusterDescription& cluster : board.description->clusters) {
+  for (const board::ClusterDescription& cluster : board.description->clusters) {
     if (cluster.core_doubt.empty()) continue;
     board.warnings.push_back(
         fmt::format("the cpuinfo that gives the clock leaves the core in doubt ({}). {}",
@@ -99,12 +99,14 @@ void take_clock_from_cpuinfo(BoardScores& board) {
 }
 
 BoardScores read_logs(const InputGroup& group, std::optional<double> user_mhz) {
-  BoardScores board{.name = valid_utf8(group.name)};
+  BoardScores board{.name = support::valid_utf8(group.name)};
   for (const InputFile& file : group.files) {
-    LogScores found = read_score_logs(file.bytes, file.path);
-    std::optional<BoardDescription> description = describe_cpuinfo(file.bytes, file.path);
+    logs::LogScores found = logs::read_score_logs(file.bytes, file.path);
+    std::optional<board::BoardDescription> description =
+        board::describe_cpuinfo(file.bytes, file.path);
     if (found.scores.empty() && found.warnings.empty() && !description) {
-      found.warnings.push_back(valid_utf8(file.path) + " holds no output of a known program");
+      found.warnings.push_back(support::valid_utf8(file.path) +
+                               " holds no output of a known program");
     }
     if (description && !board.description) board.description = std::move(description);
     std::ranges::move(found.scores, std::back_inserter(board.scores));
@@ -113,12 +115,12 @@ BoardScores read_logs(const InputGroup& group, std::optional<double> user_mhz) {
   if (board.scores.empty()) {
     const std::string source =
         group.files.size() == 1 ? group.files[0].path : group.directory.string();
-    throw Error(source +
-                (board.description
-                     ? " has a cpuinfo but no results; put it in one file with that "
-                       "board's logs, or give their directory"
-                     : " has no benchmark results; give a .bench file, or the output of "
-                       "Dhrystone, CoreMark, Whetstone, Linpack, STREAM, nbench or sysbench"));
+    throw base::Error(
+        source + (board.description
+                      ? " has a cpuinfo but no results; put it in one file with that "
+                        "board's logs, or give their directory"
+                      : " has no benchmark results; give a .bench file, or the output of "
+                        "Dhrystone, CoreMark, Whetstone, Linpack, STREAM, nbench or sysbench"));
   }
   if (user_mhz) {
     board.clock = {*user_mhz, ClockSource::kUser};
@@ -154,7 +156,7 @@ std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& input
     if (is_bench(group)) {
       for (const BenchRun& run : read_bench_runs(group.files[0].bytes, group.files[0].path)) {
         boards.push_back(scores_of_run(run, overrides_measured ? user_mhz : std::nullopt));
-        if (boards.back().name.empty()) boards.back().name = valid_utf8(group.name);
+        if (boards.back().name.empty()) boards.back().name = support::valid_utf8(group.name);
       }
     } else {
       boards.push_back(read_logs(group, user_mhz));
@@ -163,10 +165,10 @@ std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& input
       boards[index].input = &group - groups.data();
       boards[index].own_name = boards[index].name;
     }
-    file_names.resize(boards.size(), valid_utf8(group.name));
+    file_names.resize(boards.size(), support::valid_utf8(group.name));
   }
   make_names_distinct(boards, file_names);
   return boards;
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

@@ -6,7 +6,7 @@
 
 #include "host/scores/model/scores.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 
 // Reads .bench files, reference programs' logs, and directories of logs; "-" is standard input.
 //
@@ -17,4 +17,4 @@ namespace flame {
 std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& inputs,
                                            std::optional<double> user_mhz);
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

@@ -6,7 +6,7 @@
 #include "host/scores/model/metrics.h"
 #include "host/scores/model/work.h"
 
-namespace flame {
+namespace flame::host::scores {
 namespace {
 
 bool measure_the_same(const Score& a, const Score& b) {
@@ -45,15 +45,16 @@ std::optional<ScoreChange> change_between(const Score& before, const BoardScores
                                           const Score& after, const BoardScores& board,
                                           bool per_mhz) {
   const Metric metric = metric_of(after);
-  const auto figure = per_mhz && metric.normalization == Normalization::kPerMhz ? &Figures::per_mhz
-                                                                                : &Figures::value;
+  const auto figure = per_mhz && metric.normalization == probes::Normalization::kPerMhz
+                          ? &Figures::per_mhz
+                          : &Figures::value;
   const std::optional<double> from = figures_of(before, baseline).*figure;
   const std::optional<double> to = figures_of(after, board).*figure;
-  if (metric.better == Better::kUnknown || !from || !to || !std::isnormal(*from)) {
+  if (metric.better == probes::Better::kUnknown || !from || !to || !std::isnormal(*from)) {
     return std::nullopt;
   }
   ScoreChange change{.percent = 100 * (*to - *from) / *from};
-  change.worse_percent = metric.better == Better::kLower ? change.percent : -change.percent;
+  change.worse_percent = metric.better == probes::Better::kLower ? change.percent : -change.percent;
   if (before.spread && after.spread) {
     // Each spread is a share of its own run's figure.
     change.spread_percent = 100 * (*before.spread + *after.spread * *to / *from);
@@ -68,4 +69,4 @@ std::optional<ScoreChange> change_of(const Score& score, const BoardScores& boar
   return change_between(*before, *baseline, score, board, per_mhz);
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores

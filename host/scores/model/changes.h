@@ -6,7 +6,7 @@
 
 #include "host/scores/model/scores.h"
 
-namespace flame {
+namespace flame::host::scores {
 
 // The board that `board`, one of `boards`, is judged against: the first, or its namesake where the
 // first of several inputs holds several. Null for those boards themselves, and for no namesake.
@@ -35,4 +35,4 @@ std::optional<ScoreChange> change_between(const Score& before, const BoardScores
 std::optional<ScoreChange> change_of(const Score& score, const BoardScores& board,
                                      const BoardScores* baseline, bool per_mhz = false);
 
-}  // namespace flame
+}  // namespace flame::host::scores

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-namespace flame {
+namespace flame::host::scores {
 namespace {
 
-using enum Normalization;
-using enum Better;
-using enum MetricRole;
+using enum probes::Normalization;
+using enum probes::Better;
+using enum probes::MetricRole;
 
-std::string title_of(const MetricInfo& known, const ProbeInfo& probe, const Score& score) {
+std::string title_of(const probes::MetricInfo& known, const probes::ProbeInfo& probe,
+                     const Score& score) {
   if (known.probe.empty()) return std::string(probe.title) + ", " + std::string(known.title);
   if (const std::string_view order = parameter_of(score, "order");
       score.probe == "linpack" && !order.empty()) {
@@ -38,10 +39,10 @@ std::optional<double> scaling_of(const Score& score, const BoardScores& board) {
 
 Metric metric_of(const Score& score) {
   Metric metric{.title = score.metric.empty() ? score.probe : score.probe + " " + score.metric};
-  const ProbeInfo* probe = find_probe(score.probe);
+  const probes::ProbeInfo* probe = probes::find_probe(score.probe);
   if (!probe) return metric;
   metric.topic = probe->topic;
-  const MetricInfo* known = find_metric(score.probe, score.metric);
+  const probes::MetricInfo* known = probes::find_metric(score.probe, score.metric);
   if (!known) return metric;
   metric.title = title_of(*known, *probe, score);
   metric.normalization = known->normalization;
@@ -56,7 +57,7 @@ Metric metric_of(const Score& score) {
   return metric;
 }
 
-std::string_view topic_name(Topic topic) {
+std::string_view topic_name(probes::Topic topic) {
   constexpr std::string_view kNames[] = {"Processor", "Memory",  "Scheduler",
                                          "Storage",   "Network", "Other"};
   return kNames[static_cast<size_t>(topic)];
@@ -80,7 +81,7 @@ Figures figures_of(const Score& score, const BoardScores& board) {
   if (!figures.clock) return figures;
 
   const auto normalized =
-      normalize(metric.normalization, score.value, score.unit, figures.clock->mhz);
+      probes::normalize(metric.normalization, score.value, score.unit, figures.clock->mhz);
   if (metric.normalization == kPerMhz) figures.per_mhz = normalized;
   if (metric.normalization == kCycles) figures.cycles = normalized;
   if (metric.normalization == kBytesPerCycle) figures.bytes_per_cycle = normalized;
@@ -91,4 +92,4 @@ bool is_emulated(const BoardScores& board) {
   return board.description && !board.description->emulator.empty();
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores

@@ -4,24 +4,24 @@
 #include <string>
 #include <string_view>
 
-#include "host/scores/model/scores.h"
 #include "common/probes/probe_catalogue.h"
+#include "host/scores/model/scores.h"
 
-namespace flame {
+namespace flame::host::scores {
 
 struct Metric {
   std::string title;
-  Normalization normalization = Normalization::kNone;
-  Better better = Better::kUnknown;
+  probes::Normalization normalization = probes::Normalization::kNone;
+  probes::Better better = probes::Better::kUnknown;
   bool headline = false;  // Stands for its probe in summaries and rankings.
   bool detail = false;    // Folded away in reports.
   bool noisy = false;     // A tail or a count that varies too much to pass or fail a run by.
   bool is_index = false;
   bool approximate = false;
-  Topic topic = Topic::kOther;
+  probes::Topic topic = probes::Topic::kOther;
 };
 
-std::string_view topic_name(Topic topic);
+std::string_view topic_name(probes::Topic topic);
 
 // A metric that this version does not know keeps its own name, and is not normalized.
 Metric metric_of(const Score& score);
@@ -53,4 +53,4 @@ Figures figures_of(const Score& score, const BoardScores& board);
 
 bool is_emulated(const BoardScores& board);
 
-}  // namespace flame
+}  // namespace flame::host::scores

@@ -1,6 +1,6 @@
 #include "host/scores/model/published.h"
 
-namespace flame {
+namespace flame::host::scores {
 namespace {
 
 constexpr std::string_view kAnybench = "https://github.com/EntityFX/anybench/blob/e2ff88ba/";
@@ -53,4 +53,4 @@ std::span<const PublishedScore> published_scores() {
   return kPublished;
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::scores {
 
 // What someone else measured on one core with the reference program.
 struct PublishedScore {
@@ -22,4 +22,4 @@ struct PublishedScore {
 
 std::span<const PublishedScore> published_scores();
 
-}  // namespace flame
+}  // namespace flame::host::scores

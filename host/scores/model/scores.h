@@ -12,7 +12,7 @@ namespace flame::wire {
 enum Caveat : int;
 }
 
-namespace flame {
+namespace flame::host::scores {
 
 // The one model of benchmark results: .bench files and other programs' logs are read into it, and
 // reports read only this. Its text is valid UTF-8, and untrusted.
@@ -80,7 +80,7 @@ struct ClusterClock {
 // One run of one board.
 struct BoardScores {
   std::string name;
-  std::optional<BoardDescription> description;
+  std::optional<board::BoardDescription> description;
   std::optional<int64_t> start_unix_s;
   bool quick = false;
   std::optional<CpuClock> clock;  // Of the fastest cluster.
@@ -96,4 +96,4 @@ struct BoardScores {
   bool was_busy = false;            // Other work lowered some scores.
 };
 
-}  // namespace flame
+}  // namespace flame::host::scores

@@ -5,7 +5,7 @@
 #include "host/scores/model/metrics.h"
 #include "proto/bench.pb.h"
 
-namespace flame {
+namespace flame::host::scores {
 namespace {
 
 // Older versions of sysbench spell these "16Kb", "1K" and "0".
@@ -40,7 +40,7 @@ std::string log_caveat(const Score& score) {
 
 std::string settings_text(const Score& score, bool with_file_sizes) {
   std::string work = score.caveat == wire::CAVEAT_RAM_NOT_STORAGE ? "in RAM" : "";
-  for (const WorkSetting& setting : kWorkSettings) {
+  for (const probes::WorkSetting& setting : probes::kWorkSettings) {
     if (setting.probe != score.probe) continue;
     if (!with_file_sizes && (setting.name == "total_size" || setting.name == "files")) continue;
     const std::string value = usual_spelling(setting.name, parameter_of(score, setting.name));
@@ -86,4 +86,4 @@ std::string caveat_of(const Score& score) {
   return metric_of(score).approximate ? "approximate" : caveat_text(score.caveat);
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores

@@ -7,7 +7,7 @@
 #include "host/support/json.h"
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 namespace {
 
 constexpr int kJsonVersion = 1;
@@ -24,23 +24,24 @@ std::optional<double> rounded_at(const Series& series, double seconds) {
 }
 
 // One for each reading.
-Json values_json(const StressRun& run, const Series& series) {
-  Json values = Json::array();
-  for (const double seconds : run.times_s) values.push_back(or_null(rounded_at(series, seconds)));
+support::Json values_json(const StressRun& run, const Series& series) {
+  support::Json values = support::Json::array();
+  for (const double seconds : run.times_s)
+    values.push_back(support::or_null(rounded_at(series, seconds)));
   return values;
 }
 
-Json cluster_json(const StressRun& run, size_t index) {
+support::Json cluster_json(const StressRun& run, size_t index) {
   const ClockHistory& clock = run.clocks[index];
-  Json cluster{{"cpus", run.board.clusters[index].cpus}, {"throttled", nullptr}};
+  support::Json cluster{{"cpus", run.board.clusters[index].cpus}, {"throttled", nullptr}};
   const auto fall = find_throttling(run, clock);
   if (can_judge(run, clock)) cluster["throttled"] = fall.has_value();
-  cluster["throttling"] = !fall ? Json()
-                                : Json{{"from_mhz", fall->from_mhz},
-                                       {"to_mhz", fall->to_mhz},
-                                       {"after_s", fall->after_s},
-                                       {"celsius", or_null(fall->celsius)}};
-  cluster["idle_mhz"] = or_null(clock.measured.idle);
+  cluster["throttling"] = !fall ? support::Json()
+                                : support::Json{{"from_mhz", fall->from_mhz},
+                                                {"to_mhz", fall->to_mhz},
+                                                {"after_s", fall->after_s},
+                                                {"celsius", support::or_null(fall->celsius)}};
+  cluster["idle_mhz"] = support::or_null(clock.measured.idle);
   cluster["measured_mhz"] = values_json(run, clock.measured);
   cluster["cpufreq_mhz"] = values_json(run, clock.claimed);
   return cluster;
@@ -49,22 +50,23 @@ Json cluster_json(const StressRun& run, size_t index) {
 }  // namespace
 
 void write_stress_json(std::ostream& out, const StressRun& run) {
-  Json json{{"version", kJsonVersion},
-            {"board", run.name},
-            {"emulated", run.is_emulated()},
-            {"start_unix_s", run.start_unix_s},
-            {"planned_s", run.planned_s},
-            {"elapsed_s", run.elapsed_s()},
-            {"ending", ending_key(run.ending)},
-            {"verdict", stress_verdict(run)},
-            {"warnings", stress_warnings(run)},
-            {"limit_celsius", or_null(run.limit_celsius)},
-            {"times_s", run.times_s}};
-  for (const char* key : {"clusters", "sensors", "cooling", "loads"}) json[key] = Json::array();
+  support::Json json{{"version", kJsonVersion},
+                     {"board", run.name},
+                     {"emulated", run.is_emulated()},
+                     {"start_unix_s", run.start_unix_s},
+                     {"planned_s", run.planned_s},
+                     {"elapsed_s", run.elapsed_s()},
+                     {"ending", ending_key(run.ending)},
+                     {"verdict", stress_verdict(run)},
+                     {"warnings", stress_warnings(run)},
+                     {"limit_celsius", support::or_null(run.limit_celsius)},
+                     {"times_s", run.times_s}};
+  for (const char* key : {"clusters", "sensors", "cooling", "loads"})
+    json[key] = support::Json::array();
   for (size_t i = 0; i < run.clocks.size(); ++i) json["clusters"].push_back(cluster_json(run, i));
   for (const Series& sensor : run.sensors) {
     json["sensors"].push_back({{"name", sensor.name},
-                               {"idle_celsius", or_null(sensor.idle)},
+                               {"idle_celsius", support::or_null(sensor.idle)},
                                {"celsius", values_json(run, sensor)}});
   }
   for (const Series& device : run.cooling) {
@@ -78,7 +80,7 @@ void write_stress_json(std::ostream& out, const StressRun& run) {
                              {"verified", load.work_done},
                              {"per_s", values_json(run, load.rate)}});
   }
-  out << json_text(json, kOneLine) << '\n';
+  out << support::json_text(json, support::kOneLine) << '\n';
 }
 
 void write_stress_csv(std::ostream& out, const StressRun& run) {
@@ -87,7 +89,7 @@ void write_stress_csv(std::ostream& out, const StressRun& run) {
   const auto add = [&](const Series& series, const std::string& unit) {
     if (series.points.empty()) return;
     columns.push_back(&series);
-    out << ',' << csv_text(series.name + " (" + unit + ")");
+    out << ',' << support::csv_text(series.name + " (" + unit + ")");
   };
   for (const ClockHistory& clock : run.clocks) {
     add(clock.measured, run.is_emulated() ? "MHz, emulator" : "MHz");
@@ -106,4 +108,4 @@ void write_stress_csv(std::ostream& out, const StressRun& run) {
   out << '\n';
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

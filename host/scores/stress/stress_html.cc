@@ -3,15 +3,15 @@
 
 #include <algorithm>
 
+#include "host/render/page_shell.h"
 #include "host/render/score_style.h"
 #include "host/scores/stress/stress_report.h"
 #include "host/scores/stress/time_chart.h"
 #include "host/scores/stress/verdict.h"
 #include "host/support/text.h"
 #include "host/viewer/assets.h"
-#include "host/render/page_shell.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 namespace {
 
 constexpr size_t kMostSensorsDrawn = 6;
@@ -50,7 +50,7 @@ td:not(:first-child), th:not(:first-child) { text-align: right; }
 )css";
 
 std::string tagged(std::string_view tag, std::string_view text) {
-  return fmt::format("<{}>{}</{}>", tag, markup_text(text), tag);
+  return fmt::format("<{}>{}</{}>", tag, render::markup_text(text), tag);
 }
 
 std::string each_tagged(std::string_view tag, const std::vector<std::string>& texts) {
@@ -137,7 +137,7 @@ std::string facts_html(const StressRun& run) {
                                  : "none");
   add("Clock", "Timed once a second on a loaded CPU of each cluster");
   add("Lines", "In a long run, the mean of each bucket, with its range shaded");
-  add("Kernel", joined({run.board.kernel_release, run.board.arch}));
+  add("Kernel", support::joined({run.board.kernel_release, run.board.arch}));
   add("Agent", run.agent_version);
   constexpr int64_t kLatestUnixS = int64_t{1} << 36;
   add("Started", fmt::format("{:%Y-%m-%d %H:%M} UTC, by the board's clock",
@@ -152,7 +152,8 @@ void write_stress_html(std::ostream& out, const StressRun& run) {
   const bool is_good = run.ending == Ending::kFinished || run.ending == Ending::kInterrupted;
   std::string body = fmt::format(
       "<header>{}<p>{}{}</p></header>\n<main>\n<div class=\"card outcome{}\">{}</div>\n",
-      tagged("h1", title), markup_text(joined({run.board.model, summarize_cores(run.board)})),
+      tagged("h1", title),
+      render::markup_text(support::joined({run.board.model, board::summarize_cores(run.board)})),
       run.is_emulated() ? "<mark>emulator</mark>" : "", is_good ? "" : " bad",
       each_tagged("p", stress_verdict(run)));
   if (const std::vector<std::string> warnings = stress_warnings(run); !warnings.empty()) {
@@ -164,8 +165,9 @@ void write_stress_html(std::ostream& out, const StressRun& run) {
                         table_html(run));
   }
   body += "<section class=\"methods\"><h2>The run</h2>" + facts_html(run) + "</section>\n</main>\n";
-  const std::string style = fmt::format("{}{}{}", viewer::kPageStyle, kScoreStyle, kStressStyle);
-  write_page(out, {.title = title, .style = style, .body = body});
+  const std::string style =
+      fmt::format("{}{}{}", viewer::kPageStyle, render::kScoreStyle, kStressStyle);
+  render::write_page(out, {.title = title, .style = style, .body = body});
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

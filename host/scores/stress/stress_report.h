@@ -6,7 +6,7 @@
 
 #include "host/scores/stress/stress_run.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 
 // Of the latest reading, the most important first, since a terminal cuts it.
 std::string stress_live_line(const StressRun& run);
@@ -22,4 +22,4 @@ void write_stress_html(std::ostream& out, const StressRun& run);
 void write_stress_json(std::ostream& out, const StressRun& run);
 void write_stress_csv(std::ostream& out, const StressRun& run);
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

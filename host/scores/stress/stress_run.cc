@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "common/base/strings.h"
 #include "host/scores/stress/verdict.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 namespace {
 
 // Bounds on what a board can make the host keep.
@@ -19,7 +19,7 @@ constexpr size_t kMostTextBytes = 4096;
 constexpr double kShortestRateS = 0.5;
 
 std::string kept_text(std::string_view text) {
-  return valid_utf8(text.substr(0, kMostTextBytes));
+  return support::valid_utf8(text.substr(0, kMostTextBytes));
 }
 
 Series* series_named(std::vector<Series>& all, const std::string& name) {
@@ -100,16 +100,16 @@ std::string LoadHistory::unit_name() const {
 }
 
 StressRun::StressRun(const wire::StressStart& start, const std::string& board_address)
-    : board(describe_board(start.board())),
-      name(board.hostname.empty() ? valid_utf8(board_address) : board.hostname),
-      agent_version(valid_utf8(start.agent_version())),
+    : board(board::describe_board(start.board())),
+      name(board.hostname.empty() ? support::valid_utf8(board_address) : board.hostname),
+      agent_version(support::valid_utf8(start.agent_version())),
       start_unix_s(start.start_unix_s()),
       planned_s(start.duration_ms() / 1e3),
-      limit_source(valid_utf8(start.limit_source())) {
+      limit_source(support::valid_utf8(start.limit_source())) {
   if (start.limit_millicelsius() != 0) limit_celsius = start.limit_millicelsius() / 1e3;
-  for (const ClusterDescription& cluster : board.clusters) {
+  for (const board::ClusterDescription& cluster : board.clusters) {
     ClockHistory& clock = clocks.emplace_back();
-    clock.measured.name = describe_cpus(cluster.cpus);
+    clock.measured.name = base::describe_cpus(cluster.cpus);
     clock.claimed.name = clock.measured.name + ", as cpufreq claims";
     clock.claimed_max_mhz = cluster.cpufreq_max_mhz;
   }
@@ -124,7 +124,7 @@ StressRun::StressRun(const wire::StressStart& start, const std::string& board_ad
 
 void StressRun::add(const wire::StressReading& reading) {
   const double seconds = reading.elapsed_ms() / 1e3;
-  add_notes(*this, reading.notes(), "at " + span_text(seconds) + ", ");
+  add_notes(*this, reading.notes(), "at " + support::span_text(seconds) + ", ");
   if (!times_s.empty() && seconds <= times_s.back()) return;
   times_s.push_back(seconds);
   add_conditions(*this, reading.conditions(), seconds);
@@ -142,7 +142,7 @@ void StressRun::add(const wire::StressReading& reading) {
 }
 
 void StressRun::finish(const wire::StressEnd& end, bool was_interrupted) {
-  ending_text = valid_utf8(end.text());
+  ending_text = support::valid_utf8(end.text());
   switch (end.reason()) {
     case wire::StressEnd::REASON_DURATION:
       ending = Ending::kFinished;
@@ -162,4 +162,4 @@ void StressRun::finish(const wire::StressEnd& end, bool was_interrupted) {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

@@ -7,7 +7,7 @@
 #include "host/board/description.h"
 #include "proto/stress.pb.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 
 struct TimedValue {
   double seconds = 0;
@@ -59,7 +59,7 @@ struct StressRun {
   double elapsed_s() const { return times_s.empty() ? 0 : times_s.back(); }
   bool is_emulated() const { return !board.emulator.empty(); }
 
-  BoardDescription board;
+  board::BoardDescription board;
   std::string name;
   std::string agent_version;
   int64_t start_unix_s = 0;
@@ -77,4 +77,4 @@ struct StressRun {
   std::string ending_text;
 };
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

@@ -2,17 +2,18 @@
 
 #include <functional>
 
+#include "host/profiling/views/report_cells.h"
 #include "host/scores/stress/stress_report.h"
 #include "host/scores/stress/verdict.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "host/profiling/views/report_cells.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 
 std::string stress_live_line(const StressRun& run) {
   const double now_s = run.elapsed_s();
-  std::vector<std::string> parts{span_text(now_s) + " of " + span_text(run.planned_s)};
+  std::vector<std::string> parts{support::span_text(now_s) + " of " +
+                                 support::span_text(run.planned_s)};
   if (const auto celsius = run.hottest.at(now_s)) {
     parts.push_back(fmt::format("{:.1f} °C", *celsius));
   }
@@ -29,16 +30,16 @@ std::string stress_live_line(const StressRun& run) {
     const std::string label = load.rate.name == load.unit_name() ? "" : load.rate.name + " ";
     parts.push_back(label + work_text(load, *rate) + "/s");
   }
-  return joined(parts);
+  return support::joined(parts);
 }
 
 std::vector<std::vector<std::string>> stress_table(const StressRun& run) {
-  std::vector<TableRow> rows{{"", "At rest", "Lowest", "Median", "Highest", "Last"}};
+  std::vector<host::views::TableRow> rows{{"", "At rest", "Lowest", "Median", "Highest", "Last"}};
   const auto add = [&](const std::string& title, const Series& series,
                        const std::function<std::string(double)>& text) {
     if (series.points.empty()) return;
-    rows.push_back({printable(title), series.idle ? text(*series.idle) : "", text(series.lowest()),
-                    text(series.median()), text(series.highest()),
+    rows.push_back({support::printable(title), series.idle ? text(*series.idle) : "",
+                    text(series.lowest()), text(series.median()), text(series.highest()),
                     text(series.points.back().value)});
   };
   const auto whole = [](double value) { return fmt::format("{:.0f}", value); };
@@ -59,14 +60,15 @@ std::vector<std::vector<std::string>> stress_table(const StressRun& run) {
 }
 
 void write_stress_text(std::ostream& out, const StressRun& run) {
-  out << printable(run.name) << (run.is_emulated() ? " (emulator)\n" : "\n");
-  for (const std::string& sentence : stress_verdict(run)) out << printable(sentence) << '\n';
-  const std::vector<TableRow> rows = stress_table(run);
+  out << support::printable(run.name) << (run.is_emulated() ? " (emulator)\n" : "\n");
+  for (const std::string& sentence : stress_verdict(run))
+    out << support::printable(sentence) << '\n';
+  const std::vector<host::views::TableRow> rows = stress_table(run);
   if (rows.size() == 1) return;
-  std::vector<TableColumn> columns(rows.front().size(), kNumberColumn);
-  columns.front() = kTextColumn;
+  std::vector<host::views::TableColumn> columns(rows.front().size(), host::views::kNumberColumn);
+  columns.front() = host::views::kTextColumn;
   out << '\n';
-  for (const std::string& line : aligned_lines(columns, rows)) out << line << '\n';
+  for (const std::string& line : host::views::aligned_lines(columns, rows)) out << line << '\n';
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/scores/stress/verdict.h"
-#include "host/support/units.h"
 #include "host/render/chart.h"
 #include "host/render/labels.h"
+#include "host/scores/stress/verdict.h"
+#include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 namespace {
 
 // In the units of the view box.
@@ -42,7 +42,8 @@ double time_step(double end_s) {
 }
 
 // With its axes and grid.
-Chart empty_plot(const TimeChart& chart, const std::vector<ChartLine>& lines, double end_s) {
+render::Chart empty_plot(const TimeChart& chart, const std::vector<ChartLine>& lines,
+                         double end_s) {
   double low = chart.from_zero ? 0 : HUGE_VAL;
   double high = chart.limit ? chart.limit->at : -HUGE_VAL;
   for (const ChartLine& line : lines) {
@@ -52,16 +53,16 @@ Chart empty_plot(const TimeChart& chart, const std::vector<ChartLine>& lines, do
   const double step = round_step(std::max(high - low, 1.0) / (chart.height / 32));
   low = step * std::floor(low / step);
   high = std::max(step * std::ceil(high / step), low + step);
-  Chart plot({0, end_s, kLeft, kRight}, {low, high, chart.height - kBelow, kTop});
+  render::Chart plot({0, end_s, kLeft, kRight}, {low, high, chart.height - kBelow, kTop});
   const double step_s = time_step(end_s);
-  for (int i = 0; i * step_s <= end_s; ++i) plot.x_tick(i * step_s, span_text(i * step_s));
+  for (int i = 0; i * step_s <= end_s; ++i) plot.x_tick(i * step_s, support::span_text(i * step_s));
   for (int i = 0; i <= std::lround((high - low) / step); ++i) {
     plot.y_tick(low + i * step, fmt::format("{:.7g}", low + i * step));
   }
   return plot;
 }
 
-void draw_marks(const TimeChart& chart, Chart& plot) {
+void draw_marks(const TimeChart& chart, render::Chart& plot) {
   if (chart.limit) {
     plot.horizontal_rule("limit", chart.limit->at);
     plot.text("limit", kLeft + 6, plot.y.at(chart.limit->at) - 5, "start", chart.limit->label);
@@ -76,7 +77,7 @@ void draw_marks(const TimeChart& chart, Chart& plot) {
 
 // The line breaks where readings lack the value.
 std::string line_svg(const Series& series, double scale, const std::vector<double>& times_s,
-                     const ChartAxis& x, const ChartAxis& y) {
+                     const render::ChartAxis& x, const render::ChartAxis& y) {
   const size_t each = (times_s.size() + kMostBuckets - 1) / kMostBuckets;
   std::string trace;
   std::string ranges;
@@ -112,13 +113,13 @@ std::string time_chart_html(const TimeChart& chart, const std::vector<double>& t
   std::vector<ChartLine> lines = chart.lines;
   std::erase_if(lines, [](const ChartLine& line) { return line.series->points.empty(); });
   if (lines.empty()) return "";
-  Chart plot = empty_plot(chart, lines, std::max(times_s.back(), 1.0));
+  render::Chart plot = empty_plot(chart, lines, std::max(times_s.back(), 1.0));
   draw_marks(chart, plot);
   std::string legend;
   for (const ChartLine& line : lines) {
     const std::string style =
         fmt::format("colour-{}{}", line.colour % kColours, line.is_claim ? " claim" : "");
-    const std::string name = markup_text(line.series->name);
+    const std::string name = render::markup_text(line.series->name);
     plot.add_markup(fmt::format(R"(<g class="{}"><title>{}</title>{}</g>)", style, name,
                                 line_svg(*line.series, chart.scale, times_s, plot.x, plot.y)));
     // A title that starts with the line's name says it already.
@@ -126,7 +127,8 @@ std::string time_chart_html(const TimeChart& chart, const std::vector<double>& t
     legend += fmt::format(R"(<span class="{}"><i></i>{}</span>)", style, name);
   }
   return fmt::format("<figure><figcaption><b>{}</b>{}</figcaption>{}</figure>\n",
-                     markup_text(chart.title), legend, plot.svg(kWidth, chart.height, chart.title));
+                     render::markup_text(chart.title), legend,
+                     plot.svg(kWidth, chart.height, chart.title));
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

@@ -6,7 +6,7 @@
 
 #include "host/scores/stress/stress_run.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 
 struct ChartLine {
   const Series* series = nullptr;
@@ -33,4 +33,4 @@ struct TimeChart {
 // A <figure>; empty if no line has a point. `times_s` are those of the run's readings.
 std::string time_chart_html(const TimeChart& chart, const std::vector<double>& times_s);
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

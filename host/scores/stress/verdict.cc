@@ -7,7 +7,7 @@
 
 #include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 namespace {
 
 constexpr size_t kFewestReadings = 5;
@@ -20,13 +20,13 @@ constexpr size_t kWindowReadings = 5;
 constexpr double kAgreeingShare = 0.9;
 
 std::string ending_sentence(const StressRun& run) {
-  const std::string span = span_text(run.elapsed_s());
+  const std::string span = support::span_text(run.elapsed_s());
   switch (run.ending) {
     case Ending::kFinished:
-      return fmt::format("Ran for {} with no wrong result.", span_text(run.planned_s));
+      return fmt::format("Ran for {} with no wrong result.", support::span_text(run.planned_s));
     case Ending::kInterrupted:
       return fmt::format("Interrupted after {} of {}, with no wrong result.", span,
-                         span_text(run.planned_s));
+                         support::span_text(run.planned_s));
     case Ending::kTooHot:
       return fmt::format("Stopped at the temperature limit after {}: {}.", span, run.ending_text);
     case Ending::kWrongResult:
@@ -43,7 +43,8 @@ std::string clock_sentence(const StressRun& run, const ClockHistory& clock) {
   const Series& measured = clock.measured;
   if (const auto fall = find_throttling(run, clock)) {
     return fmt::format("{} throttled from {:.0f} to {:.0f} MHz, starting after {}{}.",
-                       measured.name, fall->from_mhz, fall->to_mhz, span_text(fall->after_s),
+                       measured.name, fall->from_mhz, fall->to_mhz,
+                       support::span_text(fall->after_s),
                        fall->celsius ? fmt::format(" at {:.1f} °C", *fall->celsius) : "");
   }
   const double mhz = measured.median();
@@ -140,14 +141,15 @@ std::vector<std::string> stress_warnings(const StressRun& run) {
     if (first == device.points.end()) continue;
     warnings.push_back(
         fmt::format("the kernel's cooling device {} became active after {}, at up to {:.0f}%",
-                    device.name, span_text(first->seconds), device.highest()));
+                    device.name, support::span_text(first->seconds), device.highest()));
   }
   warnings.insert(warnings.end(), run.notes.begin(), run.notes.end());
   return warnings;
 }
 
 std::string work_text(const LoadHistory& load, double amount) {
-  return load.is_bytes() ? size_text(amount) : fmt::format("{:.0f} {}", amount, load.unit_name());
+  return load.is_bytes() ? support::size_text(amount)
+                         : fmt::format("{:.0f} {}", amount, load.unit_name());
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

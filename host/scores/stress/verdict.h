@@ -6,7 +6,7 @@
 
 #include "host/scores/stress/stress_run.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 
 struct Throttling {
   double from_mhz = 0;
@@ -30,4 +30,4 @@ inline constexpr const char* kNoSensorWarning =
 // "1.5 GiB", "12345 rounds"
 std::string work_text(const LoadHistory& load, double amount);
 
-}  // namespace flame
+}  // namespace flame::host::scores::stress

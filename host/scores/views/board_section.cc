@@ -11,7 +11,7 @@
 #include "host/scores/views/wording.h"
 #include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
 std::string date_text(int64_t unix_s) {
@@ -20,54 +20,55 @@ std::string date_text(int64_t unix_s) {
   return gmtime_r(&time, &utc) ? fmt::format("{:%Y-%m-%d %H:%M} UTC", utc) : "";
 }
 
-std::string caches_text(const ClusterDescription& cluster) {
+std::string caches_text(const board::ClusterDescription& cluster) {
   std::vector<std::string> caches;
   bool from_cpuinfo = false;
-  for (const CacheDescription& cache : cluster.caches) {
+  for (const board::CacheDescription& cache : cluster.caches) {
     if (!cache.size_bytes) continue;
     from_cpuinfo |= cache.source == "cpuinfo";
     const std::string type = cache.type == "unified" ? "" : cache.type;
-    caches.push_back(
-        joined({fmt::format("L{}", cache.level), type, size_text(*cache.size_bytes)}, " "));
+    caches.push_back(support::joined(
+        {fmt::format("L{}", cache.level), type, support::size_text(*cache.size_bytes)}, " "));
   }
-  return joined(caches, ", ") + (from_cpuinfo ? " (claimed by cpuinfo)" : "");
+  return support::joined(caches, ", ") + (from_cpuinfo ? " (claimed by cpuinfo)" : "");
 }
 
 // Of x86's hundred flags, only those that `info` explains.
-std::string isa_text(const BoardDescription& board) {
+std::string isa_text(const board::BoardDescription& board) {
   std::vector<std::string> parts;
-  if (!arch_info(arch_named(board.arch)).cpuinfo_lists_flags) {
-    for (const CpuDescription& cpu : board.cpus) add_once(parts, cpu.isa);
-    return joined(parts, "; ");
+  if (!arch::arch_info(arch::arch_named(board.arch)).cpuinfo_lists_flags) {
+    for (const board::CpuDescription& cpu : board.cpus) add_once(parts, cpu.isa);
+    return support::joined(parts, "; ");
   }
-  for (const ClusterDescription& cluster : board.clusters) {
-    for (const IsaFeature& feature : cluster.features) {
+  for (const board::ClusterDescription& cluster : board.clusters) {
+    for (const board::IsaFeature& feature : cluster.features) {
       if (!feature.meaning.empty()) add_once(parts, feature.name);
     }
   }
-  return joined(parts, " ");
+  return support::joined(parts, " ");
 }
 
-NamedValues description_facts(const BoardDescription& board) {
+NamedValues description_facts(const board::BoardDescription& board) {
   NamedValues facts{{"Model", board.model},
-                    {"Cores", summarize_cores(board)},
-                    {"System", joined({board.arch, board.kernel_release}, ", Linux ")},
-                    {"Memory", board.memory_bytes ? size_text(*board.memory_bytes) : ""},
+                    {"Cores", board::summarize_cores(board)},
+                    {"System", support::joined({board.arch, board.kernel_release}, ", Linux ")},
+                    {"Memory", board.memory_bytes ? support::size_text(*board.memory_bytes) : ""},
                     {"Emulator", board.emulator},
                     {"Virtual machine", board.hypervisor}};
   std::vector<std::string> doubts;
-  for (const ClusterDescription& cluster : board.clusters) add_once(doubts, cluster.core_doubt);
-  facts.emplace_back("Note", joined(doubts, " "));
+  for (const board::ClusterDescription& cluster : board.clusters)
+    add_once(doubts, cluster.core_doubt);
+  facts.emplace_back("Note", support::joined(doubts, " "));
   facts.emplace_back("ISA", isa_text(board));
   std::vector<std::string> governors;
-  for (const ClusterDescription& cluster : board.clusters) {
+  for (const board::ClusterDescription& cluster : board.clusters) {
     add_once(governors, cluster.governor);
     const std::string caches = caches_text(cluster);
     if (caches.empty()) continue;
-    facts.emplace_back("Caches",
-                       joined({board.clusters.size() > 1 ? cluster.core : "", caches}, ": "));
+    facts.emplace_back(
+        "Caches", support::joined({board.clusters.size() > 1 ? cluster.core : "", caches}, ": "));
   }
-  facts.emplace_back("Governor", joined(governors, ", "));
+  facts.emplace_back("Governor", support::joined(governors, ", "));
   return facts;
 }
 
@@ -123,7 +124,7 @@ bool add_event_figure(const Score& score, const BoardScores& board, ReportTable&
   const auto* metric = std::ranges::find(kMetrics, score.metric);
   if (metric == std::end(kMetrics)) return false;
   const size_t column = 2 + (metric - kMetrics);
-  const std::string name = joined({score.probe, caveat_of(score)}, ": ");
+  const std::string name = support::joined({score.probe, caveat_of(score)}, ": ");
   const auto belongs = [&](const std::vector<std::string>& cells) {
     return cells[0] == name && cells[1] == short_place(score, board) && cells[column].empty();
   };
@@ -191,7 +192,7 @@ std::vector<ReportNote> score_notes(const BoardScores& board) {
   std::vector<ReportNote> notes;
   notes.reserve(texts.size());
   for (const auto& [index, names] : probes)
-    notes.push_back({joined(names, ", ") + ": " + texts[index]});
+    notes.push_back({support::joined(names, ", ") + ": " + texts[index]});
   return notes;
 }
 
@@ -213,7 +214,7 @@ std::vector<ReportTable> grouped_tables(const std::vector<ReportColumn>& columns
   std::vector<ReportTable> tables;
   for (const bool details : {false, true}) {
     ReportTable table{columns, {}, details ? "More figures" : ""};
-    std::optional<Topic> topic;
+    std::optional<probes::Topic> topic;
     for (const ScoreRow& row : rows) {
       if (row.metric.detail != details) continue;
       if (std::exchange(topic, row.metric.topic) != row.metric.topic) {
@@ -247,7 +248,7 @@ std::vector<std::string> board_warnings(const BoardScores& board) {
     if (!figures.value) {
       add_once(warnings, fmt::format("{} on {} is invalid: {}", score.probe, place_text(score),
                                      figures.invalid_reason));
-    } else if (!figures.clock && metric_of(score).normalization != Normalization::kNone) {
+    } else if (!figures.clock && metric_of(score).normalization != probes::Normalization::kNone) {
       add_once(warnings,
                "The clock is unknown, so scores are raw. For per-MHz figures, give --mhz N or put "
                "the board's /proc/cpuinfo, if it names the clock, in the same file as the log.");
@@ -272,12 +273,12 @@ ReportSection method_section(const std::vector<BoardScores>& boards) {
   bool has_logs = false;
   for (const BoardScores& board : boards) {
     for (const Score& score : board.scores) {
-      if (score.own_probe && find_probe(score.probe)) add_once(probes, score.probe);
+      if (score.own_probe && probes::find_probe(score.probe)) add_once(probes, score.probe);
       has_logs |= !score.own_probe;
     }
   }
   for (const std::string& probe : probes)
-    section.facts.emplace_back(probe, find_probe(probe)->method);
+    section.facts.emplace_back(probe, probes::find_probe(probe)->method);
   if (!probes.empty()) {
     section.facts.emplace_back("Spread",
                                "The distance between the quartiles of a probe's repeats, over "
@@ -301,4 +302,4 @@ ReportSection method_section(const std::vector<BoardScores>& boards) {
   return section;
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/scores/views/wording.h"
-#include "host/support/units.h"
 #include "host/render/chart.h"
 #include "host/render/labels.h"
+#include "host/scores/views/wording.h"
+#include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
 // Of the latency chart, in the units of its view box.
@@ -22,24 +22,25 @@ constexpr double kTop = 44;
 constexpr double kBottom = kHeight - 46;
 
 // The bounds keep a damaged file from asking for endless ticks.
-std::vector<ChartPoint> points_of(const LatencyCurve& curve, const std::optional<CpuClock>& clock) {
-  std::vector<ChartPoint> points;
+std::vector<render::ChartPoint> points_of(const LatencyCurve& curve,
+                                          const std::optional<CpuClock>& clock) {
+  std::vector<render::ChartPoint> points;
   for (size_t i = 0; i < std::min(curve.footprint_bytes.size(), curve.latency_ns.size()); ++i) {
     const double bytes = curve.footprint_bytes[i];
     const double ns = curve.latency_ns[i];
     if (!(bytes >= 1 && bytes < 1e15 && ns > 1e-3 && ns < 1e9)) continue;
-    std::string title = fmt::format("{}: {} ns", size_text(bytes), figure_text(ns));
+    std::string title = fmt::format("{}: {} ns", support::size_text(bytes), figure_text(ns));
     if (clock) title += ", " + figure_text(ns * clock->mhz / 1000) + " cycles";
     points.push_back({bytes, ns, title});
   }
-  std::ranges::sort(points, {}, &ChartPoint::x);
+  std::ranges::sort(points, {}, &render::ChartPoint::x);
   return points;
 }
 
-void draw_log_grid(Chart& chart) {
+void draw_log_grid(render::Chart& chart) {
   for (int power = 0; power < 50; power += 2) {
     const double bytes = std::exp2(power);
-    if (chart.x.holds(bytes)) chart.x_tick(bytes, size_text(bytes));
+    if (chart.x.holds(bytes)) chart.x_tick(bytes, support::size_text(bytes));
   }
   for (int power = -3; power < 10; ++power) {
     for (const int step : {1, 2, 5}) {
@@ -53,14 +54,14 @@ void draw_log_grid(Chart& chart) {
 // For a level that the probe did not find. With several clusters, whose it is would be a guess.
 std::optional<double> described_size(const BoardScores& board, uint32_t level) {
   if (!board.description || board.description->clusters.size() != 1) return std::nullopt;
-  for (const CacheDescription& cache : board.description->clusters[0].caches) {
+  for (const board::CacheDescription& cache : board.description->clusters[0].caches) {
     if (cache.level == level && cache.type != "instruction") return cache.size_bytes;
   }
   return std::nullopt;
 }
 
 // Inferred sizes are labelled on the upper line and claimed ones below, since they often coincide.
-void draw_levels(const LatencyCurve& curve, const BoardScores& board, Chart& chart) {
+void draw_levels(const LatencyCurve& curve, const BoardScores& board, render::Chart& chart) {
   std::vector<std::string> lines;
   const auto mark = [&](int level, double bytes, std::string_view style, double top) {
     if (!chart.x.holds(bytes)) return;
@@ -72,7 +73,7 @@ void draw_levels(const LatencyCurve& curve, const BoardScores& board, Chart& cha
     const bool near_edge = at > kRight - 45;
     chart.vertical_rule(style, bytes, top);
     chart.text(style, at + (near_edge ? -5 : 5), top + 9, near_edge ? "end" : "start",
-               fmt::format("L{} {}", level, size_text(bytes)));
+               fmt::format("L{} {}", level, support::size_text(bytes)));
   };
   for (int level = 1; level <= 9; ++level) {
     const std::string metric = fmt::format("l{}_bytes", level);
@@ -95,11 +96,12 @@ double round_up(double value) {
 }  // namespace
 
 std::string latency_chart(const LatencyCurve& curve, const BoardScores& board) {
-  const std::vector<ChartPoint> points = points_of(curve, curve.clock ? curve.clock : board.clock);
+  const std::vector<render::ChartPoint> points =
+      points_of(curve, curve.clock ? curve.clock : board.clock);
   if (points.empty() || points.front().x == points.back().x) return "";
-  const auto [fastest, slowest] = std::ranges::minmax(points, {}, &ChartPoint::y);
-  Chart chart({points.front().x, points.back().x, kLeft, kRight, true},
-              {fastest.y / 1.6, slowest.y * 1.6, kBottom, kTop, true});
+  const auto [fastest, slowest] = std::ranges::minmax(points, {}, &render::ChartPoint::y);
+  render::Chart chart({points.front().x, points.back().x, kLeft, kRight, true},
+                      {fastest.y / 1.6, slowest.y * 1.6, kBottom, kTop, true});
   draw_log_grid(chart);
   draw_levels(curve, board, chart);
   chart.trace(points);
@@ -107,7 +109,7 @@ std::string latency_chart(const LatencyCurve& curve, const BoardScores& board) {
 }
 
 std::string rate_chart(const RateCurve& curve, const BoardScores& board) {
-  std::vector<ChartPoint> points;
+  std::vector<render::ChartPoint> points;
   double last_s = 0;
   double highest = 1e-3;
   for (size_t i = 0; i < std::min(curve.seconds.size(), curve.values.size()); ++i) {
@@ -121,16 +123,17 @@ std::string rate_chart(const RateCurve& curve, const BoardScores& board) {
   if (last_s == 0) return "";
   const double top = round_up(highest);
 
-  Chart chart({.low = 0, .high = last_s, .from = 52, .to = 326},
-              {.low = 0, .high = top, .from = 130, .to = 10});
+  render::Chart chart({.low = 0, .high = last_s, .from = 52, .to = 326},
+                      {.low = 0, .high = top, .from = 130, .to = 10});
   chart.text("tick", chart.x.from, chart.y.from + 16, "middle", "0");
   chart.text("tick", chart.x.to, chart.y.from + 16, "end", fmt::format("{:.3g} s", last_s));
   for (const double value : {0.0, top / 2, top}) chart.y_tick(value, figure_text(value));
   chart.trace(points);
   const std::string title = metric_of({.probe = curve.probe, .metric = curve.metric}).title;
-  const std::string caption = markup_text(board_label(board) + ": " + joined({title, curve.unit}));
+  const std::string caption =
+      render::markup_text(board_label(board) + ": " + support::joined({title, curve.unit}));
   return fmt::format("<figure><figcaption>{}</figcaption>{}</figure>", caption,
                      chart.svg(340, 152, "Rate by the second"));
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "host/scores/model/published.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
-#include "host/scores/model/published.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
 // A valid score, with the board that it belongs to.
@@ -58,7 +58,7 @@ class BuildLetters {
     } else if (has_unknown_) {
       lead = "Compilers or flags may differ.";
     }
-    return fmt::format("{} {}", lead, joined(parts, "; "));
+    return fmt::format("{} {}", lead, support::joined(parts, "; "));
   }
 
  private:
@@ -107,9 +107,9 @@ ReportSection ranking_section(const std::vector<Entry>& entries) {
     const Score& score = *entry.score;
     add_once(titles, metric_of(score).title);
     table.rows.push_back(
-        {{"", joined({board_label(*entry.board), score.cores}, ": "),
+        {{"", support::joined({board_label(*entry.board), score.cores}, ": "),
           per_mhz_text(*entry.figures.per_mhz, score.probe), arithmetic_text(score, entry.figures),
-          joined({score.own_probe ? "our probe" : "log", caveat_of(score)}),
+          support::joined({score.own_probe ? "our probe" : "log", caveat_of(score)}),
           builds.letter_for(build_text(score))},
          bar_of(entry, *entry.figures.per_mhz)});
   }
@@ -185,4 +185,4 @@ ReportSection bandwidth_section(const std::vector<BoardScores>& boards) {
   return {"Memory bandwidth", {}, {table}};
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

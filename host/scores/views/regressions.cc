@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/scores/views/wording.h"
-#include "host/scores/model/changes.h"
 #include "common/base/error.h"
+#include "host/scores/model/changes.h"
+#include "host/scores/views/wording.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
 // Two readings of a steady clock agree within about 1%.
@@ -25,16 +25,16 @@ class Judge {
     const size_t compared_before = found_.compared;
     for (const Score& before : baseline_.scores) {
       const Metric metric = metric_of(before);
-      if (metric.better == Better::kUnknown || metric.noisy) continue;
+      if (metric.better == probes::Better::kUnknown || metric.noisy) continue;
       if (figures_of(before, baseline_).value) judge(before);
     }
     if (found_.compared == compared_before && !has_invalid_) {
-      throw Error(fmt::format(
+      throw base::Error(fmt::format(
           "{} and {} have no valid figure of the same work, so --fail-above has nothing to judge; "
           "run the same probes with the same settings{}",
           baseline_.name, board_.name, limit_.per_mhz ? ", and give logs a clock with --mhz" : ""));
     }
-    if (!not_asked_.empty()) warn("was not asked to run " + joined(not_asked_));
+    if (!not_asked_.empty()) warn("was not asked to run " + support::joined(not_asked_));
     if (board_.quick != baseline_.quick) warn("and its baseline are a quick and a full run");
   }
 
@@ -106,7 +106,8 @@ class Judge {
 
 Regressions find_regressions(const std::vector<BoardScores>& boards, const RegressionLimit& limit) {
   if (boards.size() < 2) {
-    throw UsageError("--fail-above judges later results against the first; give at least two");
+    throw base::UsageError(
+        "--fail-above judges later results against the first; give at least two");
   }
   Regressions found;
   std::vector<const BoardScores*> baselines;
@@ -120,7 +121,7 @@ Regressions find_regressions(const std::vector<BoardScores>& boards, const Regre
     }
   }
   if (baselines.empty()) {
-    throw Error(
+    throw base::Error(
         "the first file holds several boards, and no later board has the name of one; "
         "name them alike, or give --fail-above one board a file");
   }
@@ -133,4 +134,4 @@ Regressions find_regressions(const std::vector<BoardScores>& boards, const Regre
   return found;
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

@@ -5,7 +5,7 @@
 
 #include "host/scores/model/scores.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 
 struct RegressionLimit {
   double percent = 0;
@@ -21,4 +21,4 @@ struct Regressions {
 // Judges each later board against its baseline. Throws Error if one has nothing to be judged by.
 Regressions find_regressions(const std::vector<BoardScores>& boards, const RegressionLimit& limit);
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

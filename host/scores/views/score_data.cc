@@ -2,102 +2,106 @@
 
 #include <ostream>
 
+#include "host/scores/model/changes.h"
+#include "host/scores/model/published.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 #include "host/scores/views/writers.h"
-#include "host/scores/model/changes.h"
-#include "host/scores/model/published.h"
 #include "host/support/json.h"
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
-Json object_of(const NamedValues& pairs) {
-  Json object = Json::object();
+support::Json object_of(const NamedValues& pairs) {
+  support::Json object = support::Json::object();
   for (const auto& [name, value] : pairs) object[name] = value;
   return object;
 }
 
-Json clock_json(const std::optional<CpuClock>& clock) {
+support::Json clock_json(const std::optional<CpuClock>& clock) {
   if (!clock) return {{"mhz", nullptr}, {"source", nullptr}};
   return {{"mhz", clock->mhz}, {"source", clock_source_key(clock->source)}};
 }
 
-Json change_json(const Score& score, const BoardScores& board, const BoardScores* baseline) {
+support::Json change_json(const Score& score, const BoardScores& board,
+                          const BoardScores* baseline) {
   const std::optional<ScoreChange> change = change_of(score, board, baseline);
   if (!change) return {};
   // In the order of Judgement.
   constexpr const char* kKeys[] = {"within_spread", "better", "worse", "spread_unknown"};
   return {{"percent", change->percent},
-          {"spread_percent", or_null(change->spread_percent)},
+          {"spread_percent", support::or_null(change->spread_percent)},
           {"judgement", kKeys[static_cast<size_t>(change->judgement())]}};
 }
 
-Json result_json(const Score& score, const BoardScores& board, const BoardScores* baseline) {
+support::Json result_json(const Score& score, const BoardScores& board,
+                          const BoardScores* baseline) {
   const Figures figures = figures_of(score, board);
   const Metric metric = metric_of(score);
   const bool valid = figures.value.has_value();
   return {{"probe", score.probe},
           {"metric", score.metric},
-          {"value", or_null(figures.value)},
+          {"value", support::or_null(figures.value)},
           {"unit", score.unit},
-          {"per_mhz", or_null(figures.per_mhz)},
+          {"per_mhz", support::or_null(figures.per_mhz)},
           {"valid", valid},
           {"checks", object_of(score.checks)},
-          {"invalid_reason", or_null(figures.invalid_reason)},
+          {"invalid_reason", support::or_null(figures.invalid_reason)},
           {"title", metric.title},
-          {"higher_is_better",
-           metric.better == Better::kUnknown ? Json() : Json(metric.better == Better::kHigher)},
+          {"higher_is_better", metric.better == probes::Better::kUnknown
+                                   ? support::Json()
+                                   : support::Json(metric.better == probes::Better::kHigher)},
           {"threads", score.threads},
-          {"cores", or_null(score.cores)},
+          {"cores", support::or_null(score.cores)},
           {"clock", clock_json(figures.clock)},
-          {"bytes_per_cycle", or_null(figures.bytes_per_cycle)},
-          {"cycles", or_null(figures.cycles)},
-          {"scaling", or_null(figures.scaling)},
-          {"spread", valid ? or_null(score.spread) : Json()},
-          {"claimed", or_null(score.claimed)},
+          {"bytes_per_cycle", support::or_null(figures.bytes_per_cycle)},
+          {"cycles", support::or_null(figures.cycles)},
+          {"scaling", support::or_null(figures.scaling)},
+          {"spread", valid ? support::or_null(score.spread) : support::Json()},
+          {"claimed", support::or_null(score.claimed)},
           {"origin", score.own_probe ? "probe" : "log"},
-          {"program", or_null(score.program)},
-          {"compiler", or_null(score.compiler)},
-          {"flags", or_null(score.flags)},
+          {"program", support::or_null(score.program)},
+          {"compiler", support::or_null(score.compiler)},
+          {"flags", support::or_null(score.flags)},
           {"parameters", object_of(score.parameters)},
           {"notes", score.notes},
           {"topic", topic_name(metric.topic)},
-          {"work", or_null(work_of(score))},
+          {"work", support::or_null(work_of(score))},
           {"approximate", metric.approximate},
-          {"caveat", or_null(caveat_of(score))},
+          {"caveat", support::or_null(caveat_of(score))},
           {"change", change_json(score, board, baseline)}};
 }
 
-Json description_json(const BoardDescription& board) {
-  return {{"arch", or_null(board.arch)},
-          {"model", or_null(board.model)},
-          {"cores", or_null(summarize_cores(board))},
-          {"kernel_release", or_null(board.kernel_release)},
-          {"memory_bytes", or_null(board.memory_bytes)},
-          {"emulator", or_null(board.emulator)}};
+support::Json description_json(const board::BoardDescription& board) {
+  return {{"arch", support::or_null(board.arch)},
+          {"model", support::or_null(board.model)},
+          {"cores", support::or_null(board::summarize_cores(board))},
+          {"kernel_release", support::or_null(board.kernel_release)},
+          {"memory_bytes", support::or_null(board.memory_bytes)},
+          {"emulator", support::or_null(board.emulator)}};
 }
 
-Json board_json(const BoardScores& board, const std::vector<BoardScores>& boards) {
+support::Json board_json(const BoardScores& board, const std::vector<BoardScores>& boards) {
   const BoardScores* baseline = baseline_of(board, boards);
-  Json json{{"name", board.name},
-            {"clock", clock_json(board.clock)},
-            {"quick", board.quick},
-            {"emulated", is_emulated(board)},
-            {"start_unix_s", or_null(board.start_unix_s)},
-            {"description", board.description ? description_json(*board.description) : Json()},
-            {"warnings", board_warnings(board)},
-            {"cluster_clocks", Json::array()},
-            {"results", Json::array()},
-            {"latency_curves", Json::array()},
-            {"rate_curves", Json::array()},
-            {"baseline", baseline ? Json(baseline->name) : Json()},
-            {"verdict", object_of(verdict_section(board, boards).facts)}};
+  support::Json json{
+      {"name", board.name},
+      {"clock", clock_json(board.clock)},
+      {"quick", board.quick},
+      {"emulated", is_emulated(board)},
+      {"start_unix_s", support::or_null(board.start_unix_s)},
+      {"description", board.description ? description_json(*board.description) : support::Json()},
+      {"warnings", board_warnings(board)},
+      {"cluster_clocks", support::Json::array()},
+      {"results", support::Json::array()},
+      {"latency_curves", support::Json::array()},
+      {"rate_curves", support::Json::array()},
+      {"baseline", baseline ? support::Json(baseline->name) : support::Json()},
+      {"verdict", object_of(verdict_section(board, boards).facts)}};
   for (const ClusterClock& clock : board.cluster_clocks) {
     json["cluster_clocks"].push_back({{"cores", clock.cores},
-                                      {"measured_mhz", or_null(clock.measured_mhz)},
-                                      {"method", or_null(clock.method)},
+                                      {"measured_mhz", support::or_null(clock.measured_mhz)},
+                                      {"method", support::or_null(clock.method)},
                                       {"claimed", clock_json(clock.claimed)}});
   }
   for (const Score& score : board.scores)
@@ -118,8 +122,8 @@ Json board_json(const BoardScores& board, const std::vector<BoardScores>& boards
   return json;
 }
 
-std::string csv_cell(const Json& value) {
-  if (value.is_string()) return csv_text(value.get_ref<const std::string&>());
+std::string csv_cell(const support::Json& value) {
+  if (value.is_string()) return support::csv_text(value.get_ref<const std::string&>());
   if (value.is_number_float()) return fmt::format("{:.10g}", value.get<double>());
   return value.is_null() ? "" : value.dump();
 }
@@ -137,7 +141,7 @@ constexpr const char* kCsvColumns[] = {
 }  // namespace
 
 void write_score_json(std::ostream& out, const std::vector<BoardScores>& boards) {
-  Json json{{"boards", Json::array()}, {"published", Json::array()}};
+  support::Json json{{"boards", support::Json::array()}, {"published", support::Json::array()}};
   for (const BoardScores& board : boards) json["boards"].push_back(board_json(board, boards));
   for (const PublishedScore& known : published_scores()) {
     json["published"].push_back({{"core", known.core},
@@ -146,21 +150,21 @@ void write_score_json(std::ostream& out, const std::vector<BoardScores>& boards)
                                  {"unit", known.unit},
                                  {"mhz", known.mhz},
                                  {"per_mhz", known.per_mhz()},
-                                 {"build", or_null(known.build)},
+                                 {"build", support::or_null(known.build)},
                                  {"note", known.note},
                                  {"source", fmt::format("{}{}", known.site, known.path)}});
   }
-  out << json_text(json) << '\n';
+  out << support::json_text(json) << '\n';
 }
 
 void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) {
   // Without the byte order mark, Excel reads UTF-8 as the local code page.
   out << fmt::format("\xef\xbb\xbf{}\r\n", fmt::join(kCsvColumns, ","));
   for (const BoardScores& board : boards) {
-    const std::string warnings = joined(board_warnings(board), " | ");
+    const std::string warnings = support::joined(board_warnings(board), " | ");
     for (const Score& score : board.scores) {
-      Json row = result_json(score, board, baseline_of(board, boards));
-      Json change = row["change"];
+      support::Json row = result_json(score, board, baseline_of(board, boards));
+      support::Json change = row["change"];
       row.update({{"board", board.name},
                   {"mhz", row["clock"]["mhz"]},
                   {"clock_source", row["clock"]["source"]},
@@ -168,7 +172,7 @@ void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) 
                   {"emulated", is_emulated(board)},
                   {"parameters", pairs_text(score.parameters)},
                   {"checks", pairs_text(score.checks)},
-                  {"notes", joined(score.notes, " | ")},
+                  {"notes", support::joined(score.notes, " | ")},
                   {"warnings", warnings},
                   {"change_percent", change["percent"]},
                   {"judgement", change["judgement"]}});
@@ -179,4 +183,4 @@ void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) 
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

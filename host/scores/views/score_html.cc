@@ -4,16 +4,16 @@
 #include <ostream>
 #include <utility>
 
-#include "host/scores/views/charts.h"
+#include "host/render/labels.h"
 #include "host/render/score_style.h"
+#include "host/scores/model/work.h"
+#include "host/scores/views/charts.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 #include "host/scores/views/writers.h"
-#include "host/scores/model/work.h"
 #include "host/viewer/assets.h"
-#include "host/render/labels.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
 constexpr std::string_view kHead = R"(<!doctype html>
@@ -30,7 +30,7 @@ constexpr std::string_view kHead = R"(<!doctype html>
 constexpr size_t kCellsBeforeBar = 2;
 
 std::string element(std::string_view tag, std::string_view text) {
-  return fmt::format("<{0}>{1}</{0}>", tag, markup_text(text));
+  return fmt::format("<{0}>{1}</{0}>", tag, render::markup_text(text));
 }
 
 struct BarStyle {
@@ -58,7 +58,7 @@ void write_row(std::ostream& out, const ReportTable& table, const std::vector<st
   for (size_t i = 0; i < cells.size(); ++i) {
     if (i == kCellsBeforeBar) out << bar_cell;
     out << fmt::format("<{0}{1}>{2}</{0}>", tag, cell_attributes(table.columns[i], cells[i]),
-                       markup_text(cells[i]));
+                       render::markup_text(cells[i]));
   }
   out << "</tr>\n";
 }
@@ -81,7 +81,7 @@ void write_table(std::ostream& out, const ReportTable& table) {
   for (const ReportRow& row : table.rows) {
     if (row.is_heading) {
       out << fmt::format(R"(<tr class="topic"><th colspan="{}">{}</th></tr>)", row.cells.size(),
-                         markup_text(row.cells[0]));
+                         render::markup_text(row.cells[0]));
       continue;
     }
     std::string bar;
@@ -94,7 +94,7 @@ void write_table(std::ostream& out, const ReportTable& table) {
   }
   out << "</tbody></table></div>\n";
   if (!table.folded_as.empty()) out << "</details>\n";
-  if (!legend.empty()) out << "<ul class=\"legend\">" << joined(legend, "") << "</ul>\n";
+  if (!legend.empty()) out << "<ul class=\"legend\">" << support::joined(legend, "") << "</ul>\n";
 }
 
 void write_section(std::ostream& out, const ReportSection& section, std::string_view attributes) {
@@ -111,8 +111,9 @@ void write_section(std::ostream& out, const ReportSection& section, std::string_
   if (!section.notes.empty()) {
     out << "<ul class=\"notes\">\n";
     for (const ReportNote& note : section.notes) {
-      out << "<li>" << markup_text(note.text);
-      if (!note.url.empty()) out << " <a href=\"" << markup_text(note.url) << "\">Source</a>";
+      out << "<li>" << render::markup_text(note.text);
+      if (!note.url.empty())
+        out << " <a href=\"" << render::markup_text(note.url) << "\">Source</a>";
       out << "</li>\n";
     }
     out << "</ul>\n";
@@ -130,18 +131,19 @@ void write_headline(std::ostream& out, const Score& score, const BoardScores& bo
   }
   const size_t space = std::min(lead.find(' '), lead.size());
   const std::string threads = score.threads > 1 ? fmt::format("{} threads", score.threads) : "";
-  out << "<div>" << element("dt", joined({metric_of(score).title, threads}, ", ")) << "<dd><span>"
-      << element("b", lead.substr(0, space)) << element("small", lead.substr(space)) << "</span>"
-      << element("small", joined({detail, caveat_of(score)})) << "</dd></div>\n";
+  out << "<div>" << element("dt", support::joined({metric_of(score).title, threads}, ", "))
+      << "<dd><span>" << element("b", lead.substr(0, space)) << element("small", lead.substr(space))
+      << "</span>" << element("small", support::joined({detail, caveat_of(score)}))
+      << "</dd></div>\n";
 }
 
 void write_card(std::ostream& out, const BoardScores& board, size_t index) {
   out << fmt::format(R"(<article class="card"><h2><a href="#board-{}">{}</a>)", index + 1,
-                     markup_text(board.name));
+                     render::markup_text(board.name));
   for (const std::string& mark : board_marks(board)) out << element("mark", mark);
-  const std::string cores = board.description ? summarize_cores(*board.description) : "";
+  const std::string cores = board.description ? board::summarize_cores(*board.description) : "";
   const std::string clock = board.clock ? clock_text(*board.clock) : "clock unknown";
-  out << "</h2>" << element("p", joined({cores, clock}, ", ")) << "<dl>\n";
+  out << "</h2>" << element("p", support::joined({cores, clock}, ", ")) << "<dl>\n";
   std::vector<std::string> shown;
   for (const Score& score : board.scores) {
     if (is_superseded(score, board)) continue;
@@ -182,9 +184,9 @@ void write_curves(std::ostream& out, const std::vector<BoardScores>& boards) {
     for (const LatencyCurve& curve : board.curves) {
       const std::string chart = latency_chart(curve, board);
       if (chart.empty()) continue;
-      figures += fmt::format("<figure>{}{}</figure>\n",
-                             element("figcaption", joined({board_label(board), curve.cores}, ": ")),
-                             chart);
+      figures += fmt::format(
+          "<figure>{}{}</figure>\n",
+          element("figcaption", support::joined({board_label(board), curve.cores}, ": ")), chart);
     }
   }
   if (!figures.empty())
@@ -196,8 +198,9 @@ void write_curves(std::ostream& out, const std::vector<BoardScores>& boards) {
 void write_score_html(std::ostream& out, const std::vector<BoardScores>& boards) {
   std::vector<std::string> names;
   for (const BoardScores& board : boards) add_once(names, board.name);
-  out << kHead << element("title", joined({"Benchmark report", joined(names, ", ")}, ": "))
-      << "\n<style>" << viewer::kPageStyle << kScoreStyle << "</style>\n</head>\n<body>\n"
+  out << kHead
+      << element("title", support::joined({"Benchmark report", support::joined(names, ", ")}, ": "))
+      << "\n<style>" << viewer::kPageStyle << render::kScoreStyle << "</style>\n</head>\n<body>\n"
       << "<header><h1>Benchmark report</h1><p>Written by flamehost</p></header>\n"
       << "<main>\n";
   for (const BoardScores& board : boards) {
@@ -220,4 +223,4 @@ void write_score_html(std::ostream& out, const std::vector<BoardScores>& boards)
   out << "</main>\n</body>\n</html>\n";
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

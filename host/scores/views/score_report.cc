@@ -2,7 +2,7 @@
 
 #include "host/scores/views/writers.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 
 void write_score_report(std::ostream& out, const std::vector<BoardScores>& boards,
                         ScoreFormat format) {
@@ -21,4 +21,4 @@ void write_score_report(std::ostream& out, const std::vector<BoardScores>& board
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

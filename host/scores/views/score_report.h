@@ -6,7 +6,7 @@
 
 #include "host/scores/model/scores.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 
 // kTable leaves out what the page folds away.
 enum class ScoreFormat : uint8_t { kTable, kFullTable, kJson, kCsv, kMarkdown, kHtml };
@@ -14,4 +14,4 @@ enum class ScoreFormat : uint8_t { kTable, kFullTable, kJson, kCsv, kMarkdown, k
 void write_score_report(std::ostream& out, const std::vector<BoardScores>& boards,
                         ScoreFormat format);
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

@@ -2,15 +2,15 @@
 #include <ostream>
 #include <utility>
 
+#include "common/base/strings.h"
+#include "host/render/labels.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 #include "host/scores/views/writers.h"
 #include "host/support/text.h"
 #include "host/support/widths.h"
-#include "host/render/labels.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
 constexpr size_t kLineColumns = 100;
@@ -21,7 +21,7 @@ using Grid = std::vector<std::vector<std::string>>;
 std::string markdown_text(std::string_view text) {
   constexpr std::string_view kMarkup = "\\`*_[]<>|&~#$@";
   std::string escaped;
-  for (const char byte : printable(text)) {
+  for (const char byte : support::printable(text)) {
     const bool starts_list = escaped.empty() && (byte == '-' || byte == '+') && text.size() > 1;
     const bool starts_link =
         (byte == '/' && escaped.ends_with(':')) || (byte == '.' && escaped.ends_with("www"));
@@ -39,12 +39,12 @@ Grid aligned(const ReportTable& table, Escape escape) {
     for (size_t line = 0; line < grid.size(); ++line) {
       grid[line].push_back(
           escape(line == 0 ? table.columns[column].title : table.rows[line - 1].cells[column]));
-      width = std::max(width, text_columns(grid[line].back()));
+      width = std::max(width, render::text_columns(grid[line].back()));
     }
-    width = std::min(width, kMaxPaddedColumns);
+    width = std::min(width, support::kMaxPaddedColumns);
     for (std::vector<std::string>& cells : grid) {
       std::string& cell = cells.back();
-      const size_t padding = width - std::min(width, text_columns(cell));
+      const size_t padding = width - std::min(width, render::text_columns(cell));
       cell.insert(table.columns[column].numeric ? 0 : cell.size(), padding, ' ');
     }
   }
@@ -52,7 +52,7 @@ Grid aligned(const ReportTable& table, Escape escape) {
 }
 
 void write_indented(std::ostream& out, const std::vector<std::string>& cells) {
-  const std::string line = "  " + joined(cells, "  ");
+  const std::string line = "  " + support::joined(cells, "  ");
   out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
 }
 
@@ -63,10 +63,10 @@ std::string short_url(const std::string& url) {
 
 // Breaks `text` between words, with later lines under its start.
 void write_wrapped(std::ostream& out, std::string line, std::string_view text) {
-  const size_t indent = std::min(text_columns(line), kMaxPaddedColumns);
+  const size_t indent = std::min(render::text_columns(line), support::kMaxPaddedColumns);
   bool has_word = false;
-  for (const std::string_view word : split(text, " ")) {
-    if (has_word && text_columns(line) + text_columns(word) >= kLineColumns) {
+  for (const std::string_view word : base::split(text, " ")) {
+    if (has_word && render::text_columns(line) + render::text_columns(word) >= kLineColumns) {
       out << std::exchange(line, std::string(indent, ' ')) << '\n';
       has_word = false;
     }
@@ -80,14 +80,14 @@ void write_terminal_table(std::ostream& out, ReportTable table) {
   if (std::ranges::any_of(table.rows, &ReportRow::is_heading)) {
     for (ReportRow& row : table.rows) row.cells[0].insert(0, row.is_heading ? 0 : 2, ' ');
   }
-  for (const auto& cells : aligned(table, printable)) write_indented(out, cells);
+  for (const auto& cells : aligned(table, support::printable)) write_indented(out, cells);
 }
 
 void write_terminal_section(std::ostream& out, const ReportSection& section) {
-  out << printable(section.title) << '\n';
+  out << support::printable(section.title) << '\n';
   ReportTable facts{{{}, {}}};
   for (const auto& [name, value] : section.facts) facts.rows.push_back({{name, value}});
-  const Grid fact_lines = aligned(facts, printable);
+  const Grid fact_lines = aligned(facts, support::printable);
   for (size_t i = 1; i < fact_lines.size(); ++i) {
     write_wrapped(out, "  " + fact_lines[i][0] + "  ", fact_lines[i][1]);
   }
@@ -98,7 +98,8 @@ void write_terminal_section(std::ostream& out, const ReportSection& section) {
   }
   if (!section.tables.empty() && !section.notes.empty()) out << '\n';
   for (const ReportNote& note : section.notes) {
-    write_indented(out, {joined({printable(note.text), short_url(note.url)}, " ")});
+    write_indented(out,
+                   {support::joined({support::printable(note.text), short_url(note.url)}, " ")});
   }
 }
 
@@ -184,4 +185,4 @@ void write_score_markdown(std::ostream& out, const std::vector<BoardScores>& boa
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

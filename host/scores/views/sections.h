@@ -7,7 +7,7 @@
 
 #include "host/scores/model/metrics.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 
 // What a report says, apart from how a terminal, Markdown or HTML shows it. Nothing is escaped yet.
 
@@ -81,4 +81,4 @@ ReportSection method_section(const std::vector<BoardScores>& boards);
 // One for each core-bound headline metric that has something to be compared with.
 std::vector<ReportSection> ranking_sections(const std::vector<BoardScores>& boards);
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

@@ -5,11 +5,11 @@
 #include <set>
 #include <tuple>
 
+#include "host/scores/model/changes.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
-#include "host/scores/model/changes.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
 std::string figure_cell(const Score& score, const BoardScores& board) {
@@ -18,8 +18,8 @@ std::string figure_cell(const Score& score, const BoardScores& board) {
   const std::string caveat = caveat_of(score);
   std::string by_clock = caveat.empty() ? normalized_text(score, figures) : "";
   if (figures.per_mhz) by_clock = per_mhz_text(*figures.per_mhz, score.probe) + "/MHz";
-  const std::string detail =
-      joined({by_clock, score.threads > 1 ? fmt::format("{} threads", score.threads) : "", caveat});
+  const std::string detail = support::joined(
+      {by_clock, score.threads > 1 ? fmt::format("{} threads", score.threads) : "", caveat});
   return amount_text(score.value, score) + (detail.empty() ? "" : " (" + detail + ")");
 }
 
@@ -85,7 +85,7 @@ class SideBySide {
           {"#2 and on are a board's other clusters or runs, in the order of its own table."});
     }
     if (!unlike.empty()) {
-      section.notes.push_back({"These runs did different work in " + joined(unlike) +
+      section.notes.push_back({"These runs did different work in " + support::joined(unlike) +
                                ", so those figures have rows of their own."});
     }
     return section;
@@ -133,10 +133,10 @@ class SideBySide {
 ReportSection side_by_side_section(const std::vector<BoardScores>& boards) {
   if (boards.size() < 2) return {};
   ReportSection section = SideBySide(boards).section();
-  if (const std::string probes = joined(differently_built(boards)); !probes.empty()) {
+  if (const std::string probes = support::joined(differently_built(boards)); !probes.empty()) {
     section.notes.push_back({"Compilers or flags differ for " + probes + "."});
   }
   return section;
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

@@ -3,23 +3,23 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/scores/views/sections.h"
-#include "host/scores/views/wording.h"
 #include "host/scores/model/changes.h"
 #include "host/scores/model/published.h"
 #include "host/scores/model/work.h"
+#include "host/scores/views/sections.h"
+#include "host/scores/views/wording.h"
 #include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
 // "a, b and c"
 std::string listed(std::vector<std::string> parts) {
   std::erase(parts, "");
-  if (parts.size() < 2) return joined(parts);
+  if (parts.size() < 2) return support::joined(parts);
   const std::string last = std::move(parts.back());
   parts.pop_back();
-  return joined(parts) + " and " + last;
+  return support::joined(parts) + " and " + last;
 }
 
 // Nothing if there is nothing to say.
@@ -55,8 +55,9 @@ bool is_unfit_to_place(const BoardScores& board) {
 std::string identity(const BoardScores& board) {
   std::string parts;
   if (const auto& about = board.description) {
-    parts = joined({about->model, summarize_cores(*about),
-                    about->memory_bytes ? size_text(*about->memory_bytes) + " of memory" : ""});
+    parts = support::joined(
+        {about->model, board::summarize_cores(*about),
+         about->memory_bytes ? support::size_text(*about->memory_bytes) + " of memory" : ""});
   }
   const std::string clock =
       board.clock ? "The clock is " + clock_text(*board.clock) + "." : "The clock is unknown.";
@@ -76,9 +77,10 @@ std::string caution(const BoardScores& board) {
   if (board.description && !board.description->hypervisor.empty() && !is_emulated(board)) {
     doubts.emplace_back("it is a virtual machine, which may share its cores");
   }
-  return joined({is_emulated(board) ? "This is an emulator: no figure here is a real board's." : "",
-                 sentence("Read the figures with care:", joined(doubts, "; "))},
-                " ");
+  return support::joined(
+      {is_emulated(board) ? "This is an emulator: no figure here is a real board's." : "",
+       sentence("Read the figures with care:", support::joined(doubts, "; "))},
+      " ");
 }
 
 bool is_built_at_o2(std::string_view build) {
@@ -135,8 +137,8 @@ std::string processor(const BoardScores& board) {
         "{} in {} work{}", per_mhz.empty() ? amount_text(score->value, *score) : per_mhz,
         score->probe == "dhrystone" ? "integer" : "floating-point", bracketed_caveat(*score)));
   }
-  return joined({among_published(board), sentence("One core gives", listed(rates)), scaling(board)},
-                " ");
+  return support::joined(
+      {among_published(board), sentence("One core gives", listed(rates)), scaling(board)}, " ");
 }
 
 std::string memory(const BoardScores& board) {
@@ -184,7 +186,7 @@ std::string speed_ratio(const BoardScores& board, const BoardScores& baseline, b
     const Metric metric = metric_of(score);
     const Score* first = find_score(board, score.probe, score.metric);
     if (first != &score || score.threads != 1 || !metric.headline ||
-        metric.normalization != Normalization::kPerMhz) {
+        metric.normalization != probes::Normalization::kPerMhz) {
       continue;
     }
     const std::optional<ScoreChange> change = change_of(score, board, &baseline, per_mhz);
@@ -223,9 +225,10 @@ std::string standing(const BoardScores& board, const BoardScores* baseline) {
                        judged.size() == 1 ? "" : "s", board_label(*baseline));
   }
   if (is_unfit_to_place(board) || is_unfit_to_place(*baseline)) return text;
-  return joined({text, sentence("One core is", listed({speed_ratio(board, *baseline, false),
-                                                       speed_ratio(board, *baseline, true)}))},
-                " ");
+  return support::joined(
+      {text, sentence("One core is", listed({speed_ratio(board, *baseline, false),
+                                             speed_ratio(board, *baseline, true)}))},
+      " ");
 }
 
 }  // namespace
@@ -243,4 +246,4 @@ ReportSection verdict_section(const BoardScores& board, const std::vector<BoardS
   return section;
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

@@ -7,7 +7,7 @@
 
 #include "host/support/units.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 
 std::string figure_text(double number) {
   if (std::abs(number) >= 999.95 && std::abs(number) < 1e15) {
@@ -23,11 +23,11 @@ std::string per_mhz_text(double per_mhz, std::string_view probe) {
 }
 
 std::string amount_text(double amount, const Score& score) {
-  if (score.metric.ends_with("_bytes")) return size_text(amount);
+  if (score.metric.ends_with("_bytes")) return support::size_text(amount);
   if (score.unit == "ms" && amount > 0 && amount < 1) {
     return amount < 1e-3 ? figure_text(amount * 1e6) + " ns" : figure_text(amount * 1e3) + " µs";
   }
-  return joined({figure_text(amount), score.unit}, " ");
+  return support::joined({figure_text(amount), score.unit}, " ");
 }
 
 std::string normalized_text(const Score& score, const Figures& figures) {
@@ -39,7 +39,7 @@ std::string normalized_text(const Score& score, const Figures& figures) {
     return per_mhz + " CoreMark/MHz";
   }
   const bool compound = score.unit.empty() || score.unit.find('/') != std::string::npos;
-  return joined({per_mhz, score.unit}, " ") + (compound ? " per MHz" : "/MHz");
+  return support::joined({per_mhz, score.unit}, " ") + (compound ? " per MHz" : "/MHz");
 }
 
 std::string arithmetic_text(const Score& score, const Figures& figures) {
@@ -80,7 +80,7 @@ std::vector<std::string> board_marks(const BoardScores& board) {
 }
 
 std::string board_label(const BoardScores& board) {
-  const std::string marks = joined(board_marks(board), ", ");
+  const std::string marks = support::joined(board_marks(board), ", ");
   return marks.empty() ? board.name : board.name + " (" + marks + ")";
 }
 
@@ -90,13 +90,13 @@ std::string place_text(const Score& score) {
 }
 
 std::string build_text(const Score& score) {
-  return joined({score.compiler, score.flags}, " ");
+  return support::joined({score.compiler, score.flags}, " ");
 }
 
 std::string pairs_text(const NamedValues& pairs) {
   std::vector<std::string> parts;
   for (const auto& [name, value] : pairs) parts.push_back(name + "=" + value);
-  return joined(parts, "; ");
+  return support::joined(parts, "; ");
 }
 
 size_t add_once(std::vector<std::string>& texts, const std::string& text) {
@@ -105,4 +105,4 @@ size_t add_once(std::vector<std::string>& texts, const std::string& text) {
   return index;
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

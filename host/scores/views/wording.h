@@ -7,7 +7,7 @@
 #include "host/scores/model/metrics.h"
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 
 // Four significant digits, or all the whole ones: "7,020", "5.85".
 std::string figure_text(double number);
@@ -48,4 +48,4 @@ std::string pairs_text(const NamedValues& pairs);
 // Appends `text` unless it is there already. Returns its index.
 size_t add_once(std::vector<std::string>& texts, const std::string& text);
 
-}  // namespace flame
+}  // namespace flame::host::scores::views

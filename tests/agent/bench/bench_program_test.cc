@@ -15,7 +15,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 std::vector<wire::BenchRecord> read_records(const std::string& path) {
-  PacketSplitter splitter(path);
+  wire::PacketSplitter splitter(path);
   splitter.feed(read_file(path));
   std::vector<wire::BenchRecord> records;
   while (const auto packet = splitter.next()) {

@@ -18,11 +18,11 @@ namespace {
 
 using Cpus = std::vector<uint32_t>;
 using testing::ElementsAre;
-using enum Placement;
+using enum flame::probes::Placement;
 
-struct Collected : BenchSink {
-  explicit Collected(const std::vector<Probe>& probes) {
-    end = run_bench(probes, {.quick = true}, stop, *this).end();
+struct Collected : agent::bench::BenchSink {
+  explicit Collected(const std::vector<agent::probes::Probe>& probes) {
+    end = agent::bench::run_bench(probes, {.quick = true}, stop, *this).end();
   }
   void on_record(const wire::BenchRecord& record) override {
     if (record.has_result()) results.push_back(record.result());
@@ -42,26 +42,27 @@ TEST(Placements, AreOneCoreOfEachClusterAndThenAllThatAreAllowed) {
     if (cpu % 4 == 0) board.add_clusters();
     board.mutable_clusters(cpu / 4)->add_cpus(cpu);
   }
-  EXPECT_THAT(placements({}, board, {0, 1, 2, 3, 4, 5}),
+  EXPECT_THAT(agent::bench::placements({}, board, {0, 1, 2, 3, 4, 5}),
               ElementsAre(Cpus{3}, Cpus{5}, Cpus{0, 1, 2, 3, 4, 5}));
-  EXPECT_THAT(placements({}, board, {0, 2}), ElementsAre(Cpus{2}, Cpus{0, 2}));
-  EXPECT_THAT(placements({}, board, {4}), ElementsAre(Cpus{4}));
-  EXPECT_THAT(placements({.placement = kEachCluster}, board, {1, 4}),
+  EXPECT_THAT(agent::bench::placements({}, board, {0, 2}), ElementsAre(Cpus{2}, Cpus{0, 2}));
+  EXPECT_THAT(agent::bench::placements({}, board, {4}), ElementsAre(Cpus{4}));
+  EXPECT_THAT(agent::bench::placements({.placement = kEachCluster}, board, {1, 4}),
               ElementsAre(Cpus{1}, Cpus{4}));
-  EXPECT_THAT(placements({.placement = kUnpinned}, board, {1, 4}), ElementsAre(Cpus{1, 4}));
-  EXPECT_EQ(describe_cpus({0, 1, 2, 5, 7, 8}), "CPUs 0-2,5,7-8");
+  EXPECT_THAT(agent::bench::placements({.placement = kUnpinned}, board, {1, 4}),
+              ElementsAre(Cpus{1, 4}));
+  EXPECT_EQ(base::describe_cpus({0, 1, 2, 5, 7, 8}), "CPUs 0-2,5,7-8");
 }
 
 TEST(Runner, PinsEachThreadAndKeepsAFailureFromAnyOfThem) {
-  const Collected run({{"pinned", kEachClusterThenAll, [](ProbeRun& probe) {
+  const Collected run({{"pinned", kEachClusterThenAll, [](agent::probes::ProbeRun& probe) {
                           probe.on_each_cpu([&](size_t thread) {
-                            probe.check("cpus", describe_cpus(allowed_cpus()),
-                                        describe_cpus({probe.cpus()[thread]}));
+                            probe.check("cpus", base::describe_cpus(agent::bench::allowed_cpus()),
+                                        base::describe_cpus({probe.cpus()[thread]}));
                             probe.check("sum", thread + 1 == probe.cpus().size() ? "5" : "4", "4");
                           });
                           probe.check("sum", "4", "4");
                         }}});
-  EXPECT_EQ(run.results.back().cpus_size(), allowed_cpus().size());
+  EXPECT_EQ(run.results.back().cpus_size(), agent::bench::allowed_cpus().size());
   for (const wire::ProbeResult& result : run.results) {
     ASSERT_EQ(result.checks_size(), 2);
     EXPECT_TRUE(result.checks(0).passed()) << result.checks(0).value();
@@ -73,7 +74,7 @@ TEST(Runner, PinsEachThreadAndKeepsAFailureFromAnyOfThem) {
 }
 
 TEST(Runner, AddsUpTheRatesOfAllThreads) {
-  const Collected run({{"sleeper", kEachClusterThenAll, [](ProbeRun& probe) {
+  const Collected run({{"sleeper", kEachClusterThenAll, [](agent::probes::ProbeRun& probe) {
                           probe.measure_rate({"naps", "naps/s", 2}, [](size_t, uint64_t count) {
                             std::this_thread::sleep_for(std::chrono::milliseconds(count));
                           });
@@ -87,17 +88,18 @@ TEST(Runner, AddsUpTheRatesOfAllThreads) {
 }
 
 TEST(Runner, GoesOnAfterAProbeThatCannotRunAndKeepsWhatFinishedBeforeAStop) {
-  const Collected run({{"unable", kEachCluster, [](ProbeRun&) { throw Error("no room"); }},
-                       {"endless", kEachCluster, [](ProbeRun& probe) {
-                          while (true) probe.throw_if_interrupted();
-                        }}});
+  const Collected run(
+      {{"unable", kEachCluster, [](agent::probes::ProbeRun&) { throw base::Error("no room"); }},
+       {"endless", kEachCluster, [](agent::probes::ProbeRun& probe) {
+          while (true) probe.throw_if_interrupted();
+        }}});
   EXPECT_TRUE(run.end.interrupted());
   ASSERT_FALSE(run.results.empty());
   EXPECT_EQ(run.results.back().error(), "no room");
 }
 
 TEST(Runner, NoticesOtherWorkOnItsCore) {
-  const Collected run({{"crowded", kEachCluster, [](ProbeRun& probe) {
+  const Collected run({{"crowded", kEachCluster, [](agent::probes::ProbeRun& probe) {
                           const std::jthread rival([](const std::stop_token& token) {
                             while (!token.stop_requested()) {
                             }
@@ -109,9 +111,9 @@ TEST(Runner, NoticesOtherWorkOnItsCore) {
   EXPECT_GT(run.results.at(0).other_load(), 0.3);
 }
 
-wire::ClockReading clock_from(const std::vector<ClockTrial>& trials) {
-  ClockEstimate estimate;
-  for (const ClockTrial& trial : trials) estimate.add(trial);
+wire::ClockReading clock_from(const std::vector<agent::bench::ClockTrial>& trials) {
+  agent::bench::ClockEstimate estimate;
+  for (const agent::bench::ClockTrial& trial : trials) estimate.add(trial);
   return estimate.reading();
 }
 
@@ -136,7 +138,9 @@ TEST(Clock, IsUnknownFromTrialsTooShortToTime) {
 
 TEST(MemoryBudget, FollowsFreeMemoryAndTheTightestControlGroup) {
   const TempDir root;
-  const auto budget_mib = [&] { return probe_memory_budget_bytes(root.path()) >> 20; };
+  const auto budget_mib = [&] {
+    return agent::bench::probe_memory_budget_bytes(root.path()) >> 20;
+  };
   const auto mib = [](uint64_t count) { return std::to_string(count << 20) + "\n"; };
   write_file(root / "proc/meminfo", "MemFree: 9000 kB\nMemAvailable:   45056 kB\n");
   EXPECT_EQ(budget_mib(), 20);

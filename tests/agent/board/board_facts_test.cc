@@ -4,7 +4,7 @@
 #include "agent/perf/survey.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::agent::board {
 namespace {
 
 using Clusters = std::vector<std::vector<uint32_t>>;
@@ -102,10 +102,10 @@ TEST_F(BoardFacts, ListEachSensorThatAnswersOnce) {
 
 // An ordinary user's view of a board whose cycles sample on CPU 0, only count on 1, are silent on 2
 // and are absent on 3.
-class SamplingSurvey : public testing::Test, public PerfKernel {
+class SamplingSurvey : public testing::Test, public perf::PerfKernel {
  protected:
   int try_open(const perf_event_attr& attr, pid_t tid, uint32_t cpu) override {
-    if (paranoid > (tid == kEveryThread ? 0 : attr.exclude_kernel ? 2 : 1)) return EACCES;
+    if (paranoid > (tid == perf::kEveryThread ? 0 : attr.exclude_kernel ? 2 : 1)) return EACCES;
     if (attr.type == PERF_TYPE_SOFTWARE) return 0;
     return cpu == 3 ? ENOENT : cpu == 1 && attr.sample_period != 0 ? EOPNOTSUPP : 0;
   }
@@ -116,7 +116,7 @@ class SamplingSurvey : public testing::Test, public PerfKernel {
   Sampling survey() {
     wire::BoardFacts board;
     for (uint32_t cpu = 0; cpu < 4; ++cpu) board.add_clusters()->add_cpus(cpu);
-    return survey_sampling(board, *this);
+    return perf::survey_sampling(board, *this);
   }
 
   int paranoid = 0;
@@ -139,4 +139,4 @@ TEST_F(SamplingSurvey, FindsWhatTheParanoidSettingForbids) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::board

@@ -7,23 +7,23 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::agent::counting {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
 
 // Four like cores that count everything for root, until a test says otherwise.
-class CounterPlanning : public testing::Test, public PerfKernel {
+class CounterPlanning : public testing::Test, public perf::PerfKernel {
  protected:
   int try_open(const perf_event_attr& attr, pid_t tid, uint32_t cpu) override {
-    if (!root && (tid == kEveryThread || !attr.exclude_kernel)) return EACCES;
+    if (!root && (tid == perf::kEveryThread || !attr.exclude_kernel)) return EACCES;
     return attr.type == PERF_TYPE_SOFTWARE ? 0 : pmu(attr, cpu);
   }
   std::optional<int64_t> setting(const std::string&) override { return 2; }
 
-  CounterPlan plan(const RecordingFlags& flags, pid_t scope = kThisThread) {
-    return plan_counters(parse_recording_flags(flags), scope, board, *this);
+  CounterPlan plan(const options::RecordingFlags& flags, pid_t scope = perf::kThisThread) {
+    return plan_counters(options::parse_recording_flags(flags), scope, board, *this);
   }
   PlannedCounter counter(const std::string& event) {
     return plan({.events = {event}}).counters.at(0);
@@ -39,7 +39,7 @@ class CounterPlanning : public testing::Test, public PerfKernel {
 
 TEST_F(CounterPlanning, OpensEachCpuOnlyWhereItMust) {
   EXPECT_THAT(counter("cycles").cpus, ElementsAre(kAnyCpu));
-  EXPECT_THAT(plan({}, kEveryThread).counters[0].cpus, ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(plan({}, perf::kEveryThread).counters[0].cpus, ElementsAre(0, 1, 2, 3));
   EXPECT_THAT(plan({.cpus = "1-2"}).counters[0].cpus, ElementsAre(1, 2));
   board.has_mixed_cores = true;
   EXPECT_THAT(counter("cycles").cpus, ElementsAre(0, 1, 2, 3));
@@ -62,7 +62,8 @@ TEST_F(CounterPlanning, GivesAnOrdinaryUserMarkedCountsAndNoFalseZeros) {
   for (const char* event : {"context-switches", "cpu-migrations", "cycles:k"}) {
     EXPECT_THAT(refusal(event), HasSubstr("may not count"));
   }
-  EXPECT_THAT(test::error_of([&] { plan({}, kEveryThread); }), HasSubstr("perf_event_paranoid=0"));
+  EXPECT_THAT(test::error_of([&] { plan({}, perf::kEveryThread); }),
+              HasSubstr("perf_event_paranoid=0"));
 }
 
 TEST_F(CounterPlanning, CountsOnARiscvPmuThatRefusesEveryExclusion) {
@@ -95,4 +96,4 @@ TEST(TimeElsewhere, IsNotTakenForMultiplexing) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::counting

@@ -7,7 +7,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/programs.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 using namespace std::string_literals;
@@ -23,7 +23,7 @@ constexpr const char* kX60Ids = "mvendorid : 0x710\nmarchid : 0x8000000058000001
 class CoreEvents : public test::MadeUpBoard {
  protected:
   void use_arm_pmu() {
-    directories.cores = &kArmCoreFamily;
+    directories.cores = &events::kArmCoreFamily;
     test::write_file(directories.pmus + "/armv8/type", "8\n");
     test::write_file(directories.pmus + "/armv8/cpus", "0-15\n");
     test::write_file(directories.pmus + "/armv8/events/l1d_cache_refill", "config=0x03\n");
@@ -40,7 +40,8 @@ class CoreEvents : public test::MadeUpBoard {
     test::write_file(root / "proc/device-tree/compatible", "maker,board\0"s + compatible + '\0');
   }
   bool has(const std::string& name) const {
-    return std::ranges::count(BoardCores(directories).events(), name, &EventSpec::name) != 0;
+    return std::ranges::count(events::BoardCores(directories).events(), name,
+                              &events::EventSpec::name) != 0;
   }
 };
 
@@ -48,7 +49,7 @@ TEST_F(CoreEvents, OneNameHasEachCoresOwnCode) {
   for (const auto& [ids, code] :
        {std::pair{kTheadIds, 0x06U}, {kU74Ids, 0x2001U}, {kX60Ids, 0x02U}}) {
     set_cpus({ids});
-    const EventSpec spec = event("conditional-branch-misses:u");
+    const events::EventSpec spec = event("conditional-branch-misses:u");
     EXPECT_EQ(spec.type, PERF_TYPE_RAW);
     EXPECT_EQ(spec.config, code) << ids;
     EXPECT_EQ(spec.full_name(), "conditional-branch-misses:u");
@@ -119,8 +120,8 @@ TEST_F(CoreEvents, TheDefaultsExistAndFitEachCoresCounters) {
 TEST_F(CoreEvents, StatLeavesClosedWhatFirmwareWouldNeverSchedule) {
   set_cpus({kU74Ids});
   code_refused_by_firmware = 0x61301;
-  const CounterPlan planned = plan({"frontend-stalls", "backend-stalls"});
-  EXPECT_THAT(planned.counters.at(0).cpus, ElementsAre(kAnyCpu));
+  const counting::CounterPlan planned = plan({"frontend-stalls", "backend-stalls"});
+  EXPECT_THAT(planned.counters.at(0).cpus, ElementsAre(counting::kAnyCpu));
   EXPECT_THAT(planned.counters.at(1).cpus, IsEmpty());
   EXPECT_THAT(planned.counters.at(1).description.unsupported_reason(), HasSubstr("firmware"));
 }
@@ -139,12 +140,12 @@ TEST_F(CoreEvents, AnEmulatedCortexHasNone) {
   set_arm_cpus({"0xd03"});
   EXPECT_TRUE(has("load-stalls"));
   std::filesystem::remove(directories.pmus + "/armv8/events/l1d_cache_refill");
-  EXPECT_THAT(BoardCores(directories).events(), IsEmpty());
+  EXPECT_THAT(events::BoardCores(directories).events(), IsEmpty());
 }
 
 TEST_F(CoreEvents, OnMixedCoresEachOpensOnlyWhereItsCodeMeansIt) {
   set_arm_cpus({"0xd05", "0xd05", "0xd0b", "0xd0b"});
-  const CounterPlan planned = plan({"load-stalls", "backend-stalls"});
+  const counting::CounterPlan planned = plan({"load-stalls", "backend-stalls"});
   EXPECT_THAT(planned.counters.at(0).cpus, ElementsAre(0, 1));
   EXPECT_THAT(planned.counters.at(1).cpus, ElementsAre(0, 1, 2, 3));
   const wire::ListedEvent listed = list("load-stalls").events(0);
@@ -159,7 +160,7 @@ TEST_F(CoreEvents, OnMixedCoresEachOpensOnlyWhereItsCodeMeansIt) {
 
 TEST_F(CoreEvents, AGlobNamesSeveral) {
   set_arm_cpus({"0xd03"});
-  const std::vector<EventSpec> stalls = parse_events("*-stalls:u", directories);
+  const std::vector<events::EventSpec> stalls = events::parse_events("*-stalls:u", directories);
   ASSERT_EQ(stalls.size(), 9U);
   EXPECT_FALSE(stalls.back().kernel);
 }
@@ -210,4 +211,4 @@ TEST_F(CoreEvents, RealBoardsAreIdentified) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::perf

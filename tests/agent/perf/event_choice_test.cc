@@ -11,7 +11,7 @@
 #include "common/base/error.h"
 #include "common/options/recording_options.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 using testing::AllOf;
@@ -39,21 +39,23 @@ class EventChoice : public testing::Test, public PerfKernel {
   }
   uint64_t timer_resolution_ns() override { return tick_ns; }
 
-  EventPlan choose(const RecordingFlags& flags = {}, pid_t scope = kThisThread) {
-    EventPlan plan = choose_events(parse_recording_flags(flags), scope, {0, 1, 2, 3}, *this);
-    sample_without_bias(plan, scope, *this);
+  EventPlan choose(const options::RecordingFlags& flags = {}, pid_t scope = kThisThread) {
+    EventPlan plan =
+        choose_events(options::parse_recording_flags(flags), scope, {0, 1, 2, 3}, *this);
+    record::sample_without_bias(plan, scope, *this);
     return plan;
   }
-  std::string refusal(const RecordingFlags& flags = {}, pid_t scope = kThisThread) {
+  std::string refusal(const options::RecordingFlags& flags = {}, pid_t scope = kThisThread) {
     try {
       return "accepted " + choose(flags, scope).events[0].name();
-    } catch (const Error& error) {
+    } catch (const base::Error& error) {
       return error.what();
     }
   }
   static std::string notices(const EventPlan& plan) {
     std::string all;
-    for (const Notice& notice : plan.notices) all += notice.code + ": " + notice.text + "\n";
+    for (const output::Notice& notice : plan.notices)
+      all += notice.code + ": " + notice.text + "\n";
     return all;
   }
 
@@ -138,7 +140,7 @@ TEST_F(EventChoice, APmuThatRefusesExcludeBitsCostsNoOtherFeature) {
   const EventPlan plan = choose({.period = "100000"});
   EXPECT_EQ(plan.events[0].name(), "cpu-clock");
   EXPECT_NE(plan.sources[0].attr.read_format, 0U);
-  EXPECT_EQ(plan.sources[0].attr.sample_stack_user, kDefaultStackCopyBytes);
+  EXPECT_EQ(plan.sources[0].attr.sample_stack_user, options::kDefaultStackCopyBytes);
 }
 
 TEST_F(EventChoice, AnOldKernelKeepsCyclesAndStackCopies) {
@@ -234,4 +236,4 @@ TEST(PerfKernel, TellsASilentEventFromOneThatSamples) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::perf

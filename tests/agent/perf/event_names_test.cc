@@ -9,7 +9,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 using Listed = wire::ListedEvent;
@@ -59,13 +59,14 @@ class EventNames : public testing::Test, public PerfKernel {
     return Trial{.was_scheduled = true, .count = cpu_ns, .samples = attr.sample_period && cpu < 2};
   }
 
-  EventSpec one(const char* text) const {
-    const std::vector<EventSpec> specs = parse_events(text, directories);
+  events::EventSpec one(const char* text) const {
+    const std::vector<events::EventSpec> specs = events::parse_events(text, directories);
     EXPECT_EQ(specs.size(), 1U) << text;
     return specs.at(0);
   }
   void expect_refusal(const char* text, const char* words) const {
-    const std::string error = test::error_of<Error>([&] { parse_events(text, directories); });
+    const std::string error =
+        test::error_of<base::Error>([&] { events::parse_events(text, directories); });
     EXPECT_NE(error.find(words), std::string::npos) << text << ": " << error;
   }
   wire::EventList list(const char* pattern) {
@@ -73,7 +74,7 @@ class EventNames : public testing::Test, public PerfKernel {
   }
 
   test::TempDir dir;
-  EventDirs directories{dir / "pmus", {dir / "tracing", dir / "debug"}, false};
+  events::EventDirs directories{dir / "pmus", {dir / "tracing", dir / "debug"}, false};
 };
 
 TEST_F(EventNames, GenericNamesHaveTheKernelsCodes) {
@@ -87,7 +88,7 @@ TEST_F(EventNames, GenericNamesHaveTheKernelsCodes) {
 }
 
 TEST_F(EventNames, APmusFieldsGoToTheBitsThatSysfsNames) {
-  const EventSpec spec = one("a53/event=0x3a5,long/u");
+  const events::EventSpec spec = one("a53/event=0x3a5,long/u");
   EXPECT_EQ(spec.type, kLittle);
   EXPECT_EQ(spec.config, 0x3'0000'00a5U);
   EXPECT_EQ(spec.config1, 1U);
@@ -98,12 +99,12 @@ TEST_F(EventNames, APmusFieldsGoToTheBitsThatSysfsNames) {
 }
 
 TEST_F(EventNames, ABareNameMeansItOnEveryPmuThatHasIt) {
-  const std::vector<EventSpec> specs = parse_events("l1d_cache", directories);
+  const std::vector<events::EventSpec> specs = events::parse_events("l1d_cache", directories);
   ASSERT_EQ(specs.size(), 2U);
   EXPECT_EQ(specs[1].name, "a76/l1d_cache/");
   EXPECT_EQ(specs[1].type, kBig);
   EXPECT_EQ(specs[1].config, 4U);
-  const EventSpec reads = one("reads");
+  const events::EventSpec reads = one("reads");
   EXPECT_TRUE(reads.is_uncore);
   EXPECT_EQ(reads.scale, 0.5);
   EXPECT_EQ(reads.unit, "MiB");
@@ -113,7 +114,7 @@ TEST_F(EventNames, TracepointsComeFromWhicheverMountHasThem) {
   EXPECT_EQ(one("sched:sched_switch").type, PERF_TYPE_TRACEPOINT);
   EXPECT_EQ(one("sched:sched_switch:k").config, 301U);
   EXPECT_EQ(one("*:*_wake?p/period=5/").name, "sched:sched_wakeup");
-  EXPECT_EQ(parse_events("sched:*", directories).size(), 2U);
+  EXPECT_EQ(events::parse_events("sched:*", directories).size(), 2U);
   directories.tracing.pop_back();
   expect_refusal("sched:sched_switch", "mount -t tracefs");
 }
@@ -152,4 +153,4 @@ TEST_F(EventNames, TheListCountsTracepointsUntilAPatternAsksForThem) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -13,7 +13,7 @@
 #include "tests/agent/perf/made_up_board.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::agent::perf {
 namespace {
 
 using testing::ElementsAre;
@@ -29,7 +29,7 @@ class TheadPmu : public test::MadeUpBoard {
     return attr;
   }
   int open_error(const std::string& name) const {
-    return open_perf_event(attr_of(name), kThisThread, kAnyCpu) ? 0 : errno;
+    return open_perf_event(attr_of(name), kThisThread, counting::kAnyCpu) ? 0 : errno;
   }
   // What another user is told, as it comes and goes.
   int another_user_gets(const std::string& name,
@@ -70,13 +70,13 @@ class OtherUser {
 
 TEST_F(TheadPmu, IsToldApartByTheDriverThatHasTheDevice) {
   test::write_file(root / "sys/bus/platform/drivers/thead_c900_pmu/bind", "");
-  EXPECT_EQ(TheadDriver::find(root.path()).kind, TheadDriver::kAbsent);
+  EXPECT_EQ(events::TheadDriver::find(root.path()).kind, events::TheadDriver::kAbsent);
   test::write_file(directories.pmus + "/thead_xt_pmu/type", "4\n");
-  EXPECT_EQ(TheadDriver::find(root.path()).kind, TheadDriver::kUnidentified);
+  EXPECT_EQ(events::TheadDriver::find(root.path()).kind, events::TheadDriver::kUnidentified);
   bind_thead_driver("thead_xt_pmu_v1");
-  EXPECT_EQ(thead_driver().kind, TheadDriver::kV1);
+  EXPECT_EQ(events::thead_driver().kind, events::TheadDriver::kV1);
   bind_thead_driver("thead_c900_pmu");
-  EXPECT_EQ(thead_driver().kind, TheadDriver::kUnidentified);
+  EXPECT_EQ(events::thead_driver().kind, events::TheadDriver::kUnidentified);
 }
 
 TEST_F(TheadPmu, NoWayOfOpeningGivesTheC900DriverAnEventThatItMishandles) {
@@ -123,8 +123,8 @@ TEST_F(TheadPmu, AnUnidentifiedDriverGetsTheLimitsOfBoth) {
 TEST_F(TheadPmu, EachCommandNamesASafeEventInstead) {
   bind_thead_driver("thead_c900_pmu");
   const auto advice = HasSubstr("never opened; use l1d-load-misses");
-  EXPECT_THAT(test::error_of([&] { parse_events("cache-misses:u", directories); }), advice);
-  const PlannedCounter counted = plan({"cache-misses"}).counters.at(0);
+  EXPECT_THAT(test::error_of([&] { events::parse_events("cache-misses:u", directories); }), advice);
+  const counting::PlannedCounter counted = plan({"cache-misses"}).counters.at(0);
   EXPECT_THAT(counted.description.unsupported_reason(), advice);
   EXPECT_TRUE(counted.cpus.empty());
   const wire::ListedEvent listed = list("cache-misses").events(0);
@@ -146,7 +146,7 @@ TEST_F(TheadPmu, AFixedCounterHasOneUserAtATime) {
     EXPECT_EQ(another_user_gets("instructions"), 0);
   }
   EXPECT_EQ(another_user_gets("cycles"), 0);  // Being refused left no claim behind.
-  for (const uint32_t cpu : {0U, 0U, 1U, kAnyCpu}) {
+  for (const uint32_t cpu : {0U, 0U, 1U, counting::kAnyCpu}) {
     EXPECT_EQ(CounterReservation::admit(attr_of("cycles"), cpu), 0);
     CounterReservation::note_opened(attr_of("cycles"), cpu);
   }
@@ -230,11 +230,11 @@ TEST_F(TheadPmu, NoCommandTakesABusyCounterForAMissingOne) {
 
 TEST_F(TheadPmu, StatNeverOpensMoreThanTheCountersHold) {
   bind_thead_driver("thead_c900_pmu");
-  const CounterPlan twice = plan({"cycles", "cycles:u"});
+  const counting::CounterPlan twice = plan({"cycles", "cycles:u"});
   EXPECT_FALSE(twice.counters.at(0).cpus.empty());
   EXPECT_THAT(twice.counters.at(1).description.unsupported_reason(),
               HasSubstr("the same counter as cycles"));
-  const CounterPlan all = plan({"*"});
+  const counting::CounterPlan all = plan({"*"});
   ASSERT_GT(all.counters.size(), 16U);
   EXPECT_FALSE(all.counters[15].cpus.empty());
   EXPECT_THAT(all.counters[16].description.unsupported_reason(), HasSubstr("no counter is left"));
@@ -248,4 +248,4 @@ TEST_F(TheadPmu, AnyOtherDriverIsLeftAlone) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::perf

@@ -9,7 +9,7 @@
 #include "agent/probes/cache_sweep.h"
 #include "agent/probes/footprint.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 // The share of loads that miss, when the footprint is `load` times the cache.
@@ -161,4 +161,4 @@ TEST(CacheInference, TheLineIsWherePairsBecomeSlowerForGood) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::probes

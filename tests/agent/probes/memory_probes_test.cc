@@ -9,7 +9,7 @@
 #include "common/base/error.h"
 #include "common/probes/probe_settings.h"
 
-namespace flame {
+namespace flame::agent::probes {
 namespace {
 
 struct Stopped {};
@@ -47,7 +47,7 @@ class StagedRun : public ProbeRun {
   }
 
   bool quick() const override { return true; }
-  const ProbeSettings& settings() const override { return settings_; }
+  const flame::probes::ProbeSettings& settings() const override { return settings_; }
   HostPeer* host() const override { return nullptr; }
   const std::vector<uint32_t>& cpus() const override { return cpus_; }
   const wire::BoardFacts& board() const override { return board_; }
@@ -75,7 +75,7 @@ class StagedRun : public ProbeRun {
  private:
   std::vector<uint32_t> cpus_;
   uint64_t budget_bytes_;
-  ProbeSettings settings_;
+  flame::probes::ProbeSettings settings_;
   wire::BoardFacts board_;
   wire::ProbeResult result_;
   int calls_ = 0;
@@ -140,7 +140,7 @@ TEST(CacheProbe, GivesNoMemoryLatencyFromASweepCutShort) {
 
 TEST(MemoryProbes, RefuseToRunWithoutMemoryAndStopWhenInterrupted) {
   for (const char* probe : {"stream", "cache"}) {
-    EXPECT_THROW(StagedRun(kMiB, 100 * kKiB).run(probe), Error);
+    EXPECT_THROW(StagedRun(kMiB, 100 * kKiB).run(probe), base::Error);
     StagedRun run(kMiB, 16 * kMiB);
     run.interrupted = true;
     EXPECT_THROW(run.run(probe), Stopped);
@@ -173,4 +173,4 @@ TEST_F(Chains, OneThatCrossesItselfFailsBothChecks) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::probes

@@ -5,13 +5,13 @@
 #include <bit>
 #include <random>
 
+#include "agent/os/system.h"
 #include "agent/perf/perf_records.h"
 #include "agent/record/perf_record_converter.h"
-#include "agent/os/system.h"
 #include "common/base/error.h"
 #include "tests/agent/support/transcript.h"
 
-namespace flame {
+namespace flame::agent::record {
 namespace {
 
 using Words = std::vector<uint64_t>;
@@ -20,7 +20,7 @@ using Words = std::vector<uint64_t>;
 class FakeKernelRing {
  public:
   explicit FakeKernelRing(size_t bytes) : data_(bytes) {}
-  Ring reader() { return {&control_, data_}; }
+  perf::Ring reader() { return {&control_, data_}; }
 
   void write(uint32_t type, const Words& body, uint16_t misc = PERF_RECORD_MISC_USER) {
     const size_t needed = 8 * (body.size() + 1) + (unreported != 0 ? 56 : 0);
@@ -57,16 +57,17 @@ Words sample_words(uint64_t time_ns, uint64_t pid = 7, uint64_t event_id = 1, Wo
   return words;
 }
 
-std::vector<uint64_t> merged_times(std::span<Ring> rings, uint64_t until_ns) {
+std::vector<uint64_t> merged_times(std::span<perf::Ring> rings, uint64_t until_ns) {
   std::vector<uint64_t> times;
-  merge_rings(rings, until_ns, [&](const RingRecord& record) { times.push_back(record.time_ns); });
+  perf::merge_rings(rings, until_ns,
+                    [&](const perf::RingRecord& record) { times.push_back(record.time_ns); });
   return times;
 }
 
 // An odd size puts the end of the ring at every byte of a record in turn, its header included.
 TEST(Ring, ReadsARecordWhereverItWraps) {
   FakeKernelRing kernel(256);
-  Ring ring = kernel.reader();
+  perf::Ring ring = kernel.reader();
   for (uint64_t time_ns = 0x0102030405060700; time_ns < 0x0102030405060800; ++time_ns) {
     const Words body = sample_words(time_ns);
     kernel.put(PERF_RECORD_SAMPLE, body, 0, 1);
@@ -93,12 +94,12 @@ TEST(Ring, MergesByTimeAndLeavesWhatIsNewerThanTheRound) {
 TEST(Ring, RefusesARecordOfImpossibleSize) {
   FakeKernelRing kernel(4096);
   kernel.write(PERF_RECORD_SAMPLE, {});
-  EXPECT_THROW(kernel.reader().refresh(), Error);
+  EXPECT_THROW(kernel.reader().refresh(), base::Error);
 }
 
 TEST(Ring, KnowsWhenALossMayBeUnreported) {
   FakeKernelRing kernel(512);
-  Ring ring = kernel.reader();
+  perf::Ring ring = kernel.reader();
   while (kernel.unreported == 0) kernel.write(PERF_RECORD_SAMPLE, sample_words(1));
   merged_times({&ring, 1}, UINT64_MAX);
   merged_times({&ring, 1}, UINT64_MAX);
@@ -108,12 +109,13 @@ TEST(Ring, KnowsWhenALossMayBeUnreported) {
   EXPECT_FALSE(ring.may_hide_loss(128));
 }
 
-class Translation : public testing::Test, public RecordingSink {
+class Translation : public testing::Test, public output::RecordingSink {
  protected:
   void write_data_packet(std::string packet) override { heard.feed(packet); }
   size_t backlog_bytes() const override { return backlog; }
   void drain() {
-    merge_rings({&ring, 1}, UINT64_MAX, [&](const RingRecord& r) { converter.translate(r); });
+    perf::merge_rings({&ring, 1}, UINT64_MAX,
+                      [&](const perf::RingRecord& r) { converter.translate(r); });
     writer.flush();
   }
   Words sample_times_ns() const {
@@ -124,16 +126,17 @@ class Translation : public testing::Test, public RecordingSink {
     return times_ns;
   }
 
-  test::Transcript heard{preamble()};
+  test::Transcript heard{wire::preamble()};
   size_t backlog = 0;
   FakeKernelRing kernel{2048};
-  Ring ring = kernel.reader();
-  BinaryCatalog catalog;
-  RecordWriter writer{*this};
-  EventSource first{.attr = {.sample_type = kCommonSampleFields | PERF_SAMPLE_CALLCHAIN |
-                                            PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-                             .sample_regs_user = 0x101}};
-  EventSource second{.attr = first.attr, .event = 1};
+  perf::Ring ring = kernel.reader();
+  symbols::BinaryCatalog catalog;
+  output::RecordWriter writer{*this};
+  perf::EventSource first{.attr = {.sample_type = perf::kCommonSampleFields |
+                                                  PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                                                  PERF_SAMPLE_STACK_USER,
+                                   .sample_regs_user = 0x101}};
+  perf::EventSource second{.attr = first.attr, .event = 1};
   PerfRecordConverter::SourcesById sources{{1, &first}, {4, &first}, {5, &first}, {6, &second}};
   PerfRecordConverter converter{sources, {}, catalog, writer};
 };
@@ -146,7 +149,7 @@ TEST_F(Translation, CutsTheStackToItsLivePartAndSplitsTheChain) {
   const wire::Sample& sample = heard.samples.at(0);
   EXPECT_EQ(sample_times_ns(), Words{99});
   // The live words, 99 and 22, are neither code nor stack addresses.
-  const Words blanked(2, StackScrubber::kBlank);
+  const Words blanked(2, stacks::StackScrubber::kBlank);
   EXPECT_EQ(sample.stack(), std::string(reinterpret_cast<const char*>(blanked.data()), 16));
   EXPECT_EQ(Words(sample.kernel_chain().begin(), sample.kernel_chain().end()), (Words{0xf1, 0xf2}));
   EXPECT_EQ(Words(sample.user_chain().begin(), sample.user_chain().end()), Words{0x51});
@@ -173,7 +176,7 @@ TEST_F(Translation, LostIsProducedLessReceived) {
   std::mt19937 random(1);
   uint64_t produced = 0;
   for (int round = 0; round <= 200; ++round) {
-    backlog = random() % 4 == 0 ? SampleDropper::kMostBacklogBytes : 0;
+    backlog = random() % 4 == 0 ? output::SampleDropper::kMostBacklogBytes : 0;
     for (uint64_t burst = round < 200 ? random() % 30 : 1; burst > 0; --burst) {
       kernel.write(PERF_RECORD_SAMPLE, sample_words(++produced));
     }
@@ -186,7 +189,7 @@ TEST_F(Translation, LostIsProducedLessReceived) {
 }
 
 TEST_F(Translation, ASlowLinkStillGetsMappings) {
-  backlog = SampleDropper::kMostBacklogBytes;
+  backlog = output::SampleDropper::kMostBacklogBytes;
   kernel.write(PERF_RECORD_MMAP2, {7, 0x1000, 0x2000, 0, 0, 0, 0, 0, 0, 7, 5, 0, 1});
   kernel.write(PERF_RECORD_SAMPLE, sample_words(6));
   drain();
@@ -195,13 +198,15 @@ TEST_F(Translation, ASlowLinkStillGetsMappings) {
 }
 
 TEST_F(Translation, RecordsSetAsideMakeRoomAndKeepTheirTurn) {
-  const auto shrink = [&](const RingRecord& r) { return without_dead_stack(r, first.attr); };
+  const auto shrink = [&](const perf::RingRecord& r) {
+    return perf::without_dead_stack(r, first.attr);
+  };
   Words produced;
   const auto produce = [&] {
     kernel.write(PERF_RECORD_SAMPLE, sample_words(produced.emplace_back(produced.size() + 1)));
   };
   produce();
-  merge_rings({&ring, 1}, 1, [&](const RingRecord& record) {
+  perf::merge_rings({&ring, 1}, 1, [&](const perf::RingRecord& record) {
     converter.translate(record);
     // Far more than the ring holds, and the last few stay in it.
     for (int i = 0; i < 100; ++i) {
@@ -226,13 +231,13 @@ TEST_F(Translation, RecordsSetAsideMakeRoomAndKeepTheirTurn) {
 // Two threads take turns, and make eight times what a link of 1 Mbit/s carries.
 TEST(SampleDropper, KeepsTheLinkFullTheWaitShortAndTheDrawEven) {
   constexpr size_t kSampleBytes = 1000, kLinkBytesPerMs = 125;
-  SampleDropper sample_dropper;
+  output::SampleDropper sample_dropper;
   size_t backlog = 0;
   std::array<double, 2> kept{};
   for (uint64_t ms = 0, last_kept_ms = 0; ms < 60'000; ++ms) {
     backlog -= std::min(backlog, kLinkBytesPerMs);
     if (sample_dropper.sheds(backlog)) continue;
-    sample_dropper.on_sending(kSampleBytes, backlog, ms * kNsPerMs);
+    sample_dropper.on_sending(kSampleBytes, backlog, ms * base::kNsPerMs);
     backlog += kSampleBytes;
     ++kept.at(ms % 2);
     ASSERT_LT(backlog / kLinkBytesPerMs, 2200U);
@@ -243,11 +248,11 @@ TEST(SampleDropper, KeepsTheLinkFullTheWaitShortAndTheDrawEven) {
 }
 
 TEST(SampleDropper, AllowsAFastLinkALargerBacklog) {
-  SampleDropper sample_dropper;
-  EXPECT_TRUE(sample_dropper.sheds(SampleDropper::kLeastBacklogBytes));
-  for (uint64_t ms = 0; ms < 200; ++ms) sample_dropper.on_sending(10'000, 0, ms * kNsPerMs);
-  EXPECT_FALSE(sample_dropper.sheds(SampleDropper::kMostBacklogBytes / 2));
-  EXPECT_TRUE(sample_dropper.sheds(SampleDropper::kMostBacklogBytes));
+  output::SampleDropper sample_dropper;
+  EXPECT_TRUE(sample_dropper.sheds(output::SampleDropper::kLeastBacklogBytes));
+  for (uint64_t ms = 0; ms < 200; ++ms) sample_dropper.on_sending(10'000, 0, ms * base::kNsPerMs);
+  EXPECT_FALSE(sample_dropper.sheds(output::SampleDropper::kMostBacklogBytes / 2));
+  EXPECT_TRUE(sample_dropper.sheds(output::SampleDropper::kMostBacklogBytes));
 }
 
 TEST_F(Translation, LeavesOutIdleTimeAndAThreadsSecondEvent) {
@@ -289,7 +294,7 @@ TEST(Ring, KeepsReadingWhenA32BitKernelsCountWraps) {
   std::vector<char> data(kRecordBytes);
   const perf_event_header header{PERF_RECORD_SAMPLE, 0, kRecordBytes};
   std::memcpy(data.data(), &header, sizeof header);
-  Ring ring(&control, data);
+  perf::Ring ring(&control, data);
   for (uint64_t written = kRecordBytes; written < (uint64_t{5} << 30); written += kRecordBytes) {
     control.data_head = static_cast<uint32_t>(written);
     ring.refresh();
@@ -300,4 +305,4 @@ TEST(Ring, KeepsReadingWhenA32BitKernelsCountWraps) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -6,13 +6,13 @@
 #include <array>
 #include <random>
 
+#include "agent/os/system.h"
 #include "agent/record/interrupt_meter.h"
 #include "agent/record/stacks/sample_thinner.h"
 #include "agent/record/target_filter.h"
-#include "agent/os/system.h"
 #include "tests/support/process.h"
 
-namespace flame {
+namespace flame::agent::record {
 namespace {
 
 // Above any machine's usual pids, and below the kernel's limit.
@@ -67,10 +67,10 @@ TEST_F(Filter, TakesACommandFromItsExec) {
 TEST_F(Filter, AfterALossKeepsOnlyWhomItCanVouchFor) {
   filter_.find_members({target_.pid()});
   admits_fork(root_, kChild);
-  filter_.find_members({}, now_ns() + kNsPerSecond);
+  filter_.find_members({}, os::now_ns() + base::kNsPerSecond);
   EXPECT_TRUE(admits_sample(root_));
   EXPECT_FALSE(admits_sample(kChild));
-  filter_.find_members({}, now_ns() - 60 * kNsPerSecond);
+  filter_.find_members({}, os::now_ns() - 60 * base::kNsPerSecond);
   EXPECT_FALSE(admits_sample(root_));
 }
 
@@ -83,7 +83,7 @@ TEST_F(Filter, TakesNoChildWhoseExitMayHaveBeenLost) {
 }
 
 TEST(SampleThinner, KeepsOneForEachWholeAndFavoursNoPlaceInARhythm) {
-  SampleThinner thinner;
+  stacks::SampleThinner thinner;
   std::array<int, 10> kept{};
   int all = 0;
   for (int i = 0; i < 100'000; ++i) {
@@ -96,7 +96,7 @@ TEST(SampleThinner, KeepsOneForEachWholeAndFavoursNoPlaceInARhythm) {
 }
 
 TEST(SampleThinner, DropsTheBurstThatEachNewEventStartsWith) {
-  SampleThinner thinner;
+  stacks::SampleThinner thinner;
   int steady = 0;
   int of_bursts = 0;
   for (int i = 0; i < 1000; ++i) {
@@ -130,4 +130,4 @@ TEST(InterruptMeter, BlamesNoHandlersWhereThereWereFewInterrupts) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::record

@@ -55,8 +55,8 @@ TEST_F(Serving, AWrongTokenIsToldSoAndTheOwnerIsStillServed) {
   try {
     const FakeHost stranger(port, "fedcba9876543210-wrong");
     ADD_FAILURE() << "the wrong token was accepted";
-  } catch (const ChannelError& error) {
-    EXPECT_EQ(error.cause(), ChannelError::Cause::kWrongToken);
+  } catch (const net::ChannelError& error) {
+    EXPECT_EQ(error.cause(), net::ChannelError::Cause::kWrongToken);
   }
   agent.wait_for_line("the token is wrong");
   FakeHost owner(port, kToken);
@@ -86,8 +86,8 @@ TEST_F(Serving, WakesOnlyToReportWhileItsTargetSleeps) {
 }
 
 TEST_F(Serving, IdleConnectionsDoNotLockTheOwnerOut) {
-  std::vector<UniqueFd> idle(40);
-  for (UniqueFd& socket : idle) socket = connect_to_loopback(port);
+  std::vector<base::UniqueFd> idle(40);
+  for (base::UniqueFd& socket : idle) socket = connect_to_loopback(port);
   FakeHost owner(port, kToken);
   EXPECT_EQ(owner.record({.command = {"echo", "hi"}}).command_output, "hi\n");
   char byte = 0;

@@ -22,7 +22,7 @@ using ::testing::HasSubstr;
 using End = wire::StressEnd;
 
 TEST(StressWork, AnyWrongBitOfAProductIsCaught) {
-  MatrixProduct matrices;
+  agent::stress::MatrixProduct matrices;
   for (int bit = 0; bit < 64; ++bit) {
     matrices.compute(bit);
     ASSERT_TRUE(matrices.is_right());
@@ -34,11 +34,11 @@ TEST(StressWork, AnyWrongBitOfAProductIsCaught) {
 
 TEST(StressWork, StaleAndMisplacedDataAreWrong) {
   std::vector<uint64_t> words(64);
-  write_pattern(words, 7);
-  EXPECT_FALSE(check_pattern(words, 7));
-  EXPECT_TRUE(check_pattern(words, 8));
+  agent::stress::write_pattern(words, 7);
+  EXPECT_FALSE(agent::stress::check_pattern(words, 7));
+  EXPECT_TRUE(agent::stress::check_pattern(words, 8));
   std::swap(words[9], words[41]);
-  EXPECT_EQ(check_pattern(words, 7).value().index, 9U);
+  EXPECT_EQ(agent::stress::check_pattern(words, 7).value().index, 9U);
 }
 
 class Stress : public ::testing::Test {
@@ -73,10 +73,10 @@ class Stress : public ::testing::Test {
       if (record.has_reading()) readings_.push_back(record.reading());
       act();
     };
-    return run_stress(request_, stop_, keep, root_.path()).end();
+    return agent::stress::run_stress(request_, stop_, keep, root_.path()).end();
   }
 
-  uint32_t cpu_ = allowed_cpus().back();
+  uint32_t cpu_ = agent::bench::allowed_cpus().back();
   TempDir root_;
   TempDir scratch_;
   wire::StartStress request_;

@@ -12,11 +12,11 @@
 
 namespace flame::test {
 
-UniqueFd connect_to_loopback(uint16_t port) {
-  UniqueFd fd(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+base::UniqueFd connect_to_loopback(uint16_t port) {
+  base::UniqueFd fd(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
   if (::connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-    throw errno_error("cannot connect");
+    throw base::errno_error("cannot connect");
   }
   return fd;
 }
@@ -25,14 +25,14 @@ std::string host_greeting(const std::string& version) {
   wire::Request request;
   request.mutable_hello()->set_version(version);
   request.mutable_hello()->set_timeout_ms(600'000);
-  return preamble() + control_packet(request.SerializeAsString());
+  return wire::preamble() + wire::control_packet(request.SerializeAsString());
 }
 
 FakeHost::FakeHost() {
   std::array<int, 2> in{};
   std::array<int, 2> out{};
   if (::pipe2(in.data(), O_CLOEXEC) != 0 || ::pipe2(out.data(), O_CLOEXEC) != 0) {
-    throw errno_error("cannot make a pipe");
+    throw base::errno_error("cannot make a pipe");
   }
   to_agent_.reset(in[1]);
   from_agent_.reset(out[0]);
@@ -54,7 +54,7 @@ FakeHost::FakeHost() {
 FakeHost::FakeHost(uint16_t port, std::string_view token)
     : from_agent_(connect_to_loopback(port)),
       to_agent_(::fcntl(from_agent_.get(), F_DUPFD_CLOEXEC, 0)) {
-  channel_.emplace(SecureChannel::Role::kHost, token);
+  channel_.emplace(net::SecureChannel::Role::kHost, token);
   write_raw(channel_->take_outgoing());
   read_until([this] { return channel_->established(); });
   greet();
@@ -66,9 +66,9 @@ void FakeHost::greet() {
   read_until([this] { return !heard.replies.empty(); });
 }
 
-void FakeHost::start(const RecordingFlags& flags) {
+void FakeHost::start(const options::RecordingFlags& flags) {
   wire::Request request;
-  *request.mutable_start_recording() = parse_recording_flags(flags);
+  *request.mutable_start_recording() = options::parse_recording_flags(flags);
   heard.failure.clear();
   heard.records.clear();
   heard.contents.clear();
@@ -83,7 +83,7 @@ void FakeHost::stop() {
 }
 
 void FakeHost::send(const wire::Request& request) {
-  send_bytes(control_packet(request.SerializeAsString()));
+  send_bytes(wire::control_packet(request.SerializeAsString()));
 }
 
 void FakeHost::send_bytes(std::string_view bytes) {
@@ -94,7 +94,7 @@ void FakeHost::send_bytes(std::string_view bytes) {
 
 void FakeHost::write_raw(std::string_view bytes) {
   if (!bytes.empty() && ::write(to_agent_.get(), bytes.data(), bytes.size()) != std::ssize(bytes)) {
-    throw errno_error("cannot write to the agent");
+    throw base::errno_error("cannot write to the agent");
   }
 }
 
@@ -102,11 +102,12 @@ void FakeHost::read_until(const std::function<bool()>& done) {
   const time_t deadline_s = std::time(nullptr) + 60;
   std::array<char, 65536> buffer;
   while (!done()) {
-    if (std::time(nullptr) > deadline_s) throw Error("the agent took too long: " + heard.failure);
+    if (std::time(nullptr) > deadline_s)
+      throw base::Error("the agent took too long: " + heard.failure);
     pollfd readable{from_agent_.get(), POLLIN};
     if (::poll(&readable, 1, 100) != 1) continue;
     const ssize_t count = ::read(from_agent_.get(), buffer.data(), buffer.size());
-    if (count <= 0) throw Error("the agent hung up");
+    if (count <= 0) throw base::Error("the agent hung up");
     const std::string_view bytes(buffer.data(), count);
     heard.feed(channel_ ? channel_->receive(bytes) : std::string(bytes));
     if (channel_) write_raw(channel_->take_outgoing());
@@ -118,7 +119,7 @@ Transcript& FakeHost::finish() {
   return heard;
 }
 
-Transcript& FakeHost::record(const RecordingFlags& flags) {
+Transcript& FakeHost::record(const options::RecordingFlags& flags) {
   start(flags);
   return finish();
 }

@@ -9,9 +9,9 @@
 namespace flame::test {
 namespace {
 
-constexpr int kPcRegister = kNativeArch == Arch::kX86_64    ? 8
-                            : kNativeArch == Arch::kAarch64 ? 32
-                                                            : 0;
+constexpr int kPcRegister = arch::kNativeArch == arch::Arch::kX86_64    ? 8
+                            : arch::kNativeArch == arch::Arch::kAarch64 ? 32
+                                                                        : 0;
 
 std::string name_of(const wire::Binary& binary) {
   return binary.path().substr(binary.path().rfind('/') + 1);
@@ -22,16 +22,18 @@ std::string name_of(const wire::Binary& binary) {
 void Transcript::feed(std::string_view bytes) {
   splitter_.feed(bytes);
   while (const auto packet = splitter_.next()) {
-    if (packet->kind == PacketKind::kControl) {
+    if (packet->kind == wire::PacketKind::kControl) {
       wire::Reply& reply = replies.emplace_back();
-      if (!reply.ParseFromString(std::string(packet->payload))) throw Error("a damaged reply");
+      if (!reply.ParseFromString(std::string(packet->payload)))
+        throw base::Error("a damaged reply");
       command_output += reply.command_output().data();
       failure += reply.failure().text();
       continue;
     }
     const auto payload = decoder_.decode(*packet);
     wire::Batch batch;
-    if (!payload || !batch.ParseFromString(std::string(*payload))) throw Error("a damaged batch");
+    if (!payload || !batch.ParseFromString(std::string(*payload)))
+      throw base::Error("a damaged batch");
     uint64_t time_ns = batch.base_time_ns();
     for (const wire::Record& record : batch.records()) {
       times_ns.push_back(time_ns += record.time_delta_ns());
@@ -51,12 +53,12 @@ void Transcript::apply(const wire::Record& record) {
     const wire::BinaryContent& piece = record.binary_content();
     std::string& content = contents[piece.binary_id()];
     if (!binaries.contains(piece.binary_id()) || piece.offset() != content.size()) {
-      throw Error("content out of order");
+      throw base::Error("content out of order");
     }
     content += piece.data();
   } else if (record.has_mapping()) {
     const uint32_t id = record.mapping().binary_id();
-    if (id != 0 && !binaries.contains(id)) throw Error("a mapping came before its binary");
+    if (id != 0 && !binaries.contains(id)) throw base::Error("a mapping came before its binary");
     mappings_[record.mapping().pid()].push_back(record.mapping());
   } else if (record.has_fork()) {
     mappings_[record.fork().pid()] = mappings_[record.fork().parent_pid()];
@@ -87,7 +89,7 @@ const wire::Binary& Transcript::binary(std::string_view base_name) const {
   for (const auto& [id, binary] : binaries) {
     if (name_of(binary) == base_name) return binary;
   }
-  throw Error("no binary " + std::string(base_name) + " was announced");
+  throw base::Error("no binary " + std::string(base_name) + " was announced");
 }
 
 }  // namespace flame::test

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "proto/control.pb.h"
 #include "common/wire/packet.h"
+#include "proto/control.pb.h"
 
 namespace flame::test {
 
@@ -41,8 +41,8 @@ class Transcript {
   void apply(const wire::Record& record);
   void locate(const wire::Sample& sample);
 
-  PacketSplitter splitter_{"the agent"};
-  DataPacketDecoder decoder_;
+  wire::PacketSplitter splitter_{"the agent"};
+  wire::DataPacketDecoder decoder_;
   std::map<uint32_t, std::vector<wire::Mapping>> mappings_;
 };
 

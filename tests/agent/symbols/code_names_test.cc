@@ -2,20 +2,20 @@
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
+#include "agent/os/system.h"
 #include "agent/symbols/kernel_symbols.h"
 #include "agent/symbols/perf_map.h"
 #include "agent/symbols/perf_map_file.h"
-#include "agent/os/system.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 namespace {
 
 class PerfMapText : public testing::Test {
  protected:
   void read(std::string_view whole_file, bool writer_has_ended = false) {
     test::write_file(directory / "map", whole_file);
-    const UniqueFd file(::open((directory / "map").c_str(), O_RDONLY));
+    const base::UniqueFd file(::open((directory / "map").c_str(), O_RDONLY));
     map.read(file.get(), 77, writer_has_ended, {[](auto&) {}, [](auto&) {}});
   }
   std::string name_at(uint64_t address) {
@@ -83,7 +83,7 @@ class OwnPerfMap : public testing::Test {
     return file.refusal() != nullptr ? file.refusal() : "absent";
   }
 
-  PerfMapFile file{::getpid(), now_ns()};
+  PerfMapFile file{::getpid(), os::now_ns()};
   std::string path = file.path();
   test::TempDir directory;
 };
@@ -134,4 +134,4 @@ TEST(KernelSymbols, AModulesLastFunctionDoesNotReachOverOtherCodeToItsData) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::symbols

@@ -8,13 +8,13 @@
 #include <random>
 #include <sstream>
 
+#include "agent/os/system.h"
 #include "agent/symbols/binary_catalog.h"
 #include "agent/symbols/kernel_symbols.h"
-#include "agent/os/system.h"
 #include "common/base/error.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::agent::symbols {
 namespace {
 
 KernelSymbols symbols_from(std::string_view kallsyms) {
@@ -90,16 +90,16 @@ TEST(KernelSymbols, SeesThatAddressesAreHidden) {
 class Catalog : public testing::Test {
  protected:
   // As if a process that has since gone had mapped the file.
-  CodeMapping mapping_of_file() const {
+  target::CodeMapping mapping_of_file() const {
     struct stat status {};
     ::stat(path.c_str(), &status);
-    return {.device = status.st_dev, .inode = status.st_ino, .time_ns = now_ns(), .path = path};
+    return {.device = status.st_dev, .inode = status.st_ino, .time_ns = os::now_ns(), .path = path};
   }
   std::string served(uint32_t id) {
     catalog.announce(id);
     try {
       return catalog.read(id, 0, SIZE_MAX).data;
-    } catch (const Error&) {
+    } catch (const base::Error&) {
       return "refused";
     }
   }
@@ -115,7 +115,7 @@ TEST_F(Catalog, ServesAFileThatWasDeletedButOnlyOnceAnnounced) {
   const uint32_t id = catalog.identify(mapping_of_file());
   EXPECT_EQ(catalog.identify(mapping_of_file()), id);
   ::unlink(path.c_str());
-  EXPECT_THROW(catalog.read(id, 0, 16), Error);
+  EXPECT_THROW(catalog.read(id, 0, 16), base::Error);
   EXPECT_TRUE(served(id) == elf);
 }
 
@@ -129,7 +129,7 @@ TEST_F(Catalog, AFileRewrittenInPlaceIsAnotherBinary) {
 
 TEST_F(Catalog, DoesNotTakeAReplacementForTheMappedFile) {
   test::write_file(path, elf);
-  const CodeMapping mapping = mapping_of_file();
+  const target::CodeMapping mapping = mapping_of_file();
   test::write_file(directory / "new", elf);
   std::filesystem::rename(directory / "new", path);
   EXPECT_EQ(catalog.announce(catalog.identify(mapping)).unreadable_reason(),
@@ -146,13 +146,14 @@ TEST_F(Catalog, ServesNeitherDataFilesNorFifos) {
 
 TEST_F(Catalog, NeverOpensWhatALinkPutsInTheMappedFilesPlace) {
   test::write_file(path, elf);
-  const CodeMapping mapping = mapping_of_file();
+  const target::CodeMapping mapping = mapping_of_file();
   test::write_file(directory / "private", elf);
   std::filesystem::remove(path);
   std::filesystem::create_symlink(directory / "private", path);
-  const UniqueFd openings(::inotify_init1(IN_NONBLOCK));
-  ASSERT_GE(::inotify_add_watch(openings.get(), (directory / "private").c_str(), IN_ACCESS | IN_CLOSE),
-            0);
+  const base::UniqueFd openings(::inotify_init1(IN_NONBLOCK));
+  ASSERT_GE(
+      ::inotify_add_watch(openings.get(), (directory / "private").c_str(), IN_ACCESS | IN_CLOSE),
+      0);
   EXPECT_EQ(served(catalog.identify(mapping)), "refused");
   inotify_event event{};
   EXPECT_EQ(::read(openings.get(), &event, sizeof event), -1);
@@ -177,14 +178,14 @@ TEST_F(Catalog, DoesNotLendItsVdsoToA32BitTask) {
 }
 
 TEST(MapsLine, KeepsSpacesInThePathAndSkipsData) {
-  const CodeMapping mapping =
-      parse_maps_line("7f00-9f00 r-xp 00002000 fe:01 42     /opt/my app (deleted)")
-          .value_or(CodeMapping{});
+  const target::CodeMapping mapping =
+      target::parse_maps_line("7f00-9f00 r-xp 00002000 fe:01 42     /opt/my app (deleted)")
+          .value_or(target::CodeMapping{});
   EXPECT_EQ(mapping.length, 0x2000U);
   EXPECT_EQ(mapping.inode, 42U);
-  EXPECT_EQ(without_deleted_mark(mapping.path), "/opt/my app");
-  EXPECT_FALSE(parse_maps_line("7f00-9f00 rw-p 00000000 00:00 0"));
+  EXPECT_EQ(target::without_deleted_mark(mapping.path), "/opt/my app");
+  EXPECT_FALSE(target::parse_maps_line("7f00-9f00 rw-p 00000000 00:00 0"));
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::symbols

@@ -7,23 +7,24 @@
 #include "common/base/error.h"
 #include "tests/support/programs.h"
 
-namespace flame::board_unwinding {
+namespace flame::agent::unwind {
 namespace {
 
 using Kind = FrameRule::Kind;
 
-BoardStack random_stack(std::mt19937_64& random, uint64_t addresses) {
-  BoardStack stack{.end = static_cast<BoardEnd>(random() % 9),
-                   .assumption = static_cast<uint32_t>(random() % 3)};
+wire::BoardStack random_stack(std::mt19937_64& random, uint64_t addresses) {
+  wire::BoardStack stack{.end = static_cast<wire::BoardEnd>(random() % 9),
+                         .assumption = static_cast<uint32_t>(random() % 3)};
   for (uint64_t left = random() % 12; left > 0; --left) {
     const uint64_t address = random() % addresses;
-    stack.frames.push_back(board_frame(address == 0 ? 0xffffffffff600000 : address, left % 2 == 0));
+    stack.frames.push_back(
+        wire::board_frame(address == 0 ? 0xffffffffff600000 : address, left % 2 == 0));
   }
   return stack;
 }
 
-BoardStack decoded(StackDecoder& decoder, std::span<const uint64_t> encoded) {
-  BoardStack stack;
+wire::BoardStack decoded(wire::StackDecoder& decoder, std::span<const uint64_t> encoded) {
+  wire::BoardStack stack;
   decoder.decode(encoded, stack);
   return stack;
 }
@@ -31,10 +32,10 @@ BoardStack decoded(StackDecoder& decoder, std::span<const uint64_t> encoded) {
 TEST(StackTable, EveryStackArrivesHoweverOftenTheTreeFills) {
   for (const uint64_t addresses : {3, 300, 1 << 30}) {
     std::mt19937_64 random(addresses);
-    StackEncoder encoder;
-    StackDecoder decoder;
+    wire::StackEncoder encoder;
+    wire::StackDecoder decoder;
     for (int count = 0; count < 60'000; ++count) {
-      const BoardStack stack = random_stack(random, addresses);
+      const wire::BoardStack stack = random_stack(random, addresses);
       const std::vector<uint64_t> encoded = encoder.encode(stack);
       ASSERT_TRUE(decoded(decoder, encoded) == stack) << count;
     }
@@ -42,45 +43,46 @@ TEST(StackTable, EveryStackArrivesHoweverOftenTheTreeFills) {
 }
 
 TEST(StackTable, AStackIsSpeltOutOnceAndAVariantOnlyWhereItDiffers) {
-  StackEncoder encoder;
-  BoardStack stack{.frames = std::vector<BoardFrame>(100, board_frame(0x1234, true))};
+  wire::StackEncoder encoder;
+  wire::BoardStack stack{.frames =
+                             std::vector<wire::BoardFrame>(100, wire::board_frame(0x1234, true))};
   EXPECT_GT(encoder.encode(stack).size(), 100U);
   EXPECT_EQ(encoder.encode(stack).size(), 2U);
-  stack.frames[0] = board_frame(0x5678, false);
+  stack.frames[0] = wire::board_frame(0x5678, false);
   EXPECT_EQ(encoder.encode(stack).size(), 4U);
 }
 
 TEST(StackTable, AfterAGapStacksAreLostForABoundedStretchAndNeverWrong) {
   std::mt19937_64 random(1);
-  StackEncoder encoder;
-  StackDecoder decoder;
+  wire::StackEncoder encoder;
+  wire::StackDecoder decoder;
   size_t lost = 0;
-  for (size_t count = 0; count < 2 * kMaxStacksPerTree; ++count) {
-    const BoardStack stack = random_stack(random, 2);
+  for (size_t count = 0; count < 2 * wire::kMaxStacksPerTree; ++count) {
+    const wire::BoardStack stack = random_stack(random, 2);
     const std::vector<uint64_t> encoded = encoder.encode(stack);
     if (count == 10) {
       decoder.lose_step();
-    } else if (const BoardStack found = decoded(decoder, encoded); !(found == stack)) {
-      ASSERT_TRUE(found == BoardStack{.end = BoardEnd::kLost});
+    } else if (const wire::BoardStack found = decoded(decoder, encoded); !(found == stack)) {
+      ASSERT_TRUE(found == wire::BoardStack{.end = wire::BoardEnd::kLost});
       ++lost;
     }
   }
-  EXPECT_EQ(lost, kMaxStacksPerTree - 11);
+  EXPECT_EQ(lost, wire::kMaxStacksPerTree - 11);
 }
 
 TEST(StackTable, NumbersThatMakeNoSenseGiveALostStack) {
   const std::vector<std::vector<uint64_t>> cases = {{16},       {16, 1}, {16, 0, 1},
                                                     {16, 0, 0}, {31, 0}, {0, 0}};
   for (const auto& encoded : cases) {
-    StackDecoder decoder;
-    EXPECT_EQ(decoded(decoder, encoded).end, BoardEnd::kLost);
+    wire::StackDecoder decoder;
+    EXPECT_EQ(decoded(decoder, encoded).end, wire::BoardEnd::kLost);
   }
 }
 
 FrameEntry entry_with(std::string_view instructions) {
   return {.bytes = 16,
           .alignment_factors = "\x01\x78",
-          .return_column = kNative.link,
+          .return_column = arch::kNative.link,
           .initial_instructions = {'\x0c', kSp, 0},
           .instructions = std::string(instructions)};
 }
@@ -214,7 +216,8 @@ TEST(FrameRules, AHugeCieIsNotReadAgainForEachFunction) {
 }
 
 TEST(FrameRules, AFileThatChangedGivesNone) {
-  FrameRules rules([](uint32_t, uint64_t, size_t) -> std::string { throw Error("it changed"); });
+  FrameRules rules(
+      [](uint32_t, uint64_t, size_t) -> std::string { throw base::Error("it changed"); });
   EXPECT_EQ(rules.at({0x1000, 1, false}).kind, Kind::kNoFile);
 }
 
@@ -259,4 +262,4 @@ TEST(CodeMaps, ForgetAProcessOnlyOnceTheRecordsHavePassedItsEnd) {
 }
 
 }  // namespace
-}  // namespace flame::board_unwinding
+}  // namespace flame::agent::unwind

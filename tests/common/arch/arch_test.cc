@@ -4,7 +4,7 @@
 
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::arch {
 namespace {
 
 TEST(ArchTable, IsNumberedAsRecordingsAre) {
@@ -71,4 +71,4 @@ TEST(ArchTable, ClearsSignaturesAndTheThumbBit) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::arch

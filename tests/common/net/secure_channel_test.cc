@@ -8,7 +8,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::net {
 namespace {
 
 using test::error_of;
@@ -88,7 +88,7 @@ TEST(Token, LosesTheQuotesOfAnAssignment) {
   EXPECT_EQ(parse_token("FLAME_TOKEN=\"0123456789abcdef\"\n", "file"), "0123456789abcdef");
   EXPECT_EQ(parse_token("export FLAME_TOKEN='0123456789abcdef'", "file"), "0123456789abcdef");
   EXPECT_EQ(parse_token("'0123456789abcdef'", "file"), "'0123456789abcdef'");
-  EXPECT_THROW(parse_token("FLAME_TOKEN='0123456789abcd'", "file"), Error);
+  EXPECT_THROW(parse_token("FLAME_TOKEN='0123456789abcd'", "file"), base::Error);
 }
 
 TEST(Token, ThatIsShortOrAmbiguousIsRefusedWithTheCause) {
@@ -118,4 +118,4 @@ TEST(Token, LeavesTheEnvironmentOnceRead) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::net

@@ -7,14 +7,14 @@
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::options {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::string refusal(const RecordingFlags& flags) {
-  return test::error_of<UsageError>([&] { parse_recording_flags(flags); });
+  return test::error_of<base::UsageError>([&] { parse_recording_flags(flags); });
 }
 
 TEST(RecordingFlags, BecomeARequest) {
@@ -67,21 +67,21 @@ TEST(RecordingFlags, ThatContradictEachOtherAreRefused) {
 TEST(RecordingFile, KeepsEveryEarlierRecording) {
   const test::TempDir dir;
   for (const char* packet : {"first", "second", "third"}) {
-    RecordingFile(dir / "run.flame", false).append(packet);
+    wire::RecordingFile(dir / "run.flame", false).append(packet);
   }
-  EXPECT_EQ(test::read_file(dir / "run.flame.old"), preamble() + "first");
-  EXPECT_EQ(test::read_file(dir / "run.flame.old-2"), preamble() + "second");
-  EXPECT_EQ(test::read_file(dir / "run.flame"), preamble() + "third");
+  EXPECT_EQ(test::read_file(dir / "run.flame.old"), wire::preamble() + "first");
+  EXPECT_EQ(test::read_file(dir / "run.flame.old-2"), wire::preamble() + "second");
+  EXPECT_EQ(test::read_file(dir / "run.flame"), wire::preamble() + "third");
 }
 
 TEST(RecordingFile, IsPrivateEvenWhereItReplacesAPublicFile) {
   const test::TempDir dir;
   test::write_file(dir / "run.flame", "earlier");
-  EXPECT_EQ(RecordingFile(dir / "run.flame", true).earlier_moved_to(), "");
+  EXPECT_EQ(wire::RecordingFile(dir / "run.flame", true).earlier_moved_to(), "");
   using std::filesystem::perms;
   EXPECT_EQ(std::filesystem::status(dir / "run.flame").permissions(),
             perms::owner_read | perms::owner_write);
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::options

@@ -6,7 +6,7 @@
 
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::wire {
 namespace {
 
 using test::error_of;
@@ -112,4 +112,4 @@ TEST(Packets, AForeignOrNewerStreamIsRefusedByName) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::wire

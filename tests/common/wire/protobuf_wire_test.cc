@@ -6,7 +6,7 @@
 
 #include "proto/control.pb.h"
 
-namespace flame {
+namespace flame::wire {
 namespace {
 
 bool skips_every_field(std::string_view message) {
@@ -18,17 +18,16 @@ bool skips_every_field(std::string_view message) {
 }
 
 TEST(FieldReader, ReadsWhatTheLibraryWrote) {
-  wire::BinaryChunk chunk;
+  BinaryChunk chunk;
   chunk.set_binary_id(300);
   chunk.set_data("some bytes");
   const std::string message = chunk.SerializeAsString();
   FieldReader fields(message);
   uint64_t id = 0;
-  ASSERT_EQ(fields.next_tag(),
-            field_tag(wire::BinaryChunk::kBinaryIdFieldNumber, WireType::kVarint));
+  ASSERT_EQ(fields.next_tag(), field_tag(BinaryChunk::kBinaryIdFieldNumber, WireType::kVarint));
   EXPECT_TRUE(fields.read_varint(id));
   EXPECT_EQ(id, 300U);
-  ASSERT_EQ(fields.next_tag(), field_tag(wire::BinaryChunk::kDataFieldNumber, WireType::kBytes));
+  ASSERT_EQ(fields.next_tag(), field_tag(BinaryChunk::kDataFieldNumber, WireType::kBytes));
   EXPECT_EQ(fields.read_bytes(), "some bytes");
   EXPECT_EQ(fields.next_tag(), 0U);
   EXPECT_TRUE(fields.reached_end());
@@ -41,7 +40,7 @@ TEST(FieldReader, SkipsExactlyWhatTheParserAccepts) {
   for (int round = 0; round < 100'000; ++round) {
     std::string message(1 + random() % 10, '\0');
     for (char& byte : message) byte = static_cast<char>(random() % 24);  // Tags of fields 0 to 2.
-    const bool parses = wire::Stop().ParseFromString(message);
+    const bool parses = Stop().ParseFromString(message);
     ASSERT_EQ(skips_every_field(message), parses) << testing::PrintToString(message);
     accepted += parses ? 1 : 0;
   }
@@ -58,4 +57,4 @@ TEST(FieldReader, RefusesGroupsNestedDeeplyEnoughToOverflowTheStack) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::wire

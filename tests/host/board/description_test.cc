@@ -5,14 +5,14 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "common/wire/packet.h"
 #include "host/board/features.h"
 #include "host/board/info.h"
 #include "proto/bench.pb.h"
-#include "common/wire/packet.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::host::board {
 namespace {
 
 using test::error_of;
@@ -208,11 +208,13 @@ TEST(StoredBoard, ComesFromBenchmarkResultsAndBadFilesAreExplained) {
   };
   wire::BenchRecord record;
   *record.mutable_header()->mutable_board() = vendor_board();
-  EXPECT_EQ(cores(preamble() + bench_packet(record.SerializeAsString())), "2 x T-Head C910");
-  EXPECT_THAT(error_of([&] { cores(preamble()); }), HasSubstr("lost its header"));
-  EXPECT_THAT(error_of([&] { cores(std::string(kMaxMessageBytes + 1, 'x')); }), HasSubstr("over"));
+  EXPECT_EQ(cores(wire::preamble() + wire::bench_packet(record.SerializeAsString())),
+            "2 x T-Head C910");
+  EXPECT_THAT(error_of([&] { cores(wire::preamble()); }), HasSubstr("lost its header"));
+  EXPECT_THAT(error_of([&] { cores(std::string(wire::kMaxMessageBytes + 1, 'x')); }),
+              HasSubstr("over"));
   EXPECT_THAT(error_of([&] { cores("hello"); }), HasSubstr("has no cpuinfo"));
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::board

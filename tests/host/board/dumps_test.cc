@@ -7,7 +7,7 @@
 #include "host/board/description.h"
 #include "tests/support/programs.h"
 
-namespace flame {
+namespace flame::host::board {
 namespace {
 
 struct Dump {
@@ -60,4 +60,4 @@ TEST(RealDumps, AreAllDescribedRightly) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::board

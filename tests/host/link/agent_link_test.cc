@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "host/link/child_process.h"
 #include "common/base/version.h"
+#include "host/link/child_process.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
@@ -18,21 +18,24 @@ void open_link_to(const std::string& version) {
   reply.mutable_hello()->set_version(version);
   reply.mutable_hello()->mutable_board()->set_arch(wire::ARCH_RISCV64);
   const TempDir dir;
-  write_file(dir / "hello", preamble() + control_packet(reply.SerializeAsString()));
+  write_file(dir / "hello", wire::preamble() + wire::control_packet(reply.SerializeAsString()));
   const std::vector<std::string> agent = {"/bin/sh", "-c", R"(cat "$0"; cat >/dev/null)",
                                           dir / "hello"};
-  const AgentLink link(
-      Transport::to_child(std::make_unique<ChildProcess>(agent, ChildProcess::Kind::kDetached)),
+  const host::link::AgentLink link(
+      host::link::Transport::to_child(std::make_unique<host::link::ChildProcess>(
+          agent, host::link::ChildProcess::Kind::kDetached)),
       "ssh://board", std::nullopt);
 }
 
 TEST(AgentLink, TakesOnlyAnAgentWithTheSameVersionAndSchemas) {
-  EXPECT_NO_THROW(open_link_to(kProtocolVersion));
+  EXPECT_NO_THROW(open_link_to(base::kProtocolVersion));
   // The first is how release 06299a3 greets.
-  for (const std::string& version : {std::string("0.1.0"), kVersion + std::string("+00000000")}) {
-    EXPECT_THAT(error_of([&] { open_link_to(version); }),
-                AllOf(HasSubstr("ssh://board is version " + version + ","),
-                      HasSubstr(kProtocolVersion), HasSubstr("flamehost agent-path riscv64")));
+  for (const std::string& version :
+       {std::string("0.1.0"), base::kVersion + std::string("+00000000")}) {
+    EXPECT_THAT(
+        error_of([&] { open_link_to(version); }),
+        AllOf(HasSubstr("ssh://board is version " + version + ","),
+              HasSubstr(base::kProtocolVersion), HasSubstr("flamehost agent-path riscv64")));
   }
 }
 

@@ -5,7 +5,7 @@
 #include "common/base/error.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::host::link {
 namespace {
 
 TEST(BoardAddress, EachFormHasOneSpelling) {
@@ -22,12 +22,12 @@ TEST(BoardAddress, AnythingElseIsWrongUsage) {
   for (const char* text :
        {"", ":7000", "board:", "board:0", "board:65536", "board:http", "[::1", "[::1]7000",
         "../board", "[../board]", "[::1%/x]:1", "root@board", "http://board:7000"}) {
-    EXPECT_THROW(parse_board_address(text), UsageError) << text;
+    EXPECT_THROW(parse_board_address(text), base::UsageError) << text;
   }
 }
 
 TEST(BoardAddress, WithAUserSaysWhatToWrite) {
-  EXPECT_TRUE(test::error_of<UsageError>([] {
+  EXPECT_TRUE(test::error_of<base::UsageError>([] {
                 parse_board_address("root@board:7100");
               }).ends_with("write board:7100"));
 }
@@ -49,14 +49,14 @@ TEST(SshAddress, IsNeverAnOptionOrACommand) {
   for (const char* text :
        {"ssh://", "ssh://-V", "ssh://root@-V", "ssh://[-V]", "ssh://-V@board", "ssh://@board",
         "ssh://a b", "ssh://$USER@board", "ssh://board:0", "ssh://board/tmp"}) {
-    EXPECT_THROW(parse_ssh_address(text), UsageError) << text;
+    EXPECT_THROW(parse_ssh_address(text), base::UsageError) << text;
   }
 }
 
 TEST(SshAddress, WithAPasswordIsRefusedWithoutRepeatingIt) {
-  EXPECT_EQ(test::error_of<UsageError>([] { parse_ssh_address("ssh://root:secret@board"); }),
+  EXPECT_EQ(test::error_of<base::UsageError>([] { parse_ssh_address("ssh://root:secret@board"); }),
             "an ssh:// address takes no password; ssh asks for it");
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::link

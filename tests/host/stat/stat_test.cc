@@ -8,7 +8,7 @@
 #include "host/stat/stat_views.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::host::stat {
 namespace {
 
 using testing::ContainsRegex;
@@ -132,7 +132,7 @@ TEST(Tally, NeverGivesZeroForWhatWasNotCounted) {
 TEST(Tally, RefusesReadingsThatFitNoCounter) {
   EXPECT_THAT(test::error_of([] { tally({"cycles"}, {{1, 5}}); }), HasSubstr("do not fit"));
   EXPECT_THROW(tally_between(counters({"cycles"}), snapshot({{0, 1}}), snapshot({{0, 1}, {0, 1}})),
-               Error);
+               base::Error);
 }
 
 TEST(Tally, AveragesTheRunsThatCounted) {
@@ -141,7 +141,7 @@ TEST(Tally, AveragesTheRunsThatCounted) {
   EXPECT_THAT(printed(write_stat_table, runs), ContainsRegex("100 +cycles +\\(\\+- 10.00%\\)\n"));
   add_run(runs, tally({"cycles"}, {{0, 0, 0, 0}}));
   EXPECT_THAT(printed(write_stat_table, runs), ContainsRegex("100 +cycles .*in 2 of 3 runs"));
-  EXPECT_THROW(add_run(runs, tally({"branches"}, {{0, 1}})), Error);
+  EXPECT_THROW(add_run(runs, tally({"branches"}, {{0, 1}})), base::Error);
 }
 
 TEST(Metrics, AreWorkedOutFromTheScaledCounts) {
@@ -272,4 +272,4 @@ TEST(StatTable, KeepsABoardsNamesFromDrivingTheTerminal) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::stat

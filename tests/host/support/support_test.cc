@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
+#include "common/base/error.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
-#include "common/base/error.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::host::support {
 namespace {
 
 TEST(Text, NothingPrintableCanDriveATerminal) {
@@ -26,16 +26,16 @@ TEST(OutputFile, AFailureLeavesTheEarlierFileAndNothingElse) {
   write_file(dir / "graph.svg", [](std::ostream& out) { out << "earlier"; });
   const auto fail_midway = [](std::ostream& out) {
     out << "half";
-    throw Error("no more");
+    throw base::Error("no more");
   };
-  EXPECT_THROW(write_file(dir / "graph.svg", fail_midway), Error);
+  EXPECT_THROW(write_file(dir / "graph.svg", fail_midway), base::Error);
   EXPECT_EQ(test::read_file(dir / "graph.svg"), "earlier");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(dir.path()), {}), 1);
 }
 
 TEST(OutputFile, AFullDiskIsAnError) {
-  EXPECT_THROW(write_file("/dev/full", [](std::ostream& out) { out << "text"; }), Error);
+  EXPECT_THROW(write_file("/dev/full", [](std::ostream& out) { out << "text"; }), base::Error);
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::support

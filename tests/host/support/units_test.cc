@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace flame {
+namespace flame::host::support {
 namespace {
 
 TEST(Units, ANameGivesItsUnitAndAForeignNameIsKept) {
@@ -27,8 +27,8 @@ TEST(Units, AnAmountIsPrintedExactlyOrScaled) {
 }
 
 TEST(Units, DurationsAndRatesTakeTheUnitThatFits) {
-  EXPECT_EQ(duration_text(250 * kNsPerMs), "250 ms");
-  EXPECT_EQ(duration_text(10 * kNsPerSecond), "10.0 s");
+  EXPECT_EQ(duration_text(250 * base::kNsPerMs), "250 ms");
+  EXPECT_EQ(duration_text(10 * base::kNsPerSecond), "10.0 s");
   EXPECT_EQ(span_text(125), "2 min 5 s");
   EXPECT_EQ(span_text(12'005), "3 h 20 min");
   EXPECT_EQ(scaled_rate(999).unit, "/sec");
@@ -37,10 +37,10 @@ TEST(Units, DurationsAndRatesTakeTheUnitThatFits) {
 }
 
 TEST(Units, ATimeWithoutAUnitIsSeconds) {
-  EXPECT_EQ(parse_time_ns("1.5"), 1500 * kNsPerMs);
-  EXPECT_EQ(parse_time_ns(" 2 min"), 120 * kNsPerSecond);
+  EXPECT_EQ(parse_time_ns("1.5"), 1500 * base::kNsPerMs);
+  EXPECT_EQ(parse_time_ns(" 2 min"), 120 * base::kNsPerSecond);
   for (const char* wrong : {"", "-1", "1 day", "1e30", "nan"}) EXPECT_FALSE(parse_time_ns(wrong));
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::support

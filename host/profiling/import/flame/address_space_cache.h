@@ -7,7 +7,7 @@
 
 #include "host/profiling/stacks/address_space.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 
 // Orders the records of a recording: the frame's number, then the record's within it.
 using RecordPosition = std::pair<uint64_t, uint32_t>;
@@ -17,8 +17,8 @@ using RecordPosition = std::pair<uint64_t, uint32_t>;
 class AddressSpaceCache {
  public:
   struct Entry {
-    Arch arch = Arch::kUnknown;
-    AddressSpace space;  // Without regions if it is not known.
+    arch::Arch arch = arch::Arch::kUnknown;
+    stacks::AddressSpace space;  // Without regions if it is not known.
   };
 
   void set(uint32_t pid, RecordPosition seen_at, Entry entry) {
@@ -57,4 +57,4 @@ class AddressSpaceCache {
   std::unordered_map<uint32_t, Process> processes_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

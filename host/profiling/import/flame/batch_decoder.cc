@@ -4,10 +4,10 @@
 #include <optional>
 #include <utility>
 
-#include "host/profiling/import/flame/from_wire.h"
 #include "common/wire/protobuf_wire.h"
+#include "host/profiling/import/flame/from_wire.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 using google::protobuf::Arena;
@@ -17,8 +17,10 @@ using Fault = DecodedBatches::Batch::Fault;
 // An empty record, which is two bytes, counts as this many.
 constexpr size_t kLeastRecordBytes = 16;
 
-constexpr uint32_t kBaseTimeTag = field_tag(wire::Batch::kBaseTimeNsFieldNumber, WireType::kVarint);
-constexpr uint32_t kRecordTag = field_tag(wire::Batch::kRecordsFieldNumber, WireType::kBytes);
+constexpr uint32_t kBaseTimeTag =
+    wire::field_tag(wire::Batch::kBaseTimeNsFieldNumber, wire::WireType::kVarint);
+constexpr uint32_t kRecordTag =
+    wire::field_tag(wire::Batch::kRecordsFieldNumber, wire::WireType::kBytes);
 
 bool merge(std::string_view bytes, google::protobuf::MessageLite& message) {
   CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()),
@@ -34,9 +36,9 @@ struct Split {
 
 // Around the first such field of a message. All of it is `before` if none can be found.
 Split split_at(std::string_view message, int field) {
-  FieldReader fields(message);
+  wire::FieldReader fields(message);
   for (size_t start = 0; const uint32_t tag = fields.next_tag(); start = fields.position()) {
-    if (tag != field_tag(field, WireType::kBytes)) {
+    if (tag != wire::field_tag(field, wire::WireType::kBytes)) {
       if (fields.skip(tag)) continue;
     } else if (const std::optional<std::string_view> bytes = fields.read_bytes()) {
       return {message.substr(0, start), *bytes, message.substr(fields.position())};
@@ -76,7 +78,7 @@ std::optional<uint32_t> process_remapped_by(const wire::Record& record) {
   return std::nullopt;
 }
 
-bool is_same_frame(const UnwoundFrame& a, const UnwoundFrame& b) {
+bool is_same_frame(const unwind::UnwoundFrame& a, const unwind::UnwoundFrame& b) {
   return a.lookup_address == b.lookup_address && a.region == b.region && a.found_by == b.found_by;
 }
 
@@ -84,8 +86,8 @@ bool is_same_frame(const UnwoundFrame& a, const UnwoundFrame& b) {
 
 size_t DecodedBatches::memory_bytes() const {
   return batches.size() * sizeof(Batch) + items.size() * sizeof(Item) + record_bytes +
-         samples.size() + frames.size() * sizeof(UnwoundFrame) +
-         spaces.size() * sizeof(AddressSpace);
+         samples.size() + frames.size() * sizeof(unwind::UnwoundFrame) +
+         spaces.size() * sizeof(stacks::AddressSpace);
 }
 
 void DecodedBatches::clear() {
@@ -101,13 +103,14 @@ void DecodedBatches::clear() {
 void UnwoundSamples::step_to(const DecodedBatches& decoded, const DecodedBatches::Item& item) {
   sample_.ParseFromArray(decoded.samples.data() + bytes_read_, static_cast<int>(item.sample_bytes));
   bytes_read_ += item.sample_bytes;
-  const UnwoundFrame* own = decoded.frames.data() + frames_read_;
+  const unwind::UnwoundFrame* own = decoded.frames.data() + frames_read_;
   frames_read_ += item.own_frames;
   frames_.erase(frames_.begin(), frames_.end() - item.shared_frames);
   frames_.insert(frames_.begin(), own, own + item.own_frames);
 }
 
-void BatchDecoder::decode(const Packet& packet, uint64_t packet_number, DecodedBatches& decoded) {
+void BatchDecoder::decode(const wire::Packet& packet, uint64_t packet_number,
+                          DecodedBatches& decoded) {
   const std::optional<std::string_view> bytes = decompressor_.decode(packet);
   decode(bytes.value_or(""), packet_number, decoded);
   DecodedBatches::Batch& batch = decoded.batches.back();
@@ -115,7 +118,7 @@ void BatchDecoder::decode(const Packet& packet, uint64_t packet_number, DecodedB
   if (!bytes) batch.fault = Fault::kMalformed;
   // Finding out may have cost this much. The rest of the chunk is not even tried.
   const bool was_tried = std::exchange(is_in_step_, bytes.has_value()) || packet.restarts_stream;
-  if (!bytes && was_tried) batch.unpacked_bytes = kMaxMessageBytes;
+  if (!bytes && was_tried) batch.unpacked_bytes = wire::kMaxMessageBytes;
   decoded.unpacked_bytes += batch.unpacked_bytes;
 }
 
@@ -145,7 +148,7 @@ void BatchDecoder::decode(std::string_view batch, uint64_t packet_number, Decode
 
 // A record at a time, since parsing a whole wire::Batch would copy every stack.
 bool BatchDecoder::read_batch(std::string_view bytes, DecodedBatches& decoded) {
-  FieldReader fields(bytes);
+  wire::FieldReader fields(bytes);
   const size_t first_item = decoded.items.size();
   uint64_t time_ns = 0;
   while (const uint32_t tag = fields.next_tag()) {
@@ -198,9 +201,10 @@ bool BatchDecoder::add_unwound(std::string_view stack, DecodedBatches& decoded) 
   if (sample.registers().empty() || sample.has_wait_stack()) return false;
 
   const auto& [arch, space] = guess_space(sample.pid(), decoded);
-  if (space.regions().empty() || sample.is_32_bit() != arch_info(arch).is_32_bit()) return false;
-  const std::vector<StackPiece> outer = outer_stack_of(sample);
-  const UserState state{sample.register_mask(), sample.registers(), stack, outer};
+  if (space.regions().empty() || sample.is_32_bit() != arch::arch_info(arch).is_32_bit())
+    return false;
+  const std::vector<unwind::StackPiece> outer = outer_stack_of(sample);
+  const unwind::UserState state{sample.register_mask(), sample.registers(), stack, outer};
   if (!rules_.unwind_to_root(arch, state, space.regions(), frames_)) return false;
   if (frames_.front().region == nullptr) return false;
 
@@ -222,4 +226,4 @@ bool BatchDecoder::add_unwound(std::string_view stack, DecodedBatches& decoded) 
   return true;
 }
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

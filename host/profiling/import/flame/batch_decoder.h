@@ -6,12 +6,12 @@
 #include <unordered_map>
 #include <vector>
 
+#include "common/wire/packet.h"
 #include "host/profiling/import/flame/address_space_cache.h"
 #include "host/profiling/unwind/rule_cache.h"
-#include "common/wire/packet.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 
 // Of one batch, without its stack copies. Parsed, they can take thirty times as much. An agent's
 // batch has 95 KiB and one more record, such as 128 KiB of a binary or 256 KiB of outer frames.
@@ -22,8 +22,8 @@ inline constexpr size_t kMaxRecordBytesInBatch = 2 << 20;
 struct DecodedBatches {
   struct Item {
     uint64_t time_ns = 0;
-    const wire::Record* record = nullptr;  // Null for an unwound sample, which has the rest.
-    const CodeRegion* regions = nullptr;   // What it was unwound in.
+    const wire::Record* record = nullptr;         // Null for an unwound sample, which has the rest.
+    const unwind::CodeRegion* regions = nullptr;  // What it was unwound in.
     uint32_t sample_bytes = 0;
     // Its outermost frames are those of the unwound sample before it, and are not stored again.
     uint16_t shared_frames = 0;
@@ -48,8 +48,9 @@ struct DecodedBatches {
   uint64_t unpacked_bytes = 0;
   // Of the unwound samples, in order. Serialized, they take a tenth of the room.
   std::string samples;
-  std::vector<UnwoundFrame> frames;
-  std::vector<AddressSpace> spaces;  // Keeps the regions that frames point to from changing.
+  std::vector<unwind::UnwoundFrame> frames;
+  std::vector<stacks::AddressSpace>
+      spaces;  // Keeps the regions that frames point to from changing.
 };
 
 // Steps through the unwound samples of a DecodedBatches.
@@ -60,13 +61,13 @@ class UnwoundSamples {
   void step_to(const DecodedBatches& decoded, const DecodedBatches::Item& item);
 
   const wire::Sample& sample() const { return sample_; }
-  std::span<const UnwoundFrame> frames() const { return frames_; }
+  std::span<const unwind::UnwoundFrame> frames() const { return frames_; }
 
  private:
   size_t bytes_read_ = 0;
   size_t frames_read_ = 0;
   wire::Sample sample_;
-  std::vector<UnwoundFrame> frames_;
+  std::vector<unwind::UnwoundFrame> frames_;
 };
 
 // Decodes a recording's packets in order, and unwinds their samples while the bytes are in the
@@ -77,7 +78,7 @@ class BatchDecoder {
   explicit BatchDecoder(AddressSpaceCache& spaces) : spaces_(spaces) {}
 
   // Adds one batch to `decoded`, which must be empty or that of the last call.
-  void decode(const Packet& packet, uint64_t packet_number, DecodedBatches& decoded);
+  void decode(const wire::Packet& packet, uint64_t packet_number, DecodedBatches& decoded);
   // The same for a batch that is not compressed.
   void decode(std::string_view batch, uint64_t packet_number, DecodedBatches& decoded);
   // That packet, decompressed.
@@ -90,17 +91,17 @@ class BatchDecoder {
   const AddressSpaceCache::Entry& guess_space(uint32_t pid, DecodedBatches& decoded);
 
   AddressSpaceCache& spaces_;
-  DataPacketDecoder decompressor_;
+  wire::DataPacketDecoder decompressor_;
   bool is_in_step_ = false;
   std::string_view last_bytes_;
-  RuleCache rules_;
+  unwind::RuleCache rules_;
   RecordPosition position_;
   size_t record_bytes_ = 0;  // Of the batch in hand.
   std::unordered_map<uint32_t, AddressSpaceCache::Entry>
       guesses_;          // For the batch in hand, by pid.
   wire::Record record_;  // The one in hand.
-  std::vector<UnwoundFrame> frames_;
-  std::vector<UnwoundFrame> previous_frames_;
+  std::vector<unwind::UnwoundFrame> frames_;
+  std::vector<unwind::UnwoundFrame> previous_frames_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

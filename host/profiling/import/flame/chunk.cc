@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 // Waking a thread can cost more than decoding a packet, so they are handed over many at a time.
@@ -29,8 +29,8 @@ void Chunk::stop() {
   changed_.notify_all();
 }
 
-void Chunk::add(const Packet& packet) {
-  Packet& kept = packets_.emplace_back(packet);
+void Chunk::add(const wire::Packet& packet) {
+  wire::Packet& kept = packets_.emplace_back(packet);
   kept.whole = bytes_.emplace_back(packet.whole);
   kept.payload = kept.whole.substr(packet.whole.size() - packet.payload.size());
 }
@@ -92,4 +92,4 @@ std::string_view Chunk::reread(uint64_t packet_number) {
   return second_decoder_->decode(packets_[packets_reread_++]).value_or("");
 }
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

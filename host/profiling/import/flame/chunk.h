@@ -9,7 +9,7 @@
 
 #include "host/profiling/import/flame/batch_decoder.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 
 // The packets from one restart of the compressor to the next, which decode without any others, and
 // the thread that decodes them. It stays a bounded number of bytes ahead of its reader.
@@ -19,7 +19,7 @@ class Chunk {
   ~Chunk();
 
   // Only before start().
-  void add(const Packet& packet);
+  void add(const wire::Packet& packet);
   void start(AddressSpaceCache& spaces);
 
   // Waits for what BatchDecoder makes of the next packets. Null after the last.
@@ -34,9 +34,9 @@ class Chunk {
 
   uint64_t first_packet_number_;
   std::deque<std::string> bytes_;
-  std::vector<Packet> packets_;  // Point into bytes_.
+  std::vector<wire::Packet> packets_;  // Point into bytes_.
 
-  std::optional<DataPacketDecoder> second_decoder_;
+  std::optional<wire::DataPacketDecoder> second_decoder_;
   size_t packets_reread_ = 0;
 
   std::mutex mutex_;
@@ -47,4 +47,4 @@ class Chunk {
   std::future<void> thread_;  // Last, so that it ends first.
 };
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -7,19 +7,19 @@
 #include "proto/recording.pb.h"
 
 // A recording's messages as the Resolver takes them. Views in a result point into the message.
-namespace flame {
+namespace flame::host::flame_file {
 
-Arch arch_from_wire(wire::Arch arch);
-BoardBinary board_binary_from_wire(const wire::Binary& binary);
-SampleConfig config_from_wire(const wire::Header& header);
-KernelModuleRecord module_from_wire(const wire::KernelModule& module);
+arch::Arch arch_from_wire(wire::Arch arch);
+binaries::BoardBinary board_binary_from_wire(const wire::Binary& binary);
+stacks::SampleConfig config_from_wire(const wire::Header& header);
+stacks::KernelModuleRecord module_from_wire(const wire::KernelModule& module);
 
 inline std::span<const uint64_t> span_of(const google::protobuf::RepeatedField<uint64_t>& field) {
   return {field.data(), static_cast<size_t>(field.size())};
 }
 
 // Without the outer stack and the board's stack, for which the caller must hold memory.
-inline SampleRecord sample_from_wire(const wire::Sample& sample) {
+inline stacks::SampleRecord sample_from_wire(const wire::Sample& sample) {
   return {.pid = sample.pid(),
           .in_kernel = sample.in_kernel(),
           .is_32_bit = sample.is_32_bit(),
@@ -28,8 +28,8 @@ inline SampleRecord sample_from_wire(const wire::Sample& sample) {
           .user = {sample.register_mask(), sample.registers(), sample.stack()}};
 }
 
-inline std::vector<StackPiece> outer_stack_of(const wire::Sample& sample) {
-  std::vector<StackPiece> pieces;
+inline std::vector<unwind::StackPiece> outer_stack_of(const wire::Sample& sample) {
+  std::vector<unwind::StackPiece> pieces;
   for (const wire::StackPiece& piece : sample.outer_stack()) {
     if (pieces.empty() || piece.address() > pieces.back().address) {
       pieces.push_back({piece.address(), piece.data()});
@@ -38,4 +38,4 @@ inline std::vector<StackPiece> outer_stack_of(const wire::Sample& sample) {
   return pieces;
 }
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -5,10 +5,10 @@
 #include "common/wire/protobuf_wire.h"
 #include "common/wire/record_encoder.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
-using Role = PacketLabel::Role;
+using Role = wire::PacketLabel::Role;
 
 // A copy comes within two chunks, unless embedded binaries lie between.
 constexpr size_t kMaxHeldBytes = 64 << 20;
@@ -18,7 +18,7 @@ constexpr int64_t kMaxCopiesInPacket = 1 << 15;
 
 }  // namespace
 
-void PacketRecovery::add(const Packet& packet, uint64_t skipped_bytes) {
+void PacketRecovery::add(const wire::Packet& packet, uint64_t skipped_bytes) {
   if (skipped_bytes > 0) gap_bytes_ = gap_bytes_.value_or(0) + skipped_bytes;
   if (packet.label.role == Role::kMetadataCopy) {
     if (gap_bytes_ || !held_.empty()) read_metadata_copy(packet);
@@ -41,7 +41,7 @@ void PacketRecovery::finish() {
   while (!held_.empty()) release_first();
 }
 
-void PacketRecovery::close_gap(const PacketLabel& next) {
+void PacketRecovery::close_gap(const wire::PacketLabel& next) {
   HeldGap& held = held_.emplace_back();
   held_bytes_ += kHoldingBytes;
   held.gap.bytes = *std::exchange(gap_bytes_, std::nullopt);
@@ -54,15 +54,17 @@ void PacketRecovery::close_gap(const PacketLabel& next) {
   held.end = metadata_count_;
 }
 
-void PacketRecovery::read_metadata_copy(const Packet& packet) {
+void PacketRecovery::read_metadata_copy(const wire::Packet& packet) {
   const std::string_view bytes = copy_decoder_.decode(packet).value_or("");
-  sink_.on_metadata_copy(packet.whole.size(), bytes.empty() ? kMaxMessageBytes : bytes.size());
+  sink_.on_metadata_copy(packet.whole.size(),
+                         bytes.empty() ? wire::kMaxMessageBytes : bytes.size());
   const int64_t first =
       metadata_count_ + static_cast<int16_t>(packet.label.metadata_count - metadata_count_);
   const int64_t first_wanted = held_.empty() ? metadata_count_ : held_.front().first;
-  FieldReader fields(bytes);
+  wire::FieldReader fields(bytes);
   for (next_copy_ = first; next_copy_ < first + kMaxCopiesInPacket; ++next_copy_) {
-    if (fields.next_tag() != field_tag(kMetadataCopyField, WireType::kBytes)) break;
+    if (fields.next_tag() != wire::field_tag(wire::kMetadataCopyField, wire::WireType::kBytes))
+      break;
     const std::optional<std::string_view> copy = fields.read_bytes();
     if (!copy) break;
     const bool is_kept = next_copy_ >= first_wanted && held_bytes_ <= kMaxHeldBytes &&
@@ -71,7 +73,7 @@ void PacketRecovery::read_metadata_copy(const Packet& packet) {
   }
 }
 
-void PacketRecovery::pass_on(const Packet& packet) {
+void PacketRecovery::pass_on(const wire::Packet& packet) {
   if (held_.empty()) return sink_.on_packet(packet);
   held_.back().packets_after.push_back({packet, std::string(packet.whole)});
   held_bytes_ += packet.whole.size() + kHoldingBytes;
@@ -98,4 +100,4 @@ void PacketRecovery::release_first() {
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

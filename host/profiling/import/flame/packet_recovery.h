@@ -9,7 +9,7 @@
 
 #include "common/wire/packet.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 
 // Packets that could not be read, up to the next restart of the compressor.
 struct Gap {
@@ -32,7 +32,7 @@ class PacketRecovery {
   class Sink {
    public:
     virtual ~Sink() = default;
-    virtual void on_packet(const Packet& packet) = 0;
+    virtual void on_packet(const wire::Packet& packet) = 0;
     virtual void on_gap(const Gap& gap) = 0;
     // A metadata copy was decompressed to this many bytes.
     virtual void on_metadata_copy(size_t bytes, size_t unpacked_bytes) = 0;
@@ -41,12 +41,12 @@ class PacketRecovery {
   explicit PacketRecovery(Sink& sink) : sink_(sink) {}
 
   // Takes every data packet, with the bytes that were skipped before it.
-  void add(const Packet& packet, uint64_t skipped_bytes);
+  void add(const wire::Packet& packet, uint64_t skipped_bytes);
   void finish();
 
  private:
   struct HeldPacket {
-    Packet packet;  // Its views are made again from `whole`.
+    wire::Packet packet;  // Its views are made again from `whole`.
     std::string whole;
   };
 
@@ -57,13 +57,13 @@ class PacketRecovery {
     std::vector<HeldPacket> packets_after;
   };
 
-  void close_gap(const PacketLabel& next);
-  void read_metadata_copy(const Packet& packet);
-  void pass_on(const Packet& packet);
+  void close_gap(const wire::PacketLabel& next);
+  void read_metadata_copy(const wire::Packet& packet);
+  void pass_on(const wire::Packet& packet);
   void release_first();
 
   Sink& sink_;
-  DataPacketDecoder copy_decoder_;
+  wire::DataPacketDecoder copy_decoder_;
   std::optional<uint64_t> gap_bytes_;  // While in a gap.
   std::deque<HeldGap> held_;
   std::map<int64_t, std::string> copies_;  // By the number of the metadata packet.
@@ -72,4 +72,4 @@ class PacketRecovery {
   int64_t next_copy_ = 0;  // No copy with a lower number is still to come.
 };
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -5,13 +5,13 @@
 
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 // Naming stacks is left to the calling thread, which could not keep up with more.
 constexpr size_t kMaxThreads = 16;
 // A chunk is held whole, and each of its packets costs more than its bytes.
-constexpr uint64_t kMaxHeldChunkBytes = 64 * kMaxChunkBytes;
+constexpr uint64_t kMaxHeldChunkBytes = 64 * wire::kMaxChunkBytes;
 constexpr uint64_t kHeldPacketBytes = 128;
 
 using Fault = DecodedBatches::Batch::Fault;
@@ -27,9 +27,9 @@ void RecordReader::use_cores(size_t cores) {
 
 void RecordReader::feed(std::string_view bytes) {
   if (bytes.empty()) return;
-  const bool lacks_preamble =
-      !std::exchange(has_bytes_, true) && !kMagic.starts_with(bytes.substr(0, kMagic.size()));
-  if (lacks_preamble && starts_like_recording(bytes)) splitter_.feed(preamble());
+  const bool lacks_preamble = !std::exchange(has_bytes_, true) &&
+                              !wire::kMagic.starts_with(bytes.substr(0, wire::kMagic.size()));
+  if (lacks_preamble && wire::starts_like_recording(bytes)) splitter_.feed(wire::preamble());
   splitter_.feed(bytes);
   read_packets();
 }
@@ -42,25 +42,26 @@ void RecordReader::finish() {
 }
 
 void RecordReader::read_packets() {
-  while (const std::optional<Packet> packet = splitter_.next()) {
-    if (packet->kind == PacketKind::kBench) {
+  while (const std::optional<wire::Packet> packet = splitter_.next()) {
+    if (packet->kind == wire::PacketKind::kBench) {
       catch_up();  // An earlier fault comes first.
-      throw Error(splitter_.source() +
-                  " holds benchmark results, not a recording; flamehost compare reads it");
+      throw base::Error(splitter_.source() +
+                        " holds benchmark results, not a recording; flamehost compare reads it");
     }
-    if (packet->kind != PacketKind::kData) continue;
+    if (packet->kind != wire::PacketKind::kData) continue;
     const uint64_t skipped_bytes = splitter_.skipped_bytes();
     recovery_.add(*packet, skipped_bytes - std::exchange(skipped_bytes_seen_, skipped_bytes));
   }
 }
 
-void RecordReader::on_packet(const Packet& packet) {
+void RecordReader::on_packet(const wire::Packet& packet) {
   if (packet.restarts_stream) chunk_bytes_ = 0;
   chunk_bytes_ += packet.whole.size() + kHeldPacketBytes;
   if (chunk_bytes_ > kMaxHeldChunkBytes) {
     catch_up();
-    throw Error(splitter_.source() + " exceeds the limit of " + std::to_string(kMaxHeldChunkBytes) +
-                " bytes between restarts of its compressor; record again");
+    throw base::Error(splitter_.source() + " exceeds the limit of " +
+                      std::to_string(kMaxHeldChunkBytes) +
+                      " bytes between restarts of its compressor; record again");
   }
   threads_ == 0 ? read_now(packet) : read_later(packet);
   ++packets_read_;
@@ -89,19 +90,19 @@ void RecordReader::on_metadata_copy(size_t bytes, size_t unpacked_bytes) {
 
 void RecordReader::check_batch(const DecodedBatches::Batch& batch) const {
   if (batch.fault == Fault::kTooLarge) {
-    throw Error(splitter_.source() + " exceeds the limit of " +
-                std::to_string(kMaxRecordBytesInBatch) +
-                " bytes of records in a packet; record again");
+    throw base::Error(splitter_.source() + " exceeds the limit of " +
+                      std::to_string(kMaxRecordBytesInBatch) +
+                      " bytes of records in a packet; record again");
   }
 }
 
-void RecordReader::read_now(const Packet& packet) {
+void RecordReader::read_now(const wire::Packet& packet) {
   decoded_.clear();
   decoder_.decode(packet, packets_read_, decoded_);
   apply(decoded_, [this](uint64_t) { return decoder_.last_bytes(); });
 }
 
-void RecordReader::read_later(const Packet& packet) {
+void RecordReader::read_later(const wire::Packet& packet) {
   if (packet.restarts_stream) start_gathered();
   if (!gathered_) gathered_ = std::make_unique<Chunk>(packets_read_);
   gathered_->add(packet);
@@ -151,7 +152,7 @@ void RecordReader::apply_batch(const DecodedBatches& decoded,
     const wire::Record* record = item.record;
     if (record == nullptr) {
       unwound_.step_to(decoded, item);
-      const AddressSpace* space = handler_.space_for(unwound_.sample());
+      const stacks::AddressSpace* space = handler_.space_for(unwound_.sample());
       if (space != nullptr && space->regions().data() == item.regions) {
         handler_.apply_unwound(unwound_.sample(), item.time_ns, unwound_.frames());
         continue;
@@ -160,7 +161,7 @@ void RecordReader::apply_batch(const DecodedBatches& decoded,
       record = &whole->records(static_cast<int>(index));
     }
     const wire::Sample& sample = record->sample();
-    const AddressSpace* space = record->has_sample() ? handler_.space_for(sample) : nullptr;
+    const stacks::AddressSpace* space = record->has_sample() ? handler_.space_for(sample) : nullptr;
     if (space != nullptr)
       spaces_.set(sample.pid(), {packet_number, index}, {handler_.arch(), *space});
     handler_.apply(*record, item.time_ns);
@@ -170,9 +171,10 @@ void RecordReader::apply_batch(const DecodedBatches& decoded,
 wire::Batch RecordReader::parse_again(std::string_view bytes) const {
   wire::Batch batch;
   if (!batch.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    throw Error(splitter_.source() + " has a malformed packet with a valid checksum; record again");
+    throw base::Error(splitter_.source() +
+                      " has a malformed packet with a valid checksum; record again");
   }
   return batch;
 }
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

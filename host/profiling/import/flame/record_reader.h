@@ -9,7 +9,7 @@
 #include "host/profiling/import/flame/chunk.h"
 #include "host/profiling/import/flame/packet_recovery.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 
 // Turns the bytes of a recording, in pieces of any size, into its records. The handler gets them in
 // order, on the calling thread, and the same whatever the number of threads.
@@ -22,10 +22,10 @@ class RecordReader : private PacketRecovery::Sink {
     virtual void apply(const wire::Record& record, uint64_t time_ns) = 0;
     // For a sample that has `frames`, a whole user stack, in place of registers and stack bytes.
     virtual void apply_unwound(const wire::Sample& sample, uint64_t time_ns,
-                               std::span<const UnwoundFrame> frames) = 0;
+                               std::span<const unwind::UnwoundFrame> frames) = 0;
     // What the sample would be unwound in now. Null if it must come with its stack bytes.
-    virtual const AddressSpace* space_for(const wire::Sample& sample) = 0;
-    virtual Arch arch() const = 0;
+    virtual const stacks::AddressSpace* space_for(const wire::Sample& sample) = 0;
+    virtual arch::Arch arch() const = 0;
 
     // Before a packet's records.
     virtual void on_packet(uint64_t /*bytes*/, uint64_t /*unpacked_bytes*/) {}
@@ -51,12 +51,12 @@ class RecordReader : private PacketRecovery::Sink {
   using Reread = std::function<std::string_view(uint64_t packet_number)>;
 
   void read_packets();
-  void on_packet(const Packet& packet) override;
+  void on_packet(const wire::Packet& packet) override;
   void on_gap(const Gap& gap) override;
   void on_metadata_copy(size_t bytes, size_t unpacked_bytes) override;
   void check_batch(const DecodedBatches::Batch& batch) const;
-  void read_now(const Packet& packet);
-  void read_later(const Packet& packet);
+  void read_now(const wire::Packet& packet);
+  void read_later(const wire::Packet& packet);
   void start_gathered();
   void apply_oldest();
   void catch_up();
@@ -65,7 +65,7 @@ class RecordReader : private PacketRecovery::Sink {
                    uint64_t packet_number, const Reread& reread);
   wire::Batch parse_again(std::string_view bytes) const;
 
-  PacketSplitter splitter_;
+  wire::PacketSplitter splitter_;
   PacketRecovery recovery_{*this};
   Handler& handler_;
   AddressSpaceCache spaces_;
@@ -82,4 +82,4 @@ class RecordReader : private PacketRecovery::Sink {
   uint64_t damaged_bytes_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -6,6 +6,8 @@
 #include <map>
 #include <optional>
 
+#include "common/base/error.h"
+#include "common/wire/stack_table.h"
 #include "host/board/description.h"
 #include "host/profiling/import/flame/from_wire.h"
 #include "host/profiling/import/flame/record_reader.h"
@@ -14,16 +16,14 @@
 #include "host/profiling/stacks/resolver.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/error.h"
-#include "common/wire/stack_table.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 // Each process can earn one, and nobody reads so many.
 constexpr size_t kMaxNoticesShown = 16 << 10;
 
-void explain_command(const wire::End& end, std::vector<Warning>& warnings) {
+void explain_command(const wire::End& end, std::vector<model::Warning>& warnings) {
   if (end.exit_code() != 0) {
     warnings.push_back(
         {"command-failed", fmt::format("the command exited with status {}", end.exit_code())});
@@ -37,7 +37,7 @@ void explain_command(const wire::End& end, std::vector<Warning>& warnings) {
 
 class RecordingAnalyzer::Impl : private RecordReader::Handler {
  public:
-  Impl(std::string source, const SearchPaths& paths, FetchFromBoard fetch)
+  Impl(std::string source, const binaries::SearchPaths& paths, FetchFromBoard fetch)
       : source_(std::move(source)),
         fetch_(std::move(fetch)),
         resolver_(paths, builder_),
@@ -48,21 +48,21 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
 
   void use_cores(size_t cores) { reader_.use_cores(cores); }
   void feed(std::string_view bytes) { reader_.feed(bytes); }
-  Profile snapshot() { return with_warnings(builder_.profile(), true); }
+  model::Profile snapshot() { return with_warnings(builder_.profile(), true); }
   void forget_through(uint64_t time_ns) {
     resolver_.forget_through(time_ns);
     reader_.forget_spaces();
     if (waits_) waits_->forget_ids();
   }
-  Profile finish();
+  model::Profile finish();
 
  private:
-  Profile with_warnings(Profile profile, bool still_running);
+  model::Profile with_warnings(model::Profile profile, bool still_running);
   void apply(const wire::Record& record, uint64_t time_ns) override;
   void apply_unwound(const wire::Sample& sample, uint64_t time_ns,
-                     std::span<const UnwoundFrame> frames) override;
-  const AddressSpace* space_for(const wire::Sample& sample) override;
-  Arch arch() const override { return config_.arch; }
+                     std::span<const unwind::UnwoundFrame> frames) override;
+  const stacks::AddressSpace* space_for(const wire::Sample& sample) override;
+  arch::Arch arch() const override { return config_.arch; }
   void on_packet(uint64_t bytes, uint64_t unpacked_bytes) override {
     limits_.add_packet(bytes, unpacked_bytes);
   }
@@ -77,24 +77,24 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   void add_kernel_layout(const wire::KernelLayout& layout);
   void begin(const wire::Header& header);
   void add_sample(const wire::Sample& sample, uint64_t elapsed_ns);
-  const BoardStack* decode_board_stack(const wire::Sample& sample);
-  void add_row(const wire::Sample& sample, uint64_t elapsed_ns, StackId stack);
+  const wire::BoardStack* decode_board_stack(const wire::Sample& sample);
+  void add_row(const wire::Sample& sample, uint64_t elapsed_ns, model::StackId stack);
   void add_lost(const wire::Lost& lost);
 
   std::string source_;
   ResourceLimits limits_{source_};
   FetchFromBoard fetch_;
-  ProfileBuilder builder_;
-  Resolver resolver_;
-  ProcessTable& processes_ = resolver_.processes();
-  DataLossStats& losses_ = resolver_.losses();
-  std::map<uint32_t, BinaryId> binary_ids_;  // By the recording's own number.
-  StackDecoder stack_decoder_;
-  BoardStack board_stack_;           // Of the sample in hand.
+  model::ProfileBuilder builder_;
+  stacks::Resolver resolver_;
+  stacks::ProcessTable& processes_ = resolver_.processes();
+  stacks::DataLossStats& losses_ = resolver_.losses();
+  std::map<uint32_t, stacks::BinaryId> binary_ids_;  // By the recording's own number.
+  wire::StackDecoder stack_decoder_;
+  wire::BoardStack board_stack_;     // Of the sample in hand.
   uint64_t damaged_bytes_seen_ = 0;  // By stack_decoder_.
   bool has_header_ = false;
   wire::Header header_;
-  SampleConfig config_;
+  stacks::SampleConfig config_;
   wire::End end_;
   std::optional<Waits> waits_;  // With --off-cpu.
   bool gap_is_open_ = false;    // No record has come since the last gap.
@@ -106,20 +106,20 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
   has_header_ = true;
   config_ = config_from_wire(header);
   const wire::Board& board = header.board();
-  Profile& profile = builder_.profile();
-  profile.origin = {.hostname = valid_utf8(board.hostname()),
-                    .model = valid_utf8(board.model()),
-                    .arch = std::string(arch_name(arch_from_wire(board.arch()))),
-                    .kernel_release = valid_utf8(board.kernel_release()),
-                    .target = valid_utf8(header.target()),
+  model::Profile& profile = builder_.profile();
+  profile.origin = {.hostname = support::valid_utf8(board.hostname()),
+                    .model = support::valid_utf8(board.model()),
+                    .arch = std::string(arch::arch_name(arch_from_wire(board.arch()))),
+                    .kernel_release = support::valid_utf8(board.kernel_release()),
+                    .target = support::valid_utf8(header.target()),
                     .start_unix_s = header.start_unix_s(),
-                    .cores = summarize_cores(describe_board(board))};
-  if (!is_printable_date(header.start_unix_s())) profile.origin.start_unix_s.reset();
+                    .cores = board::summarize_cores(board::describe_board(board))};
+  if (!support::is_printable_date(header.start_unix_s())) profile.origin.start_unix_s.reset();
   for (const wire::Event& event : header.events()) {
     profile.measures.push_back(
         {.name = event.name(), .frequency_hz = event.frequency_hz(), .period = event.period()});
     if (event.role() == wire::Event::ROLE_ALLOC)
-      profile.measures.back() = make_measure(MeasureKind::kAlloc);
+      profile.measures.back() = model::make_measure(model::MeasureKind::kAlloc);
   }
   const auto& events = header.events();
   const auto off_cpu = std::ranges::find(events, wire::Event::ROLE_OFF_CPU, &wire::Event::role);
@@ -129,12 +129,12 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
 }
 
 void RecordingAnalyzer::Impl::add_sample(const wire::Sample& sample, uint64_t elapsed_ns) {
-  const std::vector<StackPiece> outer_stack = outer_stack_of(sample);
-  SampleRecord record = sample_from_wire(sample);
+  const std::vector<unwind::StackPiece> outer_stack = outer_stack_of(sample);
+  stacks::SampleRecord record = sample_from_wire(sample);
   record.user.outer_stack = outer_stack;
   record.board_stack = decode_board_stack(sample);
   if (sample.event() >= static_cast<uint32_t>(header_.events_size())) return;
-  const AddressSpace& space = processes_.address_space(sample.pid());
+  const stacks::AddressSpace& space = processes_.address_space(sample.pid());
   if (header_.events(static_cast<int>(sample.event())).role() == wire::Event::ROLE_OFF_CPU) {
     waits_->add_stack(sample.wait_stack(), record, space);
   } else {
@@ -144,7 +144,7 @@ void RecordingAnalyzer::Impl::add_sample(const wire::Sample& sample, uint64_t el
 }
 
 // Takes every sample, since a stack from the board builds on those before it.
-const BoardStack* RecordingAnalyzer::Impl::decode_board_stack(const wire::Sample& sample) {
+const wire::BoardStack* RecordingAnalyzer::Impl::decode_board_stack(const wire::Sample& sample) {
   if (sample.unwound_stack().empty()) return nullptr;
   const uint64_t damaged_bytes = reader_.damaged_bytes();
   if (std::exchange(damaged_bytes_seen_, damaged_bytes) != damaged_bytes) {
@@ -157,7 +157,7 @@ const BoardStack* RecordingAnalyzer::Impl::decode_board_stack(const wire::Sample
 
 void RecordingAnalyzer::Impl::add_binary(const wire::Binary& binary) {
   if (binary.id() == 0 || binary_ids_.contains(binary.id())) return;
-  BinaryRecord record{board_binary_from_wire(binary), binary.unreadable_reason()};
+  stacks::BinaryRecord record{board_binary_from_wire(binary), binary.unreadable_reason()};
   if (fetch_) record.fetch = std::bind_front(std::cref(fetch_), binary.id());
   binary_ids_[binary.id()] = resolver_.binaries().add(std::move(record));
 }
@@ -171,20 +171,20 @@ void RecordingAnalyzer::Impl::add_content(const wire::BinaryContent& content) {
 void RecordingAnalyzer::Impl::add_kernel_layout(const wire::KernelLayout& layout) {
   if (const wire::KernelImage& image = layout.image(); layout.has_image()) {
     resolver_.apply(
-        KernelImageRecord{image.build_id(), image.anchor_name(), image.anchor_address()});
+        stacks::KernelImageRecord{image.build_id(), image.anchor_name(), image.anchor_address()});
   }
   if (layout.has_module()) resolver_.apply(module_from_wire(layout.module()));
   if (layout.modules_changed()) resolver_.forget_kernel_modules();
 }
 
 void RecordingAnalyzer::Impl::add_mapping(const wire::Mapping& mapping) {
-  const AddressSpace& space = processes_.address_space(mapping.pid());
+  const stacks::AddressSpace& space = processes_.address_space(mapping.pid());
   limits_.add_mapping(space.regions().size(), processes_.stops_sharing(mapping.pid()));
   const auto known = binary_ids_.find(mapping.binary_id());
-  const BinaryId binary =
+  const stacks::BinaryId binary =
       known != binary_ids_.end() ? known->second : resolver_.binaries().fileless(mapping.name());
-  resolver_.apply(
-      MmapRecord{mapping.pid(), mapping.start(), mapping.length(), mapping.file_offset(), binary});
+  resolver_.apply(stacks::MmapRecord{mapping.pid(), mapping.start(), mapping.length(),
+                                     mapping.file_offset(), binary});
 }
 
 void RecordingAnalyzer::Impl::begin_gap() {
@@ -207,7 +207,7 @@ void RecordingAnalyzer::Impl::end_gap(Gap::Metadata metadata) {
   resolver_.forget_kernel_modules();
 }
 
-const AddressSpace* RecordingAnalyzer::Impl::space_for(const wire::Sample& sample) {
+const stacks::AddressSpace* RecordingAnalyzer::Impl::space_for(const wire::Sample& sample) {
   const bool is_plain_copy =
       header_.call_graph() == wire::CALL_GRAPH_DWARF && header_.unwind() == wire::UNWIND_HOST &&
       sample.event() < static_cast<uint32_t>(header_.events_size()) &&
@@ -216,7 +216,7 @@ const AddressSpace* RecordingAnalyzer::Impl::space_for(const wire::Sample& sampl
 }
 
 void RecordingAnalyzer::Impl::apply_unwound(const wire::Sample& sample, uint64_t time_ns,
-                                            std::span<const UnwoundFrame> frames) {
+                                            std::span<const unwind::UnwoundFrame> frames) {
   limits_.add_sample(sample);
   limits_.add_stack(frames.size());
   add_row(sample, advance_to(time_ns),
@@ -235,9 +235,9 @@ uint64_t RecordingAnalyzer::Impl::advance_to(uint64_t time_ns) {
 }
 
 void RecordingAnalyzer::Impl::add_row(const wire::Sample& sample, uint64_t elapsed_ns,
-                                      StackId stack) {
-  Measure& measure = builder_.profile().measures[sample.event()];
-  const uint64_t weight = measure.kind == MeasureKind::kAlloc ? sample.alloc_bytes() : 1;
+                                      model::StackId stack) {
+  model::Measure& measure = builder_.profile().measures[sample.event()];
+  const uint64_t weight = measure.kind == model::MeasureKind::kAlloc ? sample.alloc_bytes() : 1;
   measure.add(
       {elapsed_ns, processes_.thread(sample.pid(), sample.tid()), sample.cpu(), stack, weight});
 }
@@ -259,13 +259,13 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
     if (record.has_header()) begin(record.header());
     return;
   }
-  Profile& profile = builder_.profile();
+  model::Profile& profile = builder_.profile();
   const uint64_t elapsed_ns = advance_to(time_ns);
 
   switch (record.kind_case()) {
     case wire::Record::kHeader:
       // Each recording numbers its own binaries, so the first's names would be lent to the second.
-      throw Error(source_ + " holds several recordings joined together; give one at a time");
+      throw base::Error(source_ + " holds several recordings joined together; give one at a time");
     case wire::Record::kSample:
       return add_sample(record.sample(), elapsed_ns);
     case wire::Record::kOffCpu: {
@@ -277,15 +277,16 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
       return add_mapping(record.mapping());
     case wire::Record::kThreadName: {
       const wire::ThreadName& comm = record.thread_name();
-      return resolver_.apply(CommRecord{comm.pid(), comm.tid(), comm.name(), comm.exec()});
+      return resolver_.apply(stacks::CommRecord{comm.pid(), comm.tid(), comm.name(), comm.exec()});
     }
     case wire::Record::kFork: {
       const wire::Fork& fork = record.fork();
       return resolver_.apply(
-          ForkRecord{fork.pid(), fork.parent_pid(), fork.tid(), fork.parent_tid()});
+          stacks::ForkRecord{fork.pid(), fork.parent_pid(), fork.tid(), fork.parent_tid()});
     }
     case wire::Record::kExit:
-      return resolver_.apply(ExitRecord{record.exit().pid(), record.exit().tid(), elapsed_ns});
+      return resolver_.apply(
+          stacks::ExitRecord{record.exit().pid(), record.exit().tid(), elapsed_ns});
     case wire::Record::kBinary:
       return add_binary(record.binary());
     case wire::Record::kBinaryContent:
@@ -293,19 +294,19 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
     case wire::Record::kKernelSymbol: {
       const wire::KernelSymbol& symbol = record.kernel_symbol();
       return resolver_.apply(
-          KsymbolRecord{symbol.start(), symbol.length(), symbol.name(), symbol.module()});
+          stacks::KsymbolRecord{symbol.start(), symbol.length(), symbol.name(), symbol.module()});
     }
     case wire::Record::kKernelLayout:
       return add_kernel_layout(record.kernel_layout());
     case wire::Record::kJitSymbol: {
       const wire::JitSymbol& jit = record.jit_symbol();
       return resolver_.apply(
-          JitSymbolRecord{jit.pid(), jit.start(), jit.length(), jit.name(), jit.late()});
+          stacks::JitSymbolRecord{jit.pid(), jit.start(), jit.length(), jit.name(), jit.late()});
     }
     case wire::Record::kLost:
       return add_lost(record.lost());
     case wire::Record::kNotice:
-      if (record.notice().code() == kHostTooOldNotice) return;
+      if (record.notice().code() == wire::kHostTooOldNotice) return;
       if (profile.warnings.size() >= kMaxNoticesShown) return;
       return profile.warnings.push_back({record.notice().code(), record.notice().text()});
     case wire::Record::kCpuTime:
@@ -320,28 +321,28 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
   }
 }
 
-Profile RecordingAnalyzer::Impl::finish() {
+model::Profile RecordingAnalyzer::Impl::finish() {
   reader_.finish();
-  Profile& profile = builder_.profile();
+  model::Profile& profile = builder_.profile();
   if (profile.measures.empty()) {
-    throw Error(source_ + " is truncated or damaged at its start, so nothing in it can be " +
-                "read; copy it again, or record again");
+    throw base::Error(source_ + " is truncated or damaged at its start, so nothing in it can be " +
+                      "read; copy it again, or record again");
   }
   return with_warnings(std::move(profile), false);
 }
 
-Profile RecordingAnalyzer::Impl::with_warnings(Profile profile, bool still_running) {
+model::Profile RecordingAnalyzer::Impl::with_warnings(model::Profile profile, bool still_running) {
   losses_.damaged_bytes = reader_.damaged_bytes();
   losses_.still_running = still_running;
   if (waits_) waits_->complete(profile);
   if (!still_running) explain_command(end_, profile.warnings);
   resolver_.explain_losses(config_, profile);
   resolver_.explain_names(profile);
-  check_valid(profile);
+  model::check_valid(profile);
   return profile;
 }
 
-RecordingAnalyzer::RecordingAnalyzer(std::string source, const SearchPaths& paths,
+RecordingAnalyzer::RecordingAnalyzer(std::string source, const binaries::SearchPaths& paths,
                                      FetchFromBoard fetch)
     : impl_(std::make_unique<Impl>(std::move(source), paths, std::move(fetch))) {}
 
@@ -355,7 +356,7 @@ void RecordingAnalyzer::feed(std::string_view bytes) {
   impl_->feed(bytes);
 }
 
-Profile RecordingAnalyzer::snapshot() const {
+model::Profile RecordingAnalyzer::snapshot() const {
   return impl_->snapshot();
 }
 
@@ -363,8 +364,8 @@ void RecordingAnalyzer::forget_through(uint64_t time_ns) {
   impl_->forget_through(time_ns);
 }
 
-Profile RecordingAnalyzer::finish() {
+model::Profile RecordingAnalyzer::finish() {
   return impl_->finish();
 }
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

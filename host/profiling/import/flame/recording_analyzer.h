@@ -10,16 +10,17 @@
 #include "host/profiling/binaries/binary_finder.h"
 #include "host/profiling/model/importer.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 
 // Writes the board's copy of a binary to the stream, or throws Error.
 using FetchFromBoard = std::function<void(uint32_t binary_id, std::ostream&)>;
 
 // Turns the bytes of a recording into a Profile: follows processes and their mappings, unwinds
 // each sample as it comes, and names its frames. Stack bytes are never kept.
-class RecordingAnalyzer : public Importer {
+class RecordingAnalyzer : public model::Importer {
  public:
-  RecordingAnalyzer(std::string source, const SearchPaths& paths, FetchFromBoard fetch = {});
+  RecordingAnalyzer(std::string source, const binaries::SearchPaths& paths,
+                    FetchFromBoard fetch = {});
   ~RecordingAnalyzer() override;
 
   // For a recording that has ended, since snapshot() would lag. Call before feed().
@@ -28,17 +29,17 @@ class RecordingAnalyzer : public Importer {
   void feed(std::string_view bytes) override;
 
   // What has been read of a recording that is still running. It has no measures before the header.
-  Profile snapshot() const;
+  model::Profile snapshot() const;
 
   // Frees the samples up to this time since the recording began, and what only they needed.
   void forget_through(uint64_t time_ns);
 
   // Call once. Throws Error if not even the recording's header could be read.
-  Profile finish() override;
+  model::Profile finish() override;
 
  private:
   class Impl;
   std::unique_ptr<Impl> impl_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

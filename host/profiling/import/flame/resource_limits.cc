@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "host/profiling/unwind/unwinder.h"
 #include "common/base/error.h"
+#include "host/profiling/unwind/unwinder.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 struct ScaledLimit {
@@ -49,7 +49,7 @@ constexpr uint64_t kNsInASecond = 1'000'000'000;
 }  // namespace
 
 void ResourceLimits::refuse(uint64_t limit, const char* what) const {
-  throw Error(
+  throw base::Error(
       fmt::format("{} exceeds the limit of {} {}, so it is not a valid recording; record again",
                   source_, limit, what));
 }
@@ -109,19 +109,19 @@ void ResourceLimits::check_time(uint64_t elapsed_ns) const {
 
 void ResourceLimits::add_mapping(size_t regions, bool copies) {
   steps_ += regions / kRegionsMovedInAStep;
-  if (copies) kept_bytes_ += regions * sizeof(CodeRegion);
+  if (copies) kept_bytes_ += regions * sizeof(unwind::CodeRegion);
 }
 
-void ResourceLimits::check_size(const Profile& profile, uint64_t other_bytes) {
+void ResourceLimits::check_size(const model::Profile& profile, uint64_t other_bytes) {
   for (; strings_counted_ < profile.strings.size(); ++strings_counted_) {
     kept_bytes_ += kStringBytes + 2 * profile.strings[strings_counted_].size();
   }
   uint64_t bytes = kept_bytes_ + other_bytes + profile.frames.size() * kFrameBytes +
                    profile.stacks.size() * kStackBytes + profile.threads.size() * kThreadBytes;
-  for (const Measure& measure : profile.measures) bytes += measure.size() * kRowBytes;
+  for (const model::Measure& measure : profile.measures) bytes += measure.size() * kRowBytes;
   steps_ += profile.measures.size() / 8;
   check(bytes, kMemoryBytes.after(bytes_), "bytes of memory for its size");
   check(steps_, kSteps.after(bytes_), "steps of work for its size");
 }
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -6,7 +6,7 @@
 #include "host/profiling/model/profile.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 
 // Limits on the cost of reading a recording. A few compressed bytes can demand any amount of memory
 // or time, and a valid day-long recording needs much of both, so each limit grows with the bytes
@@ -24,7 +24,7 @@ class ResourceLimits {
   void add_mapping(size_t regions, bool copies);
   void add_stack(size_t frames) { steps_ += frames; }
   // After each record. `other_bytes` are held for the profile, but not in it.
-  void check_size(const Profile& profile, uint64_t other_bytes);
+  void check_size(const model::Profile& profile, uint64_t other_bytes);
 
  private:
   void check(uint64_t value, uint64_t limit, const char* what) const {
@@ -44,4 +44,4 @@ class ResourceLimits {
   size_t strings_counted_ = 0;
 };
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -7,7 +7,7 @@
 #include "host/profiling/import/flame/from_wire.h"
 #include "host/support/text.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 // Less than this comes of any recording's edges, and changes no picture.
@@ -18,7 +18,7 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 }
 
 // By name too, for a program that is linked statically.
-bool is_runtime(const Profile& profile, const Frame& frame) {
+bool is_runtime(const model::Profile& profile, const model::Frame& frame) {
   const std::string_view name = profile.strings[frame.function];
   if (starts_with_any(name, {"__", "_IO_", "pthread_", "futex_wait", "lll_", "std::"})) return true;
   for (const std::string_view call :
@@ -26,19 +26,19 @@ bool is_runtime(const Profile& profile, const Frame& frame) {
         "poll", "ppoll", "read", "recv", "select", "sleep", "syscall", "usleep", "write"}) {
     if (name == call) return true;
   }
-  if (frame.module == kNoModule) return false;
+  if (frame.module == model::kNoModule) return false;
   const std::string_view path = profile.modules[frame.module].path;
-  return starts_with_any(file_name_of(path),
+  return starts_with_any(support::file_name_of(path),
                          {"libc.so", "libc-", "libpthread", "ld-musl", "libuClibc", "libstdc++"});
 }
 
 // How many frames, from the outermost, say where a thread waits rather than how.
-size_t frames_of_place(const Profile& profile, const std::vector<FrameId>& path) {
-  const auto at = [&](size_t index) -> const Frame& { return profile.frames[path[index]]; };
-  const size_t outermost = !path.empty() && at(0).kind == FunctionKind::kTruncated ? 1 : 0;
+size_t frames_of_place(const model::Profile& profile, const std::vector<model::FrameId>& path) {
+  const auto at = [&](size_t index) -> const model::Frame& { return profile.frames[path[index]]; };
+  const size_t outermost = !path.empty() && at(0).kind == model::FunctionKind::kTruncated ? 1 : 0;
   size_t count = path.size();
   for (; count > outermost + 1; --count) {
-    const Frame& frame = at(count - 1);
+    const model::Frame& frame = at(count - 1);
     const bool is_mechanism =
         at(outermost).kernel
             ? starts_with_any(profile.strings[frame.function],
@@ -49,13 +49,14 @@ size_t frames_of_place(const Profile& profile, const std::vector<FrameId>& path)
   return count;
 }
 
-ThreadState state_from_wire(wire::OffCpu::State state) {
-  if (state == wire::OffCpu::STATE_RUNNING) return ThreadState::kRunning;
-  if (state == wire::OffCpu::STATE_SLEEPING) return ThreadState::kSleeping;
-  return state == wire::OffCpu::STATE_PREEMPTED ? ThreadState::kPreempted : ThreadState::kUnknown;
+model::ThreadState state_from_wire(wire::OffCpu::State state) {
+  if (state == wire::OffCpu::STATE_RUNNING) return model::ThreadState::kRunning;
+  if (state == wire::OffCpu::STATE_SLEEPING) return model::ThreadState::kSleeping;
+  return state == wire::OffCpu::STATE_PREEMPTED ? model::ThreadState::kPreempted
+                                                : model::ThreadState::kUnknown;
 }
 
-void warn_of_share(Profile& profile, const char* code, uint64_t part_ns, uint64_t whole_ns,
+void warn_of_share(model::Profile& profile, const char* code, uint64_t part_ns, uint64_t whole_ns,
                    std::string_view text) {
   const double share = static_cast<double>(part_ns) / static_cast<double>(whole_ns);
   if (part_ns == 0 || share < kSmallestShareTold) return;
@@ -64,7 +65,8 @@ void warn_of_share(Profile& profile, const char* code, uint64_t part_ns, uint64_
 
 }  // namespace
 
-Waits::Waits(size_t event, const wire::Header& header, Resolver& resolver, ProfileBuilder& builder)
+Waits::Waits(size_t event, const wire::Header& header, stacks::Resolver& resolver,
+             model::ProfileBuilder& builder)
     : header_(header),
       resolver_(resolver),
       builder_(builder),
@@ -72,16 +74,18 @@ Waits::Waits(size_t event, const wire::Header& header, Resolver& resolver, Profi
       wall_(builder.profile().measures.size()),
       config_(config_from_wire(header)),
       paths_{{builder.frame({.function = builder.string("[stack not recorded]")})}} {
-  std::vector<Measure>& measures = builder.profile().measures;
-  measures[off_cpu_] = make_measure(MeasureKind::kOffCpu);
-  measures.push_back(make_measure(MeasureKind::kWall));
+  std::vector<model::Measure>& measures = builder.profile().measures;
+  measures[off_cpu_] = model::make_measure(model::MeasureKind::kOffCpu);
+  measures.push_back(model::make_measure(model::MeasureKind::kWall));
 }
 
-StackId Waits::stack_from_proc(const wire::WaitStack& wait, const SampleRecord& sample,
-                               const AddressSpace& space) {
-  SampleConfig config = config_;
+model::StackId Waits::stack_from_proc(const wire::WaitStack& wait,
+                                      const stacks::SampleRecord& sample,
+                                      const stacks::AddressSpace& space) {
+  stacks::SampleConfig config = config_;
   config.counts_losses = false;  // Such a stack is truncated for reasons of its own.
-  StackId stack = sample.in_kernel ? kEmptyStack : resolver_.resolve(sample, config, space);
+  model::StackId stack =
+      sample.in_kernel ? model::kEmptyStack : resolver_.resolve(sample, config, space);
   const auto& functions = wait.kernel_functions();
   for (auto name = functions.rbegin(); name != functions.rend(); ++name) {
     stack = resolver_.push_kernel_function(stack, *name);
@@ -89,53 +93,53 @@ StackId Waits::stack_from_proc(const wire::WaitStack& wait, const SampleRecord& 
   return stack;
 }
 
-void Waits::add_stack(const wire::WaitStack& wait, const SampleRecord& sample,
-                      const AddressSpace& space) {
+void Waits::add_stack(const wire::WaitStack& wait, const stacks::SampleRecord& sample,
+                      const stacks::AddressSpace& space) {
   const bool from_proc = wait.from_proc();
-  const StackId leaf =
+  const model::StackId leaf =
       from_proc ? stack_from_proc(wait, sample, space) : resolver_.resolve(sample, config_, space);
-  if (leaf == kEmptyStack) return;
-  const Profile& profile = builder_.profile();
+  if (leaf == model::kEmptyStack) return;
+  const model::Profile& profile = builder_.profile();
   const auto [known, added] = path_of_stack_.try_emplace(leaf, paths_.size());
   if (added) {
     Path& path = paths_.emplace_back();
-    for (StackId id = leaf; id != kEmptyStack; id = profile.stacks[id].parent) {
+    for (model::StackId id = leaf; id != model::kEmptyStack; id = profile.stacks[id].parent) {
       path.push_back(profile.stacks[id].frame);
     }
     std::ranges::reverse(path);
-    path_bytes_ += path.capacity() * sizeof(FrameId);
+    path_bytes_ += path.capacity() * sizeof(model::FrameId);
   }
   const bool is_cut =
-      profile.frames[paths_[known->second].front()].kind == FunctionKind::kTruncated;
+      profile.frames[paths_[known->second].front()].kind == model::FunctionKind::kTruncated;
   by_id_[wait.id()] = {known->second, from_proc && is_cut};
 }
 
-StackId Waits::marked(uint32_t path, ThreadState state) {
+model::StackId Waits::marked(uint32_t path, model::ThreadState state) {
   const auto [known, added] = marked_.try_emplace({path, state});
   if (!added) return known->second;
   const size_t of_place = frames_of_place(builder_.profile(), paths_[path]);
-  StackId stack = kEmptyStack;
+  model::StackId stack = model::kEmptyStack;
   for (size_t index = 0; index < paths_[path].size(); ++index) {
-    Frame frame = builder_.profile().frames[paths_[path][index]];
+    model::Frame frame = builder_.profile().frames[paths_[path][index]];
     frame.state = state;
     frame.wait_mechanism = index >= of_place;
     stack = builder_.stack(stack, builder_.frame(frame));
   }
-  const StringId mark = builder_.string(fmt::format("[{}]", info_of(state).name));
+  const model::StringId mark = builder_.string(fmt::format("[{}]", model::info_of(state).name));
   return known->second = builder_.stack(
              stack, builder_.frame({.function = mark, .state = state, .wait_mechanism = true}));
 }
 
-StackId Waits::lone_frame(std::string_view name, ThreadState state) {
-  return builder_.stack(kEmptyStack,
+model::StackId Waits::lone_frame(std::string_view name, model::ThreadState state) {
+  return builder_.stack(model::kEmptyStack,
                         builder_.frame({.function = builder_.string(name), .state = state}));
 }
 
-StackId Waits::stack_of(const wire::OffCpu::Span& span) {
+model::StackId Waits::stack_of(const wire::OffCpu::Span& span) {
   all_ns_ += span.duration_ns();
-  const ThreadState state = state_from_wire(span.state());
-  if (state == ThreadState::kRunning) return lone_frame("[running, not sampled]", state);
-  if (state == ThreadState::kUnknown) {
+  const model::ThreadState state = state_from_wire(span.state());
+  if (state == model::ThreadState::kRunning) return lone_frame("[running, not sampled]", state);
+  if (state == model::ThreadState::kUnknown) {
     unknown_ns_ += span.duration_ns();
     return lone_frame("[state not recorded]", state);
   }
@@ -148,31 +152,31 @@ StackId Waits::stack_of(const wire::OffCpu::Span& span) {
   return marked(stack.path, state);
 }
 
-void Waits::add_row(size_t index, ThreadId thread, uint32_t cpu, StackId stack, uint64_t start_us,
-                    uint64_t end_us) {
+void Waits::add_row(size_t index, model::ThreadId thread, uint32_t cpu, model::StackId stack,
+                    uint64_t start_us, uint64_t end_us) {
   if (end_us <= start_us) return;
-  Measure& measure = builder_.profile().measures[index];
+  model::Measure& measure = builder_.profile().measures[index];
   const auto [last, is_first] = last_row_.try_emplace({index, thread});
   const size_t row = last->second;
   if (!is_first && measure.stack[row] == stack && measure.cpu[row] == cpu &&
-      row_end_ns(measure, row) == start_us * kNsPerUs) {
+      model::row_end_ns(measure, row) == start_us * base::kNsPerUs) {
     measure.weight[row] += end_us - start_us;
     return;
   }
   last->second = measure.size();
-  measure.add({start_us * kNsPerUs, thread, cpu, stack, end_us - start_us});
+  measure.add({start_us * base::kNsPerUs, thread, cpu, stack, end_us - start_us});
 }
 
-void Waits::add_spans(const wire::OffCpu& spans, ThreadId thread) {
+void Waits::add_spans(const wire::OffCpu& spans, model::ThreadId thread) {
   uint64_t time_ns = std::max(spans.start_ns(), header_.start_ns()) - header_.start_ns();
   for (const wire::OffCpu::Span& span : spans.spans()) {
     // Rounding the ends, not the lengths, keeps the sum of many short spans right.
-    const uint64_t start_us = time_ns / kNsPerUs;
+    const uint64_t start_us = time_ns / base::kNsPerUs;
     time_ns += span.duration_ns();
     if (span.state() == wire::OffCpu::STATE_ELSEWHERE) continue;
-    const bool waits = info_of(state_from_wire(span.state())).is_wait;
+    const bool waits = model::info_of(state_from_wire(span.state())).is_wait;
     add_row(waits ? off_cpu_ : wall_, thread, span.cpu(), stack_of(span), start_us,
-            time_ns / kNsPerUs);
+            time_ns / base::kNsPerUs);
   }
 }
 
@@ -182,7 +186,7 @@ void Waits::forget_ids() {
   last_row_.clear();
 }
 
-void Waits::complete(Profile& profile) const {
+void Waits::complete(model::Profile& profile) const {
   profile.measures[wall_] = wall_time(profile, profile.measures[wall_], profile.measures[off_cpu_],
                                       header_.has_kernel_stacks());
   warn_of_share(
@@ -200,4 +204,4 @@ void Waits::complete(Profile& profile) const {
       "because switches were lost or came while attaching; raise -m or record for longer");
 }
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -7,50 +7,51 @@
 #include "host/profiling/stacks/resolver.h"
 #include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 
 // Makes the measures "off-cpu" and "wall" of what the agent says that each thread did.
 class Waits {
  public:
   // Takes over the measure of `event`, and adds one after the last.
-  Waits(size_t event, const wire::Header& header, Resolver& resolver, ProfileBuilder& builder);
+  Waits(size_t event, const wire::Header& header, stacks::Resolver& resolver,
+        model::ProfileBuilder& builder);
 
-  void add_stack(const wire::WaitStack& wait, const SampleRecord& sample,
-                 const AddressSpace& space);
-  void add_spans(const wire::OffCpu& spans, ThreadId thread);
+  void add_stack(const wire::WaitStack& wait, const stacks::SampleRecord& sample,
+                 const stacks::AddressSpace& space);
+  void add_spans(const wire::OffCpu& spans, model::ThreadId thread);
   // After ProfileBuilder::forget_through, which renumbers rows and stacks.
   void forget_ids();
   // Completes "wall" in the builder's profile or a copy of it, and adds the warnings.
-  void complete(Profile& profile) const;
+  void complete(model::Profile& profile) const;
   uint64_t path_bytes() const { return path_bytes_; }
 
  private:
-  using Path = std::vector<FrameId>;  // Outermost first.
+  using Path = std::vector<model::FrameId>;  // Outermost first.
   struct WaitStack {
     uint32_t path = 0;
     bool cut_in_proc = false;
   };
 
-  StackId stack_from_proc(const wire::WaitStack& wait, const SampleRecord& sample,
-                          const AddressSpace& space);
-  StackId marked(uint32_t path, ThreadState state);
-  StackId lone_frame(std::string_view name, ThreadState state);
-  StackId stack_of(const wire::OffCpu::Span& span);
-  void add_row(size_t measure, ThreadId thread, uint32_t cpu, StackId stack, uint64_t start_us,
-               uint64_t end_us);
+  model::StackId stack_from_proc(const wire::WaitStack& wait, const stacks::SampleRecord& sample,
+                                 const stacks::AddressSpace& space);
+  model::StackId marked(uint32_t path, model::ThreadState state);
+  model::StackId lone_frame(std::string_view name, model::ThreadState state);
+  model::StackId stack_of(const wire::OffCpu::Span& span);
+  void add_row(size_t measure, model::ThreadId thread, uint32_t cpu, model::StackId stack,
+               uint64_t start_us, uint64_t end_us);
 
   const wire::Header& header_;
-  Resolver& resolver_;
-  ProfileBuilder& builder_;
+  stacks::Resolver& resolver_;
+  model::ProfileBuilder& builder_;
   size_t off_cpu_;
   size_t wall_;  // Until `complete`, it holds only what is not in off_cpu_.
-  SampleConfig config_;
+  stacks::SampleConfig config_;
 
   std::vector<Path> paths_;
   std::unordered_map<uint64_t, WaitStack> by_id_;
-  std::unordered_map<StackId, uint32_t> path_of_stack_;
-  std::map<std::pair<uint32_t, ThreadState>, StackId> marked_;
-  std::map<std::pair<size_t, ThreadId>, size_t> last_row_;
+  std::unordered_map<model::StackId, uint32_t> path_of_stack_;
+  std::map<std::pair<uint32_t, model::ThreadState>, model::StackId> marked_;
+  std::map<std::pair<size_t, model::ThreadId>, size_t> last_row_;
 
   uint64_t path_bytes_ = 0;
   uint64_t all_ns_ = 0;
@@ -64,7 +65,7 @@ class Waits {
 // Joins `waits` and `rest`, in which each thread's running time is shared out, evenly and in order,
 // among its samples of the profile's first measure. Where the kernel was not sampled, a sample
 // gets no more than its period, and the remainder stays as it was.
-Measure wall_time(const Profile& profile, const Measure& rest, const Measure& waits,
-                  bool samples_kernel);
+model::Measure wall_time(const model::Profile& profile, const model::Measure& rest,
+                         const model::Measure& waits, bool samples_kernel);
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -2,18 +2,18 @@
 
 #include "host/profiling/import/flame/waits.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 // Deals one thread's running time to its samples.
 struct RunTimeDistributor {
-  std::vector<StackId> samples;
+  std::vector<model::StackId> samples;
   uint64_t undealt_us = 0;
   size_t next = 0;
   uint64_t turn_left_us = 0;     // Of the sample in hand: its even share,
   uint64_t sampled_left_us = 0;  // and the part of that which it can vouch for.
 
-  void deal(Measure::Row running, uint64_t period_us, Measure& wall) {
+  void deal(model::Measure::Row running, uint64_t period_us, model::Measure& wall) {
     while (running.weight > 0) {
       if (turn_left_us == 0) {
         turn_left_us = undealt_us / (samples.size() - next++);
@@ -21,7 +21,7 @@ struct RunTimeDistributor {
         sampled_left_us = std::min(turn_left_us, period_us);
         continue;
       }
-      Measure::Row part = running;
+      model::Measure::Row part = running;
       part.weight = std::min(running.weight, sampled_left_us > 0 ? sampled_left_us : turn_left_us);
       if (sampled_left_us > 0) {
         part.stack = samples[next - 1];
@@ -30,18 +30,18 @@ struct RunTimeDistributor {
       wall.add(part);
       turn_left_us -= part.weight;
       running.weight -= part.weight;
-      running.time_ns += part.weight * kNsPerUs;
+      running.time_ns += part.weight * base::kNsPerUs;
     }
   }
 };
 
 }  // namespace
 
-Measure wall_time(const Profile& profile, const Measure& rest, const Measure& waits,
-                  bool samples_kernel) {
-  const Measure& sampled = profile.measures.front();
+model::Measure wall_time(const model::Profile& profile, const model::Measure& rest,
+                         const model::Measure& waits, bool samples_kernel) {
+  const model::Measure& sampled = profile.measures.front();
   const auto is_running = [&](size_t row) {
-    return state_of(profile, rest.stack[row]) == ThreadState::kRunning;
+    return model::state_of(profile, rest.stack[row]) == model::ThreadState::kRunning;
   };
   std::vector<RunTimeDistributor> dealers(profile.threads.size());
   for (size_t row = 0; row < sampled.size(); ++row) {
@@ -53,7 +53,7 @@ Measure wall_time(const Profile& profile, const Measure& rest, const Measure& wa
   const uint64_t period_us =
       samples_kernel || sampled.frequency_hz == 0 ? UINT64_MAX : 1'000'000 / sampled.frequency_hz;
 
-  Measure wall = waits;
+  model::Measure wall = waits;
   wall.name = rest.name;
   wall.kind = rest.kind;
   for (size_t row = 0; row < rest.size(); ++row) {
@@ -67,4 +67,4 @@ Measure wall_time(const Profile& profile, const Measure& rest, const Measure& wa
   return wall;
 }
 
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -10,7 +10,7 @@
 
 #include "common/base/error.h"
 
-namespace flame::gmon {
+namespace flame::host::gmon {
 namespace {
 
 constexpr size_t kNone = SIZE_MAX;
@@ -67,8 +67,8 @@ class Estimator {
   void spend(uint64_t steps) {
     steps_ += steps;
     if (steps_ <= kMaxEstimateSteps) return;
-    throw Error("its calls take over " + std::to_string(kMaxEstimateSteps) +
-                " steps to follow; read it with gprof");
+    throw base::Error("its calls take over " + std::to_string(kMaxEstimateSteps) +
+                      " steps to follow; read it with gprof");
   }
 
   // No piece is cut below the grain, since the paths through a graph are exponentially many.
@@ -125,4 +125,4 @@ void estimate_stacks(const std::vector<uint64_t>& self_weights, const std::vecto
   }
 }
 
-}  // namespace flame::gmon
+}  // namespace flame::host::gmon

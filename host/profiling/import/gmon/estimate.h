@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace flame::gmon {
+namespace flame::host::gmon {
 
 // Functions are numbered from 0.
 struct Calls {
@@ -31,4 +31,4 @@ inline constexpr uint64_t kMaxEstimateSteps = 30'000'000;
 void estimate_stacks(const std::vector<uint64_t>& self_weights, const std::vector<Calls>& calls,
                      const OnStack& on_stack);
 
-}  // namespace flame::gmon
+}  // namespace flame::host::gmon

@@ -6,7 +6,7 @@
 #include <vector>
 
 // The records of glibc's <sys/gmon_out.h>. Addresses are link addresses.
-namespace flame::gmon {
+namespace flame::host::gmon {
 
 inline constexpr std::string_view kMagic = "gmon";
 
@@ -36,4 +36,4 @@ void check_start(const std::string& source, std::string_view start);
 // Throws Error, naming `source`.
 File parse(const std::string& source, std::string_view bytes);
 
-}  // namespace flame::gmon
+}  // namespace flame::host::gmon

@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <map>
 
+#include "common/base/error.h"
 #include "host/profiling/import/gmon/estimate.h"
 #include "host/profiling/import/gmon/program.h"
 #include "host/profiling/stacks/binary_table.h"
+#include "host/profiling/symbolize/demangle.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "host/profiling/symbolize/demangle.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::gmon {
 namespace {
 
 constexpr uint64_t kUsPerSecond = 1'000'000;
@@ -28,17 +28,16 @@ constexpr size_t kThroughVersion = 8;
 
 class Converter {
  public:
-  Converter(const gmon::File& file, const gmon::Program& program)
-      : file_(file), program_(program) {}
+  Converter(const File& file, const Program& program) : file_(file), program_(program) {}
 
-  Profile convert() {
+  model::Profile convert() {
     describe();
-    for (const gmon::Histogram& histogram : file_.histograms) add_times(histogram);
-    const std::vector<gmon::Calls> calls = count_calls();
+    for (const Histogram& histogram : file_.histograms) add_times(histogram);
+    const std::vector<Calls> calls = count_calls();
     disambiguate_names();
 
-    Profile& profile = builder_.profile();
-    for (const gmon::Calls& arc : calls) {
+    model::Profile& profile = builder_.profile();
+    for (const Calls& arc : calls) {
       profile.call_counts.push_back({builder_.string(functions_[arc.caller].source.function),
                                      builder_.string(functions_[arc.callee].source.function),
                                      arc.count});
@@ -50,28 +49,28 @@ class Converter {
  private:
   struct Function {
     uint64_t address = 0;
-    SourceFrame source;
+    symbolize::SourceFrame source;
     bool unnamed = false;
     uint64_t self_us = 0;
   };
 
-  const ElfFile& elf() const { return *program_.files.all.front(); }
+  const binaries::ElfFile& elf() const { return *program_.files.all.front(); }
 
   void warn(const std::string& code, const std::string& text) {
     builder_.profile().warnings.push_back({code, text});
   }
 
   void describe() {
-    Profile& profile = builder_.profile();
-    const SymbolStatus status =
-        elf().has_debug_info() ? SymbolStatus::kDebugInfo : SymbolStatus::kSymbols;
-    binary_ = binaries_.add(
-        {.board = {elf().name(), elf().identity()}, .found = FoundBinary{program_.files, status}});
-    const ModuleId module = binaries_.resolved(binary_).module;
-    profile.origin = {.arch = std::string(arch_name(elf().identity().arch)),
-                      .target = std::string(file_name_of(profile.modules[module].path)),
-                      .format = SourceFormat::kGmon};
-    builder_.thread(kNoThread);
+    model::Profile& profile = builder_.profile();
+    const model::SymbolStatus status =
+        elf().has_debug_info() ? model::SymbolStatus::kDebugInfo : model::SymbolStatus::kSymbols;
+    binary_ = binaries_.add({.board = {elf().name(), elf().identity()},
+                             .found = binaries::FoundBinary{program_.files, status}});
+    const model::ModuleId module = binaries_.resolved(binary_).module;
+    profile.origin = {.arch = std::string(arch::arch_name(elf().identity().arch)),
+                      .target = std::string(support::file_name_of(profile.modules[module].path)),
+                      .format = model::SourceFormat::kGmon};
+    builder_.thread(model::kNoThread);
     warn("estimated-stacks",
          "stacks and totals are an estimate: gmon.out has none, so each function's time is shared "
          "among its callers by their number of calls; self time and calls are measured, and time "
@@ -79,22 +78,22 @@ class Converter {
   }
 
   size_t function_at(uint64_t address) {
-    const FunctionSymbol* symbol = program_.function_at(address);
+    const symbolize::FunctionSymbol* symbol = program_.function_at(address);
     if (symbol) address = symbol->address;
     if (const auto known = by_address_.find(address); known != by_address_.end()) {
       return known->second;
     }
-    const std::vector<SourceFrame> frames = binaries_.symbolize(binary_, address);
-    Function function{address, frames.empty() ? SourceFrame{} : frames.front()};
+    const std::vector<symbolize::SourceFrame> frames = binaries_.symbolize(binary_, address);
+    Function function{address, frames.empty() ? symbolize::SourceFrame{} : frames.front()};
     std::string& name = function.source.function;
     if (symbol) {
       // A compiler's clone keeps its suffix, since its calls are counted apart.
-      name = demangle(std::string(symbol->name)).value_or(std::string(symbol->name));
+      name = symbolize::demangle(std::string(symbol->name)).value_or(std::string(symbol->name));
     } else if (name.empty()) {
-      name = unnamed_function(elf().name(), address);
+      name = stacks::unnamed_function(elf().name(), address);
       function.unnamed = true;
       if (++unnamed_ > kMaxUnnamed) {
-        throw Error(
+        throw base::Error(
             fmt::format("over {} of its addresses lie in no function; copy it again, and give the "
                         "exact program that wrote it",
                         kMaxUnnamed));
@@ -107,7 +106,7 @@ class Converter {
   }
 
   // A bin that straddles functions is shared by how much of it each one covers.
-  void add_times(const gmon::Histogram& histogram) {
+  void add_times(const Histogram& histogram) {
     const uint64_t steps = (histogram.high - histogram.low) / kStepBytes;
     const uint64_t bins = histogram.bins.size();
     for (uint64_t bin = 0; bin < bins; ++bin) {
@@ -123,10 +122,10 @@ class Converter {
     }
   }
 
-  std::vector<gmon::Calls> count_calls() {
+  std::vector<Calls> count_calls() {
     std::map<std::pair<size_t, size_t>, uint64_t> counts;
     uint64_t outside = 0;
-    for (const gmon::Arc& arc : file_.arcs) {
+    for (const Arc& arc : file_.arcs) {
       if (!program_.symbols.find(arc.to)) {
         outside += arc.count;
       } else if (arc.count > 0) {
@@ -139,7 +138,7 @@ class Converter {
     } else if (counts.empty()) {
       warn("no-calls", "no call was counted; give -pg when compiling as well as when linking");
     }
-    std::vector<gmon::Calls> calls;
+    std::vector<Calls> calls;
     calls.reserve(counts.size());
     for (const auto& [ends, count] : counts) calls.push_back({ends.first, ends.second, count});
     return calls;
@@ -155,29 +154,31 @@ class Converter {
       }
     };
     qualify([](const Function& function) {
-      const SourceFrame& source = function.source;
-      return source.line == 0 ? ""
-                              : fmt::format(" ({}:{})", file_name_of(source.file), source.line);
+      const symbolize::SourceFrame& source = function.source;
+      return source.line == 0
+                 ? ""
+                 : fmt::format(" ({}:{})", support::file_name_of(source.file), source.line);
     });
     qualify([](const Function& function) { return fmt::format(" ({:#x})", function.address); });
   }
 
-  void add_stacks(const std::vector<gmon::Calls>& calls) {
-    std::vector<FrameId> frames;
+  void add_stacks(const std::vector<Calls>& calls) {
+    std::vector<model::FrameId> frames;
     std::vector<uint64_t> self_us;
     for (const Function& function : functions_) {
       self_us.push_back(function.self_us);
-      const Frame place{.module = binaries_.resolved(binary_).module,
-                        .link_address = function.address,
-                        .kind = imported_kind(function.source.function, !function.unnamed)};
-      frames.push_back(add_frame(builder_, function.source, place));
+      const model::Frame place{
+          .module = binaries_.resolved(binary_).module,
+          .link_address = function.address,
+          .kind = model::imported_kind(function.source.function, !function.unnamed)};
+      frames.push_back(stacks::add_frame(builder_, function.source, place));
     }
-    Measure measure{.name = "cpu-clock",
-                    .unit = Unit::kMicroseconds,
-                    .frequency_hz = file_.histograms.front().rate_hz,
-                    .stacks_estimated = true};
-    gmon::estimate_stacks(self_us, calls, [&](std::span<const size_t> path, uint64_t weight) {
-      StackId stack = kEmptyStack;
+    model::Measure measure{.name = "cpu-clock",
+                           .unit = support::Unit::kMicroseconds,
+                           .frequency_hz = file_.histograms.front().rate_hz,
+                           .stacks_estimated = true};
+    estimate_stacks(self_us, calls, [&](std::span<const size_t> path, uint64_t weight) {
+      model::StackId stack = model::kEmptyStack;
       for (auto id = path.rbegin(); id != path.rend(); ++id) {
         stack = builder_.stack(stack, frames[*id]);
       }
@@ -186,11 +187,11 @@ class Converter {
     builder_.profile().measures.push_back(std::move(measure));
   }
 
-  const gmon::File& file_;
-  const gmon::Program& program_;
-  ProfileBuilder builder_;
-  BinaryTable binaries_{{}, builder_};
-  BinaryId binary_ = 0;
+  const File& file_;
+  const Program& program_;
+  model::ProfileBuilder builder_;
+  stacks::BinaryTable binaries_{{}, builder_};
+  stacks::BinaryId binary_ = 0;
   std::vector<Function> functions_;
   size_t unnamed_ = 0;
   std::map<uint64_t, size_t> by_address_;
@@ -201,26 +202,26 @@ class Converter {
 
 // Folded text may start with these letters too, but has no zero bytes.
 bool is_gmon(std::string_view start) {
-  return start.starts_with(gmon::kMagic) && start.find('\0') < kThroughVersion;
+  return start.starts_with(kMagic) && start.find('\0') < kThroughVersion;
 }
 
 void GmonReader::feed(std::string_view bytes) {
-  if (bytes_.empty() && bytes.size() >= kThroughVersion) gmon::check_start(source_, bytes);
+  if (bytes_.empty() && bytes.size() >= kThroughVersion) check_start(source_, bytes);
   if (bytes_.size() + bytes.size() > kMaxFileBytes) {
-    throw Error(fmt::format("{} is over {}, far more than any gmon.out; copy it again", source_,
-                            size_text(kMaxFileBytes)));
+    throw base::Error(fmt::format("{} is over {}, far more than any gmon.out; copy it again",
+                                  source_, support::size_text(kMaxFileBytes)));
   }
   bytes_ += bytes;
 }
 
-Profile GmonReader::finish() {
-  const gmon::File file = gmon::parse(source_, bytes_);
-  const std::unique_ptr<gmon::Program> program = gmon::find_program(source_, file, paths_);
+model::Profile GmonReader::finish() {
+  const File file = parse(source_, bytes_);
+  const std::unique_ptr<Program> program = find_program(source_, file, paths_);
   try {
     return Converter(file, *program).convert();
-  } catch (const Error& error) {
-    throw Error(source_ + " cannot be read: " + error.what());
+  } catch (const base::Error& error) {
+    throw base::Error(source_ + " cannot be read: " + error.what());
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::gmon

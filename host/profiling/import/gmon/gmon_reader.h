@@ -7,24 +7,24 @@
 #include "host/profiling/binaries/binary_finder.h"
 #include "host/profiling/model/importer.h"
 
-namespace flame {
+namespace flame::host::gmon {
 
 bool is_gmon(std::string_view start);
 
 // Reads what a -pg program writes as it exits. That program must be among the symbol paths.
 // The one measure is in microseconds, and its stacks are estimated.
-class GmonReader : public Importer {
+class GmonReader : public model::Importer {
  public:
-  GmonReader(std::string source, SearchPaths paths)
+  GmonReader(std::string source, binaries::SearchPaths paths)
       : source_(std::move(source)), paths_(std::move(paths)) {}
 
   void feed(std::string_view bytes) override;
-  Profile finish() override;
+  model::Profile finish() override;
 
  private:
   std::string source_;
-  SearchPaths paths_;
+  binaries::SearchPaths paths_;
   std::string bytes_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::gmon

@@ -8,21 +8,21 @@
 #include "host/profiling/import/gmon/gmon_file.h"
 #include "host/profiling/symbolize/symbol_table.h"
 
-namespace flame::gmon {
+namespace flame::host::gmon {
 
 struct Program {
-  explicit Program(const std::shared_ptr<ElfFile>& elf);
+  explicit Program(const std::shared_ptr<binaries::ElfFile>& elf);
 
   // As for gprof, the padding after a function is part of it. Null where there is none.
-  const FunctionSymbol* function_at(uint64_t address) const;
+  const symbolize::FunctionSymbol* function_at(uint64_t address) const;
 
-  BinaryFiles files;
-  SymbolTable symbols;
+  binaries::BinaryFiles files;
+  symbolize::SymbolTable symbols;
 };
 
 // The one program among the -s files and trees that could have written the file, which names no
 // build. Throws Error if there is none, or more than one.
 std::unique_ptr<Program> find_program(const std::string& source, const File& file,
-                                      const SearchPaths& paths);
+                                      const binaries::SearchPaths& paths);
 
-}  // namespace flame::gmon
+}  // namespace flame::host::gmon

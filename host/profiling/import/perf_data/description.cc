@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 
-#include "host/profiling/model/importer.h"
-#include "host/support/text.h"
 #include "common/base/byte_reader.h"
 #include "common/base/error.h"
+#include "host/profiling/model/importer.h"
+#include "host/support/text.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 namespace {
 
 // From tools/perf/util/header.h.
@@ -50,11 +50,12 @@ std::string read_section(const Spool& file, Section section) {
 
 void add_event(Description& description, std::string_view attr, std::string_view ids,
                const std::string& source) {
-  if (description.events.size() == kMaxViews) {
-    throw Error(fmt::format("{} is perf.data with over {} events; copy it again, or record fewer",
-                            source, kMaxViews));
+  if (description.events.size() == model::kMaxViews) {
+    throw base::Error(
+        fmt::format("{} is perf.data with over {} events; copy it again, or record fewer", source,
+                    model::kMaxViews));
   }
-  for (ByteReader fields(ids);
+  for (base::ByteReader fields(ids);
        !fields.rest().empty() && description.event_by_id.size() < kMaxIds;) {
     description.event_by_id[fields.u64()] = description.events.size();
   }
@@ -63,7 +64,7 @@ void add_event(Description& description, std::string_view attr, std::string_view
 }
 
 void add_build_id(Description& description, uint16_t misc, std::string_view body) {
-  ByteReader fields(body);
+  base::ByteReader fields(body);
   fields.u32();  // The machine's pid.
   std::string_view id = fields.bytes(kBuildIdBytes);
   const uint8_t id_bytes = fields.u32() & 0xff;
@@ -83,7 +84,7 @@ void add_build_id(Description& description, uint16_t misc, std::string_view body
   }
 }
 
-void read_build_ids(Description& description, ByteReader fields) {
+void read_build_ids(Description& description, base::ByteReader fields) {
   while (true) {
     const auto header = fields.take<perf_event_header>();
     const std::string_view body = fields.bytes(header.size - sizeof header);
@@ -92,35 +93,35 @@ void read_build_ids(Description& description, ByteReader fields) {
   }
 }
 
-void read_event_names(Description& description, ByteReader fields) {
+void read_event_names(Description& description, base::ByteReader fields) {
   if (fields.u32() != description.events.size()) return;
   const uint32_t attr_bytes = fields.u32();
   for (Event& event : description.events) {
     fields.bytes(attr_bytes);
     const uint32_t ids = fields.u32();
-    event.name = valid_utf8(fields.counted_text());
+    event.name = support::valid_utf8(fields.counted_text());
     fields.bytes(ids, sizeof(uint64_t));
   }
 }
 
-std::string read_command_line(ByteReader fields) {
+std::string read_command_line(base::ByteReader fields) {
   std::vector<std::string> words;
   for (uint32_t count = fields.u32(); count > 0 && !fields.overran(); --count) {
     const std::string_view word = fields.counted_text();
-    if (!word.empty()) words.emplace_back(words.empty() ? file_name_of(word) : word);
+    if (!word.empty()) words.emplace_back(words.empty() ? support::file_name_of(word) : word);
   }
-  return valid_utf8(joined(std::move(words), " "));
+  return support::valid_utf8(support::joined(std::move(words), " "));
 }
 
 void read_feature(Description& description, uint64_t feature, std::string_view bytes,
                   const std::string& source) {
-  Origin& origin = description.origin;
+  model::Origin& origin = description.origin;
   const auto read_text = [&](std::string& text) {
-    text = valid_utf8(ByteReader(bytes).counted_text());
+    text = support::valid_utf8(base::ByteReader(bytes).counted_text());
   };
   switch (feature) {
     case kBuildIds:
-      return read_build_ids(description, ByteReader(bytes));
+      return read_build_ids(description, base::ByteReader(bytes));
     case kHostname:
       return read_text(origin.hostname);
     case kOsRelease:
@@ -130,15 +131,16 @@ void read_feature(Description& description, uint64_t feature, std::string_view b
     case kCpuDescription:
       return read_text(origin.model);
     case kCommandLine:
-      origin.target = read_command_line(ByteReader(bytes));
+      origin.target = read_command_line(base::ByteReader(bytes));
       return;
     case kEventNames:
-      return read_event_names(description, ByteReader(bytes));
+      return read_event_names(description, base::ByteReader(bytes));
     case kStat:
-      throw Error(source + " holds the counts of perf stat, and no samples; use perf record");
+      throw base::Error(source + " holds the counts of perf stat, and no samples; use perf record");
     case kDirectoryFormat:
-      throw Error(source + " is from perf record --threads, which spreads its samples over a " +
-                  "directory; record without --threads, or give the output of perf script");
+      throw base::Error(source +
+                        " is from perf record --threads, which spreads its samples over a " +
+                        "directory; record without --threads, or give the output of perf script");
     default:
       return;
   }
@@ -148,9 +150,9 @@ void describe_pipe(Description& description, const Spool& file, const std::strin
   description.data = {kPipeHeaderBytes, file.size() - kPipeHeaderBytes};
   // perf inject puts a build id long after the mapping that needs it.
   read_records(file, description.data, Compressed::kSkip, [&](const RawRecord& record) {
-    ByteReader fields(record.body);
+    base::ByteReader fields(record.body);
     if (record.type == kHeaderAttr) {
-      ByteReader start = fields;
+      base::ByteReader start = fields;
       start.u32();  // The type, before the size.
       const std::string_view attr = fields.bytes(start.u32());
       if (attr.size() >= PERF_ATTR_SIZE_VER0) add_event(description, attr, fields.rest(), source);
@@ -168,7 +170,7 @@ void read_attrs(Description& description, const Spool& file, const FileHeader& h
                 const std::string& source) {
   if (header.attr_bytes < PERF_ATTR_SIZE_VER0 + sizeof(Section)) return;
   const std::string attrs = read_section(file, header.attrs);
-  ByteReader fields(attrs);
+  base::ByteReader fields(attrs);
   for (uint64_t room_bytes = kMaxIds * sizeof(uint64_t);
        fields.rest().size() >= header.attr_bytes;) {
     const std::string_view attr = fields.bytes(header.attr_bytes - sizeof(Section));
@@ -190,7 +192,7 @@ void describe_file(Description& description, const Spool& file, const FileHeader
 
   const uint64_t table_offset = header.data.offset + header.data.bytes;
   const std::string table = has_all_data ? file.read(table_offset, 64 * sizeof(Section)) : "";
-  ByteReader sections(table);
+  base::ByteReader sections(table);
   for (int feature = 0; feature < 64; ++feature) {
     if ((header.features >> feature & 1) == 0) continue;
     const auto section = sections.take<Section>();
@@ -224,30 +226,32 @@ void complete_names(std::vector<Event>& events) {
 }
 
 // By uname's word or, in a file that has lost it, by the registers that perf asks for there.
-Arch arch_of(const Description& description) {
+arch::Arch arch_of(const Description& description) {
   const std::string& name = description.origin.arch;
-  if (!name.empty()) return arch_of_kernel(name);
+  if (!name.empty()) return arch::arch_of_kernel(name);
   constexpr uint64_t kSveGranule = uint64_t{1} << 46;
   for (const Event& event : description.events) {
-    for (const auto& [arch, info] : kArchTable) {
+    for (const auto& [arch, info] : arch::kArchTable) {
       if ((event.attr.sample_regs_user & ~kSveGranule) == info->perf_tool_mask) return arch;
     }
   }
-  return Arch::kUnknown;
+  return arch::Arch::kUnknown;
 }
 
 }  // namespace
 
 void check_start(std::string_view start, const std::string& source) {
   if (start.starts_with(kBigEndianMagic)) {
-    throw Error(source + " is perf.data from a big-endian machine, which is not read; give the " +
-                "output of perf script instead");
+    throw base::Error(source +
+                      " is perf.data from a big-endian machine, which is not read; give the " +
+                      "output of perf script instead");
   }
-  ByteReader fields(start);
+  base::ByteReader fields(start);
   fields.u64();  // The magic.
   const uint64_t header_bytes = fields.u64();
   if (!fields.overran() && (header_bytes < kPipeHeaderBytes || header_bytes > kMaxHeaderBytes)) {
-    throw Error(source + " is perf.data with a damaged header; copy it again, or record again");
+    throw base::Error(source +
+                      " is perf.data with a damaged header; copy it again, or record again");
   }
 }
 
@@ -255,7 +259,7 @@ Description describe(const Spool& file, const std::string& source) {
   std::string start = file.read(0, sizeof(FileHeader));
   check_start(start, source);
   start.resize(sizeof(FileHeader));
-  const auto header = ByteReader(start).take<FileHeader>();
+  const auto header = base::ByteReader(start).take<FileHeader>();
   Description description;
   if (header.header_bytes == kPipeHeaderBytes && file.size() >= kPipeHeaderBytes) {
     describe_pipe(description, file, source);
@@ -263,17 +267,19 @@ Description describe(const Spool& file, const std::string& source) {
     describe_file(description, file, header, source);
   }
   if (description.events.empty()) {
-    throw Error(source + " is perf.data that is truncated or damaged before it names its events; " +
-                "copy it again, or record again");
+    throw base::Error(source +
+                      " is perf.data that is truncated or damaged before it names its events; " +
+                      "copy it again, or record again");
   }
   if (std::ranges::all_of(description.events, &Event::is_dummy)) {
-    throw Error(source + " was recorded with the dummy event alone, which takes no samples");
+    throw base::Error(source + " was recorded with the dummy event alone, which takes no samples");
   }
   complete_names(description.events);
   description.arch = arch_of(description);
-  if (description.arch != Arch::kUnknown) description.origin.arch = arch_name(description.arch);
-  description.origin.format = SourceFormat::kPerfData;
+  if (description.arch != arch::Arch::kUnknown)
+    description.origin.arch = arch::arch_name(description.arch);
+  description.origin.format = model::SourceFormat::kPerfData;
   return description;
 }
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

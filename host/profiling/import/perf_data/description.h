@@ -12,7 +12,7 @@
 #include "host/profiling/import/perf_data/record_stream.h"
 #include "host/profiling/model/profile.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 
 inline constexpr std::string_view kMagic = "PERFILE2";
 inline constexpr std::string_view kBigEndianMagic = "2ELIFREP";
@@ -33,8 +33,8 @@ struct Event {
 struct Description {
   std::vector<Event> events;  // At least one is no dummy.
   std::unordered_map<uint64_t, uint32_t> event_by_id;
-  Origin origin;
-  Arch arch = Arch::kUnknown;
+  model::Origin origin;
+  arch::Arch arch = arch::Arch::kUnknown;
   std::map<std::string, std::string> build_ids;  // Raw bytes, by path or kKernelName.
   Section data;                                  // Within the file.
   bool is_unfinished = false;                    // perf was killed, or the file is truncated.
@@ -46,4 +46,4 @@ void check_start(std::string_view start, const std::string& source);
 // Reads the file form or the pipe form. Throws Error for one that can give no profile.
 Description describe(const Spool& file, const std::string& source);
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

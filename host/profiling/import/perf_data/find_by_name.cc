@@ -4,28 +4,28 @@
 
 #include <algorithm>
 
+#include "common/base/error.h"
 #include "host/profiling/binaries/board_paths.h"
 #include "host/profiling/binaries/elf_index.h"
-#include "common/base/error.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr uint64_t kPageSizes[] = {4 << 10, 16 << 10, 64 << 10};
 
-bool arch_fits(Arch file, Arch kernel, const Mapping& mapping) {
-  const bool may_be_compat = arch_info(kernel).has_compat() && mapping.start <= UINT32_MAX;
-  return kernel == Arch::kUnknown || file == kernel ||
-         (file == compat_arch(kernel) && may_be_compat);
+bool arch_fits(arch::Arch file, arch::Arch kernel, const Mapping& mapping) {
+  const bool may_be_compat = arch::arch_info(kernel).has_compat() && mapping.start <= UINT32_MAX;
+  return kernel == arch::Arch::kUnknown || file == kernel ||
+         (file == arch::compat_arch(kernel) && may_be_compat);
 }
 
 // A mapping covers the pages of one segment, or starts with the first and reserves room for all.
-bool size_fits(const std::vector<LoadSegment>& segments, const Mapping& mapping) {
+bool size_fits(const std::vector<base::LoadSegment>& segments, const Mapping& mapping) {
   const uint64_t span_bytes =
       segments.back().link_address + segments.back().file_bytes - segments.front().link_address;
-  for (const LoadSegment& segment : segments) {
+  for (const base::LoadSegment& segment : segments) {
     for (const uint64_t page : kPageSizes) {
       if (!segment.executable || segment.file_offset / page * page != mapping.file_offset) continue;
       const uint64_t end = (segment.file_offset + segment.file_bytes + page - 1) / page * page;
@@ -36,34 +36,37 @@ bool size_fits(const std::vector<LoadSegment>& segments, const Mapping& mapping)
   return false;
 }
 
-std::string objection_to(const ElfFile& file, const Mapping& mapping, Arch arch) {
-  const ElfIdentity& identity = file.identity();
+std::string objection_to(const binaries::ElfFile& file, const Mapping& mapping, arch::Arch arch) {
+  const base::ElfIdentity& identity = file.identity();
   if (!arch_fits(identity.arch, arch, mapping)) {
-    return fmt::format("it is for {}, not {}", arch_name(identity.arch), arch_name(arch));
+    return fmt::format("it is for {}, not {}", arch::arch_name(identity.arch),
+                       arch::arch_name(arch));
   }
   if (size_fits(identity.segments, mapping)) return "";
   return fmt::format("its code does not fit the {} bytes that were mapped from offset {:#x}",
                      mapping.length, mapping.file_offset);
 }
 
-bool is_same_build(const ElfFile& one, const ElfFile& other) {
+bool is_same_build(const binaries::ElfFile& one, const binaries::ElfFile& other) {
   return one.identity().build_id == other.identity().build_id &&
          identify(one, "").code_hash == identify(other, "").code_hash;
 }
 
 // Returns whether any of `paths` fits.
-bool choose_among(const std::vector<fs::path>& paths, const Mapping& mapping, Arch arch,
+bool choose_among(const std::vector<fs::path>& paths, const Mapping& mapping, arch::Arch arch,
                   FindByName::Choice& choice) {
   for (const fs::path& path : paths) {
-    std::shared_ptr<ElfFile> file;
+    std::shared_ptr<binaries::ElfFile> file;
     try {
-      if (std::error_code error; fs::is_regular_file(path, error)) file = ElfFile::open(path);
-    } catch (const Error& failure) {
+      if (std::error_code error; fs::is_regular_file(path, error))
+        file = binaries::ElfFile::open(path);
+    } catch (const base::Error& failure) {
       choice.rejected.push_back({path.string(), failure.what()});
     }
     if (!file || !file->has_code()) continue;
     if (std::string objection = objection_to(*file, mapping, arch); !objection.empty()) {
-      if (std::ranges::count(choice.rejected, path.string(), &RejectedFile::path) > 0) continue;
+      if (std::ranges::count(choice.rejected, path.string(), &binaries::RejectedFile::path) > 0)
+        continue;
       choice.rejected.push_back({path.string(), std::move(objection), true});
     } else if (!choice.file) {
       choice.file = std::move(file);
@@ -80,15 +83,15 @@ bool choose_among(const std::vector<fs::path>& paths, const Mapping& mapping, Ar
 
 }  // namespace
 
-BoardBinary identify(const ElfFile& file, const std::string& board_path) {
-  BoardBinary binary{.path = board_path, .identity = file.identity()};
+binaries::BoardBinary identify(const binaries::ElfFile& file, const std::string& board_path) {
+  binaries::BoardBinary binary{.path = board_path, .identity = file.identity()};
   if (binary.identity.build_id.empty()) {
-    binary.code_hash = read_code_hash(read_from_memory(file.image()));
+    binary.code_hash = base::read_code_hash(base::read_from_memory(file.image()));
   }
   return binary;
 }
 
-FindByName::Choice FindByName::choose(const Mapping& mapping, Arch arch) {
+FindByName::Choice FindByName::choose(const Mapping& mapping, arch::Arch arch) {
   // As perf's cache names it.
   const std::string name = mapping.path == "[vdso]" ? "vdso" : fs::path(mapping.path).filename();
   Choice choice;
@@ -102,15 +105,16 @@ FindByName::Choice FindByName::choose(const Mapping& mapping, Arch arch) {
 FindByName::Paths FindByName::named_files(const std::string& name) const {
   Paths files = paths_.symbols;
   std::erase_if(files, [&](const fs::path& path) {
-    return program_stem(path.filename().native()) != program_stem(name);
+    return binaries::program_stem(path.filename().native()) != binaries::program_stem(name);
   });
   return files;
 }
 
 FindByName::Paths FindByName::in_sysroot(const fs::path& path) const {
   if (!paths_.sysroot || !path.is_absolute()) return {};
-  for (const fs::path& directory : usr_merge_spellings(path.parent_path())) {
-    if (auto file = resolve_in_root(*paths_.sysroot, directory / path.filename())) return {*file};
+  for (const fs::path& directory : binaries::usr_merge_spellings(path.parent_path())) {
+    if (auto file = binaries::resolve_in_root(*paths_.sysroot, directory / path.filename()))
+      return {*file};
   }
   return {};
 }
@@ -120,7 +124,8 @@ FindByName::Paths FindByName::in_trees(const std::string& name) {
     tree_files_.emplace();
     for (const fs::path& tree : paths_.symbols) {
       if (std::error_code error; !fs::is_directory(tree, error)) continue;
-      for (const IndexedFile& file : index_tree(tree, Symlinks::kFollow, paths_.tree_indexes)) {
+      for (const binaries::IndexedFile& file :
+           binaries::index_tree(tree, binaries::Symlinks::kFollow, paths_.tree_indexes)) {
         (*tree_files_)[file.name].push_back(file.path);
       }
     }
@@ -128,4 +133,4 @@ FindByName::Paths FindByName::in_trees(const std::string& name) {
   return (*tree_files_)[name];
 }
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

@@ -5,10 +5,10 @@
 #include <fstream>
 #include <span>
 
-#include "host/profiling/import/perf_data/build_id_cache.h"
 #include "common/base/strings.h"
+#include "host/profiling/import/perf_data/build_id_cache.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 namespace {
 
 // kallsyms gives no sizes. A gap longer than any function is unknown memory.
@@ -25,7 +25,7 @@ std::map<std::string, std::vector<Line>> read_kallsyms(const std::filesystem::pa
   std::map<std::string, std::vector<Line>> modules;
   std::ifstream file(path);
   for (std::string text; std::getline(file, text);) {
-    const std::vector<std::string_view> words = split(text, " \t[]");
+    const std::vector<std::string_view> words = base::split(text, " \t[]");
     Line line;
     if (words.size() >= 3) std::from_chars(words[0].begin(), words[0].end(), line.address, 16);
     if (line.address == 0 || words[2].starts_with('$') || words[2].starts_with(".L")) continue;
@@ -43,20 +43,20 @@ std::map<std::string, std::vector<Line>> read_kallsyms(const std::filesystem::pa
 }
 
 void name_functions(std::span<const Line> lines, const std::string& module, uint64_t offset,
-                    uint64_t end, Resolver& resolver) {
+                    uint64_t end, stacks::Resolver& resolver) {
   for (size_t index = 0; index < lines.size() && lines[index].address < end; ++index) {
     const Line& line = lines[index];
     const uint64_t next = index + 1 < lines.size() ? std::min(lines[index + 1].address, end) : end;
     if (!line.is_function || next == line.address) continue;
     const uint64_t length = std::min(next - line.address, kLongestFunctionBytes);
-    resolver.apply(KsymbolRecord{line.address + offset, length, line.name, module});
+    resolver.apply(stacks::KsymbolRecord{line.address + offset, length, line.name, module});
   }
 }
 
 }  // namespace
 
-KallsymsLoader::KallsymsLoader(const Description& description, const SearchPaths& paths,
-                               Resolver& resolver)
+KallsymsLoader::KallsymsLoader(const Description& description, const binaries::SearchPaths& paths,
+                               stacks::Resolver& resolver)
     : paths_(paths), resolver_(resolver) {
   const auto recorded = description.build_ids.find(std::string(kKernelName));
   if (recorded != description.build_ids.end()) image_.build_id = recorded->second;
@@ -75,9 +75,9 @@ void KallsymsLoader::map(const Mapping& mapping) {
 
 void KallsymsLoader::load() {
   if (std::exchange(is_loaded_, true)) return;
-  KernelImageRecord image = image_;
+  stacks::KernelImageRecord image = image_;
   if (image.build_id.empty() && paths_.vmlinux) {
-    image.build_id = ElfFile::open(*paths_.vmlinux)->identity().build_id;
+    image.build_id = binaries::ElfFile::open(*paths_.vmlinux)->identity().build_id;
   }
   resolver_.apply(image);
   for (const std::filesystem::path& entry : cache_entries(paths_, image_.build_id)) {
@@ -104,7 +104,7 @@ bool KallsymsLoader::load_kallsyms(const std::filesystem::path& path) {
   return true;
 }
 
-void KallsymsLoader::explain(std::vector<Warning>& warnings) const {
+void KallsymsLoader::explain(std::vector<model::Warning>& warnings) const {
   if (!is_loaded_ || has_kallsyms_) return;
   if (image_.build_id.empty() && paths_.vmlinux) {
     warnings.push_back({"symbols-unverified",
@@ -121,4 +121,4 @@ void KallsymsLoader::explain(std::vector<Warning>& warnings) const {
              "give it with -s"});
 }
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

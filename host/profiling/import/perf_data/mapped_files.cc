@@ -7,7 +7,7 @@
 #include "host/profiling/binaries/candidates.h"
 #include "host/profiling/import/perf_data/build_id_cache.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 namespace {
 
 // In a region's tag, beside the index of its mapping.
@@ -21,19 +21,21 @@ bool has_file(std::string_view path) {
 }
 
 // A split debug file keeps its segments' addresses, but not their offsets in the binary.
-std::vector<LoadSegment> segments_without_code(const ElfIdentity& debug, const Mapping& mapping) {
-  if (std::ranges::count(debug.segments, true, &LoadSegment::executable) != 1) return {};
+std::vector<base::LoadSegment> segments_without_code(const base::ElfIdentity& debug,
+                                                     const Mapping& mapping) {
+  if (std::ranges::count(debug.segments, true, &base::LoadSegment::executable) != 1) return {};
   const uint64_t address =
-      std::ranges::find(debug.segments, true, &LoadSegment::executable)->link_address;
-  uint64_t page_bytes = arch_info(debug.arch).max_page_bytes;
+      std::ranges::find(debug.segments, true, &base::LoadSegment::executable)->link_address;
+  uint64_t page_bytes = arch::arch_info(debug.arch).max_page_bytes;
   const uint64_t bounds = mapping.start | mapping.length | mapping.file_offset;
   while (page_bytes > 4 << 10 && bounds % page_bytes != 0) page_bytes /= 4;
   return {{mapping.file_offset, mapping.length, address - address % page_bytes, true}};
 }
 
-void take_layout(FoundBinary& found, const Mapping& mapping, ElfIdentity& identity) {
+void take_layout(binaries::FoundBinary& found, const Mapping& mapping,
+                 base::ElfIdentity& identity) {
   if (found.files.all.empty()) return;
-  const ElfFile& file = found.files.code ? *found.files.code : *found.files.all.front();
+  const binaries::ElfFile& file = found.files.code ? *found.files.code : *found.files.all.front();
   identity.arch = file.identity().arch;
   identity.segments =
       file.has_code() ? file.identity().segments : segments_without_code(file.identity(), mapping);
@@ -44,7 +46,7 @@ void take_layout(FoundBinary& found, const Mapping& mapping, ElfIdentity& identi
 
 }  // namespace
 
-void MappedFiles::map(Mapping mapping, AddressSpace& space) {
+void MappedFiles::map(Mapping mapping, stacks::AddressSpace& space) {
   space.map({.start = mapping.start,
              .end = mapping.start + mapping.length,
              .tag = kFileNotSought | static_cast<uint32_t>(mappings_.size())});
@@ -55,17 +57,17 @@ void MappedFiles::map(Mapping mapping, AddressSpace& space) {
   mappings_.push_back(std::move(mapping));
 }
 
-void MappedFiles::find_files(AddressSpace& space) {
+void MappedFiles::find_files(stacks::AddressSpace& space) {
   // Each region is replaced by one of the same extent, so the indexes hold.
   for (size_t index = 0; index < space.regions().size(); ++index) {
-    const CodeRegion waiting = space.regions()[index];
+    const unwind::CodeRegion waiting = space.regions()[index];
     if ((waiting.tag & kFileNotSought) == 0) continue;
     const Mapping& mapping = mappings_[waiting.tag & ~kFileNotSought];
-    const BinaryId binary =
+    const stacks::BinaryId binary =
         has_file(mapping.path)
             ? binary_id(mapping)
             : binaries_.fileless(mapping.path.starts_with('[') ? mapping.path : "[anon]");
-    CodeRegion region = binaries_.region_for(
+    unwind::CodeRegion region = binaries_.region_for(
         {mapping.pid, mapping.start, mapping.length, mapping.file_offset, binary});
     region.start = waiting.start;
     region.end = waiting.end;
@@ -73,57 +75,63 @@ void MappedFiles::find_files(AddressSpace& space) {
   }
 }
 
-BinaryId MappedFiles::binary_id(const Mapping& mapping) {
+stacks::BinaryId MappedFiles::binary_id(const Mapping& mapping) {
   const auto [known, added] = ids_.try_emplace({mapping.path, mapping.build_id});
   if (!added) return known->second;
-  BoardBinary binary{.path = mapping.path, .identity = {description_.arch, mapping.build_id}};
-  FoundBinary found = mapping.build_id.empty() ? find_by_name(mapping, binary) : find_by_id(binary);
+  binaries::BoardBinary binary{.path = mapping.path,
+                               .identity = {description_.arch, mapping.build_id}};
+  binaries::FoundBinary found =
+      mapping.build_id.empty() ? find_by_name(mapping, binary) : find_by_id(binary);
   take_layout(found, mapping, binary.identity);
   return known->second = binaries_.add({.board = std::move(binary), .found = std::move(found)});
 }
 
-FoundBinary MappedFiles::find_by_id(BoardBinary& binary) {
-  FoundBinary found = binaries_.finder().find(binary);
-  if (found.files.all.empty() && arch_info(binary.identity.arch).has_compat()) {
+binaries::FoundBinary MappedFiles::find_by_id(binaries::BoardBinary& binary) {
+  binaries::FoundBinary found = binaries_.finder().find(binary);
+  if (found.files.all.empty() && arch::arch_info(binary.identity.arch).has_compat()) {
     // Such a kernel also runs 32-bit programs.
-    binary.identity.arch = compat_arch(binary.identity.arch);
-    FoundBinary compat = binaries_.finder().find(binary);
+    binary.identity.arch = arch::compat_arch(binary.identity.arch);
+    binaries::FoundBinary compat = binaries_.finder().find(binary);
     if (!compat.files.all.empty()) found = std::move(compat);
   }
-  if (found.files.code && found.status == SymbolStatus::kDebugInfo) return found;
+  if (found.files.code && found.status == model::SymbolStatus::kDebugInfo) return found;
 
-  BoardBinary any_arch = binary;
-  any_arch.identity.arch = Arch::kUnknown;
-  Candidates candidates(any_arch);
-  for (const auto& file : found.files.all) candidates.consider(file, Candidates::OnMismatch::kIgnore);
+  binaries::BoardBinary any_arch = binary;
+  any_arch.identity.arch = arch::Arch::kUnknown;
+  binaries::Candidates candidates(any_arch);
+  for (const auto& file : found.files.all)
+    candidates.consider(file, binaries::Candidates::OnMismatch::kIgnore);
   bool is_cached = false;
   for (const std::filesystem::path& entry : cache_entries(paths_, binary.identity.build_id)) {
     for (const char* name : {"elf", "debug", "vdso"}) {
-      is_cached |= candidates.consider(entry / name, Candidates::OnMismatch::kIgnore);
+      is_cached |= candidates.consider(entry / name, binaries::Candidates::OnMismatch::kIgnore);
     }
   }
   if (!is_cached) return found;
-  for (const RejectedFile& file : found.rejected) candidates.reject(file);
+  for (const binaries::RejectedFile& file : found.rejected) candidates.reject(file);
   return candidates.result();
 }
 
-FoundBinary MappedFiles::find_by_name(const Mapping& mapping, const BoardBinary& binary) {
+binaries::FoundBinary MappedFiles::find_by_name(const Mapping& mapping,
+                                                const binaries::BoardBinary& binary) {
   FindByName::Choice choice = by_name_.choose(mapping, description_.arch);
   if (!choice.file) {
-    const bool is_mismatch = std::ranges::any_of(choice.rejected, &RejectedFile::is_other_build);
-    return {.status = is_mismatch ? SymbolStatus::kMismatched : SymbolStatus::kMissing,
-            .rejected = std::move(choice.rejected)};
+    const bool is_mismatch =
+        std::ranges::any_of(choice.rejected, &binaries::RejectedFile::is_other_build);
+    return {
+        .status = is_mismatch ? model::SymbolStatus::kMismatched : model::SymbolStatus::kMissing,
+        .rejected = std::move(choice.rejected)};
   }
   unverified_files_[mapping.path] = choice.file->name();
   // Its own identity leads to its unstripped copy and its debug file.
-  BoardBinary chosen = identify(*choice.file, binary.path);
+  binaries::BoardBinary chosen = identify(*choice.file, binary.path);
   return find_by_id(chosen);
 }
 
-void MappedFiles::explain(std::vector<Warning>& warnings) const {
+void MappedFiles::explain(std::vector<model::Warning>& warnings) const {
   std::vector<std::string> unverified;
   std::vector<std::string> unknown;
-  for (const BinaryTable::Entry& binary : binaries_.entries()) {
+  for (const stacks::BinaryTable::Entry& binary : binaries_.entries()) {
     if (!binary.is_resolved || !binary.board.identity.build_id.empty()) continue;
     if (const auto file = unverified_files_.find(binary.board.path);
         file != unverified_files_.end()) {
@@ -155,4 +163,4 @@ void MappedFiles::explain(std::vector<Warning>& warnings) const {
   }
 }
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

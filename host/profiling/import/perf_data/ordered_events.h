@@ -9,7 +9,7 @@
 
 #include "host/profiling/import/perf_data/records.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 
 // perf writes each CPU's records in turn, so a sample can precede the mapping that it needs.
 // A record is in its place once a whole round has passed since one as late was seen.
@@ -61,4 +61,4 @@ class OrderedEvents {
   uint64_t last_round_ns_ = 0;
 };
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

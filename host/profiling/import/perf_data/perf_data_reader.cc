@@ -4,16 +4,15 @@
 #include <functional>
 #include <utility>
 
+#include "common/base/error.h"
 #include "host/profiling/import/perf_data/ordered_events.h"
 #include "host/profiling/import/perf_data/perf_profile.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::perf_data {
 namespace {
 
-using namespace perf_data;
-
-Profile read_samples(const Spool& file, const Description& description, const SearchPaths& paths) {
+model::Profile read_samples(const Spool& file, const Description& description,
+                            const binaries::SearchPaths& paths) {
   PerfProfile profile(description, paths);
   OrderedEvents order(std::bind_front(&PerfProfile::apply, &profile));
   const StreamEnd end =
@@ -31,7 +30,7 @@ Profile read_samples(const Spool& file, const Description& description, const Se
 }  // namespace
 
 bool is_perf_data(std::string_view start) {
-  return start.starts_with(perf_data::kMagic) || start.starts_with(perf_data::kBigEndianMagic);
+  return start.starts_with(kMagic) || start.starts_with(kBigEndianMagic);
 }
 
 std::string perf_data_within(const std::string& input) {
@@ -40,7 +39,7 @@ std::string perf_data_within(const std::string& input) {
   return input != "-" && is_regular_file(data, error) ? data.string() : input;
 }
 
-PerfDataReader::PerfDataReader(std::string source, SearchPaths paths)
+PerfDataReader::PerfDataReader(std::string source, binaries::SearchPaths paths)
     : source_(std::move(source)), paths_(std::move(paths)) {}
 
 void PerfDataReader::feed(std::string_view bytes) {
@@ -48,13 +47,13 @@ void PerfDataReader::feed(std::string_view bytes) {
   file_.append(bytes);
 }
 
-Profile PerfDataReader::finish() {
+model::Profile PerfDataReader::finish() {
   const Description description = describe(file_, source_);
   try {
     return read_samples(file_, description, paths_);
-  } catch (const Error& error) {
-    throw Error(source_ + " cannot be read: " + error.what());
+  } catch (const base::Error& error) {
+    throw base::Error(source_ + " cannot be read: " + error.what());
   }
 }
 
-}  // namespace flame
+}  // namespace flame::host::perf_data

@@ -7,7 +7,7 @@
 #include "host/profiling/import/perf_data/spool.h"
 #include "host/profiling/model/importer.h"
 
-namespace flame {
+namespace flame::host::perf_data {
 
 bool is_perf_data(std::string_view start);
 
@@ -15,18 +15,18 @@ bool is_perf_data(std::string_view start);
 std::string perf_data_within(const std::string& input);
 
 // Reads what perf record writes, to a file or a pipe.
-class PerfDataReader : public Importer {
+class PerfDataReader : public model::Importer {
  public:
   // `source` names the input in messages.
-  PerfDataReader(std::string source, SearchPaths paths);
+  PerfDataReader(std::string source, binaries::SearchPaths paths);
 
   void feed(std::string_view bytes) override;
-  Profile finish() override;
+  model::Profile finish() override;
 
  private:
   std::string source_;
-  SearchPaths paths_;
-  perf_data::Spool file_;
+  binaries::SearchPaths paths_;
+  Spool file_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::perf_data

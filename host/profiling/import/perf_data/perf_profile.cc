@@ -2,65 +2,66 @@
 
 #include <algorithm>
 
-#include "host/profiling/model/importer.h"
 #include "common/base/byte_reader.h"
 #include "common/base/error.h"
+#include "host/profiling/model/importer.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 namespace {
 
 constexpr uint16_t kMiscDroppedByFilter = 1 << 15;
 // Days of cycles. Only damage gives more, which would outweigh all else.
 constexpr uint64_t kMaxPeriod = uint64_t{1} << 48;
 // A child that maps code gets a copy of all its parent's mappings.
-constexpr ExpansionLimit kCopiedRegions{4'000'000, 2};
+constexpr model::ExpansionLimit kCopiedRegions{4'000'000, 2};
 
 // Rows come weighed by their periods, as in perf report. If all are equal, counting says the same.
-void settle_weights(Measure& measure, const Event& event) {
+void settle_weights(model::Measure& measure, const Event& event) {
   if (event.attr.freq != 0) measure.frequency_hz = event.attr.sample_freq;
   if (std::ranges::adjacent_find(measure.weight, std::not_equal_to()) != measure.weight.end()) {
-    measure.unit = unit_of_periods(event.name);
+    measure.unit = model::unit_of_periods(event.name);
     return;
   }
   if (measure.frequency_hz == 0 && measure.size() > 0) measure.period = measure.weight.front();
   std::ranges::fill(measure.weight, 1);
 }
 
-std::vector<Measure> shown_measures(std::vector<Measure> all, const std::vector<Event>& events) {
-  std::vector<Measure> shown;
+std::vector<model::Measure> shown_measures(std::vector<model::Measure> all,
+                                           const std::vector<Event>& events) {
+  std::vector<model::Measure> shown;
   for (size_t index = 0; index < all.size(); ++index) {
     if (events[index].is_dummy()) continue;
     settle_weights(shown.emplace_back(std::move(all[index])), events[index]);
   }
   // The first is the default view.
   std::stable_partition(shown.begin(), shown.end(),
-                        [](const Measure& measure) { return measure.size() > 0; });
+                        [](const model::Measure& measure) { return measure.size() > 0; });
   return shown;
 }
 
-SampleConfig config_of(const Event& event, Arch arch) {
-  SampleConfig config{.arch = arch,
-                      .call_graph = CallGraphMode::kNone,
-                      .stack_copy_bytes = event.attr.sample_stack_user,
-                      .max_stack = event.attr.sample_max_stack,
-                      .period = event.attr.freq != 0 ? 0 : event.attr.sample_period};
+stacks::SampleConfig config_of(const Event& event, arch::Arch arch) {
+  stacks::SampleConfig config{.arch = arch,
+                              .call_graph = stacks::CallGraphMode::kNone,
+                              .stack_copy_bytes = event.attr.sample_stack_user,
+                              .max_stack = event.attr.sample_max_stack,
+                              .period = event.attr.freq != 0 ? 0 : event.attr.sample_period};
   if (event.has(PERF_SAMPLE_REGS_USER) && event.has(PERF_SAMPLE_STACK_USER) &&
-      arch != Arch::kUnknown) {
-    config.call_graph = CallGraphMode::kDwarf;
+      arch != arch::Arch::kUnknown) {
+    config.call_graph = stacks::CallGraphMode::kDwarf;
   } else if (event.has(PERF_SAMPLE_CALLCHAIN) && event.attr.exclude_callchain_user == 0) {
-    config.call_graph = CallGraphMode::kCallchainOnly;
+    config.call_graph = stacks::CallGraphMode::kCallchainOnly;
   }
   return config;
 }
 
 }  // namespace
 
-PerfProfile::PerfProfile(const Description& description, const SearchPaths& paths)
+PerfProfile::PerfProfile(const Description& description, const binaries::SearchPaths& paths)
     : description_(description),
       resolver_(paths, builder_),
       files_(description, paths, resolver_.binaries()),
       kernel_(description, paths, resolver_) {
-  Profile& profile = builder_.profile();
+  model::Profile& profile = builder_.profile();
   profile.origin = description.origin;
   for (const Event& event : description.events) profile.measures.push_back({.name = event.name});
 }
@@ -104,7 +105,7 @@ void PerfProfile::add_sample(const RawRecord& record, SampleId sample_id) {
     if (!start_ns_) start_ns_ = sample_id.time_ns;
     elapsed_ns_ = std::max(sample_id.time_ns, *start_ns_) - *start_ns_;
   }
-  AddressSpace& space = processes_.address_space(sample->pid);
+  stacks::AddressSpace& space = processes_.address_space(sample->pid);
   files_.find_files(space);
   Rows rows = add_rows(*sample, sample_id.event);
   const std::optional<uint64_t> cookie = sample->cookie;
@@ -132,15 +133,16 @@ PerfProfile::Rows PerfProfile::add_rows(const Sample& sample, uint32_t event) {
 }
 
 size_t PerfProfile::add_row(uint32_t event, const Sample& sample, uint64_t period) {
-  Profile& profile = builder_.profile();
+  model::Profile& profile = builder_.profile();
   profile.origin.duration_ns = std::max(profile.origin.duration_ns, elapsed_ns_);
-  Measure& measure = profile.measures[event];
-  measure.add(
-      {elapsed_ns_, processes_.thread(sample.pid, sample.tid), sample.cpu, kEmptyStack, period});
+  model::Measure& measure = profile.measures[event];
+  measure.add({elapsed_ns_, processes_.thread(sample.pid, sample.tid), sample.cpu,
+               model::kEmptyStack, period});
   return measure.size() - 1;
 }
 
-StackId PerfProfile::stack_of(Sample& sample, uint32_t event_index, const AddressSpace& space) {
+model::StackId PerfProfile::stack_of(Sample& sample, uint32_t event_index,
+                                     const stacks::AddressSpace& space) {
   const bool in_kernel = sample.mode == PERF_RECORD_MISC_KERNEL;
   if (!in_kernel && sample.mode != PERF_RECORD_MISC_USER) {
     ++losses_.samples;
@@ -151,17 +153,17 @@ StackId PerfProfile::stack_of(Sample& sample, uint32_t event_index, const Addres
   if (!sample.kernel_chain.empty()) kernel_.load();
 
   const Event& event = description_.events[event_index];
-  const SampleRecord record{
+  const stacks::SampleRecord record{
       .pid = sample.pid,
       .in_kernel = in_kernel,
-      .is_32_bit = sample.has_32_bit_registers && !arch_info(description_.arch).is_32_bit(),
+      .is_32_bit = sample.has_32_bit_registers && !arch::arch_info(description_.arch).is_32_bit(),
       .kernel_chain = sample.kernel_chain,
       .user_chain = sample.user_chain,
       .user = {event.attr.sample_regs_user, sample.registers, sample.stack}};
   return resolver_.resolve(record, config_of(event, description_.arch), space);
 }
 
-void PerfProfile::set_stack(const Rows& rows, StackId stack) {
+void PerfProfile::set_stack(const Rows& rows, model::StackId stack) {
   for (const auto& [event, row] : rows) builder_.profile().measures[event].stack[row] = stack;
 }
 
@@ -182,26 +184,26 @@ void PerfProfile::add_mapping(const RawRecord& record) {
   if (mode == PERF_RECORD_MISC_KERNEL) {
     kernel_.map(*mapping);
   } else if (mode == PERF_RECORD_MISC_USER && mapping->is_code) {
-    AddressSpace& space = processes_.address_space(mapping->pid);
+    stacks::AddressSpace& space = processes_.address_space(mapping->pid);
     if (processes_.stops_sharing(mapping->pid)) copied_regions_ += space.regions().size();
     if (kCopiedRegions.is_passed(copied_regions_, description_.data.bytes)) {
-      throw Error("its forks copy more mappings than is plausible");
+      throw base::Error("its forks copy more mappings than is plausible");
     }
     files_.map(*std::move(mapping), space);
   }
 }
 
 void PerfProfile::add_thread_name(const RawRecord& record) {
-  ByteReader fields(record.body);
-  const CommRecord comm{fields.u32(), fields.u32(), fields.last_text(),
-                        (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0};
+  base::ByteReader fields(record.body);
+  const stacks::CommRecord comm{fields.u32(), fields.u32(), fields.last_text(),
+                                (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0};
   if (fields.overran()) return count_damaged(record);
   resolver_.apply(comm);
 }
 
 void PerfProfile::add_fork(const RawRecord& record) {
-  ByteReader fields(record.body);
-  ForkRecord fork{fields.u32(), fields.u32(), fields.u32(), fields.u32()};
+  base::ByteReader fields(record.body);
+  stacks::ForkRecord fork{fields.u32(), fields.u32(), fields.u32(), fields.u32()};
   if (fields.overran()) return count_damaged(record);
   // perf made it up for a process that was already running, and lists its mappings next.
   if ((record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0) fork.parent_pid = fork.pid;
@@ -210,8 +212,8 @@ void PerfProfile::add_fork(const RawRecord& record) {
 
 // A BPF program or a trampoline.
 void PerfProfile::add_kernel_symbol(const RawRecord& record) {
-  ByteReader fields(record.body);
-  KsymbolRecord symbol{.start = fields.u64(), .length = fields.u32()};
+  base::ByteReader fields(record.body);
+  stacks::KsymbolRecord symbol{.start = fields.u64(), .length = fields.u32()};
   if (fields.take<uint16_t>() == PERF_RECORD_KSYMBOL_TYPE_BPF) symbol.module = "bpf";
   if ((fields.take<uint16_t>() & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) != 0) symbol.length = 0;
   symbol.name = fields.last_text();
@@ -220,7 +222,7 @@ void PerfProfile::add_kernel_symbol(const RawRecord& record) {
 }
 
 void PerfProfile::add_lost(const RawRecord& record) {
-  ByteReader fields(record.body);
+  base::ByteReader fields(record.body);
   if (record.type == PERF_RECORD_LOST) {
     fields.u64();  // The event's id.
     lost_records_ += fields.u64();
@@ -229,18 +231,18 @@ void PerfProfile::add_lost(const RawRecord& record) {
   }
 }
 
-Profile PerfProfile::finish(const StreamEnd& end) {
+model::Profile PerfProfile::finish(const StreamEnd& end) {
   for (auto& [cookie, deferred] : deferred_) {
     set_stack(deferred.rows, stack_of(deferred.sample, deferred.event, deferred.space));
   }
-  Profile profile = std::move(builder_.profile());
+  model::Profile profile = std::move(builder_.profile());
   profile.measures = shown_measures(std::move(profile.measures), description_.events);
   // As it ends, a newer perf adds each event's total of the losses that the kernel has reported.
   profile.lost = losses_.lost_in_ring = std::max(lost_records_, lost_samples_);
   losses_.damaged_bytes += end.damaged_bytes;
   losses_.has_end = !description_.is_unfinished && !end.is_within_record;
 
-  std::vector<Warning>& warnings = profile.warnings;
+  std::vector<model::Warning>& warnings = profile.warnings;
   if (description_.is_unfinished) {
     warnings.push_back({"perf-data-unfinished",
                         "perf.data lacks its end, where the build ids are: perf was killed, or the "
@@ -256,9 +258,9 @@ Profile PerfProfile::finish(const StreamEnd& end) {
   kernel_.explain(warnings);
   files_.explain(warnings);
   resolver_.explain_names(profile);
-  warn_of_several_measures(profile, "events");
-  check_valid(profile);
+  model::warn_of_several_measures(profile, "events");
+  model::check_valid(profile);
   return profile;
 }
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

@@ -10,19 +10,19 @@
 #include "host/profiling/import/perf_data/mapped_files.h"
 #include "host/profiling/stacks/resolver.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 
 // Builds a Profile from the kernel's records, given in order of time.
 class PerfProfile {
  public:
   // Keeps both references.
-  PerfProfile(const Description& description, const SearchPaths& paths);
+  PerfProfile(const Description& description, const binaries::SearchPaths& paths);
 
   void apply(const RawRecord& record, SampleId sample_id);
   void count_damaged(const RawRecord& record);
 
   // Call once.
-  Profile finish(const StreamEnd& end);
+  model::Profile finish(const StreamEnd& end);
 
  private:
   using Rows = std::vector<std::pair<uint32_t, size_t>>;  // Each with its event.
@@ -31,15 +31,15 @@ class PerfProfile {
   struct DeferredSample {
     Sample sample;
     uint32_t event = 0;
-    AddressSpace space;
+    stacks::AddressSpace space;
     Rows rows;
   };
 
   void add_sample(const RawRecord& record, SampleId sample_id);
   Rows add_rows(const Sample& sample, uint32_t event);
   size_t add_row(uint32_t event, const Sample& sample, uint64_t period);
-  StackId stack_of(Sample& sample, uint32_t event_index, const AddressSpace& space);
-  void set_stack(const Rows& rows, StackId stack);
+  model::StackId stack_of(Sample& sample, uint32_t event_index, const stacks::AddressSpace& space);
+  void set_stack(const Rows& rows, model::StackId stack);
   void add_deferred_chain(const RawRecord& record);
   void add_mapping(const RawRecord& record);
   void add_thread_name(const RawRecord& record);
@@ -48,10 +48,10 @@ class PerfProfile {
   void add_lost(const RawRecord& record);
 
   const Description& description_;
-  ProfileBuilder builder_;
-  Resolver resolver_;
-  ProcessTable& processes_ = resolver_.processes();
-  DataLossStats& losses_ = resolver_.losses();
+  model::ProfileBuilder builder_;
+  stacks::Resolver resolver_;
+  stacks::ProcessTable& processes_ = resolver_.processes();
+  stacks::DataLossStats& losses_ = resolver_.losses();
   MappedFiles files_;
   KallsymsLoader kernel_;
   std::optional<uint64_t> start_ns_;
@@ -64,4 +64,4 @@ class PerfProfile {
   uint64_t lost_samples_ = 0;
 };
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

@@ -9,23 +9,23 @@
 #include <string>
 #include <utility>
 
-#include "host/profiling/model/importer.h"
 #include "common/base/byte_reader.h"
 #include "common/base/error.h"
+#include "host/profiling/model/importer.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 namespace {
 
 constexpr uint64_t kPieceBytes = 256 << 10;
 constexpr uint32_t kHighestPlausibleType = 255;
 // A sample is 64 KiB at most, and its time alone takes some bytes that do not compress.
-constexpr ExpansionLimit kUnpackedBytes{256 << 20, 10'000};
-constexpr ExpansionLimit kUnpackedRecords{4'000'000, 64};
+constexpr model::ExpansionLimit kUnpackedBytes{256 << 20, 10'000};
+constexpr model::ExpansionLimit kUnpackedRecords{4'000'000, 64};
 
 // What follows a record without being counted in its size.
 uint64_t payload_bytes(const RawRecord& record) {
-  if (record.type == kHeaderTracingData) return ByteReader(record.body).u32();
-  return record.type == kAuxtrace ? ByteReader(record.body).u64() : 0;
+  if (record.type == kHeaderTracingData) return base::ByteReader(record.body).u32();
+  return record.type == kAuxtrace ? base::ByteReader(record.body).u64() : 0;
 }
 
 // Cuts bytes that come in pieces into records.
@@ -56,7 +56,7 @@ class Splitter {
       return skipped;
     }
     if (bytes.size() < sizeof(perf_event_header)) return 0;
-    const auto header = ByteReader(bytes).take<perf_event_header>();
+    const auto header = base::ByteReader(bytes).take<perf_event_header>();
     if (header.size < sizeof header || header.type == 0 || header.type > kHighestPlausibleType) {
       stop();
     }
@@ -84,7 +84,7 @@ class Unpacker {
 
   // Returns false at damage.
   bool feed(const RawRecord& record) {
-    ByteReader fields(record.body);
+    base::ByteReader fields(record.body);
     const std::string_view packed =
         record.type == kCompressed2 ? fields.bytes(fields.u64()) : record.body;
     if (fields.overran()) return false;
@@ -107,7 +107,7 @@ class Unpacker {
   void check_expansion(uint64_t packed_bytes) const {
     if (kUnpackedBytes.is_passed(records_.used_bytes(), packed_bytes) ||
         kUnpackedRecords.is_passed(records_.count(), packed_bytes)) {
-      throw Error(
+      throw base::Error(
           fmt::format("each compressed byte unpacks to over {} bytes or {} records, more than perf "
                       "writes; if you trust it, give the output of perf script",
                       kUnpackedBytes.per_input_byte, kUnpackedRecords.per_input_byte));
@@ -139,4 +139,4 @@ StreamEnd read_records(const Spool& file, Section data, Compressed packed,
   return {.is_within_record = records.is_within_record() || unpacker.is_within_record()};
 }
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

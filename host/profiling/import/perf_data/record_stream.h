@@ -6,7 +6,7 @@
 
 #include "host/profiling/import/perf_data/spool.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 
 // Those that perf adds to the kernel's, from tools/lib/perf/include/perf/event.h.
 enum ToolRecordType : uint32_t {
@@ -44,4 +44,4 @@ using OnRecord = std::function<void(const RawRecord&)>;
 StreamEnd read_records(const Spool& file, Section data, Compressed packed,
                        const OnRecord& on_record);
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

@@ -7,7 +7,7 @@
 
 #include "common/base/byte_reader.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 namespace {
 
 constexpr uint64_t kWordBytes = 8;
@@ -30,7 +30,7 @@ uint64_t sample_id_word(const RawRecord& record, std::optional<size_t> index) {
   const size_t offset = record.type == PERF_RECORD_SAMPLE
                             ? *index * kWordBytes
                             : record.body.size() - (*index + 1) * kWordBytes;
-  return ByteReader(record.body.substr(offset)).u64();
+  return base::ByteReader(record.body.substr(offset)).u64();
 }
 
 // perf sees to it that all events keep the id in one place.
@@ -53,7 +53,7 @@ uint64_t time_of(const RawRecord& record, const Event& event) {
   return time_ns > INT64_MAX ? 0 : time_ns;
 }
 
-void read_counters(ByteReader& fields, uint64_t format, Sample& sample) {
+void read_counters(base::ByteReader& fields, uint64_t format, Sample& sample) {
   const int times =
       std::popcount(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
   const bool is_group = (format & PERF_FORMAT_GROUP) != 0;
@@ -67,9 +67,9 @@ void read_counters(ByteReader& fields, uint64_t format, Sample& sample) {
   }
 }
 
-void read_chains(ByteReader& fields, Sample& sample) {
+void read_chains(base::ByteReader& fields, Sample& sample) {
   std::vector<uint64_t>* chain = nullptr;
-  for (ByteReader words(fields.bytes(fields.u64(), kWordBytes)); !words.rest().empty();) {
+  for (base::ByteReader words(fields.bytes(fields.u64(), kWordBytes)); !words.rest().empty();) {
     const uint64_t word = words.u64();
     if (word == PERF_CONTEXT_KERNEL) {
       chain = &sample.kernel_chain;
@@ -85,14 +85,14 @@ void read_chains(ByteReader& fields, Sample& sample) {
   }
 }
 
-void skip_branches(ByteReader& fields, uint64_t branch_type) {
+void skip_branches(base::ByteReader& fields, uint64_t branch_type) {
   const uint64_t count = fields.u64();
   if ((branch_type & kBranchHardwareIndex) != 0) fields.u64();
   fields.bytes(count, sizeof(perf_branch_entry));
   if ((branch_type & kBranchCounters) != 0) fields.bytes(count, kWordBytes);
 }
 
-void read_user_state(ByteReader& fields, const Event& event, Sample& sample) {
+void read_user_state(base::ByteReader& fields, const Event& event, Sample& sample) {
   const uint64_t abi = event.has(PERF_SAMPLE_REGS_USER) ? fields.u64() : 0;
   if (abi != PERF_SAMPLE_REGS_ABI_NONE) {
     sample.has_32_bit_registers = abi == PERF_SAMPLE_REGS_ABI_32;
@@ -122,7 +122,7 @@ std::optional<SampleId> read_sample_id(const RawRecord& record, const Descriptio
 }
 
 std::optional<Sample> read_sample(const RawRecord& record, const Event& event) {
-  ByteReader fields(record.body);
+  base::ByteReader fields(record.body);
   const auto skip = [&](uint64_t words) {
     fields.bytes(std::popcount(event.attr.sample_type & words), kWordBytes);
   };
@@ -148,9 +148,9 @@ std::optional<Sample> read_sample(const RawRecord& record, const Event& event) {
 }
 
 std::optional<DeferredChain> read_deferred_chain(const RawRecord& record) {
-  ByteReader fields(record.body);
+  base::ByteReader fields(record.body);
   DeferredChain chain{.cookie = fields.u64()};
-  for (ByteReader words(fields.bytes(fields.u64(), kWordBytes)); !words.rest().empty();) {
+  for (base::ByteReader words(fields.bytes(fields.u64(), kWordBytes)); !words.rest().empty();) {
     if (const uint64_t word = words.u64(); word < PERF_CONTEXT_MAX)
       chain.user_chain.push_back(word);
   }
@@ -159,7 +159,7 @@ std::optional<DeferredChain> read_deferred_chain(const RawRecord& record) {
 }
 
 std::optional<Mapping> read_mapping(const RawRecord& record) {
-  ByteReader fields(record.body);
+  base::ByteReader fields(record.body);
   Mapping mapping{.pid = fields.u32()};
   fields.u32();  // The thread.
   mapping.start = fields.u64();
@@ -178,4 +178,4 @@ std::optional<Mapping> read_mapping(const RawRecord& record) {
   return mapping;
 }
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

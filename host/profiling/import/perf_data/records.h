@@ -10,7 +10,7 @@
 #include "host/profiling/model/known_fields.h"
 
 // The kernel's records, as linux/perf_event.h lays them out.
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 
 // PERF_RECORD_CALLCHAIN_DEFERRED, which is newer than the headers of some systems that build this.
 inline constexpr uint32_t kDeferredChainRecord = 22;
@@ -34,7 +34,7 @@ struct Sample {
   uint64_t address = 0;
   uint32_t pid = UINT32_MAX;
   uint32_t tid = UINT32_MAX;
-  uint32_t cpu = kUnknownCpu;
+  uint32_t cpu = model::kUnknownCpu;
   uint64_t period = 0;
   std::vector<CounterValue> counters;  // Of a group whose leader samples for it.
   std::vector<uint64_t> kernel_chain;  // Both innermost first.
@@ -69,4 +69,4 @@ struct Mapping {
 // Of an MMAP or MMAP2 record.
 std::optional<Mapping> read_mapping(const RawRecord& record);
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

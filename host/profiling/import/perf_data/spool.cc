@@ -8,14 +8,14 @@
 
 #include "common/base/error.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 
 Spool::Spool() {
   // Not /tmp, which is often in memory.
   const char* chosen = std::getenv("TMPDIR");
   directory_ = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
   std::string path = directory_ + "/flamehost-XXXXXX";
-  file_ = UniqueFd(::mkostemp(path.data(), O_CLOEXEC));
+  file_ = base::UniqueFd(::mkostemp(path.data(), O_CLOEXEC));
   if (!file_) fail();
   ::unlink(path.c_str());
 }
@@ -37,8 +37,9 @@ std::string Spool::read(uint64_t offset, uint64_t bytes) const {
 }
 
 void Spool::fail() const {
-  const Error cause = errno_error("cannot keep a working copy of perf.data in " + directory_);
-  throw Error(std::string(cause.what()) + "; set TMPDIR to a directory with room for it");
+  const base::Error cause =
+      base::errno_error("cannot keep a working copy of perf.data in " + directory_);
+  throw base::Error(std::string(cause.what()) + "; set TMPDIR to a directory with room for it");
 }
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

@@ -6,7 +6,7 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame::perf_data {
+namespace flame::host::perf_data {
 
 // An unlinked temporary file. The metadata of perf.data comes at its end, and what comes before may
 // not fit in memory. Each call throws Error on a disk error.
@@ -23,8 +23,8 @@ class Spool {
   [[noreturn]] void fail() const;
 
   std::string directory_;
-  UniqueFd file_;
+  base::UniqueFd file_;
   uint64_t size_ = 0;
 };
 
-}  // namespace flame::perf_data
+}  // namespace flame::host::perf_data

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-namespace flame::pprof {
+namespace flame::host::pprof {
 namespace {
 
 constexpr std::string_view kMark = "written by flamehost, comments version 1";
@@ -44,11 +44,12 @@ void assign(uint64_t& field, std::string_view value) {
   std::from_chars(value.data(), value.data() + value.size(), field);
 }
 
-void restore_microseconds(Measure& measure) {
-  const auto is_whole = [](uint64_t ns) { return ns % kNsPerUs == 0; };
-  if (measure.unit != Unit::kNanoseconds || !std::ranges::all_of(measure.weight, is_whole)) return;
-  measure.unit = Unit::kMicroseconds;
-  for (uint64_t& weight : measure.weight) weight /= kNsPerUs;
+void restore_microseconds(model::Measure& measure) {
+  const auto is_whole = [](uint64_t ns) { return ns % base::kNsPerUs == 0; };
+  if (measure.unit != support::Unit::kNanoseconds || !std::ranges::all_of(measure.weight, is_whole))
+    return;
+  measure.unit = support::Unit::kMicroseconds;
+  for (uint64_t& weight : measure.weight) weight /= base::kNsPerUs;
 }
 
 bool is_from_flamehost(const std::vector<std::string>& comments) {
@@ -57,7 +58,8 @@ bool is_from_flamehost(const std::vector<std::string>& comments) {
 
 }  // namespace
 
-std::vector<std::string> comments_for(const Profile& profile, const Measure& measure) {
+std::vector<std::string> comments_for(const model::Profile& profile,
+                                      const model::Measure& measure) {
   std::vector<std::string> comments{std::string(kMark)};
   const auto add = [&](std::string key, const auto& field) {
     const std::string value = text_of(field);
@@ -65,10 +67,10 @@ std::vector<std::string> comments_for(const Profile& profile, const Measure& mea
   };
   visit_fields(profile, measure, add);
   if (measure.stacks_estimated) comments.emplace_back(kEstimated);
-  if (measure.unit == Unit::kMicroseconds) comments.emplace_back(kInMicroseconds);
+  if (measure.unit == support::Unit::kMicroseconds) comments.emplace_back(kInMicroseconds);
   // It does not say where the code of a binary that is missing was linked.
-  if (profile.origin.format == SourceFormat::kPerfData) comments.emplace_back(kFileOffsets);
-  for (const Warning& warning : profile.warnings) {
+  if (profile.origin.format == model::SourceFormat::kPerfData) comments.emplace_back(kFileOffsets);
+  for (const model::Warning& warning : profile.warnings) {
     add(std::string(kWarning) + warning.code, warning.text);
   }
   return comments;
@@ -78,9 +80,9 @@ bool has_link_addresses(const std::vector<std::string>& comments) {
   return is_from_flamehost(comments) && std::ranges::count(comments, kFileOffsets) == 0;
 }
 
-void apply_comments(const std::vector<std::string>& comments, Profile& profile) {
+void apply_comments(const std::vector<std::string>& comments, model::Profile& profile) {
   if (!is_from_flamehost(comments)) return;
-  Measure& measure = profile.measures.front();
+  model::Measure& measure = profile.measures.front();
   for (const std::string_view comment : comments) {
     const size_t end = comment.find(kBetween);
     if (end == std::string_view::npos) continue;
@@ -97,4 +99,4 @@ void apply_comments(const std::vector<std::string>& comments, Profile& profile) 
   }
 }
 
-}  // namespace flame::pprof
+}  // namespace flame::host::pprof

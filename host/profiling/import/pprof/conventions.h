@@ -3,7 +3,7 @@
 #include <string_view>
 
 // What writer and reader agree on, where the format leaves it open.
-namespace flame::pprof {
+namespace flame::host::pprof {
 
 // perf's name for the kernel's mapping. A kernel module's own name follows it.
 inline constexpr std::string_view kKernelFile = "[kernel.kallsyms]";
@@ -21,4 +21,4 @@ inline constexpr std::string_view kPidLabel = "pid";
 inline constexpr std::string_view kTidLabel = "tid";
 inline constexpr std::string_view kCpuLabel = "cpu";
 
-}  // namespace flame::pprof
+}  // namespace flame::host::pprof

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "host/profiling/import/pprof/conventions.h"
+#include "host/profiling/symbolize/demangle.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
-#include "host/profiling/symbolize/demangle.h"
 
-namespace flame::pprof {
+namespace flame::host::pprof {
 namespace {
 
 constexpr std::string_view kHexDigits = "0123456789abcdefABCDEF";
@@ -24,8 +24,8 @@ std::string module_path(const std::string& file) {
 
 }  // namespace
 
-Locations::Locations(const Tables& tables, const SearchPaths& paths, bool has_link_addresses,
-                     ProfileBuilder& builder)
+Locations::Locations(const Tables& tables, const binaries::SearchPaths& paths,
+                     bool has_link_addresses, model::ProfileBuilder& builder)
     : tables_(tables),
       table_(paths, builder),
       has_link_addresses_(has_link_addresses),
@@ -37,21 +37,23 @@ Locations::Binary& Locations::binary_of(const Mapping& mapping) {
   const auto& [file, build_id] = entry->first;
   Binary& binary = entry->second;
   if (!added) return binary;
-  std::vector<Module>& modules = builder_.profile().modules;
-  binary.module = static_cast<ModuleId>(modules.size());
+  std::vector<model::Module>& modules = builder_.profile().modules;
+  binary.module = static_cast<model::ModuleId>(modules.size());
   binary.kernel = file.starts_with(kKernelFile) || file.ends_with(".ko");
-  modules.push_back({module_path(file), build_id,
-                     mapping.has_lines() ? SymbolStatus::kDebugInfo : SymbolStatus::kSymbols});
+  modules.push_back(
+      {module_path(file), build_id,
+       mapping.has_lines() ? model::SymbolStatus::kDebugInfo : model::SymbolStatus::kSymbols});
   return binary;
 }
 
 void Locations::seek(Binary& binary) {
   if (std::exchange(binary.was_sought, true) || binary.kernel) return;
-  const Module& module = builder_.profile().modules[binary.module];
-  if (!consists_of(module.build_id, kHexDigits) || module.build_id.size() % 2 != 0) return;
-  const BoardBinary board{module.path, {.build_id = boost::algorithm::unhex(module.build_id)}};
-  const BinaryId id = table_.add({.board = board, .module = binary.module});
-  const FoundBinary& found = *table_.resolved(id).found;
+  const model::Module& module = builder_.profile().modules[binary.module];
+  if (!support::consists_of(module.build_id, kHexDigits) || module.build_id.size() % 2 != 0) return;
+  const binaries::BoardBinary board{module.path,
+                                    {.build_id = boost::algorithm::unhex(module.build_id)}};
+  const stacks::BinaryId id = table_.add({.board = board, .module = binary.module});
+  const binaries::FoundBinary& found = *table_.resolved(id).found;
   // A split debug file alone does not say where in the program its code lies.
   if (found.files.code) binary.segments = found.files.code->identity().segments;
   if (found.files.code || (has_link_addresses_ && !found.files.all.empty())) binary.id = id;
@@ -62,16 +64,16 @@ uint64_t Locations::link_address_of(const Location& location, const Binary& bina
   if (has_link_addresses_ || location.mapping_id() == 0 || binary.kernel) return location.address();
   const Mapping& mapping = tables_.mapping(location.mapping_id());
   const uint64_t offset = location.address() - mapping.start() + mapping.file_offset();
-  for (const LoadSegment& segment : binary.segments) {
+  for (const base::LoadSegment& segment : binary.segments) {
     const uint64_t within = offset - segment.file_offset;
     if (within < segment.file_bytes) return segment.link_address + within;
   }
   return offset;
 }
 
-std::vector<SourceFrame> Locations::stated_frames(const Location& location) const {
+std::vector<symbolize::SourceFrame> Locations::stated_frames(const Location& location) const {
   constexpr size_t kMaxBytes = 64 << 20;
-  std::vector<SourceFrame> frames;
+  std::vector<symbolize::SourceFrame> frames;
   size_t bytes = 0;
   for (int index = location.lines_size(); index-- > 0;) {
     const Line& line = location.lines(index);
@@ -79,66 +81,70 @@ std::vector<SourceFrame> Locations::stated_frames(const Location& location) cons
     const Function& function = tables_.function(line.function_id());
     const std::string name = tables_.text(function.name() ? function.name() : function.symbol());
     if (name.empty()) continue;
-    frames.push_back({.function = demangle(name).value_or(name),
+    frames.push_back({.function = symbolize::demangle(name).value_or(name),
                       .file = tables_.text(function.file()),
                       .line = std::in_range<uint32_t>(line.line()) ? uint32_t(line.line()) : 0,
                       .inlined = !frames.empty()});
-    bytes += sizeof(SourceFrame) + frames.back().function.size() + frames.back().file.size();
+    bytes +=
+        sizeof(symbolize::SourceFrame) + frames.back().function.size() + frames.back().file.size();
     if (bytes > kMaxBytes) tables_.refuse("one location expands to over 64 MiB");
   }
   return frames;
 }
 
-std::vector<FrameId> Locations::new_frames(const Location& location) {
+std::vector<model::FrameId> Locations::new_frames(const Location& location) {
   Binary& binary =
       location.mapping_id() == 0 ? no_binary_ : binary_of(tables_.mapping(location.mapping_id()));
-  std::vector<SourceFrame> sources = stated_frames(location);
+  std::vector<symbolize::SourceFrame> sources = stated_frames(location);
   if (sources.size() == 1 && sources[0].function == kNoStack) return {};
-  bool unnamed = sources.empty() || (sources.size() == 1 && has_hex_offset(sources[0].function));
+  bool unnamed =
+      sources.empty() || (sources.size() == 1 && support::has_hex_offset(sources[0].function));
   if (unnamed) seek(binary);
   const uint64_t address = link_address_of(location, binary);
   if (unnamed && binary.id) {
-    if (std::vector<SourceFrame> found = table_.symbolize(*binary.id, address); !found.empty()) {
+    if (std::vector<symbolize::SourceFrame> found = table_.symbolize(*binary.id, address);
+        !found.empty()) {
       sources = std::move(found);
       unnamed = false;
     }
   }
   if (sources.empty()) {
-    const std::string path =
-        binary.module == kNoModule ? "[unknown]" : builder_.profile().modules[binary.module].path;
-    sources.push_back({unnamed_function(path, address)});
+    const std::string path = binary.module == model::kNoModule
+                                 ? "[unknown]"
+                                 : builder_.profile().modules[binary.module].path;
+    sources.push_back({stacks::unnamed_function(path, address)});
   }
   binary.has_unnamed |= unnamed;
 
-  Frame place{.module = binary.module, .link_address = address, .kernel = binary.kernel};
-  std::vector<FrameId> frames;
+  model::Frame place{.module = binary.module, .link_address = address, .kernel = binary.kernel};
+  std::vector<model::FrameId> frames;
   frames.reserve(sources.size());
-  for (const SourceFrame& source : sources) {
-    place.kind = imported_kind(source.function, !unnamed);
-    frames.push_back(add_frame(builder_, source, place));
+  for (const symbolize::SourceFrame& source : sources) {
+    place.kind = model::imported_kind(source.function, !unnamed);
+    frames.push_back(stacks::add_frame(builder_, source, place));
   }
   return frames;
 }
 
-const std::vector<FrameId>& Locations::frames_of(uint64_t location_id) {
-  std::vector<FrameId>& frames = frames_[location_id];
+const std::vector<model::FrameId>& Locations::frames_of(uint64_t location_id) {
+  std::vector<model::FrameId>& frames = frames_[location_id];
   if (frames.empty()) frames = new_frames(tables_.location(location_id));
   return frames;
 }
 
-void Locations::explain(std::vector<Warning>& warnings) const {
+void Locations::explain(std::vector<model::Warning>& warnings) const {
   std::vector<std::string> wanting;
   for (const auto& [key, binary] : binaries_) {
-    const Module& module = builder_.profile().modules[binary.module];
+    const model::Module& module = builder_.profile().modules[binary.module];
     if (!binary.has_unnamed || binary.kernel || module.path.starts_with('[')) continue;
-    if (binary.id && module.status != SymbolStatus::kStripped) continue;
+    if (binary.id && module.status != model::SymbolStatus::kStripped) continue;
     wanting.push_back(module.path + (module.build_id.empty() ? " (no build id)" : ""));
   }
   if (wanting.empty()) return;
   warnings.push_back({"symbols-missing",
                       fmt::format("the profile leaves code unnamed in {}; give -s the unstripped "
                                   "binaries, which are matched by build id",
-                                  joined(wanting))});
+                                  support::joined(wanting))});
 }
 
-}  // namespace flame::pprof
+}  // namespace flame::host::pprof

@@ -8,43 +8,43 @@
 #include "host/profiling/import/pprof/tables.h"
 #include "host/profiling/stacks/binary_table.h"
 
-namespace flame::pprof {
+namespace flame::host::pprof {
 
 // Turns locations into frames. Those that the file leaves unnamed are looked up by build id.
 class Locations {
  public:
-  Locations(const Tables& tables, const SearchPaths& paths, bool has_link_addresses,
-            ProfileBuilder& builder);
+  Locations(const Tables& tables, const binaries::SearchPaths& paths, bool has_link_addresses,
+            model::ProfileBuilder& builder);
 
   // Outermost first.
-  const std::vector<FrameId>& frames_of(uint64_t location_id);
+  const std::vector<model::FrameId>& frames_of(uint64_t location_id);
 
   // Warns of the binaries whose symbols are missing.
-  void explain(std::vector<Warning>& warnings) const;
+  void explain(std::vector<model::Warning>& warnings) const;
 
  private:
   struct Binary {
-    ModuleId module = kNoModule;
+    model::ModuleId module = model::kNoModule;
     bool kernel = false;
     bool was_sought = false;
     bool has_unnamed = false;
-    std::vector<LoadSegment> segments;
-    std::optional<BinaryId> id;  // If it has files that can name its addresses.
+    std::vector<base::LoadSegment> segments;
+    std::optional<stacks::BinaryId> id;  // If it has files that can name its addresses.
   };
 
   Binary& binary_of(const Mapping& mapping);
   void seek(Binary& binary);
   uint64_t link_address_of(const Location& location, const Binary& binary) const;
-  std::vector<SourceFrame> stated_frames(const Location& location) const;
-  std::vector<FrameId> new_frames(const Location& location);
+  std::vector<symbolize::SourceFrame> stated_frames(const Location& location) const;
+  std::vector<model::FrameId> new_frames(const Location& location);
 
   const Tables& tables_;
-  BinaryTable table_;
+  stacks::BinaryTable table_;
   bool has_link_addresses_;
-  ProfileBuilder& builder_;
+  model::ProfileBuilder& builder_;
   Binary no_binary_{.was_sought = true};
   std::map<std::pair<std::string, std::string>, Binary> binaries_;  // By file and build id.
-  std::unordered_map<uint64_t, std::vector<FrameId>> frames_;
+  std::unordered_map<uint64_t, std::vector<model::FrameId>> frames_;
 };
 
-}  // namespace flame::pprof
+}  // namespace flame::host::pprof

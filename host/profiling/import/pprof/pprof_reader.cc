@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <charconv>
 
+#include "common/wire/protobuf_wire.h"
 #include "host/profiling/import/pprof/comments.h"
 #include "host/profiling/import/pprof/conventions.h"
 #include "host/profiling/import/pprof/locations.h"
 #include "host/profiling/model/known_fields.h"
 #include "host/support/text.h"
-#include "common/wire/protobuf_wire.h"
 
-namespace flame {
+namespace flame::host::pprof {
 namespace {
 
 constexpr size_t kMaxFileBytes = size_t{1} << 30;
@@ -20,16 +20,17 @@ constexpr size_t kMaxFileBytes = size_t{1} << 30;
 constexpr uint64_t kMaxEntries = 30'000'000;
 constexpr uint64_t kFrameBytes = 16;
 
-constexpr uint32_t kSampleTag = field_tag(pprof::Profile::kSamplesFieldNumber, WireType::kBytes);
+constexpr uint32_t kSampleTag =
+    wire::field_tag(Profile::kSamplesFieldNumber, wire::WireType::kBytes);
 constexpr uint32_t kLocationTag =
-    field_tag(pprof::Profile::kLocationsFieldNumber, WireType::kBytes);
+    wire::field_tag(Profile::kLocationsFieldNumber, wire::WireType::kBytes);
 
 // Without keeping any. Where the bytes are damaged, of those that come before.
 uint64_t count_entries(std::string_view message, bool is_profile) {
-  FieldReader fields(message);
+  wire::FieldReader fields(message);
   uint64_t entries = 0;
   for (uint32_t tag = 0; entries <= kMaxEntries && (tag = fields.next_tag()) != 0;) {
-    entries += FieldReader::type_of(tag) == WireType::kBytes ? 1 : 0;
+    entries += wire::FieldReader::type_of(tag) == wire::WireType::kBytes ? 1 : 0;
     if (is_profile && (tag == kSampleTag || tag == kLocationTag)) {
       const std::optional<std::string_view> inner = fields.read_bytes();
       if (!inner) break;
@@ -43,66 +44,67 @@ uint64_t count_entries(std::string_view message, bool is_profile) {
 
 class Decoder {
  public:
-  Decoder(const std::string& source, const pprof::Profile& file, size_t file_bytes)
+  Decoder(const std::string& source, const Profile& file, size_t file_bytes)
       : source_(source), file_(file), tables_(source, file, file_bytes) {}
 
-  Profile decode(const SearchPaths& paths) {
+  model::Profile decode(const binaries::SearchPaths& paths) {
     if (file_.comments_size() > 100'000) tables_.refuse("it has over 100000 comments");
     std::vector<std::string> comments;
     for (const int64_t comment : file_.comments()) comments.push_back(tables_.text(comment));
-    pprof::Locations locations(tables_, paths, pprof::has_link_addresses(comments), builder_);
+    Locations locations(tables_, paths, has_link_addresses(comments), builder_);
     add_measures();
-    for (const pprof::Sample& sample : file_.samples()) add_sample(sample, locations);
+    for (const Sample& sample : file_.samples()) add_sample(sample, locations);
 
-    Profile& profile = builder_.profile();
-    if (profile.threads.empty()) builder_.thread(kNoThread);
+    model::Profile& profile = builder_.profile();
+    if (profile.threads.empty()) builder_.thread(model::kNoThread);
     describe(profile);
-    pprof::apply_comments(comments, profile);
+    apply_comments(comments, profile);
     // The writer's account of symbols is out of date if -s has named more.
-    std::erase_if(profile.warnings,
-                  [](const Warning& warning) { return warning.code.starts_with("symbols-"); });
+    std::erase_if(profile.warnings, [](const model::Warning& warning) {
+      return warning.code.starts_with("symbols-");
+    });
     locations.explain(profile.warnings);
     return std::move(profile);
   }
 
  private:
   struct Labels {
-    Thread thread;
-    uint32_t cpu = kUnknownCpu;
+    model::Thread thread;
+    uint32_t cpu = model::kUnknownCpu;
   };
 
   void add_measures() {
     if (file_.sample_types().empty()) tables_.refuse("it has no sample type");
-    if (std::cmp_greater(file_.sample_types_size(), kMaxViews)) {
-      tables_.refuse(fmt::format("it has over {} sample types", kMaxViews));
+    if (std::cmp_greater(file_.sample_types_size(), model::kMaxViews)) {
+      tables_.refuse(fmt::format("it has over {} sample types", model::kMaxViews));
     }
-    for (const pprof::ValueType& type : file_.sample_types()) {
+    for (const ValueType& type : file_.sample_types()) {
       const std::string name = tables_.text(type.type());
       const std::string unit = tables_.text(type.unit());
-      const bool is_count = Unit::named(name) == Unit::kSamples || unit == pprof::kCount;
-      builder_.profile().measures.push_back({name, Unit::named(is_count ? name : unit)});
+      const bool is_count = support::Unit::named(name) == support::Unit::kSamples || unit == kCount;
+      builder_.profile().measures.push_back({name, support::Unit::named(is_count ? name : unit)});
     }
     totals_.resize(file_.sample_types_size());
   }
 
-  void describe(Profile& profile) const {
-    Origin& origin = profile.origin;
-    origin.format = SourceFormat::kPprof;
+  void describe(model::Profile& profile) const {
+    model::Origin& origin = profile.origin;
+    origin.format = model::SourceFormat::kPprof;
     origin.duration_ns = std::max<int64_t>(file_.duration_ns(), 0);
     if (file_.start_unix_ns() > 0)
-      origin.start_unix_s = file_.start_unix_ns() / int64_t{kNsPerSecond};
+      origin.start_unix_s = file_.start_unix_ns() / int64_t{base::kNsPerSecond};
     if (!file_.mappings().empty()) {
       const std::string program = tables_.text(file_.mappings(0).file());
-      if (!program.starts_with('[')) origin.target = file_name_of(program);
+      if (!program.starts_with('[')) origin.target = support::file_name_of(program);
     }
-    std::vector<Measure>& measures = profile.measures;
-    auto first =
-        std::ranges::find(measures, tables_.text(file_.default_sample_type()), &Measure::name);
+    std::vector<model::Measure>& measures = profile.measures;
+    auto first = std::ranges::find(measures, tables_.text(file_.default_sample_type()),
+                                   &model::Measure::name);
     if (first == measures.end()) --first;
     std::rotate(measures.begin(), first, first + 1);
   }
 
-  uint32_t number_of(const pprof::Label& label, uint32_t unknown = 0) const {
+  uint32_t number_of(const Label& label, uint32_t unknown = 0) const {
     const std::string text = tables_.text(label.text());
     const bool is_number = text.empty() && std::in_range<uint32_t>(label.number());
     uint32_t number = is_number ? label.number() : unknown;
@@ -111,45 +113,47 @@ class Decoder {
   }
 
   // The other spellings are Parca's and perf_to_profile's.
-  Labels labels_of(const pprof::Sample& sample) {
+  Labels labels_of(const Sample& sample) {
     Labels labels;
-    Thread& thread = labels.thread;
-    for (const pprof::Label& label : sample.labels()) {
+    model::Thread& thread = labels.thread;
+    for (const Label& label : sample.labels()) {
       const std::string key = tables_.text(label.key());
       const auto name = [&] { return builder_.string(tables_.text(label.text())); };
-      if (key == pprof::kThreadLabel || key == "thread_comm") thread.name = name();
-      if (key == pprof::kProcessLabel) thread.process_name = name();
-      if (key == pprof::kPidLabel) thread.pid = number_of(label);
-      if (key == pprof::kTidLabel || key == "thread_id") thread.tid = number_of(label);
-      if (key == pprof::kCpuLabel) labels.cpu = number_of(label, kUnknownCpu);
+      if (key == kThreadLabel || key == "thread_comm") thread.name = name();
+      if (key == kProcessLabel) thread.process_name = name();
+      if (key == kPidLabel) thread.pid = number_of(label);
+      if (key == kTidLabel || key == "thread_id") thread.tid = number_of(label);
+      if (key == kCpuLabel) labels.cpu = number_of(label, model::kUnknownCpu);
     }
-    if (thread.name == kEmptyString) thread.name = thread.process_name;
+    if (thread.name == model::kEmptyString) thread.name = thread.process_name;
     return labels;
   }
 
-  void add_sample(const pprof::Sample& sample, pprof::Locations& locations) {
+  void add_sample(const Sample& sample, Locations& locations) {
     if (sample.values_size() != file_.sample_types_size()) {
       tables_.refuse(fmt::format("a sample has {} values for {} sample types", sample.values_size(),
                                  file_.sample_types_size()));
     }
-    StackId stack = kEmptyStack;
+    model::StackId stack = model::kEmptyStack;
     size_t depth = 0;
     for (int index = sample.location_ids_size(); index-- > 0;) {
-      const std::vector<FrameId>& frames = locations.frames_of(sample.location_ids(index));
+      const std::vector<model::FrameId>& frames = locations.frames_of(sample.location_ids(index));
       depth += frames.size();
-      if (depth > kMaxStackDepth) {
-        tables_.refuse(fmt::format("a stack is past the limit of {} frames", kMaxStackDepth));
+      if (depth > model::kMaxStackDepth) {
+        tables_.refuse(
+            fmt::format("a stack is past the limit of {} frames", model::kMaxStackDepth));
       }
       tables_.count_unfolded(frames.size() * kFrameBytes);
-      for (const FrameId frame : frames) stack = builder_.stack(stack, frame);
+      for (const model::FrameId frame : frames) stack = builder_.stack(stack, frame);
     }
     const Labels labels = labels_of(sample);
-    const ThreadId thread = builder_.thread(labels.thread);
+    const model::ThreadId thread = builder_.thread(labels.thread);
     for (int type = 0; type < sample.values_size(); ++type) {
       const int64_t value = sample.values(type);
       if (value < 0) {
-        throw Error(source_ + " has negative values, as a difference of two profiles does; give " +
-                    "both profiles to flamehost diff");
+        throw base::Error(source_ +
+                          " has negative values, as a difference of two profiles does; give " +
+                          "both profiles to flamehost diff");
       }
       if (__builtin_add_overflow(totals_[type], value, &totals_[type])) {
         tables_.refuse("its values add up to more than 64 bits");
@@ -161,9 +165,9 @@ class Decoder {
   }
 
   const std::string& source_;
-  const pprof::Profile& file_;
-  pprof::Tables tables_;
-  ProfileBuilder builder_;
+  const Profile& file_;
+  Tables tables_;
+  model::ProfileBuilder builder_;
   std::vector<uint64_t> totals_;
 };
 
@@ -178,11 +182,11 @@ bool is_pprof(std::string_view start) {
   int tables = 0;
   for (uint32_t tag = 0; in.ReadVarint32(&tag);) {
     const uint32_t field = tag >> 3;
-    const WireType type = FieldReader::type_of(tag);
-    const bool is_sized = type == WireType::kBytes;
-    const bool is_table = field <= pprof::Profile::kStringsFieldNumber;
+    const wire::WireType type = wire::FieldReader::type_of(tag);
+    const bool is_sized = type == wire::WireType::kBytes;
+    const bool is_table = field <= Profile::kStringsFieldNumber;
     if (field == 0 || field > kLastField ||
-        (!is_sized && (is_table || type != WireType::kVarint))) {
+        (!is_sized && (is_table || type != wire::WireType::kVarint))) {
       return false;
     }
     uint64_t value = 0;
@@ -195,25 +199,25 @@ bool is_pprof(std::string_view start) {
 
 void PprofReader::feed(std::string_view bytes) {
   if (bytes_.size() + bytes.size() > kMaxFileBytes) {
-    throw Error(source_ +
-                " is a pprof profile of over 1 GiB; cut it down with pprof -proto -focus");
+    throw base::Error(source_ +
+                      " is a pprof profile of over 1 GiB; cut it down with pprof -proto -focus");
   }
   bytes_ += bytes;
 }
 
-Profile PprofReader::finish() {
+model::Profile PprofReader::finish() {
   const size_t file_bytes = bytes_.size();
   if (count_entries(bytes_, /*is_profile=*/true) > kMaxEntries) {
-    throw Error(
+    throw base::Error(
         fmt::format("{} is a pprof profile of over {} samples, labels and other entries; cut it "
                     "down with pprof -proto -focus",
                     source_, kMaxEntries));
   }
-  pprof::Profile file;
+  Profile file;
   if (!file.ParseFromString(std::exchange(bytes_, {}))) {
-    throw Error(source_ + " is a pprof profile that is truncated or damaged; copy it again");
+    throw base::Error(source_ + " is a pprof profile that is truncated or damaged; copy it again");
   }
   return Decoder(source_, file, file_bytes).decode(paths_);
 }
 
-}  // namespace flame
+}  // namespace flame::host::pprof

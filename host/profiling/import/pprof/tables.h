@@ -3,12 +3,12 @@
 #include <string>
 #include <unordered_map>
 
+#include "common/base/error.h"
 #include "host/profiling/import/pprof/profile.pb.h"
 #include "host/profiling/model/importer.h"
 #include "host/support/text.h"
-#include "common/base/error.h"
 
-namespace flame::pprof {
+namespace flame::host::pprof {
 
 // A parsed file, whose indexes and ids are checked as they are followed.
 class Tables {
@@ -30,12 +30,12 @@ class Tables {
     }
     const std::string& bytes = file_.strings(static_cast<int>(place));
     count_unfolded(bytes.size());
-    return valid_utf8(bytes);
+    return support::valid_utf8(bytes);
   }
 
   // Strings and locations are stored once and may be used any number of times.
   void count_unfolded(uint64_t bytes) const {
-    constexpr ExpansionLimit kUnfoldedBytes{64 << 20, 1000};
+    constexpr model::ExpansionLimit kUnfoldedBytes{64 << 20, 1000};
     unfolded_bytes_ += bytes;
     if (!kUnfoldedBytes.is_passed(unfolded_bytes_, file_bytes_)) return;
     refuse("its names and stacks expand to over " + std::to_string(kUnfoldedBytes.per_input_byte) +
@@ -43,7 +43,7 @@ class Tables {
   }
 
   [[noreturn]] void refuse(const std::string& why) const {
-    throw Error(source_ + " is a damaged pprof profile: " + why + "; copy or write it again");
+    throw base::Error(source_ + " is a damaged pprof profile: " + why + "; copy or write it again");
   }
 
  private:
@@ -75,4 +75,4 @@ class Tables {
   ById<Function> functions_;
 };
 
-}  // namespace flame::pprof
+}  // namespace flame::host::pprof

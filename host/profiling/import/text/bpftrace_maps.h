@@ -7,11 +7,11 @@
 #include "host/profiling/import/text/printed_frames.h"
 #include "host/profiling/model/profile_builder.h"
 
-namespace flame {
+namespace flame::host::text {
 
 // A stack, from its leaf, or any other key as one frame. An empty stack has none.
 struct MapKey {
-  std::vector<FrameId> frames;
+  std::vector<model::FrameId> frames;
   bool is_stack = false;
 };
 
@@ -29,6 +29,6 @@ struct BpftraceMap {
 PrintedFrame parse_bpftrace_frame(std::string_view line);
 
 // Adds it as a measure, with the kernel's stack on top of the user's.
-void add_map(ProfileBuilder& builder, const BpftraceMap& map);
+void add_map(model::ProfileBuilder& builder, const BpftraceMap& map);
 
-}  // namespace flame
+}  // namespace flame::host::text

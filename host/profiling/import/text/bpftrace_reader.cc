@@ -7,25 +7,25 @@
 #include <map>
 #include <utility>
 
+#include "common/base/strings.h"
 #include "host/profiling/import/text/bpftrace_maps.h"
 #include "host/profiling/import/text/text_importer.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::text {
 namespace {
 
 // The terminal echoes Ctrl-C into a pasted session.
 std::string_view without_interrupt(std::string_view line) {
-  line = trimmed(line);
-  while (line.starts_with("^C")) line = trimmed(line.substr(2));
+  line = base::trimmed(line);
+  while (line.starts_with("^C")) line = base::trimmed(line.substr(2));
   return line;
 }
 
 bool is_greeting(std::string_view line) {
   return (line.starts_with("Attaching ") || line.starts_with("Attached ")) &&
-         line.find(" probe") != kAbsent;
+         line.find(" probe") != support::kAbsent;
 }
 
 // "@usecs" of "@usecs[...". Empty if no entry starts here.
@@ -54,12 +54,13 @@ std::vector<std::string_view> split_keys(std::string_view text) {
   for (size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '(' || text[at] == '<') ++depth;
     if (text[at] == ')' || text[at] == '>') --depth;
-    if (text[at] == ',' && (at + 1 == text.size() || (depth <= 0 && is_blank(text[at + 1])))) {
-      keys.push_back(trimmed(text.substr(start, at - start)));
+    if (text[at] == ',' &&
+        (at + 1 == text.size() || (depth <= 0 && support::is_blank(text[at + 1])))) {
+      keys.push_back(base::trimmed(text.substr(start, at - start)));
       start = at + 1;
     }
   }
-  keys.push_back(trimmed(text.substr(start)));
+  keys.push_back(base::trimmed(text.substr(start)));
   return keys;
 }
 
@@ -95,7 +96,7 @@ class BpftraceReader : public TextImporter {
   void read_between_entries(std::string_view line) {
     if (is_greeting(line) || line.starts_with('#') || line.starts_with("```")) return;
     if (is_histogram_row(line) && !maps_.empty() && maps_[map_].has_other_values) return;
-    if (line.starts_with("]:") || (line.starts_with(',') && line.find("]:") != kAbsent)) {
+    if (line.starts_with("]:") || (line.starts_with(',') && line.find("]:") != support::kAbsent)) {
       refuse(line_number(), line, "ends an entry whose @[ is missing; fix or remove the entry");
     }
     skip(line_number(), line, "as no part of a map of stacks");
@@ -120,8 +121,8 @@ class BpftraceReader : public TextImporter {
 
   // Up to the value, or to the stack that starts on the next line.
   void read_keys(std::string_view text, std::string_view line, bool after_stack) {
-    const size_t end = opens_stack(line) ? kAbsent : text.rfind("]:");
-    if (end == kAbsent && !opens_stack(line)) {
+    const size_t end = opens_stack(line) ? support::kAbsent : text.rfind("]:");
+    if (end == support::kAbsent && !opens_stack(line)) {
       refuse(line_number(), line, "ends in neither ]: and a value nor a comma; fix or remove it");
     }
     const std::vector<std::string_view> keys = split_keys(text.substr(0, end));
@@ -132,14 +133,14 @@ class BpftraceReader : public TextImporter {
       check_depth(++entry_frames_);
       key.frames.push_back(builder().frame({.function = builder().string(keys[place])}));
     }
-    if (end != kAbsent) return end_entry(trimmed(text.substr(end + 2)), line);
+    if (end != support::kAbsent) return end_entry(base::trimmed(text.substr(end + 2)), line);
     if (keys.size() == 1 && after_stack) entry_.keys.emplace_back();
     entry_.keys.back().is_stack = maps_[map_].has_stacks = true;
   }
 
   void end_entry(std::string_view value, std::string_view line) {
     Map& map = maps_[map_];
-    if (const auto number = whole_number(value)) {
+    if (const auto number = support::whole_number(value)) {
       add_weight(map.total, *number, line);
       entry_.value = *number;
       map.content.entries.push_back(std::move(entry_));
@@ -154,19 +155,19 @@ class BpftraceReader : public TextImporter {
     entry_line_ = 0;
   }
 
-  FrameId frame_of(std::string_view line) {
+  model::FrameId frame_of(std::string_view line) {
     const auto known = frame_of_line_.find(line);
     if (known != frame_of_line_.end()) return known->second;
     // Raw mode prints addresses alone, with no "0x". A name would have an offset.
     constexpr size_t kShortestAddress = 5;
-    const bool is_raw = line.size() >= kShortestAddress && whole_number(line, 16);
+    const bool is_raw = line.size() >= kShortestAddress && support::whole_number(line, 16);
     const std::string text = fmt::format("{}{}", is_raw ? "0x" : "", line);
     return frame_of_line_[std::string(line)] = printed_frames_.add(parse_bpftrace_frame(text));
   }
 
   void complete() override {
     check_entry_is_closed();
-    builder().thread(kNoThread);
+    builder().thread(model::kNoThread);
     for (const Map& map : maps_) {
       if (map.has_stacks && !map.has_other_values) {
         add_map(builder(), map.content);
@@ -176,18 +177,18 @@ class BpftraceReader : public TextImporter {
                             : "and the rest of a map that has no stacks");
       }
     }
-    Profile& profile = builder().profile();
+    model::Profile& profile = builder().profile();
     if (profile.measures.empty()) {
       refuse_input(
           "it is bpftrace's output, but no map has a stack for a key and a number for a value, as "
           "@[kstack, ustack, comm] = count() has");
     }
-    profile.origin.format = SourceFormat::kBpftrace;
-    warn_of_several_measures(profile, "maps");
+    profile.origin.format = model::SourceFormat::kBpftrace;
+    model::warn_of_several_measures(profile, "maps");
   }
 
   PrintedFrames printed_frames_{builder()};
-  std::map<std::string, FrameId, std::less<>> frame_of_line_;
+  std::map<std::string, model::FrameId, std::less<>> frame_of_line_;
   std::vector<Map> maps_;
   size_t map_ = 0;
   MapEntry entry_;
@@ -207,8 +208,8 @@ bool is_bpftrace(std::string_view start) {
   return false;
 }
 
-std::unique_ptr<Importer> make_bpftrace_reader(std::string source) {
+std::unique_ptr<model::Importer> make_bpftrace_reader(std::string source) {
   return std::make_unique<BpftraceReader>(std::move(source));
 }
 
-}  // namespace flame
+}  // namespace flame::host::text

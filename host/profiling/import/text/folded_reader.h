@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "host/profiling/import/text/text_importer.h"
 #include "common/base/error.h"
+#include "host/profiling/import/text/text_importer.h"
 
-namespace flame {
+namespace flame::host::text {
 
 // Reads "outermost;...;leaf WEIGHT" lines into a profile of bare stacks, in memory that grows with
 // the distinct stacks only. Throws Error, with the line's number, at what it cannot read.
@@ -30,23 +30,23 @@ class FoldedReader : public TextImporter {
   void complete() override;
   void skip_title(size_t line_number, std::string_view line);
   void add(std::string_view frames, uint64_t weight);
-  std::optional<FrameId> frame(std::string_view text);
-  FrameId new_frame(std::string_view name);
+  std::optional<model::FrameId> frame(std::string_view text);
+  model::FrameId new_frame(std::string_view name);
   void settle(const Doubtful& line, bool above_stacks);
   [[noreturn]] void refuse_input(std::string_view why) const override;
 
-  Measure measure_{.name = "folded"};
+  model::Measure measure_{.name = "folded"};
   std::vector<uint32_t> row_of_stack_;  // From 1; 0 for none.
-  std::vector<std::optional<FrameId>> frame_of_string_;
+  std::vector<std::optional<model::FrameId>> frame_of_string_;
   uint64_t total_ = 0;
   bool always_two_numbers_ = true;
   std::vector<Doubtful> doubtful_;
 };
 
 // The input matches no format, so the user should be told which formats are supported.
-class UnknownFormat : public Error {
+class UnknownFormat : public base::Error {
  public:
-  using Error::Error;
+  using base::Error::Error;
 };
 
-}  // namespace flame
+}  // namespace flame::host::text

@@ -5,7 +5,7 @@
 #include "host/support/text.h"
 
 // Lines in folded text that are not stacks, for the reader to skip and the writer to avoid.
-namespace flame {
+namespace flame::host::text {
 
 inline bool is_folded_comment(std::string_view line) {
   return line.starts_with('#') || line.starts_with("```");
@@ -15,9 +15,9 @@ inline bool is_folded_comment(std::string_view line) {
 inline bool is_prompt(std::string_view line) {
   if (line.starts_with("PS ") && line.find(":\\") == 4) return true;
   const size_t sign = line.find_first_of("$#%>;");
-  if (sign == kAbsent || line[sign] == ';') return false;
+  if (sign == support::kAbsent || line[sign] == ';') return false;
   if (sign + 1 < line.size() && line[sign + 1] != ' ') return false;
-  return sign == 0 || (line[sign] != '>' && line.substr(0, sign).find('@') != kAbsent);
+  return sign == 0 || (line[sign] != '>' && line.substr(0, sign).find('@') != support::kAbsent);
 }
 
-}  // namespace flame
+}  // namespace flame::host::text

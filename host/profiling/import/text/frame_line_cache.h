@@ -7,13 +7,13 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame {
+namespace flame::host::text {
 
 // A cache from lines of text to frames. A frame is usually followed by the same caller as last
 // time, so that line is tried before any hashing.
 class FrameLineCache {
  public:
-  std::optional<FrameId> find(std::string_view text) {
+  std::optional<model::FrameId> find(std::string_view text) {
     if (last_->next == nullptr || last_->next->text != text) {
       const auto known = by_text_.find(text);
       if (known == by_text_.end()) return std::nullopt;
@@ -23,7 +23,7 @@ class FrameLineCache {
     return last_->frame;
   }
 
-  void add(std::string_view text, FrameId frame) {
+  void add(std::string_view text, model::FrameId frame) {
     if (find(text)) return;
     std::pmr::polymorphic_allocator<> allocator(&memory_);
     Line* line = allocator.new_object<Line>();
@@ -36,7 +36,7 @@ class FrameLineCache {
  private:
   struct Line {
     std::string_view text;
-    FrameId frame = 0;
+    model::FrameId frame = 0;
     Line* next = nullptr;
   };
 
@@ -46,4 +46,4 @@ class FrameLineCache {
   Line* last_ = &before_first_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::text

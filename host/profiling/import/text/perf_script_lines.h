@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace flame {
+namespace flame::host::text {
 
 // The first line of a sample. With -F, perf script may leave out any of its fields:
 // "comm pid/tid [cpu] time: period event: payload address symbol (module)".
@@ -37,4 +37,4 @@ bool is_tracepoint(std::string_view event);
 // perf prints an address in 16 columns, after a blank.
 inline constexpr size_t kAddressWidth = 17;
 
-}  // namespace flame
+}  // namespace flame::host::text

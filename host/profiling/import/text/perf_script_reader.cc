@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "common/base/strings.h"
 #include "host/profiling/import/text/frame_line_cache.h"
 #include "host/profiling/import/text/perf_script_lines.h"
 #include "host/profiling/import/text/perf_script_samples.h"
@@ -11,9 +12,8 @@
 #include "host/profiling/import/text/text_importer.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::text {
 namespace {
 
 // Which fields a line has. -F gives every sample the same.
@@ -30,17 +30,18 @@ unsigned layout_of(const SampleLine& sample) {
 bool is_comment(std::string_view text) {
   if (text.starts_with("```")) return true;
   return text.starts_with('#') &&
-         (peek_first_word(text).text == "#" || !parse_sample_line(text).time_ns);
+         (support::peek_first_word(text).text == "#" || !parse_sample_line(text).time_ns);
 }
 
 bool is_surely_a_frame(std::string_view line) {
   const auto frame = parse_printed_frame(line);
   if (!frame) return false;
-  return frame->module.find_first_of("/[") == 0 || peek_first_word(line).width == kAddressWidth;
+  return frame->module.find_first_of("/[") == 0 ||
+         support::peek_first_word(line).width == kAddressWidth;
 }
 
 bool ends_in_module(std::string_view line) {
-  line = trimmed(line);
+  line = base::trimmed(line);
   const auto frame = parse_printed_frame(line);
   return frame && line.ends_with(')') &&
          (frame->symbol.empty() || frame->symbol.end() != line.end());
@@ -61,7 +62,7 @@ class PerfScriptReader : public TextImporter {
     if (in_stack()) {
       if (const auto known = frame_of_line_.find(line)) return push(*known);
     }
-    const std::string_view text = trimmed(line);
+    const std::string_view text = base::trimmed(line);
     if (text.empty()) {
       if (in_stack() && line.starts_with('\t')) frame_without_module_ = line_number();
       after_blank_ = true;
@@ -91,26 +92,26 @@ class PerfScriptReader : public TextImporter {
 
   // -F +phys_addr prints one below the stack, in 16 columns and with no tab.
   bool is_physical_address(std::string_view line) const {
-    const Word word = peek_first_word(line);
+    const support::Word word = support::peek_first_word(line);
     return has_tabbed_frames_ && in_stack() && !line.starts_with('\t') &&
-           word.width == kAddressWidth - 1 && whole_number(word.text, 16);
+           word.width == kAddressWidth - 1 && support::whole_number(word.text, 16);
   }
 
   // "12 out of order events recorded."
   bool is_prose(std::string_view line) const {
-    if (is_blank(line[0]) || is_surely_a_frame(line)) return false;
+    if (support::is_blank(line[0]) || is_surely_a_frame(line)) return false;
     if (!timed_) return samples_.count() == 0 && frames_.empty();
     return after_blank_ && !double_spaced_ && (!frames_.empty() || !sample_.frame.empty());
   }
 
   // A comm or an id may read as an address: "dd 412 cycles:".
   bool starts_untimed_sample(std::string_view line, const SampleLine& sample) const {
-    const size_t width = peek_first_word(line).width;
+    const size_t width = support::peek_first_word(line).width;
     if (line.starts_with('\t') || width > kAddressWidth) return false;
     if (width == kAddressWidth) return layout_.value_or(0) == 0;
-    const bool is_one_word = peek_first_word(line).text == trimmed(line);
+    const bool is_one_word = support::peek_first_word(line).text == base::trimmed(line);
     const bool past_comm = sample.tid || sample.cpu || sample.period || !sample.frame.empty() ||
-                           trimmed(line).ends_with(':');
+                           base::trimmed(line).ends_with(':');
     return (past_comm || is_one_word) && may_start_sample(sample);
   }
 
@@ -124,8 +125,8 @@ class PerfScriptReader : public TextImporter {
     if (like_frame || !in_stack() || (frames_.empty() && !on_one_line)) return false;
     const auto source = parse_source_line(line);
     if (!source) return false;
-    FrameId& id = on_one_line ? lone_frame() : frames_.back();
-    Frame frame = builder().profile().frames[id];
+    model::FrameId& id = on_one_line ? lone_frame() : frames_.back();
+    model::Frame frame = builder().profile().frames[id];
     frame.file = builder().string(source->file);
     frame.line = source->line;
     frame.inlined |= source->inlined;
@@ -145,7 +146,7 @@ class PerfScriptReader : public TextImporter {
     if (after_blank_ && !double_spaced_) warn_of_gap();
     if (!ends_in_module(line)) frame_without_module_ = line_number();
     has_tabbed_frames_ |= line.starts_with('\t');
-    const FrameId frame = frame_of(line);
+    const model::FrameId frame = frame_of(line);
     // Without times, the same text may start a sample elsewhere.
     if (timed_ || line.starts_with('\t')) frame_of_line_.add(line, frame);
     push(frame);
@@ -154,17 +155,17 @@ class PerfScriptReader : public TextImporter {
   void warn_of_gap() {
     if (std::exchange(warned_of_gap_, true)) return;
     builder().profile().warnings.push_back(
-        {"doubtful-line",
-         valid_utf8(fmt::format("line {} of {} is a frame after a blank line; it, and any like it, "
-                                "were added to the stack above, so check that no line is missing",
-                                line_number(), source()))});
+        {"doubtful-line", support::valid_utf8(fmt::format(
+                              "line {} of {} is a frame after a blank line; it, and any like it, "
+                              "were added to the stack above, so check that no line is missing",
+                              line_number(), source()))});
   }
 
-  FrameId frame_of(std::string_view text) {
+  model::FrameId frame_of(std::string_view text) {
     return printed_frames_.add(parse_printed_frame(text).value_or(PrintedFrame{}));
   }
 
-  FrameId& lone_frame() {
+  model::FrameId& lone_frame() {
     if (!lone_frame_) lone_frame_ = lone_frame_of_text_.find(sample_.frame);
     if (!lone_frame_) {
       lone_frame_ = frame_of(sample_.frame);
@@ -173,16 +174,16 @@ class PerfScriptReader : public TextImporter {
     return *lone_frame_;
   }
 
-  void push(FrameId frame) {
+  void push(model::FrameId frame) {
     frames_.push_back(frame);
     check_depth(frames_.size());
     after_blank_ = false;
   }
 
   void skip_unread(std::string_view line) {
-    skip(line_number(), trimmed(line), "as neither a sample nor a frame");
+    skip(line_number(), base::trimmed(line), "as neither a sample nor a frame");
     const bool in_payload = in_stack() && frames_.empty() && is_tracepoint(sample_.event);
-    if (!in_payload) unread_ = {line_number(), std::string(trimmed(line))};
+    if (!in_payload) unread_ = {line_number(), std::string(base::trimmed(line))};
   }
 
   void begin(std::string_view line, const SampleLine& sample) {
@@ -216,7 +217,7 @@ class PerfScriptReader : public TextImporter {
   void add_sample() {
     if (frames_.empty() && !sample_.time_ns &&
         (layout_of(sample_) != layout_ || (!sample_.tid && sample_.event.empty()))) {
-      return skip(first_.number, trimmed(first_.text), "as neither a sample nor a frame");
+      return skip(first_.number, base::trimmed(first_.text), "as neither a sample nor a frame");
     }
     layout_ = layout_of(sample_);
     if (!samples_.add(sample_, frames_)) {
@@ -242,7 +243,8 @@ class PerfScriptReader : public TextImporter {
 
   void complete() override {
     if (is_cut_within_a_line()) {
-      skip(first_.number, trimmed(first_.text), "and its stack, in which the text is truncated");
+      skip(first_.number, base::trimmed(first_.text),
+           "and its stack, in which the text is truncated");
       first_.number = 0;
     }
     end_sample();
@@ -263,8 +265,8 @@ class PerfScriptReader : public TextImporter {
   // The sample being read. Its first line is empty if -F left nothing of it.
   NumberedLine first_;
   SampleLine sample_;  // Points into first_.
-  std::vector<FrameId> frames_;
-  std::optional<FrameId> lone_frame_;
+  std::vector<model::FrameId> frames_;
+  std::optional<model::FrameId> lone_frame_;
   NumberedLine unread_;
   bool after_blank_ = false;
   bool double_spaced_ = false;
@@ -275,14 +277,15 @@ class PerfScriptReader : public TextImporter {
 bool is_perf_script(std::string_view start) {
   bool only_its_header = false;
   for (const std::string& line : first_lines(start)) {
-    if (is_comment(trimmed(line))) {
+    if (is_comment(base::trimmed(line))) {
       only_its_header |= line.starts_with("# captured on");
       continue;
     }
     only_its_header = false;
     const SampleLine sample = parse_sample_line(line);
-    const bool ends_in_weight = whole_number(peek_last_word(line).text).has_value();
-    const bool like_folded = ends_in_weight && line.find(';') != kAbsent;
+    const bool ends_in_weight =
+        support::whole_number(support::peek_last_word(line).text).has_value();
+    const bool like_folded = ends_in_weight && line.find(';') != support::kAbsent;
     if (sample.time_ns && !like_folded && (sample.tid || !ends_in_weight)) return true;
     if (like_folded) return sample.time_ns && sample.tid && is_tracepoint(sample.event);
     if (ends_in_weight) continue;
@@ -291,8 +294,8 @@ bool is_perf_script(std::string_view start) {
   return only_its_header;
 }
 
-std::unique_ptr<Importer> make_perf_script_reader(std::string source) {
+std::unique_ptr<model::Importer> make_perf_script_reader(std::string source) {
   return std::make_unique<PerfScriptReader>(std::move(source));
 }
 
-}  // namespace flame
+}  // namespace flame::host::text

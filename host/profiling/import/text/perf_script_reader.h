@@ -6,12 +6,12 @@
 
 #include "host/profiling/model/importer.h"
 
-namespace flame {
+namespace flame::host::text {
 
 // Never true of folded stacks.
 bool is_perf_script(std::string_view start);
 
 // Reads the text of perf script. `source` names the input in messages.
-std::unique_ptr<Importer> make_perf_script_reader(std::string source);
+std::unique_ptr<model::Importer> make_perf_script_reader(std::string source);
 
-}  // namespace flame
+}  // namespace flame::host::text

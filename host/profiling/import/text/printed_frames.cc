@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "common/base/strings.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
-#include "common/base/strings.h"
 
-namespace flame {
+namespace flame::host::text {
 namespace {
 
 // Of the parenthesis that the last one closes.
@@ -18,22 +18,23 @@ size_t matching_parenthesis(std::string_view text) {
     if (text[at] == ')') ++depth;
     if (text[at] == '(' && --depth == 0) return at;
   }
-  return kAbsent;
+  return support::kAbsent;
 }
 
 // Symbols and paths may both hold spaces and parentheses, and a path need not pair them.
 std::string_view take_module(std::string_view& text) {
   if (!text.ends_with(')')) return {};
   size_t open = matching_parenthesis(text);
-  const bool like_module = text.ends_with(" (inlined)") ||
-                           (open != kAbsent && (text[open + 1] == '/' || text[open + 1] == '['));
-  if (const size_t path = text.rfind(" (/"); path != kAbsent && !like_module) {
+  const bool like_module =
+      text.ends_with(" (inlined)") ||
+      (open != support::kAbsent && (text[open + 1] == '/' || text[open + 1] == '['));
+  if (const size_t path = text.rfind(" (/"); path != support::kAbsent && !like_module) {
     const std::string_view rest = text.substr(path);
     if (std::ranges::count(rest, '(') != std::ranges::count(rest, ')')) open = path + 1;
   }
-  if (open == kAbsent || (open > 0 && !is_blank(text[open - 1]))) return {};
+  if (open == support::kAbsent || (open > 0 && !support::is_blank(text[open - 1]))) return {};
   const std::string_view module = text.substr(open + 1, text.size() - open - 2);
-  text = trimmed(text.substr(0, open));
+  text = base::trimmed(text.substr(0, open));
   return module;
 }
 
@@ -47,18 +48,18 @@ bool is_kernel(const PrintedFrame& frame) {
 
 std::optional<PrintedFrame> parse_printed_frame(std::string_view line) {
   constexpr std::string_view kDeleted = " (deleted)";
-  const auto address = whole_number(take_first_word(line).text, 16);
+  const auto address = support::whole_number(support::take_first_word(line).text, 16);
   if (!address) return {};
-  PrintedFrame frame{.address = *address, .symbol = trimmed(line)};
+  PrintedFrame frame{.address = *address, .symbol = base::trimmed(line)};
   frame.module = take_module(frame.symbol);
   if (frame.module == "inlined") {
     frame.inlined = true;
     frame.module = {};
   }
-  frame.address = take_hex_offset(frame.module).value_or(frame.address);
+  frame.address = support::take_hex_offset(frame.module).value_or(frame.address);
   if (frame.module.ends_with(kDeleted)) frame.module.remove_suffix(kDeleted.size());
   if (frame.module == kUnknownName || frame.module == "unknown") frame.module = {};
-  take_hex_offset(frame.symbol);
+  support::take_hex_offset(frame.symbol);
   if (frame.symbol == kUnknownName) frame.symbol = {};
   return frame;
 }
@@ -70,33 +71,33 @@ bool is_kernel_module(std::string_view module) {
   if (module.starts_with('[')) {
     return std::ranges::none_of(kUserAreas, [&](auto area) { return module.starts_with(area); });
   }
-  const std::string_view name = file_name_of(module);
+  const std::string_view name = support::file_name_of(module);
   return name == "vmlinux" || name.starts_with("vmlinux-") || name.starts_with("vmlinux.") ||
-         name.ends_with(".ko") || name.find(".ko.") != kAbsent;
+         name.ends_with(".ko") || name.find(".ko.") != support::kAbsent;
 }
 
-FrameId PrintedFrames::add(const PrintedFrame& printed) {
+model::FrameId PrintedFrames::add(const PrintedFrame& printed) {
   const bool named = !printed.symbol.empty();
   std::string name(named ? printed.symbol : kUnknownName);
   if (!named && !printed.module.empty()) {
-    name = fmt::format("{}+0x{:x}", file_name_of(printed.module), printed.address);
+    name = fmt::format("{}+0x{:x}", support::file_name_of(printed.module), printed.address);
   }
-  const bool is_an_address = has_hex_offset(name) || name.starts_with("0x");
+  const bool is_an_address = support::has_hex_offset(name) || name.starts_with("0x");
   return builder_.frame({.function = builder_.string(name),
                          .module = module(printed.module, named),
                          .link_address = printed.address,
                          .kernel = is_kernel(printed),
                          .inlined = printed.inlined,
-                         .kind = imported_kind(name, named && !is_an_address)});
+                         .kind = model::imported_kind(name, named && !is_an_address)});
 }
 
-ModuleId PrintedFrames::module(std::string_view path, bool named) {
-  if (path.empty()) return kNoModule;
-  std::vector<Module>& modules = builder_.profile().modules;
+model::ModuleId PrintedFrames::module(std::string_view path, bool named) {
+  if (path.empty()) return model::kNoModule;
+  std::vector<model::Module>& modules = builder_.profile().modules;
   const auto [entry, added] = modules_.emplace(path, modules.size());
-  if (added) modules.push_back({.path = valid_utf8(path)});
-  if (named) modules[entry->second].status = SymbolStatus::kSymbols;
+  if (added) modules.push_back({.path = support::valid_utf8(path)});
+  if (named) modules[entry->second].status = model::SymbolStatus::kSymbols;
   return entry->second;
 }
 
-}  // namespace flame
+}  // namespace flame::host::text

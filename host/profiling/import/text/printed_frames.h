@@ -7,7 +7,7 @@
 
 #include "host/profiling/model/profile_builder.h"
 
-namespace flame {
+namespace flame::host::text {
 
 inline constexpr std::string_view kUnknownName = "[unknown]";
 
@@ -28,15 +28,15 @@ bool is_kernel_module(std::string_view module);
 // Adds printed frames, and their modules, to a profile.
 class PrintedFrames {
  public:
-  explicit PrintedFrames(ProfileBuilder& builder) : builder_(builder) {}
+  explicit PrintedFrames(model::ProfileBuilder& builder) : builder_(builder) {}
 
-  FrameId add(const PrintedFrame& printed);
+  model::FrameId add(const PrintedFrame& printed);
 
  private:
-  ModuleId module(std::string_view path, bool named);
+  model::ModuleId module(std::string_view path, bool named);
 
-  ProfileBuilder& builder_;
-  std::map<std::string, ModuleId, std::less<>> modules_;
+  model::ProfileBuilder& builder_;
+  std::map<std::string, model::ModuleId, std::less<>> modules_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::text

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/error.h"
 #include "host/profiling/model/importer.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::text {
 namespace {
 
 constexpr std::string_view kNoBreakSpace = "\u00a0";  // As pasted from a web page.
@@ -19,7 +19,7 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 void tidy(std::string& line) {
   if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
   size_t kept = line.find(kNoBreakSpace);
-  if (kept == kAbsent) return;
+  if (kept == support::kAbsent) return;
   for (size_t at = kept; at < line.size(); ++kept) {
     const bool space = std::string_view(line).substr(at).starts_with(kNoBreakSpace);
     line[kept] = space ? ' ' : line[at];
@@ -30,7 +30,7 @@ void tidy(std::string& line) {
 
 // Whether its lines can be read where they lie.
 bool is_plain(std::string_view bytes) {
-  const auto has = [bytes](char byte) { return bytes.find(byte) != kAbsent; };
+  const auto has = [bytes](char byte) { return bytes.find(byte) != support::kAbsent; };
   return bytes.size() <= TextImporter::kMaxLineBytes && !has('\r') && !has('\0') &&
          !has(kNoBreakSpace[0]) && !has(kByteOrderMark[0]);
 }
@@ -50,7 +50,7 @@ void TextImporter::feed(std::string_view bytes) {
 }
 
 std::string_view TextImporter::read_plain_lines(std::string_view bytes) {
-  for (size_t end = bytes.find('\n'); end != kAbsent; end = bytes.find('\n')) {
+  for (size_t end = bytes.find('\n'); end != support::kAbsent; end = bytes.find('\n')) {
     read_line(bytes.substr(0, end));
     ++line_number_;
     bytes.remove_prefix(end + 1);
@@ -63,16 +63,16 @@ std::string_view TextImporter::read_any_line(std::string_view bytes) {
   const std::string_view part = bytes.substr(0, line_length(bytes));
   line_ += part;
   if (line_number_ == 1 && (line_.starts_with("\xFF\xFE") || line_.starts_with("\xFE\xFF"))) {
-    throw Error(source_ + " is UTF-16 text; save it as UTF-8, or convert it with " +
-                "iconv -f UTF-16 -t UTF-8");
+    throw base::Error(source_ + " is UTF-16 text; save it as UTF-8, or convert it with " +
+                      "iconv -f UTF-16 -t UTF-8");
   }
-  if (part.find('\0') != kAbsent) {
+  if (part.find('\0') != support::kAbsent) {
     refuse_input(fmt::format("line {} has a zero byte, so it is binary, compressed or UTF-16",
                              line_number_));
   }
   if (line_.size() > kMaxLineBytes) {
     refuse_input(fmt::format("line {} is over {} long, too long for a profile", line_number_,
-                             size_text(kMaxLineBytes)));
+                             support::size_text(kMaxLineBytes)));
   }
   if (part.size() == bytes.size()) return {};
   after_carriage_return_ = bytes[part.size()] == '\r';
@@ -87,10 +87,10 @@ void TextImporter::end_line() {
   ++line_number_;
 }
 
-Profile TextImporter::finish() {
+model::Profile TextImporter::finish() {
   end_line();
   complete();
-  Profile profile = std::move(builder_.profile());
+  model::Profile profile = std::move(builder_.profile());
   if (skipped_ > kMaxSkipsListed) {
     profile.warnings.push_back(
         {"skipped-line", fmt::format("skipped {} more such lines", skipped_ - kMaxSkipsListed)});
@@ -101,16 +101,16 @@ Profile TextImporter::finish() {
 void TextImporter::skip(size_t line_number, std::string_view line, std::string_view why) {
   if (++skipped_ > kMaxSkipsListed) return;
   builder_.profile().warnings.push_back(
-      {"skipped-line", valid_utf8(fmt::format("skipped line {} of {} {}: {}", line_number, source_,
-                                              why, excerpt(line)))});
+      {"skipped-line", support::valid_utf8(fmt::format("skipped line {} of {} {}: {}", line_number,
+                                                       source_, why, excerpt(line)))});
 }
 
 void TextImporter::refuse(size_t line_number, std::string_view line, std::string_view why) const {
-  throw Error(fmt::format("line {} of {} ({}) {}", line_number, source_, excerpt(line), why));
+  throw base::Error(fmt::format("line {} of {} ({}) {}", line_number, source_, excerpt(line), why));
 }
 
 void TextImporter::refuse_input(std::string_view why) const {
-  throw Error(fmt::format("{} cannot be read: {}", source_, why));
+  throw base::Error(fmt::format("{} cannot be read: {}", source_, why));
 }
 
 void TextImporter::add_weight(uint64_t& total, uint64_t weight, std::string_view line) const {
@@ -121,16 +121,16 @@ void TextImporter::add_weight(uint64_t& total, uint64_t weight, std::string_view
 }
 
 void TextImporter::check_depth(size_t frames) const {
-  if (frames <= kMaxStackDepth) return;
-  throw Error(fmt::format(
+  if (frames <= model::kMaxStackDepth) return;
+  throw base::Error(fmt::format(
       "line {} of {} takes a stack past the limit of {} frames; fix or remove that stack",
-      line_number_, source_, kMaxStackDepth));
+      line_number_, source_, model::kMaxStackDepth));
 }
 
 void TextImporter::check_views(size_t views, std::string_view kind) const {
-  if (views <= kMaxViews) return;
-  throw Error(fmt::format("{} has over {} different {} by line {}; keep only those you need",
-                          source_, kMaxViews, kind, line_number_));
+  if (views <= model::kMaxViews) return;
+  throw base::Error(fmt::format("{} has over {} different {} by line {}; keep only those you need",
+                                source_, model::kMaxViews, kind, line_number_));
 }
 
 std::vector<std::string> first_lines(std::string_view start) {
@@ -145,9 +145,9 @@ std::vector<std::string> first_lines(std::string_view start) {
 
 std::string excerpt(std::string_view line) {
   constexpr size_t kEndBytes = 30;
-  if (line.size() <= 2 * kEndBytes) return valid_utf8(line);
-  return valid_utf8(
+  if (line.size() <= 2 * kEndBytes) return support::valid_utf8(line);
+  return support::valid_utf8(
       fmt::format("{}...{}", line.substr(0, kEndBytes), line.substr(line.size() - kEndBytes)));
 }
 
-}  // namespace flame
+}  // namespace flame::host::text

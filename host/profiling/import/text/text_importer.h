@@ -7,15 +7,15 @@
 #include "host/profiling/model/importer.h"
 #include "host/profiling/model/profile_builder.h"
 
-namespace flame {
+namespace flame::host::text {
 
 // The base of the text readers: splits lines with any line ending, and numbers them in messages.
-class TextImporter : public Importer {
+class TextImporter : public model::Importer {
  public:
   static constexpr size_t kMaxLineBytes = 16 << 20;
 
   void feed(std::string_view bytes) final;
-  Profile finish() final;
+  model::Profile finish() final;
 
  protected:
   static constexpr size_t kMaxSkipsListed = 20;
@@ -41,7 +41,7 @@ class TextImporter : public Importer {
   const std::string& source() const { return source_; }
   size_t line_number() const { return line_number_; }
   size_t skipped() const { return skipped_; }
-  ProfileBuilder& builder() { return builder_; }
+  model::ProfileBuilder& builder() { return builder_; }
 
  private:
   std::string_view read_plain_lines(std::string_view bytes);
@@ -49,7 +49,7 @@ class TextImporter : public Importer {
   void end_line();
 
   std::string source_;
-  ProfileBuilder builder_;
+  model::ProfileBuilder builder_;
   std::string line_;
   size_t line_number_ = 1;
   bool after_carriage_return_ = false;
@@ -62,4 +62,4 @@ std::vector<std::string> first_lines(std::string_view start);
 // The two ends of a long line, for a message.
 std::string excerpt(std::string_view line);
 
-}  // namespace flame
+}  // namespace flame::host::text

@@ -1,33 +1,33 @@
 // A64. Signing and authenticating a return address count as leaving it unchanged.
 #include "host/profiling/unwind/architecture.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 using Op = Effect::Op;
 
 constexpr uint32_t kNop = 0xd503201f;
-constexpr Register kLink = 30;
+constexpr arch::Register kLink = 30;
 
 // Number 31 is the stack pointer in some operands and zero in others.
-Register register_or_sp(uint32_t w, int low) {
+arch::Register register_or_sp(uint32_t w, int low) {
   return bits(w, low + 4, low);
 }
-Register register_or_zero(uint32_t w, int low) {
-  const Register number = register_or_sp(w, low);
+arch::Register register_or_zero(uint32_t w, int low) {
+  const arch::Register number = register_or_sp(w, low);
   return number == 31 ? kZero : number;
 }
 void decode_add_immediate(Instruction& out, uint32_t w) {
   const int64_t amount = int64_t{bits(w, 21, 10)} << (bit(w, 22) ? 12 : 0);
   const bool sets_flags = bit(w, 29);
-  const Register rd = sets_flags ? register_or_zero(w, 0) : register_or_sp(w, 0);
+  const arch::Register rd = sets_flags ? register_or_zero(w, 0) : register_or_sp(w, 0);
   if (rd == kZero) return out.emit({.op = Op::kRangeCheck, .immediate = amount});
   if (!bit(w, 31)) return out.clobber(rd);
   out.add(rd, register_or_sp(w, 5), bit(w, 30) ? -amount : amount);
 }
 
 void decode_move_wide(Instruction& out, uint32_t w) {
-  const Register rd = register_or_zero(w, 0);
+  const arch::Register rd = register_or_zero(w, 0);
   const uint8_t shift = bits(w, 22, 21) * 16;
   const uint64_t value = uint64_t{bits(w, 20, 5)} << shift;
   switch (bits(w, 30, 29)) {
@@ -42,7 +42,7 @@ void decode_move_wide(Instruction& out, uint32_t w) {
 }
 
 void decode_immediate(Instruction& out, uint32_t w, uint64_t address) {
-  const Register rd = register_or_zero(w, 0);
+  const arch::Register rd = register_or_zero(w, 0);
   switch (bits(w, 25, 23)) {
     case 0:
     case 1: {  // adr, adrp
@@ -62,7 +62,7 @@ void decode_immediate(Instruction& out, uint32_t w, uint64_t address) {
 }
 
 void decode_register_branch(Instruction& out, uint32_t w) {
-  const Register target = register_or_zero(w, 5);
+  const arch::Register target = register_or_zero(w, 5);
   switch (bits(w, 23, 21)) {
     case 0:
       return out.go_through(Flow::kIndirectJump, target);
@@ -99,13 +99,13 @@ void decode_pair(Instruction& out, uint32_t w) {
   const int size = is_vector ? 4 << kind : (kind == 2 ? 8 : 4);
   const int64_t step = sign_extend(bits(w, 21, 15), 7) * size;
   const int64_t offset = bits(w, 24, 23) == 1 ? 0 : step;
-  const Register base = register_or_sp(w, 5);
-  const auto transfer = [&](Register reg, int64_t at) {
+  const arch::Register base = register_or_sp(w, 5);
+  const auto transfer = [&](arch::Register reg, int64_t at) {
     if (is_vector) return;
     if (is_load) return out.load(reg, base, at, size);
     if (size == 8) out.store(reg, base, at);
   };
-  const Register first = register_or_zero(w, 0);
+  const arch::Register first = register_or_zero(w, 0);
   if (first != base) transfer(first, offset);
   transfer(register_or_zero(w, 10), offset + size);
   if (first == base) transfer(first, offset);
@@ -116,8 +116,8 @@ void decode_single(Instruction& out, uint32_t w) {
   const uint32_t scale = bits(w, 31, 30);
   const uint32_t operation = bits(w, 23, 22);
   const bool is_prefetch = scale == 3 && operation == 2;
-  const Register data = bit(w, 26) || is_prefetch ? kZero : register_or_zero(w, 0);
-  const Register base = register_or_sp(w, 5);
+  const arch::Register data = bit(w, 26) || is_prefetch ? kZero : register_or_zero(w, 0);
+  const arch::Register base = register_or_sp(w, 5);
   const uint8_t size = 1 << scale;
   const auto transfer = [&](int64_t offset) {
     if (operation != 0) return out.load(data, base, offset, size, operation >= 2);
@@ -151,8 +151,8 @@ void decode_memory(Instruction& out, uint32_t w) {
 
 void decode_register_arithmetic(Instruction& out, uint32_t w) {
   const Op op = bit(w, 30) ? Op::kSubtract : Op::kAdd;
-  const Register rd = register_or_zero(w, 0);
-  const Register rm = register_or_zero(w, 16);
+  const arch::Register rd = register_or_zero(w, 0);
+  const arch::Register rm = register_or_zero(w, 16);
   if ((w & 0xffe0ffe0) == 0xaa0003e0) return out.add(rd, rm, 0);  // mov
   if ((w & 0xbfe00000) == 0x8b200000) {                           // add and sub, extended
     return out.emit({op, register_or_sp(w, 0), register_or_sp(w, 5), rm,
@@ -196,4 +196,4 @@ Instruction decode_aarch64(Bytes code, uint64_t address) {
   return out;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

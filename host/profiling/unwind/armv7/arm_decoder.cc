@@ -4,7 +4,7 @@
 #include "host/profiling/unwind/architecture.h"
 #include "host/profiling/unwind/armv7/arm_operations.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace arm {
 namespace {
 
@@ -25,7 +25,7 @@ bool enters_from_thumb(uint32_t w) {
 void decode_arithmetic(Builder& to, uint32_t w) {
   enum : uint8_t { kSub = 2, kAdd = 4, kTst = 8, kTeq, kCmp, kCmn, kMov = 13, kMvn = 15 };
   const uint32_t operation = bits(w, 24, 21);
-  const Register rd = register_at(w, 12);
+  const arch::Register rd = register_at(w, 12);
   const bool is_immediate = bit(w, 25);
   const uint32_t number = std::rotr(bits(w, 7, 0), static_cast<int>(2 * bits(w, 11, 8)));
   if (operation == kCmp && is_immediate) return to.compare(number);
@@ -80,7 +80,7 @@ void decode_multiply_or_exclusive(Builder& to, uint32_t w) {
 
 // What has the place of a comparison that sets no flags.
 void decode_special(Builder& to, uint32_t w) {
-  const Register rd = register_at(w, 12);
+  const arch::Register rd = register_at(w, 12);
   const uint32_t half = bits(w, 19, 16) << 12 | bits(w, 11, 0);
   if (bits(w, 27, 20) == 0x30) return to.move(rd, Operand::of(half));
   if (bits(w, 27, 20) == 0x34) return to.move_top(rd, half);
@@ -162,4 +162,4 @@ Instruction decode_arm(Bytes code, uint64_t address) {
   return to.out;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 
-namespace flame::unwinding::arm {
+namespace flame::host::unwind::arm {
 namespace {
 
 using Op = Effect::Op;
 
 // No register of the CPU has this number.
-constexpr Register kScratch = 16;
+constexpr arch::Register kScratch = 16;
 constexpr uint64_t kMaxTableBytes = 4096;
 
 // The cases follow the table, so it ends where the nearest begins.
@@ -26,13 +26,13 @@ uint64_t branch_table_bytes(Bytes table, uint8_t entry_bytes) {
 
 }  // namespace
 
-Register Builder::read(Register reg) {
+arch::Register Builder::read(arch::Register reg) {
   if (reg != kR15) return reg;
   out.assign(kScratch, pc_);
   return kScratch;
 }
 
-void Builder::add(Register reg, Register base, const Operand& amount) {
+void Builder::add(arch::Register reg, arch::Register base, const Operand& amount) {
   if (base == kZero && amount.index == kLink && amount.shift == 0 && reg == kR15)
     return jump_to(kLink);
   if (base == kR15 && amount.index == kZero) {
@@ -50,22 +50,22 @@ void Builder::add(Register reg, Register base, const Operand& amount) {
   if (reg == kR15) out.go_through(Flow::kIndirectJump, kR15);
 }
 
-void Builder::subtract(Register reg, Register base, const Operand& amount) {
+void Builder::subtract(arch::Register reg, arch::Register base, const Operand& amount) {
   if (amount.index == kZero) return add(reg, base, {.immediate = -amount.immediate});
   if (reg == kR15) return compute(reg);
   out.emit({Op::kSubtract, reg, read(base), read(amount.index), amount.shift});
 }
 
-void Builder::compute(Register reg) {
+void Builder::compute(arch::Register reg) {
   out.clobber(reg);
   if (reg == kR15) out.go_through(Flow::kIndirectJump, kR15);
 }
 
-void Builder::move_top(Register reg, uint32_t half) {
+void Builder::move_top(arch::Register reg, uint32_t half) {
   out.emit({.op = Op::kInsert16, .reg = reg, .shift = 16, .immediate = half});
 }
 
-void Builder::jump_to(Register target) {
+void Builder::jump_to(arch::Register target) {
   if (target == kR15) return out.go(Flow::kJump, aligned_pc());
   out.go_through(target == kLink ? Flow::kReturn : Flow::kIndirectJump, target);
 }
@@ -92,7 +92,7 @@ void Builder::transfer(const Transfer& transfer) {
   const Operand& offset = transfer.offset;
   const int64_t step = transfer.adds ? offset.immediate : -offset.immediate;
   const int64_t at = transfer.offsets_first ? step : 0;
-  const Register base = transfer.base;
+  const arch::Register base = transfer.base;
   if (transfer.is_load && transfer.reg == kR15) {
     const bool pops = base == kSp && transfer.writes_back;
     out.go_through(pops ? Flow::kReturn : Flow::kIndirectJump, kR15);
@@ -112,7 +112,7 @@ void Builder::transfer(const Transfer& transfer) {
     if (transfer.is_load) load_literal(transfer, aligned_pc() + at);
     return;
   }
-  const auto move_one = [&](Register reg, int64_t place) {
+  const auto move_one = [&](arch::Register reg, int64_t place) {
     if (reg == kZero) return;
     if (transfer.is_load) return out.load(reg, base, place, transfer.bytes);
     if (transfer.bytes == 4) out.store(reg, base, place);
@@ -123,8 +123,8 @@ void Builder::transfer(const Transfer& transfer) {
   if (transfer.writes_back) out.add(base, base, step);
 }
 
-void Builder::transfer_list(bool is_load, uint16_t list, Register base, bool before, bool upwards,
-                            bool writes_back) {
+void Builder::transfer_list(bool is_load, uint16_t list, arch::Register base, bool before,
+                            bool upwards, bool writes_back) {
   const int64_t bytes = int64_t{4} * std::popcount(list);
   const int64_t lowest = (upwards ? 0 : -bytes) + (before == upwards ? 4 : 0);
   out.emit({.op = is_load ? Op::kLoadList : Op::kStoreList,
@@ -136,10 +136,10 @@ void Builder::transfer_list(bool is_load, uint16_t list, Register base, bool bef
   if (is_load && contains(list, kR15)) out.go_through(Flow::kReturn, kR15);
 }
 
-void Builder::table_branch(Register base, Register index, uint8_t entry_bytes) {
+void Builder::table_branch(arch::Register base, arch::Register index, uint8_t entry_bytes) {
   if (base != kR15) return compute(kR15);
   mark_data(pc_, branch_table_bytes(code_.subspan(out.bytes), entry_bytes));
-  const Register table = read(kR15);
+  const arch::Register table = read(kR15);
   out.emit({Op::kLoad, kR15, table, index, static_cast<uint8_t>(entry_bytes - 1), entry_bytes});
   out.emit({Op::kAdd, kR15, table, kR15, 1});
   out.go_through(Flow::kIndirectJump, kR15);
@@ -147,7 +147,7 @@ void Builder::table_branch(Register base, Register index, uint8_t entry_bytes) {
 
 void Builder::coprocessor(uint32_t word) {
   const bool to_core = bit(word, 20);
-  const Register base = register_at(word, 16);
+  const arch::Register base = register_at(word, 16);
   if (bit(word, 25)) {
     if (!bit(word, 24) && bit(word, 4) && to_core) clobber(register_at(word, 12));
   } else if (bits(word, 24, 21) == 2) {
@@ -165,4 +165,4 @@ void Builder::vector_transfer(uint32_t word) {
   if (register_at(word, 0) != kR15) clobber(register_at(word, 16));
 }
 
-}  // namespace flame::unwinding::arm
+}  // namespace flame::host::unwind::arm

@@ -3,20 +3,20 @@
 
 #include "host/profiling/unwind/instruction.h"
 
-namespace flame::unwinding::arm {
+namespace flame::host::unwind::arm {
 
-constexpr Register kSp = 13;
-constexpr Register kLink = 14;
+constexpr arch::Register kSp = 13;
+constexpr arch::Register kLink = 14;
 // As the destination of an effect, it holds where the instruction goes.
-constexpr Register kR15 = 15;
+constexpr arch::Register kR15 = 15;
 
-constexpr Register register_at(uint32_t word, int low) {
+constexpr arch::Register register_at(uint32_t word, int low) {
   return bits(word, low + 3, low);
 }
 
 // An immediate, or a register that is shifted left.
 struct Operand {
-  Register index = kZero;
+  arch::Register index = kZero;
   uint8_t shift = 0;
   int64_t immediate = 0;
 
@@ -27,9 +27,9 @@ struct Operand {
 struct Transfer {
   bool is_load = false;
   uint8_t bytes = 4;
-  Register reg = 0;
-  Register second = kZero;
-  Register base = 0;
+  arch::Register reg = 0;
+  arch::Register second = kZero;
+  arch::Register base = 0;
   Operand offset;
   bool adds = true;
   bool offsets_first = true;
@@ -49,23 +49,23 @@ class Builder {
   uint64_t aligned_pc() const { return pc_ & ~uint64_t{3}; }
 
   // Of a field where 15 means no register.
-  void clobber(Register reg) {
+  void clobber(arch::Register reg) {
     if (reg != kR15) out.clobber(reg);
   }
-  void move(Register reg, const Operand& value) { add(reg, kZero, value); }
-  void add(Register reg, Register base, const Operand& amount);
-  void subtract(Register reg, Register base, const Operand& amount);
+  void move(arch::Register reg, const Operand& value) { add(reg, kZero, value); }
+  void add(arch::Register reg, arch::Register base, const Operand& amount);
+  void subtract(arch::Register reg, arch::Register base, const Operand& amount);
   // Any other arithmetic.
-  void compute(Register reg);
-  void move_top(Register reg, uint32_t half);
+  void compute(arch::Register reg);
+  void move_top(arch::Register reg, uint32_t half);
   void compare(int64_t limit) { out.emit({.op = Effect::Op::kRangeCheck, .immediate = limit}); }
-  void jump_to(Register target);
+  void jump_to(arch::Register target);
 
   void transfer(const Transfer& transfer);
   // ldm and stm, with the P and U bits as `before` and `upwards`.
-  void transfer_list(bool is_load, uint16_t list, Register base, bool before, bool upwards,
+  void transfer_list(bool is_load, uint16_t list, arch::Register base, bool before, bool upwards,
                      bool writes_back);
-  void table_branch(Register base, Register index, uint8_t entry_bytes);
+  void table_branch(arch::Register base, arch::Register index, uint8_t entry_bytes);
   // Floating point among them. Both sets have the same low 28 bits.
   void coprocessor(uint32_t word);
   void vector_transfer(uint32_t word);
@@ -73,7 +73,7 @@ class Builder {
   Instruction out;
 
  private:
-  Register read(Register reg);
+  arch::Register read(arch::Register reg);
   void load_literal(const Transfer& transfer, uint64_t address);
   void mark_data(uint64_t address, uint64_t bytes);
 
@@ -82,4 +82,4 @@ class Builder {
   uint64_t pc_;
 };
 
-}  // namespace flame::unwinding::arm
+}  // namespace flame::host::unwind::arm

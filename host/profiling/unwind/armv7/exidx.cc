@@ -8,21 +8,21 @@
 #include <map>
 #include <utility>
 
-#include "host/profiling/unwind/armv7/arm_operations.h"
 #include "common/base/byte_reader.h"
+#include "host/profiling/unwind/armv7/arm_operations.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 constexpr uint64_t kEntryBytes = 8;
 constexpr uint32_t kCannotUnwind = 1;
 constexpr char kFinish = '\xb0';
 
-uint32_t word_at(const ElfFile& file, uint64_t address) {
+uint32_t word_at(const binaries::ElfFile& file, uint64_t address) {
   return read_integer(file.bytes_at(address), 4);
 }
 
-uint64_t follow_offset(const ElfFile& file, uint64_t address) {
+uint64_t follow_offset(const binaries::ElfFile& file, uint64_t address) {
   return static_cast<uint32_t>(address + sign_extend(word_at(file, address), 31));
 }
 
@@ -104,28 +104,28 @@ class Interpreter {
 
   // An empty list is how a function refuses.
   bool pop(uint32_t list) {
-    for (Register reg = 0; reg <= arm::kR15; ++reg) {
+    for (arch::Register reg = 0; reg <= arm::kR15; ++reg) {
       if (contains(list, reg)) slots_[reg] = std::exchange(offset_, offset_ + 4);
     }
     return list != 0;
   }
 
-  bool move_to(Register reg) {
+  bool move_to(arch::Register reg) {
     base_ = reg;
     offset_ = 0;
     return reg != arm::kSp && reg != arm::kR15 && slots_.empty();
   }
 
-  ByteReader opcodes_;
-  Register base_ = arm::kSp;
+  base::ByteReader opcodes_;
+  arch::Register base_ = arm::kSp;
   int64_t offset_ = 0;
-  std::map<Register, int64_t> slots_;
+  std::map<arch::Register, int64_t> slots_;
 };
 
 }  // namespace
 
-ExceptionIndex::ExceptionIndex(std::shared_ptr<ElfFile> file) : file_(std::move(file)) {
-  if (!file_ || !arch_info(file_->identity().arch).has_exception_index) return;
+ExceptionIndex::ExceptionIndex(std::shared_ptr<binaries::ElfFile> file) : file_(std::move(file)) {
+  if (!file_ || !arch::arch_info(file_->identity().arch).has_exception_index) return;
   GElf_Phdr segment;
   uint64_t bytes = 0;
   for (int i = 0; gelf_getphdr(file_->elf(), i, &segment) != nullptr; ++i) {
@@ -179,4 +179,4 @@ std::optional<Rule> rule_from_unwind_opcodes(Bytes opcodes) {
   return Interpreter(opcodes).run();
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

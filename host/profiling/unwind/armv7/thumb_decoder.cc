@@ -4,7 +4,7 @@
 #include "host/profiling/unwind/architecture.h"
 #include "host/profiling/unwind/armv7/arm_operations.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace arm {
 namespace {
 
@@ -12,13 +12,13 @@ bool starts_wide(uint32_t half) {
   return half >= 0xe800;
 }
 
-Register low_register(uint32_t h, int low) {
+arch::Register low_register(uint32_t h, int low) {
   return bits(h, low + 2, low);
 }
 
 void decode_shift_or_add(Builder& to, uint32_t h) {
-  const Register rd = low_register(h, 0);
-  const Register rn = low_register(h, 3);
+  const arch::Register rd = low_register(h, 0);
+  const arch::Register rn = low_register(h, 3);
   if (bits(h, 12, 11) == 0) return to.move(rd, {rn, static_cast<uint8_t>(bits(h, 10, 6))});
   if (bits(h, 12, 11) != 3) return to.compute(rd);
   const Operand operand = bit(h, 10) ? Operand::of(bits(h, 8, 6)) : Operand{low_register(h, 6)};
@@ -26,7 +26,7 @@ void decode_shift_or_add(Builder& to, uint32_t h) {
 }
 
 void decode_byte_immediate(Builder& to, uint32_t h) {
-  const Register rd = low_register(h, 8);
+  const arch::Register rd = low_register(h, 8);
   const Operand operand = Operand::of(bits(h, 7, 0));
   switch (bits(h, 12, 11)) {
     case 0:
@@ -47,8 +47,8 @@ void decode_two_registers(Builder& to, uint32_t h) {
     if (!compares) to.compute(low_register(h, 0));
     return;
   }
-  const Register rd = bits(h, 7, 7) << 3 | low_register(h, 0);
-  const Register rm = register_at(h, 3);
+  const arch::Register rd = bits(h, 7, 7) << 3 | low_register(h, 0);
+  const arch::Register rm = register_at(h, 3);
   switch (bits(h, 9, 8)) {
     case 0:
       return to.add(rd, rd, {rm});
@@ -166,8 +166,8 @@ uint32_t expand_immediate(uint32_t field) {
 void decode_arithmetic(Builder& to, uint32_t w, bool is_immediate) {
   enum : uint8_t { kOrr = 2, kOrn = 3, kAdd = 8, kSub = 13 };
   const uint32_t operation = bits(w, 24, 21);
-  const Register rd = register_at(w, 8);
-  const Register rn = register_at(w, 16);
+  const arch::Register rd = register_at(w, 8);
+  const arch::Register rn = register_at(w, 16);
   const uint32_t number = expand_immediate(twelve_bits(w));
   if (rd == kR15) {
     if (operation == kSub && is_immediate) to.compare(number);
@@ -184,7 +184,7 @@ void decode_arithmetic(Builder& to, uint32_t w, bool is_immediate) {
 }
 
 void decode_plain_immediate(Builder& to, uint32_t w) {
-  const Register rd = register_at(w, 8);
+  const arch::Register rd = register_at(w, 8);
   const uint32_t half = bits(w, 19, 16) << 12 | twelve_bits(w);
   switch (bits(w, 24, 20)) {
     case 0:
@@ -278,4 +278,4 @@ Instruction decode_thumb(Bytes code, uint64_t address) {
   return to.out;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

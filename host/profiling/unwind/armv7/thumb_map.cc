@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 // Evidence and costs are rough logarithms of odds.
@@ -118,4 +118,4 @@ bool ThumbMap::is_thumb(uint64_t address) const {
   return (std::ranges::upper_bound(changes_, address) - changes_.begin()) % 2 == 1;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

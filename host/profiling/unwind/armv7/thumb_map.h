@@ -8,7 +8,7 @@
 #include "host/profiling/unwind/addresses.h"
 #include "host/profiling/unwind/instruction.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 
 // Code whose instruction set a symbol states.
 struct MarkedCode {
@@ -31,4 +31,4 @@ class ThumbMap {
   std::vector<uint64_t> changes_;  // Sorted. Thumb code starts at the first, and ends at the next.
 };
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -1,20 +1,20 @@
 // RV64GC, with the integer loads and stores of T-HEAD's XTheadMemIdx and XTheadMemPair.
 #include "host/profiling/unwind/architecture.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 using Op = Effect::Op;
 
-constexpr Register kRa = 1;
-constexpr Register kSp = 2;
-constexpr Register kT1 = 6;
-constexpr Register kT3 = 28;
+constexpr arch::Register kRa = 1;
+constexpr arch::Register kSp = 2;
+constexpr arch::Register kT1 = 6;
+constexpr arch::Register kT3 = 28;
 constexpr uint32_t kOpcodeJalr = 0x67;
 constexpr uint32_t kNop = 0x13;
 constexpr uint32_t kEcall = 0x73;
 
-Register register_at(uint32_t word, int low) {
+arch::Register register_at(uint32_t word, int low) {
   const uint32_t number = bits(word, low + 4, low);
   return number == 0 ? kZero : number;
 }
@@ -44,18 +44,18 @@ struct Fields {
   }
 
   uint32_t word;
-  Register rd, rs1, rs2;
+  arch::Register rd, rs1, rs2;
   uint32_t funct3, funct7;
 };
 
-void jump_and_link(Instruction& out, Register link, uint64_t address, uint64_t target) {
+void jump_and_link(Instruction& out, arch::Register link, uint64_t address, uint64_t target) {
   if (link == kZero) return out.go(Flow::kJump, target);
   if (link == kRa) return out.go(Flow::kCall, target);
   out.assign(link, address + out.bytes);
   out.go(Flow::kHelperCall, target);
 }
 
-void jump_through(Instruction& out, Register link, Register target) {
+void jump_through(Instruction& out, arch::Register link, arch::Register target) {
   if (link == kT1 && target == kT3)
     return out.go_through(Flow::kReturn, kRa);  // A PLT stub's tail call.
   if (link != kZero) return out.go_through(Flow::kIndirectCall, target);
@@ -73,7 +73,7 @@ void decode_auipc(Instruction& out, const Fields& f, Bytes code, uint64_t addres
   jump_and_link(out, next.rd, address, upper + next.i_immediate());
 }
 
-void shift_left(Instruction& out, Register rd, Register source, uint8_t amount) {
+void shift_left(Instruction& out, arch::Register rd, arch::Register source, uint8_t amount) {
   out.emit({.op = Op::kAdd, .reg = rd, .index = source, .shift = amount});
 }
 
@@ -90,7 +90,7 @@ void decode_thead_memory(Instruction& out, const Fields& f) {
   const bool is_load = f.funct3 == 4;
   const uint32_t kind = bits(f.word, 31, 27);
   const uint8_t scale = bits(f.word, 26, 25);
-  const auto transfer = [&](Register reg, int64_t offset) {
+  const auto transfer = [&](arch::Register reg, int64_t offset) {
     is_load ? out.load(reg, f.rs1, offset) : out.store(reg, f.rs1, offset);
   };
   if (kind == 0x1f) {  // th.ldd, th.sdd
@@ -188,7 +188,7 @@ void decode_full(Instruction& out, Bytes code, uint64_t address) {
   }
 }
 
-Register short_register_at(uint32_t word, int low) {
+arch::Register short_register_at(uint32_t word, int low) {
   return 8 + bits(word, low + 2, low);
 }
 
@@ -197,8 +197,8 @@ int64_t short_immediate(uint32_t w) {
 }
 
 void decode_quadrant0(Instruction& out, uint32_t w) {
-  const Register data = short_register_at(w, 2);
-  const Register base = short_register_at(w, 7);
+  const arch::Register data = short_register_at(w, 2);
+  const arch::Register base = short_register_at(w, 7);
   const uint32_t doubleword_offset = bits(w, 12, 10) << 3 | bits(w, 6, 5) << 6;
   switch (bits(w, 15, 13)) {
     case 0:
@@ -221,7 +221,7 @@ void decode_quadrant0(Instruction& out, uint32_t w) {
 }
 
 void decode_quadrant1(Instruction& out, uint32_t w, uint64_t address) {
-  const Register rd = register_at(w, 7);
+  const arch::Register rd = register_at(w, 7);
   switch (bits(w, 15, 13)) {
     case 0:
     case 1:
@@ -253,8 +253,8 @@ void decode_quadrant1(Instruction& out, uint32_t w, uint64_t address) {
 }
 
 void decode_quadrant2(Instruction& out, uint32_t w) {
-  const Register rd = register_at(w, 7);
-  const Register rs2 = register_at(w, 2);
+  const arch::Register rd = register_at(w, 7);
+  const arch::Register rs2 = register_at(w, 2);
   const uint32_t bit12 = bits(w, 12, 12);
   switch (bits(w, 15, 13)) {
     case 0:
@@ -295,4 +295,4 @@ Instruction decode_riscv64(Bytes code, uint64_t address) {
   return out;
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -1,12 +1,12 @@
 // Only the instructions of prologues, epilogues, calls and PLT stubs. Any other ends a path.
 #include "host/profiling/unwind/architecture.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
-using x86_64::kRbp, x86_64::kRip, x86_64::kRsp;
+using arch::x86_64::kRbp, arch::x86_64::kRip, arch::x86_64::kRsp;
 
-constexpr Register kDwarfNumber[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
+constexpr arch::Register kDwarfNumber[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
 constexpr uint32_t kEndbr64 = 0xfa1e0ff3;
 
 class Decoder {
@@ -37,17 +37,19 @@ class Decoder {
     length_ += size;
     return sign_extend(value, size * 8);
   }
-  Register low_register(uint8_t byte) const { return kDwarfNumber[(byte & 7) | (rex_ & 1) << 3]; }
-  Register middle_register(uint8_t byte) const {
+  arch::Register low_register(uint8_t byte) const {
+    return kDwarfNumber[(byte & 7) | (rex_ & 1) << 3];
+  }
+  arch::Register middle_register(uint8_t byte) const {
     return kDwarfNumber[bits(byte, 5, 3) | (rex_ & 4) << 1];
   }
   bool is_wide() const { return (rex_ & 8) != 0; }
 
-  void push(Register reg) {
+  void push(arch::Register reg) {
     out_.add(kRsp, kRsp, -8);
     out_.store(reg, kRsp, 0);
   }
-  void pop(Register reg) {
+  void pop(arch::Register reg) {
     out_.load(reg, kRsp, 0);
     out_.add(kRsp, kRsp, 8);
   }
@@ -78,7 +80,7 @@ class Decoder {
   void decode_add_immediate(int size) {
     const uint8_t modrm = take(1);
     const int64_t amount = take(size);
-    const Register reg = low_register(modrm);
+    const arch::Register reg = low_register(modrm);
     if (is_wide() && modrm >> 3 == 0x18) return out_.add(reg, reg, amount);
     if (is_wide() && modrm >> 3 == 0x1d) return out_.add(reg, reg, -amount);
     out_.flow = Flow::kStop;
@@ -136,4 +138,4 @@ Instruction decode_x86_64(Bytes code, uint64_t address) {
   return Decoder(code, address).run();
 }
 
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

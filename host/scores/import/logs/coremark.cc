@@ -4,11 +4,11 @@
 #include <array>
 #include <cmath>
 
+#include "common/base/strings.h"
 #include "host/scores/import/logs/programs.h"
 #include "host/support/text.h"
-#include "common/base/strings.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 namespace {
 
 struct Crc {
@@ -87,7 +87,7 @@ class CoremarkRun {
     for (const auto& [name, expected] : kCrcs) {
       const Text rest = line.after(fmt::format("{}:", name));
       if (!rest || (line.unterminated() && rest->size() < 6)) continue;
-      std::string digits = ascii_lower(first_word(*rest));
+      std::string digits = support::ascii_lower(first_word(*rest));
       if (digits.starts_with("0x")) digits.erase(0, 2);
       if (digits.size() > 4 || digits.find_first_not_of("0123456789abcdef") != std::string::npos) {
         line.refuse(fmt::format("{} is not four hex digits", name));
@@ -118,7 +118,7 @@ class CoremarkRun {
       invalidate(score_, "the summary line and Iterations/Sec disagree");
     }
     rate_ = rate_.value_or(rate);
-    const Words parts = split(rest, "/");
+    const Words parts = base::split(rest, "/");
     if (parts.size() > 2 && starts_with_digit(parts.back())) {
       const size_t colon = parts.back().find(':');
       if (colon != std::string_view::npos)
@@ -130,7 +130,7 @@ class CoremarkRun {
       build = build.substr(0, build.find(" / "));
       const size_t flags = std::min(build.find(" -"), build.size());
       score_.compiler = build.substr(0, flags);
-      score_.flags = trimmed(build.substr(flags));
+      score_.flags = base::trimmed(build.substr(flags));
     }
   }
 
@@ -147,4 +147,4 @@ void read_coremark(const Lines& lines, Findings& findings) {
   read_runs<CoremarkRun>(lines, findings);
 }
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

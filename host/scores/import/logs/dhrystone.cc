@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
+#include "common/base/strings.h"
 #include "host/scores/import/logs/programs.h"
 #include "host/support/text.h"
-#include "common/base/strings.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 namespace {
 
 constexpr double kShortestSeconds = 1.99;  // Two, less the rounding of the printed rate.
@@ -85,7 +85,7 @@ class DhrystoneRun {
  private:
   void read_build(const Line& line) {
     if (const Text version = title(line)) {
-      for (const std::string_view word : split(*version, " ,(")) {
+      for (const std::string_view word : base::split(*version, " ,(")) {
         if (starts_with_digit(word)) {
           score_.program = fmt::format("Dhrystone {}", word);
           break;
@@ -117,7 +117,8 @@ class DhrystoneRun {
   void read_final_value(const Line& line) {
     if (const Text expected = line.after("should be:")) {
       if (!variable_.empty() && !line.unterminated()) {
-        check(as_expected(ascii_lower(*expected)), fmt::format("{}, not {}", variable_, *expected));
+        check(as_expected(support::ascii_lower(*expected)),
+              fmt::format("{}, not {}", variable_, *expected));
       }
       variable_.clear();
     } else if (line.after_any({"glob", "_comp:", "_loc:", "discr:"})) {
@@ -127,7 +128,8 @@ class DhrystoneRun {
   }
 
   bool as_expected(const std::string& expected) const {
-    const std::string actual = ascii_lower(trimmed(variable_.substr(variable_.rfind(':') + 1)));
+    const std::string actual =
+        support::ascii_lower(base::trimmed(variable_.substr(variable_.rfind(':') + 1)));
     if (expected.starts_with("(implementation")) return true;
     if (!expected.starts_with("number_of_runs")) return actual == expected;
     // Some variants that try again go on counting.
@@ -142,7 +144,7 @@ class DhrystoneRun {
   }
 
   static std::string_view without_colon(std::string_view text) {
-    return text.starts_with(':') ? trimmed(text.substr(1)) : text;
+    return text.starts_with(':') ? base::trimmed(text.substr(1)) : text;
   }
 
   Score score_{.probe = "dhrystone", .program = "Dhrystone"};
@@ -160,4 +162,4 @@ void read_dhrystone(const Lines& lines, Findings& findings) {
   read_runs<DhrystoneRun>(lines, findings);
 }
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

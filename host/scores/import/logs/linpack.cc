@@ -6,7 +6,7 @@
 #include "host/scores/import/logs/programs.h"
 #include "host/support/text.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 namespace {
 
 constexpr double kLargestResidual = 100;  // Normalized. Sound runs give under 10 at these orders.
@@ -74,7 +74,7 @@ class ClassicRun {
   }
 
   void read_residual(const Line& line) {
-    const std::string text = ascii_lower(first_word(line.text()));
+    const std::string text = support::ascii_lower(first_word(line.text()));
     const bool finite = !text.ends_with("nan") && !text.ends_with("inf");
     if (finite && !starts_with_digit(line.text())) return;
     has_residual_ = true;
@@ -158,4 +158,4 @@ void read_linpack(const Lines& lines, Findings& findings) {
   read_runs<TableRun>(lines, findings);
 }
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

@@ -6,11 +6,11 @@
 #include <charconv>
 #include <cmath>
 
-#include "host/support/text.h"
 #include "common/base/error.h"
 #include "common/base/strings.h"
+#include "host/support/text.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 namespace {
 
 constexpr size_t kLongestLine = 8192;    // No program prints more; the rest is not looked at.
@@ -55,27 +55,27 @@ std::string visible_text(std::string_view raw) {
       raw.remove_prefix(1);
     }
   }
-  return valid_utf8(text);
+  return support::valid_utf8(text);
 }
 
 // The length of the timestamp or quotation mark that opens `text`.
 size_t margin_length(std::string_view text) {
   if (text.starts_with('>') || text.starts_with('`')) return 1;
   if (text.starts_with("-> ")) return 2;
-  if (const size_t end = text.find(']'); text.starts_with('[') && end != kAbsent) {
+  if (const size_t end = text.find(']'); text.starts_with('[') && end != support::kAbsent) {
     const std::string_view stamp = text.substr(0, end);  // "[0]" is CoreMark's own.
-    return stamp.find_first_of(":.") != kAbsent ? end + 1 : 0;
+    return stamp.find_first_of(":.") != support::kAbsent ? end + 1 : 0;
   }
   const std::string_view word = first_word(text);
   const bool stamp = starts_with_digit(word) &&
-                     word.find_first_not_of("0123456789:-.,+TZ") == kAbsent &&
+                     word.find_first_not_of("0123456789:-.,+TZ") == support::kAbsent &&
                      (std::ranges::count(word, ':') >= 2 || std::ranges::count(word, '-') == 2);
   return stamp ? word.size() : 0;
 }
 
 std::string_view without_margin(std::string_view text) {
-  text = trimmed(text);
-  while (const size_t length = margin_length(text)) text = trimmed(text.substr(length));
+  text = base::trimmed(text);
+  while (const size_t length = margin_length(text)) text = base::trimmed(text.substr(length));
   return text;
 }
 
@@ -91,7 +91,7 @@ bool starts_with_digit(std::string_view text) {
 
 Line::Line(std::string text, size_t number, const std::string& source, bool unterminated)
     : text_(std::move(text)),
-      lower_(ascii_lower(text_)),
+      lower_(support::ascii_lower(text_)),
       number_(number),
       source_(&source),
       unterminated_(unterminated) {}
@@ -102,37 +102,39 @@ std::string Line::place() const {
 
 // Where the label ends, if it stands at `start`.
 size_t Line::match_at(size_t start, std::string_view label) const {
-  if (start > 0 && is_letter(label.front()) && is_letter(lower_[start - 1])) return kAbsent;
+  if (start > 0 && is_letter(label.front()) && is_letter(lower_[start - 1]))
+    return support::kAbsent;
   size_t at = start;
   for (const char wanted : label) {
     if (wanted == ' ') continue;
     if (lower_[at] == ' ') ++at;
-    if (lower_[at] != wanted && (wanted != ':' || lower_[at] != '=')) return kAbsent;
+    if (lower_[at] != wanted && (wanted != ':' || lower_[at] != '=')) return support::kAbsent;
     ++at;
   }
-  return is_letter(label.back()) && is_letter(lower_[at]) ? kAbsent : at;
+  return is_letter(label.back()) && is_letter(lower_[at]) ? support::kAbsent : at;
 }
 
 std::pair<size_t, size_t> Line::find(std::string_view label) const {
-  for (size_t at = lower_.find(label.front()); at != kAbsent;
+  for (size_t at = lower_.find(label.front()); at != support::kAbsent;
        at = lower_.find(label.front(), at + 1)) {
-    if (const size_t end = match_at(at, label); end != kAbsent) return {at, end};
+    if (const size_t end = match_at(at, label); end != support::kAbsent) return {at, end};
   }
-  return {kAbsent, kAbsent};
+  return {support::kAbsent, support::kAbsent};
 }
 
 Text Line::after(std::string_view label) const {
   const size_t end = find(label).second;
-  return end == kAbsent ? Text() : trimmed(std::string_view(text_).substr(end));
+  return end == support::kAbsent ? Text() : base::trimmed(std::string_view(text_).substr(end));
 }
 
 Text Line::starts(std::string_view label) const {
-  return match_at(0, label) == kAbsent ? Text() : after(label);
+  return match_at(0, label) == support::kAbsent ? Text() : after(label);
 }
 
 Text Line::before(std::string_view label) const {
   const size_t start = find(label).first;
-  return start == kAbsent ? Text() : trimmed(std::string_view(text_).substr(0, start));
+  return start == support::kAbsent ? Text()
+                                   : base::trimmed(std::string_view(text_).substr(0, start));
 }
 
 Text Line::after_any(std::initializer_list<std::string_view> labels) const {
@@ -149,7 +151,7 @@ double Line::value(std::string_view part, Notation notation) const {
       part.data(), part.data() + part.size(), number,
       notation == Notation::kScientific ? std::chars_format::general : std::chars_format::fixed);
   std::string_view rest = part.substr(end - part.data());
-  const bool exponent = ascii_lower(rest.substr(0, 1)) == "e";
+  const bool exponent = support::ascii_lower(rest.substr(0, 1)) == "e";
   // What follows a separator is more of the same number: 1,5 or 1 500 or 1'500 or 1.500.000.
   if (rest.starts_with("\u2019")) rest.remove_prefix(2);
   const bool continues = !rest.empty() && starts_with_digit(rest.substr(1));
@@ -158,7 +160,7 @@ double Line::value(std::string_view part, Notation notation) const {
     refuse(
         fmt::format("\"{}\" is not a number as this program prints it (a locale or a "
                     "spreadsheet may have changed it)",
-                    printable(part.substr(0, 40))));
+                    support::printable(part.substr(0, 40))));
   }
   return std::isfinite(number) ? number : 0;
 }
@@ -170,7 +172,7 @@ uint32_t Line::threads(std::string_view part) const {
 }
 
 Words Line::columns(std::string_view part, size_t count) const {
-  Words found = split(part, " ");
+  Words found = base::split(part, " ");
   if (found.size() < count && unterminated_) return {};
   if (found.size() != count) {
     refuse(fmt::format("expected {} columns of numbers, found {}", count, found.size()));
@@ -179,13 +181,13 @@ Words Line::columns(std::string_view part, size_t count) const {
 }
 
 void Line::refuse(const std::string& why) const {
-  throw Error(fmt::format("{}: {}; {}", place(), why, kRemedy));
+  throw base::Error(fmt::format("{}: {}; {}", place(), why, kRemedy));
 }
 
 Lines read_lines(std::string_view text, const std::string& source) {
   // A serial console leaves a few NULs; in UTF-16 every other byte is one.
   if (const size_t nuls = std::ranges::count(text, '\0'); nuls > 0 && nuls >= text.size() / 3) {
-    throw Error(source + ", line 1: not plain text; save it as UTF-8, not UTF-16");
+    throw base::Error(source + ", line 1: not plain text; save it as UTF-8, not UTF-16");
   }
   Lines lines;
   for (size_t number = 1; !text.empty(); ++number) {
@@ -193,7 +195,7 @@ Lines read_lines(std::string_view text, const std::string& source) {
     const std::string visible = visible_text(text.substr(0, end));
     if (const std::string_view kept = without_margin(visible); !kept.empty()) {
       if (lines.size() == kMaxLines) {
-        throw Error(
+        throw base::Error(
             fmt::format("{} has over {} lines, far more than a log; cut the results out of it",
                         source, kMaxLines));
       }
@@ -205,4 +207,4 @@ Lines read_lines(std::string_view text, const std::string& source) {
   return lines;
 }
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 
 using Text = std::optional<std::string_view>;
 using Words = std::vector<std::string_view>;
@@ -58,4 +58,4 @@ Lines read_lines(std::string_view text, const std::string& source);
 std::string_view first_word(std::string_view text);
 bool starts_with_digit(std::string_view text);
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
-#include "host/scores/import/logs/programs.h"
 #include "common/base/strings.h"
+#include "host/scores/import/logs/programs.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 namespace {
 
 struct Kernel {
@@ -104,7 +104,7 @@ class NbenchRun {
     Rate& rate = rates_[*awaited_];
     if (line.after("error")) return invalidate(score_, "nbench reports: " + line.text());
     rate.uncertain |= line.after("warning:").has_value();
-    if (const Words columns = split(figures.value_or(""), ":"); columns.size() == 3) {
+    if (const Words columns = base::split(figures.value_or(""), ":"); columns.size() == 3) {
       rate.per_s = line.value(columns[0], Notation::kScientific);
       awaited_.reset();
     }
@@ -123,4 +123,4 @@ void read_nbench(const Lines& lines, Findings& findings) {
   read_runs<NbenchRun>(lines, findings);
 }
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

@@ -3,7 +3,7 @@
 #include "host/scores/import/logs/log_line.h"
 #include "host/scores/import/logs/score_logs.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 
 inline constexpr std::string_view kCutOff = "the log ends before the result";
 inline constexpr double kDhrystonesPerDmips = 1757;  // The VAX 11/780's rate.
@@ -56,4 +56,4 @@ void read_sysbench(const Lines& lines, Findings& findings);
 void read_unixbench(const Lines& lines, Findings& findings);
 void read_whetstone(const Lines& lines, Findings& findings);
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/scores/import/logs/programs.h"
 #include "common/base/error.h"
+#include "host/scores/import/logs/programs.h"
 
-namespace flame {
-namespace score_logs {
+namespace flame::host::scores::logs {
 
 void invalidate(Score& score, const std::string& reason) {
   if (score.valid()) score.invalid_reason = reason;
@@ -21,8 +20,8 @@ void set_value(NamedValues& values, const std::string& name, std::string_view va
 void Findings::check_room(const Line& where) const {
   constexpr size_t kMaxFindings = 100'000;  // A day of runs, one a second.
   if (scores_.size() + warnings_.size() < kMaxFindings) return;
-  throw Error(where.place() + ": over " + std::to_string(kMaxFindings) +
-              " results in one log; cut out the runs that you need");
+  throw base::Error(where.place() + ": over " + std::to_string(kMaxFindings) +
+                    " results in one log; cut out the runs that you need");
 }
 
 void Findings::add(const Line& where, Score score, std::string_view metric, std::string_view unit,
@@ -49,10 +48,7 @@ LogScores Findings::take() {
   return result;
 }
 
-}  // namespace score_logs
-
 LogScores read_score_logs(std::string_view text, const std::string& source) {
-  using namespace score_logs;
   const Lines lines = read_lines(text, source);
   Findings findings;
   for (const auto read : {read_coremark, read_dhrystone, read_linpack, read_nbench, read_stream,
@@ -62,4 +58,4 @@ LogScores read_score_logs(std::string_view text, const std::string& source) {
   return findings.take();
 }
 
-}  // namespace flame
+}  // namespace flame::host::scores::logs

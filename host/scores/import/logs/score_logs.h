@@ -6,7 +6,7 @@
 
 #include "host/scores/model/scores.h"
 
-namespace flame {
+namespace flame::host::scores::logs {
 
 struct LogScores {
   std::vector<Score> scores;  // In the order of the text.
@@ -17,4 +17,4 @@ struct LogScores {
 // Empty if `text` holds none. Throws Error, naming `source` and the line, rather than guess.
 LogScores read_score_logs(std::string_view text, const std::string& source);
 
-}  // namespace flame
+}  // namespace flame::host::scores::logs

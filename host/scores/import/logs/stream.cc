@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "host/scores/import/logs/programs.h"
 #include "common/base/strings.h"
+#include "host/scores/import/logs/programs.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 namespace {
 
 struct Kernel {
@@ -32,7 +32,7 @@ Stage stage_of(const Line& line) {
   }
   if (line.after_any({"function best rate mb/s", "function rate (mb/s)"})) return Stage::kHeading;
   // Rows pasted alone: a rate and three times.
-  const Words numbers = split(row_of(kKernels[0], line).value_or(""), " ");
+  const Words numbers = base::split(row_of(kKernels[0], line).value_or(""), " ");
   return numbers.size() == 4 && std::ranges::all_of(numbers, starts_with_digit) ? Stage::kRows
                                                                                 : Stage::kOther;
 }
@@ -97,4 +97,4 @@ void read_stream(const Lines& lines, Findings& findings) {
   read_runs<StreamRun>(lines, findings);
 }
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

@@ -4,11 +4,11 @@
 #include <array>
 #include <cmath>
 
+#include "common/base/strings.h"
 #include "host/scores/import/logs/programs.h"
 #include "host/support/text.h"
-#include "common/base/strings.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 namespace {
 
 // A line that gives the test away, and the parameter that follows its label, if one does.
@@ -62,7 +62,7 @@ Stage stage_of(const Line& line) {
 
 // Versions before 1.0 print "6.4352Gb", in powers of 1024.
 double mebibytes(const Line& line, std::string_view text) {
-  const std::string word = ascii_lower(first_word(text));
+  const std::string word = support::ascii_lower(first_word(text));
   const size_t unit = word.find_first_of("bkmgt");
   if (unit == std::string::npos) line.refuse("an amount has no unit");
   const auto power = static_cast<double>(std::string_view("bkmgt").find(word[unit]));
@@ -80,7 +80,7 @@ class SysbenchRun {
     if (stage_of(line) == Stage::kCommand) read_command(line);
     if (stage_of(line) == Stage::kTitle) {
       score_.program =
-          fmt::format("sysbench {}", split(line.after("sysbench").value_or(""), " :")[0]);
+          fmt::format("sysbench {}", base::split(line.after("sysbench").value_or(""), " :")[0]);
     }
     if (stage_ == Stage::kCommand) return;
     prepares_ |= line.after_any({"creating files", "removing test files"}).has_value();
@@ -115,8 +115,8 @@ class SysbenchRun {
   void read_command(const Line& line) {
     const std::string_view arguments = line.after("sysbench").value_or("");
     set_value(score_.parameters, "arguments", arguments);
-    const std::string lower = ascii_lower(arguments);
-    for (std::string_view word : split(lower, " ")) {
+    const std::string lower = support::ascii_lower(arguments);
+    for (std::string_view word : base::split(lower, " ")) {
       if (word.starts_with("--test=")) word.remove_prefix(word.find('=') + 1);
       if (word == "threads" || word == "mutex") score_.probe = word;
     }
@@ -213,4 +213,4 @@ void read_sysbench(const Lines& lines, Findings& findings) {
   read_runs<SysbenchRun>(lines, findings);
 }
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

@@ -2,7 +2,7 @@
 
 #include "host/scores/import/logs/programs.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 namespace {
 
 struct Test {
@@ -51,4 +51,4 @@ void read_unixbench(const Lines& lines, Findings& findings) {
   }
 }
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "host/scores/import/logs/programs.h"
 #include "common/base/strings.h"
+#include "host/scores/import/logs/programs.h"
 
-namespace flame::score_logs {
+namespace flame::host::scores::logs {
 namespace {
 
 bool is_loops(const Line& line) {
@@ -91,7 +91,7 @@ class WhetstoneRun {
 
   void read_table(const Line& line) {
     has_begun_ |= is_table_heading(line);
-    const Words words = split(line.text(), " ");
+    const Words words = base::split(line.text(), " ");
     if (has_begun_ && line.starts("n") && words.back() == "0.000") {
       score_.notes.push_back(
           fmt::format("Module {} took no time: the optimizer removed it.", words[0]));
@@ -118,4 +118,4 @@ void read_whetstone(const Lines& lines, Findings& findings) {
   read_runs<WhetstoneRun>(lines, findings);
 }
 
-}  // namespace flame::score_logs
+}  // namespace flame::host::scores::logs

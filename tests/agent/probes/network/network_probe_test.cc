@@ -28,47 +28,47 @@ constexpr char kToken[] = "the-right-token-0123";
 
 void never_stop() {}
 
-SocketAddress address(const std::string& ip, uint16_t port) {
-  return SocketAddress::parse(ip).value_or(SocketAddress()).with_port(port);
+net::SocketAddress address(const std::string& ip, uint16_t port) {
+  return net::SocketAddress::parse(ip).value_or(net::SocketAddress()).with_port(port);
 }
 
-uint16_t port_of(const UniqueFd& socket) {
-  return SocketAddress::own(socket.get()).value_or(SocketAddress()).port();
+uint16_t port_of(const base::UniqueFd& socket) {
+  return net::SocketAddress::own(socket.get()).value_or(net::SocketAddress()).port();
 }
 
-PlainSocket call(uint16_t port, const std::string& words = "") {
-  PlainSocket socket(connect_to_loopback(port), never_stop);
+net::PlainSocket call(uint16_t port, const std::string& words = "") {
+  net::PlainSocket socket(connect_to_loopback(port), never_stop);
   socket.write(words.data(), words.size());
   return socket;
 }
 
 // All that comes before the other end hangs up, or `bytes` have come.
-std::string hear(PlainSocket socket, size_t bytes = kTicketBytes / 2) {
+std::string hear(net::PlainSocket socket, size_t bytes = probes::kTicketBytes / 2) {
   std::string heard;
   try {
     for (char byte = 0; heard.size() < bytes; heard += byte) socket.read(&byte, 1);
-  } catch (const Error&) {
+  } catch (const base::Error&) {
     return heard;
   }
   return heard;
 }
 
-std::pair<PlainSocket, PlainSocket> connected_pair() {
-  const UniqueFd listener = SocketAddress::loopback().listen();
-  PlainSocket near = call(port_of(listener));
+std::pair<net::PlainSocket, net::PlainSocket> connected_pair() {
+  const base::UniqueFd listener = net::SocketAddress::loopback().listen();
+  net::PlainSocket near = call(port_of(listener));
   pollfd arrival{listener.get(), POLLIN};
   ::poll(&arrival, 1, 60'000);
   return {std::move(near),
-          PlainSocket(UniqueFd(::accept(listener.get(), nullptr, nullptr)), never_stop)};
+          net::PlainSocket(base::UniqueFd(::accept(listener.get(), nullptr, nullptr)), never_stop)};
 }
 
 // What follows is the text of the follower's error.
-std::future<std::string> follow(PlainSocket socket, uint64_t longest_ms = 1000) {
+std::future<std::string> follow(net::PlainSocket socket, uint64_t longest_ms = 1000) {
   return std::async(std::launch::async, [owned = std::move(socket), longest_ms]() mutable {
     try {
-      PlainSocket closing = std::move(owned);
-      follow_orders(closing, longest_ms);
-    } catch (const Error& error) {
+      net::PlainSocket closing = std::move(owned);
+      probes::follow_orders(closing, longest_ms);
+    } catch (const base::Error& error) {
       return std::string(error.what());
     }
     return std::string();
@@ -76,56 +76,56 @@ std::future<std::string> follow(PlainSocket socket, uint64_t longest_ms = 1000) 
 }
 
 // The follower sends through a relay that changes the byte at `offset`.
-Transfer receive_with_damage(size_t offset) {
+probes::Transfer receive_with_damage(size_t offset) {
   std::future<std::string> following;  // It ends once the relay's sockets have closed.
   auto [follower, relay_in] = connected_pair();
   auto [relay_out, leader] = connected_pair();
-  const auto relay = [](PlainSocket* from, PlainSocket* to, size_t damaged) {
-    std::vector<char> buffer(kBlockBytes);
+  const auto relay = [](net::PlainSocket* from, net::PlainSocket* to, size_t damaged) {
+    std::vector<char> buffer(probes::kBlockBytes);
     try {
       for (size_t done = 0, bytes = 0;; done += bytes) {
         bytes = from->read_some(buffer.data(), buffer.size());
         if (damaged >= done && damaged - done < bytes) buffer[damaged - done] ^= 1;
         to->write(buffer.data(), bytes);
       }
-    } catch (const Error&) {
-      for (const PlainSocket* end : {from, to}) ::shutdown(end->fd(), SHUT_RDWR);
+    } catch (const base::Error&) {
+      for (const net::PlainSocket* end : {from, to}) ::shutdown(end->fd(), SHUT_RDWR);
     }
   };
   following = follow(std::move(follower));
   const std::jthread down(relay, &relay_in, &relay_out, offset);
   const std::jthread up(relay, &relay_out, &relay_in, SIZE_MAX);
-  PlainSocket closing = std::move(leader);
-  return receive_from_follower(closing, 20);
+  net::PlainSocket closing = std::move(leader);
+  return probes::receive_from_follower(closing, 20);
 }
 
 TEST(NetworkTransfer, AChangedByteIsNoticedWhereverItLies) {
   EXPECT_EQ(receive_with_damage(SIZE_MAX).wrong_blocks, 0);
   EXPECT_EQ(receive_with_damage(0).wrong_blocks, 1);
   EXPECT_EQ(receive_with_damage(70'000).wrong_blocks, 1);
-  EXPECT_THAT([] { receive_with_damage(kBlockBytes - 1); },
-              ThrowsMessage<Error>(HasSubstr("changed on the way")));
+  EXPECT_THAT([] { receive_with_damage(probes::kBlockBytes - 1); },
+              ThrowsMessage<base::Error>(HasSubstr("changed on the way")));
 }
 
 TEST(NetworkTransfer, TheFollowerSendsOnlyOnceAndNoLongerThanItsUserAsked) {
   for (const bool twice : {false, true}) {
     auto ends = connected_pair();
     auto following = follow(std::move(ends.second), 20);
-    if (twice) receive_from_follower(ends.first, 20);
-    EXPECT_THROW(receive_from_follower(ends.first, twice ? 20 : 21), Error);
+    if (twice) probes::receive_from_follower(ends.first, 20);
+    EXPECT_THROW(probes::receive_from_follower(ends.first, twice ? 20 : 21), base::Error);
     EXPECT_THAT(following.get(), HasSubstr("more than the test allows"));
   }
 }
 
 TEST(NetworkFigures, AStallShowsAsZeroAndAShortRestJoinsTheLastSecond) {
   wire::ProbeResult result;
-  add_transfer_figures("to_host",
-                       {.retransmits = 7,
-                        .received_bytes = 3'250'000,
-                        .elapsed_ns = 3'250'000'000,
-                        .interval_ns = 1'000'000'000,
-                        .interval_bytes = {2'000'000, 0, 1'000'000, 250'000}},
-                       result);
+  agent::probes::add_transfer_figures("to_host",
+                                      {.retransmits = 7,
+                                       .received_bytes = 3'250'000,
+                                       .elapsed_ns = 3'250'000'000,
+                                       .interval_ns = 1'000'000'000,
+                                       .interval_bytes = {2'000'000, 0, 1'000'000, 250'000}},
+                                      result);
   EXPECT_DOUBLE_EQ(result.measurements(0).value(), 8);
   EXPECT_THAT(result.measurements(0).repeats(), ElementsAre(16, 0, 8));
   EXPECT_EQ(result.curves(0).name(), "to_host_mbit_per_s");
@@ -136,7 +136,8 @@ TEST(NetworkFigures, AStallShowsAsZeroAndAShortRestJoinsTheLastSecond) {
 
 TEST(NetworkFigures, ThePathIsToldFromWhatEachEndSees) {
   const auto path = [](const char* own, const char* peer, const char* host, uint16_t port) {
-    return describe_path(address(own, 7000), address(peer, 500), {address(host, 0).ip(), port});
+    return agent::probes::describe_path(address(own, 7000), address(peer, 500),
+                                        {address(host, 0).ip(), port});
   };
   const auto is = [](wire::Caveat caveat, const char* words) {
     return testing::FieldsAre(caveat, HasSubstr(words));
@@ -153,36 +154,38 @@ TEST(NetworkFigures, ThePathIsToldFromWhatEachEndSees) {
 
 TEST(ExtraPort, StrangersGetNothingAndItClosesOnceTheHostIsIn) {
   wire::NetworkOffer offer;
-  std::vector<PlainSocket> strangers;
-  std::optional<PlainSocket> host;
-  HostPeer peer({}, [&](const wire::NetworkOffer& made) {
+  std::vector<net::PlainSocket> strangers;
+  std::optional<net::PlainSocket> host;
+  agent::probes::HostPeer peer({}, [&](const wire::NetworkOffer& made) {
     offer = made;
     strangers.reserve(21);
     for (int i = 0; i < 20; ++i) strangers.push_back(call(offer.port()));
-    strangers.push_back(call(offer.port(), greeting_for(std::string(kTicketBytes, 'x'))));
-    host = call(offer.port(), greeting_for(offer.ticket()));
+    strangers.push_back(
+        call(offer.port(), probes::greeting_for(std::string(probes::kTicketBytes, 'x'))));
+    host = call(offer.port(), probes::greeting_for(offer.ticket()));
   });
-  const PlainSocket admitted = peer.await_connection(0, never_stop);
-  EXPECT_EQ(host ? hear(std::move(*host)) : "", answer_for(offer.ticket()));
-  for (PlainSocket& stranger : strangers) EXPECT_EQ(hear(std::move(stranger)), "");
-  EXPECT_THROW(connect_to_loopback(offer.port()), Error);
-  UniqueFd again;
-  EXPECT_FALSE(peer.admit(greeting_for(offer.ticket()), again));
+  const net::PlainSocket admitted = peer.await_connection(0, never_stop);
+  EXPECT_EQ(host ? hear(std::move(*host)) : "", probes::answer_for(offer.ticket()));
+  for (net::PlainSocket& stranger : strangers) EXPECT_EQ(hear(std::move(stranger)), "");
+  EXPECT_THROW(connect_to_loopback(offer.port()), base::Error);
+  base::UniqueFd again;
+  EXPECT_FALSE(peer.admit(probes::greeting_for(offer.ticket()), again));
 }
 
 TEST(ExtraPort, TheTicketIsNoUseFromAnotherAddressAndAStopClosesIt) {
   uint16_t port = 0;
   std::future<std::string> heard;
-  HostPeer peer({.host = address("127.0.0.2", 0)}, [&](const wire::NetworkOffer& offer) {
-    port = offer.port();
-    heard = std::async(hear, call(port, greeting_for(offer.ticket())), 1);
-  });
+  agent::probes::HostPeer peer(
+      {.host = address("127.0.0.2", 0)}, [&](const wire::NetworkOffer& offer) {
+        port = offer.port();
+        heard = std::async(hear, call(port, probes::greeting_for(offer.ticket())), 1);
+      });
   const auto stop_once_heard = [&] {
     if (heard.wait_for(0s) == std::future_status::ready) throw std::logic_error("stopped");
   };
   EXPECT_THROW(peer.await_connection(0, stop_once_heard), std::logic_error);
   EXPECT_EQ(heard.get(), "");
-  EXPECT_THROW(connect_to_loopback(port), Error);
+  EXPECT_THROW(connect_to_loopback(port), base::Error);
 }
 
 wire::StartBench quick_network() {
@@ -192,17 +195,19 @@ wire::StartBench quick_network() {
   return start;
 }
 
-wire::ProbeResult measure(AgentLink link, const wire::StartBench& start = quick_network()) {
+wire::ProbeResult measure(host::link::AgentLink link,
+                          const wire::StartBench& start = quick_network()) {
   wire::ProbeResult result;
-  run_bench(link, start,
-            {[&](const wire::BenchRecord& record) { result.MergeFrom(record.result()); },
-             [](const wire::BenchProgress&) {}});
+  host::link::run_bench(
+      link, start,
+      {[&](const wire::BenchRecord& record) { result.MergeFrom(record.result()); },
+       [](const wire::BenchProgress&) {}});
   return result;
 }
 
-Transport local_agent() {
-  return Transport::to_child(std::make_unique<ChildProcess>(Arguments{flameagent_path(), "--stdio"},
-                                                            ChildProcess::Kind::kDetached));
+host::link::Transport local_agent() {
+  return host::link::Transport::to_child(std::make_unique<host::link::ChildProcess>(
+      Arguments{flameagent_path(), "--stdio"}, host::link::ChildProcess::Kind::kDetached));
 }
 
 std::vector<std::string> metrics(const wire::ProbeResult& result) {
@@ -237,13 +242,14 @@ void expect_only_loopback(const wire::ProbeResult& result, const std::string& re
 }
 
 TEST(NetworkProbe, MeasuresEverythingOverStandardInput) {
-  expect_everything(measure(AgentLink(local_agent(), "local", {})));
+  expect_everything(measure(host::link::AgentLink(local_agent(), "local", {})));
 }
 
 TEST(NetworkProbe, AHostThatCannotConnectSaysWhyAndLoopbackStands) {
-  Transport transport = local_agent();
-  transport.set_plain_route([] { return PlainRoute{"127.0.0.2"}; });
-  const wire::ProbeResult result = measure(AgentLink(std::move(transport), "local", {}));
+  host::link::Transport transport = local_agent();
+  transport.set_plain_route([] { return host::link::PlainRoute{"127.0.0.2"}; });
+  const wire::ProbeResult result =
+      measure(host::link::AgentLink(std::move(transport), "local", {}));
   expect_only_loopback(result, "cannot connect to 127.0.0.2:");
   EXPECT_THAT(result.notes(), Contains(HasSubstr("--network-port")));
 }
@@ -252,10 +258,12 @@ class NetworkOverTcp : public testing::Test {
  protected:
   void SetUp() override {
     const std::string line = agent.wait_for_line("listening on ");
-    board = parse_board_address(line.substr(line.find("127.0.0.1:")));
+    board = host::link::parse_board_address(line.substr(line.find("127.0.0.1:")));
   }
 
-  AgentLink link() const { return AgentLink(Transport::dial(board), "board", kToken); }
+  host::link::AgentLink link() const {
+    return host::link::AgentLink(host::link::Transport::dial(board), "board", kToken);
+  }
 
   static wire::Reply await(FakeHost& host, const std::function<bool(const wire::Reply&)>& wanted) {
     host.read_until([&] { return std::ranges::any_of(host.heard.replies, wanted); });
@@ -279,43 +287,44 @@ class NetworkOverTcp : public testing::Test {
   Workstation user;
   Process agent{{flameagent_path(), "--listen", "127.0.0.1:0"},
                 user.options({.environment = {{"FLAME_TOKEN", kToken}}})};
-  BoardAddress board;
+  host::link::BoardAddress board;
 };
 
 TEST_F(NetworkOverTcp, MeasuresEverythingOnItsOwnPortOrOneThatTheUserNames) {
   expect_everything(measure(link()));
 
   wire::StartBench start = quick_network();
-  const uint16_t port = port_of(SocketAddress::loopback().listen());
+  const uint16_t port = port_of(net::SocketAddress::loopback().listen());
   start.add_settings("network-port=" + std::to_string(port));
   expect_everything(measure(link(), start));
-  EXPECT_THROW(connect_to_loopback(port), Error);
+  EXPECT_THROW(connect_to_loopback(port), base::Error);
 }
 
 TEST_F(NetworkOverTcp, TheTicketAdmitsOneConnectionAndAStopEndsIt) {
   FakeHost host(board.port, kToken);
   const wire::NetworkOffer offer = start(host, quick_network());
   EXPECT_EQ(offer.port(), 0);
-  EXPECT_EQ(hear(call(board.port, greeting_for(std::string(kTicketBytes, 'x')))), "");
+  EXPECT_EQ(hear(call(board.port, probes::greeting_for(std::string(probes::kTicketBytes, 'x')))),
+            "");
 
-  PlainSocket admitted = call(board.port, greeting_for(offer.ticket()));
-  std::string answer(kTicketBytes / 2, '\0');
+  net::PlainSocket admitted = call(board.port, probes::greeting_for(offer.ticket()));
+  std::string answer(probes::kTicketBytes / 2, '\0');
   admitted.read(answer.data(), answer.size());
-  EXPECT_EQ(answer, answer_for(offer.ticket()));
-  EXPECT_EQ(hear(call(board.port, greeting_for(offer.ticket()))), "");
+  EXPECT_EQ(answer, probes::answer_for(offer.ticket()));
+  EXPECT_EQ(hear(call(board.port, probes::greeting_for(offer.ticket()))), "");
 
   host.stop();
   const auto is_end = [](const wire::Reply& reply) { return reply.bench_record().has_end(); };
   EXPECT_TRUE(await(host, is_end).bench_record().end().interrupted());
   EXPECT_THAT([&] { admitted.read(std::string(100, '\0').data(), 100); },
-              ThrowsMessage<Error>(HasSubstr("closed")));
+              ThrowsMessage<base::Error>(HasSubstr("closed")));
 }
 
 TEST_F(NetworkOverTcp, AConnectionThatDiesLeavesLoopbackAndTheHostsReason) {
   FakeHost host(board.port, kToken);
   const wire::NetworkOffer offer = start(host, quick_network());
-  PlainSocket plain = call(board.port, greeting_for(offer.ticket()));
-  plain.read(std::string(kTicketBytes / 2, '\0').data(), kTicketBytes / 2);
+  net::PlainSocket plain = call(board.port, probes::greeting_for(offer.ticket()));
+  plain.read(std::string(probes::kTicketBytes / 2, '\0').data(), probes::kTicketBytes / 2);
   wire::Request request;
   request.mutable_network_refusal()->set_text("no route");
   host.send(request);
@@ -331,7 +340,7 @@ TEST_F(NetworkOverTcp, GoesOnWhenAnOlderHostIgnoresTheOffer) {
   FakeHost host(board.port, kToken);
   const wire::NetworkOffer offer = start(host, quick_network());
   expect_only_loopback(await_result(host), "update it");
-  EXPECT_EQ(hear(call(board.port, greeting_for(offer.ticket()))), "");
+  EXPECT_EQ(hear(call(board.port, probes::greeting_for(offer.ticket()))), "");
 }
 
 TEST(LostHost, EndsFileioAndLeavesNothing) {

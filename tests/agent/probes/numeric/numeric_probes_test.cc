@@ -6,12 +6,12 @@
 #include <future>
 #include <map>
 
+#include "agent/bench/pinned_run.h"
 #include "agent/probes/numeric/nbench_random.h"
 #include "agent/probes/numeric/timing.h"
-#include "agent/bench/pinned_run.h"
 #include "agent/probes/registry.h"
 
-namespace flame::numeric {
+namespace flame::agent::probes::numeric {
 namespace {
 
 struct Case {
@@ -101,7 +101,7 @@ wire::ProbeResult run_quickly(const Probe& probe) {
   board.add_clusters()->add_cpus(cpu);
   const std::atomic<bool> stop = false;
   return std::async(std::launch::async,
-                    [&] { return run_pinned(probe, {cpu}, board, {.quick = true}, stop); })
+                    [&] { return bench::run_pinned(probe, {cpu}, board, {.quick = true}, stop); })
       .get();
 }
 
@@ -142,7 +142,7 @@ class WrongAtFirst : public Kernel {
 
 TEST(NumericProbes, OneWrongRepeatFailsTheCheck) {
   const wire::ProbeResult result = run_quickly(
-      {"faulty", Placement::kEachCluster, [](ProbeRun& run) {
+      {"faulty", flame::probes::Placement::kEachCluster, [](ProbeRun& run) {
          time_kernel(run, {"rate", "1/s"}, "", [] { return std::make_unique<WrongAtFirst>(); });
        }});
   ASSERT_EQ(result.checks_size(), 1);
@@ -151,4 +151,4 @@ TEST(NumericProbes, OneWrongRepeatFailsTheCheck) {
 }
 
 }  // namespace
-}  // namespace flame::numeric
+}  // namespace flame::agent::probes::numeric

@@ -9,9 +9,9 @@
 #include <csignal>
 #include <thread>
 
-#include "agent/probes/registry.h"
 #include "agent/bench/resources.h"
 #include "agent/bench/runner.h"
+#include "agent/probes/registry.h"
 #include "agent/probes/system/events.h"
 #include "agent/probes/system/file_set.h"
 #include "common/base/error.h"
@@ -25,21 +25,23 @@ using testing::Contains;
 using testing::HasSubstr;
 using Settings = std::vector<std::string>;
 
-ProbeSettings parsed(const Settings& settings) {
+probes::ProbeSettings parsed(const Settings& settings) {
   wire::StartBench request;
   for (const std::string& setting : settings) request.add_settings(setting);
-  return parse_probe_settings(request);
+  return probes::parse_probe_settings(request);
 }
 
-Probe named(const std::string& name) {
+agent::probes::Probe named(const std::string& name) {
   wire::StartBench request;
   request.add_probes(name);
-  return choose_probes(request).at(0);
+  return agent::probes::choose_probes(request).at(0);
 }
 
-struct Bench : BenchSink {
-  Bench(const Probe& probe, const Settings& settings, bool stop_soon = false) : stops(stop_soon) {
-    interrupted = run_bench({probe}, {true, parsed(settings)}, stop, *this).end().interrupted();
+struct Bench : agent::bench::BenchSink {
+  Bench(const agent::probes::Probe& probe, const Settings& settings, bool stop_soon = false)
+      : stops(stop_soon) {
+    interrupted =
+        agent::bench::run_bench({probe}, {true, parsed(settings)}, stop, *this).end().interrupted();
   }
   void on_record(const wire::BenchRecord& record) override {
     if (!record.has_result()) return;
@@ -69,7 +71,7 @@ struct Bench : BenchSink {
 
 TEST(Latencies, QuantilesAreWithinTwoPercentAtEveryScale) {
   for (uint64_t unit_ns = 1; unit_ns < 4'000'000'000; unit_ns *= 7) {
-    Latencies halves[2];
+    agent::probes::Latencies halves[2];
     for (uint64_t step = 1; step <= 1000; ++step) halves[step % 2].add(step * unit_ns);
     halves[1].merge(halves[0]);
     for (const double share : {0.01, 0.5, 0.95, 0.99}) {
@@ -80,17 +82,18 @@ TEST(Latencies, QuantilesAreWithinTwoPercentAtEveryScale) {
 }
 
 TEST(EventRun, GivesTheRateAndFairnessOfUnequalThreadsThatAreNotPinned) {
-  const auto naps = [](ProbeRun& run) {
+  const auto naps = [](agent::probes::ProbeRun& run) {
     const auto nap = [&](size_t thread, bool) {
-      check_count(run, "cpus", allowed_cpus().size(), run.cpus().size());
+      agent::probes::check_count(run, "cpus", agent::bench::allowed_cpus().size(),
+                                 run.cpus().size());
       std::this_thread::sleep_for(thread == 0 ? 25ms : 100ms);
-      return kEvent;
+      return agent::probes::kEvent;
     };
-    const EventRun events(run, {nap, choose_threads(run, 2), 1.0});
+    const agent::probes::EventRun events(run, {nap, agent::probes::choose_threads(run, 2), 1.0});
     events.report_rate("naps", "naps/s", 1);
     events.report_latencies();
   };
-  const Bench bench({"naps", Placement::kUnpinned, naps}, {});
+  const Bench bench({"naps", probes::Placement::kUnpinned, naps}, {});
   bench.expect_valid();
   EXPECT_EQ(bench.result.threads(), 2);
   EXPECT_LE(bench.figures.at("naps"), 50);
@@ -101,15 +104,16 @@ TEST(EventRun, GivesTheRateAndFairnessOfUnequalThreadsThatAreNotPinned) {
 }
 
 TEST(EventRun, GivesNoSpreadWhereOneEventTookMostOfTheRun) {
-  const auto stalls = [](ProbeRun& run) {
+  const auto stalls = [](agent::probes::ProbeRun& run) {
     int events = 0;
     const auto event = [&](size_t, bool) {
       if (++events == 20) std::this_thread::sleep_for(500ms);
-      return events > 20 ? kNoMoreEvents : kEvent;
+      return events > 20 ? agent::probes::kNoMoreEvents : agent::probes::kEvent;
     };
-    EventRun(run, {event, choose_threads(run, 1), 5, true}).report_rate("events", "events/s", 1);
+    agent::probes::EventRun(run, {event, agent::probes::choose_threads(run, 1), 5, true})
+        .report_rate("events", "events/s", 1);
   };
-  const Bench bench({"stalls", Placement::kUnpinned, stalls}, {});
+  const Bench bench({"stalls", probes::Placement::kUnpinned, stalls}, {});
   EXPECT_LE(bench.figures.at("events"), 40);
   EXPECT_EQ(bench.result.measurements(0).repeats_size(), 0);
 }
@@ -165,7 +169,7 @@ TEST(SystemProbes, StopInTheMiddleOfAnEventThatWouldTakeHours) {
 
 TEST(Settings, AreRefusedWithWhatTheyTake) {
   const auto refused = [](const char* text) {
-    return testing::ThrowsMessage<UsageError>(HasSubstr(text));
+    return testing::ThrowsMessage<base::UsageError>(HasSubstr(text));
   };
   EXPECT_THAT([] { parsed({"memory-oper=copy"}); }, refused("write|read"));
   EXPECT_THAT([] { parsed({"file-block-size=1000"}); }, refused("power of two"));
@@ -175,7 +179,8 @@ TEST(Settings, AreRefusedWithWhatTheyTake) {
 class Fileio : public testing::Test {
  protected:
   Settings with(Settings settings) const {
-    settings.insert(settings.begin(), {"dir=" + (directory / ""), "file-total-size=1M", "time=50ms"});
+    settings.insert(settings.begin(),
+                    {"dir=" + (directory / ""), "file-total-size=1M", "time=50ms"});
     return settings;
   }
   void TearDown() override { EXPECT_TRUE(std::filesystem::is_empty(directory.path())); }
@@ -266,15 +271,17 @@ TEST_F(Fileio, ShrinksToFitASmallDiskAndSaysWhenItIsFullOrReadOnly) {
     fitted.expect_valid();
     EXPECT_EQ(fitted.result.parameters().at("total_size"), "2MiB");
     {
-      ScratchDir scratch(directory.path());
-      FileSet files(scratch, {.files = 1, .blocks_per_file = 7, .block_bytes = 1 << 20});
+      agent::os::ScratchDir scratch(directory.path());
+      agent::probes::FileSet files(scratch,
+                                   {.files = 1, .blocks_per_file = 7, .block_bytes = 1 << 20});
       for (uint64_t block = 0; block < 6; ++block) files.write(0, block, 1);
       EXPECT_THAT([&] { files.write(0, 6, 1); },
-                  testing::ThrowsMessage<Error>(HasSubstr("No space left")));
+                  testing::ThrowsMessage<base::Error>(HasSubstr("No space left")));
       EXPECT_THAT(Bench(named("fileio"), settings).result.error(), HasSubstr("free space"));
     }
     EXPECT_TRUE(std::filesystem::is_empty(directory.path()));
-    ASSERT_EQ(::mount("none", (directory / "").c_str(), nullptr, MS_REMOUNT | MS_RDONLY, nullptr), 0);
+    ASSERT_EQ(::mount("none", (directory / "").c_str(), nullptr, MS_REMOUNT | MS_RDONLY, nullptr),
+              0);
     EXPECT_THAT(Bench(named("fileio"), settings).result.error(), HasSubstr("Read-only"));
   });
   if (!ran) GTEST_SKIP() << "mounting is not allowed";
@@ -287,18 +294,19 @@ TEST_F(Fileio, LeavesHalfTheMemoryAloneUnderAnOverlayInRam) {
       std::filesystem::create_directory(directory / name);
     }
     const std::string layers = "lowerdir=" + (directory / "lower") +
-                               ",upperdir=" + (directory / "upper") + ",workdir=" + (directory / "work");
+                               ",upperdir=" + (directory / "upper") +
+                               ",workdir=" + (directory / "work");
     overlaid = ::mount("overlay", (directory / "root").c_str(), "overlay", 0, layers.c_str()) == 0;
     if (!overlaid) return;
     const double memory_bytes = 1.0 * ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-    EXPECT_LT(ScratchDir(directory / "root").spare_bytes(), memory_bytes / 2);
+    EXPECT_LT(agent::os::ScratchDir(directory / "root").spare_bytes(), memory_bytes / 2);
   });
   if (!overlaid) GTEST_SKIP() << "an overlay cannot be mounted";
 }
 
 TEST_F(Fileio, NoticesAChangedByteAMisplacedBlockAndALostWrite) {
-  ScratchDir scratch(directory.path());
-  FileSet files(scratch, {.files = 1, .blocks_per_file = 4, .block_bytes = 1024});
+  agent::os::ScratchDir scratch(directory.path());
+  agent::probes::FileSet files(scratch, {.files = 1, .blocks_per_file = 4, .block_bytes = 1024});
   for (uint64_t block = 0; block < 4; ++block) files.write(0, block, 1);
   char old[1024];
   ASSERT_EQ(::pread(files.descriptor(0), old, sizeof old, 0), 1024);

@@ -5,7 +5,7 @@
 #include "agent/record/alloc/uprobes.h"
 #include "common/base/error.h"
 
-namespace flame {
+namespace flame::agent::alloc {
 namespace {
 
 using Uprobe = wire::AllocUprobe;
@@ -96,16 +96,16 @@ TEST(Uprobes, OnlyRiscvKernelsWithTheCacheFlushAreTrusted) {
 }
 
 TEST(Uprobes, ARefusalOffersPageFaults) {
-  struct Refusing : PerfKernel {
+  struct Refusing : perf::PerfKernel {
     int try_open(const perf_event_attr&, pid_t, uint32_t) override { return EACCES; }
   } kernel;
   try {
     require_uprobes(kernel);
     FAIL();
-  } catch (const Error& error) {
+  } catch (const base::Error& error) {
     EXPECT_NE(std::string(error.what()).find("-e page-faults"), std::string::npos);
   }
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::alloc

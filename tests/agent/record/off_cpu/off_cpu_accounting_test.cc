@@ -4,7 +4,7 @@
 
 #include "agent/record/off_cpu/quiet_threads.h"
 
-namespace flame {
+namespace flame::agent::off_cpu {
 namespace {
 
 using wire::OffCpu;
@@ -23,7 +23,8 @@ class Ledger : public testing::Test {
   }
 
   void see(const ProcThreadState& proc_state) {
-    accounting_.poll_threads(proc_state.time_ns, UINT64_MAX, [&](uint32_t, uint32_t) { return proc_state; });
+    accounting_.poll_threads(proc_state.time_ns, UINT64_MAX,
+                             [&](uint32_t, uint32_t) { return proc_state; });
   }
 
   double ms(OffCpu::State state, uint64_t stack_id = 0) {
@@ -33,14 +34,15 @@ class Ledger : public testing::Test {
   std::map<std::pair<OffCpu::State, uint64_t>, uint64_t> totals_ns_;
   uint64_t end_ns_ = 0;
   int spans_ = 0;
-  OffCpuAccounting accounting_{{0, 1}, [this](OffCpu& report) {
-                       EXPECT_EQ(report.start_ns(), end_ns_);
-                       for (const OffCpu::Span& span : report.spans()) {
-                         totals_ns_[{span.state(), span.stack_id()}] += span.duration_ns();
-                         end_ns_ += span.duration_ns();
-                         ++spans_;
-                       }
-                     }};
+  OffCpuAccounting accounting_{
+      {0, 1}, [this](OffCpu& report) {
+        EXPECT_EQ(report.start_ns(), end_ns_);
+        for (const OffCpu::Span& span : report.spans()) {
+          totals_ns_[{span.state(), span.stack_id()}] += span.duration_ns();
+          end_ns_ += span.duration_ns();
+          ++spans_;
+        }
+      }};
 };
 
 TEST_F(Ledger, TellsSleepFromPreemptionAndClosesTheLastWait) {
@@ -147,7 +149,7 @@ TEST(SpanList, AddedUpSpansAreSpreadOverTheirStretchOfTime) {
 }
 
 TEST(QuietThreads, HaveEventsOfTheirOwnOnlyWhileOthersAreThinned) {
-  QuietThreads threads([](uint32_t) { return std::vector<UniqueFd>(1); });
+  QuietThreads threads([](uint32_t) { return std::vector<base::UniqueFd>(1); });
   const auto switch_often = [&](uint32_t tid) {
     for (uint32_t i = 0; i <= QuietThreads::kMostSwitches; ++i) threads.on_switch(tid);
   };
@@ -166,4 +168,4 @@ TEST(QuietThreads, HaveEventsOfTheirOwnOnlyWhileOthersAreThinned) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::off_cpu

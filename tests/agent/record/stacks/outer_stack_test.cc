@@ -9,7 +9,7 @@
 #include <cstring>
 #include <future>
 
-namespace flame {
+namespace flame::agent::stacks {
 namespace {
 
 constexpr size_t kStackBytes = 4 << 20;
@@ -59,7 +59,7 @@ class OuterStack : public testing::Test {
     return nullptr;
   }
 
-  SampledStack sample_at(const char* stack_pointer) const {
+  perf::SampledStack sample_at(const char* stack_pointer) const {
     return {.pid = static_cast<uint32_t>(::getpid()),
             .tid = tid_,
             .stack_pointer = address_of(stack_pointer),
@@ -68,7 +68,7 @@ class OuterStack : public testing::Test {
   }
 
   std::vector<wire::StackPiece> read(const char* stack_pointer) {
-    const SampledStack sample = sample_at(stack_pointer);
+    const perf::SampledStack sample = sample_at(stack_pointer);
     const std::vector<AddressRange> missing = reader_.find_missing(sample);
     return missing.empty() ? std::vector<wire::StackPiece>() : reader_.read(sample, missing);
   }
@@ -130,4 +130,4 @@ TEST_F(OuterStack, OfASignalHandlerOnAnotherStackStartsWhereTheThreadWasInterrup
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <random>
 
-namespace flame {
+namespace flame::agent::stacks {
 namespace {
 
 constexpr uint64_t kPageBytes = 4096;
@@ -114,4 +114,4 @@ INSTANTIATE_TEST_SUITE_P(Kernels, ShortCopies,
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-namespace flame {
+namespace flame::agent::stacks {
 namespace {
 
 using Words = std::vector<uint64_t>;
@@ -125,4 +125,4 @@ TEST(StackScrubber, GoesByTheFourByteWordsOfA32BitTask) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::agent::stacks

@@ -35,9 +35,10 @@ class Choice : public testing::Test {
   }
 
   std::vector<std::string> meant_by(const std::string& query) {
-    const Profile& profile = sketch_.profile();
+    const host::model::Profile& profile = sketch_.profile();
     std::vector<std::string> names;
-    for (const FrameId frame : frames_named(profile, sketch_.measure(), query)) {
+    for (const host::model::FrameId frame :
+         host::annotate::frames_named(profile, sketch_.measure(), query)) {
       names.push_back(profile.strings[profile.frames[frame].function]);
     }
     return names;
@@ -47,7 +48,7 @@ class Choice : public testing::Test {
     return error_of([&] { meant_by(query); });
   }
 
-  Sketch sketch_;
+  host::views::Sketch sketch_;
 };
 
 TEST_F(Choice, PrefersTheExactNameWithItsParts) {
@@ -77,23 +78,27 @@ TEST_F(Choice, SaysWhyNothingFits) {
 }
 
 TEST_F(Choice, AsksForVmlinuxForAKernelFunction) {
-  const SourceTree sources({}, SourceTree::Readers::kUser);
-  EXPECT_THAT(error_of([&] { annotate(sketch_.profile(), sketch_.measure(), {"read"}, sources); }),
+  const host::annotate::SourceTree sources({}, host::annotate::SourceTree::Readers::kUser);
+  EXPECT_THAT(error_of([&] {
+                host::annotate::annotate(sketch_.profile(), sketch_.measure(), {"read"}, sources);
+              }),
               HasSubstr("--vmlinux"));
 }
 
-BinaryFiles files_of(const std::shared_ptr<ElfFile>& file) {
+host::binaries::BinaryFiles files_of(const std::shared_ptr<host::binaries::ElfFile>& file) {
   return {file, {file}};
 }
 
 class Source : public testing::Test {
  protected:
-  Excerpt excerpt(const std::string& file, const SourceFlags& flags = {}) const {
-    return SourceTree(flags, readers_).excerpt(file, binary_, {1}, 9);
+  host::annotate::Excerpt excerpt(const std::string& file,
+                                  const host::annotate::SourceFlags& flags = {}) const {
+    return host::annotate::SourceTree(flags, readers_).excerpt(file, binary_, {1}, 9);
   }
 
-  std::string warning_for(const std::string& file, const SourceFlags& flags = {}) const {
-    return excerpt(file, flags).warning.value_or(Warning{}).text;
+  std::string warning_for(const std::string& file,
+                          const host::annotate::SourceFlags& flags = {}) const {
+    return excerpt(file, flags).warning.value_or(host::model::Warning{}).text;
   }
 
   // Older than any binary.
@@ -105,12 +110,12 @@ class Source : public testing::Test {
 
   TempDir directory_;
   std::string program_ = unstripped_workloads() + "/hot-lines";
-  BinaryFiles binary_ = files_of(ElfFile::open(program_));
-  SourceTree::Readers readers_ = SourceTree::Readers::kUser;
+  host::binaries::BinaryFiles binary_ = files_of(host::binaries::ElfFile::open(program_));
+  host::annotate::SourceTree::Readers readers_ = host::annotate::SourceTree::Readers::kUser;
 };
 
 TEST_F(Source, IsShownAsAnEditorWouldAndCannotDriveATerminal) {
-  const Excerpt shown =
+  const host::annotate::Excerpt shown =
       excerpt(write("a.c", "\xEF\xBB\xBFone\r\n\té\tx \r\n\rcaf\xE9;\n\x1b[2J\nend"));
   EXPECT_THAT(shown.lines, ElementsAre(Pair(1, "one"), Pair(2, "        é       x"), Pair(3, ""),
                                        Pair(4, testing::StartsWith("caf\uFFFD")),
@@ -122,7 +127,7 @@ TEST_F(Source, IsFoundWhereItHasMovedTo) {
   write("new/src/a.c", "moved");
   write("other/a.c", "longest");
   const std::string map = "/ci/app/=" + directory_ / "new";
-  const auto text = [&](const std::string& file, const SourceFlags& flags) {
+  const auto text = [&](const std::string& file, const host::annotate::SourceFlags& flags) {
     return excerpt(file, flags).lines[1];
   };
   EXPECT_EQ(text("/ci/app/build/../src/a.c", {{map}}), "moved");
@@ -137,8 +142,9 @@ TEST_F(Source, IsFoundWhereItHasMovedTo) {
 
 TEST_F(Source, ThatMayHaveChangedSaysSo) {
   const std::string file = write("a.c", "one\n");
-  EXPECT_EQ(SourceTree({}, readers_).excerpt(file, binary_, {2}, 0).warning.value().code,
-            "source-changed");
+  EXPECT_EQ(
+      host::annotate::SourceTree({}, readers_).excerpt(file, binary_, {2}, 0).warning.value().code,
+      "source-changed");
   fs::last_write_time(file, fs::last_write_time(program_) + std::chrono::hours(1));
   EXPECT_THAT(warning_for(file), HasSubstr("newer than the binary"));
   EXPECT_EQ(excerpt(file).lines[1], "one");
@@ -152,7 +158,7 @@ TEST_F(Source, IsReadOnlyFromRegularTextFiles) {
 }
 
 TEST_F(Source, ThatIsPassedOnMustLookLikeSource) {
-  readers_ = SourceTree::Readers::kAnyone;
+  readers_ = host::annotate::SourceTree::Readers::kAnyone;
   fs::create_symlink(write("notes.txt", "private"), directory_ / "link.c");
   EXPECT_THAT(excerpt(directory_ / "notes.txt").lines, IsEmpty());
   EXPECT_THAT(excerpt(directory_ / "link.c").lines, IsEmpty());
@@ -160,12 +166,12 @@ TEST_F(Source, ThatIsPassedOnMustLookLikeSource) {
 }
 
 TEST_F(Source, ThatABoardNamesIsPassedOnOnlyFromDirectoriesThatTheUserNames) {
-  readers_ = SourceTree::Readers::kAnyone;
-  binary_ = files_of(ElfFile::from_memory(read_file(program_), "/usr/bin/app"));
+  readers_ = host::annotate::SourceTree::Readers::kAnyone;
+  binary_ = files_of(host::binaries::ElfFile::from_memory(read_file(program_), "/usr/bin/app"));
   const std::string outside = write("private/b.c", "private");
   write("src/a.c", "code");
   fs::create_symlink(outside, directory_ / "src/link.c");
-  const SourceFlags flags{{"/ci=" + directory_ / "src"}};
+  const host::annotate::SourceFlags flags{{"/ci=" + directory_ / "src"}};
   EXPECT_EQ(excerpt("/ci/a.c", flags).lines[1], "code");
   for (const std::string& file : {outside, std::string("/ci/link.c"), "/ci/.." + outside}) {
     EXPECT_THAT(excerpt(file, flags).lines, IsEmpty()) << file;
@@ -174,16 +180,23 @@ TEST_F(Source, ThatABoardNamesIsPassedOnOnlyFromDirectoriesThatTheUserNames) {
 }
 
 // The listing of main, with a sample at its first byte.
-std::string listing_of_main(const std::string& arch, const ObjdumpOptions& options) {
-  const BinaryFiles files = files_of(ElfFile::open(unstripped_workloads(arch) + "/hot-lines"));
-  const SymbolTable symbols(files);
-  const uint64_t address = std::ranges::find(symbols.all(), "main", &FunctionSymbol::name)->address;
-  AnnotatedFunction function{.name = "main", .sampled_addresses = {{address, {1}}}};
-  const Definition place =
-      Symbolizer(files).symbolize(address, Definitions::kInclude).at(0).definition;
-  function.definition = make_place(place.file, place.line);
+std::string listing_of_main(const std::string& arch,
+                            const host::annotate::ObjdumpOptions& options) {
+  const host::binaries::BinaryFiles files =
+      files_of(host::binaries::ElfFile::open(unstripped_workloads(arch) + "/hot-lines"));
+  const host::symbolize::SymbolTable symbols(files);
+  const uint64_t address =
+      std::ranges::find(symbols.all(), "main", &host::symbolize::FunctionSymbol::name)->address;
+  host::annotate::AnnotatedFunction function{.name = "main", .sampled_addresses = {{address, {1}}}};
+  const host::symbolize::Definition place =
+      host::symbolize::Symbolizer(files)
+          .symbolize(address, host::symbolize::Definitions::kInclude)
+          .at(0)
+          .definition;
+  function.definition = host::annotate::make_place(place.file, place.line);
   std::string listing;
-  for (const auto& instruction : BinaryCode(files).instructions_of(function, options)) {
+  for (const auto& instruction :
+       host::annotate::BinaryCode(files).instructions_of(function, options)) {
     listing += instruction.text + "\n";
   }
   return listing;

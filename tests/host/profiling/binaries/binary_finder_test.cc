@@ -6,13 +6,13 @@
 #include "common/base/error.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 namespace fs = std::filesystem;
 using testing::AllOf;
 using testing::HasSubstr;
-using enum SymbolStatus;
+using enum model::SymbolStatus;
 
 constexpr const char* kBuildIdFile = ".build-id/aa/11223344556677.debug";
 
@@ -26,9 +26,9 @@ class Finder : public testing::Test {
 
   void run_on_board(const std::string& fixture) {
     board_image_ = image_of(fixture);
-    const ReadAt read = read_from_memory(board_image_);
-    binary_ = {"/usr/bin/gateway", read_elf_identity(read).value(), "", board_image_.size()};
-    if (binary_.identity.build_id.empty()) binary_.code_hash = read_code_hash(read);
+    const base::ReadAt read = base::read_from_memory(board_image_);
+    binary_ = {"/usr/bin/gateway", base::read_elf_identity(read).value(), "", board_image_.size()};
+    if (binary_.identity.build_id.empty()) binary_.code_hash = base::read_code_hash(read);
   }
 
   fs::path place(const std::string& fixture, const std::string& path) {
@@ -91,10 +91,10 @@ TEST_F(Finder, PassesOverLoopsFifosAndJunk) {
 
 TEST_F(Finder, RefusesPathsThatCannotBeRight) {
   test::write_file(dir_ / "notes.txt", "text");
-  EXPECT_THROW(BinaryFinder({.symbols = {dir_ / "absent"}}), Error);
-  EXPECT_THROW(BinaryFinder({.symbols = {dir_ / "notes.txt"}}), Error);
-  EXPECT_THROW(BinaryFinder({.sysroot = dir_ / "absent"}), Error);
-  EXPECT_THROW(BinaryFinder({.sysroot = dir_ / "notes.txt"}), Error);
+  EXPECT_THROW(BinaryFinder({.symbols = {dir_ / "absent"}}), base::Error);
+  EXPECT_THROW(BinaryFinder({.symbols = {dir_ / "notes.txt"}}), base::Error);
+  EXPECT_THROW(BinaryFinder({.sysroot = dir_ / "absent"}), base::Error);
+  EXPECT_THROW(BinaryFinder({.sysroot = dir_ / "notes.txt"}), base::Error);
 }
 
 TEST_F(Finder, AnotherBuildLendsNothingAndBothIdsAreGiven) {
@@ -297,11 +297,11 @@ TEST_F(Finder, KeepsNothingOfABadFetch) {
 }
 
 TEST_F(Finder, ReportsAFailedFetch) {
-  const FoundBinary found =
-      BinaryFinder(paths_).find(binary_, [](std::ostream&) { throw Error("the link dropped"); });
+  const FoundBinary found = BinaryFinder(paths_).find(
+      binary_, [](std::ostream&) { throw base::Error("the link dropped"); });
   EXPECT_EQ(found.status, kMissing);
   EXPECT_THAT(found.rejected.at(0).reason, HasSubstr("the link dropped"));
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -1,4 +1,5 @@
-// Build systems' output directories, the forms that debug data takes in them, and their stored indexes.
+// Build systems' output directories, the forms that debug data takes in them, and their stored
+// indexes.
 #include <gmock/gmock.h>
 
 #include <thread>
@@ -9,14 +10,14 @@
 #include "host/profiling/symbolize/symbolizer.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 namespace fs = std::filesystem;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
-using enum SymbolStatus;
+using enum model::SymbolStatus;
 
 constexpr const char* kWithInlining = "work;put_version";
 
@@ -29,9 +30,10 @@ std::string chain_at(const FoundBinary& found, const std::string& build = "right
                      std::string_view function = "work") {
   const auto file = ElfFile::open(FIXTURES "/" + build + "/gateway");
   std::string chain;
-  for (const ElfSymbol& symbol : static_symbols_of(*file)) {
+  for (const symbolize::ElfSymbol& symbol : symbolize::static_symbols_of(*file)) {
     if (symbol.name != function) continue;
-    for (const SourceFrame& frame : Symbolizer(found.files).symbolize(symbol.entry.st_value)) {
+    for (const symbolize::SourceFrame& frame :
+         symbolize::Symbolizer(found.files).symbolize(symbol.entry.st_value)) {
       chain += (chain.empty() ? "" : ";") + frame.function;
     }
   }
@@ -58,9 +60,9 @@ class BuildTree : public testing::Test {
 
   void run_on_board(const std::string& image) {
     board_image_ = image;
-    const ReadAt read = read_from_memory(board_image_);
-    binary_ = {"/usr/bin/gateway", read_elf_identity(read).value(), "", board_image_.size()};
-    if (binary_.identity.build_id.empty()) binary_.code_hash = read_code_hash(read);
+    const base::ReadAt read = base::read_from_memory(board_image_);
+    binary_ = {"/usr/bin/gateway", base::read_elf_identity(read).value(), "", board_image_.size()};
+    if (binary_.identity.build_id.empty()) binary_.code_hash = base::read_code_hash(read);
   }
 
   // An existing file is overwritten in place.
@@ -188,9 +190,10 @@ TEST_F(BuildTree, ReadsEachCompressionOfDwarf) {
     place(packing + ".debug", "gateway.debug");
     const FoundBinary found = find();
     ASSERT_EQ(chain_at(found), kWithInlining) << packing;
-    for (const ElfSymbol& symbol : static_symbols_of(*found.files.all[0])) {
+    for (const symbolize::ElfSymbol& symbol : symbolize::static_symbols_of(*found.files.all[0])) {
       if (symbol.name != "work") continue;
-      const SourceFrame frame = Symbolizer(found.files).symbolize(symbol.entry.st_value).back();
+      const symbolize::SourceFrame frame =
+          symbolize::Symbolizer(found.files).symbolize(symbol.entry.st_value).back();
       EXPECT_THAT(frame.file, HasSubstr("program.c"));
       EXPECT_EQ(frame.line, 4);
     }
@@ -371,4 +374,4 @@ TEST_F(Index, RunsAtTheSameTimeLeaveOneWholeIndex) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::binaries

@@ -3,12 +3,12 @@
 
 #include <random>
 
-#include "host/profiling/binaries/elf_file.h"
 #include "common/base/elf_identity.h"
 #include "common/base/error.h"
+#include "host/profiling/binaries/elf_file.h"
 #include "tests/support/files.h"
 
-namespace flame {
+namespace flame::host::binaries {
 namespace {
 
 constexpr std::string_view kRightId = "\xaa\x11\x22\x33\x44\x55\x66\x77";
@@ -17,18 +17,18 @@ std::string image_of(const std::string& name) {
   return test::read_file(FIXTURES "/" + name);
 }
 
-std::optional<ElfIdentity> identity_of(const std::string& image) {
-  return read_elf_identity(read_from_memory(image));
+std::optional<base::ElfIdentity> identity_of(const std::string& image) {
+  return base::read_elf_identity(base::read_from_memory(image));
 }
 
 std::string hash_of(const std::string& image) {
-  return read_code_hash(read_from_memory(image));
+  return base::read_code_hash(base::read_from_memory(image));
 }
 
 TEST(ElfIdentity, SurvivesStripping) {
-  const ElfIdentity whole = identity_of(image_of("right/gateway")).value();
-  const ElfIdentity stripped = identity_of(image_of("right/gateway.stripped")).value();
-  EXPECT_EQ(stripped.arch, Arch::kRiscv64);
+  const base::ElfIdentity whole = identity_of(image_of("right/gateway")).value();
+  const base::ElfIdentity stripped = identity_of(image_of("right/gateway.stripped")).value();
+  EXPECT_EQ(stripped.arch, arch::Arch::kRiscv64);
   EXPECT_EQ(stripped.build_id, kRightId);
   EXPECT_EQ(stripped.segments, whole.segments);
   ASSERT_EQ(stripped.segments.size(), 2);
@@ -50,10 +50,10 @@ TEST(ElfIdentity, ReadsAThirtyTwoBitFile) {
     char name_and_id[8] = {'G', 'N', 'U', 0, 'a', 'b', 'c', 'd'};
   } file;
   const std::string image(reinterpret_cast<const char*>(&file), sizeof file);
-  const ElfIdentity identity = identity_of(image).value();
-  EXPECT_EQ(identity.arch, Arch::kArmv7);
+  const base::ElfIdentity identity = identity_of(image).value();
+  EXPECT_EQ(identity.arch, arch::Arch::kArmv7);
   EXPECT_EQ(identity.build_id, "abcd");
-  EXPECT_EQ(identity.segments, (std::vector<LoadSegment>{{0, 136, 0x8000, true}}));
+  EXPECT_EQ(identity.segments, (std::vector<base::LoadSegment>{{0, 136, 0x8000, true}}));
   EXPECT_EQ(hash_of(image).size(), 32);
 }
 
@@ -74,12 +74,12 @@ TEST(ElfIdentity, DamagedHeadersCostLittle) {
   for (int round = 0; round < 2000; ++round) {
     std::string image = whole;
     for (int flip = 0; flip < 8; ++flip) image[random() % 700] = static_cast<char>(random());
-    const ReadAt read = [&](uint64_t offset, void* out, size_t bytes) {
+    const base::ReadAt read = [&](uint64_t offset, void* out, size_t bytes) {
       EXPECT_LE(bytes, 64 << 10);
-      return read_from_memory(image)(offset, out, bytes);
+      return base::read_from_memory(image)(offset, out, bytes);
     };
-    EXPECT_LE(read_elf_identity(read).value_or(ElfIdentity()).build_id.size(), 64);
-    EXPECT_LE(read_code_hash(read).size(), 32);
+    EXPECT_LE(base::read_elf_identity(read).value_or(base::ElfIdentity()).build_id.size(), 64);
+    EXPECT_LE(base::read_code_hash(read).size(), 32);
   }
 }
 
@@ -94,7 +94,7 @@ TEST(CodeHash, FollowsTheCodeAndNotTheSymbols) {
 
 TEST(ElfFile, GivesBytesUpToTheEndOfTheirSegment) {
   const auto file = ElfFile::open(FIXTURES "/right/gateway");
-  const LoadSegment code = file->identity().segments.at(0);
+  const base::LoadSegment code = file->identity().segments.at(0);
   ASSERT_EQ(file->bytes_at(code.link_address + 1).size(), code.file_bytes - 1);
   EXPECT_EQ(file->bytes_at(code.link_address + 1)[0], 'E');
   EXPECT_TRUE(file->bytes_at(code.link_address + code.file_bytes).empty());
@@ -109,4 +109,4 @@ TEST(ElfFile, ADebugFileHasAnIdentityButNoCode) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::binaries

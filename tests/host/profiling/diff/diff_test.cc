@@ -14,26 +14,26 @@
 #include "tests/host/profiling/views/sketch.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::host::diff {
 namespace {
 
 using Names = std::vector<std::string>;
 
-Profile folded(std::string_view text) {
-  FoldedReader reader("text");
+model::Profile folded(std::string_view text) {
+  text::FoldedReader reader("text");
   reader.feed(text);
   return reader.finish();
 }
 
-Profile recorded(const std::vector<std::tuple<std::string, Names, uint64_t>>& stacks) {
-  Sketch sketch;
+model::Profile recorded(const std::vector<std::tuple<std::string, Names, uint64_t>>& stacks) {
+  views::Sketch sketch;
   for (const auto& [comm, names, weight] : stacks) sketch.add(comm, names, weight);
   return sketch.profile();
 }
 
 class Compared {
  public:
-  Compared(Profile before, Profile after, bool absolute = false)
+  Compared(model::Profile before, model::Profile after, bool absolute = false)
       : profiles_{std::move(before), std::move(after)},
         diff(compare_profiles({DiffInput{"old", &profiles_[0], profiles_[0].measures.data()},
                                DiffInput{"new", &profiles_[1], profiles_[1].measures.data()}},
@@ -64,7 +64,7 @@ class Compared {
   }
 
  private:
-  Both<Profile> profiles_;
+  Both<model::Profile> profiles_;
 
  public:
   Diff diff;
@@ -99,11 +99,11 @@ TEST(Diff, DropsCompilerSuffixesAndNothingElse) {
        {"f.isra.0", "f.constprop.1.isra.0", "f.part.2", "f.cold", "f.cold.12", "f.lto_priv.0",
         "f.llvm.123", "f [clone .isra.0] [clone .cold]", "f::h0123456789abcdef",
         "f::h0123456789abcdef.llvm.9D1C", "f.__uniq.1234", "f.part.0.cold", "f.isra.0_[i]"}) {
-    EXPECT_EQ(plain_name(name).name, "f") << name;
+    EXPECT_EQ(model::plain_name(name).name, "f") << name;
   }
   for (const char* name : {"main.part", "main.func1.2", "ns::hash", "operator[]", ".cold",
                            "f.colder", "libm.so.6", "f[abi:cxx11]"}) {
-    EXPECT_EQ(plain_name(name).name, name);
+    EXPECT_EQ(model::plain_name(name).name, name);
   }
 }
 
@@ -121,8 +121,8 @@ TEST(Diff, MatchesAcrossARebuild) {
 }
 
 TEST(Diff, MatchesARenamedProgramAndAChangedPid) {
-  const Profile old = recorded({{"old", {"main", "f"}, 5}});
-  for (const Profile& after :
+  const model::Profile old = recorded({{"old", {"main", "f"}, 5}});
+  for (const model::Profile& after :
        {recorded({{"new", {"main", "f"}, 5}}), folded("new;main;f 5"), folded("main;f 5")}) {
     const Compared c(old, after);
     EXPECT_TRUE(c.all_same());
@@ -149,16 +149,16 @@ TEST(Diff, MarksNoiseByATwoProportionTest) {
 }
 
 TEST(Diff, TakesAFewHeavyWeightsForAFewSamples) {
-  Both<Profile> sides{recorded({{"t", {"f"}, 4000}, {"t", {"g"}, 6000}}),
-                      recorded({{"t", {"f"}, 6000}, {"t", {"g"}, 4000}})};
+  Both<model::Profile> sides{recorded({{"t", {"f"}, 4000}, {"t", {"g"}, 6000}}),
+                             recorded({{"t", {"f"}, 6000}, {"t", {"g"}, 4000}})};
   EXPECT_EQ(Compared(sides[0], sides[1]).total.at("f").within_noise, false);
-  for (Profile& side : sides) side.measures[0].unit = Unit::kBytes;
+  for (model::Profile& side : sides) side.measures[0].unit = support::Unit::kBytes;
   EXPECT_EQ(Compared(sides[0], sides[1]).total.at("f").within_noise, true);
 }
 
 TEST(Diff, ComparesTimeAcrossRates) {
-  Profile slow = recorded({{"t", {"f"}, 100}, {"t", {"g"}, 100}, {"t", {"h"}, 100}});
-  Profile fast = recorded({{"t", {"f"}, 1000}, {"t", {"g"}, 3000}, {"t", {"h"}, 1100}});
+  model::Profile slow = recorded({{"t", {"f"}, 100}, {"t", {"g"}, 100}, {"t", {"h"}, 100}});
+  model::Profile fast = recorded({{"t", {"f"}, 1000}, {"t", {"g"}, 3000}, {"t", {"h"}, 1100}});
   slow.measures[0].frequency_hz = 100;
   fast.measures[0].frequency_hz = 0;
   fast.measures[0].period = 1'000'000;
@@ -177,9 +177,9 @@ TEST(Diff, ComparesTimeAcrossRates) {
 }
 
 TEST(Diff, ComparesTimeAcrossUnits) {
-  Both<Profile> sides{recorded({{"t", {"f"}, 2'000}}), recorded({{"t", {"f"}, 3'000'000}})};
-  sides[0].measures[0].unit = Unit::kMicroseconds;
-  sides[1].measures[0].unit = Unit::kNanoseconds;
+  Both<model::Profile> sides{recorded({{"t", {"f"}, 2'000}}), recorded({{"t", {"f"}, 3'000'000}})};
+  sides[0].measures[0].unit = support::Unit::kMicroseconds;
+  sides[1].measures[0].unit = support::Unit::kNanoseconds;
   const Compared c(sides[0], sides[1], true);
   EXPECT_EQ(c.diff.shown.unit.name(), "ms");
   EXPECT_NEAR(c.total.at("f").change, 1, 1e-9);
@@ -191,11 +191,11 @@ TEST(Diff, RefusesAnEmptySide) {
   EXPECT_TRUE(error.starts_with("new has no samples")) << error;
 }
 
-Profile random_profile(std::mt19937& random) {
+model::Profile random_profile(std::mt19937& random) {
   const Names pool{"a",     "b",       "a.cold",     "c.isra.0", "c_[i]",
                    "d_[k]", "app+0x1", "f<[u8; 4]>", "\x1b[0m",  "app"};
   const Names comms{"app", "w-1", "w-2", "a;b", ""};
-  Sketch sketch;
+  views::Sketch sketch;
   for (size_t stacks = 1 + random() % 12; stacks > 0; --stacks) {
     Names names(1 + random() % 5);
     for (std::string& name : names) name = pool[random() % pool.size()];
@@ -208,9 +208,9 @@ Profile random_profile(std::mt19937& random) {
 TEST(DiffProperty, AProfileEqualsItselfAndItsExport) {
   std::mt19937 random(4);
   for (int round = 0; round < 200; ++round) {
-    const Profile profile = random_profile(random);
+    const model::Profile profile = random_profile(random);
     std::ostringstream text;
-    write_folded(text, profile, profile.measures[0]);
+    exporter::write_folded(text, profile, profile.measures[0]);
     const Compared itself(profile, profile);
     const Compared exported(profile, folded(text.str()));
     ASSERT_TRUE(itself.all_same()) << text.str();
@@ -222,8 +222,8 @@ TEST(DiffProperty, AProfileEqualsItselfAndItsExport) {
 TEST(DiffProperty, SwappingTheSidesNegates) {
   std::mt19937 random(5);
   for (int round = 0; round < 200; ++round) {
-    const Profile first = random_profile(random);
-    const Profile second = random_profile(random);
+    const model::Profile first = random_profile(random);
+    const model::Profile second = random_profile(random);
     const Compared forward(first, second, round % 2 == 1);
     const Compared back(second, first, round % 2 == 1);
     ASSERT_EQ(forward.total.size(), back.total.size());
@@ -238,4 +238,4 @@ TEST(DiffProperty, SwappingTheSidesNegates) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::diff

@@ -6,17 +6,17 @@
 
 #include "tests/host/profiling/views/sketch.h"
 
-namespace flame {
+namespace flame::host::exporter {
 namespace {
 
-std::string folded(Sketch& sketch) {
+std::string folded(views::Sketch& sketch) {
   std::ostringstream out;
   write_folded(out, sketch.profile(), sketch.measure());
   return out.str();
 }
 
 TEST(Folded, MergesAddressesAndThreadsOfOneNameAndSorts) {
-  Sketch sketch;
+  views::Sketch sketch;
   sketch.add("worker", {"main", "b"}, 1);
   sketch.add("app", {"main", "b"}, 2);
   sketch.add("app", {"main", "a"}, 4);
@@ -25,7 +25,7 @@ TEST(Folded, MergesAddressesAndThreadsOfOneNameAndSorts) {
 }
 
 TEST(Folded, LinesAreInTheOrderOfTheirBytesWhereOneNameBeginsAnother) {
-  Sketch sketch;
+  views::Sketch sketch;
   sketch.add("app", {"fa"}, 1);
   sketch.add("app", {"f", "g"}, 2);
   sketch.add("app", {"f.cold", "g"}, 3);
@@ -38,23 +38,23 @@ TEST(Folded, LinesAreInTheOrderOfTheirBytesWhereOneNameBeginsAnother) {
 }
 
 TEST(Folded, MarksKernelFramesAndCutStacks) {
-  Sketch sketch;
+  views::Sketch sketch;
   sketch.add("app", {"[truncated]", "libz.so+0x10", "read_[k]"}, 3);
   EXPECT_EQ(folded(sketch), "app;[truncated];libz.so+0x10;read_[k] 3\n");
 }
 
 TEST(Folded, NoNameBreaksALineOrAddsAFrame) {
-  Sketch sketch;
+  views::Sketch sketch;
   sketch.add("a;b", {"<[u8; 4]>::eq", "x 9\ny\x1b", ""}, 1);
   EXPECT_EQ(folded(sketch), "a:b;<[u8: 4]>::eq;x 9\\x0ay\\x1b;[unknown] 1\n");
 }
 
 TEST(Folded, ASampleWithNoFramesKeepsItsWeight) {
-  Sketch sketch;
+  views::Sketch sketch;
   EXPECT_EQ(folded(sketch), "");
   sketch.add("app", {}, 5);
   EXPECT_EQ(folded(sketch), "app 5\n");
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::exporter

@@ -7,14 +7,14 @@
 #include "tests/host/profiling/views/sketch.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::host::model {
 namespace {
 
 using testing::HasSubstr;
 
 // Weights are bits, so a total tells which samples were kept. Sample N is at N seconds, on CPU N.
 Profile recording() {
-  Sketch sketch;
+  views::Sketch sketch;
   sketch.add("gateway", {"main", "parse", "malloc"}, 1);
   sketch.add("a-very-long-thr", {"start", "send", "write_[k]"}, 2);
   sketch.add("sh", {"main", "malloc"}, 4);
@@ -108,12 +108,12 @@ TEST(Filter, AMalformedValueIsWrongUsage) {
                                                            {.time = "-1,2"},
                                                            {.focus = "f("},
                                                            {.ignore = "*"}}) {
-    EXPECT_THROW(filtered(flags), UsageError);
+    EXPECT_THROW(filtered(flags), base::UsageError);
   }
 }
 
 TEST(Filter, MatchesAVeryLongName) {
-  Sketch sketch;
+  views::Sketch sketch;
   sketch.add("app", {std::string(1 << 20, 'a') + "z"}, 1);
   EXPECT_EQ(kept({.focus = "^(a|b)*z$"}, sketch.profile()), 1);
 }
@@ -124,7 +124,7 @@ TEST(Filter, FocusAndIgnoreSplitTheWeightExactly) {
   for (int round = 0; round < 200; ++round) {
     const std::string first = letter();
     const std::string last = letter();
-    Sketch sketch;
+    views::Sketch sketch;
     uint64_t matching = 0;
     for (size_t rows = random() % 30; rows > 0; --rows) {
       std::vector<std::string> names(random() % 6);
@@ -144,4 +144,4 @@ TEST(Filter, FocusAndIgnoreSplitTheWeightExactly) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::model

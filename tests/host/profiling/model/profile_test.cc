@@ -3,7 +3,7 @@
 #include "host/profiling/model/profile_builder.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::host::model {
 namespace {
 
 TEST(ProfileBuilder, EqualThingsShareAnId) {
@@ -59,4 +59,4 @@ TEST(Profile, WeightsWhoseSumOverflowsAreInvalid) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::model

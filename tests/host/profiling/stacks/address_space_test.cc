@@ -5,7 +5,7 @@
 #include <array>
 #include <random>
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
 TEST(AddressSpace, AgreesWithAMapOfEveryAddress) {
@@ -19,7 +19,7 @@ TEST(AddressSpace, AgreesWithAMapOfEveryAddress) {
     space.map({.start = start, .end = end, .tag = tag});
     std::fill(tag_at.begin() + start, tag_at.begin() + end, tag);
     for (uint64_t address = 0; address < kAddresses; ++address) {
-      const CodeRegion* region = space.find(address);
+      const unwind::CodeRegion* region = space.find(address);
       ASSERT_EQ(region ? region->tag : 0, tag_at[address]) << "after mapping " << tag;
     }
   }
@@ -35,4 +35,4 @@ TEST(AddressSpace, ACopyDoesNotSeeLaterMappings) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -8,7 +8,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/programs.h"
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
 constexpr uint64_t kMoved = 0xffff800012340000;
@@ -19,13 +19,13 @@ std::string workload(const std::string& name) {
 }
 
 std::string build_id_of(const std::string& name) {
-  return ElfFile::open(workload(name))->identity().build_id;
+  return binaries::ElfFile::open(workload(name))->identity().build_id;
 }
 
 // A board that runs tests/workloads/toy_kernel.c, at this offset from its link addresses.
 class ToyBoard {
  public:
-  ToyBoard(const SearchPaths& paths, uint64_t offset) : finder_(paths) {
+  ToyBoard(const binaries::SearchPaths& paths, uint64_t offset) : finder_(paths) {
     std::istringstream printed(test::output_of({workload("toy-kernel")}));
     printed >> std::hex >> anchor_;
     anchor_ += offset;
@@ -44,11 +44,11 @@ class ToyBoard {
   }
 
   std::string names_at(uint64_t address) {
-    frames.push(kEmptyStack, chain);
+    frames.push(model::kEmptyStack, chain);
     std::string names;
-    for (const FrameId id : frames.frames_at(address)) {
+    for (const model::FrameId id : frames.frames_at(address)) {
       innermost = builder.profile().frames[id];
-      names += innermost.kind == FunctionKind::kUnnamed
+      names += innermost.kind == model::FunctionKind::kUnnamed
                    ? "?"
                    : builder.profile().strings[innermost.function];
       names += innermost.line != 0 ? ":line " : " ";
@@ -57,31 +57,32 @@ class ToyBoard {
   }
 
   bool warns(const std::string& text) const {
-    std::vector<Warning> warnings;
+    std::vector<model::Warning> warnings;
     frames.explain(warnings);
     return warnings.size() == 1 && warnings[0].text.find(text) != std::string::npos;
   }
 
  private:
-  BinaryFinder finder_;
+  binaries::BinaryFinder finder_;
   uint64_t anchor_ = 0;
 
  public:
-  ProfileBuilder builder;
+  model::ProfileBuilder builder;
   KernelFrames frames{finder_, builder};
   std::vector<uint64_t> chain;
-  Frame innermost;
+  model::Frame innermost;
 };
 
 TEST(KernelFrames, AVmlinuxGivesAMovedKernelItsInlinedFramesAndLinkAddresses) {
-  for (const SearchPaths& paths : {SearchPaths{.vmlinux = workload("toy-kernel")},
-                                   SearchPaths{.symbols = {test::unstripped_workloads()}}}) {
+  for (const binaries::SearchPaths& paths :
+       {binaries::SearchPaths{.vmlinux = workload("toy-kernel")},
+        binaries::SearchPaths{.symbols = {test::unstripped_workloads()}}}) {
     ToyBoard board(paths, kMoved);
     board.identify(build_id_of("toy-kernel"), true);
     EXPECT_EQ(board.names_at(board.chain[0]), "read_zero:line copy_page:line ");
     EXPECT_EQ(board.innermost.link_address, board.chain[0] - kMoved);
-    const Module& module = board.builder.profile().modules.at(board.innermost.module);
-    EXPECT_EQ(module.status, SymbolStatus::kDebugInfo);
+    const model::Module& module = board.builder.profile().modules.at(board.innermost.module);
+    EXPECT_EQ(module.status, model::SymbolStatus::kDebugInfo);
     EXPECT_TRUE(module.files && module.files->code);
   }
 }
@@ -90,7 +91,8 @@ TEST(KernelFrames, AVmlinuxOfAnotherBuildIsRefusedWithBothIds) {
   ToyBoard board({.vmlinux = workload("toy-kernel")}, kMoved);
   board.identify("\x12\x34", true);
   EXPECT_EQ(board.names_at(board.chain[0]), "from_kallsyms ");
-  EXPECT_TRUE(board.warns(to_hex(build_id_of("toy-kernel")) + ", and the board's is 1234"));
+  EXPECT_TRUE(
+      board.warns(support::to_hex(build_id_of("toy-kernel")) + ", and the board's is 1234"));
 }
 
 TEST(KernelFrames, WithoutKallsymsOnlyAKernelThatProvablyStayedPutIsNamed) {
@@ -113,7 +115,8 @@ TEST(KernelFrames, ARecordingThatDoesNotIdentifyItsKernelSaysSo) {
 TEST(KernelFrames, ABootImageIsNoVmlinux) {
   const test::TempDir directory;
   test::write_file(directory / "Image", "MZ and so on");
-  const std::string error = test::error_of([&] { BinaryFinder({.vmlinux = directory / "Image"}); });
+  const std::string error =
+      test::error_of([&] { binaries::BinaryFinder({.vmlinux = directory / "Image"}); });
   EXPECT_NE(error.find("not an Image"), std::string::npos) << error;
 }
 
@@ -130,4 +133,4 @@ TEST(KernelFrames, AModuleHasLinesFromItsFileUntilItIsUnloaded) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace flame {
+namespace flame::host::stacks {
 namespace {
 
 constexpr uint32_t kParent = 10;
@@ -13,14 +13,15 @@ constexpr SampleConfig kAddressOnly{.call_graph = CallGraphMode::kNone};
 class ResolverTest : public testing::Test {
  protected:
   ResolverTest() {
-    const BinaryId app = resolver.binaries().add({.board = {"/bin/app"}, .found = FoundBinary{}});
+    const BinaryId app =
+        resolver.binaries().add({.board = {"/bin/app"}, .found = binaries::FoundBinary{}});
     resolver.apply(MmapRecord{kParent, kCodeStart, 0x1000, 0x2000, app});
   }
 
-  std::string names_in(StackId stack) {
-    const Profile& profile = builder.profile();
+  std::string names_in(model::StackId stack) {
+    const model::Profile& profile = builder.profile();
     std::string names;
-    for (; stack != kEmptyStack; stack = profile.stacks[stack].parent) {
+    for (; stack != model::kEmptyStack; stack = profile.stacks[stack].parent) {
       names.insert(0, profile.strings[profile.frames[profile.stacks[stack].frame].function] + ";");
     }
     return names;
@@ -31,7 +32,7 @@ class ResolverTest : public testing::Test {
     return names_in(resolver.resolve({.pid = pid, .user_chain = {&address, 1}}, config, space));
   }
 
-  ProfileBuilder builder;
+  model::ProfileBuilder builder;
   Resolver resolver{{}, builder};
 };
 
@@ -46,14 +47,14 @@ TEST_F(ResolverTest, AChildHasItsParentsMappingsUntilItExecs) {
 TEST_F(ResolverTest, AStackUnwoundElsewhereKeepsItsTruncationAndGainsItsKernelFrames) {
   constexpr uint64_t kKernelChain[] = {0xffff0004};
   resolver.apply(KsymbolRecord{0xffff0000, 8, "schedule"});
-  const CodeRegion* region = resolver.processes().address_space(kParent).find(kCodeStart);
-  const UnwoundFrame frames[] = {{kCodeStart + 1, region}, {kCodeStart + 2, region}};
+  const unwind::CodeRegion* region = resolver.processes().address_space(kParent).find(kCodeStart);
+  const unwind::UnwoundFrame frames[] = {{kCodeStart + 1, region}, {kCodeStart + 2, region}};
   const SampleRecord sample{.pid = kParent, .in_kernel = true, .kernel_chain = kKernelChain};
   EXPECT_EQ(names_in(resolver.symbolize(sample, {}, {frames})), "app+0x2002;app+0x2001;schedule;");
   EXPECT_EQ(names_in(resolver.symbolize(sample, {}, {frames, TruncationReason::kTooDeep})),
             "[truncated];app+0x2002;app+0x2001;schedule;");
 
-  Profile& profile = builder.profile();
+  model::Profile& profile = builder.profile();
   resolver.losses().has_end = true;
   resolver.explain_losses({}, profile);
   ASSERT_EQ(profile.warnings.size(), 1);
@@ -69,4 +70,4 @@ TEST_F(ResolverTest, AStackCanBeLeftOutOfTheLosses) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::stacks

@@ -14,10 +14,11 @@
 namespace flame::test {
 namespace {
 
-using Frames = std::vector<SourceFrame>;
+using Frames = std::vector<host::symbolize::SourceFrame>;
 
 // It prints a function and "file:line:column" for each frame, innermost first, then a blank line.
-std::vector<Frames> ask_llvm(const ElfFile& file, const std::vector<uint64_t>& addresses,
+std::vector<Frames> ask_llvm(const host::binaries::ElfFile& file,
+                             const std::vector<uint64_t>& addresses,
                              const std::string& kind_of_name) {
   std::string input;
   for (const uint64_t address : addresses) input += std::to_string(address) + "\n";
@@ -39,15 +40,16 @@ std::vector<Frames> ask_llvm(const ElfFile& file, const std::vector<uint64_t>& a
 
 // LLVM neither qualifies a name that has no linkage name nor chooses among aliases, and it takes
 // the outermost linkage name from the symbol table, clone suffix and all.
-bool is_same_function(const SourceFrame& ours, const std::string& short_name,
+bool is_same_function(const host::symbolize::SourceFrame& ours, const std::string& short_name,
                       const std::string& linkage_name, bool has_alias) {
-  const auto demangled = demangle(linkage_name);
+  const auto demangled = host::symbolize::demangle(linkage_name);
   if (demangled == ours.function) return true;
   if (demangled && ours.inlined) return false;
   return ours.function == short_name || ours.function.ends_with("::" + short_name) || has_alias;
 }
 
-bool is_same_place(const SourceFrame& ours, const SourceFrame& theirs) {
+bool is_same_place(const host::symbolize::SourceFrame& ours,
+                   const host::symbolize::SourceFrame& theirs) {
   if (ours.line != theirs.line) return false;
   const std::string our_file = std::filesystem::path(ours.file).lexically_normal();
   const std::string their_file = std::filesystem::path(theirs.file).lexically_normal();
@@ -58,7 +60,7 @@ bool is_same_place(const SourceFrame& ours, const SourceFrame& theirs) {
 
 std::string describe(const Frames& frames) {
   std::string text;
-  for (const SourceFrame& frame : frames) {
+  for (const host::symbolize::SourceFrame& frame : frames) {
     text += " [" + frame.function + " " + frame.file + ":" + std::to_string(frame.line) + "]";
   }
   return text;
@@ -66,21 +68,22 @@ std::string describe(const Frames& frames) {
 
 }  // namespace
 
-std::vector<uint64_t> function_addresses(const ElfFile& file, uint64_t step) {
+std::vector<uint64_t> function_addresses(const host::binaries::ElfFile& file, uint64_t step) {
   std::set<uint64_t> addresses;
-  for (const auto& [name, entry] : static_symbols_of(file)) {
+  for (const auto& [name, entry] : host::symbolize::static_symbols_of(file)) {
     if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF) continue;
     for (uint64_t at = 0; at < entry.st_size; at += step) addresses.insert(entry.st_value + at);
   }
   return {addresses.begin(), addresses.end()};
 }
 
-Agreement compare_with_llvm(const std::shared_ptr<ElfFile>& file,
+Agreement compare_with_llvm(const std::shared_ptr<host::binaries::ElfFile>& file,
                             const std::vector<uint64_t>& addresses) {
   const std::vector<Frames> short_answers = ask_llvm(*file, addresses, "short");
   const std::vector<Frames> linkage_answers = ask_llvm(*file, addresses, "linkage");
   std::multimap<std::string_view, GElf_Sym> symbols;
-  for (const auto& [name, entry] : static_symbols_of(*file)) symbols.emplace(name, entry);
+  for (const auto& [name, entry] : host::symbolize::static_symbols_of(*file))
+    symbols.emplace(name, entry);
   const auto is_symbol_at = [&](const std::string& name, uint64_t address) {
     const auto [begin, end] = symbols.equal_range(name);
     return name.find('.') == std::string::npos && std::any_of(begin, end, [&](const auto& symbol) {
@@ -88,7 +91,7 @@ Agreement compare_with_llvm(const std::shared_ptr<ElfFile>& file,
            });
   };
 
-  Symbolizer symbolizer({file, {file}});
+  host::symbolize::Symbolizer symbolizer({file, {file}});
   Agreement agreement;
   for (size_t index = 0; index < addresses.size(); ++index) {
     const Frames& theirs = short_answers[index];
@@ -96,7 +99,7 @@ Agreement compare_with_llvm(const std::shared_ptr<ElfFile>& file,
     const Frames ours = symbolizer.symbolize(addresses[index]);
     bool agrees = ours.size() == theirs.size();
     for (size_t depth = 0; agrees && depth < ours.size(); ++depth) {
-      const SourceFrame& frame = ours[depth];
+      const host::symbolize::SourceFrame& frame = ours[depth];
       agrees =
           frame.inlined == (depth > 0) && is_same_place(frame, theirs[depth]) &&
           is_same_function(frame, theirs[depth].function, linkage_answers[index].at(depth).function,

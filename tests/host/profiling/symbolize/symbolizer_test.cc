@@ -6,15 +6,15 @@
 #include <set>
 #include <sstream>
 
+#include "common/base/error.h"
 #include "host/profiling/symbolize/address_map.h"
 #include "host/profiling/symbolize/demangle.h"
 #include "host/profiling/symbolize/elf_tables.h"
-#include "common/base/error.h"
 #include "tests/host/profiling/symbolize/llvm_oracle.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 
-namespace flame {
+namespace flame::host::symbolize {
 namespace {
 
 using testing::Contains;
@@ -28,24 +28,24 @@ std::string fixture(const std::string& name) {
   return FIXTURES "/" + name;
 }
 
-Symbolizer symbolizer_for(const std::shared_ptr<ElfFile>& file) {
+Symbolizer symbolizer_for(const std::shared_ptr<binaries::ElfFile>& file) {
   return Symbolizer({file, {file}});
 }
 
 // As sstrip leaves it.
-std::shared_ptr<ElfFile> without_sections(const std::string& path) {
+std::shared_ptr<binaries::ElfFile> without_sections(const std::string& path) {
   std::string image = test::read_file(path);
   auto* header = reinterpret_cast<Elf64_Ehdr*>(image.data());
   header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
-  return ElfFile::from_memory(image, path);
+  return binaries::ElfFile::from_memory(image, path);
 }
 
 uint64_t address_of(const std::string& path, std::string_view name) {
-  const auto file = ElfFile::open(path);
+  const auto file = binaries::ElfFile::open(path);
   for (const ElfSymbol& symbol : static_symbols_of(*file)) {
     if (symbol.name == name) return symbol.entry.st_value;
   }
-  throw Error(path + " has no symbol " + std::string(name));
+  throw base::Error(path + " has no symbol " + std::string(name));
 }
 
 std::string chain_at(Symbolizer& symbolizer, uint64_t address) {
@@ -57,7 +57,7 @@ std::string chain_at(Symbolizer& symbolizer, uint64_t address) {
 }
 
 std::set<std::string> all_chains(const std::string& path) {
-  const auto file = ElfFile::open(path);
+  const auto file = binaries::ElfFile::open(path);
   Symbolizer symbolizer = symbolizer_for(file);
   std::set<std::string> chains;
   for (const uint64_t address : test::function_addresses(*file, 1))
@@ -90,7 +90,7 @@ INSTANTIATE_TEST_SUITE_P(Dwarf, EachBuild,
                          test_name);
 
 TEST_P(EachBuild, AgreesWithLlvmAtEveryAddress) {
-  const auto file = ElfFile::open(fixture(GetParam()));
+  const auto file = binaries::ElfFile::open(fixture(GetParam()));
   const auto agreement = test::compare_with_llvm(file, test::function_addresses(*file, 1));
   EXPECT_GT(agreement.compared, 200);
   EXPECT_GT(agreement.with_inlining, 20);
@@ -112,7 +112,7 @@ TEST(Dwarf, NumbersGccLambdasInSourceOrder) {
 
 TEST(Dwarf, NamesAClonedFunctionAsTheSourceDoes) {
   const std::string path = fixture("x86_64");
-  Symbolizer symbolizer = symbolizer_for(ElfFile::open(path));
+  Symbolizer symbolizer = symbolizer_for(binaries::ElfFile::open(path));
   EXPECT_EQ(chain_at(symbolizer, address_of(path, "split.cold")), "split");
   EXPECT_EQ(chain_at(symbolizer, address_of(path, "scaled.constprop.0")), "scaled");
 }
@@ -129,7 +129,7 @@ INSTANTIATE_TEST_SUITE_P(Dwarf, DiscardedCode,
                          Values("riscv64-discarded", "aarch64-dwarf4-discarded"), test_name);
 
 TEST_P(DiscardedCode, LendsNeitherNamesNorLines) {
-  const auto file = ElfFile::open(fixture(GetParam()));
+  const auto file = binaries::ElfFile::open(fixture(GetParam()));
   Symbolizer symbolizer = symbolizer_for(file);
   const uint32_t discarded_line = marked_line("shapes.cc", "never_called");
   std::set<std::vector<uint32_t>> deepest_lines;
@@ -151,17 +151,17 @@ TEST_P(DiscardedCode, LendsNeitherNamesNorLines) {
 TEST(Dwarf, SurvivesDamageAnywhereInTheFile) {
   const std::string path = fixture("riscv64-lto");
   const std::string whole = test::read_file(path);
-  const auto addresses = test::function_addresses(*ElfFile::open(path), 8);
+  const auto addresses = test::function_addresses(*binaries::ElfFile::open(path), 8);
   std::mt19937 random(1);
   size_t named = 0;
   for (int round = 0; round < 500; ++round) {
     std::string image = whole;
     for (int flip = 0; flip < 10; ++flip)
       image[random() % image.size()] = static_cast<char>(random());
-    std::shared_ptr<ElfFile> file;
+    std::shared_ptr<binaries::ElfFile> file;
     try {
-      file = ElfFile::from_memory(image, "damaged");
-    } catch (const Error&) {
+      file = binaries::ElfFile::from_memory(image, "damaged");
+    } catch (const base::Error&) {
       continue;  // Damage to the headers is refused.
     }
     Symbolizer symbolizer = symbolizer_for(file);
@@ -173,7 +173,7 @@ TEST(Dwarf, SurvivesDamageAnywhereInTheFile) {
 TEST(Dwarf, AnUnknownElfVersionIsRefused) {
   std::string image = test::read_file(fixture("riscv64-lto"));
   image[EI_VERSION] = 2;
-  EXPECT_THROW(ElfFile::from_memory(image, "damaged"), Error);
+  EXPECT_THROW(binaries::ElfFile::from_memory(image, "damaged"), base::Error);
 }
 
 class Symbols : public testing::TestWithParam<std::string> {
@@ -184,7 +184,7 @@ class Symbols : public testing::TestWithParam<std::string> {
   }
 
   std::string path_ = fixture(GetParam() + "-symbols.so");
-  std::shared_ptr<ElfFile> file_ = ElfFile::open(path_);
+  std::shared_ptr<binaries::ElfFile> file_ = binaries::ElfFile::open(path_);
 };
 INSTANTIATE_TEST_SUITE_P(Table, Symbols, Values("x86_64", "riscv64", "aarch64"), test_name);
 
@@ -223,10 +223,11 @@ INSTANTIATE_TEST_SUITE_P(Stubs, Plt,
 // objdump labels a stub "0000000000000640 <puts@plt>:".
 TEST_P(Plt, AreNamedAsObjdumpNamesThem) {
   const std::string path = fixture(GetParam());
-  const auto file = ElfFile::open(path);
+  const auto file = binaries::ElfFile::open(path);
   Symbolizer whole = symbolizer_for(file);
   Symbolizer bare = symbolizer_for(without_sections(path));
-  const std::string objdump = std::string(arch_name(file->identity().arch)) + "-linux-gnu-objdump";
+  const std::string objdump =
+      std::string(arch::arch_name(file->identity().arch)) + "-linux-gnu-objdump";
   std::istringstream listing(test::output_of({objdump, "-d", path}));
   std::set<std::string> names;
   for (std::string line; std::getline(listing, line);) {
@@ -245,10 +246,10 @@ TEST_P(Plt, AreNamedAsObjdumpNamesThem) {
 }
 
 TEST(StaticProgram, NamesTheStubsOfIndirectFunctions) {
-  const auto file = ElfFile::open(fixture("x86_64-static"));
+  const auto file = binaries::ElfFile::open(fixture("x86_64-static"));
   Symbolizer symbolizer = symbolizer_for(file);
   std::set<std::string> names;
-  for (const Section& section : sections_of(file->elf())) {
+  for (const binaries::Section& section : binaries::sections_of(file->elf())) {
     if (section.name != ".plt") continue;
     for (uint64_t at = 0; at < section.header.sh_size; ++at)
       names.insert(chain_at(symbolizer, section.header.sh_addr + at));
@@ -257,7 +258,7 @@ TEST(StaticProgram, NamesTheStubsOfIndirectFunctions) {
 }
 
 TEST(Symbolizer, NamesNothingWithoutFiles) {
-  EXPECT_TRUE(Symbolizer(BinaryFiles()).symbolize(0x1000).empty());
+  EXPECT_TRUE(Symbolizer(binaries::BinaryFiles()).symbolize(0x1000).empty());
 }
 
 TEST(Demangle, DropsParametersReturnTypesAndCloneSuffixes) {
@@ -303,4 +304,4 @@ TEST(AddressMap, AgreesWithALinearSearch) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::symbolize

@@ -5,7 +5,7 @@
 #include "host/render/labels.h"
 #include "tests/host/profiling/views/sketch.h"
 
-namespace flame {
+namespace flame::host::top {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -36,7 +36,7 @@ class Screen : public testing::Test {
     return found;
   }
 
-  Sketch sketch_;
+  views::Sketch sketch_;
   TopScreen screen_;
 };
 
@@ -81,7 +81,7 @@ TEST_F(Screen, HoldsStillWhilePausedAndThenFollowsTheSelectedFunction) {
 }
 
 TEST_F(Screen, SwitchesAmongEvents) {
-  Measure faults = sketch_.measure();
+  model::Measure faults = sketch_.measure();
   faults.weight = {0, 5, 0};
   sketch_.profile().measures.push_back(faults);
   update();
@@ -93,7 +93,7 @@ TEST_F(Screen, SwitchesAmongEvents) {
 
 TEST_F(Screen, ForgettingKeepsOnlyTheRecentSamplesAndTheirStacks) {
   sketch_.builder().forget_through(1);
-  check_valid(sketch_.profile());
+  model::check_valid(sketch_.profile());
   EXPECT_EQ(sketch_.profile().stacks.size(), 3U);
   update();
   EXPECT_EQ(names(), (Names{">walk", "main"}));
@@ -102,7 +102,7 @@ TEST_F(Screen, ForgettingKeepsOnlyTheRecentSamplesAndTheirStacks) {
 TEST_F(Screen, EveryPageFitsEverySizeAndKeepsHostileNamesAsText) {
   const std::string name = "\x1b[2J\r\n\xc2\x9b处理";
   sketch_.add("app", {name}, 1000);
-  Profile& profile = sketch_.profile();
+  model::Profile& profile = sketch_.profile();
   profile.origin.hostname = profile.modules[0].path = profile.measures[0].name = name;
   profile.warnings = {{"code", name}};
   update();
@@ -113,7 +113,7 @@ TEST_F(Screen, EveryPageFitsEverySizeAndKeepsHostileNamesAsText) {
       const std::vector<ScreenLine> lines = screen_.draw(size);
       EXPECT_EQ(lines.size(), size.rows);
       for (const ScreenLine& line : lines) {
-        EXPECT_LE(text_columns(line.text), size.columns);
+        EXPECT_LE(render::text_columns(line.text), size.columns);
         EXPECT_EQ(line.text.find_first_of("\x1b\r\n\x9b"), std::string::npos) << line.text;
       }
     }
@@ -121,4 +121,4 @@ TEST_F(Screen, EveryPageFitsEverySizeAndKeepsHostileNamesAsText) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::top

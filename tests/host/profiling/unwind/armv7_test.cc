@@ -14,7 +14,7 @@ AssembledProgram arm(const std::string& source) {
     .globl __aeabi_unwind_cpp_pr0, __aeabi_unwind_cpp_pr1, routine
     .data
     routine: __aeabi_unwind_cpp_pr0: __aeabi_unwind_cpp_pr1:)";
-  return {Arch::kArmv7, source + routines};
+  return {arch::Arch::kArmv7, source + routines};
 }
 
 constexpr const char* kMainAndLeaf = R"(
@@ -157,7 +157,7 @@ TEST(Armv7, StepsThroughBothKindsOfSignalFrame) {
 }
 
 std::optional<int64_t> frame_bytes(const std::vector<uint8_t>& opcodes) {
-  const auto rule = unwinding::rule_from_unwind_opcodes(opcodes);
+  const auto rule = host::unwind::rule_from_unwind_opcodes(opcodes);
   return rule ? std::optional(rule->cfa_offset) : std::nullopt;
 }
 

@@ -15,12 +15,12 @@ struct Target {
   int sp = 0;
 };
 
-Target target_of(Arch arch) {
-  if (arch == Arch::kRiscv64)
+Target target_of(arch::Arch arch) {
+  if (arch == arch::Arch::kRiscv64)
     return {"riscv64-linux-gnu-", "_start: jal main\nroot: ebreak\n", 0, 2};
-  if (arch == Arch::kAarch64)
+  if (arch == arch::Arch::kAarch64)
     return {"aarch64-linux-gnu-", "_start: bl main\nroot: brk #0\n", 32, 31};
-  if (arch == Arch::kArmv7) {
+  if (arch == arch::Arch::kArmv7) {
     return {"arm-linux-gnueabihf-",
             ".syntax unified; .thumb; .thumb_func\n_start: blx r0\nroot: udf #0\n", 15, 13};
   }
@@ -42,13 +42,14 @@ void clear_section_fields(std::string& image) {
 
 }  // namespace
 
-AssembledProgram::AssembledProgram(Arch arch, const std::string& source, const Arguments& flags)
+AssembledProgram::AssembledProgram(arch::Arch arch, const std::string& source,
+                                   const Arguments& flags)
     : arch_(arch) {
   const Target target = target_of(arch);
   const TempDir directory;
   write_file(directory / "program.s", ".globl _start\n" + target.start + source + "\n");
-  Arguments command = {target.prefix + "gcc", "-nostdlib",         "-static", "-o",
-                       directory / "program",    directory / "program.s"};
+  Arguments command = {target.prefix + "gcc",  "-nostdlib", "-static", "-o", directory / "program",
+                       directory / "program.s"};
   command.insert(command.end(), flags.begin(), flags.end());
   output_of(command);
   std::istringstream symbols(
@@ -61,7 +62,7 @@ AssembledProgram::AssembledProgram(Arch arch, const std::string& source, const A
 }
 
 void AssembledProgram::remove_section_headers() {
-  if (arch_ == Arch::kArmv7) return clear_section_fields<Elf32_Ehdr>(image_);
+  if (arch_ == arch::Arch::kArmv7) return clear_section_fields<Elf32_Ehdr>(image_);
   clear_section_fields<Elf64_Ehdr>(image_);
 }
 
@@ -84,7 +85,7 @@ std::string AssembledProgram::unwind(const Moment& moment) const {
   registers[target.pc] = address(moment.at);
   registers[target.sp] = kStack;
   for (const auto& [number, word] : moment.registers) registers.at(number) = resolve(word);
-  const bool is_32_bit = arch_ == Arch::kArmv7;
+  const bool is_32_bit = arch_ == arch::Arch::kArmv7;
   std::string stack(moment.stack_bytes, '\0');
   for (const auto& [offset, word] : moment.stack) {
     const uint64_t value = resolve(word);
@@ -93,18 +94,22 @@ std::string AssembledProgram::unwind(const Moment& moment) const {
   std::vector<uint64_t> chain;
   for (const Word& word : moment.kernel_walk) chain.push_back(resolve(word));
 
-  const std::shared_ptr<ElfFile> file = ElfFile::from_memory(image_, "program");
-  RuleSource rules(arch_, [&] { return BinaryFiles{file, {file}}; });
-  const CodeRegion regions[] = {{.start = 0x10000, .end = 0x1000000, .rules = &rules}};
-  const UserState state{is_32_bit ? 0xffffU : 0x1ffffffffU, bytes_of(registers), stack};
-  std::vector<UnwoundFrame> frames;
-  const StackEnd end = chain.empty() ? flame::unwind(arch_, state, regions, frames)
-                                     : repair_callchain(arch_, chain, state, regions, frames);
+  const std::shared_ptr<host::binaries::ElfFile> file =
+      host::binaries::ElfFile::from_memory(image_, "program");
+  host::unwind::RuleSource rules(arch_, [&] { return host::binaries::BinaryFiles{file, {file}}; });
+  const host::unwind::CodeRegion regions[] = {
+      {.start = 0x10000, .end = 0x1000000, .rules = &rules}};
+  const host::unwind::UserState state{is_32_bit ? 0xffffU : 0x1ffffffffU, bytes_of(registers),
+                                      stack};
+  std::vector<host::unwind::UnwoundFrame> frames;
+  const host::unwind::StackEnd end =
+      chain.empty() ? host::unwind::unwind(arch_, state, regions, frames)
+                    : host::unwind::repair_callchain(arch_, chain, state, regions, frames);
 
   std::string text;
-  for (const UnwoundFrame& frame : frames) {
+  for (const host::unwind::UnwoundFrame& frame : frames) {
     text += (text.empty() ? "" : " ") + label_at(frame.lookup_address) +
-            (frame.found_by == FoundBy::kFramePointer ? "?" : "");
+            (frame.found_by == host::unwind::FoundBy::kFramePointer ? "?" : "");
   }
   const char* const endings[] = {
       "",           " !copy ended",  " !code missing", " !no rule", " !bad caller",

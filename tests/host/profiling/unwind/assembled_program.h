@@ -30,7 +30,7 @@ struct Moment {
 // would resume at the label `root`.
 class AssembledProgram {
  public:
-  AssembledProgram(Arch arch, const std::string& source, const Arguments& flags = {});
+  AssembledProgram(arch::Arch arch, const std::string& source, const Arguments& flags = {});
 
   uint64_t address(const std::string& label) const { return labels_.at(label); }
   void remove_section_headers();
@@ -42,7 +42,7 @@ class AssembledProgram {
   uint64_t resolve(const Word& word) const;
   std::string label_at(uint64_t lookup_address) const;
 
-  Arch arch_;
+  arch::Arch arch_;
   std::string image_;
   std::map<std::string, uint64_t> labels_;
 };

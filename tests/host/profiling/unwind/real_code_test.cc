@@ -9,7 +9,7 @@
 #include "host/profiling/unwind/elf_layout.h"
 #include "tests/support/files.h"
 
-namespace flame::unwinding {
+namespace flame::host::unwind {
 namespace {
 
 void expect_agreement(const std::string& library, double most_unanswered_percent) {
@@ -65,16 +65,16 @@ void unwind_noise(const std::string& library, bool scramble_code, int pc_number,
   std::mt19937_64 random(2);
   std::string image = test::read_file(library);
   const AddressRange text =
-      std::ranges::max(text_ranges(*ElfFile::open(library)), {},
+      std::ranges::max(text_ranges(*binaries::ElfFile::open(library)), {},
                        [](AddressRange range) { return range.end - range.start; });
   for (uint64_t offset = text.start; scramble_code && offset < text.end; ++offset)
     image.at(offset) = static_cast<char>(random());
-  const std::shared_ptr<ElfFile> file = ElfFile::from_memory(image, library);
-  const Arch arch = file->identity().arch;
-  RuleSource rules(arch, [&] { return BinaryFiles{file, {file}}; });
+  const std::shared_ptr<binaries::ElfFile> file = binaries::ElfFile::from_memory(image, library);
+  const arch::Arch arch = file->identity().arch;
+  RuleSource rules(arch, [&] { return binaries::BinaryFiles{file, {file}}; });
   const CodeRegion regions[] = {{.start = text.start, .end = text.end, .rules = &rules}};
   std::vector<UnwoundFrame> frames;
-  for (int i = 0; i < (arch == Arch::kArmv7 ? 50 : 500); ++i) {
+  for (int i = 0; i < (arch == arch::Arch::kArmv7 ? 50 : 500); ++i) {
     const uint64_t sp = i % 10 == 0 ? -(random() % 512) : 0x3ffff00000;
     const uint64_t pc =
         find_architecture(arch)->code_at(text.start + random() % (text.end - text.start));
@@ -123,4 +123,4 @@ TEST(Analysis, ArbitraryCodeGivesOnlyPossibleFrames) {
 }
 
 }  // namespace
-}  // namespace flame::unwinding
+}  // namespace flame::host::unwind

@@ -9,7 +9,7 @@ constexpr int kRa = 1;
 constexpr int kS0 = 8;
 
 AssembledProgram riscv(const std::string& source, const Arguments& flags = {}) {
-  return {Arch::kRiscv64, source, flags};
+  return {arch::Arch::kRiscv64, source, flags};
 }
 
 constexpr const char* kMainAndLeaf = R"(

@@ -31,22 +31,22 @@ void expect_signing_main_to_unwind(const AssembledProgram& program) {
 }
 
 TEST(Cfi, StripsSignaturesAndTakesTheCfaFromAnyRegister) {
-  expect_signing_main_to_unwind({Arch::kAarch64, kSigningMain});
+  expect_signing_main_to_unwind({arch::Arch::kAarch64, kSigningMain});
 }
 
 TEST(Cfi, ReadsACompressedDebugFrame) {
   const std::string source = std::string(".cfi_sections .debug_frame\n") + kSigningMain;
-  expect_signing_main_to_unwind({Arch::kAarch64, source, {"-gz"}});
+  expect_signing_main_to_unwind({arch::Arch::kAarch64, source, {"-gz"}});
 }
 
 TEST(Cfi, FindsEhFrameWithoutSectionHeaders) {
-  AssembledProgram program(Arch::kAarch64, kSigningMain, {"-Wl,--eh-frame-hdr"});
+  AssembledProgram program(arch::Arch::kAarch64, kSigningMain, {"-Wl,--eh-frame-hdr"});
   program.remove_section_headers();
   expect_signing_main_to_unwind(program);
 }
 
 TEST(Cfi, EvaluatesTheExpressionOfAPlt) {
-  const AssembledProgram program(Arch::kX86_64, R"(
+  const AssembledProgram program(arch::Arch::kX86_64, R"(
             .p2align 4
     main:   .cfi_startproc   # cfa = rsp + 8 + ((rip & 15) >= 11) * 8
             .cfi_escape 0x0f, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22
@@ -75,7 +75,7 @@ constexpr const char* kAarch64Program = R"(
     opaque:    brk #0)";
 
 TEST(Aarch64, UnwindsProloguesEpiloguesAndStubsWithNoTables) {
-  const AssembledProgram program(Arch::kAarch64, kAarch64Program);
+  const AssembledProgram program(arch::Arch::kAarch64, kAarch64Program);
   EXPECT_EQ(program.unwind({"main", {{kLr, "root"}}}), "main root");
   EXPECT_EQ(program.unwind({"saved", {}, {{8, "root"}}}), "saved root");
   EXPECT_EQ(program.unwind({"popped", {{kLr, "root"}}}), "popped root");
@@ -84,13 +84,13 @@ TEST(Aarch64, UnwindsProloguesEpiloguesAndStubsWithNoTables) {
 }
 
 TEST(Aarch64, CrossesASignalFrame) {
-  const AssembledProgram program(Arch::kAarch64, kAarch64Program);
+  const AssembledProgram program(arch::Arch::kAarch64, kAarch64Program);
   EXPECT_EQ(program.unwind({"sigreturn", {}, {{552, "root"}, {560, kStack + 8192}, {568, "main"}}}),
             "sigreturn main root");
 }
 
 TEST(Aarch64, FallsBackOnTheFramePointerAndSaysSo) {
-  const AssembledProgram program(Arch::kAarch64, kAarch64Program);
+  const AssembledProgram program(arch::Arch::kAarch64, kAarch64Program);
   EXPECT_EQ(program.unwind(
                 {"opaque", {{kX29, kStack}}, {{0, kStack + 96}, {8, "resumed"}, {104, "root"}}}),
             "opaque resumed? root");
@@ -98,13 +98,13 @@ TEST(Aarch64, FallsBackOnTheFramePointerAndSaysSo) {
 }
 
 TEST(Aarch64, GivesALeafTheCallerThatTheKernelsWalkLeavesOut) {
-  const AssembledProgram program(Arch::kAarch64, kAarch64Program);
+  const AssembledProgram program(arch::Arch::kAarch64, kAarch64Program);
   EXPECT_EQ(program.unwind({"stub", {{kLr, "resumed"}, {kX29, kStack}}, {}, 0, {"stub", "root"}}),
             "stub resumed root?");
 }
 
 TEST(X86_64, UnwindsEpiloguesAndStubsAndGuessesElsewhere) {
-  const AssembledProgram program(Arch::kX86_64, R"(
+  const AssembledProgram program(arch::Arch::kX86_64, R"(
     main:     push %rbp
               mov %rsp, %rbp
     body:     imul %eax, %eax
@@ -119,23 +119,25 @@ TEST(X86_64, UnwindsEpiloguesAndStubsAndGuessesElsewhere) {
 
 TEST(Unwinder, FollowsAnEndlessKernelWalkOnlyToTheLimit) {
   const uint64_t registers[] = {0x7000, 0x1000};  // sp, pc
-  const CodeRegion code{.start = 0x1000, .end = 0x2000};
-  std::vector<UnwoundFrame> frames;
-  EXPECT_EQ(repair_callchain(Arch::kX86_64, std::vector<uint64_t>(200'000, 0x1004),
-                             {3 << 7, {reinterpret_cast<const char*>(registers), 16}}, {&code, 1},
-                             frames),
-            StackEnd::kTooDeep);
+  const host::unwind::CodeRegion code{.start = 0x1000, .end = 0x2000};
+  std::vector<host::unwind::UnwoundFrame> frames;
+  EXPECT_EQ(host::unwind::repair_callchain(
+                arch::Arch::kX86_64, std::vector<uint64_t>(200'000, 0x1004),
+                {3 << 7, {reinterpret_cast<const char*>(registers), 16}}, {&code, 1}, frames),
+            host::unwind::StackEnd::kTooDeep);
   EXPECT_EQ(frames.size(), 16384);
 }
 
 TEST(Unwinder, GivesOnlyTheSampledAddressWithoutAStackPointer) {
   const uint64_t pc = 0x10400;
-  std::vector<UnwoundFrame> frames;
-  EXPECT_EQ(unwind(Arch::kArmv7, {1 << 15, {reinterpret_cast<const char*>(&pc), 8}}, {}, frames),
-            StackEnd::kNoRule);
+  std::vector<host::unwind::UnwoundFrame> frames;
+  EXPECT_EQ(host::unwind::unwind(arch::Arch::kArmv7,
+                                 {1 << 15, {reinterpret_cast<const char*>(&pc), 8}}, {}, frames),
+            host::unwind::StackEnd::kNoRule);
   ASSERT_EQ(frames.size(), 1);
   EXPECT_EQ(frames[0].lookup_address, pc);
-  EXPECT_EQ(unwind(Arch::kRiscv64, {}, {}, frames), StackEnd::kNoRegisters);
+  EXPECT_EQ(host::unwind::unwind(arch::Arch::kRiscv64, {}, {}, frames),
+            host::unwind::StackEnd::kNoRegisters);
   EXPECT_TRUE(frames.empty());
 }
 

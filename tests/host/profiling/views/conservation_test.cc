@@ -12,7 +12,7 @@
 #include "tests/host/profiling/views/sketch.h"
 #include "tests/support/properties.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -20,7 +20,7 @@ using test::any_below;
 using test::expect_property;
 
 // Few names, so that stacks recurse and share their starts. Some are cut, empty or weightless.
-Profile any_profile() {
+model::Profile any_profile() {
   const Names pool{"a", "b", "c", "a_[i]", "k_[k]", "app+0x1"};
   Sketch sketch;
   for (uint32_t rows = 1 + any_below(20); rows > 0; --rows) {
@@ -30,26 +30,27 @@ Profile any_profile() {
     const uint64_t weight = uint64_t{any_below(100)} << (any_below(8) == 0 ? 30 : 0);
     sketch.add("t" + std::to_string(any_below(3)), names, rows == 1 ? weight + 1 : weight);
   }
-  Profile profile = sketch.profile();
-  for (Thread& thread : profile.threads) thread.pid = 1 + any_below(3);
+  model::Profile profile = sketch.profile();
+  for (model::Thread& thread : profile.threads) thread.pid = 1 + any_below(3);
   for (uint32_t& cpu : profile.measures[0].cpu) cpu = any_below(3);
   for (uint64_t& time_ns : profile.measures[0].time_ns) time_ns = any_below(50) * 1000;
   return profile;
 }
 
 // Outermost first, without [truncated].
-Names names_of(const Profile& profile, StackId stack) {
+Names names_of(const model::Profile& profile, model::StackId stack) {
   Names names;
-  for (; stack != kEmptyStack; stack = profile.stacks[stack].parent) {
-    const Frame& frame = profile.frames[profile.stacks[stack].frame];
-    if (frame.kind != FunctionKind::kTruncated)
+  for (; stack != model::kEmptyStack; stack = profile.stacks[stack].parent) {
+    const model::Frame& frame = profile.frames[profile.stacks[stack].frame];
+    if (frame.kind != model::FunctionKind::kTruncated)
       names.insert(names.begin(), profile.strings[frame.function]);
   }
   return names;
 }
 
-uint64_t weight_where(const Profile& profile, const std::function<bool(const Names&)>& holds) {
-  const Measure& measure = profile.measures[0];
+uint64_t weight_where(const model::Profile& profile,
+                      const std::function<bool(const Names&)>& holds) {
+  const model::Measure& measure = profile.measures[0];
   uint64_t weight = 0;
   for (size_t row = 0; row < measure.size(); ++row) {
     if (holds(names_of(profile, measure.stack[row]))) weight += measure.weight[row];
@@ -57,30 +58,31 @@ uint64_t weight_where(const Profile& profile, const std::function<bool(const Nam
   return weight;
 }
 
-uint64_t total_of(const Profile& profile, const std::string& name) {
+uint64_t total_of(const model::Profile& profile, const std::string& name) {
   return weight_where(profile, [&](const Names& all) { return std::ranges::count(all, name) > 0; });
 }
 
-uint64_t self_of(const Profile& profile, const std::string& name) {
+uint64_t self_of(const model::Profile& profile, const std::string& name) {
   return weight_where(profile,
                       [&](const Names& all) { return !all.empty() && all.back() == name; });
 }
 
-Profile filtered(Profile profile, const FilterFlags& flags) {
-  Filter(flags).apply(profile, "the profile");
+model::Profile filtered(model::Profile profile, const model::FilterFlags& flags) {
+  model::Filter(flags).apply(profile, "the profile");
   return profile;
 }
 
-uint64_t whole_of(const Profile& profile) {
-  return total_weight(profile.measures[0]);
+uint64_t whole_of(const model::Profile& profile) {
+  return model::total_weight(profile.measures[0]);
 }
 
 TEST(Conservation, EachFilterAndItsOppositeSplitTheWeight) {
   expect_property(200, [] {
-    Profile profile = any_profile();
-    profile.measures[0].kind = any_below(2) == 1 ? MeasureKind::kWall : MeasureKind::kEvent;
+    model::Profile profile = any_profile();
+    profile.measures[0].kind =
+        any_below(2) == 1 ? model::MeasureKind::kWall : model::MeasureKind::kEvent;
     const std::string moment = std::to_string(1 + any_below(60)) + "us";
-    const std::pair<FilterFlags, FilterFlags> splits[] = {
+    const std::pair<model::FilterFlags, model::FilterFlags> splits[] = {
         {{.pids = {"1"}}, {.processes = {"2,3"}}},
         {{.comms = {"t0"}}, {.threads = {"t1", "t2"}}},
         {{.tids = {"0,2,4,6,8,10,12,14,16,18"}}, {.threads = {"1,3,5,7,9,11,13,15,17,19"}}},
@@ -98,7 +100,7 @@ TEST(Conservation, EachFilterAndItsOppositeSplitTheWeight) {
 
 TEST(Conservation, EachBoxHoldsItsOwnWeightAndItsChildrenSideBySide) {
   expect_property(200, [] {
-    const Profile profile = any_profile();
+    const model::Profile profile = any_profile();
     const auto tree = build_call_tree(profile, profile.measures[0], FunctionTable(profile));
     RC_ASSERT(tree[0].total == whole_of(profile));
     for (size_t i = 0; i < tree.size(); ++i) {
@@ -115,7 +117,7 @@ TEST(Conservation, EachBoxHoldsItsOwnWeightAndItsChildrenSideBySide) {
 
 TEST(Conservation, TheFlatProfileAndEachArcCountASampleOnce) {
   expect_property(200, [] {
-    const Profile profile = any_profile();
+    const model::Profile profile = any_profile();
     uint64_t listed = 0;
     for (const FunctionCost& cost : hottest_first(profile, profile.measures[0])) {
       RC_ASSERT(cost.self == self_of(profile, cost.function.name));
@@ -147,7 +149,7 @@ TEST(Conservation, TheFlatProfileAndEachArcCountASampleOnce) {
 
 TEST(Conservation, AnyGroupingSharesOutTheWhole) {
   expect_property(200, [] {
-    const Profile profile = any_profile();
+    const model::Profile profile = any_profile();
     std::vector<GroupKey> keys;
     for (uint32_t key = 0, chosen = 1 + any_below(63); chosen >> key != 0; ++key) {
       if ((chosen >> key & 1) != 0) keys.push_back(static_cast<GroupKey>(key));
@@ -164,24 +166,24 @@ TEST(Conservation, AnyGroupingSharesOutTheWhole) {
 
 TEST(Conservation, ADiffKeepsEachSidesWeightAndItsChangesCancel) {
   expect_property(200, [] {
-    const Both<Profile> sides{any_profile(), any_profile()};
-    const Diff diff = compare_profiles({{{"old", &sides[0], sides[0].measures.data()},
-                                         {"new", &sides[1], sides[1].measures.data()}}},
-                                       false);
-    Both<uint64_t> sums{};
-    Change shares;
-    for (const DiffRow& row : rows_by_stack(diff)) {
-      for (const size_t side : {kBefore, kAfter}) sums[side] += row.self[side];
-      shares.before += change_of(diff.shares, row.self).before;
-      shares.change += change_of(diff.shares, row.self).change;
+    const diff::Both<model::Profile> sides{any_profile(), any_profile()};
+    const diff::Diff diff = diff::compare_profiles({{{"old", &sides[0], sides[0].measures.data()},
+                                                     {"new", &sides[1], sides[1].measures.data()}}},
+                                                   false);
+    diff::Both<uint64_t> sums{};
+    diff::Change shares;
+    for (const diff::DiffRow& row : diff::rows_by_stack(diff)) {
+      for (const size_t side : {diff::kBefore, diff::kAfter}) sums[side] += row.self[side];
+      shares.before += diff::change_of(diff.shares, row.self).before;
+      shares.change += diff::change_of(diff.shares, row.self).change;
     }
     RC_ASSERT(std::abs(shares.before - 100) < 1e-9);
     RC_ASSERT(std::abs(shares.change) < 1e-9);
-    for (const size_t side : {kBefore, kAfter}) {
+    for (const size_t side : {diff::kBefore, diff::kAfter}) {
       RC_ASSERT(sums[side] == whole_of(sides[side]));
       RC_ASSERT(diff.nodes[0].total[side] == sums[side]);
-      for (const DiffRow& row : rows_by_function(diff)) {
-        const bool is_unnamed = row.function.kind == FunctionKind::kUnnamed;
+      for (const diff::DiffRow& row : diff::rows_by_function(diff)) {
+        const bool is_unnamed = row.function.kind == model::FunctionKind::kUnnamed;
         const std::string name = is_unnamed ? "app+0x1" : row.function.name;
         RC_ASSERT(row.self[side] == self_of(sides[side], name));
         RC_ASSERT(row.total[side] == total_of(sides[side], name));
@@ -191,4 +193,4 @@ TEST(Conservation, ADiffKeepsEachSidesWeightAndItsChangesCancel) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::views

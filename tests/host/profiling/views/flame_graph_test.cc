@@ -6,11 +6,11 @@
 
 #include "host/profiling/views/call_tree.h"
 #include "host/profiling/views/flame_svg.h"
-#include "host/render/labels.h"
 #include "host/profiling/views/summary.h"
+#include "host/render/labels.h"
 #include "tests/host/profiling/views/sketch.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 using Texts = std::vector<std::string>;
@@ -22,9 +22,9 @@ std::string svg_of(Sketch& sketch) {
 }
 
 TEST(FlameSvg, TheLegendNamesTheStatesOfItsMeasure) {
-  const auto states = [](MeasureKind kind) {
+  const auto states = [](model::MeasureKind kind) {
     Sketch sketch;
-    sketch.profile().measures[0] = make_measure(kind);
+    sketch.profile().measures[0] = model::make_measure(kind);
     sketch.add("app", {"main"}, 1);
     const std::string svg = svg_of(sketch);
     std::string names;
@@ -33,9 +33,9 @@ TEST(FlameSvg, TheLegendNamesTheStatesOfItsMeasure) {
     }
     return names;
   };
-  EXPECT_EQ(states(MeasureKind::kWall), "running sleeping preempted ");
-  EXPECT_EQ(states(MeasureKind::kOffCpu), "sleeping preempted ");
-  EXPECT_EQ(states(MeasureKind::kAlloc), "");
+  EXPECT_EQ(states(model::MeasureKind::kWall), "running sleeping preempted ");
+  EXPECT_EQ(states(model::MeasureKind::kOffCpu), "sleeping preempted ");
+  EXPECT_EQ(states(model::MeasureKind::kAlloc), "");
 }
 
 TEST(CallTree, MergesByNameAndPlacesSiblingsInOrder) {
@@ -59,32 +59,34 @@ TEST(CallTree, MergesByNameAndPlacesSiblingsInOrder) {
 }
 
 TEST(Labels, DropParametersThenTemplateArgumentsThenScopes) {
-  EXPECT_EQ(shorter_names("ns::Map<int, std::pair<a, b> >::find(int) const"),
+  EXPECT_EQ(render::shorter_names("ns::Map<int, std::pair<a, b> >::find(int) const"),
             (Texts{"ns::Map<…>::find", "Map<…>::find", "find"}));
-  EXPECT_EQ(shorter_names("unsigned int ns::sum<float>(float*)"), (Texts{"ns::sum<…>", "sum<…>"}));
-  EXPECT_EQ(shorter_names("(anonymous namespace)::run(int)").back(), "run");
-  EXPECT_EQ(shorter_names("<Vec<T> as core::ops::Drop>::drop").back(), "drop");
+  EXPECT_EQ(render::shorter_names("unsigned int ns::sum<float>(float*)"),
+            (Texts{"ns::sum<…>", "sum<…>"}));
+  EXPECT_EQ(render::shorter_names("(anonymous namespace)::run(int)").back(), "run");
+  EXPECT_EQ(render::shorter_names("<Vec<T> as core::ops::Drop>::drop").back(), "drop");
 }
 
 TEST(Labels, KeepAnOperatorsBrackets) {
-  EXPECT_EQ(shorter_names("Log::operator<<(int)"), (Texts{"Log::operator<<", "operator<<"}));
-  EXPECT_EQ(shorter_names("Ptr<T>::operator->() const").back(), "operator->");
-  EXPECT_EQ(shorter_names("operator new(unsigned long)"), Texts{"operator new"});
-  EXPECT_EQ(shorter_names("f(int)::{lambda(int)#1}::operator()(int) const"),
+  EXPECT_EQ(render::shorter_names("Log::operator<<(int)"),
+            (Texts{"Log::operator<<", "operator<<"}));
+  EXPECT_EQ(render::shorter_names("Ptr<T>::operator->() const").back(), "operator->");
+  EXPECT_EQ(render::shorter_names("operator new(unsigned long)"), Texts{"operator new"});
+  EXPECT_EQ(render::shorter_names("f(int)::{lambda(int)#1}::operator()(int) const"),
             (Texts{"f::{lambda(int)#1}::operator()", "{lambda(int)#1}::operator()", "operator()"}));
 }
 
 TEST(Labels, LeaveOtherNamesAlone) {
   for (const char* name : {"main", "a<b", "libc.so.6+0x10", "py::", "::", "", "LazyCompile: a b"}) {
-    EXPECT_EQ(shorter_names(name), Texts{}) << name;
+    EXPECT_EQ(render::shorter_names(name), Texts{}) << name;
   }
 }
 
 TEST(Labels, AreCutBetweenCharacters) {
-  EXPECT_EQ(fit_label("ns::Map<int>::find(int)", 12), "Map<…>::find");
-  EXPECT_EQ(fit_label("ns::compress(int)", 5), "comp…");
-  EXPECT_EQ(fit_label("处理请求", 6), "处理…");
-  EXPECT_EQ(fit_label("main", 2), "");
+  EXPECT_EQ(render::fit_label("ns::Map<int>::find(int)", 12), "Map<…>::find");
+  EXPECT_EQ(render::fit_label("ns::compress(int)", 5), "comp…");
+  EXPECT_EQ(render::fit_label("处理请求", 6), "处理…");
+  EXPECT_EQ(render::fit_label("main", 2), "");
 }
 
 TEST(Caveats, MentionLostSamplesOnce) {
@@ -114,4 +116,4 @@ TEST(FlameSvg, KeepsTheHeaviestBoxesAndCountsTheRest) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::views

@@ -8,7 +8,7 @@
 #include "common/base/error.h"
 #include "tests/host/profiling/views/sketch.h"
 
-namespace flame {
+namespace flame::host::views {
 namespace {
 
 class Report : public testing::Test {
@@ -18,7 +18,7 @@ class Report : public testing::Test {
     sketch_.add("app", {"main", "read", "read_[k]"}, 25);
     sketch_.add("other", {"[truncated]", "walk"}, 15);
     sketch_.add("app", {"main", "read"}, 10);
-    Profile& profile = sketch_.profile();
+    model::Profile& profile = sketch_.profile();
     profile.origin = {"board-7", "Test board", "riscv64", "6.12.0", "app", {}, 2'500'000'000};
     profile.lost = 3;
     profile.warnings = {{"lost-samples", "3 were lost"}};
@@ -77,7 +77,7 @@ TEST_F(Report, ShortensALongTemplateInTheTableAlone) {
 
 TEST_F(Report, ListsEachBinaryWithTheFilesUsedAndRejected) {
   sketch_.profile().modules = {
-      {"/bin/app", "ab12", SymbolStatus::kMismatched, {"a"}, {"b: build id cd34"}}};
+      {"/bin/app", "ab12", model::SymbolStatus::kMismatched, {"a"}, {"b: build id cd34"}}};
   EXPECT_TRUE(table({.modules = true}).ends_with(R"(
 /bin/app
   status    mismatched
@@ -106,9 +106,9 @@ TEST_F(Report, JsonHasWeightsSharesAndWarnings) {
 TEST_F(Report, NoNameReachesTheTerminalAsAControl) {
   const std::string name = "\x1b[2J\xc2\x9b处理";
   sketch_.add("app", {name}, 1);
-  Profile& profile = sketch_.profile();
+  model::Profile& profile = sketch_.profile();
   profile.origin.hostname = profile.modules[0].path = name;
-  profile.measures[0].unit = Unit::named(name);
+  profile.measures[0].unit = support::Unit::named(name);
   for (const std::string& text : {table(), table({.modules = true}), table({.callers = true}),
                                   table(sorted("dso,symbol,srcline")), json_text()}) {
     EXPECT_EQ(text.find('\x1b'), std::string::npos) << text;
@@ -151,7 +151,7 @@ TEST_F(Report, CallGraphMergesThreadsAndIsInJsonOnlyWhenAskedFor) {
 TEST_F(Report, AFunctionIsFoundByItsShortNameAndAnUnknownOneIsRefused) {
   sketch_.add("app", {"codec::Window<int>::slide(int)"}, 1);
   EXPECT_NE(body({.callers = true, .function = "slide"}).find("[1]"), std::string::npos);
-  EXPECT_THROW(table({.callers = true, .function = "slid"}), Error);
+  EXPECT_THROW(table({.callers = true, .function = "slid"}), base::Error);
 }
 
 TEST_F(Report, GroupsBySeveralKeysInPerfsWordsOrPlainOnes) {
@@ -166,7 +166,7 @@ TEST_F(Report, GroupsBySeveralKeysInPerfsWordsOrPlainOnes) {
   EXPECT_EQ(nlohmann::json::parse(json_text(sorted("thread")))["groups"][1],
             R"({"tid": 1, "comm": "app", "self": 25, "total": 25, "self_percent": 25.0,
                 "total_percent": 25.0})"_json);
-  EXPECT_THROW(sorted("dso,colour"), UsageError);
+  EXPECT_THROW(sorted("dso,colour"), base::UsageError);
 }
 
 TEST_F(Report, GroupsByLineAndSaysWhereThereIsNone) {
@@ -185,13 +185,13 @@ TEST_F(Report, GroupsByLineAndSaysWhereThereIsNone) {
 TEST_F(Report, WritesTimeAndBytesInUnitsThatSuitTheirSize) {
   sketch_.add("app", {"large"}, 3 << 20);
   sketch_.add("app", {"small"}, 512);
-  sketch_.profile().measures[0].unit = Unit::kMicroseconds;
+  sketch_.profile().measures[0].unit = support::Unit::kMicroseconds;
   EXPECT_EQ(body(), R"(
    self    total    time  function  module
  99.98%   99.98%  3.15 s  large     app
   0.02%    0.02%  512 us  small     app
 )");
-  sketch_.profile().measures[0].unit = Unit::kBytes;
+  sketch_.profile().measures[0].unit = support::Unit::kBytes;
   EXPECT_NE(body({.callers = true}).find("3 MiB"), std::string::npos);
 }
 
@@ -202,4 +202,4 @@ TEST_F(Report, AnEmptyProfileGivesAMessage) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::views

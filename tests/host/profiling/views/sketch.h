@@ -6,7 +6,7 @@
 
 #include "host/profiling/model/profile_builder.h"
 
-namespace flame {
+namespace flame::host::views {
 
 // A profile written out by name. "f_[k]" is in the kernel, "f_[i]" is inlined, "lib+0x10" has no
 // symbol, and a first frame of "[truncated]" cuts the stack.
@@ -14,15 +14,15 @@ class Sketch {
  public:
   Sketch() {
     profile().measures.push_back({.name = "cpu-clock", .frequency_hz = 99});
-    profile().modules = {{"/usr/bin/app", "ab12", SymbolStatus::kDebugInfo},
-                         {"[kernel]", "", SymbolStatus::kSymbols}};
+    profile().modules = {{"/usr/bin/app", "ab12", model::SymbolStatus::kDebugInfo},
+                         {"[kernel]", "", model::SymbolStatus::kSymbols}};
   }
 
   // Each call is a thread of its own, at addresses of its own, so every view has to merge them.
   void add(std::string_view comm, const std::vector<std::string>& names, uint64_t weight) {
-    Measure& measure = profile().measures[0];
+    model::Measure& measure = profile().measures[0];
     const auto serial = static_cast<uint32_t>(measure.size());
-    StackId stack = kEmptyStack;
+    model::StackId stack = model::kEmptyStack;
     for (const std::string& name : names) {
       stack = name == "[truncated]" ? builder_.truncated_root()
                                     : builder_.stack(stack, frame(name, serial));
@@ -30,7 +30,7 @@ class Sketch {
     measure.add({serial, builder_.thread({1, serial, builder_.string(comm)}), 0, stack, weight});
   }
 
-  FrameId frame(std::string_view name, uint64_t address) {
+  model::FrameId frame(std::string_view name, uint64_t address) {
     const bool kernel = name.ends_with("_[k]");
     const bool inlined = name.ends_with("_[i]");
     if (kernel || inlined) name.remove_suffix(4);
@@ -42,15 +42,15 @@ class Sketch {
          .link_address = address,
          .kernel = kernel,
          .inlined = inlined,
-         .kind = imported_kind(name, name.find("+0x") == std::string_view::npos)});
+         .kind = model::imported_kind(name, name.find("+0x") == std::string_view::npos)});
   }
 
-  ProfileBuilder& builder() { return builder_; }
-  Profile& profile() { return builder_.profile(); }
-  const Measure& measure() { return profile().measures[0]; }
+  model::ProfileBuilder& builder() { return builder_; }
+  model::Profile& profile() { return builder_.profile(); }
+  const model::Measure& measure() { return profile().measures[0]; }
 
  private:
-  ProfileBuilder builder_;
+  model::ProfileBuilder builder_;
 };
 
-}  // namespace flame
+}  // namespace flame::host::views

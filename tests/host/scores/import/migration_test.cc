@@ -6,13 +6,13 @@
 #include <boost/algorithm/hex.hpp>
 #include <map>
 
+#include "common/wire/packet.h"
 #include "host/scores/import/run_scores.h"
 #include "host/scores/model/metrics.h"
 #include "host/scores/model/work.h"
-#include "common/wire/packet.h"
 #include "tests/host/scores/import/released_marks.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 namespace {
 
 // In the order of the runs. Each is `bench --quick` of one probe.
@@ -69,9 +69,9 @@ BoardScores stored_again(BenchRun run) {
   run.header.set_typed_marks(true);
   wire::BenchRecord record;
   *record.mutable_header() = run.header;
-  std::string file = preamble() + bench_packet(record.SerializeAsString());
+  std::string file = wire::preamble() + wire::bench_packet(record.SerializeAsString());
   *record.mutable_result() = run.results.at(0);
-  file += bench_packet(record.SerializeAsString());
+  file += wire::bench_packet(record.SerializeAsString());
   return scores_of_run(read_bench_runs(file, "new.bench").at(0), std::nullopt);
 }
 
@@ -139,4 +139,4 @@ TEST(Migration, LeavesTypedMarksAloneWhateverTheNotesSay) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::scores::importer

@@ -4,7 +4,7 @@
 
 #include "host/scores/import/run_scores.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 namespace {
 
 // These bytes are in version 1. They must go on opening, so they are never regenerated.
@@ -26,4 +26,4 @@ TEST(BenchFile, FormatVersion1Opens) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::scores::importer

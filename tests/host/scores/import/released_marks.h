@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace flame {
+namespace flame::host::scores::importer {
 
 // Fourteen files that the first release wrote, joined and compressed with zstd. They must go on
 // opening, so they are never regenerated. migration_test.cc says how each was run.
@@ -171,4 +171,4 @@ inline constexpr const char* kReleasedMarksHex =
     "18968D0DF6BD64E943415C51AF4946F8BCAEBEA0F718A371957D96220D69C4C958468087B459E7DD0C741275EDC5"
     "E53B13EB18AF";
 
-}  // namespace flame
+}  // namespace flame::host::scores::importer

@@ -4,7 +4,7 @@
 
 #include "common/wire/packet.h"
 
-namespace flame {
+namespace flame::host::scores::importer {
 namespace {
 
 using testing::Contains;
@@ -135,10 +135,10 @@ TEST(RunScores, EachLinpackScoreHasItsOrderAndAResultItsOwnThreads) {
 std::string file_of(const BenchRun& run) {
   wire::BenchRecord record;
   *record.mutable_header() = run.header;
-  std::string packets = bench_packet(record.SerializeAsString());
+  std::string packets = wire::bench_packet(record.SerializeAsString());
   for (const wire::ProbeResult& result : run.results) {
     *record.mutable_result() = result;
-    packets += bench_packet(record.SerializeAsString());
+    packets += wire::bench_packet(record.SerializeAsString());
   }
   return packets;
 }
@@ -147,7 +147,7 @@ TEST(BenchFile, ThatIsCutShortKeepsWhatFinished) {
   BenchRun run = big_little();
   add_result(run, {0}, 10);
   add_result(run, {2}, 30);
-  std::string file = preamble() + file_of(run);
+  std::string file = wire::preamble() + file_of(run);
   file.pop_back();
 
   const BoardScores board = scores_of_run(read_bench_runs(file, "a.bench").at(0), std::nullopt);
@@ -161,11 +161,12 @@ TEST(BenchFile, ResultsWhoseHeaderIsDamagedGoToNoOtherBoard) {
   std::string second = file_of(run);
   second[20] ^= 1;
 
-  const std::vector<BenchRun> runs = read_bench_runs(preamble() + file_of(run) + second, "a.bench");
+  const std::vector<BenchRun> runs =
+      read_bench_runs(wire::preamble() + file_of(run) + second, "a.bench");
   ASSERT_EQ(runs.size(), 1);
   EXPECT_EQ(runs[0].results.size(), 1);
   EXPECT_TRUE(runs[0].damaged);
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::scores::importer

@@ -34,7 +34,8 @@ class StressCommand : public ::testing::Test {
     for (const fs::path& directory : fs::directory_iterator("/proc")) {
       const pid_t pid = std::atoi(directory.filename().c_str());
       if (pid == 0) continue;
-      if (first_line(directory / "environ").find(user_.home().path()) == std::string::npos) continue;
+      if (first_line(directory / "environ").find(user_.home().path()) == std::string::npos)
+        continue;
       found.emplace(first_line(directory / "comm"), pid);
     }
     return found;

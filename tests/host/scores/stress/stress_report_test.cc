@@ -10,7 +10,7 @@
 
 #include "host/scores/stress/verdict.h"
 
-namespace flame {
+namespace flame::host::scores::stress {
 namespace {
 
 using ::testing::Contains;
@@ -143,4 +143,4 @@ TEST(StressReport, ThePageOfALongRunIsSmallAndStillShowsAMomentsDip) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::scores::stress

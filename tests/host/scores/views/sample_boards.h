@@ -6,7 +6,7 @@
 #include "host/scores/model/scores.h"
 
 // Made-up boards. Their figures are no measurements.
-namespace flame::samples {
+namespace flame::host::scores::views::samples {
 
 inline Score own_score(const std::string& probe, const std::string& metric, double value,
                        const std::string& unit, uint32_t threads = 1) {
@@ -46,10 +46,10 @@ inline void add_cache_results(BoardScores& board, double slowness) {
 
 // At 1,000 MHz: 2 DMIPS/MHz, and a triad of 2.5 bytes a cycle. Scores grow with `speed`.
 inline BoardScores probed_board(const std::string& name, double mhz = 1000, double speed = 1) {
-  BoardDescription description{.arch = "aarch64",
-                               .model = "Example board",
-                               .kernel_release = "6.1.0",
-                               .memory_bytes = uint64_t{2} << 30};
+  board::BoardDescription description{.arch = "aarch64",
+                                      .model = "Example board",
+                                      .kernel_release = "6.1.0",
+                                      .memory_bytes = uint64_t{2} << 30};
   for (uint32_t id = 0; id < 4; ++id) description.cpus.push_back({id, "Cortex-A53"});
   description.clusters = {{.cpus = {0, 1, 2, 3},
                            .core = "Cortex-A53",
@@ -135,4 +135,4 @@ inline BoardScores board_saying(const std::string& text) {
   return board;
 }
 
-}  // namespace flame::samples
+}  // namespace flame::host::scores::views::samples

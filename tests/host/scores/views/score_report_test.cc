@@ -5,12 +5,12 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "common/base/error.h"
 #include "host/scores/views/regressions.h"
 #include "proto/bench.pb.h"
-#include "common/base/error.h"
 #include "tests/host/scores/views/sample_boards.h"
 
-namespace flame {
+namespace flame::host::scores::views {
 namespace {
 
 using namespace samples;
@@ -387,8 +387,8 @@ TEST_F(FailAbove, JudgesSlowStorageThatHadTimeForFewerFiles) {
 
 TEST_F(FailAbove, RefusesWithNothingToCompare) {
   after.scores.clear();
-  EXPECT_THROW(failures(), Error);
-  EXPECT_THROW(find_regressions({after}, {5}), UsageError);
+  EXPECT_THROW(failures(), base::Error);
+  EXPECT_THROW(find_regressions({after}, {5}), base::UsageError);
 }
 
 TEST_F(FailAbove, PairsTheBoardsOfTwoSurveysByName) {
@@ -402,4 +402,4 @@ TEST_F(FailAbove, PairsTheBoardsOfTwoSurveysByName) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::scores::views

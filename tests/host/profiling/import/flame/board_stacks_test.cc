@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "host/profiling/import/flame/recording_analyzer.h"
 #include "common/wire/packet.h"
-#include "proto/recording.pb.h"
 #include "common/wire/stack_table.h"
+#include "host/profiling/import/flame/recording_analyzer.h"
+#include "proto/recording.pb.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 using testing::AllOf;
@@ -15,7 +15,7 @@ using testing::HasSubstr;
 
 // Each batch is a zstd stream of its own, so that damage takes no other with it.
 std::string packet_of(const wire::Batch& batch) {
-  return DataPacketEncoder().encode(batch.SerializeAsString());
+  return wire::DataPacketEncoder().encode(batch.SerializeAsString());
 }
 
 std::string start_of_recording() {
@@ -28,11 +28,11 @@ std::string start_of_recording() {
   code.set_pid(7);
   code.set_length(0x10000);
   code.set_name("[anon]");
-  return preamble() + packet_of(batch);
+  return wire::preamble() + packet_of(batch);
 }
 
-std::string sample_packet(StackEncoder& encoder, const std::vector<BoardFrame>& frames,
-                          BoardEnd end = BoardEnd::kRoot) {
+std::string sample_packet(wire::StackEncoder& encoder, const std::vector<wire::BoardFrame>& frames,
+                          wire::BoardEnd end = wire::BoardEnd::kRoot) {
   wire::Batch batch;
   wire::Sample& sample = *batch.add_records()->mutable_sample();
   sample.set_pid(7);
@@ -42,48 +42,50 @@ std::string sample_packet(StackEncoder& encoder, const std::vector<BoardFrame>& 
 }
 
 // The frames of each sample, or 0 where its stack is marked as cut.
-std::vector<size_t> depths_in(const Profile& profile) {
+std::vector<size_t> depths_in(const model::Profile& profile) {
   std::vector<size_t> depths;
-  for (StackId id : profile.measures[0].stack) {
+  for (model::StackId id : profile.measures[0].stack) {
     size_t& depth = depths.emplace_back();
-    for (; id != kEmptyStack; id = profile.stacks[id].parent) {
-      depth =
-          profile.frames[profile.stacks[id].frame].kind == FunctionKind::kTruncated ? 0 : depth + 1;
+    for (; id != model::kEmptyStack; id = profile.stacks[id].parent) {
+      depth = profile.frames[profile.stacks[id].frame].kind == model::FunctionKind::kTruncated
+                  ? 0
+                  : depth + 1;
     }
   }
   return depths;
 }
 
 TEST(BoardStacks, ThoseThatMayBuildOnADamagedPacketAreMarkedUntilTheTreeStartsAgain) {
-  StackEncoder encoder;
+  wire::StackEncoder encoder;
   std::string bytes = start_of_recording() + sample_packet(encoder, {0x100});
   std::string damaged = sample_packet(encoder, {0x200, 0x101});
   damaged.back() ^= 1;
   bytes += damaged + sample_packet(encoder, {0x300, 0x101, 0x101, 0x101});
   bytes += sample_packet(encoder, {0x200, 0x101});
-  encoder = StackEncoder();
+  encoder = wire::StackEncoder();
   bytes += sample_packet(encoder, {0x200, 0x101});
 
   for (const size_t cores : {1, 4}) {
     RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
     analyzer.use_cores(cores);
     analyzer.feed(bytes);
-    const Profile profile = analyzer.finish();
+    const model::Profile profile = analyzer.finish();
     EXPECT_EQ(depths_in(profile), (std::vector<size_t>{1, 0, 0, 2})) << cores;
-    EXPECT_THAT(profile.warnings, Contains(Field(&Warning::code, "stacks-lost")));
+    EXPECT_THAT(profile.warnings, Contains(Field(&model::Warning::code, "stacks-lost")));
   }
 }
 
 TEST(BoardStacks, AShortCopyGetsNoAdviceThatWouldSendStackMemory) {
-  StackEncoder encoder;
+  wire::StackEncoder encoder;
   RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
-  analyzer.feed(start_of_recording() + sample_packet(encoder, {0x100}, BoardEnd::kCopyCameShort));
-  EXPECT_THAT(
-      analyzer.finish().warnings,
-      Contains(AllOf(Field(&Warning::code, "stack-copy-came-short"),
-                     Field(&Warning::text, AllOf(HasSubstr("needs root"),
-                                                 testing::Not(HasSubstr("--call-graph fp")))))));
+  analyzer.feed(start_of_recording() +
+                sample_packet(encoder, {0x100}, wire::BoardEnd::kCopyCameShort));
+  EXPECT_THAT(analyzer.finish().warnings,
+              Contains(AllOf(Field(&model::Warning::code, "stack-copy-came-short"),
+                             Field(&model::Warning::text,
+                                   AllOf(HasSubstr("needs root"),
+                                         testing::Not(HasSubstr("--call-graph fp")))))));
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::flame_file

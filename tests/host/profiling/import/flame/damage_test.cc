@@ -3,12 +3,12 @@
 #include <map>
 #include <random>
 
-#include "host/profiling/import/flame/recording_analyzer.h"
 #include "common/wire/record_encoder.h"
 #include "common/wire/stack_table.h"
+#include "host/profiling/import/flame/recording_analyzer.h"
 #include "tests/support/properties.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 using testing::HasSubstr;
@@ -41,7 +41,7 @@ class Recording {
     encoder_.end_batch();
   }
 
-  std::string bytes() { return preamble() + encoder_.take_packets(); }
+  std::string bytes() { return wire::preamble() + encoder_.take_packets(); }
 
  private:
   void write() {
@@ -76,17 +76,17 @@ class Recording {
     sample.set_pid(kDamagedPid);
     sample.set_tid(kDamagedPid);
     sample.add_kernel_chain(random_() % (second / 3 + 1) * 3 * 16);
-    BoardStack stack;
+    wire::BoardStack stack;
     for (const uint64_t choices : {100'000, 100'000, 100'000, 5, 1}) {
-      stack.frames.push_back(board_frame(4 + random_() % choices * 4, !stack.frames.empty()));
+      stack.frames.push_back(wire::board_frame(4 + random_() % choices * 4, !stack.frames.empty()));
     }
     for (const uint64_t number : stacks_.encode(stack)) sample.add_unwound_stack(number);
     write();
   }
 
   std::mt19937 random_;
-  RecordEncoder encoder_;
-  StackEncoder stacks_;
+  wire::RecordEncoder encoder_;
+  wire::StackEncoder stacks_;
   uint64_t chunk_ = 0;
   wire::Record record_;
 };
@@ -100,23 +100,25 @@ Reading read(std::string_view bytes, size_t cores = 1) {
   RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
   analyzer.use_cores(cores);
   analyzer.feed(bytes);
-  const Profile profile = analyzer.finish();
-  const Measure& measure = profile.measures.front();
+  const model::Profile profile = analyzer.finish();
+  const model::Measure& measure = profile.measures.front();
   Reading reading;
   for (size_t row = 0; row < measure.size(); ++row) {
     std::string& text = reading.samples[measure.time_ns[row]];
     text = profile.strings[profile.threads[measure.thread[row]].name];
-    for (StackId id = measure.stack[row]; id != kEmptyStack; id = profile.stacks[id].parent) {
+    for (model::StackId id = measure.stack[row]; id != model::kEmptyStack;
+         id = profile.stacks[id].parent) {
       text.append(";").append(profile.strings[profile.frames[profile.stacks[id].frame].function]);
     }
   }
-  for (const Warning& warning : profile.warnings) reading.warnings[warning.code] = warning.text;
+  for (const model::Warning& warning : profile.warnings)
+    reading.warnings[warning.code] = warning.text;
   return reading;
 }
 
-std::vector<Packet> packets_in(PacketSplitter& splitter, std::string_view bytes) {
+std::vector<wire::Packet> packets_in(wire::PacketSplitter& splitter, std::string_view bytes) {
   splitter.feed(bytes);
-  std::vector<Packet> packets;
+  std::vector<wire::Packet> packets;
   while (const auto packet = splitter.next()) packets.push_back(*packet);
   return packets;
 }
@@ -141,18 +143,18 @@ class Damage : public testing::Test {
 
 TEST(Packets, ComeBackWithTheirLabelsInPiecesOfAnySize) {
   expect_property(100, [](const std::vector<std::string>& batches) {
-    DataPacketEncoder encoder;
-    std::string stream = preamble();
+    wire::DataPacketEncoder encoder;
+    std::string stream = wire::preamble();
     for (uint16_t number = 0; const std::string& batch : batches) {
       if (pick(0, 4) == 0) encoder.restart();
-      stream += encoder.encode(batch, {PacketLabel::Role::kMetadata, number++});
+      stream += encoder.encode(batch, {wire::PacketLabel::Role::kMetadata, number++});
     }
-    PacketSplitter splitter("the stream");
-    DataPacketDecoder decoder;
+    wire::PacketSplitter splitter("the stream");
+    wire::DataPacketDecoder decoder;
     std::vector<std::string> got;
     for (size_t at = 0, piece = 0; at < stream.size(); at += piece) {
       piece = pick(1, 200);
-      for (const Packet& packet : packets_in(splitter, stream.substr(at, piece))) {
+      for (const wire::Packet& packet : packets_in(splitter, stream.substr(at, piece))) {
         RC_ASSERT(packet.label.metadata_count == got.size());
         got.emplace_back(decoder.decode(packet).value_or("(lost)"));
       }
@@ -165,15 +167,15 @@ TEST_F(Damage, AnyBurstCostsAtMostTwoChunksAndNoNameOfAnotherSample) {
   ASSERT_EQ(all_.samples.size(), kSeconds * kSamplesPerSecond);
   expect_property(150, [&] {
     std::string bytes = whole_;
-    const size_t at = pick(kPreambleBytes, bytes.size());
-    const size_t length = std::min(pick(1, kCopyDistanceBytes + 1), bytes.size() - at);
+    const size_t at = pick(wire::kPreambleBytes, bytes.size());
+    const size_t length = std::min(pick(1, wire::kCopyDistanceBytes + 1), bytes.size() - at);
     const size_t kind = pick(0, 3);
     if (kind == 0) bytes[at] ^= static_cast<char>(1 << pick(0, 8));
     if (kind == 1) bytes.replace(at, length, length, '\0');
     if (kind == 2) bytes.insert(at, length, '\n');
     const Reading reading = read(bytes, pick(1, 3));
     const size_t lost = lost_from(reading);
-    RC_ASSERT(lost <= (kind == 1 ? 2 : 1) * kMaxChunkNs / kSecondNs * kSamplesPerSecond);
+    RC_ASSERT(lost <= (kind == 1 ? 2 : 1) * wire::kMaxChunkNs / kSecondNs * kSamplesPerSecond);
     RC_ASSERT(lost == 0U || reading.warnings.contains("damaged") ||
               reading.warnings.contains("ends-early"));
     RC_ASSERT(!reading.warnings.contains("processes-unknown"));
@@ -181,9 +183,9 @@ TEST_F(Damage, AnyBurstCostsAtMostTwoChunksAndNoNameOfAnotherSample) {
 }
 
 TEST_F(Damage, ACutAnywhereKeepsAllBeforeItWithOrWithoutZerosAfter) {
-  PacketSplitter splitter("run.flame");
+  wire::PacketSplitter splitter("run.flame");
   const size_t first_packet_end =
-      kPreambleBytes + packets_in(splitter, whole_).front().whole.size();
+      wire::kPreambleBytes + packets_in(splitter, whole_).front().whole.size();
   expect_property(40, [&] {
     const std::string cut = whole_.substr(0, pick(first_packet_end, whole_.size() - 4));
     const Reading reading = read(cut + std::string(pick(0, 2) * 5000, '\0'));
@@ -195,7 +197,7 @@ TEST_F(Damage, ACutAnywhereKeepsAllBeforeItWithOrWithoutZerosAfter) {
 }
 
 TEST_F(Damage, AZeroedOrErasedFirstBlockCostsOnlyTheFirstChunk) {
-  std::erase_if(all_.samples, [](const auto& sample) { return sample.first < kMaxChunkNs; });
+  std::erase_if(all_.samples, [](const auto& sample) { return sample.first < wire::kMaxChunkNs; });
   for (const char blank : {'\0', '\xFF'}) {
     Reading reading = read(whole_.replace(0, 4096, 4096, blank));
     EXPECT_THAT(reading.warnings["damaged"], HasSubstr("from 0.0 s to 10.0 s"));
@@ -204,10 +206,10 @@ TEST_F(Damage, AZeroedOrErasedFirstBlockCostsOnlyTheFirstChunk) {
 }
 
 TEST_F(Damage, WhereTheMetadataCopyIsLostTooNoEarlierProgramLendsItsNames) {
-  PacketSplitter splitter("run.flame");
-  std::string bytes = preamble();
-  for (size_t second = 0; const Packet& packet : packets_in(splitter, whole_)) {
-    if (packet.label.role == PacketLabel::Role::kMetadataCopy) continue;
+  wire::PacketSplitter splitter("run.flame");
+  std::string bytes = wire::preamble();
+  for (size_t second = 0; const wire::Packet& packet : packets_in(splitter, whole_)) {
+    if (packet.label.role == wire::PacketLabel::Role::kMetadataCopy) continue;
     bytes += packet.whole;
     if (second++ == 18) bytes.back() ^= 1;  // It holds an exec.
   }
@@ -219,11 +221,11 @@ TEST_F(Damage, WhereTheMetadataCopyIsLostTooNoEarlierProgramLendsItsNames) {
 }
 
 TEST_F(Damage, ARecordingWithoutLabelsSaysThatLaterNamesAreInDoubt) {
-  PacketSplitter splitter("run.flame");
-  DataPacketDecoder decoder;
-  DataPacketEncoder encoder;
-  std::string bytes = preamble();
-  for (const Packet& packet : packets_in(splitter, whole_)) {
+  wire::PacketSplitter splitter("run.flame");
+  wire::DataPacketDecoder decoder;
+  wire::DataPacketEncoder encoder;
+  std::string bytes = wire::preamble();
+  for (const wire::Packet& packet : packets_in(splitter, whole_)) {
     if (packet.restarts_stream) encoder.restart();
     bytes += encoder.encode(decoder.decode(packet).value_or(""));
   }
@@ -233,4 +235,4 @@ TEST_F(Damage, ARecordingWithoutLabelsSaysThatLaterNamesAreInDoubt) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::flame_file

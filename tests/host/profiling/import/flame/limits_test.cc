@@ -2,13 +2,13 @@
 
 #include <functional>
 
+#include "common/wire/packet.h"
 #include "host/profiling/import/flame/recording_analyzer.h"
 #include "host/scores/import/bench_run.h"
-#include "common/wire/packet.h"
 #include "tests/support/errors.h"
 #include "tests/support/packets.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 using test::error_of;
@@ -17,7 +17,7 @@ using testing::HasSubstr;
 std::string packet_with(const std::function<void(wire::Record&)>& fill) {
   wire::Batch batch;
   fill(*batch.add_records());
-  return DataPacketEncoder().encode(batch.SerializeAsString());
+  return wire::DataPacketEncoder().encode(batch.SerializeAsString());
 }
 
 std::string header_packet() {
@@ -29,14 +29,14 @@ std::string packet_of_a_sample() {
 }
 
 std::string packet_of_a_later_kind() {
-  std::string packet = control_packet("from a later release");
+  std::string packet = wire::control_packet("from a later release");
   packet[test::kPacketKindAt] = 9;
   return test::resealed(packet);
 }
 
-Profile analyze_packets(const std::string& packets) {
+model::Profile analyze_packets(const std::string& packets) {
   RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
-  analyzer.feed(preamble() + packets);
+  analyzer.feed(wire::preamble() + packets);
   return analyzer.finish();
 }
 
@@ -78,13 +78,13 @@ TEST(RecordingLimits, WhatNoAgentWritesIsRefusedByName) {
 TEST(RecordingLimits, ANoticeForEachOfVeryManyProcessesIsNoReasonToRefuse) {
   wire::Batch batch;
   for (int count = 0; count < 20'000; ++count) batch.add_records()->mutable_notice();
-  const std::string notices = DataPacketEncoder().encode(batch.SerializeAsString());
+  const std::string notices = wire::DataPacketEncoder().encode(batch.SerializeAsString());
   EXPECT_EQ(
       analyze_packets(header_packet() + notices + packet_of_a_sample()).measures.front().size(), 1);
 }
 
 TEST(RecordingLimits, FalseHeadersThatOverlapAreSteppedOverInLinearTime) {
-  std::string false_header = control_packet("");
+  std::string false_header = wire::control_packet("");
   false_header[test::kPacketLengthAt + 2] = 0x7F;  // 8 MB: 16 terabytes of checksums in all.
   std::string bytes = header_packet();
   for (int count = 0; count < 2'500'000; ++count) bytes += false_header;
@@ -93,9 +93,10 @@ TEST(RecordingLimits, FalseHeadersThatOverlapAreSteppedOverInLinearTime) {
 
 TEST(LaterReleases, AnUnknownKindOfPacketIsSteppedOverButHidesNoDamage) {
   const auto is_damaged = [](const std::string& between) {
-    const Profile profile = analyze_packets(header_packet() + between + packet_of_a_sample());
+    const model::Profile profile =
+        analyze_packets(header_packet() + between + packet_of_a_sample());
     EXPECT_EQ(profile.measures.front().size(), 1);
-    return std::ranges::count(profile.warnings, "damaged", &Warning::code) > 0;
+    return std::ranges::count(profile.warnings, "damaged", &model::Warning::code) > 0;
   };
   EXPECT_FALSE(is_damaged(packet_of_a_later_kind()));
   EXPECT_TRUE(is_damaged("noise" + packet_of_a_later_kind()));
@@ -104,13 +105,13 @@ TEST(LaterReleases, AnUnknownKindOfPacketIsSteppedOverButHidesNoDamage) {
 std::string bench_packet_with(const std::function<void(wire::BenchRecord&)>& fill) {
   wire::BenchRecord record;
   fill(record);
-  return bench_packet(record.SerializeAsString());
+  return wire::bench_packet(record.SerializeAsString());
 }
 
 class BenchPackets : public testing::Test {
  protected:
-  static std::vector<BenchRun> read(const std::string& packets) {
-    return read_bench_runs(preamble() + packets, "a.bench");
+  static std::vector<scores::importer::BenchRun> read(const std::string& packets) {
+    return scores::importer::read_bench_runs(wire::preamble() + packets, "a.bench");
   }
 
   std::string header_ = bench_packet_with([](auto& record) { record.mutable_header(); });
@@ -120,11 +121,11 @@ class BenchPackets : public testing::Test {
 };
 
 TEST_F(BenchPackets, FromALaterReleaseOrAJoinedFileAreNoDamage) {
-  const std::string unknown = packet_of_a_later_kind() + bench_packet("\xA2\x06\x03new");
+  const std::string unknown = packet_of_a_later_kind() + wire::bench_packet("\xA2\x06\x03new");
   const auto runs =
-      read(unknown + header_ + unknown + result_ + end_ + unknown + preamble() + run_);
+      read(unknown + header_ + unknown + result_ + end_ + unknown + wire::preamble() + run_);
   ASSERT_EQ(runs.size(), 2);
-  for (const BenchRun& run : runs) {
+  for (const scores::importer::BenchRun& run : runs) {
     EXPECT_EQ(run.results.size(), 1);
     EXPECT_FALSE(run.damaged);
   }
@@ -146,4 +147,4 @@ TEST_F(BenchPackets, ThatWouldCopyALongNoteForEachOfManyScoresAreRefused) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -6,11 +6,11 @@
 #include <array>
 #include <numeric>
 
+#include "common/base/error.h"
 #include "host/profiling/unwind/elf_layout.h"
 #include "host/profiling/unwind/rule.h"
-#include "common/base/error.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 constexpr const char* kStack = "some stack bytes";
@@ -36,7 +36,7 @@ class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordRea
   // The Nth sample has the time N.
   wire::Batch batch_of(uint32_t packet) const {
     std::array<uint64_t, 33> registers{};
-    registers.fill(unwinding::entry_point(*program_));
+    registers.fill(unwind::entry_point(*program_));
     wire::Batch batch;
     batch.set_base_time_ns(uint64_t{packet} * kSamplesPerPacket);
     for (uint32_t index = 0; index < kSamplesPerPacket; ++index) {
@@ -54,7 +54,7 @@ class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordRea
 
   std::vector<std::string> packets() const {
     std::vector<std::string> packets;
-    std::optional<DataPacketEncoder> encoder;
+    std::optional<wire::DataPacketEncoder> encoder;
     for (uint32_t packet = 0; packet < kChunks * kPacketsPerChunk; ++packet) {
       if (packet % kPacketsPerChunk == 0) encoder.emplace();
       packets.push_back(encoder->encode(batch_of(packet).SerializeAsString()));
@@ -66,7 +66,7 @@ class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordRea
   uint64_t read(const std::vector<std::string>& packets) {
     RecordReader reader("run.flame", *this);
     reader.use_cores(GetParam());
-    reader.feed(std::accumulate(packets.begin(), packets.end(), preamble()));
+    reader.feed(std::accumulate(packets.begin(), packets.end(), wire::preamble()));
     reader.finish();
     return reader.damaged_bytes();
   }
@@ -75,29 +75,29 @@ class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordRea
     if (!record.has_sample()) return;
     const wire::Sample& sample = record.sample();
     EXPECT_EQ(sample.stack(), kStack);
-    std::vector<UnwoundFrame> frames;
-    ASSERT_EQ(
-        unwind(arch(), {sample.register_mask(), sample.registers(), {}}, space_.regions(), frames),
-        StackEnd::kRoot);
+    std::vector<unwind::UnwoundFrame> frames;
+    ASSERT_EQ(unwind::unwind(arch(), {sample.register_mask(), sample.registers(), {}},
+                             space_.regions(), frames),
+              unwind::StackEnd::kRoot);
     see(time_ns, frames);
   }
 
   void apply_unwound(const wire::Sample& sample, uint64_t time_ns,
-                     std::span<const UnwoundFrame> frames) override {
+                     std::span<const unwind::UnwoundFrame> frames) override {
     EXPECT_EQ(sample.stack(), "");
     EXPECT_TRUE(sample.in_kernel());
     ++came_unwound_;
     see(time_ns, frames);
   }
 
-  void see(uint64_t time_ns, std::span<const UnwoundFrame> frames) {
+  void see(uint64_t time_ns, std::span<const unwind::UnwoundFrame> frames) {
     seen_.push_back({time_ns, frames.front().region->tag});
-    if (time_ns == fail_at_) throw Error("the handler failed");
+    if (time_ns == fail_at_) throw base::Error("the handler failed");
     if (time_ns % remap_every_ == remap_every_ - 1) map(time_ns / remap_every_ + 1);
   }
 
-  const AddressSpace* space_for(const wire::Sample& /*sample*/) override { return &space_; }
-  Arch arch() const override { return program_->identity().arch; }
+  const stacks::AddressSpace* space_for(const wire::Sample& /*sample*/) override { return &space_; }
+  arch::Arch arch() const override { return program_->identity().arch; }
 
   std::vector<Seen> all_samples() const {
     std::vector<Seen> all(kSamples);
@@ -105,11 +105,11 @@ class RecordReaderTest : public testing::TestWithParam<size_t>, public RecordRea
     return all;
   }
 
-  std::shared_ptr<ElfFile> program_ = ElfFile::open("/proc/self/exe");
-  RuleSource rules_{program_->identity().arch, [this] {
-                      return BinaryFiles{program_, {program_}};
-                    }};
-  AddressSpace space_;
+  std::shared_ptr<binaries::ElfFile> program_ = binaries::ElfFile::open("/proc/self/exe");
+  unwind::RuleSource rules_{program_->identity().arch, [this] {
+                              return binaries::BinaryFiles{program_, {program_}};
+                            }};
+  stacks::AddressSpace space_;
   uint32_t remap_every_ = UINT32_MAX;
   uint64_t fail_at_ = UINT64_MAX;
   std::vector<Seen> seen_;
@@ -144,7 +144,7 @@ TEST_P(RecordReaderTest, ABatchCutAnywhereIsReadExactlyWhenProtobufReadsIt) {
   size_t samples = 0;
   uint64_t damaged_bytes = 0;
   std::vector<std::string> cut;
-  DataPacketEncoder encoder;
+  wire::DataPacketEncoder encoder;
   for (size_t length = 1; length < whole.size(); ++length) {
     cut.push_back(encoder.encode(whole.substr(0, length)));
     wire::Batch batch;
@@ -161,7 +161,7 @@ TEST_P(RecordReaderTest, ABatchCutAnywhereIsReadExactlyWhenProtobufReadsIt) {
 
 TEST_P(RecordReaderTest, ABatchThatIsMalformedAtItsEndLeavesNoSampleBehind) {
   std::vector<std::string> all = packets();
-  DataPacketEncoder encoder;
+  wire::DataPacketEncoder encoder;
   all.resize(all.size() - kPacketsPerChunk);
   all.push_back(encoder.encode(batch_of(21).SerializeAsString()));
   wire::Batch spoiled = batch_of(0);
@@ -178,7 +178,7 @@ TEST_P(RecordReaderTest, ABatchThatIsMalformedAtItsEndLeavesNoSampleBehind) {
 TEST_P(RecordReaderTest, ChunksLongerThanAThreadMayRunAheadComeWholeOrStopAtAFailure) {
   constexpr uint32_t kPackets = 1500;
   std::vector<std::string> all;
-  std::optional<DataPacketEncoder> encoder;
+  std::optional<wire::DataPacketEncoder> encoder;
   for (uint32_t packet = 0; packet < 2 * kPackets; ++packet) {
     if (packet % kPackets == 0) encoder.emplace();
     wire::Batch batch = batch_of(packet);
@@ -189,26 +189,26 @@ TEST_P(RecordReaderTest, ChunksLongerThanAThreadMayRunAheadComeWholeOrStopAtAFai
   ASSERT_EQ(seen_.size(), all.size() * kSamplesPerPacket);
   EXPECT_TRUE(std::ranges::is_sorted(seen_, {}, &Seen::time_ns));
   fail_at_ = 35;
-  EXPECT_THROW(read(all), Error);
+  EXPECT_THROW(read(all), base::Error);
 }
 
 TEST_P(RecordReaderTest, AReaderWorksOutRulesFromTablesOnlyInFilesThatAreOpen) {
-  const unwinding::ProgramCounter entry{unwinding::entry_point(*program_)};
-  const unwinding::ProgramCounter next{entry.value + 4};
-  RuleCache known;
+  const unwind::ProgramCounter entry{unwind::entry_point(*program_)};
+  const unwind::ProgramCounter next{entry.value + 4};
+  unwind::RuleCache known;
   EXPECT_EQ(known.find(rules_, next), nullptr);
-  find_rule(rules_, entry);
-  const unwinding::Rule* rule = known.find(rules_, next);
-  EXPECT_EQ(rule, &find_rule(rules_, next));
+  unwind::find_rule(rules_, entry);
+  const unwind::Rule* rule = known.find(rules_, next);
+  EXPECT_EQ(rule, &unwind::find_rule(rules_, next));
 }
 
 TEST_P(RecordReaderTest, AFailureOfTheHandlerEndsTheReading) {
   fail_at_ = 35;
-  EXPECT_THROW(read(packets()), Error);
+  EXPECT_THROW(read(packets()), base::Error);
   EXPECT_EQ(seen_.size(), 36);
 }
 
 INSTANTIATE_TEST_SUITE_P(Cores, RecordReaderTest, testing::Values(1, 2, 4));
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -5,14 +5,14 @@
 #include <boost/algorithm/hex.hpp>
 #include <sstream>
 
+#include "common/wire/packet.h"
 #include "host/profiling/export/folded.h"
 #include "host/profiling/model/filter.h"
 #include "host/profiling/views/flat_profile.h"
-#include "common/wire/packet.h"
 #include "proto/recording.pb.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 using testing::HasSubstr;
@@ -96,7 +96,7 @@ class FakeRecording {
   void clear() { batch_.Clear(); }
 
   std::string bytes() const {
-    return preamble() + DataPacketEncoder().encode(batch_.SerializeAsString());
+    return wire::preamble() + wire::DataPacketEncoder().encode(batch_.SerializeAsString());
   }
 
  private:
@@ -104,20 +104,20 @@ class FakeRecording {
   uint32_t binaries_ = 0;
 };
 
-Profile analyze(const std::string& bytes) {
+model::Profile analyze(const std::string& bytes) {
   RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
   analyzer.feed(bytes);
   return analyzer.finish();
 }
 
-std::string folded(const Profile& profile, size_t measure = 0) {
+std::string folded(const model::Profile& profile, size_t measure = 0) {
   std::ostringstream out;
-  write_folded(out, profile, profile.measures.at(measure));
+  exporter::write_folded(out, profile, profile.measures.at(measure));
   return out.str();
 }
 
-std::string warning(const Profile& profile, std::string_view code) {
-  const auto found = std::ranges::find(profile.warnings, code, &Warning::code);
+std::string warning(const model::Profile& profile, std::string_view code) {
+  const auto found = std::ranges::find(profile.warnings, code, &model::Warning::code);
   return found == profile.warnings.end() ? "(no such warning)" : found->text;
 }
 
@@ -160,7 +160,7 @@ TEST(RecordingAnalyzer, ForgetsExitedProcessesButNotOneWhoseFirstThreadAloneHasE
   recording.clear();
   recording.sample(20, 0x50220).set_tid(21);
   recording.sample(10, 0x50220);
-  analyzer.feed(recording.bytes().substr(preamble().size()));
+  analyzer.feed(recording.bytes().substr(wire::preamble().size()));
   const std::string stacks = folded(analyzer.finish());
   EXPECT_THAT(stacks, HasSubstr("stays;[truncated];stays+0x2220 1\n"));
   EXPECT_THAT(stacks, testing::Not(HasSubstr("gone")));
@@ -177,9 +177,9 @@ TEST(RecordingAnalyzer, AKernelAddressIsNamedOnlyInsideItsSymbol) {
   sample.add_kernel_chain(kKernelText + 0x40);
   sample.add_kernel_chain(kKernelText + 0x40);  // Where a last call returns to.
 
-  const Profile profile = analyze(recording.bytes());
+  const model::Profile profile = analyze(recording.bytes());
   EXPECT_EQ(folded(profile), ":2;kthread_[k];[kernel]+0xffffffff80000040_[k] 1\n");
-  EXPECT_EQ(complete_share(profile, profile.measures.front()), 1);
+  EXPECT_EQ(model::complete_share(profile, profile.measures.front()), 1);
 }
 
 TEST(RecordingAnalyzer, EachShortfallComesWithItsShareAndTheWayOut) {
@@ -188,7 +188,7 @@ TEST(RecordingAnalyzer, EachShortfallComesWithItsShareAndTheWayOut) {
   for (int count = 0; count < 3; ++count) recording.sample(10, 0x50210);
   recording.add().mutable_lost()->set_count(1);
 
-  const Profile profile = analyze(recording.bytes());
+  const model::Profile profile = analyze(recording.bytes());
   EXPECT_EQ(profile.lost, 1);
   EXPECT_THAT(warning(profile, "lost-in-ring"), HasSubstr("1 record (25.0%)"));
   EXPECT_THAT(warning(profile, "code-missing"), HasSubstr("3 stacks (100.0%)"));
@@ -212,7 +212,7 @@ TEST(RecordingAnalyzer, ARecordingWithNoWholePacketIsAnError) {
 
 // These bytes are what version 1 wrote. They must go on opening, so they are never regenerated.
 TEST(RecordingAnalyzer, FormatVersion1Opens) {
-  const Profile profile = analyze(boost::algorithm::unhex(std::string(
+  const model::Profile profile = analyze(boost::algorithm::unhex(std::string(
       "464C414D4552454301000000F14A9E7D0201000011010000ED53233A28B52FFD0050440800A6103D37605593"
       "0E148320088220B068100467866B44B5FF9916638B42446FA79E4914B990962AE7BB5A546BFB7F8F811A095B"
       "51EDB6C851D87B072F002C002E001DD2A41B1F4CD4D6B3A6DBB4AC8A7345E48B8F052ED4D673A5DDCFC04175"
@@ -231,7 +231,7 @@ constexpr size_t kOffCpu = 1;
 constexpr size_t kWall = 2;
 
 // A second of one thread, sampled twice at 10 Hz and not in the kernel.
-Profile with_waits() {
+model::Profile with_waits() {
   FakeRecording recording(/*off_cpu=*/true);
   recording.exec(10, "app", 0x50000);
   recording.sample(10, 0x50210);
@@ -250,7 +250,7 @@ Profile with_waits() {
 }
 
 TEST(Waits, WallTimeIsAllAccountedForAndWhatIsNotKnownIsMarked) {
-  const Profile profile = with_waits();
+  const model::Profile profile = with_waits();
   EXPECT_EQ(folded(profile, kWall),
             "app;[running, not sampled] 100000\n"
             "app;[stack not recorded];[preempted] 150000\n"
@@ -258,26 +258,26 @@ TEST(Waits, WallTimeIsAllAccountedForAndWhatIsNotKnownIsMarked) {
             "app;[truncated];app+0x2210 100000\n"
             "app;[truncated];app+0x2220 100000\n"
             "app;[truncated];app+0x2230;[kernel]+0xffffffff80000000_[k];[sleeping] 500000\n");
-  EXPECT_EQ(total_weight(profile.measures[kOffCpu]), 650'000);
+  EXPECT_EQ(model::total_weight(profile.measures[kOffCpu]), 650'000);
   EXPECT_EQ(profile.measures[kOffCpu].size(), 2);
   EXPECT_THAT(warning(profile, "waits-without-stack"), HasSubstr("23.1%"));
   EXPECT_THAT(warning(profile, "waits-unknown"), HasSubstr("5.0%"));
 }
 
 TEST(Waits, ARangeOfTimeKeepsItsPartOfALongWait) {
-  Profile profile = with_waits();
-  Filter({.time = "400ms,450ms"}).apply(profile, "run.flame");
+  model::Profile profile = with_waits();
+  model::Filter({.time = "400ms,450ms"}).apply(profile, "run.flame");
   EXPECT_THAT(folded(profile, kOffCpu), testing::EndsWith("[sleeping] 50000\n"));
-  EXPECT_EQ(total_weight(profile.measures[kWall]), 50'000);
+  EXPECT_EQ(model::total_weight(profile.measures[kWall]), 50'000);
 }
 
 TEST(Waits, TheHottestFunctionIsTheOneThatWaitsAndNotTheKernel) {
-  const Profile profile = with_waits();
-  const FunctionCost top = hottest_first(profile, profile.measures[kOffCpu]).front();
+  const model::Profile profile = with_waits();
+  const views::FunctionCost top = views::hottest_first(profile, profile.measures[kOffCpu]).front();
   EXPECT_EQ(top.function.name, "app+0x2230");
-  EXPECT_EQ(top.function.state, ThreadState::kSleeping);
+  EXPECT_EQ(top.function.state, model::ThreadState::kSleeping);
   EXPECT_EQ(top.self, 500'000);
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -10,7 +10,7 @@
 #include "host/profiling/import/flame/recording_analyzer.h"
 #include "tests/support/folded.h"
 
-namespace flame {
+namespace flame::host::flame_file {
 namespace {
 
 constexpr char kWithStackCopies[] =
@@ -104,10 +104,10 @@ constexpr char kUnwoundOnTheBoard[] =
 test::FoldedStacks stacks_of(const std::string& hex) {
   RecordingAnalyzer analyzer("released.flame", {});
   analyzer.feed(boost::algorithm::unhex(hex));
-  const Profile profile = analyzer.finish();
+  const model::Profile profile = analyzer.finish();
   EXPECT_EQ(profile.measures.front().frequency_hz, 99);
   std::ostringstream folded;
-  write_folded(folded, profile, profile.measures.front());
+  exporter::write_folded(folded, profile, profile.measures.front());
   return test::FoldedStacks(folded.str());
 }
 
@@ -127,4 +127,4 @@ TEST(ReleasedRecording, UnwoundOnTheBoardHasTheSameShares) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::flame_file

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "host/profiling/import/gmon/estimate.h"
 #include "common/base/strings.h"
+#include "host/profiling/import/gmon/estimate.h"
 #include "tests/support/errors.h"
 #include "tests/support/programs.h"
 
@@ -19,9 +19,9 @@ using testing::HasSubstr;
 
 using Stacks = std::map<std::vector<size_t>, uint64_t>;
 
-Stacks estimated(const std::vector<uint64_t>& self, const std::vector<gmon::Calls>& calls) {
+Stacks estimated(const std::vector<uint64_t>& self, const std::vector<host::gmon::Calls>& calls) {
   Stacks stacks;
-  gmon::estimate_stacks(self, calls, [&](std::span<const size_t> stack, uint64_t weight) {
+  host::gmon::estimate_stacks(self, calls, [&](std::span<const size_t> stack, uint64_t weight) {
     stacks[{stack.rbegin(), stack.rend()}] += weight;
   });
   return stacks;
@@ -42,22 +42,22 @@ TEST(Estimate, KeepsEveryWeightAndItsBoundInAGraphOfCountlessPaths) {
   std::mt19937 random(7);
   std::vector<uint64_t> self(kFunctions);
   for (uint64_t& weight : self) weight = random() % 1'000'000;
-  std::vector<gmon::Calls> calls = {{50, 45, 3}, {90, 90, 3}};
+  std::vector<host::gmon::Calls> calls = {{50, 45, 3}, {90, 90, 3}};
   for (size_t callee = 4; callee < kFunctions; ++callee) {
     for (size_t back = 1; back <= 4; ++back) calls.push_back({callee - back, callee, 1 + back});
   }
   const Stacks stacks = estimated(self, calls);
-  EXPECT_LE(stacks.size(), gmon::kMaxEstimatedStacks + kFunctions);
+  EXPECT_LE(stacks.size(), host::gmon::kMaxEstimatedStacks + kFunctions);
   std::vector<uint64_t> at_leaves(kFunctions);
   for (const auto& [stack, weight] : stacks) at_leaves[stack.back()] += weight;
   EXPECT_EQ(at_leaves, self);
 }
 
 TEST(Estimate, GivesUpOnCallsTooDeepAndManyToFollow) {
-  std::vector<gmon::Calls> chain(8000);
+  std::vector<host::gmon::Calls> chain(8000);
   for (size_t caller = 0; caller < chain.size(); ++caller) chain[caller] = {caller, caller + 1, 1};
   const std::vector<uint64_t> self(chain.size() + 1, 1);
-  EXPECT_THAT(error_of([&] { gmon::estimate_stacks(self, chain, [](auto, auto) {}); }),
+  EXPECT_THAT(error_of([&] { host::gmon::estimate_stacks(self, chain, [](auto, auto) {}); }),
               HasSubstr("steps to follow"));
 }
 
@@ -75,9 +75,10 @@ class Gmon : public testing::Test {
   }
 
   void compile(const Build& build, const std::string& output, const std::string& flag = "-g") {
-    output_of({tool(build, "gcc"), "-O2", "-pg", "-fno-optimize-sibling-calls", flag, build.linking,
-               source_path("tests/host/profiling/import/gmon/fixtures/call_counts.c"), "-o", output},
-              user_.options());
+    output_of(
+        {tool(build, "gcc"), "-O2", "-pg", "-fno-optimize-sibling-calls", flag, build.linking,
+         source_path("tests/host/profiling/import/gmon/fixtures/call_counts.c"), "-o", output},
+        user_.options());
   }
 
   void compile_and_run(const Build& build = {.linking = "-pie"}) {
@@ -106,8 +107,8 @@ class Gmon : public testing::Test {
   std::vector<std::vector<std::string>> gprof(const Build& build, const std::string& flag) {
     const std::string text = output_of({tool(build, "gprof"), "-b", flag, "app"}, user_.options());
     std::vector<std::vector<std::string>> lines;
-    for (const std::string_view line : split(text, "\n")) {
-      const std::vector<std::string_view> words = split(line, " ");
+    for (const std::string_view line : base::split(text, "\n")) {
+      const std::vector<std::string_view> words = base::split(line, " ");
       lines.emplace_back(words.begin(), words.end());
     }
     return lines;

@@ -16,30 +16,30 @@ namespace {
 using Texts = std::vector<std::string>;
 using Weights = std::vector<uint64_t>;
 
-Profile read(std::string_view bytes, SearchPaths paths = {}) {
-  PerfDataReader reader("perf.data", std::move(paths));
+host::model::Profile read(std::string_view bytes, host::binaries::SearchPaths paths = {}) {
+  host::perf_data::PerfDataReader reader("perf.data", std::move(paths));
   reader.feed(bytes.substr(0, bytes.size() / 3));
   reader.feed(bytes.substr(bytes.size() / 3));
   return reader.finish();
 }
 
 // Of the first measure, without the mark of a missing root.
-Texts stacks_of(const Profile& profile) {
+Texts stacks_of(const host::model::Profile& profile) {
   Texts stacks;
-  for (StackId id : profile.measures.front().stack) {
+  for (host::model::StackId id : profile.measures.front().stack) {
     Texts names;
-    for (; id != kEmptyStack; id = profile.stacks[id].parent) {
-      const Frame& frame = profile.frames[profile.stacks[id].frame];
-      if (frame.kind != FunctionKind::kTruncated)
+    for (; id != host::model::kEmptyStack; id = profile.stacks[id].parent) {
+      const host::model::Frame& frame = profile.frames[profile.stacks[id].frame];
+      if (frame.kind != host::model::FunctionKind::kTruncated)
         names.insert(names.begin(), profile.strings[frame.function]);
     }
-    stacks.push_back(joined(names, ";"));
+    stacks.push_back(host::support::joined(names, ";"));
   }
   return stacks;
 }
 
-bool warns(const Profile& profile, const std::string& code) {
-  return std::ranges::count(profile.warnings, code, &Warning::code) > 0;
+bool warns(const host::model::Profile& profile, const std::string& code) {
+  return std::ranges::count(profile.warnings, code, &host::model::Warning::code) > 0;
 }
 
 PerfFile many_samples(uint64_t count) {
@@ -58,7 +58,7 @@ TEST(PerfData, NamesASampleByAMappingThatComesARoundLater) {
   file.map(20, 0x1000, 0x1000, 0x5000, "/bin/new");
   file.finish_round();
   for (const std::string& bytes : {file.file_form(), file.pipe_form()}) {
-    const Profile profile = read(bytes);
+    const host::model::Profile profile = read(bytes);
     EXPECT_EQ(stacks_of(profile), (Texts{"old+0x20", "new+0x5010"}));
     EXPECT_EQ(profile.measures[0].time_ns, (Weights{0, 20}));
     EXPECT_TRUE(warns(profile, "no-stacks"));
@@ -70,7 +70,7 @@ TEST(PerfData, ReadsBothKindsOfCompressedRecord) {
   for (const uint32_t type : {81, 83}) {
     PerfFile file = plain;
     file.data = compressed(plain.data, type);
-    const Profile profile = read(file.file_form());
+    const host::model::Profile profile = read(file.file_form());
     EXPECT_EQ(stacks_of(profile), stacks_of(read(plain.file_form())));
     EXPECT_EQ(profile.measures[0].size(), 8000);
     EXPECT_FALSE(warns(profile, "ends-early"));
@@ -84,7 +84,7 @@ TEST(PerfData, KeepsEventsApartAndWeighsByPeriodOnlyWherePeriodsDiffer) {
   file.sample(2, 0x10, 3, 3);
   file.sample(3, 0x10, 1000, 2);
   file.sample(4, 0x10, 40, 3);
-  const Profile profile = read(file.file_form());
+  const host::model::Profile profile = read(file.file_form());
   ASSERT_EQ(profile.measures.size(), 2);
   EXPECT_EQ(profile.measures[0].name, "cpu-clock");
   EXPECT_EQ(profile.measures[0].weight, (Weights{1, 1}));
@@ -92,7 +92,7 @@ TEST(PerfData, KeepsEventsApartAndWeighsByPeriodOnlyWherePeriodsDiffer) {
   EXPECT_EQ(profile.measures[1].name, "page-faults");
   EXPECT_EQ(profile.measures[1].weight, (Weights{3, 40}));
   EXPECT_EQ(profile.measures[1].unit.name(), "page-faults");
-  EXPECT_EQ(profile.measures[1].cpu.front(), kUnknownCpu);
+  EXPECT_EQ(profile.measures[1].cpu.front(), host::model::kUnknownCpu);
   EXPECT_TRUE(warns(profile, "several-views"));
 }
 
@@ -110,7 +110,7 @@ TEST(PerfData, GivesEachMemberOfAGroupWhatItCountedSinceTheLastSample) {
   file.sample(1, 0x10, 9, 1, words({2, 99, 100, 1, 5, 2}));
   file.sample(2, 0x10, 9, 1, words({2, 99, 250, 1, 5, 2}));
   file.sample(3, 0x10, 9, 1, words({2, 99, 300, 1, 12, 2}));
-  const Profile profile = read(file.file_form());
+  const host::model::Profile profile = read(file.file_form());
   EXPECT_EQ(profile.measures[0].weight, (Weights{100, 150, 50}));
   EXPECT_EQ(profile.measures[1].weight, (Weights{5, 7}));
 }
@@ -129,7 +129,7 @@ TEST(PerfData, FindsTheRegistersBehindEveryOtherField) {
   file.sample(2, 0x1000, 1, 1,
               words({5, 6, 7}) + words({0}) + bytes_of(12) + "twelve bytes" +
                   words({1, 9, 9, 9, 9, 9}) + registers + words({16, 0, 0, 8}) + words({3, 4}));
-  const Profile profile = read(file.file_form());
+  const host::model::Profile profile = read(file.file_form());
   EXPECT_EQ(profile.origin.arch, "riscv64");
   EXPECT_EQ(stacks_of(profile), Texts{"app+0x234"});
 }
@@ -172,7 +172,7 @@ TEST(PerfData, CountsLossesOnceThoughPerfRepeatsThem) {
   file.side(PERF_RECORD_LOST, 0, 20, words({1, 4}));
   file.side(PERF_RECORD_LOST, 0, 21, words({1, 5}));
   file.side(PERF_RECORD_LOST_SAMPLES, 0, 0, words({9}));
-  const Profile profile = read(file.file_form());
+  const host::model::Profile profile = read(file.file_form());
   EXPECT_EQ(profile.lost, 9);
   EXPECT_TRUE(warns(profile, "lost-in-ring"));
 }
@@ -190,7 +190,7 @@ TEST(PerfData, NamesTheKernelOnlyFromTheCopyOfItsBuildMovedToThisBoot) {
   write_file(archive / ".build-id/ab/cdef01/kallsyms",
              "ffffffff81000000 T _text\nffffffff81000100 T outer\nffffffff81000200 t inner\n"
              "ffffffff81000300 T _etext\n");
-  const Profile profile = read(file.file_form(), {.symbols = {archive.path()}});
+  const host::model::Profile profile = read(file.file_form(), {.symbols = {archive.path()}});
   EXPECT_EQ(stacks_of(profile), Texts{"outer;inner"});
   EXPECT_FALSE(warns(profile, "no-kernel-symbols"));
 }
@@ -203,7 +203,7 @@ TEST(PerfData, GivesWhatAnUnfinishedFileHolds) {
   killed.replace(48, 8, words({0}));
   const std::string cut = whole.substr(0, whole.size() - 20);
   for (const auto& [bytes, samples] : {std::pair(killed, 10), std::pair(cut, 9)}) {
-    const Profile profile = read(bytes);
+    const host::model::Profile profile = read(bytes);
     EXPECT_EQ(profile.measures[0].size(), samples);
     EXPECT_TRUE(warns(profile, "perf-data-unfinished"));
   }
@@ -212,7 +212,7 @@ TEST(PerfData, GivesWhatAnUnfinishedFileHolds) {
 TEST(PerfData, KeepsWhatComesBeforeDamage) {
   PerfFile file = many_samples(4);
   file.data += std::string(64, 0);
-  const Profile profile = read(file.file_form());
+  const host::model::Profile profile = read(file.file_form());
   EXPECT_EQ(profile.measures[0].size(), 4);
   EXPECT_TRUE(warns(profile, "damaged"));
 }

@@ -4,13 +4,13 @@
 #include <sstream>
 
 #include "host/profiling/export/folded.h"
-#include "host/profiling/input/input_reader.h"
-#include "host/profiling/import/pprof/pprof_reader.h"
 #include "host/profiling/export/pprof_writer.h"
+#include "host/profiling/import/pprof/pprof_reader.h"
 #include "host/profiling/import/pprof/profile.pb.h"
+#include "host/profiling/input/input_reader.h"
 #include "host/profiling/model/known_fields.h"
-#include "host/support/text.h"
 #include "host/profiling/symbolize/symbol_table.h"
+#include "host/support/text.h"
 #include "tests/host/profiling/views/sketch.h"
 #include "tests/support/errors.h"
 #include "tests/support/programs.h"
@@ -21,35 +21,36 @@ namespace {
 using testing::ContainsRegex;
 using testing::HasSubstr;
 
-Profile imported(const std::string& bytes, const SearchPaths& paths = {}) {
-  InputReader reader("in.pb", paths);
+host::model::Profile imported(const std::string& bytes,
+                              const host::binaries::SearchPaths& paths = {}) {
+  host::input::InputReader reader("in.pb", paths);
   reader.feed(bytes);
-  Profile profile = reader.finish();
-  check_valid(profile);
+  host::model::Profile profile = reader.finish();
+  host::model::check_valid(profile);
   return profile;
 }
 
-std::string exported(const Profile& profile) {
+std::string exported(const host::model::Profile& profile) {
   std::ostringstream out;
-  write_pprof(out, profile, profile.measures[0]);
+  host::exporter::write_pprof(out, profile, profile.measures[0]);
   return out.str();
 }
 
-std::string folded(const Profile& profile, size_t measure = 0) {
+std::string folded(const host::model::Profile& profile, size_t measure = 0) {
   std::ostringstream out;
-  write_folded(out, profile, profile.measures.at(measure));
+  host::exporter::write_folded(out, profile, profile.measures.at(measure));
   return out.str();
 }
 
-Profile gateway() {
-  Sketch sketch;
+host::model::Profile gateway() {
+  host::views::Sketch sketch;
   sketch.add("gateway", {"main", "parse", "next_token_[i]"}, 150);
   sketch.add("gateway", {"main", "route", "route", "Map<int>::find"}, 100);
   sketch.add("gateway", {"main", "write", "ksys_write_[k]"}, 100);
   sketch.add("gateway", {"[truncated]", "libz.so+0x1a40"}, 50);
   sketch.add("up link", {"start_thread", "处理;\n"}, 599);
   sketch.add("up link", {}, 1);
-  Profile& profile = sketch.profile();
+  host::model::Profile& profile = sketch.profile();
   profile.measures[0].frequency_hz = 100;
   profile.measures[0].cpu[4] = 3;
   profile.origin = {"board-7", "Test board",  "riscv64",     "6.12.0",
@@ -60,8 +61,8 @@ Profile gateway() {
 }
 
 // As other tools write them: two sample types, ids out of order, no default and no labels.
-pprof::Profile foreign() {
-  pprof::Profile file;
+host::pprof::Profile foreign() {
+  host::pprof::Profile file;
   for (const char* text :
        {"", "samples", "count", "cpu", "nanoseconds", "main", "_ZN2ns4leafEv", "/usr/bin/app"}) {
     file.add_strings(text);
@@ -70,40 +71,41 @@ pprof::Profile foreign() {
     file.add_sample_types()->set_type(type);
     file.mutable_sample_types()->rbegin()->set_unit(type + 1);
   }
-  pprof::Mapping& mapping = *file.add_mappings();
+  host::pprof::Mapping& mapping = *file.add_mappings();
   mapping.set_id(9);
   mapping.set_start(0x5000'1000);
   mapping.set_file_offset(0x1000);
   mapping.set_file(7);
-  pprof::Location& named = *file.add_locations();
+  host::pprof::Location& named = *file.add_locations();
   named.set_id(70);
   for (const int name : {6, 5}) {
     file.add_functions()->set_id(name);
     file.mutable_functions()->rbegin()->set_symbol(name);
     named.add_lines()->set_function_id(name);
   }
-  pprof::Location& unnamed = *file.add_locations();
+  host::pprof::Location& unnamed = *file.add_locations();
   unnamed.set_id(3);
   unnamed.set_mapping_id(9);
   unnamed.set_address(0x5000'1234);
-  pprof::Sample& sample = *file.add_samples();
+  host::pprof::Sample& sample = *file.add_samples();
   for (const int id : {3, 70}) sample.add_location_ids(id);
   for (const int value : {2, 20'000'000}) sample.add_values(value);
   return file;
 }
 
 TEST(Pprof, ARoundTripKeepsStacksThreadsAndFacts) {
-  const Profile profile = gateway();
-  const Profile back = imported(exported(profile));
+  const host::model::Profile profile = gateway();
+  const host::model::Profile back = imported(exported(profile));
   EXPECT_EQ(folded(back), folded(profile));
   EXPECT_EQ(folded(imported(exported(back))), folded(profile));
   EXPECT_EQ(back.measures[0].name, "cpu-clock");
   EXPECT_EQ(back.measures[0].frequency_hz, 100);
   EXPECT_EQ(back.measures[0].cpu, profile.measures[0].cpu);
   EXPECT_EQ(back.threads.back().tid, 5);
-  EXPECT_EQ(total_weight(back.measures.at(1)), 10'000'000'000);
-  EXPECT_EQ(complete_share(back, back.measures[0]), complete_share(profile, profile.measures[0]));
-  EXPECT_EQ(std::ranges::count(back.frames, true, &Frame::inlined), 1);
+  EXPECT_EQ(host::model::total_weight(back.measures.at(1)), 10'000'000'000);
+  EXPECT_EQ(host::model::complete_share(back, back.measures[0]),
+            host::model::complete_share(profile, profile.measures[0]));
+  EXPECT_EQ(std::ranges::count(back.frames, true, &host::model::Frame::inlined), 1);
   EXPECT_EQ(back.origin.start_unix_s, 1'700'000'000);
   EXPECT_EQ(back.origin.hostname, "board-7");
   EXPECT_EQ(back.lost, 12);
@@ -113,10 +115,10 @@ TEST(Pprof, ARoundTripKeepsStacksThreadsAndFacts) {
 TEST(Pprof, ARoundTripKeepsTheWeightsOfEveryUnit) {
   for (const auto& [name, unit] :
        {std::pair{"off-cpu", "microseconds"}, {"alloc", "bytes"}, {"page-faults", "samples"}}) {
-    Profile profile = gateway();
+    host::model::Profile profile = gateway();
     profile.measures[0].name = name;
-    profile.measures[0].unit = Unit::named(unit);
-    const Profile back = imported(exported(profile));
+    profile.measures[0].unit = host::support::Unit::named(unit);
+    const host::model::Profile back = imported(exported(profile));
     EXPECT_EQ(folded(back), folded(profile));
     EXPECT_EQ(back.measures[0].name, name);
     EXPECT_EQ(back.measures[0].unit.name(), unit);
@@ -124,19 +126,19 @@ TEST(Pprof, ARoundTripKeepsTheWeightsOfEveryUnit) {
 }
 
 TEST(Pprof, AMeasuresKindGivesItsSampleTypes) {
-  const auto second_type = [](MeasureKind kind) {
-    Profile profile = gateway();
-    Measure measure = make_measure(kind);
+  const auto second_type = [](host::model::MeasureKind kind) {
+    host::model::Profile profile = gateway();
+    host::model::Measure measure = host::model::make_measure(kind);
     measure.add(profile.measures[0].row_at(0));
     profile.measures = {measure};
-    const Profile back = imported(exported(profile));
+    const host::model::Profile back = imported(exported(profile));
     EXPECT_EQ(back.measures[0].unit, measure.unit);
     // An import has no times, so its rows cannot be spans.
     EXPECT_FALSE(back.measures[0].has_duration());
     return back.measures.size() > 1 ? back.measures[1].name : "";
   };
-  EXPECT_EQ(second_type(MeasureKind::kAlloc), "alloc_objects");
-  EXPECT_EQ(second_type(MeasureKind::kOffCpu), "");
+  EXPECT_EQ(second_type(host::model::MeasureKind::kAlloc), "alloc_objects");
+  EXPECT_EQ(second_type(host::model::MeasureKind::kOffCpu), "");
 }
 
 TEST(Pprof, FoldedTextComesBackAsItWas) {
@@ -147,37 +149,41 @@ TEST(Pprof, FoldedTextComesBackAsItWas) {
 }
 
 TEST(Pprof, TheLastSampleTypeIsTheDefault) {
-  const Profile profile = imported(foreign().SerializeAsString());
+  const host::model::Profile profile = imported(foreign().SerializeAsString());
   EXPECT_EQ(folded(profile, 0), "main;ns::leaf;app+0x1234 20000000\n");
   EXPECT_EQ(folded(profile, 1), "main;ns::leaf;app+0x1234 2\n");
   EXPECT_THAT(profile.warnings.at(0).text, HasSubstr("/usr/bin/app (no build id)"));
 }
 
 TEST(Pprof, BareAddressesAreNamedByBuildId) {
-  const auto elf = ElfFile::open(unstripped_workloads() + "/hot-lines");
-  const SymbolTable symbols({elf, {elf}});
-  const uint64_t main = std::ranges::find(symbols.all(), "main", &FunctionSymbol::name)->address;
-  const LoadSegment code =
-      *std::ranges::find_if(elf->identity().segments, &LoadSegment::executable);
-  pprof::Profile file = foreign();
+  const auto elf = host::binaries::ElfFile::open(unstripped_workloads() + "/hot-lines");
+  const host::symbolize::SymbolTable symbols({elf, {elf}});
+  const uint64_t main =
+      std::ranges::find(symbols.all(), "main", &host::symbolize::FunctionSymbol::name)->address;
+  const base::LoadSegment code =
+      *std::ranges::find_if(elf->identity().segments, &base::LoadSegment::executable);
+  host::pprof::Profile file = foreign();
   file.mutable_mappings(0)->set_build_id(file.strings_size());
-  file.add_strings(to_hex(elf->identity().build_id));
+  file.add_strings(host::support::to_hex(elf->identity().build_id));
   file.mutable_mappings(0)->set_file_offset(code.file_offset);
   file.mutable_locations(1)->set_address(file.mappings(0).start() + main - code.link_address);
-  const Profile profile = imported(file.SerializeAsString(), {.symbols = {elf->name()}});
+  const host::model::Profile profile =
+      imported(file.SerializeAsString(), {.symbols = {elf->name()}});
   EXPECT_EQ(folded(profile, 1), "main;ns::leaf;main 2\n");
   EXPECT_TRUE(profile.warnings.empty());
 }
 
 TEST(Pprof, OffsetsInAMissingBinaryAreNotTakenForLinkAddresses) {
-  const auto elf = ElfFile::open(unstripped_workloads() + "/shares-no-pie");
-  const SymbolTable symbols({elf, {elf}});
-  const uint64_t main = std::ranges::find(symbols.all(), "main", &FunctionSymbol::name)->address;
-  const LoadSegment code =
-      *std::ranges::find_if(elf->identity().segments, &LoadSegment::executable);
-  Profile profile = imported("app+0x1 2\n");
-  profile.origin.format = SourceFormat::kPerfData;
-  profile.modules = {{"/bin/app", to_hex(elf->identity().build_id), SymbolStatus::kMissing}};
+  const auto elf = host::binaries::ElfFile::open(unstripped_workloads() + "/shares-no-pie");
+  const host::symbolize::SymbolTable symbols({elf, {elf}});
+  const uint64_t main =
+      std::ranges::find(symbols.all(), "main", &host::symbolize::FunctionSymbol::name)->address;
+  const base::LoadSegment code =
+      *std::ranges::find_if(elf->identity().segments, &base::LoadSegment::executable);
+  host::model::Profile profile = imported("app+0x1 2\n");
+  profile.origin.format = host::model::SourceFormat::kPerfData;
+  profile.modules = {{"/bin/app", host::support::to_hex(elf->identity().build_id),
+                      host::model::SymbolStatus::kMissing}};
   profile.frames[0].module = 0;
   profile.frames[0].link_address = main - code.link_address + code.file_offset;
   const std::string bytes = exported(profile);
@@ -186,21 +192,22 @@ TEST(Pprof, OffsetsInAMissingBinaryAreNotTakenForLinkAddresses) {
 }
 
 TEST(Pprof, ASampleOfUnknownCpuGetsNone) {
-  Profile profile = gateway();
-  profile.measures[0].cpu[1] = kUnknownCpu;
+  host::model::Profile profile = gateway();
+  profile.measures[0].cpu[1] = host::model::kUnknownCpu;
   EXPECT_THAT(imported(exported(profile)).measures[0].cpu,
               testing::UnorderedElementsAreArray(profile.measures[0].cpu));
 
-  pprof::Profile file = foreign();
-  EXPECT_FALSE(has_field(imported(file.SerializeAsString()), Field::kCpu));
-  pprof::Label& label = *file.mutable_samples(0)->add_labels();
+  host::pprof::Profile file = foreign();
+  EXPECT_FALSE(
+      host::model::has_field(imported(file.SerializeAsString()), host::model::Field::kCpu));
+  host::pprof::Label& label = *file.mutable_samples(0)->add_labels();
   label.set_key(3);
   label.set_text(5);
-  EXPECT_EQ(imported(file.SerializeAsString()).measures[0].cpu.at(0), kUnknownCpu);
+  EXPECT_EQ(imported(file.SerializeAsString()).measures[0].cpu.at(0), host::model::kUnknownCpu);
 }
 
 TEST(Pprof, AnotherToolsUnitIsKept) {
-  pprof::Profile file = foreign();
+  host::pprof::Profile file = foreign();
   file.set_strings(4, "milliseconds");
   EXPECT_EQ(imported(exported(imported(file.SerializeAsString()))).measures[0].unit.name(),
             "milliseconds");
@@ -209,8 +216,8 @@ TEST(Pprof, AnotherToolsUnitIsKept) {
 }
 
 TEST(Pprof, WhatIsWrongIsNamed) {
-  const auto refusal = [](void (*spoil)(pprof::Profile&)) {
-    pprof::Profile file = foreign();
+  const auto refusal = [](void (*spoil)(host::pprof::Profile&)) {
+    host::pprof::Profile file = foreign();
     spoil(file);
     return error_of([&] { imported(file.SerializeAsString()); });
   };
@@ -232,12 +239,12 @@ TEST(Pprof, ChangedBytesGiveAValidProfileOrAnError) {
   for (int turn = 0; turn < 2000; ++turn) {
     std::string bytes = whole;
     bytes[random() % bytes.size()] = static_cast<char>(random());
-    PprofReader reader("in.pb", {});
+    host::pprof::PprofReader reader("in.pb", {});
     reader.feed(bytes);
-    std::optional<Profile> profile;
+    std::optional<host::model::Profile> profile;
     error_of([&] { profile = reader.finish(); });
     if (!profile) continue;
-    check_valid(*profile);
+    host::model::check_valid(*profile);
     ++accepted;
   }
   EXPECT_GT(accepted, 0);
@@ -246,7 +253,7 @@ TEST(Pprof, ChangedBytesGiveAValidProfileOrAnError) {
 
 TEST(Pprof, TextIsNotTakenForIt) {
   for (const char* text : {"\n\nmain;f 1\n", "\n\n\n\n", "2 2\n2 2\n", "\r\nmain 1\r\n"}) {
-    EXPECT_FALSE(is_pprof(text)) << text;
+    EXPECT_FALSE(host::pprof::is_pprof(text)) << text;
   }
 }
 
@@ -284,7 +291,7 @@ TEST_F(GoPprof, ShowsOurWeightsLinesLabelsAndMappings) {
 }
 
 TEST_F(GoPprof, WritesBackWhatWeRead) {
-  const Profile profile = gateway();
+  const host::model::Profile profile = gateway();
   EXPECT_EQ(folded(imported(run_on(exported(profile), {"-proto"}))), folded(profile));
 }
 

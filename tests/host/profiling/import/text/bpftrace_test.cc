@@ -4,7 +4,7 @@
 #include "tests/host/profiling/import/text/imported.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::host::text {
 namespace {
 
 using testing::HasSubstr;
@@ -34,13 +34,13 @@ const std::string kFolded =
     "my app;main;std::pair<int, int> parse(char const*, int) 3\n"
     "swapper/0 2\n";
 
-Profile read(std::string_view text) {
+model::Profile read(std::string_view text) {
   EXPECT_TRUE(is_bpftrace(text)) << text;
   return import_in_pieces(*make_bpftrace_reader("in"), text, 7);
 }
 
 TEST(Bpftrace, PutsOtherKeysOutermostAndTheKernelOnTop) {
-  const Profile profile = read(kMap);
+  const model::Profile profile = read(kMap);
   EXPECT_EQ(as_folded(profile), kFolded);
   EXPECT_TRUE(profile.warnings.empty());
   EXPECT_EQ(as_folded(read("@[app, 12, \n  main+1\n, \n  vfs_read+2\n  el0_svc+3\n]: 6\n")),
@@ -67,13 +67,13 @@ TEST(Bpftrace, ReadsStacksInRawMode) {
 }
 
 TEST(Bpftrace, SaysWhenItCannotTellTwoStacksApart) {
-  const Profile profile = read("@[\n  inner+1\n,\n  outer+2\n]: 1\n");
+  const model::Profile profile = read("@[\n  inner+1\n,\n  outer+2\n]: 1\n");
   EXPECT_EQ(as_folded(profile), "outer;inner 1\n");
   EXPECT_EQ(profile.warnings.at(0).code, "stack-order");
 }
 
 TEST(Bpftrace, KeepsMapsApartAndNamesThoseItSkips) {
-  const Profile profile = read(
+  const model::Profile profile = read(
       "@bytes[\n  f+1\n]: 4096\n@calls[\n  f+1\n]: 2\n@by_comm[dd]: 7\n"
       "@sizes[\n  f+1\n]: \n[4, 8)  1 |@@@@|\n");
   ASSERT_EQ(profile.measures.size(), 2);
@@ -103,4 +103,4 @@ TEST(Bpftrace, LeavesFoldedStacksAlone) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::text

@@ -7,7 +7,7 @@
 #include "host/profiling/export/folded.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::host::text {
 namespace {
 
 using namespace std::string_literals;
@@ -16,18 +16,18 @@ using testing::HasSubstr;
 const std::string kClean = "main;bar;operator new(unsigned long) 2000\nmain;foo;malloc 1000\n";
 
 // A byte at a time, as a pipe may deliver it.
-Profile read(std::string_view text) {
+model::Profile read(std::string_view text) {
   FoldedReader reader("in.folded");
   for (const char byte : text) reader.feed({&byte, 1});
-  Profile profile = reader.finish();
-  check_valid(profile);
+  model::Profile profile = reader.finish();
+  model::check_valid(profile);
   return profile;
 }
 
 std::string rewritten(std::string_view text) {
-  const Profile profile = read(text);
+  const model::Profile profile = read(text);
   std::ostringstream out;
-  write_folded(out, profile, profile.measures.front());
+  exporter::write_folded(out, profile, profile.measures.front());
   return out.str();
 }
 
@@ -45,13 +45,13 @@ TEST(FoldedReader, RepeatedStacksAddUpInOneRow) {
 }
 
 TEST(FoldedReader, MarksKernelUnnamedAndCutFrames) {
-  const Profile profile = read("app;[truncated];libz.so+0x10;read_[k] 1\napp;operator+ 3\n");
-  EXPECT_EQ(profile.frames[1].kind, FunctionKind::kTruncated);
-  EXPECT_EQ(profile.frames[2].kind, FunctionKind::kUnnamed);
+  const model::Profile profile = read("app;[truncated];libz.so+0x10;read_[k] 1\napp;operator+ 3\n");
+  EXPECT_EQ(profile.frames[1].kind, model::FunctionKind::kTruncated);
+  EXPECT_EQ(profile.frames[2].kind, model::FunctionKind::kUnnamed);
   EXPECT_TRUE(profile.frames[3].kernel);
   EXPECT_EQ(profile.strings[profile.frames[3].function], "read");
-  EXPECT_EQ(profile.frames[4].kind, FunctionKind::kCode);
-  EXPECT_EQ(complete_share(profile, profile.measures[0]), 0.75);
+  EXPECT_EQ(profile.frames[4].kind, model::FunctionKind::kCode);
+  EXPECT_EQ(model::complete_share(profile, profile.measures[0]), 0.75);
 }
 
 TEST(FoldedReader, ReadsTextAsItIsSavedOrPasted) {
@@ -106,4 +106,4 @@ TEST(FoldedReader, RefusesALineWithoutEnd) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::text

@@ -7,20 +7,21 @@
 #include "host/profiling/export/folded.h"
 #include "host/profiling/model/importer.h"
 
-namespace flame {
+namespace flame::host::text {
 
-inline Profile import_in_pieces(Importer& reader, std::string_view text, size_t piece_bytes) {
+inline model::Profile import_in_pieces(model::Importer& reader, std::string_view text,
+                                       size_t piece_bytes) {
   for (size_t at = 0; at < text.size(); at += piece_bytes) {
     reader.feed(text.substr(at, piece_bytes));
   }
-  Profile profile = reader.finish();
-  check_valid(profile);
+  model::Profile profile = reader.finish();
+  model::check_valid(profile);
   return profile;
 }
 
-inline std::string as_folded(const Profile& profile, size_t measure = 0) {
+inline std::string as_folded(const model::Profile& profile, size_t measure = 0) {
   std::ostringstream out;
-  write_folded(out, profile, profile.measures.at(measure));
+  exporter::write_folded(out, profile, profile.measures.at(measure));
   return out.str();
 }
 
@@ -31,4 +32,4 @@ inline std::string replaced(std::string text, std::string_view from, std::string
   return text;
 }
 
-}  // namespace flame
+}  // namespace flame::host::text

@@ -2,15 +2,15 @@
 
 #include <random>
 
-#include "host/profiling/import/text/perf_script_reader.h"
 #include "host/profiling/export/perf_script_writer.h"
+#include "host/profiling/import/text/perf_script_reader.h"
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/known_fields.h"
 #include "tests/host/profiling/import/text/imported.h"
 #include "tests/host/profiling/views/sketch.h"
 #include "tests/support/errors.h"
 
-namespace flame {
+namespace flame::host::text {
 namespace {
 
 using namespace std::string_literals;
@@ -23,21 +23,21 @@ const std::string kClean = "app   412/415   [001] 10.500000:          3 cycles:u
 const std::string kFolded = "app;main;work 3\ndd;main;work 4\n";
 
 // Whole and a byte at a time, which take different paths.
-Profile read(std::string_view text) {
+model::Profile read(std::string_view text) {
   EXPECT_TRUE(is_perf_script(text)) << text;
-  Profile profile = import_in_pieces(*make_perf_script_reader("in"), text, text.size());
+  model::Profile profile = import_in_pieces(*make_perf_script_reader("in"), text, text.size());
   EXPECT_EQ(as_folded(import_in_pieces(*make_perf_script_reader("in"), text, 1)),
             as_folded(profile));
   return profile;
 }
 
-std::string fields_of(const Profile& profile) {
-  const Measure& measure = profile.measures.at(0);
-  const Thread& thread = profile.threads[measure.thread.at(0)];
+std::string fields_of(const model::Profile& profile) {
+  const model::Measure& measure = profile.measures.at(0);
+  const model::Thread& thread = profile.threads[measure.thread.at(0)];
   std::ostringstream out;
   out << profile.strings[thread.name] << '|' << thread.pid << '/' << thread.tid << '|'
-      << static_cast<int32_t>(measure.cpu[0]) << '|' << measure.name << '|' << total_weight(measure)
-      << ' ' << measure.unit.name();
+      << static_cast<int32_t>(measure.cpu[0]) << '|' << measure.name << '|'
+      << model::total_weight(measure) << ' ' << measure.unit.name();
   return out.str();
 }
 
@@ -64,7 +64,7 @@ TEST(PerfScript, ReadsAnyChoiceOfFields) {
       {"   5025125 ", "|0/0|-1|event|10050250 events"},
       {"", "|0/0|-1|event|2 samples"}};
   for (const auto& [line, fields] : cases) {
-    const Profile profile = read(line + "\n" + kStack + line + "\n" + kStack);
+    const model::Profile profile = read(line + "\n" + kStack + line + "\n" + kStack);
     EXPECT_EQ(fields_of(profile), fields) << line;
     EXPECT_THAT(as_folded(profile), HasSubstr("main;work ")) << line;
     EXPECT_TRUE(profile.warnings.empty()) << line;
@@ -124,19 +124,19 @@ TEST(PerfScript, TakesNoLaterFieldForPartOfAFrame) {
 }
 
 TEST(PerfScript, AnInlinedFrameTakesItsModuleFromItsCallerAndItsLineFromBelow) {
-  const Profile profile = read(
+  const model::Profile profile = read(
       "app 1 1.000000: cycles: \n\tc0101000 inner+0x1\n  inner.h:3 (inlined)\n"
       "\tc0101000 middle+0x1 (inlined)\n\tc0101000 outer+0x1 ([kernel.kallsyms])\n"
       "  [kernel.kallsyms][c0101000]\n\t1200 main (/bin/app)\n  ??:0\n");
   EXPECT_EQ(as_folded(profile), "app;main;outer_[k];middle_[k];inner_[k] 1\n");
-  const Frame& leaf = profile.frames[profile.stacks[profile.measures[0].stack[0]].frame];
+  const model::Frame& leaf = profile.frames[profile.stacks[profile.measures[0].stack[0]].frame];
   EXPECT_TRUE(leaf.inlined);
   EXPECT_EQ(profile.strings[leaf.file] + ":" + std::to_string(leaf.line), "inner.h:3");
   EXPECT_TRUE(profile.warnings.empty());
 }
 
 TEST(PerfScript, KeepsEventsApartAndReadsTheHeaderAndLosses) {
-  const Profile profile = read(
+  const model::Profile profile = read(
       "# ========\n# hostname : board-7\n# arch : riscv64\n#\n"
       "app 1 0.000000: PERF_RECORD_COMM exec: app:1/1\nPERF_RECORD_FINISHED_ROUND\n" +
       kClean + "app 1 11.000000: PERF_RECORD_LOST lost 12\napp 1 11.000000: 9 faults: \n");
@@ -154,7 +154,7 @@ TEST(PerfScript, ReadsTextAsItIsSavedOrPasted) {
         replaced(kClean, "\n\n", "\n"), replaced(kClean, "\t", "    "), flat,
         replaced(flat, "   ", " "), replaced(kClean, " ", "\u00a0"), "```\n" + kClean + "```",
         "\t" + replaced(kClean, "\n", "\n\t")}) {
-    const Profile profile = read(text);
+    const model::Profile profile = read(text);
     EXPECT_EQ(as_folded(profile), kFolded) << text;
     EXPECT_TRUE(profile.warnings.empty()) << text;
   }
@@ -170,7 +170,7 @@ TEST(PerfScript, SaysWhichLinesItSkips) {
       {kClean + "12 out of order events recorded.\n", "skipped line 9 of in"},
       {replaced(kClean, "0x16 (/bin/app)\n", "0x16 (/bin/app)\n\n"), "line 4 of in is a frame"}};
   for (const auto& [text, warning] : cases) {
-    const Profile profile = read(text);
+    const model::Profile profile = read(text);
     EXPECT_EQ(as_folded(profile), kFolded) << text;
     EXPECT_THAT(profile.warnings.at(0).text, HasSubstr(warning));
   }
@@ -181,7 +181,7 @@ TEST(PerfScript, DropsTheSampleInWhichTheTextIsCutShort) {
        {"app 412/415 [001] 13.000000: 10", "app 412/415 [001] 13.000000: 10 cycles:u: ",
         "app 412/415 [001] 13.000000: 10 cycles:u:      55d0c0de11a6 wo",
         "app 412/415 [001] 13.000000: 10 cycles:u: \n\t 11a6 wo"}) {
-    const Profile profile = read(kClean + end);
+    const model::Profile profile = read(kClean + end);
     EXPECT_EQ(as_folded(profile), kFolded);
     ASSERT_EQ(profile.warnings.size(), 1);
     EXPECT_THAT(profile.warnings[0].text, HasSubstr("is truncated"));
@@ -207,21 +207,21 @@ TEST(PerfScript, LeavesFoldedStacksAlone) {
   }
 }
 
-std::string filtered(std::string_view text, const FilterFlags& flags) {
-  Profile profile = read(text);
+std::string filtered(std::string_view text, const model::FilterFlags& flags) {
+  model::Profile profile = read(text);
   try {
-    Filter(flags).apply(profile, "in");
-  } catch (const Error& error) {
+    model::Filter(flags).apply(profile, "in");
+  } catch (const base::Error& error) {
     return error.what();
   }
   return as_folded(profile);
 }
 
 TEST(PerfScript, FiltersWorkOnTheFieldsThatItHas) {
-  const std::pair<FilterFlags, std::string> cases[] = {{{.pids = {"412"}}, "no process ids"},
-                                                       {{.tids = {"415"}}, "no thread ids"},
-                                                       {{.cpus = "1"}, "-F +cpu"},
-                                                       {{.time = "0,1"}, "no times"}};
+  const std::pair<model::FilterFlags, std::string> cases[] = {{{.pids = {"412"}}, "no process ids"},
+                                                              {{.tids = {"415"}}, "no thread ids"},
+                                                              {{.cpus = "1"}, "-F +cpu"},
+                                                              {{.time = "0,1"}, "no times"}};
   for (const auto& [flags, refusal] : cases) {
     EXPECT_EQ(filtered(kClean, flags), "app;main;work 3\n");
     EXPECT_THAT(filtered("app cycles: \n" + kStack, flags), HasSubstr(refusal));
@@ -230,14 +230,14 @@ TEST(PerfScript, FiltersWorkOnTheFieldsThatItHas) {
   EXPECT_THAT(filtered("  412 \n" + kStack, {.comms = {"dd"}}), HasSubstr("no thread names"));
 }
 
-std::string written(const Profile& profile) {
+std::string written(const model::Profile& profile) {
   std::ostringstream out;
-  write_perf_script(out, profile, profile.measures.at(0));
+  exporter::write_perf_script(out, profile, profile.measures.at(0));
   return out.str();
 }
 
 TEST(PerfScriptWriter, WritesWhatPerfWould) {
-  Sketch sketch;
+  views::Sketch sketch;
   sketch.add("app", {"app+0x10", "main", "f_[i]", "read_[k]"}, 1);
   EXPECT_EQ(written(sketch.profile()),
             "# ========\n# weight unit : samples\n# ========\n#\n"
@@ -276,8 +276,9 @@ std::vector<std::string> plain_lines(std::string folded) {
 TEST(PerfScriptWriter, EveryNameWeightAndUnitComesBack) {
   std::mt19937 random(6);
   for (int round = 0; round < 300; ++round) {
-    Sketch sketch;
-    sketch.profile().measures[0].unit = round % 2 == 0 ? Unit::kSamples : Unit::kBytes;
+    views::Sketch sketch;
+    sketch.profile().measures[0].unit =
+        round % 2 == 0 ? support::Unit::kSamples : support::Unit::kBytes;
     for (int row = 0; row < 5; ++row) {
       std::vector<std::string> names(random() % 4);
       for (std::string& name : names) {
@@ -286,7 +287,7 @@ TEST(PerfScriptWriter, EveryNameWeightAndUnitComesBack) {
       sketch.add(hostile_name(random), names, round % 3 == 0 ? 1 : uint64_t{random()} << row * 6);
     }
     const std::string text = written(sketch.profile());
-    const Profile back = read(text);
+    const model::Profile back = read(text);
     ASSERT_EQ(plain_lines(as_folded(back)), plain_lines(as_folded(sketch.profile()))) << text;
     ASSERT_EQ(back.measures[0].weight, sketch.measure().weight) << text;
     ASSERT_EQ(back.measures[0].time_ns, sketch.measure().time_ns) << text;
@@ -296,4 +297,4 @@ TEST(PerfScriptWriter, EveryNameWeightAndUnitComesBack) {
 }
 
 }  // namespace
-}  // namespace flame
+}  // namespace flame::host::text

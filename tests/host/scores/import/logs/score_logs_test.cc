@@ -16,10 +16,10 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::Pair;
 
-LogScores read(std::string_view text) {
-  return read_score_logs(text, "run.log");
+host::scores::logs::LogScores read(std::string_view text) {
+  return host::scores::logs::read_score_logs(text, "run.log");
 }
-Score first(std::string_view text) {
+host::scores::Score first(std::string_view text) {
   return read(text).scores.at(0);
 }
 
@@ -32,9 +32,9 @@ std::string replaced(std::string_view original, std::string_view from, std::stri
 }
 
 std::string summary(std::string_view text) {
-  const LogScores found = read(text);
+  const host::scores::logs::LogScores found = read(text);
   std::string lines;
-  for (const Score& score : found.scores) {
+  for (const host::scores::Score& score : found.scores) {
     lines += score.probe + " " + score.metric + " " + std::to_string(score.value) + " " +
              std::to_string(score.threads) + " " + score.invalid_reason + "\n";
   }
@@ -45,12 +45,12 @@ std::string summary(std::string_view text) {
 TEST(ScoreLogs, ReadsEveryProgram) {
   for (const Sample& sample : kSamples) {
     SCOPED_TRACE(sample.text);
-    const LogScores found = read(sample.text);
+    const host::scores::logs::LogScores found = read(sample.text);
     ASSERT_EQ(found.scores.size(), sample.scores);
     EXPECT_EQ(found.scores[0].probe, sample.probe);
     EXPECT_EQ(found.scores[0].metric, sample.metric);
     EXPECT_DOUBLE_EQ(found.scores[0].value, sample.value);
-    for (const Score& score : found.scores) EXPECT_EQ(score.invalid_reason, "");
+    for (const host::scores::Score& score : found.scores) EXPECT_EQ(score.invalid_reason, "");
     EXPECT_TRUE(found.warnings.empty());
   }
 }
@@ -84,10 +84,11 @@ TEST(ScoreLogs, PastedFormsReadAsCleanOnes) {
 }
 
 TEST(ScoreLogs, KeepsWhatTheLogSaysOfTheRun) {
-  const Score coremark = first(kCoremark);
+  const host::scores::Score coremark = first(kCoremark);
   EXPECT_EQ(coremark.threads, 2);
   EXPECT_THAT(coremark.checks, Contains(Pair("crcfinal", "0cac")));
-  for (const Score& score : {coremark, first(kCoremark.substr(kCoremark.find("CoreMark 1.0")))}) {
+  for (const host::scores::Score& score :
+       {coremark, first(kCoremark.substr(kCoremark.find("CoreMark 1.0")))}) {
     EXPECT_EQ(score.threads, 2);
     EXPECT_EQ(score.compiler, "GCC13.1.0");
     EXPECT_EQ(score.flags, "-O3 -I/opt/include");
@@ -175,7 +176,7 @@ TEST(ScoreLogs, ALogCutAnywhereIsNeverSilentOrFarOff) {
         sample.text == kUnixbench ? sample.text.find("lps") : sample.text.find('\n');
     for (size_t size = start; size < sample.text.size(); ++size) {
       const std::string_view text = sample.text.substr(0, size);
-      LogScores found;
+      host::scores::logs::LogScores found;
       const std::string error = error_of([&] { found = read(text); });
       if (error.starts_with("run.log, line")) continue;
       ASSERT_FALSE(found.scores.empty() && found.warnings.empty()) << text;
@@ -219,9 +220,9 @@ TEST(ScoreLogs, DamagedTextGivesAnErrorOrFinitePositiveScores) {
     for (int i = 0; i < 4; ++i) {
       text.replace(random() % text.size(), random() % 12, 1, kBytes[random() % kBytes.size()]);
     }
-    LogScores found;
+    host::scores::logs::LogScores found;
     error_of([&] { found = read(text); });
-    for (const Score& score : found.scores) {
+    for (const host::scores::Score& score : found.scores) {
       ASSERT_TRUE(!score.valid() || (score.value > 0 && std::isfinite(score.value))) << text;
     }
   }
@@ -236,7 +237,7 @@ class RealLogs : public testing::Test {
 
 TEST_F(RealLogs, TheIceBoardHasItsKnownScoresPerMhz) {
   const auto per_mhz = [](const std::string& name) {
-    const Score score = first(read_file(SAMPLES_DIR "/ice-evb/" + name + ".txt"));
+    const host::scores::Score score = first(read_file(SAMPLES_DIR "/ice-evb/" + name + ".txt"));
     EXPECT_EQ(score.invalid_reason, "");
     return score.value / 1200;
   };
