@@ -43,7 +43,7 @@ function(flame_directory)
   endif()
   # Most of a file's time goes to the headers that it shares with its neighbours.
   if(NOT arg_NO_UNITY)
-    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
   set(target ${target} PARENT_SCOPE)
 endfunction()

@@ -1,2 +1,2 @@
-flame_directory(USES agent::board agent::os agent::output agent::perf::events agent::symbols
+flame_directory(HOT USES agent::board agent::os agent::output agent::perf::events agent::symbols
   agent::target common::arch common::base common::options proto)

@@ -211,7 +211,7 @@ host::model::Profile empty() {
 
 // Empty for a name that is not a score page's.
 std::vector<host::scores::BoardScores> boards_of(const std::string& fixture) {
-  using namespace samples;
+  using namespace host::scores::views::samples;
   if (fixture == "one_board") return {probed_board("gateway")};
   if (fixture == "three_boards") return {probed_board("gateway"), logged_board(), emulated_board()};
   if (fixture == "two_surveys") return {surveyed_board("old"), surveyed_board("new", 0.8)};

@@ -62,7 +62,7 @@ FrameId ProfileBuilder::frame(const Frame& frame) {
 }
 
 StackId ProfileBuilder::stack(StackId caller, FrameId callee) {
-  std::vector<Node>& nodes = indexes_->nodes;
+  auto& nodes = indexes_->nodes;
   const auto [first, depth] = nodes[caller];
   if (first != kEmptyStack && profile_.stacks[first].frame == callee) return first;
   if (depth == kMaxStackDepth) {
@@ -88,7 +88,7 @@ ThreadId ProfileBuilder::thread(const Thread& thread) {
 
 void ProfileBuilder::forget_through(uint64_t time_ns) {
   const std::vector<StackNode> old = std::exchange(profile_.stacks, {StackNode{}});
-  indexes_->nodes = {Node{}};
+  indexes_->nodes = {Indexes::Node{}};
   indexes_->other_callees.clear();
   std::vector<bool> is_used(old.size());
   for (Measure& measure : profile_.measures) {
