@@ -65,7 +65,7 @@ std::string grouped(uint64_t number) {
 std::string grouped(double number, int decimals) {
   std::string text = fmt::format("{:.{}f}", number, decimals);
   for (size_t end = std::min(text.find('.'), text.size()); end > 3; end -= 3) {
-    text.insert(end - 3, ",");
+    text.insert(end - 3, 1, ',');
   }
   return text;
 }

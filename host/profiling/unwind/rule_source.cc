@@ -158,7 +158,7 @@ RuleSource::RuleSource(arch::Arch arch, std::function<binaries::BinaryFiles()> l
 
 RuleSource::~RuleSource() = default;
 
-const Rule& unwinding::find_rule(RuleSource& source, CodeAddress address) {
+const Rule& find_rule(RuleSource& source, CodeAddress address) {
   RuleSource::State& state = source.state();
   const Rule*& own = state.owners_cache[address];
   if (own != nullptr) return *own;

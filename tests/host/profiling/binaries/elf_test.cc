@@ -64,7 +64,7 @@ TEST(ElfIdentity, RefusesWhatIsNoProgram) {
                                    big_endian, image_of("right/gateway").substr(0, 100)}) {
     EXPECT_FALSE(identity_of(image));
     EXPECT_EQ(hash_of(image), "");
-    EXPECT_THROW(ElfFile::from_memory(image, "junk"), Error);
+    EXPECT_THROW(ElfFile::from_memory(image, "junk"), base::Error);
   }
 }
 
