@@ -1,10 +1,13 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 
 #include "agent/cli/commands.h"
 #include "common/base/error.h"
+#include "common/base/strings.h"
 #include "common/base/version.h"
+#include "common/options/recording_options.h"
 #include "common/probes/probe_catalogue.h"
 #include "common/probes/probe_settings.h"
 
@@ -26,31 +29,20 @@ Serving a host:
   --stdio                Serve one connection on standard input and output, as under ssh
   --no-commands          Refuse to start commands; running processes can still be profiled
 
-Recording with no network:
-  -p, --pid PID[,PID]    Running processes, with their threads and later children
-      --name NAME        Every process with this name
-  -a, --all-cpus         The whole system; the default
+Recording with no network (the whole system by default):
   -- COMMAND...          Start a command and record until it exits
-  -d, --duration TIME    Such as 500ms, 30s or 2m. Default: until Ctrl-C
-  -F, --freq HZ          Samples per second. Default: 99
-  -c, --count PERIOD     One sample every PERIOD events
-  -e, --event A[,B]      Such as page-faults or sched:sched_switch; see flamehost list.
-                         Default: cpu-clock
-      --off-cpu          Also record where threads wait, and for how long
-  -C, --cpu LIST         Sample only these CPUs, such as 0,2-3
-      --call-graph MODE  dwarf[,BYTES], which needs no frame pointers (default), or fp
-      --unwind WHERE     host (default); board, which records no stack memory but needs
-                         unwind tables; or both, to compare the two
-  -m, --mmap-pages N     Ring buffer size per CPU. Default: chosen from the rate
-  -o, --output FILE      Default: a dated name
+)";
+
+constexpr const char* kRecordHelp =
+    R"(  -o, --output FILE      Default: a dated name
   -f, --force            Overwrite FILE instead of keeping it as FILE.old
       --embed-binaries   Add the sampled programs and libraries to the recording
 
 Benchmarking with no network:
 )";
 
-constexpr const char* kBenchHelp = R"(
-      --quick            Run each probe for a few seconds at most; results are rougher
+constexpr const char* kBenchHelp =
+    R"(      --quick            Run each probe for a few seconds at most; results are rougher
   -o, --output FILE      The results, for flamehost compare. Default: a dated name
   -f, --force            Overwrite FILE instead of keeping it as FILE.old
 )";
@@ -68,30 +60,41 @@ Examples:
 Exit status: 0 done, 1 failed, 2 wrong usage.
 )";
 
-constexpr int kColumn = 25;
+// A flag and its text, wrapped in a column of its own.
+void print_flag(char letter, const char* name, const char* value_name, std::string_view text) {
+  constexpr int kIndent = 24;
+  constexpr int kLineColumns = 96;
+  int used =
+      letter != 0 ? std::printf("  -%c, --%s", letter, name) : std::printf("      --%s", name);
+  if (value_name != nullptr) used += std::printf(" %s", value_name);
+  used = used < kIndent ? used + std::printf("%*s", kIndent - used, "") : kLineColumns;
+  for (const std::string_view word : base::split(text, " ")) {
+    const int length = static_cast<int>(word.size());
+    if (used + length >= kLineColumns) used = std::printf("\n%*s", kIndent, "") - 1;
+    used += std::printf(" %.*s", length, word.data());
+  }
+  std::putchar('\n');
+}
 
-void print_probes_flag() {
-  constexpr size_t kLineColumns = 96;
-  size_t used = std::printf("%-*sAny of", kColumn, "      --probes A,B");
-  for (const std::string_view name : flame::probes::kProbeNames) {
-    const std::string word =
-        std::string(name) + (name == flame::probes::kProbeNames.back() ? ". Default: all" : ",");
-    if (used + word.size() >= kLineColumns) used = std::printf("\n%*s", kColumn - 1, "") - 1;
-    used += std::printf(" %s", word.c_str());
+void print_recording_flags(std::span<const options::RecordingFlag> flags) {
+  for (const options::RecordingFlag& flag : flags) {
+    if (!flag.needs_host) print_flag(flag.letter, flag.name, flag.value_name, flag.help);
   }
 }
 
 void print_help() {
   std::fputs(kHelp, stdout);
-  print_probes_flag();
+  print_recording_flags(options::kTargetFlags);
+  print_recording_flags(options::kSamplingFlags);
+  std::fputs(kRecordHelp, stdout);
+  std::string names;
+  for (const std::string_view name : flame::probes::kProbeNames) {
+    names.append(names.empty() ? "Any of " : ", ").append(name);
+  }
+  print_flag(0, "probes", "A,B", names + ". Default: all");
   std::fputs(kBenchHelp, stdout);
   for (const flame::probes::SettingFlag& flag : flame::probes::setting_flags()) {
-    int used = std::printf("      --%s %s", flag.name, flag.value_name);
-    if (used >= kColumn - 1) {
-      std::putchar('\n');
-      used = 0;
-    }
-    std::printf("%*s%s\n", kColumn - used, "", flag.help);
+    print_flag(0, flag.name, flag.value_name, flag.help);
   }
   std::fputs(kHelpEnd, stdout);
 }
