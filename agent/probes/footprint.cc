@@ -51,7 +51,7 @@ FreshMemory::FreshMemory(size_t bytes, Pages pages) : bytes_(bytes) {
     throw base::errno_error("cannot allocate " + std::to_string(bytes / kKiB) + " KiB");
   }
   data_ = static_cast<std::byte*>(address);
-  madvise(address, bytes, MADV_DONTFORK);  // Or another host's keeper would hold a copy.
+  madvise(address, bytes, MADV_DONTFORK);  // Or another host's reaper would hold a copy.
   // A kernel without huge pages refuses either advice, and gives small pages.
   if (pages != Pages::kDefault) {
     madvise(address, bytes, pages == Pages::kSmall ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);

@@ -162,7 +162,7 @@ class Recorder {
   // Called after fork records may have been lost.
   void find_target_again() {
     filter_.find_members(
-        command_ ? target::descendants_of({command_->keeper_pid()}) : target_.pids(),
+        command_ ? target::descendants_of({command_->reaper_pid()}) : target_.pids(),
         forks_known_until_ns_);
   }
 
@@ -186,7 +186,7 @@ class Recorder {
     target_.require_running();
     size_t threads = command_ ? 1 : 0;
     for (const target::ProcessSnapshot& process : processes) threads += process.thread_names.size();
-    const pid_t reaper = command_ ? command_->keeper_pid() : 0;
+    const pid_t reaper = command_ ? command_->reaper_pid() : 0;
     chooser_.start({target_, reaper, {request_.cpus().begin(), request_.cpus().end()}}, threads);
     forks_known_until_ns_ = start_ns_ = os::now_ns();
     events_.open_cpu_wide();
@@ -349,7 +349,7 @@ class Recorder {
   std::vector<std::unique_ptr<perf::Tracer>> tracers_;
   std::unique_ptr<target::Command> command_;
   output::RecordWriter writer_;
-  symbols::KernelSymbols kernel_symbols_;  // Until the translator takes them.
+  symbols::KernelSymbols kernel_symbols_;  // Until the converter takes them.
   perf::EventSet events_;
   PerfRecordConverter converter_;
   TargetFilter filter_;

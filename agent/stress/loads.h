@@ -17,7 +17,7 @@ struct LoadPlan {
   WorkerPool& pool;
 };
 
-// Making one sets aside what it needs, or throws Error. It must outlive the crew's threads.
+// Making one sets aside what it needs, or throws Error. It must outlive the pool's threads.
 class Load {
  public:
   virtual ~Load() = default;

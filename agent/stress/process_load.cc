@@ -24,7 +24,7 @@ constexpr uint64_t kBytesPerProcess = 512 << 10;
 constexpr useconds_t kPollUs = 20'000;
 
 // Shared by the agent and all these processes.
-struct Ledger {
+struct Tally {
   std::atomic<bool> ending;
   std::atomic<uint32_t> verified;
   std::atomic<uint32_t> lowered_to;
@@ -45,27 +45,27 @@ void close_every_file() {
 }
 
 // Checks what it inherited, then overwrites it, which must leave the nursery's copy alone.
-ExitStatus live_briefly(std::span<uint64_t> inherited, uint64_t seed, Ledger& accounting) {
+ExitStatus live_briefly(std::span<uint64_t> inherited, uint64_t seed, Tally& tally) {
   bool right = !check_pattern(inherited, 0);
   write_pattern(inherited, seed);
   ::sched_yield();
   right &= !check_pattern(inherited, seed);
-  if (!right) accounting.wrong_cpu = ::sched_getcpu();
+  if (!right) tally.wrong_cpu = ::sched_getcpu();
   return right ? kRight : kWrong;
 }
 
-ExitStatus run_nursery(uint32_t processes, Ledger& accounting) {
+ExitStatus run_nursery(uint32_t processes, Tally& tally) {
   std::array<uint64_t, 2048> inherited;
   write_pattern(inherited, 0);
   const pid_t nursery = ::getpid();
   ExitStatus outcome = kRight;
   for (uint32_t alive = 0, born = 1;;) {
-    if (alive < processes && outcome == kRight && !accounting.ending) {
+    if (alive < processes && outcome == kRight && !tally.ending) {
       const pid_t child = ::fork();
       if (child == 0) {
         die_with(nursery);
         [[maybe_unused]] const int niceness = ::nice(kExtraNiceness);
-        ::_exit(live_briefly(inherited, born, accounting));
+        ::_exit(live_briefly(inherited, born, tally));
       }
       if (child > 0) {
         ++alive;
@@ -74,7 +74,7 @@ ExitStatus run_nursery(uint32_t processes, Ledger& accounting) {
         outcome = kCannotFork;
       } else {
         // At a limit on processes: leave room under it for the board's own.
-        accounting.lowered_to = processes = (alive + 1) / 2;
+        tally.lowered_to = processes = (alive + 1) / 2;
       }
       continue;
     }
@@ -82,7 +82,7 @@ ExitStatus run_nursery(uint32_t processes, Ledger& accounting) {
     if (::wait(&status) < 0) return outcome;
     --alive;
     if (status == 0) {
-      ++accounting.verified;
+      ++tally.verified;
     } else if (outcome != kWrong) {
       outcome = WIFEXITED(status) ? kWrong : kChildKilled;
     }
@@ -103,14 +103,14 @@ class ProcessLoad : public Load {
                         " processes; lower --processes");
     }
     void* shared =
-        ::mmap(nullptr, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        ::mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) throw base::errno_error("cannot map memory");
-    accounting_ = new (shared) Ledger{};
+    tally_ = new (shared) Tally{};
     plan.spare_memory_bytes -= processes_ * kBytesPerProcess;
     describe(wire::StressLoad::UNIT_PROCESSES, processes_,
              "each forked, checking its copy of memory, and ending");
   }
-  ~ProcessLoad() override { ::munmap(accounting_, sizeof(Ledger)); }
+  ~ProcessLoad() override { ::munmap(tally_, sizeof(Tally)); }
 
   void start(const LoadPlan& plan) override {
     plan.pool.start("processes", plan.cpus, [this, &pool = plan.pool] { work(pool); });
@@ -129,18 +129,18 @@ class ProcessLoad : public Load {
     if (nursery > 0) return nursery;
     die_with(agent);
     close_every_file();
-    ::_exit(run_nursery(processes_, *accounting_));
+    ::_exit(run_nursery(processes_, *tally_));
   }
 
   void work(WorkerPool& pool) {
     const pid_t nursery = start_nursery();
     int status = 0;
     for (bool ended = false; !ended;) {
-      accounting_->ending = pool.is_ending();
+      tally_->ending = pool.is_ending();
       ::usleep(kPollUs);
       ended = ::waitpid(nursery, &status, WNOHANG) != 0;
-      work_done += accounting_->verified.exchange(0);
-      if (const uint32_t count = accounting_->lowered_to.exchange(0)) {
+      work_done += tally_->verified.exchange(0);
+      if (const uint32_t count = tally_->lowered_to.exchange(0)) {
         pool.note("the board refused more processes, so the load keeps to " +
                   std::to_string(count));
       }
@@ -148,7 +148,7 @@ class ProcessLoad : public Load {
     if (status == 0) return;
     const int outcome = WIFEXITED(status) ? WEXITSTATUS(status) : kChildKilled;
     if (outcome == kWrong) {
-      throw WrongResult("a new process on CPU " + std::to_string(accounting_->wrong_cpu) +
+      throw WrongResult("a new process on CPU " + std::to_string(tally_->wrong_cpu) +
                         " found wrong data in its memory");
     }
     throw base::Error(outcome == kCannotFork ? "the board refuses to start any more processes"
@@ -156,7 +156,7 @@ class ProcessLoad : public Load {
   }
 
   uint32_t processes_ = 0;
-  Ledger* accounting_ = nullptr;
+  Tally* tally_ = nullptr;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 namespace flame::agent::stress {
 
-// Ends the crew's work when a sensor reaches its limit, or when the board can no longer be watched.
+// Ends the pool's work when a sensor reaches its limit, or when the board can no longer be watched.
 class ThermalGuard {
  public:
   // Fills in the limit of `start`. Throws Error if the board is at it already.

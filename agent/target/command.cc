@@ -156,7 +156,7 @@ void Command::start() {
 }
 
 std::optional<Command::Status> Command::status() const {
-  Status status{.signalled = true, .number = SIGKILL};  // It dies with a keeper that is killed.
+  Status status{.signalled = true, .number = SIGKILL};  // It dies with a reaper that is killed.
   if (::recv(reports_.get(), &status, sizeof status, MSG_PEEK | MSG_DONTWAIT) < 0) {
     return std::nullopt;
   }

@@ -34,7 +34,7 @@ class Command {
   void end() { reaper_.reset(); }
 
   pid_t pid() const { return pid_; }
-  pid_t keeper_pid() const { return reaper_ ? reaper_->pid() : 0; }
+  pid_t reaper_pid() const { return reaper_ ? reaper_->pid() : 0; }
   std::optional<Status> status() const;
   // Readable once it has exited.
   int exit_fd() const { return reports_.get(); }
@@ -48,7 +48,7 @@ class Command {
   pid_t pid_ = 0;
   base::UniqueFd gate_;
   base::UniqueFd output_;
-  base::UniqueFd reports_;  // From the keeper: the pid, and later the Status.
+  base::UniqueFd reports_;  // From the reaper: the pid, and later the Status.
   std::optional<os::Reaper> reaper_;
 };
 

@@ -8,7 +8,7 @@ namespace flame::agent::unwind {
 namespace {
 
 // A record is at most 64 KiB, so the largest copy gives way to registers and the kernel's chain.
-constexpr size_t kCopyShortfallBytes = 2048;
+constexpr size_t kCopySlackBytes = 2048;
 
 }  // namespace
 
@@ -45,7 +45,7 @@ std::optional<uint64_t> BoardUnwinder::unwind(wire::Sample& sample, uint64_t chu
   if (!is_kernel_thread) {
     walk_stack(sample, state.maps.of(sample.pid()), state.rules, state.stack);
     if (state.stack.end == wire::BoardEnd::kCopyCameShort &&
-        sample.stack().size() + kCopyShortfallBytes >= state.copy_bytes) {
+        sample.stack().size() + kCopySlackBytes >= state.copy_bytes) {
       state.stack.end = wire::BoardEnd::kCopyTooSmall;
     }
     for (const uint64_t number : state.encoder.encode(state.stack))

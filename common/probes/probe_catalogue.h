@@ -1,7 +1,7 @@
 #pragma once
 
 // Every probe and metric, for both programs. To add a probe, give it rows here, and define its
-// run_probe (agent/probes/probe.h) in a file that is listed in that directory's CMakeLists.txt.
+// run_probe (agent/probes/probe.h) in a file of that directory.
 
 #include <algorithm>
 #include <array>
@@ -62,7 +62,7 @@ inline constexpr ProbeInfo kProbeCatalogue[] = {
      "same."},
     {"threads", "Thread yields", Topic::kScheduler, Placement::kUnpinned,
      "After sysbench's threads test: an event takes one of a few shared locks and yields the "
-     "processor while holding it, many times over. It measures the kernel's scheduler."},
+     "CPU while holding it, many times over. It measures the kernel's scheduler."},
     {"mutex", "Mutex", Topic::kScheduler, Placement::kUnpinned,
      "After sysbench's mutex test: an event takes many locks at random, with an idle loop before "
      "each. Counts kept under the locks are checked."},

@@ -103,7 +103,7 @@ constexpr auto kNamedCores = std::to_array<std::pair<std::string_view, std::stri
 });
 
 constexpr uint64_t kTheadVendor = 0x5b7;
-constexpr size_t kSg2042Processors = 64;
+constexpr size_t kSg2042Cpus = 64;
 
 std::string look_up(std::span<const NumberedCore> cores, std::optional<uint64_t> vendor,
                     std::optional<uint64_t> part) {
@@ -118,14 +118,14 @@ bool claims_c910(const CpuinfoEntry& entry) {
 }
 
 // The C906, C910 and C920 have the same ids, and T-Head's kernels print none.
-CoreIdentity infer_thead_core(const CpuinfoEntry& entry, size_t processors) {
-  if (processors == 1 && claims_c910(entry)) {
+CoreIdentity infer_thead_core(const CpuinfoEntry& entry, size_t cpu_count) {
+  if (cpu_count == 1 && claims_c910(entry)) {
     return {.name = "T-Head C906 or C910",
             .doubt =
                 "cpuinfo says C910, but boards with one C906 print this same text, and its "
                 "clock and caches are false for them."};
   }
-  if (processors == 1) {
+  if (cpu_count == 1) {
     return {.name = "T-Head C906, C910 or C920",
             .doubt = "Nothing in cpuinfo tells these three apart."};
   }
@@ -136,7 +136,7 @@ CoreIdentity infer_thead_core(const CpuinfoEntry& entry, size_t processors) {
                 "The name is inferred: T-Head's kernel prints these fields for its C910 "
                 "chips, and the C906 is a single core with no L2 cache."};
   }
-  if (processors == kSg2042Processors) {
+  if (cpu_count == kSg2042Cpus) {
     return {.name = "T-Head C920",
             .doubt =
                 "The name is inferred: the C906, C910 and C920 have the same ids, and the "
@@ -146,7 +146,7 @@ CoreIdentity infer_thead_core(const CpuinfoEntry& entry, size_t processors) {
           .doubt = "The C906, C910 and C920 have the same ids; the C906 is a single core."};
 }
 
-CoreIdentity identify_riscv_core(const CpuinfoEntry& entry, size_t processors) {
+CoreIdentity identify_riscv_core(const CpuinfoEntry& entry, size_t cpu_count) {
   const std::string by_ids =
       look_up(kRiscvCores, entry.number("mvendorid"), entry.number("marchid"));
   if (!by_ids.empty()) return {.name = by_ids};
@@ -155,7 +155,7 @@ CoreIdentity identify_riscv_core(const CpuinfoEntry& entry, size_t processors) {
   for (const auto& [compatible, name] : kNamedCores) {
     if (compatible == uarch) return {.name = std::string(name)};
   }
-  if (is_first_generation_thead(entry)) return infer_thead_core(entry, processors);
+  if (is_first_generation_thead(entry)) return infer_thead_core(entry, cpu_count);
   return {.name = entry["modelname"]};
 }
 
@@ -183,11 +183,11 @@ CoreIdentity identify_arm_core(const CpuinfoEntry& entry) {
 
 }  // namespace
 
-CoreIdentity identify_core(const CpuinfoEntry& entry, size_t processors) {
+CoreIdentity identify_core(const CpuinfoEntry& entry, size_t cpu_count) {
   const std::string arch = architecture_of(entry);
   if (arch.starts_with("x86")) return {.name = entry["modelname"]};
   if (!arch.starts_with("riscv")) return identify_arm_core(entry);
-  CoreIdentity core = identify_riscv_core(entry, processors);
+  CoreIdentity core = identify_riscv_core(entry, cpu_count);
   core.identifiers = riscv_identifiers(entry);
   return core;
 }

@@ -12,8 +12,8 @@ struct CoreIdentity {
   std::string doubt;
 };
 
-// `processors` is the board's CPU count, which rules out cores found only in single-core chips.
-CoreIdentity identify_core(const CpuinfoEntry& entry, size_t processors);
+// `cpu_count` is the board's CPU count, which rules out cores found only in single-core chips.
+CoreIdentity identify_core(const CpuinfoEntry& entry, size_t cpu_count);
 
 // True of the T-Head cores whose vector unit, if they have one, follows the 0.7.1 draft.
 bool is_first_generation_thead(const CpuinfoEntry& entry);

@@ -58,8 +58,8 @@ std::vector<CacheDescription> claimed_caches(const CpuinfoEntry& entry) {
 
 }  // namespace
 
-ClusterDescription describe_entry(const CpuinfoEntry& entry, size_t processors) {
-  CoreIdentity core = identify_core(entry, processors);
+ClusterDescription describe_entry(const CpuinfoEntry& entry, size_t cpu_count) {
+  CoreIdentity core = identify_core(entry, cpu_count);
   ClusterDescription cluster{.core = std::move(core.name),
                              .caches = claimed_caches(entry),
                              .cpuinfo_mhz = claimed_mhz(entry),

@@ -109,9 +109,9 @@ std::string summarize_cores(const BoardDescription& board);
 // told apart by content. `input` is a path, or "-". Throws Error.
 BoardDescription describe_stored_board(const std::string& input);
 
-// What the entry says of one core, as a cluster with no CPUs yet. `processors` is how many the
+// What the entry says of one core, as a cluster with no CPUs yet. `cpu_count` is how many the
 // board has.
-ClusterDescription describe_entry(const CpuinfoEntry& entry, size_t processors);
+ClusterDescription describe_entry(const CpuinfoEntry& entry, size_t cpu_count);
 
 // The board's architecture, model and signs of an emulator.
 BoardDescription describe_platform(const Cpuinfo& cpuinfo);

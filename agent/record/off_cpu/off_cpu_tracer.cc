@@ -80,10 +80,10 @@ class OffCpuTracer : public perf::Tracer {
     // A quiet thread has two events, and some kernels give both samples the id of one.
     if (accounting_.has_next_stack(sample.tid())) return;
     const bool is_own = attr == kOwnStackAttr || quiet_->has_events(sample.tid());
-    uint64_t& left = is_own ? own_allowance_ : allowance_;
+    uint64_t& left = is_own ? own_budget_ : budget_;
     if (left == 0) return;
     --left;
-    if (allowance_ == 0 && stacks_enabled_) {
+    if (budget_ == 0 && stacks_enabled_) {
       enable_stacks(false);
       quiet_->on_thinning();
     }
@@ -130,11 +130,11 @@ class OffCpuTracer : public perf::Tracer {
     const uint64_t passed_ns = time_ns - std::exchange(last_tick_ns_, time_ns);
     if (!quiet_ || !kernel_gives_stacks_) return;
     quiet_->tick();
-    for (uint64_t* saved : {&allowance_, &own_allowance_}) {
+    for (uint64_t* saved : {&budget_, &own_budget_}) {
       *saved =
           std::min(*saved + passed_ns * kStacksPerSecond / base::kNsPerSecond, kMostSavedStacks);
     }
-    enable_stacks(allowance_ != 0);
+    enable_stacks(budget_ != 0);
   }
 
   void on_hidden_loss(uint64_t time_ns) override {
@@ -207,8 +207,8 @@ class OffCpuTracer : public perf::Tracer {
   std::map<uint32_t, uint64_t> last_record_ns_;  // By CPU.
   bool kernel_gives_stacks_ = true;
   bool stacks_enabled_ = true;
-  uint64_t allowance_ = kMostSavedStacks;
-  uint64_t own_allowance_ = kMostSavedStacks;
+  uint64_t budget_ = kMostSavedStacks;
+  uint64_t own_budget_ = kMostSavedStacks;
   uint64_t last_stack_id_ = 0;
   uint64_t last_tick_ns_ = 0;
   uint64_t ticks_ = 0;

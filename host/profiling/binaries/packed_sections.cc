@@ -35,7 +35,7 @@ struct PackedSection {
   std::future<bool> is_unpacked;
 };
 
-uint64_t allowance_of(uint64_t file_bytes) {
+uint64_t unpacked_limit(uint64_t file_bytes) {
   return std::min(kAlwaysAllowedBytes + file_bytes * kMaxFileRatio, kMaxUnpackedBytes);
 }
 
@@ -135,7 +135,7 @@ std::string unpack_xz(const Elf_Data& packed, uint64_t max_bytes) {
 }  // namespace
 
 void check_section_sizes(Elf* elf, uint64_t file_bytes) {
-  uint64_t left = allowance_of(file_bytes);
+  uint64_t left = unpacked_limit(file_bytes);
   const auto spend = [&](uint64_t bytes) {
     if (bytes > left) {
       throw base::Error("its sections unpack to more than the limit of " +
@@ -178,10 +178,11 @@ std::shared_ptr<ElfFile> open_mini_debug_info(const ElfFile& file) {
     if (section.name != ".gnu_debugdata") continue;
     const Elf_Data* packed = elf_rawdata(section.handle, nullptr);
     if (packed == nullptr || packed->d_buf == nullptr) return nullptr;
-    const uint64_t allowed = file.is_from_board() ? allowance_of(file.image().size()) : UINT64_MAX;
+    const uint64_t allowed =
+        file.is_from_board() ? unpacked_limit(file.image().size()) : UINT64_MAX;
     auto mini = ElfFile::from_memory(unpack_xz(*packed, std::min(allowed, kMaxMiniDebugInfoBytes)),
                                      file.name() + " (.gnu_debugdata)");
-    // By the outer file's size, or the two allowances would multiply.
+    // By the outer file's size, or the two limits would multiply.
     if (file.is_from_board()) check_section_sizes(mini->elf(), file.image().size());
     return mini;
   }

@@ -75,7 +75,7 @@ class RunGatherer {
   void check(uint64_t value, uint64_t limit, const char* what) const {
     if (value <= limit) return;
     throw base::Error(
-        fmt::format("{} passes the limit of {} {}, as no agent's results do; run it anew", source_,
+        fmt::format("{} passes the limit of {} {}, as no agent's results do; run it again", source_,
                     limit, what));
   }
 
@@ -93,7 +93,7 @@ class RunGatherer {
     check(header.board().facts().clusters_size(), kMaxClusters, "kinds of core");
     uint64_t cpus = 0;
     for (const auto& cluster : header.board().facts().clusters()) cpus += cluster.cpus_size();
-    check(cpus, kMaxCpus, "processors");
+    check(cpus, kMaxCpus, "CPUs");
     runs_.push_back({.header = header});
     if (!support::is_printable_date(header.start_unix_s()))
       runs_.back().header.clear_start_unix_s();
@@ -103,7 +103,7 @@ class RunGatherer {
   void add_result(const wire::ProbeResult& result) {
     BenchRun& run = runs_.back();
     check(run.results.size() + 1, kMaxResultsInRun, "results in a run");
-    check(result.cpus_size(), kMaxCpus, "processors");
+    check(result.cpus_size(), kMaxCpus, "CPUs");
     check(std::max(result.before().clocks_size(), result.after().clocks_size()), kMaxClusters,
           "kinds of core");
     spend(sizeof result + bytes_of_scores(result, run.header));

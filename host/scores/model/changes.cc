@@ -21,8 +21,8 @@ const BoardScores* baseline_of(const BoardScores& board, const std::vector<Board
   const bool by_name = boards.back().input != first.input && boards[1].input == first.input;
   if (!by_name) return &board == &first ? nullptr : &first;
   if (board.input == first.input) return nullptr;
-  const auto namesake = std::ranges::find(boards, board.own_name, &BoardScores::own_name);
-  return namesake->input == first.input ? &*namesake : nullptr;
+  const auto same_name = std::ranges::find(boards, board.own_name, &BoardScores::own_name);
+  return same_name->input == first.input ? &*same_name : nullptr;
 }
 
 // A board with several clusters has several such scores, which pair off in order.

@@ -8,8 +8,8 @@
 
 namespace flame::host::scores {
 
-// The board that `board`, one of `boards`, is judged against: the first, or its namesake where the
-// first of several inputs holds several. Null for those boards themselves, and for no namesake.
+// The board that `board`, one of `boards`, is judged against: the first, or, where the first of
+// several inputs holds several, the one of the same name. Null for those boards, or if none is.
 const BoardScores* baseline_of(const BoardScores& board, const std::vector<BoardScores>& boards);
 
 // The score of `other` that measures the same work on as many threads as `score` does on `board`.

@@ -131,7 +131,7 @@ void StressRun::add(const wire::StressReading& reading) {
   for (int i = 0; i < reading.work_done_size() && i < std::ssize(loads); ++i) {
     add_work(loads[i], seconds, reading.work_done(i));
   }
-  // A PC has a device of one type for each processor.
+  // A PC has a device of one type for each CPU.
   std::map<std::string, double> busiest;
   for (const wire::Cooling& device : reading.cooling()) {
     if (device.max_state() == 0) continue;

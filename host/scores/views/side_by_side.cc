@@ -76,7 +76,7 @@ class SideBySide {
     ReportSection section{"Side by side", {}, grouped_tables(columns_, rows)};
     if (has_changes_) {
       section.notes.push_back(
-          {"Change is of the raw figure, against the first board or the namesake in the first "
+          {"Change is of the raw figure, against the first board or the same board in the first "
            "file. Better, worse: beyond the two runs' spreads together. ~: within them. ?: a "
            "spread is unknown, as for a log."});
     }

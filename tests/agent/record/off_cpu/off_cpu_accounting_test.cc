@@ -12,7 +12,7 @@ constexpr uint64_t kMs = 1'000'000;
 constexpr uint32_t kTid = 11;
 
 // One thread, on a board whose CPUs 0 and 1 are recorded.
-class Ledger : public testing::Test {
+class Waits : public testing::Test {
  protected:
   static ThreadMoment at(uint64_t time_ns, uint32_t cpu = 0) { return {10, kTid, cpu, time_ns}; }
 
@@ -45,7 +45,7 @@ class Ledger : public testing::Test {
       }};
 };
 
-TEST_F(Ledger, TellsSleepFromPreemptionAndClosesTheLastWait) {
+TEST_F(Waits, TellsSleepFromPreemptionAndClosesTheLastWait) {
   accounting_.on_birth(at(0));
   accounting_.on_switch_in(at(1 * kMs));
   sleep(3 * kMs, 13 * kMs, 1);
@@ -60,7 +60,7 @@ TEST_F(Ledger, TellsSleepFromPreemptionAndClosesTheLastWait) {
   EXPECT_EQ(ms(OffCpu::STATE_PREEMPTED, 2), 85);
 }
 
-TEST_F(Ledger, TheLastSwitchOfAThreadThatHasExitedIsNoWait) {
+TEST_F(Waits, TheLastSwitchOfAThreadThatHasExitedIsNoWait) {
   accounting_.on_exec(at(0));
   accounting_.on_exit(at(5 * kMs));
   accounting_.on_switch_out(at(6 * kMs), false);
@@ -68,7 +68,7 @@ TEST_F(Ledger, TheLastSwitchOfAThreadThatHasExitedIsNoWait) {
   EXPECT_EQ(end_ns_, 5 * kMs);
 }
 
-TEST_F(Ledger, ALossDoesNotBecomeALongWait) {
+TEST_F(Waits, ALossDoesNotBecomeALongWait) {
   accounting_.on_exec(at(0));
   accounting_.on_stack(kTid, 1);
   accounting_.on_switch_out(at(1 * kMs), false);
@@ -79,14 +79,14 @@ TEST_F(Ledger, ALossDoesNotBecomeALongWait) {
   EXPECT_EQ(ms(OffCpu::STATE_UNKNOWN), 598);
 }
 
-TEST_F(Ledger, AThreadThatNeverSwitchesHasTheStackThatWasSeen) {
+TEST_F(Waits, AThreadThatNeverSwitchesHasTheStackThatWasSeen) {
   accounting_.on_found(at(0));
   see({.state = ProcThreadState::State::kAsleep, .stack_id = 4, .time_ns = 2 * kMs});
   accounting_.finish(100 * kMs);
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 4), 100);
 }
 
-TEST_F(Ledger, AStackSeenAfterTheThreadMovedOnIsNotUsed) {
+TEST_F(Waits, AStackSeenAfterTheThreadMovedOnIsNotUsed) {
   accounting_.on_exec(at(0));
   accounting_.on_switch_out(at(0), false);
   see({.state = ProcThreadState::State::kAsleep, .stack_id = 4, .time_ns = 9 * kMs});
@@ -95,7 +95,7 @@ TEST_F(Ledger, AStackSeenAfterTheThreadMovedOnIsNotUsed) {
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING), 8);
 }
 
-TEST_F(Ledger, ARunnableThreadThatGetsNoTimeIsPreempted) {
+TEST_F(Waits, ARunnableThreadThatGetsNoTimeIsPreempted) {
   accounting_.on_found(at(0));
   for (const uint64_t time_ns : {kMs, 250 * kMs}) {
     see({.state = ProcThreadState::State::kRunnable, .cpu_ticks = 7, .time_ns = time_ns});
@@ -104,7 +104,7 @@ TEST_F(Ledger, ARunnableThreadThatGetsNoTimeIsPreempted) {
   EXPECT_EQ(ms(OffCpu::STATE_PREEMPTED), 250);
 }
 
-TEST_F(Ledger, TimeOnAnotherCpuIsNoWait) {
+TEST_F(Waits, TimeOnAnotherCpuIsNoWait) {
   accounting_.on_exec(at(0));
   accounting_.on_switch_out(at(1 * kMs), true);
   accounting_.on_switch_in(at(2 * kMs, 5));
@@ -114,7 +114,7 @@ TEST_F(Ledger, TimeOnAnotherCpuIsNoWait) {
   EXPECT_EQ(ms(OffCpu::STATE_ELSEWHERE), 48);
 }
 
-TEST_F(Ledger, AStormIsToldInFewSpansWithItsTotalsAndALongWaitExact) {
+TEST_F(Waits, AStormIsToldInFewSpansWithItsTotalsAndALongWaitExact) {
   accounting_.on_exec(at(0));
   uint64_t time_ns = 0;
   for (int round = 0; round < 10'000; ++round, time_ns += 50'000) {
