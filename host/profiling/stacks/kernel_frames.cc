@@ -139,7 +139,8 @@ model::FrameId KernelFrames::hidden_frame() {
                          .kind = model::FunctionKind::kUnnamed});
 }
 
-void KernelFrames::explain(std::vector<model::Warning>& warnings) const {
+void KernelFrames::explain(model::Profile& profile) const {
+  std::vector<model::Warning>& warnings = profile.warnings;
   warnings.insert(warnings.end(), rejections_.begin(), rejections_.end());
   const auto say_unused = [&](const std::string& file, std::string_view why) {
     warnings.push_back({"kernel-file-unused", fmt::format("{} is not used: {}", file, why)});
@@ -147,16 +148,15 @@ void KernelFrames::explain(std::vector<model::Warning>& warnings) const {
   if (vmlinux_ && vmlinux_->is_placed()) {
     std::erase_if(warnings, [](const model::Warning& w) { return w.code == "no-kernel-symbols"; });
   } else if (vmlinux_) {
-    say_unused(builder_.profile().modules[module_ids_.at("")].files_used.front(),
+    say_unused(profile.modules[module_ids_.at("")].files_used.front(),
                image_ && !image_->anchor_name.empty()
                    ? "it has no symbol table; give the unstripped vmlinux"
                    : "the board does not report the kernel's KASLR offset; let the agent read "
                      "/proc/kallsyms, or boot with nokaslr");
   } else if (const auto& given = finder_.vmlinux(); given && !image_) {
-    say_unused(given->string(),
-               has_stacks_ ? "this recording does not identify its kernel; copy the new agent to "
-                             "the board and record again"
-                           : "this recording has no kernel stacks");
+    say_unused(given->string(), has_stacks_
+                                    ? "this recording does not identify its kernel; record it again"
+                                    : "this recording has no kernel stacks");
   }
 }
 

@@ -37,7 +37,7 @@ class KernelFrames {
   model::FrameId hidden_frame();
 
   // Adds why a file was not used, and drops the agent's notice where a file made up for it.
-  void explain(std::vector<model::Warning>& warnings) const;
+  void explain(model::Profile& profile) const;
 
  private:
   binaries::FoundBinary find_file(const std::string& module, const std::string& build_id);

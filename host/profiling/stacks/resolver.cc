@@ -67,7 +67,7 @@ void Resolver::explain_losses(const SampleConfig& config, model::Profile& profil
 }
 
 void Resolver::explain_names(model::Profile& profile) const {
-  kernel_.explain(profile.warnings);
+  kernel_.explain(profile);
   jit_.explain(profile.warnings);
   std::ranges::move(explain_symbols(binaries_, profile), std::back_inserter(profile.warnings));
   for (model::Warning& warning : profile.warnings) warning.text = support::valid_utf8(warning.text);

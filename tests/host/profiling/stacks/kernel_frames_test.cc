@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <sstream>
+#include <utility>
 
 #include "host/support/text.h"
 #include "tests/support/errors.h"
@@ -56,9 +57,12 @@ class ToyBoard {
     return names;
   }
 
-  bool warns(const std::string& text) const {
-    std::vector<model::Warning> warnings;
-    frames.explain(warnings);
+  // Of a profile that has left the builder, as a reader's has by then.
+  bool warns(const std::string& text) {
+    model::Profile profile = std::exchange(builder.profile(), {});
+    frames.explain(profile);
+    const std::vector<model::Warning> warnings = std::exchange(profile.warnings, {});
+    builder.profile() = std::move(profile);
     return warnings.size() == 1 && warnings[0].text.find(text) != std::string::npos;
   }
 
@@ -109,7 +113,7 @@ TEST(KernelFrames, WithoutKallsymsOnlyAKernelThatProvablyStayedPutIsNamed) {
 TEST(KernelFrames, ARecordingThatDoesNotIdentifyItsKernelSaysSo) {
   ToyBoard board({.vmlinux = workload("toy-kernel")}, 0);
   EXPECT_EQ(board.names_at(board.chain[0]), "? ");
-  EXPECT_TRUE(board.warns("copy the new agent"));
+  EXPECT_TRUE(board.warns("does not identify its kernel; record it again"));
 }
 
 TEST(KernelFrames, ABootImageIsNoVmlinux) {
