@@ -145,8 +145,7 @@ ProbeSettings parse_probe_settings(const wire::StartBench& request) {
     const std::string_view name = setting.substr(0, setting.find('='));
     const auto* flag = std::ranges::find(kFlags, name, &SettingFlag::name);
     if (flag == std::end(kFlags) || name.size() == setting.size()) {
-      throw base::UsageError("this agent has no --" + std::string(name) +
-                             "; copy the host's own agent to the board");
+      throw base::UsageError("there is no setting --" + std::string(name));
     }
     flag->apply(*flag, setting.substr(name.size() + 1), settings);
   }

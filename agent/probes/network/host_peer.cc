@@ -127,7 +127,7 @@ base::UniqueFd HostPeer::await_admission(ExtraPort* extra, const net::StopCheck&
     if (refusal_) throw base::Error(*refusal_);
     if (admitted_) return std::move(admitted_);
   }
-  throw base::Error("the host did not connect; if flamehost is older than this agent, update it");
+  throw base::Error("the host did not connect; check that it can reach the board");
 }
 
 std::optional<std::string> HostPeer::await_refusal(const net::StopCheck& check) {

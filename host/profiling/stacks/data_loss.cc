@@ -151,12 +151,11 @@ model::Warning explain_truncation(TruncationReason reason, const std::string& st
   }
   const arch::ArchInfo& wide =
       arch::arch_info(arch::arch_info(arch).is_32_bit() ? arch::wider_arch(arch) : arch);
-  return {"unsupported-architecture",
-          fmt::format(
-              "{} came from {}-bit programs, for which only the sampled function is shown{}",
-              stacks, arch::arch_info(arch).is_32_bit() ? 64 : 32,
-              wide.has_compat() ? fmt::format("; record with this release's {} agent", wide.name)
-                                : "")};
+  return {
+      "unsupported-architecture",
+      fmt::format("{} came from {}-bit programs, for which only the sampled function is shown{}",
+                  stacks, arch::arch_info(arch).is_32_bit() ? 64 : 32,
+                  wide.has_compat() ? fmt::format("; record with the {} agent", wide.name) : "")};
 }
 
 void explain_stacks(const DataLossStats& counts, const SampleConfig& config,
