@@ -41,6 +41,14 @@ struct IsaFeature {
   std::string meaning;  // Empty for a name that is not known.
 };
 
+// Whether an event can be sampled.
+struct EventState {
+  std::string_view name;  // For JSON. Empty where nothing could be tried.
+  std::string_view answer = "unknown";
+
+  bool operator==(const EventState&) const = default;
+};
+
 struct ClusterDescription {
   std::vector<uint32_t> cpus;
   std::string core;
@@ -60,7 +68,7 @@ struct ClusterDescription {
   std::vector<IsaFeature> features;
   std::string mmu;     // "sv39"
   std::string vector;  // "1.0", "0.7.1", "unknown" (a V of either kind), "NEON", "AVX2"
-  std::string cycles;  // How the event samples; see SamplingDescription.
+  EventState cycles;
 };
 
 struct TemperatureDescription {
@@ -68,10 +76,8 @@ struct TemperatureDescription {
   double celsius = 0;
 };
 
-// An event's state is "samples", "counts only", "silent", "absent" or "in use"; empty where
-// nothing could be tried.
 struct SamplingDescription {
-  std::string cpu_clock;
+  EventState cpu_clock;
   bool kernel_stacks = false;
   bool user_stack_copies = false;
   bool whole_system = false;

@@ -53,7 +53,7 @@ support::Json cluster_json(const ClusterDescription& cluster) {
           {"instruction_tlb_entries", support::or_null(cluster.instruction_tlb_entries)},
           {"mmu", support::or_null(cluster.mmu)},
           {"vector", support::or_null(cluster.vector)},
-          {"cycles", support::or_null(cluster.cycles)},
+          {"cycles", support::or_null(cluster.cycles.name)},
           {"isa", support::or_null(cluster.isa)},
           {"features", list_of(cluster.features, feature_json)}};
 }
@@ -63,7 +63,7 @@ support::Json temperature_json(const TemperatureDescription& reading) {
 }
 
 support::Json sampling_json(const SamplingDescription& sampling) {
-  return {{"cpu_clock", support::or_null(sampling.cpu_clock)},
+  return {{"cpu_clock", support::or_null(sampling.cpu_clock.name)},
           {"kernel_stacks", sampling.kernel_stacks},
           {"user_stack_copies", sampling.user_stack_copies},
           {"whole_system", sampling.whole_system},

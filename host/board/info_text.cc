@@ -150,21 +150,13 @@ void write_instruction_sets(std::ostream& out, const BoardDescription& board) {
   }
 }
 
-std::string event_text(const std::string& state) {
-  if (state == "samples") return "yes";
-  if (state == "counts only") return "no: the counter counts, but cannot sample";
-  if (state == "silent") return "no: it opens, but never delivers a sample";
-  if (state == "absent") return "no: the kernel offers no such counter";
-  if (state == "in use") return "not tried: another program is using the counter; ask again later";
-  return "unknown";
-}
-
 void write_cycles(std::ostream& out, const std::vector<ClusterDescription>& clusters) {
   const auto is_like_first = [&](const auto& other) { return other.cycles == clusters[0].cycles; };
   const bool alike = std::ranges::all_of(clusters, is_like_first);
   for (const ClusterDescription& cluster : clusters) {
     row(out, "cycles",
-        event_text(cluster.cycles) + (alike ? "" : " (" + base::describe_cpus(cluster.cpus) + ")"));
+        std::string(cluster.cycles.answer) +
+            (alike ? "" : " (" + base::describe_cpus(cluster.cpus) + ")"));
     if (alike) break;
   }
 }
@@ -177,7 +169,7 @@ void write_sampling(std::ostream& out, const BoardDescription& board,
       return works ? "yes" : fmt::format("no: needs root, or perf_event_paranoid {}", paranoid);
     };
     write_cycles(out, board.clusters);
-    row(out, "cpu-clock", event_text(sampling.cpu_clock));
+    row(out, "cpu-clock", std::string(sampling.cpu_clock.answer));
     row(out, "Stack copies",
         sampling.user_stack_copies ? "yes" : "no: callers can come only from frame pointers");
     row(out, "Kernel stacks", allowed(sampling.kernel_stacks, 1));

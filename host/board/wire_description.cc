@@ -40,20 +40,20 @@ std::optional<double> mhz_of_khz(uint64_t khz) {
   return unless_zero(static_cast<double>(khz) / 1e3);
 }
 
-std::string event_state(int state) {
+EventState event_state(int state) {
   switch (state) {
     case wire::SamplingFacts::EVENT_SAMPLES:
-      return "samples";
+      return {"samples", "yes"};
     case wire::SamplingFacts::EVENT_COUNTS_ONLY:
-      return "counts only";
+      return {"counts only", "no: the counter counts, but cannot sample"};
     case wire::SamplingFacts::EVENT_SILENT:
-      return "silent";
+      return {"silent", "no: it opens, but never delivers a sample"};
     case wire::SamplingFacts::EVENT_ABSENT:
-      return "absent";
+      return {"absent", "no: the kernel offers no such counter"};
     case wire::SamplingFacts::EVENT_IN_USE:
-      return "in use";
+      return {"in use", "not tried: another program is using the counter; ask again later"};
     default:
-      return "";
+      return {};
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -15,10 +14,7 @@ inline bool is_blank(char c) {
 
 // The whole of `text`, without sign or prefix.
 inline std::optional<uint64_t> whole_number(std::string_view text, int base = 10) {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
-  if (error != std::errc() || end != text.end()) return {};
-  return number;
+  return base::parse_number<uint64_t>(text, base);
 }
 
 struct Word {
