@@ -113,7 +113,7 @@ bool is_too_large_to_hash(const base::ElfIdentity& identity) {
   return false;
 }
 
-base::ReadAt patient_reader(int fd, const std::function<void()>& meanwhile) {
+base::ReadAt yielding_reader(int fd, const std::function<void()>& meanwhile) {
   return [read = base::read_from_fd(fd), &meanwhile](uint64_t offset, void* out, size_t bytes) {
     if (meanwhile) meanwhile();
     return read(offset, out, bytes);
@@ -183,7 +183,7 @@ bool BinaryCatalog::still_describes(Entry& entry, int fd, const std::function<vo
   const uint64_t changed_ns = changed_ns_of(fd);
   if (changed_ns == entry.changed_ns) return true;
   wire::Binary now;
-  describe_elf(patient_reader(fd, meanwhile), 0, now);
+  describe_elf(yielding_reader(fd, meanwhile), 0, now);
   const wire::Binary& then = entry.description;
   if (now.build_id() != then.build_id() || now.code_hash() != then.code_hash()) return false;
   entry.changed_ns = changed_ns;
@@ -207,7 +207,7 @@ uint32_t BinaryCatalog::identify_file(const target::CodeMapping& mapping,
 
   entry.description.set_path(path);
   if (entry.file) {
-    describe_elf(patient_reader(entry.file.get(), meanwhile), std::get<2>(entry.stamp),
+    describe_elf(yielding_reader(entry.file.get(), meanwhile), std::get<2>(entry.stamp),
                  entry.description);
   } else {
     entry.description.set_unreadable_reason(opened.problem);

@@ -36,7 +36,7 @@ struct ProcessSnapshot {
 struct ProcStat {
   static constexpr size_t kParent = 4, kUserTicks = 14, kSystemTicks = 15, kChildUserTicks = 16,
                           kChildSystemTicks = 17, kThreads = 20, kStartTime = 22, kStartStack = 28,
-                          kProcessor = 39;
+                          kCpu = 39;
 
   explicit ProcStat(const std::string& path);
   uint64_t sum(size_t first, size_t second) const {
@@ -44,7 +44,7 @@ struct ProcStat {
   }
 
   char state = 0;  // 0 if it has gone.
-  std::array<std::optional<uint64_t>, kProcessor + 1> numbers;
+  std::array<std::optional<uint64_t>, kCpu + 1> numbers;
 };
 
 // Readers of /proc. They return empty results for a process that has exited.

@@ -21,7 +21,7 @@ class BoardUnwinder {
   // Takes every Mapping, ThreadName and Fork, in order with the samples.
   void observe(const wire::Record& record, uint64_t time_ns);
   // The sample must then be written, not shed: later stacks of its chunk build on it. Returns the
-  // address at which the stack was cut, if it was: the only one that can be in a JIT's code.
+  // address at which the stack was truncated, if it was: the only one that can be in a JIT's code.
   std::optional<uint64_t> unwind(wire::Sample& sample, uint64_t chunk);
 
  private:

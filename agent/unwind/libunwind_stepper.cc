@@ -24,6 +24,8 @@ namespace {
 using State = LibunwindStepper::State;
 using Result = LibunwindStepper::Result;
 
+// libunwind numbers the pc after the general registers, but on RISC-V after the floating-point
+// ones.
 #if defined(__riscv)
 constexpr unw_regnum_t kLibunwindPc = UNW_RISCV_PC;
 #else

@@ -16,13 +16,13 @@ inline constexpr std::string_view kAfterReference =
 // In the order of a survey.
 // clang-format off
 inline constexpr ProbeInfo kProbeCatalogue[] = {
-    {"dhrystone", "Dhrystone", Topic::kProcessor, Placement::kEachClusterThenAll,
+    {"dhrystone", "Dhrystone", Topic::kCpu, Placement::kEachClusterThenAll,
      "An independent implementation of Dhrystone 2.1, built without inlining as its ground rules "
      "ask: integer, string and call work that fits in the first cache. The score is the median of "
      "the repeats, and every final value is checked. One DMIPS is 1,757 runs a second. The "
      "compiler and the C library's string functions weigh heavily.",
      "independent implementation of Dhrystone 2.1"},
-    {"coremark", "CoreMark", Topic::kProcessor, Placement::kEachClusterThenAll,
+    {"coremark", "CoreMark", Topic::kCpu, Placement::kEachClusterThenAll,
      "List, matrix and state-machine work, checked by the CRCs of two sets of seeds. The score is "
      "the median of the repeats. It is an independent implementation of the work that CoreMark "
      "1.0 does. It is not EEMBC's benchmark, and gives no CoreMark score.",
@@ -40,22 +40,22 @@ inline constexpr ProbeInfo kProbeCatalogue[] = {
      "samples. Levels and sizes are inferred from the steps in the curve, so they are estimates "
      "of what one core could use; the line size and TLBs come from chains of their own. A latency "
      "is the whole time of a load, not the penalty over the level before."},
-    {"whetstone", "Whetstone", Topic::kProcessor, Placement::kEachClusterThenAll,
+    {"whetstone", "Whetstone", Topic::kCpu, Placement::kEachClusterThenAll,
      "An independent implementation of netlib's Whetstone 1.2, in double precision. Every module "
      "runs and has its values checked. An optimizer often removes modules from the reference "
      "program, so a published score can be far higher on the same board.",
      kAfterReference},
-    {"linpack", "Linpack", Topic::kProcessor, Placement::kEachClusterThenAll,
+    {"linpack", "Linpack", Topic::kCpu, Placement::kEachClusterThenAll,
      "An independent implementation of netlib's unrolled Linpack in double precision, at orders "
      "100 and 200; it is not HPL. The score is the lower of those at two leading dimensions, and "
      "the residual is checked. The two orders are different work.",
      kAfterReference},
-    {"nbench", "nbench", Topic::kProcessor, Placement::kEachCluster,
+    {"nbench", "nbench", Topic::kCpu, Placement::kEachCluster,
      "Ten kernels that do the kinds and amounts of work of nbench with other code, each checking "
      "its own result. An index is a geometric mean where an AMD K6/233 is 1. Indices are "
      "approximate: set them only roughly against published ones.",
      kAfterReference},
-    {"primes", "Primes", Topic::kProcessor, Placement::kUnpinnedIfThreadsGiven,
+    {"primes", "Primes", Topic::kCpu, Placement::kUnpinnedIfThreadsGiven,
      "After sysbench's cpu test: an event counts the primes below a limit by trial division, and "
      "is checked against a sieve. It mostly measures the divider. As in the next four probes, "
      "each event is timed, and fairness is Jain's index of the threads' work, 1 when all did the "

@@ -9,7 +9,7 @@
 
 namespace flame::probes {
 
-enum class Topic : uint8_t { kProcessor, kMemory, kScheduler, kStorage, kNetwork, kOther };
+enum class Topic : uint8_t { kCpu, kMemory, kScheduler, kStorage, kNetwork, kOther };
 
 // Where a probe runs.
 enum class Placement : uint8_t {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "common/base/numbers.h"
+
 // Fast tokenizing, for readers that see millions of lines.
 namespace flame::host::support {
 

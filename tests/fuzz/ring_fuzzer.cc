@@ -57,7 +57,7 @@ agent::symbols::BinaryCatalog& catalog() {
   return shared;
 }
 
-// For probes that are never placed. 0 where the kernel could not name their type.
+// For uprobes that are never placed. 0 where the kernel could not name their type.
 uint32_t probed_binary() {
   static const uint32_t id = [] {
     if (agent::os::read_first_line("/sys/bus/event_source/devices/uprobe/type").empty()) return 0U;
@@ -80,10 +80,10 @@ wire::StartRecording request_for(uint8_t choices) {
   if ((choices & (kAlloc | kNoStackCopies)) != kAlloc || probed_binary() == 0) return request;
   for (const auto form : {wire::AllocUprobe::FORM_MALLOC, wire::AllocUprobe::FORM_REALLOCARRAY,
                           wire::AllocUprobe::FORM_NEW}) {
-    wire::AllocUprobe& probe = *request.mutable_alloc()->add_probes();
-    probe.set_binary_id(probed_binary());
-    probe.set_code_bytes(64);
-    probe.set_form(form);
+    wire::AllocUprobe& uprobe = *request.mutable_alloc()->add_uprobes();
+    uprobe.set_binary_id(probed_binary());
+    uprobe.set_code_bytes(64);
+    uprobe.set_form(form);
   }
   return request;
 }

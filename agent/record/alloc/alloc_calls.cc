@@ -84,7 +84,7 @@ bool AllocNesting::begins_request(const AllocCall& call, std::string_view stack)
   });
   // A uprobe that fires again is the next iteration of a loop.
   const bool passed_on =
-      !calls_.empty() && std::ranges::count(calls_, call.probe, &AllocCall::probe) == 0 &&
+      !calls_.empty() && std::ranges::count(calls_, call.uprobe, &AllocCall::uprobe) == 0 &&
       may_pass_on(calls_.back(), call) &&
       (is_jump(calls_.back(), call) || is_through_helper(calls_.back(), call, stack));
   if (!from_allocator && !passed_on) calls_.clear();

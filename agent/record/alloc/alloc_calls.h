@@ -11,7 +11,7 @@ namespace flame::agent::alloc {
 
 // A thread's state at the first instruction of an allocation function.
 struct AllocCall {
-  size_t probe = 0;
+  size_t uprobe = 0;
   wire::AllocUprobe::Form form = wire::AllocUprobe::FORM_MALLOC;
   uint64_t entry = 0;
   uint64_t code_bytes = 0;

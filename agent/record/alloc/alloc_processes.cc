@@ -74,7 +74,7 @@ AllocProcesses::Process* AllocProcesses::find(uint32_t pid) {
   return found == processes_.end() ? nullptr : &found->second;
 }
 
-std::set<std::string> AllocProcesses::unprobed() const {
+std::set<std::string> AllocProcesses::untraced() const {
   std::set<std::string> names = exited_untraced_;
   for (const auto& [pid, process] : processes_) {
     if (is_untraced(process)) names.insert(process.name);

@@ -33,7 +33,7 @@ class AllocProcesses {
   // Null unless the process belongs to the target.
   Process* find(uint32_t pid);
   // The names of the processes, running or not, that mapped no file with a uprobe.
-  std::set<std::string> unprobed() const;
+  std::set<std::string> untraced() const;
 
  private:
   void add_mapping(const target::CodeMapping& mapping);

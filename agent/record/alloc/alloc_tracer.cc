@@ -61,11 +61,11 @@ void remove_arguments(wire::Sample& sample) {
   }
 }
 
-AllocCall read_call(size_t index, const wire::AllocUprobe& probe, const wire::Sample& sample) {
-  AllocCall call{.probe = index,
-                 .form = probe.form(),
+AllocCall read_call(size_t index, const wire::AllocUprobe& uprobe, const wire::Sample& sample) {
+  AllocCall call{.uprobe = index,
+                 .form = uprobe.form(),
                  .entry = register_of(sample, perf::kProgramCounter),
-                 .code_bytes = probe.code_bytes(),
+                 .code_bytes = uprobe.code_bytes(),
                  .stack_pointer = register_of(sample, perf::kStackPointer)};
   if (arch::kNative.has_link_register()) {
     call.return_address = register_of(sample, kLinkRegister);
@@ -88,11 +88,11 @@ void remove_added_caller(wire::Sample& sample, const AllocCall& call) {
 class AllocTracer : public perf::Tracer {
  public:
   explicit AllocTracer(const perf::TracerContext& context) : request_(context.request.alloc()) {
-    for (const wire::AllocUprobe& probe : request_.probes()) {
-      UprobeFile& file = files_[probe.binary_id()];
-      if (!file.fd) open(file, probe.binary_id(), context.catalog);
+    for (const wire::AllocUprobe& uprobe : request_.uprobes()) {
+      UprobeFile& file = files_[uprobe.binary_id()];
+      if (!file.fd) open(file, uprobe.binary_id(), context.catalog);
       attrs_.push_back(
-          as_uprobe(every_call(context.plan.base), file.path.c_str(), probe.file_offset()));
+          as_uprobe(every_call(context.plan.base), file.path.c_str(), uprobe.file_offset()));
     }
     if (context.scope == perf::kEveryThread) return;
     try {
@@ -137,7 +137,7 @@ class AllocTracer : public perf::Tracer {
     if (process == nullptr) bystander_calls_ += sample.pid() != own_pid_;
     if (process == nullptr || sample.registers().empty()) return;
 
-    const AllocCall call = read_call(attr, request_.probes(static_cast<int>(attr)), sample);
+    const AllocCall call = read_call(attr, request_.uprobes(static_cast<int>(attr)), sample);
     process->entries.insert(call.entry);
     if (!process->threads[sample.tid()].begins_request(call, sample.stack())) return;
     if (call.bytes == 0 || time_ns < placed_ns_) return;
@@ -219,11 +219,11 @@ class AllocTracer : public perf::Tracer {
   void confine_to_target(const perf::TracerContext& context) {
     group_.emplace();
     std::vector<perf_event_attr> attrs;
-    for (const wire::AllocUprobe& probe : request_.probes()) {
+    for (const wire::AllocUprobe& uprobe : request_.uprobes()) {
       perf_event_attr& attr = attrs.emplace_back(every_call(context.plan.base));
       attr.size = sizeof attr;
       attr.type = PERF_TYPE_TRACEPOINT;
-      attr.config = group_->define(files_[probe.binary_id()].path, probe.file_offset());
+      attr.config = group_->define(files_[uprobe.binary_id()].path, uprobe.file_offset());
     }
     attrs_ = std::move(attrs);
     const auto stopper = event_that_prevents_context_swap(context.plan.base, context.kernel,
@@ -238,7 +238,7 @@ class AllocTracer : public perf::Tracer {
   void report_untraced(output::RecordWriter& writer) const {
     std::string names;
     size_t count = 0;
-    for (const std::string& name : processes_.unprobed()) {
+    for (const std::string& name : processes_.untraced()) {
       if (count <= kProcessesNamed) {
         names.append(count == 0 ? "" : ", ").append(count == kProcessesNamed ? "others" : name);
       }
@@ -272,15 +272,15 @@ std::unique_ptr<perf::Tracer> make_alloc_tracer(const perf::TracerContext& conte
   const wire::AllocRequest& request = context.request.alloc();
   const perf_event_attr& sampled = context.plan.base;
   require_uprobes(context.kernel);
-  if (request.probes().empty()) {
+  if (request.uprobes().empty()) {
     throw base::Error(
         std::string("--alloc places its uprobes with the workstation's symbols, so use "
                     "`flamehost connect BOARD --alloc`") +
         kPageFaultsOffer);
   }
-  if (request.probes_size() > kMaxUprobes) {
+  if (request.uprobes_size() > kMaxUprobes) {
     throw base::Error(
-        "there are " + std::to_string(request.probes_size()) +
+        "there are " + std::to_string(request.uprobes_size()) +
         " allocation functions to trace, which is too many; choose a process with -p");
   }
   if (sampled.sample_regs_user == 0) {

@@ -16,10 +16,10 @@ std::optional<perf_event_attr> event_that_prevents_context_swap(const perf_event
   return attr;
 }
 
-UprobeAnchors::Child UprobeAnchors::anchor(pid_t pid, std::span<const perf_event_attr> probes) {
+UprobeAnchors::Child UprobeAnchors::anchor(pid_t pid, std::span<const perf_event_attr> uprobes) {
   constexpr uint32_t kAnyCpu = UINT32_MAX;
   Child child;
-  for (perf_event_attr attr : probes) {
+  for (perf_event_attr attr : uprobes) {
     attr.disabled = 1;
     if (!child.events.emplace_back(perf::open_perf_event(attr, pid, kAnyCpu))) return {};
   }
@@ -28,12 +28,12 @@ UprobeAnchors::Child UprobeAnchors::anchor(pid_t pid, std::span<const perf_event
 }
 
 void UprobeAnchors::follow(const perf::RingRecord& record,
-                           std::span<const perf_event_attr> probes) {
+                           std::span<const perf_event_attr> uprobes) {
   if (record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT) return;
   const wire::Fork task = perf::parse_fork(record);
   const bool is_process = task.pid() == task.tid() && task.pid() != 0;
   if (record.type == PERF_RECORD_FORK) {
-    if (is_process) children_[task.pid()] = anchor(static_cast<pid_t>(task.pid()), probes);
+    if (is_process) children_[task.pid()] = anchor(static_cast<pid_t>(task.pid()), uprobes);
     return;
   }
   if (is_process) children_.erase(task.pid());

@@ -24,7 +24,7 @@ std::optional<perf_event_attr> event_that_prevents_context_swap(const perf_event
 // Gives each child process idle events on the uprobes, which the agent keeps alive.
 class UprobeAnchors {
  public:
-  void follow(const perf::RingRecord& record, std::span<const perf_event_attr> probes);
+  void follow(const perf::RingRecord& record, std::span<const perf_event_attr> uprobes);
   // True if a relative exited before some child had been anchored.
   bool came_late() const { return came_late_; }
 
@@ -34,7 +34,7 @@ class UprobeAnchors {
     uint64_t anchored_ns = UINT64_MAX;
   };
 
-  static Child anchor(pid_t pid, std::span<const perf_event_attr> probes);
+  static Child anchor(pid_t pid, std::span<const perf_event_attr> uprobes);
 
   std::map<uint32_t, Child> children_;
   bool came_late_ = false;

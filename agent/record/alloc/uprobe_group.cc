@@ -19,10 +19,10 @@ constexpr std::string_view kGroupPrefix = "flameagent_";
 constexpr uint64_t kRemovalTimeoutNs = 10 * base::kNsPerSecond;
 constexpr useconds_t kRemovalRetryUs = 20'000;
 
-bool is_of_dead_agent(std::string_view probe) {
-  if (!probe.starts_with(kGroupPrefix)) return false;
-  probe.remove_prefix(kGroupPrefix.size());
-  const auto pid = base::parse_number<pid_t>(probe.substr(0, probe.find('_')));
+bool is_of_dead_agent(std::string_view uprobe) {
+  if (!uprobe.starts_with(kGroupPrefix)) return false;
+  uprobe.remove_prefix(kGroupPrefix.size());
+  const auto pid = base::parse_number<pid_t>(uprobe.substr(0, uprobe.find('_')));
   return pid && *pid > 0 && os::process_is_gone(*pid);
 }
 
@@ -56,12 +56,12 @@ void UprobeGroup::remove_own() const {
 }
 
 uint64_t UprobeGroup::define(const std::string& path, uint64_t file_offset) {
-  const std::string probe = name_ + "/p" + std::to_string(count_);
-  if (!command("p:" + probe + " " + path + ":" + std::to_string(file_offset))) {
+  const std::string uprobe = name_ + "/p" + std::to_string(count_);
+  if (!command("p:" + uprobe + " " + path + ":" + std::to_string(file_offset))) {
     throw base::errno_error("tracefs refuses a uprobe");
   }
   ++count_;
-  const auto id = os::read_number(tracefs_.directory() + "/events/" + probe + "/id");
+  const auto id = os::read_number(tracefs_.directory() + "/events/" + uprobe + "/id");
   if (!id) throw base::Error("tracefs gives a uprobe no id");
   return *id;
 }
@@ -72,14 +72,14 @@ bool UprobeGroup::command(const std::string& line) const {
 
 // The kernel keeps a uprobe that is in use, as by an agent in another pid namespace.
 void UprobeGroup::remove_abandoned() const {
-  std::vector<std::string> probes;
+  std::vector<std::string> uprobes;
   os::for_each_line(list_path_, [&](std::string_view line) {
     const std::string_view word = os::take_word(line);
     if (word.starts_with("p:") && is_of_dead_agent(word.substr(2))) {
-      probes.emplace_back(word.substr(2));
+      uprobes.emplace_back(word.substr(2));
     }
   });
-  for (const std::string& probe : probes) command("-:" + probe);
+  for (const std::string& uprobe : uprobes) command("-:" + uprobe);
 }
 
 }  // namespace flame::agent::alloc

@@ -71,7 +71,7 @@ void read_kernel_part(uint32_t pid, uint32_t tid, wire::WaitStack& stack) {
 
 ProcThreadState read_proc_thread_state(uint32_t pid, uint32_t tid) {
   const target::ProcStat stat(task_path(pid, tid, "stat"));
-  const std::optional<uint64_t> cpu = stat.numbers[target::ProcStat::kProcessor];
+  const std::optional<uint64_t> cpu = stat.numbers[target::ProcStat::kCpu];
   if (!cpu || stat.state == 'Z' || stat.state == 'X') return {};
   return {.state = stat.state == 'R' ? ProcThreadState::State::kRunnable
                                      : ProcThreadState::State::kAsleep,

@@ -73,7 +73,8 @@ std::vector<symbolize::ElfSymbol> symbols_of(const binaries::BinaryFiles& files)
 
 void add_allocator_uprobes(const wire::Binary& binary, const binaries::BinaryFiles& files,
                            wire::AllocRequest& request) {
-  // These hand each size unchanged to malloc or to the aligned new, so a probe would only add cost.
+  // These hand each size unchanged to malloc or to the aligned new, so a uprobe would only add
+  // cost.
   const bool passes_on = is_cxx_runtime(std::filesystem::path(binary.path()).filename().string());
   std::set<uint64_t> seen;
   std::string in_thumb;
@@ -94,11 +95,11 @@ void add_allocator_uprobes(const wire::Binary& binary, const binaries::BinaryFil
       in_thumb.append(in_thumb.empty() ? "" : ", ").append(name);
       continue;
     }
-    Uprobe& probe = *request.add_probes();
-    probe.set_binary_id(binary.id());
-    probe.set_file_offset(*offset);
-    probe.set_code_bytes(entry.st_size);
-    probe.set_form(*form);
+    Uprobe& uprobe = *request.add_uprobes();
+    uprobe.set_binary_id(binary.id());
+    uprobe.set_file_offset(*offset);
+    uprobe.set_code_bytes(entry.st_size);
+    uprobe.set_form(*form);
   }
   if (in_thumb.empty()) return;
   request.add_caveats("the kernel has no uprobes for Thumb code, so calls of " + in_thumb + " in " +

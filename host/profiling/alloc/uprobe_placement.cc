@@ -46,7 +46,7 @@ void place_alloc_uprobes(link::AgentLink& link, const binaries::SearchPaths& pat
       rejections += "; " + file.path + " was not used: " + file.reason;
     }
   }
-  if (!request.probes().empty()) return;
+  if (!request.uprobes().empty()) return;
   if (!request.caveats().empty()) {
     throw base::Error("--alloc has nowhere to place uprobes: " + request.caveats(0) +
                       "; use -e page-faults");

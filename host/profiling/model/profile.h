@@ -72,7 +72,7 @@ struct Frame {
 };
 
 // Frames in one stack, inlined ones included. An 8 MiB stack overflows at about this many calls of
-// a small function, and the unwinders stop at 4,096.
+// a small function, and the unwinders stop at 16,384.
 inline constexpr uint32_t kMaxStackDepth = 100'000;
 
 // Stacks are a prefix tree: a stack is its leaf's node, and a parent's id is below its child's.

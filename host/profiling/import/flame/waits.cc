@@ -109,9 +109,9 @@ void Waits::add_stack(const wire::WaitStack& wait, const stacks::SampleRecord& s
     std::ranges::reverse(path);
     path_bytes_ += path.capacity() * sizeof(model::FrameId);
   }
-  const bool is_cut =
+  const bool is_truncated =
       profile.frames[paths_[known->second].front()].kind == model::FunctionKind::kTruncated;
-  by_id_[wait.id()] = {known->second, from_proc && is_cut};
+  by_id_[wait.id()] = {known->second, from_proc && is_truncated};
 }
 
 model::StackId Waits::marked(uint32_t path, model::ThreadState state) {

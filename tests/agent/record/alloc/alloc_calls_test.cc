@@ -13,11 +13,11 @@ using Uprobe = wire::AllocUprobe;
 constexpr uint64_t kSite = 0x400123;
 constexpr uint64_t kCallerStack = 0x7f0000;
 
-AllocCall call_to(size_t probe, Uprobe::Form form, uint64_t bytes, uint64_t from = kSite,
+AllocCall call_to(size_t uprobe, Uprobe::Form form, uint64_t bytes, uint64_t from = kSite,
                   uint64_t depth = 0) {
-  return {.probe = probe,
+  return {.uprobe = uprobe,
           .form = form,
-          .entry = 0x1000 * (probe + 1),
+          .entry = 0x1000 * (uprobe + 1),
           .code_bytes = 0x100,
           .stack_pointer = kCallerStack - depth,
           .return_address = from,
