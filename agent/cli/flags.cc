@@ -122,7 +122,7 @@ std::vector<std::string> parse_flags(int argc, char** argv, const std::string& l
         print_help();
         std::exit(0);
       case 'V':
-        std::printf("flameagent %s\n", base::kVersion);
+        std::printf("flameagent %s\n", base::kProtocolVersion);
         std::exit(0);
       default:
         if (optarg != nullptr && *optarg == '\0')

@@ -108,7 +108,7 @@ constexpr SettingFlag kFlags[] = {
      set_count<&ProbeSettings::file_fsync_every, 0, 1'000'000'000>},
     {"file-extra-flags", "direct|none", "fileio: direct, the default, bypasses the page cache",
      set_choice<&ProbeSettings::file_access>},
-    {"file-write-limit", "SIZE", "fileio: write limit after setup. Default: 128M",
+    {"file-write-limit", "SIZE", "fileio: write limit after setup. Default: 128M, or 8M when quick",
      set_size<&ProbeSettings::file_write_limit_bytes>},
 };
 

@@ -57,7 +57,7 @@ std::vector<std::string> view_names(const model::Profile& profile) {
 
 std::string flag_for_view(const std::string& view) {
   const model::MeasureInfo* known = model::find_measure_info(view);
-  return known ? std::string(known->flag) : "-e " + view;
+  return known ? std::string(known->flag) : "-e " + view + " if flamehost list shows such an event";
 }
 
 // "cpu, off-cpu, wall, alloc"

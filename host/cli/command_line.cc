@@ -86,7 +86,9 @@ int run_one(const CommandInfo& info, std::vector<std::string> words) {
     std::ranges::reverse(words);  // As CLI11 takes them.
     app.parse(words);
   } catch (const CLI::CallForHelp&) {
-    std::cout << app.help();
+    std::string help = app.help();
+    if (after_dashes) help.insert(help.find('\n', help.find("Usage: ")), " [-- COMMAND...]");
+    std::cout << help;
     return 0;
   } catch (const CLI::ParseError& error) {
     if (const std::string text = flag_suggestion(app); !text.empty()) throw base::UsageError(text);
@@ -166,7 +168,7 @@ int run_command_line(std::span<const CommandInfo> commands, std::vector<std::str
     return 0;
   }
   if (name == "--version") {
-    std::cout << "flamehost " << base::kVersion << "\n";
+    std::cout << "flamehost " << base::kProtocolVersion << "\n";
     return 0;
   }
   std::vector<std::string> names = {"--help", "--version"};
