@@ -10,9 +10,8 @@
 // Fast tokenizing, for readers that see millions of lines.
 namespace flame::host::support {
 
-inline bool is_blank(char c) {
-  return c == ' ' || c == '\t';
-}
+// A lambda, because an algorithm would call a function through a pointer for each character.
+inline constexpr auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
 
 // The whole of `text`, without sign or prefix.
 inline std::optional<uint64_t> whole_number(std::string_view text, int base = 10) {
