@@ -12,11 +12,13 @@ function(flame_add_directories)
 endfunction()
 
 # flame_directory([HOT] [NO_UNITY] [WITH_SUBDIRECTORIES] [PROGRAM name] [GENERATED file...]
-#                 [USES target...])
+#                 [UNOPTIMIZED file...] [USES target...])
 # Builds every .cc file here, as a program or as a library named by its path, such as agent::perf.
 # Sets `target` for further settings. NO_UNITY is for files that mirror each other's private names.
+# UNOPTIMIZED is for files that are never hot and slow to optimize.
 function(flame_directory)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "HOT;NO_UNITY;WITH_SUBDIRECTORIES" PROGRAM "GENERATED;USES")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "HOT;NO_UNITY;WITH_SUBDIRECTORIES" PROGRAM
+                        "GENERATED;UNOPTIMIZED;USES")
   if(arg_WITH_SUBDIRECTORIES)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   else()
@@ -26,6 +28,15 @@ function(flame_directory)
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   string(REPLACE / _ target ${path})
   string(REPLACE / :: alias ${path})
+
+  # The linker keeps the first copy of an inline function, so these are linked after the USES.
+  if(arg_UNOPTIMIZED)
+    list(TRANSFORM arg_UNOPTIMIZED PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+    list(REMOVE_ITEM sources ${arg_UNOPTIMIZED})
+    flame_library(${target}_unoptimized SOURCES ${arg_UNOPTIMIZED} PRIVATE ${arg_USES})
+    target_compile_options(${target}_unoptimized PRIVATE -O0)
+    list(APPEND arg_USES ${target}_unoptimized)
+  endif()
 
   if(arg_PROGRAM)
     set(target ${arg_PROGRAM})

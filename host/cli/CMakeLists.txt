@@ -1,9 +1,8 @@
-flame_directory(PROGRAM flamehost USES common::arch common::base common::net common::options
-  common::probes common::wire host::board host::link host::profiling::alloc
-  host::profiling::annotate host::profiling::binaries host::profiling::diff host::profiling::export
-  host::profiling::import::flame host::profiling::import::perf_data host::profiling::input
-  host::profiling::live host::profiling::model host::profiling::top host::profiling::views
-  host::scores::import host::scores::stress host::scores::views host::stat host::support proto
-  CLI11::CLI11 fmt::fmt)
 # Parsing flags is never hot, and CLI11 takes three times as long to compile optimized.
-set_source_files_properties(command_line.cc PROPERTIES COMPILE_OPTIONS -O0)
+flame_directory(PROGRAM flamehost UNOPTIMIZED command_line.cc USES common::arch common::base
+  common::net common::options common::probes common::wire host::board host::link
+  host::profiling::alloc host::profiling::annotate host::profiling::binaries host::profiling::diff
+  host::profiling::export host::profiling::import::flame host::profiling::import::perf_data
+  host::profiling::input host::profiling::live host::profiling::model host::profiling::top
+  host::profiling::views host::scores::import host::scores::stress host::scores::views host::stat
+  host::support proto CLI11::CLI11 fmt::fmt)
