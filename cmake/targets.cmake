@@ -1,4 +1,4 @@
-# One function for each kind of target, so that every directory declares only sources and dependencies.
+# One function for each kind of target, so that a directory declares only what it needs.
 
 find_program(CCACHE ccache NO_CMAKE_FIND_ROOT_PATH)
 if(CCACHE)

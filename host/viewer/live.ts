@@ -1,4 +1,4 @@
-// Keeps a served page up to date. The server's side is described in host/profiling/views/flame_html.h.
+// Keeps a served page up to date. The server's side is in host/profiling/views/flame_html.h.
 
 import { byId } from "./common/dom";
 import { decodeProfile } from "./model/decode";

@@ -230,7 +230,8 @@ async function tableTests(test: PageTest): Promise<void> {
 
 /** Serves the empty live page, and as its data that of whichever fixture is `current`. */
 async function serveFixtures(directory: string) {
-  execFileSync(join(__dirname, "write_fixture_pages"), [directory, "live", "two_mallocs", "gateway"]);
+  const pages = ["live", "two_mallocs", "gateway"];
+  execFileSync(join(__dirname, "write_fixture_pages"), [directory, ...pages]);
   const read = (fixture: string) => readFileSync(join(directory, `${fixture}.html`), "utf8");
   const fixture = { current: "live" };
   const server = createServer(({ url }, response) => {

@@ -32,7 +32,11 @@ function startRecording(directory: string) {
 
   const env = { ...process.env, XDG_CACHE_HOME: directory, XDG_CONFIG_HOME: directory };
   const words = ["connect", "local", "--live", "-p", String(workload.pid), "-o", "run.flame"];
-  const host = spawn(FLAMEHOST, words, { cwd: directory, env, stdio: ["ignore", "ignore", "pipe"] });
+  const host = spawn(FLAMEHOST, words, {
+    cwd: directory,
+    env,
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   let said = "";
   host.stderr.on("data", (bytes) => (said += String(bytes)));
   const printedUrl = () => /^Live: (http:\/\/127\.0\.0\.1:\d+\/[0-9a-f]{32}\/)$/m.exec(said)?.[1];

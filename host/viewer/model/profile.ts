@@ -1,4 +1,4 @@
-// The page's copy of host/profiling/model/profile.h. Tables that grow with the recording are columns.
+// The page's copy of host/profiling/model/profile.h. Tables that grow are columns.
 
 export type Column = Int32Array | Float64Array;
 
