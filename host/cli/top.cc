@@ -206,9 +206,9 @@ class TopCommand : public Command {
              [&](std::string_view bytes) { has_screen_ ? output.add(bytes) : printer.echo(bytes); },
          .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay)});
     // Until the terminal is given back, Ctrl-C must not end the program.
-    link.catch_interrupts(true);
+    link.catch_interrupts();
     const bool had_enough = display.end();
-    link.catch_interrupts(false);
+    link.release_interrupts();
 
     printer.echo(output.text());
     if (!had_enough) printer.print_last(samples.finish());

@@ -115,8 +115,12 @@ void AgentLink::allow_suspension() {
   channel_->start_heartbeats(kLongestSuspension);
 }
 
-void AgentLink::catch_interrupts(bool on) {
-  channel_->transport().catch_interrupts(on);
+void AgentLink::catch_interrupts() {
+  channel_->transport().catch_interrupts();
+}
+
+void AgentLink::release_interrupts() noexcept {
+  channel_->transport().release_interrupts();
 }
 
 void AgentLink::close() {

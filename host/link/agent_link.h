@@ -73,7 +73,8 @@ class AgentLink {
   void expect_overload(Overload strain);
   // For an agent that a closed pipe tells of the host's death: it then waits through a Ctrl-Z.
   void allow_suspension();
-  void catch_interrupts(bool on);
+  void catch_interrupts();
+  void release_interrupts() noexcept;
   // Lets the agent go, for a host that lives on.
   void close();
 

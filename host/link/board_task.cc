@@ -17,12 +17,12 @@ std::atomic<bool> interrupt_seen = false;
 }  // namespace
 
 BoardTask::BoardTask(AgentLink& link, const wire::Request& start) : link_(link) {
-  link_.catch_interrupts(true);
+  link_.catch_interrupts();
   link_.send(start);
 }
 
 BoardTask::~BoardTask() {
-  link_.catch_interrupts(false);
+  link_.release_interrupts();
 }
 
 BoardTask::Message BoardTask::next() {

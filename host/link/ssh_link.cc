@@ -126,7 +126,7 @@ class Login {
 
   // Returns what uname -m prints. There is no time limit, since the user may be typing a password.
   std::string log_in() {
-    transport_.catch_interrupts(true);
+    transport_.catch_interrupts();
     transport_.write("echo " + std::string(kTag) + " $(uname -m)\n");
     std::optional<std::string> machine;
     while (!machine) {
@@ -144,14 +144,14 @@ class Login {
       machine = find_answer(reading.bytes);
     }
     ssh_.take_terminal_back();
-    transport_.catch_interrupts(false);
+    transport_.release_interrupts();
     return *machine;
   }
 
   void end_as_interrupted() {
     ssh_.terminate();
     ssh_.take_terminal_back();
-    transport_.catch_interrupts(false);
+    transport_.release_interrupts();
     std::raise(SIGINT);
   }
 

@@ -213,9 +213,12 @@ PlainRoute Transport::find_plain_route() const {
   return state_->find_plain_route();
 }
 
-void Transport::catch_interrupts(bool on) {
-  state_->signals.clear();
-  if (!on) return;
+void Transport::release_interrupts() noexcept {
+  boost::system::error_code ignored;
+  state_->signals.clear(ignored);
+}
+
+void Transport::catch_interrupts() {
   state_->signals.add(SIGINT);
   state_->signals.add(SIGTERM);
   struct sigaction hangup {};

@@ -62,8 +62,9 @@ class Transport {
   void set_plain_route(PlainRouteFinder finder);
   PlainRoute find_plain_route() const;
 
-  // While on, SIGINT, SIGTERM and SIGHUP come as kInterrupted instead of ending the program.
-  void catch_interrupts(bool on);
+  // Until released, SIGINT, SIGTERM and SIGHUP come as kInterrupted instead of ending the program.
+  void catch_interrupts();
+  void release_interrupts() noexcept;
 
  private:
   struct State;

@@ -25,9 +25,9 @@ double SampleThinner::worth_of_period(uint64_t period) {
 
 // A thread's time after its last sample is never seen, so its first sample makes up for that.
 bool FastPaceThinner::keeps(double worth, uint32_t tid) {
-  constexpr size_t kMostThreads = 8192;
+  constexpr size_t kMostSampledThreads = 8192;
   constexpr double kWorthOfFirst = 1.5;
-  if (sampled_threads_.size() == kMostThreads) sampled_threads_.clear();
+  if (sampled_threads_.size() == kMostSampledThreads) sampled_threads_.clear();
   return thinner_.keeps(sampled_threads_.insert(tid).second ? kWorthOfFirst * worth : worth);
 }
 

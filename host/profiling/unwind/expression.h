@@ -13,6 +13,7 @@ struct ExpressionStep {
   uint64_t operand = 0;
   uint64_t second_operand = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes its implicit 0 for a pointer.
   auto operator<=>(const ExpressionStep&) const = default;
 };
 using Expression = std::vector<ExpressionStep>;

@@ -25,6 +25,7 @@ struct SavedRegister {
   Place place = Place::kLost;
   int32_t operand = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes its implicit 0 for a pointer.
   auto operator<=>(const SavedRegister&) const = default;
 };
 
@@ -58,6 +59,7 @@ struct Rule {
   std::vector<SavedRegister> saved;
   std::vector<Expression> expressions;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes its implicit 0 for a pointer.
   auto operator<=>(const Rule&) const = default;
 
   // Null if the register keeps its value.
