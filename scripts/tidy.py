@@ -57,11 +57,12 @@ class Unit:
     @functools.cached_property
     def names(self) -> set[tuple[str | None, str]]:
         """What the file declares, as pairs of a namespace and a name."""
-        parts = [None, *NAMESPACE_EDGE.split(self.source.read_text())]
+        text = self.source.read_text().replace("BENCHMARK_MAIN()", "int main()")
+        parts = [None, *NAMESPACE_EDGE.split(text)]
         return {
             (namespace, kind or other)
-            for namespace, text in zip(parts[::2], parts[1::2])
-            for kind, other in DECLARED_NAME.findall(text or "")
+            for namespace, part in zip(parts[::2], parts[1::2])
+            for kind, other in DECLARED_NAME.findall(part or "")
             if (kind or other) not in ("namespace", "fs")
         }
 

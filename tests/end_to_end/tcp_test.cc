@@ -11,7 +11,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr const char* kToken = "the-right-token-0123";
+constexpr const char* kRightToken = "the-right-token-0123";
 
 RunOptions with_token(const std::string& token) {
   return {.environment = {{"FLAME_TOKEN", token}}};
@@ -40,7 +40,8 @@ class Tcp : public testing::Test {
   }
 
   Workstation user;
-  Process agent{{flameagent_path(), "--listen", "127.0.0.1:0"}, user.options(with_token(kToken))};
+  Process agent{{flameagent_path(), "--listen", "127.0.0.1:0"},
+                user.options(with_token(kRightToken))};
   std::string board;
 };
 
@@ -50,7 +51,7 @@ TEST_F(Tcp, AWrongTokenGetsNothingAndTheRightOneStillWorks) {
   EXPECT_THAT(refused.err, HasSubstr("wrong token"));
   EXPECT_FALSE(std::filesystem::exists(user.home() / "run.flame"));
 
-  const RunResult accepted = connect(with_token(kToken));
+  const RunResult accepted = connect(with_token(kRightToken));
   EXPECT_EQ(accepted.status, 0) << accepted;
 }
 
@@ -61,9 +62,9 @@ TEST_F(Tcp, WithNoTokenAndNoTerminalItSaysHowToGiveOne) {
 }
 
 TEST_F(Tcp, ATypedTokenIsAskedForOnce) {
-  const RunResult first = connect_on_terminal(kToken);
+  const RunResult first = connect_on_terminal(kRightToken);
   ASSERT_EQ(first.status, 0) << first;
-  EXPECT_THAT(first.out, testing::Not(HasSubstr(kToken)));
+  EXPECT_THAT(first.out, testing::Not(HasSubstr(kRightToken)));
   EXPECT_EQ(
       std::filesystem::status(user.home() / ("config/flamehost/tokens/" + board)).permissions(),
       std::filesystem::perms{0600});
@@ -75,7 +76,7 @@ TEST_F(Tcp, WhenTheAgentDiesWhatArrivedIsDrawnAndTheStatusSaysSo) {
   const Process gateway({stripped_workloads() + "/gateway"});
   Process host(
       {flamehost_path(), "connect", board, "-p", std::to_string(gateway.pid()), "-o", "run.flame"},
-      user.options(with_token(kToken)));
+      user.options(with_token(kRightToken)));
   host.wait_for_line("samples, ");
   agent.signal(SIGKILL);
 
@@ -85,7 +86,7 @@ TEST_F(Tcp, WhenTheAgentDiesWhatArrivedIsDrawnAndTheStatusSaysSo) {
   EXPECT_TRUE(std::filesystem::exists(user.home() / "run.html"));
   EXPECT_GT(FoldedStacks(user.flamehost({"export", "run.flame"}).out).total(), 0);
 
-  EXPECT_THAT(connect(with_token(kToken)).err, HasSubstr("start flameagent on the board"));
+  EXPECT_THAT(connect(with_token(kRightToken)).err, HasSubstr("start flameagent on the board"));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#define ZLIB_CONST
 #include <zlib.h>
 
 #include <cstdlib>

@@ -13,7 +13,7 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr const char* kToken = "0123456789abcdef-test";
+constexpr const char* kServedToken = "0123456789abcdef-test";
 
 class Serving : public testing::Test {
  protected:
@@ -47,7 +47,7 @@ class Serving : public testing::Test {
 
   Workstation user;
   Arguments listen = {flameagent_path(), "--listen", "127.0.0.1:0"};
-  Process agent{listen, user.options({.environment = {{"FLAME_TOKEN", kToken}}})};
+  Process agent{listen, user.options({.environment = {{"FLAME_TOKEN", kServedToken}}})};
   uint16_t port = port_of(agent);
 };
 
@@ -59,20 +59,20 @@ TEST_F(Serving, AWrongTokenIsToldSoAndTheOwnerIsStillServed) {
     EXPECT_EQ(error.cause(), net::ChannelError::Cause::kWrongToken);
   }
   agent.wait_for_line("the token is wrong");
-  FakeHost owner(port, kToken);
+  FakeHost owner(port, kServedToken);
   EXPECT_GT(owner.heard.replies.at(0).hello().board().online_cpus(), 0U);
-  EXPECT_THAT(agent.err(), Not(HasSubstr(kToken)));
+  EXPECT_THAT(agent.err(), Not(HasSubstr(kServedToken)));
 }
 
 TEST_F(Serving, NeverWakesWhileItListensOrItsHostAsksNothing) {
   EXPECT_TRUE(stays_asleep());
-  const FakeHost host(port, kToken);
+  const FakeHost host(port, kServedToken);
   EXPECT_TRUE(stays_asleep());
 }
 
 // With an event of its threads, since each CPU's clock would sample whatever else runs here.
 TEST_F(Serving, WakesOnlyToReportWhileItsTargetSleeps) {
-  FakeHost host(port, kToken);
+  FakeHost host(port, kServedToken);
   host.start({.command = {"sleep", "600"}, .events = {"page-faults"}});
   const auto await_replies = [&](size_t more) {
     const size_t wanted = host.heard.replies.size() + more;
@@ -88,15 +88,15 @@ TEST_F(Serving, WakesOnlyToReportWhileItsTargetSleeps) {
 TEST_F(Serving, IdleConnectionsDoNotLockTheOwnerOut) {
   std::vector<base::UniqueFd> idle(40);
   for (base::UniqueFd& socket : idle) socket = connect_to_loopback(port);
-  FakeHost owner(port, kToken);
+  FakeHost owner(port, kServedToken);
   EXPECT_EQ(owner.record({.command = {"echo", "hi"}}).command_output, "hi\n");
   char byte = 0;
   EXPECT_EQ(::read(idle.front().get(), &byte, 1), 0);
 }
 
 TEST_F(Serving, TwoHostsRecordAtOnceAndFetchOnlyTheirOwnBinaries) {
-  FakeHost first(port, kToken);
-  FakeHost second(port, kToken);
+  FakeHost first(port, kServedToken);
+  FakeHost second(port, kServedToken);
   first.start({.command = {stripped_workloads() + "/threads"}});
   first.read_until([&] { return first.heard.samples_in["threads"] > 0; });
   const wire::Binary libc = first.heard.binary("libc.so.6");
@@ -106,7 +106,7 @@ TEST_F(Serving, TwoHostsRecordAtOnceAndFetchOnlyTheirOwnBinaries) {
 }
 
 TEST_F(Serving, AStopReachesARecordingThatWaitsForTheLastToClose) {
-  FakeHost host(port, kToken);
+  FakeHost host(port, kServedToken);
   // A tracepoint, where there is one, takes long enough to close.
   if (!host.record({.command = {"true"}, .events = {"sched:sched_switch"}}).ended()) {
     GTEST_SKIP() << host.heard.failure;
@@ -117,7 +117,7 @@ TEST_F(Serving, AStopReachesARecordingThatWaitsForTheLastToClose) {
 }
 
 TEST_F(Serving, SigtermEndsARecordingInGoodOrder) {
-  FakeHost host(port, kToken);
+  FakeHost host(port, kServedToken);
   host.start({.command = {"sleep", "600"}});
   host.read_until([&] { return !host.heard.records.empty(); });
   agent.signal(SIGTERM);
