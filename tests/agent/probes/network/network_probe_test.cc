@@ -24,7 +24,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-constexpr char kToken[] = "the-right-token-0123";
+constexpr char kProbeToken[] = "the-right-token-0123";
 
 void never_stop() {}
 
@@ -262,7 +262,7 @@ class NetworkOverTcp : public testing::Test {
   }
 
   host::link::AgentLink link() const {
-    return host::link::AgentLink(host::link::Transport::dial(board), "board", kToken);
+    return host::link::AgentLink(host::link::Transport::dial(board), "board", kProbeToken);
   }
 
   static wire::Reply await(FakeHost& host, const std::function<bool(const wire::Reply&)>& wanted) {
@@ -286,7 +286,7 @@ class NetworkOverTcp : public testing::Test {
 
   Workstation user;
   Process agent{{flameagent_path(), "--listen", "127.0.0.1:0"},
-                user.options({.environment = {{"FLAME_TOKEN", kToken}}})};
+                user.options({.environment = {{"FLAME_TOKEN", kProbeToken}}})};
   host::link::BoardAddress board;
 };
 
@@ -301,7 +301,7 @@ TEST_F(NetworkOverTcp, MeasuresEverythingOnItsOwnPortOrOneThatTheUserNames) {
 }
 
 TEST_F(NetworkOverTcp, TheTicketAdmitsOneConnectionAndAStopEndsIt) {
-  FakeHost host(board.port, kToken);
+  FakeHost host(board.port, kProbeToken);
   const wire::NetworkOffer offer = start(host, quick_network());
   EXPECT_EQ(offer.port(), 0);
   EXPECT_EQ(hear(call(board.port, probes::greeting_for(std::string(probes::kTicketBytes, 'x')))),
@@ -321,7 +321,7 @@ TEST_F(NetworkOverTcp, TheTicketAdmitsOneConnectionAndAStopEndsIt) {
 }
 
 TEST_F(NetworkOverTcp, AConnectionThatDiesLeavesLoopbackAndTheHostsReason) {
-  FakeHost host(board.port, kToken);
+  FakeHost host(board.port, kProbeToken);
   const wire::NetworkOffer offer = start(host, quick_network());
   net::PlainSocket plain = call(board.port, probes::greeting_for(offer.ticket()));
   plain.read(std::string(probes::kTicketBytes / 2, '\0').data(), probes::kTicketBytes / 2);
@@ -337,7 +337,7 @@ TEST_F(NetworkOverTcp, AConnectionThatDiesLeavesLoopbackAndTheHostsReason) {
 }
 
 TEST_F(NetworkOverTcp, GoesOnWhenAnOlderHostIgnoresTheOffer) {
-  FakeHost host(board.port, kToken);
+  FakeHost host(board.port, kProbeToken);
   const wire::NetworkOffer offer = start(host, quick_network());
   expect_only_loopback(await_result(host), "update it");
   EXPECT_EQ(hear(call(board.port, probes::greeting_for(offer.ticket()))), "");
