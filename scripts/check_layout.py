@@ -92,9 +92,19 @@ def faults_of(target: Target) -> Iterator[str]:
             yield f"{directory} has {count} files, more than {MAX_FILES}; split it"
 
 
+def unlisted_tests() -> Iterator[str]:
+    """Tests are listed by hand, since some need a program of their own."""
+    for found in sorted((ROOT / "tests").rglob("*_test.cc")):
+        source = found.relative_to(ROOT)
+        listing = owner_of(source) / "CMakeLists.txt"
+        if source.name not in re.split(r"[\s()]", (ROOT / listing).read_text()):
+            yield f"{source} never runs; add it to {listing}"
+
+
 def main() -> int:
     targets = find_targets()
     faults = [fault for target in targets for fault in faults_of(target)]
+    faults += unlisted_tests()
     try:
         graphlib.TopologicalSorter({each.name: included_by(each) for each in targets}).prepare()
     except graphlib.CycleError as cycle:
