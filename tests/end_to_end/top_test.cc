@@ -49,7 +49,7 @@ TEST_F(TopLocal, GivesTheTerminalBackWhenASignalEndsIt) {
   for (const auto& [signal, status] : {std::pair(SIGINT, 0), {SIGABRT, 128 + SIGABRT}}) {
     const Tmux terminal = on_screen({"-s", symbols, "--", shares});
     terminal.wait_for(" spin");
-    terminal.press({"End"});
+    terminal.press({"Down"});  // Off the red row. End would scroll it out of a long list.
     terminal.wait_until(
         [&](const Lines&) { return terminal.coloured_screen().find(kRed) != std::string::npos; });
     terminal.signal(signal);

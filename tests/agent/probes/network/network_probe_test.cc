@@ -336,10 +336,10 @@ TEST_F(NetworkOverTcp, AConnectionThatDiesLeavesLoopbackAndTheHostsReason) {
   expect_only_loopback(await_result(host), "on the host, no route");
 }
 
-TEST_F(NetworkOverTcp, GoesOnWhenAnOlderHostIgnoresTheOffer) {
+TEST_F(NetworkOverTcp, GoesOnWhenTheHostNeverConnects) {
   FakeHost host(board.port, kProbeToken);
   const wire::NetworkOffer offer = start(host, quick_network());
-  expect_only_loopback(await_result(host), "update it");
+  expect_only_loopback(await_result(host), "the host did not connect; check that it can reach");
   EXPECT_EQ(hear(call(board.port, probes::greeting_for(offer.ticket()))), "");
 }
 
