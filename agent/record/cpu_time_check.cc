@@ -6,6 +6,7 @@
 #include "agent/board/facts.h"
 #include "agent/os/system.h"
 #include "agent/target/cpu_times.h"
+#include "agent/target/processes.h"
 
 namespace flame::agent::record {
 namespace {
@@ -21,10 +22,24 @@ std::string seconds_text(uint64_t ns) {
          " s";
 }
 
+// A forked child has its parent's name. It is counted through that parent, and may exit at any
+// time.
+std::vector<pid_t> eldest_of(const std::vector<pid_t>& pids) {
+  std::vector<pid_t> eldest;
+  for (const pid_t pid : pids) {
+    const target::ProcStat stat(target::proc_path(pid, "stat"));
+    const auto parent = static_cast<pid_t>(stat.numbers[target::ProcStat::kParent].value_or(0));
+    if (stat.state != 0 && std::ranges::count(pids, parent) == 0) eldest.push_back(pid);
+  }
+  return eldest;
+}
+
 }  // namespace
 
 CpuTimeCheck::CpuTimeCheck(Subject subject)
     : subject_(std::move(subject)),
+      roots_(subject_.reaper != 0 ? std::vector{subject_.reaper}
+                                  : eldest_of(subject_.target.named_pids())),
       start_ns_(os::now_ns()),
       due_ns_(start_ns_ + base::kNsPerSecond),
       first_(read()) {}
@@ -41,9 +56,8 @@ std::optional<CpuTimeCheck::Reading> CpuTimeCheck::read() const {
   }
   // A process's times are not kept by CPU.
   if (!subject_.cpus.empty() || target.has_reused_pid()) return std::nullopt;
-  const std::optional<target::CpuTimes> times = target::family_times(
-      subject_.reaper != 0 ? std::vector{subject_.reaper} : target.named_pids());
-  if (!times) return std::nullopt;
+  const std::optional<target::CpuTimes> times = target::family_times(roots_);
+  if (!times || roots_.empty()) return std::nullopt;
   return Reading{times->user_ns + (subject_.is_user_only ? 0 : times->system_ns),
                  times->processes * kStepNs};
 }

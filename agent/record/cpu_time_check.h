@@ -46,6 +46,7 @@ class CpuTimeCheck {
   void compare(const std::optional<Reading>& last);
 
   Subject subject_;
+  std::vector<pid_t> roots_;
   uint64_t start_ns_;
   uint64_t due_ns_;
   std::optional<Reading> first_;
