@@ -27,9 +27,8 @@ std::string seconds_text(uint64_t ns) {
 std::vector<pid_t> eldest_of(const std::vector<pid_t>& pids) {
   std::vector<pid_t> eldest;
   for (const pid_t pid : pids) {
-    const target::ProcStat stat(target::proc_path(pid, "stat"));
-    const auto parent = static_cast<pid_t>(stat.numbers[target::ProcStat::kParent].value_or(0));
-    if (stat.state != 0 && std::ranges::count(pids, parent) == 0) eldest.push_back(pid);
+    const std::optional<pid_t> parent = target::parent_of(pid);
+    if (parent && std::ranges::count(pids, *parent) == 0) eldest.push_back(pid);
   }
   return eldest;
 }
