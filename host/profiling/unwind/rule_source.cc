@@ -58,6 +58,12 @@ class RuleFinder {
     return find_in_code(address, std::move(stated));
   }
 
+  std::optional<uint64_t> function_start(uint64_t address) {
+    if (!files_.code) return std::nullopt;
+    const uint64_t start = map().between_starts(address).start;
+    return start != 0 ? std::optional(start) : std::nullopt;
+  }
+
  private:
   // Entry code written in assembly may have the default table, which says nothing.
   static bool is_default_rule(const Rule& rule) {
@@ -169,6 +175,14 @@ const Rule& find_rule(RuleSource& source, CodeAddress address) {
   if (rule == nullptr) rule = state.keep(state.finder ? state.finder->find(address) : Rule{});
   own = rule;
   return *rule;
+}
+
+std::optional<uint64_t> function_start(RuleSource& source, uint64_t link_address) {
+  RuleSource::State& state = source.state();
+  const std::lock_guard lock(state.mutex);
+  if (state.architecture == nullptr) return std::nullopt;
+  if (!state.finder) state.finder.emplace(*state.architecture, state.load());
+  return state.finder->function_start(link_address);
 }
 
 const Rule* RuleCache::find_under_lock(RuleSource& source, CodeAddress address) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,10 @@ class RuleSource {
  private:
   std::unique_ptr<State> state_;
 };
+
+// Where the function that holds a link-time address is entered, by the unwind tables or else the
+// instructions. Nothing where neither can tell.
+std::optional<uint64_t> function_start(RuleSource& source, uint64_t link_address);
 
 // Executable memory of the sampled process.
 struct CodeRegion {
@@ -53,6 +58,7 @@ struct UserState {
   std::string_view registers;
   std::string_view stack;
   std::span<const StackPiece> outer_stack;  // By address.
+  uint32_t vector_bytes = 0;                // Of a scalable vector register. 0 if unknown.
 };
 
 // How a frame was reached from the one inside it.
