@@ -33,7 +33,7 @@ std::string with_offset(std::string_view symbol, uint64_t offset) {
 }
 
 Place defined_at(const symbolize::SourceFrame& frame) {
-  return make_place(frame.definition.file, frame.definition.line);
+  return frame.definition ? make_place(frame.definition->file, frame.definition->line) : Place{};
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ void check_valid(const Profile& profile) {
   for (const Frame& frame : profile.frames) {
     check_below(frame.function, profile.strings.size(), "function name");
     check_below(frame.file, profile.strings.size(), "file name");
+    check_below(frame.definition, profile.definitions.size(), "definition");
     if (frame.module != kNoModule) check_below(frame.module, profile.modules.size(), "module");
   }
   for (StackId id = 1; id < profile.stacks.size(); ++id) {

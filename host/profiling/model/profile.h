@@ -21,8 +21,10 @@ namespace flame::host::model {
 using StringId = uint32_t;
 using ModuleId = uint32_t;
 using FrameId = uint32_t;
+using DefinitionId = uint32_t;
 
 inline constexpr StringId kEmptyString = 0;
+inline constexpr DefinitionId kNoDefinition = 0;
 inline constexpr ModuleId kNoModule = std::numeric_limits<ModuleId>::max();
 
 struct Module {
@@ -52,9 +54,21 @@ constexpr FunctionKind imported_kind(std::string_view name, bool has_symbol) {
   return has_symbol ? FunctionKind::kCode : FunctionKind::kUnnamed;
 }
 
+// What tells a function from others of its name. Each part is empty or 0 where it is unknown.
+struct Definition {
+  StringId name = kEmptyString;        // As it is without the rest.
+  StringId parameters = kEmptyString;  // "(char const*) const"
+  StringId file = kEmptyString;
+  uint32_t line = 0;
+  bool is_local = false;  // Static, or in an anonymous namespace.
+
+  bool operator==(const Definition&) const = default;
+};
+
 // One function at one address; an address in inlined code has several.
 struct Frame {
-  // Without the "_[k]" of folded text. Where there is no symbol, "module+0xOFFSET".
+  // Without the "_[k]" of folded text. Where there is no symbol, "module+0xOFFSET". It has
+  // parameters or a file only where another function of the profile has the same name.
   StringId function = kEmptyString;
   StringId file = kEmptyString;
   uint32_t line = 0;
@@ -67,6 +81,7 @@ struct Frame {
   // A frame of the waiting mechanism rather than of the code that waits: the kernel, the C library
   // or the final "[sleeping]". Tables give its self time to its caller.
   bool wait_mechanism = false;
+  DefinitionId definition = kNoDefinition;
 
   bool operator==(const Frame&) const = default;
 };
@@ -138,6 +153,7 @@ struct Profile {
   Origin origin;
   std::vector<std::string> strings{""};
   std::vector<Module> modules;
+  std::vector<Definition> definitions{Definition{}};
   std::vector<Frame> frames;
   std::vector<StackNode> stacks{StackNode{}};  // kEmptyStack has no frame.
   std::vector<Thread> threads;

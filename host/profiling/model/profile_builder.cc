@@ -24,6 +24,10 @@ struct ProfileBuilder::Indexes {
     using is_transparent = void;
 
     size_t operator()(std::string_view text) const { return std::hash<std::string_view>()(text); }
+    size_t operator()(const Definition& definition) const {
+      return boost::hash_value(
+          std::tie(definition.name, definition.parameters, definition.file, definition.line));
+    }
     size_t operator()(const Frame& frame) const {
       return boost::hash_value(std::tie(frame.function, frame.module, frame.link_address));
     }
@@ -40,6 +44,7 @@ struct ProfileBuilder::Indexes {
 
   boost::unordered_flat_map<std::string, StringId, Hash, std::equal_to<>> strings{
       {"", kEmptyString}};
+  boost::unordered_flat_map<Definition, DefinitionId, Hash> definitions;
   boost::unordered_flat_map<Frame, FrameId, Hash> frames;
   std::vector<Node> nodes{Node{}};
   boost::unordered_flat_map<uint64_t, StackId> other_callees;
@@ -55,6 +60,10 @@ StringId ProfileBuilder::string(std::string_view text) {
   }
   const std::string valid = support::valid_utf8(text);
   return intern(indexes_->strings, valid, profile_.strings, valid);
+}
+
+DefinitionId ProfileBuilder::definition(const Definition& definition) {
+  return intern(indexes_->definitions, definition, profile_.definitions, definition);
 }
 
 FrameId ProfileBuilder::frame(const Frame& frame) {

@@ -15,6 +15,7 @@ class ProfileBuilder {
 
   // Bytes that are not UTF-8 become U+FFFD.
   StringId string(std::string_view text);
+  DefinitionId definition(const Definition& definition);
   FrameId frame(const Frame& frame);
   StackId stack(StackId caller, FrameId callee);
   ThreadId thread(const Thread& thread);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,11 +10,13 @@
 
 namespace flame::host::symbolize {
 
-// Where a function's text begins. It tells overloads and static functions of one name apart, and is
-// the same for all of one function's clones and inlined copies.
+// What tells overloads and static functions of one name apart. It is the same for all of one
+// function's clones and inlined copies. Each part is empty or 0 where it is unknown.
 struct Definition {
-  std::string file;  // Empty where unknown.
+  std::string file;  // Where the function's text begins.
   uint32_t line = 0;
+  std::string parameters;  // "(char const*) const"
+  bool is_local = false;   // Static, or in an anonymous namespace.
 
   bool operator==(const Definition&) const = default;
 };
@@ -23,7 +26,7 @@ struct SourceFrame {
   std::string file;      // Empty where unknown.
   uint32_t line = 0;
   bool inlined = false;
-  Definition definition;  // Only where asked for.
+  std::optional<Definition> definition;  // None for a stub, or for several functions in one.
 };
 
 enum class Definitions : bool { kOmit, kInclude };
