@@ -18,11 +18,12 @@ namespace {
 constexpr uint64_t kMaxProgramHeaders = 256;
 constexpr uint64_t kMaxNoteBytes = 16 << 10;
 constexpr uint64_t kMaxBuildIdBytes = 64;
+constexpr uint64_t kMaxSections = 4096;
 constexpr uint64_t kMaxHashedBytes = uint64_t{4} << 30;
 
 struct Headers {
   arch::Arch arch = arch::Arch::kUnknown;
-  uint64_t elf_header_end = 0;
+  uint64_t elf_header_end = 0;  // It also tells the file's class.
   uint64_t table_begin = 0;
   uint64_t table_end = 0;
   std::vector<Elf64_Phdr> segments;
@@ -62,10 +63,52 @@ std::optional<Headers> read_headers(const ReadAt& read) {
   return std::nullopt;
 }
 
+// Whether it is Go's build id, in the form that the go command derives from a build's inputs: four
+// hashes of 20 characters with slashes between. Other build systems set one text for all programs.
+bool is_derived_go_note(std::string_view note) {
+  using namespace std::string_view_literals;
+  constexpr std::string_view kStart = "\4\0\0\0\x53\0\0\0\4\0\0\0Go\0\0"sv;
+  constexpr size_t kPaddedIdBytes = 84;
+  return note.starts_with(kStart) && note.size() == kStart.size() + kPaddedIdBytes &&
+         std::ranges::count(note, '/') == 3;
+}
+
 std::string read_build_id(const ReadAt& read, const Elf64_Phdr& segment) {
   std::string notes(std::min(segment.p_filesz, kMaxNoteBytes), '\0');
   if (!read(segment.p_offset, notes.data(), notes.size())) return {};
+  if (is_derived_go_note(notes)) {
+    // Go's linker makes a GNU build id from it, and puts that just past the end of the segment.
+    notes.resize(sizeof(Elf64_Nhdr) + sizeof ELF_NOTE_GNU + kMaxBuildIdBytes);
+    if (!read(segment.p_offset + segment.p_filesz, notes.data(), notes.size())) return {};
+  }
   return build_id_in_notes(notes, segment.p_align == 8 ? 8 : 4);
+}
+
+struct FileRange {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
+// Empty without section headers, or if they overlap.
+template <typename Ehdr, typename Shdr>
+std::vector<FileRange> read_loaded_sections(const ReadAt& read) {
+  Ehdr file{};
+  if (!read(0, &file, sizeof file) || file.e_shentsize != sizeof(Shdr) || file.e_shnum == 0 ||
+      file.e_shnum > kMaxSections) {
+    return {};
+  }
+  std::vector<Shdr> table(file.e_shnum);
+  if (!read(file.e_shoff, table.data(), table.size() * sizeof(Shdr))) return {};
+  std::vector<FileRange> ranges;
+  for (const Shdr& section : table) {
+    if ((section.sh_flags & SHF_ALLOC) != 0 && section.sh_type != SHT_NOBITS &&
+        section.sh_size != 0)
+      ranges.push_back({section.sh_offset, uint64_t{section.sh_offset} + section.sh_size});
+  }
+  std::ranges::sort(ranges, {}, &FileRange::begin);
+  const auto overlap = [](FileRange one, FileRange next) { return one.end > next.begin; };
+  if (std::ranges::adjacent_find(ranges, overlap) != ranges.end()) return {};
+  return ranges;
 }
 
 class RangeHasher {
@@ -101,6 +144,21 @@ class RangeHasher {
   std::vector<unsigned char> buffer_ = std::vector<unsigned char>(64 << 10);
   uint64_t total_bytes_ = 0;
 };
+
+std::string hash_code(const ReadAt& read, const Headers& headers) {
+  RangeHasher hasher(read);
+  for (const Elf64_Phdr& segment : headers.segments) {
+    const bool is_data = (segment.p_flags & (PF_W | PF_X)) == PF_W;
+    if (segment.p_type != PT_LOAD || is_data) continue;
+    const uint64_t begin = std::max(segment.p_offset, headers.elf_header_end);
+    const uint64_t end = segment.p_offset + segment.p_filesz;
+    if (!hasher.add(begin, std::min(end, headers.table_begin)) ||
+        !hasher.add(std::max(begin, headers.table_end), end)) {
+      return {};
+    }
+  }
+  return hasher.finish();
+}
 
 }  // namespace
 
@@ -172,19 +230,31 @@ std::string read_interpreter(const ReadAt& read) {
 
 std::string read_code_hash(const ReadAt& read) {
   const auto headers = read_headers(read);
+  return headers ? hash_code(read, *headers) : std::string();
+}
+
+std::string read_stripped_code_hash(const ReadAt& read) {
+  std::optional<Headers> headers = read_headers(read);
   if (!headers) return {};
-  RangeHasher hasher(read);
-  for (const Elf64_Phdr& segment : headers->segments) {
-    const bool is_data = (segment.p_flags & (PF_W | PF_X)) == PF_W;
-    if (segment.p_type != PT_LOAD || is_data) continue;
-    const uint64_t begin = std::max(segment.p_offset, headers->elf_header_end);
-    const uint64_t end = segment.p_offset + segment.p_filesz;
-    if (!hasher.add(begin, std::min(end, headers->table_begin)) ||
-        !hasher.add(std::max(begin, headers->table_end), end)) {
-      return {};
+  const std::vector<FileRange> kept = headers->elf_header_end == sizeof(Elf64_Ehdr)
+                                          ? read_loaded_sections<Elf64_Ehdr, Elf64_Shdr>(read)
+                                          : read_loaded_sections<Elf32_Ehdr, Elf32_Shdr>(read);
+  for (Elf64_Phdr& segment : headers->segments) {
+    uint64_t end = segment.p_offset;
+    for (const FileRange section : kept) {
+      if (section.end <= segment.p_offset + segment.p_filesz) end = std::max(end, section.end);
     }
+    segment.p_filesz = end - segment.p_offset;
   }
-  return hasher.finish();
+  const ReadAt read_kept = [&](uint64_t offset, void* out, size_t bytes) {
+    std::memset(out, 0, bytes);
+    return std::ranges::all_of(kept, [&](FileRange section) {
+      const uint64_t begin = std::max(section.begin, offset);
+      const uint64_t end = std::min(section.end, offset + bytes);
+      return begin >= end || read(begin, static_cast<char*>(out) + (begin - offset), end - begin);
+    });
+  };
+  return hash_code(read_kept, *headers);
 }
 
 }  // namespace flame::base

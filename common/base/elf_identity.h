@@ -47,4 +47,8 @@ std::string read_interpreter(const ReadAt& read);
 // the ELF and program headers, which stripping rewrites. Raw bytes; empty for a truncated file.
 std::string read_code_hash(const ReadAt& read);
 
+// The same for what GNU strip would make of the file. That differs only if a segment holds bytes of
+// no loaded section, as Go's hold the section headers and their names: strip clears or drops those.
+std::string read_stripped_code_hash(const ReadAt& read);
+
 }  // namespace flame::base
