@@ -40,6 +40,8 @@ inline constexpr ArchInfo kInfo = {
     .call_pushes_bytes = 8,
     .signal_trampolines = kTrampolines,
     .signal_context = kSignalOrder,
+    .system_call_number = kRax,
+    .final_system_calls = {.exit = 60, .exit_group = 231, .sigreturn = 15, .rt_sigreturn = 15},
     .exit_group_load = "\xb8\xe7\x00\x00\x00"sv,       // mov $231, %eax
     .context_exit = "\x48\x89\xdc\x48\x8b\x3c\x24"sv,  // mov %rbx, %rsp; mov (%rsp), %rdi
     .perf_registers = kPerfOrder,
