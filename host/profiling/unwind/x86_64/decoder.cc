@@ -140,7 +140,8 @@ class X86Decoder {
     if (in_.map == X86Encoding::kOneByte) return decode_one_byte();
     if (in_.map == X86Encoding::k0F || in_.map == X86Encoding::kHalfFloat) return decode_0f();
     if (in_.map == X86Encoding::k0F38) return decode_0f38();
-    out_.clobber(in_.map == X86Encoding::k0F3A ? kRcx : kDwarfNumber[in_.vex_register]);
+    if (in_.map == X86Encoding::k0F3A) return out_.clobber(kRcx);  // pcmpestri and pcmpistri
+    out_.clobber(kDwarfNumber[in_.vex_register]);  // AMD's bit manipulations
   }
 
   void decode_one_byte() {

@@ -6,8 +6,6 @@
 namespace flame::host::unwind {
 namespace {
 
-constexpr size_t kMaxX86InstructionBytes = 15;
-
 // Two letters and a space for each opcode, as in appendix A of volume 2 of Intel's manual. The
 // second letter is an X86Writes. The first says what follows the opcode:
 //   .  nothing       b  a byte          z  2 or 4 bytes, by the operand size

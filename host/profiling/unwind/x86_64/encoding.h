@@ -7,6 +7,8 @@
 
 namespace flame::host::unwind {
 
+inline constexpr size_t kMaxX86InstructionBytes = 15;
+
 // The general registers that an opcode writes. Each is its letter in the opcode tables.
 enum class X86Writes : char {
   kNothing = '-',

@@ -1,0 +1,87 @@
+#include "host/profiling/unwind/x86_64/prologue.h"
+
+#include <optional>
+
+namespace flame::host::unwind {
+namespace {
+
+using arch::x86_64::kRbp, arch::x86_64::kRsp;
+
+constexpr int kMaxInstructionsAhead = 64;
+
+// How far rsp has moved down along one path.
+class StackDepth {
+ public:
+  void apply(const Instruction& instruction) {
+    for (const Effect& effect : instruction.effects()) {
+      if (effect.op == Effect::Op::kStore) continue;
+      const bool is_from_rsp =
+          effect.op == Effect::Op::kAdd && effect.base == kRsp && effect.index == kZero;
+      if (effect.reg == kRbp && is_from_rsp && effect.immediate == 0 && bytes_ == 8)
+        has_frame_record_ = true;
+      if (effect.reg == kRsp)
+        bytes_ = bytes_ && is_from_rsp ? std::optional(*bytes_ - effect.immediate) : std::nullopt;
+    }
+  }
+
+  std::optional<int64_t> bytes() const { return bytes_; }
+  bool has_frame_record() const { return has_frame_record_; }
+  bool aligns_a_call() const { return bytes_ && *bytes_ % 16 == 8; }
+
+ private:
+  std::optional<int64_t> bytes_ = 0;
+  bool has_frame_record_ = false;
+};
+
+// "cmp %r11, %rsp; jne". The rest of a large frame is made after the loop that probes its pages.
+bool follows_probing_loop(const Code& code, uint64_t address) {
+  return read_integer(code.bytes_at(address - 5), 4) == 0x75dc394c;
+}
+
+}  // namespace
+
+bool x86_opens_frame(const Code& code, uint64_t address) {
+  if (follows_probing_loop(code, address)) return false;
+  StackDepth depth;
+  int calls = 0;
+  bool first_call_is_aligned = false;
+  for (int count = 0; count < kMaxInstructionsAhead; ++count) {
+    const Instruction instruction = code.decode(address);
+    if (first_call_is_aligned && instruction.flow != Flow::kNext) return true;
+    if (instruction.flow == Flow::kReturn) return depth.bytes() == 0;
+    depth.apply(instruction);
+    if (depth.has_frame_record()) return true;
+    if (!depth.bytes()) return calls == 0 && count > 0;
+    if (*depth.bytes() < 0) return false;  // Arguments that were pushed earlier go as well.
+    // GCC does not align the stack for a function that it knows has no need, so look on.
+    if (instruction.is_call() && ++calls == 1) first_call_is_aligned = depth.aligns_a_call();
+    if (instruction.flow == Flow::kIndirectJump || instruction.flow == Flow::kStop) break;
+    address = instruction.flow == Flow::kJump ? instruction.target : address + instruction.bytes;
+  }
+  return calls == 0 || first_call_is_aligned;
+}
+
+AddressRange x86_entry_function(const Code& code, uint64_t entry) {
+  StackDepth depth;
+  uint64_t first_callee = 0;
+  bool reads_arguments = false;  // The kernel leaves them on the stack.
+  uint64_t address = entry;
+  // musl's runs into the function that it calls.
+  for (int count = 0; count < kMaxInstructionsAhead && address != first_callee; ++count) {
+    const Instruction instruction = code.decode(address);
+    if (instruction.flow == Flow::kReturn) return {};
+    address += instruction.bytes;
+    depth.apply(instruction);
+    for (const Effect& effect : instruction.effects())
+      reads_arguments |= effect.op == Effect::Op::kAdd && effect.base == kRsp && effect.reg != kRsp;
+    if (instruction.is_call() && first_callee == 0) {
+      if (!reads_arguments || depth.has_frame_record() || depth.bytes().value_or(0) > 0) return {};
+      first_callee = instruction.flow == Flow::kCall ? instruction.target : UINT64_MAX;
+    }
+    const Flow flow = instruction.flow;
+    if (flow == Flow::kJump || flow == Flow::kIndirectJump || flow == Flow::kStop) break;
+  }
+  return first_callee == 0 ? AddressRange{} : AddressRange{entry, address};
+}
+
+}  // namespace flame::host::unwind
