@@ -1,2 +1,2 @@
 flame_directory(HOT NO_UNITY WITH_SUBDIRECTORIES USES common::arch common::base
-  host::profiling::binaries deps::boost deps::elfutils)
+  host::profiling::binaries host::profiling::golang deps::boost deps::elfutils)
