@@ -9,3 +9,5 @@ set_target_properties(unwind_agreement PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PRO
 flame_benchmark(unwinding_bench
   SOURCES unwinding_bench.cc
   LINK host::profiling::unwind deps::elfutils)
+
+add_subdirectory(truth)

@@ -1,0 +1,190 @@
+#include "bench/unwinding/truth/judge.h"
+
+#include <fmt/format.h>
+#include <gelf.h>
+
+#include <deque>
+#include <map>
+
+#include "agent/record/stacks/stack_scrubber.h"
+#include "host/profiling/unwind/unwinder.h"
+
+namespace flame::truth {
+namespace {
+
+namespace unwind = host::unwind;
+using host::binaries::BinaryFiles;
+using host::binaries::ElfFile;
+
+constexpr size_t kListedFrames = 4;
+
+// One segment of code, linked at kPageAddress.
+constexpr uint64_t kPageAddress = 4096;
+std::string elf_around(const arch::ArchInfo& info, const std::string& page) {
+  struct {
+    Elf64_Ehdr file;
+    Elf64_Phdr segment;
+  } const headers = {
+      {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+       .e_type = ET_DYN,
+       .e_machine = info.elf_machine,
+       .e_version = EV_CURRENT,
+       .e_phoff = sizeof(Elf64_Ehdr),
+       .e_ehsize = sizeof(Elf64_Ehdr),
+       .e_phentsize = sizeof(Elf64_Phdr),
+       .e_phnum = 1},
+      {PT_LOAD, PF_R | PF_X, kPageAddress, kPageAddress, kPageAddress, page.size(), page.size()}};
+  std::string image(reinterpret_cast<const char*>(&headers), sizeof headers);
+  image.resize(kPageAddress);
+  return image + page;
+}
+
+std::string symbol_at(const arch::ArchInfo& info, const ElfFile& file, uint64_t address) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.elf(), section)) != nullptr;) {
+    GElf_Shdr header;
+    gelf_getshdr(section, &header);
+    if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+      const uint64_t offset = address - info.code_at(symbol.st_value);
+      if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && offset < symbol.st_size)
+        return fmt::format("<{:.60}+{}>", elf_strptr(file.elf(), header.sh_link, symbol.st_name),
+                           offset);
+    }
+  }
+  return "";
+}
+
+class Judge {
+ public:
+  Judge(const Trace& trace, Files files) : trace_(trace), info_(arch::arch_info(trace.arch)) {
+    for (const Module& module : trace.modules) add(module, files);
+  }
+
+  Judgement run() {
+    Judgement judgement;
+    for (const State& state : trace_.states) {
+      const unwind::StackEnd end = unwind_sample(state);
+      Stack got;
+      for (const unwind::UnwoundFrame& frame : frames_) got.push_back(frame.lookup_address);
+      const Verdict verdict = judge_stack(info_, state, got, end == unwind::StackEnd::kRoot);
+      ++judgement.counts[static_cast<size_t>(verdict)];
+      if (verdict == Verdict::kTruncated || verdict == Verdict::kFalse)
+        note_fault(state, verdict, got, end);
+    }
+    for (const auto& [key, fault] : faults_)
+      judgement.faults.push_back(fmt::format("{} x{}{}", fault.title, fault.count, fault.example));
+    return judgement;
+  }
+
+ private:
+  struct Fault {
+    std::string title;
+    std::string example;
+    size_t count = 0;
+  };
+
+  void add(const Module& module, Files files) {
+    if (!module.image.empty() &&
+        unwind::find_region(regions_, module.bias + module.image.size() / 2))
+      return;
+    const auto code = module.image.empty()
+                          ? ElfFile::open(module.path)
+                          : ElfFile::from_memory(elf_around(info_, module.image), module.path);
+    const uint64_t bias = module.bias - (module.image.empty() ? 0 : kPageAddress);
+    BinaryFiles found = {code, {code}};
+    const std::string full = module.path + ".full";
+    named_.push_back(std::filesystem::exists(full) ? ElfFile::open(full) : code);
+    if (files == Files::kUnstripped && named_.back() != code)
+      found.all.insert(found.all.begin(), named_.back());
+    unwind::RuleSource& rules = rules_.emplace_back(trace_.arch, [found] { return found; });
+    for (const base::LoadSegment& segment : code->identity().segments) {
+      if (!segment.executable) continue;
+      const uint64_t start = (bias + segment.link_address) & -kPageAddress;
+      const uint64_t end =
+          (bias + segment.link_address + segment.file_bytes + kPageAddress - 1) & -kPageAddress;
+      regions_.push_back({start, end, bias, &rules, static_cast<uint32_t>(named_.size() - 1)});
+      scrubber_.add_code(1, start, end - start);
+    }
+    std::ranges::sort(regions_, {}, &unwind::CodeRegion::start);
+  }
+
+  template <typename Word>
+  void scrub(std::string& registers, std::string& stack, const Registers& values) {
+    scrubber_.scrub<Word>(stack, values[info_.sp]);
+    agent::stacks::StackScrubber::trim<Word>(stack, values[info_.sp]);
+    scrubber_.scrub_registers<Word>(registers, values[info_.sp], values.pc());
+  }
+
+  unwind::StackEnd unwind_sample(const State& state) {
+    std::string registers;
+    for (size_t number = 0; number < info_.perf_registers.size(); ++number) {
+      if ((info_.sampled_mask >> number & 1) == 0) continue;
+      const arch::Register reg = info_.perf_registers[number];
+      const uint64_t value = reg != arch::kRegNone ? state.registers[reg] : 0;
+      registers.append(reinterpret_cast<const char*>(&value), sizeof value);
+    }
+    std::string stack = state.memory;
+    if (info_.is_32_bit()) {
+      scrub<uint32_t>(registers, stack, state.registers);
+    } else {
+      scrub<uint64_t>(registers, stack, state.registers);
+    }
+    const unwind::UserState sample = {.register_mask = info_.sampled_mask,
+                                      .registers = registers,
+                                      .stack = stack,
+                                      .vector_bytes = trace_.vector_bytes};
+    return unwind::unwind(trace_.arch, sample, regions_, frames_);
+  }
+
+  std::string describe(uint64_t address, bool is_return) const {
+    const unwind::CodeRegion* region = unwind::find_region(regions_, address);
+    if (region == nullptr) return fmt::format("{:x}", address);
+    const ElfFile& file = *named_[region->tag];
+    const uint64_t linked = address - region->load_bias;
+    return fmt::format("{}:{:x}{}", std::filesystem::path(file.name()).filename().string(), linked,
+                       symbol_at(info_, file, linked - is_return));
+  }
+
+  // The fault is in the rule of the last frame that was right.
+  void note_fault(const State& state, Verdict verdict, const Stack& got, unwind::StackEnd end) {
+    const Stack& stack = state.stack;
+    size_t last = 0;
+    while (last + 1 < std::min(got.size(), stack.size()) && stack[last + 1] - got[last + 1] <= 1)
+      ++last;
+    Fault& fault = faults_[{verdict, stack[last], last != 0}];
+    if (fault.count++ != 0) return;
+    fault.title = fmt::format("{} at {} {}{}", verdict == Verdict::kFalse ? "FALSE" : "truncated",
+                              last == 0 ? "pc" : "return address", describe(stack[last], last != 0),
+                              state.destination.empty() ? "" : " (in a jump)");
+    if (last != 0) fault.example = "\n    pc   " + describe(stack[0], false);
+    fault.example += "\n    got ";
+    for (size_t i = last + 1; i < std::min(got.size(), last + kListedFrames); ++i) {
+      fault.example += fmt::format(" {} (FoundBy {})", describe(got[i] + 1, true),
+                                   static_cast<int>(frames_[i].found_by));
+    }
+    fault.example +=
+        fmt::format(" [{} frames, StackEnd {}]\n    true", got.size(), static_cast<int>(end));
+    for (size_t i = last + 1; i < std::min(stack.size(), last + kListedFrames); ++i)
+      fault.example += " " + describe(stack[i], true);
+    fault.example += fmt::format(" [{} frames]", stack.size());
+  }
+
+  const Trace& trace_;
+  const arch::ArchInfo& info_;
+  std::vector<std::shared_ptr<ElfFile>> named_;  // By a region's tag.
+  std::deque<unwind::RuleSource> rules_;
+  std::vector<unwind::CodeRegion> regions_;
+  agent::stacks::StackScrubber scrubber_;
+  std::vector<unwind::UnwoundFrame> frames_;
+  std::map<std::tuple<Verdict, uint64_t, bool>, Fault> faults_;
+};
+
+}  // namespace
+
+Judgement judge_trace(const Trace& trace, Files files) {
+  return Judge(trace, files).run();
+}
+
+}  // namespace flame::truth

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "bench/unwinding/truth/trace.h"
+#include "bench/unwinding/truth/verdict.h"
+
+namespace flame::truth {
+
+enum class Files : uint8_t {
+  kStripped,    // Those that ran.
+  kUnstripped,  // Also FILE.full where there is one, as -s would give it.
+};
+
+struct Judgement {
+  std::array<size_t, 4> counts{};  // By Verdict.
+  // One for each address at which a stack went wrong or was cut, with an example.
+  std::vector<std::string> faults;
+};
+
+// Unwinds the sample that the agent would send in each state, and compares it with the truth.
+Judgement judge_trace(const Trace& trace, Files files);
+
+}  // namespace flame::truth

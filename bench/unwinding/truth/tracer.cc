@@ -1,0 +1,216 @@
+#include "bench/unwinding/truth/tracer.h"
+
+#include <elf.h>
+#include <fmt/format.h>
+
+#include <bit>
+#include <cstring>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "bench/unwinding/truth/emulator.h"
+#include "bench/unwinding/truth/shadow_stack.h"
+#include "common/base/error.h"
+
+namespace flame::truth {
+namespace {
+
+constexpr size_t kStackCopyBytes = 32 << 10;
+constexpr size_t kBytesAboveRoot = 1024;
+constexpr uint64_t kPageBytes = 4096;
+// A loop that has gone on for so long with no new state runs at full speed until it returns.
+constexpr uint64_t kMaxStaleSteps = 400;
+
+class Tracer {
+ public:
+  explicit Tracer(const TraceOptions& options)
+      : options_(options),
+        machine_(options.arch),
+        emulator_(machine_, options.command),
+        shadow_(machine_, [this](uint64_t address) { return emulator_.word_at(address); }) {}
+
+  Trace run() {
+    go_to_start();
+    while (steps_ < options_.max_steps) {
+      record();
+      if (system_call_bytes() != 0 && machine_.is_exit(now())) break;
+      if (is_worth_stepping()) {
+        advance();
+      } else {
+        finish_call();
+      }
+    }
+    return {options_.arch, options_.vector_bytes, steps_, modules(), std::move(states_)};
+  }
+
+ private:
+  using Event = ShadowStack::Event;
+
+  struct Callee {
+    uint64_t calls = 0;
+    unsigned dull_calls = 0;  // In a row.
+  };
+
+  const Registers& now() const { return emulator_.registers(); }
+  uint64_t sp() const { return now()[machine_.info.sp]; }
+
+  uint32_t code_at(uint64_t address) {
+    const auto [known, is_new] = code_.try_emplace(address);
+    if (is_new) {
+      known->second = emulator_.word_at(address);
+      last_new_code_ = steps_;
+    }
+    return known->second;
+  }
+
+  unsigned system_call_bytes() { return machine_.system_call_bytes(code_at(now().pc()), now()); }
+
+  // The auxiliary vector follows argc, the arguments and the environment.
+  uint64_t entry_point() const {
+    const uint64_t word = machine_.info.word_bytes;
+    uint64_t address = sp() + (emulator_.word_at(sp()) + 2) * word;
+    while (emulator_.word_at(address) != 0) address += word;
+    for (address += word; emulator_.word_at(address) != AT_NULL; address += 2 * word) {
+      if (emulator_.word_at(address) == AT_ENTRY) return emulator_.word_at(address + word);
+    }
+    throw base::Error("the program has no entry point");
+  }
+
+  void go_to_start() {
+    const uint64_t start[] = {machine_.info.code_at(
+        options_.root_function != 0 ? options_.root_function : entry_point())};
+    if (now().pc() != start[0]) emulator_.run_to(start);
+    if (options_.root_function != 0) shadow_.enter_root_function(now());
+  }
+
+  void record() {
+    State state = {.registers = now(), .stack = shadow_.stack_at(now().pc())};
+    uint64_t key = sp();
+    for (const uint64_t address : state.stack)
+      key = std::rotl(key * 0x9e3779b97f4a7c15, 29) ^ address;
+    if (!seen_.insert(key).second) return;
+    last_new_state_ = steps_;
+    // The agent reads what lies beyond the kernel's copy from the process.
+    uint64_t live_bytes = 0;
+    for (const ShadowStack::Call& call : shadow_.calls()) {
+      if (call.sp > sp() && !are_on_different_stacks(call.sp, sp()))
+        live_bytes = std::max(live_bytes, call.sp - sp());
+    }
+    state.memory = emulator_.read(sp(), std::max(kStackCopyBytes, live_bytes + kBytesAboveRoot));
+    state.has_left_its_stack = shadow_.has_left_its_stack();
+    states_.push_back(std::move(state));
+    state_times_.push_back(steps_);
+  }
+
+  bool is_worth_stepping() {
+    if (shadow_.calls().empty() || emulator_.has_signal()) return true;
+    const ShadowStack::Call& call = shadow_.calls().back();
+    if (call.target == 0 || !call.keeps_sp) return true;
+    if (call.time != steps_) return steps_ - last_new_state_ < kMaxStaleSteps;
+    // Its first instruction has been recorded, which tests the return address of this call.
+    Callee& callee = callees_[call.target];
+    ++callee.calls;
+    return callee.dull_calls < options_.patience || std::has_single_bit(callee.calls);
+  }
+
+  void finish_call() {
+    const ShadowStack::Call call = shadow_.calls().back();
+    while (true) {
+      emulator_.run_to({{call.return_address}});
+      if (emulator_.has_signal())
+        throw base::Error(fmt::format("a signal came unwatched at {:x}", now().pc()));
+      if (sp() >= call.sp) break;
+      emulator_.step();  // It was a deeper call from the same place.
+    }
+    shadow_.pop();
+    last_new_state_ = ++steps_;
+  }
+
+  void advance() {
+    ++steps_;
+    const Registers before = now();
+    const uint32_t code = code_at(before.pc());
+    if (emulator_.has_signal()) return enter_handler();
+    if (const unsigned bytes = system_call_bytes()) {
+      // A step would take the next instruction too. sigreturn goes on where the signal came.
+      std::vector<uint64_t> next = {before.pc() + bytes};
+      if (!shadow_.calls().empty()) next.push_back(shadow_.calls().back().return_address);
+      emulator_.run_to(next);
+    } else if (machine_.is_unsteppable_store(code)) {
+      emulator_.step();
+      emulator_.step();  // The branch that tries again.
+      emulator_.run_to({{before.pc() + 4}});
+    } else {
+      emulator_.step();
+    }
+    const ShadowStack::Call call =
+        shadow_.calls().empty() ? ShadowStack::Call{} : shadow_.calls().back();
+    const size_t depth = shadow_.calls().size();
+    const Event event =
+        shadow_.follow(before, now(), machine_.instruction_bytes(code, before), steps_);
+    if (event == Event::kReturn) {
+      unsigned& dull_calls = callees_[call.target].dull_calls;
+      dull_calls = last_new_code_ < call.time ? dull_calls + 1 : 0;
+    }
+    if (event == Event::kLanding) note_destination(call.time, depth);
+  }
+
+  // The step that delivers a signal also runs the handler's first instruction.
+  void enter_handler() {
+    const Registers interrupted = now();
+    emulator_.step();
+    if (machine_.info.has_link_register()) {
+      trampoline_ = machine_.info.code_at(now()[machine_.info.link]);
+    } else {
+      const std::string_view load = machine_.info.signal_trampolines[0].load;
+      for (uint64_t slot = sp(); emulator_.read(trampoline_, load.size()) != load; slot += 8) {
+        if (slot > interrupted[machine_.info.sp]) throw base::Error("a signal made no frame");
+        trampoline_ = emulator_.word_at(slot);
+      }
+    }
+    shadow_.enter_handler(interrupted, trampoline_);
+  }
+
+  // The function that has just jumped was called at that time, and had that many callers.
+  void note_destination(uint64_t time, size_t callers) {
+    const Stack landing = shadow_.stack_at(now().pc());
+    for (size_t i = states_.size(); i-- > 0 && state_times_[i] >= time;) {
+      State& state = states_[i];
+      if (!state.destination.empty() || state.stack.size() <= callers) continue;
+      state.destination.assign(state.stack.begin(), state.stack.end() - callers);
+      state.destination.insert(state.destination.end(), landing.begin(), landing.end());
+    }
+  }
+
+  // A kernel has its trampolines in the vDSO, which the host gets as a file. qemu has a bare page.
+  std::vector<Module> modules() const {
+    std::vector<Module> modules = emulator_.modules();
+    if (trampoline_ != 0) {
+      const uint64_t page = trampoline_ & -kPageBytes;
+      modules.push_back({"[vdso]", page, emulator_.read(page, kPageBytes)});
+    }
+    return modules;
+  }
+
+  const TraceOptions& options_;
+  const Machine machine_;
+  Emulator emulator_;
+  ShadowStack shadow_;
+  uint64_t steps_ = 0;
+  uint64_t last_new_code_ = 0;
+  uint64_t last_new_state_ = 0;
+  uint64_t trampoline_ = 0;
+  std::unordered_map<uint64_t, uint32_t> code_;
+  std::unordered_map<uint64_t, Callee> callees_;
+  std::unordered_set<uint64_t> seen_;
+  std::vector<State> states_;
+  std::vector<uint64_t> state_times_;
+};
+
+}  // namespace
+
+Trace trace_program(const TraceOptions& options) {
+  return Tracer(options).run();
+}
+
+}  // namespace flame::truth
