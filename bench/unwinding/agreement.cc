@@ -41,9 +41,8 @@ void count(CodeAddress address, const Rule& stated, const std::optional<Rule>& a
 Agreement measure_agreement(const std::filesystem::path& path, size_t stride) {
   const std::shared_ptr<binaries::ElfFile> file = binaries::ElfFile::open(path);
   const Architecture* architecture = find_architecture(file->identity().arch);
-  if (architecture == nullptr || !architecture->decodes_everything()) {
-    throw base::Error(path.string() + " is not for riscv64, aarch64 or armv7");
-  }
+  if (architecture == nullptr)
+    throw base::Error(path.string() + " is not for riscv64, aarch64, armv7 or x86-64");
   const Code code = code_of(*architecture, file, {});
   const Code marked_code = code_of(*architecture, file, instruction_set_marks({file, {file}}));
   const std::vector<AddressRange> text = text_ranges(*file);

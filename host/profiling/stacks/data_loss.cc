@@ -37,6 +37,13 @@ std::string worst_modules(TruncationTotal total, const model::Profile& profile) 
   return fmt::to_string(fmt::join(names, ", "));
 }
 
+bool all_have_debug_info(const TruncationTotal& total, const model::Profile& profile) {
+  return std::ranges::all_of(total.by_module, [&](const auto& entry) {
+    return entry.second != model::kNoModule &&
+           profile.modules[entry.second].status == model::SymbolStatus::kDebugInfo;
+  });
+}
+
 model::Warning explain_agreement(const UnwinderAgreement& agreement) {
   return {
       "unwinders-compared",
@@ -87,7 +94,8 @@ std::optional<model::Warning> explain_board_truncation(TruncationReason reason,
 }
 
 model::Warning explain_truncation(TruncationReason reason, const std::string& stacks,
-                                  const std::string& modules, const SampleConfig& config) {
+                                  const std::string& modules, bool has_debug_info,
+                                  const SampleConfig& config) {
   if (auto warning = explain_board_truncation(reason, stacks, modules, config))
     return *std::move(warning);
   const bool by_frame_pointer = config.call_graph != CallGraphMode::kDwarf;
@@ -132,8 +140,23 @@ model::Warning explain_truncation(TruncationReason reason, const std::string& st
               fmt::format("{} could not be unwound past {}; {}", stacks, modules,
                           by_frame_pointer
                               ? "record with --call-graph dwarf, which needs no frame pointers"
+                          : has_debug_info
+                              ? "neither its tables nor its instructions describe the frame, so "
+                                "add CFI directives if it is written in assembly"
                               : "give its debug file with -s, or build it with "
                                 "-fasynchronous-unwind-tables")};
+    case TruncationReason::kImpossibleCaller:
+      return {"impossible-caller",
+              fmt::format("{} stopped in {}, where the return address follows no call that can "
+                          "lead there; that happens at the base of a coroutine library's stack, "
+                          "while code switches stacks, and in code that was patched in memory",
+                          stacks, modules)};
+    case TruncationReason::kNoVectorLength:
+      return {"no-vector-length",
+              fmt::format("{} stopped at frames whose size depends on the CPU's vector length "
+                          "({}), which the recording does not state; record with this version of "
+                          "flamehost",
+                          stacks, modules)};
     case TruncationReason::kTooDeep:
       return {"stack-too-deep",
               stacks + " had too many frames and lost the outermost" +
@@ -167,9 +190,9 @@ void explain_stacks(const DataLossStats& counts, const SampleConfig& config,
   }
   for (const auto& [reason, total] : totals) {
     const char* noun = reason == TruncationReason::kNoCallchain ? "sample" : "stack";
-    warnings.push_back(explain_truncation(reason,
-                                          count_and_share(total.stacks, counts.samples, noun),
-                                          worst_modules(total, profile), config));
+    warnings.push_back(explain_truncation(
+        reason, count_and_share(total.stacks, counts.samples, noun), worst_modules(total, profile),
+        all_have_debug_info(total, profile), config));
   }
   if (config.unwind == UnwindSite::kBoth) warnings.push_back(explain_agreement(counts.agreement));
   if (counts.frame_pointer_stacks > 0 && config.call_graph == CallGraphMode::kDwarf) {

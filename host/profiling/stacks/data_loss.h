@@ -18,6 +18,8 @@ enum class TruncationReason : uint8_t {
   kCodeMissing,
   kCodeHasNoFile,
   kUnwindFailed,
+  kImpossibleCaller,
+  kNoVectorLength,
   kTooDeep,
   kNoUserStack,  // Mid-exec, or no registers came.
   kOtherArch,

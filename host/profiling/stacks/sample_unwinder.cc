@@ -59,8 +59,12 @@ SampleUnwinder::Truncation SampleUnwinder::truncation_at(unwind::StackEnd end,
       return TruncationReason::kTooDeep;
     case unwind::StackEnd::kNoRegisters:
       return TruncationReason::kNoUserStack;
-    case unwind::StackEnd::kNoRule:
+    case unwind::StackEnd::kNoVectorLength:
+      return TruncationReason::kNoVectorLength;
     case unwind::StackEnd::kBadCaller:
+      if (config.call_graph == CallGraphMode::kDwarf) return TruncationReason::kImpossibleCaller;
+      break;
+    case unwind::StackEnd::kNoRule:
       break;
   }
   return TruncationReason::kUnwindFailed;

@@ -53,9 +53,15 @@ void AbstractState::apply(const Effect& effect) {
                                  ? plus(base, -(index.number << effect.shift))
                                  : Value{});
     }
+    case Op::kMultiply: {
+      const Value& index = registers_[effect.index];
+      const bool is_known = base.kind == Kind::kConstant && index.kind == Kind::kConstant;
+      return set(effect.reg, is_known ? Value::constant(base.number * index.number) : Value{});
+    }
     case Op::kInsert16: {
       const Value& old = registers_[effect.reg];
-      const uint64_t kept = old.number & ~(uint64_t{0xffff} << effect.shift);
+      const uint64_t mask = effect.bytes == 1 ? 0xff : 0xffff;
+      const uint64_t kept = old.number & ~(mask << effect.shift);
       const uint64_t inserted = static_cast<uint64_t>(effect.immediate) << effect.shift;
       return set(effect.reg,
                  old.kind == Kind::kConstant ? Value::constant(kept | inserted) : Value{});
@@ -79,8 +85,15 @@ void AbstractState::return_from_call() {
   for (arch::Register reg = 0; reg < kRegisterCount; ++reg) {
     if (!contains(kept, reg)) registers_[reg] = {};
   }
-  registers_[architecture_->link] = {.kind = Kind::kAfterCall};
+  lose_link();
   range_limit_.reset();
+}
+
+void AbstractState::pop_return_address() {
+  if (architecture_->has_link_register()) return;
+  const arch::Register sp = architecture_->sp;
+  apply({.op = Op::kLoad, .reg = architecture_->link, .base = sp});
+  apply({.op = Op::kAdd, .reg = sp, .base = sp, .immediate = architecture_->call_pushes_bytes});
 }
 
 std::optional<Value> AbstractState::slot_of(arch::Register reg) const {

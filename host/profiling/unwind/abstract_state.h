@@ -46,6 +46,9 @@ class AbstractState {
 
   void apply(const Effect& effect);
   void return_from_call();
+  void lose_link() { registers_[architecture_->link] = {.kind = Value::Kind::kAfterCall}; }
+  // What the function that a tail call enters will do to return, where calls push their address.
+  void pop_return_address();
 
   const Value& operator[](arch::Register reg) const { return registers_[reg]; }
   // The address to which the path stored the initial value of `reg`, if it is still there.

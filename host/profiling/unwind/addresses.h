@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace flame::host::unwind {
@@ -9,6 +10,9 @@ struct AddressRange {
   uint64_t end = 0;
 
   bool contains(uint64_t address) const { return address >= start && address < end; }
+  AddressRange within(AddressRange other) const {
+    return {std::max(start, other.start), std::min(end, other.end)};
+  }
 };
 
 // The instruction that was about to run.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "common/arch/arch.h"
 #include "host/profiling/unwind/instruction.h"
@@ -15,11 +14,6 @@ using DecodeInstruction = Instruction(Bytes code, uint64_t address);
 struct Architecture : arch::ArchInfo {
   DecodeInstruction* decode = nullptr;
   DecodeInstruction* decode_thumb = nullptr;
-  // Set where the decoder knows too few instructions to read a whole file: the instruction that
-  // ends the dynamic loader's entry function.
-  std::string_view loader_entry_end;
-
-  bool decodes_everything() const { return loader_entry_end.empty(); }
 };
 
 DecodeInstruction decode_riscv64, decode_aarch64, decode_arm, decode_thumb, decode_x86_64;
@@ -27,8 +21,7 @@ DecodeInstruction decode_riscv64, decode_aarch64, decode_arm, decode_thumb, deco
 inline constexpr Architecture kRiscv64{arch::riscv64::kInfo, decode_riscv64};
 inline constexpr Architecture kAarch64{arch::aarch64::kInfo, decode_aarch64};
 inline constexpr Architecture kArmv7{arch::armv7::kInfo, decode_arm, decode_thumb};
-inline constexpr Architecture kX86_64{arch::x86_64::kInfo, decode_x86_64, nullptr,
-                                      "\x41\xff\xe4"};  // jmp *%r12
+inline constexpr Architecture kX86_64{arch::x86_64::kInfo, decode_x86_64};
 
 // Null for kUnknown. With no default, the compiler asks for the case of a new architecture.
 constexpr const Architecture* find_architecture(arch::Arch arch) {

@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "host/profiling/unwind/x86_64/prologue.h"
+
 namespace flame::host::unwind {
 namespace {
 
@@ -38,6 +40,7 @@ void sweep_range(const Code& code, AddressRange range, Sweep& sweep) {
   uint64_t run_start = range.start;
   uint64_t next = range.start;
   uint64_t conditional_end = 0;
+  uint64_t grown_run = UINT64_MAX;
   sweep.after_breaks.push_back(range.start);
   code.for_each_instruction(range, [&](uint64_t address, const Instruction& instruction) {
     if (address != next) {  // Nothing runs into constants, nor out of them.
@@ -49,8 +52,14 @@ void sweep_range(const Code& code, AddressRange range, Sweep& sweep) {
     next = address + instruction.bytes;
     if (instruction.may_skip_bytes != 0) conditional_end = address + instruction.may_skip_bytes;
     if (grows_stack(code.architecture, instruction)) {
-      sweep.prologues.push_back(run_start);
-      sweep.stack_growth.push_back(address);
+      if (code.architecture.has_link_register()) {
+        sweep.prologues.push_back(run_start);
+        sweep.stack_growth.push_back(address);
+      } else if (std::exchange(grown_run, run_start) != run_start &&
+                 x86_opens_frame(code, address)) {
+        sweep.prologues.push_back(run_start);
+        sweep.stack_growth.push_back(run_start);
+      }
     }
     if (instruction.flow == Flow::kNext) return;
     run_start = next;
@@ -100,9 +109,7 @@ CodeMap::CodeMap(const Code& code, std::span<const AddressRange> text,
                  std::vector<uint64_t> symbols)
     : starts_(std::move(symbols)) {
   Sweep sweep;
-  if (code.architecture.decodes_everything()) {
-    for (const AddressRange& range : text) sweep_range(code, range, sweep);
-  }
+  for (const AddressRange& range : text) sweep_range(code, range, sweep);
   sort_unique(sweep.after_breaks);
   sort_unique(sweep.stack_growth);
   prologues_ = std::move(sweep.prologues);
@@ -140,7 +147,8 @@ bool CodeMap::starts_function(uint64_t address) const {
 
 AddressRange CodeMap::between_starts(uint64_t address) const {
   const auto next = std::ranges::upper_bound(starts_, address);
-  return {next == starts_.begin() ? 0 : *(next - 1), next == starts_.end() ? UINT64_MAX : *next};
+  return {next == starts_.begin() ? function_.start : *(next - 1),
+          next == starts_.end() ? function_.end : *next};
 }
 
 std::span<const uint64_t> CodeMap::prologues_in(AddressRange range) const {
@@ -149,7 +157,8 @@ std::span<const uint64_t> CodeMap::prologues_in(AddressRange range) const {
 }
 
 bool CodeMap::returns(const Instruction& call, uint64_t next) const {
-  return !has(last_calls_, next) && !has(starts_, next) && !has(never_returning_, call.target);
+  return !is_known_end(next) && !has(last_calls_, next) && !has(starts_, next) &&
+         !has(never_returning_, call.target);
 }
 
 }  // namespace flame::host::unwind

@@ -31,7 +31,10 @@ struct Code {
 class CodeMap {
  public:
   CodeMap(const Code& code, std::span<const AddressRange> text, std::vector<uint64_t> symbols);
+  // Knows only where one function ends. A walk by it goes on into whatever the function jumps to.
+  explicit CodeMap(AddressRange function) : function_(function) {}
 
+  bool is_known_end(uint64_t address) const { return address == function_.end; }
   // True only if it is known to. Functions that are called only through pointers are not known.
   bool starts_function(uint64_t address) const;
   // From the last known start at or before `address` to the next.
@@ -42,6 +45,7 @@ class CodeMap {
   bool returns(const Instruction& call, uint64_t next) const;
 
  private:
+  AddressRange function_{0, UINT64_MAX};
   // All sorted.
   std::vector<uint64_t> starts_;
   std::vector<uint64_t> prologues_;

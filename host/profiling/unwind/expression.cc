@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "host/profiling/unwind/vector_length.h"
+
 namespace flame::host::unwind {
 namespace {
 
@@ -16,6 +18,9 @@ Result combine(uint8_t opcode, uint64_t left, uint64_t right) {
       return left - right;
     case DW_OP_mul:
       return left * right;
+    case DW_OP_div:
+      if (static_cast<int64_t>(right) <= 0) return std::nullopt;
+      return static_cast<int64_t>(left) / static_cast<int64_t>(right);
     case DW_OP_and:
       return left & right;
     case DW_OP_or:
@@ -71,6 +76,7 @@ class Evaluator {
     return down < depth_ ? Result(values_[depth_ - 1 - down]) : std::nullopt;
   }
   Result read_register(uint64_t reg) const {
+    if (reg == kVectorLengthRegister) return kVectorBytes;
     return reg < kRegisterCount ? registers_.get(reg) : std::nullopt;
   }
 

@@ -18,6 +18,9 @@ struct ExpressionStep {
 };
 using Expression = std::vector<ExpressionStep>;
 
+// The number by which an expression reads the bytes of a vector register. It is kVectorBytes.
+inline constexpr uint64_t kVectorLengthRegister = kRegisterCount + 1;
+
 // Nothing if it needs what the sample lacks, or if it branches, which no compiler's CFI does.
 std::optional<uint64_t> evaluate(const Expression& expression, const Registers& registers,
                                  const StackCopy& stack, std::optional<uint64_t> cfa);

@@ -170,12 +170,13 @@ std::optional<Rule> rule_from_instructions(const Code& code, const golang::Funct
     return std::nullopt;
   }
   Rule rule = frame_at(architecture, base, -value.offset());
+  rule.may_leave_stack = base != architecture.sp;
   const arch::RegisterSet wanted =
       architecture.callee_saved |
       (architecture.has_link_register() ? arch::set_of(architecture.link) : 0);
   for (arch::Register reg = 0; reg < kPc; ++reg) {
     if (!contains(wanted, reg)) continue;
-    if (const auto place = place_of(architecture, *state, reg, base != architecture.sp))
+    if (const auto place = place_of(architecture, *state, reg, rule.may_leave_stack))
       rule.saved.push_back(*place);
   }
   return rule;

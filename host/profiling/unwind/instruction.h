@@ -16,7 +16,8 @@ struct Effect {
     kClobber,   // reg = unknown
     kAdd,       // reg = base + (index << shift) + immediate
     kSubtract,  // reg = base - (index << shift)
-    kInsert16,  // reg[shift, shift + 16) = immediate
+    kMultiply,  // reg = base * index
+    kInsert16,  // reg[shift, shift + 16) = immediate, or only 8 bits if `bytes` is 1
     kLoad,      // reg = *(base + (index << shift) + immediate)
     kStore,     // *(base + immediate) = reg, a word
     kLoadList,  // The registers of `list` = the words from base + immediate up
@@ -43,7 +44,7 @@ enum class Flow : uint8_t {
   kPadding,     // A no-op, as between functions.
   kBranch,      // To `target`, or on.
   kJump,        // To `target`.
-  kHelperCall,  // To `target`, which is part of this function's prologue and jumps back.
+  kHelperCall,  // Of `target`, through another register than the link register.
   kCall,        // Of `target`.
   kIndirectCall,
   kIndirectJump,  // To `target_register`: a tail call or a jump within the function.

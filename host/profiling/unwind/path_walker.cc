@@ -1,5 +1,6 @@
 #include "host/profiling/unwind/path_walker.h"
 
+#include <bit>
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <utility>
 
@@ -11,6 +12,11 @@ using Kind = Value::Kind;
 constexpr size_t kMaxSteps = 40'000;
 constexpr size_t kMaxWaitingPaths = 4096;
 constexpr uint64_t kMaxTableEntries = 1024;
+
+// A helper is walked once for each of its callers.
+uint64_t place_of(const Path& path, uint64_t address) {
+  return address ^ std::rotl(path.helper_return, 32);
+}
 
 class Walker {
  public:
@@ -31,7 +37,7 @@ class Walker {
  private:
   // Returns whether the path goes on.
   bool step(Path& path) {
-    if (!visited_.insert(path.address).second) return false;
+    if (!visited_.insert(place_of(path, path.address)).second) return false;
     const Instruction instruction = code_.decode(path.address);
     done_ = ++steps_ > kMaxSteps ||
             (visitor_.at_instruction && visitor_.at_instruction(path, instruction));
@@ -41,42 +47,66 @@ class Walker {
       queue(now_, path, skip_to);
     for (const Effect& effect : instruction.effects()) path.state.apply(effect);
     if (path.state.left_function()) return false;
+    if (instruction.is_call() && !calls_helper(code_, instruction)) return call(path, instruction);
     path.address += instruction.bytes;
     return follow(path, instruction);
   }
 
   bool follow(Path& path, const Instruction& instruction) {
     switch (instruction.flow) {
-      case Flow::kNext:
-      case Flow::kPadding:
-        return true;
       case Flow::kBranch:
         queue(now_, path, instruction.target);
-        return true;
-      case Flow::kJump:
-        if (map_.starts_function(instruction.target) && code_.architecture.call_pushes_bytes == 0)
-          return tail_call(path);
         [[fallthrough]];
-      case Flow::kHelperCall:
+      case Flow::kNext:
+      case Flow::kPadding:
+        return !map_.is_known_end(path.address);
+      case Flow::kJump:
+        if (map_.starts_function(instruction.target) && path.helper_return == 0)
+          return tail_call(path);
         path.address = instruction.target;
         return true;
       case Flow::kCall:
-      case Flow::kIndirectCall:
-        if (!map_.returns(instruction, path.address)) return false;
-        path.state.return_from_call();
-        ++path.assumptions;
-        queue(later_, path, path.address);
-        return false;
+        path.enter_helper({code_.architecture.link, path.address});
+        [[fallthrough]];
+      case Flow::kHelperCall:
+        path.helper_return = std::exchange(path.address, instruction.target);
+        return true;
       case Flow::kIndirectJump:
         return jump_through(path, path.state[instruction.target_register]);
       case Flow::kReturn:
-        return leave(path, path.state[instruction.target_register]);
+        return return_through(path, instruction.target_register);
       case Flow::kSystemCall:
-        return system_call_returns(path) && !map_.starts_function(path.address);
+        return system_call_returns(path) && !map_.starts_function(path.address) &&
+               !map_.is_known_end(path.address);
+      case Flow::kIndirectCall:
       case Flow::kStop:
-        return false;
+        break;
     }
     return false;
+  }
+
+  bool call(Path& path, const Instruction& instruction) {
+    if (visitor_.at_call) {
+      done_ = visitor_.at_call(path);
+      return false;
+    }
+    path.address += instruction.bytes;
+    if (!map_.returns(instruction, path.address)) return false;
+    path.state.return_from_call();
+    ++path.assumptions;
+    queue(later_, path, path.address);
+    return false;
+  }
+
+  bool return_through(Path& path, arch::Register reg) {
+    const Value target = path.state[reg];
+    if (path.helper_return != 0 && target == Value::constant(path.helper_return)) {
+      path.address = std::exchange(path.helper_return, 0);
+      if (reg == code_.architecture.link) path.state.lose_link();
+      return true;
+    }
+    const bool is_computed = target.kind == Kind::kTableTarget || target.kind == Kind::kTableSlot;
+    return is_computed ? jump_through(path, target) : leave(path, target);
   }
 
   bool system_call_returns(const Path& path) const {
@@ -89,7 +119,10 @@ class Walker {
     done_ = visitor_.at_exit && visitor_.at_exit(path, return_address);
     return false;
   }
-  bool tail_call(const Path& path) { return leave(path, path.state[code_.architecture.link]); }
+  bool tail_call(Path& path) {
+    path.state.pop_return_address();
+    return leave(path, path.state[code_.architecture.link]);
+  }
 
   bool jump_through(Path& path, const Value& target) {
     if (target.kind == Kind::kConstant) {
@@ -121,6 +154,7 @@ class Walker {
       target = code_.architecture.code_at(target);
       if (!function.contains(target) || target % code_.architecture.instruction_alignment != 0)
         break;
+      if (visitor_.at_case) visitor_.at_case(target);
       queue(later_, path, target);
     }
   }
@@ -135,8 +169,8 @@ class Walker {
   }
 
   void queue(std::vector<Path>& paths, const Path& path, uint64_t address) {
-    if (paths.size() == kMaxWaitingPaths || visited_.contains(address)) return;
-    paths.push_back({address, path.state, path.assumptions});
+    if (paths.size() == kMaxWaitingPaths || visited_.contains(place_of(path, address))) return;
+    paths.push_back({address, path.state, path.assumptions, 0, path.helper_return});
   }
 
   const Code& code_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -23,7 +24,7 @@ struct SavedRegister {
   };
   arch::Register reg = 0;
   Place place = Place::kLost;
-  int32_t operand = 0;
+  int64_t operand = 0;
 
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes its implicit 0 for a pointer.
   auto operator<=>(const SavedRegister&) const = default;
@@ -41,6 +42,7 @@ struct Rule {
     kRoot,
     kCall,
     kSignal,  // The caller was interrupted: its pc is no return address.
+    kHelper,  // Its caller's frame is half made. Ask again with the value of return_register.
   };
   Kind kind = Kind::kNone;
   FoundBy found_by = FoundBy::kCfi;
@@ -48,6 +50,12 @@ struct Rule {
   bool follows_no_call = false;
   // No call leads to this return address: makecontext put it on the stack.
   bool is_synthetic = false;
+  // The file has a table for this address, which is wrong.
+  bool corrects_table = false;
+  // The offsets hold multiples of kVectorBytes.
+  bool needs_vector_length = false;
+  // The caller's frame may be on another stack. If it is not in the copy, this one is the root.
+  bool may_leave_stack = false;
   bool cfa_is_expression = false;
   arch::Register cfa_register = 0;
   arch::Register return_register = 0;
@@ -71,7 +79,37 @@ struct Rule {
   }
 };
 
-// The rule at a link-time address. It lives as long as `source`.
-const Rule& find_rule(RuleSource& source, CodeAddress address);
+// The code that can run as the direct result of a call: the function, and whatever it jumps to.
+struct Reach {
+  AddressRange function;
+  std::vector<AddressRange> others;
+
+  bool contains(uint64_t link_address) const {
+    return function.contains(link_address) ||
+           std::ranges::any_of(others, [&](auto range) { return range.contains(link_address); });
+  }
+};
+
+// What is known of a frame's address.
+struct Site {
+  const Rule* rule = nullptr;
+  const Reach* reach = nullptr;  // Of the call before a return address. Null for anywhere.
+
+  // Whether this return address can be that of a frame that stands at `callee`, which is a runtime
+  // address less this binary's load bias.
+  bool can_call(uint64_t callee) const {
+    return !rule->follows_no_call && (reach == nullptr || reach->contains(callee));
+  }
+};
+
+// These take link-time addresses. What they return lives as long as `source`.
+Site find_site(RuleSource& source, CodeAddress address);
+inline const Rule& find_rule(RuleSource& source, CodeAddress address) {
+  return *find_site(source, address).rule;
+}
+// By the instructions where find_rule() goes by a table, and the other way round.
+const Rule& find_other_rule(RuleSource& source, CodeAddress address);
+// For a rule of the kind kHelper: that of the function which the helper goes back to.
+const Rule& find_rule_in_helper(RuleSource& source, ProgramCounter address, uint64_t goes_back_to);
 
 }  // namespace flame::host::unwind

@@ -4,6 +4,7 @@
 
 #include "host/profiling/unwind/abstract_state.h"
 #include "host/profiling/unwind/analysis.h"
+#include "host/profiling/unwind/x86_64/prologue.h"
 
 namespace flame::host::unwind {
 namespace {
@@ -92,10 +93,7 @@ std::optional<Rule> signal_trampoline_rule(const Code& code, CodeAddress address
 
 AddressRange entry_function(const Code& code, uint64_t entry) {
   const Architecture& architecture = code.architecture;
-  if (!architecture.decodes_everything()) {
-    const size_t end = text_at(code, entry, kMaxEntryBytes).find(architecture.loader_entry_end);
-    return end == std::string_view::npos ? AddressRange{} : AddressRange{entry, entry + end + 1};
-  }
+  if (!architecture.has_link_register()) return x86_entry_function(code, entry);
   // It makes a call with no thought for its own return address, which no other function can do.
   bool has_called = false;
   uint64_t end = entry;

@@ -1,9 +1,17 @@
 #include "host/profiling/unwind/stepper.h"
 
+#include <dwarf.h>
+
+#include <algorithm>
+
 namespace flame::host::unwind {
 namespace {
 
 using Place = SavedRegister::Place;
+
+bool reads_memory(const Expression& expression) {
+  return std::ranges::count(expression, DW_OP_deref, &ExpressionStep::opcode) > 0;
+}
 
 }  // namespace
 
@@ -15,7 +23,8 @@ Stepper::Stepper(const Architecture& architecture, const Registers& registers,
              state.outer_stack},
       floor_(stack_.start),
       address_(ProgramCounter{architecture.code_at(registers.values[kPc])}),
-      code_mask_(architecture.return_address_mask(code_end)) {}
+      code_mask_(architecture.return_address_mask(code_end)),
+      vector_bytes_(state.vector_bytes) {}
 
 std::optional<uint64_t> Stepper::find_cfa(const Rule& rule) const {
   if (rule.cfa_is_expression)
@@ -25,10 +34,10 @@ std::optional<uint64_t> Stepper::find_cfa(const Rule& rule) const {
     const SavedRegister* saved = rule.find(architecture_.fp);
     const std::optional<uint64_t> fp = registers_.get(architecture_.fp);
     if (saved == nullptr || saved->place != Place::kStack || !fp) return std::nullopt;
-    return *fp - saved->operand;
+    return *fp - bytes(saved->operand);
   }
   if (!contains(registers_.known, rule.cfa_register)) return std::nullopt;
-  return registers_.values[rule.cfa_register] + rule.cfa_offset;
+  return registers_.values[rule.cfa_register] + bytes(rule.cfa_offset);
 }
 
 void Stepper::restore(const Rule& rule, uint64_t cfa) {
@@ -47,7 +56,7 @@ void Stepper::restore(const Rule& rule, uint64_t cfa) {
   registers_.set(architecture_.sp, cfa);
   for (const SavedRegister& saved : rule.saved) {
     if (saved.place != Place::kStack) continue;
-    const uint64_t slot = cfa + saved.operand;
+    const uint64_t slot = cfa + bytes(saved.operand);
     if (const std::optional<uint64_t> value = stack_.read(slot)) {
       registers_.set(saved.reg, *value);
     } else if (slot >= floor_) {  // Below that, an epilogue has already popped it.
@@ -79,11 +88,13 @@ std::optional<StackEnd> Stepper::step_by_rule(const Rule& rule) {
     const uint64_t slot = registers_.values[architecture_.sp] + rule.cfa_offset + rule.link_slot;
     if (slot >= floor_ && !stack_.read(slot)) return StackEnd::kStackCopyEnded;
   }
+  if (rule.needs_vector_length && vector_bytes_ == 0) return StackEnd::kNoVectorLength;
   restore_deferred();
   const std::optional<uint64_t> cfa = find_cfa(rule);
   if (!cfa) {
-    const bool for_want_of_stack =
-        rule.cfa_is_expression || contains(beyond_copy_, rule.cfa_register);
+    const bool for_want_of_stack = rule.cfa_is_expression
+                                       ? beyond_copy_ != 0 || reads_memory(rule.expressions.front())
+                                       : contains(beyond_copy_, rule.cfa_register);
     return for_want_of_stack ? StackEnd::kStackCopyEnded : StackEnd::kNoRule;
   }
   const bool is_signal = rule.kind == Rule::Kind::kSignal;
@@ -105,7 +116,11 @@ std::optional<StackEnd> Stepper::step_by_rule(const Rule& rule) {
     const SavedRegister* saved = rule.find(rule.return_register);
     if (saved != nullptr && saved->place == Place::kRegister) return StackEnd::kRoot;
   }
-  forget_caller_saved(rule.return_register);
+  if (address_.is_return()) {
+    forget_caller_saved(rule.return_register);
+  } else {  // The caller of outlined code may keep its own return address in any register.
+    registers_.known &= ~arch::set_of(rule.return_register);
+  }
   arrive(without_signature(*pc));
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include "host/profiling/unwind/addresses.h"
 #include "host/profiling/unwind/architecture.h"
 #include "host/profiling/unwind/rule.h"
+#include "host/profiling/unwind/vector_length.h"
 
 namespace flame::host::unwind {
 
@@ -38,6 +39,7 @@ class Stepper {
   std::optional<StackEnd> step_by_frame_pointer();
 
   CodeAddress address() const { return address_; }
+  std::optional<uint64_t> get(arch::Register reg) const { return registers_.get(reg); }
   std::optional<uint64_t> frame_pointer() const { return registers_.get(architecture_.fp); }
   ReturnAddress without_signature(uint64_t return_address) const {
     return {return_address & code_mask_};
@@ -51,6 +53,7 @@ class Stepper {
 
   void restore_deferred();
   void forget_caller_saved(arch::Register return_register);
+  int64_t bytes(int64_t offset) const { return with_vector_length(offset, vector_bytes_); }
   std::optional<uint64_t> find_cfa(const Rule& rule) const;
   void restore(const Rule& rule, uint64_t cfa);
   void arrive(CodeAddress address);
@@ -61,6 +64,7 @@ class Stepper {
   uint64_t floor_;  // The stack pointer where the thread was last interrupted.
   CodeAddress address_;
   uint64_t code_mask_;
+  uint32_t vector_bytes_;
   arch::RegisterSet beyond_copy_ = 0;  // Unknown for want of stack bytes.
   bool sp_is_exact_ = true;            // If not, it is a lower bound.
   std::array<DeferredStep, 64> deferred_;

@@ -12,6 +12,9 @@ namespace {
 const Rule kNoCode{.kind = Rule::Kind::kCodeMissing};
 const Rule kNotCached;
 
+// Each costs a walk from the start.
+constexpr size_t kMaxOtherRules = 8;
+
 Registers read_registers(const Architecture& architecture, const UserState& state) {
   const StackCopy words{0, state.registers};
   Registers registers;
@@ -38,12 +41,14 @@ class StackWalk {
  public:
   StackWalk(const Architecture& architecture, const Registers& registers, const UserState& state,
             std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
-            RuleCache* cache)
+            RuleCache* cache, std::span<const size_t> other_rule_depths)
       : architecture_(architecture),
         stepper_(architecture, registers, state, regions.empty() ? 0 : regions.back().end),
         regions_(regions),
         frames_(frames),
-        cache_(cache) {
+        cache_(cache),
+        other_rule_depths_(other_rule_depths) {
+    frames_.clear();
     add_frame(stepper_.address(), FoundBy::kSample);
   }
 
@@ -78,6 +83,13 @@ class StackWalk {
 
  private:
   std::optional<StackEnd> step() {
+    if (rule_->kind == Rule::Kind::kHelper) {
+      if (const std::optional<StackEnd> end = leave_helper()) return end;
+    } else if (!other_rule_depths_.empty() && other_rule_depths_.front() == frames_.size()) {
+      other_rule_depths_ = other_rule_depths_.subspan(1);
+      if (region_ != nullptr && region_->rules != nullptr)
+        rule_ = &find_other_rule(*region_->rules, in_file(stepper_.address()));
+    }
     const Rule& rule = *rule_;
     if (rule_ == &kNotCached) return StackEnd::kNoRule;
     if (rule.kind == Rule::Kind::kRoot) return StackEnd::kRoot;
@@ -89,9 +101,23 @@ class StackWalk {
       return rule.kind == Rule::Kind::kNone ? StackEnd::kNoRule : StackEnd::kCodeMissing;
     }
     if (!stepper_.step_by_fast_path(rule)) {
-      if (const std::optional<StackEnd> end = stepper_.step_by_rule(rule)) return end;
+      if (const std::optional<StackEnd> end = stepper_.step_by_rule(rule))
+        return rule.may_leave_stack ? StackEnd::kRoot : end;
     }
     if (!add_frame(stepper_.address(), rule.found_by)) return StackEnd::kBadCaller;
+    return std::nullopt;
+  }
+
+  // Adds the function that the helper works for, and takes its rule.
+  std::optional<StackEnd> leave_helper() {
+    const std::optional<uint64_t> link = stepper_.get(rule_->return_register);
+    if (cache_ != nullptr || !link) return StackEnd::kNoRule;
+    const CodeRegion& region = *region_;
+    const ProgramCounter address{in_file(stepper_.address()).value()};
+    const ReturnAddress back = stepper_.without_signature(*link);
+    if (find_region(regions_, back.value) != &region || !add_frame(back, FoundBy::kInstructions))
+      return StackEnd::kBadCaller;
+    rule_ = &find_rule_in_helper(*region.rules, address, back.value - region.load_bias);
     return std::nullopt;
   }
 
@@ -109,12 +135,15 @@ class StackWalk {
     return end_so_far;
   }
 
-  const Rule& rule_at(CodeAddress address) const {
-    if (region_ == nullptr || region_->rules == nullptr) return kNoCode;
-    const CodeAddress in_file = address.to_link_time(region_->load_bias);
-    if (cache_ == nullptr) return find_rule(*region_->rules, in_file);
-    const Rule* rule = cache_->find(*region_->rules, in_file);
-    return rule != nullptr ? *rule : kNotCached;
+  CodeAddress in_file(CodeAddress address) const {
+    return address.to_link_time(region_->load_bias);
+  }
+
+  Site site_at(CodeAddress address) const {
+    if (region_ == nullptr || region_->rules == nullptr) return {&kNoCode};
+    if (cache_ == nullptr) return find_site(*region_->rules, in_file(address));
+    const Site site = cache_->find(*region_->rules, in_file(address));
+    return site.rule != nullptr ? site : Site{&kNotCached};
   }
 
   bool add_frame(CodeAddress address, FoundBy found_by) {
@@ -122,10 +151,10 @@ class StackWalk {
     if (region_ == nullptr || lookup < region_->start || lookup >= region_->end)
       region_ = find_region(regions_, lookup);
     if (region_ == nullptr && found_by != FoundBy::kSample) return false;
-    const Rule& rule = rule_at(address);
-    // Tables are believed, since makecontext and its like plant return addresses of their own.
-    only_tables_ = only_tables_ && (found_by == FoundBy::kSample || found_by == FoundBy::kCfi);
-    if (rule.follows_no_call && !only_tables_) return false;
+    const Site site = site_at(address);
+    if (address.is_return() && !site.can_call(frames_.back().lookup_address - region_->load_bias))
+      return false;
+    const Rule& rule = *site.rule;
     rule_ = &rule;
     UnwoundFrame& frame = frames_.emplace_back();  // Filled in place: a copy stalls on its stores.
     const bool is_synthetic = rule.is_synthetic || rule.kind == Rule::Kind::kSignal;
@@ -139,11 +168,29 @@ class StackWalk {
   Stepper stepper_;
   std::span<const CodeRegion> regions_;
   std::vector<UnwoundFrame>& frames_;
-  RuleCache* cache_;  // Null on the thread that may work rules out.
+  RuleCache* cache_;                           // Null on the thread that may work rules out.
+  std::span<const size_t> other_rule_depths_;  // Ascending.
   const CodeRegion* region_ = nullptr;
   const Rule* rule_ = nullptr;  // Of the last frame.
-  bool only_tables_ = true;
 };
+
+// Where a rule leads to no possible caller, the walk is made again with the other rule there. That
+// is rare, and spares every other step from keeping its state.
+StackEnd walk_with_retries(const Architecture& architecture, const Registers& registers,
+                           std::span<const uint64_t> chain, const UserState& state,
+                           std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
+                           RuleCache* cache) {
+  std::array<size_t, kMaxOtherRules> depths;
+  for (size_t retries = 0;; ++retries) {
+    StackWalk walk(architecture, registers, state, regions, frames, cache,
+                   {depths.data(), retries});
+    const StackEnd end =
+        chain.empty() || !architecture.has_frame_records ? walk.run() : walk.run_and_join(chain);
+    if (retries > 0 && frames.size() <= depths[retries - 1]) return StackEnd::kBadCaller;
+    if (end != StackEnd::kBadCaller || cache != nullptr || retries == depths.size()) return end;
+    depths[retries] = frames.size();
+  }
+}
 
 StackEnd walk_stack(arch::Arch arch, std::span<const uint64_t> chain, const UserState& state,
                     std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
@@ -153,11 +200,8 @@ StackEnd walk_stack(arch::Arch arch, std::span<const uint64_t> chain, const User
   if (const Architecture* architecture = find_architecture(arch)) {
     const Registers registers = read_registers(*architecture, state);
     pc = registers.get(kPc);
-    if (pc && registers.get(architecture->sp)) {
-      StackWalk walk(*architecture, registers, state, regions, frames, cache);
-      return chain.empty() || !architecture->has_frame_records ? walk.run()
-                                                               : walk.run_and_join(chain);
-    }
+    if (pc && registers.get(architecture->sp))
+      return walk_with_retries(*architecture, registers, chain, state, regions, frames, cache);
   }
   if (!pc && !chain.empty()) pc = chain.front();
   return sampled_address_only(pc, regions, frames);

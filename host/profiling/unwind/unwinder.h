@@ -76,9 +76,10 @@ enum class StackEnd : uint8_t {
   kStackCopyEnded,  // The caller lies beyond the bytes that were copied.
   kCodeMissing,     // There is no file for the last frame's code.
   kNoRule,          // There is a file, but it has no unwind rule for that function.
-  kBadCaller,       // The rule led to an address that cannot be a caller.
+  kBadCaller,       // Every rule led to an address that cannot be that frame's caller.
   kTooDeep,
   kNoRegisters,
+  kNoVectorLength,  // The last frame's size depends on it.
 };
 
 // An agent sends some 256 KiB at most, and a 64-bit frame that makes a call takes at least 16

@@ -1,5 +1,6 @@
 // A64. Signing and authenticating a return address count as leaving it unchanged.
 #include "host/profiling/unwind/architecture.h"
+#include "host/profiling/unwind/vector_length.h"
 
 namespace flame::host::unwind {
 namespace {
@@ -161,6 +162,8 @@ void decode_register_arithmetic(Instruction& out, uint32_t w) {
   if ((w & 0xbfe00000) == 0x8b000000) {  // add and sub, shifted left
     return out.emit({op, rd, register_or_zero(w, 5), rm, static_cast<uint8_t>(bits(w, 15, 10))});
   }
+  if ((w & 0xffe0fc00) == 0x9b007c00)
+    return out.emit({Op::kMultiply, rd, register_or_zero(w, 5), rm});
   if (bits(w, 28, 21) != 0xd2) out.clobber(rd);  // ccmp has flags in that field.
 }
 
@@ -170,6 +173,25 @@ void decode_vector(Instruction& out, uint32_t w) {
       (w & 0x7f20fc00) == 0x1e200000 && conversion != 2 && conversion != 3 && conversion != 7;
   const bool moves_lane_to_integer = (w & 0xbfe0ec00) == 0x0e002c00;
   if (converts_to_integer || moves_lane_to_integer) out.clobber(register_or_zero(w, 0));
+}
+
+// The SVE instructions that write an integer register.
+void decode_sve(Instruction& out, uint32_t w) {
+  const arch::Register rd = register_or_zero(w, 0);
+  const int64_t count = sign_extend(bits(w, 10, 5), 6);
+  if ((w & 0xffa0f800) == 0x04205000) {  // addvl, addpl
+    const int64_t unit = bit(w, 22) ? kVectorBytes / 8 : kVectorBytes;
+    return out.add(register_or_sp(w, 0), register_or_sp(w, 16), count * unit);
+  }
+  if ((w & 0xfffff800) == 0x04bf5000) return out.assign(rd, count * kVectorBytes);  // rdvl
+  if ((w & 0xff20fbe0) == 0x0420e3e0) {  // cntb, incb, decb and their kin, of all elements
+    const int64_t amount = (kVectorBytes >> bits(w, 23, 22)) * (bits(w, 19, 16) + 1);
+    return out.add(rd, bit(w, 20) ? rd : kZero, bit(w, 10) ? -amount : amount);
+  }
+  const bool counts_elements = (w & 0xff20e000) == 0x0420e000;
+  const bool counts_predicate = (w & 0xff3fc000) == 0x25208000 || (w & 0xff38f800) == 0x25288800;
+  const bool extracts = (w & 0xff2ee000) == 0x0520a000;  // lasta, clasta and their kin
+  if (counts_elements || counts_predicate || extracts) out.clobber(rd);
 }
 
 }  // namespace
@@ -190,8 +212,8 @@ Instruction decode_aarch64(Bytes code, uint64_t address) {
     decode_register_arithmetic(out, w);
   } else if (bits(w, 27, 25) == 7) {
     decode_vector(out, w);
-  } else if ((w & 0xffa0f800) == 0x04205000) {  // SVE's addvl and addpl
-    out.clobber(register_or_sp(w, 0));
+  } else if (bits(w, 28, 25) == 2) {
+    decode_sve(out, w);
   }
   return out;
 }

@@ -1,5 +1,6 @@
-// RV64GC, with the integer loads and stores of T-HEAD's XTheadMemIdx and XTheadMemPair.
+// RV64GC, vectors of versions 1.0 and 0.7.1, and T-HEAD's XThead extensions.
 #include "host/profiling/unwind/architecture.h"
+#include "host/profiling/unwind/vector_length.h"
 
 namespace flame::host::unwind {
 namespace {
@@ -8,11 +9,13 @@ using Op = Effect::Op;
 
 constexpr arch::Register kRa = 1;
 constexpr arch::Register kSp = 2;
+constexpr arch::Register kT0 = 5;  // The alternate link register.
 constexpr arch::Register kT1 = 6;
 constexpr arch::Register kT3 = 28;
 constexpr uint32_t kOpcodeJalr = 0x67;
 constexpr uint32_t kNop = 0x13;
 constexpr uint32_t kEcall = 0x73;
+constexpr uint32_t kCsrVlenb = 0xc22;
 
 arch::Register register_at(uint32_t word, int low) {
   const uint32_t number = bits(word, low + 4, low);
@@ -56,10 +59,12 @@ void jump_and_link(Instruction& out, arch::Register link, uint64_t address, uint
 }
 
 void jump_through(Instruction& out, arch::Register link, arch::Register target) {
-  if (link == kT1 && target == kT3)
-    return out.go_through(Flow::kReturn, kRa);  // A PLT stub's tail call.
+  if (link == kT1 && target == kT3) {  // A PLT stub's tail call, through some slot of the GOT.
+    out.load(kT3, kZero, 0);
+    return out.go_through(Flow::kIndirectJump, kT3);
+  }
   if (link != kZero) return out.go_through(Flow::kIndirectCall, target);
-  out.go_through(target == kRa ? Flow::kReturn : Flow::kIndirectJump, target);
+  out.go_through(target == kRa || target == kT0 ? Flow::kReturn : Flow::kIndirectJump, target);
 }
 
 // An auipc and the jalr that uses it are taken as one far call or jump.
@@ -80,6 +85,7 @@ void shift_left(Instruction& out, arch::Register rd, arch::Register source, uint
 void decode_register_arithmetic(Instruction& out, const Fields& f) {
   if (f.funct7 == 0 && f.funct3 == 0) return out.emit({Op::kAdd, f.rd, f.rs1, f.rs2});
   if (f.funct7 == 0x20 && f.funct3 == 0) return out.emit({Op::kSubtract, f.rd, f.rs1, f.rs2});
+  if (f.funct7 == 1 && f.funct3 == 0) return out.emit({Op::kMultiply, f.rd, f.rs1, f.rs2});
   if (f.funct7 == 0x10 && f.funct3 % 2 == 0) {  // sh1add to sh3add
     return out.emit({Op::kAdd, f.rd, f.rs2, f.rs1, static_cast<uint8_t>(f.funct3 / 2)});
   }
@@ -126,6 +132,8 @@ void decode_system(Instruction& out, const Fields& f) {
     out.flow = Flow::kSystemCall;
   } else if (f.funct3 == 0) {
     out.flow = Flow::kStop;
+  } else if (f.word >> 20 == kCsrVlenb) {
+    out.assign(f.rd, kVectorBytes);
   } else {
     out.clobber(f.rd);
   }
@@ -136,8 +144,20 @@ bool writes_integer_from_float(const Fields& f) {
   return operation == 0x14 || operation == 0x18 || operation == 0x1c;  // Compare, convert, move.
 }
 
+// A binary does not always say which version it has, but the encodings tell.
 bool writes_integer_from_vector(const Fields& f) {
-  return f.funct3 == 7 || (f.funct3 == 2 && f.funct7 >> 1 == 0x10);  // vsetvl, vmv.x.s
+  if (f.funct3 != 2) return f.funct3 == 7;  // vsetvl
+  switch (f.funct7 >> 1) {
+    case 0x0c:  // vext.x.v of 0.7.1, or vclmul.vv, which often writes v1 or v2.
+      return f.rd != kRa && f.rd != kSp;
+    case 0x10:  // vmv.x.s, vcpop and vfirst of 1.0
+    case 0x15:  // vmfirst of 0.7.1
+      return true;
+    case 0x14:  // vmpopc of 0.7.1. With another number in that field, it is vid and its kin.
+      return f.rs1 == kZero;
+    default:
+      return false;
+  }
 }
 
 void decode_full(Instruction& out, Bytes code, uint64_t address) {
@@ -158,6 +178,8 @@ void decode_full(Instruction& out, Bytes code, uint64_t address) {
     case 0x23:
       if (f.funct3 == 3) out.store(f.rs2, f.rs1, f.s_immediate());
       return;
+    case 0x2f:  // The wider atomics are those of vector 0.7.1.
+      return out.clobber(f.funct3 <= 4 ? f.rd : kZero);
     case 0x33:
       return decode_register_arithmetic(out, f);
     case 0x37:
@@ -183,7 +205,9 @@ void decode_full(Instruction& out, Bytes code, uint64_t address) {
     case 0x4b:
     case 0x4f:
       return;  // Fences and floating point.
-    default:   // Atomics, word arithmetic and other vendors' opcodes.
+    case 0x77:
+      return;  // Vector cryptography.
+    default:   // Word arithmetic and other vendors' opcodes.
       return out.clobber(f.rd);
   }
 }
@@ -234,8 +258,11 @@ void decode_quadrant1(Instruction& out, uint32_t w, uint64_t address) {
                      sign_extend(bits(w, 12, 12) << 9 | bits(w, 6, 6) << 4 | bits(w, 5, 5) << 6 |
                                      bits(w, 4, 3) << 7 | bits(w, 2, 2) << 5,
                                  10));
-    case 4:
-      return out.clobber(short_register_at(w, 7));
+    case 4: {
+      const arch::Register reg = short_register_at(w, 7);
+      if ((w & 0x1c60) != 0x0c00) return out.clobber(reg);
+      return out.emit({Op::kSubtract, reg, reg, short_register_at(w, 2)});
+    }
     case 5:
       return out.go(
           Flow::kJump,

@@ -112,8 +112,8 @@ std::string AssembledProgram::unwind(const Moment& moment) const {
             (frame.found_by == host::unwind::FoundBy::kFramePointer ? "?" : "");
   }
   const char* const endings[] = {
-      "",           " !copy ended",  " !code missing", " !no rule", " !bad caller",
-      " !too deep", " !no registers"};
+      "",           " !copy ended",   " !code missing",    " !no rule", " !bad caller",
+      " !too deep", " !no registers", " !no vector length"};
   return text + endings[static_cast<int>(end)];
 }
 

@@ -8,7 +8,6 @@ namespace {
 constexpr int kX19 = 19;
 constexpr int kX29 = 29;
 constexpr int kLr = 30;
-constexpr int kRbp = 6;
 
 // Nothing but the table can unwind it.
 constexpr const char* kSigningMain = R"(
@@ -103,7 +102,7 @@ TEST(Aarch64, GivesALeafTheCallerThatTheKernelsWalkLeavesOut) {
             "stub resumed root?");
 }
 
-TEST(X86_64, UnwindsEpiloguesAndStubsAndGuessesElsewhere) {
+TEST(X86_64, UnwindsEpiloguesAndStubs) {
   const AssembledProgram program(arch::Arch::kX86_64, R"(
     main:     push %rbp
               mov %rsp, %rbp
@@ -114,7 +113,6 @@ TEST(X86_64, UnwindsEpiloguesAndStubsAndGuessesElsewhere) {
               ret
     stub:     jmp *0(%rip))");
   EXPECT_EQ(program.unwind({"stub", {}, {{0, "resumed"}, {40, "root"}}}), "stub resumed root");
-  EXPECT_EQ(program.unwind({"body", {{kRbp, kStack + 24}}, {{32, "root"}}}), "body root?");
 }
 
 TEST(Unwinder, FollowsAnEndlessKernelWalkOnlyToTheLimit) {

@@ -196,9 +196,9 @@ TEST_P(RecordReaderTest, AReaderWorksOutRulesFromTablesOnlyInFilesThatAreOpen) {
   const unwind::ProgramCounter entry{unwind::entry_point(*program_)};
   const unwind::ProgramCounter next{entry.value + 4};
   unwind::RuleCache known;
-  EXPECT_EQ(known.find(rules_, next), nullptr);
+  EXPECT_EQ(known.find(rules_, next).rule, nullptr);
   unwind::find_rule(rules_, entry);
-  const unwind::Rule* rule = known.find(rules_, next);
+  const unwind::Rule* rule = known.find(rules_, next).rule;
   EXPECT_EQ(rule, &unwind::find_rule(rules_, next));
 }
 

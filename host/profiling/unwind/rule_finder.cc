@@ -1,0 +1,188 @@
+#include "host/profiling/unwind/rule_finder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "host/profiling/unwind/analysis.h"
+#include "host/profiling/unwind/elf_layout.h"
+#include "host/profiling/unwind/function_starts.h"
+#include "host/profiling/unwind/path_rules.h"
+#include "host/profiling/unwind/special_frames.h"
+#include "host/profiling/unwind/table_check.h"
+#include "host/profiling/unwind/vector_length.h"
+
+namespace flame::host::unwind {
+namespace {
+
+// Fills in what follows from the rest of a rule.
+Rule completed(const Architecture& architecture, Rule rule) {
+  rule.needs_vector_length = vector_eighths_in(rule.cfa_offset) != 0 ||
+                             std::ranges::any_of(rule.saved, [](const SavedRegister& saved) {
+                               return vector_eighths_in(saved.operand) != 0;
+                             });
+  const SavedRegister* link = rule.find(architecture.link);
+  const SavedRegister* fp = rule.find(architecture.fp);
+  const auto is_in_frame = [](const SavedRegister& saved) {
+    return saved.place == SavedRegister::Place::kStack && saved.operand < 0 &&
+           saved.operand > -kMaxFrameBytes;
+  };
+  const bool is_common =
+      rule.kind == Rule::Kind::kCall && !rule.cfa_is_expression && !rule.needs_vector_length &&
+      (rule.cfa_register == architecture.sp || rule.cfa_register == architecture.fp) &&
+      rule.return_register == architecture.link && link != nullptr &&
+      std::ranges::all_of(rule.saved, is_in_frame);
+  if (is_common) {
+    rule.link_slot = static_cast<int32_t>(link->operand);
+    rule.fp_slot = fp != nullptr ? static_cast<int32_t>(fp->operand) : 0;
+  }
+  return rule;
+}
+
+}  // namespace
+
+RuleFinder::RuleFinder(const Architecture& architecture, binaries::BinaryFiles files)
+    : files_(std::move(files)),
+      tables_(architecture, files_),
+      exception_index_(files_.code),
+      code_(code_of(architecture, files_.code, instruction_set_marks(files_))) {
+  if (!files_.code) return;
+  text_ = text_ranges(*files_.code);
+  const uint64_t entry = entry_point(*files_.code);
+  if (entry != 0) entry_function_ = entry_function(code_, entry);
+}
+
+RuleFinder::Found RuleFinder::find(CodeAddress address) {
+  if (!files_.code) {
+    const Rule missing{.kind = Rule::Kind::kCodeMissing};
+    return {completed(code_.architecture, tables_.rule_at(address.lookup()).value_or(missing))};
+  }
+  if (auto rule = go_rule(address)) return {completed(code_.architecture, *std::move(rule))};
+  const CfiTable* table = tables_.covering(address.lookup());
+  std::optional<Rule> rule = without_analysis(address, table);
+  if (!rule) {
+    rule = by_analysis(address);
+    rule->corrects_table = table != nullptr;
+  }
+  return *with_call(address, *std::move(rule), [&](uint64_t at) { return function_around(at); });
+}
+
+std::optional<RuleFinder::Found> RuleFinder::find_plain(CodeAddress address) {
+  const CfiTable& table = tables_.eh_frame();
+  if (!table.function_at(address.lookup()) || go_frames_.function_at(address.lookup()))
+    return std::nullopt;
+  std::optional<Rule> rule = without_analysis(address, &table);
+  if (!rule) return std::nullopt;
+  return with_call(address, *std::move(rule), [&](uint64_t at) { return table.function_at(at); });
+}
+
+Rule RuleFinder::find_other(CodeAddress address) {
+  if (!files_.code) return {};
+  const Rule first = find(address).rule;
+  if (go_frames_.function_at(address.lookup())) return first;
+  std::optional<Rule> other =
+      first.found_by == FoundBy::kCfi ? analyze(code_, map(), address) : std::nullopt;
+  if (first.corrects_table) other = tables_.rule_at(address.lookup());
+  // With no rule at all, the frame pointer would be tried, which is no match for a table.
+  if (!other && first.found_by == FoundBy::kCfi) return first;
+  return completed(code_.architecture, other.value_or(Rule{}));
+}
+
+Rule RuleFinder::find_in_helper(ProgramCounter address, uint64_t goes_back_to) {
+  const std::optional<arch::Register> reg = helper_return_register(code_, address);
+  if (!reg) return {};
+  return completed(code_.architecture,
+                   analyze_in_helper(code_, map(), address, {*reg, goes_back_to}).value_or(Rule{}));
+}
+
+std::optional<uint64_t> RuleFinder::function_start(uint64_t address) {
+  if (const auto function = go_frames_.function_at(address)) return function->start;
+  if (const CfiTable* table = tables_.covering(address)) return table->function_at(address)->start;
+  const AddressRange range = function_around(address);
+  if (!range.contains(address)) return std::nullopt;
+  const auto [known, is_new] = function_starts_.try_emplace(range.start);
+  std::vector<uint64_t>& starts = known->second;
+  if (is_new) starts = find_function_starts(code_, map(), range);
+  const auto next = std::ranges::upper_bound(starts, address);
+  return next != starts.begin() ? std::optional(*(next - 1)) : std::nullopt;
+}
+
+// Go's own table is exact, and its runtime enters functions in ways that no call explains.
+std::optional<Rule> RuleFinder::go_rule(CodeAddress address) {
+  if (signal_trampoline_rule(code_, address)) return std::nullopt;
+  return go_frames_.rule_at(address);
+}
+
+std::optional<Rule> RuleFinder::without_analysis(CodeAddress address, const CfiTable* table) const {
+  const Rule root{.kind = Rule::Kind::kRoot};
+  const ReturnAddress returned{address.value()};
+  if (address.is_return() && ends_context(code_, returned))
+    return Rule{.kind = Rule::Kind::kRoot, .is_synthetic = true};
+  if (auto rule = signal_trampoline_rule(code_, address)) return rule;
+  if (!address.is_return()) {
+    if (const auto reg = helper_return_register(code_, ProgramCounter{address.value()})) {
+      return Rule{
+          .kind = Rule::Kind::kHelper, .corrects_table = table != nullptr, .return_register = *reg};
+    }
+  }
+  std::optional<Rule> stated = table != nullptr ? table->rule_at(address.lookup()) : std::nullopt;
+  if (!stated && address.is_return() && ends_musl_main(code_, returned)) return root;
+  // Entry code written in assembly may have the default table, which says nothing.
+  if (!stated || is_entry_rule(code_.architecture, *stated)) {
+    if (entry_function_.contains(address.lookup())) return root;
+    if (address.is_return() && ends_thread(code_, returned)) return root;
+  }
+  return stated ? check_table(code_, *table, address, *std::move(stated)) : std::nullopt;
+}
+
+Rule RuleFinder::by_analysis(CodeAddress address) {
+  if (auto indexed = indexed_rule(address)) return *std::move(indexed);
+  return analyze(code_, map(), address).value_or(Rule{});
+}
+
+std::optional<Rule> RuleFinder::indexed_rule(CodeAddress address) {
+  if (!address.is_return()) return std::nullopt;
+  std::optional<Rule> rule = exception_index_.rule_at(ReturnAddress{address.value()});
+  if (!rule || rule->find(rule->return_register) == nullptr) return std::nullopt;
+  // An entry reaches to the next, and so over any assembly function that has none of its own.
+  const uint64_t function = map().between_starts(address.lookup()).start;
+  if (std::ranges::binary_search(exception_index_.starts(), function)) return rule;
+  const std::optional<Rule> analyzed = analyze(code_, map(), address);
+  return analyzed && contradict(*analyzed, *rule) ? analyzed : rule;
+}
+
+std::optional<RuleFinder::Found> RuleFinder::with_call(
+    CodeAddress address, Rule rule, const CallReach::FunctionAround& function_around) {
+  Found found{completed(code_.architecture, std::move(rule))};
+  if (!address.is_return() || found.rule.is_synthetic || found.rule.kind == Rule::Kind::kSignal)
+    return found;
+  const std::optional<Instruction> call = call_before(code_, ReturnAddress{address.value()});
+  if (!call) {
+    // A fiber library plants the address of code whose table says that it has no caller.
+    found.rule.follows_no_call =
+        found.rule.kind != Rule::Kind::kRoot || entry_function_.contains(address.lookup());
+    return found;
+  }
+  if (call->flow == Flow::kIndirectCall || go_frames_.function_at(call->target)) return found;
+  const std::optional<const Reach*> reach = reach_.of_call(call->target, function_around);
+  if (!reach) return std::nullopt;
+  found.reach = *reach;
+  return found;
+}
+
+// Empty outside the code.
+AddressRange RuleFinder::function_around(uint64_t address) {
+  if (const CfiTable* table = tables_.covering(address)) return *table->function_at(address);
+  const auto section =
+      std::ranges::find_if(text_, [&](AddressRange range) { return range.contains(address); });
+  if (section == text_.end()) return {};
+  return map().between_starts(address).within(*section).within(tables_.gap_around(address));
+}
+
+const CodeMap& RuleFinder::map() {
+  if (map_) return *map_;
+  std::vector<uint64_t> starts = function_symbols(files_);
+  std::ranges::copy(exception_index_.starts(), std::back_inserter(starts));
+  return map_.emplace(code_, text_, std::move(starts));
+}
+
+}  // namespace flame::host::unwind

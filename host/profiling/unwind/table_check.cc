@@ -1,0 +1,100 @@
+#include "host/profiling/unwind/table_check.h"
+
+#include "host/profiling/unwind/analysis.h"
+#include "host/profiling/unwind/path_rules.h"
+#include "host/profiling/unwind/path_walker.h"
+
+namespace flame::host::unwind {
+namespace {
+
+// At a call, which overwrites the link register.
+bool loses_link(const Architecture& architecture, const Rule& rule) {
+  return rule.kind == Rule::Kind::kCall && rule.return_register == architecture.link &&
+         rule.find(architecture.link) == nullptr;
+}
+
+bool is_plain(const Rule& rule) {
+  return rule.kind == Rule::Kind::kCall && !rule.cfa_is_expression;
+}
+
+bool misleads(const Architecture& architecture, const Rule& stated, const Rule& found) {
+  if (stated.cfa_register == found.cfa_register) return contradict(stated, found);
+  if (stated.cfa_register == architecture.sp) return true;
+  // The frame pointer is the caller's again.
+  return contains(architecture.callee_saved, stated.cfa_register) &&
+         found.find(stated.cfa_register) == nullptr;
+}
+
+class TableCheck {
+ public:
+  TableCheck(const Code& code, const CfiTable& table, AddressRange function)
+      : code_(code), architecture_(code.architecture), table_(table), function_(function) {}
+
+  // From the nearest return, or the nearest call, where the table is believed.
+  std::optional<Rule> from_ahead(uint64_t address) {
+    std::optional<Rule> found;
+    const auto at_exit = [&](const Path& path, const Value& return_address) {
+      found = rule_from_exit(architecture_, path.state, return_address);
+      return found.has_value();
+    };
+    const auto at_call = [&](const Path& path) {
+      const std::optional<Rule> there = table_.rule_at(path.address);
+      if (!there || !is_plain(*there)) return false;
+      if (loses_link(architecture_, *there)) {
+        omits_frame_ |= function_.contains(path.address);
+        return false;
+      }
+      found = rule_from_later_rule(architecture_, path.state, *there);
+      return found.has_value();
+    };
+    walk_paths(code_, map_, {address, AbstractState(architecture_, kAllRegisters)},
+               {.at_exit = at_exit, .at_call = at_call});
+    return found;
+  }
+
+  std::optional<Rule> from_entry(uint64_t address) const {
+    const std::optional<Rule> first = table_.rule_at(function_.start);
+    if (!first || !is_entry_rule(architecture_, *first)) return std::nullopt;  // A cold part.
+    std::optional<Rule> found;
+    const auto at_instruction = [&](const Path& path, const Instruction&) {
+      if (path.address != address || path.helper_return != 0) return false;
+      found = rule_from_entry(architecture_, path.state);
+      return true;
+    };
+    walk_paths(code_, map_, {function_.start, AbstractState(architecture_, kAllRegisters)},
+               {at_instruction});
+    return found;
+  }
+
+  bool omits_frame() const { return omits_frame_; }
+
+ private:
+  const Code& code_;
+  const Architecture& architecture_;
+  const CfiTable& table_;
+  AddressRange function_;
+  CodeMap map_{function_};
+  bool omits_frame_ = false;
+};
+
+}  // namespace
+
+std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAddress address,
+                                Rule stated) {
+  if (address.is_return()) {
+    if (!loses_link(code.architecture, stated)) return stated;
+    const std::optional<Instruction> call = call_before(code, ReturnAddress{address.value()});
+    return call && call->is_call() ? std::nullopt : std::optional(std::move(stated));
+  }
+  const std::optional<AddressRange> function = table.function_at(address.value());
+  if (!function || !is_plain(stated)) return stated;
+  TableCheck check(code, table, *function);
+  std::optional<Rule> found = check.from_ahead(address.value());
+  if (!found) found = check.from_entry(address.value());
+  if (!found && check.omits_frame()) return std::nullopt;
+  if (!found || !misleads(code.architecture, stated, *found)) return stated;
+  found->corrects_table = true;
+  return found;
+}
+
+}  // namespace flame::host::unwind
