@@ -21,6 +21,8 @@ constexpr uint64_t kMaxBuildIdBytes = 64;
 constexpr uint64_t kMaxSections = 4096;
 constexpr uint64_t kMaxHashedBytes = uint64_t{4} << 30;
 
+constexpr size_t kGoNoteHeaderBytes = sizeof(Elf64_Nhdr) + 4;
+
 struct Headers {
   arch::Arch arch = arch::Arch::kUnknown;
   uint64_t elf_header_end = 0;  // It also tells the file's class.
@@ -63,35 +65,8 @@ std::optional<Headers> read_headers(const ReadAt& read) {
   return std::nullopt;
 }
 
-// Whether it is Go's build id, in the form that the go command derives from a build's inputs: four
-// hashes of 20 characters with slashes between. Other build systems set one text for all programs.
-bool is_derived_go_note(std::string_view note) {
-  using namespace std::string_view_literals;
-  constexpr std::string_view kStart = "\4\0\0\0\x53\0\0\0\4\0\0\0Go\0\0"sv;
-  constexpr size_t kPaddedIdBytes = 84;
-  return note.starts_with(kStart) && note.size() == kStart.size() + kPaddedIdBytes &&
-         std::ranges::count(note, '/') == 3;
-}
-
-std::string read_build_id(const ReadAt& read, const Elf64_Phdr& segment) {
-  std::string notes(std::min(segment.p_filesz, kMaxNoteBytes), '\0');
-  if (!read(segment.p_offset, notes.data(), notes.size())) return {};
-  if (is_derived_go_note(notes)) {
-    // Go's linker makes a GNU build id from it, and puts that just past the end of the segment.
-    notes.resize(sizeof(Elf64_Nhdr) + sizeof ELF_NOTE_GNU + kMaxBuildIdBytes);
-    if (!read(segment.p_offset + segment.p_filesz, notes.data(), notes.size())) return {};
-  }
-  return build_id_in_notes(notes, segment.p_align == 8 ? 8 : 4);
-}
-
-struct FileRange {
-  uint64_t begin = 0;
-  uint64_t end = 0;
-};
-
-// Empty without section headers, or if they overlap.
 template <typename Ehdr, typename Shdr>
-std::vector<FileRange> read_loaded_sections(const ReadAt& read) {
+std::vector<Elf64_Shdr> read_sections_as(const ReadAt& read) {
   Ehdr file{};
   if (!read(0, &file, sizeof file) || file.e_shentsize != sizeof(Shdr) || file.e_shnum == 0 ||
       file.e_shnum > kMaxSections) {
@@ -99,16 +74,77 @@ std::vector<FileRange> read_loaded_sections(const ReadAt& read) {
   }
   std::vector<Shdr> table(file.e_shnum);
   if (!read(file.e_shoff, table.data(), table.size() * sizeof(Shdr))) return {};
-  std::vector<FileRange> ranges;
-  for (const Shdr& section : table) {
-    if ((section.sh_flags & SHF_ALLOC) != 0 && section.sh_type != SHT_NOBITS &&
-        section.sh_size != 0)
-      ranges.push_back({section.sh_offset, uint64_t{section.sh_offset} + section.sh_size});
+  std::vector<Elf64_Shdr> sections;
+  for (const Shdr& entry : table) {
+    if ((entry.sh_flags & SHF_ALLOC) == 0 || entry.sh_type == SHT_NOBITS || entry.sh_size == 0)
+      continue;
+    sections.push_back({.sh_type = entry.sh_type,
+                        .sh_offset = entry.sh_offset,
+                        .sh_size = entry.sh_size,
+                        .sh_addralign = entry.sh_addralign});
   }
-  std::ranges::sort(ranges, {}, &FileRange::begin);
-  const auto overlap = [](FileRange one, FileRange next) { return one.end > next.begin; };
-  if (std::ranges::adjacent_find(ranges, overlap) != ranges.end()) return {};
-  return ranges;
+  return sections;
+}
+
+uint64_t end_of(const Elf64_Shdr& section) {
+  return section.sh_offset + section.sh_size;
+}
+
+// Those whose bytes are loaded, in the file's order. Empty if they overlap.
+std::vector<Elf64_Shdr> read_loaded_sections(const ReadAt& read, const Headers& headers) {
+  std::vector<Elf64_Shdr> sections = headers.elf_header_end == sizeof(Elf64_Ehdr)
+                                         ? read_sections_as<Elf64_Ehdr, Elf64_Shdr>(read)
+                                         : read_sections_as<Elf32_Ehdr, Elf32_Shdr>(read);
+  std::ranges::sort(sections, {}, &Elf64_Shdr::sh_offset);
+  const auto overlap = [](const Elf64_Shdr& one, const Elf64_Shdr& next) {
+    return end_of(one) > next.sh_offset;
+  };
+  if (std::ranges::adjacent_find(sections, overlap) != sections.end()) return {};
+  return sections;
+}
+
+// Empty on failure.
+std::string read_notes(const ReadAt& read, uint64_t offset, uint64_t bytes) {
+  std::string notes(std::min(bytes, kMaxNoteBytes), '\0');
+  return read(offset, notes.data(), notes.size()) ? notes : std::string();
+}
+
+bool is_go_note(std::string_view note) {
+  using namespace std::string_view_literals;
+  return note.size() >= kGoNoteHeaderBytes &&
+         note.substr(offsetof(Elf64_Nhdr, n_type)).starts_with("\4\0\0\0Go\0\0"sv);
+}
+
+// Go's linker makes a GNU build id from its own, and puts that just past the segment with its own.
+// The go command's is four hashes of 20 characters. Other build systems set one text for all their
+// programs, and so get one GNU build id for all.
+std::string read_id_after_go_note(const ReadAt& read, uint64_t offset, std::string_view note) {
+  constexpr size_t kPaddedIdBytes = 84;
+  const std::string_view id = note.substr(kGoNoteHeaderBytes);
+  if (id.size() != kPaddedIdBytes || std::ranges::count(id, '/') != 3) return {};
+  constexpr uint64_t kLongestNoteBytes =
+      sizeof(Elf64_Nhdr) + sizeof ELF_NOTE_GNU + kMaxBuildIdBytes;
+  return build_id_in_notes(read_notes(read, offset + note.size(), kLongestNoteBytes));
+}
+
+std::string read_build_id(const ReadAt& read, const Headers& headers) {
+  std::optional<std::string> after_go_note;
+  for (const Elf64_Phdr& segment : headers.segments) {
+    if (segment.p_type != PT_NOTE) continue;
+    const std::string notes = read_notes(read, segment.p_offset, segment.p_filesz);
+    std::string id = build_id_in_notes(notes, segment.p_align == 8 ? 8 : 4);
+    if (!id.empty()) return id;
+    if (is_go_note(notes)) after_go_note = read_id_after_go_note(read, segment.p_offset, notes);
+  }
+  if (after_go_note) return *after_go_note;
+  // A linker script can leave the note out of every note segment.
+  for (const Elf64_Shdr& section : read_loaded_sections(read, headers)) {
+    if (section.sh_type != SHT_NOTE) continue;
+    std::string id = build_id_in_notes(read_notes(read, section.sh_offset, section.sh_size),
+                                       section.sh_addralign == 8 ? 8 : 4);
+    if (!id.empty()) return id;
+  }
+  return {};
 }
 
 class RangeHasher {
@@ -206,13 +242,11 @@ std::string build_id_in_notes(std::string_view notes, uint64_t alignment) {
 std::optional<ElfIdentity> read_elf_identity(const ReadAt& read) {
   const auto headers = read_headers(read);
   if (!headers) return std::nullopt;
-  ElfIdentity identity{.arch = headers->arch};
+  ElfIdentity identity{.arch = headers->arch, .build_id = read_build_id(read, *headers)};
   for (const Elf64_Phdr& segment : headers->segments) {
     if (segment.p_type == PT_LOAD) {
       identity.segments.push_back(
           {segment.p_offset, segment.p_filesz, segment.p_vaddr, (segment.p_flags & PF_X) != 0});
-    } else if (segment.p_type == PT_NOTE && identity.build_id.empty()) {
-      identity.build_id = read_build_id(read, segment);
     }
   }
   return identity;
@@ -236,21 +270,20 @@ std::string read_code_hash(const ReadAt& read) {
 std::string read_stripped_code_hash(const ReadAt& read) {
   std::optional<Headers> headers = read_headers(read);
   if (!headers) return {};
-  const std::vector<FileRange> kept = headers->elf_header_end == sizeof(Elf64_Ehdr)
-                                          ? read_loaded_sections<Elf64_Ehdr, Elf64_Shdr>(read)
-                                          : read_loaded_sections<Elf32_Ehdr, Elf32_Shdr>(read);
+  const std::vector<Elf64_Shdr> kept = read_loaded_sections(read, *headers);
   for (Elf64_Phdr& segment : headers->segments) {
     uint64_t end = segment.p_offset;
-    for (const FileRange section : kept) {
-      if (section.end <= segment.p_offset + segment.p_filesz) end = std::max(end, section.end);
+    for (const Elf64_Shdr& section : kept) {
+      if (end_of(section) <= segment.p_offset + segment.p_filesz)
+        end = std::max(end, end_of(section));
     }
     segment.p_filesz = end - segment.p_offset;
   }
   const ReadAt read_kept = [&](uint64_t offset, void* out, size_t bytes) {
     std::memset(out, 0, bytes);
-    return std::ranges::all_of(kept, [&](FileRange section) {
-      const uint64_t begin = std::max(section.begin, offset);
-      const uint64_t end = std::min(section.end, offset + bytes);
+    return std::ranges::all_of(kept, [&](const Elf64_Shdr& section) {
+      const uint64_t begin = std::max(section.sh_offset, offset);
+      const uint64_t end = std::min(end_of(section), offset + bytes);
       return begin >= end || read(begin, static_cast<char*>(out) + (begin - offset), end - begin);
     });
   };

@@ -26,6 +26,23 @@ function(workload name)
   add_dependencies(workloads-${arch} workload-${name}-${arch})
 endfunction()
 
+# go_workload(NAME SOURCE GOARCH), with the caller's arch and strip. Go compiles its runtime for each
+# other architecture, which takes seconds.
+function(go_workload name source goarch)
+  set(directory ${PROJECT_BINARY_DIR}/workloads/${arch})
+  add_custom_command(
+    OUTPUT ${directory}/stripped/${name} ${directory}/unstripped/${name}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${directory}/stripped ${directory}/unstripped
+    COMMAND ${CMAKE_COMMAND} -E env CGO_ENABLED=0 GOARCH=${goarch} GOCACHE=${PROJECT_BINARY_DIR}/go-cache
+            go build -o ${directory}/unstripped/${name} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+    COMMAND ${strip} -o ${directory}/stripped/${name} ${directory}/unstripped/${name}
+    DEPENDS ${source}
+    COMMENT "Building workload ${name} for ${arch}"
+    VERBATIM)
+  add_custom_target(workload-${name}-${arch} DEPENDS ${directory}/stripped/${name})
+  add_dependencies(workloads-${arch} workload-${name}-${arch})
+endfunction()
+
 function(workloads arch cc cxx strip)
   add_custom_target(workloads-${arch})
   workload(allocations SOURCES allocations.cc FLAGS -pthread)
@@ -51,6 +68,9 @@ function(workloads arch cc cxx strip)
   if(arch STREQUAL native)
     workload(toy-kernel SOURCES toy_kernel.c FLAGS -fno-pie -no-pie)
     workload(toy.ko SOURCES toy_kernel.c FLAGS -DMODULE -r -nostdlib -Wl,--build-id)
+    go_workload(goroutines goroutines.go "")
+  elseif(arch STREQUAL riscv64)
+    go_workload(goroutines goroutines.go riscv64)
   endif()
 
   set(beside "-Wl,-rpath,$ORIGIN")
