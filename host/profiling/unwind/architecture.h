@@ -14,6 +14,9 @@ using DecodeInstruction = Instruction(Bytes code, uint64_t address);
 struct Architecture : arch::ArchInfo {
   DecodeInstruction* decode = nullptr;
   DecodeInstruction* decode_thumb = nullptr;
+  // No real register. Rounding sp down is decoded as a move from it, so that what is then stored on
+  // the stack has an address.
+  arch::Register realigned_sp = kZero;
 };
 
 DecodeInstruction decode_riscv64, decode_aarch64, decode_arm, decode_thumb, decode_x86_64;
@@ -21,7 +24,7 @@ DecodeInstruction decode_riscv64, decode_aarch64, decode_arm, decode_thumb, deco
 inline constexpr Architecture kRiscv64{arch::riscv64::kInfo, decode_riscv64};
 inline constexpr Architecture kAarch64{arch::aarch64::kInfo, decode_aarch64};
 inline constexpr Architecture kArmv7{arch::armv7::kInfo, decode_arm, decode_thumb};
-inline constexpr Architecture kX86_64{arch::x86_64::kInfo, decode_x86_64};
+inline constexpr Architecture kX86_64{arch::x86_64::kInfo, decode_x86_64, nullptr, 18};
 
 // Null for kUnknown. With no default, the compiler asks for the case of a new architecture.
 constexpr const Architecture* find_architecture(arch::Arch arch) {

@@ -141,7 +141,7 @@ class X86Decoder {
     if (in_.map == X86Encoding::k0F || in_.map == X86Encoding::kHalfFloat) return decode_0f();
     if (in_.map == X86Encoding::k0F38) return decode_0f38();
     if (in_.map == X86Encoding::k0F3A) return out_.clobber(kRcx);  // pcmpestri and pcmpistri
-    out_.clobber(kDwarfNumber[in_.vex_register]);  // AMD's bit manipulations
+    out_.clobber(kDwarfNumber[in_.vex_register]);                  // AMD's bit manipulations
   }
 
   void decode_one_byte() {
@@ -256,12 +256,24 @@ class X86Decoder {
       case 2:
         return out_.go_through(Flow::kIndirectCall, fetch_rm());
       case 4:
+        if (enters_lazy_binder()) out_.add(kRsp, kRsp, 16);
         return out_.go_through(Flow::kIndirectJump, fetch_rm());
       case 6:
         return push(fetch_rm());
       default:
         return stop();
     }
+  }
+
+  // The jump in a PLT's header, whose target takes two words off the stack before it goes on. The
+  // first entry follows, and pushes its number after a jump or an endbr64.
+  bool enters_lazy_binder() const {
+    const size_t to_entry = -next_ % 16;
+    if (in_.base != X86Encoding::kNextInstruction || (next_ - in_.length) % 16 != 6 ||
+        byte_after(0) != 0x0f)
+      return false;
+    return (byte_after(to_entry) == 0xff && byte_after(to_entry + 6) == 0x68) ||
+           (byte_after(to_entry) == 0xf3 && byte_after(to_entry + 4) == 0x68);
   }
 
   void move_immediate() {
@@ -324,6 +336,8 @@ class X86Decoder {
         byte_after(0) == 0x77 || (byte_after(0) == 0x0f && byte_after(1) == 0x87);
     if (operation == Arithmetic::kAnd ? in_.immediate > 0 && in_.immediate < 0xff : precedes_ja)
       check_range(in_.immediate);
+    if (in_.is_64_bit && operation == Arithmetic::kAnd && target == kRsp)
+      return out_.add(kRsp, kX86_64.realigned_sp, 0);
     if (in_.is_64_bit && operation == Arithmetic::kAdd)
       return out_.add(target, target, in_.immediate);
     if (in_.is_64_bit && operation == Arithmetic::kSubtract)
@@ -386,8 +400,8 @@ class X86Decoder {
   // movbe, crc32, adcx, cmpxadd, and the bit manipulations.
   void decode_0f38() {
     const arch::Register third = in_.has_vex ? kDwarfNumber[in_.vex_register] : kZero;
-    if (in_.opcode == 0xf3) return clobber({third});          // blsr, blsmsk and blsi
-    if (in_.opcode == 0xf6) return clobber({reg(), third});   // mulx
+    if (in_.opcode == 0xf3) return clobber({third});                 // blsr, blsmsk and blsi
+    if (in_.opcode == 0xf6) return clobber({reg(), third});          // mulx
     if (in_.opcode != 0xf1 || in_.repeat != 0) out_.clobber(reg());  // But for movbe to memory.
   }
 

@@ -33,15 +33,23 @@ class StackDepth {
   bool has_frame_record_ = false;
 };
 
-// "cmp %r11, %rsp; jne". The rest of a large frame is made after the loop that probes its pages.
-bool follows_probing_loop(const Code& code, uint64_t address) {
-  return read_integer(code.bytes_at(address - 5), 4) == 0x75dc394c;
+// The loop that probes the pages of a large frame ends with "cmp %r11, %rsp; jne".
+constexpr uint32_t kProbingLoopEnd = 0x75dc394c;
+constexpr uint64_t kCompareBytes = 3;
+constexpr uint64_t kBranchBytes = 2;
+
+bool ends_probing_loop(const Code& code, uint64_t branch) {
+  return read_integer(code.bytes_at(branch - kCompareBytes), 4) == kProbingLoopEnd;
 }
 
 }  // namespace
 
+uint64_t x86_walk_start(const Code& code, uint64_t address) {
+  return ends_probing_loop(code, address) ? address - kCompareBytes : address;
+}
+
 bool x86_opens_frame(const Code& code, uint64_t address) {
-  if (follows_probing_loop(code, address)) return false;
+  if (ends_probing_loop(code, address - kBranchBytes)) return false;  // The rest of the frame.
   StackDepth depth;
   int calls = 0;
   bool first_call_is_aligned = false;

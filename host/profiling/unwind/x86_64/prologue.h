@@ -12,6 +12,10 @@ namespace flame::host::unwind {
 // Whether the return address is on top of the stack at `address`, where the stack grows.
 bool x86_opens_frame(const Code& code, uint64_t address);
 
+// Where to walk from for the rule at `address`. That is itself, except in the loop that probes a
+// large frame, where only the comparison says how far rsp will move.
+uint64_t x86_walk_start(const Code& code, uint64_t address);
+
 // The code at a file's entry point, if it makes a call as only code with no caller can.
 AddressRange x86_entry_function(const Code& code, uint64_t entry);
 
