@@ -1,6 +1,6 @@
 # Apart from the judge, so that a change of the unwinder does not compile it again.
 flame_library(flame_unwind_tracer
-  SOURCES emulator.cc machine.cc shadow_stack.cc trace.cc tracer.cc verdict.cc
+  SOURCES emulator.cc goroutine.cc machine.cc shadow_stack.cc trace.cc tracer.cc verdict.cc
   PUBLIC common::arch common::base fmt::fmt
   PRIVATE deps::zstd)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cache import cached, contents
 from cells import LEVELS, Cell
-from targets import HERE, Failure, Target, debian_files, output_of
+from targets import HERE, Failure, Target, debian_files, emulator, output_of
 
 SOURCES = HERE / "programs"
 OUT = "{out}"
@@ -78,16 +78,18 @@ def build_commands(cell: Cell) -> list[list[str]]:
 
 def build(cell: Cell) -> Path:
     commands = build_commands(cell)
+    is_gnu = cell.compiler == "gcc"
+    strip = [f"{cell.target.triplet}-strip"] if is_gnu else ["llvm-strip", "--strip-all-gnu"]
 
     def fill(directory: Path) -> None:
         for command in commands:
             output_of([word.replace(OUT, str(directory)) for word in command], SOURCES)
         for full in directory.glob("*.full"):
-            output_of(["llvm-objcopy", "--strip-all-gnu", full, full.with_suffix("")])
+            output_of([*strip, full, "-o", full.with_suffix("")])
 
     used = [file for file in SOURCES.iterdir()
             if file.suffix == ".h" or any(file.name in command for command in commands)]
-    return cached((commands, version_of(commands[0][0]), contents(used)), fill) / "program"
+    return cached((commands, strip, version_of(commands[0][0]), contents(used)), fill) / "program"
 
 
 def address_of(program: Path, function: str) -> str:
@@ -99,10 +101,7 @@ def address_of(program: Path, function: str) -> str:
 
 def run_of(cell: Cell) -> Run:
     target, program = cell.target, build(cell)
-    qemu, cpu, settings = target.qemu, cell.cpu or target.cpu, []
-    if cell.needs_newer_qemu:
-        native = output_of(["dpkg", "--print-architecture"]).strip()
-        qemu = f"{debian_files(native, 'qemu-user')}/usr/bin/{qemu}"
+    cpu, settings = cell.cpu or target.cpu, []
     if cell.vector_bits:
         cpu = target.vector_cpu.format(bits=cell.vector_bits, bytes=cell.vector_bits // 8)
         if target.has_scalable_vectors:
@@ -111,4 +110,5 @@ def run_of(cell: Cell) -> Run:
         first = "start" if cell.musl else "start_thread"
         settings.append(f"root-function={address_of(program, first)}")
     libraries = [] if os.uname().machine == target.arch else ["-L", f"/usr/{target.triplet}"]
-    return Run(target.arch, settings, [qemu, "-cpu", cpu, *libraries, str(program), cell.program])
+    command = [emulator(target.qemu), "-cpu", cpu, *libraries, str(program), cell.program]
+    return Run(target.arch, settings, command)

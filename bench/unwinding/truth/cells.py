@@ -25,7 +25,6 @@ class Cell:
     variant: str = ""
     flags: str = ""
     cpu: str = ""
-    needs_newer_qemu: bool = False
 
     @property
     def name(self) -> str:
@@ -75,7 +74,7 @@ def special_cells() -> Iterator[Cell]:
         for target in (RISCV64, AARCH64, THUMB, X86_64):
             yield Cell(target, "clang19", "Oz", tables, variant="outliner", flags=outliner)
         yield Cell(RISCV64, "clang19", "O2", tables, variant="xthead", flags=XTHEAD,
-                   cpu="thead-c906", needs_newer_qemu=True)
+                   cpu="thead-c906")
         for compiler in ("gcc", "clang19"):
             yield Cell(RISCV64, compiler, "Os", tables, variant="millicode", flags="-msave-restore")
             yield Cell(AARCH64, compiler, "O2", tables, variant="pac", cpu="max,pauth-impdef=on",

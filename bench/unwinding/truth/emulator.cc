@@ -127,7 +127,11 @@ void Emulator::resume(const std::string& request) {
 }
 
 void Emulator::step() {
-  resume(has_signal() ? fmt::format("S{:02x}", signal_) : "s");
+  resume(has_signal() ? fmt::format("vCont;S{:02x}", signal_) : "s");
+}
+
+void Emulator::step_from(uint64_t address) {
+  resume(fmt::format("s{:x}", address));
 }
 
 void Emulator::run_to(std::span<const uint64_t> addresses) {

@@ -25,6 +25,7 @@ class Emulator {
   // These throw if the program ends.
   void step();
   void run_to(std::span<const uint64_t> addresses);
+  void step_from(uint64_t address);
 
   // Shorter than asked where the mapping ends.
   std::string read(uint64_t address, size_t bytes) const;

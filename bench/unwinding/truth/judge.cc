@@ -17,27 +17,7 @@ using host::binaries::BinaryFiles;
 using host::binaries::ElfFile;
 
 constexpr size_t kListedFrames = 4;
-
-// One segment of code, linked at kPageAddress.
-constexpr uint64_t kPageAddress = 4096;
-std::string elf_around(const arch::ArchInfo& info, const std::string& page) {
-  struct {
-    Elf64_Ehdr file;
-    Elf64_Phdr segment;
-  } const headers = {
-      {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-       .e_type = ET_DYN,
-       .e_machine = info.elf_machine,
-       .e_version = EV_CURRENT,
-       .e_phoff = sizeof(Elf64_Ehdr),
-       .e_ehsize = sizeof(Elf64_Ehdr),
-       .e_phentsize = sizeof(Elf64_Phdr),
-       .e_phnum = 1},
-      {PT_LOAD, PF_R | PF_X, kPageAddress, kPageAddress, kPageAddress, page.size(), page.size()}};
-  std::string image(reinterpret_cast<const char*>(&headers), sizeof headers);
-  image.resize(kPageAddress);
-  return image + page;
-}
+constexpr uint64_t kPageBytes = 4096;
 
 std::string symbol_at(const arch::ArchInfo& info, const ElfFile& file, uint64_t address) {
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.elf(), section)) != nullptr;) {
@@ -68,7 +48,7 @@ class Judge {
       const unwind::StackEnd end = unwind_sample(state);
       Stack got;
       for (const unwind::UnwoundFrame& frame : frames_) got.push_back(frame.lookup_address);
-      const Verdict verdict = judge_stack(info_, state, got, end == unwind::StackEnd::kRoot);
+      const Verdict verdict = judge_stack(trace_, state, got, end == unwind::StackEnd::kRoot);
       ++judgement.counts[static_cast<size_t>(verdict)];
       if (verdict == Verdict::kTruncated || verdict == Verdict::kFalse)
         note_fault(state, verdict, got, end);
@@ -86,13 +66,8 @@ class Judge {
   };
 
   void add(const Module& module, Files files) {
-    if (!module.image.empty() &&
-        unwind::find_region(regions_, module.bias + module.image.size() / 2))
-      return;
-    const auto code = module.image.empty()
-                          ? ElfFile::open(module.path)
-                          : ElfFile::from_memory(elf_around(info_, module.image), module.path);
-    const uint64_t bias = module.bias - (module.image.empty() ? 0 : kPageAddress);
+    const auto code = module.image.empty() ? ElfFile::open(module.path)
+                                           : ElfFile::from_memory(module.image, module.path);
     BinaryFiles found = {code, {code}};
     const std::string full = module.path + ".full";
     named_.push_back(std::filesystem::exists(full) ? ElfFile::open(full) : code);
@@ -101,10 +76,11 @@ class Judge {
     unwind::RuleSource& rules = rules_.emplace_back(trace_.arch, [found] { return found; });
     for (const base::LoadSegment& segment : code->identity().segments) {
       if (!segment.executable) continue;
-      const uint64_t start = (bias + segment.link_address) & -kPageAddress;
-      const uint64_t end =
-          (bias + segment.link_address + segment.file_bytes + kPageAddress - 1) & -kPageAddress;
-      regions_.push_back({start, end, bias, &rules, static_cast<uint32_t>(named_.size() - 1)});
+      const uint64_t address = module.bias + segment.link_address;
+      const uint64_t start = address & -kPageBytes;
+      const uint64_t end = (address + segment.file_bytes + kPageBytes - 1) & -kPageBytes;
+      regions_.push_back(
+          {start, end, module.bias, &rules, static_cast<uint32_t>(named_.size() - 1)});
       scrubber_.add_code(1, start, end - start);
     }
     std::ranges::sort(regions_, {}, &unwind::CodeRegion::start);
@@ -125,7 +101,7 @@ class Judge {
       const uint64_t value = reg != arch::kRegNone ? state.registers[reg] : 0;
       registers.append(reinterpret_cast<const char*>(&value), sizeof value);
     }
-    std::string stack = state.memory;
+    std::string stack = trace_.memory_of(state);
     if (info_.is_32_bit()) {
       scrub<uint32_t>(registers, stack, state.registers);
     } else {

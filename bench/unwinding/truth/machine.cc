@@ -42,6 +42,11 @@ bool Machine::is_exit(const Registers& at_system_call) const {
   return number == info.final_system_calls.exit || number == info.final_system_calls.exit_group;
 }
 
+bool Machine::is_clone(const Registers& at_system_call) const {
+  if (arch == Arch::kX86_64) return at_system_call[0] == 56;
+  return at_system_call[info.system_call_number] == (arch == Arch::kArmv7 ? 120 : 220);
+}
+
 bool Machine::is_unsteppable_store(uint32_t code) const {
   return arch == Arch::kAarch64 && (code & 0x3fe00000) == 0x08000000;  // stxr and stlxr
 }

@@ -36,6 +36,7 @@ struct Machine {
   // 0 unless it is a system call.
   unsigned system_call_bytes(uint32_t code, const Registers& registers) const;
   bool is_exit(const Registers& at_system_call) const;
+  bool is_clone(const Registers& at_system_call) const;
   // QEMU forgets the reservation at every step, so that such a store would fail for ever.
   bool is_unsteppable_store(uint32_t code) const;
 };

@@ -15,8 +15,9 @@ namespace {
 constexpr char kUsage[] =
     "usage: unwind_truth trace TRACE ARCH [SETTING=NUMBER...] -- QEMU [OPTION...] PROGRAM...\n"
     "       unwind_truth judge TRACE stripped|unstripped\n"
-    "The settings are vector-bytes, max-steps, patience, root-function and go. A judgement is a\n"
-    "line with the right, truncated, false and erased stacks and the steps, and then the faults.";
+    "The settings are vector-bytes, max-steps, patience, root-function and go-main.\n"
+    "A judgement counts the right, truncated, false and erased stacks and the steps.\n"
+    "The faults follow that line.";
 
 void set(TraceOptions& options, const std::string& setting) {
   const size_t equals = setting.find('=');
@@ -31,8 +32,8 @@ void set(TraceOptions& options, const std::string& setting) {
     options.patience = value;
   } else if (name == "root-function") {
     options.root_function = value;
-  } else if (name == "go") {
-    options.is_go = value != 0;
+  } else if (name == "go-main") {
+    options.go_main = value;
   } else {
     throw base::UsageError(kUsage);
   }

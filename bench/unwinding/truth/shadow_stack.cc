@@ -6,6 +6,7 @@ namespace flame::truth {
 namespace {
 
 constexpr uint64_t kMaxX86InstructionBytes = 15;
+constexpr uint64_t kMaxLocalJumpBytes = 256;
 constexpr uint64_t kMaxFrameBytes = 256 << 10;
 
 }  // namespace
@@ -24,7 +25,7 @@ ShadowStack::Event ShadowStack::follow(const Registers& before, const Registers&
     // A recursive function may also branch to its own return address, but does so with a lower sp.
     if (after.pc() == call.return_address &&
         (!call.keeps_sp || (is_switching_ ? sp == call.sp : sp >= call.sp))) {
-      pop();
+      keep(calls_.size() - 1);
       return Event::kReturn;
     }
     if (call.keeps_sp && sp + machine_.info.call_pushes_bytes > call.sp) is_leaving_ = true;
@@ -59,6 +60,9 @@ bool ShadowStack::note_call(const Registers& before, const Registers& after, uns
 bool ShadowStack::is_indirect_jump(const Registers& before, const Registers& after,
                                    unsigned length) const {
   if (after.pc() - before.pc() <= (length != 0 ? length : kMaxX86InstructionBytes)) return false;
+  // Arm's setcontext loads the pc from the context.
+  if (is_switching_ && after.pc() - before.pc() + kMaxLocalJumpBytes > 2 * kMaxLocalJumpBytes)
+    return true;
   const auto is_target = [&](uint64_t word) { return machine_.info.code_at(word) == after.pc(); };
   return std::ranges::any_of(before.values, is_target) ||
          is_target(word_at_(after[machine_.info.sp] - machine_.info.word_bytes));
@@ -73,10 +77,13 @@ void ShadowStack::land(const Registers& registers) {
   }
   suspended_.push_back(std::exchange(calls_, {}));
   for (auto context = suspended_.rbegin(); context != suspended_.rend(); ++context) {
-    const auto resumed = std::ranges::find_if(*context, [&](const Call& call) {
-      return call.return_address == registers.pc() && call.sp == sp;
-    });
-    if (resumed != context->end()) return calls_.assign(context->begin(), resumed);
+    for (auto call = context->begin(); call != context->end(); ++call) {
+      if (call->sp != sp) continue;
+      if (call->return_address == registers.pc()) return calls_.assign(context->begin(), call);
+      // aarch64's swapcontext goes on inside itself.
+      if (call->return_address == registers[machine_.info.link])
+        return calls_.assign(context->begin(), call + 1);
+    }
   }
   enter_root_function(registers);
 }
@@ -93,8 +100,8 @@ void ShadowStack::enter_handler(const Registers& interrupted, uint64_t trampolin
   calls_.push_back({.return_address = trampoline, .keeps_sp = false});
 }
 
-void ShadowStack::pop() {
-  calls_.pop_back();
+void ShadowStack::keep(size_t calls) {
+  calls_.resize(calls);
   is_leaving_ = is_switching_ = false;
 }
 

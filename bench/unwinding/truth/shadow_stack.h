@@ -38,8 +38,8 @@ class ShadowStack {
   // At the first instruction of a function whose call was not seen.
   void enter_root_function(const Registers& registers);
   void enter_handler(const Registers& interrupted, uint64_t trampoline);
-  // For a call that ran to its end unwatched.
-  void pop();
+  // Ends all but the outermost calls.
+  void keep(size_t calls);
   // For a stack that was copied elsewhere.
   void move_by(uint64_t bytes);
 

@@ -23,9 +23,16 @@ def output_of(command: Sequence[str | Path], directory: Path | None = None) -> s
 
 @functools.cache
 def debian_files(arch: str, *packages: str) -> Path:
-    """Debian 12 has nothing for riscv64."""
+    """From Debian 13, since 12 has nothing for riscv64."""
     command = [str(ROOT / "scripts/debian-archive"), "binary", "trixie", arch, *packages]
     return Path(output_of(command).strip())
+
+
+@functools.cache
+def emulator(name: str) -> str:
+    """Debian 12's has no T-Head instructions and no vDSO, and takes half as long again a step."""
+    native = output_of(["dpkg", "--print-architecture"]).strip()
+    return f"{debian_files(native, 'qemu-user')}/usr/bin/{name}"
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ void transfer(auto& archive, auto& trace) {
   archive.plain(trace.arch);
   archive.plain(trace.vector_bytes);
   archive.plain(trace.steps);
+  archive.array(trace.blocks);
   archive.size(trace.modules);
   for (auto& module : trace.modules) {
     archive.array(module.path);
@@ -24,10 +25,10 @@ void transfer(auto& archive, auto& trace) {
   archive.size(trace.states);
   for (auto& state : trace.states) {
     archive.plain(state.registers.values);
-    archive.array(state.memory);
+    archive.array(state.blocks);
     archive.array(state.stack);
     archive.array(state.destination);
-    archive.plain(state.frames_on_this_stack);
+    archive.array(state.other_roots);
     archive.plain(state.has_left_its_stack);
   }
 }
@@ -64,6 +65,12 @@ struct Reader {
 };
 
 }  // namespace
+
+std::string Trace::memory_of(const State& state) const {
+  std::string memory;
+  for (const uint32_t block : state.blocks) memory.append(blocks, block * kBlockBytes, kBlockBytes);
+  return memory.erase(0, state.registers[arch::arch_info(arch).sp] % kBlockBytes);
+}
 
 void save(const Trace& trace, const std::filesystem::path& path) {
   Writer writer;

@@ -12,7 +12,7 @@ namespace flame::truth {
 struct Module {
   std::string path;
   uint64_t bias = 0;  // runtime address - link-time address
-  std::string image;  // For the page of signal trampolines, which has no file.
+  std::string image;  // For the vDSO, which has no file.
 };
 
 // The pc, then the return addresses, innermost first.
@@ -20,22 +20,29 @@ using Stack = std::vector<uint64_t>;
 
 struct State {
   Registers registers;
-  std::string memory;  // From sp up.
+  std::vector<uint32_t> blocks;  // The memory from the block that holds sp, in Trace::blocks.
   Stack stack;
   // Inside longjmp, a throw or a switch of context: the stack as if the place where the jump will
   // land had made the call. Tables describe the end of such a function in that way.
   Stack destination;
-  // How many frames are on the stack that sp points into, if their callers are on another.
-  uint32_t frames_on_this_stack = 0;
+  // The lengths at which the stack reaches a function that runs its callees on another stack than
+  // its caller's, as Go's runtime has them. A sample holds one stack, so that function is its root.
+  std::vector<uint32_t> other_roots;
   bool has_left_its_stack = false;  // It has loaded another sp, and has yet to jump.
 };
 
 struct Trace {
+  static constexpr size_t kBlockBytes = 256;
+
   arch::Arch arch = arch::Arch::kUnknown;
   uint32_t vector_bytes = 0;
   uint64_t steps = 0;
   std::vector<Module> modules;
   std::vector<State> states;
+  std::string blocks;  // Each distinct one once, since a step changes little of the stack.
+
+  // From sp up.
+  std::string memory_of(const State& state) const;
 };
 
 void save(const Trace& trace, const std::filesystem::path& path);

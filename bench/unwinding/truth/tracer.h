@@ -17,7 +17,8 @@ struct TraceOptions {
   // The address of a thread's or goroutine's first function, in a program that is not
   // position-independent. With none, the trace starts at the program's entry point.
   uint64_t root_function = 0;
-  bool is_go = false;
+  // For Go, the address of main.main. The root function is then runtime.main, which calls it.
+  uint64_t go_main = 0;
 };
 
 // Single-steps the program until it exits, and keeps each distinct state.

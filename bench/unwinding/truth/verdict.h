@@ -16,7 +16,7 @@ enum class Verdict : uint8_t {
 };
 
 // `frames` has an address for each, innermost first: the true one, or the byte before it.
-Verdict judge_stack(const arch::ArchInfo& info, const State& state,
-                    std::span<const uint64_t> frames, bool is_complete);
+Verdict judge_stack(const Trace& trace, const State& state, std::span<const uint64_t> frames,
+                    bool is_complete);
 
 }  // namespace flame::truth
