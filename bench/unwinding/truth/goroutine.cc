@@ -8,6 +8,7 @@ Goroutine::Goroutine(const Machine& machine, Emulator& emulator, ShadowStack& sh
       shadow_(shadow),
       address_(emulator.registers()[machine.goroutine()]),
       known_top_(stack_top()) {
+  shadow_.expect_calls_across_stacks();
   skip_first_thread();
   emulator_.run_to({{main}});
   follow_moved_stack();

@@ -37,6 +37,8 @@ struct Machine {
   unsigned system_call_bytes(uint32_t code, const Registers& registers) const;
   bool is_exit(const Registers& at_system_call) const;
   bool is_clone(const Registers& at_system_call) const;
+  // Arm's kernel has a page of such functions, which QEMU carries out by itself.
+  bool is_kernel_helper(uint64_t pc) const { return info.has_thumb && pc >= 0xffff0000; }
   // QEMU forgets the reservation at every step, so that such a store would fail for ever.
   bool is_unsteppable_store(uint32_t code) const;
 };

@@ -17,7 +17,9 @@ bool are_on_different_stacks(uint64_t one, uint64_t other) {
 
 ShadowStack::Event ShadowStack::follow(const Registers& before, const Registers& after,
                                        unsigned length, uint64_t time) {
-  if (note_call(before, after, length, time)) return Event::kCall;
+  // A new fiber's link register may hold the address that follows setcontext's jump.
+  if ((!is_switching_ || calls_across_stacks_) && note_call(before, after, length, time))
+    return Event::kCall;
   const uint64_t sp = after[machine_.info.sp];
   if (are_on_different_stacks(before[machine_.info.sp], sp)) is_leaving_ = is_switching_ = true;
   if (!calls_.empty()) {
@@ -81,7 +83,7 @@ void ShadowStack::land(const Registers& registers) {
       if (call->sp != sp) continue;
       if (call->return_address == registers.pc()) return calls_.assign(context->begin(), call);
       // aarch64's swapcontext goes on inside itself.
-      if (call->return_address == registers[machine_.info.link])
+      if (std::ranges::count(registers.values, call->return_address) != 0)
         return calls_.assign(context->begin(), call + 1);
     }
   }

@@ -38,6 +38,8 @@ class ShadowStack {
   // At the first instruction of a function whose call was not seen.
   void enter_root_function(const Registers& registers);
   void enter_handler(const Registers& interrupted, uint64_t trampoline);
+  // As Go's runtime makes them. Otherwise, a function that loads another stack's sp is to jump.
+  void expect_calls_across_stacks() { calls_across_stacks_ = true; }
   // Ends all but the outermost calls.
   void keep(size_t calls);
   // For a stack that was copied elsewhere.
@@ -56,6 +58,7 @@ class ShadowStack {
   std::function<uint64_t(uint64_t)> word_at_;
   std::vector<Call> calls_;
   std::vector<std::vector<Call>> suspended_;
+  bool calls_across_stacks_ = false;
   bool is_leaving_ = false;
   bool is_switching_ = false;
 };

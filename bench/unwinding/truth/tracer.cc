@@ -53,7 +53,8 @@ class Tracer {
 
   struct Callee {
     uint64_t calls = 0;
-    unsigned dull_calls = 0;  // In a row.
+    unsigned dull_calls = 0;          // In a row.
+    bool makes_system_calls = false;  // The next one may be exit.
   };
 
   // Of a state.
@@ -137,7 +138,8 @@ class Tracer {
     // Its first instruction has been recorded, which tests the return address of this call.
     Callee& callee = callees_[call.target];
     ++callee.calls;
-    return callee.dull_calls < options_.patience || std::has_single_bit(callee.calls);
+    return callee.makes_system_calls || callee.dull_calls < options_.patience ||
+           std::has_single_bit(callee.calls);
   }
 
   void finish_call() {
@@ -160,11 +162,14 @@ class Tracer {
     const Registers before = now();
     const uint32_t code = code_at(before.pc());
     if (emulator_.has_signal()) return enter_handler();
+    const ShadowStack::Call call =
+        shadow_.calls().empty() ? ShadowStack::Call{} : shadow_.calls().back();
     if (const unsigned bytes = system_call_bytes()) {
       // A step would take the next instruction too. sigreturn goes on where the signal came.
-      std::vector<uint64_t> next = {before.pc() + bytes};
-      if (!shadow_.calls().empty()) next.push_back(shadow_.calls().back().return_address);
-      emulator_.run_to(next);
+      emulator_.run_to({{before.pc() + bytes, call.return_address}});
+      callees_[call.target].makes_system_calls = true;
+    } else if (machine_.is_kernel_helper(before.pc())) {
+      emulator_.run_to({{call.return_address}});
     } else if (machine_.is_unsteppable_store(code)) {
       emulator_.step();
       emulator_.step();  // The branch that tries again.
@@ -173,8 +178,6 @@ class Tracer {
       emulator_.step();
     }
     if (goroutine_ && goroutine_->follow_switch(before)) return;
-    const ShadowStack::Call call =
-        shadow_.calls().empty() ? ShadowStack::Call{} : shadow_.calls().back();
     const size_t depth = shadow_.calls().size();
     const Event event =
         shadow_.follow(before, now(), machine_.instruction_bytes(code, before), steps_);
@@ -183,7 +186,9 @@ class Tracer {
       dull_calls = last_new_code_ < call.time ? dull_calls + 1 : 0;
     }
     if (event != Event::kLanding) return;
-    if (goroutine_) throw base::Error(fmt::format("the goroutine was left for {:x}", now().pc()));
+    if (goroutine_)
+      throw base::Error(fmt::format("the goroutine jumped from {:x} to {:x}, not to {:x}",
+                                    before.pc(), now().pc(), call.return_address));
     note_destination(call.time, depth);
   }
 
