@@ -85,6 +85,7 @@ void AbstractState::return_from_call() {
   for (arch::Register reg = 0; reg < kRegisterCount; ++reg) {
     if (!contains(kept, reg)) registers_[reg] = {};
   }
+  sp_at_call_ = registers_[architecture_->sp];
   lose_link();
   range_limit_.reset();
 }
@@ -101,10 +102,16 @@ std::optional<Value> AbstractState::slot_of(arch::Register reg) const {
   return slot == slots_.end() ? std::nullopt : std::optional(slot->address);
 }
 
+bool AbstractState::made_unaligned_call() const {
+  const Value& sp = registers_[architecture_->sp];
+  return !architecture_->has_link_register() && sp_at_call_.is(Kind::kRegister, sp.reg) &&
+         (sp.number - sp_at_call_.number) % 16 != 0;
+}
+
 bool AbstractState::is_on_stack(const Value& address) const {
   return address.kind == Kind::kRegister &&
          (address.reg == architecture_->sp || address.reg == architecture_->fp ||
-          address.reg == architecture_->other_fp);
+          address.reg == architecture_->other_fp || address.reg == architecture_->realigned_sp);
 }
 
 void AbstractState::transfer_list(const Effect& effect) {
@@ -176,7 +183,9 @@ void AbstractState::store(const Effect& effect) {
   const bool is_link = effect.reg == architecture_->link;
   const bool matters = contains(architecture_->callee_saved, effect.reg) ||
                        (content.kind == Kind::kConstant && effect.reg != kZero) ||
-                       content == Value::initial(architecture_->link);
+                       content == Value::initial(architecture_->link) ||
+                       (address.reg == architecture_->realigned_sp && is_on_stack(content) &&
+                        content.reg == architecture_->sp);
   if (slot != slots_.end()) {
     slot->content = content;
   } else if (slots_.size() < (is_link ? 2 * kMaxSlots : kMaxSlots) && (matters || is_link)) {

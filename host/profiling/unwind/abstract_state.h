@@ -41,6 +41,11 @@ struct Value {
 // The registers and saved words along one path through the code.
 class AbstractState {
  public:
+  struct Slot {
+    Value address;
+    Value content;
+  };
+
   // Registers outside `known` start unknown.
   AbstractState(const Architecture& architecture, arch::RegisterSet known);
 
@@ -53,17 +58,15 @@ class AbstractState {
   const Value& operator[](arch::Register reg) const { return registers_[reg]; }
   // The address to which the path stored the initial value of `reg`, if it is still there.
   std::optional<Value> slot_of(arch::Register reg) const;
+  std::span<const Slot> slots() const { return slots_; }
+  // Whether the path's last call was at an odd number of words from where sp is now.
+  bool made_unaligned_call() const;
   // The constant of the latest range check.
   std::optional<uint64_t> range_limit() const { return range_limit_; }
   // Whether the path saved the result of a call as a return address: it ran into another function.
   bool left_function() const { return left_function_; }
 
  private:
-  struct Slot {
-    Value address;
-    Value content;
-  };
-
   bool is_on_stack(const Value& address) const;
   void transfer_list(const Effect& effect);
   Value sum(const Effect& effect) const;
@@ -75,6 +78,7 @@ class AbstractState {
   std::array<Value, kZero + 1> registers_;
   std::vector<Slot> slots_;
   std::optional<uint64_t> range_limit_;
+  Value sp_at_call_;
   bool left_function_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include "host/profiling/unwind/path_rules.h"
 #include "host/profiling/unwind/path_walker.h"
 #include "host/profiling/unwind/x86_64/call_site.h"
+#include "host/profiling/unwind/x86_64/prologue.h"
 
 namespace flame::host::unwind {
 namespace {
@@ -51,7 +52,7 @@ class Analysis {
       state.pop_return_address();
       const std::optional<Rule> rule =
           rule_from_exit(architecture_, state, state[architecture_.link]);
-      if (!rule) return;
+      if (!rule || state.made_unaligned_call()) return;
       // Only an epilogue reloads the return address and shrinks the stack.
       if (!is_entry_rule(architecture_, *rule) || !as_tail_call_) as_tail_call_ = rule;
     };
@@ -137,6 +138,8 @@ std::optional<Rule> analyze(const Code& code, const CodeMap& map, CodeAddress ad
     const std::optional<Instruction> call = call_before(code, ReturnAddress{address.value()});
     if (call && calls_helper(code, *call)) address = ProgramCounter{address.value()};
   }
+  if (!address.is_return() && !code.architecture.has_link_register())
+    address = ProgramCounter{x86_walk_start(code, address.value())};
   return Analysis(code, map, address).run();
 }
 

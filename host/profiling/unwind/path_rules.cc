@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "host/profiling/unwind/vector_length.h"
+#include "host/profiling/unwind/x86_64/realigned_frame.h"
 
 namespace flame::host::unwind {
 namespace {
@@ -31,7 +32,7 @@ std::optional<Rule> make_rule(const Architecture& architecture, arch::Register c
             .cfa_offset = cfa_offset};
   for (arch::Register reg = 0; reg < kPc; ++reg) {
     if (reg != architecture.link && !contains(architecture.callee_saved, reg)) continue;
-    const SavedRegister saved = locate(reg);
+    const SavedRegister saved = locate(reg, rule);
     if (saved.place == Place::kLost && reg == architecture.link) return std::nullopt;
     if (saved != SavedRegister{reg, Place::kRegister, reg}) rule.saved.push_back(saved);
   }
@@ -57,18 +58,24 @@ SavedRegister in_register(arch::Register reg, const AbstractState& state) {
 std::optional<Rule> rule_from_exit(const Architecture& architecture, const AbstractState& state,
                                    const Value& return_address) {
   const Value& cfa = state[architecture.sp];
-  if (cfa.kind != Kind::kRegister) return std::nullopt;
-  return make_rule(architecture, cfa.reg, cfa.offset(), [&](arch::Register reg) -> SavedRegister {
+  if (cfa.kind != Kind::kRegister || cfa.reg == architecture.realigned_sp) return std::nullopt;
+  const bool is_realigned =
+      !architecture.has_link_register() && cfa.reg != architecture.sp && cfa.reg != architecture.fp;
+  const auto locate = [&](arch::Register reg, Rule& rule) -> SavedRegister {
     const Value& value = reg == architecture.link ? return_address : state[reg];
     if (value.kind == Kind::kRegister && value.number == 0)
       return {reg, Place::kRegister, value.reg};
+    if (is_realigned && reg != architecture.link &&
+        (value.is(Kind::kLoaded, architecture.sp) || value.is(Kind::kLoaded, architecture.fp)))
+      return saved_at(reg, value.reg, value.offset(), rule);
     if (!value.is(Kind::kLoaded, cfa.reg)) return {reg, Place::kLost};
     // A prologue that has set fp may yet store through sp what the epilogue loads through fp.
     const std::optional<Value> slot = state.slot_of(reg);
     if (slot && slot->reg != cfa.reg) return {reg, Place::kRegister, reg};
     const bool below_sp = cfa.reg == architecture.sp && value.offset() < 0;
     return below_sp ? SavedRegister{reg, Place::kLost} : in_frame(reg, value.number - cfa.number);
-  });
+  };
+  return make_rule(architecture, cfa.reg, cfa.offset(), locate);
 }
 
 // It runs the epilogue that the rule describes.
@@ -112,9 +119,10 @@ std::optional<Rule> rule_from_entry(const Architecture& architecture, const Abst
   arch::Register base = has_record ? architecture.fp : architecture.sp;
   if (!architecture.has_frame_records && !is_in_frame(base))
     base = is_in_frame(architecture.other_fp) ? architecture.other_fp : architecture.fp;
-  if (!is_in_frame(base)) return std::nullopt;
+  if (!is_in_frame(base))
+    return architecture.has_link_register() ? std::nullopt : rule_in_realigned_frame(state);
   return make_rule(architecture, base, static_cast<int64_t>(cfa - state[base].number),
-                   [&](arch::Register reg) -> SavedRegister {
+                   [&](arch::Register reg, const Rule&) -> SavedRegister {
                      if (const auto slot = slot_of(reg)) return in_frame(reg, *slot - cfa);
                      return in_register(reg, state);
                    });

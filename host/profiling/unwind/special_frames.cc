@@ -142,6 +142,7 @@ bool ends_context(const Code& code, ReturnAddress address) {
 
 // It runs the constructors, calls main through a pointer, and hands the result to exit.
 bool ends_musl_main(const Code& code, ReturnAddress address) {
+  if (!code.architecture.has_link_register()) return false;  // There the entry point makes a call.
   const std::optional<Instruction> call = call_before(code, address);
   if (!call || call->flow != Flow::kIndirectCall) return false;
   Instruction next = code.decode(address.value);

@@ -18,6 +18,12 @@ bool is_plain(const Rule& rule) {
 }
 
 bool misleads(const Architecture& architecture, const Rule& stated, const Rule& found) {
+  // GCC's table goes on reading registers through the frame pointer of a realigned frame.
+  const SavedRegister* fp = stated.find(architecture.fp);
+  if (fp != nullptr && fp->place == SavedRegister::Place::kExpression &&
+      found.find(architecture.fp) == nullptr)
+    return true;
+  if (found.cfa_is_expression) return false;
   if (stated.cfa_register == found.cfa_register) return contradict(stated, found);
   if (stated.cfa_register == architecture.sp) return true;
   // The frame pointer is the caller's again.
