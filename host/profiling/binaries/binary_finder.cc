@@ -9,6 +9,7 @@
 #include "host/profiling/binaries/debuginfod.h"
 #include "host/profiling/binaries/fetch_buffer.h"
 #include "host/profiling/binaries/root_search.h"
+#include "host/profiling/binaries/split_dwarf.h"
 #include "host/profiling/binaries/symbol_paths.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -282,11 +283,32 @@ FoundBinary BinaryFinder::find(const BoardBinary& binary, const Fetch& fetch) {
   return candidates.result();
 }
 
+void BinaryFinder::find_split_dwarf(const std::string& board_path, FoundBinary& found) {
+  const auto file = std::ranges::find_if(found.files.all, &ElfFile::has_debug_info);
+  if (file == found.files.all.end()) return;
+  SplitDwarf& split = (*file)->split_dwarf();
+  const fs::path on_board = path_on_board(board_path);
+  for (const fs::path& path : found.paths) split.search_beside(path);
+  for (const Root& root : state_->roots) {
+    for (const fs::path& spelling : usr_merge_spellings(on_board.parent_path())) {
+      for (const fs::path& directory : {spelling, kDebugTree / spelling.relative_path()}) {
+        if (split.is_complete()) break;
+        if (const auto real = resolve_in_root(root.path, directory))
+          split.search_beside(*real / on_board.filename());
+      }
+    }
+  }
+  for (SymbolPath& given : state_->symbol_paths) given.search_split_dwarf(split, on_board);
+  split.describe(found);
+}
+
 FoundBinary BinaryFinder::find_kernel_file(const std::string& name, const std::string& build_id) {
   KernelCandidates candidates(name, build_id);
   if (name == "vmlinux" && state_->vmlinux) candidates.consider(*state_->vmlinux);
   for (SymbolPath& given : state_->symbol_paths) given.search_kernel_file(candidates);
-  return candidates.result();
+  FoundBinary found = candidates.result();
+  find_split_dwarf(name, found);
+  return found;
 }
 
 const std::optional<fs::path>& BinaryFinder::vmlinux() const {

@@ -47,6 +47,8 @@ struct FoundBinary {
   std::vector<RejectedFile> rejected;
   // Not errors: redundant copies, and the places that had nothing.
   std::vector<RejectedFile> passed_over;
+  std::vector<std::filesystem::path> paths;  // Of all its files on disk, redundant ones included.
+  std::vector<std::string> split_dwarf_used;
 };
 
 // A -s path that held none of the binaries asked for.
@@ -72,6 +74,10 @@ class BinaryFinder {
   // Calls `fetch`, if there is one, only where no file here has the code, or where none has
   // symbols and the board's copy is larger, as an unstripped one is.
   FoundBinary find(const BoardBinary& binary, const Fetch& fetch = {});
+
+  // Seeks the .dwp and .dwo files of a binary built with -gsplit-dwarf, and says in `found` what
+  // came of it. This may open many files, so it is left until names are needed. Call it once.
+  void find_split_dwarf(const std::string& board_path, FoundBinary& found);
 
   // "vmlinux" or a module's "NAME.ko", by build id alone, from --vmlinux and -s.
   FoundBinary find_kernel_file(const std::string& name, const std::string& build_id);

@@ -58,6 +58,11 @@ fs::path build_id_path(std::string_view build_id) {
   return fs::path(".build-id") / hex.substr(0, split) / (hex.substr(split) + ".debug");
 }
 
+bool is_jitted(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name.starts_with("jitted-") && name.ends_with(".so");
+}
+
 std::string_view program_stem(std::string_view file_name) {
   static constexpr std::array<std::string_view, 8> kMarks = {
       "debug", "dbg", "unstripped", "stripped", "sym", "syms", "full", "elf"};

@@ -6,9 +6,11 @@
 #include <tuple>
 
 #include "common/base/error.h"
+#include "host/profiling/binaries/board_paths.h"
 #include "host/profiling/binaries/checked_file.h"
 #include "host/profiling/binaries/elf_sections.h"
 #include "host/profiling/binaries/packed_sections.h"
+#include "host/profiling/golang/table_search.h"
 #include "host/support/text.h"
 
 namespace flame::host::binaries {
@@ -81,8 +83,36 @@ bool differs_only_in_run_path(const ElfFile& built, const ElfFile& installed) {
   return !hash.empty() && hash == hash_without(installed, *run_path);
 }
 
+bool has_go_function_table(const std::shared_ptr<ElfFile>& file) {
+  return file && golang::find_function_table(file->elf());
+}
+
+// Stripping a Go program changes its code hash.
+bool strips_to(const std::string& code_hash, const ElfFile& file) {
+  return !code_hash.empty() && golang::find_function_table(file.elf()) &&
+         base::read_stripped_code_hash(base::read_from_memory(file.image())) == code_hash;
+}
+
 RejectedFile spare_copy(const ElfFile& file) {
   return {file.name(), "it is of this build, but adds nothing to what was used"};
+}
+
+// Samples have the board's addresses. Where the input lacks its segments, the code's stand for them.
+void agree_on_addresses(const BinaryFiles& files, std::vector<base::LoadSegment> segments) {
+  if (files.all.empty()) return;
+  if (segments.empty()) segments = (files.code ? files.code : files.all[0])->identity().segments;
+  for (const auto& file : files.all) file->move_to(segments);
+}
+
+// perf may hash only a function's code for its build id, and two functions can have the same code.
+// Its cache keeps the file's name as that of a directory.
+bool is_other_jitted_function(const ElfFile& file, const BoardBinary& binary) {
+  if (!is_jitted(binary.path)) return false;
+  std::error_code error;
+  const fs::path real = fs::canonical(file.name(), error);
+  return std::ranges::any_of(real, [&](const fs::path& part) {
+    return is_jitted(part.native()) && part != fs::path(binary.path).filename();
+  });
 }
 
 }  // namespace
@@ -116,12 +146,16 @@ std::optional<RejectedFile> Candidates::objection_to(const ElfFile& file) const 
   }
   if (!wanted.build_id.empty()) {
     if (offered.build_id != wanted.build_id) return other_build(build_ids);
+    if (is_other_jitted_function(file, binary_)) {
+      return RejectedFile{file.name(), "it has the same code, but is another function's file"};
+    }
     if (file.has_code() || file.has_symbol_table() || file.dwarf() != nullptr) return std::nullopt;
     return RejectedFile{file.name(), "it is truncated or damaged: it has neither code nor symbols"};
   }
   if (file.has_code()) {
     const std::string hash = base::read_code_hash(base::read_from_memory(file.image()));
     if ((!hash.empty() && hash == binary_.code_hash) || has_same_code(file)) return std::nullopt;
+    if (strips_to(binary_.code_hash, file)) return std::nullopt;
     return other_build(offered.build_id.empty() ? both_ids("code hash", hash, binary_.code_hash)
                                                 : build_ids);
   }
@@ -245,12 +279,14 @@ FoundBinary Candidates::result() const {
     (is_repeat ? found.passed_over : found.rejected).push_back(file);
   }
   choose_files(found);
+  agree_on_addresses(found.files, binary_.identity.segments);
+  found.paths.assign(paths_.begin(), paths_.end());
   if (has_debug_info()) {
     found.status = model::SymbolStatus::kDebugInfo;
     return found;
   }
   std::ranges::copy(places_tried_, std::back_inserter(found.passed_over));
-  if (has_symbols()) {
+  if (has_symbols() || has_go_function_table(found.files.code)) {
     found.status = model::SymbolStatus::kSymbols;
   } else if (std::ranges::any_of(found.rejected, &RejectedFile::is_other_build)) {
     found.status = model::SymbolStatus::kMismatched;

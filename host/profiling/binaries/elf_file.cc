@@ -14,6 +14,8 @@
 #include "common/base/unique_fd.h"
 #include "host/profiling/binaries/elf_sections.h"
 #include "host/profiling/binaries/packed_sections.h"
+#include "host/profiling/binaries/prelink.h"
+#include "host/profiling/binaries/split_dwarf.h"
 
 namespace flame::host::binaries {
 namespace {
@@ -22,7 +24,22 @@ base::Error not_elf_error(const std::string& name) {
   return base::Error(name + " is not an ELF program, library or debug file");
 }
 
+// perf inject --jit gives each function's file that function as its entry point, where the unwinder
+// would end the stack. A shared object with no dynamic segment can never be started.
+void clear_false_entry_point(Elf* elf) {
+  GElf_Ehdr header;
+  if (gelf_getehdr(elf, &header) == nullptr || header.e_type != ET_DYN) return;
+  GElf_Phdr segment;
+  for (int index = 0; gelf_getphdr(elf, index, &segment) != nullptr; ++index) {
+    if (segment.p_type == PT_DYNAMIC) return;
+  }
+  header.e_entry = 0;
+  gelf_update_ehdr(elf, &header);
+}
+
 }  // namespace
+
+ElfFile::ElfFile() = default;
 
 ElfFile::~ElfFile() {
   if (layout_ != nullptr) {
@@ -39,6 +56,7 @@ void ElfFile::parse() {
   elf_version(EV_CURRENT);
   elf_ = elf_memory(image_.data(), image_.size());
   if (elf_ != nullptr && is_from_board_) check_section_sizes(elf_, image_.size());
+  if (!found) found = identity_without_program_headers(elf_);
   if (elf_ != nullptr && !found) {
     read_sections();
     identity_.build_id = build_id_from_sections(elf_);
@@ -54,9 +72,11 @@ void ElfFile::parse() {
   has_code_ = std::ranges::any_of(identity_.segments, is_code) &&
               std::ranges::all_of(identity_.segments, is_whole);
   read_sections();
+  if (has_code_) clear_false_entry_point(elf_);
 
-  // eu-strip leaves a debug file with the program's own headers, which point at other bytes.
-  if (!has_code_ && identity_.build_id.empty()) identity_.build_id = build_id_from_sections(elf_);
+  // A note may be in no segment, and eu-strip leaves a debug file with the program's own headers,
+  // which point at other bytes.
+  if (identity_.build_id.empty()) identity_.build_id = build_id_from_sections(elf_);
 }
 
 void ElfFile::read_sections() {
@@ -126,8 +146,17 @@ std::shared_ptr<ElfFile> ElfFile::open_laid_out(const std::filesystem::path& mod
   return file;
 }
 
+std::shared_ptr<ElfFile> ElfFile::open_dwarf_only(const std::filesystem::path& path) {
+  std::shared_ptr<ElfFile> file(new ElfFile);
+  file->map(path);
+  elf_version(EV_CURRENT);
+  file->elf_ = elf_memory(file->image_.data(), file->image_.size());
+  if (elf_kind(file->elf_) != ELF_K_ELF) throw not_elf_error(file->name_);
+  return file;
+}
+
 Dwarf* ElfFile::dwarf() const {
-  if (!std::exchange(tried_dwarf_, true) && unpack_debug_sections(elf_, unpacked_sections_)) {
+  if (!std::exchange(tried_dwarf_, true) && unpack_debug_sections(elf_, section_buffers_)) {
     dwarf_ = dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);
   }
   return dwarf_;
@@ -156,13 +185,12 @@ void ElfFile::offer_supplement(const std::filesystem::path& path) {
   const auto wanted = missing_supplement();
   std::error_code error;
   if (!wanted || !std::filesystem::is_regular_file(path, error)) return;
-  std::unique_ptr<ElfFile> offered(new ElfFile);
+  std::shared_ptr<ElfFile> offered;
   try {
-    offered->map(path);
+    offered = open_dwarf_only(path);
   } catch (const base::Error&) {
     return;
   }
-  offered->elf_ = elf_memory(offered->image_.data(), offered->image_.size());
   if (build_id_from_sections(offered->elf_) != wanted->build_id) return;
   // dwz makes no supplement of a supplement, whose path libdw would open unchecked.
   const char* next = nullptr;
@@ -173,6 +201,19 @@ void ElfFile::offer_supplement(const std::filesystem::path& path) {
   }
   dwarf_setalt(dwarf(), offered->dwarf());
   supplement_ = std::move(offered);
+}
+
+SplitDwarf& ElfFile::split_dwarf() const {
+  if (!split_dwarf_) split_dwarf_ = std::make_unique<SplitDwarf>(*this);
+  return *split_dwarf_;
+}
+
+void ElfFile::move_to(const std::vector<base::LoadSegment>& segments) {
+  const uint64_t distance = distance_between(identity_.segments, segments);
+  if (distance == 0) return;
+  move_addresses(elf_, distance, section_buffers_);
+  for (base::LoadSegment& segment : identity_.segments) segment.link_address += distance;
+  moved_by_ += distance;
 }
 
 std::span<const uint8_t> ElfFile::bytes_at(uint64_t link_address) const {

@@ -18,6 +18,8 @@ struct Dwfl;
 
 namespace flame::host::binaries {
 
+class SplitDwarf;
+
 using SectionBuffers = std::vector<std::unique_ptr<void, decltype(&std::free)>>;
 
 // An open ELF file. For one thread at a time, as libdw is.
@@ -29,6 +31,8 @@ class ElfFile {
   // A kernel module with an address for each section, and its DWARF relocated to match. Its symbol
   // table is not, and so does not count.
   static std::shared_ptr<ElfFile> open_laid_out(const std::filesystem::path& module);
+  // A dwz supplement, a .dwo file or a .dwp package, which has DWARF but no identity.
+  static std::shared_ptr<ElfFile> open_dwarf_only(const std::filesystem::path& path);
 
   ~ElfFile();
 
@@ -60,12 +64,22 @@ class ElfFile {
   // Does nothing unless that file is the missing supplement.
   void offer_supplement(const std::filesystem::path& path);
 
+  // Where the units that -gsplit-dwarf left out of its DWARF are. Sought on first use.
+  SplitDwarf& split_dwarf() const;
+
+  // Takes the addresses of another copy of this build, such as a prelinked one. Its headers,
+  // symbols, identity() and bytes_at() then all have those addresses.
+  void move_to(const std::vector<base::LoadSegment>& segments);
+  // What to add to an address that is stored in a section's content, as in DWARF, a relocation or
+  // the dynamic section. It wraps, and is almost always 0.
+  uint64_t moved_by() const { return moved_by_; }
+
   // The file's bytes from a link-time address to the end of its segment. Empty outside every
   // segment, and in a split debug file, which has headers for the code but not the code.
   std::span<const uint8_t> bytes_at(uint64_t link_address) const;
 
  private:
-  ElfFile() = default;
+  ElfFile();
   void map(const std::filesystem::path& path);
   void parse();
   void read_sections();
@@ -79,8 +93,10 @@ class ElfFile {
   Dwfl* layout_ = nullptr;  // If set, it owns the next two.
   Elf* elf_ = nullptr;
   mutable Dwarf* dwarf_ = nullptr;
-  std::unique_ptr<ElfFile> supplement_;
-  mutable SectionBuffers unpacked_sections_;
+  std::shared_ptr<ElfFile> supplement_;
+  mutable std::unique_ptr<SplitDwarf> split_dwarf_;
+  mutable SectionBuffers section_buffers_;
+  uint64_t moved_by_ = 0;
   mutable bool tried_dwarf_ = false;
   bool is_kernel_module_ = false;
   bool has_code_ = false;
@@ -89,7 +105,7 @@ class ElfFile {
   bool needs_dwarf5_supplement_ = false;  // libdw would read it with names missing.
 };
 
-// Files on the workstation that are verified to belong to one build.
+// Files on the workstation that are verified to belong to one build, and agree on its addresses.
 struct BinaryFiles {
   // Has the loaded segments: the instructions and .eh_frame. Null if no such file was found.
   std::shared_ptr<ElfFile> code;

@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Raise it with any change to the layout, or to which files a scan lists and how it tells them.
-constexpr const char* kVersionSuffix = ".v1";
+constexpr const char* kVersionSuffix = ".v2";
 
 template <typename Number>
 void write_number(std::string& out, Number value) {

@@ -10,7 +10,6 @@
 #include <future>
 
 #include "common/base/error.h"
-#include "host/profiling/binaries/elf_sections.h"
 #include "host/support/cores.h"
 #include "host/support/units.h"
 
@@ -97,18 +96,6 @@ PackedSection start_unpacking(Elf* elf, const Section& section, const GElf_Chdr&
   return job;
 }
 
-bool show_as_plain(Section section, std::span<char> plain) {
-  for (Elf_Data* view :
-       {elf_getdata(section.handle, nullptr), elf_rawdata(section.handle, nullptr)}) {
-    view->d_buf = plain.data();
-    view->d_size = plain.size();
-    view->d_type = ELF_T_BYTE;
-  }
-  section.header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
-  section.header.sh_size = plain.size();
-  return gelf_update_shdr(section.handle, &section.header) != 0;
-}
-
 std::string unpack_xz(const Elf_Data& packed, uint64_t max_bytes) {
   constexpr size_t kStepBytes = 256 << 10;
   lzma_stream stream = LZMA_STREAM_INIT;
@@ -133,6 +120,18 @@ std::string unpack_xz(const Elf_Data& packed, uint64_t max_bytes) {
 }
 
 }  // namespace
+
+bool show_as_plain(Section section, std::span<char> plain) {
+  for (Elf_Data* view :
+       {elf_getdata(section.handle, nullptr), elf_rawdata(section.handle, nullptr)}) {
+    view->d_buf = plain.data();
+    view->d_size = plain.size();
+    view->d_type = ELF_T_BYTE;
+  }
+  section.header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
+  section.header.sh_size = plain.size();
+  return gelf_update_shdr(section.handle, &section.header) != 0;
+}
 
 void check_section_sizes(Elf* elf, uint64_t file_bytes) {
   uint64_t left = unpacked_limit(file_bytes);

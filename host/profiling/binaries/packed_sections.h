@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "host/profiling/binaries/elf_file.h"
+#include "host/profiling/binaries/elf_sections.h"
 
 namespace flame::host::binaries {
 
@@ -14,6 +15,9 @@ void check_section_sizes(Elf* elf, uint64_t file_bytes);
 // variables and macros read as empty. False if a zstd one is damaged. A damaged zlib one is left to
 // libelf.
 bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers);
+
+// Makes libelf give `plain` as the content of a section that it has already read.
+bool show_as_plain(Section section, std::span<char> plain);
 
 // MiniDebugInfo: the xz-compressed ELF file in .gnu_debugdata, which has the function symbols that
 // .dynsym lacks. Null if there is no such section. Throws Error if it is damaged or too large.

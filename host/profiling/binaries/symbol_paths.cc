@@ -8,6 +8,7 @@
 #include "common/base/unique_fd.h"
 #include "host/profiling/binaries/board_paths.h"
 #include "host/profiling/binaries/elf_sections.h"
+#include "host/profiling/binaries/split_dwarf.h"
 
 namespace flame::host::binaries {
 namespace {
@@ -125,6 +126,22 @@ void SymbolPath::offer_supplement(ElfFile& file) {
     file.offer_supplement(offered.path);
     is_used_ = true;
   }
+}
+
+void SymbolPath::search_split_dwarf(SplitDwarf& split, const fs::path& program) {
+  const auto search = [&] {
+    for (const IndexedFile& file : files()) {
+      if (!file.identity.segments.empty() || !file.identity.build_id.empty()) continue;
+      is_used_ |= tree_ ? split.offer_from_tree(file.path, program) : split.offer(file.path);
+    }
+  };
+  if (!split.is_complete()) search();
+  if (!split.is_complete() && !is_fresh()) {
+    refresh();
+    search();
+  }
+  // It may have been found beside the program before it was offered.
+  is_used_ |= !tree_ && split.uses(path_);
 }
 
 std::optional<UnusedSymbolPath> SymbolPath::if_unused() const {

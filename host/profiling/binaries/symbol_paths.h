@@ -27,6 +27,7 @@ class SymbolPath {
 
   void search_kernel_file(KernelCandidates& candidates);
   void offer_supplement(ElfFile& file);
+  void search_split_dwarf(SplitDwarf& split, const std::filesystem::path& program);
 
   const std::filesystem::path& path() const { return path_; }
   std::optional<UnusedSymbolPath> if_unused() const;

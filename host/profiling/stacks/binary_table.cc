@@ -39,6 +39,8 @@ model::Module describe_module(const std::string& path, const std::string& build_
                        .files = std::make_shared<binaries::BinaryFiles>(found.files)};
   for (const auto& file : found.files.all)
     module.files_used.push_back(support::valid_utf8(file->name()));
+  for (const std::string& file : found.split_dwarf_used)
+    module.files_used.push_back(support::valid_utf8(file));
   for (const auto* files : {&found.rejected, &found.passed_over}) {
     for (const binaries::RejectedFile& file : *files) {
       module.files_rejected.push_back(support::valid_utf8(file.path + ": " + file.reason));
@@ -57,6 +59,11 @@ model::FrameId add_frame(model::ProfileBuilder& builder, const symbolize::Source
   place.file = builder.string(source.file);
   place.line = source.line;
   place.inlined = source.inlined;
+  if (const auto& known = source.definition) {
+    place.definition =
+        builder.definition({place.function, builder.string(known->parameters),
+                            builder.string(known->file), known->line, known->is_local});
+  }
   return builder.frame(place);
 }
 
@@ -104,15 +111,18 @@ unwind::CodeRegion BinaryTable::region_for(const MmapRecord& mapping) {
 // richer.
 binaries::FoundBinary BinaryTable::find(Entry& entry) {
   const binaries::BoardBinary& board = entry.board;
+  const base::ElfIdentity& identity = board.identity;
+  const uint64_t address = identity.segments.empty() ? 0 : identity.segments.front().link_address;
   const Entry*& same_build =
-      by_identity_[{board.identity.arch, board.identity.build_id, board.code_hash}];
-  if (same_build && (same_build->found->status == model::SymbolStatus::kDebugInfo ||
+      by_identity_[{identity.arch, identity.build_id, board.code_hash, address}];
+  if (same_build && (same_build->found->files.all.front()->has_debug_info() ||
                      (same_build->board.path == board.path &&
                       same_build->board.file_bytes >= board.file_bytes))) {
     entry.symbolizer = same_build->symbolizer;
     return *same_build->found;
   }
   binaries::FoundBinary found = finder_.find(board, entry.fetch);
+  finder_.find_split_dwarf(board.path, found);
   if (found.files.code) same_build = &entry;
   return found;
 }
@@ -121,7 +131,12 @@ const BinaryTable::Entry& BinaryTable::resolved(BinaryId id) {
   Entry& entry = entries_[id];
   if (entry.is_resolved) return entry;
 
-  if (!entry.found) entry.found = entry.rules ? find(entry) : binaries::FoundBinary{};
+  if (entry.find) entry.found = entry.find();
+  if (entry.found) {
+    finder_.find_split_dwarf(entry.board.path, *entry.found);
+  } else {
+    entry.found = entry.rules ? find(entry) : binaries::FoundBinary{};
+  }
   std::string().swap(entry.board.image);
 
   std::vector<model::Module>& modules = builder_.profile().modules;

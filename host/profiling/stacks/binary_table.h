@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -30,6 +31,7 @@ struct BinaryRecord {
   binaries::BinaryFinder::Fetch fetch;  // Empty where the board cannot be asked.
   std::optional<binaries::FoundBinary>
       found;  // Given by a reader that had to find the files itself.
+  std::function<binaries::FoundBinary()> find;  // Given by one that knows other places to look.
   model::ModuleId module = model::kNoModule;  // Given by one that already has it in the profile.
 };
 
@@ -75,7 +77,8 @@ class BinaryTable {
   model::ProfileBuilder& builder_;
   std::deque<Entry> entries_;  // Regions point into these.
   std::map<std::string, BinaryId> fileless_by_name_;
-  std::map<std::tuple<arch::Arch, std::string, std::string>, const Entry*> by_identity_;
+  // By architecture, build id, code hash and first link address, which prelink changes.
+  std::map<std::tuple<arch::Arch, std::string, std::string, uint64_t>, const Entry*> by_identity_;
   uint64_t carried_bytes_ = 0;
 };
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "host/profiling/binaries/split_dwarf.h"
 #include "host/profiling/stacks/binary_table.h"
 #include "host/profiling/stacks/data_loss.h"
+#include "host/profiling/symbolize/debug_info.h"
 #include "host/support/text.h"
 
 namespace flame::host::stacks {
@@ -77,6 +79,41 @@ void explain_other_builds(const BinaryTable::Entry& binary, std::vector<model::W
   }
 }
 
+// Samples with a frame in a unit of `file` whose functions are in a missing .dwo file.
+uint64_t count_without_split_dwarf(const binaries::ElfFile& file, model::ModuleId module,
+                                   const model::Profile& profile,
+                                   const std::vector<uint64_t>& samples) {
+  const symbolize::DebugInfo debug_info(file);
+  std::vector<bool> frame_lacks(profile.frames.size());
+  for (model::FrameId id = 0; id < frame_lacks.size(); ++id) {
+    const model::Frame& frame = profile.frames[id];
+    frame_lacks[id] = frame.module == module && debug_info.lacks_split_dwarf(frame.link_address);
+  }
+  std::vector<bool> stack_lacks(samples.size());
+  uint64_t count = 0;
+  for (model::StackId id = 1; id < samples.size(); ++id) {
+    const model::StackNode& node = profile.stacks[id];
+    stack_lacks[id] = stack_lacks[node.parent] || frame_lacks[node.frame];
+    if (stack_lacks[id]) count += samples[id];
+  }
+  return count;
+}
+
+void explain_split_dwarf(const BinaryTable::Entry& binary, const model::Profile& profile,
+                         const std::vector<uint64_t>& samples_by_stack, uint64_t samples,
+                         std::vector<model::Warning>& warnings) {
+  const auto& files = binary.found->files.all;
+  const auto file = std::ranges::find_if(files, &binaries::ElfFile::has_debug_info);
+  if (file == files.end() || (*file)->split_dwarf().is_complete()) return;
+  const uint64_t count =
+      count_without_split_dwarf(**file, binary.module, profile, samples_by_stack);
+  if (count == 0) return;
+  warnings.push_back({"split-dwarf-missing",
+                      fmt::format("{} may lack inlined frames in {}, because {}", binary.board.path,
+                                  count_and_share(count, samples, "sample"),
+                                  (*file)->split_dwarf().explain_missing())});
+}
+
 void explain_unused_paths(const binaries::BinaryFinder& finder,
                           std::vector<model::Warning>& warnings) {
   for (const binaries::UnusedSymbolPath& unused : finder.unused_symbol_paths()) {
@@ -112,6 +149,9 @@ std::vector<model::Warning> explain_symbols(const BinaryTable& binaries,
   }
   // A mismatch has already said why an offered file was of no use.
   if (!lacking.empty() && warnings.empty()) explain_unused_paths(binaries.finder(), warnings);
+  for (const BinaryTable::Entry& binary : binaries.entries()) {
+    if (binary.is_resolved) explain_split_dwarf(binary, profile, samples_by_stack, samples, warnings);
+  }
 
   std::ranges::stable_sort(lacking, std::greater<>(), [&](const auto* binary) {
     return std::pair(unnamed[binary->module].running, unnamed[binary->module].anywhere);

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <climits>
 #include <cstring>
-#include <filesystem>
 #include <unordered_map>
 
+#include "host/profiling/binaries/split_dwarf.h"
 #include "host/profiling/symbolize/elf_tables.h"
-#include "host/profiling/symbolize/line_table.h"
 
 namespace flame::host::symbolize {
 namespace {
@@ -21,36 +20,27 @@ bool may_enclose_code(int tag) {
          tag == DW_TAG_enumeration_type || is_class(tag);
 }
 
-// Opening the DWARF has already decompressed it.
-std::span<const uint8_t> line_section_of(const binaries::ElfFile& file) {
+// The executable sections; a debug file knows them too.
+AddressMap linked_code_of(const binaries::ElfFile& file) {
+  std::vector<AddressRange> ranges;
   for (const binaries::Section& section : binaries::sections_of(file.elf())) {
-    if (section.name == ".debug_line" || section.name == ".zdebug_line") return section.bytes();
+    const uint64_t begin = section.header.sh_addr - file.moved_by();
+    if (section.is_code()) ranges.push_back({begin, begin + section.header.sh_size});
   }
-  return {};
+  return AddressMap(std::move(ranges));
 }
 
-// libdw opens whatever a unit names: a FIFO would never answer, and opening a device can act on it.
-bool names_special_file(Dwarf_Die root) {
-  Dwarf_Attribute attribute;
-  const auto own_text = [&](unsigned name) {
-    const char* text = dwarf_formstring(dwarf_attr(&root, name, &attribute));
-    return std::filesystem::path(text != nullptr ? text : "");
-  };
-  const auto name =
-      own_text(dwarf_hasattr(&root, DW_AT_dwo_name) != 0 ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
-  if (name.empty()) return false;
-  const std::filesystem::path path = own_text(DW_AT_comp_dir) / name;
-  std::error_code error;
-  return exists(path, error) && (!is_regular_file(path, error) || is_empty(path, error));
+bool any_overlap(std::vector<AddressRange> ranges) {
+  std::ranges::sort(ranges, {}, &AddressRange::begin);
+  return std::ranges::adjacent_find(ranges, [](const AddressRange& one, const AddressRange& next) {
+           return next.begin < one.end;
+         }) != ranges.end();
 }
 
-// With -gsplit-dwarf the functions are in a .dwo file, which libdw finds and checks by its id.
-Dwarf_Die root_with_functions(Dwarf_Die root) {
-  if (names_special_file(root)) return root;
-  uint8_t type = 0;
-  Dwarf_Die split{};
-  dwarf_cu_info(root.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-  return type == DW_UT_skeleton && split.addr != nullptr ? split : root;
+// As perf inject --jit writes it, with no addresses of its own.
+bool has_only_lines(Dwarf_Die root) {
+  return dwarf_tag(&root) == DW_TAG_compile_unit && dwarf_haschildren(&root) == 0 &&
+         dwarf_hasattr(&root, DW_AT_low_pc) == 0 && dwarf_hasattr(&root, DW_AT_ranges) == 0;
 }
 
 // Empty where there is none.
@@ -75,29 +65,39 @@ std::vector<std::string> source_files_of(Dwarf_Die root) {
   return paths;
 }
 
+}  // namespace
+
 // Not dwarf_decl_file, which knows no file 0 and no split unit. With LTO or dwz the attribute lies
-// in another unit, and counts in that one's table of files.
-Definition definition_of(Dwarf_Die function) {
+// in another unit, and counts in that one's table of files. A split unit's table is its skeleton's.
+Definition DebugInfo::definition_of(Dwarf_Die function) {
   Dwarf_Attribute attribute;
   Dwarf_Word index = 0;
+  if (dwarf_formudata(dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute), &index) != 0) {
+    return {};
+  }
+  const auto skeleton = skeletons_.find(attribute.cu);
+  Dwarf_CU* unit = skeleton != skeletons_.end() ? skeleton->second : attribute.cu;
   Dwarf_Die root;
   Dwarf_Files* files = nullptr;
   int line = 0;
-  if (dwarf_formudata(dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute), &index) != 0 ||
-      dwarf_cu_info(attribute.cu, nullptr, nullptr, &root, nullptr, nullptr, nullptr, nullptr) !=
-          0 ||
+  if (dwarf_cu_info(unit, nullptr, nullptr, &root, nullptr, nullptr, nullptr, nullptr) != 0 ||
       dwarf_getsrcfiles(&root, &files, nullptr) != 0 || dwarf_decl_line(&function, &line) != 0) {
     return {};
   }
   return {source_path(root, files, index), static_cast<uint32_t>(line)};
 }
 
-}  // namespace
-
-// Returns whether there were any. The linker leaves code that it discarded at address 0 or 1.
+// Returns whether there were any. The linker leaves code that it discarded at 0, 1, -1 or -2.
 bool DebugInfo::add_live_ranges(Dwarf_Die entry, uint32_t index,
-                                std::vector<AddressRange>& ranges) {
+                                std::vector<AddressRange>& ranges,
+                                const std::optional<SplitRanges>& split) {
   const size_t count_before = ranges.size();
+  if (split) {
+    for (const AddressRange& range : split->ranges_of(entry, ranges_left_)) {
+      if (code_.find(range.begin)) ranges.push_back({range.begin, range.end, index});
+    }
+    return ranges.size() > count_before;
+  }
   Dwarf_Addr base = 0;
   Dwarf_Addr begin = 0;
   Dwarf_Addr end = 0;
@@ -109,35 +109,77 @@ bool DebugInfo::add_live_ranges(Dwarf_Die entry, uint32_t index,
   return ranges.size() > count_before;
 }
 
+LineTable DebugInfo::lines_of(Dwarf_Die root) const {
+  const auto offset = number_of(root, DW_AT_stmt_list);
+  if (!offset || *offset >= line_section_.size()) return {};
+  return {line_section_.substr(*offset), code_};
+}
+
+// Whether the symbol table has this function, or a clone or part of it, at that address.
+bool DebugInfo::has_symbol(Dwarf_Die function, uint64_t address) {
+  if (!symbols_) {
+    symbols_.emplace();
+    const arch::ArchInfo& arch = arch::arch_info(file_.identity().arch);
+    for (const auto& [name, entry] : static_symbols_of(file_)) {
+      if (GELF_ST_TYPE(entry.st_info) != STT_FUNC) continue;
+      symbols_->emplace(arch.code_at(entry.st_value) - file_.moved_by(), name);
+    }
+  }
+  const char* name = text_of(function, DW_AT_linkage_name);
+  if (name == nullptr) name = text_of(function, DW_AT_name);
+  if (name == nullptr) return false;
+  // GCC gives a static C++ function no linkage name.
+  const std::string mangled_part = std::to_string(std::strlen(name)) + name;
+  constexpr int kMaxAliases = 64;
+  auto symbol = symbols_->lower_bound(address);
+  for (int left = kMaxAliases; left > 0 && symbol != symbols_->end(); --left, ++symbol) {
+    if (symbol->first != address) break;
+    const std::string_view plain = symbol->second.substr(0, symbol->second.find('.'));
+    if (plain == name || plain.find(mangled_part) != std::string_view::npos) return true;
+  }
+  return false;
+}
+
 class DebugInfo::Unit {
  public:
-  Unit(Dwarf_Die root, DebugInfo& whole) : whole_(whole), files_(source_files_of(root)) {
-    const auto offset = number_of(root, DW_AT_stmt_list);
-    if (offset && *offset < whole.line_section_.size())
-      lines_ = LineTable(whole.line_section_.subspan(*offset), whole.code_);
+  Unit(Dwarf_Die root, DebugInfo& whole)
+      : whole_(whole), files_(source_files_of(root)), lines_(whole.lines_of(root)) {
     // An assembler measures functions before the RISC-V linker shrinks them. Symbols know better.
     if (dwarf_srclang(&root) == DW_LANG_Mips_Assembler) return;
     std::vector<AddressRange> ranges;
     add_functions(root_with_functions(root), 0, ranges);
-    function_map_ = AddressMap(std::move(ranges));
+    function_map_ = AddressMap(ranges);
+    if (!any_overlap(ranges)) return;
+    // gold leaves a discarded function at its offset in its section, where there may be real code.
+    std::erase_if(ranges, [&](const AddressRange& range) {
+      return !whole.has_symbol(scopes_[range.index].entry, range.begin);
+    });
+    proven_function_map_ = AddressMap(std::move(ranges));
   }
 
-  std::vector<SourceFrame> frames_at(uint64_t address, FunctionNames& names,
-                                     Definitions definitions) {
+  const LineTable& lines() const { return lines_; }
+
+  std::vector<SourceFrame> frames_at(uint64_t address, FunctionNames& names) {
     std::optional<SourcePosition> position = lines_.find(address);
     std::vector<SourceFrame> frames;
     for (uint32_t index = innermost_scope(address); index != kNoScope;) {
       Scope& scope = scopes_[index];
       if (scope.name == nullptr) scope.name = &names.name_of(scope.entry);
       frames.push_back(make_frame(*scope.name, position, scope.caller != kNoScope));
-      if (definitions == Definitions::kInclude)
-        frames.back().definition = definition_of(scope.entry);
       position = scope.call_site;
       index = scope.caller;
     }
     if (frames.empty() && position) frames.push_back(make_frame("", position, false));
     std::ranges::reverse(frames);
     return frames;
+  }
+
+  std::vector<Dwarf_Die> entries_at(uint64_t address) {
+    std::vector<Dwarf_Die> entries;
+    for (uint32_t at = innermost_scope(address); at != kNoScope; at = scopes_[at].caller)
+      entries.push_back(scopes_[at].entry);
+    std::ranges::reverse(entries);
+    return entries;
   }
 
  private:
@@ -158,12 +200,22 @@ class DebugInfo::Unit {
                           static_cast<uint32_t>(number_of(call, DW_AT_call_line).value_or(0))};
   }
 
+  Dwarf_Die root_with_functions(Dwarf_Die root) {
+    const std::optional<uint64_t> id = binaries::dwo_id_of(root);
+    if (id) split_units_ = whole_.file_.split_dwarf().open(*id);
+    if (!split_units_) return root;
+    split_ranges_.emplace(root, whole_.split_tables_, split_units_->sections());
+    const Dwarf_Die split_root = split_units_->roots().at(*id);
+    whole_.skeletons_[split_root.cu] = root.cu;
+    return split_root;
+  }
+
   // Also those inside another, even one that was discarded or is abstract, as lambdas are.
   void add_functions(Dwarf_Die parent, int depth, std::vector<AddressRange>& ranges) {
     if (depth > kMaxEntryDepth) return;
     for_each_child(parent, [&](Dwarf_Die& child) {
       const int tag = dwarf_tag(&child);
-      if (tag == DW_TAG_subprogram && whole_.add_live_ranges(child, scopes_.size(), ranges)) {
+      if (tag == DW_TAG_subprogram && whole_.add_live_ranges(child, scopes_.size(), ranges, split_ranges_)) {
         scopes_.push_back({child});
       }
       if (tag == DW_TAG_subprogram || may_enclose_code(tag))
@@ -177,7 +229,7 @@ class DebugInfo::Unit {
       const int tag = dwarf_tag(&child);
       if (tag == DW_TAG_inlined_subroutine) {
         const auto index = static_cast<uint32_t>(scopes_.size());
-        whole_.add_live_ranges(child, index, ranges);
+        whole_.add_live_ranges(child, index, ranges, split_ranges_);
         scopes_.push_back({child, caller, call_site_of(child)});
         add_calls(child, index, depth + 1, ranges);
       } else if (may_enclose_code(tag)) {
@@ -188,7 +240,8 @@ class DebugInfo::Unit {
 
   // Inlined calls are most of a C++ unit, and few of its functions are ever sampled.
   uint32_t innermost_scope(uint64_t address) {
-    const std::optional<uint32_t> function = function_map_.find(address);
+    std::optional<uint32_t> function = proven_function_map_.find(address);
+    if (!function) function = function_map_.find(address);
     if (!function) return kNoScope;
     const auto [calls, is_new] = calls_by_function_.try_emplace(*function);
     if (is_new) {
@@ -206,38 +259,79 @@ class DebugInfo::Unit {
   }
 
   DebugInfo& whole_;
+  std::unique_ptr<binaries::SplitUnits> split_units_;
+  std::optional<SplitRanges> split_ranges_;
   std::vector<std::string> files_;
   LineTable lines_;
   std::vector<Scope> scopes_;
   AddressMap function_map_;
+  AddressMap proven_function_map_;  // Those that have a symbol; only where functions overlap.
   std::unordered_map<uint32_t, AddressMap> calls_by_function_;
 };
 
 DebugInfo::DebugInfo(const binaries::ElfFile& file)
-    : code_(code_ranges_of(file)), ranges_left_(kRangesInAnyFile + file.image().size()) {
-  std::vector<AddressRange> ranges;
+    : file_(file), code_(linked_code_of(file)), ranges_left_(kRangesInAnyFile + file.image().size()) {
+  Dwarf* dwarf = file.dwarf();
+  line_section_ = binaries::debug_section(file.elf(), "line");
+  split_tables_ = {binaries::debug_section(file.elf(), "addr"),
+                   binaries::debug_section(file.elf(), "ranges")};
   Dwarf_CU* unit = nullptr;
-  Dwarf_Die root;
-  while (dwarf_get_units(file.dwarf(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
-    if (root.addr != nullptr && add_live_ranges(root, unit_roots_.size(), ranges)) {
+  Dwarf_Die root{};
+  size_t unit_count = 0;
+  for (; dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &root, nullptr) == 0; ++unit_count) {
+    if (root.addr != nullptr && add_live_ranges(root, unit_roots_.size(), unit_ranges_)) {
       unit_roots_.push_back(root);
     }
   }
+  if (unit_count == 1 && root.addr != nullptr && has_only_lines(root)) {
+    unit_roots_ = {root};
+    unit_ranges_ = lines_of(root).ranges(0);
+  }
   // Many units may claim one inline function: the linker kept the first one's copy.
-  std::ranges::reverse(ranges);
-  unit_map_ = AddressMap::innermost(std::move(ranges));
+  unit_map_ = AddressMap::innermost({unit_ranges_.rbegin(), unit_ranges_.rend()});
   units_.resize(unit_roots_.size());
-  line_section_ = line_section_of(file);
 }
 
 DebugInfo::~DebugInfo() = default;
 
-std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address, Definitions definitions) {
+DebugInfo::Unit& DebugInfo::unit(uint32_t index) {
+  if (!units_[index]) units_[index] = std::make_unique<Unit>(unit_roots_[index], *this);
+  return *units_[index];
+}
+
+// With gold, a unit can claim an address for a function that was discarded. Its lines tell, since
+// their sequence starts where the section did, at 0.
+DebugInfo::Unit* DebugInfo::unit_at(uint64_t address) {
   const auto index = unit_map_.find(address);
-  if (!index) return {};
-  std::unique_ptr<Unit>& unit = units_[*index];
-  if (!unit) unit = std::make_unique<Unit>(unit_roots_[*index], *this);
-  return unit->frames_at(address, names_, definitions);
+  if (!index) return nullptr;
+  if (!unit(*index).lines().is_discarded(address)) return &unit(*index);
+  for (const AddressRange& range : unit_ranges_) {
+    if (range.begin <= address && address < range.end && unit(range.index).lines().find(address)) {
+      return &unit(range.index);
+    }
+  }
+  return nullptr;
+}
+
+std::vector<SourceFrame> DebugInfo::frames_at(uint64_t link_address) {
+  const uint64_t address = link_address - file_.moved_by();
+  Unit* found = unit_at(address);
+  return found ? found->frames_at(address, names_) : std::vector<SourceFrame>();
+}
+
+std::vector<Dwarf_Die> DebugInfo::entries_at(uint64_t link_address) {
+  const uint64_t address = link_address - file_.moved_by();
+  Unit* found = unit_at(address);
+  return found ? found->entries_at(address) : std::vector<Dwarf_Die>();
+}
+
+bool DebugInfo::lacks_split_dwarf(uint64_t link_address) const {
+  const auto index = unit_map_.find(link_address - file_.moved_by());
+  if (!index) return false;
+  Dwarf_Die root = unit_roots_[*index];
+  const std::optional<uint64_t> id = binaries::dwo_id_of(root);
+  // Clang's -fsplit-dwarf-inlining keeps the inlined calls in the skeleton.
+  return id && file_.split_dwarf().is_missing(*id) && dwarf_haschildren(&root) == 0;
 }
 
 }  // namespace flame::host::symbolize

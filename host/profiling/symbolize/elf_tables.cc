@@ -43,15 +43,6 @@ uint64_t count_from_gnu_hash(std::span<const uint8_t> table, uint64_t word_bytes
 
 }  // namespace
 
-AddressMap code_ranges_of(const binaries::ElfFile& file) {
-  std::vector<AddressRange> ranges;
-  for (const binaries::Section& section : binaries::sections_of(file.elf())) {
-    const GElf_Shdr& header = section.header;
-    if (section.is_code()) ranges.push_back({header.sh_addr, header.sh_addr + header.sh_size});
-  }
-  return AddressMap(std::move(ranges));
-}
-
 std::optional<GElf_Phdr> segment_of_type(const binaries::ElfFile& file, uint32_t type) {
   GElf_Phdr segment;
   for (int index = 0; gelf_getphdr(file.elf(), index, &segment) != nullptr; ++index) {
@@ -93,7 +84,9 @@ DynamicTables::DynamicTables(const binaries::ElfFile& file) : file_(file) {
 }
 
 std::vector<ElfSymbol> DynamicTables::symbols() const {
-  return read_symbols(symbols_, symbol_count(), table(DT_STRTAB));
+  std::vector<ElfSymbol> symbols = read_symbols(symbols_, symbol_count(), table(DT_STRTAB));
+  for (ElfSymbol& symbol : symbols) symbol.entry.st_value += file_.moved_by();
+  return symbols;
 }
 
 std::string_view DynamicTables::symbol_name(uint32_t index) const {
@@ -113,7 +106,8 @@ uint64_t DynamicTables::value_of(int64_t tag) const {
 }
 
 std::span<const uint8_t> DynamicTables::table(int64_t tag) const {
-  return values_.contains(tag) ? file_.bytes_at(value_of(tag)) : std::span<const uint8_t>();
+  if (!values_.contains(tag)) return {};
+  return file_.bytes_at(value_of(tag) + file_.moved_by());
 }
 
 Elf_Data* DynamicTables::entries(std::span<const uint8_t> bytes, uint64_t max_bytes,

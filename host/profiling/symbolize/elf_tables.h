@@ -26,8 +26,6 @@ T value_at(std::span<const uint8_t> bytes, uint64_t offset) {
   return value;
 }
 
-// The addresses of the executable sections; a debug file knows them too.
-AddressMap code_ranges_of(const binaries::ElfFile& file);
 std::optional<GElf_Phdr> segment_of_type(const binaries::ElfFile& file, uint32_t type);
 
 struct ElfSymbol {

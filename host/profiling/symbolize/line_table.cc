@@ -5,34 +5,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/base/byte_reader.h"
+#include "host/profiling/symbolize/dwarf_numbers.h"
 
 namespace flame::host::symbolize {
 namespace {
-
-// The next `count` bytes, or as many as are left.
-base::ByteReader take_part(base::ByteReader& in, uint64_t count) {
-  return base::ByteReader(in.bytes(std::min<uint64_t>(count, in.rest().size())));
-}
-
-uint64_t take_number(base::ByteReader& in, size_t bytes) {
-  uint64_t value = 0;
-  take_part(in, bytes).rest().copy(reinterpret_cast<char*>(&value), sizeof value);
-  return value;
-}
-
-uint64_t take_leb128(base::ByteReader& in, bool is_signed = false) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64;) {
-    const uint64_t byte = in.take<uint8_t>();
-    value |= (byte & 0x7f) << shift;
-    shift += 7;
-    if ((byte & 0x80) != 0) continue;
-    if (is_signed && (byte & 0x40) != 0 && shift < 64) value |= UINT64_MAX << shift;
-    break;
-  }
-  return value;
-}
 
 // The state machine of DWARF 5, section 6.2, less the registers that a profile has no use for.
 class LineProgram {
@@ -121,11 +97,11 @@ class LineProgram {
 
 }  // namespace
 
-LineTable::LineTable(std::span<const uint8_t> program, const AddressMap& code) {
-  LineProgram machine{
-      base::ByteReader({reinterpret_cast<const char*>(program.data()), program.size()})};
+LineTable::LineTable(std::string_view program, const AddressMap& code) {
+  LineProgram machine{base::ByteReader(program)};
   std::vector<AddressRange> ranges;
   for (auto rows = machine.next_sequence(); !rows.empty(); rows = machine.next_sequence()) {
+    if (rows.front().address == 0) discarded_end_ = std::max(discarded_end_, rows.back().address);
     if (!code.find(rows.front().address) || !std::ranges::is_sorted(rows, {}, &Row::address))
       continue;
     ranges.push_back(
@@ -133,6 +109,19 @@ LineTable::LineTable(std::span<const uint8_t> program, const AddressMap& code) {
     sequences_.push_back(std::move(rows));
   }
   map_ = AddressMap(std::move(ranges));
+}
+
+bool LineTable::is_discarded(uint64_t address) const {
+  return address < discarded_end_ && !map_.find(address);
+}
+
+std::vector<AddressRange> LineTable::ranges(uint32_t index) const {
+  std::vector<AddressRange> ranges;
+  ranges.reserve(sequences_.size());
+  for (const std::vector<Row>& rows : sequences_) {
+    ranges.push_back({rows.front().address, rows.back().address, index});
+  }
+  return ranges;
 }
 
 std::optional<SourcePosition> LineTable::find(uint64_t address) const {

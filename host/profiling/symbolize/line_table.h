@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <string_view>
 #include <vector>
 
 #include "host/profiling/symbolize/address_map.h"
@@ -19,9 +19,13 @@ class LineTable {
  public:
   LineTable() = default;
   // `program` starts at the unit's header. Sequences that start outside `code` are dropped.
-  LineTable(std::span<const uint8_t> program, const AddressMap& code);
+  LineTable(std::string_view program, const AddressMap& code);
 
   std::optional<SourcePosition> find(uint64_t address) const;
+  // Whether the table has the address only in a sequence that was dropped.
+  bool is_discarded(uint64_t address) const;
+  // The addresses of the sequences that were kept, each with `index`.
+  std::vector<AddressRange> ranges(uint32_t index) const;
 
   struct Row {
     uint64_t address = 0;
@@ -31,6 +35,7 @@ class LineTable {
  private:
   std::vector<std::vector<Row>> sequences_;
   AddressMap map_;
+  uint64_t discarded_end_ = 0;  // Of the longest sequence at address 0.
 };
 
 }  // namespace flame::host::symbolize

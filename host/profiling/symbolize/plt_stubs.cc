@@ -98,8 +98,9 @@ std::optional<Stub> decode_stub(const binaries::ElfFile& file, uint64_t address)
 
 uint64_t resolver_of(const GElf_Rela& relocation, const binaries::ElfFile& code) {
   const arch::ArchInfo& arch = arch::arch_info(code.identity().arch);
-  if (arch.relocations_have_addends) return relocation.r_addend;
-  return arch.code_at(value_at<uint32_t>(code.bytes_at(relocation.r_offset), 0));
+  if (arch.relocations_have_addends) return relocation.r_addend + code.moved_by();
+  const auto slot = code.bytes_at(relocation.r_offset + code.moved_by());
+  return arch.code_at(value_at<uint32_t>(slot, 0) + code.moved_by());
 }
 
 }  // namespace
@@ -110,13 +111,14 @@ PltStubs::PltStubs(const binaries::ElfFile& code, const SymbolTable& symbols)
   const uint32_t irelative = arch::arch_info(code.identity().arch).irelative_relocation;
   const auto add = [&](const std::vector<GElf_Rela>& relocations) {
     for (const GElf_Rela& relocation : relocations) {
+      const uint64_t slot = relocation.r_offset + code.moved_by();
       if (const uint32_t index = GELF_R_SYM(relocation.r_info); index != 0) {
-        names_by_slot_[relocation.r_offset] = dynamic.symbol_name(index);
+        names_by_slot_[slot] = dynamic.symbol_name(index);
       } else if (GELF_R_TYPE(relocation.r_info) == irelative) {
         const uint64_t resolver = resolver_of(relocation, code);
         const FunctionSymbol* symbol = symbols.find(resolver);
         if (symbol != nullptr && symbol->address == resolver)
-          names_by_slot_[relocation.r_offset] = symbol->name;
+          names_by_slot_[slot] = symbol->name;
       }
     }
   };

@@ -55,7 +55,12 @@ Symbolizer::~Symbolizer() = default;
 
 std::vector<SourceFrame> Symbolizer::symbolize(uint64_t link_address, Definitions definitions) {
   std::vector<SourceFrame> frames;
-  if (state_->debug_info) frames = state_->debug_info->frames_at(link_address, definitions);
+  if (state_->debug_info) frames = state_->debug_info->frames_at(link_address);
+  if (state_->debug_info && definitions == Definitions::kInclude) {
+    const std::vector<Dwarf_Die> entries = state_->debug_info->entries_at(link_address);
+    for (size_t depth = 0; depth < entries.size(); ++depth)
+      frames[depth].definition = state_->debug_info->definition_of(entries[depth]);
+  }
   if (frames.empty()) frames.emplace_back();
   std::string& outermost = frames.front().function;
   const FunctionSymbol* symbol = state_->symbols.find(link_address);

@@ -65,6 +65,7 @@ class Search {
   explicit Search(const File& file) : file_(file) {}
 
   void look_in(const fs::path& path, const binaries::SearchPaths& paths) {
+    if (path.extension() == ".dwp" || path.extension() == ".dwo") return;
     if (std::error_code ignored; !fs::is_directory(path, ignored)) {
       return consider(binaries::ElfFile::open(path), /*was_named=*/true);
     }

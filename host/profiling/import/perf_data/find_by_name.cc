@@ -23,6 +23,11 @@ bool arch_fits(arch::Arch file, arch::Arch kernel, const Mapping& mapping) {
 
 // A mapping covers the pages of one segment, or starts with the first and reserves room for all.
 bool size_fits(const std::vector<base::LoadSegment>& segments, const Mapping& mapping) {
+  if (binaries::is_jitted(mapping.path)) {
+    // perf maps exactly the function, and then its unwind tables.
+    const base::LoadSegment& code = segments.front();
+    return code.file_offset == mapping.file_offset && code.file_bytes <= mapping.length;
+  }
   const uint64_t span_bytes =
       segments.back().link_address + segments.back().file_bytes - segments.front().link_address;
   for (const base::LoadSegment& segment : segments) {

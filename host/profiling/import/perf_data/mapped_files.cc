@@ -47,17 +47,25 @@ void take_layout(binaries::FoundBinary& found, const Mapping& mapping,
 }  // namespace
 
 void MappedFiles::map(Mapping mapping, stacks::AddressSpace& space) {
-  space.map({.start = mapping.start,
-             .end = mapping.start + mapping.length,
-             .tag = kFileNotSought | static_cast<uint32_t>(mappings_.size())});
   const auto recorded = description_.build_ids.find(mapping.path);
   if (mapping.build_id.empty() && recorded != description_.build_ids.end()) {
     mapping.build_id = recorded->second;
   }
+  if (binaries::is_jitted(mapping.path)) {
+    // Its link addresses are its file offsets, so it can wait until it is on a stack. A JIT makes
+    // many thousands.
+    return space.map(binaries_.region_for(
+        {mapping.pid, mapping.start, mapping.length, mapping.file_offset, binary_id(mapping)}));
+  }
+  space.map({.start = mapping.start,
+             .end = mapping.start + mapping.length,
+             .tag = kFileNotSought | static_cast<uint32_t>(mappings_.size())});
+  settled_pids_.erase(mapping.pid);
   mappings_.push_back(std::move(mapping));
 }
 
-void MappedFiles::find_files(stacks::AddressSpace& space) {
+void MappedFiles::find_files(uint32_t pid, stacks::AddressSpace& space) {
+  if (!settled_pids_.insert(pid).second) return;
   // Each region is replaced by one of the same extent, so the indexes hold.
   for (size_t index = 0; index < space.regions().size(); ++index) {
     const unwind::CodeRegion waiting = space.regions()[index];
@@ -80,10 +88,25 @@ stacks::BinaryId MappedFiles::binary_id(const Mapping& mapping) {
   if (!added) return known->second;
   binaries::BoardBinary binary{.path = mapping.path,
                                .identity = {description_.arch, mapping.build_id}};
+  if (binaries::is_jitted(mapping.path)) {
+    return known->second = binaries_.add({.board = std::move(binary),
+                                          .find = [this, mapping] { return find_jitted(mapping); }});
+  }
   binaries::FoundBinary found =
       mapping.build_id.empty() ? find_by_name(mapping, binary) : find_by_id(binary);
   take_layout(found, mapping, binary.identity);
   return known->second = binaries_.add({.board = std::move(binary), .found = std::move(found)});
+}
+
+// The file has the architecture of the machine that ran perf inject, whatever its code is.
+binaries::FoundBinary MappedFiles::find_jitted(const Mapping& mapping) {
+  binaries::BoardBinary binary{.path = mapping.path, .identity = {.build_id = mapping.build_id}};
+  binaries::FoundBinary found =
+      mapping.build_id.empty() ? find_by_name(mapping, binary) : find_by_id(binary);
+  if (found.files.code && found.files.code->identity().arch != description_.arch) {
+    found.files.code = nullptr;
+  }
+  return found;
 }
 
 binaries::FoundBinary MappedFiles::find_by_id(binaries::BoardBinary& binary) {
@@ -102,19 +125,21 @@ binaries::FoundBinary MappedFiles::find_by_id(binaries::BoardBinary& binary) {
   for (const auto& file : found.files.all)
     candidates.consider(file, binaries::Candidates::OnMismatch::kIgnore);
   bool is_cached = false;
-  for (const std::filesystem::path& entry : cache_entries(paths_, binary.identity.build_id)) {
+  for (const std::filesystem::path& entry : cache_entries(paths_, binary.identity.build_id, binary.path)) {
     for (const char* name : {"elf", "debug", "vdso"}) {
       is_cached |= candidates.consider(entry / name, binaries::Candidates::OnMismatch::kIgnore);
     }
   }
   if (!is_cached) return found;
   for (const binaries::RejectedFile& file : found.rejected) candidates.reject(file);
-  return candidates.result();
+  binaries::FoundBinary cached = candidates.result();
+  std::ranges::copy(found.paths, std::back_inserter(cached.paths));
+  return cached;
 }
 
 binaries::FoundBinary MappedFiles::find_by_name(const Mapping& mapping,
                                                 const binaries::BoardBinary& binary) {
-  FindByName::Choice choice = by_name_.choose(mapping, description_.arch);
+  FindByName::Choice choice = by_name_.choose(mapping, binary.identity.arch);
   if (!choice.file) {
     const bool is_mismatch =
         std::ranges::any_of(choice.rejected, &binaries::RejectedFile::is_other_build);

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -20,14 +21,17 @@ class MappedFiles {
       : description_(description), paths_(paths), binaries_(binaries), by_name_(paths) {}
 
   void map(Mapping mapping, stacks::AddressSpace& space);
+  // Call when a process takes over another's mappings.
+  void note_fork(uint32_t pid) { settled_pids_.erase(pid); }
   // Call before the regions of `space` are used.
-  void find_files(stacks::AddressSpace& space);
+  void find_files(uint32_t pid, stacks::AddressSpace& space);
 
   // Adds which of the files in use are unverified.
   void explain(std::vector<model::Warning>& warnings) const;
 
  private:
   stacks::BinaryId binary_id(const Mapping& mapping);
+  binaries::FoundBinary find_jitted(const Mapping& mapping);
   binaries::FoundBinary find_by_id(binaries::BoardBinary& binary);
   binaries::FoundBinary find_by_name(const Mapping& mapping, const binaries::BoardBinary& binary);
 
@@ -36,6 +40,7 @@ class MappedFiles {
   stacks::BinaryTable& binaries_;
   FindByName by_name_;
   std::vector<Mapping> mappings_;
+  std::unordered_set<uint32_t> settled_pids_;  // Those with no file left to seek.
   std::map<std::pair<std::string, std::string>, stacks::BinaryId> ids_;  // By path and build id.
   std::map<std::string, std::string> unverified_files_;  // By the path on the board.
 };

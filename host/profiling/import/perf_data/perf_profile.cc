@@ -106,7 +106,7 @@ void PerfProfile::add_sample(const RawRecord& record, SampleId sample_id) {
     elapsed_ns_ = std::max(sample_id.time_ns, *start_ns_) - *start_ns_;
   }
   stacks::AddressSpace& space = processes_.address_space(sample->pid);
-  files_.find_files(space);
+  files_.find_files(sample->pid, space);
   Rows rows = add_rows(*sample, sample_id.event);
   const std::optional<uint64_t> cookie = sample->cookie;
   if (!cookie) return set_stack(rows, stack_of(*sample, sample_id.event, space));
@@ -208,6 +208,7 @@ void PerfProfile::add_fork(const RawRecord& record) {
   // perf made it up for a process that was already running, and lists its mappings next.
   if ((record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0) fork.parent_pid = fork.pid;
   resolver_.apply(fork);
+  files_.note_fork(fork.pid);
 }
 
 // A BPF program or a trampoline.

@@ -46,12 +46,16 @@ Locations::Binary& Locations::binary_of(const Mapping& mapping) {
   return binary;
 }
 
-void Locations::seek(Binary& binary) {
+void Locations::seek(Binary& binary, const Mapping& mapping) {
   if (std::exchange(binary.was_sought, true) || binary.kernel) return;
   const model::Module& module = builder_.profile().modules[binary.module];
   if (!support::consists_of(module.build_id, kHexDigits) || module.build_id.size() % 2 != 0) return;
-  const binaries::BoardBinary board{module.path,
-                                    {.build_id = boost::algorithm::unhex(module.build_id)}};
+  binaries::BoardBinary board{module.path, {.build_id = boost::algorithm::unhex(module.build_id)}};
+  // The mapping is then the board's code segment, which may have been prelinked.
+  if (has_link_addresses_ && mapping.limit() > mapping.start()) {
+    board.identity.segments = {
+        {mapping.file_offset(), mapping.limit() - mapping.start(), mapping.start(), true}};
+  }
   const stacks::BinaryId id = table_.add({.board = board, .module = binary.module});
   const binaries::FoundBinary& found = *table_.resolved(id).found;
   // A split debug file alone does not say where in the program its code lies.
@@ -99,7 +103,7 @@ std::vector<model::FrameId> Locations::new_frames(const Location& location) {
   if (sources.size() == 1 && sources[0].function == kNoStack) return {};
   bool unnamed =
       sources.empty() || (sources.size() == 1 && support::has_hex_offset(sources[0].function));
-  if (unnamed) seek(binary);
+  if (unnamed && location.mapping_id() != 0) seek(binary, tables_.mapping(location.mapping_id()));
   const uint64_t address = link_address_of(location, binary);
   if (unnamed && binary.id) {
     if (std::vector<symbolize::SourceFrame> found = table_.symbolize(*binary.id, address);

@@ -33,7 +33,7 @@ class Locations {
   };
 
   Binary& binary_of(const Mapping& mapping);
-  void seek(Binary& binary);
+  void seek(Binary& binary, const Mapping& mapping);
   uint64_t link_address_of(const Location& location, const Binary& binary) const;
   std::vector<symbolize::SourceFrame> stated_frames(const Location& location) const;
   std::vector<model::FrameId> new_frames(const Location& location);
