@@ -26,6 +26,6 @@ flame_test(end_to_end_ssh_test
   DEPENDS agents flamehost workloads-native)
 
 flame_test(end_to_end_symbols_test
-  SOURCES symbols_test.cc
+  SOURCES debug_files_test.cc symbols_test.cc
   LINK common::base flame_test_support
   DEPENDS flamehost flameagent)

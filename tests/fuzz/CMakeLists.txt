@@ -6,6 +6,9 @@ flame_fuzzer(board_files
   SOURCES board_files_fuzzer.cc
   LINK agent::os agent::perf agent::record::off_cpu agent::symbols agent::target agent::unwind
        common::base)
+flame_fuzzer(split_dwarf
+  SOURCES split_dwarf_fuzzer.cc
+  LINK common::base host::profiling::binaries host::profiling::symbolize)
 flame_fuzzer(ring
   SOURCES ring_fuzzer.cc
   LINK agent::os agent::perf agent::record common::base common::wire proto flame_agent_test_support)

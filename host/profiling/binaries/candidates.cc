@@ -97,7 +97,8 @@ RejectedFile spare_copy(const ElfFile& file) {
   return {file.name(), "it is of this build, but adds nothing to what was used"};
 }
 
-// Samples have the board's addresses. Where the input lacks its segments, the code's stand for them.
+// Samples have the board's addresses. Where the input lacks its segments, the code's stand for
+// them.
 void agree_on_addresses(const BinaryFiles& files, std::vector<base::LoadSegment> segments) {
   if (files.all.empty()) return;
   if (segments.empty()) segments = (files.code ? files.code : files.all[0])->identity().segments;

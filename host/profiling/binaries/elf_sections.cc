@@ -82,7 +82,9 @@ std::optional<base::ElfIdentity> identify_elf(int fd, std::string_view file_name
   const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(fd, ELF_C_READ, nullptr), elf_end);
   std::string build_id = build_id_from_sections(elf.get());
   const bool is_module = file_name.ends_with(".ko") || file_name.ends_with(".ko.debug");
-  const auto is_split = [](const Section& section) { return is_debug_section(section, "info.dwo"); };
+  const auto is_split = [](const Section& section) {
+    return is_debug_section(section, "info.dwo");
+  };
   if (!identity) identity = identity_without_program_headers(elf.get());
   if (!identity && build_id.empty() && !is_module &&
       std::ranges::none_of(sections_of(elf.get()), is_split)) {

@@ -87,7 +87,8 @@ bool SplitDwarf::take_units(const fs::path& path, bool is_expected) {
   const fs::path real = fs::canonical(path, error);
   // Merely opening a device can have an effect.
   if (error || !fs::is_regular_file(real, error) || !opened_.insert(real).second) return false;
-  std::string objection = "it is the split DWARF of another build: its DWO ids are not the binary's";
+  std::string objection =
+      "it is the split DWARF of another build: its DWO ids are not the binary's";
   try {
     SplitFile file = SplitFile::open(real);
     bool is_of_use = false;
@@ -145,8 +146,9 @@ void SplitDwarf::describe(FoundBinary& found) const {
   std::ranges::copy(rejected_, std::back_inserter(found.rejected));
   const auto& [id, path] = *missing_.begin();
   found.passed_over.push_back(
-      {"split DWARF", "no usable .dwp or .dwo file was found for " + std::to_string(missing_.size()) +
-                          " of the " + std::to_string(missing_.size() + source_by_id_.size()) +
+      {"split DWARF", "no usable .dwp or .dwo file was found for " +
+                          std::to_string(missing_.size()) + " of the " +
+                          std::to_string(missing_.size() + source_by_id_.size()) +
                           " split units of " + file_name_ + ", such as " + path.string() +
                           ", so their inlined functions are not shown"});
   if (missing_.size() >= source_by_id_.size()) found.status = model::SymbolStatus::kSymbols;

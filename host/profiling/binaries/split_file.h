@@ -23,13 +23,13 @@ struct SplitSections {
 
 using SplitIndex = std::unordered_map<uint64_t, SplitSections>;  // By DWO id.
 
-// Cuts a package's sections up as its .debug_cu_index says, in GNU's version 2 or DWARF's version 5.
-// Throws Error.
+// Cuts a package's sections up as its .debug_cu_index says, in GNU's version 2 or DWARF's
+// version 5. Throws Error.
 SplitIndex read_package_index(std::string_view index, const SplitSections& whole);
 
 // Split DWARF as libdw reads it. libdw 0.188 knows no packages, and follows a skeleton only to the
-// path that the compiler wrote, so it is shown a made-up .dwo file of just these sections. It cannot
-// give the addresses or source files of the entries, which are the skeleton's.
+// path that the compiler wrote, so it is shown a made-up .dwo file of just these sections. It
+// cannot give the addresses or source files of the entries, which are the skeleton's.
 class SplitUnits {
  public:
   // The sections lie in `owner`.

@@ -32,7 +32,7 @@ struct BinaryRecord {
   std::optional<binaries::FoundBinary>
       found;  // Given by a reader that had to find the files itself.
   std::function<binaries::FoundBinary()> find;  // Given by one that knows other places to look.
-  model::ModuleId module = model::kNoModule;  // Given by one that already has it in the profile.
+  model::ModuleId module = model::kNoModule;    // Given by one that already has it in the profile.
 };
 
 // The code that an input's mappings name, and the workstation's files for it. Files are sought

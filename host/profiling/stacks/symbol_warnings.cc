@@ -150,7 +150,8 @@ std::vector<model::Warning> explain_symbols(const BinaryTable& binaries,
   // A mismatch has already said why an offered file was of no use.
   if (!lacking.empty() && warnings.empty()) explain_unused_paths(binaries.finder(), warnings);
   for (const BinaryTable::Entry& binary : binaries.entries()) {
-    if (binary.is_resolved) explain_split_dwarf(binary, profile, samples_by_stack, samples, warnings);
+    if (binary.is_resolved)
+      explain_split_dwarf(binary, profile, samples_by_stack, samples, warnings);
   }
 
   std::ranges::stable_sort(lacking, std::greater<>(), [&](const auto* binary) {

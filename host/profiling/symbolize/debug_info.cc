@@ -88,8 +88,7 @@ Definition DebugInfo::definition_of(Dwarf_Die function) {
 }
 
 // Returns whether there were any. The linker leaves code that it discarded at 0, 1, -1 or -2.
-bool DebugInfo::add_live_ranges(Dwarf_Die entry, uint32_t index,
-                                std::vector<AddressRange>& ranges,
+bool DebugInfo::add_live_ranges(Dwarf_Die entry, uint32_t index, std::vector<AddressRange>& ranges,
                                 const std::optional<SplitRanges>& split) {
   const size_t count_before = ranges.size();
   if (split) {
@@ -215,7 +214,8 @@ class DebugInfo::Unit {
     if (depth > kMaxEntryDepth) return;
     for_each_child(parent, [&](Dwarf_Die& child) {
       const int tag = dwarf_tag(&child);
-      if (tag == DW_TAG_subprogram && whole_.add_live_ranges(child, scopes_.size(), ranges, split_ranges_)) {
+      if (tag == DW_TAG_subprogram &&
+          whole_.add_live_ranges(child, scopes_.size(), ranges, split_ranges_)) {
         scopes_.push_back({child});
       }
       if (tag == DW_TAG_subprogram || may_enclose_code(tag))
@@ -270,7 +270,9 @@ class DebugInfo::Unit {
 };
 
 DebugInfo::DebugInfo(const binaries::ElfFile& file)
-    : file_(file), code_(linked_code_of(file)), ranges_left_(kRangesInAnyFile + file.image().size()) {
+    : file_(file),
+      code_(linked_code_of(file)),
+      ranges_left_(kRangesInAnyFile + file.image().size()) {
   Dwarf* dwarf = file.dwarf();
   line_section_ = binaries::debug_section(file.elf(), "line");
   split_tables_ = {binaries::debug_section(file.elf(), "addr"),

@@ -54,7 +54,7 @@ class DebugInfo {
   std::vector<std::unique_ptr<Unit>> units_;  // Null until used.
   std::vector<AddressRange> unit_ranges_;
   AddressMap unit_map_;
-  std::map<Dwarf_CU*, Dwarf_CU*> skeletons_;  // By split unit.
+  std::map<Dwarf_CU*, Dwarf_CU*> skeletons_;                          // By split unit.
   std::optional<std::multimap<uint64_t, std::string_view>> symbols_;  // Seldom needed.
   FunctionNames names_;
 };

@@ -117,8 +117,7 @@ PltStubs::PltStubs(const binaries::ElfFile& code, const SymbolTable& symbols)
       } else if (GELF_R_TYPE(relocation.r_info) == irelative) {
         const uint64_t resolver = resolver_of(relocation, code);
         const FunctionSymbol* symbol = symbols.find(resolver);
-        if (symbol != nullptr && symbol->address == resolver)
-          names_by_slot_[slot] = symbol->name;
+        if (symbol != nullptr && symbol->address == resolver) names_by_slot_[slot] = symbol->name;
       }
     }
   };

@@ -89,8 +89,9 @@ stacks::BinaryId MappedFiles::binary_id(const Mapping& mapping) {
   binaries::BoardBinary binary{.path = mapping.path,
                                .identity = {description_.arch, mapping.build_id}};
   if (binaries::is_jitted(mapping.path)) {
-    return known->second = binaries_.add({.board = std::move(binary),
-                                          .find = [this, mapping] { return find_jitted(mapping); }});
+    return known->second = binaries_.add({.board = std::move(binary), .find = [this, mapping] {
+                                            return find_jitted(mapping);
+                                          }});
   }
   binaries::FoundBinary found =
       mapping.build_id.empty() ? find_by_name(mapping, binary) : find_by_id(binary);
@@ -125,7 +126,8 @@ binaries::FoundBinary MappedFiles::find_by_id(binaries::BoardBinary& binary) {
   for (const auto& file : found.files.all)
     candidates.consider(file, binaries::Candidates::OnMismatch::kIgnore);
   bool is_cached = false;
-  for (const std::filesystem::path& entry : cache_entries(paths_, binary.identity.build_id, binary.path)) {
+  for (const std::filesystem::path& entry :
+       cache_entries(paths_, binary.identity.build_id, binary.path)) {
     for (const char* name : {"elf", "debug", "vdso"}) {
       is_cached |= candidates.consider(entry / name, binaries::Candidates::OnMismatch::kIgnore);
     }

@@ -38,3 +38,8 @@ flame_test(symbolize_test
        flame_test_support
   DEPENDS symbolize-fixtures)
 target_compile_definitions(symbolize_test PRIVATE FIXTURES="${to}" FIXTURE_SOURCES="${from}")
+
+flame_test(dwarf_sources_test
+  SOURCES dwarf_sources_test.cc
+  LINK common::base host::profiling::binaries host::profiling::symbolize flame_test_support)
+target_compile_definitions(dwarf_sources_test PRIVATE FIXTURE_SOURCES="${from}")
