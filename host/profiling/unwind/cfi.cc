@@ -166,6 +166,7 @@ CfiTable CfiTable::of_debug_frame(const Architecture& architecture, const binari
   CfiTable table(architecture);
   table.table_.reset(dwarf_getcfi(file.dwarf()), [](Dwarf_CFI*) {});  // The file owns it.
   if (!table.table_) return table;
+  table.moved_by_ = file.moved_by();
   std::vector<AddressRange> text = text_ranges(file);
   for (AddressRange& range : text)
     range = {range.start - table.moved_by_, range.end - table.moved_by_};

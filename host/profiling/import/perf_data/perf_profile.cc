@@ -54,6 +54,16 @@ stacks::SampleConfig config_of(const Event& event, arch::Arch arch) {
   return config;
 }
 
+// perf samples SVE's VG, the number of 64-bit granules in a vector, after every other register.
+uint32_t vector_bytes_of(const Event& event, std::string_view registers, arch::Arch arch) {
+  constexpr int kVectorGranules = 46;
+  if (arch != arch::Arch::kAarch64 || event.attr.sample_regs_user >> kVectorGranules != 1 ||
+      registers.size() < sizeof(uint64_t)) {
+    return 0;
+  }
+  return 8 * base::ByteReader(registers.substr(registers.size() - sizeof(uint64_t))).u32();
+}
+
 }  // namespace
 
 PerfProfile::PerfProfile(const Description& description, const binaries::SearchPaths& paths)
@@ -159,7 +169,8 @@ model::StackId PerfProfile::stack_of(Sample& sample, uint32_t event_index,
       .is_32_bit = sample.has_32_bit_registers && !arch::arch_info(description_.arch).is_32_bit(),
       .kernel_chain = sample.kernel_chain,
       .user_chain = sample.user_chain,
-      .user = {event.attr.sample_regs_user, sample.registers, sample.stack}};
+      .user = {event.attr.sample_regs_user, sample.registers, sample.stack, {},
+               vector_bytes_of(event, sample.registers, description_.arch)}};
   return resolver_.resolve(record, config_of(event, description_.arch), space);
 }
 
