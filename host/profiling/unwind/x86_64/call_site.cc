@@ -5,7 +5,6 @@
 namespace flame::host::unwind {
 namespace {
 
-constexpr uint64_t kDirectCallBytes = 5;
 constexpr uint64_t kLongestCallBytes = 8;  // Without prefixes.
 // Decoding that starts inside an instruction nearly always falls into step within this distance.
 constexpr uint64_t kRunUpBytes = 32;
@@ -34,11 +33,6 @@ uint64_t last_start(const Code& code, uint64_t address, uint64_t end) {
 
 std::optional<Instruction> x86_call_before(const Code& code, ReturnAddress address) {
   const uint64_t end = address.value;
-  // Other bytes seldom give a target inside the file. Prefixes change nothing about a direct call.
-  const Instruction direct = code.decode(end - kDirectCallBytes);
-  if (is_call_of_length(direct, kDirectCallBytes) && direct.flow == Flow::kCall &&
-      !code.bytes_at(direct.target).empty())
-    return direct;
   if (!may_end_call(code, end)) return std::nullopt;
   // One of these is the start of an instruction, so no real call is missed.
   for (uint64_t back = kRunUpBytes; back < kRunUpBytes + kMaxX86InstructionBytes; ++back) {

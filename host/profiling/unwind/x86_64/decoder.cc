@@ -56,6 +56,12 @@ class X86Decoder {
   void check_range(int64_t limit) {
     out_.emit({.op = Effect::Op::kRangeCheck, .immediate = limit});
   }
+  // A range check ends in jb, jae, jbe or ja. After any other branch, the limit was of something
+  // else, and would have a table with no check be read past its end.
+  void branch() {
+    if ((in_.opcode & 0xa) != 2) out_.emit({.op = Effect::Op::kRangeCheck, .base = kRsp});
+    go_relative(Flow::kBranch);
+  }
 
   void push(arch::Register source) {
     if (in_.is_16_bit) return out_.add(kRsp, kRsp, -2);
@@ -153,7 +159,7 @@ class X86Decoder {
       case 0x58 >> 3:
         return pop(rm());
       case 0x70 >> 3 ... 0x78 >> 3:
-        return go_relative(Flow::kBranch);
+        return branch();
       case 0x90 >> 3:
         if (rm() != kRax) return clobber({kRax, rm()});  // xchg
         if (in_.repeat == 0) out_.flow = Flow::kPadding;
@@ -331,10 +337,10 @@ class X86Decoder {
   void with_immediate(Arithmetic operation, arch::Register target) {
     if (operation == Arithmetic::kCompare) return check_range(in_.immediate);
     if (target == kZero) return;
-    // A mask bounds an index as well, and unoptimized Clang compares by subtracting before its ja.
+    // A small mask bounds an index as well, and unoptimized Clang compares by subtracting.
     const bool precedes_ja =
         byte_after(0) == 0x77 || (byte_after(0) == 0x0f && byte_after(1) == 0x87);
-    if (operation == Arithmetic::kAnd ? in_.immediate > 0 && in_.immediate < 0xff : precedes_ja)
+    if (operation == Arithmetic::kAnd ? in_.immediate > 0 && in_.immediate < 16 : precedes_ja)
       check_range(in_.immediate);
     if (in_.is_64_bit && operation == Arithmetic::kAnd && target == kRsp)
       return out_.add(kRsp, kX86_64.realigned_sp, 0);
@@ -371,7 +377,7 @@ class X86Decoder {
         if (in_.repeat == 0) clobber_rm(false);
         return;
       case 0x80 ... 0x8f:
-        return go_relative(Flow::kBranch);
+        return branch();
       case 0xa0:
       case 0xa8:
         return push_unknown();

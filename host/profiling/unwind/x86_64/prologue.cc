@@ -61,6 +61,8 @@ bool x86_opens_frame(const Code& code, uint64_t address) {
     if (depth.has_frame_record()) return true;
     if (!depth.bytes()) return calls == 0 && count > 0;
     if (*depth.bytes() < 0) return false;  // Arguments that were pushed earlier go as well.
+    // Small code loads a register with a push and a pop.
+    if (count == 1 && depth.bytes() == 0) return false;
     // GCC does not align the stack for a function that it knows has no need, so look on.
     if (instruction.is_call() && ++calls == 1) first_call_is_aligned = depth.aligns_a_call();
     if (instruction.flow == Flow::kIndirectJump || instruction.flow == Flow::kStop) break;
