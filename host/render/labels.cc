@@ -81,9 +81,7 @@ size_t byte_columns(char byte) {
   return static_cast<unsigned char>(byte) >= 0xe3 ? 2 : 1;
 }
 
-}  // namespace
-
-std::vector<std::string> shorter_names(std::string_view name) {
+std::vector<std::string> without_scopes(std::string_view name) {
   if (name.find("::") == support::kAbsent && name.find_first_of("<(") == support::kAbsent)
     return {};
   const std::vector<std::string> scopes = scopes_of(name);
@@ -98,6 +96,40 @@ std::vector<std::string> shorter_names(std::string_view name) {
       names.push_back(std::move(text));
     }
   }
+  return names;
+}
+
+// Of "a::f or b::g". No form may hide that it is one of several functions.
+std::vector<std::string> shorter_alternatives(std::string_view name) {
+  constexpr std::string_view kOr = " or ";
+  std::vector<std::string> parts;
+  for (std::string_view rest = name; !rest.empty();) {
+    const std::string_view part = rest.substr(0, rest.find(kOr));
+    const std::vector<std::string> forms = without_scopes(part.substr(0, part.find(" (")));
+    parts.emplace_back(forms.empty() ? part : forms.back());
+    rest.remove_prefix(std::min(part.size() + kOr.size(), rest.size()));
+  }
+  std::vector<std::string> names;
+  for (std::string text : {support::joined(parts, kOr), parts.front() + " or …"}) {
+    if (text_columns(text) < text_columns(names.empty() ? name : names.back()))
+      names.push_back(std::move(text));
+  }
+  return names;
+}
+
+}  // namespace
+
+std::vector<std::string> shorter_names(std::string_view name) {
+  if (name.find(" or ") != support::kAbsent) return shorter_alternatives(name);
+  // The file in "helper (net.c)" is the last thing to go.
+  const size_t place = name.rfind(" (");
+  if (place == support::kAbsent || place == 0 ||
+      name.find_first_of("()", place + 2) != name.size() - 1)
+    return without_scopes(name);
+  std::vector<std::string> names = without_scopes(name.substr(0, place));
+  std::string shortest(names.empty() ? name.substr(0, place) : names.back());
+  for (std::string& text : names) text += name.substr(place);
+  names.push_back(std::move(shortest));
   return names;
 }
 

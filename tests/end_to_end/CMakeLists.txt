@@ -29,3 +29,9 @@ flame_test(end_to_end_symbols_test
   SOURCES debug_files_test.cc symbols_test.cc
   LINK common::base flame_test_support
   DEPENDS flamehost flameagent)
+
+flame_test(end_to_end_names_test
+  SOURCES names_test.cc
+  LINK common::base host::profiling::binaries host::profiling::symbolize fmt::fmt
+       nlohmann_json::nlohmann_json flame_test_support
+  DEPENDS flamehost flameagent)

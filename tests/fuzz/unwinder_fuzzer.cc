@@ -98,8 +98,8 @@ void unwind_one(arch::Arch arch, Words& words, const host::unwind::CodeRegion& c
 
   frames.resize(std::min(frames.size(), kChainWords));
   for (const host::unwind::UnwoundFrame& frame : frames) {
-    for (const host::symbolize::SourceFrame& source : symbolizer.symbolize(
-             frame.lookup_address - kLoadBias, host::symbolize::Definitions::kInclude)) {
+    for (const host::symbolize::SourceFrame& source :
+         symbolizer.symbolize(frame.lookup_address - kLoadBias)) {
       require(!source.function.empty());
     }
   }

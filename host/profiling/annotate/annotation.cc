@@ -28,10 +28,10 @@ class Annotator {
     for (size_t row = 0; row < measure.size(); ++row) {
       weights_[measure.stack[row]] += measure.weight[row];
     }
-    for (auto& [identity, frames] : by_identity(frames_named(profile, measure, request.function))) {
+    for (auto& [identity, group] : by_identity(frames_named(profile, measure, request.function))) {
       auto [module, name, definition] = identity;
-      AnnotatedFunction function{std::move(name), module, std::move(definition)};
-      tally(frames, function);
+      AnnotatedFunction function{std::move(name), module, std::move(definition), group.source};
+      tally(group.frames, function);
       if (function.cost.total() > 0) result_.functions.push_back(std::move(function));
     }
     std::ranges::stable_sort(result_.functions, std::greater{},
@@ -51,6 +51,11 @@ class Annotator {
  private:
   using Identity = std::tuple<model::ModuleId, std::string, Place>;
 
+  struct Group {
+    symbolize::SourceFrame source;
+    std::set<model::FrameId> frames;
+  };
+
   BinaryCode* code_of(model::ModuleId module) {
     const binaries::BinaryFiles* files =
         module == model::kNoModule ? nullptr : profile_.modules[module].files.get();
@@ -58,14 +63,20 @@ class Annotator {
     return &code_.try_emplace(module, *files).first->second;
   }
 
-  std::map<Identity, std::set<model::FrameId>> by_identity(
-      const std::vector<model::FrameId>& frames) {
-    std::map<Identity, std::set<model::FrameId>> groups;
+  std::map<Identity, Group> by_identity(const std::vector<model::FrameId>& frames) {
+    std::map<Identity, Group> groups;
     for (const model::FrameId id : frames) {
       const model::Frame& frame = profile_.frames[id];
       const std::string name = model::plain_name(profile_.strings[frame.function]).name;
-      BinaryCode* code = code_of(frame.module);
-      groups[{frame.module, name, code ? code->definition_of(frame, name) : Place{}}].insert(id);
+      const model::StringId own_name = frame.definition == model::kNoDefinition
+                                           ? frame.function
+                                           : profile_.definitions[frame.definition].name;
+      symbolize::SourceFrame source;
+      if (BinaryCode* code = code_of(frame.module))
+        source = code->source_of(frame, model::plain_name(profile_.strings[own_name]).name);
+      Group& group = groups[{frame.module, name, defined_at(source)}];
+      group.source = std::move(source);
+      group.frames.insert(id);
       if (frame.kernel) kernel_modules_.insert(frame.module);
     }
     return groups;
@@ -105,10 +116,14 @@ class Annotator {
     std::vector<std::string> places;
     std::erase_if(result_.functions, [&](const AnnotatedFunction& function) {
       const std::string binary = binary_of(function);
-      places.push_back(support::joined({function.definition.file, binary}, " in "));
+      // Without debug data, the symbol table may still name a static function's file.
+      const std::string file = function.definition.file.empty() && function.source.definition
+                                   ? function.source.definition->file
+                                   : function.definition.file;
+      places.push_back(support::joined({file, binary}, " in "));
       const auto is_it = [&](const std::string& end) { return ends_in_path(binary, end); };
       return (!request_.binaries.empty() && std::ranges::none_of(request_.binaries, is_it)) ||
-             (!request_.file.empty() && !ends_in_path(function.definition.file, request_.file));
+             (!request_.file.empty() && !ends_in_path(file, request_.file));
     });
     if (result_.functions.empty()) {
       throw base::Error(fmt::format("--dsos or --file leaves no {}; it was sampled in {}",

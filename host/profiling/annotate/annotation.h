@@ -10,6 +10,7 @@
 #include "host/profiling/annotate/objdump.h"
 #include "host/profiling/annotate/source_tree.h"
 #include "host/profiling/model/profile.h"
+#include "host/profiling/symbolize/symbolizer.h"
 
 namespace flame::host::annotate {
 
@@ -54,6 +55,7 @@ struct AnnotatedFunction {
   std::string name;
   model::ModuleId module = model::kNoModule;
   Place definition;
+  symbolize::SourceFrame source;  // As the symbolizer has it, at one of its addresses.
   Cost cost;
   std::map<uint64_t, Cost> sampled_addresses;
   std::map<Place, AnnotatedLine> lines;            // Those with code, and a few around them.

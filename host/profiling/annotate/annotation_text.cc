@@ -5,6 +5,7 @@
 
 #include "common/base/strings.h"
 #include "host/profiling/annotate/annotation.h"
+#include "host/profiling/model/shown_name.h"
 #include "host/profiling/views/summary.h"
 #include "host/render/labels.h"
 #include "host/support/text.h"
@@ -167,8 +168,10 @@ std::string title_of(const model::Profile& profile, const AnnotatedFunction& fun
                      uint64_t whole) {
   const std::string place =
       function.definition.file.empty() ? "" : short_place(function.definition);
+  model::ShownName shown = model::split_name(function.name);
+  if (!place.empty()) shown.place.clear();
   return support::printable(
-      fmt::format("{} ({}): {:.2f}% of the profile", function.name,
+      fmt::format("{} ({}): {:.2f}% of the profile", shown.text(),
                   support::joined({place, views::module_name(profile, function.module)}, " in "),
                   views::percent(function.cost.total(), whole)));
 }

@@ -10,6 +10,7 @@
 #include "common/base/error.h"
 #include "common/base/strings.h"
 #include "host/profiling/model/plain_name.h"
+#include "host/profiling/model/shown_name.h"
 #include "host/profiling/symbolize/demangle.h"
 #include "host/render/labels.h"
 #include "host/support/text.h"
@@ -56,7 +57,8 @@ Candidates candidates_of(const model::Profile& profile, const model::Measure& me
 std::string plain_query(const std::string& typed) {
   std::string name(base::trimmed(typed));
   if (name.ends_with("_[k]") || name.ends_with(" [k]")) name.resize(name.size() - 4);
-  return model::plain_name(symbolize::demangle(name).value_or(name)).name;
+  return model::plain_name(symbolize::demangle(name).value_or(name)).name +
+         symbolize::demangled_parameters(name);
 }
 
 std::string without_parameters(const std::string& name) {
@@ -89,13 +91,33 @@ std::string without_arguments(const std::string& name) {
   return bare;
 }
 
+// "const char*" is the same as "char const*".
+std::string respelled(const std::string& name) {
+  model::ShownName shown = model::split_name(name);
+  std::string& list = shown.parameters;
+  constexpr std::string_view kConst = "const ";
+  for (size_t at = 0; (at = list.find(kConst, at + 1)) != support::kAbsent;) {
+    const size_t before = list.find_last_not_of(' ', at - 1);
+    if (list[before] != '(' && list[before] != ',') continue;
+    list.erase(at, kConst.size());
+    size_t end = at;
+    for (int depth = 0; end < list.size(); ++end) {
+      depth += list[end] == '<' ? 1 : list[end] == '>' ? -1 : 0;
+      if (depth == 0 && support::consists_of(list.substr(end, 1), "*&,)")) break;
+    }
+    list.insert(end, " const");
+    at = end + 1;
+  }
+  return without_spaces(shown.text());
+}
+
 bool ends_in_scopes(const std::string& name, const std::string& end) {
   return name == end || name.ends_with("::" + end);
 }
 
 // "ns::Map<int>::Find" gives "find".
 std::string last_word(const std::string& name) {
-  const std::string bare = without_arguments(name);
+  const std::string bare = without_arguments(model::split_name(name).name);
   return support::ascii_lower(bare.substr(bare.rfind(':') + 1));
 }
 
@@ -123,8 +145,12 @@ std::string suggestions(const Candidates& candidates, const std::string& query) 
 
 Candidates matching(const Candidates& candidates, const std::string& query) {
   const std::string bare = without_spaces(without_parameters(query));
+  const std::string whole = respelled(query);
   const std::function<bool(const std::string&)> tests[] = {
       [&](const std::string& name) { return name == query; },
+      [&](const std::string& name) {
+        return whole != bare && ends_in_scopes(respelled(name), whole);
+      },
       [&](const std::string& name) { return without_spaces(name) == bare; },
       [&](const std::string& name) {
         return ends_in_scopes(without_spaces(name), bare) ||
@@ -133,7 +159,8 @@ Candidates matching(const Candidates& candidates, const std::string& query) {
   Candidates found;
   for (const auto& passes : tests) {
     for (const auto& candidate : candidates) {
-      if (passes(candidate.first)) found.insert(candidate);
+      if (std::ranges::any_of(model::names_within(candidate.first), passes))
+        found.insert(candidate);
     }
     if (!found.empty()) break;
   }

@@ -16,10 +16,7 @@ namespace {
 
 constexpr uint64_t kMaxBytesWithoutSymbol = 1 << 16;
 
-// "parse" for parse.cold and parse.constprop.0.
-std::string_view stem_of(std::string_view symbol) {
-  return symbol.substr(0, symbol.find('.'));
-}
+using symbolize::stem_of;
 
 // Demangled, but with its suffix.
 std::string readable(std::string_view symbol) {
@@ -32,11 +29,20 @@ std::string with_offset(std::string_view symbol, uint64_t offset) {
   return readable(symbol) + (offset == 0 ? "" : fmt::format("+{:#x}", offset));
 }
 
-Place defined_at(const symbolize::SourceFrame& frame) {
-  return frame.definition ? make_place(frame.definition->file, frame.definition->line) : Place{};
+bool is_same_function(const symbolize::SourceFrame& a, const symbolize::SourceFrame& b) {
+  if (model::plain_name(a.function).name != model::plain_name(b.function).name) return false;
+  // Without debug data, a symbol's file and parameters set it apart.
+  const Place place = defined_at(a);
+  return place == defined_at(b) &&
+         (place.line > 0 || a.inlined || b.inlined || a.definition == b.definition);
 }
 
 }  // namespace
+
+Place defined_at(const symbolize::SourceFrame& frame) {
+  if (!frame.definition || frame.definition->line == 0) return {};
+  return make_place(frame.definition->file, frame.definition->line);
+}
 
 BinaryCode::BinaryCode(const binaries::BinaryFiles& files)
     : files_(files), symbolizer_(files), symbols_(files) {
@@ -53,15 +59,16 @@ BinaryCode::BinaryCode(const binaries::BinaryFiles& files)
   variable_map_ = symbolize::AddressMap(std::move(ranges));
 }
 
-Place BinaryCode::definition_of(const model::Frame& frame, const std::string& name) {
-  for (const symbolize::SourceFrame& source :
-       symbolizer_.symbolize(frame.link_address, symbolize::Definitions::kInclude)) {
-    if (source.line == frame.line && source.inlined == frame.inlined &&
-        model::plain_name(source.function).name == name) {
-      return defined_at(source);
+symbolize::SourceFrame BinaryCode::source_of(const model::Frame& frame, const std::string& name) {
+  for (const auto& frames : symbolizer_.symbolize_each(frame.link_address)) {
+    for (const symbolize::SourceFrame& source : frames) {
+      if (source.line == frame.line && source.inlined == frame.inlined &&
+          model::plain_name(source.function).name == name) {
+        return source;
+      }
     }
   }
-  return {};
+  return {name};
 }
 
 std::string BinaryCode::outermost_name(uint64_t address) {
@@ -102,22 +109,27 @@ std::vector<symbolize::AddressRange> BinaryCode::ranges_of(const AnnotatedFuncti
 
 // False if the instruction is not the function's.
 bool BinaryCode::place(const AnnotatedFunction& function, AnnotatedInstruction& instruction) {
-  const auto frames = symbolizer_.symbolize(instruction.address, symbolize::Definitions::kInclude);
-  const auto frame =
-      std::find_if(frames.rbegin(), frames.rend(), [&](const symbolize::SourceFrame& source) {
-        return model::plain_name(source.function).name == function.name &&
-               defined_at(source) == function.definition;
-      });
-  if (frame == frames.rend()) return false;
-  instruction.place = make_place(frame->file, frame->line);
-  if (frame != frames.rbegin()) instruction.inlined_callee = frames.back().function;
-  const symbolize::FunctionSymbol* symbol = symbols_.find(instruction.address);
-  instruction.symbol = symbol ? readable(symbol->name) : frames.front().function;
-  return true;
+  for (const auto& frames : symbolizer_.symbolize_each(instruction.address)) {
+    const auto frame = std::find_if(frames.rbegin(), frames.rend(), [&](const auto& source) {
+      return is_same_function(source, function.source);
+    });
+    if (frame == frames.rend()) continue;
+    instruction.place = make_place(frame->file, frame->line);
+    if (frame != frames.rbegin()) instruction.inlined_callee = frames.back().function;
+    const symbolize::FunctionSymbol* symbol = own_symbol_at(instruction.address);
+    instruction.symbol = symbol ? readable(symbol->name) : frames.front().function;
+    return true;
+  }
+  return false;
+}
+
+// Null for folded code too, whose symbol may be another function's.
+const symbolize::FunctionSymbol* BinaryCode::own_symbol_at(uint64_t address) {
+  return symbolizer_.is_folded(address) ? nullptr : symbols_.find(address);
 }
 
 std::string BinaryCode::label_of(uint64_t address) {
-  if (const symbolize::FunctionSymbol* symbol = symbols_.find(address)) {
+  if (const symbolize::FunctionSymbol* symbol = own_symbol_at(address)) {
     return with_offset(symbol->name, address - symbol->address);
   }
   if (const auto index = variable_map_.find(address)) {

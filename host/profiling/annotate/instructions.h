@@ -10,14 +10,17 @@
 
 namespace flame::host::annotate {
 
+// Empty without debug data.
+Place defined_at(const symbolize::SourceFrame& frame);
+
 // Finds a function's instructions in one binary. Lines and labels come from the symbolizer that
 // named the samples, never from objdump, so the two cannot disagree.
 class BinaryCode {
  public:
   explicit BinaryCode(const binaries::BinaryFiles& files);
 
-  // `name` is the frame's plain name. Empty without debug data.
-  Place definition_of(const model::Frame& frame, const std::string& name);
+  // `name` is the frame's plain name, without parameters or a file.
+  symbolize::SourceFrame source_of(const model::Frame& frame, const std::string& name);
 
   // From every symbol that holds one of its samples, and from their parts and clones.
   // Throws Error.
@@ -28,6 +31,7 @@ class BinaryCode {
   std::vector<symbolize::AddressRange> ranges_of(const AnnotatedFunction& function);
   symbolize::AddressRange same_name_range(uint64_t address);
   bool place(const AnnotatedFunction& function, AnnotatedInstruction& instruction);
+  const symbolize::FunctionSymbol* own_symbol_at(uint64_t address);
   std::string outermost_name(uint64_t address);
   std::string label_of(uint64_t address);
   std::string relabelled(const std::string& text);

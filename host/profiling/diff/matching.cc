@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "common/base/strings.h"
+#include "host/profiling/diff/namesake_matching.h"
 #include "host/profiling/model/plain_name.h"
 #include "host/profiling/views/summary.h"
 #include "host/support/text.h"
@@ -47,11 +48,19 @@ class Matcher {
   }
 
   Matching match() && {
+    Both<std::vector<std::string>> names = common_function_names(inputs_);
     for (const size_t side : {kBefore, kAfter}) {
       const model::Profile& profile = *inputs_[side].profile;
-      for (const model::Frame& frame : profile.frames) {
-        result_.of_frame[side].push_back(match_frame(profile.strings[frame.function], frame,
-                                                     views::module_name(profile, frame.module)));
+      for (model::FrameId id = 0; id < profile.frames.size(); ++id) {
+        const model::Frame& frame = profile.frames[id];
+        // A name that has had its file added has lost its suffix.
+        const model::StringId symbol = frame.definition == model::kNoDefinition
+                                           ? frame.function
+                                           : profile.definitions[frame.definition].name;
+        model::PlainName plain{std::move(names[side][id]),
+                               model::plain_name(profile.strings[symbol]).piece};
+        result_.of_frame[side].push_back(
+            match_frame(std::move(plain), frame, views::module_name(profile, frame.module)));
       }
     }
     for (const size_t side : {kBefore, kAfter}) find_roots(side);
@@ -77,9 +86,8 @@ class Matcher {
     return entry->second;
   }
 
-  MatchedFrame match_frame(std::string_view symbol, const model::Frame& frame,
+  MatchedFrame match_frame(model::PlainName plain, const model::Frame& frame,
                            std::string_view module) {
-    model::PlainName plain = model::plain_name(symbol);
     DiffFunction function{std::move(plain.name), support::printable(module),
                           model::FunctionKind::kCode, frame.kernel};
     if (const auto owner = module_of_address(function.name)) {

@@ -67,7 +67,9 @@ std::pair<std::string, std::string> frame_fields(const model::Profile& profile,
   const std::string module = word_field(module_of(profile, frame));
   std::string_view base = name;
   const auto offset = support::take_hex_offset(base);
-  if (offset && !frame.inlined && module != text::kUnknownName &&
+  // Code that is named after its function's start keeps that name, beside its own address.
+  const bool is_an_address = frame.link_address == 0 || frame.link_address == offset;
+  if (offset && is_an_address && !frame.inlined && module != text::kUnknownName &&
       name == fmt::format("{}+0x{:x}", support::file_name_of(module), *offset)) {
     return {fmt::format("\t{:16x} {}", *offset, text::kUnknownName), module};
   }

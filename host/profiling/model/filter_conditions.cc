@@ -14,6 +14,7 @@
 #include "common/options/recording_options.h"
 #include "host/profiling/model/known_fields.h"
 #include "host/profiling/model/plain_name.h"
+#include "host/profiling/model/shown_name.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -191,7 +192,8 @@ Condition time_condition(std::string_view text) {
 
 // By its plain name too, or a filter would treat the two sides of a diff differently.
 bool function_matches(const std::string& symbol, const RE2& regex) {
-  return RE2::PartialMatch(symbol, regex) || RE2::PartialMatch(plain_name(symbol).name, regex);
+  const auto matches = [&](const std::string& name) { return RE2::PartialMatch(name, regex); };
+  return matches(symbol) || std::ranges::any_of(names_within(plain_name(symbol).name), matches);
 }
 
 std::vector<bool> stacks_matching(const Profile& profile, const RE2& regex) {

@@ -2,49 +2,88 @@
 
 namespace flame::host::stacks {
 
-inline model::StackId CallchainSymbolizer::push(model::StackId caller, BinaryId binary,
+inline model::StackId CallchainSymbolizer::push(model::StackId caller,
+                                                const unwind::CodeRegion& region,
                                                 uint64_t link_address) {
   if (caller >= first_steps_.size()) first_steps_.resize(caller + size_t{1024});
   Step& first = first_steps_[caller];
   if (first.stack == model::kEmptyStack) {
-    first = {link_address, binary, push_new(caller, binary, link_address)};
+    first = {link_address, region.tag, push_new(caller, region, link_address)};
   }
-  const bool is_first = first.link_address == link_address && first.binary == binary;
-  return is_first ? first.stack : push_other(caller, binary, link_address);
+  const bool is_first = first.link_address == link_address && first.binary == region.tag;
+  return is_first ? first.stack : push_other(caller, region, link_address);
 }
 
-model::StackId CallchainSymbolizer::push_other(model::StackId caller, BinaryId binary,
+model::StackId CallchainSymbolizer::push_other(model::StackId caller,
+                                               const unwind::CodeRegion& region,
                                                uint64_t link_address) {
   const auto [step, is_new] =
-      other_steps_.try_emplace({uint64_t{caller} << 32 | binary, link_address});
-  if (is_new) step->second = push_new(caller, binary, link_address);
+      other_steps_.try_emplace({uint64_t{caller} << 32 | region.tag, link_address});
+  if (is_new) step->second = push_new(caller, region, link_address);
   return step->second;
 }
 
-model::StackId CallchainSymbolizer::push_new(model::StackId caller, BinaryId binary,
+model::StackId CallchainSymbolizer::push_new(model::StackId caller,
+                                             const unwind::CodeRegion& region,
                                              uint64_t link_address) {
+  const Address& address = address_in(region.tag, region.rules, link_address);
+  const std::vector<model::FrameId>& frames =
+      address.is_folded && caller != model::kEmptyStack
+          ? frames_called_by(builder_.profile().stacks[caller].frame, region.tag, link_address)
+          : address.frames;
   model::StackId stack = caller;
-  for (const model::FrameId frame : frames_of(binary, link_address))
-    stack = builder_.stack(stack, frame);
+  for (const model::FrameId frame : frames) stack = builder_.stack(stack, frame);
   return stack;
 }
 
-const std::vector<model::FrameId>& CallchainSymbolizer::frames_of(BinaryId binary,
-                                                                  uint64_t link_address) {
-  const auto [known, is_new] = frames_at_.try_emplace({binary, link_address});
-  std::vector<model::FrameId>& frames = known->second;
-  if (!is_new) return frames;
-  const BinaryTable::Entry& entry = binaries_.resolved(binary);
-  model::Frame place{.module = entry.module, .link_address = link_address};
-  for (const symbolize::SourceFrame& source : binaries_.symbolize(binary, link_address)) {
+std::vector<model::FrameId> CallchainSymbolizer::add_frames(
+    const std::vector<symbolize::SourceFrame>& sources, BinaryId binary, uint64_t link_address) {
+  const model::Frame place{.module = binaries_.resolved(binary).module,
+                           .link_address = link_address};
+  std::vector<model::FrameId> frames;
+  frames.reserve(sources.size());
+  for (const symbolize::SourceFrame& source : sources)
     frames.push_back(add_frame(builder_, source, place));
-  }
-  if (frames.empty()) {
-    place.kind = model::FunctionKind::kUnnamed;
-    frames.push_back(
-        add_frame(builder_, {unnamed_function(entry.board.path, link_address)}, place));
-  }
   return frames;
+}
+
+const CallchainSymbolizer::Address& CallchainSymbolizer::address_in(BinaryId binary,
+                                                                    unwind::RuleSource* rules,
+                                                                    uint64_t link_address) {
+  const auto [known, is_new] = addresses_.try_emplace({binary, link_address});
+  Address& address = known->second;
+  if (!is_new) return address;
+  const BinaryTable::Entry& entry = binaries_.resolved(binary);
+  address.frames = add_frames(binaries_.symbolize(binary, link_address), binary, link_address);
+  if (address.frames.empty()) {
+    const model::Frame place{.module = entry.module,
+                             .link_address = link_address,
+                             .kind = model::FunctionKind::kUnnamed};
+    const auto start = rules ? unwind::function_start(*rules, link_address) : std::nullopt;
+    const std::string name = unnamed_function(entry.board.path, start.value_or(link_address));
+    address.frames = {add_frame(builder_, {name}, place)};
+  } else if (std::optional<symbolize::Symbolizer>& symbolizer = *entry.symbolizer) {
+    symbolizers_[entry.module] = &*symbolizer;
+    address.is_folded = symbolizer->is_folded(link_address);
+  }
+  return address;
+}
+
+const std::vector<model::FrameId>& CallchainSymbolizer::frames_called_by(model::FrameId caller,
+                                                                         BinaryId binary,
+                                                                         uint64_t link_address) {
+  const auto [known, is_new] = called_.try_emplace({uint64_t{caller} << 32 | binary, link_address});
+  if (!is_new) return known->second;
+  const model::Frame call = builder_.profile().frames[caller];
+  std::optional<symbolize::Callee> callee;
+  // A caller that is folded too has a file only if DWARF describes it, and not its twin.
+  if (const auto own = symbolizers_.find(call.module);
+      own != symbolizers_.end() && call.file != model::kEmptyString) {
+    callee = own->second->callee_of(call.link_address);
+  }
+  symbolize::Symbolizer& symbolizer = *symbolizers_.at(binaries_.resolved(binary).module);
+  return known->second = add_frames(symbolizer.symbolize(link_address, callee ? &*callee : nullptr),
+                                    binary, link_address);
 }
 
 // Such code differs between processes and changes with time, so its steps are not remembered.
@@ -54,7 +93,8 @@ model::StackId CallchainSymbolizer::push_fileless(model::StackId caller, uint32_
   if (const auto named = jit_.named_frame(pid, address)) return builder_.stack(caller, *named);
   const BinaryId binary = frame.region ? frame.region->tag : binaries_.fileless();
   const uint64_t link_address = address - (frame.region ? frame.region->load_bias : 0);
-  const model::Frame unnamed = builder_.profile().frames[frames_of(binary, link_address).front()];
+  const model::Frame unnamed =
+      builder_.profile().frames[address_in(binary, nullptr, link_address).frames.front()];
   return builder_.stack(caller, jit_.unnamed_frame(pid, address, unnamed));
 }
 
@@ -78,7 +118,7 @@ model::StackId CallchainSymbolizer::push_user(model::StackId caller, uint32_t pi
     } else if (region != nullptr && binaries_.is_identified(region->tag)) {
       const uint64_t link_address = frame.lookup_address - region->load_bias;
       from = stack;
-      stack = push(stack, region->tag, link_address);
+      stack = push(stack, *region, link_address);
       step = {link_address, region->tag, stack};
     } else {
       stack = push_fileless(stack, pid, frame);

@@ -36,17 +36,32 @@ class CallchainSymbolizer {
     Step step;
   };
 
-  model::StackId push(model::StackId caller, BinaryId binary, uint64_t link_address);
-  model::StackId push_other(model::StackId caller, BinaryId binary, uint64_t link_address);
-  model::StackId push_new(model::StackId caller, BinaryId binary, uint64_t link_address);
+  struct Address {
+    std::vector<model::FrameId> frames;
+    bool is_folded = false;  // Then the caller may tell which function it is.
+  };
+
+  model::StackId push(model::StackId caller, const unwind::CodeRegion& region,
+                      uint64_t link_address);
+  model::StackId push_other(model::StackId caller, const unwind::CodeRegion& region,
+                            uint64_t link_address);
+  model::StackId push_new(model::StackId caller, const unwind::CodeRegion& region,
+                          uint64_t link_address);
   model::StackId push_fileless(model::StackId caller, uint32_t pid,
                                const unwind::UnwoundFrame& frame);
-  const std::vector<model::FrameId>& frames_of(BinaryId binary, uint64_t link_address);
+  const Address& address_in(BinaryId binary, unwind::RuleSource* rules, uint64_t link_address);
+  const std::vector<model::FrameId>& frames_called_by(model::FrameId caller, BinaryId binary,
+                                                      uint64_t link_address);
+  std::vector<model::FrameId> add_frames(const std::vector<symbolize::SourceFrame>& sources,
+                                         BinaryId binary, uint64_t link_address);
 
   BinaryTable& binaries_;
   JitFrames& jit_;
   model::ProfileBuilder& builder_;
-  boost::unordered_flat_map<std::pair<BinaryId, uint64_t>, std::vector<model::FrameId>> frames_at_;
+  boost::unordered_flat_map<std::pair<BinaryId, uint64_t>, Address> addresses_;
+  // (calling frame and binary, link address), for folded code.
+  boost::unordered_flat_map<std::pair<uint64_t, uint64_t>, std::vector<model::FrameId>> called_;
+  boost::unordered_flat_map<model::ModuleId, symbolize::Symbolizer*> symbolizers_;
   std::vector<TakenStep> recent_by_depth_;  // A stack mostly begins as the one before it did.
   // By caller. Most have one step only, and a stack's lie side by side.
   std::vector<Step> first_steps_;

@@ -10,28 +10,6 @@ namespace {
 
 constexpr int kMaxNameDepth = 32;
 
-// The entry that stands where the source declared it, which may be in another unit.
-Dwarf_Die declaration_of(Dwarf_Die entry) {
-  for (int hop = 0; hop < kMaxNameDepth; ++hop) {
-    Dwarf_Attribute link;
-    Dwarf_Die target;
-    if ((dwarf_attr(&entry, DW_AT_abstract_origin, &link) == nullptr &&
-         dwarf_attr(&entry, DW_AT_specification, &link) == nullptr) ||
-        dwarf_formref_die(&link, &target) == nullptr) {
-      break;
-    }
-    entry = target;
-  }
-  return entry;
-}
-
-std::optional<std::string> demangled_linkage_name(Dwarf_Die entry) {
-  for (const unsigned attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
-    if (const char* name = text_of(entry, attribute)) return demangle(name);
-  }
-  return std::nullopt;
-}
-
 bool is_in_c_unit(Dwarf_Die entry) {
   Dwarf_Die unit;
   if (dwarf_diecu(&entry, &unit, nullptr, nullptr) == nullptr) return false;
@@ -52,14 +30,34 @@ bool is_lambda_class(Dwarf_Die entry) {
 
 }  // namespace
 
+std::optional<Dwarf_Die> referenced_by(Dwarf_Die entry, unsigned attribute) {
+  Dwarf_Attribute link;
+  Dwarf_Die target;
+  if (dwarf_formref_die(dwarf_attr(&entry, attribute, &link), &target) == nullptr)
+    return std::nullopt;
+  return target;
+}
+
+Dwarf_Die declaration_of(Dwarf_Die entry) {
+  for (int hop = 0; hop < kMaxNameDepth; ++hop) {
+    std::optional<Dwarf_Die> target = referenced_by(entry, DW_AT_abstract_origin);
+    if (!target) target = referenced_by(entry, DW_AT_specification);
+    if (!target) break;
+    entry = *target;
+  }
+  return entry;
+}
+
+const char* linkage_name_of(Dwarf_Die entry) {
+  const char* name = text_of(entry, DW_AT_linkage_name);
+  return name != nullptr ? name : text_of(entry, DW_AT_MIPS_linkage_name);
+}
+
 const std::string& FunctionNames::name_of(Dwarf_Die function) {
   // Each inlined call has an entry of its own; they share their origin's name.
-  Dwarf_Attribute link;
-  Dwarf_Die origin;
-  const bool is_call =
-      dwarf_tag(&function) == DW_TAG_inlined_subroutine &&
-      dwarf_formref_die(dwarf_attr(&function, DW_AT_abstract_origin, &link), &origin) != nullptr;
-  return qualified_name(is_call ? origin : function, 0);
+  if (dwarf_tag(&function) == DW_TAG_inlined_subroutine)
+    function = referenced_by(function, DW_AT_abstract_origin).value_or(function);
+  return qualified_name(function, 0);
 }
 
 const std::string& FunctionNames::qualified_name(Dwarf_Die entry, int depth) {
@@ -71,8 +69,8 @@ const std::string& FunctionNames::qualified_name(Dwarf_Die entry, int depth) {
 
 std::string FunctionNames::compose_name(Dwarf_Die entry, int depth) {
   const int tag = dwarf_tag(&entry);
-  if (tag == DW_TAG_subprogram) {
-    if (auto name = demangled_linkage_name(entry)) return std::move(*name);
+  if (const char* symbol = tag == DW_TAG_subprogram ? linkage_name_of(entry) : nullptr) {
+    if (auto name = demangle(symbol)) return std::move(*name);
   }
   const Dwarf_Die declaration = declaration_of(entry);
   const Nesting nesting = is_in_c_unit(declaration) ? Nesting() : nesting_of(declaration);
@@ -117,6 +115,8 @@ void FunctionNames::index_scope(Dwarf_Die scope, Dwarf_Die parent, int depth, Ne
   for_each_child(scope, [&](Dwarf_Die& child) {
     const int tag = dwarf_tag(&child);
     if (tag == DW_TAG_lexical_block) index_scope(child, parent, depth + 1, nestings, lambdas);
+    if (tag == DW_TAG_enumeration_type && parent.addr != nullptr)
+      nestings[child.addr].parent = parent;
     if (tag != DW_TAG_namespace && tag != DW_TAG_subprogram && !is_class(tag)) return;
     // Most of a C++ unit is member functions that have linkage names, and so need no entry here.
     if (parent.addr != nullptr && dwarf_hasattr(&child, DW_AT_linkage_name) == 0) {

@@ -8,11 +8,18 @@
 
 namespace flame::host::symbolize {
 
+// The entry that an attribute of this one refers to.
+std::optional<Dwarf_Die> referenced_by(Dwarf_Die entry, unsigned attribute);
+// The entry that stands where the source declared it, which may be in another unit.
+Dwarf_Die declaration_of(Dwarf_Die entry);
+// Null if there is none.
+const char* linkage_name_of(Dwarf_Die entry);
+
 // Qualified names of DWARF functions. GCC gives no linkage name to a static function, a lambda or
 // anything in an anonymous namespace, so these are named from the entries that enclose them.
 class FunctionNames {
  public:
-  // Empty if it has none. The reference lasts as long as this object.
+  // Of a function or a type. Empty if it has none. The reference lasts as long as this object.
   const std::string& name_of(Dwarf_Die function);
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "host/profiling/symbolize/demangle.h"
 #include "host/profiling/symbolize/elf_tables.h"
 
 namespace flame::host::symbolize {
@@ -24,8 +25,26 @@ bool is_assembler_mark(std::string_view name) {
 }
 
 FunctionSymbol to_function(const ElfSymbol& symbol, arch::Arch arch) {
-  return {symbol.name, arch::arch_info(arch).code_at(symbol.entry.st_value), symbol.entry.st_size,
-          static_cast<uint8_t>(GELF_ST_BIND(symbol.entry.st_info))};
+  const GElf_Sym& entry = symbol.entry;
+  const uint64_t address = arch::arch_info(arch).code_at(entry.st_value);
+  return {.name = symbol.name,
+          .address = address,
+          .bytes = entry.st_size,
+          .binding = static_cast<uint8_t>(GELF_ST_BIND(entry.st_info)),
+          .is_thumb = arch::arch_info(arch).has_thumb && address != entry.st_value,
+          .is_sized_function = GELF_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_size > 0};
+}
+
+// Link-time optimization merges files, and numbers the static functions whose names then clash:
+// "lto_priv.1" for helper.lto_priv.1.cold, and "7" for helper.7. Empty for other symbols.
+std::string_view clash_number(std::string_view name) {
+  const std::string_view suffix = name.substr(std::min(stem_of(name).size() + 1, name.size()));
+  for (const std::string_view mark : {"lto_priv.", "llvm.", ""}) {
+    if (!suffix.starts_with(mark)) continue;
+    const size_t end = std::min(suffix.find_first_not_of("0123456789", mark.size()), suffix.size());
+    if (end > mark.size()) return suffix.substr(0, end);
+  }
+  return {};
 }
 
 // Lowest for malloc rather than __libc_malloc, strchr rather than the weak index, open rather than
@@ -81,15 +100,26 @@ void add_static_symbols(const binaries::BinaryFiles& files, const binaries::ElfF
   const std::vector<binaries::Section> sections = binaries::sections_of(file.elf());
   std::vector<FunctionSymbol> labels;
   bool has_locals = false;
+  std::string_view source;
+  uint32_t source_number = 0;
+  std::unordered_map<std::string_view, uint32_t> sources_named;
   for (const ElfSymbol& symbol : static_symbols_of(file)) {
     const GElf_Sym& entry = symbol.entry;
+    if (GELF_ST_TYPE(entry.st_info) == STT_FILE) {
+      // gold puts the symbols that it has made local after the last file's, which is this one.
+      source = symbol.name == "crtstuff.c" ? "" : symbol.name;
+      source_number = ++sources_named[source];
+    }
     if (entry.st_shndx >= sections.size() || is_assembler_mark(symbol.name)) continue;
     if (!is_function(symbol) && GELF_ST_TYPE(entry.st_info) != STT_NOTYPE) continue;
-    const FunctionSymbol function = to_function(symbol, file.identity().arch);
+    FunctionSymbol function = to_function(symbol, file.identity().arch);
     const binaries::Section& section = sections[entry.st_shndx];
     if (!section.is_code() || !section.contains(function.address)) continue;
-    has_locals |=
-        function.binding == STB_LOCAL && GELF_ST_VISIBILITY(entry.st_other) == STV_DEFAULT;
+    if (function.binding == STB_LOCAL && GELF_ST_VISIBILITY(entry.st_other) == STV_DEFAULT) {
+      has_locals = true;
+      function.file = source;
+      function.file_number = source_number;
+    }
     (function.bytes > 0 ? functions : labels).push_back(function);
   }
   if (has_locals) add_labels(files, file, labels, functions);
@@ -98,7 +128,7 @@ void add_static_symbols(const binaries::BinaryFiles& files, const binaries::ElfF
 }  // namespace
 
 size_t leading_underscores(std::string_view name) {
-  if (name.starts_with("_Z") || name.starts_with("_R")) return 0;
+  if (is_mangled(name)) return 0;
   return std::min(name.find_first_not_of('_'), name.size());
 }
 
@@ -130,6 +160,45 @@ SymbolTable::SymbolTable(const binaries::BinaryFiles& files) {
 const FunctionSymbol* SymbolTable::find(uint64_t address) const {
   const auto index = map_.find(address);
   return index ? &symbols_[*index] : nullptr;
+}
+
+std::span<const FunctionSymbol> SymbolTable::aliases_of(const FunctionSymbol& symbol) const {
+  const auto extent = [](const FunctionSymbol& s) { return std::pair(s.address, ~s.bytes); };
+  return std::ranges::equal_range(symbols_, extent(symbol), {}, extent);
+}
+
+// A clone or a part is a local symbol even if its function is global.
+bool SymbolTable::is_static(const FunctionSymbol& symbol) {
+  if (is_mangled(symbol.name)) return has_internal_linkage(symbol.name);
+  if (!clash_number(symbol.name).empty()) return true;
+  const std::string_view stem = stem_of(symbol.name);
+  if (symbol.file.empty() || stem == symbol.name) return !symbol.file.empty();
+  if (files_by_c_name_.empty()) {
+    for (const FunctionSymbol& other : symbols_) {
+      if (!is_mangled(other.name)) files_by_c_name_.emplace(other.name, other.file);
+    }
+  }
+  const auto [begin, end] = files_by_c_name_.equal_range(stem);
+  const auto is_in = [&, first = begin, last = end](std::string_view file) {
+    return std::any_of(first, last, [&](const auto& entry) { return entry.second == file; });
+  };
+  return is_in(symbol.file) || !is_in("");
+}
+
+const Definition& SymbolTable::definition_of(const FunctionSymbol& symbol) {
+  const auto [known, is_new] = definitions_.try_emplace(&symbol);
+  Definition& definition = known->second;
+  if (!is_new) return definition;
+  definition.parameters = demangled_parameters(symbol.name);
+  definition.is_local = is_static(symbol);
+  if (!definition.is_local) return definition;
+  if (const std::string_view number = clash_number(symbol.name); !number.empty()) {
+    definition.file = "." + std::string(number);
+  } else if (!symbol.file.empty() && symbol.file != "<artificial>") {
+    definition.file = symbol.file;
+    if (symbol.file_number > 1) definition.file += " #" + std::to_string(symbol.file_number);
+  }
+  return definition;
 }
 
 }  // namespace flame::host::symbolize

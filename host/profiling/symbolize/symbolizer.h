@@ -29,7 +29,12 @@ struct SourceFrame {
   std::optional<Definition> definition;  // None for a stub, or for several functions in one.
 };
 
-enum class Definitions : bool { kOmit, kInclude };
+// The function that the source calls at some place.
+struct Callee {
+  SourceFrame function;
+  std::string unit_file;           // The name of the caller's source file, or of its own.
+  bool is_defined_nearby = false;  // The compiler saw its body.
+};
 
 // Names the addresses of one binary. For one thread at a time.
 class Symbolizer {
@@ -39,8 +44,16 @@ class Symbolizer {
 
   // The function at a link-time address, then each one inlined there, outermost first. Empty
   // where no symbol covers the address: the nearest symbol before it would be a guess.
-  std::vector<SourceFrame> symbolize(uint64_t link_address,
-                                     Definitions definitions = Definitions::kOmit);
+  //
+  // Where identical functions were folded into one, it is the `called` one. Failing that, it is a
+  // frame such as "checksum_rx or checksum_tx". Neither has another function's lines or inlining.
+  std::vector<SourceFrame> symbolize(uint64_t link_address, const Callee* called = nullptr);
+
+  bool is_folded(uint64_t link_address);
+  // What symbolize() could give, for each function that has the address.
+  std::vector<std::vector<SourceFrame>> symbolize_each(uint64_t link_address);
+  // For the last byte of a call. Nothing where DWARF does not say.
+  std::optional<Callee> callee_of(uint64_t call_address);
 
  private:
   struct State;

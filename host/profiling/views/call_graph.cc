@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/base/error.h"
+#include "host/profiling/model/shown_name.h"
 #include "host/render/labels.h"
 #include "host/support/text.h"
 
@@ -107,7 +108,10 @@ std::vector<FunctionId> CallGraph::named(const std::string& name) const {
   std::vector<std::string> near;
   for (const FunctionId id : order) {
     const std::string& candidate = nodes[id].cost.function.name;
-    if (std::ranges::count(render::name_forms(candidate), name) > 0) found.push_back(id);
+    const auto is_named = [&](const std::string& whole) {
+      return std::ranges::count(render::name_forms(whole), name) > 0;
+    };
+    if (std::ranges::any_of(model::names_within(candidate), is_named)) found.push_back(id);
     if (near.size() < kNamesOffered && candidate.find(name) != std::string::npos) {
       near.push_back(render::fit_label(candidate, kOfferedNameColumns));
     }

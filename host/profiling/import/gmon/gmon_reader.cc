@@ -10,6 +10,7 @@
 #include "host/profiling/import/gmon/program.h"
 #include "host/profiling/stacks/binary_table.h"
 #include "host/profiling/symbolize/demangle.h"
+#include "host/profiling/unwind/unwinder.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -80,6 +81,8 @@ class Converter {
   size_t function_at(uint64_t address) {
     const symbolize::FunctionSymbol* symbol = program_.function_at(address);
     if (symbol) address = symbol->address;
+    if (!symbol && binaries_.symbolize(binary_, address).empty())
+      address = unwind::function_start(rules_, address).value_or(address);
     if (const auto known = by_address_.find(address); known != by_address_.end()) {
       return known->second;
     }
@@ -88,7 +91,8 @@ class Converter {
     std::string& name = function.source.function;
     if (symbol) {
       // A compiler's clone keeps its suffix, since its calls are counted apart.
-      name = symbolize::demangle(std::string(symbol->name)).value_or(std::string(symbol->name));
+      if (!(*binaries_.resolved(binary_).symbolizer)->is_folded(address))
+        name = symbolize::demangle(std::string(symbol->name)).value_or(std::string(symbol->name));
     } else if (name.empty()) {
       name = stacks::unnamed_function(elf().name(), address);
       function.unnamed = true;
@@ -192,6 +196,7 @@ class Converter {
   model::ProfileBuilder builder_;
   stacks::BinaryTable binaries_{{}, builder_};
   stacks::BinaryId binary_ = 0;
+  unwind::RuleSource rules_{elf().identity().arch, [this] { return program_.files; }};
   std::vector<Function> functions_;
   size_t unnamed_ = 0;
   std::map<uint64_t, size_t> by_address_;

@@ -59,7 +59,11 @@ void Locations::seek(Binary& binary, const Mapping& mapping) {
   const stacks::BinaryId id = table_.add({.board = board, .module = binary.module});
   const binaries::FoundBinary& found = *table_.resolved(id).found;
   // A split debug file alone does not say where in the program its code lies.
-  if (found.files.code) binary.segments = found.files.code->identity().segments;
+  if (found.files.code) {
+    binary.segments = found.files.code->identity().segments;
+    binary.rules.emplace(found.files.code->identity().arch,
+                         [files = found.files] { return files; });
+  }
   if (found.files.code || (has_link_addresses_ && !found.files.all.empty())) binary.id = id;
 }
 
@@ -89,6 +93,13 @@ std::vector<symbolize::SourceFrame> Locations::stated_frames(const Location& loc
                       .file = tables_.text(function.file()),
                       .line = std::in_range<uint32_t>(line.line()) ? uint32_t(line.line()) : 0,
                       .inlined = !frames.empty()});
+    // Only a mangled name tells overloads apart: a function's file here is that of its lines.
+    const std::string symbol = symbolize::is_mangled(name) ? name : tables_.text(function.symbol());
+    if (std::string parameters = symbolize::demangled_parameters(symbol);
+        !parameters.empty() && frames.back().function.find(parameters) == support::kAbsent) {
+      bytes += parameters.size();
+      frames.back().definition = {.parameters = std::move(parameters)};
+    }
     bytes +=
         sizeof(symbolize::SourceFrame) + frames.back().function.size() + frames.back().file.size();
     if (bytes > kMaxBytes) tables_.refuse("one location expands to over 64 MiB");
@@ -116,7 +127,8 @@ std::vector<model::FrameId> Locations::new_frames(const Location& location) {
     const std::string path = binary.module == model::kNoModule
                                  ? "[unknown]"
                                  : builder_.profile().modules[binary.module].path;
-    sources.push_back({stacks::unnamed_function(path, address)});
+    const auto start = binary.rules ? unwind::function_start(*binary.rules, address) : std::nullopt;
+    sources.push_back({stacks::unnamed_function(path, start.value_or(address))});
   }
   binary.has_unnamed |= unnamed;
 

@@ -7,6 +7,7 @@
 
 #include "host/profiling/import/pprof/tables.h"
 #include "host/profiling/stacks/binary_table.h"
+#include "host/profiling/unwind/unwinder.h"
 
 namespace flame::host::pprof {
 
@@ -30,6 +31,8 @@ class Locations {
     bool has_unnamed = false;
     std::vector<base::LoadSegment> segments;
     std::optional<stacks::BinaryId> id;  // If it has files that can name its addresses.
+    std::optional<unwind::RuleSource>
+        rules;  // If it has its code, which shows where functions start.
   };
 
   Binary& binary_of(const Mapping& mapping);

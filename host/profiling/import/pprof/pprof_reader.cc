@@ -10,6 +10,7 @@
 #include "host/profiling/import/pprof/conventions.h"
 #include "host/profiling/import/pprof/locations.h"
 #include "host/profiling/model/known_fields.h"
+#include "host/profiling/model/namesakes.h"
 #include "host/support/text.h"
 
 namespace flame::host::pprof {
@@ -63,6 +64,7 @@ class Decoder {
     std::erase_if(profile.warnings, [](const model::Warning& warning) {
       return warning.code.starts_with("symbols-");
     });
+    model::keep_namesakes_apart(profile);
     locations.explain(profile.warnings);
     return std::move(profile);
   }

@@ -188,12 +188,7 @@ std::string listing_of_main(const std::string& arch,
   const uint64_t address =
       std::ranges::find(symbols.all(), "main", &host::symbolize::FunctionSymbol::name)->address;
   host::annotate::AnnotatedFunction function{.name = "main", .sampled_addresses = {{address, {1}}}};
-  const host::symbolize::Definition place =
-      host::symbolize::Symbolizer(files)
-          .symbolize(address, host::symbolize::Definitions::kInclude)
-          .at(0)
-          .definition;
-  function.definition = host::annotate::make_place(place.file, place.line);
+  function.source = host::symbolize::Symbolizer(files).symbolize(address).at(0);
   std::string listing;
   for (const auto& instruction :
        host::annotate::BinaryCode(files).instructions_of(function, options)) {

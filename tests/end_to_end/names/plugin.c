@@ -1,0 +1,5 @@
+#include "burn.h"
+
+void start_plugin(void) {
+  BURN(FACTOR);
+}
