@@ -337,11 +337,10 @@ class X86Decoder {
   void with_immediate(Arithmetic operation, arch::Register target) {
     if (operation == Arithmetic::kCompare) return check_range(in_.immediate);
     if (target == kZero) return;
-    // A small mask bounds an index as well, and unoptimized Clang compares by subtracting.
+    // Unoptimized Clang compares by subtracting. A mask is no check: a table may be shorter.
     const bool precedes_ja =
         byte_after(0) == 0x77 || (byte_after(0) == 0x0f && byte_after(1) == 0x87);
-    if (operation == Arithmetic::kAnd ? in_.immediate > 0 && in_.immediate < 16 : precedes_ja)
-      check_range(in_.immediate);
+    if (precedes_ja) check_range(in_.immediate);
     if (in_.is_64_bit && operation == Arithmetic::kAnd && target == kRsp)
       return out_.add(kRsp, kX86_64.realigned_sp, 0);
     if (in_.is_64_bit && operation == Arithmetic::kAdd)
