@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 namespace flame::host::golang {
 
-// Addresses are link-time addresses, and all text points into the file.
+// Addresses are link-time addresses, and views point into the file.
 struct Function {
   uint64_t start = 0;
   uint64_t end = 0;
@@ -19,7 +20,7 @@ struct Function {
 };
 
 struct SourceFrame {
-  std::string_view function;
+  std::string function;
   std::string_view file;  // Empty where unknown.
   uint32_t line = 0;
   uint32_t start_line = 0;  // Of the function. 0 before Go 1.20.

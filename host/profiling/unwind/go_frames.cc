@@ -21,22 +21,27 @@ using Place = SavedRegister::Place;
 constexpr size_t kMaxWalkedInstructions = 1 << 15;
 constexpr size_t kMaxPendingBranches = 1 << 10;
 
-// Each runs its callee on another stack than its caller's: a goroutine's or the thread's own.
-constexpr std::string_view kStackSwitches[] = {"runtime.systemstack",
-                                               "runtime.mcall",
-                                               "runtime.morestack",
-                                               "runtime.asmcgocall",
-                                               "runtime.cgocallback",
-                                               "runtime.morestack_noctxt",
-                                               "runtime.gogo",
-                                               "gogo",
-                                               "runtime.switchToCrashStack0"};
+// These start a thread's or a signal handler's stack, or run their callee on another stack than
+// their caller's. The table marks only some of them, and which depends on the release.
+constexpr std::string_view kStackStarts[] = {"gogo",
+                                             "runtime.asmcgocall",
+                                             "runtime.cgocallback",
+                                             "runtime.gogo",
+                                             "runtime.mcall",
+                                             "runtime.morestack",
+                                             "runtime.morestack_noctxt",
+                                             "runtime.rt0_go",
+                                             "runtime.sigreturn",
+                                             "runtime.sigreturn__sigaction",
+                                             "runtime.sigtramp",
+                                             "runtime.switchToCrashStack0",
+                                             "runtime.systemstack"};
 
 bool starts_stack(const golang::Function& function) {
   if (function.is_top_frame) return true;
   const std::string_view name = function.name;
-  // The wrappers that adapt their calling convention have the same names.
-  return function.is_assembly && (std::ranges::count(kStackSwitches, name) != 0 ||
+  // The wrappers that adapt their calling convention have the same names, but are not assembly.
+  return function.is_assembly && (std::ranges::count(kStackStarts, name) != 0 ||
                                   (name.starts_with("_rt0_") && !name.ends_with("_lib")));
 }
 
