@@ -101,6 +101,11 @@ void add_frame_pointer(const Code& code, CodeAddress address, Rule& rule) {
   }
 }
 
+// Go has no Thumb code, whatever the look of its instructions suggests.
+Instruction decode(const Code& code, uint64_t address) {
+  return code.architecture.decode(code.bytes_at(address), address);
+}
+
 // What an instruction adds to the stack pointer, if that is a constant.
 std::optional<int64_t> sp_adjustment(const Architecture& architecture,
                                      const Instruction& instruction) {
@@ -122,7 +127,7 @@ std::optional<AbstractState> state_at(const Code& code, AddressRange function, u
     while (address != target && function.contains(address) && seen.insert(address).second) {
       if (seen.size() > kMaxWalkedInstructions || pending.size() > kMaxPendingBranches)
         return std::nullopt;
-      const Instruction instruction = code.decode(address);
+      const Instruction instruction = decode(code, address);
       const Flow flow = instruction.flow;
       if (instruction.may_skip_bytes != 0)
         pending.emplace_back(address + instruction.may_skip_bytes, state);
@@ -137,13 +142,15 @@ std::optional<AbstractState> state_at(const Code& code, AddressRange function, u
   return std::nullopt;
 }
 
-// Where the value is that `reg` had at the entry. Nothing if it is still there.
+// Where the value is that `reg` had at the entry. Nothing if it is still there. A slot in the frame
+// goes first, since another path to the same instruction may have overwritten the register.
 std::optional<SavedRegister> place_of(const Architecture& architecture, const AbstractState& state,
-                                      arch::Register reg, bool prefers_slot) {
+                                      arch::Register reg, int64_t frame_bottom) {
   const std::optional<Value> slot = state.slot_of(reg);
   const bool is_saved = slot && slot->reg == architecture.sp && slot->offset() < 0 &&
                         slot->offset() > -kMaxFrameBytes;
-  if (state[reg] == Value::initial(reg) && !(is_saved && prefers_slot)) return std::nullopt;
+  const bool is_in_frame = is_saved && slot->offset() >= frame_bottom;
+  if (!is_in_frame && state[reg] == Value::initial(reg)) return std::nullopt;
   if (is_saved) {
     return SavedRegister{reg, Place::kStack,
                          static_cast<int32_t>(slot->offset() - architecture.call_pushes_bytes)};
@@ -181,7 +188,7 @@ std::optional<Rule> rule_from_instructions(const Code& code, const golang::Funct
       (architecture.has_link_register() ? arch::set_of(architecture.link) : 0);
   for (arch::Register reg = 0; reg < kPc; ++reg) {
     if (!contains(wanted, reg)) continue;
-    if (const auto place = place_of(architecture, *state, reg, rule.may_leave_stack))
+    if (const auto place = place_of(architecture, *state, reg, value.offset()))
       rule.saved.push_back(*place);
   }
   return rule;
@@ -206,7 +213,7 @@ std::optional<Rule> GoFrames::rule_from_table(const golang::Function& function,
   if (architecture.has_link_register() && !address.is_return()) {
     // A large adjustment takes two instructions, and the table changes only after the second. The
     // link register is valid between them, in a prologue as in an epilogue.
-    const Instruction instruction = code_.decode(address.value());
+    const Instruction instruction = decode(code_, address.value());
     const std::optional<int64_t> step = sp_adjustment(architecture, instruction);
     const auto after = table_->frame_bytes_at(function, address.value() + instruction.bytes);
     if (step && after && *after != *bytes && *after + *step != *bytes)
