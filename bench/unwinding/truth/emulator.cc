@@ -130,6 +130,14 @@ void Emulator::step() {
   resume(has_signal() ? fmt::format("vCont;S{:02x}", signal_) : "s");
 }
 
+void Emulator::step_over(uint32_t code) {
+  const uint64_t next = registers_.pc() + sizeof code;
+  step();
+  if (!machine_.is_unsteppable_store(code)) return;
+  step();  // The branch that tries again.
+  run_to({{next}});
+}
+
 void Emulator::step_from(uint64_t address) {
   resume(fmt::format("s{:x}", address));
 }

@@ -24,6 +24,7 @@ class Emulator {
 
   // These throw if the program ends.
   void step();
+  void step_over(uint32_t code);  // The same, for an instruction that may be a store-exclusive.
   void run_to(std::span<const uint64_t> addresses);
   void step_from(uint64_t address);
 

@@ -1,6 +1,10 @@
 #include "bench/unwinding/truth/goroutine.h"
 
+#include "common/base/error.h"
+
 namespace flame::truth {
+
+constexpr int kMaxStepsToFirstThread = 50'000;
 
 Goroutine::Goroutine(const Machine& machine, Emulator& emulator, ShadowStack& shadow, uint64_t main)
     : machine_(machine),
@@ -18,13 +22,15 @@ Goroutine::Goroutine(const Machine& machine, Emulator& emulator, ShadowStack& sh
 // That is sysmon, which would find the goroutine very slow and hand it to another thread. With one
 // processor and no collector, all other threads are asleep by the time that main.main starts.
 void Goroutine::skip_first_thread() {
-  while (true) {
+  for (int steps = 0; steps < kMaxStepsToFirstThread; ++steps) {
     const Registers& now = emulator_.registers();
-    const unsigned bytes = machine_.system_call_bytes(emulator_.word_at(now.pc()), now);
+    const uint32_t code = emulator_.word_at(now.pc());
+    const unsigned bytes = machine_.system_call_bytes(code, now);
     // The result's register keeps a positive number, which passes for the thread's id.
     if (bytes != 0 && machine_.is_clone(now)) return emulator_.step_from(now.pc() + bytes);
-    emulator_.step();
+    emulator_.step_over(code);
   }
+  throw base::Error("runtime.main started no thread");
 }
 
 uint64_t Goroutine::stack_top() const {

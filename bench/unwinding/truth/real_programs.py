@@ -12,7 +12,7 @@ from targets import ARM, TARGETS, Failure, Target, debian_files, emulator, outpu
 
 PACKAGES = ("libc6", "libgcc-s1", "libstdc++6", "libpcre2-8-0", "libreadline8t64", "libtinfo6",
             "lua5.4", "ninja-build", "ripgrep", "shfmt")
-SETTINGS = ["patience=1", "max-steps=300000"]
+SETTINGS = ["patience=1", "max-steps=150000"]
 
 LUA_INPUT = """
 local words = {}

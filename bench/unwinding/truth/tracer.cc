@@ -170,12 +170,8 @@ class Tracer {
       callees_[call.target].makes_system_calls = true;
     } else if (machine_.is_kernel_helper(before.pc())) {
       emulator_.run_to({{call.return_address}});
-    } else if (machine_.is_unsteppable_store(code)) {
-      emulator_.step();
-      emulator_.step();  // The branch that tries again.
-      emulator_.run_to({{before.pc() + 4}});
     } else {
-      emulator_.step();
+      emulator_.step_over(code);
     }
     if (goroutine_ && goroutine_->follow_switch(before)) return;
     const size_t depth = shadow_.calls().size();
