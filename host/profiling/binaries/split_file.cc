@@ -62,6 +62,12 @@ std::string made_up_headers() {
   return std::string(reinterpret_cast<const char*>(&headers), sizeof headers) + names;
 }
 
+bool is_dwarf5(std::string_view info) {
+  base::ByteReader unit(info);
+  unit.u32();  // Its length.
+  return unit.take<uint16_t>() == 5;
+}
+
 // With -fdebug-types-section, GCC gives each type a .debug_info.dwo of its own.
 bool is_one_type_unit(std::string_view info) {
   base::ByteReader section(info);
@@ -116,6 +122,10 @@ SplitIndex read_package_index(std::string_view index, const SplitSections& whole
   const uint64_t column_count = in.u32();
   const uint64_t row_count = in.u32();
   const uint64_t slot_count = in.u32();
+  // binutils' dwp misreads DWARF 5 headers, and drops the units or lists them under nonsense.
+  if (version == 2 && (row_count == 0 || is_dwarf5(whole.info))) {
+    throw base::Error("it was made by binutils' dwp, which cannot pack DWARF 5, or is empty");
+  }
   const std::string_view ids = in.bytes(slot_count, sizeof(uint64_t));
   const std::string_view rows = in.bytes(slot_count, sizeof(uint32_t));
   const std::string_view columns = in.bytes(column_count, sizeof(uint32_t));
@@ -179,10 +189,8 @@ SplitFile SplitFile::open(const std::filesystem::path& path) {
     const SplitUnits loose(whole, file.elf);
     for (const auto& [id, root] : loose.roots()) file.units.emplace(id, whole);
   }
-  if (!file.units.empty()) return file;
-  throw base::Error(file.is_package
-                        ? "its index lists no unit, as when binutils' dwp is given DWARF 5"
-                        : "it holds no split DWARF, or is damaged");
+  if (file.units.empty()) throw base::Error("it holds no split DWARF, or is damaged");
+  return file;
 }
 
 }  // namespace flame::host::binaries

@@ -39,8 +39,7 @@ bool any_overlap(std::vector<AddressRange> ranges) {
 
 // As perf inject --jit writes it, with no addresses of its own.
 bool has_only_lines(Dwarf_Die root) {
-  return dwarf_tag(&root) == DW_TAG_compile_unit && dwarf_haschildren(&root) == 0 &&
-         dwarf_hasattr(&root, DW_AT_low_pc) == 0 && dwarf_hasattr(&root, DW_AT_ranges) == 0;
+  return dwarf_hasattr(&root, DW_AT_low_pc) == 0 && dwarf_hasattr(&root, DW_AT_ranges) == 0;
 }
 
 // Empty where there is none.

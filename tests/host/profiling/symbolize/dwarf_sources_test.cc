@@ -65,12 +65,12 @@ class Built : public testing::Test {
 };
 
 class Discarding : public Built, public testing::WithParamInterface<const char*> {};
-INSTANTIATE_TEST_SUITE_P(Each, Discarding,
-                         Values("gcc", "gcc -gdwarf-4 -ffunction-sections", "gcc -fuse-ld=gold",
-                                "gcc -gdwarf-4 -gsplit-dwarf -fuse-ld=gold",
-                                "arm-linux-gnueabihf-gcc -fuse-ld=gold", "riscv64-linux-gnu-gcc",
-                                "clang -fuse-ld=gold", "clang -gdwarf-4 -fuse-ld=lld",
-                                "clang -fuse-ld=lld -Wl,-z,dead-reloc-in-nonalloc=.debug_*=0xffffffffffffffff"));
+INSTANTIATE_TEST_SUITE_P(
+    Each, Discarding,
+    Values("gcc", "gcc -gdwarf-4 -ffunction-sections", "gcc -fuse-ld=gold",
+           "gcc -gdwarf-4 -gsplit-dwarf -fuse-ld=gold", "arm-linux-gnueabihf-gcc -fuse-ld=gold",
+           "riscv64-linux-gnu-gcc", "clang -fuse-ld=gold", "clang -gdwarf-4 -fuse-ld=lld",
+           "clang -fuse-ld=lld -Wl,-z,dead-reloc-in-nonalloc=.debug_*=0xffffffffffffffff"));
 
 TEST_P(Discarding, LeavesTheCodeThatIsKeptAsItWouldBeAlone) {
   shell(std::string("set -f; cc='") + GetParam() + R"( -O1 -g -fPIE -pie -Wl,--gc-sections'
@@ -158,8 +158,11 @@ TEST_F(Split, AUnitOfAnotherBuildIsNotUsed) {
 TEST_F(Split, WhatTheToolsGetWrongIsExplained) {
   build("riscv", "riscv64-linux-gnu-g++ -gsplit-dwarf", nullptr);
   EXPECT_THAT(reasons_in(find("riscv/app", {"riscv"})), Contains(HasSubstr("the length 0")));
-  build("empty", "g++ -gdwarf-5 -gsplit-dwarf", "dwp");
-  EXPECT_THAT(reasons_in(find("empty/app", {"empty"})), Contains(HasSubstr("lists no unit")));
+  // What binutils' dwp makes of DWARF 5, when it does not crash.
+  build("empty", "g++ -gdwarf-4 -gsplit-dwarf", "dwp");
+  test::write_file(work_ / "index", "\2" + std::string(15, '\0'));
+  shell("objcopy --update-section .debug_cu_index=index empty/app.dwp");
+  EXPECT_THAT(reasons_in(find("empty/app", {"empty"})), Contains(HasSubstr("cannot pack DWARF 5")));
 }
 
 class Prelinked : public Built, public testing::WithParamInterface<const char*> {};

@@ -1,5 +1,6 @@
 // This machine's perf records stripped workloads.
 
+#include <elf.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -141,6 +142,48 @@ TEST_F(RealPerf, FindsABinaryInPerfsOwnCache) {
   ASSERT_EQ(perf_record({"-e", "cpu-clock:u", program, "0.2"}).status, 0);
   std::filesystem::remove(program);
   EXPECT_GT(folded({"perf.data"}).percent("spin"), 50);
+}
+
+TEST_F(RealPerf, TheFilesOfPerfInjectNameAJitsFunctions) {
+  namespace fs = std::filesystem;
+  write_file(user_.home() / "churn.js", R"(
+    function churn(count) {
+      let state = 1;
+      while (count-- > 0) state = (state * 5 + count) & 0xffffff;
+      return state;
+    }
+    while (process.cpuUsage().user < 500000) churn(2000000);)");
+  ASSERT_EQ(perf_record({"-k", "mono", "-e", "cpu-clock:u", "-F", "499", "-g", "-o", "raw.data",
+                         "node", "--perf-prof", "churn.js"})
+                .status,
+            0);
+  ASSERT_EQ(perf({"inject", "--jit", "-i", "raw.data", "-o", "perf.data"}).status, 0);
+  const std::string chain = "node::Start;...;*JSEntry;...;*:*churn *";
+  const FoldedStacks in_place = folded({"perf.data"});
+  const uint64_t named = in_place.with(chain).total();
+  ASSERT_GT(in_place.percent(chain), 30) << in_place;
+  const auto stacks = in_place.with(chain).stacks();
+  const std::string hottest =
+      std::ranges::max(stacks, {}, &FoldedStacks::Stack::weight).frames.back();
+  const RunResult annotated = user_.flamehost({"annotate", "perf.data", hottest});
+  EXPECT_TRUE(has(annotated.out, "state * 5")) << annotated;
+
+  const fs::path moved = user_.home() / "moved";
+  output_of({"sh", "-ec", "mkdir moved; mv jitted-*.so moved"}, user_.options());
+  EXPECT_EQ(folded({"perf.data"}).with(chain).total(), named) << "from perf's cache";
+  fs::remove_all(user_.home() / ".debug");
+  EXPECT_EQ(folded({"perf.data"}).with(chain).total(), 0);
+
+  // As an older perf writes them, and with larger twins that share their build ids.
+  for (const fs::path& path : std::vector<fs::path>(fs::directory_iterator(moved), {})) {
+    std::string image = read_file(path);
+    if (!has(image, "churn ")) continue;
+    reinterpret_cast<Elf64_Ehdr*>(image.data())->e_phnum = 0;
+    write_file(path, image);
+    image.replace(image.rfind("churn "), 5, "wrong");
+    write_file(moved / ("jitted-0" + path.filename().string()), image + "more");
+  }
+  EXPECT_EQ(folded({"perf.data", "-s", moved}).with(chain).total(), named);
 }
 
 TEST_F(RealPerf, EachEventWeighsWhatItDoesInPerf) {
