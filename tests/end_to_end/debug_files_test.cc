@@ -87,7 +87,7 @@ class Prelink : public DebugFiles,
   void SetUp() override {
     shell("board=" + GetParam().first + " other=" + GetParam().second + R"(
       gcc -O2 -g -fPIC -fno-asynchronous-unwind-tables -c library.c
-      link() { gcc -shared library.o -Wl,--build-id=0x1234567890abcdef1234,-Ttext-segment=$1 -o $2; }
+      link() { gcc -shared library.o -Wl,--build-id=0x0123456789abcdef,-Ttext-segment=$1 -o $2; }
       link $board libwork.so; strip libwork.so
       link $other whole; objcopy --only-keep-debug whole debug; strip -o stripped whole
       gcc -O2 app.c -L. -lwork -Wl,-rpath,'$ORIGIN' -o app)");

@@ -53,7 +53,7 @@ std::string extent(const UnnamedSamples& unnamed, uint64_t samples) {
 std::string remedy_for(const BinaryTable::Entry& binary, const model::Origin& origin) {
   if (!binary.rules && origin.format == model::SourceFormat::kPerfData) {
     return "it is code with no file, and perf.data holds no JIT symbols; give the output of perf "
-           "script, or record with flamehost connect";
+           "script or perf inject --jit, or record with flamehost connect";
   }
   if (!binary.rules) {
     return "it is code with no file; have a JIT write /tmp/perf-PID.map, as node --perf-basic-prof "

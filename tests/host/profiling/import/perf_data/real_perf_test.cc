@@ -146,44 +146,39 @@ TEST_F(RealPerf, FindsABinaryInPerfsOwnCache) {
 
 TEST_F(RealPerf, TheFilesOfPerfInjectNameAJitsFunctions) {
   namespace fs = std::filesystem;
-  write_file(user_.home() / "churn.js", R"(
-    function churn(count) {
-      let state = 1;
-      while (count-- > 0) state = (state * 5 + count) & 0xffffff;
-      return state;
-    }
-    while (process.cpuUsage().user < 500000) churn(2000000);)");
-  ASSERT_EQ(perf_record({"-k", "mono", "-e", "cpu-clock:u", "-F", "499", "-g", "-o", "raw.data",
-                         "node", "--perf-prof", "churn.js"})
-                .status,
-            0);
-  ASSERT_EQ(perf({"inject", "--jit", "-i", "raw.data", "-o", "perf.data"}).status, 0);
-  const std::string chain = "node::Start;...;*JSEntry;...;*:*churn *";
-  const FoldedStacks in_place = folded({"perf.data"});
-  const uint64_t named = in_place.with(chain).total();
-  ASSERT_GT(in_place.percent(chain), 30) << in_place;
-  const auto stacks = in_place.with(chain).stacks();
-  const std::string hottest =
-      std::ranges::max(stacks, {}, &FoldedStacks::Stack::weight).frames.back();
-  const RunResult annotated = user_.flamehost({"annotate", "perf.data", hottest});
-  EXPECT_TRUE(has(annotated.out, "state * 5")) << annotated;
+  const std::string source =
+      source_path("tests/host/profiling/import/perf_data/fixtures/jitdump.c");
+  output_of({"gcc", "-O0", source, "-o", "jit"}, user_.options());
+  // perf inject keeps no build id for a program that is only a caller, so it is given with -s.
+  const std::string chain = "main;toy_caller;toy_leaf";
+  uint64_t named = 0;
+  for (const char* call_graph : {"--call-graph=fp", "--call-graph=dwarf"}) {
+    const RunResult recorded =
+        perf_record({"-kmono", "-ecpu-clock:u", "-F999", call_graph, "-o", "raw.data", "./jit"});
+    ASSERT_EQ(recorded.status, 0) << recorded;
+    ASSERT_EQ(perf({"inject", "--jit", "-i", "raw.data", "-o", "perf.data"}).status, 0);
+    const FoldedStacks in_place = folded({"perf.data", "-s", "jit"});
+    ASSERT_GT(in_place.percent(chain), 80) << in_place;
+    named = in_place.with(chain).total();
+  }
+  const RunResult annotated = user_.flamehost({"annotate", "perf.data", "toy_leaf"});
+  EXPECT_TRUE(has(annotated.out, "script.toy:70")) << annotated;
 
   const fs::path moved = user_.home() / "moved";
   output_of({"sh", "-ec", "mkdir moved; mv jitted-*.so moved"}, user_.options());
-  EXPECT_EQ(folded({"perf.data"}).with(chain).total(), named) << "from perf's cache";
+  EXPECT_EQ(folded({"perf.data", "-s", "jit"}).with(chain).total(), named) << "from perf's cache";
   fs::remove_all(user_.home() / ".debug");
-  EXPECT_EQ(folded({"perf.data"}).with(chain).total(), 0);
+  EXPECT_EQ(folded({"perf.data", "-s", "jit"}).with(chain).total(), 0);
 
   // As an older perf writes them, and with larger twins that share their build ids.
   for (const fs::path& path : std::vector<fs::path>(fs::directory_iterator(moved), {})) {
     std::string image = read_file(path);
-    if (!has(image, "churn ")) continue;
     reinterpret_cast<Elf64_Ehdr*>(image.data())->e_phnum = 0;
     write_file(path, image);
-    image.replace(image.rfind("churn "), 5, "wrong");
+    image.replace(image.rfind("toy_"), 3, "bad");
     write_file(moved / ("jitted-0" + path.filename().string()), image + "more");
   }
-  EXPECT_EQ(folded({"perf.data", "-s", moved}).with(chain).total(), named);
+  EXPECT_EQ(folded({"perf.data", "-s", "jit", "-s", moved}).with(chain).total(), named);
 }
 
 TEST_F(RealPerf, EachEventWeighsWhatItDoesInPerf) {
