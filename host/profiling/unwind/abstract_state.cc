@@ -42,6 +42,10 @@ AbstractState::AbstractState(const Architecture& architecture, arch::RegisterSet
 
 void AbstractState::apply(const Effect& effect) {
   const Value& base = registers_[effect.base];
+  for (const arch::Register reg : {effect.base, effect.index}) {
+    if (registers_[reg].is(Kind::kRegister, reg))
+      used_ |= architecture_->callee_saved & arch::set_of(reg);
+  }
   switch (effect.op) {
     case Op::kClobber:
       return set(effect.reg, {});

@@ -61,6 +61,8 @@ class AbstractState {
   std::span<const Slot> slots() const { return slots_; }
   // Whether the path's last call was at an odd number of words from where sp is now.
   bool made_unaligned_call() const;
+  // The callee-saved registers whose initial values the path has computed with.
+  arch::RegisterSet used() const { return used_; }
   // The constant of the latest range check.
   std::optional<uint64_t> range_limit() const { return range_limit_; }
   // Whether the path saved the result of a call as a return address: it ran into another function.
@@ -79,6 +81,7 @@ class AbstractState {
   std::vector<Slot> slots_;
   std::optional<uint64_t> range_limit_;
   Value sp_at_call_;
+  arch::RegisterSet used_ = 0;
   bool left_function_ = false;
 };
 

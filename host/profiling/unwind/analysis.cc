@@ -26,37 +26,89 @@ class Analysis {
     walk_to_exit();
     if (to_exit_ && exit_is_certain_) return to_exit_;
     walk_from_entries();
-    if (to_exit_ && from_entry_ && contradict(*to_exit_, *from_entry_)) return std::nullopt;
+    if (to_exit_ && from_entry_) {
+      if (contradict(*to_exit_, *from_entry_)) return std::nullopt;
+      // The walk ahead misses stores through a register that was set before it began.
+      if (entry_is_certain_ && from_entry_->cfa_register == to_exit_->cfa_register)
+        return from_entry_;
+    }
     if (to_exit_) return to_exit_;
     if (from_entry_) return from_entry_;
-    return at_dispatch_ ? at_dispatch_ : as_tail_call_;
+    if (at_dispatch_) return at_dispatch_;
+    if (is_switching_) return Rule{.kind = Rule::Kind::kSwitching};
+    if (as_tail_call_ && !block_needs_frame()) return as_tail_call_;
+    return as_tail_call_ || jumps_in_frame_ ? nearest_dispatch_ : std::nullopt;
   }
 
  private:
-  void walk_to_exit() {
-    Path start{address_.value(), AbstractState(architecture_, kAllRegisters)};
+  // Nothing after a call that never returns.
+  std::optional<Path> path_from(CodeAddress address) const {
+    Path start{address.value(), AbstractState(architecture_, kAllRegisters)};
     if (helper_.address != 0) start.enter_helper(helper_);
-    if (address_.is_return()) {
-      const std::optional<Instruction> call = call_before(code_, ReturnAddress{address_.value()});
-      if (!call || !map_.returns(*call, address_.value())) return;
-      start.state.return_from_call();
-      start.assumptions = 1;
+    if (!address.is_return()) return start;
+    const std::optional<Instruction> call = call_before(code_, ReturnAddress{address.value()});
+    if (!call || !map_.returns(*call, address.value())) return std::nullopt;
+    start.state.return_from_call();
+    start.assumptions = 1;
+    return start;
+  }
+
+  // Nothing if the jump cannot be one, since the path needs registers that its caller owns.
+  std::optional<Rule> rule_of_tail_call(AbstractState state) const {
+    state.pop_return_address();
+    std::optional<Rule> rule = rule_from_exit(architecture_, state, state[architecture_.link]);
+    if (!rule || state.made_unaligned_call()) return std::nullopt;
+    for (arch::Register reg = 0; reg < kPc; ++reg) {
+      const SavedRegister* saved = rule->find(reg);
+      if (saved != nullptr ? saved->place == SavedRegister::Place::kLost
+                           : contains(state.used(), reg))
+        return std::nullopt;
     }
+    return rule;
+  }
+
+  void walk_to_exit() {
+    std::optional<Path> start = path_from(address_);
+    if (!start) return;
     const auto at_exit = [&](const Path& path, const Value& return_address) {
       to_exit_ = rule_from_exit(architecture_, path.state, return_address);
       exit_is_certain_ = path.assumptions == 0;
       return to_exit_.has_value();
     };
     const auto at_unknown_jump = [&](const Path& path) {
-      AbstractState state = path.state;
-      state.pop_return_address();
-      const std::optional<Rule> rule =
-          rule_from_exit(architecture_, state, state[architecture_.link]);
-      if (!rule || state.made_unaligned_call()) return;
+      const std::optional<Rule> rule = rule_of_tail_call(path.state);
+      jumps_in_frame_ |= !rule;
       // Only an epilogue reloads the return address and shrinks the stack.
-      if (!is_entry_rule(architecture_, *rule) || !as_tail_call_) as_tail_call_ = rule;
+      if (!rule || (as_tail_call_ && is_entry_rule(architecture_, *rule))) return;
+      as_tail_call_ = rule;
+      tail_call_end_ = path.address;
     };
-    walk_paths(code_, map_, std::move(start), {nullptr, at_exit, at_unknown_jump});
+    walk_paths(code_, map_, *std::move(start), {nullptr, at_exit, at_unknown_jump});
+  }
+
+  // The last few instructions of an interpreter's dispatch look like a tail call by themselves.
+  bool block_needs_frame() const {
+    const uint64_t block = map_.block_start(address_.lookup());
+    if (!is_entry_rule(architecture_, *as_tail_call_) || block == 0) return false;
+    std::optional<Path> start = path_from(ReturnAddress{block});
+    if (!start) start = path_from(ProgramCounter{block});
+    bool needs_frame = false;
+    const auto at_unknown_jump = [&](const Path& path) {
+      if (path.address == tail_call_end_) needs_frame = !rule_of_tail_call(path.state);
+    };
+    walk_paths(code_, map_, *std::move(start), {.at_unknown_jump = at_unknown_jump});
+    return needs_frame;
+  }
+
+  // Whether a path that has come this far goes on to save the return address before any call.
+  bool saves_link_ahead(const Path& from) const {
+    bool saves = false;
+    const auto at_instruction = [&](const Path& path, const Instruction&) {
+      return saves = path.state.slot_of(architecture_.link).has_value();
+    };
+    walk_paths(code_, map_, from,
+               {at_instruction, nullptr, nullptr, nullptr, [](const Path&) { return false; }});
+    return saves;
   }
 
   // The nearest prologue is the likeliest to be this function's own.
@@ -75,8 +127,8 @@ class Analysis {
     // What grows the stack without saving the return address may be the middle of a function.
     const auto rule_for = [&](const Path& path) {
       std::optional<Rule> rule = rule_from_entry(architecture_, path.state);
-      const bool needs_saved = !is_known_start || address_.is_return();
-      if (rule && needs_saved && !has_return_address_on_stack(*rule)) rule.reset();
+      if (!rule || has_return_address_on_stack(*rule)) return rule;
+      if (address_.is_return() || !(is_known_start || saves_link_ahead(path))) rule.reset();
       return rule;
     };
     const AddressRange function = map_.between_starts(entry);
@@ -90,8 +142,11 @@ class Analysis {
       const bool is_in_call = instruction.flow == Flow::kSystemCall && !address_.is_return() &&
                               path.address + instruction.bytes == address_.value();
       arrived = is_in_call || address_.lookup() - path.address < instruction.bytes;
-      if (arrived) from_entry_ = rule_for(path);
-      return arrived;
+      if (!arrived) return false;
+      from_entry_ = rule_for(path);
+      entry_is_certain_ = path.assumptions == 0;
+      is_switching_ = is_known_start && has_lost_link(architecture_, path.state);
+      return true;
     };
     const auto at_unknown_jump = [&](const Path& path) {
       if (!dispatch && path.state[architecture_.sp] != Value::initial(architecture_.sp))
@@ -101,6 +156,7 @@ class Analysis {
                {at_instruction, nullptr, at_unknown_jump});
     // Code inside a function that no path reaches is a case of its computed jump.
     if (!arrived && passed_address && !at_dispatch_) at_dispatch_ = dispatch;
+    if (!std::exchange(has_walked_from_entry_, true)) nearest_dispatch_ = dispatch;
     return from_entry_.has_value();
   }
 
@@ -112,8 +168,14 @@ class Analysis {
   std::optional<Rule> to_exit_;
   bool exit_is_certain_ = false;
   std::optional<Rule> from_entry_;
+  bool entry_is_certain_ = false;
+  bool has_walked_from_entry_ = false;
+  bool is_switching_ = false;
   std::optional<Rule> at_dispatch_;
+  std::optional<Rule> nearest_dispatch_;  // It may be another function's.
   std::optional<Rule> as_tail_call_;
+  uint64_t tail_call_end_ = 0;
+  bool jumps_in_frame_ = false;
 };
 
 }  // namespace
@@ -132,14 +194,19 @@ std::optional<Instruction> call_before(const Code& code, ReturnAddress address) 
   return std::nullopt;
 }
 
+ProgramCounter walk_start(const Code& code, ProgramCounter address) {
+  if (!code.architecture.has_link_register()) return {x86_walk_start(code, address.value)};
+  // RISC-V's far jumps and calls are decoded whole, though they are two instructions.
+  return {address.value - (code.decode(address.value - 4).bytes == 8 ? 4 : 0)};
+}
+
 std::optional<Rule> analyze(const Code& code, const CodeMap& map, CodeAddress address) {
   if (address.is_return()) {
     // Outlined code leaves the other registers as they are, and may even move the stack pointer.
     const std::optional<Instruction> call = call_before(code, ReturnAddress{address.value()});
     if (call && calls_helper(code, *call)) address = ProgramCounter{address.value()};
   }
-  if (!address.is_return() && !code.architecture.has_link_register())
-    address = ProgramCounter{x86_walk_start(code, address.value())};
+  if (!address.is_return()) address = walk_start(code, ProgramCounter{address.value()});
   return Analysis(code, map, address).run();
 }
 

@@ -11,6 +11,9 @@ namespace flame::host::unwind {
 
 std::optional<Instruction> call_before(const Code& code, ReturnAddress address);
 
+// An address with the same rule as `address`, from which a walk loses less.
+ProgramCounter walk_start(const Code& code, ProgramCounter address);
+
 // The rule at a link-time address, from the instructions alone. See docs/architecture.md.
 std::optional<Rule> analyze(const Code& code, const CodeMap& map, CodeAddress address);
 

@@ -120,6 +120,7 @@ CodeMap::CodeMap(const Code& code, std::span<const AddressRange> text,
     if (call.target != 0 && has(sweep.after_breaks, call.target)) starts_.push_back(call.target);
   }
   sort_unique(starts_);
+  blocks_ = std::move(sweep.after_breaks);
 
   struct Tally {
     size_t calls = 0;
@@ -154,6 +155,11 @@ AddressRange CodeMap::between_starts(uint64_t address) const {
 std::span<const uint64_t> CodeMap::prologues_in(AddressRange range) const {
   return {std::ranges::lower_bound(prologues_, range.start),
           std::ranges::lower_bound(prologues_, std::max(range.start, range.end))};
+}
+
+uint64_t CodeMap::block_start(uint64_t address) const {
+  const auto next = std::ranges::upper_bound(blocks_, address);
+  return next == blocks_.begin() ? 0 : *(next - 1);
 }
 
 bool CodeMap::returns(const Instruction& call, uint64_t next) const {

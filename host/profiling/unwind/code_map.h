@@ -41,6 +41,8 @@ class CodeMap {
   AddressRange between_starts(uint64_t address) const;
   // Beginnings of the runs of straight-line code in `range` that grow the stack, in order.
   std::span<const uint64_t> prologues_in(AddressRange range) const;
+  // The nearest address up to this one that follows a jump, a return or a call. 0 if none does.
+  uint64_t block_start(uint64_t address) const;
   // Whether execution goes on after `call`, which ends at `next`.
   bool returns(const Instruction& call, uint64_t next) const;
 
@@ -49,6 +51,7 @@ class CodeMap {
   // All sorted.
   std::vector<uint64_t> starts_;
   std::vector<uint64_t> prologues_;
+  std::vector<uint64_t> blocks_;
   std::vector<uint64_t> last_calls_;  // The ends of calls that a function start follows.
   std::vector<uint64_t> never_returning_;
 };

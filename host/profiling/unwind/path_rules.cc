@@ -128,6 +128,12 @@ std::optional<Rule> rule_from_entry(const Architecture& architecture, const Abst
                    });
 }
 
+bool has_lost_link(const Architecture& architecture, const AbstractState& state) {
+  const arch::Register link = architecture.link;
+  return architecture.has_link_register() && state[link].kind == Kind::kLoaded &&
+         !state.slot_of(link) && in_register(link, state).place == Place::kLost;
+}
+
 bool has_return_address_on_stack(const Rule& rule) {
   const SavedRegister* saved = rule.find(rule.return_register);
   return saved != nullptr && saved->place == Place::kStack;

@@ -21,6 +21,9 @@ std::optional<Rule> rule_from_later_rule(const Architecture& architecture, Abstr
 // Where a path from the function's entry has arrived.
 std::optional<Rule> rule_from_entry(const Architecture& architecture, const AbstractState& state);
 
+// Whether a path from the function's entry has overwritten the only copy of its return address.
+bool has_lost_link(const Architecture& architecture, const AbstractState& state);
+
 bool has_return_address_on_stack(const Rule& rule);
 
 // Whether it is the rule at a function's first instruction.

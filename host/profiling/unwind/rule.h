@@ -41,8 +41,9 @@ struct Rule {
     kNone,
     kRoot,
     kCall,
-    kSignal,  // The caller was interrupted: its pc is no return address.
-    kHelper,  // Its caller's frame is half made. Ask again with the value of return_register.
+    kSignal,     // The caller was interrupted: its pc is no return address.
+    kHelper,     // Its caller's frame is half made. Ask again with the value of return_register.
+    kSwitching,  // It is loading another context, as longjmp does, and has dropped its caller.
   };
   Kind kind = Kind::kNone;
   FoundBy found_by = FoundBy::kCfi;

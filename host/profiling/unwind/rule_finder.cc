@@ -78,7 +78,8 @@ std::optional<RuleFinder::Found> RuleFinder::find_plain(CodeAddress address) {
 Rule RuleFinder::find_other(CodeAddress address) {
   if (!files_.code) return {};
   const Rule first = find(address).rule;
-  if (go_frames_.function_at(address.lookup())) return first;
+  if (first.kind == Rule::Kind::kSwitching || go_frames_.function_at(address.lookup()))
+    return first;
   std::optional<Rule> other =
       first.found_by == FoundBy::kCfi ? analyze(code_, map(), address) : std::nullopt;
   if (first.corrects_table) other = tables_.rule_at(address.lookup());

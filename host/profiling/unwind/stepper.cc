@@ -3,11 +3,38 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace flame::host::unwind {
 namespace {
 
 using Place = SavedRegister::Place;
+
+// argc, then argv and envp, whose strings lie in order above them, then the auxiliary vector. The
+// agent turns small numbers into 1.
+bool starts_with_arguments(const StackCopy& stack, uint64_t address) {
+  constexpr uint64_t kMaxAuxiliaryType = 64;
+  constexpr int kAuxiliaryEntriesChecked = 8;
+  const auto next = [&] {
+    return stack.read(std::exchange(address, address + stack.word_bytes)).value_or(1);
+  };
+  const uint64_t argc = next();
+  uint64_t string = address;
+  const auto count_strings = [&]() -> std::optional<uint64_t> {
+    for (uint64_t count = 0;; ++count) {
+      const uint64_t pointer = next();
+      if (pointer == 0) return count;
+      if (pointer <= std::exchange(string, pointer)) return std::nullopt;
+    }
+  };
+  const std::optional<uint64_t> arguments = count_strings();
+  if (arguments.value_or(0) == 0 || (argc != 1 && argc != *arguments) || !count_strings())
+    return false;
+  for (int entry = 0; entry < kAuxiliaryEntriesChecked; ++entry, next()) {
+    if (next() - 1 >= kMaxAuxiliaryType) return false;
+  }
+  return true;
+}
 
 bool reads_memory(const Expression& expression) {
   return std::ranges::count(expression, DW_OP_deref, &ExpressionStep::opcode) > 0;
@@ -148,6 +175,12 @@ std::optional<StackEnd> Stepper::step_by_frame_pointer() {
   sp_is_exact_ = architecture_.record_tops_frame;
   arrive(without_signature(*pc));
   return std::nullopt;
+}
+
+bool Stepper::is_at_initial_sp() const {
+  // The entry code may have rounded it down.
+  const uint64_t sp = registers_.values[architecture_.sp];
+  return starts_with_arguments(stack_, sp) || starts_with_arguments(stack_, sp + stack_.word_bytes);
 }
 
 void Stepper::arrive(CodeAddress address) {

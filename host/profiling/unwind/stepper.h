@@ -38,6 +38,9 @@ class Stepper {
   std::optional<StackEnd> step_by_rule(const Rule& rule);
   std::optional<StackEnd> step_by_frame_pointer();
 
+  // Whether sp is where the kernel started the process, below its arguments and environment.
+  bool is_at_initial_sp() const;
+
   CodeAddress address() const { return address_; }
   std::optional<uint64_t> get(arch::Register reg) const { return registers_.get(reg); }
   std::optional<uint64_t> frame_pointer() const { return registers_.get(architecture_.fp); }

@@ -18,6 +18,7 @@ bool is_plain(const Rule& rule) {
 }
 
 bool misleads(const Architecture& architecture, const Rule& stated, const Rule& found) {
+  if (found.kind == Rule::Kind::kSwitching) return loses_link(architecture, stated);
   // GCC's table goes on reading registers through the frame pointer of a realigned frame.
   const SavedRegister* fp = stated.find(architecture.fp);
   if (fp != nullptr && fp->place == SavedRegister::Place::kExpression &&
@@ -64,7 +65,8 @@ class TableCheck {
     std::optional<Rule> found;
     const auto at_instruction = [&](const Path& path, const Instruction&) {
       if (path.address != address || path.helper_return != 0) return false;
-      found = rule_from_entry(architecture_, path.state);
+      found = has_lost_link(architecture_, path.state) ? Rule{.kind = Rule::Kind::kSwitching}
+                                                       : rule_from_entry(architecture_, path.state);
       return true;
     };
     walk_paths(code_, map_, {function_.start, AbstractState(architecture_, kAllRegisters)},
@@ -95,8 +97,9 @@ std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAdd
   const std::optional<AddressRange> function = table.function_at(address.value());
   if (!function || !is_plain(stated)) return stated;
   TableCheck check(code, table, *function);
-  std::optional<Rule> found = check.from_ahead(address.value());
-  if (!found) found = check.from_entry(address.value());
+  const uint64_t start = walk_start(code, ProgramCounter{address.value()}).value;
+  std::optional<Rule> found = check.from_ahead(start);
+  if (!found) found = check.from_entry(start);
   if (!found && check.omits_frame()) return std::nullopt;
   if (!found || !misleads(code.architecture, stated, *found)) return stated;
   found->corrects_table = true;

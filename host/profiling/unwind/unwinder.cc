@@ -36,18 +36,26 @@ StackEnd sampled_address_only(std::optional<uint64_t> pc, std::span<const CodeRe
   return StackEnd::kNoRule;
 }
 
+// What a walk does after one that has failed.
+struct Retry {
+  // musl gets from the entry point into its C code by jumps, so its first frame has no caller, and
+  // nothing in the code says so.
+  bool looks_for_initial_sp = false;
+  std::span<const size_t> other_rule_depths;  // Ascending.
+};
+
 // Lists the frames of one stack, letting in only those that can be callers.
 class StackWalk {
  public:
   StackWalk(const Architecture& architecture, const Registers& registers, const UserState& state,
             std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
-            RuleCache* cache, std::span<const size_t> other_rule_depths)
+            RuleCache* cache, Retry retry)
       : architecture_(architecture),
         stepper_(architecture, registers, state, regions.empty() ? 0 : regions.back().end),
         regions_(regions),
         frames_(frames),
         cache_(cache),
-        other_rule_depths_(other_rule_depths) {
+        retry_(retry) {
     frames_.clear();
     add_frame(stepper_.address(), FoundBy::kSample);
   }
@@ -85,8 +93,9 @@ class StackWalk {
   std::optional<StackEnd> step() {
     if (rule_->kind == Rule::Kind::kHelper) {
       if (const std::optional<StackEnd> end = leave_helper()) return end;
-    } else if (!other_rule_depths_.empty() && other_rule_depths_.front() == frames_.size()) {
-      other_rule_depths_ = other_rule_depths_.subspan(1);
+    } else if (!retry_.other_rule_depths.empty() &&
+               retry_.other_rule_depths.front() == frames_.size()) {
+      retry_.other_rule_depths = retry_.other_rule_depths.subspan(1);
       if (region_ != nullptr && region_->rules != nullptr)
         rule_ = &find_other_rule(*region_->rules, in_file(stepper_.address()));
     }
@@ -94,7 +103,9 @@ class StackWalk {
     if (rule_ == &kNotCached) return StackEnd::kNoRule;
     if (rule.kind == Rule::Kind::kRoot) return StackEnd::kRoot;
     if (frames_.size() == kMaxUnwoundFrames) return StackEnd::kTooDeep;
+    if (rule.kind == Rule::Kind::kSwitching) return StackEnd::kBadCaller;
     if (rule.kind == Rule::Kind::kNone || rule.kind == Rule::Kind::kCodeMissing) {
+      if (rule.kind == Rule::Kind::kNone && is_first_frame()) return StackEnd::kRoot;
       if (!stepper_.step_by_frame_pointer() &&
           add_frame(stepper_.address(), FoundBy::kFramePointer))
         return std::nullopt;
@@ -104,9 +115,12 @@ class StackWalk {
       if (const std::optional<StackEnd> end = stepper_.step_by_rule(rule))
         return rule.may_leave_stack ? StackEnd::kRoot : end;
     }
+    if (is_first_frame()) return StackEnd::kRoot;
     if (!add_frame(stepper_.address(), rule.found_by)) return StackEnd::kBadCaller;
     return std::nullopt;
   }
+
+  bool is_first_frame() const { return retry_.looks_for_initial_sp && stepper_.is_at_initial_sp(); }
 
   // Adds the function that the helper works for, and takes its rule.
   std::optional<StackEnd> leave_helper() {
@@ -168,8 +182,8 @@ class StackWalk {
   Stepper stepper_;
   std::span<const CodeRegion> regions_;
   std::vector<UnwoundFrame>& frames_;
-  RuleCache* cache_;                           // Null on the thread that may work rules out.
-  std::span<const size_t> other_rule_depths_;  // Ascending.
+  RuleCache* cache_;  // Null on the thread that may work rules out.
+  Retry retry_;
   const CodeRegion* region_ = nullptr;
   const Rule* rule_ = nullptr;  // Of the last frame.
 };
@@ -180,16 +194,20 @@ StackEnd walk_with_retries(const Architecture& architecture, const Registers& re
                            std::span<const uint64_t> chain, const UserState& state,
                            std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
                            RuleCache* cache) {
-  std::array<size_t, kMaxOtherRules> depths;
-  for (size_t retries = 0;; ++retries) {
-    StackWalk walk(architecture, registers, state, regions, frames, cache,
-                   {depths.data(), retries});
-    const StackEnd end =
-        chain.empty() || !architecture.has_frame_records ? walk.run() : walk.run_and_join(chain);
-    if (retries > 0 && frames.size() <= depths[retries - 1]) return StackEnd::kBadCaller;
-    if (end != StackEnd::kBadCaller || cache != nullptr || retries == depths.size()) return end;
-    depths[retries] = frames.size();
+  const auto walk = [&](Retry retry) {
+    StackWalk one(architecture, registers, state, regions, frames, cache, retry);
+    return chain.empty() || !architecture.has_frame_records ? one.run() : one.run_and_join(chain);
+  };
+  StackEnd end = walk({});
+  if (cache != nullptr || (end != StackEnd::kBadCaller && end != StackEnd::kNoRule)) return end;
+  end = walk({.looks_for_initial_sp = true});
+  std::vector<size_t> depths;
+  while (end == StackEnd::kBadCaller && depths.size() < kMaxOtherRules) {
+    depths.push_back(frames.size());
+    end = walk({.other_rule_depths = depths});
+    if (frames.size() <= depths.back()) return StackEnd::kBadCaller;
   }
+  return end;
 }
 
 StackEnd walk_stack(arch::Arch arch, std::span<const uint64_t> chain, const UserState& state,
