@@ -106,6 +106,19 @@ bool read_cfa(const Architecture& architecture, Dwarf_Frame* frame, Rule& rule) 
   return false;
 }
 
+// glibc's lazy binder on aarch64 leaves out the two words that the PLT pushed, and so has its
+// return address in the caller's frame.
+void take_in_return_address(const Architecture& architecture, Rule& rule) {
+  const SavedRegister* link = rule.find(architecture.link);
+  if (link == nullptr || *link != SavedRegister{architecture.link, Place::kStack, 8} ||
+      rule.kind != Rule::Kind::kCall || rule.cfa_register != architecture.sp) {
+    return;
+  }
+  rule.corrects_table = true;
+  rule.cfa_offset += 16;
+  for (SavedRegister& saved : rule.saved) saved.operand -= saved.place == Place::kStack ? 16 : 0;
+}
+
 std::optional<Rule> to_rule(const Architecture& architecture, Dwarf_Frame* frame) {
   bool is_signal = false;
   const int column = dwarf_frame_info(frame, nullptr, nullptr, &is_signal);
@@ -129,6 +142,7 @@ std::optional<Rule> to_rule(const Architecture& architecture, Dwarf_Frame* frame
       return Rule{.kind = Rule::Kind::kRoot};
     }
   }
+  take_in_return_address(architecture, rule);
   return rule;
 }
 

@@ -52,6 +52,13 @@ std::vector<AddressRange> text_ranges(const binaries::ElfFile& file) {
   return ranges;
 }
 
+AddressRange plt_range(const binaries::ElfFile& file) {
+  for (const auto& [name, header, section] : binaries::sections_of(file.elf())) {
+    if (name == ".plt") return {header.sh_addr, header.sh_addr + header.sh_size};
+  }
+  return {};
+}
+
 std::vector<uint64_t> function_symbols(const binaries::BinaryFiles& files) {
   std::vector<uint64_t> starts;
   for (const auto& file : files.all) {

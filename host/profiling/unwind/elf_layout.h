@@ -11,6 +11,9 @@ namespace flame::host::unwind {
 // The executable sections, or without section headers the executable segments.
 std::vector<AddressRange> text_ranges(const binaries::ElfFile& file);
 
+// Empty without section headers.
+AddressRange plt_range(const binaries::ElfFile& file);
+
 // Where the symbols of any of the files say that a function is entered.
 std::vector<uint64_t> function_symbols(const binaries::BinaryFiles& files);
 

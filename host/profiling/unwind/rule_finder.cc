@@ -6,6 +6,7 @@
 #include "host/profiling/unwind/analysis.h"
 #include "host/profiling/unwind/elf_layout.h"
 #include "host/profiling/unwind/function_starts.h"
+#include "host/profiling/unwind/lazy_binding.h"
 #include "host/profiling/unwind/path_rules.h"
 #include "host/profiling/unwind/special_frames.h"
 #include "host/profiling/unwind/table_check.h"
@@ -47,6 +48,7 @@ RuleFinder::RuleFinder(const Architecture& architecture, binaries::BinaryFiles f
       code_(code_of(architecture, files_.code, instruction_set_marks(files_))) {
   if (!files_.code) return;
   text_ = text_ranges(*files_.code);
+  plt_ = plt_range(*files_.code);
   const uint64_t entry = entry_point(*files_.code);
   if (entry != 0) entry_function_ = entry_function(code_, entry);
 }
@@ -120,6 +122,7 @@ std::optional<Rule> RuleFinder::without_analysis(CodeAddress address, const CfiT
     return Rule{.kind = Rule::Kind::kRoot, .is_synthetic = true};
   if (auto rule = signal_trampoline_rule(code_, address)) return rule;
   if (!address.is_return()) {
+    if (auto rule = lazy_binding_rule(code_, plt_, ProgramCounter{address.value()})) return rule;
     if (const auto reg = helper_return_register(code_, ProgramCounter{address.value()})) {
       return Rule{
           .kind = Rule::Kind::kHelper, .corrects_table = table != nullptr, .return_register = *reg};
@@ -131,6 +134,12 @@ std::optional<Rule> RuleFinder::without_analysis(CodeAddress address, const CfiT
   if (!stated || is_entry_rule(code_.architecture, *stated)) {
     if (entry_function_.contains(address.lookup())) return root;
     if (address.is_return() && ends_thread(code_, returned)) return root;
+  }
+  // The entry function's table may also cover a wrapper of main, which has callers.
+  if (stated && stated->kind == Rule::Kind::kRoot && !address.is_return() &&
+      address.value() >= entry_function_.end &&
+      table->function_at(address.value())->contains(entry_function_.end - 1)) {
+    return std::nullopt;
   }
   return stated ? check_table(code_, *table, address, *std::move(stated)) : std::nullopt;
 }

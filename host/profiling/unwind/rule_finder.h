@@ -48,6 +48,7 @@ class RuleFinder {
   GoFrames go_frames_{code_, files_.code.get()};
   CallReach reach_{code_};
   std::vector<AddressRange> text_;
+  AddressRange plt_;
   AddressRange entry_function_;
   std::optional<CodeMap> map_;
   std::map<uint64_t, std::vector<uint64_t>> function_starts_;  // By the first of each range.

@@ -1,6 +1,7 @@
 #include "host/profiling/unwind/special_frames.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "host/profiling/unwind/abstract_state.h"
 #include "host/profiling/unwind/analysis.h"
@@ -25,6 +26,10 @@ std::string_view text_at(const Code& code, uint64_t address, size_t limit) {
 
 bool starts_at(const Code& code, const arch::SignalTrampoline& trampoline, uint64_t address) {
   return trampoline.matches(text_at(code, address, trampoline.bytes()));
+}
+
+bool is_filler(const Instruction& instruction) {
+  return instruction.flow == Flow::kPadding || instruction.flow == Flow::kStop;
 }
 
 bool follows_system_call(const Code& code, uint64_t address) {
@@ -75,8 +80,12 @@ std::optional<Rule> signal_trampoline_rule(const Code& code, CodeAddress address
   const Architecture& architecture = code.architecture;
   const auto trampoline =
       std::ranges::find_if(architecture.signal_trampolines, [&](const arch::SignalTrampoline& one) {
-        return starts_at(code, one, address.value()) ||
-               (!address.is_return() && starts_at(code, one, address.value() - one.load.size()));
+        if (starts_at(code, one, address.value())) return true;
+        if (address.is_return()) return false;
+        // A thread that is in the system call stands after it, where a function may also begin.
+        return starts_at(code, one, address.value() - one.load.size()) ||
+               (starts_at(code, one, address.value() - one.bytes()) &&
+                is_filler(code.decode(address.value())));
       });
   if (trampoline == architecture.signal_trampolines.end()) return std::nullopt;
   Rule rule{.kind = Rule::Kind::kSignal,
@@ -95,7 +104,10 @@ AddressRange entry_function(const Code& code, uint64_t entry) {
   const Architecture& architecture = code.architecture;
   if (!architecture.has_link_register()) return x86_entry_function(code, entry);
   // It makes a call with no thought for its own return address, which no other function can do.
+  // musl's makes none, but passes on the stack pointer.
   bool has_called = false;
+  bool follows_call = false;
+  bool passes_sp = false;
   uint64_t end = entry;
   uint64_t limit = entry + kMaxEntryBytes;
   for (uint64_t address = entry; address < limit;) {
@@ -104,11 +116,15 @@ AddressRange entry_function(const Code& code, uint64_t entry) {
     address += instruction.bytes;
     for (const Effect& effect : instruction.effects()) {
       if (effect.stores(architecture.link) || effect.base == architecture.link) return {entry, end};
+      passes_sp |= effect.op == Effect::Op::kAdd && effect.reg == architecture.arguments[0] &&
+                   effect.base == architecture.sp && effect.immediate == 0;
     }
     const Flow flow = instruction.flow;
     if (flow == Flow::kReturn || flow == Flow::kHelperCall) break;
     has_called |= instruction.is_call();
-    if (has_called && flow != Flow::kNext) end = address;
+    if (has_called ? flow != Flow::kNext : passes_sp && flow == Flow::kJump) end = address;
+    // The second of two calls in a row is of abort.
+    if (std::exchange(follows_call, instruction.is_call()) && follows_call) break;
     if (flow == Flow::kJump || flow == Flow::kIndirectJump || flow == Flow::kStop) break;
   }
   return {entry, end};

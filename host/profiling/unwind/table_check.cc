@@ -18,6 +18,11 @@ bool is_plain(const Rule& rule) {
 }
 
 bool misleads(const Architecture& architecture, const Rule& stated, const Rule& found) {
+  // As in longjmp, whose table describes the frame that it will resume, in a buffer.
+  const bool is_off_stack = stated.cfa_register != architecture.sp &&
+                            !contains(architecture.callee_saved, stated.cfa_register);
+  const SavedRegister* link = stated.find(stated.return_register);
+  if (is_off_stack || (link != nullptr && link->place == SavedRegister::Place::kLost)) return true;
   if (found.kind == Rule::Kind::kSwitching) return loses_link(architecture, stated);
   // GCC's table goes on reading registers through the frame pointer of a realigned frame.
   const SavedRegister* fp = stated.find(architecture.fp);
@@ -28,8 +33,7 @@ bool misleads(const Architecture& architecture, const Rule& stated, const Rule& 
   if (stated.cfa_register == found.cfa_register) return contradict(stated, found);
   if (stated.cfa_register == architecture.sp) return true;
   // The frame pointer is the caller's again.
-  return contains(architecture.callee_saved, stated.cfa_register) &&
-         found.find(stated.cfa_register) == nullptr;
+  return found.find(stated.cfa_register) == nullptr;
 }
 
 class TableCheck {
