@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from targets import AARCH64, ARM, RISCV64, TARGETS, THUMB, X86_64, Target
 
 LEVELS = {"O0": "-O0", "O2": "-O2", "Os": "-Os", "lto": "-O2 -flto", "Oz": "-Oz"}
+HARDENING = "-fstack-protector-all -fstack-clash-protection -D_FORTIFY_SOURCE=2 -fno-plt"
 XTHEAD = ("-march=rv64gc_xtheadba_xtheadbb_xtheadbs_xtheadcondmov_xtheadfmemidx_xtheadmac"
           "_xtheadmemidx_xtheadmempair")
 
@@ -53,12 +54,13 @@ def covering_cells(target: Target, compiler: str) -> Iterator[Cell]:
 def common_cells(target: Target) -> Iterator[Cell]:
     gcc, clang = Cell(target, "gcc", "O2"), Cell(target, "clang19", "O2")
     yield Cell(target, "clang14", "O2")
+    yield replace(gcc, tables=False, gc=True)  # Only .debug_frame, with dropped functions' entries.
+    yield replace(clang, tables=False, gc=True)
     yield replace(gcc, program="objects")
     yield replace(clang, program="objects", level="Os", static=True)
     yield replace(gcc, tables=False, variant="fp", flags="-fno-omit-frame-pointer")
     yield replace(clang, tables=False, variant="fp", flags="-fno-omit-frame-pointer")
-    yield replace(gcc, tables=False, variant="hardened",
-                  flags="-fstack-protector-all -fstack-clash-protection -D_FORTIFY_SOURCE=2 -fno-plt")
+    yield replace(gcc, tables=False, variant="hardened", flags=HARDENING)
     if target != ARM:  # These mostly run the C library, which is the same for Thumb.
         yield replace(gcc, program="signal")
         yield replace(gcc, program="signal", tables=False, static=True, musl=True)

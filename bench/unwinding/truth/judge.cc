@@ -19,23 +19,6 @@ using host::binaries::ElfFile;
 constexpr size_t kListedFrames = 4;
 constexpr uint64_t kPageBytes = 4096;
 
-std::string symbol_at(const arch::ArchInfo& info, const ElfFile& file, uint64_t address) {
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.elf(), section)) != nullptr;) {
-    GElf_Shdr header;
-    gelf_getshdr(section, &header);
-    if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
-    Elf_Data* data = elf_getdata(section, nullptr);
-    GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
-      const uint64_t offset = address - info.code_at(symbol.st_value);
-      if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && offset < symbol.st_size)
-        return fmt::format("<{:.60}+{}>", elf_strptr(file.elf(), header.sh_link, symbol.st_name),
-                           offset);
-    }
-  }
-  return "";
-}
-
 class Judge {
  public:
   Judge(const Trace& trace, Files files) : trace_(trace), info_(arch::arch_info(trace.arch)) {
@@ -119,8 +102,9 @@ class Judge {
     if (region == nullptr) return fmt::format("{:x}", address);
     const ElfFile& file = *named_[region->tag];
     const uint64_t linked = address - region->load_bias;
+    const std::string symbol = symbol_at(file, linked - is_return);
     return fmt::format("{}:{:x}{}", std::filesystem::path(file.name()).filename().string(), linked,
-                       symbol_at(info_, file, linked - is_return));
+                       symbol.empty() ? "" : "<" + symbol + ">");
   }
 
   // The fault is in the rule of the last frame that was right.
@@ -158,6 +142,24 @@ class Judge {
 };
 
 }  // namespace
+
+std::string symbol_at(const ElfFile& file, uint64_t address) {
+  const arch::ArchInfo& info = arch::arch_info(file.identity().arch);
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.elf(), section)) != nullptr;) {
+    GElf_Shdr header;
+    gelf_getshdr(section, &header);
+    if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+      const uint64_t offset = address - info.code_at(symbol.st_value);
+      if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && offset < symbol.st_size)
+        return fmt::format("{:.60}+{}", elf_strptr(file.elf(), header.sh_link, symbol.st_name),
+                           offset);
+    }
+  }
+  return "";
+}
 
 Judgement judge_trace(const Trace& trace, Files files) {
   return Judge(trace, files).run();

@@ -6,6 +6,7 @@
 
 #include "bench/unwinding/truth/trace.h"
 #include "bench/unwinding/truth/verdict.h"
+#include "host/profiling/binaries/elf_file.h"
 
 namespace flame::truth {
 
@@ -22,5 +23,8 @@ struct Judgement {
 
 // Unwinds the sample that the agent would send in each state, and compares it with the truth.
 Judgement judge_trace(const Trace& trace, Files files);
+
+// "name+offset" for a link-time address. Empty outside every function symbol.
+std::string symbol_at(const host::binaries::ElfFile& file, uint64_t address);
 
 }  // namespace flame::truth
