@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/profiling/model/namesakes.h"
 #include "host/profiling/stacks/callchain_symbolizer.h"
 #include "host/support/text.h"
 
@@ -67,6 +68,7 @@ void Resolver::explain_losses(const SampleConfig& config, model::Profile& profil
 }
 
 void Resolver::explain_names(model::Profile& profile) const {
+  model::keep_namesakes_apart(profile);
   kernel_.explain(profile);
   jit_.explain(profile.warnings);
   std::ranges::move(explain_symbols(binaries_, profile), std::back_inserter(profile.warnings));
