@@ -17,7 +17,6 @@ struct StackRepair {
   bool has_no_user_part = false;
   bool is_spare = false;  // Sampled at the fast pace, and to be dropped.
   std::vector<wire::StackPiece> outer;
-  bool may_have_run = false;   // The thread may have run before `outer` was read.
   uint64_t inspection_ns = 0;  // The time that the inspection took on the sampled CPU.
 
   bool is_empty() const {

@@ -69,7 +69,6 @@ bool SampleChooser::admits(const perf::EventSource& source, const perf::RingReco
   }
   if (is_idle || source.only_times_interrupts) return false;
   if (!thinners_[source.event].keeps(worth_of(source, record, sample))) return false;
-  late_outer_stacks_ += !sample.outer_stack().empty() && record.repair->may_have_run;
   if (source.event != first_.event) return true;
   ++kept_;
   if (account_) account_->add_sample();
@@ -155,12 +154,6 @@ void SampleChooser::finish(output::RecordWriter& writer) {
       writer.add_notice(*notice);
   }
   report_interrupts(writer);
-  if (100 * late_outer_stacks_ <= kept_) return;
-  writer.add_notice(
-      {"outer-frames-read-late", "the outer frames of " + std::to_string(late_outer_stacks_) +
-                                     " large stacks were read up to 0.5 ms after their samples, so "
-                                     "a caller that changed in that time is wrong; run flameagent "
-                                     "as root, which reads them before the thread resumes"});
 }
 
 }  // namespace flame::agent::record

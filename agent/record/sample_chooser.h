@@ -45,8 +45,7 @@ class SampleChooser {
   std::vector<stacks::SampleThinner> thinners_;  // By event.
   std::optional<CpuTimeCheck> account_;
   uint64_t start_ns_ = 0;
-  uint64_t kept_ = 0;  // Samples kept of the first event.
-  uint64_t late_outer_stacks_ = 0;
+  uint64_t kept_ = 0;                           // Samples kept of the first event.
   std::map<uint32_t, uint64_t> inspection_ns_;  // After the last sample, by CPU.
 
   perf::EventSource::Pace pace_ = perf::EventSource::Pace::kFast;

@@ -15,13 +15,6 @@ constexpr uint64_t kKeepAfterExitNs = base::kNsPerSecond;
 // Above it, a return address may hold a signature.
 constexpr uint64_t kAddressMask = (uint64_t{1} << 48) - 1;
 
-// The kernel marks a memfd and shared anonymous memory as deleted files.
-bool may_be_jit_code(const target::CodeMapping& mapping) {
-  if (mapping.inode != 0) return target::without_deleted_mark(mapping.path) != mapping.path;
-  return !mapping.path.starts_with('[') || mapping.path.starts_with("[anon") ||
-         mapping.path == "[heap]";
-}
-
 template <typename Word, typename Visit>
 void for_each_word(std::string_view bytes, const Visit& visit) {
   for (Word word = 0; bytes.size() >= sizeof word; bytes.remove_prefix(sizeof word)) {
@@ -33,7 +26,7 @@ void for_each_word(std::string_view bytes, const Visit& visit) {
 }  // namespace
 
 void JitNames::on_mapping(const target::CodeMapping& mapping) {
-  if (!may_be_jit_code(mapping)) return;
+  if (!mapping.is_plain_memory()) return;
   Process& process = processes_[mapping.pid];
   process.pid = mapping.pid;
   if (!process.file) process.file.emplace(mapping.pid, mapping.time_ns);

@@ -29,7 +29,29 @@ std::pair<uint64_t, uint64_t> hex_pair(std::string_view text, char separator) {
           base::parse_number<uint64_t>(text.substr(at + 1), 16).value_or(0)};
 }
 
+std::vector<CodeMapping> read_mappings(pid_t pid, bool only_code) {
+  std::vector<CodeMapping> mappings;
+  for (const pid_t tid : list_threads(pid)) {
+    const uint64_t time_ns = os::now_ns();
+    os::for_each_line(proc_path(tid, "maps"), [&](std::string_view line) {
+      MapsLine parsed = split_maps_line(line);
+      if (only_code && !parsed.is_executable()) return;
+      CodeMapping& mapping = mappings.emplace_back(std::move(parsed.mapping));
+      mapping.pid = pid;
+      mapping.tid = tid;
+      mapping.time_ns = time_ns;
+    });
+    if (!mappings.empty()) break;
+  }
+  return mappings;
+}
+
 }  // namespace
+
+bool CodeMapping::is_plain_memory() const {
+  if (inode != 0) return without_deleted_mark(path) != path;
+  return !path.starts_with('[') || path.starts_with("[anon") || path == "[heap]";
+}
 
 std::string proc_path(pid_t pid, std::string_view file) {
   return "/proc/" + std::to_string(pid) + "/" + std::string(file);
@@ -70,26 +92,12 @@ MapsLine split_maps_line(std::string_view line) {
   return {std::move(mapping), permissions};
 }
 
-std::optional<CodeMapping> parse_maps_line(std::string_view line) {
-  MapsLine parsed = split_maps_line(line);
-  return parsed.is_executable() ? std::optional(std::move(parsed.mapping)) : std::nullopt;
+std::vector<CodeMapping> code_mappings(pid_t pid) {
+  return read_mappings(pid, /*only_code=*/true);
 }
 
-std::vector<CodeMapping> code_mappings(pid_t pid) {
-  std::vector<CodeMapping> mappings;
-  for (const pid_t tid : list_threads(pid)) {
-    const uint64_t time_ns = os::now_ns();
-    os::for_each_line(proc_path(tid, "maps"), [&](std::string_view line) {
-      auto mapping = parse_maps_line(line);
-      if (!mapping) return;
-      mapping->pid = pid;
-      mapping->tid = tid;
-      mapping->time_ns = time_ns;
-      mappings.push_back(std::move(*mapping));
-    });
-    if (!mappings.empty()) break;
-  }
-  return mappings;
+std::vector<CodeMapping> all_mappings(pid_t pid) {
+  return read_mappings(pid, /*only_code=*/false);
 }
 
 ProcessSnapshot snapshot_process(pid_t pid) {
@@ -135,6 +143,15 @@ std::optional<uint64_t> initial_stack_pointer(pid_t pid) {
 
 std::optional<pid_t> parent_of(pid_t pid) {
   return ProcStat(proc_path(pid, "stat")).numbers[ProcStat::kParent];
+}
+
+std::optional<uint64_t> context_switches(pid_t tid) {
+  std::optional<uint64_t> switches;
+  os::for_each_line(proc_path(tid, "status"), [&](std::string_view line) {
+    if (!os::take_word(line).ends_with("voluntary_ctxt_switches:")) return;
+    switches = switches.value_or(0) + base::parse_number<uint64_t>(os::take_word(line)).value_or(0);
+  });
+  return switches;
 }
 
 std::vector<std::string> program_names(pid_t pid) {

@@ -24,6 +24,10 @@ struct CodeMapping {
   uint64_t inode = 0;
   uint64_t time_ns = 0;  // When the snapshot was taken.
   std::string path;
+
+  // Whether a process may have filled it itself. The kernel marks a memfd, huge pages and shared
+  // anonymous memory as deleted files.
+  bool is_plain_memory() const;
 };
 
 struct ProcessSnapshot {
@@ -35,8 +39,8 @@ struct ProcessSnapshot {
 // The stat file of a process or a thread, numbered as in proc(5).
 struct ProcStat {
   static constexpr size_t kParent = 4, kUserTicks = 14, kSystemTicks = 15, kChildUserTicks = 16,
-                          kChildSystemTicks = 17, kThreads = 20, kStartTime = 22, kStartStack = 28,
-                          kCpu = 39;
+                          kChildSystemTicks = 17, kThreads = 20, kStartTime = 22, kStartCode = 26,
+                          kStartStack = 28, kCpu = 39;
 
   explicit ProcStat(const std::string& path);
   uint64_t sum(size_t first, size_t second) const {
@@ -53,6 +57,8 @@ std::vector<pid_t> list_processes();
 std::vector<pid_t> list_threads(pid_t pid);
 std::string thread_name(pid_t tid);
 std::vector<CodeMapping> code_mappings(pid_t pid);
+// With those that are not executable.
+std::vector<CodeMapping> all_mappings(pid_t pid);
 ProcessSnapshot snapshot_process(pid_t pid);
 // The process that a thread belongs to.
 std::optional<pid_t> process_of(pid_t tid);
@@ -67,6 +73,8 @@ std::vector<std::string> program_names(pid_t pid);
 // The main thread's stack pointer at exec. Nothing without ptrace permission.
 std::optional<uint64_t> initial_stack_pointer(pid_t pid);
 std::optional<pid_t> parent_of(pid_t pid);
+// How often a thread has left a CPU.
+std::optional<uint64_t> context_switches(pid_t tid);
 
 struct MapsLine {
   CodeMapping mapping;
@@ -75,8 +83,6 @@ struct MapsLine {
   bool is_executable() const { return permissions.find('x') != std::string_view::npos; }
 };
 MapsLine split_maps_line(std::string_view line);
-// Nothing unless the line describes executable memory.
-std::optional<CodeMapping> parse_maps_line(std::string_view line);
 std::string_view without_deleted_mark(std::string_view path);
 // An O_PATH descriptor, if the path leads to a regular file. O_PATH does not really open the file:
 // opening a FIFO blocks, and opening a device can have side effects. Sets errno on failure.

@@ -80,6 +80,15 @@ TEST_F(LargeStacks, AreUnwoundOnTheBoardToo) {
   }
 }
 
+// The agent keeps the thread off one CPU, and another can run it meanwhile.
+TEST_F(LargeStacks, OfAThreadThatMigratesHaveNoCallerFromLater) {
+  if (board().output_of("nproc") == "1\n") GTEST_SKIP() << "needs two CPUs";
+  const FoldedStacks stacks =
+      record({"--", board().workload_path("large-stacks"), "2", "hopping"}).stacks;
+  expect_no_false_caller(stacks);
+  EXPECT_GT(stacks.with("main;run_rounds;...;huge;*_leaf").total(), 0) << stacks;
+}
+
 using LargeStacksAlone = EmulatedBoardTest;
 
 // It runs on while the agent waits, so its memory is never that of the sample.
@@ -95,7 +104,7 @@ TEST_F(LargeStacksAlone, OfARealTimeThreadAreCutRatherThanGuessed) {
 
 using LargeStacksOfAUser = UnprivilegedTest;
 
-// Without real-time priority the agent is often preempted in a long read, and then keeps nothing.
+// Without real-time priority nothing shows that the thread has not run since its sample.
 TEST_F(LargeStacksOfAUser, ReachMainOrAreCut) {
   start_agent(2);
   const FoldedStacks stacks =
@@ -103,7 +112,8 @@ TEST_F(LargeStacksOfAUser, ReachMainOrAreCut) {
                         board().spare_address())
           .stacks;
   expect_no_false_caller(stacks);
-  expect_rooted(stacks, "large-stacks", 20);
+  expect_rooted(stacks, "large-stacks", 15);
+  EXPECT_EQ(stacks.with("huge;*_leaf").percent("[truncated]"), 100) << stacks;
   EXPECT_GT(stacks.with("barely_used").percent("main;run_rounds"), 70) << stacks;
 }
 

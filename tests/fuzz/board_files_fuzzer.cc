@@ -107,8 +107,7 @@ void take_as_text(std::string_view text) {
   }
   const agent::symbols::KernelSymbols symbols("/proc/self/fd/" + std::to_string(file.get()));
   for (std::string_view line : base::split(text, "\n")) {
-    if (const auto mapping = agent::target::parse_maps_line(line))
-      require(line.ends_with(mapping->path));
+    require(line.ends_with(agent::target::split_maps_line(line).mapping.path));
     const uint64_t address = agent::os::parse_hex(agent::os::take_word(line)).value_or(0) + 1;
     if (const agent::symbols::PerfMap::Entry* entry = map.find(address)) {
       require(entry->start <= address && address < entry->end && !entry->name.empty());

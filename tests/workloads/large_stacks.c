@@ -1,5 +1,6 @@
-// large-stacks SECONDS [thread|forked|real-time|polling]
+// large-stacks SECONDS [thread|forked|real-time|polling|hopping]
 // `forked` runs in the child of a second thread. `polling` only spins, as a real-time thread.
+// `hopping` is moved from one CPU to the next all the time, and makes shorter calls.
 // Stacks that the kernel's copy does not reach the root of. Each shape has a seventh of the time,
 // half under `left` and half under `right`, which take turns every few hundred microseconds. Each
 // leaf is named for its caller, so that outer frames from another moment show.
@@ -10,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -21,6 +23,7 @@
 static void (*leaf)(void);
 static uint64_t iterations;
 static int is_real_time;
+static int calls_per_unit = 8;
 
 FRAME static void left_leaf(void) {
   spin(iterations);
@@ -127,7 +130,7 @@ FRAME static void* run_rounds(void* end_s) {
   long first_kb = 0;
   for (int round = 0; now_s() < *(double*)end_s; ++round) {
     for (int shape = 0; shape < 7; ++shape) {
-      iterations = round == 0 ? 1 : next_unit() / 8;
+      iterations = round == 0 ? 1 : next_unit() / calls_per_unit;
       left(shape);
       right(shape);
     }
@@ -147,6 +150,20 @@ static void* fork_for_rounds(void* end_s) {
   return NULL;
 }
 
+static void* move_main_thread(void* unused) {
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  for (int cpu = 0;; cpu = (cpu + 1) % CPU_SETSIZE) {
+    if (!CPU_ISSET(cpu, &allowed)) continue;
+    cpu_set_t next;
+    CPU_ZERO(&next);
+    CPU_SET(cpu, &next);
+    sched_setaffinity(getpid(), sizeof next, &next);
+    usleep(100);
+  }
+  return unused;
+}
+
 int main(int argc, char** argv) {
   double end_s = deadline_s(argc, argv);
   const char* way = argc > 2 ? argv[2] : "";
@@ -156,6 +173,11 @@ int main(int argc, char** argv) {
   const struct sched_param urgent = {.sched_priority = 10};
   if (is_real_time && sched_setscheduler(0, SCHED_FIFO, &urgent) != 0) return 1;
   pthread_t thread;
+  if (strcmp(way, "hopping") == 0) {
+    calls_per_unit = 80;
+    setpriority(PRIO_PROCESS, 0, -15);  // So that it runs as soon as it arrives.
+    pthread_create(&thread, NULL, move_main_thread, NULL);
+  }
   if (polls) {
     while (now_s() < end_s) spin(10000);
   } else if (!forks && strcmp(way, "thread") != 0) {

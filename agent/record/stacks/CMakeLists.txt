@@ -1,1 +1,1 @@
-flame_directory(HOT USES agent::os agent::perf agent::target common::arch proto)
+flame_directory(HOT USES agent::os agent::perf agent::target common::arch common::base proto)

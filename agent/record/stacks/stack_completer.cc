@@ -2,11 +2,13 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <system_error>
 
 #include "agent/os/system.h"
+#include "agent/target/processes.h"
 #include "common/arch/arch.h"
 
 namespace flame::agent::stacks {
@@ -14,7 +16,9 @@ namespace {
 
 // What a slow board takes from the start of a sample to the next thread, with room to spare.
 constexpr uint64_t kPromptNs = 500'000;
-// For a real-time helper, which can be late only while the sampled thread is held in the kernel.
+// A board that is slower still is allowed this many times its best.
+constexpr uint64_t kPromptFactor = 4;
+// While the sampled thread is held in the kernel.
 constexpr uint64_t kLongestDelayNs = 20 * base::kNsPerMs;
 // Longer than any read of its own. A helper that is this late waits behind a real-time thread.
 constexpr std::chrono::milliseconds kStarvedAfter(60);
@@ -37,6 +41,34 @@ bool is_real_time(uint32_t tid) {
 bool is_on_cpu(uint32_t cpu) {
   return ::sched_getcpu() == static_cast<int>(cpu);
 }
+
+// Another CPU may take a preempted thread, and run it during the read.
+class MigrationCheck {
+ public:
+  explicit MigrationCheck(const perf::SampledStack& stack)
+      : pid_(static_cast<pid_t>(stack.pid)), tid_(static_cast<pid_t>(stack.tid)) {
+    if (has_other_cpus()) switches_ = target::context_switches(tid_);
+  }
+
+  // Call on that CPU. A thread that is queued there is not running, and if it has not left a CPU
+  // since the check began, it has not been on one.
+  bool has_waited_on(uint32_t cpu) const {
+    if (!has_other_cpus()) return true;
+    const target::ProcStat stat(target::proc_path(pid_, "task/" + std::to_string(tid_) + "/stat"));
+    return stat.numbers[target::ProcStat::kCpu] == cpu && switches_ &&
+           target::context_switches(tid_) == switches_;
+  }
+
+ private:
+  static bool has_other_cpus() {
+    static const bool has_others = ::sysconf(_SC_NPROCESSORS_CONF) != 1;
+    return has_others;
+  }
+
+  pid_t pid_;
+  pid_t tid_;
+  std::optional<uint64_t> switches_;
+};
 
 }  // namespace
 
@@ -64,6 +96,8 @@ void StackCompleter::on_signal() {
     const std::lock_guard lock(mutex_);
     arrival_ns_ = arrival_ns;
     switches_on_arrival_ = switches;
+    came_straight_ = waiting_since_ns_ == 0 || switches <= switches_before_waiting_ + 1;
+    switches_before_waiting_ = switches;
     if (!signals_at_once_) signals_at_once_ = kernel_signals_at_once();
     inspect_up_to_head(/*is_helper=*/true);
     waiting_since_ns_ = os::now_ns();
@@ -95,7 +129,6 @@ void StackCompleter::inspect_new_records() {
     }
   }
   arrival_ns_ = os::now_ns();
-  switches_on_arrival_ = is_signalled_ ? switches_of_this_thread() : -1;
   inspect_up_to_head(/*is_helper=*/false);
 }
 
@@ -150,6 +183,9 @@ perf::StackRepair StackCompleter::inspect_sample(const perf::RingRecord& record,
   const bool went_first = signals && is_helper && signals_at_once_.value_or(false) &&
                           record.time_ns > waiting_since_ns_ && helper_ &&
                           helper_->has_preempted_since(record.time_ns);
+  if (went_first && record.time_ns < arrival_ns_) {
+    shortest_delay_ns_ = std::min(shortest_delay_ns_, arrival_ns_ - record.time_ns);
+  }
   // A thread that has since gone tells nothing, unless it cannot have run any code of its own.
   const bool may_be_ending = stack.in_kernel && stack.copy.empty();
   repair.has_no_user_part = may_be_ending && went_first &&
@@ -168,8 +204,8 @@ perf::StackRepair StackCompleter::inspect_sample(const perf::RingRecord& record,
     if (live_bytes < stack.copy.size()) repair.stack_bytes = live_bytes;
     return repair;
   }
-  repair.may_have_run = !went_first;
-  if (signals && is_in_time(record, stack, repair.may_have_run ? kPromptNs : kLongestDelayNs)) {
+  if (went_first && has_not_resumed_here(record, stack) &&
+      paid_until_ns_ < arrival_ns_ + kBurstNs) {
     read_outer_frames(stack, missing, repair);
   } else {
     for (const AddressRange range : missing) touch_untouched_pages(stack, range);
@@ -187,11 +223,17 @@ std::vector<AddressRange> StackCompleter::find_missing(const perf::SampledStack&
   return missing;
 }
 
-// A real-time thread is never preempted by the helper, so it has always resumed.
-bool StackCompleter::is_in_time(const perf::RingRecord& record, const perf::SampledStack& stack,
-                                uint64_t longest_delay_ns) const {
-  return switches_on_arrival_ >= 0 && arrival_ns_ < record.time_ns + longest_delay_ns &&
-         signals_at_once_.value_or(false) && paid_until_ns_ < arrival_ns_ + kBurstNs &&
+// The sample woke a real-time helper, which the scheduler runs before any ordinary thread returns
+// to user mode. It does not if the helper is throttled, which shows as a delay.
+//
+// Nothing less will do. A thread can leave its callers in a microsecond, and the frames that it
+// leaves behind stay in memory, so that the stack still looks like the sample's.
+bool StackCompleter::has_not_resumed_here(const perf::RingRecord& record,
+                                          const perf::SampledStack& stack) const {
+  const uint64_t prompt_ns =
+      std::clamp(kPromptFactor * shortest_delay_ns_, kPromptNs, kLongestDelayNs);
+  return came_straight_ &&
+         arrival_ns_ < record.time_ns + (stack.in_kernel ? kLongestDelayNs : prompt_ns) &&
          is_on_cpu(cpu_) && !is_real_time(stack.tid);
 }
 
@@ -199,9 +241,12 @@ void StackCompleter::read_outer_frames(const perf::SampledStack& stack,
                                        std::span<const AddressRange> missing,
                                        perf::StackRepair& repair) {
   const uint64_t start_ns = os::now_ns();
+  const MigrationCheck migration(stack);
   repair.outer = reader_.read(stack, missing);
+  const bool has_waited = !repair.outer.empty() && migration.has_waited_on(cpu_);
   // While this thread was off the CPU, the sampled one may have been on it.
-  if (switches_of_this_thread() != switches_on_arrival_) repair.outer.clear();
+  switches_before_waiting_ = switches_of_this_thread();
+  if (!has_waited || switches_before_waiting_ != switches_on_arrival_) repair.outer.clear();
   const uint64_t end_ns = os::now_ns();
   paid_until_ns_ = std::max(paid_until_ns_, start_ns) + kReadingRest * (end_ns - start_ns);
 }

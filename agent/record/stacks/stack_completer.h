@@ -11,6 +11,7 @@
 #include "agent/record/stacks/outer_stack.h"
 #include "agent/record/stacks/sample_thinner.h"
 #include "agent/record/stacks/short_copy_recovery.h"
+#include "common/base/nanoseconds.h"
 
 namespace flame::agent::stacks {
 
@@ -20,6 +21,7 @@ namespace flame::agent::stacks {
 // the same CPU, and the kernel's signal for a sample runs it ahead of the sampled thread. That
 // costs two context switches per sample, so the signal is enabled only while copies are truncated.
 // Otherwise the ring's reader does the work, too late to use anything but the kernel's own bytes.
+// So does a helper that may not have a real-time priority.
 class StackCompleter : public perf::RingInspector {
  public:
   // Any thread may call both functions.
@@ -56,8 +58,7 @@ class StackCompleter : public perf::RingInspector {
   perf::StackRepair inspect_sample(const perf::RingRecord& record, const perf::EventSource& source,
                                    bool is_helper);
   std::vector<AddressRange> find_missing(const perf::SampledStack& stack);
-  bool is_in_time(const perf::RingRecord& record, const perf::SampledStack& stack,
-                  uint64_t longest_delay_ns) const;
+  bool has_not_resumed_here(const perf::RingRecord& record, const perf::SampledStack& stack) const;
   void read_outer_frames(const perf::SampledStack& stack, std::span<const AddressRange> missing,
                          perf::StackRepair& repair);
   void touch_untouched_pages(const perf::SampledStack& stack, AddressRange missing);
@@ -76,9 +77,13 @@ class StackCompleter : public perf::RingInspector {
   Counts counts_;
   bool has_use_for_helper_ = false;  // Since the last take_counts.
   std::optional<bool> signals_at_once_;
-  uint64_t waiting_since_ns_ = 0;  // When the helper began to wait.
-  uint64_t arrival_ns_ = 0;        // When the inspecting thread arrived.
+  uint64_t waiting_since_ns_ = 0;                    // When the helper began to wait.
+  uint64_t arrival_ns_ = 0;                          // When the inspecting thread arrived.
+  uint64_t shortest_delay_ns_ = base::kNsPerSecond;  // From a sample to the helper's arrival.
+  // The helper's own context switches.
+  long switches_before_waiting_ = 0;
   long switches_on_arrival_ = 0;
+  bool came_straight_ = false;  // It left the CPU only to wait for the signal.
   uint64_t paid_until_ns_ = 0;  // When the pause that earlier reads call for ends.
   uint64_t next_touch_ns_ = 0;
 

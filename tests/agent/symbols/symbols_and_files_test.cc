@@ -179,12 +179,11 @@ TEST_F(Catalog, DoesNotLendItsVdsoToA32BitTask) {
 
 TEST(MapsLine, KeepsSpacesInThePathAndSkipsData) {
   const target::CodeMapping mapping =
-      target::parse_maps_line("7f00-9f00 r-xp 00002000 fe:01 42     /opt/my app (deleted)")
-          .value_or(target::CodeMapping{});
+      target::split_maps_line("7f00-9f00 r-xp 00002000 fe:01 42     /opt/my app (deleted)").mapping;
   EXPECT_EQ(mapping.length, 0x2000U);
   EXPECT_EQ(mapping.inode, 42U);
   EXPECT_EQ(target::without_deleted_mark(mapping.path), "/opt/my app");
-  EXPECT_FALSE(target::parse_maps_line("7f00-9f00 rw-p 00000000 00:00 0"));
+  EXPECT_FALSE(target::split_maps_line("7f00-9f00 rw-p 00000000 00:00 0").is_executable());
 }
 
 }  // namespace
