@@ -1,1 +1,2 @@
-flame_directory(USES agent::os agent::perf agent::target common::base proto)
+flame_directory(USES agent::os agent::perf agent::record::stacks agent::target
+  common::base proto)

@@ -1,13 +1,16 @@
 #include "agent/record/off_cpu/proc_thread_state.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/uio.h>
 
 #include <array>
+#include <cerrno>
 #include <vector>
 
 #include "agent/os/system.h"
 #include "agent/perf/registers.h"
+#include "agent/record/stacks/process_layout.h"
 #include "agent/target/processes.h"
 #include "common/base/strings.h"
 #include "common/base/unique_fd.h"
@@ -23,6 +26,25 @@ bool is_32_bit_program(uint32_t pid, uint32_t tid) {
   const base::UniqueFd file = target::open_regular_file(task_path(pid, tid, "exe"));
   char elf_class = 0;
   return ::pread(file.get(), &elf_class, 1, EI_CLASS) == 1 && elf_class == ELFCLASS32;
+}
+
+// The copy stops at the first page that is not mapped.
+ssize_t copy_stack(uint32_t pid, uint32_t tid, uint64_t sp, std::string& stack) {
+  const iovec here{stack.data(), stack.size()};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process.
+  const iovec there{reinterpret_cast<void*>(sp), stack.size()};
+  const ssize_t copied = ::process_vm_readv(static_cast<pid_t>(tid), &here, 1, &there, 1, 0);
+  if (copied >= 0 || errno != ENOSYS) return copied;
+
+  // The kernel lacks CONFIG_CROSS_MEMORY_ATTACH. The mem file would also read a device's registers,
+  // so the copy must end with the stack's own mapping.
+  const stacks::ProcessLayout layout(static_cast<pid_t>(tid));
+  const stacks::ProcessLayout::Memory* memory = layout.memory_at(sp);
+  if (memory == nullptr) return 0;
+  const base::UniqueFd file(::open(task_path(pid, tid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
+  return ::pread64(file.get(), stack.data(),
+                   std::min<uint64_t>(stack.size(), memory->range.end - sp),
+                   static_cast<off64_t>(sp));
 }
 
 // The syscall file ends in "0xSP 0xPC", or says "running". Returns false if it is unreadable.
@@ -43,14 +65,9 @@ bool read_user_part(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample&
                                                                     << perf::kProgramCounter);
   sample.set_is_32_bit(sp <= UINT32_MAX && is_32_bit_program(pid, tid));
 
-  // The copy stops at the first page that is not mapped.
   std::string& stack = *sample.mutable_stack();
   stack.resize(copy_bytes);
-  const iovec here{stack.data(), stack.size()};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process.
-  const iovec there{reinterpret_cast<void*>(sp), stack.size()};
-  const ssize_t copied = ::process_vm_readv(static_cast<pid_t>(tid), &here, 1, &there, 1, 0);
-  stack.resize(std::max<ssize_t>(copied, 0));
+  stack.resize(std::max<ssize_t>(copy_stack(pid, tid, sp, stack), 0));
   return true;
 }
 
