@@ -12,17 +12,24 @@ using unwind::Rule;
 
 constexpr arch::Register kArmSp = arch::armv7::kInfo.sp;
 
-const Rule* rule_of(const unwind::UnwoundFrame& frame, bool is_return_address) {
-  if (frame.region == nullptr || frame.region->rules == nullptr) return nullptr;
-  const uint64_t address = frame.lookup_address - frame.region->load_bias;
-  if (!is_return_address)
-    return &unwind::find_rule(*frame.region->rules, unwind::ProgramCounter{address});
-  return &unwind::find_rule(*frame.region->rules, unwind::ReturnAddress{address + 1});
+// With a null rule for code that has no file.
+unwind::Site site_of(const unwind::CodeRegion* region, wire::BoardFrame frame) {
+  if (region == nullptr || region->rules == nullptr) return {};
+  const uint64_t address = wire::address_of(frame) - region->load_bias;
+  if (!wire::is_return(frame))
+    return unwind::find_site(*region->rules, unwind::ProgramCounter{address});
+  return unwind::find_site(*region->rules, unwind::ReturnAddress{address});
+}
+
+// The board follows a table blindly, so its step from a frame to `caller` stands only where the
+// host would have taken a step of the same kind by that table.
+bool allows_step(const Rule& rule, wire::BoardFrame caller) {
+  if (rule.kind == Rule::Kind::kSignal) return !wire::is_return(caller);
+  return rule.kind != Rule::Kind::kNone && !rule.corrects_table && !rule.may_leave_stack;
 }
 
 // In a prologue, an epilogue or a path that makes no frame, .ARM.exidx leads to a wrong caller.
-bool code_confirms(uint32_t assumption, const unwind::UnwoundFrame& sampled) {
-  const Rule* rule = rule_of(sampled, false);
+bool code_confirms(uint32_t assumption, const Rule* rule) {
   if (rule == nullptr || rule->kind != Rule::Kind::kCall || rule->cfa_is_expression) return false;
   if (rule->cfa_register != kArmSp) return assumption == wire::BoardStack::kAssumesFramePointer;
   return assumption >= wire::BoardStack::kAssumesFrameBytes &&
@@ -63,7 +70,9 @@ std::optional<TruncationReason> take_board_stack(const SampleRecord& sample,
   frames.clear();
   if (sample.board_stack == nullptr) return std::nullopt;  // A kernel thread.
   const wire::BoardStack& stack = *sample.board_stack;
+  const Rule* rule = nullptr;  // Of the last frame.
   for (const wire::BoardFrame frame : stack.frames) {
+    if (rule != nullptr && !allows_step(*rule, frame)) return TruncationReason::kUnwindFailed;
     const uint64_t address = wire::address_of(frame) - (wire::is_return(frame) ? 1 : 0);
     const unwind::CodeRegion* region = frames.empty() ? nullptr : frames.back().region;
     if (region == nullptr || address < region->start || address >= region->end) {
@@ -71,25 +80,27 @@ std::optional<TruncationReason> take_board_stack(const SampleRecord& sample,
     }
     // The agent sends no such caller, so its mapping was in a damaged chunk.
     if (region == nullptr && !frames.empty()) return TruncationReason::kLostToDamage;
-    frames.push_back(
-        {address, region, frames.empty() ? unwind::FoundBy::kSample : unwind::FoundBy::kCfi});
-  }
-  if (frames.empty()) return truncation_of(stack.end);
-  // During an exec the registers are still those of the program that is gone.
-  if (sample.in_kernel && frames.front().region == nullptr) {
-    frames.clear();
-    return TruncationReason::kNoUserStack;
-  }
-  if (stack.assumption != 0 && !code_confirms(stack.assumption, frames.front())) {
-    frames.resize(1);
-    return TruncationReason::kNoTableOnBoard;
-  }
-  // Often no table says that a thread's first function has no caller, but its code does.
-  if (stack.end == wire::BoardEnd::kNoTable || stack.end == wire::BoardEnd::kBadTable) {
-    const Rule* rule = rule_of(frames.back(), wire::is_return(stack.frames.back()));
-    if (rule != nullptr && rule->is_synthetic) ++frames.back().lookup_address;
+    // During an exec the registers are still those of the program that is gone.
+    if (region == nullptr && sample.in_kernel) return TruncationReason::kNoUserStack;
+    const unwind::Site site = site_of(region, frame);
+    rule = site.rule;
+    if (rule != nullptr && !frames.empty() && wire::is_return(frame) &&
+        !site.can_call(frames.back().lookup_address - region->load_bias)) {
+      return TruncationReason::kUnwindFailed;
+    }
+    const bool follows_no_call =
+        rule != nullptr && (rule->is_synthetic || rule->kind == Rule::Kind::kSignal);
+    frames.push_back({follows_no_call ? wire::address_of(frame) : address, region,
+                      frames.empty() ? unwind::FoundBy::kSample : unwind::FoundBy::kCfi});
+    // Often no table says that the first function of a thread or a fiber has no caller, but its
+    // code does. The board may have gone on by the table of the function before it.
     if (rule != nullptr && rule->kind == Rule::Kind::kRoot) return std::nullopt;
+    if (frames.size() == 1 && stack.assumption != 0 && !code_confirms(stack.assumption, rule))
+      return TruncationReason::kNoTableOnBoard;
   }
+  if (stack.end == wire::BoardEnd::kNoTable) return truncation_of(stack.end);
+  // Then the reason that the board gives follows from a wrong step.
+  if (rule != nullptr && rule->corrects_table) return TruncationReason::kUnwindFailed;
   return truncation_of(stack.end);
 }
 
