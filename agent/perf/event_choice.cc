@@ -7,6 +7,7 @@
 #include "agent/perf/events/event_names.h"
 #include "agent/perf/refusals.h"
 #include "agent/perf/ring.h"
+#include "agent/perf/vector_length.h"
 #include "common/arch/arch.h"
 #include "common/base/error.h"
 #include "common/options/meaning_name.h"
@@ -282,6 +283,7 @@ class Chooser {
     if (spec.is_clock()) rate = fit_to_timer(rate);
     EventSource source = source_for(spec, rate);
     if (spec.measures_cpu_time()) rate = fix_period(spec, rate, source);
+    ask_for_vector_length(source, scope_, kernel_);
     // page-faults fires before the page is there, so a fault on the stack leaves no stack to copy.
     // Minor and major faults fire afterwards, and together are all the faults that succeed.
     if (is_software(source.attr, PERF_COUNT_SW_PAGE_FAULTS) && rate.period != 0 &&

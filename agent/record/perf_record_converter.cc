@@ -99,12 +99,14 @@ void PerfRecordConverter::unwind_on_board(const wire::Header& header) {
 
 void PerfRecordConverter::write_change(wire::Record& record) {
   if (unwinder_) unwinder_->observe(record, time_ns_);
+  remapped_.observe(record, time_ns_);
   writer_.add(record);
 }
 
 void PerfRecordConverter::describe_process(const target::ProcessSnapshot& process) {
   for (const auto& [tid, name] : process.thread_names) name_thread(process.pid, tid, name);
-  for (const target::CodeMapping& mapping : process.mappings) on_mapping(mapping);
+  for (const target::CodeMapping& mapping : process.mappings) on_mapping(mapping, /*is_new=*/false);
+  write_copies(remapped_.find_in_running(process));
 }
 
 void PerfRecordConverter::name_thread(pid_t pid, pid_t tid, std::string_view name) {
@@ -121,7 +123,7 @@ void PerfRecordConverter::translate(const perf::RingRecord& record) {
     case PERF_RECORD_SAMPLE:
       return on_sample(record);
     case PERF_RECORD_MMAP2:
-      return on_mapping(perf::parse_mmap2(record));
+      return on_mapping(perf::parse_mmap2(record), /*is_new=*/true);
     case PERF_RECORD_COMM:
       return on_comm(record);
     case PERF_RECORD_FORK:
@@ -167,6 +169,8 @@ void PerfRecordConverter::on_sample(const perf::RingRecord& record) {
 void PerfRecordConverter::write_sample(uint32_t event, wire::Sample& sample, bool may_trim) {
   if (writer_.drop_sample()) return;
   sample.set_event(event);
+  vector_lengths_.fill_in(sample);
+  write_copies(remapped_.find_before_sample(sample.pid(), time_ns_));
   kernel_.announce(sample, time_ns_, meanwhile_);
   // First, so that no name tells where a register or a word of the stack pointed.
   if (const auto cut_at = unwinder_ ? unwinder_->unwind(sample, writer_.chunk()) : std::nullopt) {
@@ -214,26 +218,46 @@ bool PerfRecordConverter::is_duplicate(const wire::Sample& sample, const perf::E
              event_id;
 }
 
-void PerfRecordConverter::on_mapping(const target::CodeMapping& mapping) {
+void PerfRecordConverter::on_mapping(const target::CodeMapping& mapping, bool is_new) {
   if (mapping.pid == 0) return;
   scrubber_.add_code(mapping.pid, mapping.start, mapping.length);
   jit_.on_mapping(mapping);
-  wire::Record out;
-  wire::Mapping& message = *out.mutable_mapping();
+  wire::Mapping message;
   message.set_pid(mapping.pid);
   message.set_start(mapping.start);
   message.set_length(mapping.length);
-  if (const uint32_t id = catalog_.identify(mapping, meanwhile_)) {
-    announce_binary(id);
+  const uint32_t id = catalog_.identify(mapping, meanwhile_);
+  if (id != 0) {
     message.set_binary_id(id);
     // A kernel may give the vDSO's address as its offset.
     if (mapping.path != symbols::kVdsoName) message.set_file_offset(mapping.file_offset);
-    if (embeds_binaries_ && !embedded_binaries_.contains(id))
-      unembedded_by_pid_[mapping.pid].insert(id);
   } else {
     message.set_name(mapping.path.starts_with('[') ? mapping.path : "[anon]");
   }
+  RemappedText::Copies copies =
+      is_new ? remapped_.find_in_new(mapping, id) : RemappedText::Copies();
+  write_mapping(std::move(message));
+  write_copies(std::move(copies));
+}
+
+void PerfRecordConverter::write_mapping(wire::Mapping mapping) {
+  if (const uint32_t id = mapping.binary_id()) {
+    announce_binary(id);
+    if (embeds_binaries_ && !embedded_binaries_.contains(id))
+      unembedded_by_pid_[mapping.pid()].insert(id);
+  }
+  wire::Record out;
+  *out.mutable_mapping() = std::move(mapping);
   write_change(out);
+}
+
+void PerfRecordConverter::write_copies(RemappedText::Copies copies) {
+  for (wire::Mapping& copy : copies) write_mapping(std::move(copy));
+  if (!remapped_.was_refused() || std::exchange(said_memory_refused_, true)) return;
+  writer_.add_notice(
+      {"remapped-code-unread",
+       "a process has anonymous code in the place of a file's, and the agent may not "
+       "read it to see whether it is a copy; run flameagent as root"});
 }
 
 void PerfRecordConverter::on_comm(const perf::RingRecord& record) {
@@ -245,6 +269,7 @@ void PerfRecordConverter::on_comm(const perf::RingRecord& record) {
     jit_.on_exec(out.thread_name().pid());
     unembedded_by_pid_.erase(out.thread_name().pid());
     kept_ids_.erase(out.thread_name().tid());
+    vector_lengths_.forget(out.thread_name().tid());
   }
   write_change(out);
 }
@@ -264,6 +289,7 @@ void PerfRecordConverter::on_fork(const perf::RingRecord& record) {
 void PerfRecordConverter::on_exit(const perf::RingRecord& record) {
   const wire::Fork task = perf::parse_fork(record);
   kept_ids_.erase(task.tid());
+  vector_lengths_.forget(task.tid());
   if (task.tid() == task.pid()) jit_.on_exit(task.pid(), record.time_ns);
   wire::Record out;
   out.mutable_exit()->set_pid(task.pid());

@@ -8,6 +8,8 @@
 #include "agent/perf/event_choice.h"
 #include "agent/perf/ring.h"
 #include "agent/perf/tracer.h"
+#include "agent/perf/vector_length.h"
+#include "agent/record/remapped_text.h"
 #include "agent/record/stacks/stack_scrubber.h"
 #include "agent/symbols/binary_catalog.h"
 #include "agent/symbols/jit_names.h"
@@ -65,7 +67,9 @@ class PerfRecordConverter {
   void on_sample(const perf::RingRecord& record);
   void write_sample(uint32_t event, wire::Sample& sample, bool may_trim = false);
   void write_change(wire::Record& record);  // A change to a process's memory.
-  void on_mapping(const target::CodeMapping& mapping);
+  void on_mapping(const target::CodeMapping& mapping, bool is_new);
+  void write_mapping(wire::Mapping mapping);
+  void write_copies(RemappedText::Copies copies);
   void on_comm(const perf::RingRecord& record);
   void on_fork(const perf::RingRecord& record);
   void on_exit(const perf::RingRecord& record);
@@ -85,6 +89,8 @@ class PerfRecordConverter {
   uint64_t time_ns_ = 0;  // The time of the current record.
   stacks::StackScrubber scrubber_;
   std::function<void()> meanwhile_;
+  RemappedText remapped_{catalog_, meanwhile_};
+  perf::VectorLengths vector_lengths_;
   Admits admits_ = [](auto&, auto&, auto&, bool is_idle) { return !is_idle; };
   std::vector<perf::Tracer*> amenders_;
   wire::Sample parsed_;
@@ -97,6 +103,7 @@ class PerfRecordConverter {
   bool drops_duplicates_ = false;
   bool embeds_binaries_ = false;
   bool said_outside_namespace_ = false;
+  bool said_memory_refused_ = false;
   uint64_t throttles_ = 0;
 };
 

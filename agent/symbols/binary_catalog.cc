@@ -67,7 +67,7 @@ Match match_with(int fd, const target::CodeMapping& mapping) {
 // If not, the process may since have entered a container, where the path means another file.
 bool is_still_mapped(const target::CodeMapping& mapping) {
   return std::ranges::any_of(
-      target::code_mappings(mapping.pid), [&](const target::CodeMapping& now) {
+      target::all_mappings(mapping.pid), [&](const target::CodeMapping& now) {
         return now.start == mapping.start && os::base_name(now.path) == os::base_name(mapping.path);
       });
 }
@@ -271,7 +271,19 @@ base::UniqueFd BinaryCatalog::open(uint32_t id) {
 }
 
 BinaryCatalog::Chunk BinaryCatalog::read(uint32_t id, uint64_t offset, size_t max_bytes) {
-  const Entry& entry = readable(id);
+  return read_entry(readable(id), offset, max_bytes);
+}
+
+std::string BinaryCatalog::peek(uint32_t id, uint64_t offset, size_t max_bytes) const {
+  try {
+    return is_elf(id) ? read_entry(entries_[id - 1], offset, max_bytes).data : "";
+  } catch (const base::Error&) {
+    return {};
+  }
+}
+
+BinaryCatalog::Chunk BinaryCatalog::read_entry(const Entry& entry, uint64_t offset,
+                                               size_t max_bytes) {
   const wire::Binary& binary = entry.description;
   offset = std::min(offset, binary.file_bytes());
   const auto bytes =

@@ -33,6 +33,11 @@ class BinaryCatalog {
                     const std::function<void()>& meanwhile = {});
   // Lets the files of a short-lived process be found in its parent's container.
   void on_fork(pid_t parent_pid, pid_t pid);
+  // These three are for the recording thread, and need no announcement. `is_elf` also takes 0.
+  bool is_elf(uint32_t id) const { return id != 0 && description(id).unreadable_reason().empty(); }
+  const wire::Binary& description(uint32_t id) const { return entries_[id - 1].description; }
+  // Empty unless it is an unchanged ELF file.
+  std::string peek(uint32_t id, uint64_t offset, size_t max_bytes) const;
   // Describes a binary, and allows it to be read from now on.
   wire::Binary announce(uint32_t id);
   // Throws Error unless the binary was announced, is an ELF file, and is unchanged.
@@ -55,6 +60,7 @@ class BinaryCatalog {
 
   static Stamp stamp_of(int fd);
   static bool still_describes(Entry& entry, int fd, const std::function<void()>& meanwhile);
+  static Chunk read_entry(const Entry& entry, uint64_t offset, size_t max_bytes);
   const Entry& readable(uint32_t id);
   std::vector<pid_t> ancestors_of(pid_t pid) const;
   uint32_t identify_file(const target::CodeMapping& mapping,

@@ -14,6 +14,8 @@ struct MappedCode {
   uint64_t end = 0;
   uint64_t file_offset = 0;
   uint32_t binary = 0;  // 0 for none.
+
+  bool operator==(const MappedCode&) const = default;
 };
 
 // The executable memory of each process, as of the last record.

@@ -1,5 +1,7 @@
 #include "agent/unwind/frame_entry.h"
 
+#include <vector>
+
 #include "agent/unwind/machine.h"
 #include "common/base/byte_reader.h"
 
@@ -83,30 +85,13 @@ std::optional<EntryForm> parse_cie(Fields cie, uint32_t id, FrameEntry& entry) {
   return form;
 }
 
-// Only what compilers and linkers use for frames: no branch and no division.
-bool is_safe_expression(Fields code) {
-  constexpr std::string_view kWithoutOperands =
-      "\x06\x12\x13\x14\x16\x1a\x1c\x1e\x1f\x20\x21\x22\x24\x25\x26\x27\x29\x2a\x2b\x2c\x2d\x2e";
-  constexpr uint8_t kConst1u = 0x08, kConst8s = 0x0f, kConstu = 0x10, kConsts = 0x11,
-                    kPlusUconst = 0x23, kLit0 = 0x30, kLit31 = 0x4f, kBreg0 = 0x70;
-  while (!code.rest().empty()) {
-    const uint8_t op = code.u8();
-    if (op >= kConst1u && op <= kConst8s) {
-      code.bytes(1 << (op - kConst1u) / 2);
-    } else if (op == kConstu || op == kConsts || op == kPlusUconst ||
-               (op >= kBreg0 && op < kBreg0 + 32)) {
-      code.leb128();
-    } else if ((op < kLit0 || op > kLit31) &&
-               kWithoutOperands.find(static_cast<char>(op)) == std::string_view::npos) {
-      return false;
-    }
-  }
-  return !code.overran();
-}
-
 enum : uint8_t {
   kRememberState = 0x0a,
   kRestoreState = 0x0b,
+  kDefineCfa = 0x0c,
+  kDefineCfaOffset = 0x0e,
+  kDefineCfaExpression = 0x0f,
+  kDefineCfaSigned = 0x12,
   kNegateReturnAddressState = 0x2d,
   kArgsSize = 0x2e,
   kOffset = 0x80,
@@ -118,18 +103,82 @@ enum : uint8_t {
 constexpr char kOperands[][3] = {"",   "!", "1", "2", "4",  "tn", "n",  "t", "n", "tr", "",  "",
                                  "cn", "c", "n", "E", "te", "tn", "cn", "n", "!", "!",  "te"};
 
+// Where GCC 12 frees a frame's SVE vectors, it changes only the offset of a CFA that was an
+// expression. It means an offset from the stack pointer, but libunwind would keep the expression.
+class CfaOffsetRepair {
+ public:
+  void on_instruction(uint8_t op, size_t at) {
+    if (op == kRememberState) is_expression_ = is_expression_ << 1 | (is_expression_ & 1);
+    if (op == kRestoreState) is_expression_ >>= 1;
+    if (op == kDefineCfaOffset && (is_expression_ & 1) != 0) places_.push_back(at);
+    if (op == kDefineCfa || op == kDefineCfaSigned || op == kDefineCfaOffset) is_expression_ &= ~1U;
+    if (op == kDefineCfaExpression) is_expression_ |= 1;
+  }
+
+  void apply(std::string& program) {
+    for (; !places_.empty(); places_.pop_back()) {
+      program.replace(places_.back(), 1, {kDefineCfa, kSp});
+    }
+  }
+
+ private:
+  uint32_t is_expression_ = 0;  // The remembered states are in the higher bits.
+  std::vector<size_t> places_;
+};
+
 struct ProgramCheck {
+  uint32_t vector_bytes = 0;
   bool defines_cfa = false;
   bool has_expressions = false;
+  bool needs_vector_length = false;
 
-  bool accepts_operand(char kind, Fields& code) {
+  // Of a DW_OP_bregx that has just been read from the program. It takes three bytes or more.
+  bool replaces_vector_length(Fields& code, std::string& program) {
+    constexpr char kConst2u = 0x0a, kNop = '\x96';
+    const size_t start = code.rest().data() - program.data() - 1;
+    if (kVectorLengthRegister == 0 || code.leb128() != kVectorLengthRegister ||
+        code.leb128() != 0 || code.overran()) {
+      return false;
+    }
+    const uint32_t value = vector_bytes / kVectorLengthUnitBytes;
+    std::fill_n(&program[start], code.rest().data() - &program[start], kNop);
+    program[start] = kConst2u;
+    program[start + 1] = static_cast<char>(value);
+    program[start + 2] = static_cast<char>(value >> 8);
+    return needs_vector_length = true;
+  }
+
+  // Only what compilers and linkers use for frames: no branch and no division.
+  bool accepts_expression(Fields code, std::string& program) {
+    constexpr std::string_view kWithoutOperands =
+        "\x06\x12\x13\x14\x16\x1a\x1c\x1e\x1f\x20\x21\x22\x24\x25\x26\x27\x29\x2a\x2b\x2c\x2d\x2e";
+    constexpr uint8_t kConst1u = 0x08, kConst8s = 0x0f, kConstu = 0x10, kConsts = 0x11,
+                      kPlusUconst = 0x23, kLit0 = 0x30, kLit31 = 0x4f, kBreg0 = 0x70, kBregx = 0x92;
+    while (!code.rest().empty()) {
+      const uint8_t op = code.u8();
+      if (op >= kConst1u && op <= kConst8s) {
+        code.bytes(1 << (op - kConst1u) / 2);
+      } else if (op == kConstu || op == kConsts || op == kPlusUconst ||
+                 (op >= kBreg0 && op < kBreg0 + 32)) {
+        code.leb128();
+      } else if (op == kBregx) {
+        if (!replaces_vector_length(code, program)) return false;
+      } else if ((op < kLit0 || op > kLit31) &&
+                 kWithoutOperands.find(static_cast<char>(op)) == std::string_view::npos) {
+        return false;
+      }
+    }
+    return !code.overran();
+  }
+
+  bool accepts_operand(char kind, Fields& code, std::string& program) {
     if (kind == '!') return false;
     if (kind <= '4') return !code.bytes(kind - '0').empty();
     const uint64_t number = code.leb128();
     defines_cfa |= kind == 'c' || kind == 'E';
     if (kind == 'e' || kind == 'E') {
       has_expressions = true;
-      return is_safe_expression(Fields(code.bytes(number)));
+      return accepts_expression(Fields(code.bytes(number)), program);
     }
     // libunwind takes the CFA for the caller's sp whatever the table says, as longjmp's does.
     if (kind == 't') return number != kSp;
@@ -139,8 +188,10 @@ struct ProgramCheck {
   bool accepts(std::string& program, int max_remembered) {
     Fields code(program);
     int remembered = 0;
+    CfaOffsetRepair repair;
     while (!code.rest().empty()) {
       const uint8_t op = code.u8();
+      repair.on_instruction(op, program.size() - code.rest().size() - 1);
       const char* operands = op < std::size(kOperands) ? kOperands[op] : "!";
       if (op >= 0x40) operands = op == (kOffset | kSp) ? "!" : (op & 0xc0) == kOffset ? "n" : "";
       if (op == kArgsSize) operands = "n";
@@ -151,10 +202,12 @@ struct ProgramCheck {
       remembered += (op == kRememberState ? 1 : 0) - (op == kRestoreState ? 1 : 0);
       if (remembered > max_remembered) return false;
       for (; *operands != '\0'; ++operands) {
-        if (!accepts_operand(*operands, code)) return false;
+        if (!accepts_operand(*operands, code, program)) return false;
       }
     }
-    return !code.overran();
+    if (code.overran()) return false;
+    repair.apply(program);
+    return true;
   }
 };
 
@@ -183,11 +236,12 @@ std::optional<FrameEntry> read_frame_entry(const ReadBytes& read, const FileRang
   return entry;
 }
 
-bool make_safe(FrameEntry& entry) {
-  ProgramCheck check;
+bool make_safe(FrameEntry& entry, uint32_t vector_bytes) {
+  ProgramCheck check{vector_bytes};
   const bool is_safe = entry.return_column <= kPc && check.accepts(entry.initial_instructions, 0) &&
                        check.defines_cfa && check.accepts(entry.instructions, kMaxRememberedStates);
   entry.has_expressions = check.has_expressions;
+  entry.needs_vector_length = check.needs_vector_length;
   return is_safe;
 }
 

@@ -27,7 +27,9 @@ struct FrameEntry {
   bool is_signal = false;
   std::string initial_instructions;
   std::string instructions;
-  bool has_expressions = false;  // Set by make_safe.
+  // Set by make_safe.
+  bool has_expressions = false;
+  bool needs_vector_length = false;
 };
 
 // Nothing for a CIE, or an entry that is damaged or of an unknown form. `at` is within `section`.
@@ -37,7 +39,8 @@ std::optional<FrameEntry> read_frame_entry(const ReadBytes& read, const FileRang
 // libunwind trusts its tables: it indexes arrays with their register numbers, divides by their
 // constants and follows their loops, and it reads the operands of an instruction that it does not
 // know as instructions. Returns false unless the entry is free of all that. Also blanks the
-// instruction that marks a signed return address, which libunwind 1.6 refuses.
-bool make_safe(FrameEntry& entry);
+// instruction that marks a signed return address, which libunwind 1.6 refuses, and puts a constant
+// in the place of the register that holds the vector length, which it does not know.
+bool make_safe(FrameEntry& entry, uint32_t vector_bytes = 0);
 
 }  // namespace flame::agent::unwind

@@ -197,12 +197,14 @@ const FrameRule& FrameRules::at(const CodePlace& place) {
 
 LibunwindStepper::Result FrameRules::step(const CodePlace& place,
                                           const LibunwindStepper::ReadStack& read,
-                                          Registers& registers) {
+                                          Registers& registers, uint32_t vector_bytes) {
   read_failed_ = false;
   UnwindTables& tables = tables_of(place.binary);
   const auto address = tables.link_address(place.file_offset - (place.is_return ? 1 : 0));
   std::optional<FrameEntry> entry = address ? tables.frame_entry(*address) : std::nullopt;
-  if (!entry || !make_safe(*entry)) return LibunwindStepper::Result::kFailed;
+  if (!entry || !make_safe(*entry, vector_bytes) ||
+      (entry->needs_vector_length && vector_bytes == 0))
+    return LibunwindStepper::Result::kFailed;
   return libunwind_.step(*entry, *address, read, registers);
 }
 

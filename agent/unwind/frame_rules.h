@@ -60,7 +60,7 @@ class FrameRules {
   const FrameRule& at(const CodePlace& place);
   // For a rule of kind kExpression.
   LibunwindStepper::Result step(const CodePlace& place, const LibunwindStepper::ReadStack& read,
-                                Registers& registers);
+                                Registers& registers, uint32_t vector_bytes = 0);
 
  private:
   struct Slot {

@@ -18,6 +18,15 @@ using namespace std::string_view_literals;
 inline constexpr arch::Register kSp = arch::kNative.sp;
 inline constexpr arch::Register kPc = arch::kNative.general_registers;
 
+// The register that holds the length of a scalable vector, or 0, and the unit that it counts in.
+#if defined(__riscv)
+inline constexpr unsigned kVectorLengthRegister = 7202, kVectorLengthUnitBytes = 1;  // vlenb
+#elif defined(__aarch64__)
+inline constexpr unsigned kVectorLengthRegister = 46, kVectorLengthUnitBytes = 8;  // VG
+#else
+inline constexpr unsigned kVectorLengthRegister = 0, kVectorLengthUnitBytes = 1;
+#endif
+
 // From the numbering of common/arch.
 constexpr arch::Register own_number(arch::Register reg) {
   return reg == arch::kRegPc ? kPc : reg;

@@ -41,6 +41,7 @@ class StackWalk {
         floor_(copy_.start),
         code_(code),
         mask_(arch::kNative.return_address_mask(code.empty() ? 0 : code.back().end)),
+        vector_bytes_(sample.vector_bytes()),
         rules_(rules),
         stack_(stack) {}
 
@@ -157,7 +158,7 @@ class StackWalk {
       return false;
     };
     registers_.values[kPc] = pc_;
-    const LibunwindStepper::Result result = rules_.step(place_, read, registers_);
+    const LibunwindStepper::Result result = rules_.step(place_, read, registers_, vector_bytes_);
     if (result == LibunwindStepper::Result::kCaller) return std::nullopt;
     return result == LibunwindStepper::Result::kRoot ? wire::BoardEnd::kRoot : failure(kPc);
   }
@@ -168,6 +169,7 @@ class StackWalk {
   Word floor_;  // The stack pointer where the thread was last interrupted.
   std::span<const MappedCode> code_;
   Word mask_;
+  uint32_t vector_bytes_;
   FrameRules& rules_;
   wire::BoardStack& stack_;
   // Of the frame in hand.

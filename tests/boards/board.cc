@@ -26,6 +26,7 @@ constexpr BoardModel kModels[] = {
     {"thead-c906", "riscv64", "6.12.", Cycles::kDoNotSample},
     {"aarch64", "aarch64", "6.12.", Cycles::kSample, true},
     {"aarch64-5.10", "aarch64", "5.10.", Cycles::kSample},
+    {"aarch64-sve", "aarch64", "6.12.", Cycles::kSample},
     {"aarch64-smp", "aarch64", "6.12.", Cycles::kSample},
     {"armv7", "armv7", "6.12.", Cycles::kDoNotSample, true},
 };

@@ -25,6 +25,8 @@ struct BoardModel {
   // the innermost frame of its own stacks, and none at a switch.
   bool has_c910_kernel() const { return name.starts_with("riscv64-5.10"); }
   bool has_two_cpus() const { return name.ends_with("-smp"); }
+  // Of 256 bits.
+  bool has_vectors() const { return name == "riscv64-no-pmu" || name == "aarch64-sve"; }
 };
 
 // A free port of 127.0.0.1, kept from other programs by a socket that is bound but not listening.

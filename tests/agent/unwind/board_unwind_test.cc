@@ -114,6 +114,15 @@ TEST(FrameEntry, TheMarkOfASignedReturnAddressIsBlankedButNoOperandLikeIt) {
   EXPECT_EQ(entry.instructions, "\0\x0e\x2d"sv);
 }
 
+TEST(FrameEntry, AnOffsetAfterAnExpressionForTheCfaIsFromTheStackPointer) {
+  const std::string expression = "\x0f\x01\x30";
+  const std::string offset = "\x0e\x10";
+  const std::string from_sp = {'\x0c', kSp, '\x10'};
+  FrameEntry entry = entry_with(offset + expression + "\x0a" + offset + offset + "\x0b" + offset);
+  ASSERT_TRUE(make_safe(entry));
+  EXPECT_EQ(entry.instructions, offset + expression + "\x0a" + from_sp + offset + "\x0b" + from_sp);
+}
+
 ReadBinary reader_of(const std::string& image) {
   return [&image](uint32_t, uint64_t offset, size_t bytes) {
     return image.substr(std::min<uint64_t>(offset, image.size()), bytes);

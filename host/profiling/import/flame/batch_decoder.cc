@@ -204,7 +204,8 @@ bool BatchDecoder::add_unwound(std::string_view stack, DecodedBatches& decoded) 
   if (space.regions().empty() || sample.is_32_bit() != arch::arch_info(arch).is_32_bit())
     return false;
   const std::vector<unwind::StackPiece> outer = outer_stack_of(sample);
-  const unwind::UserState state{sample.register_mask(), sample.registers(), stack, outer};
+  const unwind::UserState state{sample.register_mask(), sample.registers(), stack, outer,
+                                sample.vector_bytes()};
   if (!rules_.unwind_to_root(arch, state, space.regions(), frames_)) return false;
   if (frames_.front().region == nullptr) return false;
 

@@ -20,12 +20,14 @@ inline std::span<const uint64_t> span_of(const google::protobuf::RepeatedField<u
 
 // Without the outer stack and the board's stack, for which the caller must hold memory.
 inline stacks::SampleRecord sample_from_wire(const wire::Sample& sample) {
-  return {.pid = sample.pid(),
-          .in_kernel = sample.in_kernel(),
-          .is_32_bit = sample.is_32_bit(),
-          .kernel_chain = span_of(sample.kernel_chain()),
-          .user_chain = span_of(sample.user_chain()),
-          .user = {sample.register_mask(), sample.registers(), sample.stack()}};
+  return {
+      .pid = sample.pid(),
+      .in_kernel = sample.in_kernel(),
+      .is_32_bit = sample.is_32_bit(),
+      .kernel_chain = span_of(sample.kernel_chain()),
+      .user_chain = span_of(sample.user_chain()),
+      .user = {
+          sample.register_mask(), sample.registers(), sample.stack(), {}, sample.vector_bytes()}};
 }
 
 inline std::vector<unwind::StackPiece> outer_stack_of(const wire::Sample& sample) {
