@@ -52,13 +52,11 @@ TEST_P(Toolchain, AProgramWithNoSectionHeadersOrBuildIdHasWholeStacks) {
   build(std::string(GetParam()) + " -Wl,--build-id=none -Wl,--eh-frame-hdr");
   shell("llvm-objcopy --strip-sections app");
   record();
-  // A quarter of the time is spent under qsort and raise, and x86-64 code needs unwind tables.
-  const double whole_percent = std::string_view(GetParam()).starts_with("musl") ? 50 : 80;
   const FoldedStacks bare = folded();
   const FoldedStacks named = folded({"-s", "output"});
-  EXPECT_GT(100 - bare.percent("[[]truncated]"), whole_percent) << bare;
+  EXPECT_GT(100 - bare.percent("[[]truncated]"), 80) << bare;
   EXPECT_GT(named.without("[[]truncated]").percent(kFunctions), 80) << named;
-  EXPECT_GT(named.percent(kFunctions), whole_percent) << named;
+  EXPECT_GT(named.percent(kFunctions), 80) << named;
   EXPECT_GT(named.percent(kInlined), 0) << named;
 }
 

@@ -8,6 +8,7 @@ namespace {
 using arch::x86_64::kRbp, arch::x86_64::kRsp;
 
 constexpr int kMaxInstructionsAhead = 64;
+constexpr uint64_t kMaxLoopLeadBytes = 16;  // From the top of a loop to its push.
 
 // How far rsp has moved down along one path.
 class StackDepth {
@@ -50,6 +51,7 @@ uint64_t x86_walk_start(const Code& code, uint64_t address) {
 
 bool x86_opens_frame(const Code& code, uint64_t address) {
   if (ends_probing_loop(code, address - kBranchBytes)) return false;  // The rest of the frame.
+  const uint64_t start = address;
   StackDepth depth;
   int calls = 0;
   bool first_call_is_aligned = false;
@@ -63,6 +65,10 @@ bool x86_opens_frame(const Code& code, uint64_t address) {
     if (*depth.bytes() < 0) return false;  // Arguments that were pushed earlier go as well.
     // Small code loads a register with a push and a pop.
     if (count == 1 && depth.bytes() == 0) return false;
+    const bool pushes_in_loop = instruction.flow == Flow::kBranch && depth.bytes() != 0 &&
+                                start - instruction.target < kMaxLoopLeadBytes &&
+                                !ends_probing_loop(code, address);
+    if (pushes_in_loop) return false;
     // GCC does not align the stack for a function that it knows has no need, so look on.
     if (instruction.is_call() && ++calls == 1) first_call_is_aligned = depth.aligns_a_call();
     if (instruction.flow == Flow::kIndirectJump || instruction.flow == Flow::kStop) break;

@@ -153,6 +153,21 @@ TEST(X86_64, TellsPushedArgumentsFromAPrologue) {
   EXPECT_EQ(program.unwind({"leaf", {}, {{0, "second"}, {32, "root"}}}), "leaf second root");
 }
 
+TEST(X86_64, DoesNotTakeALoopOfPushesForAPrologue) {
+  const auto program = x86(R"(
+    main:    push %rbp
+             mov %rsp, %rbp
+             jmp 1f
+    0:       push %rax
+    1:       sub $8, %rcx
+             jge 0b
+             call leaf
+    resumed: ud2
+    leaf:    ret)");
+  EXPECT_EQ(program.unwind({"leaf", {{kRbp, kStack + 64}}, {{0, "resumed"}, {72, "root"}}}),
+            "leaf resumed root");
+}
+
 TEST(X86_64, FollowsEachKindOfJumpTable) {
   for (const std::string dispatch : {
            "cmp $2, %edi; ja 0f; jmp *absolute(,%rdi,8)",
