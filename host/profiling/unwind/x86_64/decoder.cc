@@ -14,6 +14,8 @@ constexpr arch::Register kOperand = 17;
 constexpr arch::Register kDwarfNumber[] = {kRax, kRcx, kRdx, kRbx, kRsp, kRbp, kRsi, kRdi,  8,
                                            9,    10,   11,   12,   13,   14,   15,   kZero, kZero};
 
+constexpr size_t kMaxGapBytes = 128;
+
 // The operations that opcodes 0x00 to 0x3f and the groups 0x80 to 0x83 have in common.
 enum class Arithmetic : uint8_t { kAdd = 0, kAnd = 4, kSubtract = 5, kXor = 6, kCompare = 7 };
 
@@ -23,16 +25,26 @@ class X86Decoder {
       : in_(read_x86_encoding(code)), code_(code), next_(address + in_.length) {}
 
   Instruction run() {
+    if (const size_t zeros = gap_bytes(); zeros > 1)
+      return {.bytes = static_cast<uint8_t>(zeros), .flow = Flow::kStop};
+    if (!in_.is_valid) return {.bytes = 1, .flow = Flow::kStop};
     out_.bytes = in_.length;
-    if (in_.is_valid) {
-      decode();
-    } else {
-      stop();
-    }
+    decode();
+    // A gap of one byte can be told from an addition only by what it follows.
+    const bool ends_code = out_.flow == Flow::kReturn || out_.flow == Flow::kJump ||
+                           out_.flow == Flow::kIndirectJump || out_.flow == Flow::kStop;
+    if (ends_code && byte_after(0) == 0 && byte_after(1) != 0) ++out_.bytes;
     return out_;
   }
 
  private:
+  // mold fills the gaps between functions with zeros. A long gap is split, into no single byte.
+  size_t gap_bytes() const {
+    size_t zeros = 0;
+    while (zeros < code_.size() && zeros < kMaxGapBytes && code_[zeros] == 0) ++zeros;
+    return zeros == kMaxGapBytes ? zeros - 2 : zeros;
+  }
+
   arch::Register reg() const { return kDwarfNumber[in_.reg]; }
   arch::Register rm() const { return in_.has_memory ? kZero : kDwarfNumber[in_.rm]; }
   // Without REX, the numbers of spl to dil mean ah to bh.
@@ -302,8 +314,6 @@ class X86Decoder {
   void decode_arithmetic() {
     const auto operation = static_cast<Arithmetic>(in_.opcode >> 3);
     switch (in_.opcode & 7) {
-      case 0:  // Two zeros are an instruction too, but only ever fill a gap.
-        return code_[0] == 0 && code_[1] == 0 ? stop() : clobber_rm(true);
       case 1:
         return between_registers(operation, rm(), reg());
       case 3:

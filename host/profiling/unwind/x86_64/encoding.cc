@@ -15,7 +15,7 @@ namespace {
 //   p  It is a prefix.                  !  It is invalid, or only for a kernel.
 constexpr std::string_view kOneByteOpcodes =
     // 0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f
-    "/* /* /R /* ba z* !- !- /M /m /R /r ba za !- !- "   // 0
+    "/M /* /R /* ba z* !- !- /M /m /R /r ba za !- !- "   // 0
     "/M /m /R /r ba za !- !- /M /m /R /r ba za !- !- "   // 1
     "/M /m /R /r ba z* p- !- /M /* /R /* ba z* p- !- "   // 2
     "/M /* /R /* ba za p- !- /- /* /- /* b* z* p- !- "   // 3

@@ -66,7 +66,7 @@ size_t compare_with_objdump(const std::string& file) {
     // objdump joins fwait to the next instruction.
     if (bytes.size() > 1 && bytes[0] == 0x9b) bytes.erase(bytes.begin());
     const size_t length = bytes.size();
-    bytes.resize(32);
+    bytes.resize(32, 0x90);
     const unwind::Instruction instruction = unwind::decode_x86_64(bytes, 0);
     EXPECT_EQ(instruction.bytes, length) << line;
     ++count;
@@ -286,6 +286,17 @@ TEST(X86_64, FindsCallsWithPrefixesButNoneInsideOtherInstructions) {
     EXPECT_EQ(program.unwind({"leaf", {}, {{0, at}, {16, "root"}}}), "leaf " + at + " root");
   for (const std::string at : {"like_call", "like_direct_call"})
     EXPECT_EQ(program.unwind({"leaf", {}, {{0, at}, {16, "root"}}}), "leaf !bad caller");
+}
+
+TEST(X86_64, FindsACallThatFollowsAGapOfZerosOrData) {
+  for (const std::string gap :
+       {".zero 1", ".zero 2", ".zero 11", ".zero 129", ".p2align 4; .zero 14; .byte 0x48, 0xb8"}) {
+    const auto program = x86("leaf: .fill 64, 1, 0x90; ret; " + gap + R"(
+      main:    call leaf
+      resumed: ret)");
+    EXPECT_EQ(program.unwind({"leaf", {}, {{0, "resumed"}, {8, "root"}}}), "leaf resumed root")
+        << gap;
+  }
 }
 
 TEST(X86_64, EndsAtAnEntryFunctionOrAThreadsStartThatHasNoTable) {
