@@ -53,7 +53,7 @@ void KernelFrames::apply(const KernelImageRecord& image) {
 void KernelFrames::apply(const KernelModuleRecord& module) {
   if (module.name.empty()) return;
   const binaries::FoundBinary found = find_file(module.name, module.build_id);
-  if (found.status != model::SymbolStatus::kDebugInfo) return;
+  if (found.files.all.empty() || !found.files.all.front()->has_debug_info()) return;
   module_files_.try_emplace(module.name, found.files.all.front(), module);
 }
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "host/profiling/binaries/binary_finder.h"
+#include "host/profiling/binaries/prelink.h"
 #include "host/profiling/symbolize/symbolizer.h"
 #include "tests/support/programs.h"
 
@@ -163,6 +164,15 @@ TEST_F(Split, WhatTheToolsGetWrongIsExplained) {
   test::write_file(work_ / "index", "\2" + std::string(15, '\0'));
   shell("objcopy --update-section .debug_cu_index=index empty/app.dwp");
   EXPECT_THAT(reasons_in(find("empty/app", {"empty"})), Contains(HasSubstr("cannot pack DWARF 5")));
+}
+
+TEST(Prelink, CodeMovesWithTheSegmentAfterIt) {
+  const std::vector<base::LoadSegment> built = {{0, 0x900, 0, true}, {0xf00, 0x100, 0x1f00, false}};
+  // The relocations before the code have grown by a page.
+  const std::vector<base::LoadSegment> grown = {{0, 0x1900, 0x40000, true},
+                                                {0x1f00, 0x100, 0x42f00, false}};
+  EXPECT_EQ(binaries::distance_between(built, grown), 0x41000);
+  EXPECT_EQ(binaries::distance_between(grown, built), -uint64_t{0x41000});
 }
 
 class Prelinked : public Built, public testing::WithParamInterface<const char*> {};
