@@ -156,6 +156,9 @@ class DebugInfo::Unit {
   }
 
   const LineTable& lines() const { return lines_; }
+  bool has_proven_function_at(uint64_t address) const {
+    return proven_function_map_.find(address).has_value();
+  }
 
   std::vector<SourceFrame> frames_at(uint64_t address, FunctionNames& names) {
     std::optional<SourcePosition> position = lines_.find(address);
@@ -281,6 +284,7 @@ DebugInfo::DebugInfo(const binaries::ElfFile& file)
   size_t unit_count = 0;
   for (; dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &root, nullptr) == 0; ++unit_count) {
     if (root.addr != nullptr && add_live_ranges(root, unit_roots_.size(), unit_ranges_)) {
+      unit_indexes_.emplace(root.cu, unit_roots_.size());
       unit_roots_.push_back(root);
     }
   }
@@ -305,7 +309,8 @@ DebugInfo::Unit& DebugInfo::unit(uint32_t index) {
 DebugInfo::Unit* DebugInfo::unit_at(uint64_t address) {
   const auto index = unit_map_.find(address);
   if (!index) return nullptr;
-  if (!unit(*index).lines().is_discarded(address)) return &unit(*index);
+  const LineTable& lines = unit(*index).lines();
+  if (!lines.is_in_discarded(address) || lines.find(address)) return &unit(*index);
   for (const AddressRange& range : unit_ranges_) {
     if (range.begin <= address && address < range.end && unit(range.index).lines().find(address)) {
       return &unit(range.index);
@@ -324,6 +329,18 @@ std::vector<Dwarf_Die> DebugInfo::entries_at(uint64_t link_address) {
   const uint64_t address = link_address - file_.moved_by();
   Unit* found = unit_at(address);
   return found ? found->entries_at(address) : std::vector<Dwarf_Die>();
+}
+
+// A static function that gold folded has no symbol either, but it has lines of its own there.
+bool DebugInfo::is_discarded(Dwarf_Die function, uint64_t link_address) {
+  const uint64_t address = link_address - file_.moved_by();
+  const auto skeleton = skeletons_.find(function.cu);
+  const auto index =
+      unit_indexes_.find(skeleton != skeletons_.end() ? skeleton->second : function.cu);
+  if (index == unit_indexes_.end()) return true;
+  const Unit& own = unit(index->second);
+  return own.lines().is_in_discarded(address) && !has_symbol(function, address) &&
+         own.lines().sequences_at(address) <= (own.has_proven_function_at(address) ? 1 : 0);
 }
 
 bool DebugInfo::lacks_split_dwarf(uint64_t link_address) const {

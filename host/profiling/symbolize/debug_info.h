@@ -31,6 +31,8 @@ class DebugInfo {
   Definition definition_of(Dwarf_Die function);
   FunctionNames& names() { return names_; }
 
+  // Whether a function that claims to begin at the address is one that the linker dropped.
+  bool is_discarded(Dwarf_Die function, uint64_t link_address);
   // Whether the address is in a unit whose functions are in a .dwo file that was not found.
   bool lacks_split_dwarf(uint64_t link_address) const;
 
@@ -52,6 +54,7 @@ class DebugInfo {
   SplitRanges::Tables split_tables_;
   std::vector<Dwarf_Die> unit_roots_;
   std::vector<std::unique_ptr<Unit>> units_;  // Null until used.
+  std::map<Dwarf_CU*, uint32_t> unit_indexes_;
   std::vector<AddressRange> unit_ranges_;
   AddressMap unit_map_;
   std::map<Dwarf_CU*, Dwarf_CU*> skeletons_;                          // By split unit.

@@ -111,8 +111,10 @@ LineTable::LineTable(std::string_view program, const AddressMap& code) {
   map_ = AddressMap(std::move(ranges));
 }
 
-bool LineTable::is_discarded(uint64_t address) const {
-  return address < discarded_end_ && !map_.find(address);
+size_t LineTable::sequences_at(uint64_t address) const {
+  return std::ranges::count_if(sequences_, [&](const std::vector<Row>& rows) {
+    return rows.front().address <= address && address < rows.back().address;
+  });
 }
 
 std::vector<AddressRange> LineTable::ranges(uint32_t index) const {

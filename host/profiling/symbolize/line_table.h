@@ -22,8 +22,10 @@ class LineTable {
   LineTable(std::string_view program, const AddressMap& code);
 
   std::optional<SourcePosition> find(uint64_t address) const;
-  // Whether the table has the address only in a sequence that was dropped.
-  bool is_discarded(uint64_t address) const;
+  // Whether a sequence that was dropped covers the address.
+  bool is_in_discarded(uint64_t address) const { return address < discarded_end_; }
+  // Of those that were kept. Each function that was folded into one place leaves its own.
+  size_t sequences_at(uint64_t address) const;
   // The addresses of the sequences that were kept, each with `index`.
   std::vector<AddressRange> ranges(uint32_t index) const;
 
