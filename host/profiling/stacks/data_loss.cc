@@ -136,15 +136,16 @@ model::Warning explain_truncation(TruncationReason reason, const std::string& st
                                       " stopped in code with no file, such as a JIT's, which can "
                                       "be unwound only if it keeps frame pointers"};
     case TruncationReason::kUnwindFailed:
-      return {"unwind-failed",
-              fmt::format("{} could not be unwound past {}; {}", stacks, modules,
-                          by_frame_pointer
-                              ? "record with --call-graph dwarf, which needs no frame pointers"
-                          : has_debug_info
-                              ? "neither its tables nor its instructions describe the frame, so "
-                                "add CFI directives if it is written in assembly"
-                              : "give its debug file with -s, or build it with "
-                                "-fasynchronous-unwind-tables")};
+      return {
+          "unwind-failed",
+          fmt::format(
+              "{} could not be unwound past {}; {}", stacks, modules,
+              by_frame_pointer ? "record with --call-graph dwarf, which needs no frame pointers"
+              : has_debug_info
+                  ? "neither its tables nor its instructions describe the frame, so "
+                    "build it with -fasynchronous-unwind-tables, or add CFI directives to assembly"
+                  : "give its debug file with -s, or build it with "
+                    "-fasynchronous-unwind-tables")};
     case TruncationReason::kImpossibleCaller:
       return {"impossible-caller",
               fmt::format("{} stopped in {}, where the return address follows no call that can "

@@ -24,14 +24,9 @@ class Analysis {
 
   std::optional<Rule> run() {
     walk_to_exit();
-    if (to_exit_ && exit_is_certain_) return to_exit_;
+    if (to_exit_ && exit_is_certain_ && to_exit_->cfa_register == architecture_.sp) return to_exit_;
     walk_from_entries();
-    if (to_exit_ && from_entry_) {
-      if (contradict(*to_exit_, *from_entry_)) return std::nullopt;
-      // The walk ahead misses stores through a register that was set before it began.
-      if (entry_is_certain_ && from_entry_->cfa_register == to_exit_->cfa_register)
-        return from_entry_;
-    }
+    if (to_exit_ && from_entry_) return combine(*to_exit_, *from_entry_);
     if (to_exit_) return to_exit_;
     if (from_entry_) return from_entry_;
     if (at_dispatch_) return at_dispatch_;
@@ -41,6 +36,20 @@ class Analysis {
   }
 
  private:
+  std::optional<Rule> combine(Rule to_exit, const Rule& from_entry) const {
+    const bool has_same_base = to_exit.cfa_register == from_entry.cfa_register;
+    // With the same CFA, they may each have found one of two copies of the return address.
+    if (has_same_base ? to_exit.cfa_offset != from_entry.cfa_offset
+                      : contradict(to_exit, from_entry)) {
+      return exit_is_certain_ ? std::optional(to_exit) : std::nullopt;
+    }
+    // The walk ahead cannot tell where a store goes whose base was set before the walk began.
+    const bool is_surer =
+        entry_is_certain_ || (!has_same_base && !has_return_address_on_stack(to_exit));
+    if (is_surer && from_entry.expressions.empty()) to_exit.saved = from_entry.saved;
+    return to_exit;
+  }
+
   // Nothing after a call that never returns.
   std::optional<Path> path_from(CodeAddress address) const {
     Path start{address.value(), AbstractState(architecture_, kAllRegisters)};

@@ -39,7 +39,16 @@ std::optional<arch::Register> run_to_return(const Code& code, uint64_t address, 
 
 bool calls_helper(const Code& code, const Instruction& call) {
   if (call.flow != Flow::kCall) return call.flow == Flow::kHelperCall;
-  return run_to_return(code, call.target, [](const Effect&) {}) == code.architecture.link;
+  const Architecture& architecture = code.architecture;
+  bool moves_sp = false;
+  const auto watch_sp = [&](const Effect& effect) { moves_sp |= effect.reg == architecture.sp; };
+  if (run_to_return(code, call.target, watch_sp) != architecture.link) return false;
+  if (!moves_sp) return true;
+  // An ordinary function undoes its frame.
+  AbstractState state(architecture, kAllRegisters);
+  run_to_return(code, call.target, [&](const Effect& effect) { state.apply(effect); });
+  const Value& sp = state[architecture.sp];
+  return sp.is(Value::Kind::kRegister, architecture.sp) && sp.offset() != 0;
 }
 
 std::optional<arch::Register> helper_return_register(const Code& code, ProgramCounter address) {

@@ -141,7 +141,9 @@ class Walker {
 
   void queue_cases(Path& path, const Value& table) {
     const AddressRange function = map_.between_starts(path.address - 1);
-    const uint64_t last = std::min(path.state.range_limit().value_or(1), kMaxTableEntries);
+    // A computed goto has no range check, but its table holds whole addresses.
+    const uint64_t unchecked = table.kind == Kind::kTableEntry ? kMaxTableEntries : 1;
+    const uint64_t last = std::min(path.state.range_limit().value_or(unchecked), kMaxTableEntries);
     const Bytes entries = code_.bytes_at(table.number);
     const size_t size = table.entry_bytes;
     ++path.assumptions;

@@ -8,6 +8,7 @@
 #include "host/profiling/unwind/function_starts.h"
 #include "host/profiling/unwind/lazy_binding.h"
 #include "host/profiling/unwind/path_rules.h"
+#include "host/profiling/unwind/path_walker.h"
 #include "host/profiling/unwind/special_frames.h"
 #include "host/profiling/unwind/table_check.h"
 #include "host/profiling/unwind/vector_length.h"
@@ -118,8 +119,7 @@ std::optional<Rule> RuleFinder::go_rule(CodeAddress address) {
 std::optional<Rule> RuleFinder::without_analysis(CodeAddress address, const CfiTable* table) const {
   const Rule root{.kind = Rule::Kind::kRoot};
   const ReturnAddress returned{address.value()};
-  if (address.is_return() && ends_context(code_, returned))
-    return Rule{.kind = Rule::Kind::kRoot, .is_synthetic = true};
+  if (ends_context(code_, address)) return Rule{.kind = Rule::Kind::kRoot, .is_synthetic = true};
   if (auto rule = signal_trampoline_rule(code_, address)) return rule;
   if (!address.is_return()) {
     if (auto rule = lazy_binding_rule(code_, plt_, ProgramCounter{address.value()})) return rule;
@@ -146,7 +146,24 @@ std::optional<Rule> RuleFinder::without_analysis(CodeAddress address, const CfiT
 
 Rule RuleFinder::by_analysis(CodeAddress address) {
   if (auto indexed = indexed_rule(address)) return *std::move(indexed);
-  return analyze(code_, map(), address).value_or(Rule{});
+  if (auto analyzed = analyze(code_, map(), address)) return *std::move(analyzed);
+  return address.is_return() ? Rule{} : indexed_rule_ahead(address.value()).value_or(Rule{});
+}
+
+// For an exception's landing pad, to which no jump leads and from which no path returns.
+std::optional<Rule> RuleFinder::indexed_rule_ahead(uint64_t address) {
+  std::optional<Rule> rule;
+  const auto at_call = [&](const Path& path) {
+    const ReturnAddress next{path.address + code_.decode(path.address).bytes};
+    if (const std::optional<Rule> there = indexed_rule(next))
+      rule = rule_from_later_rule(code_.architecture, path.state, *there);
+    return rule.has_value();
+  };
+  if (!exception_index_.starts().empty()) {
+    walk_paths(code_, map(), {address, AbstractState(code_.architecture, kAllRegisters)},
+               {.at_call = at_call});
+  }
+  return rule;
 }
 
 std::optional<Rule> RuleFinder::indexed_rule(CodeAddress address) {

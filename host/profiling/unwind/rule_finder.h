@@ -36,6 +36,7 @@ class RuleFinder {
   std::optional<Rule> without_analysis(CodeAddress address, const CfiTable* table) const;
   Rule by_analysis(CodeAddress address);
   std::optional<Rule> indexed_rule(CodeAddress address);
+  std::optional<Rule> indexed_rule_ahead(uint64_t address);
   std::optional<Found> with_call(CodeAddress address, Rule rule,
                                  const CallReach::FunctionAround& function_around);
   AddressRange function_around(uint64_t address);

@@ -39,6 +39,16 @@ bool follows_system_call(const Code& code, uint64_t address) {
   });
 }
 
+// It resumes the next context if there is one, and else exits.
+bool is_context_exit(const Code& code, uint64_t address) {
+  const std::string_view start = code.architecture.context_exit;
+  if (start.empty() || text_at(code, address, start.size()) != start) return false;
+  if (!code.architecture.has_link_register()) return true;
+  const Instruction resume = code.decode(address + 4);
+  return (resume.flow == Flow::kBranch || resume.may_skip_bytes != 0) &&
+         code.decode(address + 8).flow == Flow::kJump;
+}
+
 bool ends_process_at_once(const Code& code, uint64_t function) {
   const std::string_view load = code.architecture.exit_group_load;
   return !load.empty() && text_at(code, function, kMaxExitGroupOffset).find(load) != load.npos;
@@ -133,7 +143,9 @@ AddressRange entry_function(const Code& code, uint64_t entry) {
 bool ends_thread(const Code& code, ReturnAddress address) {
   const Architecture& architecture = code.architecture;
   const std::optional<Instruction> call = call_before(code, address);
-  if (!call || call->flow != Flow::kIndirectCall || !follows_system_call(code, address.value))
+  if (!call || !follows_system_call(code, address.value)) return false;
+  // musl on Arm calls a jump through a register.
+  if (call->flow != Flow::kIndirectCall && code.decode(call->target).flow != Flow::kIndirectJump)
     return false;
   AbstractState state(architecture, 0);
   uint64_t next = address.value;
@@ -149,11 +161,18 @@ bool ends_thread(const Code& code, ReturnAddress address) {
   return false;
 }
 
-bool ends_context(const Code& code, ReturnAddress address) {
-  const std::string_view start = code.architecture.context_exit;
-  const std::string_view text = text_at(code, address.value, kLandingPadBytes + start.size());
-  if (start.empty() || text.size() != kLandingPadBytes + start.size()) return false;
-  return (text.starts_with(start) || text.ends_with(start)) && !call_before(code, address);
+bool ends_context(const Code& code, CodeAddress address) {
+  if (address.is_return()) {
+    const ReturnAddress returned{address.value()};
+    return (is_context_exit(code, returned.value) ||
+            is_context_exit(code, returned.value + kLandingPadBytes)) &&
+           !call_before(code, returned);
+  }
+  // There is no frame to unwind while it decides where to go.
+  return code.architecture.has_link_register() &&
+         std::ranges::any_of(std::array{-4, 0, 4, 8}, [&](int back) {
+           return is_context_exit(code, address.value() - back);
+         });
 }
 
 // It runs the constructors, calls main through a pointer, and hands the result to exit.

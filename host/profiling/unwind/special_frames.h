@@ -19,7 +19,7 @@ AddressRange entry_function(const Code& code, uint64_t entry);
 bool ends_thread(const Code& code, ReturnAddress address);
 
 // Whether this is where makecontext has a function return to, though nothing there called it.
-bool ends_context(const Code& code, ReturnAddress address);
+bool ends_context(const Code& code, CodeAddress address);
 
 // musl has no unwind tables, and gets from the entry point to the caller of main by jumps alone, so
 // that caller is the root. Whether `address` is where main would return to.

@@ -30,6 +30,11 @@ bool misleads(const Architecture& architecture, const Rule& stated, const Rule& 
       found.find(architecture.fp) == nullptr)
     return true;
   if (found.cfa_is_expression) return false;
+  // LLVM may say that registers are saved before they are, or only after fp has changed.
+  if ((link != nullptr && found.find(found.return_register) == nullptr) ||
+      (fp == nullptr) != (found.find(architecture.fp) == nullptr)) {
+    return true;
+  }
   if (stated.cfa_register == found.cfa_register) return contradict(stated, found);
   if (stated.cfa_register == architecture.sp) return true;
   // The frame pointer is the caller's again.

@@ -148,7 +148,7 @@ uint8_t bytes_under_condition(Bytes code, uint32_t condition) {
 Instruction decode_arm(Bytes code, uint64_t address) {
   if (address % 4 != 0) return {.bytes = 2, .flow = Flow::kStop};
   const uint32_t w = code.size() < 4 ? 0 : read_integer(code, 4);
-  if (w == 0) return {.bytes = 4, .flow = Flow::kStop};
+  if (w == 0 || w == arm::kLldFiller) return {.bytes = 4, .flow = Flow::kStop};
   if (arm::is_padding(w)) return {.bytes = 4, .flow = Flow::kPadding};
   if (arm::enters_from_thumb(w)) return {.bytes = 4};
   arm::Builder to(code, address, address + 8, 4);

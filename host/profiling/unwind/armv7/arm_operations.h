@@ -10,6 +10,9 @@ constexpr arch::Register kLink = 14;
 // As the destination of an effect, it holds where the instruction goes.
 constexpr arch::Register kR15 = 15;
 
+// What lld puts between functions.
+constexpr uint32_t kLldFiller = 0xd4d4d4d4;
+
 constexpr arch::Register register_at(uint32_t word, int low) {
   return bits(word, low + 3, low);
 }

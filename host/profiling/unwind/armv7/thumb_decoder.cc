@@ -179,6 +179,8 @@ void decode_arithmetic(Builder& to, uint32_t w, bool is_immediate) {
   if (operation == kAdd) return to.add(rd, rn, operand);
   if (operation == kSub) return to.subtract(rd, rn, operand);
   if (operation == kOrr && rn == kR15) return to.move(rd, operand);
+  // It marks an address as Thumb code, which changes nothing that is followed here.
+  if (operation == kOrr && is_immediate && number == 1 && rd == rn) return;
   if (operation == kOrn && rn == kR15 && is_immediate) return to.move(rd, Operand::of(~number));
   to.compute(rd);
 }
@@ -267,6 +269,7 @@ Instruction decode_thumb(Bytes code, uint64_t address) {
   const uint32_t first = read_integer(code, 2);
   const uint8_t bytes = arm::starts_wide(first) ? 4 : 2;
   if (first == 0 || code.size() < bytes) return {.bytes = 2, .flow = Flow::kStop};
+  if (read_integer(code, 4) == arm::kLldFiller) return {.bytes = 4, .flow = Flow::kStop};
   // nop, and mov r8, r8.
   if (first == 0xbf00 || first == 0x46c0) return {.bytes = 2, .flow = Flow::kPadding};
   arm::Builder to(code, address, address + 4, bytes);

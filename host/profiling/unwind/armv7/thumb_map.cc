@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "host/profiling/unwind/armv7/arm_operations.h"
+
 namespace flame::host::unwind {
 namespace {
 
@@ -11,14 +13,19 @@ constexpr int8_t kCertain = 100;
 constexpr int kChangeBetweenFunctions = 3;
 constexpr int kChangeElsewhere = 12;
 
+// Constants among the code are mostly distances within the file.
 bool looks_like_data(uint32_t word) {
-  return word >> 20 == 0 || word >> 20 == 0xfff;
+  return word >> 24 == 0 || word >> 20 == 0xfff || word == arm::kLldFiller;
 }
 
-// push {..., lr}, pop {..., pc} and vpush {d8...}. Thumb's bx lr before a push.w reads as one too.
+// push {..., lr}. Thumb's bx lr before a push.w reads as one too.
+bool is_arm_push(uint32_t word) {
+  return (word & 0xffffe000) == 0xe92d4000 && word != 0xe92d4770;
+}
+
+// Also pop {..., pc} and vpush {d8...}.
 bool is_arm_push_or_pop(uint32_t word) {
-  return ((word & 0xffffe000) == 0xe92d4000 && word != 0xe92d4770) ||
-         (word & 0xffffe000) == 0xe8bd8000 || word >> 8 == 0xed2d8b;
+  return is_arm_push(word) || (word & 0xffffe000) == 0xe8bd8000 || word >> 8 == 0xed2d8b;
 }
 
 // Above zero for Arm, below for Thumb. Most Arm instructions start with the condition "always".
@@ -50,8 +57,8 @@ bool may_end_arm_function(uint32_t word) {
 bool may_end_thumb_function(uint32_t word) {
   const uint32_t last = word >> 16;
   return last == 0x4770 || last >> 8 == 0xbd || last >> 11 == 0x1c || last == 0xbf00 ||
-         last >> 8 == 0xde || last == 0 || (word & 0x8000ffff) == 0x8000e8bd ||
-         (word & 0x9000f800) == 0x9000f000;
+         last >> 8 == 0xde || last == 0 || last == (arm::kLldFiller >> 16) ||
+         (word & 0x8000ffff) == 0x8000e8bd || (word & 0x9000f800) == 0x9000f000;
 }
 
 // The likeliest set of each word, by Viterbi's algorithm.
@@ -63,14 +70,16 @@ std::vector<bool> choose_sets(Bytes code, const std::vector<int8_t>& evidence) {
     const auto cost = [&](bool may_end) {
       return may_end || looks_like_data(previous) ? kChangeBetweenFunctions : kChangeElsewhere;
     };
-    const std::array<int64_t, 2> by_change = {score[1] - cost(may_end_thumb_function(previous)),
-                                              score[0] - cost(may_end_arm_function(previous))};
+    const uint32_t word = read_integer(code.subspan(4 * i), 4);
+    const std::array<int64_t, 2> by_change = {
+        score[1] - cost(may_end_thumb_function(previous) || is_arm_push(word)),
+        score[0] - cost(may_end_arm_function(previous))};
     for (const size_t set : {0, 1}) {
       came_by_change[i][set] = by_change[set] > score[set];
       score[set] = std::max(score[set], by_change[set]);
     }
     score[0] += evidence[i];
-    previous = read_integer(code.subspan(4 * i), 4);
+    previous = word;
   }
   std::vector<bool> is_thumb(evidence.size());
   bool thumb = score[1] > score[0];
