@@ -41,6 +41,7 @@ void sweep_range(const Code& code, AddressRange range, Sweep& sweep) {
   uint64_t next = range.start;
   uint64_t conditional_end = 0;
   uint64_t grown_run = UINT64_MAX;
+  uint64_t branch_target = 0;
   sweep.after_breaks.push_back(range.start);
   code.for_each_instruction(range, [&](uint64_t address, const Instruction& instruction) {
     if (address != next) {  // Nothing runs into constants, nor out of them.
@@ -62,6 +63,9 @@ void sweep_range(const Code& code, AddressRange range, Sweep& sweep) {
       }
     }
     if (instruction.flow == Flow::kNext) return;
+    if (instruction.flow == Flow::kBranch) branch_target = instruction.target;
+    // lld turns the guarded call of a weak symbol that nothing defines into this.
+    if (instruction.is_call() && instruction.target == next && branch_target == next) return;
     run_start = next;
     if (address < conditional_end && !instruction.is_call()) return;
     if (instruction.flow != Flow::kBranch) sweep.after_breaks.push_back(next);

@@ -19,15 +19,8 @@ struct Code {
 
   Instruction decode(uint64_t address) const { return decode(bytes_at(address), address); }
   Instruction decode(Bytes bytes, uint64_t address) const {
-    Instruction instruction =
-        (thumb.is_thumb(address) ? architecture.decode_thumb : architecture.decode)(bytes, address);
-    // What lld makes of a call to a weak symbol that nothing defines.
-    if (instruction.flow == Flow::kCall && instruction.target == address + instruction.bytes &&
-        architecture.has_link_register()) {
-      instruction.flow = Flow::kNext;
-      instruction.clobber(architecture.link);
-    }
-    return instruction;
+    return (thumb.is_thumb(address) ? architecture.decode_thumb : architecture.decode)(bytes,
+                                                                                       address);
   }
   // In order, passing over the constants that instructions read from among themselves.
   void for_each_instruction(AddressRange range,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "host/profiling/unwind/analysis.h"
+#include "host/profiling/unwind/armv7/throw_wrapper.h"
 #include "host/profiling/unwind/elf_layout.h"
 #include "host/profiling/unwind/function_starts.h"
 #include "host/profiling/unwind/lazy_binding.h"
@@ -65,6 +66,7 @@ RuleFinder::Found RuleFinder::find(CodeAddress address) {
   if (!rule) {
     rule = by_analysis(address);
     rule->corrects_table = table != nullptr;
+    if (address.is_return()) guard_throw_wrapper(code_, ReturnAddress{address.value()}, *rule);
   }
   return *with_call(address, *std::move(rule), [&](uint64_t at) { return function_around(at); });
 }
