@@ -44,8 +44,7 @@ class Analysis {
       return exit_is_certain_ ? std::optional(to_exit) : std::nullopt;
     }
     // The walk ahead cannot tell where a store goes whose base was set before the walk began.
-    const bool is_surer =
-        entry_is_certain_ || (!has_same_base && !has_return_address_on_stack(to_exit));
+    const bool is_surer = entry_is_certain_ || !has_return_address_on_stack(to_exit);
     if (is_surer && from_entry.expressions.empty()) to_exit.saved = from_entry.saved;
     return to_exit;
   }

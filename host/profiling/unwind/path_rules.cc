@@ -71,7 +71,8 @@ std::optional<Rule> rule_from_exit(const Architecture& architecture, const Abstr
     if (!value.is(Kind::kLoaded, cfa.reg)) return {reg, Place::kLost};
     // A prologue that has set fp may yet store through sp what the epilogue loads through fp.
     const std::optional<Value> slot = state.slot_of(reg);
-    if (slot && slot->reg != cfa.reg) return {reg, Place::kRegister, reg};
+    if (slot && slot->reg != cfa.reg && architecture.has_frame_records)
+      return {reg, Place::kRegister, reg};
     const bool below_sp = cfa.reg == architecture.sp && value.offset() < 0;
     return below_sp ? SavedRegister{reg, Place::kLost} : in_frame(reg, value.number - cfa.number);
   };
@@ -130,8 +131,10 @@ std::optional<Rule> rule_from_entry(const Architecture& architecture, const Abst
 
 bool has_lost_link(const Architecture& architecture, const AbstractState& state) {
   const arch::Register link = architecture.link;
-  return architecture.has_link_register() && state[link].kind == Kind::kLoaded &&
-         !state.slot_of(link) && in_register(link, state).place == Place::kLost;
+  // Where it is on the stack, it goes with that.
+  if (!architecture.has_link_register()) return state[architecture.sp].kind == Kind::kLoaded;
+  return state[link].kind == Kind::kLoaded && !state.slot_of(link) &&
+         in_register(link, state).place == Place::kLost;
 }
 
 bool has_return_address_on_stack(const Rule& rule) {

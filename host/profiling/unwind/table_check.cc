@@ -18,6 +18,8 @@ bool is_plain(const Rule& rule) {
 }
 
 bool misleads(const Architecture& architecture, const Rule& stated, const Rule& found) {
+  if (found.kind == Rule::Kind::kSwitching && !architecture.has_link_register())
+    return stated.cfa_register == architecture.sp;
   // As in longjmp, whose table describes the frame that it will resume, in a buffer.
   const bool is_off_stack = stated.cfa_register != architecture.sp &&
                             !contains(architecture.callee_saved, stated.cfa_register);
@@ -111,6 +113,9 @@ std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAdd
   if (!found) found = check.from_entry(start);
   if (!found && check.omits_frame()) return std::nullopt;
   if (!found || !misleads(code.architecture, stated, *found)) return stated;
+  // A branch that is never taken may lead anywhere, as GCC's to an unreachable default does.
+  const std::optional<Rule> from_entry = check.from_entry(start);
+  if (from_entry && !misleads(code.architecture, stated, *from_entry)) return stated;
   found->corrects_table = true;
   return found;
 }
