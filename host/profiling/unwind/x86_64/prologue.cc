@@ -36,6 +36,8 @@ class StackDepth {
 
 // The loop that probes the pages of a large frame ends with "cmp %r11, %rsp; jne".
 constexpr uint32_t kProbingLoopEnd = 0x75dc394c;
+// GCC starts a function that never returns with "push %rax; pop %rax".
+constexpr uint16_t kProbeOfFirstWord = 0x5850;
 constexpr uint64_t kCompareBytes = 3;
 constexpr uint64_t kBranchBytes = 2;
 
@@ -52,6 +54,7 @@ uint64_t x86_walk_start(const Code& code, uint64_t address) {
 bool x86_opens_frame(const Code& code, uint64_t address) {
   if (ends_probing_loop(code, address - kBranchBytes)) return false;  // The rest of the frame.
   const uint64_t start = address;
+  const bool is_probe = read_integer(code.bytes_at(start), 2) == kProbeOfFirstWord;
   StackDepth depth;
   int calls = 0;
   bool first_call_is_aligned = false;
@@ -64,7 +67,7 @@ bool x86_opens_frame(const Code& code, uint64_t address) {
     if (!depth.bytes()) return calls == 0 && count > 0;
     if (*depth.bytes() < 0) return false;  // Arguments that were pushed earlier go as well.
     // Small code loads a register with a push and a pop.
-    if (count == 1 && depth.bytes() == 0) return false;
+    if (count == 1 && depth.bytes() == 0 && !is_probe) return false;
     const bool pushes_in_loop = instruction.flow == Flow::kBranch && depth.bytes() != 0 &&
                                 start - instruction.target < kMaxLoopLeadBytes &&
                                 !ends_probing_loop(code, address);
