@@ -212,6 +212,9 @@ std::vector<Dwarf_Die> DwarfFunctions::beginning_at(uint64_t address,
   }
   std::vector<Dwarf_Die> found;
   for (const Dwarf_Die& unit : roots) append_values(starts_in(unit), address, found);
+  std::erase_if(found, [&](Dwarf_Die function) {
+    return debug_info_.is_discarded(function, address + moved_by_);
+  });
   return found;
 }
 

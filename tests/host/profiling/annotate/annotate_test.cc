@@ -257,8 +257,14 @@ TEST_F(Command, TellsNamesakesApartAndJoinsInlinedCopies) {
   EXPECT_THAT(twins[1]["lines"][0]["text"], HasSubstr("all of the twin"));
   const Json report =
       Json::parse(user_.flamehost({"report", "run.flame", "-s", symbols_, "--json"}).out);
-  for (const char* key : {"self", "total"}) {
-    EXPECT_EQ(report["functions"][0][key], twins[0][key].get<int>() + twins[1][key].get<int>());
+  EXPECT_EQ(twins[0]["name"], "crunch (hot_lines.c)");
+  EXPECT_EQ(twins[1]["name"], "crunch (hot_lines_twin.c)");
+  for (const Json& twin : twins) {
+    const Json& rows = report["functions"];
+    const auto row = std::find_if(rows.begin(), rows.end(),
+                                  [&](const Json& each) { return each["name"] == twin["name"]; });
+    ASSERT_TRUE(row != rows.end()) << twin["name"];
+    for (const char* key : {"self", "total"}) EXPECT_EQ((*row)[key], twin[key]);
   }
   EXPECT_EQ(functions({"crunch", "-s", symbols_, "--file", "hot_lines_twin.c", "-d", "hot-lines"}),
             Json::array({twins[1]}));
