@@ -45,6 +45,8 @@ function writePage(path: string): void {
   flamehost(dir, "flame", "run.flame", ...SYMBOLS, ...flags, "-o", path);
 }
 
+const CRUNCH = "crunch (hot_lines.c)";
+const TWIN = "crunch (hot_lines_twin.c)";
 const pivotOn = (page: Page, name: string) => page.click(`#table-rows .name[title="${name}"]`);
 const hottest = (page: Page) => page.locator("#source .hottest td").allTextContents();
 
@@ -53,7 +55,7 @@ browserSuite(
   async (pageTest) => {
     await pageTest("shows the pivot's lines as annotate does", "run.html", async (page, path) => {
       assert.match(await textOf(page, "#source"), /Pivot on a function/);
-      await pivotOn(page, "crunch");
+      await pivotOn(page, CRUNCH);
       const { total, functions } = annotate(dirname(path), "crunch");
       const [hot] = functions[0].lines;
       const share = (weight: number) => `${((100 * weight) / total).toFixed(2)}%`;
@@ -62,14 +64,17 @@ browserSuite(
       assert.match(text, /^ {2}LOOP.*the hot line$/);
       const call = page.locator("#source tr", { hasText: "20%, in a call" }).locator("td");
       assert.match((await call.allTextContents()).join("|"), /^[0-9.%]*\|\d+\.\d\d%\|/);
-      assert.equal(await page.locator("#source table").count(), 2, "a table for each namesake");
+      assert.equal(await page.locator("#source table").count(), 1, "no table for its namesake");
+
+      await pivotOn(page, TWIN);
+      assert.match((await hottest(page))[3], /all of the twin/);
 
       await pivotOn(page, "blend");
       assert.match((await hottest(page))[3], /all of blend/);
     });
 
     await pageTest("follows the filters, and can be put away", "run.html", async (page) => {
-      await pivotOn(page, "crunch");
+      await pivotOn(page, CRUNCH);
       await page.click("#show-source");
       await reload(page);
       assert.equal(await page.isVisible("#source"), false);
@@ -80,16 +85,16 @@ browserSuite(
     });
 
     await pageTest("keeps source as text, and says what is missing", "moved.html", async (page) => {
-      await pivotOn(page, "crunch");
+      await pivotOn(page, CRUNCH);
       assert.ok((await hottest(page))[3].endsWith(MARKUP));
       assert.equal(await page.locator("img").count(), 0);
-      const [newer, missing] = await page.locator("#source .note").allTextContents();
-      assert.match(newer, /newer than the binary/);
-      assert.match(missing, /hot_lines_twin\.c cannot be read/);
+      assert.match(await textOf(page, "#source .note"), /newer than the binary/);
+      await pivotOn(page, TWIN);
+      assert.match(await textOf(page, "#source .note"), /hot_lines_twin\.c cannot be read/);
     });
 
     await pageTest("is absent unless it was asked for", "plain.html", async (page) => {
-      await pivotOn(page, "crunch");
+      await pivotOn(page, CRUNCH);
       assert.equal(await page.isVisible("#source"), false);
       assert.equal(await page.isVisible("#show-source"), false);
     });
