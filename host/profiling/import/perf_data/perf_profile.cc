@@ -169,7 +169,10 @@ model::StackId PerfProfile::stack_of(Sample& sample, uint32_t event_index,
       .is_32_bit = sample.has_32_bit_registers && !arch::arch_info(description_.arch).is_32_bit(),
       .kernel_chain = sample.kernel_chain,
       .user_chain = sample.user_chain,
-      .user = {event.attr.sample_regs_user, sample.registers, sample.stack, {},
+      .user = {event.attr.sample_regs_user,
+               sample.registers,
+               sample.stack,
+               {},
                vector_bytes_of(event, sample.registers, description_.arch)}};
   return resolver_.resolve(record, config_of(event, description_.arch), space);
 }
