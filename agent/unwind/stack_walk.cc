@@ -121,6 +121,7 @@ class StackWalk {
     const std::span restores(rule.restores.data(), rule.count);
     size_t done = 0;
     if (restores[0].source == FrameRule::Source::kRegister) done = move_registers(restores);
+    if (ends_fiber(restores.first(done))) return wire::BoardEnd::kRoot;
     registers_.set(kSp, cfa);
     for (const FrameRule::Restore& restore : restores.subspan(done)) {
       const Word slot = cfa + restore.operand;
@@ -136,6 +137,13 @@ class StackWalk {
       }
     }
     return std::nullopt;
+  }
+
+  // RISC-V's makecontext has a zeroed register stand for the return address.
+  bool ends_fiber(std::span<const FrameRule::Restore> moves) const {
+    return !moves.empty() && moves.back().target == kPc &&
+           moves.back().operand != arch::kNative.link && registers_.has(kPc) &&
+           registers_.values[kPc] == 0;
   }
 
   size_t move_registers(std::span<const FrameRule::Restore> restores) {

@@ -1,6 +1,6 @@
 // --unwind board, and --unwind both, which sets libunwind against the host's own unwinder.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cinttypes>
 
@@ -91,6 +91,25 @@ TEST_F(BoardUnwind, SaysHowManyStacksMissingTablesCutAndWhatMendsIt) {
                            "/shares-no-tables", "-fasynchronous-unwind-tables", "--unwind host"}) {
     EXPECT_TRUE(mentions(profiled.messages, part)) << profiled.messages;
   }
+}
+
+TEST_F(BoardUnwind, AStackIsTruncatedWhereClangsTableOmitsTheEpilogue) {
+  if (board().model().arch != "riscv64") GTEST_SKIP() << "other tables have their epilogues";
+  const FoldedStacks stacks =
+      record({"--unwind", "board", "--", board().workload_path("short-calls"), "0.3"})
+          .stacks.with("call_*");
+  uint64_t right = 0;
+  for (const FoldedStacks::Stack& stack : stacks.stacks()) {
+    const std::string frames = fmt::format("{}", fmt::join(stack.frames, ";"));
+    for (const char* ending :
+         {";main;call_one", ";main;call_one;call_two", ";main;call_one;call_two;call_three",
+          ";[truncated];call_one", ";[truncated];call_two"}) {
+      if (frames.ends_with(ending)) right += stack.weight;
+    }
+  }
+  EXPECT_EQ(right, stacks.without("*_[[]k]").total()) << stacks;
+  EXPECT_GT(stacks.percent("main;call_one"), 50) << stacks;
+  EXPECT_GT(stacks.with("[truncated]").total(), 0U) << "no sample was in an epilogue" << stacks;
 }
 
 TEST_F(BoardUnwind, NoStackMemoryAndNoRegisterLeavesTheBoard) {

@@ -78,6 +78,7 @@ TEST_F(LargeStacks, AreUnwoundOnTheBoardToo) {
     const FoldedStacks under = stacks.with(std::string(shape) + ";*_leaf");
     EXPECT_GT(under.percent("main;run_rounds"), 50) << shape << under;
   }
+  EXPECT_EQ(stacks.with("[truncated];...;fiber;*_leaf").total(), 0) << stacks.with("fiber");
 }
 
 // The agent keeps the thread off one CPU, and another can run it meanwhile.

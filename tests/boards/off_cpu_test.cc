@@ -88,12 +88,12 @@ TEST_F(OffCpu, ASleepAndALockWaitAreChargedToTheirStacksAndWallTimeAddsUp) {
   if (has_switch_stacks()) {
     expect_time(waits, kNap, printed_us("nap"), 10);
     expect_time(waits, kLockWait, printed_us("take_lock"), 10);
-    // On a busy machine it may wait long for its first turn.
-    EXPECT_GT(waits.with("blocked;...;[[]sleeping]").percent(kEndlessWait), 90) << waits;
   } else {
     EXPECT_TRUE(mentions(messages_, "this kernel gives no stack at a switch"));
     expect_time(waits, "blocked;...;futex_wait*;[[]sleeping]", printed_us("elapsed"), 10);
   }
+  // On a busy machine it may wait long for its first turn.
+  EXPECT_GT(waits.with("blocked;...;[[]sleeping]").percent(kEndlessWait), 90) << waits;
 
   const FoldedStacks wall = view("wall");
   expect_whole_lives(wall, {"waits", "locker", "blocked"}, !board().emulated());
@@ -110,8 +110,7 @@ TEST_F(OffCpu, AThreadThatIsBlockedThroughoutAppearsWithItsStack) {
   // An ordinary user may be allowed to profile a process and not to read its memory.
   const bool may_read = board().run(fmt::format("cat /proc/{}/syscall", job.pid())).status == 0 &&
                         board().output_of("id -u") == "0\n";
-  expect_time(wall, may_read && has_switch_stacks() ? kEndlessWait : "blocked;...;[[]sleeping]",
-              elapsed_us, 5);
+  expect_time(wall, may_read ? kEndlessWait : "blocked;...;[[]sleeping]", elapsed_us, 5);
   for (const char* thread : {"waits", "locker"}) expect_time(wall, thread, elapsed_us, 5);
 }
 

@@ -36,6 +36,7 @@ class RemappedText : public BoardTest {
 };
 
 TEST_F(RemappedText, InAnonymousMemoryIsItsFiles) {
+  if (board().emulated()) GTEST_SKIP() << "does not depend on the board";
   expect_names_and_callers(started("anonymous"));
   expect_names_and_callers(attached("anonymous"));
 }
@@ -46,6 +47,7 @@ TEST_F(RemappedText, InAMemfdIsItsFilesToBothUnwinders) {
 }
 
 TEST_F(RemappedText, OtherCodeAtTheSameAddressIsNot) {
+  if (board().emulated()) GTEST_SKIP() << "does not depend on the board";
   for (const FoldedStacks& stacks : {started("generated"), attached("generated")}) {
     EXPECT_GT(stacks.percent("[[]anon]*"), 20) << stacks;
     EXPECT_EQ(stacks.with("*plugin*").total(), 0) << stacks;

@@ -93,8 +93,9 @@ function(workloads arch cc cxx strip)
   if(arch STREQUAL aarch64)
     workload(vector-frames SOURCES vector_frames.c FLAGS -march=armv8.2-a+sve)
   elseif(arch STREQUAL riscv64)
-    set(cc clang-19 --target=riscv64-linux-gnu -fuse-ld=lld) # GCC 12 has no vectors here.
+    set(cc clang-19 --target=riscv64-linux-gnu -fuse-ld=lld) # For its vectors and its tables.
     workload(vector-frames SOURCES vector_frames.c FLAGS -march=rv64gcv)
+    workload(short-calls SOURCES short_calls.c)
   endif()
   if(arch STREQUAL aarch64)
     workload(shares-pac ${linked} -mbranch-protection=standard)

@@ -9,6 +9,7 @@
 #include "tests/host/profiling/import/perf_data/perf_file.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
+#include "tests/support/process.h"
 
 namespace flame::test {
 namespace {
@@ -63,6 +64,40 @@ TEST(PerfData, NamesASampleByAMappingThatComesARoundLater) {
     EXPECT_EQ(profile.measures[0].time_ns, (Weights{0, 20}));
     EXPECT_TRUE(warns(profile, "no-stacks"));
   }
+}
+
+TEST(PerfData, SizesAnSveFrameByTheSampledVectorLength) {
+  const TempDir dir;
+  // The frame of `inner` is one vector, so the return address of `outer` is at sp + 8 * VG.
+  write_file(dir / "app.s", R"(
+      .arch armv8.2-a+sve
+      .macro function name; .type \name, %function; \name: .cfi_startproc; .endm
+      .macro done name; .cfi_endproc; .size \name, . - \name; .endm
+      .globl _start
+      function _start; .cfi_undefined 30; bl outer; b .; done _start
+      function outer; str x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset 30, -16
+        bl inner; b .; done outer
+      function inner; addvl sp, sp, -1; .cfi_escape 0xf, 8, 0x8f, 0, 0x92, 46, 0, 0x38, 0x1e, 0x22
+        b .; done inner
+  )");
+  const RunResult built = run({"aarch64-linux-gnu-gcc", "-nostdlib", "-static",
+                               "-Wl,-Ttext=0x401000", dir / "app.s", "-o", dir / "app"});
+  ASSERT_EQ(built.status, 0) << built;
+
+  PerfFile file;
+  file.events = {
+      software_event(PERF_COUNT_SW_CPU_CLOCK, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)};
+  file.events[0].sample_regs_user = uint64_t{1} << 46 | ((uint64_t{1} << 33) - 1);
+  file.map(1, 0x400000, 0x2000, 0, "/bin/app");
+  for (const uint64_t granules : {2, 4}) {
+    const std::string stack = std::string(8 * granules, '\1') + words({0x401004, 0});
+    file.sample(granules, 0x401018, 1, 1,
+                words({PERF_SAMPLE_REGS_ABI_64}) + std::string(8 * size_t{30}, '\0') +
+                    words({0x401010, 0x7f0000, 0x401018, granules, stack.size()}) + stack +
+                    words({stack.size()}));
+  }
+  EXPECT_EQ(stacks_of(read(file.file_form(), {.symbols = {dir / "app"}})),
+            Texts(2, "_start;outer;inner"));
 }
 
 TEST(PerfData, ReadsBothKindsOfCompressedRecord) {
