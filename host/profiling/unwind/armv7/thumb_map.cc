@@ -92,8 +92,14 @@ std::vector<bool> choose_sets(Bytes code, const std::vector<int8_t>& evidence) {
 
 std::vector<int8_t> gather_evidence(Bytes code, uint64_t start, std::span<const MarkedCode> marks) {
   std::vector<int8_t> evidence((code.size() + 3) / 4);
+  uint32_t previous = 0;
   for (size_t i = 0; i < evidence.size(); ++i) {
-    evidence[i] = evidence_of(read_integer(code.subspan(4 * i), 4));
+    const uint32_t word = read_integer(code.subspan(4 * i), 4);
+    evidence[i] = evidence_of(word);
+    // Clang puts dozens of Arm instructions in a row under one condition.
+    if (word >> 28 == previous >> 28 && word >> 28 < 14)
+      evidence[i] = std::max<int8_t>(evidence[i], 0);
+    previous = word;
   }
   const auto offset_of = [&](uint64_t address) {
     return std::clamp<uint64_t>(address, start, start + code.size()) - start;

@@ -79,6 +79,17 @@ std::string AssembledProgram::label_at(uint64_t lookup_address) const {
   return std::to_string(lookup_address);
 }
 
+host::unwind::RuleSource AssembledProgram::rules() const {
+  const std::shared_ptr<host::binaries::ElfFile> file =
+      host::binaries::ElfFile::from_memory(image_, "program");
+  return {arch_, [file] { return host::binaries::BinaryFiles{file, {file}}; }};
+}
+
+std::string AssembledProgram::function_of(const std::string& label) const {
+  host::unwind::RuleSource source = rules();
+  return label_at(host::unwind::function_start(source, address(label)).value_or(0));
+}
+
 std::string AssembledProgram::unwind(const Moment& moment) const {
   const Target target = target_of(arch_);
   std::vector<uint64_t> registers(33);
@@ -94,13 +105,11 @@ std::string AssembledProgram::unwind(const Moment& moment) const {
   std::vector<uint64_t> chain;
   for (const Word& word : moment.kernel_walk) chain.push_back(resolve(word));
 
-  const std::shared_ptr<host::binaries::ElfFile> file =
-      host::binaries::ElfFile::from_memory(image_, "program");
-  host::unwind::RuleSource rules(arch_, [&] { return host::binaries::BinaryFiles{file, {file}}; });
+  host::unwind::RuleSource source = rules();
   const host::unwind::CodeRegion regions[] = {
-      {.start = 0x10000, .end = 0x1000000, .rules = &rules}};
-  const host::unwind::UserState state{is_32_bit ? 0xffffU : 0x1ffffffffU, bytes_of(registers),
-                                      stack};
+      {.start = 0x10000, .end = 0x1000000, .rules = &source}};
+  const host::unwind::UserState state{
+      is_32_bit ? 0xffffU : 0x1ffffffffU, bytes_of(registers), stack, {}, moment.vector_bytes};
   std::vector<host::unwind::UnwoundFrame> frames;
   const host::unwind::StackEnd end =
       chain.empty() ? host::unwind::unwind(arch_, state, regions, frames)

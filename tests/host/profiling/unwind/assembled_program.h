@@ -24,6 +24,7 @@ struct Moment {
   std::map<size_t, Word> stack;   // By offset from the sp.
   size_t stack_bytes = 32768;
   std::vector<Word> kernel_walk;
+  uint32_t vector_bytes = 0;
 };
 
 // A static program with no symbols, whose labels the test still knows. Its _start calls `main` and
@@ -37,8 +38,11 @@ class AssembledProgram {
 
   // The labels at which the frames stand, with "?" after a guess, then "!" and why a stack was cut.
   std::string unwind(const Moment& moment) const;
+  // The label at which the function begins that holds this one.
+  std::string function_of(const std::string& label) const;
 
  private:
+  host::unwind::RuleSource rules() const;
   uint64_t resolve(const Word& word) const;
   std::string label_at(uint64_t lookup_address) const;
 
