@@ -5,7 +5,7 @@
 #include "common/base/error.h"
 #include "host/profiling/unwind/analysis.h"
 #include "host/profiling/unwind/armv7/exidx.h"
-#include "host/profiling/unwind/cfi.h"
+#include "host/profiling/unwind/cfi/tables.h"
 #include "host/profiling/unwind/elf_layout.h"
 
 namespace flame::host::unwind {

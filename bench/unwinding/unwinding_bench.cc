@@ -6,7 +6,7 @@
 #include <string>
 
 #include "host/profiling/unwind/analysis.h"
-#include "host/profiling/unwind/cfi.h"
+#include "host/profiling/unwind/cfi/tables.h"
 #include "host/profiling/unwind/elf_layout.h"
 
 namespace flame::host::unwind {

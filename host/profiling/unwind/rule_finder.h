@@ -6,7 +6,7 @@
 
 #include "host/profiling/unwind/armv7/exidx.h"
 #include "host/profiling/unwind/call_reach.h"
-#include "host/profiling/unwind/cfi.h"
+#include "host/profiling/unwind/cfi/tables.h"
 #include "host/profiling/unwind/code_map.h"
 #include "host/profiling/unwind/go_frames.h"
 

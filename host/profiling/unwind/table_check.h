@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "host/profiling/unwind/cfi.h"
+#include "host/profiling/unwind/cfi/tables.h"
 #include "host/profiling/unwind/code_map.h"
 
 namespace flame::host::unwind {

@@ -1,4 +1,4 @@
-#include "host/profiling/unwind/cfi.h"
+#include "host/profiling/unwind/cfi/tables.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

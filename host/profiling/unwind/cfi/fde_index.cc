@@ -1,4 +1,4 @@
-#include "host/profiling/unwind/fde_index.h"
+#include "host/profiling/unwind/cfi/fde_index.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

@@ -6,7 +6,7 @@
 
 #include "host/profiling/binaries/elf_file.h"
 #include "host/profiling/unwind/architecture.h"
-#include "host/profiling/unwind/fde_index.h"
+#include "host/profiling/unwind/cfi/fde_index.h"
 #include "host/profiling/unwind/rule.h"
 
 struct Dwarf_CFI_s;
