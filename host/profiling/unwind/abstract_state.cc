@@ -89,7 +89,7 @@ void AbstractState::return_from_call() {
   for (arch::Register reg = 0; reg < kRegisterCount; ++reg) {
     if (!contains(kept, reg)) registers_[reg] = {};
   }
-  sp_at_call_ = registers_[architecture_->sp];
+  if (sp_at_call_.kind == Kind::kUnknown) sp_at_call_ = registers_[architecture_->sp];
   lose_link();
   range_limit_.reset();
 }

@@ -59,7 +59,7 @@ class AbstractState {
   // The address to which the path stored the initial value of `reg`, if it is still there.
   std::optional<Value> slot_of(arch::Register reg) const;
   std::span<const Slot> slots() const { return slots_; }
-  // Whether the path's last call was at an odd number of words from where sp is now.
+  // Whether the path's first call was at an odd number of words from where sp is now.
   bool made_unaligned_call() const;
   // The callee-saved registers whose initial values the path has computed with.
   arch::RegisterSet used() const { return used_; }

@@ -26,6 +26,8 @@ class Analysis {
     walk_to_exit();
     if (to_exit_ && exit_is_certain_ && to_exit_->cfa_register == architecture_.sp) return to_exit_;
     walk_from_entries();
+    // It has most likely run on from a call that never returns, into the next function.
+    if (exit_is_unaligned_ && from_entry_) return from_entry_;
     if (to_exit_ && from_entry_) return combine(*to_exit_, *from_entry_);
     if (to_exit_) return to_exit_;
     if (from_entry_) return from_entry_;
@@ -80,6 +82,7 @@ class Analysis {
     if (!start) return;
     const auto at_exit = [&](const Path& path, const Value& return_address) {
       to_exit_ = rule_from_exit(architecture_, path.state, return_address);
+      exit_is_unaligned_ = path.state.made_unaligned_call();
       exit_is_certain_ = path.assumptions == 0;
       return to_exit_.has_value();
     };
@@ -175,6 +178,7 @@ class Analysis {
   HelperReturn helper_;
   std::optional<Rule> to_exit_;
   bool exit_is_certain_ = false;
+  bool exit_is_unaligned_ = false;
   std::optional<Rule> from_entry_;
   bool entry_is_certain_ = false;
   bool has_walked_from_entry_ = false;

@@ -135,6 +135,7 @@ std::optional<Rule> RuleFinder::without_analysis(CodeAddress address, const CfiT
   // Entry code written in assembly may have the default table, which says nothing.
   if (!stated || is_entry_rule(code_.architecture, *stated)) {
     if (entry_function_.contains(address.lookup())) return root;
+    if (is_in_context_exit(code_, address.lookup())) return root;
     if (address.is_return() && ends_thread(code_, returned)) return root;
   }
   // The entry function's table may also cover a wrapper of main, which has callers.

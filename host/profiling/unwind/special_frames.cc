@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kMaxEntryBytes = 256;
 constexpr size_t kMaxCloneChildBytes = 48;
+constexpr size_t kMaxContextExitBytes = 32;
 constexpr size_t kMaxExitInstructions = 4;
 constexpr size_t kLandingPadBytes = 4;  // endbr64 or bti
 constexpr int kArgumentsOfMain = 3;
@@ -173,6 +174,21 @@ bool ends_context(const Code& code, CodeAddress address) {
          std::ranges::any_of(std::array{-4, 0, 4, 8}, [&](int back) {
            return is_context_exit(code, address.value() - back);
          });
+}
+
+// Only on x86-64 does a trap mark its end.
+bool is_in_context_exit(const Code& code, uint64_t address) {
+  if (code.architecture.has_link_register()) return false;
+  const std::string_view start = code.architecture.context_exit;
+  const uint64_t from = address - kMaxContextExitBytes;
+  const size_t offset = text_at(code, from, kMaxContextExitBytes + start.size()).find(start);
+  if (offset == std::string_view::npos) return false;
+  for (uint64_t next = from + offset; next < address;) {
+    const Instruction instruction = code.decode(next);
+    if (instruction.flow == Flow::kStop || instruction.flow == Flow::kReturn) return false;
+    next += instruction.bytes;
+  }
+  return true;
 }
 
 // It runs the constructors, calls main through a pointer, and hands the result to exit.

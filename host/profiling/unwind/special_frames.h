@@ -21,6 +21,9 @@ bool ends_thread(const Code& code, ReturnAddress address);
 // Whether this is where makecontext has a function return to, though nothing there called it.
 bool ends_context(const Code& code, CodeAddress address);
 
+// Whether `address` is in the code there, which goes on to the next context.
+bool is_in_context_exit(const Code& code, uint64_t address);
+
 // musl has no unwind tables, and gets from the entry point to the caller of main by jumps alone, so
 // that caller is the root. Whether `address` is where main would return to.
 bool ends_musl_main(const Code& code, ReturnAddress address);

@@ -106,13 +106,13 @@ TEST(X86_64, UnwindsEpiloguesAndStubs) {
   const AssembledProgram program(arch::Arch::kX86_64, R"(
     main:     push %rbp
               mov %rsp, %rbp
-    body:     imul %eax, %eax
+              sub $16, %rsp
               call stub
-    resumed:  add $24, %rsp
+    resumed:  add $16, %rsp
               pop %rbp
               ret
     stub:     jmp *0(%rip))");
-  EXPECT_EQ(program.unwind({"stub", {}, {{0, "resumed"}, {40, "root"}}}), "stub resumed root");
+  EXPECT_EQ(program.unwind({"stub", {}, {{0, "resumed"}, {32, "root"}}}), "stub resumed root");
 }
 
 TEST(Unwinder, FollowsAnEndlessKernelWalkOnlyToTheLimit) {

@@ -153,6 +153,14 @@ TEST(X86_64, TellsPushedArgumentsFromAPrologue) {
   EXPECT_EQ(program.unwind({"leaf", {}, {{0, "second"}, {32, "root"}}}), "leaf second root");
 }
 
+TEST(X86_64, DoesNotRunOnFromALastCallIntoAFunctionWithNoPrologue) {
+  const auto program = x86(R"(
+    main:    push %rbx
+    calling: call *%rax
+    unknown: ret)");
+  EXPECT_EQ(program.unwind({"calling", {}, {{8, "root"}}}), "calling root");
+}
+
 TEST(X86_64, DoesNotTakeALoopOfPushesForAPrologue) {
   const auto program = x86(R"(
     main:    push %rbp
