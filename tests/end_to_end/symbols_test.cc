@@ -70,8 +70,7 @@ TEST_F(Symbols, MiniDebugInfoNamesFunctionsAndAPackedDebugFileAddsTheRest) {
     objcopy --compress-debug-sections=zstd app.debug output/app-dbg/usr/bin/.debug/app
     rm app.debug)");
   record();
-  // A symbol table does not say that the two files' spin is one header's.
-  EXPECT_GT(folded().percent("main;run_round;...;spin (*.c)"), 80);
+  EXPECT_GT(folded().percent(kFunctions), 80);
   EXPECT_EQ(folded().percent(kInlined), 0);
   EXPECT_GT(folded({"-s", "output"}).percent(kInlined), 0);
 
