@@ -26,7 +26,7 @@ flame_test(end_to_end_ssh_test
   DEPENDS agents flamehost workloads-native)
 
 flame_test(end_to_end_symbols_test
-  SOURCES debug_files_test.cc symbols_test.cc
+  SOURCES go_test.cc debug_files_test.cc symbols_test.cc
   LINK common::base flame_test_support
   DEPENDS flamehost flameagent)
 

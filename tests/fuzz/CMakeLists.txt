@@ -34,3 +34,7 @@ flame_fuzzer(packets
   SOURCES packets_fuzzer.cc
   LINK common::base common::wire host::profiling::import::flame host::scores::import
        host::scores::views deps::boost)
+flame_fuzzer(go_table
+  SOURCES go_table_fuzzer.cc
+  LINK common::base host::profiling::binaries host::profiling::golang host::profiling::unwind
+  DEPENDS workload-goroutines-native)
