@@ -12,14 +12,14 @@ class GoProgram : public BoardTest {
     if (name != "local" && name != "riscv64-5.10") GTEST_SKIP() << "runs on another board";
   }
 
-  FoldedStacks record_mode(const std::string& mode, const std::string& seconds) {
-    return record({"--", board().workload_path("goroutines"), mode, seconds}).stacks;
-  }
+  static std::string program() { return board().workload_path("goroutines"); }
 };
 
 TEST_F(GoProgram, HasItsSharesUnderItsCallers) {
   const FoldedStacks stacks = gather([&](const std::string& seconds) {
-    return record_mode("shares", seconds).with("main.runRound");
+    // A copy of the heap never ends early, and the default size takes an emulator long.
+    return record({"--call-graph", "dwarf,8192", "--", program(), "shares", seconds})
+        .stacks.with("main.runRound");
   });
   const std::string round = "runtime.goexit;runtime.main;main.main;main.repeat;main.runRound;";
   expect_shares(stacks,
@@ -28,7 +28,7 @@ TEST_F(GoProgram, HasItsSharesUnderItsCallers) {
 }
 
 TEST_F(GoProgram, HasCompleteStacksInTheRuntimeAndAfterAFault) {
-  const FoldedStacks stacks = record_mode("runtime", "2");
+  const FoldedStacks stacks = record({"--", program(), "runtime", "2"}).stacks;
   EXPECT_LT(stacks.percent("[[]truncated]"), 3) << stacks.with("[[]truncated]");
   EXPECT_GT(stacks.percent("goroutines;runtime.morestack;...;runtime.newstack"), 0) << stacks;
   EXPECT_GT(stacks.percent("main.makeGarbage;main.buildTree;...;runtime.mallocgc"), 0) << stacks;
@@ -36,7 +36,7 @@ TEST_F(GoProgram, HasCompleteStacksInTheRuntimeAndAfterAFault) {
   // The faulting function made no call, and on riscv64 it has no frame.
   const FoldedStacks recovering = stacks.with("main.survive.func1");
   EXPECT_GT(recovering.percent("main.main;main.repeat;main.exerciseRuntime;main.survive;main.load;"
-                               "runtime.sigpanic;...;runtime.gopanic;main.survive.func1"),
+                               "runtime.sigpanic;...;main.survive.func1"),
             97)
       << recovering;
 

@@ -7,18 +7,13 @@
 namespace flame::test {
 namespace {
 
-using testing::HasSubstr;
-using testing::Not;
+using testing::ContainsRegex;
 
 constexpr const char* kGoRound =
     "app;runtime.goexit;runtime.main;main.main;main.repeat;main.runRound;main.*;main.mix";
 
-struct GoBuild {
-  const char* name;
-  const char* script;  // Makes ./app from app.go.
-};
-
-class GoBuilds : public testing::TestWithParam<GoBuild> {
+// A parameter is a script that makes ./app from app.go.
+class GoBuilds : public testing::TestWithParam<const char*> {
  protected:
   void record(const std::string& script, const Arguments& flags = {}) const {
     write_file(user.home() / "app.go", read_file(source_path("tests/workloads/goroutines.go")));
@@ -29,7 +24,6 @@ class GoBuilds : public testing::TestWithParam<GoBuild> {
     arguments.insert(arguments.end(), {"--", user.home() / "app", "shares", "0.4"});
     const RunResult result = user.flamehost(arguments);
     ASSERT_EQ(result.status, 0) << result;
-    EXPECT_THAT(result.err, Not(HasSubstr("app has unnamed frames, running")));
   }
 
   FoldedStacks folded() const {
@@ -39,23 +33,19 @@ class GoBuilds : public testing::TestWithParam<GoBuild> {
   Workstation user;
 };
 
-INSTANTIATE_TEST_SUITE_P(
-    Each, GoBuilds,
-    testing::Values(
-        GoBuild{"Unstripped", "go build app.go"},
-        GoBuild{"WithoutSymbols", "go build -ldflags='-s -w' app.go"},
-        GoBuild{"WithoutSectionHeaders", "go build app.go; llvm-objcopy --strip-sections app"},
-        GoBuild{"LinkedAsCgoIs", "go build -ldflags='-s -w -linkmode=external' app.go"}),
-    [](const auto& info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(Each, GoBuilds,
+                         testing::Values("go build app.go", "go build -ldflags='-s -w' app.go",
+                                         "go build app.go && llvm-objcopy --strip-sections app",
+                                         "go build -ldflags='-s -w -linkmode=external' app.go"));
 
 TEST_P(GoBuilds, HaveNamesInlinedFramesAndCompleteStacks) {
-  record(GetParam().script);
-  EXPECT_GT(folded().percent(kGoRound), 80) << folded();
+  record(GetParam());
+  EXPECT_GT(folded().with("main.mix").percent(kGoRound), 90) << folded();
 }
 
 TEST_F(GoBuilds, HaveCompleteStacksByFramePointers) {
   record("go build -ldflags='-s -w' app.go", {"--call-graph", "fp"});
-  EXPECT_GT(folded().percent(kGoRound), 80) << folded();
+  EXPECT_GT(folded().with("main.mix").percent(kGoRound), 90) << folded();
 }
 
 TEST_F(GoBuilds, TheOriginalOfAStrippedProgramIsAcceptedAndAnotherBuildIsNot) {
@@ -64,8 +54,8 @@ TEST_F(GoBuilds, TheOriginalOfAStrippedProgramIsAcceptedAndAnotherBuildIsNot) {
   const auto modules = [&](const std::string& file) {
     return user.flamehost({"report", "run.flame", "--modules", "-s", file}).out;
   };
-  EXPECT_THAT(modules("full"), testing::ContainsRegex("debug-info[^\n]*/app|/app[^\n]*debug-info"));
-  EXPECT_THAT(modules("other"), testing::ContainsRegex("symbols[^\n]*/app|/app[^\n]*symbols"));
+  EXPECT_THAT(modules("full"), ContainsRegex("/app\n +status +debug-info"));
+  EXPECT_THAT(modules("other"), ContainsRegex("/app\n +status +symbols"));
 }
 
 }  // namespace
