@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "host/profiling/unwind/helper_code.h"
 #include "host/profiling/unwind/x86_64/prologue.h"
 
 namespace flame::host::unwind {
@@ -27,13 +28,14 @@ struct Sweep {
   std::vector<uint64_t> after_breaks;  // Addresses that the code before need not run into.
 };
 
-bool grows_stack(const Architecture& architecture, const Instruction& instruction) {
-  return instruction.flow == Flow::kHelperCall ||
-         std::ranges::any_of(instruction.effects(), [&](const Effect& effect) {
-           return effect.reg == architecture.sp && effect.base == architecture.sp &&
-                  (effect.op == Effect::Op::kSubtract ||
-                   (effect.op == Effect::Op::kAdd && effect.immediate < 0));
-         });
+bool grows_stack(const Code& code, const Instruction& instruction) {
+  if (instruction.flow == Flow::kHelperCall) return helper_grows_stack(code, instruction.target);
+  const Architecture& architecture = code.architecture;
+  return std::ranges::any_of(instruction.effects(), [&](const Effect& effect) {
+    return effect.reg == architecture.sp && effect.base == architecture.sp &&
+           (effect.op == Effect::Op::kSubtract ||
+            (effect.op == Effect::Op::kAdd && effect.immediate < 0));
+  });
 }
 
 void sweep_range(const Code& code, AddressRange range, Sweep& sweep) {
@@ -52,7 +54,7 @@ void sweep_range(const Code& code, AddressRange range, Sweep& sweep) {
     }
     next = address + instruction.bytes;
     if (instruction.may_skip_bytes != 0) conditional_end = address + instruction.may_skip_bytes;
-    if (grows_stack(code.architecture, instruction)) {
+    if (grows_stack(code, instruction)) {
       if (code.architecture.has_link_register()) {
         sweep.prologues.push_back(run_start);
         sweep.stack_growth.push_back(address);

@@ -35,6 +35,16 @@ std::optional<arch::Register> run_to_return(const Code& code, uint64_t address, 
   return std::nullopt;
 }
 
+// How far straight code from `address` moves sp before it returns. 0 if that is unknown.
+int64_t sp_change(const Code& code, uint64_t address) {
+  const Architecture& architecture = code.architecture;
+  AbstractState state(architecture, kAllRegisters);
+  const bool returns =
+      run_to_return(code, address, [&](const Effect& effect) { state.apply(effect); }).has_value();
+  const Value& sp = state[architecture.sp];
+  return returns && sp.is(Value::Kind::kRegister, architecture.sp) ? sp.offset() : 0;
+}
+
 }  // namespace
 
 bool calls_helper(const Code& code, const Instruction& call) {
@@ -43,22 +53,18 @@ bool calls_helper(const Code& code, const Instruction& call) {
   bool moves_sp = false;
   const auto watch_sp = [&](const Effect& effect) { moves_sp |= effect.reg == architecture.sp; };
   if (run_to_return(code, call.target, watch_sp) != architecture.link) return false;
-  if (!moves_sp) return true;
-  // An ordinary function undoes its frame.
-  AbstractState state(architecture, kAllRegisters);
-  run_to_return(code, call.target, [&](const Effect& effect) { state.apply(effect); });
-  const Value& sp = state[architecture.sp];
-  return sp.is(Value::Kind::kRegister, architecture.sp) && sp.offset() != 0;
+  return !moves_sp || sp_change(code, call.target) != 0;  // An ordinary function undoes its frame.
+}
+
+bool helper_grows_stack(const Code& code, uint64_t address) {
+  return sp_change(code, address) < 0;
 }
 
 std::optional<arch::Register> helper_return_register(const Code& code, ProgramCounter address) {
-  const Architecture& architecture = code.architecture;
-  AbstractState state(architecture, kAllRegisters);
   const std::optional<arch::Register> reg =
-      run_to_return(code, address.value, [&](const Effect& effect) { state.apply(effect); });
-  const Value& sp = state[architecture.sp];
-  const bool grows_stack = sp.is(Value::Kind::kRegister, architecture.sp) && sp.offset() < 0;
-  return reg != architecture.link || grows_stack ? reg : std::nullopt;
+      run_to_return(code, address.value, [](const Effect&) {});
+  return reg != code.architecture.link || helper_grows_stack(code, address.value) ? reg
+                                                                                  : std::nullopt;
 }
 
 }  // namespace flame::host::unwind

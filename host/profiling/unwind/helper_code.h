@@ -16,6 +16,9 @@ struct HelperReturn {
 // Also true of a short function without branches or a frame, which can be read the same way.
 bool calls_helper(const Code& code, const Instruction& call);
 
+// Whether the helper at `address` returns with more on the stack, as one that is a prologue does.
+bool helper_grows_stack(const Code& code, uint64_t address);
+
 // Set where no rule can lead from this address to the caller's frame, since the code has yet to
 // finish making that frame, or goes back through another register than the link register.
 std::optional<arch::Register> helper_return_register(const Code& code, ProgramCounter address);

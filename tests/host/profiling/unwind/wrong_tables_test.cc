@@ -111,8 +111,12 @@ TEST(WrongTables, AreEmptyWhereThePrologueWasOutlined) {
   const AssembledProgram program(arch::Arch::kRiscv64, std::string(kRiscvMain) + R"(
               .cfi_startproc
               jal t0, outlined
-    made:     jalr a1
-    body:     ld ra, 24(sp)
+    made:     jal leaf
+              jal leaf
+              jal t0, shared
+              jal leaf
+    body:     jal t0, shared
+              ld ra, 24(sp)
               addi sp, sp, 32
               ret
               .cfi_endproc
@@ -120,9 +124,14 @@ TEST(WrongTables, AreEmptyWhereThePrologueWasOutlined) {
     outlined: addi sp, sp, -32
     grown:    sd ra, 24(sp)
     saved:    jr t0
-              .cfi_endproc)");
+              .cfi_endproc
+    shared:   mul a0, a0, a1
+              jr t0
+    leaf:     beqz a0, leaf
+              ret)");
   const std::map<size_t, Word> stack = {{8, "root"}, {24, "resumed"}, {40, "root"}};
   EXPECT_EQ(program.unwind({"body", {{kRiscvRa, "body"}}, stack}), "body resumed root");
+  EXPECT_EQ(program.unwind({"leaf", {{kRiscvRa, "body"}}, stack}), "leaf body resumed root");
   const std::map<int, Word> in_helper = {{kRiscvRa, "resumed"}, {kRiscvT0, "made"}};
   EXPECT_EQ(program.unwind({"outlined", in_helper, stack}), "outlined made resumed root");
   EXPECT_EQ(program.unwind({"grown", in_helper, {{24, "root"}, {40, "root"}}}),
