@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "host/profiling/model/plain_name.h"
@@ -85,7 +86,9 @@ class Namesakes {
     uint32_t line = 0;
     std::string module;
 
-    auto operator<=>(const Site&) const = default;
+    bool operator<(const Site& other) const {
+      return std::tie(file, line, module) < std::tie(other.file, other.line, other.module);
+    }
   };
 
   std::string_view module_name(ModuleId module) const {

@@ -208,7 +208,8 @@ std::vector<Dwarf_Die> DwarfFunctions::beginning_at(uint64_t address,
     }
     append_values(*units_by_start_, address, roots);
     std::ranges::sort(roots, {}, &Dwarf_Die::addr);
-    roots.erase(std::ranges::unique(roots, {}, &Dwarf_Die::addr).begin(), roots.end());
+    const auto is_same = [](const Dwarf_Die& a, const Dwarf_Die& b) { return a.addr == b.addr; };
+    roots.erase(std::unique(roots.begin(), roots.end(), is_same), roots.end());
   }
   std::vector<Dwarf_Die> found;
   for (const Dwarf_Die& unit : roots) append_values(starts_in(unit), address, found);

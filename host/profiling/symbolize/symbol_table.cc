@@ -164,7 +164,8 @@ const FunctionSymbol* SymbolTable::find(uint64_t address) const {
 
 std::span<const FunctionSymbol> SymbolTable::aliases_of(const FunctionSymbol& symbol) const {
   const auto extent = [](const FunctionSymbol& s) { return std::pair(s.address, ~s.bytes); };
-  return std::ranges::equal_range(symbols_, extent(symbol), {}, extent);
+  return {std::ranges::lower_bound(symbols_, extent(symbol), {}, extent),
+          std::ranges::upper_bound(symbols_, extent(symbol), {}, extent)};
 }
 
 // A clone or a part is a local symbol even if its function is global.
