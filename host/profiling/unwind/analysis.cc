@@ -145,6 +145,7 @@ class Analysis {
     const AddressRange function = map_.between_starts(entry);
     bool passed_address = false;
     bool arrived = false;
+    bool began_midway = false;
     std::optional<Rule> dispatch;
     const auto at_instruction = [&](const Path& path, const Instruction& instruction) {
       if (path.helper_return != helper_.address) return false;
@@ -160,14 +161,15 @@ class Analysis {
       return true;
     };
     const auto at_unknown_jump = [&](const Path& path) {
-      if (!dispatch && path.state[architecture_.sp] != Value::initial(architecture_.sp))
-        dispatch = rule_for(path);
+      if (dispatch || path.state[architecture_.sp] == Value::initial(architecture_.sp)) return;
+      dispatch = rule_for(path);
+      began_midway = !dispatch;
     };
     walk_paths(code_, map_, {entry, AbstractState(architecture_, kAllRegisters)},
                {at_instruction, nullptr, at_unknown_jump});
     // Code inside a function that no path reaches is a case of its computed jump.
     if (!arrived && passed_address && !at_dispatch_) at_dispatch_ = dispatch;
-    if (!std::exchange(has_walked_from_entry_, true)) nearest_dispatch_ = dispatch;
+    if (!began_midway && !std::exchange(has_walked_from_entry_, true)) nearest_dispatch_ = dispatch;
     return from_entry_.has_value();
   }
 

@@ -64,7 +64,7 @@ void sweep_range(const Code& code, AddressRange range, Sweep& sweep) {
         sweep.stack_growth.push_back(run_start);
       }
     }
-    if (instruction.flow == Flow::kNext) return;
+    if (instruction.flow == Flow::kNext || instruction.flow == Flow::kHelperCall) return;
     if (instruction.flow == Flow::kBranch) branch_target = instruction.target;
     // lld turns the guarded call of a weak symbol that nothing defines into this.
     if (instruction.is_call() && instruction.target == next && branch_target == next) return;

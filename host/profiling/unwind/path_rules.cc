@@ -142,6 +142,12 @@ bool has_return_address_on_stack(const Rule& rule) {
   return saved != nullptr && saved->place == Place::kStack;
 }
 
+bool has_return_address_below_sp(const Architecture& architecture, const Rule& rule) {
+  return rule.kind == Rule::Kind::kCall && !rule.cfa_is_expression &&
+         rule.cfa_register == architecture.sp && has_return_address_on_stack(rule) &&
+         rule.cfa_offset < -rule.find(rule.return_register)->operand;
+}
+
 bool is_entry_rule(const Architecture& architecture, const Rule& rule) {
   return rule.kind == Rule::Kind::kCall && !rule.cfa_is_expression &&
          rule.cfa_register == architecture.sp &&

@@ -25,6 +25,8 @@ std::optional<Rule> rule_from_entry(const Architecture& architecture, const Abst
 bool has_lost_link(const Architecture& architecture, const AbstractState& state);
 
 bool has_return_address_on_stack(const Rule& rule);
+// True only in an epilogue, or of a wrong rule.
+bool has_return_address_below_sp(const Architecture& architecture, const Rule& rule);
 
 // Whether it is the rule at a function's first instruction.
 bool is_entry_rule(const Architecture& architecture, const Rule& rule);

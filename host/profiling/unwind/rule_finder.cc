@@ -58,7 +58,7 @@ RuleFinder::RuleFinder(const Architecture& architecture, binaries::BinaryFiles f
 RuleFinder::Found RuleFinder::find(CodeAddress address) {
   if (!files_.code) {
     const Rule missing{.kind = Rule::Kind::kCodeMissing};
-    return {completed(code_.architecture, tables_.rule_at(address.lookup()).value_or(missing))};
+    return {completed(code_.architecture, unchecked_rule(address).value_or(missing))};
   }
   if (auto rule = go_rule(address)) return {completed(code_.architecture, *std::move(rule))};
   const CfiTable* table = tables_.covering(address.lookup());
@@ -87,7 +87,7 @@ Rule RuleFinder::find_other(CodeAddress address) {
     return first;
   std::optional<Rule> other =
       first.found_by == FoundBy::kCfi ? analyze(code_, map(), address) : std::nullopt;
-  if (first.corrects_table) other = tables_.rule_at(address.lookup());
+  if (first.corrects_table) other = unchecked_rule(address);
   // With no rule at all, the frame pointer would be tried, which is no match for a table.
   if (!other && first.found_by == FoundBy::kCfi) return first;
   return completed(code_.architecture, other.value_or(Rule{}));
@@ -110,6 +110,14 @@ std::optional<uint64_t> RuleFinder::function_start(uint64_t address) {
   if (is_new) starts = find_function_starts(code_, map(), range);
   const auto next = std::ranges::upper_bound(starts, address);
   return next != starts.begin() ? std::optional(*(next - 1)) : std::nullopt;
+}
+
+// At a call, a return address below sp would be the callee's, and the walk would never end.
+std::optional<Rule> RuleFinder::unchecked_rule(CodeAddress address) const {
+  std::optional<Rule> rule = tables_.rule_at(address.lookup());
+  if (rule && address.is_return() && has_return_address_below_sp(code_.architecture, *rule))
+    rule.reset();
+  return rule;
 }
 
 // Go's own table is exact, and its runtime enters functions in ways that no call explains.

@@ -31,6 +31,7 @@ class RuleFinder {
   std::optional<uint64_t> function_start(uint64_t address);
 
  private:
+  std::optional<Rule> unchecked_rule(CodeAddress address) const;
   std::optional<Rule> go_rule(CodeAddress address);
   // Nothing where the instructions must be analysed.
   std::optional<Rule> without_analysis(CodeAddress address, const CfiTable* table) const;

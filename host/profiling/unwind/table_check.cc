@@ -1,5 +1,7 @@
 #include "host/profiling/unwind/table_check.h"
 
+#include <algorithm>
+
 #include "host/profiling/unwind/analysis.h"
 #include "host/profiling/unwind/path_rules.h"
 #include "host/profiling/unwind/path_walker.h"
@@ -11,6 +13,11 @@ namespace {
 bool loses_link(const Architecture& architecture, const Rule& rule) {
   return rule.kind == Rule::Kind::kCall && rule.return_register == architecture.link &&
          rule.find(architecture.link) == nullptr;
+}
+
+// LLVM's outliner deletes the directives of what it takes, which may be all or only the first.
+bool omits_frame_at_call(const Architecture& architecture, const Rule& rule) {
+  return loses_link(architecture, rule) || has_return_address_below_sp(architecture, rule);
 }
 
 bool is_plain(const Rule& rule) {
@@ -32,11 +39,8 @@ bool misleads(const Architecture& architecture, const Rule& stated, const Rule& 
       found.find(architecture.fp) == nullptr)
     return true;
   if (found.cfa_is_expression) return false;
-  // LLVM may say that registers are saved before they are, or only after fp has changed.
-  if ((link != nullptr && found.find(found.return_register) == nullptr) ||
-      (fp == nullptr) != (found.find(architecture.fp) == nullptr)) {
-    return true;
-  }
+  // LLVM may say that fp is saved only after it has changed.
+  if (fp == nullptr && found.find(architecture.fp) != nullptr) return true;
   if (stated.cfa_register == found.cfa_register) return contradict(stated, found);
   if (stated.cfa_register == architecture.sp) return true;
   // The frame pointer is the caller's again.
@@ -58,21 +62,32 @@ class TableCheck {
     const auto at_call = [&](const Path& path) {
       const std::optional<Rule> there = table_.rule_at(path.address);
       if (!there || !is_plain(*there)) return false;
-      if (loses_link(architecture_, *there)) {
+      if (omits_frame_at_call(architecture_, *there)) {
         omits_frame_ |= function_.contains(path.address);
         return false;
       }
+      has_usual_entry_ = !there->corrects_table;
       found = rule_from_later_rule(architecture_, path.state, *there);
       return found.has_value();
     };
+    const auto at_instruction = [&](const Path& path, const Instruction& instruction) {
+      for (const Effect& effect : instruction.effects()) {
+        for (const arch::Register reg : {architecture_.link, architecture_.fp}) {
+          if (effect.stores(reg) && path.state[reg] == Value::initial(reg))
+            stored_ahead_ |= arch::set_of(reg);
+        }
+      }
+      return false;
+    };
     walk_paths(code_, map_, {address, AbstractState(architecture_, kAllRegisters)},
-               {.at_exit = at_exit, .at_call = at_call});
+               {.at_instruction = at_instruction, .at_exit = at_exit, .at_call = at_call});
     return found;
   }
 
   std::optional<Rule> from_entry(uint64_t address) const {
     const std::optional<Rule> first = table_.rule_at(function_.start);
-    if (!first || !is_entry_rule(architecture_, *first)) return std::nullopt;  // A cold part.
+    // A cold part begins with a frame.
+    if (!has_usual_entry_ || !first || !is_entry_rule(architecture_, *first)) return std::nullopt;
     std::optional<Rule> found;
     const auto at_instruction = [&](const Path& path, const Instruction&) {
       if (path.address != address || path.helper_return != 0) return false;
@@ -87,6 +102,15 @@ class TableCheck {
 
   bool omits_frame() const { return omits_frame_; }
 
+  bool is_wrong(const Rule& stated, const Rule& found) const {
+    // LLVM may also say that a register is saved before it is.
+    const auto is_early = [&](const SavedRegister& saved) {
+      return contains(stored_ahead_, saved.reg) && found.find(saved.reg) == nullptr;
+    };
+    return misleads(architecture_, stated, found) ||
+           (found.kind == Rule::Kind::kCall && std::ranges::any_of(stated.saved, is_early));
+  }
+
  private:
   const Code& code_;
   const Architecture& architecture_;
@@ -94,6 +118,8 @@ class TableCheck {
   AddressRange function_;
   CodeMap map_{function_};
   bool omits_frame_ = false;
+  bool has_usual_entry_ = true;  // The lazy binder is entered with more on the stack.
+  arch::RegisterSet stored_ahead_ = 0;
 };
 
 }  // namespace
@@ -101,7 +127,7 @@ class TableCheck {
 std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAddress address,
                                 Rule stated) {
   if (address.is_return()) {
-    if (!loses_link(code.architecture, stated)) return stated;
+    if (!omits_frame_at_call(code.architecture, stated)) return stated;
     const std::optional<Instruction> call = call_before(code, ReturnAddress{address.value()});
     return call && call->is_call() ? std::nullopt : std::optional(std::move(stated));
   }
@@ -112,10 +138,10 @@ std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAdd
   std::optional<Rule> found = check.from_ahead(start);
   if (!found) found = check.from_entry(start);
   if (!found && check.omits_frame()) return std::nullopt;
-  if (!found || !misleads(code.architecture, stated, *found)) return stated;
+  if (!found || !check.is_wrong(stated, *found)) return stated;
   // A branch that is never taken may lead anywhere, as GCC's to an unreachable default does.
   const std::optional<Rule> from_entry = check.from_entry(start);
-  if (from_entry && !misleads(code.architecture, stated, *from_entry)) return stated;
+  if (from_entry && !check.is_wrong(stated, *from_entry)) return stated;
   found->corrects_table = true;
   return found;
 }

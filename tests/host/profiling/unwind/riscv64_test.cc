@@ -144,6 +144,21 @@ TEST(Riscv64, TellsJumpsWithinAFunctionFromTailCalls) {
   EXPECT_EQ(program.unwind({"tail", {{kRa, "root"}}}), "tail root");
 }
 
+// The table of such an interpreter is filled in by relocations, so no path leads to its handlers.
+TEST(Riscv64, UnwindsTheHandlersOfAComputedGoto) {
+  const auto program = riscv(R"(
+    main:    jal t0, __riscv_save_4
+             addi sp, sp, -32
+             ld a5, 0(s1)
+             jr a5
+    handler: add a5, a0, s1
+             ld a5, 0(a5)
+    last:    jr a5)",
+                             {"-lgcc"});
+  for (const std::string at : {"handler", "last"})
+    EXPECT_EQ(program.unwind({at, {}, {{72, "root"}}}), at + " root");
+}
+
 TEST(Riscv64, UnwindsAPltStub) {
   const auto program = riscv(R"(
     main: auipc t3, 2

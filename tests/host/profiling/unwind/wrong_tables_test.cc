@@ -139,6 +139,29 @@ TEST(WrongTables, AreEmptyWhereThePrologueWasOutlined) {
   EXPECT_EQ(program.unwind({"saved", in_helper, stack}), "saved made resumed root");
 }
 
+TEST(WrongTables, KeepTheSavedRegistersButNotTheSizeOfAnOutlinedFrame) {
+  const AssembledProgram program(arch::Arch::kRiscv64, std::string(kRiscvMain) + R"(
+              .cfi_startproc
+              jal t0, outlined
+              .cfi_offset ra, -8
+    made:     jalr a1
+    body:     ld ra, 24(sp)
+              addi sp, sp, 32
+              ret
+              .cfi_endproc
+    outlined: addi sp, sp, -32
+              sd ra, 24(sp)
+              jr t0
+    callee:   addi sp, sp, -16
+              sd ra, 8(sp)
+    inner:    ld ra, 8(sp)
+              addi sp, sp, 16
+              ret)");
+  EXPECT_EQ(program.unwind({"inner", {}, {{8, "body"}, {40, "resumed"}, {56, "root"}}}),
+            "inner body resumed root");
+  EXPECT_EQ(program.unwind({"made", {}, {{24, "resumed"}, {40, "root"}}}), "made resumed root");
+}
+
 TEST(WrongTables, MissAReturnAddressThatWaitsInARegisterWhileOutlinedCodeRuns) {
   const AssembledProgram program(arch::Arch::kAarch64, std::string(kArm64Main) + R"(
               .cfi_startproc
