@@ -40,8 +40,9 @@ class Names : public testing::Test {
   }
 
   void record(const std::string& name = "run", Arguments more = {}) const {
-    more.insert(more.begin(), {"connect", "local", "-F", "1999", "-o", name + ".flame", "--",
-                               user.home() / "app"});
+    // With short copies the ring holds the whole run, so a busy machine loses no brief function.
+    more.insert(more.begin(), {"connect", "local", "-F", "1999", "--call-graph", "dwarf,4096", "-o",
+                               name + ".flame", "--", user.home() / "app"});
     flamehost(more);
   }
 
@@ -180,6 +181,13 @@ TEST_F(Names, FoldedCodeWithOnlyASymbolTableHasAllItsNames) {
   const std::string text = folded();
   EXPECT_THAT(below("receiver", text), ElementsAre("pack or unpack"));
   EXPECT_THAT(below("leave", text), ElementsAre("lock or unlock"));
+}
+
+TEST_F(Names, OutlinedCodeCountsAsTheFunctionThatCallsIt) {
+  build("clang -g -mllvm -enable-machine-outliner -mno-red-zone outlined.c");
+  ASSERT_THAT(output_of({"nm", "app"}, user.options()), HasSubstr("OUTLINED_FUNCTION_"));
+  record();
+  EXPECT_THAT(below("main", folded()), ElementsAre("first", "second"));
 }
 
 class GccFolding : public EachBuild {

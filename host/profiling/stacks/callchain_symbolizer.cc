@@ -1,5 +1,7 @@
 #include "host/profiling/stacks/callchain_symbolizer.h"
 
+#include "host/profiling/unwind/rule.h"
+
 namespace flame::host::stacks {
 
 inline model::StackId CallchainSymbolizer::push(model::StackId caller,
@@ -27,6 +29,8 @@ model::StackId CallchainSymbolizer::push_new(model::StackId caller,
                                              const unwind::CodeRegion& region,
                                              uint64_t link_address) {
   const Address& address = address_in(region.tag, region.rules, link_address);
+  // Outlined code is a piece of its caller. After a jump to it, whose piece it is stays unknown.
+  if (address.is_outlined && is_called_directly(caller, region, link_address)) return caller;
   const std::vector<model::FrameId>& frames =
       address.is_folded && caller != model::kEmptyStack
           ? frames_called_by(builder_.profile().stacks[caller].frame, region.tag, link_address)
@@ -34,6 +38,19 @@ model::StackId CallchainSymbolizer::push_new(model::StackId caller,
   model::StackId stack = caller;
   for (const model::FrameId frame : frames) stack = builder_.stack(stack, frame);
   return stack;
+}
+
+bool CallchainSymbolizer::is_called_directly(model::StackId caller,
+                                             const unwind::CodeRegion& region,
+                                             uint64_t link_address) {
+  if (caller == model::kEmptyStack) return false;
+  const model::ModuleId module = binaries_.resolved(region.tag).module;
+  const model::Profile& profile = builder_.profile();
+  const model::Frame call = profile.frames[profile.stacks[caller].frame];
+  if (call.module != module) return false;
+  const unwind::Reach* reach =
+      unwind::find_site(*region.rules, unwind::ReturnAddress{call.link_address + 1}).reach;
+  return reach != nullptr && reach->function.contains(link_address);
 }
 
 std::vector<model::FrameId> CallchainSymbolizer::add_frames(
@@ -65,6 +82,10 @@ const CallchainSymbolizer::Address& CallchainSymbolizer::address_in(BinaryId bin
   } else if (std::optional<symbolize::Symbolizer>& symbolizer = *entry.symbolizer) {
     symbolizers_[entry.module] = &*symbolizer;
     address.is_folded = symbolizer->is_folded(link_address);
+    const model::Profile& profile = builder_.profile();
+    address.is_outlined =
+        profile.strings[profile.frames[address.frames.front()].function].starts_with(
+            "OUTLINED_FUNCTION_");
   }
   return address;
 }

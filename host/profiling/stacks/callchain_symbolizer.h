@@ -39,6 +39,7 @@ class CallchainSymbolizer {
   struct Address {
     std::vector<model::FrameId> frames;
     bool is_folded = false;  // Then the caller may tell which function it is.
+    bool is_outlined = false;
   };
 
   model::StackId push(model::StackId caller, const unwind::CodeRegion& region,
@@ -49,6 +50,8 @@ class CallchainSymbolizer {
                           uint64_t link_address);
   model::StackId push_fileless(model::StackId caller, uint32_t pid,
                                const unwind::UnwoundFrame& frame);
+  bool is_called_directly(model::StackId caller, const unwind::CodeRegion& region,
+                          uint64_t link_address);
   const Address& address_in(BinaryId binary, unwind::RuleSource* rules, uint64_t link_address);
   const std::vector<model::FrameId>& frames_called_by(model::FrameId caller, BinaryId binary,
                                                       uint64_t link_address);

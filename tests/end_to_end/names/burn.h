@@ -3,7 +3,7 @@
 #define CALLED __attribute__((noinline))
 #define INLINED inline __attribute__((always_inline))
 
-// Some 20 ms in the function itself. Equal factors make equal code.
+// Some 10 ms in the function itself. Equal factors make equal code.
 #define BURN(factor)                      \
   do {                                    \
     volatile unsigned long state = 1;     \
