@@ -27,12 +27,14 @@ std::optional<Rule> lazy_binding_rule(const Code& code, AddressRange plt, Progra
   const uint64_t jump = run_straight(code, plt.start, header_end, state);
   if (state[architecture.sp] == initial[architecture.sp]) return std::nullopt;
 
-  // Where a call pushes its return address, a stub also pushes its own number.
+  // x86-64's loader takes two words, and the header of most linkers leaves the first to the stub.
+  const int64_t from_stub =
+      architecture.has_link_register() ? 0 : 16 + state[architecture.sp].offset();
   AbstractState in_header = initial;
   in_header.apply({.op = Effect::Op::kAdd,
                    .reg = architecture.sp,
                    .base = architecture.sp,
-                   .immediate = -architecture.call_pushes_bytes});
+                   .immediate = -from_stub});
   if (address.value <= jump) {
     run_straight(code, plt.start, address.value, in_header);
     return rule_from_entry(architecture, in_header);

@@ -130,7 +130,11 @@ class Walker {
       return true;
     }
     if (target.kind == Kind::kGlobal) return tail_call(path);
-    if (target == Value::initial(code_.architecture.link)) return leave(path, target);
+    // Unless the link register was reloaded, in which case it held some other pointer.
+    if (target == Value::initial(code_.architecture.link)) {
+      const bool is_reloaded = path.state[code_.architecture.link].kind == Kind::kLoaded;
+      return is_reloaded ? tail_call(path) : leave(path, target);
+    }
     if (target.kind == Kind::kTableEntry || target.kind == Kind::kTableTarget)
       queue_cases(path, target);
     if (target.kind == Kind::kTableSlot && code_.architecture.has_thumb)

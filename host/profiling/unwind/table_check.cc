@@ -127,14 +127,20 @@ class TableCheck {
 std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAddress address,
                                 Rule stated) {
   if (address.is_return()) {
-    if (!omits_frame_at_call(code.architecture, stated)) return stated;
+    const bool omits_frame = omits_frame_at_call(code.architecture, stated);
+    if (!omits_frame && !code.architecture.has_link_register()) return stated;
     const std::optional<Instruction> call = call_before(code, ReturnAddress{address.value()});
-    return call && call->is_call() ? std::nullopt : std::optional(std::move(stated));
+    if (!call) return stated;
+    if (omits_frame && call->is_call()) return std::nullopt;
+    // No exception passes through outlined code, which may be part of an epilogue.
+    if (!calls_helper(code, *call)) return stated;
   }
-  const std::optional<AddressRange> function = table.function_at(address.value());
+  const std::optional<AddressRange> function = table.function_at(address.lookup());
   if (!function || !is_plain(stated)) return stated;
   TableCheck check(code, table, *function);
-  const uint64_t start = walk_start(code, ProgramCounter{address.value()}).value;
+  const uint64_t start = address.is_return()
+                             ? address.value()
+                             : walk_start(code, ProgramCounter{address.value()}).value;
   std::optional<Rule> found = check.from_ahead(start);
   if (!found) found = check.from_entry(start);
   if (!found && check.omits_frame()) return std::nullopt;

@@ -38,9 +38,8 @@ int8_t evidence_of(uint32_t word) {
   const bool is_near_branch =
       bits(word, 27, 25) == 5 && (bits(word, 23, 16) == 0 || bits(word, 23, 16) == 0xff);
   if (is_near_branch) return top == 0xea || top == 0xeb ? 2 : 0;
-  // A near blx, as to a PLT stub, which often ends a Thumb function.
-  if (top >= 0xe8 && top <= 0xef && (bits(word, 15, 4) == 0xf7f || bits(word, 15, 4) == 0xf00))
-    return -3;
+  // A blx, as to a PLT stub, which often ends a Thumb function.
+  if (top >= 0xe8 && top <= 0xef && bits(word, 15, 11) == 0x1e) return -3;
   // The first half of a wide Thumb instruction looks the same.
   if ((top >= 0xe8 && top <= 0xef) || looks_like_data(word)) return 0;
   const bool may_be_vector = top >= 0xf2 && top <= 0xf5;
