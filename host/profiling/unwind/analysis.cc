@@ -128,10 +128,24 @@ class Analysis {
     const uint64_t start = map_.between_starts(inside).start;
     const auto prologues = map_.prologues_in({start + 1, inside + 1});
     const auto nearest = prologues.last(std::min<size_t>(prologues.size(), kMaxProloguesTried));
+    if (start != 0 && !nearest.empty() && has_frame_record_from(start)) return;
     for (auto prologue = nearest.rbegin(); prologue != nearest.rend(); ++prologue) {
       if (walk_from(*prologue, false)) return;
     }
     if (start != 0) walk_from(start, true);
+  }
+
+  // Where calls push, what looks like a prologue may be the middle of a function that moves sp as
+  // it likes, as V8's built-in functions do.
+  bool has_frame_record_from(uint64_t start) {
+    if (architecture_.has_link_register()) return false;
+    Analysis trial(code_, map_, address_);
+    if (!trial.walk_from(start, true) || trial.from_entry_->cfa_register != architecture_.fp ||
+        trial.from_entry_->cfa_is_expression) {
+      return false;
+    }
+    from_entry_ = trial.from_entry_;
+    return true;
   }
 
   bool walk_from(uint64_t entry, bool is_known_start) {

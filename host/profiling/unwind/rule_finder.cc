@@ -17,6 +17,10 @@
 namespace flame::host::unwind {
 namespace {
 
+// A sweep takes some 15 ms for each mebibyte. Where tables cover most of a larger file, the few
+// callers that it would find for the rest are not worth that.
+constexpr uint64_t kMaxBytesMappedWhole = 2 << 20;
+
 // Fills in what follows from the rest of a rule.
 Rule completed(const Architecture& architecture, Rule rule) {
   rule.needs_vector_length = vector_eighths_in(rule.cfa_offset) != 0 ||
@@ -50,6 +54,10 @@ RuleFinder::RuleFinder(const Architecture& architecture, binaries::BinaryFiles f
       code_(code_of(architecture, files_.code, instruction_set_marks(files_))) {
   if (!files_.code) return;
   text_ = text_ranges(*files_.code);
+  uint64_t text_bytes = 0;
+  for (const AddressRange& range : text_) text_bytes += range.end - range.start;
+  is_mapped_in_parts_ =
+      text_bytes > kMaxBytesMappedWhole && tables_.eh_frame().covered_bytes() > text_bytes / 2;
   plt_ = plt_range(*files_.code);
   const uint64_t entry = entry_point(*files_.code);
   if (entry != 0) entry_function_ = entry_function(code_, entry);
@@ -85,8 +93,9 @@ Rule RuleFinder::find_other(CodeAddress address) {
   const Rule first = find(address).rule;
   if (first.kind == Rule::Kind::kSwitching || go_frames_.function_at(address.lookup()))
     return first;
-  std::optional<Rule> other =
-      first.found_by == FoundBy::kCfi ? analyze(code_, map(), address) : std::nullopt;
+  std::optional<Rule> other = first.found_by == FoundBy::kCfi
+                                  ? analyze(code_, map_around(address.lookup()), address)
+                                  : std::nullopt;
   if (first.corrects_table) other = unchecked_rule(address);
   // With no rule at all, the frame pointer would be tried, which is no match for a table.
   if (!other && first.found_by == FoundBy::kCfi) return first;
@@ -96,8 +105,9 @@ Rule RuleFinder::find_other(CodeAddress address) {
 Rule RuleFinder::find_in_helper(ProgramCounter address, uint64_t goes_back_to) {
   const std::optional<arch::Register> reg = helper_return_register(code_, address);
   if (!reg) return {};
-  return completed(code_.architecture,
-                   analyze_in_helper(code_, map(), address, {*reg, goes_back_to}).value_or(Rule{}));
+  return completed(code_.architecture, analyze_in_helper(code_, map_around(goes_back_to - 1),
+                                                         address, {*reg, goes_back_to})
+                                           .value_or(Rule{}));
 }
 
 std::optional<uint64_t> RuleFinder::function_start(uint64_t address) {
@@ -107,7 +117,7 @@ std::optional<uint64_t> RuleFinder::function_start(uint64_t address) {
   if (!range.contains(address)) return std::nullopt;
   const auto [known, is_new] = function_starts_.try_emplace(range.start);
   std::vector<uint64_t>& starts = known->second;
-  if (is_new) starts = find_function_starts(code_, map(), range);
+  if (is_new) starts = find_function_starts(code_, map_around(address), range);
   const auto next = std::ranges::upper_bound(starts, address);
   return next != starts.begin() ? std::optional(*(next - 1)) : std::nullopt;
 }
@@ -157,7 +167,8 @@ std::optional<Rule> RuleFinder::without_analysis(CodeAddress address, const CfiT
 
 Rule RuleFinder::by_analysis(CodeAddress address) {
   if (auto indexed = indexed_rule(address)) return *std::move(indexed);
-  if (auto analyzed = analyze(code_, map(), address)) return *std::move(analyzed);
+  if (auto analyzed = analyze(code_, map_around(address.lookup()), address))
+    return *std::move(analyzed);
   return address.is_return() ? Rule{} : indexed_rule_ahead(address.value()).value_or(Rule{});
 }
 
@@ -171,8 +182,8 @@ std::optional<Rule> RuleFinder::indexed_rule_ahead(uint64_t address) {
     return rule.has_value();
   };
   if (!exception_index_.starts().empty()) {
-    walk_paths(code_, map(), {address, AbstractState(code_.architecture, kAllRegisters)},
-               {.at_call = at_call});
+    walk_paths(code_, map_around(address),
+               {address, AbstractState(code_.architecture, kAllRegisters)}, {.at_call = at_call});
   }
   return rule;
 }
@@ -182,9 +193,9 @@ std::optional<Rule> RuleFinder::indexed_rule(CodeAddress address) {
   std::optional<Rule> rule = exception_index_.rule_at(ReturnAddress{address.value()});
   if (!rule || rule->find(rule->return_register) == nullptr) return std::nullopt;
   // An entry reaches to the next, and so over any assembly function that has none of its own.
-  const uint64_t function = map().between_starts(address.lookup()).start;
+  const uint64_t function = map_around(address.lookup()).between_starts(address.lookup()).start;
   if (std::ranges::binary_search(exception_index_.starts(), function)) return rule;
-  const std::optional<Rule> analyzed = analyze(code_, map(), address);
+  const std::optional<Rule> analyzed = analyze(code_, map_around(address.lookup()), address);
   return analyzed && contradict(*analyzed, *rule) ? analyzed : rule;
 }
 
@@ -213,14 +224,30 @@ AddressRange RuleFinder::function_around(uint64_t address) {
   const auto section =
       std::ranges::find_if(text_, [&](AddressRange range) { return range.contains(address); });
   if (section == text_.end()) return {};
-  return map().between_starts(address).within(*section).within(tables_.gap_around(address));
+  return map_around(address).between_starts(address).within(*section).within(
+      tables_.gap_around(address));
 }
 
-const CodeMap& RuleFinder::map() {
-  if (map_) return *map_;
-  std::vector<uint64_t> starts = function_symbols(files_);
-  std::ranges::copy(exception_index_.starts(), std::back_inserter(starts));
-  return map_.emplace(code_, text_, std::move(starts));
+const CodeMap& RuleFinder::map_around(uint64_t address) {
+  AddressRange part{0, UINT64_MAX};
+  if (is_mapped_in_parts_) {
+    const CfiTable* table = tables_.covering(address);
+    part = table != nullptr ? *table->function_at(address) : tables_.gap_around(address);
+  }
+  if (const auto known = maps_.find(part.start); known != maps_.end()) return known->second;
+  if (!known_starts_) {
+    known_starts_ = function_symbols(files_);
+    std::ranges::copy(exception_index_.starts(), std::back_inserter(*known_starts_));
+    std::ranges::sort(*known_starts_);
+  }
+  std::vector<AddressRange> text;
+  for (const AddressRange& section : text_) {
+    if (const AddressRange range = section.within(part); range.start < range.end)
+      text.push_back(range);
+  }
+  std::vector<uint64_t> starts(std::ranges::lower_bound(*known_starts_, part.start),
+                               std::ranges::upper_bound(*known_starts_, part.end));
+  return maps_.try_emplace(part.start, code_, text, std::move(starts)).first->second;
 }
 
 }  // namespace flame::host::unwind

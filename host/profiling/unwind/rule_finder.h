@@ -41,7 +41,7 @@ class RuleFinder {
   std::optional<Found> with_call(CodeAddress address, Rule rule,
                                  const CallReach::FunctionAround& function_around);
   AddressRange function_around(uint64_t address);
-  const CodeMap& map();
+  const CodeMap& map_around(uint64_t address);
 
   binaries::BinaryFiles files_;
   CfiTables tables_;
@@ -52,7 +52,9 @@ class RuleFinder {
   std::vector<AddressRange> text_;
   AddressRange plt_;
   AddressRange entry_function_;
-  std::optional<CodeMap> map_;
+  bool is_mapped_in_parts_ = false;
+  std::optional<std::vector<uint64_t>> known_starts_;          // Sorted.
+  std::map<uint64_t, CodeMap> maps_;                           // By the start of each part.
   std::map<uint64_t, std::vector<uint64_t>> function_starts_;  // By the first of each range.
 };
 

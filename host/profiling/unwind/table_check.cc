@@ -66,11 +66,12 @@ class TableCheck {
         omits_frame_ |= function_.contains(path.address);
         return false;
       }
-      has_usual_entry_ = !there->corrects_table;
       found = rule_from_later_rule(architecture_, path.state, *there);
       return found.has_value();
     };
     const auto at_instruction = [&](const Path& path, const Instruction& instruction) {
+      branches_out_ |= instruction.flow == Flow::kBranch && function_.contains(path.address) &&
+                       !function_.contains(instruction.target);
       for (const Effect& effect : instruction.effects()) {
         for (const arch::Register reg : {architecture_.link, architecture_.fp}) {
           if (effect.stores(reg) && path.state[reg] == Value::initial(reg))
@@ -87,7 +88,7 @@ class TableCheck {
   std::optional<Rule> from_entry(uint64_t address) const {
     const std::optional<Rule> first = table_.rule_at(function_.start);
     // A cold part begins with a frame.
-    if (!has_usual_entry_ || !first || !is_entry_rule(architecture_, *first)) return std::nullopt;
+    if (!first || !is_entry_rule(architecture_, *first)) return std::nullopt;
     std::optional<Rule> found;
     const auto at_instruction = [&](const Path& path, const Instruction&) {
       if (path.address != address || path.helper_return != 0) return false;
@@ -101,6 +102,7 @@ class TableCheck {
   }
 
   bool omits_frame() const { return omits_frame_; }
+  bool branches_out() const { return branches_out_; }
 
   bool is_wrong(const Rule& stated, const Rule& found) const {
     // LLVM may also say that a register is saved before it is.
@@ -118,7 +120,7 @@ class TableCheck {
   AddressRange function_;
   CodeMap map_{function_};
   bool omits_frame_ = false;
-  bool has_usual_entry_ = true;  // The lazy binder is entered with more on the stack.
+  bool branches_out_ = false;
   arch::RegisterSet stored_ahead_ = 0;
 };
 
@@ -146,7 +148,8 @@ std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAdd
   if (!found && check.omits_frame()) return std::nullopt;
   if (!found || !check.is_wrong(stated, *found)) return stated;
   // A branch that is never taken may lead anywhere, as GCC's to an unreachable default does.
-  const std::optional<Rule> from_entry = check.from_entry(start);
+  const std::optional<Rule> from_entry =
+      check.branches_out() ? check.from_entry(start) : std::nullopt;
   if (from_entry && !check.is_wrong(stated, *from_entry)) return stated;
   found->corrects_table = true;
   return found;

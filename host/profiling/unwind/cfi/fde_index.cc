@@ -122,6 +122,12 @@ std::optional<AddressRange> FdeIndex::find(uint64_t address) const {
   return *(next - 1);
 }
 
+uint64_t FdeIndex::covered_bytes() const {
+  uint64_t bytes = 0;
+  for (const AddressRange& range : ranges_) bytes += range.end - range.start;
+  return bytes;
+}
+
 AddressRange FdeIndex::gap_around(uint64_t address) const {
   const auto next = std::ranges::upper_bound(ranges_, address, {}, &AddressRange::start);
   return {next == ranges_.begin() ? 0 : (next - 1)->end,

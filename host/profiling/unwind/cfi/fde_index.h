@@ -24,6 +24,7 @@ class FdeIndex {
   std::optional<AddressRange> find(uint64_t address) const;
   // From the end of the entry before an address that none covers, to the start of the next.
   AddressRange gap_around(uint64_t address) const;
+  uint64_t covered_bytes() const;
 
  private:
   std::vector<AddressRange> ranges_;  // Sorted by start.

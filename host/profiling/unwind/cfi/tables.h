@@ -24,6 +24,7 @@ class CfiTable {
   // The code of the entry that covers an address: a function, or its cold part.
   std::optional<AddressRange> function_at(uint64_t link_address) const;
   AddressRange gap_around(uint64_t link_address) const;
+  uint64_t covered_bytes() const { return index_.covered_bytes(); }
 
  private:
   explicit CfiTable(const Architecture& architecture) : architecture_(&architecture) {}
