@@ -104,6 +104,13 @@ class TableCheck {
   bool omits_frame() const { return omits_frame_; }
   bool branches_out() const { return branches_out_; }
 
+  // As one through a base register that was set before the walk ahead began.
+  bool may_miss_a_store(const Rule& found) const {
+    return std::ranges::any_of(found.saved, [&](const SavedRegister& saved) {
+      return contains(stored_ahead_, saved.reg);
+    });
+  }
+
   bool is_wrong(const Rule& stated, const Rule& found) const {
     // LLVM may also say that a register is saved before it is.
     const auto is_early = [&](const SavedRegister& saved) {
@@ -144,7 +151,9 @@ std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAdd
                              ? address.value()
                              : walk_start(code, ProgramCounter{address.value()}).value;
   std::optional<Rule> found = check.from_ahead(start);
-  if (!found) found = check.from_entry(start);
+  if (!found || check.may_miss_a_store(*found)) {
+    if (std::optional<Rule> from_entry = check.from_entry(start)) found = std::move(from_entry);
+  }
   if (!found && check.omits_frame()) return std::nullopt;
   if (!found || !check.is_wrong(stated, *found)) return stated;
   // A branch that is never taken may lead anywhere, as GCC's to an unreachable default does.

@@ -76,6 +76,33 @@ TEST(WrongTables, DescribeAPrologueTooLateOrTooEarly) {
   }
 }
 
+TEST(WrongTables, AreNotSuspectedOfAPrologueThatStoresThroughATemporary) {
+  const AssembledProgram program(arch::Arch::kRiscv64, std::string(kRiscvMain) + R"(
+             .cfi_startproc
+             addi sp, sp, -32
+             .cfi_def_cfa_offset 32
+             addi a4, sp, 16
+    unsaved: sd ra, 8(a4)
+             sd s0, 0(a4)
+             .cfi_offset ra, -8
+             .cfi_offset s0, -16
+             jalr a1
+             ebreak
+             .cfi_endproc)");
+  EXPECT_EQ(program.unwind({"unsaved", {{kRiscvRa, "resumed"}}, {{40, "root"}}}),
+            "unsaved resumed root");
+}
+
+TEST(WrongTables, AreEmptyInAnOutlinedEpilogue) {
+  const AssembledProgram program(arch::Arch::kAarch64, std::string(kArm64Main) + R"(
+              .cfi_startproc
+    epilogue: add sp, sp, #48
+              ret
+              .cfi_endproc)");
+  EXPECT_EQ(program.unwind({"epilogue", {{kArm64Lr, "resumed"}}, {{8, "resumed"}, {56, "root"}}}),
+            "epilogue resumed root");
+}
+
 TEST(WrongTables, OfDroppedFunctionsCoverLiveCode) {
   const std::string source = std::string(kArm64Main) + R"(
           .cfi_sections .debug_frame

@@ -307,6 +307,29 @@ TEST(X86_64, FindsACallThatFollowsAGapOfZerosOrData) {
   }
 }
 
+// As in V8's built-in functions, which align the stack for C and drop their own arguments.
+TEST(X86_64, KeepsToAFrameRecordWhereTheStackPointerGoesItsOwnWay) {
+  const auto program = x86(R"(
+    main:    push %rbp
+             mov %rsp, %rbp
+             jmp 1f
+    1:       mov %rsp, %r10
+             sub $8, %rsp
+             and $-16, %rsp
+             mov %r10, (%rsp)
+             call *%rax
+             mov (%rsp), %rsp
+             call leaf
+    resumed: leave
+             pop %r10
+             lea (%rsp,%rcx,8), %rsp
+             push %r10
+             ret
+    leaf:    ret)");
+  EXPECT_EQ(program.unwind({"leaf", {{kRbp, kStack + 64}}, {{0, "resumed"}, {72, "root"}}}),
+            "leaf resumed root");
+}
+
 TEST(X86_64, EndsAtAnEntryFunctionOrAThreadsStartThatHasNoTable) {
   const auto program = x86(R"(
              .globl begin
