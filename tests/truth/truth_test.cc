@@ -80,7 +80,7 @@ TEST(TruthJudge, CountsEveryStackFalseOnceTheTruthHasAnotherCaller) {
 
 TEST(TruthJudge, TellsRightFromTruncatedFromFalse) {
   const Trace trace = {.arch = arch::Arch::kRiscv64};
-  const State state = {.stack = {100, 200, 300}};
+  State state = {.registers = {{0, 200, 0, 300}}, .stack = {100, 200, 300}};
   const auto verdict = [&](const Stack& frames, bool is_complete) {
     return judge_stack(trace, state, frames, is_complete);
   };
@@ -92,6 +92,11 @@ TEST(TruthJudge, TellsRightFromTruncatedFromFalse) {
   EXPECT_EQ(verdict({100, 203}, false), Verdict::kFalse);
   EXPECT_EQ(verdict({100, 199, 299, 399}, false), Verdict::kFalse);
   EXPECT_EQ(verdict({}, false), Verdict::kFalse);
+
+  state.registers = {{0, 200}};
+  EXPECT_EQ(verdict({100, 199}, false), Verdict::kErased);
+  EXPECT_EQ(verdict({100}, false), Verdict::kTruncated);
+  EXPECT_EQ(verdict({100, 199}, true), Verdict::kFalse);
 }
 
 TEST(TruthJudge, ExcusesNoFalseFrameInAJump) {

@@ -161,7 +161,8 @@ std::string symbol_at(const ElfFile& file, uint64_t address) {
   return "";
 }
 
-Judgement judge_trace(const Trace& trace, Files files) {
+Judgement judge_trace(Trace trace, Files files) {
+  mark_rewritten_frames(trace);
   return Judge(trace, files).run();
 }
 

@@ -22,7 +22,7 @@ struct Judgement {
 };
 
 // Unwinds the sample that the agent would send in each state, and compares it with the truth.
-Judgement judge_trace(const Trace& trace, Files files);
+Judgement judge_trace(Trace trace, Files files);
 
 // "name+offset" for a link-time address. Empty outside every function symbol.
 std::string symbol_at(const host::binaries::ElfFile& file, uint64_t address);

@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint64_t kMaxX86InstructionBytes = 15;
 constexpr uint64_t kMaxLocalJumpBytes = 256;
-constexpr uint64_t kMaxFrameBytes = 256 << 10;
+constexpr uint64_t kMaxFrameBytes = 4 << 20;
 
 }  // namespace
 
