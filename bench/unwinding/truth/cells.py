@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from targets import AARCH64, ARM, RISCV64, TARGETS, THUMB, X86_64, Target
 
 LEVELS = {"O0": "-O0", "O2": "-O2", "Os": "-Os", "lto": "-O2 -flto", "Oz": "-Oz"}
-HARDENING = "-fstack-clash-protection -D_FORTIFY_SOURCE=2 -fno-plt"
+HARDENING = "-fstack-protector-all -fstack-clash-protection -D_FORTIFY_SOURCE=2 -fno-plt"
 XTHEAD = ("-march=rv64gc_xtheadba_xtheadbb_xtheadbs_xtheadcondmov_xtheadfmemidx_xtheadmac"
           "_xtheadmemidx_xtheadmempair")
 
@@ -60,9 +60,7 @@ def common_cells(target: Target) -> Iterator[Cell]:
     yield replace(clang, program="objects", level="Os", static=True)
     yield replace(gcc, tables=False, variant="fp", flags="-fno-omit-frame-pointer")
     yield replace(clang, tables=False, variant="fp", flags="-fno-omit-frame-pointer")
-    # On Arm, the canary's address would be a constant beyond the reach of the dropped function.
-    canary = "" if target.arch == "armv7" else "-fstack-protector-all "
-    yield replace(gcc, tables=False, variant="hardened", flags=canary + HARDENING)
+    yield replace(gcc, tables=False, variant="hardened", flags=HARDENING)
     if target != ARM:  # These mostly run the C library, which is the same for Thumb.
         yield replace(gcc, program="signal")
         yield replace(gcc, program="signal", tables=False, static=True, musl=True)

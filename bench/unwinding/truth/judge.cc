@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "agent/record/stacks/stack_scrubber.h"
 #include "host/profiling/unwind/unwinder.h"
@@ -26,15 +27,25 @@ class Judge {
   }
 
   Judgement run() {
-    Judgement judgement;
+    std::vector<Outcome> outcomes;
+    std::set<Stack> erased;
     for (const State& state : trace_.states) {
-      const unwind::StackEnd end = unwind_sample(state);
-      Stack got;
-      for (const unwind::UnwoundFrame& frame : frames_) got.push_back(frame.lookup_address);
-      const Verdict verdict = judge_stack(trace_, state, got, end == unwind::StackEnd::kRoot);
-      ++judgement.counts[static_cast<size_t>(verdict)];
-      if (verdict == Verdict::kTruncated || verdict == Verdict::kFalse)
-        note_fault(state, verdict, got, end);
+      const Outcome& outcome = outcomes.emplace_back(outcome_of(state));
+      if (outcome.verdict == Verdict::kErased && !state.has_left_its_stack &&
+          outcome.got.size() > 1)
+        erased.insert(from_last_frame(state, outcome));
+    }
+    Judgement judgement;
+    for (size_t i = 0; i < outcomes.size(); ++i) {
+      const State& state = trace_.states[i];
+      Outcome& outcome = outcomes[i];
+      // What a function has lost stays lost, though a word of one of its callees may equal it.
+      if (outcome.verdict == Verdict::kTruncated &&
+          erased.contains(from_last_frame(state, outcome)))
+        outcome.verdict = Verdict::kErased;
+      ++judgement.counts[static_cast<size_t>(outcome.verdict)];
+      if (outcome.verdict == Verdict::kTruncated || outcome.verdict == Verdict::kFalse)
+        note_fault(state, outcome);
     }
     for (const auto& [key, fault] : faults_)
       judgement.faults.push_back(fmt::format("{} x{}{}", fault.title, fault.count, fault.example));
@@ -47,6 +58,29 @@ class Judge {
     std::string example;
     size_t count = 0;
   };
+
+  struct Outcome {
+    Stack got;
+    std::vector<unwind::FoundBy> found_by;
+    unwind::StackEnd end{};
+    Verdict verdict{};
+  };
+
+  Outcome outcome_of(const State& state) {
+    Outcome outcome = {.end = unwind_sample(state)};
+    for (const unwind::UnwoundFrame& frame : frames_) {
+      outcome.got.push_back(frame.lookup_address);
+      outcome.found_by.push_back(frame.found_by);
+    }
+    outcome.verdict =
+        judge_stack(trace_, state, outcome.got, outcome.end == unwind::StackEnd::kRoot);
+    return outcome;
+  }
+
+  static Stack from_last_frame(const State& state, const Outcome& outcome) {
+    return {state.stack.begin() + std::min(outcome.got.size(), state.stack.size()) - 1,
+            state.stack.end()};
+  }
 
   void add(const Module& module, Files files) {
     const auto code = module.image.empty() ? ElfFile::open(module.path)
@@ -108,7 +142,8 @@ class Judge {
   }
 
   // The fault is in the rule of the last frame that was right.
-  void note_fault(const State& state, Verdict verdict, const Stack& got, unwind::StackEnd end) {
+  void note_fault(const State& state, const Outcome& outcome) {
+    const auto& [got, found_by, end, verdict] = outcome;
     const Stack& stack = state.stack;
     size_t last = 0;
     while (last + 1 < std::min(got.size(), stack.size()) && stack[last + 1] - got[last + 1] <= 1)
@@ -122,7 +157,7 @@ class Judge {
     fault.example += "\n    got ";
     for (size_t i = last + 1; i < std::min(got.size(), last + kListedFrames); ++i) {
       fault.example += fmt::format(" {} (FoundBy {})", describe(got[i] + 1, true),
-                                   static_cast<int>(frames_[i].found_by));
+                                   static_cast<int>(found_by[i]));
     }
     fault.example +=
         fmt::format(" [{} frames, StackEnd {}]\n    true", got.size(), static_cast<int>(end));

@@ -27,6 +27,8 @@ ShadowStack::Event ShadowStack::follow(const Registers& before, const Registers&
     // A recursive function may also branch to its own return address, but does so with a lower sp.
     if (after.pc() == call.return_address &&
         (!call.keeps_sp || (is_switching_ ? sp == call.sp : sp >= call.sp))) {
+      if (calls_.size() == 1 && !suspended_.empty() && call.target == 0)
+        finished_root_ = after.pc();
       keep(calls_.size() - 1);
       return Event::kReturn;
     }
@@ -77,6 +79,7 @@ void ShadowStack::land(const Registers& registers) {
     while (!calls_.empty() && calls_.back().sp <= sp) calls_.pop_back();
     return;
   }
+  finished_root_ = 0;
   suspended_.push_back(std::exchange(calls_, {}));
   for (auto context = suspended_.rbegin(); context != suspended_.rend(); ++context) {
     for (auto call = context->begin(); call != context->end(); ++call) {

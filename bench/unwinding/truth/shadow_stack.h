@@ -47,6 +47,7 @@ class ShadowStack {
 
   const std::vector<Call>& calls() const { return calls_; }  // Outermost first.
   Stack stack_at(uint64_t pc) const;
+  uint64_t finished_root() const { return finished_root_; }
   bool has_left_its_stack() const { return is_leaving_; }
 
  private:
@@ -58,6 +59,7 @@ class ShadowStack {
   std::function<uint64_t(uint64_t)> word_at_;
   std::vector<Call> calls_;
   std::vector<std::vector<Call>> suspended_;
+  uint64_t finished_root_ = 0;
   bool calls_across_stacks_ = false;
   bool is_leaving_ = false;
   bool is_switching_ = false;

@@ -29,6 +29,7 @@ void transfer(auto& archive, auto& trace) {
     archive.array(state.stack);
     archive.array(state.destination);
     archive.array(state.other_roots);
+    archive.plain(state.finished_root);
     archive.plain(state.has_left_its_stack);
   }
 }

@@ -28,6 +28,9 @@ struct State {
   // The lengths at which the stack reaches a function that runs its callees on another stack than
   // its caller's, as Go's runtime has them. A sample holds one stack, so that function is its root.
   std::vector<uint32_t> other_roots;
+  // Where a fiber's function has returned to, until the next switch. That code leaves by a tail
+  // call, and is still the fiber's root.
+  uint64_t finished_root = 0;
   bool has_left_its_stack = false;  // It has loaded another sp, and has yet to jump.
 };
 

@@ -110,6 +110,7 @@ class Tracer {
         live_bytes = std::max(live_bytes, call.sp - sp());
     }
     state.blocks = copy_stack(std::max(kStackCopyBytes, live_bytes + kBytesAboveRoot));
+    state.finished_root = shadow_.finished_root();
     state.has_left_its_stack = shadow_.has_left_its_stack();
     states_.push_back(std::move(state));
     origins_.push_back({.time = steps_});

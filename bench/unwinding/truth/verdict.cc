@@ -7,6 +7,7 @@
 namespace flame::truth {
 namespace {
 
+constexpr uint64_t kMaxFiberRootBytes = 32;
 constexpr uint64_t kBelowSignature = (uint64_t{1} << 48) - 1;
 
 bool is_inner_part(std::span<const uint64_t> frames, const Stack& stack) {
@@ -77,6 +78,11 @@ void mark_rewritten_frames(Trace& trace) {
 
 Verdict judge_stack(const Trace& trace, const State& state, std::span<const uint64_t> frames,
                     bool is_complete) {
+  const bool has_left_root =
+      state.finished_root != 0 && state.stack.back() - state.finished_root > kMaxFiberRootBytes;
+  if (has_left_root && frames.size() == state.stack.size() + 1 &&
+      state.finished_root - frames.back() <= 1)
+    frames = frames.first(state.stack.size());
   const bool is_on_stack = is_inner_part(frames, state.stack);
   const bool is_on_destination = is_inner_part(frames, state.destination);
   if (is_complete) {

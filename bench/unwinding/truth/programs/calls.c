@@ -13,13 +13,12 @@ static jmp_buf recovery;
 
 // Never called. --gc-sections drops it, and leaves an entry in .debug_frame that is long enough to
 // cover the live code of a PIE.
-#define FOUR(code) code code code code
-long dropped(long value) {
+// On Arm, the address of a canary would be a constant that is out of reach.
+__attribute__((no_stack_protector)) long dropped(long value) {
   char frame[400];
   escape(frame);
   __asm__ volatile(".rept 12000\n nop\n .endr");
-  FOUR(value += library_forward(value);)
-  return value;
+  return library_forward(value) + value;
 }
 
 APART long leaf(long value) {
@@ -315,5 +314,8 @@ APART long run_all(long one) {
 
 int main(void) {
   atexit(at_exit);
-  finish(run_all(opaque(1)));
+  const long sum = run_all(opaque(1));
+  // Clang for Arm would not save the return address of a main that cannot return.
+  if (opaque(1)) finish(sum);
+  return 1;
 }
