@@ -28,20 +28,18 @@ class Judge {
 
   Judgement run() {
     std::vector<Outcome> outcomes;
-    std::set<Stack> erased;
+    std::set<Place> erased;
     for (const State& state : trace_.states) {
       const Outcome& outcome = outcomes.emplace_back(outcome_of(state));
-      if (outcome.verdict == Verdict::kErased && !state.has_left_its_stack &&
-          outcome.got.size() > 1)
-        erased.insert(from_last_frame(state, outcome));
+      if (outcome.verdict == Verdict::kErased && !state.has_left_its_stack)
+        erased.insert(last_place(state, outcome));
     }
     Judgement judgement;
     for (size_t i = 0; i < outcomes.size(); ++i) {
       const State& state = trace_.states[i];
       Outcome& outcome = outcomes[i];
-      // What a function has lost stays lost, though a word of one of its callees may equal it.
-      if (outcome.verdict == Verdict::kTruncated &&
-          erased.contains(from_last_frame(state, outcome)))
+      // Code that was seen to keep no return address keeps none, whatever a stale word may equal.
+      if (outcome.verdict == Verdict::kTruncated && erased.contains(last_place(state, outcome)))
         outcome.verdict = Verdict::kErased;
       ++judgement.counts[static_cast<size_t>(outcome.verdict)];
       if (outcome.verdict == Verdict::kTruncated || outcome.verdict == Verdict::kFalse)
@@ -77,9 +75,10 @@ class Judge {
     return outcome;
   }
 
-  static Stack from_last_frame(const State& state, const Outcome& outcome) {
-    return {state.stack.begin() + std::min(outcome.got.size(), state.stack.size()) - 1,
-            state.stack.end()};
+  using Place = std::pair<uint64_t, bool>;  // An address, and whether it is the sampled one.
+  static Place last_place(const State& state, const Outcome& outcome) {
+    return {state.stack[std::min(outcome.got.size(), state.stack.size()) - 1],
+            outcome.got.size() == 1};
   }
 
   void add(const Module& module, Files files) {
