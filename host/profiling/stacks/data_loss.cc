@@ -149,14 +149,19 @@ model::Warning explain_truncation(TruncationReason reason, const std::string& st
     case TruncationReason::kImpossibleCaller:
       return {"impossible-caller",
               fmt::format("{} stopped in {}, where the return address follows no call that can "
-                          "lead there; that happens at the base of a coroutine library's stack, "
-                          "while code switches stacks, and in code that was patched in memory",
+                          "lead there; the usual causes are assembly with wrong CFI directives, a "
+                          "throw, the base of a coroutine's stack, and code patched in memory",
                           stacks, modules)};
+    case TruncationReason::kSwitchingStacks:
+      return {"switching-stacks",
+              stacks +
+                  " have no callers because a throw, longjmp or switch of context was "
+                  "replacing them; nothing needs to be done"};
     case TruncationReason::kNoVectorLength:
       return {"no-vector-length",
               fmt::format("{} stopped at frames whose size depends on the CPU's vector length "
-                          "({}), which the recording does not state; record with this version of "
-                          "flamehost",
+                          "({}), which the recording does not state; record again with flamehost "
+                          "connect",
                           stacks, modules)};
     case TruncationReason::kTooDeep:
       return {"stack-too-deep",

@@ -20,6 +20,7 @@ enum class TruncationReason : uint8_t {
   kUnwindFailed,
   kImpossibleCaller,
   kNoVectorLength,
+  kSwitchingStacks,
   kTooDeep,
   kNoUserStack,  // Mid-exec, or no registers came.
   kOtherArch,

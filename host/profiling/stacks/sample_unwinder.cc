@@ -61,6 +61,8 @@ SampleUnwinder::Truncation SampleUnwinder::truncation_at(unwind::StackEnd end,
       return TruncationReason::kNoUserStack;
     case unwind::StackEnd::kNoVectorLength:
       return TruncationReason::kNoVectorLength;
+    case unwind::StackEnd::kSwitching:
+      return TruncationReason::kSwitchingStacks;
     case unwind::StackEnd::kBadCaller:
       if (config.call_graph == CallGraphMode::kDwarf) return TruncationReason::kImpossibleCaller;
       break;

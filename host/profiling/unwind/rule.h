@@ -57,6 +57,8 @@ struct Rule {
   bool needs_vector_length = false;
   // The caller's frame may be on another stack. If it is not in the copy, this one is the root.
   bool may_leave_stack = false;
+  // Its table saves argument registers, as only those of the functions that end a throw do.
+  bool ends_throws = false;
   bool cfa_is_expression = false;
   arch::Register cfa_register = 0;
   arch::Register return_register = 0;

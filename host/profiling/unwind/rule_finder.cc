@@ -91,8 +91,7 @@ std::optional<RuleFinder::Found> RuleFinder::find_plain(CodeAddress address) {
 Rule RuleFinder::find_other(CodeAddress address) {
   if (!files_.code) return {};
   const Rule first = find(address).rule;
-  if (first.kind == Rule::Kind::kSwitching || go_frames_.function_at(address.lookup()))
-    return first;
+  if (go_frames_.function_at(address.lookup())) return first;
   std::optional<Rule> other = first.found_by == FoundBy::kCfi
                                   ? analyze(code_, map_around(address.lookup()), address)
                                   : std::nullopt;
@@ -142,6 +141,7 @@ std::optional<Rule> RuleFinder::without_analysis(CodeAddress address, const CfiT
   if (ends_context(code_, address)) return Rule{.kind = Rule::Kind::kRoot, .is_synthetic = true};
   if (auto rule = signal_trampoline_rule(code_, address)) return rule;
   if (!address.is_return()) {
+    if (auto rule = retpoline_rule(code_, ProgramCounter{address.value()})) return rule;
     if (auto rule = lazy_binding_rule(code_, plt_, ProgramCounter{address.value()})) return rule;
     if (const auto reg = helper_return_register(code_, ProgramCounter{address.value()})) {
       return Rule{

@@ -50,6 +50,18 @@ bool is_context_exit(const Code& code, uint64_t address) {
          code.decode(address + 8).flow == Flow::kJump;
 }
 
+// Boost.Context has a fiber's function return to _exit(0), in the middle of make_fcontext.
+bool exits_with_zero(const Code& code, uint64_t address) {
+  const Instruction first = code.decode(address);
+  AbstractState state(code.architecture, 0);
+  for (const Effect& effect : first.effects()) state.apply(effect);
+  const Instruction second = code.decode(address + first.bytes);
+  // No function can begin with a call, but RISC-V's make_fcontext jumps.
+  const bool leaves = second.is_call() || (second.flow == Flow::kJump && second.bytes == 8);
+  return first.flow == Flow::kNext && leaves &&
+         state[code.architecture.arguments[0]] == Value::constant(0);
+}
+
 bool ends_process_at_once(const Code& code, uint64_t function) {
   const std::string_view load = code.architecture.exit_group_load;
   return !load.empty() && text_at(code, function, kMaxExitGroupOffset).find(load) != load.npos;
@@ -111,6 +123,19 @@ std::optional<Rule> signal_trampoline_rule(const Code& code, CodeAddress address
   return rule;
 }
 
+std::optional<Rule> retpoline_rule(const Code& code, ProgramCounter address) {
+  const Architecture& architecture = code.architecture;
+  if (architecture.has_link_register() || !x86_is_in_retpoline(code, address.value))
+    return std::nullopt;
+  return Rule{.kind = Rule::Kind::kCall,
+              .found_by = FoundBy::kInstructions,
+              .corrects_table = true,
+              .cfa_register = architecture.sp,
+              .return_register = architecture.link,
+              .cfa_offset = 16,
+              .saved = {{architecture.link, SavedRegister::Place::kStack, -8}}};
+}
+
 AddressRange entry_function(const Code& code, uint64_t entry) {
   const Architecture& architecture = code.architecture;
   if (!architecture.has_link_register()) return x86_entry_function(code, entry);
@@ -166,7 +191,8 @@ bool ends_context(const Code& code, CodeAddress address) {
   if (address.is_return()) {
     const ReturnAddress returned{address.value()};
     return (is_context_exit(code, returned.value) ||
-            is_context_exit(code, returned.value + kLandingPadBytes)) &&
+            is_context_exit(code, returned.value + kLandingPadBytes) ||
+            exits_with_zero(code, returned.value)) &&
            !call_before(code, returned);
   }
   // There is no frame to unwind while it decides where to go.

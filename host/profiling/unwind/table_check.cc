@@ -1,6 +1,7 @@
 #include "host/profiling/unwind/table_check.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "host/profiling/unwind/analysis.h"
 #include "host/profiling/unwind/path_rules.h"
@@ -8,6 +9,8 @@
 
 namespace flame::host::unwind {
 namespace {
+
+constexpr int kMaxHookInstructions = 4;
 
 // At a call, which overwrites the link register.
 bool loses_link(const Architecture& architecture, const Rule& rule) {
@@ -45,6 +48,45 @@ bool misleads(const Architecture& architecture, const Rule& stated, const Rule& 
   if (stated.cfa_register == architecture.sp) return true;
   // The frame pointer is the caller's again.
   return found.find(stated.cfa_register) == nullptr;
+}
+
+// The debuggers' hook, which comes after the registers are installed.
+bool does_nothing(const Code& code, uint64_t function) {
+  for (int count = 0; count < kMaxHookInstructions; ++count) {
+    const Instruction instruction = code.decode(function);
+    if (instruction.flow != Flow::kNext && instruction.flow != Flow::kPadding)
+      return instruction.flow == Flow::kReturn;
+    function += instruction.bytes;
+  }
+  return false;
+}
+
+// libgcc ends a throw by copying the handler's registers over those that _Unwind_RaiseException or
+// its kin saved, the return address among them, and then leaves with the handler's stack pointer.
+// Whether no other call comes between `address` and that.
+bool installs_handler(const Code& code, AddressRange function, uint64_t address) {
+  const Architecture& architecture = code.architecture;
+  std::optional<uint64_t> next = address;
+  bool installs = false;
+  const auto moves_stack = [&](const Path& path) {
+    const Value& sp = path.state[architecture.sp];
+    return installs = !sp.is(Value::Kind::kRegister, architecture.sp) &&
+                      !sp.is(Value::Kind::kRegister, architecture.fp);
+  };
+  const auto at_call = [&](const Path& path) {
+    const Instruction call = code.decode(path.address);
+    if (call.flow == Flow::kCall && does_nothing(code, call.target))
+      next = path.address + call.bytes;
+    return false;
+  };
+  for (int walks = 0; walks < 2 && next && !installs; ++walks) {
+    walk_paths(
+        code, CodeMap(function),
+        {*std::exchange(next, std::nullopt), AbstractState(architecture, kAllRegisters)},
+        {.at_instruction = [&](const Path& path, const Instruction&) { return moves_stack(path); },
+         .at_call = at_call});
+  }
+  return installs;
 }
 
 class TableCheck {
@@ -135,6 +177,10 @@ class TableCheck {
 
 std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAddress address,
                                 Rule stated) {
+  const std::optional<AddressRange> function = table.function_at(address.lookup());
+  if (!function) return stated;
+  if (stated.ends_throws && installs_handler(code, *function, address.value()))
+    return Rule{.kind = Rule::Kind::kSwitching, .corrects_table = true};
   if (address.is_return()) {
     const bool omits_frame = omits_frame_at_call(code.architecture, stated);
     if (!omits_frame && !code.architecture.has_link_register()) return stated;
@@ -144,8 +190,7 @@ std::optional<Rule> check_table(const Code& code, const CfiTable& table, CodeAdd
     // No exception passes through outlined code, which may be part of an epilogue.
     if (!calls_helper(code, *call)) return stated;
   }
-  const std::optional<AddressRange> function = table.function_at(address.lookup());
-  if (!function || !is_plain(stated)) return stated;
+  if (!is_plain(stated)) return stated;
   TableCheck check(code, table, *function);
   const uint64_t start = address.is_return()
                              ? address.value()

@@ -103,7 +103,7 @@ class StackWalk {
     if (rule_ == &kNotCached) return StackEnd::kNoRule;
     if (rule.kind == Rule::Kind::kRoot) return StackEnd::kRoot;
     if (frames_.size() == kMaxUnwoundFrames) return StackEnd::kTooDeep;
-    if (rule.kind == Rule::Kind::kSwitching) return StackEnd::kBadCaller;
+    if (rule.kind == Rule::Kind::kSwitching) return StackEnd::kSwitching;
     if (rule.kind == Rule::Kind::kNone || rule.kind == Rule::Kind::kCodeMissing) {
       if (rule.kind == Rule::Kind::kNone && is_first_frame()) return StackEnd::kRoot;
       if (!stepper_.step_by_frame_pointer() &&

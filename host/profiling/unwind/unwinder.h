@@ -80,6 +80,7 @@ enum class StackEnd : uint8_t {
   kTooDeep,
   kNoRegisters,
   kNoVectorLength,  // The last frame's size depends on it.
+  kSwitching,       // A throw, longjmp or switch of context is replacing the last frame's caller.
 };
 
 // An agent sends some 256 KiB at most, and a 64-bit frame that makes a call takes at least 16

@@ -142,6 +142,12 @@ std::optional<Rule> to_rule(const Architecture& architecture, Dwarf_Frame* frame
       return Rule{.kind = Rule::Kind::kRoot};
     }
   }
+  Dwarf_Op storage[3];
+  Dwarf_Op* operations = nullptr;
+  size_t count = 0;
+  rule.ends_throws =
+      dwarf_frame_register(frame, architecture.arguments[2], storage, &operations, &count) == 0 &&
+      count > 0 && !is_signal;
   take_in_return_address(architecture, rule);
   return rule;
 }

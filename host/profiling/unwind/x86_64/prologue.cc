@@ -1,5 +1,6 @@
 #include "host/profiling/unwind/x86_64/prologue.h"
 
+#include <algorithm>
 #include <optional>
 
 namespace flame::host::unwind {
@@ -49,6 +50,18 @@ bool ends_probing_loop(const Code& code, uint64_t branch) {
 
 uint64_t x86_walk_start(const Code& code, uint64_t address) {
   return ends_probing_loop(code, address) ? address - kCompareBytes : address;
+}
+
+bool x86_is_in_retpoline(const Code& code, uint64_t address) {
+  constexpr uint8_t kSpeculationTrap[] = {0xf3, 0x90, 0x0f, 0xae, 0xe8};  // pause; lfence
+  constexpr uint64_t kMaxTrapBytes = 24;
+  const auto stores_and_returns = [&](uint64_t at) {  // mov REG, (%rsp); ret
+    return (read_integer(code.bytes_at(at), 5) & 0xffffc7fffb) == 0xc324048948;
+  };
+  if (!stores_and_returns(address) && !stores_and_returns(address - 4)) return false;
+  const Bytes before = code.bytes_at(address - kMaxTrapBytes);
+  return before.size() >= kMaxTrapBytes &&
+         !std::ranges::search(before.first(kMaxTrapBytes), kSpeculationTrap).empty();
 }
 
 bool x86_opens_frame(const Code& code, uint64_t address) {

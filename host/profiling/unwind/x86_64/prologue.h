@@ -16,6 +16,9 @@ bool x86_opens_frame(const Code& code, uint64_t address);
 // large frame, where only the comparison says how far rsp will move.
 uint64_t x86_walk_start(const Code& code, uint64_t address);
 
+// Whether a retpoline is at its last two instructions, with a word of its own on the stack.
+bool x86_is_in_retpoline(const Code& code, uint64_t address);
+
 // The code at a file's entry point, if it makes a call as only code with no caller can.
 AddressRange x86_entry_function(const Code& code, uint64_t entry);
 

@@ -121,8 +121,8 @@ std::string AssembledProgram::unwind(const Moment& moment) const {
             (frame.found_by == host::unwind::FoundBy::kFramePointer ? "?" : "");
   }
   const char* const endings[] = {
-      "",           " !copy ended",   " !code missing",    " !no rule", " !bad caller",
-      " !too deep", " !no registers", " !no vector length"};
+      "",           " !copy ended",   " !code missing",     " !no rule",  " !bad caller",
+      " !too deep", " !no registers", " !no vector length", " !switching"};
   return text + endings[static_cast<int>(end)];
 }
 

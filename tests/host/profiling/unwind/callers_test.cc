@@ -66,6 +66,24 @@ TEST(Callers, AreSoughtInTheInstructionsWhenATableLeadsToAnImpossibleOne) {
             "leaf body !bad caller");
 }
 
+TEST(Callers, EndWhereBoostContextHasAFiberExit) {
+  const AssembledProgram x86(arch::Arch::kX86_64, R"(
+    main:   ret
+            jmp *%rbx
+    finish: xor %rdi, %rdi
+            call main
+    other:  hlt
+    moved:  mov %rbx, %rdi
+            call main)");
+  EXPECT_EQ(x86.unwind({"main", {}, {{0, "finish"}}}), "main finish");
+  EXPECT_EQ(x86.unwind({"main", {}, {{0, "moved"}}}), "main !bad caller");
+  const AssembledProgram arm64(arch::Arch::kAarch64, R"(
+    main:   ret
+    finish: mov x0, #0
+            bl main)");
+  EXPECT_EQ(arm64.unwind({"main", {{30, "finish"}}}), "main finish");
+}
+
 // musl jumps from the entry point to its C code, so only the stack says that this has no caller.
 TEST(Callers, EndAtTheProcesssArguments) {
   const AssembledProgram program(arch::Arch::kRiscv64, R"(

@@ -214,7 +214,60 @@ TEST(WrongTables, KeepACallerThatLongjmpHasDropped) {
   EXPECT_EQ(program.unwind({"longjmp", {{kRiscvRa, "resumed"}}, {{8, "root"}}}),
             "longjmp resumed root");
   EXPECT_EQ(program.unwind({"loaded", {{kRiscvRa, "resumed"}}, {{8, "root"}}}),
-            "loaded !bad caller");
+            "loaded !switching");
+}
+
+// The shape of libgcc's _Unwind_RaiseException, whose last real call overwrites the saved
+// registers.
+TEST(WrongTables, KeepACallerThatAThrowHasReplaced) {
+  const AssembledProgram program(arch::Arch::kRiscv64, std::string(kRiscvMain) + R"(
+                .cfi_startproc
+                addi sp, sp, -32
+                sd ra, 24(sp)
+                sd a2, 8(sp)
+                .cfi_def_cfa_offset 32
+                .cfi_offset ra, -8
+                .cfi_offset a2, -24
+                jalr s1
+    searching:  li a4, 0
+                beqz a0, 1f
+                jalr s2
+    installing: mv s3, a0
+                jal hook
+                mv a4, s3
+    1:          ld ra, 24(sp)
+                addi sp, sp, 32
+                add sp, sp, a4
+                ret
+                .cfi_endproc
+    hook:       ret
+    leaf:       beqz a0, leaf
+                ret)");
+  const std::map<size_t, Word> stack = {{24, "resumed"}, {40, "root"}};
+  EXPECT_EQ(program.unwind({"leaf", {{kRiscvRa, "searching"}}, stack}),
+            "leaf searching resumed root");
+  EXPECT_EQ(program.unwind({"leaf", {{kRiscvRa, "installing"}}, stack}),
+            "leaf installing !switching");
+}
+
+TEST(WrongTables, MissTheWordThatARetpolinePushes) {
+  const AssembledProgram program(arch::Arch::kX86_64, R"(
+    main:    push %rax
+             call thunk
+    resumed: pop %rax
+             ret
+    thunk:   .cfi_startproc
+             call store
+    trap:    pause
+             lfence
+             jmp trap
+    store:   mov %r11, (%rsp)
+    leaving: ret
+             .cfi_endproc)");
+  for (const std::string at : {"store", "leaving"}) {
+    EXPECT_EQ(program.unwind({at, {}, {{0, "trap"}, {8, "resumed"}, {24, "root"}}}),
+              at + " resumed root");
+  }
 }
 
 }  // namespace
