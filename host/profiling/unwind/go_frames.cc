@@ -25,6 +25,7 @@ constexpr size_t kMaxPendingBranches = 1 << 10;
 // their caller's. The table marks only some of them, and which depends on the release.
 constexpr std::string_view kStackStarts[] = {"gogo",
                                              "runtime.asmcgocall",
+                                             "runtime.cgoSigtramp",
                                              "runtime.cgocallback",
                                              "runtime.gogo",
                                              "runtime.mcall",

@@ -59,6 +59,11 @@ std::optional<Rule> rule_from_exit(const Architecture& architecture, const Abstr
                                    const Value& return_address) {
   const Value& cfa = state[architecture.sp];
   if (cfa.kind != Kind::kRegister || cfa.reg == architecture.realigned_sp) return std::nullopt;
+  // With another stack pointer and another return address, it resumes some other context.
+  if (cfa.reg != architecture.sp && return_address.kind == Kind::kRegister &&
+      return_address.reg != architecture.link) {
+    return std::nullopt;
+  }
   const bool is_realigned =
       !architecture.has_link_register() && cfa.reg != architecture.sp && cfa.reg != architecture.fp;
   const auto locate = [&](arch::Register reg, Rule& rule) -> SavedRegister {

@@ -17,9 +17,14 @@
 namespace flame::host::unwind {
 namespace {
 
-// A sweep takes some 15 ms for each mebibyte. Where tables cover most of a larger file, the few
-// callers that it would find for the rest are not worth that.
+// A sweep takes some 20 ms for each mebibyte. Where tables cover most of a large file, the few
+// callers that it would find for the rest are not worth that. Nor are any in a browser's code.
 constexpr uint64_t kMaxBytesMappedWhole = 2 << 20;
+constexpr uint64_t kMaxBytesInOneMap = 16 << 20;
+// Beyond that, the map for a page of code begins early enough for most functions' prologues.
+constexpr uint64_t kPageBytes = 4096;
+constexpr uint64_t kBytesBeforePage = 8192;
+constexpr uint64_t kBytesAfterPage = 1024;
 
 // Fills in what follows from the rest of a rule.
 Rule completed(const Architecture& architecture, Rule rule) {
@@ -56,6 +61,7 @@ RuleFinder::RuleFinder(const Architecture& architecture, binaries::BinaryFiles f
   text_ = text_ranges(*files_.code);
   uint64_t text_bytes = 0;
   for (const AddressRange& range : text_) text_bytes += range.end - range.start;
+  if (!text_.empty()) all_text_ = {text_.front().start, text_.back().end};
   is_mapped_in_parts_ =
       text_bytes > kMaxBytesMappedWhole && tables_.eh_frame().covered_bytes() > text_bytes / 2;
   plt_ = plt_range(*files_.code);
@@ -114,9 +120,16 @@ std::optional<uint64_t> RuleFinder::function_start(uint64_t address) {
   if (const CfiTable* table = tables_.covering(address)) return table->function_at(address)->start;
   const AddressRange range = function_around(address);
   if (!range.contains(address)) return std::nullopt;
-  const auto [known, is_new] = function_starts_.try_emplace(range.start);
+  const auto [known, is_new] = function_starts_.try_emplace({range.start, range.end});
   std::vector<uint64_t>& starts = known->second;
-  if (is_new) starts = find_function_starts(code_, map_around(address), range);
+  if (is_new) {
+    starts = find_function_starts(code_, map_around(address), range);
+    // The map of a page begins in the middle of something.
+    if (!starts.empty() && range.start + kBytesBeforePage == address - address % kPageBytes &&
+        all_text_.end > all_text_.start + kMaxBytesInOneMap) {
+      starts.erase(starts.begin());
+    }
+  }
   const auto next = std::ranges::upper_bound(starts, address);
   return next != starts.begin() ? std::optional(*(next - 1)) : std::nullopt;
 }
@@ -224,17 +237,30 @@ AddressRange RuleFinder::function_around(uint64_t address) {
   const auto section =
       std::ranges::find_if(text_, [&](AddressRange range) { return range.contains(address); });
   if (section == text_.end()) return {};
-  return map_around(address).between_starts(address).within(*section).within(
-      tables_.gap_around(address));
+  return map_around(address)
+      .between_starts(address)
+      .within(*section)
+      .within(tables_.gap_around(address))
+      .within(part_around(address));
+}
+
+AddressRange RuleFinder::part_around(uint64_t address) const {
+  AddressRange part = all_text_;
+  if (is_mapped_in_parts_) {
+    const CfiTable* table = tables_.covering(address);
+    part =
+        part.within(table != nullptr ? *table->function_at(address) : tables_.gap_around(address));
+  }
+  if (part.end <= part.start + kMaxBytesInOneMap) return part;
+  const uint64_t page = address - address % kPageBytes;
+  return part.within(
+      {page - std::min(page, kBytesBeforePage), page + kPageBytes + kBytesAfterPage});
 }
 
 const CodeMap& RuleFinder::map_around(uint64_t address) {
-  AddressRange part{0, UINT64_MAX};
-  if (is_mapped_in_parts_) {
-    const CfiTable* table = tables_.covering(address);
-    part = table != nullptr ? *table->function_at(address) : tables_.gap_around(address);
-  }
-  if (const auto known = maps_.find(part.start); known != maps_.end()) return known->second;
+  const AddressRange part = part_around(address);
+  if (const auto known = maps_.find({part.start, part.end}); known != maps_.end())
+    return known->second;
   if (!known_starts_) {
     known_starts_ = function_symbols(files_);
     std::ranges::copy(exception_index_.starts(), std::back_inserter(*known_starts_));
@@ -245,9 +271,10 @@ const CodeMap& RuleFinder::map_around(uint64_t address) {
     if (const AddressRange range = section.within(part); range.start < range.end)
       text.push_back(range);
   }
-  std::vector<uint64_t> starts(std::ranges::lower_bound(*known_starts_, part.start),
-                               std::ranges::upper_bound(*known_starts_, part.end));
-  return maps_.try_emplace(part.start, code_, text, std::move(starts)).first->second;
+  std::vector<uint64_t> starts(
+      std::ranges::lower_bound(*known_starts_, part.start),
+      std::ranges::upper_bound(*known_starts_, std::max(part.start, part.end)));
+  return maps_.try_emplace({part.start, part.end}, code_, text, std::move(starts)).first->second;
 }
 
 }  // namespace flame::host::unwind

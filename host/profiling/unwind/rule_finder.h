@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "host/profiling/unwind/armv7/exidx.h"
@@ -41,6 +42,7 @@ class RuleFinder {
   std::optional<Found> with_call(CodeAddress address, Rule rule,
                                  const CallReach::FunctionAround& function_around);
   AddressRange function_around(uint64_t address);
+  AddressRange part_around(uint64_t address) const;
   const CodeMap& map_around(uint64_t address);
 
   binaries::BinaryFiles files_;
@@ -50,12 +52,14 @@ class RuleFinder {
   GoFrames go_frames_{code_, files_.code.get()};
   CallReach reach_{code_};
   std::vector<AddressRange> text_;
+  AddressRange all_text_;
   AddressRange plt_;
   AddressRange entry_function_;
   bool is_mapped_in_parts_ = false;
-  std::optional<std::vector<uint64_t>> known_starts_;          // Sorted.
-  std::map<uint64_t, CodeMap> maps_;                           // By the start of each part.
-  std::map<uint64_t, std::vector<uint64_t>> function_starts_;  // By the first of each range.
+  std::optional<std::vector<uint64_t>> known_starts_;  // Sorted.
+  // Both by a range's start and end.
+  std::map<std::pair<uint64_t, uint64_t>, CodeMap> maps_;
+  std::map<std::pair<uint64_t, uint64_t>, std::vector<uint64_t>> function_starts_;
 };
 
 }  // namespace flame::host::unwind

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "host/profiling/unwind/armv7/arm_operations.h"
 
@@ -66,8 +67,10 @@ std::vector<bool> choose_sets(Bytes code, const std::vector<int8_t>& evidence) {
   std::array<int64_t, 2> score{};  // For Arm, then Thumb.
   uint32_t previous = 0;
   for (size_t i = 0; i < evidence.size(); ++i) {
+    const bool starts_mark = std::abs(evidence[i]) == kCertain;
     const auto cost = [&](bool may_end) {
-      return may_end || looks_like_data(previous) ? kChangeBetweenFunctions : kChangeElsewhere;
+      return may_end || starts_mark || looks_like_data(previous) ? kChangeBetweenFunctions
+                                                                 : kChangeElsewhere;
     };
     const uint32_t word = read_integer(code.subspan(4 * i), 4);
     const std::array<int64_t, 2> by_change = {
