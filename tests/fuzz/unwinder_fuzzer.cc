@@ -80,7 +80,7 @@ void unwind_one(arch::Arch arch, Words& words, const host::unwind::CodeRegion& c
   const host::unwind::StackPiece outer[] = {{kStack + stack.size() + 4, stack},
                                             {UINT64_MAX - 8, stack}};
   const host::unwind::UserState state{words.take(1) < 240 ? UINT64_MAX : words.take(8), registers,
-                                      stack, outer};
+                                      stack, outer, static_cast<uint32_t>(words.take(1))};
   std::vector<uint64_t> chain(kChainWords);
   for (uint64_t& word : chain) word = words.next();
 
@@ -89,12 +89,15 @@ void unwind_one(arch::Arch arch, Words& words, const host::unwind::CodeRegion& c
   const host::unwind::StackEnd end = host::unwind::unwind(arch, state, {&code, 1}, frames);
   check(frames, end);
 
-  // A reading thread, with only the rules that are known by now, must agree.
+  // A reading thread, with only the rules that are known by now, must agree or give up.
   std::vector<host::unwind::UnwoundFrame> again;
-  require(host::unwind::RuleCache().unwind_to_root(arch, state, {&code, 1}, again) ==
-          (end == host::unwind::StackEnd::kRoot));
-  require(std::ranges::equal(frames, again, {}, &host::unwind::UnwoundFrame::lookup_address,
-                             &host::unwind::UnwoundFrame::lookup_address));
+  if (host::unwind::RuleCache().unwind_to_root(arch, state, {&code, 1}, again)) {
+    require(end == host::unwind::StackEnd::kRoot);
+    require(std::ranges::equal(frames, again, {}, &host::unwind::UnwoundFrame::lookup_address,
+                               &host::unwind::UnwoundFrame::lookup_address));
+  }
+  require(host::unwind::function_start(*code.rules, address - kLoadBias).value_or(0) <=
+          address - kLoadBias);
 
   frames.resize(std::min(frames.size(), kChainWords));
   for (const host::unwind::UnwoundFrame& frame : frames) {
