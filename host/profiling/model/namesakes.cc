@@ -140,10 +140,11 @@ class Namesakes {
   }
 
   // The dynamic loader and the vDSO repeat the C library's names, and a stray sample in either
-  // must not rename memcpy.
+  // must not rename memcpy. perf inject makes a file each time that a JIT compiles a function.
   bool stands_alone(ModuleId module) const {
     const std::string_view name = module_name(module);
     return name.empty() || name.starts_with("[vdso") || name.starts_with("linux-vdso") ||
+           name.starts_with("jitted-") ||
            ((name.starts_with("ld-") || name.starts_with("ld.")) &&
             name.find(".so") != support::kAbsent && !name.starts_with("ld-musl"));
   }

@@ -160,6 +160,7 @@ TEST_F(RealPerf, TheFilesOfPerfInjectNameAJitsFunctions) {
     const FoldedStacks in_place = folded({"perf.data", "-s", "jit"});
     ASSERT_GT(in_place.percent(chain), 80) << in_place;
     named = in_place.with(chain).total();
+    EXPECT_FALSE(has(user_.flamehost({"report", "perf.data"}).out, "(jitted-"));
   }
   const RunResult annotated = user_.flamehost({"annotate", "perf.data", "toy_leaf"});
   EXPECT_TRUE(has(annotated.out, "script.toy:70")) << annotated;
