@@ -36,6 +36,7 @@ struct Library {
 
   Library() {
     const CfiTables tables(kRiscv64, {file, {file}});
+    RuleSource source(arch::Arch::kRiscv64, [&] { return binaries::BinaryFiles{file, {file}}; });
     std::vector<Rule> rules;
     const AddressRange text = text_ranges(*file).back();
     for (uint64_t address = text.start; rules.size() < kFrames * kStacks && address < text.end;
@@ -44,12 +45,15 @@ struct Library {
       const std::optional<Rule> rule = tables.rule_at(address - 1);
       if (!rule || rule->cfa_register != kRiscv64.sp || rule->find(kRiscv64.link) == nullptr)
         continue;
+      const uint64_t callee = return_addresses.empty() ? 0 : return_addresses.back() - 1;
+      if (!find_site(source, ReturnAddress{address}).can_call(callee)) continue;
       return_addresses.push_back(address);
       rules.push_back(*rule);
     }
     for (size_t first = 0; first + kFrames <= rules.size(); first += kFrames) {
       Sample& sample = samples.emplace_back();
-      sample.registers = {return_addresses[first] - 2, 0, kStackStart};
+      const ReturnAddress innermost{return_addresses[first]};
+      sample.registers = {innermost.value - call_before(code, innermost)->bytes, 0, kStackStart};
       for (size_t i = first; i + 1 < first + kFrames; ++i) {
         sample.stack.resize(sample.stack.size() + rules[i].cfa_offset / 8);
         sample.stack.end()[rules[i].find(kRiscv64.link)->operand / 8] = return_addresses[i + 1];
