@@ -39,8 +39,9 @@ TEST_F(SharesOfBuild, HoldWithMusl) {
   for (const auto& [program, root] : {std::pair("shares-musl", ";ld-musl.so+*;main"),
                                       {"musl-static", ";libc_start_main_stage2;main"}}) {
     const FoldedStacks stacks = sample_command(program);
-    expect_shares(stacks, {{"main;run_round;sort_keys;...;compare_keys;spin", 15},
-                           {"main;run_round;send_signal;...;on_signal;spin", 10}});
+    // Without DWARF, each file's copy of spin is a function of its own, named with that file.
+    expect_shares(stacks, {{"main;run_round;sort_keys;...;compare_keys;spin*", 15},
+                           {"main;run_round;send_signal;...;on_signal;spin*", 10}});
     expect_rooted(stacks, std::string(program) + root);
   }
 }
