@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace flame::host::unwind {
 namespace {
@@ -18,7 +19,7 @@ void guard_throw_wrapper(const Code& code, ReturnAddress address, Rule& rule) {
   const auto link = std::ranges::find(rule.saved, code.architecture.link, &SavedRegister::reg);
   if (!code.architecture.has_thumb || before.size() < kMaxWrapperBytes ||
       link == rule.saved.end() ||
-      std::ranges::search(before.first(kMaxWrapperBytes), kWrapperStart).empty()) {
+      ::memmem(before.data(), kMaxWrapperBytes, kWrapperStart, sizeof kWrapperStart) == nullptr) {
     return;
   }
   Expression guarded;

@@ -1,6 +1,6 @@
 #include "host/profiling/unwind/x86_64/prologue.h"
 
-#include <algorithm>
+#include <cstring>
 #include <optional>
 
 namespace flame::host::unwind {
@@ -60,8 +60,8 @@ bool x86_is_in_retpoline(const Code& code, uint64_t address) {
   };
   if (!stores_and_returns(address) && !stores_and_returns(address - 4)) return false;
   const Bytes before = code.bytes_at(address - kMaxTrapBytes);
-  return before.size() >= kMaxTrapBytes &&
-         !std::ranges::search(before.first(kMaxTrapBytes), kSpeculationTrap).empty();
+  return before.size() >= kMaxTrapBytes && ::memmem(before.data(), kMaxTrapBytes, kSpeculationTrap,
+                                                    sizeof kSpeculationTrap) != nullptr;
 }
 
 bool x86_opens_frame(const Code& code, uint64_t address) {
