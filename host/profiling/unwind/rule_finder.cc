@@ -96,7 +96,7 @@ std::optional<RuleFinder::Found> RuleFinder::find_plain(CodeAddress address) {
 
 Rule RuleFinder::find_other(CodeAddress address) {
   if (!files_.code) return {};
-  const Rule first = find(address).rule;
+  Rule first = find(address).rule;
   if (go_frames_.function_at(address.lookup())) return first;
   std::optional<Rule> other = first.found_by == FoundBy::kCfi
                                   ? analyze(code_, map_around(address.lookup()), address)

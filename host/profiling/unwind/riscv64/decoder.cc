@@ -204,9 +204,8 @@ void decode_full(Instruction& out, Bytes code, uint64_t address) {
     case 0x47:
     case 0x4b:
     case 0x4f:
-      return;  // Fences and floating point.
     case 0x77:
-      return;  // Vector cryptography.
+      return;  // Fences, floating point and vector cryptography.
     default:   // Word arithmetic and other vendors' opcodes.
       return out.clobber(f.rd);
   }
