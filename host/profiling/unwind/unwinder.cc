@@ -92,6 +92,7 @@ class StackWalk {
  private:
   std::optional<StackEnd> step() {
     if (rule_->kind == Rule::Kind::kHelper) {
+      if (frames_.size() == kMaxUnwoundFrames) return StackEnd::kTooDeep;
       if (const std::optional<StackEnd> end = leave_helper()) return end;
     } else if (!retry_.other_rule_depths.empty() &&
                retry_.other_rule_depths.front() == frames_.size()) {
