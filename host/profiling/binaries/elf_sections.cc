@@ -62,6 +62,14 @@ std::optional<base::ElfIdentity> identity_without_program_headers(Elf* elf) {
   return std::nullopt;
 }
 
+std::optional<GElf_Phdr> segment_of_type(Elf* elf, uint32_t type) {
+  GElf_Phdr segment;
+  for (int index = 0; gelf_getphdr(elf, index, &segment) != nullptr; ++index) {
+    if (segment.p_type == type) return segment;
+  }
+  return std::nullopt;
+}
+
 std::string build_id_from_sections(Elf* elf) {
   const void* id = nullptr;
   const ssize_t bytes = dwelf_elf_gnu_build_id(elf, &id);

@@ -35,6 +35,8 @@ bool is_debug_section(const Section& section, std::string_view name);
 // other kind of file.
 std::optional<base::ElfIdentity> identity_without_program_headers(Elf* elf);
 
+std::optional<GElf_Phdr> segment_of_type(Elf* elf, uint32_t type);
+
 // Raw bytes; empty if there is none.
 std::string build_id_from_sections(Elf* elf);
 

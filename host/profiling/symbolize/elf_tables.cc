@@ -43,14 +43,6 @@ uint64_t count_from_gnu_hash(std::span<const uint8_t> table, uint64_t word_bytes
 
 }  // namespace
 
-std::optional<GElf_Phdr> segment_of_type(const binaries::ElfFile& file, uint32_t type) {
-  GElf_Phdr segment;
-  for (int index = 0; gelf_getphdr(file.elf(), index, &segment) != nullptr; ++index) {
-    if (segment.p_type == type) return segment;
-  }
-  return std::nullopt;
-}
-
 std::vector<ElfSymbol> static_symbols_of(const binaries::ElfFile& file) {
   for (const binaries::Section& section : binaries::sections_of(file.elf())) {
     if (section.header.sh_type != SHT_SYMTAB) continue;
@@ -72,7 +64,7 @@ std::vector<GElf_Rela> relocations_in(Elf_Data* data) {
 }
 
 DynamicTables::DynamicTables(const binaries::ElfFile& file) : file_(file) {
-  const auto segment = segment_of_type(file, PT_DYNAMIC);
+  const auto segment = binaries::segment_of_type(file.elf(), PT_DYNAMIC);
   if (!segment) return;
   Elf_Data* data = entries(file.bytes_at(segment->p_vaddr), segment->p_filesz, ELF_T_DYN);
   GElf_Dyn entry;

@@ -26,8 +26,6 @@ T value_at(std::span<const uint8_t> bytes, uint64_t offset) {
   return value;
 }
 
-std::optional<GElf_Phdr> segment_of_type(const binaries::ElfFile& file, uint32_t type);
-
 struct ElfSymbol {
   std::string_view name;  // Without a version. It points into the file.
   GElf_Sym entry;

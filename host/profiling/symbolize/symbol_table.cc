@@ -59,7 +59,7 @@ std::vector<uint64_t> unwind_table_starts(const binaries::ElfFile& code) {
   constexpr uint32_t kUsualHeader = 1 | (DW_EH_PE_pcrel | DW_EH_PE_sdata4) << 8 |
                                     DW_EH_PE_udata4 << 16 |
                                     (DW_EH_PE_datarel | DW_EH_PE_sdata4) << 24;
-  const auto segment = segment_of_type(code, PT_GNU_EH_FRAME);
+  const auto segment = binaries::segment_of_type(code.elf(), PT_GNU_EH_FRAME);
   if (!segment) return {};
   const auto table = code.bytes_at(segment->p_vaddr);
   if (value_at<uint32_t>(table, 0) != kUsualHeader) return {};

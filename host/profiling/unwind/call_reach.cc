@@ -16,14 +16,8 @@ constexpr const Reach* kAnywhere = nullptr;
 
 // A PLT stub or a linker's veneer. Few have tables, and finding their bounds would cost a sweep.
 bool CallReach::is_stub(uint64_t address) const {
-  if (code_.bytes_at(address).empty()) return true;
-  for (int count = 0; count < kMaxStubInstructions; ++count) {
-    const Instruction instruction = code_.decode(address);
-    if (instruction.flow != Flow::kNext && instruction.flow != Flow::kPadding)
-      return instruction.flow == Flow::kIndirectJump;
-    address += instruction.bytes;
-  }
-  return false;
+  return code_.bytes_at(address).empty() ||
+         code_.flow_ahead(address, kMaxStubInstructions) == Flow::kIndirectJump;
 }
 
 const CallReach::Exits& CallReach::exits_of(AddressRange function) {

@@ -90,6 +90,16 @@ bool has(const std::vector<uint64_t>& sorted, uint64_t address) {
 
 }  // namespace
 
+Flow Code::flow_ahead(uint64_t address, int max_instructions) const {
+  for (int count = 0; count < max_instructions; ++count) {
+    const Instruction instruction = decode(address);
+    if (instruction.flow != Flow::kNext && instruction.flow != Flow::kPadding)
+      return instruction.flow;
+    address += instruction.bytes;
+  }
+  return Flow::kNext;
+}
+
 void Code::for_each_instruction(
     AddressRange range, const std::function<void(uint64_t, const Instruction&)>& visit) const {
   const Bytes bytes = bytes_at(range.start);

@@ -22,6 +22,8 @@ struct Code {
     return (thumb.is_thumb(address) ? architecture.decode_thumb : architecture.decode)(bytes,
                                                                                        address);
   }
+  // How the straight code from `address` ends, or kNext if it is longer than that.
+  Flow flow_ahead(uint64_t address, int max_instructions) const;
   // In order, passing over the constants that instructions read from among themselves.
   void for_each_instruction(AddressRange range,
                             const std::function<void(uint64_t, const Instruction&)>& visit) const;

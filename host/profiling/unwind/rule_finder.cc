@@ -144,8 +144,9 @@ std::optional<Rule> RuleFinder::unchecked_rule(CodeAddress address) const {
 
 // Go's own table is exact, and its runtime enters functions in ways that no call explains.
 std::optional<Rule> RuleFinder::go_rule(CodeAddress address) {
-  if (signal_trampoline_rule(code_, address)) return std::nullopt;
-  return go_frames_.rule_at(address);
+  std::optional<Rule> rule = go_frames_.rule_at(address);
+  if (rule && signal_trampoline_rule(code_, address)) rule.reset();
+  return rule;
 }
 
 std::optional<Rule> RuleFinder::without_analysis(CodeAddress address, const CfiTable* table) const {

@@ -52,13 +52,7 @@ bool misleads(const Architecture& architecture, const Rule& stated, const Rule& 
 
 // The debuggers' hook, which comes after the registers are installed.
 bool does_nothing(const Code& code, uint64_t function) {
-  for (int count = 0; count < kMaxHookInstructions; ++count) {
-    const Instruction instruction = code.decode(function);
-    if (instruction.flow != Flow::kNext && instruction.flow != Flow::kPadding)
-      return instruction.flow == Flow::kReturn;
-    function += instruction.bytes;
-  }
-  return false;
+  return code.flow_ahead(function, kMaxHookInstructions) == Flow::kReturn;
 }
 
 // libgcc ends a throw by copying the handler's registers over those that _Unwind_RaiseException or

@@ -158,18 +158,12 @@ FdeIndex index_eh_frame(const binaries::ElfFile& file, uint8_t word_bytes) {
     if (section.name == ".eh_frame")
       return FdeIndex::of_eh_frame(section.bytes(), section.header.sh_addr, word_bytes);
   }
-  GElf_Phdr segment;
-  for (int i = 0; gelf_getphdr(file.elf(), i, &segment) != nullptr; ++i) {
-    const Bytes header = file.bytes_at(segment.p_vaddr);
-    if (segment.p_type != PT_GNU_EH_FRAME || header.size() < 8 ||
-        header[1] != (DW_EH_PE_pcrel | DW_EH_PE_sdata4)) {
-      continue;
-    }
-    const uint64_t address =
-        segment.p_vaddr + 4 + sign_extend(read_integer(header.subspan(4), 4), 32);
-    return FdeIndex::of_eh_frame(file.bytes_at(address), address, word_bytes);
-  }
-  return {};
+  const auto segment = binaries::segment_of_type(file.elf(), PT_GNU_EH_FRAME);
+  const Bytes header = segment ? file.bytes_at(segment->p_vaddr) : Bytes();
+  if (header.size() < 8 || header[1] != (DW_EH_PE_pcrel | DW_EH_PE_sdata4)) return {};
+  const uint64_t address =
+      segment->p_vaddr + 4 + sign_extend(read_integer(header.subspan(4), 4), 32);
+  return FdeIndex::of_eh_frame(file.bytes_at(address), address, word_bytes);
 }
 
 }  // namespace
