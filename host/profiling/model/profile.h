@@ -119,6 +119,16 @@ struct Warning {
   std::string text;
 };
 
+// A time range whose samples are missing, all or some, so that it must not look idle.
+struct MissingSamples {
+  enum class Cause : uint8_t { kLink, kDamage };
+
+  uint64_t from_ns = 0;  // Since the recording began.
+  uint64_t to_ns = 0;
+  Cause cause = Cause::kLink;
+  uint64_t count = 0;  // 0 where it is not known.
+};
+
 // The target's CPU time as the samples have it, and as the kernel counted it.
 struct CpuTime {
   uint64_t sampled_ns = 0;
@@ -160,6 +170,7 @@ struct Profile {
   std::vector<Measure> measures;
   std::vector<CallCount> call_counts;
   uint64_t lost = 0;
+  std::vector<MissingSamples> gaps;  // By from_ns.
   std::vector<Warning> warnings;
 };
 

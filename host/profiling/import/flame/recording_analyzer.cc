@@ -246,6 +246,10 @@ void RecordingAnalyzer::Impl::add_lost(const wire::Lost& lost) {
   const bool on_link = lost.cause() == wire::Lost::CAUSE_LINK_SLOW;
   (on_link ? losses_.lost_on_link : losses_.lost_in_ring) += lost.count();
   builder_.profile().lost += lost.count();
+  if (!on_link || lost.first_ns() == 0 || lost.last_ns() < lost.first_ns()) return;
+  builder_.profile().gaps.push_back({.from_ns = advance_to(lost.first_ns()),
+                                     .to_ns = advance_to(lost.last_ns()),
+                                     .count = lost.count()});
 }
 
 void RecordingAnalyzer::Impl::apply(const wire::Record& record, uint64_t time_ns) {
@@ -334,6 +338,11 @@ model::Profile RecordingAnalyzer::Impl::finish() {
 model::Profile RecordingAnalyzer::Impl::with_warnings(model::Profile profile, bool still_running) {
   losses_.damaged_bytes = reader_.damaged_bytes();
   losses_.still_running = still_running;
+  for (const auto& span : losses_.lost_spans) {
+    profile.gaps.push_back({span.from_ns, span.to_ns.value_or(profile.origin.duration_ns),
+                            model::MissingSamples::Cause::kDamage});
+  }
+  std::ranges::sort(profile.gaps, {}, &model::MissingSamples::from_ns);
   if (waits_) waits_->complete(profile);
   if (!still_running) explain_command(end_, profile.warnings);
   resolver_.explain_losses(config_, profile);
