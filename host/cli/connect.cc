@@ -70,27 +70,28 @@ class ConnectCommand : public Command {
       alloc::place_alloc_uprobes(*link, analysis_.search_paths(), start);
       analysis_.prefer_view(model::MeasureKind::kAlloc);
     }
-    const std::optional<std::string> failure =
+    const link::RecordingEnding ending =
         live_ ? record_live(*link, start, analyzer, relay.emplace(*link))
               : record_then_present(*link, start, analyzer);
-    if (failure) throw base::Error(*failure + "; what was recorded until then is kept");
+    if (ending.failure)
+      throw base::Error(*ending.failure + "; what was recorded until then is kept");
     return 0;
   }
 
  private:
-  std::optional<std::string> record_then_present(link::AgentLink& link,
-                                                 const wire::StartRecording& start,
-                                                 flame_file::RecordingAnalyzer& analyzer) {
-    auto failure =
+  link::RecordingEnding record_then_present(link::AgentLink& link,
+                                            const wire::StartRecording& start,
+                                            flame_file::RecordingAnalyzer& analyzer) {
+    auto ending =
         record(link, start, {.on_packet = std::bind_front(&RawOutputFile::append, &output_)});
     // Only now, so that fetching binaries does not load the board while it is being measured.
-    finish(failure, [&] { present(analyze_recording(output_.path(), analyzer)); });
-    return failure;
+    finish(ending.failure, [&] { present(analyze_recording(output_.path(), analyzer)); });
+    return ending;
   }
 
-  std::optional<std::string> record_live(link::AgentLink& link, const wire::StartRecording& start,
-                                         flame_file::RecordingAnalyzer& analyzer,
-                                         link::FetchRelay& relay) {
+  link::RecordingEnding record_live(link::AgentLink& link, const wire::StartRecording& start,
+                                    flame_file::RecordingAnalyzer& analyzer,
+                                    link::FetchRelay& relay) {
     live::LiveAnalysis analysis(output_.path(), analyzer, relay);
     const live::LivePage page(analysis, std::bind_front(&Analysis::view, &analysis_));
     print_note("Live: " + page.url());
@@ -98,13 +99,13 @@ class ConnectCommand : public Command {
       output_.append(packet);
       analysis.on_growth();
     };
-    auto failure = record(link, start,
-                          {.on_packet = keep,
-                           .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay)});
-    finish(failure, [&] { present(*analysis.finish()); });
+    auto ending = record(link, start,
+                         {.on_packet = keep,
+                          .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay)});
+    finish(ending.failure, [&] { present(*analysis.finish()); });
     link.close();
     page.linger();
-    return failure;
+    return ending;
   }
 
   // A disk that is too full for the page must not hide what ended the recording.
@@ -119,8 +120,8 @@ class ConnectCommand : public Command {
   }
 
   // Adds what the terminal shows to `observer`.
-  std::optional<std::string> record(link::AgentLink& link, const wire::StartRecording& start,
-                                    link::RecordingObserver observer) {
+  link::RecordingEnding record(link::AgentLink& link, const wire::StartRecording& start,
+                               link::RecordingObserver observer) {
     CommandEcho echo;
     Clock::time_point started_at = Clock::now();
     observer.on_start = [&](const wire::Header& header) {
@@ -135,10 +136,10 @@ class ConnectCommand : public Command {
                                progress.lost(), support::size_text(output_.bytes())));
     };
     observer.on_command_output = std::bind_front(&CommandEcho::write, &echo);
-    auto failure = link::run_recording(link, start, observer);
+    auto ending = link::run_recording(link, start, observer);
     print_note(
         fmt::format("Recording: {} ({})", output_.path(), support::size_text(output_.bytes())));
-    return failure;
+    return ending;
   }
 
   void present(const model::Profile& profile) const {

@@ -197,7 +197,7 @@ class TopCommand : public Command {
           {samples, output, std::bind_front(&Analysis::view, &analysis_), interval}, stop);
     };
     DisplayThread display;
-    const std::optional<std::string> failure = link::run_recording(
+    const link::RecordingEnding ending = link::run_recording(
         link, start,
         {.on_packet = std::bind_front(&top::RecentSamples::add, &samples),
          .on_start = [&](const wire::Header&) { display.start(link, show); },
@@ -212,7 +212,7 @@ class TopCommand : public Command {
 
     printer.echo(output.text());
     if (!had_enough) printer.print_last(samples.finish());
-    if (failure) throw base::Error(*failure);
+    if (ending.failure) throw base::Error(*ending.failure);
   }
 
   std::string board_;

@@ -26,6 +26,15 @@ class LinkLost : public base::Error {
   using base::Error::Error;
 };
 
+// The user would wait no longer for the agent.
+class Abandoned : public base::Error {
+ public:
+  using base::Error::Error;
+};
+
+// Whether anything crosses a link. One that is down may still come back.
+enum class LinkState { kUp, kDown };
+
 // One binary on its way from the board to a stream.
 class BinaryDownload {
  public:

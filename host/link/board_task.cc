@@ -58,7 +58,7 @@ void BoardTask::on_interrupt() {
     stop();
     stop_sent_at_ = now;
   } else if (now - *stop_sent_at_ > kRepeatedInterrupt) {
-    throw base::Error("interrupted again before " + link_.board() + " had finished");
+    throw Abandoned("interrupted again before " + link_.board() + " had finished");
   }
 }
 

@@ -8,20 +8,26 @@ namespace {
 // Room for a board that is swamped.
 constexpr std::chrono::seconds kRecordSilence{15};
 
+RecordingEnding::Kind kind_of(const base::Error& error) {
+  if (dynamic_cast<const Abandoned*>(&error)) return RecordingEnding::Kind::kInterrupted;
+  return dynamic_cast<const LinkLost*>(&error) ? RecordingEnding::Kind::kLinkLost
+                                               : RecordingEnding::Kind::kFailed;
+}
+
 class RecordSession {
  public:
   RecordSession(AgentLink& link, const wire::Request& start, const RecordingObserver& observer)
       : board_(link.board()), task_(link, start), observer_(observer) {}
 
-  std::optional<std::string> run() {
+  RecordingEnding run() {
     try {
-      while (!ended_) std::visit([this](const auto& message) { handle(message); }, task_.next());
+      while (!end_) std::visit([this](const auto& message) { handle(message); }, task_.next());
     } catch (const base::Error& error) {
       if (!task_.started()) throw;
       task_.stop();  // The board may be well, and it is the disk that is full.
-      return error.what();
+      return {.kind = kind_of(error), .failure = error.what()};
     }
-    return std::nullopt;
+    return {.end = *end_};
   }
 
  private:
@@ -40,7 +46,7 @@ class RecordSession {
       if (record.end().reason() == wire::End::REASON_FAILED) {
         throw base::Error(board_ + " stopped recording: " + last_notice_);
       }
-      ended_ |= record.has_end();
+      if (record.has_end()) end_ = record.end();
     }
   }
 
@@ -58,13 +64,13 @@ class RecordSession {
   wire::DataPacketDecoder decoder_;
   wire::Batch batch_;
   std::string last_notice_;
-  bool ended_ = false;
+  std::optional<wire::End> end_;
 };
 
 }  // namespace
 
-std::optional<std::string> run_recording(AgentLink& link, const wire::StartRecording& start,
-                                         const RecordingObserver& observer) {
+RecordingEnding run_recording(AgentLink& link, const wire::StartRecording& start,
+                              const RecordingObserver& observer) {
   wire::Request request;
   *request.mutable_start_recording() = start;
   return RecordSession(link, request, observer).run();
