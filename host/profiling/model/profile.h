@@ -121,7 +121,8 @@ struct Warning {
 
 // A time range whose samples are missing, all or some, so that it must not look idle.
 struct MissingSamples {
-  enum class Cause : uint8_t { kLink, kDamage };
+  // kNotRecorded lies between recordings that were joined, and is no loss.
+  enum class Cause : uint8_t { kLink, kDamage, kNotRecorded };
 
   uint64_t from_ns = 0;  // Since the recording began.
   uint64_t to_ns = 0;
