@@ -63,6 +63,12 @@ void scrub_sample(stacks::StackScrubber& scrubber, wire::Sample& sample, bool ma
   sample.clear_outer_stack();
 }
 
+bool say_not_embedded(const std::string& why, wire::Record& out) {
+  out.mutable_notice()->set_code("binary-not-embedded");
+  out.mutable_notice()->set_text(why + "; give the host a copy with -s");
+  return false;
+}
+
 // Fills `out` with a piece of a binary, or with why there is none. Returns whether more follow.
 bool read_content(symbols::BinaryCatalog& catalog, uint32_t id, uint64_t offset,
                   wire::Record& out) {
@@ -73,9 +79,7 @@ bool read_content(symbols::BinaryCatalog& catalog, uint32_t id, uint64_t offset,
     out.mutable_binary_content()->set_data(std::move(chunk.data));
     return !chunk.last;
   } catch (const base::Error& error) {
-    out.mutable_notice()->set_code("binary-not-embedded");
-    out.mutable_notice()->set_text(std::string(error.what()) + "; give the host a copy with -s");
-    return false;
+    return say_not_embedded(error.what(), out);
   }
 }
 
@@ -322,6 +326,10 @@ void PerfRecordConverter::embed_binaries_of(uint32_t pid) {
   for (const uint32_t id : process.mapped()) {
     if (!embedded_binaries_.insert(id).second) continue;
     writer_.add_gradually([this, id, offset = uint64_t{0}](wire::Record& out) mutable {
+      const wire::Binary binary = catalog_.announce(id);
+      if (has_room_for_ && !has_room_for_(binary.file_bytes() - offset)) {
+        return say_not_embedded("there is no room for " + binary.path() + " in the recording", out);
+      }
       return read_content(catalog_, id, std::exchange(offset, offset + kContentChunkBytes), out);
     });
   }

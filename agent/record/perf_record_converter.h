@@ -53,6 +53,10 @@ class PerfRecordConverter {
   void drop_duplicate_samples() { drops_duplicates_ = true; }
   // Ahead of a process's sample, writes the contents of the binaries that it has mapped.
   void embed_binaries() { embeds_binaries_ = true; }
+  // It is asked before each piece of a binary, with the bytes that remain.
+  void embed_only_if(std::function<bool(uint64_t)> has_room_for) {
+    has_room_for_ = std::move(has_room_for);
+  }
   // Shows the tracer the samples of all other events.
   void amend_with(perf::Tracer& tracer) { amenders_.push_back(&tracer); }
   // Decides whether to keep each sample that is not a tracer's. Without it, idle samples go.
@@ -101,6 +105,7 @@ class PerfRecordConverter {
   // For each thread, the id whose samples are kept, by CPU and source.
   std::map<uint32_t, std::map<std::pair<uint32_t, const perf::EventSource*>, uint64_t>> kept_ids_;
   bool drops_duplicates_ = false;
+  std::function<bool(uint64_t)> has_room_for_;
   bool embeds_binaries_ = false;
   bool said_outside_namespace_ = false;
   bool said_memory_refused_ = false;
