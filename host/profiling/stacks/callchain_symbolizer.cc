@@ -7,6 +7,9 @@ namespace flame::host::stacks {
 inline model::StackId CallchainSymbolizer::push(model::StackId caller,
                                                 const unwind::CodeRegion& region,
                                                 uint64_t link_address) {
+  // A step takes twice the memory of a stack, and among so many stacks few are seen again.
+  constexpr model::StackId kMaxCallersRemembered = 1 << 20;
+  if (caller >= kMaxCallersRemembered) return push_new(caller, region, link_address);
   if (caller >= first_steps_.size()) first_steps_.resize(caller + size_t{1024});
   Step& first = first_steps_[caller];
   if (first.stack == model::kEmptyStack) {

@@ -178,8 +178,6 @@ void RecordingAnalyzer::Impl::add_kernel_layout(const wire::KernelLayout& layout
 }
 
 void RecordingAnalyzer::Impl::add_mapping(const wire::Mapping& mapping) {
-  const stacks::AddressSpace& space = processes_.address_space(mapping.pid());
-  limits_.add_mapping(space.regions().size(), processes_.stops_sharing(mapping.pid()));
   const auto known = binary_ids_.find(mapping.binary_id());
   const stacks::BinaryId binary =
       known != binary_ids_.end() ? known->second : resolver_.binaries().fileless(mapping.name());
