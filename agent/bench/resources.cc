@@ -7,6 +7,7 @@
 
 #include "agent/os/system.h"
 #include "common/base/error.h"
+#include "common/base/memory_room.h"
 #include "common/base/strings.h"
 
 namespace flame::agent::bench {
@@ -14,49 +15,6 @@ namespace {
 
 // For the agent's own threads and buffers, and the page tables of what a probe maps.
 constexpr uint64_t kReservedBytes = 4 << 20;
-
-struct CgroupFiles {
-  const char* mount;
-  const char* limit;
-  const char* soft_limit;
-  const char* usage;
-  const char* reclaimable_key;
-};
-constexpr CgroupFiles kCgroup2{"/sys/fs/cgroup", "/memory.max", "/memory.high", "/memory.current",
-                               "inactive_file"};
-constexpr CgroupFiles kCgroup1{"/sys/fs/cgroup/memory", "/memory.limit_in_bytes",
-                               "/memory.soft_limit_in_bytes", "/memory.usage_in_bytes",
-                               "total_inactive_file"};
-
-uint64_t room_in_group(const std::string& directory, const CgroupFiles& files) {
-  const uint64_t limit =
-      std::min(os::read_number(directory + files.limit).value_or(UINT64_MAX),
-               os::read_number(directory + files.soft_limit).value_or(UINT64_MAX));
-  uint64_t used = os::read_number(directory + files.usage).value_or(0);
-  used -= std::min(used,
-                   os::number_after(files.reclaimable_key, directory + "/memory.stat").value_or(0));
-  return limit - std::min(limit, used);
-}
-
-// The least room in this process's control group or any above it.
-uint64_t cgroup_room_bytes(const std::string& root) {
-  uint64_t room = UINT64_MAX;
-  os::for_each_line(root + "/proc/self/cgroup", [&](std::string_view line) {
-    const size_t path_start = line.find(":/");
-    if (path_start == std::string_view::npos) return;
-    const bool unified = line.starts_with("0::");
-    if (!unified &&
-        std::ranges::count(base::split(line.substr(0, path_start), ":,"), "memory") == 0) {
-      return;
-    }
-    const CgroupFiles& files = unified ? kCgroup2 : kCgroup1;
-    for (std::string group(line.substr(path_start + 1));; group.erase(group.rfind('/'))) {
-      room = std::min(room, room_in_group(root + files.mount + group, files));
-      if (group.empty()) break;
-    }
-  });
-  return room;
-}
 
 }  // namespace
 
@@ -87,7 +45,8 @@ void confine_this_thread(const std::vector<uint32_t>& cpus) {
 }
 
 uint64_t probe_memory_budget_bytes(const std::string& root) {
-  const uint64_t room = std::min(os::available_memory_bytes(root), cgroup_room_bytes(root));
+  const uint64_t room =
+      std::min(os::available_memory_bytes(root), base::memory_room(root).available_bytes);
   return (room - std::min(room, kReservedBytes)) / 2;
 }
 

@@ -1,1 +1,1 @@
-flame_directory(USES agent::os common::arch common::base common::options proto)
+flame_directory(USES agent::os common::arch common::base common::options common::wire proto)

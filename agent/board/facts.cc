@@ -12,6 +12,7 @@
 #include "common/arch/arch.h"
 #include "common/base/strings.h"
 #include "common/options/recording_options.h"
+#include "common/wire/shareable.h"
 
 namespace flame::agent::board {
 namespace {
@@ -63,13 +64,11 @@ std::vector<std::string> numbered_entries(const std::string& directory, std::str
   return paths;
 }
 
-// Results are meant to be shared, so they leave out the serial number.
+// Results are meant to be shared.
 std::string read_cpuinfo(const std::string& root) {
   std::string text;
-  os::for_each_line(root + "/proc/cpuinfo", [&](std::string_view line) {
-    if (!line.starts_with("Serial")) (text += line) += '\n';
-  });
-  return text;
+  os::for_each_line(root + "/proc/cpuinfo", [&](std::string_view line) { (text += line) += '\n'; });
+  return wire::cpuinfo_without_identifiers(text);
 }
 
 // For each CPU, text that differs between kinds of core.

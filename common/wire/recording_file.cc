@@ -39,10 +39,6 @@ bool is_open_as(int fd, const std::string& path) {
          named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
-std::string directory_of(const std::string& path) {
-  return path.substr(0, path.rfind('/') + 1) + ".";
-}
-
 // A writer locks one byte far past the end, since on SMB a lock also bars reading.
 struct flock writer_mark() {
   return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = INT64_MAX - 1, .l_len = 1};
@@ -120,6 +116,10 @@ class RecordingFile::Syncer {
   std::atomic<int> failure_ = 0;
   std::thread thread_;
 };
+
+std::string directory_of(const std::string& path) {
+  return path.substr(0, path.rfind('/') + 1) + ".";
+}
 
 bool is_standard_output(const std::string& path) {
   return is_open_as(STDOUT_FILENO, path);

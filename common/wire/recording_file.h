@@ -13,6 +13,9 @@ namespace flame::wire {
 // zone, since the C library's code for that would add 100 kB to the agent.
 std::string dated_file_name(std::string_view extension, int64_t seconds_east_of_utc = 0);
 
+// "runs/." for "runs/a.flame", and "." for "a.flame".
+std::string directory_of(const std::string& path);
+
 // True if `path` leads to this process's standard output, as /dev/stdout does.
 bool is_standard_output(const std::string& path);
 
