@@ -69,7 +69,7 @@ class SvgWriter {
         picture_(picture),
         drawn_(nodes_to_draw(picture.nodes)),
         whole_(picture.nodes[0].total),
-        omitted_(picture.nodes.size() - drawn_.size()),
+        omitted_(picture.omitted + picture.nodes.size() - drawn_.size()),
         graph_top_(66 + kFactHeight * static_cast<int>(std::max<size_t>(picture.facts.size(), 2))) {
     for (const size_t i : drawn_) rows_ = std::max(rows_, picture.nodes[i].depth + 1);
   }

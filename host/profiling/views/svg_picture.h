@@ -33,6 +33,7 @@ struct SvgPicture {
   std::string title;
   std::vector<std::string> facts;  // Lines under the title.
   std::vector<CallNode> nodes;     // As build_call_tree orders them.
+  size_t omitted = 0;              // Boxes that are not among them.
   std::function<SvgBox(size_t node)> box;
   std::vector<SvgKey> legend;
   std::vector<std::string> notes;
