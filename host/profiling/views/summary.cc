@@ -57,6 +57,15 @@ bool tells_its_gaps(const model::Profile& profile) {
                                              : format == model::SourceFormat::kPerfData;
 }
 
+// Nothing counts the samples that damage to the file took.
+std::string lost_text(const model::Profile& profile) {
+  const bool is_damaged = std::ranges::any_of(profile.gaps, [](const model::MissingSamples& gap) {
+    return gap.cause == model::MissingSamples::Cause::kDamage;
+  });
+  if (profile.lost == 0 && is_damaged) return "some lost to damage";
+  return support::grouped(profile.lost) + (is_damaged ? " lost, and more to damage" : " lost");
+}
+
 bool warns_of_loss(const model::Profile& profile) {
   return std::ranges::any_of(profile.warnings, [](const model::Warning& warning) {
     return warning.code.starts_with("lost-");
@@ -94,7 +103,7 @@ std::string measure_line(const model::Profile& profile, const model::Measure& me
        total_text(profile, measure),
        total > 0 && (tells || complete < 100) ? fmt::format("{:.1f}% complete stacks", complete)
                                               : "",
-       tells || profile.lost > 0 ? support::grouped(profile.lost) + " lost" : ""},
+       tells || profile.lost > 0 ? lost_text(profile) : ""},
       kBetweenFacts);
 }
 
