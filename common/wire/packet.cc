@@ -75,9 +75,9 @@ std::string uncompressed_packet(PacketKind kind, std::string_view message) {
 
 }  // namespace
 
-std::string preamble() {
+std::string preamble(uint32_t version) {
   std::string bytes(kMagic);
-  return bytes.append(reinterpret_cast<const char*>(&kFormatVersion), sizeof kFormatVersion);
+  return bytes.append(reinterpret_cast<const char*>(&version), sizeof version);
 }
 
 bool starts_like_recording(std::string_view start) {
@@ -94,6 +94,10 @@ std::string control_packet(std::string_view message) {
 
 std::string bench_packet(std::string_view record) {
   return uncompressed_packet(PacketKind::kBench, record);
+}
+
+std::string analysis_packet(std::string_view piece) {
+  return uncompressed_packet(PacketKind::kAnalysis, piece);
 }
 
 DataPacketEncoder::DataPacketEncoder() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
@@ -164,16 +168,23 @@ void PacketSplitter::feed(std::string_view bytes) {
   buffer_ += bytes;
 }
 
+void PacketSplitter::feed_recording(std::string_view bytes) {
+  const bool lacks_preamble =
+      !has_preamble_ && buffer_.empty() && !kMagic.starts_with(bytes.substr(0, kMagic.size()));
+  if (lacks_preamble && starts_like_recording(bytes)) feed(preamble());
+  feed(bytes);
+}
+
 bool PacketSplitter::take_preamble() {
   const std::string_view start = std::string_view(buffer_).substr(0, kMagic.size());
   if (!kMagic.starts_with(start)) throw base::Error(source_ + " is not in flamehost's format");
   if (buffer_.size() < kPreambleBytes) return false;
   uint32_t version = 0;
   std::memcpy(&version, buffer_.data() + kMagic.size(), sizeof version);
-  if (version > kFormatVersion) {
+  if (version > kPackedFormatVersion) {
     throw base::Error(source_ + " uses format version " + std::to_string(version) +
-                      ", and this release knows versions up to " + std::to_string(kFormatVersion) +
-                      "; use a newer release here");
+                      ", and this release knows versions up to " +
+                      std::to_string(kPackedFormatVersion) + "; use a newer release here");
   }
   position_ = kPreambleBytes;
   has_preamble_ = true;
@@ -217,14 +228,15 @@ std::optional<Packet> PacketSplitter::next() {
       const std::string_view packet = rest.substr(0, sizeof header + payload.size());
       if (whole && is_sound(packet)) {
         position_ += packet.size();
-        if (header.kind < PacketKind::kControl || header.kind > PacketKind::kBench) continue;
+        if (header.kind < PacketKind::kControl || header.kind > PacketKind::kAnalysis) continue;
         const auto role = static_cast<PacketLabel::Role>(header.flags >> kRoleShift & kRoleMask);
         return Packet{.kind = header.kind,
                       .restarts_stream = (header.flags & kRestartsStream) != 0,
                       .follows_damage = std::exchange(follows_damage_, false),
                       .payload = payload,
                       .whole = packet,
-                      .label = {role, header.metadata_count}};
+                      .label = {role, header.metadata_count},
+                      .checksum = header.crc};
       }
     }
     skip_to_next_marker();

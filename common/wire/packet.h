@@ -14,6 +14,8 @@ namespace flame::wire {
 
 // The version of the recording format and of the conversation, which share their framing.
 inline constexpr uint32_t kFormatVersion = 1;
+// A packed recording has no stacks for a reader that skips analysis packets.
+inline constexpr uint32_t kPackedFormatVersion = 2;
 inline constexpr std::string_view kMagic = "FLAMEREC";
 inline constexpr size_t kPreambleBytes = 12;
 // No packet, and no message once decompressed, is larger. Agents stay far below it.
@@ -22,12 +24,13 @@ inline constexpr size_t kMaxMessageBytes = 16 << 20;
 inline constexpr size_t kMaxChunkBytes = 1 << 20;
 
 // Starts a recording, and each direction of a connection.
-std::string preamble();
+std::string preamble(uint32_t version = kFormatVersion);
 
 enum class PacketKind : uint8_t {
-  kControl = 1,  // A Request or a Reply, uncompressed.
-  kData = 2,     // A Batch, compressed. A recording is the preamble and these packets.
-  kBench = 3,    // A BenchRecord, uncompressed. A .bench file is the preamble and these packets.
+  kControl = 1,   // A Request or a Reply, uncompressed.
+  kData = 2,      // A Batch, compressed. A recording is the preamble and these packets.
+  kBench = 3,     // A BenchRecord, uncompressed. A .bench file is the preamble and these packets.
+  kAnalysis = 4,  // An AnalysisPiece. The host adds these to a recording.
 };
 
 // Lets a reader tell which metadata damage destroyed, and find its copy. See record_encoder.h.
@@ -45,6 +48,7 @@ struct Packet {
   std::string_view payload;
   std::string_view whole;  // With its header: what the host appends to a recording.
   PacketLabel label;
+  uint32_t checksum = 0;
 };
 
 // Whether these first bytes are a recording's, even if its preamble is damaged or zeroed.
@@ -52,6 +56,7 @@ bool starts_like_recording(std::string_view start);
 
 std::string control_packet(std::string_view message);
 std::string bench_packet(std::string_view record);
+std::string analysis_packet(std::string_view piece);
 
 // Compresses batches as one zstd stream, since a stack mostly repeats the one before it. The stream
 // restarts periodically, which limits how much one damaged packet destroys.
@@ -89,6 +94,8 @@ class PacketSplitter {
   explicit PacketSplitter(std::string source) : source_(std::move(source)) {}
 
   void feed(std::string_view bytes);
+  // The same for a file, whose preamble may be damaged.
+  void feed_recording(std::string_view bytes);
   // Marks the end of the stream, so that an incomplete packet counts as truncated.
   void finish() { finished_ = true; }
 

@@ -85,8 +85,8 @@ void Analysis::declare(Arguments& arguments) {
   arguments.option("--ignore", "REGEX", filters_.ignore, "Drop stacks with a matching function");
 }
 
-void Analysis::declare_without_filters(Arguments& arguments) {
-  arguments.heading("Symbols and measure");
+void Analysis::declare_symbols(Arguments& arguments, const std::string& heading) {
+  arguments.heading(heading);
   arguments.option("-s,--symbols", "PATH", symbols_,
                    "An unstripped binary, a debug file, or a directory to search; repeatable");
   arguments.option("--sysroot", "DIR", sysroot_, "A copy of the board's root file system");
@@ -94,6 +94,10 @@ void Analysis::declare_without_filters(Arguments& arguments) {
                    "The board's kernel, for its inlined functions, files and lines");
   arguments.option("--debuginfod", "URL", debuginfod_urls_,
                    "A debuginfod server to ask for missing files; repeatable");
+}
+
+void Analysis::declare_without_filters(Arguments& arguments) {
+  declare_symbols(arguments, "Symbols and measure");
   arguments.option("--view", "NAME", view_,
                    view_choices() + ", or an event's name (default: the first recorded)");
 }
@@ -110,11 +114,15 @@ binaries::SearchPaths Analysis::search_paths() const {
   return paths;
 }
 
-model::Profile Analysis::load(const std::string& input) const {
+model::Profile Analysis::load(const std::string& input, flame_file::AnalysisKeeper* keeper) const {
   const model::Filter filter(filters_);
-  input::InputReader reader(support::input_name(input), search_paths());
-  support::read_input_in_pieces(perf_data::perf_data_within(input),
-                                [&](std::string_view piece) { reader.feed(piece); });
+  const std::string path = perf_data::perf_data_within(input);
+  flame_file::ImportOptions options{.keeper = keeper};
+  if (std::error_code ignored; path != "-" && std::filesystem::is_regular_file(path, ignored)) {
+    options.reread = std::bind_front(support::read_input_in_pieces, path);
+  }
+  input::InputReader reader(support::input_name(input), search_paths(), {}, std::move(options));
+  support::read_input_in_pieces(path, [&](std::string_view piece) { reader.feed(piece); });
   model::Profile profile = reader.finish();
   filter.apply(profile, support::input_name(input));
   return profile;

@@ -22,10 +22,12 @@ class Analysis {
   // For a command that records, whose --pid and --cpu say what to sample.
   void declare_without_filters(Arguments& arguments);
 
+  void declare_symbols(Arguments& arguments, const std::string& heading = "Symbols");
+
   binaries::SearchPaths search_paths() const;
 
   // `input` is a path, or "-" for standard input: a recording or folded text. Applies the filters.
-  model::Profile load(const std::string& input) const;
+  model::Profile load(const std::string& input, flame_file::AnalysisKeeper* keeper = nullptr) const;
 
   // Sets the view to use if --view was not given.
   void prefer_view(model::MeasureKind kind) {

@@ -17,6 +17,7 @@ extern const CommandInfo kExportCommand;
 extern const CommandInfo kFlameCommand;
 extern const CommandInfo kInfoCommand;
 extern const CommandInfo kListCommand;
+extern const CommandInfo kPackCommand;
 extern const CommandInfo kReportCommand;
 extern const CommandInfo kTopCommand;
 extern const CommandInfo kStatCommand;

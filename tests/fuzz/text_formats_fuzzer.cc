@@ -40,9 +40,9 @@ void read_profile(std::string_view text) {
   constexpr size_t kTextFormats = 3;  // The last. The others have fuzzers of their own.
   if (&format < host::input::input_formats().last(kTextFormats).data()) return;
 
-  const std::optional<host::model::Profile> whole = try_import(*format.open("in", {}), text);
+  const std::optional<host::model::Profile> whole = try_import(*format.open({"in"}), text);
   const std::optional<host::model::Profile> pieced =
-      try_import(*format.open("in", {}), text, 1 + text.size() % 9);
+      try_import(*format.open({"in"}), text, 1 + text.size() % 9);
   require(folded(whole) == folded(pieced), "the size of the pieces changes nothing");
   if (whole) check_export(*whole);
 }

@@ -3,23 +3,19 @@
 #include <type_traits>
 
 #include "common/wire/packet.h"
-#include "host/profiling/import/flame/recording_analyzer.h"
 #include "host/profiling/import/gmon/gmon_reader.h"
 #include "host/profiling/import/perf_data/perf_data_reader.h"
 #include "host/profiling/import/pprof/pprof_reader.h"
 #include "host/profiling/import/text/bpftrace_reader.h"
 #include "host/profiling/import/text/folded_reader.h"
 #include "host/profiling/import/text/perf_script_reader.h"
-#include "host/support/cores.h"
 
 namespace flame::host::input {
 namespace {
 
-std::unique_ptr<model::Importer> make_analyzer(const std::string& source,
-                                               const binaries::SearchPaths& paths) {
-  auto analyzer = std::make_unique<flame_file::RecordingAnalyzer>(source, paths);
-  analyzer->use_cores(support::usable_cores());
-  return analyzer;
+std::unique_ptr<model::Importer> make_recording_importer(const Input& input) {
+  return std::make_unique<flame_file::RecordingImporter>(input.source, input.paths,
+                                                         input.for_recording);
 }
 
 bool is_anything(std::string_view /*start*/) {
@@ -27,24 +23,22 @@ bool is_anything(std::string_view /*start*/) {
 }
 
 template <typename Reader>
-std::unique_ptr<model::Importer> make(const std::string& source,
-                                      const binaries::SearchPaths& paths) {
+std::unique_ptr<model::Importer> make(const Input& input) {
   if constexpr (std::is_constructible_v<Reader, std::string, binaries::SearchPaths>) {
-    return std::make_unique<Reader>(source, paths);
+    return std::make_unique<Reader>(input.source, input.paths);
   } else {
-    return std::make_unique<Reader>(source);
+    return std::make_unique<Reader>(input.source);
   }
 }
 
 template <auto kMake>
-std::unique_ptr<model::Importer> make_text(const std::string& source,
-                                           const binaries::SearchPaths& /*paths*/) {
-  return kMake(source);
+std::unique_ptr<model::Importer> make_text(const Input& input) {
+  return kMake(input.source);
 }
 
 constexpr InputFormat kFormats[] = {
     // Those with a magic number.
-    {".flame recordings", wire::starts_like_recording, make_analyzer},
+    {".flame recordings", wire::starts_like_recording, make_recording_importer},
     {"perf.data", perf_data::is_perf_data, make<perf_data::PerfDataReader>},
     {"gmon.out", gmon::is_gmon, make<gmon::GmonReader>},
 

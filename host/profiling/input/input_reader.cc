@@ -7,12 +7,13 @@
 #include <utility>
 
 #include "host/profiling/import/text/folded_reader.h"
-#include "host/profiling/input/input_formats.h"
 
 namespace flame::host::input {
 
-InputReader::InputReader(std::string source, binaries::SearchPaths paths, GzipLayers around)
-    : source_(std::move(source)), paths_(std::move(paths)), around_(std::move(around)) {}
+InputReader::InputReader(std::string source, binaries::SearchPaths paths, GzipLayers around,
+                         flame_file::ImportOptions for_recording)
+    : input_{std::move(source), std::move(paths), std::move(for_recording)},
+      around_(std::move(around)) {}
 
 void InputReader::feed(std::string_view bytes) try {
   if (reader_) return reader_->feed(bytes);
@@ -36,7 +37,7 @@ void InputReader::rethrow_explained() try { throw; } catch (const text::UnknownF
                                 fmt::join(names, ", ")));
 } catch (const std::bad_alloc&) {
   reader_.reset();
-  throw base::Error(source_ +
+  throw base::Error(input_.source +
                     " needs more memory than flamehost is allowed; give a shorter profile, or " +
                     "raise the limit");
 }
@@ -48,14 +49,16 @@ void InputReader::decide() {
 
 std::unique_ptr<model::Importer> InputReader::open() const {
   const std::string_view start = std::string_view(start_).substr(0, kInputStartBytes);
-  if (start.empty()) throw base::Error(source_ + " is empty");
+  if (start.empty()) throw base::Error(input_.source + " is empty");
   if (is_gzip(start)) {
     const GzipLayers layers{around_.count + 1, around_.file_bytes};
-    return make_gzip_reader(source_, layers,
-                            std::make_unique<InputReader>(source_, paths_, layers));
+    const flame_file::ImportOptions as_stream{.keeper = input_.for_recording.keeper};
+    return make_gzip_reader(
+        input_.source, layers,
+        std::make_unique<InputReader>(input_.source, input_.paths, layers, as_stream));
   }
   const auto recognizes = [&](const InputFormat& format) { return format.recognizes(start); };
-  return std::ranges::find_if(input_formats(), recognizes)->open(source_, paths_);
+  return std::ranges::find_if(input_formats(), recognizes)->open(input_);
 }
 
 }  // namespace flame::host::input

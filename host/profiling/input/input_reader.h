@@ -6,6 +6,7 @@
 
 #include "host/profiling/binaries/binary_finder.h"
 #include "host/profiling/input/gzip_reader.h"
+#include "host/profiling/input/input_formats.h"
 #include "host/profiling/model/importer.h"
 
 namespace flame::host::input {
@@ -14,7 +15,8 @@ namespace flame::host::input {
 class InputReader : public model::Importer {
  public:
   // `source` names the input in messages.
-  InputReader(std::string source, binaries::SearchPaths paths, GzipLayers around = {});
+  InputReader(std::string source, binaries::SearchPaths paths, GzipLayers around = {},
+              flame_file::ImportOptions for_recording = {});
 
   void feed(std::string_view bytes) override;
   model::Profile finish() override;
@@ -24,8 +26,7 @@ class InputReader : public model::Importer {
   void decide();
   std::unique_ptr<model::Importer> open() const;
 
-  std::string source_;
-  binaries::SearchPaths paths_;
+  Input input_;
   GzipLayers around_;
   std::string start_;
   std::unique_ptr<model::Importer> reader_;

@@ -146,6 +146,17 @@ const BinaryTable::Entry& BinaryTable::resolved(BinaryId id) {
   }
   modules[entry.module] =
       describe_module(entry.board.path, entry.board.identity.build_id, *entry.found);
+  if (entry.stored) {
+    const FilesQuality now = quality_of(*entry.found);
+    entry.may_improve_on_stored = may_improve_on(now, *entry.stored);
+    model::Module& module = modules[entry.module];
+    if (const model::SymbolStatus stored = status_of(*entry.stored);
+        stored < module.status &&
+        (entry.stored->symbols > now.symbols || module.status == model::SymbolStatus::kMissing)) {
+      module.status = stored;
+      module.files_used.insert(module.files_used.begin(), "the recording's own names");
+    }
+  }
   entry.is_resolved = true;
   return entry;
 }

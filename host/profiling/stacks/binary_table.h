@@ -11,6 +11,7 @@
 
 #include "host/profiling/binaries/binary_finder.h"
 #include "host/profiling/model/profile_builder.h"
+#include "host/profiling/stacks/files_quality.h"
 #include "host/profiling/stacks/records.h"
 #include "host/profiling/symbolize/symbolizer.h"
 
@@ -33,6 +34,7 @@ struct BinaryRecord {
       found;  // Given by a reader that had to find the files itself.
   std::function<binaries::FoundBinary()> find;  // Given by one that knows other places to look.
   model::ModuleId module = model::kNoModule;    // Given by one that already has it in the profile.
+  std::optional<FilesQuality> stored;  // That of the files behind the input's own names for it.
 };
 
 // The code that an input's mappings name, and the workstation's files for it. Files are sought
@@ -42,6 +44,7 @@ class BinaryTable {
   struct Entry : BinaryRecord {
     std::optional<unwind::RuleSource> rules;  // None for memory with no file behind it.
     bool is_resolved = false;                 // Then it has `found` and `module`.
+    bool may_improve_on_stored = false;
     std::shared_ptr<std::optional<symbolize::Symbolizer>> symbolizer =
         std::make_shared<std::optional<symbolize::Symbolizer>>();
   };

@@ -84,10 +84,6 @@ std::optional<model::Warning> explain_board_truncation(TruncationReason reason,
           stacks +
               " came from programs whose word size is not the agent's, for which only "
               "the sampled function is shown; use an agent of their architecture"};
-    case TruncationReason::kLostToDamage:
-      return model::Warning{
-          "stacks-lost",
-          stacks + " depend on a damaged part of the recording; copy the file again"};
     default:
       return std::nullopt;
   }
@@ -125,7 +121,16 @@ model::Warning explain_truncation(TruncationReason reason, const std::string& st
               fmt::format("{} ended where the kernel stopped copying, at a stack page that was not "
                           "in memory, {}",
                           stacks, kRestUnread)};
+    case TruncationReason::kLostToDamage:
+      return {"stacks-lost",
+              stacks + " depend on a damaged part of the recording; copy the file again"};
     case TruncationReason::kCodeMissing:
+      if (config.is_packed) {
+        return {"code-missing",
+                fmt::format("{} stopped in code that was missing when the recording was packed "
+                            "({}); pack the original again, with --sysroot or -s",
+                            stacks, modules)};
+      }
       return {"code-missing",
               fmt::format("{} stopped in code that this workstation lacks ({}); give the board's "
                           "files with --sysroot or -s, or record with flamehost connect or "

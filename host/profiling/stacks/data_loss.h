@@ -11,7 +11,8 @@
 
 namespace flame::host::stacks {
 
-// Why a sample's stack lacks its root, as finely as the remedies differ.
+// Why a sample's stack lacks its root, as finely as the remedies differ. Recordings store these
+// numbers, so new ones go at the end.
 enum class TruncationReason : uint8_t {
   kCopyTooSmall,
   kCopyCameShort,  // The kernel copied less than was asked.
@@ -28,6 +29,7 @@ enum class TruncationReason : uint8_t {
   kLostToDamage,
   kNoCallchain,  // The event was sampled without one.
 };
+inline constexpr uint32_t kTruncationReasons = static_cast<int>(TruncationReason::kNoCallchain) + 1;
 
 // With --unwind both: how the board's stacks compare with the host's.
 struct UnwinderAgreement {

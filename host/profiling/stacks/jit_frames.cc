@@ -21,13 +21,17 @@ void JitFrames::apply(const JitSymbolRecord& symbol) {
   }
 }
 
-model::Frame JitFrames::frame_for(model::StringId name, uint64_t address) {
+model::ModuleId JitFrames::add_module() {
   if (module_ == model::kNoModule) {
     std::vector<model::Module>& modules = builder_.profile().modules;
     module_ = static_cast<model::ModuleId>(modules.size());
     modules.push_back({.path = "[jit]", .status = model::SymbolStatus::kSymbols});
   }
-  return {.function = name, .module = module_, .link_address = address};
+  return module_;
+}
+
+model::Frame JitFrames::frame_for(model::StringId name, uint64_t address) {
+  return {.function = name, .module = add_module(), .link_address = address};
 }
 
 std::optional<model::FrameId> JitFrames::named_frame(uint32_t pid, uint64_t address) {

@@ -22,6 +22,12 @@ class JitFrames {
   // A frame of this process's own, so that a late symbol can still name it.
   model::FrameId unnamed_frame(uint32_t pid, uint64_t address, const model::Frame& frame);
 
+  // The module of named frames: kNoModule until it is added.
+  model::ModuleId module() const { return module_; }
+  model::ModuleId add_module();
+
+  bool named_late() const { return named_late_; }
+  void note_named_late() { named_late_ = true; }
   void explain(std::vector<model::Warning>& warnings) const;
 
  private:

@@ -20,6 +20,13 @@ void KernelFrames::forget_modules() {
   named_.clear();
 }
 
+void KernelFrames::forget_kernel() {
+  symbols_.clear();
+  vmlinux_.reset();
+  image_.reset();
+  forget_modules();
+}
+
 binaries::FoundBinary KernelFrames::find_file(const std::string& module,
                                               const std::string& build_id) {
   binaries::FoundBinary found =
@@ -97,19 +104,28 @@ std::vector<model::FrameId> KernelFrames::named_frames_at(uint64_t address) {
   if (const auto file = module_files_.find(module); symbol && file != module_files_.end()) {
     sources = file->second.symbolize(address, symbol->name);
   }
-  if (sources.empty() && symbol != nullptr) sources.push_back({.function = symbol->name});
-  if (sources.empty()) return {};
-
+  const std::string name = symbol != nullptr ? symbol->name : "";
   const model::ModuleId id = module_id(module);
-  model::SymbolStatus& status = builder_.profile().modules[id].status;
-  if (status != model::SymbolStatus::kDebugInfo) status = model::SymbolStatus::kSymbols;
+
+  std::vector<model::FrameId> frames;
+  if (find_stored_) frames = find_stored_({address, name, id, sources});
+  const bool is_stored = !frames.empty();
+  const bool is_from_files = is_stored || !sources.empty();
+  if (!is_from_files && symbol == nullptr) return {};
+  if (!is_from_files) sources.push_back({.function = name});
   const model::Frame place{
       .module = id, .link_address = link_address.value_or(address), .kernel = true};
-  std::vector<model::FrameId> frames;
-  frames.reserve(sources.size());
-  for (const symbolize::SourceFrame& source : sources) {
-    frames.push_back(add_frame(builder_, source, place));
+  for (size_t index = 0; !is_stored && index < sources.size(); ++index) {
+    frames.push_back(add_frame(builder_, sources[index], place));
   }
+  if (is_from_files) file_names_.push_back({address, name, frames});
+  uses_stored_names_ |= is_stored;
+
+  model::Profile& profile = builder_.profile();
+  model::SymbolStatus& status = profile.modules[id].status;
+  status = status == model::SymbolStatus::kDebugInfo || profile.frames[frames.back()].line != 0
+               ? model::SymbolStatus::kDebugInfo
+               : model::SymbolStatus::kSymbols;
   return frames;
 }
 
@@ -145,7 +161,7 @@ void KernelFrames::explain(model::Profile& profile) const {
   const auto say_unused = [&](const std::string& file, std::string_view why) {
     warnings.push_back({"kernel-file-unused", fmt::format("{} is not used: {}", file, why)});
   };
-  if (vmlinux_ && vmlinux_->is_placed()) {
+  if (uses_stored_names_ || (vmlinux_ && vmlinux_->is_placed())) {
     std::erase_if(warnings, [](const model::Warning& w) { return w.code == "no-kernel-symbols"; });
   } else if (vmlinux_) {
     say_unused(profile.modules[module_ids_.at("")].files_used.front(),

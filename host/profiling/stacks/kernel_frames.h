@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -15,6 +16,20 @@
 
 namespace flame::host::stacks {
 
+// What a vmlinux or .ko said of an address.
+struct KernelFileNames {
+  uint64_t address = 0;
+  std::string symbol;  // The board's, or empty.
+  std::vector<model::FrameId> frames;
+};
+
+struct KernelAddress {
+  uint64_t address = 0;
+  std::string_view symbol;
+  model::ModuleId module = model::kNoModule;
+  std::span<const symbolize::SourceFrame> from_files;
+};
+
 // Names addresses in the kernel and its modules: from the board's symbols, and in more detail from
 // a vmlinux or .ko of the same build.
 class KernelFrames {
@@ -26,6 +41,13 @@ class KernelFrames {
   void apply(const KernelImageRecord& image);
   void apply(const KernelModuleRecord& module);
   void forget_modules();
+  // For when the board may have restarted.
+  void forget_kernel();
+
+  // `find` gives the frames of an earlier analysis, or none if the files at hand are as good.
+  using FindStored = std::function<std::vector<model::FrameId>(const KernelAddress&)>;
+  void use_stored_names(FindStored find) { find_stored_ = std::move(find); }
+  const std::vector<KernelFileNames>& file_names() const { return file_names_; }
 
   // `chain` is innermost first, as a sample has it.
   model::StackId push(model::StackId caller, std::span<const uint64_t> chain);
@@ -53,6 +75,9 @@ class KernelFrames {
   std::optional<Vmlinux> vmlinux_;
   std::optional<KernelImageRecord> image_;
   std::unordered_map<uint64_t, std::vector<model::FrameId>> named_;
+  FindStored find_stored_;
+  std::vector<KernelFileNames> file_names_;
+  bool uses_stored_names_ = false;
   model::FrameId unnamed_ = 0;
   bool has_stacks_ = false;
   std::vector<model::Warning> rejections_;

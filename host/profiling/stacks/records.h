@@ -107,6 +107,7 @@ struct SampleConfig {
   uint32_t max_stack = 0;  // The kernel's limit on the frames of a walk; 0 for its usual one.
   uint64_t period = 0;     // 0 for a frequency.
   bool has_allocations = false;
+  bool is_packed = false;     // The stacks are already unwound, and cannot be again.
   bool counts_losses = true;  // False for stacks about which the usual advice would mislead.
 };
 

@@ -17,35 +17,44 @@ Resolver::~Resolver() = default;
 
 model::StackId Resolver::resolve(const SampleRecord& sample, const SampleConfig& config,
                                  const AddressSpace& space) {
-  return symbolize(sample, config, unwinder_.unwind(sample, config, space, losses_for(config)));
+  return complete(sample, config, name(sample.pid, unwind(sample, config, space)));
 }
 
-model::StackId Resolver::symbolize(const SampleRecord& sample, const SampleConfig& config,
-                                   const UserStack& user) {
+NamedStack Resolver::begin_stack(const UserStack& user) {
+  NamedStack named{.truncation = user.truncation, .is_guessed = user.is_guessed()};
+  if (!user.truncation) return named;
+  named.stack = builder_.truncated_root();
+  if (const unwind::CodeRegion* last = user.frames.empty() ? nullptr : user.frames.back().region) {
+    named.truncated_in = binaries_.resolved(last->tag).module;
+  }
+  return named;
+}
+
+model::StackId Resolver::push_user(model::StackId caller, uint32_t pid,
+                                   const unwind::UnwoundFrame& frame) {
+  return symbolizer_->push_user(caller, pid, {&frame, 1});
+}
+
+NamedStack Resolver::name(uint32_t pid, const UserStack& user) {
+  NamedStack named = begin_stack(user);
+  named.stack = symbolizer_->push_user(named.stack, pid, user.frames);
+  return named;
+}
+
+model::StackId Resolver::complete(const SampleRecord& sample, const SampleConfig& config,
+                                  const NamedStack& user) {
   DataLossStats& losses = losses_for(config);
   ++losses.samples;
   // In the other modes, neither frame pointers nor a lone kernel frame are a sign of trouble.
   if (config.call_graph == CallGraphMode::kDwarf ||
       config.call_graph == CallGraphMode::kFramePointer) {
-    if (std::ranges::count(user.frames, unwind::FoundBy::kFramePointer,
-                           &unwind::UnwoundFrame::found_by) > 0) {
-      ++losses.frame_pointer_stacks;
-    }
+    if (user.is_guessed) ++losses.frame_pointer_stacks;
     if (!sample.kernel_chain.empty()) ++losses.kernel_stacks;
     if (sample.kernel_chain.size() == 1) ++losses.one_frame_kernel_stacks;
   }
-
-  model::StackId stack = model::kEmptyStack;
-  if (user.truncation) {
-    const unwind::CodeRegion* last = user.frames.empty() ? nullptr : user.frames.back().region;
-    const model::ModuleId module =
-        last != nullptr ? binaries_.resolved(last->tag).module : model::kNoModule;
-    ++losses.truncated_stacks[{*user.truncation, module}];
-    stack = builder_.truncated_root();
-  }
-  stack = symbolizer_->push_user(stack, sample.pid, user.frames);
-  if (!sample.kernel_chain.empty()) return kernel_.push(stack, sample.kernel_chain);
-  return sample.in_kernel ? builder_.stack(stack, kernel_.hidden_frame()) : stack;
+  if (user.truncation) ++losses.truncated_stacks[{*user.truncation, user.truncated_in}];
+  if (!sample.kernel_chain.empty()) return kernel_.push(user.stack, sample.kernel_chain);
+  return sample.in_kernel ? builder_.stack(user.stack, kernel_.hidden_frame()) : user.stack;
 }
 
 void Resolver::forget_processes() {

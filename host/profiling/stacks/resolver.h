@@ -11,6 +11,14 @@ namespace flame::host::stacks {
 
 class CallchainSymbolizer;
 
+// The user part of a sample's stack, in the profile.
+struct NamedStack {
+  model::StackId stack = model::kEmptyStack;
+  std::optional<TruncationReason> truncation;
+  model::ModuleId truncated_in = model::kNoModule;
+  bool is_guessed = false;  // A caller was found by the frame pointer.
+};
+
 // Turns the addresses in samples into a profile's stacks, whatever the format of the input. A
 // reader applies its records in order of time, and each sample is resolved against the records
 // before it. A format without processes, such as gmon.out or pprof, needs only the BinaryTable. For
@@ -34,15 +42,22 @@ class Resolver {
   // Unwinds and symbolizes. `space` is that of the process when it was sampled.
   model::StackId resolve(const SampleRecord& sample, const SampleConfig& config,
                          const AddressSpace& space);
-  // For a sample whose user stack is already unwound.
-  model::StackId symbolize(const SampleRecord& sample, const SampleConfig& config,
-                           const UserStack& user);
+  // Its three steps, for a reader that has the result of one of them already.
+  UserStack unwind(const SampleRecord& sample, const SampleConfig& config,
+                   const AddressSpace& space) {
+    return unwinder_.unwind(sample, config, space, losses_for(config));
+  }
+  NamedStack name(uint32_t pid, const UserStack& user);
+  model::StackId complete(const SampleRecord& sample, const SampleConfig& config,
+                          const NamedStack& user);
+  // And name(), a frame at a time from the outermost.
+  NamedStack begin_stack(const UserStack& user);
+  model::StackId push_user(model::StackId caller, uint32_t pid, const unwind::UnwoundFrame& frame);
+
   // For a function that is known by name alone.
   model::StackId push_kernel_function(model::StackId caller, std::string_view name) {
     return builder_.stack(caller, kernel_.frame_named(name));
   }
-  // The user frames that the last resolve() unwound.
-  size_t last_depth() const { return unwinder_.last_depth(); }
 
   // For when a module was loaded or unloaded.
   void forget_kernel_modules() { kernel_.forget_modules(); }
@@ -58,6 +73,8 @@ class Resolver {
   void explain_names(model::Profile& profile) const;
 
   BinaryTable& binaries() { return binaries_; }
+  KernelFrames& kernel() { return kernel_; }
+  JitFrames& jit() { return jit_; }
   ProcessTable& processes() { return processes_; }
   // The reader adds what never became a sample.
   DataLossStats& losses() { return losses_; }

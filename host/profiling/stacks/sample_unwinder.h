@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -12,6 +13,11 @@ namespace flame::host::stacks {
 struct UserStack {
   std::span<const unwind::UnwoundFrame> frames;  // Innermost first. A kernel thread has none.
   std::optional<TruncationReason> truncation;    // None if they reach the root.
+
+  bool is_guessed() const {
+    return std::ranges::count(frames, unwind::FoundBy::kFramePointer,
+                              &unwind::UnwoundFrame::found_by) > 0;
+  }
 };
 
 // Finds a sample's user frames in whatever its event recorded of the stack.
@@ -20,8 +26,6 @@ class SampleUnwinder {
   // The frames are valid until the next call.
   UserStack unwind(const SampleRecord& sample, const SampleConfig& config,
                    const AddressSpace& space, DataLossStats& losses);
-
-  size_t last_depth() const { return frames_.size(); }
 
  private:
   using Truncation = std::optional<TruncationReason>;

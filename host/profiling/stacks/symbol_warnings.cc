@@ -104,6 +104,13 @@ void explain_split_dwarf(const BinaryTable::Entry& binary, const model::Profile&
                          std::vector<model::Warning>& warnings) {
   const auto& files = binary.found->files.all;
   const auto file = std::ranges::find_if(files, &binaries::ElfFile::has_debug_info);
+  if (file == files.end() && binary.stored && binary.stored->lacks_split_dwarf) {
+    warnings.push_back({"split-dwarf-missing",
+                        binary.board.path +
+                            " may lack inlined frames, because .dwo files were missing when its "
+                            "names were stored; give it with -s, beside them or its .dwp"});
+  }
+  if (binary.stored && !binary.may_improve_on_stored) return;
   if (file == files.end() || (*file)->split_dwarf().is_complete()) return;
   const uint64_t count =
       count_without_split_dwarf(**file, binary.module, profile, samples_by_stack);

@@ -114,6 +114,7 @@ void BatchDecoder::decode(const wire::Packet& packet, uint64_t packet_number,
   const std::optional<std::string_view> bytes = decompressor_.decode(packet);
   decode(bytes.value_or(""), packet_number, decoded);
   DecodedBatches::Batch& batch = decoded.batches.back();
+  batch.checksum = packet.checksum;
   batch.packet_bytes = packet.whole.size();
   if (!bytes) batch.fault = Fault::kMalformed;
   // Finding out may have cost this much. The rest of the chunk is not even tried.

@@ -32,6 +32,7 @@ struct DecodedBatches {
 
   struct Batch {
     uint64_t packet_number = 0;
+    uint32_t checksum = 0;
     uint32_t items = 0;
     uint32_t packet_bytes = 0;
     uint32_t unpacked_bytes = 0;

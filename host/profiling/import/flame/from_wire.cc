@@ -2,6 +2,8 @@
 
 #include <climits>
 
+#include "proto/analysis.pb.h"
+
 namespace flame::host::flame_file {
 
 static_assert(std::size(arch::kArchTable) == wire::Arch_MAX, "wire::Arch needs a value for each");
@@ -22,9 +24,46 @@ binaries::BoardBinary board_binary_from_wire(const wire::Binary& binary) {
   return board;
 }
 
+stacks::FilesQuality quality_from_wire(const wire::AnalyzedBinary& binary) {
+  const bool is_known = wire::AnalyzedBinary::Symbols_IsValid(binary.symbols());
+  return {static_cast<stacks::FilesQuality::Symbols>(is_known ? binary.symbols() : 0),
+          binary.had_code(), binary.richest_file_bytes(), binary.lacked_split_dwarf()};
+}
+
+wire::AnalyzedBinary analyzed_binary_of(const stacks::BinaryTable::Entry& entry, uint32_t id) {
+  wire::AnalyzedBinary analyzed;
+  wire::Binary& binary = *analyzed.mutable_binary();
+  binary.set_path(entry.board.path);
+  if (!entry.rules || !entry.found) {
+    analyzed.set_kind(wire::AnalyzedBinary::KIND_FILELESS);
+    return analyzed;
+  }
+  binary.set_id(id);
+  binary.set_build_id(entry.board.identity.build_id);
+  binary.set_code_hash(entry.board.code_hash);
+  binary.set_arch(static_cast<wire::Arch>(entry.board.identity.arch));
+  binary.set_file_bytes(entry.board.file_bytes);
+  binary.set_unreadable_reason(entry.unreadable_reason);
+  for (const base::LoadSegment& segment : entry.board.identity.segments) {
+    wire::Segment& added = *binary.add_segments();
+    added.set_file_offset(segment.file_offset);
+    added.set_file_bytes(segment.file_bytes);
+    added.set_link_address(segment.link_address);
+    added.set_executable(segment.executable);
+  }
+  const stacks::FilesQuality quality = stacks::best_of(
+      stacks::quality_of(*entry.found), entry.stored.value_or(stacks::FilesQuality{}));
+  analyzed.set_symbols(static_cast<wire::AnalyzedBinary::Symbols>(quality.symbols));
+  analyzed.set_had_code(quality.has_code);
+  analyzed.set_richest_file_bytes(quality.richest_file_bytes);
+  analyzed.set_lacked_split_dwarf(quality.lacks_split_dwarf);
+  return analyzed;
+}
+
 stacks::SampleConfig config_from_wire(const wire::Header& header) {
   stacks::SampleConfig config{.arch = arch_from_wire(header.board().arch()),
-                              .stack_copy_bytes = header.stack_copy_bytes()};
+                              .stack_copy_bytes = header.stack_copy_bytes(),
+                              .is_packed = header.packed()};
   if (header.call_graph() == wire::CALL_GRAPH_FRAME_POINTER) {
     config.call_graph = stacks::CallGraphMode::kFramePointer;
   }

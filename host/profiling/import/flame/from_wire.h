@@ -3,14 +3,21 @@
 #include <vector>
 
 #include "host/profiling/binaries/binary_finder.h"
-#include "host/profiling/stacks/records.h"
+#include "host/profiling/stacks/binary_table.h"
 #include "proto/recording.pb.h"
+
+namespace flame::wire {
+class AnalyzedBinary;
+}
 
 // A recording's messages as the Resolver takes them. Views in a result point into the message.
 namespace flame::host::flame_file {
 
 arch::Arch arch_from_wire(wire::Arch arch);
 binaries::BoardBinary board_binary_from_wire(const wire::Binary& binary);
+stacks::FilesQuality quality_from_wire(const wire::AnalyzedBinary& binary);
+// The way back, for a binary whose files were sought.
+wire::AnalyzedBinary analyzed_binary_of(const stacks::BinaryTable::Entry& entry, uint32_t id);
 stacks::SampleConfig config_from_wire(const wire::Header& header);
 stacks::KernelModuleRecord module_from_wire(const wire::KernelModule& module);
 

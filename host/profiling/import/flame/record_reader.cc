@@ -26,11 +26,7 @@ void RecordReader::use_cores(size_t cores) {
 }
 
 void RecordReader::feed(std::string_view bytes) {
-  if (bytes.empty()) return;
-  const bool lacks_preamble = !std::exchange(has_bytes_, true) &&
-                              !wire::kMagic.starts_with(bytes.substr(0, wire::kMagic.size()));
-  if (lacks_preamble && wire::starts_like_recording(bytes)) splitter_.feed(wire::preamble());
-  splitter_.feed(bytes);
+  splitter_.feed_recording(bytes);
   read_packets();
 }
 
@@ -138,6 +134,7 @@ void RecordReader::apply(const DecodedBatches& decoded, const Reread& reread) {
       handler_.begin_gap();
       handler_.end_gap(Gap::Metadata::kUnknown);
     }
+    handler_.begin_records(batch.checksum);
     apply_batch(decoded, items.first(batch.items), batch.packet_number, reread);
     items = items.subspan(batch.items);
   }

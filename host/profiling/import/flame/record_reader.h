@@ -29,6 +29,7 @@ class RecordReader : private PacketRecovery::Sink {
 
     // Before a packet's records.
     virtual void on_packet(uint64_t /*bytes*/, uint64_t /*unpacked_bytes*/) {}
+    virtual void begin_records(uint32_t /*packet_checksum*/) {}
     // Records are missing here. Those between these two calls are copies of some of them.
     virtual void begin_gap() {}
     virtual void end_gap(Gap::Metadata /*metadata*/) {}
@@ -77,7 +78,6 @@ class RecordReader : private PacketRecovery::Sink {
   std::deque<std::unique_ptr<Chunk>> started_;
   uint64_t packets_read_ = 0;
   uint64_t chunk_bytes_ = 0;
-  bool has_bytes_ = false;
   uint64_t skipped_bytes_seen_ = 0;
   uint64_t damaged_bytes_ = 0;
 };

@@ -7,15 +7,18 @@
 #include <optional>
 
 #include "common/base/error.h"
+#include "common/wire/shareable.h"
 #include "common/wire/stack_table.h"
 #include "host/board/description.h"
 #include "host/profiling/import/flame/from_wire.h"
 #include "host/profiling/import/flame/record_reader.h"
 #include "host/profiling/import/flame/resource_limits.h"
+#include "host/profiling/import/flame/sample_resolver.h"
 #include "host/profiling/import/flame/waits.h"
 #include "host/profiling/stacks/resolver.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
+#include "proto/analysis.pb.h"
 
 namespace flame::host::flame_file {
 namespace {
@@ -47,6 +50,11 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   }
 
   void use_cores(size_t cores) { reader_.use_cores(cores); }
+  void use_stored(FoundAnalysis found) { stored_ = std::move(found); }
+  void keep_with(AnalysisKeeper& keeper) {
+    keeper_ = &keeper;
+    samples_.keep_with(keeper);
+  }
   void feed(std::string_view bytes) { reader_.feed(bytes); }
   model::Profile snapshot() { return with_warnings(builder_.profile(), true); }
   void forget_through(uint64_t time_ns) {
@@ -66,12 +74,17 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   void on_packet(uint64_t bytes, uint64_t unpacked_bytes) override {
     limits_.add_packet(bytes, unpacked_bytes);
   }
-  void begin_gap() override;
+  void begin_records(uint32_t checksum) override { samples_.begin_packet(checksum); }
+  void begin_gap() override { open_gap(builder_.profile().origin.duration_ns); }
   void end_gap(Gap::Metadata metadata) override;
+  void open_gap(uint64_t from_ns);
+  void add_damage(const wire::Damage& damage, uint64_t time_ns);
+  void add_join(const wire::Join& join, uint64_t elapsed_ns);
+  void begin_stored();
   void take_effect(const wire::Record& record, uint64_t time_ns);
   void check_size() { limits_.check_size(builder_.profile(), waits_ ? waits_->path_bytes() : 0); }
   uint64_t advance_to(uint64_t time_ns);
-  void add_binary(const wire::Binary& binary);
+  void add_binary(const wire::Binary& binary, std::optional<stacks::FilesQuality> stored = {});
   void add_content(const wire::BinaryContent& content);
   void add_mapping(const wire::Mapping& mapping);
   void add_kernel_layout(const wire::KernelLayout& layout);
@@ -86,12 +99,17 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   FetchFromBoard fetch_;
   model::ProfileBuilder builder_;
   stacks::Resolver resolver_;
+  SampleResolver samples_{resolver_, builder_};
+  FoundAnalysis stored_;
+  AnalysisKeeper* keeper_ = nullptr;
   stacks::ProcessTable& processes_ = resolver_.processes();
   stacks::DataLossStats& losses_ = resolver_.losses();
   std::map<uint32_t, stacks::BinaryId> binary_ids_;  // By the recording's own number.
   wire::StackDecoder stack_decoder_;
   wire::BoardStack board_stack_;     // Of the sample in hand.
   uint64_t damaged_bytes_seen_ = 0;  // By stack_decoder_.
+  uint64_t damaged_bytes_kept_ = 0;  // Of which keeper_ was told.
+  uint64_t damaged_before_packing_ = 0;
   bool has_header_ = false;
   wire::Header header_;
   stacks::SampleConfig config_;
@@ -111,7 +129,7 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
                     .model = support::valid_utf8(board.model()),
                     .arch = std::string(arch::arch_name(arch_from_wire(board.arch()))),
                     .kernel_release = support::valid_utf8(board.kernel_release()),
-                    .target = support::valid_utf8(header.target()),
+                    .target = support::valid_utf8(wire::without_arguments(header.target())),
                     .start_unix_s = header.start_unix_s(),
                     .cores = board::summarize_cores(board::describe_board(board))};
   if (!support::is_printable_date(header.start_unix_s())) profile.origin.start_unix_s.reset();
@@ -124,8 +142,34 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
   const auto& events = header.events();
   const auto off_cpu = std::ranges::find(events, wire::Event::ROLE_OFF_CPU, &wire::Event::role);
   if (off_cpu != events.end()) {
-    waits_.emplace(off_cpu - events.begin(), header_, resolver_, builder_);
+    waits_.emplace(off_cpu - events.begin(), header_, resolver_, samples_, builder_);
   }
+  begin_stored();
+}
+
+void RecordingAnalyzer::Impl::begin_stored() {
+  const std::shared_ptr<const wire::Analysis> analysis = std::move(stored_.analysis);
+  if (!analysis || analysis->start_ns() != header_.start_ns() ||
+      analysis->start_unix_s() != header_.start_unix_s()) {
+    if (!analysis && !stored_.is_damaged && !header_.packed()) return;
+    return builder_.profile().warnings.push_back(
+        {std::string(kAnalysisDamagedCode),
+         header_.packed() ? "the recording's stacks and names are damaged; copy the file again"
+                          : "the names stored in the recording are incomplete, so its samples were "
+                            "analysed again with the files here; copy the file again, or give -s"});
+  }
+  std::vector<stacks::BinaryId> binaries;
+  for (const wire::AnalyzedBinary& analyzed : analysis->binaries()) {
+    wire::Record record;
+    const wire::Binary& binary = *record.mutable_binary() = analyzed.binary();
+    limits_.add_record(record);
+    check_size();
+    const bool is_file = analyzed.kind() == wire::AnalyzedBinary::KIND_FILE && binary.id() != 0;
+    if (is_file) add_binary(binary, quality_from_wire(analyzed));
+    binaries.push_back(is_file ? binary_ids_.at(binary.id())
+                               : resolver_.binaries().fileless(binary.path()));
+  }
+  samples_.use_stored(analysis, std::move(binaries));
 }
 
 void RecordingAnalyzer::Impl::add_sample(const wire::Sample& sample, uint64_t elapsed_ns) {
@@ -138,9 +182,9 @@ void RecordingAnalyzer::Impl::add_sample(const wire::Sample& sample, uint64_t el
   if (header_.events(static_cast<int>(sample.event())).role() == wire::Event::ROLE_OFF_CPU) {
     waits_->add_stack(sample.wait_stack(), record, space);
   } else {
-    add_row(sample, elapsed_ns, resolver_.resolve(record, config_, space));
+    add_row(sample, elapsed_ns, samples_.resolve(record, config_, space));
   }
-  limits_.add_stack(resolver_.last_depth());
+  limits_.add_stack(samples_.unwound_frames());
 }
 
 // Takes every sample, since a stack from the board builds on those before it.
@@ -155,9 +199,11 @@ const wire::BoardStack* RecordingAnalyzer::Impl::decode_board_stack(const wire::
   return &board_stack_;
 }
 
-void RecordingAnalyzer::Impl::add_binary(const wire::Binary& binary) {
+void RecordingAnalyzer::Impl::add_binary(const wire::Binary& binary,
+                                         std::optional<stacks::FilesQuality> stored) {
   if (binary.id() == 0 || binary_ids_.contains(binary.id())) return;
   stacks::BinaryRecord record{board_binary_from_wire(binary), binary.unreadable_reason()};
+  record.stored = stored;
   if (fetch_) record.fetch = std::bind_front(std::cref(fetch_), binary.id());
   binary_ids_[binary.id()] = resolver_.binaries().add(std::move(record));
 }
@@ -185,13 +231,39 @@ void RecordingAnalyzer::Impl::add_mapping(const wire::Mapping& mapping) {
                                      mapping.file_offset(), binary});
 }
 
-void RecordingAnalyzer::Impl::begin_gap() {
+void RecordingAnalyzer::Impl::open_gap(uint64_t from_ns) {
   if (std::exchange(gap_is_open_, false)) return;  // It only makes the last one longer.
-  losses_.lost_spans.push_back({builder_.profile().origin.duration_ns});
+  losses_.lost_spans.push_back({from_ns});
+}
+
+void RecordingAnalyzer::Impl::add_damage(const wire::Damage& damage, uint64_t time_ns) {
+  damaged_before_packing_ += damage.bytes();
+  open_gap(std::min(std::max(time_ns, header_.start_ns()) - header_.start_ns(),
+                    builder_.profile().origin.duration_ns));
+  end_gap(wire::Damage::Metadata_IsValid(damage.metadata())
+              ? static_cast<Gap::Metadata>(damage.metadata())
+              : Gap::Metadata::kUnknown);
+}
+
+void RecordingAnalyzer::Impl::add_join(const wire::Join& join, uint64_t elapsed_ns) {
+  if (join.pause_ns() > 0) {
+    builder_.profile().gaps.push_back({elapsed_ns - std::min(join.pause_ns(), elapsed_ns),
+                                       elapsed_ns, model::MissingSamples::Cause::kNotRecorded});
+  }
+  resolver_.forget_processes();
+  resolver_.kernel().forget_kernel();
+  if (waits_) waits_->forget_stacks();
 }
 
 void RecordingAnalyzer::Impl::end_gap(Gap::Metadata metadata) {
   gap_is_open_ = true;
+  if (keeper_ && has_header_) {
+    wire::Record record;
+    const uint64_t bytes = reader_.damaged_bytes() + damaged_before_packing_;
+    record.mutable_damage()->set_bytes(bytes - std::exchange(damaged_bytes_kept_, bytes));
+    record.mutable_damage()->set_metadata(static_cast<wire::Damage::Metadata>(metadata));
+    keeper_->on_record(record, header_.start_ns() + losses_.lost_spans.back().from_ns);
+  }
   if (metadata == Gap::Metadata::kKept) return;
   if (!losses_.sideband_loss) {
     losses_.sideband_loss = {losses_.lost_spans.back().from_ns, losses_.samples,
@@ -207,7 +279,8 @@ void RecordingAnalyzer::Impl::end_gap(Gap::Metadata metadata) {
 
 const stacks::AddressSpace* RecordingAnalyzer::Impl::space_for(const wire::Sample& sample) {
   const bool is_plain_copy =
-      header_.call_graph() == wire::CALL_GRAPH_DWARF && header_.unwind() == wire::UNWIND_HOST &&
+      !samples_.has_stored() && header_.call_graph() == wire::CALL_GRAPH_DWARF &&
+      header_.unwind() == wire::UNWIND_HOST &&
       sample.event() < static_cast<uint32_t>(header_.events_size()) &&
       header_.events(static_cast<int>(sample.event())).role() != wire::Event::ROLE_OFF_CPU;
   return is_plain_copy ? &processes_.address_space(sample.pid()) : nullptr;
@@ -217,8 +290,10 @@ void RecordingAnalyzer::Impl::apply_unwound(const wire::Sample& sample, uint64_t
                                             std::span<const unwind::UnwoundFrame> frames) {
   limits_.add_sample(sample);
   limits_.add_stack(frames.size());
+  samples_.begin_sample(sample);
   add_row(sample, advance_to(time_ns),
-          resolver_.symbolize(sample_from_wire(sample), config_, {frames}));
+          samples_.symbolize(sample_from_wire(sample), config_, {frames}));
+  samples_.end_sample(sample, time_ns);
   check_size();
 }
 
@@ -257,10 +332,10 @@ void RecordingAnalyzer::Impl::apply(const wire::Record& record, uint64_t time_ns
 }
 
 void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t time_ns) {
-  if (!has_header_) {
-    if (record.has_header()) begin(record.header());
-    return;
-  }
+  if (!has_header_ && !record.has_header()) return;
+  if (record.has_damage()) return add_damage(record.damage(), time_ns);
+  if (keeper_ && !record.has_sample()) keeper_->on_record(record, time_ns);
+  if (!has_header_) return begin(record.header());
   model::Profile& profile = builder_.profile();
   const uint64_t elapsed_ns = advance_to(time_ns);
 
@@ -269,7 +344,11 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
       // Each recording numbers its own binaries, so the first's names would be lent to the second.
       throw base::Error(source_ + " holds several recordings joined together; give one at a time");
     case wire::Record::kSample:
-      return add_sample(record.sample(), elapsed_ns);
+      samples_.begin_sample(record.sample());
+      add_sample(record.sample(), elapsed_ns);
+      return samples_.end_sample(record.sample(), time_ns);
+    case wire::Record::kJoin:
+      return add_join(record.join(), elapsed_ns);
     case wire::Record::kOffCpu: {
       const wire::OffCpu& spans = record.off_cpu();
       if (waits_) waits_->add_spans(spans, processes_.thread(spans.pid(), spans.tid()));
@@ -310,7 +389,9 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
     case wire::Record::kNotice:
       if (record.notice().code() == wire::kHostTooOldNotice) return;
       if (profile.warnings.size() >= kMaxNoticesShown) return;
-      return profile.warnings.push_back({record.notice().code(), record.notice().text()});
+      return profile.warnings.push_back(
+          {record.notice().code(),
+           wire::notice_without_arguments(record.notice().code(), record.notice().text())});
     case wire::Record::kCpuTime:
       profile.origin.cpu_time = {record.cpu_time().sampled_ns(), record.cpu_time().kernel_ns()};
       return;
@@ -330,11 +411,12 @@ model::Profile RecordingAnalyzer::Impl::finish() {
     throw base::Error(source_ + " is truncated or damaged at its start, so nothing in it can be " +
                       "read; copy it again, or record again");
   }
+  if (keeper_) keeper_->writer().add_names(profile, resolver_, binary_ids_);
   return with_warnings(std::move(profile), false);
 }
 
 model::Profile RecordingAnalyzer::Impl::with_warnings(model::Profile profile, bool still_running) {
-  losses_.damaged_bytes = reader_.damaged_bytes();
+  losses_.damaged_bytes = reader_.damaged_bytes() + damaged_before_packing_;
   losses_.still_running = still_running;
   for (const auto& span : losses_.lost_spans) {
     profile.gaps.push_back({span.from_ns, span.to_ns.value_or(profile.origin.duration_ns),
@@ -357,6 +439,14 @@ RecordingAnalyzer::~RecordingAnalyzer() = default;
 
 void RecordingAnalyzer::use_cores(size_t cores) {
   impl_->use_cores(cores);
+}
+
+void RecordingAnalyzer::use_stored(FoundAnalysis found) {
+  impl_->use_stored(std::move(found));
+}
+
+void RecordingAnalyzer::keep_with(AnalysisKeeper& keeper) {
+  impl_->keep_with(keeper);
 }
 
 void RecordingAnalyzer::feed(std::string_view bytes) {

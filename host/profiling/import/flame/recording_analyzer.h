@@ -8,9 +8,15 @@
 #include <string_view>
 
 #include "host/profiling/binaries/binary_finder.h"
+#include "host/profiling/import/flame/analysis_packets.h"
 #include "host/profiling/model/importer.h"
 
 namespace flame::host::flame_file {
+
+class AnalysisKeeper;
+
+// The code of the warning that a recording's stored analysis cannot be used.
+inline constexpr std::string_view kAnalysisDamagedCode = "analysis-damaged";
 
 // Writes the board's copy of a binary to the stream, or throws Error.
 using FetchFromBoard = std::function<void(uint32_t binary_id, std::ostream&)>;
@@ -25,6 +31,9 @@ class RecordingAnalyzer : public model::Importer {
 
   // For a recording that has ended, since snapshot() would lag. Call before feed().
   void use_cores(size_t cores);
+  // These two also come before feed(), and rule out forget_through().
+  void use_stored(FoundAnalysis found);
+  void keep_with(AnalysisKeeper& keeper);
 
   void feed(std::string_view bytes) override;
 

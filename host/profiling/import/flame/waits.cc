@@ -66,9 +66,10 @@ void warn_of_share(model::Profile& profile, const char* code, uint64_t part_ns, 
 }  // namespace
 
 Waits::Waits(size_t event, const wire::Header& header, stacks::Resolver& resolver,
-             model::ProfileBuilder& builder)
+             SampleResolver& samples, model::ProfileBuilder& builder)
     : header_(header),
       resolver_(resolver),
+      samples_(samples),
       builder_(builder),
       off_cpu_(event),
       wall_(builder.profile().measures.size()),
@@ -85,7 +86,7 @@ model::StackId Waits::stack_from_proc(const wire::WaitStack& wait,
   stacks::SampleConfig config = config_;
   config.counts_losses = false;  // Such a stack is truncated for reasons of its own.
   model::StackId stack =
-      sample.in_kernel ? model::kEmptyStack : resolver_.resolve(sample, config, space);
+      sample.in_kernel ? model::kEmptyStack : samples_.resolve(sample, config, space);
   const auto& functions = wait.kernel_functions();
   for (auto name = functions.rbegin(); name != functions.rend(); ++name) {
     stack = resolver_.push_kernel_function(stack, *name);
@@ -97,7 +98,7 @@ void Waits::add_stack(const wire::WaitStack& wait, const stacks::SampleRecord& s
                       const stacks::AddressSpace& space) {
   const bool from_proc = wait.from_proc();
   const model::StackId leaf =
-      from_proc ? stack_from_proc(wait, sample, space) : resolver_.resolve(sample, config_, space);
+      from_proc ? stack_from_proc(wait, sample, space) : samples_.resolve(sample, config_, space);
   if (leaf == model::kEmptyStack) return;
   const model::Profile& profile = builder_.profile();
   const auto [known, added] = path_of_stack_.try_emplace(leaf, paths_.size());

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "host/profiling/stacks/resolver.h"
+#include "host/profiling/import/flame/sample_resolver.h"
 #include "proto/recording.pb.h"
 
 namespace flame::host::flame_file {
@@ -14,13 +14,15 @@ class Waits {
  public:
   // Takes over the measure of `event`, and adds one after the last.
   Waits(size_t event, const wire::Header& header, stacks::Resolver& resolver,
-        model::ProfileBuilder& builder);
+        SampleResolver& samples, model::ProfileBuilder& builder);
 
   void add_stack(const wire::WaitStack& wait, const stacks::SampleRecord& sample,
                  const stacks::AddressSpace& space);
   void add_spans(const wire::OffCpu& spans, model::ThreadId thread);
   // After ProfileBuilder::forget_through, which renumbers rows and stacks.
   void forget_ids();
+  // For a joined recording, which numbers its stacks afresh.
+  void forget_stacks() { by_id_.clear(); }
   // Completes "wall" in the builder's profile or a copy of it, and adds the warnings.
   void complete(model::Profile& profile) const;
   uint64_t path_bytes() const { return path_bytes_; }
@@ -42,6 +44,7 @@ class Waits {
 
   const wire::Header& header_;
   stacks::Resolver& resolver_;
+  SampleResolver& samples_;
   model::ProfileBuilder& builder_;
   size_t off_cpu_;
   size_t wall_;  // Until `complete`, it holds only what is not in off_cpu_.

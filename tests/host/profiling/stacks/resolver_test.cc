@@ -50,8 +50,10 @@ TEST_F(ResolverTest, AStackUnwoundElsewhereKeepsItsTruncationAndGainsItsKernelFr
   const unwind::CodeRegion* region = resolver.processes().address_space(kParent).find(kCodeStart);
   const unwind::UnwoundFrame frames[] = {{kCodeStart + 1, region}, {kCodeStart + 2, region}};
   const SampleRecord sample{.pid = kParent, .in_kernel = true, .kernel_chain = kKernelChain};
-  EXPECT_EQ(names_in(resolver.symbolize(sample, {}, {frames})), "app+0x2002;app+0x2001;schedule;");
-  EXPECT_EQ(names_in(resolver.symbolize(sample, {}, {frames, TruncationReason::kTooDeep})),
+  EXPECT_EQ(names_in(resolver.complete(sample, {}, resolver.name(kParent, {frames}))),
+            "app+0x2002;app+0x2001;schedule;");
+  EXPECT_EQ(names_in(resolver.complete(
+                sample, {}, resolver.name(kParent, {frames, TruncationReason::kTooDeep}))),
             "[truncated];app+0x2002;app+0x2001;schedule;");
 
   model::Profile& profile = builder.profile();
