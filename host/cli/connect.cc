@@ -13,6 +13,7 @@
 #include "host/cli/source_options.h"
 #include "host/link/record_session.h"
 #include "host/profiling/alloc/uprobe_placement.h"
+#include "host/profiling/import/flame/analysis_keeper.h"
 #include "host/profiling/live/live_page.h"
 #include "host/profiling/views/report.h"
 #include "host/support/units.h"
@@ -65,6 +66,7 @@ class ConnectCommand : public Command {
                                              print_status("Fetching a binary from the board");
                                              link->fetch_binary(binary_id, out);
                                            });
+    analyzer.keep_with(appendix_);
     link.emplace(board_options_.open(board_));
     if (start.has_alloc()) {
       alloc::place_alloc_uprobes(*link, analysis_.search_paths(), start);
@@ -142,7 +144,19 @@ class ConnectCommand : public Command {
     return ending;
   }
 
-  void present(const model::Profile& profile) const {
+  // It is only appended, and readers ignore a part of it, so the samples are never at risk.
+  void store_analysis() {
+    try {
+      output_.append(appendix_.packets());
+    } catch (const base::Error& error) {
+      print_warning(fmt::format(
+          "{}, so the recording has its samples but not their names; flamehost pack can store them",
+          error.what()));
+    }
+  }
+
+  void present(const model::Profile& profile) {
+    store_analysis();
     const model::Measure& measure = analysis_.view(profile);
     if (json_) {
       views::write_report_json(std::cout, profile, measure);
@@ -159,6 +173,7 @@ class ConnectCommand : public Command {
 
   std::string board_;
   RawOutputFile output_{".flame"};
+  flame_file::AnalysisAppendix appendix_;
   bool json_ = false;
   bool live_ = false;
   BoardOptions board_options_;
