@@ -3,7 +3,7 @@
 import { byId, element } from "../common/dom";
 import { figureCells, shownName } from "./figures";
 import { boxes, graph } from "./graph";
-import { type Stack, stacks } from "./model";
+import { type Stack, stackAt } from "./model";
 
 const tooltip = byId("tooltip");
 let cursor: Stack | undefined;
@@ -51,7 +51,7 @@ function neighbour(from: Stack, key: string): Stack | undefined {
 
 export function bindCursor(zoomed: () => Stack, zoomTo: (stack: Stack) => void): void {
   const under = (event: Event): Stack | undefined =>
-    stacks[Number((event.target as HTMLElement).dataset.stack)];
+    stackAt(Number((event.target as HTMLElement).dataset.stack));
   graph.addEventListener("mousemove", (event) => pointAt(under(event), event.clientX));
   graph.addEventListener("mouseleave", () => pointAt(undefined));
   graph.addEventListener("click", (event) => zoomTo(under(event) ?? zoomed()));

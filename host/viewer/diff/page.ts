@@ -5,14 +5,14 @@ import { parseQuery } from "../common/text";
 import { bindCursor, pointAt } from "./cursor";
 import { drawGraph } from "./graph";
 import { sidesMatchText } from "./matched";
-import { data, root, type Stack, stacks, weightsThrough } from "./model";
+import { data, root, type Stack, stackAt, weightsThrough } from "./model";
 import { readState, type Update, writeState } from "./state";
 import { bindTable, drawTable } from "./table";
 
 const searchBox = byId<HTMLInputElement>("search");
 const reset = byId<HTMLButtonElement>("reset");
 
-const zoomed = () => stacks[Number(readState().zoom)] ?? root;
+const zoomed = () => stackAt(Number(readState().zoom)) ?? root;
 
 function draw(): void {
   const { search, sort } = readState();
