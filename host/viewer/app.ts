@@ -4,6 +4,7 @@ import type { State } from "./state";
 /** What is being pointed at. Of the moment, unlike the State, but it too outlives a live update. */
 export type Cursor =
   | { by: "pointer"; x: number; y: number }
+  | { by: "timeline"; x: number; y: number }
   | { by: "keys"; callers: boolean; trail: string[] }
   | { by: "table"; key: string };
 

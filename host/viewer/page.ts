@@ -20,6 +20,11 @@ import { drawTable, revealInTable, tableScroller } from "./view/table";
 import { drawTimeline, laneScroller } from "./view/timeline";
 import { drawTooltip } from "./view/tooltip";
 
+function changesLegend(before: Scene, after: Scene): boolean {
+  if (before.measure.name !== after.measure.name) return true;
+  return before.census !== after.census && after.census.gaps.length > 0;
+}
+
 class Page implements App {
   private readonly makeScene = sceneMaker();
   private state = fromFragment(location.hash);
@@ -75,7 +80,7 @@ class Page implements App {
     showPanels(this.state);
     const scene = this.scene();
     drawHeader(scene.profile, scene.measure);
-    if (this.shown && scene.measure.name !== this.shown.measure.name) drawLegend(scene);
+    if (this.shown && changesLegend(this.shown, scene)) drawLegend(scene);
     drawControls(scene);
     drawPlace(scene);
     drawTimeline(scene);
@@ -97,7 +102,7 @@ function onDensityChange(repaint: () => void): void {
 }
 
 function showFailure(error: unknown): void {
-  byId("live").hidden = true;
+  byId("live").hidden = byId("live-note").hidden = true;
   showMessage(`This page cannot be shown: ${String(error)}`);
 }
 

@@ -52,6 +52,7 @@ function profileOf(samples: Sample[], hasDuration: boolean): Profile {
   const stack = column((sample) => sample.stack.reduce(push, 0));
   const kinds = [...CODE.map(() => Kind.Code), Kind.All, Kind.Thread, Kind.Thread];
   const none = new Int32Array(CODE.length);
+  const empty = new Int32Array();
   return {
     title: "",
     board: "",
@@ -61,6 +62,7 @@ function profileOf(samples: Sample[], hasDuration: boolean): Profile {
     all: ALL,
     frames: { files: [""], function: Int32Array.from(CODE), file: none, line: none, inlined: none },
     stacks: { parent: Int32Array.from(parent), frame: Int32Array.from(frame) },
+    gaps: { from: empty, to: empty, cause: empty, count: empty },
     threads: [0, 1, 2].map((tid) => {
       return { pid: tid >> 1, tid, function: THREAD_NAMES[tid % 2], process: "" };
     }),

@@ -161,6 +161,31 @@ host::model::Profile phases() {
                       "cache-misses");
 }
 
+// Of 20 s, the link took every sample in 2-5 s and every other one in 5-8 s, and said so in pieces.
+// 10-12 s are idle, 14-16 s are damaged, and 18-20 s were not recorded.
+host::model::Profile gaps() {
+  using Cause = host::model::MissingSamples::Cause;
+  constexpr uint64_t kMs = 1'000'000;
+  std::vector<Run> runs{{10, 10, "server", 0, 0, 2'000, {"main", "load"}},
+                        {10, 10, "server", 0, 8'000, 10'000, {"main", "serve"}},
+                        {10, 11, "server", 0, 12'000, 14'000, {"start_thread", "compress"}},
+                        {10, 10, "server", 0, 16'000, 18'000, {"main", "serve"}}};
+  for (uint64_t ms = 5'000; ms < 8'000; ms += 20) {
+    runs.push_back({10, 10, "server", 0, ms, ms + 10, {"main", "serve"}});
+  }
+  host::model::Profile profile = timed(runs);
+  for (uint64_t ms = 2'000; ms < 5'000; ms += 100) {
+    profile.gaps.push_back({ms * kMs, (ms + 90) * kMs, Cause::kLink, 10});
+  }
+  for (uint64_t ms = 5'010; ms < 8'000; ms += 20) {
+    profile.gaps.push_back({ms * kMs, ms * kMs, Cause::kLink, 1});
+  }
+  profile.gaps.push_back({13'990 * kMs, 16'000 * kMs, Cause::kDamage});
+  profile.gaps.push_back({18'000 * kMs, 20'000 * kMs, Cause::kNotRecorded});
+  profile.lost = 450;
+  return profile;
+}
+
 // Each name is a function, a thread and a process.
 host::model::Profile odd_threads() {
   std::vector<Run> runs;
@@ -237,7 +262,8 @@ bool write_pages(const std::string& directory, const std::string& fixture) {
       {"large", large},     {"empty", empty},
       {"phases", phases},   {"odd_threads", odd_threads},
       {"many", many},       {"two_mallocs", two_mallocs},
-      {"folded", folded},   {"wall", wall}};
+      {"folded", folded},   {"wall", wall},
+      {"gaps", gaps}};
   const host::model::Profile profile = profiles.at(fixture.substr(0, fixture.find('.')))();
   if (fixture.ends_with(".json")) {
     std::ofstream json(directory + "/" + fixture);

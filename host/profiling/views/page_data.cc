@@ -139,6 +139,14 @@ PageJson measure_json(const model::Profile& profile, const model::Measure& measu
           {"weight", column(measure.weight)}};
 }
 
+PageJson gaps_json(const std::vector<model::MissingSamples>& gaps) {
+  using Gap = model::MissingSamples;
+  return {{"from", delta_column(gaps, [](const Gap& gap) { return gap.from_ns / kTickNs; })},
+          {"to", delta_column(gaps, [](const Gap& gap) { return gap.to_ns / kTickNs; })},
+          {"cause", column(gaps, &Gap::cause)},
+          {"count", column(gaps, &Gap::count)}};
+}
+
 }  // namespace
 
 std::string page_data(const model::Profile& profile, const model::Measure& shown_first,
@@ -167,7 +175,8 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
                           {{"parent", delta_column(profile.stacks, &model::StackNode::parent)},
                            {"frame", column(profile.stacks, &model::StackNode::frame)}}},
                          {"threads", threads_json(profile, table)},
-                         {"measures", std::move(measures)}};
+                         {"measures", std::move(measures)},
+                         {"gaps", gaps_json(profile.gaps)}};
   return boost::replace_all_copy(data.dump(), "<", "\\u003c");
 }
 

@@ -1,6 +1,7 @@
 import type { App, Change } from "../app";
 import {
   drawTimeline,
+  gapAt,
   laneAt,
   laneScroller,
   revealLane,
@@ -48,6 +49,17 @@ function bindPointer(app: App): void {
   });
 }
 
+/** Mouse events, which a tap sends too. */
+function bindHover(app: App): void {
+  timeline.addEventListener("mousemove", ({ clientX: x, clientY: y }) => {
+    const isOverGap = !!gapAt(app.scene(), x);
+    if (isOverGap || app.cursor()?.by === "timeline") {
+      app.point(isOverGap ? { by: "timeline", x, y } : null);
+    }
+  });
+  timeline.addEventListener("mouseleave", () => app.cursor()?.by === "timeline" && app.point(null));
+}
+
 function moveRange(app: App, step: number, resize: boolean): void {
   const { census, filter, state } = app.scene();
   if (state.from === "" && state.to === "") {
@@ -71,6 +83,7 @@ function moveThread(app: App, step: number): void {
 
 export function bindTimeline(app: App): void {
   bindPointer(app);
+  bindHover(app);
   laneScroller.addEventListener("scroll", () => drawTimeline(app.scene()));
   timeline.addEventListener("keydown", (event) => {
     if (event.altKey || event.ctrlKey || event.metaKey) return;

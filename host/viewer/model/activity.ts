@@ -1,5 +1,6 @@
 // Who ran when: what the filters offer and the timeline shows.
 
+import { type Gap, joinGaps } from "./gaps";
 import { type Measure, type Profile, ticksOf } from "./profile";
 
 const MIN_BINS = 20;
@@ -18,6 +19,7 @@ export interface Census {
   /** False for input without times, where every sample is at 0. */
   timed: boolean;
   binCount: number;
+  gaps: Gap[];
 }
 
 export interface Lane {
@@ -55,7 +57,11 @@ function cpusOf({ cpu }: Measure): number[] {
 
 export function takeCensus(profile: Profile, measure: Measure): Census {
   const spans = spansOf(profile, measure);
-  let [firstTick, lastTick, samplesPerTick] = [spans[0]?.first ?? 0, 0, 0];
+  // A gap before the first sample or after the last is on the timeline too.
+  let firstTick = profile.gaps.from[0] ?? spans[0]?.first ?? 0;
+  let lastTick = 0;
+  for (const tick of profile.gaps.to) lastTick = Math.max(lastTick, tick);
+  let samplesPerTick = 0;
   for (const { samples, first, last } of spans) {
     firstTick = Math.min(firstTick, first);
     lastTick = Math.max(lastTick, last);
@@ -72,6 +78,7 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
     endTick: lastTick + 1,
     timed: lastTick > firstTick,
     binCount: measure.hasDuration ? MAX_BINS : Math.min(Math.max(bins, MIN_BINS), MAX_BINS),
+    gaps: joinGaps(profile, lastTick - firstTick),
   };
 }
 

@@ -16,6 +16,7 @@ interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "states"
   frames: Encoded<Profile["frames"]>;
   stacks: Encoded<Profile["stacks"]>;
   measures: Encoded<Measure>[];
+  gaps: Encoded<Profile["gaps"]>;
 }
 
 async function inflate(base64: string): Promise<Uint8Array> {
@@ -64,7 +65,7 @@ async function decodeMeasure(measure: Encoded<Measure>): Promise<Measure> {
 export async function decodeProfile(json: string): Promise<Profile> {
   const data = JSON.parse(json) as PageData;
   if (data.version !== VERSION) throw new Error(`its data is of version ${data.version}`);
-  const { functions, frames, stacks } = data;
+  const { functions, frames, stacks, gaps } = data;
   const modules = ["", ...data.modules];
   const [module, kind, kernel] = await Promise.all(
     [functions.module, functions.kind, functions.kernel].map(column),
@@ -98,5 +99,11 @@ export async function decodeProfile(json: string): Promise<Profile> {
     },
     threads: data.threads,
     measures: await Promise.all(data.measures.map(decodeMeasure)),
+    gaps: {
+      from: await deltaColumn(gaps.from),
+      to: await deltaColumn(gaps.to),
+      cause: await column(gaps.cause),
+      count: await column(gaps.count),
+    },
   };
 }

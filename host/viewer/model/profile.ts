@@ -11,6 +11,13 @@ export enum Kind {
   All,
 }
 
+/** As MissingSamples::Cause in host/profiling/model/profile.h. */
+export enum GapCause {
+  Link,
+  Damage,
+  NotRecorded,
+}
+
 /** A row of kThreadStates in host/profiling/model/thread_state.h. */
 export interface ThreadState {
   name: string;
@@ -71,6 +78,8 @@ export interface Profile {
   stacks: { parent: Column; frame: Column };
   threads: Thread[];
   measures: Measure[];
+  /** The first and last ticks of missing samples, by the first. A count of 0 is not known. */
+  gaps: { from: Column; to: Column; cause: Column; count: Column };
 }
 
 /** "file:line", as much of it as is known. */

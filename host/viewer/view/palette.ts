@@ -24,6 +24,9 @@ export interface Palette {
   activity: string;
   track: string;
   veil: string;
+  /** Where its samples are missing. */
+  gap: string;
+  gapLines: string;
 }
 
 // Ink on every fill has a contrast of at least 4.5 to 1.
@@ -51,6 +54,8 @@ const LIGHT: Palette = {
   activity: "#eeb06c",
   track: "#f3f0eb",
   veil: "#fcfbf9b8",
+  gap: "#d9dee6",
+  gapLines: "#64748b",
 };
 
 const DARK: Palette = {
@@ -77,6 +82,8 @@ const DARK: Palette = {
   activity: "#a5692c",
   track: "#232220",
   veil: "#191817b8",
+  gap: "#333b47",
+  gapLines: "#8d9bb0",
 };
 
 export const darkScheme = matchMedia("(prefers-color-scheme: dark)");

@@ -7,6 +7,7 @@ import { NONE, ROOT } from "../model/tree";
 import { Kind, type Measure, type Profile } from "../model/profile";
 import { rememberLast, type Scene } from "../scene";
 import { type Setting, UNFILTERED } from "../state";
+import { gapLegend } from "./gaps";
 import { type Look, Painter, SELF_STEPS } from "./painter";
 
 const SWATCH_WIDTH = 20;
@@ -103,7 +104,7 @@ function swatch(look: Look, width = SWATCH_WIDTH): HTMLCanvasElement {
   return canvas;
 }
 
-export function drawLegend({ profile: { states }, measure }: Scene): void {
+export function drawLegend({ profile: { states }, measure, census }: Scene): void {
   const byState = measure.hasDuration;
   const func = (kind: Kind, kernel = false) => ({ names: [""], module: "", kind, kernel });
   const stateKey = (id: number): [string, Look] => [
@@ -127,5 +128,6 @@ export function drawLegend({ profile: { states }, measure }: Scene): void {
       ? element("li", {}, "Stronger: more self time")
       : element("li", {}, "Self cost", element("span", { className: "ramp" }, ...steps)),
     ...looks.map(([text, look]) => element("li", {}, swatch(look), text)),
+    ...gapLegend(census.gaps),
   );
 }

@@ -3,8 +3,10 @@
 import { byId } from "../common/dom";
 import { fitLabel } from "../common/text";
 import { type Lane, peakOf } from "../model/activity";
+import type { Gap } from "../model/gaps";
 import { rememberLast, type Scene } from "../scene";
 import { blankCanvas, FONT_FAMILY, scrollIntoSight } from "./canvas";
+import { gapLabels, lookOf, paintGap } from "./gaps";
 import { currentPalette } from "./palette";
 
 const LABEL_WIDTH = 150;
@@ -12,6 +14,7 @@ const AXIS_HEIGHT = 15;
 const SUM_HEIGHT = 24;
 const LANE_HEIGHT = 16;
 const MIN_MARK_SPACING = 70;
+const MIN_GAP_WIDTH = 4;
 
 export const timeline = byId("timeline");
 export const laneScroller = byId("lane-scroller");
@@ -39,6 +42,23 @@ export function revealLane(place: number): void {
 function xOf({ census: { firstTick, endTick } }: Scene, tick: number): number {
   const share = Math.min(Math.max((tick - firstTick) / (endTick - firstTick), 0), 1);
   return LABEL_WIDTH + share * plotWidth();
+}
+
+function placeOf(scene: Scene, gap: Gap): [x: number, width: number] {
+  const [left, right] = [gap.fromTick, gap.toTick + 1].map((tick) => Math.round(xOf(scene, tick)));
+  const width = Math.max(right - left, MIN_GAP_WIDTH);
+  return [Math.min(left, timeline.clientWidth - width), width];
+}
+
+export function gapAt(scene: Scene, clientX: number): Gap | undefined {
+  if (timeline.hidden) return undefined;
+  const x = clientX - timeline.getBoundingClientRect().left;
+  const isUnder = (gap: Gap) => {
+    const [left, width] = placeOf(scene, gap);
+    return x >= left && x <= left + width;
+  };
+  // The last is drawn on top.
+  return scene.census.gaps.filter(isUnder).pop();
 }
 
 interface Strip {
@@ -85,6 +105,28 @@ function drawAxis(context: CanvasRenderingContext2D, scene: Scene): void {
   }
 }
 
+function drawGaps(context: CanvasRenderingContext2D, scene: Scene, y: number, height: number) {
+  for (const gap of scene.census.gaps) {
+    const [x, width] = placeOf(scene, gap);
+    paintGap(context, lookOf(gap), [x, y, width, height]);
+  }
+}
+
+/** Only where there are no bars to hide. */
+function labelGaps(context: CanvasRenderingContext2D, scene: Scene, middle: number): void {
+  for (const gap of scene.census.gaps.filter(({ kept }) => kept === 0)) {
+    const [x, width] = placeOf(scene, gap);
+    const label = gapLabels(gap).find((text) => context.measureText(text).width + 20 < width);
+    if (!label) continue;
+    const labelWidth = context.measureText(label).width;
+    const left = Math.round(x + (width - labelWidth) / 2);
+    context.fillStyle = currentPalette().gap;
+    context.fillRect(left - 4, middle - 7, labelWidth + 8, 14);
+    context.fillStyle = currentPalette().ink;
+    context.fillText(label, left, middle + 4);
+  }
+}
+
 function drawRange(context: CanvasRenderingContext2D, scene: Scene, y: number, height: number) {
   if (scene.state.from === "" && scene.state.to === "") return;
   const [from, to] = [scene.filter.fromTick, scene.filter.toTick].map((tick) => xOf(scene, tick));
@@ -116,6 +158,8 @@ function drawOverview(scene: Scene): void {
   drawAxis(context, scene);
   context.fillText("Drag to select a time", 0, AXIS_HEIGHT - 4);
   drawStrip(context, strip, AXIS_HEIGHT, SUM_HEIGHT);
+  drawGaps(context, scene, AXIS_HEIGHT, SUM_HEIGHT - 2);
+  labelGaps(context, scene, AXIS_HEIGHT + SUM_HEIGHT / 2 - 1);
   drawRange(context, scene, AXIS_HEIGHT, SUM_HEIGHT);
 }
 
@@ -130,6 +174,7 @@ function drawLanes(scene: Scene): void {
     const strip = { label: name, note: String(tid), bins, peak, counted };
     drawStrip(context, strip, (first + i) * LANE_HEIGHT - top, LANE_HEIGHT);
   });
+  drawGaps(context, scene, 0, height - 2);
   drawRange(context, scene, 0, height);
 }
 

@@ -2,13 +2,16 @@ import type { Cursor } from "../app";
 import { byId, element } from "../common/dom";
 import { percentText } from "../common/text";
 import { ROW_HEIGHT } from "../layout";
+import type { Gap } from "../model/gaps";
 import { NONE, ROOT } from "../model/tree";
 import type { MergedTree } from "../model/merged_tree";
 import { Kind, sourceOf } from "../model/profile";
 import type { Spot } from "../rows";
 import { rememberLast, type Scene } from "../scene";
+import { describeGap } from "./gaps";
 import { scroller } from "./graph";
 import { amountText } from "./surround";
+import { gapAt } from "./timeline";
 
 const OFFSET = 14;
 const MARGIN = 8;
@@ -52,19 +55,42 @@ function hint({ state }: Scene, byKeys: boolean): string {
     : `Click: ${plain} · Shift-click: ${shifted}`;
 }
 
-/** Screen readers announce every rewrite. */
-const fill = rememberLast((scene: Scene, tree: MergedTree, node: number, byKeys: boolean) => {
-  const rows = facts(scene, tree, node).flatMap(([name, value]) =>
+function write(heading: string, facts: string[][], footer: string): void {
+  const rows = facts.flatMap(([name, value]) =>
     value ? [element("dt", {}, name), element("dd", {}, value)] : [],
   );
   tooltip.replaceChildren(
-    element("strong", {}, scene.profile.functions[tree.func[node]].names[0]),
+    element("strong", {}, heading),
     element("dl", {}, ...rows),
-    node === ROOT ? "" : element("p", {}, hint(scene, byKeys)),
+    footer && element("p", {}, footer),
   );
+}
+
+/** Screen readers announce every rewrite. */
+const fill = rememberLast((scene: Scene, of: MergedTree | Gap, node: number, byKeys: boolean) => {
+  if ("cause" in of) {
+    const { heading, facts } = describeGap(scene.profile, of);
+    return write(heading, facts, "");
+  }
+  const name = scene.profile.functions[of.func[node]].names[0];
+  write(name, facts(scene, of, node), node === ROOT ? "" : hint(scene, byKeys));
 });
 
+function moveBeside({ x, y }: { x: number; y: number }): void {
+  const { width, height } = tooltip.getBoundingClientRect();
+  const left = Math.min(x + OFFSET, innerWidth - width - MARGIN);
+  const top = y + OFFSET + height + MARGIN > innerHeight ? y - OFFSET - height : y + OFFSET;
+  const place = (offset: number) => `${Math.round(Math.max(MARGIN, offset))}px`;
+  tooltip.style.transform = `translate(${place(left)}, ${place(top)})`;
+}
+
 export function drawTooltip(scene: Scene, spot: Spot | null, cursor: Cursor | null): void {
+  if (cursor?.by === "timeline") {
+    const gap = gapAt(scene, cursor.x);
+    tooltip.hidden = !gap;
+    if (gap) fill(scene, gap, NONE, false);
+    return moveBeside(cursor);
+  }
   tooltip.hidden = !spot;
   if (!spot) return;
   fill(scene, spot.tree, spot.box.node, cursor?.by === "keys");
@@ -74,10 +100,5 @@ export function drawTooltip(scene: Scene, spot: Spot | null, cursor: Cursor | nu
     x: graph.left + spot.box.x,
     y: graph.top - scroller.scrollTop + (spot.row + 0.5) * ROW_HEIGHT,
   };
-  const { x, y } = cursor?.by === "pointer" ? cursor : corner;
-  const { width, height } = tooltip.getBoundingClientRect();
-  const left = Math.min(x + OFFSET, innerWidth - width - MARGIN);
-  const top = y + OFFSET + height + MARGIN > innerHeight ? y - OFFSET - height : y + OFFSET;
-  const place = (offset: number) => `${Math.round(Math.max(MARGIN, offset))}px`;
-  tooltip.style.transform = `translate(${place(left)}, ${place(top)})`;
+  moveBeside(cursor?.by === "pointer" ? cursor : corner);
 }
