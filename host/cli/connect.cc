@@ -95,19 +95,31 @@ class ConnectCommand : public Command {
                                     flame_file::RecordingAnalyzer& analyzer,
                                     link::FetchRelay& relay) {
     live::LiveAnalysis analysis(output_.path(), analyzer, relay);
-    const live::LivePage page(analysis, std::bind_front(&Analysis::view, &analysis_));
+    live::LivePage page(analysis, std::bind_front(&Analysis::view, &analysis_), link.board(),
+                        output_.path());
     print_note("Live: " + page.url());
     const auto keep = [&](std::string_view packet) {
       output_.append(packet);
       analysis.on_growth();
     };
-    auto ending = record(link, start,
-                         {.on_packet = keep,
-                          .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay)});
-    finish(ending.failure, [&] { present(*analysis.finish()); });
-    link.close();
-    page.linger();
-    return ending;
+    try {
+      auto ending =
+          record(link, start,
+                 {.on_packet = keep,
+                  .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay),
+                  .on_link_state = std::bind_front(&live::LivePage::on_link_state, &page)});
+      page.on_ending(ending);
+      finish(ending.failure, [&] {
+        present(*analysis.finish());
+        page.on_saved(output_.page_path());
+      });
+      link.close();
+      page.end();
+      return ending;
+    } catch (const std::exception& error) {
+      page.fail(error.what());
+      throw;
+    }
   }
 
   // A disk that is too full for the page must not hide what ended the recording.

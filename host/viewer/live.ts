@@ -1,49 +1,94 @@
-// Keeps a served page up to date. The server's side is in host/profiling/views/flame_html.h.
+// Keeps a served page up to date. The server's side is in host/profiling/live/live_server.h.
 
-import { byId } from "./common/dom";
 import { decodeProfile } from "./model/decode";
 import type { Profile } from "./model/profile";
+import { type Contact, showStatus, type Status } from "./view/live_status";
 
 const INTERVAL_MS = 1000;
+const SILENCE_MS = 5000;
 const MAX_FAILURES = 3;
 
-const STATUS_TEXTS = {
-  live: "Live",
-  ended: "Recording ended",
-  gone: "Disconnected: flamehost no longer answers",
-};
-
-function showStatus(status: keyof typeof STATUS_TEXTS): void {
-  const badge = byId("live");
-  badge.hidden = false;
-  badge.dataset.status = status;
-  badge.textContent = STATUS_TEXTS[status];
+interface Answer {
+  status: number;
+  text: string;
+  tag: string | null;
 }
 
-/** Null if the server does not answer. The text is null if the data still has this tag. */
-async function poll(tag: string | null): Promise<{ text: string | null; headers: Headers } | null> {
+/** Null if the connection fails. A flamehost that is suspended leaves it pending instead. */
+async function ask(path: string, headers: HeadersInit = {}): Promise<Answer | null> {
   try {
-    const headers: HeadersInit = tag ? { "If-None-Match": tag } : {};
-    const response = await fetch("data", { cache: "no-store", headers });
-    if (response.status === 304) return { text: null, headers: response.headers };
-    return response.ok ? { text: await response.text(), headers: response.headers } : null;
+    const response = await fetch(path, { cache: "no-store", headers });
+    const text = await response.text();
+    return { status: response.status, text, tag: response.headers.get("ETag") };
   } catch {
     return null;
   }
 }
 
-export async function followRecording(show: (profile: Profile) => void): Promise<void> {
-  showStatus("live");
-  let tag: string | null = null;
-  for (let failures = 0; failures < MAX_FAILURES; ) {
-    await new Promise((resume) => setTimeout(resume, INTERVAL_MS));
-    const answer = await poll(tag);
-    failures = answer ? 0 : failures + 1;
-    if (answer?.text) {
-      show(await decodeProfile(answer.text));
-      tag = answer.headers.get("ETag");
+const pause = () => new Promise((resume) => setTimeout(resume, INTERVAL_MS));
+
+class Follower {
+  private status: Status | null = null;
+  private contact: Contact = {};
+  private tag: string | null = null;
+  private hasEnded = false;
+
+  constructor(private readonly show: (profile: Profile) => void) {}
+
+  async poll(): Promise<void> {
+    for (let failures = 0; failures < MAX_FAILURES && !this.hasEnded; await pause()) {
+      failures = (await this.update()) ? 0 : failures + 1;
     }
-    if (answer?.headers.get("X-Recording") === "ended") return showStatus("ended");
+    this.note({ isGone: true });
   }
-  showStatus("gone");
+
+  /**
+   * One request stays open for the end. A background tab's timers may fire only once a minute, and
+   * flamehost does not wait so long to exit.
+   */
+  async awaitEnd(): Promise<void> {
+    for (; !this.contact.isGone; await pause()) {
+      const answer = await ask("end");
+      if (answer?.status !== 200) continue;
+      this.hasEnded = true;
+      const [status, data] = answer.text.split("\n");
+      if (data) this.show(await decodeProfile(data));
+      return showStatus(JSON.parse(status) as Status, {});
+    }
+  }
+
+  private note(change: Contact): void {
+    this.contact = { ...this.contact, ...change };
+    if (!this.hasEnded) showStatus(this.status, this.contact);
+  }
+
+  private async askWatching(path: string, headers?: HeadersInit): Promise<Answer | null> {
+    const silentSince = this.contact.silentSince ?? Date.now();
+    const timer = setTimeout(() => this.note({ silentSince }), SILENCE_MS);
+    const answer = await ask(path, headers);
+    clearTimeout(timer);
+    return answer;
+  }
+
+  /** False if flamehost could not be reached. */
+  private async update(): Promise<boolean> {
+    const status = await this.askWatching("status");
+    if (status?.status !== 200) return false;
+    this.status = JSON.parse(status.text) as Status;
+    this.note({ silentSince: undefined });
+
+    const data = await this.askWatching("data", this.tag ? { "If-None-Match": this.tag } : {});
+    if (!data) return true;
+    this.note({ silentSince: undefined, problem: data.status === 500 ? data.text : undefined });
+    if (data.status !== 200) return true;
+    const profile = await decodeProfile(data.text);
+    if (!this.hasEnded) this.show(profile);
+    this.tag = data.tag;
+    return true;
+  }
+}
+
+export async function followRecording(show: (profile: Profile) => void): Promise<void> {
+  const follower = new Follower(show);
+  await Promise.all([follower.poll(), follower.awaitEnd()]);
 }

@@ -236,7 +236,8 @@ async function serveFixtures(directory: string) {
   const fixture = { current: "live" };
   const server = createServer(({ url }, response) => {
     const data = /"application\/json">(.*?)<\/script>/.exec(read(fixture.current))?.[1];
-    response.end(url === "/data" ? data : read("live"));
+    if (url === "/status") response.end('{"state": "live"}');
+    else if (url !== "/end") response.end(url === "/data" ? data : read("live"));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const stop = () => {
@@ -286,7 +287,48 @@ async function waitTests(test: PageTest): Promise<void> {
   });
 }
 
+/** What the tooltip says of a second of the fixture "gaps", and how many colours it has there. */
+async function timelineAt(page: Page, second: number): Promise<{ words: string; colours: number }> {
+  const box = await page.locator("#overview").boundingBox();
+  assert.ok(box);
+  const x = LANE_LABEL_WIDTH + (second / 20) * (box.width - LANE_LABEL_WIDTH);
+  await page.mouse.move(box.x + x, box.y + 25);
+  const parts = page.locator("#tooltip:visible").locator("strong, dd");
+  const countColours = (canvas: HTMLCanvasElement, left: number) => {
+    const pixels = canvas.getContext("2d")?.getImageData(left, 16, 10, 3).data ?? [];
+    return new Set(new Uint32Array(new Uint8Array(pixels).buffer)).size;
+  };
+  return {
+    words: (await parts.allTextContents()).join(" | "),
+    colours: await page.locator("#overview").evaluate(countColours, Math.round(x)),
+  };
+}
+
+async function gapTests(test: PageTest): Promise<void> {
+  await test("tells missing samples from an idle time", "gaps.html", async (page) => {
+    const link = "the link to the board was down or too slow";
+    for (const [second, words] of [
+      [3, `All samples missing | 2.00–4.99 s | 300 | ${link}`],
+      [6, `Some samples missing | 5.01–7.99 s | 150 | 149 | ${link}`],
+      [15, "All samples missing | 13.99–16.00 s | an unknown number | the recording is damaged"],
+      [19, "Not recorded | 18.00–20.00 s | it lies between recordings that were joined"],
+    ] as const) {
+      const found = await timelineAt(page, second);
+      assert.equal(found.words, words);
+      assert.ok(found.colours > 1, `${second} s is not hatched`);
+    }
+    assert.deepEqual(await timelineAt(page, 11), { words: "", colours: 1 });
+    assert.deepEqual((await page.locator("#legend li").allTextContents()).slice(-3), [
+      "all samples missing (at least 300)",
+      "some samples missing (150)",
+      "not recorded",
+    ]);
+    assert.match(await textOf(page, "#summary"), /450 lost, and more to damage$/);
+  });
+}
+
 browserSuite("exploring a profile", async (test) => {
+  await gapTests(test);
   for (const tests of [pivotTests, historyTests, filterTests, tableTests, waitTests, liveTests]) {
     await tests(test);
   }

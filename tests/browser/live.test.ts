@@ -1,20 +1,29 @@
 // `connect local --live` on a real workload, seen from Chromium and from plain sockets.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import {
+  copyFileSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { type IncomingMessage, type OutgoingHttpHeaders, request } from "node:http";
-import { connect, type Socket } from "node:net";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { test } from "node:test";
+import { test, type TestContext } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
 import type { Browser, Page } from "playwright-core";
 import { launchChromium, matchedBy, textOf } from "./harness";
 
 const BUILD = join(__dirname, "../..");
 const FLAMEHOST = join(BUILD, "bin/flamehost");
+const URL_LINE = /^Live: (http:\/\/127\.0\.0\.1:\d+\/[0-9a-f]{32}\/)$/m;
 const PATIENCE_MS = 60_000;
 
 async function eventually(what: string, holds: () => Promise<boolean> | boolean): Promise<void> {
@@ -23,34 +32,119 @@ async function eventually(what: string, holds: () => Promise<boolean> | boolean)
   }
 }
 
-/** Records a program whose file is gone, so that its names can come only over the link. */
-function startRecording(directory: string) {
-  const program = join(directory, "gateway");
-  copyFileSync(join(BUILD, "workloads/native/unstripped/gateway"), program);
-  const workload = spawn(program, ["600"]);
-  rmSync(program);
-
-  const env = { ...process.env, XDG_CACHE_HOME: directory, XDG_CONFIG_HOME: directory };
-  const words = ["connect", "local", "--live", "-p", String(workload.pid), "-o", "run.flame"];
-  const host = spawn(FLAMEHOST, words, {
-    cwd: directory,
-    env,
-    stdio: ["ignore", "ignore", "pipe"],
-  });
-  let said = "";
-  host.stderr.on("data", (bytes) => (said += String(bytes)));
-  const printedUrl = () => /^Live: (http:\/\/127\.0\.0\.1:\d+\/[0-9a-f]{32}\/)$/m.exec(said)?.[1];
-  return {
-    host,
-    workload,
-    exited: once(host, "exit"),
-    flamehost: (...more: string[]) =>
-      execFileSync(FLAMEHOST, more, { cwd: directory, env, encoding: "utf8", stdio: "pipe" }),
-    async url(): Promise<URL> {
-      await eventually("a URL is printed", () => !!printedUrl() || host.exitCode !== null);
-      return new URL(printedUrl() ?? assert.fail(said));
+/** A directory, a browser, and the processes of one test, which end with it. */
+class Bench {
+  readonly directory = realpathSync(mkdtempSync(join(tmpdir(), "flame-live-")));
+  readonly faults: string[] = [];
+  private readonly children: ChildProcess[] = [];
+  private browser?: Browser;
+  private readonly options = {
+    cwd: this.directory,
+    env: {
+      ...process.env,
+      XDG_CACHE_HOME: this.directory,
+      XDG_CONFIG_HOME: this.directory,
+      FLAME_TOKEN: "a token for the live page",
     },
   };
+
+  start(program: string, ...words: string[]) {
+    const child = spawn(program, words, this.options);
+    this.children.push(child);
+    let said = "";
+    for (const out of [child.stdout, child.stderr]) {
+      out.on("data", (bytes) => (said += String(bytes)));
+    }
+    /** Waits for it to print this, and gives the first group. */
+    const printed = async (pattern: RegExp) => {
+      await eventually(`it says ${pattern}`, () => pattern.test(said) || child.exitCode !== null);
+      return pattern.exec(said)?.[1] ?? assert.fail(said);
+    };
+    return Object.assign(child, { printed, exited: once(child, "exit") });
+  }
+
+  /** Its file is gone, so that its names can come only over the link. */
+  startWorkload(): string {
+    const program = join(this.directory, "gateway");
+    copyFileSync(join(BUILD, "workloads/native/unstripped/gateway"), program);
+    const { pid } = this.start(program, "600");
+    rmSync(program);
+    return String(pid);
+  }
+
+  async connect(board: string, ...words: string[]) {
+    const host = this.start(FLAMEHOST, "connect", board, "--live", ...words);
+    const url = new URL(await host.printed(URL_LINE));
+    return { host, url, page: await this.open(url) };
+  }
+
+  async open(url: URL, prepare?: () => void): Promise<Page> {
+    this.browser ??= await launchChromium(this.directory);
+    const page = await this.browser.newPage();
+    page.on("pageerror", (error) => this.faults.push(error.message));
+    if (prepare) await page.addInitScript(prepare);
+    await page.goto(url.href);
+    return page;
+  }
+
+  flamehost(...words: string[]): string {
+    return execFileSync(FLAMEHOST, words, { ...this.options, encoding: "utf8", stdio: "pipe" });
+  }
+
+  samplesIn(recording: string): number {
+    const report = this.flamehost("report", recording, "--json");
+    return (JSON.parse(report) as { samples: number }).samples;
+  }
+
+  async close(): Promise<void> {
+    for (const child of this.children) child.kill("SIGKILL");
+    await this.browser?.close();
+    rmSync(this.directory, { recursive: true, maxRetries: 3 });
+  }
+}
+
+function benchTest(name: string, body: (bench: Bench, suite: TestContext) => Promise<void>): void {
+  test(name, async (suite) => {
+    const bench = new Bench();
+    try {
+      await body(bench, suite);
+      assert.deepEqual(bench.faults, []);
+    } finally {
+      await bench.close();
+    }
+  });
+}
+
+/** A link to a port on loopback, which carries nothing while it is down. */
+async function startRelay(port: number) {
+  const sockets: Socket[] = [];
+  let isDown = false;
+  const server = createServer((near) => {
+    if (isDown) return void near.destroy();
+    const far = connect(port, "127.0.0.1");
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ]) {
+      from.on("data", (bytes) => to.write(bytes)).on("error", () => {});
+      from.on("close", () => to.end());
+      sockets.push(from.unref());
+    }
+  });
+  await once(server.listen(0, "127.0.0.1").unref(), "listening");
+  return {
+    board: `127.0.0.1:${(server.address() as AddressInfo).port}`,
+    setDown(down: boolean): void {
+      isDown = down;
+      for (const socket of sockets) socket[down ? "pause" : "resume"]();
+    },
+  };
+}
+
+/** Waits for the badge to say this, and gives the words that go with it. */
+async function awaitState(page: Page, badge: string): Promise<string> {
+  await eventually(`it says ${badge}`, async () => (await textOf(page, "#live")) === badge);
+  return textOf(page, "#live-text");
 }
 
 async function ask(url: URL, path: string, headers: OutgoingHttpHeaders = {}, method = "GET") {
@@ -92,67 +186,135 @@ async function checkRefusals(url: URL): Promise<void> {
   assert.equal(await status("data", { Cookie: "x".repeat(40_000) }).catch(() => 400), 400);
 }
 
-test("connect --live", async (suite) => {
-  const directory = mkdtempSync(join(tmpdir(), "flame-live-"));
-  const recording = startRecording(directory);
-  let browser: Browser | undefined;
-  try {
-    const url = await recording.url();
-    browser = await launchChromium(directory);
-    const page = await browser.newPage();
-    const faults: string[] = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    await page.goto(url.href);
+benchTest("connect --live", async (bench, suite) => {
+  const { directory } = bench;
+  const target = ["-p", bench.startWorkload()];
+  const { host, url, page } = await bench.connect("local", ...target, "-o", "run.flame");
+  // A background tab at its worst: no timer ever fires.
+  const background = await bench.open(url, () => Object.assign(window, { setTimeout: () => 0 }));
 
-    await suite.test("the samples grow, and a search is kept", async () => {
-      await awaitMoreSamples(page);
-      await matchedBy(page, "^run_event_loop$");
-      const isNamed = async () => /% matched/.test(await textOf(page, "#matched"));
-      await eventually("the fetched binary names a function", isNamed);
-      await awaitMoreSamples(page);
-      assert.equal(await page.inputValue("#search"), "^run_event_loop$");
-      assert.ok(await isNamed());
-      assert.doesNotMatch(await textOf(page, "header"), /breaks off/);
+  await suite.test("the samples grow, and a search is kept", async () => {
+    await awaitMoreSamples(page);
+    await matchedBy(page, "^run_event_loop$");
+    const isNamed = async () => /% matched/.test(await textOf(page, "#matched"));
+    await eventually("the fetched binary names a function", isNamed);
+    await awaitMoreSamples(page);
+    assert.equal(await page.inputValue("#search"), "^run_event_loop$");
+    assert.ok(await isNamed());
+    assert.doesNotMatch(await textOf(page, "header"), /breaks off/);
+  });
+
+  await suite.test("unchanged data is not sent again, and none is cached", async () => {
+    await eventually("a tag is still current", async () => {
+      const { headers } = await ask(url, "data");
+      assert.equal(headers["cache-control"], "no-store");
+      return (await ask(url, "data", { "If-None-Match": headers.etag })).statusCode === 304;
     });
+  });
 
-    await suite.test("unchanged data is not sent again, and none is cached", async () => {
-      await eventually("a tag is still current", async () => {
-        const { headers } = await ask(url, "data");
-        assert.equal(headers["cache-control"], "no-store");
-        assert.equal(headers["x-recording"], undefined);
-        return (await ask(url, "data", { "If-None-Match": headers.etag })).statusCode === 304;
-      });
-    });
+  await suite.test("other paths, hosts, origins and methods are refused", () =>
+    checkRefusals(url),
+  );
 
-    await suite.test("other paths, hosts, origins and methods are refused", () =>
-      checkRefusals(url),
-    );
+  await suite.test("stalled clients hold up nothing, and are dropped", async () => {
+    const sockets = await Promise.all(Array.from({ length: 50 }, () => stall(url)));
+    await awaitMoreSamples(page);
+    await eventually("they are closed", () => sockets.every((socket) => socket.destroyed));
+  });
 
-    await suite.test("stalled clients hold up nothing, and are dropped", async () => {
-      const sockets = await Promise.all(Array.from({ length: 50 }, () => stall(url)));
-      await awaitMoreSamples(page);
-      await eventually("they are closed", () => sockets.every((socket) => socket.destroyed));
-    });
+  await suite.test("a suspended flamehost is not live, until it goes on", async () => {
+    host.kill("SIGSTOP");
+    assert.match(await awaitState(page, "No answer"), /^flamehost has not answered since \d/);
+    host.kill("SIGCONT");
+    await awaitState(page, "Live");
+  });
 
-    await suite.test("Ctrl-C ends it with the files that flame would write", async () => {
-      await awaitMoreSamples(page);
-      recording.host.kill("SIGINT");
-      assert.deepEqual(await recording.exited, [0, null]);
-      await eventually("the page stops", async () => (await textOf(page, "#live")) !== "Live");
-      assert.equal(await textOf(page, "#live"), "Recording ended");
+  await suite.test("requests for the end leave a browser connections for the data", async () => {
+    const wait = () => connect(Number(url.port), url.hostname).on("error", () => {});
+    const sockets = Array.from({ length: 6 }, wait);
+    const refusals: string[] = [];
+    for (const socket of sockets) {
+      socket.write(`GET ${url.pathname}end HTTP/1.1\r\nHost: ${url.host}\r\n\r\n`);
+      socket.once("data", (bytes) => refusals.push(String(bytes).split(" ")[1]));
+    }
+    await eventually("all but two are refused", () => refusals.length === 4);
+    await awaitMoreSamples(page);
+    assert.deepEqual(refusals, ["503", "503", "503", "503"]);
+    for (const socket of sockets) socket.destroy();
+  });
 
-      const report = recording.flamehost("report", "run.flame", "--json");
-      assert.equal(await samplesShown(page), (JSON.parse(report) as { samples: number }).samples);
-      assert.doesNotMatch(report, /"damaged"|"ends-early"/);
-      recording.flamehost("flame", "run.flame", "-o", "again.html");
-      const [live, again] = ["run.html", "again.html"].map((n) => readFileSync(join(directory, n)));
-      assert.ok(live.equals(again));
-      assert.deepEqual(faults, []);
-    });
-  } finally {
-    recording.host.kill("SIGKILL");
-    recording.workload.kill("SIGKILL");
-    await browser?.close();
-    rmSync(directory, { recursive: true });
-  }
+  await suite.test("Ctrl-C ends it with the files that flame would write", async () => {
+    await awaitMoreSamples(page);
+    host.kill("SIGINT");
+    assert.deepEqual(await host.exited, [0, null]);
+    for (const tab of [page, background]) {
+      assert.equal(await awaitState(tab, "Stopped"), "You stopped the recording.");
+      assert.equal(await samplesShown(tab), bench.samplesIn("run.flame"));
+      assert.equal(await tab.innerText("#saved-page"), `Saved page: ${directory}/run.html`);
+      assert.equal(await tab.innerText("#saved-recording"), `Recording: ${directory}/run.flame`);
+    }
+    assert.doesNotMatch(bench.flamehost("report", "run.flame", "--json"), /"damaged"|"ends-early"/);
+    bench.flamehost("flame", "run.flame", "-o", "again.html");
+    const [live, again] = ["run.html", "again.html"].map((n) => readFileSync(join(directory, n)));
+    assert.ok(live.equals(again));
+  });
+});
+
+benchTest("the live page tells how a recording ended", async (bench, suite) => {
+  const recordUntilTold = async (name: string) => {
+    const command = ["sh", "-c", 'until [ -e "$0" ]; do sleep 0.1; done; exit 3'];
+    const flag = join(bench.directory, `${name}.flag`);
+    const run = await bench.connect("local", "-o", `${name}.flame`, "--", ...command, flag);
+    await run.host.printed(/^(Recording) /m);
+    await awaitState(run.page, "Live");
+    return { ...run, tell: () => writeFileSync(flag, "") };
+  };
+
+  await suite.test("finished", async () => {
+    const { page, tell } = await recordUntilTold("finished");
+    tell();
+    const words = await awaitState(page, "Finished");
+    assert.equal(words, "The recording finished: the command exited with status 3.");
+  });
+
+  await suite.test("failed, with names that stay text", async () => {
+    const name = "<img src=x onerror=window.ran=1>";
+    const { page, tell } = await recordUntilTold(name);
+    mkdirSync(join(bench.directory, `${name}.html`));
+    tell();
+    assert.match(await awaitState(page, "Failed"), /^The recording failed: .*<img src=x.*\.html/);
+    assert.equal(await textOf(page, "#saved-recording code"), `${bench.directory}/${name}.flame`);
+    assert.equal(await page.isVisible("#saved-page"), false);
+    assert.equal(await page.locator("img").count(), 0);
+  });
+
+  await suite.test("flamehost was killed", async () => {
+    const { host, page, tell } = await recordUntilTold("killed");
+    host.kill("SIGKILL");
+    tell();
+    assert.match(await awaitState(page, "Disconnected"), /may lack the end/);
+    assert.match(await page.innerText("#saved-recording"), /killed\.flame$/);
+  });
+});
+
+benchTest("the live page follows the link", async (bench) => {
+  const agent = bench.start(join(BUILD, "bin/flameagent"), "--listen", "127.0.0.1:0");
+  const relay = await startRelay(Number(await agent.printed(/127\.0\.0\.1:(\d+)/)));
+  const { host, page } = await bench.connect(relay.board, "-p", bench.startWorkload());
+  await awaitMoreSamples(page);
+
+  relay.setDown(true);
+  const down = await awaitState(page, "Link down");
+  assert.match(down, /^The link to 127.* has been down since \d.* The board keeps recording/);
+  await page.reload();
+  assert.equal(await awaitState(page, "Link down"), down);
+
+  relay.setDown(false);
+  assert.match(await awaitState(page, "Live"), /^The link came back at \d/);
+  await awaitMoreSamples(page);
+
+  agent.kill("SIGKILL");
+  assert.match(await awaitState(page, "Link lost"), /^The recording ended early/);
+  assert.match(await page.innerText("#saved-page"), /\.html$/);
+  assert.deepEqual(await host.exited, [1, null]);
 });

@@ -3,13 +3,17 @@
 #include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
+#include <future>
+#include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "common/base/error.h"
@@ -30,8 +34,11 @@ using namespace std::chrono_literals;
 // Room for the cookies that other servers on 127.0.0.1 have set.
 constexpr uint32_t kMaxRequestBytes = 32 << 10;
 constexpr size_t kMaxConnections = 32;
+// Under the six connections that a browser's tabs share, or none would be left for the data.
+constexpr size_t kMaxAwaitingEnd = 4;
 constexpr auto kRequestTime = 5s;
 constexpr auto kResponseTime = 15s;
+constexpr auto kEndTime = 3s;
 constexpr auto kAcceptRetry = 100ms;
 
 std::string random_secret() {
@@ -85,10 +92,18 @@ struct Connection : std::enable_shared_from_this<Connection> {
     });
   }
 
-  void send(Response answer) {
+  // `sent` is released when the answer has gone, or cannot go.
+  void send(Response answer, std::shared_ptr<void> sent = nullptr) {
     response = std::move(answer);
     close_after(kResponseTime);
-    http::async_write(socket, response, [self = shared_from_this()](error_code, size_t) {});
+    http::async_write(socket, response,
+                      [self = shared_from_this(), sent = std::move(sent)](error_code, size_t) {});
+  }
+
+  // Lives on until it is sent an answer, or the peer closes it.
+  void hold() {
+    deadline.cancel();
+    socket.async_wait(tcp::socket::wait_read, [self = shared_from_this()](error_code) {});
   }
 
   tcp::socket socket;
@@ -102,8 +117,7 @@ struct Connection : std::enable_shared_from_this<Connection> {
 
 class LiveServer::Impl {
  public:
-  Impl(std::function<std::string()> page, std::function<Data()> data)
-      : page_(std::move(page)), data_(std::move(data)) {
+  explicit Impl(Content content) : content_(std::move(content)) {
     error_code error;
     acceptor_.open(tcp::v4(), error);
     if (!error) acceptor_.bind({asio::ip::address_v4::loopback(), 0}, error);
@@ -124,6 +138,23 @@ class LiveServer::Impl {
 
   std::string origin() const { return "http://" + host_; }
   const std::string& directory() const { return directory_; }
+
+  void end() {
+    std::promise<void> promise;
+    const std::future<void> is_sent = promise.get_future();
+    // Destroying the promise readies the future.
+    asio::post(io_, [this, sent = std::make_shared<std::promise<void>>(std::move(promise))] {
+      has_ended_ = true;
+      for (const auto& weak : std::exchange(awaiting_end_, {})) {
+        const auto connection = weak.lock();
+        if (!connection) continue;
+        error_code ignored;
+        connection->socket.cancel(ignored);
+        connection->send(answer_end(), sent);
+      }
+    });
+    is_sent.wait_for(kEndTime);
+  }
 
  private:
   void accept() {
@@ -146,9 +177,21 @@ class LiveServer::Impl {
     connection->close_after(kRequestTime);
     http::async_read(connection->socket, connection->buffer, connection->parser,
                      [this, connection](error_code error, size_t) {
-                       connection->send(error ? refuse(http::status::bad_request)
-                                              : answer(connection->parser.get()));
+                       if (error) return connection->send(refuse(http::status::bad_request));
+                       std::optional<Response> response = answer(connection->parser.get());
+                       response ? connection->send(std::move(*response)) : await_end(connection);
                      });
+  }
+
+  // It has shown the secret, so it no longer counts among those that make way for others.
+  void await_end(const std::shared_ptr<Connection>& connection) {
+    std::erase_if(awaiting_end_, [](const auto& weak) { return weak.expired(); });
+    if (awaiting_end_.size() == kMaxAwaitingEnd) {
+      return connection->send(respond(http::status::service_unavailable, "text/plain", ""));
+    }
+    std::erase_if(connections_, [&](const auto& weak) { return weak.lock() == connection; });
+    awaiting_end_.push_back(connection);
+    connection->hold();
   }
 
   // Another Host is a site whose name was pointed at loopback. A link from anywhere may be
@@ -160,50 +203,68 @@ class LiveServer::Impl {
            (!site.empty() && site != "same-origin" && request["Sec-Fetch-Mode"] != "navigate");
   }
 
-  Response answer(const Request& request) const {
+  // Nothing, for a request that has to wait for the end.
+  std::optional<Response> answer(const Request& request) const {
     if (is_foreign(request)) return refuse(http::status::forbidden);
     std::string_view path = request.target();
     path = path.substr(0, path.find('?'));
     if (!starts_with_secret(path, directory_)) return refuse(http::status::not_found);
     path.remove_prefix(directory_.size());
-    if (!path.empty() && path != "data") return refuse(http::status::not_found);
+    if (!path.empty() && path != "data" && path != "status" && path != "end") {
+      return refuse(http::status::not_found);
+    }
     if (request.method() != http::verb::get) return refuse(http::status::method_not_allowed);
+    if (path == "end") return has_ended_ ? std::optional(answer_end()) : std::nullopt;
     try {
-      return path.empty() ? respond(http::status::ok, "text/html", page_()) : answer_data(request);
+      if (path == "data") return answer_data(request);
+      if (path == "status") return respond(http::status::ok, "application/json", content_.status());
+      return respond(http::status::ok, "text/html", content_.page());
     } catch (const std::exception& error) {  // The recording matters more than the page.
       return respond(http::status::internal_server_error, "text/plain", error.what());
     }
   }
 
   Response answer_data(const Request& request) const {
-    const Data data = data_();
+    const Data data = content_.data();
     const std::string tag = '"' + data.tag + '"';
     const bool known = request[http::field::if_none_match] == tag;
     Response response = respond(known ? http::status::not_modified : http::status::ok,
                                 "application/json", known ? "" : data.json());
     response.set(http::field::etag, tag);
-    if (data.ended) response.set("X-Recording", "ended");
     return response;
   }
 
-  std::function<std::string()> page_;
-  std::function<Data()> data_;
+  Response answer_end() const {
+    const std::string status = content_.status() + '\n';
+    try {
+      return respond(http::status::ok, "text/plain", status + content_.data().json());
+    } catch (const std::exception&) {  // Then the status tells of that failure.
+      return respond(http::status::ok, "text/plain", status);
+    }
+  }
+
+  Content content_;
+  bool has_ended_ = false;
   std::string directory_ = "/" + random_secret() + "/";
   std::string host_;
   asio::io_context io_{1};
   tcp::acceptor acceptor_{io_};
   asio::steady_timer retry_{io_};
   std::vector<std::weak_ptr<Connection>> connections_;
+  std::vector<std::weak_ptr<Connection>> awaiting_end_;
   std::thread thread_;
 };
 
-LiveServer::LiveServer(std::function<std::string()> page, std::function<Data()> data)
-    : impl_(std::make_unique<Impl>(std::move(page), std::move(data))) {}
+LiveServer::LiveServer(Content content) : impl_(std::make_unique<Impl>(std::move(content))) {}
 
 LiveServer::~LiveServer() = default;
 
 std::string LiveServer::url() const {
   return impl_->origin() + impl_->directory();
+}
+
+void LiveServer::end() {
+  impl_->end();
 }
 
 }  // namespace flame::host::live

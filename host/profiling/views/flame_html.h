@@ -10,10 +10,7 @@ namespace flame::host::views {
 struct FlamePageOptions {
   std::string_view title;        // If empty, it is made from the profile's origin.
   std::string_view source_json;  // A PageSource's, for a panel of source lines.
-  // For a server. About once a second the page fetches the relative URL `data`, which must answer
-  // with page_data(), an ETag and 304 while that is unchanged. The header `X-Recording: ended`
-  // marks the last answer.
-  bool live = false;
+  bool live = false;             // The page keeps asking the LiveServer that served it for more.
 };
 
 // One page that needs nothing else.
