@@ -17,6 +17,10 @@
 namespace flame::host::cli {
 namespace {
 
+bool has_warning(const model::Profile& profile, std::string_view code) {
+  return std::ranges::count(profile.warnings, code, &model::Warning::code) > 0;
+}
+
 class PackCommand : public Command {
  public:
   void declare(Arguments& arguments) override {
@@ -41,6 +45,10 @@ class PackCommand : public Command {
       }
       if (inputs_.size() > 1 && !profile.warnings.empty()) print_note(input + ":");
       print_warnings(profile);
+      if (has_warning(profile, "code-missing")) {
+        print_warning("stacks that are truncated now stay so in the packed file, so keep " +
+                      support::input_name(input));
+      }
       samples += profile.measures.front().size();
     }
     const std::string packed = packer.finish();
@@ -78,8 +86,7 @@ class PackCommand : public Command {
     reader.feed(packed);
     const model::Profile profile = reader.finish();
     if (profile.measures.front().size() != samples ||
-        std::ranges::count(profile.warnings, flame_file::kAnalysisDamagedCode,
-                           &model::Warning::code) > 0) {
+        has_warning(profile, flame_file::kAnalysisDamagedCode)) {
       throw base::Error("the packed recording would not open whole, so it was not written; keep " +
                         std::string("the original, or pack fewer at once"));
     }

@@ -56,6 +56,23 @@ TEST_F(Recording, OnTheBoardNeedsNoNetworkAndNoSysroot) {
   expect_profile_of_shares(stacks, "shares");
 }
 
+TEST_F(Recording, OpensWithNoCacheSymbolsOrBoardAndSoDoesItsPackedCopy) {
+  if (!board().model().stands_for_arch) GTEST_SKIP() << "runs on another board of this kind";
+  clear_cache();
+  record({"--", board().workload_path("shares"), "1"});
+  const std::string recording = last_recording_path();
+  const RunResult with_files = flamehost({"export", recording, "-s", symbols()});
+  clear_cache();
+  const std::string packed = new_recording_path();
+  ASSERT_EQ(flamehost({"pack", recording, "-o", packed}).status, 0);
+  for (const std::string& input : {recording, packed}) {
+    const RunResult alone = flamehost({"export", input});
+    EXPECT_EQ(alone.out, with_files.out);
+    expect_rooted(FoldedStacks(alone.out).with("main"), "shares;_start");
+    EXPECT_GT(FoldedStacks(alone.out).percent("main;run_round;...;spin"), 70) << alone;
+  }
+}
+
 TEST_F(Recording, WithAWrongTokenRunsNothingAndLeavesTheAgentServing) {
   const std::string recording = new_recording_path();
   const Arguments touch = {"connect", board().address(), "-o",          recording,

@@ -30,6 +30,12 @@ flame_test(end_to_end_symbols_test
   LINK common::base flame_test_support
   DEPENDS flamehost flameagent)
 
+flame_test(end_to_end_stand_alone_test
+  SOURCES pack_test.cc stand_alone.cc stored_analysis_test.cc
+  LINK common::base common::wire host::profiling::import::flame proto
+       nlohmann_json::nlohmann_json flame_test_support
+  DEPENDS flamehost flameagent)
+
 flame_test(end_to_end_names_test
   SOURCES names_test.cc
   LINK common::base host::profiling::binaries host::profiling::symbolize fmt::fmt

@@ -38,3 +38,7 @@ flame_fuzzer(go_table
   SOURCES go_table_fuzzer.cc
   LINK common::base host::profiling::binaries host::profiling::golang host::profiling::unwind
   DEPENDS workload-goroutines-native)
+flame_fuzzer(analysis
+  SOURCES analysis_fuzzer.cc
+  LINK common::base common::wire host::profiling::import::flame host::profiling::model
+       host::profiling::pack host::support proto)

@@ -63,6 +63,15 @@ class Annotator {
     return &code_.try_emplace(module, *files).first->second;
   }
 
+  BinaryCode* code_of(const AnnotatedFunction& function) {
+    return undescribed_.contains({function.module, function.name}) ? nullptr
+                                                                   : code_of(function.module);
+  }
+
+  static bool has_lines(const AnnotatedFunction& function) {
+    return std::ranges::any_of(function.lines, [](const auto& l) { return !l.first.file.empty(); });
+  }
+
   std::map<Identity, Group> by_identity(const std::vector<model::FrameId>& frames) {
     std::map<Identity, Group> groups;
     for (const model::FrameId id : frames) {
@@ -72,8 +81,13 @@ class Annotator {
                                            ? frame.function
                                            : profile_.definitions[frame.definition].name;
       symbolize::SourceFrame source;
-      if (BinaryCode* code = code_of(frame.module))
+      if (BinaryCode* code = code_of(frame.module); code && code->describes(frame)) {
         source = code->source_of(frame, model::plain_name(profile_.strings[own_name]).name);
+      } else {
+        undescribed_.emplace(frame.module, name);
+        const model::Definition& known = profile_.definitions[frame.definition];
+        source.definition = {profile_.strings[known.file], known.line};
+      }
       Group& group = groups[{frame.module, name, defined_at(source)}];
       group.source = std::move(source);
       group.frames.insert(id);
@@ -135,8 +149,8 @@ class Annotator {
     const std::string binary = binary_of(function);
     if (!kernel_modules_.contains(function.module)) {
       return fmt::format(
-          "{} is in {}, whose code was not found on this host; give the binary with -s",
-          function.name, binary);
+          "{} is in {}, whose code was not found on this host{}; give the binary with -s",
+          function.name, binary, code_.contains(function.module) ? " with its symbols" : "");
     }
     if (binary == "[kernel]") {
       return function.name +
@@ -148,16 +162,18 @@ class Annotator {
 
   void keep_those_with_files() {
     std::erase_if(result_.functions, [&](const AnnotatedFunction& function) {
-      if (code_of(function.module)) return false;
+      if (code_of(function)) return false;
       warn("no-code", why_no_files(function));
-      return true;
+      return !has_lines(function);
     });
     if (result_.functions.empty()) throw base::Error(result_.warnings.front().text);
   }
 
   void add_instructions(AnnotatedFunction& function) {
+    BinaryCode* code = code_of(function);
+    if (code == nullptr) return;
     try {
-      function.instructions = code_of(function.module)->instructions_of(function, request_.objdump);
+      function.instructions = code->instructions_of(function, request_.objdump);
     } catch (const base::Error& error) {
       warn("no-instructions",
            fmt::format("no instructions for {}: {}", binary_of(function), error.what()));
@@ -167,8 +183,18 @@ class Annotator {
     }
   }
 
+  bool is_in_binary(const AnnotatedFunction& function, const std::string& file) {
+    BinaryCode* code = code_of(function);
+    const auto is_sampled_in_it = [&](const auto& sampled) {
+      return code->names_file(sampled.first, file);
+    };
+    const auto is_from_it = [&](const AnnotatedInstruction& i) { return i.place.file == file; };
+    return code != nullptr && (std::ranges::any_of(function.instructions, is_from_it) ||
+                               std::ranges::any_of(function.sampled_addresses, is_sampled_in_it));
+  }
+
   void add_source(AnnotatedFunction& function, const SourceTree& sources) {
-    if (std::ranges::all_of(function.lines, [](const auto& l) { return l.first.file.empty(); })) {
+    if (!has_lines(function)) {
       function.lines.clear();
       warn("no-lines", fmt::format("{} has no line numbers in {}; build it with -g, and give the "
                                    "unstripped binary or its debug file with -s",
@@ -182,7 +208,10 @@ class Annotator {
     }
     for (const auto& [file, numbers] : wanted) {
       const Excerpt excerpt =
-          sources.excerpt(file, *profile_.modules[function.module].files, numbers, kContextLines);
+          sources.excerpt(file,
+                          is_in_binary(function, file) ? *profile_.modules[function.module].files
+                                                       : binaries::BinaryFiles{},
+                          numbers, kContextLines);
       if (excerpt.warning) warn(excerpt.warning->code, excerpt.warning->text);
       for (const auto& [number, text] : excerpt.lines) function.lines[{file, number}].text = text;
     }
@@ -198,6 +227,8 @@ class Annotator {
   const AnnotationRequest& request_;
   std::vector<uint64_t> weights_;  // By stack.
   std::map<model::ModuleId, BinaryCode> code_;
+  std::set<std::pair<model::ModuleId, std::string>>
+      undescribed_;  // The files lack these functions.
   std::set<model::ModuleId> kernel_modules_;
   Annotation result_;
 };

@@ -71,6 +71,25 @@ symbolize::SourceFrame BinaryCode::source_of(const model::Frame& frame, const st
   return {name};
 }
 
+bool BinaryCode::describes(const model::Frame& frame) {
+  if (frame.kind == model::FunctionKind::kUnnamed || files_.all.front()->has_debug_info()) {
+    return true;
+  }
+  const std::vector<symbolize::SourceFrame> frames = symbolizer_.symbolize(frame.link_address);
+  return !frames.empty() && (frame.line == 0 || frames.back().line != 0);
+}
+
+bool BinaryCode::names_file(uint64_t address, const std::string& file) {
+  const std::string wanted = make_place(file, 1).file;
+  for (const auto& frames : symbolizer_.symbolize_each(address)) {
+    for (const symbolize::SourceFrame& source : frames) {
+      if (make_place(source.file, 1).file == wanted || defined_at(source).file == wanted)
+        return true;
+    }
+  }
+  return false;
+}
+
 std::string BinaryCode::outermost_name(uint64_t address) {
   const std::vector<symbolize::SourceFrame> frames = symbolizer_.symbolize(address);
   return frames.empty() ? "" : frames.front().function;

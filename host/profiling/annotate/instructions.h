@@ -22,6 +22,11 @@ class BinaryCode {
   // `name` is the frame's plain name, without parameters or a file.
   symbolize::SourceFrame source_of(const model::Frame& frame, const std::string& name);
 
+  // A profile may have names and lines of its own, as a stored analysis does. These say whether the
+  // files have that much for the frame, and whether they name that source file at the address.
+  bool describes(const model::Frame& frame);
+  bool names_file(uint64_t address, const std::string& file);
+
   // From every symbol that holds one of its samples, and from their parts and clones.
   // Throws Error.
   std::vector<AnnotatedInstruction> instructions_of(const AnnotatedFunction& function,

@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
+#include "host/profiling/annotate/instructions.h"
 #include "host/support/text.h"
 
 namespace flame::host::annotate {
@@ -18,6 +19,7 @@ constexpr uint32_t kPageContextLines = 2;
 struct SampledFile {
   model::StringId file = model::kEmptyString;
   model::ModuleId module = model::kNoModule;
+  uint64_t link_address = 0;  // One that has a line of it.
   std::set<uint32_t> lines;
   size_t own_samples = 0;
 };
@@ -34,11 +36,11 @@ std::vector<SampledFile> sampled_files(const model::Profile& profile) {
     has_sampled_callee[profile.stacks[stack].parent] = true;
     const model::Frame& frame = profile.frames[profile.stacks[stack].frame];
     if (frame.file == model::kEmptyString || frame.module == model::kNoModule) continue;
-    const binaries::BinaryFiles* binary = profile.modules[frame.module].files.get();
-    if (!binary || binary->all.empty()) continue;
-    SampledFile& file =
-        found.try_emplace({frame.file, frame.module}, SampledFile{frame.file, frame.module})
-            .first->second;
+    if (!profile.modules[frame.module].files) continue;
+    SampledFile& file = found
+                            .try_emplace({frame.file, frame.module},
+                                         SampledFile{frame.file, frame.module, frame.link_address})
+                            .first->second;
     file.lines.insert(frame.line);
     file.own_samples += samples[stack];
   }
@@ -54,10 +56,15 @@ std::vector<SampledFile> sampled_files(const model::Profile& profile) {
 PageSource page_source(const model::Profile& profile, const SourceFlags& flags) {
   const SourceTree tree(flags, SourceTree::Readers::kAnyone);
   PageSource page;
+  std::map<model::ModuleId, BinaryCode> code;
   PageJson files = PageJson::object();
   for (const SampledFile& sampled : sampled_files(profile)) {
     const std::string& name = profile.strings[sampled.file];
-    const Excerpt excerpt = tree.excerpt(name, *profile.modules[sampled.module].files,
+    const binaries::BinaryFiles& binary = *profile.modules[sampled.module].files;
+    const bool is_in_binary =
+        !binary.all.empty() && code.try_emplace(sampled.module, binary)
+                                   .first->second.names_file(sampled.link_address, name);
+    const Excerpt excerpt = tree.excerpt(name, is_in_binary ? binary : binaries::BinaryFiles{},
                                          sampled.lines, kPageContextLines);
     PageJson& file = files[support::printable(name)];
     if (file.is_null()) file = {{"lines", PageJson::object()}, {"note", ""}};

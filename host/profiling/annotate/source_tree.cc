@@ -143,14 +143,14 @@ void SourceTree::check_may_be_shown(const fs::path& real, bool named_by_board) c
   };
   if (is_passed_on && named_by_board && std::ranges::none_of(named_directories_, holds_it)) {
     throw base::Error(
-        "only debug data from the board names it; give your own build with -s, or the source "
-        "directory with --source-map");
+        "only debug data from the board or the recording names it; give your own build with -s, or "
+        "the source directory with --source-map");
   }
 }
 
 Excerpt SourceTree::excerpt(const std::string& file, const binaries::BinaryFiles& binary,
                             const std::set<uint32_t>& numbers, uint32_t context) const {
-  const binaries::ElfFile& debug_file = *binary.all.front();
+  const binaries::ElfFile* debug_file = binary.all.empty() ? nullptr : binary.all.front().get();
   Excerpt excerpt{.path = locate(fs::path(file).lexically_normal())};
   const auto with_warning = [&](const char* code, const std::string& text) {
     excerpt.warning = {code, support::valid_utf8(excerpt.path.string() + " " + text)};
@@ -165,7 +165,7 @@ Excerpt SourceTree::excerpt(const std::string& file, const binaries::BinaryFiles
   }
   std::string text;
   try {
-    check_may_be_shown(real, debug_file.is_from_board());
+    check_may_be_shown(real, debug_file == nullptr || debug_file->is_from_board());
     text = read_text(real);
   } catch (const std::runtime_error& refusal) {
     return with_warning("source-refused", std::string("is left out: ") + refusal.what());
@@ -184,7 +184,7 @@ Excerpt SourceTree::excerpt(const std::string& file, const binaries::BinaryFiles
         "source-changed",
         fmt::format("has no line {}, so it is not the text that was compiled", *numbers.rbegin()));
   }
-  if (is_newer(real, debug_file)) {
+  if (debug_file != nullptr && is_newer(real, *debug_file)) {
     return with_warning("source-newer", "is newer than the binary, so its lines may have moved");
   }
   return excerpt;

@@ -35,7 +35,8 @@ class SourceTree {
   // Throws UsageError or Error for a wrong flag.
   SourceTree(const SourceFlags& flags, Readers readers);
 
-  // The lines of these numbers, and `context` more on either side. `binary` names the file.
+  // The lines of these numbers, and `context` more on either side. `binary` names the file,
+  // or has no files if only the profile does, which is trusted no more than a board.
   Excerpt excerpt(const std::string& file, const binaries::BinaryFiles& binary,
                   const std::set<uint32_t>& numbers, uint32_t context) const;
 

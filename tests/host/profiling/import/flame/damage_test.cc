@@ -5,7 +5,9 @@
 
 #include "common/wire/record_encoder.h"
 #include "common/wire/stack_table.h"
-#include "host/profiling/import/flame/recording_analyzer.h"
+#include "host/profiling/import/flame/recording_importer.h"
+#include "host/profiling/pack/packer.h"
+#include "proto/analysis.pb.h"
 #include "tests/support/properties.h"
 
 namespace flame::host::flame_file {
@@ -96,11 +98,7 @@ struct Reading {
   std::map<std::string, std::string> warnings;
 };
 
-Reading read(std::string_view bytes, size_t cores = 1) {
-  RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
-  analyzer.use_cores(cores);
-  analyzer.feed(bytes);
-  const model::Profile profile = analyzer.finish();
+Reading reading_of(const model::Profile& profile) {
   const model::Measure& measure = profile.measures.front();
   Reading reading;
   for (size_t row = 0; row < measure.size(); ++row) {
@@ -114,6 +112,19 @@ Reading read(std::string_view bytes, size_t cores = 1) {
   for (const model::Warning& warning : profile.warnings)
     reading.warnings[warning.code] = warning.text;
   return reading;
+}
+
+Reading read(std::string_view bytes, size_t cores = 1) {
+  RecordingAnalyzer analyzer("run.flame", {.host_root = std::nullopt});
+  analyzer.use_cores(cores);
+  analyzer.feed(bytes);
+  return reading_of(analyzer.finish());
+}
+
+Reading read_with_analysis(std::string_view bytes, AnalysisKeeper* keeper = nullptr) {
+  RecordingImporter importer("run.flame", {.host_root = std::nullopt}, {.keeper = keeper});
+  importer.feed(bytes);
+  return reading_of(importer.finish());
 }
 
 std::vector<wire::Packet> packets_in(wire::PacketSplitter& splitter, std::string_view bytes) {
@@ -232,6 +243,41 @@ TEST_F(Damage, ARecordingWithoutLabelsSaysThatLaterNamesAreInDoubt) {
   EXPECT_TRUE(read(bytes).samples == all_.samples);  // A metadata copy is then an empty batch.
   bytes[bytes.size() / 2] ^= 1;
   EXPECT_THAT(read(bytes).warnings["processes-unknown"], HasSubstr("missing or wrong"));
+}
+
+TEST_F(Damage, NeverGivesASampleTheStoredStackOfAnother) {
+  AnalysisAppendix appendix;
+  read_with_analysis(whole_, &appendix);
+  // So that a stored stack can be told from one that is worked out again.
+  for (std::string& name : *appendix.writer().analysis().mutable_strings()) name += " stored";
+  const std::string stored = appendix.packets();
+  const Reading all = read_with_analysis(whole_ + stored);
+  ASSERT_THAT(all.samples.at(0), HasSubstr(" stored"));
+  expect_property(20, [&] {
+    std::string bytes = whole_;
+    bytes[pick(1000, bytes.size())] ^= 1;
+    const Reading reading = read_with_analysis(bytes + stored);
+    RC_ASSERT(reading.samples.size() == read(bytes).samples.size());
+    for (const auto& [time_ns, text] : reading.samples) RC_ASSERT(text == all.samples.at(time_ns));
+  });
+}
+
+TEST_F(Damage, IsStillToldOfAfterPacking) {
+  expect_property(20, [&] {
+    std::string bytes = whole_;
+    const size_t at = pick(1000, bytes.size() - 100);
+    std::fill_n(&bytes[at], std::min(pick(1, 20'000), bytes.size() - at), 'x');
+    pack::Packer packer;
+    packer.begin("run.flame");
+    const Reading original = read_with_analysis(bytes, &packer);
+    const Reading packed = read_with_analysis(packer.finish());
+    RC_ASSERT(packed.samples == original.samples);
+    for (const char* code : {"damaged", "processes-unknown", "ends-early"}) {
+      RC_ASSERT(packed.warnings.contains(code) == original.warnings.contains(code));
+      if (original.warnings.contains(code))
+        RC_ASSERT(packed.warnings.at(code) == original.warnings.at(code));
+    }
+  });
 }
 
 }  // namespace
