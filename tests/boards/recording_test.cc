@@ -61,7 +61,8 @@ TEST_F(Recording, OpensWithNoCacheSymbolsOrBoardAndSoDoesItsPackedCopy) {
   clear_cache();
   record({"--", board().workload_path("shares"), "1"});
   const std::string recording = last_recording_path();
-  const RunResult with_files = flamehost({"export", recording, "-s", symbols()});
+  const RunResult with_files =
+      flamehost({"export", recording, "-s", unstripped_workloads(board().model().arch)});
   clear_cache();
   const std::string packed = new_recording_path();
   ASSERT_EQ(flamehost({"pack", recording, "-o", packed}).status, 0);

@@ -67,8 +67,11 @@ TEST_F(StoredAnalysis, IsReadFromAPipeAndThroughGzip) {
 }
 
 TEST_F(StoredAnalysis, IsImprovedByBetterSymbolsAndNotSpoiledByWorse) {
-  connect({"-s", "build/libplugin.so"});
-  shell("objcopy --only-keep-debug build/app app.debug; mkdir worse; mv libplugin.so worse");
+  shell("mkdir plugin; cp build/libplugin.so plugin");
+  connect({"-s", "plugin"});
+  shell(
+      "objcopy --only-keep-debug build/app app.debug; mkdir worse; mv libplugin.so worse; rm -r "
+      "plugin");
   leave_only_recordings();
   const FoldedStacks before = folded("run.flame");
   EXPECT_EQ(before.percent(kFunctions), 0) << before;
@@ -121,14 +124,14 @@ TEST_F(StoredAnalysis, GivesLinesToAnnotateButNoSourceToAPageUnasked) {
     more.insert(more.begin(), {"flame", "run.flame", "--source", "-o", "source.html"});
     return flamehost(more).err;
   };
-  EXPECT_THAT(page({"-s", "build"}), Not(HasSubstr("shares.c is left out")));
+  EXPECT_THAT(page({"-s", "build"}), Not(HasSubstr("or the recording names it")));
   for (const bool has_stripped_copy : {true, false}) {
     if (!has_stripped_copy) leave_only_recordings();
     const RunResult result = flamehost({"annotate", "run.flame", "call_inlined"});
     EXPECT_THAT(result.out, HasSubstr(source));
     EXPECT_THAT(result.err, HasSubstr("give the binary with -s"));
     // Whoever made the recording chose these paths.
-    EXPECT_THAT(page({}), HasSubstr("shares.c is left out"));
+    EXPECT_THAT(page({}), HasSubstr("or the recording names it"));
   }
 }
 
