@@ -70,14 +70,15 @@ TEST_F(StoredAnalysis, IsImprovedByBetterSymbolsAndNotSpoiledByWorse) {
   shell("mkdir plugin; cp build/libplugin.so plugin");
   connect({"-s", "plugin"});
   shell(
-      "objcopy --only-keep-debug build/app app.debug; mkdir worse; mv libplugin.so worse; rm -r "
+      "mkdir better worse; objcopy --only-keep-debug build/app better/app.debug; mv libplugin.so "
+      "worse; rm -r "
       "plugin");
   leave_only_recordings();
   const FoldedStacks before = folded("run.flame");
   EXPECT_EQ(before.percent(kFunctions), 0) << before;
   ASSERT_GT(before.percent("plugin_*;...;spin"), 0) << before;
 
-  const FoldedStacks after = folded("run.flame", {"-s", "app.debug", "-s", "worse"});
+  const FoldedStacks after = folded("run.flame", {"-s", "better", "-s", "worse"});
   EXPECT_GT(after.percent(kFunctions), 80) << after;
   EXPECT_GT(after.percent(kInlined), 0) << after;
   EXPECT_EQ(after.with("plugin_*;...;spin").total(), before.with("plugin_*;...;spin").total());
