@@ -23,6 +23,7 @@ wire::Record header_record(const perf::EventPlan& plan, const wire::Board& board
   wire::Record record;
   wire::Header& header = *record.mutable_header();
   header.set_agent_version(base::kVersion);
+  header.set_generation(1);
   *header.mutable_board() = board;
   for (const wire::Event& event : plan.events) *header.add_events() = event;
   header.set_target(target);

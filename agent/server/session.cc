@@ -16,6 +16,8 @@ namespace flame::agent::server {
 namespace {
 
 constexpr size_t kChunkBytes = 64 << 10;
+// Small replies, such as those to heartbeats, do not show that the link is behind.
+constexpr size_t kMostBacklogBeforePiece = 1 << 10;
 constexpr size_t kMaxQueuedFetches = 1 << 16;
 // The longest request is a command line, or the uprobes of --alloc: some kilobytes.
 constexpr size_t kMaxRequestBytes = 1 << 20;
@@ -27,6 +29,22 @@ bool names_a_command(const wire::Request& request) {
   return !request.start_recording().command().empty() ||
          !request.start_counting().target().command().empty() ||
          !request.list_binaries().target().command().empty();
+}
+
+wire::Reply chunk_reply(uint32_t binary_id,
+                        const std::function<symbols::BinaryCatalog::Chunk()>& read) {
+  wire::Reply message;
+  wire::BinaryChunk& chunk = *message.mutable_binary_chunk();
+  chunk.set_binary_id(binary_id);
+  try {
+    symbols::BinaryCatalog::Chunk piece = read();
+    chunk.set_data(std::move(piece.data));
+    chunk.set_last(piece.last);
+  } catch (const base::Error& error) {
+    chunk.set_error(error.what());
+    chunk.set_last(true);
+  }
+  return message;
 }
 
 }  // namespace
@@ -93,9 +111,10 @@ void Session::handle(const wire::Request& request) {
     case wire::Request::kListBinaries:
       return list_binaries(request.list_binaries().target());
     case wire::Request::kFetchBinary:
+      if (request.fetch_binary().piece_bytes() != 0) return send_piece(request.fetch_binary());
       if (fetches_.size() >= kMaxQueuedFetches)
         throw base::Error("the host asked for too many binaries");
-      fetches_.push_back(request.fetch_binary().binary_id());
+      fetches_.push_back(request.fetch_binary());
       if (link_.unsent_bytes() == 0) send_next_chunk();
       return;
     case wire::Request::kDescribe:
@@ -219,21 +238,22 @@ void Session::on_recorder_returned(const wire::Reply& last) {
 // One chunk each time the link has drained, so that a file never crowds out samples or memory.
 void Session::send_next_chunk() {
   if (fetches_.empty()) return;
-  wire::Reply message;
-  wire::BinaryChunk& chunk = *message.mutable_binary_chunk();
-  chunk.set_binary_id(fetches_.front());
-  try {
-    symbols::BinaryCatalog::Chunk piece =
-        catalog_.read(fetches_.front(), fetch_offset_, kChunkBytes);
-    chunk.set_data(std::move(piece.data));
-    chunk.set_last(piece.last);
-  } catch (const base::Error& error) {
-    chunk.set_error(error.what());
-    chunk.set_last(true);
-  }
-  fetch_offset_ = chunk.last() ? 0 : fetch_offset_ + kChunkBytes;
-  if (chunk.last()) fetches_.pop_front();
+  wire::FetchBinary& fetch = fetches_.front();
+  const wire::Reply message = chunk_reply(fetch.binary_id(), [&] {
+    return catalog_.read(fetch.binary_id(), fetch.offset(), kChunkBytes);
+  });
+  fetch.set_offset(fetch.offset() + kChunkBytes);
+  if (message.binary_chunk().last()) fetches_.pop_front();
   reply(message);
+}
+
+void Session::send_piece(const wire::FetchBinary& request) {
+  const size_t bytes = backlog_bytes() > kMostBacklogBeforePiece
+                           ? 0
+                           : std::min<size_t>(request.piece_bytes(), kChunkBytes);
+  reply(chunk_reply(request.binary_id(), [&] {
+    return catalog_.read_without_caching(request.binary_id(), request.offset(), bytes);
+  }));
 }
 
 void Session::reply(const wire::Reply& reply) {

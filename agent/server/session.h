@@ -67,6 +67,7 @@ class Session : private output::RecordingSink {
   void start_load(const wire::Request& request);
   void on_recorder_returned(const wire::Reply& last);
   void send_next_chunk();
+  void send_piece(const wire::FetchBinary& request);
   void reply(const wire::Reply& reply);
   void fail(const std::string& text);
 
@@ -87,8 +88,7 @@ class Session : private output::RecordingSink {
   LoadJob load_;
   WorkQueue work_queue_;
   symbols::BinaryCatalog catalog_;
-  std::deque<uint32_t> fetches_;
-  uint64_t fetch_offset_ = 0;
+  std::deque<wire::FetchBinary> fetches_;
   std::thread recorder_;
   std::optional<os::StopSignal> stop_;
   std::shared_ptr<void> alive_;

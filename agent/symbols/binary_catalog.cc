@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -140,6 +141,41 @@ void describe_elf(const base::ReadAt& read, uint64_t file_bytes, wire::Binary& b
   }
 }
 
+// Drops again the pages of a range that reading it brings into the page cache.
+class PageCacheGuard {
+ public:
+  PageCacheGuard(int fd, uint64_t offset, size_t bytes)
+      : fd_(fd), start_(static_cast<off_t>(offset - offset % page_bytes_)) {
+    const size_t length = offset % page_bytes_ + bytes;
+    void* mapping = ::mmap(nullptr, length, PROT_NONE, MAP_SHARED, fd, start_);
+    if (mapping == MAP_FAILED) return;
+    was_resident_.resize((length + page_bytes_ - 1) / page_bytes_);
+    if (::mincore(mapping, length, was_resident_.data()) != 0) was_resident_.clear();
+    ::munmap(mapping, length);
+    ::posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);  // No readahead.
+  }
+  PageCacheGuard(const PageCacheGuard&) = delete;
+  PageCacheGuard& operator=(const PageCacheGuard&) = delete;
+
+  ~PageCacheGuard() {
+    ::posix_fadvise(fd_, 0, 0, POSIX_FADV_NORMAL);
+    const auto is_resident = [](unsigned char state) { return (state & 1) != 0; };
+    for (auto next = was_resident_.begin(); next != was_resident_.end();) {
+      const auto first = std::find_if_not(next, was_resident_.end(), is_resident);
+      next = std::find_if(first, was_resident_.end(), is_resident);
+      if (first == next) break;
+      ::posix_fadvise(fd_, start_ + (first - was_resident_.begin()) * page_bytes_,
+                      (next - first) * page_bytes_, POSIX_FADV_DONTNEED);
+    }
+  }
+
+ private:
+  off_t page_bytes_ = ::getpagesize();
+  int fd_;
+  off_t start_;
+  std::vector<unsigned char> was_resident_;
+};
+
 std::string_view own_vdso() {
   const uintptr_t start = ::getauxval(AT_SYSINFO_EHDR);
   for (const target::CodeMapping& mapping : target::code_mappings(::getpid())) {
@@ -272,6 +308,13 @@ base::UniqueFd BinaryCatalog::open(uint32_t id) {
 
 BinaryCatalog::Chunk BinaryCatalog::read(uint32_t id, uint64_t offset, size_t max_bytes) {
   return read_entry(readable(id), offset, max_bytes);
+}
+
+BinaryCatalog::Chunk BinaryCatalog::read_without_caching(uint32_t id, uint64_t offset,
+                                                         size_t max_bytes) {
+  const Entry& entry = readable(id);
+  const PageCacheGuard guard(entry.file.get(), offset, max_bytes);
+  return read_entry(entry, offset, max_bytes);
 }
 
 std::string BinaryCatalog::peek(uint32_t id, uint64_t offset, size_t max_bytes) const {

@@ -42,6 +42,8 @@ class BinaryCatalog {
   wire::Binary announce(uint32_t id);
   // Throws Error unless the binary was announced, is an ELF file, and is unchanged.
   Chunk read(uint32_t id, uint64_t offset, size_t max_bytes);
+  // The same, but the page cache is left as it was, for a board that is being measured.
+  Chunk read_without_caching(uint32_t id, uint64_t offset, size_t max_bytes);
   // The same for the whole file.
   base::UniqueFd open(uint32_t id);
 

@@ -13,6 +13,7 @@
 #include "host/cli/source_options.h"
 #include "host/link/record_session.h"
 #include "host/profiling/alloc/uprobe_placement.h"
+#include "host/profiling/fetching/binary_fetcher.h"
 #include "host/profiling/import/flame/analysis_keeper.h"
 #include "host/profiling/live/live_page.h"
 #include "host/profiling/views/report.h"
@@ -58,23 +59,24 @@ class ConnectCommand : public Command {
     output_.check();
     source_.check();
     std::optional<link::AgentLink> link;
-    std::optional<link::FetchRelay> relay;
+    fetching::BinaryFetcher fetcher(analysis_.search_paths());
     // Made first, so that a mistyped -s is refused before the board has done anything.
-    flame_file::RecordingAnalyzer analyzer(output_.path(), analysis_.search_paths(),
+    flame_file::RecordingAnalyzer analyzer(output_.path(), fetcher.search_paths(),
                                            [&](uint32_t binary_id, std::ostream& out) {
-                                             if (relay) return relay->fetch(binary_id, out);
-                                             print_status("Fetching a binary from the board");
-                                             link->fetch_binary(binary_id, out);
+                                             if (!live_)
+                                               print_status("Fetching a binary from the board");
+                                             fetcher.fetch(binary_id, out);
                                            });
     analyzer.keep_with(appendix_);
-    link.emplace(board_options_.open(board_));
+    fetcher.attach(link.emplace(board_options_.open(board_)));
     if (start.has_alloc()) {
-      alloc::place_alloc_uprobes(*link, analysis_.search_paths(), start);
+      alloc::place_alloc_uprobes(*link, fetcher.search_paths(), start);
       analysis_.prefer_view(model::MeasureKind::kAlloc);
     }
-    const link::RecordingEnding ending =
-        live_ ? record_live(*link, start, analyzer, relay.emplace(*link))
-              : record_then_present(*link, start, analyzer);
+    const link::RecordingEnding ending = live_
+                                             ? record_live(*link, start, analyzer, fetcher)
+                                             : record_then_present(*link, start, analyzer, fetcher);
+    if (const auto warning = fetcher.cache_warning()) print_warning(*warning);
     if (ending.failure)
       throw base::Error(*ending.failure + "; what was recorded until then is kept");
     return 0;
@@ -83,18 +85,18 @@ class ConnectCommand : public Command {
  private:
   link::RecordingEnding record_then_present(link::AgentLink& link,
                                             const wire::StartRecording& start,
-                                            flame_file::RecordingAnalyzer& analyzer) {
-    auto ending =
-        record(link, start, {.on_packet = std::bind_front(&RawOutputFile::append, &output_)});
-    // Only now, so that fetching binaries does not load the board while it is being measured.
+                                            flame_file::RecordingAnalyzer& analyzer,
+                                            fetching::BinaryFetcher& fetcher) {
+    auto ending = record(link, start, fetcher,
+                         {.on_packet = std::bind_front(&RawOutputFile::append, &output_)});
     finish(ending.failure, [&] { present(analyze_recording(output_.path(), analyzer)); });
     return ending;
   }
 
   link::RecordingEnding record_live(link::AgentLink& link, const wire::StartRecording& start,
                                     flame_file::RecordingAnalyzer& analyzer,
-                                    link::FetchRelay& relay) {
-    live::LiveAnalysis analysis(output_.path(), analyzer, relay);
+                                    fetching::BinaryFetcher& fetcher) {
+    live::LiveAnalysis analysis(output_.path(), analyzer, fetcher.relay());
     live::LivePage page(analysis, std::bind_front(&Analysis::view, &analysis_), link.board(),
                         output_.path());
     print_note("Live: " + page.url());
@@ -104,9 +106,8 @@ class ConnectCommand : public Command {
     };
     try {
       auto ending =
-          record(link, start,
+          record(link, start, fetcher,
                  {.on_packet = keep,
-                  .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay),
                   .on_link_state = std::bind_front(&live::LivePage::on_link_state, &page)});
       page.on_ending(ending);
       finish(ending.failure, [&] {
@@ -135,7 +136,7 @@ class ConnectCommand : public Command {
 
   // Adds what the terminal shows to `observer`.
   link::RecordingEnding record(link::AgentLink& link, const wire::StartRecording& start,
-                               link::RecordingObserver observer) {
+                               fetching::BinaryFetcher& fetcher, link::RecordingObserver observer) {
     CommandEcho echo;
     Clock::time_point started_at = Clock::now();
     observer.on_start = [&](const wire::Header& header) {
@@ -150,7 +151,8 @@ class ConnectCommand : public Command {
                                progress.lost(), support::size_text(output_.bytes())));
     };
     observer.on_command_output = std::bind_front(&CommandEcho::write, &echo);
-    auto ending = link::run_recording(link, start, observer);
+    auto ending = link::run_recording(link, start, fetcher.observe(observer));
+    fetcher.end_recording();
     print_note(
         fmt::format("Recording: {} ({})", output_.path(), support::size_text(output_.bytes())));
     return ending;

@@ -12,6 +12,7 @@
 #include "host/cli/recording_flags.h"
 #include "host/link/record_session.h"
 #include "host/profiling/alloc/uprobe_placement.h"
+#include "host/profiling/fetching/binary_fetcher.h"
 #include "host/profiling/top/screen_loop.h"
 #include "host/profiling/top/terminal.h"
 #include "host/profiling/views/report.h"
@@ -168,27 +169,28 @@ class TopCommand : public Command {
     const std::optional<milliseconds> interval = time_if_given(interval_);
     const std::optional<milliseconds> window = time_if_given(window_);
     std::optional<link::AgentLink> link;
-    std::optional<link::FetchRelay> relay;
+    fetching::BinaryFetcher fetcher(analysis_.search_paths());
     // Made first, so that a mistyped -s is refused before the board has done anything.
     flame_file::RecordingAnalyzer analyzer(
-        board_, analysis_.search_paths(),
-        [&](uint32_t id, std::ostream& out) { relay->fetch(id, out); });
-    relay.emplace(link.emplace(board_options_.open(board_)));
+        board_, fetcher.search_paths(), std::bind_front(&fetching::BinaryFetcher::fetch, &fetcher));
+    fetcher.attach(link.emplace(board_options_.open(board_)));
     if (start.has_alloc()) {
-      alloc::place_alloc_uprobes(*link, analysis_.search_paths(), start);
+      alloc::place_alloc_uprobes(*link, fetcher.search_paths(), start);
       analysis_.prefer_view(model::MeasureKind::kAlloc);
     }
 
     has_screen_ = !stdio_ && !json_ && count_ == 0 && top::Terminal::prepare();
-    top::RecentSamples samples(analyzer, *relay, window.value_or(has_screen_ ? kScreenWindow : 0s));
-    watch(*link, start, *relay, samples,
+    top::RecentSamples samples(analyzer, fetcher.relay(),
+                               window.value_or(has_screen_ ? kScreenWindow : 0s));
+    watch(*link, start, fetcher, samples,
           interval.value_or(has_screen_ ? kScreenInterval : kSnapshotInterval));
     return 0;
   }
 
  private:
-  void watch(link::AgentLink& link, const wire::StartRecording& start, link::FetchRelay& relay,
-             top::RecentSamples& samples, milliseconds interval) const {
+  void watch(link::AgentLink& link, const wire::StartRecording& start,
+             fetching::BinaryFetcher& fetcher, top::RecentSamples& samples,
+             milliseconds interval) const {
     SnapshotPrinter printer(analysis_, max_rows_, json_);
     top::OutputTail output;
     const auto show = [&](const std::stop_token& stop) {
@@ -199,16 +201,18 @@ class TopCommand : public Command {
     DisplayThread display;
     const link::RecordingEnding ending = link::run_recording(
         link, start,
-        {.on_packet = std::bind_front(&top::RecentSamples::add, &samples),
-         .on_start = [&](const wire::Header&) { display.start(link, show); },
-         .on_progress = [](const wire::Progress&) {},
-         .on_command_output =
-             [&](std::string_view bytes) { has_screen_ ? output.add(bytes) : printer.echo(bytes); },
-         .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay)});
+        fetcher.observe({.on_packet = std::bind_front(&top::RecentSamples::add, &samples),
+                         .on_start = [&](const wire::Header&) { display.start(link, show); },
+                         .on_progress = [](const wire::Progress&) {},
+                         .on_command_output =
+                             [&](std::string_view bytes) {
+                               has_screen_ ? output.add(bytes) : printer.echo(bytes);
+                             }}));
     // Until the terminal is given back, Ctrl-C must not end the program.
     link.catch_interrupts();
     const bool had_enough = display.end();
     link.release_interrupts();
+    fetcher.end_recording();
 
     printer.echo(output.text());
     if (!had_enough) printer.print_last(samples.finish());

@@ -213,7 +213,9 @@ wire::Reply AgentLink::ask(const wire::Request& question, wire::Reply::KindCase 
 }
 
 void AgentLink::fetch_binary(uint32_t binary_id, std::ostream& out) {
-  BinaryDownload download(binary_id, out);
+  wire::FetchBinary whole;
+  whole.set_binary_id(binary_id);
+  BinaryDownload download(whole, out);
   send(download.request());
   complete(download);
 }
@@ -232,15 +234,15 @@ void AgentLink::complete(BinaryDownload& download) {
 
 wire::Request BinaryDownload::request() const {
   wire::Request request;
-  request.mutable_fetch_binary()->set_binary_id(binary_id_);
+  *request.mutable_fetch_binary() = range_;
   return request;
 }
 
 bool BinaryDownload::take(const wire::BinaryChunk& chunk) {
-  if (chunk.binary_id() != binary_id_) return false;
+  if (chunk.binary_id() != range_.binary_id()) return false;
   if (!chunk.error().empty()) throw base::Error(chunk.error());
   *out_ << chunk.data();
-  return chunk.last();
+  return chunk.last() || range_.piece_bytes() != 0;
 }
 
 }  // namespace flame::host::link

@@ -38,14 +38,15 @@ enum class LinkState { kUp, kDown };
 // One binary on its way from the board to a stream.
 class BinaryDownload {
  public:
-  BinaryDownload(uint32_t binary_id, std::ostream& out) : binary_id_(binary_id), out_(&out) {}
+  BinaryDownload(wire::FetchBinary range, std::ostream& out)
+      : range_(std::move(range)), out_(&out) {}
 
   wire::Request request() const;
-  // True once the binary is whole. Throws Error.
+  // True once all that was asked for has come. Throws Error.
   bool take(const wire::BinaryChunk& chunk);
 
  private:
-  uint32_t binary_id_;
+  wire::FetchBinary range_;
   std::ostream* out_;
 };
 
@@ -67,6 +68,9 @@ class AgentLink {
 
   const wire::Hello& hello() const { return hello_; }
   const std::string& board() const { return board_; }
+  // What tells it from another board at that address: the token, or the ssh command.
+  const std::string& credential() const { return credential_; }
+  void set_credential(std::string credential) { credential_ = std::move(credential); }
 
   // See PlainRouteFinder.
   PlainRoute find_plain_route() const;
@@ -103,6 +107,7 @@ class AgentLink {
 
   std::unique_ptr<HeartbeatChannel> channel_;
   std::string board_;
+  std::string credential_;
   std::chrono::seconds timeout_;
   std::chrono::seconds silence_limit_;  // After which the agent is taken for dead.
   Overload strain_ = Overload::kNone;

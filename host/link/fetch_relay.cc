@@ -4,9 +4,9 @@
 
 namespace flame::host::link {
 
-void FetchRelay::fetch(uint32_t binary_id, std::ostream& out) {
+void FetchRelay::fetch(const wire::FetchBinary& range, std::ostream& out) {
   std::unique_lock lock(mutex_);
-  link_.send_from_any_thread(download_.emplace(binary_id, out).request());
+  link_.send_from_any_thread(download_.emplace(range, out).request());
   changed_.wait(lock, [this] { return !download_ || handed_over_; });
   if (const auto failure = std::exchange(failure_, std::nullopt)) throw base::Error(*failure);
   if (auto unfinished = std::exchange(download_, std::nullopt)) {

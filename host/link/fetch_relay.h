@@ -13,8 +13,8 @@ class FetchRelay {
  public:
   explicit FetchRelay(AgentLink& link) : link_(link) {}
 
-  // On the second thread. As AgentLink::fetch_binary.
-  void fetch(uint32_t binary_id, std::ostream& out);
+  // On the second thread. Writes that part of a binary, or throws Error.
+  void fetch(const wire::FetchBinary& range, std::ostream& out);
 
   // On the first thread, for each chunk that it reads.
   void deliver(const wire::BinaryChunk& chunk);

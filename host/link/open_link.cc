@@ -15,7 +15,9 @@ constexpr int kTypedAttempts = 3;
 std::optional<AgentLink> try_token(const BoardAddress& board, const std::string& token,
                                    std::chrono::seconds timeout) {
   try {
-    return AgentLink(Transport::dial(board), board.text(), token, timeout);
+    AgentLink link(Transport::dial(board), board.text(), token, timeout);
+    link.set_credential(token);
+    return link;
   } catch (const net::ChannelError&) {
     return std::nullopt;
   }

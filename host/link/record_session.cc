@@ -37,6 +37,7 @@ class RecordSession {
       throw base::Error(board_ + " sent samples that cannot be read");
     }
     observer_.on_packet(packet.whole);
+    if (observer_.on_batch) observer_.on_batch(batch_);
     for (const wire::Record& record : batch_.records()) {
       if (record.has_header() && !task_.started()) {
         task_.mark_started(kRecordSilence);

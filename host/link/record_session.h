@@ -15,6 +15,7 @@ struct RecordingObserver {
   std::function<void(const wire::Progress&)> on_progress;
   std::function<void(std::string_view)> on_command_output;
   std::function<void(const wire::BinaryChunk&)> on_binary_chunk;  // May be empty.
+  std::function<void(const wire::Batch&)> on_batch;               // So may this.
   std::function<void(LinkState)> on_link_state;  // At each change from kUp on. May be empty.
 };
 

@@ -114,7 +114,9 @@ class Login {
       answer = await_answer();
     }
     if (answer != "ready") throw base::Error(board_ + ": " + answer.substr(answer.find(' ') + 1));
-    return AgentLink(std::move(transport_), board_, std::nullopt, settings_.link_timeout);
+    AgentLink link(std::move(transport_), board_, std::nullopt, settings_.link_timeout);
+    link.set_credential(settings_.command);
+    return link;
   }
 
  private:

@@ -1,2 +1,2 @@
-flame_directory(USES common::base host::profiling::golang host::profiling::model host::support
-  deps::deflate deps::elfutils deps::lzma deps::zlib deps::zstd)
+flame_directory(USES common::base common::probes host::profiling::golang host::profiling::model
+  host::support deps::deflate deps::elfutils deps::lzma deps::mbedtls deps::zlib deps::zstd)

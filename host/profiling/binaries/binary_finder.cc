@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "common/base/error.h"
+#include "host/profiling/binaries/binary_cache.h"
 #include "host/profiling/binaries/board_paths.h"
+#include "host/profiling/binaries/cache_space.h"
 #include "host/profiling/binaries/candidates.h"
-#include "host/profiling/binaries/checked_file.h"
 #include "host/profiling/binaries/debuginfod.h"
 #include "host/profiling/binaries/fetch_buffer.h"
 #include "host/profiling/binaries/root_search.h"
@@ -22,21 +23,17 @@ using OnMismatch = Candidates::OnMismatch;
 
 void consider_image(Candidates& candidates, const BoardBinary& binary) {
   try {
-    candidates.consider(ElfFile::from_memory(binary.image, binary.path), OnMismatch::kReport);
+    candidates.consider_boards(ElfFile::from_memory(binary.image, binary.path),
+                               OnMismatch::kReport);
   } catch (const base::Error& failure) {
     candidates.reject(
         {binary.path, std::string("the recording's copy is refused: ") + failure.what()});
   }
 }
 
-// Throws Error unless it gets the very binary that was profiled.
-std::shared_ptr<ElfFile> fetch_verified(const Candidates& candidates, const BoardBinary& binary,
-                                        const BinaryFinder::Fetch& fetch) {
-  FetchBuffer buffer(binary.file_bytes);
-  std::ostream stream(&buffer);
-  stream.exceptions(std::ios::badbit);
-  fetch(stream);
-  auto file = ElfFile::from_memory(buffer.take(), binary.path);
+// Throws Error unless it is the very binary that was profiled.
+std::shared_ptr<ElfFile> verified_download(const Candidates& candidates, std::string image) {
+  auto file = ElfFile::from_memory(std::move(image), candidates.binary().path);
   if (!file->has_code()) throw base::Error("the download is truncated");
   if (const auto objection = candidates.objection_to(*file)) {
     throw base::Error("the download is another build: " + objection->reason);
@@ -44,35 +41,19 @@ std::shared_ptr<ElfFile> fetch_verified(const Candidates& candidates, const Boar
   return file;
 }
 
-// A cache entry is the file followed by its CRC-32, since a build id says
-// nothing of damage elsewhere in the file. It is named by identity alone, never by a board's path.
-fs::path entry_path(const fs::path& cache, const BoardBinary& binary) {
-  constexpr size_t kMaxKeyBytes = 64;
-  const bool has_id = !binary.identity.build_id.empty();
-  const std::string_view key = has_id ? binary.identity.build_id : binary.code_hash;
-  return cache /
-         (std::string(arch::arch_name(binary.identity.arch)) + (has_id ? "-id-" : "-code-") +
-          support::to_hex(key.substr(0, kMaxKeyBytes)) + ".v1");
+std::string download(const BoardBinary& binary, const BinaryFinder::Fetch& fetch) {
+  FetchBuffer buffer(binary.file_bytes);
+  std::ostream stream(&buffer);
+  stream.exceptions(std::ios::badbit);
+  fetch(stream);
+  return buffer.take();
 }
 
-// Null if the entry is absent or damaged.
-std::shared_ptr<ElfFile> load_cached(const fs::path& cache, const BoardBinary& binary) {
-  try {
-    auto file = ElfFile::open(entry_path(cache, binary));
-    file->mark_as_from_board();
-    return checked_content(file->image()) ? file : nullptr;
-  } catch (const base::Error&) {
-    return nullptr;
-  }
-}
-
-void keep_copy(Candidates& candidates, const fs::path& cache, const ElfFile& file) {
-  try {
-    write_checked_file(entry_path(cache, candidates.binary()), file.image(),
-                       "cannot cache the board's copy for later reports");
-  } catch (const base::Error& failure) {
-    candidates.reject({cache.string(), failure.what()});
-  }
+// An unstripped copy is larger.
+bool would_gain_from_board(const Candidates& candidates) {
+  return !candidates.has_code() ||
+         (!candidates.has_symbols() &&
+          candidates.binary().file_bytes > candidates.largest_code_file_bytes());
 }
 
 void consider_served(Candidates& candidates, Debuginfod& servers, Debuginfod::Kind kind) {
@@ -97,7 +78,9 @@ void consider_served(Candidates& candidates, Debuginfod& servers, Debuginfod::Ki
 }  // namespace
 
 struct BinaryFinder::State {
-  void search_cache(Candidates& candidates) const;
+  std::set<const SymbolPath*> search_by_identity(Candidates& candidates);
+  void search_cache(Candidates& candidates);
+  bool keep_copy(Candidates& candidates, const ElfFile& file) const;
   void ask_board(Candidates& candidates, const Fetch& fetch);
   void keep_copy_of_local_file(Candidates& candidates) const;
   void follow_debug_link(Candidates& candidates) const;
@@ -107,7 +90,8 @@ struct BinaryFinder::State {
   std::vector<SymbolPath> symbol_paths;
   std::optional<Root> sysroot;
   std::optional<TreeIndex> sysroot_index;
-  std::optional<fs::path> cache;
+  std::optional<BinaryCache> cache;
+  std::function<void(const std::string&)> on_cache_failure;
   std::optional<fs::path> vmlinux;
   std::optional<Root> host_root;
   std::vector<Root> roots;  // Those two.
@@ -115,22 +99,48 @@ struct BinaryFinder::State {
   uint64_t fetched_bytes = 0;
 };
 
-void BinaryFinder::State::search_cache(Candidates& candidates) const {
-  if (!cache || candidates.has_everything()) return;
-  if (auto file = load_cached(*cache, candidates.binary())) {
+// Returns the -s paths that hold a file of the build.
+std::set<const SymbolPath*> BinaryFinder::State::search_by_identity(Candidates& candidates) {
+  std::set<const SymbolPath*> matched;
+  for (SymbolPath& given : symbol_paths) {
+    if (given.search_by_identity(candidates)) matched.insert(&given);
+  }
+  if (!candidates.binary().image.empty()) consider_image(candidates, candidates.binary());
+  if (sysroot) search_sysroot(candidates, *sysroot, sysroot_index);
+  if (host_root) search_host_root(candidates, *host_root);
+  search_cache(candidates);
+  return matched;
+}
+
+void BinaryFinder::State::search_cache(Candidates& candidates) {
+  if (!cache || (candidates.has_code() && candidates.has_symbols())) return;
+  if (auto file = cache->load(candidates.binary())) {
     // A file found in place is better than its own copy, which ends in a checksum.
     if (file->image().size() - sizeof(uint32_t) == candidates.largest_code_file_bytes()) return;
-    candidates.consider(std::move(file), OnMismatch::kIgnore);
+    candidates.consider_boards(std::move(file), OnMismatch::kIgnore);
   } else if (!candidates.has_code()) {
-    candidates.tried(cache->string(), "no copy was cached by an earlier run");
+    candidates.tried(cache->root().string(), cache->explain_miss(candidates.binary()));
   }
+}
+
+bool BinaryFinder::State::keep_copy(Candidates& candidates, const ElfFile& file) const {
+  std::string why = "cannot keep the board's binaries: HOME is not set";
+  try {
+    if (cache) {
+      cache->keep(candidates.binary(), file.image());
+      return true;
+    }
+  } catch (const base::Error& failure) {
+    why = failure.what();
+    candidates.reject({"the cache", why});
+  }
+  if (on_cache_failure) on_cache_failure(why);
+  return false;
 }
 
 void BinaryFinder::State::ask_board(Candidates& candidates, const Fetch& fetch) {
   const BoardBinary& binary = candidates.binary();
-  const bool may_have_symbols =
-      !candidates.has_symbols() && binary.file_bytes > candidates.largest_code_file_bytes();
-  if (candidates.has_code() && !may_have_symbols) return;
+  if (!would_gain_from_board(candidates)) return;
   if (!fetch) return candidates.tried("the board", "it can be asked only while recording");
   std::shared_ptr<ElfFile> file;
   try {
@@ -140,14 +150,14 @@ void BinaryFinder::State::ask_board(Candidates& candidates, const Fetch& fetch) 
                         " for all downloads; give it with -s");
     }
     fetched_bytes += binary.file_bytes;
-    file = fetch_verified(candidates, binary, fetch);
+    file = verified_download(candidates, download(binary, fetch));
   } catch (const std::exception& failure) {
     candidates.reject(
         {binary.path, std::string("cannot fetch it from the board: ") + failure.what()});
     return;
   }
-  if (cache) keep_copy(candidates, *cache, *file);
-  candidates.consider(std::move(file), OnMismatch::kIgnore);
+  keep_copy(candidates, *file);
+  candidates.consider_boards(std::move(file), OnMismatch::kIgnore);
 }
 
 // What is recorded on the workstation is found in place, but only until the next build.
@@ -161,9 +171,9 @@ void BinaryFinder::State::keep_copy_of_local_file(Candidates& candidates) const 
   try {
     const auto file = ElfFile::open(*path);  // Afresh: reading DWARF alters the image.
     if (file->image().size() > kMaxKeptBytes) return;
-    const auto kept = load_cached(*cache, binary);
+    const auto kept = cache->load(binary);
     if (kept && kept->image().size() >= file->image().size()) return;
-    if (file->has_code() && !candidates.objection_to(*file)) keep_copy(candidates, *cache, *file);
+    if (file->has_code() && !candidates.objection_to(*file)) keep_copy(candidates, *file);
   } catch (const base::Error& failure) {
     candidates.reject({path->string(), failure.what()});
   }
@@ -188,8 +198,8 @@ void BinaryFinder::State::ask_servers(Candidates& candidates) {
   if (candidates.binary().identity.build_id.empty()) {
     return candidates.tried("debuginfod", "it cannot be asked without a build id");
   }
-  const bool has_dwarf = std::ranges::any_of(candidates.files(), [](const auto& file) {
-    return file->has_debug_info() || file->missing_supplement();
+  const bool has_dwarf = std::ranges::any_of(candidates.files(), [&](const auto& file) {
+    return candidates.is_users(*file) && (file->has_debug_info() || file->missing_supplement());
   });
   if (!has_dwarf) consider_served(candidates, *servers, Debuginfod::Kind::kDebugFile);
   if (!candidates.has_code()) consider_served(candidates, *servers, Debuginfod::Kind::kProgram);
@@ -245,7 +255,10 @@ BinaryFinder::BinaryFinder(SearchPaths paths) : state_(std::make_unique<State>()
   }
   if (paths.vmlinux) check_vmlinux(*paths.vmlinux);
   state_->vmlinux = std::move(paths.vmlinux);
-  state_->cache = std::move(paths.cache);
+  cache_limit_bytes();  // A mistyped limit is refused now.
+  if (paths.cache) state_->cache.emplace(*paths.cache);
+  state_->on_cache_failure = std::move(paths.on_cache_failure);
+  use_board(paths.board_id);
 }
 
 BinaryFinder::~BinaryFinder() = default;
@@ -254,20 +267,33 @@ void BinaryFinder::scan_trees() {
   for (SymbolPath& given : state_->symbol_paths) given.refresh();
 }
 
+void BinaryFinder::use_board(const std::string& id) {
+  if (state_->cache) state_->cache->use_board(id);
+}
+
+void BinaryFinder::use_unattributed_files() {
+  if (state_->cache) state_->cache->use_unattributed_files();
+}
+
+bool BinaryFinder::needs_boards_copy(const BoardBinary& binary) {
+  if (binary.identity.build_id.empty() && binary.code_hash.empty()) return false;
+  Candidates candidates(binary, Candidates::Goal::kSymbols);
+  state_->search_by_identity(candidates);
+  return would_gain_from_board(candidates);
+}
+
+bool BinaryFinder::keep_boards_copy(const BoardBinary& binary, std::string_view image) {
+  Candidates candidates(binary);
+  return state_->keep_copy(candidates, *verified_download(candidates, std::string(image)));
+}
+
 FoundBinary BinaryFinder::find(const BoardBinary& binary, const Fetch& fetch) {
   if (binary.identity.build_id.empty() && binary.code_hash.empty()) {
     return {.passed_over = {{"every file", "there is no build id or code hash to check one by"}}};
   }
   State& state = *state_;
   Candidates candidates(binary);
-  std::set<const SymbolPath*> matched;
-  for (SymbolPath& given : state.symbol_paths) {
-    if (given.search_by_identity(candidates)) matched.insert(&given);
-  }
-  if (!binary.image.empty()) consider_image(candidates, binary);
-  if (state.sysroot) search_sysroot(candidates, *state.sysroot, state.sysroot_index);
-  if (state.host_root) search_host_root(candidates, *state.host_root);
-  state.search_cache(candidates);
+  const std::set<const SymbolPath*> matched = state.search_by_identity(candidates);
   state.ask_board(candidates, fetch);
   if (fetch) state.keep_copy_of_local_file(candidates);
 

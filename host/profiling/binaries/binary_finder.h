@@ -7,6 +7,7 @@
 #include <optional>
 #include <ostream>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/base/elf_identity.h"
@@ -33,6 +34,8 @@ struct SearchPaths {
   std::optional<std::filesystem::path> vmlinux;
   std::optional<std::filesystem::path> tree_indexes;  // Keeps what was found in each tree.
   std::string debuginfod_urls;                        // Empty: no server is asked.
+  std::string board_id;  // As for BinaryFinder::use_board, where it is known from the start.
+  std::function<void(const std::string& why)> on_cache_failure;  // May be empty.
 };
 
 struct RejectedFile {
@@ -70,6 +73,18 @@ class BinaryFinder {
 
   // Scans the -s trees now, instead of at the first miss in their indexes.
   void scan_trees();
+
+  // The cache gives nothing until one of these is called. This one gives the files that one board
+  // supplied, and keeps what is fetched among them. The id is from BinaryCache::enrol_board.
+  void use_board(const std::string& id);
+  // This gives the files that earlier releases cached, for a recording by one of those releases.
+  void use_unattributed_files();
+
+  // Whether find() would fetch it. This reads no DWARF where there is a symbol table.
+  bool needs_boards_copy(const BoardBinary& binary);
+  // Caches a copy that was fetched ahead of find(), and returns whether it could. Throws Error
+  // unless it is that binary.
+  bool keep_boards_copy(const BoardBinary& binary, std::string_view image);
 
   // Calls `fetch`, if there is one, only where no file here has the code, or where none has
   // symbols and the board's copy is larger, as an unstripped one is.

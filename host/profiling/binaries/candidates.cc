@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "host/profiling/binaries/board_paths.h"
+#include "host/profiling/binaries/cache_space.h"
 #include "host/profiling/binaries/checked_file.h"
 #include "host/profiling/binaries/elf_sections.h"
 #include "host/profiling/binaries/packed_sections.h"
@@ -196,6 +197,10 @@ bool Candidates::consider(const fs::path& path, OnMismatch if_wrong) {
   }
   rejected_paths_.erase(real);
   paths_.insert(real);
+  if (is_in_cache(real)) {
+    file->mark_as_from_board();
+    boards_files_.push_back(file);
+  }
   accept(std::move(file));
   return true;
 }
@@ -209,13 +214,31 @@ void Candidates::consider(std::shared_ptr<ElfFile> file, OnMismatch if_wrong) {
   }
 }
 
+void Candidates::consider_boards(std::shared_ptr<ElfFile> file, OnMismatch if_wrong) {
+  boards_files_.push_back(file);
+  consider(std::move(file), if_wrong);
+}
+
+bool Candidates::is_users(const ElfFile& file) const {
+  return std::ranges::none_of(boards_files_, [&](const auto& its) { return its.get() == &file; });
+}
+
+bool Candidates::has_everything() const {
+  const auto users_have = [&](bool (ElfFile::*has)() const) {
+    return std::ranges::any_of(files_,
+                               [&](const auto& file) { return is_users(*file) && (*file.*has)(); });
+  };
+  return has_code() && users_have(&ElfFile::has_symbol_table) &&
+         (goal_ == Goal::kSymbols || users_have(&ElfFile::has_debug_info));
+}
+
 void Candidates::accept(std::shared_ptr<ElfFile> file) {
   ++match_count_;
   if (has_everything()) {
     spare_copies_.push_back(spare_copy(*file));
     return;
   }
-  if (file->has_unreadable_debug_info()) {
+  if (goal_ == Goal::kDebugInfo && file->has_unreadable_debug_info()) {
     reject({file->name(),
             "its DWARF is damaged, or in a form that this libdw cannot read, such as the output of "
             "dwz -5"});
@@ -250,11 +273,15 @@ uint64_t Candidates::largest_code_file_bytes() const {
   return bytes;
 }
 
-// Of each thing that a file can give, the richest file's is taken.
+// Of each thing that a file can give, the richest file's is taken, but the user's before a board's.
 void Candidates::choose_files(FoundBinary& found) const {
   auto ranked = files_;
-  std::ranges::stable_sort(ranked, std::greater(), [](const auto& file) {
-    return std::tuple(file->has_debug_info(), file->has_symbol_table(), file->image().size());
+  std::ranges::stable_sort(ranked, std::greater(), [&](const auto& file) {
+    const bool has_dwarf = file->has_debug_info();
+    const bool has_table = file->has_symbol_table();
+    const bool is_own = is_users(*file);
+    return std::tuple(has_dwarf, has_dwarf && is_own, has_table && is_own, has_table,
+                      file->image().size());
   });
   std::bitset<4> taken;
   for (const auto& file : ranked) {

@@ -27,7 +27,11 @@ class Candidates {
   // kMention lists it, but does not take it for the user's mistake.
   enum class OnMismatch { kIgnore, kMention, kReport };
 
-  explicit Candidates(const BoardBinary& binary) : binary_(binary) {}
+  // What, besides the code, ends the search. Opening DWARF may mean decompressing it.
+  enum class Goal { kDebugInfo, kSymbols };
+
+  explicit Candidates(const BoardBinary& binary, Goal goal = Goal::kDebugInfo)
+      : binary_(binary), goal_(goal) {}
 
   // Whether a file with these headers could be of this build.
   bool may_match(const base::ElfIdentity& identity) const;
@@ -37,6 +41,8 @@ class Candidates {
   // Returns whether the file is of this build.
   bool consider(const std::filesystem::path& path, OnMismatch if_wrong);
   void consider(std::shared_ptr<ElfFile> file, OnMismatch if_wrong);
+  // The same for a file that a board supplied. It gives only what the user's files lack.
+  void consider_boards(std::shared_ptr<ElfFile> file, OnMismatch if_wrong);
   void reject(RejectedFile file) { rejected_.push_back(std::move(file)); }
   // Notes a place that was searched without result.
   void tried(std::string place, std::string outcome) {
@@ -53,7 +59,9 @@ class Candidates {
   bool has_symbol_table() const { return std::ranges::any_of(files_, &ElfFile::has_symbol_table); }
   bool has_debug_info() const { return std::ranges::any_of(files_, &ElfFile::has_debug_info); }
   bool has_symbols() const { return has_symbol_table() || has_debug_info(); }
-  bool has_everything() const { return has_code() && has_symbol_table() && has_debug_info(); }
+  // Only the user's symbols count.
+  bool has_everything() const;
+  bool is_users(const ElfFile& file) const;
   uint64_t largest_code_file_bytes() const;
 
   const std::vector<std::shared_ptr<ElfFile>>& files() const { return files_; }
@@ -70,6 +78,8 @@ class Candidates {
   void choose_files(FoundBinary& found) const;
 
   const BoardBinary& binary_;
+  Goal goal_;
+  std::vector<std::shared_ptr<ElfFile>> boards_files_;
   std::vector<std::shared_ptr<ElfFile>> files_;
   std::set<std::filesystem::path> paths_;
   std::map<std::filesystem::path, RejectedFile> rejected_paths_;

@@ -1,6 +1,7 @@
 #include "host/profiling/binaries/checked_file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -9,6 +10,7 @@
 
 #include "common/base/error.h"
 #include "common/base/unique_fd.h"
+#include "host/profiling/binaries/cache_space.h"
 
 namespace flame::host::binaries {
 namespace {
@@ -18,14 +20,6 @@ namespace fs = std::filesystem;
 std::string trailer_for(std::string_view content) {
   const uint32_t crc = crc32_of(content);
   return {reinterpret_cast<const char*>(&crc), sizeof crc};
-}
-
-void make_private_directories(const fs::path& directory) {
-  fs::path prefix;
-  for (const fs::path& part : directory) {
-    prefix /= part;
-    ::mkdir(prefix.c_str(), S_IRWXU);  // A failure that matters shows when the entry is created.
-  }
 }
 
 bool write_all(int fd, std::string_view bytes) {
@@ -44,14 +38,24 @@ uint32_t crc32_of(std::string_view bytes) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
+void make_private_directories(const fs::path& directory) {
+  fs::path prefix;
+  for (const fs::path& part : directory) {
+    prefix /= part;
+    ::mkdir(prefix.c_str(), S_IRWXU);
+  }
+}
+
 void write_checked_file(const fs::path& path, std::string_view content,
                         const std::string& failure) {
+  make_room_in_cache(content.size() + sizeof(uint32_t));
   make_private_directories(path.parent_path());
   std::string temporary = path.string() + ".XXXXXX";
   const base::UniqueFd fd(::mkostemp(temporary.data(), O_CLOEXEC));  // Mode 0600.
+  if (fd) ::flock(fd.get(), LOCK_SH | LOCK_NB);  // Or it could be evicted half written.
   if (fd && write_all(fd.get(), content) && write_all(fd.get(), trailer_for(content)) &&
       ::rename(temporary.c_str(), path.c_str()) == 0) {
-    return;
+    return hold_in_cache(path);
   }
   const int cause = errno;
   if (fd) ::unlink(temporary.c_str());

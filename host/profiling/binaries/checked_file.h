@@ -11,9 +11,13 @@ namespace flame::host::binaries {
 // The CRC that .gnu_debuglink uses.
 uint32_t crc32_of(std::string_view bytes);
 
+// A failure shows when a file is created there.
+void make_private_directories(const std::filesystem::path& directory);
+
 // A file in the cache: its content, then that content's CRC-32.
 
-// Atomic, and private to the user. Throws Error, which begins with `failure`.
+// Atomic, private to the user, and within the cache's size limit. Throws Error, which begins with
+// `failure`.
 void write_checked_file(const std::filesystem::path& path, std::string_view content,
                         const std::string& failure);
 

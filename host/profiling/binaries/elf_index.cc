@@ -5,6 +5,7 @@
 
 #include "common/base/byte_reader.h"
 #include "common/base/error.h"
+#include "host/profiling/binaries/cache_space.h"
 #include "host/profiling/binaries/checked_file.h"
 
 namespace flame::host::binaries {
@@ -13,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Raise it with any change to the layout, or to which files a scan lists and how it tells them.
-constexpr const char* kVersionSuffix = ".v2";
+constexpr const char* kVersionSuffix = ".v3";
 
 template <typename Number>
 void write_number(std::string& out, Number value) {
@@ -113,6 +114,7 @@ TreeIndex::TreeIndex(fs::path root, Symlinks symlinks, const std::optional<fs::p
     : root_(std::move(root)), symlinks_(symlinks) {
   if (!store) return;
   stored_at_ = stored_listing_path(*store, root_, symlinks_);
+  hold_in_cache(*stored_at_);
   listing_ = load_listing(*stored_at_);
   collect_files();
 }

@@ -16,6 +16,7 @@
 
 #include "common/base/unique_fd.h"
 #include "host/profiling/binaries/elf_sections.h"
+#include "host/support/user_dirs.h"
 
 namespace flame::host::binaries {
 namespace {
@@ -85,9 +86,11 @@ class Scanner {
     std::error_code error;
     for (fs::path above = fs::canonical(root_, error); above.has_relative_path();) {
       above = above.parent_path();
-      struct stat status {};
-      if (::stat(above.c_str(), &status) == 0)
-        directories_seen_.emplace(status.st_dev, status.st_ino);
+      pass_over(above);
+    }
+    // What boards supplied is not the user's own for lying under -s ~.
+    if (const auto cache = support::cache_dir(); cache && !fs::equivalent(*cache, root_, error)) {
+      pass_over(*cache);
     }
     while (!pending_.empty()) {
       const Pending next = std::move(pending_.front());
@@ -103,6 +106,12 @@ class Scanner {
     std::string path;
     bool is_in_root_file_system = false;
   };
+
+  void pass_over(const fs::path& directory) {
+    struct stat status {};
+    if (::stat(directory.c_str(), &status) == 0)
+      directories_seen_.emplace(status.st_dev, status.st_ino);
+  }
 
   // What changed just now could change again within one tick of the file system's clock. A program
   // can set the time of modification back, but not the time of change.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/error.h"
+#include "proto/cache_mark.pb.h"
 
 namespace flame::host::flame_file {
 namespace {
@@ -43,6 +44,11 @@ void RecordReader::read_packets() {
       catch_up();  // An earlier fault comes first.
       throw base::Error(splitter_.source() +
                         " holds benchmark results, not a recording; flamehost compare reads it");
+    }
+    if (wire::CacheMark mark;
+        !std::exchange(has_packets_, true) && packet->kind == wire::PacketKind::kControl &&
+        splitter_.skipped_bytes() == 0 && mark.ParseFromString(std::string(packet->payload))) {
+      handler_.on_cache_mark(mark.board_id());
     }
     if (packet->kind != wire::PacketKind::kData) continue;
     const uint64_t skipped_bytes = splitter_.skipped_bytes();

@@ -27,6 +27,8 @@ class RecordReader : private PacketRecovery::Sink {
     virtual const stacks::AddressSpace* space_for(const wire::Sample& sample) = 0;
     virtual arch::Arch arch() const = 0;
 
+    // Before any record, if the host that recorded it left a CacheMark.
+    virtual void on_cache_mark(const std::string& /*board_id*/) {}
     // Before a packet's records.
     virtual void on_packet(uint64_t /*bytes*/, uint64_t /*unpacked_bytes*/) {}
     virtual void begin_records(uint32_t /*packet_checksum*/) {}
@@ -78,6 +80,7 @@ class RecordReader : private PacketRecovery::Sink {
   std::deque<std::unique_ptr<Chunk>> started_;
   uint64_t packets_read_ = 0;
   uint64_t chunk_bytes_ = 0;
+  bool has_packets_ = false;
   uint64_t skipped_bytes_seen_ = 0;
   uint64_t damaged_bytes_ = 0;
 };

@@ -74,6 +74,9 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   void on_packet(uint64_t bytes, uint64_t unpacked_bytes) override {
     limits_.add_packet(bytes, unpacked_bytes);
   }
+  void on_cache_mark(const std::string& board_id) override {
+    resolver_.binaries().finder().use_board(board_id);
+  }
   void begin_records(uint32_t checksum) override { samples_.begin_packet(checksum); }
   void begin_gap() override { open_gap(builder_.profile().origin.duration_ns); }
   void end_gap(Gap::Metadata metadata) override;
@@ -122,6 +125,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
 void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
   header_ = header;
   has_header_ = true;
+  if (header.generation() == 0) resolver_.binaries().finder().use_unattributed_files();
   config_ = config_from_wire(header);
   const wire::Board& board = header.board();
   model::Profile& profile = builder_.profile();

@@ -1,0 +1,2 @@
+flame_directory(USES common::wire host::link host::profiling::binaries
+  host::profiling::import::flame host::profiling::stacks proto)
