@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdio>
 #include <functional>
-#include <memory>
+#include <optional>
 
 #include "host/profiling/import/flame/analysis_packets.h"
 #include "host/profiling/import/flame/recording_analyzer.h"
+#include "host/support/spool.h"
 
 namespace flame::host::flame_file {
 
@@ -27,11 +27,11 @@ class RecordingImporter : public model::Importer {
   model::Profile finish() override;
 
  private:
-  std::string source_;
   ImportOptions options_;
   AnalysisScanner scanner_;
   RecordingAnalyzer analyzer_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> copy_{nullptr, std::fclose};
+  std::optional<support::Spool> copy_;
+};
 };
 
 }  // namespace flame::host::flame_file

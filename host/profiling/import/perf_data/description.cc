@@ -44,7 +44,7 @@ constexpr uint64_t kMaxSectionBytes = 32 << 20;
 constexpr uint64_t kMaxHeaderBytes = 4096;
 constexpr size_t kMaxIds = 1 << 21;  // Each was an open file of perf's.
 
-std::string read_section(const Spool& file, Section section) {
+std::string read_section(const support::Spool& file, Section section) {
   return file.read(section.offset, std::min(section.bytes, kMaxSectionBytes));
 }
 
@@ -146,7 +146,8 @@ void read_feature(Description& description, uint64_t feature, std::string_view b
   }
 }
 
-void describe_pipe(Description& description, const Spool& file, const std::string& source) {
+void describe_pipe(Description& description, const support::Spool& file,
+                   const std::string& source) {
   description.data = {kPipeHeaderBytes, file.size() - kPipeHeaderBytes};
   // perf inject puts a build id long after the mapping that needs it.
   read_records(file, description.data, Compressed::kSkip, [&](const RawRecord& record) {
@@ -166,7 +167,7 @@ void describe_pipe(Description& description, const Spool& file, const std::strin
   });
 }
 
-void read_attrs(Description& description, const Spool& file, const FileHeader& header,
+void read_attrs(Description& description, const support::Spool& file, const FileHeader& header,
                 const std::string& source) {
   if (header.attr_bytes < PERF_ATTR_SIZE_VER0 + sizeof(Section)) return;
   const std::string attrs = read_section(file, header.attrs);
@@ -181,7 +182,7 @@ void read_attrs(Description& description, const Spool& file, const FileHeader& h
   }
 }
 
-void describe_file(Description& description, const Spool& file, const FileHeader& header,
+void describe_file(Description& description, const support::Spool& file, const FileHeader& header,
                    const std::string& source) {
   read_attrs(description, file, header, source);
   // perf writes the data's size, and the features after it, only as it ends.
@@ -255,7 +256,7 @@ void check_start(std::string_view start, const std::string& source) {
   }
 }
 
-Description describe(const Spool& file, const std::string& source) {
+Description describe(const support::Spool& file, const std::string& source) {
   std::string start = file.read(0, sizeof(FileHeader));
   check_start(start, source);
   start.resize(sizeof(FileHeader));

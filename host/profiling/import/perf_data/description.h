@@ -44,6 +44,6 @@ struct Description {
 void check_start(std::string_view start, const std::string& source);
 
 // Reads the file form or the pipe form. Throws Error for one that can give no profile.
-Description describe(const Spool& file, const std::string& source);
+Description describe(const support::Spool& file, const std::string& source);
 
 }  // namespace flame::host::perf_data

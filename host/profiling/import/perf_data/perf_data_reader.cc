@@ -11,7 +11,7 @@
 namespace flame::host::perf_data {
 namespace {
 
-model::Profile read_samples(const Spool& file, const Description& description,
+model::Profile read_samples(const support::Spool& file, const Description& description,
                             const binaries::SearchPaths& paths) {
   PerfProfile profile(description, paths);
   OrderedEvents order(std::bind_front(&PerfProfile::apply, &profile));

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "host/profiling/binaries/binary_finder.h"
-#include "host/profiling/import/perf_data/spool.h"
 #include "host/profiling/model/importer.h"
+#include "host/support/spool.h"
 
 namespace flame::host::perf_data {
 
@@ -26,7 +26,7 @@ class PerfDataReader : public model::Importer {
  private:
   std::string source_;
   binaries::SearchPaths paths_;
-  Spool file_;
+  support::Spool file_;
 };
 
 }  // namespace flame::host::perf_data

@@ -122,7 +122,7 @@ class Unpacker {
 
 }  // namespace
 
-StreamEnd read_records(const Spool& file, Section data, Compressed packed,
+StreamEnd read_records(const support::Spool& file, Section data, Compressed packed,
                        const OnRecord& on_record) {
   Unpacker unpacker(on_record);
   Splitter records([&](const RawRecord& record) {

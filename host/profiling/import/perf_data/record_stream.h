@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include "host/profiling/import/perf_data/spool.h"
+#include "host/support/spool.h"
 
 namespace flame::host::perf_data {
 
@@ -41,7 +41,7 @@ using OnRecord = std::function<void(const RawRecord&)>;
 
 // Gives the records of `data` in the file's order. Their bytes last for the call. Throws Error
 // if compressed ones unpack to more than perf's do.
-StreamEnd read_records(const Spool& file, Section data, Compressed packed,
+StreamEnd read_records(const support::Spool& file, Section data, Compressed packed,
                        const OnRecord& on_record);
 
 }  // namespace flame::host::perf_data

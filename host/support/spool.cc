@@ -1,4 +1,4 @@
-#include "host/profiling/import/perf_data/spool.h"
+#include "host/support/spool.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 
 #include "common/base/error.h"
 
-namespace flame::host::perf_data {
+namespace flame::host::support {
 
 Spool::Spool() {
   // Not /tmp, which is often in memory.
@@ -38,8 +38,8 @@ std::string Spool::read(uint64_t offset, uint64_t bytes) const {
 
 void Spool::fail() const {
   const base::Error cause =
-      base::errno_error("cannot keep a working copy of perf.data in " + directory_);
+      base::errno_error("cannot keep a working copy of the input in " + directory_);
   throw base::Error(std::string(cause.what()) + "; set TMPDIR to a directory with room for it");
 }
 
-}  // namespace flame::host::perf_data
+}  // namespace flame::host::support

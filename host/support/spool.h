@@ -6,10 +6,10 @@
 
 #include "common/base/unique_fd.h"
 
-namespace flame::host::perf_data {
+namespace flame::host::support {
 
-// An unlinked temporary file. The metadata of perf.data comes at its end, and what comes before may
-// not fit in memory. Each call throws Error on a disk error.
+// An unlinked temporary file, for an input whose end is needed first and that may not fit in
+// memory. Each call throws Error on a disk error.
 class Spool {
  public:
   Spool();
@@ -27,4 +27,4 @@ class Spool {
   uint64_t size_ = 0;
 };
 
-}  // namespace flame::host::perf_data
+}  // namespace flame::host::support
