@@ -32,6 +32,5 @@ class RecordingImporter : public model::Importer {
   RecordingAnalyzer analyzer_;
   std::optional<support::Spool> copy_;
 };
-};
 
 }  // namespace flame::host::flame_file
