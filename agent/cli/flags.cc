@@ -27,6 +27,7 @@ Serving a host:
   --token-file FILE      Read the connection's token from FILE; or set FLAME_TOKEN.
                          Without either, one is made, kept and printed
   --stdio                Serve one connection on standard input and output, as under ssh
+  --rejoin NAME          Pass them to an agent whose login broke; flamehost runs this itself
   --no-commands          Refuse to start commands; running processes can still be profiled
 
 Recording with no network (the whole system by default):

@@ -18,7 +18,7 @@
 namespace flame::agent::cli {
 namespace {
 
-enum { kListen = kFirstLongFlag, kTokenFile, kStdio, kNoCommands };
+enum { kListen = kFirstLongFlag, kTokenFile, kStdio, kRejoin, kNoCommands };
 
 struct Token {
   std::string text;
@@ -137,19 +137,23 @@ int serve_command(int argc, char** argv) {
   std::optional<server::ListenAddress> where;
   std::string token_file;
   bool stdio = false;
+  std::optional<std::string> rejoined;
   server::Commands commands = server::Commands::kRun;
   const auto rest = parse_flags(argc, argv, "",
                                 {{"listen", required_argument, nullptr, kListen},
                                  {"token-file", required_argument, nullptr, kTokenFile},
                                  {"stdio", no_argument, nullptr, kStdio},
+                                 {"rejoin", required_argument, nullptr, kRejoin},
                                  {"no-commands", no_argument, nullptr, kNoCommands}},
                                 [&](int flag, const char* value) {
                                   if (flag == kListen) where = parse_listen_address(value);
                                   if (flag == kTokenFile) token_file = value;
                                   if (flag == kStdio) stdio = true;
+                                  if (flag == kRejoin) rejoined = value;
                                   if (flag == kNoCommands) commands = server::Commands::kRefuse;
                                 });
   if (!rest.empty()) throw base::UsageError("unknown command '" + rest.front() + "'");
+  if (rejoined) return server::rejoin_stdio(*rejoined) ? 0 : 1;
   if (stdio) {
     if (where || !token_file.empty())
       throw base::UsageError("--stdio takes no --listen or --token-file");

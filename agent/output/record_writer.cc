@@ -11,9 +11,12 @@ constexpr size_t kHandOverBytes = 16 << 10;
 }  // namespace
 
 bool RecordWriter::drop_sample() {
-  const bool sheds = dropper_.sheds(sink_.backlog_bytes());
-  shed_ += sheds;
-  return sheds;
+  if (!dropper_.sheds(sink_.backlog_bytes())) return false;
+  ++shed_;
+  if (unreported_.count() == 0) unreported_.set_first_ns(time_ns());
+  unreported_.set_last_ns(time_ns());
+  unreported_.set_count(unreported_.count() + 1);
+  return true;
 }
 
 void RecordWriter::add(wire::Record& record) {
@@ -36,7 +39,10 @@ void RecordWriter::add_notice(const Notice& notice) {
 
 void RecordWriter::add_ring_loss(uint64_t count) {
   ring_losses_ += count;
-  append_loss(count, wire::Lost::CAUSE_RING_FULL);
+  wire::Lost lost;
+  lost.set_count(count);
+  lost.set_cause(wire::Lost::CAUSE_RING_FULL);
+  append_loss(lost);
 }
 
 void RecordWriter::flush() {
@@ -72,17 +78,21 @@ void RecordWriter::catch_up() {
   gradual_.pop_front();
 }
 
-void RecordWriter::append_loss(uint64_t count, wire::Lost::Cause cause) {
+void RecordWriter::append_loss(const wire::Lost& lost) {
   wire::Record record;
-  record.mutable_lost()->set_count(count);
-  record.mutable_lost()->set_cause(cause);
+  *record.mutable_lost() = lost;
   encoder_.append(record);
 }
 
 void RecordWriter::report_dropped_samples() {
-  if (shed_ == shed_reported_) return;
-  append_loss(shed_ - shed_reported_, wire::Lost::CAUSE_LINK_SLOW);
-  shed_reported_ = shed_;
+  if (unreported_.count() == 0) return;
+  unreported_.set_cause(wire::Lost::CAUSE_LINK_SLOW);
+  append_loss(unreported_);
+  unreported_.Clear();
+  if (!sink_.is_cut_off() || std::exchange(has_overflowed_, true)) return;
+  add_notice({"outage-overflow",
+              "the link was down for longer than the agent had memory for, so samples were "
+              "dropped; lower -F, or raise --reconnect-memory"});
 }
 
 }  // namespace flame::agent::output

@@ -21,6 +21,8 @@ class RecordingSink {
   virtual void write_data_packet(std::string packet) = 0;
   // Bytes accepted but not yet sent.
   virtual size_t backlog_bytes() const { return 0; }
+  // The link is down. What piles up meanwhile becomes backlog only once memory is short.
+  virtual bool is_cut_off() const { return false; }
   virtual void on_progress(uint64_t /*samples*/, uint64_t /*lost*/) {}
   virtual void on_command_output(const std::string& /*data*/) {}
   // The notice is in the data packets too.
@@ -72,7 +74,7 @@ class RecordWriter {
     std::optional<wire::DataPacketEncoder> encoder;
   };
 
-  void append_loss(uint64_t count, wire::Lost::Cause cause);
+  void append_loss(const wire::Lost& lost);
   void report_dropped_samples();
 
   RecordingSink& sink_;
@@ -83,7 +85,8 @@ class RecordWriter {
   uint64_t samples_ = 0;
   uint64_t ring_losses_ = 0;
   uint64_t shed_ = 0;
-  uint64_t shed_reported_ = 0;
+  wire::Lost unreported_;
+  bool has_overflowed_ = false;
 };
 
 }  // namespace flame::agent::output

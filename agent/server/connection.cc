@@ -11,6 +11,7 @@
 
 #include "agent/os/system.h"
 #include "agent/server/connection_limiter.h"
+#include "common/base/memory_room.h"
 #include "common/base/version.h"
 #include "common/probes/network_bench.h"
 
@@ -30,6 +31,26 @@ constexpr int kIdleTimeoutFactor = 4;
 constexpr size_t kMaxHandshakeBytes = 16 << 10;
 // More than a recording ever queues: only a host that sends requests and never reads gets here.
 constexpr size_t kMaxUnsentBytes = 8 << 20;
+
+// Heartbeats come at least every 1.5 s.
+constexpr milliseconds kCutOffSilence{2000};
+constexpr milliseconds kMostPatience = std::chrono::hours(24);
+// By default, an outage may take 1/N of the available memory.
+constexpr uint64_t kOutageMemoryParts = 8;
+constexpr uint64_t kLeastOutageBytes = 1 << 20;
+constexpr uint64_t kMostOutageBytes = 64 << 20;
+// More than the buffers of two kernels and of ssh hold.
+constexpr size_t kMostInFlightBytes = 16 << 20;
+// No more of a binary is read while this much is unacknowledged.
+constexpr size_t kFetchWindowBytes = 1 << 20;
+constexpr size_t kTransmitBytes = 64 << 10;
+constexpr size_t kLeastSecretBytes = 16;
+
+size_t choose_outage_bytes(uint64_t asked) {
+  const uint64_t available = base::memory_room().available_bytes;
+  if (asked != 0) return std::min<uint64_t>({asked, available / 2, SIZE_MAX / 4});
+  return std::clamp(available / kOutageMemoryParts, kLeastOutageBytes, kMostOutageBytes);
+}
 
 std::string describe_loss(const error_code& error) {
   const bool hung_up = error == asio::error::eof || error == asio::error::broken_pipe ||
@@ -64,7 +85,7 @@ void adopt(asio::posix::stream_descriptor& descriptor, base::UniqueFd fd) {
 
 Connection::Connection(asio::io_context& io, base::UniqueFd input, base::UniqueFd output,
                        Commands commands)
-    : io_(io), input_(io), output_(io), deadline_(io), commands_(commands) {
+    : io_(io), input_(io), output_(io), deadline_(io), commands_(commands), logins_(io) {
   adopt(input_, std::move(input));
   adopt(output_, std::move(output));
 }
@@ -78,6 +99,13 @@ Connection::~Connection() {
 void Connection::start_trusted() {
   session_ = std::make_unique<Session>(*this, probes::route_of_login(), commands_);
   read();
+}
+
+void Connection::start_rejoining(std::shared_ptr<Connection> first, base::UniqueFd tether) {
+  first_ = std::move(first);
+  tether_ = std::move(tether);
+  start_trusted();
+  watch_host();
 }
 
 void Connection::start_secure(ConnectionLimiter& limiter, const net::SocketAddress& peer) {
@@ -107,11 +135,126 @@ void Connection::close(const std::string& problem) {
   if (!problem.empty()) log(problem);
   if (session_) session_->wind_down();
   error_code ignored;
+  logins_.close(ignored);
+  deadline_.cancel();
+  replay_.reset();
+  drop_stream();
+}
+
+// A relay, a NAT or an sshd that dies closes the stream just as a host does. So a host that may
+// resume has left only if it said farewell.
+void Connection::on_stream_ended(const std::string& problem) {
+  if (!is_resumable()) return close(problem);
+  os::log_line(peer_ + ": the link is down; waiting for the host to resume");
+  drop_stream();
+  set_cut_off(true);
+}
+
+void Connection::drop_stream() {
+  ++streams_dropped_;
+  error_code ignored;
   input_.close(ignored);
   output_.close(ignored);
-  deadline_.cancel();
+  tether_.reset();
   queued_.clear();
-  unsent_bytes_ = 0;
+  writing_.clear();
+  written_bytes_ = queued_bytes_ = 0;
+  count_unsent();
+}
+
+void Connection::set_cut_off(bool is_cut_off) {
+  is_cut_off_ = is_cut_off;
+  count_unsent();
+}
+
+bool Connection::holds_secret(std::string_view secret) const {
+  const std::string& own = terms_.secret();
+  if (!is_resumable() || secret.size() != own.size()) return false;
+  int difference = 0;  // The time taken tells nothing.
+  for (size_t i = 0; i < own.size(); ++i) difference |= own[i] ^ secret[i];
+  return difference == 0;
+}
+
+void Connection::on_hello(const wire::HostHello& hello) {
+  if (!hello.has_resume() && !first_) {
+    if (hello.has_terms()) accept_terms(hello.terms());
+    return;
+  }
+  const std::string& secret = hello.resume().secret();
+  const auto holder = limiter_ ? limiter_->find_holder_of(secret) : first_;
+  if (!holder || !holder->holds_secret(secret)) {
+    throw base::Error("there is no such recording to resume");
+  }
+  holder->take_over(*this, hello.resume().received_bytes());
+}
+
+void Connection::accept_terms(const wire::ResumeTerms& terms) {
+  if (std::min(terms.secret().size(), terms.farewell().size()) < kLeastSecretBytes) {
+    throw base::Error("the host's secret for resuming is too short");
+  }
+  terms_ = terms;
+  allowance_bytes_ = choose_outage_bytes(terms.memory_bytes());
+  announce_resumable(0);
+  replay_.emplace(kMostInFlightBytes);
+  if (limiter_) return;
+  try {
+    adopt(logins_, listen_for_logins(terms.socket_name()));
+    await_login();
+  } catch (const base::Error& error) {
+    os::log_line(error.what());  // This login's own stalls can still be ridden out.
+  }
+}
+
+void Connection::await_login() {
+  logins_.async_wait(Descriptor::wait_read, [this, self = shared_from_this()](const error_code&) {
+    if (closed_) return;
+    if (std::optional<LoginStreams> login = accept_login(logins_.native_handle())) {
+      std::make_shared<Connection>(io_, std::move(login->input), std::move(login->output),
+                                   commands_)
+          ->start_rejoining(self, std::move(login->tether));
+    }
+    await_login();
+  });
+}
+
+// The host sends nothing more until it has the answer, and `later` has nothing left to write.
+void Connection::take_over(Connection& later, uint64_t received_bytes) {
+  if (!replay_ || !replay_->rewind_to(received_bytes)) {
+    throw base::Error("what the host has missed is no longer held");
+  }
+  drop_stream();
+  set_cut_off(true);
+  input_ = std::move(later.input_);
+  output_ = std::move(later.output_);
+  tether_ = std::move(later.tether_);
+  channel_ = std::move(later.channel_);
+  peer_ = later.peer_;
+  route_ = later.route_;
+  later.close("");
+  if (limiter_) os::log_line(peer_ + ": resumed");
+  announce_resumable(session_->restart_input());
+  timeout_ = {};
+  watch_host();
+  transmit_from_replay();
+  read();
+}
+
+void Connection::announce_resumable(uint64_t requests) {
+  wire::Reply reply;
+  reply.mutable_resumable()->set_requests(requests);
+  if (limiter_) reply.mutable_resumable()->set_agent_address(route_.own.text());
+  transmit(wire::control_packet(reply.SerializeAsString()));
+}
+
+void Connection::acknowledge(uint64_t received_bytes) {
+  if (!replay_) return;
+  replay_->acknowledge(received_bytes);
+  ask_for_more();
+}
+
+void Connection::ask_for_more() {
+  if (unsent_bytes_ != 0 || (replay_ && replay_->in_flight_bytes() > kFetchWindowBytes)) return;
+  if (session_) session_->on_drained();
 }
 
 void Connection::dismiss(const std::string& problem) {
@@ -128,9 +271,37 @@ void Connection::log(const std::string& problem) {
 
 void Connection::send(std::string_view bytes) {
   if (closed_) return;
+  if (!replay_) return transmit(bytes);
+  replay_->add(bytes);
+  if (replay_->unsent_bytes() > allowance_bytes_ + kMaxUnsentBytes) {
+    return close("dropped: it stopped reading");
+  }
+  transmit_from_replay();
+}
+
+void Connection::transmit(std::string_view bytes) {
   if (!channel_) return queue(bytes);
   channel_->send(bytes);
   queue(channel_->take_outgoing());
+}
+
+// In pieces, so that what an outage piled up is never held twice.
+void Connection::transmit_from_replay() {
+  if (replay_ && replay_->unsent_bytes() != 0 && input_.is_open() &&
+      queued_bytes_ < kTransmitBytes) {
+    transmit(replay_->take(kTransmitBytes));
+  }
+  count_unsent();
+}
+
+// After an outage, what piled up stays excused until it has been sent.
+void Connection::count_unsent() {
+  const size_t unsent = queued_bytes_ + (replay_ ? replay_->unsent_bytes() : 0);
+  excused_bytes_ = replay_ && is_cut_off_
+                       ? allowance_bytes_ - std::min(allowance_bytes_, replay_->in_flight_bytes())
+                       : std::min(excused_bytes_, unsent);
+  unsent_bytes_ = unsent;
+  backlog_bytes_ = unsent - std::min(unsent, excused_bytes_);
 }
 
 void Connection::post(std::function<void()> task) {
@@ -147,8 +318,10 @@ std::shared_ptr<void> Connection::keep_alive() {
 
 void Connection::read() {
   input_.async_read_some(asio::buffer(read_buffer_),
-                         [this, self = shared_from_this()](const error_code& error, size_t bytes) {
-                           if (error || closed_) return close(describe_loss(error));
+                         [this, self = shared_from_this(), stream = streams_dropped_](
+                             const error_code& error, size_t bytes) {
+                           if (stream != streams_dropped_) return;
+                           if (error) return on_stream_ended(describe_loss(error));
                            attempt(&Connection::receive, {read_buffer_.data(), bytes});
                            if (!closed_) read();
                          });
@@ -165,6 +338,7 @@ void Connection::attempt(void (Connection::*step)(std::string_view), std::string
 }
 
 void Connection::receive(std::string_view bytes) {
+  if (replay_ && bytes.find(terms_.farewell()) != bytes.npos) return close("");
   if (winding_down_) return;
   if (session_) return converse(decrypt(bytes));
   if ((handshake_bytes_ += bytes.size()) > kMaxHandshakeBytes) {
@@ -196,7 +370,9 @@ void Connection::do_handshake(std::string_view bytes) {
   std::string plaintext;
   {
     const ConnectionLimiter::Meter meter(*limiter_, handshake_cpu_ns_);
-    if (!channel_) channel_.emplace(net::SecureChannel::Role::kAgent, limiter_->token());
+    if (!channel_)
+      channel_ =
+          std::make_unique<net::SecureChannel>(net::SecureChannel::Role::kAgent, limiter_->token());
     plaintext = decrypt(bytes);
   }
   if (!channel_ || !channel_->established()) return;
@@ -229,13 +405,19 @@ void Connection::converse(std::string_view plaintext) {
 
 void Connection::watch_host() {
   if (closed_) return;
-  const milliseconds timeout = session_->timeout();
-  const milliseconds idle_timeout = timeout * kIdleTimeoutFactor;
+  const milliseconds timeout =
+      replay_ ? std::min(milliseconds(terms_.patience_ms()), kMostPatience) : session_->timeout();
+  const milliseconds idle_timeout = std::max(timeout, session_->timeout() * kIdleTimeoutFactor);
   if (std::exchange(timeout_, timeout) != timeout && limiter_) {
     net::set_tcp_timeout(input_.native_handle(), std::max(kTcpTimeout, idle_timeout));
   }
   const milliseconds time = is_working() ? timeout : idle_timeout;
-  set_deadline(time, [this, time] { on_silence(time); });
+  if (!replay_) return set_deadline(time, [this, time] { on_silence(time); });
+  set_cut_off(false);
+  set_deadline(std::min(time, kCutOffSilence), [this, time] {
+    set_cut_off(true);
+    set_deadline(time - kCutOffSilence, [this, time] { on_silence(time); });
+  });
 }
 
 void Connection::on_silence(milliseconds time) {
@@ -243,14 +425,16 @@ void Connection::on_silence(milliseconds time) {
   pollfd unread{input_.native_handle(), POLLIN};
   if (::poll(&unread, 1, 0) == 1) return watch_host();
   dismiss("the host sent nothing for " + std::to_string(time.count() / 1000) +
-          " s, so its work was ended; if it was only suspended, raise --link-timeout");
+          " s, so its work was ended; if it was only suspended, raise " +
+          (replay_ ? "--reconnect-for" : "--link-timeout"));
 }
 
 void Connection::queue(std::string_view bytes) {
-  if (closed_ || bytes.empty()) return;
-  if ((unsent_bytes_ += bytes.size()) > kMaxUnsentBytes)
+  if (!input_.is_open() || bytes.empty()) return;
+  if ((queued_bytes_ += bytes.size()) > kMaxUnsentBytes)
     return close("dropped: it stopped reading");
   queued_ += bytes;
+  count_unsent();
   if (writing_.empty()) write();
 }
 
@@ -258,18 +442,22 @@ void Connection::write() {
   if (writing_.empty()) writing_.swap(queued_);
   const auto rest = asio::buffer(writing_) + written_bytes_;
   Descriptor& output = output_.is_open() ? output_ : input_;
-  output.async_write_some(rest,
-                          [this, self = shared_from_this()](const error_code& error, size_t bytes) {
-                            if (error || closed_) return close(describe_loss(error));
-                            unsent_bytes_ -= bytes;
-                            if ((written_bytes_ += bytes) == writing_.size()) {
-                              writing_.clear();
-                              written_bytes_ = 0;
-                            }
-                            if (unsent_bytes_ != 0) return write();
-                            if (session_) session_->on_drained();
-                            close_if_wound_down();
-                          });
+  output.async_write_some(rest, [this, self = shared_from_this(), stream = streams_dropped_](
+                                    const error_code& error, size_t bytes) {
+    if (stream != streams_dropped_) return;
+    // The reader fails too, but may first find a farewell.
+    if (error && is_resumable()) return;
+    if (error) return close(describe_loss(error));
+    queued_bytes_ -= bytes;
+    if ((written_bytes_ += bytes) == writing_.size()) {
+      writing_.clear();
+      written_bytes_ = 0;
+    }
+    if (queued_bytes_ != 0) write();
+    transmit_from_replay();
+    ask_for_more();
+    close_if_wound_down();
+  });
 }
 
 void Connection::set_deadline(milliseconds time, std::function<void()> action) {
@@ -282,7 +470,14 @@ void Connection::set_deadline(milliseconds time, std::function<void()> action) {
 }
 
 void Connection::close_if_wound_down() {
-  if (!winding_down_ || unsent_bytes_ != 0 || is_working()) return;
+  if (!winding_down_ || is_working()) return;
+  if (!input_.is_open()) return close("");
+  if (replay_ && !std::exchange(has_said_leaving_, true)) {
+    wire::Reply reply;
+    reply.mutable_leaving();
+    send(wire::control_packet(reply.SerializeAsString()));
+  }
+  if (unsent_bytes_ != 0) return;
   // A heartbeat that meets a closed socket resets it, and the kernel drops what it still holds.
   // The host's own close then ends the connection, or else the deadline does.
   const int socket = input_.native_handle();

@@ -118,6 +118,13 @@ bool ConnectionLimiter::take_plain(std::string_view greeting, base::UniqueFd& so
   return false;
 }
 
+std::shared_ptr<Connection> ConnectionLimiter::find_holder_of(std::string_view secret) {
+  for (const auto& connection : connections()) {
+    if (connection->holds_secret(secret)) return connection;
+  }
+  return nullptr;
+}
+
 std::string ConnectionLimiter::reason_to_refuse_host() {
   size_t hosts = 0;
   std::string names;

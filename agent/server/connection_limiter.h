@@ -41,6 +41,8 @@ class ConnectionLimiter {
   void refund(int64_t cpu_ns) { credit_ns_ += cpu_ns; }
   // Takes the socket if some network test waits for that greeting.
   bool take_plain(std::string_view greeting, base::UniqueFd& socket);
+  // Null if no conversation may be resumed with that secret.
+  std::shared_ptr<Connection> find_holder_of(std::string_view secret);
   // Why no more hosts can be served; empty if there is room.
   std::string reason_to_refuse_host();
   void log_stranger(const std::string& line);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <boost/asio/signal_set.hpp>
+#include <cstdio>
 
 #include "agent/os/system.h"
 #include "agent/server/connection_limiter.h"
@@ -44,15 +45,20 @@ base::UniqueFd listen_on(const ListenAddress& where) {
   }
 }
 
+// `stop` returns false to ignore the signal.
+void await_signal(asio::signal_set& signals, const std::function<bool(int)>& stop) {
+  signals.async_wait([&signals, stop](const error_code&, int number) {
+    if (!stop(number)) return await_signal(signals, stop);
+    signals.clear();  // A second signal ends the agent at once.
+  });
+}
+
 // Under nohup, SIGHUP stays ignored.
-void on_termination(asio::signal_set& signals, std::function<void()> handler) {
+void on_termination(asio::signal_set& signals, const std::function<bool(int)>& stop) {
   signals.add(SIGINT);
   signals.add(SIGTERM);
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) signals.add(SIGHUP);
-  signals.async_wait([&signals, stop = std::move(handler)](const error_code&, int) {
-    signals.clear();  // A second signal ends the agent at once.
-    stop();
-  });
+  await_signal(signals, stop);
 }
 
 // A plain descriptor, since Asio's acceptor and addresses take room that a static agent lacks.
@@ -119,9 +125,10 @@ void serve_tcp(const ListenAddress& where, const std::string& token, Commands co
   ConnectionLimiter limiter(io, token, commands);
   Listener listener(io, where, limiter);
   asio::signal_set signals(io);
-  on_termination(signals, [&] {
+  on_termination(signals, [&](int) {
     listener.close();
     limiter.wind_down();
+    return true;
   });
   on_listening(listener.address());
   io.run();
@@ -134,12 +141,23 @@ bool serve_stdio(Commands commands) {
   // Asio makes these non-blocking, which whoever shares them must not be left with.
   const std::array flags = {::fcntl(STDIN_FILENO, F_GETFL), ::fcntl(STDOUT_FILENO, F_GETFL)};
   asio::signal_set signals(io);
-  on_termination(signals, [&] { connection->wind_down(); });
+  on_termination(signals, [&](int number) {
+    if (number == SIGHUP && connection->is_resumable()) return false;  // Only the login has ended.
+    connection->wind_down();
+    return true;
+  });
   connection->start_trusted();
   while (!connection->is_finished()) io.run_one();
   ::fcntl(STDIN_FILENO, F_SETFL, flags[0]);
   ::fcntl(STDOUT_FILENO, F_SETFL, flags[1]);
   return !connection->failed();
+}
+
+bool rejoin_stdio(const std::string& name) {
+  if (lend_stdio(name)) return true;
+  const std::string refusal = wire::preamble() + failure_packet("no agent waits for this host");
+  std::fwrite(refusal.data(), 1, refusal.size(), stdout);
+  return false;
 }
 
 }  // namespace flame::agent::server

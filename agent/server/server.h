@@ -23,6 +23,9 @@ void serve_tcp(const ListenAddress& where, const std::string& token, Commands co
 
 // Serves one host on standard input and output. False if the conversation broke down.
 bool serve_stdio(Commands commands);
+// Lets the host on standard input and output resume with the agent that it told to wait at `name`.
+// False if there is none.
+bool rejoin_stdio(const std::string& name);
 
 // "10.0.0.2:7000" or "[::1]:7000".
 std::string format_address(const ListenAddress& where);

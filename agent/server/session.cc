@@ -21,6 +21,9 @@ constexpr size_t kMostBacklogBeforePiece = 1 << 10;
 constexpr size_t kMaxQueuedFetches = 1 << 16;
 // The longest request is a command line, or the uprobes of --alloc: some kilobytes.
 constexpr size_t kMaxRequestBytes = 1 << 20;
+// A command's output may take 1/N of what an outage piles up, since samples matter more.
+constexpr size_t kOutageOutputParts = 8;
+constexpr size_t kOutputFramingBytes = 24;
 constexpr uint32_t kLeastTimeoutMs = 1000;
 constexpr uint32_t kMostTimeoutMs = 24 * 3600 * 1000;
 
@@ -87,7 +90,15 @@ void Session::receive(std::string_view bytes) {
   }
 }
 
+uint64_t Session::restart_input() {
+  splitter_ = wire::PacketSplitter(splitter_.source());
+  splitter_.feed(wire::preamble());
+  partial_packet_bytes_ = 0;
+  return requests_;
+}
+
 void Session::handle(const wire::Request& request) {
+  if (!request.has_heartbeat()) ++requests_;
   if (commands_ == Commands::kRefuse && names_a_command(request)) {
     return fail(
         "this agent was started with --no-commands, so it runs none; start the program on the "
@@ -132,7 +143,7 @@ void Session::handle(const wire::Request& request) {
     case wire::Request::kHeartbeat:
       set_timeout(request.heartbeat().timeout_ms());
       if (link_.unsent_bytes() == 0) reply({});
-      return;
+      return link_.acknowledge(request.heartbeat().received_bytes());
     default:
       return fail("the agent does not know this request");
   }
@@ -146,6 +157,8 @@ void Session::on_hello(const wire::HostHello& hello) {
         std::string(arch::arch_name(arch::kNativeArch)) + ")\" root@BOARD:");
   }
   set_timeout(hello.timeout_ms());
+  outlasts_link_ = hello.has_terms();
+  link_.on_hello(hello);
 }
 
 void Session::set_timeout(uint32_t timeout_ms) {
@@ -213,6 +226,7 @@ void Session::list_binaries(const wire::StartRecording& target) {
 }
 
 void Session::start_load(const wire::Request& request) {
+  if (outlasts_link_) return fail("a load must end with its link, so it cannot be resumed");
   try {
     if (request.has_start_stress()) return load_.start_stress(request.start_stress());
     load_.start_bench(request.start_bench());
@@ -268,6 +282,7 @@ void Session::run_recorder(const Work& work) {
   wire::Reply last;
   try {
     last = work();
+    report_dropped_output();
   } catch (const std::bad_alloc&) {
     last.mutable_failure()->set_text(
         "the agent ran out of memory; lower -m or the size in --call-graph dwarf,BYTES");
@@ -282,6 +297,7 @@ void Session::write_data_packet(std::string packet) {
 }
 
 void Session::on_progress(uint64_t samples, uint64_t lost) {
+  if (!is_cut_off()) report_dropped_output();
   wire::Reply message;
   message.mutable_progress()->set_samples(samples);
   message.mutable_progress()->set_lost(lost);
@@ -289,6 +305,29 @@ void Session::on_progress(uint64_t samples, uint64_t lost) {
 }
 
 void Session::on_command_output(const std::string& data) {
+  const size_t allowance = link_.outage_allowance();
+  outage_output_bytes_ =
+      allowance == 0 ? 0 : outage_output_bytes_ + data.size() + kOutputFramingBytes;
+  if (outage_output_bytes_ > allowance / kOutageOutputParts) {
+    dropped_output_bytes_ += data.size();
+    return;
+  }
+  report_dropped_output();
+  post_output(data);
+}
+
+void Session::on_ending() {
+  report_dropped_output();
+  ending_ = true;
+}
+
+void Session::report_dropped_output() {
+  if (dropped_output_bytes_ == 0) return;
+  post_output("\nflameagent: " + std::to_string(std::exchange(dropped_output_bytes_, 0)) +
+              " bytes of the command's output were dropped while the link was down\n");
+}
+
+void Session::post_output(const std::string& data) {
   wire::Reply message;
   message.mutable_command_output()->set_data(data);
   post_packet(wire::control_packet(message.SerializeAsString()));

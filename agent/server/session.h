@@ -17,12 +17,19 @@
 
 namespace flame::agent::server {
 
-// What a Session needs of its connection. Any thread may call unsent_bytes and post.
+// What a Session needs of its connection. Any thread may call post and the const methods.
 class Link {
  public:
   virtual ~Link() = default;
   virtual void send(std::string_view bytes) = 0;
   virtual size_t unsent_bytes() const = 0;
+  // The same, without those that an outage is allowed to pile up.
+  virtual size_t backlog_bytes() const = 0;
+  // How many bytes may pile up for a host that is out of reach. 0 while it is in reach.
+  virtual size_t outage_allowance() const = 0;
+  // Throws Error if it asks to resume, and cannot.
+  virtual void on_hello(const wire::HostHello& hello) = 0;
+  virtual void acknowledge(uint64_t received_bytes) = 0;
   // Runs `task` on the server's thread.
   virtual void post(std::function<void()> task) = 0;
   // Keeps the link, its session and the server alive for as long as the result exists.
@@ -40,6 +47,8 @@ class Session : private output::RecordingSink {
 
   // Throws Error if the host does not speak the protocol, or is of another version.
   void receive(std::string_view bytes);
+  // Forgets a request that was cut short. Returns how many whole ones there were, for Resumable.
+  uint64_t restart_input();
   // The link has sent all that it was given.
   void on_drained();
   // Ends the recording and the load, which still get their last records, and takes no more
@@ -74,16 +83,20 @@ class Session : private output::RecordingSink {
   // On the recording's thread.
   void run_recorder(const Work& work);
   void write_data_packet(std::string packet) override;
-  size_t backlog_bytes() const override { return posted_bytes_ + link_.unsent_bytes(); }
+  size_t backlog_bytes() const override { return posted_bytes_ + link_.backlog_bytes(); }
+  bool is_cut_off() const override { return link_.outage_allowance() != 0; }
   void on_progress(uint64_t samples, uint64_t lost) override;
   void on_command_output(const std::string& data) override;
-  void on_ending() override { ending_ = true; }
+  void on_ending() override;
+  void report_dropped_output();
+  void post_output(const std::string& data);
   void post_packet(std::string packet);
 
   Link& link_;
   Commands commands_;
   wire::PacketSplitter splitter_{"the host"};
   size_t partial_packet_bytes_ = 0;
+  uint64_t requests_ = 0;
   std::chrono::milliseconds timeout_{15'000};  // Until the host says.
   LoadJob load_;
   WorkQueue work_queue_;
@@ -96,7 +109,10 @@ class Session : private output::RecordingSink {
   std::optional<wire::StartRecording> next_recording_;
   std::atomic<size_t> posted_bytes_ = 0;
   std::atomic<bool> ending_ = false;
+  uint64_t outage_output_bytes_ = 0;
+  uint64_t dropped_output_bytes_ = 0;
   bool is_greeted_ = false;
+  bool outlasts_link_ = false;
   bool next_is_stopped_ = false;
   bool winding_down_ = false;
 };

@@ -9,7 +9,8 @@
 namespace flame::agent::target {
 namespace {
 
-// A command's output is throttled long before any sample is dropped.
+// A command's output is throttled long before any sample is dropped. In an outage, the sink drops
+// the output instead, so that the command runs on.
 constexpr size_t kHoldOutputAboveBacklogBytes = output::SampleDropper::kLeastBacklogBytes / 8;
 constexpr uint64_t kHeldOutputRetryNs = 10 * base::kNsPerMs;
 constexpr int kLastOutputChunks = 16;
@@ -25,7 +26,7 @@ bool pass_on_output(Command& command, output::RecordingSink& sink) {
 bool wait_relaying_output(const os::StopSignal& stop, uint64_t timeout_ns, Command* command,
                           output::RecordingSink& sink, std::span<const base::UniqueFd> others) {
   int output_fd = command ? command->output_fd() : -1;
-  if (output_fd >= 0 && sink.backlog_bytes() > kHoldOutputAboveBacklogBytes) {
+  if (output_fd >= 0 && sink.backlog_bytes() > kHoldOutputAboveBacklogBytes && !sink.is_cut_off()) {
     output_fd = -1;
     timeout_ns = std::min(timeout_ns, kHeldOutputRetryNs);
   }

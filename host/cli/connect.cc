@@ -48,7 +48,7 @@ class ConnectCommand : public Command {
     output_.declare(arguments, "The recording");
     arguments.flag("--json", json_, "Print the functions as JSON");
     arguments.flag("--live", live_, "Serve the flame graph on loopback while recording");
-    board_options_.declare(arguments);
+    board_options_.declare_resumable(arguments, print_note, /*may_prompt=*/true);
     declare_recording_flags(arguments, flags_);
     analysis_.declare_without_filters(arguments);
     source_.declare(arguments);

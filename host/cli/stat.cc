@@ -31,7 +31,7 @@ class StatCommand : public Command {
     arguments.positional("BOARD", board_, kBoardHelp);
     arguments.flag("--json", json_,
                    "Print JSON; with -I, a line for each interval, then the total");
-    board_options_.declare(arguments);
+    board_options_.declare_resumable(arguments, print_note, /*may_prompt=*/true);
     declare_target_flags(arguments, flags_, "count");
 
     arguments.heading("Counting");

@@ -149,7 +149,8 @@ class TopCommand : public Command {
                      "Time between updates (default: 1s, or 2s for snapshots)");
     arguments.option("--window", "TIME", window_,
                      "How long a sample counts (default: 10s, or in one snapshot)");
-    board_options_.declare(arguments);
+    board_options_.declare_resumable(
+        arguments, [this](std::string_view text) { note_on_link(text); }, /*may_prompt=*/false);
     arguments.heading("Snapshots (printed if there is no terminal, or with --stdio, -n or --json)");
     arguments.flag("--stdio", stdio_, "Print snapshots even on a terminal");
     arguments.option("-n,--snapshots", "COUNT", count_, "Exit after this many snapshots");
@@ -188,9 +189,13 @@ class TopCommand : public Command {
   }
 
  private:
+  // The screen shows it among the command's output.
+  void note_on_link(std::string_view text) const {
+    screen_output_ ? screen_output_->add(std::string(text) + "\n") : print_note(text);
+  }
+
   void watch(link::AgentLink& link, const wire::StartRecording& start,
-             fetching::BinaryFetcher& fetcher, top::RecentSamples& samples,
-             milliseconds interval) const {
+             fetching::BinaryFetcher& fetcher, top::RecentSamples& samples, milliseconds interval) {
     SnapshotPrinter printer(analysis_, max_rows_, json_);
     top::OutputTail output;
     const auto show = [&](const std::stop_token& stop) {
@@ -199,6 +204,7 @@ class TopCommand : public Command {
           {samples, output, std::bind_front(&Analysis::view, &analysis_), interval}, stop);
     };
     DisplayThread display;
+    if (has_screen_) screen_output_ = &output;
     const link::RecordingEnding ending = link::run_recording(
         link, start,
         fetcher.observe({.on_packet = std::bind_front(&top::RecentSamples::add, &samples),
@@ -212,6 +218,7 @@ class TopCommand : public Command {
     link.catch_interrupts();
     const bool had_enough = display.end();
     link.release_interrupts();
+    screen_output_ = nullptr;
     fetcher.end_recording();
 
     printer.echo(output.text());
@@ -227,6 +234,7 @@ class TopCommand : public Command {
   size_t count_ = 0;
   size_t max_rows_ = kSnapshotRows;
   bool has_screen_ = false;
+  top::OutputTail* screen_output_ = nullptr;
   BoardOptions board_options_;
   options::RecordingFlags flags_;
   Analysis analysis_;

@@ -9,6 +9,7 @@
 #include "common/base/version.h"
 #include "common/probes/load_errors.h"
 #include "host/link/heartbeat_channel.h"
+#include "host/link/resumer.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -50,7 +51,8 @@ std::string version_mismatch(const std::string& board, const wire::Hello& hello,
 }  // namespace
 
 AgentLink::AgentLink(Transport transport, std::string board,
-                     const std::optional<std::string>& token, std::chrono::seconds timeout)
+                     const std::optional<std::string>& token, std::chrono::seconds timeout,
+                     const ResumeSettings& resuming, Redial redial)
     : channel_(std::make_unique<HeartbeatChannel>(std::move(transport), token)),
       board_(std::move(board)),
       timeout_(timeout),
@@ -70,7 +72,14 @@ AgentLink::AgentLink(Transport transport, std::string board,
   wire::Request answer;
   answer.mutable_hello()->set_version(base::kProtocolVersion);
   answer.mutable_hello()->set_timeout_ms(std::chrono::milliseconds(timeout_).count());
-  send(answer);
+  if (resuming.patience != 0s) {
+    resumer_ = std::make_unique<Resumer>(
+        *channel_, resuming,
+        Redialer::Plan{
+            .redial = std::move(redial), .board = board_, .token = token, .timeout = timeout_});
+    *answer.mutable_hello()->mutable_terms() = resumer_->terms();
+  }
+  channel_->write(wire::control_packet(answer.SerializeAsString()));
   silence_limit_ = timeout_;
   channel_->start_heartbeats(timeout_);
 }
@@ -95,7 +104,13 @@ PlainRoute AgentLink::find_plain_route() const {
 }
 
 void AgentLink::send(const wire::Request& request) {
-  if (!lost_reason_) channel_->write(wire::control_packet(request.SerializeAsString()));
+  if (lost_reason_) return;
+  if (resumer_) return resumer_->send(request);
+  channel_->write(wire::control_packet(request.SerializeAsString()));
+}
+
+void AgentLink::on_state_change(std::function<void(LinkState)> observer) {
+  if (resumer_) resumer_->on_change(std::move(observer));
 }
 
 void AgentLink::send_from_any_thread(wire::Request request) {
@@ -140,12 +155,31 @@ Transport::Reading AgentLink::read_within(std::chrono::seconds time) {
        slices > 0 && reading.outcome == Transport::Outcome::kTimedOut; --slices) {
     const Clock::time_point before = Clock::now();
     reading = channel_->transport().read(kReadSlice);
-    if (Clock::now() - before > timeout_ + kReadSlice) resumed_at_ = Clock::now();
+    if (Clock::now() - before > timeout_ + kReadSlice) was_suspended_ = true;
   }
   return reading;
 }
 
+bool AgentLink::read_across_outages() try {
+  return resumer_->read_more(splitter_);
+} catch (const Abandoned&) {
+  lost_reason_ = "the link to " + board_ + " is down";
+  channel_->hang_up();
+  throw;
+} catch (const net::ChannelError& error) {
+  lose("on the link to " + board_ + ", " + error.what());
+} catch (const LinkLost& lost) {
+  lose(lost.what());
+}
+
+bool AgentLink::is_for_resumer(const wire::Packet& packet, const wire::Reply& reply) try {
+  return resumer_ && resumer_->take(packet, reply);
+} catch (const LinkLost& lost) {
+  lose(lost.what());
+}
+
 bool AgentLink::read_more() {
+  if (resumer_ && resumer_->is_in_force()) return read_across_outages();
   const std::string advice = " (--link-timeout allows more)";
   const Transport::Reading reading = read_within(silence_limit_);
   if (reading.outcome == Transport::Outcome::kInterrupted) return false;
@@ -158,7 +192,7 @@ bool AgentLink::read_more() {
            advice);
     }
     lose(board_ + " closed the connection" +
-         (resumed_at_ ? " after flamehost was suspended" + advice : ""));
+         (was_suspended_ ? " after flamehost was suspended" + advice : ""));
   }
   try {
     splitter_.feed(channel_->decrypt(reading.bytes));
@@ -180,23 +214,30 @@ bool AgentLink::note(const wire::Reply& reply) {
 AgentLink::Message AgentLink::receive(std::chrono::seconds silence) {
   if (lost_reason_) throw LinkLost(*lost_reason_);
   const std::chrono::seconds stuck_time = std::max(silence, timeout_ * kStuckWorkFactor);
-  const Clock::time_point start = Clock::now();
-  while (true) {
+  // An outage or a suspension counts as no more than the longest silence of a sound link.
+  Clock::duration stuck_for{};
+  for (Clock::time_point heard_at = Clock::now();;) {
     const std::optional<wire::Packet> packet = splitter_.next();
     if (!packet) {
       if (!read_more()) return Interrupted{};
       continue;
     }
     if (packet->follows_damage) lose("the stream from " + board_ + " is damaged");
+    wire::Reply reply;
+    if (packet->kind == wire::PacketKind::kControl &&
+        !reply.ParseFromArray(packet->payload.data(), std::ssize(packet->payload))) {
+      reply.Clear();
+    }
+    if (is_for_resumer(*packet, reply)) reply.Clear();
     if (packet->kind == wire::PacketKind::kData) return *packet;
-    if (wire::Reply reply;
-        packet->kind == wire::PacketKind::kControl &&
-        reply.ParseFromArray(packet->payload.data(), std::ssize(packet->payload)) && note(reply)) {
+    if (note(reply)) {
       if (reply.failure().busy()) throw probes::BusyError(board_ + ": " + reply.failure().text());
       if (reply.has_failure()) throw base::Error(board_ + ": " + reply.failure().text());
       return reply;
     }
-    if (Clock::now() > std::max(start, resumed_at_.value_or(start)) + stuck_time) {
+    const Clock::time_point now = Clock::now();
+    stuck_for += std::min<Clock::duration>(now - std::exchange(heard_at, now), silence_limit_);
+    if (stuck_for > stuck_time) {
       lose(board_ + " still answers, but has made no progress in " +
            support::seconds_text(stuck_time.count(), 0));
     }

@@ -10,30 +10,17 @@
 #include "common/base/error.h"
 #include "common/net/secure_channel.h"
 #include "common/wire/packet.h"
+#include "host/link/resuming.h"
 #include "host/link/transport.h"
 #include "proto/control.pb.h"
 
 namespace flame::host::link {
 
 class HeartbeatChannel;
+class Resumer;
 
 // How long either end waits for a sign of life from the other, unless the user says.
 inline constexpr std::chrono::seconds kDefaultLinkTimeout{8};
-
-// The agent closed the link or fell silent.
-class LinkLost : public base::Error {
- public:
-  using base::Error::Error;
-};
-
-// The user would wait no longer for the agent.
-class Abandoned : public base::Error {
- public:
-  using base::Error::Error;
-};
-
-// Whether anything crosses a link. One that is down may still come back.
-enum class LinkState { kUp, kDown };
 
 // One binary on its way from the board to a stream.
 class BinaryDownload {
@@ -62,7 +49,8 @@ class AgentLink {
   // Returns once the agent has said hello, and throws Error if it is of another version. With a
   // token the link is encrypted, and a wrong one throws ChannelError. `board` names it in errors.
   AgentLink(Transport transport, std::string board, const std::optional<std::string>& token,
-            std::chrono::seconds timeout = kDefaultLinkTimeout);
+            std::chrono::seconds timeout = kDefaultLinkTimeout, const ResumeSettings& resuming = {},
+            Redial redial = {});
   AgentLink(AgentLink&&) noexcept;
   ~AgentLink();
 
@@ -82,6 +70,9 @@ class AgentLink {
   // hand may have nothing to say; an agent that stops answering heartbeats is missed sooner.
   Message receive(std::chrono::seconds silence);
   wire::Reply ask(const wire::Request& question, wire::Reply::KindCase answer);
+
+  // `observer` is called inside receive, and only if the link can be resumed. It may be empty.
+  void on_state_change(std::function<void(LinkState)> observer);
 
   void expect_overload(Overload strain);
   // For an agent that a closed pipe tells of the host's death: it then waits through a Ctrl-Z.
@@ -104,15 +95,18 @@ class AgentLink {
   Transport::Reading read_within(std::chrono::seconds time);
   // False if interrupted.
   bool read_more();
+  bool read_across_outages();
+  bool is_for_resumer(const wire::Packet& packet, const wire::Reply& reply);
 
   std::unique_ptr<HeartbeatChannel> channel_;
+  std::unique_ptr<Resumer> resumer_;
   std::string board_;
   std::string credential_;
   std::chrono::seconds timeout_;
   std::chrono::seconds silence_limit_;  // After which the agent is taken for dead.
   Overload strain_ = Overload::kNone;
   bool may_be_suspended_ = false;
-  std::optional<std::chrono::steady_clock::time_point> resumed_at_;
+  bool was_suspended_ = false;
   wire::PacketSplitter splitter_;
   wire::Hello hello_;
   std::optional<std::string> lost_reason_;

@@ -16,13 +16,22 @@ using std::chrono::milliseconds;
 // Longer than the second between an agent's reports, which bring beats forward.
 constexpr milliseconds kLongestBeatInterval{1500};
 constexpr int kLeastBeatsInTimeout = 5;
+// Well below what the agent lets be in flight while it sends a binary.
+constexpr uint64_t kBytesBetweenBeats = 256 << 10;
+// For ssh to pass the farewell on.
+constexpr milliseconds kFarewellTime{500};
 
 }  // namespace
 
 HeartbeatChannel::HeartbeatChannel(Transport transport, const std::optional<std::string>& token)
     : transport_(std::move(transport)) {
-  if (token)
-    transport_.write(channel_.emplace(net::SecureChannel::Role::kHost, *token).take_outgoing());
+  if (!token) return;
+  channel_ = std::make_unique<net::SecureChannel>(net::SecureChannel::Role::kHost, *token);
+  transport_.write(channel_->take_outgoing());
+}
+
+HeartbeatChannel::~HeartbeatChannel() {
+  if (farewell_) farewell_->say();
 }
 
 void HeartbeatChannel::write(std::string_view plaintext) {
@@ -53,8 +62,36 @@ void HeartbeatChannel::beat() {
 }
 
 void HeartbeatChannel::hang_up() {
-  transport_.hang_up();
+  if (farewell_) farewell_->say();
+  transport_.hang_up(farewell_ ? kFarewellTime : milliseconds());
+  farewell_.reset();
   beater_ = {};
+}
+
+void HeartbeatChannel::set_farewell(std::string text) {
+  farewell_text_ = std::move(text);
+  farewell_.emplace(farewell_text_, transport_.descriptor());
+}
+
+void HeartbeatChannel::acknowledge(uint64_t received_bytes) {
+  const std::lock_guard lock(mutex_);
+  received_bytes_ = received_bytes;
+  if (received_bytes_ - reported_bytes_ >= kBytesBetweenBeats) send_beat();
+}
+
+void HeartbeatChannel::switch_to(Transport transport, std::unique_ptr<net::SecureChannel> channel) {
+  const std::lock_guard lock(mutex_);
+  is_paused_ = true;
+  farewell_.reset();
+  transport_.switch_to(std::move(transport));
+  channel_ = std::move(channel);
+  farewell_.emplace(farewell_text_, transport_.descriptor());
+}
+
+void HeartbeatChannel::resume_heartbeats() {
+  const std::lock_guard lock(mutex_);
+  is_paused_ = false;
+  send_beat();
 }
 
 void HeartbeatChannel::send(std::string_view plaintext) {
@@ -66,7 +103,8 @@ void HeartbeatChannel::send(std::string_view plaintext) {
 void HeartbeatChannel::send_beat() {
   wire::Request request;
   request.mutable_heartbeat()->set_timeout_ms(timeout_.count());
-  send(wire::control_packet(request.SerializeAsString()));
+  request.mutable_heartbeat()->set_received_bytes(reported_bytes_ = received_bytes_);
+  if (!is_paused_) send(wire::control_packet(request.SerializeAsString()));
   next_beat_ = Clock::now() + std::min(kLongestBeatInterval, timeout_ / kLeastBeatsInTimeout);
 }
 

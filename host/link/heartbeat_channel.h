@@ -1,12 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 
 #include "common/net/secure_channel.h"
+#include "host/link/farewell.h"
 #include "host/link/transport.h"
 
 namespace flame::host::link {
@@ -17,6 +19,7 @@ class HeartbeatChannel {
  public:
   // With a token, this begins the handshake.
   HeartbeatChannel(Transport transport, const std::optional<std::string>& token);
+  ~HeartbeatChannel();
 
   Transport& transport() { return transport_; }
   bool is_established() const { return !channel_ || channel_->established(); }
@@ -32,6 +35,14 @@ class HeartbeatChannel {
   // Closes the connection, so that the peer learns at once that the host has gone.
   void hang_up();
 
+  // What tells the agent that a hang-up or the host's death is no outage.
+  void set_farewell(std::string text);
+  // For the heartbeats to report.
+  void acknowledge(uint64_t received_bytes);
+  // Goes on over another stream, with no heartbeats until they are resumed.
+  void switch_to(Transport transport, std::unique_ptr<net::SecureChannel> channel);
+  void resume_heartbeats();
+
  private:
   // The caller must hold the mutex.
   void send(std::string_view plaintext);
@@ -41,7 +52,12 @@ class HeartbeatChannel {
 
   Transport transport_;
   std::mutex mutex_;
-  std::optional<net::SecureChannel> channel_;
+  std::unique_ptr<net::SecureChannel> channel_;
+  std::string farewell_text_;
+  std::optional<Farewell> farewell_;
+  uint64_t received_bytes_ = 0;
+  uint64_t reported_bytes_ = 0;
+  bool is_paused_ = false;
   std::chrono::milliseconds timeout_{};
   std::chrono::steady_clock::time_point next_beat_;
   std::jthread beater_;

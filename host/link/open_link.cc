@@ -13,9 +13,15 @@ namespace {
 constexpr int kTypedAttempts = 3;
 
 std::optional<AgentLink> try_token(const BoardAddress& board, const std::string& token,
-                                   std::chrono::seconds timeout) {
+                                   std::chrono::seconds timeout, const ResumeSettings& resuming) {
   try {
-    AgentLink link(Transport::dial(board), board.text(), token, timeout);
+    Transport transport = Transport::dial(board);
+    // By number, since a name server may be out of reach too, and a lookup cannot be interrupted.
+    const BoardAddress reached{.host = transport.find_plain_route().host, .port = board.port};
+    AgentLink link(std::move(transport), board.text(), token, timeout, resuming,
+                   [reached, timeout](const std::string&, const std::stop_token& stop) {
+                     return Transport::dial(reached, std::chrono::milliseconds(timeout) / 2, stop);
+                   });
     link.set_credential(token);
     return link;
   } catch (const net::ChannelError&) {
@@ -44,7 +50,8 @@ void remember(const BoardAddress& board, const std::string& token, const TokenDi
 }
 
 AgentLink open_by_asking(const BoardAddress& board, std::string problem, bool say_problem,
-                         const TokenDialog& dialog, std::chrono::seconds timeout) {
+                         const TokenDialog& dialog, std::chrono::seconds timeout,
+                         const ResumeSettings& resuming) {
   for (int attempt = 0; attempt < kTypedAttempts; ++attempt) {
     const std::optional<std::string> typed =
         dialog.ask((say_problem ? problem + "\n" : "") + "Token that flameagent printed on " +
@@ -58,7 +65,7 @@ AgentLink open_by_asking(const BoardAddress& board, std::string problem, bool sa
       problem = error.what();
       continue;
     }
-    if (std::optional<AgentLink> link = try_token(board, token, timeout)) {
+    if (std::optional<AgentLink> link = try_token(board, token, timeout, resuming)) {
       remember(board, token, dialog);
       return std::move(*link);
     }
@@ -76,7 +83,8 @@ void warn_if_exposed(const std::string& token_file, const TokenDialog& dialog) {
 }  // namespace
 
 AgentLink open_link(const BoardAddress& board, const std::string& token_file,
-                    const TokenDialog& dialog, std::chrono::seconds timeout) {
+                    const TokenDialog& dialog, std::chrono::seconds timeout,
+                    const ResumeSettings& resuming) {
   if (board.is_local) {
     const std::vector<std::string> command = {native_agent_path(), "--stdio"};
     auto agent = std::make_unique<ChildProcess>(command, ChildProcess::Kind::kDetached);
@@ -86,20 +94,23 @@ AgentLink open_link(const BoardAddress& board, const std::string& token_file,
   }
   if (const std::optional<std::string> token = net::given_token(token_file)) {
     warn_if_exposed(token_file, dialog);
-    if (std::optional<AgentLink> link = try_token(board, *token, timeout)) return std::move(*link);
+    if (std::optional<AgentLink> link = try_token(board, *token, timeout, resuming))
+      return std::move(*link);
     throw base::Error(
         refusal(board, "the one in " + (token_file.empty() ? "FLAME_TOKEN" : token_file)) +
         "; use the token that flameagent was given or printed");
   }
   const std::optional<std::filesystem::path> path = remembered_token_path(board);
   if (!path || !std::filesystem::exists(*path)) {
-    return open_by_asking(board, board.text() + " needs a token", false, dialog, timeout);
+    return open_by_asking(board, board.text() + " needs a token", false, dialog, timeout, resuming);
   }
   warn_if_exposed(*path, dialog);
-  if (std::optional<AgentLink> link = try_token(board, net::read_token_file(*path), timeout)) {
+  if (std::optional<AgentLink> link =
+          try_token(board, net::read_token_file(*path), timeout, resuming)) {
     return std::move(*link);
   }
-  return open_by_asking(board, refusal(board, "the one remembered for it"), true, dialog, timeout);
+  return open_by_asking(board, refusal(board, "the one remembered for it"), true, dialog, timeout,
+                        resuming);
 }
 
 }  // namespace flame::host::link

@@ -19,6 +19,7 @@ struct TokenDialog {
 // The token is the one in `token_file` or FLAME_TOKEN, else the one remembered for this board,
 // else asked for, and remembered once the agent has taken it.
 AgentLink open_link(const BoardAddress& board, const std::string& token_file,
-                    const TokenDialog& dialog, std::chrono::seconds timeout);
+                    const TokenDialog& dialog, std::chrono::seconds timeout,
+                    const ResumeSettings& resuming = {});
 
 }  // namespace flame::host::link

@@ -17,7 +17,12 @@ RecordingEnding::Kind kind_of(const base::Error& error) {
 class RecordSession {
  public:
   RecordSession(AgentLink& link, const wire::Request& start, const RecordingObserver& observer)
-      : board_(link.board()), task_(link, start), observer_(observer) {}
+      : link_(link), board_(link.board()), task_(link, start), observer_(observer) {
+    link_.on_state_change(observer.on_link_state);
+  }
+  RecordSession(const RecordSession&) = delete;
+  RecordSession& operator=(const RecordSession&) = delete;
+  ~RecordSession() { link_.on_state_change({}); }
 
   RecordingEnding run() {
     try {
@@ -59,6 +64,7 @@ class RecordSession {
     }
   }
 
+  AgentLink& link_;
   std::string board_;
   BoardTask task_;
   const RecordingObserver& observer_;

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "common/base/strings.h"
+#include "common/net/plain_socket.h"
 #include "host/link/agent_paths.h"
 #include "host/link/child_process.h"
 #include "host/link/start_agent_script.h"
@@ -24,6 +25,7 @@ using namespace std::chrono_literals;
 constexpr std::string_view kTag = "flamehost-answer:";
 constexpr size_t kLongestAnswer = 8192;
 constexpr auto kPromptCheckInterval = 10ms;
+constexpr auto kStopCheckInterval = 100ms;
 // So many link timeouts for the shell to take in 128 KiB of the agent, or to check all of it.
 constexpr int kShellSilenceFactor = 4;
 constexpr auto kConfigSilence = 3s;
@@ -98,14 +100,24 @@ class Login {
         [board, command = settings.command] { return route_beside_ssh(board, command); });
   }
 
-  AgentLink start_agent() && {
-    const std::string machine = log_in();
+  Transport start_agent() && { return run_agent(log_in(), "--stdio"); }
+
+  Transport rejoin_agent(const std::string& socket_name, const std::stop_token& stop) && try {
+    stop_ = stop;
+    return run_agent(log_in_again(), "--rejoin=" + socket_name);
+  } catch (const base::Error&) {
+    transport_.hang_up();
+    throw;
+  }
+
+ private:
+  Transport run_agent(const std::string& machine, const std::string& flag) {
     transport_.set_timeout(shell_silence());
     const std::string agent = support::read_input(agent_for(machine));
     // In braces, the shell reads all of it before it runs any.
     transport_.write("{ tag=" + std::string(kTag) + " parent=" + shell_quoted(settings_.agent_dir) +
                      " size=" + std::to_string(agent.size()) + " digest=" + sha256_hex(agent) +
-                     "\n" + kStartAgentScript + "}\n");
+                     " flag=" + flag + "\n" + kStartAgentScript + "}\n");
     std::string answer = await_answer();
     if (answer == "send") {
       settings_.note("Uploading the " + machine + " agent (" + support::size_text(agent.size()) +
@@ -114,12 +126,9 @@ class Login {
       answer = await_answer();
     }
     if (answer != "ready") throw base::Error(board_ + ": " + answer.substr(answer.find(' ') + 1));
-    AgentLink link(std::move(transport_), board_, std::nullopt, settings_.link_timeout);
-    link.set_credential(settings_.command);
-    return link;
+    return std::move(transport_);
   }
 
- private:
   Login(std::string board, const SshSettings& settings, std::unique_ptr<ChildProcess> ssh)
       : board_(std::move(board)),
         settings_(settings),
@@ -150,6 +159,29 @@ class Login {
     return *machine;
   }
 
+  // On a thread that may be told to stop. While ssh has the terminal, Ctrl-C reaches only ssh.
+  std::string log_in_again() {
+    transport_.write("echo " + std::string(kTag) + " $(uname -m)\n");
+    const net::Deadline deadline = net::deadline_in(shell_silence());
+    for (bool has_prompted = false; has_prompted || !net::has_passed(deadline);) {
+      const Transport::Reading reading = transport_.read(kPromptCheckInterval);
+      if (reading.outcome == Transport::Outcome::kClosed && has_prompted) {
+        throw CannotResume("the second login was not completed");
+      }
+      if (reading.outcome == Transport::Outcome::kClosed || stop_.stop_requested()) break;
+      if (ssh_.has_stopped()) {
+        if (!settings_.resuming.may_prompt) throw base::Error("ssh needed a password; use a key");
+        has_prompted = true;
+        ssh_.resume_on_terminal();
+      }
+      if (const std::optional<std::string> machine = find_answer(reading.bytes)) {
+        ssh_.take_terminal_back();
+        return *machine;
+      }
+    }
+    throw base::Error("ssh could not log in");
+  }
+
   void end_as_interrupted() {
     ssh_.terminate();
     ssh_.take_terminal_back();
@@ -171,9 +203,12 @@ class Login {
   }
 
   std::string await_answer() {
-    while (true) {
-      const Transport::Reading reading = transport_.read(shell_silence());
-      if (reading.outcome != Transport::Outcome::kBytes) {
+    for (std::chrono::milliseconds silence{};;) {
+      const Transport::Reading reading = transport_.read(kStopCheckInterval);
+      silence =
+          reading.outcome == Transport::Outcome::kTimedOut ? silence + kStopCheckInterval : 0ms;
+      if (reading.outcome == Transport::Outcome::kClosed || silence >= shell_silence() ||
+          stop_.stop_requested()) {
         if (reading.outcome == Transport::Outcome::kTimedOut) transport_.hang_up();
         throw base::Error("the login to " + board_ + " was lost before the agent had started");
       }
@@ -201,12 +236,26 @@ class Login {
   ChildProcess& ssh_;  // The transport owns it.
   Transport transport_;
   std::string partial_line_;
+  std::stop_token stop_;
 };
+
+// A shared master connection would be as dead as the first login. Failed attempts are not shown.
+Redial redial_over_ssh(const SshAddress& board, SshSettings settings) {
+  settings.command +=
+      " -o ControlPath=none -o ConnectTimeout=" + std::to_string(settings.link_timeout.count());
+  settings.note = settings.on_errors = [](std::string_view) {};
+  return [board, settings](const std::string& socket_name, const std::stop_token& stop) {
+    return Login(board, settings).rejoin_agent(socket_name, stop);
+  };
+}
 
 }  // namespace
 
 AgentLink open_ssh_link(const SshAddress& board, const SshSettings& settings) {
-  return Login(board, settings).start_agent();
+  AgentLink link(Login(board, settings).start_agent(), board.text(), std::nullopt,
+                 settings.link_timeout, settings.resuming, redial_over_ssh(board, settings));
+  link.set_credential(settings.command);
+  return link;
 }
 
 }  // namespace flame::host::link

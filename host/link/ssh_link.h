@@ -16,6 +16,7 @@ struct SshSettings {
   std::function<void(std::string_view)> note;
   // What ssh and the board write to standard error, in any pieces.
   std::function<void(std::string_view)> on_errors;
+  ResumeSettings resuming;
 };
 
 // In one login: finds the board's architecture, uploads its agent unless that is there already,

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# Runs in the board's shell, after ssh_link.cc has set tag, parent, size and digest. It needs only
-# dd, wc, id, ls, mkdir, chmod, mv and rm. It never returns, since what follows it on standard
+# Runs in the board's shell, after ssh_link.cc has set tag, parent, size, digest and flag. It needs
+# only dd, wc, id, ls, mkdir, chmod, mv and rm. It never returns, since what follows it on standard
 # input is not for the shell.
 
 say() {
@@ -100,4 +100,4 @@ cd "$home" || cd / || exit 1
 # Tells the network probe where to listen, and for whom.
 export FLAME_SSH_CONNECTION="${SSH_CONNECTION-}"
 say ready
-exec "/proc/self/fd/3/$name" --stdio
+exec "/proc/self/fd/3/$name" "$flag"

@@ -26,7 +26,7 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using namespace std::chrono_literals;
 
-constexpr auto kDialTimeout = 10s;
+constexpr auto kDialSlice = 20ms;
 
 // What TCP reports when it gives up: its own timeout, or the last word from the network.
 bool is_silence(int code) {
@@ -73,6 +73,7 @@ struct Transport::State {
   asio::posix::stream_descriptor errors{io};
   std::function<void(std::string_view)> on_errors;
   std::array<char, 1 << 16> buffer;
+  unsigned switches = 0;
   bool is_reading = false;
   std::optional<Reading> finished_read;
   bool interrupted = false;
@@ -88,7 +89,8 @@ Transport::Transport() : state_(new State) {
 Transport::Transport(Transport&&) noexcept = default;
 Transport::~Transport() = default;
 
-Transport Transport::dial(const BoardAddress& board) {
+Transport Transport::dial(const BoardAddress& board, std::chrono::milliseconds timeout,
+                          const std::stop_token& stop) {
   Transport transport;
   asio::io_context& io = transport.state_->io;
   error_code error;
@@ -107,15 +109,18 @@ Transport Transport::dial(const BoardAddress& board) {
       return PlainRoute{reached.address().to_string(), reached.port()};
     });
   });
-  const auto deadline = std::chrono::steady_clock::now() + kDialTimeout;
-  while (!result && io.run_one_until(deadline) > 0) {
+  const net::Deadline deadline = net::deadline_in(timeout);
+  while (!result && !net::has_passed(deadline) && !stop.stop_requested()) {
+    io.run_one_for(kDialSlice);
   }
   error = result.value_or(asio::error::timed_out);
   if (error) {
-    throw base::Error("cannot connect to " + board.text() + ": " + error.message() +
-                      (error == asio::error::connection_refused
-                           ? "; start flameagent on the board, and check the port that it prints"
-                           : "; check the board's address, its network and any firewall"));
+    const std::string problem = "cannot connect to " + board.text() + ": " + error.message();
+    if (error == asio::error::connection_refused) {
+      throw ConnectionRefused(problem +
+                              "; start flameagent on the board, and check the port that it prints");
+    }
+    throw base::Error(problem + "; check the board's address, its network and any firewall");
   }
   socket.set_option(tcp::no_delay(true));
   transport.state_->socket = std::move(socket);
@@ -140,7 +145,9 @@ Transport Transport::to_child(std::unique_ptr<ChildProcess> child,
 Transport::Reading Transport::read(std::chrono::milliseconds timeout) {
   State& state = *state_;
   if (!std::exchange(state.is_reading, true)) {
-    state.socket.async_read_some(asio::buffer(state.buffer), [&state](error_code error, size_t n) {
+    state.socket.async_read_some(asio::buffer(state.buffer), [&state, stream = state.switches](
+                                                                 error_code error, size_t n) {
+      if (stream != state.switches) return;
       if (error) state.has_ended = true;
       if (is_silence(error.value())) state.timed_out = true;
       state.finished_read = {error ? Outcome::kClosed : Outcome::kBytes, {state.buffer.data(), n}};
@@ -194,7 +201,48 @@ bool Transport::timed_out() const {
   return state_->timed_out;
 }
 
-void Transport::hang_up() {
+void Transport::forget_stream() {
+  state_->is_reading = true;
+}
+
+void Transport::switch_to(Transport other) {
+  State& state = *state_;
+  State& fresh = *other.state_;
+  hang_up();
+  error_code ignored;
+  state.socket.close(ignored);
+  state.errors.close(ignored);
+  const auto protocol = fresh.child ? asio::generic::stream_protocol(AF_UNIX, 0)
+                                    : asio::generic::stream_protocol(tcp::v6());
+  state.socket.assign(protocol, fresh.socket.release());
+  state.child = std::move(fresh.child);
+  if (fresh.errors.is_open()) {
+    state.errors.assign(fresh.errors.release());
+    state.errors.non_blocking(true);
+    state.await_errors();
+  }
+  ++state.switches;
+  state.is_reading = false;
+  state.finished_read.reset();
+  state.has_ended = state.timed_out = false;
+  set_timeout(std::chrono::milliseconds(state.timeout_ms));
+}
+
+int Transport::descriptor() const {
+  return state_->socket.native_handle();
+}
+
+std::string Transport::peer_address() const {
+  const std::optional<net::SocketAddress> peer = net::SocketAddress::peer(descriptor());
+  return peer ? peer->text() : "";
+}
+
+void Transport::hang_up(std::chrono::milliseconds grace) {
+  if (state_->child && grace.count() != 0) {
+    pollfd end{descriptor(), POLLRDHUP};
+    shutdown(end.fd, SHUT_WR);
+    poll(&end, 1, static_cast<int>(grace.count()));
+  }
   shutdown(state_->socket.native_handle(), SHUT_RDWR);
   // Not one that has closed its end, and may still have a last word; nor twice, which would cut
   // an agent's tidying short.

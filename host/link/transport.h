@@ -3,9 +3,11 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
+#include "common/base/error.h"
 #include "host/link/board_address.h"
 
 namespace flame::host::link {
@@ -22,6 +24,11 @@ struct PlainRoute {
 // May take a moment, on any thread. Throws Error, with the remedy, where there is no route.
 using PlainRouteFinder = std::function<PlainRoute()>;
 
+class ConnectionRefused : public base::Error {
+ public:
+  using base::Error::Error;
+};
+
 // A byte stream to an agent, read by waiting. It keeps Asio out of the headers.
 class Transport {
  public:
@@ -32,7 +39,9 @@ class Transport {
   };
 
   // Throws Error, with the likely cause.
-  static Transport dial(const BoardAddress& board);
+  static Transport dial(const BoardAddress& board,
+                        std::chrono::milliseconds timeout = std::chrono::seconds(10),
+                        const std::stop_token& stop = {});
   // Talks to the child's standard input and output. If its standard error is captured, that goes
   // to `on_errors`, inside a read.
   static Transport to_child(std::unique_ptr<ChildProcess> child,
@@ -53,7 +62,15 @@ class Transport {
   // Whether that is why it closed.
   bool timed_out() const;
   // Closes the stream, and ends a child without waiting for it to notice.
-  void hang_up();
+  // The child first gets up to `grace` to pass on what was written, and to exit.
+  void hang_up(std::chrono::milliseconds grace = {});
+  // After kClosed, makes reads wait again for their timeout, an interrupt or a posted task.
+  void forget_stream();
+  // Hangs up, and goes on with the stream of `other`, whose last read must have given bytes.
+  void switch_to(Transport other);
+  int descriptor() const;
+  // As SocketAddress::text. Empty unless it is TCP.
+  std::string peer_address() const;
 
   // From any thread: `task` runs inside a read, the present one or the next.
   void post(std::function<void()> task);

@@ -259,6 +259,70 @@ TEST_F(Ssh, EachEndNoticesThatTheOtherHasStopped) {
   expect_nothing_left_running();
 }
 
+// The first login is left half open, and the second dies with its ssh.
+TEST_F(Ssh, ResumesThroughNewLoginsAndLeavesNothing) {
+  const std::string wrapper = user.home() / "fickle-ssh";
+  write_file(wrapper, "[ -e down ] && exit 255; echo $$ >ssh_pid; exec ssh -F ssh_config \"$@\"");
+  Arguments arguments = endless_recording("ssh://Lab");
+  arguments.back() = "sleep";
+  arguments.insert(arguments.begin() + 3, {"--ssh", "sh " + wrapper});
+  Process host(arguments, options());
+  host.wait_for_line("samples, ");
+  const auto await_note = [&](const std::string& text, size_t times) {
+    ASSERT_TRUE(eventually([&] {
+      const std::string notes = host.err();
+      size_t count = 0;
+      for (size_t at = 0; (at = notes.find(text, at + 1)) != std::string::npos;) ++count;
+      return count >= times;
+    })) << host.err();
+  };
+  size_t outages = 0;
+  for (const int signal : {SIGSTOP, SIGKILL}) {
+    write_file(user.home() / "down", "");
+    kill(std::stoi(read_file(user.home() / "ssh_pid")), signal);
+    await_note("is down", ++outages);
+    std::this_thread::sleep_for(std::chrono::seconds(5));
+    fs::remove(user.home() / "down");
+    await_note("is back after", outages);
+  }
+  host.signal(SIGINT);
+  const RunResult result = host.wait();
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_THAT(result.err, Not(HasSubstr("breaks off")));
+  expect_nothing_left_running();
+  EXPECT_EQ(std::distance(fs::directory_iterator(agent_directory()), {}), 1);
+}
+
+TEST_F(Ssh, DoesNotWaitForAnAgentThatHasDied) {
+  Process host(endless_recording("ssh://Lab"), options());
+  host.wait_for_line("samples, ");
+  ASSERT_TRUE(eventually([&] { return host.err().find("\nstarted\n") != std::string::npos; }));
+  const std::string pids = read_file(board / "pids");
+  kill(std::stoi(pids.substr(pids.find(' '))), SIGKILL);
+  const RunResult result = host.wait();
+  EXPECT_EQ(result.status, 1) << result;
+  EXPECT_THAT(result.err, HasSubstr("the board was reset, or its agent has ended"));
+}
+
+TEST_F(Ssh, AsksForThePasswordAgainToResume) {
+  fs::remove(board / ".ssh/authorized_keys");
+  write_file(user.home() / "noted-ssh", "echo $$ >ssh_pid; exec ssh -F ssh_config \"$@\"");
+  Arguments arguments = endless_recording("ssh://Lab");
+  arguments.back() = "sleep";
+  arguments.insert(arguments.begin() + 3, {"--ssh", "sh noted-ssh"});
+  const Tmux terminal(arguments, options());
+  wait_for_prompts(terminal, 1);
+  terminal.press({kPassword, "Enter"});
+  terminal.wait_for("samples, ");
+  kill(std::stoi(read_file(user.home() / "ssh_pid")), SIGKILL);
+  wait_for_prompts(terminal, 2);
+  terminal.press({kPassword, "Enter"});
+  terminal.wait_for("is back after");
+  terminal.press({"C-c"});
+  EXPECT_EQ(terminal.wait_for_exit(), 0);
+  expect_nothing_left_running();
+}
+
 TEST_F(Ssh, AnUploadThatStallsIsGivenUp) {
   write_file(board / "bin/dd", "#!/bin/sh\nexec sleep 8\n");
   pose_as("$(/bin/uname -m)");

@@ -8,6 +8,7 @@
 
 #include "common/base/strings.h"
 #include "host/link/agent_link.h"
+#include "tests/agent/support/relay.h"
 #include "tests/faults/served_board.h"
 #include "tests/support/folded.h"
 
@@ -64,7 +65,7 @@ class LostLink : public testing::Test {
 };
 
 TEST_F(LostLink, AKilledHostLeavesNothing) {
-  Process host(recording(board.address()), board.options());
+  Process host(recording(board.address(), "1h"), board.options());
   await_samples(host);
   host.signal(SIGKILL);
   expect_board_left_alone();
@@ -157,13 +158,13 @@ TEST_F(LostLink, BothEndsNoticeThatEveryPacketIsLost) {
   const RunResult result = in_own_network(R"sh(
     "$0" --listen 127.0.0.1:7000 2>agent.log & agent=$!
     until grep -qs listening agent.log; do sleep 0.05; done
-    "$1" connect 127.0.0.1 -o run.flame -- sh -c "$2" "$3" 2>host.log & host=$!
+    "$1" connect 127.0.0.1 --reconnect-for 8s -o run.flame -- sh -c "$2" "$3" 2>host.log & host=$!
     until grep -qs 's: [1-9][0-9]* samples' host.log; do sleep 0.05; done
     lose_all
     wait $host; status=$?
     while [ -e "/proc/$(cat pid)" ]; do sleep 0.05; done
     kill $agent; cat host.log agent.log >&2; exit $status)sh");
-  expect_drawn_and_failed(result, ":7000 (sent nothing|stopped answering) for 8 s");
+  expect_drawn_and_failed(result, ":7000 sent nothing for 8 s");
   EXPECT_THAT(result.err, HasSubstr("the host sent nothing for 8 s"));
 }
 

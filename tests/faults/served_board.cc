@@ -112,30 +112,4 @@ void Caller::log_in() {
   write(host_greeting());
 }
 
-Relay::Relay(uint16_t agent_port)
-    : thread_([this, agent_port](const std::stop_token& stop) { forward(stop, agent_port); }) {}
-
-std::string Relay::address() const {
-  return net::SocketAddress::own(listener_.get()).value_or(net::SocketAddress()).text();
-}
-
-void Relay::forward(const std::stop_token& stop, uint16_t agent_port) const {
-  constexpr int kPollMs = 20;
-  for (pollfd caller{listener_.get(), POLLIN}; poll(&caller, 1, kPollMs) != 1;) {
-    if (stop.stop_requested()) return;
-  }
-  const base::UniqueFd host(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  const base::UniqueFd agent = connect_to_loopback(agent_port);
-  std::array<pollfd, 2> ends{{{host.get(), POLLIN}, {agent.get(), POLLIN}}};
-  std::array<char, 1 << 16> buffer;
-  while (!stop.stop_requested()) {
-    if (poll(ends.data(), is_silent_ ? 0 : ends.size(), kPollMs) <= 0 || is_silent_) continue;
-    for (const size_t from : {0, 1}) {
-      if (ends[from].revents == 0) continue;
-      const ssize_t count = read(ends[from].fd, buffer.data(), buffer.size());
-      if (count <= 0 || send(ends[1 - from].fd, buffer.data(), count, MSG_NOSIGNAL) < 0) return;
-    }
-  }
-}
-
 }  // namespace flame::test

@@ -1,7 +1,6 @@
-// A real agent on loopback, and the odd peers and relays that tests put around it.
+// A real agent on loopback, and the odd peers that tests put around it.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <thread>
 
@@ -63,22 +62,6 @@ class Caller {
 
   base::UniqueFd socket_;
   std::optional<net::SecureChannel> channel_;
-};
-
-// Forwards one connection until it is silenced. Its kernel then still answers both ends.
-class Relay {
- public:
-  explicit Relay(uint16_t agent_port);
-
-  std::string address() const;
-  void fall_silent() { is_silent_ = true; }
-
- private:
-  void forward(const std::stop_token& stop, uint16_t agent_port) const;
-
-  base::UniqueFd listener_ = net::SocketAddress::loopback().listen();
-  std::atomic<bool> is_silent_ = false;
-  std::jthread thread_;
 };
 
 }  // namespace flame::test
