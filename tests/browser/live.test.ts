@@ -116,15 +116,15 @@ function benchTest(name: string, body: (bench: Bench, suite: TestContext) => Pro
 }
 
 /** A link to a port on loopback, which carries nothing while it is down. */
-async function startRelay(port: number) {
+async function startRelay(far: { port: number }) {
   const sockets: Socket[] = [];
   let isDown = false;
   const server = createServer((near) => {
     if (isDown) return void near.destroy();
-    const far = connect(port, "127.0.0.1");
+    const onward = connect(far.port, "127.0.0.1");
     for (const [from, to] of [
-      [near, far],
-      [far, near],
+      [near, onward],
+      [onward, near],
     ]) {
       from.on("data", (bytes) => to.write(bytes)).on("error", () => {});
       from.on("close", () => to.end());
@@ -298,22 +298,31 @@ benchTest("the live page tells how a recording ended", async (bench, suite) => {
 });
 
 benchTest("the live page follows the link", async (bench) => {
-  const agent = bench.start(join(BUILD, "bin/flameagent"), "--listen", "127.0.0.1:0");
-  const relay = await startRelay(Number(await agent.printed(/127\.0\.0\.1:(\d+)/)));
-  const { host, page } = await bench.connect(relay.board, "-p", bench.startWorkload());
+  const board = { port: 0 };
+  const startAgent = async () => {
+    const agent = bench.start(join(BUILD, "bin/flameagent"), "--listen", "127.0.0.1:0");
+    board.port = Number(await agent.printed(/127\.0\.0\.1:(\d+)\s/));
+    return agent;
+  };
+  const agent = await startAgent();
+  const relay = await startRelay(board);
+  const flags = ["-p", bench.startWorkload(), "-F", "999", "--reconnect-memory", "64K"];
+  const { host, page } = await bench.connect(relay.board, ...flags);
   await awaitMoreSamples(page);
 
   relay.setDown(true);
   const down = await awaitState(page, "Link down");
-  assert.match(down, /^The link to 127.* has been down since \d.* The board keeps recording/);
+  assert.match(down, /^The link to 127.* has been down since \d.* the board keeps recording/);
   await page.reload();
   assert.equal(await awaitState(page, "Link down"), down);
 
   relay.setDown(false);
   assert.match(await awaitState(page, "Live"), /^The link came back at \d/);
-  await awaitMoreSamples(page);
+  const showsGap = async () => /samples missing \([\d,]+\)/.test(await textOf(page, "#legend"));
+  await eventually("what the board had no room for is a gap", showsGap);
 
   agent.kill("SIGKILL");
+  await startAgent();
   assert.match(await awaitState(page, "Link lost"), /^The recording ended early/);
   assert.match(await page.innerText("#saved-page"), /\.html$/);
   assert.deepEqual(await host.exited, [1, null]);

@@ -96,7 +96,6 @@ std::string LivePage::status() {
 }
 
 void LivePage::on_link_state(link::LinkState state) {
-  if (outcome_) return;
   const bool is_up = state == link::LinkState::kUp;
   const std::lock_guard lock(status_mutex_);
   status_.state = {is_up ? "live" : "down"};

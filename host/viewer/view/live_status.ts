@@ -49,8 +49,8 @@ function stateText({ state, board, reason, downAt, backAt }: Status): string {
     }
     case "down":
       return (
-        `The link to ${board} has been down since ${clock(downAt)}. The board keeps recording ` +
-        "while flamehost tries to reconnect."
+        `The link to ${board} has been down since ${clock(downAt)}. Unless it has restarted, ` +
+        "the board keeps recording while flamehost tries to reconnect."
       );
     case "finishing":
       return "The recording is over, and flamehost is analysing the rest of it.";

@@ -53,12 +53,15 @@ function placeOf(scene: Scene, gap: Gap): [x: number, width: number] {
 export function gapAt(scene: Scene, clientX: number): Gap | undefined {
   if (timeline.hidden) return undefined;
   const x = clientX - timeline.getBoundingClientRect().left;
-  const isUnder = (gap: Gap) => {
-    const [left, width] = placeOf(scene, gap);
-    return x >= left && x <= left + width;
+  const lastWithin = (reach: number) => {
+    const isNear = (gap: Gap) => {
+      const [left, width] = placeOf(scene, gap);
+      return x >= left - reach && x <= left + width + reach;
+    };
+    return scene.census.gaps.filter(isNear).pop();
   };
-  // The last is drawn on top.
-  return scene.census.gaps.filter(isUnder).pop();
+  // The last is drawn on top, and a narrow one is hard to point at.
+  return lastWithin(0) ?? lastWithin(MIN_GAP_WIDTH);
 }
 
 interface Strip {
