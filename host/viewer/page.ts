@@ -121,7 +121,8 @@ async function main(): Promise<void> {
   darkScheme.addEventListener("change", repaint);
   // A move to a screen of another density changes no element's size.
   onDensityChange(repaint);
-  scroller.focus();
+  // In a small window, scrolling to it would hide the header and what that warns of.
+  scroller.focus({ preventScroll: true });
   if ("live" in document.body.dataset) {
     followRecording((next) => page.replaceProfile(next)).catch(showFailure);
   }

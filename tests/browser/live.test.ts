@@ -115,7 +115,7 @@ function benchTest(name: string, body: (bench: Bench, suite: TestContext) => Pro
   });
 }
 
-/** A link to a port on loopback, which carries nothing while it is down. */
+/** A link to a port on loopback, which hangs up on every connection while it is down. */
 async function startRelay(far: { port: number }) {
   const sockets: Socket[] = [];
   let isDown = false;
@@ -136,7 +136,7 @@ async function startRelay(far: { port: number }) {
     board: `127.0.0.1:${(server.address() as AddressInfo).port}`,
     setDown(down: boolean): void {
       isDown = down;
-      for (const socket of sockets) socket[down ? "pause" : "resume"]();
+      for (const socket of sockets.splice(0)) socket.destroy();
     },
   };
 }
@@ -306,7 +306,8 @@ benchTest("the live page follows the link", async (bench) => {
   };
   const agent = await startAgent();
   const relay = await startRelay(board);
-  const flags = ["-p", bench.startWorkload(), "-F", "999", "--reconnect-memory", "64K"];
+  const pid = bench.startWorkload();
+  const flags = ["-p", pid, "-F", "4999", "--reconnect-memory", "1K"];
   const { host, page } = await bench.connect(relay.board, ...flags);
   await awaitMoreSamples(page);
 
@@ -316,6 +317,10 @@ benchTest("the live page follows the link", async (bench) => {
   await page.reload();
   assert.equal(await awaitState(page, "Link down"), down);
 
+  // By its CPU time, since a busy machine takes longer to fill the agent's memory.
+  const ticks = () => Number(readFileSync(`/proc/${pid}/stat`, "utf8").split(" ")[13]);
+  const enough = ticks() + 200;
+  await eventually("the program has run for two more seconds", () => ticks() >= enough);
   relay.setDown(false);
   assert.match(await awaitState(page, "Live"), /^The link came back at \d/);
   const showsGap = async () => /samples missing \([\d,]+\)/.test(await textOf(page, "#legend"));
