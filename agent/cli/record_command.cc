@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -7,6 +8,7 @@
 #include "common/base/error.h"
 #include "common/options/recording_options.h"
 #include "common/wire/recording_file.h"
+#include "common/wire/room_guard.h"
 
 namespace flame::agent::cli {
 namespace {
@@ -65,16 +67,29 @@ class FileSink : public output::RecordingSink {
     wire::check_can_create(path_);
   }
 
+  void on_starting() override { room_.emplace(path_, force_); }
+
   // After one failure the rest is dropped, so that the recorder can still end its command.
   void write_data_packet(std::string packet) override {
     if (has_failed_) return;
     if (!file_) create();
+    room_->on_written(packet.size());
+    burst_bytes_ += packet.size();
     try {
       file_->append(packet);
     } catch (const base::Error& error) {
       has_failed_ = true;
       throw base::Error(error.what() + std::string("; what was recorded until then is kept"));
     }
+  }
+  std::optional<output::Notice> reason_to_stop() override {
+    largest_burst_bytes_ = std::max(largest_burst_bytes_, std::exchange(burst_bytes_, 0));
+    const std::optional<std::string> reason = room_->reason_to_stop(bytes_to_come());
+    if (!reason) return std::nullopt;
+    return output::Notice{wire::kNoRoomNotice, *reason};
+  }
+  bool has_room_for_binary(uint64_t bytes) override {
+    return room_->has_room_for(bytes + bytes_to_come());
   }
   void on_progress(uint64_t samples, uint64_t lost) override {
     samples_ = samples;
@@ -95,6 +110,9 @@ class FileSink : public output::RecordingSink {
   }
 
  private:
+  // The rings are read once before the next check, and once more when the recording ends.
+  uint64_t bytes_to_come() const { return 2 * largest_burst_bytes_; }
+
   void create() {
     if (!file_.emplace(path_, force_).earlier_moved_to().empty()) {
       os::log_line("the earlier " + path_ + " is now " + file_->earlier_moved_to());
@@ -106,6 +124,9 @@ class FileSink : public output::RecordingSink {
   bool force_;
   bool has_failed_ = false;
   std::optional<wire::RecordingFile> file_;
+  std::optional<wire::RoomGuard> room_;
+  uint64_t burst_bytes_ = 0;  // Written since the last check.
+  uint64_t largest_burst_bytes_ = 0;
   uint64_t samples_ = 0;
   uint64_t lost_ = 0;
 };

@@ -1,17 +1,13 @@
 #include "agent/os/scratch_dir.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <linux/major.h>
-#include <sys/stat.h>
-#include <sys/sysinfo.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "agent/os/system.h"
+#include "common/base/memory_room.h"
 #include "common/probes/load_errors.h"
 
 namespace flame::agent::os {
@@ -21,24 +17,7 @@ constexpr const char* kWayOut = "; name a writable directory with --dir";
 constexpr uint64_t kReservedBytes = 4 << 20;
 
 bool is_in_ram(const std::string& path) {
-  struct statfs system {};
-  struct stat directory {};
-  if (::statfs(path.c_str(), &system) != 0 || ::stat(path.c_str(), &directory) != 0) return false;
-  const auto type = static_cast<uint32_t>(system.f_type);
-  if (type == TMPFS_MAGIC || type == RAMFS_MAGIC || major(directory.st_dev) == RAMDISK_MAJOR) {
-    return true;
-  }
-  const std::string zram_only = "/sys/dev/block/" + std::to_string(major(directory.st_dev)) + ":" +
-                                std::to_string(minor(directory.st_dev)) + "/comp_algorithm";
-  return ::access(zram_only.c_str(), F_OK) == 0;
-}
-
-// A read-only root is often made writable by an overlay in RAM. An overlay hides the kind of its
-// upper layer, but gives its size.
-bool may_be_overlay_in_ram(const struct statfs& system) {
-  struct sysinfo board {};
-  return system.f_type == OVERLAYFS_SUPER_MAGIC && ::sysinfo(&board) == 0 &&
-         uint64_t{system.f_blocks} * system.f_frsize <= uint64_t{board.totalram} * board.mem_unit;
+  return base::is_in_ram(path) == base::InRam::kYes;
 }
 
 // Leaves errno set on failure. On FAT and a few others, a file has to start with a name.
@@ -83,9 +62,10 @@ uint64_t ScratchDir::spare_bytes() const {
     throw base::errno_error("cannot tell how much is free in " + parent_);
   }
   uint64_t bytes = uint64_t{system.f_bavail} * system.f_frsize;
-  if (is_ram() || may_be_overlay_in_ram(system)) {
+  if (base::is_in_ram(parent_) != base::InRam::kNo) {
     // ramfs, and tmpfs with no limit, give no size at all.
-    const uint64_t memory = available_memory_bytes() / 2;
+    const uint64_t memory =
+        std::min(available_memory_bytes(), base::memory_room().available_bytes) / 2;
     bytes = system.f_blocks == 0 ? memory : std::min(bytes, memory);
   }
   return bytes - std::min(bytes, std::max(bytes / 10, kReservedBytes));

@@ -27,6 +27,11 @@ class RecordingSink {
   virtual void on_command_output(const std::string& /*data*/) {}
   // The notice is in the data packets too.
   virtual void on_notice(const Notice& /*notice*/) {}
+  // Just before a command would be started. It throws Error to refuse the recording.
+  virtual void on_starting() {}
+  // Asked whenever the rings have been read. A notice ends the recording, as a failure.
+  virtual std::optional<Notice> reason_to_stop() { return std::nullopt; }
+  virtual bool has_room_for_binary(uint64_t /*bytes*/) { return true; }
   // The next packet is the last.
   virtual void on_ending() {}
 };

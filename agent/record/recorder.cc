@@ -62,6 +62,7 @@ class Recorder {
     converter_.while_busy(make_room_);
     converter_.choose_samples_with(std::bind_front(&SampleChooser::admits, &chooser_));
     if (options_.embed_binaries) converter_.embed_binaries();
+    converter_.embed_only_if(std::bind_front(&output::RecordingSink::has_room_for_binary, &sink_));
     for (const auto& tracer : tracers_) converter_.amend_with(*tracer);
     start();
     wire::Record last;
@@ -199,6 +200,7 @@ class Recorder {
       // Their mappings may be followed only from now, so one may have been missed.
       processes = snapshot_targets();
     }
+    sink_.on_starting();  // Only now has the agent taken the memory that it needs.
     if (command_) command_->start();
 
     write_header(board);
@@ -246,6 +248,10 @@ class Recorder {
       if (command_ && command_->status()) return wire::End::REASON_TARGET_EXITED;
       read_rings(time_ns);
       writer_.catch_up();
+      if (const std::optional<output::Notice> notice = sink_.reason_to_stop()) {
+        writer_.add_notice(*notice);
+        return wire::End::REASON_FAILED;
+      }
       if (has_read_) tick_ns = std::min(tick_ns, time_ns + kTickNs);
       if (time_ns < tick_ns) continue;
       chooser_.tick();

@@ -9,6 +9,7 @@
 #include "agent/target/processes.h"
 #include "common/base/edit_distance.h"
 #include "common/base/error.h"
+#include "common/wire/shareable.h"
 
 namespace flame::agent::target {
 namespace {
@@ -97,8 +98,8 @@ void Target::add_named(const std::string& name) {
 }
 
 std::string Target::describe(const wire::StartRecording& request) const {
-  std::string command;
-  for (const std::string& word : request.command()) command += (command.empty() ? "" : " ") + word;
+  // Arguments can hold passwords, and this goes into pages that are handed on.
+  std::string command = request.command().empty() ? "" : wire::program_name(request.command(0));
   if (whole_system_) return "the whole system" + (command.empty() ? "" : " during " + command);
   if (start_ticks_.empty()) return command;
   std::string list;
