@@ -9,12 +9,23 @@
 #include <filesystem>
 
 #include "common/base/error.h"
+#include "common/wire/packet.h"
 #include "host/cli/console.h"
 #include "host/support/output_file.h"
+#include "proto/recording.pb.h"
 
 namespace flame::host::cli {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// For the page, which holds the viewer, and the analysis that is added to the recording.
+uint64_t bytes_to_follow(uint64_t recording_bytes) {
+  return (384 << 10) + std::min<uint64_t>(recording_bytes / 2, 256 << 20);
+}
+
+}  // namespace
 
 void RawOutputFile::declare(Arguments& arguments, const std::string& what) {
   arguments.option("-o,--output", "FILE" + extension_, path_,
@@ -38,6 +49,7 @@ void RawOutputFile::check() {
                     extension_, path_, extension_ == ".bench" ? "compare" : "flame"));
   }
   wire::check_can_create(path_);
+  if (extension_ == ".flame") room_.emplace(path_, overwrite_, bytes_to_follow(0));
   ignore_sigpipe();
 }
 
@@ -48,8 +60,25 @@ void RawOutputFile::append(std::string_view packet) {
       print_note("The earlier " + path_ + " is now " + file_->earlier_moved_to());
     }
     if (!overwrite_) keep_earlier(page_path());
+  } else if (room_) {
+    end_if_short_of_room(packet.size());
   }
   file_->append(packet);
+  if (room_) room_->on_written(packet.size());
+}
+
+void RawOutputFile::end_if_short_of_room(uint64_t packet_bytes) {
+  const std::optional<std::string> reason =
+      room_->reason_to_stop(packet_bytes + bytes_to_follow(bytes()));
+  if (!reason) return;
+  room_.reset();  // The room that was kept is for what follows.
+  wire::Batch batch;
+  wire::Notice& notice = *batch.add_records()->mutable_notice();
+  notice.set_code(wire::kNoRoomNotice);
+  notice.set_text(*reason);
+  batch.add_records()->mutable_end()->set_reason(wire::End::REASON_FAILED);
+  file_->append(wire::DataPacketEncoder().encode(batch.SerializeAsString()));
+  throw base::Error(*reason);
 }
 
 void RawOutputFile::replace(std::string_view packets) {

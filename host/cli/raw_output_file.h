@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/wire/recording_file.h"
+#include "common/wire/room_guard.h"
 #include "host/cli/command_line.h"
 
 namespace flame::host::cli {
@@ -19,6 +21,7 @@ class RawOutputFile {
   void check();
 
   // The first packet creates the file, so a refused request leaves existing files untouched.
+  // Before the disk is full, it gives a recording its end and throws Error.
   void append(std::string_view packet);
   // Atomically replaces all that was appended with `packets`, so that a crash loses neither.
   void replace(std::string_view packets);
@@ -30,10 +33,13 @@ class RawOutputFile {
   uint64_t bytes() const { return file_ ? file_->bytes() : 0; }
 
  private:
+  void end_if_short_of_room(uint64_t packet_bytes);
+
   std::string extension_;
   std::string path_;
   bool overwrite_ = false;
   std::unique_ptr<wire::RecordingFile> file_;
+  std::optional<wire::RoomGuard> room_;  // Only for a recording, since results are small.
 };
 
 // Ignores SIGPIPE, so that a reader that exits early, such as head, does not end a long run.

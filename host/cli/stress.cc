@@ -19,6 +19,7 @@
 #include "host/scores/stress/stress_report.h"
 #include "host/scores/stress/verdict.h"
 #include "host/support/output_file.h"
+#include "host/support/private_text.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -145,7 +146,7 @@ class StressCommand : public Command {
     link::AgentLink link = board_options_.open(board_);
     StepLines live_line(1);
     const auto on_start = [&](const wire::StressStart& started) {
-      run_.emplace(started, link.board());
+      run_.emplace(started, support::without_logins(link.board()));
       announce();
     };
     const auto on_reading = [&](const wire::StressReading& reading) {
@@ -160,7 +161,7 @@ class StressCommand : public Command {
       link::watch_stress(link, start, {on_start, on_reading, on_end});
     } catch (const base::Error& error) {
       if (!run_) throw;
-      run_->ending_text = support::valid_utf8(error.what());
+      run_->ending_text = support::valid_utf8(support::without_logins(error.what()));
     }
     print_note("");  // Takes the place of the live line.
   }

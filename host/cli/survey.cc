@@ -14,6 +14,7 @@
 #include "host/cli/console.h"
 #include "host/link/bench_session.h"
 #include "host/link/board_task.h"
+#include "host/support/private_text.h"
 #include "host/support/text.h"
 
 namespace flame::host::cli {
@@ -202,7 +203,7 @@ class Survey {
     wire::BenchRecord label;
     *label.mutable_label() = plan_.label;
     // Boards that run the same image have the same hostname.
-    if (several()) label.mutable_label()->set_name(board.typed);
+    if (several()) label.mutable_label()->set_name(support::without_logins(board.typed));
     results_.add(board.index, label);
     print_note(fmt::format("Running {} on {}; Ctrl-C keeps what has finished",
                            fmt::join(header.header().probes(), ", "), board.link.board()));

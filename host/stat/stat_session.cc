@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "host/link/board_task.h"
+#include "host/support/private_text.h"
 
 namespace flame::host::stat {
 namespace {
@@ -21,7 +22,7 @@ class StatSession {
   StatSession(link::AgentLink& link, const wire::Request& request, const StatObserver& observer)
       : link_(link), request_(request), task_(link, request), observer_(observer) {
     const wire::StartRecording& target = request.start_counting().target();
-    subject_.board = link.board();
+    subject_.board = support::without_logins(link.board());
     subject_.is_whole_system =
         target.whole_system() ||
         (target.pids().empty() && target.process_name().empty() && target.command().empty());

@@ -4,6 +4,7 @@
 
 #include "host/profiling/annotate/annotation.h"
 #include "host/support/json.h"
+#include "host/support/private_text.h"
 
 namespace flame::host::annotate {
 namespace {
@@ -50,7 +51,8 @@ void write_annotation_json(std::ostream& out, const model::Profile& profile,
                         {"warnings", support::Json::array()}};
   for (const auto* warnings : {&profile.warnings, &annotation.warnings}) {
     for (const auto& [code, text] : *warnings)
-      json["warnings"].push_back({{"code", code}, {"text", text}});
+      json["warnings"].push_back(
+          {{"code", code}, {"text", support::shareable_warning(code, text)}});
   }
   for (const AnnotatedFunction& function : annotation.functions) {
     json["functions"].push_back(function_json(profile, function));

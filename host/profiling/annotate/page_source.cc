@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "host/profiling/annotate/instructions.h"
+#include "host/support/private_text.h"
 #include "host/support/text.h"
 
 namespace flame::host::annotate {
@@ -75,7 +76,7 @@ PageSource page_source(const model::Profile& profile, const SourceFlags& flags) 
       page.files.push_back(excerpt.path);
     }
     if (excerpt.warning && file["note"].get<std::string>().empty()) {
-      file["note"] = support::printable(excerpt.warning->text);
+      file["note"] = support::printable(support::shareable_text(excerpt.warning->text));
       page.warnings.push_back(*excerpt.warning);
     }
   }

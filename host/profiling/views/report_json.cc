@@ -6,12 +6,18 @@
 #include "host/profiling/views/report.h"
 #include "host/profiling/views/summary.h"
 #include "host/support/json.h"
+#include "host/support/private_text.h"
 
 namespace flame::host::views {
 namespace {
 
 std::string module_path(const model::Profile& profile, model::ModuleId module) {
   return module == model::kNoModule ? "" : profile.modules[module].path;
+}
+
+std::vector<std::string> shareable_texts(std::vector<std::string> texts) {
+  for (std::string& text : texts) text = support::shareable_text(text);
+  return texts;
 }
 
 support::Json cpu_time_json(const std::optional<model::CpuTime>& time) {
@@ -138,12 +144,13 @@ void write_report_json(std::ostream& out, const model::Profile& profile,
     modules.push_back({{"path", module.path},
                        {"build_id", module.build_id},
                        {"status", model::name_of(module.status)},
-                       {"files_used", module.files_used},
-                       {"files_rejected", module.files_rejected}});
+                       {"files_used", shareable_texts(module.files_used)},
+                       {"files_rejected", shareable_texts(module.files_rejected)}});
   }
   support::Json warnings = support::Json::array();
   for (const model::Warning& warning : profile.warnings) {
-    warnings.push_back({{"code", warning.code}, {"text", warning.text}});
+    warnings.push_back(
+        {{"code", warning.code}, {"text", support::shareable_warning(warning.code, warning.text)}});
   }
   const uint64_t whole = model::total_weight(measure);
   support::Json report = {{"version", 1},

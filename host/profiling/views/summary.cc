@@ -8,6 +8,7 @@
 
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/known_fields.h"
+#include "host/support/private_text.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -128,7 +129,8 @@ std::vector<std::string> caveats(const model::Profile& profile, const model::Mea
   }
   // A filter changes what every figure means, so it leads.
   for (const model::Warning& warning : profile.warnings) {
-    texts.insert(warning.code == model::kFilteredCode ? texts.begin() : texts.end(), warning.text);
+    texts.insert(warning.code == model::kFilteredCode ? texts.begin() : texts.end(),
+                 support::shareable_warning(warning.code, warning.text));
   }
   return texts;
 }

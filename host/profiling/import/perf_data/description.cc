@@ -104,13 +104,13 @@ void read_event_names(Description& description, base::ByteReader fields) {
   }
 }
 
-std::string read_command_line(base::ByteReader fields) {
+std::vector<std::string> read_command_line(base::ByteReader fields) {
   std::vector<std::string> words;
   for (uint32_t count = fields.u32(); count > 0 && !fields.overran(); --count) {
     const std::string_view word = fields.counted_text();
-    if (!word.empty()) words.emplace_back(words.empty() ? support::file_name_of(word) : word);
+    if (!word.empty()) words.emplace_back(word);
   }
-  return support::valid_utf8(support::joined(std::move(words), " "));
+  return words;
 }
 
 void read_feature(Description& description, uint64_t feature, std::string_view bytes,
@@ -131,7 +131,7 @@ void read_feature(Description& description, uint64_t feature, std::string_view b
     case kCpuDescription:
       return read_text(origin.model);
     case kCommandLine:
-      origin.target = read_command_line(base::ByteReader(bytes));
+      description.command_line = read_command_line(base::ByteReader(bytes));
       return;
     case kEventNames:
       return read_event_names(description, base::ByteReader(bytes));

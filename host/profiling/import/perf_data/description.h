@@ -34,6 +34,7 @@ struct Description {
   std::vector<Event> events;  // At least one is no dummy.
   std::unordered_map<uint64_t, uint32_t> event_by_id;
   model::Origin origin;
+  std::vector<std::string> command_line;  // perf's own. It may hold secrets.
   arch::Arch arch = arch::Arch::kUnknown;
   std::map<std::string, std::string> build_ids;  // Raw bytes, by path or kKernelName.
   Section data;                                  // Within the file.

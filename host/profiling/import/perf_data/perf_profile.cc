@@ -1,10 +1,14 @@
 #include "host/profiling/import/perf_data/perf_profile.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "common/base/byte_reader.h"
 #include "common/base/error.h"
+#include "common/wire/shareable.h"
 #include "host/profiling/model/importer.h"
+#include "host/support/text.h"
 
 namespace flame::host::perf_data {
 namespace {
@@ -62,6 +66,21 @@ uint32_t vector_bytes_of(const Event& event, std::string_view registers, arch::A
     return 0;
   }
   return 8 * base::ByteReader(registers.substr(registers.size() - sizeof(uint64_t))).u32();
+}
+
+// Nothing marks where perf's own options end, so the program is told by a process of its name.
+std::string started_program(const Description& description, const model::Profile& profile) {
+  constexpr size_t kCommBytes = 15;
+  const auto waits_for_exec = [](const Event& event) { return event.attr.enable_on_exec != 0; };
+  if (std::ranges::none_of(description.events, waits_for_exec)) return "";
+  std::set<std::string_view> names;
+  for (const model::Thread& thread : profile.threads) names.insert(profile.strings[thread.name]);
+  for (const std::string& word : description.command_line | std::views::drop(1)) {
+    if (names.contains(support::file_name_of(word).substr(0, kCommBytes))) {
+      return support::valid_utf8(wire::program_name(word));
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -251,6 +270,7 @@ model::Profile PerfProfile::finish(const StreamEnd& end) {
     set_stack(deferred.rows, stack_of(deferred.sample, deferred.event, deferred.space));
   }
   model::Profile profile = std::move(builder_.profile());
+  profile.origin.target = started_program(description_, profile);
   profile.measures = shown_measures(std::move(profile.measures), description_.events);
   // As it ends, a newer perf adds each event's total of the losses that the kernel has reported.
   profile.lost = losses_.lost_in_ring = std::max(lost_records_, lost_samples_);

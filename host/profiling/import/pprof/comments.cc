@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "common/wire/shareable.h"
+#include "host/support/private_text.h"
+
 namespace flame::host::pprof {
 namespace {
 
@@ -71,7 +74,8 @@ std::vector<std::string> comments_for(const model::Profile& profile,
   // It does not say where the code of a binary that is missing was linked.
   if (profile.origin.format == model::SourceFormat::kPerfData) comments.emplace_back(kFileOffsets);
   for (const model::Warning& warning : profile.warnings) {
-    add(std::string(kWarning) + warning.code, warning.text);
+    add(std::string(kWarning) + warning.code,
+        support::shareable_warning(warning.code, warning.text));
   }
   return comments;
 }
@@ -94,9 +98,11 @@ void apply_comments(const std::vector<std::string>& comments, model::Profile& pr
     if (comment == kEstimated) measure.stacks_estimated = true;
     if (comment == kInMicroseconds) restore_microseconds(measure);
     if (key.starts_with(kWarning)) {
-      profile.warnings.push_back({std::string(key.substr(kWarning.size())), std::string(value)});
+      const std::string code(key.substr(kWarning.size()));
+      profile.warnings.push_back({code, wire::notice_without_arguments(code, value)});
     }
   }
+  profile.origin.target = wire::without_arguments(profile.origin.target);
 }
 
 }  // namespace flame::host::pprof
