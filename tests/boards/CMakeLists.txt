@@ -6,9 +6,9 @@ flame_test_program(board_tests
           board_test.cc board_unwind_test.cc brief_work_test.cc code_names_test.cc cpus_test.cc
           events_test.cc go_test.cc info_test.cc large_stacks_test.cc main.cc network_test.cc
           off_cpu_test.cc outage_test.cc perf_data_test.cc pressure_test.cc recording_test.cc
-          remapped_text_test.cc
-          reset_test.cc shares_test.cc ssh_test.cc stat_test.cc stress_test.cc system_code_test.cc
-          top_test.cc upheaval_test.cc vector_frames_test.cc
+          remapped_text_test.cc reset_test.cc shares_test.cc small_memory_test.cc ssh_test.cc
+          stat_test.cc stress_test.cc system_code_test.cc top_test.cc upheaval_test.cc
+          vector_frames_test.cc
   LINK common::arch common::base common::wire proto fmt::fmt nlohmann_json::nlohmann_json
        flame_agent_test_support flame_test_support
   DEPENDS agents flameagent flamehost workloads-native workloads-riscv64 workloads-aarch64
@@ -44,6 +44,7 @@ board_test(riscv64-5.10-lowres CoarseTimer.*)
 board_test(riscv64-5.10-no-idle WholeSecondTimer.*)
 board_test(riscv64-5.10-smp TwoProcessors.*:Upheaval.*)
 board_test(riscv64-5.10-disk Reset.*)
+board_test(riscv64-5.10-small SmallMemory.*)
 board_test(riscv64-no-pmu Recording.TakesCycles*:Info.*:Events.List*:StatOf*:VectorFrames.*)
 board_test(aarch64-sve VectorFrames.*)
 board_test(aarch64-smp TwoProcessors.*:Bench.*:Upheaval.*)

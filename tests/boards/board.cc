@@ -20,6 +20,7 @@ constexpr BoardModel kModels[] = {
     {"riscv64-5.10-lowres", "riscv64", "5.10.", Cycles::kDoNotSample},
     {"riscv64-5.10-no-idle", "riscv64", "5.10.", Cycles::kDoNotSample},
     {"riscv64-5.10-disk", "riscv64", "5.10.", Cycles::kDoNotSample},
+    {"riscv64-5.10-small", "riscv64", "5.10.", Cycles::kDoNotSample},
     {"local", "native", "", Cycles::kUnknown, true},
     {"riscv64", "riscv64", "6.12.", Cycles::kSample},
     {"riscv64-no-pmu", "riscv64", "6.12.", Cycles::kDoNotSample},

@@ -23,4 +23,8 @@ flame_test(input_limits_test
 flame_test(files_test
   SOURCES files_test.cc
   LINK common::base common::net common::wire proto flame_test_support
-  DEPENDS flameagent flamehost)
+  DEPENDS flameagent flamehost workload-wander-native)
+flame_test(privacy_test
+  SOURCES privacy_test.cc
+  LINK common::base common::wire proto flame_test_support
+  DEPENDS flameagent flamehost workload-threads-native workload-wander-native)

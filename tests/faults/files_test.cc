@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <thread>
 
 #include "common/wire/packet.h"
@@ -42,6 +43,28 @@ class Files : public testing::Test {
                     arguments);
   }
 
+  // With a file system at small/, whose files are copied home afterwards. Nothing if not root.
+  std::optional<RunResult> on_disk_of(const std::string& size, const std::string& script,
+                                      const Arguments& arguments) const {
+    fs::create_directory(user.home() / "small");
+    const std::string mount = "mount -t tmpfs -o size=" + size + " none small";
+    if (command({"unshare", "-m", "sh", "-c", mount}).status != 0) return std::nullopt;
+    const std::string after =
+        "status=$?; cp small/* .; df -k --output=avail small | tail -1 >free_kib; exit $status";
+    return command(
+        Arguments{"unshare", "-m", "sh", "-c", mount + "; " + script + "; " + after, "sh"} +
+        arguments);
+  }
+
+  void expect_ended_for_room(const RunResult& result) const {
+    EXPECT_EQ(result.status, 1) << result;
+    EXPECT_THAT(result.err, HasSubstr("the recording was ended early: the file system of"));
+    const RunResult opened = user.flamehost({"report", "run.flame", "--json"});
+    EXPECT_EQ(opened.status, 0) << opened;
+    EXPECT_THAT(opened.out, HasSubstr(R"("code": "no-room")"));
+    EXPECT_THAT(opened.err, Not(testing::ContainsRegex("breaks off|damaged")));
+  }
+
   void put(std::string_view name, std::string_view bytes) const {
     write_file(user.home() / name, bytes);
   }
@@ -66,6 +89,12 @@ class Recorder : public Files, public testing::WithParamInterface<bool> {
     const Arguments program =
         GetParam() ? Arguments{flameagent_path(), "record"} : host + Arguments{"connect", "local"};
     return program + Arguments{"-o", output} + flags + Arguments{"--", "sh", "-c", kSpin};
+  }
+
+  Arguments filling_recorder() const {
+    Arguments arguments = recorder({"-F", "199", "-d", "100s"}, "small/run.flame");
+    arguments.back() = stripped_workloads() + "/wander";
+    return arguments;
   }
 
   RunResult stacks(const std::string& name = "run.flame") const {
@@ -100,28 +129,49 @@ TEST_P(Recorder, AtTheSizeLimitOfAFileSaysSoAndKeepsWhatFits) {
   expect_opens_as_cut("run.flame");
 }
 
-TEST_P(Recorder, OnAFullDiskSaysSoAndKeepsWhatFits) {
-  fs::create_directory(user.home() / "small");
-  const std::string mount = "mount -t tmpfs -o size=32k none small";
-  if (command({"unshare", "-m", "sh", "-c", mount}).status != 0) GTEST_SKIP() << "it needs root";
-  const RunResult result =
-      command(Arguments{"unshare", "-m", "sh", "-c",
-                        mount + R"(; "$@"; status=$?; cp small/* .; exit $status)", "sh"} +
-              recorder({"-F", "4999", "-d", "100s"}, "small/run.flame"));
-  EXPECT_EQ(result.status, 1) << result;
-  EXPECT_THAT(result.err, HasSubstr("run.flame: No space left on device; what was recorded"));
-  EXPECT_THAT(names(), testing::ElementsAre("run.flame"));
-  expect_opens_as_cut("run.flame");
+TEST_P(Recorder, EndsCleanlyBeforeTheDiskIsFull) {
+  const auto result = on_disk_of("1m", R"("$@")", filling_recorder());
+  if (!result) GTEST_SKIP() << "it needs root";
+  expect_ended_for_room(*result);
+  EXPECT_EQ(fs::exists(user.home() / "run.html"), !GetParam());
+  // The reserve is a tenth. A late reader of the rings may go a little into it.
+  EXPECT_GT(std::stoi(file("free_kib")), 50);
+  EXPECT_GT(file("run.flame").size(), 100'000);
+}
+
+TEST_P(Recorder, EndsCleanlyWhenAnotherProgramTakesTheRoom) {
+  const auto result = on_disk_of(
+      "100m", R"((until [ -s small/run.flame ]; do sleep 0.1; done; fallocate -l 92m small/.other) &
+                 "$@")",
+      recorder({"-F", "999", "-d", "60s"}, "small/run.flame"));
+  if (!result) GTEST_SKIP() << "it needs root";
+  expect_ended_for_room(*result);
+  EXPECT_GT(std::stoi(file("free_kib")), 6000);
+}
+
+TEST_P(Recorder, WithNoRoomStartsNothingAndMovesNothing) {
+  Arguments arguments = recorder({}, "small/run.flame");
+  arguments.back() = "touch started";
+  const auto result = on_disk_of("4m", R"(fallocate -l 4050k small/run.flame; "$@")", arguments);
+  if (!result) GTEST_SKIP() << "it needs root";
+  EXPECT_EQ(result->status, 1) << *result;
+  EXPECT_THAT(result->err, testing::AllOf(HasSubstr("no room to record"), HasSubstr("--force")));
+  EXPECT_THAT(names(), testing::ElementsAre("free_kib", "run.flame"));
+  EXPECT_EQ(file("run.flame").size(), 4050 << 10);
+}
+
+TEST_P(Recorder, RecordsOnALargeDiskThatIsNearlyFull) {
+  const auto result = on_disk_of("100m", R"(fallocate -l 95m small/.other; "$@")",
+                                 recorder({"-d", "100ms"}, "small/run.flame"));
+  if (!result) GTEST_SKIP() << "it needs root";
+  EXPECT_EQ(result->status, 0) << *result;
 }
 
 TEST_P(Recorder, WithForceReplacesTheRecordingThatFilledTheDisk) {
-  fs::create_directory(user.home() / "small");
-  const std::string mount = "mount -t tmpfs -o size=4m none small";
-  if (command({"unshare", "-m", "sh", "-c", mount}).status != 0) GTEST_SKIP() << "it needs root";
-  const RunResult result = command(
-      Arguments{"unshare", "-m", "sh", "-c", mount + R"(; yes >small/run.flame; "$@")", "sh"} +
-      recorder({"--force", "-d", "100ms"}, "small/run.flame"));
-  EXPECT_EQ(result.status, 0) << result;
+  const auto result = on_disk_of("4m", R"(yes >small/run.flame; "$@")",
+                                 recorder({"--force", "-d", "100ms"}, "small/run.flame"));
+  if (!result) GTEST_SKIP() << "it needs root";
+  EXPECT_EQ(result->status, 0) << *result;
 }
 
 TEST_P(Recorder, ThatCannotWriteLeavesAnEarlierRecordingEvenWithForce) {
@@ -154,6 +204,24 @@ TEST_P(Recorder, WritesThroughNoLinkAndKeepsAnEarlierPage) {
 }
 
 INSTANTIATE_TEST_SUITE_P(AgentOrHost, Recorder, testing::Bool());
+
+TEST_F(Files, ARecordingOnRedirectedOutputEndsBeforeTheDiskIsFull) {
+  const auto result = on_disk_of("256k", R"("$@" >small/run.flame)",
+                                 {flameagent_path(), "record", "-o", "/dev/stdout", "-F", "199",
+                                  "--", stripped_workloads() + "/wander", "100"});
+  if (!result) GTEST_SKIP() << "it needs root";
+  expect_ended_for_room(*result);
+}
+
+TEST_F(Files, ABinaryThatDoesNotFitIsLeftOutAndTheRecordingGoesOn) {
+  const auto result = on_disk_of("1m", R"("$@")",
+                                 {flameagent_path(), "record", "-o", "small/run.flame", "-d",
+                                  "500ms", "--embed-binaries", "--", "sh", "-c", kSpin});
+  if (!result) GTEST_SKIP() << "it needs root";
+  EXPECT_EQ(result->status, 0) << *result;
+  EXPECT_THAT(user.flamehost({"report", "run.flame"}).err,
+              testing::ContainsRegex("no room for [^ ]*libc.so.6 in the recording"));
+}
 
 TEST_F(Files, TheWaitsOfATargetThatHangsKeepTheClockGoing) {
   Process running(
