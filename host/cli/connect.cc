@@ -161,7 +161,7 @@ class ConnectCommand : public Command {
   // It is only appended, and readers ignore a part of it, so the samples are never at risk.
   void store_analysis() {
     try {
-      output_.append(appendix_.packets());
+      output_.append_analysis(appendix_.packets());
     } catch (const base::Error& error) {
       print_warning(fmt::format(
           "{}, so the recording has its samples but not their names; flamehost pack can store them",

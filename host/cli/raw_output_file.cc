@@ -20,9 +20,12 @@ namespace fs = std::filesystem;
 
 namespace {
 
-// For the page, which holds the viewer, and the analysis that is added to the recording.
+// A page with few samples is mostly the viewer.
+constexpr uint64_t kPageBytes = 384 << 10;
+
+// For the page, and the analysis that is added to the recording.
 uint64_t bytes_to_follow(uint64_t recording_bytes) {
-  return (384 << 10) + std::min<uint64_t>(recording_bytes / 2, 256 << 20);
+  return kPageBytes + std::min<uint64_t>(recording_bytes / 2, 256 << 20);
 }
 
 }  // namespace
@@ -67,11 +70,18 @@ void RawOutputFile::append(std::string_view packet) {
   if (room_) room_->on_written(packet.size());
 }
 
+void RawOutputFile::append_analysis(std::string_view packets) {
+  if (!file_) return;
+  if (room_ && !room_->has_room_for(packets.size() + kPageBytes / 2)) {
+    throw base::Error("the file system of " + path_ + " is nearly full");
+  }
+  file_->append(packets);
+}
+
 void RawOutputFile::end_if_short_of_room(uint64_t packet_bytes) {
   const std::optional<std::string> reason =
       room_->reason_to_stop(packet_bytes + bytes_to_follow(bytes()));
   if (!reason) return;
-  room_.reset();  // The room that was kept is for what follows.
   wire::Batch batch;
   wire::Notice& notice = *batch.add_records()->mutable_notice();
   notice.set_code(wire::kNoRoomNotice);

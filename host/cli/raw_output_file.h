@@ -23,6 +23,8 @@ class RawOutputFile {
   // The first packet creates the file, so a refused request leaves existing files untouched.
   // Before the disk is full, it gives a recording its end and throws Error.
   void append(std::string_view packet);
+  // After the recording has ended. Throws Error if that would leave no room for the page.
+  void append_analysis(std::string_view packets);
   // Atomically replaces all that was appended with `packets`, so that a crash loses neither.
   void replace(std::string_view packets);
   // Waits until all is on the disk. Throws Error.

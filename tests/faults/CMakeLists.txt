@@ -27,4 +27,4 @@ flame_test(files_test
 flame_test(privacy_test
   SOURCES privacy_test.cc
   LINK common::base common::wire proto flame_test_support
-  DEPENDS flameagent flamehost workload-threads-native workload-wander-native)
+  DEPENDS agents flameagent flamehost workload-threads-native workload-wander-native)

@@ -91,12 +91,6 @@ class Recorder : public Files, public testing::WithParamInterface<bool> {
     return program + Arguments{"-o", output} + flags + Arguments{"--", "sh", "-c", kSpin};
   }
 
-  Arguments filling_recorder() const {
-    Arguments arguments = recorder({"-F", "199", "-d", "100s"}, "small/run.flame");
-    arguments.back() = stripped_workloads() + "/wander";
-    return arguments;
-  }
-
   RunResult stacks(const std::string& name = "run.flame") const {
     return user.flamehost({"export", name});
   }
@@ -130,13 +124,14 @@ TEST_P(Recorder, AtTheSizeLimitOfAFileSaysSoAndKeepsWhatFits) {
 }
 
 TEST_P(Recorder, EndsCleanlyBeforeTheDiskIsFull) {
-  const auto result = on_disk_of("1m", R"("$@")", filling_recorder());
+  const auto result = on_disk_of(GetParam() ? "160k" : "640k", R"("$@")",
+                                 recorder({"-F", "4999", "-d", "100s"}, "small/run.flame"));
   if (!result) GTEST_SKIP() << "it needs root";
   expect_ended_for_room(*result);
   EXPECT_EQ(fs::exists(user.home() / "run.html"), !GetParam());
   // The reserve is a tenth. A late reader of the rings may go a little into it.
-  EXPECT_GT(std::stoi(file("free_kib")), 50);
-  EXPECT_GT(file("run.flame").size(), 100'000);
+  EXPECT_GT(std::stoi(file("free_kib")), GetParam() ? 8 : 32);
+  EXPECT_GT(file("run.flame").size(), 50'000);
 }
 
 TEST_P(Recorder, EndsCleanlyWhenAnotherProgramTakesTheRoom) {
@@ -206,7 +201,7 @@ TEST_P(Recorder, WritesThroughNoLinkAndKeepsAnEarlierPage) {
 INSTANTIATE_TEST_SUITE_P(AgentOrHost, Recorder, testing::Bool());
 
 TEST_F(Files, ARecordingOnRedirectedOutputEndsBeforeTheDiskIsFull) {
-  const auto result = on_disk_of("256k", R"("$@" >small/run.flame)",
+  const auto result = on_disk_of("96k", R"("$@" >small/run.flame)",
                                  {flameagent_path(), "record", "-o", "/dev/stdout", "-F", "199",
                                   "--", stripped_workloads() + "/wander", "100"});
   if (!result) GTEST_SKIP() << "it needs root";

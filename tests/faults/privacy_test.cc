@@ -81,7 +81,7 @@ class Privacy : public testing::Test {
       flamehost(writer + flags);
       expect_clean(testing::PrintToString(writer), unpacked(writer.back()), known);
     }
-    for (const Arguments& printer : std::vector<Arguments>{{"report", input, "--children"},
+    for (const Arguments& printer : std::vector<Arguments>{{"report", input, "--callers"},
                                                            {"report", input, "--json"},
                                                            {"diff", input, input, "--json"}}) {
       expect_clean(testing::PrintToString(printer), flamehost(printer + flags), known);
@@ -129,6 +129,8 @@ TEST_F(Privacy, TheCommandLineInARecordingOfTheLastReleaseStaysThere) {
   write_file(user.home() / "old.flame", bytes);
 
   expect_clean_outputs("old.flame");
+  flamehost({"pack", "old.flame", "-o", "packed.flame"});
+  expect_clean("pack", unpacked("packed.flame"), "during app");
   expect_clean("annotate", flamehost({"annotate", "old.flame", "spin", "--json"}),
                "arrived: the whole system during app hardly ran");
 }

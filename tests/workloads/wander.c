@@ -1,4 +1,4 @@
-// wander SECONDS
+// wander [CPU_SECONDS]
 // Every stack is another random path of 1,500 calls, so a recording of it compresses badly.
 #include "workload.h"
 
@@ -6,7 +6,7 @@ FRAME static void go_left(int depth);
 FRAME static void go_right(int depth);
 
 INLINED void step(int depth) {
-  if (depth == 0) return spin(20000);
+  if (depth == 0) return spin(50000);
   lrand48() % 2 == 0 ? go_left(depth - 1) : go_right(depth - 1);
 }
 
@@ -21,7 +21,6 @@ FRAME static void go_right(int depth) {
 }
 
 int main(int argc, char** argv) {
-  const double end_s = deadline_s(argc, argv);
-  while (now_s() < end_s) go_left(1500);
+  while (argc < 2 || clock() < atof(argv[1]) * CLOCKS_PER_SEC) go_left(1500);
   return 0;
 }
