@@ -323,7 +323,7 @@ async function gapTests(test: PageTest): Promise<void> {
       "some samples missing (150)",
       "not recorded",
     ]);
-    assert.match(await textOf(page, "#summary"), /450 lost, and more to damage$/);
+    assert.match(await textOf(page, "#summary"), /450 lost, and an unknown number to damage$/);
   });
 }
 

@@ -63,8 +63,9 @@ std::string lost_text(const model::Profile& profile) {
   const bool is_damaged = std::ranges::any_of(profile.gaps, [](const model::MissingSamples& gap) {
     return gap.cause == model::MissingSamples::Cause::kDamage;
   });
-  if (profile.lost == 0 && is_damaged) return "some lost to damage";
-  return support::grouped(profile.lost) + (is_damaged ? " lost, and more to damage" : " lost");
+  if (profile.lost == 0 && is_damaged) return "an unknown number lost to damage";
+  return support::grouped(profile.lost) + " lost" +
+         (is_damaged ? ", and an unknown number to damage" : "");
 }
 
 bool warns_of_loss(const model::Profile& profile) {
