@@ -12,7 +12,7 @@ flame_test(board_safety_test
           workload-threads-native
   SERIAL)
 flame_test(hostile_board_test
-  SOURCES hostile_board_test.cc hostile_replies.cc mock_board.cc
+  SOURCES cache_test.cc hostile_board_test.cc hostile_replies.cc mock_board.cc
   LINK common::base common::net common::wire host::profiling::model host::support proto
        flame_test_support
   DEPENDS flamehost)

@@ -1,8 +1,11 @@
 #include <elf.h>
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/inotify.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <random>
@@ -117,6 +120,30 @@ TEST_F(Catalog, ServesAFileThatWasDeletedButOnlyOnceAnnounced) {
   ::unlink(path.c_str());
   EXPECT_THROW(catalog.read(id, 0, 16), base::Error);
   EXPECT_TRUE(served(id) == elf);
+}
+
+TEST_F(Catalog, ReadsForARunningRecordingWithoutFillingThePageCache) {
+  test::write_file(path, elf + std::string(1 << 20, 'x'));
+  const uint32_t id = catalog.identify(mapping_of_file());
+  catalog.announce(id);
+  const base::UniqueFd file = catalog.open(id);
+  const auto cached_bytes = [&] {
+    constexpr size_t kBytes = 1 << 20;
+    std::vector<unsigned char> pages(kBytes / ::getpagesize());
+    void* mapping = ::mmap(nullptr, kBytes, PROT_NONE, MAP_SHARED, file.get(), 0);
+    EXPECT_EQ(::mincore(mapping, kBytes, pages.data()), 0);
+    ::munmap(mapping, kBytes);
+    return std::ranges::count(pages, 1) * ::getpagesize();
+  };
+  ::fdatasync(file.get());
+  ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_DONTNEED);
+  if (cached_bytes() != 0) GTEST_SKIP() << "this file system keeps its files in memory";
+
+  EXPECT_EQ(catalog.read_without_caching(id, 256 << 10, 64 << 10).data, std::string(64 << 10, 'x'));
+  EXPECT_EQ(cached_bytes(), 0);
+  catalog.read(id, 256 << 10, 64 << 10);
+  catalog.read_without_caching(id, 256 << 10, 64 << 10);
+  EXPECT_GE(cached_bytes(), 64 << 10);
 }
 
 TEST_F(Catalog, AFileRewrittenInPlaceIsAnotherBinary) {

@@ -46,13 +46,15 @@ class Finder : public testing::Test {
   }
 
   fs::path only_cache_entry() {
-    const std::vector<fs::path> entries(fs::directory_iterator(dir_ / "cache"), {});
+    std::vector<fs::path> entries(fs::recursive_directory_iterator(dir_ / "cache"), {});
+    std::erase_if(entries, [](const fs::path& path) { return fs::is_directory(path); });
     EXPECT_EQ(entries.size(), 1);
     return entries.at(0);
   }
 
   test::TempDir dir_;
-  SearchPaths paths_{.cache = dir_ / "cache", .host_root = std::nullopt};
+  SearchPaths paths_{
+      .cache = dir_ / "cache", .host_root = std::nullopt, .board_id = std::string(32, 'a')};
   BoardBinary binary_;
   std::string board_image_;
   int fetches_ = 0;
@@ -278,11 +280,44 @@ TEST_F(Finder, FetchesAgainOnceTheBoardHasAnUnstrippedCopy) {
   EXPECT_EQ(find_offline().status, kDebugInfo);
 }
 
+TEST_F(Finder, TheUsersFileGoesBeforeALargerOneFromTheBoard) {
+  run_on_board("right/gateway");
+  find();
+  for (const char* fixture : {"right/gateway.debug", "right/gateway.symbols"}) {
+    paths_.symbols = {place(fixture, "own")};
+    const FoundBinary found = find_offline();
+    EXPECT_EQ(found.files.all.at(0)->name(), dir_ / "own") << fixture;
+    EXPECT_NE(found.files.code, nullptr);
+  }
+}
+
+TEST_F(Finder, FollowsTheUsersDebugLinkThoughTheBoardsCopyHasEverything) {
+  run_on_board("right/gateway");
+  find();
+  paths_.symbols = {place("right/gateway.linked", "bin/gateway")};
+  const fs::path own = place("right/gateway.debug", "bin/.debug/gateway.debug");
+  EXPECT_EQ(find_offline().files.all.at(0)->name(), own);
+}
+
+TEST_F(Finder, NeedsTheBoardsCopyJustWhereItWouldFetchIt) {
+  for (const auto& [fixture, needs] : {std::pair("right/gateway", false),
+                                       {"right/gateway.stripped", false},
+                                       {"other/gateway", true},
+                                       {"right/gateway.debug", true}}) {
+    paths_.symbols = {place(fixture, "gateway")};
+    EXPECT_EQ(BinaryFinder(paths_).needs_boards_copy(binary_), needs) << fixture;
+  }
+  EXPECT_THROW(BinaryFinder(paths_).keep_boards_copy(binary_, image_of("other/gateway")),
+               base::Error);
+  EXPECT_TRUE(BinaryFinder(paths_).keep_boards_copy(binary_, board_image_));
+  EXPECT_FALSE(BinaryFinder(paths_).needs_boards_copy(binary_));
+}
+
 TEST_F(Finder, WorksInMemoryWhereTheCacheCannotBeWritten) {
   test::write_file(dir_ / "cache", "a file, not a directory");
   const FoundBinary found = find();
   EXPECT_NE(found.files.code, nullptr);
-  EXPECT_THAT(found.rejected.at(0).reason, HasSubstr("later reports"));
+  EXPECT_THAT(found.rejected.at(0).reason, HasSubstr("cannot keep the board's binaries"));
 }
 
 TEST_F(Finder, KeepsNothingOfABadFetch) {

@@ -233,6 +233,7 @@ TEST_F(BuildTree, SaysThatDwarf5SupplementsAreNotRead) {
 
 TEST_F(BuildTree, MergesTheBoardsMiniDebugInfoWithItsExports) {
   paths_.cache = dir_ / "cache";
+  paths_.board_id = std::string(32, 'a');
   run_on_board(image_of("exporting/gateway.mini"));
   place("exporting/gateway.stripped", "gateway");
   EXPECT_EQ(chain_at(find(), "exporting"), "");
