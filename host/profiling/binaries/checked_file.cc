@@ -38,18 +38,20 @@ uint32_t crc32_of(std::string_view bytes) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-void make_private_directories(const fs::path& directory) {
+int make_private_directories(const fs::path& directory) {
+  int failure = 0;
   fs::path prefix;
   for (const fs::path& part : directory) {
     prefix /= part;
-    ::mkdir(prefix.c_str(), S_IRWXU);
+    if (::mkdir(prefix.c_str(), S_IRWXU) != 0 && errno != EEXIST && failure == 0) failure = errno;
   }
+  return failure;
 }
 
 void write_checked_file(const fs::path& path, std::string_view content,
                         const std::string& failure) {
   make_room_in_cache(content.size() + sizeof(uint32_t));
-  make_private_directories(path.parent_path());
+  const int directory_failure = make_private_directories(path.parent_path());
   std::string temporary = path.string() + ".XXXXXX";
   const base::UniqueFd fd(::mkostemp(temporary.data(), O_CLOEXEC));  // Mode 0600.
   if (fd) ::flock(fd.get(), LOCK_SH | LOCK_NB);  // Or it could be evicted half written.
@@ -57,7 +59,7 @@ void write_checked_file(const fs::path& path, std::string_view content,
       ::rename(temporary.c_str(), path.c_str()) == 0) {
     return hold_in_cache(path);
   }
-  const int cause = errno;
+  const int cause = errno == ENOENT && directory_failure != 0 ? directory_failure : errno;
   if (fd) ::unlink(temporary.c_str());
   throw base::errno_error(failure, cause);
 }

@@ -11,8 +11,8 @@ namespace flame::host::binaries {
 // The CRC that .gnu_debuglink uses.
 uint32_t crc32_of(std::string_view bytes);
 
-// A failure shows when a file is created there.
-void make_private_directories(const std::filesystem::path& directory);
+// Returns the errno of the first failure, or 0.
+int make_private_directories(const std::filesystem::path& directory);
 
 // A file in the cache: its content, then that content's CRC-32.
 

@@ -125,7 +125,9 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
 void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
   header_ = header;
   has_header_ = true;
-  if (header.generation() == 0) resolver_.binaries().finder().use_unattributed_files();
+  if (header.generation() == 0 && !header.packed()) {
+    resolver_.binaries().finder().use_unattributed_files();
+  }
   config_ = config_from_wire(header);
   const wire::Board& board = header.board();
   model::Profile& profile = builder_.profile();
