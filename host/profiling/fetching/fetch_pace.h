@@ -21,23 +21,24 @@ class FetchPace {
   Duration rest_after(uint64_t bytes, Duration took) {
     using namespace std::chrono_literals;
     const Duration queueing = took - (quickest_ = std::min(quickest_, took));
-    if (bytes == 0 || queueing > 250ms) {
+    if (bytes == 0 || queueing > 600ms) {
       piece_bytes_ = std::max(piece_bytes_ / 2, kLeastPieceBytes);
-    } else if (queueing < 100ms) {
+    } else if (queueing < 250ms) {
       piece_bytes_ = std::min(piece_bytes_ * 2, kMostPieceBytes);
     }
     fetched_bytes_ += bytes;
-    const int64_t bytes_per_s = fetched_bytes_ <= kFirstBytes ? kFirstBytesPerS : kLaterBytesPerS;
+    const bool is_early = fetched_bytes_ <= kFirstBytes;
+    const int64_t bytes_per_s = is_early ? kFirstBytesPerS : kLaterBytesPerS;
     const auto at_rate = Duration(1s) * static_cast<int64_t>(bytes) / bytes_per_s;
     const Duration for_rate = bytes == 0 ? 500ms : at_rate - took;
-    // At most a quarter of the link's time, and far less where ssh or a modem hides a queue.
-    const Duration for_link = 3 * took + (queueing > 1s ? 10 * queueing : 0s);
+    // Half or a quarter of the link's time, and far less where ssh or a modem hides a queue.
+    const Duration for_link = (is_early ? 1 : 3) * took + (queueing > 2s ? 5 * queueing : 0s);
     return std::min<Duration>(std::max(for_rate, for_link), 20s);
   }
 
  private:
   static constexpr uint32_t kLeastPieceBytes = 4 << 10;
-  static constexpr uint32_t kMostPieceBytes = 32 << 10;
+  static constexpr uint32_t kMostPieceBytes = 64 << 10;
   // Enough for a C and a C++ library, which nearly every stack needs.
   static constexpr uint64_t kFirstBytes = 4 << 20;
   static constexpr int64_t kFirstBytesPerS = 512 << 10;
