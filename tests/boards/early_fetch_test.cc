@@ -22,7 +22,7 @@ TEST_F(EarlyFetch, LeavesWholeStacksThoughTheLinkNeverReturns) {
   board().wait_for_listener(Board::kSparePort);
   Process host(
       {flamehost_path(), "connect", board().spare_address(), "-p", target.pid(), "-d", "8h", "-o",
-       "run.flame", "-s", unstripped_workloads("riscv64"), "--link-timeout", "8s"},
+       "run.flame", "-s", unstripped_workloads("riscv64"), "--reconnect-for", "1s"},
       user.options({.environment = {{"FLAME_TOKEN", kToken}}}));
   const uint64_t libc_bytes = std::stoul(board().output_of(
       fmt::format("wc -c <$(grep -m1 -o '/.*libc.so.6' /proc/{}/maps)", target.pid())));
