@@ -82,7 +82,7 @@ void cached_rules(benchmark::State& state) {
   RuleSource rules(arch::Arch::kRiscv64, [] {
     return binaries::BinaryFiles{library().file, {library().file}};
   });
-  const CodeRegion regions[] = {{.start = 0x1000, .end = 1 << 30, .rules = &rules}};
+  const RegionTree regions = RegionTree().with({.start = 0x1000, .end = 1 << 30, .rules = &rules});
   std::vector<UnwoundFrame> frames;
   unwind_samples(state, [&](const Sample& sample) {
     unwind(arch::Arch::kRiscv64, sample.state(), regions, frames);

@@ -72,6 +72,7 @@ void unwind_one(arch::Arch arch, Words& words, const host::unwind::CodeRegion& c
                 host::symbolize::Symbolizer& symbolizer) {
   std::string registers = words.next(kRegisters, sizeof(uint64_t));
   const arch::ArchInfo& info = arch::arch_info(arch);
+  const auto regions = host::unwind::RegionTree().with(code);
   const uint64_t address = words.in_code();
   std::memcpy(&registers[8 * info.perf_number(arch::kRegPc)], &address, sizeof address);
   if (words.take(1) < 240)
@@ -85,13 +86,13 @@ void unwind_one(arch::Arch arch, Words& words, const host::unwind::CodeRegion& c
   for (uint64_t& word : chain) word = words.next();
 
   std::vector<host::unwind::UnwoundFrame> frames;
-  check(frames, host::unwind::repair_callchain(arch, chain, state, {&code, 1}, frames));
-  const host::unwind::StackEnd end = host::unwind::unwind(arch, state, {&code, 1}, frames);
+  check(frames, host::unwind::repair_callchain(arch, chain, state, regions, frames));
+  const host::unwind::StackEnd end = host::unwind::unwind(arch, state, regions, frames);
   check(frames, end);
 
   // A reading thread, with only the rules that are known by now, must agree or give up.
   std::vector<host::unwind::UnwoundFrame> again;
-  if (host::unwind::RuleCache().unwind_to_root(arch, state, {&code, 1}, again)) {
+  if (host::unwind::RuleCache().unwind_to_root(arch, state, regions, again)) {
     require(end == host::unwind::StackEnd::kRoot);
     require(std::ranges::equal(frames, again, {}, &host::unwind::UnwoundFrame::lookup_address,
                                &host::unwind::UnwoundFrame::lookup_address));

@@ -95,11 +95,10 @@ class Judge {
       const uint64_t address = module.bias + segment.link_address;
       const uint64_t start = address & -kPageBytes;
       const uint64_t end = (address + segment.file_bytes + kPageBytes - 1) & -kPageBytes;
-      regions_.push_back(
+      regions_ = regions_.with(
           {start, end, module.bias, &rules, static_cast<uint32_t>(named_.size() - 1)});
       scrubber_.add_code(1, start, end - start);
     }
-    std::ranges::sort(regions_, {}, &unwind::CodeRegion::start);
   }
 
   template <typename Word>
@@ -131,7 +130,7 @@ class Judge {
   }
 
   std::string describe(uint64_t address, bool is_return) const {
-    const unwind::CodeRegion* region = unwind::find_region(regions_, address);
+    const unwind::CodeRegion* region = regions_.find(address);
     if (region == nullptr) return fmt::format("{:x}", address);
     const ElfFile& file = *named_[region->tag];
     const uint64_t linked = address - region->load_bias;
@@ -169,7 +168,7 @@ class Judge {
   const arch::ArchInfo& info_;
   std::vector<std::shared_ptr<ElfFile>> named_;  // By a region's tag.
   std::deque<unwind::RuleSource> rules_;
-  std::vector<unwind::CodeRegion> regions_;
+  unwind::RegionTree regions_;
   agent::stacks::StackScrubber scrubber_;
   std::vector<unwind::UnwoundFrame> frames_;
   std::map<std::tuple<Verdict, uint64_t, bool>, Fault> faults_;

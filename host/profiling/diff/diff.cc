@@ -2,98 +2,89 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <tuple>
-#include <unordered_map>
 
 #include "host/profiling/diff/matching.h"
+#include "host/profiling/model/merged_tree.h"
+#include "host/profiling/model/stack_walk.h"
 
 namespace flame::host::diff {
 namespace {
 
+// For walk_stacks, whose groups are the first boxes of the threads, or 0 for those without one.
 class UnionBuilder {
  public:
   explicit UnionBuilder(const Matching& matching) : matching_(matching) {}
 
   void add_side(size_t side, const model::Profile& profile, const model::Measure& measure) {
-    std::map<std::pair<model::ThreadId, model::StackId>, uint64_t> weights;
-    for (size_t i = 0; i < measure.size(); ++i) {
-      if (measure.weight[i] == 0) continue;
-      weights[{measure.thread[i], measure.stack[i]}] += measure.weight[i];
-    }
-    for (const auto& [key, weight] : weights) {
-      const uint32_t node = node_of(side, profile, key.first, key.second);
-      nodes_[node].self[side] += weight;
-      nodes_[node].total[side] += weight;
-    }
+    side_ = side;
+    is_bare_ = model::has_bare_stacks(profile);
+    std::vector<views::FunctionId> boxes(profile.threads.size());
+    for (model::ThreadId id = 0; id < boxes.size() && !is_bare_; ++id) boxes[id] = root_box(id);
+    model::walk_stacks(profile, model::distinct_stacks(profile, measure, boxes), *this);
   }
 
-  std::vector<DiffNode> finish() && {
-    std::vector<std::vector<uint32_t>> children(nodes_.size());
-    for (uint32_t i = nodes_.size() - 1; i > 0; --i) {
-      children[nodes_[i].parent].push_back(i);
+  void begin(views::FunctionId box) { path_ = {under_root(box)}; }
+
+  void enter(model::FrameId id) {
+    if (is_bare_ && path_.size() == 1) return path_.push_back(under_root(root_box(id)));
+    const MatchedFrame frame = matching_.of_frame[side_][id];
+    const auto [caller, in_piece] = path_.back();
+    // A function's entry into its own split-off piece is no call in the source, and how many
+    // unnamed frames lie in a row depends on the build.
+    const bool continues = (frame.piece && !in_piece) || matching_.functions[frame.function].kind ==
+                                                             model::FunctionKind::kUnnamed;
+    const bool is_same = continues && tree_.labels()[caller] == frame.function;
+    path_.push_back({is_same ? caller : tree_.child(caller, frame.function), frame.piece});
+  }
+
+  void leave(model::FrameId /*id*/) { path_.pop_back(); }
+
+  void add(const model::WeightedStack& stack) {
+    tree_.end_run_at(path_.back().node);
+    self_[path_.back().node][side_] += stack.weight;
+  }
+
+  void finish(Diff& diff) && {
+    const auto order = [&](views::FunctionId id) {
+      const DiffFunction& function = matching_.functions[id];
+      return std::tie(function.name, function.kind, function.kernel);
+    };
+    const std::vector<model::StackRun> runs =
+        tree_.runs([&](uint32_t a, uint32_t b) { return order(a) < order(b); });
+    diff.runs.reserve(runs.size());
+    for (const model::StackRun& run : runs) {
+      const auto own = self_.find(run.last);
+      const Both<uint64_t> self = own == self_.end() ? Both<uint64_t>{} : own->second;
+      diff.runs.push_back({{self, self}, run});
+    }
+    for (size_t i = runs.size() - 1; i > 0; --i) {
       for (const size_t side : {kBefore, kAfter}) {
-        nodes_[nodes_[i].parent].total[side] += nodes_[i].total[side];
+        diff.runs[runs[i].parent].total[side] += diff.runs[i].total[side];
       }
     }
-    std::vector<DiffNode> ordered;
-    for (std::vector<uint32_t> waiting{0}; !waiting.empty();) {
-      const uint32_t node = waiting.back();
-      waiting.pop_back();
-      std::ranges::sort(children[node], std::greater{}, [&](uint32_t i) {
-        const DiffFunction& function = matching_.functions[nodes_[i].function];
-        return std::tie(function.name, function.kind, function.kernel);
-      });
-      for (const uint32_t callee : children[node]) {
-        nodes_[callee].parent = ordered.size();
-        waiting.push_back(callee);
-      }
-      ordered.push_back(nodes_[node]);
-    }
-    return ordered;
+    diff.function_of_node = std::move(tree_).labels();
   }
 
  private:
-  uint32_t node_of(size_t side, const model::Profile& profile, model::ThreadId thread,
-                   model::StackId leaf) {
-    path_.clear();
-    uint32_t root = thread;
-    for (model::StackId stack = leaf; stack != model::kEmptyStack;
-         stack = profile.stacks[stack].parent) {
-      path_.push_back(matching_.of_frame[side][profile.stacks[stack].frame]);
-      if (model::has_bare_stacks(profile)) root = profile.stacks[stack].frame;
-    }
-    if (model::has_bare_stacks(profile)) {
-      if (path_.empty()) return 0;
-      path_.pop_back();
-    }
-    const auto first = matching_.of_root[side].find(root);
-    uint32_t node = first == matching_.of_root[side].end() ? 0 : child(0, first->second);
+  struct Step {
+    uint32_t node = 0;
     bool in_piece = false;
-    for (auto frame = path_.rbegin(); frame != path_.rend(); ++frame) {
-      // A function's entry into its own split-off piece is no call in the source, and how many
-      // unnamed frames lie in a row depends on the build.
-      const bool continues =
-          (frame->piece && !in_piece) ||
-          matching_.functions[frame->function].kind == model::FunctionKind::kUnnamed;
-      if (!continues || nodes_[node].function != frame->function) {
-        node = child(node, frame->function);
-      }
-      in_piece = frame->piece;
-    }
-    return node;
+  };
+
+  views::FunctionId root_box(uint32_t root) const {
+    const auto box = matching_.of_root[side_].find(root);
+    return box == matching_.of_root[side_].end() ? 0 : box->second;
   }
 
-  uint32_t child(uint32_t parent, views::FunctionId function) {
-    const auto [entry, added] = ids_.try_emplace(uint64_t{parent} << 32 | function, nodes_.size());
-    if (added) nodes_.push_back({{}, function, parent, nodes_[parent].depth + 1});
-    return entry->second;
-  }
+  Step under_root(views::FunctionId box) { return {box == 0 ? 0 : tree_.child(0, box)}; }
 
   const Matching& matching_;
-  std::vector<DiffNode> nodes_{DiffNode{}};
-  std::unordered_map<uint64_t, uint32_t> ids_;
-  std::vector<MatchedFrame> path_;
+  model::MergedTree tree_{0};
+  boost::unordered_flat_map<uint32_t, Both<uint64_t>> self_;  // By node.
+  size_t side_ = kBefore;
+  bool is_bare_ = false;
+  std::vector<Step> path_;
 };
 
 void sort_by_change(std::vector<DiffRow>& rows, const Scales& scales) {
@@ -104,22 +95,9 @@ void sort_by_change(std::vector<DiffRow>& rows, const Scales& scales) {
   };
   std::ranges::sort(rows, {}, [&](const DiffRow& row) {
     const double self = size(row.self);
-    return std::tuple(std::min(self, size(row.total)), self, std::string_view(row.function.name),
-                      row.function.kernel);
+    return std::tuple(std::min(self, size(row.total)), self, row.run,
+                      std::string_view(row.function.name), row.function.kernel);
   });
-}
-
-std::string stack_name(const Diff& diff, uint32_t leaf) {
-  std::vector<const DiffFunction*> path;
-  for (uint32_t node = leaf; node != 0; node = diff.nodes[node].parent) {
-    path.push_back(&diff.functions[diff.nodes[node].function]);
-  }
-  std::string name = path.empty() ? "[no stack]" : "";
-  for (auto step = path.rbegin(); step != path.rend(); ++step) {
-    name.append(name.empty() ? "" : ";").append((*step)->name);
-    if ((*step)->kernel) name += "_[k]";
-  }
-  return name;
 }
 
 }  // namespace
@@ -134,10 +112,10 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
   for (const size_t side : {kBefore, kAfter}) {
     builder.add_side(side, *inputs[side].profile, *inputs[side].measure);
   }
-  diff.nodes = std::move(builder).finish();
+  std::move(builder).finish(diff);
   diff.functions = std::move(matching.functions);
-  if (std::ranges::any_of(diff.nodes, [&](const DiffNode& node) {
-        return diff.functions[node.function].kind == model::FunctionKind::kUnnamed;
+  if (std::ranges::any_of(diff.function_of_node, [&](views::FunctionId id) {
+        return diff.functions[id].kind == model::FunctionKind::kUnnamed;
       })) {
     diff.warnings.emplace_back(
         "addresses with no symbol move between builds, so they are merged per module, as "
@@ -153,14 +131,14 @@ std::vector<DiffRow> rows_by_function(const Diff& diff) {
 
   std::vector<views::FunctionId> path;
   std::vector<uint32_t> times_on_path(rows.size());
-  for (const DiffNode& node : diff.nodes) {
-    for (; path.size() > node.depth; path.pop_back()) --times_on_path[path.back()];
-    path.push_back(node.function);
-    const bool outermost = ++times_on_path[node.function] == 1;
-    for (const size_t side : {kBefore, kAfter}) {
-      rows[node.function].self[side] += node.self[side];
-      if (outermost) rows[node.function].total[side] += node.total[side];
+  for (const DiffRun& run : diff.runs) {
+    for (; path.size() > run.depth; path.pop_back()) --times_on_path[path.back()];
+    for (uint32_t node = run.first; node <= run.last; ++node) {
+      const views::FunctionId id = path.emplace_back(diff.function_of_node[node]);
+      if (++times_on_path[id] > 1) continue;
+      for (const size_t side : {kBefore, kAfter}) rows[id].total[side] += run.total[side];
     }
+    for (const size_t side : {kBefore, kAfter}) rows[path.back()].self[side] += run.self[side];
   }
   std::erase_if(rows, [](const DiffRow& row) {
     return row.total == Both<uint64_t>{} || !views::is_code(row.function.kind);
@@ -171,14 +149,28 @@ std::vector<DiffRow> rows_by_function(const Diff& diff) {
 
 std::vector<DiffRow> rows_by_stack(const Diff& diff) {
   std::vector<DiffRow> rows;
-  for (uint32_t i = 0; i < diff.nodes.size(); ++i) {
-    const DiffNode& node = diff.nodes[i];
-    if (node.self == Both<uint64_t>{}) continue;
-    rows.push_back({node, diff.functions[node.function]});
-    rows.back().function.name = stack_name(diff, i);
+  for (uint32_t i = 0; i < diff.runs.size(); ++i) {
+    const DiffRun& run = diff.runs[i];
+    if (run.self == Both<uint64_t>{}) continue;
+    rows.push_back({run, diff.functions[diff.function_of_node[run.last]], i});
   }
   sort_by_change(rows, diff.shown);
   return rows;
+}
+
+std::string stack_name(const Diff& diff, const DiffRow& row) {
+  std::vector<const DiffRun*> path;
+  for (uint32_t run = row.run; run != 0; run = diff.runs[run].parent)
+    path.push_back(&diff.runs[run]);
+  std::string name = path.empty() ? "[no stack]" : "";
+  for (; !path.empty(); path.pop_back()) {
+    for (uint32_t node = path.back()->first; node <= path.back()->last; ++node) {
+      const DiffFunction& function = diff.functions[diff.function_of_node[node]];
+      name.append(name.empty() ? "" : ";").append(function.name);
+      if (function.kernel) name += "_[k]";
+    }
+  }
+  return name;
 }
 
 std::vector<DiffRow> grown_above(const Diff& diff, double points) {

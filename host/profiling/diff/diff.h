@@ -61,14 +61,11 @@ struct DiffFunction {
   bool kernel = false;
 };
 
-struct DiffNode : Weights {
-  views::FunctionId function = 0;
-  uint32_t parent = 0;
-  uint32_t depth = 0;
-};
+struct DiffRun : Weights, model::StackRun {};
 
 struct DiffRow : Weights {
-  DiffFunction function;  // For a stack, its leaf under the whole stack's name.
+  DiffFunction function;  // For a stack, its leaf.
+  uint32_t run = 0;       // For a stack, the run that it ends.
 };
 
 // Two profiles as one tree. It refers to its inputs, which must outlive it.
@@ -78,7 +75,8 @@ struct Diff {
   Scales shown;  // The shares, unless absolute figures were asked for.
   std::vector<DiffFunction> functions;
   // Every stack of either side, in preorder with siblings by name. The first is the whole.
-  std::vector<DiffNode> nodes;
+  std::vector<DiffRun> runs;
+  std::vector<views::FunctionId> function_of_node;
   // What was assumed or merged in comparing; each side's own warnings are in its profile.
   std::vector<std::string> warnings;
 };
@@ -98,6 +96,8 @@ std::vector<DiffRow> rows_by_function(const Diff& diff);
 
 // Likewise, each stack in which a sample of either side ended.
 std::vector<DiffRow> rows_by_stack(const Diff& diff);
+// "app;main;work". Rows do not hold it, since deep stacks repeat so much of each other.
+std::string stack_name(const Diff& diff, const DiffRow& row);
 
 // The functions whose inclusive share grew by more than `points`, most first.
 std::vector<DiffRow> grown_above(const Diff& diff, double points);

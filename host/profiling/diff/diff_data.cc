@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <ostream>
 
 #include "host/profiling/diff/wording.h"
@@ -18,10 +19,10 @@ void add_figures(support::Json& json, const std::string& prefix, const Change& c
 }
 
 // Flat, since its keys are the CSV's columns too.
-support::Json row_json(const Diff& diff, const DiffRow& row) {
+support::Json row_json(const Diff& diff, const DiffRow& row, bool by_stack) {
   const Change total = change_of(diff.shown, row.total);
   const Change self = change_of(diff.shown, row.self);
-  support::Json json{{"name", row.function.name}};
+  support::Json json{{"name", by_stack ? stack_name(diff, row) : row.function.name}};
   add_figures(json, "", change_of(diff.shares, row.total));
   json["status"] = status_name(total.status);
   json["within_noise"] = support::or_null(total.within_noise);
@@ -61,30 +62,39 @@ std::string csv_cell(const support::Json& value) {
 }  // namespace
 
 void write_diff_json(std::ostream& out, const Diff& diff, const DiffTable& table) {
-  support::Json json{{"version", 1},
-                     {"before", side_json(diff, kBefore)},
-                     {"after", side_json(diff, kAfter)},
-                     {"warnings", diff.warnings}};
-  const auto add_rows = [&](const char* key, bool by_stack) {
-    support::Json& rows = json[key] = support::Json::array();
-    for (const DiffRow& row : table_rows(diff, {by_stack, table.max_rows}).rows) {
-      rows.push_back(row_json(diff, row));
+  const support::Json json{{"version", 1},
+                           {"before", side_json(diff, kBefore)},
+                           {"after", side_json(diff, kAfter)},
+                           {"warnings", diff.warnings}};
+  // The rows are written one at a time, since the names of deep stacks can outweigh the profiles.
+  std::string head = support::json_text(json);
+  head.resize(head.rfind('\n'));
+  out << head;
+  const auto write_rows = [&](const char* key, bool by_stack) {
+    const std::vector<DiffRow> rows = table_rows(diff, {by_stack, table.max_rows}).rows;
+    out << fmt::format(",\n  \"{}\": [", key);
+    for (const DiffRow& row : rows) {
+      const std::string text = "\n" + support::json_text(row_json(diff, row, by_stack));
+      out << (&row == rows.data() ? "" : ",") << boost::replace_all_copy(text, "\n", "\n    ");
     }
+    out << (rows.empty() ? "]" : "\n  ]");
   };
-  add_rows("functions", false);
-  if (table.by_stack) add_rows("stacks", true);
-  out << support::json_text(json) << '\n';
+  write_rows("functions", false);
+  if (table.by_stack) write_rows("stacks", true);
+  out << "\n}\n";
 }
 
 void write_diff_csv(std::ostream& out, const Diff& diff, const DiffTable& table) {
-  const support::Json blank = row_json(diff, {});
+  const support::Json blank = row_json(diff, {}, false);
   std::vector<std::string> cells;
   for (const auto& column : blank.items()) cells.push_back(column.key());
   // Without the byte order mark, Excel reads UTF-8 as the local code page.
   out << fmt::format("\xef\xbb\xbf{}\r\n", fmt::join(cells, ","));
   for (const DiffRow& row : table_rows(diff, table).rows) {
     cells.clear();
-    for (const support::Json& value : row_json(diff, row)) cells.push_back(csv_cell(value));
+    for (const support::Json& value : row_json(diff, row, table.by_stack)) {
+      cells.push_back(csv_cell(value));
+    }
     out << fmt::format("{}\r\n", fmt::join(cells, ","));
   }
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -35,16 +37,28 @@ class PageData {
     for (const views::SvgKey& key : shade_legend(scales_)) {
       data["legend"].push_back(PageJson::array({key.style, key.text}));
     }
-    for (const DiffNode& node : diff_.nodes) {
-      PageJson& entry = data["nodes"].emplace_back(entry_of(diff_.functions[node.function], node));
-      entry.push_back(node.parent);
+    // As text, since a value in a PageJson takes many times the room.
+    std::string text = R"({"nodes":[)";
+    std::vector<std::optional<size_t>> indexes(diff_.functions.size());
+    for (const DiffRun& run : diff_.runs) {
+      const DiffFunction& last = diff_.functions[diff_.function_of_node[run.last]];
+      fmt::format_to(std::back_inserter(text), "[{},{}", fmt::join(entry_of(last, run), ","),
+                     run.parent);
+      for (uint32_t node = run.first; node < run.last; ++node) {
+        const views::FunctionId id = diff_.function_of_node[node];
+        if (!indexes[id]) indexes[id] = function_index(diff_.functions[id]);
+        text.append(",").append(fmt::format_int(*indexes[id]).c_str());
+      }
+      text += &run == &diff_.runs.back() ? "]]," : "],";
     }
+    shade_index({});  // For the self of the stacks within a run.
     for (const DiffRow& row : rows_by_function(diff_)) {
       data["rows"].push_back(entry_of(row.function, row));
     }
     data["functions"] = std::move(functions_);
     data["shades"] = std::move(shades_);
-    return boost::replace_all_copy(data.dump(), "<", "\\u003c");
+    text.append(boost::replace_all_copy(data.dump(), "<", "\\u003c"), 1);
+    return text;
   }
 
  private:
@@ -53,7 +67,7 @@ class PageData {
     return texts;
   }
 
-  PageJson entry_of(const DiffFunction& function, const Weights& weights) {
+  std::vector<uint64_t> entry_of(const DiffFunction& function, const Weights& weights) {
     return {function_index(function),   weights.total[kBefore], weights.total[kAfter],
             shade_index(weights.total), weights.self[kBefore],  weights.self[kAfter],
             shade_index(weights.self)};

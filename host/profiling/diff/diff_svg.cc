@@ -21,26 +21,20 @@ constexpr std::string_view kPatterns = R"svg(<defs>
 // Widths are whole numbers so that boxes nest exactly, and small enough for a script's doubles.
 constexpr double kWholeWidth = 1e12;
 
-std::vector<views::CallNode> widths_of(const Diff& diff) {
+views::CallTree widths_of(const Diff& diff) {
   const auto both_sides = [&](const Both<uint64_t>& weights) {
     const Change change = change_of(diff.shown, weights);
     return change.before + change.after;
   };
-  const double scale = kWholeWidth / both_sides(diff.nodes[0].total);
-  std::vector<views::CallNode> nodes;
-  nodes.reserve(diff.nodes.size());
-  for (const DiffNode& node : diff.nodes) {
-    const auto self = static_cast<uint64_t>(std::ceil(both_sides(node.self) * scale));
-    nodes.push_back({.function = node.function, .depth = node.depth, .self = self, .total = self});
+  const double scale = kWholeWidth / both_sides(diff.runs[0].total);
+  std::vector<views::WeightedRun> runs;
+  runs.reserve(diff.runs.size());
+  for (const DiffRun& run : diff.runs) {
+    const auto self = static_cast<uint64_t>(std::ceil(both_sides(run.self) * scale));
+    runs.push_back({run, self, self});
   }
-  for (size_t i = nodes.size() - 1; i > 0; --i) nodes[diff.nodes[i].parent].total += nodes[i].total;
-  std::vector<uint64_t> used(nodes.size());
-  for (size_t i = 1; i < nodes.size(); ++i) {
-    const uint32_t parent = diff.nodes[i].parent;
-    nodes[i].start = nodes[parent].start + used[parent];
-    used[parent] += nodes[i].total;
-  }
-  return nodes;
+  for (size_t i = runs.size() - 1; i > 0; --i) runs[runs[i].parent].total += runs[i].total;
+  return views::heaviest_nodes(runs, diff.function_of_node);
 }
 
 std::vector<std::string> labels_of(const Scales& scales, const DiffFunction& function,
@@ -59,7 +53,7 @@ std::vector<std::string> labels_of(const Scales& scales, const DiffFunction& fun
   return labels;
 }
 
-views::SvgBox box_of(const Scales& scales, const DiffFunction& function, const DiffNode& node) {
+views::SvgBox box_of(const Scales& scales, const DiffFunction& function, const Weights& node) {
   const Change total = change_of(scales, node.total);
   const auto figures = [&](const Change& change) {
     return fmt::format(
@@ -84,15 +78,18 @@ void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title)
   std::vector<DiffFunction> functions = diff.functions;
   for (DiffFunction& each : functions)
     each.name = render::cut_text(each.name, support::kMaxDrawnNameColumns);
+  const views::CallTree tree = widths_of(diff);
   const auto box = [&](size_t index) {
-    const DiffNode& node = diff.nodes[index];
-    return box_of(diff.shown, functions[node.function], node);
+    const DiffRun& run = diff.runs[tree.runs[index]];
+    const Weights weights{tree.places[index] == run.last ? run.self : Both<uint64_t>{}, run.total};
+    return box_of(diff.shown, functions[tree.nodes[index].function], weights);
   };
   // The first line under the title is short, since a search's result is written beside it.
   views::write_svg(
       out, {.title = std::string(title),
             .facts = {figures_line(diff.shown), side_line(diff, kBefore), side_line(diff, kAfter)},
-            .nodes = widths_of(diff),
+            .nodes = tree.nodes,
+            .omitted = tree.omitted,
             .box = box,
             .legend = shade_legend(diff.shown),
             .notes = std::move(notes),

@@ -13,7 +13,7 @@
 namespace flame::host::diff {
 namespace {
 
-// Six figures, the status and the name.
+// Six figures, the status and a function's name.
 using Line = std::array<std::string, 8>;
 
 Line line_of(const Scales& scales, const DiffRow& row, bool by_stack) {
@@ -27,7 +27,7 @@ Line line_of(const Scales& scales, const DiffRow& row, bool by_stack) {
           value_text(scales, self.after),
           change_text(scales, self),
           std::string(status_name(total.status)),
-          by_stack ? function.name
+          by_stack ? ""
                    : render::fit_label(function.name, support::kMaxNameColumns) +
                          (function.kernel ? " [k]" : "")};
 }
@@ -57,11 +57,14 @@ void write_diff_table(std::ostream& out, const Diff& diff, const DiffTable& tabl
     for (size_t i = 0; i < 6; ++i) width = std::max(width, line[i].size());
   }
   out << fmt::format("{0:-^{2}}   {1:-^{2}}\n", " total ", " self ", 3 * width + 2);
-  for (const Line& line : lines) {
+  for (size_t place = 0; place < lines.size(); ++place) {
+    const Line& line = lines[place];
     for (size_t i = 0; i < 6; ++i) {
       out << fmt::format("{:>{}}{}", line[i], width, i % 3 == 2 ? "   " : " ");
     }
-    out << fmt::format("{:<7}  {}\n", line[6], line[7]);
+    const bool is_stack = table.by_stack && place > 0;
+    out << fmt::format("{:<7}  {}\n", line[6],
+                       is_stack ? stack_name(diff, rows[place - 1]) : line[7]);
   }
   if (left_out > 0)
     out << fmt::format("... and {} more; --limit 0 shows all\n", support::grouped(left_out));

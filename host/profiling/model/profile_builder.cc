@@ -36,17 +36,12 @@ struct ProfileBuilder::Indexes {
     }
   };
 
-  struct Node {
-    // Most stacks have one callee, made right after them: finding it there saves a cache miss.
-    StackId first_callee = kEmptyStack;
-    uint32_t depth = 0;
-  };
-
   boost::unordered_flat_map<std::string, StringId, Hash, std::equal_to<>> strings{
       {"", kEmptyString}};
   boost::unordered_flat_map<Definition, DefinitionId, Hash> definitions;
   boost::unordered_flat_map<Frame, FrameId, Hash> frames;
-  std::vector<Node> nodes{Node{}};
+  std::vector<uint32_t> depths{0};  // By stack.
+  // Most stacks have one callee, made right after them, and that one needs no entry.
   boost::unordered_flat_map<uint64_t, StackId> other_callees;
   boost::unordered_flat_map<Thread, ThreadId, Hash> threads;
 };
@@ -71,23 +66,22 @@ FrameId ProfileBuilder::frame(const Frame& frame) {
 }
 
 StackId ProfileBuilder::stack(StackId caller, FrameId callee) {
-  auto& nodes = indexes_->nodes;
-  const auto [first, depth] = nodes[caller];
-  if (first != kEmptyStack && profile_.stacks[first].frame == callee) return first;
-  if (depth == kMaxStackDepth) {
-    throw base::Error("a stack is deeper than the limit of " + std::to_string(kMaxStackDepth) +
-                      " frames, so the input is damaged or is not a profile");
-  }
-  const auto added = static_cast<StackId>(nodes.size());
-  if (first == kEmptyStack) {
-    nodes[caller].first_callee = added;
-  } else {
+  std::vector<StackNode>& stacks = profile_.stacks;
+  const auto added = static_cast<StackId>(stacks.size());
+  if (const StackId next = caller + 1; next != added) {
+    if (stacks[next].parent == caller && stacks[next].frame == callee) return next;
     const uint64_t key = uint64_t{caller} << 32 | callee;
     const auto [entry, is_new] = indexes_->other_callees.try_emplace(key, added);
     if (!is_new) return entry->second;
   }
-  profile_.stacks.push_back({caller, callee});
-  nodes.push_back({.depth = depth + 1});
+  const uint32_t depth = indexes_->depths[caller];
+  if (depth == kMaxStackDepth) {
+    indexes_->other_callees.erase(uint64_t{caller} << 32 | callee);
+    throw base::Error("a stack is deeper than the limit of " + std::to_string(kMaxStackDepth) +
+                      " frames, so the input is damaged or is not a profile");
+  }
+  stacks.push_back({caller, callee});
+  indexes_->depths.push_back(depth + 1);
   return added;
 }
 
@@ -97,7 +91,7 @@ ThreadId ProfileBuilder::thread(const Thread& thread) {
 
 void ProfileBuilder::forget_through(uint64_t time_ns) {
   const std::vector<StackNode> old = std::exchange(profile_.stacks, {StackNode{}});
-  indexes_->nodes = {Indexes::Node{}};
+  indexes_->depths = {0};
   indexes_->other_callees.clear();
   std::vector<bool> is_used(old.size());
   for (Measure& measure : profile_.measures) {

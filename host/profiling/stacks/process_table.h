@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "host/profiling/model/profile_builder.h"
 #include "host/profiling/stacks/address_space.h"
@@ -12,7 +11,8 @@
 namespace flame::host::stacks {
 
 // The board's processes and threads as of the record being read. An entry outlives its exit,
-// since a task is still sampled on its way out; the next fork with that id replaces it.
+// since a task is still sampled on its way out; some seconds later, or at the next fork with that
+// id, it goes.
 class ProcessTable {
  public:
   explicit ProcessTable(model::ProfileBuilder& builder) : builder_(builder) {}
@@ -26,8 +26,6 @@ class ProcessTable {
 
   // For when changes to processes were missed, so that any name or mapping may be wrong.
   void forget_all();
-  // Whether its regions may be shared since a fork. Ask once for each mapping, which ends that.
-  bool stops_sharing(uint32_t pid) { return sharing_.erase(pid) > 0; }
 
   AddressSpace& address_space(uint32_t pid) { return spaces_[pid]; }
   model::ThreadId thread(uint32_t pid, uint32_t tid);
@@ -40,10 +38,12 @@ class ProcessTable {
     std::optional<model::ThreadId> in_profile;
   };
 
+  void drop_long_exited(uint64_t time_ns);
+
   model::ProfileBuilder& builder_;
   std::unordered_map<uint32_t, AddressSpace> spaces_;
   std::unordered_map<uint32_t, Task> tasks_;
-  std::unordered_set<uint32_t> sharing_;
+  size_t tasks_after_sweep_ = 0;
 };
 
 }  // namespace flame::host::stacks

@@ -13,7 +13,7 @@ namespace flame::host::unwind {
 class RuleCache {
  public:
   // As unwind(). False unless the stack reaches its root with no rule missing.
-  bool unwind_to_root(arch::Arch arch, const UserState& state, std::span<const CodeRegion> regions,
+  bool unwind_to_root(arch::Arch arch, const UserState& state, const RegionTree& regions,
                       std::vector<UnwoundFrame>& frames);
 
   // At a link-time address. Its rule is null if only the source's own thread can work it out.

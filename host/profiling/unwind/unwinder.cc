@@ -29,10 +29,10 @@ Registers read_registers(const Architecture& architecture, const UserState& stat
   return registers;
 }
 
-StackEnd sampled_address_only(std::optional<uint64_t> pc, std::span<const CodeRegion> regions,
+StackEnd sampled_address_only(std::optional<uint64_t> pc, const RegionTree& regions,
                               std::vector<UnwoundFrame>& frames) {
   if (!pc) return StackEnd::kNoRegisters;
-  frames.push_back({*pc, find_region(regions, *pc), FoundBy::kSample});
+  frames.push_back({*pc, regions.find(*pc), FoundBy::kSample});
   return StackEnd::kNoRule;
 }
 
@@ -48,10 +48,10 @@ struct Retry {
 class StackWalk {
  public:
   StackWalk(const Architecture& architecture, const Registers& registers, const UserState& state,
-            std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
-            RuleCache* cache, Retry retry)
+            const RegionTree& regions, std::vector<UnwoundFrame>& frames, RuleCache* cache,
+            Retry retry)
       : architecture_(architecture),
-        stepper_(architecture, registers, state, regions.empty() ? 0 : regions.back().end),
+        stepper_(architecture, registers, state, regions.end()),
         regions_(regions),
         frames_(frames),
         cache_(cache),
@@ -130,7 +130,7 @@ class StackWalk {
     const CodeRegion& region = *region_;
     const ProgramCounter address{in_file(stepper_.address()).value()};
     const ReturnAddress back = stepper_.without_signature(*link);
-    if (find_region(regions_, back.value) != &region || !add_frame(back, FoundBy::kInstructions))
+    if (regions_.find(back.value) != &region || !add_frame(back, FoundBy::kInstructions))
       return StackEnd::kBadCaller;
     rule_ = &find_rule_in_helper(*region.rules, address, back.value - region.load_bias);
     return std::nullopt;
@@ -164,7 +164,7 @@ class StackWalk {
   bool add_frame(CodeAddress address, FoundBy found_by) {
     const uint64_t lookup = address.lookup();
     if (region_ == nullptr || lookup < region_->start || lookup >= region_->end)
-      region_ = find_region(regions_, lookup);
+      region_ = regions_.find(lookup);
     if (region_ == nullptr && found_by != FoundBy::kSample) return false;
     const Site site = site_at(address);
     if (address.is_return() && !site.can_call(frames_.back().lookup_address - region_->load_bias))
@@ -181,7 +181,7 @@ class StackWalk {
 
   const Architecture& architecture_;
   Stepper stepper_;
-  std::span<const CodeRegion> regions_;
+  const RegionTree& regions_;
   std::vector<UnwoundFrame>& frames_;
   RuleCache* cache_;  // Null on the thread that may work rules out.
   Retry retry_;
@@ -193,7 +193,7 @@ class StackWalk {
 // is rare, and spares every other step from keeping its state.
 StackEnd walk_with_retries(const Architecture& architecture, const Registers& registers,
                            std::span<const uint64_t> chain, const UserState& state,
-                           std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
+                           const RegionTree& regions, std::vector<UnwoundFrame>& frames,
                            RuleCache* cache) {
   const auto walk = [&](Retry retry) {
     StackWalk one(architecture, registers, state, regions, frames, cache, retry);
@@ -212,7 +212,7 @@ StackEnd walk_with_retries(const Architecture& architecture, const Registers& re
 }
 
 StackEnd walk_stack(arch::Arch arch, std::span<const uint64_t> chain, const UserState& state,
-                    std::span<const CodeRegion> regions, std::vector<UnwoundFrame>& frames,
+                    const RegionTree& regions, std::vector<UnwoundFrame>& frames,
                     RuleCache* cache = nullptr) {
   frames.clear();
   std::optional<uint64_t> pc;
@@ -228,19 +228,18 @@ StackEnd walk_stack(arch::Arch arch, std::span<const uint64_t> chain, const User
 
 }  // namespace
 
-StackEnd unwind(arch::Arch arch, const UserState& state, std::span<const CodeRegion> regions,
+StackEnd unwind(arch::Arch arch, const UserState& state, const RegionTree& regions,
                 std::vector<UnwoundFrame>& frames) {
   return walk_stack(arch, {}, state, regions, frames);
 }
 
-bool RuleCache::unwind_to_root(arch::Arch arch, const UserState& state,
-                               std::span<const CodeRegion> regions,
+bool RuleCache::unwind_to_root(arch::Arch arch, const UserState& state, const RegionTree& regions,
                                std::vector<UnwoundFrame>& frames) {
   return walk_stack(arch, {}, state, regions, frames, this) == StackEnd::kRoot;
 }
 
 StackEnd repair_callchain(arch::Arch arch, std::span<const uint64_t> user_chain,
-                          const UserState& state, std::span<const CodeRegion> regions,
+                          const UserState& state, const RegionTree& regions,
                           std::vector<UnwoundFrame>& frames) {
   return walk_stack(arch, user_chain, state, regions, frames);
 }

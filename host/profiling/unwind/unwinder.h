@@ -11,6 +11,7 @@
 
 #include "common/arch/arch.h"
 #include "host/profiling/binaries/elf_file.h"
+#include "host/profiling/unwind/region_tree.h"
 
 namespace flame::host::unwind {
 
@@ -31,21 +32,6 @@ class RuleSource {
 // Where the function that holds a link-time address is entered, by the unwind tables or else the
 // instructions. Nothing where neither can tell.
 std::optional<uint64_t> function_start(RuleSource& source, uint64_t link_address);
-
-// Executable memory of the sampled process.
-struct CodeRegion {
-  uint64_t start = 0;
-  uint64_t end = 0;
-  uint64_t load_bias = 0;       // runtime address - link-time address
-  RuleSource* rules = nullptr;  // Null for memory with no file behind it.
-  uint32_t tag = 0;             // For the caller's use.
-};
-
-// `regions` is sorted and does not overlap. Null if none holds the address.
-inline const CodeRegion* find_region(std::span<const CodeRegion> regions, uint64_t address) {
-  const auto next = std::ranges::upper_bound(regions, address, {}, &CodeRegion::start);
-  return next != regions.begin() && address < (next - 1)->end ? &*(next - 1) : nullptr;
-}
 
 struct StackPiece {
   uint64_t address = 0;
@@ -87,14 +73,14 @@ enum class StackEnd : uint8_t {
 // bytes.
 inline constexpr size_t kMaxUnwoundFrames = 16384;
 
-// Replaces `frames` with the stack, innermost first. `regions` is sorted and does not overlap.
-StackEnd unwind(arch::Arch arch, const UserState& state, std::span<const CodeRegion> regions,
+// Replaces `frames` with the stack, innermost first.
+StackEnd unwind(arch::Arch arch, const UserState& state, const RegionTree& regions,
                 std::vector<UnwoundFrame>& frames);
 
 // The same from the kernel's user callchain, which is wrong on riscv64 and aarch64 until it
 // is repaired from the registers. `state.stack` may hold only the first few hundred bytes.
 StackEnd repair_callchain(arch::Arch arch, std::span<const uint64_t> user_chain,
-                          const UserState& state, std::span<const CodeRegion> regions,
+                          const UserState& state, const RegionTree& regions,
                           std::vector<UnwoundFrame>& frames);
 
 }  // namespace flame::host::unwind

@@ -1,7 +1,7 @@
 #include "host/profiling/views/call_graph.h"
 
 #include <algorithm>
-#include <limits>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
 
 #include "common/base/error.h"
@@ -16,59 +16,72 @@ constexpr size_t kNamesOffered = 5;
 constexpr size_t kOfferedNameColumns = 60;
 
 struct ArcTally {
-  uint64_t self = 0;
-  uint64_t total = 0;
-  uint64_t counted_until = 0;  // As in function_costs.
-  const CallNode* last_leaf = nullptr;
+  model::WeightWhileEntered self;  // Of the callee's self weight.
+  model::WeightWhileEntered total;
   uint64_t calls = 0;
 };
 
 // By caller and callee.
 using ArcTallies = std::map<std::pair<FunctionId, FunctionId>, ArcTally>;
 
-ArcTallies tally_arcs(const FunctionTable& table, const std::vector<CallNode>& tree) {
-  ArcTallies arcs;
-  struct Step {
-    uint32_t depth;
-    FunctionId function;
-    ArcTally* entered_by;  // Null for [truncated].
-  };
-  std::vector<Step> path;
-  for (const CallNode& node : tree) {
-    while (!path.empty() && path.back().depth >= node.depth) path.pop_back();
-    const Function& function = table.functions[node.function];
-    if (function.kind == model::FunctionKind::kTruncated)
-      path.push_back({node.depth, node.function, {}});
-    if (!is_code(function.kind)) continue;
+// For walk_stacks.
+class ArcCounter {
+ public:
+  ArcCounter(const FunctionTable& table, ArcTallies& arcs)
+      : table_(table), arcs_(arcs), self_so_far_(table.functions.size()) {}
 
-    ArcTally& arc = arcs[{path.empty() ? table.all : path.back().function, node.function}];
-    path.push_back({node.depth, node.function, &arc});
-    if (node.start >= arc.counted_until) {
-      arc.total += node.total;
-      arc.counted_until = node.start + node.total;
+  void begin(uint32_t /*group*/) {}
+
+  void enter(model::FrameId frame) {
+    const FunctionId id = table_.of_frame[frame];
+    const Function& function = table_.functions[id];
+    Step step{id, function.wait_mechanism ? path_.back().takes_self : id};
+    if (is_code(function.kind)) {
+      const std::pair ends{path_.back().function, id};
+      ArcTally*& arc = index_[ends];
+      if (arc == nullptr) arc = &arcs_[ends];
+      arc->self.enter(self_so_far_[id]);
+      arc->total.enter(so_far_);
+      step.entered_by = arc;
     }
-    if (node.self == 0) continue;
-    for (const Step& step : path) {
-      if (step.function != node.function || step.entered_by->last_leaf == &node) continue;
-      step.entered_by->self += node.self;
-      step.entered_by->last_leaf = &node;
-    }
+    path_.push_back(step);
   }
-  return arcs;
-}
+
+  void leave(model::FrameId /*frame*/) {
+    if (const Step& step = path_.back(); step.entered_by != nullptr) {
+      step.entered_by->self.leave(self_so_far_[step.function]);
+      step.entered_by->total.leave(so_far_);
+    }
+    path_.pop_back();
+  }
+
+  void add(const model::WeightedStack& stack) {
+    so_far_ += stack.weight;
+    self_so_far_[path_.back().takes_self] += stack.weight;
+  }
+
+ private:
+  struct Step {
+    FunctionId function;
+    FunctionId takes_self;
+    ArcTally* entered_by = nullptr;  // Null for [truncated].
+  };
+
+  const FunctionTable& table_;
+  ArcTallies& arcs_;
+  boost::unordered_flat_map<std::pair<FunctionId, FunctionId>, ArcTally*> index_;  // For speed.
+  std::vector<Step> path_{{table_.all, table_.all}};
+  std::vector<uint64_t> self_so_far_;
+  uint64_t so_far_ = 0;
+};
 
 // Among equal totals, callers come before their callees.
-std::vector<FunctionId> by_total(const std::vector<CallGraph::Node>& nodes,
-                                 const std::vector<CallNode>& tree) {
-  std::vector<uint32_t> depth(nodes.size(), std::numeric_limits<uint32_t>::max());
-  for (const CallNode& node : tree) {
-    depth[node.function] = std::min(depth[node.function], node.depth);
-  }
+std::vector<FunctionId> by_total(const std::vector<CallGraph::Node>& nodes) {
   std::vector<FunctionId> order;
   for (FunctionId id = 0; id < nodes.size(); ++id) {
     if (is_listed(nodes[id].cost)) order.push_back(id);
   }
-  std::ranges::stable_sort(order, {}, [&](FunctionId id) { return depth[id]; });
+  std::ranges::stable_sort(order, {}, [&](FunctionId id) { return nodes[id].cost.least_depth; });
   std::ranges::stable_sort(order, std::greater{},
                            [&](FunctionId id) { return nodes[id].cost.total; });
   return order;
@@ -78,23 +91,27 @@ std::vector<FunctionId> by_total(const std::vector<CallGraph::Node>& nodes,
 
 CallGraph::CallGraph(const model::Profile& profile, const model::Measure& measure) {
   const FunctionTable table(profile);
-  const std::vector<CallNode> tree = build_call_tree(profile, measure, table);
-  std::vector<FunctionCost> costs = function_costs(table, tree);
+  const std::vector<model::WeightedStack> stacks = model::distinct_stacks(profile, measure);
+  std::vector<FunctionCost> costs = function_costs(profile, table, stacks);
   const CallCounts counts = add_calls(profile, table, costs);
   for (FunctionCost& cost : costs) nodes.push_back({std::move(cost)});
   nodes[table.all].cost.function.name = kNoCaller;
 
-  order = by_total(nodes, tree);
+  order = by_total(nodes);
   for (size_t place = 0; place < order.size(); ++place) nodes[order[place]].index = place + 1;
 
-  ArcTallies arcs = tally_arcs(table, tree);
+  ArcTallies arcs;
+  ArcCounter counter(table, arcs);
+  model::walk_stacks(profile, stacks, counter);
   for (const auto& [ends, count] : counts) {
     if (nodes[ends.first].index > 0 && nodes[ends.second].index > 0) arcs[ends].calls = count;
   }
   for (const auto& [ends, tally] : arcs) {
     const auto [caller, callee] = ends;
-    nodes[callee].callers.push_back({caller, tally.self, tally.total, tally.calls});
-    nodes[caller].callees.push_back({callee, tally.self, tally.total, tally.calls});
+    nodes[callee].callers.push_back(
+        {caller, tally.self.weight(), tally.total.weight(), tally.calls});
+    nodes[caller].callees.push_back(
+        {callee, tally.self.weight(), tally.total.weight(), tally.calls});
   }
   for (Node& node : nodes) {
     std::ranges::stable_sort(node.callers, std::greater{}, &Arc::total);

@@ -2,82 +2,84 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <queue>
 #include <tuple>
-#include <unordered_map>
+
+#include "host/profiling/model/merged_tree.h"
+#include "host/profiling/model/stack_walk.h"
 
 namespace flame::host::views {
 namespace {
 
-uint64_t pair_key(uint32_t high, uint32_t low) {
-  return uint64_t{high} << 32 | low;
-}
+constexpr size_t kMaxDrawnNodes = 10'000;
+constexpr uint32_t kMaxDrawnDepth = 1'000;
 
-// Nodes in order of creation, so a parent comes before its children.
+// For walk_stacks, whose groups are the threads' functions.
 class TreeBuilder {
  public:
   TreeBuilder(const model::Profile& profile, const FunctionTable& table)
-      : profile_(profile), table_(table), nodes_{{.function = table.all, .inlined = false}} {}
+      : profile_(profile), table_(table), tree_(table.all) {}
 
-  void add(model::ThreadId thread, model::StackId leaf, uint64_t weight) {
-    const FunctionId comm = table_.of_thread[thread];
-    uint32_t node = comm == table_.all ? 0 : child(0, comm, false);
-    unseen_.clear();
-    for (model::StackId stack = leaf; stack != model::kEmptyStack;
-         stack = profile_.stacks[stack].parent) {
-      if (const auto seen = by_stack_.find(pair_key(comm, stack)); seen != by_stack_.end()) {
-        node = seen->second;
-        break;
-      }
-      unseen_.push_back(stack);
-    }
-    for (auto stack = unseen_.rbegin(); stack != unseen_.rend(); ++stack) {
-      const model::FrameId frame = profile_.stacks[*stack].frame;
-      node = child(node, table_.of_frame[frame], profile_.frames[frame].inlined);
-      by_stack_.emplace(pair_key(comm, *stack), node);
-    }
-    nodes_[node].total += weight;
-    while (table_.functions[nodes_[node].function].wait_mechanism) node = parents_[node];
-    nodes_[node].self += weight;
+  void begin(FunctionId thread) {
+    const uint32_t node = thread == table_.all ? 0 : child(0, thread, false);
+    path_ = {{node, node}};
   }
 
-  std::vector<CallNode> finish() && {
-    for (size_t i = nodes_.size() - 1; i > 0; --i) nodes_[parents_[i]].total += nodes_[i].total;
-    place_siblings();
-    std::ranges::sort(nodes_, {}, [](const CallNode& n) { return std::pair(n.start, n.depth); });
-    return std::move(nodes_);
+  void enter(model::FrameId id) {
+    const model::Frame& frame = profile_.frames[id];
+    const uint32_t node = child(path_.back().node, table_.of_frame[id], frame.inlined);
+    path_.push_back({node, frame.wait_mechanism ? path_.back().takes_self : node});
+  }
+
+  void leave(model::FrameId /*id*/) { path_.pop_back(); }
+
+  void add(const model::WeightedStack& stack) {
+    weights_at(path_.back().node).total += stack.weight;
+    weights_at(path_.back().takes_self).self += stack.weight;
+  }
+
+  CallTree finish() const {
+    std::vector<WeightedRun> runs;
+    for (const model::StackRun& run : tree_.runs(std::less{})) {
+      const auto own = weights_.find(run.last);
+      const OwnWeights weights = own == weights_.end() ? OwnWeights{} : own->second;
+      runs.push_back({run, weights.self, weights.total});
+    }
+    for (size_t i = runs.size() - 1; i > 0; --i) runs[runs[i].parent].total += runs[i].total;
+    CallTree tree = heaviest_nodes(runs, tree_.labels());
+    for (size_t i = 0; i < tree.nodes.size(); ++i) tree.nodes[i].inlined = inlined_[tree.places[i]];
+    return tree;
   }
 
  private:
+  struct Step {
+    uint32_t node;
+    uint32_t takes_self;
+  };
+
+  struct OwnWeights {
+    uint64_t self = 0;
+    uint64_t total = 0;
+  };
+
   uint32_t child(uint32_t parent, FunctionId function, bool inlined) {
-    const auto [entry, added] = by_parent_.try_emplace(pair_key(parent, function), nodes_.size());
-    if (added) {
-      nodes_.push_back({.function = function, .depth = nodes_[parent].depth + 1});
-      parents_.push_back(parent);
-    }
-    nodes_[entry->second].inlined &= inlined;
-    return entry->second;
+    const uint32_t node = tree_.child(parent, function);
+    if (node == inlined_.size()) inlined_.push_back(true);
+    if (!inlined) inlined_[node] = false;
+    return node;
   }
 
-  void place_siblings() {
-    std::vector<uint32_t> order(nodes_.size() - 1);
-    std::iota(order.begin(), order.end(), 1);
-    std::ranges::sort(order, {},
-                      [&](uint32_t i) { return pair_key(parents_[i], nodes_[i].function); });
-    std::vector<uint64_t> used(nodes_.size());
-    for (const uint32_t i : order) {
-      nodes_[i].start = nodes_[parents_[i]].start + used[parents_[i]];
-      used[parents_[i]] += nodes_[i].total;
-    }
+  OwnWeights& weights_at(uint32_t node) {
+    tree_.end_run_at(node);
+    return weights_[node];
   }
 
   const model::Profile& profile_;
   const FunctionTable& table_;
-  std::vector<CallNode> nodes_;
-  std::vector<uint32_t> parents_{0};
-  std::unordered_map<uint64_t, uint32_t> by_parent_;
-  std::unordered_map<uint64_t, uint32_t> by_stack_;
-  std::vector<model::StackId> unseen_;
+  model::MergedTree tree_;
+  std::vector<bool> inlined_{false};
+  boost::unordered_flat_map<uint32_t, OwnWeights> weights_;
+  std::vector<Step> path_;
 };
 
 }  // namespace
@@ -114,13 +116,52 @@ FunctionTable::FunctionTable(const model::Profile& profile)
   }
 }
 
-std::vector<CallNode> build_call_tree(const model::Profile& profile, const model::Measure& measure,
-                                      const FunctionTable& table) {
-  TreeBuilder builder(profile, table);
-  for (size_t i = 0; i < measure.size(); ++i) {
-    if (measure.weight[i] > 0) builder.add(measure.thread[i], measure.stack[i], measure.weight[i]);
+CallTree heaviest_nodes(const std::vector<WeightedRun>& runs,
+                        const std::vector<FunctionId>& functions) {
+  // The complement of the total, the depth and the run, so that the least worth drawing is on top.
+  using Rank = std::tuple<uint64_t, uint32_t, uint32_t>;
+  std::priority_queue<Rank> kept;
+  std::vector<uint64_t> starts(runs.size());
+  std::vector<uint64_t> used(runs.size());
+  for (uint32_t index = 0; index < runs.size(); ++index) {
+    const WeightedRun& run = runs[index];
+    if (index > 0) {
+      starts[index] = starts[run.parent] + used[run.parent];
+      used[run.parent] += run.total;
+    }
+    const uint32_t end = std::min(run.depth + run.size(), kMaxDrawnDepth + 1);
+    for (uint32_t depth = run.depth; depth < end; ++depth) {
+      const Rank rank{~run.total, depth, index};
+      if (kept.size() == kMaxDrawnNodes) {
+        if (rank > kept.top()) break;
+        kept.pop();
+      }
+      kept.push(rank);
+    }
   }
-  return std::move(builder).finish();
+
+  std::vector<std::pair<uint32_t, uint32_t>> in_preorder;
+  for (; !kept.empty(); kept.pop()) {
+    in_preorder.emplace_back(std::get<2>(kept.top()), std::get<1>(kept.top()));
+  }
+  std::ranges::sort(in_preorder);
+  CallTree tree{.omitted = functions.size() - in_preorder.size()};
+  for (const auto& [index, depth] : in_preorder) {
+    const WeightedRun& run = runs[index];
+    const uint32_t place = run.first + depth - run.depth;
+    tree.nodes.push_back(
+        {functions[place], depth, starts[index], place == run.last ? run.self : 0, run.total});
+    tree.runs.push_back(index);
+    tree.places.push_back(place);
+  }
+  return tree;
+}
+
+CallTree build_call_tree(const model::Profile& profile, const model::Measure& measure,
+                         const FunctionTable& table) {
+  TreeBuilder builder(profile, table);
+  model::walk_stacks(profile, model::distinct_stacks(profile, measure, table.of_thread), builder);
+  return builder.finish();
 }
 
 }  // namespace flame::host::views

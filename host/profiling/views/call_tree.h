@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "host/profiling/model/profile.h"
+#include "host/profiling/model/stack_run.h"
 
 namespace flame::host::views {
 
@@ -44,9 +45,25 @@ struct CallNode {
   bool inlined = true;  // In every one of its samples.
 };
 
-// The samples merged by thread name and then by function, in preorder with siblings by name.
-// The first node is the whole profile; no other has a total of 0.
-std::vector<CallNode> build_call_tree(const model::Profile& profile, const model::Measure& measure,
-                                      const FunctionTable& table);
+struct WeightedRun : model::StackRun {
+  uint64_t self = 0;  // Of its last node.
+  uint64_t total = 0;
+};
+
+// As much of a merged tree as a picture can hold: the heaviest nodes, and with them their callers.
+struct CallTree {
+  std::vector<CallNode> nodes;   // In preorder. The first is the whole; no other has a total of 0.
+  std::vector<uint32_t> runs;    // The run that each is in.
+  std::vector<uint32_t> places;  // And its number in the merged tree.
+  size_t omitted = 0;
+};
+
+// `runs` are in preorder, and `functions` is by the numbers of their nodes.
+CallTree heaviest_nodes(const std::vector<WeightedRun>& runs,
+                        const std::vector<FunctionId>& functions);
+
+// The samples merged by thread name and then by function, with siblings by name.
+CallTree build_call_tree(const model::Profile& profile, const model::Measure& measure,
+                         const FunctionTable& table);
 
 }  // namespace flame::host::views

@@ -92,9 +92,11 @@ void write_flame_svg(std::ostream& out, const model::Profile& profile,
     function.name = render::cut_text(function.name, support::kMaxDrawnNameColumns);
   }
   const std::string style = measure.has_duration() ? state_styles() : "";
+  CallTree tree = build_call_tree(profile, measure, table);
   SvgPicture picture{.title = profile_title(profile.origin, title),
                      .facts = {measure_line(profile, measure), board_line(profile.origin)},
-                     .nodes = build_call_tree(profile, measure, table),
+                     .nodes = std::move(tree.nodes),
+                     .omitted = tree.omitted,
                      .legend = legend_of(measure),
                      .notes = caveats(profile, measure),
                      .style = style,

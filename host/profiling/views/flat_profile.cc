@@ -5,25 +5,55 @@
 #include "host/profiling/views/summary.h"
 
 namespace flame::host::views {
+namespace {
 
-std::vector<FunctionCost> function_costs(const FunctionTable& table,
-                                         const std::vector<CallNode>& tree) {
+// For walk_stacks.
+class CostCounter {
+ public:
+  CostCounter(const FunctionTable& table, std::vector<FunctionCost>& costs)
+      : table_(table), costs_(costs), totals_(costs.size()) {}
+
+  void begin(uint32_t /*group*/) {}
+
+  void enter(model::FrameId frame) {
+    const FunctionId id = table_.of_frame[frame];
+    FunctionCost& cost = costs_[id];
+    cost.least_depth = std::min<uint32_t>(cost.least_depth, takes_self_.size());
+    cost.recursive |= totals_[id].is_entered();
+    totals_[id].enter(so_far_);
+    takes_self_.push_back(cost.function.wait_mechanism ? takes_self_.back() : id);
+  }
+
+  void leave(model::FrameId frame) {
+    totals_[table_.of_frame[frame]].leave(so_far_);
+    takes_self_.pop_back();
+  }
+
+  void add(const model::WeightedStack& stack) {
+    so_far_ += stack.weight;
+    if (takes_self_.back() != table_.all) costs_[takes_self_.back()].self += stack.weight;
+  }
+
+  uint64_t total(FunctionId id) const { return totals_[id].weight(); }
+
+ private:
+  const FunctionTable& table_;
+  std::vector<FunctionCost>& costs_;
+  std::vector<model::WeightWhileEntered> totals_;
+  std::vector<FunctionId> takes_self_{table_.all};  // By depth.
+  uint64_t so_far_ = 0;
+};
+
+}  // namespace
+
+std::vector<FunctionCost> function_costs(const model::Profile& profile, const FunctionTable& table,
+                                         std::span<const model::WeightedStack> stacks) {
   std::vector<FunctionCost> costs;
   costs.reserve(table.functions.size());
   for (const Function& function : table.functions) costs.push_back({function});
-
-  // In preorder, a node that starts before its function's last one ended is a recursive call.
-  std::vector<uint64_t> counted_until(costs.size());
-  for (const CallNode& node : tree) {
-    FunctionCost& cost = costs[node.function];
-    cost.self += node.self;
-    if (node.start < counted_until[node.function]) {
-      cost.recursive = true;
-    } else {
-      cost.total += node.total;
-      counted_until[node.function] = node.start + node.total;
-    }
-  }
+  CostCounter counter(table, costs);
+  model::walk_stacks(profile, stacks, counter);
+  for (FunctionId id = 0; id < costs.size(); ++id) costs[id].total = counter.total(id);
   return costs;
 }
 
@@ -55,7 +85,8 @@ bool is_listed(const FunctionCost& cost) {
 std::vector<FunctionCost> hottest_first(const model::Profile& profile,
                                         const model::Measure& measure) {
   const FunctionTable table(profile);
-  std::vector<FunctionCost> costs = function_costs(table, build_call_tree(profile, measure, table));
+  std::vector<FunctionCost> costs =
+      function_costs(profile, table, model::distinct_stacks(profile, measure));
   add_calls(profile, table, costs);
   std::erase_if(costs, [](const FunctionCost& cost) { return !is_listed(cost); });
   std::ranges::stable_sort(costs, std::greater{}, [](const FunctionCost& cost) {

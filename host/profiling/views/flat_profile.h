@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "host/profiling/model/stack_walk.h"
 #include "host/profiling/views/call_tree.h"
 
 namespace flame::host::views {
@@ -14,6 +15,7 @@ struct FunctionCost {
   Function function;
   uint64_t self = 0;
   uint64_t total = 0;
+  uint32_t least_depth = UINT32_MAX;
   bool recursive = false;  // Seen inside itself, directly or through others.
   // Where the input counts them: the calls from other functions, and from itself.
   uint64_t calls = 0;
@@ -21,9 +23,9 @@ struct FunctionCost {
   bool known_to_run = false;  // By those counts, though perhaps on no stack.
 };
 
-// By FunctionId.
-std::vector<FunctionCost> function_costs(const FunctionTable& table,
-                                         const std::vector<CallNode>& tree);
+// By FunctionId. Threads and the whole profile get no weight.
+std::vector<FunctionCost> function_costs(const model::Profile& profile, const FunctionTable& table,
+                                         std::span<const model::WeightedStack> stacks);
 
 // By caller and callee.
 using CallCounts = std::map<std::pair<FunctionId, FunctionId>, uint64_t>;

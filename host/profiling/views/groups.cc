@@ -4,13 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
-#include <unordered_map>
+#include <tuple>
 #include <utility>
 
 #include "common/base/error.h"
 #include "common/base/strings.h"
 #include "host/profiling/model/known_fields.h"
+#include "host/profiling/model/stack_walk.h"
 
 namespace flame::host::views {
 namespace {
@@ -64,51 +66,92 @@ std::vector<uint32_t> first_alike(const std::vector<Item>& items,
   return result;
 }
 
+// For walk_stacks, whose groups are the first of the threads that are alike.
 class Grouper {
  public:
   Grouper(const model::Profile& profile, const std::vector<GroupKey>& keys)
-      : profile_(profile), frames_(first_alike(profile.frames, keys)) {}
+      : profile_(profile),
+        frames_(first_alike(profile.frames, keys)),
+        by_frame_(std::ranges::any_of(keys, is_frame_key)) {}
 
-  void add(model::ThreadId thread, model::StackId leaf, uint64_t weight) {
-    ++serial_;
-    bool is_innermost = true;
-    for (model::StackId stack = leaf; stack != model::kEmptyStack;
-         stack = profile_.stacks[stack].parent) {
-      const model::FrameId frame = profile_.stacks[stack].frame;
-      if (profile_.frames[frame].kind == model::FunctionKind::kTruncated) continue;
-      const bool is_self =
-          !profile_.frames[frame].wait_mechanism && std::exchange(is_innermost, false);
-      charge({thread, frames_[frame]}, weight, is_self);
+  void begin(model::ThreadId thread) { thread_ = thread; }
+
+  void enter(model::FrameId id) {
+    const model::Frame& frame = profile_.frames[id];
+    Step step{.takes_self = path_.back().takes_self};
+    if (by_frame_ && frame.kind != model::FunctionKind::kTruncated) {
+      step.tally = tally_of(frames_[id]);
+      tallies_[*step.tally].total.enter(so_far_);
+      if (!frame.wait_mechanism) step.takes_self = step.tally;
     }
-    if (is_innermost) charge({thread, std::nullopt}, weight, true);
+    path_.push_back(step);
+  }
+
+  void leave(model::FrameId /*id*/) {
+    const Step step = path_.back();
+    path_.pop_back();
+    path_.back().first_stack = std::min(path_.back().first_stack, step.first_stack);
+    if (!step.tally) return;
+    Tally& tally = tallies_[*step.tally];
+    tally.total.leave(so_far_);
+    tally.first_seen = std::min(tally.first_seen, Place{step.first_stack, ~path_.size()});
+  }
+
+  void add(const model::WeightedStack& stack) {
+    Step& step = path_.back();
+    step.first_stack = std::min(step.first_stack, stack.stack);
+    Tally& tally = tallies_[step.takes_self ? *step.takes_self : tally_of(std::nullopt)];
+    tally.group.self += stack.weight;
+    so_far_ += stack.weight;
+    if (step.takes_self) return;
+    tally.first_seen = std::min(tally.first_seen, Place{stack.stack, SIZE_MAX});
   }
 
   std::vector<Group> finish() && {
-    std::ranges::stable_sort(groups_, std::greater{},
-                             [](const Group& group) { return std::pair(group.self, group.total); });
-    return std::move(groups_);
+    for (Tally& tally : tallies_) {
+      tally.group.total = tally.group.frame ? tally.total.weight() : tally.group.self;
+    }
+    std::ranges::sort(tallies_, {}, [](const Tally& tally) {
+      return std::tuple(~tally.group.self, ~tally.group.total, tally.group.thread,
+                        tally.first_seen);
+    });
+    std::vector<Group> groups;
+    groups.reserve(tallies_.size());
+    for (const Tally& tally : tallies_) groups.push_back(tally.group);
+    return groups;
   }
 
  private:
-  struct Place {
-    size_t index = 0;
-    uint64_t last_counted = 0;
+  // Orders equals: by the oldest stack, and in it from the innermost frame.
+  using Place = std::pair<model::StackId, size_t>;
+
+  struct Tally {
+    Group group;
+    model::WeightWhileEntered total;
+    Place first_seen{UINT32_MAX, SIZE_MAX};
   };
 
-  void charge(const Group& member, uint64_t weight, bool is_self) {
-    const uint64_t key = uint64_t{member.thread} << 32 | (member.frame ? *member.frame + 1 : 0);
-    const auto [entry, added] = places_.try_emplace(key, Place{groups_.size()});
-    if (added) groups_.push_back(member);
-    Place& place = entry->second;
-    if (is_self) groups_[place.index].self += weight;
-    if (std::exchange(place.last_counted, serial_) != serial_) groups_[place.index].total += weight;
+  struct Step {
+    std::optional<size_t> tally;
+    std::optional<size_t> takes_self;
+    model::StackId first_stack = UINT32_MAX;
+  };
+
+  size_t tally_of(std::optional<model::FrameId> frame) {
+    const uint64_t key = uint64_t{thread_} << 32 | (frame ? *frame + 1 : 0);
+    const auto [entry, added] = places_.try_emplace(key, tallies_.size());
+    if (added) tallies_.push_back({{thread_, frame}});
+    return entry->second;
   }
 
   const model::Profile& profile_;
   std::vector<model::FrameId> frames_;
-  std::vector<Group> groups_;
-  std::unordered_map<uint64_t, Place> places_;
-  uint64_t serial_ = 0;
+  bool by_frame_;
+  model::ThreadId thread_ = 0;
+  std::vector<Tally> tallies_;
+  boost::unordered_flat_map<uint64_t, size_t> places_;
+  std::vector<Step> path_{Step{}};
+  uint64_t so_far_ = 0;
 };
 
 model::Field field_for(GroupKey key) {
@@ -161,16 +204,8 @@ std::vector<Group> group_samples(const model::Profile& profile, const model::Mea
                                  const std::vector<GroupKey>& keys) {
   for (const GroupKey key : keys) check_can_group(profile, key);
   const std::vector<model::ThreadId> threads = first_alike(profile.threads, keys);
-  const bool by_frame = std::ranges::any_of(keys, is_frame_key);
-  std::map<std::pair<model::ThreadId, model::StackId>, uint64_t> weights;
-  for (size_t row = 0; row < measure.size(); ++row) {
-    weights[{threads[measure.thread[row]], by_frame ? measure.stack[row] : model::kEmptyStack}] +=
-        measure.weight[row];
-  }
   Grouper grouper(profile, keys);
-  for (const auto& [where, weight] : weights) {
-    if (weight > 0) grouper.add(where.first, where.second, weight);
-  }
+  model::walk_stacks(profile, model::distinct_stacks(profile, measure, threads), grouper);
   return std::move(grouper).finish();
 }
 

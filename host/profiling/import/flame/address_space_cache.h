@@ -27,11 +27,13 @@ class AddressSpaceCache {
     process.entry = std::move(entry);
     std::set<RecordPosition>& changes = process.later_changes;
     changes.erase(changes.begin(), changes.upper_bound(seen_at));
+    if (additions_ > 2 * kept_by_sweep_ + kAdditionsBetweenSweeps) sweep(seen_at);
   }
 
   void note_change(uint32_t pid, RecordPosition position) {
     const std::lock_guard lock(mutex_);
     processes_[pid].later_changes.insert(position);
+    ++additions_;
   }
 
   Entry guess(uint32_t pid, RecordPosition position) {
@@ -53,7 +55,21 @@ class AddressSpaceCache {
     std::set<RecordPosition> later_changes;
   };
 
+  static constexpr size_t kAdditionsBetweenSweeps = 16 << 10;
+
+  // Most processes are never sampled again, and one that is gets a new entry then.
+  void sweep(RecordPosition now) {
+    additions_ = 0;
+    std::erase_if(processes_, [&](const auto& process) {
+      const std::set<RecordPosition>& changes = process.second.later_changes;
+      return changes.empty() || *changes.rbegin() <= now;
+    });
+    kept_by_sweep_ = processes_.size();
+  }
+
   std::mutex mutex_;
+  size_t additions_ = 0;
+  size_t kept_by_sweep_ = 0;
   std::unordered_map<uint32_t, Process> processes_;
 };
 

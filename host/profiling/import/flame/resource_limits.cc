@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "common/base/error.h"
-#include "host/profiling/unwind/unwinder.h"
+#include "host/profiling/unwind/region_tree.h"
 
 namespace flame::host::flame_file {
 namespace {
@@ -26,14 +26,14 @@ constexpr ScaledLimit kSteps{128 << 20, 4096};
 
 constexpr uint64_t kRecordSteps = 64;
 constexpr uint64_t kFileSearchSteps = 16 << 10;
-constexpr uint64_t kRegionsMovedInAStep = 8;
+constexpr uint64_t kMappingSteps = 64;
 
 // With the indexes and the tables beside them, roughly.
 constexpr uint64_t kMetadataBytes = 192;
 constexpr uint64_t kBinaryBytes = 2048;
 constexpr uint64_t kStringBytes = 96;
 constexpr uint64_t kFrameBytes = 192;
-constexpr uint64_t kStackBytes = 32;
+constexpr uint64_t kStackBytes = 16;
 constexpr uint64_t kThreadBytes = 256;
 constexpr uint64_t kRowBytes = 32;
 
@@ -64,7 +64,15 @@ void ResourceLimits::add_record(const wire::Record& record) {
   if (record.has_sample()) return add_sample(record.sample());
   steps_ += kRecordSteps;
   if (record.has_off_cpu()) return add_spans(record.off_cpu());
-  kept_bytes_ += kMetadataBytes + record.ByteSizeLong();
+  // A mapping's memory is freed when it is replaced, so check_size() asks what is in use.
+  if (record.has_mapping()) {
+    steps_ += kMappingSteps;
+    if (const std::string& name = record.mapping().name(); mapping_names_.insert(name).second) {
+      kept_bytes_ += kBinaryBytes + 3 * name.size();
+    }
+  } else {
+    kept_bytes_ += kMetadataBytes + record.ByteSizeLong();
+  }
   check_fields(record);
 }
 
@@ -107,11 +115,6 @@ void ResourceLimits::check_time(uint64_t elapsed_ns) const {
   check(elapsed_ns / kNsInASecond, kSecondsInTenYears, "seconds, which is ten years");
 }
 
-void ResourceLimits::add_mapping(size_t regions, bool copies) {
-  steps_ += regions / kRegionsMovedInAStep;
-  if (copies) kept_bytes_ += regions * sizeof(unwind::CodeRegion);
-}
-
 void ResourceLimits::check_size(const model::Profile& profile, uint64_t other_bytes) {
   for (; strings_counted_ < profile.strings.size(); ++strings_counted_) {
     kept_bytes_ += kStringBytes + 2 * profile.strings[strings_counted_].size();
@@ -119,6 +122,7 @@ void ResourceLimits::check_size(const model::Profile& profile, uint64_t other_by
   uint64_t bytes = kept_bytes_ + other_bytes + profile.frames.size() * kFrameBytes +
                    profile.stacks.size() * kStackBytes + profile.threads.size() * kThreadBytes;
   for (const model::Measure& measure : profile.measures) bytes += measure.size() * kRowBytes;
+  bytes += unwind::RegionTree::bytes_in_use();
   steps_ += profile.measures.size() / 8;
   check(bytes, kMemoryBytes.after(bytes_), "bytes of memory for its size");
   check(steps_, kSteps.after(bytes_), "steps of work for its size");

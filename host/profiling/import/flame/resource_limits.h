@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <unordered_set>
 
 #include "host/profiling/model/profile.h"
 #include "proto/recording.pb.h"
@@ -20,8 +21,6 @@ class ResourceLimits {
   void add_record(const wire::Record& record);
   void add_sample(const wire::Sample& sample);
   void check_time(uint64_t elapsed_ns) const;
-  // Before a process with so many regions maps another. `copies` if it shares them until then.
-  void add_mapping(size_t regions, bool copies);
   void add_stack(size_t frames) { steps_ += frames; }
   // After each record. `other_bytes` are held for the profile, but not in it.
   void check_size(const model::Profile& profile, uint64_t other_bytes);
@@ -41,6 +40,7 @@ class ResourceLimits {
   uint64_t kept_bytes_ = 0;  // Beside the profile's columns.
   uint64_t span_us_ = 0;
   uint64_t kernel_symbols_ = 0;
+  std::unordered_set<std::string> mapping_names_;
   size_t strings_counted_ = 0;
 };
 

@@ -60,16 +60,12 @@ void MappedFiles::map(Mapping mapping, stacks::AddressSpace& space) {
   space.map({.start = mapping.start,
              .end = mapping.start + mapping.length,
              .tag = kFileNotSought | static_cast<uint32_t>(mappings_.size())});
-  settled_pids_.erase(mapping.pid);
   mappings_.push_back(std::move(mapping));
 }
 
-void MappedFiles::find_files(uint32_t pid, stacks::AddressSpace& space) {
-  if (!settled_pids_.insert(pid).second) return;
-  // Each region is replaced by one of the same extent, so the indexes hold.
-  for (size_t index = 0; index < space.regions().size(); ++index) {
-    const unwind::CodeRegion waiting = space.regions()[index];
-    if ((waiting.tag & kFileNotSought) == 0) continue;
+void MappedFiles::find_files(const stacks::AddressSpace& space) {
+  space.regions().complete_new([this](unwind::CodeRegion& waiting) {
+    if ((waiting.tag & kFileNotSought) == 0) return;
     const Mapping& mapping = mappings_[waiting.tag & ~kFileNotSought];
     const stacks::BinaryId binary =
         has_file(mapping.path)
@@ -79,8 +75,8 @@ void MappedFiles::find_files(uint32_t pid, stacks::AddressSpace& space) {
         {mapping.pid, mapping.start, mapping.length, mapping.file_offset, binary});
     region.start = waiting.start;
     region.end = waiting.end;
-    space.map(region);
-  }
+    waiting = region;
+  });
 }
 
 stacks::BinaryId MappedFiles::binary_id(const Mapping& mapping) {

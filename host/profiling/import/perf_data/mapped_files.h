@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -21,10 +20,8 @@ class MappedFiles {
       : description_(description), paths_(paths), binaries_(binaries), by_name_(paths) {}
 
   void map(Mapping mapping, stacks::AddressSpace& space);
-  // Call when a process takes over another's mappings.
-  void note_fork(uint32_t pid) { settled_pids_.erase(pid); }
   // Call before the regions of `space` are used.
-  void find_files(uint32_t pid, stacks::AddressSpace& space);
+  void find_files(const stacks::AddressSpace& space);
 
   // Adds which of the files in use are unverified.
   void explain(std::vector<model::Warning>& warnings) const;
@@ -40,7 +37,6 @@ class MappedFiles {
   stacks::BinaryTable& binaries_;
   FindByName by_name_;
   std::vector<Mapping> mappings_;
-  std::unordered_set<uint32_t> settled_pids_;  // Those with no file left to seek.
   std::map<std::pair<std::string, std::string>, stacks::BinaryId> ids_;  // By path and build id.
   std::map<std::string, std::string> unverified_files_;  // By the path on the board.
 };

@@ -16,8 +16,7 @@ namespace {
 constexpr uint16_t kMiscDroppedByFilter = 1 << 15;
 // Days of cycles. Only damage gives more, which would outweigh all else.
 constexpr uint64_t kMaxPeriod = uint64_t{1} << 48;
-// A child that maps code gets a copy of all its parent's mappings.
-constexpr model::ExpansionLimit kCopiedRegions{4'000'000, 2};
+constexpr model::ExpansionLimit kRegionBytes{256 << 20, 512};
 
 // Rows come weighed by their periods, as in perf report. If all are equal, counting says the same.
 void settle_weights(model::Measure& measure, const Event& event) {
@@ -134,8 +133,8 @@ void PerfProfile::add_sample(const RawRecord& record, SampleId sample_id) {
     if (!start_ns_) start_ns_ = sample_id.time_ns;
     elapsed_ns_ = std::max(sample_id.time_ns, *start_ns_) - *start_ns_;
   }
-  stacks::AddressSpace& space = processes_.address_space(sample->pid);
-  files_.find_files(sample->pid, space);
+  const stacks::AddressSpace& space = processes_.address_space(sample->pid);
+  files_.find_files(space);
   Rows rows = add_rows(*sample, sample_id.event);
   const std::optional<uint64_t> cookie = sample->cookie;
   if (!cookie) return set_stack(rows, stack_of(*sample, sample_id.event, space));
@@ -217,11 +216,10 @@ void PerfProfile::add_mapping(const RawRecord& record) {
   if (mode == PERF_RECORD_MISC_KERNEL) {
     kernel_.map(*mapping);
   } else if (mode == PERF_RECORD_MISC_USER && mapping->is_code) {
-    stacks::AddressSpace& space = processes_.address_space(mapping->pid);
-    if (processes_.stops_sharing(mapping->pid)) copied_regions_ += space.regions().size();
-    if (kCopiedRegions.is_passed(copied_regions_, description_.data.bytes)) {
-      throw base::Error("its forks copy more mappings than is plausible");
+    if (kRegionBytes.is_passed(unwind::RegionTree::bytes_in_use(), description_.data.bytes)) {
+      throw base::Error("its mappings take more memory than is plausible for its size");
     }
+    stacks::AddressSpace& space = processes_.address_space(mapping->pid);
     files_.map(*std::move(mapping), space);
   }
 }
@@ -241,7 +239,6 @@ void PerfProfile::add_fork(const RawRecord& record) {
   // perf made it up for a process that was already running, and lists its mappings next.
   if ((record.misc & PERF_RECORD_MISC_FORK_EXEC) != 0) fork.parent_pid = fork.pid;
   resolver_.apply(fork);
-  files_.note_fork(fork.pid);
 }
 
 // A BPF program or a trampoline.

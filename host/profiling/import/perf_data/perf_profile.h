@@ -58,7 +58,6 @@ class PerfProfile {
   uint64_t elapsed_ns_ = 0;
   std::map<std::pair<uint64_t, uint32_t>, uint64_t> counters_;  // By id and, if inherited, thread.
   std::multimap<uint64_t, DeferredSample> deferred_;            // By cookie.
-  uint64_t copied_regions_ = 0;
   uint64_t throttles_ = 0;
   uint64_t lost_records_ = 0;
   uint64_t lost_samples_ = 0;

@@ -47,13 +47,13 @@ class Compared {
 
   Names stacks() const {
     Names names;
-    for (const DiffRow& row : rows_by_stack(diff)) names.push_back(row.function.name);
+    for (const DiffRow& row : rows_by_stack(diff)) names.push_back(stack_name(diff, row));
     return names;
   }
 
   bool all_same() const {
-    return std::ranges::all_of(diff.nodes, [&](const DiffNode& node) {
-      return change_of(diff.shown, node.total).status == Status::kSame;
+    return std::ranges::all_of(diff.runs, [&](const DiffRun& run) {
+      return change_of(diff.shown, run.total).status == Status::kSame;
     });
   }
 

@@ -106,8 +106,8 @@ std::string AssembledProgram::unwind(const Moment& moment) const {
   for (const Word& word : moment.kernel_walk) chain.push_back(resolve(word));
 
   host::unwind::RuleSource source = rules();
-  const host::unwind::CodeRegion regions[] = {
-      {.start = 0x10000, .end = 0x1000000, .rules = &source}};
+  const auto regions =
+      host::unwind::RegionTree().with({.start = 0x10000, .end = 0x1000000, .rules = &source});
   const host::unwind::UserState state{
       is_32_bit ? 0xffffU : 0x1ffffffffU, bytes_of(registers), stack, {}, moment.vector_bytes};
   std::vector<host::unwind::UnwoundFrame> frames;

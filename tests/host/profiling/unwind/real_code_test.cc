@@ -72,7 +72,8 @@ void unwind_noise(const std::string& library, bool scramble_code, int pc_number,
   const std::shared_ptr<binaries::ElfFile> file = binaries::ElfFile::from_memory(image, library);
   const arch::Arch arch = file->identity().arch;
   RuleSource rules(arch, [&] { return binaries::BinaryFiles{file, {file}}; });
-  const CodeRegion regions[] = {{.start = text.start, .end = text.end, .rules = &rules}};
+  const RegionTree regions =
+      RegionTree().with({.start = text.start, .end = text.end, .rules = &rules});
   std::vector<UnwoundFrame> frames;
   for (int i = 0; i < (arch == arch::Arch::kArmv7 ? 50 : 500); ++i) {
     const uint64_t sp = i % 10 == 0 ? -(random() % 512) : 0x3ffff00000;
@@ -88,7 +89,7 @@ void unwind_noise(const std::string& library, bool scramble_code, int pc_number,
     ASSERT_FALSE(frames.empty());
     ASSERT_LE(frames.size(), 4096);
     ASSERT_EQ(frames[0].lookup_address, pc);
-    for (const UnwoundFrame& frame : frames) ASSERT_EQ(frame.region, regions);
+    for (const UnwoundFrame& frame : frames) ASSERT_EQ(frame.region, regions.find(text.start));
   }
 }
 

@@ -119,10 +119,11 @@ TEST(Unwinder, FollowsAnEndlessKernelWalkOnlyToTheLimit) {
   const uint64_t registers[] = {0x7000, 0x1000};  // sp, pc
   const host::unwind::CodeRegion code{.start = 0x1000, .end = 0x2000};
   std::vector<host::unwind::UnwoundFrame> frames;
-  EXPECT_EQ(host::unwind::repair_callchain(
-                arch::Arch::kX86_64, std::vector<uint64_t>(200'000, 0x1004),
-                {3 << 7, {reinterpret_cast<const char*>(registers), 16}}, {&code, 1}, frames),
-            host::unwind::StackEnd::kTooDeep);
+  EXPECT_EQ(
+      host::unwind::repair_callchain(arch::Arch::kX86_64, std::vector<uint64_t>(200'000, 0x1004),
+                                     {3 << 7, {reinterpret_cast<const char*>(registers), 16}},
+                                     host::unwind::RegionTree().with(code), frames),
+      host::unwind::StackEnd::kTooDeep);
   EXPECT_EQ(frames.size(), 16384);
 }
 

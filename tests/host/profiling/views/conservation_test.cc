@@ -101,7 +101,7 @@ TEST(Conservation, EachFilterAndItsOppositeSplitTheWeight) {
 TEST(Conservation, EachBoxHoldsItsOwnWeightAndItsChildrenSideBySide) {
   expect_property(200, [] {
     const model::Profile profile = any_profile();
-    const auto tree = build_call_tree(profile, profile.measures[0], FunctionTable(profile));
+    const auto tree = build_call_tree(profile, profile.measures[0], FunctionTable(profile)).nodes;
     RC_ASSERT(tree[0].total == whole_of(profile));
     for (size_t i = 0; i < tree.size(); ++i) {
       uint64_t next = tree[i].start;
@@ -181,7 +181,7 @@ TEST(Conservation, ADiffKeepsEachSidesWeightAndItsChangesCancel) {
     RC_ASSERT(std::abs(shares.change) < 1e-9);
     for (const size_t side : {diff::kBefore, diff::kAfter}) {
       RC_ASSERT(sums[side] == whole_of(sides[side]));
-      RC_ASSERT(diff.nodes[0].total[side] == sums[side]);
+      RC_ASSERT(diff.runs[0].total[side] == sums[side]);
       for (const diff::DiffRow& row : diff::rows_by_function(diff)) {
         const bool is_unnamed = row.function.kind == model::FunctionKind::kUnnamed;
         const std::string name = is_unnamed ? "app+0x1" : row.function.name;

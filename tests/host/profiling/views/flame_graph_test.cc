@@ -47,7 +47,7 @@ TEST(CallTree, MergesByNameAndPlacesSiblingsInOrder) {
   sketch.add("app", {"main", "weightless"}, 0);
   const FunctionTable table(sketch.profile());
   Texts nodes;
-  for (const CallNode& node : build_call_tree(sketch.profile(), sketch.measure(), table)) {
+  for (const CallNode& node : build_call_tree(sketch.profile(), sketch.measure(), table).nodes) {
     std::ostringstream text;
     text << std::string(node.depth, '.') << table.functions[node.function].name << " at "
          << node.start << ": " << node.self << '/' << node.total
