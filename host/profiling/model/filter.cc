@@ -70,6 +70,7 @@ void Filter::apply(Profile& profile, const std::string& source) const {
     accounts.push_back(keep_passing(measure, tests, conditions_) +
                        (profile.measures.size() > 1 ? " of " + measure.name : ""));
   }
+  for (const Condition& condition : conditions_) condition.clip_gaps(profile.gaps);
   const std::string account =
       fmt::format("filtered by {}: kept {}", fmt::join(texts, " "), fmt::join(accounts, ", "));
   unmatched.insert(unmatched.begin(), {std::string(kFilteredCode), support::valid_utf8(account)});

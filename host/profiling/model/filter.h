@@ -40,6 +40,7 @@ class Filter {
     std::function<std::string(const Profile&)> choices;
     // Shortens the rows that pass only in part.
     std::function<void(Measure&)> clip = [](Measure&) {};
+    std::function<void(std::vector<MissingSamples>&)> clip_gaps = [](auto&) {};
   };
 
   // Throws UsageError.

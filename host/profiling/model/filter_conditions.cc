@@ -152,6 +152,17 @@ Condition cpu_condition(const std::string& text) {
   return {"--cpu " + text, true, [test](const Profile&) { return test; }, choices};
 }
 
+void clip_gaps(uint64_t start_ns, uint64_t end_ns, std::vector<MissingSamples>& gaps) {
+  std::erase_if(gaps,
+                [&](const auto& gap) { return gap.to_ns < start_ns || gap.from_ns >= end_ns; });
+  for (MissingSamples& gap : gaps) {
+    // How many of its samples fell in the part that is left is not known.
+    if (gap.from_ns < start_ns || gap.to_ns >= end_ns) gap.count = 0;
+    gap.from_ns = std::max(gap.from_ns, start_ns);
+    gap.to_ns = std::min(gap.to_ns, end_ns - 1);
+  }
+}
+
 Condition time_condition(std::string_view text) {
   const size_t middle = text.find(text.find(',') == support::kAbsent ? '-' : ',');
   const auto bound = [](std::string_view time, uint64_t if_open) {
@@ -186,8 +197,12 @@ Condition time_condition(std::string_view text) {
                        support::seconds_text(base::to_seconds(first_ns), 3),
                        support::seconds_text(base::to_seconds(last_ns), 3));
   };
-  return {fmt::format("--time {}", text), true, [test](const Profile&) { return test; }, choices,
-          [start = *start_ns, end = *end_ns](Measure& measure) { clip_rows(measure, start, end); }};
+  return {fmt::format("--time {}", text),
+          true,
+          [test](const Profile&) { return test; },
+          choices,
+          [start = *start_ns, end = *end_ns](Measure& measure) { clip_rows(measure, start, end); },
+          std::bind_front(clip_gaps, *start_ns, *end_ns)};
 }
 
 // By its plain name too, or a filter would treat the two sides of a diff differently.

@@ -93,6 +93,7 @@ void ProfileBuilder::forget_through(uint64_t time_ns) {
   const std::vector<StackNode> old = std::exchange(profile_.stacks, {StackNode{}});
   indexes_->depths = {0};
   indexes_->other_callees.clear();
+  std::erase_if(profile_.gaps, [&](const MissingSamples& gap) { return gap.to_ns <= time_ns; });
   std::vector<bool> is_used(old.size());
   for (Measure& measure : profile_.measures) {
     std::vector<bool> is_recent;

@@ -47,6 +47,30 @@ uint64_t kept(const FilterFlags& flags, Profile profile = recording()) {
   return total_weight(filtered(flags, std::move(profile)).measures[0]);
 }
 
+TEST(Filter, OnlyATimeRangeCutsGaps) {
+  constexpr uint64_t kMs = 1'000'000;
+  Profile profile = recording();
+  for (const uint64_t ms : {100, 900, 1'500, 2'400, 2'500}) {
+    profile.gaps.push_back({.from_ns = ms * kMs, .to_ns = (ms + 200) * kMs, .count = 20});
+  }
+  EXPECT_EQ(filtered({.pids = {"10"}}, profile).gaps.size(), 5);
+  const auto gap = [](uint64_t from_ns, uint64_t to_ns, uint64_t count) {
+    return testing::FieldsAre(from_ns, to_ns, MissingSamples::Cause::kLink, count);
+  };
+  EXPECT_THAT(
+      filtered({.time = "1,2.5"}, profile).gaps,
+      testing::ElementsAre(gap(1'000 * kMs, 1'100 * kMs, 0), gap(1'500 * kMs, 1'700 * kMs, 20),
+                           gap(2'400 * kMs, 2'500 * kMs - 1, 0)));
+}
+
+TEST(ProfileBuilder, ForgetsGapsWithTheirTimes) {
+  ProfileBuilder builder;
+  builder.profile().gaps = {{.from_ns = 1, .to_ns = 5}, {.from_ns = 4, .to_ns = 6}};
+  builder.forget_through(5);
+  EXPECT_THAT(builder.profile().gaps,
+              testing::ElementsAre(testing::Field(&MissingSamples::to_ns, 6)));
+}
+
 TEST(Filter, ChoosesTasksByIdOrName) {
   EXPECT_EQ(kept({.pids = {"10"}}), 3);
   EXPECT_EQ(kept({.tids = {"10,12", "13"}}), 13);
