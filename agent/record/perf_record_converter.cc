@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <span>
 
 #include "agent/os/gone_processes.h"
 #include "agent/os/system.h"
@@ -111,6 +112,18 @@ void PerfRecordConverter::describe_process(const target::ProcessSnapshot& proces
   for (const auto& [tid, name] : process.thread_names) name_thread(process.pid, tid, name);
   for (const target::CodeMapping& mapping : process.mappings) on_mapping(mapping, /*is_new=*/false);
   write_copies(remapped_.find_in_running(process));
+}
+
+void PerfRecordConverter::describe_family(const ProcessFamily& family) {
+  for (const target::CodeMapping& mapping : family.mappings) on_mapping(mapping, /*is_new=*/false);
+  wire::Fork fork;
+  fork.set_parent_pid(family.pids.front());
+  fork.set_parent_tid(family.pids.front());
+  for (const pid_t pid : std::span(family.pids).subspan(1)) {
+    fork.set_pid(pid);
+    fork.set_tid(pid);
+    write_fork(fork);
+  }
 }
 
 void PerfRecordConverter::name_thread(pid_t pid, pid_t tid, std::string_view name) {
@@ -279,10 +292,15 @@ void PerfRecordConverter::on_comm(const perf::RingRecord& record) {
 }
 
 void PerfRecordConverter::on_fork(const perf::RingRecord& record) {
-  wire::Record out;
-  const wire::Fork& fork = *out.mutable_fork() = perf::parse_fork(record);
+  const wire::Fork fork = perf::parse_fork(record);
   if (fork.pid() == 0) return;
   catalog_.on_fork(static_cast<pid_t>(fork.parent_pid()), static_cast<pid_t>(fork.pid()));
+  write_fork(fork);
+}
+
+void PerfRecordConverter::write_fork(const wire::Fork& fork) {
+  wire::Record out;
+  *out.mutable_fork() = fork;
   scrubber_.on_fork(fork.parent_pid(), fork.pid());
   jit_.on_fork(fork.parent_pid(), fork.pid());
   const auto parent = unembedded_by_pid_.find(fork.parent_pid());

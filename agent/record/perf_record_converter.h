@@ -10,6 +10,7 @@
 #include "agent/perf/tracer.h"
 #include "agent/perf/vector_length.h"
 #include "agent/record/remapped_text.h"
+#include "agent/record/shared_mappings.h"
 #include "agent/record/stacks/stack_scrubber.h"
 #include "agent/symbols/binary_catalog.h"
 #include "agent/symbols/jit_names.h"
@@ -44,6 +45,8 @@ class PerfRecordConverter {
   void unwind_on_board(const wire::Header& header);
   // Writes what the kernel would have reported, had the process started during the recording.
   void describe_process(const target::ProcessSnapshot& process);
+  // Call before its processes are described. They appear to be forked from the first.
+  void describe_family(const ProcessFamily& family);
   void name_thread(pid_t pid, pid_t tid, std::string_view name);
   void translate(const perf::RingRecord& record);
   // Call after the last record.
@@ -76,6 +79,7 @@ class PerfRecordConverter {
   void write_copies(RemappedText::Copies copies);
   void on_comm(const perf::RingRecord& record);
   void on_fork(const perf::RingRecord& record);
+  void write_fork(const wire::Fork& fork);
   void on_exit(const perf::RingRecord& record);
   bool is_duplicate(const wire::Sample& sample, const perf::EventSource& source, uint64_t event_id);
   bool is_outside_namespace(const wire::Sample& sample);

@@ -125,13 +125,21 @@ class Recorder {
     return is_filtered() ? filter_.members() : target_.pids();
   }
 
-  std::vector<target::ProcessSnapshot> snapshot_targets() {
+  std::vector<target::ProcessSnapshot> snapshot_targets(SharedMappings* shared = nullptr) {
     std::vector<target::ProcessSnapshot> processes;
+    const auto is_of_elf_file = [this](const target::CodeMapping& mapping) {
+      return mapping.inode != 0 && !mapping.is_plain_memory() &&
+             catalog_.is_elf(catalog_.identify(mapping, make_room_));
+    };
+    if (shared != nullptr) *shared = {};
     for (const pid_t pid : target_pids()) {
       processes.push_back(target::snapshot_process(pid));
       for (const target::CodeMapping& mapping : processes.back().mappings) {
         catalog_.identify(mapping, make_room_);
       }
+      // The allocation tracer reads each process's mappings for itself.
+      if (shared != nullptr && !request_.has_alloc())
+        shared->take_from_last(processes, is_of_elf_file);
       events_.make_room();
     }
     return processes;
@@ -183,7 +191,8 @@ class Recorder {
       filter_.find_members(target_.pids());
       if (command_) filter_.await_exec_of(command_->pid());
     }
-    std::vector<target::ProcessSnapshot> processes = snapshot_targets();
+    SharedMappings shared;
+    std::vector<target::ProcessSnapshot> processes = snapshot_targets(&shared);
     target_.require_running();
     size_t threads = command_ ? 1 : 0;
     for (const target::ProcessSnapshot& process : processes) threads += process.thread_names.size();
@@ -198,12 +207,16 @@ class Recorder {
       completion_.signal_new_events();
       if (events_.may_sample_twice()) converter_.drop_duplicate_samples();
       // Their mappings may be followed only from now, so one may have been missed.
-      processes = snapshot_targets();
+      processes = snapshot_targets(&shared);
     }
     sink_.on_starting();  // Only now has the agent taken the memory that it needs.
     if (command_) command_->start();
 
     write_header(board);
+    for (const ProcessFamily& family : std::move(shared).finish(processes)) {
+      converter_.describe_family(family);
+      events_.make_room();
+    }
     describe(processes);
     if (command_) {
       converter_.name_thread(command_->pid(), command_->pid(), os::base_name(request_.command(0)));
