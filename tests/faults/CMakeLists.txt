@@ -20,6 +20,10 @@ flame_test(input_limits_test
   SOURCES input_limits_test.cc
   LINK common::base deps::zstd flame_test_support
   DEPENDS flamehost)
+flame_test(large_inputs_test
+  SOURCES large_inputs_test.cc
+  LINK common::base common::wire deps::zstd proto flame_test_support
+  DEPENDS flameagent flamehost workload-prefork-native)
 flame_test(files_test
   SOURCES files_test.cc
   LINK common::base common::net common::wire proto flame_test_support

@@ -124,19 +124,6 @@ TEST_F(InputLimits, ASmallPprofProfileCannotUnfoldToAHugeOne) {
   expect_refusal("cat $in", "over 30000000 samples, labels");
 }
 
-TEST_F(InputLimits, ForksInPerfDataCannotCopyMappingsWithoutEnd) {
-  PerfFile file;
-  for (uint64_t page = 1; page < 20'000; ++page) file.map(1, page << 12, 4096, 0, "/app");
-  for (uint64_t child = 8; child < 10'000; ++child) {
-    const uint64_t from_parent = uint64_t{7} << 32 | child;
-    file.side(PERF_RECORD_FORK, 0, child, words({from_parent, from_parent, child}));
-    file.side(PERF_RECORD_MMAP, PERF_RECORD_MISC_USER, child,
-              words({child << 32 | child, 0, 4096, 0}) + padded("/app"));
-  }
-  given(file.file_form());
-  expect_refusal("cat $in", "copy more mappings", "report", 1024);
-}
-
 TEST_F(InputLimits, WeightsThatOverflowAreRefused) {
   PerfFile file;
   for (uint64_t index = 0; index < 66'000; ++index) file.sample(1, 0x10, (1UL << 48) - index % 2);

@@ -34,5 +34,26 @@ TEST(AddressSpace, ACopyDoesNotSeeLaterMappings) {
   EXPECT_EQ(parent.find(0x1800)->tag, 2);
 }
 
+TEST(AddressSpace, ManyChildrenEachSeeTheirOwnAndCostLittle) {
+  constexpr uint64_t kAddresses = 4096;
+  std::mt19937 random(1);
+  AddressSpace parent;
+  for (uint64_t start = 0; start < kAddresses; start += 2) {
+    parent.map({.start = start, .end = start + 2, .tag = static_cast<uint32_t>(start / 2)});
+  }
+  const uint64_t bytes_before = unwind::RegionTree::bytes_in_use();
+  std::vector<AddressSpace> children(200, parent);
+  for (AddressSpace& child : children) {
+    const uint64_t start = random() % kAddresses;
+    const uint64_t end = start + 1 + random() % (kAddresses - start);
+    child.map({.start = start, .end = end, .tag = UINT32_MAX});
+    for (uint64_t address = 0; address < kAddresses; ++address) {
+      ASSERT_EQ(child.find(address)->tag,
+                address >= start && address < end ? UINT32_MAX : address / 2);
+    }
+  }
+  EXPECT_LT((unwind::RegionTree::bytes_in_use() - bytes_before) / children.size(), 4096);
+}
+
 }  // namespace
 }  // namespace flame::host::stacks
