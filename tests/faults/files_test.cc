@@ -155,6 +155,18 @@ TEST_P(Recorder, WithNoRoomStartsNothingAndMovesNothing) {
   EXPECT_EQ(file("run.flame").size(), 4050 << 10);
 }
 
+TEST_P(Recorder, SeesTheMemoryBehindAnOverlayInRam) {
+  put("meminfo", "MemTotal: 30000 kB\nMemAvailable: 3000 kB\n");
+  const auto result = on_disk_of("100m",
+                                 R"(mkdir small/.upper small/.work lower root
+         mount -t overlay -o lowerdir=lower,upperdir=small/.upper,workdir=small/.work none root &&
+         mount --bind meminfo /proc/meminfo || exit 77; "$@")",
+                                 recorder({"-d", "100ms"}, "root/run.flame"));
+  if (!result || result->status == 77) GTEST_SKIP() << "an overlay cannot be mounted";
+  EXPECT_EQ(result->status, 1) << *result;
+  EXPECT_THAT(result->err, HasSubstr("seems to be in RAM, only 3000 KiB of memory is available"));
+}
+
 TEST_P(Recorder, RecordsOnALargeDiskThatIsNearlyFull) {
   const auto result = on_disk_of("100m", R"(fallocate -l 95m small/.other; "$@")",
                                  recorder({"-d", "100ms"}, "small/run.flame"));
