@@ -12,6 +12,7 @@ const SIDES: Record<string, string[]> = {
     "main;parse 100\nmain;parse;copy 100\nmain;gone 300\nmain;send 400\nmain;idle 100",
     "main;parse 200\nmain;parse;copy 600\nmain;fresh 400\nmain;send 580\nmain;idle 220",
   ],
+  chain: ["main;one;two;six 300\nmain;rest 700", "main;one;two;six 500\nmain;rest 500"],
   odd: ["main;plain 100", ODD.map((name) => `main;${name} 100`).join("\n")],
 };
 
@@ -97,6 +98,18 @@ async function checkTooltipAndTable(page: Page): Promise<void> {
   assert.equal(await textOf(page, "#matched"), "40.00% → 29.00% matched");
 }
 
+async function checkChainOfOnlyCallees(page: Page): Promise<void> {
+  for (const name of ["one", "two", "six"]) assert.equal(await widthOf(page, name), 40, name);
+  await box(page, "two").hover();
+  const figures = ["30.00%", "50.00%", "+20.00", "0.00%", "0.00%", "0"];
+  assert.deepEqual(await page.locator("#tooltip td").allTextContents(), figures);
+  await box(page, "two").click();
+  await page.reload();
+  assert.equal(await textOf(page, "#zoomed"), "Zoomed to two");
+  assert.equal(await widthOf(page, "one"), 100);
+  assert.equal(await matchedBy(page, "two"), "30.00% → 50.00% matched");
+}
+
 browserSuite(
   "the diff",
   async (test) => {
@@ -110,6 +123,7 @@ browserSuite(
     }
     await test("page follows the keys, and its URL", "release.html", checkKeysAndHistory);
     await test("page gives figures and sorts them", "release.html", checkTooltipAndTable);
+    await test("page has a box for each only callee", "chain.html", checkChainOfOnlyCallees);
     await test("SVG gives figures", "release.svg", async (page) => {
       await box(page, "parse").hover();
       const figures = "total 20.00% → 40.00%, +20.00; self 10.00% → 10.00%, 0";
