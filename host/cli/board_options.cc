@@ -51,7 +51,7 @@ void BoardOptions::declare_resumable(Arguments& arguments,
 }
 
 link::ResumeSettings BoardOptions::resume_settings(const std::string& link_timeout) const {
-  if (!resuming_.note || reconnect_time_ == "0") return {};
+  if (!resuming_.note || reconnect_time_ == "0" || reconnect_time_ == "0s") return {};
   link::ResumeSettings settings = resuming_;
   const std::string& time = reconnect_time_.empty() ? link_timeout : reconnect_time_;
   settings.patience =

@@ -136,6 +136,7 @@ void AgentLink::catch_interrupts() {
 
 void AgentLink::release_interrupts() noexcept {
   channel_->transport().release_interrupts();
+  if (resumer_) resumer_->on_work_ended();
 }
 
 void AgentLink::close() {

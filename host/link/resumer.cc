@@ -21,6 +21,19 @@ std::string time_text(milliseconds time) {
   return support::span_text(std::chrono::duration<double>(time).count());
 }
 
+class InterruptCatcher {
+ public:
+  explicit InterruptCatcher(Transport& transport) : transport_(transport) {
+    transport_.catch_interrupts();
+  }
+  InterruptCatcher(const InterruptCatcher&) = delete;
+  InterruptCatcher& operator=(const InterruptCatcher&) = delete;
+  ~InterruptCatcher() { transport_.release_interrupts(); }
+
+ private:
+  Transport& transport_;
+};
+
 }  // namespace
 
 Resumer::Resumer(HeartbeatChannel& channel, ResumeSettings settings, Redialer::Plan plan)
@@ -43,7 +56,11 @@ void Resumer::send(const wire::Request& request) {
 }
 
 bool Resumer::read_more(wire::PacketSplitter& splitter) {
+  // Also while binaries are fetched, Ctrl-C is to end only the wait, so that the page is drawn.
+  std::optional<InterruptCatcher> catcher;
   while (true) {
+    if (is_down_ && !channel_.transport().catches_interrupts())
+      catcher.emplace(channel_.transport());
     const Transport::Reading reading = channel_.transport().read(kOutageSlice);
     switch (reading.outcome) {
       case Transport::Outcome::kBytes:

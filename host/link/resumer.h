@@ -22,7 +22,9 @@ class Resumer {
   bool is_in_force() const { return is_in_force_; }
   void on_change(std::function<void(LinkState)> observer) { observer_ = std::move(observer); }
 
+  // After a Stop, an outage is not waited out, until that work has ended.
   void send(const wire::Request& request);
+  void on_work_ended() { wants_to_stop_ = false; }
   // Feeds `splitter`, or replaces it. False if interrupted while the link is up. Throws LinkLost,
   // Abandoned or ChannelError.
   bool read_more(wire::PacketSplitter& splitter);

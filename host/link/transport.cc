@@ -76,6 +76,7 @@ struct Transport::State {
   unsigned switches = 0;
   bool is_reading = false;
   std::optional<Reading> finished_read;
+  bool catches_interrupts = false;
   bool interrupted = false;
   std::atomic<int> timeout_ms = -1;
   std::atomic<bool> has_ended = false;
@@ -264,9 +265,15 @@ PlainRoute Transport::find_plain_route() const {
 void Transport::release_interrupts() noexcept {
   boost::system::error_code ignored;
   state_->signals.clear(ignored);
+  state_->catches_interrupts = false;
+}
+
+bool Transport::catches_interrupts() const {
+  return state_->catches_interrupts;
 }
 
 void Transport::catch_interrupts() {
+  state_->catches_interrupts = true;
   state_->signals.add(SIGINT);
   state_->signals.add(SIGTERM);
   struct sigaction hangup {};

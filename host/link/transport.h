@@ -82,6 +82,7 @@ class Transport {
   // Until released, SIGINT, SIGTERM and SIGHUP come as kInterrupted instead of ending the program.
   void catch_interrupts();
   void release_interrupts() noexcept;
+  bool catches_interrupts() const;
 
  private:
   struct State;

@@ -8,7 +8,7 @@
 
 #include "common/base/strings.h"
 #include "common/base/version.h"
-#include "tests/agent/support/fake_host.h"
+#include "host/link/agent_link.h"
 #include "tests/agent/support/relay.h"
 #include "tests/faults/served_board.h"
 
@@ -91,7 +91,7 @@ class Outage : public testing::Test {
   void flood_during_outage(const std::string& memory) {
     fs::copy(stripped_workloads() + "/gateway", path("latecomer"));
     start(
-        R"(until [ -e go ]; do sleep 0.1; done; i=0; while [ $i -lt 3000000 ]; do i=$((i + 1)); done
+        R"(until [ -e go ]; do sleep 0.1; done; i=0; while [ $i -lt 2000000 ]; do i=$((i + 1)); done
              ./latecomer 0.1; >flooded; until [ -e stop ]; do sleep 0.1; done)",
         {"-F", "9999", "--call-graph", "dwarf,4096", "--reconnect-memory", memory});
     relay.hang_up();
@@ -145,6 +145,40 @@ TEST_F(Outage, ARecordingThatEndsMeanwhileArrivesWholeWithItsBinaries) {
   relay.recover();
   finish();
   EXPECT_GT(report()["complete_stacks"], 0.8);
+}
+
+TEST_F(Outage, ABinaryThatIsOnItsWayArrivesWhole) {
+  const std::string binary = path("large");
+  fs::copy(stripped_workloads() + "/gateway", binary);
+  std::string bytes = read_file(binary);
+  for (size_t i = 0; i < 1 << 20; ++i) bytes += std::to_string(i);
+  write_file(binary, bytes);
+  const auto dial = [this](const std::string& = {}, const std::stop_token& = {}) {
+    return host::link::Transport::dial(host::link::parse_board_address(relay.address()));
+  };
+  host::link::AgentLink link(dial(), "board", kAgentToken, 8s,
+                             {.patience = 60s, .note = [](std::string_view) {}}, dial);
+  size_t outages = 0;
+  link.on_state_change([&](host::link::LinkState state) {
+    outages += state == host::link::LinkState::kDown;
+    relay.recover();
+  });
+  wire::Request request;
+  request.mutable_list_binaries()->mutable_target()->add_command(binary);
+  const wire::Reply list = link.ask(request, wire::Reply::kTargetBinaries);
+  const auto& binaries = list.target_binaries().binaries();
+  const auto large = std::ranges::find(binaries, binary, &wire::Binary::path);
+  ASSERT_NE(large, binaries.end());
+
+  request.mutable_fetch_binary()->set_binary_id(large->id());
+  link.send(request);
+  std::string fetched;
+  for (size_t chunks = 1; fetched.size() < bytes.size(); ++chunks) {
+    fetched += std::get<wire::Reply>(link.receive(60s)).binary_chunk().data();
+    if (chunks % 30 == 0) relay.hang_up();
+  }
+  EXPECT_TRUE(fetched == bytes);
+  EXPECT_GE(outages, 2U);
 }
 
 TEST_F(Outage, WhatPiledUpDoesNotCountAsASlowLink) {

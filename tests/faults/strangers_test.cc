@@ -32,7 +32,7 @@ std::string packet_of(const wire::Request& request) {
 
 std::string newer_preamble() {
   std::string bytes = wire::preamble();
-  ++bytes[wire::kMagic.size()];
+  bytes[wire::kMagic.size()] = 99;
   return bytes;
 }
 
@@ -202,7 +202,7 @@ TEST(AHost, CannotHaveTheAgentHoardARequestOrAnswers) {
 }
 
 TEST(ANewerHost, IsToldBothVersionsAndSoIsTheAgentsLog) {
-  constexpr const char* kWords = "the host uses format version 2, and this release knows";
+  constexpr const char* kWords = "the host uses format version 99, and this release knows";
   ServedBoard board;
   Caller host(board.port);
   host.say_hello();
@@ -235,7 +235,7 @@ TEST(AHostOfAnotherVersion, IsToldHowToGetItsOwnAgentAndIsNotServed) {
 }
 
 TEST(ANewerAgent, IsNamedByTheHostWhichStillTellsItItsOwnVersion) {
-  constexpr const char* kWords = "uses format version 2, and this release knows";
+  constexpr const char* kWords = "uses format version 99, and this release knows";
   const base::UniqueFd listener = net::SocketAddress::loopback().listen();
   const Workstation user;
   Process host({flamehost_path(), "info",

@@ -30,6 +30,7 @@ void Transcript::feed(std::string_view bytes) {
       failure += reply.failure().text();
       continue;
     }
+    if (packet->kind == wire::PacketKind::kAnalysis) continue;
     const auto payload = decoder_.decode(*packet);
     wire::Batch batch;
     if (!payload || !batch.ParseFromString(std::string(*payload)))
