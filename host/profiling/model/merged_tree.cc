@@ -43,9 +43,8 @@ std::vector<StackRun> MergedTree::runs(
                          .depth = run.depth + run.size()});
     };
     if (precedes_child_[run.last]) add(run.last + 1);
-    for (const Branch& branch : std::ranges::equal_range(branches, run.last, {}, &Branch::first)) {
-      add(branch.second);
-    }
+    auto branch = std::ranges::lower_bound(branches, run.last, {}, &Branch::first);
+    for (; branch != branches.end() && branch->first == run.last; ++branch) add(branch->second);
     std::sort(waiting.begin() + siblings, waiting.end(), [&](const StackRun& a, const StackRun& b) {
       return is_before(labels_[b.first], labels_[a.first]);
     });
