@@ -42,7 +42,6 @@ class RegionTree {
   uint64_t end() const { return end_; }  // Of the highest region.
   // Of two living trees, it is the same only if one is a copy of the other.
   const CodeRegion* identity() const { return empty() ? nullptr : &root_->region; }
-  const CodeRegion* data() const { return identity(); }
 
   // Lets `complete` fill in all but the bounds of the regions that no earlier call has seen, and of
   // a few that one has. This changes every tree that shares them, so no other thread may have one.

@@ -219,7 +219,7 @@ bool BatchDecoder::add_unwound(std::string_view stack, DecodedBatches& decoded) 
                            .first.base();
   decoded.items.push_back(
       {.time_ns = static_cast<uint64_t>(record_.time_delta_ns()),
-       .regions = space.regions().data(),
+       .regions = space.regions().identity(),
        .sample_bytes = static_cast<uint32_t>(decoded.samples.size() - bytes_before),
        .shared_frames = static_cast<uint16_t>(frames_.end() - own_end),
        .own_frames = static_cast<uint16_t>(own_end - frames_.begin())});

@@ -156,7 +156,7 @@ void RecordReader::apply_batch(const DecodedBatches& decoded,
     if (record == nullptr) {
       unwound_.step_to(decoded, item);
       const stacks::AddressSpace* space = handler_.space_for(unwound_.sample());
-      if (space != nullptr && space->regions().data() == item.regions) {
+      if (space != nullptr && space->regions().identity() == item.regions) {
         handler_.apply_unwound(unwound_.sample(), item.time_ns, unwound_.frames());
         continue;
       }
