@@ -1,7 +1,6 @@
 #include "host/profiling/import/perf_data/perf_profile.h"
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 
 #include "common/base/byte_reader.h"
@@ -74,7 +73,8 @@ std::string started_program(const Description& description, const model::Profile
   if (std::ranges::none_of(description.events, waits_for_exec)) return "";
   std::set<std::string_view> names;
   for (const model::Thread& thread : profile.threads) names.insert(profile.strings[thread.name]);
-  for (const std::string& word : description.command_line | std::views::drop(1)) {
+  for (size_t index = 1; index < description.command_line.size(); ++index) {
+    const std::string& word = description.command_line[index];
     if (names.contains(support::file_name_of(word).substr(0, kCommBytes))) {
       return support::valid_utf8(wire::program_name(word));
     }
