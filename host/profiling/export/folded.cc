@@ -9,6 +9,7 @@
 
 #include "common/base/strings.h"
 #include "host/profiling/import/text/folded_remarks.h"
+#include "host/profiling/model/merged_tree.h"
 #include "host/profiling/model/profile_builder.h"
 #include "host/support/text.h"
 
@@ -42,13 +43,13 @@ class LineTree {
       : profile_(profile), known_(profile.stacks.size()) {
     name_of_frame_.reserve(profile.frames.size());
     for (const model::Frame& frame : profile.frames) {
-      name_of_frame_.push_back(tree_.string(folded_name(profile.strings[frame.function]) +
-                                            (frame.kernel ? "_[k]" : "")));
+      name_of_frame_.push_back(names_.string(folded_name(profile.strings[frame.function]) +
+                                             (frame.kernel ? "_[k]" : "")));
     }
   }
 
   model::StackId root_named(const std::string& name) {
-    return tree_.stack(model::kEmptyStack, tree_.string(folded_name(name)));
+    return tree_.child(model::kEmptyStack, names_.string(folded_name(name)));
   }
 
   void add(model::StackId root, model::StackId leaf, uint64_t weight) {
@@ -59,24 +60,24 @@ class LineTree {
     }
     model::StackId node = stack == model::kEmptyStack ? root : known_[stack].node;
     for (; !path_.empty(); path_.pop_back()) {
-      node = tree_.stack(node, name_of_frame_[profile_.stacks[path_.back()].frame]);
+      node = tree_.child(node, name_of_frame_[profile_.stacks[path_.back()].frame]);
       known_[path_.back()] = {root, node};
     }
+    tree_.end_run_at(node);
     weights_[node] += weight;
   }
 
   // In the order of their bytes.
   void write(std::ostream& out) {
-    const std::vector<model::StackNode>& nodes = tree_.profile().stacks;
-    std::vector<model::StackId> first_child(nodes.size());
-    std::vector<model::StackId> next_sibling(nodes.size());
-    for (model::StackId id = 1; id < nodes.size(); ++id) {
-      next_sibling[id] = std::exchange(first_child[nodes[id].parent], id);
+    const std::vector<model::StackRun> runs = tree_.runs(std::less{});
+    std::vector<uint32_t> first_child(runs.size());
+    std::vector<uint32_t> next_sibling(runs.size());
+    for (uint32_t id = 1; id < runs.size(); ++id) {
+      next_sibling[id] = std::exchange(first_child[runs[id].parent], id);
     }
 
     std::string line;
-    std::vector<Step> steps{{.node = model::kEmptyStack, .goes_on = true},
-                            {.node = model::kEmptyStack}};
+    std::vector<Step> steps{{.goes_on = true}, {}};
     while (!steps.empty()) {
       const Step step = steps.back();
       steps.pop_back();
@@ -86,18 +87,23 @@ class LineTree {
       } else {
         line += step.name;
       }
-      if (!step.goes_on) {
-        const auto weight = weights_.find(step.node);
-        if (weight != weights_.end()) out << line << ' ' << weight->second << '\n';
-        continue;
+      const model::StackRun& run = runs[step.run];
+      for (uint32_t node = run.first + 1; node <= run.last; ++node) {
+        line.append(";").append(name_of(node));
       }
-      if (step.node != model::kEmptyStack) line += ';';
+      if (!step.goes_on || run.size() > 1) {
+        const auto weight = weights_.find(run.last);
+        if (weight != weights_.end()) out << line << ' ' << weight->second << '\n';
+      }
+      if (!step.goes_on) continue;
+      if (step.run != 0) line += ';';
       const auto first = static_cast<ptrdiff_t>(steps.size());
-      for (model::StackId id = first_child[step.node]; id != model::kEmptyStack;
-           id = next_sibling[id]) {
-        const std::string_view name = tree_.profile().strings[nodes[id].frame];
-        if (weights_.contains(id)) steps.push_back({name, line.size(), id, false});
-        if (first_child[id] != model::kEmptyStack) steps.push_back({name, line.size(), id, true});
+      for (uint32_t id = first_child[step.run]; id != 0; id = next_sibling[id]) {
+        const std::string_view name = name_of(runs[id].first);
+        const bool is_alone = runs[id].size() == 1;
+        if (is_alone && weights_.contains(runs[id].last))
+          steps.push_back({name, line.size(), id, false});
+        if (!is_alone || first_child[id] != 0) steps.push_back({name, line.size(), id, true});
       }
       std::sort(steps.begin() + first, steps.end(), comes_after);
     }
@@ -109,11 +115,12 @@ class LineTree {
     model::StackId node = model::kEmptyStack;
   };
 
-  // The line that ends at a node, or all that go on from it. "f.cold" lies between "f" and "f;g".
+  // The line that ends at a run's first node, or all that go on from it. "f.cold" lies between "f"
+  // and "f;g".
   struct Step {
     std::string_view name;
     size_t column = 0;
-    model::StackId node = model::kEmptyStack;
+    uint32_t run = 0;
     bool goes_on = false;
 
     int byte_at(size_t index) const {
@@ -122,13 +129,16 @@ class LineTree {
     }
   };
 
+  std::string_view name_of(uint32_t node) { return names_.profile().strings[tree_.labels()[node]]; }
+
   static bool comes_after(const Step& a, const Step& b) {
     const size_t same = std::ranges::mismatch(a.name, b.name).in1 - a.name.begin();
     return a.byte_at(same) > b.byte_at(same);
   }
 
   const model::Profile& profile_;
-  model::ProfileBuilder tree_;  // A node's frame is the id of its name.
+  model::ProfileBuilder names_;
+  model::MergedTree tree_{model::kEmptyString};  // Labelled with those names.
   std::vector<model::StringId> name_of_frame_;
   std::vector<Known> known_;  // By the profile's stack: where it last came to lie.
   std::vector<model::StackId> path_;
