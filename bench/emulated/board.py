@@ -1,6 +1,5 @@
-"""An emulated board from tests/boards/boot, and recordings made on it."""
+"""An emulated board from tests/boards/boot."""
 
-import re
 import socket
 import subprocess
 import sys
@@ -13,16 +12,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 LOOPBACK = "127.0.0.1"
 TIMEOUT_S = 300
-
-
-@dataclass(frozen=True)
-class Cost:
-    """Of one `flameagent record`, from its start to its exit."""
-
-    cpu_s: float
-    samples: int
-    lost: int
-    file_bytes: int
 
 
 @dataclass(frozen=True)
@@ -43,17 +32,6 @@ class Board:
     def start(self, command: str) -> int:
         return int(self.run(f"{command} >/dev/null 2>&1 & echo $!"))
 
-    def record(self, flags: str) -> Cost:
-        agent = f"flameagent record -e cpu-clock -F 999 --force -o /tmp/run.flame {flags}"
-        said = self.run(f"time -f 'cpu %U %S' {agent}")
-        wrote = re.search(r"wrote (\d+) samples to \S+ \((\d+) bytes", said)
-        cpu = re.search(r"^cpu (\S+) (\S+)", said, re.MULTILINE)
-        lost = re.search(r"(\d+) records were lost", said)
-        if not wrote or not cpu:
-            sys.exit(f"cannot read the agent's summary:\n{said}")
-        cpu_s = float(cpu[1]) + float(cpu[2])
-        return Cost(cpu_s, int(wrote[1]), int(lost[1]) if lost else 0, int(wrote[2]))
-
 
 def free_port() -> int:
     with socket.create_server((LOOPBACK, 0)) as server:
@@ -61,9 +39,12 @@ def free_port() -> int:
 
 
 @contextmanager
-def booted(name: str, build: Path, memory_mb: int = 512) -> Iterator[Board]:
+def booted(
+    name: str, build: Path, memory_mb: int = 512, counts_instructions: bool = False
+) -> Iterator[Board]:
     port = free_port()
     flags = ["--build", str(build), "--memory", str(memory_mb), "--command-port", str(port)]
+    flags += ["--count-instructions"] if counts_instructions else []
     with subprocess.Popen(
         [str(ROOT / "tests/boards/boot"), *flags, name],
         stdin=subprocess.DEVNULL,
