@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 
+#include <algorithm>
 #include <bit>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/archive/iterators/base64_from_binary.hpp>
@@ -72,15 +73,27 @@ std::string delta_column(const std::vector<Row>& rows, Field field) {
   });
 }
 
-PageJson table_json(const FunctionTable& table) {
+// Sorted, since a live analysis and a stored one may number the same modules differently.
+std::vector<std::string> module_paths(const model::Profile& profile) {
+  std::vector<std::string> paths;
+  paths.reserve(profile.modules.size());
+  for (const model::Module& module : profile.modules) paths.push_back(module.path);
+  std::ranges::sort(paths);
+  return paths;
+}
+
+PageJson table_json(const model::Profile& profile, const FunctionTable& table,
+                    const std::vector<std::string>& paths) {
   PageJson names = PageJson::array();
   for (const Function& function : table.functions) {
     const std::string name = support::printable(function.name);
     names.push_back(function.kind == model::FunctionKind::kCode ? render::name_forms(name)
                                                                 : std::vector{name});
   }
-  const auto module_from_one = [](const Function& function) {
-    return function.module == model::kNoModule ? 0 : function.module + 1;
+  const auto module_from_one = [&](const Function& function) -> ptrdiff_t {
+    if (function.module == model::kNoModule) return 0;
+    const std::string& path = profile.modules[function.module].path;
+    return std::ranges::lower_bound(paths, path) - paths.begin() + 1;
   };
   return {{"names", std::move(names)},
           {"module", column(table.functions, module_from_one)},
@@ -153,8 +166,8 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
                       std::string_view title) {
   const FunctionTable table(profile);
   PageJson modules = PageJson::array();
-  for (const model::Module& module : profile.modules)
-    modules.push_back(support::printable(module.path));
+  const std::vector<std::string> paths = module_paths(profile);
+  for (const std::string& path : paths) modules.push_back(support::printable(path));
   PageJson states = PageJson::array();
   for (const model::ThreadStateInfo& state : model::kThreadStates) {
     states.push_back({{"name", state.name}, {"ramp", state.ramp}});
@@ -169,7 +182,7 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
                          {"tickNs", kTickNs},
                          {"modules", std::move(modules)},
                          {"states", std::move(states)},
-                         {"functions", table_json(table)},
+                         {"functions", table_json(profile, table, paths)},
                          {"frames", frames_json(profile, table)},
                          {"stacks",
                           {{"parent", delta_column(profile.stacks, &model::StackNode::parent)},
