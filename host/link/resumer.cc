@@ -44,7 +44,7 @@ Resumer::Resumer(HeartbeatChannel& channel, ResumeSettings settings, Redialer::P
   terms_.set_secret(net::random_token());
   terms_.set_farewell(net::random_token());
   terms_.set_socket_name(plan_.socket_name = net::random_token());
-  terms_.set_patience_ms(milliseconds(settings_.patience).count());
+  terms_.set_patience_ms(milliseconds(longest_silence()).count());
   terms_.set_memory_bytes(settings_.memory_bytes);
   channel_.set_farewell(terms_.farewell());
 }
@@ -75,7 +75,7 @@ bool Resumer::read_more(wire::PacketSplitter& splitter) {
         break;
       case Transport::Outcome::kTimedOut:
         silence_ += kOutageSlice;
-        if (silence_ >= settings_.patience) give_up();
+        if (silence_ >= patience()) give_up();
         if (silence_ >= down_after_) go_down("it has sent nothing for " + time_text(down_after_));
         break;
     }
@@ -92,7 +92,7 @@ bool Resumer::take(const wire::Packet& packet, const wire::Reply& reply) {
     throw LinkLost(plan_.board +
                    " is back, but no longer has this recording: the board or its agent was "
                    "restarted, or the agent had waited its " +
-                   time_text(settings_.patience));
+                   time_text(longest_silence()));
   }
   if (is_in_force_) channel_.acknowledge(received_bytes_ += packet.whole.size());
   if (reply.has_leaving()) is_in_force_ = false;
@@ -145,7 +145,7 @@ void Resumer::go_down(const std::string& cause) {
   if (std::exchange(is_down_, true)) return;
   redial_at_ = {};
   settings_.note("The link to " + plan_.board + " is down: " + cause + ". Reconnecting for up to " +
-                 time_text(settings_.patience) + "; Ctrl-C ends it with what has arrived");
+                 time_text(patience()) + "; Ctrl-C ends it with what has arrived");
   if (observer_) observer_(LinkState::kDown);
 }
 
@@ -163,7 +163,7 @@ void Resumer::give_up() const {
   throw LinkLost(
       plan_.board +
       (was_closed_ ? " closed the connection, and stayed away for " : " sent nothing for ") +
-      time_text(settings_.patience) + " (--reconnect-for allows more)" +
+      time_text(patience()) + " (--reconnect-for allows more)" +
       (problem.empty() ? "" : "; at the last try, " + problem));
 }
 

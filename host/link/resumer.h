@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -34,6 +35,13 @@ class Resumer {
 
  private:
   void on_resumable(const wire::Resumable& resumable);
+  // Mere silence is borne for at least the link's timeout, since a sound link has some.
+  std::chrono::seconds longest_silence() const {
+    return std::max(settings_.patience, plan_.timeout);
+  }
+  std::chrono::seconds patience() const {
+    return was_closed_ ? settings_.patience : longest_silence();
+  }
   void on_closed();
   void pursue(wire::PacketSplitter& splitter);
   void switch_to(FreshStream stream, wire::PacketSplitter& splitter);

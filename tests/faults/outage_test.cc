@@ -244,11 +244,13 @@ TEST_F(Outage, AnotherHolderOfTheTokenCannotResume) {
 }
 
 TEST_F(Outage, BothEndsGiveUpAfterTheTime) {
-  start(kLightService, {"--reconnect-for", "4s"});
+  start(kLightService, {"--reconnect-for", "1s"});
+  std::this_thread::sleep_for(4s);  // The pauses of a sound link are no outage.
+  ASSERT_TRUE(host().running()) << host().err();
   relay.hang_up();
   const RunResult result = host().wait();
   EXPECT_EQ(result.status, 1) << result;
-  EXPECT_THAT(result.err, HasSubstr("stayed away for 4 s (--reconnect-for allows more)"));
+  EXPECT_THAT(result.err, HasSubstr("stayed away for 1 s (--reconnect-for allows more)"));
   expect_board_left_alone();
   EXPECT_FALSE(fs::exists(path("done")));
 }
