@@ -9,6 +9,7 @@
 
 namespace flame::host::model {
 
+using StringId = uint32_t;
 using StackId = uint32_t;
 using ThreadId = uint32_t;
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "host/profiling/model/latency.h"
 #include "host/profiling/model/measure.h"
 #include "host/profiling/model/symbol_status.h"
 #include "host/profiling/model/thread_state.h"
@@ -18,7 +19,6 @@ struct BinaryFiles;
 
 namespace flame::host::model {
 
-using StringId = uint32_t;
 using ModuleId = uint32_t;
 using FrameId = uint32_t;
 using DefinitionId = uint32_t;
@@ -169,6 +169,8 @@ struct Profile {
   std::vector<StackNode> stacks{StackNode{}};  // kEmptyStack has no frame.
   std::vector<Thread> threads;
   std::vector<Measure> measures;
+  Scheduling scheduling;
+  std::vector<Span> spans;  // By start_ns.
   std::vector<CallCount> call_counts;
   uint64_t lost = 0;
   std::vector<MissingSamples> gaps;  // By from_ns.

@@ -5,7 +5,7 @@
 
 namespace flame::host::model {
 
-enum class ThreadState : uint8_t { kRunning, kSleeping, kPreempted, kUnknown };
+enum class ThreadState : uint8_t { kRunning, kSleeping, kPreempted, kUnknown, kRunnable };
 
 // Tables, exports, the SVG and the page all take a state's name and colour from here.
 struct ThreadStateInfo {
@@ -23,7 +23,8 @@ inline constexpr ThreadStateInfo kThreadStates[] = {
     {"running", false, "warm", "", "#f0916b"},
     {"sleeping", true, "blue", "#c2dbf2", "#8fbff0"},
     {"preempted", true, "green", "#bfe3c6", "#86cb9b"},
-    {"unknown", false, "", "url(#unnamed)", ""}};
+    {"unknown", false, "", "url(#unnamed)", ""},
+    {"runnable", true, "violet", "#dccbf0", "#bd9fe3"}};
 
 constexpr const ThreadStateInfo& info_of(ThreadState state) {
   return kThreadStates[static_cast<size_t>(state)];

@@ -1,0 +1,70 @@
+#pragma once
+
+// What a Profile knows of single waits and spans. Its measures only add up their time.
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "host/profiling/model/measure.h"
+#include "host/profiling/model/thread_state.h"
+
+namespace flame::host::model {
+
+// What ended a sleep. It is what the kernel saw, and never a guess.
+struct Waker {
+  enum class Kind : uint8_t { kThread, kInterrupt, kTimer };
+
+  Kind kind = Kind::kThread;
+  ThreadId thread = 0;  // Only for kThread.
+  StackId stack = kEmptyStack;
+};
+
+struct RanInstead {
+  std::optional<ThreadId> thread;  // Nothing while the CPU was idle.
+  uint64_t duration_ns = 0;
+};
+
+struct WaitCause {
+  std::optional<Waker> waker;
+  // Longest first. A sleep has them only without Scheduling::has_wakeups: they ran up to its end, so
+  // the thread may have been waiting for them.
+  std::vector<RanInstead> ran_instead;
+};
+
+// One stay of a thread in one state off the CPU.
+struct Wait {
+  uint64_t start_ns = 0;  // Since the recording began.
+  uint64_t duration_ns = 0;
+  ThreadId thread = 0;
+  uint32_t cpu = 0;
+  StackId stack = kEmptyStack;  // As in the off-cpu measure, so it ends in the state's frame.
+  // Above 1, the board summed this many short waits of nearly one length, and start_ns is rough.
+  uint32_t count = 1;
+  uint32_t cause = 0;  // Index into Scheduling::causes.
+  ThreadState state = ThreadState::kSleeping;
+  bool has_borrowed_stack = false;  // From a wait of the thread that was about as long.
+  bool is_partial = false;          // Its start or end was not seen, so it lasted longer.
+};
+
+struct RunQueueTime {
+  ThreadId thread = 0;
+  uint64_t duration_ns = 0;
+};
+
+struct Scheduling {
+  bool has_wakeups = false;  // Otherwise a sleep includes the wait for a CPU that follows it.
+  std::vector<Wait> waits;   // Those of one thread are in order of time.
+  std::vector<WaitCause> causes{WaitCause{}};
+  std::vector<RunQueueTime> run_queue_times;  // The kernel's own totals, where it keeps them.
+};
+
+// A frame, a request or a call, which the program or a uprobe marked. Spans of a thread may nest.
+struct Span {
+  uint64_t start_ns = 0;
+  uint64_t duration_ns = 0;
+  ThreadId thread = 0;
+  StringId name = 0;
+};
+
+}  // namespace flame::host::model
