@@ -107,6 +107,16 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
   diff.shares = share_scales(inputs, diff.warnings);
   diff.shown = absolute ? absolute_scales(inputs, diff.shares, diff.warnings) : diff.shares;
 
+  for (const size_t side : {kBefore, kAfter}) {
+    const DiffInput& other = inputs[1 - side];
+    if (inputs[side].measure->has_duration() && inputs[side].profile->scheduling.has_wakeups &&
+        !other.profile->scheduling.waits.empty() && !other.profile->scheduling.has_wakeups) {
+      diff.warnings.push_back(other.name +
+                              " has no wake-ups, so its [sleeping] includes what the other side "
+                              "has as [runnable]; compare their sum");
+    }
+  }
+
   Matching matching = match_names(inputs, diff.warnings);
   UnionBuilder builder(matching);
   for (const size_t side : {kBefore, kAfter}) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/error.h"
 #include "host/profiling/model/filter_conditions.h"
@@ -39,6 +40,28 @@ std::string keep_passing(Measure& measure, const std::vector<Filter::RowTest>& t
                      support::grouped(after), support::grouped(before));
 }
 
+// A wait passes if a row of the off-cpu measure that was all of it would.
+void keep_passing(Scheduling& scheduling, const std::vector<Filter::RowTest>& tests,
+                  const std::vector<Filter::Condition>& conditions) {
+  Measure probe = make_measure(MeasureKind::kOffCpu);
+  probe.add({});
+  const auto passes = [&](const Wait& wait) {
+    probe.time_ns[0] = wait.start_ns;
+    probe.thread[0] = wait.thread;
+    probe.cpu[0] = wait.cpu;
+    probe.stack[0] = wait.stack;
+    probe.weight[0] = std::max<uint64_t>(wait.duration_ns / base::kNsPerUs, 1);
+    return std::ranges::all_of(tests, [&](const auto& test) { return test(probe, 0); });
+  };
+  for (const Wait& wait : std::exchange(scheduling.waits, {})) {
+    (passes(wait) ? scheduling.waits : scheduling.filtered_out).push_back(wait);
+  }
+  const bool totals_hold = std::ranges::all_of(conditions, &Filter::Condition::keeps_whole_threads);
+  std::erase_if(scheduling.run_queue_times, [&](const RunQueueTime& total) {
+    return !totals_hold || !passes({.thread = total.thread});
+  });
+}
+
 }  // namespace
 
 Filter::Filter(const FilterFlags& flags) : conditions_(parse_conditions(flags)) {}
@@ -70,6 +93,7 @@ void Filter::apply(Profile& profile, const std::string& source) const {
     accounts.push_back(keep_passing(measure, tests, conditions_) +
                        (profile.measures.size() > 1 ? " of " + measure.name : ""));
   }
+  keep_passing(profile.scheduling, tests, conditions_);
   for (const Condition& condition : conditions_) condition.clip_gaps(profile.gaps);
   const std::string account =
       fmt::format("filtered by {}: kept {}", fmt::join(texts, " "), fmt::join(accounts, ", "));

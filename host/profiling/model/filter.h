@@ -41,6 +41,7 @@ class Filter {
     // Shortens the rows that pass only in part.
     std::function<void(Measure&)> clip = [](Measure&) {};
     std::function<void(std::vector<MissingSamples>&)> clip_gaps = [](auto&) {};
+    bool keeps_whole_threads = false;
   };
 
   // Throws UsageError.

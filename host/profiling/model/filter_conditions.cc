@@ -132,8 +132,11 @@ Condition task_condition(Tasks tasks, const std::vector<std::string>& lists) {
   };
   const Field of_threads = tasks.ids.empty() ? Field::kComm : Field::kTid;
   return needing(tasks.processes ? Field::kPid : of_threads,
-                 {fmt::format("{} {}", tasks.flag, fmt::join(lists, ",")),
-                  tasks.processes || !tasks.ids.empty(), test_for, choices});
+                 {.text = fmt::format("{} {}", tasks.flag, fmt::join(lists, ",")),
+                  .needs_recording = tasks.processes || !tasks.ids.empty(),
+                  .test_for = test_for,
+                  .choices = choices,
+                  .keeps_whole_threads = true});
 }
 
 Condition cpu_condition(const std::string& text) {

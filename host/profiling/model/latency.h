@@ -17,6 +17,7 @@ struct Waker {
 
   Kind kind = Kind::kThread;
   ThreadId thread = 0;  // Only for kThread.
+  // It has no state's frame. Frames of the kernel and the C library are Frame::wait_mechanism.
   StackId stack = kEmptyStack;
 };
 
@@ -27,8 +28,8 @@ struct RanInstead {
 
 struct WaitCause {
   std::optional<Waker> waker;
-  // Longest first. A sleep has them only without Scheduling::has_wakeups: they ran up to its end, so
-  // the thread may have been waiting for them.
+  // Longest first. A sleep has them only without Scheduling::has_wakeups: they ran up to its end,
+  // so the thread may have been waiting for them.
   std::vector<RanInstead> ran_instead;
 };
 
@@ -45,6 +46,8 @@ struct Wait {
   ThreadState state = ThreadState::kSleeping;
   bool has_borrowed_stack = false;  // From a wait of the thread that was about as long.
   bool is_partial = false;          // Its start or end was not seen, so it lasted longer.
+
+  uint64_t end_ns() const { return start_ns + duration_ns; }
 };
 
 struct RunQueueTime {
@@ -54,9 +57,15 @@ struct RunQueueTime {
 
 struct Scheduling {
   bool has_wakeups = false;  // Otherwise a sleep includes the wait for a CPU that follows it.
-  std::vector<Wait> waits;   // Those of one thread are in order of time.
+  // The board summed some short waits without counting them, as version 1 did. They are left out.
+  bool lacks_short_waits = false;
+  // Those of one thread are in order of time. A filter keeps a wait whole or not at all.
+  std::vector<Wait> waits;
+  // What filters took from `waits`. It still says what is usual, and what a waker was waiting for.
+  std::vector<Wait> filtered_out;
   std::vector<WaitCause> causes{WaitCause{}};
-  std::vector<RunQueueTime> run_queue_times;  // The kernel's own totals, where it keeps them.
+  // The kernel's own totals, runnable and preempted, for the whole recording; one for each thread.
+  std::vector<RunQueueTime> run_queue_times;
 };
 
 // A frame, a request or a call, which the program or a uprobe marked. Spans of a thread may nest.

@@ -31,6 +31,29 @@ void check_measure(const Profile& profile, const Measure& measure) {
   }
 }
 
+void check_scheduling(const Profile& profile) {
+  const Scheduling& scheduling = profile.scheduling;
+  const auto check_thread = [&](ThreadId id) { check_below(id, profile.threads.size(), "thread"); };
+  for (const std::vector<Wait>* waits : {&scheduling.waits, &scheduling.filtered_out}) {
+    for (const Wait& wait : *waits) {
+      check_thread(wait.thread);
+      check_below(wait.stack, profile.stacks.size(), "stack");
+      check_below(wait.cause, scheduling.causes.size(), "cause");
+      if (wait.count == 0 || wait.end_ns() < wait.start_ns) {
+        throw base::Error("invalid profile: a wait has no count, or ends before it starts");
+      }
+    }
+  }
+  for (const WaitCause& cause : scheduling.causes) {
+    if (cause.waker) check_below(cause.waker->stack, profile.stacks.size(), "stack");
+    if (cause.waker && cause.waker->kind == Waker::Kind::kThread) check_thread(cause.waker->thread);
+    for (const RanInstead& other : cause.ran_instead) {
+      if (other.thread) check_thread(*other.thread);
+    }
+  }
+  for (const RunQueueTime& total : scheduling.run_queue_times) check_thread(total.thread);
+}
+
 }  // namespace
 
 void check_valid(const Profile& profile) {
@@ -49,6 +72,7 @@ void check_valid(const Profile& profile) {
     check_below(thread.process_name, profile.strings.size(), "process name");
   }
   for (const Measure& measure : profile.measures) check_measure(profile, measure);
+  check_scheduling(profile);
 }
 
 double complete_share(const Profile& profile, const Measure& measure) {

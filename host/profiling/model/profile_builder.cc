@@ -17,6 +17,35 @@ uint32_t intern(Index& index, const Key& key, std::vector<Item>& items, const It
   return entry->second;
 }
 
+// Also drops the causes that only those waits had.
+void forget_waits(Scheduling& scheduling, uint64_t time_ns) {
+  std::erase_if(scheduling.waits, [&](const Wait& wait) { return wait.end_ns() <= time_ns; });
+  std::vector<WaitCause> old = std::exchange(scheduling.causes, {WaitCause{}});
+  std::vector<uint32_t> new_id(old.size());
+  for (Wait& wait : scheduling.waits) {
+    if (wait.cause != 0 && new_id[wait.cause] == 0) {
+      new_id[wait.cause] = scheduling.causes.size();
+      scheduling.causes.push_back(std::move(old[wait.cause]));
+    }
+    wait.cause = new_id[wait.cause];
+  }
+}
+
+template <typename OnStack, typename OnThread>
+void visit_ids(Scheduling& scheduling, const OnStack& on_stack, const OnThread& on_thread) {
+  for (Wait& wait : scheduling.waits) {
+    on_stack(wait.stack);
+    on_thread(wait.thread);
+  }
+  for (WaitCause& cause : scheduling.causes) {
+    if (cause.waker) on_stack(cause.waker->stack);
+    if (cause.waker && cause.waker->kind == Waker::Kind::kThread) on_thread(cause.waker->thread);
+    for (RanInstead& other : cause.ran_instead) {
+      if (other.thread) on_thread(*other.thread);
+    }
+  }
+}
+
 }  // namespace
 
 struct ProfileBuilder::Indexes {
@@ -102,6 +131,9 @@ void ProfileBuilder::forget_through(uint64_t time_ns) {
     keep_rows(measure, is_recent);
     for (const StackId leaf : measure.stack) is_used[leaf] = true;
   }
+  forget_waits(profile_.scheduling, time_ns);
+  visit_ids(
+      profile_.scheduling, [&](StackId leaf) { is_used[leaf] = true; }, [](ThreadId) {});
   for (size_t id = old.size() - 1; id > 0; --id) {
     if (is_used[id]) is_used[old[id].parent] = true;
   }
@@ -115,6 +147,9 @@ void ProfileBuilder::forget_through(uint64_t time_ns) {
     for (StackId& leaf : measure.stack) leaf = new_id[leaf];
     for (ThreadId& id : measure.thread) id = thread(old_threads[id]);
   }
+  visit_ids(
+      profile_.scheduling, [&](StackId& leaf) { leaf = new_id[leaf]; },
+      [&](ThreadId& id) { id = thread(old_threads[id]); });
 }
 
 StackId ProfileBuilder::truncated_root() {

@@ -35,11 +35,12 @@ std::string state_styles() {
   return css;
 }
 
-std::vector<SvgKey> legend_of(const model::Measure& measure) {
+std::vector<SvgKey> legend_of(const model::Profile& profile, const model::Measure& measure) {
   std::vector<SvgKey> legend;
   for (const model::ThreadState state : legend_states(measure)) {
     const std::string name(model::info_of(state).name);
-    legend.push_back({state == model::ThreadState::kRunning ? "warm1" : name, name});
+    legend.push_back({state == model::ThreadState::kRunning ? "warm1" : name,
+                      std::string(state_label(profile, state))});
     legend.push_back({name + "-kernel", "in the kernel"});
   }
   if (legend.empty()) {
@@ -78,7 +79,7 @@ std::string tooltip(const model::Profile& profile, const model::Measure& measure
   if (function.module != model::kNoModule) text += " · " + module_name(profile, function.module);
   if (function.kernel) text += " · kernel";
   if (function.state != model::ThreadState::kRunning)
-    text.append(" · ").append(model::info_of(function.state).name);
+    text.append(" · ").append(state_label(profile, function.state));
   if (node.inlined) text += " · inlined";
   return text;
 }
@@ -97,7 +98,7 @@ void write_flame_svg(std::ostream& out, const model::Profile& profile,
                      .facts = {measure_line(profile, measure), board_line(profile.origin)},
                      .nodes = std::move(tree.nodes),
                      .omitted = tree.omitted,
-                     .legend = legend_of(measure),
+                     .legend = legend_of(profile, measure),
                      .notes = caveats(profile, measure),
                      .style = style,
                      .patterns = kPatterns};

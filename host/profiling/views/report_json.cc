@@ -164,6 +164,11 @@ void write_report_json(std::ostream& out, const model::Profile& profile,
                           {"warnings", std::move(warnings)},
                           {"functions", functions_json(profile, measure)},
                           {"modules", std::move(modules)}};
+  if (measure.has_duration()) {
+    report["has_wakeups"] = profile.scheduling.has_wakeups;
+    const bool is_counted = !profile.scheduling.run_queue_times.empty();
+    report["run_queue_us"] = is_counted ? support::Json(run_queue_us(profile)) : support::Json();
+  }
   if (measure.stacks_estimated) report["stacks_estimated"] = true;
   if (options.callers) report["call_graph"] = call_graph_json(profile, measure, options.function);
   if (!options.groups.empty()) report["groups"] = groups_json(profile, measure, options.groups);

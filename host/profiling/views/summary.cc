@@ -37,11 +37,21 @@ std::string states_text(const model::Profile& profile, const model::Measure& mea
   for (size_t row = 0; row < measure.size(); ++row) {
     weights[model::state_of(profile, measure.stack[row])] += measure.weight[row];
   }
+  // Only a new thread is then known to be runnable, which says nothing of the rest.
+  if (const auto runnable = weights.find(model::ThreadState::kRunnable);
+      runnable != weights.end() && !profile.scheduling.has_wakeups) {
+    weights[model::ThreadState::kSleeping] += runnable->second;
+    weights.erase(runnable);
+  }
   const uint64_t total = model::total_weight(measure);
   std::string text = support::scaled_text(total, measure.unit) + " of thread time";
   for (const auto& [state, weight] : weights) {
     text += fmt::format("{} {:.1f}% {}", state == weights.begin()->first ? ':' : ',',
-                        percent(weight, total), model::info_of(state).name);
+                        percent(weight, total), state_label(profile, state));
+  }
+  if (!profile.scheduling.has_wakeups && !profile.scheduling.run_queue_times.empty()) {
+    text += fmt::format("; the kernel counted {} of waiting for a CPU",
+                        support::scaled_text(run_queue_us(profile), support::Unit::kMicroseconds));
   }
   return text;
 }
@@ -143,6 +153,19 @@ std::vector<model::ThreadState> legend_states(const model::Measure& measure) {
     if (model::kThreadStates[id].is_wait) states.push_back(static_cast<model::ThreadState>(id));
   }
   return states;
+}
+
+std::string_view state_label(const model::Profile& profile, model::ThreadState state) {
+  const bool is_either = state == model::ThreadState::kSleeping && !profile.scheduling.has_wakeups;
+  return is_either ? "sleeping or runnable" : model::info_of(state).name;
+}
+
+uint64_t run_queue_us(const model::Profile& profile) {
+  uint64_t total_us = 0;
+  for (const model::RunQueueTime& thread : profile.scheduling.run_queue_times) {
+    total_us += thread.duration_ns / base::kNsPerUs;
+  }
+  return total_us;
 }
 
 std::string module_name(const model::Profile& profile, model::ModuleId module) {

@@ -27,6 +27,12 @@ std::vector<std::string> caveats(const model::Profile& profile, const model::Mea
 // The thread states that a graph's legend explains; none unless the rows have a duration.
 std::vector<model::ThreadState> legend_states(const model::Measure& measure);
 
+// The state's name. Where wake-ups were not recorded, a sleep is "sleeping or runnable".
+std::string_view state_label(const model::Profile& profile, model::ThreadState state);
+
+// All threads' time in a run queue, by the kernel's own count.
+uint64_t run_queue_us(const model::Profile& profile);
+
 // The file name without its directory; empty for kNoModule.
 std::string module_name(const model::Profile& profile, model::ModuleId module);
 

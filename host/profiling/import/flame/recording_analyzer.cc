@@ -60,7 +60,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   void forget_through(uint64_t time_ns) {
     resolver_.forget_through(time_ns);
     reader_.forget_spaces();
-    if (waits_) waits_->forget_ids();
+    if (waits_) waits_->forget_through(time_ns);
   }
   model::Profile finish();
 
@@ -85,7 +85,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   void add_join(const wire::Join& join, uint64_t elapsed_ns);
   void begin_stored();
   void take_effect(const wire::Record& record, uint64_t time_ns);
-  void check_size() { limits_.check_size(builder_.profile(), waits_ ? waits_->path_bytes() : 0); }
+  void check_size() { limits_.check_size(builder_.profile(), waits_ ? waits_->extra_bytes() : 0); }
   uint64_t advance_to(uint64_t time_ns);
   void add_binary(const wire::Binary& binary, std::optional<stacks::FilesQuality> stored = {});
   void add_content(const wire::BinaryContent& content);
@@ -258,7 +258,7 @@ void RecordingAnalyzer::Impl::add_join(const wire::Join& join, uint64_t elapsed_
   }
   resolver_.forget_processes();
   resolver_.kernel().forget_kernel();
-  if (waits_) waits_->forget_stacks();
+  if (waits_) waits_->begin_part();
 }
 
 void RecordingAnalyzer::Impl::end_gap(Gap::Metadata metadata) {

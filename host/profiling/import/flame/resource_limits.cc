@@ -41,6 +41,7 @@ constexpr uint64_t kMaxEvents = 4096;
 constexpr uint64_t kMaxSegments = 1024;       // Programs have under ten.
 constexpr uint64_t kMaxPathBytes = 16 << 10;  // Linux allows 4,096.
 constexpr uint64_t kMaxChainFrames = 8192;    // The kernel's records end at 64 KiB.
+constexpr uint64_t kMaxRanInstead = 4096;     // An agent names a few.
 constexpr uint64_t kMaxLostAtOnce = uint64_t{1} << 40;
 constexpr uint64_t kSecondsInTenYears = 3653ULL * 24 * 3600;
 constexpr uint64_t kMaxSpanUs = uint64_t{1} << 62;  // Of all threads together.
@@ -108,7 +109,11 @@ void ResourceLimits::add_spans(const wire::OffCpu& spans) {
     check(span.duration_ns(), UINT64_MAX - end_ns, "nanoseconds that its clock has left");
     end_ns += span.duration_ns();
     check(span_us_ += span.duration_ns() / 1000, kMaxSpanUs, "microseconds in all threads");
+    check(span.ran_instead_size(), kMaxRanInstead, "threads that ran during a wait");
+    steps_ += kRecordSteps / 4 * static_cast<uint64_t>(span.ran_instead_size());
+    for (const wire::RanInstead& other : span.ran_instead()) check_time(other.duration_ns());
   }
+  check_time(spans.run_queue_ns());
 }
 
 void ResourceLimits::check_time(uint64_t elapsed_ns) const {

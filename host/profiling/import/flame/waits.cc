@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "host/profiling/import/flame/from_wire.h"
-#include "host/support/text.h"
+#include "host/profiling/import/flame/wait_place.h"
 
 namespace flame::host::flame_file {
 namespace {
@@ -13,45 +13,10 @@ namespace {
 // Less than this comes of any recording's edges, and changes no picture.
 constexpr double kSmallestShareTold = 0.005;
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
-}
-
-// By name too, for a program that is linked statically.
-bool is_runtime(const model::Profile& profile, const model::Frame& frame) {
-  const std::string_view name = profile.strings[frame.function];
-  if (starts_with_any(name, {"__", "_IO_", "pthread_", "futex_wait", "lll_", "std::"})) return true;
-  for (const std::string_view call :
-       {"accept", "accept4", "clock_nanosleep", "epoll_pwait", "epoll_wait", "nanosleep", "pause",
-        "poll", "ppoll", "read", "recv", "select", "sleep", "syscall", "usleep", "write"}) {
-    if (name == call) return true;
-  }
-  if (frame.module == model::kNoModule) return false;
-  const std::string_view path = profile.modules[frame.module].path;
-  return starts_with_any(support::file_name_of(path),
-                         {"libc.so", "libc-", "libpthread", "ld-musl", "libuClibc", "libstdc++"});
-}
-
-// How many frames, from the outermost, say where a thread waits rather than how.
-size_t frames_of_place(const model::Profile& profile, const std::vector<model::FrameId>& path) {
-  const auto at = [&](size_t index) -> const model::Frame& { return profile.frames[path[index]]; };
-  const size_t outermost = !path.empty() && at(0).kind == model::FunctionKind::kTruncated ? 1 : 0;
-  size_t count = path.size();
-  for (; count > outermost + 1; --count) {
-    const model::Frame& frame = at(count - 1);
-    const bool is_mechanism =
-        at(outermost).kernel
-            ? starts_with_any(profile.strings[frame.function],
-                              {"schedule", "__schedule", "__switch_to", "preempt_schedule"})
-            : frame.kernel || is_runtime(profile, frame);
-    if (!is_mechanism) break;
-  }
-  return count;
-}
-
 model::ThreadState state_from_wire(wire::OffCpu::State state) {
   if (state == wire::OffCpu::STATE_RUNNING) return model::ThreadState::kRunning;
   if (state == wire::OffCpu::STATE_SLEEPING) return model::ThreadState::kSleeping;
+  if (state == wire::OffCpu::STATE_RUNNABLE) return model::ThreadState::kRunnable;
   return state == wire::OffCpu::STATE_PREEMPTED ? model::ThreadState::kPreempted
                                                 : model::ThreadState::kUnknown;
 }
@@ -74,6 +39,7 @@ Waits::Waits(size_t event, const wire::Header& header, stacks::Resolver& resolve
       off_cpu_(event),
       wall_(builder.profile().measures.size()),
       config_(config_from_wire(header)),
+      list_(builder.profile(), header.generation()),
       paths_{{builder.frame({.function = builder.string("[stack not recorded]")})}} {
   std::vector<model::Measure>& measures = builder.profile().measures;
   measures[off_cpu_] = model::make_measure(model::MeasureKind::kOffCpu);
@@ -126,6 +92,7 @@ model::StackId Waits::marked(uint32_t path, model::ThreadState state) {
     frame.wait_mechanism = index >= of_place;
     stack = builder_.stack(stack, builder_.frame(frame));
   }
+  if (state == model::ThreadState::kRunning) return known->second = stack;  // A waker's.
   const model::StringId mark = builder_.string(fmt::format("[{}]", model::info_of(state).name));
   return known->second = builder_.stack(
              stack, builder_.frame({.function = mark, .state = state, .wait_mechanism = true}));
@@ -134,6 +101,11 @@ model::StackId Waits::marked(uint32_t path, model::ThreadState state) {
 model::StackId Waits::lone_frame(std::string_view name, model::ThreadState state) {
   return builder_.stack(model::kEmptyStack,
                         builder_.frame({.function = builder_.string(name), .state = state}));
+}
+
+uint32_t Waits::path_of(uint64_t stack_id) const {
+  const auto found = by_id_.find(stack_id);
+  return found == by_id_.end() ? 0 : found->second.path;
 }
 
 model::StackId Waits::stack_of(const wire::OffCpu::Span& span) {
@@ -168,28 +140,73 @@ void Waits::add_row(size_t index, model::ThreadId thread, uint32_t cpu, model::S
   measure.add({start_us * base::kNsPerUs, thread, cpu, stack, end_us - start_us});
 }
 
+model::ThreadId Waits::thread_of(const wire::OtherThread& other) {
+  if (other.name().empty()) return resolver_.processes().thread(other.pid(), other.tid());
+  const model::StringId name = builder_.string(other.name());
+  return builder_.thread({other.pid(), other.tid(), name, name});
+}
+
+model::WaitCause Waits::cause_of(const wire::OffCpu::Span& span) {
+  model::WaitCause cause;
+  // A kind from a later release must not pass for a thread.
+  if (const wire::Waker& from = span.waker();
+      span.has_waker() && wire::Waker::Kind_IsValid(from.kind())) {
+    model::Waker& waker = cause.waker.emplace();
+    if (from.kind() == wire::Waker::KIND_THREAD) waker.thread = thread_of(from.thread());
+    if (from.kind() == wire::Waker::KIND_INTERRUPT) waker.kind = model::Waker::Kind::kInterrupt;
+    if (from.kind() == wire::Waker::KIND_TIMER) waker.kind = model::Waker::Kind::kTimer;
+    if (const uint32_t path = path_of(from.stack_id()); path != 0) {
+      waker.stack = marked(path, model::ThreadState::kRunning);
+    }
+  }
+  cause.ran_instead.reserve(span.ran_instead_size());
+  for (const wire::RanInstead& other : span.ran_instead()) {
+    cause.ran_instead.push_back({.duration_ns = other.duration_ns()});
+    if (other.thread().tid() != 0) cause.ran_instead.back().thread = thread_of(other.thread());
+  }
+  std::ranges::stable_sort(cause.ran_instead, std::greater{}, &model::RanInstead::duration_ns);
+  return cause;
+}
+
 void Waits::add_spans(const wire::OffCpu& spans, model::ThreadId thread) {
   uint64_t time_ns = std::max(spans.start_ns(), header_.start_ns()) - header_.start_ns();
+  list_.begin_record(spans, thread, time_ns);
   for (const wire::OffCpu::Span& span : spans.spans()) {
+    const model::ThreadState state = state_from_wire(span.state());
+    const bool is_here = span.state() != wire::OffCpu::STATE_ELSEWHERE;
+    const bool waits = model::info_of(state).is_wait;
+    const model::Wait part{.start_ns = time_ns,
+                           .duration_ns = span.duration_ns(),
+                           .thread = thread,
+                           .cpu = span.cpu(),
+                           .stack = is_here ? stack_of(span) : model::kEmptyStack,
+                           .state = state};
+    time_ns = part.end_ns();
+    list_.add(span, part, waits && path_of(span.stack_id()) != 0,
+              waits ? cause_of(span) : model::WaitCause{});
+    if (!is_here) continue;
     // Rounding the ends, not the lengths, keeps the sum of many short spans right.
-    const uint64_t start_us = time_ns / base::kNsPerUs;
-    time_ns += span.duration_ns();
-    if (span.state() == wire::OffCpu::STATE_ELSEWHERE) continue;
-    const bool waits = model::info_of(state_from_wire(span.state())).is_wait;
-    add_row(waits ? off_cpu_ : wall_, thread, span.cpu(), stack_of(span), start_us,
-            time_ns / base::kNsPerUs);
+    add_row(waits ? off_cpu_ : wall_, thread, span.cpu(), part.stack,
+            part.start_ns / base::kNsPerUs, time_ns / base::kNsPerUs);
   }
 }
 
-void Waits::forget_ids() {
+void Waits::forget_through(uint64_t time_ns) {
   path_of_stack_.clear();
   marked_.clear();
   last_row_.clear();
+  list_.forget_through(time_ns);
+}
+
+void Waits::begin_part() {
+  by_id_.clear();
+  list_.begin_part();
 }
 
 void Waits::complete(model::Profile& profile) const {
   profile.measures[wall_] = wall_time(profile, profile.measures[wall_], profile.measures[off_cpu_],
                                       header_.has_kernel_stacks());
+  list_.complete(profile);
   warn_of_share(
       profile, "waits-estimated", estimated_ns_, waited_ns_,
       "the off-CPU time is in waits whose own stack was not taken; their lengths are "

@@ -5,11 +5,13 @@
 #include <vector>
 
 #include "host/profiling/import/flame/sample_resolver.h"
+#include "host/profiling/import/flame/wait_list.h"
 #include "proto/recording.pb.h"
 
 namespace flame::host::flame_file {
 
-// Makes the measures "off-cpu" and "wall" of what the agent says that each thread did.
+// Makes the measures "off-cpu" and "wall", and Profile::scheduling, of what the agent says that
+// each thread did.
 class Waits {
  public:
   // Takes over the measure of `event`, and adds one after the last.
@@ -20,12 +22,13 @@ class Waits {
                  const stacks::AddressSpace& space);
   void add_spans(const wire::OffCpu& spans, model::ThreadId thread);
   // After ProfileBuilder::forget_through, which renumbers rows and stacks.
-  void forget_ids();
-  // For a joined recording, which numbers its stacks afresh.
-  void forget_stacks() { by_id_.clear(); }
+  void forget_through(uint64_t time_ns);
+  // For a joined recording, which numbers its stacks afresh and continues no wait.
+  void begin_part();
   // Completes "wall" in the builder's profile or a copy of it, and adds the warnings.
   void complete(model::Profile& profile) const;
-  uint64_t path_bytes() const { return path_bytes_; }
+  // What is held beside the profile's columns.
+  uint64_t extra_bytes() const { return path_bytes_ + list_.bytes(); }
 
  private:
   using Path = std::vector<model::FrameId>;  // Outermost first.
@@ -38,7 +41,10 @@ class Waits {
                                  const stacks::AddressSpace& space);
   model::StackId marked(uint32_t path, model::ThreadState state);
   model::StackId lone_frame(std::string_view name, model::ThreadState state);
+  uint32_t path_of(uint64_t stack_id) const;
   model::StackId stack_of(const wire::OffCpu::Span& span);
+  model::ThreadId thread_of(const wire::OtherThread& other);
+  model::WaitCause cause_of(const wire::OffCpu::Span& span);
   void add_row(size_t measure, model::ThreadId thread, uint32_t cpu, model::StackId stack,
                uint64_t start_us, uint64_t end_us);
 
@@ -49,6 +55,7 @@ class Waits {
   size_t off_cpu_;
   size_t wall_;  // Until `complete`, it holds only what is not in off_cpu_.
   stacks::SampleConfig config_;
+  WaitList list_;
 
   std::vector<Path> paths_;
   std::unordered_map<uint64_t, WaitStack> by_id_;
