@@ -14,6 +14,7 @@ add_custom_target(manuals ALL DEPENDS ${made}/man/man1/flamehost.1.gz)
 
 install(PROGRAMS ${bin}/flamehost ${bin}/flameagent DESTINATION bin)
 install(DIRECTORY ${made}/ DESTINATION share)
+install(FILES ../include/flame_span.h DESTINATION include)
 install(FILES ../README.md ../CHANGELOG.md ../LICENSE DESTINATION share/doc/flamehost)
 install(FILES ../LICENSE DESTINATION share/doc/flamehost RENAME copyright)
 install(DIRECTORY ../docs DESTINATION share/doc/flamehost)

@@ -2,7 +2,7 @@
 # Targets: workloads-ARCH, where ARCH may be native, and workload-NAME-ARCH for one.
 # They are custom commands, so that no flag of the project's own build reaches them.
 
-file(GLOB headers CONFIGURE_DEPENDS *.h gateway/*.h)
+file(GLOB headers CONFIGURE_DEPENDS *.h gateway/*.h ${PROJECT_SOURCE_DIR}/include/*.h)
 
 # workload(NAME SOURCES file... [FLAGS flag...]), with the caller's arch, cc, cxx and strip.
 function(workload name)
@@ -68,6 +68,8 @@ function(workloads arch cc cxx strip)
   workload(classes SOURCES classes.cc)
   workload(jit SOURCES jit.c FLAGS -static -fno-omit-frame-pointer)
   workload(container SOURCES container.c)
+  set(marked -I${PROJECT_SOURCE_DIR}/include -pthread)
+  workload(frames SOURCES frames.c FLAGS ${marked})
   if(arch STREQUAL native)
     workload(prefork SOURCES prefork.c)
     workload(toy-kernel SOURCES toy_kernel.c FLAGS -fno-pie -no-pie)

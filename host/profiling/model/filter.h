@@ -25,6 +25,8 @@ struct FilterFlags {
   std::string time;
   std::string focus;
   std::string ignore;
+  std::string span;
+  std::string slower_than;
 };
 
 // Keeps the samples that pass every filter given.

@@ -74,6 +74,9 @@ struct Span {
   uint64_t duration_ns = 0;
   ThreadId thread = 0;
   StringId name = 0;
+  // Above 1, they came too fast to send each. It stands for this many of its thread and name,
+  // within 3.2% of its length, so a count or a percentile must weigh it so.
+  uint32_t count = 1;
 };
 
 }  // namespace flame::host::model
