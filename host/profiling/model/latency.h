@@ -4,12 +4,16 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "host/profiling/model/measure.h"
 #include "host/profiling/model/thread_state.h"
 
 namespace flame::host::model {
+
+// The one frame, before the state's, of a wait that has no stack.
+inline constexpr std::string_view kNoStackName = "[stack not recorded]";
 
 // What ended a sleep. It is what the kernel saw, and never a guess.
 struct Waker {

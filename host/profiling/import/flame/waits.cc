@@ -40,7 +40,7 @@ Waits::Waits(size_t event, const wire::Header& header, stacks::Resolver& resolve
       wall_(builder.profile().measures.size()),
       config_(config_from_wire(header)),
       list_(builder.profile(), header.generation()),
-      paths_{{builder.frame({.function = builder.string("[stack not recorded]")})}} {
+      paths_{{builder.frame({.function = builder.string(model::kNoStackName)})}} {
   std::vector<model::Measure>& measures = builder.profile().measures;
   measures[off_cpu_] = model::make_measure(model::MeasureKind::kOffCpu);
   measures.push_back(model::make_measure(model::MeasureKind::kWall));
