@@ -23,6 +23,8 @@ struct Waker {
   ThreadId thread = 0;  // Only for kThread.
   // It has no state's frame. Frames of the kernel and the C library are Frame::wait_mechanism.
   StackId stack = kEmptyStack;
+  // Only in WaitCause::earlier_wakers: how long before the next wake-up in the chain this one came.
+  uint64_t lead_ns = 0;
 };
 
 struct RanInstead {
@@ -35,6 +37,9 @@ struct WaitCause {
   // Longest first. A sleep has them only without Scheduling::has_wakeups: they ran up to its end,
   // so the thread may have been waiting for them.
   std::vector<RanInstead> ran_instead;
+  // For a waker outside the target, whose waits are unknown: what woke it, what woke that, and so
+  // on.
+  std::vector<Waker> earlier_wakers;
 };
 
 // One stay of a thread in one state off the CPU.

@@ -1,5 +1,7 @@
 #include "host/profiling/model/profile.h"
 
+#include <algorithm>
+
 #include "common/base/error.h"
 
 namespace flame::host::model {
@@ -44,9 +46,13 @@ void check_scheduling(const Profile& profile) {
       }
     }
   }
+  const auto check_waker = [&](const Waker& waker) {
+    check_below(waker.stack, profile.stacks.size(), "stack");
+    if (waker.kind == Waker::Kind::kThread) check_thread(waker.thread);
+  };
   for (const WaitCause& cause : scheduling.causes) {
-    if (cause.waker) check_below(cause.waker->stack, profile.stacks.size(), "stack");
-    if (cause.waker && cause.waker->kind == Waker::Kind::kThread) check_thread(cause.waker->thread);
+    if (cause.waker) check_waker(*cause.waker);
+    std::ranges::for_each(cause.earlier_wakers, check_waker);
     for (const RanInstead& other : cause.ran_instead) {
       if (other.thread) check_thread(*other.thread);
     }

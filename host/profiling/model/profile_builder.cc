@@ -37,9 +37,13 @@ void visit_ids(Scheduling& scheduling, const OnStack& on_stack, const OnThread& 
     on_stack(wait.stack);
     on_thread(wait.thread);
   }
+  const auto on_waker = [&](Waker& waker) {
+    on_stack(waker.stack);
+    if (waker.kind == Waker::Kind::kThread) on_thread(waker.thread);
+  };
   for (WaitCause& cause : scheduling.causes) {
-    if (cause.waker) on_stack(cause.waker->stack);
-    if (cause.waker && cause.waker->kind == Waker::Kind::kThread) on_thread(cause.waker->thread);
+    if (cause.waker) on_waker(*cause.waker);
+    for (Waker& waker : cause.earlier_wakers) on_waker(waker);
     for (RanInstead& other : cause.ran_instead) {
       if (other.thread) on_thread(*other.thread);
     }

@@ -16,6 +16,11 @@ uint64_t saturated_sum(uint64_t a, uint64_t b) {
   return a + std::min(b, UINT64_MAX - a);
 }
 
+uint64_t bytes_of(const model::WaitCause& cause) {
+  return sizeof cause + cause.ran_instead.size() * sizeof(model::RanInstead) +
+         cause.earlier_wakers.size() * sizeof(model::Waker);
+}
+
 }  // namespace
 
 void WaitList::begin_record(const wire::OffCpu& record, model::ThreadId thread, uint64_t start_ns) {
@@ -109,13 +114,13 @@ void WaitList::add_part(model::Wait part, bool has_stack, bool is_unfinished) {
 
 uint32_t WaitList::cause_id(model::WaitCause cause) {
   std::vector<model::WaitCause>& causes = profile_.scheduling.causes;
-  if (cause.ran_instead.empty()) {
+  if (cause.ran_instead.empty() && cause.earlier_wakers.empty()) {
     if (!cause.waker) return 0;
     const auto [known, added] = lone_wakers_.try_emplace(
         {cause.waker->kind, cause.waker->thread, cause.waker->stack}, causes.size());
     if (!added) return known->second;
   }
-  ran_instead_count_ += cause.ran_instead.size();
+  cause_bytes_ += bytes_of(cause);
   causes.push_back(std::move(cause));
   return causes.size() - 1;
 }
@@ -125,10 +130,8 @@ void WaitList::forget_through(uint64_t time_ns) {
   has_forgotten_ = true;
   run_queue_ns_.clear();
   lone_wakers_.clear();
-  ran_instead_count_ = 0;
-  for (const model::WaitCause& cause : profile_.scheduling.causes) {
-    ran_instead_count_ += cause.ran_instead.size();
-  }
+  cause_bytes_ = 0;
+  for (const model::WaitCause& cause : profile_.scheduling.causes) cause_bytes_ += bytes_of(cause);
   // A sleeping thread is reported about once a second, so one this quiet has exited.
   constexpr uint64_t kQuietNs = 60 * base::kNsPerSecond;
   std::erase_if(tracks_, [&](const auto& entry) {
@@ -154,10 +157,7 @@ void WaitList::complete(model::Profile& profile) const {
 }
 
 uint64_t WaitList::bytes() const {
-  const model::Scheduling& scheduling = profile_.scheduling;
-  return scheduling.waits.size() * sizeof(model::Wait) +
-         scheduling.causes.size() * sizeof(model::WaitCause) +
-         ran_instead_count_ * sizeof(model::RanInstead) +
+  return profile_.scheduling.waits.size() * sizeof(model::Wait) + cause_bytes_ +
          (tracks_.size() + lone_wakers_.size() + run_queue_ns_.size()) * kMapEntryBytes;
 }
 

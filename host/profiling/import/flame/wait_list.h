@@ -58,7 +58,7 @@ class WaitList {
   std::unordered_map<uint32_t, Track> tracks_;  // By tid, which outlasts a change of name.
   std::map<std::tuple<model::Waker::Kind, model::ThreadId, model::StackId>, uint32_t> lone_wakers_;
   std::map<model::ThreadId, uint64_t> run_queue_ns_;
-  uint64_t ran_instead_count_ = 0;
+  uint64_t cause_bytes_ = 0;
   bool has_records_ = false;
   bool has_forgotten_ = false;
 

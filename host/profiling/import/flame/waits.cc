@@ -12,6 +12,7 @@ namespace {
 
 // Less than this comes of any recording's edges, and changes no picture.
 constexpr double kSmallestShareTold = 0.005;
+constexpr size_t kMostEarlierWakers = 3;
 
 model::ThreadState state_from_wire(wire::OffCpu::State state) {
   if (state == wire::OffCpu::STATE_RUNNING) return model::ThreadState::kRunning;
@@ -146,18 +147,28 @@ model::ThreadId Waits::thread_of(const wire::OtherThread& other) {
   return builder_.thread({other.pid(), other.tid(), name, name});
 }
 
+std::optional<model::Waker> Waits::waker_of(const wire::Waker& from) {
+  // A kind from a later release must not pass for a thread.
+  if (!wire::Waker::Kind_IsValid(from.kind())) return std::nullopt;
+  model::Waker waker;
+  if (from.kind() == wire::Waker::KIND_THREAD) waker.thread = thread_of(from.thread());
+  if (from.kind() == wire::Waker::KIND_INTERRUPT) waker.kind = model::Waker::Kind::kInterrupt;
+  if (from.kind() == wire::Waker::KIND_TIMER) waker.kind = model::Waker::Kind::kTimer;
+  if (const uint32_t path = path_of(from.stack_id()); path != 0) {
+    waker.stack = marked(path, model::ThreadState::kRunning);
+  }
+  return waker;
+}
+
 model::WaitCause Waits::cause_of(const wire::OffCpu::Span& span) {
   model::WaitCause cause;
-  // A kind from a later release must not pass for a thread.
-  if (const wire::Waker& from = span.waker();
-      span.has_waker() && wire::Waker::Kind_IsValid(from.kind())) {
-    model::Waker& waker = cause.waker.emplace();
-    if (from.kind() == wire::Waker::KIND_THREAD) waker.thread = thread_of(from.thread());
-    if (from.kind() == wire::Waker::KIND_INTERRUPT) waker.kind = model::Waker::Kind::kInterrupt;
-    if (from.kind() == wire::Waker::KIND_TIMER) waker.kind = model::Waker::Kind::kTimer;
-    if (const uint32_t path = path_of(from.stack_id()); path != 0) {
-      waker.stack = marked(path, model::ThreadState::kRunning);
-    }
+  if (span.has_waker()) cause.waker = waker_of(span.waker());
+  for (const wire::Waker* last = &span.waker();
+       cause.waker && last->has_woken_by() && cause.earlier_wakers.size() < kMostEarlierWakers;
+       last = &last->woken_by()) {
+    const std::optional<model::Waker> earlier = waker_of(last->woken_by());
+    if (!earlier) break;
+    cause.earlier_wakers.emplace_back(*earlier).lead_ns = last->awake_ns();
   }
   cause.ran_instead.reserve(span.ran_instead_size());
   for (const wire::RanInstead& other : span.ran_instead()) {

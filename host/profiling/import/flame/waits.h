@@ -44,6 +44,7 @@ class Waits {
   uint32_t path_of(uint64_t stack_id) const;
   model::StackId stack_of(const wire::OffCpu::Span& span);
   model::ThreadId thread_of(const wire::OtherThread& other);
+  std::optional<model::Waker> waker_of(const wire::Waker& from);
   model::WaitCause cause_of(const wire::OffCpu::Span& span);
   void add_row(size_t measure, model::ThreadId thread, uint32_t cpu, model::StackId stack,
                uint64_t start_us, uint64_t end_us);
