@@ -51,6 +51,10 @@ class RecordWriter {
   uint64_t chunk() const { return encoder_.chunk(); }
   // Call once per sample, before any work on it. If true, it is counted as lost: do not add it.
   bool drop_sample();
+  // True while the sink is so far behind that samples may be dropped.
+  bool is_congested() const {
+    return sink_.backlog_bytes() > SampleDropper::kLeastBacklogBytes / 2;
+  }
   void add(wire::Record& record);
   void add_notice(const Notice& notice);
   void add_ring_loss(uint64_t count);

@@ -30,7 +30,6 @@ struct RecordingFlags {
   std::string ring_pages;           // -m
   bool off_cpu = false;             // --off-cpu
   bool alloc = false;               // --alloc
-  std::vector<std::string> spans;   // --span
 };
 
 // Both programs declare their flags from these tables.

@@ -27,6 +27,7 @@ struct FilterFlags {
   std::string ignore;
   std::string span;
   std::string slower_than;
+  bool wants_other_spans = false;  // For diff: those that `slower_than` leaves out.
 };
 
 // Keeps the samples that pass every filter given.
@@ -44,6 +45,9 @@ class Filter {
     std::function<void(Measure&)> clip = [](Measure&) {};
     std::function<void(std::vector<MissingSamples>&)> clip_gaps = [](auto&) {};
     bool keeps_whole_threads = false;
+    bool is_of_time = false;  // Only such a test, or one of threads, can be put to a span.
+    // Runs before any row is tested, for a condition that must split rows.
+    std::function<void(Profile&)> narrow = [](Profile&) {};
   };
 
   // Throws UsageError.

@@ -86,6 +86,8 @@ struct Span {
   // Above 1, they came too fast to send each. It stands for this many of its thread and name,
   // within 3.2% of its length, so a count or a percentile must weigh it so.
   uint32_t count = 1;
+
+  uint64_t end_ns() const { return start_ns + duration_ns; }
 };
 
 }  // namespace flame::host::model

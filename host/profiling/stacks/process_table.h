@@ -28,6 +28,10 @@ class ProcessTable {
   void forget_all();
 
   AddressSpace& address_space(uint32_t pid) { return spaces_[pid]; }
+  bool has_thread(uint32_t pid, uint32_t tid) const {
+    const auto task = tasks_.find(tid);
+    return task != tasks_.end() && task->second.pid == pid;
+  }
   model::ThreadId thread(uint32_t pid, uint32_t tid);
 
  private:
