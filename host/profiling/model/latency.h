@@ -49,12 +49,13 @@ struct Wait {
   ThreadId thread = 0;
   uint32_t cpu = 0;
   StackId stack = kEmptyStack;  // As in the off-cpu measure, so it ends in the state's frame.
-  // Above 1, the board summed this many short waits of nearly one length, and start_ns is rough.
+  // Above 1, the board summed this many short waits of nearly one length.
   uint32_t count = 1;
   uint32_t cause = 0;  // Index into Scheduling::causes.
   ThreadState state = ThreadState::kSleeping;
   bool has_borrowed_stack = false;  // From a wait of the thread that was about as long.
   bool is_partial = false;          // Its start or end was not seen, so it lasted longer.
+  bool has_rough_start = false;     // True of every sum, even of one wait. It has no cause.
 
   uint64_t end_ns() const { return start_ns + duration_ns; }
 };

@@ -59,6 +59,7 @@ void WaitList::add(const wire::OffCpu::Span& span, model::Wait part, bool has_st
 
   if (span.merged() > 0) {  // Sums have no true place in time, so they interrupt no wait.
     part.count = span.merged();
+    part.has_rough_start = true;
     if (is_wait) append(part);
   } else if (part.state == model::ThreadState::kUnknown) {
     // Version 1 does not say whether the wait had ended. A thread that goes elsewhere has run.
