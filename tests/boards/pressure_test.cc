@@ -100,12 +100,12 @@ TEST_F(Pressure, ASlowLinkShedsSamplesEvenlyAndStillNamesALibraryLoadedLate) {
   };
   Profiled profiled = record_for(2);
   // A loaded machine makes samples slowly.
-  if (profiled.messages.find("link was too slow") == std::string::npos ||
+  if (profiled.messages.find("link was down or too slow") == std::string::npos ||
       profiled.stacks.with("shares").total() <= 300) {
     profiled = record_for(15);
   }
 
-  for (const char* words : {"link was too slow", "-c 1000000", "--unwind board"}) {
+  for (const char* words : {"link was down or too slow", "-c 1000000", "--unwind board"}) {
     EXPECT_NE(profiled.messages.find(words), std::string::npos) << profiled.messages;
   }
   const FoldedStacks late = profiled.stacks.with("shares");

@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "host/profiling/diff/diff.h"
 #include "host/profiling/model/filter.h"
+#include "host/profiling/model/recorded_time.h"
 #include "host/support/units.h"
 
 namespace flame::host::diff {
@@ -57,8 +58,8 @@ void convert_to_ms(Worth& worth) {
 }
 
 void warn_of_durations(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
-  const double before_s = base::to_seconds(inputs[kBefore].profile->origin.duration_ns);
-  const double after_s = base::to_seconds(inputs[kAfter].profile->origin.duration_ns);
+  const double before_s = base::to_seconds(model::recorded_ns(*inputs[kBefore].profile));
+  const double after_s = base::to_seconds(model::recorded_ns(*inputs[kAfter].profile));
   const auto [shorter_s, longer_s] = std::minmax(before_s, after_s);
   if (shorter_s == 0 || longer_s < 1.1 * shorter_s) return;
   warnings.push_back(

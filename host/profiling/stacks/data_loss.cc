@@ -251,7 +251,7 @@ void explain_losses(const DataLossStats& counts, const SampleConfig& config,
     warnings.push_back(
         {"lost-on-link", "the agent dropped " +
                              count_and_share(counts.lost_on_link, produced, "sample") +
-                             " because the link was too slow; " + how_to_sample_less(config) +
+                             " because the link was down or too slow; " + how_to_sample_less(config) +
                              (sends_stack_copies ? ", send less with --unwind board" : "") +
                              ", or use flameagent record"});
   }

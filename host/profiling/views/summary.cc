@@ -8,6 +8,7 @@
 
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/known_fields.h"
+#include "host/profiling/model/recorded_time.h"
 #include "host/support/private_text.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -101,7 +102,7 @@ std::string measure_line(const model::Profile& profile, const model::Measure& me
   return support::joined(
       {std::string(model::name_of(profile.origin.format)),
        model::is_folded_text(profile) ? "folded stacks" : event_text(measure),
-       profile.origin.duration_ns > 0 ? support::duration_text(profile.origin.duration_ns) : "",
+       profile.origin.duration_ns > 0 ? support::duration_text(model::recorded_ns(profile)) : "",
        total_text(profile, measure),
        total > 0 && (tells || complete < 100) ? fmt::format("{:.1f}% complete stacks", complete)
                                               : "",

@@ -5,6 +5,7 @@
 #include "common/wire/record_encoder.h"
 #include "host/profiling/export/folded.h"
 #include "host/profiling/import/flame/recording_importer.h"
+#include "host/profiling/model/recorded_time.h"
 #include "host/profiling/pack/packer.h"
 #include "proto/analysis.pb.h"
 #include "tests/support/errors.h"
@@ -134,6 +135,7 @@ TEST(Joining, KeepsThePauseAndLendsNoKernelSymbolAcrossARestart) {
     EXPECT_EQ(profile.gaps.at(0).cause, model::MissingSamples::Cause::kNotRecorded);
     EXPECT_EQ(profile.gaps.at(0).from_ns, kOneSecondNs);
     EXPECT_EQ(profile.origin.duration_ns, profile.gaps.at(0).to_ns + kOneSecondNs);
+    EXPECT_EQ(model::recorded_ns(profile), 2 * kOneSecondNs);
     return profile.gaps.at(0).to_ns / kOneSecondNs - 1;
   };
   EXPECT_EQ(gap_before(160, 5061, false), 59);
