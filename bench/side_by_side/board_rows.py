@@ -16,6 +16,7 @@ from trial import Profile, Trial
 # Student's t for a two-sided 95% interval, by degrees of freedom; more take the last.
 STUDENT_T = (math.inf, 12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23)
 FLAT_BYTES = MIB // 4
+SAMPLE_BYTES = 40
 
 
 def completeness(profile: Profile) -> str:
@@ -48,10 +49,10 @@ def sample_bytes(trial: Trial) -> Iterator[Line]:
     plain, packed = (trial.profile(one).disk_bytes_a_sample() for one in (PERF, PERF_Z))
     yield Line(
         "Bytes a sample",
-        "6 times fewer than `-z`",
+        f"{SAMPLE_BYTES}, and 6 times fewer than `-z`",
         f"{text}: {packed / larger:.1f} times fewer",
         f"perf {plain:,.0f}; `-z` {packed:,.0f}",
-        verdict(packed >= 6 * larger),
+        verdict(larger <= SAMPLE_BYTES and packed >= 6 * larger),
     )
 
 
@@ -60,10 +61,10 @@ def board_bytes(trial: Trial) -> Iterator[Line]:
     profile = trial.profile(BOARD)
     yield Line(
         "Bytes a sample, `--unwind board`",
-        "40, with 99% complete",
+        f"{SAMPLE_BYTES}, with 99% complete",
         f"{text}; {completeness(profile)} complete; CPU {cpu_of(profile.recording)}",
         f"`perf -z` {trial.profile(PERF_Z).disk_bytes_a_sample():,.0f}",
-        verdict(larger <= 40 and complete_share(profile.stacks) >= 0.99),
+        verdict(larger <= SAMPLE_BYTES and complete_share(profile.stacks) >= 0.99),
     )
 
 
@@ -77,12 +78,13 @@ def cpu(trial: Trial) -> Iterator[Line]:
     )
     larger = max(disk.steady_share(), wire.steady_share())
     ratio = larger / packed.steady_share()
+    target = 0.008 if trial.program.name == "python" else 0.02
     yield Line(
         "Recorder's CPU, steady + once",
-        "2%, and under half of `-z`'s",
+        f"{target:.1%}, and under half of `-z`'s",
         f"{cpu_of(disk)} to disk, {cpu_of(wire)} to the wire: {ratio:.2f} of `-z`'s",
         f"perf {cpu_of(plain)}; `-z` {cpu_of(packed)}",
-        verdict(larger <= 0.02 and ratio < 0.5),
+        verdict(larger <= target and ratio < 0.5),
     )
 
 

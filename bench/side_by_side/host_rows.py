@@ -1,6 +1,7 @@
 """What analysis costs: the first flame graph, throughput, text, and growth with the samples."""
 
 import math
+import statistics
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -37,7 +38,10 @@ def described(seconds: float, stacks: Stacks) -> str:
 
 
 def our_first_graph_s(trial: Trial) -> float:
+    """From the file as `flameagent record` left it, which holds no stored analysis."""
     svg, recording = trial.file("ours.svg"), trial.profile(AGENT).recording
+    if recording.path.stat().st_size != recording.file_bytes:
+        raise Failure(f"{recording.path.name} has grown since it was recorded, so it is not cold")
     for path in trial.program.debug_files:
         path.read_bytes()  # Into the page cache, for every tool alike.
     with empty_caches():
@@ -47,7 +51,8 @@ def our_first_graph_s(trial: Trial) -> float:
 
 
 def cold_against_perf(trial: Trial) -> Iterator[Line]:
-    ours_s, theirs = our_first_graph_s(trial), trial.profile(PERF)
+    ours_s = statistics.median(our_first_graph_s(trial) for _ in range(trial.scale.cold_runs))
+    theirs = trial.profile(PERF)
     text, folded, svg = (trial.file(f"inline.{suffix}") for suffix in ("txt", "folded", "svg"))
     limit_s = trial.scale.perf_limit_s
     with empty_caches():
@@ -61,11 +66,12 @@ def cold_against_perf(trial: Trial) -> Iterator[Line]:
         peer = described(perf_s, stacks)
     else:
         peer = f"stopped after {perf_s:.0f} s, at sample {stacks.total():,} of {theirs.samples:,}"
-    met = perf_s >= 10 * ours_s
-    ratio = f"{'' if script.finished else 'over '}{perf_s / ours_s:.1f} times faster"
+    target = 30 if trial.program.debug_files else 10
+    met = perf_s >= target * ours_s
+    ratio = f"{'' if script.finished else 'over '}{perf_s / ours_s:.1f} times as fast"
     yield Line(
         "Cold, to an SVG with inlined frames",
-        "10 times faster than perf",
+        f"{target} times as fast as perf",
         f"{described(ours_s, trial.profile(AGENT).stacks)}: {ratio}",
         f"perf {peer}",
         verdict(met) if met or script.finished else "undecided",
@@ -73,16 +79,20 @@ def cold_against_perf(trial: Trial) -> Iterator[Line]:
 
 
 def cold_against_samply(trial: Trial) -> Iterator[Line]:
-    ours_s, perf_data = our_first_graph_s(trial), trial.profile(PERF).recording.path
-    with empty_caches():
-        samply_s, stacks = samply.symbolize(perf_data)
-    check_peer(trial, "samply", stacks)
+    perf_data = trial.profile(PERF).recording.path
+    pairs = []
+    for _ in range(trial.scale.cold_runs):
+        with empty_caches():
+            samply_s, stacks = samply.symbolize(perf_data)
+        check_peer(trial, "samply", stacks)
+        pairs.append((our_first_graph_s(trial), samply_s))
+    ours_s, samply_s = map(statistics.median, zip(*pairs))
     yield Line(
         "Cold, beside samply's names alone",
-        "Ahead of samply",
-        f"{ours_s:.2f} s: {samply_s / ours_s:.2f} times its speed",
+        "2 times as fast as samply",
+        f"{ours_s:.2f} s: {samply_s / ours_s:.2f} times as fast",
         f"samply {described(samply_s, stacks)}",
-        verdict(ours_s < samply_s),
+        verdict(samply_s >= 2 * ours_s),
     )
 
 

@@ -26,6 +26,7 @@ class Recording:
     program_cpu_s: float = 0
     recorder_cpu_s: float = 0
     wire_bytes: int = 0
+    file_bytes: int = 0
 
     def steady_share(self) -> float:
         """The recorder's CPU for each second of the program's, over the last three quarters."""
@@ -96,6 +97,7 @@ def record(
             recording.recorder_cpu_s = attached.sampler.cpu_s()
             recording.wire_bytes = attached.relay.bytes if attached.relay else 0
             attached.writer.check()
+            recording.file_bytes = recording.path.stat().st_size
         program.check()
     return [recording for recording, _ in running]
 

@@ -20,13 +20,14 @@ class Scale:
     slowdown_size: float
     rounds: int
     repeats: int
+    cold_runs: int
     idle_s: float
     text_bytes: int
     perf_limit_s: float
 
 
-FULL = Scale(5, 24, 10, 1, 5, 2, 3, 200_000_000, 60)
-QUICK = Scale(1, 3, 2, 0.3, 2, 1, 1, 20_000_000, 5)
+FULL = Scale(5, 24, 10, 1, 5, 2, 3, 3, 200_000_000, 60)
+QUICK = Scale(1, 3, 2, 0.3, 2, 1, 1, 1, 20_000_000, 5)
 # At 999 Hz, enough samples to outweigh the host's start-up would take minutes to record.
 DENSE = replace(AGENT, name="dense", rate_hz=15_000)
 
@@ -47,7 +48,7 @@ class Profile:
         return self.samples / (self.recording.program_cpu_s * self.recording.recorder.rate_hz)
 
     def disk_bytes_a_sample(self) -> float:
-        return self.recording.path.stat().st_size / self.samples
+        return self.recording.file_bytes / self.samples
 
     def wire_bytes_a_sample(self) -> float:
         return self.recording.wire_bytes / self.samples
