@@ -80,13 +80,14 @@ def cold_against_perf(trial: Trial) -> Iterator[Line]:
 
 def cold_against_samply(trial: Trial) -> Iterator[Line]:
     perf_data = trial.profile(PERF).recording.path
-    pairs = []
+    ours, theirs = [], []
     for _ in range(trial.scale.cold_runs):
+        ours.append(our_first_graph_s(trial))
         with empty_caches():
-            samply_s, stacks = samply.symbolize(perf_data)
+            seconds, stacks = samply.symbolize(perf_data)
         check_peer(trial, "samply", stacks)
-        pairs.append((our_first_graph_s(trial), samply_s))
-    ours_s, samply_s = map(statistics.median, zip(*pairs))
+        theirs.append(seconds)
+    ours_s, samply_s = statistics.median(ours), statistics.median(theirs)
     yield Line(
         "Cold, beside samply's names alone",
         "2 times as fast as samply",
