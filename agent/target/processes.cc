@@ -141,8 +141,13 @@ std::optional<uint64_t> initial_stack_pointer(pid_t pid) {
   return address != 0 ? address : std::nullopt;
 }
 
+// Asked of every process on the board, so the line's other numbers are not parsed.
 std::optional<pid_t> parent_of(pid_t pid) {
-  return ProcStat(proc_path(pid, "stat")).numbers[ProcStat::kParent];
+  constexpr size_t kBytesThroughParent = 128;  // A name has at most 64.
+  const std::string stat = os::read_start_of_file(proc_path(pid, "stat"), kBytesThroughParent);
+  std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
+  os::take_word(rest);
+  return base::parse_number<pid_t>(os::take_word(rest));
 }
 
 std::optional<uint64_t> context_switches(pid_t tid) {
