@@ -8,6 +8,7 @@
 #include <array>
 #include <cctype>
 #include <cstdio>
+#include <cstring>
 #include <memory>
 
 #include "common/base/unique_fd.h"
@@ -46,6 +47,13 @@ std::string read_small_file(const std::string& path) {
   return text;
 }
 
+std::string read_start_of_file(const std::string& path, size_t most_bytes) {
+  const base::UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text(most_bytes, '\0');
+  text.resize(file ? std::max<ssize_t>(::read(file.get(), text.data(), text.size()), 0) : 0);
+  return text;
+}
+
 std::string read_first_line(const std::string& path) {
   const std::string text = read_small_file(path);
   return text.substr(0, text.find_first_of(std::string_view("\n\0", 2)));
@@ -54,12 +62,15 @@ std::string read_first_line(const std::string& path) {
 void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit) {
   std::string pending;
   for_each_block(path, [&](std::string_view block) {
-    pending += block;
-    size_t start = 0;
-    for (size_t end = 0; (end = pending.find('\n', start)) != std::string::npos; start = end + 1) {
-      visit(std::string_view(pending).substr(start, end - start));
+    const char* start = block.data();
+    const char* const last = start + block.size();
+    while (const auto* end = static_cast<const char*>(std::memchr(start, '\n', last - start))) {
+      const std::string_view line(start, end - start);
+      visit(pending.empty() ? line : std::string_view(pending.append(line)));
+      pending.clear();
+      start = end + 1;
     }
-    pending.erase(0, start);
+    pending.append(start, last - start);
   });
   if (!pending.empty()) visit(pending);
 }
@@ -116,7 +127,7 @@ bool matches_glob(std::string_view glob, std::string_view name) {
   return glob.find_first_not_of('*', at) == std::string_view::npos;
 }
 
-std::string_view take_word(std::string_view& text) {
+[[gnu::flatten]] std::string_view take_word(std::string_view& text) {
   const auto blank = [](char c) { return c == ' ' || c == '\t'; };
   const auto start = std::find_if_not(text.begin(), text.end(), blank);
   const auto end = std::find_if(start, text.end(), blank);

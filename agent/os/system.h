@@ -19,6 +19,7 @@ size_t page_bytes();
 
 // Files of /proc and /sys come and go, so one that cannot be read is just empty.
 std::string read_small_file(const std::string& path);
+std::string read_start_of_file(const std::string& path, size_t most_bytes);
 std::string read_first_line(const std::string& path);
 void for_each_line(const std::string& path, const std::function<void(std::string_view)>& visit);
 template <typename Number = uint64_t>

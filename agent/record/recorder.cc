@@ -18,6 +18,7 @@
 #include "agent/record/target_filter.h"
 #include "agent/record/tracers.h"
 #include "agent/record/unbiased_sampling.h"
+#include "agent/symbols/kernel_symbol_cache.h"
 #include "agent/target/command_relay.h"
 #include "agent/target/target.h"
 #include "common/base/error.h"
@@ -102,7 +103,7 @@ class Recorder {
   // Runs before any event is open, since on a slow board a ring would overflow meanwhile.
   symbols::KernelSymbols load_kernel_symbols() {
     if (!plan_.has_kernel_stacks()) return {};
-    symbols::KernelSymbols symbols("/proc/kallsyms");
+    symbols::KernelSymbols symbols = symbols::current_kernel_symbols();
     if (symbols.size() != 0) return symbols;
     plan_.notices.push_back(
         {"no-kernel-symbols",

@@ -4,6 +4,7 @@
 
 #include "agent/os/system.h"
 #include "agent/output/record_writer.h"
+#include "agent/symbols/kernel_symbol_cache.h"
 #include "common/base/elf_identity.h"
 
 namespace flame::agent::symbols {
@@ -12,8 +13,7 @@ KernelNames::KernelNames(KernelSymbols symbols, output::RecordWriter& writer, st
     : symbols_(std::move(symbols)),
       writer_(writer),
       root_(std::move(root)),
-      announced_(symbols_.size()),
-      module_states_(read_module_states()) {}
+      announced_(symbols_.size()) {}
 
 void KernelNames::announce(const wire::Sample& sample, uint64_t time_ns,
                            const std::function<void()>& meanwhile) {
@@ -29,7 +29,9 @@ void KernelNames::announce(const wire::Sample& sample, uint64_t time_ns,
     auto symbol = symbols_.find(address);
     if (symbol && symbol->module.empty()) {
       settled = address;
-    } else if (time_ns > modules_checked_ns_ && follow_modules(time_ns, meanwhile)) {
+    } else if (time_ns > modules_checked_ns_ &&
+               !(symbol && is_still_loaded(symbol->module, time_ns)) &&
+               follow_modules(time_ns, meanwhile)) {
       // Samples are read in bursts, so this checks once per burst. Everything is sent again.
       i = -1;
       continue;
@@ -40,28 +42,34 @@ void KernelNames::announce(const wire::Sample& sample, uint64_t time_ns,
   }
 }
 
-KernelNames::ModuleStates KernelNames::read_module_states() const {
-  ModuleStates states;
-  os::for_each_line(root_ + "/proc/modules", [&](std::string_view line) {
-    std::string name(os::take_word(line));
-    for (int skipped = 0; skipped < 3; ++skipped)
-      os::take_word(line);  // Size, use count and users.
-    const std::string_view state = os::take_word(line);
-    states[name.append(" ").append(os::take_word(line))] = state;
-  });
-  return states;
+// Then other modules do not matter, and kallsyms need not be read while the target is measured.
+bool KernelNames::is_still_loaded(std::string_view module, uint64_t time_ns) {
+  const auto known = symbols_.loaded_modules().find(module);
+  if (known == symbols_.loaded_modules().end()) return false;
+  const auto& [name, then] = *known;
+  if (!then.is_live() || then.load_number == 0) return false;
+  uint64_t& seen_ns = seen_loaded_ns_[name];
+  if (time_ns <= seen_ns) return true;
+  const uint64_t now_ns = os::now_ns();
+  if (load_number_of(name, root_) != then.load_number) return false;
+  seen_ns = now_ns;
+  return true;
 }
 
 bool KernelNames::follow_modules(uint64_t time_ns, const std::function<void()>& meanwhile) {
   modules_checked_ns_ = std::max(os::now_ns(), time_ns);
-  ModuleStates states = read_module_states();
-  if (states == module_states_) return false;
-  const auto is_gone = [&](const auto& module) { return !states.contains(module.first); };
-  if (std::ranges::any_of(module_states_, is_gone)) last_unload_ns_ = modules_checked_ns_;
-  module_states_ = std::move(states);
+  const LoadedModules modules = read_loaded_modules(root_);
+  if (modules == symbols_.loaded_modules()) return false;
+  for (const auto& [name, then] : symbols_.loaded_modules()) {
+    const auto now = modules.find(name);
+    if (now == modules.end() || now->second.address != then.address ||
+        now->second.load_number != then.load_number) {
+      last_unload_ns_ = modules_checked_ns_;
+    }
+  }
 
   symbols_ = {};  // So that two tables are never held.
-  symbols_ = KernelSymbols(root_ + "/proc/kallsyms", [&, reported_ns = os::now_ns()]() mutable {
+  symbols_ = current_kernel_symbols(root_, [&, reported_ns = os::now_ns()]() mutable {
     if (meanwhile) meanwhile();
     if (os::now_ns() - reported_ns < base::kNsPerSecond) return;
     reported_ns = os::now_ns();

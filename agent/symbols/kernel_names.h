@@ -29,10 +29,7 @@ class KernelNames {
   const KernelSymbols& symbols() const { return symbols_; }
 
  private:
-  // From "name address" to whether it is loading, live or unloading.
-  using ModuleStates = std::map<std::string, std::string>;
-
-  ModuleStates read_module_states() const;
+  bool is_still_loaded(std::string_view module, uint64_t time_ns);
   // Returns whether they had changed.
   bool follow_modules(uint64_t time_ns, const std::function<void()>& meanwhile);
   void announce_image();
@@ -47,7 +44,7 @@ class KernelNames {
   std::array<uint64_t, 2048> settled_{};
   bool image_announced_ = false;
   std::map<std::string, std::set<uint64_t>> section_starts_;  // Of the modules announced.
-  ModuleStates module_states_;
+  std::map<std::string, uint64_t> seen_loaded_ns_;
   uint64_t modules_checked_ns_ = 0;
   uint64_t last_unload_ns_ = 0;  // When it was noticed.
 };

@@ -88,6 +88,33 @@ TEST_F(CodeNames, AModuleLoadedDuringTheRecordingHasItsNames) {
   EXPECT_NE(modules.out.find("[brd]"), std::string::npos) << modules;
 }
 
+TEST_F(CodeNames, TheKernelsAreKeptPrivatelyUntilAModuleComesOrGoes) {
+  if (!board().emulated()) GTEST_SKIP() << "needs a machine of its own";
+  const auto kept_after_recording = [] {
+    return board().output_of(
+        "flameagent record -d 0.1s -f -o /tmp/kept.flame 2>/dev/null && rm /tmp/kept.flame && "
+        "stat -c '%a %u %i' /tmp/flameagent-0.symbols");
+  };
+  const std::string first = kept_after_recording();
+  EXPECT_TRUE(first.starts_with("400 0 ")) << first;
+  EXPECT_EQ(kept_after_recording(), first);
+
+  board().output_of("insmod /opt/brd.ko");
+  const std::string loaded = kept_after_recording();
+  board().output_of("rmmod brd && insmod /opt/brd.ko");
+  const std::string reloaded = kept_after_recording();
+  board().output_of("rmmod brd");
+  EXPECT_NE(loaded, first);
+  EXPECT_NE(reloaded, loaded);
+  EXPECT_NE(kept_after_recording(), reloaded);
+
+  const RunResult hidden = board().run(
+      "sysctl kernel.kptr_restrict=2; flameagent record -d 0.1s -f -o /tmp/kept.flame; "
+      "sysctl kernel.kptr_restrict=0; rm /tmp/kept.flame; test ! -e /tmp/flameagent-0.symbols");
+  EXPECT_TRUE(mentions(hidden.err, "hides their addresses"));
+  EXPECT_EQ(hidden.status, 0) << hidden;
+}
+
 TEST_F(CodeNames, JitCodeHasTheNameThatItHadAtTheTime) {
   const TempDir here;
   const std::string pid_file = board().emulated() ? "/tmp/jit.pid" : here / "jit.pid";

@@ -93,6 +93,22 @@ void take_as_name(const std::string& name) {
           agent::off_cpu::ProcThreadState::State::kRunnable);
 }
 
+// As if each part of a kept table had been overwritten in turn.
+void take_as_kept_part(std::string_view text, const agent::symbols::KernelSymbols& whole) {
+  std::vector<uint64_t> aligned(text.size() / 8 + 1);
+  text.copy(reinterpret_cast<char*>(aligned.data()), text.size());
+  for (size_t i = 0; i < whole.parts().size(); ++i) {
+    auto parts = whole.parts();
+    parts[i] = {reinterpret_cast<const char*>(aligned.data()), text.size()};
+    const agent::symbols::KernelSymbols symbols(parts, nullptr);
+    for (const uint64_t address : {whole.anchor_address() + 1, aligned.front() + 1}) {
+      const auto symbol = symbols.find(address);
+      require(!symbol ||
+              (address - symbol->start < symbol->length && symbol->index < symbols.size()));
+    }
+  }
+}
+
 void take_as_text(std::string_view text) {
   const base::UniqueFd file(::memfd_create("text", MFD_CLOEXEC));
   agent::symbols::PerfMap map;
@@ -116,6 +132,7 @@ void take_as_text(std::string_view text) {
       require(address - symbol->start < symbol->length && symbol->index < symbols.size());
     }
   }
+  take_as_kept_part(text, symbols);
   take_as_name(std::string(text.substr(0, 15)));
 }
 
