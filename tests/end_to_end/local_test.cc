@@ -135,7 +135,9 @@ TEST_F(Local, ACommandsOutputStaysTextAndOffStandardOutput) {
 }
 
 TEST_F(Local, ARecordingCutBeforeItsSamplesDoesNotBlameTheTarget) {
-  ASSERT_EQ(user.flamehost({"connect", "local", "-o", "run.flame", "--", "true"}).status, 0);
+  const RunResult recorded =
+      run({flameagent_path(), "record", "-o", "run.flame", "--", "true"}, user.options());
+  ASSERT_EQ(recorded.status, 0) << recorded;
   std::string cut = file("run.flame");
   cut.pop_back();
   const RunResult result = user.flamehost({"report", "-"}, {.input = cut});

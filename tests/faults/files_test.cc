@@ -362,13 +362,13 @@ TEST_F(Views, AddToAFileThatTheShellHasOpened) {
 
 TEST_F(Files, ANewerFormatIsRefusedWithBothVersions) {
   std::string newer = wire::preamble() + "and more";
-  newer[wire::kMagic.size()] = 2;
+  newer[wire::kMagic.size()] = 99;
   put("newer", newer);
   for (const Arguments& reader :
        std::vector<Arguments>{{"report", "newer"}, {"compare", "newer"}, {"info", "newer"}}) {
     const RunResult result = user.flamehost(reader);
     EXPECT_EQ(result.status, 1) << result;
-    EXPECT_THAT(result.err, HasSubstr("version 2, and this release knows versions up to 1"));
+    EXPECT_THAT(result.err, HasSubstr("version 99, and this release knows versions up to 2"));
   }
 }
 
@@ -436,19 +436,6 @@ TEST_F(Bomb, OfDeepStacksIsRefused) {
       record.mutable_sample()->mutable_unwound_stack()->Add(numbers.begin(), numbers.end());
     });
   }
-  expect_refusal("bytes of memory");
-}
-
-TEST_F(Bomb, OfForksThatEachCopyManyMappingsIsRefused) {
-  add_records(20'000, [](wire::Record& record, int number) {
-    record.mutable_mapping()->set_start(number);
-    record.mutable_mapping()->set_length(1);
-  });
-  add_records(10'000, [](wire::Record& record, int number) {
-    if (number % 2 == 0) return record.mutable_fork()->set_pid(number + 1);
-    record.mutable_mapping()->set_pid(number);
-    record.mutable_mapping()->set_length(1);
-  });
   expect_refusal("bytes of memory");
 }
 

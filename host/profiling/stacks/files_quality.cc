@@ -13,8 +13,8 @@ FilesQuality quality_of(const binaries::FoundBinary& found) {
     quality.symbols = FilesQuality::Symbols::kTable;
   } else if (found.status == model::SymbolStatus::kDebugInfo) {
     quality.symbols = FilesQuality::Symbols::kDebugInfo;
-    quality.lacks_split_dwarf = richest.has_debug_info() && !richest.split_dwarf().is_complete();
   }
+  quality.lacks_split_dwarf = richest.has_debug_info() && !richest.split_dwarf().is_complete();
   return quality;
 }
 

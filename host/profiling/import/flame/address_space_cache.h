@@ -27,7 +27,12 @@ class AddressSpaceCache {
     process.entry = std::move(entry);
     std::set<RecordPosition>& changes = process.later_changes;
     changes.erase(changes.begin(), changes.upper_bound(seen_at));
-    if (additions_ > 2 * kept_by_sweep_ + kAdditionsBetweenSweeps) sweep(seen_at);
+  }
+
+  // The analysis has applied every record before `now`.
+  void advance_to(RecordPosition now) {
+    const std::lock_guard lock(mutex_);
+    if (additions_ > 2 * kept_by_sweep_ + kAdditionsBetweenSweeps) sweep(now);
   }
 
   void note_change(uint32_t pid, RecordPosition position) {
@@ -60,10 +65,13 @@ class AddressSpaceCache {
   // Most processes are never sampled again, and one that is gets a new entry then.
   void sweep(RecordPosition now) {
     additions_ = 0;
-    std::erase_if(processes_, [&](const auto& process) {
-      const std::set<RecordPosition>& changes = process.second.later_changes;
-      return changes.empty() || *changes.rbegin() <= now;
-    });
+    for (auto& [pid, process] : processes_) {
+      std::set<RecordPosition>& changes = process.later_changes;
+      const auto to_come = changes.lower_bound(now);
+      if (to_come != changes.begin()) process.entry = {};
+      changes.erase(changes.begin(), to_come);
+    }
+    std::erase_if(processes_, [](const auto& known) { return known.second.later_changes.empty(); });
     kept_by_sweep_ = processes_.size();
   }
 

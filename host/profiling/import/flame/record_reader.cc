@@ -141,6 +141,7 @@ void RecordReader::apply(const DecodedBatches& decoded, const Reread& reread) {
       handler_.end_gap(Gap::Metadata::kUnknown);
     }
     handler_.begin_records(batch.checksum);
+    spaces_.advance_to({batch.packet_number, 0});
     apply_batch(decoded, items.first(batch.items), batch.packet_number, reread);
     items = items.subspan(batch.items);
   }

@@ -79,10 +79,12 @@ TEST_F(Choice, SaysWhyNothingFits) {
 
 TEST_F(Choice, AsksForVmlinuxForAKernelFunction) {
   const host::annotate::SourceTree sources({}, host::annotate::SourceTree::Readers::kUser);
-  EXPECT_THAT(error_of([&] {
-                host::annotate::annotate(sketch_.profile(), sketch_.measure(), {"read"}, sources);
-              }),
-              HasSubstr("--vmlinux"));
+  const auto annotate_read = [&] {
+    return host::annotate::annotate(sketch_.profile(), sketch_.measure(), {"read"}, sources);
+  };
+  EXPECT_THAT(annotate_read().warnings.at(0).text, HasSubstr("--vmlinux"));
+  for (host::model::Frame& frame : sketch_.profile().frames) frame.file = host::model::kEmptyString;
+  EXPECT_THAT(error_of(annotate_read), HasSubstr("--vmlinux"));
 }
 
 host::binaries::BinaryFiles files_of(const std::shared_ptr<host::binaries::ElfFile>& file) {
