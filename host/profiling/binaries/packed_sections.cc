@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <future>
 
 #include "common/base/error.h"
@@ -23,15 +24,15 @@ constexpr uint64_t kMaxFileRatio = 32;  // Real DWARF packs to between a third a
 constexpr uint64_t kAlwaysAllowedBytes = 1 << 20;
 constexpr uint64_t kMaxUnpackedBytes = uint64_t{4} << 30;
 constexpr uint64_t kMaxMiniDebugInfoBytes = 128 << 20;
-constexpr size_t kHugePageBytes = 2 << 20;
-constexpr size_t kMaxThreads = 16;  // More than a sound file has debug sections.
+constexpr size_t kMaxHelpers = 3;  // Few sections are large.
 constexpr size_t kBytesWorthAThread = 256 << 10;
 
 struct PackedSection {
   Section section;
   bool is_zstd = false;
-  std::span<char> plain;
-  std::future<bool> is_unpacked;
+  std::string_view packed;
+  std::span<char> plain;  // Empty if there is nothing to unpack.
+  bool is_sound = false;
 };
 
 uint64_t unpacked_limit(uint64_t file_bytes) {
@@ -51,14 +52,24 @@ bool is_never_read(std::string_view section) {
   return section.starts_with(".debug_loc") || section.starts_with(".debug_mac");
 }
 
-// In huge pages, or faulting them in would cost half as much as filling them.
+// Not in huge pages. A virtual machine hands free ones back to its host, and getting one again can
+// take longer than filling it.
 std::span<char> allocate(size_t bytes, SectionBuffers& buffers) {
-  const bool is_large = bytes >= kHugePageBytes;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, is_large ? kHugePageBytes : sizeof memory, bytes) != 0) return {};
-  buffers.emplace_back(memory, &std::free);
-  if (is_large) madvise(memory, bytes, MADV_HUGEPAGE);
-  return {static_cast<char*>(memory), bytes};
+  void* memory = buffers.emplace_back(std::malloc(bytes), &std::free).get();
+  return {static_cast<char*>(memory), memory != nullptr ? bytes : 0};
+}
+
+// Takes the page faults of the thread that is filling it. Before Linux 5.14 this does nothing.
+void fault_in(std::span<char> memory, const std::atomic<bool>& is_filled) {
+  constexpr int kPopulateWrite = 23;        // MADV_POPULATE_WRITE
+  constexpr size_t kStepBytes = 256 << 10;  // A call keeps other threads from mapping memory.
+  void* step = memory.data();
+  size_t left = memory.size();
+  while (!is_filled && std::align(kStepBytes, kStepBytes, step, left) != nullptr &&
+         madvise(step, kStepBytes, kPopulateWrite) == 0) {
+    step = static_cast<char*>(step) + kStepBytes;
+    left -= kStepBytes;
+  }
 }
 
 bool unpack(bool is_zstd, std::string_view packed, std::span<char> plain) {
@@ -73,9 +84,8 @@ bool unpack(bool is_zstd, std::string_view packed, std::span<char> plain) {
                                     plain.size(), nullptr) == LIBDEFLATE_SUCCESS;
 }
 
-// Without a future if the section cannot be what its header says.
-PackedSection start_unpacking(Elf* elf, const Section& section, const GElf_Chdr& packing,
-                              bool may_use_thread, SectionBuffers& buffers) {
+PackedSection prepare(Elf* elf, const Section& section, const GElf_Chdr& packing,
+                      SectionBuffers& buffers) {
   PackedSection job{section, packing.ch_type == kCompressedWithZstd};
   const Elf_Data* raw = elf_rawdata(section.handle, nullptr);
   const size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
@@ -83,17 +93,36 @@ PackedSection start_unpacking(Elf* elf, const Section& section, const GElf_Chdr&
       packing.ch_size > kAlwaysAllowedBytes + raw->d_size * kMaxRatio) {
     return job;
   }
-  if (!job.is_zstd && is_never_read(section.name)) {
-    job.is_unpacked = std::async(std::launch::deferred, [] { return true; });
-    return job;
-  }
-  const std::string_view packed(static_cast<const char*>(raw->d_buf) + skipped,
-                                raw->d_size - skipped);
+  job.is_sound = packing.ch_size == 0 || (!job.is_zstd && is_never_read(section.name));
+  if (job.is_sound) return job;
+  job.packed = {static_cast<const char*>(raw->d_buf) + skipped, raw->d_size - skipped};
   job.plain = allocate(packing.ch_size, buffers);
-  const bool on_thread = may_use_thread && job.plain.size() >= kBytesWorthAThread;
-  job.is_unpacked = std::async(on_thread ? std::launch::async : std::launch::deferred, unpack,
-                               job.is_zstd, packed, job.plain);
   return job;
+}
+
+// A section is one stream, and .debug_info takes longer than the rest together. So this thread
+// starts on it at once, and keeps a core to itself.
+void unpack_all(std::vector<PackedSection>& jobs) {
+  if (jobs.empty()) return;
+  std::ranges::stable_sort(jobs, std::greater(), [](const auto& job) { return job.packed.size(); });
+  const auto run = [](PackedSection& job) {
+    if (!job.plain.empty()) job.is_sound = unpack(job.is_zstd, job.packed, job.plain);
+  };
+  std::atomic<size_t> next = 1;
+  const auto run_the_rest = [&] {
+    for (size_t index = next++; index < jobs.size(); index = next++) run(jobs[index]);
+  };
+  std::atomic<bool> has_largest = false;
+  const auto help = [&](bool is_first) {
+    if (is_first) fault_in(jobs[0].plain, has_largest);
+    run_the_rest();
+  };
+  const size_t wanted = std::min(jobs[0].plain.size() / kBytesWorthAThread, kMaxHelpers);
+  std::vector<std::future<void>> helpers(std::min(wanted, support::usable_cores() - 1));
+  for (auto& helper : helpers) helper = std::async(help, &helper == &helpers.front());
+  run(jobs[0]);
+  has_largest = true;
+  run_the_rest();
 }
 
 std::string unpack_xz(const Elf_Data& packed, uint64_t max_bytes) {
@@ -152,7 +181,6 @@ void check_section_sizes(Elf* elf, uint64_t file_bytes) {
 }
 
 bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers) {
-  const size_t max_threads = support::usable_cores() > 1 ? kMaxThreads : 0;
   std::vector<PackedSection> jobs;
   for (const Section& section : sections_of(elf)) {
     GElf_Chdr packing;
@@ -160,13 +188,13 @@ bool unpack_debug_sections(Elf* elf, SectionBuffers& buffers) {
         gelf_getchdr(section.handle, &packing) != nullptr &&
         (packing.ch_type == kCompressedWithZstd ||
          (packing.ch_type == ELFCOMPRESS_ZLIB && section.name.starts_with(".debug_")))) {
-      jobs.push_back(start_unpacking(elf, section, packing, jobs.size() < max_threads, buffers));
+      jobs.push_back(prepare(elf, section, packing, buffers));
     }
   }
+  unpack_all(jobs);
   bool is_sound = true;
-  for (PackedSection& job : jobs) {
-    const bool is_plain =
-        job.is_unpacked.valid() && job.is_unpacked.get() && show_as_plain(job.section, job.plain);
+  for (const PackedSection& job : jobs) {
+    const bool is_plain = job.is_sound && show_as_plain(job.section, job.plain);
     is_sound &= is_plain || !job.is_zstd;
   }
   return is_sound;
