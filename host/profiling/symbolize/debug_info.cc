@@ -55,16 +55,21 @@ std::string source_path(Dwarf_Die root, Dwarf_Files* files, size_t index) {
   return path.starts_with('/') || path.starts_with(prefix) ? path : prefix + path;
 }
 
-std::vector<std::string> source_files_of(Dwarf_Die root) {
-  Dwarf_Files* files = nullptr;
-  size_t count = 0;
-  if (dwarf_getsrcfiles(&root, &files, &count) != 0) return {};
-  std::vector<std::string> paths(count);
-  for (size_t index = 0; index < count; ++index) paths[index] = source_path(root, files, index);
-  return paths;
+}  // namespace
+
+// Empty if the unit has none in this file.
+std::string_view DebugInfo::line_program_of(Dwarf_Die root) const {
+  const auto offset = number_of(root, DW_AT_stmt_list);
+  const bool is_here = dwarf_cu_getdwarf(root.cu) == file_.dwarf();
+  return offset && is_here && *offset < line_section_.size() ? line_section_.substr(*offset) : "";
 }
 
-}  // namespace
+// Null if the unit has none.
+Dwarf_Files* DebugInfo::file_table_of(Dwarf_Die root) const {
+  const HiddenLineRows hidden(line_program_of(root));
+  Dwarf_Files* files = nullptr;
+  return dwarf_getsrcfiles(&root, &files, nullptr) == 0 ? files : nullptr;
+}
 
 // Not dwarf_decl_file, which knows no file 0 and no split unit. With LTO or dwz the attribute lies
 // in another unit, and counts in that one's table of files. A split unit's table is its skeleton's.
@@ -77,12 +82,13 @@ Definition DebugInfo::definition_of(Dwarf_Die function) {
   const auto skeleton = skeletons_.find(attribute.cu);
   Dwarf_CU* unit = skeleton != skeletons_.end() ? skeleton->second : attribute.cu;
   Dwarf_Die root;
-  Dwarf_Files* files = nullptr;
   int line = 0;
   if (dwarf_cu_info(unit, nullptr, nullptr, &root, nullptr, nullptr, nullptr, nullptr) != 0 ||
-      dwarf_getsrcfiles(&root, &files, nullptr) != 0 || dwarf_decl_line(&function, &line) != 0) {
+      dwarf_decl_line(&function, &line) != 0) {
     return {};
   }
+  Dwarf_Files* files = file_table_of(root);
+  if (files == nullptr) return {};
   return {source_path(root, files, index), static_cast<uint32_t>(line)};
 }
 
@@ -105,12 +111,6 @@ bool DebugInfo::add_live_ranges(Dwarf_Die entry, uint32_t index, std::vector<Add
     if (code_.find(begin)) ranges.push_back({begin, end, index});
   }
   return ranges.size() > count_before;
-}
-
-LineTable DebugInfo::lines_of(Dwarf_Die root) const {
-  const auto offset = number_of(root, DW_AT_stmt_list);
-  if (!offset || *offset >= line_section_.size()) return {};
-  return {line_section_.substr(*offset), code_};
 }
 
 // Whether the symbol table has this function, or a clone or part of it, at that address.
@@ -141,7 +141,10 @@ bool DebugInfo::has_symbol(Dwarf_Die function, uint64_t address) {
 class DebugInfo::Unit {
  public:
   Unit(Dwarf_Die root, DebugInfo& whole)
-      : whole_(whole), files_(source_files_of(root)), lines_(whole.lines_of(root)) {
+      : whole_(whole),
+        root_(root),
+        files_(whole.file_table_of(root)),
+        lines_(whole.line_program_of(root), whole.code_) {
     // An assembler measures functions before the RISC-V linker shrinks them. Symbols know better.
     if (dwarf_srclang(&root) == DW_LANG_Mips_Assembler) return;
     std::vector<AddressRange> ranges;
@@ -256,14 +259,16 @@ class DebugInfo::Unit {
 
   SourceFrame make_frame(const std::string& function, std::optional<SourcePosition> position,
                          bool inlined) const {
-    if (!position || position->file >= files_.size()) return {function, "", 0, inlined};
-    return {function, files_[position->file], position->line, inlined};
+    if (!position || dwarf_filesrc(files_, position->file, nullptr, nullptr) == nullptr)
+      return {function, "", 0, inlined};
+    return {function, source_path(root_, files_, position->file), position->line, inlined};
   }
 
   DebugInfo& whole_;
   std::unique_ptr<binaries::SplitUnits> split_units_;
   std::optional<SplitRanges> split_ranges_;
-  std::vector<std::string> files_;
+  Dwarf_Die root_;
+  Dwarf_Files* files_;
   LineTable lines_;
   std::vector<Scope> scopes_;
   AddressMap function_map_;
@@ -290,7 +295,7 @@ DebugInfo::DebugInfo(const binaries::ElfFile& file)
   }
   if (unit_count == 1 && root.addr != nullptr && has_only_lines(root)) {
     unit_roots_ = {root};
-    unit_ranges_ = lines_of(root).ranges(0);
+    unit_ranges_ = LineTable(line_program_of(root), code_).ranges(0);
   }
   // Many units may claim one inline function: the linker kept the first one's copy.
   unit_map_ = AddressMap::innermost({unit_ranges_.rbegin(), unit_ranges_.rend()});

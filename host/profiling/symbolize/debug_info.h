@@ -41,7 +41,8 @@ class DebugInfo {
 
   bool add_live_ranges(Dwarf_Die entry, uint32_t index, std::vector<AddressRange>& ranges,
                        const std::optional<SplitRanges>& split = std::nullopt);
-  LineTable lines_of(Dwarf_Die root) const;
+  std::string_view line_program_of(Dwarf_Die root) const;
+  Dwarf_Files* file_table_of(Dwarf_Die root) const;
   bool has_symbol(Dwarf_Die function, uint64_t address);
   Unit& unit(uint32_t index);
   Unit* unit_at(uint64_t address);

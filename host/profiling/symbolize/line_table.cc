@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "host/profiling/symbolize/dwarf_numbers.h"
@@ -10,17 +11,33 @@
 namespace flame::host::symbolize {
 namespace {
 
+// The parts of a unit of .debug_line, each cut short where the section ends.
+struct LineUnit {
+  explicit LineUnit(base::ByteReader section) {
+    length = take_part(section, 4).rest();
+    if (length == "\xff\xff\xff\xff") length = take_part(section, 8).rest();
+    base::ByteReader field(length);
+    opcodes = take_part(section, take_number(field, 8));
+    const size_t unit_bytes = opcodes.rest().size();
+    version = take_number(opcodes, 2);
+    if (version >= 5) take_part(opcodes, 2);  // Sizes of an address and a segment selector.
+    header = take_part(opcodes, take_number(opcodes, length.size()));
+    length_without_opcodes = unit_bytes - opcodes.rest().size();
+  }
+
+  std::string_view length;
+  uint64_t length_without_opcodes = 0;
+  uint64_t version = 0;
+  base::ByteReader header{""};
+  base::ByteReader opcodes{""};
+};
+
 // The state machine of DWARF 5, section 6.2, less the registers that a profile has no use for.
 class LineProgram {
  public:
-  explicit LineProgram(base::ByteReader section) {
-    uint64_t unit_bytes = take_number(section, 4);
-    const size_t offset_bytes = unit_bytes == UINT32_MAX ? 8 : 4;
-    if (offset_bytes == 8) unit_bytes = take_number(section, 8);
-    opcodes_ = take_part(section, unit_bytes);
-    const uint64_t version = take_number(opcodes_, 2);
-    if (version >= 5) take_part(opcodes_, 2);  // Sizes of an address and a segment selector.
-    base::ByteReader header = take_part(opcodes_, take_number(opcodes_, offset_bytes));
+  explicit LineProgram(const LineUnit& unit) : opcodes_(unit.opcodes) {
+    const uint64_t version = unit.version;
+    base::ByteReader header = unit.header;
     instruction_bytes_ = header.take<uint8_t>();
     take_part(header, version >= 4 ? 2 : 1);  // Operations per instruction, and default_is_stmt.
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a signed number, not a character.
@@ -86,7 +103,7 @@ class LineProgram {
     rows_.push_back(row_);
   }
 
-  base::ByteReader opcodes_{""};
+  base::ByteReader opcodes_;
   uint64_t instruction_bytes_ = 0;
   int64_t line_base_ = 0;
   uint64_t line_range_ = 0;
@@ -98,7 +115,7 @@ class LineProgram {
 }  // namespace
 
 LineTable::LineTable(std::string_view program, const AddressMap& code) {
-  LineProgram machine{base::ByteReader(program)};
+  LineProgram machine{LineUnit(base::ByteReader(program))};
   std::vector<AddressRange> ranges;
   for (auto rows = machine.next_sequence(); !rows.empty(); rows = machine.next_sequence()) {
     if (rows.front().address == 0) discarded_end_ = std::max(discarded_end_, rows.back().address);
@@ -131,6 +148,18 @@ std::optional<SourcePosition> LineTable::find(uint64_t address) const {
   if (!sequence) return std::nullopt;
   return std::prev(std::ranges::upper_bound(sequences_[*sequence], address, {}, &Row::address))
       ->position;
+}
+
+HiddenLineRows::HiddenLineRows(std::string_view program) {
+  const LineUnit unit{base::ByteReader(program)};
+  if (unit.opcodes.rest().empty()) return;
+  length_ = unit.length;
+  length_field_ = const_cast<char*>(unit.length.data());
+  std::memcpy(length_field_, &unit.length_without_opcodes, length_.size());
+}
+
+HiddenLineRows::~HiddenLineRows() {
+  if (length_field_ != nullptr) length_.copy(length_field_, length_.size());
 }
 
 }  // namespace flame::host::symbolize

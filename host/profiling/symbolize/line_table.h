@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -38,6 +39,20 @@ class LineTable {
   std::vector<std::vector<Row>> sequences_;
   AddressMap map_;
   uint64_t discarded_end_ = 0;  // Of the longest sequence at address 0.
+};
+
+// While this lives, a unit of .debug_line ends with its header. Asked only for the names of files,
+// libdw would otherwise decode, sort and keep every row, at ten times the cost of a LineTable.
+class HiddenLineRows {
+ public:
+  // `program` starts at the unit's header, in this process's own copy of the file.
+  explicit HiddenLineRows(std::string_view program);
+  HiddenLineRows(const HiddenLineRows&) = delete;
+  ~HiddenLineRows();
+
+ private:
+  char* length_field_ = nullptr;
+  std::string length_;
 };
 
 }  // namespace flame::host::symbolize
