@@ -23,6 +23,9 @@ struct BoardBinary {
   std::string code_hash;  // Raw bytes; only where there is no build id.
   uint64_t file_bytes = 0;
   std::string image;  // The file itself, where the recording carries it.
+  // The size of a file of this build whose DWARF, with no split units, gave the recording its
+  // names.
+  uint64_t sound_debug_file_bytes = 0;
 };
 
 struct SearchPaths {

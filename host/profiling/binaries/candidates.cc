@@ -238,6 +238,7 @@ void Candidates::accept(std::shared_ptr<ElfFile> file) {
     spare_copies_.push_back(spare_copy(*file));
     return;
   }
+  if (file->image().size() == binary_.sound_debug_file_bytes) file->presume_sound();
   if (goal_ == Goal::kDebugInfo && file->has_unreadable_debug_info()) {
     reject({file->name(),
             "its DWARF is damaged, or in a form that this libdw cannot read, such as the output of "
@@ -287,7 +288,7 @@ void Candidates::choose_files(FoundBinary& found) const {
   for (const auto& file : ranked) {
     std::bitset<4> gives;
     gives.set(0, file->has_code()).set(1, file->has_symbol_table());
-    gives.set(2, file->has_debug_info()).set(3, dwarf_getcfi(file->dwarf()) != nullptr);
+    gives.set(2, file->has_debug_info()).set(3, file->has_debug_frame());
     if ((gives & ~taken).none()) {
       found.passed_over.push_back(spare_copy(*file));
       continue;

@@ -85,6 +85,7 @@ void ElfFile::read_sections() {
   for (const auto& [section_name, header, handle] : sections_of(elf_)) {
     has_symbol_table_ |= header.sh_type == SHT_SYMTAB;
     has_debug_info_section_ |= section_name == ".debug_info" || section_name == ".zdebug_info";
+    has_debug_frame_section_ |= section_name.ends_with("debug_frame");
     needs_dwarf5_supplement_ |= section_name == ".debug_sup";
     is_kernel_module_ |= section_name == ".gnu.linkonce.this_module";
     if ((header.sh_flags & SHF_EXECINSTR) == 0) continue;
@@ -158,27 +159,55 @@ std::shared_ptr<ElfFile> ElfFile::open_dwarf_only(const std::filesystem::path& p
 Dwarf* ElfFile::dwarf() const {
   if (!std::exchange(tried_dwarf_, true) && unpack_debug_sections(elf_, section_buffers_)) {
     dwarf_ = dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);
+    if (supplement_) attach_supplement();
   }
   return dwarf_;
 }
 
 bool ElfFile::has_debug_info() const {
+  if (missing_supplement() || needs_dwarf5_supplement_) return false;
+  if (is_presumed_sound()) return has_debug_info_section_;
   Dwarf_CU* unit = nullptr;
-  return dwarf() != nullptr && !missing_supplement() && !needs_dwarf5_supplement_ &&
-         dwarf_get_units(dwarf(), nullptr, &unit, nullptr, nullptr, nullptr, nullptr) == 0;
+  return dwarf_get_units(dwarf(), nullptr, &unit, nullptr, nullptr, nullptr, nullptr) == 0;
 }
 
 bool ElfFile::has_unreadable_debug_info() const {
   return has_debug_info_section_ && !missing_supplement() && !has_debug_info();
 }
 
-std::optional<ElfFile::Supplement> ElfFile::missing_supplement() const {
-  if (dwarf() == nullptr || supplement_ != nullptr) return std::nullopt;
+bool ElfFile::has_debug_frame() const {
+  return has_debug_frame_section_ && (is_presumed_sound() || dwarf_getcfi(dwarf()) != nullptr);
+}
+
+std::optional<ElfFile::Supplement> ElfFile::named_supplement() const {
+  if (is_presumed_sound()) {
+    for (const Section& section : sections_of(elf_)) {
+      if (section.name != ".gnu_debugaltlink") continue;
+      const std::string_view link = section.content();
+      const size_t end = link.find('\0');
+      if (end == std::string_view::npos) break;
+      return Supplement{std::string(link.substr(0, end)), std::string(link.substr(end + 1))};
+    }
+    return std::nullopt;
+  }
   const char* path = nullptr;
   const void* id = nullptr;
-  const ssize_t id_bytes = dwelf_dwarf_gnu_debugaltlink(dwarf(), &path, &id);
+  const ssize_t id_bytes = dwarf() ? dwelf_dwarf_gnu_debugaltlink(dwarf(), &path, &id) : 0;
   if (id_bytes <= 0) return std::nullopt;
   return Supplement{path, std::string(static_cast<const char*>(id), id_bytes)};
+}
+
+std::optional<ElfFile::Supplement> ElfFile::missing_supplement() const {
+  std::optional<Supplement> named = named_supplement();
+  return supplement_ ? std::nullopt : named;
+}
+
+// dwz makes no supplement of a supplement, whose path libdw would open unchecked.
+void ElfFile::attach_supplement() const {
+  if (dwarf_ == nullptr || supplement_->dwarf() == nullptr || supplement_->named_supplement()) {
+    return supplement_.reset();
+  }
+  dwarf_setalt(dwarf_, supplement_->dwarf());
 }
 
 void ElfFile::offer_supplement(const std::filesystem::path& path) {
@@ -192,15 +221,8 @@ void ElfFile::offer_supplement(const std::filesystem::path& path) {
     return;
   }
   if (build_id_from_sections(offered->elf_) != wanted->build_id) return;
-  // dwz makes no supplement of a supplement, whose path libdw would open unchecked.
-  const char* next = nullptr;
-  const void* next_id = nullptr;
-  if (offered->dwarf() == nullptr ||
-      dwelf_dwarf_gnu_debugaltlink(offered->dwarf(), &next, &next_id) > 0) {
-    return;
-  }
-  dwarf_setalt(dwarf(), offered->dwarf());
   supplement_ = std::move(offered);
+  if (!is_presumed_sound()) attach_supplement();
 }
 
 SplitDwarf& ElfFile::split_dwarf() const {

@@ -54,6 +54,11 @@ class ElfFile {
   // Whether it has DWARF units that can be read, not just .debug_frame.
   bool has_debug_info() const;
   bool has_unreadable_debug_info() const;
+  bool has_debug_frame() const;
+  // For a file whose DWARF was read before, and had no split units. Until dwarf() is called, every
+  // answer then comes from its headers, and nothing is unpacked.
+  void presume_sound() { is_presumed_sound_ = true; }
+  bool is_presumed_sound() const { return is_presumed_sound_ && !tried_dwarf_; }
 
   // dwz moves what several debug files share into a supplement, without which they are unreadable.
   struct Supplement {
@@ -83,6 +88,8 @@ class ElfFile {
   void map(const std::filesystem::path& path);
   void parse();
   void read_sections();
+  std::optional<Supplement> named_supplement() const;
+  void attach_supplement() const;
 
   std::string name_;
   std::string owned_image_;
@@ -93,7 +100,7 @@ class ElfFile {
   Dwfl* layout_ = nullptr;  // If set, it owns the next two.
   Elf* elf_ = nullptr;
   mutable Dwarf* dwarf_ = nullptr;
-  std::shared_ptr<ElfFile> supplement_;
+  mutable std::shared_ptr<ElfFile> supplement_;
   mutable std::unique_ptr<SplitDwarf> split_dwarf_;
   mutable SectionBuffers section_buffers_;
   uint64_t moved_by_ = 0;
@@ -102,6 +109,8 @@ class ElfFile {
   bool has_code_ = false;
   bool has_symbol_table_ = false;
   bool has_debug_info_section_ = false;
+  bool has_debug_frame_section_ = false;
+  bool is_presumed_sound_ = false;
   bool needs_dwarf5_supplement_ = false;  // libdw would read it with names missing.
 };
 

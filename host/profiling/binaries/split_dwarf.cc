@@ -47,6 +47,7 @@ std::optional<uint64_t> dwo_id_of(Dwarf_Die root) {
 }
 
 SplitDwarf::SplitDwarf(const ElfFile& file) : file_name_(file.name()) {
+  if (file.is_presumed_sound()) return;
   Dwarf_CU* unit = nullptr;
   Dwarf_Die root;
   while (dwarf_get_units(file.dwarf(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {

@@ -31,6 +31,7 @@ class SplitDwarf {
   bool offer_from_tree(const std::filesystem::path& path, const std::filesystem::path& program);
   void search_beside(const std::filesystem::path& program);
 
+  bool has_units() const { return !missing_.empty() || !sources_.empty(); }
   bool is_complete() const { return missing_.empty(); }
   bool is_missing(uint64_t id) const { return missing_.contains(id); }
   bool uses(const std::filesystem::path& path) const;

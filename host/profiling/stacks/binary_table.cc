@@ -71,6 +71,10 @@ BinaryId BinaryTable::add(BinaryRecord binary) {
   const auto id = static_cast<BinaryId>(entries_.size());
   Entry& entry = entries_.emplace_back();
   static_cast<BinaryRecord&>(entry) = std::move(binary);
+  if (const std::optional<FilesQuality>& stored = entry.stored;
+      stored && stored->symbols == FilesQuality::Symbols::kDebugInfo && !stored->has_split_units) {
+    entry.board.sound_debug_file_bytes = stored->richest_file_bytes;
+  }
   entry.rules.emplace(entry.board.identity.arch, [this, id] { return resolved(id).found->files; });
   return id;
 }

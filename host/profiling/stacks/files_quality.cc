@@ -15,6 +15,7 @@ FilesQuality quality_of(const binaries::FoundBinary& found) {
     quality.symbols = FilesQuality::Symbols::kDebugInfo;
   }
   quality.lacks_split_dwarf = richest.has_debug_info() && !richest.split_dwarf().is_complete();
+  quality.has_split_units = richest.has_debug_info() && richest.split_dwarf().has_units();
   return quality;
 }
 

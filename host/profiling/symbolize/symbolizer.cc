@@ -47,7 +47,9 @@ void take_file_from_line(SourceFrame& frame) {
 
 struct Symbolizer::State {
   explicit State(const binaries::BinaryFiles& binary) : files(binary), symbols(files) {
-    const auto file = std::ranges::find_if(files.all, &binaries::ElfFile::has_debug_info);
+    const auto file = std::ranges::find_if(files.all, [](const auto& one) {
+      return one->dwarf() != nullptr && one->has_debug_info();  // Once open, nothing is presumed.
+    });
     if (file != files.all.end()) dwarf.emplace(**file, debug_info.emplace(**file));
     if (files.code) go_table = golang::find_function_table(files.code->elf());
     folded_code.emplace(files, symbols, dwarf ? &*dwarf : nullptr);

@@ -27,7 +27,8 @@ binaries::BoardBinary board_binary_from_wire(const wire::Binary& binary) {
 stacks::FilesQuality quality_from_wire(const wire::AnalyzedBinary& binary) {
   const bool is_known = wire::AnalyzedBinary::Symbols_IsValid(binary.symbols());
   return {static_cast<stacks::FilesQuality::Symbols>(is_known ? binary.symbols() : 0),
-          binary.had_code(), binary.richest_file_bytes(), binary.lacked_split_dwarf()};
+          binary.had_code(), binary.richest_file_bytes(), binary.lacked_split_dwarf(),
+          binary.had_split_units() || binary.lacked_split_dwarf()};
 }
 
 wire::AnalyzedBinary analyzed_binary_of(const stacks::BinaryTable::Entry& entry, uint32_t id) {
@@ -57,6 +58,7 @@ wire::AnalyzedBinary analyzed_binary_of(const stacks::BinaryTable::Entry& entry,
   analyzed.set_had_code(quality.has_code);
   analyzed.set_richest_file_bytes(quality.richest_file_bytes);
   analyzed.set_lacked_split_dwarf(quality.lacks_split_dwarf);
+  analyzed.set_had_split_units(quality.has_split_units);
   return analyzed;
 }
 

@@ -178,6 +178,7 @@ CfiTable CfiTable::of_eh_frame(const Architecture& architecture, const binaries:
 
 CfiTable CfiTable::of_debug_frame(const Architecture& architecture, const binaries::ElfFile& file) {
   CfiTable table(architecture);
+  if (!file.has_debug_frame()) return table;
   table.table_.reset(dwarf_getcfi(file.dwarf()), [](Dwarf_CFI*) {});  // The file owns it.
   if (!table.table_) return table;
   table.moved_by_ = file.moved_by();

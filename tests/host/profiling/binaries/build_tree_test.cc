@@ -224,6 +224,37 @@ TEST_F(BuildTree, FindsADwzFileAnywhereByItsBuildIdAlone) {
   EXPECT_EQ(chain_at(find()), kWithInlining);
 }
 
+TEST_F(BuildTree, OpensDwarfThatNamedTheRecordingOnlyOnceNamesAreAskedFor) {
+  place("dwz-common", "common.debug");
+  for (const std::string fixture : {"zstd.debug", "dwz.debug"}) {
+    const uint64_t bytes = fs::file_size(place(fixture, "gateway.debug"));
+    binary_.sound_debug_file_bytes = bytes;
+    BinaryFinder finder(paths_);
+    FoundBinary found = finder.find(binary_);
+    finder.find_split_dwarf(binary_.path, found);
+    EXPECT_EQ(found.status, kDebugInfo) << fixture;
+    EXPECT_TRUE(found.files.all.at(0)->is_presumed_sound()) << fixture;
+    EXPECT_EQ(chain_at(found), kWithInlining) << fixture;
+    EXPECT_FALSE(found.files.all.at(0)->is_presumed_sound()) << fixture;
+
+    binary_.sound_debug_file_bytes = bytes + 1;
+    EXPECT_FALSE(find().files.all.at(0)->is_presumed_sound()) << fixture;
+  }
+}
+
+TEST_F(BuildTree, DwarfThatWasWronglyPresumedSoundLeavesTheSymbolTable) {
+  std::string image = image_of("zstd.debug");
+  image.at(image.rfind("\x28\xb5\x2f\xfd")) = 0;
+  test::write_file(tree_ / "gateway.debug", image);
+  binary_.sound_debug_file_bytes = image.size();
+  EXPECT_EQ(chain_at(find()), "work");
+
+  binary_.sound_debug_file_bytes = fs::file_size(place("dwz.debug", "gateway.debug"));
+  const FoundBinary found = find();
+  EXPECT_EQ(chain_at(found), "work");
+  EXPECT_THAT(lines_of(found.rejected), HasSubstr("needs the dwz file"));
+}
+
 TEST_F(BuildTree, SaysThatDwarf5SupplementsAreNotRead) {
   place("dwz5.debug", "gateway.debug");
   const FoundBinary found = find();
