@@ -114,7 +114,7 @@ class FileSink : public output::RecordingSink {
   uint64_t bytes_to_come() const { return 2 * largest_burst_bytes_; }
 
   void create() {
-    if (!file_.emplace(path_, force_).earlier_moved_to().empty()) {
+    if (!file_.emplace(path_, force_, wire::kRecordingFormatVersion).earlier_moved_to().empty()) {
       os::log_line("the earlier " + path_ + " is now " + file_->earlier_moved_to());
     }
     os::log_line("recording to " + path_ + "; Ctrl-C ends it");

@@ -26,6 +26,17 @@ void RecordWriter::add(wire::Record& record) {
   }
   if (record.has_end()) report_dropped_samples();
   encoder_.append(record);
+  flush_if_full();
+}
+
+void RecordWriter::add(const wire::RawSample& sample) {
+  ++samples_;
+  ++batch_samples_;
+  encoder_.append(sample);
+  flush_if_full();
+}
+
+void RecordWriter::flush_if_full() {
   if (batch_samples_ >= kBatchSamples || encoder_.packet_bytes() >= kHandOverBytes) flush();
 }
 

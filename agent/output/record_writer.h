@@ -52,6 +52,7 @@ class RecordWriter {
   // Call once per sample, before any work on it. If true, it is counted as lost: do not add it.
   bool drop_sample();
   void add(wire::Record& record);
+  void add(const wire::RawSample& sample);
   void add_notice(const Notice& notice);
   void add_ring_loss(uint64_t count);
   void flush();
@@ -79,6 +80,7 @@ class RecordWriter {
     std::optional<wire::DataPacketEncoder> encoder;
   };
 
+  void flush_if_full();
   void append_loss(const wire::Lost& lost);
   void report_dropped_samples();
 

@@ -132,9 +132,19 @@ std::string without_dead_stack(const RingRecord& record, const perf_event_attr& 
 }
 
 void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::Sample& sample) {
+  const std::string_view stack = parse_sample_but_stack(record, attr, sample);
+  sample.mutable_stack()->assign(stack);
+}
+
+std::string_view parse_sample_but_stack(const RingRecord& record, const perf_event_attr& attr,
+                                        wire::Sample& sample) {
   Fields fields(record);
   const uint64_t ip = parse_up_to_stack(fields, attr, sample);
-  if (attr.sample_type & PERF_SAMPLE_STACK_USER) parse_stack(fields, record.repair.get(), sample);
+  std::string_view stack = attr.sample_type & PERF_SAMPLE_STACK_USER ? fields.bytes(fields.u64()) : "";
+  if (!stack.empty()) {
+    const uint64_t bytes = fields.u64();
+    stack = stack.substr(0, record.repair && record.repair->stack_bytes != 0 ? record.repair->stack_bytes : bytes);
+  }
   if (record.repair) {
     sample.mutable_outer_stack()->Add(record.repair->outer.begin(), record.repair->outer.end());
   }
@@ -151,7 +161,9 @@ void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::S
   }
   if (sizeof(void*) == 4 && !sample.is_32_bit() && !sample.registers().empty()) {
     keep_only_address(sample.in_kernel() ? 0 : ip, sample);
+    return {};
   }
+  return stack;
 }
 
 target::CodeMapping parse_mmap2(const RingRecord& record) {

@@ -46,6 +46,9 @@ uint32_t parse_sample_pid(const RingRecord& record);
 SampledStack parse_sampled_stack(const RingRecord& record, const perf_event_attr& attr);
 // Overwrites all of `sample`, keeping its buffers.
 void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::Sample& sample);
+// The same, but the stack is returned where it lies, and is not copied.
+std::string_view parse_sample_but_stack(const RingRecord& record, const perf_event_attr& attr,
+                                        wire::Sample& sample);
 // The sample's body, with its stack area trimmed to the live part.
 std::string without_dead_stack(const RingRecord& record, const perf_event_attr& attr);
 target::CodeMapping parse_mmap2(const RingRecord& record);

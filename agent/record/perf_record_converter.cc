@@ -17,51 +17,25 @@ namespace flame::agent::record {
 namespace {
 
 constexpr size_t kContentChunkBytes = 128 << 10;
-// The kernel shortens a copy to fit its record.
-constexpr size_t kFullCopySlackBytes = 4096;
 
 // The kernel copies on past a thread's stack into whatever follows. Where a sample of the agent's
 // own work takes longer than a period to encode, the agent would never catch up. glibc keeps a
 // thread's descriptor just above its stack.
-void cut_own_stack(wire::Sample& sample) {
+std::string_view within_own_stack(const wire::Sample& sample, std::string_view stack) {
   static const auto own_pid = static_cast<uint32_t>(::getpid());
-  if (sample.pid() != own_pid) return;
+  if (sample.pid() != own_pid) return stack;
   const uint64_t sp =
       perf::register_value(sample.registers(), sample.register_mask(), perf::kStackPointer);
-  const uint64_t live_bytes = uint64_t{::pthread_self()} - sp;
-  if (live_bytes < sample.stack().size()) sample.mutable_stack()->resize(live_bytes);
+  return stack.substr(0, std::min<uint64_t>(stack.size(), uint64_t{::pthread_self()} - sp));
 }
 
-template <typename Word>
-void scrub_as(stacks::StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
-  const uint64_t sp =
-      perf::register_value(sample.registers(), sample.register_mask(), perf::kStackPointer);
-  const uint64_t pc =
-      perf::register_value(sample.registers(), sample.register_mask(), perf::kProgramCounter);
-  if (sample.outer_stack().empty()) {
-    scrubber.scrub<Word>(*sample.mutable_stack(), sp);
-    if (may_trim) stacks::StackScrubber::trim<Word>(*sample.mutable_stack(), sp);
-  } else {
-    const uint64_t first = sample.outer_stack().begin()->address();
-    const wire::StackPiece& top = *sample.outer_stack().rbegin();
-    const uint64_t last = top.address() + top.data().size();
-    scrubber.scrub<Word>(*sample.mutable_stack(), sp, first, last);
-    for (wire::StackPiece& piece : *sample.mutable_outer_stack()) {
-      scrubber.scrub<Word>(*piece.mutable_data(), piece.address(), first, last);
-    }
-  }
-  // The host checks the kernel's walk against the frame pointer, whatever that holds.
-  if (sample.user_chain().empty())
-    scrubber.scrub_registers<Word>(*sample.mutable_registers(), sp, pc);
-}
-
-void scrub_sample(stacks::StackScrubber& scrubber, wire::Sample& sample, bool may_trim) {
-  if (!sample.is_32_bit()) return scrub_as<uint64_t>(scrubber, sample, may_trim);
-  if (arch::kNative.is_32_bit() || arch::kNative.has_compat()) {
-    return scrub_as<uint32_t>(scrubber, sample, may_trim);
-  }
-  sample.clear_stack();  // The host cannot unwind it.
-  sample.clear_outer_stack();
+wire::KeptWords words_kept_in(const wire::Sample& sample, const stacks::StackScrubber& scrubber) {
+  wire::KeptWords kept = scrubber.kept();
+  if (sample.outer_stack().empty()) return kept;
+  const wire::StackPiece& top = *sample.outer_stack().rbegin();
+  kept.outer_start = sample.outer_stack().begin()->address();
+  kept.outer_bytes = top.address() + top.data().size() + 1 - kept.outer_start;
+  return kept;
 }
 
 bool say_not_embedded(const std::string& why, wire::Record& out) {
@@ -163,10 +137,28 @@ void PerfRecordConverter::on_sample(const perf::RingRecord& record) {
   const auto found = sources_.find(event_id);
   if (found == sources_.end()) return writer_.add_ring_loss(1);
   const perf::EventSource& source = *found->second;
-  perf::parse_sample(record, source.attr, parsed_);
-  cut_own_stack(parsed_);
+  const std::string_view stack = perf::parse_sample_but_stack(record, source.attr, parsed_);
+  stack_in_ring_ = within_own_stack(parsed_, stack);
+  handle_sample(record, source, event_id);
+  stack_in_ring_ = {};
+}
+
+void PerfRecordConverter::copy_stack_from_ring() {
+  if (!stack_in_ring_.empty()) parsed_.mutable_stack()->assign(std::exchange(stack_in_ring_, {}));
+}
+
+void PerfRecordConverter::while_busy(std::function<void()> meanwhile) {
+  meanwhile_ = [this, meanwhile = std::move(meanwhile)] {
+    copy_stack_from_ring();  // The kernel is about to get its room back.
+    meanwhile();
+  };
+}
+
+void PerfRecordConverter::handle_sample(const perf::RingRecord& record,
+                                        const perf::EventSource& source, uint64_t event_id) {
   if (is_outside_namespace(parsed_)) return;
   if (is_duplicate(parsed_, source, event_id)) return;
+  if (!amenders_.empty() || source.tracer != nullptr) copy_stack_from_ring();
   for (perf::Tracer* tracer : amenders_) {
     if (tracer != source.tracer) tracer->amend(parsed_);
   }
@@ -176,19 +168,16 @@ void PerfRecordConverter::on_sample(const perf::RingRecord& record) {
   }
   // A fault or a tracepoint happened, even if in the idle task.
   const bool was_idle = is_idle(parsed_) && !source.spec().is_discrete();
-  if (!admits_(source, record, parsed_, was_idle)) return;
-  // The length of a full copy tells the host that a larger copy would help.
-  const bool is_short =
-      parsed_.stack().size() + kFullCopySlackBytes < source.attr.sample_stack_user;
-  write_sample(source.event, parsed_, is_short);
+  if (admits_(source, record, parsed_, was_idle)) write_sample(source.event, parsed_);
 }
 
-void PerfRecordConverter::write_sample(uint32_t event, wire::Sample& sample, bool may_trim) {
+void PerfRecordConverter::write_sample(uint32_t event, wire::Sample& sample) {
   if (writer_.drop_sample()) return;
   sample.set_event(event);
   vector_lengths_.fill_in(sample);
   write_copies(remapped_.find_before_sample(sample.pid(), time_ns_));
   kernel_.announce(sample, time_ns_, meanwhile_);
+  if (unwinder_ || jit_.may_have_names(sample.pid())) copy_stack_from_ring();
   // First, so that no name tells where a register or a word of the stack pointed.
   if (const auto cut_at = unwinder_ ? unwinder_->unwind(sample, writer_.chunk()) : std::nullopt) {
     wire::Sample outermost;
@@ -196,9 +185,35 @@ void PerfRecordConverter::write_sample(uint32_t event, wire::Sample& sample, boo
     outermost.add_user_chain(*cut_at);
     jit_.announce(outermost, time_ns_);
   }
-  scrub_sample(scrubber_, sample, may_trim);
   jit_.announce(sample, time_ns_);
   embed_binaries_of(sample.pid());
+  if (!sample.is_32_bit()) return scrub_and_write<uint64_t>(sample);
+  if (!arch::kNative.is_32_bit() && !arch::kNative.has_compat()) {  // The host cannot unwind it.
+    stack_in_ring_ = {};
+    sample.clear_stack();
+    sample.clear_outer_stack();
+  }
+  scrub_and_write<uint32_t>(sample);
+}
+
+template <typename Word>
+void PerfRecordConverter::scrub_and_write(wire::Sample& sample) {
+  const uint64_t sp =
+      perf::register_value(sample.registers(), sample.register_mask(), perf::kStackPointer);
+  const uint64_t pc =
+      perf::register_value(sample.registers(), sample.register_mask(), perf::kProgramCounter);
+  // The host checks the kernel's walk against the frame pointer, whatever that holds.
+  if (sample.user_chain().empty() && !sample.registers().empty())
+    scrubber_.scrub_registers<Word>(*sample.mutable_registers(), sp, pc);
+  const wire::RawSample raw{sample, sp, stack_in_ring_.empty() ? sample.stack() : stack_in_ring_,
+                            words_kept_in(sample, scrubber_)};
+  if (raw.can_be_coded()) return writer_.add(raw);
+
+  copy_stack_from_ring();
+  stacks::scrub<Word>(*sample.mutable_stack(), sp, raw.kept);
+  for (wire::StackPiece& piece : *sample.mutable_outer_stack()) {
+    stacks::scrub<Word>(*piece.mutable_data(), piece.address(), raw.kept);
+  }
   // Swapped, not copied, because a stack is large.
   sample_record_.mutable_sample()->Swap(&sample);
   writer_.add(sample_record_);

@@ -67,12 +67,17 @@ class PerfRecordConverter {
                                     const wire::Sample&, bool is_idle)>;
   void choose_samples_with(Admits admits) { admits_ = std::move(admits); }
   // `meanwhile` is called periodically during slow work, so that no ring overflows.
-  void while_busy(std::function<void()> meanwhile) { meanwhile_ = std::move(meanwhile); }
+  void while_busy(std::function<void()> meanwhile);
   uint64_t throttles() const { return throttles_; }
 
  private:
   void on_sample(const perf::RingRecord& record);
-  void write_sample(uint32_t event, wire::Sample& sample, bool may_trim = false);
+  void handle_sample(const perf::RingRecord& record, const perf::EventSource& source,
+                     uint64_t event_id);
+  void copy_stack_from_ring();
+  void write_sample(uint32_t event, wire::Sample& sample);
+  template <typename Word>
+  void scrub_and_write(wire::Sample& sample);
   void write_change(wire::Record& record);  // A change to a process's memory.
   void on_mapping(const target::CodeMapping& mapping, bool is_new);
   void write_mapping(wire::Mapping mapping);
@@ -102,6 +107,7 @@ class PerfRecordConverter {
   Admits admits_ = [](auto&, auto&, auto&, bool is_idle) { return !is_idle; };
   std::vector<perf::Tracer*> amenders_;
   wire::Sample parsed_;
+  std::string_view stack_in_ring_;  // That of parsed_, for as long as nothing needs a copy.
   wire::Record sample_record_;
   std::set<uint32_t> announced_binaries_;
   std::set<uint32_t> embedded_binaries_;

@@ -25,6 +25,7 @@ class JitNames {
   void on_fork(uint32_t parent_pid, uint32_t pid);
   void on_exec(uint32_t pid) { forget(pid); }
   void on_exit(uint32_t pid, uint64_t time_ns);
+  bool may_have_names(uint32_t pid) const { return processes_.contains(pid); }
   // Call before the sample is written.
   void announce(const wire::Sample& sample, uint64_t time_ns);
   // Reads the maps once more, since some JITs write theirs only after the code has run.

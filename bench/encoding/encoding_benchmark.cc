@@ -7,7 +7,9 @@
 #include <cstdio>
 #include <map>
 
+#include "agent/perf/registers.h"
 #include "agent/record/recorder.h"
+#include "agent/record/stacks/stack_scrubber.h"
 #include "common/base/error.h"
 #include "common/options/recording_options.h"
 
@@ -67,12 +69,20 @@ Recording& cpython_at(int64_t frequency_hz) {
   return recordings[frequency_hz];
 }
 
+// The stacks are scrubbed already, so all their words are kept, and fewer change than in a ring.
 size_t encode_as_agent(Recording& recording) {
+  const agent::stacks::StackScrubber scrubber;
+  wire::KeptWords kept = scrubber.kept();
+  kept.outer_bytes = UINT64_MAX;
   MemorySink sink;
   agent::output::RecordWriter writer(sink);
   for (auto& [time_ns, record] : recording.samples) {
     writer.set_time(time_ns);
-    writer.add(record);
+    const wire::Sample& sample = record.sample();
+    const uint64_t sp = agent::perf::register_value(sample.registers(), sample.register_mask(),
+                                                    agent::perf::kStackPointer);
+    const wire::RawSample raw{sample, sp, sample.stack(), kept};
+    raw.can_be_coded() ? writer.add(raw) : writer.add(record);
   }
   writer.flush();
   return sink.packets.size();

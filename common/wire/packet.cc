@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "common/base/byte_reader.h"
 #include "common/base/error.h"
 
 #ifdef FLAME_HAVE_LIBDEFLATE
@@ -24,9 +25,10 @@ constexpr std::string_view kMarker = "\xF1\x4A\x9E\x7D";
 constexpr uint8_t kRestartsStream = 1;
 constexpr int kRoleShift = 1;
 constexpr uint8_t kRoleMask = 3;
+constexpr uint8_t kHasCodedSamples = 8;
+using CodedLength = uint32_t;
 
-// The window holds 30 whole stack copies, so threads that take turns still find their last one.
-constexpr int kWindowLog = 20;
+constexpr int kWindowLog = 18;
 constexpr int kMaxWindowLog = 23;
 constexpr int kCompressionLevel = 1;
 constexpr size_t kMaxBytesCheckedInVain = 4 * kMaxMessageBytes;
@@ -106,16 +108,23 @@ DataPacketEncoder::DataPacketEncoder() : context_(ZSTD_createCCtx(), ZSTD_freeCC
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, kWindowLog);
 }
 
-std::string DataPacketEncoder::encode(std::string_view batch, PacketLabel label) {
+std::string DataPacketEncoder::encode(std::string_view batch, PacketLabel label,
+                                      std::string_view coded_samples) {
   const bool restart = !bytes_since_restart_ || *bytes_since_restart_ >= kMaxChunkBytes;
   if (restart) {
     ZSTD_CCtx_reset(context_.get(), ZSTD_reset_session_only);
     bytes_since_restart_ = 0;
   }
-  // Grown on demand: stacks shrink some fifty times, so the worst-case bound would be all waste.
-  std::string packet(sizeof(PacketHeader) + 4096, '\0');
+  std::string packet(sizeof(PacketHeader), '\0');
+  if (!coded_samples.empty()) {
+    const CodedLength length = coded_samples.size();
+    packet.append(reinterpret_cast<const char*>(&length), sizeof length).append(coded_samples);
+  }
+  const size_t start = packet.size();
+  // Grown on demand, since the worst-case bound would be mostly waste.
+  packet.resize(start + batch.size() / 4 + 64);
   ZSTD_inBuffer in{batch.data(), batch.size(), 0};
-  ZSTD_outBuffer out{packet.data(), packet.size(), sizeof(PacketHeader)};
+  ZSTD_outBuffer out{packet.data(), packet.size(), start};
   while (const size_t unflushed = ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_flush)) {
     if (ZSTD_isError(unflushed)) {
       throw base::Error(std::string("cannot compress samples: ") + ZSTD_getErrorName(unflushed));
@@ -124,8 +133,9 @@ std::string DataPacketEncoder::encode(std::string_view batch, PacketLabel label)
     out = {packet.data(), packet.size(), out.pos};
   }
   packet.resize(out.pos);
-  const uint8_t flags = (restart ? kRestartsStream : 0) | static_cast<int>(label.role)
-                                                              << kRoleShift;
+  const uint8_t flags = (restart ? kRestartsStream : 0) |
+                        (coded_samples.empty() ? 0 : kHasCodedSamples) |
+                        static_cast<int>(label.role) << kRoleShift;
   seal(packet, PacketKind::kData, flags, label.metadata_count);
   *bytes_since_restart_ += packet.size();
   return packet;
@@ -137,11 +147,28 @@ DataPacketDecoder::DataPacketDecoder() : context_(ZSTD_createDCtx(), ZSTD_freeDC
 }
 
 std::optional<std::string_view> DataPacketDecoder::decode(const Packet& packet) {
-  if (packet.restarts_stream) ZSTD_DCtx_reset(context_.get(), ZSTD_reset_session_only);
+  if (packet.restarts_stream) {
+    ZSTD_DCtx_reset(context_.get(), ZSTD_reset_session_only);
+    samples_.restart();
+  }
   in_step_ = packet.restarts_stream || (in_step_ && !packet.follows_damage);
   if (!in_step_) return std::nullopt;
+  const std::optional<std::string_view> batch =
+      packet.has_coded_samples ? decode_with_samples(packet.payload) : decompress(packet.payload);
+  in_step_ = batch.has_value();
+  return batch;
+}
 
-  ZSTD_inBuffer in{packet.payload.data(), packet.payload.size(), 0};
+std::optional<std::string_view> DataPacketDecoder::decode_with_samples(std::string_view payload) {
+  base::ByteReader parts(payload);
+  const std::string_view coded_samples = parts.bytes(parts.take<CodedLength>());
+  if (parts.overran()) return std::nullopt;
+  const std::optional<std::string_view> batch = decompress(parts.rest());
+  return batch ? samples_.merge(coded_samples, *batch) : std::nullopt;
+}
+
+std::optional<std::string_view> DataPacketDecoder::decompress(std::string_view piece) {
+  ZSTD_inBuffer in{piece.data(), piece.size(), 0};
   ZSTD_outBuffer out{batch_.data(), batch_.size(), 0};
   // A full output buffer may hide more output, even with all the input taken.
   while (in.pos < in.size || out.pos == out.size) {
@@ -149,10 +176,7 @@ std::optional<std::string_view> DataPacketDecoder::decode(const Packet& packet) 
       batch_.resize(std::clamp(batch_.size() * 2, ZSTD_DStreamOutSize(), kMaxMessageBytes + 1));
       out = {batch_.data(), batch_.size(), out.pos};
     }
-    if (ZSTD_isError(ZSTD_decompressStream(context_.get(), &out, &in))) {
-      in_step_ = false;
-      return std::nullopt;
-    }
+    if (ZSTD_isError(ZSTD_decompressStream(context_.get(), &out, &in))) return std::nullopt;
     // The checksum is valid, so this is not accidental damage.
     if (out.pos > kMaxMessageBytes) {
       throw base::Error("a packet exceeds the limit of " + std::to_string(kMaxMessageBytes) +
@@ -181,10 +205,10 @@ bool PacketSplitter::take_preamble() {
   if (buffer_.size() < kPreambleBytes) return false;
   uint32_t version = 0;
   std::memcpy(&version, buffer_.data() + kMagic.size(), sizeof version);
-  if (version > kPackedFormatVersion) {
+  if (version > kRecordingFormatVersion) {
     throw base::Error(source_ + " uses format version " + std::to_string(version) +
                       ", and this release knows versions up to " +
-                      std::to_string(kPackedFormatVersion) + "; use a newer release here");
+                      std::to_string(kRecordingFormatVersion) + "; use a newer release here");
   }
   position_ = kPreambleBytes;
   has_preamble_ = true;
@@ -236,7 +260,8 @@ std::optional<Packet> PacketSplitter::next() {
                       .payload = payload,
                       .whole = packet,
                       .label = {role, header.metadata_count},
-                      .checksum = header.crc};
+                      .checksum = header.crc,
+                      .has_coded_samples = (header.flags & kHasCodedSamples) != 0};
       }
     }
     skip_to_next_marker();

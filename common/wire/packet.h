@@ -7,15 +7,17 @@
 #include <string>
 #include <string_view>
 
+#include "common/wire/sample_decoder.h"
+
 struct ZSTD_CCtx_s;
 struct ZSTD_DCtx_s;
 
 namespace flame::wire {
 
-// The version of the recording format and of the conversation, which share their framing.
+// The version of the conversation and of benchmark results, which share a recording's framing.
 inline constexpr uint32_t kFormatVersion = 1;
-// A packed recording has no stacks for a reader that skips analysis packets.
-inline constexpr uint32_t kPackedFormatVersion = 2;
+// A reader of version 1 would find no coded samples, and no stacks in a packed recording.
+inline constexpr uint32_t kRecordingFormatVersion = 2;
 inline constexpr std::string_view kMagic = "FLAMEREC";
 inline constexpr size_t kPreambleBytes = 12;
 // No packet, and no message once decompressed, is larger. Agents stay far below it.
@@ -49,6 +51,7 @@ struct Packet {
   std::string_view whole;  // With its header: what the host appends to a recording.
   PacketLabel label;
   uint32_t checksum = 0;
+  bool has_coded_samples = false;
 };
 
 // Whether these first bytes are a recording's, even if its preamble is damaged or zeroed.
@@ -58,14 +61,16 @@ std::string control_packet(std::string_view message);
 std::string bench_packet(std::string_view record);
 std::string analysis_packet(std::string_view piece);
 
-// Compresses batches as one zstd stream, since a stack mostly repeats the one before it. The stream
+// Compresses batches as one zstd stream, since records mostly repeat earlier ones. The stream
 // restarts periodically, which limits how much one damaged packet destroys.
 class DataPacketEncoder {
  public:
   DataPacketEncoder();
 
-  // Every packet returned must reach the reader, in order.
-  std::string encode(std::string_view batch, PacketLabel label = {});
+  // Every packet returned must reach the reader, in order. `coded_samples` are from a SampleEncoder
+  // that restarts with this, which it does by itself after kMaxChunkBytes.
+  std::string encode(std::string_view batch, PacketLabel label = {},
+                     std::string_view coded_samples = {});
   // The next packet will decode without those before it.
   void restart() { bytes_since_restart_.reset(); }
 
@@ -78,11 +83,16 @@ class DataPacketDecoder {
  public:
   DataPacketDecoder();
 
-  // The batch, valid until the next call; nothing from a damaged packet to the next restart.
+  // The batch with all its samples as Records, valid until the next call. There is nothing from a
+  // damaged packet to the next restart.
   std::optional<std::string_view> decode(const Packet& packet);
 
  private:
+  std::optional<std::string_view> decompress(std::string_view piece);
+  std::optional<std::string_view> decode_with_samples(std::string_view payload);
+
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;
+  SampleDecoder samples_;
   std::string batch_;
   bool in_step_ = false;
 };

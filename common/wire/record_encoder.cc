@@ -12,8 +12,8 @@ using google::protobuf::io::CodedOutputStream;
 
 constexpr size_t kMostPrefixBytes = 32;
 
-// A restart costs about one whole stack copy, which this many make up for. It costs stacks from the
-// board their whole tree, so those keep to kMaxChunkNs.
+// After a restart, stack copies and their addresses are learned again, which this many make up for.
+// It costs stacks from the board their whole tree, so those keep to kMaxChunkNs.
 constexpr size_t kCopiesInShortChunk = 1000;
 constexpr uint64_t kShortChunkNs = 2'000'000'000;
 // Bounds the memory of the copies in a storm of forks.
@@ -30,20 +30,23 @@ bool is_metadata(const Record& record) {
 
 }  // namespace
 
+void BatchBytes::begin(uint64_t time_ns) {
+  previous_time_ns_ = time_ns;
+  buffer_.resize(std::max(buffer_.size(), kMostPrefixBytes));
+  auto* const start = reinterpret_cast<uint8_t*>(buffer_.data());
+  *start = field_tag(Batch::kBaseTimeNsFieldNumber, WireType::kVarint);
+  size_ = CodedOutputStream::WriteVarint64ToArray(time_ns, start + 1) - start;
+}
+
 void BatchBytes::append(Record& record, uint64_t time_ns) {
-  if (size_ == 0) previous_time_ns_ = time_ns;
+  if (size_ == 0) begin(time_ns);
   record.set_time_delta_ns(static_cast<int64_t>(time_ns - previous_time_ns_));
   previous_time_ns_ = time_ns;
   const size_t bytes = record.ByteSizeLong();
   buffer_.resize(std::max(buffer_.size(), size_ + kMostPrefixBytes + bytes));
 
   auto* const start = reinterpret_cast<uint8_t*>(buffer_.data());
-  uint8_t* at = start + size_;
-  if (size_ == 0) {
-    *at++ = field_tag(Batch::kBaseTimeNsFieldNumber, WireType::kVarint);
-    at = CodedOutputStream::WriteVarint64ToArray(time_ns, at);
-  }
-  at = write_prefix(Batch::kRecordsFieldNumber, bytes, at);
+  uint8_t* at = write_prefix(Batch::kRecordsFieldNumber, bytes, start + size_);
   size_ = record.SerializeWithCachedSizesToArray(at) - start;
 }
 
@@ -62,7 +65,19 @@ void RecordEncoder::append(Record& record) {
   if (record.has_sample() && !record.sample().registers().empty()) ++of_chunk_.stack_copies;
   if (is_metadata(record)) metadata_.append(record, time_ns_);
   batch_.append(record, time_ns_);
-  if (batch_.size() >= kBatchBytes) end_batch();
+  ++records_since_sample_;
+  if (batch_.size() + samples_.size() >= kBatchBytes) end_batch();
+}
+
+void RecordEncoder::append(const RawSample& sample) {
+  if (of_chunk_.records++ == 0) of_chunk_.start_ns = time_ns_;
+  ++of_chunk_.stack_copies;
+  batch_.leave_place(time_ns_);
+  samples_.add(sample, time_ns_, std::exchange(records_since_sample_, 0));
+  const size_t record_bytes = sample.record_bytes();
+  sample_record_bytes_ += record_bytes;
+  const bool fits_another = sample_record_bytes_ + record_bytes <= SampleEncoder::kMaxRecordBytes;
+  if (!fits_another || batch_.size() + samples_.size() >= kBatchBytes) end_batch();
 }
 
 void RecordEncoder::end_batch() {
@@ -80,15 +95,17 @@ PacketLabel RecordEncoder::end_chunk() {
 
 void RecordEncoder::compress_batch() {
   if (batch_.size() == 0) return;
+  sample_record_bytes_ = records_since_sample_ = 0;
   if (metadata_.size() == 0)
-    return write(batch_.take(), {PacketLabel::Role::kPlain, metadata_count_});
-  write(batch_.take(), {PacketLabel::Role::kMetadata, metadata_count_++});
+    return write(batch_.take(), {PacketLabel::Role::kPlain, metadata_count_}, samples_.take());
+  write(batch_.take(), {PacketLabel::Role::kMetadata, metadata_count_++}, samples_.take());
   of_chunk_.copied_bytes += metadata_.size();
   copies_.push_back({std::string(metadata_.take()), chunk_, written_bytes_});
 }
 
-void RecordEncoder::write(std::string_view batch, PacketLabel label) {
-  const std::string packet = compressor_.encode(batch, label);
+void RecordEncoder::write(std::string_view batch, PacketLabel label,
+                          std::string_view coded_samples) {
+  const std::string packet = compressor_.encode(batch, label, coded_samples);
   packets_ += packet;
   of_chunk_.packet_bytes += packet.size();
   written_bytes_ += packet.size();
@@ -111,6 +128,7 @@ void RecordEncoder::restart(bool is_last) {
   compressor_.restart();
   if (!copies.empty()) write(copies, {PacketLabel::Role::kMetadataCopy, first});
   compressor_.restart();
+  samples_.restart();
   of_chunk_ = {};
   ++chunk_;
 }

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "common/wire/packet.h"
+#include "common/wire/sample_encoder.h"
 #include "proto/recording.pb.h"
 
 namespace flame::wire {
@@ -23,15 +24,22 @@ inline constexpr int kMetadataCopyField = 15;
 inline constexpr size_t kCopyDistanceBytes = 4096;
 inline constexpr uint64_t kMaxChunkNs = 10'000'000'000;
 
-// Serializing each record as it comes spares a message and a stack allocation for each sample.
+// Serializing each record as it comes spares a message for each.
 class BatchBytes {
  public:
   void append(Record& record, uint64_t time_ns);
+  // For a record that is coded apart, from which the next one's time is counted.
+  void leave_place(uint64_t time_ns) {
+    if (size_ == 0) begin(time_ns);
+    previous_time_ns_ = time_ns;
+  }
   size_t size() const { return size_; }
   // A serialized wire::Batch, valid until the next append.
   std::string_view take() { return {buffer_.data(), std::exchange(size_, 0)}; }
 
  private:
+  void begin(uint64_t time_ns);
+
   std::string buffer_;
   size_t size_ = 0;
   uint64_t previous_time_ns_ = 0;
@@ -40,13 +48,15 @@ class BatchBytes {
 // Turns records into data packets.
 class RecordEncoder {
  public:
-  // With one more stack, a batch still fits one of zstd's blocks.
+  // With one more record, a batch mostly still fits one of zstd's blocks.
   static constexpr size_t kBatchBytes = 95 << 10;
 
   // The time of the records that follow. It may end the chunk.
   void set_time(uint64_t time_ns);
   uint64_t time_ns() const { return time_ns_; }
   void append(Record& record);
+  // It must be one that can be coded.
+  void append(const RawSample& sample);
   void end_batch();
   // Returns the label for packets of another stream that are put in at this point.
   PacketLabel end_chunk();
@@ -72,10 +82,13 @@ class RecordEncoder {
   };
 
   void compress_batch();
-  void write(std::string_view batch, PacketLabel label);
+  void write(std::string_view batch, PacketLabel label, std::string_view coded_samples = {});
   void restart(bool is_last);
 
   DataPacketEncoder compressor_;
+  SampleEncoder samples_;
+  size_t sample_record_bytes_ = 0;  // What the batch's coded samples will take as Records.
+  size_t records_since_sample_ = 0;
   BatchBytes batch_;
   BatchBytes metadata_;      // Those of batch_.
   std::deque<Copy> copies_;  // In no metadata copy yet.

@@ -13,7 +13,6 @@
 #include <thread>
 
 #include "common/base/error.h"
-#include "common/wire/packet.h"
 
 namespace flame::wire {
 namespace {
@@ -174,13 +173,14 @@ std::string move_aside(const std::string& path) {
   }
 }
 
-RecordingFile::RecordingFile(std::string path, bool overwrite) : path_(std::move(path)) {
+RecordingFile::RecordingFile(std::string path, bool overwrite, uint32_t version)
+    : path_(std::move(path)), version_(version) {
   struct stat status {};
   if (is_written_in_place(path_)) {
     fd_.reset(open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_APPEND));
     if (!fd_) throw base::errno_error("cannot write " + path_);
     if (fstat(fd_.get(), &status) == 0 && S_ISREG(status.st_mode)) fchmod(fd_.get(), 0600);
-    write_all(preamble());
+    write_all(preamble(version_));
   } else if (lstat(path_.c_str(), &status) != 0) {
     create();
   } else {
@@ -220,7 +220,7 @@ void RecordingFile::create() {
   struct flock mark = writer_mark();
   fcntl(fd_.get(), F_OFD_SETLK, &mark);  // If the file system has locks.
   try {
-    write_all(preamble());
+    write_all(preamble(version_));
   } catch (const base::Error&) {
     unlink(path_.c_str());
     throw;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "common/base/unique_fd.h"
+#include "common/wire/packet.h"
 
 namespace flame::wire {
 
@@ -38,7 +39,7 @@ class RecordingFile {
   // An earlier file at `path` is renamed out of the way, unless `overwrite`. Throws Error, and
   // leaves that file as it was, if it is still being written or no new one can be made. Only with
   // `overwrite` on a full disk is it removed first.
-  RecordingFile(std::string path, bool overwrite);
+  RecordingFile(std::string path, bool overwrite, uint32_t version = kFormatVersion);
   ~RecordingFile();
 
   // Throws Error on failure, as do all later calls. What was appended before stays readable.
@@ -59,6 +60,7 @@ class RecordingFile {
   void throw_if_failed();
 
   std::string path_;
+  uint32_t version_;
   std::string earlier_moved_to_;
   base::UniqueFd fd_;
   uint64_t bytes_ = 0;

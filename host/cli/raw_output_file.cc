@@ -56,9 +56,13 @@ void RawOutputFile::check() {
   ignore_sigpipe();
 }
 
+uint32_t RawOutputFile::format_version() const {
+  return extension_ == ".flame" ? wire::kRecordingFormatVersion : wire::kFormatVersion;
+}
+
 void RawOutputFile::append(std::string_view packet) {
   if (!file_) {
-    file_ = std::make_unique<wire::RecordingFile>(path_, overwrite_);
+    file_ = std::make_unique<wire::RecordingFile>(path_, overwrite_, format_version());
     if (!file_->earlier_moved_to().empty()) {
       print_note("The earlier " + path_ + " is now " + file_->earlier_moved_to());
     }
@@ -95,7 +99,7 @@ void RawOutputFile::replace(std::string_view packets) {
   if (!file_) return append(packets);
   const std::string draft_path = fmt::format("{}.{}.part", path_, getpid());
   try {
-    auto draft = std::make_unique<wire::RecordingFile>(draft_path, true);
+    auto draft = std::make_unique<wire::RecordingFile>(draft_path, true, format_version());
     draft->append(packets);
     draft->sync();
     if (std::rename(draft_path.c_str(), path_.c_str()) != 0) {

@@ -35,6 +35,7 @@ class RawOutputFile {
   uint64_t bytes() const { return file_ ? file_->bytes() : 0; }
 
  private:
+  uint32_t format_version() const;
   void end_if_short_of_room(uint64_t packet_bytes);
 
   std::string extension_;

@@ -34,6 +34,9 @@ flame_fuzzer(packets
   SOURCES packets_fuzzer.cc
   LINK common::base common::wire host::profiling::import::flame host::scores::import
        host::scores::views deps::boost)
+flame_fuzzer(coded_samples
+  SOURCES coded_samples_fuzzer.cc
+  LINK common::base common::wire proto)
 flame_fuzzer(go_table
   SOURCES go_table_fuzzer.cc
   LINK common::base host::profiling::binaries host::profiling::golang host::profiling::unwind

@@ -1,18 +1,16 @@
 #include "agent/record/stacks/stack_scrubber.h"
 
 #include <algorithm>
-#include <cstring>
+#include <span>
 
 #include "agent/os/gone_processes.h"
 
 namespace flame::agent::stacks {
 namespace {
 
-// Far past the copy, so that a frame pointer out there still shows the copy to be too short.
-constexpr uint64_t kStackReachBytes = 1 << 20;
 // On both sides: a prologue that probes a large frame keeps its place in a register, below sp.
 constexpr uint64_t kRegisterReachBytes = 64 << 20;
-constexpr size_t kKeptAfterLastAddressBytes = 256;
+constexpr int kGranuleShift = wire::KeptWords::kGranuleShift;
 
 // Words are read aligned, which a RISC-V core needs.
 template <typename Word>
@@ -49,9 +47,9 @@ void StackScrubber::on_fork(uint32_t parent_pid, uint32_t pid) {
 
 void StackScrubber::mark(uint64_t range) {
   const uint64_t last = (range >> 32) + static_cast<uint32_t>(range);
-  for (uint64_t next = range >> 32; next <= last; next = (next | 31) + 1) {
-    const uint32_t up_to_last = last > (next | 31) ? ~0U : ~0U >> (31 - last % 32);
-    has_code_[next % kGranules / 32] |= ~0U << next % 32 & up_to_last;
+  for (uint64_t next = range >> 32; next <= last; next = (next | 63) + 1) {
+    const uint64_t up_to_last = last > (next | 63) ? UINT64_MAX : UINT64_MAX >> (63 - last % 64);
+    has_code_[next % kGranules / 64] |= UINT64_MAX << next % 64 & up_to_last;
   }
 }
 
@@ -67,94 +65,32 @@ void StackScrubber::sweep(uint64_t record_ns, uint64_t now_ns,
   }
 }
 
-[[gnu::always_inline]] inline bool StackScrubber::is_code(uint64_t word) const {
-  const uint32_t granule = (word >> kGranuleShift) % kGranules;
-  return (has_code_[granule / 32] >> granule % 32 & 1) != 0;
-}
-
-// What a function saves of its callers' frames lies above where it saves it.
 template <typename Word>
-void StackScrubber::scrub_words(std::span<char> bytes, uint64_t address) const {
-  for (auto& [word] : slots_of<Word>(bytes)) {
-    if (word != 0 && word - address >= kStackReachBytes && !is_code(word)) word = kBlank;
-    address += sizeof(Word);
+void StackScrubber::scrub_registers(std::string& registers, uint64_t stack_pointer,
+                                    uint64_t pc) const {
+  const wire::KeptWords words = kept();
+  for (auto& [whole] : slots_of<uint64_t>(registers)) {
+    const uint64_t word = static_cast<Word>(whole);
+    const bool is_near_stack = word - stack_pointer + kRegisterReachBytes < 2 * kRegisterReachBytes;
+    if (word != 0 && whole != pc && !is_near_stack && !words.is_code(word)) whole = wire::kBlankWord;
   }
 }
 
 template <typename Word>
-void StackScrubber::scrub_piece(char* bytes, uint64_t address) {
-  // Threads' stacks are whole mebibytes apart, and must not all collide in the cache.
-  Piece& piece = pieces_[(address / kPieceBytes + (address >> 23) * 11) % kPieces];
-  const uint64_t key = code_version_ << 4 | sizeof(Word);
-  if (piece.address == address && piece.key == key &&
-      std::memcmp(piece.before.data(), bytes, kPieceBytes) == 0) {
-    std::memcpy(bytes, piece.after.data(), kPieceBytes);
-    return;
-  }
-  piece.address = address;
-  piece.key = key;
-  std::memcpy(piece.before.data(), bytes, kPieceBytes);
-  scrub_words<Word>({bytes, kPieceBytes}, address);
-  std::memcpy(piece.after.data(), bytes, kPieceBytes);
-}
-
-template <typename Word>
-void StackScrubber::scrub(std::string& stack, uint64_t stack_pointer) {
+void scrub(std::string& stack, uint64_t stack_pointer, const wire::KeptWords& kept) {
   const size_t padding = stack_pointer % sizeof(Word);
-  if (padding != 0) stack.insert(0, padding, '\0');
-  size_t done = padding != 0 ? sizeof(Word) : 0;
-  while (done < stack.size()) {
-    const uint64_t address = stack_pointer - padding + done;
-    const size_t bytes = std::min<size_t>(kPieceBytes - address % kPieceBytes, stack.size() - done);
-    if (bytes == kPieceBytes) {
-      scrub_piece<Word>(&stack[done], address);
-    } else {
-      scrub_words<Word>({&stack[done], bytes}, address);
-    }
-    done += bytes;
+  stack.insert(0, padding, '\0');
+  uint64_t address = stack_pointer - padding;
+  for (auto& [word] : slots_of<Word>(stack)) {
+    if (address >= stack_pointer && !kept.keeps(word, address)) word = wire::kBlankWord;
+    address += sizeof(Word);
   }
   stack.erase(0, padding);
 }
 
-template <typename Word>
-void StackScrubber::scrub(std::string& stack, uint64_t stack_pointer, uint64_t first,
-                          uint64_t last) {
-  if (stack_pointer % sizeof(Word) != 0) return scrub<Word>(stack, stack_pointer);
-  std::vector<std::pair<size_t, Word>> kept;
-  const auto slots = slots_of<Word>(stack);
-  for (size_t i = 0; i < slots.size(); ++i) {
-    if (slots[i].word - first <= last - first) kept.emplace_back(i, slots[i].word);
-  }
-  scrub<Word>(stack, stack_pointer);
-  for (const auto& [i, word] : kept) slots[i].word = word;
-}
-
-template <typename Word>
-void StackScrubber::scrub_registers(std::string& registers, uint64_t stack_pointer,
-                                    uint64_t pc) const {
-  for (auto& [whole] : slots_of<uint64_t>(registers)) {
-    const uint64_t word = static_cast<Word>(whole);
-    const bool is_near_stack = word - stack_pointer + kRegisterReachBytes < 2 * kRegisterReachBytes;
-    if (word != 0 && whole != pc && !is_near_stack && !is_code(word)) whole = kBlank;
-  }
-}
-
-template <typename Word>
-void StackScrubber::trim(std::string& stack, uint64_t stack_pointer) {
-  if (stack_pointer % sizeof(Word) != 0) return;
-  const auto slots = slots_of<Word>(stack);
-  size_t words = slots.size();
-  while (words > 0 && slots[words - 1].word <= kBlank) --words;
-  stack.resize(std::min(stack.size(), words * sizeof(Word) + kKeptAfterLastAddressBytes));
-}
-
-template void StackScrubber::scrub<uint32_t>(std::string&, uint64_t);
-template void StackScrubber::scrub<uint64_t>(std::string&, uint64_t);
-template void StackScrubber::scrub<uint32_t>(std::string&, uint64_t, uint64_t, uint64_t);
-template void StackScrubber::scrub<uint64_t>(std::string&, uint64_t, uint64_t, uint64_t);
 template void StackScrubber::scrub_registers<uint32_t>(std::string&, uint64_t, uint64_t) const;
 template void StackScrubber::scrub_registers<uint64_t>(std::string&, uint64_t, uint64_t) const;
-template void StackScrubber::trim<uint32_t>(std::string&, uint64_t);
-template void StackScrubber::trim<uint64_t>(std::string&, uint64_t);
+template void scrub<uint32_t>(std::string&, uint64_t, const wire::KeptWords&);
+template void scrub<uint64_t>(std::string&, uint64_t, const wire::KeptWords&);
 
 }  // namespace flame::agent::stacks

@@ -103,8 +103,7 @@ class Judge {
 
   template <typename Word>
   void scrub(std::string& registers, std::string& stack, const Registers& values) {
-    scrubber_.scrub<Word>(stack, values[info_.sp]);
-    agent::stacks::StackScrubber::trim<Word>(stack, values[info_.sp]);
+    agent::stacks::scrub<Word>(stack, values[info_.sp], scrubber_.kept());
     scrubber_.scrub_registers<Word>(registers, values[info_.sp], values.pc());
   }
 

@@ -93,7 +93,7 @@ std::string Packer::finish() {
   }
   // Every stack depends on it, so it goes at both ends: neither damage nor a cut can take both.
   const std::string stored = flame_file::analysis_packets(analysis);
-  return wire::preamble(wire::kPackedFormatVersion) + stored + joined.packets + stored;
+  return wire::preamble(wire::kRecordingFormatVersion) + stored + joined.packets + stored;
 }
 
 }  // namespace flame::host::pack

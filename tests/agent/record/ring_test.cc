@@ -149,7 +149,7 @@ TEST_F(Translation, CutsTheStackToItsLivePartAndSplitsTheChain) {
   const wire::Sample& sample = heard.samples.at(0);
   EXPECT_EQ(sample_times_ns(), Words{99});
   // The live words, 99 and 22, are neither code nor stack addresses.
-  const Words blanked(2, stacks::StackScrubber::kBlank);
+  const Words blanked(2, wire::kBlankWord);
   EXPECT_EQ(sample.stack(), std::string(reinterpret_cast<const char*>(blanked.data()), 16));
   EXPECT_EQ(Words(sample.kernel_chain().begin(), sample.kernel_chain().end()), (Words{0xf1, 0xf2}));
   EXPECT_EQ(Words(sample.user_chain().begin(), sample.user_chain().end()), Words{0x51});
