@@ -140,10 +140,12 @@ std::string_view parse_sample_but_stack(const RingRecord& record, const perf_eve
                                         wire::Sample& sample) {
   Fields fields(record);
   const uint64_t ip = parse_up_to_stack(fields, attr, sample);
-  std::string_view stack = attr.sample_type & PERF_SAMPLE_STACK_USER ? fields.bytes(fields.u64()) : "";
+  std::string_view stack =
+      attr.sample_type & PERF_SAMPLE_STACK_USER ? fields.bytes(fields.u64()) : "";
   if (!stack.empty()) {
     const uint64_t bytes = fields.u64();
-    stack = stack.substr(0, record.repair && record.repair->stack_bytes != 0 ? record.repair->stack_bytes : bytes);
+    stack = stack.substr(
+        0, record.repair && record.repair->stack_bytes != 0 ? record.repair->stack_bytes : bytes);
   }
   if (record.repair) {
     sample.mutable_outer_stack()->Add(record.repair->outer.begin(), record.repair->outer.end());

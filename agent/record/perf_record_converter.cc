@@ -12,6 +12,7 @@
 #include "agent/perf/registers.h"
 #include "common/arch/arch.h"
 #include "common/base/error.h"
+#include "common/wire/sample_encoder.h"
 
 namespace flame::agent::record {
 namespace {

@@ -55,7 +55,9 @@ class MergedBatch {
  public:
   void clear() { size_ = 0; }
   std::string_view bytes() const { return {buffer_.data(), size_}; }
-  size_t room() const { return SampleDecoder::kMaxBatchBytes - std::min(size_, SampleDecoder::kMaxBatchBytes); }
+  size_t room() const {
+    return SampleDecoder::kMaxBatchBytes - std::min(size_, SampleDecoder::kMaxBatchBytes);
+  }
 
   // Valid until the next call.
   char* extend(size_t bytes) {
@@ -71,7 +73,8 @@ class MergedBatch {
   }
 
   void append_fields(const Sample& sample) {
-    sample.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(extend(sample.ByteSizeLong())));
+    sample.SerializeWithCachedSizesToArray(
+        reinterpret_cast<uint8_t*>(extend(sample.ByteSizeLong())));
   }
 
   // Returns what end_field needs.
@@ -208,7 +211,8 @@ class SampleDecoder::State {
     const auto keep = [&](size_t index, Token token) {
       registers_[index] = model_->words().word_of(token, stack_pointer);
     };
-    model_->code_registers(coder_, count, [](size_t) { return kZeroToken; }, keep);
+    model_->code_registers(
+        coder_, count, [](size_t) { return kZeroToken; }, keep);
     sample_.mutable_registers()->assign(reinterpret_cast<const char*>(registers_.data()),
                                         count * sizeof(uint64_t));
     return true;

@@ -154,7 +154,8 @@ class SampleEncoder::State {
   }
 
   template <typename Word>
-  [[gnu::noinline]] void add_stack(std::string_view bytes, uint64_t address, const KeptWords& kept) {
+  [[gnu::noinline]] void add_stack(std::string_view bytes, uint64_t address,
+                                   const KeptWords& kept) {
     const auto add_page = [&](const PagePart& part) {
       if (part.page.kept != kept) {
         part.page.kept = kept;
@@ -228,7 +229,8 @@ class SampleEncoder::State {
   [[gnu::always_inline]] Token stack_token(uint64_t word, uint64_t address, const KeptWords& kept) {
     if (word <= kBlankWord) return word;
     if (!kept.keeps(word, address)) return kBlankToken;
-    return word - address < kNearbyBytes ? nearby_token(word - address, false) : token_in_list(word);
+    return word - address < kNearbyBytes ? nearby_token(word - address, false)
+                                         : token_in_list(word);
   }
 
   void add_registers(std::string_view bytes, uint64_t stack_pointer) {
@@ -239,7 +241,8 @@ class SampleEncoder::State {
       if (stack_pointer - word < kNearbyBytes) return nearby_token(stack_pointer - word, true);
       return token_in_list(word);
     };
-    model_->code_registers(*coder_, bytes.size() / sizeof(uint64_t), token_of, [](size_t, Token) {});
+    model_->code_registers(*coder_, bytes.size() / sizeof(uint64_t), token_of,
+                           [](size_t, Token) {});
   }
 
   void add_chain(size_t chain, const google::protobuf::RepeatedField<uint64_t>& addresses) {

@@ -6,7 +6,8 @@
 //
 // Both ends remember the stack memory that they have seen, in pages of lines of words, so a stack
 // is the lines that changed. Their words are coded from the outermost inwards, in the context of
-// the last code address and the distance from it, since a call decides the layout of the frame below.
+// the last code address and the distance from it, since a call decides the layout of the frame
+// below.
 
 #include <array>
 #include <cstdint>
@@ -159,7 +160,8 @@ class SampleModel {
 
   // `token_of` gives an encoder's tokens by index, and `on_token` takes either end's.
   template <typename Coder, typename TokenOf, typename OnToken>
-  void code_registers(Coder& coder, size_t count, const TokenOf& token_of, const OnToken& on_token) {
+  void code_registers(Coder& coder, size_t count, const TokenOf& token_of,
+                      const OnToken& on_token) {
     Thread& thread = *thread_;
     for (size_t index = 0; index < count; ++index) {
       Token& old = thread.registers[index];

@@ -57,7 +57,8 @@ class WordModel {
                                     Token old, Token token) {
     Guess& guess = guess_for(context);
     const size_t rank = old == guess.first ? 1 : old == guess.second ? 2 : 0;
-    Chance& stays = odds_[place].stays[rank][guess.trust][kind_of(old)][kind_of(guess.first)][changes];
+    Chance& stays =
+        odds_[place].stays[rank][guess.trust][kind_of(old)][kind_of(guess.first)][changes];
     token = coder.flag(stays, token == old) ? old : code_other(coder, place, guess, old, token);
     guess.learn(token);
     return token;
@@ -141,7 +142,8 @@ class WordModel {
     const bool is_below = coder.flag(odds.is_below, rest % 2 != 0);
     const uint32_t bytes = rest / 2;
     const uint64_t whole = 8 * odds.distance.code(coder, bytes / 8);
-    const uint64_t odd = coder.flag(odds.is_aligned, bytes % 8 == 0) ? 0 : coder.one_of(8, bytes % 8);
+    const uint64_t odd =
+        coder.flag(odds.is_aligned, bytes % 8 == 0) ? 0 : coder.one_of(8, bytes % 8);
     return nearby_token((whole + odd) % kNearbyBytes, is_below);
   }
 

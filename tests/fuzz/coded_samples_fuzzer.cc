@@ -1,5 +1,6 @@
 // The input is read twice: as the coded samples of a batch, and as stacks to be coded. Those must
-// come back as they were, and then one of their bytes is spoiled, which reaches deep into a decoder.
+// come back as they were, and then one of their bytes is spoiled, which reaches deep into a
+// decoder.
 
 #include <cstdlib>
 #include <string>

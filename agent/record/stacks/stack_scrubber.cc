@@ -72,7 +72,8 @@ void StackScrubber::scrub_registers(std::string& registers, uint64_t stack_point
   for (auto& [whole] : slots_of<uint64_t>(registers)) {
     const uint64_t word = static_cast<Word>(whole);
     const bool is_near_stack = word - stack_pointer + kRegisterReachBytes < 2 * kRegisterReachBytes;
-    if (word != 0 && whole != pc && !is_near_stack && !words.is_code(word)) whole = wire::kBlankWord;
+    if (word != 0 && whole != pc && !is_near_stack && !words.is_code(word))
+      whole = wire::kBlankWord;
   }
 }
 

@@ -10,8 +10,8 @@
 
 namespace flame::agent::stacks {
 
-// Follows where code is, to tell the words of a stack copy that an unwinder can use. The rest is the
-// program's data, which would be most of a sample's bytes and is where its secrets are.
+// Follows where code is, to tell the words of a stack copy that an unwinder can use. The rest is
+// the program's data, which would be most of a sample's bytes and is where its secrets are.
 //
 // The code ranges of all processes are merged, since keeping a word too many costs only bytes. But
 // those of exited processes must be dropped, or in time every word would look like an address.

@@ -290,7 +290,8 @@ TEST(SampleCoding, DamageCostsOnlyTheRestOfItsChunk) {
   const size_t kept = read.size() - threads.expected.size();
   ASSERT_LT(kept, first.size());
   EXPECT_GT(kept, 0U);
-  threads.expected.insert(threads.expected.begin(), first.begin(), first.begin() + std::ssize(read) - std::ssize(threads.expected));
+  threads.expected.insert(threads.expected.begin(), first.begin(),
+                          first.begin() + std::ssize(read) - std::ssize(threads.expected));
   EXPECT_TRUE(read == threads.expected);
 }
 
@@ -325,7 +326,8 @@ TEST(SampleCoding, ABatchThatUnpacksPastTheLimitIsRefused) {
   const std::string stack(SampleDecoder::kMaxBatchBytes / 16, 'x');
   for (const int count : {15, 17}) {
     SampleEncoder encoder;
-    for (int left = count; left > 0; --left) encoder.add({sample, 0, stack, {granules.data()}}, 0, 0);
+    for (int left = count; left > 0; --left)
+      encoder.add({sample, 0, stack, {granules.data()}}, 0, 0);
     EXPECT_EQ(SampleDecoder().merge(encoder.take(), "\x08\x01").has_value(), count == 15);
   }
 }
@@ -333,7 +335,8 @@ TEST(SampleCoding, ABatchThatUnpacksPastTheLimitIsRefused) {
 TEST(SampleCoding, LeavesOddSamplesToBeWrittenAsRecords) {
   const std::string stack(64, 'x');
   const auto can_be_coded = [&](const Sample& sample, uint64_t stack_pointer, size_t bytes) {
-    return RawSample{sample, stack_pointer, std::string_view(stack).substr(0, bytes)}.can_be_coded();
+    return RawSample{sample, stack_pointer, std::string_view(stack).substr(0, bytes)}
+        .can_be_coded();
   };
   Sample sample = with_one_register();
   EXPECT_TRUE(can_be_coded(sample, 8, 16));
