@@ -50,6 +50,8 @@ class PlainRecords {
   size_t taken_ = 0;
 };
 
+}  // namespace
+
 // A serialized message whose fields can be written before their lengths are known.
 class MergedBatch {
  public:
@@ -99,8 +101,6 @@ class MergedBatch {
   std::string buffer_;
   size_t size_ = 0;
 };
-
-}  // namespace
 
 class SampleDecoder::State {
  public:
