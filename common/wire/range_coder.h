@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace flame::wire {
 
@@ -30,12 +31,20 @@ inline constexpr int kRangeStepBits = 8 * kRangeStepBytes;
 inline constexpr int kLeastRangeBits = 8 * kRangeBytes - kRangeStepBits;
 inline constexpr uint64_t kWholeRange = uint64_t{1} << 8 * kRangeBytes;
 
+// What a RangeEncoder has written. A string's own appending is slow where size is optimized.
+struct CodedBytes {
+  std::string take() { return buffer.substr(0, std::exchange(size, 0)); }
+
+  std::string buffer;
+  size_t size = 0;
+};
+
 class RangeEncoder {
  public:
   static constexpr bool kDecodes = false;
 
   // `out` must be empty.
-  explicit RangeEncoder(std::string& out) : out_(&out) {}
+  explicit RangeEncoder(CodedBytes& out) : out_(&out) {}
 
   [[gnu::always_inline]] bool flag(Chance& chance, bool value) {
     const uint64_t of_yes = (range_ >> Chance::kBits) * chance.of_yes;
@@ -70,19 +79,20 @@ class RangeEncoder {
   }
 
   // Static, so that a caller's copy of the coder can stay in registers.
-  [[gnu::noinline]] static uint64_t write_top(std::string& out, uint64_t low) {
+  [[gnu::noinline]] static uint64_t write_top(CodedBytes& out, uint64_t low) {
+    if (out.size + kRangeStepBytes > out.buffer.size()) out.buffer.resize(2 * out.size + 256);
+    auto* const end = reinterpret_cast<uint8_t*>(out.buffer.data()) + out.size;
+    out.size += kRangeStepBytes;
     bool carries = low >= kWholeRange;
-    for (auto byte = out.rbegin(); carries; ++byte) {
-      *byte = static_cast<char>(static_cast<uint8_t>(*byte) + 1);
-      carries = *byte == 0;
-    }
-    for (int byte = 1; byte <= kRangeStepBytes; ++byte) {
-      out.push_back(static_cast<char>(low >> 8 * (kRangeBytes - byte)));
+    for (uint8_t* byte = end; carries;) carries = ++*--byte == 0;
+#pragma GCC unroll 4
+    for (int byte = 0; byte < kRangeStepBytes; ++byte) {
+      end[byte] = low >> 8 * (kRangeBytes - 1 - byte);
     }
     return (low << kRangeStepBits) % kWholeRange;
   }
 
-  std::string* out_;
+  CodedBytes* out_;
   uint64_t low_ = 0;
   uint64_t range_ = kWholeRange;
 };
@@ -145,7 +155,7 @@ class RangeDecoder {
 
 // The low `count` bits of `value`, which are as good as random.
 template <typename Coder>
-uint64_t code_bits(Coder& coder, int count, uint64_t value) {
+[[gnu::always_inline]] inline uint64_t code_bits(Coder& coder, int count, uint64_t value) {
   uint64_t bits = 0;
   for (int done = 0; done < count; done += kRangeStepBits) {
     const uint32_t values = uint32_t{1} << std::min(count - done, kRangeStepBits);
@@ -158,17 +168,20 @@ uint64_t code_bits(Coder& coder, int count, uint64_t value) {
 class NumberModel {
  public:
   template <typename Coder>
-  uint64_t code(Coder& coder, uint64_t value) {
+  [[gnu::noinline]] uint64_t code(Coder& shared_coder, uint64_t value) {
+    Coder coder = shared_coder;  // A copy stays in registers.
     // The widest class is of all 64 bits, and every other leaves out the leading one.
     const unsigned wanted = std::min<unsigned>(std::bit_width(value), kWidest);
     unsigned node = 1;
+#pragma GCC unroll 8
     for (unsigned bit = kClasses / 2; bit != 0; bit /= 2) {
       node = 2 * node + coder.flag(tree_[node], (wanted & bit) != 0);
     }
     const int width = static_cast<int>(node - kClasses);
-    if (width == 0) return 0;
-    if (width == kWidest) return code_bits(coder, 64, value);
-    return uint64_t{1} << (width - 1) | code_bits(coder, width - 1, value);
+    const uint64_t leading = width == kWidest ? 0 : uint64_t{1} << width >> 1;
+    value = leading | code_bits(coder, width == kWidest ? 64 : width - 1, value);
+    shared_coder = coder;
+    return value;
   }
 
   // As its distance from `guess`, on either side.

@@ -1,6 +1,7 @@
 #include "common/wire/sample_decoder.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <string>
 
@@ -111,7 +112,7 @@ class SampleDecoder::State {
     PlainRecords plain(batch);
     if (batch.size() > kMaxBatchBytes || !plain.skip_base_time()) return std::nullopt;
     while (model_->code_has_more(coder_, false)) {
-      if (model_->words().listed().size() >= SampleModel::kMaxListedWords) model_.emplace();
+      if (model_->is_full()) model_.emplace();
       if (!read_sample(plain) || coder_.overran() || out_.room() == 0) return std::nullopt;
     }
     out_.append(plain.take_skipped());
@@ -186,10 +187,15 @@ class SampleDecoder::State {
     char* const stack = out_.extend(size * sizeof(Word));
     model_->for_each_page(start, size, [&](const PagePart& part) {
       StackPage& page = part.page;
-      model_->code_page(coder_, part, 0, nullptr, [&](size_t index) {
-        const uint64_t address = (page.number * kPageWords + index) * sizeof(Word);
-        page.words[index] = model_->words().word_of(page.tokens[index], address);
-      });
+      uint32_t changed = model_->code_page(coder_, part, 0, page.lines);
+      for (; changed != 0; changed &= changed - 1) {
+        const size_t line = std::countr_zero(changed);
+        size_t index = line * kLineWords;
+        for (const Token token : model_->lines().listed()[page.lines[line]].tokens) {
+          const uint64_t address = (page.number * kPageWords + index) * sizeof(Word);
+          page.words[index++] = model_->words().word_of(token, address);
+        }
+      }
       char* to = stack + part.offset * sizeof(Word);
       if constexpr (sizeof(Word) == sizeof page.words[0]) {
         const auto* from = reinterpret_cast<const char*>(&page.words[part.first]);

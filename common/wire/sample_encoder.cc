@@ -1,5 +1,6 @@
 #include "common/wire/sample_encoder.h"
 
+#include <bit>
 #include <cstring>
 #include <optional>
 
@@ -35,15 +36,19 @@ template <typename Word>
 [[gnu::always_inline]] inline bool is_same_line(const AlignedWord<Word>* now,
                                                 const uint64_t* before) {
 #pragma GCC unroll 8
-  for (size_t index = 0; index < kLineWords; ++index) {
-    if (now[index].word != before[index]) return false;
+  for (size_t done = 1; done <= kLineWords; ++done) {
+    if (now[kLineWords - done].word != before[kLineWords - done]) return false;
   }
   return true;
 }
 
-// The lines that lie wholly between two words of a page, a bit for each.
-uint32_t whole_lines(size_t first, size_t end) {
-  return ((1U << end / kLineWords) - 1) & ~0U << (first + kLineWords - 1) / kLineWords;
+// A line as the words that a 64-bit core moves it in.
+using LineBits = std::array<uint64_t, sizeof(Line) / sizeof(uint64_t)>;
+
+[[gnu::always_inline]] inline bool are_same(const Line& first, const Line& second) {
+  const auto a = std::bit_cast<LineBits>(first);
+  const auto b = std::bit_cast<LineBits>(second);
+  return a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a[3] == b[3];
 }
 
 }  // namespace
@@ -77,13 +82,13 @@ size_t RawSample::record_bytes() const {
 
 class SampleEncoder::State {
  public:
-  explicit State(std::string& bytes) : bytes_(bytes) {}
+  size_t size() const { return bytes_.size; }
 
   void add(const RawSample& sample, uint64_t time_ns, size_t records_before) {
     if (!model_) start_model();
     if (!coder_) coder_.emplace(bytes_);
     model_->code_has_more(*coder_, true);
-    if (model_->words().listed().size() >= SampleModel::kMaxListedWords) start_model();
+    if (model_->is_full()) start_model();
 
     const Sample& fields = sample.fields;
     add_outline(sample, time_ns, records_before);
@@ -96,21 +101,24 @@ class SampleEncoder::State {
     }
   }
 
-  void end_batch() {
-    if (!coder_) return;
+  std::string take() {
+    if (!coder_) return {};
     model_->code_has_more(*coder_, false);
     coder_->finish();
     coder_.reset();
+    return bytes_.take();
   }
 
   void restart() { model_.reset(); }
 
  private:
   static constexpr int kBucketBits = 13;
+  static constexpr int kLineHintBits = 15;
 
   [[gnu::noinline]] void start_model() {
     model_.emplace();
-    buckets_ = {};
+    line_hints_.fill(kBlankLineId);
+    buckets_.fill(0);
     next_in_bucket_.clear();
   }
 
@@ -161,82 +169,101 @@ class SampleEncoder::State {
         part.page.kept = kept;
         part.page.scrubbed_lines = 0;
       }
-      const uint32_t changed_lines = scrub_page(part, words_in<Word>(bytes) + part.offset);
-      model_->code_page(*coder_, part, changed_lines, fresh_.data(), [](size_t) {});
+      const uint32_t changed = scrub_page(part, words_in<Word>(bytes) + part.offset);
+      model_->code_page(*coder_, part, changed, fresh_);
     };
     model_->for_each_page(address / sizeof(Word), bytes.size() / sizeof(Word), add_page);
   }
 
-  // Returns the lines whose tokens change, and leaves those in fresh_. Most of a stack is as it was
-  // at the last sample, and comparing is faster than scrubbing.
+  // Returns a bit for each line that changes, and leaves their ids in fresh_. It goes downwards, as
+  // the coding will.
   template <typename Word>
   [[gnu::always_inline]] uint32_t scrub_page(const PagePart& part, const AlignedWord<Word>* now) {
-    StackPage& page = part.page;
-    const uint64_t* before = &page.words[part.first];
-    const uint32_t whole = whole_lines(part.first, part.end);
-    const uint32_t comparable = whole & page.scrubbed_lines;
-    const size_t words = part.end - part.first;
-    uint32_t changed_lines = 0;
-    if (words == kPageWords && comparable == whole) {
-      if (kHasFastMemcmp && sizeof(Word) == sizeof *before &&
-          std::memcmp(now, before, sizeof page.words) == 0) {
-        return 0;
-      }
-      const AlignedWord<Word>* line = now + kPageWords;
-      before += kPageWords;
-      do {
-        line -= kLineWords;
-        before -= kLineWords;
-        if (!is_same_line(line, before)) [[unlikely]]
-          changed_lines |= scrub_line(page, line - now, line - now + kLineWords, line);
-      } while (line != now);
-      return changed_lines;
-    }
-    for (size_t end = part.end; end > part.first;) {
-      const size_t first = std::max(part.first, (end - 1) / kLineWords * kLineWords);
-      const size_t offset = first - part.first;
-      if ((comparable >> first / kLineWords & 1) == 0 ||
-          !is_same_line(now + offset, before + offset)) {
-        changed_lines |= scrub_line(page, first, end, now + offset);
-      }
-      end = first;
-    }
-    page.scrubbed_lines |= whole;
-    return changed_lines;
+    const size_t whole_first = std::min(part.end, (part.first + kLineWords - 1) & -kLineWords);
+    const size_t whole_end = std::max(whole_first, part.end & -kLineWords);
+    uint32_t changed = 0;
+    if (whole_end != part.end)
+      changed |= scrub_part_of_line(part.page, whole_end, part.end, now + (whole_end - part.first));
+    if (whole_first != whole_end)
+      changed |= scrub_lines(part.page, whole_first, whole_end, now + (whole_first - part.first));
+    if (part.first != whole_first)
+      changed |= scrub_part_of_line(part.page, part.first, whole_first, now);
+    return changed;
   }
 
-  // Returns the line's bit if a token changes. It goes downwards, as the coding will.
   template <typename Word>
-  [[gnu::noinline]] uint32_t scrub_line(StackPage& page, size_t first, size_t end,
-                                        const AlignedWord<Word>* now) {
-    const uint32_t bit = 1U << first / kLineWords;
-    const bool was_scrubbed = (page.scrubbed_lines & bit) != 0;
-    uint32_t changed = 0;
-    for (size_t index = end; index-- > first;) {
-      const uint64_t word = now[index - first].word;
-      Token token = page.tokens[index];
-      if (word != page.words[index] || !was_scrubbed) {
-        page.words[index] = word;
-        const uint64_t address = (page.number * kPageWords + index) * sizeof(Word);
-        const Token old = std::exchange(token, stack_token(word, address, page.kept));
-        if (token != old) changed = bit;
-      }
-      fresh_[index] = token;
+  uint32_t scrub_part_of_line(StackPage& page, size_t first, size_t end,
+                              const AlignedWord<Word>* now) {
+    const size_t start = first & -kLineWords;
+    AlignedWord<Word> line[kLineWords];
+#pragma GCC unroll 8
+    for (size_t index = 0; index < kLineWords; ++index) {
+      const size_t offset = start + index - first;
+      line[index].word = offset < end - first ? now[offset].word : kBlankWord;
     }
+    return scrub_lines(page, start, start + kLineWords, line);
+  }
+
+  // Most of a stack is as it was at the last sample, and comparing is faster than scrubbing.
+  template <typename Word>
+  [[gnu::always_inline]] uint32_t scrub_lines(StackPage& page, size_t first, size_t end,
+                                              const AlignedWord<Word>* now) {
+    const uint32_t lines = (1U << end / kLineWords) - (1U << first / kLineWords);
+    if ((lines & ~page.scrubbed_lines) != 0) {
+      for (size_t index = first; index < end; ++index) {  // So that each differs.
+        if ((page.scrubbed_lines >> index / kLineWords & 1) == 0)
+          page.words[index] = ~uint64_t{now[index - first].word};
+      }
+      page.scrubbed_lines |= lines;
+    } else if (kHasFastMemcmp && sizeof(Word) == sizeof page.words[0] &&
+               std::memcmp(now, &page.words[first], (end - first) * sizeof(Word)) == 0) {
+      return 0;
+    }
+    return scrub_differing_words(page, first, end, now);
+  }
+
+  template <typename Word>
+  [[gnu::noinline]] uint32_t scrub_differing_words(StackPage& page, size_t first, size_t end,
+                                                   const AlignedWord<Word>* start) {
+    const KeptWords kept = page.kept;
+    const AlignedWord<Word>* now = start + (end - first);
+    uint64_t* before = page.words.data() + end;
+    uint32_t changed = 0;
+    do {
+      now -= kLineWords;
+      before -= kLineWords;
+      if (is_same_line(now, before)) [[likely]]
+        continue;
+      const size_t place = before - page.words.data();
+      const uint64_t address = (page.number * kPageWords + place) * sizeof(Word);
+      const Line& old = model_->lines().listed()[page.lines[place / kLineWords]];
+      Line line = old;
+#pragma GCC unroll 8
+      for (size_t done = 0; done < kLineWords; ++done) {
+        const size_t index = kLineWords - 1 - done;
+        const uint64_t word = now[index].word;
+        if (word == before[index]) continue;
+        before[index] = word;
+        line.tokens[index] = stack_token(word, address + index * sizeof(Word), kept);
+      }
+      if (are_same(line, old)) continue;
+      fresh_[place / kLineWords] = id_in_list(line);
+      changed |= 1U << place / kLineWords;
+    } while (now != start);
     return changed;
   }
 
   [[gnu::always_inline]] Token stack_token(uint64_t word, uint64_t address, const KeptWords& kept) {
-    if (word <= kBlankWord) return word;
+    if (word == 0) return kZeroToken;
     if (!kept.keeps(word, address)) return kBlankToken;
     return word - address < kNearbyBytes ? nearby_token(word - address, false)
                                          : token_in_list(word);
   }
 
   void add_registers(std::string_view bytes, uint64_t stack_pointer) {
-    const auto token_of = [&, registers = words_in<uint64_t>(bytes)](size_t index) -> Token {
-      const uint64_t word = registers[index].word;
-      if (word <= kBlankWord) return word;
+    const auto token_of = [this, stack_pointer, words = words_in<uint64_t>(bytes)](size_t index) {
+      const uint64_t word = words[index].word;
+      if (word <= kBlankWord) return static_cast<Token>(word);
       if (word - stack_pointer < kNearbyBytes) return nearby_token(word - stack_pointer, false);
       if (stack_pointer - word < kNearbyBytes) return nearby_token(stack_pointer - word, true);
       return token_in_list(word);
@@ -255,9 +282,8 @@ class SampleEncoder::State {
 
   // Adds the word if it is new.
   [[gnu::always_inline]] Token token_in_list(uint64_t word) {
-    constexpr uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
     const std::vector<uint64_t>& listed = model_->words().listed();
-    uint32_t& bucket = buckets_[word * kGoldenRatio >> (64 - kBucketBits)];
+    uint32_t& bucket = buckets_[hash_of(word, kBucketBits)];
     for (uint32_t number = bucket; number != 0; number = next_in_bucket_[number - 1]) {
       if (listed[number - 1] == word) return listed_token(number - 1);
     }
@@ -271,13 +297,28 @@ class SampleEncoder::State {
     return listed_token(bucket - 1);
   }
 
-  std::string& bytes_;
+  // Adds the line if it is new. One whose hint another has taken is added again.
+  [[gnu::always_inline]] LineId id_in_list(const Line& line) {
+    const auto bits = std::bit_cast<LineBits>(line);
+    const uint64_t mixed = hash_of(hash_of(hash_of(bits[0]) ^ bits[1]) ^ bits[2]) ^ bits[3];
+    LineId& hint = line_hints_[hash_of(mixed, kLineHintBits)];
+    if (!are_same(line, model_->lines().listed()[hint])) hint = add_to_list(line);
+    return hint;
+  }
+
+  [[gnu::noinline]] LineId add_to_list(const Line& line) {
+    model_->lines().listed().push_back(line);
+    return model_->lines().listed().size() - 1;
+  }
+
+  CodedBytes bytes_;
   std::optional<RangeEncoder> coder_;  // While the batch has samples.
   SampleOutline outline_;
-  std::array<Token, kPageWords> fresh_{};
+  PageLineIds fresh_{};
+  std::array<LineId, 1 << kLineHintBits> line_hints_;
   // A hash table of the listed words, by their numbers from 1.
   std::vector<uint32_t> next_in_bucket_;
-  std::array<uint32_t, 1 << kBucketBits> buckets_{};
+  std::array<uint32_t, 1 << kBucketBits> buckets_;
   std::optional<SampleModel> model_;  // While the chunk has samples.
 };
 
@@ -285,13 +326,16 @@ SampleEncoder::SampleEncoder() = default;
 SampleEncoder::~SampleEncoder() = default;
 
 void SampleEncoder::add(const RawSample& sample, uint64_t time_ns, size_t records_before) {
-  if (!state_) state_ = std::make_unique<State>(bytes_);
+  if (!state_) state_ = std::make_unique_for_overwrite<State>();
   state_->add(sample, time_ns, records_before);
 }
 
+size_t SampleEncoder::size() const {
+  return state_ ? state_->size() : 0;
+}
+
 std::string SampleEncoder::take() {
-  if (state_) state_->end_batch();
-  return std::exchange(bytes_, {});
+  return state_ ? state_->take() : std::string();
 }
 
 void SampleEncoder::restart() {

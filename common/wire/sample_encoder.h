@@ -37,7 +37,7 @@ class SampleEncoder {
 
   // `records_before` is how many of the batch's other records came since its last coded sample.
   void add(const RawSample& sample, uint64_t time_ns, size_t records_before);
-  size_t size() const { return bytes_.size(); }
+  size_t size() const;
   // Ends the batch. It is empty if there were no samples.
   std::string take();
   // Between batches. The next will decode without those before it.
@@ -46,7 +46,6 @@ class SampleEncoder {
  private:
   class State;
 
-  std::string bytes_;
   std::unique_ptr<State> state_;  // From the first sample on.
 };
 

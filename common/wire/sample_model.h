@@ -1,13 +1,12 @@
 #pragma once
 
 // What both ends know of a chunk's samples so far, and how a sample is coded in those terms. With
-// the two headers that it builds on, this defines a file format: any change to a constant or a
+// the headers that it builds on, this defines a file format: any change to a constant or a
 // prediction makes earlier recordings unreadable.
 //
 // Both ends remember the stack memory that they have seen, in pages of lines of words, so a stack
-// is the lines that changed. Their words are coded from the outermost inwards, in the context of
-// the last code address and the distance from it, since a call decides the layout of the frame
-// below.
+// is the lines that changed. They are coded from the outermost inwards, each in the context of the
+// one above. Where a stack covers only a part of a line, the rest of it is blank.
 
 #include <array>
 #include <cstdint>
@@ -15,23 +14,24 @@
 #include <utility>
 #include <vector>
 
-#include "common/wire/word_model.h"
+#include "common/wire/line_model.h"
 
 namespace flame::wire {
 
-inline constexpr size_t kLineWords = 8;
-inline constexpr size_t kPageWords = 16 * kLineWords;
+inline constexpr size_t kPageLines = 16;
+inline constexpr size_t kPageWords = kPageLines * kLineWords;
 inline constexpr size_t kMaxCodedRegisters = 64;
+
+using PageLineIds = std::array<LineId, kPageLines>;
 
 struct StackPage {
   uint64_t number = 0;  // Its address, in pages.
   uint64_t owner = 0;   // The process and its word size.
-  uint32_t last_changed_lines = 0;
-  // The encoder's: the lines whose tokens are what `kept` makes of their words.
+  PageLineIds lines;
+  // The encoder's are not scrubbed. Where a line's bit is set, `kept` turns them into that line.
+  std::array<uint64_t, kPageWords> words;
   uint32_t scrubbed_lines = 0;
   KeptWords kept;
-  std::array<Token, kPageWords> tokens;
-  std::array<uint64_t, kPageWords> words;  // The encoder's are not scrubbed.
 };
 
 // The part of a page that a piece of stack covers.
@@ -76,10 +76,12 @@ struct SampleOutline {
 // numbers of a stack from the board.
 class SampleModel {
  public:
-  // Both ends start anew before a sample, if the list of words has grown to this.
-  static constexpr size_t kMaxListedWords = 32 << 10;
-
-  WordModel& words() { return words_; }
+  LineModel& lines() { return lines_; }
+  WordModel& words() { return lines_.words(); }
+  // If so before a sample, both ends start anew.
+  bool is_full() {
+    return words().listed().size() >= kMaxListedWords || lines_.listed().size() >= kMaxListedLines;
+  }
 
   template <typename Coder>
   bool code_has_more(Coder& coder, bool has_more) {
@@ -146,32 +148,35 @@ class SampleModel {
     }
   }
 
-  // Updates the page's tokens, and calls `on_change` with the index of each that it changes. An
-  // encoder gives a bit for each line that differs, and the `fresh` tokens of those lines.
-  template <typename Coder, typename OnChange>
-  [[gnu::always_inline]] void code_page(Coder& coder, const PagePart& part, uint32_t changed_lines,
-                                        const Token* fresh, const OnChange& on_change) {
+  // Updates the page's lines, and returns a bit for each that it changes. An encoder gives those
+  // bits, and the `fresh` ids of those lines.
+  template <typename Coder>
+  [[gnu::always_inline]] uint32_t code_page(Coder& coder, const PagePart& part, uint32_t changed,
+                                            const PageLineIds& fresh) {
     const size_t depth = std::min<size_t>((part.offset + kPageWords - 1) / kPageWords, 3);
-    if (coder.flag(page_changed_[depth][walk_.changed_lines % 2], changed_lines != 0)) {
-      return code_lines(coder, part, changed_lines, fresh, on_change);
-    }
-    walk_.changed_lines = 0;
+    if (coder.flag(page_changed_[depth][walk_.changed_lines % 2], changed != 0))
+      return code_lines(coder, part, changed, fresh);
+    walk_ = {part.page.lines.front(), 0};
+    return 0;
   }
 
   // `token_of` gives an encoder's tokens by index, and `on_token` takes either end's.
   template <typename Coder, typename TokenOf, typename OnToken>
-  void code_registers(Coder& coder, size_t count, const TokenOf& token_of,
-                      const OnToken& on_token) {
-    Thread& thread = *thread_;
+  [[gnu::noinline]] void code_registers(Coder& shared_coder, size_t count, TokenOf token_of,
+                                        OnToken on_token) {
+    Coder coder = shared_coder;  // A copy stays in registers.
+    auto& registers = thread_->registers;
+    const uint64_t context = lines_.context_below(walk_.line_above);
     for (size_t index = 0; index < count; ++index) {
-      Token& old = thread.registers[index];
       const Token token = token_of(index);
+      Token& old = registers[index];
       if (!coder.flag(register_stays_[index][kind_of(old)], token == old)) {
-        const uint64_t context = uint64_t{thread.innermost_code} << 32 | (index + 1) << 16;
-        old = words_.code_change(coder, WordModel::kRegister, context, old, token);
+        old = words().code_change(coder, WordModel::kRegister, context + ((index + 1) << 16), old,
+                                  token);
       }
       on_token(index, old);
     }
+    shared_coder = coder;
   }
 
   // A callchain is coded from its outermost address, and ends with kZeroToken.
@@ -179,11 +184,11 @@ class SampleModel {
   [[gnu::noinline]] Token code_chain_entry(Coder& coder, size_t chain, size_t depth, Token token) {
     std::vector<Token>& last = chains_[chain];
     if (depth == last.size()) last.push_back(kZeroToken);
-    if (depth == 0) chain_changes_ = 0;
+    if (depth == 0) is_chain_as_last_ = true;
+    is_chain_as_last_ = coder.flag(chain_stays_[chain][is_chain_as_last_], token == last[depth]);
+    if (is_chain_as_last_) return last[depth];
     const uint64_t context = uint64_t{depth == 0 ? 0 : last[depth - 1]} << 32 | (chain + 1) << 24;
-    token = words_.code(coder, WordModel::kChain, context, chain_changes_, last[depth], token);
-    chain_changes_ = (2 * chain_changes_ + (token != last[depth])) % 4;
-    return last[depth] = token;
+    return last[depth] = words().code_change(coder, WordModel::kChain, context, last[depth], token);
   }
 
   template <typename Coder>
@@ -195,14 +200,14 @@ class SampleModel {
   // A mebibyte of 64-bit stacks. Beyond that the oldest page is forgotten, which costs only bytes.
   static constexpr size_t kMaxPages = 1024;
   static constexpr int kPageHintBits = 14;
-  static constexpr uint64_t kFarFromCodeWords = 255;
+  static constexpr size_t kMaxListedWords = 32'000;
+  static constexpr size_t kMaxListedLines = 16'000;
 
   // Threads that share one of these only make each other's samples larger.
   struct Thread {
     std::array<uint64_t, kSampleFacts> facts{};
     uint64_t stack_start = 0;
     uint64_t stack_size = 0;
-    Token innermost_code = 0;
     std::array<Token, kMaxCodedRegisters> registers{};
   };
 
@@ -219,9 +224,8 @@ class SampleModel {
 
   // How far the coding of a piece of stack has come.
   struct Walk {
-    uint64_t context = 0;      // A token in the upper half, and the words since in the lowest byte.
+    LineId line_above = kBlankLineId;
     size_t changed_lines = 0;  // A bit for each of the last two.
-    size_t changed_words = 0;  // Likewise.
   };
 
   // The C library compares bytewise on RISC-V.
@@ -234,8 +238,7 @@ class SampleModel {
   }
 
   [[gnu::always_inline]] StackPage& page_at(uint64_t owner, uint64_t number) {
-    constexpr uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
-    uint16_t& hint = page_hints_[(number + (owner << 20)) * kGoldenRatio >> (64 - kPageHintBits)];
+    uint16_t& hint = page_hints_[hash_of(number + (owner << 20), kPageHintBits)];
     StackPage* page = pages_[hint].get();
     if (page != nullptr && page->number == number && page->owner == owner) return *page;
     hint = pages_made_++ % kMaxPages;
@@ -247,70 +250,48 @@ class SampleModel {
     if (!page) page = std::make_unique<StackPage>();
     page->number = number;
     page->owner = owner;
-    page->last_changed_lines = page->scrubbed_lines = 0;
-    page->tokens.fill(kBlankToken);
+    page->scrubbed_lines = 0;
+    page->lines.fill(kBlankLineId);
     page->words.fill(kBlankWord);
     return *page;
   }
 
-  template <typename Coder, typename OnChange>
-  [[gnu::noinline]] void code_lines(Coder& shared_coder, const PagePart& part,
-                                    uint32_t changed_lines, const Token* fresh,
-                                    const OnChange& on_change) {
+  template <typename Coder>
+  [[gnu::noinline]] uint32_t code_lines(Coder& shared_coder, const PagePart& part, uint32_t changed,
+                                        const PageLineIds& fresh) {
     Coder coder = shared_coder;  // Copies stay in registers.
     Walk walk = walk_;
-    StackPage& page = part.page;
-    const size_t first_line = part.first / kLineWords;
-    const size_t inner_lines_end = part.offset == 0 ? first_line + 2 : 0;
-    const uint32_t last_changed = std::exchange(page.last_changed_lines, 0);
-    for (size_t line = (part.end - 1) / kLineWords + 1; line-- > first_line;) {
-      Chance& chance =
-          line_changed_[last_changed >> line & 1][line < inner_lines_end][walk.changed_lines];
-      if (!coder.flag(chance, (changed_lines >> line & 1) != 0)) {
-        walk.changed_lines = 2 * walk.changed_lines % 4;
-        continue;
-      }
-      if (walk.changed_lines % 2 == 0) {  // The place stands in for the code address above it.
-        walk.context = (page.number * kPageWords + line * kLineWords) << 32;
-        walk.changed_words = 0;
-      }
-      walk.changed_lines = (2 * walk.changed_lines + 1) % 4;
-      page.last_changed_lines |= 1U << line;
-      const size_t first = std::max(part.first, line * kLineWords);
-      for (size_t index = std::min(part.end, (line + 1) * kLineWords); index-- > first;) {
-        const Token old = page.tokens[index];
-        const Token token = words_.code(coder, WordModel::kStack, walk.context, walk.changed_words,
-                                        old, Coder::kDecodes ? old : fresh[index]);
-        walk.changed_words = 2 * walk.changed_words % 4;
-        if (token != old) {
-          ++walk.changed_words;
-          page.tokens[index] = token;
-          on_change(index);
-        }
-        if (kind_of(token) == kListedKind) {
-          walk.context = uint64_t{token} << 32;
-          thread_->innermost_code = token;
-        } else if (static_cast<uint8_t>(walk.context) != kFarFromCodeWords) {
-          ++walk.context;
-        }
+    PageLineIds& ids = part.page.lines;
+    auto& chances = line_changed_[part.offset == 0];
+    const size_t first = part.first / kLineWords;
+    for (size_t line = (part.end - 1) / kLineWords + 1; line-- > first;) {
+      if (coder.flag(chances[walk.changed_lines], (changed >> line & 1) != 0)) {
+        ids[line] = lines_.code_change(coder, walk.line_above, walk.changed_lines % 2 != 0,
+                                       ids[line], fresh[line]);
+        if constexpr (Coder::kDecodes) changed |= 1U << line;
+        walk = {ids[line], (2 * walk.changed_lines + 1) % 4};
+      } else {
+        walk = {ids[line], 2 * walk.changed_lines % 4};
       }
     }
     walk_ = walk;
     shared_coder = coder;
+    return changed;
   }
 
   Thread* thread_ = nullptr;  // Of the sample in hand.
   Walk walk_;
   uint64_t piece_end_ = 0;
-  size_t chain_changes_ = 0;
+  bool is_chain_as_last_ = false;
   uint32_t last_tid_ = 0;
   size_t pages_made_ = 0;
 
   Chance has_more_, has_same_facts_, in_kernel_, has_same_end_, has_same_piece_start_;
   Chance has_chain_[2][2];
   Chance page_changed_[4][2];
-  Chance line_changed_[2][2][4];
+  Chance line_changed_[2][4];
   Chance register_stays_[kMaxCodedRegisters][kTokenKinds];
+  Chance chain_stays_[2][2];
   NumberModel time_, unwound_number_;
   GuessedNumberModel records_before_, tid_, stack_start_, stack_size_, piece_gap_, piece_size_;
   std::array<GuessedNumberModel, kSampleFacts> facts_;
@@ -321,7 +302,7 @@ class SampleModel {
   std::array<Thread, 256> threads_;
   std::array<std::unique_ptr<StackPage>, kMaxPages> pages_;
   std::array<uint16_t, 1 << kPageHintBits> page_hints_{};
-  WordModel words_;
+  LineModel lines_;
 };
 
 }  // namespace flame::wire

@@ -33,6 +33,11 @@ constexpr Token listed_token(uint32_t index) {
   return index << kKindBits | kListedKind;
 }
 
+[[gnu::always_inline]] constexpr uint64_t hash_of(uint64_t value, int bits = 64) {
+  constexpr uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
+  return value * kGoldenRatio >> (64 - bits);
+}
+
 class WordModel {
  public:
   // Each has statistics of its own.
@@ -50,32 +55,19 @@ class WordModel {
     return rest % 2 != 0 ? base - rest / 2 : base + rest / 2;
   }
 
-  // The token that takes the place of `old`. It is expected to be that, or one that came in the
-  // same `context` before. `changes` has a bit for each of the last two tokens that were not `old`.
+  // The token that takes the place of `old`, and is not that. It is expected to be one that came in
+  // the same `context` before.
   template <typename Coder>
-  [[gnu::always_inline]] Token code(Coder& coder, Place place, uint64_t context, size_t changes,
-                                    Token old, Token token) {
-    Guess& guess = guess_for(context);
-    const size_t rank = old == guess.first ? 1 : old == guess.second ? 2 : 0;
-    Chance& stays =
-        odds_[place].stays[rank][guess.trust][kind_of(old)][kind_of(guess.first)][changes];
-    token = coder.flag(stays, token == old) ? old : code_other(coder, place, guess, old, token);
-    guess.learn(token);
-    return token;
-  }
-
-  // The same for a token that is known not to be `old`.
-  template <typename Coder>
-  [[gnu::noinline]] Token code_change(Coder& coder, Place place, uint64_t context, Token old,
-                                      Token token) {
-    Guess& guess = guess_for(context);
+  [[gnu::always_inline]] Token code_change(Coder& coder, Place place, uint64_t context, Token old,
+                                           Token token) {
+    Guess& guess = guesses_[hash_of(context, kGuessBits)];
     token = code_other(coder, place, guess, old, token);
     guess.learn(token);
     return token;
   }
 
  private:
-  static constexpr int kGuessBits = 15;
+  static constexpr int kGuessBits = 14;
   static constexpr unsigned kTrusts = 4;
   static constexpr int kOffsetBits = 16;
   static constexpr uint32_t kRegions = 128;
@@ -97,18 +89,11 @@ class WordModel {
   };
 
   struct Odds {
-    Chance stays[4][kTrusts][kTokenKinds][kTokenKinds][4];
     Chance is_first[kTrusts][kTokenKinds][kTokenKinds];
     Chance is_second[kTokenKinds][kTokenKinds];
     Chance kind[kTokenKinds][kTokenKinds][kTokenKinds];
-    Chance is_below, is_aligned, is_new, is_in_known_region, has_same_top;
-    NumberModel distance;
+    Chance is_below, is_aligned, is_within[2], is_new, is_in_known_region, has_same_top;
   };
-
-  [[gnu::always_inline]] Guess& guess_for(uint64_t context) {
-    constexpr uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
-    return guesses_[context * kGoldenRatio >> (64 - kGuessBits)];
-  }
 
   template <typename Coder>
   [[gnu::always_inline]] Token code_other(Coder& coder, Place place, const Guess& guess, Token old,
@@ -140,11 +125,17 @@ class WordModel {
   template <typename Coder>
   [[gnu::noinline]] static Token code_nearby(Coder& coder, Odds& odds, uint32_t rest) {
     const bool is_below = coder.flag(odds.is_below, rest % 2 != 0);
-    const uint32_t bytes = rest / 2;
-    const uint64_t whole = 8 * odds.distance.code(coder, bytes / 8);
-    const uint64_t odd =
-        coder.flag(odds.is_aligned, bytes % 8 == 0) ? 0 : coder.one_of(8, bytes % 8);
-    return nearby_token((whole + odd) % kNearbyBytes, is_below);
+    uint32_t bytes = rest / 2;
+    if (!coder.flag(odds.is_aligned, bytes % 8 == 0)) {
+      bytes = coder.one_of(kNearbyBytes, bytes);
+    } else if (coder.flag(odds.is_within[0], bytes < 128)) {
+      bytes = 8 * coder.one_of(128 / 8, bytes / 8);
+    } else if (coder.flag(odds.is_within[1], bytes < 2048)) {
+      bytes = 8 * coder.one_of(2048 / 8, bytes / 8);
+    } else {
+      bytes = 8 * coder.one_of(kNearbyBytes / 8, bytes / 8);
+    }
+    return nearby_token(bytes, is_below);
   }
 
   template <typename Coder>

@@ -33,10 +33,11 @@ std::vector<uint64_t> code_a_mixture(Coder& coder, uint64_t seed) {
 
 TEST(RangeCoder, DecodesWhatWasEncodedAndEndsThere) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
-    std::string bytes;
-    RangeEncoder encoder(bytes);
+    CodedBytes coded;
+    RangeEncoder encoder(coded);
     const std::vector<uint64_t> values = code_a_mixture(encoder, seed);
     encoder.finish();
+    const std::string bytes = coded.take();
     RangeDecoder decoder(bytes);
     ASSERT_EQ(code_a_mixture(decoder, seed), values) << seed;
     ASSERT_TRUE(decoder.is_at_end()) << seed;
@@ -44,14 +45,14 @@ TEST(RangeCoder, DecodesWhatWasEncodedAndEndsThere) {
 }
 
 TEST(RangeCoder, CarriesThroughTheBytesThatItHasWritten) {
-  std::string bytes;
-  RangeEncoder encoder(bytes);
+  CodedBytes coded;
+  RangeEncoder encoder(coded);
   // The middle third always holds the point one half, until the last choice goes above it.
   for (int step = 0; step < 25; ++step) encoder.one_of(3, 1);
-  ASSERT_EQ(bytes, "\x7F\xFF\xFF");
+  ASSERT_EQ(coded.buffer.substr(0, coded.size), "\x7F\xFF\xFF");
   encoder.one_of(3, 2);
   encoder.finish();
-  EXPECT_EQ(bytes.substr(0, 3), std::string("\x80\0\0", 3));
+  EXPECT_EQ(coded.take().substr(0, 3), std::string("\x80\0\0", 3));
 }
 
 }  // namespace
