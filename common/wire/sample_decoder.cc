@@ -182,7 +182,6 @@ class SampleDecoder::State {
   template <typename Word>
   bool read_stack(int field, uint64_t start, uint64_t size) {
     if (size >= out_.room() / sizeof(Word) || coder_.overran()) return false;
-    if (size == 0) return true;
     const size_t begun = out_.begin_field(field);
     char* const stack = out_.extend(size * sizeof(Word));
     model_->for_each_page(start, size, [&](const PagePart& part) {
