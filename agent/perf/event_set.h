@@ -24,6 +24,12 @@ class EventSet {
     const EventSource* source;  // Null for an event that only delivers sideband records.
     pid_t tid;
     size_t ring;
+    bool is_twin = false;
+  };
+  // The descriptors of one CPU's two events.
+  struct Twins {
+    int full;
+    int narrow;
   };
 
   // `ring_bytes` is halved until the locked-memory limit allows it. These all throw Error.
@@ -35,10 +41,13 @@ class EventSet {
   // Samples a child from its next exec.
   void attach_at_exec(pid_t pid);
   // Opens the sources that are not tied to a thread. If the plan follows every process, that began
-  // at construction.
+  // at construction. Another call replaces them, with the sources as they are then.
   void open_cpu_wide();
   // Reopens those on each CPU that has come online since the last call, and returns these CPUs.
   std::vector<uint32_t> follow_hotplug();
+  // Beside each of a CPU-wide source's events, opens a disabled one that copies less of the stack,
+  // in place of any earlier twin. Its samples count as the source's. Empty on failure.
+  std::vector<Twins> open_twins(const EventSource& source, uint32_t stack_bytes);
   // Switches between the fast and the slow source. The fast one is enabled first.
   void set_pace(EventSource::Pace pace);
   void stop();
@@ -87,7 +96,9 @@ class EventSet {
   void open_cpu_wide_on(size_t ring);
   bool attach_thread(pid_t tid, bool at_exec);
   bool open_into_ring(const perf_event_attr& attr, const EventSource* source, pid_t tid,
-                      size_t ring);
+                      size_t ring, bool is_twin = false);
+  std::vector<OpenEvent>::iterator find_cpu_wide(const EventSource* source, size_t ring,
+                                                 bool is_twin);
   std::vector<base::UniqueFd> open_on_demand(const EventSource& source, pid_t tid);
   // None if the thread has exited, or for kEveryThread if the CPU is offline.
   base::UniqueFd open_event(const perf_event_attr& attr, const EventSource* source, pid_t tid,

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "agent/perf/registers.h"
+#include "agent/perf/word_at.h"
 #include "common/base/byte_reader.h"
 
 namespace flame::agent::perf {
@@ -13,15 +14,86 @@ namespace {
 static_assert(std::endian::native == std::endian::little,
               "registers are sent in native byte order");
 
+constexpr char kTruncated[] = "the kernel wrote a truncated perf record";
+
 struct Fields : base::ByteReader {
-  explicit Fields(const RingRecord& record)
-      : base::ByteReader(record.body, "the kernel wrote a truncated perf record") {}
+  explicit Fields(const RingRecord& record) : base::ByteReader(record.body, kTruncated) {}
 };
 
-void parse_chain(Fields& fields, wire::Sample& sample) {
+[[noreturn]] void refuse_truncated() {
+  throw base::Error(kTruncated);
+}
+
+// Every sample is parsed twice, so this does without ByteReader's calls.
+class SampleWords {
+ public:
+  explicit SampleWords(const RingRecord& record)
+      : next_(record.body.data()), end_(next_ + record.body.size()) {}
+
+  [[gnu::always_inline]] std::string_view bytes(uint64_t count) {
+    if (count > static_cast<size_t>(end_ - next_)) refuse_truncated();
+    next_ += count;
+    return {next_ - count, static_cast<size_t>(count)};
+  }
+  [[gnu::always_inline]] std::string_view words(uint64_t count) {
+    return bytes((count < UINT16_MAX ? count : UINT16_MAX) * sizeof(uint64_t));
+  }
+  [[gnu::always_inline]] uint64_t word() { return word_at(words(1).data()); }
+
+ private:
+  const char* next_;
+  const char* end_;
+};
+
+// In the order of the record. A part that the sample lacks is empty.
+struct SampleParts {
+  uint64_t ip;
+  uint32_t pid, tid, cpu;
+  uint64_t period;
+  std::string_view chain;
+  uint64_t abi;
+  std::string_view registers;
+  size_t bytes_before_stack;
+  std::string_view area;
+  uint64_t counted_bytes;
+
+  std::string_view stack(const StackRepair* repair) const {
+    const bool is_repaired = repair != nullptr && repair->stack_bytes != 0;
+    return {area.data(), static_cast<size_t>(std::min<uint64_t>(
+                             area.size(), is_repaired ? repair->stack_bytes : counted_bytes))};
+  }
+};
+
+[[gnu::always_inline]] inline SampleParts split_sample(const RingRecord& record,
+                                                       const perf_event_attr& attr) {
+  SampleWords fields(record);
+  const char* common = fields.words(5).data();  // Identifier, ip, pid and tid, time, CPU.
+  const uint64_t thread = word_at(common + 16);
+  const uint64_t period = attr.sample_type & PERF_SAMPLE_PERIOD ? fields.word() : 0;
+  const std::string_view chain =
+      fields.words(attr.sample_type & PERF_SAMPLE_CALLCHAIN ? fields.word() : 0);
+  const uint64_t abi = attr.sample_type & PERF_SAMPLE_REGS_USER ? fields.word() : 0;
+  const std::string_view registers =
+      fields.words(abi != PERF_SAMPLE_REGS_ABI_NONE ? std::popcount(attr.sample_regs_user) : 0);
+  const std::string_view area =
+      fields.bytes(attr.sample_type & PERF_SAMPLE_STACK_USER ? fields.word() : 0);
+  return {word_at(common + 8),
+          static_cast<uint32_t>(thread),
+          static_cast<uint32_t>(thread >> 32),
+          static_cast<uint32_t>(word_at(common + 32)),
+          period,
+          chain,
+          abi,
+          registers,
+          static_cast<size_t>(registers.data() + registers.size() - common),
+          area,
+          area.empty() ? 0 : fields.word()};
+}
+
+void parse_chain(std::string_view chain, wire::Sample& sample) {
   uint64_t context = 0;
-  for (uint64_t left = fields.u64(); left > 0; --left) {
-    const uint64_t entry = fields.u64();
+  for (size_t at = 0; at < chain.size(); at += sizeof(uint64_t)) {
+    const uint64_t entry = word_at(&chain[at]);
     if (entry >= PERF_CONTEXT_MAX) {
       // The user's part is last, so what looks like a marker there came from a bad frame pointer.
       context = context == 0 || context == PERF_CONTEXT_KERNEL ? entry : uint64_t{PERF_CONTEXT_MAX};
@@ -31,22 +103,6 @@ void parse_chain(Fields& fields, wire::Sample& sample) {
       sample.add_user_chain(entry);
     }
   }
-}
-
-void parse_registers(Fields& fields, uint64_t mask, wire::Sample& sample) {
-  const uint64_t abi = fields.u64();
-  if (abi == PERF_SAMPLE_REGS_ABI_NONE) return;
-  sample.mutable_registers()->assign(fields.bytes(sizeof(uint64_t) * std::popcount(mask)));
-  sample.set_register_mask(mask);
-  sample.set_is_32_bit(abi == PERF_SAMPLE_REGS_ABI_32);
-}
-
-void parse_stack(Fields& fields, const StackRepair* repair, wire::Sample& sample) {
-  const std::string_view area = fields.bytes(fields.u64());
-  if (area.empty()) return;
-  uint64_t bytes = fields.u64();
-  if (repair != nullptr && repair->stack_bytes != 0) bytes = repair->stack_bytes;
-  sample.mutable_stack()->assign(area.substr(0, bytes));
 }
 
 // A KVM guest runs within its monitor's system call, at addresses that mean nothing here.
@@ -59,75 +115,44 @@ bool is_in_kernel(const RingRecord& record) {
 void keep_only_address(uint64_t user_address, wire::Sample& sample) {
   sample.set_registers(&user_address, sizeof user_address);
   sample.set_register_mask(uint64_t{1} << kProgramCounter);
-  sample.clear_stack();
-}
-
-// Returns the sampled address.
-uint64_t parse_up_to_stack(Fields& fields, const perf_event_attr& attr, wire::Sample& sample) {
-  sample.Clear();
-  fields.u64();  // Identifier.
-  const uint64_t ip = fields.u64();
-  sample.set_pid(fields.u32());
-  sample.set_tid(fields.u32());
-  fields.u64();  // Time.
-  sample.set_cpu(fields.u32());
-  fields.u32();  // Reserved.
-  if (attr.sample_type & PERF_SAMPLE_PERIOD) sample.set_period(fields.u64());
-  if (attr.sample_type & PERF_SAMPLE_CALLCHAIN) parse_chain(fields, sample);
-  if (attr.sample_type & PERF_SAMPLE_REGS_USER) {
-    parse_registers(fields, attr.sample_regs_user, sample);
-  }
-  return ip;
 }
 
 }  // namespace
 
 uint64_t parse_sample_id(const RingRecord& record) {
-  return Fields(record).u64();
+  return SampleWords(record).word();
 }
 
 uint32_t parse_sample_pid(const RingRecord& record) {
-  Fields fields(record);
-  fields.bytes(16);  // Identifier and address.
-  return fields.u32();
+  SampleWords fields(record);
+  fields.words(2);  // Identifier and address.
+  return static_cast<uint32_t>(fields.word());
 }
 
 SampledStack parse_sampled_stack(const RingRecord& record, const perf_event_attr& attr) {
-  Fields fields(record);
-  fields.bytes(16);  // Identifier and address.
-  SampledStack stack{.pid = fields.u32(), .tid = fields.u32(), .in_kernel = is_in_kernel(record)};
-  fields.bytes(16);  // Time and CPU.
-  if (attr.sample_type & PERF_SAMPLE_PERIOD) fields.u64();
-  if (attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
-    fields.bytes(std::min<uint64_t>(fields.u64(), UINT16_MAX) * sizeof(uint64_t));
-  }
-  if (const uint64_t abi = fields.u64(); abi != PERF_SAMPLE_REGS_ABI_NONE) {
-    const uint64_t mask = attr.sample_regs_user;
-    const std::string_view registers = fields.bytes(sizeof(uint64_t) * std::popcount(mask));
-    stack.is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
-    // A 32-bit agent does not ask for a 64-bit task's.
-    if (sizeof(void*) == 8 || stack.is_32_bit) {
-      stack.stack_pointer = register_value(registers, mask, kStackPointer);
-      stack.program_counter = register_value(registers, mask, kProgramCounter);
-    }
-  }
-  if ((attr.sample_type & PERF_SAMPLE_STACK_USER) == 0) return stack;
-  stack.area = fields.bytes(fields.u64());
-  stack.copy = stack.area.substr(0, stack.area.empty() ? 0 : fields.u64());
-  return stack;
+  const SampleParts parts = split_sample(record, attr);
+  const bool is_32_bit = parts.abi == PERF_SAMPLE_REGS_ABI_32;
+  // A 32-bit agent does not ask for a 64-bit task's.
+  const std::string_view registers = sizeof(void*) == 8 || is_32_bit ? parts.registers : "";
+  return {.pid = parts.pid,
+          .tid = parts.tid,
+          .in_kernel = is_in_kernel(record),
+          .is_32_bit = is_32_bit,
+          .stack_pointer = register_value(registers, attr.sample_regs_user, kStackPointer),
+          .program_counter = register_value(registers, attr.sample_regs_user, kProgramCounter),
+          .area = parts.area,
+          .copy = parts.stack(nullptr)};
 }
 
 std::string without_dead_stack(const RingRecord& record, const perf_event_attr& attr) {
-  Fields fields(record);
-  wire::Sample sample;
-  parse_up_to_stack(fields, attr, sample);
-  const std::string_view before = record.body.substr(0, record.body.size() - fields.rest().size());
-  if (attr.sample_type & PERF_SAMPLE_STACK_USER) parse_stack(fields, record.repair.get(), sample);
-  const uint64_t live_bytes = sample.stack().size();
+  const SampleParts parts = split_sample(record, attr);
+  const std::string_view stack = parts.stack(record.repair);
+  const uint64_t live_bytes = stack.size();
   const std::string_view size(reinterpret_cast<const char*>(&live_bytes), sizeof live_bytes);
   std::string body;
-  body.reserve(before.size() + sample.stack().size() + 2 * size.size());
-  body.append(before).append(size).append(sample.stack()).append(size);
+  body.reserve(parts.bytes_before_stack + stack.size() + 2 * size.size());
+  body.append(record.body.substr(0, parts.bytes_before_stack));
+  body.append(size).append(stack).append(size);
   return body;
 }
 
@@ -138,16 +163,20 @@ void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::S
 
 std::string_view parse_sample_but_stack(const RingRecord& record, const perf_event_attr& attr,
                                         wire::Sample& sample) {
-  Fields fields(record);
-  const uint64_t ip = parse_up_to_stack(fields, attr, sample);
-  std::string_view stack =
-      attr.sample_type & PERF_SAMPLE_STACK_USER ? fields.bytes(fields.u64()) : "";
-  if (!stack.empty()) {
-    const uint64_t bytes = fields.u64();
-    stack = stack.substr(
-        0, record.repair && record.repair->stack_bytes != 0 ? record.repair->stack_bytes : bytes);
+  const SampleParts parts = split_sample(record, attr);
+  const uint64_t ip = parts.ip;
+  sample.Clear();
+  sample.set_pid(parts.pid);
+  sample.set_tid(parts.tid);
+  sample.set_cpu(parts.cpu);
+  if (attr.sample_type & PERF_SAMPLE_PERIOD) sample.set_period(parts.period);
+  parse_chain(parts.chain, sample);
+  if (parts.abi != PERF_SAMPLE_REGS_ABI_NONE) {
+    sample.mutable_registers()->assign(parts.registers);
+    sample.set_register_mask(attr.sample_regs_user);
+    sample.set_is_32_bit(parts.abi == PERF_SAMPLE_REGS_ABI_32);
   }
-  if (record.repair) {
+  if (record.repair && !record.repair->outer.empty()) {
     sample.mutable_outer_stack()->Add(record.repair->outer.begin(), record.repair->outer.end());
   }
 
@@ -165,7 +194,7 @@ std::string_view parse_sample_but_stack(const RingRecord& record, const perf_eve
     keep_only_address(sample.in_kernel() ? 0 : ip, sample);
     return {};
   }
-  return stack;
+  return parts.stack(record.repair);
 }
 
 target::CodeMapping parse_mmap2(const RingRecord& record) {

@@ -3,9 +3,12 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "agent/os/system.h"
+#include "agent/perf/perf_records.h"
+#include "agent/perf/word_at.h"
 #include "common/base/error.h"
 
 namespace flame::agent::perf {
@@ -54,6 +57,8 @@ void Ring::set_aside(size_t max_bytes, const Shrink& shrink) {
     const RingRecord record = front_in_ring(buffer);
     Aside& aside = aside_.emplace_back(Aside{record, shrink(record)});
     aside.record.body = aside.body;
+    if (record.repair != nullptr) aside.repair = std::make_shared<StackRepair>(*record.repair);
+    aside.record.repair = aside.repair.get();
     aside_bytes_ += aside.body.size() + kAsideOverheadBytes;
   }
 }
@@ -69,12 +74,13 @@ RingRecord Ring::front_in_ring(std::string& buffer) const {
     copy_out(position, buffer.data(), bytes);
     body = buffer.data();
   }
-  RingRecord record{
-      front_header_.type, front_header_.misc, front_time_ns_.value_or(0), {body, bytes}, tail_};
-  if (inspector_ != nullptr && record.type == PERF_RECORD_SAMPLE) {
-    record.repair = inspector_->repair_at(tail_);
-  }
-  return record;
+  const bool is_inspected = inspector_ != nullptr && front_header_.type == PERF_RECORD_SAMPLE;
+  return {front_header_.type,
+          front_header_.misc,
+          front_time_ns_.value_or(0),
+          {body, bytes},
+          tail_,
+          is_inspected ? inspector_->repair_at(tail_) : nullptr};
 }
 
 void Ring::pop_from_ring() {
@@ -90,18 +96,24 @@ void Ring::copy_out(uint64_t position, void* out, size_t bytes) const {
   std::memcpy(static_cast<char*>(out) + first, data_.data(), bytes - first);
 }
 
+[[gnu::always_inline]] inline uint64_t Ring::word_in_ring(uint64_t position) const {
+  const size_t offset = position & (data_.size() - 1);
+  if (offset + sizeof(uint64_t) <= data_.size()) return word_at(&data_[offset]);
+  uint64_t word = 0;
+  copy_out(position, &word, sizeof word);
+  return word;
+}
+
 void Ring::look_at_front() {
   front_time_ns_.reset();
   if (tail_ == head_) return;
-  copy_out(tail_, &front_header_, sizeof front_header_);
+  front_header_ = std::bit_cast<perf_event_header>(word_in_ring(tail_));
   const size_t bytes = front_header_.size;
   if (bytes < kSmallestRecordBytes || bytes > std::min<uint64_t>(head_ - tail_, data_.size())) {
     throw base::Error("the kernel wrote a perf record of impossible size " + std::to_string(bytes));
   }
   const bool is_sample = front_header_.type == PERF_RECORD_SAMPLE;
-  uint64_t time_ns = 0;
-  copy_out(tail_ + (is_sample ? kSampleTimeOffset : bytes - kTimeFromEnd), &time_ns, 8);
-  front_time_ns_ = time_ns;
+  front_time_ns_ = word_in_ring(tail_ + (is_sample ? kSampleTimeOffset : bytes - kTimeFromEnd));
 }
 
 void merge_rings(std::span<Ring> rings, uint64_t until_ns,

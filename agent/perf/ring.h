@@ -23,9 +23,9 @@ struct RingRecord {
   uint32_t type = 0;
   uint16_t misc = 0;
   uint64_t time_ns = 0;
-  std::string_view body;                      // What follows the header.
-  uint64_t position = 0;                      // Its offset in the ring's stream, which never wraps.
-  std::shared_ptr<const StackRepair> repair;  // For a sample; may be null.
+  std::string_view body;                // What follows the header.
+  uint64_t position = 0;                // Its offset in the ring's stream, which never wraps.
+  const StackRepair* repair = nullptr;  // For a sample. It lives as long as `body`.
 
   size_t bytes() const { return sizeof(perf_event_header) + body.size(); }
 };
@@ -36,8 +36,9 @@ class RingInspector {
   virtual ~RingInspector() = default;
 
   virtual void inspect_new_records() = 0;
-  // Positions never decrease from one call to the next.
-  virtual std::shared_ptr<const StackRepair> repair_at(uint64_t position) = 0;
+  // Positions never decrease from one call to the next. The answer lives until the next call of
+  // either function.
+  virtual const StackRepair* repair_at(uint64_t position) = 0;
 };
 
 // The reader of one CPU's ring buffer. It does not own the memory, so that tests can fake it.
@@ -75,11 +76,13 @@ class Ring {
   struct Aside {
     RingRecord record;
     std::string body;
+    std::shared_ptr<const StackRepair> repair;
   };
 
   RingRecord front_in_ring(std::string& buffer) const;
   void pop_from_ring();
   void copy_out(uint64_t position, void* out, size_t bytes) const;
+  uint64_t word_in_ring(uint64_t position) const;
   void look_at_front();
 
   perf_event_mmap_page* control_;
@@ -89,7 +92,7 @@ class Ring {
   uint64_t head_ = 0;
   uint64_t tail_ = 0;
   uint64_t room_at_last_write_ = UINT64_MAX;
-  perf_event_header front_header_{};
+  alignas(uint64_t) perf_event_header front_header_{};
   std::optional<uint64_t> front_time_ns_;
   std::string unwrapped_;
   std::list<Aside> aside_;

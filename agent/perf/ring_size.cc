@@ -60,6 +60,10 @@ size_t choose_ring_bytes(const EventPlan& plan, uint64_t board_memory_bytes) {
   return std::max(std::bit_floor(affordable), smallest_ring_bytes(plan));
 }
 
+bool is_ample_ring(const EventPlan& plan, size_t ring_bytes) {
+  return ring_bytes >= bytes_per_second(plan) / 20 && ring_bytes >= 16 * largest_sample_bytes(plan);
+}
+
 size_t smallest_ring_bytes(const EventPlan& plan) {
   return std::max(std::bit_ceil(2 * largest_sample_bytes(plan)), os::page_bytes());
 }

@@ -1,6 +1,7 @@
 #include "agent/record/interrupt_meter.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace flame::agent::record {
 namespace {
@@ -12,11 +13,12 @@ constexpr uint64_t kJitterFactor = 4;
 
 }  // namespace
 
-void InterruptMeter::add(uint32_t cpu, uint64_t time_ns) {
+void InterruptMeter::add(uint32_t cpu, uint64_t time_ns, uint64_t event_id) {
   ++samples_;
-  std::vector<uint64_t>& window = windows_[cpu];
-  window.push_back(time_ns);
-  if (window.size() == kWindowSamples) close(window);
+  Window& window = windows_[cpu];
+  if (std::exchange(window.event_id, event_id) != event_id) close(window.times_ns);
+  window.times_ns.push_back(time_ns);
+  if (window.times_ns.size() == kWindowSamples) close(window.times_ns);
 }
 
 void InterruptMeter::close(std::vector<uint64_t>& window) {
@@ -37,7 +39,7 @@ void InterruptMeter::close(std::vector<uint64_t>& window) {
 }
 
 uint64_t InterruptMeter::handlers_ns(uint64_t interrupts) {
-  for (auto& [cpu, window] : windows_) close(window);
+  for (auto& [cpu, window] : windows_) close(window.times_ns);
   if (late_ == 0) return 0;
   // On average, a sample falls due halfway through a handler.
   const uint64_t handler_ns = 2 * typical_lateness_sum_ns_ / late_;

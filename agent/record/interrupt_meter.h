@@ -16,18 +16,24 @@ class InterruptMeter {
  public:
   explicit InterruptMeter(uint64_t period_ns) : period_ns_(period_ns) {}
 
-  void add(uint32_t cpu, uint64_t time_ns);
+  // Each event has its own phase, and a CPU has one such event running at a time.
+  void add(uint32_t cpu, uint64_t time_ns, uint64_t event_id = 0);
   uint64_t samples() const { return samples_; }
   // The handlers' part of the sampled time. `interrupts` is how many the board took meanwhile,
   // excluding those of the samples.
   uint64_t handlers_ns(uint64_t interrupts);
 
  private:
+  struct Window {
+    uint64_t event_id = 0;
+    std::vector<uint64_t> times_ns;
+  };
+
   void close(std::vector<uint64_t>& window);
 
   uint64_t period_ns_;
   // A few samples' times, by CPU. The kernel moves the timer whenever events are rescheduled.
-  std::map<uint32_t, std::vector<uint64_t>> windows_;
+  std::map<uint32_t, Window> windows_;
   uint64_t samples_ = 0;
   uint64_t late_ = 0;
   uint64_t typical_lateness_sum_ns_ = 0;  // For each late sample, the median of its window.

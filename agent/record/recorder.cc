@@ -126,6 +126,14 @@ class Recorder {
     return is_filtered() ? filter_.members() : target_.pids();
   }
 
+  stacks::StackCompletion::Target completion_target() {
+    stacks::StackCompletion::Target target{.contains = [this](uint32_t pid) {
+      return pid != own_pid_ && (!is_filtered() || filter_.may_be_member(pid));
+    }};
+    if (is_filtered()) target.pids = [this] { return target_pids(); };
+    return target;
+  }
+
   std::vector<target::ProcessSnapshot> snapshot_targets(SharedMappings* shared = nullptr) {
     std::vector<target::ProcessSnapshot> processes;
     const auto is_of_elf_file = [this](const target::CodeMapping& mapping) {
@@ -270,6 +278,7 @@ class Recorder {
       if (time_ns < tick_ns) continue;
       chooser_.tick();
       completion_.tick();
+      read_interval_ns_ = choose_read_interval_ns();  // Samples may have grown.
       if (target_.has_exited()) return wire::End::REASON_TARGET_EXITED;
       writer_.set_time(time_ns);  // The rings of a target that hangs are silent.
       for_each_tracer(
@@ -284,6 +293,11 @@ class Recorder {
       const bool is_idle = !std::exchange(has_read_, false) && tracers_.empty();
       tick_ns = is_idle ? flush_ns : time_ns + kTickNs;
     }
+  }
+
+  uint64_t choose_read_interval_ns() const {
+    if (plan_.has_per_thread_sources()) return 0;
+    return perf::time_to_watermark_ns(plan_, events_.ring_bytes()).value_or(0);
   }
 
   // Returns true if asked to stop.
@@ -339,6 +353,7 @@ class Recorder {
 
   void finish_sampling() {
     follow_hotplug();
+    completion_.stop();
     events_.stop();
     const uint64_t end_ns = os::now_ns();
     chooser_.stop();
@@ -374,18 +389,12 @@ class Recorder {
   PerfRecordConverter converter_;
   TargetFilter filter_;
   uint32_t own_pid_ = ::getpid();
-  stacks::StackCompletion completion_{request_, plan_, events_, [this](uint32_t pid) {
-                                        return pid != own_pid_ &&
-                                               (!is_filtered() || filter_.may_be_member(pid));
-                                      }};
+  stacks::StackCompletion completion_{request_, plan_, events_, completion_target()};
   SampleChooser chooser_{plan_, events_, kernel_};
   CoverageWarnings coverage_warnings_{plan_.has_per_thread_sources(), writer_};
   std::function<void()> make_room_ = [this] { events_.make_room(); };
   uint64_t start_ns_ = 0;
-  uint64_t read_interval_ns_ =
-      plan_.has_per_thread_sources()
-          ? 0
-          : perf::time_to_watermark_ns(plan_, events_.ring_bytes()).value_or(0);
+  uint64_t read_interval_ns_ = choose_read_interval_ns();
   uint64_t read_until_ns_ = 0;
   uint64_t forks_known_until_ns_ = 0;
   bool has_read_ = true;        // Any record of the target's, since the last tick.

@@ -65,7 +65,8 @@ double SampleChooser::worth_of(const perf::EventSource& source, const perf::Ring
 bool SampleChooser::admits(const perf::EventSource& source, const perf::RingRecord& record,
                            const wire::Sample& sample, bool is_idle) {
   if (&source == interrupt_timer_ && busy_meter_ && idle_meter_) {
-    (is_idle ? *idle_meter_ : *busy_meter_).add(sample.cpu(), record.time_ns);
+    (is_idle ? *idle_meter_ : *busy_meter_)
+        .add(sample.cpu(), record.time_ns, perf::parse_sample_id(record));
   }
   if (is_idle || source.only_times_interrupts) return false;
   if (!thinners_[source.event].keeps(worth_of(source, record, sample))) return false;

@@ -63,8 +63,14 @@ ProcStat::ProcStat(const std::string& path) {
   std::string_view rest = std::string_view(stat).substr(stat.rfind(')') + 1);
   const std::string_view letter = os::take_word(rest);
   if (!letter.empty()) state = letter.front();
-  for (size_t i = kParent; i < numbers.size(); ++i) {
-    numbers[i] = base::parse_number<uint64_t>(os::take_word(rest));
+  // In one pass, since a recording reads this for every process again and again.
+  const char* next = rest.data();
+  for (size_t i = kParent; i < numbers.size() && *next != '\0'; ++i) {
+    const char* const start = next;
+    uint64_t number = 0;
+    for (; *next >= '0' && *next <= '9'; ++next) number = 10 * number + (*next - '0');
+    if (next != start) numbers[i] = number;
+    while (*next != '\0' && *next++ != ' ') continue;
   }
 }
 

@@ -14,7 +14,8 @@ namespace flame::agent::stacks {
 // perhaps another process's stack, and the ring cannot be wiped because it is read-only.
 //
 // So this keeps a checksum of every 64 bytes of the ring. Bytes that have changed since the last
-// lap were written by this copy, and so were all before them. Nothing else is trusted.
+// lap were written by this copy, and so were all before them. So was the rest of a page of the
+// stack that the kernel has counted a part of. Nothing else is trusted.
 class ShortCopyRecovery {
  public:
   // A sample's stack area. Positions count the bytes written to the ring, and do not wrap.
@@ -39,8 +40,12 @@ class ShortCopyRecovery {
   enum class Kernel : uint8_t { kUnknown, kLosesUpToAPage, kCountsExactly };
 
   void learn_from(const Copy& copy);
-  // Returns whether the chunk at `position` has changed.
-  bool update(uint64_t position);
+  uint64_t end_of_page(uint64_t address) const;
+  // From the start of the copy to the end of the stack's page that holds `offset`.
+  uint64_t bytes_to_end_of_page(const Copy& copy, uint64_t offset) const;
+  uint64_t most_written_bytes(const Copy& copy) const;
+  uint64_t proven_bytes(const Copy& copy, uint64_t most_bytes) const;
+  bool has_changed(uint64_t chunk_position) const;
 
   std::span<const char> ring_;
   uint64_t page_bytes_;

@@ -10,6 +10,7 @@
 #include "agent/os/system.h"
 #include "agent/target/processes.h"
 #include "common/arch/arch.h"
+#include "common/options/stack_copy.h"
 
 namespace flame::agent::stacks {
 namespace {
@@ -33,9 +34,12 @@ long switches_of_this_thread() {
   return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
-bool is_real_time(uint32_t tid) {
-  const int policy = ::sched_getscheduler(static_cast<pid_t>(tid)) & ~SCHED_RESET_ON_FORK;
-  return policy != SCHED_OTHER && policy != SCHED_BATCH && policy != SCHED_IDLE;
+// A copy that stopped at an untouched page needs no more room, but a helper until it is touched.
+uint64_t copy_needed_for(const perf::SampledStack& stack, std::span<const AddressRange> missing) {
+  const uint64_t bytes = missing.front().end - stack.stack_pointer;
+  const bool goes_on =
+      missing.size() == 1 && missing.front().start - stack.stack_pointer <= stack.copy.size();
+  return goes_on && bytes > stack.area.size() ? bytes : StackCompleter::kNoCopyWould;
 }
 
 bool is_on_cpu(uint32_t cpu) {
@@ -130,19 +134,33 @@ void StackCompleter::inspect_new_records() {
   }
   arrival_ns_ = os::now_ns();
   inspect_up_to_head(/*is_helper=*/false);
+  repairs_.erase(repairs_.begin(), repairs_.begin() + static_cast<ptrdiff_t>(next_repair_));
+  next_repair_ = 0;
+  std::ranges::move(new_repairs_, std::back_inserter(repairs_));
+  new_repairs_.clear();
 }
 
-const perf::EventSource* StackCompleter::source_of(const perf::RingRecord& record) const {
-  return record.type == PERF_RECORD_SAMPLE ? context_.source_of(perf::parse_sample_id(record))
-                                           : nullptr;
+const perf::EventSource* StackCompleter::source_of(const perf::RingRecord& record) {
+  if (record.type != PERF_RECORD_SAMPLE) return nullptr;
+  const uint64_t id = perf::parse_sample_id(record);
+  if (std::exchange(last_id_, id) != id) last_source_ = context_.source_of(id);
+  return last_source_;
 }
 
-bool StackCompleter::signals(const perf::RingRecord& record) const {
+bool StackCompleter::is_target(uint32_t pid) {
+  if (pid != 0 && pid == last_target_) return true;
+  if (!context_.is_target(pid)) return false;
+  last_target_ = pid;
+  return true;
+}
+
+bool StackCompleter::signals(const perf::RingRecord& record) {
   const perf::EventSource* source = source_of(record);
   return source != nullptr && source->measures_cpu_time();
 }
 
 void StackCompleter::inspect_up_to_head(bool is_helper) {
+  last_target_ = 0;
   for (follower_.refresh(); follower_.front_time_ns(); follower_.pop()) {
     const perf::RingRecord record = follower_.front();
     const perf::EventSource* source = source_of(record);
@@ -153,7 +171,7 @@ void StackCompleter::inspect_up_to_head(bool is_helper) {
     perf::StackRepair repair = inspect_sample(record, *source, is_helper);
     if (is_helper) repair.inspection_ns = os::now_ns() - std::max(arrival_ns_, record.time_ns);
     if (repair.is_empty()) continue;
-    repairs_.emplace_back(record.position, std::make_shared<perf::StackRepair>(std::move(repair)));
+    new_repairs_.push_back({record.position, std::move(repair)});
   }
 }
 
@@ -176,8 +194,10 @@ perf::StackRepair StackCompleter::inspect_sample(const perf::RingRecord& record,
                     !fast_thinner_.keeps(source.worth, stack.tid);
   if (repair.is_spare || context_.reach_bytes == 0) return repair;
   const bool signals = source.measures_cpu_time();
-  if (stack.stack_pointer == 0 || !context_.is_target(stack.pid)) {
+  const bool is_full = !stack.area.empty() && stack.copy.size() == stack.area.size();
+  if (stack.stack_pointer == 0 || !is_target(stack.pid)) {
     counts_.non_target_samples += signals;
+    counts_.overlong_copies += is_full;
     return repair;
   }
   const bool went_first = signals && is_helper && signals_at_once_.value_or(false) &&
@@ -199,11 +219,17 @@ perf::StackRepair StackCompleter::inspect_sample(const perf::RingRecord& record,
     if (!went_first && !has_use_for_helper_)
       has_use_for_helper_ = may_be_ending || !is_real_time(stack.tid);
   }
+  const std::optional<uint64_t> live_bytes = reader_.live_bytes(stack);
+  if (context_.narrower != nullptr && !may_be_ending) {
+    live_bytes ? context_.narrower->on_whole_stack(stack.copy.size(), *live_bytes)
+               : context_.narrower->on_other_stack();
+  }
   if (missing.empty()) {
-    const uint64_t live_bytes = reader_.live_bytes(stack);
-    if (live_bytes < stack.copy.size()) repair.stack_bytes = live_bytes;
+    counts_.overlong_copies += is_full;
+    if (live_bytes && *live_bytes < stack.copy.size()) repair.stack_bytes = *live_bytes;
     return repair;
   }
+  counts_.needed_bytes = std::max(counts_.needed_bytes, copy_needed_for(stack, missing));
   if (went_first && has_not_resumed_here(record, stack) &&
       paid_until_ns_ < arrival_ns_ + kBurstNs) {
     read_outer_frames(stack, missing, repair);
@@ -256,14 +282,18 @@ void StackCompleter::touch_untouched_pages(const perf::SampledStack& stack, Addr
   if (missing.start < stack.stack_pointer || missing.start >= area_end) return;
   if (arrival_ns_ < next_touch_ns_) return;
   next_touch_ns_ = arrival_ns_ + kTouchIntervalNs;
-  OuterStackReader::touch(stack, {missing.start, std::min(missing.end, area_end)});
+  // The copy may yet be enlarged.
+  const uint64_t furthest = stack.stack_pointer + options::kMaxStackCopyBytes;
+  OuterStackReader::touch(stack, {missing.start, std::min(missing.end, furthest)});
 }
 
-std::shared_ptr<const perf::StackRepair> StackCompleter::repair_at(uint64_t position) {
-  const auto lock = lock_for_reader();
-  while (!repairs_.empty() && repairs_.front().first < position) repairs_.pop_front();
-  return !repairs_.empty() && repairs_.front().first == position ? repairs_.front().second
-                                                                 : nullptr;
+const perf::StackRepair* StackCompleter::repair_at(uint64_t position) {
+  for (; next_repair_ < repairs_.size(); ++next_repair_) {
+    Repair& next = repairs_[next_repair_];
+    if (next.position >= position) return next.position == position ? &next.repair : nullptr;
+    next.repair.outer.clear();  // It may be large.
+  }
+  return nullptr;
 }
 
 StackCompleter::Counts StackCompleter::take_counts() {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <mutex>
 #include <optional>
 
 #include "agent/perf/event_choice.h"
 #include "agent/perf/ring.h"
+#include "agent/record/stacks/copy_narrower.h"
 #include "agent/record/stacks/cpu_helper.h"
 #include "agent/record/stacks/outer_stack.h"
 #include "agent/record/stacks/sample_thinner.h"
@@ -29,6 +29,7 @@ class StackCompleter : public perf::RingInspector {
     std::function<const perf::EventSource*(uint64_t id)> source_of;
     std::function<bool(uint32_t pid)> is_target;
     uint64_t reach_bytes = 0;  // How far above the stack pointer to read.
+    CopyNarrower* narrower = nullptr;
   };
 
   StackCompleter(const perf::Ring& ring, uint32_t cpu, Context context);
@@ -36,24 +37,34 @@ class StackCompleter : public perf::RingInspector {
   // Only the ring's reader calls the remaining functions.
 
   void inspect_new_records() override;
-  std::shared_ptr<const perf::StackRepair> repair_at(uint64_t position) override;
+  const perf::StackRepair* repair_at(uint64_t position) override;
 
   // Whether these events' samples wake the helper, which is started if need be.
   void set_signals(std::span<const int> events, bool is_on);
+  static constexpr uint64_t kNoCopyWould = UINT64_MAX;
   // Since the last call.
   struct Counts {
     uint64_t samples = 0;
     uint64_t non_target_samples = 0;
     uint64_t short_stacks = 0;
     uint64_t empty_stacks = 0;  // In the kernel, and so most likely of an exec or an exit.
+    // The copy that would have held every short stack, or kNoCopyWould.
+    uint64_t needed_bytes = 0;
+    uint64_t overlong_copies = 0;  // Filled, though the stack ended sooner or at no known place.
   };
   Counts take_counts();
 
  private:
+  struct Repair {
+    uint64_t position;
+    perf::StackRepair repair;
+  };
+
   std::unique_lock<std::timed_mutex> lock_for_reader();
   void on_signal();
-  const perf::EventSource* source_of(const perf::RingRecord& record) const;
-  bool signals(const perf::RingRecord& record) const;
+  const perf::EventSource* source_of(const perf::RingRecord& record);
+  bool is_target(uint32_t pid);
+  bool signals(const perf::RingRecord& record);
   void inspect_up_to_head(bool is_helper);
   perf::StackRepair inspect_sample(const perf::RingRecord& record, const perf::EventSource& source,
                                    bool is_helper);
@@ -66,14 +77,19 @@ class StackCompleter : public perf::RingInspector {
   const uint32_t cpu_;
   const Context context_;
   bool is_signalled_ = false;
+  std::vector<Repair> repairs_;  // Those that the reader has taken over, by position.
+  size_t next_repair_ = 0;
 
   std::timed_mutex mutex_;  // Guards the next group of members.
   perf::Ring follower_;
   std::optional<ShortCopyRecovery> recovery_;
   FastPaceThinner fast_thinner_;  // Here, so that dropped samples cost no reads.
   OuterStackReader reader_;
-  std::deque<std::pair<uint64_t, std::shared_ptr<const perf::StackRepair>>>
-      repairs_;  // By position.
+  std::vector<Repair> new_repairs_;
+  // The last answers of the context, which takes a lock for each.
+  uint64_t last_id_ = 0;
+  const perf::EventSource* last_source_ = nullptr;
+  uint32_t last_target_ = 0;  // Forgotten between one batch of records and the next.
   Counts counts_;
   bool has_use_for_helper_ = false;  // Since the last take_counts.
   std::optional<bool> signals_at_once_;

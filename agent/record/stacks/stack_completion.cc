@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "agent/os/system.h"
+#include "agent/perf/ring_size.h"
+#include "common/base/error.h"
+#include "common/options/stack_copy.h"
 
 namespace flame::agent::stacks {
 namespace {
@@ -12,6 +15,8 @@ namespace {
 constexpr uint64_t kEnoughWholeAtFirst = 1000;
 // At a higher rate, two switches a sample could swamp a slow board.
 constexpr uint64_t kShortestCheapPeriodNs = 4 * base::kNsPerMs;
+// For the callees of the deepest frame that has been seen.
+constexpr uint64_t kHeadroomBytes = 4096;
 
 uint64_t reach_bytes(const wire::StartRecording& request, const perf::EventPlan& plan) {
   if (plan.has_user_chain()) return 0;
@@ -21,12 +26,18 @@ uint64_t reach_bytes(const wire::StartRecording& request, const perf::EventPlan&
 
 }  // namespace
 
-StackCompletion::StackCompletion(const wire::StartRecording& request, const perf::EventPlan& plan,
-                                 perf::EventSet& events,
-                                 const std::function<bool(uint32_t)>& is_target)
-    : events_(events), enough_whole_(kEnoughWholeAtFirst) {
+StackCompletion::StackCompletion(const wire::StartRecording& request, perf::EventPlan& plan,
+                                 perf::EventSet& events, const Target& target)
+    : plan_(plan), events_(events), enough_whole_(kEnoughWholeAtFirst) {
+  const uint64_t reach = reach_bytes(request, plan);
+  may_resize_ = reach == OuterStackReader::kFurthestBytes && CopyNarrower::suits(plan);
+  if (may_resize_ && target.pids) {
+    narrower_ = std::make_unique<CopyNarrower>(
+        plan.sources.front(), events,
+        CopyNarrower::Context{target.pids, [this] { signal_new_events(); }});
+  }
   const StackCompleter::Context context{[&events](uint64_t id) { return events.source_of(id); },
-                                        is_target, reach_bytes(request, plan)};
+                                        target.contains, reach, narrower_.get()};
   for (perf::Ring& ring : events.sample_rings()) {
     const uint32_t cpu = events.cpu_of(completers_.size());
     ring.inspect_with(
@@ -53,14 +64,46 @@ void StackCompletion::signal_new_events() {
     completers_[ring]->set_signals(by_ring[ring], is_signalling_);
 }
 
+void StackCompletion::stop() {
+  if (narrower_) narrower_->disarm();
+}
+
+// Waking a helper for every sample costs far more than room in the ring for the few that need it.
+bool StackCompletion::enlarge_copies(const StackCompleter::Counts& counts) {
+  if (!may_resize_ || counts.needed_bytes == 0 ||
+      counts.needed_bytes > options::kMaxStackCopyBytes - kHeadroomBytes ||
+      4 * counts.overlong_copies > counts.samples + counts.non_target_samples) {
+    return false;
+  }
+  uint32_t& bytes = plan_.sources.front().attr.sample_stack_user;
+  if (counts.needed_bytes <= bytes) return false;
+  perf::EventPlan larger = plan_;
+  larger.sources.front().attr.sample_stack_user = (counts.needed_bytes + kHeadroomBytes) / 8 * 8;
+  if (!perf::is_ample_ring(larger, events_.ring_bytes())) return false;
+  stop();
+  bytes = larger.sources.front().attr.sample_stack_user;
+  try {
+    events_.open_cpu_wide();
+  } catch (const base::Error&) {
+    may_resize_ = false;  // Out of descriptors, say. The old events go on.
+  }
+  signal_new_events();
+  return may_resize_;
+}
+
 void StackCompletion::tick() {
+  if (narrower_) narrower_->tick();
   StackCompleter::Counts all;
   for (const auto& completer : completers_) {
     const StackCompleter::Counts counts = completer->take_counts();
     all.samples += counts.samples;
     all.non_target_samples += counts.non_target_samples;
     all.short_stacks += counts.short_stacks + (is_cheap_ ? counts.empty_stacks : 0);
+    all.empty_stacks += counts.empty_stacks;
+    all.needed_bytes = std::max(all.needed_bytes, counts.needed_bytes);
+    all.overlong_copies += counts.overlong_copies;
   }
+  if (enlarge_copies(all)) all.short_stacks = is_cheap_ ? all.empty_stacks : 0;
   // Other processes' samples wake the helpers too, and count until the target has a short stack.
   has_had_short_stacks_ |= all.short_stacks != 0;
   if (!has_had_short_stacks_) all.samples += all.non_target_samples;
