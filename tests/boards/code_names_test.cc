@@ -115,6 +115,17 @@ TEST_F(CodeNames, TheKernelsAreKeptPrivatelyUntilAModuleComesOrGoes) {
   EXPECT_EQ(hidden.status, 0) << hidden;
 }
 
+TEST_F(CodeNames, TheKernelsAreNotReadWhileTheTargetIsMeasured) {
+  if (!board().emulated()) GTEST_SKIP() << "needs a machine of its own";
+  board().output_of("rm -f /tmp/flameagent-0.symbols");
+  const FoldedStacks stacks =
+      record({"-a", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=100"}).stacks;
+  EXPECT_GT(stacks.with("*clear_user_[[]k]").total() + stacks.with("vfs_read_[[]k]").total(), 0)
+      << stacks;
+  EXPECT_EQ(stacks.with("kallsyms_expand_symbol*").total(), 0) << stacks;
+  EXPECT_EQ(board().run("test -s /tmp/flameagent-0.symbols").status, 0);
+}
+
 TEST_F(CodeNames, JitCodeHasTheNameThatItHadAtTheTime) {
   const TempDir here;
   const std::string pid_file = board().emulated() ? "/tmp/jit.pid" : here / "jit.pid";
