@@ -42,6 +42,19 @@ is_whole() {
   [ "${sum%% *}" = "$digest" ]
 }
 
+# Hashing costs a slow board more than all the rest of a start. So a file that has passed gets an
+# old time, and is hashed again only after a write has changed that, or after a reboot.
+note_check() {
+  { echo "$boot $name" >.checked && touch -t 200101010000 "$name" .checked; } 2>/dev/null ||
+    rm -f .checked
+}
+
+# shellcheck disable=SC3013 # BusyBox, dash and bash all have -nt and -ot
+was_checked() {
+  { read -r checked <.checked; } 2>/dev/null && [ -n "$boot" ] && [ "$checked" = "$boot $name" ] &&
+    [ -f "$name" ] && ! [ "$name" -nt .checked ] && ! [ "$name" -ot .checked ]
+}
+
 # Not every head has -c. dd counts a short read as a block, so it may take several turns. The
 # empty line after each tells the host that the link is alive.
 receive() {
@@ -92,7 +105,13 @@ directory=${parent%/}/flamehost-$(id -u)
 name=flameagent-$digest
 
 enter_private_directory
-if is_whole "$name"; then check_that_it_runs "$name"; else upload; fi
+{ read -r boot </proc/sys/kernel/random/boot_id; } 2>/dev/null || boot=
+if was_checked; then
+  check_that_it_runs "$name"
+else
+  if is_whole "$name"; then check_that_it_runs "$name"; else upload; fi
+  note_check
+fi
 
 # Through the descriptor, since whoever can write above the directory could swap it for another.
 exec 3<.

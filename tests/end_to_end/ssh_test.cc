@@ -125,6 +125,13 @@ class Ssh : public ::testing::Test {
         [&](const Tmux::Lines& lines) { return std::ranges::count_if(lines, is_prompt) == count; });
   }
 
+  // With any that are only partly there.
+  std::vector<fs::path> stored_agents() const {
+    std::vector<fs::path> files(fs::directory_iterator(agent_directory()), {});
+    std::erase(files, agent_directory() / ".checked");
+    return files;
+  }
+
   fs::path agent_directory() const {
     return board / fmt::format("it's here/flamehost-{}", getuid());
   }
@@ -169,13 +176,32 @@ TEST_F(Ssh, ServesEveryBoardCommandFromOneUpload) {
 
 TEST_F(Ssh, ReplacesAnAgentThatIsDamagedOrOld) {
   ASSERT_EQ(flamehost({"info", "ssh://Lab"}).status, 0);
-  const fs::path agent = fs::directory_iterator(agent_directory())->path();
+  const fs::path agent = stored_agents().at(0);
   const std::string bytes = read_file(agent);
   write_file(agent, "?" + bytes.substr(1));
   write_file(agent_directory() / "flameagent-old", "");
   EXPECT_THAT(flamehost({"info", "ssh://Lab"}).err, HasSubstr("Uploading"));
   EXPECT_TRUE(read_file(agent) == bytes);
   EXPECT_FALSE(fs::exists(agent_directory() / "flameagent-old"));
+}
+
+TEST_F(Ssh, HashesTheAgentOnceForEachBoot) {
+  write_file(board / "bin/sha256sum",
+             "#!/bin/sh\necho >>$HOME/hashed\nexec busybox sha256sum $1\n");
+  fs::permissions(board / "bin/sha256sum", fs::perms::owner_all);
+  write_file(board / ".bashrc", "PATH=$HOME/bin:$PATH");
+  const auto hashes_after_a_login = [&] {
+    EXPECT_EQ(flamehost({"info", "ssh://Lab"}).status, 0);
+    return read_file(board / "hashed").size();
+  };
+  EXPECT_EQ(hashes_after_a_login(), 1U);
+  EXPECT_EQ(hashes_after_a_login(), 1U);
+  const fs::path note = agent_directory() / ".checked";
+  const fs::file_time_type time = fs::last_write_time(note);
+  write_file(note, "another-boot " + stored_agents().at(0).filename().string() + "\n");
+  fs::last_write_time(note, time);
+  EXPECT_EQ(hashes_after_a_login(), 2U);
+  EXPECT_EQ(hashes_after_a_login(), 2U);
 }
 
 TEST_F(Ssh, NeedsOnlyAFewOfBusyBoxsPrograms) {
@@ -290,7 +316,7 @@ TEST_F(Ssh, ResumesThroughNewLoginsAndLeavesNothing) {
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_THAT(result.err, Not(HasSubstr("breaks off")));
   expect_nothing_left_running();
-  EXPECT_EQ(std::distance(fs::directory_iterator(agent_directory()), {}), 1);
+  EXPECT_EQ(stored_agents().size(), 1U);
 }
 
 TEST_F(Ssh, DoesNotWaitForAnAgentThatHasDied) {
