@@ -12,11 +12,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 LOOPBACK = "127.0.0.1"
 TIMEOUT_S = 300
+SERVER_PORT = 7000
 
 
 @dataclass(frozen=True)
 class Board:
     port: int
+    server_port: int  # Leads to the board's SERVER_PORT.
 
     def run(self, command: str) -> str:
         """Returns both outputs of one line of shell. The other end is guest/run-command."""
@@ -42,8 +44,9 @@ def free_port() -> int:
 def booted(
     name: str, build: Path, memory_mb: int = 512, counts_instructions: bool = False
 ) -> Iterator[Board]:
-    port = free_port()
+    port, server_port = free_port(), free_port()
     flags = ["--build", str(build), "--memory", str(memory_mb), "--command-port", str(port)]
+    flags += ["--forward", f"{server_port}:{SERVER_PORT}"]
     flags += ["--count-instructions"] if counts_instructions else []
     with subprocess.Popen(
         [str(ROOT / "tests/boards/boot"), *flags, name],
@@ -63,7 +66,7 @@ def booted(
                     sys.exit(f"{name} did not boot with {memory_mb} MB:\n{console}")
                 console += line
             watchdog.cancel()
-            yield Board(port)
+            yield Board(port, server_port)
         finally:
             watchdog.cancel()
             qemu.kill()
