@@ -1,1 +1,1 @@
-flame_directory(USES host::support deps::boost fmt::fmt)
+flame_directory(USES host::support fmt::fmt)

@@ -1,7 +1,6 @@
 #include "host/render/labels.h"
 
 #include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 #include <optional>
 
 #include "host/support/text.h"
@@ -163,15 +162,29 @@ std::string fit_label(std::string_view name, size_t columns) {
 }
 
 std::string markup_text(std::string_view text) {
-  std::string escaped = support::printable(text);
-  // XML has no way to write the last two.
-  for (const auto& [from, to] : {std::pair{"&", "&amp;"},
-                                 {"<", "&lt;"},
-                                 {">", "&gt;"},
-                                 {"\"", "&quot;"},
-                                 {"\xef\xbf\xbe", "\\ufffe"},
-                                 {"\xef\xbf\xbf", "\\uffff"}}) {
-    boost::replace_all(escaped, from, to);
+  constexpr std::pair<std::string_view, std::string_view> kEscapes[] = {
+      {"&", "&amp;"},
+      {"<", "&lt;"},
+      {">", "&gt;"},
+      {"\"", "&quot;"},
+      // XML has no way to write these two.
+      {"\xef\xbf\xbe", "\\ufffe"},
+      {"\xef\xbf\xbf", "\\uffff"}};
+  const auto may_begin_one = [](char byte) {
+    return byte == '&' || byte == '<' || byte == '>' || byte == '"' || byte == '\xef';
+  };
+  const std::string shown = support::printable(text);
+  std::string escaped;
+  for (std::string_view rest = shown; !rest.empty();) {
+    const size_t plain = std::ranges::find_if(rest, may_begin_one) - rest.begin();
+    escaped += rest.substr(0, plain);
+    rest.remove_prefix(plain);
+    const auto* escape = std::ranges::find_if(
+        kEscapes, [&](const auto& one) { return rest.starts_with(one.first); });
+    const std::string_view byte = rest.substr(0, 1);
+    const auto [from, to] = escape != std::end(kEscapes) ? *escape : std::pair(byte, byte);
+    escaped += to;
+    rest.remove_prefix(from.size());
   }
   return escaped;
 }
