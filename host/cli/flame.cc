@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <future>
 
 #include "common/base/error.h"
 #include "host/cli/analysis.h"
@@ -12,6 +13,14 @@
 
 namespace flame::host::cli {
 namespace {
+
+// Giving back the memory of a large program's DWARF takes as long as drawing its graph.
+std::future<void> close_files_meanwhile(model::Profile& profile) {
+  std::vector<decltype(model::Module::files)> files;
+  files.reserve(profile.modules.size());
+  for (model::Module& module : profile.modules) files.push_back(std::move(module.files));
+  return std::async([files = std::move(files)]() mutable { files.clear(); });
+}
 
 class FlameCommand : public Command {
  public:
@@ -41,7 +50,7 @@ class FlameCommand : public Command {
     source_.check();
     check_is_not_data(output_, {input_});
 
-    const model::Profile profile = analysis_.load(input_);
+    model::Profile profile = analysis_.load(input_);
     const model::Measure& measure = analysis_.view(profile);
     // Folded text does not say what was profiled.
     const bool is_nameless =
@@ -51,6 +60,7 @@ class FlameCommand : public Command {
     }
     const std::string title = support::valid_utf8(title_);
     if (extension == ".svg") {
+      const std::future<void> closed = close_files_meanwhile(profile);
       support::write_file(output_, [&](std::ostream& out) {
         views::write_flame_svg(out, profile, measure, title);
       });
