@@ -4,6 +4,7 @@
 #include <climits>
 #include <cstring>
 #include <unordered_map>
+#include <utility>
 
 #include "host/profiling/binaries/split_dwarf.h"
 #include "host/profiling/symbolize/elf_tables.h"
@@ -15,9 +16,13 @@ namespace {
 // far fewer than it has bytes.
 constexpr size_t kRangesInAnyFile = 4 << 20;
 
+bool has_members(int tag) {
+  return tag == DW_TAG_enumeration_type || is_class(tag);
+}
+
 bool may_enclose_code(int tag) {
   return tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-         tag == DW_TAG_enumeration_type || is_class(tag);
+         has_members(tag);
 }
 
 // The executable sections; a debug file knows them too.
@@ -147,20 +152,13 @@ class DebugInfo::Unit {
         lines_(whole.line_program_of(root), whole.code_) {
     // An assembler measures functions before the RISC-V linker shrinks them. Symbols know better.
     if (dwarf_srclang(&root) == DW_LANG_Mips_Assembler) return;
-    std::vector<AddressRange> ranges;
-    add_functions(root_with_functions(root), 0, ranges);
-    function_map_ = AddressMap(ranges);
-    if (!any_overlap(ranges)) return;
-    // gold leaves a discarded function at its offset in its section, where there may be real code.
-    std::erase_if(ranges, [&](const AddressRange& range) {
-      return !whole.has_symbol(scopes_[range.index].entry, range.begin);
-    });
-    proven_function_map_ = AddressMap(std::move(ranges));
+    add_functions(root_with_functions(root), 0, /*puts_off_types=*/true);
+    if (!any_overlap(function_ranges_)) outside_types_ = AddressMap(function_ranges_);
   }
 
   const LineTable& lines() const { return lines_; }
-  bool has_proven_function_at(uint64_t address) const {
-    return proven_function_map_.find(address).has_value();
+  bool has_proven_function_at(uint64_t address) {
+    return all_functions().proven.find(address).has_value();
   }
 
   std::vector<SourceFrame> frames_at(uint64_t address, FunctionNames& names) {
@@ -197,6 +195,11 @@ class DebugInfo::Unit {
     const std::string* name = nullptr;
   };
 
+  struct Functions {
+    AddressMap all;
+    AddressMap proven;  // Those that have a symbol; only where functions overlap.
+  };
+
   static std::optional<SourcePosition> call_site_of(Dwarf_Die call) {
     const auto file = number_of(call, DW_AT_call_file);
     if (!file) return std::nullopt;
@@ -215,17 +218,45 @@ class DebugInfo::Unit {
   }
 
   // Also those inside another, even one that was discarded or is abstract, as lambdas are.
-  void add_functions(Dwarf_Die parent, int depth, std::vector<AddressRange>& ranges) {
+  void add_functions(Dwarf_Die parent, int depth, bool puts_off_types) {
     if (depth > kMaxEntryDepth) return;
     for_each_child(parent, [&](Dwarf_Die& child) {
       const int tag = dwarf_tag(&child);
-      if (tag == DW_TAG_subprogram &&
-          whole_.add_live_ranges(child, scopes_.size(), ranges, split_ranges_)) {
-        scopes_.push_back({child});
+      if (tag == DW_TAG_subprogram) {
+        if (has_code(child) &&
+            whole_.add_live_ranges(child, scopes_.size(), function_ranges_, split_ranges_)) {
+          scopes_.push_back({child});
+        }
+        add_functions(child, depth + 1, /*puts_off_types=*/false);
+      } else if (puts_off_types && has_members(tag)) {
+        unread_types_.push_back(child);
+      } else if (may_enclose_code(tag)) {
+        add_functions(child, depth + 1, puts_off_types);
       }
-      if (tag == DW_TAG_subprogram || may_enclose_code(tag))
-        add_functions(child, depth + 1, ranges);
     });
+  }
+
+  const Functions& all_functions() {
+    if (functions_) return *functions_;
+    for (const Dwarf_Die& type : std::exchange(unread_types_, {}))
+      add_functions(type, 0, /*puts_off_types=*/false);
+    std::vector<AddressRange> ranges = std::move(function_ranges_);
+    Functions& functions = functions_.emplace(Functions{AddressMap(ranges)});
+    if (!any_overlap(ranges)) return functions;
+    // gold leaves a discarded function at its offset in its section, where there may be real code.
+    std::erase_if(ranges, [&](const AddressRange& range) {
+      return !whole_.has_symbol(scopes_[range.index].entry, range.begin);
+    });
+    functions.proven = AddressMap(std::move(ranges));
+    return functions;
+  }
+
+  // Types are most of a unit's entries, and in C and C++ they seldom hold more than declarations.
+  std::optional<uint32_t> function_at(uint64_t address) {
+    const std::optional<uint32_t> outside = outside_types_.find(address);
+    if (outside && !lines_.is_in_discarded(address)) return outside;
+    const std::optional<uint32_t> proven = all_functions().proven.find(address);
+    return proven ? proven : all_functions().all.find(address);
   }
 
   void add_calls(Dwarf_Die parent, uint32_t caller, int depth, std::vector<AddressRange>& ranges) {
@@ -245,8 +276,7 @@ class DebugInfo::Unit {
 
   // Inlined calls are most of a C++ unit, and few of its functions are ever sampled.
   uint32_t innermost_scope(uint64_t address) {
-    std::optional<uint32_t> function = proven_function_map_.find(address);
-    if (!function) function = function_map_.find(address);
+    const std::optional<uint32_t> function = function_at(address);
     if (!function) return kNoScope;
     const auto [calls, is_new] = calls_by_function_.try_emplace(*function);
     if (is_new) {
@@ -271,8 +301,10 @@ class DebugInfo::Unit {
   Dwarf_Files* files_;
   LineTable lines_;
   std::vector<Scope> scopes_;
-  AddressMap function_map_;
-  AddressMap proven_function_map_;  // Those that have a symbol; only where functions overlap.
+  std::vector<AddressRange> function_ranges_;
+  std::vector<Dwarf_Die> unread_types_;
+  AddressMap outside_types_;  // Empty where those functions overlap.
+  std::optional<Functions> functions_;
   std::unordered_map<uint32_t, AddressMap> calls_by_function_;
 };
 
@@ -343,7 +375,7 @@ bool DebugInfo::is_discarded(Dwarf_Die function, uint64_t link_address) {
   const auto index =
       unit_indexes_.find(skeleton != skeletons_.end() ? skeleton->second : function.cu);
   if (index == unit_indexes_.end()) return true;
-  const Unit& own = unit(index->second);
+  Unit& own = unit(index->second);
   return own.lines().is_in_discarded(address) && !has_symbol(function, address) &&
          own.lines().sequences_at(address) <= (own.has_proven_function_at(address) ? 1 : 0);
 }

@@ -33,6 +33,10 @@ inline const char* text_of(Dwarf_Die entry, unsigned name) {
   return dwarf_formstring(dwarf_attr_integrate(&entry, name, &attribute));
 }
 
+inline bool has_code(Dwarf_Die function) {
+  return dwarf_hasattr(&function, DW_AT_low_pc) != 0 || dwarf_hasattr(&function, DW_AT_ranges) != 0;
+}
+
 inline bool is_class(int tag) {
   return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
 }

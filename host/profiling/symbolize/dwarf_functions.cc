@@ -25,10 +25,6 @@ bool is_cxx(Dwarf_Die unit) {
          language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
 }
 
-bool has_code(Dwarf_Die function) {
-  return dwarf_hasattr(&function, DW_AT_low_pc) != 0 || dwarf_hasattr(&function, DW_AT_ranges) != 0;
-}
-
 // Visits the entries below `parent`, and goes on below those for which `visit` returns true.
 template <typename Visit>
 void walk(Dwarf_Die parent, const Visit& visit, int depth = 0) {
