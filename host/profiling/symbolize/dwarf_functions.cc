@@ -25,6 +25,23 @@ bool is_cxx(Dwarf_Die unit) {
          language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
 }
 
+// The linkage name, or else the name; null if it has neither. Asking whether an entry has an
+// attribute is far quicker than reading it, and each reference is followed only once.
+const char* symbol_name_of(Dwarf_Die entry) {
+  constexpr int kMaxHops = 16;
+  const auto has = [&](unsigned attribute) { return dwarf_hasattr(&entry, attribute) != 0; };
+  const char* name = nullptr;
+  for (int hop = 0; hop < kMaxHops; ++hop) {
+    if (has(DW_AT_linkage_name) || has(DW_AT_MIPS_linkage_name)) return linkage_name_of(entry);
+    if (name == nullptr && has(DW_AT_name)) name = text_of(entry, DW_AT_name);
+    const unsigned link = has(DW_AT_abstract_origin) ? DW_AT_abstract_origin : DW_AT_specification;
+    const std::optional<Dwarf_Die> next = has(link) ? referenced_by(entry, link) : std::nullopt;
+    if (!next) break;
+    entry = *next;
+  }
+  return name;
+}
+
 // Visits the entries below `parent`, and goes on below those for which `visit` returns true.
 template <typename Visit>
 void walk(Dwarf_Die parent, const Visit& visit, int depth = 0) {
@@ -151,15 +168,16 @@ std::vector<Dwarf_Die> DwarfFunctions::defined_as(std::string_view symbol,
   const Dwarf_Die own = neighbour ? unit_of(*neighbour) : Dwarf_Die{};
   const auto [known, is_new] = by_name_.try_emplace(own.addr);
   ByName& functions = known->second;
+  const std::hash<std::string_view> hash;
   const auto add = [&](Dwarf_Die entry, int tag) {
     if (tag != DW_TAG_subprogram || dwarf_hasattr(&entry, DW_AT_declaration) != 0)
       return tag == DW_TAG_namespace;
     // A header's "extern inline" body stands beside a symbol that may well be an alias.
-    const bool is_only_inline = number_of(entry, DW_AT_inline) == DW_INL_declared_inlined &&
+    const bool is_only_inline = dwarf_hasattr(&entry, DW_AT_inline) != 0 &&
+                                number_of(entry, DW_AT_inline) == DW_INL_declared_inlined &&
                                 dwarf_hasattr_integrate(&entry, DW_AT_external) != 0;
-    const char* name = linkage_name_of(entry);
-    if (name == nullptr) name = text_of(entry, DW_AT_name);
-    if (name != nullptr && !is_only_inline) functions.emplace(name, entry);
+    const char* name = is_only_inline ? nullptr : symbol_name_of(entry);
+    if (name != nullptr) functions.push_back({hash(name), name, entry});
     return false;
   };
   if (is_new) {
@@ -168,9 +186,14 @@ std::vector<Dwarf_Die> DwarfFunctions::defined_as(std::string_view symbol,
                       dwarf_hasattr(&unit, DW_AT_GNU_dwo_name) == 0;
       walk(unit, add);
     }
+    std::ranges::stable_sort(functions, {}, &Named::hash);
   }
   std::vector<Dwarf_Die> found;
-  append_values(functions, symbol, found);
+  const size_t wanted = hash(symbol);
+  for (auto at = std::ranges::lower_bound(functions, wanted, {}, &Named::hash);
+       at != functions.end() && at->hash == wanted; ++at) {
+    if (at->name == symbol) found.push_back(at->entry);
+  }
   return found;
 }
 

@@ -38,7 +38,12 @@ class DwarfFunctions {
   bool lost_its_code(std::string_view symbol, uint64_t address);
 
  private:
-  using ByName = std::unordered_multimap<std::string_view, Dwarf_Die>;
+  struct Named {
+    size_t hash;
+    const char* name;
+    Dwarf_Die entry;
+  };
+  using ByName = std::vector<Named>;  // By hash. A map of a whole program is slow to make and free.
   using ByAddress = std::unordered_multimap<uint64_t, Dwarf_Die>;
 
   std::string parameters_of(Dwarf_Die entry);
