@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/support/programs.h"
+
 namespace flame::host::stacks {
 namespace {
 
@@ -62,6 +64,24 @@ TEST_F(ResolverTest, AStackUnwoundElsewhereKeepsItsTruncationAndGainsItsKernelFr
   ASSERT_EQ(profile.warnings.size(), 1);
   EXPECT_EQ(profile.warnings[0].code, "stack-too-deep");
   EXPECT_TRUE(profile.warnings[0].text.starts_with("1 stack (50.0%)")) << profile.warnings[0].text;
+}
+
+TEST(BinaryTable, ReadsNoDwarfThatGaveTheStoredNames) {
+  const std::string path = test::unstripped_workloads() + "/toy-kernel";
+  const auto resolve = [&](std::optional<FilesQuality> stored) {
+    model::ProfileBuilder builder;
+    BinaryTable table({.symbols = {path}, .host_root = std::nullopt}, builder);
+    const BinaryId id = table.add(
+        {.board = {"/bin/app", binaries::ElfFile::open(path)->identity()}, .stored = stored});
+    const BinaryTable::Entry& entry = table.resolved(id);
+    EXPECT_FALSE(entry.may_improve_on_stored);
+    return entry.found.value_or(binaries::FoundBinary{});
+  };
+  FilesQuality stored = quality_of(resolve(std::nullopt));
+  ASSERT_EQ(stored.symbols, FilesQuality::Symbols::kDebugInfo);
+  EXPECT_TRUE(resolve(stored).files.all.at(0)->is_presumed_sound());
+  stored.has_split_units = true;
+  EXPECT_FALSE(resolve(stored).files.all.at(0)->is_presumed_sound());
 }
 
 TEST_F(ResolverTest, AStackCanBeLeftOutOfTheLosses) {

@@ -65,6 +65,18 @@ class Built : public testing::Test {
   test::TempDir work_;
 };
 
+TEST_F(Built, AFunctionIsFoundInsideItsTypeBeforeOrAfterOneOutside) {
+  shell("gcc -nostdlib -static -o app $SOURCES/method_in_type.S");
+  const auto file = ElfFile::open(work_ / "app");
+  const auto& segments = file->identity().segments;
+  const uint64_t code =
+      std::ranges::find_if(segments, &base::LoadSegment::executable)->link_address;
+  Symbolizer symbolizer({file, {file}});
+  EXPECT_EQ(symbolizer.symbolize(code).at(0).function, "plain");
+  EXPECT_EQ(symbolizer.symbolize(code + 4).at(0).function, "Type::method");
+  EXPECT_EQ(symbolizer.symbolize(code + 1).at(0).function, "plain");
+}
+
 class Discarding : public Built, public testing::WithParamInterface<const char*> {};
 INSTANTIATE_TEST_SUITE_P(
     Each, Discarding,
