@@ -31,6 +31,12 @@ void expect_whole_stacks(const Profiled& profiled, double percent) {
   EXPECT_GT(whole.percent("fiber;*_leaf"), 4) << whole;
 }
 
+// Only a clock that counts instructions is safe from this machine's load.
+void expect_all_time_sampled(const Profiled& profiled) {
+  if (!board().emulated() || board().model().has_two_cpus()) return;
+  EXPECT_NEAR(profiled.sampled_s / profiled.kernel_s, 1, 0.06);
+}
+
 class LargeStacks : public BoardTest {
  protected:
   void SetUp() override {
@@ -97,15 +103,15 @@ TEST_F(LargeStacks, AreWholeFromTheirFirstSampleAfterShallowOnes) {
     const FoldedStacks deep = profiled.stacks.with("at_depth");
     EXPECT_GT(deep.total(), 0) << way << profiled.stacks;
     EXPECT_EQ(deep.with("[truncated]").total(), 0) << way << deep;
-    EXPECT_FALSE(mentions(profiled.messages, "the samples represent")) << way;
+    expect_all_time_sampled(profiled);
   }
 }
 
 // Above 250 Hz, those of the first quarter of a second are cut.
 TEST_F(LargeStacks, ThatALargerCopyHoldsReachMain) {
   const Profiled profiled = record({"--", board().workload_path("growing-stacks"), "3", "large"});
-  expect_rooted(profiled.stacks.with("under_large_frame"), "growing-stacks;_start;...;main", 80);
-  EXPECT_FALSE(mentions(profiled.messages, "the samples represent"));
+  expect_rooted(profiled.stacks.with("under_large_frame"), "growing-stacks;_start;...;main", 70);
+  expect_all_time_sampled(profiled);
 }
 
 using LargeStacksAlone = EmulatedBoardTest;

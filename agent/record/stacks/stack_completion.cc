@@ -31,7 +31,8 @@ StackCompletion::StackCompletion(const wire::StartRecording& request, perf::Even
     : plan_(plan), events_(events), enough_whole_(kEnoughWholeAtFirst) {
   const uint64_t reach = reach_bytes(request, plan);
   may_resize_ = reach == OuterStackReader::kFurthestBytes && CopyNarrower::suits(plan);
-  if (may_resize_ && target.pids) {
+  // With -C, a stack could grow unseen on another CPU.
+  if (may_resize_ && target.pids && request.cpus().empty()) {
     narrower_ = std::make_unique<CopyNarrower>(
         plan.sources.front(), events,
         CopyNarrower::Context{target.pids, [this] { signal_new_events(); }});
