@@ -14,7 +14,7 @@
 namespace flame::test {
 namespace {
 
-// Carries one connection on loopback, and the agent's side of it at 1 Mbit/s.
+// Carries one connection on loopback, and the agent's side of it at 500 kbit/s.
 class SlowLink {
  public:
   explicit SlowLink(uint16_t agent_port) {
@@ -45,7 +45,7 @@ class SlowLink {
   std::string address() const { return fmt::format("127.0.0.1:{}", port_); }
 
  private:
-  static constexpr std::chrono::microseconds kTimePerByte{8};
+  static constexpr std::chrono::microseconds kTimePerByte{16};
 
   // Returns 0 at the end.
   static ssize_t pass(int from, int to) {

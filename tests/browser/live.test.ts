@@ -307,7 +307,7 @@ benchTest("the live page follows the link", async (bench) => {
   const agent = await startAgent();
   const relay = await startRelay(board);
   const pid = bench.startWorkload();
-  const flags = ["-p", pid, "-F", "4999", "--reconnect-memory", "1K"];
+  const flags = ["-p", pid, "-F", "9999", "--reconnect-memory", "1K"];
   const { host, page } = await bench.connect(relay.board, ...flags);
   await awaitMoreSamples(page);
 

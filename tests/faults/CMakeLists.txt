@@ -3,7 +3,7 @@ flame_test(link_faults_test
   SOURCES lost_link_test.cc outage_test.cc served_board.cc strangers_test.cc
   LINK common::arch common::base common::net common::options common::wire host::link proto
        nlohmann_json::nlohmann_json flame_agent_test_support
-  DEPENDS flamehost flameagent workload-gateway-native)
+  DEPENDS flamehost flameagent workload-gateway-native workload-wander-native)
 flame_test(board_safety_test
   SOURCES leaving_test.cc targets_test.cc
   LINK agent::target common::base common::net common::options common::wire proto

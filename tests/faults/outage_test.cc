@@ -90,8 +90,9 @@ class Outage : public testing::Test {
   // The program `latecomer` runs only after the flood of samples.
   void flood_during_outage(const std::string& memory) {
     fs::copy(stripped_workloads() + "/gateway", path("latecomer"));
+    fs::copy(stripped_workloads() + "/wander", path("wander"));
     start(
-        R"(until [ -e go ]; do sleep 0.1; done; i=0; while [ $i -lt 2000000 ]; do i=$((i + 1)); done
+        R"(until [ -e go ]; do sleep 0.1; done; ./wander 3
              ./latecomer 0.1; >flooded; until [ -e stop ]; do sleep 0.1; done)",
         {"-F", "9999", "--call-graph", "dwarf,4096", "--reconnect-memory", memory});
     relay.hang_up();
