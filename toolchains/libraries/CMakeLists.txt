@@ -51,10 +51,13 @@ set_source_files_properties(${never_run} PROPERTIES COMPILE_DEFINITIONS ZSTD_NO_
 
 # Mbed TLS. A file whose feature is not configured compiles to nothing.
 set(mbedtls ${FLAME_MBEDTLS_SOURCE}/library)
+set(everest ${FLAME_MBEDTLS_SOURCE}/3rdparty/everest)
 file(COPY ${FLAME_MBEDTLS_SOURCE}/include/mbedtls ${FLAME_MBEDTLS_SOURCE}/include/psa
-     DESTINATION ${OUTPUT_DIR}/include NO_SOURCE_PERMISSIONS)
+     ${everest}/include/everest DESTINATION ${OUTPUT_DIR}/include NO_SOURCE_PERMISSIONS)
 file(COPY_FILE ${PROJECT_SOURCE_DIR}/mbedtls_config.h ${OUTPUT_DIR}/include/mbedtls/config.h)
 file(GLOB sources ${mbedtls}/*.c)
-add_library(mbedtls STATIC ${sources})
-target_include_directories(mbedtls PRIVATE ${OUTPUT_DIR}/include ${mbedtls})
+add_library(mbedtls STATIC ${sources} ${everest}/library/everest.c ${everest}/library/x25519.c
+            ${everest}/library/Hacl_Curve25519_joined.c)
+target_include_directories(mbedtls PRIVATE ${OUTPUT_DIR}/include ${mbedtls}
+                           ${everest}/include/everest ${everest}/include/everest/kremlib)
 optimize_for_speed(${mbedtls}/chacha20.c ${mbedtls}/poly1305.c)

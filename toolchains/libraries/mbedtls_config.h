@@ -16,6 +16,10 @@
 #define MBEDTLS_BIGNUM_C
 #define MBEDTLS_HAVE_ASM
 #define MBEDTLS_HMAC_DRBG_C  // Blinds the curve arithmetic.
+// The general arithmetic takes 28 million instructions for a handshake on riscv64.
+#if defined(__SIZEOF_INT128__)
+#define MBEDTLS_ECDH_VARIANT_EVEREST_ENABLED
+#endif
 
 #define MBEDTLS_CIPHER_C
 #define MBEDTLS_CHACHAPOLY_C
