@@ -56,6 +56,7 @@ class RecordWriter {
     return sink_.backlog_bytes() > SampleDropper::kLeastBacklogBytes / 2;
   }
   void add(wire::Record& record);
+  void add(const wire::RawSample& sample);
   void add_notice(const Notice& notice);
   void add_ring_loss(uint64_t count);
   void flush();
@@ -83,6 +84,7 @@ class RecordWriter {
     std::optional<wire::DataPacketEncoder> encoder;
   };
 
+  void flush_if_full();
   void append_loss(const wire::Lost& lost);
   void report_dropped_samples();
 

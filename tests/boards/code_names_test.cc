@@ -88,6 +88,44 @@ TEST_F(CodeNames, AModuleLoadedDuringTheRecordingHasItsNames) {
   EXPECT_NE(modules.out.find("[brd]"), std::string::npos) << modules;
 }
 
+TEST_F(CodeNames, TheKernelsAreKeptPrivatelyUntilAModuleComesOrGoes) {
+  if (!board().emulated()) GTEST_SKIP() << "needs a machine of its own";
+  const auto kept_after_recording = [] {
+    return board().output_of(
+        "flameagent record -d 0.1s -f -o /tmp/kept.flame 2>/dev/null && rm /tmp/kept.flame && "
+        "stat -c '%a %u %i' /tmp/flameagent-0.symbols");
+  };
+  const std::string first = kept_after_recording();
+  EXPECT_TRUE(first.starts_with("400 0 ")) << first;
+  EXPECT_EQ(kept_after_recording(), first);
+
+  board().output_of("insmod /opt/brd.ko");
+  const std::string loaded = kept_after_recording();
+  board().output_of("rmmod brd && insmod /opt/brd.ko");
+  const std::string reloaded = kept_after_recording();
+  board().output_of("rmmod brd");
+  EXPECT_NE(loaded, first);
+  EXPECT_NE(reloaded, loaded);
+  EXPECT_NE(kept_after_recording(), reloaded);
+
+  const RunResult hidden = board().run(
+      "sysctl kernel.kptr_restrict=2; flameagent record -d 0.1s -f -o /tmp/kept.flame; "
+      "sysctl kernel.kptr_restrict=0; rm /tmp/kept.flame; test ! -e /tmp/flameagent-0.symbols");
+  EXPECT_TRUE(mentions(hidden.err, "hides their addresses"));
+  EXPECT_EQ(hidden.status, 0) << hidden;
+}
+
+TEST_F(CodeNames, TheKernelsAreNotReadWhileTheTargetIsMeasured) {
+  if (!board().emulated()) GTEST_SKIP() << "needs a machine of its own";
+  board().output_of("rm -f /tmp/flameagent-0.symbols");
+  const FoldedStacks stacks =
+      record({"-a", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=100"}).stacks;
+  EXPECT_GT(stacks.with("*clear_user_[[]k]").total() + stacks.with("vfs_read_[[]k]").total(), 0)
+      << stacks;
+  EXPECT_EQ(stacks.with("kallsyms_expand_symbol*").total(), 0) << stacks;
+  EXPECT_EQ(board().run("test -s /tmp/flameagent-0.symbols").status, 0);
+}
+
 TEST_F(CodeNames, JitCodeHasTheNameThatItHadAtTheTime) {
   const TempDir here;
   const std::string pid_file = board().emulated() ? "/tmp/jit.pid" : here / "jit.pid";

@@ -31,6 +31,12 @@ void expect_whole_stacks(const Profiled& profiled, double percent) {
   EXPECT_GT(whole.percent("fiber;*_leaf"), 4) << whole;
 }
 
+// Only a clock that counts instructions is safe from this machine's load.
+void expect_all_time_sampled(const Profiled& profiled) {
+  if (!board().emulated() || board().model().has_two_cpus()) return;
+  EXPECT_NEAR(profiled.sampled_s / profiled.kernel_s, 1, 0.06);
+}
+
 class LargeStacks : public BoardTest {
  protected:
   void SetUp() override {
@@ -88,6 +94,24 @@ TEST_F(LargeStacks, OfAThreadThatMigratesHaveNoCallerFromLater) {
       record({"--", board().workload_path("large-stacks"), "2", "hopping"}).stacks;
   expect_no_false_caller(stacks);
   EXPECT_GT(stacks.with("main;run_rounds;...;huge;*_leaf").total(), 0) << stacks;
+}
+
+// By then the agent asks the kernel for a quarter of the stack that these need.
+TEST_F(LargeStacks, AreWholeFromTheirFirstSampleAfterShallowOnes) {
+  for (const char* way : {"descend", "wake", "start"}) {
+    const Profiled profiled = record({"--", board().workload_path("growing-stacks"), "1.2", way});
+    const FoldedStacks deep = profiled.stacks.with("at_depth");
+    EXPECT_GT(deep.total(), 0) << way << profiled.stacks;
+    EXPECT_EQ(deep.with("[truncated]").total(), 0) << way << deep;
+    expect_all_time_sampled(profiled);
+  }
+}
+
+// Above 250 Hz, those of the first quarter of a second are cut.
+TEST_F(LargeStacks, ThatALargerCopyHoldsReachMain) {
+  const Profiled profiled = record({"--", board().workload_path("growing-stacks"), "3", "large"});
+  expect_rooted(profiled.stacks.with("under_large_frame"), "growing-stacks;_start;...;main", 70);
+  expect_all_time_sampled(profiled);
 }
 
 using LargeStacksAlone = EmulatedBoardTest;

@@ -14,7 +14,7 @@
 namespace flame::test {
 namespace {
 
-// Carries one connection on loopback, and the agent's side of it at 1 Mbit/s.
+// Carries one connection on loopback, and the agent's side of it at 500 kbit/s.
 class SlowLink {
  public:
   explicit SlowLink(uint16_t agent_port) {
@@ -45,7 +45,7 @@ class SlowLink {
   std::string address() const { return fmt::format("127.0.0.1:{}", port_); }
 
  private:
-  static constexpr std::chrono::microseconds kTimePerByte{8};
+  static constexpr std::chrono::microseconds kTimePerByte{16};
 
   // Returns 0 at the end.
   static ssize_t pass(int from, int to) {
@@ -100,12 +100,12 @@ TEST_F(Pressure, ASlowLinkShedsSamplesEvenlyAndStillNamesALibraryLoadedLate) {
   };
   Profiled profiled = record_for(2);
   // A loaded machine makes samples slowly.
-  if (profiled.messages.find("link was too slow") == std::string::npos ||
+  if (profiled.messages.find("link was down or too slow") == std::string::npos ||
       profiled.stacks.with("shares").total() <= 300) {
     profiled = record_for(15);
   }
 
-  for (const char* words : {"link was too slow", "-c 1000000", "--unwind board"}) {
+  for (const char* words : {"link was down or too slow", "-c 1000000", "--unwind board"}) {
     EXPECT_NE(profiled.messages.find(words), std::string::npos) << profiled.messages;
   }
   const FoldedStacks late = profiled.stacks.with("shares");

@@ -4,6 +4,7 @@
 #include <climits>
 #include <cstring>
 #include <unordered_map>
+#include <utility>
 
 #include "host/profiling/binaries/split_dwarf.h"
 #include "host/profiling/symbolize/elf_tables.h"
@@ -15,9 +16,13 @@ namespace {
 // far fewer than it has bytes.
 constexpr size_t kRangesInAnyFile = 4 << 20;
 
+bool has_members(int tag) {
+  return tag == DW_TAG_enumeration_type || is_class(tag);
+}
+
 bool may_enclose_code(int tag) {
   return tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-         tag == DW_TAG_enumeration_type || is_class(tag);
+         has_members(tag);
 }
 
 // The executable sections; a debug file knows them too.
@@ -55,16 +60,21 @@ std::string source_path(Dwarf_Die root, Dwarf_Files* files, size_t index) {
   return path.starts_with('/') || path.starts_with(prefix) ? path : prefix + path;
 }
 
-std::vector<std::string> source_files_of(Dwarf_Die root) {
-  Dwarf_Files* files = nullptr;
-  size_t count = 0;
-  if (dwarf_getsrcfiles(&root, &files, &count) != 0) return {};
-  std::vector<std::string> paths(count);
-  for (size_t index = 0; index < count; ++index) paths[index] = source_path(root, files, index);
-  return paths;
+}  // namespace
+
+// Empty if the unit has none in this file.
+std::string_view DebugInfo::line_program_of(Dwarf_Die root) const {
+  const auto offset = number_of(root, DW_AT_stmt_list);
+  const bool is_here = dwarf_cu_getdwarf(root.cu) == file_.dwarf();
+  return offset && is_here && *offset < line_section_.size() ? line_section_.substr(*offset) : "";
 }
 
-}  // namespace
+// Null if the unit has none.
+Dwarf_Files* DebugInfo::file_table_of(Dwarf_Die root) const {
+  const HiddenLineRows hidden(line_program_of(root));
+  Dwarf_Files* files = nullptr;
+  return dwarf_getsrcfiles(&root, &files, nullptr) == 0 ? files : nullptr;
+}
 
 // Not dwarf_decl_file, which knows no file 0 and no split unit. With LTO or dwz the attribute lies
 // in another unit, and counts in that one's table of files. A split unit's table is its skeleton's.
@@ -77,12 +87,13 @@ Definition DebugInfo::definition_of(Dwarf_Die function) {
   const auto skeleton = skeletons_.find(attribute.cu);
   Dwarf_CU* unit = skeleton != skeletons_.end() ? skeleton->second : attribute.cu;
   Dwarf_Die root;
-  Dwarf_Files* files = nullptr;
   int line = 0;
   if (dwarf_cu_info(unit, nullptr, nullptr, &root, nullptr, nullptr, nullptr, nullptr) != 0 ||
-      dwarf_getsrcfiles(&root, &files, nullptr) != 0 || dwarf_decl_line(&function, &line) != 0) {
+      dwarf_decl_line(&function, &line) != 0) {
     return {};
   }
+  Dwarf_Files* files = file_table_of(root);
+  if (files == nullptr) return {};
   return {source_path(root, files, index), static_cast<uint32_t>(line)};
 }
 
@@ -105,12 +116,6 @@ bool DebugInfo::add_live_ranges(Dwarf_Die entry, uint32_t index, std::vector<Add
     if (code_.find(begin)) ranges.push_back({begin, end, index});
   }
   return ranges.size() > count_before;
-}
-
-LineTable DebugInfo::lines_of(Dwarf_Die root) const {
-  const auto offset = number_of(root, DW_AT_stmt_list);
-  if (!offset || *offset >= line_section_.size()) return {};
-  return {line_section_.substr(*offset), code_};
 }
 
 // Whether the symbol table has this function, or a clone or part of it, at that address.
@@ -141,23 +146,19 @@ bool DebugInfo::has_symbol(Dwarf_Die function, uint64_t address) {
 class DebugInfo::Unit {
  public:
   Unit(Dwarf_Die root, DebugInfo& whole)
-      : whole_(whole), files_(source_files_of(root)), lines_(whole.lines_of(root)) {
+      : whole_(whole),
+        root_(root),
+        files_(whole.file_table_of(root)),
+        lines_(whole.line_program_of(root), whole.code_) {
     // An assembler measures functions before the RISC-V linker shrinks them. Symbols know better.
     if (dwarf_srclang(&root) == DW_LANG_Mips_Assembler) return;
-    std::vector<AddressRange> ranges;
-    add_functions(root_with_functions(root), 0, ranges);
-    function_map_ = AddressMap(ranges);
-    if (!any_overlap(ranges)) return;
-    // gold leaves a discarded function at its offset in its section, where there may be real code.
-    std::erase_if(ranges, [&](const AddressRange& range) {
-      return !whole.has_symbol(scopes_[range.index].entry, range.begin);
-    });
-    proven_function_map_ = AddressMap(std::move(ranges));
+    add_functions(root_with_functions(root), 0, /*puts_off_types=*/true);
+    if (!any_overlap(function_ranges_)) outside_types_ = AddressMap(function_ranges_);
   }
 
   const LineTable& lines() const { return lines_; }
-  bool has_proven_function_at(uint64_t address) const {
-    return proven_function_map_.find(address).has_value();
+  bool has_proven_function_at(uint64_t address) {
+    return all_functions().proven.find(address).has_value();
   }
 
   std::vector<SourceFrame> frames_at(uint64_t address, FunctionNames& names) {
@@ -194,6 +195,11 @@ class DebugInfo::Unit {
     const std::string* name = nullptr;
   };
 
+  struct Functions {
+    AddressMap all;
+    AddressMap proven;  // Those that have a symbol; only where functions overlap.
+  };
+
   static std::optional<SourcePosition> call_site_of(Dwarf_Die call) {
     const auto file = number_of(call, DW_AT_call_file);
     if (!file) return std::nullopt;
@@ -212,17 +218,45 @@ class DebugInfo::Unit {
   }
 
   // Also those inside another, even one that was discarded or is abstract, as lambdas are.
-  void add_functions(Dwarf_Die parent, int depth, std::vector<AddressRange>& ranges) {
+  void add_functions(Dwarf_Die parent, int depth, bool puts_off_types) {
     if (depth > kMaxEntryDepth) return;
     for_each_child(parent, [&](Dwarf_Die& child) {
       const int tag = dwarf_tag(&child);
-      if (tag == DW_TAG_subprogram &&
-          whole_.add_live_ranges(child, scopes_.size(), ranges, split_ranges_)) {
-        scopes_.push_back({child});
+      if (tag == DW_TAG_subprogram) {
+        if (has_code(child) &&
+            whole_.add_live_ranges(child, scopes_.size(), function_ranges_, split_ranges_)) {
+          scopes_.push_back({child});
+        }
+        add_functions(child, depth + 1, /*puts_off_types=*/false);
+      } else if (puts_off_types && has_members(tag)) {
+        unread_types_.push_back(child);
+      } else if (may_enclose_code(tag)) {
+        add_functions(child, depth + 1, puts_off_types);
       }
-      if (tag == DW_TAG_subprogram || may_enclose_code(tag))
-        add_functions(child, depth + 1, ranges);
     });
+  }
+
+  const Functions& all_functions() {
+    if (functions_) return *functions_;
+    for (const Dwarf_Die& type : std::exchange(unread_types_, {}))
+      add_functions(type, 0, /*puts_off_types=*/false);
+    std::vector<AddressRange> ranges = std::move(function_ranges_);
+    Functions& functions = functions_.emplace(Functions{AddressMap(ranges)});
+    if (!any_overlap(ranges)) return functions;
+    // gold leaves a discarded function at its offset in its section, where there may be real code.
+    std::erase_if(ranges, [&](const AddressRange& range) {
+      return !whole_.has_symbol(scopes_[range.index].entry, range.begin);
+    });
+    functions.proven = AddressMap(std::move(ranges));
+    return functions;
+  }
+
+  // Types are most of a unit's entries, and in C and C++ they seldom hold more than declarations.
+  std::optional<uint32_t> function_at(uint64_t address) {
+    const std::optional<uint32_t> outside = outside_types_.find(address);
+    if (outside && !lines_.is_in_discarded(address)) return outside;
+    const std::optional<uint32_t> proven = all_functions().proven.find(address);
+    return proven ? proven : all_functions().all.find(address);
   }
 
   void add_calls(Dwarf_Die parent, uint32_t caller, int depth, std::vector<AddressRange>& ranges) {
@@ -242,8 +276,7 @@ class DebugInfo::Unit {
 
   // Inlined calls are most of a C++ unit, and few of its functions are ever sampled.
   uint32_t innermost_scope(uint64_t address) {
-    std::optional<uint32_t> function = proven_function_map_.find(address);
-    if (!function) function = function_map_.find(address);
+    const std::optional<uint32_t> function = function_at(address);
     if (!function) return kNoScope;
     const auto [calls, is_new] = calls_by_function_.try_emplace(*function);
     if (is_new) {
@@ -256,18 +289,22 @@ class DebugInfo::Unit {
 
   SourceFrame make_frame(const std::string& function, std::optional<SourcePosition> position,
                          bool inlined) const {
-    if (!position || position->file >= files_.size()) return {function, "", 0, inlined};
-    return {function, files_[position->file], position->line, inlined};
+    if (!position || dwarf_filesrc(files_, position->file, nullptr, nullptr) == nullptr)
+      return {function, "", 0, inlined};
+    return {function, source_path(root_, files_, position->file), position->line, inlined};
   }
 
   DebugInfo& whole_;
   std::unique_ptr<binaries::SplitUnits> split_units_;
   std::optional<SplitRanges> split_ranges_;
-  std::vector<std::string> files_;
+  Dwarf_Die root_;
+  Dwarf_Files* files_;
   LineTable lines_;
   std::vector<Scope> scopes_;
-  AddressMap function_map_;
-  AddressMap proven_function_map_;  // Those that have a symbol; only where functions overlap.
+  std::vector<AddressRange> function_ranges_;
+  std::vector<Dwarf_Die> unread_types_;
+  AddressMap outside_types_;  // Empty where those functions overlap.
+  std::optional<Functions> functions_;
   std::unordered_map<uint32_t, AddressMap> calls_by_function_;
 };
 
@@ -290,7 +327,7 @@ DebugInfo::DebugInfo(const binaries::ElfFile& file)
   }
   if (unit_count == 1 && root.addr != nullptr && has_only_lines(root)) {
     unit_roots_ = {root};
-    unit_ranges_ = lines_of(root).ranges(0);
+    unit_ranges_ = LineTable(line_program_of(root), code_).ranges(0);
   }
   // Many units may claim one inline function: the linker kept the first one's copy.
   unit_map_ = AddressMap::innermost({unit_ranges_.rbegin(), unit_ranges_.rend()});
@@ -338,7 +375,7 @@ bool DebugInfo::is_discarded(Dwarf_Die function, uint64_t link_address) {
   const auto index =
       unit_indexes_.find(skeleton != skeletons_.end() ? skeleton->second : function.cu);
   if (index == unit_indexes_.end()) return true;
-  const Unit& own = unit(index->second);
+  Unit& own = unit(index->second);
   return own.lines().is_in_discarded(address) && !has_symbol(function, address) &&
          own.lines().sequences_at(address) <= (own.has_proven_function_at(address) ? 1 : 0);
 }

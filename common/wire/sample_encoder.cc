@@ -1,0 +1,345 @@
+#include "common/wire/sample_encoder.h"
+
+#include <bit>
+#include <cstring>
+#include <optional>
+
+#include "common/wire/sample_model.h"
+
+namespace flame::wire {
+namespace {
+
+// The C library compares with vectors, except on RISC-V.
+#if defined(__riscv)
+constexpr bool kHasFastMemcmp = false;
+#else
+constexpr bool kHasFastMemcmp = true;
+#endif
+
+// Words are read aligned, which a RISC-V core needs.
+template <typename Word>
+struct [[gnu::may_alias]] AlignedWord {
+  Word word;
+};
+
+template <typename Word>
+const AlignedWord<Word>* words_in(std::string_view bytes) {
+  return reinterpret_cast<const AlignedWord<Word>*>(bytes.data());
+}
+
+bool has_whole_words(std::string_view bytes, uint64_t address, size_t word_bytes) {
+  const uint64_t all = address | bytes.size() | reinterpret_cast<uintptr_t>(bytes.data());
+  return (all & (word_bytes - 1)) == 0;
+}
+
+template <typename Word>
+[[gnu::always_inline]] inline bool is_same_line(const AlignedWord<Word>* now,
+                                                const uint64_t* before) {
+#pragma GCC unroll 8
+  for (size_t done = 1; done <= kLineWords; ++done) {
+    if (now[kLineWords - done].word != before[kLineWords - done]) return false;
+  }
+  return true;
+}
+
+// A line as the words that a 64-bit core moves it in.
+using LineBits = std::array<uint64_t, sizeof(Line) / sizeof(uint64_t)>;
+
+[[gnu::always_inline]] inline bool are_same(const Line& first, const Line& second) {
+  const auto a = std::bit_cast<LineBits>(first);
+  const auto b = std::bit_cast<LineBits>(second);
+  return a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a[3] == b[3];
+}
+
+}  // namespace
+
+bool RawSample::can_be_coded() const {
+  const size_t word_bytes = fields.is_32_bit() ? 4 : 8;
+  const std::string& registers = fields.registers();
+  if (registers.empty() || registers.size() > kMaxCodedRegisters * sizeof(uint64_t)) return false;
+  if (!has_whole_words(registers, 0, alignof(uint64_t)) || registers.size() % 8 != 0) return false;
+  if (fields.has_wait_stack() && (fields.wait_stack().id() == 0 || fields.wait_stack().from_proc()))
+    return false;
+  for (const StackPiece& piece : fields.outer_stack()) {
+    if (!has_whole_words(piece.data(), piece.address(), word_bytes)) return false;
+  }
+  return has_whole_words(stack, stack_pointer, word_bytes) &&
+         record_bytes() <= SampleEncoder::kMaxRecordBytes;
+}
+
+size_t RawSample::record_bytes() const {
+  constexpr size_t kOtherFieldsBytes = 160;
+  constexpr size_t kPieceFieldsBytes = 24;
+  constexpr size_t kNumberBytes = 10;
+  size_t bytes = kOtherFieldsBytes + fields.registers().size() + stack.size() +
+                 kNumberBytes * (fields.kernel_chain_size() + fields.user_chain_size() +
+                                 fields.unwound_stack_size());
+  for (const StackPiece& piece : fields.outer_stack()) {
+    bytes += kPieceFieldsBytes + piece.data().size();
+  }
+  return bytes;
+}
+
+class SampleEncoder::State {
+ public:
+  size_t size() const { return bytes_.size; }
+
+  void add(const RawSample& sample, uint64_t time_ns, size_t records_before) {
+    if (!model_) start_model();
+    if (!coder_) coder_.emplace(bytes_);
+    model_->code_has_more(*coder_, true);
+    if (model_->is_full()) start_model();
+
+    const Sample& fields = sample.fields;
+    add_outline(sample, time_ns, records_before);
+    fields.is_32_bit() ? add_stacks<uint32_t>(sample) : add_stacks<uint64_t>(sample);
+    add_registers(fields.registers(), sample.stack_pointer);
+    if (!fields.kernel_chain().empty()) add_chain(0, fields.kernel_chain());
+    if (!fields.user_chain().empty()) add_chain(1, fields.user_chain());
+    for (const uint64_t number : fields.unwound_stack()) {
+      model_->code_unwound_number(*coder_, number);
+    }
+  }
+
+  std::string take() {
+    if (!coder_) return {};
+    model_->code_has_more(*coder_, false);
+    coder_->finish();
+    coder_.reset();
+    return bytes_.take();
+  }
+
+  void restart() { model_.reset(); }
+
+ private:
+  static constexpr int kBucketBits = 13;
+  static constexpr int kLineHintBits = 15;
+
+  [[gnu::noinline]] void start_model() {
+    model_.emplace();
+    line_hints_.fill(kBlankLineId);
+    buckets_.fill(0);
+    next_in_bucket_.clear();
+  }
+
+  void add_outline(const RawSample& sample, uint64_t time_ns, size_t records_before) {
+    const Sample& fields = sample.fields;
+    const int word_shift = fields.is_32_bit() ? 2 : 3;
+    outline_.records_before = records_before;
+    outline_.time_ns = time_ns;
+    outline_.tid = fields.tid();
+    outline_.in_kernel = fields.in_kernel();
+    outline_.has_chain[0] = !fields.kernel_chain().empty();
+    outline_.has_chain[1] = !fields.user_chain().empty();
+    outline_.stack_start = sample.stack_pointer >> word_shift;
+    outline_.stack_size = sample.stack.size() >> word_shift;
+    auto& facts = outline_.facts;
+    facts[kFactPid] = fields.pid();
+    facts[kFactEvent] = fields.event();
+    facts[kFactCpu] = fields.cpu();
+    facts[kFactPeriod] = fields.period();
+    facts[kFactRegisterMask] = fields.register_mask();
+    facts[kFactRegisters] = fields.registers().size() / sizeof(uint64_t);
+    facts[kFactIs32Bit] = fields.is_32_bit();
+    facts[kFactVectorBytes] = fields.vector_bytes();
+    facts[kFactAllocBytes] = fields.alloc_bytes();
+    facts[kFactWaitStackId] = fields.wait_stack().id();
+    facts[kFactOuterPieces] = fields.outer_stack_size();
+    facts[kFactUnwoundNumbers] = fields.unwound_stack_size();
+    model_->code_outline(*coder_, outline_);
+  }
+
+  template <typename Word>
+  void add_stacks(const RawSample& sample) {
+    add_stack<Word>(sample.stack, sample.stack_pointer, sample.kept);
+    size_t index = 0;
+    for (const StackPiece& piece : sample.fields.outer_stack()) {
+      uint64_t start = piece.address() / sizeof(Word);
+      uint64_t size = piece.data().size() / sizeof(Word);
+      model_->code_piece_place(*coder_, index++, start, size);
+      add_stack<Word>(piece.data(), piece.address(), sample.kept);
+    }
+  }
+
+  template <typename Word>
+  [[gnu::noinline]] void add_stack(std::string_view bytes, uint64_t address,
+                                   const KeptWords& kept) {
+    const auto add_page = [&](const PagePart& part) {
+      if (part.page.kept != kept) {
+        part.page.kept = kept;
+        part.page.scrubbed_lines = 0;
+      }
+      const uint32_t changed = scrub_page(part, words_in<Word>(bytes) + part.offset);
+      model_->code_page(*coder_, part, changed, fresh_);
+    };
+    model_->for_each_page(address / sizeof(Word), bytes.size() / sizeof(Word), add_page);
+  }
+
+  // Returns a bit for each line that changes, and leaves their ids in fresh_. It goes downwards, as
+  // the coding will.
+  template <typename Word>
+  [[gnu::always_inline]] uint32_t scrub_page(const PagePart& part, const AlignedWord<Word>* now) {
+    const size_t whole_first = std::min(part.end, (part.first + kLineWords - 1) & -kLineWords);
+    const size_t whole_end = std::max(whole_first, part.end & -kLineWords);
+    uint32_t changed = 0;
+    if (whole_end != part.end)
+      changed |= scrub_part_of_line(part.page, whole_end, part.end, now + (whole_end - part.first));
+    if (whole_first != whole_end)
+      changed |= scrub_lines(part.page, whole_first, whole_end, now + (whole_first - part.first));
+    if (part.first != whole_first)
+      changed |= scrub_part_of_line(part.page, part.first, whole_first, now);
+    return changed;
+  }
+
+  template <typename Word>
+  uint32_t scrub_part_of_line(StackPage& page, size_t first, size_t end,
+                              const AlignedWord<Word>* now) {
+    const size_t start = first & -kLineWords;
+    AlignedWord<Word> line[kLineWords];
+#pragma GCC unroll 8
+    for (size_t index = 0; index < kLineWords; ++index) {
+      const size_t offset = start + index - first;
+      line[index].word = offset < end - first ? now[offset].word : kBlankWord;
+    }
+    return scrub_lines(page, start, start + kLineWords, line);
+  }
+
+  // Most of a stack is as it was at the last sample, and comparing is faster than scrubbing.
+  template <typename Word>
+  [[gnu::always_inline]] uint32_t scrub_lines(StackPage& page, size_t first, size_t end,
+                                              const AlignedWord<Word>* now) {
+    const uint32_t lines = (1U << end / kLineWords) - (1U << first / kLineWords);
+    if ((lines & ~page.scrubbed_lines) != 0) {
+      for (size_t index = first; index < end; ++index) {  // So that each differs.
+        if ((page.scrubbed_lines >> index / kLineWords & 1) == 0)
+          page.words[index] = ~uint64_t{now[index - first].word};
+      }
+      page.scrubbed_lines |= lines;
+    } else if (kHasFastMemcmp && sizeof(Word) == sizeof page.words[0] &&
+               std::memcmp(now, &page.words[first], (end - first) * sizeof(Word)) == 0) {
+      return 0;
+    }
+    return scrub_differing_words(page, first, end, now);
+  }
+
+  template <typename Word>
+  [[gnu::noinline]] uint32_t scrub_differing_words(StackPage& page, size_t first, size_t end,
+                                                   const AlignedWord<Word>* start) {
+    const KeptWords kept = page.kept;
+    const AlignedWord<Word>* now = start + (end - first);
+    uint64_t* before = page.words.data() + end;
+    uint32_t changed = 0;
+    do {
+      now -= kLineWords;
+      before -= kLineWords;
+      if (is_same_line(now, before)) [[likely]]
+        continue;
+      const size_t place = before - page.words.data();
+      const uint64_t address = (page.number * kPageWords + place) * sizeof(Word);
+      const Line& old = model_->lines().listed()[page.lines[place / kLineWords]];
+      Line line = old;
+#pragma GCC unroll 8
+      for (size_t done = 0; done < kLineWords; ++done) {
+        const size_t index = kLineWords - 1 - done;
+        const uint64_t word = now[index].word;
+        if (word == before[index]) continue;
+        before[index] = word;
+        line.tokens[index] = stack_token(word, address + index * sizeof(Word), kept);
+      }
+      if (are_same(line, old)) continue;
+      fresh_[place / kLineWords] = id_in_list(line);
+      changed |= 1U << place / kLineWords;
+    } while (now != start);
+    return changed;
+  }
+
+  [[gnu::always_inline]] Token stack_token(uint64_t word, uint64_t address, const KeptWords& kept) {
+    if (word == 0) return kZeroToken;
+    if (!kept.keeps(word, address)) return kBlankToken;
+    return word - address < kNearbyBytes ? nearby_token(word - address, false)
+                                         : token_in_list(word);
+  }
+
+  void add_registers(std::string_view bytes, uint64_t stack_pointer) {
+    const auto token_of = [this, stack_pointer, words = words_in<uint64_t>(bytes)](size_t index) {
+      const uint64_t word = words[index].word;
+      if (word <= kBlankWord) return static_cast<Token>(word);
+      if (word - stack_pointer < kNearbyBytes) return nearby_token(word - stack_pointer, false);
+      if (stack_pointer - word < kNearbyBytes) return nearby_token(stack_pointer - word, true);
+      return token_in_list(word);
+    };
+    model_->code_registers(*coder_, bytes.size() / sizeof(uint64_t), token_of,
+                           [](size_t, Token) {});
+  }
+
+  void add_chain(size_t chain, const google::protobuf::RepeatedField<uint64_t>& addresses) {
+    size_t depth = 0;
+    for (auto address = addresses.rbegin(); address != addresses.rend(); ++address) {
+      model_->code_chain_entry(*coder_, chain, depth++, token_in_list(*address));
+    }
+    model_->code_chain_entry(*coder_, chain, depth, kZeroToken);
+  }
+
+  // Adds the word if it is new.
+  [[gnu::always_inline]] Token token_in_list(uint64_t word) {
+    const std::vector<uint64_t>& listed = model_->words().listed();
+    uint32_t& bucket = buckets_[hash_of(word, kBucketBits)];
+    for (uint32_t number = bucket; number != 0; number = next_in_bucket_[number - 1]) {
+      if (listed[number - 1] == word) return listed_token(number - 1);
+    }
+    return add_to_list(word, bucket);
+  }
+
+  [[gnu::noinline]] Token add_to_list(uint64_t word, uint32_t& bucket) {
+    model_->words().listed().push_back(word);
+    next_in_bucket_.push_back(bucket);
+    bucket = next_in_bucket_.size();
+    return listed_token(bucket - 1);
+  }
+
+  // Adds the line if it is new. One whose hint another has taken is added again.
+  [[gnu::always_inline]] LineId id_in_list(const Line& line) {
+    const auto bits = std::bit_cast<LineBits>(line);
+    const uint64_t mixed = hash_of(hash_of(hash_of(bits[0]) ^ bits[1]) ^ bits[2]) ^ bits[3];
+    LineId& hint = line_hints_[hash_of(mixed, kLineHintBits)];
+    if (!are_same(line, model_->lines().listed()[hint])) hint = add_to_list(line);
+    return hint;
+  }
+
+  [[gnu::noinline]] LineId add_to_list(const Line& line) {
+    model_->lines().listed().push_back(line);
+    return model_->lines().listed().size() - 1;
+  }
+
+  CodedBytes bytes_;
+  std::optional<RangeEncoder> coder_;  // While the batch has samples.
+  SampleOutline outline_;
+  PageLineIds fresh_{};
+  std::array<LineId, 1 << kLineHintBits> line_hints_;
+  // A hash table of the listed words, by their numbers from 1.
+  std::vector<uint32_t> next_in_bucket_;
+  std::array<uint32_t, 1 << kBucketBits> buckets_;
+  std::optional<SampleModel> model_;  // While the chunk has samples.
+};
+
+SampleEncoder::SampleEncoder() = default;
+SampleEncoder::~SampleEncoder() = default;
+
+void SampleEncoder::add(const RawSample& sample, uint64_t time_ns, size_t records_before) {
+  if (!state_) state_ = std::make_unique_for_overwrite<State>();
+  state_->add(sample, time_ns, records_before);
+}
+
+size_t SampleEncoder::size() const {
+  return state_ ? state_->size() : 0;
+}
+
+std::string SampleEncoder::take() {
+  return state_ ? state_->take() : std::string();
+}
+
+void SampleEncoder::restart() {
+  if (state_) state_->restart();
+}
+
+}  // namespace flame::wire
