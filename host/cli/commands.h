@@ -16,6 +16,7 @@ extern const CommandInfo kDiffCommand;
 extern const CommandInfo kExportCommand;
 extern const CommandInfo kFlameCommand;
 extern const CommandInfo kInfoCommand;
+extern const CommandInfo kLatencyCommand;
 extern const CommandInfo kListCommand;
 extern const CommandInfo kPackCommand;
 extern const CommandInfo kReportCommand;

@@ -15,6 +15,7 @@
 #include "host/profiling/alloc/uprobe_placement.h"
 #include "host/profiling/fetching/binary_fetcher.h"
 #include "host/profiling/import/flame/analysis_keeper.h"
+#include "host/profiling/latency_report/writers.h"
 #include "host/profiling/live/live_page.h"
 #include "host/profiling/views/report.h"
 #include "host/support/units.h"
@@ -176,9 +177,14 @@ class ConnectCommand : public Command {
       views::write_report_json(std::cout, profile, measure);
     } else {
       views::write_report_table(std::cout, profile, measure, {.max_rows = kHottestFunctions});
+      latency_report::write_latency_head(std::cout, profile);
     }
     flush_standard_output();
     print_other_views(profile, measure);
+    if (!profile.scheduling.waits.empty() || !profile.spans.empty()) {
+      print_note(
+          fmt::format("`flamehost latency {}` says more about what was late", output_.path()));
+    }
     print_warnings(profile);
     // Last, so that a full disk does not cost the table.
     source_.write_page(output_.page_path(), profile, measure, "");

@@ -13,11 +13,12 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, [](int) {});  // A file at its size limit then shows as a failed write.
   try {
     const host::cli::CommandInfo commands[] = {
-        host::cli::kConnectCommand,  host::cli::kFlameCommand,  host::cli::kReportCommand,
-        host::cli::kAnnotateCommand, host::cli::kTopCommand,    host::cli::kStatCommand,
-        host::cli::kExportCommand,   host::cli::kDiffCommand,   host::cli::kPackCommand,
-        host::cli::kInfoCommand,     host::cli::kListCommand,   host::cli::kBenchCommand,
-        host::cli::kCompareCommand,  host::cli::kStressCommand, host::cli::kAgentPathCommand};
+        host::cli::kConnectCommand,  host::cli::kFlameCommand,    host::cli::kReportCommand,
+        host::cli::kLatencyCommand,  host::cli::kAnnotateCommand, host::cli::kTopCommand,
+        host::cli::kStatCommand,     host::cli::kExportCommand,   host::cli::kDiffCommand,
+        host::cli::kPackCommand,     host::cli::kInfoCommand,     host::cli::kListCommand,
+        host::cli::kBenchCommand,    host::cli::kCompareCommand,  host::cli::kStressCommand,
+        host::cli::kAgentPathCommand};
     const int status = host::cli::run_command_line(commands, {argv + 1, argv + argc});
     host::cli::check_standard_output();
     return status;

@@ -1,5 +1,5 @@
 flame_test(end_to_end_test
-  SOURCES diff_test.cc local_test.cc tcp_test.cc top_test.cc
+  SOURCES diff_test.cc latency_test.cc local_test.cc tcp_test.cc top_test.cc
   LINK common::base nlohmann_json::nlohmann_json flame_test_support
   DEPENDS flamehost flameagent workloads-native)
 

@@ -144,6 +144,8 @@ TEST_F(HostileBoard, ARecordingsNamesAndPathsStayText) {
   expect_shown_as_text({"report", "run.flame", "--json", "--callers"});
   expect_shown_as_text({"report", "run.flame", "--comm", "absent"});
   expect_shown_as_text({"report", "run.flame", "--view", "absent"}, 1);
+  expect_shown_as_text({"latency", "run.flame"});
+  expect_shown_as_text({"latency", "run.flame", "--json"});
   expect_shown_as_text({"annotate", "run.flame", "HOSTILE"}, 1);
   EXPECT_THAT(flamehost({"report", "run.flame", "--modules", "--sysroot", scratch_.path()}),
               Not(HasSubstr("PRIVATE")));

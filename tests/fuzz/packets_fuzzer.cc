@@ -11,6 +11,7 @@
 #include "common/base/error.h"
 #include "common/wire/packet.h"
 #include "host/profiling/import/flame/recording_analyzer.h"
+#include "host/profiling/latency_report/writers.h"
 #include "host/scores/import/run_scores.h"
 #include "host/scores/views/score_report.h"
 #include "tests/support/packets.h"
@@ -111,6 +112,8 @@ void read_recording(std::string_view file) {
   const std::optional<host::model::Profile> profile = analyze(file, 1);
   if (!profile) return;
   host::model::check_valid(*profile);
+  std::ostringstream out;
+  host::latency_report::write_latency_text(out, *profile);
   if (file.size() % 8 != 0) return;  // Threads are slow to start.
   const std::optional<host::model::Profile> again = analyze(file, 2);
   if (!again || again->measures.front().stack != profile->measures.front().stack) std::abort();

@@ -1,0 +1,197 @@
+#include "host/profiling/latency/explanation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "host/support/text.h"
+
+namespace flame::host::latency {
+namespace {
+
+constexpr size_t kMostLinks = 3;
+constexpr ptrdiff_t kMostWaitsOfLink = 2000;
+constexpr size_t kMostOthersNamed = 3;
+
+// Where the thread spent most of its waiting between these times, if that was a third of them.
+std::optional<ChainLink> main_wait_between(const WaitIndex& index, model::ThreadId thread,
+                                           uint64_t from_ns, uint64_t to_ns) {
+  struct Tally {
+    ChainLink link;
+    uint64_t longest_ns = 0;
+  };
+  std::map<std::pair<bool, uint32_t>, Tally> by_place;  // All waits for a CPU are one place.
+  const std::span<const model::Wait* const> waits = index.waits_of(index.task_of(thread));
+  const auto end = std::ranges::lower_bound(waits, to_ns, {}, &model::Wait::start_ns);
+  for (auto at = end; at != waits.begin() && end - at < kMostWaitsOfLink;) {
+    const model::Wait& wait = **--at;
+    if (wait.count > 1) continue;  // Its place in time is rough.
+    if (wait.end_ns() <= from_ns) break;
+    const uint64_t overlap_ns = std::min(wait.end_ns(), to_ns) - std::max(wait.start_ns, from_ns);
+    const bool sleeps = wait.state == model::ThreadState::kSleeping;
+    Tally& tally = by_place[{sleeps, sleeps ? index.places().of(wait.stack).id : 0}];
+    tally.link.overlap_ns += overlap_ns;
+    if (overlap_ns < tally.longest_ns) continue;
+    tally.longest_ns = overlap_ns;
+    tally.link.wait = &wait;
+  }
+  const auto most = std::ranges::max_element(
+      by_place, {}, [](const auto& entry) { return entry.second.link.overlap_ns; });
+  if (most == by_place.end() || most->second.link.overlap_ns < (to_ns - from_ns) / 3)
+    return std::nullopt;
+  return most->second.link;
+}
+
+// Threads of one name are added up, longest first.
+std::vector<std::pair<std::string, uint64_t>> others_by_name(const WaitIndex& index,
+                                                             const model::Wait& wait) {
+  const model::Profile& profile = index.profile();
+  std::map<model::StringId, uint64_t> totals;
+  for (const model::RanInstead& other : index.cause_of(wait).ran_instead) {
+    if (other.thread) totals[profile.threads[*other.thread].name] += other.duration_ns;
+  }
+  std::vector<std::pair<std::string, uint64_t>> others;
+  for (const auto& [name, total_ns] : totals) {
+    const char* another = name == profile.threads[wait.thread].name ? "another " : "";
+    others.emplace_back(another + name_text(profile.strings[name]), total_ns);
+  }
+  std::ranges::stable_sort(others, std::greater{}, &std::pair<std::string, uint64_t>::second);
+  return others;
+}
+
+// " while canbusd ran"
+std::string while_text(const WaitIndex& index, const model::Wait& wait) {
+  uint64_t idle_ns = 0;
+  for (const model::RanInstead& other : index.cause_of(wait).ran_instead) {
+    if (!other.thread) idle_ns += other.duration_ns;
+  }
+  const auto others = others_by_name(index, wait);
+  const uint64_t tenth_ns = wait.duration_ns / 10;
+  if (idle_ns > 9 * tenth_ns) return " while its CPU was idle";
+  if (!others.empty() && others.front().second > 9 * tenth_ns) {
+    return fmt::format(" while {} ran", others.front().first);
+  }
+  std::vector<std::string> parts;
+  for (const auto& [name, ns] : others) {
+    if (parts.size() == kMostOthersNamed || (!parts.empty() && ns < tenth_ns)) break;
+    parts.push_back(fmt::format("{}{} for {}", name, parts.empty() ? " ran" : "", length_text(ns)));
+  }
+  if (idle_ns > tenth_ns) parts.push_back("its CPU was idle for " + length_text(idle_ns));
+  if (parts.empty()) return "";
+  const std::string last = parts.back();
+  parts.pop_back();
+  return " while " + support::joined({support::joined(parts), last}, " and ");
+}
+
+// "; canbusd had its CPU for the last 15.0 ms". The thread may or may not have been runnable then.
+std::string had_cpu_text(const WaitIndex& index, const model::Wait& wait, uint64_t delay_ns) {
+  const auto others = others_by_name(index, wait);
+  if (others.empty() || others.front().second < delay_ns / 4) return "";
+  uint64_t all_ns = 0;
+  for (const auto& [name, ns] : others) all_ns += ns;
+  const auto& [name, ns] = others.front();
+  const std::string part = ns < all_ns - all_ns / 20 ? length_text(ns) + " of " : "";
+  return fmt::format("; {} had its CPU for {}the last {}", name, part, length_text(all_ns));
+}
+
+// " in publish_state"
+std::string where_text(const WaitIndex& index, const model::Wait& wait) {
+  Place place = index.places().of(wait.stack);
+  if (place.id == 0) return "";
+  if (wait.state == model::ThreadState::kPreempted) place.call = "";
+  const std::string text = " in " + place_text(index.profile(), place);
+  return wait.has_borrowed_stack ? " (perhaps" + text + ", a borrowed stack)" : text;
+}
+
+// ", 40 us after an interrupt woke kworker/0:1"
+std::string earlier_text(const WaitIndex& index, const model::WaitCause& cause,
+                         const model::Waker& waker) {
+  std::string text;
+  const model::Waker* woken = &waker;
+  for (const model::Waker& earlier : cause.earlier_wakers) {
+    text +=
+        fmt::format(", {} after {} woke {}", length_text(earlier.lead_ns),
+                    waker_text(index, earlier), waker_text(index, *std::exchange(woken, &earlier)));
+  }
+  return text;
+}
+
+// ", until logger released it in flush_log"
+std::string until_text(const WaitIndex& index, const model::Wait& wait) {
+  const std::optional<model::Waker>& waker = index.cause_of(wait).waker;
+  if (!waker) return "";
+  const std::string who = waker_text(index, *waker);
+  if (waker->kind != model::Waker::Kind::kThread) return fmt::format(", until {} woke it", who);
+  const Place& place = index.places().of(waker->stack);
+  // A signal can end the wait for a lock too. Without a stack, it is not known which it was.
+  const bool releases = index.is_for_lock(wait) && place.may_unlock;
+  const bool has_function = place.id != 0 && !place.is_kernel_only;
+  return fmt::format(
+      ", until {} {} it{}{}", who, releases ? "released" : "woke",
+      has_function ? " in " + name_text(index.profile().strings[place.function]) : "",
+      earlier_text(index, index.cause_of(wait), *waker));
+}
+
+// `length` need not be that of the whole wait.
+std::string clause(const WaitIndex& index, const model::Wait& wait, const std::string& length,
+                   uint64_t usual_ns = 0) {
+  const std::string who = index.label_of(wait.thread);
+  if (wait.state == model::ThreadState::kRunnable) {
+    return fmt::format("{} was runnable for {}{}", who, length, while_text(index, wait));
+  }
+  if (wait.state == model::ThreadState::kPreempted) {
+    return fmt::format("{} was preempted for {}{}{}", who, length, where_text(index, wait),
+                       while_text(index, wait));
+  }
+  const Place& place = index.own_place(wait);
+  const bool is_for_lock = index.is_for_lock(wait);
+  const bool sleeps = !is_for_lock && (place.id == 0 || place.awaited == Awaited::kTime);
+  const char* lock = place.awaited == Awaited::kKernelLock ? " for a kernel lock" : " for a lock";
+  return fmt::format("{} {} {}{}{}{}{}", who, sleeps ? "slept" : "waited", length,
+                     is_for_lock ? lock : "", where_text(index, wait),
+                     usual_ns > 0 ? fmt::format(" where {} is usual", length_text(usual_ns)) : "",
+                     until_text(index, wait));
+}
+
+}  // namespace
+
+std::vector<ChainLink> chain_behind(const WaitIndex& index, const model::Wait& wait) {
+  std::vector<ChainLink> chain;
+  uint64_t from_ns = wait.start_ns;
+  uint64_t to_ns = wait.end_ns();
+  for (const model::Wait* last = &wait; chain.size() < kMostLinks;) {
+    const std::optional<model::Waker>& waker = index.cause_of(*last).waker;
+    if (!waker || waker->kind != model::Waker::Kind::kThread) break;
+    const std::optional<ChainLink> link = main_wait_between(index, waker->thread, from_ns, to_ns);
+    if (!link || link->wait == last) break;
+    last = chain.emplace_back(*link).wait;
+    from_ns = std::max(from_ns, last->start_ns);
+    to_ns = std::min(to_ns, last->end_ns());
+  }
+  return chain;
+}
+
+std::string waker_text(const WaitIndex& index, const model::Waker& waker) {
+  if (waker.kind == model::Waker::Kind::kThread) return index.label_of(waker.thread);
+  if (waker.kind == model::Waker::Kind::kTimer) return "a timer";
+  return support::printable(index.places().interrupt_name(waker.stack));
+}
+
+std::string cause_sentence(const WaitIndex& index, const RankedWait& ranked) {
+  const model::Wait& wait = *ranked.wait;
+  const Delay delay = ranked.delay.value_or(Delay{});
+  std::string text =
+      clause(index, wait, (wait.is_partial ? "at least " : "") + length_text(wait.duration_ns),
+             delay.usual_ns);
+  if (ranked.delay && wait.state == model::ThreadState::kSleeping) {
+    text += had_cpu_text(index, wait, delay.ns);
+  }
+  for (const ChainLink& link : chain_behind(index, wait)) {
+    text += "; meanwhile " + clause(index, *link.wait, length_text(link.overlap_ns));
+  }
+  return text;
+}
+
+}  // namespace flame::host::latency

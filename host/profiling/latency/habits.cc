@@ -1,0 +1,133 @@
+#include "host/profiling/latency/habits.h"
+
+#include <algorithm>
+#include <map>
+
+#include "host/profiling/latency/distribution.h"
+
+namespace flame::host::latency {
+namespace {
+
+constexpr uint64_t kFewestForHabit = 5;
+constexpr uint64_t kLongestPeriodNs = base::kNsPerSecond;
+// A faster rhythm is that of a thread which works as fast as it can.
+constexpr uint64_t kShortestTickNs = 150 * base::kNsPerUs;
+// For a thread that keeps to no clock, and so is less likely to have a deadline.
+constexpr double kNoDeadlineDiscount = 8;
+// An idle thread's long sleep ranks as a delay this much shorter, and never above this.
+constexpr double kIdleDiscount = 100;
+constexpr double kMostIdleWeight = 50 * base::kNsPerUs;
+
+bool is_ended_by_timer(const model::WaitCause& cause) {
+  return cause.waker && cause.waker->kind == model::Waker::Kind::kTimer;
+}
+
+}  // namespace
+
+Habits::Habits(const WaitIndex& index, uint32_t task) : index_(index) {
+  Distribution all;
+  uint64_t timed_ns = 0;
+  std::map<uint32_t, Distribution> by_place;
+  const std::span<const model::Wait* const> waits = index.waits_of(task);
+  for (const model::Wait* wait : waits) {
+    if (wait->state != model::ThreadState::kSleeping || wait->is_partial) continue;
+    all.add(wait->duration_ns, wait->count);
+    const Place& place = index.places().of(wait->stack);
+    if (place.awaited == Awaited::kTime) timed_ns += wait->duration_ns;
+    if (place.id == 0) continue;
+    by_place[place.id].add(wait->duration_ns, wait->count);
+    uint64_t& first_ns = by_place_[place.id].first_start_ns;
+    first_ns = std::min(first_ns, wait->start_ns);
+  }
+
+  const auto describe = [](const Distribution& lengths, Sleeps& sleeps) {
+    sleeps.count = lengths.count();
+    sleeps.median_ns = lengths.percentile_ns(50);
+    const uint64_t middle_ns = lengths.median_by_time_ns();
+    const Distribution near = lengths.between(middle_ns - middle_ns / 4, middle_ns + middle_ns / 4);
+    if (near.count() < kFewestForHabit || near.total_ns() < lengths.total_ns() / 2) return;
+    const uint64_t upper_ns = near.percentile_ns(75);
+    const uint64_t spread_ns = upper_ns - near.percentile_ns(25);
+    sleeps.rhythm = {near.percentile_ns(50), upper_ns + std::max(3 * spread_ns, middle_ns / 10)};
+  };
+  describe(all, all_);
+  uint64_t most_ns = 0;
+  for (const auto& [place, lengths] : by_place) {
+    describe(lengths, by_place_[place]);
+    if (lengths.total_ns() <= most_ns) continue;
+    most_ns = lengths.total_ns();
+    resting_place_ = place;
+    rests_ = by_place_[place];
+  }
+  const auto is_tick = [](const Sleeps& sleeps) {
+    return sleeps.rhythm && sleeps.rhythm->usual_ns >= kShortestTickNs;
+  };
+  keeps_time_ = is_tick(all_) || is_tick(rests_) || timed_ns > all.total_ns() / 2;
+
+  // A thread that hardly sleeps has no deadline that we can see.
+  const uint64_t elapsed_ns = waits.empty() ? 0 : waits.back()->end_ns() - waits.front()->start_ns;
+  period_ns_ = all.count() < kFewestForHabit
+                   ? kLongestPeriodNs
+                   : std::max(all.median_by_time_ns(), elapsed_ns / all.count());
+  period_ns_ = std::clamp<uint64_t>(period_ns_, 1, kLongestPeriodNs);
+}
+
+// 15 ms is a missed deadline for a 10 ms loop, and nothing to a thread that wakes twice a second.
+Delay Habits::beyond(const model::Wait& wait, uint64_t usual_ns) const {
+  const auto ns = static_cast<double>(wait.duration_ns - usual_ns);
+  return {wait.duration_ns - usual_ns, usual_ns,
+          ns * std::min(1.0, ns / static_cast<double>(period_ns_)) /
+              (keeps_time_ ? 1 : kNoDeadlineDiscount)};
+}
+
+// Of a sleep in the middle of the thread's work. One that is part of every round counts only if it
+// is much longer than the others.
+std::optional<Delay> Habits::delay_of_work(const model::Wait& wait, const Sleeps& alike) const {
+  if (alike.count < kFewestForHabit || alike.count < rests_.count / 2) return beyond(wait, 0);
+  if (wait.duration_ns / 2 <= alike.median_ns) return std::nullopt;
+  return beyond(wait, alike.median_ns);
+}
+
+std::optional<Delay> Habits::delay_of_rest(const model::Wait& wait, const Sleeps& alike) const {
+  const model::WaitCause& cause = index_.cause_of(wait);
+  if (!alike.rhythm) {
+    if (alike.count < kFewestForHabit || wait.is_partial || is_ended_by_timer(cause) ||
+        index_.own_place(wait).awaited == Awaited::kTime ||
+        wait.duration_ns / 10 <= alike.median_ns) {
+      return std::nullopt;
+    }
+    Delay delay = beyond(wait, alike.median_ns);
+    delay.weight = std::min(delay.weight / kIdleDiscount, kMostIdleWeight);
+    return delay;
+  }
+  if (wait.duration_ns <= alike.rhythm->longest_usual_ns) return std::nullopt;
+  Delay delay = beyond(wait, alike.rhythm->usual_ns);
+  delay.is_behind_another = !cause.ran_instead.empty() && cause.ran_instead.front().thread &&
+                            cause.ran_instead.front().duration_ns >= delay.ns / 2;
+  // Otherwise the thread may have asked for a longer sleep this time.
+  if (!delay.is_behind_another && (!cause.waker || is_ended_by_timer(cause))) {
+    delay.weight = std::min(delay.weight, static_cast<double>(delay.usual_ns)) / 4;
+  }
+  return delay;
+}
+
+std::optional<Delay> Habits::delay_in(const model::Wait& wait) const {
+  if (wait.count > 1) return std::nullopt;
+  if (wait.state != model::ThreadState::kSleeping || index_.is_for_lock(wait))
+    return beyond(wait, 0);
+  const Place& place = index_.own_place(wait);
+  if (place.id == 0) return delay_of_rest(wait, all_);
+
+  const auto found = by_place_.find(place.id);
+  const Sleeps alike = found == by_place_.end() ? Sleeps{} : found->second;
+  const bool is_chosen =
+      place.awaited == Awaited::kTime || is_ended_by_timer(index_.cause_of(wait));
+  // What comes before the first rest is the thread's start, and what never ends may be its end.
+  const bool is_between_rests = place.id != resting_place_ && rests_.count >= kFewestForHabit &&
+                                wait.start_ns > rests_.first_start_ns &&
+                                (!wait.is_partial || rests_.rhythm);
+  const bool is_work = place.awaited == Awaited::kStorage || (is_between_rests && !is_chosen);
+  return is_work ? delay_of_work(wait, alike) : delay_of_rest(wait, alike);
+}
+
+}  // namespace flame::host::latency

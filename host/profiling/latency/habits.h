@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+
+#include "host/profiling/latency/wait_index.h"
+
+namespace flame::host::latency {
+
+// How far a wait is from what its thread usually does.
+struct Delay {
+  uint64_t ns = 0;        // The part of the wait that the thread cannot have wanted.
+  uint64_t usual_ns = 0;  // The rest. 0 where all of it counts.
+  double weight = 0;      // For ranking; at most `ns`.
+  // A sleep whose delay is matched by the time for which another thread had its CPU.
+  bool is_behind_another = false;
+};
+
+// What one thread usually waits for, and for how long.
+class Habits {
+ public:
+  Habits(const WaitIndex& index, uint32_t task);
+
+  // Nothing for an ordinary wait.
+  std::optional<Delay> delay_in(const model::Wait& wait) const;
+
+ private:
+  // Most of the time goes to sleeps of nearly one length.
+  struct Rhythm {
+    uint64_t usual_ns = 0;
+    uint64_t longest_usual_ns = 0;
+  };
+
+  struct Sleeps {
+    uint64_t count = 0;
+    uint64_t median_ns = 0;
+    uint64_t first_start_ns = UINT64_MAX;
+    std::optional<Rhythm> rhythm;
+  };
+
+  Delay beyond(const model::Wait& wait, uint64_t usual_ns) const;
+  std::optional<Delay> delay_of_work(const model::Wait& wait, const Sleeps& alike) const;
+  std::optional<Delay> delay_of_rest(const model::Wait& wait, const Sleeps& alike) const;
+
+  const WaitIndex& index_;
+  Sleeps all_;
+  std::unordered_map<uint32_t, Sleeps> by_place_;
+  uint32_t resting_place_ = 0;  // Where it sleeps for longest.
+  Sleeps rests_;
+  uint64_t period_ns_ = 0;  // Roughly, how often it has something to do.
+  bool keeps_time_ = false;
+};
+
+}  // namespace flame::host::latency
