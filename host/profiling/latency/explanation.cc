@@ -27,7 +27,7 @@ std::optional<ChainLink> main_wait_between(const WaitIndex& index, model::Thread
   const auto end = std::ranges::lower_bound(waits, to_ns, {}, &model::Wait::start_ns);
   for (auto at = end; at != waits.begin() && end - at < kMostWaitsOfLink;) {
     const model::Wait& wait = **--at;
-    if (wait.count > 1) continue;  // Its place in time is rough.
+    if (wait.has_rough_start) continue;
     if (wait.end_ns() <= from_ns) break;
     const uint64_t overlap_ns = std::min(wait.end_ns(), to_ns) - std::max(wait.start_ns, from_ns);
     const bool sleeps = wait.state == model::ThreadState::kSleeping;

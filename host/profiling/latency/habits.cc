@@ -112,7 +112,7 @@ std::optional<Delay> Habits::delay_of_rest(const model::Wait& wait, const Sleeps
 }
 
 std::optional<Delay> Habits::delay_in(const model::Wait& wait) const {
-  if (wait.count > 1) return std::nullopt;
+  if (wait.has_rough_start) return std::nullopt;
   if (wait.state != model::ThreadState::kSleeping || index_.is_for_lock(wait))
     return beyond(wait, 0);
   const Place& place = index_.own_place(wait);

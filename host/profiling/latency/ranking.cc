@@ -92,7 +92,7 @@ Ranking rank_waits(const WaitIndex& index, size_t most) {
   for (uint32_t task = 0; task < index.task_count(); ++task) {
     const Habits habits(index, task);
     for (const model::Wait* wait : index.waits_of(task)) {
-      if (wait->count > 1 || !index.passes_filters(*wait)) continue;
+      if (wait->has_rough_start || !index.passes_filters(*wait)) continue;
       const std::optional<Delay> delay = habits.delay_in(*wait);
       if (delay && delay->ns >= kShortestDelayNs) {
         by_cause[key_of(index, *wait, *delay)].push_back({wait, *delay});

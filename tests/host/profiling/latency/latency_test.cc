@@ -224,7 +224,10 @@ TEST(Causes, FiltersChooseWaitsButHideNothingThatExplainsThem) {
 TEST(LatencyReport, JsonHasEachStacksFiguresAndEachWaitsCause) {
   Schedule schedule;
   add_ticks(schedule);
-  schedule.sleep("loop", 1000, 3, "run;wait_for_tick|clock_nanosleep;another_path_[k]").count = 300;
+  model::Wait& sum =
+      schedule.sleep("loop", 1000, 3, "run;wait_for_tick|clock_nanosleep;another_path_[k]");
+  sum.count = 300;
+  sum.has_rough_start = true;
   schedule.sleep("loop", 1100, 12, kTick).is_partial = true;
   add_lock_over_sync(schedule, 2000);
   schedule.runnable("loop", 2100, 15, schedule.behind("canbusd", 15));
