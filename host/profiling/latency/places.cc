@@ -40,6 +40,7 @@ constexpr std::string_view kEndsDiskRequest[] = {"blk_", "bio_endio"};
 constexpr std::string_view kReceivesPackets[] = {"net_rx_action"};
 
 bool has_mark(std::string_view name, Marks marks) {
+  name = name.substr(0, name.find('<'));  // A template's arguments may name anything.
   return std::ranges::any_of(marks, [&](auto mark) { return name.find(mark) != support::kAbsent; });
 }
 
