@@ -8,6 +8,7 @@
 #include "host/profiling/latency/explanation.h"
 #include "host/profiling/latency/tables.h"
 #include "host/profiling/latency_report/writers.h"
+#include "host/profiling/model/recorded_time.h"
 #include "host/profiling/views/report_cells.h"
 #include "host/profiling/views/summary.h"
 #include "host/support/text.h"
@@ -152,7 +153,7 @@ void write_heading(std::ostream& out, const model::Profile& profile) {
   out << support::printable(views::profile_title(profile.origin) +
                             (board.empty() ? "" : " (" + board + ")"))
       << '\n'
-      << support::joined({support::duration_text(profile.origin.duration_ns),
+      << support::joined({support::duration_text(model::recorded_ns(profile)),
                           has_waits(profile) ? counted(waits, "wait") : "",
                           profile.spans.empty() ? "" : counted(spans, "span"),
                           has_waits(profile) && !profile.scheduling.has_wakeups

@@ -148,6 +148,7 @@ TEST(Causes, ALockIsClaimedOnlyWhereAStackOfTheWaitOrItsWakerShowsOne) {
 
 TEST(Causes, TheChainShowsAPriorityInversion) {
   Schedule schedule;
+  add_ticks(schedule);
   schedule.sleep("logger", 0, 990, kTick, Schedule::timer());
   schedule.add(model::ThreadState::kPreempted, "logger", 999, 13, "run;flush_log",
                schedule.behind("video", 13));
