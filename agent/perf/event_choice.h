@@ -24,6 +24,7 @@ struct EventSource {
   bool is_cpu_wide = false;    // Opened for every thread, whatever the target.
   bool is_expendable = false;  // See Tracer::is_expendable.
   bool is_on_demand = false;   // See Tracer::is_on_demand.
+  bool watches_board = false;  // See Tracer::watches_board.
   Tracer* tracer = nullptr;    // Receives its samples. If null, they are written unchanged.
   size_t tracer_attr = 0;
   // For a clock or cycles with a fixed period: the CPU time between two samples.

@@ -28,6 +28,8 @@ constexpr size_t kSidebandRingBytes = 128 << 10;
 constexpr size_t kAlwaysGrantedRingBytes = 512 << 10;
 constexpr size_t kMaxAsideBytes = 1536 << 10;
 constexpr size_t kExpendableRingBytes = 4 << 20;
+// Of on-demand events for every thread, each of which replaces the one before.
+constexpr size_t kGenerationsRemembered = 256;
 // Threads that keep appearing after this many scans descend from ones already attached.
 constexpr int kMaxThreadScans = 4;
 
@@ -196,7 +198,9 @@ std::vector<base::UniqueFd> EventSet::open_on_demand(const EventSource& source, 
   try {
     for (size_t ring = 0; ring < cpus_.size(); ++ring) {
       if (!source.is_on(cpus_[ring])) continue;
-      if (!events.emplace_back(open_event(source.attr, &source, tid, ring))) return {};
+      base::UniqueFd event = open_event(source.attr, &source, tid, ring);
+      if (!event && tid != kEveryThread) return {};
+      if (event) events.push_back(std::move(event));
     }
   } catch (const base::Error&) {
     return {};  // Out of descriptors, say, which need not end the recording.
@@ -258,6 +262,13 @@ base::UniqueFd EventSet::open_event(const perf_event_attr& attr, const EventSour
   if (source != nullptr) {
     const std::lock_guard lock(sources_mutex_);
     sources_by_id_[id] = source;
+    if (source->is_on_demand && tid == kEveryThread) {
+      passing_ids_.push_back(id);
+      if (passing_ids_.size() > kGenerationsRemembered * cpus_.size()) {
+        sources_by_id_.erase(passing_ids_.front());
+        passing_ids_.pop_front();
+      }
+    }
   }
   size_t row = sideband_row_;
   if (source != nullptr) row = source->is_expendable ? cpus_.size() : 0;

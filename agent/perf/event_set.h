@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <mutex>
 #include <span>
@@ -115,6 +116,7 @@ class EventSet {
   uint64_t lost_by_replaced_ = 0;
   mutable std::mutex sources_mutex_;  // The recorder's thread reads without locking.
   std::map<uint64_t, const EventSource*> sources_by_id_;
+  std::deque<uint64_t> passing_ids_;  // Of on-demand events for every thread, oldest first.
   std::vector<output::Notice> notices_;
   size_t ring_bytes_ = 0;
   size_t sideband_row_ = 0;  // Where the rings for mappings start.

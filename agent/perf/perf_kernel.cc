@@ -10,7 +10,9 @@
 #include "agent/os/descriptors.h"
 #include "agent/os/priority.h"
 #include "agent/os/system.h"
+#include "agent/perf/events/tracefs.h"
 #include "agent/perf/ring.h"
+#include "common/base/error.h"
 
 namespace flame::agent::perf {
 namespace {
@@ -141,6 +143,17 @@ uint64_t PerfKernel::timer_resolution_ns() {
 
 std::optional<int64_t> PerfKernel::setting(const std::string& name) {
   return os::read_number<int64_t>("/proc/sys/kernel/" + name);
+}
+
+std::vector<std::string> PerfKernel::tracepoint_formats(const std::vector<std::string>& names) {
+  const events::Tracefs tracefs{events::EventDirs{}};
+  std::vector<std::string> formats;
+  for (const std::string& name : names) {
+    formats.push_back(os::read_small_file(tracefs.directory() + "/events/" + name + "/format"));
+    if (!formats.back().empty()) continue;
+    throw base::Error("the tracepoint " + name + " cannot be read; run flameagent as root");
+  }
+  return formats;
 }
 
 bool PerfKernel::has_seccomp_filter() {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "agent/perf/counter_reservation.h"
 #include "common/base/unique_fd.h"
@@ -50,6 +51,8 @@ class PerfKernel {
   // A number in /proc/sys/kernel.
   virtual std::optional<int64_t> setting(const std::string& name);
   virtual bool has_seccomp_filter();
+  // The format files of such tracepoints as "sched/sched_waking". Throws Error, with a remedy.
+  virtual std::vector<std::string> tracepoint_formats(const std::vector<std::string>& names);
 
  private:
   CounterReservation counter_user_;

@@ -39,6 +39,7 @@ class SampleWords {
     return bytes((count < UINT16_MAX ? count : UINT16_MAX) * sizeof(uint64_t));
   }
   [[gnu::always_inline]] uint64_t word() { return word_at(words(1).data()); }
+  std::string_view raw() { return bytes(base::ByteReader(bytes(sizeof(uint32_t))).u32()); }
 
  private:
   const char* next_;
@@ -51,6 +52,7 @@ struct SampleParts {
   uint32_t pid, tid, cpu;
   uint64_t period;
   std::string_view chain;
+  std::string_view raw;
   uint64_t abi;
   std::string_view registers;
   size_t bytes_before_stack;
@@ -72,6 +74,8 @@ struct SampleParts {
   const uint64_t period = attr.sample_type & PERF_SAMPLE_PERIOD ? fields.word() : 0;
   const std::string_view chain =
       fields.words(attr.sample_type & PERF_SAMPLE_CALLCHAIN ? fields.word() : 0);
+  const std::string_view raw =
+      attr.sample_type & PERF_SAMPLE_RAW ? fields.raw() : std::string_view();
   const uint64_t abi = attr.sample_type & PERF_SAMPLE_REGS_USER ? fields.word() : 0;
   const std::string_view registers =
       fields.words(abi != PERF_SAMPLE_REGS_ABI_NONE ? std::popcount(attr.sample_regs_user) : 0);
@@ -83,6 +87,7 @@ struct SampleParts {
           static_cast<uint32_t>(word_at(common + 32)),
           period,
           chain,
+          raw,
           abi,
           registers,
           static_cast<size_t>(registers.data() + registers.size() - common),
@@ -142,6 +147,21 @@ SampledStack parse_sampled_stack(const RingRecord& record, const perf_event_attr
           .program_counter = register_value(registers, attr.sample_regs_user, kProgramCounter),
           .area = parts.area,
           .copy = parts.stack(nullptr)};
+}
+
+TracepointSample parse_tracepoint_sample(const RingRecord& record, const perf_event_attr& attr) {
+  const SampleParts parts = split_sample(record, attr);
+  return {parts.pid, parts.chain, parts.raw};
+}
+
+void TracepointSample::read_kernel_chain(std::vector<uint64_t>& addresses) const {
+  addresses.clear();
+  base::ByteReader entries(chain);
+  if (entries.u64() != PERF_CONTEXT_KERNEL) return;
+  for (uint64_t entry = entries.u64(); !entries.overran() && entry < PERF_CONTEXT_MAX;
+       entry = entries.u64()) {
+    addresses.push_back(entry);
+  }
 }
 
 std::string without_dead_stack(const RingRecord& record, const perf_event_attr& attr) {
@@ -241,6 +261,11 @@ RecordOrigin parse_origin(const RingRecord& record) {
   fields.u64();  // Time.
   origin.cpu = fields.u32();
   return origin;
+}
+
+RecordOrigin parse_switch_partner(const RingRecord& record) {
+  Fields fields(record);
+  return {.pid = fields.u32(), .tid = fields.u32()};
 }
 
 uint64_t parse_lost_count(const RingRecord& record) {

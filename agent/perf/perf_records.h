@@ -37,6 +37,16 @@ struct SampledStack {
   std::string_view copy;         // The start of `area`, which holds the stack.
 };
 
+// Points into the record of a sample with PERF_SAMPLE_RAW. It has nothing from user mode.
+struct TracepointSample {
+  uint32_t pid = 0;
+  std::string_view chain;
+  std::string_view raw;  // As the tracepoint's format file describes it.
+
+  // Innermost first.
+  void read_kernel_chain(std::vector<uint64_t>& addresses) const;
+};
+
 // Parsers for the records of perf_event_open(2). Each throws Error for a truncated record.
 
 // The id of the event that took a sample.
@@ -44,6 +54,7 @@ uint64_t parse_sample_id(const RingRecord& record);
 uint32_t parse_sample_pid(const RingRecord& record);
 // Faster than parse_sample, and ignores any repair.
 SampledStack parse_sampled_stack(const RingRecord& record, const perf_event_attr& attr);
+TracepointSample parse_tracepoint_sample(const RingRecord& record, const perf_event_attr& attr);
 // Overwrites all of `sample`, keeping its buffers.
 void parse_sample(const RingRecord& record, const perf_event_attr& attr, wire::Sample& sample);
 // The same, but the stack is returned where it lies, and is not copied.
@@ -66,5 +77,7 @@ struct RecordOrigin {
 };
 // For any record except a sample.
 RecordOrigin parse_origin(const RingRecord& record);
+// For PERF_RECORD_SWITCH_CPU_WIDE: the next thread, or the one before. Its `cpu` is not set.
+RecordOrigin parse_switch_partner(const RingRecord& record);
 
 }  // namespace flame::agent::perf

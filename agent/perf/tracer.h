@@ -10,6 +10,7 @@
 #include "agent/perf/event_choice.h"
 #include "agent/perf/ring.h"
 #include "agent/symbols/binary_catalog.h"
+#include "agent/symbols/kernel_symbols.h"
 #include "agent/target/processes.h"
 #include "common/base/unique_fd.h"
 #include "proto/recording.pb.h"
@@ -24,6 +25,8 @@ struct TracerContext {
   EventPlan& plan;                    // Start from its `base` attr, and add to its `notices`.
   symbols::BinaryCatalog& catalog;
   PerfKernel& kernel;
+  // As of the record in hand. Call it only once the tracer has started.
+  std::function<bool(uint32_t pid)> is_target = [](uint32_t) { return true; };
 };
 
 // Where a tracer writes its records.
@@ -35,6 +38,7 @@ class TracerOutput {
   // stack scrubbed. It gets the writer's current time, and its `event` is set here.
   virtual void write_sample(wire::Sample& sample) = 0;
   virtual output::RecordWriter& writer() = 0;
+  virtual const symbols::KernelSymbols& kernel_symbols() const = 0;
 };
 
 // Records something besides the sampled events, such as context switches or allocations, that
@@ -50,6 +54,8 @@ class Tracer {
   // True to open them once on each sampled CPU for every thread, never inherited, whatever the
   // target is. The tracer then picks out the target's samples itself.
   virtual bool is_cpu_wide() const { return false; }
+  // True for an event that is opened for every thread, and whose samples all go to on_board_sample.
+  virtual bool watches_board(size_t /*attr*/) const { return false; }
   // True to open them also on the CPUs that -C leaves out.
   virtual bool needs_every_cpu() const { return false; }
   // True for an event whose samples go to rings of their own, which may overflow unreported, so
@@ -57,7 +63,8 @@ class Tracer {
   virtual bool is_expendable(size_t /*attr*/) const { return false; }
   // True for an event that is opened only when the tracer asks, through an OpenForThread.
   virtual bool is_on_demand(size_t /*attr*/) const { return false; }
-  // Opens an event for one thread, not to be inherited. Returns no descriptors if it cannot.
+  // Opens an event for one thread, not to be inherited, or for kEveryThread on the CPUs that are
+  // online. Returns no descriptors if it cannot.
   using OpenForThread = std::function<std::vector<base::UniqueFd>(uint32_t tid)>;
   virtual void lend(size_t /*attr*/, const OpenForThread& /*open*/) {}
   // The descriptor stays open until after `finish`.
@@ -68,10 +75,19 @@ class Tracer {
   // `attr` is an index into attrs().
   virtual void on_sample(size_t attr, wire::Sample& sample, uint64_t time_ns,
                          TracerOutput& output) = 0;
+  // The sample may be any process's. Nothing in user mode may be written unless it is the target's.
+  virtual void on_board_sample(size_t /*attr*/, const RingRecord& /*record*/,
+                               TracerOutput& /*output*/) {}
+  // A record, other than a sample, about a process outside the target.
+  virtual void on_outside_record(const RingRecord& /*record*/) {}
   // May correct a sample of another event, before it is written.
   virtual void amend(wire::Sample& /*sample*/) {}
   // Every record that is not a sample, in time order with the samples.
   virtual void on_record(const RingRecord& record, TracerOutput& output) = 0;
+  // Called each time that the rings have been read, up to `time_ns`.
+  virtual void on_caught_up(uint64_t /*time_ns*/, TracerOutput& /*output*/) {}
+  // How soon after that they should be read again.
+  virtual uint64_t read_again_within_ns() const { return UINT64_MAX; }
   // Called a few times a second.
   virtual void tick(uint64_t /*time_ns*/, TracerOutput& /*output*/) {}
   // Called just before `finish` and when a CPU comes online, since records may have been lost after

@@ -138,6 +138,10 @@ void PerfRecordConverter::on_sample(const perf::RingRecord& record) {
   const auto found = sources_.find(event_id);
   if (found == sources_.end()) return writer_.add_ring_loss(1);
   const perf::EventSource& source = *found->second;
+  if (source.watches_board) {
+    Output output(*this, source.event);
+    return source.tracer->on_board_sample(source.tracer_attr, record, output);
+  }
   const std::string_view stack = perf::parse_sample_but_stack(record, source.attr, parsed_);
   stack_in_ring_ = within_own_stack(parsed_, stack);
   handle_sample(record, source, event_id);

@@ -31,6 +31,9 @@ class PerfRecordConverter {
     Output(PerfRecordConverter& converter, uint32_t event) : converter_(converter), event_(event) {}
     void write_sample(wire::Sample& sample) override { converter_.write_sample(event_, sample); }
     output::RecordWriter& writer() override { return converter_.writer_; }
+    const symbols::KernelSymbols& kernel_symbols() const override {
+      return converter_.kernel_.symbols();
+    }
 
    private:
     PerfRecordConverter& converter_;

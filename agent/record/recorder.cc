@@ -9,6 +9,7 @@
 #include "agent/os/priority.h"
 #include "agent/os/system.h"
 #include "agent/perf/event_set.h"
+#include "agent/perf/perf_records.h"
 #include "agent/perf/ring_size.h"
 #include "agent/record/coverage_warnings.h"
 #include "agent/record/perf_record_converter.h"
@@ -51,7 +52,8 @@ class Recorder {
         online_(board::online_cpus()),
         plan_(plan_events()),
         cpus_(perf::plan_for_offline_cpus(request, online_, plan_, kernel_)),
-        tracers_(make_tracers({request, scope_, cpus_, plan_, catalog, kernel_})),
+        tracers_(make_tracers({request, scope_, cpus_, plan_, catalog, kernel_,
+                               std::bind_front(&Recorder::is_target, this)})),
         command_(fork_command()),
         writer_(sink),
         kernel_symbols_(load_kernel_symbols()),
@@ -92,6 +94,7 @@ class Recorder {
   }
 
   bool is_filtered() const { return plan_.follows_every_process && scope_ != perf::kEveryThread; }
+  bool is_target(uint32_t pid) const { return !is_filtered() || filter_.is_member(pid); }
 
   std::unique_ptr<target::Command> fork_command() const {
     if (request_.command().empty()) return nullptr;
@@ -170,9 +173,7 @@ class Recorder {
     for (const uint32_t cpu : arrivals) coverage_warnings_.on_cpu_online(cpu);
     completion_.signal_new_events();
     if (!plan_.follows_every_process) return;
-    if (scope_ == perf::kEveryThread) {
-      for (const auto& tracer : tracers_) tracer->on_hidden_loss(time_ns);
-    }
+    for (const auto& tracer : tracers_) tracer->on_hidden_loss(time_ns);
     if (is_filtered()) find_target_again();
     describe(snapshot_targets());
   }
@@ -269,6 +270,9 @@ class Recorder {
       if (time_ns >= end_ns) return wire::End::REASON_DURATION;
       if (command_ && command_->status()) return wire::End::REASON_TARGET_EXITED;
       read_rings(time_ns);
+      for_each_tracer([&](perf::Tracer& tracer, perf::TracerOutput& output) {
+        tracer.on_caught_up(time_ns, output);
+      });
       writer_.catch_up();
       if (const std::optional<output::Notice> notice = sink_.reason_to_stop()) {
         writer_.add_notice(*notice);
@@ -307,7 +311,8 @@ class Recorder {
     const bool is_timed = read_interval_ns_ >= kShortestReadIntervalNs && has_just_read_;
     if (is_timed) until_ns = std::min(until_ns, read_until_ns_ + read_interval_ns_);
     if (chooser_.is_slow()) until_ns = std::min(until_ns, read_until_ns_ + kForkWatchNs);
-    const uint64_t left_ns = until_ns - std::min(until_ns, os::now_ns());
+    uint64_t left_ns = until_ns - std::min(until_ns, os::now_ns());
+    for (const auto& tracer : tracers_) left_ns = std::min(left_ns, tracer->read_again_within_ns());
     return target::wait_relaying_output(
         stop, left_ns, command_.get(), sink_,
         is_timed ? events_.sideband_ring_fds() : events_.ring_fds());
@@ -323,7 +328,7 @@ class Recorder {
     filter_.take_new_members(!may_lack_forks);
     perf::merge_rings(events_.rings(), until_ns, [this](const perf::RingRecord& record) {
       has_just_read_ = true;
-      if (is_filtered() && !filter_.admits(record)) return;
+      if (is_filtered() && !filter_.admits(record)) return pass_on_outside(record);
       has_read_ = true;
       if (record.repair && record.repair->is_spare) return;
       if (record.type == PERF_RECORD_SAMPLE) return converter_.translate(record);
@@ -339,6 +344,15 @@ class Recorder {
       });
       if (renames) converter_.translate(record);
     });
+  }
+
+  void pass_on_outside(const perf::RingRecord& record) {
+    if (record.type != PERF_RECORD_SAMPLE) {
+      for (const auto& tracer : tracers_) tracer->on_outside_record(record);
+    } else if (!tracers_.empty()) {
+      const perf::EventSource* source = events_.source_of(perf::parse_sample_id(record));
+      if (source != nullptr && source->watches_board) converter_.translate(record);
+    }
   }
 
   void flush() {

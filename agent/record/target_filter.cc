@@ -89,7 +89,7 @@ bool TargetFilter::admits(const perf::RingRecord& record) {
       return members_.contains(exit.pid());
     }
     default:
-      return true;  // Losses, and the switches that only the target's own events give.
+      return true;  // Losses, and switches, among which a tracer picks for itself.
   }
 }
 

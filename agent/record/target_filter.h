@@ -26,6 +26,7 @@ class TargetFilter {
   void take_new_members(bool does) { takes_new_members_ = does; }
   // Takes every record, in order of time.
   bool admits(const perf::RingRecord& record);
+  bool is_member(uint32_t pid) const { return members_.contains(pid); }
   // Any thread may call this. It asks /proc about a process whose fork has not been read yet.
   bool may_be_member(uint32_t pid) const;
 

@@ -11,15 +11,16 @@ void add_to_plan(perf::Tracer& tracer, const perf::TracerContext& context) {
   perf::EventPlan& plan = context.plan;
   const std::vector<perf_event_attr> attrs = tracer.attrs();
   for (size_t i = 0; i < attrs.size(); ++i) {
-    plan.sources.push_back(
-        {.attr = attrs[i],
-         .cpus = tracer.needs_every_cpu() ? context.cpus : plan.cpus,
-         .event = static_cast<uint32_t>(plan.events.size()),
-         .is_cpu_wide = tracer.is_cpu_wide() || context.scope == perf::kEveryThread,
-         .is_expendable = tracer.is_expendable(i),
-         .is_on_demand = tracer.is_on_demand(i),
-         .tracer = &tracer,
-         .tracer_attr = i});
+    plan.sources.push_back({.attr = attrs[i],
+                            .cpus = tracer.needs_every_cpu() ? context.cpus : plan.cpus,
+                            .event = static_cast<uint32_t>(plan.events.size()),
+                            .is_cpu_wide = tracer.is_cpu_wide() || tracer.watches_board(i) ||
+                                           context.scope == perf::kEveryThread,
+                            .is_expendable = tracer.is_expendable(i),
+                            .is_on_demand = tracer.is_on_demand(i),
+                            .watches_board = tracer.watches_board(i),
+                            .tracer = &tracer,
+                            .tracer_attr = i});
   }
   plan.events.push_back(tracer.describe());
 }
@@ -44,7 +45,7 @@ std::vector<std::unique_ptr<perf::Tracer>> make_tracers(const perf::TracerContex
     tracers.push_back(alloc::make_alloc_tracer(context));
     take_no_copies_beside_uprobes(context.plan);
   }
-  if (context.request.off_cpu()) tracers.push_back(off_cpu::make_off_cpu_tracer(context.plan));
+  if (context.request.off_cpu()) tracers.push_back(off_cpu::make_off_cpu_tracer(context));
 
   for (const auto& tracer : tracers) add_to_plan(*tracer, context);
   return tracers;

@@ -42,6 +42,11 @@ struct Kernel : agent::perf::PerfKernel {
     return !copies_stacks && attr.sample_regs_user != 0 ? ENOSYS : 0;
   }
   std::optional<int64_t> setting(const std::string& /*name*/) override { return std::nullopt; }
+  std::vector<std::string> tracepoint_formats(const std::vector<std::string>& names) override {
+    return {names.size(),
+            "\nID: 0\n common_flags;\toffset:2; common_pid;\toffset:4; pid;\toffset:8; "
+            "dest_cpu;\toffset:12;"};
+  }
 
   bool copies_stacks = true;
 };

@@ -38,7 +38,9 @@ Tracefs::Tracefs(const EventDirs& directories) {
   if (is_denied) throw base::Error("not permitted to read the tracepoints; run flameagent as root");
   const std::string& usual = directories.tracing.front();
   if (::access(usual.c_str(), F_OK) != 0) {
-    throw base::Error("this kernel has no tracepoints; build it with CONFIG_EVENT_TRACING=y");
+    throw base::Error(
+        "this kernel has no tracepoints; build it with CONFIG_FTRACE=y and "
+        "CONFIG_ENABLE_DEFAULT_TRACERS=y");
   }
   if (directories.may_mount_tracing) own_mount_ = mount_unattached();
   if (!own_mount_) {

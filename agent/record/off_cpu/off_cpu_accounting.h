@@ -2,11 +2,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "agent/record/off_cpu/cpu_history.h"
+#include "agent/record/off_cpu/span_list.h"
 #include "proto/off_cpu.pb.h"
 
 namespace flame::agent::off_cpu {
@@ -29,51 +30,32 @@ struct ProcThreadState {
   uint64_t time_ns = 0;
 };
 
-// One thread's spans that are not yet reported. Their number is bounded however often it switches.
-class SpanList {
- public:
-  using State = wire::OffCpu::State;
-  struct Span {
-    State state = wire::OffCpu::STATE_UNKNOWN;
-    uint64_t duration_ns = 0;
-    uint32_t cpu = 0;
-    uint64_t stack_id = 0;
-    bool estimated = false;
-  };
-
-  // Adds part of a span that has not ended.
-  void add_part(const Span& span);
-  // Adds the end of a span of `whole_ns`. A wait with no stack borrows that of a similar wait.
-  void add_end(Span span, uint64_t whole_ns);
-  bool empty() const { return spans_.empty(); }
-  std::vector<Span> take();
-  void forget_stacks() { kinds_.clear(); }
-
- private:
-  // The spans of one state whose lengths are within a factor of two.
-  struct Kind {
-    std::vector<uint64_t> recent_stacks;
-    size_t seen = 0;
-    size_t lent = 0;
-    uint64_t pooled_ns = 0;
-    uint32_t cpu = 0;
-  };
-
-  void empty_pools();
-
-  std::vector<Span> spans_;
-  std::map<std::pair<State, int>, Kind> kinds_;
-};
-
-// Accounts for all of every thread's time from its context switches, which come in time order.
+// Accounts for all of every thread's time from its context switches and wake-ups, which come in
+// time order.
 class OffCpuAccounting {
  public:
-  using Report = std::function<void(wire::OffCpu&)>;
+  struct Setup {
+    std::vector<uint32_t> cpus;  // Time counts on these only.
+    bool has_wakeups = false;    // And migrations.
+    std::function<void(wire::OffCpu&)> report;
+    std::function<void(Task, wire::OtherThread&)> describe;
+    // Reads the kernel's count of a thread's time in run queues. May be empty.
+    std::function<std::optional<uint64_t>(Task)> read_run_queue_ns;
+  };
+
+  // A sleep that has just ended.
+  struct Sleep {
+    wire::OffCpu::Span* listed = nullptr;  // For its waker. Valid until the next call.
+    uint64_t began_ns = 0;
+    bool matters = false;  // It is worth a waker's stack.
+  };
+
   using Look = std::function<ProcThreadState(uint32_t pid, uint32_t tid)>;
 
-  // Time counts on these CPUs only.
-  OffCpuAccounting(std::vector<uint32_t> cpus, Report report)
-      : cpus_(std::move(cpus)), report_(std::move(report)) {}
+  explicit OffCpuAccounting(Setup setup);
+
+  CpuHistory& history() { return history_; }
+  bool follows(uint32_t tid) const;
 
   // Adds a thread that existed before recording began, in an unknown state.
   void on_found(const ThreadMoment& at);
@@ -85,11 +67,20 @@ class OffCpuAccounting {
   bool has_next_stack(uint32_t tid) const;
   void on_switch_out(const ThreadMoment& at, bool preempted);
   void on_switch_in(const ThreadMoment& at);
+  // A second call for the same wake-up gives the same answer.
+  Sleep on_wakeup(uint32_t tid, wire::Waker::Kind kind, uint64_t time_ns);
+  void on_migration(uint32_t tid, uint32_t cpu, uint64_t time_ns);
   // Any thread may have switched unseen between these times.
   void on_loss(uint64_t from_ns, uint64_t to_ns);
 
   // Polls threads whose state or stack is unknown, until a poll ends after `deadline_ns`.
   void poll_threads(uint64_t time_ns, uint64_t deadline_ns, const Look& look);
+  // Polls those that have lately gone to sleep with no stack, if `may_look` allows. It is told
+  // whether the sleep has lasted longer than is usual for the thread.
+  void watch_sleepers(uint64_t time_ns, const std::function<bool(bool is_overdue)>& may_look,
+                      const Look& look);
+  // The end of the last sleep that had no stack from its switch and was too short for poll_threads.
+  uint64_t last_brief_stackless_sleep_ns() const { return last_brief_stackless_sleep_ns_; }
   // Every record up to `time_ns` must have been given. Threads that have not switched since the
   // last report are left for later, unless `all`.
   void report(uint64_t time_ns, bool all);
@@ -104,8 +95,14 @@ class OffCpuAccounting {
     uint64_t state_began_ns = 0;
     uint64_t reported_ns = 0;   // Where `spans` starts,
     uint64_t accounted_ns = 0;  // and where it ends.
-    uint64_t stack_id = 0;
+    SpanList::Stack stack;
     uint64_t next_stack_id = 0;
+    uint64_t woken_early_ns = 0;           // When it was last woken while it did not seem to sleep.
+    Sleep last_sleep;                      // While it is runnable.
+    std::vector<CpuHistory::Stay> queues;  // While it is runnable or preempted.
+    std::optional<uint64_t> run_queue_ns;  // As last read.
+    bool has_run = false;                  // Since then.
+    bool is_watched = false;
     bool looked_at = false;  // Polled since it entered this state.
     bool exited = false;     // Its last switches come after that, and must not revive it.
     std::optional<ProcThreadState> unconfirmed;
@@ -115,15 +112,23 @@ class OffCpuAccounting {
 
   Thread& begin(const ThreadMoment& at, State state);
   Thread* living(const ThreadMoment& at);
+  static void catch_up(Thread& thread, uint64_t time_ns);
   static void confirm_proc_state(Thread& thread, uint64_t time_ns);
   static bool needs_look(const Thread& thread);
   SpanList::Span take_span(Thread& thread, uint64_t time_ns) const;
-  void change(Thread& thread, State state, uint64_t time_ns) const;
+  SpanList::Added change(Thread& thread, State state, uint64_t time_ns,
+                         std::optional<wire::Waker::Kind> woken_by = {});
+  void name_what_ran(const std::vector<CpuHistory::Share>& shares, wire::OffCpu::Span& span) const;
+  uint64_t take_run_queue_ns(uint32_t tid, Thread& thread);
   void send(uint32_t tid, Thread& thread);
 
-  std::vector<uint32_t> cpus_;
-  Report report_;
+  Setup setup_;
+  CpuHistory history_;
   std::unordered_map<uint32_t, Thread> threads_;
+  std::vector<uint32_t> watched_;
+  uint64_t last_brief_stackless_sleep_ns_ = 0;
+  size_t room_;  // Until the next report, as is the next.
+  size_t run_queue_reads_ = 0;
 };
 
 }  // namespace flame::agent::off_cpu

@@ -96,6 +96,15 @@ ProcThreadState read_proc_thread_state(uint32_t pid, uint32_t tid) {
           .cpu_ticks = stat.sum(target::ProcStat::kUserTicks, target::ProcStat::kSystemTicks)};
 }
 
+// The file has the time on a CPU, the time in a run queue and the number of turns. Some kernels
+// give zeros while they are not counting.
+std::optional<uint64_t> read_run_queue_ns(Task task) {
+  const std::string line = os::read_first_line(task_path(task.pid, task.tid, "schedstat"));
+  const std::vector<std::string_view> words = base::split(line, " ");
+  if (words.size() < 3 || line == "0 0 0") return std::nullopt;
+  return base::parse_number<uint64_t>(words[1]);
+}
+
 bool read_sleeping_stack(uint32_t pid, uint32_t tid, size_t copy_bytes, wire::Sample& sample) {
   sample.set_pid(pid);
   sample.set_tid(tid);
