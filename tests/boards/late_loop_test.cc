@@ -112,9 +112,8 @@ TEST_F(LateLoop, ALockHolderAndAnotherProcessAreTheFirstCauses) {
   EXPECT_TRUE(mentions(head, "for a lock"));
 
   const std::vector<json> locked = lock_waits();
-  const std::vector<json> behind_bus = waits_of("control", [](const json& wait) {
-    return ran_first(wait, "canbusd") && us_of(wait) > 5000;
-  });
+  const std::vector<json> behind_bus = waits_of(
+      "control", [](const json& wait) { return ran_first(wait, "canbusd") && us_of(wait) > 5000; });
   ASSERT_FALSE(locked.empty() || behind_bus.empty()) << head;
   EXPECT_EQ(locked.size(), printed_us("lock_count"));
   EXPECT_EQ(locked[0].at("stack_is_borrowed"), false);
@@ -156,12 +155,12 @@ TEST_F(LateLoop, AMillisecondLoopHasItsCountAndItsPercentiles) {
 TEST_F(LateLoop, WakeupLatencyAgreesWithCyclictest) {
   if (!is_main_board()) GTEST_SKIP() << "has no cyclictest";
   const BoardJob bus(board().workload_path("control-loop") + " 600 bus-only");
-  const std::string cyclictest = board().emulated()
-                                     ? "/rt-tests/loader --library-path /rt-tests /rt-tests/cyclictest"
-                                     : "taskset 1 cyclictest";
+  const std::string cyclictest =
+      board().emulated() ? "/rt-tests/loader --library-path /rt-tests /rt-tests/cyclictest"
+                         : "taskset 1 cyclictest";
   constexpr double kIntervalUs = 2000;
-  ASSERT_NO_FATAL_FAILURE(record_waits(
-      {"--", "sh", "-c", cyclictest + " --default-system -v -p 50 -i 2000 -l 750"}));
+  ASSERT_NO_FATAL_FAILURE(
+      record_waits({"--", "sh", "-c", cyclictest + " --default-system -v -p 50 -i 2000 -l 750"}));
   read_latency();
   std::vector<double> truth_us;
   std::istringstream lines(messages_);
@@ -229,8 +228,8 @@ TEST_F(LateLoop, AWakerOutsideTheTargetIsNamedAndNothingOfItsMemoryIsRecorded) {
   // With frame pointers, neither the registers nor the kernel's walk of the stack are scrubbed.
   for (const char* call_graph : {"dwarf", "fp"}) {
     const BoardJob outsider("sh -c 'while echo; do sleep 0.02; done >" + fifo + "'");
-    ASSERT_NO_FATAL_FAILURE(record_waits(
-        {"--call-graph", call_graph, "--", "dd", "if=" + fifo, "of=/dev/null", "bs=1", "count=10"}));
+    ASSERT_NO_FATAL_FAILURE(record_waits({"--call-graph", call_graph, "--", "dd", "if=" + fifo,
+                                          "of=/dev/null", "bs=1", "count=10"}));
     read_latency();
     if (!has_wakeups_ && !board().emulated()) GTEST_SKIP() << "needs tracepoints";
     const std::vector<json> woken = waits_of("dd", [&](const json& wait) {
