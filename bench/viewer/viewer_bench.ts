@@ -1,5 +1,5 @@
-// viewer_bench PAGE_WRITER: times the page in Chromium on a million samples over 100,000 stacks.
-// Run it with bench/viewer/run.sh.
+// viewer_bench PAGE_WRITER: times the page in Chromium on a million samples over 100,000 stacks,
+// and on a million waits. Run it with bench/viewer/run.sh.
 
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync } from "node:fs";
@@ -12,14 +12,24 @@ import { launchChromium } from "../../tests/browser/harness";
 const ROUNDS = 5;
 const step = (number: number) => `app::Stage<int>::step_${number}()@app`;
 
+type Changes = Record<string, Record<string, string>>;
+
 /** Each starts from the whole graph. Half of all stacks pass through the first two pivots. */
-const CHANGES = {
+const SAMPLE_CHANGES: Changes = {
   "pivot, most callees": { pivot: step(0) },
   "pivot, most callers": { pivot: step(15 * 97) },
   "pivot, scattered leaf": { pivot: step(4321) },
   invert: { view: "inverted" },
   search: { search: "step_4.*7" },
   "time range": { from: "50", to: "200" },
+};
+
+const WAIT_CHANGES: Changes = {
+  "zoom to 1 s": { left: "10", right: "11" },
+  "zoom to 100 µs": { left: "10", right: "10.0001" },
+  "select a wait": { pane: "waits", wait: "1-0-0" },
+  "slow spans": { least: "2000000" },
+  "wall time": { measure: "wall" },
 };
 
 /** From the start of navigation to the frame after the first drawing. */
@@ -53,7 +63,7 @@ function timeChange(page: Page, settings: Record<string, string>): Promise<numbe
 /** `cpuMs` is the page's main thread alone, which other work on the machine hardly changes. */
 type Round = Map<string, { ms: number; cpuMs: number }>;
 
-async function timeRound(browser: Browser, path: string): Promise<Round> {
+async function timeRound(browser: Browser, path: string, changes: Changes): Promise<Round> {
   const viewport = { width: 1600, height: 900 };
   const page = await browser.newPage({ viewport, reducedMotion: "reduce" });
   const session = await page.context().newCDPSession(page);
@@ -64,7 +74,7 @@ async function timeRound(browser: Browser, path: string): Promise<Round> {
   };
   const round: Round = new Map();
   round.set("open", { ms: await timeOpening(page, path), cpuMs: await cpuSoFarMs() });
-  for (const [name, settings] of Object.entries(CHANGES)) {
+  for (const [name, settings] of Object.entries(changes)) {
     const before = await cpuSoFarMs();
     round.set(name, { ms: await timeChange(page, settings), cpuMs: (await cpuSoFarMs()) - before });
     const missing = (await page.textContent("#pivot-costs")) === "is not in this profile";
@@ -92,22 +102,28 @@ function report(large: Round[], empty: Round[]): void {
   console.table(rows);
 }
 
-async function main(writer: string, directory: string): Promise<void> {
-  execFileSync(writer, [directory, "large", "empty"]);
+async function timePage(writer: string, name: string, changes: Changes): Promise<void> {
+  execFileSync(writer, [directory, name, "empty"]);
+  const path = join(directory, `${name}.html`);
   const browser = await launchChromium(directory);
   const [large, empty]: Round[][] = [[], []];
   try {
     for (let round = 0; round < ROUNDS; round++) {
-      empty.push(await timeRound(browser, join(directory, "empty.html")));
-      large.push(await timeRound(browser, join(directory, "large.html")));
+      empty.push(await timeRound(browser, join(directory, "empty.html"), changes));
+      large.push(await timeRound(browser, path, changes));
     }
   } finally {
     await browser.close();
   }
   report(large, empty);
-  const megabytes = statSync(join(directory, "large.html")).size / 1e6;
-  console.log(`page ${megabytes.toFixed(1)} MB, load ${loadavg()[0].toFixed(1)}`);
+  const megabytes = statSync(path).size / 1e6;
+  console.log(`${name}: page ${megabytes.toFixed(1)} MB, load ${loadavg()[0].toFixed(1)}`);
+}
+
+async function main(writer: string): Promise<void> {
+  await timePage(writer, "large", SAMPLE_CHANGES);
+  await timePage(writer, "storm", WAIT_CHANGES);
 }
 
 const directory = mkdtempSync(join(tmpdir(), "flame-viewer-bench-"));
-void main(process.argv[2], directory).finally(() => rmSync(directory, { recursive: true }));
+void main(process.argv[2]).finally(() => rmSync(directory, { recursive: true }));

@@ -4,6 +4,7 @@ flame_directory(PROGRAM flamehost UNOPTIMIZED command_line.cc USES common::arch 
   host::profiling::alloc host::profiling::annotate host::profiling::binaries host::profiling::diff
   host::profiling::export host::profiling::fetching host::profiling::import::flame
   host::profiling::import::perf_data host::profiling::input host::profiling::latency_report
-  host::profiling::live host::profiling::model host::profiling::pack host::profiling::top
+  host::profiling::live host::profiling::model host::profiling::pack host::profiling::page
+  host::profiling::top
   host::profiling::views host::scores::import host::scores::stress host::scores::views host::stat
   host::support proto CLI11::CLI11 fmt::fmt)

@@ -5,7 +5,7 @@
 #include "common/base/error.h"
 #include "host/cli/console.h"
 #include "host/profiling/annotate/page_source.h"
-#include "host/profiling/views/flame_html.h"
+#include "host/profiling/page/flame_html.h"
 #include "host/support/output_file.h"
 
 namespace flame::host::cli {
@@ -63,7 +63,7 @@ void PageSourceOptions::write_page(const std::string& path, const model::Profile
   const annotate::PageSource source =
       embeds_ ? annotate::page_source(profile, flags_) : annotate::PageSource{};
   support::write_file(path, [&](std::ostream& out) {
-    views::write_flame_html(out, profile, measure, {title, source.json});
+    page::write_flame_html(out, profile, measure, {title, source.json});
   });
   if (embeds_) describe(source);
 }

@@ -1,10 +1,14 @@
 import type { Scene } from "./scene";
 import type { State } from "./state";
 
+/** A tooltip's heading, its facts as names and values, and its footer. */
+export type Note = [heading: string, facts: string[][], footer: string];
+
 /** What is being pointed at. Of the moment, unlike the State, but it too outlives a live update. */
 export type Cursor =
   | { by: "pointer"; x: number; y: number }
   | { by: "timeline"; x: number; y: number }
+  | { by: "note"; x: number; y: number; note: Note }
   | { by: "keys"; callers: boolean; trail: string[] }
   | { by: "table"; key: string };
 

@@ -6,6 +6,7 @@ import { bindControls } from "./input/controls";
 import { bindGraph } from "./input/graph";
 import { bindTable } from "./input/table";
 import { bindTimeline } from "./input/timeline";
+import { drawLatency } from "./latency/panel";
 import { followRecording } from "./live";
 import { decodeProfile } from "./model/decode";
 import type { Profile } from "./model/profile";
@@ -83,6 +84,7 @@ class Page implements App {
     if (this.shown && changesLegend(this.shown, scene)) drawLegend(scene);
     drawControls(scene);
     drawPlace(scene);
+    if (WITH_LATENCY) drawLatency(this);
     drawTimeline(scene);
     drawSource(scene);
     placeGraph(scene, this.shown, animated);

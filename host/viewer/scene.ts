@@ -1,3 +1,4 @@
+import { narrowToSpans } from "./latency/model/spans";
 import { type Activity, binActivity, type Census, takeCensus } from "./model/activity";
 import { NONE } from "./model/tree";
 import { Keys } from "./model/keys";
@@ -57,6 +58,8 @@ function growTrees(weights: Weights, pivot: number, inverted: boolean): Trees {
   return { main, callers: new MergedTree(weights, pivot, "callers") };
 }
 
+const narrowed = /* @__PURE__ */ rememberLast(narrowToSpans);
+
 /** Each step runs again only when its own inputs change. */
 export function sceneMaker(): (profile: Profile, state: State, width: number) => Scene {
   const keysOf = rememberLast((profile: Profile) => new Keys(profile));
@@ -74,7 +77,8 @@ export function sceneMaker(): (profile: Profile, state: State, width: number) =>
     const { measures, tickNs } = profile;
     const measure = measures.find(({ name }) => name === state.measure) ?? measures[0];
     const census = censusOf(profile, measure);
-    const filter = filterOf(tickNs, state.pid, state.tid, state.cpu, state.from, state.to);
+    let filter = filterOf(tickNs, state.pid, state.tid, state.cpu, state.from, state.to);
+    if (WITH_LATENCY) filter = narrowed(filter, profile, state.span, state.least, state.below);
     const weights = weightsOf(profile, measure, pathsOf(profile, measure), filter);
     const matches = matchesOf(weights, state.search);
     const pivot = state.pivot === "" ? NONE : keys.find(state.pivot);

@@ -1,8 +1,24 @@
+/** Only a page with waits or spans has these. */
+const LATENCY_STATE = {
+  /** The seconds at the edges of the threads' tracks. Empty follows `from` and `to`. */
+  left: "",
+  right: "",
+  /** As keyOfWait writes it. */
+  wait: "",
+  /** Or "waits": what is below the timeline. */
+  pane: "graph",
+  /** The name in the histogram. Empty for the first. */
+  span: "",
+  /** In nanoseconds. If either is set, only the time in spans of such a length counts. */
+  least: "",
+  below: "",
+};
+
 /**
  * Everything that the user has chosen, as it is spelled in the URL's fragment. The page is a
  * function of this and the profile. Functions are named by their Keys.
  */
-export const INITIAL_STATE = {
+const COMMON_STATE = {
   /** Empty for the first. */
   measure: "",
   /** Or "inverted". */
@@ -29,12 +45,17 @@ export const INITIAL_STATE = {
   source: "shown",
 };
 
-export type State = typeof INITIAL_STATE;
+export type State = typeof COMMON_STATE & typeof LATENCY_STATE;
+export const INITIAL_STATE = COMMON_STATE as State;
 export type Setting = Exclude<keyof State, "zoom">;
 
 export const UNZOOMED: Partial<State> = { zoom: [], side: "callees" };
 export const WHOLE_GRAPH: Partial<State> = { ...UNZOOMED, pivot: "" };
 export const UNFILTERED = { from: "", to: "", pid: "", tid: "", cpu: "" };
+if (WITH_LATENCY) {
+  Object.assign(INITIAL_STATE, LATENCY_STATE);
+  Object.assign(UNFILTERED, { least: "", below: "" });
+}
 
 const SETTINGS = Object.keys(INITIAL_STATE).filter((key) => key !== "zoom") as Setting[];
 

@@ -1,7 +1,7 @@
 flame_program(write_fixture_pages
-  SOURCES write_fixture_pages.cc
+  SOURCES latency_fixtures.cc write_fixture_pages.cc
   LINK host::profiling::export host::profiling::import::text host::profiling::model
-       host::profiling::views host::scores::model host::scores::views)
+       host::profiling::page host::profiling::views host::scores::model host::scores::views fmt::fmt)
 set_target_properties(write_fixture_pages PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_test(NAME Browser.InstallsPackages COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_packages.sh
@@ -11,12 +11,13 @@ set_tests_properties(Browser.InstallsPackages PROPERTIES FIXTURES_SETUP node_pac
 file(GLOB viewer_model ${PROJECT_SOURCE_DIR}/host/viewer/model/*.ts)
 
 # Node 18 runs no TypeScript, so each test is bundled first.
-foreach(suite IN ITEMS diff explore html live pivots scores source speedscope svg)
+foreach(suite IN ITEMS diff explore html latency live pivots scores source speedscope svg)
   add_custom_command(
     OUTPUT ${suite}.test.js
     COMMAND ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.test.ts --bundle --platform=node
             --external:ajv --external:playwright-core --external:speedscope
-            --sourcemap=inline --log-level=warning --outfile=${suite}.test.js
+            --define:WITH_LATENCY=true --sourcemap=inline --log-level=warning
+            --outfile=${suite}.test.js
     DEPENDS ${suite}.test.ts graph_page.ts harness.ts ${viewer_model}
     VERBATIM)
   add_custom_target(browser_${suite}_test ALL DEPENDS ${suite}.test.js write_fixture_pages)
@@ -27,5 +28,6 @@ endforeach()
 
 add_dependencies(browser_diff_test flamehost)
 add_dependencies(browser_source_test flameagent flamehost workload-hot-lines-native)
-add_dependencies(browser_live_test flameagent flamehost workload-gateway-native)
+add_dependencies(browser_live_test flameagent flamehost workload-frames-native
+                 workload-gateway-native)
 set_tests_properties(Browser.live PROPERTIES RUN_SERIAL TRUE)

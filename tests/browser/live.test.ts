@@ -297,6 +297,31 @@ benchTest("the live page tells how a recording ended", async (bench, suite) => {
   });
 });
 
+benchTest("the live page gains waits and spans, and keeps what is selected", async (bench) => {
+  const frames = join(BUILD, "workloads/native/unstripped/frames");
+  const flag = join(bench.directory, "start.flag");
+  const script = 'until [ -e "$0" ]; do sleep 0.1; done; exec "$1" 600';
+  const command = ["sh", "-c", script, flag, frames];
+  const { host, page } = await bench.connect("local", "--off-cpu", "--", ...command);
+  await page.waitForSelector("#show-waits", { timeout: PATIENCE_MS });
+  assert.equal(await page.isVisible("#histogram"), false);
+  writeFileSync(flag, "");
+  await page.waitForSelector("#histogram", { timeout: PATIENCE_MS });
+
+  await page.focus("#tracks");
+  await page.keyboard.press("ArrowDown");
+  await page.keyboard.press("z");
+  const selection = async () => [
+    /^From \S+ s/.exec(await textOf(page, "#wait-body"))?.[0] ?? assert.fail("none is selected"),
+    await page.getAttribute("#track-axis", "aria-label"),
+  ];
+  const [selected, count] = [await selection(), await textOf(page, "#span-count")];
+  await eventually("more spans come", async () => (await textOf(page, "#span-count")) !== count);
+  assert.deepEqual(await selection(), selected);
+  host.kill("SIGINT");
+  await host.exited;
+});
+
 benchTest("the live page follows the link", async (bench) => {
   const board = { port: 0 };
   const startAgent = async () => {

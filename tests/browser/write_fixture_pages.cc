@@ -9,9 +9,10 @@
 
 #include "host/profiling/export/speedscope.h"
 #include "host/profiling/import/text/folded_reader.h"
-#include "host/profiling/views/flame_html.h"
+#include "host/profiling/page/flame_html.h"
 #include "host/profiling/views/flame_svg.h"
 #include "host/scores/views/score_report.h"
+#include "tests/browser/latency_fixtures.h"
 #include "tests/host/profiling/views/sketch.h"
 #include "tests/host/scores/views/sample_boards.h"
 
@@ -253,17 +254,28 @@ bool write_pages(const std::string& directory, const std::string& fixture) {
   }
   if (fixture == "live") {
     const host::model::Profile profile = empty();
-    host::views::write_flame_html(html, profile, profile.measures[0], {.live = true});
+    host::page::write_flame_html(html, profile, profile.measures[0], {.live = true});
     return html.flush().good();
   }
   const std::map<std::string, host::model::Profile (*)()> profiles{
-      {"gateway", gateway}, {"odd", odd_names},
-      {"deep", deep},       {"wide", wide},
-      {"large", large},     {"empty", empty},
-      {"phases", phases},   {"odd_threads", odd_threads},
-      {"many", many},       {"two_mallocs", two_mallocs},
-      {"folded", folded},   {"wall", wall},
-      {"gaps", gaps}};
+      {"gateway", gateway},
+      {"odd", odd_names},
+      {"deep", deep},
+      {"wide", wide},
+      {"large", large},
+      {"empty", empty},
+      {"phases", phases},
+      {"odd_threads", odd_threads},
+      {"many", many},
+      {"two_mallocs", two_mallocs},
+      {"folded", folded},
+      {"wall", wall},
+      {"gaps", gaps},
+      {"late", [] { return fixtures::late_loop({}); }},
+      {"blind", [] { return fixtures::late_loop({.has_wakeups = false}); }},
+      {"spans_only", [] { return fixtures::late_loop({.has_waits = false}); }},
+      {"odd_late", [] { return fixtures::late_loop({.suffix = std::string(kMarkup) + "\x1b"}); }},
+      {"storm", fixtures::storm}};
   const host::model::Profile profile = profiles.at(fixture.substr(0, fixture.find('.')))();
   if (fixture.ends_with(".json")) {
     std::ofstream json(directory + "/" + fixture);
@@ -271,7 +283,7 @@ bool write_pages(const std::string& directory, const std::string& fixture) {
     return json.flush().good();
   }
   std::ofstream svg(directory + "/" + fixture + ".svg");
-  host::views::write_flame_html(html, profile, profile.measures[0]);
+  host::page::write_flame_html(html, profile, profile.measures[0]);
   host::views::write_flame_svg(svg, profile, profile.measures[0], "");
   return html.flush() && svg.flush();
 }

@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "host/link/board_task.h"
-#include "host/profiling/views/flame_html.h"
-#include "host/profiling/views/page_data.h"
+#include "host/profiling/page/flame_html.h"
+#include "host/profiling/page/page_data.h"
 #include "host/profiling/views/summary.h"
 #include "host/support/text.h"
 
@@ -65,7 +65,7 @@ const model::Measure& LivePage::shown_first(const model::Profile& profile) const
 std::string LivePage::page() {
   const std::shared_ptr<const model::Profile> profile = take_snapshot().profile;
   std::ostringstream out;
-  views::write_flame_html(out, *profile, shown_first(*profile), {.live = true});
+  page::write_flame_html(out, *profile, shown_first(*profile), {.live = true});
   return std::move(out).str();
 }
 
@@ -75,7 +75,7 @@ LiveServer::Data LivePage::data() {
   const auto json = [this, snapshot] {
     if (json_.empty() || json_version_ != snapshot.version) {
       const model::Profile& profile = *snapshot.profile;
-      json_ = views::page_data(profile, shown_first(profile), views::profile_title(profile.origin));
+      json_ = page::page_data(profile, shown_first(profile), views::profile_title(profile.origin));
       json_version_ = snapshot.version;
     }
     return json_;

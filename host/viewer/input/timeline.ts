@@ -21,6 +21,8 @@ function selectRange(app: App, ends: number[], kind: Change): void {
     .map((share) => Math.round(census.firstTick + share * (census.endTick - census.firstTick)))
     .sort((a, b) => a - b)
     .map((tick) => String((tick * profile.tickNs) / 1e9));
+  // The threads' tracks follow the range again.
+  if (WITH_LATENCY) app.update({ left: "", right: "" }, "preview");
   app.update(from === to ? ANY_TIME : { from, to }, kind);
 }
 

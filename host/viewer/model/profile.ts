@@ -1,5 +1,7 @@
 // The page's copy of host/profiling/model/profile.h. Tables that grow are columns.
 
+import type { Latency } from "../latency/model/latency";
+
 export type Column = Int32Array | Float64Array;
 
 /** As FunctionKind in host/profiling/model/profile.h. */
@@ -80,6 +82,8 @@ export interface Profile {
   measures: Measure[];
   /** The first and last ticks of missing samples, by the first. A count of 0 is not known. */
   gaps: { from: Column; to: Column; cause: Column; count: Column };
+  /** Absent without waits or spans. */
+  latency?: Latency;
 }
 
 /** "file:line", as much of it as is known. */

@@ -1,3 +1,5 @@
+import { spanWeights } from "../latency/model/span_weights";
+import type { ChosenSpans } from "../latency/model/spans";
 import { ROOT } from "./tree";
 import type { Paths } from "./paths";
 import { type Measure, type Profile, ticksOf } from "./profile";
@@ -10,6 +12,7 @@ export interface Filter {
   fromTick: number;
   /** The first that is left out. */
   toTick: number;
+  spans?: ChosenSpans;
 }
 
 export interface Costs {
@@ -65,7 +68,10 @@ function giveWaitsToCallers({ functions }: Profile, paths: Paths, self: Float64A
 }
 
 export function weigh(profile: Profile, measure: Measure, paths: Paths, filter: Filter): Weights {
-  const self = selfWeights(profile, measure, paths, filter);
+  const self =
+    WITH_LATENCY && filter.spans
+      ? spanWeights(profile, measure, paths, filter)
+      : selfWeights(profile, measure, paths, filter);
   const total = self.slice();
   for (let path = paths.size - 1; path > ROOT; path--) total[paths.parent[path]] += total[path];
   if (measure.hasDuration) giveWaitsToCallers(profile, paths, self);

@@ -2,6 +2,7 @@
 
 import { byId, element, setText } from "../common/dom";
 import { percentText } from "../common/text";
+import { chosenText } from "../latency/view/words";
 import { ROW_HEIGHT } from "../layout";
 import { NONE, ROOT } from "../model/tree";
 import { Kind, type Measure, type Profile } from "../model/profile";
@@ -63,6 +64,9 @@ function filterText({ filter, state, profile, census, weights, measure }: Scene)
   );
   const digits = to - from < 0.1 ? 4 : 2;
   const range = state.from || state.to ? ` in ${from.toFixed(digits)}–${to.toFixed(digits)} s` : "";
+  if (WITH_LATENCY && filter.spans) {
+    return `${amountText(weights.whole, measure)}${range} in ${chosenText(filter.spans)}`;
+  }
   return amountText(weights.whole, measure) + range;
 }
 

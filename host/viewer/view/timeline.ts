@@ -9,7 +9,7 @@ import { blankCanvas, FONT_FAMILY, scrollIntoSight } from "./canvas";
 import { gapLabels, lookOf, paintGap } from "./gaps";
 import { currentPalette } from "./palette";
 
-const LABEL_WIDTH = 150;
+export const LABEL_WIDTH = 150;
 const AXIS_HEIGHT = 15;
 const SUM_HEIGHT = 24;
 const LANE_HEIGHT = 16;
@@ -187,6 +187,8 @@ const lastDrawn: unknown[] = [];
 export function drawTimeline(scene: Scene): void {
   timeline.hidden = !scene.census.timed || scene.state.timeline === "hidden";
   laneScroller.hidden = scene.census.threads.size < 2;
+  // The threads' tracks take their place.
+  if (WITH_LATENCY && scene.profile.latency) laneScroller.hidden = true;
   if (timeline.hidden) return;
   const screen = [timeline.clientWidth, laneScroller.scrollTop, devicePixelRatio, currentPalette()];
   const inputs = [scene.activity, scene.filter, ...screen];

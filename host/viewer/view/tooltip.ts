@@ -1,4 +1,4 @@
-import type { Cursor } from "../app";
+import type { Cursor, Note } from "../app";
 import { byId, element } from "../common/dom";
 import { percentText } from "../common/text";
 import { ROW_HEIGHT } from "../layout";
@@ -66,14 +66,18 @@ function write(heading: string, facts: string[][], footer: string): void {
   );
 }
 
+type Subject = MergedTree | Gap | Note;
+
 /** Screen readers announce every rewrite. */
-const fill = rememberLast((scene: Scene, of: MergedTree | Gap, node: number, byKeys: boolean) => {
+const fill = rememberLast((scene: Scene, of: Subject, node: number, byKeys: boolean) => {
+  if (WITH_LATENCY && Array.isArray(of)) return write(...of);
   if ("cause" in of) {
     const { heading, facts } = describeGap(scene.profile, of);
     return write(heading, facts, "");
   }
-  const name = scene.profile.functions[of.func[node]].names[0];
-  write(name, facts(scene, of, node), node === ROOT ? "" : hint(scene, byKeys));
+  const tree = of as MergedTree;
+  const name = scene.profile.functions[tree.func[node]].names[0];
+  write(name, facts(scene, tree, node), node === ROOT ? "" : hint(scene, byKeys));
 });
 
 function moveBeside({ x, y }: { x: number; y: number }): void {
@@ -85,6 +89,11 @@ function moveBeside({ x, y }: { x: number; y: number }): void {
 }
 
 export function drawTooltip(scene: Scene, spot: Spot | null, cursor: Cursor | null): void {
+  if (WITH_LATENCY && cursor?.by === "note") {
+    tooltip.hidden = false;
+    fill(scene, cursor.note, NONE, false);
+    return moveBeside(cursor);
+  }
   if (cursor?.by === "timeline") {
     const gap = gapAt(scene, cursor.x);
     tooltip.hidden = !gap;

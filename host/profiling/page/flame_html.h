@@ -5,7 +5,7 @@
 
 #include "host/profiling/model/profile.h"
 
-namespace flame::host::views {
+namespace flame::host::page {
 
 struct FlamePageOptions {
   std::string_view title;        // If empty, it is made from the profile's origin.
@@ -17,4 +17,4 @@ struct FlamePageOptions {
 void write_flame_html(std::ostream& out, const model::Profile& profile,
                       const model::Measure& shown_first, const FlamePageOptions& options = {});
 
-}  // namespace flame::host::views
+}  // namespace flame::host::page

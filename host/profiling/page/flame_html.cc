@@ -1,27 +1,35 @@
-#include "host/profiling/views/flame_html.h"
+#include "host/profiling/page/flame_html.h"
 
-#include "host/profiling/views/page_data.h"
+#include "host/profiling/page/page_data.h"
+#include "host/profiling/page/page_latency.h"
 #include "host/profiling/views/summary.h"
 #include "host/render/page_shell.h"
 #include "host/viewer/assets.h"
 
-namespace flame::host::views {
+namespace flame::host::page {
 
 void write_flame_html(std::ostream& out, const model::Profile& profile,
                       const model::Measure& shown_first, const FlamePageOptions& options) {
-  const std::string heading = profile_title(profile.origin, options.title);
+  const std::string heading = views::profile_title(profile.origin, options.title);
   std::string body(viewer::kPageBody);
+  std::string style(viewer::kPageStyle);
+  // A live page does not know yet what it will get.
+  const bool with_latency = options.live || has_waits_or_spans(profile);
+  if (with_latency) {
+    body += viewer::kLatencyBody;
+    style += viewer::kLatencyStyle;
+  }
   if (!options.source_json.empty()) {
     body.append(R"(<script id="source-data" type="application/json">)")
         .append(options.source_json)
         .append("</script>\n");
   }
   render::write_page(out, {.title = heading,
-                           .style = viewer::kPageStyle,
+                           .style = style,
                            .body = body,
                            .data = page_data(profile, shown_first, heading),
-                           .script = viewer::kPageScript,
+                           .script = with_latency ? viewer::kLatencyScript : viewer::kPageScript,
                            .live = options.live});
 }
 
-}  // namespace flame::host::views
+}  // namespace flame::host::page

@@ -1,0 +1,3 @@
+flame_directory(USES common::base host::profiling::latency host::profiling::model
+  host::profiling::views host::render host::support host::viewer deps::boost deps::deflate
+  nlohmann_json::nlohmann_json)

@@ -1,0 +1,156 @@
+#include "host/profiling/page/page_data.h"
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "host/profiling/page/page_columns.h"
+#include "host/profiling/page/page_latency.h"
+#include "host/profiling/views/call_tree.h"
+#include "host/profiling/views/summary.h"
+#include "host/render/labels.h"
+#include "host/support/text.h"
+
+namespace flame::host::page {
+namespace {
+
+using PageJson = nlohmann::json;
+
+constexpr int kPageDataVersion = 1;
+// Finer than a timeline can show; the digits below it are noise that would not compress.
+constexpr uint64_t kCoarseTickNs = 100'000;
+
+uint64_t tick_ns_of(const model::Profile& profile) {
+  return has_waits_or_spans(profile) ? kLatencyTickNs : kCoarseTickNs;
+}
+
+// Sorted, since a live analysis and a stored one may number the same modules differently.
+std::vector<std::string> module_paths(const model::Profile& profile) {
+  std::vector<std::string> paths;
+  paths.reserve(profile.modules.size());
+  for (const model::Module& module : profile.modules) paths.push_back(module.path);
+  std::ranges::sort(paths);
+  return paths;
+}
+
+PageJson table_json(const model::Profile& profile, const views::FunctionTable& table,
+                    const std::vector<std::string>& paths) {
+  PageJson names = PageJson::array();
+  for (const views::Function& function : table.functions) {
+    const std::string name = support::printable(function.name);
+    names.push_back(function.kind == model::FunctionKind::kCode ? render::name_forms(name)
+                                                                : std::vector{name});
+  }
+  const auto module_from_one = [&](const views::Function& function) -> ptrdiff_t {
+    if (function.module == model::kNoModule) return 0;
+    const std::string& path = profile.modules[function.module].path;
+    return std::ranges::lower_bound(paths, path) - paths.begin() + 1;
+  };
+  return {{"names", std::move(names)},
+          {"module", column(table.functions, module_from_one)},
+          {"kind", column(table.functions, &views::Function::kind)},
+          {"kernel", column(table.functions, &views::Function::kernel)},
+          {"state", column(table.functions, &views::Function::state)},
+          {"waitMechanism", column(table.functions, &views::Function::wait_mechanism)},
+          {"all", table.all}};
+}
+
+PageJson frames_json(const model::Profile& profile, const views::FunctionTable& table) {
+  std::vector<std::string> files{""};
+  std::vector<uint32_t> file_of_string(profile.strings.size());
+  for (const model::Frame& frame : profile.frames) {
+    if (frame.file == model::kEmptyString || file_of_string[frame.file] != 0) continue;
+    file_of_string[frame.file] = files.size();
+    files.push_back(support::printable(profile.strings[frame.file]));
+  }
+  return {{"files", files},
+          {"function", column(table.of_frame)},
+          {"file",
+           column(profile.frames, [&](const model::Frame& f) { return file_of_string[f.file]; })},
+          {"line", column(profile.frames, &model::Frame::line)},
+          {"inlined", column(profile.frames, &model::Frame::inlined)}};
+}
+
+PageJson threads_json(const model::Profile& profile, const views::FunctionTable& table) {
+  PageJson threads = PageJson::array();
+  for (size_t i = 0; i < profile.threads.size(); ++i) {
+    const model::Thread& thread = profile.threads[i];
+    threads.push_back({{"pid", thread.pid},
+                       {"tid", thread.tid},
+                       {"function", table.of_thread[i]},
+                       {"process", support::printable(profile.strings[thread.process_name])}});
+  }
+  return threads;
+}
+
+PageJson rows_json(const model::Measure& measure, uint64_t tick_ns) {
+  return {{"tick", delta_column(measure.time_ns, [&](uint64_t ns) { return ns / tick_ns; })},
+          {"thread", column(measure.thread)},
+          {"cpu", column(measure.cpu)},
+          {"stack", column(measure.stack)},
+          {"weight", column(measure.weight)}};
+}
+
+PageJson measure_json(const model::Profile& profile, const model::Measure& measure) {
+  std::vector<std::string> texts = views::caveats(profile, measure);
+  for (std::string& text : texts) text = support::printable(text);
+  PageJson json = {{"name", support::printable(measure.name)},
+                   {"unit",
+                    {{"name", support::printable(measure.unit.name())},
+                     {"singular", support::printable(measure.unit.singular())},
+                     {"isMicroseconds", measure.unit == support::Unit::kMicroseconds}}},
+                   {"hasDuration", measure.has_duration()},
+                   {"hasRunningTime", model::info_of(measure.kind).has_running_time},
+                   {"legendStates", views::legend_states(measure)},
+                   {"summary", support::printable(views::measure_line(profile, measure))},
+                   {"caveats", texts}};
+  json.update(has_waits_or_spans(profile) && measure.has_duration()
+                  ? rows_by_thread_json(profile, measure)
+                  : rows_json(measure, tick_ns_of(profile)));
+  return json;
+}
+
+PageJson gaps_json(const std::vector<model::MissingSamples>& gaps, uint64_t tick_ns) {
+  using Gap = model::MissingSamples;
+  return {{"from", delta_column(gaps, [&](const Gap& gap) { return gap.from_ns / tick_ns; })},
+          {"to", delta_column(gaps, [&](const Gap& gap) { return gap.to_ns / tick_ns; })},
+          {"cause", column(gaps, &Gap::cause)},
+          {"count", column(gaps, &Gap::count)}};
+}
+
+}  // namespace
+
+std::string page_data(const model::Profile& profile, const model::Measure& shown_first,
+                      std::string_view title) {
+  const views::FunctionTable table(profile);
+  PageJson modules = PageJson::array();
+  const std::vector<std::string> paths = module_paths(profile);
+  for (const std::string& path : paths) modules.push_back(support::printable(path));
+  PageJson states = PageJson::array();
+  for (const model::ThreadStateInfo& state : model::kThreadStates) {
+    states.push_back({{"name", state.name}, {"ramp", state.ramp}});
+  }
+  PageJson measures = PageJson::array({measure_json(profile, shown_first)});
+  for (const model::Measure& measure : profile.measures) {
+    if (measure.name != shown_first.name) measures.push_back(measure_json(profile, measure));
+  }
+  PageJson data = {{"version", kPageDataVersion},
+                   {"title", support::printable(title)},
+                   {"board", support::printable(views::board_line(profile.origin))},
+                   {"tickNs", tick_ns_of(profile)},
+                   {"modules", std::move(modules)},
+                   {"states", std::move(states)},
+                   {"functions", table_json(profile, table, paths)},
+                   {"frames", frames_json(profile, table)},
+                   {"stacks",
+                    {{"parent", delta_column(profile.stacks, &model::StackNode::parent)},
+                     {"frame", column(profile.stacks, &model::StackNode::frame)}}},
+                   {"threads", threads_json(profile, table)},
+                   {"measures", std::move(measures)},
+                   {"gaps", gaps_json(profile.gaps, tick_ns_of(profile))}};
+  if (has_waits_or_spans(profile)) data["latency"] = latency_json(profile);
+  return boost::replace_all_copy(data.dump(), "<", "\\u003c");
+}
+
+}  // namespace flame::host::page
