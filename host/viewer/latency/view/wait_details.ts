@@ -112,21 +112,21 @@ function stackParts(profile: Profile, stack: number): Part[] {
 
 function wakerParts(recording: Recording, wait: number): Part[] {
   const { profile, latency } = recording;
-  const { wakerKind, wakerStack, wakerThread } = latency.waits;
+  const { wakerKind, wakerStack } = latency.waits;
   const kind: WakerKind = wakerKind[wait];
   if (kind === WakerKind.None) {
     const why = latency.hasWakeups
       ? "No wake-up was recorded for this wait."
       : "This recording has no wake-ups, so this sleep includes any wait for a CPU that followed " +
-        "it. They need a kernel with CONFIG_FTRACE and its scheduler tracepoints, and root.";
+        "it. They need root, CONFIG_FTRACE and CONFIG_ENABLE_DEFAULT_TRACERS.";
     return [element("p", {}, element("b", {}, "Not known")), aside(why)];
   }
   const parts: Part[] = [element("p", {}, element("b", {}, wakerText(recording, wait)))];
   if (kind === WakerKind.Thread) {
     const own = wakersWait(recording, wait);
-    const name = threadName(profile, wakerThread[wait]);
-    if (own !== NONE) parts.push(stepTo(recording, own, `${name} was ${stayText(recording, own)}`));
-    else if (trackOfWaker(recording, wait)) parts.push(aside("It has no wait here meanwhile."));
+    const stay = own === NONE ? "" : stayText(recording, own);
+    if (own !== NONE) parts.push(stepTo(recording, own, `Meanwhile it was ${stay}`));
+    else if (trackOfWaker(recording, wait)) parts.push(aside("No wait of its own is known here."));
     else parts.push(aside(`${earlierWakersText(recording, wait)}Its own waits are not here.`));
   }
   const hasStack = kind === WakerKind.Thread || wakerStack[wait] !== 0;
