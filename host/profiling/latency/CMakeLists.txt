@@ -1,1 +1,2 @@
-flame_directory(USES host::profiling::model host::render host::support deps::boost fmt::fmt)
+flame_directory(USES common::base host::profiling::model host::render host::support
+  deps::boost fmt::fmt)

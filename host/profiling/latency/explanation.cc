@@ -15,14 +15,28 @@ constexpr size_t kMostLinks = 3;
 constexpr ptrdiff_t kMostWaitsOfLink = 2000;
 constexpr size_t kMostOthersNamed = 3;
 
-// Where the thread spent most of its waiting between these times, if that was a third of them.
+// The same for waits that the same words would explain.
+auto culprit_of(const WaitIndex& index, const model::Wait& wait) {
+  const model::WaitCause& cause = index.cause_of(wait);
+  std::optional<model::ThreadId> thread;
+  if (!cause.ran_instead.empty()) thread = cause.ran_instead.front().thread;
+  if (cause.waker) thread = cause.waker->thread;
+  return std::pair(cause.waker ? std::optional(cause.waker->kind) : std::nullopt, thread);
+}
+
+// Where the thread spent most of its waiting between these times, if that was a third of them. Of
+// its waits there, the result covers those with the main culprit.
 std::optional<ChainLink> main_wait_between(const WaitIndex& index, model::ThreadId thread,
                                            uint64_t from_ns, uint64_t to_ns) {
   struct Tally {
     ChainLink link;
     uint64_t longest_ns = 0;
   };
-  std::map<std::pair<bool, uint32_t>, Tally> by_place;  // All waits for a CPU are one place.
+  struct AtPlace {
+    uint64_t total_ns = 0;
+    std::map<decltype(culprit_of(index, {})), Tally> by_culprit;
+  };
+  std::map<std::pair<bool, uint32_t>, AtPlace> by_place;  // All waits for a CPU are one place.
   const std::span<const model::Wait* const> waits = index.waits_of(index.task_of(thread));
   const auto end = std::ranges::lower_bound(waits, to_ns, {}, &model::Wait::start_ns);
   for (auto at = end; at != waits.begin() && end - at < kMostWaitsOfLink;) {
@@ -31,17 +45,20 @@ std::optional<ChainLink> main_wait_between(const WaitIndex& index, model::Thread
     if (wait.end_ns() <= from_ns) break;
     const uint64_t overlap_ns = std::min(wait.end_ns(), to_ns) - std::max(wait.start_ns, from_ns);
     const bool sleeps = wait.state == model::ThreadState::kSleeping;
-    Tally& tally = by_place[{sleeps, sleeps ? index.places().of(wait.stack).id : 0}];
+    AtPlace& place = by_place[{sleeps, sleeps ? index.places().of(wait.stack).id : 0}];
+    place.total_ns += overlap_ns;
+    Tally& tally = place.by_culprit[culprit_of(index, wait)];
     tally.link.overlap_ns += overlap_ns;
     if (overlap_ns < tally.longest_ns) continue;
     tally.longest_ns = overlap_ns;
     tally.link.wait = &wait;
   }
   const auto most = std::ranges::max_element(
-      by_place, {}, [](const auto& entry) { return entry.second.link.overlap_ns; });
-  if (most == by_place.end() || most->second.link.overlap_ns < (to_ns - from_ns) / 3)
-    return std::nullopt;
-  return most->second.link;
+      by_place, {}, [](const auto& entry) { return entry.second.total_ns; });
+  if (most == by_place.end() || most->second.total_ns < (to_ns - from_ns) / 3) return std::nullopt;
+  return std::ranges::max_element(most->second.by_culprit, {},
+                                  [](const auto& entry) { return entry.second.link.overlap_ns; })
+      ->second.link;
 }
 
 // Threads of one name are added up, longest first.
@@ -61,8 +78,8 @@ std::vector<std::pair<std::string, uint64_t>> others_by_name(const WaitIndex& in
   return others;
 }
 
-// " while canbusd ran"
-std::string while_text(const WaitIndex& index, const model::Wait& wait) {
+// " while canbusd ran". Each thread's time is known only for the whole of a wait.
+std::string while_text(const WaitIndex& index, const model::Wait& wait, bool is_whole) {
   uint64_t idle_ns = 0;
   for (const model::RanInstead& other : index.cause_of(wait).ran_instead) {
     if (!other.thread) idle_ns += other.duration_ns;
@@ -73,6 +90,8 @@ std::string while_text(const WaitIndex& index, const model::Wait& wait) {
   if (!others.empty() && others.front().second > 9 * tenth_ns) {
     return fmt::format(" while {} ran", others.front().first);
   }
+  if (!is_whole)
+    return others.empty() ? "" : fmt::format(" while {} ran for part of it", others.front().first);
   std::vector<std::string> parts;
   for (const auto& [name, ns] : others) {
     if (parts.size() == kMostOthersNamed || (!parts.empty() && ns < tenth_ns)) break;
@@ -98,10 +117,9 @@ std::string had_cpu_text(const WaitIndex& index, const model::Wait& wait, uint64
 
 // " in publish_state"
 std::string where_text(const WaitIndex& index, const model::Wait& wait) {
-  Place place = index.places().of(wait.stack);
+  const Place& place = index.places().of(wait.stack);
   if (place.id == 0) return "";
-  if (wait.state == model::ThreadState::kPreempted) place.call = "";
-  const std::string text = " in " + place_text(index.profile(), place);
+  const std::string text = " in " + place_text(index.profile(), place, wait.state);
   return wait.has_borrowed_stack ? " (perhaps" + text + ", a borrowed stack)" : text;
 }
 
@@ -130,20 +148,22 @@ std::string until_text(const WaitIndex& index, const model::Wait& wait) {
   const bool has_function = place.id != 0 && !place.is_kernel_only;
   return fmt::format(
       ", until {} {} it{}{}", who, releases ? "released" : "woke",
-      has_function ? " in " + name_text(index.profile().strings[place.function]) : "",
+      has_function ? " in " + place_text(index.profile(), place, model::ThreadState::kRunning) : "",
       earlier_text(index, index.cause_of(wait), *waker));
 }
 
-// `length` need not be that of the whole wait.
-std::string clause(const WaitIndex& index, const model::Wait& wait, const std::string& length,
+std::string clause(const WaitIndex& index, const model::Wait& wait, uint64_t length_ns,
                    uint64_t usual_ns = 0) {
+  const bool is_whole = length_ns == wait.duration_ns;
+  const std::string length =
+      (is_whole && wait.is_partial ? "at least " : "") + length_text(length_ns);
   const std::string who = index.label_of(wait.thread);
   if (wait.state == model::ThreadState::kRunnable) {
-    return fmt::format("{} was runnable for {}{}", who, length, while_text(index, wait));
+    return fmt::format("{} was runnable for {}{}", who, length, while_text(index, wait, is_whole));
   }
   if (wait.state == model::ThreadState::kPreempted) {
     return fmt::format("{} was preempted for {}{}{}", who, length, where_text(index, wait),
-                       while_text(index, wait));
+                       while_text(index, wait, is_whole));
   }
   const Place& place = index.own_place(wait);
   const bool is_for_lock = index.is_for_lock(wait);
@@ -182,14 +202,12 @@ std::string waker_text(const WaitIndex& index, const model::Waker& waker) {
 std::string cause_sentence(const WaitIndex& index, const RankedWait& ranked) {
   const model::Wait& wait = *ranked.wait;
   const Delay delay = ranked.delay.value_or(Delay{});
-  std::string text =
-      clause(index, wait, (wait.is_partial ? "at least " : "") + length_text(wait.duration_ns),
-             delay.usual_ns);
+  std::string text = clause(index, wait, wait.duration_ns, delay.usual_ns);
   if (ranked.delay && wait.state == model::ThreadState::kSleeping) {
     text += had_cpu_text(index, wait, delay.ns);
   }
   for (const ChainLink& link : chain_behind(index, wait)) {
-    text += "; meanwhile " + clause(index, *link.wait, length_text(link.overlap_ns));
+    text += "; meanwhile " + clause(index, *link.wait, link.overlap_ns);
   }
   return text;
 }

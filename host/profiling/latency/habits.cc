@@ -14,9 +14,11 @@ constexpr uint64_t kLongestPeriodNs = base::kNsPerSecond;
 constexpr uint64_t kShortestTickNs = 150 * base::kNsPerUs;
 // For a thread that keeps to no clock, and so is less likely to have a deadline.
 constexpr double kNoDeadlineDiscount = 8;
-// An idle thread's long sleep ranks as a delay this much shorter, and never above this.
-constexpr double kIdleDiscount = 100;
-constexpr double kMostIdleWeight = 50 * base::kNsPerUs;
+
+// For an idle thread's long sleep, or a delay in a thread's start-up: below any that could matter.
+double idle_weight(double weight) {
+  return std::min<double>(weight / 100, 50 * base::kNsPerUs);
+}
 
 bool is_ended_by_timer(const model::WaitCause& cause) {
   return cause.waker && cause.waker->kind == model::Waker::Kind::kTimer;
@@ -34,10 +36,7 @@ Habits::Habits(const WaitIndex& index, uint32_t task) : index_(index) {
     all.add(wait->duration_ns, wait->count);
     const Place& place = index.places().of(wait->stack);
     if (place.awaited == Awaited::kTime) timed_ns += wait->duration_ns;
-    if (place.id == 0) continue;
-    by_place[place.id].add(wait->duration_ns, wait->count);
-    uint64_t& first_ns = by_place_[place.id].first_start_ns;
-    first_ns = std::min(first_ns, wait->start_ns);
+    if (place.id != 0) by_place[place.id].add(wait->duration_ns, wait->count);
   }
 
   const auto describe = [](const Distribution& lengths, Sleeps& sleeps) {
@@ -64,6 +63,14 @@ Habits::Habits(const WaitIndex& index, uint32_t task) : index_(index) {
   };
   keeps_time_ = is_tick(all_) || is_tick(rests_) || timed_ns > all.total_ns() / 2;
 
+  const auto first_ordinary = std::ranges::find_if(waits, [&](const model::Wait* wait) {
+    const uint64_t ns = wait->duration_ns / wait->count;
+    return wait->state == model::ThreadState::kSleeping &&
+           (wait->is_partial || (ns >= all_.median_ns / 2 && ns / 2 <= all.median_by_time_ns()));
+  });
+  if (all_.count >= kFewestForHabit && first_ordinary != waits.end())
+    settled_ns_ = (*first_ordinary)->start_ns;
+
   // A thread that hardly sleeps has no deadline that we can see.
   const uint64_t elapsed_ns = waits.empty() ? 0 : waits.back()->end_ns() - waits.front()->start_ns;
   period_ns_ = all.count() < kFewestForHabit
@@ -75,9 +82,10 @@ Habits::Habits(const WaitIndex& index, uint32_t task) : index_(index) {
 // 15 ms is a missed deadline for a 10 ms loop, and nothing to a thread that wakes twice a second.
 Delay Habits::beyond(const model::Wait& wait, uint64_t usual_ns) const {
   const auto ns = static_cast<double>(wait.duration_ns - usual_ns);
-  return {wait.duration_ns - usual_ns, usual_ns,
-          ns * std::min(1.0, ns / static_cast<double>(period_ns_)) /
-              (keeps_time_ ? 1 : kNoDeadlineDiscount)};
+  double weight = ns * std::min(1.0, ns / static_cast<double>(period_ns_));
+  if (!keeps_time_) weight /= kNoDeadlineDiscount;
+  if (wait.start_ns < settled_ns_) weight = idle_weight(weight);
+  return {wait.duration_ns - usual_ns, usual_ns, weight};
 }
 
 // Of a sleep in the middle of the thread's work. One that is part of every round counts only if it
@@ -97,7 +105,7 @@ std::optional<Delay> Habits::delay_of_rest(const model::Wait& wait, const Sleeps
       return std::nullopt;
     }
     Delay delay = beyond(wait, alike.median_ns);
-    delay.weight = std::min(delay.weight / kIdleDiscount, kMostIdleWeight);
+    delay.weight = idle_weight(delay.weight);
     return delay;
   }
   if (wait.duration_ns <= alike.rhythm->longest_usual_ns) return std::nullopt;
@@ -122,10 +130,9 @@ std::optional<Delay> Habits::delay_in(const model::Wait& wait) const {
   const Sleeps alike = found == by_place_.end() ? Sleeps{} : found->second;
   const bool is_chosen =
       place.awaited == Awaited::kTime || is_ended_by_timer(index_.cause_of(wait));
-  // What comes before the first rest is the thread's start, and what never ends may be its end.
+  // A sleep that never ends may be the end of the thread's work, unless it had a rhythm to keep.
   const bool is_between_rests = place.id != resting_place_ && rests_.count >= kFewestForHabit &&
-                                wait.start_ns > rests_.first_start_ns &&
-                                (!wait.is_partial || rests_.rhythm);
+                                wait.start_ns > settled_ns_ && (!wait.is_partial || rests_.rhythm);
   const bool is_work = place.awaited == Awaited::kStorage || (is_between_rests && !is_chosen);
   return is_work ? delay_of_work(wait, alike) : delay_of_rest(wait, alike);
 }

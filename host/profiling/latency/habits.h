@@ -35,7 +35,6 @@ class Habits {
   struct Sleeps {
     uint64_t count = 0;
     uint64_t median_ns = 0;
-    uint64_t first_start_ns = UINT64_MAX;
     std::optional<Rhythm> rhythm;
   };
 
@@ -48,7 +47,8 @@ class Habits {
   std::unordered_map<uint32_t, Sleeps> by_place_;
   uint32_t resting_place_ = 0;  // Where it sleeps for longest.
   Sleeps rests_;
-  uint64_t period_ns_ = 0;  // Roughly, how often it has something to do.
+  uint64_t period_ns_ = 0;   // Roughly, how often it has something to do.
+  uint64_t settled_ns_ = 0;  // Its first ordinary sleep. What comes before is its start-up.
   bool keeps_time_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "common/base/strings.h"
 #include "host/support/text.h"
 
 namespace flame::host::latency {
@@ -38,6 +39,36 @@ constexpr std::string_view kCallsHandlers[] = {"handle_irq_event", "__do_softirq
                                                "handle_softirqs", "flush_smp_call_function_queue"};
 constexpr std::string_view kEndsDiskRequest[] = {"blk_", "bio_endio"};
 constexpr std::string_view kReceivesPackets[] = {"net_rx_action"};
+// Whole words in the names of a program's own wrappers, such as pthreadMutexEnter or Guard::~Guard.
+constexpr std::string_view kWrapperWords[] = {"mutex",     "lock",  "unlock",  "rwlock",
+                                              "guard",     "cond",  "condvar", "sem",
+                                              "semaphore", "futex", "sleep"};
+constexpr ptrdiff_t kMostWrappers = 4;
+
+bool is_wrapper(std::string_view name) {
+  std::string spaced;
+  for (const char letter : name.substr(0, name.find_first_of("<("))) {
+    const bool is_upper = letter >= 'A' && letter <= 'Z';
+    if (is_upper && !spaced.empty() && spaced.back() >= 'a') spaced += ' ';
+    spaced += letter;
+  }
+  spaced = support::ascii_lower(spaced);
+  return std::ranges::any_of(base::split(spaced, " _:~."), [](std::string_view word) {
+    return std::ranges::count(kWrapperWords, word) > 0;
+  });
+}
+
+// How many of the innermost of a program's frames are wrappers that hide a better name.
+ptrdiff_t count_wrappers(const model::Profile& profile, Frames own) {
+  const auto end = own.rbegin() + std::min(std::ssize(own), kMostWrappers + 1);
+  const auto caller = std::find_if_not(own.rbegin(), end, [&](const model::Frame* frame) {
+    const std::string& name = profile.strings[frame->function];
+    return is_wrapper(name) || name.starts_with("std::");
+  });
+  const bool is_better =
+      caller != end && (*caller)->kind == model::FunctionKind::kCode && !(*caller)->kernel;
+  return is_better ? caller - own.rbegin() : 0;
+}
 
 bool has_mark(std::string_view name, Marks marks) {
   name = name.substr(0, name.find('<'));  // A template's arguments may name anything.
@@ -117,7 +148,12 @@ Place Places::read(model::StackId stack) const {
               .awaited = awaited_in(profile_, mechanism),
               .unlocks = unlocks,
               .may_unlock = unlocks || shows(profile_, mechanism, kMayUnlock)};
-  if (place.awaited != Awaited::kLock && place.awaited != Awaited::kTime) {
+  if (const ptrdiff_t wrappers = count_wrappers(profile_, Frames(path.begin(), inner));
+      wrappers > 0) {
+    place.function = inner[-wrappers - 1]->function;
+    place.call = profile_.strings[inner[-wrappers]->function];
+    place.is_wrapped = true;
+  } else if (place.awaited != Awaited::kLock && place.awaited != Awaited::kTime) {
     place.call = library_call(profile_, mechanism);
   }
   return place;

@@ -24,9 +24,12 @@ struct Place {
   // The same for stacks that differ only in their addresses or in how the kernel waits. 0 if there
   // is no stack.
   uint32_t id = 0;
-  model::StringId function = model::kEmptyString;  // The innermost that is not the C library's.
+  // The innermost that is neither the C library's nor the program's own wrapper of a lock or sleep.
+  model::StringId function = model::kEmptyString;
   bool is_kernel_only = false;
-  std::string_view call;  // Of the C library, if it says more than `awaited`.
+  // What that called: the wrapper, or else the C library's function if it says more than `awaited`.
+  std::string_view call;
+  bool is_wrapped = false;
   Awaited awaited = Awaited::kOther;
   bool unlocks = false;     // It is releasing a lock of the program's.
   bool may_unlock = false;  // It wakes a thread as releasing any kind of lock would.

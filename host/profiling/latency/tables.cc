@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "host/profiling/latency/distribution.h"
@@ -16,7 +17,8 @@ Figures figures_of(const Distribution& lengths) {
 
 class RowTally {
  public:
-  void add(const model::Wait& wait, const std::optional<model::Waker>& waker) {
+  void add(const model::Wait& wait, uint32_t place, const std::optional<model::Waker>& waker) {
+    places_.insert(place);
     (wait.is_partial ? partial_ : whole_).add(wait.duration_ns, wait.count);
     if (wait.has_borrowed_stack) row_.borrowed += wait.count;
     if (!row_.longest || length_of(wait) > length_of(*row_.longest)) row_.longest = &wait;
@@ -27,6 +29,7 @@ class RowTally {
   }
 
   WaitRow finish() {
+    row_.places = places_.size();
     row_.partial = partial_.count();
     row_.figures = figures_of(whole_.count() > 0 ? whole_ : partial_);
     row_.figures.count = whole_.count() + partial_.count();
@@ -42,6 +45,7 @@ class RowTally {
   static uint64_t length_of(const model::Wait& wait) { return wait.duration_ns / wait.count; }
 
   WaitRow row_;
+  std::set<uint32_t> places_;
   Distribution whole_;
   Distribution partial_;
   std::map<std::pair<model::Waker::Kind, model::ThreadId>, std::pair<uint64_t, model::Waker>>
@@ -56,15 +60,18 @@ void sort_by_total(std::vector<Row>& rows) {
 
 }  // namespace
 
-std::vector<WaitRow> wait_rows(const WaitIndex& index) {
+std::vector<WaitRow> wait_rows(const WaitIndex& index, Preemptions preemptions) {
   std::vector<WaitRow> rows;
   for (uint32_t task = 0; task < index.task_count(); ++task) {
     std::map<std::tuple<model::StringId, model::ThreadState, uint32_t>, RowTally> tallies;
     for (const model::Wait* wait : index.waits_of(task)) {
       if (!index.passes_filters(*wait)) continue;
       const model::StringId name = index.profile().threads[wait->thread].name;
-      tallies[{name, wait->state, index.places().of(wait->stack).id}].add(
-          *wait, index.cause_of(*wait).waker);
+      const uint32_t place = index.places().of(wait->stack).id;
+      const bool is_anywhere =
+          preemptions == Preemptions::kByThread && wait->state == model::ThreadState::kPreempted;
+      tallies[{name, wait->state, is_anywhere ? 0 : place}].add(*wait, place,
+                                                                index.cause_of(*wait).waker);
     }
     for (auto& [key, tally] : tallies) rows.push_back(tally.finish());
   }

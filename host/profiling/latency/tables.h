@@ -21,6 +21,7 @@ struct WaitRow {
   const model::Wait* longest = nullptr;
   // A partial wait is in the percentiles only if the row has no other kind.
   Figures figures;
+  size_t places = 0;
   uint64_t partial = 0;
   uint64_t borrowed = 0;              // How many have a borrowed stack.
   std::optional<model::Waker> waker;  // If one ended more than half of them.
@@ -31,8 +32,11 @@ struct SpanRow {
   Figures figures;
 };
 
+// A thread can be preempted anywhere, so those places would fill a table and say little.
+enum class Preemptions : uint8_t { kByPlace, kByThread };
+
 // Both put the largest total first.
-std::vector<WaitRow> wait_rows(const WaitIndex& index);
+std::vector<WaitRow> wait_rows(const WaitIndex& index, Preemptions preemptions);
 std::vector<SpanRow> span_rows(const model::Profile& profile);
 
 }  // namespace flame::host::latency

@@ -57,9 +57,13 @@ std::string name_text(std::string_view name) {
   return render::fit_label(support::printable(name), support::kMaxNameColumns);
 }
 
-std::string place_text(const model::Profile& profile, const Place& place) {
+std::string place_text(const model::Profile& profile, const Place& place,
+                       model::ThreadState state) {
   const std::string function = name_text(profile.strings[place.function]);
-  return place.call.empty() ? function : fmt::format("{} ({})", function, name_text(place.call));
+  const bool slept =
+      state == model::ThreadState::kSleeping || state == model::ThreadState::kRunnable;
+  if (place.call.empty() || (!slept && !place.is_wrapped)) return function;
+  return fmt::format("{} ({})", function, name_text(place.call));
 }
 
 std::string length_text(uint64_t ns) {

@@ -48,8 +48,9 @@ class WaitIndex {
 
 // These are safe on a terminal.
 std::string name_text(std::string_view name);
-// "flush_log (fsync)"; empty if there is no stack.
-std::string place_text(const model::Profile& profile, const Place& place);
+// "flush_log (fsync)"; empty if there is no stack. The C library's function is only for a thread
+// that slept in it.
+std::string place_text(const model::Profile& profile, const Place& place, model::ThreadState state);
 // "18.2 ms"
 std::string length_text(uint64_t ns);
 

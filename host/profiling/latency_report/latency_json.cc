@@ -113,7 +113,8 @@ void write_latency_json(std::ostream& out, const model::Profile& profile, size_t
     all["warnings"].push_back(
         {{"code", warning.code}, {"text", support::shareable_warning(warning.code, warning.text)}});
   }
-  for (const latency::WaitRow& row : wait_rows(index)) all["waits"].push_back(row_json(index, row));
+  for (const latency::WaitRow& row : wait_rows(index, latency::Preemptions::kByPlace))
+    all["waits"].push_back(row_json(index, row));
   const latency::Ranking ranking = rank_waits(index, max_rows > 0 ? max_rows : kUsualLongest);
   for (const latency::RankedWait& ranked : ranking.waits)
     all["longest"].push_back(ranked_json(index, ranked));

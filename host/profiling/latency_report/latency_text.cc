@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ostream>
+#include <tuple>
 
 #include "common/base/error.h"
 #include "host/profiling/latency/explanation.h"
@@ -75,26 +76,61 @@ void write_spans(std::ostream& out, const model::Profile& profile, size_t max_ro
   write_table(out, figure_columns(1), rows, spans.size());
 }
 
-TableRow wait_cells(const latency::WaitIndex& index, const latency::WaitRow& row) {
-  const model::Wait& wait = *row.longest;
-  TableRow cells = figure_cells(row.figures);
-  if (row.partial == row.figures.count) cells[1] = cells[2] = "";
-  if (wait.is_partial) cells[3].insert(0, ">");
-  const latency::Place& place = index.places().of(wait.stack);
-  std::string where =
-      place.id == 0 ? std::string(model::kNoStackName) : place_text(index.profile(), place);
-  if (place.awaited == latency::Awaited::kLock) where += " (lock)";
-  if (row.borrowed > 0) where += fmt::format(", {} borrowed", support::grouped(row.borrowed));
-  cells.insert(cells.end(),
-               {index.label_of(wait.thread), std::string(model::info_of(wait.state).name), where,
-                row.waker ? waker_text(index, *row.waker) : ""});
-  return cells;
+std::string where_text(const latency::WaitIndex& index, const latency::WaitRow& row) {
+  if (row.places > 1) return support::grouped(row.places) + " places";
+  const latency::Place& place = index.places().of(row.longest->stack);
+  if (place.id == 0) return std::string(model::kNoStackName);
+  return place_text(index.profile(), place, row.longest->state) +
+         (place.awaited == latency::Awaited::kLock && place.call.empty() ? " (lock)" : "");
+}
+
+// " from poll_bus": the innermost caller that tells two rows apart. Empty if `other` has them all.
+std::string caller_text(const latency::WaitIndex& index, const latency::WaitRow& row,
+                        const latency::WaitRow& other) {
+  const auto own = index.places().own_frames(row.longest->stack);
+  const auto others = index.places().own_frames(other.longest->stack);
+  const auto differs =
+      std::mismatch(own.rbegin(), own.rend(), others.rbegin(), others.rend(), [](auto* a, auto* b) {
+        return a->function == b->function;
+      }).first;
+  if (differs == own.rend()) return "";
+  return ((*differs)->wait_mechanism ? " via " : " from ") +
+         latency::name_text(index.profile().strings[(*differs)->function]);
+}
+
+std::vector<TableRow> wait_lines(const latency::WaitIndex& index,
+                                 const std::vector<const latency::WaitRow*>& rows) {
+  using Look = std::tuple<model::ThreadId, model::ThreadState, std::string>;
+  const auto look_of = [&](const latency::WaitRow& row) {
+    return Look{row.longest->thread, row.longest->state, where_text(index, row)};
+  };
+  std::map<Look, std::vector<const latency::WaitRow*>> alike;
+  for (const latency::WaitRow* row : rows) alike[look_of(*row)].push_back(row);
+
+  std::vector<TableRow> lines = {{"count", "median", "99th", "max", "total", "thread", "state",
+                                  "in",
+                                  index.profile().scheduling.has_wakeups ? "mostly woken by" : ""}};
+  for (const latency::WaitRow* row : rows) {
+    const model::Wait& wait = *row->longest;
+    TableRow& cells = lines.emplace_back(figure_cells(row->figures));
+    if (row->partial == row->figures.count) cells[1] = cells[2] = "";
+    if (wait.is_partial) cells[3].insert(cells[3].begin(), '>');
+    std::string where = where_text(index, *row);
+    if (const auto& twins = alike[look_of(*row)]; twins.size() > 1) {
+      where += caller_text(index, *row, *twins[twins[0] == row ? 1 : 0]);
+    }
+    if (row->borrowed > 0) where += fmt::format(", {} borrowed", support::grouped(row->borrowed));
+    cells.insert(cells.end(),
+                 {index.label_of(wait.thread), std::string(model::info_of(wait.state).name), where,
+                  row->waker ? waker_text(index, *row->waker) : ""});
+  }
+  return lines;
 }
 
 // Each thread's rows are together. Threads with unusual waits lead, and idle ones come last.
 void write_waits(std::ostream& out, const latency::WaitIndex& index,
                  const latency::Ranking& ranking, size_t max_rows) {
-  std::vector<latency::WaitRow> waits = wait_rows(index);
+  std::vector<latency::WaitRow> waits = wait_rows(index, latency::Preemptions::kByThread);
   std::vector<std::pair<size_t, uint64_t>> importance(index.task_count());
   for (size_t place = 0; place < ranking.waits.size() && ranking.waits[place].times > 0; ++place) {
     size_t& rank = importance[index.task_of(ranking.waits[place].wait->thread)].first;
@@ -119,10 +155,10 @@ void write_waits(std::ostream& out, const latency::WaitIndex& index,
   turns.resize(std::min(turns.size(), max_rows));
   std::ranges::stable_sort(turns, std::greater{}, thread_order);
 
-  std::vector<TableRow> rows = {{"count", "median", "99th", "max", "total", "thread", "state", "in",
-                                 index.profile().scheduling.has_wakeups ? "mostly woken by" : ""}};
-  for (const auto& [turn, row] : turns) rows.push_back(wait_cells(index, *row));
-  write_table(out, figure_columns(4), rows, waits.size());
+  std::vector<const latency::WaitRow*> shown;
+  shown.reserve(turns.size());
+  for (const auto& [turn, row] : turns) shown.push_back(row);
+  write_table(out, figure_columns(4), wait_lines(index, shown), waits.size());
 }
 
 void write_run_queue(std::ostream& out, const latency::WaitIndex& index, size_t max_rows) {

@@ -121,6 +121,14 @@ TEST(Causes, ARareWaitInTheMiddleOfARoundCountsButTheThreadsStartDoesNot) {
               ElementsAre("loop waited 30.0 ms in send_frame (write), until viewer woke it"));
 }
 
+TEST(Causes, ADelayInAThreadsStartUpComesAfterOneInItsRounds) {
+  Schedule schedule;
+  schedule.runnable("loop", 0, 200, schedule.behind("init", 200));
+  for (int tick = 20; tick < 100; ++tick) schedule.sleep("loop", 10 * tick, 9.5, kTick);
+  schedule.runnable("loop", 1000, 2, schedule.behind("canbusd", 2));
+  EXPECT_THAT(causes(schedule), ElementsAre(HasSubstr("canbusd"), HasSubstr("init")));
+}
+
 TEST(Causes, ALockIsClaimedOnlyWhereAStackOfTheWaitOrItsWakerShowsOne) {
   const auto cause_of = [](const auto& add_wait) {
     Schedule schedule;
@@ -144,6 +152,15 @@ TEST(Causes, ALockIsClaimedOnlyWhereAStackOfTheWaitOrItsWakerShowsOne) {
             "loop waited 2.0 ms for a lock, until logger released it in flush_log");
   EXPECT_EQ(cause_of([](Schedule& s) { s.sleep("loop", 1000, 9000, kLock).is_partial = true; }),
             "loop waited at least 9.00 s for a lock in publish_state");
+}
+
+TEST(Causes, AProgramsOwnWrapperOfALockDoesNotHideItsCaller) {
+  Schedule schedule;
+  schedule.sleep("loop", 0, 18, "run;read_block;Guard::Guard;pthreadMutexEnter|pthread_mutex_lock",
+                 schedule.woken_by("logger", "run;set_clock;OS_UNLOCK|pthread_mutex_unlock"));
+  EXPECT_THAT(causes(schedule),
+              ElementsAre("loop waited 18.0 ms for a lock in read_block (Guard::Guard), "
+                          "until logger released it in set_clock (OS_UNLOCK)"));
 }
 
 TEST(Causes, TheChainShowsAPriorityInversion) {
@@ -252,6 +269,19 @@ TEST(LatencyReport, JsonHasEachStacksFiguresAndEachWaitsCause) {
   EXPECT_EQ(
       all["spans"],
       R"([{"name": "frame", "count": 100, "total_us": 106, "p50_us": 1, "p99_us": 1, "max_us": 7}])"_json);
+}
+
+TEST(LatencyReport, TheTableTellsCallersApartAndHasOneRowForPreemptions) {
+  Schedule schedule;
+  schedule.sleep("loop", 0, 1, "run;poll_bus;transfer|ioctl");
+  schedule.sleep("loop", 1, 1, "run;set_output;transfer|ioctl");
+  for (const char* stack : {"run;a", "run;b", "run;c"}) {
+    schedule.add(model::ThreadState::kPreempted, "loop", 2, 1, stack, {});
+  }
+  EXPECT_THAT(text_of(schedule), testing::AllOf(HasSubstr("transfer (ioctl) from poll_bus\n"),
+                                                HasSubstr("transfer (ioctl) from set_output\n"),
+                                                HasSubstr("preempted  3 places\n")));
+  EXPECT_EQ(json_of(schedule)["waits"].size(), 5);
 }
 
 TEST(LatencyReport, NamesCannotControlTheTerminal) {
