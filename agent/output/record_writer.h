@@ -23,6 +23,8 @@ class RecordingSink {
   virtual size_t backlog_bytes() const { return 0; }
   // The link is down. What piles up meanwhile becomes backlog only once memory is short.
   virtual bool is_cut_off() const { return false; }
+  // The backlog that a command's output must wait for.
+  virtual size_t backlog_before_output() const { return backlog_bytes(); }
   virtual void on_progress(uint64_t /*samples*/, uint64_t /*lost*/) {}
   virtual void on_command_output(const std::string& /*data*/) {}
   // The notice is in the data packets too.

@@ -85,6 +85,9 @@ class Session : private output::RecordingSink {
   void write_data_packet(std::string packet) override;
   size_t backlog_bytes() const override { return posted_bytes_ + link_.backlog_bytes(); }
   bool is_cut_off() const override { return link_.outage_allowance() != 0; }
+  size_t backlog_before_output() const override {
+    return is_cut_off() ? posted_bytes_.load() : backlog_bytes();
+  }
   void on_progress(uint64_t samples, uint64_t lost) override;
   void on_command_output(const std::string& data) override;
   void on_ending() override;

@@ -26,7 +26,7 @@ bool pass_on_output(Command& command, output::RecordingSink& sink) {
 bool wait_relaying_output(const os::StopSignal& stop, uint64_t timeout_ns, Command* command,
                           output::RecordingSink& sink, std::span<const base::UniqueFd> others) {
   int output_fd = command ? command->output_fd() : -1;
-  if (output_fd >= 0 && sink.backlog_bytes() > kHoldOutputAboveBacklogBytes && !sink.is_cut_off()) {
+  if (output_fd >= 0 && sink.backlog_before_output() > kHoldOutputAboveBacklogBytes) {
     output_fd = -1;
     timeout_ns = std::min(timeout_ns, kHeldOutputRetryNs);
   }

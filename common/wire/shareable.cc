@@ -44,7 +44,8 @@ bool is_identifier(std::string_view key) {
 }  // namespace
 
 void make_shareable(Header& header) {
-  header.set_target(without_arguments(header.target()));
+  // A packed recording's target has no arguments, and may be a list.
+  if (!header.packed()) header.set_target(without_arguments(header.target()));
   if (!header.board().has_facts()) return;
   BoardFacts& facts = *header.mutable_board()->mutable_facts();
   facts.set_cpuinfo(cpuinfo_without_identifiers(facts.cpuinfo()));

@@ -89,7 +89,8 @@ class ConnectCommand : public Command {
                                             fetching::BinaryFetcher& fetcher) {
     auto ending = record(link, start, fetcher,
                          {.on_packet = std::bind_front(&RawOutputFile::append, &output_)});
-    finish(ending.failure, [&] { present(analyze_recording(output_.path(), analyzer)); });
+    finish(ending.failure,
+           [&] { present(analyze_recording(output_.path_for_reading(), analyzer)); });
     return ending;
   }
 

@@ -1,5 +1,6 @@
 #include "host/cli/raw_output_file.h"
 
+#include <fcntl.h>
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -63,6 +64,7 @@ uint32_t RawOutputFile::format_version() const {
 void RawOutputFile::append(std::string_view packet) {
   if (!file_) {
     file_ = std::make_unique<wire::RecordingFile>(path_, overwrite_, format_version());
+    reader_.reset(open(path_.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file_->earlier_moved_to().empty()) {
       print_note("The earlier " + path_ + " is now " + file_->earlier_moved_to());
     }
@@ -114,6 +116,10 @@ void RawOutputFile::replace(std::string_view packets) {
 
 void RawOutputFile::sync() {
   if (file_) file_->sync();
+}
+
+std::string RawOutputFile::path_for_reading() const {
+  return reader_ ? fmt::format("/proc/self/fd/{}", reader_.get()) : path_;
 }
 
 std::string RawOutputFile::page_path() const {

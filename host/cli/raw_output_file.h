@@ -31,6 +31,8 @@ class RawOutputFile {
   void sync();
 
   const std::string& path() const { return path_; }
+  // Leads to what was appended, even if the file has been renamed since.
+  std::string path_for_reading() const;
   std::string page_path() const;
   uint64_t bytes() const { return file_ ? file_->bytes() : 0; }
 
@@ -42,6 +44,7 @@ class RawOutputFile {
   std::string path_;
   bool overwrite_ = false;
   std::unique_ptr<wire::RecordingFile> file_;
+  base::UniqueFd reader_;
   std::optional<wire::RoomGuard> room_;  // Only for a recording, since results are small.
 };
 

@@ -21,6 +21,14 @@ class StoredAnalysis : public StandAlone {
   }
 };
 
+TEST_F(StoredAnalysis, FollowsARecordingThatIsRenamedMeanwhile) {
+  flamehost({"connect", "local", "-o", "run.flame", "--", "sh", "-c",
+             "until [ -s run.flame ]; do sleep 0.1; done; sleep 0.5; "
+             "mv run.flame moved.flame"});
+  EXPECT_FALSE(packets_of(file("moved.flame"), wire::PacketKind::kAnalysis).empty());
+  EXPECT_THAT(file("run.html"), HasSubstr("<html"));
+}
+
 class StoredAnalysisOf : public StoredAnalysis, public testing::WithParamInterface<Arguments> {};
 
 INSTANTIATE_TEST_SUITE_P(Each, StoredAnalysisOf,

@@ -74,7 +74,8 @@ Pause pause_between(const Part& before, const Part& after) {
       by_date_s < kMaxPauseS) {
     if (after.header.start_ns() >= before.end_ns) return {after.header.start_ns() - before.end_ns};
     throw base::Error(
-        fmt::format("{} and {} overlap in time, so samples would count twice; leave one out",
+        fmt::format("{} and {} overlap in time; leave one out, or if one was joined from others, "
+                    "pack those originals at once",
                     before.source, after.source));
   }
   const double pause_s = by_date_s - seconds_since_start(before.end_ns);
@@ -177,6 +178,13 @@ Joined join(std::vector<Part> parts) {
   const Part* before = nullptr;
   for (const Part& part : parts) {
     if (before != nullptr) {
+      if (!before->end) {
+        joiner.append_notice(
+            "ends-early",
+            fmt::format("one of the joined recordings breaks off at {}",
+                        support::seconds_text(base::to_seconds(now_ns - header.start_ns()))),
+            now_ns);
+      }
       const Pause pause = pause_between(*before, part);
       record.mutable_join()->set_pause_ns(pause.ns);
       joiner.append(record, now_ns += pause.ns);

@@ -124,6 +124,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
 
 void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
   header_ = header;
+  wire::make_shareable(header_);
   has_header_ = true;
   if (header.generation() == 0 && !header.packed()) {
     resolver_.binaries().finder().use_unattributed_files();
@@ -135,7 +136,7 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
                     .model = support::valid_utf8(board.model()),
                     .arch = std::string(arch::arch_name(arch_from_wire(board.arch()))),
                     .kernel_release = support::valid_utf8(board.kernel_release()),
-                    .target = support::valid_utf8(wire::without_arguments(header.target())),
+                    .target = support::valid_utf8(header_.target()),
                     .start_unix_s = header.start_unix_s(),
                     .cores = board::summarize_cores(board::describe_board(board))};
   if (!support::is_printable_date(header.start_unix_s())) profile.origin.start_unix_s.reset();

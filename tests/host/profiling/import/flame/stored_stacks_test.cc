@@ -57,6 +57,7 @@ class Sketch {
       : start_ns_(uptime_s * kOneSecondNs) {
     wire::Header& header = *record_.mutable_header();
     header.mutable_board()->set_hostname(hostname);
+    header.set_target("job" + std::to_string(uptime_s) + " --password=secret");
     header.add_events()->set_name("cpu-clock");
     header.set_start_ns(start_ns_);
     header.set_start_unix_s(date_s);
@@ -87,6 +88,10 @@ class Sketch {
   std::string bytes() {
     encoder_.set_time(start_ns_ + kOneSecondNs);
     add([](wire::Record& record) { record.mutable_end(); });
+    return bytes_so_far();
+  }
+
+  std::string bytes_so_far() {
     encoder_.end_chunk();
     return wire::preamble() + encoder_.take_packets();
   }
@@ -141,6 +146,16 @@ TEST(Joining, KeepsThePauseAndLendsNoKernelSymbolAcrossARestart) {
   EXPECT_EQ(gap_before(160, 5061, false), 59);
   EXPECT_EQ(gap_before(20, 5301, true), 300);
   EXPECT_EQ(gap_before(20, 1'800'000'000, true), 0);
+}
+
+TEST(Joining, NamesEachTargetAndAPartThatBrokeOff) {
+  const std::string joined =
+      packed({Sketch(1, 1).in_kernel_at(0x100).bytes_so_far(), Sketch(9, 9).bytes()});
+  for (const std::string& file : {joined, packed({joined})}) {
+    const model::Profile profile = read_recording(file);
+    EXPECT_EQ(profile.origin.target, "job1, job9");
+    EXPECT_THAT(codes_of(profile), testing::Contains("ends-early"));
+  }
 }
 
 TEST(Joining, RefusesAnotherBoard) {
