@@ -43,7 +43,8 @@ CpuTimeCheck::CpuTimeCheck(Subject subject)
       due_ns_(start_ns_ + base::kNsPerSecond),
       first_(read()) {}
 
-std::optional<CpuTimeCheck::Reading> CpuTimeCheck::read() const {
+std::optional<CpuTimeCheck::Reading> CpuTimeCheck::read(
+    const target::PidFilter& may_be_target) const {
   const target::Target& target = subject_.target;
   if (target.is_whole_system()) {
     const size_t online = board::online_cpus().size();
@@ -55,7 +56,7 @@ std::optional<CpuTimeCheck::Reading> CpuTimeCheck::read() const {
   }
   // A process's times are not kept by CPU.
   if (!subject_.cpus.empty() || target.has_reused_pid()) return std::nullopt;
-  const std::optional<target::CpuTimes> times = target::family_times(roots_);
+  const std::optional<target::CpuTimes> times = target::family_times(roots_, may_be_target);
   if (!times || roots_.empty()) return std::nullopt;
   return Reading{times->user_ns + (subject_.is_user_only ? 0 : times->system_ns),
                  times->processes * kStepNs};
@@ -70,11 +71,11 @@ void CpuTimeCheck::compare(const std::optional<Reading>& last) {
   doubt_ns_ = first_->doubt_ns + last->doubt_ns;
 }
 
-// At growing intervals, since it reads a file for every process on the board.
+// At growing intervals, since it may read a file for every process on the board.
 void CpuTimeCheck::compare_if_due() {
   const uint64_t time_ns = os::now_ns();
   if (time_ns < due_ns_ || subject_.reaper != 0 || subject_.target.is_whole_system()) return;
-  compare(read());
+  compare(read(subject_.may_be_target));
   due_ns_ = time_ns + std::max(base::kNsPerSecond, (time_ns - start_ns_) / 4);
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "agent/output/notice.h"
+#include "agent/target/processes.h"
 #include "agent/target/target.h"
 #include "proto/recording.pb.h"
 
@@ -14,8 +15,9 @@ class CpuTimeCheck {
  public:
   struct Subject {
     const target::Target& target;
-    pid_t reaper = 0;            // For a command: the ancestor of all that it starts.
-    std::vector<uint32_t> cpus;  // The CPUs given with -C.
+    pid_t reaper = 0;                 // For a command: the ancestor of all that it starts.
+    std::vector<uint32_t> cpus;       // The CPUs given with -C.
+    target::PidFilter may_be_target;  // Spares the periodic comparisons the other processes.
     bool is_user_only = false;
     uint64_t period_ns = 0;
   };
@@ -42,7 +44,7 @@ class CpuTimeCheck {
     size_t online_cpus = 0;
   };
 
-  std::optional<Reading> read() const;
+  std::optional<Reading> read(const target::PidFilter& may_be_target = {}) const;
   void compare(const std::optional<Reading>& last);
 
   Subject subject_;

@@ -206,7 +206,11 @@ class Recorder {
     size_t threads = command_ ? 1 : 0;
     for (const target::ProcessSnapshot& process : processes) threads += process.thread_names.size();
     const pid_t reaper = command_ ? command_->reaper_pid() : 0;
-    chooser_.start({target_, reaper, {request_.cpus().begin(), request_.cpus().end()}}, threads);
+    chooser_.start({target_,
+                    reaper,
+                    {request_.cpus().begin(), request_.cpus().end()},
+                    completion_target().contains},
+                   threads);
     forks_known_until_ns_ = start_ns_ = os::now_ns();
     events_.open_cpu_wide();
     completion_.signal_new_events();

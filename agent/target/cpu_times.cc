@@ -35,12 +35,13 @@ CpuTimes system_times(const std::vector<uint32_t>& cpus) {
   return times;
 }
 
-std::optional<CpuTimes> family_times(const std::vector<pid_t>& roots) {
+std::optional<CpuTimes> family_times(const std::vector<pid_t>& roots,
+                                     const PidFilter& may_descend) {
   CpuTimes times;
   for (const pid_t pid : roots) {
     if (!add_process_times(pid, times)) return std::nullopt;
   }
-  for (const pid_t pid : descendants_of(roots)) add_process_times(pid, times);
+  for (const pid_t pid : descendants_of(roots, may_descend)) add_process_times(pid, times);
   return times;
 }
 

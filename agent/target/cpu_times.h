@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "agent/target/processes.h"
+
 namespace flame::agent::target {
 
 struct CpuTimes {
@@ -21,6 +23,7 @@ struct CpuTimes {
 CpuTimes system_times(const std::vector<uint32_t>& cpus);
 // The times of these processes and their descendants, running or reaped. Returns nothing if one of
 // `roots` has exited.
-std::optional<CpuTimes> family_times(const std::vector<pid_t>& roots);
+std::optional<CpuTimes> family_times(const std::vector<pid_t>& roots,
+                                     const PidFilter& may_descend = {});
 
 }  // namespace flame::agent::target

@@ -119,10 +119,12 @@ std::optional<pid_t> process_of(pid_t tid) {
   return os::number_after("Tgid:", proc_path(tid, "status"));
 }
 
-std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors) {
+std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors,
+                                  const PidFilter& may_descend) {
   std::multimap<pid_t, pid_t> children;
   for (const pid_t pid : list_processes()) {
     if (pid == ::getpid() || std::ranges::count(ancestors, pid) != 0) continue;
+    if (may_descend && !may_descend(pid)) continue;
     if (const auto parent = parent_of(pid)) children.emplace(*parent, pid);
   }
   std::vector<pid_t> family = ancestors;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -62,8 +63,11 @@ std::vector<CodeMapping> all_mappings(pid_t pid);
 ProcessSnapshot snapshot_process(pid_t pid);
 // The process that a thread belongs to.
 std::optional<pid_t> process_of(pid_t tid);
-// The running descendants of these processes, excluding the agent's own process tree.
-std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors);
+// The running descendants of these processes, excluding the agent's own process tree. It reads a
+// file for every process on the board, or for every one that `may_descend` accepts.
+using PidFilter = std::function<bool(uint32_t pid)>;
+std::vector<pid_t> descendants_of(const std::vector<pid_t>& ancestors,
+                                  const PidFilter& may_descend = {});
 // The start time, which tells a process from a later one with its pid. Nothing once it has exited.
 std::optional<uint64_t> start_ticks(pid_t pid);
 // /proc gives its times in clock ticks.
