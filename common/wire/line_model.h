@@ -12,13 +12,15 @@
 namespace flame::wire {
 
 inline constexpr size_t kLineWords = 8;
+inline constexpr size_t kPageLines = 16;
 
 struct alignas(uint64_t) Line {
   std::array<Token, kLineWords> tokens;
 };
 
-// An index into the list of lines.
-using LineId = uint32_t;
+// An index into the list of lines. The largest sample adds 32,768 to a list that is almost full.
+using LineId = uint16_t;
+using PageLineIds = std::array<LineId, kPageLines>;
 inline constexpr LineId kBlankLineId = 0;
 inline constexpr Line kBlankLine = {{kBlankToken, kBlankToken, kBlankToken, kBlankToken,
                                      kBlankToken, kBlankToken, kBlankToken, kBlankToken}};
@@ -30,36 +32,59 @@ class LineModel {
   // list the words of a line from the last to the first.
   std::vector<Line>& listed() { return listed_; }
 
-  // The line that takes the place of `old`, and is not that. It is expected to be one of the last
-  // two that came below the same line, and if that is unchanged, in place of the same line too.
+  // A piece of stack is coded page by page, from the outermost.
+  void start_piece() { walk_ = {}; }
+  bool has_last_line_changed() const { return walk_.changes % 2 != 0; }
+  void skip_page(const PageLineIds& ids) { walk_ = {ids.front(), 0}; }
+
+  // Updates `ids` from `first` to before `end`, and returns a bit for each that it changes. An
+  // encoder gives those bits, and the `fresh` ids of those lines.
   template <typename Coder>
-  [[gnu::always_inline]] LineId code_change(Coder& coder, LineId above, bool has_above_changed,
-                                            LineId old, LineId id) {
-    Odds& odds = odds_[has_above_changed];
-    Guess& guess =
-        guesses_[hash_of(uint64_t{has_above_changed ? 0 : old + 1} << 32 | above, kGuessBits)];
-    if (guess.first != old && guess.first != kBlankLineId &&
-        coder.flag(odds.is_first[guess.second == kBlankLineId], id == guess.first)) {
-      return guess.first;
+  [[gnu::noinline]] uint32_t code_page(Coder& shared_coder, bool is_innermost, PageLineIds& ids,
+                                       size_t first, size_t end, uint32_t changed,
+                                       const PageLineIds& fresh) {
+    Coder coder = shared_coder;  // Copies stay in registers.
+    Walk walk = walk_;
+    auto& odds_by_changes = odds_[is_innermost];
+    for (size_t line = end; line-- > first;) {
+      Odds& odds = odds_by_changes[walk.changes];
+      if (coder.flag(odds.has_changed, (changed >> line & 1) != 0)) {
+        const size_t id = code_change(coder, odds, walk, ids[line], fresh[line]);
+        ids[line] = id;
+        if constexpr (Coder::kDecodes) changed |= 1U << line;
+        walk = {id, (2 * walk.changes + 1) % 4};
+      } else {
+        walk = {ids[line], 2 * walk.changes % 4};
+      }
     }
-    if (guess.second != old && guess.second != kBlankLineId &&
-        coder.flag(odds.is_second, id == guess.second)) {
-      id = guess.second;
-    } else if (!coder.flag(odds.is_new[guess.first == kBlankLineId], id == coded_)) {
-      const LineId early = coded_ / 8 + 1;  // Common lines tend to be met first.
-      id = coder.flag(odds.is_early, id < early) ? coder.one_of(early, id)
-                                                 : coder.one_of(coded_, id);
-    } else {
-      Coder copy = coder;  // So that the caller's can stay in registers.
-      id = code_new(copy, above, old);
-      coder = copy;
-    }
-    guess = {id, guess.first};
-    return id;
+    walk_ = walk;
+    shared_coder = coder;
+    return changed;
   }
 
-  // For the word of the stack that lies just below this line.
-  uint64_t context_below(LineId above) const {
+  // For a word that lies just below the piece's lines so far.
+  uint64_t context_below() const { return context_below(walk_.above); }
+
+ private:
+  static constexpr size_t kGuessesBelow = 1 << 14;
+  static constexpr int kGuessInPlaceBits = 13;
+
+  // How far the coding of a piece has come.
+  struct Walk {
+    size_t above = kBlankLineId;
+    size_t changes = 0;  // A bit for each of the last two lines.
+  };
+
+  struct Guess {
+    LineId first = kBlankLineId;
+    LineId second = kBlankLineId;
+  };
+
+  struct alignas(16) Odds {
+    Chance has_changed, is_first[2], is_second, is_new[2], is_early;
+  };
+
+  uint64_t context_below(size_t above) const {
     const auto& tokens = listed_[above].tokens;
     for (size_t index = 0; index < kLineWords; ++index) {
       if (kind_of(tokens[index]) == kListedKind) return (uint64_t{tokens[index]} << 32) + index + 1;
@@ -67,22 +92,38 @@ class LineModel {
     return uint64_t{above} << 34;
   }
 
- private:
-  static constexpr int kGuessBits = 14;
-
-  struct Guess {
-    LineId first = kBlankLineId;
-    LineId second = kBlankLineId;
-  };
-
-  struct Odds {
-    Chance is_first[2], is_second, is_new[2], is_early;
-  };
+  // The line that takes the place of `old`, and is not that. It is expected to be one of the last
+  // two that came below the same line, and if that is unchanged, in place of the same line too.
+  template <typename Coder>
+  [[gnu::always_inline]] size_t code_change(Coder& coder, Odds& odds, Walk walk, size_t old,
+                                            size_t id) {
+    Guess& guess = guesses_[walk.changes % 2 != 0 ? walk.above % kGuessesBelow
+                                                  : kGuessesBelow + hash_of(old << 16 | walk.above,
+                                                                            kGuessInPlaceBits)];
+    const size_t first = guess.first;
+    const size_t second = guess.second;
+    if (first != old && first != kBlankLineId &&
+        coder.flag(odds.is_first[second == kBlankLineId], id == first)) {
+      return first;
+    }
+    if (second != old && second != kBlankLineId && coder.flag(odds.is_second, id == second)) {
+      id = second;
+    } else if (!coder.flag(odds.is_new[first == kBlankLineId], id == coded_)) {
+      const size_t early = coded_ / 8 + 1;  // Common lines tend to be met first.
+      id = coder.one_of(coder.flag(odds.is_early, id < early) ? early : coded_, id);
+    } else {
+      Coder copy = coder;  // So that the caller's can stay in registers.
+      id = code_new(copy, walk.above, old);
+      coder = copy;
+    }
+    guess = {static_cast<LineId>(id), static_cast<LineId>(first)};
+    return id;
+  }
 
   // As the words that differ from those of `old`, from the last. Each has the context of the code
   // address before it and its distance from that, since a call decides the frame below it.
   template <typename Coder>
-  [[gnu::noinline]] LineId code_new(Coder& shared_coder, LineId above, LineId old) {
+  [[gnu::noinline]] size_t code_new(Coder& shared_coder, size_t above, size_t old) {
     Coder coder = shared_coder;
     if constexpr (Coder::kDecodes) listed_.push_back(listed_[old]);
     const auto& before = listed_[old].tokens;
@@ -103,10 +144,11 @@ class LineModel {
   }
 
   std::vector<Line> listed_ = {kBlankLine};
-  LineId coded_ = 1;  // How many of those.
-  std::array<Odds, 2> odds_;
+  size_t coded_ = 1;  // How many of those.
+  Walk walk_;
+  Odds odds_[2][4];
   Chance word_stays_[kTokenKinds][4];
-  std::array<Guess, 1 << kGuessBits> guesses_;
+  std::array<Guess, kGuessesBelow + (1 << kGuessInPlaceBits)> guesses_;
   WordModel words_;
 };
 

@@ -18,7 +18,7 @@ struct Chance {
   static constexpr int kBits = 16;
   static constexpr int kRateShift = 5;
 
-  void learn_yes() { of_yes += (UINT16_MAX - unsigned{of_yes}) >> kRateShift; }
+  void learn_yes() { of_yes += (UINT16_MAX >> kRateShift) - (unsigned{of_yes} >> kRateShift); }
   void learn_no() { of_yes -= unsigned{of_yes} >> kRateShift; }
 
   uint16_t of_yes = 1 << (kBits - 1);
@@ -80,7 +80,7 @@ class RangeEncoder {
 
   // Static, so that a caller's copy of the coder can stay in registers.
   [[gnu::noinline]] static uint64_t write_top(CodedBytes& out, uint64_t low) {
-    if (out.size + kRangeStepBytes > out.buffer.size()) out.buffer.resize(2 * out.size + 256);
+    if (out.size + kRangeStepBytes > out.buffer.size()) return grow_and_write_top(out, low);
     auto* const end = reinterpret_cast<uint8_t*>(out.buffer.data()) + out.size;
     out.size += kRangeStepBytes;
     bool carries = low >= kWholeRange;
@@ -90,6 +90,12 @@ class RangeEncoder {
       end[byte] = low >> 8 * (kRangeBytes - 1 - byte);
     }
     return (low << kRangeStepBits) % kWholeRange;
+  }
+
+  // Apart, so that the other need not save registers.
+  [[gnu::noinline]] static uint64_t grow_and_write_top(CodedBytes& out, uint64_t low) {
+    out.buffer.resize(2 * out.size + 256);
+    return write_top(out, low);
   }
 
   CodedBytes* out_;

@@ -213,11 +213,11 @@ class SampleDecoder::State {
     const uint64_t count = outline_.facts[kFactRegisters];
     if (count > kMaxCodedRegisters) return false;
     const uint64_t stack_pointer = outline_.stack_start * (sample_.is_32_bit() ? 4 : 8);
-    const auto keep = [&](size_t index, Token token) {
-      registers_[index] = model_->words().word_of(token, stack_pointer);
-    };
-    model_->code_registers(
-        coder_, count, [](size_t) { return kZeroToken; }, keep);
+    const std::span<const Token> tokens =
+        model_->code_registers(coder_, count, [](size_t) { return kZeroToken; });
+    for (size_t index = 0; index < count; ++index) {
+      registers_[index] = model_->words().word_of(tokens[index], stack_pointer);
+    }
     sample_.mutable_registers()->assign(reinterpret_cast<const char*>(registers_.data()),
                                         count * sizeof(uint64_t));
     return true;

@@ -16,6 +16,9 @@ constexpr bool kHasFastMemcmp = false;
 constexpr bool kHasFastMemcmp = true;
 #endif
 
+constexpr size_t kCacheLineBytes = 64;
+constexpr size_t kPrefetchedBytes = 16 << 10;
+
 // Words are read aligned, which a RISC-V core needs.
 template <typename Word>
 struct [[gnu::may_alias]] AlignedWord {
@@ -42,14 +45,20 @@ template <typename Word>
   return true;
 }
 
-// A line as the words that a 64-bit core moves it in.
-using LineBits = std::array<uint64_t, sizeof(Line) / sizeof(uint64_t)>;
+// A line as the pairs of tokens that a 64-bit core holds it in.
+struct LinePairs {
+  static constexpr uint64_t kBlankPair = uint64_t{kBlankToken} << 32 | kBlankToken;
 
-[[gnu::always_inline]] inline bool are_same(const Line& first, const Line& second) {
-  const auto a = std::bit_cast<LineBits>(first);
-  const auto b = std::bit_cast<LineBits>(second);
-  return a[0] == b[0] && a[1] == b[1] && a[2] == b[2] && a[3] == b[3];
-}
+  [[gnu::always_inline]] void replace_blank(size_t index, uint64_t token) {
+    (index < 2 ? a : index < 4 ? b : index < 6 ? c : d) += (token - kBlankToken) << index % 2 * 32;
+  }
+  [[gnu::always_inline]] bool is(const Line& line) const {
+    const auto* pairs = reinterpret_cast<const AlignedWord<uint64_t>*>(&line);
+    return a == pairs[0].word && b == pairs[1].word && c == pairs[2].word && d == pairs[3].word;
+  }
+
+  uint64_t a = kBlankPair, b = kBlankPair, c = kBlankPair, d = kBlankPair;
+};
 
 }  // namespace
 
@@ -112,12 +121,20 @@ class SampleEncoder::State {
   void restart() { model_.reset(); }
 
  private:
+  static constexpr int kRecentWordBits = 12;
   static constexpr int kBucketBits = 13;
   static constexpr int kLineHintBits = 15;
+
+  struct ListedWord {
+    uint64_t word = 0;
+    uint64_t token = kZeroToken;
+  };
 
   [[gnu::noinline]] void start_model() {
     model_.emplace();
     line_hints_.fill(kBlankLineId);
+    recent_words_.fill({});
+    recent_words_[hash_of(0, kRecentWordBits)].word = 1;  // Or a zero would seem to be listed.
     buckets_.fill(0);
     next_in_bucket_.clear();
   }
@@ -164,6 +181,10 @@ class SampleEncoder::State {
   template <typename Word>
   [[gnu::noinline]] void add_stack(std::string_view bytes, uint64_t address,
                                    const KeptWords& kept) {
+    // Another core wrote it. The loop is compiled away where there is no such instruction.
+    for (size_t at = 0; at < std::min(bytes.size(), kPrefetchedBytes); at += kCacheLineBytes) {
+      __builtin_prefetch(&bytes[at]);
+    }
     const auto add_page = [&](const PagePart& part) {
       if (part.page.kept != kept) {
         part.page.kept = kept;
@@ -210,66 +231,82 @@ class SampleEncoder::State {
                                               const AlignedWord<Word>* now) {
     const uint32_t lines = (1U << end / kLineWords) - (1U << first / kLineWords);
     if ((lines & ~page.scrubbed_lines) != 0) {
-      for (size_t index = first; index < end; ++index) {  // So that each differs.
+      for (size_t index = first; index < end; index += kLineWords) {
         if ((page.scrubbed_lines >> index / kLineWords & 1) == 0)
-          page.words[index] = ~uint64_t{now[index - first].word};
+          page.words[index] = ~uint64_t{now[index - first].word};  // So that the line differs.
       }
       page.scrubbed_lines |= lines;
     } else if (kHasFastMemcmp && sizeof(Word) == sizeof page.words[0] &&
                std::memcmp(now, &page.words[first], (end - first) * sizeof(Word)) == 0) {
       return 0;
     }
-    return scrub_differing_words(page, first, end, now);
+    return scrub_differing_lines(page, first, end, now);
   }
 
   template <typename Word>
-  [[gnu::noinline]] uint32_t scrub_differing_words(StackPage& page, size_t first, size_t end,
+  [[gnu::noinline]] uint32_t scrub_differing_lines(StackPage& page, size_t first, size_t end,
                                                    const AlignedWord<Word>* start) {
-    const KeptWords kept = page.kept;
+    const KeptWords code{page.kept.code_granules};
+    // Any further from the start of its line, a word is kept only if it is code.
+    const uint64_t reach = page.kept.outer_bytes != 0
+                               ? UINT64_MAX
+                               : KeptWords::kStackReachBytes + kLineWords * sizeof(Word);
     const AlignedWord<Word>* now = start + (end - first);
     uint64_t* before = page.words.data() + end;
     uint32_t changed = 0;
     do {
       now -= kLineWords;
       before -= kLineWords;
-      if (is_same_line(now, before)) [[likely]]
-        continue;
+      if (is_same_line(now, before)) continue;
       const size_t place = before - page.words.data();
       const uint64_t address = (page.number * kPageWords + place) * sizeof(Word);
-      const Line& old = model_->lines().listed()[page.lines[place / kLineWords]];
-      Line line = old;
+      LinePairs line;
 #pragma GCC unroll 8
       for (size_t done = 0; done < kLineWords; ++done) {
         const size_t index = kLineWords - 1 - done;
-        const uint64_t word = now[index].word;
-        if (word == before[index]) continue;
-        before[index] = word;
-        line.tokens[index] = stack_token(word, address + index * sizeof(Word), kept);
+        const uint64_t word = before[index] = now[index].word;
+        if (word == 0) {
+          line.replace_blank(index, kZeroToken);
+        } else if (word - address <= reach) {
+          line.replace_blank(index, stack_token(word, address + index * sizeof(Word), page.kept));
+        } else if (code.is_code(word)) {
+          line.replace_blank(index, token_in_list(word));
+        }
       }
-      if (are_same(line, old)) continue;
-      fresh_[place / kLineWords] = id_in_list(line);
+      const Line* listed = model_->lines().listed().data();
+      if (line.is(listed[page.lines[place / kLineWords]])) continue;
+      // A line whose hint another has taken is added again.
+      const uint64_t mixed = hash_of(hash_of(hash_of(line.a) ^ line.b) ^ line.c) ^ line.d;
+      LineId& hint = line_hints_[hash_of(mixed, kLineHintBits)];
+      if (!line.is(listed[hint])) hint = add_to_list(line.a, line.b, line.c, line.d);
+      fresh_[place / kLineWords] = hint;
       changed |= 1U << place / kLineWords;
     } while (now != start);
     return changed;
   }
 
-  [[gnu::always_inline]] Token stack_token(uint64_t word, uint64_t address, const KeptWords& kept) {
-    if (word == 0) return kZeroToken;
-    if (!kept.keeps(word, address)) return kBlankToken;
-    return word - address < kNearbyBytes ? nearby_token(word - address, false)
-                                         : token_in_list(word);
+  [[gnu::always_inline]] uint64_t stack_token(uint64_t word, uint64_t address,
+                                              const KeptWords& kept) {
+    static_assert(kNearbyBytes <= KeptWords::kStackReachBytes);
+    if (word - address < kNearbyBytes) [[likely]]
+      return nearby_token(word - address, false);
+    return distant_token(word, address, kept);
+  }
+
+  [[gnu::noinline]] uint64_t distant_token(uint64_t word, uint64_t address, const KeptWords& kept) {
+    return kept.keeps(word, address) ? token_in_list(word) : kBlankToken;
   }
 
   void add_registers(std::string_view bytes, uint64_t stack_pointer) {
-    const auto token_of = [this, stack_pointer, words = words_in<uint64_t>(bytes)](size_t index) {
+    const auto token_of = [this, stack_pointer,
+                           words = words_in<uint64_t>(bytes)](size_t index) -> Token {
       const uint64_t word = words[index].word;
-      if (word <= kBlankWord) return static_cast<Token>(word);
+      if (word <= kBlankWord) return word;
       if (word - stack_pointer < kNearbyBytes) return nearby_token(word - stack_pointer, false);
       if (stack_pointer - word < kNearbyBytes) return nearby_token(stack_pointer - word, true);
       return token_in_list(word);
     };
-    model_->code_registers(*coder_, bytes.size() / sizeof(uint64_t), token_of,
-                           [](size_t, Token) {});
+    model_->code_registers(*coder_, bytes.size() / sizeof(uint64_t), token_of);
   }
 
   void add_chain(size_t chain, const google::protobuf::RepeatedField<uint64_t>& addresses) {
@@ -281,33 +318,30 @@ class SampleEncoder::State {
   }
 
   // Adds the word if it is new.
-  [[gnu::always_inline]] Token token_in_list(uint64_t word) {
-    const std::vector<uint64_t>& listed = model_->words().listed();
+  [[gnu::always_inline]] uint64_t token_in_list(uint64_t word) {
+    ListedWord& recent = recent_words_[hash_of(word, kRecentWordBits)];
+    if (recent.word == word) [[likely]]
+      return recent.token;
+    return find_in_list(word, recent);
+  }
+
+  [[gnu::noinline]] uint64_t find_in_list(uint64_t word, ListedWord& recent) {
+    std::vector<uint64_t>& listed = model_->words().listed();
     uint32_t& bucket = buckets_[hash_of(word, kBucketBits)];
-    for (uint32_t number = bucket; number != 0; number = next_in_bucket_[number - 1]) {
-      if (listed[number - 1] == word) return listed_token(number - 1);
+    uint32_t number = bucket;
+    while (number != 0 && listed[number - 1] != word) number = next_in_bucket_[number - 1];
+    if (number == 0) {
+      listed.push_back(word);
+      next_in_bucket_.push_back(bucket);
+      number = bucket = listed.size();
     }
-    return add_to_list(word, bucket);
+    recent = {word, listed_token(number - 1)};
+    return recent.token;
   }
 
-  [[gnu::noinline]] Token add_to_list(uint64_t word, uint32_t& bucket) {
-    model_->words().listed().push_back(word);
-    next_in_bucket_.push_back(bucket);
-    bucket = next_in_bucket_.size();
-    return listed_token(bucket - 1);
-  }
-
-  // Adds the line if it is new. One whose hint another has taken is added again.
-  [[gnu::always_inline]] LineId id_in_list(const Line& line) {
-    const auto bits = std::bit_cast<LineBits>(line);
-    const uint64_t mixed = hash_of(hash_of(hash_of(bits[0]) ^ bits[1]) ^ bits[2]) ^ bits[3];
-    LineId& hint = line_hints_[hash_of(mixed, kLineHintBits)];
-    if (!are_same(line, model_->lines().listed()[hint])) hint = add_to_list(line);
-    return hint;
-  }
-
-  [[gnu::noinline]] LineId add_to_list(const Line& line) {
-    model_->lines().listed().push_back(line);
+  // As a LinePairs, it would have to be in memory.
+  [[gnu::noinline]] LineId add_to_list(uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
+    model_->lines().listed().push_back(std::bit_cast<Line>(LinePairs{a, b, c, d}));
     return model_->lines().listed().size() - 1;
   }
 
@@ -315,6 +349,7 @@ class SampleEncoder::State {
   std::optional<RangeEncoder> coder_;  // While the batch has samples.
   SampleOutline outline_;
   PageLineIds fresh_{};
+  std::array<ListedWord, 1 << kRecentWordBits> recent_words_;
   std::array<LineId, 1 << kLineHintBits> line_hints_;
   // A hash table of the listed words, by their numbers from 1.
   std::vector<uint32_t> next_in_bucket_;

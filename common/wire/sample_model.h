@@ -11,6 +11,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -18,11 +19,7 @@
 
 namespace flame::wire {
 
-inline constexpr size_t kPageLines = 16;
 inline constexpr size_t kPageWords = kPageLines * kLineWords;
-inline constexpr size_t kMaxCodedRegisters = 64;
-
-using PageLineIds = std::array<LineId, kPageLines>;
 
 struct StackPage {
   uint64_t number = 0;  // Its address, in pages.
@@ -138,7 +135,7 @@ class SampleModel {
   template <typename Visit>
   void for_each_page(uint64_t start, size_t size, const Visit& visit) {
     const uint64_t owner = thread_->facts[kFactPid] << 1 | (thread_->facts[kFactIs32Bit] & 1);
-    walk_ = {};
+    lines_.start_piece();
     while (size > 0) {
       const uint64_t last = start + size - 1;
       const size_t end = last % kPageWords + 1;
@@ -154,29 +151,20 @@ class SampleModel {
   [[gnu::always_inline]] uint32_t code_page(Coder& coder, const PagePart& part, uint32_t changed,
                                             const PageLineIds& fresh) {
     const size_t depth = std::min<size_t>((part.offset + kPageWords - 1) / kPageWords, 3);
-    if (coder.flag(page_changed_[depth][walk_.changed_lines % 2], changed != 0))
-      return code_lines(coder, part, changed, fresh);
-    walk_ = {part.page.lines.front(), 0};
-    return 0;
+    if (!coder.flag(page_changed_[depth][lines_.has_last_line_changed()], changed != 0)) {
+      lines_.skip_page(part.page.lines);
+      return 0;
+    }
+    return lines_.code_page(coder, part.offset == 0, part.page.lines, part.first / kLineWords,
+                            (part.end + kLineWords - 1) / kLineWords, changed, fresh);
   }
 
-  // `token_of` gives an encoder's tokens by index, and `on_token` takes either end's.
-  template <typename Coder, typename TokenOf, typename OnToken>
-  [[gnu::noinline]] void code_registers(Coder& shared_coder, size_t count, TokenOf token_of,
-                                        OnToken on_token) {
-    Coder coder = shared_coder;  // A copy stays in registers.
-    auto& registers = thread_->registers;
-    const uint64_t context = lines_.context_below(walk_.line_above);
-    for (size_t index = 0; index < count; ++index) {
-      const Token token = token_of(index);
-      Token& old = registers[index];
-      if (!coder.flag(register_stays_[index][kind_of(old)], token == old)) {
-        old = words().code_change(coder, WordModel::kRegister, context + ((index + 1) << 16), old,
-                                  token);
-      }
-      on_token(index, old);
-    }
-    shared_coder = coder;
+  // `token_of` gives an encoder's tokens by index.
+  template <typename Coder, typename TokenOf>
+  std::span<const Token> code_registers(Coder& coder, size_t count, TokenOf token_of) {
+    const std::span<Token> registers(thread_->registers.data(), count);
+    words().code_registers(coder, lines_.context_below(), registers, token_of);
+    return registers;
   }
 
   // A callchain is coded from its outermost address, and ends with kZeroToken.
@@ -222,12 +210,6 @@ class SampleModel {
     uint64_t size = 0;
   };
 
-  // How far the coding of a piece of stack has come.
-  struct Walk {
-    LineId line_above = kBlankLineId;
-    size_t changed_lines = 0;  // A bit for each of the last two.
-  };
-
   // The C library compares bytewise on RISC-V.
   static bool are_equal(const std::array<uint64_t, kSampleFacts>& a,
                         const std::array<uint64_t, kSampleFacts>& b) {
@@ -256,31 +238,7 @@ class SampleModel {
     return *page;
   }
 
-  template <typename Coder>
-  [[gnu::noinline]] uint32_t code_lines(Coder& shared_coder, const PagePart& part, uint32_t changed,
-                                        const PageLineIds& fresh) {
-    Coder coder = shared_coder;  // Copies stay in registers.
-    Walk walk = walk_;
-    PageLineIds& ids = part.page.lines;
-    auto& chances = line_changed_[part.offset == 0];
-    const size_t first = part.first / kLineWords;
-    for (size_t line = (part.end - 1) / kLineWords + 1; line-- > first;) {
-      if (coder.flag(chances[walk.changed_lines], (changed >> line & 1) != 0)) {
-        ids[line] = lines_.code_change(coder, walk.line_above, walk.changed_lines % 2 != 0,
-                                       ids[line], fresh[line]);
-        if constexpr (Coder::kDecodes) changed |= 1U << line;
-        walk = {ids[line], (2 * walk.changed_lines + 1) % 4};
-      } else {
-        walk = {ids[line], 2 * walk.changed_lines % 4};
-      }
-    }
-    walk_ = walk;
-    shared_coder = coder;
-    return changed;
-  }
-
   Thread* thread_ = nullptr;  // Of the sample in hand.
-  Walk walk_;
   uint64_t piece_end_ = 0;
   bool is_chain_as_last_ = false;
   uint32_t last_tid_ = 0;
@@ -289,8 +247,6 @@ class SampleModel {
   Chance has_more_, has_same_facts_, in_kernel_, has_same_end_, has_same_piece_start_;
   Chance has_chain_[2][2];
   Chance page_changed_[4][2];
-  Chance line_changed_[2][4];
-  Chance register_stays_[kMaxCodedRegisters][kTokenKinds];
   Chance chain_stays_[2][2];
   NumberModel time_, unwound_number_;
   GuessedNumberModel records_before_, tid_, stack_start_, stack_size_, piece_gap_, piece_size_;

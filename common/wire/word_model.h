@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "common/wire/kept_words.h"
@@ -20,8 +21,9 @@ inline constexpr Token kListedKind = 3;  // Above these bits: its index in the l
 inline constexpr int kKindBits = 2;
 inline constexpr unsigned kTokenKinds = 1 << kKindBits;
 inline constexpr uint64_t kNearbyBytes = 64 << 10;
+inline constexpr size_t kMaxCodedRegisters = 64;
 
-constexpr Token kind_of(Token token) {
+constexpr size_t kind_of(Token token) {
   return token % kTokenKinds;
 }
 
@@ -64,6 +66,21 @@ class WordModel {
     token = code_other(coder, place, guess, old, token);
     guess.learn(token);
     return token;
+  }
+
+  // Updates a thread's `registers`. `token_of` gives an encoder's new ones by index.
+  template <typename Coder, typename TokenOf>
+  [[gnu::noinline]] void code_registers(Coder& shared_coder, uint64_t context,
+                                        std::span<Token> registers, TokenOf token_of) {
+    Coder coder = shared_coder;  // A copy stays in registers.
+    for (size_t index = 0; index < registers.size(); ++index) {
+      const Token token = token_of(index);
+      const Token old = registers[index];
+      if (!coder.flag(register_stays_[index][kind_of(old)], token == old)) {
+        registers[index] = code_change(coder, kRegister, context + ((index + 1) << 16), old, token);
+      }
+    }
+    shared_coder = coder;
   }
 
  private:
@@ -171,9 +188,11 @@ class WordModel {
   std::vector<uint64_t> listed_;
   uint32_t coded_ = 0;  // Of those.
   uint32_t regions_seen_ = 0;
-  std::array<uint64_t, kRegions> regions_{};
+  // RISC-V reaches the first 2 KiB in one instruction.
   std::array<Odds, kPlaces> odds_;
+  Chance register_stays_[kMaxCodedRegisters][kTokenKinds];
   std::array<Guess, 1 << kGuessBits> guesses_;
+  std::array<uint64_t, kRegions> regions_{};
 };
 
 }  // namespace flame::wire
