@@ -1,6 +1,7 @@
 #include "agent/perf/ring.h"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <bit>
 #include <random>
@@ -8,6 +9,7 @@
 #include "agent/os/system.h"
 #include "agent/perf/perf_records.h"
 #include "agent/record/perf_record_converter.h"
+#include "agent/target/processes.h"
 #include "common/base/error.h"
 #include "tests/agent/support/transcript.h"
 
@@ -226,6 +228,34 @@ TEST_F(Translation, RecordsSetAsideMakeRoomAndKeepTheirTurn) {
   }
   EXPECT_LT(ring.aside_bytes(), 1300U);
   EXPECT_GT(kernel.unreported, 0U);
+}
+
+TEST_F(Translation, AStackIsCopiedBeforeTheKernelGetsItsRoomBack) {
+  // Anonymous code in the place of a file's is compared with it again at a sample, which is slow.
+  const auto pid = static_cast<uint64_t>(::getpid());
+  const target::ProcessSnapshot process = target::snapshot_process(::getpid());
+  converter.describe_process(process);
+  const target::CodeMapping& code = process.mappings.at(0);
+  const uint64_t gone_thread = uint64_t{INT32_MAX} << 32 | pid;
+  kernel.write(PERF_RECORD_MMAP2, {gone_thread, code.start, code.length, 0, 0, 0, 0, 0, 0,
+                                   gone_thread, os::now_ns(), 0, 1});
+  drain();
+
+  bool was_overwritten = false;
+  converter.while_busy([&] {
+    if (std::exchange(was_overwritten, true)) return;
+    ring.set_aside(SIZE_MAX, [](const perf::RingRecord& r) { return std::string(r.body); });
+    kernel.write(PERF_RECORD_THROTTLE, Words(ring.data().size() / 8 - 1, 0));
+  });
+  kernel.write(PERF_RECORD_SAMPLE, sample_words(os::now_ns(), pid));
+  drain();
+  ASSERT_TRUE(was_overwritten);
+  ASSERT_EQ(kernel.unreported, 0U);
+  // Zeros would have been kept. A time may look like code.
+  Words stack(2);
+  heard.samples.at(0).stack().copy(reinterpret_cast<char*>(stack.data()), 16);
+  EXPECT_NE(stack[0], 0U);
+  EXPECT_NE(stack[1], 0U);
 }
 
 // Two threads take turns, and make eight times what a link of 1 Mbit/s carries.
