@@ -204,38 +204,15 @@ std::vector<base::UniqueFd> EventSet::open_on_demand(const EventSource& source, 
   return events;
 }
 
-std::vector<EventSet::Twins> EventSet::open_twins(const EventSource& source, uint32_t stack_bytes) {
-  perf_event_attr attr = source.attr;
-  attr.sample_stack_user = stack_bytes;
-  attr.disabled = 1;
-  std::vector<Twins> twins;
-  try {
-    for (size_t ring = 0; ring < cpus_.size(); ++ring) {
-      const auto full = find_cpu_wide(&source, ring, /*is_twin=*/false);
-      if (full == events_.end()) continue;
-      const int full_fd = full->fd.get();
-      if (!open_into_ring(attr, &source, kEveryThread, ring, /*is_twin=*/true)) return {};
-      twins.push_back({full_fd, find_cpu_wide(&source, ring, /*is_twin=*/true)->fd.get()});
-    }
-  } catch (const base::Error&) {
-    return {};
-  }
-  return twins;
-}
-
-std::vector<EventSet::OpenEvent>::iterator EventSet::find_cpu_wide(const EventSource* source,
-                                                                   size_t ring, bool is_twin) {
-  return std::ranges::find_if(events_, [&](const OpenEvent& event) {
-    return event.tid == kEveryThread && event.ring == ring && event.source == source &&
-           event.is_twin == is_twin;
-  });
-}
-
 bool EventSet::open_into_ring(const perf_event_attr& attr, const EventSource* source, pid_t tid,
-                              size_t ring, bool is_twin) {
+                              size_t ring) {
   base::UniqueFd event = open_event(attr, source, tid, ring);
   if (!event) return false;
-  const auto dead = tid == kEveryThread ? find_cpu_wide(source, ring, is_twin) : events_.end();
+  const auto is_forerunner = [&](const OpenEvent& old) {
+    return old.tid == tid && old.ring == ring && old.source == source;
+  };
+  const auto dead =
+      tid == kEveryThread ? std::ranges::find_if(events_, is_forerunner) : events_.end();
   if (dead != events_.end()) {
     lost_by_replaced_ += lost_by(*dead);
     return ::dup3(event.get(), dead->fd.get(), O_CLOEXEC) >= 0;  // A tracer may know it by number.
@@ -243,7 +220,7 @@ bool EventSet::open_into_ring(const perf_event_attr& attr, const EventSource* so
   if (source != nullptr && source->tracer != nullptr) {
     source->tracer->on_opened(source->tracer_attr, event.get());
   }
-  events_.push_back({std::move(event), source, tid, ring, is_twin});
+  events_.push_back({std::move(event), source, tid, ring});
   return true;
 }
 

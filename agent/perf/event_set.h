@@ -24,12 +24,6 @@ class EventSet {
     const EventSource* source;  // Null for an event that only delivers sideband records.
     pid_t tid;
     size_t ring;
-    bool is_twin = false;
-  };
-  // The descriptors of one CPU's two events.
-  struct Twins {
-    int full;
-    int narrow;
   };
 
   // `ring_bytes` is halved until the locked-memory limit allows it. These all throw Error.
@@ -45,9 +39,6 @@ class EventSet {
   void open_cpu_wide();
   // Reopens those on each CPU that has come online since the last call, and returns these CPUs.
   std::vector<uint32_t> follow_hotplug();
-  // Beside each of a CPU-wide source's events, opens a disabled one that copies less of the stack,
-  // in place of any earlier twin. Its samples count as the source's. Empty on failure.
-  std::vector<Twins> open_twins(const EventSource& source, uint32_t stack_bytes);
   // Switches between the fast and the slow source. The fast one is enabled first.
   void set_pace(EventSource::Pace pace);
   void stop();
@@ -96,9 +87,7 @@ class EventSet {
   void open_cpu_wide_on(size_t ring);
   bool attach_thread(pid_t tid, bool at_exec);
   bool open_into_ring(const perf_event_attr& attr, const EventSource* source, pid_t tid,
-                      size_t ring, bool is_twin = false);
-  std::vector<OpenEvent>::iterator find_cpu_wide(const EventSource* source, size_t ring,
-                                                 bool is_twin);
+                      size_t ring);
   std::vector<base::UniqueFd> open_on_demand(const EventSource& source, pid_t tid);
   // None if the thread has exited, or for kEveryThread if the CPU is offline.
   base::UniqueFd open_event(const perf_event_attr& attr, const EventSource* source, pid_t tid,

@@ -126,14 +126,6 @@ class Recorder {
     return is_filtered() ? filter_.members() : target_.pids();
   }
 
-  stacks::StackCompletion::Target completion_target() {
-    stacks::StackCompletion::Target target{.contains = [this](uint32_t pid) {
-      return pid != own_pid_ && (!is_filtered() || filter_.may_be_member(pid));
-    }};
-    if (is_filtered()) target.pids = [this] { return target_pids(); };
-    return target;
-  }
-
   std::vector<target::ProcessSnapshot> snapshot_targets(SharedMappings* shared = nullptr) {
     std::vector<target::ProcessSnapshot> processes;
     const auto is_of_elf_file = [this](const target::CodeMapping& mapping) {
@@ -357,7 +349,6 @@ class Recorder {
 
   void finish_sampling() {
     follow_hotplug();
-    completion_.stop();
     events_.stop();
     const uint64_t end_ns = os::now_ns();
     chooser_.stop();
@@ -393,7 +384,10 @@ class Recorder {
   PerfRecordConverter converter_;
   TargetFilter filter_;
   uint32_t own_pid_ = ::getpid();
-  stacks::StackCompletion completion_{request_, plan_, events_, completion_target()};
+  stacks::StackCompletion completion_{request_, plan_, events_, [this](uint32_t pid) {
+                                        return pid != own_pid_ &&
+                                               (!is_filtered() || filter_.may_be_member(pid));
+                                      }};
   SampleChooser chooser_{plan_, events_, kernel_};
   CoverageWarnings coverage_warnings_{plan_.has_per_thread_sources(), writer_};
   std::function<void()> make_room_ = [this] { events_.make_room(); };

@@ -96,21 +96,10 @@ TEST_F(LargeStacks, OfAThreadThatMigratesHaveNoCallerFromLater) {
   EXPECT_GT(stacks.with("main;run_rounds;...;huge;*_leaf").total(), 0) << stacks;
 }
 
-// By then the agent asks the kernel for a quarter of the stack that these need.
-TEST_F(LargeStacks, AreWholeFromTheirFirstSampleAfterShallowOnes) {
-  for (const char* way : {"descend", "wake", "start"}) {
-    const Profiled profiled = record({"--", board().workload_path("growing-stacks"), "1.2", way});
-    const FoldedStacks deep = profiled.stacks.with("at_depth");
-    EXPECT_GT(deep.total(), 0) << way << profiled.stacks;
-    EXPECT_EQ(deep.with("[truncated]").total(), 0) << way << deep;
-    expect_all_time_sampled(profiled);
-  }
-}
-
 // Above 250 Hz, those of the first quarter of a second are cut.
 TEST_F(LargeStacks, ThatALargerCopyHoldsReachMain) {
-  const Profiled profiled = record({"--", board().workload_path("growing-stacks"), "3", "large"});
-  expect_rooted(profiled.stacks.with("under_large_frame"), "growing-stacks;_start;...;main", 70);
+  const Profiled profiled = record({"--", board().workload_path("large-frame"), "3"});
+  expect_rooted(profiled.stacks.with("under_large_frame"), "large-frame;_start;...;main", 70);
   expect_all_time_sampled(profiled);
 }
 

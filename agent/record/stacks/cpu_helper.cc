@@ -62,11 +62,6 @@ void CpuHelper::recall() {
   }
 }
 
-bool is_real_time(uint32_t tid) {
-  const int policy = ::sched_getscheduler(static_cast<pid_t>(tid)) & ~SCHED_RESET_ON_FORK;
-  return policy != SCHED_OTHER && policy != SCHED_BATCH && policy != SCHED_IDLE;
-}
-
 // The line is such as "IPI3:  12  0  IRQ work interrupts".
 bool kernel_signals_at_once() {
   if (arch::kNative.always_interrupts_for_irq_work) return true;

@@ -30,7 +30,6 @@ class CpuHelper {
   // Any thread may call these.
 
   bool is_posted() const { return posted_ns_ != kNever; }
-  bool is_real_time() const { return is_real_time_; }
   // Whether it has preempted every ordinary thread of its CPU since that time.
   bool has_preempted_since(uint64_t time_ns) const { return is_real_time_ && posted_ns_ < time_ns; }
 
@@ -47,9 +46,6 @@ class CpuHelper {
   std::atomic<bool> is_ending_ = false;
   std::thread thread_;
 };
-
-// No helper runs ahead of such a thread.
-bool is_real_time(uint32_t tid);
 
 // False if the kernel has no IRQ work interrupt, as in some uniprocessor builds, and so signals a
 // sample only at its next tick. The answer is known once a sample has been signalled.

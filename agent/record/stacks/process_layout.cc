@@ -1,6 +1,5 @@
 #include "agent/record/stacks/process_layout.h"
 
-#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -51,22 +50,6 @@ bool ProcessLayout::find_code(uint64_t address) const {
 
 std::optional<uint64_t> stack_top_of(pid_t pid, pid_t tid) {
   return tid == pid ? target::initial_stack_pointer(pid) : thread_descriptor_of(tid);
-}
-
-std::optional<uint64_t> touched_stack_bytes(pid_t pid, pid_t tid, uint64_t most_bytes) {
-  constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
-  const uint64_t top = stack_top_of(pid, tid).value_or(0);
-  if (top <= most_bytes) return std::nullopt;
-  const uint64_t first_page = (top - most_bytes) / os::page_bytes();
-  std::vector<uint64_t> pages(top / os::page_bytes() - first_page + 1);
-  const size_t bytes = pages.size() * sizeof(uint64_t);
-  const base::UniqueFd map(::open(target::proc_path(tid, "pagemap").c_str(), O_RDONLY | O_CLOEXEC));
-  const auto offset = static_cast<off64_t>(first_page * sizeof(uint64_t));
-  if (::pread64(map.get(), pages.data(), bytes, offset) != static_cast<ssize_t>(bytes)) return {};
-  const auto lowest =
-      std::ranges::find_if(pages, [](uint64_t page) { return (page & kPresentOrSwapped) != 0; });
-  if (lowest == pages.end()) return std::nullopt;
-  return top - (first_page + (lowest - pages.begin())) * os::page_bytes();
 }
 
 // It holds the list of robust mutexes, which glibc tells the kernel of.

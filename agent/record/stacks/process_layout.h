@@ -50,9 +50,6 @@ class ProcessLayout {
 // The top of a thread's stack, if the kernel knows it. It does for a process's first thread, and
 // for other threads that glibc created.
 std::optional<uint64_t> stack_top_of(pid_t pid, pid_t tid);
-// How far below its top a thread's stack has pages, looking no further than about `most_bytes`.
-// Nothing if the top is unknown, or the kernel lacks CONFIG_PROC_PAGE_MONITOR.
-std::optional<uint64_t> touched_stack_bytes(pid_t pid, pid_t tid, uint64_t most_bytes);
 // An address in glibc's descriptor of the thread, which lies just above any stack that glibc made.
 std::optional<uint64_t> thread_descriptor_of(pid_t tid);
 

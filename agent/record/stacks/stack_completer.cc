@@ -34,6 +34,11 @@ long switches_of_this_thread() {
   return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
+bool is_real_time(uint32_t tid) {
+  const int policy = ::sched_getscheduler(static_cast<pid_t>(tid)) & ~SCHED_RESET_ON_FORK;
+  return policy != SCHED_OTHER && policy != SCHED_BATCH && policy != SCHED_IDLE;
+}
+
 // A copy that stopped at an untouched page needs no more room, but a helper until it is touched.
 uint64_t copy_needed_for(const perf::SampledStack& stack, std::span<const AddressRange> missing) {
   const uint64_t bytes = missing.front().end - stack.stack_pointer;
@@ -219,13 +224,9 @@ perf::StackRepair StackCompleter::inspect_sample(const perf::RingRecord& record,
     if (!went_first && !has_use_for_helper_)
       has_use_for_helper_ = may_be_ending || !is_real_time(stack.tid);
   }
-  const std::optional<uint64_t> live_bytes = reader_.live_bytes(stack);
-  if (context_.narrower != nullptr && !may_be_ending) {
-    live_bytes ? context_.narrower->on_whole_stack(stack.copy.size(), *live_bytes)
-               : context_.narrower->on_other_stack();
-  }
   if (missing.empty()) {
     counts_.overlong_copies += is_full;
+    const std::optional<uint64_t> live_bytes = reader_.live_bytes(stack);
     if (live_bytes && *live_bytes < stack.copy.size()) repair.stack_bytes = *live_bytes;
     return repair;
   }

@@ -6,7 +6,6 @@
 
 #include "agent/perf/event_choice.h"
 #include "agent/perf/ring.h"
-#include "agent/record/stacks/copy_narrower.h"
 #include "agent/record/stacks/cpu_helper.h"
 #include "agent/record/stacks/outer_stack.h"
 #include "agent/record/stacks/sample_thinner.h"
@@ -29,7 +28,6 @@ class StackCompleter : public perf::RingInspector {
     std::function<const perf::EventSource*(uint64_t id)> source_of;
     std::function<bool(uint32_t pid)> is_target;
     uint64_t reach_bytes = 0;  // How far above the stack pointer to read.
-    CopyNarrower* narrower = nullptr;
   };
 
   StackCompleter(const perf::Ring& ring, uint32_t cpu, Context context);

@@ -24,21 +24,24 @@ uint64_t reach_bytes(const wire::StartRecording& request, const perf::EventPlan&
                                          : OuterStackReader::kFurthestBytes;
 }
 
+// Such an event can be reopened on each CPU at once.
+bool samples_one_clock(const perf::EventPlan& plan) {
+  const perf::EventSource& source = plan.sources.front();
+  const auto is_coarse = [](const output::Notice& notice) { return notice.code == "coarse-timer"; };
+  return plan.sources.size() == 1 && source.is_cpu_wide && source.spec().is_clock() &&
+         std::ranges::none_of(plan.notices, is_coarse);
+}
+
 }  // namespace
 
 StackCompletion::StackCompletion(const wire::StartRecording& request, perf::EventPlan& plan,
-                                 perf::EventSet& events, const Target& target)
+                                 perf::EventSet& events,
+                                 std::function<bool(uint32_t pid)> is_target)
     : plan_(plan), events_(events), enough_whole_(kEnoughWholeAtFirst) {
   const uint64_t reach = reach_bytes(request, plan);
-  may_resize_ = reach == OuterStackReader::kFurthestBytes && CopyNarrower::suits(plan);
-  // With -C, a stack could grow unseen on another CPU.
-  if (may_resize_ && target.pids && request.cpus().empty()) {
-    narrower_ = std::make_unique<CopyNarrower>(
-        plan.sources.front(), events,
-        CopyNarrower::Context{target.pids, [this] { signal_new_events(); }});
-  }
+  may_enlarge_ = reach == OuterStackReader::kFurthestBytes && samples_one_clock(plan);
   const StackCompleter::Context context{[&events](uint64_t id) { return events.source_of(id); },
-                                        target.contains, reach, narrower_.get()};
+                                        std::move(is_target), reach};
   for (perf::Ring& ring : events.sample_rings()) {
     const uint32_t cpu = events.cpu_of(completers_.size());
     ring.inspect_with(
@@ -65,13 +68,9 @@ void StackCompletion::signal_new_events() {
     completers_[ring]->set_signals(by_ring[ring], is_signalling_);
 }
 
-void StackCompletion::stop() {
-  if (narrower_) narrower_->disarm();
-}
-
 // Waking a helper for every sample costs far more than room in the ring for the few that need it.
 bool StackCompletion::enlarge_copies(const StackCompleter::Counts& counts) {
-  if (!may_resize_ || counts.needed_bytes == 0 ||
+  if (!may_enlarge_ || counts.needed_bytes == 0 ||
       counts.needed_bytes > options::kMaxStackCopyBytes - kHeadroomBytes ||
       4 * counts.overlong_copies > counts.samples + counts.non_target_samples) {
     return false;
@@ -81,19 +80,17 @@ bool StackCompletion::enlarge_copies(const StackCompleter::Counts& counts) {
   perf::EventPlan larger = plan_;
   larger.sources.front().attr.sample_stack_user = (counts.needed_bytes + kHeadroomBytes) / 8 * 8;
   if (!perf::is_ample_ring(larger, events_.ring_bytes())) return false;
-  stop();
   bytes = larger.sources.front().attr.sample_stack_user;
   try {
     events_.open_cpu_wide();
   } catch (const base::Error&) {
-    may_resize_ = false;  // Out of descriptors, say. The old events go on.
+    may_enlarge_ = false;  // Out of descriptors, say. The old events go on.
   }
   signal_new_events();
-  return may_resize_;
+  return may_enlarge_;
 }
 
 void StackCompletion::tick() {
-  if (narrower_) narrower_->tick();
   StackCompleter::Counts all;
   for (const auto& completer : completers_) {
     const StackCompleter::Counts counts = completer->take_counts();

@@ -11,28 +11,21 @@ namespace flame::agent::stacks {
 // Owns a StackCompleter for each sample ring, and decides when their helper threads are woken.
 class StackCompletion {
  public:
-  struct Target {
-    std::function<bool(uint32_t pid)> contains;  // Any thread may call it.
-    std::function<std::vector<pid_t>()> pids;    // Null for the whole system.
-  };
-
   // Construct it before any ring is read. It may enlarge the plan's stack copies later.
+  // Any thread may call `is_target`.
   StackCompletion(const wire::StartRecording& request, perf::EventPlan& plan,
-                  perf::EventSet& events, const Target& target);
+                  perf::EventSet& events, std::function<bool(uint32_t pid)> is_target);
 
   // Call after events have been opened.
   void signal_new_events();
   void tick();
-  // Call before the events are stopped.
-  void stop();
 
  private:
   bool enlarge_copies(const StackCompleter::Counts& counts);
 
   perf::EventPlan& plan_;
   perf::EventSet& events_;
-  bool may_resize_ = false;
-  std::unique_ptr<CopyNarrower> narrower_;
+  bool may_enlarge_ = false;
   std::vector<std::unique_ptr<StackCompleter>> completers_;  // By ring.
   bool is_cheap_ = false;  // Signals cost so little that they stay on even if no stack needs them.
   bool is_signalling_ = false;

@@ -11,7 +11,6 @@
 namespace flame::agent::stacks {
 namespace {
 
-// tests/boards/large_stacks_test.cc shows that the size returns in time for a deep stack.
 class StackCopies : public testing::Test {
  protected:
   void SetUp() override {
@@ -21,16 +20,14 @@ class StackCopies : public testing::Test {
     request_.set_frequency_hz(999);
   }
 
-  void start(const char* way) {
+  void start() {
     target_ = std::make_unique<test::Process>(
-        test::Arguments{test::stripped_workloads() + "/growing-stacks", "600", way});
+        test::Arguments{test::stripped_workloads() + "/large-frame", "600"});
     plan_ = perf::choose_events(request_, perf::kThisThread, board::online_cpus(), kernel_);
     plan_.sources.front().is_cpu_wide = true;
     events_ = std::make_unique<perf::EventSet>(plan_, plan_.cpus, 4 << 20, kernel_);
     completion_ = std::make_unique<StackCompletion>(
-        request_, plan_, *events_,
-        StackCompletion::Target{[this](uint32_t pid) { return is_target(pid); },
-                                [this] { return std::vector{target_->pid()}; }});
+        request_, plan_, *events_, [this](uint32_t pid) { return is_target(pid); });
     events_->open_cpu_wide();
   }
 
@@ -45,9 +42,7 @@ class StackCopies : public testing::Test {
         if (record.type != PERF_RECORD_SAMPLE || !is_target(perf::parse_sample_pid(record))) return;
         const perf::SampledStack stack = perf::parse_sampled_stack(record, plan_.base);
         // The kernel asks for less near the end of the address space.
-        if (stack.area.size() > bytes || (stack.tid != stack.pid && !stack.area.empty())) {
-          bytes = stack.area.size();
-        }
+        bytes = std::max(bytes, stack.area.size());
         --samples;
       });
       completion_->tick();
@@ -63,23 +58,15 @@ class StackCopies : public testing::Test {
   std::unique_ptr<StackCompletion> completion_;
 };
 
-TEST_F(StackCopies, NarrowWhenAThreadHasFewPagesOfStack) {
-  start("descend");
-  EXPECT_LE(next_area_bytes(20'000), options::kDefaultStackCopyBytes / 2);
-}
-
 TEST_F(StackCopies, GrowToHoldALargeFrame) {
-  start("large");
+  start();
   EXPECT_GT(next_area_bytes(20'000), 48'000U);
 }
 
 TEST_F(StackCopies, KeepASizeThatTheUserGave) {
   request_.set_stack_copy_bytes(options::kDefaultStackCopyBytes);
-  for (const char* way : {"descend", "large"}) {
-    completion_.reset();
-    start(way);
-    EXPECT_EQ(next_area_bytes(400), options::kDefaultStackCopyBytes) << way;
-  }
+  start();
+  EXPECT_EQ(next_area_bytes(400), options::kDefaultStackCopyBytes);
 }
 
 }  // namespace
