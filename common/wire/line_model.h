@@ -62,8 +62,10 @@ class LineModel {
     return changed;
   }
 
-  // For a word that lies just below the piece's lines so far.
-  uint64_t context_below() const { return context_below(walk_.above); }
+  // That of the stack so far, which says much about the registers.
+  size_t context_of_registers() const {
+    return WordModel::context_of(WordModel::kRegister, context_below(walk_.above));
+  }
 
  private:
   static constexpr size_t kGuessesBelow = 1 << 14;
@@ -84,12 +86,14 @@ class LineModel {
     Chance has_changed, is_first[2], is_second, is_new[2], is_early;
   };
 
-  uint64_t context_below(size_t above) const {
+  // For the word that lies just below this line.
+  size_t context_below(size_t above) const {
     const auto& tokens = listed_[above].tokens;
     for (size_t index = 0; index < kLineWords; ++index) {
-      if (kind_of(tokens[index]) == kListedKind) return (uint64_t{tokens[index]} << 32) + index + 1;
+      if (kind_of(tokens[index]) == kListedKind)
+        return WordModel::context_of(WordModel::kStack, tokens[index]) + index + 1;
     }
-    return uint64_t{above} << 34;
+    return WordModel::context_of(WordModel::kStack, above << kKindBits);
   }
 
   // The line that takes the place of `old`, and is not that. It is expected to be one of the last
@@ -128,7 +132,7 @@ class LineModel {
     if constexpr (Coder::kDecodes) listed_.push_back(listed_[old]);
     const auto& before = listed_[old].tokens;
     auto& tokens = listed_[coded_].tokens;
-    uint64_t context = context_below(above);
+    size_t context = context_below(above);
     size_t changes = 0;  // A bit for each of the last two words.
     for (size_t index = kLineWords; index-- > 0; ++context) {
       Token& token = tokens[index];
@@ -137,7 +141,7 @@ class LineModel {
       if (!stays)
         token = words_.code_change(coder, WordModel::kStack, context, before[index], token);
       changes = (2 * changes + !stays) % 4;
-      if (kind_of(token) == kListedKind) context = uint64_t{token} << 32;
+      if (kind_of(token) == kListedKind) context = WordModel::context_of(WordModel::kStack, token);
     }
     shared_coder = coder;
     return coded_++;

@@ -16,9 +16,6 @@ constexpr bool kHasFastMemcmp = false;
 constexpr bool kHasFastMemcmp = true;
 #endif
 
-constexpr size_t kCacheLineBytes = 64;
-constexpr size_t kPrefetchedBytes = 16 << 10;
-
 // Words are read aligned, which a RISC-V core needs.
 template <typename Word>
 struct [[gnu::may_alias]] AlignedWord {
@@ -47,17 +44,20 @@ template <typename Word>
 
 // A line as the pairs of tokens that a 64-bit core holds it in.
 struct LinePairs {
-  static constexpr uint64_t kBlankPair = uint64_t{kBlankToken} << 32 | kBlankToken;
-
-  [[gnu::always_inline]] void replace_blank(size_t index, uint64_t token) {
-    (index < 2 ? a : index < 4 ? b : index < 6 ? c : d) += (token - kBlankToken) << index % 2 * 32;
+  // Tokens are first put in as how they differ from blank, which most do not.
+  [[gnu::always_inline]] void put(size_t index, uint64_t token) {
+    (index < 2 ? a : index < 4 ? b : index < 6 ? c : d) |= (token ^ kBlankToken) << index % 2 * 32;
+  }
+  [[gnu::always_inline]] void finish() {
+    constexpr uint64_t kBlanks = uint64_t{kBlankToken} << 32 | kBlankToken;
+    *this = {a ^ kBlanks, b ^ kBlanks, c ^ kBlanks, d ^ kBlanks};
   }
   [[gnu::always_inline]] bool is(const Line& line) const {
     const auto* pairs = reinterpret_cast<const AlignedWord<uint64_t>*>(&line);
     return a == pairs[0].word && b == pairs[1].word && c == pairs[2].word && d == pairs[3].word;
   }
 
-  uint64_t a = kBlankPair, b = kBlankPair, c = kBlankPair, d = kBlankPair;
+  uint64_t a = 0, b = 0, c = 0, d = 0;
 };
 
 }  // namespace
@@ -181,10 +181,6 @@ class SampleEncoder::State {
   template <typename Word>
   [[gnu::noinline]] void add_stack(std::string_view bytes, uint64_t address,
                                    const KeptWords& kept) {
-    // Another core wrote it. The loop is compiled away where there is no such instruction.
-    for (size_t at = 0; at < std::min(bytes.size(), kPrefetchedBytes); at += kCacheLineBytes) {
-      __builtin_prefetch(&bytes[at]);
-    }
     const auto add_page = [&](const PagePart& part) {
       if (part.page.kept != kept) {
         part.page.kept = kept;
@@ -266,13 +262,14 @@ class SampleEncoder::State {
         const size_t index = kLineWords - 1 - done;
         const uint64_t word = before[index] = now[index].word;
         if (word == 0) {
-          line.replace_blank(index, kZeroToken);
+          line.put(index, kZeroToken);
         } else if (word - address <= reach) {
-          line.replace_blank(index, stack_token(word, address + index * sizeof(Word), page.kept));
+          line.put(index, stack_token(word, address + index * sizeof(Word), page.kept));
         } else if (code.is_code(word)) {
-          line.replace_blank(index, token_in_list(word));
+          line.put(index, token_in_list(word));
         }
       }
+      line.finish();
       const Line* listed = model_->lines().listed().data();
       if (line.is(listed[page.lines[place / kLineWords]])) continue;
       // A line whose hint another has taken is added again.

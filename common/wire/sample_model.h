@@ -163,7 +163,7 @@ class SampleModel {
   template <typename Coder, typename TokenOf>
   std::span<const Token> code_registers(Coder& coder, size_t count, TokenOf token_of) {
     const std::span<Token> registers(thread_->registers.data(), count);
-    words().code_registers(coder, lines_.context_below(), registers, token_of);
+    words().code_registers(coder, lines_.context_of_registers(), registers, token_of);
     return registers;
   }
 
@@ -175,7 +175,8 @@ class SampleModel {
     if (depth == 0) is_chain_as_last_ = true;
     is_chain_as_last_ = coder.flag(chain_stays_[chain][is_chain_as_last_], token == last[depth]);
     if (is_chain_as_last_) return last[depth];
-    const uint64_t context = uint64_t{depth == 0 ? 0 : last[depth - 1]} << 32 | (chain + 1) << 24;
+    const size_t context =
+        WordModel::context_of(WordModel::kChain, depth == 0 ? 0 : last[depth - 1]) + chain;
     return last[depth] = words().code_change(coder, WordModel::kChain, context, last[depth], token);
   }
 

@@ -57,12 +57,17 @@ class WordModel {
     return rest % 2 != 0 ? base - rest / 2 : base + rest / 2;
   }
 
+  // A context counts up from here, so that the guesses for a frame share a few lines of the cache.
+  static size_t context_of(Place place, uint64_t key) {
+    return hash_of(key * kPlaces + place, kGuessBits);
+  }
+
   // The token that takes the place of `old`, and is not that. It is expected to be one that came in
   // the same `context` before.
   template <typename Coder>
-  [[gnu::always_inline]] Token code_change(Coder& coder, Place place, uint64_t context, Token old,
+  [[gnu::always_inline]] Token code_change(Coder& coder, Place place, size_t context, Token old,
                                            Token token) {
-    Guess& guess = guesses_[hash_of(context, kGuessBits)];
+    Guess& guess = guesses_[context % guesses_.size()];
     token = code_other(coder, place, guess, old, token);
     guess.learn(token);
     return token;
@@ -70,14 +75,14 @@ class WordModel {
 
   // Updates a thread's `registers`. `token_of` gives an encoder's new ones by index.
   template <typename Coder, typename TokenOf>
-  [[gnu::noinline]] void code_registers(Coder& shared_coder, uint64_t context,
+  [[gnu::noinline]] void code_registers(Coder& shared_coder, size_t context,
                                         std::span<Token> registers, TokenOf token_of) {
     Coder coder = shared_coder;  // A copy stays in registers.
     for (size_t index = 0; index < registers.size(); ++index) {
       const Token token = token_of(index);
       const Token old = registers[index];
       if (!coder.flag(register_stays_[index][kind_of(old)], token == old)) {
-        registers[index] = code_change(coder, kRegister, context + ((index + 1) << 16), old, token);
+        registers[index] = code_change(coder, kRegister, context + index, old, token);
       }
     }
     shared_coder = coder;
