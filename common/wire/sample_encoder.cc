@@ -1,6 +1,7 @@
 #include "common/wire/sample_encoder.h"
 
 #include <bit>
+#include <chrono>
 #include <cstring>
 #include <optional>
 
@@ -15,6 +16,20 @@ constexpr bool kHasFastMemcmp = false;
 #else
 constexpr bool kHasFastMemcmp = true;
 #endif
+
+// One that holds all of the model's tables, which a board's may not.
+#if defined(__x86_64__)
+constexpr bool kHasLargeCache = true;
+#else
+constexpr bool kHasLargeCache = false;
+#endif
+
+void prefetch(const void* start, size_t bytes) {
+  constexpr size_t kCacheLineBytes = 64;
+  for (size_t at = 0; at < bytes; at += kCacheLineBytes) {
+    __builtin_prefetch(static_cast<const char*>(start) + at, /*for_writing=*/0, /*locality=*/2);
+  }
+}
 
 // Words are read aligned, which a RISC-V core needs.
 template <typename Word>
@@ -98,6 +113,7 @@ class SampleEncoder::State {
     if (!coder_) coder_.emplace(bytes_);
     model_->code_has_more(*coder_, true);
     if (model_->is_full()) start_model();
+    if (kHasLargeCache) prefetch_after_sleep();
 
     const Sample& fields = sample.fields;
     add_outline(sample, time_ns, records_before);
@@ -137,6 +153,23 @@ class SampleEncoder::State {
     recent_words_[hash_of(0, kRecentWordBits)].word = 1;  // Or a zero would seem to be listed.
     buckets_.fill(0);
     next_in_bucket_.clear();
+  }
+
+  // The agent reads samples in bursts, and its tables leave the cache in between. Where a burst
+  // will use much of them, fetching them in order is cheaper than missing each entry.
+  void prefetch_after_sleep() {
+    constexpr std::chrono::milliseconds kShortestSleep(2);
+    constexpr size_t kFewestSamples = 16;
+    constexpr size_t kFewestLines = 1000;
+    const auto now = std::chrono::steady_clock::now();
+    ++samples_in_burst_;
+    if (now - std::exchange(last_added_, now) < kShortestSleep) return;
+    const std::vector<Line>& lines = model_->lines().listed();
+    if (std::exchange(samples_in_burst_, 0) < kFewestSamples || lines.size() < kFewestLines) return;
+    prefetch(&recent_words_, sizeof recent_words_);
+    prefetch(&line_hints_, sizeof line_hints_);
+    prefetch(&model_->lines(), sizeof(LineModel));
+    prefetch(lines.data(), lines.size() * sizeof(Line));
   }
 
   void add_outline(const RawSample& sample, uint64_t time_ns, size_t records_before) {
@@ -346,6 +379,8 @@ class SampleEncoder::State {
   std::optional<RangeEncoder> coder_;  // While the batch has samples.
   SampleOutline outline_;
   PageLineIds fresh_{};
+  std::chrono::steady_clock::time_point last_added_;
+  size_t samples_in_burst_ = 0;
   std::array<ListedWord, 1 << kRecentWordBits> recent_words_;
   std::array<LineId, 1 << kLineHintBits> line_hints_;
   // A hash table of the listed words, by their numbers from 1.
