@@ -198,11 +198,9 @@ class Recorder {
     size_t threads = command_ ? 1 : 0;
     for (const target::ProcessSnapshot& process : processes) threads += process.thread_names.size();
     const pid_t reaper = command_ ? command_->reaper_pid() : 0;
-    chooser_.start({target_,
-                    reaper,
-                    {request_.cpus().begin(), request_.cpus().end()},
-                    completion_target().contains},
-                   threads);
+    chooser_.start(
+        {target_, reaper, {request_.cpus().begin(), request_.cpus().end()}, may_be_target_},
+        threads);
     forks_known_until_ns_ = start_ns_ = os::now_ns();
     events_.open_cpu_wide();
     completion_.signal_new_events();
@@ -384,10 +382,10 @@ class Recorder {
   PerfRecordConverter converter_;
   TargetFilter filter_;
   uint32_t own_pid_ = ::getpid();
-  stacks::StackCompletion completion_{request_, plan_, events_, [this](uint32_t pid) {
-                                        return pid != own_pid_ &&
-                                               (!is_filtered() || filter_.may_be_member(pid));
-                                      }};
+  target::PidFilter may_be_target_ = [this](uint32_t pid) {
+    return pid != own_pid_ && (!is_filtered() || filter_.may_be_member(pid));
+  };
+  stacks::StackCompletion completion_{request_, plan_, events_, may_be_target_};
   SampleChooser chooser_{plan_, events_, kernel_};
   CoverageWarnings coverage_warnings_{plan_.has_per_thread_sources(), writer_};
   std::function<void()> make_room_ = [this] { events_.make_room(); };
