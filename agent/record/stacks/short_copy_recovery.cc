@@ -39,10 +39,8 @@ void ShortCopyRecovery::on_record(uint64_t position, uint64_t bytes) {
     const char* chunk = &ring_[first * kChunkBytes];
     uint32_t* checksum = &checksums_[first];
     const uint32_t* const end = checksum + count;
-    do {
-      *checksum = checksum_of(chunk);
-      chunk += kChunkBytes;
-    } while (++checksum != end);
+#pragma GCC unroll 8
+    for (; checksum != end; ++checksum, chunk += kChunkBytes) *checksum = checksum_of(chunk);
     left -= count;
   }
 }
