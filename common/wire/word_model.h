@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "common/wire/kept_words.h"
@@ -20,8 +21,9 @@ inline constexpr Token kListedKind = 3;  // Above these bits: its index in the l
 inline constexpr int kKindBits = 2;
 inline constexpr unsigned kTokenKinds = 1 << kKindBits;
 inline constexpr uint64_t kNearbyBytes = 64 << 10;
+inline constexpr size_t kMaxCodedRegisters = 64;
 
-constexpr Token kind_of(Token token) {
+constexpr size_t kind_of(Token token) {
   return token % kTokenKinds;
 }
 
@@ -55,15 +57,35 @@ class WordModel {
     return rest % 2 != 0 ? base - rest / 2 : base + rest / 2;
   }
 
+  // A context counts up from here, so that the guesses for a frame share a few lines of the cache.
+  static size_t context_of(Place place, uint64_t key) {
+    return hash_of(key * kPlaces + place, kGuessBits);
+  }
+
   // The token that takes the place of `old`, and is not that. It is expected to be one that came in
   // the same `context` before.
   template <typename Coder>
-  [[gnu::always_inline]] Token code_change(Coder& coder, Place place, uint64_t context, Token old,
+  [[gnu::always_inline]] Token code_change(Coder& coder, Place place, size_t context, Token old,
                                            Token token) {
-    Guess& guess = guesses_[hash_of(context, kGuessBits)];
+    Guess& guess = guesses_[context % guesses_.size()];
     token = code_other(coder, place, guess, old, token);
     guess.learn(token);
     return token;
+  }
+
+  // Updates a thread's `registers`. `token_of` gives an encoder's new ones by index.
+  template <typename Coder, typename TokenOf>
+  [[gnu::noinline]] void code_registers(Coder& shared_coder, size_t context,
+                                        std::span<Token> registers, TokenOf token_of) {
+    Coder coder = shared_coder;  // A copy stays in registers.
+    for (size_t index = 0; index < registers.size(); ++index) {
+      const Token token = token_of(index);
+      const Token old = registers[index];
+      if (!coder.flag(register_stays_[index][kind_of(old)], token == old)) {
+        registers[index] = code_change(coder, kRegister, context + index, old, token);
+      }
+    }
+    shared_coder = coder;
   }
 
  private:
@@ -171,9 +193,11 @@ class WordModel {
   std::vector<uint64_t> listed_;
   uint32_t coded_ = 0;  // Of those.
   uint32_t regions_seen_ = 0;
-  std::array<uint64_t, kRegions> regions_{};
+  // RISC-V reaches the first 2 KiB in one instruction.
   std::array<Odds, kPlaces> odds_;
+  Chance register_stays_[kMaxCodedRegisters][kTokenKinds];
   std::array<Guess, 1 << kGuessBits> guesses_;
+  std::array<uint64_t, kRegions> regions_{};
 };
 
 }  // namespace flame::wire
