@@ -158,6 +158,8 @@ function drawOverview(scene: Scene): void {
   const bins = sumOf(lanes, scene.census.binCount);
   const label = lanes.length === 1 ? lanes[0].name : `${lanes.length.toLocaleString("en")} threads`;
   const strip = { label, note: "", bins, peak: peakOf(bins), counted: scene.filter.tid === null };
+  // The tracks below have more threads: those without samples too.
+  if (WITH_LATENCY && scene.profile.latency) strip.label = scene.measure.name;
   drawAxis(context, scene);
   context.fillText("Drag to select a time", 0, AXIS_HEIGHT - 4);
   drawStrip(context, strip, AXIS_HEIGHT, SUM_HEIGHT);

@@ -5,7 +5,6 @@ import { NONE } from "../../model/tree";
 import { keyOfWait, neighbourOf } from "../model/waits";
 import type { LatencyScene } from "../scene";
 import { waitParts, waitTitle } from "./wait_details";
-import { countText } from "./words";
 
 /** Leaves equal words alone, so that an update of a live page keeps the focus and what is open. */
 function fill(target: HTMLElement, parts: (Node | string)[]): void {
@@ -19,8 +18,8 @@ function drawUnusual(scene: LatencyScene): void {
   const { unusual } = scene.latency;
   const list = byId("unusual-list");
   const items = unusual.map(({ wait, sentence, times }) => {
-    const often = times > 1 ? ` (the worst of ${times.toLocaleString("en")})` : "";
-    const parts = [sentence, element("span", { className: "aside" }, often)];
+    const often = times > 1 ? `(the worst of ${times.toLocaleString("en")})` : "";
+    const parts = [sentence, " ", element("span", { className: "aside" }, often)];
     return element("li", {}, element("button", { value: keyOfWait(scene, wait) }, ...parts));
   });
   fill(list, items);
@@ -40,7 +39,7 @@ export function drawWaits(scene: LatencyScene): void {
     button.ariaPressed = String((button.value === "waits") === isShown);
   }
   const { length } = latency.unusual;
-  setText(byId("show-waits"), length > 0 ? countText(length, "unusual wait") : "Waits");
+  setText(byId("show-waits"), length > 0 ? "Unusual waits" : "Waits");
   byId("show-waits").classList.toggle("unusual", length > 0);
   if (!isShown) return;
   drawUnusual(scene);
