@@ -15,6 +15,7 @@
 #include "agent/record/perf_record_converter.h"
 #include "agent/record/recording_report.h"
 #include "agent/record/sample_chooser.h"
+#include "agent/record/spans/marked_spans.h"
 #include "agent/record/stacks/stack_completion.h"
 #include "agent/record/target_filter.h"
 #include "agent/record/tracers.h"
@@ -138,6 +139,7 @@ class Recorder {
     if (shared != nullptr) *shared = {};
     for (const pid_t pid : target_pids()) {
       processes.push_back(target::snapshot_process(pid));
+      spans_.take_markers(processes.back());
       for (const target::CodeMapping& mapping : processes.back().mappings) {
         catalog_.identify(mapping, make_room_);
       }
@@ -203,6 +205,7 @@ class Recorder {
         {target_, reaper, {request_.cpus().begin(), request_.cpus().end()}, may_be_target_},
         threads);
     forks_known_until_ns_ = start_ns_ = os::now_ns();
+    spans_.start(start_ns_);
     events_.open_cpu_wide();
     completion_.signal_new_events();
     if (plan_.has_per_thread_sources()) {
@@ -258,7 +261,8 @@ class Recorder {
         duration_ms != 0 ? os::now_ns() + duration_ms * base::kNsPerMs : UINT64_MAX;
     uint64_t tick_ns = os::now_ns();
     for (uint64_t flush_ns = tick_ns;;) {
-      const uint64_t wake_ns = writer_.is_behind() ? 0 : std::min(tick_ns, end_ns);
+      const uint64_t wake_ns =
+          writer_.is_behind() ? 0 : std::min({tick_ns, end_ns, spans_.next_read_ns()});
       if (wait(stop, wake_ns)) return wire::End::REASON_STOPPED;
       const uint64_t time_ns = os::now_ns();
       if (time_ns >= end_ns) return wire::End::REASON_DURATION;
@@ -267,6 +271,7 @@ class Recorder {
       for_each_tracer([&](perf::Tracer& tracer, perf::TracerOutput& output) {
         tracer.on_caught_up(time_ns, output);
       });
+      spans_.read(time_ns);
       writer_.catch_up();
       if (const std::optional<output::Notice> notice = sink_.reason_to_stop()) {
         writer_.add_notice(*notice);
@@ -307,9 +312,9 @@ class Recorder {
     if (chooser_.is_slow()) until_ns = std::min(until_ns, read_until_ns_ + kForkWatchNs);
     uint64_t left_ns = until_ns - std::min(until_ns, os::now_ns());
     for (const auto& tracer : tracers_) left_ns = std::min(left_ns, tracer->read_again_within_ns());
-    return target::wait_relaying_output(
-        stop, left_ns, command_.get(), sink_,
-        is_timed ? events_.sideband_ring_fds() : events_.ring_fds());
+    return target::wait_relaying_output(stop, left_ns, command_.get(), sink_,
+                                        is_timed ? events_.sideband_ring_fds() : events_.ring_fds(),
+                                        &spans_.doorbell());
   }
 
   void read_rings(uint64_t until_ns) {
@@ -329,6 +334,7 @@ class Recorder {
       if (events_.is_loss_of_expendables(record) || !coverage_warnings_.admits(record)) return;
       if (events_.is_sideband_loss(record)) coverage_warnings_.on_lost_mappings();
       has_lost_mappings_ |= events_.may_be_sideband_loss(record);
+      if (spans_.take(record)) return;
       chooser_.on_record(record);
       // A tracer's pending data for a thread belongs under the thread's old name.
       const bool renames = record.type == PERF_RECORD_COMM;
@@ -371,6 +377,7 @@ class Recorder {
       tracer.finish(end_ns, output);
     });
     writer_.set_time(end_ns);
+    spans_.finish(end_ns);
     report_loss(events_, writer_);
     chooser_.finish(writer_);
     if (events_.may_hide_sideband_loss()) coverage_warnings_.on_lost_mappings();
@@ -395,6 +402,7 @@ class Recorder {
   perf::EventSet events_;
   PerfRecordConverter converter_;
   TargetFilter filter_;
+  spans::MarkedSpans spans_{writer_};
   uint32_t own_pid_ = ::getpid();
   target::PidFilter may_be_target_ = [this](uint32_t pid) {
     return pid != own_pid_ && (!is_filtered() || filter_.may_be_member(pid));

@@ -6,7 +6,8 @@
 #include "agent/counting/counting.h"
 #include "agent/perf/event_list.h"
 #include "agent/perf/survey.h"
-#include "agent/record/alloc/uprobes.h"
+#include "agent/record/alloc/alloc_tracer.h"
+#include "agent/record/spans/function_tracer.h"
 #include "agent/symbols/target_binaries.h"
 #include "common/arch/arch.h"
 #include "common/base/version.h"
@@ -218,7 +219,8 @@ void Session::list_binaries(const wire::StartRecording& target) {
   if (is_recording()) return fail("this connection is recording; stop that recording first");
   start_recorder([this, target] {
     perf::PerfKernel kernel;
-    if (target.has_alloc()) alloc::require_uprobes(kernel);
+    if (target.has_alloc()) alloc::require_allocation_tracing(kernel);
+    if (target.has_spans()) spans::require_function_spans(kernel);
     wire::Reply message;
     *message.mutable_target_binaries() = symbols::list_target_binaries(target, catalog_);
     return message;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <poll.h>
+
 #include <span>
 
 #include "agent/os/stop_signal.h"
@@ -9,9 +11,10 @@
 namespace flame::agent::target {
 
 // Forwards the command's output, if any, until `stop` is raised, the command exits, one of `others`
-// is readable or the time is up. May return early. Returns true if asked to stop.
+// or `also` is readable or the time is up. May return early. Returns true if asked to stop.
 bool wait_relaying_output(const os::StopSignal& stop, uint64_t timeout_ns, Command* command,
-                          output::RecordingSink& sink, std::span<const base::UniqueFd> others = {});
+                          output::RecordingSink& sink, std::span<const base::UniqueFd> others = {},
+                          pollfd* also = nullptr);
 
 // Records in `end` how the command exited, or ends it, and forwards its remaining output.
 void finish_command(Command& command, output::RecordingSink& sink, wire::End& end);

@@ -81,6 +81,10 @@ void Analysis::declare(Arguments& arguments) {
   arguments.option("-C,--cpu", "CPUS", filters_.cpus, "Keep only these CPUs, as in 0,2-3");
   arguments.option("--time", "START,END", filters_.time,
                    "Keep only this time range, as in 1.5,4 or 500ms,2s; either end is optional");
+  arguments.option("--span", "NAME", filters_.span,
+                   "Keep only what threads did inside their spans of this name");
+  arguments.option("--slower-than", "TIME", filters_.slower_than,
+                   "With --span, only the spans that lasted longer, as in 20ms");
   arguments.option("--focus", "REGEX", filters_.focus, "Keep only stacks with a matching function");
   arguments.option("--ignore", "REGEX", filters_.ignore, "Drop stacks with a matching function");
 }
@@ -116,6 +120,13 @@ binaries::SearchPaths Analysis::search_paths() const {
 
 model::Profile Analysis::load(const std::string& input, flame_file::AnalysisKeeper* keeper) const {
   const model::Filter filter(filters_);
+  model::Profile profile = load_unfiltered(input, keeper);
+  filter.apply(profile, support::input_name(input));
+  return profile;
+}
+
+model::Profile Analysis::load_unfiltered(const std::string& input,
+                                         flame_file::AnalysisKeeper* keeper) const {
   const std::string path = perf_data::perf_data_within(input);
   flame_file::ImportOptions options{.keeper = keeper};
   if (std::error_code ignored; path != "-" && std::filesystem::is_regular_file(path, ignored)) {
@@ -123,9 +134,7 @@ model::Profile Analysis::load(const std::string& input, flame_file::AnalysisKeep
   }
   input::InputReader reader(support::input_name(input), search_paths(), {}, std::move(options));
   support::read_input_in_pieces(path, [&](std::string_view piece) { reader.feed(piece); });
-  model::Profile profile = reader.finish();
-  filter.apply(profile, support::input_name(input));
-  return profile;
+  return reader.finish();
 }
 
 const model::Measure& Analysis::view(const model::Profile& profile) const {

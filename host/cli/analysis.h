@@ -28,6 +28,9 @@ class Analysis {
 
   // `input` is a path, or "-" for standard input: a recording or folded text. Applies the filters.
   model::Profile load(const std::string& input, flame_file::AnalysisKeeper* keeper = nullptr) const;
+  model::Profile load_unfiltered(const std::string& input,
+                                 flame_file::AnalysisKeeper* keeper = nullptr) const;
+  const model::FilterFlags& filters() const { return filters_; }
 
   // Sets the view to use if --view was not given.
   void prefer_view(model::MeasureKind kind) {

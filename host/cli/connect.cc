@@ -17,6 +17,7 @@
 #include "host/profiling/import/flame/analysis_keeper.h"
 #include "host/profiling/latency_report/writers.h"
 #include "host/profiling/live/live_page.h"
+#include "host/profiling/spans/span_uprobes.h"
 #include "host/profiling/views/report.h"
 #include "host/support/units.h"
 
@@ -51,6 +52,9 @@ class ConnectCommand : public Command {
     arguments.flag("--live", live_, "Serve the flame graph on loopback while recording");
     board_options_.declare_resumable(arguments, print_note, /*may_prompt=*/true);
     declare_recording_flags(arguments, flags_);
+    arguments.option("--span", "FUNCTION", functions_,
+                     "Time each call of this function as a span; repeatable. Spans from "
+                     "flame_span.h need no flag");
     analysis_.declare_without_filters(arguments);
     source_.declare(arguments);
   }
@@ -73,6 +77,9 @@ class ConnectCommand : public Command {
     if (start.has_alloc()) {
       alloc::place_alloc_uprobes(*link, fetcher.search_paths(), start);
       analysis_.prefer_view(model::MeasureKind::kAlloc);
+    }
+    if (!functions_.empty()) {
+      spans::place_span_uprobes(*link, fetcher.search_paths(), functions_, start);
     }
     const link::RecordingEnding ending = live_
                                              ? record_live(*link, start, analyzer, fetcher)
@@ -199,6 +206,7 @@ class ConnectCommand : public Command {
   bool live_ = false;
   BoardOptions board_options_;
   options::RecordingFlags flags_;
+  std::vector<std::string> functions_;
   Analysis analysis_;
   PageSourceOptions source_;
 };

@@ -9,6 +9,7 @@
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/raw_output_file.h"
+#include "host/profiling/diff/slow_spans.h"
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
 #include "host/support/input_file.h"
@@ -54,7 +55,9 @@ class DiffCommand : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.positional("BEFORE", inputs_[diff::kBefore], kInputHelp);
-    arguments.positional("AFTER", inputs_[diff::kAfter], "The profile to compare with BEFORE");
+    arguments.optional_positional("AFTER", inputs_[diff::kAfter],
+                                  "The profile to compare with BEFORE. Without it, the spans of "
+                                  "--span and --slower-than are compared with the rest");
     arguments.option("-o,--output", "OUT", output_,
                      "Write .html, .svg, .csv or .json; any other name gets a table");
     arguments.flag("--json", json_, "Print JSON");
@@ -74,10 +77,12 @@ class DiffCommand : public Command {
     const auto limit = parse_amount<size_t>(limit_, "--limit takes a number of rows");
     check_usage();
 
-    const model::Profile before = analysis_.load(inputs_[diff::kBefore]);
-    const model::Profile after = analysis_.load(inputs_[diff::kAfter]);
+    const diff::Both<diff::Side> sides =
+        inputs_[diff::kAfter].empty()
+            ? load_spans()
+            : diff::Both<diff::Side>{load(inputs_[diff::kBefore]), load(inputs_[diff::kAfter])};
     const diff::Diff diff = diff::compare_profiles(
-        {input_of(diff::kBefore, before), input_of(diff::kAfter, after)}, absolute_);
+        {input_of(sides[diff::kBefore]), input_of(sides[diff::kAfter])}, absolute_);
 
     const bool by_stack = by_ == "stack";
     const diff::DiffTable table{by_stack, limit.value_or(0)};
@@ -99,6 +104,11 @@ class DiffCommand : public Command {
 
  private:
   void check_usage() {
+    if (inputs_[diff::kAfter].empty() && analysis_.filters().slower_than.empty()) {
+      throw base::UsageError(
+          "AFTER is required, unless --span NAME --slower-than TIME compare one recording's slow "
+          "spans with the rest");
+    }
     if (inputs_[diff::kBefore] == "-" && inputs_[diff::kAfter] == "-") {
       throw base::UsageError("only one of BEFORE and AFTER can be standard input");
     }
@@ -123,9 +133,23 @@ class DiffCommand : public Command {
     return expected ? "" : " (a text table; the other formats are .html, .svg, .csv and .json)";
   }
 
-  diff::DiffInput input_of(size_t side, const model::Profile& profile) const {
-    return {support::valid_utf8(support::input_name(inputs_[side])), &profile,
-            &analysis_.view(profile)};
+  diff::Side load(const std::string& input) const {
+    return {support::valid_utf8(support::input_name(input)), analysis_.load(input)};
+  }
+
+  // A span may be slow because it waited, so wall is the view that misses nothing.
+  diff::Both<diff::Side> load_spans() {
+    const model::Filter checks_the_flags(analysis_.filters());
+    model::Profile profile = analysis_.load_unfiltered(inputs_[diff::kBefore]);
+    if (std::ranges::count(profile.measures, model::MeasureKind::kWall, &model::Measure::kind)) {
+      analysis_.prefer_view(model::MeasureKind::kWall);
+    }
+    return diff::split_by_spans(std::move(profile), analysis_.filters(),
+                                support::input_name(inputs_[diff::kBefore]));
+  }
+
+  diff::DiffInput input_of(const diff::Side& side) const {
+    return {side.name, &side.profile, &analysis_.view(side.profile), side.spans};
   }
 
   void write(std::ostream& out, const diff::Diff& diff, const diff::DiffTable& table) const {
@@ -154,6 +178,7 @@ class DiffCommand : public Command {
 const CommandInfo kDiffCommand = {make_command<DiffCommand>, "diff",
                                   "Compare two profiles, and show what changed",
                                   "  flamehost diff old.flame new.flame -s builds/ -o diff.html\n"
-                                  "  flamehost diff old.folded new.flame -s build/ --fail-above 2"};
+                                  "  flamehost diff old.folded new.flame -s build/ --fail-above 2\n"
+                                  "  flamehost diff run.flame --span frame --slower-than 20ms"};
 
 }  // namespace flame::host::cli

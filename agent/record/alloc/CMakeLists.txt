@@ -1,2 +1,2 @@
-flame_directory(USES agent::board agent::os agent::perf agent::perf::events agent::target
-  common::arch common::base proto)
+flame_directory(USES agent::os agent::perf agent::record::uprobes agent::target
+  common::base proto)

@@ -1,19 +1,18 @@
 #include "agent/record/alloc/alloc_tracer.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/os/system.h"
 #include "agent/perf/registers.h"
 #include "agent/record/alloc/alloc_processes.h"
-#include "agent/record/alloc/uprobe_anchors.h"
-#include "agent/record/alloc/uprobe_group.h"
-#include "agent/record/alloc/uprobes.h"
+#include "agent/record/uprobes/uprobe_set.h"
 #include "common/base/error.h"
 
 namespace flame::agent::alloc {
 namespace {
 
+constexpr uprobes::Purpose kCountingAllocations{
+    "--alloc", "; -e page-faults needs no uprobes, and shows what touches new memory"};
 // Each is an event for every thread and CPU, and the kernel takes tens of milliseconds to close
 // one.
 constexpr int kMaxUprobes = 256;
@@ -27,19 +26,17 @@ constexpr int kArguments[] = {arch::kNative.perf_number(arch::kNative.arguments[
 constexpr int kLinkRegister = arch::kNative.perf_number(arch::kNative.link);
 
 perf_event_attr every_call(const perf_event_attr& sampled) {
-  perf_event_attr attr{};
-  attr.sample_period = 1;
-  attr.sample_type = sampled.sample_type & ~uint64_t{PERF_SAMPLE_PERIOD};
-  attr.sample_id_all = 1;
-  attr.use_clockid = sampled.use_clockid;
-  attr.clockid = sampled.clockid;
-  attr.read_format = sampled.read_format;
-  attr.sample_regs_user = sampled.sample_regs_user;
+  perf_event_attr attr = uprobes::every_hit(sampled);
   for (const int number : kArguments) attr.sample_regs_user |= arch::set_of(number);
-  attr.sample_stack_user = sampled.sample_stack_user;
-  attr.exclude_callchain_kernel = 1;
-  attr.exclude_callchain_user = sampled.exclude_callchain_user;
   return attr;
+}
+
+std::vector<uprobes::Place> places_of(const wire::AllocRequest& request) {
+  std::vector<uprobes::Place> places;
+  for (const wire::AllocUprobe& uprobe : request.uprobes()) {
+    places.push_back({uprobe.binary_id(), uprobe.file_offset()});
+  }
+  return places;
 }
 
 uint64_t register_of(const wire::Sample& sample, int number) {
@@ -87,24 +84,17 @@ void remove_added_caller(wire::Sample& sample, const AllocCall& call) {
 
 class AllocTracer : public perf::Tracer {
  public:
-  explicit AllocTracer(const perf::TracerContext& context) : request_(context.request.alloc()) {
-    for (const wire::AllocUprobe& uprobe : request_.uprobes()) {
-      UprobeFile& file = files_[uprobe.binary_id()];
-      if (!file.fd) open(file, uprobe.binary_id(), context.catalog);
-      attrs_.push_back(
-          as_uprobe(every_call(context.plan.base), file.path.c_str(), uprobe.file_offset()));
-    }
-    if (context.scope == perf::kEveryThread) return;
-    try {
-      confine_to_target(context);
-    } catch (const base::Error& error) {
-      group_.reset();
-      context.plan.notices.push_back(
-          {"alloc-probes-everyone",
-           std::string("every process that shares the allocator is slowed, because the uprobes "
-                       "cannot be confined to the target: ") +
-               error.what()});
-    }
+  explicit AllocTracer(const perf::TracerContext& context)
+      : request_(context.request.alloc()),
+        uprobes_(context, kCountingAllocations, every_call(context.plan.base),
+                 places_of(request_)) {
+    for (const uint64_t inode : uprobes_.inodes()) processes_.add_uprobe_file(inode);
+    if (uprobes_.why_unconfined().empty()) return;
+    context.plan.notices.push_back(
+        {"alloc-probes-everyone",
+         "every process that shares the allocator is slowed, because the uprobes cannot be "
+         "confined to the target: " +
+             uprobes_.why_unconfined()});
   }
 
   wire::Event describe() const override {
@@ -115,9 +105,9 @@ class AllocTracer : public perf::Tracer {
     return event;
   }
 
-  std::vector<perf_event_attr> attrs() const override { return attrs_; }
+  std::vector<perf_event_attr> attrs() const override { return uprobes_.attrs(); }
 
-  bool is_cpu_wide() const override { return !group_; }
+  bool is_cpu_wide() const override { return uprobes_.is_cpu_wide(); }
 
   // Until the last uprobe is placed, some functions would be counted and others not.
   void on_opened(size_t /*attr*/, int /*event*/) override { placed_ns_ = os::now_ns(); }
@@ -174,7 +164,7 @@ class AllocTracer : public perf::Tracer {
 
   void on_record(const perf::RingRecord& record, perf::TracerOutput& /*output*/) override {
     processes_.follow(record);
-    if (anchors_) anchors_->follow(record, attrs_);
+    uprobes_.follow(record);
   }
 
   void finish(uint64_t time_ns, perf::TracerOutput& output) override {
@@ -193,7 +183,7 @@ class AllocTracer : public perf::Tracer {
                              std::to_string(bystander_calls_) +
                              " of their calls were slowed too; they are not in the profile"});
     }
-    if (anchors_ && anchors_->came_late()) {
+    if (uprobes_.came_late_to_a_child()) {
       writer.add_notice({"alloc-child-unprobed",
                          "a child process's totals may be low: before Linux 6.12, one can lose its "
                          "uprobes for its first quarter second when a thread or a relative exits; "
@@ -203,38 +193,6 @@ class AllocTracer : public perf::Tracer {
   }
 
  private:
-  // Named by descriptor, which reaches a file that is deleted or in a container.
-  struct UprobeFile {
-    base::UniqueFd fd;
-    std::string path;
-  };
-
-  void open(UprobeFile& file, uint32_t binary_id, symbols::BinaryCatalog& catalog) {
-    file.fd = catalog.open(binary_id);
-    file.path = "/proc/self/fd/" + std::to_string(file.fd.get());
-    struct stat status {};
-    if (::fstat(file.fd.get(), &status) == 0) processes_.add_uprobe_file(status.st_ino);
-  }
-
-  void confine_to_target(const perf::TracerContext& context) {
-    group_.emplace();
-    std::vector<perf_event_attr> attrs;
-    for (const wire::AllocUprobe& uprobe : request_.uprobes()) {
-      perf_event_attr& attr = attrs.emplace_back(every_call(context.plan.base));
-      attr.size = sizeof attr;
-      attr.type = PERF_TYPE_TRACEPOINT;
-      attr.config = group_->define(files_[uprobe.binary_id()].path, uprobe.file_offset());
-    }
-    attrs_ = std::move(attrs);
-    const auto stopper = event_that_prevents_context_swap(context.plan.base, context.kernel,
-                                                          context.plan.cpus.front());
-    if (stopper) {
-      attrs_.push_back(*stopper);
-    } else {
-      anchors_.emplace();
-    }
-  }
-
   void report_untraced(output::RecordWriter& writer) const {
     std::string names;
     size_t count = 0;
@@ -252,10 +210,7 @@ class AllocTracer : public perf::Tracer {
   }
 
   const wire::AllocRequest& request_;
-  std::map<uint32_t, UprobeFile> files_;
-  std::optional<UprobeGroup> group_;
-  std::optional<UprobeAnchors> anchors_;  // After the group, so that they are closed first.
-  std::vector<perf_event_attr> attrs_;    // The uprobes', then perhaps one that never samples.
+  uprobes::UprobeSet uprobes_;
   AllocProcesses processes_;
   AllocThinner thinner_;
   uint32_t own_pid_ = ::getpid();
@@ -268,15 +223,19 @@ class AllocTracer : public perf::Tracer {
 
 }  // namespace
 
+void require_allocation_tracing(perf::PerfKernel& kernel) {
+  uprobes::require_uprobes(kernel, kCountingAllocations);
+}
+
 std::unique_ptr<perf::Tracer> make_alloc_tracer(const perf::TracerContext& context) {
   const wire::AllocRequest& request = context.request.alloc();
   const perf_event_attr& sampled = context.plan.base;
-  require_uprobes(context.kernel);
+  require_allocation_tracing(context.kernel);
   if (request.uprobes().empty()) {
     throw base::Error(
         std::string("--alloc places its uprobes with the workstation's symbols, so use "
                     "`flamehost connect BOARD --alloc`") +
-        kPageFaultsOffer);
+        kCountingAllocations.offer);
   }
   if (request.uprobes_size() > kMaxUprobes) {
     throw base::Error(
@@ -285,7 +244,7 @@ std::unique_ptr<perf::Tracer> make_alloc_tracer(const perf::TracerContext& conte
   }
   if (sampled.sample_regs_user == 0) {
     throw base::Error(std::string("--alloc needs registers, which this kernel cannot sample") +
-                      kPageFaultsOffer);
+                      kCountingAllocations.offer);
   }
   return std::make_unique<AllocTracer>(context);
 }

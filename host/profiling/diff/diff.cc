@@ -100,11 +100,28 @@ void sort_by_change(std::vector<DiffRow>& rows, const Scales& scales) {
   });
 }
 
+// By plain change, every caller of the culprit would rank with it, and so would a helper that the
+// fast spans call too. This is Poisson's deviance, which also weighs by how many times a function
+// grew. Of equals, the outermost comes first.
+void sort_by_surprise(std::vector<DiffRow>& rows, const Scales& scales) {
+  const Scale& rest = scales.sides[kBefore];
+  const double half_a_sample = rest.value_per_weight * rest.whole / rest.samples.value_or(1) / 2;
+  std::ranges::sort(rows, {}, [&](const DiffRow& row) {
+    const Change total = change_of(scales, row.total);
+    const double usual = std::max(total.before, half_a_sample);
+    const double surprise = total.after > usual
+                                ? total.after * std::log(total.after / usual) - total.after + usual
+                                : std::min(total.change, 0.);
+    return std::tuple(-surprise, row.depth, row.run, std::string_view(row.function.name));
+  });
+}
+
 }  // namespace
 
 Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
   Diff diff{.inputs = inputs};
   diff.shares = share_scales(inputs, diff.warnings);
+  absolute |= inputs[kBefore].spans > 0;
   diff.shown = absolute ? absolute_scales(inputs, diff.shares, diff.warnings) : diff.shares;
 
   for (const size_t side : {kBefore, kAfter}) {
@@ -146,6 +163,7 @@ std::vector<DiffRow> rows_by_function(const Diff& diff) {
     for (uint32_t node = run.first; node <= run.last; ++node) {
       const views::FunctionId id = path.emplace_back(diff.function_of_node[node]);
       if (++times_on_path[id] > 1) continue;
+      if (rows[id].depth == 0) rows[id].depth = path.size();
       for (const size_t side : {kBefore, kAfter}) rows[id].total[side] += run.total[side];
     }
     for (const size_t side : {kBefore, kAfter}) rows[path.back()].self[side] += run.self[side];
@@ -153,7 +171,7 @@ std::vector<DiffRow> rows_by_function(const Diff& diff) {
   std::erase_if(rows, [](const DiffRow& row) {
     return row.total == Both<uint64_t>{} || !views::is_code(row.function.kind);
   });
-  sort_by_change(rows, diff.shown);
+  (diff.shown.is_per_span ? sort_by_surprise : sort_by_change)(rows, diff.shown);
   return rows;
 }
 

@@ -21,6 +21,7 @@ struct DiffInput {
   std::string name;  // The file's, for messages.
   const model::Profile* profile = nullptr;
   const model::Measure* measure = nullptr;
+  uint64_t spans = 0;  // If both sides have some, figures are for one span.
 };
 
 // How one side's weights become figures that can be compared with the other's.
@@ -34,6 +35,7 @@ struct Scale {
 struct Scales {
   Both<Scale> sides;
   bool absolute = false;
+  bool is_per_span = false;
   support::Unit unit;  // Of absolute figures.
 };
 
@@ -66,6 +68,7 @@ struct DiffRun : Weights, model::StackRun {};
 struct DiffRow : Weights {
   DiffFunction function;  // For a stack, its leaf.
   uint32_t run = 0;       // For a stack, the run that it ends.
+  uint32_t depth = 0;     // For a function, where it is first met.
 };
 
 // Two profiles as one tree. It refers to its inputs, which must outlive it.
@@ -91,7 +94,8 @@ Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
 
 Change change_of(const Scales& scales, const Both<uint64_t>& weights);
 
-// Largest change first. Recursion counts once, and a thread is not a function.
+// Largest change first, or for spans what most sets the slow ones apart. Recursion counts once, and
+// a thread is not a function.
 std::vector<DiffRow> rows_by_function(const Diff& diff);
 
 // Likewise, each stack in which a sample of either side ended.

@@ -43,11 +43,12 @@ support::Json row_json(const Diff& diff, const DiffRow& row, bool by_stack) {
 }
 
 support::Json side_json(const Diff& diff, size_t side) {
-  const auto& [name, profile, measure] = diff.inputs[side];
+  const auto& [name, profile, measure, spans] = diff.inputs[side];
   return {{"input", name},
           {"event", measure->name},
           {"unit", measure->unit.name()},
-          {"total", diff.shares.sides[side].whole},
+          {"total", model::total_weight(*measure)},
+          {"spans", spans > 0 ? support::Json(spans) : nullptr},
           {"lost", profile->lost},
           {"complete_stacks", model::complete_share(*profile, *measure)},
           {"warnings", views::caveats(*profile, *measure)}};

@@ -68,6 +68,19 @@ void warn_of_durations(const Both<DiffInput>& inputs, std::vector<std::string>& 
                   support::seconds_text(before_s), support::seconds_text(after_s)));
 }
 
+void divide_among_spans(Scales& scales, const Both<DiffInput>& inputs) {
+  scales.is_per_span = true;
+  for (const size_t side : {kBefore, kAfter}) {
+    scales.sides[side].value_per_weight /= static_cast<double>(inputs[side].spans);
+  }
+  if (!scales.unit.is_time()) return;
+  const Scale& slow = scales.sides[kAfter];
+  const auto unit_ns = static_cast<double>(scales.unit.nanoseconds());
+  const bool is_long = slow.value_per_weight * slow.whole * unit_ns >= 10 * base::kNsPerMs;
+  scales.unit = is_long ? support::Unit::kMilliseconds : support::Unit::kMicroseconds;
+  for (Scale& scale : scales.sides) scale.value_per_weight *= unit_ns / scales.unit.nanoseconds();
+}
+
 // The variance of the change if nothing had changed, from both sides pooled.
 double variance_of(const Scales& scales, const Change& change, const Both<double>& samples) {
   if (!scales.absolute) {
@@ -89,6 +102,11 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
   for (const size_t side : {kBefore, kAfter}) {
     const DiffInput& input = inputs[side];
     const uint64_t whole = model::total_weight(*input.measure);
+    // Fast spans may well have no waits, or no samples. One of each stands in for the unit.
+    if (whole == 0 && side == kBefore && input.spans > 0) {
+      scales.sides[side] = {1, 100, 1};
+      continue;
+    }
     if (whole == 0) {
       for (const model::Warning& warning : input.profile->warnings) {
         if (warning.code == model::kUnmatchedCode) throw base::Error(warning.text);
@@ -143,6 +161,7 @@ Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
   warn_of_durations(inputs, warnings);
   shares.absolute = true;
   shares.unit = worths[kBefore].unit;
+  if (inputs[kBefore].spans > 0) divide_among_spans(shares, inputs);
   return shares;
 }
 

@@ -39,7 +39,7 @@ std::string diff_title(const Diff& diff) {
 }
 
 std::string side_line(const Diff& diff, size_t side) {
-  const auto& [name, profile, measure] = diff.inputs[side];
+  const auto& [name, profile, measure, spans] = diff.inputs[side];
   const model::Origin& origin = profile->origin;
   std::string line = fmt::format("{}: {}", side_name(side), name);
   if (!origin.hostname.empty()) line += " · " + views::profile_title(origin);
@@ -77,6 +77,7 @@ std::string change_text(const Scales& scales, const Change& change) {
 std::string figures_line(const Scales& scales) {
   std::string line = scales.absolute ? "Figures are in " + scales.unit.name() + "."
                                      : "Figures are shares of each profile; changes are in points.";
+  if (scales.is_per_span) line.insert(line.size() - 1, ", for one span");
   if (judges_noise(scales)) line += " ~ is within sampling noise (95%).";
   return line;
 }

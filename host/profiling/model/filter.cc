@@ -24,9 +24,9 @@ bool matches_any(const Profile& profile, const Filter::RowTest& test) {
 }
 
 // Returns the account: "25.0% of the samples (50 of 200)".
-std::string keep_passing(Measure& measure, const std::vector<Filter::RowTest>& tests,
+std::string keep_passing(Measure& measure, uint64_t before,
+                         const std::vector<Filter::RowTest>& tests,
                          const std::vector<Filter::Condition>& conditions) {
-  const uint64_t before = total_weight(measure);
   std::vector<bool> passes(measure.size());
   for (size_t row = 0; row < passes.size(); ++row) {
     passes[row] = std::ranges::all_of(tests, [&](const auto& test) { return test(measure, row); });
@@ -62,6 +62,22 @@ void keep_passing(Scheduling& scheduling, const std::vector<Filter::RowTest>& te
   });
 }
 
+// A span is kept whole, like a wait. It has no stack or CPU.
+void keep_passing(std::vector<Span>& spans, const std::vector<Filter::RowTest>& tests,
+                  const std::vector<Filter::Condition>& conditions) {
+  Measure probe = make_measure(MeasureKind::kWall);
+  probe.add({});
+  for (size_t i = 0; i < tests.size(); ++i) {
+    if (!conditions[i].keeps_whole_threads && !conditions[i].is_of_time) continue;
+    std::erase_if(spans, [&](const Span& span) {
+      probe.time_ns[0] = span.start_ns;
+      probe.thread[0] = span.thread;
+      probe.weight[0] = std::max<uint64_t>(span.duration_ns / base::kNsPerUs, 1);
+      return !tests[i](probe, 0);
+    });
+  }
+}
+
 }  // namespace
 
 Filter::Filter(const FilterFlags& flags) : conditions_(parse_conditions(flags)) {}
@@ -88,12 +104,17 @@ void Filter::apply(Profile& profile, const std::string& source) const {
     }
   }
 
+  std::vector<uint64_t> totals;
+  totals.reserve(profile.measures.size());
+  for (const Measure& measure : profile.measures) totals.push_back(total_weight(measure));
+  for (const Condition& condition : conditions_) condition.narrow(profile);
   std::vector<std::string> accounts;
   for (Measure& measure : profile.measures) {
-    accounts.push_back(keep_passing(measure, tests, conditions_) +
+    accounts.push_back(keep_passing(measure, totals[accounts.size()], tests, conditions_) +
                        (profile.measures.size() > 1 ? " of " + measure.name : ""));
   }
   keep_passing(profile.scheduling, tests, conditions_);
+  keep_passing(profile.spans, tests, conditions_);
   for (const Condition& condition : conditions_) condition.clip_gaps(profile.gaps);
   const std::string account =
       fmt::format("filtered by {}: kept {}", fmt::join(texts, " "), fmt::join(accounts, ", "));

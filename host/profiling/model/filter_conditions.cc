@@ -15,6 +15,7 @@
 #include "host/profiling/model/known_fields.h"
 #include "host/profiling/model/plain_name.h"
 #include "host/profiling/model/shown_name.h"
+#include "host/profiling/model/span_filter.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -205,7 +206,9 @@ Condition time_condition(std::string_view text) {
           [test](const Profile&) { return test; },
           choices,
           [start = *start_ns, end = *end_ns](Measure& measure) { clip_rows(measure, start, end); },
-          std::bind_front(clip_gaps, *start_ns, *end_ns)};
+          std::bind_front(clip_gaps, *start_ns, *end_ns),
+          /*keeps_whole_threads=*/false,
+          /*is_of_time=*/true};
 }
 
 // By its plain name too, or a filter would treat the two sides of a diff differently.
@@ -263,6 +266,9 @@ std::vector<Condition> parse_conditions(const FilterFlags& flags) {
   add_tasks({.flag = "--thread", .by_id = true, .by_name = true}, flags.threads);
   if (!flags.cpus.empty()) conditions.push_back(needing(Field::kCpu, cpu_condition(flags.cpus)));
   if (!flags.time.empty()) conditions.push_back(needing(Field::kTime, time_condition(flags.time)));
+  if (const auto spans = SpanChoice::parse(flags)) {
+    conditions.push_back(span_condition(flags, *spans));
+  }
   if (!flags.focus.empty()) conditions.push_back(frame_condition("--focus", flags.focus, true));
   if (!flags.ignore.empty()) conditions.push_back(frame_condition("--ignore", flags.ignore, false));
   return conditions;

@@ -79,6 +79,10 @@ void check_valid(const Profile& profile) {
   }
   for (const Measure& measure : profile.measures) check_measure(profile, measure);
   check_scheduling(profile);
+  for (const Span& span : profile.spans) {
+    check_below(span.thread, profile.threads.size(), "thread");
+    check_below(span.name, profile.strings.size(), "span name");
+  }
 }
 
 double complete_share(const Profile& profile, const Measure& measure) {

@@ -151,6 +151,8 @@ void ProfileBuilder::forget_through(uint64_t time_ns) {
     for (StackId& leaf : measure.stack) leaf = new_id[leaf];
     for (ThreadId& id : measure.thread) id = thread(old_threads[id]);
   }
+  std::erase_if(profile_.spans, [&](const Span& span) { return span.end_ns() <= time_ns; });
+  for (Span& span : profile_.spans) span.thread = thread(old_threads[span.thread]);
   visit_ids(
       profile_.scheduling, [&](StackId& leaf) { leaf = new_id[leaf]; },
       [&](ThreadId& id) { id = thread(old_threads[id]); });

@@ -49,6 +49,7 @@ void Packer::on_record(const wire::Record& record, uint64_t time_ns) {
     case wire::Record::kKernelSymbol:
     case wire::Record::kKernelLayout:
     case wire::Record::kOffCpu:
+    case wire::Record::kSpans:
     case wire::Record::kLost:
     case wire::Record::kNotice:
     case wire::Record::kDamage:

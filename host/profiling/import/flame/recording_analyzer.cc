@@ -14,6 +14,7 @@
 #include "host/profiling/import/flame/record_reader.h"
 #include "host/profiling/import/flame/resource_limits.h"
 #include "host/profiling/import/flame/sample_resolver.h"
+#include "host/profiling/import/flame/span_importer.h"
 #include "host/profiling/import/flame/waits.h"
 #include "host/profiling/stacks/resolver.h"
 #include "host/support/text.h"
@@ -117,6 +118,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   wire::Header header_;
   stacks::SampleConfig config_;
   wire::End end_;
+  SpanImporter spans_{processes_, builder_};
   std::optional<Waits> waits_;  // With --off-cpu.
   bool gap_is_open_ = false;    // No record has come since the last gap.
   RecordReader reader_;
@@ -361,6 +363,8 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
       if (waits_) waits_->add_spans(spans, processes_.thread(spans.pid(), spans.tid()));
       return;
     }
+    case wire::Record::kSpans:
+      return spans_.add(record.spans(), elapsed_ns);
     case wire::Record::kMapping:
       return add_mapping(record.mapping());
     case wire::Record::kThreadName: {
@@ -431,6 +435,7 @@ model::Profile RecordingAnalyzer::Impl::with_warnings(model::Profile profile, bo
   }
   std::ranges::sort(profile.gaps, {}, &model::MissingSamples::from_ns);
   if (waits_) waits_->complete(profile);
+  spans_.complete(header_, profile);
   if (!still_running) explain_command(end_, profile.warnings);
   resolver_.explain_losses(config_, profile);
   resolver_.explain_names(profile);

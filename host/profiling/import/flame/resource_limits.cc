@@ -65,6 +65,10 @@ void ResourceLimits::add_record(const wire::Record& record) {
   if (record.has_sample()) return add_sample(record.sample());
   steps_ += kRecordSteps;
   if (record.has_off_cpu()) return add_spans(record.off_cpu());
+  if (record.has_spans()) {
+    steps_ += kRecordSteps / 4 * static_cast<uint64_t>(record.spans().duration_ns_size());
+    return check(record.spans().name().size(), kMaxPathBytes, "bytes in a span's name");
+  }
   // A mapping's memory is freed when it is replaced, so check_size() asks what is in use.
   if (record.has_mapping()) {
     steps_ += kMappingSteps;
@@ -127,6 +131,7 @@ void ResourceLimits::check_size(const model::Profile& profile, uint64_t other_by
   uint64_t bytes = kept_bytes_ + other_bytes + profile.frames.size() * kFrameBytes +
                    profile.stacks.size() * kStackBytes + profile.threads.size() * kThreadBytes;
   for (const model::Measure& measure : profile.measures) bytes += measure.size() * kRowBytes;
+  bytes += profile.spans.size() * sizeof(model::Span);
   bytes += unwind::RegionTree::bytes_in_use();
   steps_ += profile.measures.size() / 8;
   check(bytes, kMemoryBytes.after(bytes_), "bytes of memory for its size");

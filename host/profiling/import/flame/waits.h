@@ -73,9 +73,9 @@ class Waits {
   uint64_t cut_in_proc_ns_ = 0;
 };
 
-// Joins `waits` and `rest`, in which each thread's running time is shared out, evenly and in order,
-// among its samples of the profile's first measure. Where the kernel was not sampled, a sample
-// gets no more than its period, and the remainder stays as it was.
+// Joins `waits` and `rest`, in which each thread's running time is shared out, in order,
+// among its samples of the profile's first measure. Where the kernel was not sampled, the samples
+// get no more than their periods in all, and the remainder stays as it was.
 model::Measure wall_time(const model::Profile& profile, const model::Measure& rest,
                          const model::Measure& waits, bool samples_kernel);
 

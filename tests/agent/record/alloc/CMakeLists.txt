@@ -1,3 +1,3 @@
 flame_test(agent_alloc_test
   SOURCES alloc_calls_test.cc
-  LINK agent::record::alloc common::base flame_test_support)
+  LINK agent::record::alloc agent::record::uprobes common::base flame_test_support)

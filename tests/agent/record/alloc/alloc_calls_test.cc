@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "agent/record/alloc/uprobes.h"
+#include "agent/record/uprobes/kernel_support.h"
 #include "common/base/error.h"
 
 namespace flame::agent::alloc {
@@ -88,10 +88,10 @@ TEST(AllocThinner, BoundsAMillionRequestsASecondAndIsExactAgainAfterAPause) {
 
 TEST(Uprobes, OnlyRiscvKernelsWithTheCacheFlushAreTrusted) {
   for (const char* release : {"6.12.48+deb13-riscv64", "6.6.122", "6.15.0-rc7", "7.0"}) {
-    EXPECT_TRUE(flushes_xol_slots(release)) << release;
+    EXPECT_TRUE(uprobes::flushes_xol_slots(release)) << release;
   }
   for (const char* release : {"5.15.0-starfive", "6.6.92", "6.12.9", "6.13.40", ""}) {
-    EXPECT_FALSE(flushes_xol_slots(release)) << release;
+    EXPECT_FALSE(uprobes::flushes_xol_slots(release)) << release;
   }
 }
 

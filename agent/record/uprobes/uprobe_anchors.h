@@ -10,7 +10,7 @@
 #include "agent/perf/perf_kernel.h"
 #include "agent/perf/ring.h"
 
-namespace flame::agent::alloc {
+namespace flame::agent::uprobes {
 
 // The kernel keeps uprobes in a process while one of its living threads owns an event on them. But
 // to switch quickly between related tasks, it swaps their inherited events. A process whose events
@@ -40,4 +40,4 @@ class UprobeAnchors {
   bool came_late_ = false;
 };
 
-}  // namespace flame::agent::alloc
+}  // namespace flame::agent::uprobes

@@ -7,7 +7,7 @@
 #include "agent/os/reaper.h"
 #include "agent/perf/events/tracefs.h"
 
-namespace flame::agent::alloc {
+namespace flame::agent::uprobes {
 
 // Uprobes defined in tracefs, as the tracepoints flameagent_PID_TIME:pN. A definition changes no
 // program until an event is opened on it, and then only that event's process.
@@ -35,4 +35,4 @@ class UprobeGroup {
   std::optional<os::Reaper> reaper_;  // Removes the uprobes once all their events are closed.
 };
 
-}  // namespace flame::agent::alloc
+}  // namespace flame::agent::uprobes

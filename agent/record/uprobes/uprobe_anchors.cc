@@ -1,9 +1,9 @@
-#include "agent/record/alloc/uprobe_anchors.h"
+#include "agent/record/uprobes/uprobe_anchors.h"
 
 #include "agent/os/system.h"
 #include "agent/perf/perf_records.h"
 
-namespace flame::agent::alloc {
+namespace flame::agent::uprobes {
 
 std::optional<perf_event_attr> event_that_prevents_context_swap(const perf_event_attr& base,
                                                                 perf::PerfKernel& kernel,
@@ -40,4 +40,4 @@ void UprobeAnchors::follow(const perf::RingRecord& record,
   for (const auto& [pid, child] : children_) came_late_ |= child.anchored_ns > record.time_ns;
 }
 
-}  // namespace flame::agent::alloc
+}  // namespace flame::agent::uprobes

@@ -1,4 +1,4 @@
-#include "agent/record/alloc/uprobe_group.h"
+#include "agent/record/uprobes/uprobe_group.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@
 #include "agent/os/system.h"
 #include "common/base/error.h"
 
-namespace flame::agent::alloc {
+namespace flame::agent::uprobes {
 namespace {
 
 constexpr std::string_view kGroupPrefix = "flameagent_";
@@ -82,4 +82,4 @@ void UprobeGroup::remove_abandoned() const {
   for (const std::string& uprobe : uprobes) command("-:" + uprobe);
 }
 
-}  // namespace flame::agent::alloc
+}  // namespace flame::agent::uprobes
