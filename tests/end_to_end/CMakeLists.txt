@@ -41,3 +41,8 @@ flame_test(end_to_end_names_test
   LINK common::base host::profiling::binaries host::profiling::symbolize fmt::fmt
        nlohmann_json::nlohmann_json flame_test_support
   DEPENDS flamehost flameagent)
+
+flame_test(end_to_end_spans_test
+  SOURCES spans_test.cc
+  LINK common::base common::net nlohmann_json::nlohmann_json flame_test_support
+  DEPENDS flamehost flameagent workload-marks-native)

@@ -45,3 +45,6 @@ flame_fuzzer(analysis
   SOURCES analysis_fuzzer.cc
   LINK common::base common::wire host::profiling::import::flame host::profiling::model
        host::profiling::pack host::support proto)
+flame_fuzzer(span_memory
+  SOURCES span_memory_fuzzer.cc
+  LINK agent::output agent::record::spans)

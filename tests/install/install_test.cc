@@ -172,7 +172,7 @@ TEST(Install, StagesProgramsDocsAndLicenceUnderDestdir) {
   EXPECT_FALSE(fs::exists(prefix));
   const fs::path staged = directory / "stage" + prefix;
   for (const char* file :
-       {"bin/flamehost", "bin/flameagent", "share/doc/flamehost/LICENSE",
+       {"bin/flamehost", "bin/flameagent", "include/flame_span.h", "share/doc/flamehost/LICENSE",
         "share/doc/flamehost/README.md", "share/doc/flamehost/docs/contributing.md"}) {
     EXPECT_TRUE(fs::is_regular_file(staged / file)) << file;
   }
