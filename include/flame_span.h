@@ -26,6 +26,7 @@ typedef struct flame_span {
 } flame_span;
 
 #if defined(FLAME_SPAN_DISABLE) || !defined(__linux__) || !defined(__GNUC__) || \
+    __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ ||                                \
     !(defined(__arm__) ||                                                       \
       (defined(__LP64__) && (defined(__x86_64__) || defined(__aarch64__) || defined(__riscv))))
 
@@ -145,13 +146,50 @@ FLAME_SPAN_INLINE_ uint64_t flame_span_ticks_(void) {
 }
 
 /* The C library has it at hand, and the id of a thread's clock holds it. */
-FLAME_SPAN_INLINE_ uint32_t flame_span_tid_(void) {
-  int clock_id;
+FLAME_SPAN_INLINE_ uint32_t flame_span_ask_tid_(void) {
+  int clock_id = -1;
 #ifdef FLAME_SPAN_MAY_LACK_THREADS_
   if (!flame_span_thread_clock_) return (uint32_t)flame_span_syscall_(SYS_gettid);
 #endif
-  if (flame_span_thread_clock_(pthread_self(), &clock_id) != 0) return 0;
+  flame_span_thread_clock_(pthread_self(), &clock_id);
   return ~(uint32_t)clock_id >> 3;
+}
+
+FLAME_SPAN_INLINE_ uint32_t flame_span_tid_(const struct flame_span_memory_* memory) {
+#if defined(__PIC__) && !defined(__PIE__) /* A library's first use of __thread may call malloc. */
+  (void)memory;
+  return flame_span_ask_tid_();
+#else
+  static __thread struct { volatile uint32_t pid, tid; } known;
+  if (__builtin_expect(known.pid != memory->pid, 0)) {
+    known.tid = flame_span_ask_tid_();
+    known.pid = memory->pid;
+  }
+  return known.tid;
+#endif
+}
+
+FLAME_SPAN_INLINE_ void flame_span_word_(struct flame_span_slot_* slot, const char* name,
+                                         unsigned long length, unsigned at) {
+#define FLAME_SPAN_BYTE_(n) ((uint64_t)(at + n < length ? name[at + n] & 0xff : 0) << 8 * n)
+  const uint64_t word = FLAME_SPAN_BYTE_(0) | FLAME_SPAN_BYTE_(1) | FLAME_SPAN_BYTE_(2) |
+                        FLAME_SPAN_BYTE_(3) | FLAME_SPAN_BYTE_(4) | FLAME_SPAN_BYTE_(5) |
+                        FLAME_SPAN_BYTE_(6) | FLAME_SPAN_BYTE_(7);
+  if (at <= length) __builtin_memcpy(__builtin_assume_aligned(slot->name + at, 8), &word, 8);
+}
+
+/* A literal becomes a few constant words, where some compilers would copy it byte by byte. */
+FLAME_SPAN_INLINE_ void flame_span_name_(struct flame_span_slot_* slot, const char* name) {
+  const unsigned long length = __builtin_strlen(name);
+  if (__builtin_constant_p(length)) {
+    flame_span_word_(slot, name, length, 0);
+    flame_span_word_(slot, name, length, 8);
+    flame_span_word_(slot, name, length, 16);
+    flame_span_word_(slot, name, length, 24);
+    flame_span_word_(slot, name, length, 32);
+  } else {
+    __builtin_memcpy(slot->name, name, length < sizeof slot->name ? length + 1 : sizeof slot->name);
+  }
 }
 
 /* With no descriptor it is private memory. `advice` says what a fork does. Null on failure. */
@@ -340,18 +378,19 @@ FLAME_SPAN_INLINE_ void flame_span_end(flame_span span) {
   struct flame_span_slot_* slot;
   uint64_t end;
   uint32_t position;
-  unsigned long bytes;
   if (__builtin_expect(!span.start_, 1)) return;
   end = flame_span_ticks_();
   process = __atomic_load_n(&flame_span_module_1_.process, __ATOMIC_RELAXED);
   memory = process ? __atomic_load_n(&process->memory, __ATOMIC_RELAXED) : 0;
   if (!memory) return; /* It began before a fork. */
   ring = &memory->rings[end - span.start_ > FLAME_SPAN_SHARED_(process->brief_ticks)];
+  __asm__("" : "+r"(ring)); /* Or GCC would work these two out again at each use. */
   position = __atomic_fetch_add(&ring->head, 1, __ATOMIC_RELAXED);
-  if (position == 255) {
+  if (__builtin_expect(position == 255, 0)) {
     FLAME_SPAN_SHARED_(process->expired_lease) = FLAME_SPAN_SHARED_(process->unasked_lease);
   }
   slot = &ring->slots[position % FLAME_SPAN_SLOTS_];
+  __asm__("" : "+r"(slot));
   /* A thread that has been held up for a whole turn of the ring may still be writing here. */
   if (__atomic_exchange_n(&slot->stamp, FLAME_SPAN_WRITING_, __ATOMIC_ACQUIRE) ==
       FLAME_SPAN_WRITING_) {
@@ -362,9 +401,8 @@ FLAME_SPAN_INLINE_ void flame_span_end(flame_span span) {
 #endif
   slot->start = span.start_;
   slot->end = end;
-  bytes = __builtin_strlen(span.name_) + 1;
-  __builtin_memcpy(slot->name, span.name_, bytes < sizeof slot->name ? bytes : sizeof slot->name);
-  slot->tid = flame_span_tid_();
+  flame_span_name_(slot, span.name_);
+  slot->tid = flame_span_tid_(memory);
   __atomic_store_n(&slot->stamp, 2 * position + 2, __ATOMIC_RELEASE);
 }
 

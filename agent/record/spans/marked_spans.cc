@@ -226,8 +226,8 @@ void MarkedSpans::finish(uint64_t end_ns) {
   if (lost_ > 0) {
     writer_.add_notice({"spans-lost", std::to_string(lost_) +
                                           " spans were overwritten before the agent could read "
-                                          "them, so counts are low; mark fewer. Those of over 60 "
-                                          "us have their own buffer, and are lost last"});
+                                          "them, so counts are low. The briefest are lost first, "
+                                          "so percentiles may be high; mark fewer"});
   }
   if (threadless_ > 0) {
     writer_.add_notice({"spans-threadless",
