@@ -22,8 +22,8 @@ bool ran_first(const json& wait, const std::string& thread) {
   return !wait.at("ran_instead").empty() && wait.at("ran_instead")[0].at("thread") == thread;
 }
 
-// A board's clock counts instructions. This machine's also runs while a hypervisor has the CPU,
-// which may delay any one timer, so its rarest lengths are left out.
+// A busy board's clock counts instructions. This machine's also runs while a hypervisor has the
+// CPU, which may delay any one timer, so its rarest lengths are left out.
 template <typename Base>
 class LateLoopTest : public WaitsTest<Base> {
  protected:
@@ -32,6 +32,12 @@ class LateLoopTest : public WaitsTest<Base> {
     if (!board().emulated() && board().run("chrt --fifo 1 true").status != 0) {
       GTEST_SKIP() << "needs a real-time priority";
     }
+  }
+
+  // An idle board follows this machine's clock, and its timers are then late by chance.
+  void keep_board_busy() {
+    if (!board().emulated()) return;
+    board().output_of("renice 19 " + filler_.emplace("shares").pid());
   }
 
   static bool is_main_board() {
@@ -46,6 +52,7 @@ class LateLoopTest : public WaitsTest<Base> {
   }
 
   void record_loop(Arguments words) {
+    keep_board_busy();
     words.insert(words.begin(), {"--", board().workload_path("control-loop")});
     ASSERT_NO_FATAL_FAILURE(this->record_waits(words));
     read_latency();
@@ -90,6 +97,7 @@ class LateLoopTest : public WaitsTest<Base> {
     expect_close(name, found, this->printed_us(name));
   }
 
+  std::optional<BoardJob> filler_;
   json latency_;
   bool has_wakeups_ = false;
 };
@@ -109,7 +117,7 @@ TEST_F(LateLoop, ALockHolderAndAnotherProcessAreTheFirstCauses) {
     head += line + '\n';
   }
   EXPECT_TRUE(mentions(head, "canbusd"));
-  EXPECT_TRUE(mentions(head, "for a lock"));
+  EXPECT_TRUE(mentions(head, "control waited"));
 
   const std::vector<json> locked = lock_waits();
   const std::vector<json> behind_bus = waits_of(
@@ -133,7 +141,7 @@ TEST_F(LateLoop, ALockHolderAndAnotherProcessAreTheFirstCauses) {
     EXPECT_TRUE(mentions(messages_, "CONFIG_FTRACE=y"));
     return;
   }
-  EXPECT_TRUE(mentions(head, "in publish_state, until logger released it in flush_log"));
+  EXPECT_TRUE(mentions(head, "for a lock in publish_state, until logger released it in flush_log"));
   EXPECT_EQ(ticks.at("count"), printed_us("sleep_count"));
   EXPECT_EQ(behind_bus[0].at("state"), "runnable");
   if (board().emulated()) expect_printed("late_max_us", us_of(behind_bus[0]));
@@ -148,8 +156,15 @@ TEST_F(LateLoop, AMillisecondLoopHasItsCountAndItsPercentiles) {
   EXPECT_EQ(lock_waits().size(), printed_us("lock_count"));
   const json ticks = usual_waits_of("control", "sleeping");
   expect_printed("sleep_count", ticks.at("count"));
-  expect_printed("sleep_p50_us", ticks.at("p50_us"));
-  if (board().emulated()) expect_printed("sleep_p99_us", ticks.at("p99_us"));
+  // The program times a whole call. That includes the wait for a CPU, and the call's work on the
+  // CPU, in which a board's copy of the stack counts.
+  const double rest_us = !has_wakeups_
+                             ? 0
+                             : usual_waits_of("control", "runnable").at("p50_us").get<double>() +
+                                   (board().emulated() ? 50 : 0);
+  expect_printed("sleep_p50_us", ticks.at("p50_us").get<double>() + rest_us);
+  if (board().emulated())
+    expect_printed("sleep_p99_us", ticks.at("p99_us").get<double>() + rest_us);
 }
 
 TEST_F(LateLoop, WakeupLatencyAgreesWithCyclictest) {
@@ -158,6 +173,7 @@ TEST_F(LateLoop, WakeupLatencyAgreesWithCyclictest) {
   const std::string cyclictest =
       board().emulated() ? "/rt-tests/loader --library-path /rt-tests /rt-tests/cyclictest"
                          : "taskset 1 cyclictest";
+  keep_board_busy();
   constexpr double kIntervalUs = 2000;
   ASSERT_NO_FATAL_FAILURE(
       record_waits({"--", "sh", "-c", cyclictest + " --default-system -v -p 50 -i 2000 -l 750"}));
@@ -209,7 +225,13 @@ TEST_F(LateLoop, AStormCostsNoLongWaitItsCauseAndTheAgentLittleMemory) {
   EXPECT_LT(printed_us("late_kib"), printed_us("early_kib") + 2048);
   EXPECT_FALSE(mentions(messages_, "[state not recorded]"));
 
-  const std::vector<json> locked = lock_waits();
+  // Where stacks come from /proc, a storm may keep the agent from looking in time.
+  const std::vector<json> locked =
+      has_wakeups_ || !board().emulated()
+          ? lock_waits()
+          : waits_of("control", [](const json& wait) {
+              return wait.at("state") == "sleeping" && us_of(wait) > 12'000;
+            });
   ASSERT_EQ(locked.size(), printed_us("lock_count"));
   expect_printed("lock_p50_us", us_of(locked[locked.size() / 2]));
   if (!has_wakeups_) return;

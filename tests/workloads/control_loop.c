@@ -97,7 +97,9 @@ FRAME static void publish_state(void) {
 
 FRAME static void* run_control(void* unused) {
   printf("realtime %d\n", become("control", 50));
-  for (double tick_s = now_s() + period_s; tick_s < end_s; tick_s += period_s) {
+  // The causes then begin while it sleeps.
+  const double first_s = ((double)(long long)(now_s() / period_s) + 1.3) * period_s;
+  for (double tick_s = first_s; tick_s < end_s; tick_s += period_s) {
     wait_for_tick(tick_s);
     compute_output();
     publish_state();

@@ -1,2 +1,2 @@
 flame_directory(USES agent::os agent::perf agent::record::stacks agent::symbols agent::target
-  common::base proto)
+                    common::base proto)

@@ -29,6 +29,8 @@ constexpr uint64_t kLongestLeavingNs = base::kNsPerMs;
 // A younger sleep is likely to end during the look, and an older one is left to poll_threads.
 constexpr uint64_t kYoungestWatchedNs = 2 * base::kNsPerMs;
 constexpr uint64_t kOldestWatchedNs = 250 * base::kNsPerMs;
+// So that one thread's loop does not use up the looks of the others.
+constexpr uint64_t kBetweenUsualLooksNs = 100 * base::kNsPerMs;
 // Long enough for a running thread's CPU time, which is in hundredths of a second, to grow.
 constexpr uint64_t kBetweenLooksNs = 100 * base::kNsPerMs;
 constexpr uint64_t kRememberExitNs = 60 * base::kNsPerSecond;
@@ -276,9 +278,11 @@ void OffCpuAccounting::watch_sleepers(uint64_t time_ns, const std::function<bool
     const uint64_t age_ns = time_ns - std::min(time_ns, thread.state_began_ns);
     if (thread.state == kSleeping && needs_look(thread) && !thread.unconfirmed &&
         age_ns < kOldestWatchedNs) {
-      if (age_ns < kYoungestWatchedNs || !may_look(thread.spans.is_overdue_sleep(age_ns))) {
+      if (age_ns < kYoungestWatchedNs) return false;
+      const bool is_overdue = thread.spans.is_overdue_sleep(age_ns);
+      if ((!is_overdue && time_ns < thread.next_usual_look_ns) || !may_look(is_overdue))
         return false;
-      }
+      thread.next_usual_look_ns = time_ns + kBetweenUsualLooksNs;
       thread.unconfirmed = look(thread.pid, tid);
     }
     thread.is_watched = false;

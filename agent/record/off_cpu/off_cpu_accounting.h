@@ -103,6 +103,7 @@ class OffCpuAccounting {
     std::optional<uint64_t> run_queue_ns;  // As last read.
     bool has_run = false;                  // Since then.
     bool is_watched = false;
+    uint64_t next_usual_look_ns = 0;
     bool looked_at = false;  // Polled since it entered this state.
     bool exited = false;     // Its last switches come after that, and must not revive it.
     std::optional<ProcThreadState> unconfirmed;

@@ -29,7 +29,10 @@ uint32_t key_of(const SpanList::Span& span, size_t length_class) {
 
 }  // namespace
 
-void SpanList::Lenders::add(uint64_t stack_id) {
+void SpanList::Lenders::add(uint64_t stack_id, bool is_typical) {
+  if (!is_typical && !stacks.empty()) return;
+  if (is_makeshift) *this = {};
+  is_makeshift = !is_typical;
   if (stacks.size() < kRecentStacks) stacks.emplace_back();
   stacks[seen++ % kRecentStacks] = stack_id;
 }
@@ -84,7 +87,7 @@ SpanList::Added SpanList::add_end(const Span& span, uint64_t whole_ns, size_t& r
     added.stands_out = is_unusual || (matters && lengths.is_overdue(whole_ns));
     lengths.add(whole_ns);
     lenders = &lenders_[key_of(span, length_class(whole_ns, 0))];
-    if (has_own_stack) lenders->add(span.stack.id);
+    if (has_own_stack) lenders->add(span.stack.id, !is_sleep || !added.stands_out);
     // A woken thread is where it slept, so that has been settled.
     const bool may_borrow = is_sleep ? !is_unusual : span.state == wire::OffCpu::STATE_PREEMPTED;
     if (span.stack.id == 0 && may_borrow) added.stack = lenders->lend();

@@ -58,8 +58,11 @@ class SpanList {
     std::vector<uint64_t> stacks;
     size_t seen = 0;
     size_t lent = 0;
+    bool is_makeshift = false;
 
-    void add(uint64_t stack_id);
+    // A sleep that stands out may have been looked at for that reason, and is no fair sample. It
+    // lends only until there is another.
+    void add(uint64_t stack_id, bool is_typical);
     Stack lend();
   };
 

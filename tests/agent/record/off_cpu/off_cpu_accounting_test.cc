@@ -209,6 +209,16 @@ TEST_F(Waits, AnUnusualSleepBorrowsNoStackAndIsLookedAtOnceOverdue) {
   }
 }
 
+TEST_F(Waits, AnUnusualSleepLendsItsStackToNoUsualOne) {
+  accounting_.on_exec(at(0));
+  for (uint64_t round = 0; round < 100; ++round) {
+    const uint64_t stack_id = round == 50 ? 2 : round % 10 == 0;
+    sleep(round * 20 * kMs, (round * 20 + (round == 50 ? 15 : 9)) * kMs, stack_id);
+  }
+  accounting_.finish(2000 * kMs);
+  EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 2), 15);
+}
+
 TEST_F(Waits, WithoutWakeupsASleepHasWhatRanUpToItsEndAndNoWaker) {
   accounting_.on_exec(at(0));
   fall_asleep(kMs, 1);
