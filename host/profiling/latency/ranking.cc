@@ -21,7 +21,8 @@ struct CauseKey {
   std::optional<model::Waker::Kind> waker;
   model::StringId waker_function = model::kEmptyString;
 
-  auto operator<=>(const CauseKey&) const = default;
+  auto tied() const { return std::tie(victim, culprit, waker, waker_function); }
+  bool operator<(const CauseKey& other) const { return tied() < other.tied(); }
 };
 
 CauseKey key_of(const WaitIndex& index, const model::Wait& wait, const Delay& delay) {

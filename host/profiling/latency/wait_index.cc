@@ -59,7 +59,7 @@ std::string name_text(std::string_view name) {
 
 std::string place_text(const model::Profile& profile, const Place& place,
                        model::ThreadState state) {
-  const std::string function = name_text(profile.strings[place.function]);
+  std::string function = name_text(profile.strings[place.function]);
   const bool slept =
       state == model::ThreadState::kSleeping || state == model::ThreadState::kRunnable;
   if (place.call.empty() || (!slept && !place.is_wrapped)) return function;
