@@ -25,9 +25,10 @@ auto culprit_of(const WaitIndex& index, const model::Wait& wait) {
 }
 
 // Where the thread spent most of its waiting between these times, if that was a third of them. Of
-// its waits there, the result covers those with the main culprit.
+// its waits there, the result covers those with the main culprit. A wait for a CPU comes first if
+// it explains half of the excess over what is usual, since the rest is then the ordinary rhythm.
 std::optional<ChainLink> main_wait_between(const WaitIndex& index, model::ThreadId thread,
-                                           uint64_t from_ns, uint64_t to_ns) {
+                                           uint64_t from_ns, uint64_t to_ns, uint64_t excess_ns) {
   struct Tally {
     ChainLink link;
     uint64_t longest_ns = 0;
@@ -53,9 +54,13 @@ std::optional<ChainLink> main_wait_between(const WaitIndex& index, model::Thread
     tally.longest_ns = overlap_ns;
     tally.link.wait = &wait;
   }
-  const auto most = std::ranges::max_element(
-      by_place, {}, [](const auto& entry) { return entry.second.total_ns; });
-  if (most == by_place.end() || most->second.total_ns < (to_ns - from_ns) / 3) return std::nullopt;
+  auto most = by_place.find({false, 0});
+  if (most == by_place.end() || excess_ns == 0 || most->second.total_ns < excess_ns / 2) {
+    most = std::ranges::max_element(by_place, {},
+                                    [](const auto& entry) { return entry.second.total_ns; });
+    if (most == by_place.end() || most->second.total_ns < (to_ns - from_ns) / 3)
+      return std::nullopt;
+  }
   return std::ranges::max_element(most->second.by_culprit, {},
                                   [](const auto& entry) { return entry.second.link.overlap_ns; })
       ->second.link;
@@ -119,8 +124,9 @@ std::string had_cpu_text(const WaitIndex& index, const model::Wait& wait, uint64
 std::string where_text(const WaitIndex& index, const model::Wait& wait) {
   const Place& place = index.places().of(wait.stack);
   if (place.id == 0) return "";
-  const std::string text = " in " + place_text(index.profile(), place, wait.state);
-  return wait.has_borrowed_stack ? " (perhaps" + text + ", a borrowed stack)" : text;
+  if (!wait.has_borrowed_stack) return " in " + place_text(index.profile(), place, wait.state);
+  return fmt::format(" (perhaps in {}, a borrowed stack)",
+                     name_text(index.profile().strings[place.function]));
 }
 
 // ", 40 us after an interrupt woke kworker/0:1"
@@ -177,14 +183,17 @@ std::string clause(const WaitIndex& index, const model::Wait& wait, uint64_t len
 
 }  // namespace
 
-std::vector<ChainLink> chain_behind(const WaitIndex& index, const model::Wait& wait) {
+std::vector<ChainLink> chain_behind(const WaitIndex& index, const RankedWait& ranked) {
+  const model::Wait& wait = *ranked.wait;
+  const uint64_t excess_ns = ranked.delay && ranked.delay->usual_ns > 0 ? ranked.delay->ns : 0;
   std::vector<ChainLink> chain;
   uint64_t from_ns = wait.start_ns;
   uint64_t to_ns = wait.end_ns();
   for (const model::Wait* last = &wait; chain.size() < kMostLinks;) {
     const std::optional<model::Waker>& waker = index.cause_of(*last).waker;
     if (!waker || waker->kind != model::Waker::Kind::kThread) break;
-    const std::optional<ChainLink> link = main_wait_between(index, waker->thread, from_ns, to_ns);
+    const std::optional<ChainLink> link =
+        main_wait_between(index, waker->thread, from_ns, to_ns, excess_ns);
     if (!link || link->wait == last) break;
     last = chain.emplace_back(*link).wait;
     from_ns = std::max(from_ns, last->start_ns);
@@ -206,7 +215,7 @@ std::string cause_sentence(const WaitIndex& index, const RankedWait& ranked) {
   if (ranked.delay && wait.state == model::ThreadState::kSleeping) {
     text += had_cpu_text(index, wait, delay.ns);
   }
-  for (const ChainLink& link : chain_behind(index, wait)) {
+  for (const ChainLink& link : chain_behind(index, ranked)) {
     text += "; meanwhile " + clause(index, *link.wait, link.overlap_ns);
   }
   return text;

@@ -14,7 +14,7 @@ struct ChainLink {
 };
 
 // The waker's wait, then that of the waker's waker, for as long as each explains much of the last.
-std::vector<ChainLink> chain_behind(const WaitIndex& index, const model::Wait& wait);
+std::vector<ChainLink> chain_behind(const WaitIndex& index, const RankedWait& ranked);
 
 // "logger", "a timer", "the disk's interrupt". Like the sentence, it is safe on a terminal.
 std::string waker_text(const WaitIndex& index, const model::Waker& waker);

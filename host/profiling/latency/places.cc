@@ -30,6 +30,7 @@ constexpr std::string_view kUsesStorage[] = {"io_schedule",    "jbd2_",       "f
 constexpr std::string_view kPassesTime[] = {
     "nanosleep", "usleep",     "sys_pause", "sigsuspend",   "sigtimedwait",      "do_wait_",
     "sys_wait4", "sys_waitid", "waitpid",   "pthread_join", "pthread_clockjoin", "thread::join"};
+constexpr std::string_view kWaitsOnFutex[] = {"futex_wait"};
 constexpr std::string_view kFaults[] = {"handle_mm_fault"};
 constexpr std::string_view kUnlocks[] = {"pthread_mutex_unlock", "pthread_rwlock_unlock",
                                          "lll_lock_wake", "futex_unlock_pi"};
@@ -103,7 +104,8 @@ std::string_view library_call(const model::Profile& profile, Frames frames) {
     }
     return name.substr(0, name.find('@'));
   }
-  return "";
+  // A stack from /proc may stop in an unnamed part of the C library.
+  return shows(profile, frames, kWaitsOnFutex, true) ? "futex" : "";
 }
 
 }  // namespace

@@ -92,7 +92,7 @@ Json ranked_json(const latency::WaitIndex& index, const latency::RankedWait& ran
   entry["usual_us"] = usual_ns > 0 ? Json(microseconds(usual_ns)) : Json();
   entry["times"] = ranked.times > 0 ? Json(ranked.times) : Json();
   Json chain = Json::array();
-  for (const latency::ChainLink& link : chain_behind(index, *ranked.wait)) {
+  for (const latency::ChainLink& link : chain_behind(index, ranked)) {
     chain.push_back(wait_json(index, *link.wait));
     chain.back()["overlap_us"] = microseconds(link.overlap_ns);
   }

@@ -175,6 +175,26 @@ TEST(Causes, TheChainShowsAPriorityInversion) {
                   "; meanwhile logger was preempted for 12.0 ms in flush_log while video ran"));
 }
 
+TEST(Causes, TheChainPrefersWhatDelayedAWakerToItsOrdinarySleep) {
+  Schedule schedule;
+  add_ticks(schedule);
+  for (int frame = 0; frame < 100; ++frame) schedule.sleep("render", 10 * frame, 9, kPop);
+  schedule.sleep("loop", 1000, 9.5, kTick, Schedule::timer());
+  schedule.runnable("loop", 1009.5, 4, schedule.behind("canbusd", 4));
+  schedule.sleep("render", 1001, 13, kPop, schedule.woken_by("loop", kPush));
+  EXPECT_THAT(
+      causes(schedule),
+      testing::Contains(testing::EndsWith(
+          "until loop woke it in push; meanwhile loop was runnable for 4.0 ms while canbusd ran")));
+}
+
+TEST(Causes, AFutexAloneIsNoLock) {
+  Schedule schedule(/*has_wakeups=*/false);
+  add_ticks(schedule);
+  schedule.sleep("loop", 1000, 18, "[truncated];libc.so.6+0x10|futex_wait_queue_me_[k]");
+  EXPECT_THAT(causes(schedule), ElementsAre("loop waited 18.0 ms in libc.so.6+0x10 (futex)"));
+}
+
 TEST(Causes, TheChainGoesOnOutsideTheTargetAndEndsInACircle) {
   Schedule schedule;
   model::WaitCause journal = schedule.woken_by("jbd2", "kjournald2_[k]");
