@@ -75,8 +75,8 @@ using SpansOfUser = SpansTest<UnprivilegedTest>;
 // function's.
 TEST_F(Spans, HaveTheProgramsOwnLengthsAndShowWhatTheSlowOnesDo) {
   record_spans({"--", board().workload_path("frames"), "3"});
-  EXPECT_EQ(count("frame"), said_.printed("frames"));
-  EXPECT_EQ(count("draw"), said_.printed("frames"));
+  EXPECT_EQ(count("frame"), said_.printed("frame_count"));
+  EXPECT_EQ(count("draw"), said_.printed("frame_count"));
   expect_own_length("frame", "p50_us");
   // This machine may hold the program up between its two clocks, or make a fast frame slow.
   if (board().emulated()) expect_own_length("frame", "max_us");

@@ -60,7 +60,7 @@ int main(int argc, char** argv) {
   const long kept = count < kMostFrames ? count : kMostFrames;
   if (kept == 0) return 0;
   qsort(lengths_us, (size_t)kept, sizeof *lengths_us, by_length);
-  printf("frames %ld\ntotal_us %.0f\np50_us %.0f\nmax_us %.0f\n", count, total_us,
+  printf("frame_count %ld\ntotal_us %.0f\np50_us %.0f\nmax_us %.0f\n", count, total_us,
          lengths_us[(kept - 1) / 2], lengths_us[kept - 1]);
   return 0;
 }

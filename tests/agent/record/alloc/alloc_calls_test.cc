@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "agent/record/alloc/alloc_tracer.h"
 #include "agent/record/uprobes/kernel_support.h"
 #include "common/base/error.h"
 
@@ -100,7 +101,7 @@ TEST(Uprobes, ARefusalOffersPageFaults) {
     int try_open(const perf_event_attr&, pid_t, uint32_t) override { return EACCES; }
   } kernel;
   try {
-    require_uprobes(kernel);
+    require_allocation_tracing(kernel);
     FAIL();
   } catch (const base::Error& error) {
     EXPECT_NE(std::string(error.what()).find("-e page-faults"), std::string::npos);
