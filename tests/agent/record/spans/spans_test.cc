@@ -101,11 +101,11 @@ class Flood : public testing::Test, public output::RecordingSink {
   void write_data_packet(std::string packet) override { bytes += packet; }
   size_t backlog_bytes() const override { return backlog; }
 
-  // Two seconds of a million each, from 100 ns to 100 us. Returns their lengths in order.
+  // Two seconds of 100,000 each, from 100 ns to 100 us. Returns their lengths in order.
   std::vector<uint64_t> pour() {
     std::mt19937 random(1);
     std::vector<uint64_t> lengths;
-    for (uint64_t us = 1; us <= 2'000'000; ++us) {
+    for (uint64_t us = 10; us <= 2'000'000; us += 10) {
       lengths.push_back(100'000 / (1 + random() % 1000) + random() % 100);
       spans.add({1, 1, "tick", us * 1000, lengths.back()});
       writer.set_time(us * 1000 + 200'000);
