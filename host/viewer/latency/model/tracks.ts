@@ -44,7 +44,10 @@ function addWaits({ waits }: Latency, ofThread: Track[]): void {
     const track = ofThread[thread[wait]];
     if (track.endWait === 0) track.firstWait = wait;
     track.endWait = wait + 1;
-    if (isRough[wait]) track.summed.add(start[wait], start[wait] + length[wait]);
+    if (!isRough[wait]) continue;
+    // The running time between two sums is a sum too.
+    const first = wait > track.firstWait && isRough[wait - 1] ? wait - 1 : wait;
+    track.summed.add(start[first], start[wait] + length[wait]);
   }
 }
 
