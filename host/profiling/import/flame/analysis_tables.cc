@@ -16,7 +16,7 @@ bool all_below(const Column& indexes, int limit) {
 }
 
 bool all_equal(std::initializer_list<int> sizes) {
-  return std::ranges::min(sizes) == std::ranges::max(sizes);
+  return std::min(sizes) == std::max(sizes);
 }
 
 int64_t sum_of(const Column& counts) {
