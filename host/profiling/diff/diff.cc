@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <tuple>
 
 #include "host/profiling/diff/matching.h"
@@ -102,8 +103,22 @@ void sort_by_change(std::vector<DiffRow>& rows, const Scales& scales) {
 
 // By plain change, every caller of the culprit would rank with it, and so would a helper that the
 // fast spans call too. This is Poisson's deviance, which also weighs by how many times a function
-// grew. Of equals, the outermost comes first.
-void sort_by_surprise(std::vector<DiffRow>& rows, const Scales& scales) {
+// grew. Of equals, the outermost comes first, where the slow spans part from the rest. If the rest
+// have no stack to show that, it is the innermost that does more than wait.
+void sort_by_surprise(std::vector<DiffRow>& rows, const Diff& diff) {
+  const Scales& scales = diff.shown;
+  const bool shares_callers = std::ranges::any_of(rows, [](const DiffRow& row) {
+    return row.total[kBefore] > row.self[kBefore] && row.total[kAfter] > 0;
+  });
+  const model::Profile& slow = *diff.inputs[kAfter].profile;
+  std::set<std::string_view> waiting;
+  for (const model::Frame& frame : slow.frames) {
+    if (frame.wait_mechanism) waiting.insert(slow.strings[frame.function]);
+  }
+  const auto place = [&](const DiffRow& row) -> int64_t {
+    const bool only_waits = row.function.kernel || waiting.contains(row.function.name);
+    return shares_callers || only_waits ? int64_t{row.depth} : -int64_t{row.depth};
+  };
   const Scale& rest = scales.sides[kBefore];
   const double half_a_sample = rest.value_per_weight * rest.whole / rest.samples.value_or(1) / 2;
   std::ranges::sort(rows, {}, [&](const DiffRow& row) {
@@ -112,7 +127,7 @@ void sort_by_surprise(std::vector<DiffRow>& rows, const Scales& scales) {
     const double surprise = total.after > usual
                                 ? total.after * std::log(total.after / usual) - total.after + usual
                                 : std::min(total.change, 0.);
-    return std::tuple(-surprise, row.depth, row.run, std::string_view(row.function.name));
+    return std::tuple(-surprise, place(row), std::string_view(row.function.name));
   });
 }
 
@@ -134,7 +149,9 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
     }
   }
 
-  Matching matching = match_names(inputs, diff.warnings);
+  // Both sides of a comparison of spans have the same names, even if one has no samples to show it.
+  std::vector<std::string> unsaid;
+  Matching matching = match_names(inputs, diff.shown.is_per_span ? unsaid : diff.warnings);
   UnionBuilder builder(matching);
   for (const size_t side : {kBefore, kAfter}) {
     builder.add_side(side, *inputs[side].profile, *inputs[side].measure);
@@ -171,7 +188,7 @@ std::vector<DiffRow> rows_by_function(const Diff& diff) {
   std::erase_if(rows, [](const DiffRow& row) {
     return row.total == Both<uint64_t>{} || !views::is_code(row.function.kind);
   });
-  (diff.shown.is_per_span ? sort_by_surprise : sort_by_change)(rows, diff.shown);
+  diff.shown.is_per_span ? sort_by_surprise(rows, diff) : sort_by_change(rows, diff.shown);
   return rows;
 }
 

@@ -125,17 +125,28 @@ void keep_covered(Measure& measure, const Coverage& coverage) {
   }
 }
 
+StackId not_sampled_stack(const Profile& profile) {
+  for (StackId id = 1; id < profile.stacks.size(); ++id) {
+    const StackNode& node = profile.stacks[id];
+    if (node.parent != kEmptyStack) continue;
+    if (profile.strings[profile.frames[node.frame].function] == kNotSampledName) return id;
+  }
+  return kEmptyStack;
+}
+
 // The wall measure gives running time to the nearest sample, which may be outside the span, so what
 // is left of it is shared again among the samples that are left.
-void share_running_time(Measure& wall, const Measure& sampled, const std::vector<bool>& was_sampled,
-                        size_t threads) {
+void share_running_time(Measure& wall, const Profile& profile,
+                        const std::vector<bool>& was_sampled) {
   struct Share {
     std::vector<StackId> samples;
     uint64_t left_us = 0;
     size_t next = 0;
     uint64_t turn_us = 0;
   };
-  std::vector<Share> shares(threads);
+  const Measure& sampled = profile.measures.front();
+  const StackId not_sampled = not_sampled_stack(profile);
+  std::vector<Share> shares(profile.threads.size());
   for (size_t at = 0; at < sampled.size(); ++at) {
     shares[sampled.thread[at]].samples.push_back(sampled.stack[at]);
   }
@@ -148,7 +159,7 @@ void share_running_time(Measure& wall, const Measure& sampled, const std::vector
     Measure::Row row = all.row_at(at);
     Share& share = shares[row.thread];
     if (!was_sampled[row.stack] || share.samples.empty()) {
-      if (was_sampled[row.stack]) row.stack = kEmptyStack;
+      if (was_sampled[row.stack]) row.stack = not_sampled;
       wall.add(row);
       continue;
     }
@@ -174,7 +185,7 @@ void narrow_to_spans(Profile& profile, const SpanChoice& choice) {
   for (Measure& measure : profile.measures) {
     keep_covered(measure, coverage);
     if (!info_of(measure.kind).has_running_time || &measure == &profile.measures.front()) continue;
-    share_running_time(measure, profile.measures.front(), was_sampled, profile.threads.size());
+    share_running_time(measure, profile, was_sampled);
   }
   std::erase_if(profile.spans, [&](const Span& span) { return !coverage.covers(span); });
 }

@@ -9,6 +9,9 @@
 
 namespace flame::host::model {
 
+// The one frame of running time that no sample stands for.
+inline constexpr char kNotSampledName[] = "[running, not sampled]";
+
 // What --span and --slower-than ask for.
 struct SpanChoice {
   std::string name;

@@ -6,6 +6,7 @@
 
 #include "host/profiling/import/flame/from_wire.h"
 #include "host/profiling/import/flame/wait_place.h"
+#include "host/profiling/model/span_filter.h"
 
 namespace flame::host::flame_file {
 namespace {
@@ -112,7 +113,7 @@ uint32_t Waits::path_of(uint64_t stack_id) const {
 model::StackId Waits::stack_of(const wire::OffCpu::Span& span) {
   all_ns_ += span.duration_ns();
   const model::ThreadState state = state_from_wire(span.state());
-  if (state == model::ThreadState::kRunning) return lone_frame("[running, not sampled]", state);
+  if (state == model::ThreadState::kRunning) return lone_frame(model::kNotSampledName, state);
   if (state == model::ThreadState::kUnknown) {
     unknown_ns_ += span.duration_ns();
     return lone_frame("[state not recorded]", state);

@@ -134,6 +134,7 @@ TEST_F(SlowSpans, PutTheExtraFunctionAboveItsCallersAndHelpers) {
 TEST_F(SlowSpans, NeedNoSampleInTheRestButSpansOnBothSides) {
   sample(70, stack({"main", "sweep"}), 0, 30);
   const std::vector<diff::DiffRow> rows = compare();
+  EXPECT_EQ(rows.at(0).function.name, "sweep");
   EXPECT_EQ(diff::change_of(result.shown, rows.at(0).total).change, 30);
   EXPECT_THAT(test::error_of([&] { compare("1s"); }), HasSubstr("is slower than 1s; its 3 spans"));
   EXPECT_THAT(test::error_of([&] { compare("1ms"); }), HasSubstr("is as fast as 1ms"));
