@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "host/profiling/latency/cpu_samples.h"
 #include "host/support/text.h"
 
 namespace flame::host::latency {
@@ -151,6 +152,10 @@ std::string until_text(const WaitIndex& index, const model::Wait& wait) {
   const Place& place = index.places().of(waker->stack);
   // A signal can end the wait for a lock too. Without a stack, it is not known which it was.
   const bool releases = index.is_for_lock(wait) && place.may_unlock;
+  if (!releases && index.places().is_exiting(waker->stack)) {
+    return fmt::format(", until {} exited{}", who,
+                       earlier_text(index, index.cause_of(wait), *waker));
+  }
   const bool has_function = place.id != 0 && !place.is_kernel_only;
   return fmt::format(
       ", until {} {} it{}{}", who, releases ? "released" : "woke",
@@ -158,8 +163,32 @@ std::string until_text(const WaitIndex& index, const model::Wait& wait) {
       earlier_text(index, index.cause_of(wait), *waker));
 }
 
+// "; meanwhile db was running in rebuild_index (2 CPU samples)", where no waking stack says so.
+std::string running_text(const WaitIndex& index, const model::Wait& wait) {
+  const std::optional<model::Waker>& waker = index.cause_of(wait).waker;
+  if (!waker || waker->kind != model::Waker::Kind::kThread) return "";
+  const Place& place = index.places().of(waker->stack);
+  if (place.id != 0 && !place.is_kernel_only && !index.places().is_exiting(waker->stack)) return "";
+  const std::optional<SampledWork> work =
+      sampled_work(index, waker->thread, wait.start_ns, wait.end_ns());
+  if (!work) return "";
+  return fmt::format("; meanwhile {} was running in {} ({} CPU sample{})",
+                     index.label_of(waker->thread),
+                     name_text(index.profile().strings[work->function]), work->samples,
+                     work->samples == 1 ? "" : "s");
+}
+
+// " where 9.5 ms is usual". A sleep at an unknown place need not be one of the usual kind at all.
+std::string comparison_text(const Place& place, const Delay& delay) {
+  if (delay.sleeps > 1) return fmt::format(", in {} waits", delay.sleeps);
+  if (delay.usual_ns == 0) return "";
+  const std::string usual = length_text(delay.usual_ns);
+  return place.id != 0 ? fmt::format(" where {} is usual", usual)
+                       : fmt::format(", against {} for its sleeps in general", usual);
+}
+
 std::string clause(const WaitIndex& index, const model::Wait& wait, uint64_t length_ns,
-                   uint64_t usual_ns = 0) {
+                   const Delay& delay = {}) {
   const bool is_whole = length_ns == wait.duration_ns;
   const std::string length =
       (is_whole && wait.is_partial ? "at least " : "") + length_text(length_ns);
@@ -175,9 +204,10 @@ std::string clause(const WaitIndex& index, const model::Wait& wait, uint64_t len
   const bool is_for_lock = index.is_for_lock(wait);
   const bool sleeps = !is_for_lock && (place.id == 0 || place.awaited == Awaited::kTime);
   const char* lock = place.awaited == Awaited::kKernelLock ? " for a kernel lock" : " for a lock";
+  std::string where = where_text(index, wait);
+  if (where.empty() && !is_for_lock) where = " (its stack was not recorded)";
   return fmt::format("{} {} {}{}{}{}{}", who, sleeps ? "slept" : "waited", length,
-                     is_for_lock ? lock : "", where_text(index, wait),
-                     usual_ns > 0 ? fmt::format(" where {} is usual", length_text(usual_ns)) : "",
+                     is_for_lock ? lock : "", where, comparison_text(place, delay),
                      until_text(index, wait));
 }
 
@@ -211,10 +241,13 @@ std::string waker_text(const WaitIndex& index, const model::Waker& waker) {
 std::string cause_sentence(const WaitIndex& index, const RankedWait& ranked) {
   const model::Wait& wait = *ranked.wait;
   const Delay delay = ranked.delay.value_or(Delay{});
-  std::string text = clause(index, wait, wait.duration_ns, delay.usual_ns);
+  // The rest would tell of only one of them.
+  if (delay.sleeps > 1) return clause(index, wait, delay.ns, delay);
+  std::string text = clause(index, wait, wait.duration_ns, delay);
   if (ranked.delay && wait.state == model::ThreadState::kSleeping) {
     text += had_cpu_text(index, wait, delay.ns);
   }
+  text += running_text(index, wait);
   for (const ChainLink& link : chain_behind(index, ranked)) {
     text += "; meanwhile " + clause(index, *link.wait, link.overlap_ns);
   }

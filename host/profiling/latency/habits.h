@@ -15,6 +15,8 @@ struct Delay {
   double weight = 0;      // For ranking; at most `ns`.
   // A sleep whose delay is matched by the time for which another thread had its CPU.
   bool is_behind_another = false;
+  // Above 1, the wait is the first of this many at one place, and `ns` is the length of them all.
+  uint64_t sleeps = 1;
 };
 
 // What one thread usually waits for, and for how long.
@@ -38,6 +40,9 @@ class Habits {
     std::optional<Rhythm> rhythm;
   };
 
+  void find_interruptions(std::span<const model::Wait* const> waits);
+  bool is_chosen(const model::Wait& wait) const;
+  double weight_of(uint64_t delay_ns, uint64_t start_ns) const;
   Delay beyond(const model::Wait& wait, uint64_t usual_ns) const;
   std::optional<Delay> delay_of_work(const model::Wait& wait, const Sleeps& alike) const;
   std::optional<Delay> delay_of_rest(const model::Wait& wait, const Sleeps& alike) const;
@@ -47,6 +52,8 @@ class Habits {
   std::unordered_map<uint32_t, Sleeps> by_place_;
   uint32_t resting_place_ = 0;  // Where it sleeps for longest.
   Sleeps rests_;
+  // Rare sleeps of its own choosing that break its rhythm. Nothing for all but the first of a run.
+  std::unordered_map<const model::Wait*, std::optional<Delay>> interruptions_;
   uint64_t period_ns_ = 0;   // Roughly, how often it has something to do.
   uint64_t settled_ns_ = 0;  // Its first ordinary sleep. What comes before is its start-up.
   bool keeps_time_ = false;

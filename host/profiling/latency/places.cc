@@ -31,6 +31,7 @@ constexpr std::string_view kPassesTime[] = {
     "nanosleep", "usleep",     "sys_pause", "sigsuspend",   "sigtimedwait",      "do_wait_",
     "sys_wait4", "sys_waitid", "waitpid",   "pthread_join", "pthread_clockjoin", "thread::join"};
 constexpr std::string_view kWaitsOnFutex[] = {"futex_wait"};
+constexpr std::string_view kExits[] = {"do_exit"};
 constexpr std::string_view kFaults[] = {"handle_mm_fault"};
 constexpr std::string_view kUnlocks[] = {"pthread_mutex_unlock", "pthread_rwlock_unlock",
                                          "lll_lock_wake", "futex_unlock_pi"};
@@ -164,6 +165,10 @@ Place Places::read(model::StackId stack) const {
 const Place& Places::of(model::StackId stack) const {
   const auto known = known_.find(stack);
   return known != known_.end() ? known->second : known_[stack] = read(stack);
+}
+
+bool Places::is_exiting(model::StackId stack) const {
+  return shows(profile_, frames(stack), kExits, true);
 }
 
 std::string Places::interrupt_name(model::StackId stack) const {

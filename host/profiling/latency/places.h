@@ -44,6 +44,7 @@ class Places {
   std::vector<const model::Frame*> frames(model::StackId stack) const;
   // The frames that Place::id stands for.
   std::vector<const model::Frame*> own_frames(model::StackId stack) const;
+  bool is_exiting(model::StackId stack) const;
   // "the disk's interrupt", for the stack of one.
   std::string interrupt_name(model::StackId stack) const;
 

@@ -5,6 +5,8 @@
 #include <map>
 #include <tuple>
 
+#include "host/profiling/latency/slow_spans.h"
+
 namespace flame::host::latency {
 namespace {
 
@@ -90,12 +92,13 @@ void keep_largest(std::vector<Item>& items, size_t count, const Size& size) {
 Ranking rank_waits(const WaitIndex& index, size_t most) {
   std::map<CauseKey, std::vector<Delayed>> by_cause;
   std::vector<const model::Wait*> ordinary;
+  const SlowSpans slow_spans(index);
   for (uint32_t task = 0; task < index.task_count(); ++task) {
     const Habits habits(index, task);
     for (const model::Wait* wait : index.waits_of(task)) {
       if (wait->has_rough_start || !index.passes_filters(*wait)) continue;
-      const std::optional<Delay> delay = habits.delay_in(*wait);
-      if (delay && delay->ns >= kShortestDelayNs) {
+      const std::optional<Delay> delay = slow_spans.delay_in(*wait, habits.delay_in(*wait));
+      if (delay && (delay->ns >= kShortestDelayNs || slow_spans.holds_up_one(*wait))) {
         by_cause[key_of(index, *wait, *delay)].push_back({wait, *delay});
       } else {
         ordinary.push_back(wait);

@@ -17,15 +17,18 @@ Figures figures_of(const Distribution& lengths) {
 
 class RowTally {
  public:
-  void add(const model::Wait& wait, uint32_t place, const std::optional<model::Waker>& waker) {
+  void add(const WaitIndex& index, const model::Wait& wait, uint32_t place) {
     places_.insert(place);
     (wait.is_partial ? partial_ : whole_).add(wait.duration_ns, wait.count);
     if (wait.has_borrowed_stack) row_.borrowed += wait.count;
     if (!row_.longest || length_of(wait) > length_of(*row_.longest)) row_.longest = &wait;
+    const std::optional<model::Waker>& waker = index.cause_of(wait).waker;
     if (!waker) return;
-    auto& [count, example] = wakers_[{waker->kind, waker->thread}];
-    ++count;
-    example = *waker;
+    const bool is_thread = waker->kind == model::Waker::Kind::kThread;
+    Wakers& named = wakers_[{waker->kind, is_thread ? index.profile().threads[waker->thread].name
+                                                    : model::kEmptyString}];
+    if (named.count++ > 0 && named.example.thread != waker->thread) named.are_several = true;
+    named.example = *waker;
   }
 
   WaitRow finish() {
@@ -35,21 +38,28 @@ class RowTally {
     row_.figures.count = whole_.count() + partial_.count();
     row_.figures.total_ns = whole_.total_ns() + partial_.total_ns();
     row_.figures.max_ns = length_of(*row_.longest);
-    for (const auto& [key, tally] : wakers_) {
-      if (tally.first > whole_.count() / 2) row_.waker = tally.second;
+    for (const auto& [key, named] : wakers_) {
+      if (named.count <= whole_.count() / 2) continue;
+      row_.waker = named.example;
+      row_.has_several_wakers = named.are_several;
     }
     return row_;
   }
 
  private:
+  struct Wakers {
+    uint64_t count = 0;
+    model::Waker example;
+    bool are_several = false;
+  };
+
   static uint64_t length_of(const model::Wait& wait) { return wait.duration_ns / wait.count; }
 
   WaitRow row_;
   std::set<uint32_t> places_;
   Distribution whole_;
   Distribution partial_;
-  std::map<std::pair<model::Waker::Kind, model::ThreadId>, std::pair<uint64_t, model::Waker>>
-      wakers_;
+  std::map<std::pair<model::Waker::Kind, model::StringId>, Wakers> wakers_;
 };
 
 template <typename Row>
@@ -70,8 +80,7 @@ std::vector<WaitRow> wait_rows(const WaitIndex& index, Preemptions preemptions) 
       const uint32_t place = index.places().of(wait->stack).id;
       const bool is_anywhere =
           preemptions == Preemptions::kByThread && wait->state == model::ThreadState::kPreempted;
-      tallies[{name, wait->state, is_anywhere ? 0 : place}].add(*wait, place,
-                                                                index.cause_of(*wait).waker);
+      tallies[{name, wait->state, is_anywhere ? 0 : place}].add(index, *wait, place);
     }
     for (auto& [key, tally] : tallies) rows.push_back(tally.finish());
   }

@@ -24,7 +24,8 @@ struct WaitRow {
   size_t places = 0;
   uint64_t partial = 0;
   uint64_t borrowed = 0;              // How many have a borrowed stack.
-  std::optional<model::Waker> waker;  // If one ended more than half of them.
+  std::optional<model::Waker> waker;  // If those of one name ended more than half of them.
+  bool has_several_wakers = false;    // Of that name.
 };
 
 struct SpanRow {

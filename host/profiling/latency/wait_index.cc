@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "host/profiling/latency/wrappers.h"
 #include "host/render/labels.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -29,6 +30,34 @@ WaitIndex::WaitIndex(const model::Profile& profile) : profile_(profile), places_
   for (const std::vector<const model::Wait*>& waits : waits_) {
     if (!waits.empty()) ++tasks_named_[profile.threads[waits.back()->thread].name];
   }
+  find_wrappers();
+}
+
+void WaitIndex::find_wrappers() {
+  std::optional<size_t> first;
+  for (size_t task = 0; task < waits_.size(); ++task) {
+    program_starts_ns_.push_back(wrapper_end_ns(profile_, waits_[task]));
+    if (waits_[task].empty()) continue;
+    if (!first || waits_[task][0]->start_ns < waits_[*first][0]->start_ns) first = task;
+  }
+  // If the first task was a wrapper, those that were over before its exec were its commands.
+  const uint64_t exec_ns = first ? program_starts_ns_[*first] : 0;
+  for (size_t task = 0; task < waits_.size(); ++task) {
+    if (!waits_[task].empty() && waits_[task].back()->end_ns() <= exec_ns)
+      program_starts_ns_[task] = exec_ns;
+  }
+}
+
+std::span<const WaitIndex::Sample> WaitIndex::samples_of(uint32_t task) const {
+  if (samples_.empty()) {
+    samples_.resize(task_count());
+    const model::Measure& measure = profile_.measures.front();
+    for (size_t row = 0; row < measure.size(); ++row) {
+      samples_[tasks_[measure.thread[row]]].push_back({measure.time_ns[row], measure.stack[row]});
+    }
+    for (std::vector<Sample>& samples : samples_) std::ranges::sort(samples, {}, &Sample::time_ns);
+  }
+  return samples_[task];
 }
 
 bool WaitIndex::passes_filters(const model::Wait& wait) const {

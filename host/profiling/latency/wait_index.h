@@ -13,6 +13,11 @@ namespace flame::host::latency {
 // A profile's waits by thread, those that filters left out included. It refers to the profile.
 class WaitIndex {
  public:
+  struct Sample {
+    uint64_t time_ns = 0;
+    model::StackId stack = model::kEmptyStack;
+  };
+
   explicit WaitIndex(const model::Profile& profile);
 
   const model::Profile& profile() const { return profile_; }
@@ -27,6 +32,10 @@ class WaitIndex {
   // In order of time.
   std::span<const model::Wait* const> waits_of(uint32_t task) const { return waits_[task]; }
   bool passes_filters(const model::Wait& wait) const;
+  // Those of the first measure that the filters left, in order of time.
+  std::span<const Sample> samples_of(uint32_t task) const;
+  // Its waits before this time are those of a wrapper script, or of a command that the script ran.
+  uint64_t program_start_ns(uint32_t task) const { return program_starts_ns_[task]; }
 
   // Where the wait's own stack says that it was. Its id is 0 if the stack is borrowed.
   const Place& own_place(const model::Wait& wait) const {
@@ -39,10 +48,14 @@ class WaitIndex {
   std::string label_of(model::ThreadId thread) const;
 
  private:
+  void find_wrappers();
+
   const model::Profile& profile_;
   Places places_;
   std::vector<uint32_t> tasks_;  // By thread.
   std::vector<std::vector<const model::Wait*>> waits_;
+  std::vector<uint64_t> program_starts_ns_;
+  mutable std::vector<std::vector<Sample>> samples_;  // Filled at the first use.
   std::unordered_map<model::StringId, uint32_t> tasks_named_;
 };
 

@@ -98,6 +98,14 @@ std::string caller_text(const latency::WaitIndex& index, const latency::WaitRow&
          latency::name_text(index.profile().strings[(*differs)->function]);
 }
 
+std::string wakers_text(const latency::WaitIndex& index, const latency::WaitRow& row) {
+  if (!row.waker) return "";
+  if (!row.has_several_wakers) return waker_text(index, *row.waker);
+  const model::Profile& profile = index.profile();
+  return "threads named " +
+         latency::name_text(profile.strings[profile.threads[row.waker->thread].name]);
+}
+
 std::vector<TableRow> wait_lines(const latency::WaitIndex& index,
                                  const std::vector<const latency::WaitRow*>& rows) {
   using Look = std::tuple<model::ThreadId, model::ThreadState, std::string>;
@@ -122,7 +130,7 @@ std::vector<TableRow> wait_lines(const latency::WaitIndex& index,
     if (row->borrowed > 0) where += fmt::format(", {} borrowed", support::grouped(row->borrowed));
     cells.insert(cells.end(),
                  {index.label_of(wait.thread), std::string(model::info_of(wait.state).name), where,
-                  row->waker ? waker_text(index, *row->waker) : ""});
+                  wakers_text(index, *row)});
   }
   return lines;
 }

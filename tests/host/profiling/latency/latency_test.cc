@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -121,6 +122,145 @@ TEST(Causes, ARareWaitInTheMiddleOfARoundCountsButTheThreadsStartDoesNot) {
               ElementsAre("loop waited 30.0 ms in send_frame (write), until viewer woke it"));
 }
 
+// A 10 ms loop in which `interrupt` has 50 ms once in fifty rounds, and after the last.
+void add_interrupted_loop(Schedule& schedule, const std::function<void(double at_ms)>& interrupt) {
+  double at_ms = 0;
+  for (int tick = 1; tick <= 150; ++tick) {
+    schedule.sleep("loop", at_ms, 9.5, kTick, Schedule::timer());
+    at_ms += 10;
+    if (tick % 50 != 0) continue;
+    interrupt(at_ms);
+    at_ms += 50;
+  }
+}
+
+TEST(Causes, ARareSleepInALoopCountsWhateverEndsIt) {
+  const auto expect = [](const char* stack, const char* waker, const std::string& sentence) {
+    Schedule schedule;
+    int round = 0;
+    add_interrupted_loop(schedule, [&](double at_ms) {
+      const std::string job = "job#" + std::to_string(++round);
+      schedule.sleep("loop", at_ms, 15, stack,
+                     waker ? schedule.woken_by(job, waker) : Schedule::timer());
+    });
+    EXPECT_THAT(causes(schedule), ElementsAre(sentence));
+    EXPECT_THAT(text_of(schedule), HasSubstr(" 3  " + sentence));
+    model::Filter({.time = "0.45,0.56"}).apply(schedule.profile(), "run.flame");
+    EXPECT_THAT(causes(schedule), ElementsAre(sentence));
+  };
+  expect("run;retry_sensor|usleep", nullptr,
+         "loop slept 15.0 ms in retry_sensor, until a timer woke it");
+  expect("run;await_reply|poll", nullptr,
+         "loop waited 15.0 ms in await_reply (poll), until a timer woke it");
+  expect("run;join_job|pthread_join", "clone3|do_exit_[k];futex_wake_[k]",
+         "loop slept 15.0 ms in join_job, until job exited");
+  expect("run;run_helper|waitpid", "do_exit_[k];do_notify_parent_[k]",
+         "loop slept 15.0 ms in run_helper, until job exited");
+}
+
+TEST(Causes, RetriesInARowAreAddedUp) {
+  Schedule schedule;
+  add_interrupted_loop(schedule, [&](double at_ms) {
+    for (const double ms : {1, 2, 5, 10, 15}) {
+      schedule.sleep("loop", at_ms, ms, "run;on_busy|usleep", Schedule::timer());
+      at_ms += ms + 0.1;
+    }
+  });
+  const std::string sentence = "loop slept 33.0 ms in on_busy, in 5 waits, until a timer woke it";
+  EXPECT_THAT(text_of(schedule), HasSubstr("0.500 s      3  " + sentence));
+  model::Filter({.time = "0.52,0.53"}).apply(schedule.profile(), "run.flame");
+  EXPECT_THAT(causes(schedule), ElementsAre(sentence));
+}
+
+TEST(Causes, NeitherASleepOfEveryRoundNorTheTickByAnotherPathCounts) {
+  Schedule schedule;
+  for (int tick = 0; tick < 100; ++tick) {
+    const char* stack = tick % 20 == 10 ? "run;again;wait_for_tick|clock_nanosleep" : kTick;
+    schedule.sleep("loop", 10 * tick, 7, stack, Schedule::timer());
+    schedule.sleep("loop", 10 * tick + 7.5, 2, "run;settle|usleep", Schedule::timer());
+  }
+  EXPECT_THAT(causes(schedule), IsEmpty());
+}
+
+TEST(Causes, ASleepOfEveryRoundIsNotRareBecauseFewOfItsStacksWereTaken) {
+  Schedule schedule(/*has_wakeups=*/false);
+  for (int round = 0; round < 20; ++round) {
+    schedule.sleep("stats", 400 * round, 370, kTick);
+    const bool has_stack = round % 5 < 2;
+    schedule
+        .sleep("stats", 400 * round + 371, 25, has_stack ? "run;save|usleep" : model::kNoStackName)
+        .has_borrowed_stack = round % 5 == 1;
+  }
+  EXPECT_THAT(causes(schedule), IsEmpty());
+}
+
+TEST(Causes, AWaitThatTakesMuchOfAChosenSlowSpanCountsHoweverUsual) {
+  Schedule schedule;
+  const model::StringId request = schedule.builder().string("request");
+  for (int round = 0; round < 20; ++round) {
+    const double at_ms = 100 * round;
+    const bool is_slow = round % 2 == 1;
+    schedule.profile().spans.push_back(
+        {Schedule::ns(at_ms), Schedule::ns(is_slow ? 10 : 1), schedule.thread("net"), request});
+    schedule.sleep("net", at_ms + 0.1, 0.5, "run;settle|usleep", Schedule::timer());
+    if (!is_slow) continue;
+    schedule.sleep("net", at_ms + 1, 4, "run;back_off|usleep", Schedule::timer());
+    for (const double offset_ms : {5.5, 7.0, 8.5})
+      schedule.sleep("net", at_ms + offset_ms, 1, kPop, schedule.woken_by("feeder", kPush));
+  }
+  model::Filter({.span = "request", .slower_than = "5ms"}).apply(schedule.profile(), "run.flame");
+  EXPECT_THAT(causes(schedule),
+              ElementsAre("net slept 4.0 ms in back_off, until a timer woke it",
+                          "net waited 3.0 ms in pop (pthread_cond_wait), in 3 waits, until feeder "
+                          "woke it in push"));
+}
+
+TEST(Causes, AWrapperScriptAndItsCommandsComeLast) {
+  for (const bool has_whole_stacks : {true, false}) {
+    Schedule schedule;
+    model::Profile& profile = schedule.profile();
+    schedule.sleep("loop", 0, 9, "shell;read_output|read");
+    schedule.runnable("loop", 10, 60, schedule.behind("init", 60));
+    schedule.sleep("loop", 70, 400, "shell;read_output|read");
+    schedule.runnable("dirname", 80, 300, schedule.behind("make", 300));
+    for (int tick = 50; tick < 150; ++tick) schedule.sleep("loop", 10 * tick, 9.5, kTick);
+    schedule.runnable("loop", 1500, 2, schedule.behind("canbusd", 2));
+    if (has_whole_stacks) {
+      profile.modules = {{.path = "/bin/sh"}, {.path = "/bin/loop"}};
+      for (model::Frame& frame : profile.frames) {
+        if (profile.strings[frame.function] == "shell") frame.module = 0;
+        if (profile.strings[frame.function] == "run") frame.module = 1;
+      }
+    } else {
+      const auto shell = schedule.builder().thread({100, 100, schedule.builder().string("sh")});
+      for (size_t at = 0; at < 3; ++at) profile.scheduling.waits[at].thread = shell;
+    }
+    EXPECT_THAT(causes(schedule).at(0), HasSubstr("canbusd")) << has_whole_stacks;
+  }
+}
+
+TEST(Causes, CpuSamplesSayWhatAWakerWithoutAStackWasRunning) {
+  const auto cause_of = [](std::string_view waking_stack, const std::vector<double>& times_ms) {
+    Schedule schedule;
+    schedule.sleep("loop", 100, 40, kLock, schedule.woken_by("db", waking_stack));
+    model::Measure cpu{.name = "cpu-clock", .frequency_hz = 100};
+    for (const double ms : times_ms) {
+      const char* stack = ms < 100   ? "db;quick_update"
+                          : ms < 110 ? "db;rebuild_index;hash"
+                                     : "db;rebuild_index;page_fault_[k]";
+      cpu.add({Schedule::ns(ms), schedule.thread("db"), 0,
+               schedule.stack(stack, model::ThreadState::kRunning), 1});
+    }
+    schedule.profile().measures.insert(schedule.profile().measures.begin(), cpu);
+    return causes(schedule).at(0);
+  };
+  EXPECT_EQ(cause_of("", {75, 85, 95, 105, 115, 125}),
+            "loop waited 40.0 ms for a lock in publish_state, until db woke it; meanwhile db was "
+            "running in rebuild_index (3 CPU samples)");
+  EXPECT_THAT(cause_of("", {95, 105, 145}), Not(HasSubstr("running")));
+  EXPECT_THAT(cause_of(kUnlock, {105, 115, 125}), Not(HasSubstr("running")));
+}
+
 TEST(Causes, ADelayInAThreadsStartUpComesAfterOneInItsRounds) {
   Schedule schedule;
   schedule.runnable("loop", 0, 200, schedule.behind("init", 200));
@@ -145,7 +285,8 @@ TEST(Causes, ALockIsClaimedOnlyWhereAStackOfTheWaitOrItsWakerShowsOne) {
             "loop waited 18.0 ms for a lock in publish_state, until boss woke it in stop");
   EXPECT_EQ(
       cause_of([](Schedule& s) { s.sleep("loop", 1000, 18, kLock).has_borrowed_stack = true; }),
-      "loop slept 18.0 ms (perhaps in publish_state, a borrowed stack) where 9.5 ms is usual");
+      "loop slept 18.0 ms (perhaps in publish_state, a borrowed stack), against 9.5 ms for "
+      "its sleeps in general");
   EXPECT_EQ(cause_of([](Schedule& s) {
               s.sleep("loop", 1000, 2, model::kNoStackName, s.woken_by("logger", kUnlock));
             }),
@@ -226,8 +367,10 @@ TEST(Causes, WithoutWakeUpsALongSleepIsSetAgainstTheUsualOne) {
   EXPECT_THAT(
       causes(schedule),
       ElementsAre(
-          "loop slept 24.0 ms where 9.5 ms is usual; canbusd had its CPU for the last 15.0 ms",
-          "loop slept 18.0 ms where 9.5 ms is usual"));
+          "loop slept 24.0 ms (its stack was not recorded), against 9.5 ms for its sleeps in "
+          "general; canbusd had its CPU for the last 15.0 ms",
+          "loop slept 18.0 ms (its stack was not recorded), against 9.5 ms for its sleeps in "
+          "general"));
   EXPECT_TRUE(json_of(schedule)["longest"][0]["woken_by"].is_null());
 }
 
@@ -302,6 +445,15 @@ TEST(LatencyReport, TheTableTellsCallersApartAndHasOneRowForPreemptions) {
                                                 HasSubstr("transfer (ioctl) from set_output\n"),
                                                 HasSubstr("preempted  3 places\n")));
   EXPECT_EQ(json_of(schedule)["waits"].size(), 5);
+}
+
+TEST(LatencyReport, TheTableTalliesWakersByName) {
+  Schedule schedule;
+  for (int job = 0; job < 6; ++job) {
+    schedule.sleep("loop", 10 * job, 5, kPop,
+                   schedule.woken_by("job#" + std::to_string(job), kPush));
+  }
+  EXPECT_THAT(text_of(schedule), HasSubstr("pop (pthread_cond_wait)  threads named job\n"));
 }
 
 TEST(LatencyReport, NamesCannotControlTheTerminal) {
