@@ -58,7 +58,8 @@ class BriefWork : public BoardTest {
 TEST_F(BriefWork, InShortProgramsOfACommandHasItsShare) {
   const Profiled profiled = record_by_default({"--", brief_work(), "programs", kBriefSeconds});
   expect_brief_share(profiled.stacks, printed_brief_share(profiled));
-  expect_the_kernels_account(profiled);
+  // Whether a sample meets a program, or the gap after its exit, is a matter of chance.
+  expect_the_kernels_account(profiled, /*is_by_chance=*/true);
   expect_rooted(profiled.stacks.with("spin"), "*;_start;...;main", 99);
   // Its execs and exits too.
   EXPECT_LT(profiled.stacks.percent("[truncated]"), 5) << profiled.stacks.with("[truncated]");

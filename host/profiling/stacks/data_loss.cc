@@ -249,11 +249,11 @@ void explain_losses(const DataLossStats& counts, const SampleConfig& config,
     const bool sends_stack_copies =
         config.call_graph == CallGraphMode::kDwarf && config.unwind != UnwindSite::kBoard;
     warnings.push_back(
-        {"lost-on-link", "the agent dropped " +
-                             count_and_share(counts.lost_on_link, produced, "sample") +
-                             " because the link was down or too slow; " + how_to_sample_less(config) +
-                             (sends_stack_copies ? ", send less with --unwind board" : "") +
-                             ", or use flameagent record"});
+        {"lost-on-link",
+         "the agent dropped " + count_and_share(counts.lost_on_link, produced, "sample") +
+             " because the link was down or too slow; " + how_to_sample_less(config) +
+             (sends_stack_copies ? ", send less with --unwind board" : "") +
+             ", or use flameagent record"});
   }
 }
 
