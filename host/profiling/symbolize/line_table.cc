@@ -25,6 +25,18 @@ struct LineUnit {
     length_without_opcodes = unit_bytes - opcodes.rest().size();
   }
 
+  // Before DWARF 5 the opcodes may define the files instead, as those of `perf inject --jit` do.
+  bool header_has_files() const {
+    if (version >= 5) return true;
+    base::ByteReader fields = header;
+    take_part(fields, version == 4 ? 5 : 4);
+    take_part(fields, std::max<uint64_t>(take_number(fields, 1), 1) - 1);  // Opcodes' lengths.
+    while (take_number(fields, 1) != 0) {                                  // Directories.
+      while (take_number(fields, 1) != 0) continue;
+    }
+    return take_number(fields, 1) != 0;
+  }
+
   std::string_view length;
   uint64_t length_without_opcodes = 0;
   uint64_t version = 0;
@@ -152,7 +164,7 @@ std::optional<SourcePosition> LineTable::find(uint64_t address) const {
 
 HiddenLineRows::HiddenLineRows(std::string_view program) {
   const LineUnit unit{base::ByteReader(program)};
-  if (unit.opcodes.rest().empty()) return;
+  if (unit.opcodes.rest().empty() || !unit.header_has_files()) return;
   length_ = unit.length;
   length_field_ = const_cast<char*>(unit.length.data());
   std::memcpy(length_field_, &unit.length_without_opcodes, length_.size());

@@ -22,19 +22,22 @@ std::string svg_of(Sketch& sketch) {
 }
 
 TEST(FlameSvg, TheLegendNamesTheStatesOfItsMeasure) {
-  const auto states = [](model::MeasureKind kind) {
+  const auto states = [](model::MeasureKind kind, bool has_wakeups = true) {
     Sketch sketch;
     sketch.profile().measures[0] = model::make_measure(kind);
+    sketch.profile().scheduling.has_wakeups = has_wakeups;
     sketch.add("app", {"main"}, 1);
     const std::string svg = svg_of(sketch);
     std::string names;
-    for (const std::string name : {"running", "sleeping", "preempted", "unknown"}) {
+    for (const std::string name :
+         {"running", "sleeping", "sleeping or runnable", "preempted", "runnable", "unknown"}) {
       if (svg.find(">" + name + "</text>") != std::string::npos) names += name + " ";
     }
     return names;
   };
-  EXPECT_EQ(states(model::MeasureKind::kWall), "running sleeping preempted ");
-  EXPECT_EQ(states(model::MeasureKind::kOffCpu), "sleeping preempted ");
+  EXPECT_EQ(states(model::MeasureKind::kWall), "running sleeping preempted runnable ");
+  EXPECT_EQ(states(model::MeasureKind::kOffCpu), "sleeping preempted runnable ");
+  EXPECT_EQ(states(model::MeasureKind::kOffCpu, false), "sleeping or runnable preempted runnable ");
   EXPECT_EQ(states(model::MeasureKind::kAlloc), "");
 }
 
