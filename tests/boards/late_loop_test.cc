@@ -167,6 +167,21 @@ TEST_F(LateLoop, AMillisecondLoopHasItsCountAndItsPercentiles) {
     expect_printed("sleep_p99_us", ticks.at("p99_us").get<double>() + rest_us);
 }
 
+TEST_F(LateLoop, TheLongWaitsForABusyLockHaveBothStacks) {
+  if (board().model().has_c910_kernel()) GTEST_SKIP() << "has no tracepoints";
+  if (!is_main_board()) GTEST_SKIP() << "another architecture adds nothing";
+  ASSERT_NO_FATAL_FAILURE(record_loop({"2.6", "1ms", "lock", "busy"}));
+  if (!has_wakeups_ && !board().emulated()) GTEST_SKIP() << "needs tracepoints";
+  const std::vector<json> explained = waits_of("control", [](const json& wait) {
+    const json& waker = wait.at("woken_by");
+    return us_of(wait) > 5000 && wait.at("stack_is_borrowed") == false &&
+           has_frame(wait.at("stack"), "publish_state") && waker != nullptr &&
+           has_frame(waker.at("stack"), "flush_log");
+  });
+  // Of five. The last may be cut short, and a busy machine may delay the loop past another.
+  EXPECT_GE(explained.size(), board().emulated() ? 4U : 3U) << output_of({"latency", recording_});
+}
+
 TEST_F(LateLoop, WakeupLatencyAgreesWithCyclictest) {
   if (!is_main_board()) GTEST_SKIP() << "has no cyclictest";
   const BoardJob bus(board().workload_path("control-loop") + " 600 bus-only");

@@ -1,5 +1,6 @@
 // A real-time loop that is late for known reasons. Usage: control-loop SECONDS [WORD]...
 //   lock      twice a second, `logger` holds the loop's mutex through 25 ms of waiting for a disk
+//   busy      between those times, `logger` holds the mutex briefly, about 300 times a second
 //   bus       twice a second, the child process `canbusd` takes the loop's CPU for 20 ms
 //   bus-only  it is that process and nothing else, so that it can be left out of the target
 //   1ms       the period is 1 ms, and not 10
@@ -33,6 +34,7 @@ static Series sleeps, late_starts, lock_waits;
 static double start_s, end_s, period_s = 0.01;
 static int there[2], back[2];
 static volatile long trips;
+static bool is_lock_busy;
 
 static void add(Series* series, double seconds) {
   if (series->count < kMostTicks) series->seconds[series->count++] = seconds;
@@ -120,6 +122,14 @@ FRAME static void flush_log(void) {
   STAY();
 }
 
+FRAME static void append_line(void) {
+  pthread_mutex_lock(&state_lock);
+  usleep(1500);
+  pthread_mutex_unlock(&state_lock);
+  usleep(1500);
+  STAY();
+}
+
 FRAME static void save_stats(void) {
   pthread_mutex_lock(&stats_lock);
   wait_for_disk();
@@ -130,7 +140,9 @@ FRAME static void save_stats(void) {
 FRAME static void* run_logger(void* unused) {
   prctl(PR_SET_NAME, "logger");
   for (;;) {
-    sleep_until(next_turn_s(0.1));
+    const double turn_s = next_turn_s(0.1);
+    while (is_lock_busy && now_s() < turn_s) append_line();
+    sleep_until(turn_s);
     flush_log();
   }
   return unused;
@@ -190,6 +202,7 @@ int main(int argc, char** argv) {
     return run_bus();
   }
   if (has_word(argv, "1ms")) period_s = 0.001;
+  is_lock_busy = has_word(argv, "busy");
   if (has_word(argv, "lock")) start(run_logger);
   start(run_stats);
   if (has_word(argv, "storm")) {

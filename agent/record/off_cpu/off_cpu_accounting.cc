@@ -53,6 +53,15 @@ bool OffCpuAccounting::follows(uint32_t tid) const {
   return found != threads_.end() && !found->second.exited;
 }
 
+bool OffCpuAccounting::is_asleep(uint32_t tid) const {
+  const auto found = threads_.find(tid);
+  if (found == threads_.end()) return false;
+  const Thread& thread = found->second;
+  const bool seems_asleep =
+      thread.unconfirmed && thread.unconfirmed->state == ProcThreadState::State::kAsleep;
+  return thread.state == kSleeping || (thread.state == kUnknown && seems_asleep);
+}
+
 OffCpuAccounting::Thread& OffCpuAccounting::begin(const ThreadMoment& at, State state) {
   Thread& thread = threads_[at.tid];
   send(at.tid, thread);
@@ -120,6 +129,24 @@ void OffCpuAccounting::on_stack(uint32_t tid, uint64_t stack_id) {
 bool OffCpuAccounting::has_next_stack(uint32_t tid) const {
   const auto found = threads_.find(tid);
   return found != threads_.end() && found->second.next_stack_id != 0;
+}
+
+bool OffCpuAccounting::misses_stack(uint32_t tid, uint64_t time_ns) const {
+  const auto found = threads_.find(tid);
+  if (found == threads_.end()) return false;
+  const Thread& thread = found->second;
+  const bool has_stack = thread.stack.id != 0 && !thread.stack.is_borrowed && !thread.looked_at;
+  const uint64_t age_ns = time_ns - std::min(time_ns, thread.state_began_ns);
+  if (!is_wait(thread.state) || has_stack || age_ns < kMatteringWaitNs) return false;
+  return age_ns >= kLongWaitNs ||
+         (thread.state == kSleeping && thread.spans.is_overdue_sleep(age_ns));
+}
+
+void OffCpuAccounting::on_late_stack(uint32_t tid, uint64_t stack_id) {
+  Thread& thread = threads_.at(tid);
+  thread.stack = {stack_id};
+  thread.unconfirmed.reset();  // What /proc gave is poorer.
+  thread.looked_at = false;
 }
 
 void OffCpuAccounting::on_switch_out(const ThreadMoment& at, bool preempted) {

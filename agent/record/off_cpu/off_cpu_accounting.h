@@ -12,6 +12,9 @@
 
 namespace flame::agent::off_cpu {
 
+// A wait this long deserves its own stack and its waker's, however often the thread has such waits.
+inline constexpr uint64_t kLongWaitNs = 5'000'000;
+
 // A thread, and where and when something happened to it.
 struct ThreadMoment {
   uint32_t pid = 0;
@@ -56,6 +59,7 @@ class OffCpuAccounting {
 
   CpuHistory& history() { return history_; }
   bool follows(uint32_t tid) const;
+  bool is_asleep(uint32_t tid) const;
 
   // Adds a thread that existed before recording began, in an unknown state.
   void on_found(const ThreadMoment& at);
@@ -65,6 +69,9 @@ class OffCpuAccounting {
   // Call just before the switch that the stack belongs to.
   void on_stack(uint32_t tid, uint64_t stack_id);
   bool has_next_stack(uint32_t tid) const;
+  // Whether the thread is in a wait that has no stack from its switch, and has proved long.
+  bool misses_stack(uint32_t tid, uint64_t time_ns) const;
+  void on_late_stack(uint32_t tid, uint64_t stack_id);
   void on_switch_out(const ThreadMoment& at, bool preempted);
   void on_switch_in(const ThreadMoment& at);
   // A second call for the same wake-up gives the same answer.

@@ -7,6 +7,7 @@
 
 #include "agent/os/system.h"
 #include "agent/perf/perf_records.h"
+#include "agent/record/off_cpu/held_stacks.h"
 #include "agent/record/off_cpu/off_cpu_accounting.h"
 #include "agent/record/off_cpu/proc_thread_state.h"
 #include "agent/record/off_cpu/quiet_threads.h"
@@ -17,8 +18,8 @@
 namespace flame::agent::off_cpu {
 namespace {
 
-// The token bucket for stacks, one for the shared events and one for the quiet threads: its refill
-// rate and its capacity.
+// The token bucket for stacks, one for the shared events and one for the quiet threads and the long
+// waits: its refill rate and its capacity.
 constexpr uint64_t kStacksPerSecond = 1000;
 constexpr uint64_t kMostSavedStacks = 2000;
 // Time budgets for reading /proc.
@@ -120,28 +121,31 @@ class OffCpuTracer : public perf::Tracer {
     poll_threads(kLookingAtStartNs, output);
   }
 
-  void on_sample(size_t attr, wire::Sample& sample, uint64_t /*time_ns*/,
+  void on_sample(size_t attr, wire::Sample& sample, uint64_t time_ns,
                  perf::TracerOutput& output) override {
     if (!quiet_) return;
     // A switch happens in the kernel, so this one never filled in the registers.
     if (!sample.in_kernel()) return give_up_stacks();
+    held_.on_copy(sample.tid(), time_ns);
     // A quiet thread has two events, and some kernels give both samples the id of one.
     if (accounting_.has_next_stack(sample.tid())) return;
     const bool is_own = attr == kOwnStackAttr || quiet_->has_events(sample.tid());
     uint64_t& left = is_own ? own_budget_ : budget_;
-    if (left == 0) return;
-    --left;
-    if (budget_ == 0 && stacks_enabled_) {
-      enable_stacks(false);
+    const bool may_write = left != 0;
+    if (!may_write) {
+      held_.hold(sample);
+    } else if (--left == 0 && !is_own) {
       quiet_->on_thinning();
     }
-    if (sample.tid() == 0 || !is_recorded(sample.cpu())) return;
+    if (budget_ == 0 && !held_.wants_more()) enable_stacks(false);
+    if (!may_write || sample.tid() == 0 || !is_recorded(sample.cpu())) return;
     ++stacks_taken_;
     accounting_.on_stack(sample.tid(), write_stack(sample, output));
   }
 
   void on_board_sample(size_t attr, const perf::RingRecord& record,
                        perf::TracerOutput& output) override {
+    write_held_stacks(record.time_ns, output);
     if (wakers_ && attr >= kFirstWakerAttr) wakers_->on_sample(waker_attr(attr), record, output);
   }
 
@@ -149,7 +153,9 @@ class OffCpuTracer : public perf::Tracer {
     names_.on_outside_record(record);
   }
 
-  void on_record(const perf::RingRecord& record, perf::TracerOutput& /*output*/) override {
+  void on_record(const perf::RingRecord& record, perf::TracerOutput& output) override {
+    if (record.type == PERF_RECORD_LOST) held_.on_loss();
+    write_held_stacks(record.time_ns, output);
     const perf::RecordOrigin origin = perf::parse_origin(record);
     const ThreadMoment at{origin.pid, origin.tid, origin.cpu, record.time_ns};
     // The other kinds have rings of their own, and go on arriving while switches are lost.
@@ -188,6 +194,7 @@ class OffCpuTracer : public perf::Tracer {
 
   void on_caught_up(uint64_t time_ns, perf::TracerOutput& output) override {
     if (wakers_) wakers_->stack_events().update();
+    write_held_stacks(time_ns, output);
     bool is_overdue = false;
     const auto may_look = [&](bool overdue) {
       is_overdue = overdue;
@@ -212,17 +219,19 @@ class OffCpuTracer : public perf::Tracer {
     if (wakers_) wakers_->tick(time_ns);
     if (!quiet_ || !kernel_gives_stacks_) return;
     quiet_->tick();
+    held_.tick(passed_ns);
     for (uint64_t* saved : {&budget_, &own_budget_}) {
       *saved =
           std::min(*saved + passed_ns * kStacksPerSecond / base::kNsPerSecond, kMostSavedStacks);
     }
-    enable_stacks(budget_ != 0);
+    enable_stacks(budget_ != 0 || held_.wants_more());
   }
 
   void on_hidden_loss(uint64_t time_ns) override {
     uint64_t from_ns = time_ns;
     for (const auto& [cpu, last_ns] : last_record_ns_) from_ns = std::min(from_ns, last_ns);
     accounting_.on_loss(from_ns, time_ns);
+    held_.on_loss();
     if (wakers_) wakers_->stack_events().on_cpu_online();
   }
 
@@ -256,6 +265,7 @@ class OffCpuTracer : public perf::Tracer {
     CpuHistory& history = accounting_.history();
     if ((record.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0) {
       if (is_target) accounting_.on_switch_in(at);
+      held_.on_switch_in(at.tid);
       return history.begin_turn(at.cpu, at.time_ns, task);
     }
     std::optional<Task> next;
@@ -266,6 +276,7 @@ class OffCpuTracer : public perf::Tracer {
     }
     history.begin_turn(at.cpu, at.time_ns, next);
     if (!is_target) return;
+    if (at.tid != 0) held_.on_switch_out(at.tid, at.time_ns);
     if (at.tid != 0 && is_recorded(at.cpu)) {
       ++switches_;
       if (quiet_) quiet_->on_switch(at.tid);
@@ -283,6 +294,16 @@ class OffCpuTracer : public perf::Tracer {
     sample.mutable_wait_stack()->set_id(++last_stack_id_);
     output.write_sample(sample);
     return last_stack_id_;
+  }
+
+  void write_held_stacks(uint64_t time_ns, perf::TracerOutput& output) {
+    held_.write_those_missed(accounting_, time_ns,
+                             [this, &output](wire::Sample& sample) -> uint64_t {
+                               if (own_budget_ == 0 || !is_recorded(sample.cpu())) return 0;
+                               --own_budget_;
+                               ++stacks_taken_;
+                               return write_stack(sample, output);
+                             });
   }
 
   // Unlike a change of period, this reaches the events that threads have inherited.
@@ -323,6 +344,7 @@ class OffCpuTracer : public perf::Tracer {
   SchedulerAccess access_;
   ThreadNames names_;
   OffCpuAccounting accounting_;
+  HeldStacks held_;
   std::optional<Wakers> wakers_;
   output::RecordWriter* writer_ = nullptr;
   std::vector<int> stack_events_;

@@ -28,7 +28,8 @@ bool WakerStackEvents::on_sample(const Wakeup& wakeup, bool wakes_target) {
   if (busy_.contains(pair)) return false;  // From before the filter changed.
   if (budget_ == 0) return false;
   --budget_;
-  if (++samples_[pair] > kMostWakeups && busy_.size() < kMostBusyPairs) {
+  const bool is_spared = wakes_target && ++target_samples_ <= kMostOrdinarySamples;
+  if (++samples_[pair] > kMostWakeups && !is_spared && busy_.size() < kMostBusyPairs) {
     busy_[pair] = {};
     is_stale_ = true;
   }
@@ -63,14 +64,18 @@ void WakerStackEvents::update() {
 }
 
 void WakerStackEvents::tick() {
+  uint32_t wakeups = target_samples_;
+  for (const auto& [pair, busy] : busy_) wakeups += busy.wakeups;
+  const bool is_storm_over = wakeups <= kMostOrdinarySamples * 2 / 3;
   for (auto& [pair, busy] : busy_) {
-    const bool is_calm = std::exchange(busy.wakeups, 0) <= kMostWakeups / 2;
+    const bool is_calm = std::exchange(busy.wakeups, 0) <= kMostWakeups / 2 || is_storm_over;
     busy.calm_ticks = is_calm ? busy.calm_ticks + 1 : 0;
   }
   is_stale_ |= std::erase_if(busy_, [](const auto& entry) {
                  return entry.second.calm_ticks == kCalmTicksToForgive;
                }) != 0;
   samples_.clear();
+  target_samples_ = 0;
   outside_samples_ = 0;
   openings_ = 0;
   budget_ = std::min(budget_ + kSamplesPerTick, kMostSavedSamples);

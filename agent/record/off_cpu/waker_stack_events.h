@@ -13,7 +13,7 @@
 namespace flame::agent::off_cpu {
 
 // The events that copy a waker's stack, one on each CPU. A copy is expensive, so the kernel's
-// filter leaves out pairs of threads that wake each other often, and other processes once they
+// filter leaves out the busy pairs of threads in a storm of wake-ups, and other processes once they
 // prove busy. A filter cannot be changed, so the events are opened afresh.
 //
 // Events of the target's own threads would not do: the kernel also gives them the wake-ups that are
@@ -22,9 +22,11 @@ class WakerStackEvents {
  public:
   // Per tick. A pair with more is busy, and so are the other processes.
   static constexpr uint32_t kMostWakeups = 50;
+  // Per tick. The target's busy pairs are left out only once it has more wake-ups in all.
+  static constexpr uint32_t kMostOrdinarySamples = 500;
   static constexpr size_t kMostBusyPairs = 32;
-  static constexpr uint32_t kSamplesPerTick = 125;
-  static constexpr uint32_t kMostSavedSamples = 1000;
+  static constexpr uint32_t kSamplesPerTick = 625;
+  static constexpr uint32_t kMostSavedSamples = 1500;
 
   // Returns no events if it cannot.
   using Open = std::function<std::vector<base::UniqueFd>(const std::string& filter)>;
@@ -55,7 +57,8 @@ class WakerStackEvents {
   Open open_;
   NewestTid newest_tid_;
   std::vector<base::UniqueFd> events_;
-  std::map<Pair, uint32_t> samples_;  // In this tick, as are the next two.
+  std::map<Pair, uint32_t> samples_;  // In this tick, as are the next three.
+  uint32_t target_samples_ = 0;
   uint32_t outside_samples_ = 0;
   uint32_t openings_ = 0;
   std::map<Pair, BusyPair> busy_;

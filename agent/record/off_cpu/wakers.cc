@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kMostCached = 2048;
 constexpr int kMostOutsideLinks = 4;
 constexpr uint64_t kRememberWakeupNs = base::kNsPerSecond;
+constexpr uint64_t kMostBetweenSamplesNs = 10 * base::kNsPerMs;  // Of one wake-up.
 
 // The frames outside one of these are the kernel's entry code, and then the interrupted thread's.
 std::optional<wire::Waker::Kind> handler_named(std::string_view name) {
@@ -104,18 +105,18 @@ Wakers::Kind Wakers::read_interrupt(const perf::TracepointSample& sample,
   return wire::Waker::KIND_INTERRUPT;
 }
 
-uint64_t Wakers::write_kernel_stack(perf::TracerOutput& output) {
-  if (chain_.empty()) return 0;
+uint64_t Wakers::write_kernel_stack(const Chain& chain, perf::TracerOutput& output) {
+  if (chain.empty()) return 0;
   // Damage to one chunk must not cost the later ones their stacks.
   const uint64_t chunk = output.writer().chunk();
   if (std::exchange(chunk_of_ids_, chunk) != chunk || kernel_stack_ids_.size() >= kMostCached) {
     kernel_stack_ids_.clear();
   }
-  uint64_t& id = kernel_stack_ids_[chain_];
+  uint64_t& id = kernel_stack_ids_[chain];
   if (id != 0) return id;
   wire::Sample sample;
   sample.set_in_kernel(true);
-  sample.mutable_kernel_chain()->Add(chain_.begin(), chain_.end());
+  sample.mutable_kernel_chain()->Add(chain.begin(), chain.end());
   return id = write_stack_(sample, output);
 }
 
@@ -160,28 +161,53 @@ void Wakers::on_sample(Attr which, const perf::RingRecord& record, perf::TracerO
     return;
   }
 
-  // A thread's wake-up may have two samples, in either order.
+  // A thread's wake-up may have two samples, in either order. The one with the stack ends no sleep,
+  // because its event goes on for a moment after the switches have stopped being recorded.
+  WakerStack& stack = last_stacks_[wakeup.woken_tid % last_stacks_.size()];
+  if (which == kWithStack) {
+    stack.wakeup = wakeup;
+    stack.chain.clear();
+    stack.sample.Clear();
+    if (kind == wire::Waker::KIND_THREAD && names_.is_target(sample.pid)) {
+      perf::parse_sample(record, attrs_[which], stack.sample);
+    } else {
+      sample.read_kernel_chain(stack.chain);
+    }
+    if (accounting_.is_asleep(wakeup.woken_tid)) return;
+  }
+  const bool has_stack = stack.wakeup.woken_tid == wakeup.woken_tid &&
+                         stack.wakeup.current.tid == wakeup.current.tid &&
+                         record.time_ns < stack.wakeup.time_ns + kMostBetweenSamplesNs;
+  if (has_stack) stack.wakeup = {};
   const OffCpuAccounting::Sleep sleep =
       accounting_.on_wakeup(wakeup.woken_tid, kind, record.time_ns);
   if (sleep.listed == nullptr) return;
   if (!sleep.listed->has_waker()) {
     describe(link, sleep.matters ? sleep.began_ns : UINT64_MAX, *sleep.listed->mutable_waker());
   }
-  if (!sleep.matters || which == kByThread) return;
-  uint64_t stack_id = 0;
-  if (kind == wire::Waker::KIND_THREAD && names_.is_target(sample.pid)) {
-    perf::parse_sample(record, attrs_[which], sample_);
-    // A kernel that gives no stack at a switch fills in no registers here either.
-    if (sample_.in_kernel()) stack_id = write_stack_(sample_, output);
-  } else {
-    if (!wakeup.in_interrupt) sample.read_kernel_chain(chain_);
-    stack_id = write_kernel_stack(output);
+  wire::Waker& waker = *sleep.listed->mutable_waker();
+  if (!sleep.matters || waker.stack_id() != 0 || waker.kind() != kind) return;
+  if (wakeup.in_interrupt) {
+    waker.set_stack_id(write_kernel_stack(chain_, output));
+  } else if (has_stack && waker.thread().tid() == wakeup.current.tid) {
+    const bool is_long = record.time_ns >= sleep.began_ns + kLongWaitNs;
+    waker.set_stack_id(write_thread_stack(stack, is_long, output));
   }
-  sleep.listed->mutable_waker()->set_stack_id(stack_id);
+}
+
+uint64_t Wakers::write_thread_stack(WakerStack& stack, bool is_for_long_sleep,
+                                    perf::TracerOutput& output) {
+  // A kernel that gives no stack at a switch fills in no registers here either.
+  if (!stack.sample.in_kernel()) return write_kernel_stack(stack.chain, output);
+  uint32_t& left = writes_left_[is_for_long_sleep];
+  if (left == 0) return 0;
+  --left;
+  return write_stack_(stack.sample, output);
 }
 
 void Wakers::tick(uint64_t time_ns) {
   stack_events_.tick();
+  for (uint32_t& left : writes_left_) left = std::min(left + kWritesPerTick, kMostSavedWrites);
   std::erase_if(outside_wakeups_, [&](const auto& entry) {
     return entry.second.time_ns + kRememberWakeupNs < time_ns;
   });

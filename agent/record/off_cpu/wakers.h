@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <unordered_map>
 #include <vector>
@@ -45,16 +46,27 @@ class Wakers {
   using Kind = wire::Waker::Kind;
   using Chain = std::vector<uint64_t>;
 
+  static constexpr uint32_t kWritesPerTick = 125;
+  static constexpr uint32_t kMostSavedWrites = 1000;
+
   struct OutsideWakeup {
     uint64_t time_ns = 0;
     Kind kind = wire::Waker::KIND_THREAD;
     Task waker;
   };
 
+  struct WakerStack {
+    Wakeup wakeup;
+    wire::Sample sample;  // If the waker is the target's,
+    Chain chain;          // and if not.
+  };
+
+  uint64_t write_thread_stack(WakerStack& stack, bool is_for_long_sleep,
+                              perf::TracerOutput& output);
   std::vector<base::UniqueFd> open_stack_events(const std::string& filter) const;
   Kind read_interrupt(const perf::TracepointSample& sample, perf::TracerOutput& output);
   void describe(OutsideWakeup link, uint64_t wait_began_ns, wire::Waker& out);
-  uint64_t write_kernel_stack(perf::TracerOutput& output);
+  uint64_t write_kernel_stack(const Chain& chain, perf::TracerOutput& output);
 
   SchedTracepoints tracepoints_;
   std::vector<perf_event_attr> attrs_;
@@ -64,7 +76,10 @@ class Wakers {
   perf::Tracer::OpenForThread open_;
   WakerStackEvents stack_events_;
   Chain chain_;  // The kernel's frames of the sample in hand, innermost first.
-  wire::Sample sample_;
+  // By the woken thread's id. Each is needed only for the microseconds until the other sample.
+  std::array<WakerStack, 32> last_stacks_;
+  // How many whole stacks may be written, for short sleeps and for long ones.
+  std::array<uint32_t, 2> writes_left_{kMostSavedWrites, kMostSavedWrites};
   // What each frame says of an interrupt: nothing, or that its handler begins there.
   std::unordered_map<uint64_t, std::optional<Kind>> handlers_;
   std::map<Chain, uint64_t> kernel_stack_ids_;

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "agent/record/off_cpu/held_stacks.h"
 #include "agent/record/off_cpu/quiet_threads.h"
 
 namespace flame::agent::off_cpu {
@@ -92,6 +93,43 @@ class WaitsWithWakeups : public Waits {
     return accounting_.on_wakeup(kTid, kind, time_ns);
   }
 };
+
+TEST_F(WaitsWithWakeups, AHeldStackIsWrittenOnlyForALongWaitAndNoneIsHeldInAStorm) {
+  HeldStacks held;
+  held.tick(250 * kMs);
+  wire::Sample sample;
+  sample.set_tid(kTid);
+  uint64_t time_ns = 0;
+  uint64_t written = 0;
+  for (int i = 0; i < 2000; ++i) {
+    held.hold(sample);
+    held.on_switch_out(kTid, time_ns);
+    fall_asleep(time_ns += 1000, 0);
+    time_ns += i == 1000 ? 20 * kMs : kMs / 2;
+    held.write_those_missed(accounting_, time_ns, [&](wire::Sample&) { return ++written; });
+    wake(time_ns);
+    accounting_.on_switch_in(at(time_ns));
+    held.on_switch_in(kTid);
+  }
+  accounting_.finish(time_ns);
+  EXPECT_EQ(written, 1U);
+  EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 1), 20);
+  EXPECT_TRUE(held.wants_more());
+  held.tick(250 * kMs);
+  EXPECT_FALSE(held.wants_more());
+}
+
+TEST(HeldStacks, NoneIsHeldWhereTheCopiesWouldCostTooMuch) {
+  for (const uint64_t copy_ns : {5'000, 50'000}) {
+    HeldStacks held;
+    for (uint64_t time_ns = 0; time_ns < 250 * kMs; time_ns += kMs / 4) {
+      held.on_copy(kTid, time_ns);
+      held.on_switch_out(kTid, time_ns + copy_ns);
+    }
+    held.tick(250 * kMs);
+    EXPECT_EQ(held.wants_more(), copy_ns == 5'000);
+  }
+}
 
 TEST_F(Waits, TellsSleepFromPreemptionAndClosesTheLastWait) {
   accounting_.on_birth(at(0));

@@ -128,7 +128,7 @@ TEST_F(WakersTest, AThreadOutsideItHasOnlyItsKernelFramesAndWhatWokeItInTurn) {
   EXPECT_EQ(waker().thread().tid(), kOutsider);
   EXPECT_EQ(waker().stack_id(), 7U);
   EXPECT_EQ(waker().woken_by().kind(), wire::Waker::KIND_INTERRUPT);
-  EXPECT_EQ(waker().awake_ns(), 3 * base::kNsPerMs);
+  EXPECT_EQ(waker().awake_ns(), 3 * base::kNsPerMs + 900);
   wire::Sample expected;
   expected.set_in_kernel(true);
   expected.add_kernel_chain(address_in(kWakeUp));
@@ -143,6 +143,12 @@ TEST_F(WakersTest, AnInterruptIsNotTheThreadOrTheTimerThatItInterrupted) {
   EXPECT_FALSE(waker().has_thread());
   ASSERT_EQ(written_.size(), 1U);
   EXPECT_EQ(written_[0].kernel_chain_size(), 3);
+}
+
+TEST_F(WakersTest, AStackThatComesAfterTheOtherEventsHaveStoppedEndsNoSleep) {
+  wake(Wakers::kWithStack, {kTargetPid, kSibling}, kSleeper, 20 * base::kNsPerMs);
+  EXPECT_FALSE(waker().has_thread());
+  EXPECT_TRUE(written_.empty());
 }
 
 TEST_F(WakersTest, ATimerIsToldByItsHandler) {
@@ -173,11 +179,21 @@ class WakerStackEventsTest : public testing::Test {
                            [] { return 900; }};
 };
 
-TEST_F(WakerStackEventsTest, ABusyPairIsLeftOutUntilItHasCalmedDown) {
-  sample_often(11, 12, true);
+TEST_F(WakerStackEventsTest, APairThatWakesTwoThousandTimesASecondKeepsItsStacks) {
+  for (int tick = 0; tick < 20; ++tick) {
+    for (int i = 0; i < 500; ++i) {
+      ASSERT_TRUE(events_.on_sample({.woken_tid = 12, .current = {1, 11}}, true));
+    }
+    events_.tick();
+    EXPECT_EQ(filter_, "");
+  }
+}
+
+TEST_F(WakerStackEventsTest, AStormingPairIsLeftOutUntilItHasCalmedDown) {
+  for (int i = 0; i < 20; ++i) sample_often(11, 12, true);
   EXPECT_EQ(filter_, " && (common_pid != 11 || pid != 12)");
   for (int tick = 0; tick < 20; ++tick) {
-    for (int i = 0; i < 100; ++i) events_.on_wakeup({.woken_tid = 12, .current = {1, 11}});
+    for (int i = 0; i < 1000; ++i) events_.on_wakeup({.woken_tid = 12, .current = {1, 11}});
     events_.tick();
   }
   EXPECT_NE(filter_, "");
