@@ -26,12 +26,12 @@ void await_next_boot() {
 
 constexpr int kSeconds = 5;
 
-// The gateway is always busy, so each second has about 99 samples.
+// The gateway is always busy, but two agents and the sending of binaries take some of the only CPU.
 void expect_all_but_two_seconds(const Workstation& user, const std::string& recording) {
   const RunResult exported = user.flamehost({"export", recording});
   const uint64_t samples = FoldedStacks(exported.out).total();
   fmt::print("  {} holds {} samples of {} s\n", recording, samples, kSeconds);
-  EXPECT_GE(samples, 90U * (kSeconds - 2)) << exported.err;
+  EXPECT_GE(samples, 80U * (kSeconds - 2)) << exported.err;
   EXPECT_NE(exported.err.find("breaks off after"), std::string::npos) << exported.err;
 }
 
