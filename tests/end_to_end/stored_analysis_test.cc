@@ -22,9 +22,9 @@ class StoredAnalysis : public StandAlone {
 };
 
 TEST_F(StoredAnalysis, FollowsARecordingThatIsRenamedMeanwhile) {
-  flamehost({"connect", "local", "-o", "run.flame", "--", "sh", "-c",
-             "until [ -s run.flame ]; do sleep 0.1; done; sleep 0.5; "
-             "mv run.flame moved.flame"});
+  const std::string script =
+      "until [ -s run.flame ]; do sleep 0.1; done; sleep 0.5; mv run.flame moved.flame";
+  flamehost({"connect", "local", "-o", "run.flame", "--", "sh", "-c", script});
   EXPECT_FALSE(packets_of(file("moved.flame"), wire::PacketKind::kAnalysis).empty());
   EXPECT_THAT(file("run.html"), HasSubstr("<html"));
 }

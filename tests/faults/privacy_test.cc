@@ -40,7 +40,7 @@ class Privacy : public testing::Test {
   Privacy() { std::filesystem::copy(unstripped_workloads() + "/wander", user.home() / kProgram); }
 
   RunResult command(const Arguments& arguments) const {
-    const RunResult result =
+    RunResult result =
         run(arguments, user.options({.environment = {{"API_KEY", "hunter2-in-the-environment"},
                                                      {"FLAME_TOKEN", "hunter2-as-the-token"}}}));
     EXPECT_EQ(result.status, 0) << testing::PrintToString(arguments) << result;
