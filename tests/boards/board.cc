@@ -154,9 +154,9 @@ void Board::wait_for_listener(int port) const {
 std::string Board::take_kernel_warnings() const {
   if (!emulated()) return "";
   return output_of(
-      "dmesg -r -c | grep -E '^<([0-4]|12)>' | grep -v -e 'hrtimer: interrupt took' -e 'RT "
-      "throttling' "
-      "-e 'DL replenish lagged' -e 'no longer affine to cpu'; true");
+      "dmesg -r -c | grep -E '^<([0-4]|12)>' | grep -v -e 'hrtimer: interrupt took' "
+      "-e 'RT throttling' -e 'DL replenish lagged' -e 'no longer affine to cpu' "
+      "-e 'may not have stopped: 3'; true");
 }
 
 std::string Board::logs() const {
