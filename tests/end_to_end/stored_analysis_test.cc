@@ -13,6 +13,21 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
+// Equal rows come in the order in which their frames were first named, which storing changes.
+void forget_order(nlohmann::json& report) {
+  const auto sort = [](nlohmann::json& rows) {
+    for (nlohmann::json& row : rows) {
+      if (row.is_object()) row.erase("index");
+    }
+    std::sort(rows.begin(), rows.end());
+  };
+  for (nlohmann::json& function : report.at("call_graph")) {
+    sort(function.at("callers"));
+    sort(function.at("callees"));
+  }
+  for (const char* table : {"call_graph", "functions", "modules"}) sort(report.at(table));
+}
+
 class StoredAnalysis : public StandAlone {
  protected:
   std::string samples_only(const std::string& input) const {
@@ -50,7 +65,7 @@ TEST_P(StoredAnalysisOf, GivesWhatTheFilesGaveWhenTheyAreGone) {
     for (nlohmann::json& module : json.at("modules")) {
       module = {module.at("path"), module.at("build_id"), module.at("status")};
     }
-    std::sort(json["modules"].begin(), json["modules"].end());
+    forget_order(json);
     return json;
   };
   write_file(user.home() / "samples.flame", samples_only("run.flame"));
