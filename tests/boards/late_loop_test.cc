@@ -127,7 +127,10 @@ TEST_F(LateLoop, ALockHolderAndAnotherProcessAreTheFirstCauses) {
   EXPECT_EQ(locked[0].at("stack_is_borrowed"), false);
   expect_printed("lock_p50_us", us_of(locked[locked.size() / 2]));
   const json ticks = usual_waits_of("control", "sleeping");
-  expect_printed("sleep_p50_us", ticks.at("p50_us"));
+  // The program's own figure includes the wait for a CPU.
+  const double runnable_us =
+      has_wakeups_ ? usual_waits_of("control", "runnable").at("p50_us").get<double>() : 0;
+  expect_printed("sleep_p50_us", ticks.at("p50_us").get<double>() + runnable_us);
   if (board().emulated()) {
     EXPECT_EQ(behind_bus.size(), printed_us("late_count"));
     expect_printed("lock_max_us", us_of(locked[0]));
