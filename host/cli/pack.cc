@@ -67,11 +67,7 @@ class PackCommand : public Command {
       throw base::UsageError("-o names a file for the packed recording, as in -o run.flame, not " +
                              output_);
     }
-    const auto is_output = [&](const std::string& input) {
-      std::error_code ignored;
-      return std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output_, ignored);
-    };
-    if (std::ranges::any_of(inputs_, is_output)) {
+    if (is_among(output_, inputs_)) {
       throw base::UsageError(output_ +
                              " is also an input, whose stack copies would be lost; give " +
                              "-o another name");

@@ -137,13 +137,17 @@ void keep_earlier(const std::string& path) {
   print_note("The earlier " + path + " is now " + wire::move_aside(path));
 }
 
+bool is_among(const std::string& output, const std::vector<std::string>& inputs) {
+  return std::ranges::any_of(inputs, [&](const std::string& input) {
+    std::error_code ignored;
+    return fs::equivalent(input == "-" ? "/dev/stdin" : input, output, ignored);
+  });
+}
+
 void check_is_not_data(const std::string& output, const std::vector<std::string>& inputs) {
   std::error_code ignored;
   if (!fs::is_regular_file(output, ignored)) return;
-  const auto is_output = [&](const std::string& input) {
-    return fs::equivalent(input == "-" ? "/dev/stdin" : input, output, ignored);
-  };
-  if (support::holds_measurements(output) || std::ranges::any_of(inputs, is_output)) {
+  if (support::holds_measurements(output) || is_among(output, inputs)) {
     throw base::UsageError(output +
                            " holds measurements, which this would overwrite; give -o another name");
   }

@@ -54,6 +54,9 @@ void ignore_sigpipe();
 // Renames an earlier file at `path`, if there is one, and says so.
 void keep_earlier(const std::string& path);
 
+// Whether `output` is the same file as one of `inputs`, in which "-" is standard input.
+bool is_among(const std::string& output, const std::vector<std::string>& inputs);
+
 // Throws UsageError if writing `output` would destroy one of `inputs`, a recording or results.
 void check_is_not_data(const std::string& output, const std::vector<std::string>& inputs);
 

@@ -286,12 +286,12 @@ std::vector<AddressRange> OuterStackReader::find_missing(const perf::SampledStac
   return missing;
 }
 
-std::optional<uint64_t> OuterStackReader::live_bytes(const perf::SampledStack& sample) const {
+// Does not apply to a main thread, whose top an exec may have moved a little.
+uint64_t OuterStackReader::live_bytes(const perf::SampledStack& sample) const {
   const auto thread = threads_.find(sample.tid);
-  const uint64_t top = thread != threads_.end() ? thread->second.top.value_or(0) : 0;
-  if (top == 0 || !reaches(sample, top)) return std::nullopt;
-  // An exec may have moved a main thread's top a little.
-  if (sample.tid == sample.pid || top < sample.stack_pointer) return sample.copy.size();
+  if (sample.tid == sample.pid || thread == threads_.end()) return sample.copy.size();
+  const uint64_t top = thread->second.top.value_or(0);
+  if (top < sample.stack_pointer) return sample.copy.size();
   return std::min<uint64_t>(sample.copy.size(), top + kSpareBytes - sample.stack_pointer);
 }
 

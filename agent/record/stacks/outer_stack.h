@@ -29,8 +29,8 @@ class OuterStackReader {
   // The missing ranges, sorted. Empty if the copy has every frame or the stack's top is unknown.
   std::vector<AddressRange> find_missing(const perf::SampledStack& sample);
   // Call after find_missing. Returns how much of the copy is stack, since the kernel copies past
-  // the top of a thread's stack into whatever follows. Nothing if the copy reaches no known top.
-  std::optional<uint64_t> live_bytes(const perf::SampledStack& sample) const;
+  // the top of a thread's stack into whatever follows.
+  uint64_t live_bytes(const perf::SampledStack& sample) const;
   // `missing` is within the last answer of find_missing. Empty if the memory cannot be read, or if
   // the thread has left the sampled frames.
   std::vector<wire::StackPiece> read(const perf::SampledStack& sample,

@@ -226,8 +226,8 @@ perf::StackRepair StackCompleter::inspect_sample(const perf::RingRecord& record,
   }
   if (missing.empty()) {
     counts_.overlong_copies += is_full;
-    const std::optional<uint64_t> live_bytes = reader_.live_bytes(stack);
-    if (live_bytes && *live_bytes < stack.copy.size()) repair.stack_bytes = *live_bytes;
+    const uint64_t live_bytes = reader_.live_bytes(stack);
+    if (live_bytes < stack.copy.size()) repair.stack_bytes = live_bytes;
     return repair;
   }
   counts_.needed_bytes = std::max(counts_.needed_bytes, copy_needed_for(stack, missing));

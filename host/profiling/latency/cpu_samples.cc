@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "host/support/text.h"
+
 namespace flame::host::latency {
 namespace {
 
@@ -20,8 +22,7 @@ uint64_t ns_per_sample(const model::Measure& measure) {
 bool is_programs(const model::Profile& profile, const model::Frame& frame) {
   if (frame.kernel || frame.kind == model::FunctionKind::kTruncated) return false;
   if (frame.module == model::kNoModule) return true;
-  const std::string_view path = profile.modules[frame.module].path;
-  const std::string_view file = path.substr(path.rfind('/') + 1);
+  const std::string_view file = support::file_name_of(profile.modules[frame.module].path);
   return std::ranges::none_of(kSystemLibraries, [&](auto name) { return file.starts_with(name); });
 }
 

@@ -98,7 +98,7 @@ TEST_F(OuterStack, IsNotMissingFromACopyThatReachesTheTop) {
   const char* near_top = stack_ + kStackBytes - (32 << 10);
   copy_.assign(32 << 10, '\0');
   EXPECT_TRUE(reader_.find_missing(sample_at(near_top)).empty());
-  EXPECT_LT(reader_.live_bytes(sample_at(near_top)).value_or(SIZE_MAX), copy_.size());
+  EXPECT_LT(reader_.live_bytes(sample_at(near_top)), copy_.size());
   copy_.resize(1024);
   EXPECT_EQ(reader_.find_missing(sample_at(near_top)).size(), 1);
 }
