@@ -1,6 +1,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <poll.h>
 
 #include <functional>
 #include <span>
@@ -13,6 +14,7 @@
 #include "agent/symbols/kernel_symbols.h"
 #include "agent/target/processes.h"
 #include "common/base/unique_fd.h"
+#include "common/wire/kept_words.h"
 #include "proto/recording.pb.h"
 
 namespace flame::agent::perf {
@@ -39,6 +41,8 @@ class TracerOutput {
   virtual void write_sample(wire::Sample& sample) = 0;
   virtual output::RecordWriter& writer() = 0;
   virtual const symbols::KernelSymbols& kernel_symbols() const = 0;
+  // Which words of a stack the scrubbing leaves.
+  virtual wire::KeptWords kept_words() const = 0;
 };
 
 // Records something besides the sampled events, such as context switches or allocations, that
@@ -49,6 +53,8 @@ class Tracer {
 
   // Its entry in the header.
   virtual wire::Event describe() const = 0;
+  // What to add to the environment of a command, each as NAME=VALUE.
+  virtual std::vector<std::string> environment() const { return {}; }
   // The events to open. Each has kCommonSampleFields and the recording's clock.
   virtual std::vector<perf_event_attr> attrs() const = 0;
   // True to open them once on each sampled CPU for every thread, never inherited, whatever the
@@ -82,12 +88,16 @@ class Tracer {
   virtual void on_outside_record(const RingRecord& /*record*/) {}
   // May correct a sample of another event, before it is written.
   virtual void amend(wire::Sample& /*sample*/) {}
+  // Sees a record before it is written, and returns true to keep it from everything else.
+  virtual bool takes(const RingRecord& /*record*/, TracerOutput& /*output*/) { return false; }
   // Every record that is not a sample, in time order with the samples.
   virtual void on_record(const RingRecord& record, TracerOutput& output) = 0;
   // Called each time that the rings have been read, up to `time_ns`.
   virtual void on_caught_up(uint64_t /*time_ns*/, TracerOutput& /*output*/) {}
   // How soon after that they should be read again.
   virtual uint64_t read_again_within_ns() const { return UINT64_MAX; }
+  // A descriptor that should wake the recorder, which sets its `revents`.
+  virtual pollfd* doorbell() { return nullptr; }
   // Called a few times a second.
   virtual void tick(uint64_t /*time_ns*/, TracerOutput& /*output*/) {}
   // Called just before `finish` and when a CPU comes online, since records may have been lost after

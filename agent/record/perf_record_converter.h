@@ -34,6 +34,7 @@ class PerfRecordConverter {
     const symbols::KernelSymbols& kernel_symbols() const override {
       return converter_.kernel_.symbols();
     }
+    wire::KeptWords kept_words() const override { return converter_.scrubber_.kept(); }
 
    private:
     PerfRecordConverter& converter_;

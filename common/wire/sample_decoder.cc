@@ -158,7 +158,7 @@ class SampleDecoder::State {
     sample_.set_register_mask(facts[kFactRegisterMask]);
     sample_.set_is_32_bit(facts[kFactIs32Bit] % 2 != 0);
     sample_.set_vector_bytes(facts[kFactVectorBytes]);
-    sample_.set_alloc_bytes(facts[kFactAllocBytes]);
+    sample_.set_heap_stack(facts[kFactHeapStack]);
     if (facts[kFactWaitStackId] != 0) sample_.mutable_wait_stack()->set_id(facts[kFactWaitStackId]);
   }
 

@@ -192,7 +192,7 @@ class SampleEncoder::State {
     facts[kFactRegisters] = fields.registers().size() / sizeof(uint64_t);
     facts[kFactIs32Bit] = fields.is_32_bit();
     facts[kFactVectorBytes] = fields.vector_bytes();
-    facts[kFactAllocBytes] = fields.alloc_bytes();
+    facts[kFactHeapStack] = fields.heap_stack();
     facts[kFactWaitStackId] = fields.wait_stack().id();
     facts[kFactOuterPieces] = fields.outer_stack_size();
     facts[kFactUnwoundNumbers] = fields.unwound_stack_size();

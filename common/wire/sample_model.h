@@ -49,7 +49,7 @@ enum SampleFact : uint8_t {
   kFactRegisters,
   kFactIs32Bit,
   kFactVectorBytes,
-  kFactAllocBytes,
+  kFactHeapStack,
   kFactWaitStackId,
   kFactOuterPieces,
   kFactUnwoundNumbers,

@@ -38,6 +38,7 @@ struct Measure {
   std::vector<uint32_t> cpu;
   std::vector<StackId> stack;
   std::vector<uint64_t> weight;
+  std::vector<uint64_t> objects;  // The heap blocks behind each row. Empty if each row is one.
 
   size_t size() const { return stack.size(); }
   bool has_duration() const { return info_of(kind).has_duration; }

@@ -9,7 +9,7 @@
 namespace flame::host::model {
 
 // kEvent is a sampled event, and anything that another tool's file holds.
-enum class MeasureKind : uint8_t { kEvent, kOffCpu, kWall, kAlloc };
+enum class MeasureKind : uint8_t { kEvent, kOffCpu, kWall, kAlloc, kHeap, kLeaks };
 
 // Views, exports, --help and the page know a measure only through its row here.
 struct MeasureInfo {
@@ -40,7 +40,17 @@ inline constexpr MeasureInfo kMeasures[] = {{},
                                              .flag = "--alloc",
                                              .unit = support::Unit::kBytes,
                                              .pprof_type = "alloc_space",
-                                             .pprof_row_type = "alloc_objects"}};
+                                             .pprof_row_type = "alloc_objects"},
+                                            {.name = "heap",
+                                             .flag = "--alloc",
+                                             .unit = support::Unit::kBytes,
+                                             .pprof_type = "inuse_space",
+                                             .pprof_row_type = "inuse_objects"},
+                                            {.name = "leaks",
+                                             .flag = "--alloc",
+                                             .unit = support::Unit::kBytes,
+                                             .pprof_type = "inuse_space",
+                                             .pprof_row_type = "inuse_objects"}};
 
 constexpr const MeasureInfo& info_of(MeasureKind kind) {
   return kMeasures[static_cast<size_t>(kind)];

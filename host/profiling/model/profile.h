@@ -19,6 +19,8 @@ struct BinaryFiles;
 
 namespace flame::host::model {
 
+struct HeapHistory;
+
 using ModuleId = uint32_t;
 using FrameId = uint32_t;
 using DefinitionId = uint32_t;
@@ -171,6 +173,7 @@ struct Profile {
   std::vector<Measure> measures;
   Scheduling scheduling;
   std::vector<Span> spans;  // By start_ns.
+  std::shared_ptr<const HeapHistory> heap;  // Null unless frees were recorded.
   std::vector<CallCount> call_counts;
   uint64_t lost = 0;
   std::vector<MissingSamples> gaps;  // By from_ns.

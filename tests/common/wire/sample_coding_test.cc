@@ -179,7 +179,7 @@ class Threads {
     sample.set_cpu(below(3) * 32);
     sample.set_event(rarely(random_()));
     sample.set_period(rarely(random_()));
-    sample.set_alloc_bytes(rarely(random_()));
+    sample.set_heap_stack(rarely(random_()));
     sample.set_vector_bytes(rarely(random_()));
     sample.set_register_mask(rarely(random_()));
     sample.set_in_kernel(below(3) == 0);

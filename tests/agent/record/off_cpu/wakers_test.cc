@@ -85,6 +85,7 @@ class WakersTest : public testing::Test, private perf::TracerOutput, private out
   void write_sample(wire::Sample& sample) override { written_.push_back(sample); }
   output::RecordWriter& writer() override { return writer_; }
   const symbols::KernelSymbols& kernel_symbols() const override { return symbols_; }
+  wire::KeptWords kept_words() const override { return {}; }
   void write_data_packet(std::string /*packet*/) override {}
 
   wire::Waker waker_;
