@@ -1,1 +1,1 @@
-flame_directory(HOT USES agent::output agent::perf common::base common::wire proto)
+flame_directory(HOT USES agent::output agent::perf common::base)
