@@ -1,0 +1,1 @@
+flame_directory(HOT USES agent::perf)
