@@ -1,1 +1,1 @@
-flame_directory(HOT USES agent::output agent::perf common::base)
+flame_directory(HOT USES agent::os agent::output agent::perf agent::target common::base)
