@@ -79,7 +79,7 @@ void print_flag(char letter, const char* name, const char* value_name, std::stri
 
 void print_recording_flags(std::span<const options::RecordingFlag> flags) {
   for (const options::RecordingFlag& flag : flags) {
-    if (!flag.needs_host) print_flag(flag.letter, flag.name, flag.value_name, flag.help);
+    print_flag(flag.letter, flag.name, flag.value_name, flag.help);
   }
 }
 

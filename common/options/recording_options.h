@@ -41,7 +41,6 @@ struct RecordingFlag {
       field;
   const char* value_name = nullptr;  // Null for a flag that takes no value.
   const char* help = nullptr;
-  bool needs_host = false;  // `flameagent record` refuses it.
 };
 
 inline constexpr RecordingFlag kTargetFlags[] = {
@@ -60,8 +59,8 @@ inline constexpr RecordingFlag kSamplingFlags[] = {
      "Events to sample; see flamehost list (default: cpu-clock)"},
     {0, "off-cpu", &RecordingFlags::off_cpu, nullptr,
      "Also record where threads wait, and for how long"},
-    {0, "alloc", &RecordingFlags::alloc, nullptr, "Also record heap allocations (malloc and new)",
-     true},
+    {0, "alloc", &RecordingFlags::alloc, nullptr,
+     "Also record heap allocations and frees, and find leaks"},
     {'C', "cpu", &RecordingFlags::cpus, "CPUS", "Sample only these CPUs, as in 0,2-3"},
     {0, "call-graph", &RecordingFlags::call_graph, "dwarf[,BYTES]|fp",
      "dwarf (default) needs no frame pointers; BYTES limits each stack copy"},
