@@ -45,7 +45,12 @@ const model::Measure* find_view(const model::Profile& profile, std::string_view 
     if (its_modifier == modifier) return &measure;
     if (modifier.empty()) modified.push_back(&measure);
   }
-  return modified.size() == 1 ? modified.front() : nullptr;
+  if (modified.size() == 1) return modified.front();
+  // pprof's users know heap as inuse_space.
+  const auto typed = std::ranges::find(profile.measures, name, [](const model::Measure& measure) {
+    return model::info_of(measure.kind).pprof_type;
+  });
+  return typed == profile.measures.end() ? nullptr : &*typed;
 }
 
 std::vector<std::string> view_names(const model::Profile& profile) {

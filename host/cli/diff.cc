@@ -34,16 +34,49 @@ std::optional<Number> parse_amount(const std::string& text, std::string_view usa
   return number;
 }
 
-int check_growth(const diff::Diff& diff, double points) {
-  const std::vector<diff::DiffRow> rows = diff::grown_above(diff, points);
+struct GrowthLimit {
+  double amount = 0;
+  bool is_bytes = false;
+};
+
+std::optional<GrowthLimit> parse_growth_limit(const std::string& text) {
+  const std::optional<double> bytes =
+      support::parse_scaled(text, {{"B", 1}, {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}});
+  if (bytes && std::isfinite(*bytes) && *bytes >= 0) return GrowthLimit{*bytes, true};
+  const auto points = parse_amount<double>(
+      text,
+      "--fail-above takes percentage points from 0 up, such as 2.5, or for heap and leaks a size, "
+      "such as 64KiB");
+  return points ? std::optional(GrowthLimit{*points}) : std::nullopt;
+}
+
+// In the scales that it limits.
+double resolve_limit(const diff::Diff& diff, const GrowthLimit& limit) {
+  if (limit.is_bytes && !diff.shown.is_live_heap) {
+    throw base::UsageError(
+        "--fail-above takes a size only with --view heap or --view leaks; give percentage points");
+  }
+  if (limit.is_bytes || !diff.shown.is_live_heap) return limit.amount;
+  return limit.amount / 100 * static_cast<double>(diff.shown.sides[diff::kBefore].whole);
+}
+
+int check_growth(const diff::Diff& diff, double limit) {
+  const std::vector<diff::DiffRow> rows = diff::grown_above(diff, limit);
   if (rows.empty()) return 0;
-  print_error(fmt::format("the share of {} function{} grew by more than {} points:", rows.size(),
-                          rows.size() == 1 ? "" : "s", points));
+  const diff::Scales& scales = diff::limited_scales(diff);
+  const std::string functions =
+      fmt::format("{} function{}", rows.size(), rows.size() == 1 ? "" : "s");
+  print_error(scales.is_live_heap
+                  ? fmt::format("the live bytes of {} grew by more than {}:", functions,
+                                support::size_text(limit))
+                  : fmt::format("the share of {} grew by more than {} points:", functions, limit));
   for (size_t i = 0; i < std::min(rows.size(), kMaxNamedFailures); ++i) {
-    const diff::Change share = diff::change_of(diff.shares, rows[i].total);
-    print_note(fmt::format("  {}: {:.2f}% to {:.2f}% ({:+.2f}){}", rows[i].function.name,
-                           share.before, share.after, share.change,
-                           diff::is_noise(share) ? ", which may be noise; record for longer" : ""));
+    const diff::Change total = diff::total_change(scales, rows[i]);
+    print_note(
+        fmt::format("  {}: {} to {} ({}){}", rows[i].function.name,
+                    diff::value_text(scales, total.before), diff::value_text(scales, total.after),
+                    diff::change_text(scales, {.change = total.change, .status = total.status}),
+                    diff::is_noise(total) ? ", which may be noise; record for longer" : ""));
   }
   if (rows.size() > kMaxNamedFailures) {
     print_note(fmt::format("  and {} more", rows.size() - kMaxNamedFailures));
@@ -65,15 +98,16 @@ class DiffCommand : public Command {
     arguments.option("--limit", "ROWS", limit_,
                      "List this many changes; 0 for all (default: 30 in a printed table)");
     arguments.flag("--absolute", absolute_, "Compare time, or raw weights, instead of shares");
-    arguments.option("--fail-above", "POINTS", fail_above_,
-                     "Exit with 3 if a function's inclusive share grew by more than this");
+    arguments.option(
+        "--fail-above", "POINTS", fail_above_,
+        "Exit with 3 if a function's inclusive share grew by more than this; for heap and "
+        "leaks, a size or a percentage of the bytes before");
     arguments.option("--title", "TEXT", title_, "The graph's heading");
     analysis_.declare(arguments);
   }
 
   int run() override {
-    const auto points = parse_amount<double>(
-        fail_above_, "--fail-above takes percentage points from 0 up, such as 2.5");
+    const std::optional<GrowthLimit> growth_limit = parse_growth_limit(fail_above_);
     const auto limit = parse_amount<size_t>(limit_, "--limit takes a number of rows");
     check_usage();
 
@@ -83,6 +117,7 @@ class DiffCommand : public Command {
             : diff::Both<diff::Side>{load(inputs_[diff::kBefore]), load(inputs_[diff::kAfter])};
     const diff::Diff diff = diff::compare_profiles(
         {input_of(sides[diff::kBefore]), input_of(sides[diff::kAfter])}, absolute_);
+    const double most_growth = growth_limit ? resolve_limit(diff, *growth_limit) : 0;
 
     const bool by_stack = by_ == "stack";
     const diff::DiffTable table{by_stack, limit.value_or(0)};
@@ -99,7 +134,7 @@ class DiffCommand : public Command {
       print_warning("--by and --limit apply only to a table, not to " + output_);
     }
     if (!output_.empty()) print_note("Diff: " + output_ + format_note());
-    return points ? check_growth(diff, *points) : 0;
+    return growth_limit ? check_growth(diff, most_growth) : 0;
   }
 
  private:
@@ -175,10 +210,11 @@ class DiffCommand : public Command {
 
 }  // namespace
 
-const CommandInfo kDiffCommand = {make_command<DiffCommand>, "diff",
-                                  "Compare two profiles, and show what changed",
-                                  "  flamehost diff old.flame new.flame -s builds/ -o diff.html\n"
-                                  "  flamehost diff old.folded new.flame -s build/ --fail-above 2\n"
-                                  "  flamehost diff run.flame --span frame --slower-than 20ms"};
+const CommandInfo kDiffCommand = {
+    make_command<DiffCommand>, "diff", "Compare two profiles, and show what changed",
+    "  flamehost diff old.flame new.flame -s builds/ -o diff.html\n"
+    "  flamehost diff old.folded new.flame -s build/ --fail-above 2\n"
+    "  flamehost diff old.flame new.flame --view leaks --fail-above 64KiB\n"
+    "  flamehost diff run.flame --span frame --slower-than 20ms"};
 
 }  // namespace flame::host::cli

@@ -75,6 +75,22 @@ TEST_F(DiffCommand, FailsAboveALimitAfterWritingItsOutput) {
   EXPECT_THAT(read_file(user.home() / "d.svg"), HasSubstr("fresh"));
 }
 
+TEST_F(DiffCommand, LimitsTheBytesOfAHeap) {
+  const auto heap_of = [](std::string bytes) {
+    return "# ========\n# weight unit : bytes\n# ========\n#\napp 1/1 1.000000: " + bytes +
+           " leaks: \n\t10 leak (/bin/app)\n\n";
+  };
+  EXPECT_EQ(diff({"--fail-above", "1KiB"}).status, 2) << "these are not heaps";
+  put("old", heap_of("10240"));
+  put("new", heap_of("20480"));
+  EXPECT_EQ(diff({"--fail-above", "10KiB"}).status, 0);
+  EXPECT_EQ(diff({"--fail-above", "100"}).status, 0);
+  EXPECT_EQ(diff({"--fail-above", "99"}).status, 3);
+  const RunResult result = diff({"--view", "leaks", "--fail-above", "9KiB"});
+  EXPECT_EQ(result.status, 3) << result;
+  EXPECT_THAT(result.err, HasSubstr("leak: 10,240 to 20,480 (+10,240)\n"));
+}
+
 TEST_F(DiffCommand, SaysWhoseEachWarningIs) {
   put("old", "app;[truncated];f 1\napp;main 1\n");
   EXPECT_THAT(diff().err, HasSubstr("warning: Before: 50.0% of stacks are truncated"));

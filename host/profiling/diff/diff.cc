@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "host/profiling/diff/live_heap.h"
 #include "host/profiling/diff/matching.h"
 #include "host/profiling/model/merged_tree.h"
 #include "host/profiling/model/stack_walk.h"
@@ -20,6 +21,7 @@ class UnionBuilder {
   void add_side(size_t side, const model::Profile& profile, const model::Measure& measure) {
     side_ = side;
     is_bare_ = model::has_bare_stacks(profile);
+    variance_per_byte_ = variance_per_live_byte(profile, measure);
     std::vector<views::FunctionId> boxes(profile.threads.size());
     for (model::ThreadId id = 0; id < boxes.size() && !is_bare_; ++id) boxes[id] = root_box(id);
     model::walk_stacks(profile, model::distinct_stacks(profile, measure, boxes), *this);
@@ -44,6 +46,8 @@ class UnionBuilder {
   void add(const model::WeightedStack& stack) {
     tree_.end_run_at(path_.back().node);
     self_[path_.back().node][side_] += stack.weight;
+    if (variance_per_byte_.empty()) return;
+    variance_[path_.back().node] += stack.weight * variance_per_byte_[stack.stack];
   }
 
   void finish(Diff& diff) && {
@@ -57,12 +61,15 @@ class UnionBuilder {
     for (const model::StackRun& run : runs) {
       const auto own = self_.find(run.last);
       const Both<uint64_t> self = own == self_.end() ? Both<uint64_t>{} : own->second;
-      diff.runs.push_back({{self, self}, run});
+      const auto variance =
+          static_cast<float>(variance_.contains(run.last) ? variance_[run.last] : 0);
+      diff.runs.push_back({{self, self, variance, variance}, run});
     }
     for (size_t i = runs.size() - 1; i > 0; --i) {
       for (const size_t side : {kBefore, kAfter}) {
         diff.runs[runs[i].parent].total[side] += diff.runs[i].total[side];
       }
+      diff.runs[runs[i].parent].total_variance += diff.runs[i].total_variance;
     }
     diff.function_of_node = std::move(tree_).labels();
   }
@@ -83,6 +90,8 @@ class UnionBuilder {
   const Matching& matching_;
   model::MergedTree tree_{0};
   boost::unordered_flat_map<uint32_t, Both<uint64_t>> self_;  // By node.
+  boost::unordered_flat_map<uint32_t, double> variance_;      // Likewise.
+  std::vector<double> variance_per_byte_;
   size_t side_ = kBefore;
   bool is_bare_ = false;
   std::vector<Step> path_;
@@ -90,7 +99,8 @@ class UnionBuilder {
 
 void sort_by_change(std::vector<DiffRow>& rows, const Scales& scales) {
   // In steps of a billionth of the whole, so that rounding does not decide between equals.
-  const double step = change_of(scales, {scales.sides[kBefore].whole, 0}).before / 1e9;
+  const uint64_t whole = std::max<uint64_t>(scales.sides[kBefore].whole, 1);
+  const double step = change_of(scales, {whole, 0}).before / 1e9;
   const auto size = [&](const Both<uint64_t>& weights) {
     return -std::round(std::abs(change_of(scales, weights).change) / step);
   };
@@ -136,7 +146,7 @@ void sort_by_surprise(std::vector<DiffRow>& rows, const Diff& diff) {
 Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
   Diff diff{.inputs = inputs};
   diff.shares = share_scales(inputs, diff.warnings);
-  absolute |= inputs[kBefore].spans > 0;
+  absolute |= inputs[kBefore].spans > 0 || are_live_heaps(inputs);
   diff.shown = absolute ? absolute_scales(inputs, diff.shares, diff.warnings) : diff.shares;
 
   for (const size_t side : {kBefore, kAfter}) {
@@ -182,8 +192,10 @@ std::vector<DiffRow> rows_by_function(const Diff& diff) {
       if (++times_on_path[id] > 1) continue;
       if (rows[id].depth == 0) rows[id].depth = path.size();
       for (const size_t side : {kBefore, kAfter}) rows[id].total[side] += run.total[side];
+      rows[id].total_variance += run.total_variance;
     }
     for (const size_t side : {kBefore, kAfter}) rows[path.back()].self[side] += run.self[side];
+    rows[path.back()].self_variance += run.self_variance;
   }
   std::erase_if(rows, [](const DiffRow& row) {
     return row.total == Both<uint64_t>{} || !views::is_code(row.function.kind);
@@ -218,11 +230,13 @@ std::string stack_name(const Diff& diff, const DiffRow& row) {
   return name;
 }
 
-std::vector<DiffRow> grown_above(const Diff& diff, double points) {
+std::vector<DiffRow> grown_above(const Diff& diff, double limit) {
   std::vector<DiffRow> rows = rows_by_function(diff);
-  const auto growth = [&](const DiffRow& row) { return change_of(diff.shares, row.total).change; };
+  const auto growth = [&](const DiffRow& row) {
+    return total_change(limited_scales(diff), row).change;
+  };
   // Growth of exactly the limit passes, however the subtraction rounds.
-  std::erase_if(rows, [&](const DiffRow& row) { return growth(row) <= points + 1e-9; });
+  std::erase_if(rows, [&](const DiffRow& row) { return growth(row) <= limit + 1e-9; });
   std::ranges::stable_sort(rows, std::greater{}, growth);
   return rows;
 }

@@ -26,7 +26,7 @@ struct DiffInput {
 
 // How one side's weights become figures that can be compared with the other's.
 struct Scale {
-  uint64_t whole = 0;
+  uint64_t whole = 0;  // 0 only for a live heap.
   double value_per_weight = 0;
   // How many independent samples the total represents; absent if that is unknown.
   std::optional<double> samples;
@@ -36,6 +36,9 @@ struct Scales {
   Both<Scale> sides;
   bool absolute = false;
   bool is_per_span = false;
+  // Of live bytes, whose noise is that of each figure's own blocks. `samples` then says only
+  // whether it is known.
+  bool is_live_heap = false;
   support::Unit unit;  // Of absolute figures.
 };
 
@@ -53,6 +56,9 @@ struct Change {
 struct Weights {
   Both<uint64_t> self{};
   Both<uint64_t> total{};
+  // For a live heap: the variance of each change, from the sampling of both sides.
+  float self_variance = 0;
+  float total_variance = 0;
 };
 
 // A function on either side, under the name that both are matched by.
@@ -75,7 +81,7 @@ struct DiffRow : Weights {
 struct Diff {
   Both<DiffInput> inputs;
   Scales shares;
-  Scales shown;  // The shares, unless absolute figures were asked for.
+  Scales shown;  // The shares, unless absolute figures were asked for or it is a live heap.
   std::vector<DiffFunction> functions;
   // Every stack of either side, in preorder with siblings by name. The first is the whole.
   std::vector<DiffRun> runs;
@@ -84,7 +90,8 @@ struct Diff {
   std::vector<std::string> warnings;
 };
 
-// Throws Error if a side is empty, or if absolute figures would be in different units.
+// Throws Error if a side is empty, or if absolute figures would be in different units. Live heaps
+// may be empty, and are always compared in bytes: a leak that doubles keeps its share.
 Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute);
 
 // Both add to `warnings` what they had to assume, and throw as compare_profiles does.
@@ -92,7 +99,15 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
 Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
                        std::vector<std::string>& warnings);
 
-Change change_of(const Scales& scales, const Both<uint64_t>& weights);
+Change change_of(const Scales& scales, const Both<uint64_t>& weights, double variance = 0);
+
+inline Change total_change(const Scales& scales, const Weights& weights) {
+  return change_of(scales, weights.total, weights.total_variance);
+}
+
+inline Change self_change(const Scales& scales, const Weights& weights) {
+  return change_of(scales, weights.self, weights.self_variance);
+}
 
 // Largest change first, or for spans what most sets the slow ones apart. Recursion counts once, and
 // a thread is not a function.
@@ -103,7 +118,12 @@ std::vector<DiffRow> rows_by_stack(const Diff& diff);
 // "app;main;work". Rows do not hold it, since deep stacks repeat so much of each other.
 std::string stack_name(const Diff& diff, const DiffRow& row);
 
-// The functions whose inclusive share grew by more than `points`, most first.
-std::vector<DiffRow> grown_above(const Diff& diff, double points);
+// Points of a share, or bytes of a live heap.
+inline const Scales& limited_scales(const Diff& diff) {
+  return diff.shown.is_live_heap ? diff.shown : diff.shares;
+}
+
+// The functions whose total grew by more than `limit` in those scales, most first.
+std::vector<DiffRow> grown_above(const Diff& diff, double limit);
 
 }  // namespace flame::host::diff

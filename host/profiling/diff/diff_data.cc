@@ -20,8 +20,8 @@ void add_figures(support::Json& json, const std::string& prefix, const Change& c
 
 // Flat, since its keys are the CSV's columns too.
 support::Json row_json(const Diff& diff, const DiffRow& row, bool by_stack) {
-  const Change total = change_of(diff.shown, row.total);
-  const Change self = change_of(diff.shown, row.self);
+  const Change total = total_change(diff.shown, row);
+  const Change self = self_change(diff.shown, row);
   support::Json json{{"name", by_stack ? stack_name(diff, row) : row.function.name}};
   add_figures(json, "", change_of(diff.shares, row.total));
   json["status"] = status_name(total.status);

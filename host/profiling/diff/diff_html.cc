@@ -30,6 +30,8 @@ class PageData {
         {"caveats", lines(diff_caveats(diff_))},
         {"explanation", support::printable(picture_line(scales_) + " " + figures_line(scales_))},
         {"suffix", scales_.absolute ? " " + support::printable(scales_.unit.name()) : "%"},
+        {"groupsDigits", scales_.is_live_heap},
+        {"emptyText", is_empty(diff_) ? kBothEmpty : ""},
         {"decimals", decimals_of(scales_)},
         {"valuePerWeight",
          {scales_.sides[kBefore].value_per_weight, scales_.sides[kAfter].value_per_weight}},
@@ -51,7 +53,7 @@ class PageData {
       }
       text += &run == &diff_.runs.back() ? "]]," : "],";
     }
-    shade_index({});  // For the self of the stacks within a run.
+    shade_index(change_of(scales_, {}));  // For the self of the stacks within a run.
     for (const DiffRow& row : rows_by_function(diff_)) {
       data["rows"].push_back(entry_of(row.function, row));
     }
@@ -68,9 +70,13 @@ class PageData {
   }
 
   std::vector<uint64_t> entry_of(const DiffFunction& function, const Weights& weights) {
-    return {function_index(function),   weights.total[kBefore], weights.total[kAfter],
-            shade_index(weights.total), weights.self[kBefore],  weights.self[kAfter],
-            shade_index(weights.self)};
+    return {function_index(function),
+            weights.total[kBefore],
+            weights.total[kAfter],
+            shade_index(total_change(scales_, weights)),
+            weights.self[kBefore],
+            weights.self[kAfter],
+            shade_index(self_change(scales_, weights))};
   }
 
   size_t function_index(const DiffFunction& function) {
@@ -87,8 +93,7 @@ class PageData {
     return entry->second;
   }
 
-  size_t shade_index(const Both<uint64_t>& weights) {
-    const Change change = change_of(scales_, weights);
+  size_t shade_index(const Change& change) {
     const auto [entry, added] = shade_ids_.try_emplace(shade_of(scales_, change), shades_.size());
     if (added) {
       shades_.push_back({{"style", entry->first},

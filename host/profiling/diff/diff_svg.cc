@@ -26,7 +26,7 @@ views::CallTree widths_of(const Diff& diff) {
     const Change change = change_of(diff.shown, weights);
     return change.before + change.after;
   };
-  const double scale = kWholeWidth / both_sides(diff.runs[0].total);
+  const double scale = is_empty(diff) ? 0 : kWholeWidth / both_sides(diff.runs[0].total);
   std::vector<views::WeightedRun> runs;
   runs.reserve(diff.runs.size());
   for (const DiffRun& run : diff.runs) {
@@ -54,7 +54,7 @@ std::vector<std::string> labels_of(const Scales& scales, const DiffFunction& fun
 }
 
 views::SvgBox box_of(const Scales& scales, const DiffFunction& function, const Weights& node) {
-  const Change total = change_of(scales, node.total);
+  const Change total = total_change(scales, node);
   const auto figures = [&](const Change& change) {
     return fmt::format(
         "{} → {}{}, {}", value_text(scales, change.before), value_text(scales, change.after),
@@ -65,7 +65,7 @@ views::SvgBox box_of(const Scales& scales, const DiffFunction& function, const W
           .labels = labels_of(scales, function, total),
           .tooltip = fmt::format("{} ({}{}: total {}; self {}){}{}", function.name,
                                  status_name(total.status), is_noise(total) ? ", within noise" : "",
-                                 figures(total), figures(change_of(scales, node.self)),
+                                 figures(total), figures(self_change(scales, node)),
                                  function.module.empty() ? "" : " · ", function.module),
           .sides = fmt::format("{} {}", node.total[kBefore], node.total[kAfter])};
 }
@@ -81,7 +81,8 @@ void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title)
   const views::CallTree tree = widths_of(diff);
   const auto box = [&](size_t index) {
     const DiffRun& run = diff.runs[tree.runs[index]];
-    const Weights weights{tree.places[index] == run.last ? run.self : Both<uint64_t>{}, run.total};
+    Weights weights = run;
+    if (tree.places[index] != run.last) weights.self = {};
     return box_of(diff.shown, functions[tree.nodes[index].function], weights);
   };
   // The first line under the title is short, since a search's result is written beside it.
@@ -91,6 +92,7 @@ void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title)
             .nodes = tree.nodes,
             .omitted = tree.omitted,
             .box = box,
+            .empty_text = kBothEmpty,
             .legend = shade_legend(diff.shown),
             .notes = std::move(notes),
             .style = viewer::kDiffShades,

@@ -17,8 +17,8 @@ namespace {
 using Line = std::array<std::string, 8>;
 
 Line line_of(const Scales& scales, const DiffRow& row, bool by_stack) {
-  const Change total = change_of(scales, row.total);
-  const Change self = change_of(scales, row.self);
+  const Change total = total_change(scales, row);
+  const Change self = self_change(scales, row);
   const DiffFunction& function = row.function;
   return {value_text(scales, total.before),
           value_text(scales, total.after),
@@ -49,6 +49,10 @@ void write_diff_table(std::ostream& out, const Diff& diff, const DiffTable& tabl
   out << support::printable(figures_line(diff.shown)) << "\n\n";
 
   const auto [rows, left_out] = table_rows(diff, table);
+  if (is_empty(diff)) {
+    out << kBothEmpty << '\n';
+    return;
+  }
   std::vector<Line> lines{{"before", "after", "change", "before", "after", "change", "status",
                            table.by_stack ? "stack" : "function"}};
   for (const DiffRow& row : rows) lines.push_back(line_of(diff.shown, row, table.by_stack));

@@ -180,6 +180,7 @@ class Matcher {
       }
     }
     const auto on_both = [](const auto& entry) { return entry.second == Both<bool>{true, true}; };
+    if (roots_[kBefore].empty() || roots_[kAfter].empty()) return;
     if (std::ranges::none_of(sides_of, on_both)) match_without_threads();
   }
 

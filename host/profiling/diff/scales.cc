@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "host/profiling/diff/diff.h"
+#include "host/profiling/diff/live_heap.h"
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/recorded_time.h"
 #include "host/support/units.h"
@@ -81,6 +82,34 @@ void divide_among_spans(Scales& scales, const Both<DiffInput>& inputs) {
   for (Scale& scale : scales.sides) scale.value_per_weight *= unit_ns / scales.unit.nanoseconds();
 }
 
+const model::Warning* find_unmatched_filter(const DiffInput& input) {
+  const std::vector<model::Warning>& warnings = input.profile->warnings;
+  const auto found = std::ranges::find(warnings, model::kUnmatchedCode, &model::Warning::code);
+  return found == warnings.end() ? nullptr : &*found;
+}
+
+// A leak that was fixed leaves nothing, perhaps not even the function that --focus names.
+Scales live_heap_shares(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
+  if (const model::Warning* unmatched = find_unmatched_filter(inputs[kBefore]);
+      unmatched && find_unmatched_filter(inputs[kAfter])) {
+    throw base::Error(unmatched->text);
+  }
+  Scales scales{.is_live_heap = true};
+  for (const size_t side : {kBefore, kAfter}) {
+    const DiffInput& input = inputs[side];
+    const uint64_t whole = model::total_weight(*input.measure);
+    scales.sides[side] = {whole, whole > 0 ? 100.0 / whole : 0};
+    if (input.profile->heap) {
+      scales.sides[side].samples = input.measure->size();
+    } else {
+      warnings.push_back(input.name +
+                         " does not say how many blocks were sampled, so no change is marked as "
+                         "noise");
+    }
+  }
+  return scales;
+}
+
 // The variance of the change if nothing had changed, from both sides pooled.
 double variance_of(const Scales& scales, const Change& change, const Both<double>& samples) {
   if (!scales.absolute) {
@@ -98,6 +127,7 @@ double variance_of(const Scales& scales, const Change& change, const Both<double
 }  // namespace
 
 Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
+  if (are_live_heaps(inputs)) return live_heap_shares(inputs, warnings);
   Scales scales;
   for (const size_t side : {kBefore, kAfter}) {
     const DiffInput& input = inputs[side];
@@ -108,9 +138,8 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
       continue;
     }
     if (whole == 0) {
-      for (const model::Warning& warning : input.profile->warnings) {
-        if (warning.code == model::kUnmatchedCode) throw base::Error(warning.text);
-      }
+      if (const model::Warning* unmatched = find_unmatched_filter(input))
+        throw base::Error(unmatched->text);
       throw base::Error(input.name +
                         " has no samples, so there is nothing to compare; record while " +
                         "the program is busy, and check any filters");
@@ -165,12 +194,12 @@ Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
   return shares;
 }
 
-Change change_of(const Scales& scales, const Both<uint64_t>& weights) {
+Change change_of(const Scales& scales, const Both<uint64_t>& weights, double variance) {
   const auto value = [&](size_t side) {
     const Scale& scale = scales.sides[side];
     // Dividing last keeps round shares round.
     return scales.absolute ? weights[side] * scale.value_per_weight
-                           : 100.0 * weights[side] / scale.whole;
+                           : 100.0 * weights[side] / std::max<uint64_t>(scale.whole, 1);
   };
   Change result{.before = value(kBefore), .after = value(kAfter)};
   if (std::abs(result.after - result.before) > 1e-14 * (result.after + result.before)) {
@@ -181,7 +210,8 @@ Change change_of(const Scales& scales, const Both<uint64_t>& weights) {
   }
   const auto& [before, after] = scales.sides;
   if (before.samples && after.samples) {
-    const double variance = variance_of(scales, result, {*before.samples, *after.samples});
+    if (!scales.is_live_heap)
+      variance = variance_of(scales, result, {*before.samples, *after.samples});
     result.within_noise = std::abs(result.change) <= kCriticalZ * std::sqrt(std::max(variance, 0.));
   }
   return result;

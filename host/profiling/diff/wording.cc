@@ -66,11 +66,16 @@ std::vector<std::string> diff_caveats(const Diff& diff) {
 }
 
 std::string value_text(const Scales& scales, double value) {
+  if (scales.is_live_heap) return support::grouped(value, 0);
   return fmt::format("{:.{}f}{}", value, decimals_of(scales), scales.absolute ? "" : "%");
 }
 
 std::string change_text(const Scales& scales, const Change& change) {
   if (change.status == Status::kSame) return "0";
+  if (scales.is_live_heap) {
+    return fmt::format("{}{}{}", is_noise(change) ? "~" : "", change.change > 0 ? '+' : '-',
+                       value_text(scales, std::abs(change.change)));
+  }
   return fmt::format("{}{:+.{}f}", is_noise(change) ? "~" : "", change.change, decimals_of(scales));
 }
 

@@ -10,6 +10,12 @@
 // The words that every view of a diff uses. All of it is untrusted text.
 namespace flame::host::diff {
 
+// Only live heaps can be.
+inline bool is_empty(const Diff& diff) {
+  return diff.runs[0].total == Both<uint64_t>{};
+}
+inline constexpr std::string_view kBothEmpty = "Neither side has any bytes in this view.";
+
 int decimals_of(const Scales& scales);
 bool judges_noise(const Scales& scales);
 

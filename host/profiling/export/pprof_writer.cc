@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <new>
 #include <ostream>
@@ -23,13 +24,34 @@ namespace {
 struct Column {
   std::string type;
   support::Unit unit;
-  uint64_t per_weight = 1;  // 0 counts rows instead.
+  uint64_t per_weight = 1;                  // 0 counts objects instead.
+  const model::Measure* measure = nullptr;  // Null for the one that is exported.
 };
+
+constexpr size_t kMostColumns = 4;
 
 struct Layout {
   std::vector<Column> columns;  // The first is the measure's own.
   Column period;                // Its per_weight is the period.
 };
+
+// A heap profile has both what was allocated and what is in use, whichever of them is asked for.
+std::vector<Column> heap_columns(const model::Profile& profile, const model::Measure& measure) {
+  const model::MeasureKind other_kind = measure.kind == model::MeasureKind::kAlloc
+                                            ? model::MeasureKind::kHeap
+                                            : model::MeasureKind::kAlloc;
+  std::vector<const model::Measure*> measures{&measure};
+  const auto other = std::ranges::find(profile.measures, other_kind, &model::Measure::kind);
+  if (other != profile.measures.end()) measures.push_back(&*other);
+  std::vector<Column> columns;
+  for (const model::Measure* each : measures) {
+    const model::MeasureInfo& info = model::info_of(each->kind);
+    columns.push_back({std::string(info.pprof_type), support::Unit::kBytes, 1, each});
+    columns.push_back(
+        {std::string(info.pprof_row_type), support::Unit::named(pprof::kCount), 0, each});
+  }
+  return columns;
+}
 
 // The names are those of Go's profiles, by which stores sort what they are sent.
 Layout layout_of(const model::Profile& profile, const model::Measure& measure) {
@@ -45,8 +67,8 @@ Layout layout_of(const model::Profile& profile, const model::Measure& measure) {
   }
   if (measure.unit == support::Unit::kBytes) {
     Layout layout{{{type, support::Unit::kBytes}}, {"space", support::Unit::kBytes}};
-    const std::string row_type(model::info_of(measure.kind).pprof_row_type);
-    if (!row_type.empty()) layout.columns.push_back({row_type, count, 0});
+    if (!model::info_of(measure.kind).pprof_row_type.empty())
+      layout.columns = heap_columns(profile, measure);
     return layout;
   }
   if (measure.unit != support::Unit::kSamples) {
@@ -114,13 +136,7 @@ class Encoder {
   }
 
   void describe() {
-    for (const Column& column : layout_.columns) {
-      if (int64_t sum = 0;
-          __builtin_mul_overflow(model::total_weight(measure_), column.per_weight, &sum)) {
-        throw base::Error("the weights add up to more than pprof's 63 bits; use -f folded");
-      }
-      set(*file_.add_sample_types(), column);
-    }
+    for (const Column& column : layout_.columns) set(*file_.add_sample_types(), column);
     file_.set_default_sample_type(file_.sample_types(0).type());
     set(*file_.mutable_period_type(), layout_.period);
     file_.set_period(static_cast<int64_t>(layout_.period.per_weight));
@@ -144,25 +160,35 @@ class Encoder {
     if (program != profile_.frames.end()) mapping_of(*program);
   }
 
-  void add_samples() {
-    struct Tally {
-      uint64_t weight = 0;
-      uint64_t rows = 0;
-    };
-    std::map<std::tuple<model::ThreadId, uint32_t, model::StackId>, Tally> tallies;
-    for (size_t row = 0; row < measure_.size(); ++row) {
-      const uint32_t cpu = measure_.has_duration() ? model::kUnknownCpu : measure_.cpu[row];
-      Tally& tally = tallies[{measure_.thread[row], cpu, measure_.stack[row]}];
-      tally.weight += measure_.weight[row];
-      ++tally.rows;
+  // A value for each column, by thread, CPU and stack.
+  using Tallies = std::map<std::tuple<model::ThreadId, uint32_t, model::StackId>,
+                           std::array<int64_t, kMostColumns>>;
+
+  void tally_column(size_t index, Tallies& tallies) const {
+    const Column& column = layout_.columns[index];
+    const model::Measure& measure = column.measure ? *column.measure : measure_;
+    int64_t sum = 0;
+    for (size_t row = 0; row < measure.size(); ++row) {
+      const uint64_t objects = measure.objects.empty() ? 1 : measure.objects[row];
+      const uint64_t amount = column.per_weight ? measure.weight[row] : objects;
+      int64_t value = 0;
+      if (__builtin_mul_overflow(amount, std::max<uint64_t>(column.per_weight, 1), &value) ||
+          __builtin_add_overflow(sum, value, &sum)) {
+        throw base::Error("the weights add up to more than pprof's 63 bits; use -f folded");
+      }
+      const uint32_t cpu = measure.has_duration() ? model::kUnknownCpu : measure.cpu[row];
+      tallies[{measure.thread[row], cpu, measure.stack[row]}][index] += value;
     }
-    for (const auto& [key, tally] : tallies) {
+  }
+
+  void add_samples() {
+    const size_t columns = layout_.columns.size();
+    Tallies tallies;
+    for (size_t index = 0; index < columns; ++index) tally_column(index, tallies);
+    for (const auto& [key, values] : tallies) {
       const auto [thread, cpu, stack] = key;
       pprof::Sample& sample = *file_.add_samples();
-      for (const Column& column : layout_.columns) {
-        const uint64_t value = column.per_weight ? tally.weight * column.per_weight : tally.rows;
-        sample.add_values(static_cast<int64_t>(value));
-      }
+      for (size_t index = 0; index < columns; ++index) sample.add_values(values[index]);
       for (model::StackId rest = stack; rest != model::kEmptyStack;)
         sample.add_location_ids(pop_location(rest));
       if (stack == model::kEmptyStack) sample.add_location_ids(no_stack_location());

@@ -86,6 +86,13 @@ std::string tooltip(const model::Profile& profile, const model::Measure& measure
 
 }  // namespace
 
+std::string_view empty_text(const model::Measure& measure) {
+  if (measure.kind == model::MeasureKind::kHeap) return "No sampled block is still allocated.";
+  if (measure.kind == model::MeasureKind::kLeaks)
+    return "No sampled block is still allocated, other than young ones.";
+  return "No samples were recorded.";
+}
+
 void write_flame_svg(std::ostream& out, const model::Profile& profile,
                      const model::Measure& measure, std::string_view title) {
   FunctionTable table(profile);
@@ -98,6 +105,7 @@ void write_flame_svg(std::ostream& out, const model::Profile& profile,
                      .facts = {measure_line(profile, measure), board_line(profile.origin)},
                      .nodes = std::move(tree.nodes),
                      .omitted = tree.omitted,
+                     .empty_text = empty_text(measure),
                      .legend = legend_of(profile, measure),
                      .notes = caveats(profile, measure),
                      .style = style,

@@ -7,6 +7,9 @@
 
 namespace flame::host::views {
 
+// What a picture says in place of a graph, if the measure has no rows.
+std::string_view empty_text(const model::Measure& measure);
+
 // An SVG that is complete without its script, which adds zoom and search. An empty title is made
 // from the profile's origin.
 void write_flame_svg(std::ostream& out, const model::Profile& profile,

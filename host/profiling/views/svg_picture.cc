@@ -79,7 +79,7 @@ class SvgWriter {
     const int legend_top = graph_top_ + static_cast<int>(rows_) * kRowHeight + 12;
     write_heading(legend_top + 34 + static_cast<int>(notes.size()) * 16);
     if (whole_ == 0) {
-      write_text("empty", graph_top_ + 12, "No samples were recorded.");
+      write_text("empty", graph_top_ + 12, picture_.empty_text);
     } else {
       write_graph();
       write_legend(legend_top);

@@ -35,6 +35,7 @@ struct SvgPicture {
   std::vector<CallNode> nodes;     // As build_call_tree orders them.
   size_t omitted = 0;              // Boxes that are not among them.
   std::function<SvgBox(size_t node)> box;
+  std::string_view empty_text;  // In place of a graph of nothing.
   std::vector<SvgKey> legend;
   std::vector<std::string> notes;
   std::string_view style;     // Added to host/viewer/svg.css.

@@ -1,7 +1,7 @@
 import { byId, element } from "../common/dom";
 import { fitLabel } from "../common/text";
 import { changeText, shownName } from "./figures";
-import type { DiffFunction, Stack } from "./model";
+import { data, type DiffFunction, type Stack } from "./model";
 
 const ROW_HEIGHT = 20;
 const LABEL_INSET = 4;
@@ -49,6 +49,7 @@ export function drawGraph(zoom: Stack, matches: Set<DiffFunction> | null): void 
 
   graph.replaceChildren();
   boxes.clear();
+  if (data.emptyText) return graph.append(data.emptyText);
   for (let caller = zoom.parent; caller; caller = caller.parent) {
     draw(caller, 0, fullWidth).classList.add("caller");
   }

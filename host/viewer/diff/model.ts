@@ -24,6 +24,9 @@ interface PageData {
   /** What follows a figure: "%" or " ms". */
   suffix: string;
   decimals: number;
+  groupsDigits: boolean;
+  /** Empty unless there is nothing to draw. */
+  emptyText: string;
   valuePerWeight: number[];
   legend: [style: string, text: string][];
   functions: DiffFunction[];

@@ -26,6 +26,9 @@ constexpr uint32_t kSampleTag =
 constexpr uint32_t kLocationTag =
     wire::field_tag(Profile::kLocationsFieldNumber, wire::WireType::kBytes);
 
+constexpr model::MeasureKind kHeapKinds[] = {model::MeasureKind::kAlloc, model::MeasureKind::kHeap,
+                                             model::MeasureKind::kLeaks};
+
 // Without keeping any. Where the bytes are damaged, of those that come before.
 uint64_t count_entries(std::string_view message, bool is_profile) {
   wire::FieldReader fields(message);
@@ -41,6 +44,20 @@ uint64_t count_entries(std::string_view message, bool is_profile) {
     }
   }
   return entries;
+}
+
+// Go's sample types, as the views that a recording has. A comment may have named one already.
+void name_heap_measures(std::vector<model::Measure>& measures) {
+  for (model::Measure& measure : measures) {
+    if (measure.objects.empty() && measure.size() > 0) continue;
+    for (const model::MeasureKind kind : kHeapKinds) {
+      const model::MeasureInfo& info = model::info_of(kind);
+      if (measure.unit != info.unit) continue;
+      if (measure.name != info.name && measure.name != info.pprof_type) continue;
+      measure.name = info.name;
+      measure.kind = kind;
+    }
+  }
 }
 
 class Decoder {
@@ -60,6 +77,7 @@ class Decoder {
     if (profile.threads.empty()) builder_.thread(model::kNoThread);
     describe(profile);
     apply_comments(comments, profile);
+    name_heap_measures(profile.measures);
     // The writer's account of symbols is out of date if -s has named more.
     std::erase_if(profile.warnings, [](const model::Warning& warning) {
       return warning.code.starts_with("symbols-");
@@ -87,6 +105,20 @@ class Decoder {
       builder_.profile().measures.push_back({name, support::Unit::named(is_count ? name : unit)});
     }
     totals_.resize(file_.sample_types_size());
+    find_object_counts();
+  }
+
+  void find_object_counts() {
+    const std::vector<model::Measure>& measures = builder_.profile().measures;
+    const auto type_named = [&](std::string_view name) {
+      return std::ranges::find(measures, name, &model::Measure::name) - measures.begin();
+    };
+    objects_type_.resize(measures.size());
+    for (const model::MeasureKind kind : kHeapKinds) {
+      const auto space = type_named(model::info_of(kind).pprof_type);
+      const auto objects = type_named(model::info_of(kind).pprof_row_type);
+      if (std::max(space, objects) < std::ssize(measures)) objects_type_[space] = objects;
+    }
   }
 
   void describe(model::Profile& profile) const {
@@ -161,8 +193,10 @@ class Decoder {
         tables_.refuse("its values add up to more than 64 bits");
       }
       if (value == 0) continue;
-      builder_.profile().measures[type].add(
-          {0, thread, labels.cpu, stack, static_cast<uint64_t>(value)});
+      model::Measure& measure = builder_.profile().measures[type];
+      measure.add({0, thread, labels.cpu, stack, static_cast<uint64_t>(value)});
+      if (const std::optional<int> objects = objects_type_[type])
+        measure.objects.push_back(static_cast<uint64_t>(sample.values(*objects)));
     }
   }
 
@@ -171,6 +205,7 @@ class Decoder {
   Tables tables_;
   model::ProfileBuilder builder_;
   std::vector<uint64_t> totals_;
+  std::vector<std::optional<int>> objects_type_;  // By sample type: that which counts its blocks.
 };
 
 }  // namespace

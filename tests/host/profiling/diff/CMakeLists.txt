@@ -1,4 +1,4 @@
 flame_test(diff_test
-  SOURCES diff_test.cc
+  SOURCES diff_test.cc live_heap_test.cc
   LINK common::base host::profiling::diff host::profiling::export host::profiling::import::text
-       host::profiling::model)
+       host::profiling::model nlohmann_json::nlohmann_json)

@@ -40,8 +40,8 @@ class Compared {
                               absolute)) {
     for (const DiffRow& row : rows_by_function(diff)) {
       order.push_back(row.function.name + (row.function.kernel ? "_[k]" : ""));
-      total[order.back()] = change_of(diff.shown, row.total);
-      self[order.back()] = change_of(diff.shown, row.self);
+      total[order.back()] = total_change(diff.shown, row);
+      self[order.back()] = self_change(diff.shown, row);
     }
   }
 

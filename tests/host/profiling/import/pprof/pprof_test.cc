@@ -141,6 +141,88 @@ TEST(Pprof, AMeasuresKindGivesItsSampleTypes) {
   EXPECT_EQ(second_type(host::model::MeasureKind::kOffCpu), "");
 }
 
+// parse frees all that it allocates, and what fill keeps is young.
+host::model::Profile heap_recording() {
+  using host::model::MeasureKind;
+  host::views::Sketch sketch;
+  for (const char* site : {"parse", "fill", "leak"}) sketch.add("app", {"main", site}, 1);
+  const host::model::Measure sites = sketch.measure();
+  const auto add = [&](MeasureKind kind, const std::vector<std::array<uint64_t, 3>>& rows) {
+    auto& measure = sketch.profile().measures.emplace_back(host::model::make_measure(kind));
+    for (const auto& [site, bytes, objects] : rows) {
+      measure.add({0, sites.thread[site], 0, sites.stack[site], bytes});
+      measure.objects.push_back(objects);
+    }
+  };
+  add(MeasureKind::kAlloc, {{0, 9000, 90}, {1, 500, 5}, {2, 400, 2}, {2, 600, 3}});
+  add(MeasureKind::kHeap, {{1, 300, 3}, {2, 800, 4}});
+  add(MeasureKind::kLeaks, {{2, 600, 3}});
+  return sketch.profile();
+}
+
+std::string exported(const host::model::Profile& profile, std::string_view view) {
+  std::ostringstream out;
+  host::exporter::write_pprof(
+      out, profile, *std::ranges::find(profile.measures, view, &host::model::Measure::name));
+  return out.str();
+}
+
+TEST(Pprof, AHeapComesBackAsWhatIsInUseAndWhatWasAllocated) {
+  using testing::ElementsAre;
+  const host::model::Profile back = imported(exported(heap_recording(), "heap"));
+  ASSERT_EQ(back.measures.size(), 4);
+  EXPECT_EQ(back.measures[0].kind, host::model::MeasureKind::kHeap);
+  EXPECT_EQ(folded(back, 0), "app;main;fill 300\napp;main;leak 800\n");
+  EXPECT_THAT(back.measures[0].objects, ElementsAre(3, 4));
+  EXPECT_EQ(back.measures[2].kind, host::model::MeasureKind::kAlloc);
+  EXPECT_THAT(back.measures[2].weight, ElementsAre(9000, 500, 1000));
+  EXPECT_THAT(back.measures[2].objects, ElementsAre(90, 5, 5));
+
+  const host::model::Profile again = imported(exported(back, "alloc"));
+  EXPECT_EQ(again.measures[0].name, "alloc");
+  EXPECT_EQ(again.measures.at(2).name, "heap");
+  EXPECT_THAT(again.measures[2].objects, ElementsAre(3, 4));
+}
+
+TEST(Pprof, LeaksAreWhatIsInUseAndKeepTheirName) {
+  const host::model::Profile back = imported(exported(heap_recording(), "leaks"));
+  EXPECT_EQ(back.measures[0].kind, host::model::MeasureKind::kLeaks);
+  EXPECT_EQ(folded(back, 0), "app;main;leak 600\n");
+  EXPECT_EQ(back.measures.at(1).name, "inuse_objects");
+}
+
+TEST(Pprof, GosHeapProfileHasTheViewsOfARecording) {
+  host::pprof::Profile file = foreign();
+  file.clear_sample_types();
+  file.mutable_samples(0)->clear_values();
+  for (const auto& [type, unit, value] : {std::tuple{"alloc_objects", "count", 7},
+                                          {"alloc_space", "bytes", 700},
+                                          {"inuse_objects", "count", 2},
+                                          {"inuse_space", "bytes", 200}}) {
+    host::pprof::ValueType& added = *file.add_sample_types();
+    added.set_type(file.strings_size());
+    file.add_strings(type);
+    added.set_unit(file.strings_size());
+    file.add_strings(unit);
+    file.mutable_samples(0)->add_values(value);
+  }
+  const host::model::Profile profile = imported(file.SerializeAsString());
+  EXPECT_EQ(profile.measures[0].name, "heap");
+  EXPECT_THAT(profile.measures[0].objects, testing::ElementsAre(2));
+
+  const Workstation user;
+  write_file(user.home() / "heap.pb", file.SerializeAsString());
+  for (const auto& [view, weight] : {std::pair{"heap", " 200\n"},
+                                     {"inuse_space", " 200\n"},
+                                     {"alloc", " 700\n"},
+                                     {"alloc_space", " 700\n"},
+                                     {"alloc_objects", " 7\n"}}) {
+    EXPECT_THAT(user.flamehost({"export", "heap.pb", "--view", view}).out,
+                testing::EndsWith(weight))
+        << view;
+  }
+}
+
 TEST(Pprof, FoldedTextComesBackAsItWas) {
   const std::string text = "[truncated];f;g_[k] 3\napp;main 9007199254740993\n";
   EXPECT_EQ(folded(imported(exported(imported(text)))), text);
@@ -288,6 +370,17 @@ TEST_F(GoPprof, ShowsOurWeightsLinesLabelsAndMappings) {
   EXPECT_THAT(raw, HasSubstr("PeriodType: cpu nanoseconds\nPeriod: 10000000\n"));
   EXPECT_THAT(raw, HasSubstr("/usr/bin/app ab12 [FN][FL][LN][IN]"));
   EXPECT_THAT(raw, HasSubstr("[kernel.kallsyms]"));
+}
+
+TEST_F(GoPprof, ShowsTheFourFiguresOfAHeap) {
+  const std::string bytes = exported(heap_recording(), "heap");
+  const std::string top = run_on(bytes, {"-top", "-unit=B"});
+  EXPECT_THAT(top, HasSubstr("Type: inuse_space"));
+  EXPECT_THAT(top, ContainsRegex("800B +72.73% .* leak\n"));
+  EXPECT_THAT(top, testing::Not(HasSubstr("parse")));
+  EXPECT_THAT(run_on(bytes, {"-top", "-inuse_objects"}), HasSubstr("of 7 total"));
+  EXPECT_THAT(run_on(bytes, {"-top", "-alloc_space", "-unit=B"}), HasSubstr("of 10500B total"));
+  EXPECT_THAT(run_on(bytes, {"-top", "-alloc_objects"}), HasSubstr("of 100 total"));
 }
 
 TEST_F(GoPprof, WritesBackWhatWeRead) {

@@ -1,0 +1,40 @@
+#include "host/profiling/diff/live_heap.h"
+
+#include <algorithm>
+
+#include "host/profiling/model/heap_history.h"
+
+namespace flame::host::diff {
+namespace {
+
+// By name, since perf script text keeps no more than that.
+bool is_live_heap(const model::Measure& measure) {
+  const model::MeasureInfo* info = model::find_measure_info(measure.name);
+  return measure.unit == support::Unit::kBytes &&
+         (info == &model::info_of(model::MeasureKind::kHeap) ||
+          info == &model::info_of(model::MeasureKind::kLeaks));
+}
+
+}  // namespace
+
+bool are_live_heaps(const Both<DiffInput>& inputs) {
+  return inputs[kBefore].spans == 0 && is_live_heap(*inputs[kBefore].measure) &&
+         is_live_heap(*inputs[kAfter].measure);
+}
+
+std::vector<double> variance_per_live_byte(const model::Profile& profile,
+                                           const model::Measure& measure) {
+  if (!profile.heap || !is_live_heap(measure)) return {};
+  std::vector<double> bytes(profile.stacks.size());
+  std::vector<double> variances(profile.stacks.size());
+  for (const model::HeapChange& change : profile.heap->changes) {
+    bytes[change.stack] += static_cast<double>(change.bytes);
+    variances[change.stack] += change.variance;
+  }
+  for (size_t stack = 0; stack < bytes.size(); ++stack) {
+    variances[stack] = std::max(variances[stack], 0.) / std::max(bytes[stack], 1.);
+  }
+  return variances;
+}
+
+}  // namespace flame::host::diff

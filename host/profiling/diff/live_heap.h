@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "host/profiling/diff/diff.h"
+
+namespace flame::host::diff {
+
+// Both sides are bytes that are still allocated, as in the views heap and leaks.
+bool are_live_heaps(const Both<DiffInput>& inputs);
+
+// By stack: the variance that sampling gives each of its live bytes. It is 0 where every block was
+// recorded. Empty for any other measure, and for an input that does not say.
+std::vector<double> variance_per_live_byte(const model::Profile& profile,
+                                           const model::Measure& measure);
+
+}  // namespace flame::host::diff
