@@ -1,8 +1,8 @@
-// The bytes are those in tests/workloads/allocations.cc.
+// --alloc with uprobes, and its choice of them. The bytes are those in
+// tests/workloads/allocations.cc.
 
 #include <fmt/core.h>
 
-#include <cmath>
 #include <map>
 
 #include "tests/boards/board_test.h"
@@ -23,15 +23,19 @@ double bytes_under(const FoldedStacks& stacks, const std::string& chain) {
   return static_cast<double>(stacks.with(chain).total());
 }
 
-void expect_bytes_of_rounds(const FoldedStacks& stacks, double rounds) {
-  double worst_percent = 0;
+// Of a round that frees nothing. The first of realloc's two blocks goes all the same.
+double leaked_bytes(const std::string& site) {
+  return site == "by_realloc" ? 2000 : kBytesPerRound.at(site);
+}
+
+// For a recording that begins and ends within a round. Returns their number.
+double expect_equal_rounds(const FoldedStacks& stacks) {
+  const double rounds = bytes_under(stacks, "by_malloc") / kBytesPerRound.at("by_malloc");
+  EXPECT_GE(rounds, 5) << stacks;
   for (const auto& [site, bytes] : kBytesPerRound) {
-    const std::string chain = site == "in_thread" ? site : "main;run_round;" + site;
-    const double off_percent = 100 * std::abs(bytes_under(stacks, chain) / (bytes * rounds) - 1);
-    EXPECT_LE(off_percent, 5) << site << stacks.with(site);
-    worst_percent = std::max(worst_percent, off_percent);
+    EXPECT_NEAR(bytes_under(stacks, site) / bytes, rounds, 2) << site << stacks.with(site);
   }
-  fmt::print("  worst site's bytes off by {:.1f}%\n", worst_percent);
+  return rounds;
 }
 
 class Alloc : public BoardTest {
@@ -61,8 +65,9 @@ class Alloc : public BoardTest {
     return view("alloc");
   }
 
-  FoldedStacks allocations_of_rounds(const std::string& workload) {
-    return allocations({"--", board().workload_path(workload), std::to_string(kRounds)});
+  FoldedStacks allocations_of_running(const BoardJob& program) {
+    board().wait_until("grep -q libc.so /proc/" + program.pid() + "/maps");
+    return allocations({"-p", program.pid(), "-d", "1s"});
   }
 
   static std::string symbols() { return unstripped_workloads(board().model().arch); }
@@ -86,29 +91,36 @@ class AllocOnArmv7 : public Alloc {
   }
 };
 
-TEST_F(AllocOnArmv7, CountsArmCodeAndNamesWhatIsThumb) {
-  const FoldedStacks stacks = allocations_of_rounds("allocations-arm");
-  EXPECT_EQ(bytes_under(stacks, "main;run_round;by_new"), kBytesPerRound.at("by_new") * kRounds);
+TEST_F(AllocOnArmv7, FollowsArmCodeAndNamesWhatIsThumb) {
+  const BoardJob program("allocations-arm 0");
+  const FoldedStacks stacks = allocations_of_running(program);
+  EXPECT_GE(bytes_under(stacks, "main;run_round;by_new"), 5 * kBytesPerRound.at("by_new"));
   EXPECT_EQ(bytes_under(stacks, "by_malloc"), 0);
   EXPECT_TRUE(said("no uprobes for Thumb code")) << connected_.err;
-  EXPECT_FALSE(said("exited with status")) << connected_.err;
+  EXPECT_FALSE(said("could not be followed")) << connected_.err;
+  EXPECT_EQ(board().run("kill -0 " + program.pid()).status, 0);
 }
 
 TEST_F(AllocOnArmv7, RefusesWhenEveryAllocatorIsThumb) {
   const RunResult result =
-      flamehost({"connect", board().address(), "--alloc", "-o", new_recording_path(), "--",
-                 board().workload_path("allocations"), "1"});
+      flamehost({"connect", board().address(), "--alloc", "-o", new_recording_path(), "-s",
+                 symbols(), "--", board().workload_path("allocations-static"), "1"});
   EXPECT_EQ(result.status, 1);
-  EXPECT_NE(result.err.find("no uprobes for Thumb code"), std::string::npos) << result.err;
+  EXPECT_TRUE(mentions(result.err, "no uprobes for Thumb code"));
+  EXPECT_TRUE(mentions(result.err, "flameagent preload"));
 }
 
-TEST_F(Alloc, CountsEachRequestOnceAndProbesNoOtherProcess) {
+TEST_F(Alloc, FollowsTheBlocksOfARunningProgramAndProbesNoOtherProcess) {
   const BoardJob bystander("allocations 0");
-  const FoldedStacks stacks = allocations_of_rounds("allocations");
+  const BoardJob program("allocations leak 0");
+  const double rounds = expect_equal_rounds(allocations_of_running(program));
+  EXPECT_TRUE(was_probed(program));
   EXPECT_FALSE(was_probed(bystander));
-  expect_bytes_of_rounds(stacks, kRounds);
-  EXPECT_FALSE(said("exited with status")) << connected_.err;
-  EXPECT_NE(connected_.out.find("bytes"), std::string::npos) << connected_.out;
+  const FoldedStacks heap = view("heap");
+  for (const auto& [site, bytes] : kBytesPerRound) {
+    EXPECT_NEAR(bytes_under(heap, site) / leaked_bytes(site), rounds / 2, 2) << site << heap;
+  }
+  EXPECT_NE(connected_.out.find("by_pvalloc"), std::string::npos) << connected_.out;
 }
 
 TEST_F(Alloc, IsListedByTop) {
@@ -121,8 +133,8 @@ TEST_F(Alloc, IsListedByTop) {
 }
 
 TEST_F(Alloc, CountsAChildThatHasThreadsAndChildrenOrSaysThatItMayBeLow) {
-  const FoldedStacks stacks =
-      allocations({"--", board().workload_path("allocations"), "child", std::to_string(kRounds)});
+  const FoldedStacks stacks = allocations(
+      {"--", board().workload_path("allocations-static"), "child", std::to_string(kRounds)});
   const double rounds = bytes_under(stacks, "by_malloc") / kBytesPerRound.at("by_malloc");
   fmt::print("  {} of {} rounds\n", rounds, kRounds);
   if (!said("a child process's totals may be low")) {
@@ -162,30 +174,46 @@ TEST_F(Alloc, LeavesNoProbeWhenTheAgentIsKilled) {
 
 using NoUprobes = BoardTest;
 
-TEST_F(NoUprobes, IsSaidBeforeAnythingRuns) {
+TEST_F(NoUprobes, IsSaidWithARemedyWhereTheLibraryCannotWorkEither) {
   if (!board().model().has_c910_kernel()) GTEST_SKIP() << "its kernel has uprobes";
-  const RunResult result = flamehost(
-      {"connect", board().address(), "--alloc", "--", board().workload_path("allocations"), "1"});
-  EXPECT_EQ(result.status, 1) << result;
-  EXPECT_TRUE(mentions(result.err, "CONFIG_UPROBE_EVENTS"));
+  const BoardJob program("allocations 0");
+  board().wait_until("grep -q libc.so /proc/" + program.pid() + "/maps");
+  const std::map<std::string, Arguments> targets_by_remedy = {
+      {"link it dynamically", {"--", board().workload_path("allocations-static"), "1"}},
+      {"restart it as `flameagent preload", {"-p", program.pid()}},
+      {"start one as `flameagent preload", {"-a"}}};
+  for (const auto& [remedy, target] : targets_by_remedy) {
+    Arguments arguments = {"connect", board().address(), "--alloc", "-o", new_recording_path()};
+    arguments.insert(arguments.end(), target.begin(), target.end());
+    const RunResult result = flamehost(arguments);
+    EXPECT_EQ(result.status, 1) << result;
+    EXPECT_TRUE(mentions(result.err, "CONFIG_UPROBE_EVENTS"));
+    EXPECT_TRUE(mentions(result.err, remedy));
+  }
 }
 
-TEST_F(Alloc, CountsAStrippedStaticProgram) {
-  expect_bytes_of_rounds(allocations_of_rounds("allocations-static"), kRounds);
+TEST_F(Alloc, FollowsEachBlockOfAStrippedStaticProgramPastAThrowAndAnExec) {
+  const FoldedStacks stacks = allocations(
+      {"--", board().workload_path("allocations-static"), "exec", std::to_string(kRounds)});
+  EXPECT_FALSE(said("exited with status") || said("could not be followed")) << connected_.err;
+  const FoldedStacks heap = view("heap");
+  for (const auto& [site, bytes] : kBytesPerRound) {
+    const std::string chain = site == "in_thread" ? site : "main;run_round;" + site;
+    EXPECT_NEAR(bytes_under(stacks, chain) / bytes, kRounds, 1) << site << stacks.with(site);
+    EXPECT_EQ(bytes_under(heap, site), leaked_bytes(site) * kRounds / 2) << site << heap;
+  }
+  EXPECT_EQ(bytes_under(stacks, "before_exec"), 1700);
+  EXPECT_EQ(bytes_under(heap, "before_exec"), 0);
+  EXPECT_LT(bytes_under(stacks, "too_large"), 1 << 20);
 }
 
-TEST_F(Alloc, CountsARunningProgramWithItsOwnOperatorNew) {
+TEST_F(Alloc, FollowsARunningProgramWithItsOwnOperatorNew) {
   if (board().model().name == "aarch64-5.10") GTEST_SKIP() << "runs on another board of this kind";
   const BoardJob program("allocations-pooled 0");
-  board().wait_until("grep -q libstdc /proc/" + program.pid() + "/maps");
-  const FoldedStacks stacks = allocations({"-p", program.pid(), "-d", "1s"});
-  EXPECT_TRUE(was_probed(program));
-  // The recording begins and ends within a round.
-  const double rounds = bytes_under(stacks, "by_malloc") / kBytesPerRound.at("by_malloc");
-  ASSERT_GE(rounds, 5) << stacks;
-  for (const auto& [site, bytes] : kBytesPerRound) {
-    EXPECT_NEAR(bytes_under(stacks, site) / bytes, rounds, 2) << site << stacks.with(site);
-  }
+  expect_equal_rounds(allocations_of_running(program));
+  // One block may be in use when the recording ends.
+  const FoldedStacks heap = view("heap");
+  EXPECT_LE(bytes_under(heap, "by_*") + bytes_under(heap, "in_child"), 9000) << heap;
 }
 
 TEST_F(Alloc, EstimatesAStormOrSaysThatTheTotalsAreLow) {

@@ -2,6 +2,8 @@
 //
 //   allocations ROUNDS   each site asks for the bytes that it states, once a round; 0 is for ever
 //   allocations child N  N rounds in a child process
+//   allocations leak N   N rounds, of which every second frees nothing
+//   allocations exec N   the same, after a leak, a request that throws and an exec
 //   allocations storm N  N small requests, as fast as they will go
 
 #include <malloc.h>
@@ -27,6 +29,14 @@ T opaque(T value) {
 
 constexpr std::align_val_t kAligned{64};
 
+bool is_leaking = false;
+
+// Null in a round that leaks.
+template <typename T>
+T* done(T* block) {
+  return opaque(block) != nullptr && is_leaking ? nullptr : opaque(block);
+}
+
 }  // namespace
 
 #ifdef POOLED_NEW
@@ -46,21 +56,23 @@ FRAME void operator delete(void*, size_t) noexcept {}
   }
 
 // clang-format off
-SITE(by_malloc, free(opaque(malloc(1000))))
-SITE(by_calloc, free(opaque(calloc(20, 100))))
-SITE(by_realloc, free(opaque(realloc(opaque(realloc(opaque<void*>(nullptr), 1000)), 2000))))
-SITE(by_reallocarray, free(opaque(reallocarray(nullptr, 40, 100))))
-SITE(by_posix_memalign, void* block; if (posix_memalign(&block, 16, 5000) == 0) free(opaque(block)))
-SITE(by_aligned_alloc, free(opaque(aligned_alloc(16, 6000))))
-SITE(by_memalign, free(opaque(memalign(256, 7000))))
-SITE(by_valloc, free(opaque(valloc(8000))))
-SITE(by_pvalloc, free(opaque(pvalloc(9000))))
-SITE(by_new, operator delete(opaque(operator new(1100))))
-SITE(by_array_new, for (int i = opaque(3); i > 0; --i) delete[] opaque(new char[400]))
-SITE(by_nothrow_new, delete[] opaque(new (std::nothrow) char[1300]))
-SITE(by_aligned_new, operator delete[](opaque(operator new[](140, kAligned)), kAligned))
-SITE(in_thread, free(opaque(malloc(1500))))
-SITE(in_child, free(opaque(malloc(1600))))
+SITE(by_malloc, free(done(malloc(1000))))
+SITE(by_calloc, free(done(calloc(20, 100))))
+SITE(by_realloc, free(done(realloc(opaque(realloc(opaque<void*>(nullptr), 1000)), 2000))))
+SITE(by_reallocarray, free(done(reallocarray(nullptr, 40, 100))))
+SITE(by_posix_memalign, void* block; if (posix_memalign(&block, 16, 5000) == 0) free(done(block)))
+SITE(by_aligned_alloc, free(done(aligned_alloc(16, 6000))))
+SITE(by_memalign, free(done(memalign(256, 7000))))
+SITE(by_valloc, free(done(valloc(8000))))
+SITE(by_pvalloc, free(done(pvalloc(9000))))
+SITE(by_new, operator delete(done(operator new(1100))))
+SITE(by_array_new, for (int i = opaque(3); i > 0; --i) delete[] done(new char[400]))
+SITE(by_nothrow_new, delete[] done(new (std::nothrow) char[1300]))
+SITE(by_aligned_new, operator delete[](done(operator new[](140, kAligned)), kAligned))
+SITE(in_thread, free(done(malloc(1500))))
+SITE(in_child, free(done(malloc(1600))))
+SITE(before_exec, opaque(malloc(1700)))
+SITE(too_large, opaque(operator new(opaque(SIZE_MAX >> (sizeof(size_t) == 8 ? 17 : 1)))))
 SITE(storm_small, free(opaque(malloc(16))))
 SITE(storm_large, free(opaque(malloc(48))))
 // clang-format on
@@ -94,10 +106,21 @@ int main(int argc, char** argv) {
     printf("%.0f ns a request\n", (now_s() - start_s) * 1e9 / atof(argv[2]));
     return 0;
   }
-  if (argc > 2 && fork() != 0) return wait(nullptr) < 0;
+  const char* const mode = argc > 2 ? argv[1] : "";
+  if (strcmp(mode, "child") == 0 && fork() != 0) return wait(nullptr) < 0;
+  if (strcmp(mode, "exec") == 0) {
+    before_exec();
+    try {
+      too_large();
+    } catch (const std::bad_alloc&) {
+      execl(argv[0], argv[0], "leak", argv[2], nullptr);
+    }
+    return 1;
+  }
   const int rounds = argc > 1 ? atoi(argv[argc - 1]) : 0;
   volatile int in_main = 0;
   for (int round = 0; rounds == 0 || round < rounds; ++round) {
+    is_leaking = strcmp(mode, "leak") == 0 && round % 2 == 1;
     if (!run_round(in_main)) return 1;
     usleep(5000);
   }

@@ -53,6 +53,19 @@ bool is_through_helper(const AllocCall& outer, const AllocCall& inner, std::stri
          holds_address(stack.substr(0, depth + sizeof(void*)), outer.return_address);
 }
 
+// The pointer is nearly always a local variable. If not, the function that did the work tells.
+std::optional<uint64_t> block_of(const OpenRequests::Request& request,
+                                 const OpenRequests::Return& hit) {
+  if (!request.result_address) return hit.value;
+  if (static_cast<uint32_t>(hit.value) != 0) return 0;  // An error number.
+  const uint64_t at = *request.result_address - hit.stack_pointer;
+  uintptr_t block = 0;
+  if (at >= hit.stack.size() || hit.stack.size() - at < sizeof block)
+    return request.result_of_callee;
+  std::memcpy(&block, &hit.stack[at], sizeof block);
+  return block;
+}
+
 }  // namespace
 
 void read_arguments(AllocCall& call, uint64_t first, uint64_t second, uint64_t third) {
@@ -91,6 +104,33 @@ bool AllocNesting::begins_request(const AllocCall& call, std::string_view stack)
   if (calls_.size() == kMaxNesting) calls_.pop_back();
   calls_.push_back(call);
   return calls_.size() == 1;
+}
+
+void OpenRequests::begin(const Request& request, const OnEnd& on_end) {
+  abandon_below(requests_.size() < kMaxNesting ? request.stack_pointer + 1 : UINT64_MAX, on_end);
+  requests_.push_back(request);
+}
+
+bool OpenRequests::on_return(const Return& hit, const OnEnd& on_end) {
+  abandon_below(hit.stack_pointer, on_end);
+  if (requests_.empty()) return false;
+  Request& request = requests_.back();
+  if (request.stack_pointer != hit.stack_pointer) {
+    request.result_of_callee = hit.value;
+    return false;
+  }
+  on_end(request, block_of(request, hit));
+  requests_.pop_back();
+  return true;
+}
+
+void OpenRequests::abandon_below(uint64_t stack_pointer, const OnEnd& on_end) {
+  for (; !requests_.empty() && requests_.back().stack_pointer < stack_pointer;
+       requests_.pop_back()) {
+    // As operator new throws when malloc fails.
+    const bool has_failed = requests_.back().result_of_callee == 0;
+    on_end(requests_.back(), has_failed ? std::optional<uint64_t>(0) : std::nullopt);
+  }
 }
 
 void AllocThinner::earn(uint64_t time_ns) {

@@ -8,9 +8,10 @@ namespace flame::agent::alloc {
 namespace {
 
 constexpr size_t kMaxExitedNames = 64;
+constexpr size_t kProcessesNamed = 5;
 
 bool is_untraced(const AllocProcesses::Process& process) {
-  return process.has_code && !process.maps_uprobe_file && process.entries.empty();
+  return process.has_code && !process.maps_uprobe_file && process.breakpoints.empty();
 }
 
 }  // namespace
@@ -33,6 +34,12 @@ void AllocProcesses::follow(const perf::RingRecord& record) {
   if (record.type != PERF_RECORD_COMM) return;
   const wire::ThreadName comm = perf::parse_comm(record);
   if (comm.exec()) processes_[comm.pid()] = {.name = comm.name(), .threads = {{comm.tid(), {}}}};
+}
+
+void AllocProcesses::forget_requests() {
+  for (auto& [pid, process] : processes_) {
+    for (auto& [tid, thread] : process.threads) thread.requests = {};
+  }
 }
 
 void AllocProcesses::add_mapping(const target::CodeMapping& mapping) {
@@ -80,6 +87,16 @@ std::set<std::string> AllocProcesses::untraced() const {
     if (is_untraced(process)) names.insert(process.name);
   }
   return names;
+}
+
+std::string some_names(const std::set<std::string>& names) {
+  std::string list;
+  size_t count = 0;
+  for (const std::string& name : names) {
+    if (count++ == kProcessesNamed) return list + " and others";
+    list.append(count == 1 ? "" : ", ").append(name);
+  }
+  return list;
 }
 
 }  // namespace flame::agent::alloc

@@ -15,10 +15,17 @@ namespace flame::agent::alloc {
 // rings report forks and mappings only for the target.
 class AllocProcesses {
  public:
+  struct Thread {
+    AllocNesting nesting;
+    OpenRequests requests;
+    // At its latest uprobe.
+    uint64_t program_counter = 0;
+    uint64_t stack_pointer = 0;
+  };
   struct Process {
     std::string name;
-    std::map<uint32_t, AllocNesting> threads;
-    std::set<uint64_t> entries;  // The traced functions that it has called.
+    std::map<uint32_t, Thread> threads;
+    std::set<uint64_t> breakpoints;  // The uprobes that it has hit.
     // The XOL area, where the kernel runs the instructions that its breakpoints displaced.
     uint64_t slots_start = 0;
     uint64_t slots_length = 0;
@@ -29,6 +36,7 @@ class AllocProcesses {
   void add_uprobe_file(uint64_t inode) { uprobe_inodes_.insert(inode); }
   void add(const target::ProcessSnapshot& snapshot);
   void follow(const perf::RingRecord& record);
+  void forget_requests();
 
   // Null unless the process belongs to the target.
   Process* find(uint32_t pid);
@@ -44,5 +52,8 @@ class AllocProcesses {
   std::map<uint32_t, Process> processes_;
   std::set<std::string> exited_untraced_;
 };
+
+// The first few, for a message.
+std::string some_names(const std::set<std::string>& names);
 
 }  // namespace flame::agent::alloc

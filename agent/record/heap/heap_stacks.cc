@@ -26,21 +26,34 @@ uint64_t hash_addresses(uint64_t hash, std::string_view words, uint64_t address,
   return hash;
 }
 
-}  // namespace
-
-uint32_t HeapStacks::number_of(wire::Sample& sample, std::string_view stack,
-                               perf::TracerOutput& output) {
-  // So that damage to one chunk costs no stack of another. It also bounds this table.
-  if (std::exchange(chunk_, output.writer().chunk()) != output.writer().chunk()) {
-    by_process_.clear();
-  }
-  const wire::KeptWords kept = output.kept_words();
+uint64_t hash_of(const wire::Sample& sample, std::string_view stack, const wire::KeptWords& kept) {
   const uint64_t sp =
       perf::register_value(sample.registers(), sample.register_mask(), perf::kStackPointer);
   uint64_t hash = hash_addresses<uint64_t>(stack.size(), sample.registers(), sp, 0, kept);
   hash = hash_addresses<uintptr_t>(hash, stack, sp, sizeof(uintptr_t), kept);
   for (const uint64_t address : sample.user_chain()) hash = mixed(hash, address);
+  return hash;
+}
 
+}  // namespace
+
+// So that damage to one chunk costs no stack of another. It also bounds this table.
+void HeapStacks::follow_chunk(uint64_t chunk) {
+  if (std::exchange(chunk_, chunk) != chunk) by_process_.clear();
+}
+
+uint32_t HeapStacks::find(const wire::Sample& sample, std::string_view stack,
+                          perf::TracerOutput& output) {
+  follow_chunk(output.writer().chunk());
+  const auto& numbers = by_process_[sample.pid()];
+  const auto known = numbers.find(hash_of(sample, stack, output.kept_words()));
+  return known == numbers.end() ? 0 : known->second;
+}
+
+uint32_t HeapStacks::number_of(wire::Sample& sample, std::string_view stack,
+                               perf::TracerOutput& output) {
+  follow_chunk(output.writer().chunk());
+  const uint64_t hash = hash_of(sample, stack, output.kept_words());
   auto& numbers = by_process_[sample.pid()];
   if (const auto known = numbers.find(hash); known != numbers.end()) return known->second;
   if (stack.data() != sample.stack().data()) sample.mutable_stack()->assign(stack);

@@ -29,7 +29,8 @@ UprobeSet::UprobeSet(const perf::TracerContext& context, const Purpose& purpose,
       file.fd = context.catalog.open(place.binary_id);
       file.path = "/proc/self/fd/" + std::to_string(file.fd.get());
     }
-    attrs_.push_back(as_uprobe(hit, file.path.c_str(), place.file_offset, purpose));
+    attrs_.push_back(
+        as_uprobe(place.hit.value_or(hit), file.path.c_str(), place.file_offset, purpose));
   }
   if (context.scope == perf::kEveryThread) return;
   try {
@@ -40,15 +41,15 @@ UprobeSet::UprobeSet(const perf::TracerContext& context, const Purpose& purpose,
   }
 }
 
-void UprobeSet::confine(const perf::TracerContext& context, perf_event_attr hit,
+void UprobeSet::confine(const perf::TracerContext& context, const perf_event_attr& hit,
                         std::span<const Place> places) {
   group_.emplace();
-  hit.size = sizeof hit;
-  hit.type = PERF_TYPE_TRACEPOINT;
   std::vector<perf_event_attr> attrs;
   for (const Place& place : places) {
-    hit.config = group_->define(files_[place.binary_id].path, place.file_offset);
-    attrs.push_back(hit);
+    perf_event_attr& attr = attrs.emplace_back(place.hit.value_or(hit));
+    attr.size = sizeof attr;
+    attr.type = PERF_TYPE_TRACEPOINT;
+    attr.config = group_->define(files_[place.binary_id].path, place.file_offset);
   }
   attrs_ = std::move(attrs);
   const auto stopper = event_that_prevents_context_swap(context.plan.base, context.kernel,

@@ -16,6 +16,7 @@ namespace flame::agent::uprobes {
 struct Place {
   uint32_t binary_id = 0;
   uint64_t file_offset = 0;
+  std::optional<perf_event_attr> hit = std::nullopt;  // If it differs from that of the set.
 };
 
 // An event that samples each hit, with `sampled`'s clock, registers and stack.
@@ -46,7 +47,7 @@ class UprobeSet {
     std::string path;
   };
 
-  void confine(const perf::TracerContext& context, perf_event_attr hit,
+  void confine(const perf::TracerContext& context, const perf_event_attr& hit,
                std::span<const Place> places);
 
   std::map<uint32_t, File> files_;

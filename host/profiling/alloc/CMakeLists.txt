@@ -1,2 +1,2 @@
 flame_directory(USES host::link host::profiling::binaries host::profiling::import::flame
-  host::profiling::symbolize proto)
+  host::profiling::spans proto)

@@ -8,7 +8,7 @@
 
 namespace flame::host::alloc {
 
-// Adds a uprobe for each allocation function that `binary` defines, once for all its aliases.
+// Adds uprobes for the functions of `binary` that allocate or free, and for the former's returns.
 void add_allocator_uprobes(const wire::Binary& binary, const binaries::BinaryFiles& files,
                            wire::AllocRequest& request);
 

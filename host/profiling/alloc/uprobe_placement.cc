@@ -1,5 +1,7 @@
 #include "host/profiling/alloc/uprobe_placement.h"
 
+#include <algorithm>
+
 #include "host/profiling/alloc/allocators.h"
 #include "host/profiling/import/flame/from_wire.h"
 
@@ -29,12 +31,15 @@ bool is_worth_fetching(const wire::Binary& binary, const wire::StartRecording& s
 void place_alloc_uprobes(link::AgentLink& link, const binaries::SearchPaths& paths,
                          wire::StartRecording& start) {
   const wire::TargetBinaries target = list_binaries(link, start);
+  if (target.preloads_heap_library()) return;
   wire::AllocRequest& request = *start.mutable_alloc();
   binaries::BinaryFinder finder(paths);
   std::string rejections;
   for (const wire::Binary& binary : target.binaries()) {
     // A 32-bit program passes its arguments otherwise.
     if (binary.arch() != link.hello().board().arch()) continue;
+    // The heap library only hands its calls on.
+    if (binary.path().find("flameheap") != std::string::npos) continue;
     binaries::BinaryFinder::Fetch fetch;
     if (is_worth_fetching(binary, start)) {
       fetch = [&](std::ostream& out) { link.fetch_binary(binary.id(), out); };
@@ -46,10 +51,17 @@ void place_alloc_uprobes(link::AgentLink& link, const binaries::SearchPaths& pat
       rejections += "; " + file.path + " was not used: " + file.reason;
     }
   }
-  if (!request.uprobes().empty()) return;
+  // The agent stops them in this order, so that no block is recorded whose free would be missed.
+  const auto begins_request = [](const wire::AllocUprobe* uprobe) {
+    return !uprobe->is_return() && uprobe->form() != wire::AllocUprobe::FORM_FREE;
+  };
+  auto& uprobes = *request.mutable_uprobes();
+  std::stable_partition(uprobes.pointer_begin(), uprobes.pointer_end(), begins_request);
+  if (!uprobes.empty() && begins_request(&uprobes[0])) return;
   if (!request.caveats().empty()) {
     throw base::Error("--alloc has nowhere to place uprobes: " + request.caveats(0) +
-                      "; use -e page-faults");
+                      "; a dynamically linked program needs none if it is started with `-- "
+                      "COMMAND` or as `flameagent preload -- COMMAND`");
   }
   throw base::Error(
       "--alloc found no malloc or operator new in the target's " +

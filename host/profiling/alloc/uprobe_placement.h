@@ -6,7 +6,8 @@
 namespace flame::host::alloc {
 
 // Asks the board for the target's binaries, and fills in `start.alloc` from their symbols here.
-// Throws Error if the board cannot probe, or if there is nothing to probe.
+// It stays empty if the agent will use its heap library instead. Throws Error if the board cannot
+// probe, or if there is nothing to probe.
 void place_alloc_uprobes(link::AgentLink& link, const binaries::SearchPaths& paths,
                          wire::StartRecording& start);
 

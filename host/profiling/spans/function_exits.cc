@@ -15,6 +15,7 @@ using Listing = std::map<uint64_t, Instruction>;
 // A function that many others jump to would cost each of them a trap, so the search stays near.
 constexpr size_t kMostFunctionsFollowed = 16;
 constexpr int kMostInstructionsOfSwitch = 12;
+constexpr uint64_t kLongestUnnamedBytes = 4096;
 
 bool goes_to_target(const Instruction& instruction) {
   return instruction.flow == Flow::kJump || instruction.flow == Flow::kBranch;
@@ -135,6 +136,29 @@ std::optional<Exits> find_exits(const unwind::Architecture& architecture,
   ExitSearch search(architecture, find_function, function.address);
   if (!search.follow(function, function.address)) return std::nullopt;
   return std::move(search.found);
+}
+
+std::optional<FunctionCode> find_extent(const unwind::Architecture& architecture,
+                                        const FunctionCode& code) {
+  // There, a call that never returns may be followed by constants.
+  if (architecture.has_thumb) return std::nullopt;
+  const uint64_t most_bytes = std::min<uint64_t>(code.bytes.size(), kLongestUnnamedBytes);
+  uint64_t reach = 0;
+  bool has_return = false;
+  for (uint64_t at = 0; at < most_bytes;) {
+    const Instruction next = architecture.decode(code.bytes.subspan(at), code.address + at);
+    at += next.bytes;
+    has_return |= next.flow == Flow::kReturn;
+    if (next.flow == Flow::kBranch && next.target - code.address < most_bytes) {
+      reach = std::max(reach, next.target - code.address);
+    }
+    const bool goes_on = next.flow != Flow::kReturn && next.flow != Flow::kJump &&
+                         next.flow != Flow::kIndirectJump && next.flow != Flow::kStop;
+    if (goes_on || at <= reach) continue;
+    if (!has_return || at > most_bytes) break;
+    return FunctionCode{code.address, code.bytes.first(at)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace flame::host::spans

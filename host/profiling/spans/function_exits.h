@@ -34,4 +34,9 @@ using FindFunction = std::function<std::optional<FunctionCode>(uint64_t address)
 std::optional<Exits> find_exits(const unwind::Architecture& architecture,
                                 const FunctionCode& function, const FindFunction& find_function);
 
+// Cuts the code at a jump's target down to the function that starts there: as far as its branches
+// reach. Nothing unless that has a return, which a PLT stub has not.
+std::optional<FunctionCode> find_extent(const unwind::Architecture& architecture,
+                                        const FunctionCode& code);
+
 }  // namespace flame::host::spans

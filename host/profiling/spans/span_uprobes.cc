@@ -9,9 +9,8 @@
 #include "common/base/error.h"
 #include "host/profiling/import/flame/from_wire.h"
 #include "host/profiling/model/plain_name.h"
-#include "host/profiling/spans/function_exits.h"
+#include "host/profiling/spans/binary_functions.h"
 #include "host/profiling/symbolize/demangle.h"
-#include "host/profiling/symbolize/elf_tables.h"
 
 namespace flame::host::spans {
 namespace {
@@ -29,40 +28,27 @@ bool is_named(std::string_view symbol, const std::string& name) {
          (*demangled == name || *demangled + symbolize::demangled_parameters(symbol) == name);
 }
 
-// The functions of one of the target's binaries.
-class BinaryFunctions {
+// Places the uprobes of --span in one of the target's binaries.
+class SpanPlacer {
  public:
-  BinaryFunctions(const wire::Binary& binary, binaries::BinaryFiles files)
-      : binary_(binary),
-        files_(std::move(files)),
-        architecture_(unwind::find_architecture(flame_file::arch_from_wire(binary.arch()))) {
-    if (files_.code) symbols_ = symbolize::DynamicTables(*files_.code).symbols();
-    for (const auto& file : files_.all) {
-      std::ranges::copy(symbolize::static_symbols_of(*file), std::back_inserter(symbols_));
-    }
-    std::erase_if(symbols_, [](const ElfSymbol& symbol) {
-      const int type = GELF_ST_TYPE(symbol.entry.st_info);
-      return symbol.entry.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC);
-    });
-    std::ranges::stable_sort(symbols_, {}, address_of);
-  }
+  SpanPlacer(const wire::Binary& binary, binaries::BinaryFiles files)
+      : binary_(binary), functions_(binary, std::move(files)) {}
 
   bool has(const std::string& name) const {
-    return std::ranges::any_of(symbols_, [&](const auto& it) { return is_named(it.name, name); });
+    return std::ranges::any_of(functions_.symbols(),
+                               [&](const auto& it) { return is_named(it.name, name); });
   }
-  bool has_code() const { return files_.code != nullptr; }
+  bool has_code() const { return functions_.has_code(); }
 
   // Adds a caveat for each function of that name that cannot be timed.
   void add_uprobes(uint32_t function, wire::SpanRequest& request) const {
     const std::string& name = request.functions(static_cast<int>(function));
     std::set<uint64_t> entries;
     std::set<uint64_t> exits;
-    for (const ElfSymbol& symbol : symbols_) {
+    for (const ElfSymbol& symbol : functions_.symbols()) {
       if (!is_named(symbol.name, name) || !entries.insert(address_of(symbol)).second) continue;
-      const std::optional<FunctionCode> code = code_of(symbol);
       const std::optional<Exits> found =
-          code ? find_exits(*architecture_, *code, std::bind_front(&BinaryFunctions::at, this))
-               : std::nullopt;
+          functions_.exits_of(symbol, std::bind_front(&BinaryFunctions::at, &functions_));
       if (const char* obstacle = obstacle_to(symbol, found)) {
         request.add_caveats(fmt::format("{} in {} {}", name, binary_.path(), obstacle));
         continue;
@@ -70,12 +56,13 @@ class BinaryFunctions {
       const auto add = [&](uint64_t address, wire::SpanUprobe::Kind kind) {
         wire::SpanUprobe* uprobe = request.add_uprobes();
         uprobe->set_binary_id(binary_.id());
-        uprobe->set_file_offset(file_offset_at(address).value_or(0));
+        uprobe->set_file_offset(functions_.file_offset_at(address).value_or(0));
         uprobe->set_kind(kind);
         uprobe->set_function(function);
         return uprobe;
       };
-      add(code->address, wire::SpanUprobe::KIND_ENTRY)->set_is_loop_head(found->loops_to_entry);
+      add(address_of(symbol), wire::SpanUprobe::KIND_ENTRY)
+          ->set_is_loop_head(found->loops_to_entry);
       for (const Exits::Exit& exit : found->exits) {
         if (!exits.insert(exit.address).second) continue;
         add(exit.address,
@@ -88,19 +75,16 @@ class BinaryFunctions {
  private:
   static uint64_t address_of(const ElfSymbol& symbol) { return symbol.entry.st_value; }
 
-  bool is_thumb(const ElfSymbol& symbol) const {
-    return architecture_ != nullptr && architecture_->has_thumb && address_of(symbol) % 2 == 1;
-  }
-
   const char* obstacle_to(const ElfSymbol& symbol, const std::optional<Exits>& found) const {
     const auto is_go = [](const ElfSymbol& it) { return it.name.starts_with("runtime.goexit"); };
-    if (std::ranges::any_of(symbols_, is_go)) {
+    if (std::ranges::any_of(functions_.symbols(), is_go)) {
       return "is in a Go program, whose calls move between threads and stacks";
     }
     if (GELF_ST_TYPE(symbol.entry.st_info) == STT_GNU_IFUNC) {
       return "is chosen at run time (an ifunc), so name the variant that runs";
     }
-    if (is_thumb(symbol)) return "is Thumb code, for which the kernel has no uprobes; use -marm";
+    if (functions_.is_thumb(symbol))
+      return "is Thumb code, for which the kernel has no uprobes; use -marm";
     if (!found) return "has instructions that cannot be told apart with certainty";
     if (found->exits.empty()) return "never returns";
     const auto is_entry = [&](const Exits::Exit& it) { return it.address == address_of(symbol); };
@@ -108,39 +92,8 @@ class BinaryFunctions {
                                                        : nullptr;
   }
 
-  std::optional<uint64_t> file_offset_at(uint64_t address) const {
-    for (const wire::Segment& segment : binary_.segments()) {
-      const uint64_t within = address - segment.link_address();
-      if (segment.executable() && within < segment.file_bytes()) {
-        return segment.file_offset() + within;
-      }
-    }
-    return std::nullopt;
-  }
-
-  std::optional<FunctionCode> code_of(const ElfSymbol& symbol) const {
-    const uint64_t address = address_of(symbol);
-    const uint64_t size = symbol.entry.st_size;
-    if (!files_.code || architecture_ == nullptr || is_thumb(symbol) || size == 0 ||
-        !file_offset_at(address) || !file_offset_at(address + size - 1)) {
-      return std::nullopt;
-    }
-    const unwind::Bytes bytes = files_.code->bytes_at(address);
-    if (bytes.size() < size) return std::nullopt;
-    return FunctionCode{address, bytes.first(size)};
-  }
-
-  std::optional<FunctionCode> at(uint64_t address) const {
-    const auto after = std::ranges::upper_bound(symbols_, address, {}, address_of);
-    if (after == symbols_.begin()) return std::nullopt;
-    const ElfSymbol& symbol = *std::prev(after);
-    return address - address_of(symbol) < symbol.entry.st_size ? code_of(symbol) : std::nullopt;
-  }
-
   wire::Binary binary_;
-  binaries::BinaryFiles files_;
-  const unwind::Architecture* architecture_;
-  std::vector<ElfSymbol> symbols_;  // By address.
+  BinaryFunctions functions_;
 };
 
 void require_uprobes_for(const wire::SpanRequest& request, int function, int caveats_before,
@@ -172,7 +125,7 @@ void place_span_uprobes(link::AgentLink& link, const binaries::SearchPaths& path
 
   binaries::BinaryFinder finder(paths);
   std::string rejections;
-  std::vector<BinaryFunctions> known;
+  std::vector<SpanPlacer> known;
   std::vector<const wire::Binary*> without_code;
   const auto look_up = [&](const wire::Binary& binary, bool may_fetch) {
     binaries::BinaryFinder::Fetch fetch;
@@ -181,13 +134,12 @@ void place_span_uprobes(link::AgentLink& link, const binaries::SearchPaths& path
     for (const binaries::RejectedFile& file : found.rejected) {
       if (!may_fetch) rejections += "; " + file.path + " was not used: " + file.reason;
     }
-    return BinaryFunctions(binary, std::move(found.files));
+    return SpanPlacer(binary, std::move(found.files));
   };
   for (const wire::Binary& binary : target.binaries()) {
     if (binary.arch() != link.hello().board().arch()) continue;
-    BinaryFunctions here = look_up(binary, false);
-    const bool is_wanted =
-        std::ranges::any_of(functions, std::bind_front(&BinaryFunctions::has, &here));
+    SpanPlacer here = look_up(binary, false);
+    const bool is_wanted = std::ranges::any_of(functions, std::bind_front(&SpanPlacer::has, &here));
     if (!here.has_code() && !is_wanted) {
       without_code.push_back(&binary);
     } else if (is_wanted) {
@@ -196,7 +148,7 @@ void place_span_uprobes(link::AgentLink& link, const binaries::SearchPaths& path
   }
   // Fetching takes long, so it goes on only while some function is still unknown.
   const auto is_known = [&](const std::string& name) {
-    return std::ranges::any_of(known, [&](const BinaryFunctions& it) { return it.has(name); });
+    return std::ranges::any_of(known, [&](const SpanPlacer& it) { return it.has(name); });
   };
   const bool has_target =
       !start.whole_system() &&
@@ -208,7 +160,7 @@ void place_span_uprobes(link::AgentLink& link, const binaries::SearchPaths& path
 
   for (int function = 0; function < request.functions_size(); ++function) {
     const int caveats_before = request.caveats_size();
-    for (const BinaryFunctions& binary : known) binary.add_uprobes(function, request);
+    for (const SpanPlacer& binary : known) binary.add_uprobes(function, request);
     require_uprobes_for(request, function, caveats_before, rejections);
   }
 }

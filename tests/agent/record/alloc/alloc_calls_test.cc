@@ -62,6 +62,56 @@ TEST(AllocNesting, AWrapperThatJumpsToReallocOrMallocMakesTwoRequests) {
   EXPECT_EQ(requests_in({grow, fresh, grow}), 3);
 }
 
+class Requests : public testing::Test {
+ protected:
+  using Blocks = std::vector<std::optional<uint64_t>>;
+
+  void call(uint64_t depth, std::optional<uint64_t> result_address = std::nullopt) {
+    open_.begin({.stack_pointer = kCallerStack - depth, .result_address = result_address}, on_end_);
+  }
+  bool leave(uint64_t depth, uint64_t value, const std::vector<uintptr_t>& stack = {}) {
+    const std::string_view bytes(reinterpret_cast<const char*>(stack.data()),
+                                 stack.size() * sizeof(uintptr_t));
+    return open_.on_return({kCallerStack - depth, value, bytes}, on_end_);
+  }
+
+  OpenRequests open_;
+  Blocks blocks_;
+  OpenRequests::OnEnd on_end_ = [this](const auto&, auto block) { blocks_.push_back(block); };
+};
+
+TEST_F(Requests, GetTheBlockOfTheirOwnReturn) {
+  EXPECT_FALSE(leave(0, 0x100));  // It began before the uprobes were placed.
+  call(0);
+  EXPECT_FALSE(leave(32, 0x200));
+  call(4096);  // In a signal handler.
+  EXPECT_TRUE(leave(4096, 0x300));
+  EXPECT_TRUE(leave(0, 0x210));
+  EXPECT_EQ(blocks_, (Blocks{0x300, 0x210}));
+}
+
+TEST_F(Requests, ThatThrowHaveFailedAndOthersThatNeverReturnAreUnknown) {
+  call(0);
+  leave(32, 0);
+  call(0);
+  call(0);
+  leave(0, 0x100);
+  EXPECT_EQ(blocks_, (Blocks{0, std::nullopt, 0x100}));
+}
+
+TEST_F(Requests, ToPosixMemalignReadTheStackOrElseTrustACallee) {
+  call(0, kCallerStack + sizeof(uintptr_t));
+  leave(0, 0, {1, 0x100});
+  call(0, 0x5000);
+  leave(32, 0x200);
+  leave(0, 0, {1, 2});
+  call(0, 0x5000);
+  leave(0, 0);
+  call(0, kCallerStack);
+  leave(0, ENOMEM, {0x300});
+  EXPECT_EQ(blocks_, (Blocks{0x100, 0x200, std::nullopt, 0}));
+}
+
 TEST(AllocArguments, ARequestThatMustFailWeighsNothing) {
   AllocCall call{.form = Uprobe::FORM_CALLOC};
   read_arguments(call, (uint64_t{1} << 63) + 1, 2, 0);

@@ -46,5 +46,14 @@ TEST(FunctionExits, NoteALoopBackToTheEntry) {
   EXPECT_TRUE(exits_of(unwind::kRiscv64, {0x7d, 0x15, 0x7d, 0xfd, 0x82, 0x80})->loops_to_entry);
 }
 
+TEST(FunctionExtent, ReachesAsFarAsItsBranchesAndNeedsAReturn) {
+  // je 0x103; ret; ret; and the next function's nop; ret
+  const std::vector<uint8_t> code = {0x74, 0x01, 0xc3, 0xc3, 0x90, 0xc3};
+  EXPECT_EQ(find_extent(unwind::kX86_64, {0x100, code})->bytes.size(), 4);
+  // jmp *%rax; ret
+  const std::vector<uint8_t> stub = {0xff, 0xe0, 0xc3};
+  EXPECT_FALSE(find_extent(unwind::kX86_64, {0x100, stub}));
+}
+
 }  // namespace
 }  // namespace flame::host::spans
