@@ -153,6 +153,13 @@ const model::Measure& Analysis::view(const model::Profile& profile) const {
                                   model::name_of(profile.origin.format), view_,
                                   fmt::join(view_names(profile), ", ")));
   }
+  if (const model::MeasureInfo* wanted = model::find_measure_info(view_);
+      wanted && wanted->flag == "--alloc" && find_view(profile, "alloc")) {
+    throw base::Error(fmt::format(
+        "this recording has no view '{}', because the release that made it did not follow frees; "
+        "use --view alloc, or record again with --alloc",
+        view_));
+  }
   throw base::Error(fmt::format("this recording has no view '{}', only {}; record with {}", view_,
                                 fmt::join(view_names(profile), ", "), flag_for_view(view_)));
 }

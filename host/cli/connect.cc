@@ -76,7 +76,7 @@ class ConnectCommand : public Command {
     fetcher.attach(link.emplace(board_options_.open(board_)));
     if (start.has_alloc()) {
       alloc::place_alloc_uprobes(*link, fetcher.search_paths(), start);
-      analysis_.prefer_view(model::MeasureKind::kAlloc);
+      analysis_.prefer_view(model::MeasureKind::kLeaks);
     }
     if (!functions_.empty()) {
       spans::place_span_uprobes(*link, fetcher.search_paths(), functions_, start);
@@ -181,10 +181,14 @@ class ConnectCommand : public Command {
   void present(const model::Profile& profile) {
     store_analysis();
     const model::Measure& measure = analysis_.view(profile);
+    // The heap's verdict is what the user waits for, so no warning comes after it.
+    const bool warns_first = views::tells_of_growth(profile, measure);
+    if (warns_first) print_warnings(profile);
     if (json_) {
       views::write_report_json(std::cout, profile, measure);
     } else {
-      views::write_report_table(std::cout, profile, measure, {.max_rows = kHottestFunctions});
+      views::write_report_table(std::cout, profile, measure,
+                                {.max_rows = kHottestFunctions, .growth_only = true});
       latency_report::write_latency_head(std::cout, profile);
     }
     flush_standard_output();
@@ -193,7 +197,7 @@ class ConnectCommand : public Command {
       print_note(
           fmt::format("`flamehost latency {}` says more about what was late", output_.path()));
     }
-    print_warnings(profile);
+    if (!warns_first) print_warnings(profile);
     // Last, so that a full disk does not cost the table.
     source_.write_page(output_.page_path(), profile, measure, "");
     print_note("Flame graph: " + output_.page_path());

@@ -33,7 +33,7 @@ flame_fuzzer(text_formats
 flame_fuzzer(packets
   SOURCES packets_fuzzer.cc
   LINK common::base common::wire host::profiling::import::flame host::scores::import
-       host::profiling::latency_report host::scores::views deps::boost)
+       host::profiling::latency_report host::profiling::views host::scores::views deps::boost)
 flame_fuzzer(coded_samples
   SOURCES coded_samples_fuzzer.cc
   LINK common::base common::wire proto)

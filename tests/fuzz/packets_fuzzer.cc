@@ -12,6 +12,7 @@
 #include "common/wire/packet.h"
 #include "host/profiling/import/flame/recording_analyzer.h"
 #include "host/profiling/latency_report/writers.h"
+#include "host/profiling/views/report.h"
 #include "host/scores/import/run_scores.h"
 #include "host/scores/views/score_report.h"
 #include "tests/support/packets.h"
@@ -114,6 +115,7 @@ void read_recording(std::string_view file) {
   host::model::check_valid(*profile);
   std::ostringstream out;
   host::latency_report::write_latency_text(out, *profile);
+  if (profile->heap) host::views::write_report_table(out, *profile, profile->measures.back(), {});
   if (file.size() % 8 != 0) return;  // Threads are slow to start.
   const std::optional<host::model::Profile> again = analyze(file, 2);
   if (!again || again->measures.front().stack != profile->measures.front().stack) std::abort();

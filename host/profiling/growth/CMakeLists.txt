@@ -1,1 +1,1 @@
-flame_directory(USES host::profiling::model)
+flame_directory(USES common::base host::profiling::model host::render host::support fmt::fmt)

@@ -40,7 +40,7 @@ struct Site {
   uint64_t levelled_ns = 0;  // For kLevelledOff: when it first reached its level.
   uint64_t live_bytes = 0;   // At the end.
   uint64_t peak_bytes = 0;
-  Series live;  // Empty after the first kMostSeries sites.
+  Series live;  // Empty but for kMostSeries sites: the first in rank, and the largest.
 };
 
 struct GrownMapping {

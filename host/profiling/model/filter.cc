@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "host/profiling/model/filter_conditions.h"
+#include "host/profiling/model/heap_history.h"
 #include "host/profiling/model/known_fields.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -78,6 +79,48 @@ void keep_passing(std::vector<Span>& spans, const std::vector<Filter::RowTest>& 
   }
 }
 
+void narrow_range(HeapHistory& history, const Filter::Condition& condition) {
+  std::vector<MissingSamples> range{{history.from_ns, history.to_ns}};
+  condition.clip_gaps(range);
+  history.from_ns = range.empty() ? history.to_ns : range.front().from_ns;
+  history.to_ns = range.empty() ? history.to_ns : range.front().to_ns;
+}
+
+// Null after --span or --cpu, since a change does not say where its blocks were allocated.
+std::shared_ptr<const HeapHistory> passing_part(HeapHistory history,
+                                                const std::vector<Filter::RowTest>& tests,
+                                                const std::vector<Filter::Condition>& conditions) {
+  Measure probe = make_measure(MeasureKind::kHeap);
+  probe.add({});
+  for (size_t i = 0; i < tests.size(); ++i) {
+    const Filter::Condition& condition = conditions[i];
+    if (condition.is_of_time) {
+      narrow_range(history, condition);
+      continue;
+    }
+    if (condition.needs_recording && !condition.keeps_whole_threads) return nullptr;
+    const auto passes = [&](ThreadId thread, StackId stack) {
+      probe.thread[0] = thread;
+      probe.stack[0] = stack;
+      return tests[i](probe, 0);
+    };
+    std::vector<bool> has_kept(history.processes.size());
+    std::vector<bool> has_lost(history.processes.size());
+    std::erase_if(history.changes, [&](const HeapChange& change) {
+      const bool is_kept = passes(change.thread, change.stack);
+      (is_kept ? has_kept : has_lost)[change.process] = true;
+      return !is_kept;
+    });
+    for (size_t index = 0; index < history.processes.size(); ++index) {
+      HeapProcess& process = history.processes[index];
+      process.lasted &=
+          has_kept[index] || (condition.keeps_whole_threads && passes(process.thread, kEmptyStack));
+      history.is_partial |= process.lasted && has_lost[index];
+    }
+  }
+  return std::make_shared<const HeapHistory>(std::move(history));
+}
+
 }  // namespace
 
 Filter::Filter(const FilterFlags& flags) : conditions_(parse_conditions(flags)) {}
@@ -115,6 +158,7 @@ void Filter::apply(Profile& profile, const std::string& source) const {
   }
   keep_passing(profile.scheduling, tests, conditions_);
   keep_passing(profile.spans, tests, conditions_);
+  if (profile.heap) profile.heap = passing_part(*profile.heap, tests, conditions_);
   for (const Condition& condition : conditions_) condition.clip_gaps(profile.gaps);
   const std::string account =
       fmt::format("filtered by {}: kept {}", fmt::join(texts, " "), fmt::join(accounts, ", "));

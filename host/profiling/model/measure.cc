@@ -37,6 +37,7 @@ void keep_rows(Measure& measure, const std::vector<bool>& passes) {
     (columns.resize(kept), ...);
   };
   compact(measure.time_ns, measure.thread, measure.cpu, measure.stack, measure.weight);
+  if (!measure.objects.empty()) compact(measure.objects);
 }
 
 void clip_rows(Measure& measure, uint64_t start_ns, uint64_t end_ns) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.h"
+#include "host/profiling/model/heap_history.h"
 
 namespace flame::host::model {
 namespace {
@@ -16,7 +17,8 @@ void check_below(uint64_t id, size_t count, const char* what) {
 
 void check_measure(const Profile& profile, const Measure& measure) {
   for (const size_t length :
-       {measure.time_ns.size(), measure.thread.size(), measure.cpu.size(), measure.weight.size()}) {
+       {measure.time_ns.size(), measure.thread.size(), measure.cpu.size(), measure.weight.size(),
+        measure.objects.empty() ? measure.size() : measure.objects.size()}) {
     if (length != measure.size()) {
       throw base::Error("invalid profile: a column of " + measure.name + " has " +
                         std::to_string(length) + " rows, not " + std::to_string(measure.size()));
@@ -60,6 +62,17 @@ void check_scheduling(const Profile& profile) {
   for (const RunQueueTime& total : scheduling.run_queue_times) check_thread(total.thread);
 }
 
+void check_heap(const Profile& profile) {
+  for (const HeapProcess& process : profile.heap->processes) {
+    check_below(process.thread, profile.threads.size(), "thread");
+  }
+  for (const HeapChange& change : profile.heap->changes) {
+    check_below(change.process, profile.heap->processes.size(), "process");
+    check_below(change.thread, profile.threads.size(), "thread");
+    check_below(change.stack, profile.stacks.size(), "stack");
+  }
+}
+
 }  // namespace
 
 void check_valid(const Profile& profile) {
@@ -79,6 +92,7 @@ void check_valid(const Profile& profile) {
   }
   for (const Measure& measure : profile.measures) check_measure(profile, measure);
   check_scheduling(profile);
+  if (profile.heap) check_heap(profile);
   for (const Span& span : profile.spans) {
     check_below(span.thread, profile.threads.size(), "thread");
     check_below(span.name, profile.strings.size(), "span name");

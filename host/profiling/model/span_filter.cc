@@ -120,7 +120,9 @@ void keep_covered(Measure& measure, const Coverage& coverage) {
         part.weight =
             (end_ns - row.time_ns) / base::kNsPerUs - (part.time_ns - row.time_ns) / base::kNsPerUs;
       }
-      if (part.weight > 0) measure.add(part);
+      if (part.weight == 0) continue;
+      measure.add(part);
+      if (!all.objects.empty()) measure.objects.push_back(all.objects[at]);
     }
   }
 }

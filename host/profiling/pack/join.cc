@@ -52,6 +52,9 @@ void check_can_join(const Part& first, const Part& other) {
   if (events_text(a) != events_text(b)) {
     refuse(fmt::format("one has {} and the other {}", events_text(a), events_text(b)));
   }
+  if (!std::ranges::equal(a.events(), b.events(), {}, &wire::Event::role, &wire::Event::role)) {
+    refuse("only one of them follows frees");
+  }
   if (a.call_graph() != b.call_graph() || a.unwind() != b.unwind() ||
       a.has_kernel_stacks() != b.has_kernel_stacks()) {
     refuse("they differ in --call-graph, in --unwind or in having kernel stacks");

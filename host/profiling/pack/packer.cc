@@ -50,6 +50,8 @@ void Packer::on_record(const wire::Record& record, uint64_t time_ns) {
     case wire::Record::kKernelLayout:
     case wire::Record::kOffCpu:
     case wire::Record::kSpans:
+    case wire::Record::kHeapChanges:
+    case wire::Record::kProcessMemory:
     case wire::Record::kLost:
     case wire::Record::kNotice:
     case wire::Record::kDamage:
@@ -76,6 +78,7 @@ void Packer::on_sample(const wire::Sample& sample, uint64_t time_ns,
   *packed.mutable_kernel_chain() = sample.kernel_chain();
   packed.set_in_kernel(sample.in_kernel());
   packed.set_alloc_bytes(sample.alloc_bytes());
+  packed.set_heap_stack(sample.heap_stack());
   if (sample.has_wait_stack()) *packed.mutable_wait_stack() = sample.wait_stack();
   packed.set_stored_stack(stack);
   append(sample_record_, time_ns);

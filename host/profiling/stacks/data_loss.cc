@@ -235,7 +235,8 @@ std::string how_to_sample_less(const SampleConfig& config) {
 
 void explain_losses(const DataLossStats& counts, const SampleConfig& config,
                     std::vector<model::Warning>& warnings) {
-  const uint64_t produced = counts.samples + counts.lost_in_ring + counts.lost_on_link;
+  const uint64_t produced =
+      counts.samples - counts.heap_stacks + counts.lost_in_ring + counts.lost_on_link;
   if (counts.lost_in_ring > 0) {
     warnings.push_back(
         {"lost-in-ring",

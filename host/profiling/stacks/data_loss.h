@@ -55,6 +55,7 @@ struct SidebandLoss {
 // Counts of everything that makes a profile less than whole.
 struct DataLossStats {
   uint64_t samples = 0;
+  uint64_t heap_stacks = 0;  // Of the samples, those that only define a stack that allocates.
   std::map<std::pair<TruncationReason, model::ModuleId>, uint64_t>
       truncated_stacks;  // By the module they stop in.
   uint64_t frame_pointer_stacks = 0;

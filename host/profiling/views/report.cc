@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "host/profiling/views/call_graph.h"
+#include "host/profiling/views/growth_report.h"
 #include "host/profiling/views/report_cells.h"
 #include "host/profiling/views/summary.h"
 #include "host/support/text.h"
@@ -183,6 +184,11 @@ void write_body(std::ostream& out, const model::Profile& profile, const model::M
                 const ReportOptions& options) {
   if (options.modules) return write_modules(out, profile);
   if (!options.function.empty()) return write_call_graph(out, profile, measure, options);
+  if (tells_of_growth(profile, measure) && options.groups.empty()) {
+    write_growth_text(out, growth::analyze_growth(profile), options.max_rows);
+    if (options.growth_only || model::total_weight(measure) == 0) return;
+    out << '\n';
+  }
   if (model::total_weight(measure) == 0 && profile.call_counts.empty()) {
     out << (filter_line(profile).empty() ? "No samples were recorded.\n"
                                          : "No sample passes the filters.\n");
@@ -197,6 +203,11 @@ void write_body(std::ostream& out, const model::Profile& profile, const model::M
 }
 
 }  // namespace
+
+bool tells_of_growth(const model::Profile& profile, const model::Measure& measure) {
+  return profile.heap &&
+         (measure.kind == model::MeasureKind::kHeap || measure.kind == model::MeasureKind::kLeaks);
+}
 
 void write_report_table(std::ostream& out, const model::Profile& profile,
                         const model::Measure& measure, const ReportOptions& options) {

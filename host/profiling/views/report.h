@@ -16,8 +16,12 @@ struct ReportOptions {
   bool callers = false;          // The call graph too,
   std::string function;          // and only this function's part of it.
   std::vector<GroupKey> groups;  // What a row stands for, if not a function.
+  bool growth_only = false;      // Where the table has the heap's growth, nothing else.
   bool one_line = false;         // Of JSON.
 };
+
+// True of the heap and leaks views, whose reports begin with how the heap grew.
+bool tells_of_growth(const model::Profile& profile, const model::Measure& measure);
 
 // The flat profile, hottest first. A sample counts once in the total of a recursive function.
 // The profile's warnings are left to the caller, since they belong on standard error.

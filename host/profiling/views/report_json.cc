@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <ostream>
 
 #include "host/profiling/views/call_graph.h"
+#include "host/profiling/views/growth_report.h"
 #include "host/profiling/views/report.h"
 #include "host/profiling/views/summary.h"
 #include "host/support/json.h"
@@ -46,6 +48,7 @@ void add_calls_json(const model::Profile& profile, const FunctionCost& cost, sup
 uint64_t sample_count(const model::Profile& profile, const model::Measure& measure) {
   if (measure.unit == support::Unit::kSamples) return model::total_weight(measure);
   if (measure.stacks_estimated) return std::llround(model::estimated_samples(measure));
+  if (!measure.objects.empty()) return std::reduce(measure.objects.begin(), measure.objects.end());
   // A row of pprof sums many samples, which a measure of that name counts.
   const auto counted = std::ranges::find(profile.measures, "samples", &model::Measure::name);
   return counted == profile.measures.end() ? measure.size() : model::total_weight(*counted);
@@ -170,6 +173,9 @@ void write_report_json(std::ostream& out, const model::Profile& profile,
     report["run_queue_us"] = is_counted ? support::Json(run_queue_us(profile)) : support::Json();
   }
   if (measure.stacks_estimated) report["stacks_estimated"] = true;
+  if (tells_of_growth(profile, measure)) {
+    report["growth"] = growth_json(growth::analyze_growth(profile));
+  }
   if (options.callers) report["call_graph"] = call_graph_json(profile, measure, options.function);
   if (!options.groups.empty()) report["groups"] = groups_json(profile, measure, options.groups);
   out << support::json_text(report, options.one_line ? support::kOneLine : 2) << '\n';

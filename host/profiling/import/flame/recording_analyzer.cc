@@ -16,6 +16,7 @@
 #include "host/profiling/import/flame/sample_resolver.h"
 #include "host/profiling/import/flame/span_importer.h"
 #include "host/profiling/import/flame/waits.h"
+#include "host/profiling/import/heap/heap_importer.h"
 #include "host/profiling/stacks/resolver.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -59,7 +60,9 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   void feed(std::string_view bytes) { reader_.feed(bytes); }
   model::Profile snapshot() { return with_warnings(builder_.profile(), true); }
   void forget_through(uint64_t time_ns) {
-    resolver_.forget_through(time_ns);
+    const auto renumber = [&] { resolver_.forget_through(time_ns); };
+    heap_ ? heap_->forget_through(time_ns, renumber) : renumber();
+    allocator_frames_.forget_stacks();
     reader_.forget_spaces();
     if (waits_) waits_->forget_through(time_ns);
   }
@@ -86,7 +89,10 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   void add_join(const wire::Join& join, uint64_t elapsed_ns);
   void begin_stored();
   void take_effect(const wire::Record& record, uint64_t time_ns);
-  void check_size() { limits_.check_size(builder_.profile(), waits_ ? waits_->extra_bytes() : 0); }
+  void check_size() {
+    limits_.check_size(builder_.profile(),
+                       (waits_ ? waits_->extra_bytes() : 0) + (heap_ ? heap_->extra_bytes() : 0));
+  }
   uint64_t advance_to(uint64_t time_ns);
   void add_binary(const wire::Binary& binary, std::optional<stacks::FilesQuality> stored = {});
   void add_content(const wire::BinaryContent& content);
@@ -120,7 +126,9 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   wire::End end_;
   SpanImporter spans_{processes_, builder_};
   std::optional<Waits> waits_;  // With --off-cpu.
-  bool gap_is_open_ = false;    // No record has come since the last gap.
+  heap::AllocatorFrames allocator_frames_{builder_};
+  std::optional<heap::HeapImporter> heap_;  // With --alloc.
+  bool gap_is_open_ = false;                // No record has come since the last gap.
   RecordReader reader_;
 };
 
@@ -145,8 +153,13 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
   for (const wire::Event& event : header.events()) {
     profile.measures.push_back(
         {.name = event.name(), .frequency_hz = event.frequency_hz(), .period = event.period()});
-    if (event.role() == wire::Event::ROLE_ALLOC)
+    if (event.role() == wire::Event::ROLE_ALLOC || event.role() == wire::Event::ROLE_HEAP) {
       profile.measures.back() = model::make_measure(model::MeasureKind::kAlloc);
+    }
+    if (event.role() == wire::Event::ROLE_HEAP && !heap_) {
+      heap_.emplace(profile.measures.size() - 1, processes_, builder_);
+      samples_.trim_with(allocator_frames_);
+    }
   }
   const auto& events = header.events();
   const auto off_cpu = std::ranges::find(events, wire::Event::ROLE_OFF_CPU, &wire::Event::role);
@@ -262,6 +275,7 @@ void RecordingAnalyzer::Impl::add_join(const wire::Join& join, uint64_t elapsed_
   resolver_.forget_processes();
   resolver_.kernel().forget_kernel();
   if (waits_) waits_->begin_part();
+  if (heap_) heap_->begin_part(elapsed_ns - std::min(join.pause_ns(), elapsed_ns), elapsed_ns);
 }
 
 void RecordingAnalyzer::Impl::end_gap(Gap::Metadata metadata) {
@@ -298,10 +312,10 @@ const stacks::AddressSpace* RecordingAnalyzer::Impl::space_for(const wire::Sampl
 void RecordingAnalyzer::Impl::apply_unwound(const wire::Sample& sample, uint64_t time_ns,
                                             std::span<const unwind::UnwoundFrame> frames) {
   limits_.add_sample(sample);
-  limits_.add_stack(frames.size());
   samples_.begin_sample(sample);
   add_row(sample, advance_to(time_ns),
           samples_.symbolize(sample_from_wire(sample), config_, {frames}));
+  limits_.add_stack(frames.size() + samples_.unwound_frames());
   samples_.end_sample(sample, time_ns);
   check_size();
 }
@@ -318,10 +332,14 @@ uint64_t RecordingAnalyzer::Impl::advance_to(uint64_t time_ns) {
 
 void RecordingAnalyzer::Impl::add_row(const wire::Sample& sample, uint64_t elapsed_ns,
                                       model::StackId stack) {
+  const model::ThreadId thread = processes_.thread(sample.pid(), sample.tid());
+  if (header_.events(static_cast<int>(sample.event())).role() == wire::Event::ROLE_HEAP) {
+    ++losses_.heap_stacks;
+    return heap_->add_stack(sample.heap_stack(), stack, thread, elapsed_ns);
+  }
   model::Measure& measure = builder_.profile().measures[sample.event()];
   const uint64_t weight = measure.kind == model::MeasureKind::kAlloc ? sample.alloc_bytes() : 1;
-  measure.add(
-      {elapsed_ns, processes_.thread(sample.pid(), sample.tid()), sample.cpu(), stack, weight});
+  measure.add({elapsed_ns, thread, sample.cpu(), stack, weight});
 }
 
 void RecordingAnalyzer::Impl::add_lost(const wire::Lost& lost) {
@@ -365,6 +383,12 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
     }
     case wire::Record::kSpans:
       return spans_.add(record.spans(), elapsed_ns);
+    case wire::Record::kHeapChanges:
+      if (heap_) heap_->add(record.heap_changes(), elapsed_ns);
+      return;
+    case wire::Record::kProcessMemory:
+      if (heap_) heap_->add(record.process_memory(), elapsed_ns);
+      return;
     case wire::Record::kMapping:
       return add_mapping(record.mapping());
     case wire::Record::kThreadName: {
@@ -377,6 +401,9 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
           stacks::ForkRecord{fork.pid(), fork.parent_pid(), fork.tid(), fork.parent_tid()});
     }
     case wire::Record::kExit:
+      if (heap_ && record.exit().tid() == record.exit().pid()) {
+        heap_->note_exit(record.exit().pid(), elapsed_ns);
+      }
       return resolver_.apply(
           stacks::ExitRecord{record.exit().pid(), record.exit().tid(), elapsed_ns});
     case wire::Record::kBinary:
@@ -437,8 +464,14 @@ model::Profile RecordingAnalyzer::Impl::with_warnings(model::Profile profile, bo
   if (waits_) waits_->complete(profile);
   spans_.complete(header_, profile);
   if (!still_running) explain_command(end_, profile.warnings);
+  const auto library = heap_ ? heap::disown_library(profile) : std::vector<model::ModuleId>();
   resolver_.explain_losses(config_, profile);
   resolver_.explain_names(profile);
+  if (heap_) {
+    heap::erase_modules(profile, library);
+    // Last, or warnings would count the same blocks three times.
+    heap_->complete(profile);
+  }
   model::check_valid(profile);
   return profile;
 }

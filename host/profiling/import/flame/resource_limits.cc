@@ -69,6 +69,14 @@ void ResourceLimits::add_record(const wire::Record& record) {
     steps_ += kRecordSteps / 4 * static_cast<uint64_t>(record.spans().duration_ns_size());
     return check(record.spans().name().size(), kMaxPathBytes, "bytes in a span's name");
   }
+  // What is kept of these comes in check_size().
+  if (record.has_heap_changes() || record.has_process_memory()) {
+    const wire::HeapChanges& changes = record.heap_changes();
+    steps_ += kRecordSteps / 4 *
+              static_cast<uint64_t>(changes.lots_size() + changes.frees_size() +
+                                    record.process_memory().mappings_size());
+    return;
+  }
   // A mapping's memory is freed when it is replaced, so check_size() asks what is in use.
   if (record.has_mapping()) {
     steps_ += kMappingSteps;

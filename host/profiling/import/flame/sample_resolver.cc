@@ -19,6 +19,7 @@ void SampleResolver::begin_sample(const wire::Sample& sample) {
   if (list_ && stored_id_ == kNoStoredStack) stored_id_ = list_->next();
   kept_id_ = kNoStoredStack;
   unwound_frames_ = 0;
+  is_allocation_ = sample.heap_stack() != 0;
 }
 
 void SampleResolver::end_sample(const wire::Sample& sample, uint64_t time_ns) {
@@ -46,7 +47,13 @@ model::StackId SampleResolver::complete(const stacks::SampleRecord& sample,
                                         const stacks::SampleConfig& config,
                                         const stacks::NamedStack& user) {
   if (keeper_) kept_id_ = keeper_->writer().number_of(user);
-  return resolver_.complete(sample, config, user);
+  if (!allocator_frames_) return resolver_.complete(sample, config, user);
+  stacks::NamedStack trimmed = user;
+  trimmed.stack = is_allocation_ ? allocator_frames_->of_allocation(user.stack)
+                                 : allocator_frames_->of_sample(user.stack);
+  unwound_frames_ += allocator_frames_->take_frame_count();
+  const model::StackId whole = resolver_.complete(sample, config, trimmed);
+  return is_allocation_ ? trimmed.stack : whole;
 }
 
 model::StackId SampleResolver::resolve(const stacks::SampleRecord& sample,

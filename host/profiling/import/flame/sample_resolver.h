@@ -5,6 +5,7 @@
 #include "host/profiling/import/flame/analysis_keeper.h"
 #include "host/profiling/import/flame/sample_stack_list.h"
 #include "host/profiling/import/flame/stored_stacks.h"
+#include "host/profiling/import/heap/allocator_frames.h"
 
 namespace flame::host::flame_file {
 
@@ -16,6 +17,8 @@ class SampleResolver {
       : resolver_(resolver), builder_(builder) {}
 
   void keep_with(AnalysisKeeper& keeper) { keeper_ = &keeper; }
+  // For a recording of the heap, whose stacks may have the preloaded library's frames.
+  void trim_with(heap::AllocatorFrames& frames) { allocator_frames_ = &frames; }
   // See StoredStacks.
   void use_stored(const std::shared_ptr<const wire::Analysis>& analysis,
                   std::vector<stacks::BinaryId> binaries);
@@ -42,6 +45,7 @@ class SampleResolver {
   stacks::Resolver& resolver_;
   model::ProfileBuilder& builder_;
   AnalysisKeeper* keeper_ = nullptr;
+  heap::AllocatorFrames* allocator_frames_ = nullptr;
   std::optional<StoredStacks> stored_;
   std::optional<SampleStackList> list_;
   uint32_t checksum_ = 0;  // Of the packet in hand.
@@ -49,6 +53,7 @@ class SampleResolver {
   StoredStackId stored_id_ = kNoStoredStack;
   StoredStackId kept_id_ = kNoStoredStack;
   size_t unwound_frames_ = 0;
+  bool is_allocation_ = false;
 };
 
 }  // namespace flame::host::flame_file
