@@ -146,6 +146,27 @@ void AllocatorFrames::forget_stacks() {
   allocations_.clear();
 }
 
+bool is_runtime_reserve(const model::Profile& profile, model::StackId stack) {
+  const auto frame = [&]() -> const model::Frame& {
+    return profile.frames[profile.stacks[stack].frame];
+  };
+  const auto is_in = [&](std::string_view library) {
+    return frame().module != model::kNoModule &&
+           support::file_name_of(profile.modules[frame().module].path).starts_with(library);
+  };
+  constexpr int kMostFrames = 8;  // It is a few calls from malloc to the loader.
+  bool is_in_library = false;
+  bool has_other_caller = false;
+  for (int depth = 0; depth < kMostFrames && stack != model::kEmptyStack;
+       ++depth, stack = profile.stacks[stack].parent) {
+    if (profile.strings[frame().function] == "_GLOBAL__sub_I_eh_alloc.cc") return true;
+    if (frame().wait_mechanism) continue;
+    if (is_in("ld-")) return is_in_library && !has_other_caller;
+    (is_in("libstdc++") ? is_in_library : has_other_caller) = true;
+  }
+  return false;
+}
+
 std::vector<model::ModuleId> disown_library(model::Profile& profile) {
   std::vector<model::ModuleId> modules;
   for (model::ModuleId id = 0; id < profile.modules.size(); ++id) {

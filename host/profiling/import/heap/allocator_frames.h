@@ -35,6 +35,10 @@ class AllocatorFrames {
   boost::unordered_flat_map<model::StackId, model::StackId> allocations_;
 };
 
+// Whether a stack from of_allocation() is that of the 71 KiB which libstdc++ sets aside for
+// exceptions as it is loaded, and never frees.
+bool is_runtime_reserve(const model::Profile& profile, model::StackId stack);
+
 // These two take what is left of the library out of a profile whose stacks no longer have it. The
 // first comes before its warnings are written, which need the modules' ids to hold.
 std::vector<model::ModuleId> disown_library(model::Profile& profile);

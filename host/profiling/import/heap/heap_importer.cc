@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "host/profiling/import/heap/allocator_frames.h"
 #include "host/profiling/model/known_fields.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -60,6 +61,11 @@ double HeapImporter::Lot::variance() const {
   const auto count = static_cast<double>(samples);
   const auto size = static_cast<double>(bytes);
   return size * size / count * (1 - count / static_cast<double>(objects));
+}
+
+void HeapImporter::Lot::add_to(model::Measure& measure) const {
+  measure.add({time_ns, thread, model::kUnknownCpu, stack, bytes});
+  measure.objects.push_back(objects);
 }
 
 void HeapImporter::add_stack(uint32_t number, model::StackId stack, model::ThreadId thread,
@@ -132,6 +138,11 @@ void HeapImporter::add_free(const wire::HeapFree& free, uint64_t number, uint64_
   lot.objects = less(lot.objects, free.objects());
   changes_.push_back({time_ns, static_cast<int64_t>(lot.bytes - before.bytes),
                       lot.variance() - before.variance(), lot.process, lot.thread, lot.stack});
+  if (lot.bytes < before.bytes) {
+    Turnover& turnover = turnovers_[{lot.process, lot.stack}];
+    turnover.bytes += before.bytes - lot.bytes;
+    turnover.longest_life_ns = std::max(turnover.longest_life_ns, time_ns - lot.time_ns);
+  }
   if (lot.samples == 0) lots_.erase(known);
 }
 
@@ -228,6 +239,7 @@ void HeapImporter::forget_through(uint64_t time_ns, const std::function<void()>&
   const std::vector<model::StackNode> old_stacks = builder_.profile().stacks;
   const std::vector<model::Thread> old_threads = builder_.profile().threads;
   renumber();
+  turnovers_.clear();
   std::vector<model::StackId> new_ids(old_stacks.size(), model::kEmptyStack);
   std::vector<model::StackId> missing;
   const auto renew = [&](model::StackId& stack, model::ThreadId& thread) {
@@ -272,6 +284,34 @@ model::HeapProcess HeapImporter::settled(const Process& process, uint64_t end_ns
   return result;
 }
 
+// `lots` are in order of time.
+model::Measure HeapImporter::leaks_among(const std::vector<Lot>& lots,
+                                         const model::HeapHistory& history,
+                                         const model::Profile& profile) const {
+  boost::unordered_flat_map<ProcessAndStack, uint64_t> live_bytes;
+  for (const Lot& lot : lots) live_bytes[{lot.process, lot.stack}] += lot.bytes;
+  boost::unordered_flat_map<ProcessAndStack, bool> is_left_out;
+  model::Measure leaks = model::make_measure(model::MeasureKind::kLeaks);
+  for (const Lot& lot : lots) {
+    const uint64_t end_ns = history.processes[lot.process].end_ns;
+    const uint64_t run_ns = end_ns - processes_[lot.process].part_start_ns;
+    const ProcessAndStack key{lot.process, lot.stack};
+    const auto [left_out, is_oldest] = is_left_out.try_emplace(key);
+    if (is_oldest) {
+      // A cache's entries can outlive a tenth of a short run. They are young all the same if it has
+      // been replaced whole, and even the oldest is no older than those that it freed.
+      const auto found = turnovers_.find(key);
+      const Turnover turnover = found == turnovers_.end() ? Turnover{} : found->second;
+      left_out->second =
+          is_runtime_reserve(profile, lot.stack) ||
+          (turnover.bytes >= live_bytes[key] && turnover.longest_life_ns <= run_ns / 2 &&
+           lot.time_ns + turnover.longest_life_ns / 4 * 5 >= end_ns);
+    }
+    if (!left_out->second && lot.time_ns + run_ns / kYoungPartOfRun <= end_ns) lot.add_to(leaks);
+  }
+  return leaks;
+}
+
 void HeapImporter::complete(model::Profile& profile) const {
   auto history = std::make_shared<model::HeapHistory>();
   history->to_ns = std::max(profile.origin.duration_ns, latest_ns_);
@@ -289,19 +329,10 @@ void HeapImporter::complete(model::Profile& profile) const {
     return std::tuple(lot.time_ns, lot.thread, lot.stack, lot.bytes, lot.objects);
   });
   model::Measure live = model::make_measure(model::MeasureKind::kHeap);
-  model::Measure leaks = model::make_measure(model::MeasureKind::kLeaks);
-  for (const Lot& lot : lots) {
-    const uint64_t end_ns = history->processes[lot.process].end_ns;
-    const uint64_t young_ns = (end_ns - processes_[lot.process].part_start_ns) / kYoungPartOfRun;
-    for (model::Measure* measure : {&live, &leaks}) {
-      if (measure == &leaks && lot.time_ns + young_ns > end_ns) continue;
-      measure->add({lot.time_ns, lot.thread, model::kUnknownCpu, lot.stack, lot.bytes});
-      measure->objects.push_back(lot.objects);
-    }
-  }
+  for (const Lot& lot : lots) lot.add_to(live);
   warn_of_losses(profile, live);
   profile.measures.push_back(std::move(live));
-  profile.measures.push_back(std::move(leaks));
+  profile.measures.push_back(leaks_among(lots, *history, profile));
   profile.heap = std::move(history);
 }
 
@@ -350,7 +381,7 @@ void HeapImporter::warn_of_losses(model::Profile& profile, const model::Measure&
 
 uint64_t HeapImporter::extra_bytes() const {
   // A completed profile has a copy of the changes, and two rows for each live lot.
-  return stacks_.size() * 2 * sizeof(Stack) +
+  return (stacks_.size() + turnovers_.size()) * 3 * sizeof(Stack) +
          (lots_.size() + earlier_lots_.size()) * 4 * sizeof(Lot) +
          changes_.size() * 2 * sizeof(model::HeapChange) + processes_.size() * kProcessBytes +
          2 * memory_list_bytes_;

@@ -61,6 +61,7 @@ class HeapImporter {
     model::StackId stack = model::kEmptyStack;
 
     double variance() const;
+    void add_to(model::Measure& measure) const;
   };
 
   struct Process : model::HeapProcess {
@@ -71,12 +72,21 @@ class HeapImporter {
     uint64_t part_end_ns = UINT64_MAX;
   };
 
+  // Of the blocks from one stack that outlived their first record, and were then freed.
+  struct Turnover {
+    uint64_t bytes = 0;
+    uint64_t longest_life_ns = 0;
+  };
+  using ProcessAndStack = std::pair<uint32_t, model::StackId>;
+
   uint32_t process_for(uint32_t pid, uint64_t time_ns);
   void add_lot(const wire::HeapChanges& changes, int index, uint32_t process, uint64_t time_ns);
   void add_free(const wire::HeapFree& free, uint64_t number, uint64_t time_ns);
   bool take_from_budget(uint64_t bytes, uint64_t objects);
   void sum_changes(size_t first, size_t end);
   static model::HeapProcess settled(const Process& process, uint64_t end_ns);
+  model::Measure leaks_among(const std::vector<Lot>& lots, const model::HeapHistory& history,
+                             const model::Profile& profile) const;
   void warn_of_losses(model::Profile& profile, const model::Measure& live) const;
 
   size_t alloc_;
@@ -85,6 +95,7 @@ class HeapImporter {
   boost::unordered_flat_map<uint32_t, Stack> stacks_;  // These three are of the part in hand.
   boost::unordered_flat_map<uint64_t, Lot> lots_;
   boost::unordered_flat_map<uint32_t, uint32_t> running_;  // Into processes_, by pid.
+  boost::unordered_flat_map<ProcessAndStack, Turnover> turnovers_;
   std::vector<Lot> earlier_lots_;
   std::vector<Process> processes_;
   size_t first_of_part_ = 0;  // In processes_.

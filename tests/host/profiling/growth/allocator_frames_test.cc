@@ -7,18 +7,21 @@
 namespace flame::host::heap {
 namespace {
 
-// In "main;c:malloc", the letter before a single colon is the module: c, x (libstdc++) or h (the
-// preloaded library). In the result, a star marks each frame below the call site.
+// In "main;c:malloc", the letter before a single colon is the module: c, x (libstdc++), h (the
+// preloaded library) or l (the loader). In the result, a star marks each frame below the call site.
 std::string trimmed(std::string_view folded, bool is_allocation = true) {
   model::ProfileBuilder builder;
   model::Profile& profile = builder.profile();
-  profile.modules = {
-      {"/bin/app"}, {"/lib/libc.so.6"}, {"/lib/libstdc++.so.6"}, {"/memfd:flameheap"}};
+  profile.modules = {{"/bin/app"},
+                     {"/lib/libc.so.6"},
+                     {"/lib/libstdc++.so.6"},
+                     {"/memfd:flameheap"},
+                     {"/lib/ld-linux.so.2"}};
   model::StackId stack = model::kEmptyStack;
   for (std::string_view name : base::split(folded, ";")) {
     model::Frame frame{.module = 0, .kind = model::imported_kind(name, true)};
     if (name[1] == ':') {
-      frame.module = std::string_view(" cxh").find(name[0]);
+      frame.module = std::string_view(" cxhl").find(name[0]);
       name.remove_prefix(2);
     }
     frame.function = builder.string(name);
@@ -26,8 +29,9 @@ std::string trimmed(std::string_view folded, bool is_allocation = true) {
   }
   AllocatorFrames frames(builder);
   std::string text;
-  for (stack = is_allocation ? frames.of_allocation(stack) : frames.of_sample(stack);
-       stack != model::kEmptyStack; stack = profile.stacks[stack].parent) {
+  stack = is_allocation ? frames.of_allocation(stack) : frames.of_sample(stack);
+  if (is_runtime_reserve(profile, stack)) return "the reserve";
+  for (; stack != model::kEmptyStack; stack = profile.stacks[stack].parent) {
     const model::Frame& frame = profile.frames[profile.stacks[stack].frame];
     EXPECT_NE(frame.module, 3);
     text.insert(0, ";" + profile.strings[frame.function] + (frame.wait_mechanism ? "*" : ""));
@@ -55,6 +59,13 @@ TEST(AllocatorFrames, TheRuntimeAnswersForItsOwnBlocks) {
   EXPECT_EQ(trimmed("_start;c:exit;c:flush;h:malloc"), "_start;exit;flush;malloc*");
   EXPECT_EQ(trimmed("[truncated];c:fopen;h:malloc"), "[truncated];fopen;malloc*");
   EXPECT_EQ(trimmed("[truncated];h:malloc"), "[truncated];malloc");
+}
+
+TEST(AllocatorFrames, KnowsTheReserveForExceptions) {
+  EXPECT_EQ(trimmed("l:_start;l:call_init;x:0xa5780;h:malloc"), "the reserve");
+  EXPECT_EQ(trimmed("_start;_GLOBAL__sub_I_eh_alloc.cc;pool;malloc"), "the reserve");
+  EXPECT_NE(trimmed("l:_start;l:call_init;init;x:operator new;h:malloc"), "the reserve");
+  EXPECT_NE(trimmed("[truncated];x:operator new;h:malloc"), "the reserve");
 }
 
 TEST(AllocatorFrames, ACpuSampleShowsTheLibraryOnlyAsItsCost) {

@@ -76,6 +76,21 @@ TEST(Growth, TheReportLeadsWithTheLeak) {
   EXPECT_EQ(json["growth"]["sites"][1]["trend"], "levelled off");
 }
 
+TEST(Growth, ACacheThatIsReplacedSlowlyIsNotAmongTheLeaks) {
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    const auto json = nlohmann::json::parse(report_of(leaky_service(5, seed, 300).profile(), true));
+    EXPECT_EQ(json["functions"][0]["name"], "remember_session");
+    EXPECT_EQ(json["functions"][0]["self"], json["total"]);
+  }
+}
+
+TEST(Growth, ALeakWithinACacheIsAmongTheLeaks) {
+  SimulatedHeap heap(10, 1, 1);
+  heap.stream("site", 1000, 100, 0, 10, after(0.5));
+  heap.stream("site", 10, 100, 0, 10);
+  EXPECT_NEAR(model::total_weight(heap.profile().measures.back()), 9000, 100);
+}
+
 struct Shape {
   const char* name;
   std::function<void(SimulatedHeap&)> make;  // As "site", in a run of 100 s.
