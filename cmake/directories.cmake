@@ -11,17 +11,18 @@ function(flame_add_directories)
   endforeach()
 endfunction()
 
-# flame_directory([HOT] [NO_UNITY] [WITH_SUBDIRECTORIES] [PROGRAM name] [GENERATED file...]
+# flame_directory([HOT] [HEADERS_ONLY] [NO_UNITY] [WITH_SUBDIRECTORIES] [PROGRAM name] [GENERATED file...]
 #                 [UNOPTIMIZED file...] [USES target...])
 # Builds every .cc file here, as a program or as a library named by its path, such as agent::perf.
 # Sets `target` for further settings. NO_UNITY is for files that mirror each other's private names.
-# UNOPTIMIZED is for files that are never hot and slow to optimize.
+# UNOPTIMIZED is for files that are never hot and slow to optimize. HEADERS_ONLY is for a directory
+# that builds its files in its own way.
 function(flame_directory)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "HOT;NO_UNITY;WITH_SUBDIRECTORIES" PROGRAM
+  cmake_parse_arguments(PARSE_ARGV 0 arg "HOT;HEADERS_ONLY;NO_UNITY;WITH_SUBDIRECTORIES" PROGRAM
                         "GENERATED;UNOPTIMIZED;USES")
   if(arg_WITH_SUBDIRECTORIES)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  else()
+  elseif(NOT arg_HEADERS_ONLY)
     file(GLOB sources CONFIGURE_DEPENDS *.cc)
   endif()
   list(APPEND sources ${arg_GENERATED})

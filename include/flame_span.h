@@ -47,8 +47,11 @@ static inline void flame_span_end(flame_span span) {
 #include <pthread.h>
 #include <sys/syscall.h>
 
+#ifndef FLAME_SPAN_FILE_ /* flameagent's heap library shares its own memory by the same means. */
 #define FLAME_SPAN_FILE_ "flame_span.1" /* The number rises if the layout changes. */
 #define FLAME_SPAN_MAILBOX_ "flame_span.1.a"
+#define FLAME_SPAN_FILE_BYTES_ sizeof(struct flame_span_memory_)
+#endif
 #define FLAME_SPAN_INLINE_ static __inline__ __attribute__((always_inline))
 
 enum {
@@ -56,7 +59,7 @@ enum {
   FLAME_SPAN_SLOTS_ = 4096,
   FLAME_SPAN_WRITING_ = 1,
   FLAME_SPAN_MAILBOXES_ = 8,
-  FLAME_SPAN_MARKER_OFFSET_ = 1 << 20,
+  FLAME_SPAN_MARKER_ALIGNMENT_ = 1 << 20,
   FLAME_SPAN_MARKER_STEP_ = 1 << 16 /* The largest page. */
 };
 
@@ -210,7 +213,7 @@ static __inline__ void* flame_span_map_(unsigned long bytes, long protection, lo
 
 /* Returns a file whose size nobody can change, or -1. A stray write to it fails at its end. */
 static __inline__ long flame_span_make_file_(void) {
-  const long bytes = sizeof(struct flame_span_memory_);
+  const long bytes = FLAME_SPAN_FILE_BYTES_;
   uint64_t limit[2] = {0, 0};
   long file;
   /* Beyond RLIMIT_FSIZE, the kernel would send a signal. */
@@ -234,9 +237,18 @@ static __inline__ void flame_span_replace_file_(long file) {
   const long old =
       __atomic_exchange_n(&flame_span_module_1_.descriptor, file + 1, __ATOMIC_RELAXED) - 1;
   if (old >= 0 && old != file && flame_span_syscall_(SYS_fcntl, old, 1034L /* F_GET_SEALS */) > 0 &&
-      flame_span_syscall_(SYS_lseek, old, 0L, 1L) == (long)sizeof(struct flame_span_memory_)) {
+      flame_span_syscall_(SYS_lseek, old, 0L, 1L) == (long)FLAME_SPAN_FILE_BYTES_) {
     flame_span_syscall_(SYS_close, old);
   }
+}
+
+/* An agent is told of every executable mapping. This one is past the file's end, so it holds
+ * nothing that could run, and its offset gives the descriptor. */
+static __inline__ void flame_span_mark_(long file) {
+  const unsigned long first = (FLAME_SPAN_FILE_BYTES_ | (FLAME_SPAN_MARKER_ALIGNMENT_ - 1)) + 1;
+  flame_span_map_(1, 4 /* PROT_EXEC */, file,
+                  (long)(first + (unsigned long)file * FLAME_SPAN_MARKER_STEP_),
+                  10 /* MADV_DONTFORK */);
 }
 
 /* Leaves the file with each recording of root or of this user, so that its spans outlive even a
@@ -311,11 +323,7 @@ static __inline__ void flame_span_make_memory_(struct flame_span_process_* proce
     return;
   }
   flame_span_replace_file_(file);
-  /* An agent is told of every executable mapping. This one is past the file's end, so it holds
-   * nothing that could run, and its offset gives the descriptor. */
-  flame_span_map_(1, 4 /* PROT_EXEC */, file,
-                  (long)(FLAME_SPAN_MARKER_OFFSET_ + (unsigned long)file * FLAME_SPAN_MARKER_STEP_),
-                  dont_fork);
+  flame_span_mark_(file);
   if (!flame_span_post_(file)) FLAME_SPAN_SHARED_(process->unasked_lease) = lease;
 }
 

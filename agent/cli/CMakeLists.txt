@@ -1,2 +1,2 @@
 flame_directory(PROGRAM flameagent USES agent::bench agent::os agent::probes agent::record
-  agent::server common::base common::net common::options common::probes common::wire proto)
+  agent::record::preload agent::server common::base common::net common::options common::probes common::wire proto)

@@ -11,6 +11,7 @@ namespace flame::agent::cli {
 // Each returns the exit status, or throws Error. argv[0] is the program or the subcommand.
 int serve_command(int argc, char** argv);
 int record_command(int argc, char** argv);
+int preload_command(int argc, char** argv);
 int bench_command(int argc, char** argv);
 
 // Calls `take` with each flag's letter or value and its argument, and returns the words after the

@@ -20,6 +20,7 @@ Usage:
   flameagent [--listen [ADDR:]PORT] [--token-file FILE] [--no-commands]
   flameagent --stdio [--no-commands]
   flameagent record [FLAGS] [-o FILE] [-- COMMAND...]
+  flameagent preload -- COMMAND...
   flameagent bench [--probes A,B] [--quick] [FLAGS] [-o FILE.bench]
 
 Serving a host:
@@ -38,6 +39,9 @@ constexpr const char* kRecordHelp =
     R"(  -o, --output FILE      Default: a dated name
   -f, --force            Overwrite FILE instead of keeping it as FILE.old
       --embed-binaries   Add the sampled programs and libraries to the recording
+
+Starting a service so that --alloc can attach to it later, with no root and no uprobes:
+  preload -- COMMAND...  Become COMMAND, with the heap library loaded and asleep
 
 Benchmarking with no network:
 )";

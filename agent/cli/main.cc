@@ -8,12 +8,16 @@
 #include "common/net/token.h"
 
 int main(int argc, char** argv) {
-  flame::net::hide_token_variable();
-  // A closed link or a full file shows as a failed write, and a command's status must be kept.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);
   try {
+    // First, since the command inherits all that is set below.
+    if (argc > 1 && std::string_view(argv[1]) == "preload") {
+      return flame::agent::cli::preload_command(argc - 1, argv + 1);
+    }
+    flame::net::hide_token_variable();
+    // A closed link or a full file shows as a failed write, and a command's status must be kept.
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    std::signal(SIGCHLD, SIG_DFL);
     flame::agent::os::raise_oom_score();
     if (argc > 1 && std::string_view(argv[1]) == "record") {
       return flame::agent::cli::record_command(argc - 1, argv + 1);

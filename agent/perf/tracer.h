@@ -1,7 +1,6 @@
 #pragma once
 
 #include <linux/perf_event.h>
-#include <poll.h>
 
 #include <functional>
 #include <span>
@@ -53,7 +52,7 @@ class Tracer {
 
   // Its entry in the header.
   virtual wire::Event describe() const = 0;
-  // What to add to the environment of a command, each as NAME=VALUE.
+  // What to set in the environment of a command, each as NAME=VALUE.
   virtual std::vector<std::string> environment() const { return {}; }
   // The events to open. Each has kCommonSampleFields and the recording's clock.
   virtual std::vector<perf_event_attr> attrs() const = 0;
@@ -88,16 +87,14 @@ class Tracer {
   virtual void on_outside_record(const RingRecord& /*record*/) {}
   // May correct a sample of another event, before it is written.
   virtual void amend(wire::Sample& /*sample*/) {}
-  // Sees a record before it is written, and returns true to keep it from everything else.
-  virtual bool takes(const RingRecord& /*record*/, TracerOutput& /*output*/) { return false; }
+  // Every record that is not a sample, before it is written. Markers come only here.
+  virtual void before_record(const RingRecord& /*record*/, TracerOutput& /*output*/) {}
   // Every record that is not a sample, in time order with the samples.
   virtual void on_record(const RingRecord& record, TracerOutput& output) = 0;
   // Called each time that the rings have been read, up to `time_ns`.
   virtual void on_caught_up(uint64_t /*time_ns*/, TracerOutput& /*output*/) {}
   // How soon after that they should be read again.
   virtual uint64_t read_again_within_ns() const { return UINT64_MAX; }
-  // A descriptor that should wake the recorder, which sets its `revents`.
-  virtual pollfd* doorbell() { return nullptr; }
   // Called a few times a second.
   virtual void tick(uint64_t /*time_ns*/, TracerOutput& /*output*/) {}
   // Called just before `finish` and when a CPU comes online, since records may have been lost after

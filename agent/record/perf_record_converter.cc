@@ -12,6 +12,7 @@
 #include "agent/perf/registers.h"
 #include "common/arch/arch.h"
 #include "common/base/error.h"
+#include "common/wire/heap_library.h"
 #include "common/wire/sample_encoder.h"
 
 namespace flame::agent::record {
@@ -351,9 +352,13 @@ void PerfRecordConverter::announce_binary(uint32_t id) {
   wire::Record out;
   *out.mutable_binary() = catalog_.announce(id);
   writer_.add(out);
-  const bool is_vdso = out.binary().path() == symbols::kVdsoName;
-  if (is_vdso || !out.binary().unreadable_reason().empty()) embedded_binaries_.insert(id);
-  if (!is_vdso) return;
+  // No workstation has these two, and they are small.
+  const std::string& path = out.binary().path();
+  const bool is_readable = out.binary().unreadable_reason().empty();
+  const bool is_always_sent = is_readable && out.binary().file_bytes() <= kContentChunkBytes &&
+                              (path == symbols::kVdsoName || wire::is_heap_library(path));
+  if (is_always_sent || !is_readable) embedded_binaries_.insert(id);
+  if (!is_always_sent) return;
   read_content(catalog_, id, 0, out);
   writer_.add(out);
 }

@@ -99,9 +99,13 @@ class Recorder {
 
   std::unique_ptr<target::Command> fork_command() const {
     if (request_.command().empty()) return nullptr;
+    std::vector<std::string> variables;
+    for (const auto& tracer : tracers_) {
+      std::ranges::move(tracer->environment(), std::back_inserter(variables));
+    }
     return std::make_unique<target::Command>(
         std::vector<std::string>(request_.command().begin(), request_.command().end()),
-        options_.command_stdio);
+        options_.command_stdio, std::move(variables));
   }
 
   // Runs before any event is open, since on a slow board a ring would overflow meanwhile.
@@ -334,6 +338,9 @@ class Recorder {
       if (events_.is_loss_of_expendables(record) || !coverage_warnings_.admits(record)) return;
       if (events_.is_sideband_loss(record)) coverage_warnings_.on_lost_mappings();
       has_lost_mappings_ |= events_.may_be_sideband_loss(record);
+      for_each_tracer([&](perf::Tracer& tracer, perf::TracerOutput& output) {
+        tracer.before_record(record, output);
+      });
       if (spans_.take(record)) return;
       chooser_.on_record(record);
       // A tracer's pending data for a thread belongs under the thread's old name.

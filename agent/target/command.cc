@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -37,9 +38,23 @@ std::array<base::UniqueFd, 2> socket_pair(const std::string& program) {
   return {base::UniqueFd(ends[0]), base::UniqueFd(ends[1])};
 }
 
+std::vector<char*> environment_with(std::vector<std::string>& variables) {
+  std::vector<char*> environment;
+  for (char** own = environ; *own != nullptr; ++own) {
+    const bool is_replaced = std::ranges::any_of(variables, [&](std::string_view variable) {
+      return std::string_view(*own).starts_with(variable.substr(0, variable.find('=') + 1));
+    });
+    if (!is_replaced) environment.push_back(*own);
+  }
+  for (std::string& variable : variables) environment.push_back(variable.data());
+  environment.push_back(nullptr);
+  return environment;
+}
+
 // These three run in forks of a threaded program, so they must not allocate.
 
-[[noreturn]] void run_child(char* const* argv, int gate, int output, const rlimit& descriptors) {
+[[noreturn]] void run_child(char* const* argv, char* const* environment, int gate, int output,
+                            const rlimit& descriptors) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (int number = 1; number < NSIG; ++number) {
     // Under nohup, a command that shares the terminal must outlive it as the agent does.
@@ -58,7 +73,7 @@ std::array<base::UniqueFd, 2> socket_pair(const std::string& program) {
   ::setrlimit(RLIMIT_NOFILE, &descriptors);
   char go = 0;
   if (::read(gate, &go, 1) == 1) {
-    ::execvp(argv[0], argv);
+    ::execvpe(argv[0], argv, environment);
     const int code = errno;
     ::send(gate, &code, sizeof code, MSG_NOSIGNAL);
   }
@@ -107,9 +122,11 @@ void keep_command(pid_t command, bool has_own_group, int reports) {
 
 }  // namespace
 
-Command::Command(std::vector<std::string> words, Stdio stdio) : program_(words.front()) {
+Command::Command(std::vector<std::string> words, Stdio stdio, std::vector<std::string> variables)
+    : program_(words.front()) {
   std::vector<char*> argv(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
+  const std::vector<char*> environment = environment_with(variables);
 
   std::array<base::UniqueFd, 2> gate = socket_pair(program_);
   std::array<base::UniqueFd, 2> reports = socket_pair(program_);
@@ -130,7 +147,7 @@ Command::Command(std::vector<std::string> words, Stdio stdio) : program_(words.f
     if (command > 0) keep_command(command, has_own_group, reports[1].get());
     if (command != 0) return;
     if (stdio == Stdio::kOutputToStandardError) ::dup2(STDERR_FILENO, STDOUT_FILENO);
-    run_child(argv.data(), gate[1].get(), child_output.get(), descriptors);
+    run_child(argv.data(), environment.data(), gate[1].get(), child_output.get(), descriptors);
   });
   gate_ = std::move(gate[0]);
   reports_ = std::move(reports[0]);

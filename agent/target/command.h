@@ -25,7 +25,8 @@ class Command {
     uint64_t system_ns = 0;
   };
 
-  Command(std::vector<std::string> words, Stdio stdio);
+  // It has the agent's environment but for `variables`, each of which is NAME=VALUE.
+  Command(std::vector<std::string> words, Stdio stdio, std::vector<std::string> variables = {});
 
   // Throws Error if the exec fails.
   void start();

@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "agent/record/marked_memory/thread_ids.h"
 #include "agent/record/spans/span_clock.h"
 #include "agent/record/spans/span_memory.h"
 #include "agent/record/spans/span_writer.h"
-#include "agent/record/spans/thread_ids.h"
 
 using namespace flame::agent;
 
@@ -31,7 +31,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto ring = std::make_unique<flame_span_ring_>();
   spans::SpanRingReader reader(*ring, size % 2 == 0);
   const spans::ClockScale clock{1000, 1000, 41.7};
-  spans::ThreadIds ids(1 << 30, 1);
+  marked_memory::ThreadIds ids(1 << 30, 1);
   ids.on_fork(2, 0);
   Discard sink;
   output::RecordWriter writer(sink);

@@ -35,15 +35,15 @@ ClockScale monotonic_clock_of(pid_t pid) {
 
 void MarkedSpans::take_markers(target::ProcessSnapshot& process) {
   for (const target::CodeMapping& mapping : process.mappings) {
-    if (is_marker(mapping)) attach(mapping, /*is_new=*/false);
+    if (marked_memory::is_marker(mapping)) attach(mapping, /*is_new=*/false);
   }
-  std::erase_if(process.mappings, is_marker);
+  std::erase_if(process.mappings, marked_memory::is_marker);
 }
 
 bool MarkedSpans::take(const perf::RingRecord& record) {
-  if (record.type == PERF_RECORD_MMAP2 && record.body.find(kMarkerPrefix) != std::string::npos) {
+  if (record.type == PERF_RECORD_MMAP2 && record.body.find("/memfd:") != std::string::npos) {
     const target::CodeMapping mapping = perf::parse_mmap2(record);
-    if (!is_marker(mapping)) return false;
+    if (!marked_memory::is_marker(mapping)) return false;
     if (mapping.pid != 0) attach(mapping, /*is_new=*/mapping.time_ns >= start_ns_);
     return true;
   }
@@ -77,12 +77,13 @@ void MarkedSpans::complain(const char* code, pid_t pid, const char* text) {
 }
 
 void MarkedSpans::attach(const target::CodeMapping& marker, bool is_new) {
+  if (!marker.path.starts_with(marked_memory::kSpanMarker)) return;
   const auto known = processes_.find(marker.pid);
   const size_t siblings = known == processes_.end() ? 0 : known->second.memories.size();
   if (siblings > 0 && std::ranges::count(known->second.memories, marker.inode, &Memory::inode)) {
     return;
   }
-  if (!has_known_layout(marker)) {
+  if (!marked_memory::is_named(marker, FLAME_SPAN_FILE_)) {
     return complain("spans-version", marker.pid,
                     "it was built with another release's flame_span.h; build it with this one's");
   }
@@ -92,8 +93,9 @@ void MarkedSpans::attach(const target::CodeMapping& marker, bool is_new) {
   }
   interval_ns_ = kShortestIntervalNs;
   next_read_ns_ = std::min(next_read_ns_, os::now_ns() + interval_ns_);
-  SharedMemory shared = map_memory_of_process(marker);
-  if (!shared && is_new) shared = mailbox_.claim(marker);
+  base::UniqueFd file = marked_memory::open_in_process(marker, sizeof(flame_span_memory_));
+  if (!file && is_new) file = mailbox_.claim(marker, sizeof(flame_span_memory_));
+  auto shared = marked_memory::map<flame_span_memory_>(file);
   if (!shared) {
     return complain("spans-unreachable", marker.pid,
                     "it had ended, or closed their descriptor, before the agent could open it; run "

@@ -10,11 +10,11 @@
 
 #include "agent/output/record_writer.h"
 #include "agent/perf/ring.h"
-#include "agent/record/spans/mailbox.h"
+#include "agent/record/marked_memory/mailbox.h"
+#include "agent/record/marked_memory/thread_ids.h"
 #include "agent/record/spans/span_clock.h"
 #include "agent/record/spans/span_memory.h"
 #include "agent/record/spans/span_writer.h"
-#include "agent/record/spans/thread_ids.h"
 
 namespace flame::agent::spans {
 
@@ -24,11 +24,11 @@ class MarkedSpans {
  public:
   explicit MarkedSpans(output::RecordWriter& writer) : writer_(writer) {}
 
-  // Removes the markers from a running process's mappings, since they hold no code.
+  // Removes the markers of any kind from a running process's mappings, since they hold no code.
   void take_markers(target::ProcessSnapshot& process);
   // Earlier spans are left out.
   void start(uint64_t time_ns) { start_ns_ = time_ns; }
-  // For each record of the target but samples, before it is written. Returns true for a marker.
+  // For each record of the target but samples, before it is written. Returns true for any marker.
   bool take(const perf::RingRecord& record);
 
   // The recorder should wake at this time, or when the descriptor is ready, and set its `revents`.
@@ -40,14 +40,14 @@ class MarkedSpans {
 
  private:
   struct Memory {
-    SharedMemory shared;
+    marked_memory::Mapped<flame_span_memory_> shared;
     uint64_t inode = 0;
     std::array<SpanRingReader, 2> rings;
     std::optional<ClockScale> own_clock;  // If it does not read the counter.
   };
   struct Process {
     std::vector<Memory> memories;  // The program and each shared library have their own.
-    std::optional<ThreadIds> inner_ids;
+    std::optional<marked_memory::ThreadIds> inner_ids;
     uint64_t marked_ns = 0;  // When its first marker was made, or found in /proc.
     uint64_t attached_ns = 0;
     bool has_lost_first_thread = false;
@@ -63,7 +63,7 @@ class MarkedSpans {
   void complain(const char* code, pid_t pid, const char* text);
 
   output::RecordWriter& writer_;
-  Mailbox mailbox_;
+  marked_memory::Mailbox mailbox_{FLAME_SPAN_MAILBOX_};
   pollfd doorbell_{-1, POLLIN};
   std::optional<CounterClock> counter_;
   std::map<uint32_t, Process> processes_;

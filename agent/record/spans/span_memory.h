@@ -4,36 +4,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "agent/target/processes.h"
-#include "common/base/unique_fd.h"
-
 // The memory in which a program leaves its spans. The program may write anything there at any time.
 namespace flame::agent::spans {
-
-inline constexpr std::string_view kMarkerPrefix = "/memfd:flame_span.";
-
-// Whether it is the mapping by which flame_span.h announces its memory.
-inline bool is_marker(const target::CodeMapping& mapping) {
-  return mapping.path.starts_with(kMarkerPrefix);
-}
-
-// Whether this agent knows the layout of that memory.
-bool has_known_layout(const target::CodeMapping& marker);
-
-struct Unmap {
-  void operator()(flame_span_memory_* memory) const;
-};
-using SharedMemory = std::unique_ptr<flame_span_memory_, Unmap>;
-
-// Null unless `file` is the marker's, and can never shrink.
-SharedMemory map_memory(const base::UniqueFd& file, const target::CodeMapping& marker);
-// The same, by way of /proc.
-SharedMemory map_memory_of_process(const target::CodeMapping& marker);
 
 // As the program wrote it, on its clock and with its own number for the thread.
 struct RawSpan {

@@ -6,10 +6,11 @@
 #include <cstring>
 #include <random>
 
+#include "agent/record/marked_memory/marked_file.h"
+#include "agent/record/marked_memory/thread_ids.h"
 #include "agent/record/spans/open_calls.h"
 #include "agent/record/spans/span_memory.h"
 #include "agent/record/spans/span_writer.h"
-#include "agent/record/spans/thread_ids.h"
 #include "tests/agent/support/transcript.h"
 
 namespace flame::agent::spans {
@@ -78,15 +79,16 @@ TEST(SpanMemory, IsRefusedUnlessItCannotShrink) {
   ASSERT_EQ(::ftruncate(file.get(), sizeof(flame_span_memory_)), 0);
   struct stat status {};
   ::fstat(file.get(), &status);
-  EXPECT_FALSE(map_memory(file, {.inode = status.st_ino}));
+  EXPECT_FALSE(marked_memory::reopen(file, {.inode = status.st_ino}, sizeof(flame_span_memory_)));
   ASSERT_EQ(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK), 0);
-  EXPECT_FALSE(map_memory(file, {.inode = status.st_ino + 1}));
-  EXPECT_TRUE(map_memory(file, {.inode = status.st_ino}));
+  EXPECT_FALSE(
+      marked_memory::reopen(file, {.inode = status.st_ino + 1}, sizeof(flame_span_memory_)));
+  EXPECT_TRUE(marked_memory::reopen(file, {.inode = status.st_ino}, sizeof(flame_span_memory_)));
 }
 
 TEST(ThreadIds, NameAThreadThatHasGoneOnlyIfNoOtherCouldBeIt) {
   constexpr pid_t kGone = 1 << 30;
-  ThreadIds ids(kGone, 1);
+  marked_memory::ThreadIds ids(kGone, 1);
   ids.on_fork(501, 10);
   ids.on_fork(502, 20);
   ids.on_exit(501, 30);

@@ -1,5 +1,6 @@
-#include "agent/record/spans/mailbox.h"
+#include "agent/record/marked_memory/mailbox.h"
 
+#include <flame_span.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -11,7 +12,7 @@
 
 #include "agent/os/system.h"
 
-namespace flame::agent::spans {
+namespace flame::agent::marked_memory {
 namespace {
 
 constexpr size_t kMostDeliveries = 256;
@@ -19,15 +20,14 @@ constexpr size_t kMostClosingThreads = 4;
 // The kernel's limit for one message. It would close those beyond our room in this thread.
 constexpr size_t kMostFilesInMessage = 253;
 
-base::UniqueFd listen_for_spans() {
+base::UniqueFd listen_at(std::string_view name) {
   base::UniqueFd listener(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  constexpr std::string_view kName = FLAME_SPAN_MAILBOX_;
   sockaddr_un address{.sun_family = AF_UNIX};
-  kName.copy(address.sun_path + 1, kName.size());
+  name.copy(address.sun_path + 1, name.size());
   for (int box = 0; listener && box < FLAME_SPAN_MAILBOXES_; ++box) {
-    address.sun_path[kName.size()] = static_cast<char>(kName.back() + box);
+    address.sun_path[name.size()] = static_cast<char>(name.back() + box);
     if (::bind(listener.get(), reinterpret_cast<const sockaddr*>(&address),
-               offsetof(sockaddr_un, sun_path) + 1 + kName.size()) == 0 &&
+               offsetof(sockaddr_un, sun_path) + 1 + name.size()) == 0 &&
         ::listen(listener.get(), kMostDeliveries) == 0) {
       return listener;
     }
@@ -57,7 +57,7 @@ std::vector<base::UniqueFd> receive_files(const base::UniqueFd& link) {
 
 }  // namespace
 
-Mailbox::Mailbox() : listener_(listen_for_spans()) {}
+Mailbox::Mailbox(std::string_view first_name) : listener_(listen_at(first_name)) {}
 
 Mailbox::~Mailbox() {
   ::shutdown(listener_.get(), SHUT_RDWR);
@@ -83,13 +83,13 @@ bool Mailbox::collect() {
   return !deliveries_.empty();
 }
 
-SharedMemory Mailbox::claim(const target::CodeMapping& marker) {
+base::UniqueFd Mailbox::claim(const target::CodeMapping& marker, size_t bytes) {
   collect();
   for (Delivery& delivery : deliveries_) {
     if (delivery.sender != marker.pid) continue;
     if (delivery.files.empty()) delivery.files = receive_files(delivery.link);
     if (delivery.files.empty()) continue;
-    if (SharedMemory memory = map_memory(delivery.files.front(), marker)) return memory;
+    if (base::UniqueFd file = reopen(delivery.files.front(), marker, bytes)) return file;
   }
   return {};
 }
@@ -115,4 +115,4 @@ void Mailbox::close_elsewhere(std::vector<Delivery> deliveries) {
   }
 }
 
-}  // namespace flame::agent::spans
+}  // namespace flame::agent::marked_memory

@@ -6,7 +6,7 @@
 #include <map>
 #include <optional>
 
-namespace flame::agent::spans {
+namespace flame::agent::marked_memory {
 
 // Finds the agent's number for a thread of a process in another pid namespace.
 class ThreadIds {
@@ -33,4 +33,4 @@ class ThreadIds {
   std::map<uint32_t, uint32_t> by_inner_tid_;
 };
 
-}  // namespace flame::agent::spans
+}  // namespace flame::agent::marked_memory

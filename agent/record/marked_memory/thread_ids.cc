@@ -1,9 +1,9 @@
-#include "agent/record/spans/thread_ids.h"
+#include "agent/record/marked_memory/thread_ids.h"
 
 #include "agent/os/system.h"
 #include "agent/target/processes.h"
 
-namespace flame::agent::spans {
+namespace flame::agent::marked_memory {
 namespace {
 
 // The last of "NSpid: 412 7".
@@ -57,4 +57,4 @@ void ThreadIds::forget_exits_before(uint64_t time_ns) {
   std::erase_if(by_inner_tid_, [&](const auto& entry) { return !threads_.contains(entry.second); });
 }
 
-}  // namespace flame::agent::spans
+}  // namespace flame::agent::marked_memory

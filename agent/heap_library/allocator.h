@@ -1,0 +1,18 @@
+#pragma once
+
+#include "agent/heap_library/sampler.h"
+
+#pragma GCC visibility push(hidden)
+
+namespace flame::agent::heap_library {
+
+// The allocator behind this library. Until they are found, these are functions that find them.
+extern void* (*next_malloc)(size_t);
+extern void (*next_free)(void*);
+
+// For a request that did not pass.
+void* malloc_and_consider(size_t bytes, size_t site);
+
+}  // namespace flame::agent::heap_library
+
+#pragma GCC visibility pop

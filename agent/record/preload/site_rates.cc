@@ -1,0 +1,101 @@
+#include "agent/record/preload/site_rates.h"
+
+#include <algorithm>
+
+#include "common/base/nanoseconds.h"
+
+namespace flame::agent::preload {
+namespace {
+
+constexpr std::array<uint64_t, 2> kAgesNs = {200 * base::kNsPerMs, 2 * base::kNsPerSecond};
+constexpr std::array<uint32_t, 2> kShareShifts = {2, 5};
+constexpr uint64_t kShortestFavourNs = 10 * base::kNsPerSecond;
+constexpr size_t kMostWatched = 2048;
+// A shift changes once the balance is off by this much.
+constexpr float kWindowSeconds = 0.25;
+constexpr float kFewestSamplesInWindow = 12;
+
+uint32_t lowered(uint32_t shift, uint32_t steps) {
+  return shift >= heap_library::kSmallestShift + steps ? shift - steps : 0;
+}
+
+}  // namespace
+
+SiteRates::SiteRates(std::span<heap_library::Site, heap_library::kSites> shared) : shared_(shared) {
+  for (size_t site = 0; site < shared.size(); ++site) {
+    rates_[site].shift = heap_library::load(shared[site].shift);
+    rates_[site].is_used = rates_[site].shift != 0;
+  }
+}
+
+void SiteRates::on_sample(const heap_library::BlockSample& sample, uintptr_t block,
+                          uint64_t time_ns) {
+  Rate& rate = rates_[sample.site];
+  rate.is_used = true;
+  rate.sample_cost = static_cast<float>(heap_library::kSampleCostBytes + sample.stack_bytes);
+  rate.balance -= rate.sample_cost;
+  rate.spent += rate.sample_cost;
+  const bool is_settled = rate.lasts_until_ns.back() > time_ns + kShortestFavourNs / 2;
+  if (block != 0 && !is_settled && watched_.front().size() < kMostWatched) {
+    watched_.front().push_back({time_ns, block, sample.slot, sample.site});
+  }
+}
+
+void SiteRates::check_ages(uint64_t time_ns, const BlockIn& block_in) {
+  // A rare leak is seldom confirmed, so a long recording remembers it for longer.
+  const uint64_t until_ns = time_ns + std::max(kShortestFavourNs, (time_ns - start_ns_) / 2);
+  for (size_t age = 0; age < kAges; ++age) {
+    auto& blocks = watched_[age];
+    for (; !blocks.empty() && blocks.front().time_ns + kAgesNs[age] <= time_ns;
+         blocks.pop_front()) {
+      const Watched& watched = blocks.front();
+      if (block_in(watched.slot) != watched.block) continue;
+      rates_[watched.site].lasts_until_ns[age] = until_ns;
+      if (age + 1 < kAges && watched_[age + 1].size() < kMostWatched) {
+        watched_[age + 1].push_back(watched);
+      }
+    }
+  }
+}
+
+void SiteRates::update(double site_bytes_per_second, uint64_t time_ns, const BlockIn& block_in) {
+  if (start_ns_ == 0) updated_ns_ = start_ns_ = time_ns;
+  const float seconds =
+      static_cast<float>(time_ns - std::exchange(updated_ns_, time_ns)) / base::kNsPerSecond;
+  check_ages(time_ns, block_in);
+  for (size_t site = 0; site < rates_.size(); ++site) {
+    if (!rates_[site].is_used) continue;
+    update_site(site, static_cast<float>(site_bytes_per_second), seconds, time_ns);
+  }
+}
+
+void SiteRates::update_site(size_t site, float bytes_per_second, float seconds, uint64_t time_ns) {
+  Rate& rate = rates_[site];
+  uint32_t share_shift = 0;
+  for (size_t age = 0; age < kAges; ++age) {
+    if (rate.lasts_until_ns[age] > time_ns) share_shift = kShareShifts[age];
+  }
+  bytes_per_second *= static_cast<float>(1 << share_shift);
+  rate.balance += bytes_per_second * seconds;
+  const float window =
+      std::max(bytes_per_second * kWindowSeconds, rate.sample_cost * kFewestSamplesInWindow);
+
+  uint32_t shift = std::min(heap_library::load(shared_[site].shift), heap_library::kLargestShift);
+  const bool has_library_raised = shift != rate.shift;
+  const bool is_off = std::abs(rate.balance) > window;
+  if (share_shift > rate.share_shift) {
+    shift = lowered(shift, share_shift - rate.share_shift);
+  } else if (is_off && !has_library_raised) {
+    shift = rate.balance > 0
+                ? lowered(shift, rate.spent < window / 4 ? 2 : 1)
+                : std::clamp(shift + 1, heap_library::kSmallestShift, heap_library::kLargestShift);
+  }
+  // A site that is idle and takes every block needs no more care.
+  if (is_off && shift == 0 && rate.spent == 0) rate.is_used = false;
+  if (is_off || shift != rate.shift) rate.balance = rate.spent = 0;
+  rate.share_shift = share_shift;
+  heap_library::store(shared_[site].shift, rate.shift = shift);
+  heap_library::store(shared_[site].credit, static_cast<int32_t>(3 * window));
+}
+
+}  // namespace flame::agent::preload

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <span>
+
+#include "agent/heap_library/shared_heap.h"
+
+namespace flame::agent::preload {
+
+// Sets the shift of each of a process's sites, so that it spends its share of the budget. A site
+// whose blocks last gets a larger share, since those are what the heap and its leaks are made of.
+class SiteRates {
+ public:
+  // The address in a slot of the table.
+  using BlockIn = std::function<uintptr_t(size_t slot)>;
+
+  explicit SiteRates(std::span<heap_library::Site, heap_library::kSites> shared);
+
+  // `block` is 0 if it has been freed already.
+  void on_sample(const heap_library::BlockSample& sample, uintptr_t block, uint64_t time_ns);
+  void update(double site_bytes_per_second, uint64_t time_ns, const BlockIn& block_in);
+
+ private:
+  static constexpr size_t kAges = 2;
+
+  struct Rate {
+    float balance = 0;
+    float spent = 0;  // Since the balance was last 0.
+    float sample_cost = heap_library::kSampleCostBytes;
+    uint32_t shift = 0;
+    uint32_t share_shift = 0;
+    // Until when it counts as having blocks of each age.
+    std::array<uint64_t, kAges> lasts_until_ns{};
+    bool is_used = false;
+  };
+  struct Watched {
+    uint64_t time_ns;
+    uintptr_t block;
+    uint16_t slot;
+    uint8_t site;
+  };
+
+  void check_ages(uint64_t time_ns, const BlockIn& block_in);
+  void update_site(size_t site, float bytes_per_second, float seconds, uint64_t time_ns);
+
+  std::span<heap_library::Site, heap_library::kSites> shared_;
+  std::array<Rate, heap_library::kSites> rates_;
+  std::array<std::deque<Watched>, kAges> watched_;
+  uint64_t start_ns_ = 0;
+  uint64_t updated_ns_ = 0;
+};
+
+}  // namespace flame::agent::preload
