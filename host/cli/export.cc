@@ -65,6 +65,7 @@ class ExportCommand : public Command {
     if (output_ != "-") check_is_not_data(output_, {input_});
 
     const model::Profile profile = analysis_.load(input_);
+    if (profile.heap && format_ == "pprof") analysis_.prefer_view(model::MeasureKind::kHeap);
     const model::Measure& measure = analysis_.view(profile);
     print_warnings(profile);
     if (format_ == "perf-script" && exporter::needs_periods(measure)) {

@@ -51,6 +51,8 @@ class FlameCommand : public Command {
     check_is_not_data(output_, {input_});
 
     model::Profile profile = analysis_.load(input_);
+    // A page holds every view, and whoever recorded the heap came for its leaks.
+    if (profile.heap && extension != ".svg") analysis_.prefer_view(model::MeasureKind::kLeaks);
     const model::Measure& measure = analysis_.view(profile);
     // Folded text does not say what was profiled.
     const bool is_nameless =

@@ -9,10 +9,13 @@ extern const std::string_view kDiffBody;
 extern const std::string_view kDiffScript;
 extern const std::string_view kDiffShades;
 extern const std::string_view kDiffStyle;
-// For waits and spans. The body and the style follow the page's, and the script replaces its own.
+// For waits and spans, and for the heap's growth. The bodies and the styles follow the page's, and
+// the script replaces its own.
+extern const std::string_view kFullScript;
 extern const std::string_view kLatencyBody;
-extern const std::string_view kLatencyScript;
 extern const std::string_view kLatencyStyle;
+extern const std::string_view kMemoryBody;
+extern const std::string_view kMemoryStyle;
 extern const std::string_view kPageBody;
 extern const std::string_view kPageScript;
 extern const std::string_view kPageStyle;

@@ -8,6 +8,7 @@ import { bindTable } from "./input/table";
 import { bindTimeline } from "./input/timeline";
 import { drawLatency } from "./latency/panel";
 import { followRecording } from "./live";
+import { drawMemory, placeMemory } from "./memory/panel";
 import { decodeProfile } from "./model/decode";
 import type { Profile } from "./model/profile";
 import { type Scene, sceneMaker } from "./scene";
@@ -84,8 +85,10 @@ class Page implements App {
     if (this.shown && changesLegend(this.shown, scene)) drawLegend(scene);
     drawControls(scene);
     drawPlace(scene);
+    if (WITH_MEMORY) placeMemory(this);
     if (WITH_LATENCY) drawLatency(this);
     drawTimeline(scene);
+    if (WITH_MEMORY) drawMemory(scene);
     drawSource(scene);
     placeGraph(scene, this.shown, animated);
     if (scene.state.pivot !== this.shown?.state.pivot) revealInTable(scene, scene.pivot);

@@ -43,6 +43,7 @@ const COMMON_STATE = {
   table: "shown",
   timeline: "shown",
   source: "shown",
+  memory: "shown",
 };
 
 export type State = typeof COMMON_STATE & typeof LATENCY_STATE;

@@ -74,6 +74,7 @@ function profileOf(samples: Sample[], hasDuration: boolean): Profile {
         hasRunningTime: false,
         legendStates: [],
         summary: "",
+        emptyText: "",
         caveats: [],
         stack,
         tick: column(({ tick }) => tick),

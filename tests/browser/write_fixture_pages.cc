@@ -13,6 +13,7 @@
 #include "host/profiling/views/flame_svg.h"
 #include "host/scores/views/score_report.h"
 #include "tests/browser/latency_fixtures.h"
+#include "tests/browser/memory_fixtures.h"
 #include "tests/host/profiling/views/sketch.h"
 #include "tests/host/scores/views/sample_boards.h"
 
@@ -275,6 +276,14 @@ bool write_pages(const std::string& directory, const std::string& fixture) {
       {"blind", [] { return fixtures::late_loop({.has_wakeups = false}); }},
       {"spans_only", [] { return fixtures::late_loop({.has_waits = false}); }},
       {"odd_late", [] { return fixtures::late_loop({.suffix = std::string(kMarkup) + "\x1b"}); }},
+      {"leak", [] { return fixtures::heap_run({}); }},
+      {"brief_leak", [] { return fixtures::heap_run({.seconds = 3, .steps = 20}); }},
+      {"nine_days", [] { return fixtures::heap_run({.seconds = 777'600, .steps = 1'000'000}); }},
+      {"mapper", [] { return fixtures::heap_run({.leaks = false, .maps_memory = true}); }},
+      {"odd_leak",
+       [] {
+         return fixtures::heap_run({.maps_memory = true, .suffix = std::string(kMarkup) + "\x1b"});
+       }},
       {"storm", fixtures::storm}};
   const host::model::Profile profile = profiles.at(fixture.substr(0, fixture.find('.')))();
   if (fixture.ends_with(".json")) {

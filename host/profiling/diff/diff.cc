@@ -16,10 +16,12 @@ namespace {
 // For walk_stacks, whose groups are the first boxes of the threads, or 0 for those without one.
 class UnionBuilder {
  public:
-  explicit UnionBuilder(const Matching& matching) : matching_(matching) {}
+  UnionBuilder(const Matching& matching, bool ends_at_call_sites)
+      : matching_(matching), ends_at_call_sites_(ends_at_call_sites) {}
 
   void add_side(size_t side, const model::Profile& profile, const model::Measure& measure) {
     side_ = side;
+    profile_ = &profile;
     is_bare_ = model::has_bare_stacks(profile);
     variance_per_byte_ = variance_per_live_byte(profile, measure);
     std::vector<views::FunctionId> boxes(profile.threads.size());
@@ -31,6 +33,8 @@ class UnionBuilder {
 
   void enter(model::FrameId id) {
     if (is_bare_ && path_.size() == 1) return path_.push_back(under_root(root_box(id)));
+    if (ends_at_call_sites_ && profile_->frames[id].wait_mechanism)
+      return path_.push_back(path_.back());
     const MatchedFrame frame = matching_.of_frame[side_][id];
     const auto [caller, in_piece] = path_.back();
     // A function's entry into its own split-off piece is no call in the source, and how many
@@ -88,6 +92,8 @@ class UnionBuilder {
   Step under_root(views::FunctionId box) { return {box == 0 ? 0 : tree_.child(0, box)}; }
 
   const Matching& matching_;
+  bool ends_at_call_sites_;
+  const model::Profile* profile_ = nullptr;
   model::MergedTree tree_{0};
   boost::unordered_flat_map<uint32_t, Both<uint64_t>> self_;  // By node.
   boost::unordered_flat_map<uint32_t, double> variance_;      // Likewise.
@@ -162,7 +168,7 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
   // Both sides of a comparison of spans have the same names, even if one has no samples to show it.
   std::vector<std::string> unsaid;
   Matching matching = match_names(inputs, diff.shown.is_per_span ? unsaid : diff.warnings);
-  UnionBuilder builder(matching);
+  UnionBuilder builder(matching, know_call_sites(inputs));
   for (const size_t side : {kBefore, kAfter}) {
     builder.add_side(side, *inputs[side].profile, *inputs[side].measure);
   }

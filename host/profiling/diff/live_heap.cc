@@ -22,6 +22,13 @@ bool are_live_heaps(const Both<DiffInput>& inputs) {
          is_live_heap(*inputs[kAfter].measure);
 }
 
+bool know_call_sites(const Both<DiffInput>& inputs) {
+  return std::ranges::all_of(inputs, [](const DiffInput& input) {
+    return input.measure->unit == support::Unit::kBytes &&
+           (input.profile->heap || input.profile->origin.format == model::SourceFormat::kPprof);
+  });
+}
+
 std::vector<double> variance_per_live_byte(const model::Profile& profile,
                                            const model::Measure& measure) {
   if (!profile.heap || !is_live_heap(measure)) return {};

@@ -9,6 +9,10 @@ namespace flame::host::diff {
 // Both sides are bytes that are still allocated, as in the views heap and leaks.
 bool are_live_heaps(const Both<DiffInput>& inputs);
 
+// Both sides are allocations whose stacks can end before the allocator, so that the code that calls
+// it has the self cost.
+bool know_call_sites(const Both<DiffInput>& inputs);
+
 // By stack: the variance that sampling gives each of its live bytes. It is 0 where every block was
 // recorded. Empty for any other measure, and for an input that does not say.
 std::vector<double> variance_per_live_byte(const model::Profile& profile,

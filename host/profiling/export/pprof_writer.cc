@@ -164,6 +164,14 @@ class Encoder {
   using Tallies = std::map<std::tuple<model::ThreadId, uint32_t, model::StackId>,
                            std::array<int64_t, kMostColumns>>;
 
+  // As in Go, a heap's stacks end before the allocator, which would have every byte to itself.
+  model::StackId call_site_of(model::StackId stack) const {
+    while (stack != model::kEmptyStack &&
+           profile_.frames[profile_.stacks[stack].frame].wait_mechanism)
+      stack = profile_.stacks[stack].parent;
+    return stack;
+  }
+
   void tally_column(size_t index, Tallies& tallies) const {
     const Column& column = layout_.columns[index];
     const model::Measure& measure = column.measure ? *column.measure : measure_;
@@ -177,7 +185,9 @@ class Encoder {
         throw base::Error("the weights add up to more than pprof's 63 bits; use -f folded");
       }
       const uint32_t cpu = measure.has_duration() ? model::kUnknownCpu : measure.cpu[row];
-      tallies[{measure.thread[row], cpu, measure.stack[row]}][index] += value;
+      const model::StackId stack =
+          column.measure ? call_site_of(measure.stack[row]) : measure.stack[row];
+      tallies[{measure.thread[row], cpu, stack}][index] += value;
     }
   }
 

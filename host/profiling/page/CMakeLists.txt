@@ -1,3 +1,3 @@
-flame_directory(USES common::base host::profiling::latency host::profiling::model
-  host::profiling::views host::render host::support host::viewer deps::boost deps::deflate
+flame_directory(USES common::base host::profiling::growth host::profiling::latency host::profiling::model
+  host::profiling::views host::render host::support host::viewer deps::boost deps::deflate fmt::fmt
   nlohmann_json::nlohmann_json)

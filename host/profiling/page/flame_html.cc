@@ -15,21 +15,27 @@ void write_flame_html(std::ostream& out, const model::Profile& profile,
   std::string style(viewer::kPageStyle);
   // A live page does not know yet what it will get.
   const bool with_latency = options.live || has_waits_or_spans(profile);
+  const bool with_memory = options.live || profile.heap;
   if (with_latency) {
     body += viewer::kLatencyBody;
     style += viewer::kLatencyStyle;
+  }
+  if (with_memory) {
+    body += viewer::kMemoryBody;
+    style += viewer::kMemoryStyle;
   }
   if (!options.source_json.empty()) {
     body.append(R"(<script id="source-data" type="application/json">)")
         .append(options.source_json)
         .append("</script>\n");
   }
-  render::write_page(out, {.title = heading,
-                           .style = style,
-                           .body = body,
-                           .data = page_data(profile, shown_first, heading),
-                           .script = with_latency ? viewer::kLatencyScript : viewer::kPageScript,
-                           .live = options.live});
+  render::write_page(
+      out, {.title = heading,
+            .style = style,
+            .body = body,
+            .data = page_data(profile, shown_first, heading),
+            .script = with_latency || with_memory ? viewer::kFullScript : viewer::kPageScript,
+            .live = options.live});
 }
 
 }  // namespace flame::host::page

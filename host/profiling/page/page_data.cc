@@ -5,9 +5,12 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "host/profiling/page/coarse_rows.h"
 #include "host/profiling/page/page_columns.h"
 #include "host/profiling/page/page_latency.h"
+#include "host/profiling/page/page_memory.h"
 #include "host/profiling/views/call_tree.h"
+#include "host/profiling/views/flame_svg.h"
 #include "host/profiling/views/summary.h"
 #include "host/render/labels.h"
 #include "host/support/text.h"
@@ -94,6 +97,14 @@ PageJson rows_json(const model::Measure& measure, uint64_t tick_ns) {
 
 PageJson measure_json(const model::Profile& profile, const model::Measure& measure) {
   std::vector<std::string> texts = views::caveats(profile, measure);
+  // Waits and spans need exact times.
+  const std::optional<CoarseRows> coarse =
+      profile.heap && !has_waits_or_spans(profile) ? coarse_rows(measure) : std::nullopt;
+  if (coarse) {
+    texts.push_back("to keep this page small, the times of samples are exact only to " +
+                    support::span_text(base::to_seconds(coarse->step_ns)) +
+                    "; for a closer look, draw a part with --time");
+  }
   for (std::string& text : texts) text = support::printable(text);
   PageJson json = {{"name", support::printable(measure.name)},
                    {"unit",
@@ -104,10 +115,11 @@ PageJson measure_json(const model::Profile& profile, const model::Measure& measu
                    {"hasRunningTime", model::info_of(measure.kind).has_running_time},
                    {"legendStates", views::legend_states(measure)},
                    {"summary", support::printable(views::measure_line(profile, measure))},
+                   {"emptyText", views::empty_text(measure)},
                    {"caveats", texts}};
   json.update(has_waits_or_spans(profile) && measure.has_duration()
                   ? rows_by_thread_json(profile, measure)
-                  : rows_json(measure, tick_ns_of(profile)));
+                  : rows_json(coarse ? coarse->measure : measure, tick_ns_of(profile)));
   return json;
 }
 
@@ -150,6 +162,7 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
                    {"measures", std::move(measures)},
                    {"gaps", gaps_json(profile.gaps, tick_ns_of(profile))}};
   if (has_waits_or_spans(profile)) data["latency"] = latency_json(profile);
+  if (profile.heap) data["memory"] = memory_json(profile, table, tick_ns_of(profile));
   return boost::replace_all_copy(data.dump(), "<", "\\u003c");
 }
 

@@ -23,7 +23,7 @@ s t n m       Sort by self, total, name or module
 /             Filter by part of a name or module
 p, Space      Pause the list; sampling goes on
 z             Zero: forget the samples so far
-e, Tab        The next event, where -e named several
+e, Tab        The next event of -e, or view of --alloc
 w             All warnings
 o             What the started command has printed
 Ctrl-L        Draw the screen again

@@ -65,6 +65,11 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
     firstTick = Math.min(firstTick, profile.latency.firstTick);
     lastTick = Math.max(lastTick, profile.latency.lastTick);
   }
+  if (WITH_MEMORY && profile.memory?.ticks.length) {
+    const { ticks } = profile.memory;
+    firstTick = Math.min(firstTick, ticks[0]);
+    lastTick = Math.max(lastTick, ticks[ticks.length - 1]);
+  }
   let samplesPerTick = 0;
   for (const { samples, first, last } of spans) {
     firstTick = Math.min(firstTick, first);

@@ -18,6 +18,7 @@ interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "states"
   measures: Encoded<Measure>[];
   gaps: Encoded<Profile["gaps"]>;
   latency?: LatencyData;
+  memory?: Profile["memory"];
 }
 
 async function decodeMeasure(measure: Encoded<Measure>): Promise<Measure> {
@@ -74,6 +75,7 @@ export async function decodeProfile(json: string): Promise<Profile> {
       cause: await column(gaps.cause),
       count: await column(gaps.count),
     },
+    memory: data.memory,
   };
   return WITH_LATENCY && data.latency ? withLatency(profile, data.latency) : profile;
 }

@@ -1,6 +1,7 @@
 // The page's copy of host/profiling/model/profile.h. Tables that grow are columns.
 
 import type { Latency } from "../latency/model/latency";
+import type { Memory } from "../memory/model";
 
 export type Column = Int32Array | Float64Array;
 
@@ -36,7 +37,7 @@ export interface Func {
   kernel: boolean;
   /** Absent for a function that runs. */
   state?: ThreadState;
-  /** How a thread waits rather than where. Its self cost goes to its caller. */
+  /** How a thread waits or allocates, rather than where. Its self cost goes to its caller. */
   waitMechanism?: boolean;
 }
 
@@ -58,6 +59,8 @@ export interface Measure {
   /** Indices into Profile.states. */
   legendStates: number[];
   summary: string;
+  /** In place of the graph, if it has no rows. */
+  emptyText: string;
   caveats: string[];
   /** Time since the recording began, in units of Profile.tickNs. */
   tick: Column;
@@ -84,6 +87,8 @@ export interface Profile {
   gaps: { from: Column; to: Column; cause: Column; count: Column };
   /** Absent without waits or spans. */
   latency?: Latency;
+  /** Absent unless frees were recorded. */
+  memory?: Memory;
 }
 
 /** "file:line", as much of it as is known. */

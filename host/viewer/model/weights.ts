@@ -59,7 +59,7 @@ function selfWeights(profile: Profile, measure: Measure, paths: Paths, filter: F
   return self;
 }
 
-function giveWaitsToCallers({ functions }: Profile, paths: Paths, self: Float64Array): void {
+function giveMechanismsToCallers({ functions }: Profile, paths: Paths, self: Float64Array): void {
   for (let path = paths.size - 1; path > ROOT; path--) {
     if (!functions[paths.func[path]].waitMechanism) continue;
     self[paths.parent[path]] += self[path];
@@ -74,7 +74,7 @@ export function weigh(profile: Profile, measure: Measure, paths: Paths, filter: 
       : selfWeights(profile, measure, paths, filter);
   const total = self.slice();
   for (let path = paths.size - 1; path > ROOT; path--) total[paths.parent[path]] += total[path];
-  if (measure.hasDuration) giveWaitsToCallers(profile, paths, self);
+  giveMechanismsToCallers(profile, paths, self);
   const ofFunction = functionCosts(profile, paths, { self, total });
   return { profile, paths, self, total, whole: total[ROOT], ofFunction };
 }

@@ -7,7 +7,7 @@ import type { Scene } from "../scene";
 import type { State } from "../state";
 
 export const CHOICES = ["view", "click"] as const;
-export const PANELS = ["timeline", "table", "source"] as const;
+export const PANELS = ["memory", "timeline", "table", "source"] as const;
 export const searchBox = byId<HTMLInputElement>("search");
 
 type Option = [value: string, text: string];
@@ -56,6 +56,7 @@ export function showPanels(state: State): void {
 export function drawControls(scene: Scene): void {
   const { state, matches, weights, census } = scene;
   drawSelects(scene);
+  byId("show-memory").hidden = !scene.profile.memory;
   byId("show-timeline").hidden = !census.timed;
   for (const setting of CHOICES) {
     for (const button of choiceButtons(setting)) {

@@ -27,6 +27,9 @@ export interface Palette {
   /** Where its samples are missing. */
   gap: string;
   gapLines: string;
+  /** The memory chart's: its leading sites, and the rest of the heap. */
+  sites: string[];
+  otherSites: string;
 }
 
 // Ink on every fill has a contrast of at least 4.5 to 1.
@@ -57,6 +60,8 @@ const LIGHT: Palette = {
   veil: "#fcfbf9b8",
   gap: "#d9dee6",
   gapLines: "#64748b",
+  sites: ["#e4572e", "#57a0f0", "#f5b841", "#3fa87a", "#cd79d1", "#2f6ba3"],
+  otherSites: "#c9c4bb",
 };
 
 const DARK: Palette = {
@@ -86,6 +91,8 @@ const DARK: Palette = {
   veil: "#191817b8",
   gap: "#333b47",
   gapLines: "#8d9bb0",
+  sites: ["#e8683f", "#4b92e0", "#d9a232", "#37966c", "#b566ba", "#9cc3ea"],
+  otherSites: "#57534e",
 };
 
 export const darkScheme = matchMedia("(prefers-color-scheme: dark)");

@@ -81,7 +81,7 @@ function emptyText(scene: Scene): string {
   if (scene.graph.rows.length > 0) return "";
   if (scene.weights.whole > 0) return "This function has no samples here.";
   if (scene.measure.stack.length > 0 && isFiltered(scene)) return "No samples pass these filters.";
-  return "live" in document.body.dataset ? "No samples yet." : "No samples were recorded.";
+  return "live" in document.body.dataset ? "No samples yet." : scene.measure.emptyText;
 }
 
 export function drawPlace(scene: Scene): void {

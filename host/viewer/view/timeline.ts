@@ -2,6 +2,7 @@
 
 import { byId } from "../common/dom";
 import { fitLabel } from "../common/text";
+import { showsMemory } from "../memory/model";
 import { type Lane, peakOf } from "../model/activity";
 import type { Gap } from "../model/gaps";
 import { rememberLast, type Scene } from "../scene";
@@ -15,6 +16,12 @@ const SUM_HEIGHT = 24;
 const LANE_HEIGHT = 16;
 const MIN_MARK_SPACING = 70;
 const MIN_GAP_WIDTH = 4;
+/** With their lengths in seconds, longest first. */
+const LONG_UNITS = [
+  ["d", 86_400],
+  ["h", 3600],
+  ["min", 60],
+] as const;
 
 export const timeline = byId("timeline");
 export const laneScroller = byId("lane-scroller");
@@ -39,7 +46,7 @@ export function revealLane(place: number): void {
   scrollIntoSight(laneScroller, place * LANE_HEIGHT, (place + 1) * LANE_HEIGHT);
 }
 
-function xOf({ census: { firstTick, endTick } }: Scene, tick: number): number {
+export function xOf({ census: { firstTick, endTick } }: Scene, tick: number): number {
   const share = Math.min(Math.max((tick - firstTick) / (endTick - firstTick), 0), 1);
   return LABEL_WIDTH + share * plotWidth();
 }
@@ -94,17 +101,27 @@ function drawStrip(context: CanvasRenderingContext2D, strip: Strip, y: number, h
   });
 }
 
+/** The unit in which the recording is some tens long, and its ticks. */
+export function axisUnit({ census, profile }: Scene): [name: string, ticks: number] {
+  const seconds = ((census.endTick - census.firstTick) * profile.tickNs) / 1e9;
+  const [name, length] = LONG_UNITS.find(([, each]) => seconds > 5 * each) ?? ["s", 1];
+  return [name, (length * 1e9) / profile.tickNs];
+}
+
 function drawAxis(context: CanvasRenderingContext2D, scene: Scene): void {
-  const ticksPerSecond = 1e9 / scene.profile.tickNs;
+  const [unit, ticksPerUnit] = axisUnit(scene);
   const [first, end] = [scene.census.firstTick, scene.census.endTick];
   const least = ((end - first) * MIN_MARK_SPACING) / plotWidth();
-  const decade = 10 ** Math.max(0, Math.floor(Math.log10(least)));
+  const decade = Math.max(
+    1,
+    Math.round(ticksPerUnit * 10 ** Math.floor(Math.log10(least / ticksPerUnit))),
+  );
   const step = decade * ([1, 2, 5].find((times) => times * decade >= least) ?? 10);
   context.fillStyle = currentPalette().muted;
   for (let tick = Math.ceil(first / step) * step; tick < end - least / 2; tick += step) {
     const x = Math.round(xOf(scene, tick));
     context.fillRect(x, 3, 1, AXIS_HEIGHT - 4);
-    context.fillText(`${tick / ticksPerSecond} s`, x + 4, AXIS_HEIGHT - 4);
+    context.fillText(`${tick / ticksPerUnit} ${unit}`, x + 4, AXIS_HEIGHT - 4);
   }
 }
 
@@ -130,7 +147,12 @@ function labelGaps(context: CanvasRenderingContext2D, scene: Scene, middle: numb
   }
 }
 
-function drawRange(context: CanvasRenderingContext2D, scene: Scene, y: number, height: number) {
+export function drawRange(
+  context: CanvasRenderingContext2D,
+  scene: Scene,
+  y: number,
+  height: number,
+): void {
   if (scene.state.from === "" && scene.state.to === "") return;
   const [from, to] = [scene.filter.fromTick, scene.filter.toTick].map((tick) => xOf(scene, tick));
   context.fillStyle = currentPalette().veil;
@@ -146,7 +168,7 @@ const sumOf = rememberLast((lanes: Lane[], binCount: number) => {
   return sum;
 });
 
-function prepare(canvas: HTMLCanvasElement, height: number): CanvasRenderingContext2D {
+export function prepare(canvas: HTMLCanvasElement, height: number): CanvasRenderingContext2D {
   const context = blankCanvas(canvas, timeline.clientWidth, height);
   context.font = `11px ${FONT_FAMILY}`;
   return context;
@@ -160,6 +182,7 @@ function drawOverview(scene: Scene): void {
   const strip = { label, note: "", bins, peak: peakOf(bins), counted: scene.filter.tid === null };
   // The tracks below have more threads: those without samples too.
   if (WITH_LATENCY && scene.profile.latency) strip.label = scene.measure.name;
+  if (WITH_MEMORY && showsMemory(scene)) strip.label = scene.measure.name;
   drawAxis(context, scene);
   context.fillText("Drag to select a time", 0, AXIS_HEIGHT - 4);
   drawStrip(context, strip, AXIS_HEIGHT, SUM_HEIGHT);
@@ -189,11 +212,12 @@ const lastDrawn: unknown[] = [];
 export function drawTimeline(scene: Scene): void {
   timeline.hidden = !scene.census.timed || scene.state.timeline === "hidden";
   laneScroller.hidden = scene.census.threads.size < 2;
-  // The threads' tracks take their place.
+  // The threads' tracks take their place, and so does the memory chart.
   if (WITH_LATENCY && scene.profile.latency) laneScroller.hidden = true;
+  if (WITH_MEMORY && showsMemory(scene)) laneScroller.hidden = true;
   if (timeline.hidden) return;
   const screen = [timeline.clientWidth, laneScroller.scrollTop, devicePixelRatio, currentPalette()];
-  const inputs = [scene.activity, scene.filter, ...screen];
+  const inputs = [scene.activity, scene.filter, scene.state.memory, ...screen];
   if (inputs.every((input, i) => input === lastDrawn[i])) return;
   Object.assign(lastDrawn, inputs);
   drawOverview(scene);

@@ -26,12 +26,14 @@ model::Profile leaks(const std::vector<LiveSite>& sites) {
   sketch.profile().measures[0] = model::make_measure(model::MeasureKind::kLeaks);
   model::HeapHistory history{.processes = {{}}};
   for (const auto& [name, bytes, sampled_blocks] : sites) {
-    sketch.add("app", {"main", name}, bytes);
+    sketch.add("app", {"main", name, "malloc"}, bytes);
     history.changes.push_back(
         {.bytes = static_cast<int64_t>(bytes),
          .variance = sampled_blocks > 0 ? std::pow(bytes, 2) / sampled_blocks : 0,
          .stack = sketch.measure().stack.back()});
   }
+  for (model::Frame& frame : sketch.profile().frames)
+    frame.wait_mechanism = sketch.profile().strings[frame.function] == "malloc";
   sketch.profile().heap = std::make_shared<model::HeapHistory>(std::move(history));
   return sketch.profile();
 }

@@ -145,7 +145,9 @@ TEST(Pprof, AMeasuresKindGivesItsSampleTypes) {
 host::model::Profile heap_recording() {
   using host::model::MeasureKind;
   host::views::Sketch sketch;
-  for (const char* site : {"parse", "fill", "leak"}) sketch.add("app", {"main", site}, 1);
+  for (const char* site : {"parse", "fill", "leak"}) sketch.add("app", {"main", site, "malloc"}, 1);
+  for (host::model::Frame& frame : sketch.profile().frames)
+    frame.wait_mechanism = sketch.profile().strings[frame.function] == "malloc";
   const host::model::Measure sites = sketch.measure();
   const auto add = [&](MeasureKind kind, const std::vector<std::array<uint64_t, 3>>& rows) {
     auto& measure = sketch.profile().measures.emplace_back(host::model::make_measure(kind));

@@ -1,0 +1,110 @@
+// The verdict, and the table of call sites and mappings.
+
+import { byId, element } from "../common/dom";
+import type { Profile } from "../model/profile";
+import { blankCanvas } from "../view/canvas";
+import type { Palette } from "../view/palette";
+import type { Mapping, Memory, Owned, Shown, Site } from "./model";
+import { shortName, sizeText } from "./model";
+
+const SPARK_WIDTH = 40;
+const SPARK_HEIGHT = 16;
+
+/** On a scale of its own, since the chart may show a slow leak as a hairline. */
+function sparkline({ live }: Site, colour: string): HTMLElement {
+  if (live.length === 0) return element("span", {});
+  const canvas = element("canvas", {});
+  const context = blankCanvas(canvas, SPARK_WIDTH, SPARK_HEIGHT);
+  const peak = Math.max(1, ...live);
+  context.moveTo(0, SPARK_HEIGHT);
+  live.forEach((bytes, i) => {
+    context.lineTo((SPARK_WIDTH * i) / (live.length - 1), (SPARK_HEIGHT - 1) * (1 - bytes / peak));
+  });
+  context.lineTo(SPARK_WIDTH, SPARK_HEIGHT);
+  context.fillStyle = colour;
+  context.fill();
+  return canvas;
+}
+
+function cells(name: string, aside: string, trend: string, bytes: number): HTMLElement[] {
+  const where = element("span", { className: "aside" }, aside);
+  return [
+    element("span", { className: "site" }, element("span", {}, name), " ", where),
+    element("span", { className: "trend" }, trend),
+    element("span", { className: "live" }, sizeText(bytes)),
+  ];
+}
+
+const ownerText = ({ process, pid }: Owned) => `${process} (${pid})`;
+
+function siteRow(profile: Profile, shown: Shown, site: Site, palette: Palette): HTMLElement {
+  const name = shortName(profile, site);
+  const place = site.file && site.line ? `${site.file}:${site.line}` : site.file;
+  const aside = [place.slice(place.lastIndexOf("/") + 1), shown.processCount > 1 && site.pid];
+  const peak = `at most ${sizeText(site.peakBytes)}`;
+  const row = element(
+    "button",
+    {
+      className: site.grows ? "row grows" : "row",
+      value: String(site.func),
+      title: [site.name, place, ownerText(site), site.detail, peak].filter(Boolean).join("\n"),
+    },
+    sparkline(site, palette.sites[shown.bands.indexOf(site)] ?? palette.otherSites),
+    ...cells(name, aside.filter(Boolean).join(" · "), site.trend, site.liveBytes),
+  );
+  row.dataset.key = [site.pid, site.name, place].join();
+  return row;
+}
+
+function mappingRow(shown: Shown, mapping: Mapping): HTMLElement {
+  const { name, start, length, grownBytes, usedBytes, pid } = mapping;
+  const title = `${sizeText(length)} mapped at ${start}\n${ownerText(mapping)}`;
+  const aside = [name && start, shown.processCount > 1 && pid].filter(Boolean).join(" · ");
+  return element(
+    "p",
+    { className: "row mapping grows", title },
+    ...cells(name || start, aside, `+${sizeText(grownBytes)}`, usedBytes),
+  );
+}
+
+function heading(...texts: string[]): HTMLElement {
+  const classes = ["site", "trend", "live"];
+  const spans = texts.map((text, i) => element("span", { className: classes[i] }, text));
+  return element("p", { className: "row heading" }, ...spans);
+}
+
+function siteRows(profile: Profile, shown: Shown, palette: Palette): HTMLElement[] {
+  const rows = shown.sites.map((site) => siteRow(profile, shown, site, palette));
+  const aside = (text: string) => rows.push(element("p", { className: "aside" }, text));
+  if (rows.length === 0) aside("No site holds any sampled block.");
+  const unlisted = shown.unlistedSites.toLocaleString("en");
+  if (shown.unlistedSites > 0) aside(`The recording has ${unlisted} more.`);
+  return [heading("Call site", "Growth", "Live"), ...rows];
+}
+
+/** Whichever of the two holds the answer comes first. A live update keeps the focus. */
+export function fillSites(profile: Profile, shown: Shown, palette: Palette): void {
+  const list = byId("sites");
+  const focused = list.querySelector<HTMLElement>("button:focus")?.dataset.key;
+  const mappings = shown.mappings.map((mapping) => mappingRow(shown, mapping));
+  if (mappings.length > 0) mappings.unshift(heading("Anonymous mapping", "Grew by", "In use"));
+  const parts = [siteRows(profile, shown, palette), mappings];
+  if (!shown.sites.some(({ grows }) => grows)) parts.reverse();
+  list.replaceChildren(...parts.map((rows) => element("div", {}, ...rows)));
+  const buttons = [...list.querySelectorAll("button")];
+  buttons.find(({ dataset }) => dataset.key === focused)?.focus({ preventScroll: true });
+}
+
+export function markPivot(pivot: number): void {
+  for (const button of byId("sites").querySelectorAll("button")) {
+    button.ariaPressed = String(Number(button.value) === pivot);
+  }
+}
+
+export function drawVerdict({ verdict, sites, mappings }: Memory): void {
+  const target = byId("verdict");
+  const [answer = "", ...more] = verdict;
+  target.classList.toggle("grows", mappings.length > 0 || sites.some(({ grows }) => grows));
+  const parts = [element("b", {}, answer), ...more.map((sentence) => ` ${sentence}`)];
+  if (target.textContent !== verdict.join(" ")) target.replaceChildren(...parts);
+}
