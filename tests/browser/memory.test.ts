@@ -92,7 +92,7 @@ browserSuite("the memory panel", async (pageTest) => {
   await pageTest("leads with the mappings when only RSS grows", "mapper.html", async (page) => {
     assert.match(await textOf(page, "#verdict b"), /resident memory of camera/);
     const rows = await page.locator("#sites .row .site").allTextContents();
-    assert.deepEqual(rows.slice(0, 2), ["Anonymous mapping", "/memfd:frames 0x7f000000 · 20"]);
+    assert.deepEqual(rows.slice(0, 2), ["Anonymous mapping", "/memfd:frames 0x7f000000 · pid 20"]);
     assert.match(await textOf(page, "#sites .mapping .trend"), /^\+[\d.]+ MiB$/);
   });
 
@@ -121,7 +121,7 @@ browserSuite("the memory panel", async (pageTest) => {
   });
 
   await pageTest(
-    "fits a small dark window",
+    "fits a small dark window, and prints in light colours",
     "brief_leak.html",
     async (page) => {
       const { x, width } = await boxOf(page, "#overview");
@@ -130,7 +130,7 @@ browserSuite("the memory panel", async (pageTest) => {
       const size = ({ scrollWidth, scrollHeight }: HTMLElement) => [scrollWidth, scrollHeight];
       assert.deepEqual(await page.locator("html").evaluate(size), [800, 600]);
       const [[dark]] = await bandsAt(page, 0.9);
-      await page.emulateMedia({ colorScheme: "light" });
+      await page.emulateMedia({ media: "print" });
       await page.evaluate(() => new Promise(requestAnimationFrame));
       assert.notEqual((await bandsAt(page, 0.9))[0][0], dark);
     },

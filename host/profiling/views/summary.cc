@@ -27,6 +27,11 @@ std::string event_text(const model::Measure& measure) {
   return measure.name;
 }
 
+std::string length_text(uint64_t ns) {
+  const double seconds = base::to_seconds(ns);
+  return seconds < 3600 ? support::duration_text(ns) : support::span_text(seconds);
+}
+
 // Rounded down, so that 100% means every stack.
 double complete_percent(const model::Profile& profile, const model::Measure& measure) {
   return std::floor(model::complete_share(profile, measure) * 1000 + 1e-9) / 10;
@@ -112,7 +117,7 @@ std::string measure_line(const model::Profile& profile, const model::Measure& me
   return support::joined(
       {std::string(model::name_of(profile.origin.format)),
        model::is_folded_text(profile) ? "folded stacks" : event_text(measure),
-       profile.origin.duration_ns > 0 ? support::duration_text(model::recorded_ns(profile)) : "",
+       profile.origin.duration_ns > 0 ? length_text(model::recorded_ns(profile)) : "",
        total_text(profile, measure),
        total > 0 && (tells || complete < 100) ? fmt::format("{:.1f}% complete stacks", complete)
                                               : "",

@@ -5,7 +5,7 @@ import { byId } from "../common/dom";
 import type { Scene } from "../scene";
 import { currentPalette } from "../view/palette";
 import { axisUnit, drawRange, LABEL_WIDTH, prepare, timeline, xOf } from "../view/timeline";
-import { type Series, shortName, type Shown, sizeText } from "./model";
+import { colourOf, type Series, shortName, type Shown, sizeText } from "./model";
 
 const GAP = 4;
 const DIMMED = 0.3;
@@ -74,16 +74,18 @@ function yOf({ top, height, low, high }: Plot, bytes: number): number {
   return top + 1 + (height - 1) * (1 - (bytes - low) / Math.max(high - low, 1));
 }
 
-function paintHeap(painter: ChartPainter, plot: Plot, { heap, bands }: Shown, pivot: number): void {
+function paintHeap(painter: ChartPainter, plot: Plot, shown: Shown, pivot: number): void {
+  const { heap, bands } = shown;
   const palette = currentPalette();
   const isChosen = bands.some(({ func }) => func === pivot);
   painter.frame(plot, "Live heap");
   let below = heap.map(() => 0);
-  bands.forEach(({ live, func }, band) => {
-    const above = below.map((bytes, i) => bytes + live[i]);
-    painter.area(plot, below, above, palette.sites[band], isChosen && func !== pivot ? DIMMED : 1);
+  for (const site of bands) {
+    const above = below.map((bytes, i) => bytes + site.live[i]);
+    const opacity = isChosen && site.func !== pivot ? DIMMED : 1;
+    painter.area(plot, below, above, colourOf(site, shown, palette), opacity);
     below = above;
-  });
+  }
   painter.area(plot, below, heap, palette.otherSites, isChosen ? DIMMED : 1);
 }
 

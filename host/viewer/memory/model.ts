@@ -3,8 +3,9 @@
 
 import type { Profile } from "../model/profile";
 import type { Scene } from "../scene";
+import type { Palette } from "../view/palette";
 
-/** As many as the palette has colours for. */
+/** The palette has as many colours. */
 const MAX_BANDS = 6;
 const MAX_GROWING_BANDS = 4;
 const MAX_NAME_LENGTH = 40;
@@ -69,13 +70,21 @@ function sumOf(all: Series[]): Series {
   return sum;
 }
 
-/** Those that grow lie on the axis, where a slope is easiest to see. */
+/** Those that grow lie on the axis, where a slope is easiest to see, and passing ones on top. */
 function bandsOf(sites: Site[]): Site[] {
   const drawable = sites.filter(({ live }) => live.length > 0);
   const growing = drawable.filter(({ grows }) => grows).slice(0, MAX_GROWING_BANDS);
-  const others = drawable.filter((site) => !growing.includes(site));
-  others.sort((a, b) => b.peakBytes - a.peakBytes);
-  return [...growing, ...others].slice(0, MAX_BANDS);
+  const others = drawable
+    .filter(({ grows }) => !grows)
+    .sort((a, b) => b.peakBytes - a.peakBytes)
+    .slice(0, MAX_BANDS - growing.length)
+    .sort((a, b) => b.liveBytes - a.liveBytes);
+  return [...growing, ...others];
+}
+
+export function colourOf(site: Site, { bands }: Shown, palette: Palette): string {
+  const place = bands.filter(({ grows }) => grows === site.grows).indexOf(site);
+  return (site.grows ? palette.growingSites : palette.steadySites)[place] ?? palette.otherSites;
 }
 
 export function narrowMemory(memory: Memory, pid: number | null): Shown {

@@ -5,7 +5,7 @@ import type { Profile } from "../model/profile";
 import { blankCanvas } from "../view/canvas";
 import type { Palette } from "../view/palette";
 import type { Mapping, Memory, Owned, Shown, Site } from "./model";
-import { shortName, sizeText } from "./model";
+import { colourOf, shortName, sizeText } from "./model";
 
 const SPARK_WIDTH = 40;
 const SPARK_HEIGHT = 16;
@@ -36,11 +36,12 @@ function cells(name: string, aside: string, trend: string, bytes: number): HTMLE
 }
 
 const ownerText = ({ process, pid }: Owned) => `${process} (${pid})`;
+const pidText = ({ processCount }: Shown, { pid }: Owned) => (processCount > 1 ? `pid ${pid}` : "");
 
 function siteRow(profile: Profile, shown: Shown, site: Site, palette: Palette): HTMLElement {
   const name = shortName(profile, site);
   const place = site.file && site.line ? `${site.file}:${site.line}` : site.file;
-  const aside = [place.slice(place.lastIndexOf("/") + 1), shown.processCount > 1 && site.pid];
+  const aside = [place.slice(place.lastIndexOf("/") + 1), pidText(shown, site)];
   const peak = `at most ${sizeText(site.peakBytes)}`;
   const row = element(
     "button",
@@ -49,7 +50,7 @@ function siteRow(profile: Profile, shown: Shown, site: Site, palette: Palette): 
       value: String(site.func),
       title: [site.name, place, ownerText(site), site.detail, peak].filter(Boolean).join("\n"),
     },
-    sparkline(site, palette.sites[shown.bands.indexOf(site)] ?? palette.otherSites),
+    sparkline(site, colourOf(site, shown, palette)),
     ...cells(name, aside.filter(Boolean).join(" · "), site.trend, site.liveBytes),
   );
   row.dataset.key = [site.pid, site.name, place].join();
@@ -57,9 +58,9 @@ function siteRow(profile: Profile, shown: Shown, site: Site, palette: Palette): 
 }
 
 function mappingRow(shown: Shown, mapping: Mapping): HTMLElement {
-  const { name, start, length, grownBytes, usedBytes, pid } = mapping;
+  const { name, start, length, grownBytes, usedBytes } = mapping;
   const title = `${sizeText(length)} mapped at ${start}\n${ownerText(mapping)}`;
-  const aside = [name && start, shown.processCount > 1 && pid].filter(Boolean).join(" · ");
+  const aside = [name && start, pidText(shown, mapping)].filter(Boolean).join(" · ");
   return element(
     "p",
     { className: "row mapping grows", title },

@@ -27,8 +27,9 @@ export interface Palette {
   /** Where its samples are missing. */
   gap: string;
   gapLines: string;
-  /** The memory chart's: its leading sites, and the rest of the heap. */
-  sites: string[];
+  /** The memory chart's: warm for sites that grow, cool for other leading ones, and the rest. */
+  growingSites: string[];
+  steadySites: string[];
   otherSites: string;
 }
 
@@ -60,7 +61,8 @@ const LIGHT: Palette = {
   veil: "#fcfbf9b8",
   gap: "#d9dee6",
   gapLines: "#64748b",
-  sites: ["#e4572e", "#57a0f0", "#f5b841", "#3fa87a", "#cd79d1", "#2f6ba3"],
+  growingSites: ["#d9480f", "#f5b841", "#9f1d4d", "#f59c8c"],
+  steadySites: ["#57a0f0", "#2f8f6b", "#b79be8", "#2f5f96", "#8fd3c0", "#6d5a9e"],
   otherSites: "#c9c4bb",
 };
 
@@ -91,11 +93,13 @@ const DARK: Palette = {
   veil: "#191817b8",
   gap: "#333b47",
   gapLines: "#8d9bb0",
-  sites: ["#e8683f", "#4b92e0", "#d9a232", "#37966c", "#b566ba", "#9cc3ea"],
+  growingSites: ["#e8683f", "#e0b040", "#b83a68", "#f2a99b"],
+  steadySites: ["#4b92e0", "#2f8060", "#ab92dc", "#2f5f96", "#7cc4b0", "#6d5a9e"],
   otherSites: "#57534e",
 };
 
-export const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+/** Paper is always light. */
+export const darkScheme = matchMedia("screen and (prefers-color-scheme: dark)");
 
 export function currentPalette(): Palette {
   return darkScheme.matches ? DARK : LIGHT;
