@@ -182,13 +182,14 @@ class ConnectCommand : public Command {
     store_analysis();
     const model::Measure& measure = analysis_.view(profile);
     // The heap's verdict is what the user waits for, so no warning comes after it.
-    const bool warns_first = views::tells_of_growth(profile, measure);
-    if (warns_first) print_warnings(profile);
+    const bool is_of_growth = views::tells_of_growth(profile, measure);
+    if (is_of_growth) print_warnings(profile);
     if (json_) {
       views::write_report_json(std::cout, profile, measure);
     } else {
-      views::write_report_table(std::cout, profile, measure,
-                                {.max_rows = kHottestFunctions, .growth_only = true});
+      views::write_report_table(
+          std::cout, profile, measure,
+          {.max_rows = is_of_growth ? 0 : kHottestFunctions, .growth_only = true});
       latency_report::write_latency_head(std::cout, profile);
     }
     flush_standard_output();
@@ -197,7 +198,7 @@ class ConnectCommand : public Command {
       print_note(
           fmt::format("`flamehost latency {}` says more about what was late", output_.path()));
     }
-    if (!warns_first) print_warnings(profile);
+    if (!is_of_growth) print_warnings(profile);
     // Last, so that a full disk does not cost the table.
     source_.write_page(output_.page_path(), profile, measure, "");
     print_note("Flame graph: " + output_.page_path());

@@ -128,6 +128,12 @@ class Analyzer {
         order.push_back(index);
       }
     }
+    // Beside a service, the last of the commands that it ran says nothing.
+    const auto is_brief = [&](size_t index) {
+      const model::HeapProcess& process = history_.processes[index];
+      return base::to_seconds(process.end_ns - process.start_ns) < kShortestJudgedSeconds;
+    };
+    if (!std::ranges::all_of(order, is_brief)) std::erase_if(order, is_brief);
     std::ranges::stable_sort(order, std::greater(), [&](size_t at) { return live_bytes[at]; });
     for (const size_t index : order) add_process(history_.processes[index], changes[index]);
     rank_sites();

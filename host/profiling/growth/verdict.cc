@@ -72,7 +72,8 @@ void tell_of_leaks(const Growth& growth, const Sites& growing, double seconds,
   }
 }
 
-void tell_of_other_memory(const Growth& growth, std::vector<std::string>& sentences) {
+std::vector<std::string> other_memory_sentences(const Growth& growth) {
+  std::vector<std::string> sentences;
   std::vector<const Process*> grown;
   for (const Process& process : growth.processes) {
     if (process.other_bytes_per_hour > 0) grown.push_back(&process);
@@ -89,6 +90,7 @@ void tell_of_other_memory(const Growth& growth, std::vector<std::string>& senten
                       : "suspect mmap, threads' stacks or a pool, and record with -e page-faults "
                         "to see the code that touches it"));
   }
+  return sentences;
 }
 
 }  // namespace
@@ -107,7 +109,13 @@ std::vector<std::string> verdict_of(const Growth& growth, double seconds, bool m
   const Sites levelled = sites_with(growth, Trend::kLevelledOff);
   std::vector<std::string> sentences;
   if (!growing.empty()) tell_of_leaks(growth, growing, seconds, sentences);
-  tell_of_other_memory(growth, sentences);
+  const std::vector<std::string> of_memory = other_memory_sentences(growth);
+  const bool memory_leads =
+      !growing.empty() &&
+      std::ranges::max_element(growth.processes, {}, &Process::other_bytes_per_hour)
+              ->other_bytes_per_hour > growing.front()->bytes_per_hour;
+  sentences.insert(memory_leads ? sentences.begin() : sentences.end(), of_memory.begin(),
+                   of_memory.end());
   if (growing.empty()) {
     sentences.push_back(
         fmt::format("No call site's heap grew steadily in {}.", support::span_text(seconds)));

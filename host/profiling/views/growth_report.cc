@@ -15,6 +15,7 @@ namespace flame::host::views {
 namespace {
 
 constexpr size_t kUsualSites = 12;
+constexpr size_t kUsualLevelledSites = 5;
 
 std::string rate_text(const growth::Site& site) {
   if (site.trend != growth::Trend::kGrowing) return "";
@@ -31,11 +32,14 @@ std::string trend_text(const growth::Site& site) {
 
 // Growing sites come first, but leave some rows to each other trend.
 std::vector<const growth::Site*> sites_to_list(const growth::Growth& growth, size_t max_rows) {
+  const size_t most_levelled = max_rows > 0 ? max_rows : kUsualLevelledSites;
+  if (max_rows == 0) max_rows = kUsualSites;
   std::vector<std::pair<size_t, const growth::Site*>> by_turn;
   size_t rank = 0;
   for (const growth::Site& site : growth.sites) {
     if (site.trend == growth::Trend::kFreed) break;
     rank = !by_turn.empty() && by_turn.back().second->trend == site.trend ? rank + 1 : 0;
+    if (site.trend == growth::Trend::kLevelledOff && rank == most_levelled) break;
     by_turn.emplace_back(site.trend == growth::Trend::kGrowing ? rank : 3 * rank + 2, &site);
   }
   std::ranges::sort(by_turn);
@@ -130,7 +134,7 @@ support::Json process_json(const growth::Process& process) {
 }  // namespace
 
 void write_growth_text(std::ostream& out, const growth::Growth& growth, size_t max_rows) {
-  write_sites(out, growth, max_rows > 0 ? max_rows : kUsualSites);
+  write_sites(out, growth, max_rows);
   write_mappings(out, growth, max_rows > 0 ? max_rows : kUsualSites);
   for (const std::string& sentence : growth.verdict) out << support::printable(sentence) << '\n';
 }

@@ -69,7 +69,11 @@ size_t frames_of_site(const model::Profile& profile, const std::vector<model::Fr
   for (size_t count = path.size(); count > 0; --count) {
     const model::Frame& frame = at(count - 1);
     if (frame.kind == model::FunctionKind::kTruncated || (count == 1 && path.size() > 2)) break;
-    if (!allocates_for_caller(profile, frame)) return count;
+    // In a stripped library, a wrapper's own helper has no name.
+    const bool helps_wrapper = frame.kind == model::FunctionKind::kUnnamed && count > 1 &&
+                               at(count - 2).module == frame.module &&
+                               is_wrapper_name(profile.strings[at(count - 2).function]);
+    if (!helps_wrapper && !allocates_for_caller(profile, frame)) return count;
   }
   // The runtime allocated for itself. The outermost frame, such as _start, would say nothing.
   const bool has_caller =

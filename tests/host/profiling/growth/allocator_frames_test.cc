@@ -19,7 +19,7 @@ std::string trimmed(std::string_view folded, bool is_allocation = true) {
                      {"/lib/ld-linux.so.2"}};
   model::StackId stack = model::kEmptyStack;
   for (std::string_view name : base::split(folded, ";")) {
-    model::Frame frame{.module = 0, .kind = model::imported_kind(name, true)};
+    model::Frame frame{.module = 0, .kind = model::imported_kind(name, !name.starts_with("0x"))};
     if (name[1] == ':') {
       frame.module = std::string_view(" cxhl").find(name[0]);
       name.remove_prefix(2);
@@ -50,6 +50,7 @@ TEST(AllocatorFrames, TheSiteIsTheProgramsOwnCode) {
   EXPECT_EQ(trimmed("main;put;std::map<int>::insert;x:operator new;h:malloc"),
             "main;put;std::map<int>::insert*;operator new*;malloc*");
   EXPECT_EQ(trimmed("main;name;xstrdup;xmalloc;h:malloc"), "main;name;xstrdup*;xmalloc*;malloc*");
+  EXPECT_EQ(trimmed("main;0x1;sqlite3Malloc;0x2;h:malloc"), "main;0x1;sqlite3Malloc*;0x2*;malloc*");
   EXPECT_EQ(trimmed("main;open;c:fopen;h:malloc"), "main;open;fopen*;malloc*");
   EXPECT_EQ(trimmed("main;leak_by_malloc;h:malloc"), "main;leak_by_malloc;malloc*");
   EXPECT_EQ(trimmed("main;c:qsort;compare;h:malloc"), "main;qsort;compare;malloc*");

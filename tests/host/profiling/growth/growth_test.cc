@@ -240,6 +240,7 @@ void add_memory(SimulatedHeap& heap, double bytes_per_second) {
 TEST(Growth, NamesTheMappingThatGrowsWhileTheHeapDoesNot) {
   SimulatedHeap heap(100, 1);
   add_cache(heap, 500, 1);
+  heap.stream("small_leak", 5, 200, 0, 100);
   add_memory(heap, 50'000);
   const model::Profile profile = heap.profile();
   const Growth growth = analyze_growth(profile);

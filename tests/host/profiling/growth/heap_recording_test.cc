@@ -5,6 +5,7 @@
 
 #include "common/wire/packet.h"
 #include "host/profiling/export/folded.h"
+#include "host/profiling/growth/growth.h"
 #include "host/profiling/import/flame/recording_analyzer.h"
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/heap_history.h"
@@ -225,6 +226,7 @@ TEST(HeapRecording, OnlyProcessesThatLastedHaveAHeapAtTheEnd) {
   EXPECT_EQ(folded(profile, "heap"), "killed;f 100\nlast;f 100\nmain;f 100\n");
   EXPECT_EQ(folded(profile, "leaks"), "killed;f 100\nmain;f 100\n");
   EXPECT_EQ(model::total_weight(view(profile, "alloc")), 600);
+  EXPECT_EQ(growth::analyze_growth(profile).processes.size(), 2);
 }
 
 TEST(HeapRecording, NothingNamesThePreloadedLibrary) {
