@@ -1,6 +1,6 @@
 #include "agent/record/tracers.h"
 
-#include "agent/record/alloc/alloc_tracer.h"
+#include "agent/record/alloc/heap_method.h"
 #include "agent/record/off_cpu/off_cpu_tracer.h"
 #include "agent/record/spans/function_tracer.h"
 #include "common/arch/arch.h"
@@ -42,9 +42,11 @@ void take_no_copies_beside_uprobes(perf::EventPlan& plan) {
 std::vector<std::unique_ptr<perf::Tracer>> make_tracers(const perf::TracerContext& context) {
   std::vector<std::unique_ptr<perf::Tracer>> tracers;
   // One line for each kind of tracer.
-  if (context.request.has_alloc()) tracers.push_back(alloc::make_alloc_tracer(context));
+  if (context.request.has_alloc()) tracers.push_back(alloc::make_heap_tracer(context));
   if (context.request.has_spans()) tracers.push_back(spans::make_function_tracer(context));
-  if (!tracers.empty()) take_no_copies_beside_uprobes(context.plan);
+  if (!context.request.alloc().uprobes().empty() || context.request.has_spans()) {
+    take_no_copies_beside_uprobes(context.plan);
+  }
   if (context.request.off_cpu()) tracers.push_back(off_cpu::make_off_cpu_tracer(context));
 
   for (const auto& tracer : tracers) add_to_plan(*tracer, context);

@@ -6,7 +6,7 @@
 #include "agent/counting/counting.h"
 #include "agent/perf/event_list.h"
 #include "agent/perf/survey.h"
-#include "agent/record/alloc/alloc_tracer.h"
+#include "agent/record/alloc/heap_method.h"
 #include "agent/record/spans/function_tracer.h"
 #include "agent/symbols/target_binaries.h"
 #include "common/arch/arch.h"
@@ -219,10 +219,12 @@ void Session::list_binaries(const wire::StartRecording& target) {
   if (is_recording()) return fail("this connection is recording; stop that recording first");
   start_recorder([this, target] {
     perf::PerfKernel kernel;
-    if (target.has_alloc()) alloc::require_allocation_tracing(kernel);
+    const bool preloads = target.has_alloc() && alloc::will_use_library(target, kernel);
     if (target.has_spans()) spans::require_function_spans(kernel);
     wire::Reply message;
-    *message.mutable_target_binaries() = symbols::list_target_binaries(target, catalog_);
+    wire::TargetBinaries& list = *message.mutable_target_binaries();
+    if (!preloads || target.has_spans()) list = symbols::list_target_binaries(target, catalog_);
+    list.set_preloads_heap_library(preloads);
     return message;
   });
 }

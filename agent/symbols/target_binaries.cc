@@ -22,6 +22,7 @@ namespace {
 constexpr int kLoaderSilenceMs = 10'000;
 constexpr size_t kMaxLoaderOutputBytes = 1 << 20;
 constexpr size_t kScriptLineBytes = 256;
+constexpr int kMostInterpreters = 4;  // An interpreter may be a script too.
 
 // Empty unless it is a regular file.
 std::string real_file(const std::string& path, struct stat& status) {
@@ -81,12 +82,7 @@ std::vector<std::string> libraries_of(const std::string& program) {
 }
 
 std::vector<target::CodeMapping> files_of_command(const std::string& name) {
-  const std::string found = find_program(name);
-  if (found.empty()) {
-    throw base::Error("cannot run " + name +
-                      " on the board: there is no such program; give its path");
-  }
-  const std::string program = behind_script(found);
+  const std::string program = program_of_command(name);
   std::vector<std::string> paths = libraries_of(program);
   paths.push_back(program);
   std::vector<target::CodeMapping> files;
@@ -103,6 +99,18 @@ std::vector<target::CodeMapping> files_of_command(const std::string& name) {
 }
 
 }  // namespace
+
+std::string program_of_command(const std::string& name) {
+  std::string program = find_program(name);
+  if (program.empty()) {
+    throw base::Error("cannot run " + name +
+                      " on the board: there is no such program; give its path");
+  }
+  for (int depth = 0; depth < kMostInterpreters; ++depth) program = behind_script(program);
+  if (!program.empty()) return program;
+  throw base::Error("cannot run " + name +
+                    " on the board: its interpreter is missing; check its first line");
+}
 
 wire::TargetBinaries list_target_binaries(const wire::StartRecording& request,
                                           BinaryCatalog& catalog) {

@@ -118,9 +118,10 @@ TEST_F(Alloc, FollowsTheBlocksOfARunningProgramAndProbesNoOtherProcess) {
   EXPECT_FALSE(was_probed(bystander));
   const FoldedStacks heap = view("heap");
   for (const auto& [site, bytes] : kBytesPerRound) {
+    if (site == "in_child") continue;  // The heap of a brief process goes with it.
     EXPECT_NEAR(bytes_under(heap, site) / leaked_bytes(site), rounds / 2, 2) << site << heap;
   }
-  EXPECT_NE(connected_.out.find("by_pvalloc"), std::string::npos) << connected_.out;
+  EXPECT_NE(connected_.out.find("by_array_new"), std::string::npos) << connected_.out;
 }
 
 TEST_F(Alloc, IsListedByTop) {
@@ -200,6 +201,7 @@ TEST_F(Alloc, FollowsEachBlockOfAStrippedStaticProgramPastAThrowAndAnExec) {
   for (const auto& [site, bytes] : kBytesPerRound) {
     const std::string chain = site == "in_thread" ? site : "main;run_round;" + site;
     EXPECT_NEAR(bytes_under(stacks, chain) / bytes, kRounds, 1) << site << stacks.with(site);
+    if (site == "in_child") continue;
     EXPECT_EQ(bytes_under(heap, site), leaked_bytes(site) * kRounds / 2) << site << heap;
   }
   EXPECT_EQ(bytes_under(stacks, "before_exec"), 1700);
@@ -216,16 +218,17 @@ TEST_F(Alloc, FollowsARunningProgramWithItsOwnOperatorNew) {
   EXPECT_LE(bytes_under(heap, "by_*") + bytes_under(heap, "in_child"), 9000) << heap;
 }
 
-TEST_F(Alloc, EstimatesAStormOrSaysThatTheTotalsAreLow) {
-  const int requests = board().emulated() ? 30'000 : 100'000;
+TEST_F(Alloc, CountsAStormOrSaysThatTheTotalsAreLow) {
+  const int requests = board().emulated() ? 10'000 : 30'000;
   const FoldedStacks stacks =
       allocations({"-F", kFrequencyHz, "--", board().workload_path("allocations-static"), "storm",
                    std::to_string(requests)});
   const double share = bytes_under(stacks, "storm_*") / (32.0 * requests);
   fmt::print("  {:.1f}% of a storm's bytes\n", 100 * share);
-  EXPECT_LE(share, 1.1);
+  EXPECT_LE(share, 1);
   if (!said("totals may be low")) {
-    EXPECT_GE(share, 0.9) << connected_.err;
+    EXPECT_GE(share, 0.99) << connected_.err;
+    EXPECT_EQ(bytes_under(view("heap"), "storm_*"), 0);
   }
   EXPECT_NEAR(stacks.with("storm_*").percent("storm_large"), 75, 5) << stacks;
 

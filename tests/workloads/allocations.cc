@@ -8,6 +8,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,7 +73,7 @@ SITE(by_aligned_new, operator delete[](done(operator new[](140, kAligned)), kAli
 SITE(in_thread, free(done(malloc(1500))))
 SITE(in_child, free(done(malloc(1600))))
 SITE(before_exec, opaque(malloc(1700)))
-SITE(too_large, opaque(operator new(opaque(SIZE_MAX >> (sizeof(size_t) == 8 ? 17 : 1)))))
+SITE(too_large, opaque(operator new(1 << 30)))
 SITE(storm_small, free(opaque(malloc(16))))
 SITE(storm_large, free(opaque(malloc(48))))
 // clang-format on
@@ -110,6 +111,8 @@ int main(int argc, char** argv) {
   if (strcmp(mode, "child") == 0 && fork() != 0) return wait(nullptr) < 0;
   if (strcmp(mode, "exec") == 0) {
     before_exec();
+    const rlimit room{900 << 20, 900 << 20};
+    if (setrlimit(RLIMIT_AS, &room) != 0) return 1;
     try {
       too_large();
     } catch (const std::bad_alloc&) {

@@ -14,8 +14,6 @@
 namespace flame::agent::alloc {
 namespace {
 
-constexpr uprobes::Purpose kCountingAllocations{
-    "--alloc", "; -e page-faults needs no uprobes, and shows what touches new memory"};
 // Each is an event for every thread and CPU, and the kernel takes tens of milliseconds to close
 // one.
 constexpr int kMaxUprobes = 256;
@@ -367,21 +365,15 @@ class AllocTracer : public perf::Tracer {
 
 }  // namespace
 
-void require_allocation_tracing(perf::PerfKernel& kernel) {
-  uprobes::require_uprobes(kernel, kCountingAllocations);
-  uprobes::require_uprobes_on_returns(kCountingAllocations);
+void require_allocation_tracing(perf::PerfKernel& kernel, const uprobes::Purpose& purpose) {
+  uprobes::require_uprobes(kernel, purpose);
+  uprobes::require_uprobes_on_returns(purpose);
 }
 
 std::unique_ptr<perf::Tracer> make_alloc_tracer(const perf::TracerContext& context) {
   const wire::AllocRequest& request = context.request.alloc();
   const perf_event_attr& sampled = context.plan.base;
-  require_allocation_tracing(context.kernel);
-  if (request.uprobes().empty()) {
-    throw base::Error(
-        std::string("--alloc places its uprobes with the workstation's symbols, so use "
-                    "`flamehost connect BOARD --alloc`") +
-        kCountingAllocations.offer);
-  }
+  require_allocation_tracing(context.kernel, kCountingAllocations);
   if (request.uprobes_size() > kMaxUprobes) {
     throw base::Error(
         "there are " + std::to_string(request.uprobes_size()) +

@@ -151,7 +151,7 @@ TEST(Uprobes, ARefusalOffersPageFaults) {
     int try_open(const perf_event_attr&, pid_t, uint32_t) override { return EACCES; }
   } kernel;
   try {
-    require_allocation_tracing(kernel);
+    require_allocation_tracing(kernel, kCountingAllocations);
     FAIL();
   } catch (const base::Error& error) {
     EXPECT_NE(std::string(error.what()).find("-e page-faults"), std::string::npos);
