@@ -29,5 +29,5 @@ endforeach()
 add_dependencies(browser_diff_test flamehost)
 add_dependencies(browser_source_test flameagent flamehost workload-hot-lines-native)
 add_dependencies(browser_live_test flameagent flamehost workload-frames-native
-                 workload-gateway-native)
+                 workload-gateway-native workload-session-server-native)
 set_tests_properties(Browser.live PROPERTIES RUN_SERIAL TRUE)

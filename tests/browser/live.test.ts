@@ -18,6 +18,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
 import type { Browser, Page } from "playwright-core";
 import { launchChromium, matchedBy, textOf } from "./harness";
 
@@ -320,6 +321,31 @@ benchTest("the live page gains waits and spans, and keeps what is selected", asy
   assert.deepEqual(await selection(), selected);
   host.kill("SIGINT");
   await host.exited;
+});
+
+benchTest("the live page finds a leak, and the saved page has its line", async (bench) => {
+  const server = join(BUILD, "workloads/native/unstripped/session-server");
+  const flags = ["--alloc", "--source", "-o", "heap.flame"];
+  const { host, page } = await bench.connect("local", ...flags, "--", server, "600");
+  const leak = page.locator("#sites button.grows", { hasText: "open_session" });
+  await leak.dispatchEvent("click", {}, { timeout: PATIENCE_MS });
+  await leak.focus();
+  const peak = () => page.getAttribute("#memory-chart", "aria-label");
+  const before = await peak();
+  await eventually("the heap grows", async () => (await peak()) !== before);
+  assert.equal(await textOf(page, "#pivot"), "open_session");
+  assert.match(await textOf(page, "#sites :focus"), /^open_session/);
+  host.kill("SIGINT");
+  await host.exited;
+
+  await page.goto(pathToFileURL(join(bench.directory, "heap.html")).href);
+  for (const view of ["leaks", "heap", "alloc"]) {
+    await page.selectOption("#measure", { label: view });
+    await page.keyboard.press("Escape");
+    await page.locator("#table-rows > div").first().click();
+    assert.match(await textOf(page, "#source .file"), /session_server\.c$/, view);
+    assert.match(await textOf(page, "#source .hottest"), /touched\(malloc\(/, view);
+  }
 });
 
 benchTest("the live page follows the link", async (bench) => {

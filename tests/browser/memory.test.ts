@@ -96,7 +96,14 @@ browserSuite("the memory panel", async (pageTest) => {
     assert.match(await textOf(page, "#sites .mapping .trend"), /^\+[\d.]+ MiB$/);
   });
 
+  await pageTest("lists mappings right after growing sites", "odd_leak.html", async (page) => {
+    const trends = await page.locator("#sites .row:not(.heading) .trend").allTextContents();
+    assert.match(trends.join(), /^\+[^,]+\/h,\+[^,]+ MiB,levelled off,/);
+  });
+
   await pageTest("narrows to one process", "mapper.html", async (page) => {
+    // It has no samples of the second process.
+    await page.selectOption("#measure", "cpu-clock");
     const peak = () => page.getAttribute("#memory-chart", "aria-label");
     assert.match((await peak()) ?? "", /peaks at 800 KiB/);
     await page.selectOption("#pid", "20");

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "host/profiling/annotate/instructions.h"
+#include "host/profiling/model/call_site.h"
 #include "host/support/private_text.h"
 #include "host/support/text.h"
 
@@ -28,7 +29,10 @@ struct SampledFile {
 std::vector<SampledFile> sampled_files(const model::Profile& profile) {
   std::vector<size_t> samples(profile.stacks.size());
   for (const model::Measure& measure : profile.measures) {
-    for (const model::StackId stack : measure.stack) ++samples[stack];
+    // Nobody looks for a leak in the allocator's source.
+    const bool is_heap = measure.unit == support::Unit::kBytes;
+    for (const model::StackId stack : measure.stack)
+      ++samples[is_heap ? model::call_site_of(profile, stack) : stack];
   }
   std::vector<bool> has_sampled_callee(samples.size());
   std::map<std::pair<model::StringId, model::ModuleId>, SampledFile> found;

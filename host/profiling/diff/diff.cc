@@ -112,7 +112,9 @@ void sort_by_change(std::vector<DiffRow>& rows, const Scales& scales) {
   };
   std::ranges::sort(rows, {}, [&](const DiffRow& row) {
     const double self = size(row.self);
-    return std::tuple(std::min(self, size(row.total)), self, row.run,
+    const double largest = std::min(self, size(row.total));
+    // In a heap, the site that leaks would otherwise come after all of its callers.
+    return std::tuple(scales.is_live_heap ? self : largest, largest, self, row.run,
                       std::string_view(row.function.name), row.function.kernel);
   });
 }
@@ -243,7 +245,7 @@ std::vector<DiffRow> grown_above(const Diff& diff, double limit) {
   };
   // Growth of exactly the limit passes, however the subtraction rounds.
   std::erase_if(rows, [&](const DiffRow& row) { return growth(row) <= limit + 1e-9; });
-  std::ranges::stable_sort(rows, std::greater{}, growth);
+  if (!diff.shown.is_live_heap) std::ranges::stable_sort(rows, std::greater{}, growth);
   return rows;
 }
 

@@ -123,7 +123,8 @@ inline const Scales& limited_scales(const Diff& diff) {
   return diff.shown.is_live_heap ? diff.shown : diff.shares;
 }
 
-// The functions whose total grew by more than `limit` in those scales, most first.
+// The functions whose total grew by more than `limit` in those scales. The most comes first, or
+// in a live heap the call sites.
 std::vector<DiffRow> grown_above(const Diff& diff, double limit);
 
 }  // namespace flame::host::diff

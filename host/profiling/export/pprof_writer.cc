@@ -16,6 +16,7 @@
 #include "host/profiling/import/pprof/comments.h"
 #include "host/profiling/import/pprof/conventions.h"
 #include "host/profiling/import/pprof/profile.pb.h"
+#include "host/profiling/model/call_site.h"
 #include "host/profiling/model/known_fields.h"
 
 namespace flame::host::exporter {
@@ -164,14 +165,6 @@ class Encoder {
   using Tallies = std::map<std::tuple<model::ThreadId, uint32_t, model::StackId>,
                            std::array<int64_t, kMostColumns>>;
 
-  // As in Go, a heap's stacks end before the allocator, which would have every byte to itself.
-  model::StackId call_site_of(model::StackId stack) const {
-    while (stack != model::kEmptyStack &&
-           profile_.frames[profile_.stacks[stack].frame].wait_mechanism)
-      stack = profile_.stacks[stack].parent;
-    return stack;
-  }
-
   void tally_column(size_t index, Tallies& tallies) const {
     const Column& column = layout_.columns[index];
     const model::Measure& measure = column.measure ? *column.measure : measure_;
@@ -185,8 +178,9 @@ class Encoder {
         throw base::Error("the weights add up to more than pprof's 63 bits; use -f folded");
       }
       const uint32_t cpu = measure.has_duration() ? model::kUnknownCpu : measure.cpu[row];
+      // As in Go, a heap's stacks end before the allocator, which would have every byte to itself.
       const model::StackId stack =
-          column.measure ? call_site_of(measure.stack[row]) : measure.stack[row];
+          column.measure ? model::call_site_of(profile_, measure.stack[row]) : measure.stack[row];
       tallies[{measure.thread[row], cpu, stack}][index] += value;
     }
   }

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "host/profiling/growth/growth.h"
+#include "host/profiling/model/call_site.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -19,13 +20,9 @@ constexpr size_t kMostMappings = 8;
 // The box that stands for the site in the graph.
 views::FunctionId function_of(const model::Profile& profile, const views::FunctionTable& table,
                               const growth::Site& site) {
-  for (const model::StackId leaf : site.stacks) {
-    for (model::StackId id = leaf; id != model::kEmptyStack; id = profile.stacks[id].parent) {
-      const model::FrameId frame = profile.stacks[id].frame;
-      if (!profile.frames[frame].wait_mechanism) return table.of_frame[frame];
-    }
-  }
-  return table.all;
+  const model::StackId stack =
+      site.stacks.empty() ? model::kEmptyStack : model::call_site_of(profile, site.stacks.front());
+  return stack == model::kEmptyStack ? table.all : table.of_frame[profile.stacks[stack].frame];
 }
 
 std::string trend_text(const growth::Site& site) {
@@ -74,7 +71,10 @@ void add_series(growth::Series& sum, const growth::Series& series) {
 nlohmann::json processes_json(const std::vector<growth::Process>& processes) {
   nlohmann::json json = nlohmann::json::array();
   const auto add = [&](const growth::Process& process) {
-    json.push_back({{"pid", process.pid}, {"heap", process.heap}, {"rss", process.rss}});
+    json.push_back({{"pid", process.pid},
+                    {"process", support::printable(process.name)},
+                    {"heap", process.heap},
+                    {"rss", process.rss}});
   };
   growth::Process rest;
   for (const growth::Process& process : processes) {

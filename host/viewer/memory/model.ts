@@ -44,7 +44,8 @@ export interface Mapping extends Owned {
 export interface Memory {
   ticks: number[];
   verdict: string[];
-  processes: { pid: number; heap: Series; rss: Series }[];
+  /** The pid 0 stands for all that are too many to list. */
+  processes: (Owned & { heap: Series; rss: Series })[];
   /** Those that grow come first, the fastest leading. */
   sites: Site[];
   unlistedSites: number;

@@ -74,24 +74,34 @@ function heading(...texts: string[]): HTMLElement {
   return element("p", { className: "row heading" }, ...spans);
 }
 
-function siteRows(profile: Profile, shown: Shown, palette: Palette): HTMLElement[] {
-  const rows = shown.sites.map((site) => siteRow(profile, shown, site, palette));
-  const aside = (text: string) => rows.push(element("p", { className: "aside" }, text));
-  if (rows.length === 0) aside("No site holds any sampled block.");
+/** What grows comes first, whether sites or mappings. */
+function sections(profile: Profile, shown: Shown, palette: Palette): HTMLElement[] {
+  const rowsOf = (growing: boolean) =>
+    shown.sites
+      .filter(({ grows }) => grows === growing)
+      .map((site) => siteRow(profile, shown, site, palette));
+  const [growing, others] = [rowsOf(true), rowsOf(false)];
+  const aside = (text: string) => others.push(element("p", { className: "aside" }, text));
+  if (shown.sites.length === 0) aside("No site holds any sampled block.");
   const unlisted = shown.unlistedSites.toLocaleString("en");
   if (shown.unlistedSites > 0) aside(`The recording has ${unlisted} more.`);
-  return [heading("Call site", "Growth", "Live"), ...rows];
+  const section = (headings: string[], rows: HTMLElement[]) =>
+    rows.length > 0 ? [element("div", {}, heading(...headings), ...rows)] : [];
+  const ofSites = ["Call site", "Growth", "Live"];
+  const mappings = shown.mappings.map((mapping) => mappingRow(shown, mapping));
+  if (mappings.length === 0) return section(ofSites, [...growing, ...others]);
+  return [
+    ...section(ofSites, growing),
+    ...section(["Anonymous mapping", "Grew by", "In use"], mappings),
+    ...section(ofSites, others),
+  ];
 }
 
-/** Whichever of the two holds the answer comes first. A live update keeps the focus. */
+/** A live update keeps the focus. */
 export function fillSites(profile: Profile, shown: Shown, palette: Palette): void {
   const list = byId("sites");
   const focused = list.querySelector<HTMLElement>("button:focus")?.dataset.key;
-  const mappings = shown.mappings.map((mapping) => mappingRow(shown, mapping));
-  if (mappings.length > 0) mappings.unshift(heading("Anonymous mapping", "Grew by", "In use"));
-  const parts = [siteRows(profile, shown, palette), mappings];
-  if (!shown.sites.some(({ grows }) => grows)) parts.reverse();
-  list.replaceChildren(...parts.map((rows) => element("div", {}, ...rows)));
+  list.replaceChildren(...sections(profile, shown, palette));
   const buttons = [...list.querySelectorAll("button")];
   buttons.find(({ dataset }) => dataset.key === focused)?.focus({ preventScroll: true });
 }

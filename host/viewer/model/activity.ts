@@ -79,8 +79,10 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
   }
   const nameOf = (func: number) => profile.functions[func].names[0];
   const bins = Math.floor((samplesPerTick * (lastTick - firstTick)) / SAMPLES_PER_BIN);
+  // The memory panel has something to show even of a process that has no samples here.
+  const followed = (WITH_MEMORY && profile.memory?.processes.filter(({ pid }) => pid > 0)) || [];
   return {
-    processes: new Map(spans.map(({ pid, process }) => [pid, process])),
+    processes: new Map([...followed, ...spans].map(({ pid, process }) => [pid, process])),
     threads: new Map(spans.map((one) => [one.tid, { pid: one.pid, name: nameOf(one.function) }])),
     cpus: cpusOf(measure),
     firstTick,

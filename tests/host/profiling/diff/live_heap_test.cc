@@ -87,6 +87,7 @@ TEST_F(LiveHeapDiff, NoiseIsThatOfEachFiguresOwnBlocks) {
   EXPECT_EQ(total_of("many").within_noise, false);
   EXPECT_EQ(total_of("exact").within_noise, false);
   EXPECT_EQ(total_of("main").within_noise, true) << "it includes few";
+  EXPECT_EQ(rows_by_function(diff_).back().function.name, "main") << "call sites come first";
 }
 
 TEST_F(LiveHeapDiff, EitherSideMayBeEmpty) {
