@@ -164,10 +164,12 @@ std::optional<size_t> levelled_step(const Levels& levels) {
       std::ranges::find_if(levels, [&](const Level& at) { return at.bytes >= 0.99 * level; }) -
       levels.begin();
   if (reached >= kLastQuarter) return std::nullopt;
-  // The chance that all of a steady leak's samples came so early.
+  // The chance that all of a steady leak's samples came so early. Every program allocates as it
+  // starts, so there even one sample is believed.
   const double variance = std::max(levels.back().variance, levels[kLastQuarter].variance);
   const double share = static_cast<double>(reached + 1) / kSteps;
-  if (variance > 0 && std::pow(share, level * level / variance) > 0.02) return std::nullopt;
+  if (reached > kTenth && variance > 0 && std::pow(share, level * level / variance) > 0.02)
+    return std::nullopt;
   const Stretch since(levels, reached);
   if (level - Stretch(levels, reached, kLastQuarter).mean() >
       std::max({0.02 * level, 1.5 * since.sigma(), since.deepest_fall() / 2})) {

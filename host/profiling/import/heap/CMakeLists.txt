@@ -1,2 +1,2 @@
-flame_directory(HOT USES host::profiling::model host::profiling::stacks host::support
-  proto deps::boost fmt::fmt)
+flame_directory(HOT USES common::wire host::profiling::model host::profiling::stacks
+  host::support proto deps::boost fmt::fmt)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/wire/heap_library.h"
 #include "host/profiling/model/plain_name.h"
 #include "host/support/text.h"
 
@@ -16,7 +17,7 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 }
 
 bool is_library(const model::Module& module) {
-  return support::file_name_of(module.path).find("flameheap") != support::kAbsent;
+  return wire::is_heap_library(module.path);
 }
 
 bool is_allocator_name(std::string_view name) {

@@ -15,7 +15,7 @@ std::string trimmed(std::string_view folded, bool is_allocation = true) {
   profile.modules = {{"/bin/app"},
                      {"/lib/libc.so.6"},
                      {"/lib/libstdc++.so.6"},
-                     {"/memfd:flameheap"},
+                     {"/tmp/flameheap-1.so"},
                      {"/lib/ld-linux.so.2"}};
   model::StackId stack = model::kEmptyStack;
   for (std::string_view name : base::split(folded, ";")) {

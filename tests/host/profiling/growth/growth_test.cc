@@ -169,6 +169,7 @@ TEST(Growth, FindsNineLeaksInTenOfEachShape) {
 TEST(Growth, RaisesAtMostTwoFalseAlarmsInAHundredOfEachShape) {
   const std::pair<Shape, int> shapes_and_least_judged[] = {
       {{"start-up", [](auto& heap) { heap.stream("site", 5000, 200, 0, 2); }}, 100},
+      {{"a sample of start-up", [](auto& heap) { heap.stream("site", 4, 200, 0, 8); }}, 100},
       {{"a small cache", [](auto& heap) { add_cache(heap, 500, 1); }}, 90},
       {{"a cache of few samples", [](auto& heap) { add_cache(heap, 100, 20); }}, 40},
       {{"a slow cache", [](auto& heap) { add_cache(heap, 5000, 40); }}, 80},

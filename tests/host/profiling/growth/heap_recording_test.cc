@@ -233,7 +233,7 @@ TEST(HeapRecording, NothingNamesThePreloadedLibrary) {
   HeapRecording recording = service();
   wire::Binary& binary = *recording.at(9700).mutable_binary();
   binary.set_id(1);
-  binary.set_path("/memfd:flameheap");
+  binary.set_path("/tmp/flameheap-1.so");
   binary.set_build_id("\x12\x34");
   binary.set_arch(wire::ARCH_RISCV64);
   wire::Mapping& mapping = *recording.at(9700).mutable_mapping();

@@ -93,6 +93,7 @@ class FakeRecording {
     span.set_stack_id(stack_id);
   }
 
+  wire::Header& header() { return *batch_.mutable_records(0)->mutable_header(); }
   void clear() { batch_.Clear(); }
 
   std::string bytes() const {
@@ -119,6 +120,20 @@ std::string folded(const model::Profile& profile, size_t measure = 0) {
 std::string warning(const model::Profile& profile, std::string_view code) {
   const auto found = std::ranges::find(profile.warnings, code, &model::Warning::code);
   return found == profile.warnings.end() ? "(no such warning)" : found->text;
+}
+
+TEST(RecordingAnalyzer, AllocationsOfFormat1AreRequestsAlone) {
+  FakeRecording recording;
+  recording.header().add_events()->set_role(wire::Event::ROLE_ALLOC);
+  recording.exec(10, "shell", 0x50000);
+  wire::Sample& request = recording.sample(10, 0x50210);
+  request.set_event(1);
+  request.set_alloc_bytes(4000);
+  const model::Profile profile = analyze(recording.bytes());
+  ASSERT_EQ(profile.measures.size(), 2);
+  EXPECT_EQ(profile.measures[1].name, "alloc");
+  EXPECT_EQ(model::total_weight(profile.measures[1]), 4000);
+  EXPECT_EQ(profile.heap, nullptr);
 }
 
 TEST(RecordingAnalyzer, AnAddressMeansWhatWasMappedThereAtTheTime) {
