@@ -258,7 +258,9 @@ bool PerfRecordConverter::is_duplicate(const wire::Sample& sample, const perf::E
 
 void PerfRecordConverter::on_mapping(const target::CodeMapping& mapping, bool is_new) {
   if (mapping.pid == 0) return;
-  scrubber_.add_code(mapping.pid, mapping.start, mapping.length);
+  // Nothing returns into that page. It can be the very last, where it would make every small number
+  // pass for an address of code.
+  if (mapping.path != "[uprobes]") scrubber_.add_code(mapping.pid, mapping.start, mapping.length);
   jit_.on_mapping(mapping);
   wire::Mapping message;
   message.set_pid(mapping.pid);

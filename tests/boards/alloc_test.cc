@@ -3,8 +3,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
+#include "tests/agent/support/transcript.h"
 #include "tests/boards/board_test.h"
 
 namespace flame::test {
@@ -231,6 +233,10 @@ TEST_F(Alloc, CountsAStormOrSaysThatTheTotalsAreLow) {
     EXPECT_EQ(bytes_under(view("heap"), "storm_*"), 0);
   }
   EXPECT_NEAR(stacks.with("storm_*").percent("storm_large"), 75, 5) << stacks;
+
+  // The loop's counter is on the stack or in a register, and must not make each stack a new one.
+  const Transcript transcript(read_file(recording_));
+  EXPECT_LT(std::ranges::count_if(transcript.samples, &wire::Sample::heap_stack), requests / 10);
 
   // Most of the processor's time goes into getting past the probe.
   const FoldedStacks cpu = view("cpu");

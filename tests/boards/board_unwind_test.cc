@@ -116,12 +116,7 @@ TEST_F(BoardUnwind, NoStackMemoryAndNoRegisterLeavesTheBoard) {
   const std::string copied = samples_of_secrets({});
   ASSERT_TRUE(mentions(copied, kInRegister) && mentions(copied, kOnStack));
 
-  Arguments flags = {"--unwind", "board", "--off-cpu"};
-  const bool can_probe =
-      board().model().arch != "armv7" &&
-      board().run("[ -d /sys/bus/event_source/devices/uprobe ] && [ $(id -u) = 0 ]").status == 0;
-  if (can_probe) flags.emplace_back("--alloc");
-  const std::string unwound = samples_of_secrets(flags);
+  const std::string unwound = samples_of_secrets({"--unwind", "board", "--off-cpu", "--alloc"});
   EXPECT_FALSE(mentions(unwound, kInRegister));
   EXPECT_FALSE(mentions(unwound, kOnStack));
   const Transcript transcript(read_file(recording_));
@@ -132,9 +127,7 @@ TEST_F(BoardUnwind, NoStackMemoryAndNoRegisterLeavesTheBoard) {
   EXPECT_GT(weight_in_view("wall"), 0U);
   if (!c_has_tables()) return;
   EXPECT_GT(weight_in_view("off-cpu"), 0U);
-  if (can_probe) {
-    EXPECT_GT(weight_in_view("alloc"), 0U);
-  }
+  EXPECT_GT(weight_in_view("alloc"), 0U);
 }
 
 TEST_F(BoardUnwind, AStackEndsAtJitCodeWhichHasItsName) {

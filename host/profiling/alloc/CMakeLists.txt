@@ -1,2 +1,2 @@
-flame_directory(USES host::link host::profiling::binaries host::profiling::import::flame
+flame_directory(USES common::wire host::link host::profiling::binaries host::profiling::import::flame
   host::profiling::spans proto)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/wire/heap_library.h"
 #include "host/profiling/alloc/allocators.h"
 #include "host/profiling/import/flame/from_wire.h"
 
@@ -39,7 +40,7 @@ void place_alloc_uprobes(link::AgentLink& link, const binaries::SearchPaths& pat
     // A 32-bit program passes its arguments otherwise.
     if (binary.arch() != link.hello().board().arch()) continue;
     // The heap library only hands its calls on.
-    if (binary.path().find("flameheap") != std::string::npos) continue;
+    if (wire::is_heap_library(binary.path())) continue;
     binaries::BinaryFinder::Fetch fetch;
     if (is_worth_fetching(binary, start)) {
       fetch = [&](std::ostream& out) { link.fetch_binary(binary.id(), out); };
