@@ -89,7 +89,7 @@ std::string tooltip(const model::Profile& profile, const model::Measure& measure
 std::string_view empty_text(const model::Measure& measure) {
   if (measure.kind == model::MeasureKind::kHeap) return "No sampled block is still allocated.";
   if (measure.kind == model::MeasureKind::kLeaks)
-    return "No sampled block is still allocated, other than young ones.";
+    return "No sampled block counts as a leak. The view heap has all that are still allocated.";
   return "No samples were recorded.";
 }
 
