@@ -76,7 +76,7 @@ TEST_F(DiffCommand, FailsAboveALimitAfterWritingItsOutput) {
 }
 
 TEST_F(DiffCommand, LimitsTheBytesOfAHeap) {
-  const auto heap_of = [](std::string bytes) {
+  const auto heap_of = [](const std::string& bytes) {
     return "# ========\n# weight unit : bytes\n# ========\n#\napp 1/1 1.000000: " + bytes +
            " leaks: \n\t10 leak (/bin/app)\n\n";
   };
