@@ -73,7 +73,6 @@ std::string gap_of_library(const Circumstances& circumstances) {
   for (const Program& program : circumstances.programs) {
     (program.obstacle ? without : with).insert(program.name);
   }
-  if (!circumstances.is_whole_system && without.empty()) return "";
   return "the heap is recorded only in processes that have the heap library, which at the start "
          "were " +
          some_names(with) + (without.empty() ? "" : ", and not " + some_names(without)) +
@@ -91,7 +90,7 @@ Method choose_method(const Circumstances& circumstances) {
   const bool is_enough = lacking == programs.end() && !circumstances.is_whole_system;
   const bool has_uprobes = circumstances.why_no_uprobes.empty();
   if (some_have_it && (is_enough || !has_uprobes || circumstances.uprobes_miss_libc)) {
-    return {.uses_library = true, .gap = gap_of_library(circumstances)};
+    return {.uses_library = true, .gap = is_enough ? "" : gap_of_library(circumstances)};
   }
   if (has_uprobes) return {};
   const std::string first =

@@ -26,7 +26,7 @@ struct Circumstances {
 
 struct Method {
   bool uses_library = false;
-  std::string gap;  // What the library leaves out, if anything.
+  std::string gap;  // What the library leaves out of what was asked for.
 };
 
 // Throws Error, with the causes and a remedy, if neither can work.

@@ -22,12 +22,9 @@ const Obstacle kStatic{"is linked statically", "link it dynamically"};
 constexpr char kNoUprobes[] = "there are no uprobes";
 
 TEST(HeapMethod, IsTheLibraryIfAllThatWasAskedForHasIt) {
-  const Method alone = choose_method({.programs = {{"app"}}});
-  EXPECT_TRUE(alone.uses_library);
-  EXPECT_EQ(alone.gap, "");
-  const Method with_child = choose_method({.programs = {{"app"}, {"child", false, kStatic}}});
-  EXPECT_TRUE(with_child.uses_library);
-  EXPECT_THAT(with_child.gap, HasSubstr("app, and not child"));
+  const Method method = choose_method({.programs = {{"app"}, {"child", false, kStatic}}});
+  EXPECT_TRUE(method.uses_library);
+  EXPECT_EQ(method.gap, "");
 }
 
 TEST(HeapMethod, IsOtherwiseUprobesOrElseTheLibraryForAPart) {

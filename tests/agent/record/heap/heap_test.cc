@@ -286,8 +286,8 @@ TEST_F(WatchedMemory, ListsWhatGrewAndLeavesOutTheLibrary) {
   const Touched frames("frames", kLargeBytes);
   const Touched own("flameheap", kLargeBytes);
   const wire::ProcessMemory after = at(kSecond + 1, /*is_last=*/true);
-  EXPECT_NEAR(after.rss_bytes() - before.rss_bytes(), kLargeBytes, kLargeBytes / 2);
-  EXPECT_NEAR(after.anonymous_bytes() - before.anonymous_bytes(), kLargeBytes, kLargeBytes / 2);
+  EXPECT_NEAR(after.rss_bytes() - before.rss_bytes(), kLargeBytes, 0.5 * kLargeBytes);
+  EXPECT_NEAR(after.anonymous_bytes() - before.anonymous_bytes(), kLargeBytes, 0.5 * kLargeBytes);
   const auto& mappings = after.mappings();
   const auto found = std::ranges::find(mappings, "/memfd:frames", &wire::AnonymousMapping::name);
   ASSERT_NE(found, mappings.end());
@@ -301,7 +301,7 @@ TEST_F(WatchedMemory, TakesTheTracersWordBetweenListsAndListsAgainLater) {
   watch_.set_own_shared_bytes(kLargeBytes);
   const wire::ProcessMemory between = at(kSecond + 1);
   EXPECT_FALSE(between.lists_mappings());
-  EXPECT_NEAR(between.anonymous_bytes(), before.anonymous_bytes(), kLargeBytes / 2);
+  EXPECT_NEAR(between.anonymous_bytes(), before.anonymous_bytes(), 0.5 * kLargeBytes);
   EXPECT_TRUE(at(3600 * kSecond).lists_mappings());
 }
 
