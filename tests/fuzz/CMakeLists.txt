@@ -48,3 +48,6 @@ flame_fuzzer(analysis
 flame_fuzzer(span_memory
   SOURCES span_memory_fuzzer.cc
   LINK agent::output agent::record::spans)
+flame_fuzzer(shared_heap
+  SOURCES shared_heap_fuzzer.cc
+  LINK agent::heap_library agent::record::preload)

@@ -1,0 +1,90 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "agent/heap_library/strata.h"
+#include "agent/record/preload/sampling_budget.h"
+#include "agent/record/preload/site_rates.h"
+#include "common/base/nanoseconds.h"
+
+namespace flame::agent::preload {
+namespace {
+
+using heap_library::Strata;
+
+constexpr uint64_t kStepNs = 100 * base::kNsPerMs;
+
+// The sizes add up to a stratum, with which a fixed interval would always hit the same one. The
+// shift changes on a sample, as the library's does.
+TEST(Strata, WeighEachBlockRightOnAverage) {
+  constexpr std::array<size_t, 5> kSizes = {1, 23, 200, 288, 512};
+  constexpr int kRounds = 400'000;
+  std::mt19937 random(1);
+  const auto draw = [&] { return static_cast<uint32_t>(random()); };
+  Strata<uint16_t> strata{};
+  std::array<double, kSizes.size()> weights{};
+  for (uint32_t round = 0, shift = 10; round < kRounds; ++round) {
+    for (size_t i = 0; i < kSizes.size(); ++i) {
+      const size_t weight = strata.weigh(kSizes[i], shift, draw);
+      weights[i] += static_cast<double>(weight);
+      if (weight != 0 && random() % 16 == 0) shift = 8 + random() % 4;
+    }
+  }
+  for (size_t i = 0; i < kSizes.size(); ++i) {
+    const auto truth = static_cast<double>(kSizes[i] * kRounds);
+    EXPECT_NEAR(weights[i], truth, 4 * std::sqrt(truth * 1024) + truth * 0.005) << kSizes[i];
+  }
+}
+
+TEST(Strata, AddUpToWithinAStratum) {
+  std::mt19937 random(2);
+  const auto draw = [&] { return static_cast<uint32_t>(random()); };
+  Strata<uint16_t> strata{};
+  int64_t excess = 0;
+  for (int i = 0; i < 100'000; ++i) {
+    const size_t bytes = random() % 500;
+    excess += static_cast<int64_t>(strata.weigh(bytes, 15, draw) - bytes);
+    ASSERT_LT(std::abs(excess), 1 << 15);
+  }
+  EXPECT_EQ(strata.weigh(1 << 15, 15, draw), 1 << 15);
+}
+
+// Two sites allocate alike, but the blocks of the second last. Returns their samples in 10 s.
+std::array<int, 2> count_samples(double site_bytes_per_second) {
+  std::array<heap_library::Site, heap_library::kSites> sites{};
+  SiteRates rates(sites);
+  std::array<int, 2> counts{};
+  for (uint64_t step = 1; step <= 200; ++step) {
+    for (uint8_t site = 0; site < 2; ++site) {
+      const int samples = std::min(1000, (1 << 24) >> sites[site].shift);
+      for (int i = 0; i < samples; ++i) rates.on_sample({.site = site}, site, step * kStepNs);
+      if (step > 100) counts[site] += samples;
+    }
+    rates.update(site_bytes_per_second, step * kStepNs, [](size_t) { return 1; });
+  }
+  return counts;
+}
+
+TEST(SiteRates, KeepEachSiteToItsShareAndFavourBlocksThatLast) {
+  const std::array<int, 2> counts = count_samples(50 * heap_library::kSampleCostBytes);
+  EXPECT_NEAR(counts[0], 500, 150);
+  EXPECT_GT(counts[1], 9000);
+}
+
+TEST(SamplingBudget, SettlesAtItsShareOfACpuAndRecovers) {
+  SamplingBudget budget;
+  const double first_rate = budget.site_bytes_per_second();
+  uint64_t spent_ns = 0;
+  for (int step = 0; step < 600; ++step) {
+    // At the first rate, it would take half of the CPU.
+    const auto cpu_ns = static_cast<uint64_t>(budget.site_bytes_per_second() / first_rate / 2 * kStepNs);
+    budget.update({.cpu_ns = cpu_ns}, kStepNs);
+    if (step >= 100) spent_ns += cpu_ns;
+  }
+  EXPECT_NEAR(static_cast<double>(spent_ns) / (500 * kStepNs), 0.015, 0.002);
+  for (int step = 0; step < 50; ++step) budget.update({}, kStepNs);
+  EXPECT_EQ(budget.site_bytes_per_second(), first_rate);
+}
+
+}  // namespace
+}  // namespace flame::agent::preload
