@@ -51,7 +51,7 @@ long make_file() {
   for (Site& site : heap->sites) site.credit = kFirstCreditBytes;
   flame_span_mark_(file);
   // An agent needs a moment to notice, and programs allocate most as they start.
-  if (flame_span_post_(file) != 0) store(heap->is_wanted, 1);
+  store(flame_span_post_(file) != 0 ? heap->is_wanted : heap->is_unheard, 1);
   return heap;
 }
 

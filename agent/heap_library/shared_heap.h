@@ -95,6 +95,7 @@ struct SharedHeap {
   uint32_t is_wanted;    // Nothing is sampled without it.
   uint32_t pid;          // The process's own number for itself.
   uint32_t is_bypassed;  // Something ahead of the library defines malloc.
+  uint32_t is_unheard;   // No recording took its descriptor, so it began asleep.
   alignas(64) uint32_t head;
   uint32_t tail;
   uint32_t lost_samples;

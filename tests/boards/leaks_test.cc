@@ -27,7 +27,7 @@ class Leaks : public BoardTest {
   static std::string agent() { return board().emulated() ? "/opt/flameagent" : flameagent_path(); }
 
   void connect(const Arguments& target) {
-    Arguments arguments = {"connect", board().address(),    "--alloc", "-s", symbols(),
+    Arguments arguments = {"connect", board().address(),   "--alloc", "-s", symbols(),
                            "-o",      new_recording_path()};
     arguments.insert(arguments.end(), target.begin(), target.end());
     connected_ = flamehost(arguments);
@@ -172,8 +172,7 @@ TEST_F(Leaks, LeaveTheProgramRunningWhenTheAgentStallsOrDies) {
 }
 
 TEST_F(Leaks, NameAProgramThatDoesNotLoadTheLibrary) {
-  ASSERT_NO_FATAL_FAILURE(
-      connect({"--", program("allocations"), "1"}));
+  ASSERT_NO_FATAL_FAILURE(connect({"--", program("allocations"), "1"}));
   EXPECT_EQ(connected_.err.find("are missing"), std::string::npos) << connected_;
   if (board().emulated()) return;  // Its shell is static.
   ASSERT_NO_FATAL_FAILURE(connect({"--", "sh", "-c", program("shares-static") + " 0.1; true"}));

@@ -25,11 +25,11 @@ static void* used(void* block) {
   return block;
 }
 
-#define PATH(name, allocation) \
+#define PATH(name, allocation)   \
   FRAME static void name(void) { \
-    used(allocation);          \
-    free(used(allocation));    \
-    STAY();                    \
+    used(allocation);            \
+    free(used(allocation));      \
+    STAY();                      \
   }
 
 INLINED void* aligned_block(size_t bytes) {

@@ -228,9 +228,7 @@ class PreloadTracer : public perf::Tracer {
     auto memory = marked_memory::map<SharedHeap>(file);
     if (!memory) return miss(Missed::kUnreachable);
     if (memory->is_bypassed != 0) miss(Missed::kBypassed);
-    if (is_new && memory->is_wanted == 0 && os::now_ns() > marker.time_ns + kShortestReadNs) {
-      miss(Missed::kLate);
-    }
+    if (is_new && memory->is_unheard != 0) miss(Missed::kLate);
     processes_.try_emplace(marker.pid, marker, std::move(memory), is_new, ledger_, stacks_);
     read_ns_ = kShortestReadNs;
   }

@@ -77,7 +77,8 @@ TEST(SamplingBudget, SettlesAtItsShareOfACpuAndRecovers) {
   uint64_t spent_ns = 0;
   for (int step = 0; step < 600; ++step) {
     // At the first rate, it would take half of the CPU.
-    const auto cpu_ns = static_cast<uint64_t>(budget.site_bytes_per_second() / first_rate / 2 * kStepNs);
+    const auto cpu_ns =
+        static_cast<uint64_t>(budget.site_bytes_per_second() / first_rate / 2 * kStepNs);
     budget.update({.cpu_ns = cpu_ns}, kStepNs);
     if (step >= 100) spent_ns += cpu_ns;
   }

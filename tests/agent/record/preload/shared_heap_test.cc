@@ -15,17 +15,18 @@ class SharedHeapRing : public testing::Test {
   BlockSample& write(uint64_t time_ns) {
     const uint32_t position = std::exchange(shared->head, shared->head + sizeof(BlockSample));
     return *new (shared->ring + position % heap_library::kRingBytes)
-               BlockSample{.stamp = heap_library::finished_stamp(position),
-                           .room_bytes = sizeof(BlockSample),
-                           .time_ns = time_ns,
-                           .bytes = 1,
-                           .weight = 1};
+        BlockSample{.stamp = heap_library::finished_stamp(position),
+                    .room_bytes = sizeof(BlockSample),
+                    .time_ns = time_ns,
+                    .bytes = 1,
+                    .weight = 1};
   }
 
   std::vector<uint64_t> times_until(uint64_t until_ns, bool has_ended = false) {
     std::vector<uint64_t> times;
-    reader.read(until_ns, has_ended,
-                [&](const BlockSample& sample, std::string_view) { times.push_back(sample.time_ns); });
+    reader.read(until_ns, has_ended, [&](const BlockSample& sample, std::string_view) {
+      times.push_back(sample.time_ns);
+    });
     return times;
   }
 
