@@ -3,12 +3,9 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <utility>
 
 #include "agent/heap_library/allocator.h"
 #include "agent/heap_library/loaded_symbols.h"
-
-#pragma weak dlopen
 
 #if __SIZEOF_SIZE_T__ == 8
 #define SIZE "m"
@@ -57,6 +54,7 @@ std::array<bool, kForms> is_of_allocator;
 // faster, and tells the callers apart.
 bool is_only_malloc;
 uint32_t files_at_start = UINT32_MAX;
+std::array<const char*, kForms> unpinned_files;
 
 bool is_cpp_library(const char* path) {
   const char* name = path;
@@ -74,18 +72,13 @@ bool is_cpp_library(const char* path) {
   if (find_next(kMangledNames[kNew]).function == nullptr && files_at_start == UINT32_MAX) return;
   const Definition allocator = find_next("malloc");
   bool are_plain = !allocator.is_also_ahead;
-  const char* pinned = nullptr;
   for (size_t form = 0; form < kForms; ++form) {
     const Definition next = find_next(kMangledNames[form]);
     if (form < kNewNothrow) {
       are_plain &= !next.is_also_ahead && (next.function == nullptr || is_cpp_library(next.file));
     }
     if (next.function == nullptr || load(next_operators[form]) != nullptr) continue;
-    // Its other users hold no reference to it, since the loader bound them to this library.
-    if (next.file_index > files_at_start && &::dlopen != nullptr &&
-        std::exchange(pinned, next.file) != next.file) {
-      ::dlopen(next.file, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-    }
+    if (next.file_index > files_at_start) store(unpinned_files[form], next.file);
     is_of_allocator[form] = next.file == allocator.file;
     __atomic_store_n(&next_operators[form], reinterpret_cast<Function>(next.function),
                      __ATOMIC_RELEASE);
@@ -133,6 +126,22 @@ FLAME_HEAP_INLINE void call_plain_delete(void* block, size_t bytes, Form form) {
 }
 
 }  // namespace
+
+// A file's operators must stay for its other users, which the loader has bound to this library
+// instead. It is pinned only now, since a hook of the allocator must not wait for the loader's lock.
+int hook_dlclose(void* handle) FLAME_HEAP_EXPORT("dlclose");
+int hook_dlclose(void* handle) {
+  const auto open = reinterpret_cast<decltype(&::dlopen)>(find_next("dlopen").function);
+  const auto close = reinterpret_cast<decltype(&::dlclose)>(find_next("dlclose").function);
+  store(thread.is_busy, true);
+  for (const char*& unpinned : unpinned_files) {
+    const char* file = load(unpinned);
+    if (file != nullptr) open(file, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    store(unpinned, nullptr);
+  }
+  store(thread.is_busy, false);
+  return close(handle);
+}
 
 #define AS_PLAIN_NEW(form, name)                    \
   void* hook##form(size_t) FLAME_HEAP_EXPORT(name); \

@@ -1,4 +1,4 @@
-// What `heap-paths` loads. Where there is a C++ library, it is the first to bring operator new.
+// What `heap-paths` loads. With glibc, it brings the only operator new, which must outlast it.
 
 #include "workload.h"
 
