@@ -193,10 +193,21 @@ uint32_t BinaryCatalog::identify(const target::CodeMapping& mapping,
   if (mapping.path == kVdsoName) {
     // Tasks of the agent's word size share its vDSO, and only a 32-bit one has a low address.
     const bool is_32_bit = mapping.start <= UINT32_MAX;
-    return is_32_bit == (sizeof(void*) == 4) ? identify_vdso() : 0;
+    if (is_32_bit != (sizeof(void*) == 4)) return 0;
+    return vdso_id_ != 0 ? vdso_id_ : vdso_id_ = add_image(kVdsoName, own_vdso());
+  }
+  if (!known_image_.empty() && os::base_name(mapping.path).starts_with(known_name_start_)) {
+    if (known_id_ == 0)
+      known_id_ = add_image(target::without_deleted_mark(mapping.path), known_image_);
+    return known_id_;
   }
   return mapping.inode != 0 && mapping.path.starts_with('/') ? identify_file(mapping, meanwhile)
                                                              : 0;
+}
+
+void BinaryCatalog::know_file(std::string name_start, std::string_view image) {
+  known_name_start_ = std::move(name_start);
+  known_image_ = image;
 }
 
 void BinaryCatalog::on_fork(pid_t parent_pid, pid_t pid) {
@@ -257,13 +268,12 @@ uint32_t BinaryCatalog::identify_file(const target::CodeMapping& mapping,
   return id = add(std::move(entry));
 }
 
-uint32_t BinaryCatalog::identify_vdso() {
-  if (vdso_id_ != 0) return vdso_id_;
-  Entry entry{.image = own_vdso()};
+uint32_t BinaryCatalog::add_image(std::string_view path, std::string_view image) {
+  Entry entry{.image = image};
   if (entry.image.empty()) return 0;
-  entry.description.set_path(std::string(kVdsoName));
+  entry.description.set_path(std::string(path));
   describe_elf(base::read_from_memory(entry.image), entry.image.size(), entry.description);
-  return vdso_id_ = add(std::move(entry));
+  return add(std::move(entry));
 }
 
 uint32_t BinaryCatalog::add(Entry entry) {

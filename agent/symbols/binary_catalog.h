@@ -31,6 +31,8 @@ class BinaryCatalog {
   // since hashing a file that has no build id is slow.
   uint32_t identify(const target::CodeMapping& mapping,
                     const std::function<void()>& meanwhile = {});
+  // A mapped file whose name starts so has this image, even if it has since been removed.
+  void know_file(std::string name_start, std::string_view image);
   // Lets the files of a short-lived process be found in its parent's container.
   void on_fork(pid_t parent_pid, pid_t pid);
   // These three are for the recording thread, and need no announcement. `is_elf` also takes 0.
@@ -56,7 +58,7 @@ class BinaryCatalog {
     std::string place;  // The path by which it was opened.
     Stamp stamp;
     uint64_t changed_ns = 0;  // The inode's ctime when it was last verified.
-    std::string_view image;   // Instead of a file, for the vDSO.
+    std::string_view image;   // Instead of a file, for the vDSO and the known file.
     bool announced = false;
   };
 
@@ -67,7 +69,7 @@ class BinaryCatalog {
   std::vector<pid_t> ancestors_of(pid_t pid) const;
   uint32_t identify_file(const target::CodeMapping& mapping,
                          const std::function<void()>& meanwhile);
-  uint32_t identify_vdso();
+  uint32_t add_image(std::string_view path, std::string_view image);
   uint32_t add(Entry entry);
 
   std::mutex mutex_;  // Guards the growth of entries_, and `announced`.
@@ -75,6 +77,9 @@ class BinaryCatalog {
   std::map<std::tuple<uint64_t, uint64_t, std::string>, uint32_t> ids_;
   std::map<pid_t, pid_t> parents_;
   uint32_t vdso_id_ = 0;
+  std::string known_name_start_;
+  std::string_view known_image_;
+  uint32_t known_id_ = 0;
 };
 
 inline constexpr std::string_view kVdsoName = "[vdso]";

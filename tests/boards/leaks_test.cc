@@ -141,6 +141,7 @@ TEST_F(Leaks, AreFoundInAServiceLaterAndWithNoHost) {
   board().wait_until("grep -q memfd:flameheap /proc/" + service.pid() + "/maps");
   ASSERT_NO_FATAL_FAILURE(connect({"-p", service.pid(), "-d", "1s"}));
   EXPECT_GT(bytes_in(view("heap"), "remember_session"), 0);
+  if (board().emulated()) board().output_of("rm /run/flameheap-* /tmp/flameheap-*; true");
 
   const std::string file = "/tmp/leaks-" + service.pid() + ".flame";
   board().output_of(fmt::format("{} record --alloc -p {} -d 5s --embed-binaries -o {}", agent(),

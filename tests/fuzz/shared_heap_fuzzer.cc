@@ -44,9 +44,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         std::fputs("a sample is out of bounds\n", stderr);
         std::abort();
       }
-      rates.on_sample(sample, reader.block_in(sample.slot) + 1, time_ns);
+      rates.on_sample(sample, !reader.is_in_use(sample.slot), time_ns);
     });
-    rates.update(1e5, time_ns, [](size_t) { return 1; });
+    rates.update(1e5, time_ns, [](size_t) { return true; });
   }
   return 0;
 }

@@ -26,13 +26,14 @@ class BlockReader {
   bool has_unread() const { return heap_library::load(shared_.head) != tail_; }
   Loss take_loss();
 
-  // The address of the sampled block in a slot, or 0 if it has been freed.
-  uintptr_t block_in(size_t slot) const { return heap_library::load(shared_.blocks.slots[slot]); }
+  // False once its block has been freed.
+  bool is_in_use(size_t slot) const { return block_in(slot) != 0; }
   void stop_following(size_t slot) { shared_.blocks.empty(slot, block_in(slot)); }
   // Ends the sampling, and gives back to the board what memory it can.
   void stop();
 
  private:
+  uintptr_t block_in(size_t slot) const { return heap_library::load(shared_.blocks.slots[slot]); }
   void drop_everything();
 
   heap_library::SharedHeap& shared_;

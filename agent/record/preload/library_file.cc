@@ -32,8 +32,7 @@ bool is_usable(const std::string& path) {
   if (code == MAP_FAILED) return false;
   const bool is_whole = kLibraryImage == std::string_view(static_cast<char*>(code), status.st_size);
   ::munmap(code, status.st_size);
-  // So that whatever clears out old temporary files leaves it.
-  return is_whole && (::futimens(file.get(), nullptr), true);
+  return is_whole;
 }
 
 bool write_library(const std::string& path) {
@@ -50,14 +49,16 @@ bool write_library(const std::string& path) {
 
 }  // namespace
 
+std::string library_name() {
+  return std::string(wire::kHeapLibraryPrefix).append(kLibraryDigest) + '-';
+}
+
 std::string install_library(std::span<const std::string> directories) {
   std::string tried;
   for (const std::string& directory : directories) {
     // The loader splits its list at these, and looks for a relative path anew in each program.
     if (!directory.starts_with('/') || directory.find_first_of(" :") != std::string::npos) continue;
-    std::string path = directory + '/' +
-                       std::string(wire::kHeapLibraryPrefix).append(kLibraryDigest) + '-' +
-                       std::to_string(::geteuid()) + ".so";
+    std::string path = directory + '/' + library_name() + std::to_string(::geteuid()) + ".so";
     if (is_usable(path) || write_library(path)) return path;
     tried += (tried.empty() ? "" : ", ") + directory;
   }

@@ -10,6 +10,9 @@ extern const std::string_view kLibraryImage;
 // It differs for each build of the library.
 extern const std::string_view kLibraryDigest;
 
+// How the names of its files begin.
+std::string library_name();
+
 // Writes the library to the first of these directories that may hold code, unless it is there, and
 // returns its path. It is never removed, since a program may start another at any time. Throws
 // Error.

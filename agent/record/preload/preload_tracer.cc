@@ -36,6 +36,7 @@ class PreloadTracer : public perf::Tracer {
  public:
   explicit PreloadTracer(const perf::TracerContext& context)
       : names_bystanders_(context.scope != perf::kEveryThread) {
+    context.catalog.know_file(library_name(), kLibraryImage);
     if (context.request.command().empty()) return;
     environment_.push_back("LD_PRELOAD=" + preload_list(std::getenv("LD_PRELOAD")));
   }

@@ -65,9 +65,9 @@ void PreloadedProcess::add(const heap_library::BlockSample& block, std::string_v
       .probability = static_cast<double>(block.bytes) / static_cast<double>(block.weight),
       .site = block.site};
 
-  const uintptr_t address = reader_.block_in(block.slot);
-  rates_.on_sample(block, address, time_ns);
-  if (address == 0) return heap_.add_freed(allocation);
+  const bool is_live = reader_.is_in_use(block.slot);
+  rates_.on_sample(block, is_live, time_ns);
+  if (!is_live) return heap_.add_freed(allocation);
   if (heap_.is_full()) {
     find_frees();
     heap_.thin([this](heap::ProcessHeap::Key slot) { reader_.stop_following(slot); });
@@ -76,12 +76,12 @@ void PreloadedProcess::add(const heap_library::BlockSample& block, std::string_v
 }
 
 void PreloadedProcess::update_rates(double site_bytes_per_second, uint64_t time_ns) {
-  rates_.update(site_bytes_per_second, time_ns, std::bind_front(&BlockReader::block_in, &reader_));
+  rates_.update(site_bytes_per_second, time_ns, std::bind_front(&BlockReader::is_in_use, &reader_));
   if (inner_ids_) inner_ids_->forget_exits_before(time_ns);
 }
 
 void PreloadedProcess::find_frees() {
-  heap_.free_if([this](heap::ProcessHeap::Key slot) { return reader_.block_in(slot) == 0; });
+  heap_.free_if([this](heap::ProcessHeap::Key slot) { return !reader_.is_in_use(slot); });
 }
 
 void PreloadedProcess::write(uint64_t time_ns, output::RecordWriter& writer,

@@ -28,20 +28,21 @@ SiteRates::SiteRates(std::span<heap_library::Site, heap_library::kSites> shared)
   }
 }
 
-void SiteRates::on_sample(const heap_library::BlockSample& sample, uintptr_t block,
-                          uint64_t time_ns) {
+void SiteRates::on_sample(const heap_library::BlockSample& sample, bool is_live, uint64_t time_ns) {
   Rate& rate = rates_[sample.site];
   rate.is_used = true;
   rate.sample_cost = static_cast<float>(heap_library::kSampleCostBytes + sample.stack_bytes);
   rate.balance -= rate.sample_cost;
   rate.spent += rate.sample_cost;
   const bool is_settled = rate.lasts_until_ns.back() > time_ns + kShortestFavourNs / 2;
-  if (block != 0 && !is_settled && watched_.front().size() < kMostWatched) {
-    watched_.front().push_back({time_ns, block, sample.slot, sample.site});
+  watched_slots_.erase(sample.slot);
+  if (is_live && !is_settled && watched_.front().size() < kMostWatched) {
+    watched_.front().push_back({time_ns, sample.slot, sample.site});
+    watched_slots_[sample.slot] = time_ns;
   }
 }
 
-void SiteRates::check_ages(uint64_t time_ns, const BlockIn& block_in) {
+void SiteRates::check_ages(uint64_t time_ns, const IsInUse& is_in_use) {
   // A rare leak is seldom confirmed, so a long recording remembers it for longer.
   const uint64_t until_ns = time_ns + std::max(kShortestFavourNs, (time_ns - start_ns_) / 2);
   for (size_t age = 0; age < kAges; ++age) {
@@ -49,20 +50,24 @@ void SiteRates::check_ages(uint64_t time_ns, const BlockIn& block_in) {
     for (; !blocks.empty() && blocks.front().time_ns + kAgesNs[age] <= time_ns;
          blocks.pop_front()) {
       const Watched& watched = blocks.front();
-      if (block_in(watched.slot) != watched.block) continue;
-      rates_[watched.site].lasts_until_ns[age] = until_ns;
-      if (age + 1 < kAges && watched_[age + 1].size() < kMostWatched) {
+      const auto slot = watched_slots_.find(watched.slot);
+      if (slot == watched_slots_.end() || slot->second != watched.time_ns) continue;
+      const bool is_live = is_in_use(watched.slot);
+      if (is_live) rates_[watched.site].lasts_until_ns[age] = until_ns;
+      if (is_live && age + 1 < kAges && watched_[age + 1].size() < kMostWatched) {
         watched_[age + 1].push_back(watched);
+      } else {
+        watched_slots_.erase(slot);
       }
     }
   }
 }
 
-void SiteRates::update(double site_bytes_per_second, uint64_t time_ns, const BlockIn& block_in) {
+void SiteRates::update(double site_bytes_per_second, uint64_t time_ns, const IsInUse& is_in_use) {
   if (start_ns_ == 0) updated_ns_ = start_ns_ = time_ns;
   const float seconds =
       static_cast<float>(time_ns - std::exchange(updated_ns_, time_ns)) / base::kNsPerSecond;
-  check_ages(time_ns, block_in);
+  check_ages(time_ns, is_in_use);
   for (size_t site = 0; site < rates_.size(); ++site) {
     if (!rates_[site].is_used) continue;
     update_site(site, static_cast<float>(site_bytes_per_second), seconds, time_ns);

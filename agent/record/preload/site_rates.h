@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <span>
+#include <unordered_map>
 
 #include "agent/heap_library/shared_heap.h"
 
@@ -13,14 +14,12 @@ namespace flame::agent::preload {
 // whose blocks last gets a larger share, since those are what the heap and its leaks are made of.
 class SiteRates {
  public:
-  // The address in a slot of the table.
-  using BlockIn = std::function<uintptr_t(size_t slot)>;
+  using IsInUse = std::function<bool(size_t slot)>;
 
   explicit SiteRates(std::span<heap_library::Site, heap_library::kSites> shared);
 
-  // `block` is 0 if it has been freed already.
-  void on_sample(const heap_library::BlockSample& sample, uintptr_t block, uint64_t time_ns);
-  void update(double site_bytes_per_second, uint64_t time_ns, const BlockIn& block_in);
+  void on_sample(const heap_library::BlockSample& sample, bool is_live, uint64_t time_ns);
+  void update(double site_bytes_per_second, uint64_t time_ns, const IsInUse& is_in_use);
 
  private:
   static constexpr size_t kAges = 2;
@@ -37,17 +36,17 @@ class SiteRates {
   };
   struct Watched {
     uint64_t time_ns;
-    uintptr_t block;
     uint16_t slot;
     uint8_t site;
   };
 
-  void check_ages(uint64_t time_ns, const BlockIn& block_in);
+  void check_ages(uint64_t time_ns, const IsInUse& is_in_use);
   void update_site(size_t site, float bytes_per_second, float seconds, uint64_t time_ns);
 
   std::span<heap_library::Site, heap_library::kSites> shared_;
   std::array<Rate, heap_library::kSites> rates_;
   std::array<std::deque<Watched>, kAges> watched_;
+  std::unordered_map<uint16_t, uint64_t> watched_slots_;  // The time of the block that is there.
   uint64_t start_ns_ = 0;
   uint64_t updated_ns_ = 0;
 };

@@ -49,18 +49,23 @@ TEST(Strata, AddUpToWithinAStratum) {
   EXPECT_EQ(strata.weigh(1 << 15, 15, draw), 1 << 15);
 }
 
-// Two sites allocate alike, but the blocks of the second last. Returns their samples in 10 s.
+// Two sites allocate alike, but the second takes over the first's addresses, and keeps them.
+// Returns their samples in 10 s.
 std::array<int, 2> count_samples(double site_bytes_per_second) {
   std::array<heap_library::Site, heap_library::kSites> sites{};
   SiteRates rates(sites);
   std::array<int, 2> counts{};
+  uint16_t next_slot = 0;
   for (uint64_t step = 1; step <= 200; ++step) {
     for (uint8_t site = 0; site < 2; ++site) {
       const int samples = std::min(1000, (1 << 24) >> sites[site].shift);
-      for (int i = 0; i < samples; ++i) rates.on_sample({.site = site}, site, step * kStepNs);
+      for (int i = 0; i < samples; ++i) {
+        rates.on_sample({.slot = site == 0 ? next_slot : next_slot++, .site = site}, true,
+                        step * kStepNs);
+      }
       if (step > 100) counts[site] += samples;
     }
-    rates.update(site_bytes_per_second, step * kStepNs, [](size_t) { return 1; });
+    rates.update(site_bytes_per_second, step * kStepNs, [](size_t) { return true; });
   }
   return counts;
 }

@@ -71,7 +71,7 @@ TEST_F(SharedHeapRing, ForgetsWhatAnEarlierRecordingLeft) {
   shared->lost_samples = 5;
   BlockReader later(*shared, /*is_new=*/false);
   EXPECT_FALSE(later.has_unread() || shared->blocks.may_hold(kBlock));
-  EXPECT_EQ(later.block_in(9), 0);
+  EXPECT_FALSE(later.is_in_use(9));
   EXPECT_EQ(later.take_loss().samples, 0);
 }
 
