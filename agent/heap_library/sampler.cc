@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include "agent/heap_library/stack_copy.h"
 
@@ -99,7 +100,7 @@ FLAME_HEAP_INLINE void record(SharedHeap& heap, uintptr_t block, size_t bytes, s
       (sizeof(BlockSample) + stack.most_bytes() + alignof(BlockSample) - 1) / alignof(BlockSample) *
       alignof(BlockSample);
   const uint64_t time_ns = monotonic_ns();
-  const auto tid = static_cast<uint32_t>(::syscall(SYS_gettid));
+  if (std::exchange(thread.pid, heap.pid) != heap.pid) thread.tid = ::syscall(SYS_gettid);
   const size_t slot = remember(heap.blocks, block);
   uint32_t position = 0;
   if (slot == kNoSlot || !reserve(heap, room_bytes, position)) {
@@ -112,7 +113,7 @@ FLAME_HEAP_INLINE void record(SharedHeap& heap, uintptr_t block, size_t bytes, s
   sample.time_ns = time_ns;
   sample.bytes = bytes;
   sample.weight = weight;
-  sample.tid = tid;
+  sample.tid = thread.tid;
   sample.slot = slot;
   sample.site = site;
   save_registers(sample.registers);

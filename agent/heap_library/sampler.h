@@ -16,6 +16,8 @@ struct ThreadState {
   Strata<uint16_t> sites[kSites];
   uintptr_t outer_call;  // The stack pointer in a hook whose allocator may call other hooks.
   uint32_t random;
+  uint32_t pid;  // In which it had the tid.
+  uint32_t tid;
   bool is_busy;
 };
 extern constinit thread_local ThreadState thread;

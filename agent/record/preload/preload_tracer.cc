@@ -32,6 +32,15 @@ bool is_library(const target::CodeMapping& mapping) {
   return wire::is_heap_library(mapping.path);
 }
 
+uint64_t time_system_call_ns() {
+  uint64_t least_ns = UINT64_MAX;
+  for (int trial = 0; trial < 16; ++trial) {
+    const uint64_t first_ns = os::now_ns(CLOCK_THREAD_CPUTIME_ID);
+    least_ns = std::min(least_ns, os::now_ns(CLOCK_THREAD_CPUTIME_ID) - first_ns);
+  }
+  return least_ns;
+}
+
 class PreloadTracer : public perf::Tracer {
  public:
   explicit PreloadTracer(const perf::TracerContext& context)
@@ -127,10 +136,12 @@ class PreloadTracer : public perf::Tracer {
     if (!process.has_unread()) return 0;
     const uint64_t cpu_ns = os::now_ns(CLOCK_THREAD_CPUTIME_ID);
     const uint32_t stacks = stacks_.written();
-    const uint32_t bytes = process.read(until_ns, output);
+    const auto [samples, bytes] = process.read(until_ns, output);
     cost_.ring_bytes += bytes;
     cost_.new_stacks += stacks_.written() - stacks;
     cost_.cpu_ns += os::now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    // The program makes a system call for each sample, and copies a kilobyte in about that time.
+    cost_.cpu_ns += system_call_ns_ * (samples + bytes / 1024);
     return bytes;
   }
 
@@ -244,6 +255,7 @@ class PreloadTracer : public perf::Tracer {
   MissedHeaps missed_;
   SamplingBudget budget_;
   SamplingBudget::Cost cost_;
+  uint64_t system_call_ns_ = time_system_call_ns();
   uint64_t updated_ns_ = 0;
   uint64_t read_ns_ = kShortestReadNs;
 };

@@ -37,15 +37,22 @@ bool PreloadedProcess::has_exited() const {
   return has_lost_first_thread_ && !target::start_ticks(static_cast<pid_t>(pid_));
 }
 
-uint32_t PreloadedProcess::read(uint64_t until_ns, perf::TracerOutput& output) {
-  return reader_.read(until_ns, has_ended_, [&](const auto& block, std::string_view stack) {
-    add(block, stack, until_ns, output);
-  });
+PreloadedProcess::Reading PreloadedProcess::read(uint64_t until_ns, perf::TracerOutput& output) {
+  Reading reading;
+  reading.bytes =
+      reader_.read(until_ns, has_ended_, [&](const auto& block, std::string_view stack) {
+        ++reading.samples;
+        add(block, stack, until_ns, output);
+      });
+  return reading;
 }
 
 void PreloadedProcess::add(const heap_library::BlockSample& block, std::string_view stack,
                            uint64_t until_ns, perf::TracerOutput& output) {
   const uint64_t time_ns = std::min(std::max(block.time_ns, marked_ns_), until_ns);
+  const bool is_live = reader_.is_in_use(block.slot);
+  const double samples = rates_.on_sample(block, is_live, time_ns);
+  if (samples == 0) return heap_.free(block.slot);
   // A thread of a container that has gone unidentified is counted with the first.
   const uint32_t tid = inner_ids_ ? inner_ids_->find(block.tid, time_ns).value_or(pid_) : block.tid;
   std::array<uint64_t, heap_library::Registers().size()> registers{};
@@ -62,11 +69,9 @@ void PreloadedProcess::add(const heap_library::BlockSample& block, std::string_v
       .stack = stacks_.number_of(sample_, stack, output),
       .time_ns = time_ns,
       .bytes = block.bytes,
-      .probability = static_cast<double>(block.bytes) / static_cast<double>(block.weight),
+      .probability = static_cast<double>(block.bytes) / static_cast<double>(block.weight) / samples,
       .site = block.site};
 
-  const bool is_live = reader_.is_in_use(block.slot);
-  rates_.on_sample(block, is_live, time_ns);
   if (!is_live) return heap_.add_freed(allocation);
   if (heap_.is_full()) {
     find_frees();

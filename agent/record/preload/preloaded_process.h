@@ -17,6 +17,10 @@ namespace flame::agent::preload {
 class PreloadedProcess {
  public:
   using Memory = marked_memory::Mapped<heap_library::SharedHeap>;
+  struct Reading {
+    uint32_t samples = 0;
+    uint32_t bytes = 0;  // Of the ring.
+  };
 
   // `is_new` if the marker was made during the recording.
   PreloadedProcess(const target::CodeMapping& marker, Memory memory, bool is_new,
@@ -32,8 +36,7 @@ class PreloadedProcess {
   bool has_exited() const;
 
   bool has_unread() const { return reader_.has_unread(); }
-  // Returns how many bytes of the ring it has read.
-  uint32_t read(uint64_t until_ns, perf::TracerOutput& output);
+  Reading read(uint64_t until_ns, perf::TracerOutput& output);
   void update_rates(double site_bytes_per_second, uint64_t time_ns);
   void write_if_due(uint64_t time_ns, output::RecordWriter& writer);
   void finish(uint64_t time_ns, wire::HeapChanges::Ending ending, perf::TracerOutput& output);

@@ -8,14 +8,14 @@ namespace flame::agent::preload {
 namespace {
 
 constexpr double kLowestRate = 128;
-constexpr double kCpuShare = 0.015;
+constexpr double kCpuShare = 0.02;
 constexpr double kRingBytesPerSecond = 8 << 20;
 // The allowance falls as a recording goes on, so that a night's file stays small.
 constexpr double kFirstStacksPerSecond = 300;
 constexpr double kFewestStacksPerSecond = 30;
 constexpr double kSecondsToHalveStacks = 120;
 // Stacks are written anew in each chunk, so they come in bursts.
-constexpr std::array kSecondsToEvenOut = {1.0, 1.0, 10.0};
+constexpr std::array kSecondsToEvenOut = {2.0, 1.0, 10.0};
 
 }  // namespace
 

@@ -10,7 +10,7 @@ class SamplingBudget {
  public:
   // What has been spent since the last update.
   struct Cost {
-    uint64_t cpu_ns = 0;  // The agent's. The program spends a little less.
+    uint64_t cpu_ns = 0;  // The agent's and the programs'.
     uint64_t ring_bytes = 0;
     uint64_t new_stacks = 0;  // They are most of the recording's size.
   };

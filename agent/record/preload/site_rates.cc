@@ -1,6 +1,7 @@
 #include "agent/record/preload/site_rates.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "common/base/nanoseconds.h"
 
@@ -10,6 +11,9 @@ namespace {
 constexpr std::array<uint64_t, 2> kAgesNs = {200 * base::kNsPerMs, 2 * base::kNsPerSecond};
 constexpr std::array<uint32_t, 2> kShareShifts = {2, 5};
 constexpr uint64_t kShortestFavourNs = 10 * base::kNsPerSecond;
+constexpr float kCostOfSkipped = 1.0F / 8;
+constexpr float kShareOfFreed = 0.5;
+constexpr float kFadingSeconds = 0.5;
 constexpr size_t kMostWatched = 2048;
 // A shift changes once the balance is off by this much.
 constexpr float kWindowSeconds = 0.25;
@@ -28,18 +32,24 @@ SiteRates::SiteRates(std::span<heap_library::Site, heap_library::kSites> shared)
   }
 }
 
-void SiteRates::on_sample(const heap_library::BlockSample& sample, bool is_live, uint64_t time_ns) {
+double SiteRates::on_sample(const heap_library::BlockSample& sample, bool is_live,
+                            uint64_t time_ns) {
   Rate& rate = rates_[sample.site];
   rate.is_used = true;
   rate.sample_cost = static_cast<float>(heap_library::kSampleCostBytes + sample.stack_bytes);
-  rate.balance -= rate.sample_cost;
-  rate.spent += rate.sample_cost;
+  const double chance = is_live ? 1 : rate.freed_chance;
+  const bool is_kept = chance == 1 || ::erand48(random_.data()) < chance;
+  const float cost = rate.sample_cost * (is_kept ? 1 : kCostOfSkipped);
+  rate.balance -= cost;
+  rate.spent += cost;
+  if (!is_live) rate.freed_cost += rate.sample_cost;
   const bool is_settled = rate.lasts_until_ns.back() > time_ns + kShortestFavourNs / 2;
   watched_slots_.erase(sample.slot);
   if (is_live && !is_settled && watched_.front().size() < kMostWatched) {
     watched_.front().push_back({time_ns, sample.slot, sample.site});
     watched_slots_[sample.slot] = time_ns;
   }
+  return is_kept ? 1 / chance : 0;
 }
 
 void SiteRates::check_ages(uint64_t time_ns, const IsInUse& is_in_use) {
@@ -80,6 +90,9 @@ void SiteRates::update_site(size_t site, float bytes_per_second, float seconds, 
   for (size_t age = 0; age < kAges; ++age) {
     if (rate.lasts_until_ns[age] > time_ns) share_shift = kShareShifts[age];
   }
+  rate.freed_cost *= kFadingSeconds / (kFadingSeconds + seconds);
+  const float allowed_for_freed = bytes_per_second * kShareOfFreed * kFadingSeconds;
+  rate.freed_chance = allowed_for_freed / std::max(rate.freed_cost, allowed_for_freed);
   bytes_per_second *= static_cast<float>(1 << share_shift);
   rate.balance += bytes_per_second * seconds;
   const float window =
@@ -100,7 +113,7 @@ void SiteRates::update_site(size_t site, float bytes_per_second, float seconds, 
   if (is_off || shift != rate.shift) rate.balance = rate.spent = 0;
   rate.share_shift = share_shift;
   heap_library::store(shared_[site].shift, rate.shift = shift);
-  heap_library::store(shared_[site].credit, static_cast<int32_t>(3 * window));
+  heap_library::store(shared_[site].credit, static_cast<int32_t>(3 * window / kCostOfSkipped));
 }
 
 }  // namespace flame::agent::preload

@@ -18,7 +18,9 @@ class SiteRates {
 
   explicit SiteRates(std::span<heap_library::Site, heap_library::kSites> shared);
 
-  void on_sample(const heap_library::BlockSample& sample, bool is_live, uint64_t time_ns);
+  // Returns how many samples this one is to stand for, or 0 to skip it. Only a freed block is ever
+  // skipped. That spares most of its cost, so a site that seldom leaks can be sampled more often.
+  double on_sample(const heap_library::BlockSample& sample, bool is_live, uint64_t time_ns);
   void update(double site_bytes_per_second, uint64_t time_ns, const IsInUse& is_in_use);
 
  private:
@@ -28,6 +30,8 @@ class SiteRates {
     float balance = 0;
     float spent = 0;  // Since the balance was last 0.
     float sample_cost = heap_library::kSampleCostBytes;
+    float freed_cost = 0;  // Of its recent freed samples, were they all kept. It fades.
+    float freed_chance = 1;
     uint32_t shift = 0;
     uint32_t share_shift = 0;
     // Until when it counts as having blocks of each age.
@@ -47,6 +51,7 @@ class SiteRates {
   std::array<Rate, heap_library::kSites> rates_;
   std::array<std::deque<Watched>, kAges> watched_;
   std::unordered_map<uint16_t, uint64_t> watched_slots_;  // The time of the block that is there.
+  std::array<unsigned short, 3> random_{1, 2, 3};
   uint64_t start_ns_ = 0;
   uint64_t updated_ns_ = 0;
 };

@@ -49,31 +49,35 @@ TEST(Strata, AddUpToWithinAStratum) {
   EXPECT_EQ(strata.weigh(1 << 15, 15, draw), 1 << 15);
 }
 
-// Two sites allocate alike, but the second takes over the first's addresses, and keeps them.
-// Returns their samples in 10 s.
-std::array<int, 2> count_samples(double site_bytes_per_second) {
+TEST(SiteRates, KeepEachSiteToItsShareAndFavourBlocksThatLast) {
+  // Each allocates 16 MiB in a step. The second takes over the first's addresses, and keeps them.
+  enum Site : uint8_t { kBrief, kLasting, kFreed, kSites };
   std::array<heap_library::Site, heap_library::kSites> sites{};
   SiteRates rates(sites);
-  std::array<int, 2> counts{};
+  std::array<int, kSites> taken{};
+  std::array<int, kSites> kept{};
+  std::array<double, kSites> stood_for{};
   uint16_t next_slot = 0;
-  for (uint64_t step = 1; step <= 200; ++step) {
-    for (uint8_t site = 0; site < 2; ++site) {
-      const int samples = std::min(1000, (1 << 24) >> sites[site].shift);
-      for (int i = 0; i < samples; ++i) {
-        rates.on_sample({.slot = site == 0 ? next_slot : next_slot++, .site = site}, true,
-                        step * kStepNs);
+  for (uint64_t step = 1; step <= 400; ++step) {
+    if (step == 100) taken = kept = {}, stood_for = {};
+    for (const uint8_t site : {kBrief, kLasting, kFreed}) {
+      for (int left = std::min(1000, (1 << 24) >> sites[site].shift); left > 0; --left) {
+        const double samples =
+            rates.on_sample({.slot = site == kLasting ? next_slot++ : next_slot, .site = site},
+                            site != kFreed, step * kStepNs + site);
+        ++taken[site];
+        kept[site] += samples != 0;
+        stood_for[site] += samples;
       }
-      if (step > 100) counts[site] += samples;
     }
-    rates.update(site_bytes_per_second, step * kStepNs, [](size_t) { return true; });
+    rates.update(50 * heap_library::kSampleCostBytes, step * kStepNs, [](size_t) { return true; });
   }
-  return counts;
-}
-
-TEST(SiteRates, KeepEachSiteToItsShareAndFavourBlocksThatLast) {
-  const std::array<int, 2> counts = count_samples(50 * heap_library::kSampleCostBytes);
-  EXPECT_NEAR(counts[0], 500, 150);
-  EXPECT_GT(counts[1], 9000);
+  EXPECT_NEAR(taken[kBrief], 1500, 450);
+  EXPECT_GT(taken[kLasting], 27'000);
+  EXPECT_EQ(kept[kLasting], taken[kLasting]);
+  EXPECT_NEAR(kept[kFreed], 750, 250);
+  EXPECT_GT(taken[kFreed], 3 * taken[kBrief]);
+  EXPECT_NEAR(stood_for[kFreed] / taken[kFreed], 1, 0.15);
 }
 
 TEST(SamplingBudget, SettlesAtItsShareOfACpuAndRecovers) {
@@ -87,7 +91,7 @@ TEST(SamplingBudget, SettlesAtItsShareOfACpuAndRecovers) {
     budget.update({.cpu_ns = cpu_ns}, kStepNs);
     if (step >= 100) spent_ns += cpu_ns;
   }
-  EXPECT_NEAR(static_cast<double>(spent_ns) / (500 * kStepNs), 0.015, 0.002);
+  EXPECT_NEAR(static_cast<double>(spent_ns) / (500 * kStepNs), 0.02, 0.003);
   for (int step = 0; step < 50; ++step) budget.update({}, kStepNs);
   EXPECT_EQ(budget.site_bytes_per_second(), first_rate);
 }
