@@ -51,7 +51,7 @@ class Leaks : public BoardTest {
   }
 
   void expect_the_answer_for_sessions(const std::string& name) {
-    ASSERT_NO_FATAL_FAILURE(connect({"--", program(name), "8"}));
+    ASSERT_NO_FATAL_FAILURE(connect({"--", program(name), board().emulated() ? "15" : "6"}));
     const FoldedStacks leaks = view("leaks");
     const double share = bytes_in(leaks, "main;remember_session") / printed_.printed("early");
     fmt::print("  {:.1f}% of the leaked bytes\n", 100 * share);

@@ -137,11 +137,11 @@ class PreloadTracer : public perf::Tracer {
     const uint64_t cpu_ns = os::now_ns(CLOCK_THREAD_CPUTIME_ID);
     const uint32_t stacks = stacks_.written();
     const auto [samples, bytes] = process.read(until_ns, output);
-    cost_.ring_bytes += bytes;
-    cost_.new_stacks += stacks_.written() - stacks;
-    cost_.cpu_ns += os::now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    spending_.ring_bytes += bytes;
+    spending_.new_stacks += stacks_.written() - stacks;
+    spending_.cpu_ns += os::now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     // The program makes a system call for each sample, and copies a kilobyte in about that time.
-    cost_.cpu_ns += system_call_ns_ * (samples + bytes / 1024);
+    spending_.cpu_ns += system_call_ns_ * (samples + bytes / 1024);
     return bytes;
   }
 
@@ -162,7 +162,11 @@ class PreloadTracer : public perf::Tracer {
   }
 
   void update(uint64_t time_ns, perf::TracerOutput& output) {
-    budget_.update(std::exchange(cost_, {}), time_ns - std::exchange(updated_ns_, time_ns));
+    const uint64_t passed_ns = time_ns - std::exchange(updated_ns_, time_ns);
+    for (auto& [pid, process] : processes_) {
+      process.rates().report(budget_.site_bytes_per_second(), passed_ns, spending_);
+    }
+    budget_.update(std::exchange(spending_, {}), passed_ns);
     for (auto next = processes_.begin(); next != processes_.end();) {
       auto& [pid, process] = *next++;
       if (process.has_exited()) {
@@ -254,7 +258,7 @@ class PreloadTracer : public perf::Tracer {
   std::map<uint32_t, StartingProgram> starting_;  // Since an exec, and until a marker.
   MissedHeaps missed_;
   SamplingBudget budget_;
-  SamplingBudget::Cost cost_;
+  SamplingBudget::Spending spending_;
   uint64_t system_call_ns_ = time_system_call_ns();
   uint64_t updated_ns_ = 0;
   uint64_t read_ns_ = kShortestReadNs;

@@ -37,6 +37,7 @@ class PreloadedProcess {
 
   bool has_unread() const { return reader_.has_unread(); }
   Reading read(uint64_t until_ns, perf::TracerOutput& output);
+  const SiteRates& rates() const { return rates_; }
   void update_rates(double site_bytes_per_second, uint64_t time_ns);
   void write_if_due(uint64_t time_ns, output::RecordWriter& writer);
   void finish(uint64_t time_ns, wire::HeapChanges::Ending ending, perf::TracerOutput& output);

@@ -1,6 +1,7 @@
 #include "agent/record/preload/site_rates.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "common/base/nanoseconds.h"
@@ -23,6 +24,10 @@ uint32_t lowered(uint32_t shift, uint32_t steps) {
   return shift >= heap_library::kSmallestShift + steps ? shift - steps : 0;
 }
 
+uint32_t raised(uint32_t shift, uint32_t steps) {
+  return std::clamp(shift + steps, heap_library::kSmallestShift, heap_library::kLargestShift);
+}
+
 }  // namespace
 
 SiteRates::SiteRates(std::span<heap_library::Site, heap_library::kSites> shared) : shared_(shared) {
@@ -42,6 +47,7 @@ double SiteRates::on_sample(const heap_library::BlockSample& sample, bool is_liv
   const float cost = rate.sample_cost * (is_kept ? 1 : kCostOfSkipped);
   rate.balance -= cost;
   rate.spent += cost;
+  rate.recent += cost;
   if (!is_live) rate.freed_cost += rate.sample_cost;
   const bool is_settled = rate.lasts_until_ns.back() > time_ns + kShortestFavourNs / 2;
   watched_slots_.erase(sample.slot);
@@ -73,6 +79,22 @@ void SiteRates::check_ages(uint64_t time_ns, const IsInUse& is_in_use) {
   }
 }
 
+void SiteRates::report(double site_bytes_per_second, uint64_t passed_ns,
+                       SamplingBudget::Spending& to) const {
+  const double share_bytes =
+      site_bytes_per_second * static_cast<double>(passed_ns) / base::kNsPerSecond;
+  for (size_t site = 0; site < rates_.size(); ++site) {
+    const Rate& rate = rates_[site];
+    if (!rate.is_used) continue;
+    const double bytes = rate.recent;
+    const double shares = 1 << rate.share_shift;
+    // A site that takes every block leaves the rest of its share to the others.
+    const bool is_sated = heap_library::load(shared_[site].shift) <= heap_library::kSmallestShift;
+    to.credit_bytes += bytes;
+    to.shares += is_sated ? std::min(shares, bytes / share_bytes) : shares;
+  }
+}
+
 void SiteRates::update(double site_bytes_per_second, uint64_t time_ns, const IsInUse& is_in_use) {
   if (start_ns_ == 0) updated_ns_ = start_ns_ = time_ns;
   const float seconds =
@@ -95,18 +117,19 @@ void SiteRates::update_site(size_t site, float bytes_per_second, float seconds, 
   rate.freed_chance = allowed_for_freed / std::max(rate.freed_cost, allowed_for_freed);
   bytes_per_second *= static_cast<float>(1 << share_shift);
   rate.balance += bytes_per_second * seconds;
-  const float window =
-      std::max(bytes_per_second * kWindowSeconds, rate.sample_cost * kFewestSamplesInWindow);
+  const float least_window = rate.sample_cost * kFewestSamplesInWindow;
+  const float window = std::max(bytes_per_second * kWindowSeconds, least_window);
 
   uint32_t shift = std::min(heap_library::load(shared_[site].shift), heap_library::kLargestShift);
-  const bool has_library_raised = shift != rate.shift;
   const bool is_off = std::abs(rate.balance) > window;
-  if (share_shift > rate.share_shift) {
+  const float overspending =
+      std::exchange(rate.recent, 0) / std::max(bytes_per_second * seconds, least_window);
+  if (overspending >= 2) {
+    shift = raised(shift, std::ilogb(overspending));
+  } else if (share_shift > rate.share_shift) {
     shift = lowered(shift, share_shift - rate.share_shift);
-  } else if (is_off && !has_library_raised) {
-    shift = rate.balance > 0
-                ? lowered(shift, rate.spent < window / 4 ? 2 : 1)
-                : std::clamp(shift + 1, heap_library::kSmallestShift, heap_library::kLargestShift);
+  } else if (is_off && shift == rate.shift) {  // Otherwise the library has raised it.
+    shift = rate.balance > 0 ? lowered(shift, rate.spent < window / 4 ? 2 : 1) : raised(shift, 1);
   }
   // A site that is idle and takes every block needs no more care.
   if (is_off && shift == 0 && rate.spent == 0) rate.is_used = false;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "agent/heap_library/shared_heap.h"
+#include "agent/record/preload/sampling_budget.h"
 
 namespace flame::agent::preload {
 
@@ -21,6 +22,8 @@ class SiteRates {
   // Returns how many samples this one is to stand for, or 0 to skip it. Only a freed block is ever
   // skipped. That spares most of its cost, so a site that seldom leaks can be sampled more often.
   double on_sample(const heap_library::BlockSample& sample, bool is_live, uint64_t time_ns);
+  // Adds its credit and shares. Call it ahead of each update, with the rate so far.
+  void report(double site_bytes_per_second, uint64_t passed_ns, SamplingBudget::Spending& to) const;
   void update(double site_bytes_per_second, uint64_t time_ns, const IsInUse& is_in_use);
 
  private:
@@ -28,7 +31,8 @@ class SiteRates {
 
   struct Rate {
     float balance = 0;
-    float spent = 0;  // Since the balance was last 0.
+    float spent = 0;   // Since the balance was last 0.
+    float recent = 0;  // Spent since the last update.
     float sample_cost = heap_library::kSampleCostBytes;
     float freed_cost = 0;  // Of its recent freed samples, were they all kept. It fades.
     float freed_chance = 1;

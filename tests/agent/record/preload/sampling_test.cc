@@ -80,20 +80,23 @@ TEST(SiteRates, KeepEachSiteToItsShareAndFavourBlocksThatLast) {
   EXPECT_NEAR(stood_for[kFreed] / taken[kFreed], 1, 0.15);
 }
 
-TEST(SamplingBudget, SettlesAtItsShareOfACpuAndRecovers) {
-  SamplingBudget budget;
-  const double first_rate = budget.site_bytes_per_second();
-  uint64_t spent_ns = 0;
-  for (int step = 0; step < 600; ++step) {
-    // At the first rate, it would take half of the CPU.
-    const auto cpu_ns =
-        static_cast<uint64_t>(budget.site_bytes_per_second() / first_rate / 2 * kStepNs);
-    budget.update({.cpu_ns = cpu_ns}, kStepNs);
-    if (step >= 100) spent_ns += cpu_ns;
-  }
-  EXPECT_NEAR(static_cast<double>(spent_ns) / (500 * kStepNs), 0.02, 0.003);
-  for (int step = 0; step < 50; ++step) budget.update({}, kStepNs);
-  EXPECT_EQ(budget.site_bytes_per_second(), first_rate);
+TEST(SamplingBudget, SharesOutWhatTheScarcestResourceAllows) {
+  // Each of ten shares spends its rate. Returns what they then spend in a second.
+  const auto settle = [](double ns_per_byte, double stacks_per_byte) {
+    SamplingBudget budget;
+    for (int step = 0; step < 36'000; ++step) {
+      const double bytes = budget.site_bytes_per_second();
+      budget.update({.cpu_ns = static_cast<uint64_t>(bytes * ns_per_byte),
+                     .new_stacks = static_cast<uint64_t>(std::round(bytes * stacks_per_byte)),
+                     .credit_bytes = bytes,
+                     .shares = 10},
+                    kStepNs);
+    }
+    return 10 * budget.site_bytes_per_second();
+  };
+  EXPECT_NEAR(settle(50, 0) * 50, 0.02e9, 0.001e9);
+  EXPECT_NEAR(settle(1, 1e-3) * 1e-3, 30, 6);
+  EXPECT_EQ(settle(0.1, 0), 10 << 20);
 }
 
 }  // namespace
