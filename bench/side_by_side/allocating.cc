@@ -2,6 +2,9 @@
 //
 //   allocating messages N   parses N messages into trees of strings, keeps the newest, and replies
 //   allocating bare N       N times calls malloc and free, and does nothing else
+//   allocating leak N       leaks N small blocks, about a million a minute
+
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -41,6 +44,7 @@ std::string format_node(const Node& node) {
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
   const bool is_bare = std::string(argv[1]) == "bare";
+  const bool is_leaking = std::string(argv[1]) == "leak";
   std::minstd_rand random;
   std::vector<std::unique_ptr<Node>> recent(1000);
   size_t bytes = 0;
@@ -48,6 +52,9 @@ int main(int argc, char** argv) {
     if (is_bare) {
       void* volatile block = std::malloc(16 + left % 256);
       std::free(block);
+    } else if (is_leaking) {
+      [[maybe_unused]] void* volatile block = std::malloc(24);
+      if (left % 18 == 0) ::usleep(1000);
     } else {
       bytes += format_node(*(recent[left % recent.size()] = parse_node(random, 0))).size();
     }

@@ -51,7 +51,9 @@ class Leaks : public BoardTest {
   }
 
   void expect_the_answer_for_sessions(const std::string& name) {
-    ASSERT_NO_FATAL_FAILURE(connect({"--", program(name), board().emulated() ? "15" : "6"}));
+    // Long enough for a standard error under 3%.
+    const char* seconds = !board().emulated() ? "6" : board().model().arch == "armv7" ? "30" : "18";
+    ASSERT_NO_FATAL_FAILURE(connect({"--", program(name), seconds}));
     const FoldedStacks leaks = view("leaks");
     const double share = bytes_in(leaks, "main;remember_session") / printed_.printed("early");
     fmt::print("  {:.1f}% of the leaked bytes\n", 100 * share);
