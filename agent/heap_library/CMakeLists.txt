@@ -14,7 +14,7 @@ target_compile_options(flameheap PRIVATE -O2 -g0 -Wall -Wextra -Wshadow
 if(CMAKE_SYSTEM_PROCESSOR MATCHES aarch64|arm64)
   target_compile_options(flameheap PRIVATE -mno-outline-atomics)
 endif()
-target_link_options(flameheap PRIVATE -nostdlib
+target_link_options(flameheap PRIVATE -nostdlib -T ${CMAKE_CURRENT_SOURCE_DIR}/writable_symbols.ld
   LINKER:--build-id,--eh-frame-hdr,--gc-sections,--hash-style=both,--discard-locals
   LINKER:-z,now,-z,norelro,-z,noseparate-code,-z,nodelete)
 target_link_libraries(flameheap PRIVATE gcc)

@@ -3,12 +3,14 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include <span>
+#include <cstdint>
+
+// The list of loaded files, as glibc and musl give it to debuggers.
+#pragma weak _r_debug
+extern "C" [[gnu::weak]] r_debug* _dl_debug_addr;
 
 namespace flame::agent::heap_library {
 namespace {
-
-constexpr uint16_t kHiddenVersion = 0x8000;
 
 bool is_same_name(const char* one, const char* other) {
   for (; *one == *other; ++one, ++other) {
@@ -17,27 +19,20 @@ bool is_same_name(const char* one, const char* other) {
   return false;
 }
 
-bool maps(const dl_phdr_info& file, uintptr_t address) {
-  for (const ElfW(Phdr) & segment : std::span(file.dlpi_phdr, file.dlpi_phnum)) {
-    if (segment.p_type == PT_LOAD && address - file.dlpi_addr - segment.p_vaddr < segment.p_memsz) {
-      return true;
-    }
-  }
-  return false;
+uintptr_t distance(uintptr_t one, uintptr_t other) {
+  return one > other ? one - other : other - one;
 }
 
 // Some loaders add the load bias to the addresses in the dynamic section, and some do not.
 template <typename Entry>
-const Entry* table_of(const dl_phdr_info& file, intptr_t tag) {
-  for (const ElfW(Phdr) & segment : std::span(file.dlpi_phdr, file.dlpi_phnum)) {
-    if (segment.p_type != PT_DYNAMIC) continue;
-    const auto* entry = reinterpret_cast<const ElfW(Dyn)*>(file.dlpi_addr + segment.p_vaddr);
-    for (; entry->d_tag != DT_NULL; ++entry) {
-      if (entry->d_tag != tag) continue;
-      const uintptr_t address = entry->d_un.d_ptr;
-      return reinterpret_cast<const Entry*>(maps(file, address) ? address
-                                                                : address + file.dlpi_addr);
-    }
+Entry* table_of(const link_map& file, intptr_t tag) {
+  for (const ElfW(Dyn)* entry = file.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag != tag) continue;
+    const auto here = reinterpret_cast<uintptr_t>(entry);
+    const uintptr_t plain = entry->d_un.d_ptr;
+    const uintptr_t biased = plain + file.l_addr;
+    return reinterpret_cast<Entry*>(distance(plain, here) < distance(biased, here) ? plain
+                                                                                   : biased);
   }
   return nullptr;
 }
@@ -72,14 +67,13 @@ uint32_t search_sysv_hash(const uint32_t* table, const char* name, const auto& m
   return index;
 }
 
-const ElfW(Sym) * find_symbol(const dl_phdr_info& file, const char* name) {
-  const auto* symbols = table_of<ElfW(Sym)>(file, DT_SYMTAB);
+// Of any version: glibc's library of heap checks has only hidden ones.
+ElfW(Sym) * find_symbol(const link_map& file, const char* name) {
+  auto* symbols = table_of<ElfW(Sym)>(file, DT_SYMTAB);
   const auto* names = table_of<char>(file, DT_STRTAB);
-  const auto* versions = table_of<uint16_t>(file, DT_VERSYM);
   if (symbols == nullptr || names == nullptr) return nullptr;
   const auto matches = [&](uint32_t index) {
     return symbols[index].st_shndx != SHN_UNDEF &&
-           (versions == nullptr || (versions[index] & kHiddenVersion) == 0) &&
            is_same_name(names + symbols[index].st_name, name);
   };
   uint32_t index = 0;
@@ -91,45 +85,39 @@ const ElfW(Sym) * find_symbol(const dl_phdr_info& file, const char* name) {
   return index != 0 ? &symbols[index] : nullptr;
 }
 
-struct Search {
-  const char* name;
-  Definition found;
-  bool is_behind_us = false;
-  bool is_indirect = false;
-};
-
-int search_file(dl_phdr_info* file, size_t /*bytes*/, void* data) {
-  auto& search = *static_cast<Search*>(data);
-  ++search.found.file_index;
-  if (maps(*file, reinterpret_cast<uintptr_t>(&search_file))) {
-    search.is_behind_us = true;
-    return 0;
-  }
-  const ElfW(Sym)* symbol = find_symbol(*file, search.name);
-  if (symbol == nullptr) return 0;
-  search.found.is_also_ahead |= !search.is_behind_us;
-  if (!search.is_behind_us) return 0;
-  search.found.function = reinterpret_cast<void*>(file->dlpi_addr + symbol->st_value);
-  search.found.file = file->dlpi_name;
-  search.is_indirect = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
-  return 1;
+const link_map* first_file() {
+  return &_dl_debug_addr != nullptr ? _dl_debug_addr->r_map : _r_debug.r_map;
 }
 
 }  // namespace
 
 Definition find_next(const char* name) {
-  Search search{name, {}};
-  ::dl_iterate_phdr(search_file, &search);
-  if (search.is_indirect) {
-    using Resolver = void* (*)(unsigned long, void*, void*);
-    search.found.function =
-        reinterpret_cast<Resolver>(search.found.function)(::getauxval(AT_HWCAP), nullptr, nullptr);
+  Definition found;
+  bool is_behind_us = false;
+  for (const link_map* file = first_file(); file != nullptr; file = file->l_next) {
+    const bool is_own = file->l_ld == _DYNAMIC;
+    is_behind_us |= is_own;
+    const ElfW(Sym)* symbol = is_own ? nullptr : find_symbol(*file, name);
+    if (symbol == nullptr) continue;
+    found.is_also_ahead |= !is_behind_us;
+    if (!is_behind_us) continue;
+    found.function = reinterpret_cast<void*>(file->l_addr + symbol->st_value);
+    found.file = file->l_name;
+    if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) {
+      using Resolver = void* (*)(unsigned long, void*, void*);
+      found.function =
+          reinterpret_cast<Resolver>(found.function)(::getauxval(AT_HWCAP), nullptr, nullptr);
+    }
+    break;
   }
-  return search.found;
+  return found;
 }
 
-uint32_t count_loaded_files() {
-  return find_next("").file_index;
+void withdraw(const char* name) {
+  for (const link_map* file = first_file(); file != nullptr; file = file->l_next) {
+    ElfW(Sym)* symbol = file->l_ld == _DYNAMIC ? find_symbol(*file, name) : nullptr;
+    if (symbol != nullptr) symbol->st_name = 0;
+  }
 }
 
 }  // namespace flame::agent::heap_library

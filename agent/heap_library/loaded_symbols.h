@@ -1,19 +1,18 @@
 #pragma once
 
-#include <cstdint>
-
 namespace flame::agent::heap_library {
 
 // The function that a call would reach, were this library not loaded.
 struct Definition {
   void* function = nullptr;  // Null if nothing behind this library defines it.
   const char* file = "";     // The same pointer for all of one file's functions.
-  uint32_t file_index = 0;   // In the order of loading.
   bool is_also_ahead = false;
 };
 
-// dlsym would do, but it allocates, and older C libraries keep it in another file.
+// These are for the program's start, as they take no lock. dlsym would allocate, and a sanitizer
+// replaces dl_iterate_phdr by one that cannot be called so early.
 Definition find_next(const char* name);
-uint32_t count_loaded_files();
+// The loader no longer finds this library's definition, for files that are loaded later.
+void withdraw(const char* name);
 
 }  // namespace flame::agent::heap_library

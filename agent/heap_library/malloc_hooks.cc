@@ -46,17 +46,6 @@ void* refuse(uintptr_t = 0, uintptr_t = 0, uintptr_t = 0) {
   return nullptr;
 }
 
-// Before there are threads, since the child of a fork may find the loader's lock held for ever.
-// Another library's constructor may allocate even earlier.
-[[gnu::constructor, gnu::cold]] void find_allocator() {
-  store(next_malloc, reinterpret_cast<decltype(next_malloc)>(find_next("malloc").function));
-  store(next_free, reinterpret_cast<decltype(next_free)>(find_next("free").function));
-  for (size_t kind = 0; kind < kKinds; ++kind) {
-    void* found = find_next(kKindNames[kind]).function;
-    store(next_functions[kind], found != nullptr ? reinterpret_cast<Function>(found) : refuse);
-  }
-}
-
 void* first_malloc(size_t bytes) {
   find_allocator();
   return next_malloc(bytes);
@@ -74,7 +63,7 @@ FLAME_HEAP_INLINE Function next_function(Kind kind) {
 
 FLAME_HEAP_INLINE void* call_counted(Kind kind, size_t bytes, uintptr_t first, uintptr_t second) {
   return keeping_frame(
-      count_outermost(first, second, 0, next_function(kind), bytes, site_of_caller()));
+      count_outermost(first, second, 0, next_function(kind), bytes, site_of_caller(bytes)));
 }
 
 FLAME_HEAP_INLINE void* call_realloc(void* block, size_t bytes) {
@@ -104,6 +93,20 @@ FLAME_HEAP_INLINE void free_block(void* block) {
 void* (*next_malloc)(size_t) = first_malloc;
 void (*next_free)(void*) = first_free;
 
+// Another library's constructor may allocate before this one runs. Starting a thread does, and so
+// does loading a file.
+[[gnu::constructor, gnu::cold]] void find_allocator() {
+  if (next_free != first_free) return;
+  const Definition malloc = find_next("malloc");
+  store(next_malloc, reinterpret_cast<decltype(next_malloc)>(malloc.function));
+  for (size_t kind = 0; kind < kKinds; ++kind) {
+    void* found = find_next(kKindNames[kind]).function;
+    store(next_functions[kind], found != nullptr ? reinterpret_cast<Function>(found) : refuse);
+  }
+  find_operators(malloc);
+  store(next_free, reinterpret_cast<decltype(next_free)>(find_next("free").function));
+}
+
 [[gnu::noinline]] void* malloc_and_consider(size_t bytes, size_t site) {
   const bool was_inner = is_inner_call();
   void* block = next_malloc(bytes);
@@ -113,7 +116,7 @@ void (*next_free)(void*) = first_free;
 
 // No allocator's malloc calls another hook, so this one can leave by a jump.
 void* hook_malloc(size_t bytes) {
-  const size_t site = site_of_caller();
+  const size_t site = site_of_caller(bytes);
   return passes(site, bytes) ? next_malloc(bytes) : keeping_frame(malloc_and_consider(bytes, site));
 }
 
@@ -140,7 +143,7 @@ void* hook_memalign(size_t alignment, size_t bytes) {
 int hook_posix_memalign(void** out, size_t alignment, size_t bytes) {
   int error = 0;
   void* block = count_outermost(reinterpret_cast<uintptr_t>(&error), alignment, bytes,
-                                call_posix_memalign, bytes, site_of_caller());
+                                call_posix_memalign, bytes, site_of_caller(bytes));
   if (error == 0) *out = block;
   return error;
 }

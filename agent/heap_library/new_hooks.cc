@@ -1,7 +1,5 @@
 // C++'s operators new and delete. An allocator such as jemalloc has its own, which never call
 // malloc.
-#include <dlfcn.h>
-
 #include <array>
 
 #include "agent/heap_library/allocator.h"
@@ -53,8 +51,6 @@ std::array<bool, kForms> is_of_allocator;
 // The plain forms are the C++ library's, which only call malloc and free. Doing that here is
 // faster, and tells the callers apart.
 bool is_only_malloc;
-uint32_t files_at_start = UINT32_MAX;
-std::array<const char*, kForms> unpinned_files;
 
 bool is_cpp_library(const char* path) {
   const char* name = path;
@@ -67,46 +63,20 @@ bool is_cpp_library(const char* path) {
   return false;
 }
 
-// A C program has no operators until it loads a library that brings them.
-[[gnu::cold]] void find_operators() {
-  if (find_next(kMangledNames[kNew]).function == nullptr && files_at_start == UINT32_MAX) return;
-  const Definition allocator = find_next("malloc");
-  bool are_plain = !allocator.is_also_ahead;
-  for (size_t form = 0; form < kForms; ++form) {
-    const Definition next = find_next(kMangledNames[form]);
-    if (form < kNewNothrow) {
-      are_plain &= !next.is_also_ahead && (next.function == nullptr || is_cpp_library(next.file));
-    }
-    if (next.function == nullptr || load(next_operators[form]) != nullptr) continue;
-    if (next.file_index > files_at_start) store(unpinned_files[form], next.file);
-    is_of_allocator[form] = next.file == allocator.file;
-    __atomic_store_n(&next_operators[form], reinterpret_cast<Function>(next.function),
-                     __ATOMIC_RELEASE);
-  }
-  store(is_only_malloc, are_plain);
-}
-
-[[gnu::constructor]] void find_operators_at_start() {
-  find_operators();
-  files_at_start = count_loaded_files();
-}
-
-// A file that was linked against a newer C++ library than the board's may use a form that it lacks.
-[[gnu::noinline]] Function next_operator(Form form) {
-  if (load(next_operators[form]) == nullptr) find_operators();
-  return __atomic_load_n(&next_operators[form], __ATOMIC_ACQUIRE);
+FLAME_HEAP_INLINE Function next_operator(Form form) {
+  if (load(next_operators[form]) == nullptr) find_allocator();
+  return load(next_operators[form]);
 }
 
 FLAME_HEAP_INLINE void* call_new(Form form, size_t bytes, uintptr_t second, uintptr_t third) {
   const Function next = next_operator(form);
-  if (next == nullptr) return next_malloc(bytes);
   if (!is_of_allocator[form]) return next(bytes, second, third);
-  return keeping_frame(count_outermost(bytes, second, third, next, bytes, site_of_caller()));
+  return keeping_frame(count_outermost(bytes, second, third, next, bytes, site_of_caller(bytes)));
 }
 
 FLAME_HEAP_INLINE void* call_plain_new(Form form, size_t bytes) {
   if (__builtin_expect(load(is_only_malloc) && bytes != 0, 1)) {
-    const size_t site = site_of_caller();
+    const size_t site = site_of_caller(bytes);
     void* block = passes(site, bytes) ? next_malloc(bytes) : malloc_and_consider(bytes, site);
     if (__builtin_expect(block != nullptr, 1)) return block;
   }
@@ -116,7 +86,7 @@ FLAME_HEAP_INLINE void* call_plain_new(Form form, size_t bytes) {
 [[gnu::noinline]] void call_delete(void* block, uintptr_t second, uintptr_t third, Form form) {
   if (may_be_sampled(block)) forget(block);
   const Function next = next_operator(form);
-  if (next == nullptr || (form < kNewNothrow && load(is_only_malloc))) return next_free(block);
+  if (form < kNewNothrow && load(is_only_malloc)) return next_free(block);
   next(reinterpret_cast<uintptr_t>(block), second, third);
 }
 
@@ -127,20 +97,19 @@ FLAME_HEAP_INLINE void call_plain_delete(void* block, size_t bytes, Form form) {
 
 }  // namespace
 
-// A file's operators must stay for its other users, which the loader has bound to this library
-// instead. It is pinned only now, since a hook of the allocator must not wait for the loader's lock.
-int hook_dlclose(void* handle) FLAME_HEAP_EXPORT("dlclose");
-int hook_dlclose(void* handle) {
-  const auto open = reinterpret_cast<decltype(&::dlopen)>(find_next("dlopen").function);
-  const auto close = reinterpret_cast<decltype(&::dlclose)>(find_next("dlclose").function);
-  store(thread.is_busy, true);
-  for (const char*& unpinned : unpinned_files) {
-    const char* file = load(unpinned);
-    if (file != nullptr) open(file, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-    store(unpinned, nullptr);
+[[gnu::cold]] void find_operators(const Definition& malloc) {
+  bool are_plain = !malloc.is_also_ahead;
+  for (size_t form = 0; form < kForms; ++form) {
+    const Definition next = find_next(kMangledNames[form]);
+    // A C program has none. Each plugin that it loads then gets its own, or its C++ library's.
+    if (next.function == nullptr) withdraw(kMangledNames[form]);
+    if (form < kNewNothrow) {
+      are_plain &= !next.is_also_ahead && (next.function == nullptr || is_cpp_library(next.file));
+    }
+    is_of_allocator[form] = next.file == malloc.file;
+    store(next_operators[form], reinterpret_cast<Function>(next.function));
   }
-  store(thread.is_busy, false);
-  return close(handle);
+  store(is_only_malloc, are_plain);
 }
 
 #define AS_PLAIN_NEW(form, name)                    \

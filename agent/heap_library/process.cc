@@ -15,12 +15,14 @@
 namespace flame::agent::heap_library {
 namespace {
 
-// A program may count on the low numbers, and write to 1 and 2 though they were closed.
-constexpr long kLowestDescriptor = 100;
+// A program may count on the low numbers, and write to 1 and 2 though they were closed. A script
+// may name a round one, which bash would then take for its own.
+constexpr long kLowestDescriptor = 877;
 constexpr uint32_t kNeverWanted = 0;
 constexpr int32_t kFirstCreditBytes = 64 * kSampleCostBytes;
 
-// A child has what its parent's first call found, and may not take the loader's lock to look again.
+// A child has what its parent's first call found, since another thread may have been unloading a
+// file.
 bool is_bypassed() {
   static int known;  // The answer plus 1.
   if (known == 0) known = 1 + find_next("malloc").is_also_ahead;

@@ -22,11 +22,13 @@ struct ThreadState {
 };
 extern constinit thread_local ThreadState thread;
 
-// Sites that differ only a little never collide, wherever the program is loaded.
-FLAME_HEAP_INLINE size_t site_of_caller() {
+// Sites that differ only a little never collide, wherever the program is loaded. Sizes tell apart
+// some of the callers of a wrapper.
+FLAME_HEAP_INLINE size_t site_of_caller(size_t bytes) {
   const auto caller = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
-  return (caller / arch::kNative.instruction_alignment + frame / 16) % kSites;
+  const size_t size_class = size_t{bytes > 256} + size_t{bytes > 2047};
+  return (size_class * 64 + caller / arch::kNative.instruction_alignment + frame / 16) % kSites;
 }
 
 // Counts the request, and returns true if there is no more to do for it. Nearly all end here.

@@ -180,6 +180,9 @@ TEST_F(Leaks, NameAProgramThatDoesNotLoadTheLibrary) {
   if (board().emulated()) return;  // Its shell is static.
   ASSERT_NO_FATAL_FAILURE(connect({"--", "sh", "-c", program("shares-static") + " 0.1; true"}));
   EXPECT_TRUE(mentions(connected_.err, "allocations of shares-static are missing"));
+  ASSERT_NO_FATAL_FAILURE(
+      connect({"--", "sh", "-c", "setsid sleep 2 >/dev/null 2>&1 & sleep 0.3"}));
+  EXPECT_TRUE(mentions(connected_.err, "left sleep running in the background"));
 }
 
 }  // namespace

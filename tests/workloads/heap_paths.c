@@ -7,6 +7,7 @@
 #include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -106,7 +107,7 @@ FRAME static void run_paths(const char* plugin) {
   errno = EDOM;
   by_malloc();
   assert(errno == EDOM);
-  assert(dup(0) < 100);
+  assert(fcntl(3, F_GETFD) < 0 && fcntl(100, F_GETFD) < 0);
   by_calloc();
   by_realloc();
   by_posix_memalign();

@@ -37,12 +37,6 @@ class DynamicSection {
     }
   }
 
-  bool needs(std::string_view start_of_name) const {
-    return std::ranges::any_of(entries_, [&](const auto& entry) {
-      return entry.first == DT_NEEDED && name_at(entry.second).starts_with(start_of_name);
-    });
-  }
-
   bool defines(std::string_view name) const {
     return value_of(DT_GNU_HASH) != 0 ? is_in_gnu_hash(name) : is_in_hash(name);
   }
@@ -146,6 +140,9 @@ std::optional<Obstacle> obstacle_to_preloading(const std::string& path) {
     return Obstacle{"is not built for " + std::string(arch::kNative.name) + ", as this agent is",
                     "use the agent for its architecture"};
   }
+  const DynamicSection dynamic(read, *identity);
+  // A loader that is run as the program obeys LD_PRELOAD as ever.
+  if (dynamic.defines("_r_debug") && dynamic.defines("_rtld_global")) return std::nullopt;
   if (base::read_interpreter(read).empty()) {
     return Obstacle{"is linked statically",
                     "link it dynamically, or if it only starts another program, give that one"};
@@ -154,13 +151,8 @@ std::optional<Obstacle> obstacle_to_preloading(const std::string& path) {
     return Obstacle{"is setuid or setgid, or has file capabilities",
                     "run a copy that is not, as a user who has those rights"};
   }
-  const DynamicSection dynamic(read, *identity);
   if (dynamic.defines("malloc")) {
     return Obstacle{"defines malloc itself", "link its allocator as a shared library"};
-  }
-  // It aborts the program unless it is the first library.
-  if (dynamic.needs("libasan.") || dynamic.needs("libclang_rt.asan")) {
-    return Obstacle{"uses AddressSanitizer", "build it without"};
   }
   return std::nullopt;
 }

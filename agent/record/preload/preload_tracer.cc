@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 #include <map>
 
 #include "agent/os/system.h"
@@ -27,6 +28,7 @@ constexpr uint64_t kRateUpdateNs = 100 * base::kNsPerMs;
 constexpr uint64_t kLongestStartNs = base::kNsPerSecond;
 // Each takes two mebibytes of addresses, of which a 32-bit agent has few.
 constexpr size_t kMostProcesses = 256;
+constexpr size_t kChildrenRemembered = 16;
 
 bool is_library(const target::CodeMapping& mapping) {
   return wire::is_heap_library(mapping.path);
@@ -124,6 +126,7 @@ class PreloadTracer : public perf::Tracer {
     }
     processes_.clear();
     missed_.report(output.writer());
+    report_daemon(output.writer());
   }
 
  private:
@@ -131,6 +134,17 @@ class PreloadTracer : public perf::Tracer {
     std::string name;
     uint64_t time_ns;
   };
+
+  void report_daemon(output::RecordWriter& writer) const {
+    if (command_pid_ == 0 || target::start_ticks(static_cast<pid_t>(command_pid_))) return;
+    for (const uint32_t pid : recent_children_) {
+      if (!is_loaded_in(static_cast<pid_t>(pid))) continue;
+      return writer.add_notice(
+          {"heap-daemon", "the command exited, but left " + target::thread_name(pid) +
+                              " running in the background; record that with --alloc -p " +
+                              std::to_string(pid) + ", or keep the command in the foreground"});
+    }
+  }
 
   uint32_t read(PreloadedProcess& process, uint64_t until_ns, perf::TracerOutput& output) {
     if (!process.has_unread()) return 0;
@@ -188,6 +202,7 @@ class PreloadTracer : public perf::Tracer {
   void on_comm(const wire::ThreadName& comm, uint64_t time_ns, perf::TracerOutput& output) {
     catch_up_with(comm.pid(), time_ns, output);
     if (!comm.exec()) return;
+    if (command_pid_ == 0 && !environment_.empty()) command_pid_ = comm.pid();
     end(comm.pid(), time_ns, wire::HeapChanges::ENDING_EXEC, output);
     give_up_on(comm.pid());
     if (!processes_.contains(comm.pid())) starting_[comm.pid()] = {comm.name(), time_ns};
@@ -198,7 +213,10 @@ class PreloadTracer : public perf::Tracer {
     const wire::Fork task = perf::parse_fork(record);
     const bool is_first_thread = task.tid() == task.pid();
     if (is_first_thread) give_up_on(task.pid());
-    if (is_first_thread && record.type == PERF_RECORD_FORK) {  // Its number is another's now.
+    if (is_first_thread && record.type == PERF_RECORD_FORK) {
+      recent_children_.push_front(task.pid());
+      if (recent_children_.size() > kChildrenRemembered) recent_children_.pop_back();
+      // Its number is another's now.
       return end(task.pid(), record.time_ns, wire::HeapChanges::ENDING_EXIT, output);
     }
     PreloadedProcess* process = catch_up_with(task.pid(), record.time_ns, output);
@@ -257,6 +275,8 @@ class PreloadTracer : public perf::Tracer {
   std::map<uint32_t, PreloadedProcess> processes_;
   std::map<uint32_t, StartingProgram> starting_;  // Since an exec, and until a marker.
   MissedHeaps missed_;
+  uint32_t command_pid_ = 0;
+  std::deque<uint32_t> recent_children_;
   SamplingBudget budget_;
   SamplingBudget::Spending spending_;
   uint64_t system_call_ns_ = time_system_call_ns();

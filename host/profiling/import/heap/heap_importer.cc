@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "host/profiling/import/heap/allocator_frames.h"
@@ -284,18 +285,65 @@ model::HeapProcess HeapImporter::settled(const Process& process, uint64_t end_ns
   return result;
 }
 
+// A buffer that is resized again and again is always young. For each stack whose live bytes never
+// fell and went on growing, this gives those that it had before the run's last part.
+boost::unordered_flat_map<HeapImporter::ProcessAndStack, uint64_t> HeapImporter::grown_bytes(
+    const model::HeapHistory& history) const {
+  struct Course {
+    uint64_t time_ns = 0;
+    int64_t bytes = 0;
+    int64_t settled = 0;  // Before the changes at time_ns, of which the frees come first.
+    std::array<int64_t, 3> marks{};  // At a third and a half of its life, and before the last part.
+    bool has_fallen = false;
+  };
+  boost::unordered_flat_map<ProcessAndStack, Course> courses;
+  for (const model::HeapChange& change : history.changes) {
+    const model::HeapProcess& process = history.processes[change.process];
+    Course& course = courses[{change.process, change.stack}];
+    if (std::exchange(course.time_ns, change.time_ns) != change.time_ns) {
+      course.has_fallen |= course.bytes < std::exchange(course.settled, course.bytes);
+    }
+    course.bytes += change.bytes;
+    const uint64_t life_ns = process.end_ns - process.start_ns;
+    const uint64_t young_ns =
+        (process.end_ns - processes_[change.process].part_start_ns) / kYoungPartOfRun;
+    const std::array marks_ns = {process.start_ns + life_ns / 3, process.start_ns + life_ns / 2,
+                                 process.end_ns - young_ns};
+    for (size_t mark = 0; mark < marks_ns.size(); ++mark) {
+      if (change.time_ns <= marks_ns[mark]) course.marks[mark] = course.bytes;
+    }
+  }
+  boost::unordered_flat_map<ProcessAndStack, uint64_t> grown;
+  for (const auto& [key, course] : courses) {
+    const auto [at_third, at_half, before_young] = course.marks;
+    if (!course.has_fallen && course.bytes >= course.settled && at_third > 0 &&
+        course.bytes > at_half && before_young >= at_third / 2 * 3) {
+      grown[key] = before_young;
+    }
+  }
+  return grown;
+}
+
 // `lots` are in order of time.
 model::Measure HeapImporter::leaks_among(const std::vector<Lot>& lots,
                                          const model::HeapHistory& history,
                                          const model::Profile& profile) const {
   boost::unordered_flat_map<ProcessAndStack, uint64_t> live_bytes;
   for (const Lot& lot : lots) live_bytes[{lot.process, lot.stack}] += lot.bytes;
+  const auto grown = grown_bytes(history);
   boost::unordered_flat_map<ProcessAndStack, bool> is_left_out;
   model::Measure leaks = model::make_measure(model::MeasureKind::kLeaks);
   for (const Lot& lot : lots) {
     const uint64_t end_ns = history.processes[lot.process].end_ns;
     const uint64_t run_ns = end_ns - processes_[lot.process].part_start_ns;
     const ProcessAndStack key{lot.process, lot.stack};
+    if (const auto before = grown.find(key);
+        before != grown.end() && lot.objects == 1 && lot.bytes == live_bytes[key]) {
+      Lot earlier = lot;
+      earlier.bytes = std::min(lot.bytes, before->second);
+      earlier.add_to(leaks);
+      continue;
+    }
     const auto [left_out, is_oldest] = is_left_out.try_emplace(key);
     if (is_oldest) {
       // A cache's entries can outlive a tenth of a short run. They are young all the same if it has
@@ -316,7 +364,12 @@ void HeapImporter::complete(model::Profile& profile) const {
   auto history = std::make_shared<model::HeapHistory>();
   history->to_ns = std::max(profile.origin.duration_ns, latest_ns_);
   history->from_ns = std::min(forgotten_ns_, history->to_ns);
-  history->changes = changes_;
+  boost::unordered_flat_map<model::StackId, bool> is_reserve;
+  for (const model::HeapChange& change : changes_) {
+    const auto [known, is_new] = is_reserve.try_emplace(change.stack);
+    if (is_new) known->second = is_runtime_reserve(profile, change.stack);
+    if (!known->second) history->changes.push_back(change);
+  }
   history->may_lack_frees = lost_frees_ > 0 || damage_end_ns(profile);
   for (const Process& process : processes_) {
     history->processes.push_back(settled(process, history->to_ns));

@@ -85,6 +85,8 @@ class HeapImporter {
   bool take_from_budget(uint64_t bytes, uint64_t objects);
   void sum_changes(size_t first, size_t end);
   static model::HeapProcess settled(const Process& process, uint64_t end_ns);
+  boost::unordered_flat_map<ProcessAndStack, uint64_t> grown_bytes(
+      const model::HeapHistory& history) const;
   model::Measure leaks_among(const std::vector<Lot>& lots, const model::HeapHistory& history,
                              const model::Profile& profile) const;
   void warn_of_losses(model::Profile& profile, const model::Measure& live) const;

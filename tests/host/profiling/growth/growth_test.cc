@@ -91,6 +91,17 @@ TEST(Growth, ALeakWithinACacheIsAmongTheLeaks) {
   EXPECT_NEAR(model::total_weight(heap.profile().measures.back()), 9000, 100);
 }
 
+TEST(Growth, ABufferThatKeepsBeingResizedIsAmongTheLeaks) {
+  SimulatedHeap heap(10, 1, 1);
+  for (int step = 0; step < 100; ++step) {
+    const double time_s = step * 0.1 + 0.05;
+    for (const auto& [site, bytes] : {std::pair("grows", 1000 * (step + 1)), {"stays", 50'000}}) {
+      heap.allocate(site, time_s, bytes, step < 99 ? time_s + 0.1 : 100);
+    }
+  }
+  EXPECT_NEAR(model::total_weight(heap.profile().measures.back()), 90'000, 3000);
+}
+
 struct Shape {
   const char* name;
   std::function<void(SimulatedHeap&)> make;  // As "site", in a run of 100 s.
