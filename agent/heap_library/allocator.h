@@ -13,7 +13,7 @@ extern void (*next_free)(void*);
 
 // Any hook calls it, unless it has run.
 void find_allocator();
-void find_operators(const Definition& malloc);
+void find_operators(const Definition& malloc, void* free);
 
 // For a request that did not pass.
 void* malloc_and_consider(size_t bytes, size_t site);

@@ -103,8 +103,9 @@ void (*next_free)(void*) = first_free;
     void* found = find_next(kKindNames[kind]).function;
     store(next_functions[kind], found != nullptr ? reinterpret_cast<Function>(found) : refuse);
   }
-  find_operators(malloc);
-  store(next_free, reinterpret_cast<decltype(next_free)>(find_next("free").function));
+  void* free = find_next("free").function;
+  find_operators(malloc, free);
+  store(next_free, reinterpret_cast<decltype(next_free)>(free));
 }
 
 [[gnu::noinline]] void* malloc_and_consider(size_t bytes, size_t site) {

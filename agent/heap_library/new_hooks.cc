@@ -68,19 +68,19 @@ FLAME_HEAP_INLINE Function next_operator(Form form) {
   return load(next_operators[form]);
 }
 
-FLAME_HEAP_INLINE void* call_new(Form form, size_t bytes, uintptr_t second, uintptr_t third) {
+[[gnu::noinline]] void* call_new(size_t bytes, size_t site, Form form, uintptr_t second = 0,
+                                 uintptr_t third = 0) {
   const Function next = next_operator(form);
   if (!is_of_allocator[form]) return next(bytes, second, third);
-  return keeping_frame(count_outermost(bytes, second, third, next, bytes, site_of_caller(bytes)));
+  return count_outermost(bytes, second, third, next, bytes, site);
 }
 
-FLAME_HEAP_INLINE void* call_plain_new(Form form, size_t bytes) {
-  if (__builtin_expect(load(is_only_malloc) && bytes != 0, 1)) {
-    const size_t site = site_of_caller(bytes);
-    void* block = passes(site, bytes) ? next_malloc(bytes) : malloc_and_consider(bytes, site);
-    if (__builtin_expect(block != nullptr, 1)) return block;
-  }
-  return call_new(form, bytes, 0, 0);  // It knows the new-handler, and how to throw.
+FLAME_HEAP_INLINE void* call_plain_new(size_t bytes, Form form) {
+  const size_t site = site_of_caller(bytes);
+  if (__builtin_expect(!load(is_only_malloc), 0)) return keeping_frame(call_new(bytes, site, form));
+  void* block = passes(site, bytes) ? next_malloc(bytes) : malloc_and_consider(bytes, site);
+  // The C++ library knows the new-handler, and how to throw.
+  return __builtin_expect(block != nullptr, 1) ? block : call_new(bytes, 0, form);
 }
 
 [[gnu::noinline]] void call_delete(void* block, uintptr_t second, uintptr_t third, Form form) {
@@ -90,14 +90,20 @@ FLAME_HEAP_INLINE void* call_plain_new(Form form, size_t bytes) {
   next(reinterpret_cast<uintptr_t>(block), second, third);
 }
 
+// Each is `free` itself if is_only_malloc, which spares the hooks a test.
+using Delete = void (*)(void*, size_t);
+#define AS_CALL(form, name) \
+  [](void* block, size_t bytes) { call_delete(block, bytes, 0, k##form); },
+Delete plain_deletes[] = {PLAIN_DELETES(AS_CALL)};
+
 FLAME_HEAP_INLINE void call_plain_delete(void* block, size_t bytes, Form form) {
-  if (__builtin_expect(load(is_only_malloc), 1) && !may_be_sampled(block)) return next_free(block);
-  call_delete(block, bytes, 0, form);
+  if (may_be_sampled(block)) return call_delete(block, bytes, 0, form);
+  plain_deletes[form - kDelete](block, bytes);
 }
 
 }  // namespace
 
-[[gnu::cold]] void find_operators(const Definition& malloc) {
+[[gnu::cold]] void find_operators(const Definition& malloc, void* free) {
   bool are_plain = !malloc.is_also_ahead;
   for (size_t form = 0; form < kForms; ++form) {
     const Definition next = find_next(kMangledNames[form]);
@@ -110,17 +116,19 @@ FLAME_HEAP_INLINE void call_plain_delete(void* block, size_t bytes, Form form) {
     store(next_operators[form], reinterpret_cast<Function>(next.function));
   }
   store(is_only_malloc, are_plain);
+  if (!are_plain) return;
+  for (auto& function : plain_deletes) store(function, reinterpret_cast<Delete>(free));
 }
 
 #define AS_PLAIN_NEW(form, name)                    \
   void* hook##form(size_t) FLAME_HEAP_EXPORT(name); \
   void* hook##form(size_t bytes) {                  \
-    return call_plain_new(k##form, bytes);          \
+    return call_plain_new(bytes, k##form);          \
   }
-#define AS_NEW(form, name)                                                \
-  void* hook##form(size_t, uintptr_t, uintptr_t) FLAME_HEAP_EXPORT(name); \
-  void* hook##form(size_t bytes, uintptr_t second, uintptr_t third) {     \
-    return call_new(k##form, bytes, second, third);                       \
+#define AS_NEW(form, name)                                                                \
+  void* hook##form(size_t, uintptr_t, uintptr_t) FLAME_HEAP_EXPORT(name);                 \
+  void* hook##form(size_t bytes, uintptr_t second, uintptr_t third) {                     \
+    return keeping_frame(call_new(bytes, site_of_caller(bytes), k##form, second, third)); \
   }
 #define AS_PLAIN_DELETE(form, name)                       \
   void hook##form(void*, size_t) FLAME_HEAP_EXPORT(name); \

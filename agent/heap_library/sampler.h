@@ -13,7 +13,9 @@
 namespace flame::agent::heap_library {
 
 struct ThreadState {
-  Strata<uint16_t> sites[kSites];
+  // A size that is a power of two spares each request two instructions.
+  struct alignas(8) : Strata<uint16_t> {
+  } sites[kSites];
   uintptr_t outer_call;  // The stack pointer in a hook whose allocator may call other hooks.
   uint32_t random;
   uint32_t pid;  // In which it had the tid.
@@ -27,8 +29,7 @@ extern constinit thread_local ThreadState thread;
 FLAME_HEAP_INLINE size_t site_of_caller(size_t bytes) {
   const auto caller = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
-  const size_t size_class = size_t{bytes > 256} + size_t{bytes > 2047};
-  return (size_class * 64 + caller / arch::kNative.instruction_alignment + frame / 16) % kSites;
+  return (caller / arch::kNative.instruction_alignment + frame / 16 + (bytes < 1024)) % kSites;
 }
 
 // Counts the request, and returns true if there is no more to do for it. Nearly all end here.
