@@ -26,8 +26,8 @@ uint8_t* write_prefix(int field, size_t bytes, uint8_t* at) {
 
 bool is_metadata(const Record& record) {
   return !record.has_sample() && !record.has_off_cpu() && !record.has_spans() &&
-         !record.has_heap_changes() && !record.has_process_memory() && !record.has_lost() &&
-         !record.has_end();
+         !record.has_heap_changes() && !record.has_process_memory() &&
+         !record.has_track_readings() && !record.has_lost() && !record.has_end();
 }
 
 }  // namespace

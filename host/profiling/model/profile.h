@@ -19,6 +19,7 @@ struct BinaryFiles;
 
 namespace flame::host::model {
 
+struct BoardTracks;
 struct HeapHistory;
 
 using ModuleId = uint32_t;
@@ -172,8 +173,9 @@ struct Profile {
   std::vector<Thread> threads;
   std::vector<Measure> measures;
   Scheduling scheduling;
-  std::vector<Span> spans;  // By start_ns.
-  std::shared_ptr<const HeapHistory> heap;  // Null unless frees were recorded.
+  std::vector<Span> spans;                    // By start_ns.
+  std::shared_ptr<const HeapHistory> heap;    // Null unless frees were recorded.
+  std::shared_ptr<const BoardTracks> tracks;  // Null unless the board's state was recorded.
   std::vector<CallCount> call_counts;
   uint64_t lost = 0;
   std::vector<MissingSamples> gaps;  // By from_ns.

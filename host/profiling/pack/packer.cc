@@ -52,6 +52,8 @@ void Packer::on_record(const wire::Record& record, uint64_t time_ns) {
     case wire::Record::kSpans:
     case wire::Record::kHeapChanges:
     case wire::Record::kProcessMemory:
+    case wire::Record::kTracks:
+    case wire::Record::kTrackReadings:
     case wire::Record::kLost:
     case wire::Record::kNotice:
     case wire::Record::kDamage:
