@@ -26,6 +26,7 @@ void RecordWriter::add(wire::Record& record) {
   }
   if (record.has_end()) report_dropped_samples();
   encoder_.append(record);
+  if (record.has_spans() && watch_spans_) watch_spans_(record.spans());
   flush_if_full();
 }
 

@@ -62,6 +62,10 @@ class RecordWriter {
   void add_notice(const Notice& notice);
   void add_ring_loss(uint64_t count);
   void flush();
+  // `watch` sees each Spans record just after it is added.
+  void show_spans_to(std::function<void(const wire::Spans&)> watch) {
+    watch_spans_ = std::move(watch);
+  }
   // Also tells the host that the link is alive.
   void report_progress() { sink_.on_progress(samples(), lost()); }
 
@@ -94,6 +98,7 @@ class RecordWriter {
   wire::RecordEncoder encoder_;
   SampleDropper dropper_;
   std::deque<GradualRun> gradual_;
+  std::function<void(const wire::Spans&)> watch_spans_;
   size_t batch_samples_ = 0;
   uint64_t samples_ = 0;
   uint64_t ring_losses_ = 0;

@@ -20,16 +20,17 @@ struct RecordingFlags {
   std::string name;               // --name
   bool whole_system = false;      // -a
   std::vector<std::string> command;
-  std::vector<std::string> events;  // -e, each a comma-separated list
-  std::string frequency;            // -F
-  std::string period;               // -c
-  std::string duration;             // -d
-  std::string cpus;                 // -C
-  std::string call_graph;           // --call-graph
-  std::string unwind;               // --unwind
-  std::string ring_pages;           // -m
-  bool off_cpu = false;             // --off-cpu
-  bool alloc = false;               // --alloc
+  std::vector<std::string> events;    // -e, each a comma-separated list
+  std::vector<std::string> triggers;  // --trigger
+  std::string frequency;              // -F
+  std::string period;                 // -c
+  std::string duration;               // -d
+  std::string cpus;                   // -C
+  std::string call_graph;             // --call-graph
+  std::string unwind;                 // --unwind
+  std::string ring_pages;             // -m
+  bool off_cpu = false;               // --off-cpu
+  bool alloc = false;                 // --alloc
 };
 
 // Both programs declare their flags from these tables.
@@ -68,6 +69,9 @@ inline constexpr RecordingFlag kSamplingFlags[] = {
      "Where to unwind; board sends no stack memory, but needs unwind tables; both compares them"},
     {'m', "mmap-pages", &RecordingFlags::ring_pages, "PAGES",
      "Ring buffer size per CPU (default: chosen from the rate)"},
+    {0, "trigger", &RecordingFlags::triggers, "CONDITION",
+     "Save the kept past on 'cpu>PERCENT', 'rss>SIZE', 'temp>CELSIUS' or 'span:NAME>TIME'; "
+     "repeatable. SIGUSR2 and the target's exit always do"},
 };
 
 // These throw UsageError.

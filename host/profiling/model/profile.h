@@ -21,6 +21,7 @@ namespace flame::host::model {
 
 struct BoardTracks;
 struct HeapHistory;
+struct Triggers;
 
 using ModuleId = uint32_t;
 using FrameId = uint32_t;
@@ -176,10 +177,13 @@ struct Profile {
   std::vector<Span> spans;                    // By start_ns.
   std::shared_ptr<const HeapHistory> heap;    // Null unless frees were recorded.
   std::shared_ptr<const BoardTracks> tracks;  // Null unless the board's state was recorded.
+  std::vector<Span> spans;                  // By start_ns.
+  std::shared_ptr<const HeapHistory> heap;  // Null unless frees were recorded.
   std::vector<CallCount> call_counts;
   uint64_t lost = 0;
   std::vector<MissingSamples> gaps;  // By from_ns.
   std::vector<Warning> warnings;
+  std::shared_ptr<const Triggers> triggers;  // Null unless one fired.
 };
 
 // Folded text has stacks and weights, but no threads, times or CPUs. Its samples all belong to this
