@@ -177,8 +177,6 @@ struct Profile {
   std::vector<Span> spans;                    // By start_ns.
   std::shared_ptr<const HeapHistory> heap;    // Null unless frees were recorded.
   std::shared_ptr<const BoardTracks> tracks;  // Null unless the board's state was recorded.
-  std::vector<Span> spans;                  // By start_ns.
-  std::shared_ptr<const HeapHistory> heap;  // Null unless frees were recorded.
   std::vector<CallCount> call_counts;
   uint64_t lost = 0;
   std::vector<MissingSamples> gaps;  // By from_ns.
