@@ -23,6 +23,8 @@ void RecordWriter::add(wire::Record& record) {
   if (record.has_sample()) {
     ++samples_;
     ++batch_samples_;
+  } else {
+    sink_.on_record(record);
   }
   if (record.has_end()) report_dropped_samples();
   encoder_.append(record);
@@ -66,6 +68,13 @@ void RecordWriter::flush() {
   if (is_behind()) return gradual_.back().packets_after.push_back(std::move(packets));
   dropper_.on_sending(packets.size(), sink_.backlog_bytes(), time_ns());
   sink_.write_data_packet(std::move(packets));
+}
+
+void RecordWriter::cut() {
+  report_dropped_samples();
+  encoder_.cut();
+  flush();
+  ++cuts_;
 }
 
 void RecordWriter::add_gradually(std::function<bool(wire::Record&)> next) {

@@ -36,6 +36,15 @@ class RecordingSink {
   virtual bool has_room_for_binary(uint64_t /*bytes*/) { return true; }
   // The next packet is the last.
   virtual void on_ending() {}
+  // Each record but a sample, before the packet that holds it.
+  virtual void on_record(const wire::Record& /*record*/) {}
+
+  // With --keep or --max-size, the data packets between these two calls are a piece: a whole
+  // recording but for its preamble. `bytes` are those of its packets, or 0 without --keep, where it
+  // comes as it is recorded. Outside the pieces come only the Header of the recording as a whole,
+  // with --keep its Notices, and last of all its End. Each of those packets decodes by itself.
+  virtual void on_piece_begin(uint64_t /*bytes*/) {}
+  virtual void on_piece_end() {}
 };
 
 // Gathers records into batches. When the sink falls behind, it drops samples but no other record.
@@ -62,6 +71,10 @@ class RecordWriter {
   void add_notice(const Notice& notice);
   void add_ring_loss(uint64_t count);
   void flush();
+  // Flushes, and lets the packets that follow be read without the earlier ones.
+  void cut();
+  // How many there have been. A record must not refer to a sample from before the last.
+  uint64_t cuts() const { return cuts_; }
   // `watch` sees each Spans record just after it is added.
   void show_spans_to(std::function<void(const wire::Spans&)> watch) {
     watch_spans_ = std::move(watch);
@@ -100,6 +113,7 @@ class RecordWriter {
   std::deque<GradualRun> gradual_;
   std::function<void(const wire::Spans&)> watch_spans_;
   size_t batch_samples_ = 0;
+  uint64_t cuts_ = 0;
   uint64_t samples_ = 0;
   uint64_t ring_losses_ = 0;
   uint64_t shed_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
@@ -19,6 +20,7 @@ constexpr uint64_t kMaxPid = std::numeric_limits<int32_t>::max();
 constexpr uint64_t kMaxCount = std::numeric_limits<int64_t>::max();
 constexpr uint64_t kMaxRingPages = 1 << 20;
 constexpr uint64_t kMinStackCopyBytes = 128;
+constexpr uint64_t kLeastMaxSizeBytes = 32 << 10;
 
 std::string quoted(std::string_view text) {
   return "'" + std::string(text) + "'";
@@ -109,6 +111,15 @@ void parse_unwind(std::string_view text, wire::StartRecording& request) {
   request.set_unwind(text == "board" ? wire::UNWIND_BOARD : wire::UNWIND_BOTH);
 }
 
+void parse_pieces(const RecordingFlags& flags, wire::StartRecording& request) {
+  if (!flags.keep.empty()) request.set_keep_ms(parse_duration_ms(flags.keep));
+  if (flags.max_size.empty()) return;
+  request.set_max_bytes(parse_size_bytes("--max-size", flags.max_size));
+  if (request.max_bytes() >= kLeastMaxSizeBytes) return;
+  throw base::UsageError("--max-size takes at least 32K, as in --max-size 64M, not " +
+                         quoted(flags.max_size));
+}
+
 }  // namespace
 
 uint64_t parse_duration_ms(std::string_view text) {
@@ -125,6 +136,27 @@ uint64_t parse_duration_ms(std::string_view text) {
     if (name == unit && *end == '\0' && ms >= 1 && ms <= kMaxMs) return static_cast<uint64_t>(ms);
   }
   throw base::UsageError(quoted(text) + " is not a duration; write it like 500ms, 10s, 2m or 1h");
+}
+
+uint64_t parse_size_bytes(std::string_view flag, std::string_view text) {
+  constexpr std::string_view kPrefixes = "kmgt";
+  constexpr double kMostBytes = 0x1p50;
+
+  const std::string number(text.substr(0, text.find_first_not_of("0123456789.")));
+  std::string unit(base::trimmed(text.substr(number.size())));
+  for (char& letter : unit) letter = static_cast<char>(std::tolower(letter));
+  char* end = nullptr;
+  double bytes = std::strtod(number.c_str(), &end);
+  if (const size_t power = unit.empty() ? kPrefixes.npos : kPrefixes.find(unit[0]);
+      power != kPrefixes.npos) {
+    bytes *= static_cast<double>(uint64_t{1024} << (10 * power));
+    unit.erase(0, unit.substr(1) == "ib" ? 2 : 1);
+  }
+  if (*end != '\0' || !(unit.empty() || unit == "b") || bytes < 1 || bytes > kMostBytes) {
+    throw base::UsageError(std::string(flag) + " takes a size such as 4096, 16K or 64M, not '" +
+                           std::string(text) + "'");
+  }
+  return static_cast<uint64_t>(bytes);
 }
 
 std::vector<uint32_t> parse_cpu_list(std::string_view text) {
@@ -158,6 +190,7 @@ wire::StartRecording parse_recording_flags(const RecordingFlags& flags) {
   }
   if (!flags.call_graph.empty()) parse_call_graph(flags.call_graph, request);
   if (!flags.unwind.empty()) parse_unwind(flags.unwind, request);
+  parse_pieces(flags, request);
   if (!flags.ring_pages.empty()) {
     request.set_ring_pages(
         std::bit_ceil(positive_number(flags.ring_pages, kMaxRingPages,

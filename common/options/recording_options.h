@@ -29,6 +29,8 @@ struct RecordingFlags {
   std::string call_graph;             // --call-graph
   std::string unwind;                 // --unwind
   std::string ring_pages;             // -m
+  std::string keep;                   // --keep
+  std::string max_size;               // --max-size
   bool off_cpu = false;               // --off-cpu
   bool alloc = false;                 // --alloc
 };
@@ -69,6 +71,10 @@ inline constexpr RecordingFlag kSamplingFlags[] = {
      "Where to unwind; board sends no stack memory, but needs unwind tables; both compares them"},
     {'m', "mmap-pages", &RecordingFlags::ring_pages, "PAGES",
      "Ring buffer size per CPU (default: chosen from the rate)"},
+    {0, "keep", &RecordingFlags::keep, "TIME",
+     "Hold only the last TIME in memory, and save it to a numbered file when a trigger fires"},
+    {0, "max-size", &RecordingFlags::max_size, "SIZE",
+     "Write numbered files, and remove the oldest to stay in SIZE (with --keep: 64M by default)"},
     {0, "trigger", &RecordingFlags::triggers, "CONDITION",
      "Save the kept past on 'cpu>PERCENT', 'rss>SIZE', 'temp>CELSIUS' or 'span:NAME>TIME'; "
      "repeatable. SIGUSR2 and the target's exit always do"},
@@ -78,5 +84,7 @@ inline constexpr RecordingFlag kSamplingFlags[] = {
 wire::StartRecording parse_recording_flags(const RecordingFlags& flags);
 uint64_t parse_duration_ms(std::string_view text);            // "10s", "1.5m", "250ms", "30"
 std::vector<uint32_t> parse_cpu_list(std::string_view text);  // "0,2-3", as in sysfs too
+// "4096", "16K", "64MiB", "1.5G", in powers of 1024. `flag` is for the message.
+uint64_t parse_size_bytes(std::string_view flag, std::string_view text);
 
 }  // namespace flame::options

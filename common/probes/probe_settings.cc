@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cctype>
-#include <cstdlib>
 
 #include "common/base/error.h"
 #include "common/base/numbers.h"
@@ -26,12 +24,12 @@ void set_count(const SettingFlag& flag, std::string_view value, ProbeSettings& s
 
 template <uint64_t ProbeSettings::*kField>
 void set_size(const SettingFlag& flag, std::string_view value, ProbeSettings& settings) {
-  settings.*kField = parse_size_bytes(std::string("--") + flag.name, value);
+  settings.*kField = options::parse_size_bytes(std::string("--") + flag.name, value);
 }
 
 uint64_t block_bytes(const SettingFlag& flag, std::string_view value, uint64_t least) {
   const std::string name = std::string("--") + flag.name;
-  const uint64_t bytes = parse_size_bytes(name, value);
+  const uint64_t bytes = options::parse_size_bytes(name, value);
   if (!std::has_single_bit(bytes) || bytes < least || bytes > (1 << 30)) {
     throw base::UsageError(name + " takes a power of two from " + std::to_string(least) +
                            " to 1G, not '" + std::string(value) + "'");
@@ -150,27 +148,6 @@ ProbeSettings parse_probe_settings(const wire::StartBench& request) {
     flag->apply(*flag, setting.substr(name.size() + 1), settings);
   }
   return settings;
-}
-
-uint64_t parse_size_bytes(std::string_view flag, std::string_view text) {
-  constexpr std::string_view kPrefixes = "kmgt";
-  constexpr double kMostBytes = 0x1p50;
-
-  const std::string number(text.substr(0, text.find_first_not_of("0123456789.")));
-  std::string unit(base::trimmed(text.substr(number.size())));
-  for (char& letter : unit) letter = static_cast<char>(std::tolower(letter));
-  char* end = nullptr;
-  double bytes = std::strtod(number.c_str(), &end);
-  if (const size_t power = unit.empty() ? kPrefixes.npos : kPrefixes.find(unit[0]);
-      power != kPrefixes.npos) {
-    bytes *= static_cast<double>(uint64_t{1024} << (10 * power));
-    unit.erase(0, unit.substr(1) == "ib" ? 2 : 1);
-  }
-  if (*end != '\0' || !(unit.empty() || unit == "b") || bytes < 1 || bytes > kMostBytes) {
-    throw base::UsageError(std::string(flag) + " takes a size such as 4096, 16K or 64M, not '" +
-                           std::string(text) + "'");
-  }
-  return static_cast<uint64_t>(bytes);
 }
 
 }  // namespace flame::probes

@@ -66,7 +66,5 @@ void add_setting(wire::StartBench& request, const SettingFlag& flag, std::string
 // Those named, once each and in the order given; all of them if none is.
 std::vector<std::string> requested_probes(const wire::StartBench& request);
 ProbeSettings parse_probe_settings(const wire::StartBench& request);
-// "4096", "16K", "64MiB", "1.5G", in powers of 1024. `flag` is for the message.
-uint64_t parse_size_bytes(std::string_view flag, std::string_view text);
 
 }  // namespace flame::probes

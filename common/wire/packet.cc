@@ -102,6 +102,24 @@ std::string analysis_packet(std::string_view piece) {
   return uncompressed_packet(PacketKind::kAnalysis, piece);
 }
 
+std::string owner_packet(std::string_view owner) {
+  return uncompressed_packet(PacketKind::kOwner, owner);
+}
+
+void PacketRelabeller::relabel(std::string& packets) {
+  PacketHeader header;
+  for (size_t at = 0; at < packets.size(); at += sizeof header + header.payload_bytes) {
+    std::memcpy(&header, packets.data() + at, sizeof header);
+    if (!offset_) offset_ = metadata_count_ - header.metadata_count;
+    const auto role = static_cast<PacketLabel::Role>(header.flags >> kRoleShift & kRoleMask);
+    if (role == PacketLabel::Role::kMetadata) ++metadata_count_;
+    header.metadata_count += *offset_;
+    header.crc = checksum(
+        header, std::string_view(packets).substr(at + sizeof header, header.payload_bytes));
+    std::memcpy(packets.data() + at, &header, sizeof header);
+  }
+}
+
 DataPacketEncoder::DataPacketEncoder() : context_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!context_) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, kCompressionLevel);

@@ -33,6 +33,7 @@ enum class PacketKind : uint8_t {
   kData = 2,      // A Batch, compressed. A recording is the preamble and these packets.
   kBench = 3,     // A BenchRecord, uncompressed. A .bench file is the preamble and these packets.
   kAnalysis = 4,  // An AnalysisPiece. The host adds these to a recording.
+  kOwner = 5,     // Says who may remove a piece. Only a PieceStore reads it.
 };
 
 // Lets a reader tell which metadata damage destroyed, and find its copy. See record_encoder.h.
@@ -60,6 +61,20 @@ bool starts_like_recording(std::string_view start);
 std::string control_packet(std::string_view message);
 std::string bench_packet(std::string_view record);
 std::string analysis_packet(std::string_view piece);
+std::string owner_packet(std::string_view owner);
+
+// Makes the metadata counts of one file run on, where its packets are from several encoders.
+class PacketRelabeller {
+ public:
+  // The next packets start at a cut of some RecordEncoder, and join those so far in one file.
+  void begin_run() { offset_.reset(); }
+  // `packets` are whole data packets.
+  void relabel(std::string& packets);
+
+ private:
+  uint16_t metadata_count_ = 0;
+  std::optional<uint16_t> offset_;
+};
 
 // Compresses batches as one zstd stream, since records mostly repeat earlier ones. The stream
 // restarts periodically, which limits how much one damaged packet destroys.

@@ -24,13 +24,13 @@ uint8_t* write_prefix(int field, size_t bytes, uint8_t* at) {
   return CodedOutputStream::WriteVarint32ToArray(bytes, at);
 }
 
+}  // namespace
+
 bool is_metadata(const Record& record) {
   return !record.has_sample() && !record.has_off_cpu() && !record.has_spans() &&
          !record.has_heap_changes() && !record.has_process_memory() &&
          !record.has_track_readings() && !record.has_lost() && !record.has_end();
 }
-
-}  // namespace
 
 void BatchBytes::begin(uint64_t time_ns) {
   previous_time_ns_ = time_ns;
@@ -61,7 +61,7 @@ void RecordEncoder::set_time(uint64_t time_ns) {
 void RecordEncoder::append(Record& record) {
   if (record.has_end()) {  // Alone, so that damage is not mistaken for a truncated recording.
     compress_batch();
-    restart(/*is_last=*/true);
+    restart(Restart::kLast);
   }
   if (of_chunk_.records++ == 0) of_chunk_.start_ns = time_ns_;
   if (record.has_sample() && !record.sample().registers().empty()) ++of_chunk_.stack_copies;
@@ -91,8 +91,13 @@ void RecordEncoder::end_batch() {
 
 PacketLabel RecordEncoder::end_chunk() {
   compress_batch();
-  if (of_chunk_.records > 0) restart(/*is_last=*/false);
+  if (of_chunk_.records > 0) restart(Restart::kChunk);
   return {PacketLabel::Role::kPlain, metadata_count_};
+}
+
+void RecordEncoder::cut() {
+  compress_batch();
+  if (of_chunk_.records > 0 || !copies_.empty()) restart(Restart::kCut);
 }
 
 void RecordEncoder::compress_batch() {
@@ -113,10 +118,11 @@ void RecordEncoder::write(std::string_view batch, PacketLabel label,
   written_bytes_ += packet.size();
 }
 
-void RecordEncoder::restart(bool is_last) {
+void RecordEncoder::restart(Restart kind) {
   // No sample follows damage to the last chunk, so that needs no copies.
   const auto is_due = [&](const Copy& copy) {
-    return is_last ? copy.chunk < chunk_ : copy.packet_end + kCopyDistanceBytes <= written_bytes_;
+    if (kind == Restart::kLast) return copy.chunk < chunk_;
+    return kind == Restart::kCut || copy.packet_end + kCopyDistanceBytes <= written_bytes_;
   };
   const auto first = static_cast<uint16_t>(metadata_count_ - copies_.size());
   std::string copies;

@@ -24,6 +24,9 @@ inline constexpr int kMetadataCopyField = 15;
 inline constexpr size_t kCopyDistanceBytes = 4096;
 inline constexpr uint64_t kMaxChunkNs = 10'000'000'000;
 
+// Whether later records may depend on it.
+bool is_metadata(const Record& record);
+
 // Serializing each record as it comes spares a message for each.
 class BatchBytes {
  public:
@@ -60,6 +63,9 @@ class RecordEncoder {
   void end_batch();
   // Returns the label for packets of another stream that are put in at this point.
   PacketLabel end_chunk();
+  // Ends the chunk and writes every metadata copy that is owed, so that a file may begin or end
+  // here.
+  void cut();
 
   // The one that the next record joins. A stack from the board must not build on an earlier one's.
   uint64_t chunk() const { return chunk_; }
@@ -73,6 +79,8 @@ class RecordEncoder {
     uint64_t packet_end = 0;  // As written_bytes_ was after its packet.
   };
 
+  enum class Restart { kChunk, kCut, kLast };
+
   struct Totals {
     uint64_t start_ns = 0;
     size_t records = 0;
@@ -83,7 +91,7 @@ class RecordEncoder {
 
   void compress_batch();
   void write(std::string_view batch, PacketLabel label, std::string_view coded_samples = {});
-  void restart(bool is_last);
+  void restart(Restart kind);
 
   DataPacketEncoder compressor_;
   SampleEncoder samples_;

@@ -44,9 +44,7 @@ struct flock writer_mark() {
 }
 
 void check_has_no_writer(const std::string& path) {
-  const base::UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct flock mark = writer_mark();
-  if (file && fcntl(file.get(), F_OFD_GETLK, &mark) == 0 && mark.l_type != F_UNLCK) {
+  if (has_writer(path)) {
     throw base::Error("cannot write " + path + ": another run is writing it; give -o another name");
   }
 }
@@ -128,6 +126,12 @@ bool is_written_in_place(const std::string& path) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 &&
          (!S_ISREG(status.st_mode) || is_standard_output(path) || is_open_as(STDERR_FILENO, path));
+}
+
+bool has_writer(const std::string& path) {
+  const base::UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct flock mark = writer_mark();
+  return file && fcntl(file.get(), F_OFD_GETLK, &mark) == 0 && mark.l_type != F_UNLCK;
 }
 
 int sync_data(int fd) {

@@ -23,6 +23,9 @@ bool is_standard_output(const std::string& path);
 // True for a pipe, a device or a redirected /dev/stdout, which must not be replaced by a file.
 bool is_written_in_place(const std::string& path);
 
+// True while a RecordingFile of any process has it open.
+bool has_writer(const std::string& path);
+
 // Returns an errno, or 0. Pipes and some file systems have nothing to sync.
 int sync_data(int fd);
 

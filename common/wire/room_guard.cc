@@ -48,7 +48,8 @@ uint64_t bytes_held_by(const std::string& path) {
 
 }  // namespace
 
-RoomGuard::RoomGuard(std::string path, bool overwrite, uint64_t later_bytes)
+RoomGuard::RoomGuard(std::string path, bool overwrite, uint64_t later_bytes,
+                     uint64_t reusable_bytes)
     : path_(std::move(path)) {
   const bool is_in_place = is_written_in_place(path_);
   if (struct stat file{};
@@ -67,7 +68,7 @@ RoomGuard::RoomGuard(std::string path, bool overwrite, uint64_t later_bytes)
   settle(memory_, kMemoryRule, memory_bytes);
 
   const uint64_t needed_bytes = kStartBytes + later_bytes;
-  if (spare_bytes() >= needed_bytes) return;
+  if (spare_bytes() >= needed_bytes - std::min(needed_bytes, reusable_bytes)) return;
   const bool force_helps = !overwrite && spare_bytes() + earlier_bytes >= needed_bytes;
   throw base::Error("there is no room to record: " + shortage() +
                     "; give -o a path on other storage, or remove files there" +

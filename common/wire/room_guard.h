@@ -19,14 +19,20 @@ inline constexpr const char* kNoRoomNotice = "no-room";
 class RoomGuard {
  public:
   // For a RecordingFile that is about to be made. Throws Error unless there is room for a start,
-  // and for `later_bytes` that are written after the recording.
-  RoomGuard(std::string path, bool overwrite, uint64_t later_bytes = 0);
+  // and for `later_bytes` that are written after the recording. `reusable_bytes` could be freed.
+  RoomGuard(std::string path, bool overwrite, uint64_t later_bytes = 0,
+            uint64_t reusable_bytes = 0);
 
   void on_written(uint64_t bytes) { written_bytes_ += bytes; }
   // Whether so many bytes more would leave the reserves whole. It seldom asks the kernel.
   bool has_room_for(uint64_t bytes);
   // The same, but it gives the cause and the remedy.
   std::optional<std::string> reason_to_stop(uint64_t bytes_to_come);
+  // Returns the sizes of the file system and of the memory; 0 for one that sets no limit.
+  std::pair<uint64_t, uint64_t> measure();
+  // As last measured: what may still be written, and in words what limits it.
+  uint64_t spare_bytes() const { return std::min(space_.spare_bytes(), memory_.spare_bytes()); }
+  std::string shortage() const;
 
  private:
   struct Supply {
@@ -35,11 +41,6 @@ class RoomGuard {
 
     uint64_t spare_bytes() const { return free_bytes - std::min(free_bytes, reserve_bytes); }
   };
-
-  // Returns the sizes of the file system and of the memory; 0 for one that sets no limit.
-  std::pair<uint64_t, uint64_t> measure();
-  uint64_t spare_bytes() const { return std::min(space_.spare_bytes(), memory_.spare_bytes()); }
-  std::string shortage() const;
 
   std::string path_;
   std::string place_;  // Something on its file system; empty for a pipe or a device.

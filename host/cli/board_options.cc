@@ -3,7 +3,6 @@
 #include <cstdlib>
 
 #include "common/options/recording_options.h"
-#include "common/probes/probe_settings.h"
 #include "host/cli/console.h"
 #include "host/link/open_link.h"
 #include "host/link/ssh_link.h"
@@ -57,7 +56,7 @@ link::ResumeSettings BoardOptions::resume_settings(const std::string& link_timeo
   settings.patience =
       time.empty() ? link::kDefaultReconnectTime : parse_wait("--reconnect-for", time);
   if (!reconnect_memory_.empty()) {
-    settings.memory_bytes = probes::parse_size_bytes("--reconnect-memory", reconnect_memory_);
+    settings.memory_bytes = options::parse_size_bytes("--reconnect-memory", reconnect_memory_);
   }
   return settings;
 }

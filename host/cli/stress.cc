@@ -9,7 +9,6 @@
 #include "common/base/numbers.h"
 #include "common/base/strings.h"
 #include "common/options/recording_options.h"
-#include "common/probes/probe_settings.h"
 #include "common/wire/recording_file.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
@@ -110,7 +109,7 @@ class StressCommand : public Command {
           fmt::format("{} is for the {} load, which --loads leaves out", flag, load));
     };
     const auto size = [&](const std::string& value, const char* flag, const char* load) {
-      return is_given(value, flag, load) ? probes::parse_size_bytes(flag, value) : 0;
+      return is_given(value, flag, load) ? options::parse_size_bytes(flag, value) : 0;
     };
     start.set_memory_bytes(size(memory_, "--memory", "memory"));
     start.set_file_bytes(size(file_size_, "--file-size", "io"));

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "common/base/unique_fd.h"
-#include "common/probes/probe_settings.h"
+#include "common/options/recording_options.h"
 #include "host/support/user_dirs.h"
 
 namespace flame::host::binaries {
@@ -87,7 +87,7 @@ CacheSpace& cache_space() {
 uint64_t cache_limit_bytes() {
   constexpr const char* kVariable = "FLAME_CACHE_SIZE";
   const char* text = std::getenv(kVariable);
-  return text && *text != '\0' ? probes::parse_size_bytes(kVariable, text) : kDefaultCacheBytes;
+  return text && *text != '\0' ? options::parse_size_bytes(kVariable, text) : kDefaultCacheBytes;
 }
 
 bool is_in_cache(const fs::path& path) {

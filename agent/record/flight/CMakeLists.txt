@@ -1,0 +1,1 @@
+flame_directory(USES proto)

@@ -1,0 +1,1 @@
+flame_directory(USES common::base common::wire)
