@@ -117,7 +117,7 @@ void parse_pieces(const RecordingFlags& flags, wire::StartRecording& request) {
   request.set_max_bytes(parse_size_bytes("--max-size", flags.max_size));
   if (request.max_bytes() >= kLeastMaxSizeBytes) return;
   throw base::UsageError("--max-size takes at least 32K, as in --max-size 64M, not " +
-                         quoted(flags.max_size));
+                         quoted(std::string_view(flags.max_size)));
 }
 
 }  // namespace
