@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "agent/os/cpu_ticks.h"
 #include "agent/os/system.h"
 #include "common/base/error.h"
 #include "common/base/memory_room.h"
@@ -54,16 +55,10 @@ std::optional<double> idle_seconds(const std::vector<uint32_t>& cpus, const std:
   uint64_t ticks = 0;
   size_t found = 0;
   os::for_each_line(root + "/proc/stat", [&](std::string_view line) {
-    const std::string_view name = os::take_word(line);
-    const auto cpu =
-        name.starts_with("cpu") ? base::parse_number<uint32_t>(name.substr(3)) : std::nullopt;
-    if (!cpu || std::ranges::count(cpus, *cpu) == 0) return;
+    const std::optional<os::CpuTicks> times = os::parse_cpu_ticks(line);
+    if (!times || std::ranges::count(cpus, times->cpu) == 0) return;
     ++found;
-    // The columns are user, nice, system, idle and iowait.
-    for (int column = 0; column < 5; ++column) {
-      const uint64_t value = base::parse_number<uint64_t>(os::take_word(line)).value_or(0);
-      if (column >= 3) ticks += value;
-    }
+    ticks += times->idle;
   });
   if (found != cpus.size()) return std::nullopt;
   return static_cast<double>(ticks) / ::sysconf(_SC_CLK_TCK);

@@ -8,6 +8,7 @@
 #include <map>
 #include <numeric>
 
+#include "agent/board/sensors.h"
 #include "agent/os/system.h"
 #include "common/arch/arch.h"
 #include "common/base/strings.h"
@@ -21,10 +22,6 @@ namespace {
 constexpr size_t kMostPolicyClusters = 4;
 
 using CpuGroups = std::vector<std::vector<uint32_t>>;
-
-std::string cpu_directory(const std::string& root, uint32_t cpu) {
-  return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
-}
 
 // A device-tree number: one or two big-endian cells.
 uint64_t read_cells(const std::string& path) {
@@ -43,25 +40,6 @@ void read_strings(const std::string& path, google::protobuf::RepeatedPtrField<st
 // "32K", or "16318412 kB".
 uint64_t kib_to_bytes(std::string_view text) {
   return base::parse_number<uint64_t>(text.substr(0, text.find_first_of("K "))).value_or(0) * 1024;
-}
-
-// The paths of the entries named PREFIX, a number and SUFFIX, in the order of their numbers.
-std::vector<std::string> numbered_entries(const std::string& directory, std::string_view prefix,
-                                          std::string_view suffix = "") {
-  std::map<uint32_t, std::string> found;
-  const std::string parent = directory + "/";
-  for (const std::string& entry : os::list_dir(directory)) {
-    std::string_view name = entry;
-    if (!name.starts_with(prefix) || !name.substr(prefix.size()).ends_with(suffix)) continue;
-    name = name.substr(prefix.size(), name.size() - prefix.size() - suffix.size());
-    if (const auto number = base::parse_number<uint32_t>(name)) {
-      found[*number] = parent + entry;
-    }
-  }
-  std::vector<std::string> paths;
-  paths.reserve(found.size());
-  for (auto& [number, path] : found) paths.push_back(std::move(path));
-  return paths;
 }
 
 // Results are meant to be shared.
@@ -136,7 +114,6 @@ wire::ClusterFacts read_cluster(const std::string& root, const std::vector<uint3
   }
   cluster.set_min_khz(os::read_number(directory + "/cpufreq/cpuinfo_min_freq").value_or(0));
   cluster.set_max_khz(os::read_number(directory + "/cpufreq/cpuinfo_max_freq").value_or(0));
-  cluster.set_current_khz(current_khz(cpus.front(), root));
   cluster.set_governor(os::read_first_line(directory + "/cpufreq/scaling_governor"));
 
   const std::string node = directory + "/of_node/";
@@ -146,15 +123,6 @@ wire::ClusterFacts read_cluster(const std::string& root, const std::vector<uint3
   cluster.set_data_tlb_entries(data_entries != 0 ? data_entries : read_cells(node + "tlb-size"));
   cluster.set_instruction_tlb_entries(read_cells(node + "i-tlb-size"));
   return cluster;
-}
-
-void add_temperature(std::vector<wire::Temperature>& all, const std::string& sensor,
-                     const std::string& path) {
-  const auto millicelsius = os::read_number<int32_t>(path);
-  // Drivers give absolute zero or below for a sensor that is not there.
-  if (!millicelsius || *millicelsius <= -273'000) return;
-  all.emplace_back().set_sensor(sensor);
-  all.back().set_millicelsius(*millicelsius);
 }
 
 }  // namespace
@@ -198,7 +166,7 @@ uint64_t memory_bytes() {
   return uint64_t{info.totalram} * info.mem_unit;
 }
 
-wire::BoardFacts read_board_facts(const std::string& root) {
+wire::BoardFacts read_facts_without_sensors(const std::string& root) {
   wire::BoardFacts facts;
   facts.set_cpuinfo(read_cpuinfo(root));
   facts.set_memory_bytes(memory_bytes());
@@ -210,9 +178,6 @@ wire::BoardFacts read_board_facts(const std::string& root) {
   for (const std::vector<uint32_t>& cpus : find_clusters(root, facts.cpuinfo())) {
     *facts.add_clusters() = read_cluster(root, cpus);
   }
-  for (wire::Temperature& reading : read_temperatures(root)) {
-    *facts.add_temperatures() = std::move(reading);
-  }
   read_strings(root + "/proc/device-tree/compatible", *facts.mutable_compatible());
   facts.set_system_vendor(os::read_first_line(root + "/sys/class/dmi/id/sys_vendor"));
   facts.set_hypervisor(os::read_first_line(root + "/sys/hypervisor/type"));
@@ -222,31 +187,35 @@ wire::BoardFacts read_board_facts(const std::string& root) {
   return facts;
 }
 
+wire::BoardFacts read_board_facts(const std::string& root) {
+  wire::BoardFacts facts = read_facts_without_sensors(root);
+  for (wire::ClusterFacts& cluster : *facts.mutable_clusters()) {
+    cluster.set_current_khz(current_khz(cluster.cpus(0), root));
+  }
+  for (wire::Temperature& reading : read_temperatures(root)) {
+    *facts.add_temperatures() = std::move(reading);
+  }
+  return facts;
+}
+
 std::vector<wire::Temperature> read_temperatures(const std::string& root) {
   std::vector<wire::Temperature> all;
-  std::vector<std::string> zones;
-  for (const std::string& zone : numbered_entries(root + "/sys/class/thermal", "thermal_zone")) {
-    zones.push_back(os::read_first_line(zone + "/type"));
-    add_temperature(all, zones.back(), zone + "/temp");
-    std::ranges::replace(zones.back(), '-', '_');  // As hwmon names its copy of the zone.
-  }
-  for (const std::string& chip : numbered_entries(root + "/sys/class/hwmon", "hwmon")) {
-    const std::string name = os::read_first_line(chip + "/name");
-    // Asking a disk for its temperature can spin it up.
-    if (name == "drivetemp" || std::ranges::count(zones, name) != 0) continue;
-    for (const std::string& input : numbered_entries(chip, "temp", "_input")) {
-      const std::string label = os::read_first_line(input.substr(0, input.rfind('_')) + "_label");
-      add_temperature(all, label.empty() ? name : name + ' ' += label, input);
-    }
+  for (const SensorFile& sensor : find_temperature_sensors(root)) {
+    const auto millicelsius = os::read_number<int32_t>(sensor.path);
+    // Drivers give absolute zero or below for a sensor that is not there.
+    if (!millicelsius || *millicelsius <= -273'000) continue;
+    all.emplace_back().set_sensor(sensor.name);
+    all.back().set_millicelsius(*millicelsius);
   }
   return all;
 }
 
 uint64_t current_khz(uint32_t cpu, const std::string& root) {
-  // The hardware's reading needs root; the other file usually holds the requested frequency.
-  const std::string directory = cpu_directory(root, cpu) + "/cpufreq/";
-  const uint64_t khz = os::read_number(directory + "cpuinfo_cur_freq").value_or(0);
-  return khz != 0 ? khz : os::read_number(directory + "scaling_cur_freq").value_or(0);
+  for (const char* file : kClockFiles) {
+    const uint64_t khz = os::read_number(cpu_directory(root, cpu) + file).value_or(0);
+    if (khz != 0) return khz;
+  }
+  return 0;
 }
 
 }  // namespace flame::agent::board

@@ -19,6 +19,7 @@
 #include "agent/record/stacks/stack_completion.h"
 #include "agent/record/target_filter.h"
 #include "agent/record/tracers.h"
+#include "agent/record/tracks/track_recorder.h"
 #include "agent/record/unbiased_sampling.h"
 #include "agent/symbols/kernel_symbol_cache.h"
 #include "agent/target/command_relay.h"
@@ -158,6 +159,7 @@ class Recorder {
   void describe(const std::vector<target::ProcessSnapshot>& processes) {
     for (const target::ProcessSnapshot& process : processes) {
       converter_.describe_process(process);
+      tracks_.add_process(process.pid);
       events_.make_room();
     }
   }
@@ -194,7 +196,8 @@ class Recorder {
   // that can fail has passed.
   void start() {
     wire::Board board = board::describe_board();
-    *board.mutable_facts() = board::read_board_facts();
+    *board.mutable_facts() = board::read_facts_without_sensors();
+    tracks_.add_sensor_facts(*board.mutable_facts());
     if (is_filtered()) {
       filter_.find_members(target_.pids());
       if (command_) filter_.await_exec_of(command_->pid());
@@ -231,10 +234,12 @@ class Recorder {
     describe(processes);
     if (command_) {
       converter_.name_thread(command_->pid(), command_->pid(), os::base_name(request_.command(0)));
+      tracks_.add_process(command_->pid());
     }
     if (scope_ == perf::kEveryThread) converter_.name_thread(0, 0, "swapper");
     for_each_tracer(
         [&](perf::Tracer& tracer, perf::TracerOutput& output) { tracer.start(processes, output); });
+    tracks_.start();
   }
 
   // Tracers' events are the last in the header.
@@ -290,6 +295,7 @@ class Recorder {
       writer_.set_time(time_ns);  // The rings of a target that hangs are silent.
       for_each_tracer(
           [&](perf::Tracer& tracer, perf::TracerOutput& output) { tracer.tick(time_ns, output); });
+      tracks_.tick(time_ns);
       follow_hotplug();
       make_up_for_lost_mappings();
       forks_known_until_ns_ = time_ns;
@@ -343,6 +349,7 @@ class Recorder {
       });
       if (spans_.take(record)) return;
       chooser_.on_record(record);
+      tell_tracks_of_processes(record);
       // A tracer's pending data for a thread belongs under the thread's old name.
       const bool renames = record.type == PERF_RECORD_COMM;
       if (!renames) converter_.translate(record);
@@ -351,6 +358,13 @@ class Recorder {
       });
       if (renames) converter_.translate(record);
     });
+  }
+
+  void tell_tracks_of_processes(const perf::RingRecord& record) {
+    if (record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT) return;
+    const wire::Fork task = perf::parse_fork(record);
+    if (task.pid() != task.tid()) return;
+    record.type == PERF_RECORD_FORK ? tracks_.add_process(task.pid()) : tracks_.on_exit(task.pid());
   }
 
   void pass_on_outside(const perf::RingRecord& record) {
@@ -385,6 +399,7 @@ class Recorder {
     });
     writer_.set_time(end_ns);
     spans_.finish(end_ns);
+    tracks_.finish();
     report_loss(events_, writer_);
     chooser_.finish(writer_);
     if (events_.may_hide_sideband_loss()) coverage_warnings_.on_lost_mappings();
@@ -410,6 +425,7 @@ class Recorder {
   PerfRecordConverter converter_;
   TargetFilter filter_;
   spans::MarkedSpans spans_{writer_};
+  tracks::TrackRecorder tracks_{writer_, scope_ != perf::kEveryThread};
   uint32_t own_pid_ = ::getpid();
   target::PidFilter may_be_target_ = [this](uint32_t pid) {
     return pid != own_pid_ && (!is_filtered() || filter_.may_be_member(pid));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/board/facts.h"
+#include "agent/board/sensors.h"
 #include "agent/os/system.h"
 
 namespace flame::agent::stress {
@@ -11,8 +12,6 @@ namespace {
 // In millidegrees Celsius.
 constexpr int32_t kDefaultLimit = 95'000;
 constexpr int32_t kMarginBelowTrip = 5'000;
-constexpr int32_t kColdestBelieved = -60'000;
-constexpr int32_t kHottestBelieved = 200'000;
 // Inputs with nothing wired to them tend to read 127 or 128 degrees.
 constexpr int32_t kHottestBelievedAtRest = 125'000;
 
@@ -26,31 +25,14 @@ std::string celsius_text(int32_t millicelsius) {
          (tenths % 10 != 0 ? "." + std::to_string(tenths % 10) : "") + " °C";
 }
 
-// Each ends in a slash.
-std::vector<std::string> thermal_directories(const std::string& root, std::string_view prefix) {
-  const std::string parent = root + "/sys/class/thermal/";
-  std::vector<std::string> directories;
-  for (const std::string& name : os::list_dir(parent)) {
-    if (name.starts_with(prefix)) directories.push_back(parent + name + '/');
-  }
-  return directories;
-}
-
 // The lowest trip point at which the kernel shuts down or raises the alarm, or 0. Passive and
 // active ones only throttle and start fans, which is what a run is there to show.
 int32_t emergency_trip(const std::string& root, const std::string& sensor) {
   int32_t lowest = 0;
-  for (const std::string& zone : thermal_directories(root, "thermal_zone")) {
-    if (os::read_first_line(zone + "type") != sensor) continue;
-    for (int number = 0;; ++number) {
-      const std::string trip = zone + "trip_point_" + std::to_string(number);
-      const std::string type = os::read_first_line(trip + "_type");
-      if (type.empty()) break;
-      const int32_t at = os::read_number<int32_t>(trip + "_temp").value_or(0);
-      // One that is not set reads as zero or below.
-      if ((type != "critical" && type != "hot") || at <= kMarginBelowTrip) continue;
-      if (lowest == 0 || at < lowest) lowest = at;
-    }
+  for (const board::SensorFile& zone : board::find_thermal_zones(root)) {
+    if (zone.name != sensor) continue;
+    const int32_t at = board::lowest_trip(zone, {"critical", "hot"}, kMarginBelowTrip);
+    if (at != 0 && (lowest == 0 || at < lowest)) lowest = at;
   }
   return lowest;
 }
@@ -64,7 +46,7 @@ ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerP
   for (const wire::Temperature& reading : board::read_temperatures(root_)) {
     Sensor sensor{.name = reading.sensor(), .latest = reading.millicelsius()};
     const std::string reads = sensor.name + " reads " + celsius_text(sensor.latest);
-    if (sensor.latest < kColdestBelieved || sensor.latest > kHottestBelievedAtRest) {
+    if (sensor.latest < board::kColdestBelieved || sensor.latest > kHottestBelievedAtRest) {
       pool_.note(reads + " at rest, which cannot be right, so it is not watched");
       continue;
     }
@@ -113,10 +95,11 @@ void ThermalGuard::check() {
   for (Sensor& sensor : sensors_) {
     int32_t hottest = INT32_MIN;  // Of those that share its name.
     for (const wire::Temperature& reading : readings) {
-      if (reading.sensor() != sensor.name || reading.millicelsius() > kHottestBelieved) continue;
+      if (reading.sensor() != sensor.name || reading.millicelsius() > board::kHottestBelieved)
+        continue;
       hottest = std::max(hottest, reading.millicelsius());
     }
-    if (hottest < kColdestBelieved) {
+    if (hottest < board::kColdestBelieved) {
       if (++sensor.checks_missed == kChecksUntilLost) on_lost(sensor);
       continue;
     }
@@ -150,12 +133,12 @@ void ThermalGuard::add_temperatures(wire::Conditions& conditions) const {
 }
 
 void ThermalGuard::add_cooling(wire::StressReading& reading) const {
-  for (const std::string& device : thermal_directories(root_, "cooling_device")) {
-    const int32_t max_state = os::read_number<int32_t>(device + "max_state").value_or(0);
+  for (const board::SensorFile& device : board::find_cooling_devices(root_)) {
+    const int32_t max_state = os::read_number<int32_t>(device.directory + "/max_state").value_or(0);
     if (max_state <= 0) continue;
     wire::Cooling& cooling = *reading.add_cooling();
-    cooling.set_type(os::read_first_line(device + "type"));
-    cooling.set_state(std::max(os::read_number<int32_t>(device + "cur_state").value_or(0), 0));
+    cooling.set_type(device.name);
+    cooling.set_state(std::max(os::read_number<int32_t>(device.path).value_or(0), 0));
     cooling.set_max_state(max_state);
   }
 }

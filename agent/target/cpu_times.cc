@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/os/cpu_ticks.h"
 #include "agent/os/system.h"
 #include "agent/target/processes.h"
 
@@ -22,15 +23,11 @@ bool add_process_times(pid_t pid, CpuTimes& times) {
 CpuTimes system_times(const std::vector<uint32_t>& cpus) {
   CpuTimes times;
   os::for_each_line("/proc/stat", [&](std::string_view line) {
-    const std::string_view label = os::take_word(line);
-    if (!label.starts_with("cpu")) return;
-    const auto cpu = base::parse_number<uint32_t>(label.substr(3));
-    if (!cpu || (!cpus.empty() && std::ranges::count(cpus, *cpu) == 0)) return;
-    // user, nice, system, idle, iowait, irq, softirq, steal
-    for (uint64_t* sum : {&times.user_ns, &times.user_ns, &times.system_ns, &times.absent_ns,
-                          &times.absent_ns, &times.system_ns, &times.system_ns, &times.absent_ns}) {
-      *sum += ticks_to_ns(base::parse_number<uint64_t>(os::take_word(line)).value_or(0));
-    }
+    const std::optional<os::CpuTicks> ticks = os::parse_cpu_ticks(line);
+    if (!ticks || (!cpus.empty() && std::ranges::count(cpus, ticks->cpu) == 0)) return;
+    times.user_ns += ticks_to_ns(ticks->user);
+    times.system_ns += ticks_to_ns(ticks->system + ticks->interrupts);
+    times.absent_ns += ticks_to_ns(ticks->idle + ticks->stolen);
   });
   return times;
 }

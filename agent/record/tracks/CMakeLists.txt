@@ -1,1 +1,2 @@
-flame_directory(USES agent::output)
+flame_directory(USES agent::board agent::os agent::output agent::target common::base common::wire
+  proto)

@@ -26,6 +26,9 @@ class TrackRecorder {
   // Whether any sensor gives a temperature. For use before `start`; it may wait for two seconds.
   bool can_measure_temperature();
 
+  // Adds the temperatures and the current clocks that come at once. For use before `start`.
+  void add_sensor_facts(wire::BoardFacts& facts);
+
   // Counts a process in the target's RSS until it exits.
   void add_process(uint32_t pid);
   void on_exit(uint32_t pid);

@@ -22,13 +22,14 @@ class Serving : public testing::Test {
     return std::stoi(line.substr(line.rfind(':') + 1));
   }
 
-  // Of all the agent's threads.
+  // Of all the agent's threads but those that read this machine's sensors, as their drivers decide.
   uint64_t sleeps() const {
     constexpr std::string_view kKey = "\nvoluntary_ctxt_switches:";
     uint64_t total = 0;
     for (const auto& task :
          std::filesystem::directory_iterator("/proc/" + std::to_string(agent.pid()) + "/task")) {
       const std::string status = read_file(task.path() / "status");
+      if (status.starts_with("Name:\tflame-sensors\n")) continue;
       total += std::stoull(status.substr(status.find(kKey) + kKey.size()));
     }
     return total;
