@@ -19,8 +19,8 @@ install(FILES ../README.md ../CHANGELOG.md ../LICENSE DESTINATION share/doc/flam
 install(FILES ../LICENSE DESTINATION share/doc/flamehost RENAME copyright)
 install(DIRECTORY ../docs DESTINATION share/doc/flamehost)
 # These are for boards. Installing flamehost must not start an agent on the workstation.
-install(FILES flameagent.service DESTINATION share/flamehost)
-install(PROGRAMS flameagent.init DESTINATION share/flamehost)
+install(FILES flameagent.service flamerecorder.service DESTINATION share/flamehost)
+install(PROGRAMS flameagent.init flamerecorder.init DESTINATION share/flamehost)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The flamehost project")

@@ -39,6 +39,8 @@ constexpr const char* kRecordHelp =
     R"(  -o, --output FILE      Default: a dated name
   -f, --force            Overwrite FILE instead of keeping it as FILE.old
       --embed-binaries   Add the sampled programs and libraries to the recording
+      --continue         Count the files of earlier runs with --continue against --max-size,
+                         and remove the oldest of them too; for a service
 
 Starting a service so that --alloc can attach to it later, with no root and no uprobes:
   preload -- COMMAND...  Become COMMAND, with the heap library loaded and asleep
@@ -60,6 +62,7 @@ Examples:
   flameagent --listen 127.0.0.1:7100
   flameagent record --name gateway -d 30s --embed-binaries -o run.flame
   flameagent record -F 999 -- ./gateway --self-test
+  flameagent record -a --keep 30s --trigger 'cpu>80' -o /data/spike.flame
   flameagent bench --quick -o board.bench
 
 Exit status: 0 done, 1 failed, 2 wrong usage.

@@ -3,7 +3,9 @@
 #include <span>
 
 #include "agent/cli/commands.h"
+#include "agent/cli/piece_sink.h"
 #include "agent/os/system.h"
+#include "agent/record/flight/flight_recorder.h"
 #include "agent/record/recorder.h"
 #include "common/base/error.h"
 #include "common/options/recording_options.h"
@@ -18,6 +20,7 @@ struct RecordFlags {
   std::string output;
   bool force = false;
   bool embed_binaries = false;
+  bool continues = false;
 };
 
 void store(bool& field, const char* /*value*/) {
@@ -32,10 +35,12 @@ void store(std::vector<std::string>& field, const char* value) {
 
 RecordFlags parse_record_flags(int argc, char** argv) {
   constexpr int kEmbedBinaries = kFirstLongFlag;
+  constexpr int kContinue = kFirstLongFlag + 1;
   std::string letters = "o:fg";
   std::vector<option> names = {{"output", required_argument, nullptr, 'o'},
                                {"force", no_argument, nullptr, 'f'},
-                               {"embed-binaries", no_argument, nullptr, kEmbedBinaries}};
+                               {"embed-binaries", no_argument, nullptr, kEmbedBinaries},
+                               {"continue", no_argument, nullptr, kContinue}};
   using Table = std::span<const options::RecordingFlag>;
   std::map<int, const options::RecordingFlag*> shared;
   for (const auto table : {Table(options::kTargetFlags), Table(options::kSamplingFlags)}) {
@@ -52,6 +57,7 @@ RecordFlags parse_record_flags(int argc, char** argv) {
         if (key == 'o') flags.output = value;
         if (key == 'f') flags.force = true;
         if (key == kEmbedBinaries) flags.embed_binaries = true;
+        if (key == kContinue) flags.continues = true;
         if (!shared.contains(key)) return;
         std::visit([&](auto field) { store(flags.recording.*field, value); }, shared[key]->field);
       });
@@ -137,17 +143,13 @@ const os::StopSignal& stop_on_termination() {
   return stop;
 }
 
-}  // namespace
-
-int record_command(int argc, char** argv) {
-  const RecordFlags flags = parse_record_flags(argc, argv);
-  const wire::StartRecording request = options::parse_recording_flags(flags.recording);
-  FileSink sink(flags.output.empty() ? wire::dated_file_name(".flame") : flags.output, flags.force);
+wire::End record_to(output::RecordingSink& sink, const wire::StartRecording& request,
+                    const RecordFlags& flags) {
   symbols::BinaryCatalog catalog;
   const auto stdio = wire::is_standard_output(flags.output)
                          ? target::Command::Stdio::kOutputToStandardError
                          : target::Command::Stdio::kInherited;
-  const wire::End end =
+  wire::End end =
       record::record(request, {stdio, flags.embed_binaries}, catalog, stop_on_termination(), sink);
   if (end.exit_code() != 0) {
     os::log_line("the command exited with status " + std::to_string(end.exit_code()));
@@ -155,6 +157,36 @@ int record_command(int argc, char** argv) {
   if (end.signal() != 0 && end.reason() == wire::End::REASON_TARGET_EXITED) {
     os::log_line("the command was ended by signal " + std::to_string(end.signal()));
   }
+  return end;
+}
+
+int record_pieces(wire::StartRecording request, const RecordFlags& flags, std::string path) {
+  if (flags.embed_binaries) {
+    throw base::UsageError(
+        "--embed-binaries would put the same binaries in every file of --keep or --max-size; leave "
+        "it out, and give flamehost the binaries with -s or --sysroot");
+  }
+  if (flags.continues && flags.output.empty()) {
+    throw base::UsageError("--continue needs the same name in every run; give one with -o");
+  }
+  PieceSink sink({std::move(path), request.max_bytes(), flags.continues}, request.keep_ms() != 0);
+  request.set_max_bytes(sink.max_bytes());
+  const wire::End end = record_to(sink, request, flags);
+  return sink.finish() && end.reason() != wire::End::REASON_FAILED ? 0 : 1;
+}
+
+}  // namespace
+
+int record_command(int argc, char** argv) {
+  const RecordFlags flags = parse_record_flags(argc, argv);
+  const wire::StartRecording request = options::parse_recording_flags(flags.recording);
+  const std::string path = flags.output.empty() ? wire::dated_file_name(".flame") : flags.output;
+  if (flight::FlightRecorder::is_wanted(request)) return record_pieces(request, flags, path);
+  if (flags.continues) {
+    throw base::UsageError("--continue is about numbered files; give --keep or --max-size too");
+  }
+  FileSink sink(path, flags.force);
+  const wire::End end = record_to(sink, request, flags);
   if (sink.has_failed()) return 1;
   sink.finish();
   return end.reason() == wire::End::REASON_FAILED ? 1 : 0;

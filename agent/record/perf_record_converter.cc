@@ -349,6 +349,13 @@ void PerfRecordConverter::forget_gone_processes() {
                 [this](const auto& process) { return !scrubber_.knows(process.first); });
 }
 
+void PerfRecordConverter::keep_only_binaries(const std::set<uint32_t>& ids) {
+  catalog_.keep_only(ids);
+  for (std::set<uint32_t>* known : {&announced_binaries_, &embedded_binaries_}) {
+    std::erase_if(*known, [&](uint32_t id) { return !ids.contains(id); });
+  }
+}
+
 void PerfRecordConverter::announce_binary(uint32_t id) {
   if (!announced_binaries_.insert(id).second) return;
   wire::Record out;

@@ -64,6 +64,8 @@ class PerfRecordConverter {
   void embed_only_if(std::function<bool(uint64_t)> has_room_for) {
     has_room_for_ = std::move(has_room_for);
   }
+  // Forgets the other binaries. One that is mapped again is then announced under a new id.
+  void keep_only_binaries(const std::set<uint32_t>& ids);
   // Shows the tracer the samples of all other events.
   void amend_with(perf::Tracer& tracer) { amenders_.push_back(&tracer); }
   // Decides whether to keep each sample that is not a tracer's. Without it, idle samples go.

@@ -12,6 +12,7 @@
 #include "agent/perf/perf_records.h"
 #include "agent/perf/ring_size.h"
 #include "agent/record/coverage_warnings.h"
+#include "agent/record/flight/flight_recorder.h"
 #include "agent/record/perf_record_converter.h"
 #include "agent/record/recording_report.h"
 #include "agent/record/sample_chooser.h"
@@ -57,7 +58,8 @@ class Recorder {
         tracers_(make_tracers({request, scope_, cpus_, plan_, catalog, kernel_,
                                std::bind_front(&Recorder::is_target, this)})),
         command_(fork_command()),
-        writer_(sink),
+        flight_(make_flight_recorder()),
+        writer_(flight_ ? *flight_ : sink),
         kernel_symbols_(load_kernel_symbols()),
         events_(plan_, cpus_, ring_bytes(), kernel_),
         converter_(events_.sources_by_id(), std::move(kernel_symbols_), catalog, writer_) {}
@@ -82,6 +84,10 @@ class Recorder {
     if (command_) target::finish_command(*command_, sink_, end);
     while (writer_.is_behind()) writer_.catch_up();
     writer_.report_progress();
+    if (flight_) {
+      flight_->finish(end, writer_.time_ns());
+      return end;
+    }
     sink_.on_ending();
     writer_.add(last);
     writer_.flush();
@@ -93,6 +99,22 @@ class Recorder {
     perf::EventPlan plan = perf::choose_events(request_, scope_, online_, kernel_);
     sample_without_bias(plan, scope_, kernel_);
     return plan;
+  }
+
+  std::unique_ptr<flight::FlightRecorder> make_flight_recorder() {
+    if (!flight::FlightRecorder::is_wanted(request_)) return nullptr;
+    return std::make_unique<flight::FlightRecorder>(
+        request_, sink_,
+        flight::FlightRecorder::Hooks{
+            .cut = [this] { cut(); },
+            .keep_only_binaries = [this](const auto& ids) { converter_.keep_only_binaries(ids); },
+            .meanwhile = [this] { events_.make_room(); }});
+  }
+
+  // What is held back belongs to the time before the cut.
+  void cut() {
+    tracks_.write_held_readings();
+    writer_.cut();
   }
 
   bool is_filtered() const { return plan_.follows_every_process && scope_ != perf::kEveryThread; }
@@ -227,6 +249,7 @@ class Recorder {
     if (command_) command_->start();
 
     write_header(board);
+    if (flight_) flight_->start();
     for (const ProcessFamily& family : std::move(shared).finish(processes)) {
       converter_.describe_family(family);
       events_.make_room();
@@ -270,8 +293,9 @@ class Recorder {
         duration_ms != 0 ? os::now_ns() + duration_ms * base::kNsPerMs : UINT64_MAX;
     uint64_t tick_ns = os::now_ns();
     for (uint64_t flush_ns = tick_ns;;) {
+      const uint64_t save_ns = flight_ ? flight_->policy().due_ns() : UINT64_MAX;
       const uint64_t wake_ns =
-          writer_.is_behind() ? 0 : std::min({tick_ns, end_ns, spans_.next_read_ns()});
+          writer_.is_behind() ? 0 : std::min({tick_ns, end_ns, save_ns, spans_.next_read_ns()});
       if (wait(stop, wake_ns)) return wire::End::REASON_STOPPED;
       const uint64_t time_ns = os::now_ns();
       if (time_ns >= end_ns) return wire::End::REASON_DURATION;
@@ -282,6 +306,7 @@ class Recorder {
       });
       spans_.read(time_ns);
       writer_.catch_up();
+      if (flight_) flight_->advance_to(time_ns);
       if (const std::optional<output::Notice> notice = sink_.reason_to_stop()) {
         writer_.add_notice(*notice);
         return wire::End::REASON_FAILED;
@@ -379,7 +404,7 @@ class Recorder {
   void flush() {
     writer_.flush();
     writer_.report_progress();
-    if (sink_.backlog_bytes() > kGiveUpAboveBacklogBytes) {
+    if (request_.keep_ms() == 0 && sink_.backlog_bytes() > kGiveUpAboveBacklogBytes) {
       throw base::Error(
           "the link is too slow even for the mappings; profile fewer processes, or use `flameagent "
           "record` on the board");
@@ -419,6 +444,7 @@ class Recorder {
   std::vector<uint32_t> cpus_;
   std::vector<std::unique_ptr<perf::Tracer>> tracers_;
   std::unique_ptr<target::Command> command_;
+  std::unique_ptr<flight::FlightRecorder> flight_;  // With --keep or --max-size.
   output::RecordWriter writer_;
   symbols::KernelSymbols kernel_symbols_;  // Until the converter takes them.
   perf::EventSet events_;

@@ -241,7 +241,7 @@ uint32_t BinaryCatalog::identify_file(const target::CodeMapping& mapping,
                                       const std::function<void()>& meanwhile) {
   const std::string path(target::without_deleted_mark(mapping.path));
   uint32_t& id = ids_[{mapping.device, mapping.inode, path}];
-  Entry* known = id != 0 ? &entries_[id - 1] : nullptr;
+  Entry* known = id != 0 ? entries_.at(id).get() : nullptr;
   if (known != nullptr && known->file && still_describes(*known, known->file.get(), meanwhile)) {
     return id;
   }
@@ -278,27 +278,36 @@ uint32_t BinaryCatalog::add_image(std::string_view path, std::string_view image)
 
 uint32_t BinaryCatalog::add(Entry entry) {
   const std::lock_guard lock(mutex_);
-  entry.description.set_id(entries_.size() + 1);
-  entries_.push_back(std::move(entry));
-  return entries_.size();
+  entry.description.set_id(++last_id_);
+  entries_[last_id_] = std::make_shared<Entry>(std::move(entry));
+  return last_id_;
+}
+
+void BinaryCatalog::keep_only(const std::set<uint32_t>& ids) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(entries_, [&](const auto& entry) {
+    return !ids.contains(entry.first) && entry.second->image.empty();
+  });
+  std::erase_if(ids_, [&](const auto& file) { return !entries_.contains(file.second); });
 }
 
 wire::Binary BinaryCatalog::announce(uint32_t id) {
   const std::lock_guard lock(mutex_);
-  Entry& entry = entries_.at(id - 1);
+  Entry& entry = *entries_.at(id);
   entry.announced = true;
   return entry.description;
 }
 
-const BinaryCatalog::Entry& BinaryCatalog::readable(uint32_t id) {
+std::shared_ptr<const BinaryCatalog::Entry> BinaryCatalog::readable(uint32_t id) {
   std::unique_lock lock(mutex_);
-  if (id == 0 || id > entries_.size() || !entries_[id - 1].announced) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end() || !found->second->announced) {
     throw base::Error("binary " + std::to_string(id) + " was not announced on this connection");
   }
-  const Entry& entry = entries_[id - 1];
+  std::shared_ptr<const Entry> entry = found->second;
   lock.unlock();
 
-  const wire::Binary& binary = entry.description;
+  const wire::Binary& binary = entry->description;
   if (!binary.unreadable_reason().empty()) {
     throw base::Error("cannot read " + binary.path() + ": " + binary.unreadable_reason());
   }
@@ -306,30 +315,30 @@ const BinaryCatalog::Entry& BinaryCatalog::readable(uint32_t id) {
 }
 
 base::UniqueFd BinaryCatalog::open(uint32_t id) {
-  const Entry& entry = readable(id);
-  const std::string& path = entry.description.path();
-  base::UniqueFd file = entry.file ? base::UniqueFd(::fcntl(entry.file.get(), F_DUPFD_CLOEXEC, 0))
-                                   : target::open_regular_file(path);
-  if (!file || stamp_of(file.get()) != entry.stamp) {
+  const std::shared_ptr<const Entry> entry = readable(id);
+  const std::string& path = entry->description.path();
+  base::UniqueFd file = entry->file ? base::UniqueFd(::fcntl(entry->file.get(), F_DUPFD_CLOEXEC, 0))
+                                    : target::open_regular_file(path);
+  if (!file || stamp_of(file.get()) != entry->stamp) {
     throw base::Error(path + " has changed on the board since it was mapped");
   }
   return file;
 }
 
 BinaryCatalog::Chunk BinaryCatalog::read(uint32_t id, uint64_t offset, size_t max_bytes) {
-  return read_entry(readable(id), offset, max_bytes);
+  return read_entry(*readable(id), offset, max_bytes);
 }
 
 BinaryCatalog::Chunk BinaryCatalog::read_without_caching(uint32_t id, uint64_t offset,
                                                          size_t max_bytes) {
-  const Entry& entry = readable(id);
-  const PageCacheGuard guard(entry.file.get(), offset, max_bytes);
-  return read_entry(entry, offset, max_bytes);
+  const std::shared_ptr<const Entry> entry = readable(id);
+  const PageCacheGuard guard(entry->file.get(), offset, max_bytes);
+  return read_entry(*entry, offset, max_bytes);
 }
 
 std::string BinaryCatalog::peek(uint32_t id, uint64_t offset, size_t max_bytes) const {
   try {
-    return is_elf(id) ? read_entry(entries_[id - 1], offset, max_bytes).data : "";
+    return is_elf(id) ? read_entry(*entries_.at(id), offset, max_bytes).data : "";
   } catch (const base::Error&) {
     return {};
   }

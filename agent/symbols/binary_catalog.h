@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -35,9 +36,13 @@ class BinaryCatalog {
   void know_file(std::string name_start, std::string_view image);
   // Lets the files of a short-lived process be found in its parent's container.
   void on_fork(pid_t parent_pid, pid_t pid);
-  // These three are for the recording thread, and need no announcement. `is_elf` also takes 0.
-  bool is_elf(uint32_t id) const { return id != 0 && description(id).unreadable_reason().empty(); }
-  const wire::Binary& description(uint32_t id) const { return entries_[id - 1].description; }
+  // Forgets and closes the other files. No id is ever used again.
+  void keep_only(const std::set<uint32_t>& ids);
+  // These three are for the recording thread, and need no announcement. `is_elf` takes any id.
+  bool is_elf(uint32_t id) const {
+    return entries_.contains(id) && description(id).unreadable_reason().empty();
+  }
+  const wire::Binary& description(uint32_t id) const { return entries_.at(id)->description; }
   // Empty unless it is an unchanged ELF file.
   std::string peek(uint32_t id, uint64_t offset, size_t max_bytes) const;
   // Describes a binary, and allows it to be read from now on.
@@ -65,15 +70,16 @@ class BinaryCatalog {
   static Stamp stamp_of(int fd);
   static bool still_describes(Entry& entry, int fd, const std::function<void()>& meanwhile);
   static Chunk read_entry(const Entry& entry, uint64_t offset, size_t max_bytes);
-  const Entry& readable(uint32_t id);
+  std::shared_ptr<const Entry> readable(uint32_t id);
   std::vector<pid_t> ancestors_of(pid_t pid) const;
   uint32_t identify_file(const target::CodeMapping& mapping,
                          const std::function<void()>& meanwhile);
   uint32_t add_image(std::string_view path, std::string_view image);
   uint32_t add(Entry entry);
 
-  std::mutex mutex_;  // Guards the growth of entries_, and `announced`.
-  std::deque<Entry> entries_;
+  std::mutex mutex_;  // Guards changes to entries_, and `announced`.
+  std::map<uint32_t, std::shared_ptr<Entry>> entries_;
+  uint32_t last_id_ = 0;
   std::map<std::tuple<uint64_t, uint64_t, std::string>, uint32_t> ids_;
   std::map<pid_t, pid_t> parents_;
   uint32_t vdso_id_ = 0;

@@ -5,7 +5,7 @@ flame_test_program(board_tests
   SOURCES alloc_test.cc annotate_test.cc applications_test.cc arm32_test.cc bench_test.cc board.cc
           board_test.cc board_unwind_test.cc brief_work_test.cc code_names_test.cc cpus_test.cc
           early_fetch_test.cc
-          events_test.cc go_test.cc info_test.cc large_stacks_test.cc late_loop_test.cc leaks_test.cc
+          events_test.cc flight_test.cc go_test.cc info_test.cc large_stacks_test.cc late_loop_test.cc leaks_test.cc
           main.cc network_test.cc
           off_cpu_test.cc outage_test.cc perf_data_test.cc pressure_test.cc recording_test.cc
           remapped_text_test.cc reset_test.cc shares_test.cc small_memory_test.cc ssh_test.cc
@@ -43,7 +43,7 @@ endif()
 # These differ from one of the above in one thing, and run the cases that it bears on.
 board_test(riscv64-5.10-vmalloc Shares.HoldWithALibrary*:Shares.HoldAcrossExisting*:LargeStacks.OfTheFirst*)
 board_test(riscv64-5.10-lowres CoarseTimer.*)
-board_test(riscv64-5.10-no-idle WholeSecondTimer.*)
+board_test(riscv64-5.10-no-idle WholeSecondTimer.*:Overnight.*)
 board_test(riscv64-5.10-smp TwoProcessors.*:Upheaval.*)
 board_test(riscv64-5.10-disk Reset.*)
 board_test(riscv64-5.10-small SmallMemory.*)

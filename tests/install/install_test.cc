@@ -58,7 +58,8 @@ void expect_whole_product(const Workstation& user, const std::string& tree) {
   }
   for (const char* file : {"man/man1/flamehost.1.gz", "man/man1/flameagent.1.gz",
                            "bash-completion/completions/flamehost", "flamehost/flameagent.init",
-                           "flamehost/flameagent.service", "doc/flamehost/docs/install.md"}) {
+                           "flamehost/flameagent.service", "flamehost/flamerecorder.init",
+                           "flamehost/flamerecorder.service", "doc/flamehost/docs/install.md"}) {
     EXPECT_TRUE(fs::is_regular_file(tree + "/share/" + file)) << file;
   }
   EXPECT_THAT(readelf("--dynamic", flamehost), Not(ContainsRegex("RPATH|RUNPATH")));

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "common/base/strings.h"
+#include "tests/support/eventually.h"
 #include "tests/support/programs.h"
 #include "tests/support/tmux.h"
 
@@ -163,16 +164,55 @@ TEST_F(InitScript, LeavesAloneAProgramThatHasTheOldPid) {
   EXPECT_TRUE(other.running());
 }
 
-TEST(SystemdUnit, IsValid) {
+class RecorderInitScript : public ::testing::Test {
+ protected:
+  void TearDown() override { service("stop"); }
+
+  RunResult service(const std::string& action, const std::string& flags = "--keep 5s") const {
+    return run({"busybox", "sh", source_path("packaging/flamerecorder.init"), action},
+               user.options({.environment = {{"AGENT", flameagent_path()},
+                                             {"RECORD_FLAGS",
+                                              "-p " + std::to_string(target.pid()) + " " + flags},
+                                             {"DIRECTORY", user.home() / "saved"},
+                                             {"PID_FILE", user.home() / "pid"},
+                                             {"LOG_FILE", user.home() / "log"}}}));
+  }
+
+  Workstation user;
+  Process target{{"sleep", "1000"}};
+};
+
+TEST_F(RecorderInitScript, SavesOnlyWhenAskedAndNumbersOnAfterARestart) {
+  for (const char* const name : {"saved/event-1.flame", "saved/event-2.flame"}) {
+    const RunResult started = service("restart");
+    ASSERT_EQ(started.status, 0) << started;
+    EXPECT_FALSE(fs::exists(user.home() / name));
+    EXPECT_EQ(service("save").status, 0);
+    ASSERT_TRUE(eventually([&] { return fs::exists(user.home() / name); }));
+  }
+  EXPECT_EQ(service("stop").status, 0);
+  EXPECT_EQ(service("status").status, 3);
+  EXPECT_EQ(std::distance(fs::directory_iterator(user.home() / "saved"), {}), 2);
+}
+
+TEST_F(RecorderInitScript, SaysWhyTheAgentDidNotStart) {
+  const RunResult result = service("start", "--keep long");
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, HasSubstr("'long' is not a duration"));
+}
+
+TEST(SystemdUnits, AreValid) {
   if (run({"systemd-analyze", "--version"}).status != 0) GTEST_SKIP() << "there is no systemd";
   const TempDir directory;
-  std::string unit = read_file(source_path("packaging/flameagent.service"));
-  const std::string installed = "/usr/bin/flameagent";
-  unit.replace(unit.find(installed), installed.size(), flameagent_path());
-  write_file(directory / "flameagent.service", unit);
-  const RunResult result = run({"systemd-analyze", "verify", directory / "flameagent.service"});
-  EXPECT_EQ(result.status, 0) << result;
-  EXPECT_THAT(result.err, Not(HasSubstr("flameagent.service")));
+  for (const char* const name : {"flameagent.service", "flamerecorder.service"}) {
+    std::string unit = read_file(source_path("packaging/") + name);
+    const std::string installed = "/usr/bin/flameagent";
+    unit.replace(unit.find(installed), installed.size(), flameagent_path());
+    write_file(directory / name, unit);
+    const RunResult result = run({"systemd-analyze", "verify", directory / name});
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_THAT(result.err, Not(HasSubstr(name)));
+  }
 }
 
 }  // namespace

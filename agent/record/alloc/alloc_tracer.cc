@@ -141,7 +141,7 @@ class AllocTracer : public perf::Tracer {
   void start(std::span<const target::ProcessSnapshot> processes,
              perf::TracerOutput& output) override {
     start_ns_ = os::now_ns();
-    heaps_.start(start_ns_);
+    heaps_.start(output.writer());
     for (const target::ProcessSnapshot& process : processes) {
       processes_.add(process);
       // A target that never calls an allocator may still grow.

@@ -11,7 +11,10 @@ namespace flame::agent::alloc {
 // The heap and the resident memory of each process that uprobes trace.
 class TracedHeaps {
  public:
-  void start(uint64_t time_ns) { ledger_.start_ns = time_ns; }
+  void start(const output::RecordWriter& writer) {
+    ledger_.start_ns = writer.time_ns();
+    ledger_.is_in_pieces = writer.cuts() != 0;
+  }
   // It is empty at first.
   heap::ProcessHeap& of(uint32_t pid) { return entry_of(pid).heap; }
   // Nothing tells whose they were, so each process gets a share.

@@ -1,1 +1,1 @@
-flame_directory(USES proto)
+flame_directory(USES agent::os agent::output common::base common::wire proto)

@@ -19,6 +19,7 @@ constexpr double kMostBytes = 0x1p52;
 }  // namespace
 
 uint64_t HeapLedger::interval_ns(uint64_t time_ns) const {
+  if (is_in_pieces) return kShortestIntervalNs;
   return std::clamp((time_ns - std::min(time_ns, start_ns)) / kIntervalsInElapsedTime,
                     kShortestIntervalNs, kLongestIntervalNs);
 }

@@ -27,6 +27,7 @@ struct HeapLedger {
   uint64_t interval_ns(uint64_t time_ns) const;
 
   uint64_t start_ns = 0;
+  bool is_in_pieces = false;  // Then it does not grow, since a file may end at any moment.
   uint64_t next_lot = 0;
   std::array<unsigned short, 3> random{1, 2, 3};
 };

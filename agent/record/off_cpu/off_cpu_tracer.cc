@@ -11,6 +11,7 @@
 #include "agent/record/off_cpu/off_cpu_accounting.h"
 #include "agent/record/off_cpu/proc_thread_state.h"
 #include "agent/record/off_cpu/quiet_threads.h"
+#include "agent/record/off_cpu/recurring_stacks.h"
 #include "agent/record/off_cpu/scheduler_access.h"
 #include "agent/record/off_cpu/wakers.h"
 #include "common/base/error.h"
@@ -59,9 +60,10 @@ class OffCpuTracer : public perf::Tracer {
         names_(context.is_target),
         accounting_({.cpus = cpus_,
                      .has_wakeups = access_.tracepoints.has_value(),
-                     .report = std::bind_front(&OffCpuTracer::write_spans, this),
+                     .report = std::bind_front(&OffCpuTracer::take_spans, this),
                      .describe = std::bind_front(&ThreadNames::describe, &names_),
                      .read_run_queue_ns = access_.reads_run_queue ? read_run_queue_ns : nullptr}) {
+    if (context.request.keep_ms() != 0 || context.request.max_bytes() != 0) recurring_.emplace();
     if (!access_.tracepoints) return;
     wakers_.emplace(*access_.tracepoints, base_, accounting_, names_,
                     std::bind_front(&OffCpuTracer::write_stack, this));
@@ -156,33 +158,8 @@ class OffCpuTracer : public perf::Tracer {
   void on_record(const perf::RingRecord& record, perf::TracerOutput& output) override {
     if (record.type == PERF_RECORD_LOST) held_.on_loss();
     write_held_stacks(record.time_ns, output);
-    const perf::RecordOrigin origin = perf::parse_origin(record);
-    const ThreadMoment at{origin.pid, origin.tid, origin.cpu, record.time_ns};
-    // The other kinds have rings of their own, and go on arriving while switches are lost.
-    uint64_t& last_ns = last_record_ns_.try_emplace(at.cpu, at.time_ns).first->second;
-    switch (record.type) {
-      case PERF_RECORD_SWITCH:
-      case PERF_RECORD_SWITCH_CPU_WIDE:
-        last_ns = at.time_ns;
-        return on_switch(record, at);
-      case PERF_RECORD_FORK: {
-        const wire::Fork child = perf::parse_fork(record);
-        if (child.tid() == 0) return;
-        on_target_thread(child.tid());
-        return accounting_.on_birth({child.pid(), child.tid(), at.cpu, at.time_ns});
-      }
-      case PERF_RECORD_EXIT:
-        if (quiet_) quiet_->on_exit(at.tid);
-        return accounting_.on_exit(at);
-      case PERF_RECORD_COMM:
-        if ((record.misc & PERF_RECORD_MISC_COMM_EXEC) == 0 || at.tid == 0) return;
-        on_target_thread(at.tid);
-        return accounting_.on_exec(at);
-      case PERF_RECORD_LOST:
-        return accounting_.on_loss(std::exchange(last_ns, at.time_ns), at.time_ns);
-      default:
-        return;
-    }
+    account_for(record);
+    write_spans(output);
   }
 
   uint64_t read_again_within_ns() const override {
@@ -214,6 +191,10 @@ class OffCpuTracer : public perf::Tracer {
   void tick(uint64_t time_ns, perf::TracerOutput& output) override {
     // One tick behind, because a full ring reports its loss only after it has been read.
     accounting_.report(last_tick_ns_, ticks_++ % kTicksPerFullReport == 0);
+    write_spans(output);
+    if (recurring_) {
+      recurring_->sweep(writer_->cuts(), std::bind_front(&OffCpuAccounting::follows, &accounting_));
+    }
     poll_threads(kLookingPerTickNs, output);
     const uint64_t passed_ns = time_ns - std::exchange(last_tick_ns_, time_ns);
     if (wakers_) wakers_->tick(time_ns);
@@ -235,8 +216,9 @@ class OffCpuTracer : public perf::Tracer {
     if (wakers_) wakers_->stack_events().on_cpu_online();
   }
 
-  void finish(uint64_t time_ns, perf::TracerOutput& /*output*/) override {
+  void finish(uint64_t time_ns, perf::TracerOutput& output) override {
     accounting_.finish(time_ns);
+    write_spans(output);
     // A few go missing at the edges of any recording.
     const bool is_thinned = stacks_taken_ + switches_ / 100 + 10 < switches_;
     if (!is_thinned || stack_events_.empty() || !kernel_gives_stacks_) return;
@@ -256,6 +238,36 @@ class OffCpuTracer : public perf::Tracer {
   std::optional<Task> if_known(Task task) const {
     if (task.tid == 0 && !access_.knows_idle_task) return std::nullopt;
     return task;
+  }
+
+  void account_for(const perf::RingRecord& record) {
+    const perf::RecordOrigin origin = perf::parse_origin(record);
+    const ThreadMoment at{origin.pid, origin.tid, origin.cpu, record.time_ns};
+    // The other kinds have rings of their own, and go on arriving while switches are lost.
+    uint64_t& last_ns = last_record_ns_.try_emplace(at.cpu, at.time_ns).first->second;
+    switch (record.type) {
+      case PERF_RECORD_SWITCH:
+      case PERF_RECORD_SWITCH_CPU_WIDE:
+        last_ns = at.time_ns;
+        return on_switch(record, at);
+      case PERF_RECORD_FORK: {
+        const wire::Fork child = perf::parse_fork(record);
+        if (child.tid() == 0) return;
+        on_target_thread(child.tid());
+        return accounting_.on_birth({child.pid(), child.tid(), at.cpu, at.time_ns});
+      }
+      case PERF_RECORD_EXIT:
+        if (quiet_) quiet_->on_exit(at.tid);
+        return accounting_.on_exit(at);
+      case PERF_RECORD_COMM:
+        if ((record.misc & PERF_RECORD_MISC_COMM_EXEC) == 0 || at.tid == 0) return;
+        on_target_thread(at.tid);
+        return accounting_.on_exec(at);
+      case PERF_RECORD_LOST:
+        return accounting_.on_loss(std::exchange(last_ns, at.time_ns), at.time_ns);
+      default:
+        return;
+    }
   }
 
   void on_switch(const perf::RingRecord& record, const ThreadMoment& at) {
@@ -284,14 +296,24 @@ class OffCpuTracer : public perf::Tracer {
     accounting_.on_switch_out(at, (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
   }
 
-  void write_spans(wire::OffCpu& spans) {
-    wire::Record record;
-    record.mutable_off_cpu()->Swap(&spans);
-    writer_->add(record);
+  void take_spans(wire::OffCpu& spans) {
+    unwritten_.emplace_back().mutable_off_cpu()->Swap(&spans);
+  }
+
+  void write_spans(perf::TracerOutput& output) {
+    for (wire::Record& record : unwritten_) {
+      if (recurring_) {
+        recurring_->write_those_needed(record.off_cpu(), writer_->cuts(),
+                                       [&](wire::Sample& sample) { output.write_sample(sample); });
+      }
+      writer_->add(record);
+    }
+    unwritten_.clear();
   }
 
   uint64_t write_stack(wire::Sample& sample, perf::TracerOutput& output) {
     sample.mutable_wait_stack()->set_id(++last_stack_id_);
+    if (recurring_) recurring_->add(sample, output.writer().cuts());
     output.write_sample(sample);
     return last_stack_id_;
   }
@@ -346,6 +368,8 @@ class OffCpuTracer : public perf::Tracer {
   OffCpuAccounting accounting_;
   HeldStacks held_;
   std::optional<Wakers> wakers_;
+  std::optional<RecurringStacks> recurring_;
+  std::vector<wire::Record> unwritten_;
   output::RecordWriter* writer_ = nullptr;
   std::vector<int> stack_events_;
   std::optional<QuietThreads> quiet_;            // If stacks are permitted.

@@ -70,6 +70,7 @@ class PreloadTracer : public perf::Tracer {
   void start(std::span<const target::ProcessSnapshot> processes,
              perf::TracerOutput& output) override {
     updated_ns_ = ledger_.start_ns = output.writer().time_ns();
+    ledger_.is_in_pieces = output.writer().cuts() != 0;
     for (const target::ProcessSnapshot& process : processes) {
       if (std::ranges::any_of(process.mappings, is_library)) {
         attach_through_proc(process.pid, output);

@@ -157,7 +157,7 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
       profile.measures.back() = model::make_measure(model::MeasureKind::kAlloc);
     }
     if (event.role() == wire::Event::ROLE_HEAP && !heap_) {
-      heap_.emplace(profile.measures.size() - 1, processes_, builder_);
+      heap_.emplace(profile.measures.size() - 1, processes_, builder_, header.has_piece());
       samples_.trim_with(allocator_frames_);
     }
   }
@@ -382,7 +382,7 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
       return;
     }
     case wire::Record::kSpans:
-      return spans_.add(record.spans(), elapsed_ns);
+      return spans_.add(record.spans(), elapsed_ns, header_.has_piece());
     case wire::Record::kHeapChanges:
       if (heap_) heap_->add(record.heap_changes(), elapsed_ns);
       return;
@@ -431,6 +431,7 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
           {record.notice().code(),
            wire::notice_without_arguments(record.notice().code(), record.notice().text())});
     case wire::Record::kCpuTime:
+      if (header_.has_piece()) return;  // It is that of the whole recording.
       profile.origin.cpu_time = {record.cpu_time().sampled_ns(), record.cpu_time().kernel_ns()};
       return;
     case wire::Record::kEnd:

@@ -8,7 +8,7 @@
 
 namespace flame::host::flame_file {
 
-void SpanImporter::add(const wire::Spans& spans, uint64_t elapsed_ns) {
+void SpanImporter::add(const wire::Spans& spans, uint64_t elapsed_ns, bool is_piece) {
   const int size = std::min(spans.start_delta_ns_size(), spans.duration_ns_size());
   // The program names the thread, and must not speak for another process's.
   if (!processes_.has_thread(spans.pid(), spans.tid())) {
@@ -22,6 +22,7 @@ void SpanImporter::add(const wire::Spans& spans, uint64_t elapsed_ns) {
     span.start_ns += spans.start_delta_ns(i);
     span.duration_ns = spans.duration_ns(i);
     span.count = i < spans.count_size() ? std::max(spans.count(i), 1U) : 1;
+    if (is_piece && static_cast<int64_t>(span.start_ns) < 0) continue;
     if (span.start_ns > elapsed_ns || span.duration_ns > elapsed_ns - span.start_ns) {
       ++refused_;
     } else {

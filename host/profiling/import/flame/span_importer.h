@@ -12,8 +12,8 @@ class SpanImporter {
   SpanImporter(stacks::ProcessTable& processes, model::ProfileBuilder& builder)
       : processes_(processes), builder_(builder) {}
 
-  // `elapsed_ns` is the time of their record.
-  void add(const wire::Spans& spans, uint64_t elapsed_ns);
+  // `elapsed_ns` is the time of their record. A piece may have spans from before its start.
+  void add(const wire::Spans& spans, uint64_t elapsed_ns, bool is_piece);
   // Call it after everything that takes an event's index for that of its measure.
   void complete(const wire::Header& header, model::Profile& profile) const;
 

@@ -30,6 +30,26 @@ void warn_of_share(model::Profile& profile, const char* code, uint64_t part_ns, 
   profile.warnings.push_back({code, fmt::format("{:.1f}% of {}", 100 * share, text)});
 }
 
+// A piece's first records may begin before it does. A wait that is cut counts as partly seen.
+wire::OffCpu part_since(const wire::OffCpu& spans, uint64_t start_ns) {
+  wire::OffCpu part = spans;
+  part.set_start_ns(start_ns);
+  part.clear_spans();
+  part.add_spans()->set_state(wire::OffCpu::STATE_UNKNOWN);
+  uint64_t early_ns = start_ns - spans.start_ns();
+  for (const wire::OffCpu::Span& span : spans.spans()) {
+    const uint64_t cut_ns = std::min(early_ns, span.duration_ns());
+    early_ns -= cut_ns;
+    if (cut_ns == span.duration_ns()) continue;
+    if (cut_ns != 0 && span.merged() != 0) {  // What is left of a sum has no true count.
+      part.mutable_spans(0)->set_duration_ns(span.duration_ns() - cut_ns);
+    } else {
+      (*part.add_spans() = span).set_duration_ns(span.duration_ns() - cut_ns);
+    }
+  }
+  return part;
+}
+
 }  // namespace
 
 Waits::Waits(size_t event, const wire::Header& header, stacks::Resolver& resolver,
@@ -181,6 +201,9 @@ model::WaitCause Waits::cause_of(const wire::OffCpu::Span& span) {
 }
 
 void Waits::add_spans(const wire::OffCpu& spans, model::ThreadId thread) {
+  if (header_.has_piece() && spans.start_ns() < header_.start_ns()) {
+    return add_spans(part_since(spans, header_.start_ns()), thread);
+  }
   uint64_t time_ns = std::max(spans.start_ns(), header_.start_ns()) - header_.start_ns();
   list_.begin_record(spans, thread, time_ns);
   for (const wire::OffCpu::Span& span : spans.spans()) {

@@ -97,6 +97,8 @@ bool HeapImporter::take_from_budget(uint64_t bytes, uint64_t objects) {
 void HeapImporter::add_lot(const wire::HeapChanges& changes, int index, uint32_t process,
                            uint64_t time_ns) {
   const wire::HeapLot& from = changes.lots(index);
+  // In a piece, such a lot was allocated before its start.
+  if (is_piece_ && !stacks_.contains(from.stack())) return;
   // Thinning can leave a lot with more live bytes than it allocated.
   if (!take_from_budget(std::max(from.bytes(), from.live_bytes()),
                         std::max(from.objects(), from.live_objects()))) {

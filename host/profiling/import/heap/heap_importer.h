@@ -23,8 +23,9 @@ namespace flame::host::heap {
 class HeapImporter {
  public:
   // `alloc` is the index of that measure in the builder's profile.
-  HeapImporter(size_t alloc, stacks::ProcessTable& table, model::ProfileBuilder& builder)
-      : alloc_(alloc), table_(table), builder_(builder) {}
+  HeapImporter(size_t alloc, stacks::ProcessTable& table, model::ProfileBuilder& builder,
+               bool is_piece = false)
+      : alloc_(alloc), table_(table), builder_(builder), is_piece_(is_piece) {}
 
   void add_stack(uint32_t number, model::StackId stack, model::ThreadId thread, uint64_t time_ns);
   void add(const wire::HeapChanges& changes, uint64_t time_ns);
@@ -94,6 +95,7 @@ class HeapImporter {
   size_t alloc_;
   stacks::ProcessTable& table_;
   model::ProfileBuilder& builder_;
+  bool is_piece_;                                      // Of a longer recording.
   boost::unordered_flat_map<uint32_t, Stack> stacks_;  // These three are of the part in hand.
   boost::unordered_flat_map<uint64_t, Lot> lots_;
   boost::unordered_flat_map<uint32_t, uint32_t> running_;  // Into processes_, by pid.
