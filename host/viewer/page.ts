@@ -1,6 +1,7 @@
 // The HTML page: profile and state -> scene -> drawing, and input -> state.
 
 import type { App, Change, Cursor } from "./app";
+import { drawBoardTracks } from "./board/panel";
 import { byId } from "./common/dom";
 import { bindControls } from "./input/controls";
 import { bindGraph } from "./input/graph";
@@ -88,6 +89,7 @@ class Page implements App {
     if (WITH_MEMORY) placeMemory(this);
     if (WITH_LATENCY) drawLatency(this);
     drawTimeline(scene);
+    drawBoardTracks(this);
     if (WITH_MEMORY) drawMemory(scene);
     drawSource(scene);
     placeGraph(scene, this.shown, animated);

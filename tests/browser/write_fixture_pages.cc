@@ -14,6 +14,7 @@
 #include "host/scores/views/score_report.h"
 #include "tests/browser/latency_fixtures.h"
 #include "tests/browser/memory_fixtures.h"
+#include "tests/browser/tracks_fixtures.h"
 #include "tests/host/profiling/views/sketch.h"
 #include "tests/host/scores/views/sample_boards.h"
 
@@ -276,6 +277,8 @@ bool write_pages(const std::string& directory, const std::string& fixture) {
       {"blind", [] { return fixtures::late_loop({.has_wakeups = false}); }},
       {"spans_only", [] { return fixtures::late_loop({.has_waits = false}); }},
       {"odd_late", [] { return fixtures::late_loop({.suffix = std::string(kMarkup) + "\x1b"}); }},
+      {"hot", [] { return fixtures::hot_run(100, "cpu-thermal"); }},
+      {"hot_day", [] { return fixtures::hot_run(86'400, kMarkup); }},
       {"leak", [] { return fixtures::heap_run({}); }},
       {"brief_leak", [] { return fixtures::heap_run({.seconds = 3, .steps = 20}); }},
       {"nine_days", [] { return fixtures::heap_run({.seconds = 777'600, .steps = 1'000'000}); }},

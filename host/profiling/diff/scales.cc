@@ -8,6 +8,7 @@
 #include "host/profiling/diff/live_heap.h"
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/recorded_time.h"
+#include "host/profiling/tracks/busy_clocks.h"
 #include "host/support/units.h"
 
 namespace flame::host::diff {
@@ -17,6 +18,7 @@ namespace {
 constexpr double kCriticalZ = 1.96;
 // Folded text does not say what it counts. An average line this heavy is a sum of periods.
 constexpr uint64_t kMaxCountPerLine = 100'000;
+constexpr double kSameClockRatio = 1.05;
 
 bool has_rate(const model::Measure& measure) {
   return measure.frequency_hz > 0 || measure.period > 0;
@@ -67,6 +69,19 @@ void warn_of_durations(const Both<DiffInput>& inputs, std::vector<std::string>& 
       fmt::format("the recordings last {} and {}; absolute figures compare fairly only "
                   "if both cover the same work",
                   support::seconds_text(before_s), support::seconds_text(after_s)));
+}
+
+void warn_of_clocks(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
+  // Spans are compared within one recording, and bytes do not depend on the clock.
+  if (inputs[kBefore].spans > 0 || inputs[kBefore].measure->unit == support::Unit::kBytes) return;
+  const std::optional<double> before = tracks::target_clock_mhz(*inputs[kBefore].profile);
+  const std::optional<double> after = tracks::target_clock_mhz(*inputs[kAfter].profile);
+  if (!before || !after || std::max(*before, *after) < kSameClockRatio * std::min(*before, *after))
+    return;
+  warnings.push_back(fmt::format(
+      "the CPUs ran at different clocks: {} MHz before and {} MHz after, on average; the same code "
+      "then takes a different time, so let the board cool or fix its clock, and record again",
+      support::grouped(*before, 0), support::grouped(*after, 0)));
 }
 
 void divide_among_spans(Scales& scales, const Both<DiffInput>& inputs) {
@@ -159,6 +174,7 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
     warnings.push_back(fmt::format("the profiles sampled different events: {} before, {} after",
                                    before.name, after.name));
   }
+  warn_of_clocks(inputs, warnings);
   return scales;
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/base/error.h"
+#include "host/profiling/model/board_tracks.h"
 #include "host/profiling/model/filter_conditions.h"
 #include "host/profiling/model/heap_history.h"
 #include "host/profiling/model/known_fields.h"
@@ -121,6 +122,16 @@ std::shared_ptr<const HeapHistory> passing_part(HeapHistory history,
   return std::make_shared<const HeapHistory>(std::move(history));
 }
 
+// Null if no reading is left.
+std::shared_ptr<const BoardTracks> part_in_time(BoardTracks board,
+                                                const Filter::Condition& condition) {
+  std::vector<MissingSamples> range{{0, UINT64_MAX}};
+  condition.clip_gaps(range);
+  if (range.empty()) return nullptr;
+  clip_tracks(board, range.front().from_ns, range.front().to_ns);
+  return board.time_ns.empty() ? nullptr : std::make_shared<const BoardTracks>(std::move(board));
+}
+
 }  // namespace
 
 Filter::Filter(const FilterFlags& flags) : conditions_(parse_conditions(flags)) {}
@@ -159,7 +170,11 @@ void Filter::apply(Profile& profile, const std::string& source) const {
   keep_passing(profile.scheduling, tests, conditions_);
   keep_passing(profile.spans, tests, conditions_);
   if (profile.heap) profile.heap = passing_part(*profile.heap, tests, conditions_);
-  for (const Condition& condition : conditions_) condition.clip_gaps(profile.gaps);
+  for (const Condition& condition : conditions_) {
+    condition.clip_gaps(profile.gaps);
+    if (condition.is_of_time && profile.tracks)
+      profile.tracks = part_in_time(*profile.tracks, condition);
+  }
   const std::string account =
       fmt::format("filtered by {}: kept {}", fmt::join(texts, " "), fmt::join(accounts, ", "));
   unmatched.insert(unmatched.begin(), {std::string(kFilteredCode), support::valid_utf8(account)});

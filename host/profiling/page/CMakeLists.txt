@@ -1,3 +1,4 @@
 flame_directory(USES common::base host::profiling::growth host::profiling::latency host::profiling::model
+  host::profiling::tracks
   host::profiling::views host::render host::support host::viewer deps::boost deps::deflate fmt::fmt
   nlohmann_json::nlohmann_json)

@@ -9,6 +9,7 @@
 #include "host/profiling/page/page_columns.h"
 #include "host/profiling/page/page_latency.h"
 #include "host/profiling/page/page_memory.h"
+#include "host/profiling/page/page_tracks.h"
 #include "host/profiling/views/call_tree.h"
 #include "host/profiling/views/flame_svg.h"
 #include "host/profiling/views/summary.h"
@@ -163,6 +164,7 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
                    {"gaps", gaps_json(profile.gaps, tick_ns_of(profile))}};
   if (has_waits_or_spans(profile)) data["latency"] = latency_json(profile);
   if (profile.heap) data["memory"] = memory_json(profile, table, tick_ns_of(profile));
+  if (profile.tracks) data["tracks"] = board_tracks_json(profile, tick_ns_of(profile));
   return boost::replace_all_copy(data.dump(), "<", "\\u003c");
 }
 

@@ -1,2 +1,2 @@
-flame_directory(USES common::base host::profiling::growth host::profiling::model host::render
-  host::support host::viewer deps::boost fmt::fmt nlohmann_json::nlohmann_json)
+flame_directory(USES common::base host::profiling::growth host::profiling::model host::profiling::tracks
+  host::render host::support host::viewer deps::boost fmt::fmt nlohmann_json::nlohmann_json)

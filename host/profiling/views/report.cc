@@ -9,6 +9,7 @@
 #include "host/profiling/views/growth_report.h"
 #include "host/profiling/views/report_cells.h"
 #include "host/profiling/views/summary.h"
+#include "host/profiling/views/tracks_report.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 #include "host/support/widths.h"
@@ -222,6 +223,7 @@ void write_report_table(std::ostream& out, const model::Profile& profile,
     out << support::printable(filters) << '\n';
   }
   out << '\n' << body.view();
+  if (!options.modules) write_track_findings(out, profile);
 }
 
 }  // namespace flame::host::views

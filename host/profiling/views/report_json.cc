@@ -7,6 +7,7 @@
 #include "host/profiling/views/growth_report.h"
 #include "host/profiling/views/report.h"
 #include "host/profiling/views/summary.h"
+#include "host/profiling/views/tracks_report.h"
 #include "host/support/json.h"
 #include "host/support/private_text.h"
 
@@ -176,6 +177,7 @@ void write_report_json(std::ostream& out, const model::Profile& profile,
   if (tells_of_growth(profile, measure)) {
     report["growth"] = growth_json(growth::analyze_growth(profile));
   }
+  if (profile.tracks) report["board_tracks"] = tracks_json(profile);
   if (options.callers) report["call_graph"] = call_graph_json(profile, measure, options.function);
   if (!options.groups.empty()) report["groups"] = groups_json(profile, measure, options.groups);
   out << support::json_text(report, options.one_line ? support::kOneLine : 2) << '\n';

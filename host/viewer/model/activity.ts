@@ -70,6 +70,11 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
     firstTick = Math.min(firstTick, ticks[0]);
     lastTick = Math.max(lastTick, ticks[ticks.length - 1]);
   }
+  if (profile.tracks) {
+    const { from, to } = profile.tracks;
+    firstTick = Math.min(firstTick, from[0]);
+    lastTick = Math.max(lastTick, to[to.length - 1]);
+  }
   let samplesPerTick = 0;
   for (const { samples, first, last } of spans) {
     firstTick = Math.min(firstTick, first);

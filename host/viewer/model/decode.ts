@@ -1,5 +1,6 @@
 // Reads what host/profiling/page/page_data.cc writes.
 
+import { decodeTracks, type TracksData } from "../board/model";
 import { type LatencyData, withLatency } from "../latency/model/decode";
 import { column, deltaColumn, type Encoded } from "./columns";
 import type { Measure, Profile } from "./profile";
@@ -17,6 +18,7 @@ interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "states"
   stacks: Encoded<Profile["stacks"]>;
   measures: Encoded<Measure>[];
   gaps: Encoded<Profile["gaps"]>;
+  tracks?: TracksData;
   latency?: LatencyData;
   memory?: Profile["memory"];
 }
@@ -75,6 +77,7 @@ export async function decodeProfile(json: string): Promise<Profile> {
       cause: await column(gaps.cause),
       count: await column(gaps.count),
     },
+    tracks: data.tracks && (await decodeTracks(data.tracks)),
     memory: data.memory,
   };
   return WITH_LATENCY && data.latency ? withLatency(profile, data.latency) : profile;

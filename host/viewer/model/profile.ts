@@ -1,5 +1,6 @@
 // The page's copy of host/profiling/model/profile.h. Tables that grow are columns.
 
+import type { BoardTracks } from "../board/model";
 import type { Latency } from "../latency/model/latency";
 import type { Memory } from "../memory/model";
 
@@ -85,6 +86,8 @@ export interface Profile {
   measures: Measure[];
   /** The first and last ticks of missing samples, by the first. A count of 0 is not known. */
   gaps: { from: Column; to: Column; cause: Column; count: Column };
+  /** Absent unless the board's state was recorded. */
+  tracks?: BoardTracks;
   /** Absent without waits or spans. */
   latency?: Latency;
   /** Absent unless frees were recorded. */

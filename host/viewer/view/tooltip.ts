@@ -70,7 +70,7 @@ type Subject = MergedTree | Gap | Note;
 
 /** Screen readers announce every rewrite. */
 const fill = rememberLast((scene: Scene, of: Subject, node: number, byKeys: boolean) => {
-  if ((WITH_LATENCY || WITH_MEMORY) && Array.isArray(of)) return write(...of);
+  if (Array.isArray(of)) return write(...of);
   if ("cause" in of) {
     const { heading, facts } = describeGap(scene.profile, of);
     return write(heading, facts, "");
@@ -89,7 +89,7 @@ function moveBeside({ x, y }: { x: number; y: number }): void {
 }
 
 export function drawTooltip(scene: Scene, spot: Spot | null, cursor: Cursor | null): void {
-  if ((WITH_LATENCY || WITH_MEMORY) && cursor?.by === "note") {
+  if (cursor?.by === "note") {
     tooltip.hidden = false;
     fill(scene, cursor.note, NONE, false);
     return moveBeside(cursor);

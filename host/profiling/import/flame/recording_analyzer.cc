@@ -17,6 +17,7 @@
 #include "host/profiling/import/flame/span_importer.h"
 #include "host/profiling/import/flame/waits.h"
 #include "host/profiling/import/heap/heap_importer.h"
+#include "host/profiling/import/tracks/track_importer.h"
 #include "host/profiling/stacks/resolver.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -65,6 +66,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
     allocator_frames_.forget_stacks();
     reader_.forget_spaces();
     if (waits_) waits_->forget_through(time_ns);
+    tracks_.forget_through(time_ns);
   }
   model::Profile finish();
 
@@ -90,8 +92,9 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   void begin_stored();
   void take_effect(const wire::Record& record, uint64_t time_ns);
   void check_size() {
-    limits_.check_size(builder_.profile(),
-                       (waits_ ? waits_->extra_bytes() : 0) + (heap_ ? heap_->extra_bytes() : 0));
+    limits_.check_size(builder_.profile(), (waits_ ? waits_->extra_bytes() : 0) +
+                                               (heap_ ? heap_->extra_bytes() : 0) +
+                                               tracks_.extra_bytes());
   }
   uint64_t advance_to(uint64_t time_ns);
   void add_binary(const wire::Binary& binary, std::optional<stacks::FilesQuality> stored = {});
@@ -125,6 +128,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   stacks::SampleConfig config_;
   wire::End end_;
   SpanImporter spans_{processes_, builder_};
+  tracks::TrackImporter tracks_;
   std::optional<Waits> waits_;  // With --off-cpu.
   heap::AllocatorFrames allocator_frames_{builder_};
   std::optional<heap::HeapImporter> heap_;  // With --alloc.
@@ -275,6 +279,7 @@ void RecordingAnalyzer::Impl::add_join(const wire::Join& join, uint64_t elapsed_
   resolver_.forget_processes();
   resolver_.kernel().forget_kernel();
   if (waits_) waits_->begin_part();
+  tracks_.begin_part(elapsed_ns);
   if (heap_) heap_->begin_part(elapsed_ns - std::min(join.pause_ns(), elapsed_ns), elapsed_ns);
 }
 
@@ -389,6 +394,10 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
     case wire::Record::kProcessMemory:
       if (heap_) heap_->add(record.process_memory(), elapsed_ns);
       return;
+    case wire::Record::kTracks:
+      return tracks_.describe(record.tracks());
+    case wire::Record::kTrackReadings:
+      return tracks_.add(record.track_readings(), elapsed_ns);
     case wire::Record::kMapping:
       return add_mapping(record.mapping());
     case wire::Record::kThreadName: {
@@ -464,6 +473,7 @@ model::Profile RecordingAnalyzer::Impl::with_warnings(model::Profile profile, bo
   std::ranges::sort(profile.gaps, {}, &model::MissingSamples::from_ns);
   if (waits_) waits_->complete(profile);
   spans_.complete(header_, profile);
+  tracks_.complete(profile);
   if (!still_running) explain_command(end_, profile.warnings);
   const auto library = heap_ ? heap::disown_library(profile) : std::vector<model::ModuleId>();
   resolver_.explain_losses(config_, profile);

@@ -70,6 +70,10 @@ void ResourceLimits::add_record(const wire::Record& record) {
     return check(record.spans().name().size(), kMaxPathBytes, "bytes in a span's name");
   }
   // What is kept of these comes in check_size().
+  if (record.has_track_readings()) {
+    steps_ += static_cast<uint64_t>(record.track_readings().values_size());
+    return;
+  }
   if (record.has_heap_changes() || record.has_process_memory()) {
     const wire::HeapChanges& changes = record.heap_changes();
     steps_ += kRecordSteps / 4 *
@@ -97,6 +101,7 @@ void ResourceLimits::check_fields(const wire::Record& record) {
                   record.kernel_symbol().module().size(),
                   record.kernel_layout().module().name().size()}),
         kMaxPathBytes, "bytes in a path");
+  steps_ += kRecordSteps * static_cast<uint64_t>(record.tracks().tracks_size());
   if (record.has_kernel_symbol()) ++kernel_symbols_;
   if (record.has_kernel_layout()) steps_ += kFileSearchSteps + kernel_symbols_;
   if (record.has_binary()) {
