@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "agent/cli/commands.h"
+#include "agent/os/doorbell.h"
 #include "agent/os/priority.h"
 #include "agent/os/system.h"
 #include "common/base/error.h"
@@ -18,6 +19,7 @@ int main(int argc, char** argv) {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
     std::signal(SIGCHLD, SIG_DFL);
+    flame::agent::os::catch_sigusr2();
     flame::agent::os::raise_oom_score();
     if (argc > 1 && std::string_view(argv[1]) == "record") {
       return flame::agent::cli::record_command(argc - 1, argv + 1);

@@ -1,6 +1,7 @@
 #include "agent/perf/event_set.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -137,6 +138,22 @@ void EventSet::attach_process(pid_t pid) {
     }
     if (seen.size() == seen_before) return;
   }
+}
+
+void EventSet::close_ended_threads() {
+  std::erase_if(events_, [this](const OpenEvent& event) {
+    // A tracer may know a descriptor by number.
+    if (event.tid == kEveryThread || (event.source != nullptr && event.source->tracer != nullptr))
+      return false;
+    pollfd state{event.fd.get(), 0, 0};
+    if (::poll(&state, 1, 0) != 1 || (state.revents & POLLHUP) == 0) return false;
+    lost_by_replaced_ += lost_by(event);
+    if (uint64_t id = 0; ::ioctl(event.fd.get(), PERF_EVENT_IOC_ID, &id) == 0) {
+      const std::lock_guard lock(sources_mutex_);
+      sources_by_id_.erase(id);
+    }
+    return true;
+  });
 }
 
 void EventSet::attach_at_exec(pid_t pid) {

@@ -33,6 +33,8 @@ class EventSet {
 
   // Samples a running process, with the threads and children that it makes from now on.
   void attach_process(pid_t pid);
+  // Closes the events of threads that have ended, along with all that inherited them.
+  void close_ended_threads();
   // Samples a child from its next exec.
   void attach_at_exec(pid_t pid);
   // Opens the sources that are not tied to a thread. If the plan follows every process, that began

@@ -13,6 +13,7 @@
 #include "agent/perf/ring_size.h"
 #include "agent/record/coverage_warnings.h"
 #include "agent/record/flight/flight_recorder.h"
+#include "agent/record/name_follower.h"
 #include "agent/record/perf_record_converter.h"
 #include "agent/record/recording_report.h"
 #include "agent/record/sample_chooser.h"
@@ -21,6 +22,7 @@
 #include "agent/record/target_filter.h"
 #include "agent/record/tracers.h"
 #include "agent/record/tracks/track_recorder.h"
+#include "agent/record/triggers/trigger_watch.h"
 #include "agent/record/unbiased_sampling.h"
 #include "agent/symbols/kernel_symbol_cache.h"
 #include "agent/target/command_relay.h"
@@ -50,7 +52,7 @@ class Recorder {
         options_(options),
         catalog_(catalog),
         sink_(sink),
-        target_(request),
+        target_(request, /*outlives_name=*/request.keep_ms() != 0),
         scope_(target_.is_whole_system() ? perf::kEveryThread : perf::kThisThread),
         online_(board::online_cpus()),
         plan_(plan_events()),
@@ -68,6 +70,7 @@ class Recorder {
     os::raise_thread_priority();  // After the fork, so that the command keeps its normal priority.
     converter_.while_busy(make_room_);
     converter_.choose_samples_with(std::bind_front(&SampleChooser::admits, &chooser_));
+    if (request_.keep_ms() != 0) watch_triggers();
     if (options_.embed_binaries) converter_.embed_binaries();
     converter_.embed_only_if(std::bind_front(&output::RecordingSink::has_room_for_binary, &sink_));
     for (const auto& tracer : tracers_) converter_.amend_with(*tracer);
@@ -109,6 +112,60 @@ class Recorder {
             .cut = [this] { cut(); },
             .keep_only_binaries = [this](const auto& ids) { converter_.keep_only_binaries(ids); },
             .meanwhile = [this] { events_.make_room(); }});
+  }
+
+  void watch_triggers() {
+    const perf::EventSource& first = plan_.sources.front();
+    triggers_.emplace(triggers::TriggerWatch::Subject{
+        .request = request_,
+        .target = target_,
+        .command = command_.get(),
+        .tracks = tracks_,
+        .policy = flight_->policy(),
+        .host_signal = options_.host_signal,
+        .sample_ns = first.period_ns,
+        .tell_user = [this](const output::Notice& notice) { flight_->on_notice(notice); }});
+    writer_.show_spans_to(
+        [this](const wire::Spans& spans) { triggers_->on_spans(spans, writer_.time_ns()); });
+    converter_.choose_samples_with([this, &first](const perf::EventSource& source,
+                                                  const perf::RingRecord& record,
+                                                  const wire::Sample& sample, bool is_idle) {
+      if (!chooser_.admits(source, record, sample, is_idle)) return false;
+      if (source.event == first.event) triggers_->on_sample(sample.pid());
+      return true;
+    });
+    if (!target_.follows_name()) return;
+    follower_.emplace(request_.process_name(), target_, is_filtered() ? &filter_ : nullptr,
+                      *triggers_);
+  }
+
+  void attach_to_newcomers(uint64_t time_ns) {
+    for (const NameFollower::Newcomer& newcomer : follower_->poll(time_ns)) {
+      tracks_.add_process(newcomer.pid);
+      if (plan_.has_per_thread_sources()) {
+        events_.close_ended_threads();
+        converter_.drop_duplicate_samples();  // It may have inherited the events too.
+        try {
+          events_.attach_process(newcomer.pid);
+        } catch (const base::Error& error) {
+          flight_->on_notice({"name-refused", error.what()});
+        }
+        completion_.signal_new_events();
+      }
+      if (newcomer.was_seen_starting) continue;
+      std::vector<target::ProcessSnapshot> processes{target::snapshot_process(newcomer.pid)};
+      spans_.take_markers(processes.front());
+      writer_.set_time(time_ns);
+      describe(processes);
+    }
+  }
+
+  void poll_triggers(uint64_t time_ns) {
+    triggers_->poll(time_ns);
+    if (follower_) attach_to_newcomers(time_ns);
+    if (time_ns < flight_->policy().due_ns()) return;
+    spans_.read_and_write(time_ns);
+    triggers_->poll(time_ns);
   }
 
   // What is held back belongs to the time before the cut.
@@ -202,6 +259,7 @@ class Recorder {
 
   // Called after fork records may have been lost.
   void find_target_again() {
+    if (follower_) follower_->look_again();
     filter_.find_members(
         command_ ? target::descendants_of({command_->reaper_pid()}) : target_.pids(),
         forks_known_until_ns_);
@@ -263,6 +321,7 @@ class Recorder {
     for_each_tracer(
         [&](perf::Tracer& tracer, perf::TracerOutput& output) { tracer.start(processes, output); });
     tracks_.start();
+    if (triggers_) triggers_->start();
   }
 
   // Tracers' events are the last in the header.
@@ -306,6 +365,7 @@ class Recorder {
       });
       spans_.read(time_ns);
       writer_.catch_up();
+      if (triggers_) poll_triggers(time_ns);
       if (flight_) flight_->advance_to(time_ns);
       if (const std::optional<output::Notice> notice = sink_.reason_to_stop()) {
         writer_.add_notice(*notice);
@@ -345,11 +405,17 @@ class Recorder {
     const bool is_timed = read_interval_ns_ >= kShortestReadIntervalNs && has_just_read_;
     if (is_timed) until_ns = std::min(until_ns, read_until_ns_ + read_interval_ns_);
     if (chooser_.is_slow()) until_ns = std::min(until_ns, read_until_ns_ + kForkWatchNs);
+    if (triggers_) until_ns = std::min(until_ns, triggers_->next_poll_ns());
+    if (follower_) until_ns = std::min(until_ns, follower_->next_poll_ns());
     uint64_t left_ns = until_ns - std::min(until_ns, os::now_ns());
     for (const auto& tracer : tracers_) left_ns = std::min(left_ns, tracer->read_again_within_ns());
-    return target::wait_relaying_output(stop, left_ns, command_.get(), sink_,
-                                        is_timed ? events_.sideband_ring_fds() : events_.ring_fds(),
-                                        &spans_.doorbell());
+    pollfd nothing{-1};
+    const bool is_stopped = target::wait_relaying_output(
+        stop, left_ns, command_.get(), sink_,
+        is_timed ? events_.sideband_ring_fds() : events_.ring_fds(),
+        {&spans_.doorbell(), triggers_ ? &triggers_->doorbell() : &nothing});
+    if (triggers_) triggers_->on_wake();
+    return is_stopped;
   }
 
   void read_rings(uint64_t until_ns) {
@@ -362,6 +428,7 @@ class Recorder {
     filter_.take_new_members(!may_lack_forks);
     perf::merge_rings(events_.rings(), until_ns, [this](const perf::RingRecord& record) {
       has_just_read_ = true;
+      if (follower_ && record.type == PERF_RECORD_COMM) follower_->on_comm(record);
       if (is_filtered() && !filter_.admits(record)) return pass_on_outside(record);
       has_read_ = true;
       if (record.repair && record.repair->is_spare) return;
@@ -374,6 +441,7 @@ class Recorder {
       });
       if (spans_.take(record)) return;
       chooser_.on_record(record);
+      if (triggers_) triggers_->on_record(record);
       tell_tracks_of_processes(record);
       // A tracer's pending data for a thread belongs under the thread's old name.
       const bool renames = record.type == PERF_RECORD_COMM;
@@ -425,6 +493,7 @@ class Recorder {
     writer_.set_time(end_ns);
     spans_.finish(end_ns);
     tracks_.finish();
+    if (triggers_) triggers_->finish(end_ns);
     report_loss(events_, writer_);
     chooser_.finish(writer_);
     if (events_.may_hide_sideband_loss()) coverage_warnings_.on_lost_mappings();
@@ -452,6 +521,8 @@ class Recorder {
   TargetFilter filter_;
   spans::MarkedSpans spans_{writer_};
   tracks::TrackRecorder tracks_{writer_, scope_ != perf::kEveryThread};
+  std::optional<triggers::TriggerWatch> triggers_;  // With --keep.
+  std::optional<NameFollower> follower_;            // With that and --name.
   uint32_t own_pid_ = ::getpid();
   target::PidFilter may_be_target_ = [this](uint32_t pid) {
     return pid != own_pid_ && (!is_filtered() || filter_.may_be_member(pid));

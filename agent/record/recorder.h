@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/os/doorbell.h"
 #include "agent/os/stop_signal.h"
 #include "agent/output/record_writer.h"
 #include "agent/symbols/binary_catalog.h"
@@ -11,6 +12,7 @@ namespace flame::agent::record {
 struct RecorderOptions {
   target::Command::Stdio command_stdio = target::Command::Stdio::kCaptured;
   bool embed_binaries = false;
+  const os::Doorbell* host_signal = nullptr;  // Rung for a SIGUSR2 that a host passes on.
 };
 
 // Makes one recording on the calling thread, whose priority it raises, and returns its End.

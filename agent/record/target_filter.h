@@ -18,6 +18,7 @@ class TargetFilter {
   void find_members(const std::vector<pid_t>& roots, uint64_t doubt_since_ns = 0);
   // Adds a child that becomes a member at its exec.
   void await_exec_of(pid_t pid);
+  void add_member(uint32_t pid) { settle(pid, true); }
   // Those that are running.
   std::vector<pid_t> members() const;
 

@@ -120,6 +120,9 @@ void Session::handle(const wire::Request& request) {
       if (stop_) stop_->raise();
       next_is_stopped_ = next_recording_.has_value();
       return;
+    case wire::Request::kPullTrigger:
+      if (host_signal_) host_signal_->ring();
+      return;
     case wire::Request::kListBinaries:
       return list_binaries(request.list_binaries().target());
     case wire::Request::kFetchBinary:
@@ -185,7 +188,7 @@ void Session::start_recording(const wire::StartRecording& request) {
     return;
   }
   start_recorder([this, request] {
-    record::record(request, {}, catalog_, *stop_, *this);
+    record::record(request, {.host_signal = &*host_signal_}, catalog_, *stop_, *this);
     return wire::Reply();
   });
 }
@@ -208,6 +211,7 @@ void Session::start_recorder(const Work& work) {
   try {
     ending_ = false;
     stop_.emplace();
+    host_signal_.emplace();
     recorder_ = std::thread([this, work] { run_recorder(work); });
     alive_ = link_.keep_alive();
   } catch (const std::exception& error) {
@@ -247,6 +251,7 @@ void Session::start_load(const wire::Request& request) {
 void Session::on_recorder_returned(const wire::Reply& last) {
   recorder_.join();
   stop_.reset();
+  host_signal_.reset();
   alive_.reset();
   if (last.kind_case() != wire::Reply::KIND_NOT_SET) reply(last);
   if (const auto next = std::exchange(next_recording_, std::nullopt)) start_recording(*next);
@@ -323,6 +328,18 @@ void Session::on_command_output(const std::string& data) {
 void Session::on_ending() {
   report_dropped_output();
   ending_ = true;
+}
+
+void Session::on_piece_begin(uint64_t bytes) {
+  wire::Reply message;
+  message.mutable_piece_mark()->set_bytes(bytes);
+  post_packet(wire::control_packet(message.SerializeAsString()));
+}
+
+void Session::on_piece_end() {
+  wire::Reply message;
+  message.mutable_piece_mark()->set_is_end(true);
+  post_packet(wire::control_packet(message.SerializeAsString()));
 }
 
 void Session::report_dropped_output() {

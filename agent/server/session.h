@@ -91,6 +91,8 @@ class Session : private output::RecordingSink {
   void on_progress(uint64_t samples, uint64_t lost) override;
   void on_command_output(const std::string& data) override;
   void on_ending() override;
+  void on_piece_begin(uint64_t bytes) override;
+  void on_piece_end() override;
   void report_dropped_output();
   void post_output(const std::string& data);
   void post_packet(std::string packet);
@@ -107,6 +109,7 @@ class Session : private output::RecordingSink {
   std::deque<wire::FetchBinary> fetches_;
   std::thread recorder_;
   std::optional<os::StopSignal> stop_;
+  std::optional<os::Doorbell> host_signal_;  // While stop_ exists.
   std::shared_ptr<void> alive_;
   // Asked for after the last recording's End, while its events were still being closed.
   std::optional<wire::StartRecording> next_recording_;

@@ -25,7 +25,7 @@ bool pass_on_output(Command& command, output::RecordingSink& sink) {
 
 bool wait_relaying_output(const os::StopSignal& stop, uint64_t timeout_ns, Command* command,
                           output::RecordingSink& sink, std::span<const base::UniqueFd> others,
-                          pollfd* also) {
+                          std::initializer_list<pollfd*> also) {
   int output_fd = command ? command->output_fd() : -1;
   if (output_fd >= 0 && sink.backlog_before_output() > kHoldOutputAboveBacklogBytes) {
     output_fd = -1;
@@ -34,10 +34,11 @@ bool wait_relaying_output(const os::StopSignal& stop, uint64_t timeout_ns, Comma
   std::vector<pollfd> fds = {
       {stop.fd(), POLLIN}, {output_fd, POLLIN}, {command ? command->exit_fd() : -1, POLLIN}};
   for (const base::UniqueFd& other : others) fds.push_back({other.get(), POLLIN});
-  if (also != nullptr) fds.push_back(*also);
+  for (const pollfd* other : also) fds.push_back(*other);
   ::poll(fds.data(), fds.size(),
          static_cast<int>((timeout_ns + base::kNsPerMs - 1) / base::kNsPerMs));
-  if (also != nullptr) *also = fds.back();
+  size_t place = fds.size() - also.size();
+  for (pollfd* other : also) *other = fds[place++];
   if (command && fds[1].revents != 0) pass_on_output(*command, sink);
   return fds[0].revents != 0;
 }

@@ -25,6 +25,7 @@ CpuTimes system_times(const std::vector<uint32_t>& cpus) {
   os::for_each_line("/proc/stat", [&](std::string_view line) {
     const std::optional<os::CpuTicks> ticks = os::parse_cpu_ticks(line);
     if (!ticks || (!cpus.empty() && std::ranges::count(cpus, ticks->cpu) == 0)) return;
+    ++times.cpus;
     times.user_ns += ticks_to_ns(ticks->user);
     times.system_ns += ticks_to_ns(ticks->system + ticks->interrupts);
     times.absent_ns += ticks_to_ns(ticks->idle + ticks->stolen);

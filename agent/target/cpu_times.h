@@ -14,6 +14,7 @@ struct CpuTimes {
   uint64_t user_ns = 0;
   uint64_t system_ns = 0;
   uint64_t absent_ns = 0;  // For CPUs: time idle, or stolen by a hypervisor.
+  uint64_t cpus = 0;       // For CPUs: how many were read.
   uint64_t processes = 0;  // For a process tree: how many were read.
 };
 

@@ -14,7 +14,6 @@
 namespace flame::agent::target {
 namespace {
 
-constexpr size_t kCommBytes = 15;
 constexpr size_t kMaxSuggestions = 5;
 
 std::optional<pid_t> process_of_self() {
@@ -31,7 +30,7 @@ std::string suggest(std::string_view wanted, const std::set<std::string>& names)
     if (overlaps || distance <= std::min<size_t>(2, wanted.size() / 2))
       near.emplace(distance, name);
   }
-  if (near.empty()) return "start it first, or give its pid with -p";
+  if (near.empty()) return "";
   while (near.size() > kMaxSuggestions) near.erase(std::prev(near.end()));
   std::string list;
   for (const auto& [distance, name] : near) list += (list.empty() ? "" : ", ") + name;
@@ -40,7 +39,8 @@ std::string suggest(std::string_view wanted, const std::set<std::string>& names)
 
 }  // namespace
 
-Target::Target(const wire::StartRecording& request) {
+Target::Target(const wire::StartRecording& request, bool outlives_name)
+    : follows_name_(outlives_name && !request.process_name().empty()) {
   if (::access("/proc/self/maps", R_OK) != 0) {
     throw base::Error("/proc is not mounted; run `mount -t proc proc /proc`");
   }
@@ -50,7 +50,8 @@ Target::Target(const wire::StartRecording& request) {
   }
   for (const uint32_t pid : request.pids()) add_pid(pid);
   if (!request.process_name().empty()) add_named(request.process_name());
-  whole_system_ = request.whole_system() || (start_ticks_.empty() && request.command().empty());
+  whole_system_ = request.whole_system() ||
+                  (start_ticks_.empty() && request.command().empty() && !follows_name_);
   description_ = describe(request);
   if (start_ticks_.empty()) return;
   // A child whose mappings cannot be read is a kernel thread or another user's.
@@ -91,13 +92,27 @@ void Target::add_named(const std::string& name) {
     all_names.insert(names.begin(), names.end());
   }
   if (exact.empty() && cut.empty()) {
-    throw base::Error("no process on the board is named '" + name + "'; " +
-                      suggest(os::base_name(name), all_names));
+    const std::string absent = "no process on the board is named '" + name + "'";
+    const std::string similar = suggest(os::base_name(name), all_names);
+    // No process will ever be named by a path.
+    if (!follows_name_ || name.find('/') != std::string::npos) {
+      throw base::Error(absent + "; " +
+                        (similar.empty() ? "start it first, or give its pid with -p" : similar));
+    }
+    waiting_text_ =
+        absent + " yet, so the recording waits for one" + (similar.empty() ? "" : "; " + similar);
   }
   start_ticks_.merge(exact.empty() ? cut : exact);
 }
 
+void Target::add_started(pid_t pid) {
+  std::erase_if(start_ticks_,
+                [](const auto& process) { return start_ticks(process.first) != process.second; });
+  if (const std::optional<uint64_t> ticks = start_ticks(pid)) start_ticks_[pid] = *ticks;
+}
+
 std::string Target::describe(const wire::StartRecording& request) const {
+  if (follows_name_) return wire::program_name(request.process_name());
   // Arguments can hold passwords, and this goes into pages that are handed on.
   std::string command = request.command().empty() ? "" : wire::program_name(request.command(0));
   if (whole_system_) return "the whole system" + (command.empty() ? "" : " during " + command);
@@ -127,10 +142,12 @@ std::vector<pid_t> Target::named_pids() const {
 }
 
 bool Target::has_exited() const {
-  return !start_ticks_.empty() && std::ranges::none_of(start_ticks_, [](const auto& process) {
-    errno = 0;  // With no descriptor to spare, nothing is known.
-    return start_ticks(process.first) == process.second || errno == EMFILE || errno == ENFILE;
-  });
+  return !follows_name_ && !start_ticks_.empty() &&
+         std::ranges::none_of(start_ticks_, [](const auto& process) {
+           errno = 0;  // With no descriptor to spare, nothing is known.
+           return start_ticks(process.first) == process.second || errno == EMFILE ||
+                  errno == ENFILE;
+         });
 }
 
 void Target::require_running() const {

@@ -11,6 +11,7 @@
 #include "common/base/error.h"
 #include "common/base/numbers.h"
 #include "common/base/strings.h"
+#include "common/options/trigger_condition.h"
 
 namespace flame::options {
 namespace {
@@ -191,6 +192,7 @@ wire::StartRecording parse_recording_flags(const RecordingFlags& flags) {
   if (!flags.call_graph.empty()) parse_call_graph(flags.call_graph, request);
   if (!flags.unwind.empty()) parse_unwind(flags.unwind, request);
   parse_pieces(flags, request);
+  add_triggers(flags.triggers, request);
   if (!flags.ring_pages.empty()) {
     request.set_ring_pages(
         std::bit_ceil(positive_number(flags.ring_pages, kMaxRingPages,

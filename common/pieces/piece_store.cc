@@ -231,12 +231,17 @@ void PieceStore::give_up() {
   file_.reset();
 }
 
-bool PieceStore::admit_companion(std::string path, uint64_t bytes) {
-  if (pieces_.empty() || pieces_.back().bytes + bytes > max_bytes_) return false;
-  while (stored_bytes_ + bytes > max_bytes_) remove_oldest();
-  pieces_.back().companions.push_back(std::move(path));
-  pieces_.back().bytes += bytes;
+bool PieceStore::admit_companion(const std::string& piece_path, std::string path, uint64_t bytes) {
+  const auto piece = std::ranges::find(pieces_, piece_path, &Piece::path);
+  if (piece == pieces_.end()) return false;
+  const uint64_t other_bytes = bytes + (file_ ? file_->bytes() : 0);
+  uint64_t staying_bytes = 0;  // Only older pieces give way.
+  for (auto newer = piece; newer != pieces_.end(); ++newer) staying_bytes += newer->bytes;
+  if (staying_bytes + other_bytes > max_bytes_) return false;
+  if (path != piece_path) piece->companions.push_back(std::move(path));
+  piece->bytes += bytes;
   stored_bytes_ += bytes;
+  while (stored_bytes_ + other_bytes - bytes > max_bytes_) remove_oldest();
   return true;
 }
 

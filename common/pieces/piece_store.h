@@ -45,9 +45,10 @@ class PieceStore {
   // Between a `begin` and its `finish` or failure.
   bool is_writing() const { return file_.has_value(); }
 
-  // Makes room for a file that is about to be written beside the last finished piece, such as its
-  // page, and removes it with that piece. Returns false if the cap has no room for it.
-  bool admit_companion(std::string path, uint64_t bytes);
+  // Makes room for a file that is about to be written beside a finished piece, such as its page,
+  // and removes it with that piece. `path` may be the piece's own, for what is appended to it.
+  // Returns false if the cap has no room for it.
+  bool admit_companion(const std::string& piece_path, std::string path, uint64_t bytes);
 
  private:
   struct Piece {

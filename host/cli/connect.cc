@@ -1,17 +1,21 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <iostream>
 #include <optional>
 
+#include "common/options/trigger_text.h"
 #include "host/cli/analysis.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
+#include "host/cli/piece_saver.h"
 #include "host/cli/raw_output_file.h"
 #include "host/cli/recording_flags.h"
 #include "host/cli/source_options.h"
 #include "host/link/record_session.h"
+#include "host/link/trigger_relay.h"
 #include "host/profiling/alloc/uprobe_placement.h"
 #include "host/profiling/fetching/binary_fetcher.h"
 #include "host/profiling/import/flame/analysis_keeper.h"
@@ -43,6 +47,19 @@ std::string start_text(const wire::Header& header, const std::string& board) {
                      fmt::join(events, ", "));
 }
 
+void print_board_notice(const wire::Notice& notice) {
+  if (notice.code() == options::kTriggerNotice) return print_note("Trigger: " + notice.text());
+  print_warning(notice.text());
+}
+
+std::string pieces_text(const wire::StartRecording& start, const pieces::PieceStore& store) {
+  const std::string place = fmt::format("{}, in at most {}", store.pattern(),
+                                        support::size_text(static_cast<double>(store.max_bytes())));
+  if (start.keep_ms() == 0) return "The newest pieces stay in " + place;
+  return fmt::format("A trigger, or `kill -USR2 {}`, saves the last {} to {}", getpid(),
+                     support::duration_text(start.keep_ms() * base::kNsPerMs), place);
+}
+
 class ConnectCommand : public Command {
  public:
   void declare(Arguments& arguments) override {
@@ -61,7 +78,19 @@ class ConnectCommand : public Command {
 
   int run() override {
     wire::StartRecording start = options::parse_recording_flags(flags_);
+    link::catch_sigusr2();
+    const bool is_in_pieces = start.keep_ms() != 0 || start.max_bytes() != 0;
+    if (is_in_pieces && live_) {
+      throw base::UsageError(
+          "--live shows one whole recording, but --keep and --max-size write pieces; leave out one "
+          "or the other");
+    }
     output_.check();
+    std::optional<pieces::PieceStore> store;
+    if (is_in_pieces) {
+      store.emplace(pieces::PieceStore::Setup{output_.path(), start.max_bytes()});
+      start.set_max_bytes(store->max_bytes());
+    }
     source_.check();
     std::optional<link::AgentLink> link;
     fetching::BinaryFetcher fetcher(analysis_.search_paths());
@@ -81,7 +110,8 @@ class ConnectCommand : public Command {
     if (!functions_.empty()) {
       spans::place_span_uprobes(*link, fetcher.search_paths(), functions_, start);
     }
-    const link::RecordingEnding ending = live_
+    const link::RecordingEnding ending = store ? record_pieces(*link, start, *store, fetcher)
+                                         : live_
                                              ? record_live(*link, start, analyzer, fetcher)
                                              : record_then_present(*link, start, analyzer, fetcher);
     if (const auto warning = fetcher.cache_warning()) print_warning(*warning);
@@ -130,6 +160,41 @@ class ConnectCommand : public Command {
       page.fail(error.what());
       throw;
     }
+  }
+
+  link::RecordingEnding record_pieces(link::AgentLink& link, const wire::StartRecording& start,
+                                      pieces::PieceStore& store, fetching::BinaryFetcher& fetcher) {
+    PieceSaver saver({store, fetcher, analysis_, source_, json_});
+    CommandEcho echo;
+    std::optional<link::TriggerRelay> relay;
+    Clock::time_point started_at = Clock::now();
+    link::RecordingObserver observer{
+        .on_packet = std::bind_front(&PieceSaver::on_packet, &saver),
+        .on_command_output = std::bind_front(&CommandEcho::write, &echo),
+        .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &fetcher.relay()),
+        .on_piece_mark = std::bind_front(&PieceSaver::on_mark, &saver),
+        .on_notice = print_board_notice};
+    observer.on_start = [&](const wire::Header& header) {
+      started_at = Clock::now();
+      relay.emplace(link);
+      print_note(start_text(header, link.board()));
+      print_note(pieces_text(start, store));
+    };
+    observer.on_progress = [&](const wire::Progress& progress) {
+      const std::chrono::duration<double> elapsed = Clock::now() - started_at;
+      if (elapsed.count() < 0.5) return;
+      print_status(fmt::format("{}: {} samples, {} lost, {} saved",
+                               support::span_text(elapsed.count()), progress.samples(),
+                               progress.lost(), saver.saved()));
+    };
+    link::RecordingEnding ending = link::run_recording(link, start, observer);
+    relay.reset();
+    saver.finish();
+    if (saver.failed() > 0 && !ending.failure) {
+      ending.failure = fmt::format("{} of the pieces could not be saved", saver.failed());
+    }
+    if (saver.saved() + saver.failed() == 0) print_note("No trigger fired, so nothing was saved");
+    return ending;
   }
 
   // A disk that is too full for the page must not hide what ended the recording.
@@ -223,6 +288,7 @@ const CommandInfo kConnectCommand = {
     "  flamehost connect ssh://root@board --name gateway -d 10s -s build/\n"
     "  flamehost connect board:7000 -a -F 499 -o system.flame\n"
     "  flamehost connect board --name gateway --live\n"
+    "  flamehost connect board --name gateway --keep 30s --trigger 'cpu>80' -o spike.flame\n"
     "  flamehost connect local -s build/ -- ./gateway --verbose"};
 
 }  // namespace flame::host::cli

@@ -52,7 +52,12 @@ class PackCommand : public Command {
       samples += profile.measures.front().size();
     }
     const std::string packed = packer.finish();
+    samples -= packer.repeated_samples();
     check_opens(packed, samples);
+    if (packer.repeated_samples() > 0) {
+      print_note(
+          fmt::format("{} samples were in two pieces, and count once", packer.repeated_samples()));
+    }
     write(packed);
     print_note(fmt::format("Packed {} samples, without registers or stack memory: {} ({})", samples,
                            output_, support::size_text(packed.size())));
@@ -110,6 +115,7 @@ class PackCommand : public Command {
 const CommandInfo kPackCommand = {
     make_command<PackCommand>, "pack", "Make a recording that opens anywhere, to hand on",
     "  flamehost pack run.flame -s build/ --sysroot rootfs/ -o shared.flame\n"
-    "  flamehost pack monday.flame tuesday.flame -o both.flame"};
+    "  flamehost pack monday.flame tuesday.flame -o both.flame\n"
+    "  flamehost pack spike-*.flame -o night.flame"};
 
 }  // namespace flame::host::cli

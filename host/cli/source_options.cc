@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "common/base/error.h"
 #include "host/cli/console.h"
 #include "host/profiling/annotate/page_source.h"
@@ -66,6 +68,16 @@ void PageSourceOptions::write_page(const std::string& path, const model::Profile
     page::write_flame_html(out, profile, measure, {title, source.json});
   });
   if (embeds_) describe(source);
+}
+
+std::string PageSourceOptions::page_text(const model::Profile& profile,
+                                         const model::Measure& measure) const {
+  const annotate::PageSource source =
+      embeds_ ? annotate::page_source(profile, flags_) : annotate::PageSource{};
+  std::ostringstream out;
+  page::write_flame_html(out, profile, measure, {"", source.json});
+  if (embeds_) describe(source);
+  return std::move(out).str();
 }
 
 }  // namespace flame::host::cli

@@ -22,6 +22,8 @@ class PageSourceOptions {
   // Embeds the source if it was requested, and then lists what the page discloses.
   void write_page(const std::string& path, const model::Profile& profile,
                   const model::Measure& measure, std::string_view title) const;
+  // The same page, for a caller that must know its size first.
+  std::string page_text(const model::Profile& profile, const model::Measure& measure) const;
 
  private:
   bool embeds_ = false;

@@ -166,6 +166,10 @@ class TopCommand : public Command {
       throw base::UsageError(
           "top does not list waits; connect --off-cpu --live shows them as they come");
     }
+    if (!flags_.keep.empty() || !flags_.max_size.empty() || !flags_.triggers.empty()) {
+      throw base::UsageError(
+          "top saves nothing, so it takes no --keep, --max-size or --trigger; use connect");
+    }
     wire::StartRecording start = options::parse_recording_flags(flags_);
     const std::optional<milliseconds> interval = time_if_given(interval_);
     const std::optional<milliseconds> window = time_if_given(window_);

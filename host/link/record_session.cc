@@ -41,14 +41,16 @@ class RecordSession {
     if (!bytes || !batch_.ParseFromArray(bytes->data(), std::ssize(*bytes))) {
       throw base::Error(board_ + " sent samples that cannot be read");
     }
-    observer_.on_packet(packet.whole);
+    if (is_in_piece_ || !observer_.on_piece_mark) observer_.on_packet(packet.whole);
     if (observer_.on_batch) observer_.on_batch(batch_);
     for (const wire::Record& record : batch_.records()) {
+      if (record.has_notice()) last_notice_ = record.notice().text();
+      if (is_in_piece_) continue;  // Its header and end are its own.
       if (record.has_header() && !task_.started()) {
         task_.mark_started(kRecordSilence);
         observer_.on_start(record.header());
       }
-      if (record.has_notice()) last_notice_ = record.notice().text();
+      if (record.has_notice() && observer_.on_notice) observer_.on_notice(record.notice());
       if (record.end().reason() == wire::End::REASON_FAILED) {
         throw base::Error(board_ + " stopped recording: " + last_notice_);
       }
@@ -56,7 +58,11 @@ class RecordSession {
     }
   }
 
-  void handle(const wire::Reply& reply) const {
+  void handle(const wire::Reply& reply) {
+    if (reply.has_piece_mark() && observer_.on_piece_mark) {
+      is_in_piece_ = !reply.piece_mark().is_end();
+      observer_.on_piece_mark(reply.piece_mark());
+    }
     if (reply.has_progress()) observer_.on_progress(reply.progress());
     if (reply.has_command_output()) observer_.on_command_output(reply.command_output().data());
     if (reply.has_binary_chunk() && observer_.on_binary_chunk) {
@@ -72,6 +78,7 @@ class RecordSession {
   wire::Batch batch_;
   std::string last_notice_;
   std::optional<wire::End> end_;
+  bool is_in_piece_ = false;
 };
 
 }  // namespace

@@ -16,7 +16,10 @@ struct RecordingObserver {
   std::function<void(std::string_view)> on_command_output;
   std::function<void(const wire::BinaryChunk&)> on_binary_chunk;  // May be empty.
   std::function<void(const wire::Batch&)> on_batch;               // So may this.
-  std::function<void(LinkState)> on_link_state;  // At each change from kUp on. May be empty.
+  // With --keep or --max-size, on_packet gets only the packets of pieces, between two of these.
+  std::function<void(const wire::PieceMark&)> on_piece_mark;
+  std::function<void(const wire::Notice&)> on_notice;  // Outside the pieces. May be empty.
+  std::function<void(LinkState)> on_link_state;        // At each change from kUp on. May be empty.
 };
 
 struct RecordingEnding {

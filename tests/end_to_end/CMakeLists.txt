@@ -46,3 +46,9 @@ flame_test(end_to_end_spans_test
   SOURCES spans_test.cc
   LINK common::base common::net nlohmann_json::nlohmann_json flame_test_support
   DEPENDS flamehost flameagent workload-marks-native)
+
+flame_test(end_to_end_keep_test
+  SOURCES keep_test.cc
+  LINK common::base common::net nlohmann_json::nlohmann_json flame_agent_test_support
+       flame_test_support
+  DEPENDS flamehost flameagent workload-incidents-native)

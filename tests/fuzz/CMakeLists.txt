@@ -15,6 +15,9 @@ flame_fuzzer(ring
 flame_fuzzer(cpuinfo
   SOURCES cpuinfo_fuzzer.cc
   LINK common::base host::board host::profiling::model host::support nlohmann_json::nlohmann_json)
+flame_fuzzer(trigger
+  SOURCES trigger_fuzzer.cc
+  LINK common::base common::options proto)
 flame_fuzzer(gmon
   SOURCES gmon_fuzzer.cc
   LINK common::base host::profiling::import::gmon host::profiling::model host::support)

@@ -77,6 +77,7 @@ function(workloads arch cc cxx strip)
   workload(container SOURCES container.c)
   set(marked -I${PROJECT_SOURCE_DIR}/include -pthread)
   workload(frames SOURCES frames.c FLAGS ${marked})
+  workload(incidents SOURCES incidents.c FLAGS ${marked})
   workload(marks SOURCES marks.c FLAGS ${marked} -static)
   if(arch STREQUAL armv7)
     workload(calls SOURCES calls.cc FLAGS -marm) # Thumb code takes no uprobes.

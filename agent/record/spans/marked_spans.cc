@@ -221,6 +221,12 @@ void MarkedSpans::read(uint64_t until_ns) {
   renewed_ns_ = processes_.empty() ? UINT64_MAX : began_ns;
 }
 
+void MarkedSpans::read_and_write(uint64_t until_ns) {
+  next_read_ns_ = 0;
+  read(until_ns);
+  spans_.flush_exact(writer_);
+}
+
 void MarkedSpans::finish(uint64_t end_ns) {
   if (counter_) counter_->update();
   for (auto& [pid, process] : processes_) read_process(pid, process, end_ns);

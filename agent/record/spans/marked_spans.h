@@ -36,6 +36,8 @@ class MarkedSpans {
   pollfd& doorbell();
   // Call it whenever the rings have been read up to that time.
   void read(uint64_t until_ns);
+  // Also writes those that would wait, since a save is about to be made.
+  void read_and_write(uint64_t until_ns);
   void finish(uint64_t end_ns);
 
  private:

@@ -45,14 +45,17 @@ void BinaryFetcher::attach(link::AgentLink& link) {
   fetches_early_ = link.board() != link::BoardAddress{.is_local = true}.text();
 }
 
-link::RecordingObserver BinaryFetcher::observe(link::RecordingObserver observer) {
+std::string BinaryFetcher::cache_mark() const {
   wire::CacheMark mark;
   mark.set_board_id(paths_.board_id);
-  observer.on_packet =
-      [keep = std::move(observer.on_packet),
-       first = wire::control_packet(mark.SerializeAsString())](std::string_view packet) mutable {
-        first.empty() ? keep(packet) : keep(std::exchange(first, {}).append(packet));
-      };
+  return wire::control_packet(mark.SerializeAsString());
+}
+
+link::RecordingObserver BinaryFetcher::observe(link::RecordingObserver observer) {
+  observer.on_packet = [keep = std::move(observer.on_packet),
+                        first = cache_mark()](std::string_view packet) mutable {
+    first.empty() ? keep(packet) : keep(std::exchange(first, {}).append(packet));
+  };
   observer.on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &relay());
   if (fetches_early_) {
     observer.on_batch = std::bind_front(&BinaryFetcher::on_batch, this);

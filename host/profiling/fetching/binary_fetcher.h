@@ -33,6 +33,8 @@ class BinaryFetcher {
   void attach(link::AgentLink& link);
   link::FetchRelay& relay() { return *relay_; }
 
+  // The packet with which a recording's file begins.
+  std::string cache_mark() const;
   // Adds its own part. The first packet that `observer` gets begins with a CacheMark.
   link::RecordingObserver observe(link::RecordingObserver observer);
   // Call when the recording's thread is done with the link.

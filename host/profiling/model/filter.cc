@@ -10,6 +10,7 @@
 #include "host/profiling/model/filter_conditions.h"
 #include "host/profiling/model/heap_history.h"
 #include "host/profiling/model/known_fields.h"
+#include "host/profiling/model/triggers.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -85,6 +86,16 @@ void narrow_range(HeapHistory& history, const Filter::Condition& condition) {
   condition.clip_gaps(range);
   history.from_ns = range.empty() ? history.to_ns : range.front().from_ns;
   history.to_ns = range.empty() ? history.to_ns : range.front().to_ns;
+}
+
+std::shared_ptr<const Triggers> triggers_in_range(
+    Triggers triggers, const std::vector<Filter::Condition>& conditions) {
+  std::erase_if(triggers.fired, [&](const Trigger& trigger) {
+    std::vector<MissingSamples> moment{{trigger.time_ns, trigger.time_ns}};
+    for (const Filter::Condition& condition : conditions) condition.clip_gaps(moment);
+    return moment.empty();
+  });
+  return triggers.fired.empty() ? nullptr : std::make_shared<Triggers>(std::move(triggers));
 }
 
 // Null after --span or --cpu, since a change does not say where its blocks were allocated.
@@ -167,6 +178,7 @@ void Filter::apply(Profile& profile, const std::string& source) const {
     accounts.push_back(keep_passing(measure, totals[accounts.size()], tests, conditions_) +
                        (profile.measures.size() > 1 ? " of " + measure.name : ""));
   }
+  if (profile.triggers) profile.triggers = triggers_in_range(*profile.triggers, conditions_);
   keep_passing(profile.scheduling, tests, conditions_);
   keep_passing(profile.spans, tests, conditions_);
   if (profile.heap) profile.heap = passing_part(*profile.heap, tests, conditions_);

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
+#include <tuple>
 
 #include "common/base/error.h"
 #include "common/wire/record_encoder.h"
+#include "host/profiling/import/flame/waits.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -61,9 +64,41 @@ void check_can_join(const Part& first, const Part& other) {
   }
 }
 
+bool is_same_run(const Part& a, const Part& b) {
+  return a.header.piece().recording_start_ns() != 0 &&
+         a.header.piece().recording_start_ns() == b.header.piece().recording_start_ns();
+}
+
+// The pieces of a run go by their common clock, since the board's date may be set between two.
+void sort_by_time(std::vector<Part>& parts) {
+  std::map<uint64_t, int64_t> latest_date_of_run;
+  for (const Part& part : parts) {
+    int64_t& date = latest_date_of_run[part.header.piece().recording_start_ns()];
+    date = std::max(date, part.header.start_unix_s());
+  }
+  std::ranges::stable_sort(parts, {}, [&](const Part& part) {
+    const uint64_t run = part.header.piece().recording_start_ns();
+    return std::tuple(run != 0 ? latest_date_of_run.at(run) : part.header.start_unix_s(),
+                      run != 0 ? run : part.header.start_ns(), part.header.start_ns(), part.end_ns);
+  });
+}
+
+// Whether it adds to any figure, rather than describing what other records refer to.
+bool has_weight(const wire::Record& record, const wire::Header& header) {
+  if (record.has_sample()) {
+    const uint32_t event = record.sample().event();
+    return event >= static_cast<uint32_t>(header.events_size()) ||
+           header.events(static_cast<int>(event)).role() == wire::Event::ROLE_SAMPLED;
+  }
+  return record.has_off_cpu() || record.has_spans() || record.has_heap_changes() ||
+         record.has_process_memory() || record.has_track_readings() || record.has_lost() ||
+         record.has_trigger();
+}
+
 struct Pause {
   uint64_t ns = 0;
-  std::string doubt;  // Where the monotonic clock could not tell.
+  std::string doubt;              // Where the monotonic clock could not tell.
+  uint64_t repeats_until_ns = 0;  // Up to this time, the part after it repeats the one before.
 };
 
 Pause pause_between(const Part& before, const Part& after) {
@@ -73,9 +108,13 @@ Pause pause_between(const Part& before, const Part& after) {
   const double by_date_s = static_cast<double>(after.header.start_unix_s()) -
                            static_cast<double>(before.header.start_unix_s());
   const double by_uptime_s = seconds_since_start(after.header.start_ns());
-  if (std::abs(by_date_s - by_uptime_s) <= kSameBootSlackS + kSameBootDrift * by_date_s &&
-      by_date_s < kMaxPauseS) {
+  if (is_same_run(before, after) ||
+      (std::abs(by_date_s - by_uptime_s) <= kSameBootSlackS + kSameBootDrift * by_date_s &&
+       by_date_s < kMaxPauseS)) {
     if (after.header.start_ns() >= before.end_ns) return {after.header.start_ns() - before.end_ns};
+    if (is_same_run(before, after) && after.header.start_ns() >= before.last_join_ns) {
+      return {.repeats_until_ns = before.end_ns};
+    }
     throw base::Error(
         fmt::format("{} and {} overlap in time; leave one out, or if one was joined from others, "
                     "pack those originals at once",
@@ -112,7 +151,8 @@ class Joiner {
   }
 
   // `shift_ns` wraps where the part's clock is ahead.
-  void append_part(const Part& part, uint64_t shift_ns) {
+  void append_part(const Part& part, uint64_t shift_ns, uint64_t repeats_until_ns) {
+    const uint64_t start_ns = std::max(part.header.start_ns(), repeats_until_ns);
     wire::PacketSplitter splitter(part.source);
     splitter.feed(wire::preamble() + part.packets);
     wire::DataPacketDecoder decoder;
@@ -123,11 +163,25 @@ class Joiner {
       uint64_t time_ns = batch.base_time_ns();
       for (wire::Record& record : *batch.mutable_records()) {
         time_ns += record.time_delta_ns();
+        const bool is_repeated = repeats_until_ns != 0 && time_ns <= repeats_until_ns;
+        if (is_repeated && (has_weight(record, part.header) || record.has_join())) {
+          repeated_samples_ += record.has_sample() && record.sample().event() == 0;
+          continue;
+        }
+        // One that is all repeated has nothing left to describe.
+        if (is_repeated && part.end_ns <= repeats_until_ns) continue;
+        if (part.header.has_piece() && record.has_off_cpu() &&
+            record.off_cpu().start_ns() < part.header.start_ns()) {
+          *record.mutable_off_cpu() =
+              flame_file::part_since(record.off_cpu(), part.header.start_ns());
+        }
         shift_fields(record, part.header.start_ns(), shift_ns);
-        append(std::move(record), std::max(time_ns, part.header.start_ns()) + shift_ns);
+        append(std::move(record), std::max(time_ns, start_ns) + shift_ns);
       }
     }
   }
+
+  size_t repeated_samples() const { return repeated_samples_; }
 
   std::string take_packets() {
     encoder_.end_chunk();
@@ -148,13 +202,14 @@ class Joiner {
 
   wire::RecordEncoder encoder_;
   std::set<std::string> notices_;
+  size_t repeated_samples_ = 0;
 };
 
-// Nothing unless every part has it.
+// Nothing unless every part has it, and is a whole run.
 std::optional<wire::CpuTime> total_cpu_time(const std::vector<Part>& parts) {
   wire::CpuTime total;
   for (const Part& part : parts) {
-    if (!part.cpu_time) return std::nullopt;
+    if (!part.cpu_time || part.header.has_piece()) return std::nullopt;
     total.set_sampled_ns(total.sampled_ns() + part.cpu_time->sampled_ns());
     total.set_kernel_ns(total.kernel_ns() + part.cpu_time->kernel_ns());
   }
@@ -165,21 +220,27 @@ std::optional<wire::CpuTime> total_cpu_time(const std::vector<Part>& parts) {
 
 Joined join(std::vector<Part> parts) {
   for (const Part& part : parts) check_can_join(parts.front(), part);
-  std::ranges::stable_sort(parts, {}, [](const Part& part) {
-    return std::pair(part.header.start_unix_s(), part.header.start_ns());
-  });
+  sort_by_time(parts);
 
   Joiner joiner;
   wire::Record record;
   wire::Header header = parts.front().header;
   header.set_target(targets_text(parts));
   header.set_packed(true);
+  if (header.has_piece() && !is_same_run(parts.front(), parts.back())) {
+    header.mutable_piece()->clear_recording_start_ns();
+  }
   *record.mutable_header() = header;
   uint64_t now_ns = header.start_ns();
   joiner.append(record, now_ns);
 
   const Part* before = nullptr;
   for (const Part& part : parts) {
+    const Pause pause = before != nullptr ? pause_between(*before, part) : Pause{};
+    if (pause.repeats_until_ns != 0 && part.end_ns <= pause.repeats_until_ns) {
+      joiner.append_part(part, 0, pause.repeats_until_ns);  // This only counts its samples.
+      continue;
+    }
     if (before != nullptr) {
       if (!before->end) {
         joiner.append_notice(
@@ -188,7 +249,6 @@ Joined join(std::vector<Part> parts) {
                         support::seconds_text(base::to_seconds(now_ns - header.start_ns()))),
             now_ns);
       }
-      const Pause pause = pause_between(*before, part);
       record.mutable_join()->set_pause_ns(pause.ns);
       joiner.append(record, now_ns += pause.ns);
       if (!pause.doubt.empty()) {
@@ -201,8 +261,9 @@ Joined join(std::vector<Part> parts) {
             now_ns);
       }
     }
-    joiner.append_part(part, now_ns - part.header.start_ns());
-    now_ns += part.end_ns - part.header.start_ns();
+    const uint64_t start_ns = std::max(part.header.start_ns(), pause.repeats_until_ns);
+    joiner.append_part(part, now_ns - start_ns, pause.repeats_until_ns);
+    now_ns += part.end_ns - start_ns;
     before = &part;
   }
 
@@ -210,13 +271,13 @@ Joined join(std::vector<Part> parts) {
     *record.mutable_cpu_time() = *cpu_time;
     joiner.append(record, now_ns);
   }
-  if (const std::optional<wire::End>& end = parts.back().end) {
+  if (const std::optional<wire::End>& end = before->end) {
     *record.mutable_end() = *end;
   } else {
     record.Clear();  // It only carries the time.
   }
   joiner.append(record, now_ns);
-  return {header, joiner.take_packets()};
+  return {header, joiner.take_packets(), joiner.repeated_samples()};
 }
 
 }  // namespace flame::host::pack

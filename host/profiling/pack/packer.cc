@@ -56,9 +56,11 @@ void Packer::on_record(const wire::Record& record, uint64_t time_ns) {
     case wire::Record::kTrackReadings:
     case wire::Record::kLost:
     case wire::Record::kNotice:
+    case wire::Record::kTrigger:
     case wire::Record::kDamage:
     case wire::Record::kJoin: {
       wire::Record copy = record;
+      if (copy.has_join()) part.last_join_ns = time_ns;
       if (copy.has_notice()) wire::make_shareable(*copy.mutable_notice());
       return append(copy, time_ns);
     }
@@ -89,6 +91,7 @@ void Packer::on_sample(const wire::Sample& sample, uint64_t time_ns,
 std::string Packer::finish() {
   end_part();
   const Joined joined = join(std::exchange(parts_, {}));
+  repeated_samples_ = joined.repeated_samples;
   wire::Analysis& analysis = writer().analysis();
   analysis.set_start_ns(joined.header.start_ns());
   analysis.set_start_unix_s(joined.header.start_unix_s());

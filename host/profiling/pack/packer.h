@@ -20,6 +20,8 @@ class Packer : public flame_file::AnalysisKeeper {
   bool has_recording() const { return has_header_; }
   // The whole file. Throws Error if the recordings cannot be joined.
   std::string finish();
+  // After that: the samples of the first event that were left out, since two pieces held them.
+  size_t repeated_samples() const { return repeated_samples_; }
 
   void on_record(const wire::Record& record, uint64_t time_ns) override;
   void on_sample(const wire::Sample& sample, uint64_t time_ns,
@@ -32,6 +34,7 @@ class Packer : public flame_file::AnalysisKeeper {
   std::vector<Part> parts_;
   std::optional<wire::RecordEncoder> encoder_;  // Of the last part.
   bool has_header_ = false;
+  size_t repeated_samples_ = 0;
   wire::Record sample_record_;  // Kept for its memory.
 };
 

@@ -13,6 +13,7 @@
 #include "host/profiling/views/call_tree.h"
 #include "host/profiling/views/flame_svg.h"
 #include "host/profiling/views/summary.h"
+#include "host/profiling/views/trigger_report.h"
 #include "host/render/labels.h"
 #include "host/support/text.h"
 
@@ -124,6 +125,16 @@ PageJson measure_json(const model::Profile& profile, const model::Measure& measu
   return json;
 }
 
+PageJson trigger_marks_json(const model::Triggers& triggers, uint64_t tick_ns) {
+  PageJson marks = PageJson::array();
+  for (const model::Trigger& trigger : triggers.fired) {
+    marks.push_back({{"tick", trigger.time_ns / tick_ns},
+                     {"condition", support::printable(trigger.condition)},
+                     {"text", support::printable(views::trigger_line(trigger))}});
+  }
+  return marks;
+}
+
 PageJson gaps_json(const std::vector<model::MissingSamples>& gaps, uint64_t tick_ns) {
   using Gap = model::MissingSamples;
   return {{"from", delta_column(gaps, [&](const Gap& gap) { return gap.from_ns / tick_ns; })},
@@ -162,6 +173,8 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
                    {"threads", threads_json(profile, table)},
                    {"measures", std::move(measures)},
                    {"gaps", gaps_json(profile.gaps, tick_ns_of(profile))}};
+  if (profile.triggers)
+    data["triggers"] = trigger_marks_json(*profile.triggers, tick_ns_of(profile));
   if (has_waits_or_spans(profile)) data["latency"] = latency_json(profile);
   if (profile.heap) data["memory"] = memory_json(profile, table, tick_ns_of(profile));
   if (profile.tracks) data["tracks"] = board_tracks_json(profile, tick_ns_of(profile));

@@ -10,6 +10,7 @@
 #include "host/profiling/views/report_cells.h"
 #include "host/profiling/views/summary.h"
 #include "host/profiling/views/tracks_report.h"
+#include "host/profiling/views/trigger_report.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 #include "host/support/widths.h"
@@ -219,6 +220,7 @@ void write_report_table(std::ostream& out, const model::Profile& profile,
                             (board.empty() ? "" : " (" + board + ")"))
       << '\n'
       << support::printable(measure_line(profile, measure)) << '\n';
+  write_trigger_lines(out, profile);
   if (const std::string filters = filter_line(profile); !filters.empty()) {
     out << support::printable(filters) << '\n';
   }

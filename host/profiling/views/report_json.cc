@@ -8,6 +8,7 @@
 #include "host/profiling/views/report.h"
 #include "host/profiling/views/summary.h"
 #include "host/profiling/views/tracks_report.h"
+#include "host/profiling/views/trigger_report.h"
 #include "host/support/json.h"
 #include "host/support/private_text.h"
 
@@ -165,6 +166,7 @@ void write_report_json(std::ostream& out, const model::Profile& profile,
                           {"lost", profile.lost},
                           {"complete_stacks", model::complete_share(profile, measure)},
                           {"origin", origin_json(profile.origin)},
+                          {"triggers", triggers_json(profile)},
                           {"warnings", std::move(warnings)},
                           {"functions", functions_json(profile, measure)},
                           {"modules", std::move(modules)}};

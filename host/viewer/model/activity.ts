@@ -61,6 +61,10 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
   let firstTick = profile.gaps.from[0] ?? spans[0]?.first ?? 0;
   let lastTick = 0;
   for (const tick of profile.gaps.to) lastTick = Math.max(lastTick, tick);
+  for (const { tick } of profile.triggers ?? []) {
+    firstTick = Math.min(firstTick, tick);
+    lastTick = Math.max(lastTick, tick);
+  }
   if (WITH_LATENCY && profile.latency) {
     firstTick = Math.min(firstTick, profile.latency.firstTick);
     lastTick = Math.max(lastTick, profile.latency.lastTick);

@@ -12,6 +12,7 @@ type FunctionColumn = "module" | "kind" | "kernel" | "state" | "waitMechanism";
 
 interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "states" | "threads"> {
   version: number;
+  triggers?: Profile["triggers"];
   modules: string[];
   functions: { names: string[][]; all: number } & Record<FunctionColumn, string>;
   frames: Encoded<Profile["frames"]>;
@@ -47,6 +48,7 @@ export async function decodeProfile(json: string): Promise<Profile> {
   const profile: Profile = {
     title: data.title,
     board: data.board,
+    triggers: data.triggers,
     tickNs: data.tickNs,
     states: data.states,
     functions: functions.names.map((names, id) => ({

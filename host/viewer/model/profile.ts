@@ -71,9 +71,17 @@ export interface Measure {
   weight: Column;
 }
 
+export interface Trigger {
+  tick: number;
+  condition: string;
+  text: string;
+}
+
 export interface Profile {
   title: string;
   board: string;
+  /** By tick. Absent unless one fired. */
+  triggers?: Trigger[];
   tickNs: number;
   states: ThreadState[];
   functions: Func[];

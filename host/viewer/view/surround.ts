@@ -10,6 +10,7 @@ import { rememberLast, type Scene } from "../scene";
 import { type Setting, UNFILTERED } from "../state";
 import { gapLegend } from "./gaps";
 import { type Look, Painter, SELF_STEPS } from "./painter";
+import { listTriggers } from "./triggers";
 
 const SWATCH_WIDTH = 20;
 const SELF_SWATCH_WIDTH = 42;
@@ -45,6 +46,7 @@ export const drawHeader = rememberLast((profile: Profile, measure: Measure) => {
   setText(byId("title"), profile.title);
   setText(byId("board"), profile.board);
   setText(byId("summary"), summary + unnamedText(profile, measure));
+  listTriggers(profile.triggers ?? []);
   byId("caveats").hidden = caveats.length === 0;
   setText(byId("caveat-count"), `${caveats.length} ${caveats.length === 1 ? "note" : "notes"}`);
   setText(byId("caveat-line"), caveats.join(" · "));

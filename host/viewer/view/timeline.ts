@@ -9,6 +9,7 @@ import { rememberLast, type Scene } from "../scene";
 import { blankCanvas, FONT_FAMILY, scrollIntoSight } from "./canvas";
 import { gapLabels, lookOf, paintGap } from "./gaps";
 import { currentPalette } from "./palette";
+import { markTriggers } from "./triggers";
 
 export const LABEL_WIDTH = 150;
 const AXIS_HEIGHT = 15;
@@ -189,6 +190,12 @@ function drawOverview(scene: Scene): void {
   drawGaps(context, scene, AXIS_HEIGHT, SUM_HEIGHT - 2);
   labelGaps(context, scene, AXIS_HEIGHT + SUM_HEIGHT / 2 - 1);
   drawRange(context, scene, AXIS_HEIGHT, SUM_HEIGHT);
+  markTriggers(context, scene.profile.triggers ?? [], (tick) => xOf(scene, tick), [
+    LABEL_WIDTH,
+    AXIS_HEIGHT,
+    timeline.clientWidth,
+    SUM_HEIGHT,
+  ]);
 }
 
 function drawLanes(scene: Scene): void {

@@ -123,8 +123,10 @@ TEST_F(Pieces, ThatGrowUnderTheirNamesMakeRoomAsTheyGo) {
 TEST_F(Pieces, TakeTheirCompanionsWithThem) {
   PieceStore store(setup());
   save(store);
-  EXPECT_FALSE(store.admit_companion(directory / "spike-1.html", 80'000));
-  ASSERT_TRUE(store.admit_companion(directory / "spike-1.html", 50'000));
+  EXPECT_FALSE(
+      store.admit_companion(directory / "spike-1.flame", directory / "spike-1.html", 80'000));
+  ASSERT_TRUE(
+      store.admit_companion(directory / "spike-1.flame", directory / "spike-1.html", 50'000));
   test::write_file(directory / "spike-1.html", std::string(50'000, 'x'));
   save(store);
   EXPECT_THAT(names(), ElementsAre("spike-2.flame"));

@@ -15,6 +15,7 @@
 #include "host/profiling/import/flame/resource_limits.h"
 #include "host/profiling/import/flame/sample_resolver.h"
 #include "host/profiling/import/flame/span_importer.h"
+#include "host/profiling/import/flame/trigger_importer.h"
 #include "host/profiling/import/flame/waits.h"
 #include "host/profiling/import/heap/heap_importer.h"
 #include "host/profiling/import/tracks/track_importer.h"
@@ -127,6 +128,7 @@ class RecordingAnalyzer::Impl : private RecordReader::Handler {
   wire::Header header_;
   stacks::SampleConfig config_;
   wire::End end_;
+  TriggerImporter triggers_;
   SpanImporter spans_{processes_, builder_};
   tracks::TrackImporter tracks_;
   std::optional<Waits> waits_;  // With --off-cpu.
@@ -439,6 +441,8 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
       return profile.warnings.push_back(
           {record.notice().code(),
            wire::notice_without_arguments(record.notice().code(), record.notice().text())});
+    case wire::Record::kTrigger:
+      return triggers_.add(record.trigger(), elapsed_ns);
     case wire::Record::kCpuTime:
       if (header_.has_piece()) return;  // It is that of the whole recording.
       profile.origin.cpu_time = {record.cpu_time().sampled_ns(), record.cpu_time().kernel_ns()};
@@ -471,6 +475,7 @@ model::Profile RecordingAnalyzer::Impl::with_warnings(model::Profile profile, bo
                             model::MissingSamples::Cause::kDamage});
   }
   std::ranges::sort(profile.gaps, {}, &model::MissingSamples::from_ns);
+  triggers_.complete(profile);
   if (waits_) waits_->complete(profile);
   spans_.complete(header_, profile);
   tracks_.complete(profile);

@@ -30,7 +30,8 @@ void warn_of_share(model::Profile& profile, const char* code, uint64_t part_ns, 
   profile.warnings.push_back({code, fmt::format("{:.1f}% of {}", 100 * share, text)});
 }
 
-// A piece's first records may begin before it does. A wait that is cut counts as partly seen.
+}  // namespace
+
 wire::OffCpu part_since(const wire::OffCpu& spans, uint64_t start_ns) {
   wire::OffCpu part = spans;
   part.set_start_ns(start_ns);
@@ -49,8 +50,6 @@ wire::OffCpu part_since(const wire::OffCpu& spans, uint64_t start_ns) {
   }
   return part;
 }
-
-}  // namespace
 
 Waits::Waits(size_t event, const wire::Header& header, stacks::Resolver& resolver,
              SampleResolver& samples, model::ProfileBuilder& builder)

@@ -10,6 +10,9 @@
 
 namespace flame::host::flame_file {
 
+// A piece's first records may begin before it does. A wait that is cut counts as partly seen.
+wire::OffCpu part_since(const wire::OffCpu& spans, uint64_t start_ns);
+
 // Makes the measures "off-cpu" and "wall", and Profile::scheduling, of what the agent says that
 // each thread did.
 class Waits {
