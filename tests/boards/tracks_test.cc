@@ -42,7 +42,8 @@ TEST_F(BoardTracks, ExplainAFallOfTheClockThoughASensorHangs) {
                               "/cpufreq/scaling_cur_freq; "
                               "echo 88000 >/sys/class/thermal/thermal_zone1/temp";
   const Profiled profiled =
-      record_by_default({"-d", "8s", "--", "sh", "-c", "wander & " + heat_up + "; wait"});
+      record_by_default({"-d", "8s", "--", "sh", "-c",
+                         "wander & dd if=/dev/zero bs=16M | sleep 60 & " + heat_up + "; wait"});
   EXPECT_TRUE(mentions(profiled.messages, "CPU 0 fell from 1,500 MHz to as low as 600 MHz"));
   EXPECT_TRUE(mentions(profiled.messages, "heat, as cpu-thermal reached 88.0 °C."));
   EXPECT_GT(profiled.stacks.total(), 600U);
@@ -58,7 +59,8 @@ TEST_F(BoardTracks, ExplainAFallOfTheClockThoughASensorHangs) {
   }
   EXPECT_GE(tracks.at("cpu-load").at("mean"), 95) << report;
   EXPECT_NEAR(tracks.at("available-memory").at("limit").get<double>(), 448, 64) << report;
-  EXPECT_NEAR(tracks.at("target-rss").at("max").get<double>(), 8.2, 8) << report;
+  EXPECT_NEAR(tracks.at("target-rss").at("max").get<double>(), 17, 2)
+      << report;  // dd holds 16 MiB.
 }
 
 }  // namespace
