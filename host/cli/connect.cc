@@ -5,7 +5,6 @@
 #include <iostream>
 #include <optional>
 
-#include "common/options/trigger_text.h"
 #include "host/cli/analysis.h"
 #include "host/cli/board_options.h"
 #include "host/cli/commands.h"
@@ -45,11 +44,6 @@ std::string start_text(const wire::Header& header, const std::string& board) {
   }
   return fmt::format("Recording {} on {} with {}; Ctrl-C ends it", header.target(), board,
                      fmt::join(events, ", "));
-}
-
-void print_board_notice(const wire::Notice& notice) {
-  if (notice.code() == options::kTriggerNotice) return print_note("Trigger: " + notice.text());
-  print_warning(notice.text());
 }
 
 std::string pieces_text(const wire::StartRecording& start, const pieces::PieceStore& store) {
@@ -173,7 +167,7 @@ class ConnectCommand : public Command {
         .on_command_output = std::bind_front(&CommandEcho::write, &echo),
         .on_binary_chunk = std::bind_front(&link::FetchRelay::deliver, &fetcher.relay()),
         .on_piece_mark = std::bind_front(&PieceSaver::on_mark, &saver),
-        .on_notice = print_board_notice};
+        .on_notice = std::bind_front(&PieceSaver::on_notice, &saver)};
     observer.on_start = [&](const wire::Header& header) {
       started_at = Clock::now();
       relay.emplace(link);

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "common/options/trigger_text.h"
 #include "host/cli/console.h"
 #include "host/cli/raw_output_file.h"
 #include "host/profiling/import/flame/analysis_keeper.h"
@@ -71,6 +72,17 @@ void PieceSaver::on_packet(std::string_view packet) {
   write([&] {
     if (setup_.store.is_writing()) setup_.store.append(packet);
   });
+}
+
+void PieceSaver::on_notice(const wire::Notice& notice) {
+  if (notice.code() == options::kTriggerNotice) return print_note("Trigger: " + notice.text());
+  is_new_warning(notice.code());  // The pieces will have it too.
+  print_warning(notice.text());
+}
+
+bool PieceSaver::is_new_warning(const std::string& code) {
+  const std::lock_guard lock(mutex_);
+  return warned_codes_.size() < kMostWarnedCodes && warned_codes_.insert(code).second;
 }
 
 void PieceSaver::end_piece() {
@@ -156,9 +168,7 @@ void PieceSaver::print_result(const std::string& path, const model::Profile& pro
   flush_standard_output();
   // Each page has its own, and most are the same all night.
   for (const model::Warning& warning : profile.warnings) {
-    if (warned_codes_.size() < kMostWarnedCodes && warned_codes_.insert(warning.code).second) {
-      print_warning(warning.text);
-    }
+    if (is_new_warning(warning.code)) print_warning(warning.text);
   }
 }
 

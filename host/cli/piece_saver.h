@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <set>
 #include <string>
@@ -36,6 +37,7 @@ class PieceSaver {
   // On the link's thread. A piece that cannot be written is reported, and the next one is tried.
   void on_mark(const wire::PieceMark& mark);
   void on_packet(std::string_view packet);
+  void on_notice(const wire::Notice& notice);
   // When that thread is done with the link. Keeps what came of a last piece, and waits for the
   // pages.
   void finish();
@@ -45,6 +47,7 @@ class PieceSaver {
 
  private:
   void write(const std::function<void()>& step);
+  bool is_new_warning(const std::string& code);
   void end_piece();
   void present_all();
   void present(const std::string& path);
@@ -55,9 +58,9 @@ class PieceSaver {
   Setup setup_;
   size_t saved_ = 0;
   size_t failed_ = 0;
-  std::set<std::string> warned_codes_;
 
-  std::mutex mutex_;  // Guards the store and the next two.
+  std::mutex mutex_;  // Guards the store and the next three.
+  std::set<std::string> warned_codes_;
   std::deque<std::string> waiting_;
   bool has_ended_ = false;
   std::condition_variable changed_;
