@@ -1,5 +1,5 @@
-// viewer_bench PAGE_WRITER: times the page in Chromium on a million samples over 100,000 stacks,
-// and on a million waits. Run it with bench/viewer/run.sh.
+// viewer_bench PAGE_WRITER [PAGE...]: times the page in Chromium on a million samples over 100,000
+// stacks, on a million waits, and on a day of 10 or 34 million samples. Run it with run.sh.
 
 import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, statSync } from "node:fs";
@@ -30,6 +30,21 @@ const WAIT_CHANGES: Changes = {
   "select a wait": { pane: "waits", wait: "1-0-0" },
   "slow spans": { least: "2000000" },
   "wall time": { measure: "wall" },
+};
+
+const DAY_CHANGES: Changes = {
+  "select the spike": { from: "51234", to: "51235" },
+  "compare it with the rest": { from: "51234", to: "51235", compare: "rest" },
+  "compare an hour": { from: "10000", to: "13600", compare: "rest" },
+  "zoom to seconds": { heatFrom: "51200", heatTo: "51300" },
+  "one thread": { tid: "108" },
+};
+
+const PAGES: Record<string, Changes> = {
+  large: SAMPLE_CHANGES,
+  storm: WAIT_CHANGES,
+  day: DAY_CHANGES,
+  full_day: DAY_CHANGES,
 };
 
 /** From the start of navigation to the frame after the first drawing. */
@@ -103,7 +118,9 @@ function report(large: Round[], empty: Round[]): void {
 }
 
 async function timePage(writer: string, name: string, changes: Changes): Promise<void> {
+  const start = performance.now();
   execFileSync(writer, [directory, name, "empty"]);
+  const writingSeconds = (performance.now() - start) / 1000;
   const path = join(directory, `${name}.html`);
   const browser = await launchChromium(directory);
   const [large, empty]: Round[][] = [[], []];
@@ -117,13 +134,17 @@ async function timePage(writer: string, name: string, changes: Changes): Promise
   }
   report(large, empty);
   const megabytes = statSync(path).size / 1e6;
-  console.log(`${name}: page ${megabytes.toFixed(1)} MB, load ${loadavg()[0].toFixed(1)}`);
+  const writing = `made up and written in ${writingSeconds.toFixed(1)} s`;
+  const page = `page ${megabytes.toFixed(1)} MB`;
+  console.log(`${name}: ${page}, ${writing}, load ${loadavg()[0].toFixed(1)}`);
 }
 
-async function main(writer: string): Promise<void> {
-  await timePage(writer, "large", SAMPLE_CHANGES);
-  await timePage(writer, "storm", WAIT_CHANGES);
+async function main([writer, ...names]: string[]): Promise<void> {
+  for (const name of names.length > 0 ? names : ["large", "storm", "day"]) {
+    if (!(name in PAGES)) throw new Error(`no page ${name}; use ${Object.keys(PAGES).join(", ")}`);
+    await timePage(writer, name, PAGES[name]);
+  }
 }
 
 const directory = mkdtempSync(join(tmpdir(), "flame-viewer-bench-"));
-void main(process.argv[2]).finally(() => rmSync(directory, { recursive: true }));
+void main(process.argv.slice(2)).finally(() => rmSync(directory, { recursive: true }));

@@ -3,6 +3,8 @@
 import type { App, Change, Cursor } from "./app";
 import { drawBoardTracks } from "./board/panel";
 import { byId } from "./common/dom";
+import { bindHeatMap } from "./heat/input";
+import { drawHeatMap } from "./heat/view";
 import { bindControls } from "./input/controls";
 import { bindGraph } from "./input/graph";
 import { bindTable } from "./input/table";
@@ -25,6 +27,7 @@ import { drawTooltip } from "./view/tooltip";
 
 function changesLegend(before: Scene, after: Scene): boolean {
   if (before.measure.name !== after.measure.name) return true;
+  if (!before.comparison !== !after.comparison) return true;
   return before.census !== after.census && after.census.gaps.length > 0;
 }
 
@@ -91,9 +94,11 @@ class Page implements App {
     drawTimeline(scene);
     drawBoardTracks(this);
     if (WITH_MEMORY) drawMemory(scene);
+    drawHeatMap(scene);
     drawSource(scene);
     placeGraph(scene, this.shown, animated);
     if (scene.state.pivot !== this.shown?.state.pivot) revealInTable(scene, scene.pivot);
+    if (!scene.comparison !== !this.shown?.comparison) tableScroller.scrollTop = 0;
     this.shown = scene;
     this.point(this.pointed);
   }
@@ -121,7 +126,7 @@ async function main(): Promise<void> {
     page.draw();
   };
   repaint();
-  for (const bind of [bindControls, bindGraph, bindTable, bindTimeline]) bind(page);
+  for (const bind of [bindControls, bindGraph, bindHeatMap, bindTable, bindTimeline]) bind(page);
   addEventListener("popstate", () => page.followUrl());
   const resizes = new ResizeObserver(() => requestAnimationFrame(() => page.draw()));
   for (const part of [scroller, tableScroller, laneScroller]) resizes.observe(part);

@@ -1,5 +1,6 @@
 import { narrowToSpans } from "./latency/model/spans";
 import { type Activity, binActivity, type Census, takeCensus } from "./model/activity";
+import { type Comparison, compareWithRest } from "./model/comparison";
 import { NONE } from "./model/tree";
 import { Keys } from "./model/keys";
 import { MergedTree } from "./model/merged_tree";
@@ -9,7 +10,7 @@ import { rankFunctions } from "./model/ranking";
 import { type Matches, search } from "./model/search";
 import { type Filter, weigh, type Weights } from "./model/weights";
 import { type Rows, stackRows, type Trees } from "./rows";
-import type { State } from "./state";
+import { hasRange, type State, tickOf } from "./state";
 
 /** All that follows from a state, for drawing and input to read. */
 export interface Scene {
@@ -21,6 +22,8 @@ export interface Scene {
   filter: Filter;
   activity: Activity;
   weights: Weights;
+  /** Its second side has the scene's weights. Null also if a side would be empty. */
+  comparison: Comparison | null;
   matches: Matches | null;
   ranking: number[];
   /** NONE also when the state names a function that the profile lacks. */
@@ -43,10 +46,9 @@ export function rememberLast<Arguments extends unknown[], Result>(
 }
 
 function parseFilter(tickNs: number, ...texts: string[]): Filter {
-  const [pid, tid, cpu, from, to] = texts.map((text) => (text === "" ? null : Number(text)));
-  const tick = (seconds: number | null, otherwise: number) =>
-    seconds === null || Number.isNaN(seconds) ? otherwise : Math.round((seconds * 1e9) / tickNs);
-  return { pid, tid, cpu, fromTick: tick(from, 0), toTick: tick(to, Infinity) };
+  const [pid, tid, cpu] = texts.map((text) => (text === "" ? null : Number(text)));
+  const [fromTick, toTick] = [tickOf(texts[3], tickNs, 0), tickOf(texts[4], tickNs, Infinity)];
+  return { pid, tid, cpu, fromTick, toTick };
 }
 
 function growTrees(weights: Weights, pivot: number, inverted: boolean): Trees {
@@ -68,6 +70,14 @@ export function sceneMaker(): (profile: Profile, state: State, width: number) =>
   const filterOf = rememberLast(parseFilter);
   const activityOf = rememberLast(binActivity);
   const weightsOf = rememberLast(weigh);
+  const anyTimeOf = rememberLast(
+    (pid: Filter["pid"], tid: Filter["tid"], cpu: Filter["cpu"], spans: Filter["spans"]) => ({
+      ...{ pid, tid, cpu, spans },
+      ...{ fromTick: 0, toTick: Infinity },
+    }),
+  );
+  const allWeightsOf = rememberLast(weigh);
+  const comparisonOf = rememberLast(compareWithRest);
   const matchesOf = rememberLast(search);
   const rankingOf = rememberLast(rankFunctions);
   const treesOf = rememberLast(growTrees);
@@ -80,6 +90,12 @@ export function sceneMaker(): (profile: Profile, state: State, width: number) =>
     let filter = filterOf(tickNs, state.pid, state.tid, state.cpu, state.from, state.to);
     if (WITH_LATENCY) filter = narrowed(filter, profile, state.span, state.least, state.below);
     const weights = weightsOf(profile, measure, pathsOf(profile, measure), filter);
+    let comparison = null;
+    if (state.compare === "rest" && hasRange(state)) {
+      const anyTime = anyTimeOf(filter.pid, filter.tid, filter.cpu, filter.spans);
+      const all = allWeightsOf(profile, measure, weights.paths, anyTime);
+      comparison = comparisonOf(measure, all, weights);
+    }
     const matches = matchesOf(weights, state.search);
     const pivot = state.pivot === "" ? NONE : keys.find(state.pivot);
     const trees = treesOf(weights, pivot, state.view === "inverted");
@@ -88,7 +104,8 @@ export function sceneMaker(): (profile: Profile, state: State, width: number) =>
     return {
       ...{ state, profile, keys, measure, census, filter, weights, matches, pivot, trees },
       activity: activityOf(profile, measure, census, filter.pid, filter.cpu),
-      ranking: rankingOf(weights, matches, state.sort),
+      comparison,
+      ranking: rankingOf(weights, comparison, matches, state.sort),
       zoomed: { tree, node },
       graph: rowsOf(trees, tree, node, width),
     };

@@ -34,6 +34,8 @@ const COMMON_STATE = {
   /** Seconds since the recording began. */
   from: "",
   to: "",
+  /** Or "rest": what the time from `from` to `to` is compared with. */
+  compare: "",
   pid: "",
   tid: "",
   cpu: "",
@@ -44,6 +46,11 @@ const COMMON_STATE = {
   timeline: "shown",
   source: "shown",
   memory: "shown",
+  /** Or "shown" or "hidden". Empty leaves it to the recording's length. */
+  heat: "",
+  /** The seconds at the edges of the heat map. Empty for those of the recording. */
+  heatFrom: "",
+  heatTo: "",
 };
 
 export type State = typeof COMMON_STATE & typeof LATENCY_STATE;
@@ -52,6 +59,7 @@ export type Setting = Exclude<keyof State, "zoom">;
 
 export const UNZOOMED: Partial<State> = { zoom: [], side: "callees" };
 export const WHOLE_GRAPH: Partial<State> = { ...UNZOOMED, pivot: "" };
+export const ANY_TIME = { from: "", to: "", compare: "" };
 export const UNFILTERED = { from: "", to: "", pid: "", tid: "", cpu: "" };
 if (WITH_LATENCY) {
   Object.assign(INITIAL_STATE, LATENCY_STATE);
@@ -59,6 +67,20 @@ if (WITH_LATENCY) {
 }
 
 const SETTINGS = Object.keys(INITIAL_STATE).filter((key) => key !== "zoom") as Setting[];
+
+export function hasRange({ from, to }: State): boolean {
+  return from !== "" || to !== "";
+}
+
+/** A time of the state, as a tick. */
+export function tickOf(seconds: string, tickNs: number, otherwise: number): number {
+  const tick = Math.round((Number(seconds) * 1e9) / tickNs);
+  return seconds === "" || Number.isNaN(tick) ? otherwise : tick;
+}
+
+export function secondsOf(tick: number, tickNs: number): string {
+  return String((Math.round(tick) * tickNs) / 1e9);
+}
 
 export function toFragment(state: State): string {
   const changed = SETTINGS.filter((key) => state[key] !== INITIAL_STATE[key]);

@@ -1,5 +1,6 @@
 flame_program(write_fixture_pages
-  SOURCES latency_fixtures.cc memory_fixtures.cc tracks_fixtures.cc write_fixture_pages.cc
+  SOURCES day_fixture.cc latency_fixtures.cc memory_fixtures.cc tracks_fixtures.cc
+          write_fixture_pages.cc
   LINK host::profiling::export host::profiling::import::text host::profiling::model
        host::profiling::page host::profiling::views host::scores::model host::scores::views fmt::fmt)
 set_target_properties(write_fixture_pages PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -11,7 +12,8 @@ set_tests_properties(Browser.InstallsPackages PROPERTIES FIXTURES_SETUP node_pac
 file(GLOB viewer_model ${PROJECT_SOURCE_DIR}/host/viewer/model/*.ts)
 
 # Node 18 runs no TypeScript, so each test is bundled first.
-foreach(suite IN ITEMS diff explore html latency live memory pivots scores source speedscope svg tracks)
+foreach(suite IN ITEMS diff explore heat html latency live memory pivots scores source speedscope
+                       svg tracks)
   add_custom_command(
     OUTPUT ${suite}.test.js
     COMMAND ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.test.ts --bundle --platform=node

@@ -199,7 +199,7 @@ async function tableTests(test: PageTest): Promise<void> {
     assert.equal(await textOf(page, "[aria-selected=true] .name"), "job_149999");
     assert.ok((await column(page, "name")).length < 50, "only the rows in sight exist");
     await page.locator("#lane-scroller").evaluate((lanes) => (lanes.scrollTop = 1e6));
-    await page.click("#lanes", { position: { x: 20, y: 66 } });
+    await page.click("#lanes", { position: { x: 20, y: 26 } });
     assert.equal(await page.inputValue("#tid"), "1000");
     assert.equal(await textOf(page, "#pivot-costs"), "2.00% total · 2.00% self");
   });

@@ -146,7 +146,7 @@ browserSuite("the memory panel", async (pageTest) => {
 
   await pageTest("stays small after nine days", "nine_days.html", async (page, path) => {
     assert.ok(statSync(path).size < 400e3, `${statSync(path).size} bytes`);
-    assert.match(await textOf(page, "#caveat-line"), /times of samples are exact only to 2 min/);
+    assert.match(await textOf(page, "#caveat-line"), /samples are summed: .* exact to \d+ s/);
     assert.match((await column(page, "trend"))[0], /^\+4\.6\d KiB\/h$/);
     await site(page, "remember_session").click();
     assert.equal(await textOf(page, "#pivot-amount"), "921,600 bytes");

@@ -62,7 +62,7 @@ function profileOf(samples: Sample[], hasDuration: boolean): Profile {
     all: ALL,
     frames: { files: [""], function: Int32Array.from(CODE), file: none, line: none, inlined: none },
     stacks: { parent: Int32Array.from(parent), frame: Int32Array.from(frame) },
-    gaps: { from: empty, to: empty, cause: empty, count: empty },
+    gaps: { from: empty, to: empty, cause: empty, count: empty, samplesBefore: empty },
     threads: [0, 1, 2].map((tid) => {
       return { pid: tid >> 1, tid, function: THREAD_NAMES[tid % 2], process: "" };
     }),
@@ -76,6 +76,7 @@ function profileOf(samples: Sample[], hasDuration: boolean): Profile {
         summary: "",
         emptyText: "",
         caveats: [],
+        sampleWeight: 1,
         stack,
         tick: column(({ tick }) => tick),
         thread: column(({ tid }) => tid),

@@ -12,6 +12,7 @@
 #include "host/profiling/page/flame_html.h"
 #include "host/profiling/views/flame_svg.h"
 #include "host/scores/views/score_report.h"
+#include "tests/browser/day_fixture.h"
 #include "tests/browser/latency_fixtures.h"
 #include "tests/browser/memory_fixtures.h"
 #include "tests/browser/tracks_fixtures.h"
@@ -273,6 +274,9 @@ bool write_pages(const std::string& directory, const std::string& fixture) {
       {"folded", folded},
       {"wall", wall},
       {"gaps", gaps},
+      {"quiet_day", [] { return fixtures::day(16); }},
+      {"day", [] { return fixtures::day(120); }},
+      {"full_day", [] { return fixtures::day(396); }},
       {"late", [] { return fixtures::late_loop({}); }},
       {"blind", [] { return fixtures::late_loop({.has_wakeups = false}); }},
       {"spans_only", [] { return fixtures::late_loop({.has_waits = false}); }},

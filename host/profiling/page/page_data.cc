@@ -1,15 +1,19 @@
 #include "host/profiling/page/page_data.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <utility>
 
-#include "host/profiling/page/coarse_rows.h"
 #include "host/profiling/page/page_columns.h"
 #include "host/profiling/page/page_latency.h"
 #include "host/profiling/page/page_memory.h"
 #include "host/profiling/page/page_tracks.h"
+#include "host/profiling/page/summed_rows.h"
 #include "host/profiling/views/call_tree.h"
 #include "host/profiling/views/flame_svg.h"
 #include "host/profiling/views/summary.h"
@@ -25,6 +29,8 @@ using PageJson = nlohmann::json;
 constexpr int kPageDataVersion = 1;
 // Finer than a timeline can show; the digits below it are noise that would not compress.
 constexpr uint64_t kCoarseTickNs = 100'000;
+// Of all measures together. A page with this many opens in a second or two.
+constexpr size_t kMostRows = 1'200'000;
 
 uint64_t tick_ns_of(const model::Profile& profile) {
   return has_waits_or_spans(profile) ? kLatencyTickNs : kCoarseTickNs;
@@ -97,16 +103,51 @@ PageJson rows_json(const model::Measure& measure, uint64_t tick_ns) {
           {"weight", column(measure.weight)}};
 }
 
+std::optional<SummedRows> summed_for_page(const model::Profile& profile,
+                                          const model::Measure& measure) {
+  // Waits and spans need exact times.
+  if (has_waits_or_spans(profile)) return std::nullopt;
+  const size_t large = std::ranges::count_if(
+      profile.measures, [](const model::Measure& each) { return each.size() > kMostRows / 8; });
+  return sum_rows(profile, measure, kMostRows / std::max<size_t>(large, 1));
+}
+
+std::string summed_text(const SummedRows& summed) {
+  const std::string kept =
+      summed.kept_seconds == 0
+          ? ""
+          : fmt::format(", but every sample is kept in {} unusual second{}", summed.kept_seconds,
+                        summed.kept_seconds == 1 ? "" : "s");
+  return fmt::format(
+      "to keep this page small, samples are summed: the times of activity are exact to {}, and "
+      "those of stacks and CPUs to {}{}; for a closer look, draw a part with --time",
+      support::span_text(base::to_seconds(summed.slice_ns)),
+      support::span_text(base::to_seconds(summed.step_ns)), kept);
+}
+
+PageJson sums_json(const SummedRows& summed, uint64_t tick_ns) {
+  using Slice = SummedRows::Slice;
+  const auto tick = [&](const Slice& slice) { return slice.first_ns / tick_ns; };
+  const auto ticks = [&](const Slice& slice) { return slice.last_ns / tick_ns + 1 - tick(slice); };
+  return {{"group", delta_column(summed.group, std::identity{})},
+          {"slices",
+           {{"tick", delta_column(summed.slices, tick)},
+            {"ticks", column(summed.slices, ticks)},
+            {"group", delta_column(summed.slices, &Slice::group)},
+            {"weight", column(summed.slices, &Slice::weight)}}}};
+}
+
+// The weight that counts as one sample in judging noise, by Kish's effective sample size.
+double sample_weight(const model::Measure& measure) {
+  double squares = 0;
+  for (const uint64_t weight : measure.weight) squares += static_cast<double>(weight) * weight;
+  return squares == 0 ? 1 : std::round(squares / std::max<uint64_t>(total_weight(measure), 1));
+}
+
 PageJson measure_json(const model::Profile& profile, const model::Measure& measure) {
   std::vector<std::string> texts = views::caveats(profile, measure);
-  // Waits and spans need exact times.
-  const std::optional<CoarseRows> coarse =
-      profile.heap && !has_waits_or_spans(profile) ? coarse_rows(measure) : std::nullopt;
-  if (coarse) {
-    texts.push_back("to keep this page small, the times of samples are exact only to " +
-                    support::span_text(base::to_seconds(coarse->step_ns)) +
-                    "; for a closer look, draw a part with --time");
-  }
+  const std::optional<SummedRows> summed = summed_for_page(profile, measure);
+  if (summed) texts.push_back(summed_text(*summed));
   for (std::string& text : texts) text = support::printable(text);
   PageJson json = {{"name", support::printable(measure.name)},
                    {"unit",
@@ -118,10 +159,12 @@ PageJson measure_json(const model::Profile& profile, const model::Measure& measu
                    {"legendStates", views::legend_states(measure)},
                    {"summary", support::printable(views::measure_line(profile, measure))},
                    {"emptyText", views::empty_text(measure)},
+                   {"sampleWeight", sample_weight(measure)},
                    {"caveats", texts}};
+  if (summed) json["sums"] = sums_json(*summed, tick_ns_of(profile));
   json.update(has_waits_or_spans(profile) && measure.has_duration()
                   ? rows_by_thread_json(profile, measure)
-                  : rows_json(coarse ? coarse->measure : measure, tick_ns_of(profile)));
+                  : rows_json(summed ? summed->rows : measure, tick_ns_of(profile)));
   return json;
 }
 
@@ -135,12 +178,39 @@ PageJson trigger_marks_json(const model::Triggers& triggers, uint64_t tick_ns) {
   return marks;
 }
 
-PageJson gaps_json(const std::vector<model::MissingSamples>& gaps, uint64_t tick_ns) {
+// For each of these ticks, the samples of any measure that come before it.
+std::vector<uint64_t> samples_before(const model::Profile& profile, std::vector<uint64_t> ticks) {
+  if (ticks.empty()) return ticks;
+  std::vector<uint64_t> edges = ticks;
+  std::ranges::sort(edges);
+  std::vector<uint64_t> counts(edges.size() + 1);
+  const uint64_t tick_ns = tick_ns_of(profile);
+  for (const model::Measure& measure : profile.measures) {
+    if (measure.has_duration()) continue;
+    for (const uint64_t ns : measure.time_ns) {
+      ++counts[std::ranges::upper_bound(edges, ns / tick_ns) - edges.begin()];
+    }
+  }
+  std::partial_sum(counts.begin(), counts.end(), counts.begin());
+  for (uint64_t& tick : ticks) tick = counts[std::ranges::lower_bound(edges, tick) - edges.begin()];
+  return ticks;
+}
+
+PageJson gaps_json(const model::Profile& profile) {
   using Gap = model::MissingSamples;
+  const std::vector<Gap>& gaps = profile.gaps;
+  const uint64_t tick_ns = tick_ns_of(profile);
+  // A gap's own first and last ticks may be shared with a sample.
+  std::vector<uint64_t> inner_edges;
+  for (const Gap& gap : gaps) {
+    inner_edges.push_back(gap.from_ns / tick_ns + 1);
+    inner_edges.push_back(gap.to_ns / tick_ns);
+  }
   return {{"from", delta_column(gaps, [&](const Gap& gap) { return gap.from_ns / tick_ns; })},
           {"to", delta_column(gaps, [&](const Gap& gap) { return gap.to_ns / tick_ns; })},
           {"cause", column(gaps, &Gap::cause)},
-          {"count", column(gaps, &Gap::count)}};
+          {"count", column(gaps, &Gap::count)},
+          {"samplesBefore", delta_column(samples_before(profile, inner_edges), std::identity{})}};
 }
 
 }  // namespace
@@ -172,7 +242,7 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
                      {"frame", column(profile.stacks, &model::StackNode::frame)}}},
                    {"threads", threads_json(profile, table)},
                    {"measures", std::move(measures)},
-                   {"gaps", gaps_json(profile.gaps, tick_ns_of(profile))}};
+                   {"gaps", gaps_json(profile)}};
   if (profile.triggers)
     data["triggers"] = trigger_marks_json(*profile.triggers, tick_ns_of(profile));
   if (has_waits_or_spans(profile)) data["latency"] = latency_json(profile);

@@ -2,9 +2,23 @@
 
 import type { App } from "../app";
 import { bindSearchKeys, byId } from "../common/dom";
-import { UNFILTERED, UNZOOMED, WHOLE_GRAPH } from "../state";
+import { ANY_TIME, hasRange, UNFILTERED, UNZOOMED, WHOLE_GRAPH } from "../state";
 import { CHOICES, choiceButtons, PANELS, searchBox } from "../view/controls";
 import { scroller } from "../view/graph";
+
+function bindComparing(app: App): void {
+  const toggle = () => {
+    const { state } = app.scene();
+    if (!hasRange(state)) return;
+    const sort = /self|total/.test(state.sort) ? state.sort : "-self";
+    app.update(state.compare === "rest" ? { compare: "" } : { compare: "rest", sort });
+  };
+  byId("compare").addEventListener("click", toggle);
+  document.addEventListener("keydown", ({ key, target, altKey, ctrlKey, metaKey }) => {
+    const isTyping = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
+    if (key.toLowerCase() === "c" && !isTyping && !altKey && !ctrlKey && !metaKey) toggle();
+  });
+}
 
 export function bindControls(app: App): void {
   const onClick = (id: string, act: () => void) => byId(id).addEventListener("click", act);
@@ -15,7 +29,8 @@ export function bindControls(app: App): void {
   };
   onClick("reset", showWhole);
   onClick("unzoom", () => app.update(UNZOOMED));
-  onClick("clear-filters", () => app.update(UNFILTERED));
+  onClick("clear-filters", () => app.update({ ...UNFILTERED, ...ANY_TIME }));
+  bindComparing(app);
   bindSearchKeys(searchBox, showWhole);
   searchBox.addEventListener("input", () => app.update({ search: searchBox.value }, "run"));
 

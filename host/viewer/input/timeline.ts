@@ -1,4 +1,5 @@
 import type { App, Change } from "../app";
+import { ANY_TIME, secondsOf } from "../state";
 import {
   drawTimeline,
   gapAt,
@@ -9,21 +10,26 @@ import {
   timeline,
 } from "../view/timeline";
 
-const MIN_DRAG_PX = 3;
+export const MIN_DRAG_PX = 3;
 const KEY_STEP = 1 / 20;
-const ANY_TIME = { from: "", to: "" };
 
-/** The ends are shares of the timeline's width, in either order. */
-function selectRange(app: App, ends: number[], kind: Change): void {
+/** The ends are in either order. Equal ones clear the range. */
+export function selectTicks(app: App, ends: number[], kind: Change): void {
   const { census, profile } = app.scene();
   const [from, to] = ends
-    .map((share) => Math.min(Math.max(share, 0), 1))
-    .map((share) => Math.round(census.firstTick + share * (census.endTick - census.firstTick)))
+    .map((tick) => Math.min(Math.max(tick, census.firstTick), census.endTick))
     .sort((a, b) => a - b)
-    .map((tick) => String((tick * profile.tickNs) / 1e9));
+    .map((tick) => secondsOf(tick, profile.tickNs));
   // The threads' tracks follow the range again.
   if (WITH_LATENCY) app.update({ left: "", right: "" }, "preview");
   app.update(from === to ? ANY_TIME : { from, to }, kind);
+}
+
+/** The ends are shares of the timeline's width. */
+function selectRange(app: App, ends: number[], kind: Change): void {
+  const { firstTick, endTick } = app.scene().census;
+  const ticks = ends.map((share) => firstTick + share * (endTick - firstTick));
+  selectTicks(app, ticks, kind);
 }
 
 function bindPointer(app: App): void {

@@ -1,12 +1,15 @@
 // Who ran when: what the filters offer and the timeline shows.
 
 import { type Gap, joinGaps } from "./gaps";
-import { type Measure, type Profile, ticksOf } from "./profile";
+import { type Measure, NOT_SUMMED, type Profile, ticksOf } from "./profile";
+import { visitSlices } from "./sums";
 
 const MIN_BINS = 20;
 const MAX_BINS = 300;
 /** With fewer, a steady thread would seem to flicker. */
 const SAMPLES_PER_BIN = 12;
+/** Gaps nearer to each other than this share of the timeline cannot be told apart on it. */
+const GAP_RESOLUTION = 1 / 200;
 
 export interface Census {
   /** Names by pid, tid and number, of those that have samples. */
@@ -79,6 +82,11 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
     firstTick = Math.min(firstTick, from[0]);
     lastTick = Math.max(lastTick, to[to.length - 1]);
   }
+  if (measure.sums?.slices.tick.length) {
+    const { tick, ticks } = measure.sums.slices;
+    firstTick = Math.min(firstTick, tick[0]);
+    lastTick = Math.max(lastTick, tick[tick.length - 1] + ticks[tick.length - 1] - 1);
+  }
   let samplesPerTick = 0;
   for (const { samples, first, last } of spans) {
     firstTick = Math.min(firstTick, first);
@@ -88,6 +96,7 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
   }
   const nameOf = (func: number) => profile.functions[func].names[0];
   const bins = Math.floor((samplesPerTick * (lastTick - firstTick)) / SAMPLES_PER_BIN);
+  const isDense = measure.hasDuration || measure.sums;
   // The memory panel has something to show even of a process that has no samples here.
   const followed = (WITH_MEMORY && profile.memory?.processes.filter(({ pid }) => pid > 0)) || [];
   return {
@@ -97,8 +106,8 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
     firstTick,
     endTick: lastTick + 1,
     timed: lastTick > firstTick,
-    binCount: measure.hasDuration ? MAX_BINS : Math.min(Math.max(bins, MIN_BINS), MAX_BINS),
-    gaps: joinGaps(profile, lastTick - firstTick),
+    binCount: isDense ? MAX_BINS : Math.min(Math.max(bins, MIN_BINS), MAX_BINS),
+    gaps: joinGaps(profile, (lastTick - firstTick) * GAP_RESOLUTION),
   };
 }
 
@@ -106,15 +115,42 @@ export function peakOf(bins: Float32Array): number {
   return bins.reduce((a, b) => Math.max(a, b), 0);
 }
 
-/** Adds a weight evenly between two places, which are in bins. */
-function spread(bins: Float32Array, from: number, to: number, weight: number): void {
-  for (let bin = Math.floor(from); bin < Math.min(to, bins.length); bin++) {
-    bins[bin] += (weight * (Math.min(to, bin + 1) - Math.max(from, bin))) / (to - from);
+/** Adds a weight evenly between two places, which are in bins and may be the same. */
+export function spread(
+  bins: Float32Array | Float64Array,
+  from: number,
+  to: number,
+  weight: number,
+): void {
+  if (from >= bins.length || to < 0) return;
+  if (from === to) bins[Math.floor(from)] += weight;
+  else {
+    for (let bin = Math.max(Math.floor(from), 0); bin < Math.min(to, bins.length); bin++) {
+      bins[bin] += (weight * (Math.min(to, bin + 1) - Math.max(from, bin))) / (to - from);
+    }
   }
 }
 
 function waits({ functions, frames, stacks }: Profile, stack: number): boolean {
   return stack !== 0 && !!functions[frames.function[stacks.frame[stack]]].state;
+}
+
+/** When each thread was active, and how much. A single sample lasts no ticks. */
+export function visitActivity(
+  profile: Profile,
+  measure: Measure,
+  cpu: number | null,
+  visit: (thread: number, tick: number, ticks: number, weight: number) => void,
+): void {
+  const { thread, tick, weight, sums } = measure;
+  for (let i = 0; i < tick.length; i++) {
+    if (sums && sums.group[i] !== NOT_SUMMED) continue;
+    if (cpu !== null && measure.cpu[i] !== cpu) continue;
+    // All of wall time would fill every lane.
+    if (measure.hasRunningTime && waits(profile, measure.stack[i])) continue;
+    visit(thread[i], tick[i], ticksOf(profile, measure, i), weight[i]);
+  }
+  if (sums) visitSlices(measure, sums, cpu, visit);
 }
 
 export function binActivity(
@@ -132,17 +168,11 @@ export function binActivity(
   }
   const binsOf = profile.threads.map(({ tid }) => byTid.get(tid)?.bins);
   const binsPerTick = binCount / (endTick - firstTick);
-  const { thread, tick, weight } = measure;
-  for (let i = 0; i < tick.length; i++) {
-    const bins = binsOf[thread[i]];
-    if (!bins || (cpu !== null && measure.cpu[i] !== cpu)) continue;
-    const from = (tick[i] - firstTick) * binsPerTick;
-    if (!measure.hasDuration) bins[Math.floor(from)] += weight[i];
-    // All of wall time would fill every lane.
-    else if (!measure.hasRunningTime || !waits(profile, measure.stack[i])) {
-      spread(bins, from, from + ticksOf(profile, measure, i) * binsPerTick, weight[i]);
-    }
-  }
+  visitActivity(profile, measure, cpu, (thread, tick, ticks, weight) => {
+    const bins = binsOf[thread];
+    const from = (tick - firstTick) * binsPerTick;
+    if (bins) spread(bins, from, from + ticks * binsPerTick, weight);
+  });
   for (const lane of byTid.values()) lane.total = lane.bins.reduce((a, b) => a + b, 0);
   const lanes = [...byTid.values()].filter((lane) => lane.total > 0 || measure.hasRunningTime);
   lanes.sort((a, b) => b.total - a.total || a.tid - b.tid);

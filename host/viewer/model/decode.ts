@@ -3,12 +3,15 @@
 import { decodeTracks, type TracksData } from "../board/model";
 import { type LatencyData, withLatency } from "../latency/model/decode";
 import { column, deltaColumn, type Encoded } from "./columns";
-import type { Measure, Profile } from "./profile";
+import type { Measure, Profile, Sums } from "./profile";
 
 const VERSION = 1;
 const RUNNING = 0;
 
 type FunctionColumn = "module" | "kind" | "kernel" | "state" | "waitMechanism";
+
+type SumsData = { group: string; slices: Encoded<Sums["slices"]> };
+type MeasureData = Encoded<Omit<Measure, "sums">> & { sums?: SumsData };
 
 interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "states" | "threads"> {
   version: number;
@@ -17,16 +20,29 @@ interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "states"
   functions: { names: string[][]; all: number } & Record<FunctionColumn, string>;
   frames: Encoded<Profile["frames"]>;
   stacks: Encoded<Profile["stacks"]>;
-  measures: Encoded<Measure>[];
+  measures: MeasureData[];
   gaps: Encoded<Profile["gaps"]>;
   tracks?: TracksData;
   latency?: LatencyData;
   memory?: Profile["memory"];
 }
 
-async function decodeMeasure(measure: Encoded<Measure>): Promise<Measure> {
+async function decodeSums({ group, slices }: SumsData): Promise<Sums> {
+  return {
+    group: new Int32Array(await deltaColumn(group)),
+    slices: {
+      tick: await deltaColumn(slices.tick),
+      ticks: await column(slices.ticks),
+      group: new Int32Array(await deltaColumn(slices.group)),
+      weight: await column(slices.weight),
+    },
+  };
+}
+
+async function decodeMeasure(measure: MeasureData): Promise<Measure> {
   return {
     ...measure,
+    sums: measure.sums && (await decodeSums(measure.sums)),
     tick: await deltaColumn(measure.tick),
     thread: await column(measure.thread),
     cpu: await column(measure.cpu),
@@ -78,6 +94,7 @@ export async function decodeProfile(json: string): Promise<Profile> {
       to: await deltaColumn(gaps.to),
       cause: await column(gaps.cause),
       count: await column(gaps.count),
+      samplesBefore: await deltaColumn(gaps.samplesBefore),
     },
     tracks: data.tracks && (await decodeTracks(data.tracks)),
     memory: data.memory,

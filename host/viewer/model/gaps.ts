@@ -2,9 +2,6 @@
 
 import type { GapCause, Profile } from "./profile";
 
-/** Ranges nearer to each other than this share of the timeline cannot be told apart on it. */
-const RESOLUTION = 1 / 200;
-
 export interface Gap {
   fromTick: number;
   /** Inclusive. */
@@ -17,34 +14,20 @@ export interface Gap {
   kept: number;
 }
 
-/** Counts the samples strictly between two ticks, since a gap's own may be shared with one. */
-function sampleCounter({ measures }: Profile): (from: number, to: number) => number {
-  const columns = measures.filter(({ hasDuration }) => !hasDuration).map(({ tick }) => tick);
-  const ticks = new Float64Array(columns.reduce((sum, { length }) => sum + length, 0));
-  let filled = 0;
-  for (const column of columns) {
-    ticks.set(column, filled);
-    filled += column.length;
-  }
-  ticks.sort();
-  const before = (tick: number) => {
-    let low = 0;
-    for (let high = ticks.length; low < high; ) {
-      const middle = (low + high) >> 1;
-      if (ticks[middle] < tick) low = middle + 1;
-      else high = middle;
-    }
-    return low;
-  };
-  return (from, to) => Math.max(0, before(to) - before(from + 1));
+/** Counts the samples strictly between one gap's first tick and the same or another's last. */
+function sampleCounter({ gaps }: Profile): (from: number, to: number) => number {
+  const [upTo, before] = [gaps.from, gaps.to].map(
+    (ticks, end) =>
+      new Map(Array.from(ticks, (tick, i) => [tick, gaps.samplesBefore[2 * i + end]])),
+  );
+  return (from, to) => Math.max(0, (before.get(to) ?? 0) - (upTo.get(from) ?? 0));
 }
 
-/** In order of time. `ticks` is the timeline's length. */
-export function joinGaps(profile: Profile, ticks: number): Gap[] {
+/** In order of time. Ranges within `near` ticks of each other could not be told apart. */
+export function joinGaps(profile: Profile, near: number): Gap[] {
   const { from, to, cause, count } = profile.gaps;
   if (from.length === 0) return [];
   const keptBetween = sampleCounter(profile);
-  const near = ticks * RESOLUTION;
   const join = (gaps: Gap[], mayJoin: (first: Gap, second: Gap, kept: number) => boolean) => {
     const joined: Gap[] = [];
     const lastOfCause: Gap[] = [];

@@ -50,6 +50,16 @@ export interface Thread {
   process: string;
 }
 
+/** As SummedRows in host/profiling/page/summed_rows.h. */
+export interface Sums {
+  /** Of each row, or NOT_SUMMED. The tick of a sum says only when its group may begin. */
+  group: Column;
+  /** When each group had its weight, in order of time. */
+  slices: { tick: Column; ticks: Column; group: Column; weight: Column };
+}
+
+export const NOT_SUMMED = 0;
+
 export interface Measure {
   name: string;
   unit: { name: string; singular: string; isMicroseconds: boolean };
@@ -63,6 +73,10 @@ export interface Measure {
   /** In place of the graph, if it has no rows. */
   emptyText: string;
   caveats: string[];
+  /** The weight that counts as one sample in judging noise. */
+  sampleWeight: number;
+  /** Absent if every sample has a row of its own. */
+  sums?: Sums;
   /** Time since the recording began, in units of Profile.tickNs. */
   tick: Column;
   thread: Column;
@@ -92,8 +106,11 @@ export interface Profile {
   stacks: { parent: Column; frame: Column };
   threads: Thread[];
   measures: Measure[];
-  /** The first and last ticks of missing samples, by the first. A count of 0 is not known. */
-  gaps: { from: Column; to: Column; cause: Column; count: Column };
+  /**
+   * The first and last ticks of missing samples, by the first. A count of 0 is not known. Each has
+   * two of `samplesBefore`: those up to and in its first tick, and those before its last.
+   */
+  gaps: { from: Column; to: Column; cause: Column; count: Column; samplesBefore: Column };
   /** Absent unless the board's state was recorded. */
   tracks?: BoardTracks;
   /** Absent without waits or spans. */

@@ -2,7 +2,8 @@ import { spanWeights } from "../latency/model/span_weights";
 import type { ChosenSpans } from "../latency/model/spans";
 import { ROOT } from "./tree";
 import type { Paths } from "./paths";
-import { type Measure, type Profile, ticksOf } from "./profile";
+import { type Measure, NOT_SUMMED, type Profile, ticksOf } from "./profile";
+import { roundEstimates, sharesWithin } from "./sums";
 
 /** Which samples count. Null lets any through. */
 export interface Filter {
@@ -25,6 +26,8 @@ export interface Weights extends Costs {
   profile: Profile;
   paths: Paths;
   whole: number;
+  /** The part of the whole that was cut from sums, and so has their stacks and not its own. */
+  estimated: number;
   ofFunction: Costs;
 }
 
@@ -45,18 +48,25 @@ function selfWeights(profile: Profile, measure: Measure, paths: Paths, filter: F
     Number((pid === null || thread.pid === pid) && (tid === null || thread.tid === tid)),
   );
   const self = new Float64Array(paths.size);
-  const { thread, tick, weight } = measure;
+  const { thread, tick, weight, sums } = measure;
+  const shares = sums && sharesWithin(sums, fromTick, toTick);
+  let estimated = 0;
   for (let i = 0; i < weight.length; i++) {
     if (!passes[thread[i]] || (cpu !== null && measure.cpu[i] !== cpu)) continue;
     if (measure.hasDuration) {
       const ticks = ticksOf(profile, measure, i);
       const inside = Math.min(tick[i] + ticks, toTick) - Math.max(tick[i], fromTick);
       if (inside > 0) self[paths.ofSample[i]] += Math.round((weight[i] * inside) / ticks);
+    } else if (shares && sums.group[i] !== NOT_SUMMED) {
+      const share = shares[sums.group[i]];
+      self[paths.ofSample[i]] += weight[i] * share;
+      if (share < 1) estimated += weight[i] * share;
     } else if (tick[i] >= fromTick && tick[i] < toTick) {
       self[paths.ofSample[i]] += weight[i];
     }
   }
-  return self;
+  if (estimated > 0) roundEstimates(self);
+  return { self, estimated };
 }
 
 function giveMechanismsToCallers({ functions }: Profile, paths: Paths, self: Float64Array): void {
@@ -68,13 +78,26 @@ function giveMechanismsToCallers({ functions }: Profile, paths: Paths, self: Flo
 }
 
 export function weigh(profile: Profile, measure: Measure, paths: Paths, filter: Filter): Weights {
-  const self =
+  const { self, estimated } =
     WITH_LATENCY && filter.spans
-      ? spanWeights(profile, measure, paths, filter)
+      ? { self: spanWeights(profile, measure, paths, filter), estimated: 0 }
       : selfWeights(profile, measure, paths, filter);
   const total = self.slice();
   for (let path = paths.size - 1; path > ROOT; path--) total[paths.parent[path]] += total[path];
   giveMechanismsToCallers(profile, paths, self);
   const ofFunction = functionCosts(profile, paths, { self, total });
-  return { profile, paths, self, total, whole: total[ROOT], ofFunction };
+  return { profile, paths, self, total, whole: total[ROOT], estimated, ofFunction };
+}
+
+/** What is left of `all` without a part of it. */
+export function without(all: Weights, part: Weights): Weights {
+  // Both were rounded.
+  const less = (a: Float64Array, b: Float64Array) => a.map((value, i) => Math.max(value - b[i], 0));
+  const left = (a: Costs, b: Costs) => ({
+    self: less(a.self, b.self),
+    total: less(a.total, b.total),
+  });
+  const costs = left(all, part);
+  const ofFunction = left(all.ofFunction, part.ofFunction);
+  return { ...all, ...costs, whole: costs.total[ROOT], ofFunction };
 }

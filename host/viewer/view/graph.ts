@@ -77,6 +77,7 @@ const rowsInSight = rememberLast((scene: Scene, top: number, height: number) => 
         matched: matches?.matched[func],
         pivot: node === ROOT && func === scene.pivot,
         share: tree.total[node] / weights.whole,
+        change: scene.comparison?.ofNode(tree, node),
         faded,
       };
       return { x, y, width, func, parentFunc: tree.func[tree.parent[node]], look };

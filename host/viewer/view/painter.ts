@@ -1,11 +1,15 @@
 import { fitLabel, percentText } from "../common/text";
 import { ROW_HEIGHT, type Span } from "../layout";
+import { type Change, changeText } from "../model/comparison";
 import { type Func, Kind } from "../model/profile";
 import { blankCanvas, FONT_FAMILY } from "./canvas";
 import { currentPalette } from "./palette";
 
 /** The least self cost, as a share of the whole, of each colour in a ramp after the first. */
 export const SELF_STEPS = [Number.MIN_VALUE, 0.01, 0.03, 0.1];
+
+/** Likewise the least change, in percentage points, as `flamehost diff` has them. */
+export const CHANGE_STEPS = [1, 3, 10];
 
 const FONT_PX = 12;
 const SMALL_FONT_PX = 10;
@@ -21,6 +25,8 @@ export interface Look {
   selfShare?: number;
   /** Of the whole. Written at the right, where there is room. */
   share?: number;
+  /** In a comparison. It decides the colour, and is written in place of the share. */
+  change?: Change;
   pivot?: boolean;
   /** Of the same function as the box or row that is pointed at. */
   highlighted?: boolean;
@@ -84,11 +90,21 @@ export class Painter {
     return [left, this.snap(y), Math.max(right - left, 1 / this.ratio), this.snap(BOX_HEIGHT)];
   }
 
-  private fillOf({ func, byState, selfShare = 0, matched, highlighted }: Look): string {
+  private fillOfChange({ points, isNoise, isAdded }: Change): string {
+    const { same, noise, added, grew, shrank } = this.palette.change;
+    if (points === 0) return same;
+    if (isNoise) return noise.ground;
+    if (isAdded) return added.ground;
+    const step = CHANGE_STEPS.filter((least) => Math.abs(points) + 1e-9 >= least).length;
+    return (points > 0 ? grew : shrank)[step];
+  }
+
+  private fillOf({ func, byState, selfShare = 0, matched, highlighted, change }: Look): string {
     const { palette } = this;
     const { kind, kernel, state } = func;
     if (matched) return palette.match;
     if (highlighted) return palette.highlight;
+    if (change) return this.fillOfChange(change);
     if (kind === Kind.All) return palette.all;
     if (kind === Kind.Thread) return palette.thread;
     if (kind === Kind.Truncated) return palette.truncated;
@@ -101,29 +117,34 @@ export class Painter {
   }
 
   /** What tells the kinds apart without colour. */
-  private mark(rectangle: Rectangle, { func, byState, inlined, matched }: Look): void {
+  private mark(rectangle: Rectangle, { func, byState, inlined, matched, change }: Look): void {
     const { context, palette } = this;
     const [x, y, width, height] = rectangle;
-    if (func.kind === Kind.Unnamed && !matched) this.dots(rectangle);
-    if (func.kind === Kind.Truncated && !matched) this.stripes(rectangle);
+    if (change && !matched) {
+      if (change.isNoise) this.dots(rectangle, palette.change.noise.mark);
+      else if (change.isAdded) this.stripes(rectangle, palette.change.added.mark);
+    } else if (!matched) {
+      if (func.kind === Kind.Unnamed) this.dots(rectangle, palette.unnamedDots);
+      if (func.kind === Kind.Truncated) this.stripes(rectangle, palette.truncatedStripes);
+    }
     if (inlined && width >= 10) this.outline(rectangle, palette.inlinedEdge, 1, [3, 2]);
     if (func.kernel) {
-      context.fillStyle = byState ? palette.neutralBand : palette.kernelBand;
+      context.fillStyle = byState || change ? palette.neutralBand : palette.kernelBand;
       context.fillRect(x, y + height - 2, width, 2);
     }
   }
 
-  private dots([x, y, width, height]: Rectangle): void {
+  private dots([x, y, width, height]: Rectangle, colour: string): void {
     const { context } = this;
     context.beginPath();
     for (let dy = 1.5; dy < height; dy += 4) {
       context.moveTo(x + 1, y + dy);
       context.lineTo(x + width, y + dy);
     }
-    this.stroke(this.palette.unnamedDots, 1, [1, 3]);
+    this.stroke(colour, 1, [1, 3]);
   }
 
-  private stripes(rectangle: Rectangle): void {
+  private stripes(rectangle: Rectangle, colour: string): void {
     const { context } = this;
     const [x, y, width, height] = rectangle;
     context.save();
@@ -135,7 +156,7 @@ export class Painter {
       context.moveTo(x + dx, y + height);
       context.lineTo(x + dx + height, y);
     }
-    this.stroke(this.palette.truncatedStripes, 2, []);
+    this.stroke(colour, 2, []);
     context.restore();
   }
 
@@ -157,7 +178,8 @@ export class Painter {
   }
 
   /** A name is shortened while that keeps it whole, then shrunk, and only then cut. */
-  private label([x, y, width]: Rectangle, { func, inlined, matched, pivot, share }: Look): void {
+  private label([x, y, width]: Rectangle, look: Look): void {
+    const { func, inlined, matched, pivot, share, change } = look;
     const { context } = this;
     const bold = pivot || func.kind === Kind.All || func.kind === Kind.Thread;
     const style = `${inlined ? "italic " : ""}${bold ? "600 " : ""}`;
@@ -170,7 +192,7 @@ export class Painter {
     context.fillText(whole ?? fitLabel(func.names, fits), x + LABEL_INSET, y + 13.5);
     if (share && whole !== undefined && spare(whole) > NOTE_ROOM) {
       this.useFont(`${SMALL_FONT_PX}px`);
-      const note = percentText(share, 1);
+      const note = change?.points ? changeText(change) : percentText(share, 1);
       context.fillText(note, x + spare(note) + 2, y + 13);
     }
   }

@@ -1,3 +1,5 @@
+type Pattern = { ground: string; mark: string };
+
 export interface Palette {
   ink: string;
   all: string;
@@ -31,6 +33,10 @@ export interface Palette {
   growingSites: string[];
   steadySites: string[];
   otherSites: string;
+  /** The heat map's, from the least activity to the most. */
+  heat: string[];
+  /** A comparison's, as in diff/shades.css and diff/page.css. The ramps are by size of change. */
+  change: { same: string; grew: string[]; shrank: string[] } & Record<"noise" | "added", Pattern>;
 }
 
 // Ink on every fill has a contrast of at least 4.5 to 1.
@@ -64,6 +70,14 @@ const LIGHT: Palette = {
   growingSites: ["#d9480f", "#f5b841", "#9f1d4d", "#f59c8c"],
   steadySites: ["#57a0f0", "#2f8f6b", "#b79be8", "#2f5f96", "#8fd3c0", "#6d5a9e"],
   otherSites: "#c9c4bb",
+  heat: ["#fbeccb", "#fbdba0", "#fbc478", "#f9a552", "#f07f33", "#d9541f", "#ab2b20", "#66102a"],
+  change: {
+    same: "#dedbd5",
+    grew: ["#f9dfd9", "#f6bdb2", "#f09383", "#e86a58"],
+    shrank: ["#dbe9f7", "#b5d2ef", "#86b5e4", "#5897d8"],
+    noise: { ground: "#ebe8e3", mark: "#c4bfb6" },
+    added: { ground: "#fbd9d2", mark: "#f19a8b" },
+  },
 };
 
 const DARK: Palette = {
@@ -96,6 +110,14 @@ const DARK: Palette = {
   growingSites: ["#e8683f", "#e0b040", "#b83a68", "#f2a99b"],
   steadySites: ["#4b92e0", "#2f8060", "#ab92dc", "#2f5f96", "#7cc4b0", "#6d5a9e"],
   otherSites: "#57534e",
+  heat: ["#3a2c24", "#553520", "#76401b", "#9c4d15", "#c56314", "#e88a26", "#fbbd57", "#fff3c4"],
+  change: {
+    same: "#3a3835",
+    grew: ["#4d302b", "#70362c", "#963a2b", "#bf3b27"],
+    shrank: ["#28384a", "#27486c", "#245a94", "#1f6cbe"],
+    noise: { ground: "#2e2c2a", mark: "#57534e" },
+    added: { ground: "#4d241e", mark: "#963a2b" },
+  },
 };
 
 /** Paper is always light. */

@@ -4,16 +4,18 @@ import { byId, element, setText } from "../common/dom";
 import { percentText } from "../common/text";
 import { chosenText } from "../latency/view/words";
 import { ROW_HEIGHT } from "../layout";
+import type { Change, Comparison } from "../model/comparison";
 import { NONE, ROOT } from "../model/tree";
 import { Kind, type Measure, type Profile } from "../model/profile";
 import { rememberLast, type Scene } from "../scene";
-import { type Setting, UNFILTERED } from "../state";
+import { hasRange, type Setting, UNFILTERED } from "../state";
 import { gapLegend } from "./gaps";
-import { type Look, Painter, SELF_STEPS } from "./painter";
+import { CHANGE_STEPS, type Look, Painter, SELF_STEPS } from "./painter";
 import { listTriggers } from "./triggers";
 
 const SWATCH_WIDTH = 20;
 const SELF_SWATCH_WIDTH = 42;
+const CHANGE_SWATCH_WIDTH = 34;
 
 export function showMessage(text: string): void {
   setText(byId("message"), text);
@@ -86,6 +88,22 @@ function emptyText(scene: Scene): string {
   return "live" in document.body.dataset ? "No samples yet." : scene.measure.emptyText;
 }
 
+function drawRangeControls({ state, weights, comparison }: Scene): void {
+  const wantsComparison = hasRange(state) && state.compare === "rest";
+  byId("compare").hidden = !hasRange(state);
+  byId("compare").setAttribute("aria-pressed", String(wantsComparison));
+  const note = byId("range-note");
+  const percent = Math.max(1, Math.round((100 * weights.estimated) / weights.whole));
+  const isAlone = wantsComparison && !comparison && weights.whole > 0;
+  const isEstimated = !isAlone && weights.estimated > 0;
+  note.hidden = !isAlone && !isEstimated;
+  setText(note, isAlone ? "The rest has no samples" : isEstimated ? `${percent}% estimated` : "");
+  note.title = isEstimated
+    ? "This part of the range was summed with the time around it, and is given the stacks of " +
+      "that time. For its own, draw the range with --time."
+    : "";
+}
+
 export function drawPlace(scene: Scene): void {
   const { profile, state, weights } = scene;
   const { tree, node } = scene.zoomed;
@@ -101,6 +119,7 @@ export function drawPlace(scene: Scene): void {
   setText(byId("zoomed"), node === ROOT ? "" : `${share} in ${zoomed}`);
   byId("clear-filters").hidden = !isFiltered(scene);
   setText(byId("filtered"), isFiltered(scene) ? filterText(scene) : "");
+  drawRangeControls(scene);
   showMessage(emptyText(scene));
 }
 
@@ -110,7 +129,29 @@ function swatch(look: Look, width = SWATCH_WIDTH): HTMLCanvasElement {
   return canvas;
 }
 
-export function drawLegend({ profile: { states }, measure, census }: Scene): void {
+function changeLegend({ before }: Comparison): HTMLLIElement[] {
+  const key = (name: string, change: Partial<Change>, width?: number) => {
+    const func = { names: [name], module: "", kind: Kind.Code, kernel: false };
+    const plain = { before: 0, after: 0, points: 1, isNoise: false, isAdded: false };
+    return swatch({ func, change: { ...plain, ...change } }, width);
+  };
+  const steps = (sign: number) =>
+    [0, ...CHANGE_STEPS].map((least) => {
+      const name = least === 0 ? `${sign > 0 ? ">" : "<"}0` : `${sign > 0 ? "+" : "−"}${least}`;
+      return key(name, { points: sign * (least || 0.5) }, CHANGE_SWATCH_WIDTH);
+    });
+  const ramp = element("span", { className: "ramp" }, ...steps(-1).reverse(), ...steps(1));
+  return [
+    element("li", {}, "Change in share, in points", ramp),
+    element("li", {}, key("", { isNoise: true }), "~ noise"),
+    element("li", {}, key("", { isAdded: true }), `not in ${before.name}`),
+  ];
+}
+
+export function drawLegend({ profile: { states }, measure, census, comparison }: Scene): void {
+  if (comparison) {
+    return byId("legend").replaceChildren(...changeLegend(comparison), ...gapLegend(census.gaps));
+  }
   const byState = measure.hasDuration;
   const func = (kind: Kind, kernel = false) => ({ names: [""], module: "", kind, kernel });
   const stateKey = (id: number): [string, Look] => [

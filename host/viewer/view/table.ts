@@ -2,8 +2,9 @@
 
 import { byId, element, setText } from "../common/dom";
 import { percentText } from "../common/text";
+import { changeText, type Comparison } from "../model/comparison";
 import { moduleName } from "../model/profile";
-import type { Weights } from "../model/weights";
+import type { Costs, Weights } from "../model/weights";
 import { rememberLast, type Scene } from "../scene";
 import { scrollIntoSight } from "./canvas";
 
@@ -42,14 +43,30 @@ function newRow(): HTMLElement {
   return element("div", { role: "row" }, ...cells);
 }
 
-function fillCells(row: Element, weights: Weights, id: number, nameLength: number): void {
-  const func = weights.profile.functions[id];
+function fillCost(cell: HTMLElement, weights: Weights, id: number, cost: keyof Costs): void {
+  const weight = weights.ofFunction[cost][id];
+  setText(cell, weight > 0 ? percentText(weight, weights.whole) : "–");
+  cell.style.setProperty("--share", `${(100 * weight) / weights.whole}%`);
+  cell.title = weight.toLocaleString("en");
+  delete cell.dataset.change;
+}
+
+function fillChange(cell: HTMLElement, sides: Comparison, id: number, cost: keyof Costs): void {
+  const change = sides.ofFunction(id, cost);
+  const { before, after, points, isNoise } = change;
+  setText(cell, before + after > 0 ? changeText(change) : "–");
+  cell.style.setProperty("--share", `${Math.abs(points)}%`);
+  const [was, is] = [percentText(before, 1), percentText(after, 1)];
+  cell.title = `${is} in ${sides.after.name}, ${was} in ${sides.before.name}`;
+  cell.dataset.change = isNoise || points === 0 ? "quiet" : points > 0 ? "grew" : "shrank";
+}
+
+function fillCells(row: Element, shown: Weights | Comparison, id: number, nameLength: number) {
+  const func = ("after" in shown ? shown.after.weights : shown).profile.functions[id];
   const [self, total, name, module] = row.children as Iterable<HTMLElement>;
-  for (const [cell, costs] of [[self, "self"] as const, [total, "total"] as const]) {
-    const weight = weights.ofFunction[costs][id];
-    setText(cell, weight > 0 ? percentText(weight, weights.whole) : "–");
-    cell.style.setProperty("--share", `${(100 * weight) / weights.whole}%`);
-    cell.title = weight.toLocaleString("en");
+  for (const [cell, cost] of [[self, "self"] as const, [total, "total"] as const]) {
+    if ("after" in shown) fillChange(cell, shown, id, cost);
+    else fillCost(cell, shown, id, cost);
   }
   const short = func.names.find((form) => form.length <= nameLength);
   const wait = func.state?.name;
@@ -71,12 +88,19 @@ function drawHeadings(ranking: number[], sort: string): void {
 }
 
 const fillTable = rememberLast(
-  (weights: Weights, ranking: number[], sort: string, first: number, count: number, px: number) => {
+  (
+    shown: Weights | Comparison,
+    ranking: number[],
+    sort: string,
+    first: number,
+    count: number,
+    px: number,
+  ) => {
     drawHeadings(ranking, sort);
     while (body.children.length < count) body.append(newRow());
     while (body.children.length > count) body.lastElementChild?.remove();
     rows().forEach((row, index) => {
-      fillCells(row, weights, ranking[first + index], px / CHARACTER_WIDTH);
+      fillCells(row, shown, ranking[first + index], px / CHARACTER_WIDTH);
       row.style.top = `${(first + index) * ROW_HEIGHT}px`;
       row.setAttribute("aria-rowindex", String(first + index + 2));
     });
@@ -85,12 +109,14 @@ const fillTable = rememberLast(
 
 export function drawTable(scene: Scene, highlighted?: number): void {
   if (table.hidden) return;
-  const { weights, ranking, state, pivot } = scene;
+  const { weights, comparison, ranking, state, pivot } = scene;
+  table.classList.toggle("compares", !!comparison);
   table.classList.toggle("no-modules", !scene.profile.functions.some((func) => func.module));
   sizeBody(scene);
   const first = Math.max(0, Math.floor(tableScroller.scrollTop / ROW_HEIGHT));
   const count = Math.max(0, Math.min(ranking.length - first, rowsInSight() + 2));
-  fillTable(weights, ranking, state.sort, first, count, byId("name-heading").clientWidth);
+  const nameWidth = byId("name-heading").clientWidth;
+  fillTable(comparison ?? weights, ranking, state.sort, first, count, nameWidth);
   tableScroller.removeAttribute("aria-activedescendant");
   rows().forEach((row, index) => {
     row.setAttribute("aria-selected", String(ranking[first + index] === pivot));

@@ -2,6 +2,7 @@ import type { Cursor, Note } from "../app";
 import { byId, element } from "../common/dom";
 import { percentText } from "../common/text";
 import { ROW_HEIGHT } from "../layout";
+import { changeText } from "../model/comparison";
 import type { Gap } from "../model/gaps";
 import { NONE, ROOT } from "../model/tree";
 import type { MergedTree } from "../model/merged_tree";
@@ -25,7 +26,17 @@ const KIND_NOTES = {
   [Kind.All]: "",
 };
 
-function facts({ profile, measure, weights }: Scene, tree: MergedTree, node: number): string[][] {
+function changeFacts({ comparison }: Scene, tree: MergedTree, node: number): string[][] {
+  if (!comparison) return [];
+  const change = comparison.ofNode(tree, node);
+  return [
+    [`In ${comparison.before.name}`, percentText(change.before, 1)],
+    ["Change", `${changeText(change)} points${change.isNoise ? ", within sampling noise" : ""}`],
+  ];
+}
+
+function facts(scene: Scene, tree: MergedTree, node: number): string[][] {
+  const { profile, measure, weights } = scene;
   const id = tree.func[node];
   const func = profile.functions[id];
   const share = (part: number) => percentText(part, weights.whole);
@@ -38,6 +49,7 @@ function facts({ profile, measure, weights }: Scene, tree: MergedTree, node: num
   const notes = [func.kernel && "kernel", inlined > 0 && inlining, KIND_NOTES[func.kind]];
   return [
     ["Total", cost(total)],
+    ...changeFacts(scene, tree, node),
     ["Self", self === null ? "" : cost(self)],
     ["Everywhere", elsewhere ? `${share(allTotal)} total · ${share(allSelf)} self` : ""],
     ["State", func.state?.name ?? ""],
@@ -75,7 +87,7 @@ const fill = rememberLast((scene: Scene, of: Subject, node: number, byKeys: bool
     const { heading, facts } = describeGap(scene.profile, of);
     return write(heading, facts, "");
   }
-  const tree = of as MergedTree;
+  const tree = of;
   const name = scene.profile.functions[tree.func[node]].names[0];
   write(name, facts(scene, tree, node), node === ROOT ? "" : hint(scene, byKeys));
 });
