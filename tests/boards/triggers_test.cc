@@ -65,9 +65,19 @@ TEST_F(Triggers, ASpikeFiresOnceAndTheStartUpDoesNot) {
   EXPECT_GT(pieces[0].stacks.with("main;rebuild_index").total(), 70U) << pieces[0].stacks;
 }
 
+TEST_F(Triggers, ASpikeOfOneSecondFiresForTheWholeSystem) {
+  const std::string log = record_with("-a --trigger 'cpu>80' -- incidents spike 0.8 0.2");
+  const std::vector<Piece> pieces = fetch_pieces();
+  ASSERT_EQ(pieces.size(), 1U) << log;
+  ASSERT_EQ(pieces[0].triggers.size(), 2U) << log;
+  EXPECT_EQ(pieces[0].triggers[0].at("condition"), "cpu>80%");
+  EXPECT_GT(pieces[0].triggers[0].at("time_s"), 1.5) << log;
+}
+
 TEST_F(Triggers, MemoryAndASlowSpanFireOnlyTheirOwnConditions) {
   const std::string both = "--trigger 'rss>16M' --trigger 'span:frame>300ms' -- incidents ";
-  const std::string log = record_with(both + "grow 0.2 2.2") + record_with(both + "stall 0.5 0.2");
+  std::string log = record_with(both + "grow 0.2 2.2");
+  log += record_with(both + "stall 0.5 0.2");
   const std::vector<Piece> pieces = fetch_pieces();
   ASSERT_GE(pieces.size(), 2U) << log;
   EXPECT_EQ(pieces.front().triggers.at(0).at("condition"), "rss>16MiB");
