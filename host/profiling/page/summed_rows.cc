@@ -13,7 +13,7 @@ namespace flame::host::page {
 namespace {
 
 constexpr uint64_t kShortestSliceNs = 100 * base::kNsPerMs;
-constexpr uint64_t kFewestSteps = 12;
+constexpr uint64_t kFewSteps = 12;
 constexpr size_t kAnyNumber = std::numeric_limits<size_t>::max();
 
 // Round lengths, so that the heat map's cells do not cut through them.
@@ -181,8 +181,12 @@ std::optional<SummedRows> sum_rows(const model::Profile& profile, const model::M
   if (length_ns < base::kNsPerSecond) return std::nullopt;
 
   SummedRows summed{.step_ns = base::kNsPerSecond};
-  const auto is_longest_step = [&] { return summed.step_ns >= length_ns / kFewestSteps; };
-  while (!summer.make_rows(summed, is_longest_step() ? kAnyNumber : most_rows)) {
+  // Very long steps say little about time, and are worth avoiding even with a larger page.
+  const auto most_in_steps = [&] {
+    if (summed.step_ns > length_ns / 2) return kAnyNumber;
+    return summed.step_ns >= length_ns / kFewSteps ? 2 * most_rows : most_rows;
+  };
+  while (!summer.make_rows(summed, most_in_steps())) {
     summed.step_ns = next_length_ns(summed.step_ns);
   }
   if (summed.rows.size() > std::max(most_rows, measure.size() / 4 * 3)) return std::nullopt;

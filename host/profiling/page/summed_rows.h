@@ -30,8 +30,8 @@ struct SummedRows {
   size_t kept_seconds = 0;
 };
 
-// Nothing if the measure has at most `most_rows`, or if sums would be nearly as many. There are
-// more rows than that only if a twelfth of the recording has too many different stacks.
+// Nothing if the measure has at most `most_rows`, or if sums would be nearly as many. Very varied
+// stacks may take twice that many rows, and more only if the different ones alone are more.
 std::optional<SummedRows> sum_rows(const model::Profile& profile, const model::Measure& measure,
                                    size_t most_rows);
 
