@@ -23,7 +23,7 @@ namespace {
 
 // Later files are reopened by path, so that a long recording cannot use up the descriptors.
 constexpr size_t kMaxHeldFiles = 512;
-constexpr size_t kMaxParents = 8192;
+constexpr size_t kMaxParents = 1024;
 constexpr size_t kMaxAncestors = 8;
 // A slow board hashes this in a quarter of a minute, and anyone can make a larger sparse file.
 constexpr uint64_t kMaxHashedMebibytes = 256;

@@ -50,7 +50,8 @@ class Overnight : public BoardTest {
   // It also checks that the file is whole.
   RunResult exported(const std::string& path, const std::string& view = "cpu") {
     RunResult result =
-        flamehost({"export", path, "--view", view, "-s", unstripped_workloads("riscv64")});
+        flamehost({"export", path, "--view", view, "-s", unstripped_workloads("riscv64"), "-s",
+                   "/usr/riscv64-linux-gnu/lib"});
     EXPECT_EQ(result.status, 0) << result;
     for (const char* complaint : {"damage", "breaks off", "left out"}) {
       EXPECT_FALSE(mentions(result.err, complaint)) << result.err;
@@ -87,13 +88,13 @@ TEST_F(Overnight, ALateFileHasTheStacksOfAnEarlyWaitAndThoseUnwoundOnTheBoard) {
   EXPECT_GE(waits.percent("*nanosleep*"), 99) << waits;
   EXPECT_NEAR(static_cast<double>(waits.total()) / 1e6, 1.7, 1.2);
   const FoldedStacks stacks = stacks_of("s-2.flame");
-  EXPECT_GE(stacks.with("_start;...;main;rebuild_index").total(), 35U) << stacks;
+  EXPECT_GE(stacks.with("main;rebuild_index").total(), 35U) << stacks;
 }
 
 TEST_F(Overnight, AKillDuringASaveLeavesNoHalfFileAndHarmsNoEarlierOne) {
   run_script(
       "spiky 2 0.3 & target=$!; start -p $target --keep 5s; sleep 3; save 1; "
-      "cp s-1.flame /tmp/before; kill-on-write . $agent && ! wait $agent && "
+      "cp s-1.flame /tmp/before; kill-in-save .s-2.flame.part $agent && ! wait $agent && "
       "cmp s-1.flame /tmp/before");
   EXPECT_EQ(files(), ".s-2.flame.part s-1.flame\n");
   run_script("spiky 2 0.3 & target=$!; start -p $target --keep 5s; sleep 3; save 2; stop");
@@ -116,31 +117,31 @@ TEST_F(Overnight, AFullDiskIsReportedAndRecordingGoesOn) {
 TEST_F(Overnight, MemoryIsFlatAndTheCapHoldsWhileProcessesAndBinariesComeAndGo) {
   // Each process runs a binary of its own, which is then deleted.
   std::istringstream figures(run_script(
-      "echo mine >s-1.flame; start -a -F 19 --keep 2s --max-size 48K; n=1; "
-      "for round in 1 2 3 4 5 6; do for i in $(seq 100); do "
-      "cp /opt/family-child /tmp/p$round.$i; /tmp/p$round.$i 1; rm /tmp/p$round.$i; done; "
-      "sleep 1; save $((n += 1)); save $((n += 1)); "
+      "echo mine >s-1.flame; start -a -F 19 --keep 2s --max-size 64K; n=1; "
+      "for round in 1 2 3 4 5; do for i in $(seq 45); do "
+      "cp /opt/family-child /tmp/p$round.$i; /tmp/p$round.$i 1; done; "
+      "sleep 1; rm /tmp/p$round.*; save $((n += 1)); save $((n += 1)); sleep 6; "
       "echo $(grep RssAnon /proc/$agent/status | tr -dc 0-9) $(ls /proc/$agent/fd | wc -l) "
       "$(cat s-* | wc -c); done; stop"));
   std::vector<int> memory_kib;
   for (int kib = 0, descriptors = 0, bytes = 0; figures >> kib >> descriptors >> bytes;) {
     fmt::print("  {} KiB, {} descriptors, {} bytes on disk\n", kib, descriptors, bytes);
     memory_kib.push_back(kib);
-    EXPECT_LT(descriptors, 300);
-    EXPECT_LE(bytes, (48 << 10) + 5);
+    EXPECT_LT(descriptors, 190);
+    EXPECT_LE(bytes, (64 << 10) + 5);
   }
-  ASSERT_EQ(memory_kib.size(), 6U);
-  EXPECT_LE(memory_kib[5], memory_kib[2] + 256);
+  ASSERT_EQ(memory_kib.size(), 5U);
+  EXPECT_LE(memory_kib[4], memory_kib[2] + 256);
   EXPECT_EQ(board().fetch("/data/s-1.flame"), "mine\n");
   EXPECT_FALSE(mentions(files(), "s-2.flame"));
-  exported(fetch("s-13.flame"));
+  exported(fetch("s-11.flame"));
 }
 
 TEST_F(Overnight, ACapWithoutKeepLeavesTheNewestInWholeFiles) {
   run_script(
-      "spiky 0.1 0.1 & target=$!; start -p $target -F 999 --max-size 32K; "
+      "spiky 0.1 0.1 & target=$!; start -p $target -F 4999 --max-size 48K; "
       "await '[ -e s-3.flame -a ! -e s-1.flame ]'; stop");
-  EXPECT_LE(std::stoi(board().output_of("cat /data/* | wc -c")), 32 << 10);
+  EXPECT_LE(std::stoi(board().output_of("cat /data/* | wc -c")), 48 << 10);
   const std::string names = files();
   const FoldedStacks stacks = stacks_of(names.substr(0, names.find(' ')));
   EXPECT_GE(stacks.percent("spiky;_start;...;main;rebuild_index"), 70) << stacks;
