@@ -9,8 +9,8 @@
 
 namespace flame::agent::cli {
 
-PieceSink::PieceSink(pieces::PieceStore::Setup setup, bool keeps)
-    : asked_bytes_(setup.max_bytes), keeps_(keeps), store_(std::move(setup)) {}
+PieceSink::PieceSink(const pieces::PieceStore::Setup& setup, bool keeps)
+    : asked_bytes_(setup.max_bytes), keeps_(keeps), store_(setup) {}
 
 void PieceSink::announce() const {
   const std::string cap = std::to_string(max_bytes() >> 10) + " KiB";

@@ -17,7 +17,7 @@ namespace flame::agent::cli {
 // while flash is busy. A piece that cannot be written is reported, and the recording goes on.
 class PieceSink : public output::RecordingSink {
  public:
-  PieceSink(pieces::PieceStore::Setup setup, bool keeps);
+  PieceSink(const pieces::PieceStore::Setup& setup, bool keeps);
   ~PieceSink() override { stop_writing(); }
 
   uint64_t max_bytes() const { return store_.max_bytes(); }

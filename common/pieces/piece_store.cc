@@ -72,7 +72,7 @@ void rename_without_replacing(const std::string& from, const std::string& to) {
 
 }  // namespace
 
-PieceStore::PieceStore(Setup setup)
+PieceStore::PieceStore(const Setup& setup)
     : owner_(setup.continues ? "continued" : name_of_this_run()), continues_(setup.continues) {
   const std::string& path = setup.path;
   wire::check_can_create(path);

@@ -26,7 +26,7 @@ class PieceStore {
 
   // Writes nothing, but removes what a killed save has left. Throws Error if the directory cannot
   // be written, or has no room.
-  explicit PieceStore(Setup setup);
+  explicit PieceStore(const Setup& setup);
   ~PieceStore();
 
   // The cap in force, for StartRecording.max_bytes. It is never more than there is room for.

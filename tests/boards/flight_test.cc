@@ -42,7 +42,7 @@ class Overnight : public BoardTest {
   static std::string files() { return board().output_of("echo $(ls -A /data)"); }
 
   std::string fetch(const std::string& name) {
-    const std::string path = new_recording_path();
+    std::string path = new_recording_path();
     write_file(path, board().fetch("/data/" + name));
     return path;
   }
