@@ -70,6 +70,15 @@ void rename_without_replacing(const std::string& from, const std::string& to) {
   if (directory) fsync(directory.get());
 }
 
+bool is_start_of_recording(const std::string& path) {
+  const base::UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  std::string start(wire::kMagic.size(), '\0');
+  const ssize_t bytes = pread(file.get(), start.data(), start.size(), 0);
+  // After a power cut, a file may have zeros where its data was yet to be written.
+  return bytes >= 0 &&
+         (start == wire::kMagic || start.find_first_not_of('\0') == std::string::npos);
+}
+
 }  // namespace
 
 PieceStore::PieceStore(const Setup& setup)
@@ -128,7 +137,7 @@ void PieceStore::find_earlier_pieces() {
             number_in(name, "." + start, extension_ + std::string(kTemporaryEnding))) {
       // What a save that was killed has left.
       const std::string path = temporary_path_for(path_of(*number));
-      if (!wire::has_writer(path)) unlink(path.c_str());
+      if (is_start_of_recording(path) && !wire::has_writer(path)) unlink(path.c_str());
     }
   }
   for (const auto& [number, path] : earlier) {
@@ -171,8 +180,7 @@ void PieceStore::make_room(uint64_t bytes) {
     freed_bytes += pieces_[removals++].bytes;
   }
   if (bytes > freed_bytes && !room_->has_room_for(bytes - freed_bytes)) {
-    throw base::Error("cannot write " + path_ + ": " + room_->shortage() +
-                      "; remove files there, or lower --max-size");
+    throw base::Error("cannot write " + path_ + ": " + room_->shortage() + "; remove files there");
   }
   for (; removals > 0; --removals) remove_oldest();
 }

@@ -15,6 +15,7 @@
 #include "host/profiling/model/triggers.h"
 #include "host/profiling/views/flat_profile.h"
 #include "host/profiling/views/report.h"
+#include "host/profiling/views/spike.h"
 #include "host/profiling/views/summary.h"
 #include "host/support/output_file.h"
 #include "host/support/text.h"
@@ -31,6 +32,8 @@ std::string piece_line(const model::Profile& profile, const model::Measure& meas
     const std::vector<model::Trigger>& fired = profile.triggers->fired;
     for (size_t i = 0; i < std::min(fired.size(), kTriggersInLine); ++i) {
       parts.push_back(fired[i].text);
+      const std::string spike = views::spike_text(profile, fired[i]);
+      if (!spike.empty()) parts.push_back(spike);
     }
     if (fired.size() > parts.size()) {
       parts.push_back(fmt::format("{} more fired", fired.size() - parts.size()));

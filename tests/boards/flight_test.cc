@@ -76,6 +76,9 @@ TEST_F(Overnight, ASpikeAfterALongQuietTimeIsSavedOnceWithItsLeadUp) {
       flamehost({"report", last_recording_path(), "--json", "-s", unstripped_workloads("riscv64")})
           .out);
   EXPECT_EQ(report.at("functions").at(0).at("name"), "rebuild_index");
+  const RunResult text =
+      flamehost({"report", last_recording_path(), "-s", unstripped_workloads("riscv64")});
+  EXPECT_TRUE(mentions(text.out, "  rebuild_index had "));
   EXPECT_NEAR(report.at("origin").at("duration_ns").get<double>() / 1e9, 35.5, 4.5);
 }
 

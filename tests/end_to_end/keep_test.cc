@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "tests/agent/support/relay.h"
 #include "tests/support/programs.h"
@@ -81,6 +82,36 @@ TEST_F(Keep, PackJoinsOverlappingPiecesInOrderAndCountsNothingTwice) {
   ASSERT_EQ(all.at("triggers").size(), 3U) << all.at("triggers");
   EXPECT_LT(all.at("triggers")[0].at("time_s"), all.at("triggers")[1].at("time_s"));
   EXPECT_LT(all.at("triggers")[1].at("time_s"), all.at("triggers")[2].at("time_s"));
+}
+
+TEST_F(Keep, PackFollowsBlocksFromOnePieceIntoTheNext) {
+  const std::string sessions = std::filesystem::path(incidents()).replace_filename("sessions");
+  Process host(connect("local", {"--keep", "1m", "--alloc", "--", sessions, "3"}), user.options());
+  host.wait_for_line("saves the last");
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  host.signal(SIGUSR2);
+  ASSERT_EQ(host.wait().status, 0);
+  output({"pack", piece(1), piece(2), "-o", "all.flame"});
+  const auto heap_bytes = [&](const std::string& file) {
+    return nlohmann::json::parse(output({"report", file, "--view", "heap", "--json"}))
+        .at("total")
+        .get<double>();
+  };
+  EXPECT_GT(heap_bytes(piece(1)), 0);
+  EXPECT_NEAR(heap_bytes("all.flame") / heap_bytes(piece(2)), 1, 0.05);
+}
+
+TEST_F(Keep, ACrashLoopGivesFewFiles) {
+  const std::string name = "loop-" + std::to_string(getpid());
+  std::filesystem::copy_file(incidents(), user.home() / name);
+  Process agent({flameagent_path(), "record", "--keep", "1m", "--name", name, "-o", "p.flame"},
+                user.options());
+  agent.wait_for_line("waits for one");
+  for (int exits = 0; exits < 7; ++exits) run({user.home() / name, "none", "0.1", "0"});
+  agent.signal(SIGINT);
+  EXPECT_EQ(agent.wait().status, 0);
+  EXPECT_TRUE(std::filesystem::exists(user.home() / piece(1)));
+  EXPECT_FALSE(std::filesystem::exists(user.home() / piece(5)));
 }
 
 TEST_F(Keep, MaxSizeHoldsForThePagesToo) {

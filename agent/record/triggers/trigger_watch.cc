@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <ctime>
 #include <utility>
 
@@ -190,10 +191,23 @@ uint32_t TriggerWatch::signal_count() const {
   return sigusr2_.rings() + (subject_.host_signal != nullptr ? subject_.host_signal->rings() : 0);
 }
 
+// A service that keeps exiting is one event, whose files must not push out the first.
+bool TriggerWatch::is_saved_in_crash_loop(uint64_t time_ns) {
+  constexpr uint32_t kAlwaysSaved = 4;
+  if (time_ns > std::exchange(last_exit_ns_, time_ns) + 60 * kSecondNs) exits_in_loop_ = 0;
+  if (++exits_in_loop_ == kAlwaysSaved + 1) {
+    subject_.tell_user({"crash-loop",
+                        "the service keeps exiting, so only its 8th, 16th, 32nd and so on exits "
+                        "are saved, until it has run for a minute"});
+  }
+  return exits_in_loop_ <= kAlwaysSaved || std::has_single_bit(exits_in_loop_);
+}
+
 void TriggerWatch::judge_signals_and_exits(uint64_t time_ns) {
   const uint32_t signals = signal_count();
   if (std::exchange(signals_seen_, signals) != signals) fire(Condition::KIND_SIGNAL);
   for (const ExitWatch::Exit& exit : exits_.take_exits(time_ns)) {
+    if (subject_.target.follows_name() && !is_saved_in_crash_loop(time_ns)) continue;
     wire::Trigger& trigger = fire(Condition::KIND_EXIT);
     trigger.set_subject("process " + std::to_string(exit.pid) +
                         (exit.name.empty() ? "" : " (" + exit.name + ")"));

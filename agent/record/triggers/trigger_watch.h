@@ -73,6 +73,7 @@ class TriggerWatch {
   wire::Trigger& fire(wire::TriggerCondition::Kind kind);
   void judge(Watched& watched, double value, uint64_t time_ns, const std::string& subject = "");
   void judge_readings(uint64_t time_ns);
+  bool is_saved_in_crash_loop(uint64_t time_ns);
   void judge_signals_and_exits(uint64_t time_ns);
   void tell_of_unseen_spans();
   void pass_on_fired(uint64_t time_ns);
@@ -88,6 +89,8 @@ class TriggerWatch {
   std::vector<wire::Trigger> fired_;
   uint64_t next_reading_ns_ = 0;
   uint64_t spans_due_ns_ = UINT64_MAX;
+  uint32_t exits_in_loop_ = 0;
+  uint64_t last_exit_ns_ = 0;
   uint32_t signals_seen_ = signal_count();
 };
 

@@ -134,7 +134,7 @@ model::Warning explain_truncation(TruncationReason reason, const std::string& st
       return {"code-missing",
               fmt::format("{} stopped in code that this workstation lacks ({}); give the board's "
                           "files with --sysroot or -s, or record with flamehost connect or "
-                          "flameagent record --embed-binaries",
+                          "a plain flameagent record --embed-binaries",
                           stacks, modules)};
     case TruncationReason::kCodeHasNoFile:
       return {"code-has-no-file", stacks +

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "host/profiling/views/spike.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
 
@@ -26,7 +27,11 @@ void write_trigger_lines(std::ostream& out, const model::Profile& profile) {
   if (!profile.triggers) return;
   const std::vector<model::Trigger>& fired = profile.triggers->fired;
   const size_t shown = std::min(fired.size(), kTriggersInTable);
-  for (size_t i = 0; i < shown; ++i) out << support::printable(trigger_line(fired[i])) << '\n';
+  for (size_t i = 0; i < shown; ++i) {
+    out << support::printable(trigger_line(fired[i])) << '\n';
+    const std::string spike = spike_text(profile, fired[i]);
+    if (!spike.empty()) out << "  " << support::printable(spike) << '\n';
+  }
   if (shown == fired.size()) return;
   out << "and " << support::grouped(fired.size() - shown) << " more, which --json lists\n";
 }

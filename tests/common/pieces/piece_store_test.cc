@@ -100,6 +100,12 @@ TEST_F(Pieces, AreNotRemovedForOneThatCannotFit) {
   EXPECT_THAT(names(), ElementsAre("spike-1.flame", "spike-2.flame"));
 }
 
+TEST_F(Pieces, AStrangersFileWithTheNameOfAHalfWrittenOneStays) {
+  test::write_file(directory / ".spike-7.flame.part", "mine");
+  const PieceStore store(setup());
+  EXPECT_THAT(names(), ElementsAre(".spike-7.flame.part"));
+}
+
 TEST_F(Pieces, HalfWrittenAreClearedAwayUnlessAnotherRunIsStillWriting) {
   test::write_file(directory / ".spike-4.flame.part", "");
   PieceStore first(setup());

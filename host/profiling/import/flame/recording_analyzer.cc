@@ -282,6 +282,8 @@ void RecordingAnalyzer::Impl::add_join(const wire::Join& join, uint64_t elapsed_
   resolver_.kernel().forget_kernel();
   if (waits_) waits_->begin_part();
   tracks_.begin_part(elapsed_ns);
+  // The pieces of one run that touch each other share their blocks.
+  if (join.pause_ns() == 0 && header_.piece().recording_start_ns() != 0) return;
   if (heap_) heap_->begin_part(elapsed_ns - std::min(join.pause_ns(), elapsed_ns), elapsed_ns);
 }
 

@@ -22,8 +22,15 @@ void SpanImporter::add(const wire::Spans& spans, uint64_t elapsed_ns, bool is_pi
     span.start_ns += spans.start_delta_ns(i);
     span.duration_ns = spans.duration_ns(i);
     span.count = i < spans.count_size() ? std::max(spans.count(i), 1U) : 1;
-    if (is_piece && static_cast<int64_t>(span.start_ns) < 0) continue;
-    if (span.start_ns > elapsed_ns || span.duration_ns > elapsed_ns - span.start_ns) {
+    if (is_piece && static_cast<int64_t>(span.start_ns) < 0) {
+      model::Span rest = span;
+      rest.duration_ns += std::exchange(rest.start_ns, 0);
+      // Some ordinary span is nearly always cut, and would only pass for a quick one.
+      constexpr uint64_t kShortestRestNs = 250 * base::kNsPerMs;
+      if (rest.duration_ns > elapsed_ns || rest.duration_ns < kShortestRestNs) continue;
+      builder_.profile().spans.push_back(rest);
+      longest_cut_ns_ = std::max(longest_cut_ns_, span.duration_ns);
+    } else if (span.start_ns > elapsed_ns || span.duration_ns > elapsed_ns - span.start_ns) {
       ++refused_;
     } else {
       builder_.profile().spans.push_back(span);
@@ -39,6 +46,12 @@ void SpanImporter::complete(const wire::Header& header, model::Profile& profile)
   for (int event = header.events_size() - 1; event > 0; --event) {
     if (header.events(event).role() != wire::Event::ROLE_SPANS) continue;
     profile.measures.erase(profile.measures.begin() + event);
+  }
+  if (longest_cut_ns_ != 0) {
+    profile.warnings.push_back(
+        {"span-cut", fmt::format("a span of {} began before this file does, so it counts only from "
+                                 "the file's start; for all of it, raise --keep",
+                                 support::seconds_text(base::to_seconds(longest_cut_ns_)))});
   }
   if (refused_ == 0) return;
   profile.warnings.push_back(

@@ -21,6 +21,7 @@ class SpanImporter {
   stacks::ProcessTable& processes_;
   model::ProfileBuilder& builder_;
   uint64_t refused_ = 0;
+  uint64_t longest_cut_ns_ = 0;
 };
 
 }  // namespace flame::host::flame_file
