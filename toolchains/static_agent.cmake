@@ -32,7 +32,7 @@ add_compile_options(${FLAME_STATIC_FLAGS})
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # It saves 150 kB, which keeps the agents within their limits.
   add_compile_options(-flto)
-  add_link_options(-flto=auto)
+  add_link_options(-flto=auto ${FLAME_STATIC_FLAGS})
 endif()
 # On riscv64, -pthread also brings libatomic, which GCC 12 calls for atomics of one byte.
 add_link_options(-static -no-pie -pthread LINKER:--gc-sections LINKER:--build-id)

@@ -145,7 +145,7 @@ class Busy {
 
 }  // namespace
 
-constinit thread_local ThreadState thread;
+constinit thread_local ThreadState thread{};
 
 [[gnu::noinline]] void consider(void* block, size_t bytes, size_t site) {
   if (thread.is_busy) return;
