@@ -69,7 +69,12 @@ class Alloc : public BoardTest {
 
   FoldedStacks allocations_of_running(const BoardJob& program) {
     board().wait_until("grep -q libc.so /proc/" + program.pid() + "/maps");
-    return allocations({"-p", program.pid(), "-d", "1s"});
+    FoldedStacks stacks = allocations({"-p", program.pid(), "-d", "1s"});
+    // The kernel warns if a process that is being killed is the last to hold a uprobe.
+    if (board().emulated()) {
+      board().wait_until("! grep -q flameagent /sys/kernel/tracing/uprobe_events");
+    }
+    return stacks;
   }
 
   static std::string symbols() { return unstripped_workloads(board().model().arch); }
