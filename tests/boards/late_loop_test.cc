@@ -248,7 +248,7 @@ TEST_F(LateLoop, AStormCostsNoLongWaitItsCauseAndTheAgentLittleMemory) {
       has_wakeups_ || !board().emulated()
           ? lock_waits()
           : waits_of("control", [](const json& wait) {
-              return wait.at("state") == "sleeping" && us_of(wait) > 12'000;
+              return wait.at("state") == "sleeping" && us_of(wait) > 16'000;
             });
   ASSERT_EQ(locked.size(), printed_us("lock_count"));
   expect_printed("lock_p50_us", us_of(locked[locked.size() / 2]));
