@@ -112,9 +112,7 @@ void SiteRates::update_site(size_t site, float bytes_per_second, float seconds, 
   for (size_t age = 0; age < kAges; ++age) {
     if (rate.lasts_until_ns[age] > time_ns) share_shift = kShareShifts[age];
   }
-  rate.freed_cost *= kFadingSeconds / (kFadingSeconds + seconds);
   const float allowed_for_freed = bytes_per_second * kShareOfFreed * kFadingSeconds;
-  rate.freed_chance = allowed_for_freed / std::max(rate.freed_cost, allowed_for_freed);
   bytes_per_second *= static_cast<float>(1 << share_shift);
   rate.balance += bytes_per_second * seconds;
   const float least_window = rate.sample_cost * kFewestSamplesInWindow;
@@ -135,6 +133,11 @@ void SiteRates::update_site(size_t site, float bytes_per_second, float seconds, 
   if (is_off && shift == 0 && rate.spent == 0) rate.is_used = false;
   if (is_off || shift != rate.shift) rate.balance = rate.spent = 0;
   rate.share_shift = share_shift;
+  // At a higher shift fewer come, so more of them must be kept.
+  const int steps = std::min(static_cast<int>(rate.shift) - static_cast<int>(shift), 2);
+  rate.freed_cost =
+      std::ldexp(rate.freed_cost, steps) * kFadingSeconds / (kFadingSeconds + seconds);
+  rate.freed_chance = allowed_for_freed / std::max(rate.freed_cost, allowed_for_freed);
   heap_library::store(shared_[site].shift, rate.shift = shift);
   heap_library::store(shared_[site].credit, static_cast<int32_t>(3 * window / kCostOfSkipped));
 }
