@@ -244,12 +244,13 @@ TEST_F(LateLoop, AStormCostsNoLongWaitItsCauseAndTheAgentLittleMemory) {
   EXPECT_FALSE(mentions(messages_, "[state not recorded]"));
 
   // Where stacks come from /proc, a storm may keep the agent from looking in time.
-  const std::vector<json> locked =
-      has_wakeups_ || !board().emulated()
-          ? lock_waits()
-          : waits_of("control", [](const json& wait) {
-              return wait.at("state") == "sleeping" && us_of(wait) > 16'000;
-            });
+  const std::vector<json> locked = has_wakeups_ || !board().emulated()
+                                       ? lock_waits()
+                                       : waits_of("control", [](const json& wait) {
+                                           return wait.at("state") == "sleeping" &&
+                                                  us_of(wait) > 12'000 &&
+                                                  !has_frame(wait.at("stack"), "nanosleep");
+                                         });
   ASSERT_EQ(locked.size(), printed_us("lock_count"));
   expect_printed("lock_p50_us", us_of(locked[locked.size() / 2]));
   if (!has_wakeups_) return;
