@@ -133,6 +133,12 @@ std::shared_ptr<const HeapHistory> passing_part(HeapHistory history,
   return std::make_shared<const HeapHistory>(std::move(history));
 }
 
+TimeRange part_in_time(const TimeRange& time, const Filter::Condition& condition) {
+  std::vector<MissingSamples> range{{time.from_ns, time.to_ns - 1}};
+  condition.clip_gaps(range);
+  return range.empty() ? TimeRange{0, 0} : TimeRange{range[0].from_ns, range[0].to_ns + 1};
+}
+
 // Null if no reading is left.
 std::shared_ptr<const BoardTracks> part_in_time(BoardTracks board,
                                                 const Filter::Condition& condition) {
@@ -184,6 +190,7 @@ void Filter::apply(Profile& profile, const std::string& source) const {
   if (profile.heap) profile.heap = passing_part(*profile.heap, tests, conditions_);
   for (const Condition& condition : conditions_) {
     condition.clip_gaps(profile.gaps);
+    profile.kept_time = part_in_time(profile.kept_time, condition);
     if (condition.is_of_time && profile.tracks)
       profile.tracks = part_in_time(*profile.tracks, condition);
   }

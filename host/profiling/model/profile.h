@@ -134,6 +134,12 @@ struct MissingSamples {
   uint64_t count = 0;  // 0 where it is not known.
 };
 
+// Since the recording began. The end is left out.
+struct TimeRange {
+  uint64_t from_ns = 0;
+  uint64_t to_ns = std::numeric_limits<uint64_t>::max();
+};
+
 // The target's CPU time as the samples have it, and as the kernel counted it.
 struct CpuTime {
   uint64_t sampled_ns = 0;
@@ -182,6 +188,7 @@ struct Profile {
   std::vector<MissingSamples> gaps;  // By from_ns.
   std::vector<Warning> warnings;
   std::shared_ptr<const Triggers> triggers;  // Null unless one fired.
+  TimeRange kept_time;                       // What --time has left. It may outlast the recording.
 };
 
 // Folded text has stacks and weights, but no threads, times or CPUs. Its samples all belong to this
