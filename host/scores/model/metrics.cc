@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/scores/model/log_only_catalogue.h"
+
 namespace flame::host::scores {
 namespace {
 
@@ -39,10 +41,10 @@ std::optional<double> scaling_of(const Score& score, const BoardScores& board) {
 
 Metric metric_of(const Score& score) {
   Metric metric{.title = score.metric.empty() ? score.probe : score.probe + " " + score.metric};
-  const probes::ProbeInfo* probe = probes::find_probe(score.probe);
+  const probes::ProbeInfo* probe = find_program(score.probe);
   if (!probe) return metric;
   metric.topic = probe->topic;
-  const probes::MetricInfo* known = probes::find_metric(score.probe, score.metric);
+  const probes::MetricInfo* known = find_program_metric(score.probe, score.metric);
   if (!known) return metric;
   metric.title = title_of(*known, *probe, score);
   metric.normalization = known->normalization;
