@@ -39,6 +39,7 @@ struct SearchPaths {
   std::string debuginfod_urls;                        // Empty: no server is asked.
   std::string board_id;  // As for BinaryFinder::use_board, where it is known from the start.
   std::function<void(const std::string& why)> on_cache_failure;  // May be empty.
+  std::vector<std::filesystem::path> agents;  // The host's own agents, and their symbols.
 };
 
 struct RejectedFile {
@@ -55,6 +56,7 @@ struct FoundBinary {
   std::vector<RejectedFile> passed_over;
   std::vector<std::filesystem::path> paths;  // Of all its files on disk, redundant ones included.
   std::vector<std::string> split_dwarf_used;
+  model::FoundIn found_in = model::FoundIn::kElsewhere;
 };
 
 // A -s path that held none of the binaries asked for.

@@ -39,6 +39,7 @@ struct Module {
   std::vector<std::string> files_rejected;  // Each with its reason.
   // The open files in which a frame's link_address has its meaning, or null. For one thread.
   std::shared_ptr<const binaries::BinaryFiles> files;
+  FoundIn found_in = FoundIn::kElsewhere;
 };
 
 // What a frame, or a box of a graph, stands for. viewer/model/profile.ts has the same numbers.
@@ -46,8 +47,9 @@ enum class FunctionKind : uint8_t {
   kCode = 0,
   kUnnamed = 1,    // Code without a symbol.
   kTruncated = 2,  // The outermost frame of a stack that lacks its root.
-  kThread = 3,     // This and the next are only ever boxes.
-  kAll = 4
+  kThread = 3,     // This and the rest are only ever boxes.
+  kAll = 4,
+  kProcess = 5
 };
 
 inline constexpr std::string_view kTruncatedName = "[truncated]";
@@ -121,6 +123,8 @@ struct CallCount {
 struct Warning {
   std::string code;
   std::string text;
+  std::optional<double> share;  // Of the samples that it affects, 0 to 1, where they were counted.
+  std::string binary;           // A module's path, if it is about one.
 };
 
 // A time range whose samples are missing, all or some, so that it must not look idle.

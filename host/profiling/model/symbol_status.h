@@ -19,4 +19,11 @@ constexpr std::string_view name_of(SymbolStatus status) {
   return kNames[static_cast<size_t>(status)];
 }
 
+// Where a binary's files were, which tells whose code it is. AnalyzedBinary has the same numbers.
+enum class FoundIn : uint8_t {
+  kElsewhere = 0,   // Or nowhere. A root file system that -s names holds everybody's code.
+  kSymbolPath = 1,  // In a file or a build tree that -s named.
+  kAgents = 2,      // It is one of the agents that are installed with the host.
+};
+
 }  // namespace flame::host::model

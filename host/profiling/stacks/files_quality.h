@@ -16,6 +16,7 @@ struct FilesQuality {
   uint64_t richest_file_bytes = 0;  // Files of one build and one size hold the same.
   bool lacks_split_dwarf = false;
   bool has_split_units = false;  // Whether or not their files were found.
+  model::FoundIn found_in = model::FoundIn::kElsewhere;
 };
 
 FilesQuality quality_of(const binaries::FoundBinary& found);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "host/profiling/model/profile.h"
@@ -11,12 +12,12 @@ namespace flame::host::views {
 
 using FunctionId = uint32_t;
 
-// False for a thread, the whole profile and [truncated].
+// False for a process, a thread, the whole profile and [truncated].
 inline bool is_code(model::FunctionKind kind) {
   return kind == model::FunctionKind::kCode || kind == model::FunctionKind::kUnnamed;
 }
 
-// What a box represents: a function over all its addresses, a thread name, or the whole profile.
+// What a box represents: a function over all its addresses, threads, processes or the whole.
 struct Function {
   std::string name;
   model::ModuleId module = model::kNoModule;
@@ -33,6 +34,9 @@ struct FunctionTable {
   std::vector<Function> functions;
   std::vector<FunctionId> of_frame;
   std::vector<FunctionId> of_thread;  // `all` for bare stacks, which get no thread box.
+  // By thread: the boxes that its stacks start from, as thread_roots.h names them. The process is
+  // `all` unless there are several.
+  std::vector<std::pair<FunctionId, FunctionId>> process_and_threads;
   FunctionId all = 0;
 };
 
@@ -62,7 +66,7 @@ struct CallTree {
 CallTree heaviest_nodes(const std::vector<WeightedRun>& runs,
                         const std::vector<FunctionId>& functions);
 
-// The samples merged by thread name and then by function, with siblings by name.
+// The samples merged by process and thread, and then by function, with siblings by name.
 CallTree build_call_tree(const model::Profile& profile, const model::Measure& measure,
                          const FunctionTable& table);
 
