@@ -50,9 +50,11 @@ void write_annotation_json(std::ostream& out, const model::Profile& profile,
                         {"total", model::total_weight(measure)},
                         {"warnings", support::Json::array()}};
   for (const auto* warnings : {&profile.warnings, &annotation.warnings}) {
-    for (const auto& [code, text] : *warnings)
+    for (const model::Warning& warning : *warnings) {
       json["warnings"].push_back(
-          {{"code", code}, {"text", support::shareable_warning(code, text)}});
+          {{"code", warning.code},
+           {"text", support::shareable_warning(warning.code, warning.text)}});
+    }
   }
   for (const AnnotatedFunction& function : annotation.functions) {
     json["functions"].push_back(function_json(profile, function));
