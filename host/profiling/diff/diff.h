@@ -3,9 +3,11 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "host/profiling/model/filter.h"
 #include "host/profiling/model/profile.h"
 #include "host/profiling/views/call_tree.h"
 
@@ -17,19 +19,44 @@ inline constexpr size_t kAfter = 1;
 template <typename T>
 using Both = std::array<T, 2>;
 
+// One of several runs of the same program. Here a "run" alone is a model::StackRun.
+struct Repeat {
+  std::string name;
+  model::Profile profile;
+};
+
 struct DiffInput {
   std::string name;  // The file's, for messages.
   const model::Profile* profile = nullptr;
   const model::Measure* measure = nullptr;
   uint64_t spans = 0;  // If both sides have some, figures are for one span.
+  // Empty for a single run. Otherwise `profile` is their sum, with their rows in this order.
+  std::span<const Repeat> repeats;
+  const model::FilterFlags* filters = nullptr;  // Those that were applied, if any.
+};
+
+// How far one figure of one function may move by chance. A change is beyond noise if its
+// score_of() in noise.h is further from 0 than the limit.
+struct Noise {
+  double grain = 1;  // The weight of one of its samples, as a multiple of Scale::sample_weight.
+  double limit = 0;  // For the function as a whole.
+  // For a part of it, such as a box or a stack, that has grown or shrunk.
+  double part_grew_limit = 0;
+  double part_shrank_limit = 0;
+};
+
+struct FunctionNoise {
+  Noise total;
+  Noise self;
 };
 
 // How one side's weights become figures that can be compared with the other's.
 struct Scale {
-  uint64_t whole = 0;  // 0 only for a live heap.
-  double value_per_weight = 0;
+  uint64_t whole = 0;           // 0 only for a live heap.
+  double value_per_weight = 0;  // Of several runs, an amount is their mean.
   // How many independent samples the total represents; absent if that is unknown.
   std::optional<double> samples;
+  double sample_weight = 0;  // The weight of a typical independent sample; 0 if that is unknown.
 };
 
 struct Scales {
@@ -39,7 +66,8 @@ struct Scales {
   // Of live bytes, whose noise is that of each figure's own blocks. `samples` then says only
   // whether it is known.
   bool is_live_heap = false;
-  support::Unit unit;  // Of absolute figures.
+  support::Unit unit;                // Of absolute figures.
+  std::vector<FunctionNoise> noise;  // As Diff::functions. Empty if noise cannot be judged.
 };
 
 enum class Status : uint8_t { kSame, kChanged, kAdded, kRemoved };
@@ -59,6 +87,8 @@ struct Weights {
   // For a live heap: the variance of each change, from the sampling of both sides.
   float self_variance = 0;
   float total_variance = 0;
+  views::FunctionId id = 0;  // Of the function, or of a stack's leaf.
+  bool is_part = true;       // A box or a stack, and not all of the function.
 };
 
 // A function on either side, under the name that both are matched by.
@@ -67,6 +97,10 @@ struct DiffFunction {
   std::string module;  // Empty where neither side says.
   model::FunctionKind kind = model::FunctionKind::kCode;
   bool kernel = false;
+  std::string program;  // Only where another program has a function, or a thread, of this name.
+
+  // "work (gateway)"
+  std::string shown_name() const { return program.empty() ? name : name + " (" + program + ")"; }
 };
 
 struct DiffRun : Weights, model::StackRun {};
@@ -75,6 +109,41 @@ struct DiffRow : Weights {
   DiffFunction function;  // For a stack, its leaf.
   uint32_t run = 0;       // For a stack, the run that it ends.
   uint32_t depth = 0;     // For a function, where it is first met.
+};
+
+// A function in which a change beyond noise lies, unlike its callers and those that made room.
+struct Finding {
+  views::FunctionId function = 0;
+  bool is_self = false;  // Otherwise it is the total that changed.
+  Change change;
+  // Each is 0 unless it has most of the change.
+  views::FunctionId thread = 0;
+  views::FunctionId leaf = 0;
+};
+
+// What all the work cost on each side. Of several runs, it is their mean.
+struct TotalCost {
+  std::string what;  // "CPU time", "allocation per second"
+  support::Unit unit;
+  Both<double> amounts{};
+  double percent = 0;                // The change. It is infinite if there was nothing before.
+  std::optional<double> noise;       // The largest change that is noise, in the amounts' unit.
+  std::optional<bool> within_noise;  // Both are absent if it cannot be judged.
+  bool is_per_second = false;        // It compares costs only if the load was the same.
+  bool is_least = false;             // The program had no time to spare after, so it may be more.
+};
+
+struct Verdict {
+  std::vector<Finding> findings;  // In the shown scales, the largest first.
+  size_t others = 0;              // Further functions whose figures changed beyond noise.
+  // The changes that would be found 9 times in 10: in any function, and as a new one. Absent if
+  // noise cannot be judged, or if there are too few samples to show any.
+  std::optional<double> shown_in_any;
+  std::optional<double> shown_if_new;
+  std::optional<TotalCost> total;
+  // Without a total: why, and what would give one. Both are empty for spans of one recording.
+  std::string why_no_total;
+  std::string remedy;
 };
 
 // Two profiles as one tree. It refers to its inputs, which must outlive it.
@@ -86,6 +155,7 @@ struct Diff {
   // Every stack of either side, in preorder with siblings by name. The first is the whole.
   std::vector<DiffRun> runs;
   std::vector<views::FunctionId> function_of_node;
+  Verdict verdict;
   // What was assumed or merged in comparing; each side's own warnings are in its profile.
   std::vector<std::string> warnings;
 };

@@ -28,6 +28,9 @@ std::string diff_title(const Diff& diff);
 // "Before: old.flame · gateway on board-7 · cpu-clock at 99 Hz · ..."
 std::string side_line(const Diff& diff, size_t side);
 
+// The sentences that every view opens with.
+std::vector<std::string> verdict_lines(const Diff& diff);
+
 // Each side's caveats under its name, then what comparing them assumed.
 std::vector<std::string> diff_caveats(const Diff& diff);
 

@@ -159,6 +159,13 @@ constexpr std::string_view name_of(SourceFormat format) {
   return kNames[static_cast<size_t>(format)];
 }
 
+// How much of its target's work a recording holds. Several that were joined do not say.
+enum class Extent : uint8_t {
+  kUnknown,
+  kWindow,       // Whatever ran between two moments.
+  kWholeCommand  // A command, from its start to its exit.
+};
+
 // Where the profile came from. Empty or absent where the input does not say.
 struct Origin {
   std::string hostname;
@@ -171,6 +178,7 @@ struct Origin {
   std::string cores;  // "4 x Cortex-A55, 4 x Cortex-A76"
   SourceFormat format = SourceFormat::kOwn;
   std::optional<CpuTime> cpu_time;
+  Extent extent = Extent::kUnknown;
 };
 
 // The one model: views and exports read only this. Its text is valid UTF-8, and untrusted.

@@ -154,7 +154,8 @@ void RecordingAnalyzer::Impl::begin(const wire::Header& header) {
                     .kernel_release = support::valid_utf8(board.kernel_release()),
                     .target = support::valid_utf8(header_.target()),
                     .start_unix_s = header.start_unix_s(),
-                    .cores = board::summarize_cores(board::describe_board(board))};
+                    .cores = board::summarize_cores(board::describe_board(board)),
+                    .extent = model::Extent::kWindow};
   if (!support::is_printable_date(header.start_unix_s())) profile.origin.start_unix_s.reset();
   for (const wire::Event& event : header.events()) {
     profile.measures.push_back(
@@ -274,6 +275,7 @@ void RecordingAnalyzer::Impl::add_damage(const wire::Damage& damage, uint64_t ti
 }
 
 void RecordingAnalyzer::Impl::add_join(const wire::Join& join, uint64_t elapsed_ns) {
+  if (!header_.has_piece()) builder_.profile().origin.extent = model::Extent::kUnknown;
   if (join.pause_ns() > 0) {
     builder_.profile().gaps.push_back({elapsed_ns - std::min(join.pause_ns(), elapsed_ns),
                                        elapsed_ns, model::MissingSamples::Cause::kNotRecorded});
@@ -452,6 +454,11 @@ void RecordingAnalyzer::Impl::take_effect(const wire::Record& record, uint64_t t
     case wire::Record::kEnd:
       losses_.has_end = true;
       end_ = record.end();
+      if (profile.origin.extent == model::Extent::kWindow && !header_.has_piece() &&
+          end_.reason() == wire::End::REASON_TARGET_EXITED &&
+          (end_.has_exit_code() || end_.has_signal())) {
+        profile.origin.extent = model::Extent::kWholeCommand;
+      }
       return;
     default:  // A kind from a later release.
       return;
