@@ -32,11 +32,11 @@ std::string piece_line(const model::Profile& profile, const model::Measure& meas
     const std::vector<model::Trigger>& fired = profile.triggers->fired;
     for (size_t i = 0; i < std::min(fired.size(), kTriggersInLine); ++i) {
       parts.push_back(fired[i].text);
-      const std::string spike = views::spike_text(profile, fired[i]);
-      if (!spike.empty()) parts.push_back(spike);
+      const std::optional<views::Spike> spike = views::find_spike(profile, fired[i]);
+      if (spike) parts.push_back(views::spike_text(*spike));
     }
-    if (fired.size() > parts.size()) {
-      parts.push_back(fmt::format("{} more fired", fired.size() - parts.size()));
+    if (fired.size() > kTriggersInLine) {
+      parts.push_back(fmt::format("{} more fired", fired.size() - kTriggersInLine));
     }
   }
   const std::vector<views::FunctionCost> costs = views::hottest_first(profile, measure);

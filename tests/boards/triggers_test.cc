@@ -15,6 +15,7 @@ class Triggers : public BoardTest {
   struct Piece {
     nlohmann::json triggers;
     FoldedStacks stacks;
+    std::string path;
   };
 
   static constexpr const char* kRecord = "flameagent record --keep 5s -o /tmp/pieces/p.flame";
@@ -49,7 +50,7 @@ class Triggers : public BoardTest {
       write_file(path, board().fetch("/tmp/pieces/" + std::string(name)));
       pieces.push_back(
           {nlohmann::json::parse(flamehost({"report", path, "--json"}).out).at("triggers"),
-           analyse(path).stacks});
+           analyse(path).stacks, path});
     }
     return pieces;
   }
@@ -87,6 +88,20 @@ TEST_F(Triggers, MemoryAndASlowSpanFireOnlyTheirOwnConditions) {
   EXPECT_EQ(last[0].at("condition"), "span:frame>300ms");
   EXPECT_GT(last[0].at("value"), 390e6);
   EXPECT_EQ(last[1].at("exit_code"), 0);
+}
+
+TEST_F(Triggers, ASpanThatBeganBeforeTheKeptPastCountsFromTheFilesStart) {
+  const std::string log = board().output_of(
+      "flameagent record --keep 1s --trigger 'span:frame>1s' -o /tmp/pieces/p.flame -- "
+      "incidents hang 0.2 0 2>&1");
+  const std::vector<Piece> pieces = fetch_pieces();
+  ASSERT_EQ(pieces.size(), 1U) << log;
+  EXPECT_GT(pieces[0].triggers.at(0).at("value"), 4e9) << pieces[0].triggers;
+  const RunResult latency = flamehost({"latency", pieces[0].path, "--json"});
+  EXPECT_TRUE(mentions(latency.err, "began before this file does"));
+  const nlohmann::json span = nlohmann::json::parse(latency.out).at("spans").at(0);
+  EXPECT_GT(span.at("max_us"), 0.9e6);
+  EXPECT_LT(span.at("max_us"), 4e6);
 }
 
 TEST_F(Triggers, AMadeUpSensorFiresAndABoardWithoutOneRefuses) {

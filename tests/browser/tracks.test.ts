@@ -49,6 +49,7 @@ browserSuite("the board's tracks", async (pageTest) => {
     await page.mouse.down();
     await valuesAt(page, 0.6);
     await page.mouse.up();
+    await page.waitForURL(/from=/);
     const range = new URLSearchParams(new URL(page.url()).hash.slice(1));
     assert.deepEqual(["from", "to"].map((end) => Math.round(Number(range.get(end)))), [40, 60]);
   });

@@ -1,4 +1,4 @@
-// incidents spike|grow|stall|crash|none QUIET_S AFTER_S
+// incidents spike|grow|stall|hang|crash|none QUIET_S AFTER_S
 // A light load of marked frames, with one incident between two quiet times.
 #define _GNU_SOURCE
 #include <flame_span.h>
@@ -47,6 +47,11 @@ FRAME static void late_frame(void) {
   work_for(0.4);
 }
 
+static void hung_frame(void) {
+  FLAME_SPAN("frame");
+  sleep(5);
+}
+
 FRAME static void last_words(void) {
   work_for(0.3);
   raise(SIGSEGV);
@@ -68,6 +73,7 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "spike") == 0) rebuild_index();
   if (strcmp(argv[1], "grow") == 0) grow();
   if (strcmp(argv[1], "stall") == 0) late_frame();
+  if (strcmp(argv[1], "hang") == 0) hung_frame();
   if (strcmp(argv[1], "crash") == 0) last_words();
   stay_quiet(atof(argv[3]));
   return 0;

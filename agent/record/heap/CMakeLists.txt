@@ -1,1 +1,2 @@
-flame_directory(HOT USES agent::os agent::output agent::perf agent::target common::base)
+flame_directory(HOT USES agent::os agent::output agent::perf agent::record::marked_memory
+  agent::target common::base common::wire)

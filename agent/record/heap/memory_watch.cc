@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "agent/os/system.h"
+#include "agent/record/marked_memory/marked_file.h"
 #include "agent/target/processes.h"
+#include "common/wire/heap_library.h"
 
 namespace flame::agent::heap {
 namespace {
@@ -86,7 +88,8 @@ void MemoryWatch::list_mappings(pid_t tid, uint64_t time_ns, wire::ProcessMemory
     // A figure's name starts with a capital, and an address never does.
     if (!line.empty() && (line.front() < 'A' || line.front() > 'Z')) {
       target::CodeMapping mapping = target::split_maps_line(line).mapping;
-      is_own = mapping.path.find("flameheap") != std::string::npos;
+      is_own = wire::is_heap_library(mapping.path) ||
+               mapping.path.starts_with(marked_memory::kHeapMarker);
       is_listed = !is_own && is_anonymous(mapping.path);
       if (is_listed) entries.push_back({std::move(mapping)});
     } else if (is_listed && (line.starts_with("Rss:") || line.starts_with("Swap:"))) {

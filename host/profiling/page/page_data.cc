@@ -16,6 +16,7 @@
 #include "host/profiling/page/summed_rows.h"
 #include "host/profiling/views/call_tree.h"
 #include "host/profiling/views/flame_svg.h"
+#include "host/profiling/views/spike.h"
 #include "host/profiling/views/summary.h"
 #include "host/profiling/views/trigger_report.h"
 #include "host/render/labels.h"
@@ -168,12 +169,18 @@ PageJson measure_json(const model::Profile& profile, const model::Measure& measu
   return json;
 }
 
-PageJson trigger_marks_json(const model::Triggers& triggers, uint64_t tick_ns) {
+PageJson trigger_marks_json(const model::Profile& profile) {
   PageJson marks = PageJson::array();
-  for (const model::Trigger& trigger : triggers.fired) {
-    marks.push_back({{"tick", trigger.time_ns / tick_ns},
+  for (const model::Trigger& trigger : profile.triggers->fired) {
+    marks.push_back({{"tick", trigger.time_ns / tick_ns_of(profile)},
                      {"condition", support::printable(trigger.condition)},
                      {"text", support::printable(views::trigger_line(trigger))}});
+    if (marks.size() > views::kExplainedTriggers) continue;
+    if (const std::optional<views::Spike> spike = views::find_spike(profile, trigger)) {
+      marks.back()["spike"] = {{"text", support::printable(views::spike_text(*spike))},
+                               {"from", fmt::format("{:.3f}", spike->from_s)},
+                               {"to", fmt::format("{:.3f}", spike->to_s)}};
+    }
   }
   return marks;
 }
@@ -243,8 +250,7 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
                    {"threads", threads_json(profile, table)},
                    {"measures", std::move(measures)},
                    {"gaps", gaps_json(profile)}};
-  if (profile.triggers)
-    data["triggers"] = trigger_marks_json(*profile.triggers, tick_ns_of(profile));
+  if (profile.triggers) data["triggers"] = trigger_marks_json(profile);
   if (has_waits_or_spans(profile)) data["latency"] = latency_json(profile);
   if (profile.heap) data["memory"] = memory_json(profile, table, tick_ns_of(profile));
   if (profile.tracks) data["tracks"] = board_tracks_json(profile, tick_ns_of(profile));

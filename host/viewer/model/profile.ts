@@ -89,6 +89,8 @@ export interface Trigger {
   tick: number;
   condition: string;
   text: string;
+  /** What took over the CPU as it fired, and between which seconds. */
+  spike?: { text: string; from: string; to: string };
 }
 
 export interface Profile {

@@ -6,15 +6,27 @@ import { currentPalette } from "./palette";
 
 const FLAG_HEIGHT = 13;
 
+/** A rewrite between the press and the release would lose a click on a link. */
+let listed: Trigger[] | null = null;
+
+function sentences({ text, spike }: Trigger): (Node | string)[] {
+  if (!spike) return [text];
+  const href = `#${new URLSearchParams({ from: spike.from, to: spike.to }).toString()}`;
+  const link = element("a", { href }, "Show that moment");
+  return [text, element("br", {}), element("b", {}, spike.text), ". ", link];
+}
+
 export function listTriggers(triggers: Trigger[]): void {
-  const lines = triggers.map(({ text }) => text);
-  byId("trigger").hidden = lines.length !== 1;
-  byId("triggers").hidden = lines.length < 2;
-  setText(byId("trigger"), lines.length === 1 ? lines[0] : "");
-  if (lines.length < 2) return;
-  setText(byId("trigger-count"), `${lines.length.toLocaleString("en")} triggers`);
-  setText(byId("first-trigger"), lines[0]);
-  byId("trigger-list").replaceChildren(...lines.map((line) => element("li", {}, line)));
+  if (listed === triggers) return;
+  listed = triggers;
+  byId("trigger").hidden = triggers.length !== 1;
+  byId("triggers").hidden = triggers.length < 2;
+  if (triggers.length === 1) byId("trigger").replaceChildren(...sentences(triggers[0]));
+  if (triggers.length < 2) return;
+  setText(byId("trigger-count"), `${triggers.length.toLocaleString("en")} triggers`);
+  byId("first-trigger").replaceChildren(...sentences(triggers[0]));
+  const items = triggers.map((trigger) => element("li", {}, ...sentences(trigger)));
+  byId("trigger-list").replaceChildren(...items);
 }
 
 /** A line for each, with its condition on the left, clear of the event, where there is room. */

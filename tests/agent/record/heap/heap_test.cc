@@ -284,7 +284,7 @@ TEST_F(WatchedMemory, ListsWhatGrewAndLeavesOutTheLibrary) {
   const wire::ProcessMemory before = at(kSecond);
   EXPECT_TRUE(before.lists_mappings());
   const Touched frames("frames", kLargeBytes);
-  const Touched own("flameheap", kLargeBytes);
+  const Touched own("flameheap.1", kLargeBytes);
   const wire::ProcessMemory after = at(kSecond + 1, /*is_last=*/true);
   EXPECT_NEAR(after.rss_bytes() - before.rss_bytes(), kLargeBytes, 0.5 * kLargeBytes);
   EXPECT_NEAR(after.anonymous_bytes() - before.anonymous_bytes(), kLargeBytes, 0.5 * kLargeBytes);
@@ -292,12 +292,12 @@ TEST_F(WatchedMemory, ListsWhatGrewAndLeavesOutTheLibrary) {
   const auto found = std::ranges::find(mappings, "/memfd:frames", &wire::AnonymousMapping::name);
   ASSERT_NE(found, mappings.end());
   EXPECT_EQ(found->used_bytes(), kLargeBytes);
-  EXPECT_EQ(std::ranges::count(mappings, "/memfd:flameheap", &wire::AnonymousMapping::name), 0);
+  EXPECT_EQ(std::ranges::count(mappings, "/memfd:flameheap.1", &wire::AnonymousMapping::name), 0);
 }
 
 TEST_F(WatchedMemory, TakesTheTracersWordBetweenListsAndListsAgainLater) {
   const wire::ProcessMemory before = at(kSecond);
-  const Touched own("flameheap", kLargeBytes);
+  const Touched own("flameheap.1", kLargeBytes);
   watch_.set_own_shared_bytes(kLargeBytes);
   const wire::ProcessMemory between = at(kSecond + 1);
   EXPECT_FALSE(between.lists_mappings());

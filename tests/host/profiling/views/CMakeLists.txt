@@ -1,5 +1,5 @@
 flame_test(views_test
-  SOURCES flame_graph_test.cc report_test.cc
+  SOURCES flame_graph_test.cc report_test.cc spike_test.cc
   LINK common::base host::profiling::model host::profiling::views host::render
        nlohmann_json::nlohmann_json)
 flame_test(conservation_test
