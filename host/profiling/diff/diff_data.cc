@@ -43,7 +43,7 @@ support::Json row_json(const Diff& diff, const DiffRow& row, bool by_stack) {
 }
 
 support::Json side_json(const Diff& diff, size_t side) {
-  const auto& [name, profile, measure, spans] = diff.inputs[side];
+  const auto& [name, profile, measure, spans, repeats, filters] = diff.inputs[side];
   return {{"input", name},
           {"event", measure->name},
           {"unit", measure->unit.name()},

@@ -39,7 +39,7 @@ std::string diff_title(const Diff& diff) {
 }
 
 std::string side_line(const Diff& diff, size_t side) {
-  const auto& [name, profile, measure, spans] = diff.inputs[side];
+  const auto& [name, profile, measure, spans, repeats, filters] = diff.inputs[side];
   const model::Origin& origin = profile->origin;
   std::string line = fmt::format("{}: {}", side_name(side), name);
   if (!origin.hostname.empty()) line += " · " + views::profile_title(origin);
