@@ -8,16 +8,22 @@
 
 #include "workload.h"
 
+// In the best 10 ms, since the agent's own work takes some of the others.
 FRAME static double rounds_per_s(double seconds) {
-  const double start_s = now_s();
-  double rounds = 0;
-  for (; now_s() < start_s + seconds; ++rounds) spin(10000);
-  return rounds / (now_s() - start_s);
+  double best = 0;
+  for (const double end_s = now_s() + seconds; now_s() < end_s;) {
+    const double start_s = now_s();
+    double rounds = 0;
+    for (; now_s() < start_s + 0.01; ++rounds) spin(10000);
+    const double rate = rounds / (now_s() - start_s);
+    if (rate > best) best = rate;
+  }
+  return best;
 }
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  const double calm = rounds_per_s(0.05);
+  const double calm = rounds_per_s(0.2);
   struct perf_event_attr storm = {.type = PERF_TYPE_SOFTWARE,
                                   .size = sizeof storm,
                                   .config = PERF_COUNT_SW_CPU_CLOCK,
