@@ -165,7 +165,8 @@ BoardDescription describe_board(const wire::Board& board) {
     }
     result.arch = arch;
   }
-  result.hostname = support::valid_utf8(board.hostname());
+  // The kernel's word for a host name that was never set.
+  if (board.hostname() != "(none)") result.hostname = support::valid_utf8(board.hostname());
   if (!board.model().empty()) result.model = support::valid_utf8(board.model());
   result.kernel_release = support::valid_utf8(board.kernel_release());
   result.memory_bytes = unless_zero(facts.memory_bytes());

@@ -14,7 +14,7 @@ namespace flame::host::cli {
 std::optional<double> parse_mhz(const std::string& text);
 
 inline constexpr const char* kDetailsHelp =
-    "Also print the figures and rankings that are hidden by default";
+    "Also print the verdicts, figures and rankings that are folded away";
 
 inline scores::views::ScoreFormat terminal_format(bool json, bool details) {
   if (json) return scores::views::ScoreFormat::kJson;

@@ -2,6 +2,9 @@ import assert from "node:assert/strict";
 import type { Locator, Page } from "playwright-core";
 import { browserSuite, MARKUP, textOf } from "./harness";
 
+const PHONE = { width: 390, height: 800 };
+const PAPER = { width: 700, height: 1000 };
+
 function dhrystoneBar(page: Page, name: string): Locator {
   return page.locator(".ranking").first().locator("tr", { hasText: name }).locator(".bar div");
 }
@@ -16,7 +19,14 @@ function styleOf(locator: Locator, property: string): Promise<string> {
   return locator.evaluate((node, name) => getComputedStyle(node).getPropertyValue(name), property);
 }
 
+async function unfold(page: Page): Promise<void> {
+  await page.locator(".fold").evaluateAll((folds) => {
+    for (const fold of folds) fold.setAttribute("open", "");
+  });
+}
+
 async function checkBars(page: Page): Promise<void> {
+  await unfold(page);
   const [probe, log] = [dhrystoneBar(page, "gateway"), dhrystoneBar(page, "logs")];
   const ratio = (await boxOf(log)).width / (await boxOf(probe)).width;
   assert.ok(Math.abs(ratio - 5.85 / 2) < 0.02, `the bars' ratio is ${ratio}`);
@@ -38,23 +48,95 @@ async function checkCurve(page: Page): Promise<void> {
   assert.ok(Math.abs(medium - small - (large - medium)) < 1, "equal ratios are equal steps");
   assert.ok(Math.abs((await middleOf(page.locator("path.inferred").first())) - medium) < 1);
   assert.ok(Math.abs((await middleOf(page.locator("path.claimed").last())) - large) < 1);
-  assert.match(await textOf(page, ".curve"), /inferred.*claimed.*L2 768 KiB.*L2 1 MiB/);
+  assert.match(await textOf(page, ".plots .legend"), /inferred.*L2 768 KiB.*claimed.*L2 1 MiB/);
+}
+
+/** The opening table's figures that leave their cell or the window, or run into one another. */
+function crampedFigures(page: Page): Promise<string[]> {
+  return page.locator(".opening tbody tr:not(.topic) td").evaluateAll((cells) =>
+    cells.flatMap((cell) => {
+      const room = cell.getBoundingClientRect();
+      const boxes = [...cell.querySelectorAll("b, sup, small")]
+        .map((part) => {
+          const text = document.createRange();
+          text.selectNodeContents(part);
+          return text.getBoundingClientRect();
+        })
+        .filter((box) => box.width > 0);
+      const overlap = (a: DOMRect, b: DOMRect) =>
+        Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 &&
+        Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 6;
+      const isCramped = boxes.some(
+        (box, index) =>
+          box.left < room.left - 1 ||
+          box.right > Math.min(room.right, innerWidth) + 1 ||
+          boxes.slice(index + 1).some((other) => overlap(box, other)),
+      );
+      return isCramped ? [cell.textContent ?? ""] : [];
+    }),
+  );
+}
+
+async function checkPhone(page: Page): Promise<void> {
+  assert.deepEqual(await crampedFigures(page), []);
+  await unfold(page);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.width);
+  const sizes = await page.locator(".curve text").evaluateAll((labels) =>
+    labels.map((label) => {
+      const scale = (label as SVGTextElement).getScreenCTM()?.a ?? 0;
+      return scale * parseFloat(getComputedStyle(label).fontSize);
+    }),
+  );
+  assert.ok(sizes.length > 0 && Math.min(...sizes) >= 10, `a label is ${Math.min(...sizes)} px`);
+}
+
+async function checkPrint(page: Page): Promise<void> {
+  const sheets = async () => {
+    const pdf = (await page.pdf({ format: "A4" })).toString("latin1");
+    return pdf.match(/\/Type \/Page\b/g)?.length ?? 0;
+  };
+  await page.emulateMedia({ media: "print", colorScheme: "light" });
+  const colour = await styleOf(page.locator(".winner b").first(), "color");
+  await page.emulateMedia({ media: "print", colorScheme: "dark" });
+  assert.equal(await styleOf(page.locator(".winner b").first(), "color"), colour);
+  assert.deepEqual(await crampedFigures(page), []);
+  assert.equal(await sheets(), 1);
+  await unfold(page);
+  assert.ok((await sheets()) > 1, "what is unfolded is printed");
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PAPER.width);
 }
 
 browserSuite("benchmark report", async (pageTest) => {
   await pageTest("draws bars to scale, by origin", "three_boards.html", checkBars);
   await pageTest("draws levels on the latency curve", "one_board.html", checkCurve);
 
-  await pageTest("opens with each board's figures and marks", "three_boards.html", async (page) => {
-    const [gateway, logs, virt] = await page.locator(".card").allInnerTexts();
-    assert.match(gateway ?? "", /1,000 MHz \(measured\)[^]*Dhrystone\s+2 per MHz/);
-    assert.match(logs ?? "", /5\.85 per MHz[^]*Whetstone\s+invalid/);
+  await pageTest("answers on its first screen", "three_boards.html", async (page) => {
+    const [gateway, logs, virt] = await page.locator(".opening thead th").allInnerTexts();
+    assert.match(gateway ?? "", /gateway[^]*1,000 MHz, measured/);
+    assert.match(logs ?? "", /1,200 MHz, given/);
     assert.match(virt ?? "", /emulator\s*quick run/);
+    const row = page.locator(".opening tr", { hasText: "Dhrystone" });
+    assert.match(await row.locator("td").nth(1).innerText(), /7,020[^]*3\.51x[^]*5\.85[^]*2\.9\dx/);
+    assert.deepEqual(await row.locator(".winner b").allInnerTexts(), ["10,000", "10"]);
+    assert.notEqual(
+      await styleOf(row.locator(".winner").first(), "background-color"),
+      await styleOf(row.locator(".raw").first(), "background-color"),
+    );
+    assert.match(await textOf(page, ".leads"), /Integer.*virt \(emulator\) leads.*Memory/s);
+    const leads = await boxOf(page.locator(".leads"));
+    assert.ok(leads.y + leads.height <= 720, "the leads need no scrolling");
+    assert.deepEqual(await crampedFigures(page), []);
     assert.match(await textOf(page, ".warnings"), /the run was too short/);
+    assert.equal(await page.locator("section:visible").count(), 2);
+
+    await row.locator("sup a").first().click();
+    await page.waitForSelector(".marks :target");
+    assert.match(await textOf(page, ".marks :target"), /forbids inlining/);
   });
 
-  await pageTest("opens with a verdict, and folds details", "two_surveys.html", async (page) => {
-    assert.match(await textOf(page, "main > :first-child"), /Verdict on old.*940 Mbit\/s/s);
+  await pageTest("folds details", "two_surveys.html", async (page) => {
+    assert.equal(await page.locator(".verdict").first().isVisible(), false);
+    await page.getByText("Every shared figure").click();
     const kernel = page.locator(".side-by-side tr", { hasText: "Huffman" });
     assert.equal(await kernel.isVisible(), false);
     await page.locator(".side-by-side summary").click();
@@ -66,6 +148,7 @@ browserSuite("benchmark report", async (pageTest) => {
   });
 
   await pageTest("plots throughput from zero", "two_surveys.html", async (page) => {
+    await unfold(page);
     const chart = page.locator(".rates svg").first();
     const middleOf = async (locator: Locator) => {
       const box = await boxOf(locator);
@@ -87,7 +170,7 @@ browserSuite("benchmark report", async (pageTest) => {
 
   await pageTest("keeps names as text", "odd_boards.html", async (page) => {
     assert.equal(await page.title(), `Benchmark report: ${MARKUP}`);
-    assert.equal(await textOf(page, ".card a"), MARKUP);
+    assert.equal(await textOf(page, ".opening thead a"), MARKUP);
     assert.equal(await page.locator("img, script").count(), 0);
   });
 
@@ -99,11 +182,17 @@ browserSuite("benchmark report", async (pageTest) => {
     await checkBars(page);
   });
 
-  await pageTest("fits a phone and a sheet of paper", "three_boards.html", async (page) => {
-    for (const [media, width] of [["screen", 390] as const, ["print", 700] as const]) {
-      await page.emulateMedia({ media });
-      await page.setViewportSize({ width, height: 800 });
-      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width, media);
-    }
+  for (const fixture of ["three_boards.html", "two_surveys.html"]) {
+    await pageTest(`fits a phone: ${fixture}`, fixture, checkPhone, { viewport: PHONE });
+  }
+  await pageTest("prints on one sheet", "three_boards.html", checkPrint, { viewport: PAPER });
+
+  await pageTest("has room for six boards", "six_boards.html", async (page) => {
+    assert.deepEqual(await crampedFigures(page), []);
+    await page.setViewportSize(PHONE);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE.width);
+    await page.emulateMedia({ media: "print" });
+    await page.setViewportSize(PAPER);
+    assert.deepEqual(await crampedFigures(page), []);
   });
 });

@@ -244,6 +244,13 @@ std::vector<host::scores::BoardScores> boards_of(const std::string& fixture) {
   if (fixture == "one_board") return {probed_board("gateway")};
   if (fixture == "three_boards") return {probed_board("gateway"), logged_board(), emulated_board()};
   if (fixture == "two_surveys") return {surveyed_board("old"), surveyed_board("new", 0.8)};
+  if (fixture == "six_boards") {
+    std::vector<host::scores::BoardScores> boards{logged_board(), emulated_board()};
+    for (const int speed : {1, 2, 4, 8}) {
+      boards.push_back(surveyed_board("192.168.100." + std::to_string(speed) + ":7000", speed));
+    }
+    return boards;
+  }
   if (fixture == "logs_only") return {logged_board()};
   if (fixture == "odd_boards") return {board_saying(kMarkup), board_saying(kMarkup)};
   return {};

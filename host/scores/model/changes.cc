@@ -35,6 +35,16 @@ const Score* counterpart(const Score& score, const BoardScores& board, const Boa
   return nullptr;
 }
 
+double judged_spread(const Score& score) {
+  // Two readings of a steady clock agree within about 1%.
+  constexpr double kLeastSpread = 0.005;
+  return std::max(kLeastSpread, score.spread.value_or(kAssumedSpread));
+}
+
+bool is_beyond_spread(double ratio, double first_spread, double second_spread) {
+  return std::abs(ratio - 1) > first_spread + second_spread * ratio;
+}
+
 Judgement ScoreChange::judgement() const {
   if (!spread_percent) return Judgement::kSpreadUnknown;
   if (std::abs(percent) <= *spread_percent) return Judgement::kWithinSpread;

@@ -15,6 +15,15 @@ const BoardScores* baseline_of(const BoardScores& board, const std::vector<Board
 // The score of `other` that measures the same work on as many threads as `score` does on `board`.
 const Score* counterpart(const Score& score, const BoardScores& board, const BoardScores& other);
 
+// Stands in for the spread of a figure that has none, such as a log's.
+inline constexpr double kAssumedSpread = 0.025;
+
+// The spread by which boards are told apart. It is never so small that a tenth of a percent wins.
+double judged_spread(const Score& score);
+
+// Whether a second figure that is `ratio` times a first differs from it by more than both spreads.
+bool is_beyond_spread(double ratio, double first_spread, double second_spread);
+
 enum class Judgement : uint8_t { kWithinSpread, kBetter, kWorse, kSpreadUnknown };
 
 struct ScoreChange {

@@ -74,6 +74,26 @@ bool did_the_same_work(const Score& a, const Score& b) {
   return settings_text(a, with_file_sizes) == settings_text(b, with_file_sizes);
 }
 
+std::string work_without_file_sizes(const Score& score) {
+  return settings_text(score, false);
+}
+
+bool differ_in_inlining(const Score& a, const Score& b) {
+  if (a.probe != "dhrystone" || a.own_probe == b.own_probe) return false;
+  const std::string flags = (a.own_probe ? b : a).flags + " ";
+  return flags.find("-fno-inline ") == std::string::npos;
+}
+
+bool measures_something_else(const Score& score) {
+  constexpr wire::Caveat kCertain[] = {wire::CAVEAT_RAM_NOT_STORAGE, wire::CAVEAT_PAGE_CACHE,
+                                       wire::CAVEAT_CACHE_NOT_RAM, wire::CAVEAT_ONE_MACHINE};
+  return std::ranges::count(kCertain, score.caveat) > 0;
+}
+
+bool is_users_build(const Score& score, const BoardScores& board) {
+  return !score.own_probe && board.start_unix_s;
+}
+
 bool is_superseded(const Score& score, const BoardScores& board) {
   if (score.own_probe || score.valid()) return false;
   return std::ranges::any_of(board.scores, [&](const Score& other) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "host/render/chart.h"
 #include "host/render/labels.h"
@@ -13,13 +14,16 @@
 namespace flame::host::scores::views {
 namespace {
 
-// Of the latency chart, in the units of its view box.
-constexpr double kWidth = 1000;
-constexpr double kHeight = 340;
-constexpr double kLeft = 64;
-constexpr double kRight = kWidth - 36;
-constexpr double kTop = 44;
-constexpr double kBottom = kHeight - 46;
+// Of the latency chart, in the units of its view box, which are about a phone's pixels.
+constexpr double kWidth = 340;
+constexpr double kHeight = 250;
+constexpr double kLeft = 58;
+constexpr double kRight = kWidth - 22;
+constexpr double kTop = 32;
+constexpr double kBottom = kHeight - 36;
+// Labels need this much room along each axis.
+constexpr double kLeastTickWidth = 54;
+constexpr double kLeastTickHeight = 14;
 
 // The bounds keep a damaged file from asking for endless ticks.
 std::vector<render::ChartPoint> points_of(const LatencyCurve& curve,
@@ -38,17 +42,21 @@ std::vector<render::ChartPoint> points_of(const LatencyCurve& curve,
 }
 
 void draw_log_grid(render::Chart& chart) {
+  double last = -kWidth;
   for (int power = 0; power < 50; power += 2) {
     const double bytes = std::exp2(power);
-    if (chart.x.holds(bytes)) chart.x_tick(bytes, support::size_text(bytes));
+    if (!chart.x.holds(bytes) || chart.x.at(bytes) - last < kLeastTickWidth) continue;
+    last = chart.x.at(bytes);
+    chart.x_tick(bytes, support::size_text(bytes));
   }
+  const bool has_room = chart.y.at(1) - chart.y.at(2) >= kLeastTickHeight;
   for (int power = -3; power < 10; ++power) {
     for (const int step : {1, 2, 5}) {
       const double ns = step * std::pow(10, power);
-      if (chart.y.holds(ns)) chart.y_tick(ns, figure_text(ns) + " ns");
+      if (chart.y.holds(ns) && (step == 1 || has_room)) chart.y_tick(ns, figure_text(ns) + " ns");
     }
   }
-  chart.text("tick", (kLeft + kRight) / 2, kHeight - 6, "middle", "Footprint");
+  chart.text("tick", (kLeft + kRight) / 2, kHeight - 4, "middle", "Footprint");
 }
 
 // For a level that the probe did not find. With several clusters, whose it is would be a guess.
@@ -60,20 +68,15 @@ std::optional<double> described_size(const BoardScores& board, uint32_t level) {
   return std::nullopt;
 }
 
-// Inferred sizes are labelled on the upper line and claimed ones below, since they often coincide.
-void draw_levels(const LatencyCurve& curve, const BoardScores& board, render::Chart& chart) {
-  std::vector<std::string> lines;
+// Inferred levels are labelled on the upper line and claimed ones below, since they often coincide.
+// Their sizes would overlap there, so they are in the legend that this returns.
+std::string draw_levels(const LatencyCurve& curve, const BoardScores& board, render::Chart& chart) {
+  std::map<std::string_view, std::vector<std::string>, std::greater<>> sizes;
   const auto mark = [&](int level, double bytes, std::string_view style, double top) {
     if (!chart.x.holds(bytes)) return;
-    // Said once a line, or the labels of levels a few times apart would overlap.
-    if (const size_t count = lines.size(); add_once(lines, std::string(style)) == count) {
-      chart.text(style, kLeft - 8, top + 9, "end", style);
-    }
-    const double at = chart.x.at(bytes);
-    const bool near_edge = at > kRight - 45;
     chart.vertical_rule(style, bytes, top);
-    chart.text(style, at + (near_edge ? -5 : 5), top + 9, near_edge ? "end" : "start",
-               fmt::format("L{} {}", level, support::size_text(bytes)));
+    chart.text(style, chart.x.at(bytes) + 4, top + 9, "start", fmt::format("L{}", level));
+    sizes[style].push_back(fmt::format("L{} {}", level, support::size_text(bytes)));
   };
   for (int level = 1; level <= 9; ++level) {
     const std::string metric = fmt::format("l{}_bytes", level);
@@ -81,10 +84,16 @@ void draw_levels(const LatencyCurve& curve, const BoardScores& board, render::Ch
       return each.probe == "cache" && each.metric == metric && each.cores == curve.cores;
     });
     const bool found = score != board.scores.end();
-    if (found && score->valid()) mark(level, score->value, "inferred", kTop - 36);
+    if (found && score->valid()) mark(level, score->value, "inferred", kTop - 28);
     const std::optional<double> claimed = found ? score->claimed : described_size(board, level);
-    if (claimed) mark(level, *claimed, "claimed", kTop - 18);
+    if (claimed) mark(level, *claimed, "claimed", kTop - 14);
   }
+  std::string legend;
+  for (const auto& [style, levels] : sizes) {
+    legend +=
+        fmt::format(R"(<li class="{0}"><i></i>{0}: {1}</li>)", style, support::joined(levels));
+  }
+  return legend.empty() ? "" : "<ul class=\"legend\">" + legend + "</ul>";
 }
 
 // The least of 1, 2, 4, 6, 8 and 10 times a power of ten that is at least `value`.
@@ -103,9 +112,12 @@ std::string latency_chart(const LatencyCurve& curve, const BoardScores& board) {
   render::Chart chart({points.front().x, points.back().x, kLeft, kRight, true},
                       {fastest.y / 1.6, slowest.y * 1.6, kBottom, kTop, true});
   draw_log_grid(chart);
-  draw_levels(curve, board, chart);
+  const std::string legend = draw_levels(curve, board, chart);
   chart.trace(points);
-  return chart.svg(kWidth, kHeight, "Latency by footprint");
+  return fmt::format(
+      "<figure>{}{}{}</figure>\n",
+      element("figcaption", support::joined({board_label(board), curve.cores}, ": ")),
+      chart.svg(kWidth, kHeight, "Latency by footprint"), legend);
 }
 
 std::string rate_chart(const RateCurve& curve, const BoardScores& board) {

@@ -6,7 +6,7 @@
 
 namespace flame::host::scores::views {
 
-// An <svg> element for the score page: the curve on log axes, with the cache sizes that were
+// A <figure> for the score page: the curve on log axes, with the cache sizes that were
 // inferred and claimed on the same cores. Empty if the curve has too few points to draw.
 std::string latency_chart(const LatencyCurve& curve, const BoardScores& board);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/scores/model/published.h"
+#include "host/scores/model/work.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 
@@ -31,6 +32,12 @@ std::vector<Entry> entries_where(const std::vector<BoardScores>& boards, Predica
 ScoreBar bar_of(const Entry& entry, double value) {
   return {value, entry.score->own_probe ? ScoreOrigin::kOwnProbe : ScoreOrigin::kLog,
           is_emulated(*entry.board)};
+}
+
+std::string source_of(const Entry& entry) {
+  const Score& score = *entry.score;
+  if (!score.own_probe) return is_users_build(score, *entry.board) ? "your build" : "log";
+  return score.probe == "dhrystone" ? "our probe, no inlining" : "our probe";
 }
 
 bool is_rankable(const Entry& entry) {
@@ -109,7 +116,7 @@ ReportSection ranking_section(const std::vector<Entry>& entries) {
     table.rows.push_back(
         {{"", support::joined({board_label(*entry.board), score.cores}, ": "),
           per_mhz_text(*entry.figures.per_mhz, score.probe), arithmetic_text(score, entry.figures),
-          support::joined({score.own_probe ? "our probe" : "log", caveat_of(score)}),
+          support::joined({source_of(entry), caveat_of(score)}),
           builds.letter_for(build_text(score))},
          bar_of(entry, *entry.figures.per_mhz)});
   }
@@ -129,6 +136,10 @@ ReportSection ranking_section(const std::vector<Entry>& entries) {
     section.notes.push_back(
         {"Our probe is an independent implementation of the same work, and its result is not a "
          "CoreMark score. Logs and published figures come from EEMBC's program."});
+  }
+  if (first.probe == "dhrystone" &&
+      any([](const Entry& entry) { return entry.score->own_probe; })) {
+    section.notes.push_back({std::string(kInliningNote)});
   }
   section.title = titles[0] + ", per MHz on one core";
   if (const std::string work = work_of(first);

@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "host/scores/model/changes.h"
+#include "host/scores/model/work.h"
 #include "host/scores/views/wording.h"
 
 namespace flame::host::scores::views {
@@ -50,6 +51,9 @@ class Judge {
     const auto change = change_between(before, baseline_, *after, board_, limit_.per_mhz);
     if (!change) return warn("has no change to judge in " + name_of(before));
     ++found_.compared;
+    if (differ_in_inlining(before, *after)) {
+      add_once(found_.warnings, fmt::format("{}: {}", board_.name, kInliningNote));
+    }
     if (change->worse_percent <= limit_.percent) return;
     const std::string text = change_text(before, *after, *change);
     if (change->judgement() != Judgement::kWithinSpread) return fail(before, text);

@@ -4,6 +4,9 @@
 
 #include "host/scores/model/changes.h"
 #include "host/scores/model/published.h"
+#include "host/scores/model/work.h"
+#include "host/scores/views/cell_marks.h"
+#include "host/scores/views/lead_wording.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 #include "host/scores/views/writers.h"
@@ -33,6 +36,16 @@ support::Json change_json(const Score& score, const BoardScores& board,
   return {{"percent", change->percent},
           {"spread_percent", support::or_null(change->spread_percent)},
           {"judgement", kKeys[static_cast<size_t>(change->judgement())]}};
+}
+
+// With what a reader of its change must know.
+std::vector<std::string> notes_of(const Score& score, const BoardScores& board,
+                                  const BoardScores* baseline) {
+  std::vector<std::string> notes = score.notes;
+  const Score* before =
+      baseline && score.probe == "dhrystone" ? counterpart(score, board, *baseline) : nullptr;
+  if (before && differ_in_inlining(*before, score)) notes.emplace_back(kInliningNote);
+  return notes;
 }
 
 support::Json result_json(const Score& score, const BoardScores& board,
@@ -65,7 +78,7 @@ support::Json result_json(const Score& score, const BoardScores& board,
           {"compiler", support::or_null(score.compiler)},
           {"flags", support::or_null(score.flags)},
           {"parameters", object_of(score.parameters)},
-          {"notes", score.notes},
+          {"notes", notes_of(score, board, baseline)},
           {"topic", topic_name(metric.topic)},
           {"work", support::or_null(work_of(score))},
           {"approximate", metric.approximate},
@@ -82,7 +95,8 @@ support::Json description_json(const board::BoardDescription& board) {
           {"emulator", support::or_null(board.emulator)}};
 }
 
-support::Json board_json(const BoardScores& board, const std::vector<BoardScores>& boards) {
+support::Json board_json(const BoardScores& board, const std::vector<BoardScores>& boards,
+                         const Standings& standings) {
   const BoardScores* baseline = baseline_of(board, boards);
   support::Json json{
       {"name", board.name},
@@ -97,7 +111,7 @@ support::Json board_json(const BoardScores& board, const std::vector<BoardScores
       {"latency_curves", support::Json::array()},
       {"rate_curves", support::Json::array()},
       {"baseline", baseline ? support::Json(baseline->name) : support::Json()},
-      {"verdict", object_of(verdict_section(board, boards).facts)}};
+      {"verdict", object_of(verdict_section(board, boards, standings).facts)}};
   for (const ClusterClock& clock : board.cluster_clocks) {
     json["cluster_clocks"].push_back({{"cores", clock.cores},
                                       {"measured_mhz", support::or_null(clock.measured_mhz)},
@@ -122,6 +136,43 @@ support::Json board_json(const BoardScores& board, const std::vector<BoardScores
   return json;
 }
 
+support::Json standing_json(const StandingRow& row, size_t board,
+                            const std::vector<BoardScores>& boards) {
+  const StandingCell& cell = row.cells[board];
+  if (!cell.score) return {};
+  return {{"value", support::or_null(cell.figures.value)},
+          {"ratio", support::or_null(cell.raw.ratio)},
+          {"wins", cell.raw.place == Place::kWinner},
+          {"per_mhz", support::or_null(cell.figures.per_mhz)},
+          {"per_mhz_ratio", support::or_null(cell.per_mhz.ratio)},
+          {"wins_per_mhz", cell.per_mhz.place == Place::kWinner},
+          {"threads", cell.score->threads},
+          {"marks", marks_of(row, board, boards)}};
+}
+
+support::Json comparison_json(const Standings& standings, const std::vector<BoardScores>& boards) {
+  support::Json json{{"rows", support::Json::array()}, {"leads", support::Json::array()}};
+  for (const StandingRow& row : standings.rows) {
+    support::Json cells = support::Json::array();
+    for (size_t board = 0; board < boards.size(); ++board) {
+      cells.push_back(standing_json(row, board, boards));
+    }
+    json["rows"].push_back({{"title", row_title(row)},
+                            {"area", area_name(row.area)},
+                            {"probe", row.sample->probe},
+                            {"unit", row.sample->unit},
+                            {"cells", std::move(cells)}});
+  }
+  for (const AreaLead& lead : area_leads(standings, boards)) {
+    json["leads"].push_back(
+        {{"area", area_name(lead.area)},
+         {"leader", lead.leader ? support::Json(boards[*lead.leader].name) : support::Json()},
+         {"ratio", support::or_null(lead.ratio)},
+         {"text", lead.text}});
+  }
+  return json;
+}
+
 std::string csv_cell(const support::Json& value) {
   if (value.is_string()) return support::csv_text(value.get_ref<const std::string&>());
   if (value.is_number_float()) return fmt::format("{:.10g}", value.get<double>());
@@ -141,8 +192,12 @@ constexpr const char* kCsvColumns[] = {
 }  // namespace
 
 void write_score_json(std::ostream& out, const std::vector<BoardScores>& boards) {
-  support::Json json{{"boards", support::Json::array()}, {"published", support::Json::array()}};
-  for (const BoardScores& board : boards) json["boards"].push_back(board_json(board, boards));
+  const Standings standings = standings_of(boards);
+  support::Json json{{"boards", support::Json::array()},
+                     {"comparison", comparison_json(standings, boards)},
+                     {"published", support::Json::array()}};
+  for (const BoardScores& board : boards)
+    json["boards"].push_back(board_json(board, boards, standings));
   for (const PublishedScore& known : published_scores()) {
     json["published"].push_back({{"core", known.core},
                                  {"probe", known.probe},
@@ -172,7 +227,7 @@ void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) 
                   {"emulated", is_emulated(board)},
                   {"parameters", pairs_text(score.parameters)},
                   {"checks", pairs_text(score.checks)},
-                  {"notes", support::joined(score.notes, " | ")},
+                  {"notes", support::joined(row["notes"].get<std::vector<std::string>>(), " | ")},
                   {"warnings", warnings},
                   {"change_percent", change["percent"]},
                   {"judgement", change["judgement"]}});

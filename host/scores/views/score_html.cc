@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <ostream>
+#include <sstream>
 #include <utility>
 
 #include "host/render/labels.h"
 #include "host/render/score_style.h"
-#include "host/scores/model/work.h"
 #include "host/scores/views/charts.h"
+#include "host/scores/views/opening.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 #include "host/scores/views/writers.h"
@@ -28,10 +29,6 @@ constexpr std::string_view kHead = R"(<!doctype html>
 
 // A chart's bars stand after this many cells, between the names and the figures.
 constexpr size_t kCellsBeforeBar = 2;
-
-std::string element(std::string_view tag, std::string_view text) {
-  return fmt::format("<{0}>{1}</{0}>", tag, render::markup_text(text));
-}
 
 struct BarStyle {
   std::string classes;
@@ -121,40 +118,6 @@ void write_section(std::ostream& out, const ReportSection& section, std::string_
   out << "</section>\n";
 }
 
-// A core-bound score leads with its per-MHz figure; an index, or any other, with its own.
-void write_headline(std::ostream& out, const Score& score, const BoardScores& board) {
-  const Figures figures = figures_of(score, board);
-  std::string lead = figures.value ? amount_text(score.value, score) : "invalid";
-  std::string detail = normalized_text(score, figures);
-  if (figures.per_mhz && !metric_of(score).is_index) {
-    detail = std::exchange(lead, per_mhz_text(*figures.per_mhz, score.probe) + " per MHz");
-  }
-  const size_t space = std::min(lead.find(' '), lead.size());
-  const std::string threads = score.threads > 1 ? fmt::format("{} threads", score.threads) : "";
-  out << "<div>" << element("dt", support::joined({metric_of(score).title, threads}, ", "))
-      << "<dd><span>" << element("b", lead.substr(0, space)) << element("small", lead.substr(space))
-      << "</span>" << element("small", support::joined({detail, caveat_of(score)}))
-      << "</dd></div>\n";
-}
-
-void write_card(std::ostream& out, const BoardScores& board, size_t index) {
-  out << fmt::format(R"(<article class="card"><h2><a href="#board-{}">{}</a>)", index + 1,
-                     render::markup_text(board.name));
-  for (const std::string& mark : board_marks(board)) out << element("mark", mark);
-  const std::string cores = board.description ? board::summarize_cores(*board.description) : "";
-  const std::string clock = board.clock ? clock_text(*board.clock) : "clock unknown";
-  out << "</h2>" << element("p", support::joined({cores, clock}, ", ")) << "<dl>\n";
-  std::vector<std::string> shown;
-  for (const Score& score : board.scores) {
-    if (is_superseded(score, board)) continue;
-    const Metric metric = metric_of(score);
-    const size_t count = shown.size();
-    if (metric.headline && add_once(shown, metric.title) == count)
-      write_headline(out, score, board);
-  }
-  out << "</dl></article>\n";
-}
-
 void write_rankings(std::ostream& out, const std::vector<BoardScores>& boards) {
   std::vector<ReportSection> rankings = ranking_sections(boards);
   std::ranges::stable_sort(rankings, {}, &ReportSection::is_detail);
@@ -173,7 +136,7 @@ void write_rates(std::ostream& out, const std::vector<BoardScores>& boards) {
   for (const BoardScores& board : boards) {
     std::string figures;
     for (const RateCurve& curve : board.rate_curves) figures += rate_chart(curve, board);
-    if (!figures.empty()) rows += "<div class=\"rates\">" + figures + "</div>\n";
+    if (!figures.empty()) rows += "<div class=\"plots rates\">" + figures + "</div>\n";
   }
   if (!rows.empty()) out << "<section>\n<h2>Throughput over time</h2>\n" << rows << "</section>\n";
 }
@@ -182,15 +145,12 @@ void write_curves(std::ostream& out, const std::vector<BoardScores>& boards) {
   std::string figures;
   for (const BoardScores& board : boards) {
     for (const LatencyCurve& curve : board.curves) {
-      const std::string chart = latency_chart(curve, board);
-      if (chart.empty()) continue;
-      figures += fmt::format(
-          "<figure>{}{}</figure>\n",
-          element("figcaption", support::joined({board_label(board), curve.cores}, ": ")), chart);
+      figures += latency_chart(curve, board);
     }
   }
-  if (!figures.empty())
-    out << "<section>\n<h2>Latency of a load</h2>\n" << figures << "</section>\n";
+  if (figures.empty()) return;
+  out << "<section>\n<h2>Latency of a load</h2>\n<div class=\"plots\">" << figures
+      << "</div>\n</section>\n";
 }
 
 }  // namespace
@@ -200,26 +160,41 @@ void write_score_html(std::ostream& out, const std::vector<BoardScores>& boards)
   for (const BoardScores& board : boards) add_once(names, board.name);
   out << kHead
       << element("title", support::joined({"Benchmark report", support::joined(names, ", ")}, ": "))
-      << "\n<style>" << viewer::kPageStyle << render::kScoreStyle << "</style>\n</head>\n<body>\n"
+      << "\n<style>" << viewer::kPageStyle << render::kScoreStyle << render::kOpeningStyle
+      << "</style>\n</head>\n<body>\n"
       << "<header><h1>Benchmark report</h1><p>Written by flamehost</p></header>\n"
       << "<main>\n";
-  for (const BoardScores& board : boards) {
-    write_section(out, verdict_section(board, boards), R"(class="verdict")");
-  }
-  out << "<div class=\"cards\">\n";
-  for (size_t i = 0; i < boards.size(); ++i) write_card(out, boards[i], i);
-  out << "</div>\n";
+  const Standings standings = standings_of(boards);
+  const Opening opening = opening_of(standings, boards);
+  write_opening_html(out, opening);
   write_section(out, warning_section(boards), R"(class="warnings")");
-  write_section(out, side_by_side_section(boards), R"(class="side-by-side")");
-  write_rankings(out, boards);
-  write_section(out, bandwidth_section(boards), R"(class="chart")");
-  write_curves(out, boards);
-  write_rates(out, boards);
+
+  std::ostringstream part;
+  const auto fold_part = [&](std::string_view title) {
+    if (part.view().empty()) return;
+    if (opening.compares_boards) out << "<details class=\"fold\">" << element("summary", title);
+    out << part.view() << (opening.compares_boards ? "</details>\n" : "");
+    part.str("");
+  };
+  for (const BoardScores& board : boards) {
+    write_section(part, verdict_section(board, boards, standings), R"(class="verdict")");
+  }
+  fold_part(kVerdictsTitle);
+  write_section(part, side_by_side_section(boards), R"(class="side-by-side")");
+  fold_part(kSideBySideTitle);
+  write_rankings(part, boards);
+  fold_part(kRankingsTitle);
+  write_section(part, bandwidth_section(boards), R"(class="chart")");
+  write_curves(part, boards);
+  write_rates(part, boards);
+  fold_part("Charts of bandwidth and latency");
   for (size_t i = 0; i < boards.size(); ++i) {
-    write_section(out, board_section(boards[i]),
+    write_section(part, board_section(boards[i]),
                   fmt::format(R"(class="board" id="board-{}")", i + 1));
   }
-  write_section(out, method_section(boards), R"(class="methods")");
+  fold_part(kBoardsTitle);
+  write_section(part, method_section(boards), R"(class="methods")");
+  fold_part(kMethodsTitle);
   out << "</main>\n</body>\n</html>\n";
 }
 

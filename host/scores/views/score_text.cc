@@ -4,6 +4,7 @@
 
 #include "common/base/strings.h"
 #include "host/render/labels.h"
+#include "host/scores/views/opening.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 #include "host/scores/views/writers.h"
@@ -96,10 +97,15 @@ void write_terminal_section(std::ostream& out, const ReportSection& section) {
     out << std::exchange(gap, "\n");
     write_terminal_table(out, table);
   }
-  if (!section.tables.empty() && !section.notes.empty()) out << '\n';
+  if (*gap && !section.notes.empty()) out << '\n';
   for (const ReportNote& note : section.notes) {
-    write_indented(out,
-                   {support::joined({support::printable(note.text), short_url(note.url)}, " ")});
+    const std::string text =
+        support::joined({support::printable(note.text), short_url(note.url)}, " ");
+    if (section.wraps_notes) {
+      write_wrapped(out, "  ", text);
+    } else {
+      write_indented(out, {text});
+    }
   }
 }
 
@@ -113,14 +119,17 @@ bool drop_details(std::vector<ReportSection>& sections) {
   return dropped > 0;
 }
 
-std::vector<ReportSection> verdicts(const std::vector<BoardScores>& boards) {
+std::vector<ReportSection> verdicts(const std::vector<BoardScores>& boards,
+                                    const Standings& standings) {
   std::vector<ReportSection> sections;
   sections.reserve(boards.size());
-  for (const BoardScores& board : boards) sections.push_back(verdict_section(board, boards));
+  for (const BoardScores& board : boards)
+    sections.push_back(verdict_section(board, boards, standings));
   return sections;
 }
 
 void write_markdown_section(std::ostream& out, const ReportSection& section) {
+  if (section.empty()) return;
   out << "\n## " << markdown_text(section.title) << '\n';
   if (!section.facts.empty()) out << '\n';
   for (const auto& [name, value] : section.facts) {
@@ -156,11 +165,17 @@ void write_markdown_section(std::ostream& out, const ReportSection& section) {
 
 // The warnings come last, where a terminal leaves them in view.
 void write_score_table(std::ostream& out, const std::vector<BoardScores>& boards, bool details) {
-  std::vector<ReportSection> sections = verdicts(boards);
-  std::ranges::transform(boards, std::back_inserter(sections), board_section);
-  sections.push_back(side_by_side_section(boards));
-  std::ranges::move(ranking_sections(boards), std::back_inserter(sections));
-  if (!details && drop_details(sections)) {
+  const Standings standings = standings_of(boards);
+  const Opening opening = opening_of(standings, boards);
+  std::vector<ReportSection> sections = opening_sections(opening);
+  const bool is_folded = opening.compares_boards && !details;
+  if (!is_folded) {
+    std::ranges::move(verdicts(boards, standings), std::back_inserter(sections));
+    sections.push_back(side_by_side_section(boards));
+    std::ranges::transform(boards, std::back_inserter(sections), board_section);
+    std::ranges::move(ranking_sections(boards), std::back_inserter(sections));
+  }
+  if (is_folded || (!details && drop_details(sections))) {
     sections.push_back({"Details", {}, {}, {{"The page has more; --details prints it here."}}});
   }
   sections.push_back(warning_section(boards));
@@ -173,16 +188,25 @@ void write_score_table(std::ostream& out, const std::vector<BoardScores>& boards
 }
 
 void write_score_markdown(std::ostream& out, const std::vector<BoardScores>& boards) {
-  std::vector<ReportSection> sections = verdicts(boards);
-  sections.push_back(warning_section(boards));
-  sections.push_back(side_by_side_section(boards));
-  for (const BoardScores& board : boards) sections.push_back(board_section(board));
-  for (ReportSection& ranking : ranking_sections(boards)) sections.push_back(std::move(ranking));
-  sections.push_back(method_section(boards));
+  const Standings standings = standings_of(boards);
+  const Opening opening = opening_of(standings, boards);
+  const auto write_fold = [&](std::string_view title, const std::vector<ReportSection>& sections) {
+    if (std::ranges::all_of(sections, &ReportSection::empty)) return;
+    if (opening.compares_boards) out << "\n<details><summary>" << title << "</summary>\n";
+    for (const ReportSection& section : sections) write_markdown_section(out, section);
+    if (opening.compares_boards) out << "\n</details>\n";
+  };
   out << "# Benchmark report\n";
-  for (const ReportSection& section : sections) {
-    if (!section.empty()) write_markdown_section(out, section);
-  }
+  for (const ReportSection& section : opening_sections(opening))
+    write_markdown_section(out, section);
+  write_markdown_section(out, warning_section(boards));
+  write_fold(kVerdictsTitle, verdicts(boards, standings));
+  write_fold(kSideBySideTitle, {side_by_side_section(boards)});
+  write_fold(kRankingsTitle, ranking_sections(boards));
+  std::vector<ReportSection> each_board;
+  std::ranges::transform(boards, std::back_inserter(each_board), board_section);
+  write_fold(kBoardsTitle, each_board);
+  write_fold(kMethodsTitle, {method_section(boards)});
 }
 
 }  // namespace flame::host::scores::views

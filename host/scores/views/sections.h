@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/scores/model/metrics.h"
+#include "host/scores/model/standings.h"
 
 namespace flame::host::scores::views {
 
@@ -58,13 +59,22 @@ struct ReportSection {
   NamedValues facts;
   std::vector<ReportTable> tables;
   std::vector<ReportNote> notes;
-  bool is_detail = false;  // A terminal shows it only on request.
+  bool is_detail = false;    // A terminal shows it only on request.
+  bool wraps_notes = false;  // In a terminal. Warnings stay on one line each, for grep.
 
   bool empty() const { return facts.empty() && tables.empty() && notes.empty(); }
 };
 
+// What the page and Markdown fold the sections under.
+inline constexpr std::string_view kVerdictsTitle = "A verdict on each board";
+inline constexpr std::string_view kSideBySideTitle = "Every shared figure, side by side";
+inline constexpr std::string_view kRankingsTitle = "Rankings per MHz, among published cores";
+inline constexpr std::string_view kBoardsTitle = "Each board's description, figures and flags";
+inline constexpr std::string_view kMethodsTitle = "How the figures were measured";
+
 // A few plain sentences on `board`, one of `boards`, as facts.
-ReportSection verdict_section(const BoardScores& board, const std::vector<BoardScores>& boards);
+ReportSection verdict_section(const BoardScores& board, const std::vector<BoardScores>& boards,
+                              const Standings& standings);
 
 // The board's description, clocks and every score with its arithmetic.
 ReportSection board_section(const BoardScores& board);

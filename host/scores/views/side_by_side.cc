@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "host/scores/model/changes.h"
+#include "host/scores/model/work.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 
@@ -23,11 +24,17 @@ std::string figure_cell(const Score& score, const BoardScores& board) {
   return amount_text(score.value, score) + (detail.empty() ? "" : " (" + detail + ")");
 }
 
-std::string change_cell(const std::optional<ScoreChange>& change) {
+std::string change_cell(const Score& score, const BoardScores& board, const BoardScores& baseline) {
+  const Score* before = counterpart(score, board, baseline);
+  const auto change = before ? change_between(*before, baseline, score, board) : std::nullopt;
   if (!change) return "";
+  Judgement judgement = change->judgement();
+  if (judgement == Judgement::kSpreadUnknown && !metric_of(score).noisy &&
+      is_beyond_spread(1 + change->percent / 100, judged_spread(*before), judged_spread(score))) {
+    judgement = change->worse_percent > 0 ? Judgement::kWorse : Judgement::kBetter;
+  }
   constexpr const char* kMarks[] = {"~", "better", "worse", "?"};  // In the order of Judgement.
-  return fmt::format("{:+.1f}% {}", change->percent,
-                     kMarks[static_cast<size_t>(change->judgement())]);
+  return fmt::format("{:+.1f}% {}", change->percent, kMarks[static_cast<size_t>(judgement)]);
 }
 
 // The benchmarks whose scores are known to come from more than one build.
@@ -52,48 +59,55 @@ class SideBySide {
   }
 
   ReportSection section() && {
-    if (rows_.empty()) return {};
     std::vector<ScoreRow> rows;
     std::vector<std::string> unlike;
     bool has_turns = false;
+    bool has_inlining = false;
     for (auto& [key, line] : rows_) {
-      const int turn = std::get<int>(key);
-      std::string title = line.row.metric.title;
-      if (works_[title].size() > 1) {
-        add_once(unlike, line.score->probe);
-        const std::string work = work_of(*line.score);
-        title += " (" + (work.empty() ? "usual or unstated work" : work) + ")";
+      const Score& first = *line.scores[0];
+      std::string title = shared_title(line.scores);
+      if (works_[std::get<0>(key)].size() > 1) {
+        if (line.scores.size() < 2) add_once(unlike, first.probe);
+        const std::string work = work_of(first);
+        if (work.empty() || !title.ends_with(work)) {
+          title += " (" + (work.empty() ? "usual or unstated work" : work) + ")";
+        }
       }
+      if (line.scores.size() < 2) continue;
+      const int turn = std::get<int>(key);
       has_turns |= turn > 1;
+      has_inlining |= std::ranges::any_of(
+          line.scores, [&](const Score* score) { return differ_in_inlining(first, *score); });
       line.row.cells.resize(columns_.size());
       for (size_t i = 2; i < columns_.size(); ++i) {
         if (!columns_[i].is_change && line.row.cells[i].empty()) line.row.cells[i] = "-";
       }
       line.row.cells[0] = turn == 1 ? title : fmt::format("{} #{}", title, turn);
-      line.row.cells[1] = line.score->threads > 1 ? "several" : "one";
+      line.row.cells[1] = first.threads > 1 ? "several" : "one";
       rows.push_back(std::move(line.row));
     }
     ReportSection section{"Side by side", {}, grouped_tables(columns_, rows)};
     if (has_changes_) {
       section.notes.push_back(
           {"Change is of the raw figure, against the first board or the same board in the first "
-           "file. Better, worse: beyond the two runs' spreads together. ~: within them. ?: a "
-           "spread is unknown, as for a log."});
+           "file. Better, worse: beyond the two runs' spreads together. ~: within them. ?: it "
+           "may be noise, and a spread is unknown, as for a log."});
     }
+    if (has_inlining) section.notes.push_back({std::string(kInliningNote)});
     if (has_turns) {
       section.notes.push_back(
           {"#2 and on are a board's other clusters or runs, in the order of its own table."});
     }
     if (!unlike.empty()) {
-      section.notes.push_back({"These runs did different work in " + support::joined(unlike) +
-                               ", so those figures have rows of their own."});
+      section.notes.push_back({"Some runs did different work in " + support::joined(unlike) +
+                               ", so those figures are only in their boards' own tables."});
     }
     return section;
   }
 
  private:
   struct Line {
-    const Score* score = nullptr;
+    std::vector<const Score*> scores;
     ScoreRow row;
   };
 
@@ -103,27 +117,27 @@ class SideBySide {
     if (baseline) columns_.push_back({"Change", true, true});
     std::map<std::tuple<size_t, size_t, bool>, int> seen;
     for (const Score& score : board.scores) {
-      const Metric metric = metric_of(score);
-      const std::string work = work_of(score);
-      works_[metric.title].insert(work);
-      const std::tuple kind(add_once(titles_, metric.title), add_once(work_order_, work),
-                            score.threads > 1);
+      const size_t metric =
+          add_once(metrics_, fmt::format("{}/{}", score.probe, metric_key(score)));
+      const size_t work = add_once(work_order_, work_of(score));
+      works_[metric].insert(work);
+      const std::tuple kind(metric, work, score.threads > 1);
       Line& line = rows_[std::tuple_cat(kind, std::tuple(++seen[kind]))];
-      if (!line.score) line = {&score, {metric}};
+      if (line.scores.empty()) line.row.metric = metric_of(score);
+      line.scores.push_back(&score);
       line.row.cells.resize(columns_.size());
       line.row.cells[column] = figure_cell(score, board);
       if (!baseline) continue;
-      line.row.cells[column + 1] = change_cell(change_of(score, board, baseline));
+      line.row.cells[column + 1] = change_cell(score, board, *baseline);
       has_changes_ |= !line.row.cells[column + 1].empty();
     }
   }
 
   std::vector<ReportColumn> columns_{{"Benchmark"}, {"Threads"}};
-  std::vector<std::string> titles_;
+  std::vector<std::string> metrics_;
   std::vector<std::string> work_order_;
-  std::map<std::string, std::set<std::string>> works_;
-  // A row is a benchmark, its work, one thread or several, and which of a board's such scores it
-  // is.
+  std::map<size_t, std::set<size_t>> works_;
+  // A row is a metric, its work, one thread or several, and which of a board's such scores it is.
   std::map<std::tuple<size_t, size_t, bool, int>, Line> rows_;
   bool has_changes_ = false;
 };

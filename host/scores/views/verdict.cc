@@ -6,21 +6,13 @@
 #include "host/scores/model/changes.h"
 #include "host/scores/model/published.h"
 #include "host/scores/model/work.h"
+#include "host/scores/views/lead_wording.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 #include "host/support/units.h"
 
 namespace flame::host::scores::views {
 namespace {
-
-// "a, b and c"
-std::string listed(std::vector<std::string> parts) {
-  std::erase(parts, "");
-  if (parts.size() < 2) return support::joined(parts);
-  const std::string last = std::move(parts.back());
-  parts.pop_back();
-  return support::joined(parts) + " and " + last;
-}
 
 // Nothing if there is nothing to say.
 std::string sentence(std::string_view start, const std::string& rest) {
@@ -178,66 +170,44 @@ std::string network(const BoardScores& board) {
   return sentence(caveat.empty() ? "The link" : "The link, which runs " + caveat + ",", rates);
 }
 
-// The geometric mean over the core-bound scores that the two share.
-std::string speed_ratio(const BoardScores& board, const BoardScores& baseline, bool per_mhz) {
-  double logarithms = 0;
-  int count = 0;
-  for (const Score& score : board.scores) {
-    const Metric metric = metric_of(score);
-    const Score* first = find_score(board, score.probe, score.metric);
-    if (first != &score || score.threads != 1 || !metric.headline ||
-        metric.normalization != probes::Normalization::kPerMhz) {
-      continue;
-    }
-    const std::optional<ScoreChange> change = change_of(score, board, &baseline, per_mhz);
-    if (!change || score.value <= 0) continue;
-    // Such as our nbench indices or whetstone against a log's, which are not quite the same work.
-    if (caveat_of(*counterpart(score, board, baseline)) != caveat_of(score)) continue;
-    logarithms += std::log1p(change->percent / 100);
-    ++count;
-  }
-  if (count == 0) return "";
-  const double ratio = std::exp(logarithms / count);
-  if (per_mhz) return fmt::format("{:.2f} times clock for clock", ratio);
-  return fmt::format("{:.2f} times as fast over {} shared benchmark{}", ratio, count,
-                     count == 1 ? "" : "s");
-}
-
-std::string standing(const BoardScores& board, const BoardScores* baseline) {
+std::string standing(const BoardScores& board, const std::vector<BoardScores>& boards,
+                     const Standings& standings) {
+  const BoardScores* baseline = baseline_of(board, boards);
   if (!baseline) return "";
   std::vector<Judgement> judged;
   for (const Score& score : board.scores) {
     const std::optional<ScoreChange> change = change_of(score, board, baseline);
     if (change && !metric_of(score).noisy) judged.push_back(change->judgement());
   }
-  if (judged.empty()) return "It has no figure in common with " + board_label(*baseline) + ".";
+  const std::string speed =
+      speed_against(standings, &board - boards.data(), baseline - boards.data(), boards);
+  if (judged.empty() && speed.empty()) {
+    return "It has no figure in common with " + board_label(*baseline) + ".";
+  }
   const auto count = [&](Judgement judgement, const char* words) {
     const auto number = std::ranges::count(judged, judgement);
     return number == 0 ? "" : fmt::format("{} {}", number, words);
   };
-  std::string text =
+  if (!speed.empty() &&
+      std::ranges::count(judged, Judgement::kSpreadUnknown) == std::ssize(judged)) {
+    return speed;
+  }
+  const std::string counts =
       sentence(fmt::format("Figures against {}:", board_label(*baseline)),
                listed({count(Judgement::kBetter, "better"), count(Judgement::kWorse, "worse"),
                        count(Judgement::kWithinSpread, "within the runs' spread"),
                        count(Judgement::kSpreadUnknown, "of unknown spread")}));
-  if (std::ranges::count(judged, Judgement::kSpreadUnknown) == std::ssize(judged)) {
-    text = fmt::format("It has {} figure{} in common with {}.", judged.size(),
-                       judged.size() == 1 ? "" : "s", board_label(*baseline));
-  }
-  if (is_unfit_to_place(board) || is_unfit_to_place(*baseline)) return text;
-  return support::joined(
-      {text, sentence("One core is", listed({speed_ratio(board, *baseline, false),
-                                             speed_ratio(board, *baseline, true)}))},
-      " ");
+  return support::joined({speed, counts}, " ");
 }
 
 }  // namespace
 
-ReportSection verdict_section(const BoardScores& board, const std::vector<BoardScores>& boards) {
+ReportSection verdict_section(const BoardScores& board, const std::vector<BoardScores>& boards,
+                              const Standings& standings) {
   ReportSection section{"Verdict on " + board_label(board),
                         {{"Board", identity(board)},
                          {"Caution", caution(board)},
-                         {"Compared", standing(board, baseline_of(board, boards))},
+                         {"Compared", standing(board, boards, standings)},
                          {"Processor", processor(board)},
                          {"Memory", memory(board)},
                          {"Storage", storage(board)},

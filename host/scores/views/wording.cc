@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/render/labels.h"
 #include "host/support/units.h"
 
 namespace flame::host::scores::views {
@@ -20,6 +21,22 @@ std::string figure_text(double number) {
 std::string per_mhz_text(double per_mhz, std::string_view probe) {
   const bool two_decimals = (probe == "dhrystone" || probe == "whetstone") && per_mhz >= 1;
   return figure_text(two_decimals ? std::round(per_mhz * 100) / 100 : per_mhz);
+}
+
+std::string ratio_text(double ratio) {
+  if (ratio < 0.0995) return fmt::format("{:#.2g}", ratio);
+  if (ratio < 9.995) return fmt::format("{:.2f}", ratio);
+  return ratio < 99.95 ? fmt::format("{:.1f}", ratio) : figure_text(std::round(ratio));
+}
+
+std::string shared_title(const std::vector<const Score*>& scores) {
+  const Score& first = *scores.front();
+  const bool is_mixed = std::ranges::any_of(
+      scores, [&](const Score* score) { return score->own_probe != first.own_probe; });
+  if (is_mixed && first.probe == "coremark" && first.metric == "iterations_per_s") {
+    return "CoreMark or list/matrix/state";
+  }
+  return metric_of(first).title;
 }
 
 std::string amount_text(double amount, const Score& score) {
@@ -97,6 +114,18 @@ std::string pairs_text(const NamedValues& pairs) {
   std::vector<std::string> parts;
   for (const auto& [name, value] : pairs) parts.push_back(name + "=" + value);
   return support::joined(parts, "; ");
+}
+
+std::string listed(std::vector<std::string> parts) {
+  std::erase(parts, "");
+  if (parts.size() < 2) return support::joined(parts);
+  const std::string last = std::move(parts.back());
+  parts.pop_back();
+  return support::joined(parts) + " and " + last;
+}
+
+std::string element(std::string_view tag, std::string_view text) {
+  return fmt::format("<{0}>{1}</{0}>", tag, render::markup_text(text));
 }
 
 size_t add_once(std::vector<std::string>& texts, const std::string& text) {

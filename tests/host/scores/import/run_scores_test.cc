@@ -57,6 +57,13 @@ TEST(RunScores, EachScoreHasTheClockOfItsOwnCoresAndTheFastestComesFirst) {
   EXPECT_EQ(board.scores[2].clock->source, ClockSource::kMeasured);
 }
 
+TEST(RunScores, AHostNameThatWasNeverSetIsNoName) {
+  BenchRun run = big_little();
+  EXPECT_EQ(scores_of_run(run, std::nullopt).name, "board");
+  run.header.mutable_board()->set_hostname("(none)");
+  EXPECT_EQ(scores_of_run(run, std::nullopt).name, "");
+}
+
 TEST(RunScores, AFalseClaimIsFlaggedAndNotUsed) {
   BenchRun run = big_little();
   read_clock(*add_result(run, {2}, 30).mutable_before(), 1, 1500);

@@ -20,7 +20,7 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
-std::string report(const std::vector<BoardScores>& boards, ScoreFormat format = kTable) {
+std::string report(const std::vector<BoardScores>& boards, ScoreFormat format = kFullTable) {
   std::ostringstream out;
   write_score_report(out, boards, format);
   return out.str();
@@ -46,8 +46,8 @@ TEST(ScoreReport, ShowsTheArithmetic) {
 }
 
 TEST(ScoreReport, InATerminalLeadsWithTheUsersOwnResults) {
-  const std::string text = report({probed_board("mine")});
-  EXPECT_THAT(text, testing::StartsWith("Verdict on mine"));
+  const std::string text = report({probed_board("mine")}, kTable);
+  EXPECT_THAT(text, ContainsRegex("^Headline figures\n +mine\n.*Verdict on mine"));
   EXPECT_THAT(text, HasSubstr("https://github.com/EntityFX/anybench\n"));
 }
 
@@ -142,7 +142,8 @@ TEST(ScoreReport, MarksAnEmulatorAndGivesItNoRank) {
   const std::string text = report({emulated_board(), probed_board("a")});
   EXPECT_THAT(text, HasSubstr("-  virt (emulator, quick run): CPU 0"));
   EXPECT_THAT(text, HasSubstr("Emulators are not ranked"));
-  EXPECT_THAT(text, Not(ContainsRegex("virt( [^(]|[^ ])")));
+  EXPECT_THAT(text, ContainsRegex("Run +emulator, quick run\n"));
+  EXPECT_THAT(text.substr(text.find("Verdict on")), Not(ContainsRegex("virt( [^(]|[^ ])")));
   EXPECT_EQ(json_of(emulated_board()).at("emulated"), true);
   EXPECT_EQ(json_of(emulated_board()).at("quick"), true);
 }
@@ -172,8 +173,10 @@ TEST(ScoreReport, PointsOutDifferentBuilds) {
 TEST(ScoreReport, PutsBoardsSideBySide) {
   const std::string text = report({probed_board("a"), logged_board()}, kMarkdown);
   EXPECT_THAT(text, ContainsRegex("Dhrystone +\\| one +\\| +2,000 DMIPS \\(2/MHz\\) \\| +"
-                                  "7,020 DMIPS \\(5.85/MHz\\) \\| +.\\+251.0% \\? \\|"));
-  EXPECT_THAT(text, ContainsRegex("Whetstone +\\| one +\\| +- \\| +invalid \\|"));
+                                  "7,020 DMIPS \\(5.85/MHz\\) \\| +.\\+251.0% better \\|"));
+  EXPECT_THAT(text, Not(ContainsRegex("Whetstone +\\| one")));
+  EXPECT_THAT(report({probed_board("a"), logged_board(), logged_board()}, kMarkdown),
+              ContainsRegex("Whetstone +\\| one +\\| +- \\| +invalid \\|"));
 }
 
 TEST(ScoreReport, WritesCsvThatASpreadsheetOpensAsText) {
@@ -209,7 +212,8 @@ TEST(ScoreReport, DrawsOnlyACurvesSoundPoints) {
 TEST(ScoreReport, MarksAClaimedLevelThatWasNotFound) {
   BoardScores board = probed_board("a");
   board.description->clusters[0].caches.push_back({3, "unified", 8 << 20});
-  EXPECT_THAT(report({board}, kHtml), ContainsRegex("<text class=\"claimed\"[^>]*>L3 8 MiB"));
+  EXPECT_THAT(report({board}, kHtml),
+              ContainsRegex("<text class=\"claimed\"[^>]*>L3<.*claimed: .*L3 8 MiB"));
 }
 
 TEST(ScoreReport, SaysSoWhenABoardHasNoResults) {
@@ -237,14 +241,15 @@ TEST(Verdict, SaysWhatWasMeasuredAndNothingElse) {
   EXPECT_EQ(verdict_on_last({{.name = "a"}}), (json{{"Board", "The clock is unknown."}}));
 }
 
-TEST(Verdict, SetsBoardsAgainstEachOtherButNotAnEmulator) {
-  EXPECT_THAT(verdict_on_last({probed_board("a"), probed_board("b", 2000, 3)})
-                  .at("Compared")
-                  .get<std::string>(),
-              HasSubstr("3.00 times as fast over 2 shared benchmarks and 1.50 times clock for"));
+TEST(Verdict, SetsBoardsAgainstEachOtherButNoEmulatorAmongPublishedCores) {
+  EXPECT_THAT(
+      verdict_on_last({probed_board("a"), probed_board("b", 2000, 3)})
+          .at("Compared")
+          .get<std::string>(),
+      HasSubstr("Against a, one core is 3.00 times as fast in integer work (1.50 per MHz)"));
   const std::string emulated = verdict_on_last({probed_board("a"), emulated_board()}).dump();
   EXPECT_THAT(emulated, ContainsRegex("This is an emulator.*quick run"));
-  EXPECT_THAT(emulated, Not(ContainsRegex("as fast|published")));
+  EXPECT_THAT(emulated, Not(HasSubstr("published")));
   EXPECT_THAT(verdict_on_last({logged_board()}).dump(), HasSubstr("no valid result for whetstone"));
 }
 
@@ -258,7 +263,8 @@ TEST(Verdict, DoesNotPlaceATunedBuildAmongPlainOnes) {
 TEST(Verdict, MakesNoRatioOfAnApproximateIndexAndATrueOne) {
   BoardScores log = logged_board();
   log.scores.push_back({"nbench", "integer_index", 70, "index"});
-  EXPECT_THAT(verdict_on_last({surveyed_board("a"), log}).dump(), HasSubstr("over 2 shared"));
+  // The geometric mean of Dhrystone's 3.51 and CoreMark's 2.69.
+  EXPECT_THAT(verdict_on_last({surveyed_board("a"), log}).dump(), HasSubstr("3.07 times as fast"));
 }
 
 TEST(Verdict, MarksALogsWhetstoneAndPrefersAGoodLogToABadOne) {
@@ -266,7 +272,7 @@ TEST(Verdict, MarksALogsWhetstoneAndPrefersAGoodLogToABadOne) {
   log.scores.push_back({"whetstone", "mwips", 4800, "MWIPS"});
   const std::string verdict = verdict_on_last({probed_board("a"), log}).dump();
   EXPECT_THAT(verdict, HasSubstr("4 MWIPS/MHz in floating-point work (may have lost modules)"));
-  EXPECT_THAT(verdict, HasSubstr("figures in common with a."));
+  EXPECT_THAT(verdict, HasSubstr("1.56 times as fast in memory"));
   EXPECT_THAT(verdict, Not(HasSubstr("no valid result")));
   EXPECT_THAT(report({log}, kHtml), Not(HasSubstr("<b>invalid</b>")));
 }
@@ -289,9 +295,9 @@ TEST(Survey, CaveatsStandBesideTheirFiguresInEveryFormat) {
 }
 
 TEST(Survey, ATerminalFoldsDetailsAndGivesARunsLatenciesOneRow) {
-  EXPECT_THAT(report({surveyed_board("a")}), Not(HasSubstr("Huffman")));
+  EXPECT_THAT(report({surveyed_board("a")}, kTable), Not(HasSubstr("Huffman")));
   EXPECT_THAT(report({surveyed_board("a")}, kFullTable), HasSubstr("Huffman"));
-  EXPECT_THAT(report({surveyed_board("a")}), ContainsRegex("primes +CPU 0 +2.5 ms +9 ms"));
+  EXPECT_THAT(report({surveyed_board("a")}, kTable), ContainsRegex("primes +CPU 0 +2.5 ms +9 ms"));
 }
 
 TEST(Survey, OnlyTheSameWorkLinesUp) {
@@ -315,7 +321,8 @@ TEST(Survey, OnlyTheSameWorkLinesUp) {
   const std::string text = report(boards, kFullTable);
   EXPECT_THAT(text, HasSubstr("Linpack, order 200, per MHz"));
   EXPECT_THAT(text, Not(ContainsRegex("(order 100|Primes), per MHz")));
-  EXPECT_THAT(text, ContainsRegex("Primes \\(limit 20000\\) +one +- +100 events"));
+  EXPECT_THAT(text, Not(ContainsRegex("Primes[^\n]* one ")));
+  EXPECT_THAT(text, ContainsRegex("different work in [a-z, ]*primes"));
 }
 
 TEST(Changes, AreMarkedOnlyBeyondBothSpreads) {
@@ -325,7 +332,9 @@ TEST(Changes, AreMarkedOnlyBeyondBothSpreads) {
   EXPECT_THAT(against(1.02), HasSubstr("+2.0% ~"));
   EXPECT_THAT(against(1.03), HasSubstr("+3.0% better"));
   EXPECT_THAT(against(0.5), HasSubstr("-50.0% worse"));
-  EXPECT_THAT(against(0.5), HasSubstr("+100.0% ?"));
+  // The latencies have no spread.
+  EXPECT_THAT(against(1.03), HasSubstr("-2.9% ?"));
+  EXPECT_THAT(against(0.5), HasSubstr("+100.0% worse"));
 }
 
 class FailAbove : public testing::Test {
