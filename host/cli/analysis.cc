@@ -14,6 +14,8 @@
 #include "host/support/input_file.h"
 #include "host/support/text.h"
 #include "host/support/user_dirs.h"
+#include "proto/control.pb.h"
+#include "proto/recording.pb.h"
 
 namespace flame::host::cli {
 namespace {
@@ -63,6 +65,25 @@ std::vector<std::string> view_names(const model::Profile& profile) {
 std::string flag_for_view(const std::string& view) {
   const model::MeasureInfo* known = model::find_measure_info(view);
   return known ? std::string(known->flag) : "-e " + view + " if flamehost list shows such an event";
+}
+
+// The row that --view names, by its own name or by pprof's. Null for an event.
+const model::MeasureInfo* measure_info_of(std::string_view view) {
+  if (const model::MeasureInfo* named = model::find_measure_info(view)) return named;
+  const auto* typed = std::ranges::find(model::kMeasures, view, &model::MeasureInfo::pprof_type);
+  return typed == std::end(model::kMeasures) ? nullptr : typed;
+}
+
+bool may_sample(const wire::StartRecording& start, std::string_view view) {
+  const auto plain = [](std::string_view name) {
+    return support::ascii_lower(event_and_modifier(name).first);
+  };
+  std::vector<std::string> events(start.events().begin(), start.events().end());
+  if (events.empty() || start.off_cpu()) events.emplace_back("cpu-clock");
+  if (start.events().empty() && start.period() != 0) events.emplace_back("cycles");
+  return std::ranges::any_of(events, [&](const std::string& event) {
+    return event.find_first_of("/*?") != support::kAbsent || plain(event) == plain(view);
+  });
 }
 
 // "cpu, off-cpu, wall, alloc"
@@ -162,6 +183,27 @@ const model::Measure& Analysis::view(const model::Profile& profile) const {
   }
   throw base::Error(fmt::format("this recording has no view '{}', only {}; record with {}", view_,
                                 fmt::join(view_names(profile), ", "), flag_for_view(view_)));
+}
+
+void Analysis::check_view(const wire::StartRecording& start) const {
+  if (view_.empty() || view_ == "cpu") return;
+  if (const model::MeasureInfo* wanted = measure_info_of(view_)) {
+    if (wanted->has_duration ? start.off_cpu() : start.has_alloc()) return;
+    throw base::UsageError(
+        fmt::format("--view {} needs {}; add that, or leave out --view", view_, wanted->flag));
+  }
+  if (may_sample(start, view_)) return;
+  throw base::UsageError(
+      fmt::format("--view takes {}, or an event that is recorded, and '{}' is none of them; add {}",
+                  view_choices(), view_, flag_for_view(view_)));
+}
+
+void Analysis::check_view(const wire::Header& header) const {
+  if (view_.empty() || view_ == "cpu" || measure_info_of(view_)) return;
+  model::Profile profile;
+  for (const wire::Event& event : header.events())
+    profile.measures.push_back({.name = event.name()});
+  view(profile);
 }
 
 model::Profile analyze_recording(const std::string& input,

@@ -9,6 +9,11 @@
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/profile.h"
 
+namespace flame::wire {
+class Header;
+class StartRecording;
+}  // namespace flame::wire
+
 namespace flame::host::cli {
 
 inline constexpr const char* kInputHelp =
@@ -38,6 +43,10 @@ class Analysis {
   }
   // The measure that --view names.
   const model::Measure& view(const model::Profile& profile) const;
+  // Each throws if such a recording will lack it. Only the header has the names that the board
+  // gives to a pattern or a PMU's terms.
+  void check_view(const wire::StartRecording& start) const;
+  void check_view(const wire::Header& header) const;
 
  private:
   std::vector<std::string> symbols_;

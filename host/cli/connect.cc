@@ -79,7 +79,9 @@ class ConnectCommand : public Command {
           "--live shows one whole recording, but --keep and --max-size write pieces; leave out one "
           "or the other");
     }
+    analysis_.check_view(start);
     output_.check();
+    if (!is_in_pieces) output_.check_page();
     std::optional<pieces::PieceStore> store;
     if (is_in_pieces) {
       store.emplace(pieces::PieceStore::Setup{output_.path(), start.max_bytes()});
@@ -129,7 +131,7 @@ class ConnectCommand : public Command {
   link::RecordingEnding record_live(link::AgentLink& link, const wire::StartRecording& start,
                                     flame_file::RecordingAnalyzer& analyzer,
                                     fetching::BinaryFetcher& fetcher) {
-    live::LiveAnalysis analysis(output_.path(), analyzer, fetcher.relay());
+    live::LiveAnalysis analysis(output_.path(), analyzer, fetcher.relay(), source_.live_source());
     live::LivePage page(analysis, std::bind_front(&Analysis::view, &analysis_), link.board(),
                         output_.path());
     print_note("Live: " + page.url());
@@ -141,7 +143,8 @@ class ConnectCommand : public Command {
       auto ending =
           record(link, start, fetcher,
                  {.on_packet = keep,
-                  .on_link_state = std::bind_front(&live::LivePage::on_link_state, &page)});
+                  .on_link_state = std::bind_front(&live::LivePage::on_link_state, &page)},
+                 std::bind_front(&live::LiveAnalysis::on_progress, &analysis));
       page.on_ending(ending);
       finish(ending.failure, [&] {
         present(*analysis.finish());
@@ -169,6 +172,7 @@ class ConnectCommand : public Command {
         .on_piece_mark = std::bind_front(&PieceSaver::on_mark, &saver),
         .on_notice = std::bind_front(&PieceSaver::on_notice, &saver)};
     observer.on_start = [&](const wire::Header& header) {
+      analysis_.check_view(header);
       started_at = Clock::now();
       relay.emplace(link);
       print_note(start_text(header, link.board()));
@@ -198,22 +202,25 @@ class ConnectCommand : public Command {
       if (!failure) output_.sync();
     } catch (const base::Error& error) {
       if (!failure) throw;
-      print_error(error.what());
+      if (error.what() != *failure) print_error(error.what());
     }
   }
 
   // Adds what the terminal shows to `observer`.
   link::RecordingEnding record(link::AgentLink& link, const wire::StartRecording& start,
-                               fetching::BinaryFetcher& fetcher, link::RecordingObserver observer) {
+                               fetching::BinaryFetcher& fetcher, link::RecordingObserver observer,
+                               const std::function<void(uint64_t elapsed_ns)>& on_time = {}) {
     CommandEcho echo;
     Clock::time_point started_at = Clock::now();
     observer.on_start = [&](const wire::Header& header) {
+      analysis_.check_view(header);
       started_at = Clock::now();
       print_note(start_text(header, link.board()));
     };
     observer.on_progress = [&](const wire::Progress& progress) {
       const std::chrono::duration<double> elapsed = Clock::now() - started_at;
       if (elapsed.count() < 0.5) return;
+      if (on_time) on_time(std::chrono::duration_cast<std::chrono::nanoseconds>(elapsed).count());
       print_status(fmt::format("{}: {} samples, {} lost, {}",
                                support::seconds_text(elapsed.count(), 0), progress.samples(),
                                progress.lost(), support::size_text(output_.bytes())));

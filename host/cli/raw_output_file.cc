@@ -57,6 +57,15 @@ void RawOutputFile::check() {
   ignore_sigpipe();
 }
 
+void RawOutputFile::check_page() const {
+  if (std::error_code ignored; fs::is_directory(page_path(), ignored)) {
+    throw base::Error("cannot write the page " + page_path() +
+                      ": it is a directory; give -o another name");
+  }
+  // Without --force, an earlier file is moved aside.
+  if (overwrite_) check_is_not_data(page_path(), {});
+}
+
 uint32_t RawOutputFile::format_version() const {
   return extension_ == ".flame" ? wire::kRecordingFormatVersion : wire::kFormatVersion;
 }

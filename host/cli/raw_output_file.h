@@ -19,6 +19,8 @@ class RawOutputFile {
   void declare(Arguments& arguments, const std::string& what);
   // Chooses the name, and throws Error now if the file could not be written later.
   void check();
+  // Likewise for the page.
+  void check_page() const;
 
   // The first packet creates the file, so a refused request leaves existing files untouched.
   // Before the disk is full, it gives a recording its end and throws Error.

@@ -80,4 +80,11 @@ std::string PageSourceOptions::page_text(const model::Profile& profile,
   return std::move(out).str();
 }
 
+std::function<std::string(const model::Profile&)> PageSourceOptions::live_source() const {
+  if (!embeds_) return {};
+  return [this, named = annotate::NamedSourceFiles()](const model::Profile& profile) mutable {
+    return annotate::page_source(profile, flags_, named).json;
+  };
+}
+
 }  // namespace flame::host::cli

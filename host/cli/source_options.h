@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,8 @@ class PageSourceOptions {
                   const model::Measure& measure, std::string_view title) const;
   // The same page, for a caller that must know its size first.
   std::string page_text(const model::Profile& profile, const model::Measure& measure) const;
+  // Gives the JSON of the source of each profile that a recording grows to. Empty without --source.
+  std::function<std::string(const model::Profile&)> live_source() const;
 
  private:
   bool embeds_ = false;

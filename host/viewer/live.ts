@@ -14,6 +14,13 @@ interface Answer {
   tag: string | null;
 }
 
+export interface LiveView {
+  /** `source` is the JSON of --source. */
+  show(profile: Profile, source?: string): void;
+  /** No more will come. */
+  end(): void;
+}
+
 /** Null if the connection fails. A flamehost that is suspended leaves it pending instead. */
 async function ask(path: string, headers: HeadersInit = {}): Promise<Answer | null> {
   try {
@@ -33,13 +40,14 @@ class Follower {
   private tag: string | null = null;
   private hasEnded = false;
 
-  constructor(private readonly show: (profile: Profile) => void) {}
+  constructor(private readonly view: LiveView) {}
 
   async poll(): Promise<void> {
     for (let failures = 0; failures < MAX_FAILURES && !this.hasEnded; await pause()) {
       failures = (await this.update()) ? 0 : failures + 1;
     }
     this.note({ isGone: true });
+    if (!this.hasEnded) this.view.end();
   }
 
   /**
@@ -51,8 +59,9 @@ class Follower {
       const answer = await ask("end");
       if (answer?.status !== 200) continue;
       this.hasEnded = true;
-      const [status, data] = answer.text.split("\n");
-      if (data) this.show(await decodeProfile(data));
+      const [status, data, source] = answer.text.split("\n");
+      if (data) this.view.show(await decodeProfile(data), source);
+      this.view.end();
       return showStatus(JSON.parse(status) as Status, {});
     }
   }
@@ -81,14 +90,15 @@ class Follower {
     if (!data) return true;
     this.note({ silentSince: undefined, problem: data.status === 500 ? data.text : undefined });
     if (data.status !== 200) return true;
-    const profile = await decodeProfile(data.text);
-    if (!this.hasEnded) this.show(profile);
+    const [json, source] = data.text.split("\n");
+    const profile = await decodeProfile(json);
+    if (!this.hasEnded) this.view.show(profile, source);
     this.tag = data.tag;
     return true;
   }
 }
 
-export async function followRecording(show: (profile: Profile) => void): Promise<void> {
-  const follower = new Follower(show);
+export async function followRecording(view: LiveView): Promise<void> {
+  const follower = new Follower(view);
   await Promise.all([follower.poll(), follower.awaitEnd()]);
 }

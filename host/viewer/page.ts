@@ -10,7 +10,7 @@ import { bindGraph } from "./input/graph";
 import { bindTable } from "./input/table";
 import { bindTimeline } from "./input/timeline";
 import { drawLatency } from "./latency/panel";
-import { followRecording } from "./live";
+import { followRecording, type LiveView } from "./live";
 import { drawMemory, placeMemory } from "./memory/panel";
 import { decodeProfile } from "./model/decode";
 import type { Profile } from "./model/profile";
@@ -19,7 +19,7 @@ import { fromFragment, type State, toFragment } from "./state";
 import { drawControls, showPanels } from "./view/controls";
 import { drawGraph, extent, placeGraph, scroller, spotAt } from "./view/graph";
 import { darkScheme } from "./view/palette";
-import { drawSource } from "./view/source";
+import { drawSource, replaceSource } from "./view/source";
 import { drawHeader, drawLegend, drawPlace, showMessage } from "./view/surround";
 import { drawTable, revealInTable, tableScroller } from "./view/table";
 import { drawTimeline, laneScroller } from "./view/timeline";
@@ -31,7 +31,7 @@ function changesLegend(before: Scene, after: Scene): boolean {
   return before.census !== after.census && after.census.gaps.length > 0;
 }
 
-class Page implements App {
+class Page implements App, LiveView {
   private readonly makeScene = sceneMaker();
   private state = fromFragment(location.hash);
   private pointed: Cursor | null = null;
@@ -62,8 +62,14 @@ class Page implements App {
     this.draw(true);
   }
 
-  replaceProfile(profile: Profile): void {
+  show(profile: Profile, source?: string): void {
     this.profile = profile;
+    if (source) replaceSource(source);
+    this.draw();
+  }
+
+  end(): void {
+    delete document.body.dataset.live;
     this.draw();
   }
 
@@ -135,9 +141,7 @@ async function main(): Promise<void> {
   onDensityChange(repaint);
   // In a small window, scrolling to it would hide the header and what that warns of.
   scroller.focus({ preventScroll: true });
-  if ("live" in document.body.dataset) {
-    followRecording((next) => page.replaceProfile(next)).catch(showFailure);
-  }
+  if ("live" in document.body.dataset) followRecording(page).catch(showFailure);
 }
 
 main()

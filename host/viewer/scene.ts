@@ -2,7 +2,7 @@ import { narrowToSpans } from "./latency/model/spans";
 import { type Activity, binActivity, type Census, takeCensus } from "./model/activity";
 import { type Comparison, compareWithRest } from "./model/comparison";
 import { NONE } from "./model/tree";
-import { Keys } from "./model/keys";
+import { Keys, sameWithWeight } from "./model/keys";
 import { MergedTree } from "./model/merged_tree";
 import { findPaths } from "./model/paths";
 import type { Measure, Profile } from "./model/profile";
@@ -97,7 +97,7 @@ export function sceneMaker(): (profile: Profile, state: State, width: number) =>
       comparison = comparisonOf(measure, all, weights);
     }
     const matches = matchesOf(weights, state.search);
-    const pivot = state.pivot === "" ? NONE : keys.find(state.pivot);
+    const pivot = state.pivot === "" ? NONE : sameWithWeight(weights, keys.find(state.pivot));
     const trees = treesOf(weights, pivot, state.view === "inverted");
     const tree = (state.side === "callers" && trees.callers) || trees.main;
     const node = tree.follow(state.zoom.map((key) => keys.find(key)));

@@ -1,8 +1,10 @@
 // Adds zoom and search to the picture that host/profiling/views/svg_picture.cc draws.
 
-import { bindSearchKeys, byId, element } from "./common/dom";
-import { fitLabel, matchText, parseQuery } from "./common/text";
+import { bindMatchKeys, bindSearchKeys, byId, element } from "./common/dom";
+import { type Forms, type Group, parseQuery } from "./common/query";
+import { fitLabel, matchText } from "./common/text";
 import { sidesMatchText } from "./diff/matched";
+import { CONTROLS_WIDTH, fitFrame, MARGIN, svgElement } from "./svg_frame";
 
 interface Box {
   group: Element;
@@ -27,16 +29,12 @@ const boxes = Array.from(graph.children, (group): Box => {
   return { group, depth, start, total, weights: sides.length > 0 ? sides : [total], name, labels };
 });
 const root = boxes[0];
+let zoomed = root;
+let graphWidth = setting("width");
 
 const matched = element("span", { id: "matched" });
 const reset = element("button", { id: "reset", disabled: true }, "Reset zoom");
-const search = element("input", { id: "search", type: "search", placeholder: "Search (regex)" });
-
-function svgElement(tag: string, attributes: Record<string, string | number>): Element {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  return document.documentElement.appendChild(made);
-}
+const search = element("input", { id: "search", type: "search", placeholder: "Name or regex" });
 
 /** As text_columns in host/render/labels.cc. */
 function columns(text: string): number {
@@ -53,24 +51,34 @@ function place({ group, labels }: Box, x: number, width: number): void {
 }
 
 function zoomTo(target: Box): void {
-  const scale = setting("width") / target.total;
+  zoomed = target;
+  const scale = graphWidth / target.total;
   for (const box of boxes) {
     const shown = box.start < target.start + target.total && target.start < box.start + box.total;
     const caller = box.depth < target.depth;
     box.group.classList.toggle("hidden", !shown);
     box.group.classList.toggle("caller", caller);
-    if (shown && caller) place(box, 0, setting("width"));
+    if (shown && caller) place(box, 0, graphWidth);
     else if (shown) place(box, (box.start - target.start) * scale, box.total * scale);
   }
   reset.disabled = target === root;
 }
 
+/** Null if it is not in that group. The picture does not list modules. */
+function formsIn(group: Group, { name, labels, depth }: Box): Forms | null {
+  if (name !== "") return group === "functions" ? [name, ...labels] : null;
+  return group === "threads" && depth > 0 ? labels : null;
+}
+
 function highlight(text: string): void {
-  const query = parseQuery(text);
+  const query = parseQuery(text, (group) =>
+    boxes.map((box) => formsIn(group, box)).filter((forms) => forms !== null),
+  );
   const weights = root.weights.map(() => 0);
   let countedUntil = 0;
   for (const box of boxes) {
-    const match = text !== "" && box.name !== "" && query.matches(box.name);
+    const forms = formsIn(query.group, box);
+    const match = text !== "" && !!forms && query.matches(forms);
     box.group.classList.toggle("match", match);
     if (match && box.start >= countedUntil) {
       box.weights.forEach((weight, side) => (weights[side] += weight));
@@ -85,11 +93,34 @@ function highlight(text: string): void {
   matched.textContent = text === "" ? "" : share + scope;
 }
 
-const controls = svgElement("foreignObject", { x: 880, y: 10, width: 306, height: 34 });
+/** Those of just that name come first, and then the widest. */
+function matchesInOrder(): Box[] {
+  const exactness = ({ labels }: Box) => Number(labels.includes(search.value));
+  return boxes
+    .filter(({ group }) => group.classList.contains("match"))
+    .sort((a, b) => exactness(b) - exactness(a) || b.total - a.total);
+}
+
+const controls = svgElement("foreignObject", { y: 10, width: CONTROLS_WIDTH, height: 34 });
 controls.append(element("div", { id: "controls" }, reset, search));
-const result = svgElement("foreignObject", { x: 686, y: 44, width: 500, height: 24 });
+const result = svgElement("foreignObject", { x: MARGIN, height: 22, "pointer-events": "none" });
 result.append(element("div", { id: "result" }, matched));
-const details = svgElement("text", { id: "details", x: 16, y: setting("top") - 10 });
+const details = svgElement("text", { id: "details", x: MARGIN });
+document.documentElement.append(controls, details, result);
+
+function fitWindow(): void {
+  const { width, drop } = fitFrame();
+  controls.setAttribute("x", String(MARGIN + width - CONTROLS_WIDTH + 2));
+  result.setAttribute("y", String(setting("top") + drop - 24));
+  result.setAttribute("width", String(width + 2));
+  details.setAttribute("y", String(setting("top") + drop - 10));
+  if (width === graphWidth) return;
+  graphWidth = width;
+  zoomTo(zoomed);
+}
+
+fitWindow();
+addEventListener("resize", fitWindow);
 
 const boxOf = (event: Event) => boxes.find((box) => box.group.contains(event.target as Node));
 graph.classList.add("live");
@@ -101,3 +132,4 @@ graph.addEventListener("mouseout", () => (details.textContent = ""));
 reset.addEventListener("click", () => zoomTo(root));
 search.addEventListener("input", () => highlight(search.value));
 bindSearchKeys(search, () => zoomTo(root));
+bindMatchKeys(search, matchesInOrder, zoomTo);

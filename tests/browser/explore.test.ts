@@ -6,16 +6,27 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import type { Page } from "playwright-core";
-import { click, facts, hover, press, reload, zoom } from "./graph_page";
-import { browserSuite, MARKUP, matchedBy, type PageTest, textOf } from "./harness";
+import {
+  boxOf,
+  click,
+  colourAt,
+  facts,
+  fragmentOf,
+  hover,
+  open,
+  press,
+  reload,
+  setting,
+  travel,
+  zoom,
+} from "./graph_page";
+import { browserSuite, MARKUP, matchedBy, type PageTest, settle, textOf } from "./harness";
 
 const LANE_LABEL_WIDTH = 150;
 /** The functions, threads and processes of the fixture "odd_threads", in order. */
 const ODD_NAMES = ["</script>", "=1+1", "a<b&c>", "x@y #50%&zoom=z", "处理请求"];
 
 const column = (page: Page, name: string) => page.locator(`#table-rows .${name}`).allTextContents();
-const setting = async (page: Page, name: string) =>
-  new URLSearchParams(await page.evaluate(() => location.hash.slice(1))).get(name);
 
 /** The name and total of the box at a place. */
 async function boxAt(page: Page, share: number, row: number): Promise<string> {
@@ -24,13 +35,13 @@ async function boxAt(page: Page, share: number, row: number): Promise<string> {
 }
 
 async function dragRange(page: Page, from: number, to: number): Promise<void> {
-  const box = await page.locator("#overview").boundingBox();
-  assert.ok(box);
+  const box = await boxOf(page, "#overview");
   const x = (share: number) => box.x + LANE_LABEL_WIDTH + share * (box.width - LANE_LABEL_WIDTH);
   await page.mouse.move(x(from), box.y + 25);
   await page.mouse.down();
   await page.mouse.move(x(to), box.y + 25, { steps: 3 });
   await page.mouse.up();
+  await settle(page);
 }
 
 async function pivotTests(test: PageTest): Promise<void> {
@@ -85,12 +96,11 @@ async function historyTests(test: PageTest): Promise<void> {
     const place = async () => [await textOf(page, "#pivot"), await page.inputValue("#search")];
     await click(page, 0.1, 4);
     await press(page, "/", "s", "u", "m");
-    await page.goBack();
+    await travel(page, -1);
     assert.deepEqual(await place(), ["malloc", ""]);
-    await page.goBack();
+    await travel(page, -1);
     assert.deepEqual(await place(), ["", ""]);
-    await page.goForward();
-    await page.goForward();
+    await travel(page, 2);
     assert.deepEqual(await place(), ["malloc", "sum"]);
   });
 
@@ -111,12 +121,10 @@ async function historyTests(test: PageTest): Promise<void> {
   });
 
   await test("explains a URL that does not fit the profile", "phases.html", async (page) => {
-    await page.goto(`${page.url()}#pivot=gone&zoom=%E0%&from=x&measure=no&sort=odd`);
-    await reload(page);
+    await open(page, "pivot=gone&zoom=%E0%&from=x&measure=no&sort=odd");
     assert.match(await page.innerText("#place"), /gone\s+is not in this profile/);
     assert.equal(await boxAt(page, 0.5, 0), "all 2,000");
-    await page.goto(`${page.url()}&tid=99`);
-    await reload(page);
+    await open(page, `${await fragmentOf(page)}&tid=99`);
     assert.equal(await textOf(page, "#message"), "No samples pass these filters.");
     assert.doesNotMatch(await page.innerText("body"), /NaN|undefined/);
   });
@@ -129,8 +137,7 @@ async function filterTests(test: PageTest): Promise<void> {
     assert.deepEqual(await column(page, "name"), ["flush", "serve", "main"]);
     assert.equal(await hover(page, 0.51, 3), "serve");
     assert.equal(await matchedBy(page, "flush"), "50.00% matched");
-    await page.goBack();
-    await page.goBack();
+    await travel(page, -2);
     assert.equal(await boxAt(page, 0.5, 0), "all 2,000", "a drag is one step of history");
   });
 
@@ -199,6 +206,7 @@ async function tableTests(test: PageTest): Promise<void> {
     assert.equal(await textOf(page, "[aria-selected=true] .name"), "job_149999");
     assert.ok((await column(page, "name")).length < 50, "only the rows in sight exist");
     await page.locator("#lane-scroller").evaluate((lanes) => (lanes.scrollTop = 1e6));
+    await settle(page);
     await page.click("#lanes", { position: { x: 20, y: 26 } });
     assert.equal(await page.inputValue("#tid"), "1000");
     assert.equal(await textOf(page, "#pivot-costs"), "2.00% total · 2.00% self");
@@ -267,7 +275,7 @@ async function liveTests(test: PageTest): Promise<void> {
       assert.equal(await textOf(page, "#pivot-costs"), "30.00% total · 30.00% self");
       assert.equal(await page.inputValue("#search"), "mal");
       assert.equal(await setting(page, "sort"), "name");
-      assert.match(page.url(), /zoom=bar@app&zoom=main@app$/);
+      assert.match(await fragmentOf(page), /zoom=bar@app&zoom=main@app$/);
     } finally {
       stop();
     }
@@ -279,18 +287,93 @@ async function liveTests(test: PageTest): Promise<void> {
 async function waitTests(test: PageTest): Promise<void> {
   await test("shows waits by who waits, and a range cuts a long one", "wall.html", async (page) => {
     const names = await column(page, "name");
-    assert.deepEqual(names.slice(0, 3), ["nap (sleeping)", "compute (preempted)", "spin"]);
+    assert.deepEqual(names.slice(0, 3), ["nap (sleeping)", "compute (67% preempted)", "spin"]);
     assert.match(await textOf(page, "#legend"), /running.*sleeping.*preempted/s);
     await dragRange(page, 0.3, 0.5);
     assert.match(await textOf(page, "#filtered"), /^(1\.9|2\.0)\d s in /);
     assert.deepEqual(await column(page, "name"), ["nap (sleeping)", "[sleeping]"]);
   });
+
+  await test("has one function for all of its states", "steps.html", async (page) => {
+    await page.selectOption("#measure", "wall");
+    const names = ["step (67% sleeping)", "compute", "main (67% sleeping)", "[sleeping]"];
+    assert.deepEqual(await column(page, "name"), [...names, "sleep (sleeping)"]);
+    const isBlue = async (share: number, row: number) => {
+      const [red, , blue] = await colourAt(page, share, row);
+      return blue > red;
+    };
+    assert.deepEqual([await isBlue(0.1, 3), await isBlue(0.1, 4)], [true, false]);
+    assert.equal(await hover(page, 0.1, 3), "step");
+    assert.ok((await facts(page)).includes("1.00 s running, 2.00 s sleeping"));
+    await click(page, 0.1, 3);
+    assert.equal(await textOf(page, "#pivot-amount"), "3.00 s");
+    assert.equal(await textOf(page, "#pivot-costs"), "100.00% total · 66.67% self");
+    assert.deepEqual([await hover(page, 0.6, 5), await hover(page, 0.7, 5)], ["sleep", "compute"]);
+  });
+
+  await test("has one box for all states in the SVG too", "steps_wall.svg", async (page) => {
+    const titles = page.locator("#graph title", { hasText: /^step / });
+    const [title, ...others] = await titles.allTextContents();
+    assert.match(title, /^step \(3(\.0+)? s, 100.00%; self 66.67%\).* s running · .* s sleeping/);
+    assert.deepEqual(others, []);
+  });
+
+  await test("keeps a pivot from one view to the next", "steps.html", async (page) => {
+    await page.click("#table-rows [title=step]");
+    await page.selectOption("#measure", "off-cpu");
+    assert.equal(await textOf(page, "#pivot-amount"), "2.00 s");
+    assert.equal(await hover(page, 0.9, 5), "sleep");
+    await open(page, "measure=alloc&pivot=compute@app");
+    assert.equal(await textOf(page, "#pivot-amount"), "64 bytes", "it has no module there");
+  });
+}
+
+async function timelineTests(test: PageTest): Promise<void> {
+  for (const [fixture, range] of [
+    ["idle_ends.html", "0.00–5.00"],
+    ["idle_ends_cut.html", "1.00–4.00"],
+  ]) {
+    await test(`the timeline of ${fixture} has its idle ends`, fixture, async (page) => {
+      await dragRange(page, 0.5, 1.01);
+      await page.focus("#timeline");
+      await press(page, ...Array<string>(11).fill("ArrowLeft"));
+      await press(page, ...Array<string>(11).fill("Shift+ArrowRight"));
+      assert.equal(await textOf(page, "#filtered"), `100 samples in ${range} s`);
+    });
+  }
+
+  await test("marks a trigger on the timeline and the heat map", "idle_ends.html", async (page) => {
+    /** The corners of what has the mark's colour, as shares of the plot below the axis. */
+    const markIn = async (selector: string) => {
+      await settle(page);
+      return page.locator(selector).evaluate((canvas: HTMLCanvasElement, left) => {
+        const [width, height] = [canvas.width - left, canvas.height - 15];
+        const pixels = canvas.getContext("2d")?.getImageData(left, 15, width, height).data;
+        const marked = [...new Uint32Array(pixels?.buffer ?? []).entries()]
+          .filter(([, colour]) => colour === 0xffc03f6d)
+          .map(([at]) => [(at % width) / width, Math.floor(at / width) / height]);
+        const [xs, ys] = [0, 1].map((axis) => marked.map((place) => place[axis]));
+        return [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
+      }, LANE_LABEL_WIDTH);
+    };
+    const isNear = (found: number, wanted: number) => Math.abs(found - wanted) < 0.02;
+    assert.match(await textOf(page, "#trigger"), /used 99% of a core/);
+    const [flag, line] = await markIn("#overview");
+    assert.ok(isNear(line, 2.725 / 5) && flag < line - 0.02, `from ${flag} to ${line}`);
+
+    await page.click("#show-heat");
+    const [left, right, top, bottom] = await markIn("#heat-cells");
+    assert.ok(isNear(left, 0.4) && isNear(right, 0.6), `from ${left} to ${right}`);
+    assert.ok(isNear((top + bottom) / 2, 0.725), `from ${top} to ${bottom}`);
+    const { x, y, width, height } = await boxOf(page, "#heat-map");
+    await page.mouse.move(x + (width + LANE_LABEL_WIDTH) / 2, y + 15 + 0.725 * (height - 15));
+    assert.equal((await facts(page)).at(-1), "cpu>80%");
+  });
 }
 
 /** What the tooltip says of a second of the fixture "gaps", and how many colours it has there. */
 async function timelineAt(page: Page, second: number): Promise<{ words: string; colours: number }> {
-  const box = await page.locator("#overview").boundingBox();
-  assert.ok(box);
+  const box = await boxOf(page, "#overview");
   const x = LANE_LABEL_WIDTH + (second / 20) * (box.width - LANE_LABEL_WIDTH);
   await page.mouse.move(box.x + x, box.y + 25);
   const parts = page.locator("#tooltip:visible").locator("strong, dd");
@@ -329,6 +412,7 @@ async function gapTests(test: PageTest): Promise<void> {
 
 browserSuite("exploring a profile", async (test) => {
   await gapTests(test);
+  await timelineTests(test);
   for (const tests of [pivotTests, historyTests, filterTests, tableTests, waitTests, liveTests]) {
     await tests(test);
   }

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
-import { textOf } from "./harness";
+import { awaitDrawing, settle, textOf } from "./harness";
 
 export const ROW_HEIGHT = 20;
 
@@ -36,18 +36,52 @@ export async function press(page: Page, ...keys: string[]): Promise<string> {
 }
 
 /** The red, green, blue and alpha near the top of a row, clear of any label. */
-export function colourAt(page: Page, share: number, row: number): Promise<number[]> {
+export async function colourAt(page: Page, share: number, row: number): Promise<number[]> {
   const read = (canvas: HTMLCanvasElement, [x, y]: number[]) => {
     const context = canvas.getContext("2d");
     const pixel = context?.getImageData(x * canvas.width, y * devicePixelRatio, 1, 1);
     return Array.from(pixel?.data ?? []);
   };
+  await settle(page);
   return page.locator("#graph").evaluate(read, [share, row * ROW_HEIGHT + 2]);
 }
 
 export const facts = (page: Page) => page.locator("#tooltip dd").allTextContents();
 
+export async function boxOf(page: Page, selector: string) {
+  await settle(page);
+  const box = await page.locator(selector).boundingBox();
+  assert.ok(box, selector);
+  return box;
+}
+
+/** The URL's, without the "#". */
+export async function fragmentOf(page: Page): Promise<string> {
+  await settle(page);
+  return new URL(page.url()).hash.slice(1);
+}
+
+export async function setting(page: Page, name: string): Promise<string | null> {
+  return new URLSearchParams(await fragmentOf(page)).get(name);
+}
+
 export async function reload(page: Page): Promise<void> {
+  await settle(page);
   await page.reload();
-  await page.waitForSelector('body[aria-busy="false"]');
+  await awaitDrawing(page);
+}
+
+/** As from a bookmark. */
+export async function open(page: Page, fragment: string): Promise<void> {
+  await page.evaluate((hash) => (location.hash = hash), fragment);
+  await reload(page);
+}
+
+/** Back through the history for a negative count, and otherwise forward. */
+export async function travel(page: Page, steps: number): Promise<void> {
+  for (let step = 0; step < Math.abs(steps); step++) {
+    await settle(page);
+    await (steps < 0 ? page.goBack() : page.goForward());
+  }
+  await settle(page);
 }

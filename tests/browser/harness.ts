@@ -4,6 +4,7 @@ import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, parse } from "node:path";
 import { test } from "node:test";
+import { setTimeout as pause } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
 
@@ -26,6 +27,29 @@ export type PageTest = (
   options?: BrowserContextOptions,
 ) => Promise<void>;
 
+export const PATIENCE_MS = 120_000;
+
+export async function eventually(
+  what: string,
+  holds: () => Promise<boolean> | boolean,
+): Promise<void> {
+  for (const end = Date.now() + PATIENCE_MS; !(await holds()); await pause(50)) {
+    assert.ok(Date.now() < end, `gave up waiting until ${what}`);
+  }
+}
+
+/**
+ * Call it before reading a canvas, a size or the URL. A scroll or a new colour scheme is drawn in
+ * the next frame, and a new size in the one after. The test learns of a new URL later still.
+ */
+export async function settle(page: Page): Promise<void> {
+  const urlAfterFrames = async () => {
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+    return location.href;
+  };
+  await eventually("it settles", async () => (await page.evaluate(urlAfterFrames)) === page.url());
+}
+
 function findChromium(): string {
   const directories = (process.env.PATH ?? "").split(delimiter);
   const found = directories.map((directory) => join(directory, "chromium")).find(existsSync);
@@ -42,16 +66,21 @@ export function launchChromium(directory: string): Promise<Browser> {
   });
 }
 
+export async function awaitDrawing(page: Page): Promise<void> {
+  await page.waitForSelector('body[aria-busy="false"]');
+  await settle(page);
+}
+
 async function visit(page: Page, path: string, body: (page: Page, path: string) => Promise<void>) {
   const url = pathToFileURL(path).href;
   const faults: string[] = [];
-  page.setDefaultTimeout(120_000);
+  page.setDefaultTimeout(PATIENCE_MS);
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("request", (request) => !request.url().startsWith(url) && faults.push(request.url()));
   await page.goto(url);
   const drawsItself = path.endsWith(".html") && (await page.locator("script").count()) > 0;
-  if (drawsItself) await page.waitForSelector('body[aria-busy="false"]');
+  if (drawsItself) await awaitDrawing(page);
   await body(page, path);
   assert.deepEqual(faults, []);
 }
@@ -105,7 +134,8 @@ export async function checkSearches(page: Page): Promise<void> {
   assert.equal(await matchedBy(page, "^route$"), "30.00% matched", "recursion counts once");
   assert.equal(await matchedBy(page, "route|malloc"), "40.00% matched", "nesting counts once");
   assert.equal(await matchedBy(page, "Malloc"), "No match");
-  assert.equal(await matchedBy(page, "gateway"), "No match", "a thread is not a function");
+  assert.equal(await matchedBy(page, "gateway"), "85.00% matched (threads)");
+  assert.equal(await matchedBy(page, "wor|malloc"), "30.00% matched", "functions come first");
   const literal = "10.00% matched (as plain text: not a valid regex)";
   assert.equal(await matchedBy(page, "push_back("), literal);
   await page.keyboard.press("Escape");

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import type { Page } from "playwright-core";
-import { colourAt, facts, hover, press, reload } from "./graph_page";
-import { browserSuite, type PageTest, textOf } from "./harness";
+import { boxOf, colourAt, facts, hover, open, press, reload, setting, travel } from "./graph_page";
+import { browserSuite, type PageTest, settle, textOf } from "./harness";
 
 const LABEL_WIDTH = 150;
 const AXIS_HEIGHT = 15;
@@ -22,12 +22,6 @@ function placeOf(second: number, columnSeconds: number, columns: number): Place 
   return [(Math.floor(at) + 0.5) / columns, at % 1];
 }
 
-async function boxOf(page: Page, selector: string) {
-  const box = await page.locator(selector).boundingBox();
-  assert.ok(box, selector);
-  return box;
-}
-
 async function pointAt(page: Page, [across, down]: Place): Promise<void> {
   const { x, y, width, height } = await boxOf(page, "#heat-map");
   const [left, top] = [x + LABEL_WIDTH, y + AXIS_HEIGHT];
@@ -39,21 +33,18 @@ async function drag(page: Page, from: Place, to: Place): Promise<void> {
   await page.mouse.down();
   await pointAt(page, to);
   await page.mouse.up();
+  await settle(page);
 }
 
 /** The colours of a row of pixels, as sums of red, green and blue. */
-function lightnessAt(page: Page, place: Place, pixels = 1): Promise<number[]> {
+async function lightnessAt(page: Page, place: Place, pixels = 1): Promise<number[]> {
   const read = (canvas: HTMLCanvasElement, [across, down, left, top, count]: number[]) => {
     const [x, y] = [left + across * (canvas.width - left), top + down * (canvas.height - top)];
     const data = canvas.getContext("2d")?.getImageData(x, y, count, 1).data ?? [];
     return Array.from({ length: count }, (_, i) => data[4 * i] + data[4 * i + 1] + data[4 * i + 2]);
   };
+  await settle(page);
   return page.locator("#heat-cells").evaluate(read, [...place, LABEL_WIDTH, AXIS_HEIGHT, pixels]);
-}
-
-async function open(page: Page, fragment: string): Promise<void> {
-  await page.goto(`${page.url().split("#")[0]}#${fragment}`);
-  await reload(page);
 }
 
 async function shortTests(test: PageTest): Promise<void> {
@@ -84,8 +75,7 @@ async function shortTests(test: PageTest): Promise<void> {
     assert.equal(await textOf(page, "#filtered"), "400 samples in 7.00–9.00 s");
     const [[left], [chosen]] = [await lightnessAt(page, at(6.7)), await lightnessAt(page, at(8.7))];
     assert.ok(left > chosen, "what is not selected is veiled");
-    await page.goBack();
-    await page.goBack();
+    await travel(page, -2);
     assert.equal(await textOf(page, "#filtered"), "", "a drag is one step of history");
   });
 
@@ -159,10 +149,10 @@ async function comparisonTests(test: PageTest): Promise<void> {
 
   await test("needs a range, and samples outside it", "phases.html", async (page) => {
     await press(page, "c");
-    assert.doesNotMatch(page.url(), /compare/);
+    assert.equal(await setting(page, "compare"), null);
     await open(page, "from=0&to=99&heat=shown&heatFrom=x&heatTo=-4");
     await press(page, "/", "c");
-    assert.doesNotMatch(page.url(), /compare/, "a letter of a search is no command");
+    assert.equal(await setting(page, "compare"), null, "a letter of a search is no command");
     await page.click("#compare");
     assert.equal(await textOf(page, "#range-note"), "The rest has no samples");
     assert.doesNotMatch(await page.innerText("body"), /NaN|undefined/);
@@ -218,7 +208,6 @@ async function dayTests(test: PageTest): Promise<void> {
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 800);
       const [dark] = await lightnessAt(page, [0.3, 0.5]);
       await page.emulateMedia({ media: "print" });
-      await page.evaluate(() => new Promise(requestAnimationFrame));
       assert.ok((await lightnessAt(page, [0.3, 0.5]))[0] > dark + 300);
     },
     { viewport: { width: 800, height: 600 }, colorScheme: "dark" },

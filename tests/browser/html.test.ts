@@ -1,6 +1,16 @@
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
-import { click, colourAt, facts, hover, press, ROW_HEIGHT, zoom } from "./graph_page";
+import {
+  boxOf,
+  click,
+  colourAt,
+  facts,
+  hover,
+  press,
+  reload,
+  ROW_HEIGHT,
+  zoom,
+} from "./graph_page";
 import * as harness from "./harness";
 import { MARKUP, matchedBy, ODD_NAMES, textOf } from "./harness";
 
@@ -98,6 +108,45 @@ harness.browserSuite("the HTML page", async (test) => {
     await press(page, "Escape", "/", "s", "u", "m");
     assert.equal(await textOf(page, "#zoomed"), "");
     assert.equal(await textOf(page, "#matched"), "15.00% matched");
+  });
+
+  await test("zooms on a capital Z, as the hint has it", "gateway.html", async (page) => {
+    await press(page, "ArrowDown", "ArrowDown", "Shift+Z");
+    assert.equal(await textOf(page, "#zoomed"), "80.00% in main");
+  });
+
+  await test("shows where the keys start while it has the focus", "gateway.html", async (page) => {
+    const isOutlined = async (row: number) => (await colourAt(page, 0.0005, row + 0.4))[0] < 80;
+    assert.equal(await isOutlined(0), true);
+    await page.focus("#search");
+    assert.equal(await isOutlined(0), false);
+    await zoom(page, 0.2, 3);
+    await page.mouse.move(0, 0);
+    assert.deepEqual([await isOutlined(0), await isOutlined(3)], [false, true]);
+  });
+
+  await test("takes a double click as one", "phases.html", async (page) => {
+    await page.dblclick("#table-rows [title=load]");
+    assert.equal(await textOf(page, "#pivot"), "load");
+    await page.click("#reset");
+    const { width } = await boxOf(page, "#graph");
+    await page.dblclick("#graph", { position: { x: 0.1 * width, y: 2.5 * ROW_HEIGHT } });
+    assert.equal(await textOf(page, "#pivot"), "main");
+    await page.dblclick("#lanes", { position: { x: 20, y: 8 } });
+    assert.equal(await page.inputValue("#tid"), "10");
+  });
+
+  await test("scrolls to the chosen thread's lane", "crowd.html", async (page) => {
+    const isInSight = async (place: number) => {
+      const [sight, all] = [await boxOf(page, "#lane-scroller"), await boxOf(page, "#lane-extent")];
+      const top = all.y + (place * all.height) / 30;
+      return top >= sight.y - 1 && top + all.height / 30 <= sight.y + sight.height + 1;
+    };
+    assert.equal(await isInSight(24), false);
+    await page.selectOption("#tid", "25");
+    assert.equal(await isInSight(24), true);
+    await reload(page);
+    assert.equal(await isInSight(24), true);
   });
 
   await test(

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { readFileSync, statSync } from "node:fs";
 import type { Page } from "playwright-core";
-import { press, reload } from "./graph_page";
-import { browserSuite, MARKUP, matchedBy, textOf } from "./harness";
+import { boxOf, fragmentOf, open, press, reload, setting, travel } from "./graph_page";
+import { browserSuite, eventually, MARKUP, matchedBy, settle, textOf } from "./harness";
 
 const LABEL_WIDTH = 150;
 /** The middles of the rows of the tracks. */
@@ -15,17 +15,11 @@ const SPAN = "d3cfc8";
 const CHOSEN_SPAN = "6d3fc0";
 
 const texts = (page: Page, selector: string) => page.locator(selector).allInnerTexts();
-const setting = (page: Page, name: string) =>
-  page.evaluate((key) => new URLSearchParams(location.hash.slice(1)).get(key), name);
-
-async function go(page: Page, fragment: string): Promise<void> {
-  await page.evaluate((hash) => (location.hash = hash), fragment);
-  await reload(page);
-}
 
 /** In seconds. */
 async function windowOf(page: Page): Promise<number[]> {
-  return [Number(await setting(page, "left")), Number((await setting(page, "right")) ?? 4)];
+  const settings = new URLSearchParams(await fragmentOf(page));
+  return [Number(settings.get("left")), Number(settings.get("right") ?? 4)];
 }
 
 async function widthOf(page: Page): Promise<number> {
@@ -34,8 +28,7 @@ async function widthOf(page: Page): Promise<number> {
 }
 
 async function placeOf(page: Page, seconds: number, y: number) {
-  const box = await page.locator("#track-lanes").boundingBox();
-  assert.ok(box);
+  const box = await boxOf(page, "#track-lanes");
   const [left, right] = await windowOf(page);
   const x = LABEL_WIDTH + ((seconds - left) / (right - left)) * (box.width - LABEL_WIDTH);
   return { x, clientX: box.x + x, clientY: box.y + y };
@@ -61,18 +54,17 @@ async function colourAt(page: Page, seconds: number, y: number): Promise<string>
 }
 
 async function checkStates(page: Page, colours: typeof LIGHT): Promise<void> {
-  await go(page, "left=1.99&right=2.02");
+  await open(page, "left=1.99&right=2.02");
   assert.equal(await colourAt(page, 1.991, ROW.control), colours.running);
   assert.equal(await colourAt(page, 1.999, ROW.control), colours.sleeping);
   assert.equal(await colourAt(page, 2.014, ROW.control), colours.runnable);
-  await go(page, "left=3&right=3.006");
+  await open(page, "left=3&right=3.006");
   assert.equal(await colourAt(page, 3.0038, ROW.control), colours.preempted);
 }
 
 /** The lengths of `cycle` are 2, 5, 7 and 20 ms, which lie at about 1%, 40%, 54% and 99%. */
 async function inHistogram(page: Page, share: number): Promise<[number, number]> {
-  const box = await page.locator("#histogram").boundingBox();
-  assert.ok(box);
+  const box = await boxOf(page, "#histogram");
   return [box.x + share * box.width, box.y + box.height / 2];
 }
 
@@ -81,6 +73,7 @@ async function dragHistogram(page: Page, from: number, to: number): Promise<void
   await page.mouse.down();
   await page.mouse.move(...(await inHistogram(page, to)), { steps: 3 });
   await page.mouse.up();
+  await settle(page);
 }
 
 const amount = async (page: Page) => (await textOf(page, "#filtered")).split(" in ")[0];
@@ -104,10 +97,10 @@ browserSuite("waits and spans", async (pageTest) => {
   await pageTest("the wheel zooms to a wait of 8 µs", "late.html", async (page) => {
     // Each turn is aimed anew, as a pixel is at first 5 ms wide.
     while ((await widthOf(page)) > 40) {
-      const before = page.url();
+      const before = await fragmentOf(page);
       await pointAt(page, 0.500004, ROW.control);
       await page.mouse.wheel(0, -600);
-      await page.waitForURL((url) => url.href !== before);
+      await eventually("the wheel rests", async () => (await fragmentOf(page)) !== before);
     }
     assert.equal(await colourAt(page, 0.500004, ROW.control), LIGHT.runnable);
     await clickAt(page, 0.500004, ROW.control);
@@ -140,7 +133,7 @@ browserSuite("waits and spans", async (pageTest) => {
   });
 
   await pageTest("the tracks follow a range of time", "late.html", async (page) => {
-    await go(page, "left=3&right=3.001");
+    await open(page, "left=3&right=3.001");
     await page.focus("#timeline");
     await press(page, "ArrowRight");
     const axis = await page.getAttribute("#track-axis", "aria-label");
@@ -163,9 +156,9 @@ browserSuite("waits and spans", async (pageTest) => {
     assert.equal(await textOf(page, "#wait-title"), "logger (12) was sleeping for 17 ms");
     assert.equal((await texts(page, "#wait-stack li"))[0], "sync_disk");
     assert.equal(await textOf(page, "#waker b"), "an interrupt");
-    await page.goBack();
+    await travel(page, -1);
     assert.match(await textOf(page, "#wait-title"), /^control/);
-    await press(page, "w");
+    await press(page, "W");
     assert.match(await textOf(page, "#wait-title"), /^logger/);
     await press(page, "Shift+ArrowRight");
     assert.match(await textOf(page, "#waker"), /Not known.*No wake-up was recorded/);
@@ -199,7 +192,7 @@ browserSuite("waits and spans", async (pageTest) => {
 
   await pageTest("without wake-ups, nothing is called a waker", "blind.html", async (page) => {
     assert.ok((await texts(page, "#track-legend li")).includes("sleeping or runnable"));
-    await go(page, "left=1.99&right=2.02");
+    await open(page, "left=1.99&right=2.02");
     await clickAt(page, 2.005, ROW.control);
     const title = "control (11) was sleeping or runnable for 23 ms";
     assert.equal(await textOf(page, "#wait-title"), title);
@@ -211,7 +204,7 @@ browserSuite("waits and spans", async (pageTest) => {
   for (const fixture of ["late.html", "spans_only.html"]) {
     await pageTest(`spans nest in ${fixture}`, fixture, async (page) => {
       assert.equal(await page.isVisible("#show-waits"), fixture === "late.html");
-      await go(page, "left=0.249&right=0.259");
+      await open(page, "left=0.249&right=0.259");
       assert.equal(await colourAt(page, 0.256, ROW.cycle), SPAN);
       assert.notEqual(await colourAt(page, 0.256, ROW.sense), SPAN);
       await pointAt(page, 0.2505, ROW.cycle);
@@ -233,7 +226,7 @@ browserSuite("waits and spans", async (pageTest) => {
       assert.match(await textOf(page, "#filtered"), /^232 samples in cycle spans of 5.\d+ ms or/);
       assert.match((await texts(page, "#table-rows > div"))[0], /^68.97%\s+68.97%\s+recalibrate/);
       assert.equal(await matchedBy(page, "count_packets"), "No match", "it is another thread's");
-      await go(page, `${new URL(page.url()).hash.slice(1)}&left=0.249&right=0.263`);
+      await open(page, `${await fragmentOf(page)}&left=0.249&right=0.263`);
       assert.equal(await colourAt(page, 0.256, ROW.cycle), CHOSEN_SPAN);
       assert.equal(await colourAt(page, 0.261, ROW.cycle), SPAN);
       await page.click("#clear-filters");
@@ -260,7 +253,7 @@ browserSuite("waits and spans", async (pageTest) => {
   });
 
   await pageTest("a URL may name what is not there", "late.html", async (page) => {
-    await go(page, "pane=waits&wait=11-5-x&left=9&right=x&span=gone&least=1");
+    await open(page, "pane=waits&wait=11-5-x&left=9&right=x&span=gone&least=1");
     assert.equal(await page.isVisible("#no-wait"), true);
     assert.equal(await textOf(page, "#span-count"), "0 of 0 spans");
     assert.equal(await amount(page), "0 samples");
@@ -289,6 +282,7 @@ browserSuite("waits and spans", async (pageTest) => {
         });
       assert.deepEqual(await overflow(), [0, 0]);
       await clickAt(page, 1.01, ROW.control);
+      await settle(page);
       assert.deepEqual(await overflow(), [0, 0]);
       for (const part of ["#histogram", "#wait-stack > ol li", "#waker .step", "#waker > ol li"]) {
         const box = await page.locator(part).first().boundingBox();
@@ -299,6 +293,18 @@ browserSuite("waits and spans", async (pageTest) => {
     const viewport = { width, height };
     await pageTest(`it fits ${width}x${height}`, "late.html", fits, { viewport });
   }
+
+  await pageTest(
+    "a chosen thread's track is scrolled into view",
+    "late.html",
+    async (page) => {
+      const scrolled = () => page.locator("#track-scroller").evaluate(({ scrollTop }) => scrollTop);
+      assert.equal(await scrolled(), 0);
+      await page.selectOption("#tid", "13");
+      assert.ok((await scrolled()) > 0);
+    },
+    { viewport: { width: 1280, height: 500 } },
+  );
 
   await pageTest("a million waits fit a page", "storm.html", async (page, path) => {
     assert.ok(statSync(path).size < 12e6, `${statSync(path).size} bytes`);

@@ -10,6 +10,7 @@ import {
   readFileSync,
   realpathSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from "node:fs";
 import { type IncomingMessage, type OutgoingHttpHeaders, request } from "node:http";
@@ -17,21 +18,20 @@ import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
-import { setTimeout as pause } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import type { Browser, Page } from "playwright-core";
-import { launchChromium, matchedBy, textOf } from "./harness";
+import {
+  awaitDrawing,
+  eventually,
+  launchChromium,
+  matchedBy,
+  PATIENCE_MS,
+  textOf,
+} from "./harness";
 
 const BUILD = join(__dirname, "../..");
 const FLAMEHOST = join(BUILD, "bin/flamehost");
 const URL_LINE = /^Live: (http:\/\/127\.0\.0\.1:\d+\/[0-9a-f]{32}\/)$/m;
-const PATIENCE_MS = 60_000;
-
-async function eventually(what: string, holds: () => Promise<boolean> | boolean): Promise<void> {
-  for (const end = Date.now() + PATIENCE_MS; !(await holds()); await pause(100)) {
-    assert.ok(Date.now() < end, `gave up waiting until ${what}`);
-  }
-}
 
 /** A directory, a browser, and the processes of one test, which end with it. */
 class Bench {
@@ -82,6 +82,7 @@ class Bench {
   async open(url: URL, prepare?: () => void): Promise<Page> {
     this.browser ??= await launchChromium(this.directory);
     const page = await this.browser.newPage();
+    page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => this.faults.push(error.message));
     if (prepare) await page.addInitScript(prepare);
     await page.goto(url.href);
@@ -304,10 +305,10 @@ benchTest("the live page gains waits and spans, and keeps what is selected", asy
   const script = 'until [ -e "$0" ]; do sleep 0.1; done; exec "$1" 600';
   const command = ["sh", "-c", script, flag, frames];
   const { host, page } = await bench.connect("local", "--off-cpu", "--", ...command);
-  await page.waitForSelector("#show-waits", { timeout: PATIENCE_MS });
+  await page.waitForSelector("#show-waits");
   assert.equal(await page.isVisible("#histogram"), false);
   writeFileSync(flag, "");
-  await page.waitForSelector("#histogram", { timeout: PATIENCE_MS });
+  await page.waitForSelector("#histogram");
 
   await page.focus("#tracks");
   await page.keyboard.press("ArrowDown");
@@ -323,22 +324,24 @@ benchTest("the live page gains waits and spans, and keeps what is selected", asy
   await host.exited;
 });
 
-benchTest("the live page finds a leak, and the saved page has its line", async (bench) => {
+benchTest("the live page finds a leak and its line, as the saved page does", async (bench) => {
   const server = join(BUILD, "workloads/native/unstripped/session-server");
   const flags = ["--alloc", "--source", "-o", "heap.flame"];
   const { host, page } = await bench.connect("local", ...flags, "--", server, "600");
   const leak = page.locator("#sites button.grows", { hasText: "open_session" });
-  await leak.dispatchEvent("click", {}, { timeout: PATIENCE_MS });
+  await leak.dispatchEvent("click");
   await leak.focus();
   const peak = () => page.getAttribute("#memory-chart", "aria-label");
   const before = await peak();
   await eventually("the heap grows", async () => (await peak()) !== before);
   assert.equal(await textOf(page, "#pivot"), "open_session");
   assert.match(await textOf(page, "#sites :focus"), /^open_session/);
+  assert.match(await textOf(page, "#source .hottest"), /touched\(malloc\(/);
   host.kill("SIGINT");
   await host.exited;
 
   await page.goto(pathToFileURL(join(bench.directory, "heap.html")).href);
+  await awaitDrawing(page);
   for (const view of ["leaks", "heap", "alloc"]) {
     await page.selectOption("#measure", { label: view });
     await page.keyboard.press("Escape");
@@ -346,6 +349,33 @@ benchTest("the live page finds a leak, and the saved page has its line", async (
     assert.match(await textOf(page, "#source .file"), /session_server\.c$/, view);
     assert.match(await textOf(page, "#source .hottest"), /touched\(malloc\(/, view);
   }
+  await matchedBy(page, "^malloc$");
+  await page.keyboard.press("Enter");
+  assert.equal(await textOf(page, "#pivot"), "malloc");
+  assert.match(await textOf(page, "#source-message"), /allocates for its callers/);
+  assert.match(await textOf(page, "#source .hottest"), /touched\(malloc\(/);
+});
+
+benchTest("the live page of an idle program keeps time, and ends empty", async (bench) => {
+  const { pid } = bench.start("sleep", "600");
+  const isAsleep = () => readFileSync(`/proc/${pid}/stat`, "utf8").includes("(sleep) S");
+  await eventually("it sleeps", isAsleep);
+  const { host, page } = await bench.connect("local", "-p", String(pid), "-o", "idle.flame");
+  await host.printed(/^(Recording) /m);
+  const seconds = async () => Number(/· ([\d.]+) s ·/.exec(await textOf(page, "#summary"))?.[1]);
+  const shownAtSize = new Map<number, Set<number>>();
+  await eventually("the time goes on while nothing is written", async () => {
+    const shown = await seconds();
+    const { size } = statSync(join(bench.directory, "idle.flame"));
+    const times = shownAtSize.get(size) ?? new Set<number>();
+    shownAtSize.set(size, shown > 0 ? times.add(shown) : times);
+    return times.size === 3;
+  });
+  assert.equal(await page.isVisible("#timeline"), true);
+  assert.equal(await textOf(page, "#message"), "No samples yet.");
+  host.kill("SIGINT");
+  await awaitState(page, "Stopped");
+  assert.equal(await textOf(page, "#message"), "No samples were recorded.");
 });
 
 benchTest("the live page follows the link", async (bench) => {

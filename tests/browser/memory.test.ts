@@ -3,20 +3,14 @@
 import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import type { Page } from "playwright-core";
-import { facts, reload } from "./graph_page";
-import { browserSuite, MARKUP, textOf } from "./harness";
+import { boxOf, facts, reload } from "./graph_page";
+import { browserSuite, MARKUP, settle, textOf } from "./harness";
 
 const LABEL_WIDTH = 150;
 
 const column = (page: Page, name: string) =>
   page.locator(`#sites button .${name}`).allTextContents();
 const site = (page: Page, name: string) => page.locator("#sites button", { hasText: name });
-
-async function boxOf(page: Page, selector: string) {
-  const box = await page.locator(selector).boundingBox();
-  assert.ok(box, selector);
-  return box;
-}
 
 async function pointAt(page: Page, share: number): Promise<void> {
   const { x, y, width } = await boxOf(page, "#memory-chart");
@@ -30,6 +24,7 @@ async function bandsAt(page: Page, share: number): Promise<[string, number][]> {
     const pixels = canvas.getContext("2d")?.getImageData(x, 0, 1, canvas.height * 0.66).data;
     return Array.from(new Uint32Array(pixels?.buffer ?? []), String).reverse();
   };
+  await settle(page);
   const heights = new Map<string, number>();
   for (const colour of await page.locator("#memory-plots").evaluate(read, [LABEL_WIDTH, share])) {
     heights.set(colour, (heights.get(colour) ?? 0) + 1);
@@ -76,11 +71,17 @@ browserSuite("the memory panel", async (pageTest) => {
     assert.equal(await page.isVisible("#pivot"), false);
   });
 
+  await pageTest("takes a double click on a site as one", "leak.html", async (page) => {
+    await site(page, "cache_put").dblclick();
+    assert.equal(await textOf(page, "#pivot"), "cache_put");
+  });
+
   await pageTest("selects a time as the timeline does", "leak.html", async (page) => {
     await pointAt(page, 0.5);
     await page.mouse.down();
     await pointAt(page, 0.75);
     await page.mouse.up();
+    await settle(page);
     assert.match(await textOf(page, "#filtered"), /^2[56]\d,\d{3} bytes in 1[78]\d\d\.\d\d–2[67]/);
     assert.deepEqual(await page.locator("#table-rows .name").allTextContents(), [
       "remember_session",
@@ -138,7 +139,6 @@ browserSuite("the memory panel", async (pageTest) => {
       assert.deepEqual(await page.locator("html").evaluate(size), [800, 600]);
       const [[dark]] = await bandsAt(page, 0.9);
       await page.emulateMedia({ media: "print" });
-      await page.evaluate(() => new Promise(requestAnimationFrame));
       assert.notEqual((await bandsAt(page, 0.9))[0][0], dark);
     },
     { viewport: { width: 800, height: 600 }, colorScheme: "dark" },

@@ -57,10 +57,14 @@ function profileOf(samples: Sample[], hasDuration: boolean): Profile {
     title: "",
     board: "",
     tickNs: 1000,
+    recordedTicks: [],
     states: [],
     functions: kinds.map((kind, id) => ({ names: [`f${id}`], module: "", kind, kernel: false })),
     all: ALL,
-    frames: { files: [""], function: Int32Array.from(CODE), file: none, line: none, inlined: none },
+    frames: {
+      ...{ files: [""], function: Int32Array.from(CODE), file: none, line: none },
+      ...{ inlined: none, state: none, waitMechanism: none },
+    },
     stacks: { parent: Int32Array.from(parent), frame: Int32Array.from(frame) },
     gaps: { from: empty, to: empty, cause: empty, count: empty, samplesBefore: empty },
     threads: [0, 1, 2].map((tid) => {

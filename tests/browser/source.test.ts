@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, parse } from "node:path";
 import type { Page } from "playwright-core";
-import { reload } from "./graph_page";
+import { boxOf, reload } from "./graph_page";
 import { browserSuite, MARKUP, textOf } from "./harness";
 
 const BUILD = join(__dirname, "../..");
@@ -83,6 +83,19 @@ browserSuite(
       await page.evaluate(() => (location.hash += "&from=9999"));
       await page.waitForSelector("#source :text('No samples')");
     });
+
+    await pageTest(
+      "leaves room for the graph in a small window",
+      "run.html",
+      async (page) => {
+        await pivotOn(page, CRUNCH);
+        const [graph, source] = [await boxOf(page, "#scroller"), await boxOf(page, "#source")];
+        assert.ok(graph.height >= 140 && source.height >= 100, `${graph.height}, ${source.height}`);
+        const line = await boxOf(page, "#source .hottest");
+        assert.ok(line.y > source.y && line.y + line.height <= source.y + source.height);
+      },
+      { viewport: { width: 800, height: 600 } },
+    );
 
     await pageTest("keeps source as text, and says what is missing", "moved.html", async (page) => {
       await pivotOn(page, CRUNCH);

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
+import { boxOf } from "./graph_page";
 import * as harness from "./harness";
 import { matchedBy, ODD_NAMES, textOf } from "./harness";
 
@@ -69,6 +70,23 @@ harness.browserSuite("the SVG", async (test) => {
     }
     await harness.checkOddNamesStayText(page);
   });
+
+  await test(
+    "fits a small window, and widens with it",
+    "gateway.svg",
+    async (page) => {
+      await matchedBy(page, "malloc");
+      for (const part of ["#search", "#matched", "#graph", "#legend", ".note >> nth=1"]) {
+        const { x, y, width, height } = await boxOf(page, part);
+        assert.ok(x >= 0 && x + width <= 800 && y + height <= 600, part);
+      }
+      assert.equal(await widthOf(page, "parse"), 30);
+      await page.setViewportSize({ width: 1280, height: 720 });
+      const isWide = async () => (await boxOf(page, "#graph")).width > 1160;
+      await harness.eventually("it has its full width", isWide);
+    },
+    { viewport: { width: 800, height: 600 } },
+  );
 
   await test("says when a search cannot see every box", "deep.svg", async (page) => {
     assert.equal(await matchedBy(page, "level_19999"), "No match in the boxes drawn");

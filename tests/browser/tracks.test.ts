@@ -2,17 +2,11 @@
 
 import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
-import { facts } from "./graph_page";
-import { browserSuite, MARKUP, textOf } from "./harness";
+import { boxOf, facts } from "./graph_page";
+import { browserSuite, MARKUP, settle, textOf } from "./harness";
 
 const LABEL_WIDTH = 150;
 const ROW_HEIGHT = 20;
-
-async function boxOf(page: Page, selector: string) {
-  const box = await page.locator(selector).boundingBox();
-  assert.ok(box, selector);
-  return box;
-}
 
 async function valuesAt(page: Page, share: number): Promise<string[]> {
   const { x, y, width } = await boxOf(page, "#board-rows");
@@ -21,13 +15,14 @@ async function valuesAt(page: Page, share: number): Promise<string[]> {
 }
 
 /** The pixels of a row that are drawn on, at a share of the run. */
-function heightAt(page: Page, share: number, row: number): Promise<number> {
+async function heightAt(page: Page, share: number, row: number): Promise<number> {
   const read = (canvas: HTMLCanvasElement, [left, at, top]: number[]) => {
     const x = left + at * (canvas.width - left);
     const pixels = canvas.getContext("2d")?.getImageData(x, top, 1, 18).data;
     const colours = new Uint32Array(pixels?.buffer ?? []);
     return colours.filter((colour) => colour !== colours[0]).length;
   };
+  await settle(page);
   return page.locator("#board-rows").evaluate(read, [LABEL_WIDTH, share, row * ROW_HEIGHT]);
 }
 

@@ -9,6 +9,8 @@
 
 #include "host/profiling/export/speedscope.h"
 #include "host/profiling/import/text/folded_reader.h"
+#include "host/profiling/model/filter.h"
+#include "host/profiling/model/triggers.h"
 #include "host/profiling/page/flame_html.h"
 #include "host/profiling/views/flame_svg.h"
 #include "host/scores/views/score_report.h"
@@ -234,6 +236,69 @@ host::model::Profile wall() {
   return sketch.profile();
 }
 
+// `step` computes for 1 s, and then sleeps for 2 s.
+host::model::Profile steps() {
+  using host::model::MeasureKind;
+  host::views::Sketch sketch;
+  host::model::ProfileBuilder& builder = sketch.builder();
+  sketch.add("app", {"main", "step", "compute"}, 99);
+  host::model::StackId asleep = host::model::kEmptyStack;
+  for (const std::string_view name : {"main", "step", "sleep", "[sleeping]"}) {
+    const host::model::FrameId running = sketch.frame(name, 0);
+    host::model::Frame frame = sketch.profile().frames[running];
+    frame.state = host::model::ThreadState::kSleeping;
+    frame.wait_mechanism = name.find("sleep") != std::string_view::npos;
+    asleep = builder.stack(asleep, builder.frame(frame));
+  }
+  const host::model::StackId busy = sketch.measure().stack[0];
+  const host::model::StackId allocates = builder.stack(
+      sketch.profile().stacks[busy].parent, builder.frame({.function = builder.string("compute")}));
+  const auto add = [&](MeasureKind kind, std::initializer_list<host::model::Measure::Row> rows) {
+    sketch.profile().measures.push_back(host::model::make_measure(kind));
+    for (const auto& row : rows) sketch.profile().measures.back().add(row);
+  };
+  const host::model::Measure::Row wait{1'000'000'000, 0, 0, asleep, 2'000'000};
+  add(MeasureKind::kOffCpu, {wait});
+  add(MeasureKind::kAlloc, {{0, 0, 0, allocates, 64}});
+  add(MeasureKind::kWall, {{0, 0, 0, busy, 1'000'000}, wait});
+  return sketch.profile();
+}
+
+host::model::Profile steps_wall() {
+  host::model::Profile profile = steps();
+  std::swap(profile.measures.front(), profile.measures.back());
+  return profile;
+}
+
+// It sleeps for 2 s, works for 1 s, which fires a trigger, and sleeps for 2 s.
+host::model::Profile idle_ends(const std::string& time) {
+  host::model::Profile profile = timed({{10, 10, "app", 0, 2'000, 3'000, {"main", "work"}}});
+  profile.origin.duration_ns = 5'000'000'000;
+  auto triggers = std::make_shared<host::model::Triggers>();
+  triggers->fired.push_back({2'725'000'000, "cpu>80%", "app used 99% of a core"});
+  profile.triggers = triggers;
+  host::model::Filter({.time = time}).apply(profile, "idle.flame");
+  return profile;
+}
+
+// More threads than the timeline shows at once.
+host::model::Profile crowd() {
+  std::vector<Run> runs;
+  for (uint32_t tid = 1; tid <= 30; ++tid) runs.push_back({1, tid, "pool", 0, 0, 100, {"job"}});
+  return timed(runs);
+}
+
+// Names that mean something else as regular expressions.
+host::model::Profile punctuated() {
+  host::views::Sketch sketch;
+  for (const char* name :
+       {"Table::operator[]", "Table::operator()", "Table::operator|", "hot+0x1243", "[preempted]",
+        "main.(*Conn).Read", "helper (net.c)", "ns::Map<int>::find(int)", "schedule_[k]", "idle"}) {
+    sketch.add("(sd-pam)", {name}, 10);
+  }
+  return sketch.profile();
+}
+
 host::model::Profile empty() {
   return host::views::Sketch().profile();
 }
@@ -280,6 +345,12 @@ bool write_pages(const std::string& directory, const std::string& fixture) {
       {"two_mallocs", two_mallocs},
       {"folded", folded},
       {"wall", wall},
+      {"steps", steps},
+      {"steps_wall", steps_wall},
+      {"idle_ends", [] { return idle_ends(""); }},
+      {"idle_ends_cut", [] { return idle_ends("1,4"); }},
+      {"crowd", crowd},
+      {"punctuated", punctuated},
       {"gaps", gaps},
       {"quiet_day", [] { return fixtures::day(16); }},
       {"day", [] { return fixtures::day(120); }},

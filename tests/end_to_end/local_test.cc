@@ -164,6 +164,38 @@ TEST_F(Local, NoCommandDestroysARecording) {
   EXPECT_TRUE(file("run.flame.old") == first);
 }
 
+TEST_F(Local, WhatCannotBeShownIsRefusedBeforeTheCommandStarts) {
+  fs::create_directory(user.home() / "taken.html");
+  const std::vector<std::tuple<Arguments, int, std::string>> cases = {
+      {{"--live", "--view", "wall"}, 2, "--view wall needs --off-cpu"},
+      {{"--view", "off-cpu", "--alloc"}, 2, "--view off-cpu needs --off-cpu"},
+      {{"--view", "leaks", "--keep", "1s"}, 2, "--view leaks needs --alloc"},
+      {{"--view", "inuse_space", "--off-cpu"}, 2, "needs --alloc"},
+      {{"--view", "cycles"}, 2, "add -e cycles"},
+      {{"--view", "cpu-clock", "-e", "faults"}, 2, "add -e cpu-clock"},
+      {{"--view", "wal", "--off-cpu"}, 2, "off-cpu, wall"},
+      {{"-o", "taken.flame"}, 1, "taken.html: it is a directory"}};
+  for (auto [arguments, status, cause] : cases) {
+    arguments.insert(arguments.begin(), {"connect", "local"});
+    arguments.insert(arguments.end(), {"--", "touch", (user.home() / "started").string()});
+    const RunResult result = user.flamehost(arguments);
+    EXPECT_EQ(result.status, status) << result;
+    EXPECT_THAT(result.err, HasSubstr(cause));
+    EXPECT_FALSE(fs::exists(user.home() / "started")) << result;
+  }
+}
+
+TEST_F(Local, AViewThatOnlyTheBoardCanJudgeEndsTheRecordingAtItsStart) {
+  const auto connect = [&](const std::string& view, const std::string& seconds) {
+    return user.flamehost(
+        {"connect", "local", "-e", "faults/period=5/", "--view", view, "--", "sleep", seconds});
+  };
+  const RunResult refused = connect("cpu-clock", "9999");
+  EXPECT_EQ(refused.status, 1) << refused;
+  EXPECT_THAT(refused.err, HasSubstr("no view 'cpu-clock', only page-faults"));
+  EXPECT_EQ(connect("faults", "0").status, 0);
+}
+
 TEST_F(Local, ARefusalNamesItsCauseAndHasTheRightStatus) {
   write_file(user.home() / "notes.txt", "not a recording\n");
   const std::vector<std::tuple<Arguments, int, std::string>> cases = {

@@ -59,6 +59,12 @@ std::vector<SampledFile> sampled_files(const model::Profile& profile) {
 }  // namespace
 
 PageSource page_source(const model::Profile& profile, const SourceFlags& flags) {
+  NamedSourceFiles named;
+  return page_source(profile, flags, named);
+}
+
+PageSource page_source(const model::Profile& profile, const SourceFlags& flags,
+                       NamedSourceFiles& named) {
   const SourceTree tree(flags, SourceTree::Readers::kAnyone);
   PageSource page;
   std::map<model::ModuleId, BinaryCode> code;
@@ -66,9 +72,12 @@ PageSource page_source(const model::Profile& profile, const SourceFlags& flags) 
   for (const SampledFile& sampled : sampled_files(profile)) {
     const std::string& name = profile.strings[sampled.file];
     const binaries::BinaryFiles& binary = *profile.modules[sampled.module].files;
-    const bool is_in_binary =
-        !binary.all.empty() && code.try_emplace(sampled.module, binary)
-                                   .first->second.names_file(sampled.link_address, name);
+    const auto [known, is_new] = named.try_emplace({profile.modules[sampled.module].files, name});
+    bool& is_in_binary = known->second;
+    if (is_new && !binary.all.empty()) {
+      is_in_binary = code.try_emplace(sampled.module, binary)
+                         .first->second.names_file(sampled.link_address, name);
+    }
     const Excerpt excerpt = tree.excerpt(name, is_in_binary ? binary : binaries::BinaryFiles{},
                                          sampled.lines, kPageContextLines);
     PageJson& file = files[support::printable(name)];

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "host/profiling/annotate/source_tree.h"
@@ -16,6 +19,13 @@ struct PageSource {
   std::vector<model::Warning> warnings;  // One a file at most, the hottest file's first.
 };
 
+// By a binary's files and a source file's name: whether that binary's debug data names it.
+using NamedSourceFiles =
+    std::map<std::pair<std::shared_ptr<const binaries::BinaryFiles>, std::string>, bool>;
+
 PageSource page_source(const model::Profile& profile, const SourceFlags& flags);
+// For a profile that grows. `named` saves reading the debug data again each time.
+PageSource page_source(const model::Profile& profile, const SourceFlags& flags,
+                       NamedSourceFiles& named);
 
 }  // namespace flame::host::annotate

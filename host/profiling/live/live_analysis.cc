@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "common/base/error.h"
@@ -29,14 +30,17 @@ std::string read_piece(const std::string& path, base::UniqueFd& file) {
 }  // namespace
 
 LiveAnalysis::LiveAnalysis(std::string path, flame_file::RecordingAnalyzer& analyzer,
-                           link::FetchRelay& relay)
+                           link::FetchRelay& relay, ReadSource read_source)
     : LiveAnalysis([name = std::move(path),
                     file = std::make_shared<base::UniqueFd>()] { return read_piece(name, *file); },
-                   analyzer, relay) {}
+                   analyzer, relay, std::move(read_source)) {}
 
 LiveAnalysis::LiveAnalysis(ReadPiece read, flame_file::RecordingAnalyzer& analyzer,
-                           link::FetchRelay& relay)
-    : read_(std::move(read)), analyzer_(analyzer), relay_(relay) {
+                           link::FetchRelay& relay, ReadSource read_source)
+    : read_(std::move(read)),
+      read_source_(std::move(read_source)),
+      analyzer_(analyzer),
+      relay_(relay) {
   thread_ = std::thread([this] {
     try {
       follow();
@@ -54,12 +58,18 @@ LiveAnalysis::~LiveAnalysis() {
 void LiveAnalysis::take_snapshot(std::unique_lock<std::mutex>& lock) {
   const uint64_t forget_ns = forget_ns_;
   const bool has_more_to_forget = forget_ns > snapshot_.forgotten_ns;
+  if (!has_unread_) analysed_ns_ = elapsed_ns_;
+  const uint64_t analysed_ns = analysed_ns_;
   lock.unlock();
   if (has_more_to_forget) analyzer_.forget_through(forget_ns);
-  auto profile = std::make_shared<const model::Profile>(analyzer_.snapshot());
+  auto profile = std::make_shared<model::Profile>(analyzer_.snapshot());
+  profile->origin.duration_ns = std::max(profile->origin.duration_ns, analysed_ns);
+  std::string source_json = read_source_ ? read_source_(*profile) : "";
   lock.lock();
-  snapshot_ = {
-      .version = snapshot_.version + 1, .profile = std::move(profile), .forgotten_ns = forget_ns};
+  snapshot_ = {.version = snapshot_.version + 1,
+               .profile = std::move(profile),
+               .forgotten_ns = forget_ns,
+               .source_json = std::move(source_json)};
   snapshot_is_wanted_ = false;
   snapshot_is_stale_ = forget_ns_ != forget_ns;
   changed_.notify_all();
@@ -87,6 +97,12 @@ void LiveAnalysis::on_growth() {
   const std::lock_guard lock(mutex_);
   has_unread_ = true;
   changed_.notify_all();
+}
+
+void LiveAnalysis::on_progress(uint64_t elapsed_ns) {
+  const std::lock_guard lock(mutex_);
+  elapsed_ns_ = std::max(elapsed_ns_, elapsed_ns);
+  snapshot_is_stale_ = true;
 }
 
 void LiveAnalysis::forget_through(uint64_t time_ns) {
@@ -121,8 +137,12 @@ std::shared_ptr<const model::Profile> LiveAnalysis::finish() {
   if (snapshot_.failure) std::rethrow_exception(snapshot_.failure);
   if (forget_ns_ > 0) analyzer_.forget_through(forget_ns_);
   auto profile = std::make_shared<const model::Profile>(analyzer_.finish());
+  std::string source_json = read_source_ ? read_source_(*profile) : "";
   const std::lock_guard lock(mutex_);
-  snapshot_ = {.version = snapshot_.version + 1, .ended = true, .profile = profile};
+  snapshot_ = {.version = snapshot_.version + 1,
+               .ended = true,
+               .profile = profile,
+               .source_json = std::move(source_json)};
   snapshot_is_wanted_ = false;
   changed_.notify_all();
   return profile;

@@ -58,14 +58,16 @@ LiveAnalysis::Snapshot LivePage::take_snapshot() {
 }
 
 const model::Measure& LivePage::shown_first(const model::Profile& profile) const {
-  static const model::Measure not_begun{.name = "waiting for the first samples"};
+  static const model::Measure not_begun{.name = "not started"};
   return profile.measures.empty() ? not_begun : choose_(profile);
 }
 
 std::string LivePage::page() {
-  const std::shared_ptr<const model::Profile> profile = take_snapshot().profile;
+  const LiveAnalysis::Snapshot snapshot = take_snapshot();
+  const model::Profile& profile = *snapshot.profile;
   std::ostringstream out;
-  page::write_flame_html(out, *profile, shown_first(*profile), {.live = true});
+  page::write_flame_html(out, profile, shown_first(profile),
+                         {.source_json = snapshot.source_json, .live = true});
   return std::move(out).str();
 }
 
@@ -76,6 +78,7 @@ LiveServer::Data LivePage::data() {
     if (json_.empty() || json_version_ != snapshot.version) {
       const model::Profile& profile = *snapshot.profile;
       json_ = page::page_data(profile, shown_first(profile), views::profile_title(profile.origin));
+      if (!snapshot.source_json.empty()) json_ += '\n' + snapshot.source_json;
       json_version_ = snapshot.version;
     }
     return json_;

@@ -228,8 +228,8 @@ class LiveServer::Impl {
     const Data data = content_.data();
     const std::string tag = '"' + data.tag + '"';
     const bool known = request[http::field::if_none_match] == tag;
-    Response response = respond(known ? http::status::not_modified : http::status::ok,
-                                "application/json", known ? "" : data.json());
+    Response response = respond(known ? http::status::not_modified : http::status::ok, "text/plain",
+                                known ? "" : data.json());
     response.set(http::field::etag, tag);
     return response;
   }

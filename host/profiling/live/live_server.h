@@ -8,9 +8,10 @@ namespace flame::host::live {
 
 // Serves one page and its data on loopback, at a URL that cannot be guessed. It has a thread of
 // its own, on which it calls the functions. host/viewer/live.ts asks for these relative URLs:
-//   data    The profile, with an ETag, or 304 while that is unchanged.
+//   data    A line of JSON with the profile, and with --source another with that. It has an ETag,
+//           and is 304 while that is unchanged.
 //   status  One line of JSON.
-//   end     Held until end() is called. The status, and then the profile on a second line.
+//   end     Held until end() is called. The status, and then the lines of `data`.
 class LiveServer {
  public:
   struct Data {

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <utility>
 
+#include "host/profiling/model/known_fields.h"
 #include "host/profiling/page/page_columns.h"
 #include "host/profiling/page/page_latency.h"
 #include "host/profiling/page/page_memory.h"
@@ -63,8 +64,6 @@ PageJson table_json(const model::Profile& profile, const views::FunctionTable& t
           {"module", column(table.functions, module_from_one)},
           {"kind", column(table.functions, &views::Function::kind)},
           {"kernel", column(table.functions, &views::Function::kernel)},
-          {"state", column(table.functions, &views::Function::state)},
-          {"waitMechanism", column(table.functions, &views::Function::wait_mechanism)},
           {"all", table.all}};
 }
 
@@ -81,6 +80,8 @@ PageJson frames_json(const model::Profile& profile, const views::FunctionTable& 
           {"file",
            column(profile.frames, [&](const model::Frame& f) { return file_of_string[f.file]; })},
           {"line", column(profile.frames, &model::Frame::line)},
+          {"state", column(profile.frames, &model::Frame::state)},
+          {"waitMechanism", column(profile.frames, &model::Frame::wait_mechanism)},
           {"inlined", column(profile.frames, &model::Frame::inlined)}};
 }
 
@@ -185,6 +186,14 @@ PageJson trigger_marks_json(const model::Profile& profile) {
   return marks;
 }
 
+// The first and last ticks of the recording, or of what --time kept. Empty if they are not known.
+std::vector<uint64_t> recorded_ticks(const model::Profile& profile) {
+  const uint64_t from_ns = profile.kept_time.from_ns;
+  const uint64_t to_ns = std::min(profile.kept_time.to_ns, profile.origin.duration_ns);
+  if (from_ns >= to_ns || !model::has_field(profile, model::Field::kTime)) return {};
+  return {from_ns / tick_ns_of(profile), (to_ns - 1) / tick_ns_of(profile)};
+}
+
 // For each of these ticks, the samples of any measure that come before it.
 std::vector<uint64_t> samples_before(const model::Profile& profile, std::vector<uint64_t> ticks) {
   if (ticks.empty()) return ticks;
@@ -240,6 +249,7 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
                    {"title", support::printable(title)},
                    {"board", support::printable(views::board_line(profile.origin))},
                    {"tickNs", tick_ns_of(profile)},
+                   {"recordedTicks", recorded_ticks(profile)},
                    {"modules", std::move(modules)},
                    {"states", std::move(states)},
                    {"functions", table_json(profile, table, paths)},

@@ -27,15 +27,15 @@ using ArcTallies = std::map<std::pair<FunctionId, FunctionId>, ArcTally>;
 // For walk_stacks.
 class ArcCounter {
  public:
-  ArcCounter(const FunctionTable& table, ArcTallies& arcs)
-      : table_(table), arcs_(arcs), self_so_far_(table.functions.size()) {}
+  ArcCounter(const model::Profile& profile, const FunctionTable& table, ArcTallies& arcs)
+      : frames_(profile.frames), table_(table), arcs_(arcs), self_so_far_(table.functions.size()) {}
 
   void begin(uint32_t /*group*/) {}
 
   void enter(model::FrameId frame) {
     const FunctionId id = table_.of_frame[frame];
     const Function& function = table_.functions[id];
-    Step step{id, function.wait_mechanism ? path_.back().takes_self : id};
+    Step step{id, frames_[frame].wait_mechanism ? path_.back().takes_self : id};
     if (is_code(function.kind)) {
       const std::pair ends{path_.back().function, id};
       ArcTally*& arc = index_[ends];
@@ -67,6 +67,7 @@ class ArcCounter {
     ArcTally* entered_by = nullptr;  // Null for [truncated].
   };
 
+  const std::vector<model::Frame>& frames_;
   const FunctionTable& table_;
   ArcTallies& arcs_;
   boost::unordered_flat_map<std::pair<FunctionId, FunctionId>, ArcTally*> index_;  // For speed.
@@ -101,7 +102,7 @@ CallGraph::CallGraph(const model::Profile& profile, const model::Measure& measur
   for (size_t place = 0; place < order.size(); ++place) nodes[order[place]].index = place + 1;
 
   ArcTallies arcs;
-  ArcCounter counter(table, arcs);
+  ArcCounter counter(profile, table, arcs);
   model::walk_stacks(profile, stacks, counter);
   for (const auto& [ends, count] : counts) {
     if (nodes[ends.first].index > 0 && nodes[ends.second].index > 0) arcs[ends].calls = count;

@@ -34,20 +34,30 @@ class TreeBuilder {
   void leave(model::FrameId /*id*/) { path_.pop_back(); }
 
   void add(const model::WeightedStack& stack) {
-    weights_at(path_.back().node).total += stack.weight;
+    OwnWeights& own = weights_at(path_.back().node);
+    own.total += stack.weight;
+    own.states[model::state_of(profile_, stack.stack)] += stack.weight;
     weights_at(path_.back().takes_self).self += stack.weight;
   }
 
   CallTree finish() const {
     std::vector<WeightedRun> runs;
+    std::vector<StateWeights> states;
     for (const model::StackRun& run : tree_.runs(std::less{})) {
       const auto own = weights_.find(run.last);
       const OwnWeights weights = own == weights_.end() ? OwnWeights{} : own->second;
       runs.push_back({run, weights.self, weights.total});
+      states.push_back(weights.states);
     }
-    for (size_t i = runs.size() - 1; i > 0; --i) runs[runs[i].parent].total += runs[i].total;
+    for (size_t i = runs.size() - 1; i > 0; --i) {
+      runs[runs[i].parent].total += runs[i].total;
+      states[runs[i].parent] += states[i];
+    }
     CallTree tree = heaviest_nodes(runs, tree_.labels());
-    for (size_t i = 0; i < tree.nodes.size(); ++i) tree.nodes[i].inlined = inlined_[tree.places[i]];
+    for (size_t i = 0; i < tree.nodes.size(); ++i) {
+      tree.nodes[i].inlined = inlined_[tree.places[i]];
+      tree.nodes[i].states = states[tree.runs[i]];
+    }
     return tree;
   }
 
@@ -60,6 +70,7 @@ class TreeBuilder {
   struct OwnWeights {
     uint64_t self = 0;
     uint64_t total = 0;
+    StateWeights states;
   };
 
   uint32_t child(uint32_t parent, FunctionId function, bool inlined) {
@@ -89,30 +100,23 @@ FunctionTable::FunctionTable(const model::Profile& profile)
   const auto name = [&](model::StringId id) {
     return profile.strings[id].empty() ? "[unknown]" : std::string_view(profile.strings[id]);
   };
-  using Key = std::tuple<std::string_view, model::ModuleId, model::FunctionKind, bool,
-                         model::ThreadState, bool>;
+  using Key = std::tuple<std::string_view, model::ModuleId, model::FunctionKind, bool>;
   std::map<Key, std::vector<FunctionId*>> uses;
-  const Key whole{"all", model::kNoModule, model::FunctionKind::kAll, false, {}, false};
+  const Key whole{"all", model::kNoModule, model::FunctionKind::kAll, false};
   uses[whole].push_back(&all);
   for (size_t i = 0; i < profile.frames.size(); ++i) {
     const model::Frame& frame = profile.frames[i];
-    uses[{name(frame.function), frame.module, frame.kind, frame.kernel, frame.state,
-          frame.wait_mechanism}]
-        .push_back(&of_frame[i]);
+    uses[{name(frame.function), frame.module, frame.kind, frame.kernel}].push_back(&of_frame[i]);
   }
   for (size_t i = 0; i < profile.threads.size(); ++i) {
-    const Key key{name(profile.threads[i].name),
-                  model::kNoModule,
-                  model::FunctionKind::kThread,
-                  false,
-                  {},
+    const Key key{name(profile.threads[i].name), model::kNoModule, model::FunctionKind::kThread,
                   false};
     uses[model::has_bare_stacks(profile) ? whole : key].push_back(&of_thread[i]);
   }
   for (const auto& [key, ids] : uses) {
     for (FunctionId* id : ids) *id = functions.size();
-    const auto& [text, module, kind, kernel, state, wait_mechanism] = key;
-    functions.push_back({std::string(text), module, kind, kernel, state, wait_mechanism});
+    const auto& [text, module, kind, kernel] = key;
+    functions.push_back({std::string(text), module, kind, kernel});
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "host/profiling/model/profile.h"
 #include "host/profiling/model/stack_run.h"
+#include "host/profiling/views/state_weights.h"
 
 namespace flame::host::views {
 
@@ -17,14 +18,12 @@ inline bool is_code(model::FunctionKind kind) {
   return kind == model::FunctionKind::kCode || kind == model::FunctionKind::kUnnamed;
 }
 
-// What a box represents: a function over all its addresses, threads, processes or the whole.
+// What a box represents: a function at any address and in any state, threads, processes or all.
 struct Function {
   std::string name;
   model::ModuleId module = model::kNoModule;
   model::FunctionKind kind = model::FunctionKind::kCode;
   bool kernel = false;
-  model::ThreadState state = model::ThreadState::kRunning;
-  bool wait_mechanism = false;
 };
 
 // Sorted by name, so that ordering boxes is comparing ids.
@@ -46,7 +45,8 @@ struct CallNode {
   uint64_t start = 0;  // The weight to its left in a flame graph.
   uint64_t self = 0;   // With that of the wait mechanisms that it calls, which have none.
   uint64_t total = 0;
-  bool inlined = true;  // In every one of its samples.
+  bool inlined = true;    // In every one of its samples.
+  StateWeights states{};  // Of the total.
 };
 
 struct WeightedRun : model::StackRun {

@@ -53,7 +53,7 @@ std::vector<SvgKey> legend_of(const model::Profile& profile, const model::Measur
   return legend;
 }
 
-std::string style_of(const Function& function, bool inlined, bool has_waits) {
+std::string style_of(const Function& function, const CallNode& node, bool has_waits) {
   if (function.kind == model::FunctionKind::kAll) return "all";
   if (function.kind == model::FunctionKind::kThread) return "thread";
   if (function.kind == model::FunctionKind::kTruncated) return "truncated";
@@ -62,11 +62,11 @@ std::string style_of(const Function& function, bool inlined, bool has_waits) {
   std::string style = fmt::format("warm{}", hash % kWarmTones);
   if (function.kind == model::FunctionKind::kUnnamed) style = "unnamed";
   if (function.kernel) style = "kernel";
-  if (function.state != model::ThreadState::kRunning || (has_waits && function.kernel)) {
-    style =
-        fmt::format("{}{}", model::info_of(function.state).name, function.kernel ? "-kernel" : "");
+  const model::ThreadState state = node.states.heaviest();
+  if (state != model::ThreadState::kRunning || (has_waits && function.kernel)) {
+    style = fmt::format("{}{}", model::info_of(state).name, function.kernel ? "-kernel" : "");
   }
-  return inlined ? style + " inlined" : style;
+  return node.inlined ? style + " inlined" : style;
 }
 
 std::string tooltip(const model::Profile& profile, const model::Measure& measure,
@@ -78,8 +78,14 @@ std::string tooltip(const model::Profile& profile, const model::Measure& measure
                                  percent(node.total, whole), percent(node.self, whole));
   if (function.module != model::kNoModule) text += " · " + module_name(profile, function.module);
   if (function.kernel) text += " · kernel";
-  if (function.state != model::ThreadState::kRunning)
-    text.append(" · ").append(state_label(profile, function.state));
+  node.states.for_each([&](model::ThreadState state, uint64_t weight) {
+    if (weight < node.total) {
+      text += fmt::format(" · {} {}", support::scaled_text(weight, measure.unit),
+                          state_label(profile, state));
+    } else if (state != model::ThreadState::kRunning) {
+      text.append(" · ").append(state_label(profile, state));
+    }
+  });
   if (node.inlined) text += " · inlined";
   return text;
 }
@@ -114,7 +120,7 @@ void write_flame_svg(std::ostream& out, const model::Profile& profile,
     const CallNode& node = picture.nodes[index];
     const Function& function = table.functions[node.function];
     const std::string name = support::printable(function.name);
-    return SvgBox{.style = style_of(function, node.inlined, measure.has_duration()),
+    return SvgBox{.style = style_of(function, node, measure.has_duration()),
                   .name = is_searched(function.kind) ? name : "",
                   .labels = function.kind == model::FunctionKind::kCode ? render::name_forms(name)
                                                                         : std::vector{name},

@@ -10,8 +10,9 @@ namespace {
 // For walk_stacks.
 class CostCounter {
  public:
-  CostCounter(const FunctionTable& table, std::vector<FunctionCost>& costs)
-      : table_(table), costs_(costs), totals_(costs.size()) {}
+  CostCounter(const model::Profile& profile, const FunctionTable& table,
+              std::vector<FunctionCost>& costs)
+      : frames_(profile.frames), table_(table), costs_(costs), totals_(costs.size()) {}
 
   void begin(uint32_t /*group*/) {}
 
@@ -20,12 +21,15 @@ class CostCounter {
     FunctionCost& cost = costs_[id];
     cost.least_depth = std::min<uint32_t>(cost.least_depth, takes_self_.size());
     cost.recursive |= totals_[id].is_entered();
+    if (!totals_[id].is_entered()) cost.states[frames_[frame].state] -= so_far_;
     totals_[id].enter(so_far_);
-    takes_self_.push_back(cost.function.wait_mechanism ? takes_self_.back() : id);
+    takes_self_.push_back(frames_[frame].wait_mechanism ? takes_self_.back() : id);
   }
 
   void leave(model::FrameId frame) {
-    totals_[table_.of_frame[frame]].leave(so_far_);
+    const FunctionId id = table_.of_frame[frame];
+    totals_[id].leave(so_far_);
+    if (!totals_[id].is_entered()) costs_[id].states[frames_[frame].state] += so_far_;
     takes_self_.pop_back();
   }
 
@@ -37,6 +41,7 @@ class CostCounter {
   uint64_t total(FunctionId id) const { return totals_[id].weight(); }
 
  private:
+  const std::vector<model::Frame>& frames_;
   const FunctionTable& table_;
   std::vector<FunctionCost>& costs_;
   std::vector<model::WeightWhileEntered> totals_;
@@ -51,7 +56,7 @@ std::vector<FunctionCost> function_costs(const model::Profile& profile, const Fu
   std::vector<FunctionCost> costs;
   costs.reserve(table.functions.size());
   for (const Function& function : table.functions) costs.push_back({function});
-  CostCounter counter(table, costs);
+  CostCounter counter(profile, table, costs);
   model::walk_stacks(profile, stacks, counter);
   for (FunctionId id = 0; id < costs.size(); ++id) costs[id].total = counter.total(id);
   return costs;

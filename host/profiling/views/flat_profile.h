@@ -21,6 +21,7 @@ struct FunctionCost {
   uint64_t calls = 0;
   uint64_t recursive_calls = 0;
   bool known_to_run = false;  // By those counts, though perhaps on no stack.
+  StateWeights states{};      // Of the total.
 };
 
 // By FunctionId. Threads and the whole profile get no weight.

@@ -72,8 +72,7 @@ void write_functions(std::ostream& out, const model::Profile& profile,
   for (const FunctionCost& cost : costs) {
     calls.push_back(calls_text(cost));
     rows.push_back({share_text(cost.self, whole), share_text(cost.total, whole),
-                    weight_text(measure, cost.self),
-                    shown_name(cost.function, support::kMaxNameColumns),
+                    weight_text(measure, cost.self), shown_name(cost, support::kMaxNameColumns),
                     support::printable(module_name(profile, cost.function.module))});
   }
   std::vector columns = {kShareColumn, kShareColumn, kNumberColumn, kTextColumn, kTextColumn};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "host/profiling/views/summary.h"
 #include "host/render/labels.h"
@@ -25,12 +26,20 @@ std::string weight_heading(const model::Measure& measure) {
 }
 
 std::string shown_name(const Function& function, size_t columns) {
-  std::string name = render::fit_label(support::printable(function.name), columns) +
-                     (function.kernel ? " [k]" : "");
-  const std::string_view state = model::info_of(function.state).name;
-  if (function.state == model::ThreadState::kRunning || name == fmt::format("[{}]", state))
-    return name;
-  return fmt::format("{} ({})", name, state);
+  return render::fit_label(support::printable(function.name), columns) +
+         (function.kernel ? " [k]" : "");
+}
+
+std::string shown_name(const FunctionCost& cost, size_t columns) {
+  const std::string name = shown_name(cost.function, columns);
+  std::vector<std::string> parts;
+  cost.states.for_each([&](model::ThreadState state, uint64_t weight) {
+    const std::string text(model::info_of(state).name);
+    const long share = std::lround(percent(weight, cost.total));
+    if (state == model::ThreadState::kRunning || share == 0 || name == "[" + text + "]") return;
+    parts.push_back(share == 100 ? text : fmt::format("{}% {}", share, text));
+  });
+  return parts.empty() ? name : fmt::format("{} ({})", name, support::joined(parts));
 }
 
 std::vector<std::string> aligned_lines(const std::vector<TableColumn>& columns,

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "host/profiling/views/call_tree.h"
+#include "host/profiling/views/flat_profile.h"
 
 // What the tables of report and top are made of. All of it is safe on a terminal.
 namespace flame::host::views {
@@ -18,6 +18,8 @@ std::string weight_heading(const model::Measure& measure);
 
 // Shortened to fit, with " [k]" after a kernel function.
 std::string shown_name(const Function& function, size_t columns);
+// The same, and then how much of its total it did not run: "nap (sleeping)", "step (67% sleeping)".
+std::string shown_name(const FunctionCost& cost, size_t columns);
 
 struct TableColumn {
   bool is_number = false;  // Set to the right.

@@ -47,6 +47,13 @@ void add_calls_json(const model::Profile& profile, const FunctionCost& cost, sup
   entry["recursive_calls"] = cost.recursive_calls;
 }
 
+void add_states_json(const StateWeights& states, support::Json& entry) {
+  entry["state"] = model::info_of(states.heaviest()).name;
+  states.for_each([&](model::ThreadState state, uint64_t weight) {
+    entry["states"][std::string(model::info_of(state).name)] = weight;
+  });
+}
+
 uint64_t sample_count(const model::Profile& profile, const model::Measure& measure) {
   if (measure.unit == support::Unit::kSamples) return model::total_weight(measure);
   if (measure.stacks_estimated) return std::llround(model::estimated_samples(measure));
@@ -67,7 +74,7 @@ support::Json functions_json(const model::Profile& profile, const model::Measure
                          {"total_percent", percent(row.total, whole)},
                          {"module", module_path(profile, row.function.module)},
                          {"kernel", row.function.kernel}});
-    if (measure.has_duration()) functions.back()["state"] = model::info_of(row.function.state).name;
+    if (measure.has_duration()) add_states_json(row.states, functions.back());
     add_calls_json(profile, row, functions.back());
   }
   return functions;

@@ -93,12 +93,9 @@ function start(app: App): void {
     // Or the timeline would speak of its gaps instead.
     event.stopPropagation();
   });
-  canvas.addEventListener("mouseleave", () => app.point(null));
-  canvas.addEventListener("pointerdown", (event) => {
-    app.point(null);
-    // A label here is no thread's.
-    if (shareAt(event.clientX) < 0) event.stopPropagation();
-  });
+  for (const leaving of ["mouseleave", "pointerdown"]) {
+    canvas.addEventListener(leaving, () => app.point(null));
+  }
 }
 
 /** After the timeline is drawn. */

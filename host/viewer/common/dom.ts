@@ -35,6 +35,22 @@ export function bindSearchKeys(search: HTMLInputElement, resetZoom: () => void):
   });
 }
 
+/** Enter goes to each match in turn, and Shift-Enter back. Typing starts again from the first. */
+export function bindMatchKeys<Match>(
+  search: HTMLInputElement,
+  matches: () => Match[],
+  goTo: (match: Match) => void,
+): void {
+  let place: number | null = null;
+  search.addEventListener("input", () => (place = null));
+  search.addEventListener("keydown", ({ key, shiftKey, isComposing }) => {
+    const found = key === "Enter" && !isComposing ? matches() : [];
+    if (found.length === 0) return;
+    place = (shiftKey ? (place ?? 0) - 1 + found.length : (place ?? -1) + 1) % found.length;
+    goTo(found[place]);
+  });
+}
+
 /** Leaves equal text alone: a rewrite drops a selection, and screen readers announce it. */
 export function setText(target: Element, text: string): void {
   if (target.textContent !== text) target.textContent = text;

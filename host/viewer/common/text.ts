@@ -1,31 +1,15 @@
-// Wording and matching that the page and the SVG have in common.
+// Wording that the page and the SVG have in common.
+
+import type { Query } from "./query";
 
 export function percentText(part: number, whole: number): string {
   const percent = whole > 0 ? (100 * part) / whole : 0;
   return percent > 0 && percent < 0.01 ? "<0.01%" : `${percent.toFixed(2)}%`;
 }
 
-export interface Query {
-  matches(name: string): boolean;
-  /** The text is no regular expression, and is looked for as it stands. */
-  literal: boolean;
-}
-
-/** Case matters only when the text has a capital letter. */
-export function parseQuery(text: string): Query {
-  const anyCase = !/\p{Lu}/u.test(text.replace(/\\./g, ""));
-  try {
-    const pattern = new RegExp(text, anyCase ? "i" : "");
-    return { matches: (name) => pattern.test(name), literal: false };
-  } catch {
-    const matches = (name: string) => (anyCase ? name.toLowerCase() : name).includes(text);
-    return { matches, literal: true };
-  }
-}
-
 export function matchText(query: Query, matched: number, whole: number): string {
   const result = matched > 0 ? `${percentText(matched, whole)} matched` : "No match";
-  return query.literal ? `${result} (as plain text: not a valid regex)` : result;
+  return result + query.remark;
 }
 
 /** The first of a name's ever shorter forms that fits, else the last one cut, else nothing. */

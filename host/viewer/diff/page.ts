@@ -1,7 +1,7 @@
 // The diff's page: the URL's state -> drawing, and input -> state.
 
 import { bindSearchKeys, byId, element } from "../common/dom";
-import { parseQuery } from "../common/text";
+import { parseQuery } from "../common/query";
 import { bindCursor, pointAt } from "./cursor";
 import { drawGraph } from "./graph";
 import { sidesMatchText } from "./matched";
@@ -16,8 +16,8 @@ const zoomed = () => stackAt(Number(readState().zoom)) ?? root;
 
 function draw(): void {
   const { search, sort } = readState();
-  const query = parseQuery(search);
-  const found = data.functions.filter((func) => func.searched && query.matches(func.names[0]));
+  const query = parseQuery(search, () => data.functions.map(({ names }) => names));
+  const found = data.functions.filter((func) => func.searched && query.matches(func.names));
   const matches = search === "" ? null : new Set(found);
   if (searchBox.value !== search) searchBox.value = search;
   byId("matched").textContent =

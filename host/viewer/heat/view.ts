@@ -7,7 +7,7 @@ import { blankCanvas, FONT_FAMILY } from "../view/canvas";
 import { lookOf, paintGap } from "../view/gaps";
 import { currentPalette } from "../view/palette";
 import { LABEL_WIDTH } from "../view/timeline";
-import { binHeat, cellsOf, type Grid, type Range } from "./grid";
+import { binHeat, cellAtTick, cellsOf, type Grid, type Range } from "./grid";
 import { lengthText, offsetText, scaleText } from "./words";
 
 /** From here on, a bar of the timeline is longer than a second. */
@@ -20,6 +20,7 @@ const ROUND_SECONDS = [
   0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14_400, 21_600,
   43_200, 86_400,
 ];
+const TRIGGER_POINT = 6;
 const RAMP = { width: 96, height: 7 };
 
 export const heatMap = byId("heat-map");
@@ -194,6 +195,28 @@ function drawSelection(context: CanvasRenderingContext2D, { filter }: Scene, gri
   context.restore();
 }
 
+/** Time runs down a column, so a moment is a line across it, with a point that stands out. */
+function drawTriggers(context: CanvasRenderingContext2D, { profile }: Scene, grid: Grid): void {
+  const place = placer(grid);
+  const marks = new Path2D();
+  for (const { tick } of profile.triggers ?? []) {
+    const cell = cellAtTick(grid, tick);
+    if (cell < 0 || cell >= grid.levels.length) continue;
+    const [x, top, width, height] = place(cell);
+    const y = Math.round(top + height * ((tick - grid.firstTick) / grid.cellTicks - cell));
+    marks.rect(x, y - 1, width, 2);
+    marks.moveTo(x - TRIGGER_POINT, y - TRIGGER_POINT);
+    marks.lineTo(x + 1, y);
+    marks.lineTo(x - TRIGGER_POINT, y + TRIGGER_POINT);
+    marks.closePath();
+  }
+  context.strokeStyle = currentPalette().matchInk;
+  context.lineWidth = 2;
+  context.stroke(marks);
+  context.fillStyle = currentPalette().match;
+  context.fill(marks);
+}
+
 function drawScale(scene: Scene, grid: Grid): void {
   const context = blankCanvas(byId<HTMLCanvasElement>("heat-ramp"), RAMP.width, RAMP.height);
   blend(currentPalette().heat).forEach((colour, step) => {
@@ -237,6 +260,7 @@ export function drawHeatMap(scene: Scene): void {
   drawAxes(context, scene, grid);
   drawCells(context, scene, grid);
   if (hasRange(scene.state)) drawSelection(context, scene, grid);
+  drawTriggers(context, scene, grid);
   drawScale(scene, grid);
   drawButtons(scene);
 }

@@ -2,7 +2,7 @@ import type { Note } from "../app";
 import type { Scene } from "../scene";
 import { describeGap } from "../view/gaps";
 import { amountText } from "../view/surround";
-import { binsOf, busiestIn, type Grid, rangeOf } from "./grid";
+import { binsOf, busiestIn, cellAtTick, type Grid, rangeOf } from "./grid";
 
 /** With their lengths in milliseconds. */
 const UNITS = [
@@ -60,6 +60,8 @@ export function describeCell(scene: Scene, grid: Grid, cell: number, byKeys: boo
     const { heading, facts: details } = describeGap(scene.profile, gap);
     facts.push(["Gap", heading], ...details);
   }
+  const fired = scene.profile.triggers?.filter(({ tick }) => cellAtTick(grid, tick) === cell) ?? [];
+  if (fired.length > 0) facts.push(["Trigger", fired.map(({ condition }) => condition).join(", ")]);
   const picked = hasBusiest ? `its ${busiest}` : "it";
   const hint = byKeys
     ? `Enter: select ${picked} · Shift and arrows: select a range`

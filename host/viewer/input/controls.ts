@@ -5,6 +5,7 @@ import { bindSearchKeys, byId } from "../common/dom";
 import { ANY_TIME, hasRange, UNFILTERED, UNZOOMED, WHOLE_GRAPH } from "../state";
 import { CHOICES, choiceButtons, PANELS, searchBox } from "../view/controls";
 import { scroller } from "../view/graph";
+import { bindSearch } from "./search";
 
 function bindComparing(app: App): void {
   const toggle = () => {
@@ -32,7 +33,7 @@ export function bindControls(app: App): void {
   onClick("clear-filters", () => app.update({ ...UNFILTERED, ...ANY_TIME }));
   bindComparing(app);
   bindSearchKeys(searchBox, showWhole);
-  searchBox.addEventListener("input", () => app.update({ search: searchBox.value }, "run"));
+  bindSearch(app);
 
   for (const setting of ["measure", "tid", "cpu"]) {
     const select = byId<HTMLSelectElement>(setting);

@@ -3,10 +3,10 @@
 import type { App } from "../app";
 import type { Box } from "../layout";
 import { ROOT } from "../model/tree";
-import { type Spot, spotOf } from "../rows";
+import type { Spot } from "../rows";
 import type { Scene } from "../scene";
 import { type State, UNZOOMED } from "../state";
-import { canvas, scroller, scrollToRow, spotAt } from "../view/graph";
+import { canvas, homeSpot, scroller, scrollToRow, spotAt } from "../view/graph";
 
 function trailOf({ keys }: Scene, { tree, box }: Spot): string[] {
   return tree.trailTo(box.node).map((func) => keys.of(func));
@@ -48,7 +48,8 @@ function bindPointer(app: App): void {
   canvas.addEventListener("click", (event) => {
     const scene = app.scene();
     const spot = spotAt(scene, cursorOf(event));
-    if (!spot) return;
+    // The second click of a double one would land on a box that has only just come there.
+    if (!spot || event.detail > 1) return;
     // Another box is about to be under the pointer, and the user has not asked about that one.
     app.point(null);
     app.update(choose(scene, spot, event.shiftKey !== (scene.state.click === "zoom")));
@@ -56,10 +57,7 @@ function bindPointer(app: App): void {
 }
 
 function bindKeyboard(app: App): void {
-  const home = () => {
-    const { graph, zoomed } = app.scene();
-    return spotOf(graph, zoomed.tree, zoomed.node);
-  };
+  const home = () => homeSpot(app.scene());
   const moveTo = (spot: Spot | null) => {
     if (!spot) return;
     scrollToRow(spot.row);
@@ -72,8 +70,8 @@ function bindKeyboard(app: App): void {
     if (!spot || event.altKey || event.ctrlKey || event.metaKey) return;
     if (event.key.startsWith("Arrow")) {
       moveTo(neighbour(scene, spot, event.key));
-    } else if (event.key === "Enter" || event.key === "z") {
-      app.update(choose(scene, spot, event.key === "z" || event.shiftKey));
+    } else if (event.key === "Enter" || event.key.toLowerCase() === "z") {
+      app.update(choose(scene, spot, event.key !== "Enter" || event.shiftKey));
       moveTo(home());
     } else if (event.key === "Backspace") {
       const zoom = scene.state.zoom.slice(0, -1);
@@ -85,7 +83,12 @@ function bindKeyboard(app: App): void {
     event.preventDefault();
   });
   scroller.addEventListener("keyup", (event) => event.key === "Tab" && moveTo(home()));
-  scroller.addEventListener("blur", () => app.cursor()?.by === "keys" && app.point(null));
+  for (const type of ["focus", "blur"]) {
+    scroller.addEventListener(type, () => {
+      const cursor = app.cursor();
+      app.point(cursor?.by === "keys" ? null : cursor);
+    });
+  }
 }
 
 export function bindGraph(app: App): void {

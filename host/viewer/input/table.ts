@@ -23,7 +23,7 @@ export function bindTable(app: App): void {
   const leave = () => app.cursor()?.by === "table" && app.point(null);
   const on = tableScroller.addEventListener.bind(tableScroller);
   on("mousemove", (event) => app.point({ by: "table", key: keyUnder(event) }));
-  on("click", (event) => toggle(keyUnder(event)));
+  on("click", (event) => event.detail < 2 && toggle(keyUnder(event)));
   on("mouseleave", leave);
   on("blur", leave);
   on("scroll", () => app.point(app.cursor()));

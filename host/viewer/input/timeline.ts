@@ -1,14 +1,7 @@
 import type { App, Change } from "../app";
+import { byId } from "../common/dom";
 import { ANY_TIME, secondsOf } from "../state";
-import {
-  drawTimeline,
-  gapAt,
-  laneAt,
-  laneScroller,
-  revealLane,
-  shareAt,
-  timeline,
-} from "../view/timeline";
+import { drawTimeline, gapAt, laneAt, laneScroller, shareAt, timeline } from "../view/timeline";
 
 export const MIN_DRAG_PX = 3;
 const KEY_STEP = 1 / 20;
@@ -37,11 +30,7 @@ function bindPointer(app: App): void {
   let dragged = false;
   timeline.addEventListener("pointerdown", (event) => {
     if (event.button !== 0 || !(event.target instanceof HTMLCanvasElement)) return;
-    if (shareAt(event.clientX) < 0) {
-      const tid = String(laneAt(app.scene(), event.clientY)?.tid ?? "");
-      app.update({ tid: app.scene().state.tid === tid ? "" : tid });
-      return;
-    }
+    if (shareAt(event.clientX) < 0) return;
     [startX, dragged] = [event.clientX, false];
     timeline.setPointerCapture(event.pointerId);
   });
@@ -55,6 +44,16 @@ function bindPointer(app: App): void {
     startX = null;
     app.update(dragged ? {} : ANY_TIME);
   });
+}
+
+function bindNames(app: App): void {
+  for (const id of ["overview", "lanes"]) {
+    byId(id).addEventListener("click", ({ clientX, clientY, detail }) => {
+      if (shareAt(clientX) >= 0 || detail > 1) return;
+      const tid = String(laneAt(app.scene(), clientY)?.tid ?? "");
+      app.update({ tid: app.scene().state.tid === tid ? "" : tid });
+    });
+  }
 }
 
 /** Mouse events, which a tap sends too. */
@@ -85,12 +84,12 @@ function moveThread(app: App, step: number): void {
   const { activity, filter } = app.scene();
   const { lanes } = activity;
   const place = Math.min(lanes.findIndex(({ tid }) => tid === filter.tid) + step, lanes.length - 1);
-  revealLane(place);
   app.update({ tid: place < 0 ? "" : String(lanes[place].tid) }, "run");
 }
 
 export function bindTimeline(app: App): void {
   bindPointer(app);
+  bindNames(app);
   bindHover(app);
   laneScroller.addEventListener("scroll", () => drawTimeline(app.scene()));
   timeline.addEventListener("keydown", (event) => {

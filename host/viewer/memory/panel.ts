@@ -61,9 +61,9 @@ function start(app: App): void {
   byId("memory-timelines").append(timelines);
   byId("overview").after(byId("memory-chart"));
   bindChart(app);
-  byId("sites").addEventListener("click", ({ target }) => {
+  byId("sites").addEventListener("click", ({ target, detail }) => {
     const button = (target as Element).closest("button");
-    if (button) findSite(app, Number(button.value));
+    if (button && detail < 2) findSite(app, Number(button.value));
   });
   hasStarted = true;
 }

@@ -1,7 +1,7 @@
 // Who ran when: what the filters offer and the timeline shows.
 
 import { type Gap, joinGaps } from "./gaps";
-import { type Measure, NOT_SUMMED, type Profile, ticksOf } from "./profile";
+import { type Measure, NOT_SUMMED, type Profile, RUNNING, stateOf, ticksOf } from "./profile";
 import { visitSlices } from "./sums";
 
 const MIN_BINS = 20;
@@ -64,7 +64,7 @@ export function takeCensus(profile: Profile, measure: Measure): Census {
   let firstTick = profile.gaps.from[0] ?? spans[0]?.first ?? 0;
   let lastTick = 0;
   for (const tick of profile.gaps.to) lastTick = Math.max(lastTick, tick);
-  for (const { tick } of profile.triggers ?? []) {
+  for (const tick of [...profile.recordedTicks, ...(profile.triggers ?? []).map((t) => t.tick)]) {
     firstTick = Math.min(firstTick, tick);
     lastTick = Math.max(lastTick, tick);
   }
@@ -131,10 +131,6 @@ export function spread(
   }
 }
 
-function waits({ functions, frames, stacks }: Profile, stack: number): boolean {
-  return stack !== 0 && !!functions[frames.function[stacks.frame[stack]]].state;
-}
-
 /** When each thread was active, and how much. A single sample lasts no ticks. */
 export function visitActivity(
   profile: Profile,
@@ -147,7 +143,7 @@ export function visitActivity(
     if (sums && sums.group[i] !== NOT_SUMMED) continue;
     if (cpu !== null && measure.cpu[i] !== cpu) continue;
     // All of wall time would fill every lane.
-    if (measure.hasRunningTime && waits(profile, measure.stack[i])) continue;
+    if (measure.hasRunningTime && stateOf(profile, measure.stack[i]) !== RUNNING) continue;
     visit(thread[i], tick[i], ticksOf(profile, measure, i), weight[i]);
   }
   if (sums) visitSlices(measure, sums, cpu, visit);

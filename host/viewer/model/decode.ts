@@ -6,15 +6,15 @@ import { column, deltaColumn, type Encoded } from "./columns";
 import type { Measure, Profile, Sums } from "./profile";
 
 const VERSION = 1;
-const RUNNING = 0;
 
-type FunctionColumn = "module" | "kind" | "kernel" | "state" | "waitMechanism";
+type FunctionColumn = "module" | "kind" | "kernel";
 
 type SumsData = { group: string; slices: Encoded<Sums["slices"]> };
 type MeasureData = Encoded<Omit<Measure, "sums">> & { sums?: SumsData };
 
 interface PageData extends Pick<Profile, "title" | "board" | "tickNs" | "states" | "threads"> {
   version: number;
+  recordedTicks: number[];
   triggers?: Profile["triggers"];
   modules: string[];
   functions: { names: string[][]; all: number } & Record<FunctionColumn, string>;
@@ -59,21 +59,18 @@ export async function decodeProfile(json: string): Promise<Profile> {
   const [module, kind, kernel] = await Promise.all(
     [functions.module, functions.kind, functions.kernel].map(column),
   );
-  const state = await column(functions.state);
-  const waitMechanism = await column(functions.waitMechanism);
   const profile: Profile = {
     title: data.title,
     board: data.board,
     triggers: data.triggers,
     tickNs: data.tickNs,
+    recordedTicks: data.recordedTicks,
     states: data.states,
     functions: functions.names.map((names, id) => ({
       names,
       module: modules[module[id]],
       kind: kind[id],
       kernel: kernel[id] === 1,
-      state: state[id] === RUNNING ? undefined : data.states[state[id]],
-      waitMechanism: waitMechanism[id] === 1,
     })),
     all: functions.all,
     frames: {
@@ -82,6 +79,8 @@ export async function decodeProfile(json: string): Promise<Profile> {
       file: await column(frames.file),
       line: await column(frames.line),
       inlined: await column(frames.inlined),
+      state: await column(frames.state),
+      waitMechanism: await column(frames.waitMechanism),
     },
     stacks: {
       parent: new Int32Array(await deltaColumn(stacks.parent)),

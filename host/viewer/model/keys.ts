@@ -1,10 +1,10 @@
 import { NONE } from "./tree";
 import { type Func, isFunction, moduleName, type Profile } from "./profile";
+import type { Weights } from "./weights";
 
 function baseKey(func: Func): string {
   const place = isFunction(func) ? moduleName(func) || (func.kernel ? "kernel" : "") : "thread";
-  const key = place ? `${func.names[0]}@${place}` : func.names[0];
-  return func.state ? `${key}@${func.state.name}` : key;
+  return place ? `${func.names[0]}@${place}` : func.names[0];
 }
 
 /** Names for functions, such as "malloc@libc.so.6". Ids change as a recording grows; these stay. */
@@ -29,4 +29,20 @@ export class Keys {
   find(key: string): number {
     return this.ids.get(key) ?? NONE;
   }
+}
+
+/** The heap's stacks give `malloc` no module, and it is still the `malloc` of the other views. */
+export function sameWithWeight({ profile, ofFunction }: Weights, id: number): number {
+  const { functions } = profile;
+  if (id === NONE || ofFunction.total[id] > 0) return id;
+  const { names, module, kind, kernel } = functions[id];
+  const found = functions.findIndex(
+    (other, its) =>
+      ofFunction.total[its] > 0 &&
+      other.names[0] === names[0] &&
+      other.kind === kind &&
+      other.kernel === kernel &&
+      !other.module !== !module,
+  );
+  return found === NONE ? id : found;
 }

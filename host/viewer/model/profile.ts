@@ -29,17 +29,29 @@ export interface ThreadState {
   ramp: string;
 }
 
-/** What a box stands for. Ids are in order of name. */
+/** The first of Profile.states. */
+export const RUNNING = 0;
+
+/** What a box stands for, in any thread state. Ids are in order of name. */
 export interface Func {
   /** The name, then ever shorter ways to write it. */
   names: string[];
   module: string;
   kind: Kind;
   kernel: boolean;
-  /** Absent for a function that runs. */
-  state?: ThreadState;
-  /** How a thread waits or allocates, rather than where. Its self cost goes to its caller. */
-  waitMechanism?: boolean;
+}
+
+/** Functions at one address each. */
+export interface Frames {
+  files: string[];
+  function: Column;
+  file: Column;
+  line: Column;
+  inlined: Column;
+  /** An index into Profile.states. Every frame of a stack has the same. */
+  state: Column;
+  /** 1 if it is how a thread waits or allocates, not where. Its self cost goes to its caller. */
+  waitMechanism: Column;
 }
 
 export interface Thread {
@@ -99,11 +111,13 @@ export interface Profile {
   /** By tick. Absent unless one fired. */
   triggers?: Trigger[];
   tickNs: number;
+  /** The first and the last, whether or not anything ran then. Empty if they are not known. */
+  recordedTicks: number[];
   states: ThreadState[];
   functions: Func[];
   /** The Func at the root of every graph. */
   all: number;
-  frames: { files: string[]; function: Column; file: Column; line: Column; inlined: Column };
+  frames: Frames;
   /** A prefix tree. Stack 0 is empty and has no frame. */
   stacks: { parent: Column; frame: Column };
   threads: Thread[];
@@ -125,6 +139,10 @@ export interface Profile {
 export function sourceOf({ frames }: Profile, frame: number): string {
   const file = frames.files[frames.file[frame]];
   return file && frames.line[frame] ? `${file}:${frames.line[frame]}` : file;
+}
+
+export function stateOf({ frames, stacks }: Profile, stack: number): number {
+  return stack === 0 ? RUNNING : frames.state[stacks.frame[stack]];
 }
 
 /** Not a thread or the whole profile. */

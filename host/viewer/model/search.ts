@@ -1,7 +1,7 @@
-import { parseQuery, type Query } from "../common/text";
+import { type Forms, type Group, parseQuery, type Query } from "../common/query";
 import { ROOT } from "./tree";
 import type { MergedTree } from "./merged_tree";
-import { isFunction } from "./profile";
+import { type Func, isFunction, Kind, moduleName } from "./profile";
 import type { Weights } from "./weights";
 
 export interface Matches {
@@ -14,11 +14,23 @@ export interface Matches {
   above: Uint8Array;
 }
 
+/** Null if it is not in that group. */
+function formsIn(group: Group, func: Func): Forms | null {
+  if (group === "threads") return isFunction(func) || func.kind === Kind.All ? null : func.names;
+  if (!isFunction(func)) return null;
+  return group === "functions" ? func.names : func.module ? [moduleName(func)] : null;
+}
+
 export function search({ profile, paths, total }: Weights, text: string): Matches | null {
   if (text === "") return null;
-  const query = parseQuery(text);
-  // A program is often named like its functions, and its thread would match every sample.
-  const matched = profile.functions.map((func) => isFunction(func) && query.matches(func.names[0]));
+  const { functions } = profile;
+  const query = parseQuery(text, (group) =>
+    functions.map((func) => formsIn(group, func)).filter((forms) => forms !== null),
+  );
+  const matched = functions.map((func) => {
+    const forms = formsIn(query.group, func);
+    return !!forms && query.matches(forms);
+  });
   const below = new Float64Array(paths.size);
   const above = new Uint8Array(paths.size);
   for (let path = paths.size - 1; path > ROOT; path--) {

@@ -1,5 +1,6 @@
 // The source that `--source` embeds, and a function's cost by line.
 
+import { RUNNING } from "./profile";
 import { NONE, ROOT } from "./tree";
 import type { Weights } from "./weights";
 
@@ -28,6 +29,8 @@ export interface Listing {
   note: string;
   total: number;
   lines: Line[];
+  /** The function is an allocator, whose source the page lacks, and these lines call it. */
+  isCallers: boolean;
 }
 
 export function decodeSource(json: string): Source {
@@ -37,27 +40,38 @@ export function decodeSource(json: string): Source {
 }
 
 /** By file and line. A sample counts once, at its innermost call, as in `flamehost annotate`. */
-function sampledLines({ profile, paths, self }: Weights, func: number) {
+function sampledLines({ profile: { frames }, paths, self, total }: Weights, func: number) {
+  // The self cost will not do for totals, since a wait's or an allocator's went to its caller.
+  const ofCallees = new Float64Array(paths.size);
+  for (let path = ROOT + 1; path < paths.size; path++) ofCallees[paths.parent[path]] += total[path];
   const files = new Map<string, Map<number, Line>>();
   const innermost = new Int32Array(paths.size).fill(NONE);
+  const site = innermost.slice();
+  let isCallers = false;
   for (let path = ROOT + 1; path < paths.size; path++) {
-    const own = paths.func[path] === func;
-    const frame = (innermost[path] = own ? paths.frame[path] : innermost[paths.parent[path]]);
-    if (frame === NONE || self[path] === 0) continue;
-    const file = profile.frames.files[profile.frames.file[frame]];
-    const number = profile.frames.line[frame];
+    const [own, parent] = [paths.func[path] === func, paths.parent[path]];
+    const at = paths.frame[path];
+    const allocates = frames.waitMechanism[at] === 1 && frames.state[at] === RUNNING;
+    site[path] = allocates ? site[parent] : at;
+    const frame = (innermost[path] = own ? site[path] : innermost[parent]);
+    const weight = total[path] - ofCallees[path];
+    if (frame === NONE || (weight <= 0 && self[path] === 0)) continue;
+    isCallers ||= frames.function[frame] !== func;
+    const file = frames.files[frames.file[frame]];
+    const number = frames.line[frame];
     const lines = files.get(file) ?? new Map<number, Line>();
     const line = lines.get(number) ?? { number, text: "", self: 0, total: 0 };
     files.set(file, lines.set(number, line));
-    line.total += self[path];
+    line.total += weight;
     if (own) line.self += self[path];
   }
-  return files;
+  return { files, isCallers };
 }
 
 /** The hottest file first. */
 export function listLines(source: Source, weights: Weights, func: number): Listing[] {
-  const listings = [...sampledLines(weights, func)].map(([file, lines]) => {
+  const { files, isCallers } = sampledLines(weights, func);
+  const listings = [...files].map(([file, lines]) => {
     const embedded = source.get(file);
     let total = 0;
     for (const sampled of [...lines.values()]) {
@@ -71,7 +85,7 @@ export function listLines(source: Source, weights: Weights, func: number): Listi
       }
     }
     const inOrder = [...lines.values()].sort((a, b) => a.number - b.number);
-    return { file, note: embedded?.note ?? "", total, lines: inOrder };
+    return { file, note: embedded?.note ?? "", total, lines: inOrder, isCallers };
   });
   return listings.filter(({ file }) => file !== "").sort((a, b) => b.total - a.total);
 }

@@ -69,9 +69,9 @@ function selfWeights(profile: Profile, measure: Measure, paths: Paths, filter: F
   return { self, estimated };
 }
 
-function giveMechanismsToCallers({ functions }: Profile, paths: Paths, self: Float64Array): void {
+function giveMechanismsToCallers({ frames }: Profile, paths: Paths, self: Float64Array): void {
   for (let path = paths.size - 1; path > ROOT; path--) {
-    if (!functions[paths.func[path]].waitMechanism) continue;
+    if (!frames.waitMechanism[paths.frame[path]]) continue;
     self[paths.parent[path]] += self[path];
     self[path] = 0;
   }

@@ -3,6 +3,7 @@ import { byId } from "../common/dom";
 import { boxAt, isCrowded, ROW_HEIGHT } from "../layout";
 import { ROOT } from "../model/tree";
 import { leadsToMatch } from "../model/search";
+import { heaviestState, statesOfNode } from "../model/states";
 import { rowOf, type Spot, spotOf } from "../rows";
 import { rememberLast, type Scene } from "../scene";
 import { scrollIntoSight } from "./canvas";
@@ -33,6 +34,11 @@ export function spotAt({ graph, trees, keys }: Scene, cursor: Cursor | null): Sp
   const box = boxAt(graph.rows, cursor.x - left, y);
   const row = Math.floor(y / ROW_HEIGHT);
   return box ? { tree: graph.rows[row].tree, row, box } : null;
+}
+
+/** Where the keys start from. */
+export function homeSpot({ graph, zoomed }: Scene): Spot | null {
+  return spotOf(graph, zoomed.tree, zoomed.node);
 }
 
 export function scrollToRow(row: number): void {
@@ -69,9 +75,11 @@ const rowsInSight = rememberLast((scene: Scene, top: number, height: number) => 
     const wide = row.boxes.filter((box) => !isCrowded(box));
     const boxes = wide.map(({ node, x, width }) => {
       const func = tree.func[node];
+      const byState = scene.measure.hasDuration;
       const look: Look = {
         func: profile.functions[func],
-        byState: scene.measure.hasDuration,
+        byState,
+        state: byState ? heaviestState(profile, statesOfNode(tree, node)) : undefined,
         selfShare: (tree.self(node) ?? 0) / weights.whole,
         inlined: tree.isInlined(node),
         matched: matches?.matched[func],
@@ -105,7 +113,8 @@ export function drawGraph(scene: Scene, pointed: Spot | null, highlighted?: numb
     }
   }
   onScreen = rows.flatMap((row) => row.boxes);
-  if (pointed && !transition) painter.cursor(pointed.box, pointed.row * ROW_HEIGHT - top);
+  const cursor = pointed ?? (document.activeElement === scroller ? homeSpot(scene) : null);
+  if (cursor && !transition) painter.cursor(cursor.box, cursor.row * ROW_HEIGHT - top);
   canvas.style.cursor = pointed ? "pointer" : "";
   canvas.setAttribute("aria-busy", String(transition !== null));
   cancelAnimationFrame(nextFrame);

@@ -1,7 +1,7 @@
 import { fitLabel, percentText } from "../common/text";
 import { ROW_HEIGHT, type Span } from "../layout";
 import { type Change, changeText } from "../model/comparison";
-import { type Func, Kind } from "../model/profile";
+import { type Func, Kind, type ThreadState } from "../model/profile";
 import { blankCanvas, FONT_FAMILY } from "./canvas";
 import { currentPalette } from "./palette";
 
@@ -22,6 +22,8 @@ export interface Look {
   func: Func;
   /** In a graph with waits, where hue says what the thread did. */
   byState?: boolean;
+  /** In which most of its time was spent. Absent for running. */
+  state?: ThreadState;
   selfShare?: number;
   /** Of the whole. Written at the right, where there is room. */
   share?: number;
@@ -99,9 +101,10 @@ export class Painter {
     return (points > 0 ? grew : shrank)[step];
   }
 
-  private fillOf({ func, byState, selfShare = 0, matched, highlighted, change }: Look): string {
+  private fillOf(look: Look): string {
     const { palette } = this;
-    const { kind, kernel, state } = func;
+    const { func, byState, state, selfShare = 0, matched, highlighted, change } = look;
+    const { kind, kernel } = func;
     if (matched) return palette.match;
     if (highlighted) return palette.highlight;
     if (change) return this.fillOfChange(change);

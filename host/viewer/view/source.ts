@@ -7,9 +7,11 @@ import { NONE } from "../model/tree";
 import type { Weights } from "../model/weights";
 import { rememberLast, type Scene } from "../scene";
 
+const CALLERS_TEXT = "This allocates for its callers, so these are their lines.";
+
 const panel = byId("source");
 const scroller = byId("source-scroller");
-const embedded = document.querySelector("#source-data")?.textContent;
+let embedded = document.querySelector("#source-data")?.textContent;
 const sourceOf = rememberLast(decodeSource);
 
 function costCell(weight: number, whole: number, ofFunction: number): HTMLElement {
@@ -53,21 +55,33 @@ function emptyText(weights: Weights, pivot: number): string {
 
 const fillPanel = rememberLast((json: string, weights: Weights, pivot: number, hidden: boolean) => {
   const listings = pivot === NONE || hidden ? [] : listLines(sourceOf(json), weights, pivot);
-  setText(byId("source-message"), listings.length > 0 ? "" : emptyText(weights, pivot));
+  const remark = listings.some(({ isCallers }) => isCallers) ? CALLERS_TEXT : "";
+  setText(byId("source-message"), listings.length > 0 ? remark : emptyText(weights, pivot));
   const hottest = Math.max(...listings.flatMap(({ lines }) => lines.map((line) => line.total)));
   const ofFunction = weights.ofFunction.total[pivot];
   scroller.hidden = listings.length === 0;
   scroller.replaceChildren(
     ...listings.map((listing) => fileTable(listing, weights.whole, ofFunction, hottest)),
   );
-  const row = scroller.querySelector(".hottest")?.getBoundingClientRect();
+});
+
+/** Only when the user has chosen something, since a live update must not scroll. */
+const revealHottest = rememberLast((_choice: string, isHidden: boolean) => {
+  const row = isHidden ? null : scroller.querySelector(".hottest")?.getBoundingClientRect();
   const sight = scroller.getBoundingClientRect();
   if (row) scroller.scrollTop += row.top - sight.top - sight.height / 2;
 });
+
+export function replaceSource(json: string): void {
+  embedded = json;
+}
 
 /** Before the graph is placed, since the panel takes from its height. */
 export function drawSource({ state, weights, pivot }: Scene): void {
   byId("show-source").hidden = !embedded;
   panel.hidden = !embedded || state.source === "hidden";
-  if (embedded) fillPanel(embedded, weights, pivot, panel.hidden);
+  if (!embedded) return;
+  fillPanel(embedded, weights, pivot, panel.hidden);
+  const { measure, from, to, pid, tid, cpu } = state;
+  revealHottest([state.pivot, measure, from, to, pid, tid, cpu].join(), scroller.hidden);
 }

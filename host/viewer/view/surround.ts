@@ -156,7 +156,7 @@ export function drawLegend({ profile: { states }, measure, census, comparison }:
   const func = (kind: Kind, kernel = false) => ({ names: [""], module: "", kind, kernel });
   const stateKey = (id: number): [string, Look] => [
     states[id].name,
-    { func: { ...func(Kind.Code), state: states[id] }, byState, selfShare: SELF_STEPS[2] },
+    { func: func(Kind.Code), state: states[id], byState, selfShare: SELF_STEPS[2] },
   ];
   const steps = [0, ...SELF_STEPS].map((selfShare, step) => {
     const names = [step === 0 ? "0" : step === 1 ? ">0" : `${Math.round(selfShare * 100)}%+`];

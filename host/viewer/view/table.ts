@@ -4,6 +4,7 @@ import { byId, element, setText } from "../common/dom";
 import { percentText } from "../common/text";
 import { changeText, type Comparison } from "../model/comparison";
 import { moduleName } from "../model/profile";
+import { statesSuffix } from "../model/states";
 import type { Costs, Weights } from "../model/weights";
 import { rememberLast, type Scene } from "../scene";
 import { scrollIntoSight } from "./canvas";
@@ -69,8 +70,7 @@ function fillCells(row: Element, shown: Weights | Comparison, id: number, nameLe
     else fillCost(cell, shown, id, cost);
   }
   const short = func.names.find((form) => form.length <= nameLength);
-  const wait = func.state?.name;
-  const state = wait && func.names[0] !== `[${wait}]` ? ` (${wait})` : "";
+  const state = statesSuffix("after" in shown ? shown.after.weights : shown, id);
   setText(name, (short ?? func.names[func.names.length - 1]) + state);
   setText(module, moduleName(func));
   name.title = func.names[0];

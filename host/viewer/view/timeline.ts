@@ -32,7 +32,7 @@ const laneExtent = byId("lane-extent");
 
 const plotWidth = () => Math.max(1, timeline.clientWidth - LABEL_WIDTH);
 
-/** 0 at the first sample and 1 at the last; negative over the labels. */
+/** 0 at the start of the recording and 1 at its end; negative over the labels. */
 export function shareAt(clientX: number): number {
   return (clientX - timeline.getBoundingClientRect().left - LABEL_WIDTH) / plotWidth();
 }
@@ -41,10 +41,6 @@ export function laneAt({ activity }: Scene, clientY: number): Lane | undefined {
   if (laneScroller.hidden) return undefined;
   const y = clientY - laneScroller.getBoundingClientRect().top;
   return y < 0 ? undefined : activity.lanes[Math.floor((y + laneScroller.scrollTop) / LANE_HEIGHT)];
-}
-
-export function revealLane(place: number): void {
-  scrollIntoSight(laneScroller, place * LANE_HEIGHT, (place + 1) * LANE_HEIGHT);
 }
 
 export function xOf({ census: { firstTick, endTick } }: Scene, tick: number): number {
@@ -198,9 +194,26 @@ function drawOverview(scene: Scene): void {
   ]);
 }
 
+/** What decides the chosen thread's place. A live update leaves the user's scrolling alone. */
+export function threadChoice({ state }: Scene): string {
+  return [state.tid, state.pid, state.cpu, state.measure].join();
+}
+
+let revealed = "";
+
+function placeLanes(scene: Scene): void {
+  const { lanes } = scene.activity;
+  laneExtent.style.height = `${lanes.length * LANE_HEIGHT}px`;
+  const place = lanes.findIndex(({ tid }) => tid === scene.filter.tid);
+  const choice = `${threadChoice(scene)} ${laneScroller.clientHeight}`;
+  if (choice !== revealed && place >= 0) {
+    scrollIntoSight(laneScroller, place * LANE_HEIGHT, (place + 1) * LANE_HEIGHT);
+  }
+  revealed = choice;
+}
+
 function drawLanes(scene: Scene): void {
   const { lanes, lanePeak: peak } = scene.activity;
-  laneExtent.style.height = `${lanes.length * LANE_HEIGHT}px`;
   const { scrollTop: top, clientHeight: height } = laneScroller;
   const context = prepare(laneCanvas, height);
   const first = Math.max(0, Math.floor(top / LANE_HEIGHT));
@@ -222,8 +235,10 @@ export function drawTimeline(scene: Scene): void {
   // The threads' tracks take their place, and so does the memory chart.
   if (WITH_LATENCY && scene.profile.latency) laneScroller.hidden = true;
   if (WITH_MEMORY && showsMemory(scene)) laneScroller.hidden = true;
+  placeLanes(scene);
   if (timeline.hidden) return;
-  const screen = [timeline.clientWidth, laneScroller.scrollTop, devicePixelRatio, currentPalette()];
+  const { scrollTop: top, clientHeight: height } = laneScroller;
+  const screen = [timeline.clientWidth, top, height, devicePixelRatio, currentPalette()];
   const inputs = [scene.activity, scene.filter, scene.state.memory, ...screen];
   if (inputs.every((input, i) => input === lastDrawn[i])) return;
   Object.assign(lastDrawn, inputs);

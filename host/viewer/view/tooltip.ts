@@ -7,6 +7,7 @@ import type { Gap } from "../model/gaps";
 import { NONE, ROOT } from "../model/tree";
 import type { MergedTree } from "../model/merged_tree";
 import { Kind, sourceOf } from "../model/profile";
+import { statesOfNode } from "../model/states";
 import type { Spot } from "../rows";
 import { rememberLast, type Scene } from "../scene";
 import { describeGap } from "./gaps";
@@ -35,6 +36,15 @@ function changeFacts({ comparison }: Scene, tree: MergedTree, node: number): str
   ];
 }
 
+function stateText({ profile, measure }: Scene, tree: MergedTree, node: number): string {
+  if (!measure.hasDuration) return "";
+  const parts = statesOfNode(tree, node).flatMap((weight, state) => {
+    const amount = weight < tree.total[node] ? `${amountText(weight, measure)} ` : "";
+    return weight > 0 ? amount + profile.states[state].name : [];
+  });
+  return parts.join(", ");
+}
+
 function facts(scene: Scene, tree: MergedTree, node: number): string[][] {
   const { profile, measure, weights } = scene;
   const id = tree.func[node];
@@ -52,7 +62,7 @@ function facts(scene: Scene, tree: MergedTree, node: number): string[][] {
     ...changeFacts(scene, tree, node),
     ["Self", self === null ? "" : cost(self)],
     ["Everywhere", elsewhere ? `${share(allTotal)} total · ${share(allSelf)} self` : ""],
-    ["State", func.state?.name ?? ""],
+    ["State", stateText(scene, tree, node)],
     ["Module", func.module],
     ["Source", frame === NONE ? "" : sourceOf(profile, frame)],
     ["Kind", notes.filter(Boolean).join(", ")],

@@ -105,7 +105,7 @@ function bindPointer(app: LatencyApp, canvas: HTMLElement): void {
     const hit = hitAt(app.scene(), event);
     if (!hit || dragged) return;
     if (event.detail < 2) choose(app, hit);
-    else selectWait(app, hit.wait, true);
+    else if (!hit.isName) selectWait(app, hit.wait, true);
   });
 }
 
@@ -162,8 +162,8 @@ function onKey(app: LatencyApp, event: KeyboardEvent): void {
   else if (isAcross && shiftKey) moveWait(app, step);
   else if (isAcross) pan(app, step * PAN_STEP * (scene.window.right - scene.window.left), "run");
   else if (key === "ArrowUp" || key === "ArrowDown") moveLane(app, step);
-  else if (key === "z") selectWait(app, scene.wait, true);
-  else if (key === "w") selectWait(app, wakersWait(scene, scene.wait), true);
+  else if (key.toLowerCase() === "z") selectWait(app, scene.wait, true);
+  else if (key.toLowerCase() === "w") selectWait(app, wakersWait(scene, scene.wait), true);
   else return;
   event.preventDefault();
 }

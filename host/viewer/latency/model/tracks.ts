@@ -1,6 +1,6 @@
 // What each thread did, arranged so that drawing any range of time costs the same.
 
-import type { Measure, Profile } from "../../model/profile";
+import { type Measure, type Profile, stateOf } from "../../model/profile";
 import { firstWhere, Intervals } from "./intervals";
 import { type Latency, StateId, threadName, WakerKind } from "./latency";
 
@@ -29,11 +29,9 @@ export function hasStates({ measures }: Profile): boolean {
 }
 
 function addStates(profile: Profile, wall: Measure, ofThread: Track[]): void {
-  const { functions, frames, stacks, states } = profile;
-  const ofFunction = functions.map(({ state }) => (state ? states.indexOf(state) : 0));
   const { thread, stack, tick, weight } = wall;
   for (let row = 0; row < tick.length; row++) {
-    const state = stack[row] && ofFunction[frames.function[stacks.frame[stack[row]]]];
+    const state = stateOf(profile, stack[row]);
     ofThread[thread[row]].states[state].add(tick[row], tick[row] + weight[row]);
   }
 }

@@ -5,7 +5,7 @@ import { NONE } from "../../model/tree";
 import { rememberLast } from "../../scene";
 import { blankCanvas, FONT_FAMILY, scrollIntoSight } from "../../view/canvas";
 import { currentPalette } from "../../view/palette";
-import { LABEL_WIDTH } from "../../view/timeline";
+import { LABEL_WIDTH, threadChoice } from "../../view/timeline";
 import { NS_PER_TICK, StateId } from "../model/latency";
 import type { ChosenSpans } from "../model/spans";
 import { firstSpanAfter, hasStates, type Track } from "../model/tracks";
@@ -109,9 +109,19 @@ function drawMarks(context: CanvasRenderingContext2D, scene: LatencyScene, scale
   context.fill();
 }
 
+let revealed = "";
+
+function placeLanes(scene: LatencyScene): void {
+  const { lanes, tracks, page } = scene;
+  byId("track-extent").style.height = `${lanes[lanes.length - 1]?.bottom ?? 0}px`;
+  const choice = `${threadChoice(page)} ${byId("track-scroller").clientHeight}`;
+  const chosen = tracks.find(({ tid }) => tid === page.filter.tid);
+  if (choice !== revealed) revealTrack(scene, chosen);
+  revealed = choice;
+}
+
 function drawLanes(scene: LatencyScene, scale: Scale): void {
   const { lanes, page } = scene;
-  byId("track-extent").style.height = `${lanes[lanes.length - 1]?.bottom ?? 0}px`;
   const { scrollTop, clientHeight } = byId("track-scroller");
   const context = blankCanvas(byId("track-lanes"), scale.width, clientHeight);
   context.font = `11px ${FONT_FAMILY}`;
@@ -172,6 +182,7 @@ function drawLegend(scene: LatencyScene): void {
 const lastDrawn: unknown[] = [];
 
 export function drawTracks(scene: LatencyScene): void {
+  placeLanes(scene);
   if (byId("latency").hidden) return;
   const { window, whole, lanes, wait, page } = scene;
   const scale = new Scale(window);

@@ -1,7 +1,7 @@
 // All that is known of one wait. What the kernel did not record is said to be missing.
 
 import { element } from "../../common/dom";
-import { type Profile, sourceOf } from "../../model/profile";
+import { type Profile, sourceOf, stateOf } from "../../model/profile";
 import { NONE } from "../../model/tree";
 import { StateId, threadName, WakerKind } from "../model/latency";
 import {
@@ -68,15 +68,15 @@ function framesOf(profile: Profile, stack: number): number[] {
     frames.push(profile.stacks.frame[at]);
   }
   const leaf = frames.length > 0 ? profile.functions[profile.frames.function[frames[0]]] : null;
-  return leaf?.state && leaf.names[0] === `[${leaf.state.name}]` ? frames.slice(1) : frames;
+  const { name } = profile.states[stateOf(profile, stack)];
+  return leaf?.names[0] === `[${name}]` ? frames.slice(1) : frames;
 }
 
 /** How many of the innermost frames say how a thread waits or wakes, rather than where. */
 function mechanismDepth({ functions, frames }: Profile, stack: number[]): number {
-  const place = stack.findIndex((frame) => {
-    const { kernel, waitMechanism } = functions[frames.function[frame]];
-    return !kernel && !waitMechanism;
-  });
+  const place = stack.findIndex(
+    (frame) => !functions[frames.function[frame]].kernel && !frames.waitMechanism[frame],
+  );
   return Math.max(place, 0);
 }
 

@@ -48,6 +48,32 @@ class Report : public testing::Test {
   Sketch sketch_;
 };
 
+TEST_F(Report, AFunctionThatRunsAndWaitsIsOneFunction) {
+  model::Profile& profile = sketch_.profile();
+  profile.measures[0] = model::make_measure(model::MeasureKind::kWall);
+  sketch_.add("app", {"step", "step", "compute"}, 1'000'000);
+  sketch_.add("app", {}, 2'000'000);
+  model::StackId& stack = profile.measures[0].stack.back();
+  for (const std::string_view name : {"step", "step", "sleep"}) {
+    const model::FrameId running = sketch_.frame(name, 0);
+    model::Frame frame = profile.frames[running];
+    frame.state = model::ThreadState::kSleeping;
+    frame.wait_mechanism = name == "sleep";
+    stack = sketch_.builder().stack(stack, sketch_.builder().frame(frame));
+  }
+
+  EXPECT_NE(body().find("step (67% sleeping)"), std::string::npos) << body();
+  EXPECT_NE(body().find("sleep (sleeping)"), std::string::npos) << body();
+  const auto report = nlohmann::json::parse(json_text({.callers = true}));
+  ASSERT_EQ(report.at("functions").size(), 3);
+  const auto& step = report.at("functions").at(0);
+  EXPECT_EQ(step.at("self"), 2'000'000);
+  EXPECT_EQ(step.at("total"), 3'000'000);
+  EXPECT_EQ(step.at("state"), "sleeping");
+  EXPECT_EQ(step.at("states"), nlohmann::json({{"running", 1'000'000}, {"sleeping", 2'000'000}}));
+  EXPECT_EQ(report.at("call_graph").at(0).at("callees").size(), 3);
+}
+
 TEST_F(Report, ListsHottestFirstCountingRecursionOnceAndTheKernelApart) {
   add_samples();
   EXPECT_EQ(table(), R"(app on board-7 (Test board · riscv64 · Linux 6.12.0)

@@ -290,7 +290,7 @@ TEST(Waits, TheHottestFunctionIsTheOneThatWaitsAndNotTheKernel) {
   const model::Profile profile = with_waits();
   const views::FunctionCost top = views::hottest_first(profile, profile.measures[kOffCpu]).front();
   EXPECT_EQ(top.function.name, "app+0x2230");
-  EXPECT_EQ(top.function.state, model::ThreadState::kSleeping);
+  EXPECT_EQ(top.states.heaviest(), model::ThreadState::kSleeping);
   EXPECT_EQ(top.self, 500'000);
 }
 
