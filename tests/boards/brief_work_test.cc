@@ -160,11 +160,8 @@ using Interrupts = EmulatedBoardTest;
 TEST_F(Interrupts, ThatTakeMuchTimeHaveTheirShareStated) {
   const std::string words = "interrupt handlers took about ";
   const std::string event = board().model().cycles == Cycles::kSample ? "cycles" : "cpu-clock";
-  // The samples' period divided by either leaves the golden ratio, so they meet every phase of the
-  // storm. That kernel's handler is less than half as long as the others'.
-  const std::string period_ns = board().model().name == "aarch64-5.10" ? "13998" : "39982";
-  const Profiled stormy =
-      record_by_default({"-e", event, "--", board().workload_path("interrupted"), "2", period_ns});
+  const Profiled stormy = record_by_default(
+      {"-e", event, "--", board().workload_path("interrupted"), "4", /*period_ns=*/"10140137"});
   ASSERT_TRUE(mentions(stormy.messages, words));
   const double stated =
       std::stod(stormy.messages.substr(stormy.messages.find(words) + words.size()));

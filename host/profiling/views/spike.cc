@@ -13,7 +13,8 @@ namespace {
 // A little less than the time over which the agent judges the condition.
 constexpr uint64_t kSpikeNs = 700 * base::kNsPerMs;
 constexpr double kFewestSpikeSamples = 10;
-constexpr double kBusyShareOfSpike = 0.8;
+// Wherever it falls, a spike of a second fills more of one step than this.
+constexpr double kBusyShareOfSpike = 0.65;
 constexpr double kLeastRise = 0.3;
 // A callee that has risen nearly as much says more than its caller.
 constexpr double kLikeRise = 0.05;
