@@ -316,6 +316,9 @@ async function waitTests(test: PageTest): Promise<void> {
     const [title, ...others] = await titles.allTextContents();
     assert.match(title, /^step \(3(\.0+)? s, 100.00%; self 66.67%\).* s running · .* s sleeping/);
     assert.deepEqual(others, []);
+    await matchedBy(page, "[sleeping]");
+    const fill = await page.locator(".match rect").evaluate((box) => getComputedStyle(box).fill);
+    assert.equal(fill, "rgb(109, 63, 192)", "a match outranks its state's colour");
   });
 
   await test("keeps a pivot from one view to the next", "steps.html", async (page) => {
