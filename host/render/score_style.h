@@ -192,6 +192,7 @@ header { display: flex; flex-wrap: wrap; align-items: baseline; gap: 0 14px; }
   .opening tbody th { font-size: 11px; }
   .opening tbody th small { font-size: 10px; }
   .opening td p { padding: 0 4px; }
+  .opening .stacked { zoom: 0.75; }
   .leads { font-size: 12px; break-inside: avoid; }
   .opening .notes, .warnings .notes { font-size: 10px; }
   .topic { break-after: avoid; }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/arch/arch.h"
+#include "host/scores/model/work.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
 #include "host/support/units.h"
@@ -271,10 +272,11 @@ ReportSection method_section(const std::vector<BoardScores>& boards) {
   ReportSection section{"Methods"};
   std::vector<std::string> probes;
   bool has_logs = false;
+  bool has_builds = false;
   for (const BoardScores& board : boards) {
     for (const Score& score : board.scores) {
       if (score.own_probe && probes::find_probe(score.probe)) add_once(probes, score.probe);
-      has_logs |= !score.own_probe;
+      (is_users_build(score, board) ? has_builds : has_logs) |= !score.own_probe;
     }
   }
   for (const std::string& probe : probes)
@@ -288,6 +290,11 @@ ReportSection method_section(const std::vector<BoardScores>& boards) {
         "Clock",
         "Measured on the probe's cores before and after it, by a cycle counter or a chain of "
         "dependent instructions. A score uses the mean of the two, unless --mhz overrides it.");
+  }
+  if (has_builds) {
+    section.facts.emplace_back("Your build",
+                               "flamehost ran your program, and measured the clock around it. The "
+                               "figures are those that the program printed.");
   }
   if (has_logs) {
     section.facts.emplace_back("Logs",

@@ -38,7 +38,7 @@ struct BarStyle {
 BarStyle style_of(const ScoreBar& bar) {
   BarStyle style{"published", "Published figure"};
   if (bar.origin == ScoreOrigin::kOwnProbe) style = {"probe", "flamehost's probe"};
-  if (bar.origin == ScoreOrigin::kLog) style = {"log", "Reference program's log"};
+  if (bar.origin == ScoreOrigin::kLog) style = {"log", "Reference program's output"};
   if (bar.emulated) style = {style.classes + " emulated", style.meaning + ", on an emulator"};
   return style;
 }

@@ -184,6 +184,8 @@ TEST(Opening, MarksTheUsersOwnBuild) {
   const Boards boards{mine, logged_board()};
   EXPECT_THAT(marks_on(boards, "CoreMark", 0), ElementsAre(HasSubstr("Your own build")));
   EXPECT_THAT(marks_on(boards, "CoreMark", 1), IsEmpty());
+  EXPECT_THAT(written({mine}, kMarkdown), HasSubstr("flamehost ran your program"));
+  EXPECT_THAT(written({mine}, kMarkdown), Not(HasSubstr("did not run it")));
 }
 
 TEST(Opening, MarksOtherFlagsButNotAnotherArchitecturesOwn) {
