@@ -31,7 +31,8 @@ struct RowKey {
   std::string work;
   std::string unit;
 
-  auto operator<=>(const RowKey&) const = default;
+  auto order() const { return std::tie(area, threaded, probe_order, probe, metric, work, unit); }
+  bool operator<(const RowKey& other) const { return order() < other.order(); }
 };
 
 // Each board's scores of each kind.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "common/base/strings.h"
 #include "host/render/labels.h"
@@ -113,18 +114,18 @@ class CellMarks {
   std::string short_build() const {
     Flags flags = base::split(score_.flags, " ");
     std::erase_if(flags, [](auto flag) { return flag.starts_with("-O"); });
-    const auto shared = std::ranges::stable_partition(flags, [&](std::string_view flag) {
-      return other_where([&](const Score& other) {
-               return !other.flags.empty() && other.flags.find(flag) == std::string::npos;
-             }) != nullptr;
-    });
+    const auto shared =
+        std::stable_partition(flags.begin(), flags.end(), [&](std::string_view flag) {
+          return other_where([&](const Score& other) {
+                   return !other.flags.empty() && other.flags.find(flag) == std::string::npos;
+                 }) != nullptr;
+        });
     const size_t named = flags.size() <= kMostFlagsNamed
                              ? flags.size()
-                             : std::min(kMostFlagsNamed, flags.size() - shared.size());
+                             : std::min<size_t>(kMostFlagsNamed, shared - flags.begin());
     std::vector<std::string> words{score_.compiler, std::string(optimization_level(score_))};
     for (size_t i = 0; i < named; ++i) words.emplace_back(flags[i]);
-    const std::string start =
-        render::cut_text(support::joined(words, " "), support::kMaxPaddedColumns);
+    std::string start = render::cut_text(support::joined(words, " "), support::kMaxPaddedColumns);
     const size_t more = flags.size() - named;
     if (more == 0) return start;
     return fmt::format("{}{}{} more flag{}", start, start.empty() ? "" : " and ", more,

@@ -179,7 +179,7 @@ std::string standing(const BoardScores& board, const std::vector<BoardScores>& b
     const std::optional<ScoreChange> change = change_of(score, board, baseline);
     if (change && !metric_of(score).noisy) judged.push_back(change->judgement());
   }
-  const std::string speed =
+  std::string speed =
       speed_against(standings, &board - boards.data(), baseline - boards.data(), boards);
   if (judged.empty() && speed.empty()) {
     return "It has no figure in common with " + board_label(*baseline) + ".";
