@@ -117,6 +117,11 @@ void Arguments::optional_positional(const std::string& name, std::string& value,
   app_.add_option(name, value, help)->type_name("")->check(refuse_empty);
 }
 
+void Arguments::optional_positional(const std::string& name, std::vector<std::string>& values,
+                                    const std::string& help) {
+  app_.add_option(name, values, help)->type_name("")->check(refuse_empty);
+}
+
 void Arguments::positional(const std::string& name, std::string& value, const std::string& help) {
   app_.add_option(name, value, help)->required()->type_name("")->check(refuse_empty);
 }
@@ -149,6 +154,11 @@ void Arguments::option(const std::string& names, const std::string& value_name,
       ->group(heading_)
       ->allow_extra_args(false)
       ->check(refuse_empty);
+}
+
+void Arguments::list_option(const std::string& names, const std::string& value_name,
+                            std::vector<std::string>& values, const std::string& help) {
+  app_.add_option(names, values, help)->type_name(value_name)->group(heading_)->check(refuse_empty);
 }
 
 void Arguments::flag(const std::string& names, bool& value, const std::string& help) {

@@ -22,6 +22,8 @@ class Arguments {
 
   void positional(const std::string& name, std::string& value, const std::string& help);
   void optional_positional(const std::string& name, std::string& value, const std::string& help);
+  void optional_positional(const std::string& name, std::vector<std::string>& values,
+                           const std::string& help);
   // One or more.
   void positional(const std::string& name, std::vector<std::string>& values,
                   const std::string& help);
@@ -33,6 +35,9 @@ class Arguments {
   // An option that is repeated, once for each value.
   void option(const std::string& names, const std::string& value_name,
               std::vector<std::string>& values, const std::string& help);
+  // An option that takes all the words up to the next option, as from a shell's wildcard.
+  void list_option(const std::string& names, const std::string& value_name,
+                   std::vector<std::string>& values, const std::string& help);
   void flag(const std::string& names, bool& value, const std::string& help);
   // The words after "--", untouched.
   void after_dashes(std::vector<std::string>& words) { after_dashes_ = &words; }

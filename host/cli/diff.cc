@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 #include <iostream>
 
 #include "common/base/error.h"
@@ -9,6 +10,8 @@
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/raw_output_file.h"
+#include "host/profiling/diff/gates.h"
+#include "host/profiling/diff/repeats.h"
 #include "host/profiling/diff/slow_spans.h"
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
@@ -20,7 +23,6 @@ namespace flame::host::cli {
 namespace {
 
 constexpr size_t kTerminalRows = 30;
-constexpr size_t kMaxNamedFailures = 20;
 
 // Nothing for a flag that was not given.
 template <typename Number>
@@ -60,37 +62,48 @@ double resolve_limit(const diff::Diff& diff, const GrowthLimit& limit) {
   return limit.amount / 100 * static_cast<double>(diff.shown.sides[diff::kBefore].whole);
 }
 
-int check_growth(const diff::Diff& diff, double limit) {
-  const std::vector<diff::DiffRow> rows = diff::grown_above(diff, limit);
-  if (rows.empty()) return 0;
-  const diff::Scales& scales = diff::limited_scales(diff);
-  const std::string functions =
-      fmt::format("{} function{}", rows.size(), rows.size() == 1 ? "" : "s");
-  print_error(scales.is_live_heap
-                  ? fmt::format("the live bytes of {} grew by more than {}:", functions,
-                                support::size_text(limit))
-                  : fmt::format("the share of {} grew by more than {} points:", functions, limit));
-  for (size_t i = 0; i < std::min(rows.size(), kMaxNamedFailures); ++i) {
-    const diff::Change total = diff::total_change(scales, rows[i]);
-    print_note(
-        fmt::format("  {}: {} to {} ({}){}", rows[i].function.name,
-                    diff::value_text(scales, total.before), diff::value_text(scales, total.after),
-                    diff::change_text(scales, {.change = total.change, .status = total.status}),
-                    diff::is_noise(total) ? ", which may be noise; record for longer" : ""));
+std::optional<double> parse_slowdown_limit(std::string text) {
+  if (text.size() > 1 && text.ends_with('%')) text.pop_back();
+  return parse_amount<double>(text, "--fail-slower takes a percentage from 0 up, such as 5");
+}
+
+// Returns the exit status. A limit that was passed outweighs one that could not be checked.
+int report_gates(const std::vector<diff::GateResult>& results) {
+  int status = 0;
+  for (const auto& [outcome, message, details] : results) {
+    if (outcome == diff::GateResult::kPassed) {
+      if (!message.empty()) print_warning(message);
+      continue;
+    }
+    print_error(message);
+    for (const std::string& detail : details) print_note("  " + detail);
+    status = std::max(status, outcome == diff::GateResult::kFailed ? kLimitPassed : 1);
   }
-  if (rows.size() > kMaxNamedFailures) {
-    print_note(fmt::format("  and {} more", rows.size() - kMaxNamedFailures));
+  return status;
+}
+
+// Runs that are the same would pass for a program that never varies.
+void check_distinct(const std::vector<std::string>& inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      if (std::error_code ignored; std::filesystem::equivalent(inputs[i], inputs[j], ignored))
+        throw base::UsageError(inputs[i] + " is given twice for one side; give each run once");
+    }
   }
-  return kLimitPassed;
 }
 
 class DiffCommand : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("BEFORE", inputs_[diff::kBefore], kInputHelp);
-    arguments.optional_positional("AFTER", inputs_[diff::kAfter],
-                                  "The profile to compare with BEFORE. Without it, the spans of "
-                                  "--span and --slower-than are compared with the rest");
+    arguments.optional_positional("BEFORE", first_, kInputHelp);
+    arguments.optional_positional(
+        "AFTER", rest_,
+        "The one profile to compare with BEFORE. Without it, the spans of "
+        "--span and --slower-than are compared with the rest");
+    arguments.list_option(
+        "--before", "INPUT", inputs_[diff::kBefore],
+        "Several runs in place of BEFORE, so that their variation counts as noise");
+    arguments.list_option("--after", "INPUT", inputs_[diff::kAfter], "Likewise in place of AFTER");
     arguments.option("-o,--output", "OUT", output_,
                      "Write .html, .svg, .csv or .json; any other name gets a table");
     arguments.flag("--json", json_, "Print JSON");
@@ -98,17 +111,21 @@ class DiffCommand : public Command {
     arguments.option("--limit", "ROWS", limit_,
                      "List this many changes; 0 for all (default: 30 in a printed table)");
     arguments.flag("--absolute", absolute_, "Compare time, or raw weights, instead of shares");
-    arguments.option(
-        "--fail-above", "POINTS", fail_above_,
-        "Exit with 3 if a function's inclusive share grew by more than this; for heap and "
-        "leaks, a size or a percentage of the bytes before");
+    arguments.option("--fail-above", "POINTS", fail_above_,
+                     "Exit with 3 if a function's inclusive share grew by more than this, and "
+                     "beyond noise; for heap and "
+                     "leaks, a size or a percentage of the bytes before");
+    arguments.option("--fail-slower", "PERCENT", fail_slower_,
+                     "Exit with 3 if the total cost grew by more than this, and beyond noise");
     arguments.option("--title", "TEXT", title_, "The graph's heading");
     analysis_.declare(arguments);
   }
 
   int run() override {
     const std::optional<GrowthLimit> growth_limit = parse_growth_limit(fail_above_);
+    const std::optional<double> slowdown_limit = parse_slowdown_limit(fail_slower_);
     const auto limit = parse_amount<size_t>(limit_, "--limit takes a number of rows");
+    take_positionals();
     check_usage();
 
     const diff::Both<diff::Side> sides =
@@ -127,6 +144,10 @@ class DiffCommand : public Command {
       diff::write_diff_json(std::cout, diff, table);
     } else if (output_.empty()) {
       diff::write_diff_table(std::cout, diff, {by_stack, limit.value_or(kTerminalRows)});
+    } else if (std::error_code ignored; std::filesystem::is_regular_file(
+                   std::filesystem::symlink_status(output_, ignored))) {
+      // A link or a device may be standard output itself.
+      diff::write_verdict(std::cout, diff);
     }
     flush_standard_output();
     for (const std::string& text : diff::diff_caveats(diff)) print_warning(text);
@@ -134,25 +155,45 @@ class DiffCommand : public Command {
       print_warning("--by and --limit apply only to a table, not to " + output_);
     }
     if (!output_.empty()) print_note("Diff: " + output_ + format_note());
-    return growth_limit ? check_growth(diff, most_growth) : 0;
+    std::vector<diff::GateResult> gates;
+    if (growth_limit) gates.push_back(diff::check_growth(diff, most_growth));
+    if (slowdown_limit) gates.push_back(diff::check_total_cost(diff, *slowdown_limit));
+    return report_gates(gates);
   }
 
  private:
-  void check_usage() {
-    if (inputs_[diff::kAfter].empty() && analysis_.filters().slower_than.empty()) {
+  void take_positionals() {
+    if (first_.empty() && !inputs_[diff::kBefore].empty()) return;
+    if (first_.empty() || rest_.size() > 1 || !inputs_[diff::kBefore].empty() ||
+        (!rest_.empty() && !inputs_[diff::kAfter].empty())) {
       throw base::UsageError(
-          "AFTER is required, unless --span NAME --slower-than TIME compare one recording's slow "
-          "spans with the rest");
+          "give two inputs, BEFORE and AFTER, or several runs as --before INPUT... --after "
+          "INPUT...");
     }
-    if (inputs_[diff::kBefore] == "-" && inputs_[diff::kAfter] == "-") {
-      throw base::UsageError("only one of BEFORE and AFTER can be standard input");
+    inputs_[diff::kBefore] = {first_};
+    if (!rest_.empty()) inputs_[diff::kAfter] = rest_;
+  }
+
+  void check_usage() {
+    std::vector<std::string> all = inputs_[diff::kBefore];
+    all.insert(all.end(), inputs_[diff::kAfter].begin(), inputs_[diff::kAfter].end());
+    if (inputs_[diff::kAfter].empty()) {
+      if (analysis_.filters().slower_than.empty() || all.size() > 1) {
+        throw base::UsageError(
+            "AFTER is required, unless --span NAME --slower-than TIME compare one recording's slow "
+            "spans with the rest");
+      }
+      if (!fail_slower_.empty())
+        throw base::UsageError("--fail-slower needs AFTER, since slow spans always cost more");
     }
+    if (std::ranges::count(all, "-") > 1)
+      throw base::UsageError("only one of the inputs can be standard input");
+    for (const std::vector<std::string>& side : inputs_) check_distinct(side);
     if (!by_.empty() && by_ != "function" && by_ != "stack") {
       throw base::UsageError("--by takes function or stack, not '" + by_ + "'");
     }
     if (output_ == "-") output_.clear();
-    if (!output_.empty())
-      check_is_not_data(output_, {inputs_[diff::kBefore], inputs_[diff::kAfter]});
+    if (!output_.empty()) check_is_not_data(output_, all);
   }
 
   bool is_picture() const {
@@ -168,23 +209,32 @@ class DiffCommand : public Command {
     return expected ? "" : " (a text table; the other formats are .html, .svg, .csv and .json)";
   }
 
-  diff::Side load(const std::string& input) const {
-    return {support::valid_utf8(support::input_name(input)), analysis_.load(input)};
+  diff::Side load(const std::vector<std::string>& inputs) const {
+    std::vector<diff::Repeat> repeats;
+    repeats.reserve(inputs.size());
+    for (const std::string& input : inputs)
+      repeats.push_back({support::valid_utf8(support::input_name(input)), analysis_.load(input)});
+    if (repeats.size() == 1) return {repeats[0].name, std::move(repeats[0].profile)};
+    diff::Side side{fmt::format("{} and {} more", repeats[0].name, repeats.size() - 1),
+                    diff::sum_of_repeats(repeats)};
+    side.repeats = std::move(repeats);
+    return side;
   }
 
   // A span may be slow because it waited, so wall is the view that misses nothing.
   diff::Both<diff::Side> load_spans() {
     const model::Filter checks_the_flags(analysis_.filters());
-    model::Profile profile = analysis_.load_unfiltered(inputs_[diff::kBefore]);
+    model::Profile profile = analysis_.load_unfiltered(inputs_[diff::kBefore][0]);
     if (std::ranges::count(profile.measures, model::MeasureKind::kWall, &model::Measure::kind)) {
       analysis_.prefer_view(model::MeasureKind::kWall);
     }
     return diff::split_by_spans(std::move(profile), analysis_.filters(),
-                                support::input_name(inputs_[diff::kBefore]));
+                                support::input_name(inputs_[diff::kBefore][0]));
   }
 
   diff::DiffInput input_of(const diff::Side& side) const {
-    return {side.name, &side.profile, &analysis_.view(side.profile), side.spans};
+    return {side.name,  &side.profile, &analysis_.view(side.profile),
+            side.spans, side.repeats,  &analysis_.filters()};
   }
 
   void write(std::ostream& out, const diff::Diff& diff, const diff::DiffTable& table) const {
@@ -197,12 +247,15 @@ class DiffCommand : public Command {
     diff::write_diff_table(out, diff, table);
   }
 
-  diff::Both<std::string> inputs_;
+  std::string first_;
+  std::vector<std::string> rest_;
+  diff::Both<std::vector<std::string>> inputs_;
   std::string output_;
   std::string by_;
   std::string title_;
   std::string limit_;
   std::string fail_above_;
+  std::string fail_slower_;
   bool json_ = false;
   bool absolute_ = false;
   Analysis analysis_;
@@ -214,6 +267,7 @@ const CommandInfo kDiffCommand = {
     make_command<DiffCommand>, "diff", "Compare two profiles, and show what changed",
     "  flamehost diff old.flame new.flame -s builds/ -o diff.html\n"
     "  flamehost diff old.folded new.flame -s build/ --fail-above 2\n"
+    "  flamehost diff --before old-*.flame --after new-*.flame --fail-slower 5\n"
     "  flamehost diff old.flame new.flame --view leaks --fail-above 64KiB\n"
     "  flamehost diff run.flame --span frame --slower-than 20ms"};
 

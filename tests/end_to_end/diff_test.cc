@@ -30,12 +30,15 @@ class DiffCommand : public testing::Test {
 TEST_F(DiffCommand, PrintsATableOfTheLargestChanges) {
   const RunResult result = diff({"--limit", "3"});
   EXPECT_EQ(result.status, 0) << result;
+  EXPECT_THAT(result.out,
+              testing::StartsWith("Shrank beyond noise: gone, from 40.00% to 0.00% (-40.00).\n"
+                                  "Grew beyond noise: fresh, from 0.00% to 38.00% (+38.00).\n"));
   EXPECT_THAT(result.out, testing::EndsWith(R"(
 ------ total -------   ------- self -------
 before  after change   before  after change   status   function
 40.00%  0.00% -40.00   40.00%  0.00% -40.00   removed  gone
  0.00% 38.00% +38.00    0.00% 38.00% +38.00   added    fresh
-60.00% 62.00% ~+2.00   60.00% 62.00% ~+2.00   changed  parse
+60.00% 62.00% ~+2.00   60.00% 62.00% ~+2.00   noise    parse
 ... and 1 more; --limit 0 shows all
 )"));
   EXPECT_THAT(diff({"--by", "stack"}).out, HasSubstr("removed  main;gone\n"));
@@ -70,9 +73,75 @@ TEST_F(DiffCommand, FailsAboveALimitAfterWritingItsOutput) {
   const RunResult result = diff({"--fail-above", "1.5", "-o", "d.svg"});
   EXPECT_EQ(result.status, 3);
   EXPECT_THAT(result.err, HasSubstr("fresh: 0.00% to 38.00% (+38.00)\n"));
-  EXPECT_THAT(result.err, HasSubstr("parse: 60.00% to 62.00% (+2.00), which may be noise"));
+  EXPECT_THAT(result.err, Not(HasSubstr("parse"))) << "its 2 points are noise";
+  EXPECT_THAT(result.out, HasSubstr("Grew beyond noise: fresh"));
   EXPECT_THAT(result.err, Not(HasSubstr("gone")));
   EXPECT_THAT(read_file(user.home() / "d.svg"), HasSubstr("fresh"));
+}
+
+TEST_F(DiffCommand, PassesNoiseAndSaysSo) {
+  put("old", "main;parse 100\n");
+  put("new", "main;parse 96\nmain;rare 4\n");
+  const RunResult result = diff({"--fail-above", "0.5", "-o", "d.svg"});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_THAT(result.out, testing::StartsWith("No function's share changed beyond noise.\n"));
+  EXPECT_THAT(result.err, HasSubstr("but within noise, so --fail-above passes"));
+  const std::string svg = read_file(user.home() / "d.svg");
+  EXPECT_THAT(svg, testing::ContainsRegex("<g class=\"noise\"[^>]*data-names=\"rare&#10;rare\""));
+}
+
+TEST_F(DiffCommand, TakesSeveralRunsForEachSide) {
+  put("old", "main;f 3000\nmain;g 7000\n");
+  put("old2", "main;f 5000\nmain;g 5000\n");
+  put("new", "main;f 4000\nmain;g 6000\n");
+  put("new2", "main;f 6000\nmain;g 4000\n");
+  EXPECT_EQ(diff({"--fail-above", "1"}).status, 3);
+  const RunResult result = user.flamehost({"diff", "--before", "old", "old2", "--after", "new",
+                                           "--after", "new2", "--fail-above", "1", "--json"});
+  ASSERT_EQ(result.status, 0) << result;
+  const auto json = nlohmann::json::parse(result.out);
+  EXPECT_EQ(json["after"]["runs"], 2);
+  EXPECT_EQ(json["functions"][0]["change"], 10);
+  EXPECT_TRUE(json["verdict"]["changes"].empty());
+  EXPECT_THAT(diff({"new2"}).err, HasSubstr("--before INPUT... --after INPUT..."));
+  EXPECT_EQ(user.flamehost({"diff", "--before", "old", "./old", "--after", "new"}).status, 2);
+  EXPECT_EQ(user.flamehost({"diff", "--before", "old", "old2"}).status, 2);
+}
+
+TEST_F(DiffCommand, LimitsTheTotalOfFoldedTextOnlyIfItIsSaidToBeTheSameWork) {
+  const RunResult result = diff({"--fail-slower", "50"});
+  EXPECT_EQ(result.status, 1) << result;
+  EXPECT_THAT(result.err, HasSubstr("add --absolute if both sides cover the same work"));
+  EXPECT_EQ(diff({"--fail-slower", "50", "--fail-above", "1"}).status, 3);
+  EXPECT_EQ(diff({"--fail-slower", "99%", "--absolute"}).status, 3);
+  EXPECT_EQ(diff({"--fail-slower", "100", "--absolute"}).status, 0);
+  EXPECT_EQ(diff({"--fail-slower", "-1"}).status, 2);
+}
+
+TEST_F(DiffCommand, KnowsTheTotalCostOfAWholeCommandOnly) {
+  const auto record = [&](const std::string& name, const std::string& script,
+                          Arguments flags = {}) {
+    flags.insert(flags.begin(), {flameagent_path(), "record", "-o", name});
+    flags.insert(flags.end(), {"--", "sh", "-c", script});
+    const RunResult result = run(flags, user.options());
+    EXPECT_EQ(result.status, 0) << result;
+  };
+  const auto counting_to = [](const std::string& count) {
+    return "i=0; while [ $i -lt " + count + " ]; do i=$((i+1)); done";
+  };
+  record("short.flame", counting_to("40000"), {"-F", "999"});
+  record("long.flame", counting_to("400000"));
+  record("cut.flame", "while :; do :; done", {"-d", "1s"});
+  const auto gate = [&](const char* before, const char* after) {
+    return user.flamehost({"diff", before, after, "--fail-slower", "100"});
+  };
+  const RunResult slower = gate("short.flame", "long.flame");
+  EXPECT_EQ(slower.status, 3) << slower;
+  EXPECT_THAT(slower.out, HasSubstr("The total CPU time rose by"));
+  EXPECT_EQ(gate("long.flame", "short.flame").status, 0);
+  const RunResult cut = gate("long.flame", "cut.flame");
+  EXPECT_EQ(cut.status, 1) << cut;
+  EXPECT_THAT(cut.err, HasSubstr("cut.flame only a stretch of time"));
 }
 
 TEST_F(DiffCommand, LimitsTheBytesOfAHeap) {

@@ -5,8 +5,13 @@
 #include <set>
 #include <tuple>
 
+#include "host/profiling/diff/findings.h"
+#include "host/profiling/diff/function_sums.h"
 #include "host/profiling/diff/live_heap.h"
 #include "host/profiling/diff/matching.h"
+#include "host/profiling/diff/noise.h"
+#include "host/profiling/diff/repeats.h"
+#include "host/profiling/diff/total_cost.h"
 #include "host/profiling/model/merged_tree.h"
 #include "host/profiling/model/stack_walk.h"
 
@@ -23,10 +28,16 @@ class UnionBuilder {
     side_ = side;
     profile_ = &profile;
     is_bare_ = model::has_bare_stacks(profile);
-    variance_per_byte_ = variance_per_live_byte(profile, measure);
     std::vector<views::FunctionId> boxes(profile.threads.size());
     for (model::ThreadId id = 0; id < boxes.size() && !is_bare_; ++id) boxes[id] = root_box(id);
     model::walk_stacks(profile, model::distinct_stacks(profile, measure, boxes), *this);
+    node_of_row_[side].reserve(measure.size());
+    for (size_t row = 0; row < measure.size(); ++row) {
+      // A row of no weight may have no node, and then counts for nothing at the root.
+      node_of_row_[side].push_back(
+          node_of_stack_[{boxes[measure.thread[row]], measure.stack[row]}]);
+    }
+    node_of_stack_.clear();
   }
 
   void begin(views::FunctionId box) { path_ = {under_root(box)}; }
@@ -50,32 +61,35 @@ class UnionBuilder {
   void add(const model::WeightedStack& stack) {
     tree_.end_run_at(path_.back().node);
     self_[path_.back().node][side_] += stack.weight;
-    if (variance_per_byte_.empty()) return;
-    variance_[path_.back().node] += stack.weight * variance_per_byte_[stack.stack];
+    node_of_stack_[{stack.group, stack.stack}] = path_.back().node;
   }
 
-  void finish(Diff& diff) && {
+  // Returns the run in which each row of each side ends.
+  Both<std::vector<uint32_t>> finish(Diff& diff) && {
     const auto order = [&](views::FunctionId id) {
       const DiffFunction& function = matching_.functions[id];
-      return std::tie(function.name, function.kind, function.kernel);
+      return std::tie(function.name, function.kind, function.kernel, function.program);
     };
     const std::vector<model::StackRun> runs =
         tree_.runs([&](uint32_t a, uint32_t b) { return order(a) < order(b); });
     diff.runs.reserve(runs.size());
+    boost::unordered_flat_map<uint32_t, uint32_t> run_of_node;
     for (const model::StackRun& run : runs) {
       const auto own = self_.find(run.last);
       const Both<uint64_t> self = own == self_.end() ? Both<uint64_t>{} : own->second;
-      const auto variance =
-          static_cast<float>(variance_.contains(run.last) ? variance_[run.last] : 0);
-      diff.runs.push_back({{self, self, variance, variance}, run});
+      if (own != self_.end()) run_of_node[run.last] = diff.runs.size();
+      diff.runs.push_back({{self, self, tree_.labels()[run.last]}, run});
     }
     for (size_t i = runs.size() - 1; i > 0; --i) {
       for (const size_t side : {kBefore, kAfter}) {
         diff.runs[runs[i].parent].total[side] += diff.runs[i].total[side];
       }
-      diff.runs[runs[i].parent].total_variance += diff.runs[i].total_variance;
     }
     diff.function_of_node = std::move(tree_).labels();
+    for (std::vector<uint32_t>& nodes : node_of_row_) {
+      for (uint32_t& node : nodes) node = run_of_node[node];
+    }
+    return std::move(node_of_row_);
   }
 
  private:
@@ -96,8 +110,8 @@ class UnionBuilder {
   const model::Profile* profile_ = nullptr;
   model::MergedTree tree_{0};
   boost::unordered_flat_map<uint32_t, Both<uint64_t>> self_;  // By node.
-  boost::unordered_flat_map<uint32_t, double> variance_;      // Likewise.
-  std::vector<double> variance_per_byte_;
+  boost::unordered_flat_map<std::pair<uint32_t, model::StackId>, uint32_t> node_of_stack_;
+  Both<std::vector<uint32_t>> node_of_row_;
   size_t side_ = kBefore;
   bool is_bare_ = false;
   std::vector<Step> path_;
@@ -115,7 +129,7 @@ void sort_by_change(std::vector<DiffRow>& rows, const Scales& scales) {
     const double largest = std::min(self, size(row.total));
     // In a heap, the site that leaks would otherwise come after all of its callers.
     return std::tuple(scales.is_live_heap ? self : largest, largest, self, row.run,
-                      std::string_view(row.function.name), row.function.kernel);
+                      std::string_view(row.function.name), row.function.kernel, row.id);
   });
 }
 
@@ -138,7 +152,8 @@ void sort_by_surprise(std::vector<DiffRow>& rows, const Diff& diff) {
     return shares_callers || only_waits ? int64_t{row.depth} : -int64_t{row.depth};
   };
   const Scale& rest = scales.sides[kBefore];
-  const double half_a_sample = rest.value_per_weight * rest.whole / rest.samples.value_or(1) / 2;
+  const double sample_weight = diff.runs[0].total[kBefore] > 0 ? rest.sample_weight : 0;
+  const double half_a_sample = rest.value_per_weight * std::max(sample_weight, 1.) / 2;
   std::ranges::sort(rows, {}, [&](const DiffRow& row) {
     const Change total = change_of(scales, row.total);
     const double usual = std::max(total.before, half_a_sample);
@@ -147,6 +162,21 @@ void sort_by_surprise(std::vector<DiffRow>& rows, const Diff& diff) {
                                 : std::min(total.change, 0.);
     return std::tuple(-surprise, place(row), std::string_view(row.function.name));
   });
+}
+
+void judge(Diff& diff, Both<std::vector<uint32_t>> run_of_row) {
+  if (const auto sampling = sampling_of(diff, std::move(run_of_row), diff.warnings)) {
+    const Sensitivity sensitivity = judge_noise(diff, *sampling, diff.shown);
+    diff.verdict.shown_in_any = sensitivity.in_any;
+    diff.verdict.shown_if_new = sensitivity.if_new;
+    if (!diff.shown.absolute) {
+      diff.shares = diff.shown;
+    } else if (!diff.shown.is_live_heap) {
+      judge_noise(diff, *sampling, diff.shares);
+    }
+  }
+  find_total_cost(diff);
+  find_changes(diff);
 }
 
 }  // namespace
@@ -158,7 +188,7 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
   diff.shown = absolute ? absolute_scales(inputs, diff.shares, diff.warnings) : diff.shares;
 
   for (const size_t side : {kBefore, kAfter}) {
-    const DiffInput& other = inputs[1 - side];
+    const DiffInput other = each_repeat(inputs[1 - side]).front();
     if (inputs[side].measure->has_duration() && inputs[side].profile->scheduling.has_wakeups &&
         !other.profile->scheduling.waits.empty() && !other.profile->scheduling.has_wakeups) {
       diff.warnings.push_back(other.name +
@@ -174,7 +204,8 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
   for (const size_t side : {kBefore, kAfter}) {
     builder.add_side(side, *inputs[side].profile, *inputs[side].measure);
   }
-  std::move(builder).finish(diff);
+  Both<std::vector<uint32_t>> run_of_row = std::move(builder).finish(diff);
+  diff.has_several_programs = matching.has_several_programs;
   diff.functions = std::move(matching.functions);
   if (std::ranges::any_of(diff.function_of_node, [&](views::FunctionId id) {
         return diff.functions[id].kind == model::FunctionKind::kUnnamed;
@@ -183,27 +214,21 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
         "addresses with no symbol move between builds, so they are merged per module, as "
         "\"MODULE (no symbols)\"");
   }
+  judge(diff, std::move(run_of_row));
   return diff;
 }
 
 std::vector<DiffRow> rows_by_function(const Diff& diff) {
   std::vector<DiffRow> rows;
   rows.reserve(diff.functions.size());
-  for (const DiffFunction& function : diff.functions) rows.push_back({{}, function});
-
-  std::vector<views::FunctionId> path;
-  std::vector<uint32_t> times_on_path(rows.size());
+  for (views::FunctionId id = 0; id < diff.functions.size(); ++id)
+    rows.push_back({{.id = id, .is_part = false}, diff.functions[id]});
+  visit_outermost(diff, [&](uint32_t run, views::FunctionId id, uint32_t depth) {
+    if (rows[id].depth == 0) rows[id].depth = depth;
+    for (const size_t side : {kBefore, kAfter}) rows[id].total[side] += diff.runs[run].total[side];
+  });
   for (const DiffRun& run : diff.runs) {
-    for (; path.size() > run.depth; path.pop_back()) --times_on_path[path.back()];
-    for (uint32_t node = run.first; node <= run.last; ++node) {
-      const views::FunctionId id = path.emplace_back(diff.function_of_node[node]);
-      if (++times_on_path[id] > 1) continue;
-      if (rows[id].depth == 0) rows[id].depth = path.size();
-      for (const size_t side : {kBefore, kAfter}) rows[id].total[side] += run.total[side];
-      rows[id].total_variance += run.total_variance;
-    }
-    for (const size_t side : {kBefore, kAfter}) rows[path.back()].self[side] += run.self[side];
-    rows[path.back()].self_variance += run.self_variance;
+    for (const size_t side : {kBefore, kAfter}) rows[run.id].self[side] += run.self[side];
   }
   std::erase_if(rows, [](const DiffRow& row) {
     return row.total == Both<uint64_t>{} || !views::is_code(row.function.kind);
@@ -217,7 +242,7 @@ std::vector<DiffRow> rows_by_stack(const Diff& diff) {
   for (uint32_t i = 0; i < diff.runs.size(); ++i) {
     const DiffRun& run = diff.runs[i];
     if (run.self == Both<uint64_t>{}) continue;
-    rows.push_back({run, diff.functions[diff.function_of_node[run.last]], i});
+    rows.push_back({run, diff.functions[run.id], i});
   }
   sort_by_change(rows, diff.shown);
   return rows;
@@ -231,7 +256,9 @@ std::string stack_name(const Diff& diff, const DiffRow& row) {
   for (; !path.empty(); path.pop_back()) {
     for (uint32_t node = path.back()->first; node <= path.back()->last; ++node) {
       const DiffFunction& function = diff.functions[diff.function_of_node[node]];
-      name.append(name.empty() ? "" : ";").append(function.name);
+      name.append(name.empty() ? "" : ";")
+          .append(function.kind == model::FunctionKind::kThread ? function.shown_name()
+                                                                : function.name);
       if (function.kernel) name += "_[k]";
     }
   }

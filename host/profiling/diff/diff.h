@@ -54,17 +54,13 @@ struct FunctionNoise {
 struct Scale {
   uint64_t whole = 0;           // 0 only for a live heap.
   double value_per_weight = 0;  // Of several runs, an amount is their mean.
-  // How many independent samples the total represents; absent if that is unknown.
-  std::optional<double> samples;
-  double sample_weight = 0;  // The weight of a typical independent sample; 0 if that is unknown.
+  double sample_weight = 0;     // The weight of a typical independent sample; 0 if that is unknown.
 };
 
 struct Scales {
   Both<Scale> sides;
   bool absolute = false;
   bool is_per_span = false;
-  // Of live bytes, whose noise is that of each figure's own blocks. `samples` then says only
-  // whether it is known.
   bool is_live_heap = false;
   support::Unit unit;                // Of absolute figures.
   std::vector<FunctionNoise> noise;  // As Diff::functions. Empty if noise cannot be judged.
@@ -78,15 +74,12 @@ struct Change {
   double after = 0;
   double change = 0;
   Status status = Status::kSame;
-  std::optional<bool> within_noise;  // Absent where a side's sample count is unknown.
+  std::optional<bool> within_noise;  // Absent where it cannot be judged.
 };
 
 struct Weights {
   Both<uint64_t> self{};
   Both<uint64_t> total{};
-  // For a live heap: the variance of each change, from the sampling of both sides.
-  float self_variance = 0;
-  float total_variance = 0;
   views::FunctionId id = 0;  // Of the function, or of a stack's leaf.
   bool is_part = true;       // A box or a stack, and not all of the function.
 };
@@ -117,7 +110,7 @@ struct Finding {
   bool is_self = false;  // Otherwise it is the total that changed.
   Change change;
   // Each is 0 unless it has most of the change.
-  views::FunctionId thread = 0;
+  views::FunctionId caller = 0;  // Or a thread.
   views::FunctionId leaf = 0;
 };
 
@@ -155,6 +148,7 @@ struct Diff {
   // Every stack of either side, in preorder with siblings by name. The first is the whole.
   std::vector<DiffRun> runs;
   std::vector<views::FunctionId> function_of_node;
+  bool has_several_programs = false;
   Verdict verdict;
   // What was assumed or merged in comparing; each side's own warnings are in its profile.
   std::vector<std::string> warnings;
@@ -169,15 +163,10 @@ Scales share_scales(const Both<DiffInput>& inputs, std::vector<std::string>& war
 Scales absolute_scales(const Both<DiffInput>& inputs, Scales shares,
                        std::vector<std::string>& warnings);
 
-Change change_of(const Scales& scales, const Both<uint64_t>& weights, double variance = 0);
-
-inline Change total_change(const Scales& scales, const Weights& weights) {
-  return change_of(scales, weights.total, weights.total_variance);
-}
-
-inline Change self_change(const Scales& scales, const Weights& weights) {
-  return change_of(scales, weights.self, weights.self_variance);
-}
+// Unlike the next two, it does not judge noise.
+Change change_of(const Scales& scales, const Both<uint64_t>& weights);
+Change total_change(const Scales& scales, const Weights& weights);
+Change self_change(const Scales& scales, const Weights& weights);
 
 // Largest change first, or for spans what most sets the slow ones apart. Recursion counts once, and
 // a thread is not a function.
@@ -193,8 +182,8 @@ inline const Scales& limited_scales(const Diff& diff) {
   return diff.shown.is_live_heap ? diff.shown : diff.shares;
 }
 
-// The functions whose total grew by more than `limit` in those scales. The most comes first, or
-// in a live heap the call sites.
+// The functions whose total grew by more than `limit` in those scales, even within noise. The most
+// comes first, or in a live heap the call sites.
 std::vector<DiffRow> grown_above(const Diff& diff, double limit);
 
 }  // namespace flame::host::diff

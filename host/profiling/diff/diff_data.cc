@@ -3,6 +3,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <ostream>
 
+#include "host/profiling/diff/verdict_json.h"
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
 #include "host/profiling/views/summary.h"
@@ -39,12 +40,14 @@ support::Json row_json(const Diff& diff, const DiffRow& row, bool by_stack) {
   json["self_weight_after"] = row.self[kAfter];
   json["module"] = row.function.module;
   json["kernel"] = row.function.kernel;
+  json["program"] = row.function.program;
   return json;
 }
 
 support::Json side_json(const Diff& diff, size_t side) {
   const auto& [name, profile, measure, spans, repeats, filters] = diff.inputs[side];
   return {{"input", name},
+          {"runs", std::max<size_t>(repeats.size(), 1)},
           {"event", measure->name},
           {"unit", measure->unit.name()},
           {"total", model::total_weight(*measure)},
@@ -64,6 +67,7 @@ std::string csv_cell(const support::Json& value) {
 
 void write_diff_json(std::ostream& out, const Diff& diff, const DiffTable& table) {
   const support::Json json{{"version", 1},
+                           {"verdict", verdict_json(diff)},
                            {"before", side_json(diff, kBefore)},
                            {"after", side_json(diff, kAfter)},
                            {"warnings", diff.warnings}};

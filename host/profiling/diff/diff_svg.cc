@@ -44,16 +44,23 @@ std::vector<std::string> labels_of(const Scales& scales, const DiffFunction& fun
                                              : std::vector{function.name};
   std::vector<std::string> labels;
   for (std::string form : forms) {
-    if (total.status == Status::kAdded) form.insert(0, "+ ");
-    if (total.status == Status::kRemoved) form.insert(0, "− ");
+    const Status status = is_noise(total) ? Status::kSame : total.status;
+    if (status == Status::kAdded) form.insert(0, "+ ");
+    if (status == Status::kRemoved) form.insert(0, "− ");
     if (function.kernel) form += " [k]";
-    if (total.status != Status::kSame) labels.push_back(form + " " + change_text(scales, total));
+    if (function.kind == model::FunctionKind::kThread && !function.program.empty())
+      form += " (" + function.program + ")";
+    if (status != Status::kSame) labels.push_back(form + " " + change_text(scales, total));
     labels.push_back(std::move(form));
   }
   return labels;
 }
 
-views::SvgBox box_of(const Scales& scales, const DiffFunction& function, const Weights& node) {
+views::SvgBox box_of(const Diff& diff, const DiffFunction& function, const Weights& node) {
+  const Scales& scales = diff.shown;
+  const bool is_searched =
+      views::is_searched(function.kind) ||
+      (diff.has_several_programs && function.kind == model::FunctionKind::kThread);
   const Change total = total_change(scales, node);
   const auto figures = [&](const Change& change) {
     return fmt::format(
@@ -61,9 +68,9 @@ views::SvgBox box_of(const Scales& scales, const DiffFunction& function, const W
         scales.absolute ? " " + scales.unit.name() : "", change_text(scales, change));
   };
   return {.style = shade_of(scales, total),
-          .name = views::is_searched(function.kind) ? function.name : "",
+          .name = is_searched ? function.shown_name() : "",
           .labels = labels_of(scales, function, total),
-          .tooltip = fmt::format("{} ({}{}: total {}; self {}){}{}", function.name,
+          .tooltip = fmt::format("{} ({}{}: total {}; self {}){}{}", function.shown_name(),
                                  status_name(total.status), is_noise(total) ? ", within noise" : "",
                                  figures(total), figures(self_change(scales, node)),
                                  function.module.empty() ? "" : " · ", function.module),
@@ -83,20 +90,24 @@ void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title)
     const DiffRun& run = diff.runs[tree.runs[index]];
     Weights weights = run;
     if (tree.places[index] != run.last) weights.self = {};
-    return box_of(diff.shown, functions[tree.nodes[index].function], weights);
+    weights.id = tree.nodes[index].function;
+    return box_of(diff, functions[weights.id], weights);
   };
-  // The first line under the title is short, since a search's result is written beside it.
-  views::write_svg(
-      out, {.title = std::string(title),
-            .facts = {figures_line(diff.shown), side_line(diff, kBefore), side_line(diff, kAfter)},
-            .nodes = tree.nodes,
-            .omitted = tree.omitted,
-            .box = box,
-            .empty_text = kBothEmpty,
-            .legend = shade_legend(diff.shown),
-            .notes = std::move(notes),
-            .style = viewer::kDiffShades,
-            .patterns = kPatterns});
+  // The first line under the title is blank, since a search's result is written there.
+  std::vector<std::string> facts = verdict_lines(diff);
+  facts.insert(facts.begin(), "");
+  facts.insert(facts.end(),
+               {side_line(diff, kBefore), side_line(diff, kAfter), figures_line(diff.shown)});
+  views::write_svg(out, {.title = std::string(title),
+                         .facts = std::move(facts),
+                         .nodes = tree.nodes,
+                         .omitted = tree.omitted,
+                         .box = box,
+                         .empty_text = kBothEmpty,
+                         .legend = shade_legend(diff.shown),
+                         .notes = std::move(notes),
+                         .style = viewer::kDiffShades,
+                         .patterns = kPatterns});
 }
 
 }  // namespace flame::host::diff

@@ -5,10 +5,8 @@
 
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
-#include "host/render/labels.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
-#include "host/support/widths.h"
 
 namespace flame::host::diff {
 namespace {
@@ -19,23 +17,26 @@ using Line = std::array<std::string, 8>;
 Line line_of(const Scales& scales, const DiffRow& row, bool by_stack) {
   const Change total = total_change(scales, row);
   const Change self = self_change(scales, row);
-  const DiffFunction& function = row.function;
   return {value_text(scales, total.before),
           value_text(scales, total.after),
           change_text(scales, total),
           value_text(scales, self.before),
           value_text(scales, self.after),
           change_text(scales, self),
-          std::string(status_name(total.status)),
-          by_stack ? ""
-                   : render::fit_label(function.name, support::kMaxNameColumns) +
-                         (function.kernel ? " [k]" : "")};
+          std::string(is_noise(total) ? "noise" : status_name(total.status)),
+          by_stack ? "" : short_name(row.function)};
 }
 
 }  // namespace
 
 TableRows table_rows(const Diff& diff, const DiffTable& table) {
   TableRows result{table.by_stack ? rows_by_stack(diff) : rows_by_function(diff)};
+  if (table.puts_noise_last) {
+    std::ranges::stable_partition(result.rows, [&](const DiffRow& row) {
+      return total_change(diff.shown, row).within_noise == false ||
+             self_change(diff.shown, row).within_noise == false;
+    });
+  }
   if (table.max_rows > 0 && result.rows.size() > table.max_rows) {
     result.left_out = result.rows.size() - table.max_rows;
     result.rows.resize(table.max_rows);
@@ -43,12 +44,19 @@ TableRows table_rows(const Diff& diff, const DiffTable& table) {
   return result;
 }
 
+void write_verdict(std::ostream& out, const Diff& diff) {
+  for (const std::string& line : verdict_lines(diff)) out << support::printable(line) << '\n';
+}
+
 void write_diff_table(std::ostream& out, const Diff& diff, const DiffTable& table) {
+  write_verdict(out, diff);
+  if (!is_empty(diff)) out << '\n';
   for (const size_t side : {kBefore, kAfter})
     out << support::printable(side_line(diff, side)) << '\n';
   out << support::printable(figures_line(diff.shown)) << "\n\n";
 
-  const auto [rows, left_out] = table_rows(diff, table);
+  const auto [rows, left_out] =
+      table_rows(diff, {table.by_stack, table.max_rows, !diff.shown.is_per_span});
   if (is_empty(diff)) {
     out << kBothEmpty << '\n';
     return;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "host/profiling/diff/repeats.h"
 #include "host/profiling/model/heap_history.h"
 
 namespace flame::host::diff {
-namespace {
 
 // By name, since perf script text keeps no more than that.
 bool is_live_heap(const model::Measure& measure) {
@@ -15,8 +15,6 @@ bool is_live_heap(const model::Measure& measure) {
           info == &model::info_of(model::MeasureKind::kLeaks));
 }
 
-}  // namespace
-
 bool are_live_heaps(const Both<DiffInput>& inputs) {
   return inputs[kBefore].spans == 0 && is_live_heap(*inputs[kBefore].measure) &&
          is_live_heap(*inputs[kAfter].measure);
@@ -25,13 +23,12 @@ bool are_live_heaps(const Both<DiffInput>& inputs) {
 bool know_call_sites(const Both<DiffInput>& inputs) {
   return std::ranges::all_of(inputs, [](const DiffInput& input) {
     return input.measure->unit == support::Unit::kBytes &&
-           (input.profile->heap || input.profile->origin.format == model::SourceFormat::kPprof);
+           (each_repeat(input).front().profile->heap ||
+            input.profile->origin.format == model::SourceFormat::kPprof);
   });
 }
 
-std::vector<double> variance_per_live_byte(const model::Profile& profile,
-                                           const model::Measure& measure) {
-  if (!profile.heap || !is_live_heap(measure)) return {};
+std::vector<double> variance_per_live_byte(const model::Profile& profile) {
   std::vector<double> bytes(profile.stacks.size());
   std::vector<double> variances(profile.stacks.size());
   for (const model::HeapChange& change : profile.heap->changes) {

@@ -6,7 +6,8 @@
 
 namespace flame::host::diff {
 
-// Both sides are bytes that are still allocated, as in the views heap and leaks.
+// Bytes that are still allocated, as in the views heap and leaks.
+bool is_live_heap(const model::Measure& measure);
 bool are_live_heaps(const Both<DiffInput>& inputs);
 
 // Both sides are allocations whose stacks can end before the allocator, so that the code that calls
@@ -14,8 +15,7 @@ bool are_live_heaps(const Both<DiffInput>& inputs);
 bool know_call_sites(const Both<DiffInput>& inputs);
 
 // By stack: the variance that sampling gives each of its live bytes. It is 0 where every block was
-// recorded. Empty for any other measure, and for an input that does not say.
-std::vector<double> variance_per_live_byte(const model::Profile& profile,
-                                           const model::Measure& measure);
+// recorded. The profile must have a heap history.
+std::vector<double> variance_per_live_byte(const model::Profile& profile);
 
 }  // namespace flame::host::diff

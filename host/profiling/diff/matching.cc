@@ -1,5 +1,7 @@
 #include "host/profiling/diff/matching.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -9,14 +11,15 @@
 
 #include "common/base/strings.h"
 #include "host/profiling/diff/namesake_matching.h"
+#include "host/profiling/diff/programs.h"
 #include "host/profiling/model/plain_name.h"
-#include "host/profiling/views/summary.h"
 #include "host/support/text.h"
 
 namespace flame::host::diff {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
+constexpr size_t kCommBytes = 15;
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 // "libz.so" for "libz.so.1.3+0x4f0", since an upgrade changes both numbers.
@@ -49,6 +52,10 @@ class Matcher {
 
   Matching match() && {
     Both<std::vector<std::string>> names = common_function_names(inputs_);
+    programs_ = match_programs(inputs_, names, warnings_);
+    for (const auto& [before, after] : programs_.renamed)
+      renamed_comms_[comm_of(before)] = comm_of(after);
+    const std::set<std::string> in_several = names_in_several_programs(names);
     for (const size_t side : {kBefore, kAfter}) {
       const model::Profile& profile = *inputs_[side].profile;
       for (model::FrameId id = 0; id < profile.frames.size(); ++id) {
@@ -59,22 +66,64 @@ class Matcher {
                                            : profile.definitions[frame.definition].name;
         model::PlainName plain{std::move(names[side][id]),
                                model::plain_name(profile.strings[symbol]).piece};
-        result_.of_frame[side].push_back(
-            match_frame(std::move(plain), frame, views::module_name(profile, frame.module)));
+        const std::string_view program =
+            in_several.contains(plain.name) ? program_of(side, frame) : "";
+        const MatchedFrame matched = match_frame(std::move(plain), frame, program);
+        result_.of_frame[side].push_back(matched);
+        if (frame.module != model::kNoModule)
+          modules_[matched.function][side].insert(
+              support::file_name_of(profile.modules[frame.module].path));
       }
     }
+    name_modules();
     for (const size_t side : {kBefore, kAfter}) find_roots(side);
     match_roots();
+    result_.has_several_programs |= has_several_processes();
     return std::move(result_);
   }
 
  private:
-  using Key = std::tuple<std::string, model::FunctionKind, bool>;
+  using Key = std::tuple<std::string, model::FunctionKind, bool, std::string>;
+
+  static std::string comm_of(std::string_view program) {
+    return std::string(support::file_name_of(program).substr(0, kCommBytes));
+  }
+
+  std::string_view program_of(size_t side, const model::Frame& frame) const {
+    if (frame.module == model::kNoModule) return "";
+    return programs_.of_module[side][frame.module];
+  }
+
+  // Any other function is matched wherever it is, since it may have moved to a library.
+  std::set<std::string> names_in_several_programs(const Both<std::vector<std::string>>& names) {
+    std::map<std::string_view, std::string_view> first_owners;
+    std::set<std::string> found;
+    for (const size_t side : {kBefore, kAfter}) {
+      for (model::FrameId id = 0; id < names[side].size(); ++id) {
+        const std::string_view program = program_of(side, inputs_[side].profile->frames[id]);
+        if (program.empty()) continue;
+        result_.has_several_programs = true;
+        if (first_owners.try_emplace(names[side][id], program).first->second != program)
+          found.insert(names[side][id]);
+      }
+    }
+    return found;
+  }
+
+  // Where the function is now. Libraries of different processes may each have one of its name.
+  void name_modules() {
+    for (const auto& [id, sides] : modules_) {
+      const std::set<std::string_view>& names = sides[sides[kAfter].empty() ? kBefore : kAfter];
+      result_.functions[id].module =
+          names.size() > 2 ? fmt::format("{} modules", names.size())
+                           : support::printable(fmt::to_string(fmt::join(names, ", ")));
+    }
+  }
 
   // Folded text has ':' for ';', and no modules.
   static Key key_of(DiffFunction function) {
     std::ranges::replace(function.name, ';', ':');
-    return {std::move(function.name), function.kind, function.kernel};
+    return {std::move(function.name), function.kind, function.kernel, std::move(function.program)};
   }
 
   views::FunctionId intern(const DiffFunction& function) {
@@ -82,14 +131,13 @@ class Matcher {
     if (added) result_.functions.push_back(function);
     DiffFunction& known = result_.functions[entry->second];
     known.name = std::max(known.name, function.name);
-    if (!function.module.empty()) known.module = function.module;
     return entry->second;
   }
 
   MatchedFrame match_frame(model::PlainName plain, const model::Frame& frame,
-                           std::string_view module) {
-    DiffFunction function{std::move(plain.name), support::printable(module),
-                          model::FunctionKind::kCode, frame.kernel};
+                           std::string_view program) {
+    DiffFunction function{
+        .name = std::move(plain.name), .kernel = frame.kernel, .program = std::string(program)};
     if (const auto owner = module_of_address(function.name)) {
       function.name = std::string(*owner) + " (no symbols)";
       function.kind = model::FunctionKind::kUnnamed;
@@ -100,6 +148,25 @@ class Matcher {
   }
 
   bool is_bare(size_t side) const { return model::has_bare_stacks(*inputs_[side].profile); }
+
+  std::string comm_text(size_t side, model::StringId text) const {
+    std::string name = support::printable(base::trimmed(inputs_[side].profile->strings[text]));
+    std::ranges::replace(name, ';', ':');
+    const auto renamed = side == kBefore ? renamed_comms_.find(name) : renamed_comms_.end();
+    return renamed == renamed_comms_.end() ? name : renamed->second;
+  }
+
+  // Only where that tells the thread from another program's, and both sides know the process.
+  std::string process_of(size_t side, uint32_t thread) const {
+    if (is_bare(side) || !has_several_processes()) return "";
+    const model::Thread& entry = inputs_[side].profile->threads[thread];
+    const std::string name = comm_text(side, entry.process_name);
+    return processes_[1 - side].contains(name) && entry.name != entry.process_name ? name : "";
+  }
+
+  bool has_several_processes() const {
+    return processes_[kBefore].size() > 1 || processes_[kAfter].size() > 1;
+  }
 
   // Only those with samples: a filter leaves the others in the profile.
   void find_roots(size_t side) {
@@ -119,8 +186,9 @@ class Matcher {
     for (const uint32_t id : ids) {
       const model::StringId text =
           is_bare(side) ? profile.frames[id].function : profile.threads[id].name;
-      std::string name = support::printable(base::trimmed(profile.strings[text]));
-      std::ranges::replace(name, ';', ':');
+      const std::string name = comm_text(side, text);
+      if (!is_bare(side) && profile.threads[id].process_name != model::kEmptyString)
+        processes_[side].insert(comm_text(side, profile.threads[id].process_name));
       roots_[side][name.empty() ? "[unknown]" : name].push_back(id);
     }
   }
@@ -157,8 +225,10 @@ class Matcher {
 
   views::FunctionId root_box(size_t side, const std::string& name, const std::string& common,
                              uint32_t id) {
-    if (is_thread(side, name))
-      return intern({.name = common, .kind = model::FunctionKind::kThread});
+    if (is_thread(side, name)) {
+      return intern(
+          {.name = common, .kind = model::FunctionKind::kThread, .program = process_of(side, id)});
+    }
     if (common == name) return result_.of_frame[side][id].function;
     if (!std::exchange(warned_of_numbers_, true)) {
       warnings_.push_back("first frames that differ only in numbers are treated as threads and " +
@@ -203,6 +273,10 @@ class Matcher {
   bool warned_of_numbers_ = false;
   Matching result_;
   std::map<Key, views::FunctionId> ids_;
+  Programs programs_;
+  std::map<std::string, std::string> renamed_comms_;
+  std::map<views::FunctionId, Both<std::set<std::string_view>>> modules_;
+  Both<std::set<std::string>> processes_;                     // The names of those with samples.
   Both<std::map<std::string, std::vector<uint32_t>>> roots_;  // Keys of of_root, by name.
 };
 

@@ -19,6 +19,7 @@ struct Matching {
   Both<std::vector<MatchedFrame>> of_frame;
   // A stack's first box, by thread or, in folded text, by its first frame. Absent if left out.
   Both<std::map<uint32_t, views::FunctionId>> of_root;
+  bool has_several_programs = false;
 };
 
 Matching match_names(const Both<DiffInput>& inputs, std::vector<std::string>& warnings);

@@ -12,6 +12,7 @@ struct Side {
   std::string name;
   model::Profile profile;
   uint64_t spans = 0;
+  std::vector<Repeat> repeats;
 };
 
 // The spans of --span that are not --slower-than, and then those that are, under the other filters

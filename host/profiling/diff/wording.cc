@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "host/profiling/views/summary.h"
+#include "host/support/text.h"
 
 namespace flame::host::diff {
 namespace {
@@ -22,7 +23,7 @@ int decimals_of(const Scales& scales) {
 }
 
 bool judges_noise(const Scales& scales) {
-  return scales.sides[kBefore].samples && scales.sides[kAfter].samples;
+  return !scales.noise.empty();
 }
 
 std::string_view side_name(size_t side) {
@@ -39,11 +40,12 @@ std::string diff_title(const Diff& diff) {
 }
 
 std::string side_line(const Diff& diff, size_t side) {
-  const auto& [name, profile, measure, spans, repeats, filters] = diff.inputs[side];
+  const DiffInput& input = diff.inputs[side];
+  const model::Profile* profile = input.profile;
   const model::Origin& origin = profile->origin;
-  std::string line = fmt::format("{}: {}", side_name(side), name);
+  std::string line = fmt::format("{}: {}", side_name(side), input.name);
   if (!origin.hostname.empty()) line += " · " + views::profile_title(origin);
-  line += " · " + views::measure_line(*profile, *measure);
+  line += " · " + views::measure_line(*profile, *input.measure);
   const std::string board = views::board_line(origin);
   return board.empty() ? line : line + " · " + board;
 }
@@ -72,18 +74,20 @@ std::string value_text(const Scales& scales, double value) {
 
 std::string change_text(const Scales& scales, const Change& change) {
   if (change.status == Status::kSame) return "0";
-  if (scales.is_live_heap) {
-    return fmt::format("{}{}{}", is_noise(change) ? "~" : "", change.change > 0 ? '+' : '-',
-                       value_text(scales, std::abs(change.change)));
-  }
-  return fmt::format("{}{:+.{}f}", is_noise(change) ? "~" : "", change.change, decimals_of(scales));
+  const double size = std::abs(change.change);
+  const std::string digits = scales.is_live_heap
+                                 ? value_text(scales, size)
+                                 : fmt::format("{:.{}f}", size, decimals_of(scales));
+  const char* sign = change.change > 0 ? "+" : "-";
+  return fmt::format("{}{}{}", is_noise(change) ? "~" : "",
+                     support::consists_of(digits, "0.") ? "" : sign, digits);
 }
 
 std::string figures_line(const Scales& scales) {
   std::string line = scales.absolute ? "Figures are in " + scales.unit.name() + "."
                                      : "Figures are shares of each profile; changes are in points.";
   if (scales.is_per_span) line.insert(line.size() - 1, ", for one span");
-  if (judges_noise(scales)) line += " ~ is within sampling noise (95%).";
+  if (judges_noise(scales)) line += " ~ is within noise.";
   return line;
 }
 
@@ -92,9 +96,8 @@ bool is_noise(const Change& change) {
 }
 
 std::string shade_of(const Scales& scales, const Change& change) {
-  std::string shade(status_name(change.status));
-  if (change.status != Status::kChanged) return is_noise(change) ? shade + " faint" : shade;
   if (is_noise(change)) return "noise";
+  if (change.status != Status::kChanged) return std::string(status_name(change.status));
   const double whole = change_of(scales, {scales.sides[kBefore].whole, 0}).before;
   const double size = 100 * std::abs(change.change) / whole + 1e-9;
   const auto step = std::ranges::upper_bound(kSteps, size) - kSteps.begin();
@@ -123,9 +126,8 @@ std::vector<views::SvgKey> shade_legend(const Scales& scales) {
 std::string picture_line(const Scales& scales) {
   return fmt::format(
       "A box's width is the mean of before and after, so removed stacks show too. Its colour is "
-      "the change in its total, {}.{}",
-      scales.absolute ? "in percent of the whole before" : "in points",
-      judges_noise(scales) ? " Faint stripes are within noise." : "");
+      "the change in its total, {}.",
+      scales.absolute ? "in percent of the whole before" : "in points");
 }
 
 }  // namespace flame::host::diff

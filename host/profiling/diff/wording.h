@@ -28,6 +28,12 @@ std::string diff_title(const Diff& diff);
 // "Before: old.flame · gateway on board-7 · cpu-clock at 99 Hz · ..."
 std::string side_line(const Diff& diff, size_t side);
 
+// "work (gateway)" or "schedule [k]", shortened to fit a line.
+std::string short_name(const DiffFunction& function);
+
+// "total CPU time rose by 15.0%, from 2.00 s to 2.30 s"
+std::string total_text(const TotalCost& total);
+
 // The sentences that every view opens with.
 std::vector<std::string> verdict_lines(const Diff& diff);
 
@@ -37,7 +43,7 @@ std::vector<std::string> diff_caveats(const Diff& diff);
 // "12.50%", or "125.0" in the scales' unit.
 std::string value_text(const Scales& scales, double value);
 
-// "+2.50", and "~+2.50" within noise.
+// "+2.50", and "~+2.50" within noise. What rounds to zero has no sign.
 std::string change_text(const Scales& scales, const Change& change);
 
 // What the figures are, and what "~" means.

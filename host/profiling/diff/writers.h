@@ -10,7 +10,8 @@ namespace flame::host::diff {
 
 struct DiffTable {
   bool by_stack = false;
-  size_t max_rows = 0;  // 0 for all.
+  size_t max_rows = 0;           // 0 for all.
+  bool puts_noise_last = false;  // As the text table always does.
 };
 
 struct TableRows {
@@ -20,6 +21,7 @@ struct TableRows {
 
 TableRows table_rows(const Diff& diff, const DiffTable& table);
 
+void write_verdict(std::ostream& out, const Diff& diff);
 void write_diff_table(std::ostream& out, const Diff& diff, const DiffTable& table);
 void write_diff_csv(std::ostream& out, const Diff& diff, const DiffTable& table);
 void write_diff_json(std::ostream& out, const Diff& diff, const DiffTable& table);

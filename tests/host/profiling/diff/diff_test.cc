@@ -9,69 +9,12 @@
 
 #include "host/profiling/diff/matching.h"
 #include "host/profiling/export/folded.h"
-#include "host/profiling/import/text/folded_reader.h"
 #include "host/profiling/model/plain_name.h"
-#include "tests/host/profiling/views/sketch.h"
+#include "tests/host/profiling/diff/compared.h"
 #include "tests/support/errors.h"
 
 namespace flame::host::diff {
 namespace {
-
-using Names = std::vector<std::string>;
-
-model::Profile folded(std::string_view text) {
-  text::FoldedReader reader("text");
-  reader.feed(text);
-  return reader.finish();
-}
-
-model::Profile recorded(const std::vector<std::tuple<std::string, Names, uint64_t>>& stacks) {
-  views::Sketch sketch;
-  for (const auto& [comm, names, weight] : stacks) sketch.add(comm, names, weight);
-  return sketch.profile();
-}
-
-class Compared {
- public:
-  Compared(model::Profile before, model::Profile after, bool absolute = false)
-      : profiles_{std::move(before), std::move(after)},
-        diff(compare_profiles({DiffInput{"old", &profiles_[0], profiles_[0].measures.data()},
-                               DiffInput{"new", &profiles_[1], profiles_[1].measures.data()}},
-                              absolute)) {
-    for (const DiffRow& row : rows_by_function(diff)) {
-      order.push_back(row.function.name + (row.function.kernel ? "_[k]" : ""));
-      total[order.back()] = total_change(diff.shown, row);
-      self[order.back()] = self_change(diff.shown, row);
-    }
-  }
-
-  Names stacks() const {
-    Names names;
-    for (const DiffRow& row : rows_by_stack(diff)) names.push_back(stack_name(diff, row));
-    return names;
-  }
-
-  bool all_same() const {
-    return std::ranges::all_of(diff.runs, [&](const DiffRun& run) {
-      return change_of(diff.shown, run.total).status == Status::kSame;
-    });
-  }
-
-  bool warns(std::string_view words) const {
-    return std::ranges::any_of(diff.warnings, [&](const std::string& warning) {
-      return warning.find(words) != std::string::npos;
-    });
-  }
-
- private:
-  Both<model::Profile> profiles_;
-
- public:
-  Diff diff;
-  Names order;
-  std::map<std::string, Change> total;
-  std::map<std::string, Change> self;
-};
 
 auto figures(const Change& change) {
   return std::tuple(change.before, change.after, change.change, change.status);
@@ -136,16 +79,6 @@ TEST(Diff, KeepsAKernelFunctionApartFromItsNamesake) {
   const Compared c(folded("m;memcpy 5"), folded("m;memcpy_[k] 5"));
   EXPECT_EQ(c.total.at("memcpy").status, Status::kRemoved);
   EXPECT_EQ(c.total.at("memcpy_[k]").status, Status::kAdded);
-}
-
-// From 100 in 1,000, z is 1.90 at 127 and 1.97 at 128.
-TEST(Diff, MarksNoiseByATwoProportionTest) {
-  const auto noise = [](std::string_view before, std::string_view after) {
-    return Compared(folded(before), folded(after)).total.at("f").within_noise;
-  };
-  EXPECT_EQ(noise("m;f 100\nm;g 900", "m;f 127\nm;g 873"), true);
-  EXPECT_EQ(noise("m;f 100\nm;g 900", "m;f 128\nm;g 872"), false);
-  EXPECT_EQ(noise("m;f 10101010\nm;g 20202020", "m;f 20202020\nm;g 10101010"), std::nullopt);
 }
 
 TEST(Diff, TakesAFewHeavyWeightsForAFewSamples) {

@@ -126,7 +126,7 @@ TEST_F(LiveHeapDiff, AnImportIsComparedInBytesButNotJudged) {
   compare(imported, leaks({{"leak", 800'000, 200}}));
   EXPECT_EQ(total_of("leak").change, 400'000);
   EXPECT_EQ(total_of("leak").within_noise, std::nullopt);
-  EXPECT_THAT(diff_.warnings, testing::ElementsAre(HasSubstr("old does not say")));
+  EXPECT_THAT(diff_.warnings, testing::ElementsAre(HasSubstr("weights in old do not tell")));
   EXPECT_THAT(written(write_diff_table), Not(HasSubstr("~")));
 }
 

@@ -126,7 +126,7 @@ TEST_F(SlowSpans, PutTheExtraFunctionAboveItsCallersAndHelpers) {
   const std::vector<diff::DiffRow> rows = compare();
   EXPECT_EQ(rows.at(0).function.name, "sweep");
   EXPECT_EQ(rows.back().function.name, "draw");
-  EXPECT_THAT(diff::change_of(result.shown, rows.back().total),
+  EXPECT_THAT(diff::total_change(result.shown, rows.back()),
               testing::FieldsAre(10, 12, 2, diff::Status::kChanged, true));
   EXPECT_EQ(sides[0].name, "the other 2 of 'frame' (10.0 ms on average)");
 }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "host/profiling/diff/diff.h"
+
+// Several runs on one side.
+namespace flame::host::diff {
+
+// The measures that all have, with one run after another in rows and in time. It has no waits,
+// spans, heap history or tracks. Throws Error if they were not recorded alike.
+model::Profile sum_of_repeats(std::span<const Repeat> repeats);
+
+// Each as an input of its own, or else the input alone.
+std::vector<DiffInput> each_repeat(const DiffInput& input);
+
+inline bool has_repeats(const Both<DiffInput>& inputs) {
+  return !inputs[kBefore].repeats.empty() || !inputs[kAfter].repeats.empty();
+}
+
+}  // namespace flame::host::diff

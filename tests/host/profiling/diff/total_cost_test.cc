@@ -1,0 +1,134 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "host/profiling/diff/gates.h"
+#include "host/profiling/model/board_tracks.h"
+#include "tests/host/profiling/diff/compared.h"
+
+namespace flame::host::diff {
+namespace {
+
+// One thread that runs for `cpu_s` in one stretch.
+model::Profile command_taking(double cpu_s, uint64_t hz = 100) {
+  model::Profile profile = recorded({{"app", {"main", "work"}, 1}});
+  model::Measure& measure = profile.measures[0];
+  measure.frequency_hz = hz;
+  for (uint64_t i = 1; static_cast<double>(i) + 0.5 < cpu_s * hz; ++i)
+    measure.add({i * base::kNsPerSecond / hz, 0, 0, measure.stack[0], 1});
+  profile.origin.duration_ns = static_cast<uint64_t>(cpu_s * 1e9);
+  profile.origin.extent = model::Extent::kWholeCommand;
+  return profile;
+}
+
+model::Profile window_of(double cpu_s, uint64_t seconds) {
+  model::Profile profile = command_taking(cpu_s);
+  profile.origin.duration_ns = seconds * base::kNsPerSecond;
+  profile.origin.extent = model::Extent::kWindow;
+  return profile;
+}
+
+GateResult::Outcome outcome(const Compared& c, double limit = 10) {
+  return check_total_cost(c.diff, limit).outcome;
+}
+
+std::string refusal(const Compared& c) {
+  const GateResult result = check_total_cost(c.diff, 10);
+  return result.outcome == GateResult::kUnknown ? result.message : "";
+}
+
+TEST(TotalCost, AnEvenSlowdownLeadsTheVerdictAndFailsAtAnyRate) {
+  for (const uint64_t hz : {100, 1000}) {
+    const Compared c(command_taking(2), command_taking(2.3, hz));
+    EXPECT_EQ(c.verdict().at(0), "The total CPU time rose by 15.0%, from 2.00 s to 2.30 s.");
+    EXPECT_EQ(outcome(c), GateResult::kFailed);
+    EXPECT_EQ(outcome(c, 15), GateResult::kPassed);
+    EXPECT_EQ(outcome({command_taking(2), command_taking(2, hz)}, 0), GateResult::kPassed);
+  }
+}
+
+TEST(TotalCost, ScatteredSamplesAreNoisierThanOneStretch) {
+  Both<model::Profile> sides{command_taking(2), command_taking(2.3)};
+  for (model::Profile& side : sides) {
+    for (uint64_t& time_ns : side.measures[0].time_ns) time_ns *= 10;
+  }
+  const GateResult result = check_total_cost(Compared(sides[0], sides[1]).diff, 10);
+  EXPECT_EQ(result.outcome, GateResult::kPassed);
+  EXPECT_THAT(result.message, testing::HasSubstr("but within noise"));
+}
+
+TEST(TotalCost, LostSamplesNeedTheKernelsAccount) {
+  model::Profile before = command_taking(2);
+  model::Profile after = command_taking(2);
+  after.lost = 30;
+  EXPECT_THAT(refusal({before, after}), testing::HasSubstr("new lacks some of its samples"));
+  before.origin.cpu_time = {2'000'000'000, 2'000'000'000};
+  after.origin.cpu_time = {2'300'000'000, 2'300'000'000};
+  EXPECT_EQ(outcome({before, after}), GateResult::kFailed);
+  after.warnings.push_back({std::string(model::kFilteredCode)});
+  EXPECT_THAT(refusal({before, after}), testing::HasSubstr("lacks some"))
+      << "it counts all threads";
+}
+
+TEST(TotalCost, AFixedDurationComparesTheUseOfTheCpu) {
+  const Compared c(window_of(2, 10), window_of(4.6, 20));
+  EXPECT_EQ(c.verdict().at(0),
+            "The total CPU time per second rose by 15.0%, from 200 ms to 230 ms.");
+  EXPECT_EQ(outcome(c), GateResult::kFailed);
+  EXPECT_EQ(outcome({window_of(5, 10), window_of(10, 10)}), GateResult::kFailed);
+  EXPECT_EQ(outcome({window_of(10, 10), window_of(5, 10)}), GateResult::kPassed);
+  EXPECT_THAT(refusal({window_of(8.8, 10), window_of(9.5, 10)}),
+              testing::HasSubstr("no time to spare"));
+}
+
+TEST(TotalCost, IsRefusedWhereItCannotBeKnown) {
+  using testing::HasSubstr;
+  const model::Profile whole = command_taking(2);
+  EXPECT_THAT(refusal({window_of(10, 10), window_of(10, 10)}), HasSubstr("busy throughout"));
+  model::Profile crowded = window_of(5, 10);
+  crowded.tracks = std::make_shared<model::BoardTracks>(model::BoardTracks{
+      {1}, {{.kind = model::TrackKind::kCpuLoad, .cpus = {0}, .values = {100}}}});
+  EXPECT_THAT(refusal({crowded, crowded}), HasSubstr("busy throughout"));
+  EXPECT_THAT(refusal({whole, window_of(2, 10)}), HasSubstr("new only a stretch of time"));
+  EXPECT_THAT(refusal({whole, folded("main;work 200")}), HasSubstr("new does not say"));
+  EXPECT_THAT(refusal({Profiles{whole}, Profiles{whole}, false, {.time = "1,2"}}),
+              HasSubstr("--time"));
+  model::Profile failed = whole;
+  failed.warnings.push_back({"command-failed"});
+  EXPECT_THAT(refusal({whole, failed}), HasSubstr("the command failed in new"));
+  model::Profile unprivileged = whole;
+  unprivileged.warnings.push_back({"user-only"});
+  EXPECT_THAT(refusal({unprivileged, whole}), HasSubstr("as the same user"));
+}
+
+TEST(TotalCost, ABusyProgramIsComparedSpanBySpan) {
+  const auto frames = [](uint32_t count) {
+    model::Profile profile = window_of(10, 10);
+    profile.spans.push_back({0, 1000, 0, static_cast<uint32_t>(profile.strings.size()), count});
+    profile.strings.emplace_back("frame");
+    return Profiles{profile};
+  };
+  EXPECT_EQ(Compared(frames(500), frames(400), false, {.span = "frame"}).verdict().at(0),
+            "The total CPU time per span rose by 25.0%, from 20.0 ms to 25.0 ms.");
+}
+
+TEST(TotalCost, VariationBetweenRunsSeldomFailsAndDoesNotHideASlowdown) {
+  std::mt19937 random(7);
+  const auto runs = [&](double cpu_s) {
+    Profiles profiles;
+    while (profiles.size() < 3)
+      profiles.push_back(command_taking(cpu_s * std::normal_distribution(1., 0.03)(random)));
+    return profiles;
+  };
+  int alarms = 0;
+  int found = 0;
+  for (int round = 0; round < 200; ++round) {
+    alarms += outcome({runs(2), runs(2)}, 0) == GateResult::kFailed ? 1 : 0;
+    found += outcome({runs(2), runs(2.3)}, 5) == GateResult::kFailed ? 1 : 0;
+  }
+  EXPECT_LE(alarms, 5);
+  EXPECT_GE(found, 180);
+}
+
+}  // namespace
+}  // namespace flame::host::diff
