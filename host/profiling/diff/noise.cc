@@ -190,8 +190,10 @@ class NoiseJudge {
     const CommonVariation common = common_variation();
     for (Figure& figure : figures_) {
       figure.dispersion.raise_to(1 + common.variance * figure.precision, common.freedom);
-      if (figure.freedom > 0)
-        figure.dispersion.raise_to(figure.misfit / figure.freedom, figure.freedom);
+      if (figure.freedom == 0) continue;
+      // Two runs of an unsteady function often agree by chance, so their difference weighs double.
+      const double caution = 1 + 4 / std::pow(figure.freedom, 2);
+      figure.dispersion.raise_to(caution * figure.misfit / figure.freedom, figure.freedom);
     }
   }
 

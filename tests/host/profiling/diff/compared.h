@@ -30,22 +30,17 @@ inline model::Profile recorded(
 }
 
 // A diff of the last measure, with its inputs.
-class Compared {
+class Judged {
  public:
-  Compared(model::Profile before, model::Profile after, bool absolute = false)
-      : Compared(Profiles{std::move(before)}, Profiles{std::move(after)}, absolute) {}
+  Judged(model::Profile before, model::Profile after, bool absolute = false)
+      : Judged(alone(std::move(before)), alone(std::move(after)), absolute) {}
 
-  Compared(Profiles before, Profiles after, bool absolute = false, model::FilterFlags filters = {})
+  Judged(Profiles before, Profiles after, bool absolute = false, model::FilterFlags filters = {})
       : filters_(std::move(filters)) {
     diff = compare_profiles({input(kBefore, std::move(before)), input(kAfter, std::move(after))},
                             absolute);
-    for (const DiffRow& row : rows_by_function(diff)) {
-      order.push_back(row.function.shown_name() + (row.function.kernel ? "_[k]" : ""));
-      total[order.back()] = total_change(diff.shown, row);
-      self[order.back()] = self_change(diff.shown, row);
-    }
   }
-  Compared(const Compared&) = delete;
+  Judged(const Judged&) = delete;
 
   Names stacks() const {
     Names names;
@@ -75,11 +70,14 @@ class Compared {
   }
 
   Diff diff;
-  Names order;
-  std::map<std::string, Change> total;
-  std::map<std::string, Change> self;
 
  private:
+  static Profiles alone(model::Profile profile) {
+    Profiles profiles;
+    profiles.push_back(std::move(profile));
+    return profiles;
+  }
+
   DiffInput input(size_t side, Profiles runs) {
     const std::string name = side == kBefore ? "old" : "new";
     if (runs.size() == 1) {
@@ -94,6 +92,27 @@ class Compared {
   model::FilterFlags filters_;
   Both<model::Profile> profiles_;
   Both<std::vector<Repeat>> repeats_;
+};
+
+// With its rows by name.
+class Compared : public Judged {
+ public:
+  using Judged::Judged;
+
+  std::map<std::string, Change> total;
+  std::map<std::string, Change> self;
+  Names order = read_rows();
+
+ private:
+  Names read_rows() {
+    Names names;
+    for (const DiffRow& row : rows_by_function(diff)) {
+      names.push_back(row.function.shown_name() + (row.function.kernel ? "_[k]" : ""));
+      total[names.back()] = total_change(diff.shown, row);
+      self[names.back()] = self_change(diff.shown, row);
+    }
+    return names;
+  }
 };
 
 }  // namespace flame::host::diff

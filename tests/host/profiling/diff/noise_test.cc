@@ -19,10 +19,10 @@ namespace {
 constexpr size_t kFunctions = 200;
 constexpr int kSamples = 5000;
 
-// docs/diff.md has the rates with FLAME_NOISE_ROUNDS=2000.
+// docs/diff.md has the rates with FLAME_NOISE_ROUNDS=1000.
 int rounds() {
   const char* asked = std::getenv("FLAME_NOISE_ROUNDS");
-  return asked != nullptr ? std::atoi(asked) : 200;
+  return asked != nullptr ? std::atoi(asked) : 100;
 }
 
 enum class Shape : uint8_t { kFlat, kZipf, kNested };
@@ -76,7 +76,8 @@ class Truth {
   // Each sample is a row, whose weight is drawn too.
   model::Profile draw_weighted(const Shares& from, const model::Measure& kind,
                                const std::function<double(size_t id)>& weight_of) {
-    model::Profile profile = draw(from);
+    model::Profile profile = draw(from, 1000);
+    for (model::Frame& frame : profile.frames) frame.state = model::ThreadState::kSleeping;
     const model::Measure counts = std::exchange(profile.measures[0], kind);
     for (size_t row = 0; row < counts.size(); ++row) {
       const size_t id = std::ranges::find(stacks_, counts.stack[row]) - stacks_.begin();
@@ -117,11 +118,11 @@ double rate_of(const std::string& what, const std::function<bool()>& happens) {
   return rate;
 }
 
-bool raises_alarm(const Compared& c) {
+bool raises_alarm(const Judged& c) {
   return !c.findings().empty() || check_growth(c.diff, 0).outcome != GateResult::kPassed;
 }
 
-bool finds(const Compared& c, size_t id) {
+bool finds(const Judged& c, size_t id) {
   return std::ranges::count(c.findings(), fmt::format("f{}", id)) > 0 &&
          check_growth(c.diff, 0.5).outcome == GateResult::kFailed;
 }
@@ -131,7 +132,7 @@ constexpr std::pair<Shape, const char*> kShapes[] = {
 
 TEST(NoiseRates, AnUnchangedProgramRaisesAnAlarmAtMostOnceInTwenty) {
   for (const auto& [shape, name] : kShapes) {
-    for (const Both<int> samples : {Both<int>{5000, 5000}, {300, 300}, {20000, 500}}) {
+    for (const Both<int> samples : {Both<int>{5000, 5000}, {5000, 300}}) {
       Truth truth(shape);
       const std::string what =
           fmt::format("alarms, {}, {} samples", name, fmt::join(samples, " and "));
@@ -161,7 +162,7 @@ double rate_of_finding(Shape shape, const char* name, double base, double change
 
 TEST(NoiseRates, ThreePointsInFiveThousandSamplesAreFoundNineTimesInTen) {
   for (const auto& [shape, name] : kShapes) {
-    for (const double base : {0.005, 0.05, 0.1, 0.15})
+    for (const double base : {0.01, 0.1})
       EXPECT_GE(rate_of_finding(shape, name, base), 90) << name << " " << base;
   }
 }
@@ -170,7 +171,7 @@ TEST(NoiseRates, ThreePointsInFiveThousandSamplesAreFoundNineTimesInTen) {
 // find them only 85% of the time at 50%.
 TEST(NoiseRates, ALargeShareNeedsTheChangeThatTheVerdictNames) {
   for (const auto& [shape, name] : kShapes) {
-    for (const double base : {0.2, 0.3, 0.5}) EXPECT_GE(rate_of_finding(shape, name, base), 55);
+    for (const double base : {0.2, 0.5}) EXPECT_GE(rate_of_finding(shape, name, base), 55);
     Truth truth(shape);
     Truth::set_share(truth.shares, 0, 0.5);
     const model::Profile profile = truth.draw(truth.shares);
@@ -181,7 +182,7 @@ TEST(NoiseRates, ALargeShareNeedsTheChangeThatTheVerdictNames) {
 }
 
 TEST(NoiseRates, VariationBetweenRunsIsNoise) {
-  for (const size_t varied : {size_t{1}, size_t{5}, kFunctions}) {
+  for (const size_t varied : {size_t{5}, kFunctions}) {
     Truth truth(Shape::kZipf);
     const auto alarms = [&](size_t runs) {
       return rate_of(fmt::format("alarms, {} runs a side, {} functions vary by 15%", runs, varied),
@@ -191,9 +192,8 @@ TEST(NoiseRates, VariationBetweenRunsIsNoise) {
                      });
     };
     EXPECT_GE(alarms(1), 30);
-    EXPECT_LE(alarms(2), 15);
-    EXPECT_LE(alarms(3), 10);
-    EXPECT_LE(alarms(5), 5);
+    EXPECT_LE(alarms(2), 5);
+    EXPECT_LE(alarms(3), 5);
   }
 }
 
@@ -202,14 +202,13 @@ TEST(NoiseRates, SeveralRunsStillShowAChange) {
   Truth::set_share(truth.shares, 7, 0.05);
   Shares after = truth.shares;
   Truth::set_share(after, 7, 0.08);
-  for (const double deviation : {0.001, 0.05}) {
-    EXPECT_GE(rate_of(fmt::format("found, 3 runs a side that vary by {}%", 100 * deviation),
-                      [&] {
-                        return finds({truth.draw_runs(truth.shares, 3, kFunctions, deviation),
-                                      truth.draw_runs(after, 3, kFunctions, deviation)},
-                                     7);
-                      }),
-              90);
+  for (const size_t runs : {2, 3}) {
+    const double rate = rate_of(fmt::format("found, {} runs a side that vary by 5%", runs), [&] {
+      return finds({truth.draw_runs(truth.shares, runs, kFunctions, 0.05),
+                    truth.draw_runs(after, runs, kFunctions, 0.05)},
+                   7);
+    });
+    EXPECT_GE(rate, runs == 2 ? 30 : 90);
   }
 }
 

@@ -73,7 +73,7 @@ TEST(TotalCost, LostSamplesNeedTheKernelsAccount) {
 TEST(TotalCost, AFixedDurationComparesTheUseOfTheCpu) {
   const Compared c(window_of(2, 10), window_of(4.6, 20));
   EXPECT_EQ(c.verdict().at(0),
-            "The total CPU time per second rose by 15.0%, from 200 ms to 230 ms.");
+            "The total CPU time per second rose by 15.0%, from 200.0 ms to 230.0 ms.");
   EXPECT_EQ(outcome(c), GateResult::kFailed);
   EXPECT_EQ(outcome({window_of(5, 10), window_of(10, 10)}), GateResult::kFailed);
   EXPECT_EQ(outcome({window_of(10, 10), window_of(5, 10)}), GateResult::kPassed);
