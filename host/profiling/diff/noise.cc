@@ -50,6 +50,7 @@ struct Figure : Tally {
   views::FunctionId id = 0;
   bool is_self = false;
   bool is_tested = false;  // It is code, and has samples.
+  bool can_stand_out = false;
   double grain = 1;
   double share = 0;   // Of both sides together.
   double spread = 0;  // Its sampling variance, but for a factor that all figures have.
@@ -148,11 +149,11 @@ class NoiseJudge {
       const double part = scales_.absolute ? 1. / input.repeats.size() : sums[0].total / whole;
       for (Figure& figure : figures_) {
         const auto all = static_cast<double>(figure.weights[side]);
+        figure.freedom += 1 - 1. / input.repeats.size();
         if (all == 0 || room_above(all / whole) <= 0) continue;
         const double found = figure.is_self ? sums[figure.id].self : sums[figure.id].total;
         figure.misfit += std::pow(found - part * all, 2) / (part * all * room_above(all / whole)) /
                          (sampling_.sample_weight[side] * figure.grain);
-        figure.freedom += 1 - 1. / input.repeats.size();
       }
     }
   }
@@ -166,7 +167,7 @@ class NoiseJudge {
       double squares = 0;
       double most_freedom = 0;
       for (const Figure& figure : figures_) {
-        if (!figure.is_self || figure.freedom == 0) continue;
+        if (!figure.is_self) continue;
         const double expected = 1 + common.variance * figure.precision;
         const double weight = std::pow(figure.precision / expected, 2);
         excess += (figure.misfit - figure.freedom) * figure.precision / (expected * expected);
@@ -189,8 +190,8 @@ class NoiseJudge {
     }
     const CommonVariation common = common_variation();
     for (Figure& figure : figures_) {
+      if (figure.precision == 0) continue;
       figure.dispersion.raise_to(1 + common.variance * figure.precision, common.freedom);
-      if (figure.freedom == 0) continue;
       // Two runs of an unsteady function often agree by chance, so their difference weighs double.
       const double caution = 1 + 4 / std::pow(figure.freedom, 2);
       figure.dispersion.raise_to(caution * figure.misfit / figure.freedom, figure.freedom);
@@ -218,11 +219,11 @@ class NoiseJudge {
     };
     const double least_limit = Variance(1).limit(kFunctionAlarms * kEvenPart);
     boost::unordered_flat_map<uint64_t, Test> tests;
-    for (const Figure& figure : figures_) {
+    for (Figure& figure : figures_) {
       if (!figure.is_tested) continue;
       Test& test = tests[figure.key];
       test.claims[figure.is_self ? 1 : 0] = figure.spread * figure.spread;
-      test.can_stand_out = can_stand_out(figure, least_limit);
+      test.can_stand_out = figure.can_stand_out = can_stand_out(figure, least_limit);
     }
     Both<double> all_claims{};
     double count = 0;
@@ -302,6 +303,7 @@ class NoiseJudge {
   Sensitivity sensitivity() {
     if (diff_.runs[0].total == Both<uint64_t>{}) return {};
     Sensitivity result{.in_any = 0};
+    const double needed_if_new = Variance(1).limit(even_alarms_) + kNineInTen;
     // Otherwise there is no telling what a new function's samples would weigh.
     bool weigh_alike = std::min(sampling_.sample_weight[0], sampling_.sample_weight[1]) >= 0.5;
     for (const Figure& figure : figures_) {
@@ -309,13 +311,15 @@ class NoiseJudge {
       weigh_alike &= figure.grain < 2;
       if (!result.in_any) continue;
       const Change change = change_of(scales_, figure.weights);
+      // A handful of samples says nothing of how a function would vary once it had grown.
+      const double needed =
+          figure.can_stand_out
+              ? noise_of(figure).limit + kNineInTen * std::sqrt(figure.dispersion.value())
+              : needed_if_new;
       result.in_any =
-          least_change((change.before + change.after) / 2, figure.grain,
-                       noise_of(figure).limit + kNineInTen * std::sqrt(figure.dispersion.value()),
-                       *result.in_any);
+          least_change((change.before + change.after) / 2, figure.grain, needed, *result.in_any);
     }
-    if (weigh_alike && !scales_.is_live_heap)
-      result.if_new = least_change(0, 1, Variance(1).limit(even_alarms_) + kNineInTen, 0);
+    if (weigh_alike && !scales_.is_live_heap) result.if_new = least_change(0, 1, needed_if_new, 0);
     if (result.in_any && result.if_new) result.in_any = std::max(*result.in_any, *result.if_new);
     return result;
   }
