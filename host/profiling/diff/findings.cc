@@ -203,12 +203,14 @@ class ChangeFinder {
     Finding finding{culprit.id, culprit.is_self, culprit.change};
     const bool needs_caller = !is_programs_own(diff_.functions[culprit.id]);
     const std::vector<bool> is_caller = callers_of(culprit.id);
+    const auto threads =
+        std::ranges::count(diff_.functions, model::FunctionKind::kThread, &DiffFunction::kind);
     views::FunctionId thread = 0;
     for (views::FunctionId id = 1; id < within.size(); ++id) {
       if (id == culprit.id || !has_most_of(within[id].total, within)) continue;
       const DiffFunction& function = diff_.functions[id];
       if (function.kind == model::FunctionKind::kThread) {
-        if (needs_caller || within[id].total != within[0].total) thread = id;
+        if (needs_caller ? threads > 1 : within[id].total != within[0].total) thread = id;
       } else if (is_caller[id]) {
         if (needs_caller && is_programs_own(function) && depths_[id] > depths_[finding.caller])
           finding.caller = id;
