@@ -93,9 +93,7 @@ void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title)
     weights.id = tree.nodes[index].function;
     return box_of(diff, functions[weights.id], weights);
   };
-  // The first line under the title is blank, since a search's result is written there.
   std::vector<std::string> facts = verdict_lines(diff);
-  facts.insert(facts.begin(), "");
   facts.insert(facts.end(),
                {side_line(diff, kBefore), side_line(diff, kAfter), figures_line(diff.shown)});
   views::write_svg(out, {.title = std::string(title),
