@@ -175,9 +175,10 @@ TEST_F(Local, WhatCannotBeShownIsRefusedBeforeTheCommandStarts) {
       {{"--view", "cpu-clock", "-e", "faults"}, 2, "add -e cpu-clock"},
       {{"--view", "wal", "--off-cpu"}, 2, "off-cpu, wall"},
       {{"-o", "taken.flame"}, 1, "taken.html: it is a directory"}};
-  for (auto [arguments, status, cause] : cases) {
-    arguments.insert(arguments.begin(), {"connect", "local"});
-    arguments.insert(arguments.end(), {"--", "touch", (user.home() / "started").string()});
+  for (const auto& [flags, status, cause] : cases) {
+    Arguments arguments = {"connect", "local"};
+    arguments.insert(arguments.end(), flags.begin(), flags.end());
+    arguments.insert(arguments.end(), {"--", "touch", user.home() / "started"});
     const RunResult result = user.flamehost(arguments);
     EXPECT_EQ(result.status, status) << result;
     EXPECT_THAT(result.err, HasSubstr(cause));
