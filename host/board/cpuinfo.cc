@@ -83,6 +83,14 @@ std::string key_of(std::string_view line) {
   return key;
 }
 
+// The value of "Processor", with a capital: "ARMv7 Processor rev 2 (v7l)", "AArch64 Processor rev 4
+// (aarch64)", "Feroceon 88FR131 rev 1 (v5l)".
+bool is_arm_heading(std::string_view name) {
+  return name.starts_with("armv") || name.starts_with("aarch64") ||
+         (name.find(" rev ") != std::string_view::npos &&
+          name.find("(v") != std::string_view::npos);
+}
+
 class Parser {
  public:
   explicit Parser(const std::string& source) : source_(source) {}
@@ -107,7 +115,7 @@ class Parser {
   }
 
   Cpuinfo finish() {
-    if (has_old_heading_) share_last_entry();
+    if (has_arm_heading_) share_last_entry();
     std::erase_if(entries_, [](const CpuinfoEntry& entry) { return entry.fields.empty(); });
     if (entries_.empty()) return {};
     if (!stray_key_.empty() && entries_.front().id != 0) {
@@ -157,20 +165,23 @@ class Parser {
   }
 
   void begin_entry(const std::string& value) {
-    const auto id = parse_number(value);
-    const std::string name = support::ascii_lower(value);
-    // "ARMv7 Processor rev 2 (v7l)", "ARM926EJ-S rev 5 (v5l)", "Feroceon 88FR131 rev 1 (v5l)"
-    const bool old_heading = name.starts_with("armv") || name.starts_with("aarch64") ||
-                             (name.find(" rev ") != std::string::npos && name.ends_with("l)"));
-    inside_ = old_heading || (id && *id <= UINT32_MAX);
-    has_old_heading_ |= old_heading;
-    if (inside_) entries_.push_back({.id = static_cast<uint32_t>(id.value_or(0))});
+    if (const auto id = parse_number(value)) {
+      inside_ = *id <= UINT32_MAX;
+      if (!inside_) return;
+      if (!is_numbered_ && !entries_.empty() && entries_.back().fields.empty()) entries_.pop_back();
+      entries_.push_back({.id = static_cast<uint32_t>(*id)});
+      is_numbered_ = true;
+    } else if (is_arm_heading(support::ascii_lower(value))) {
+      // It may stand above, in or below the numbered entries. Only without them is it one itself.
+      inside_ = has_arm_heading_ = true;
+      if (!is_numbered_) entries_.emplace_back();
+    }
     check_limit(entries_.size(), kMaxEntries, "entries");
   }
 
-  // Arm kernels before 3.8 print "Processor : ARMv7 ...", then the CPUs, then one description for
-  // them all.
+  // Arm kernels before 3.8 print the heading, then the CPUs, then one description for them all.
   void share_last_entry() {
+    if (entries_.empty() || !entries_.front().fields.empty()) return;
     std::set<uint32_t> sharing;
     for (CpuinfoEntry& entry : entries_) {
       if (!entry.fields.empty() || !sharing.insert(entry.id).second) continue;
@@ -197,9 +208,10 @@ class Parser {
   std::string model_;
   std::string hardware_;
   std::string stray_key_;
-  std::string wrapped_key_;  // The field that the next line may continue.
-  bool inside_ = false;      // No foreign line has come since the last that was surely a dump's.
-  bool has_old_heading_ = false;
+  std::string wrapped_key_;   // The field that the next line may continue.
+  bool inside_ = false;       // No foreign line has come since the last that was surely a dump's.
+  bool is_numbered_ = false;  // The last entry began with a number.
+  bool has_arm_heading_ = false;
 };
 
 }  // namespace

@@ -32,7 +32,7 @@ flame_fuzzer(pprof
 flame_fuzzer(text_formats
   SOURCES text_formats_fuzzer.cc
   LINK common::base host::profiling::export host::profiling::import::text host::profiling::input
-       host::profiling::model host::scores::import::logs host::support)
+       host::profiling::model host::scores::import host::scores::model host::support)
 flame_fuzzer(packets
   SOURCES packets_fuzzer.cc
   LINK common::base common::wire host::profiling::import::flame host::scores::import

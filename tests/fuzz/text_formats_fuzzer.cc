@@ -5,8 +5,10 @@
 #include "host/profiling/export/folded.h"
 #include "host/profiling/export/perf_script_writer.h"
 #include "host/profiling/import/text/perf_script_reader.h"
+#include "host/profiling/import/text/pprof_legacy.h"
 #include "host/profiling/input/input_formats.h"
-#include "host/scores/import/logs/score_logs.h"
+#include "host/scores/import/log_boards.h"
+#include "host/scores/model/metrics.h"
 #include "tests/fuzz/importing.h"
 
 using namespace flame;
@@ -47,11 +49,27 @@ void read_profile(std::string_view text) {
   if (whole) check_export(*whole);
 }
 
+void recognize_legacy_pprof(std::string_view text) try {
+  host::text::refuse_legacy_pprof(text, "in");
+} catch (const base::Error& error) {
+  require(std::string_view(error.what()).find("pprof") != std::string_view::npos,
+          "a legacy profile is refused by name");
+}
+
 void read_logs(std::string_view text) try {
-  for (const host::scores::Score& score : host::scores::logs::read_score_logs(text, "in").scores) {
+  namespace importer = host::scores::importer;
+  const host::scores::BoardScores board =
+      importer::board_of_logs("in", {importer::read_log_file(text, "in")}, {});
+  require(host::support::valid_utf8(board.name) == board.name, "a name is UTF-8");
+  if (!board.scores.empty()) {
+    const auto clock = figures_of(board.scores.back(), board).clock;
+    require(!clock || clock->mhz > 0, "a clock is positive");
+  }
+  for (const host::scores::Score& score : board.scores) {
     require(!score.valid() || (score.value > 0 && std::isfinite(score.value)),
             "a valid score is positive and finite");
-    const std::string words = score.invalid_reason + score.program + score.compiler + score.flags;
+    const std::string words =
+        score.invalid_reason + score.cores + score.program + score.compiler + score.flags;
     require(host::support::valid_utf8(words) == words, "text is UTF-8");
   }
 } catch (const base::Error&) {
@@ -63,6 +81,7 @@ void read_logs(std::string_view text) try {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size == 0) return 0;
   read_profile(as_text(data, size));
+  recognize_legacy_pprof(as_text(data, size));
   read_logs(as_text(data, size));
   return 0;
 }

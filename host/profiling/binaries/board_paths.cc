@@ -58,6 +58,15 @@ fs::path build_id_path(std::string_view build_id) {
   return fs::path(".build-id") / hex.substr(0, split) / (hex.substr(split) + ".debug");
 }
 
+std::string_view unpadded_build_id(std::string_view build_id) {
+  constexpr size_t kPaddedBytes = 20;
+  // Linkers make ids of 8, 16 or 20 bytes, and one in 256 ends in a zero byte of its own.
+  constexpr std::string_view kPadding("\0\0\0\0", 4);
+  if (build_id.size() < kPaddedBytes) return build_id;
+  while (build_id.ends_with(kPadding)) build_id.remove_suffix(kPadding.size());
+  return build_id;
+}
+
 bool is_jitted(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   return name.starts_with("jitted-") && name.ends_with(".so");

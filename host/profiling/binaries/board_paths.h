@@ -23,6 +23,9 @@ bool is_jitted(std::string_view path);
 // The directory as given, and as it is spelled on the other side of the /usr merge.
 std::vector<std::filesystem::path> usr_merge_spellings(const std::filesystem::path& directory);
 
+// perf, and the tools that convert its files, pad a shorter id with zeros to 20 bytes.
+std::string_view unpadded_build_id(std::string_view build_id);
+
 // ".build-id/ab/cdef.debug"
 std::filesystem::path build_id_path(std::string_view build_id);
 

@@ -9,6 +9,7 @@
 
 #include "common/base/strings.h"
 #include "host/profiling/import/text/folded_remarks.h"
+#include "host/profiling/import/text/folded_weight.h"
 #include "host/profiling/model/merged_tree.h"
 #include "host/profiling/model/profile_builder.h"
 #include "host/support/text.h"
@@ -68,7 +69,7 @@ class LineTree {
   }
 
   // In the order of their bytes.
-  void write(std::ostream& out) {
+  void write(std::ostream& out, const support::Unit& unit) {
     const std::vector<model::StackRun> runs = tree_.runs(std::less{});
     std::vector<uint32_t> first_child(runs.size());
     std::vector<uint32_t> next_sibling(runs.size());
@@ -93,7 +94,9 @@ class LineTree {
       }
       if (!step.goes_on || run.size() > 1) {
         const auto weight = weights_.find(run.last);
-        if (weight != weights_.end()) out << line << ' ' << weight->second << '\n';
+        if (weight != weights_.end()) {
+          out << line << ' ' << text::folded_weight_text(weight->second, unit) << '\n';
+        }
       }
       if (!step.goes_on) continue;
       if (step.run != 0) line += ';';
@@ -159,7 +162,7 @@ void write_folded(std::ostream& out, const model::Profile& profile, const model:
   for (size_t i = 0; i < measure.size(); ++i) {
     lines.add(root_of_thread[measure.thread[i]], measure.stack[i], measure.weight[i]);
   }
-  lines.write(out);
+  lines.write(out, measure.unit);
 }
 
 }  // namespace flame::host::exporter

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "host/profiling/import/text/folded_reader.h"
+#include "host/profiling/import/text/pprof_legacy.h"
 
 namespace flame::host::input {
 
@@ -58,7 +59,9 @@ std::unique_ptr<model::Importer> InputReader::open() const {
         std::make_unique<InputReader>(input_.source, input_.paths, layers, as_stream));
   }
   const auto recognizes = [&](const InputFormat& format) { return format.recognizes(start); };
-  return std::ranges::find_if(input_formats(), recognizes)->open(input_);
+  const InputFormat& format = *std::ranges::find_if(input_formats(), recognizes);
+  if (&format == &input_formats().back()) text::refuse_legacy_pprof(start, input_.source);
+  return format.open(input_);
 }
 
 }  // namespace flame::host::input

@@ -12,10 +12,19 @@ namespace {
 
 constexpr std::string_view kKernelModule = "[kernel]";
 
+template <typename Record>
+const Record* record_at(const std::map<uint64_t, Record>& by_start, uint64_t address) {
+  const auto after = by_start.upper_bound(address);
+  if (after == by_start.begin()) return nullptr;
+  const Record& record = std::prev(after)->second;
+  return address - record.start < record.length ? &record : nullptr;
+}
+
 }  // namespace
 
 void KernelFrames::forget_modules() {
   std::erase_if(symbols_, [](const auto& symbol) { return !symbol.second.module.empty(); });
+  module_maps_.clear();
   module_files_.clear();
   named_.clear();
 }
@@ -87,15 +96,9 @@ model::ModuleId KernelFrames::module_id(const std::string& name) {
   return known->second;
 }
 
-const KsymbolRecord* KernelFrames::symbol_at(uint64_t address) const {
-  const auto after = symbols_.upper_bound(address);
-  if (after == symbols_.begin()) return nullptr;
-  const KsymbolRecord& symbol = std::prev(after)->second;
-  return address - symbol.start < symbol.length ? &symbol : nullptr;
-}
-
 std::vector<model::FrameId> KernelFrames::named_frames_at(uint64_t address) {
-  const KsymbolRecord* symbol = symbol_at(address);
+  const KsymbolRecord* symbol = record_at(symbols_, address);
+  if (symbol == nullptr && record_at(module_maps_, address) != nullptr) return {};
   const std::string module = symbol != nullptr ? symbol->module : "";
   std::optional<uint64_t> link_address;
   if (vmlinux_ && module.empty()) link_address = vmlinux_->link_address(address);
@@ -134,12 +137,18 @@ std::span<const model::FrameId> KernelFrames::frames_at(uint64_t address) {
   std::vector<model::FrameId> frames = named_frames_at(address);
   if (!frames.empty()) return named_[address] = std::move(frames);
   // Not remembered, since a module may yet be loaded there.
+  const KernelModuleMmapRecord* mapped = record_at(module_maps_, address);
+  const model::ModuleId module = module_id(mapped != nullptr ? mapped->module : "");
   const auto link_address = vmlinux_ ? vmlinux_->link_address(address) : std::nullopt;
-  unnamed_ = builder_.frame({.function = builder_.string(unnamed_function(kKernelModule, address)),
-                             .module = module_id(""),
-                             .link_address = link_address.value_or(address),
-                             .kernel = true,
-                             .kind = model::FunctionKind::kUnnamed});
+  // A module lies elsewhere in each boot, so its offsets say more than its addresses.
+  const uint64_t offset = mapped != nullptr ? address - mapped->start : address;
+  const std::string name = unnamed_function(builder_.profile().modules[module].path, offset);
+  unnamed_ =
+      builder_.frame({.function = builder_.string(name),
+                      .module = module,
+                      .link_address = mapped != nullptr ? offset : link_address.value_or(address),
+                      .kernel = true,
+                      .kind = model::FunctionKind::kUnnamed});
   return {&unnamed_, 1};
 }
 

@@ -40,6 +40,7 @@ class KernelFrames {
   void apply(const KsymbolRecord& symbol) { symbols_[symbol.start] = symbol; }
   void apply(const KernelImageRecord& image);
   void apply(const KernelModuleRecord& module);
+  void apply(const KernelModuleMmapRecord& mmap) { module_maps_[mmap.start] = mmap; }
   void forget_modules();
   // For when the board may have restarted.
   void forget_kernel();
@@ -64,13 +65,13 @@ class KernelFrames {
  private:
   binaries::FoundBinary find_file(const std::string& module, const std::string& build_id);
   model::ModuleId module_id(const std::string& name);
-  const KsymbolRecord* symbol_at(uint64_t address) const;
   std::vector<model::FrameId> named_frames_at(uint64_t address);
 
   binaries::BinaryFinder& finder_;
   model::ProfileBuilder& builder_;
-  std::map<uint64_t, KsymbolRecord> symbols_;          // By start.
-  std::map<std::string, model::ModuleId> module_ids_;  // The kernel's own name is empty.
+  std::map<uint64_t, KsymbolRecord> symbols_;               // By start.
+  std::map<std::string, model::ModuleId> module_ids_;       // The kernel's own name is empty.
+  std::map<uint64_t, KernelModuleMmapRecord> module_maps_;  // By start.
   std::map<std::string, ModuleFile> module_files_;
   std::optional<Vmlinux> vmlinux_;
   std::optional<KernelImageRecord> image_;

@@ -68,6 +68,13 @@ struct KernelModuleRecord {
   std::multimap<std::string, uint64_t> section_addresses;  // By name.
 };
 
+// Where a module lies. Its code is then its own, even without symbols.
+struct KernelModuleMmapRecord {
+  uint64_t start = 0;
+  uint64_t length = 0;
+  std::string module;
+};
+
 // A line of a process's perf map. It replaces the whole of each one that it overlaps.
 struct JitSymbolRecord {
   uint32_t pid = 0;

@@ -37,6 +37,7 @@ class Resolver {
   void apply(const KsymbolRecord& symbol) { kernel_.apply(symbol); }
   void apply(const KernelImageRecord& image) { kernel_.apply(image); }
   void apply(const KernelModuleRecord& module) { kernel_.apply(module); }
+  void apply(const KernelModuleMmapRecord& mmap) { kernel_.apply(mmap); }
   void apply(const JitSymbolRecord& symbol) { jit_.apply(symbol); }
 
   // Unwinds and symbolizes. `space` is that of the process when it was sampled.

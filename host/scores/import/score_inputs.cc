@@ -7,12 +7,14 @@
 #include <filesystem>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "common/base/error.h"
 #include "common/wire/packet.h"
-#include "host/scores/import/logs/score_logs.h"
+#include "host/scores/import/log_boards.h"
 #include "host/scores/import/run_scores.h"
 #include "host/support/input_file.h"
+#include "host/support/output_file.h"
 #include "host/support/text.h"
 
 namespace flame::host::scores::importer {
@@ -20,114 +22,199 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct InputFile {
-  std::string path;
-  std::string bytes;
-
-  bool is_bench() const { return bytes.starts_with(wire::kMagic); }
-};
+constexpr size_t kMostNamed = 5;
 
 // One .bench file, or the logs of one board.
 struct InputGroup {
   std::string name;
-  fs::path directory;  // Set where the directory is what names the board.
-  std::vector<InputFile> files;
+  std::string path;
+  fs::path directory;  // Set where it is one of a directory's files, and so may be left out.
+  std::string bench_bytes;
+  std::vector<LogFile> logs;
+  std::vector<std::string> failures;  // Of the files that are left out.
+  std::vector<std::string> unread;    // Their names do not suggest a log.
+
+  bool is_bench() const { return !bench_bytes.empty(); }
+  bool lacks_a_clock() const {
+    const auto has_scores = [](const LogFile& log) { return !log.found.scores.empty(); };
+    return std::ranges::any_of(logs, has_scores) && std::ranges::none_of(logs, &LogFile::has_clock);
+  }
 };
 
 bool is_named_for_a_program(const fs::path& path) {
-  static const std::set<std::string> kPrograms = {"coremark", "cpuinfo", "dhrystone", "linpack",
-                                                  "nbench",   "stream",  "sysbench",  "whetstone"};
+  static const std::set<std::string> kPrograms = {
+      "7-zip",   "7z",     "7zip",   "coremark", "cpuinfo",      "dhry",  "dhrystone",
+      "linpack", "nbench", "stream", "sysbench", "tinymembench", "whets", "whetstone"};
   return kPrograms.contains(boost::algorithm::to_lower_copy(path.stem().string()));
 }
 
-void add_file(const fs::path& path, bool by_directory, std::vector<InputGroup>& groups) {
-  InputFile file{support::input_name(path), support::read_input(path)};
-  if (file.is_bench() || !by_directory) {
-    groups.push_back({path == "-" ? file.path : path.stem().string(), {}, {std::move(file)}});
-    return;
+std::string first_few(std::vector<std::string> texts, std::string_view separator) {
+  if (const size_t count = texts.size(); count > kMostNamed) {
+    texts.resize(kMostNamed);
+    texts.push_back(fmt::format("and {} more", count - kMostNamed));
   }
-  const fs::path directory = fs::absolute(path).lexically_normal().parent_path();
-  auto group = std::ranges::find(groups, directory, &InputGroup::directory);
-  if (group == groups.end()) group = groups.insert(groups.end(), {directory.filename(), directory});
-  group->files.push_back(std::move(file));
+  return support::valid_utf8(support::joined(texts, separator));
+}
+
+InputGroup& logs_of(const fs::path& directory, std::vector<InputGroup>& groups) {
+  const auto known = std::ranges::find_if(groups, [&](const InputGroup& group) {
+    return group.directory == directory && !group.is_bench();
+  });
+  if (known != groups.end()) return *known;
+  return groups.emplace_back(InputGroup{directory.filename(), directory, directory});
+}
+
+fs::path directory_of(const fs::path& file) {
+  return fs::absolute(file).lexically_normal().parent_path();
+}
+
+InputGroup read_file(const fs::path& path) {
+  InputGroup group{.path = support::input_name(path)};
+  group.name = path == "-" ? group.path : path.stem().string();
+  std::string bytes = support::read_input(path);
+  if (bytes.starts_with(wire::kMagic)) {
+    group.bench_bytes = std::move(bytes);
+  } else {
+    group.logs.push_back(read_log_file(bytes, group.path));
+  }
+  return group;
+}
+
+// One bad file does not cost a board its other results.
+void add_to_its_directory(const fs::path& path, bool was_named, std::vector<InputGroup>& groups) {
+  try {
+    InputGroup file = read_file(path);
+    if (!file.is_bench()) {
+      logs_of(directory_of(path), groups).logs.push_back(std::move(file.logs.front()));
+      return;
+    }
+    if (!was_named) file.directory = directory_of(path);
+    groups.push_back(std::move(file));
+  } catch (const base::Error& error) {
+    logs_of(directory_of(path), groups).failures.emplace_back(error.what());
+  }
+}
+
+void add_directory(const std::string& input, std::vector<InputGroup>& groups) {
+  std::set<fs::path> paths;
+  std::set<std::string> unread;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(input, error)) {
+    const std::string name = entry.path().filename();
+    if (std::error_code ignored; !entry.is_regular_file(ignored) || name.starts_with('.')) continue;
+    const std::string extension = support::lower_case_extension(name);
+    const auto is_one_of = [&](std::initializer_list<std::string_view> extensions) {
+      return std::ranges::count(extensions, extension) > 0;
+    };
+    if (is_one_of({".html", ".md", ".csv", ".json"})) continue;  // Our own reports.
+    if (is_one_of({".txt", ".log", ".bench"}) || is_named_for_a_program(entry)) {
+      paths.insert(entry);
+    } else {
+      unread.insert(name);
+    }
+  }
+  if (error) throw base::errno_error("cannot read " + input, error.value());
+  if (paths.empty()) throw base::Error(input + " has no .txt, .log or .bench file");
+  for (const fs::path& path : paths) add_to_its_directory(path, false, groups);
+  if (unread.empty()) return;
+  const fs::path directory = directory_of(*paths.begin());
+  for (InputGroup& group : groups) {
+    if (group.directory != directory || group.logs.empty()) continue;
+    group.unread.assign(unread.begin(), unread.end());
+  }
+}
+
+// A directory with several logs of sbc-bench is a collection of boards.
+std::vector<InputGroup> split_collections(std::vector<InputGroup> groups) {
+  std::vector<InputGroup> split;
+  for (InputGroup& group : groups) {
+    if (std::ranges::count_if(group.logs, &LogFile::stands_alone) > 1) {
+      for (LogFile& log : std::exchange(group.logs, {})) {
+        if (log.stands_alone()) {
+          split.push_back({fs::path(log.path).stem(), log.path, group.directory});
+          split.back().logs.push_back(std::move(log));
+        } else {
+          group.logs.push_back(std::move(log));
+        }
+      }
+    }
+    split.push_back(std::move(group));
+  }
+  return split;
 }
 
 std::vector<InputGroup> group_inputs(const std::vector<std::string>& inputs) {
   std::vector<InputGroup> groups;
   for (const std::string& input : inputs) {
-    if (std::error_code ignored; !fs::is_directory(input, ignored)) {
-      add_file(input, is_named_for_a_program(input), groups);
-      continue;
+    std::error_code ignored;
+    if (fs::is_directory(input, ignored)) {
+      add_directory(input, groups);
+    } else if (is_named_for_a_program(input) && fs::exists(input, ignored)) {
+      add_to_its_directory(input, true, groups);
+    } else {
+      groups.push_back(read_file(input));
     }
-    std::set<fs::path> paths;
-    for (const fs::directory_entry& entry : fs::directory_iterator(input)) {
-      const fs::path extension = entry.path().extension();
-      if (entry.is_regular_file() && (extension == ".txt" || extension == ".log" ||
-                                      extension == ".bench" || is_named_for_a_program(entry))) {
-        paths.insert(entry);
-      }
-    }
-    if (paths.empty()) throw base::Error(input + " has no .txt, .log or .bench file");
-    for (const fs::path& path : paths) add_file(path, true, groups);
   }
-  return groups;
+  return split_collections(std::move(groups));
 }
 
-void take_clock_from_cpuinfo(BoardScores& board) {
-  std::set<double> claims;
-  for (const board::CpuDescription& cpu : board.description->cpus) {
-    if (cpu.mhz) claims.insert(*cpu.mhz);
+// What a group gave. Without boards, the warnings say what became of its files.
+struct Outcome {
+  std::vector<BoardScores> boards;
+  std::vector<std::string> warnings;
+  std::string error;  // For when nothing beside it gives a board either.
+};
+
+Outcome read_bench(const InputGroup& group, UserClock user) try {
+  Outcome outcome;
+  for (const BenchRun& run : read_bench_runs(group.bench_bytes, group.path)) {
+    BoardScores& board = outcome.boards.emplace_back(
+        scores_of_run(run, user.overrides_measured ? user.mhz : std::nullopt));
+    if (board.name.empty()) board.name = support::valid_utf8(group.name);
   }
-  if (claims.empty()) return;
-  const double lowest = *claims.begin();
-  const double highest = *claims.rbegin();
-  if (highest > 1.02 * lowest) {
-    board.warnings.push_back(fmt::format(
-        "its cpuinfo gives clocks from {:.0f} to {:.0f} MHz; say which applied with --mhz", lowest,
-        highest));
+  return outcome;
+} catch (const base::Error& error) {
+  return {{}, {support::valid_utf8(fmt::format("left out: {}", error.what()))}, error.what()};
+}
+
+Outcome read_logs(InputGroup& group, UserClock user) {
+  const bool is_one_file = group.logs.size() + group.failures.size() == 1;
+  const std::string source = is_one_file && !group.logs.empty() ? group.logs[0].path : group.path;
+  const bool is_explained =
+      !is_one_file || group.logs.empty() || !group.logs[0].found.warnings.empty();
+  BoardScores board = board_of_logs(group.name, std::move(group.logs), user);
+  for (const std::string& failure : group.failures) {
+    board.warnings.push_back(support::valid_utf8("left out: " + failure));
+  }
+  if (!group.unread.empty()) {
+    board.warnings.push_back(fmt::format("did not read {}, as a log's name ends in .txt or .log",
+                                         first_few(group.unread, ", ")));
+  }
+  if (!board.scores.empty()) return {{std::move(board)}};
+  if (is_one_file && !group.failures.empty()) return {{}, board.warnings, group.failures[0]};
+  std::string error =
+      source + (board.description
+                    ? " has a cpuinfo but no results; put it in one file with that board's logs, "
+                      "or give their directory"
+                    : " has no benchmark results; give a .bench file, or the output of Dhrystone, "
+                      "CoreMark, Whetstone, Linpack, STREAM, nbench, sysbench, 7-Zip, tinymembench "
+                      "or sbc-bench");
+  if (is_explained && !board.warnings.empty())
+    error += " (" + first_few(board.warnings, "; ") + ")";
+  return {{}, std::move(board.warnings), error};
+}
+
+// To the first board from the same directory. Throws Error if there is none.
+void pass_on_warnings(size_t index, const std::vector<InputGroup>& groups,
+                      std::vector<Outcome>& outcomes) {
+  const fs::path& directory = groups[index].directory;
+  for (size_t other = 0; other < groups.size() && !directory.empty(); ++other) {
+    if (groups[other].directory != directory || outcomes[other].boards.empty()) continue;
+    std::ranges::move(outcomes[index].warnings,
+                      std::back_inserter(outcomes[other].boards.front().warnings));
     return;
   }
-  board.clock = {highest, ClockSource::kCpuinfo};
-  board.warnings.push_back(fmt::format(
-      "{:.0f} MHz is what its cpuinfo claims, which can be false; --mhz overrides it", highest));
-  for (const board::ClusterDescription& cluster : board.description->clusters) {
-    if (cluster.core_doubt.empty()) continue;
-    board.warnings.push_back(
-        fmt::format("the cpuinfo that gives the clock leaves the core in doubt ({}). {}",
-                    cluster.core, cluster.core_doubt));
-  }
-}
-
-BoardScores read_logs(const InputGroup& group, std::optional<double> user_mhz) {
-  BoardScores board{.name = support::valid_utf8(group.name)};
-  for (const InputFile& file : group.files) {
-    logs::LogScores found = logs::read_score_logs(file.bytes, file.path);
-    std::optional<board::BoardDescription> description =
-        board::describe_cpuinfo(file.bytes, file.path);
-    if (found.scores.empty() && found.warnings.empty() && !description) {
-      found.warnings.push_back(support::valid_utf8(file.path) +
-                               " holds no output of a known program");
-    }
-    if (description && !board.description) board.description = std::move(description);
-    std::ranges::move(found.scores, std::back_inserter(board.scores));
-    std::ranges::move(found.warnings, std::back_inserter(board.warnings));
-  }
-  if (board.scores.empty()) {
-    const std::string source =
-        group.files.size() == 1 ? group.files[0].path : group.directory.string();
-    throw base::Error(
-        source + (board.description
-                      ? " has a cpuinfo but no results; put it in one file with that "
-                        "board's logs, or give their directory"
-                      : " has no benchmark results; give a .bench file, or the output of "
-                        "Dhrystone, CoreMark, Whetstone, Linpack, STREAM, nbench or sysbench"));
-  }
-  if (user_mhz) {
-    board.clock = {*user_mhz, ClockSource::kUser};
-  } else if (board.description) {
-    take_clock_from_cpuinfo(board);
-  }
-  return board;
+  if (!outcomes[index].error.empty()) throw base::Error(outcomes[index].error);
 }
 
 // Two runs of one board have one name, and their files say which is which.
@@ -146,26 +233,26 @@ void make_names_distinct(std::vector<BoardScores>& boards, const std::vector<std
 
 std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& inputs,
                                            std::optional<double> user_mhz) {
-  const std::vector<InputGroup> groups = group_inputs(inputs);
-  const auto is_bench = [](const InputGroup& group) { return group.files.front().is_bench(); };
-  const bool overrides_measured = std::ranges::all_of(groups, is_bench);
+  std::vector<InputGroup> groups = group_inputs(inputs);
+  const UserClock user{user_mhz, std::ranges::none_of(groups, &InputGroup::lacks_a_clock)};
+  std::vector<Outcome> outcomes;
+  outcomes.reserve(groups.size());
+  for (InputGroup& group : groups) {
+    outcomes.push_back(group.is_bench() ? read_bench(group, user) : read_logs(group, user));
+  }
+  for (size_t index = 0; index < groups.size(); ++index) {
+    if (outcomes[index].boards.empty()) pass_on_warnings(index, groups, outcomes);
+  }
 
   std::vector<BoardScores> boards;
   std::vector<std::string> file_names;
-  for (const InputGroup& group : groups) {
-    if (is_bench(group)) {
-      for (const BenchRun& run : read_bench_runs(group.files[0].bytes, group.files[0].path)) {
-        boards.push_back(scores_of_run(run, overrides_measured ? user_mhz : std::nullopt));
-        if (boards.back().name.empty()) boards.back().name = support::valid_utf8(group.name);
-      }
-    } else {
-      boards.push_back(read_logs(group, user_mhz));
+  for (size_t index = 0; index < groups.size(); ++index) {
+    for (BoardScores& board : outcomes[index].boards) {
+      board.input = index;
+      board.own_name = board.name;
+      boards.push_back(std::move(board));
+      file_names.push_back(support::valid_utf8(groups[index].name));
     }
-    for (size_t index = file_names.size(); index < boards.size(); ++index) {
-      boards[index].input = &group - groups.data();
-      boards[index].own_name = boards[index].name;
-    }
-    file_names.resize(boards.size(), support::valid_utf8(group.name));
   }
   make_names_distinct(boards, file_names);
   return boards;

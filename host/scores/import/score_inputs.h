@@ -12,8 +12,9 @@ namespace flame::host::scores::importer {
 //
 // A file of logs is one board. So is a directory, and so are the files of one directory that are
 // named for a program alone (dhrystone.txt, cpuinfo.txt), since such a name says nothing of the
-// board. `user_mhz` is the clock of the logs or, where there are none, of the .bench files. Throws
-// Error for an input that holds no results.
+// board. Of such files, one that cannot be read is left out with a warning. Several logs of
+// sbc-bench are a board each. `user_mhz` is the clock of the logs that measured none or, where
+// there are no such logs, of the other inputs. Throws Error for an input that holds no results.
 std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& inputs,
                                            std::optional<double> user_mhz);
 

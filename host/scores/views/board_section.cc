@@ -249,7 +249,8 @@ std::vector<std::string> board_warnings(const BoardScores& board) {
     if (!figures.value) {
       add_once(warnings, fmt::format("{} on {} is invalid: {}", score.probe, place_text(score),
                                      figures.invalid_reason));
-    } else if (!figures.clock && metric_of(score).normalization != probes::Normalization::kNone) {
+    } else if (!figures.clock && !score.clock &&
+               metric_of(score).normalization != probes::Normalization::kNone) {
       add_once(warnings,
                "The clock is unknown, so scores are raw. For per-MHz figures, give --mhz N or put "
                "the board's /proc/cpuinfo, if it names the clock, in the same file as the log.");

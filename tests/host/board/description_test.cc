@@ -134,6 +134,21 @@ TEST(Cpuinfo, SharesAnOldArmKernelsOneDescription) {
   EXPECT_EQ(summarize_cores(described(text)), "2 x Cortex-A9");
 }
 
+TEST(Cpuinfo, AnArmKernelsHeadingIsNoCpuWhereverItStands) {
+  const std::string heading = "Processor\t: AArch64 Processor rev 4 (aarch64)\n";
+  const std::string little = arm_fields("0xd03");
+  const std::string big = arm_fields("0xd09");
+  const std::string plain = dump(little, 1, 2) + dump(big, 1, 3);
+  for (const std::string& text :
+       {heading + plain, plain + heading + "Hardware :\n", heading + plain + heading + plain,
+        heading + dump(little, 1, 2) + heading + dump(big, 1, 3),
+        dump(heading + little, 1, 2) + dump(heading + big, 1, 3)}) {
+    EXPECT_EQ(json_of(described(text)), json_of(described(plain))) << text;
+  }
+  EXPECT_EQ(summarize_cores(described(heading + dump(little) + dump(big, 1, 1))),
+            "1 x Cortex-A53, 1 x Cortex-A73");
+}
+
 TEST(Cpuinfo, KnowsArmCoresBeforeVersion7) {
   EXPECT_EQ(described("Processor : ARM926EJ-S rev 5 (v5l)\nCPU architecture: 5TEJ\n").arch,
             "armv5tej");

@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "common/base/byte_reader.h"
 #include "common/base/error.h"
+#include "host/profiling/binaries/board_paths.h"
+#include "host/profiling/import/perf_data/event_names.h"
 #include "host/profiling/model/importer.h"
 #include "host/support/text.h"
 
@@ -15,6 +16,7 @@ namespace {
 
 // From tools/perf/util/header.h.
 enum Feature : uint8_t {
+  kTracingData = 1,
   kBuildIds = 2,
   kHostname = 3,
   kOsRelease = 4,
@@ -69,12 +71,8 @@ void add_build_id(Description& description, uint16_t misc, std::string_view body
   std::string_view id = fields.bytes(kBuildIdBytes);
   const uint8_t id_bytes = fields.u32() & 0xff;
   const std::string_view path = fields.last_text();
-  if ((misc & kMiscBuildIdHasSize) != 0) {
-    id = id.substr(0, id_bytes);
-  } else {
-    // Before Linux 5.10, perf pads a shorter id.
-    while (id.ends_with(std::string_view("\0\0\0\0", 4))) id.remove_suffix(4);
-  }
+  if ((misc & kMiscBuildIdHasSize) != 0) id = id.substr(0, id_bytes);
+  id = binaries::unpadded_build_id(id);
   const int mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
   if (mode == PERF_RECORD_MISC_USER) description.build_ids[std::string(path)] = id;
   // perf names the kernel by its file, where it finds one on the board.
@@ -93,17 +91,6 @@ void read_build_ids(Description& description, base::ByteReader fields) {
   }
 }
 
-void read_event_names(Description& description, base::ByteReader fields) {
-  if (fields.u32() != description.events.size()) return;
-  const uint32_t attr_bytes = fields.u32();
-  for (Event& event : description.events) {
-    fields.bytes(attr_bytes);
-    const uint32_t ids = fields.u32();
-    event.name = support::valid_utf8(fields.counted_text());
-    fields.bytes(ids, sizeof(uint64_t));
-  }
-}
-
 std::vector<std::string> read_command_line(base::ByteReader fields) {
   std::vector<std::string> words;
   for (uint32_t count = fields.u32(); count > 0 && !fields.overran(); --count) {
@@ -113,13 +100,15 @@ std::vector<std::string> read_command_line(base::ByteReader fields) {
   return words;
 }
 
-void read_feature(Description& description, uint64_t feature, std::string_view bytes,
-                  const std::string& source) {
+void read_feature(Description& description, EventNames& names, uint64_t feature,
+                  std::string_view bytes, const std::string& source) {
   model::Origin& origin = description.origin;
   const auto read_text = [&](std::string& text) {
     text = support::valid_utf8(base::ByteReader(bytes).counted_text());
   };
   switch (feature) {
+    case kTracingData:
+      return names.read_tracing_data(bytes);
     case kBuildIds:
       return read_build_ids(description, base::ByteReader(bytes));
     case kHostname:
@@ -134,7 +123,7 @@ void read_feature(Description& description, uint64_t feature, std::string_view b
       description.command_line = read_command_line(base::ByteReader(bytes));
       return;
     case kEventNames:
-      return read_event_names(description, base::ByteReader(bytes));
+      return names.read_descriptions(bytes);
     case kStat:
       throw base::Error(source + " holds the counts of perf stat, and no samples; use perf record");
     case kDirectoryFormat:
@@ -146,7 +135,7 @@ void read_feature(Description& description, uint64_t feature, std::string_view b
   }
 }
 
-void describe_pipe(Description& description, const support::Spool& file,
+void describe_pipe(Description& description, EventNames& names, const support::Spool& file,
                    const std::string& source) {
   description.data = {kPipeHeaderBytes, file.size() - kPipeHeaderBytes};
   // perf inject puts a build id long after the mapping that needs it.
@@ -160,9 +149,16 @@ void describe_pipe(Description& description, const support::Spool& file,
     } else if (record.type == kHeaderFeature) {
       const uint64_t feature = fields.u64();
       // A pipe has no directory. The list ends with the first unused number, which this once was.
-      if (feature != kDirectoryFormat) read_feature(description, feature, fields.rest(), source);
+      if (feature != kDirectoryFormat)
+        read_feature(description, names, feature, fields.rest(), source);
     } else if (record.type == kHeaderBuildId) {
       add_build_id(description, record.misc, record.body);
+    } else if (record.type == kHeaderTracingData) {
+      names.read_tracing_data(read_section(file, {kPipeHeaderBytes + record.end, fields.u32()}));
+    } else if (record.type == kHeaderEventType) {
+      names.read_event_type(record.body);
+    } else if (record.type == kEventUpdate) {
+      names.read_update(record.body);
     }
   });
 }
@@ -182,8 +178,8 @@ void read_attrs(Description& description, const support::Spool& file, const File
   }
 }
 
-void describe_file(Description& description, const support::Spool& file, const FileHeader& header,
-                   const std::string& source) {
+void describe_file(Description& description, EventNames& names, const support::Spool& file,
+                   const FileHeader& header, const std::string& source) {
   read_attrs(description, file, header, source);
   // perf writes the data's size, and the features after it, only as it ends.
   const uint64_t present = file.size() - std::min(header.data.offset, file.size());
@@ -200,29 +196,7 @@ void describe_file(Description& description, const support::Spool& file, const F
     if (sections.overran() || section.offset + section.bytes > file.size()) {
       description.is_unfinished = true;
     }
-    read_feature(description, feature, read_section(file, section), source);
-  }
-}
-
-// For a file that has lost its names.
-std::string name_from_attr(const perf_event_attr& attr) {
-  static constexpr std::array kHardware = {"cycles",       "instructions", "cache-references",
-                                           "cache-misses", "branches",     "branch-misses"};
-  static constexpr std::array kSoftware = {"cpu-clock",        "task-clock",     "page-faults",
-                                           "context-switches", "cpu-migrations", "minor-faults",
-                                           "major-faults"};
-  const uint64_t config = attr.config;
-  if (attr.type == PERF_TYPE_HARDWARE && config < kHardware.size()) return kHardware[config];
-  if (attr.type == PERF_TYPE_SOFTWARE && config < kSoftware.size()) return kSoftware[config];
-  return fmt::format("type-{}-config-{:#x}", attr.type, config);
-}
-
-void complete_names(std::vector<Event>& events) {
-  std::map<std::string, int> uses;
-  for (Event& event : events) {
-    if (event.name.empty()) event.name = name_from_attr(event.attr);
-    if (event.is_dummy()) continue;
-    if (const int use = ++uses[event.name]; use > 1) event.name += fmt::format("#{}", use);
+    read_feature(description, names, feature, read_section(file, section), source);
   }
 }
 
@@ -262,10 +236,11 @@ Description describe(const support::Spool& file, const std::string& source) {
   start.resize(sizeof(FileHeader));
   const auto header = base::ByteReader(start).take<FileHeader>();
   Description description;
+  EventNames names;
   if (header.header_bytes == kPipeHeaderBytes && file.size() >= kPipeHeaderBytes) {
-    describe_pipe(description, file, source);
+    describe_pipe(description, names, file, source);
   } else {
-    describe_file(description, file, header, source);
+    describe_file(description, names, file, header, source);
   }
   if (description.events.empty()) {
     throw base::Error(source +
@@ -275,7 +250,7 @@ Description describe(const support::Spool& file, const std::string& source) {
   if (std::ranges::all_of(description.events, &Event::is_dummy)) {
     throw base::Error(source + " was recorded with the dummy event alone, which takes no samples");
   }
-  complete_names(description.events);
+  names.name(description);
   description.arch = arch_of(description);
   if (description.arch != arch::Arch::kUnknown)
     description.origin.arch = arch::arch_name(description.arch);

@@ -3,7 +3,9 @@
 #include <linux/perf_event.h>
 
 #include <cstdint>
+#include <ctime>
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -37,8 +39,9 @@ struct Description {
   std::vector<std::string> command_line;  // perf's own. It may hold secrets.
   arch::Arch arch = arch::Arch::kUnknown;
   std::map<std::string, std::string> build_ids;  // Raw bytes, by path or kKernelName.
-  Section data;                                  // Within the file.
-  bool is_unfinished = false;                    // perf was killed, or the file is truncated.
+  std::optional<timespec> written;  // When the file last changed, unless it came through a pipe.
+  Section data;                     // Within the file.
+  bool is_unfinished = false;       // perf was killed, or the file is truncated.
 };
 
 // Throws Error if a file with this start can give no profile, whatever follows.

@@ -107,6 +107,13 @@ FindByName::Choice FindByName::choose(const Mapping& mapping, arch::Arch arch) {
   return choice;
 }
 
+FindByName::Choice FindByName::check(const fs::path& path, const Mapping& mapping,
+                                     arch::Arch arch) {
+  Choice choice;
+  choose_among({path}, mapping, arch, choice);
+  return choice;
+}
+
 FindByName::Paths FindByName::named_files(const std::string& name) const {
   Paths files = paths_.symbols;
   std::erase_if(files, [&](const fs::path& path) {

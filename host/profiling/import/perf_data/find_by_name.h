@@ -23,6 +23,8 @@ class FindByName {
   explicit FindByName(const binaries::SearchPaths& paths) : paths_(paths) {}
 
   Choice choose(const Mapping& mapping, arch::Arch arch);
+  // Chooses that file, if its architecture and size fit.
+  static Choice check(const std::filesystem::path& path, const Mapping& mapping, arch::Arch arch);
 
  private:
   using Paths = std::vector<std::filesystem::path>;

@@ -7,6 +7,7 @@
 
 #include "common/base/strings.h"
 #include "host/profiling/import/perf_data/build_id_cache.h"
+#include "host/support/text.h"
 
 namespace flame::host::perf_data {
 namespace {
@@ -53,6 +54,18 @@ void name_functions(std::span<const Line> lines, const std::string& module, uint
   }
 }
 
+// "/lib/modules/6.1.0/snd-pcm.ko.xz" or, where perf found no file, "[snd_pcm]". Empty for another
+// part of the kernel, such as an entry trampoline.
+std::string module_name(std::string_view path) {
+  if (path.starts_with('[') && path.ends_with(']'))
+    return std::string(path.substr(1, path.size() - 2));
+  std::string name(support::file_name_of(path));
+  const size_t suffix = name.ends_with(".ko") ? name.size() - 3 : name.rfind(".ko.");
+  name.resize(suffix == support::kAbsent ? 0 : suffix);
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
 }  // namespace
 
 KallsymsLoader::KallsymsLoader(const Description& description, const binaries::SearchPaths& paths,
@@ -65,8 +78,13 @@ KallsymsLoader::KallsymsLoader(const Description& description, const binaries::S
 void KallsymsLoader::map(const Mapping& mapping) {
   if (!mapping.path.starts_with(kKernelName)) {
     module_ends_[mapping.start] = mapping.start + mapping.length;
+    // Where the kernel hid the addresses, every module is at 0.
+    if (std::string name = module_name(mapping.path); !name.empty() && mapping.start != 0) {
+      new_modules_.push_back({mapping.start, mapping.length, std::move(name)});
+    }
     return;
   }
+  kernel_start_ = std::max(mapping.start, mapping.file_offset);
   if (!mapping.build_id.empty()) image_.build_id = mapping.build_id;
   // "[kernel.kallsyms]_text", with that symbol's address for an offset, or 0 if it was hidden.
   image_.anchor_address = mapping.file_offset;
@@ -74,6 +92,14 @@ void KallsymsLoader::map(const Mapping& mapping) {
 }
 
 void KallsymsLoader::load() {
+  for (stacks::KernelModuleMmapRecord& module : std::exchange(new_modules_, {})) {
+    // Older versions of perf run the last module up to the end of memory, though on Arm the modules
+    // lie below the kernel.
+    if (module.start < kernel_start_) {
+      module.length = std::min(module.length, kernel_start_ - module.start);
+    }
+    resolver_.apply(module);
+  }
   if (std::exchange(is_loaded_, true)) return;
   stacks::KernelImageRecord image = image_;
   if (image.build_id.empty() && paths_.vmlinux) {

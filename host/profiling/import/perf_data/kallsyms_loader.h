@@ -18,7 +18,7 @@ class KallsymsLoader {
 
   // Of the kernel itself, or a module.
   void map(const Mapping& mapping);
-  // Call before a kernel address is named. Only the first call does anything.
+  // Call before a kernel address is named.
   void load();
 
   // Call before Resolver::explain_names, which knows whether a vmlinux made up for missing symbols.
@@ -31,6 +31,8 @@ class KallsymsLoader {
   stacks::Resolver& resolver_;
   stacks::KernelImageRecord image_;
   std::map<uint64_t, uint64_t> module_ends_;  // By start.
+  std::vector<stacks::KernelModuleMmapRecord> new_modules_;
+  uint64_t kernel_start_ = 0;
   bool is_loaded_ = false;
   bool has_kallsyms_ = false;
 };

@@ -80,7 +80,9 @@ void MappedFiles::find_files(const stacks::AddressSpace& space) {
 }
 
 stacks::BinaryId MappedFiles::binary_id(const Mapping& mapping) {
-  const auto [known, added] = ids_.try_emplace({mapping.path, mapping.build_id});
+  const FileId file = mapping.build_id.empty() ? mapping.file : FileId();
+  const auto [known, added] =
+      ids_.try_emplace({mapping.path, mapping.build_id, file.inode, file.generation});
   if (!added) return known->second;
   binaries::BoardBinary binary{.path = mapping.path,
                                .identity = {description_.arch, mapping.build_id}};
@@ -89,6 +91,8 @@ stacks::BinaryId MappedFiles::binary_id(const Mapping& mapping) {
                                             return find_jitted(mapping);
                                           }});
   }
+  // It is used only if it has the build id.
+  if (mapping.path == "[vdso]" && !mapping.build_id.empty()) binary.image = local_.vdso_image();
   binaries::FoundBinary found =
       mapping.build_id.empty() ? find_by_name(mapping, binary) : find_by_id(binary);
   take_layout(found, mapping, binary.identity);
@@ -137,7 +141,19 @@ binaries::FoundBinary MappedFiles::find_by_id(binaries::BoardBinary& binary) {
 
 binaries::FoundBinary MappedFiles::find_by_name(const Mapping& mapping,
                                                 const binaries::BoardBinary& binary) {
-  FindByName::Choice choice = by_name_.choose(mapping, binary.identity.arch);
+  using enum LocalFiles::Match;
+  const arch::Arch arch = binary.identity.arch;
+  const LocalFiles::File local = local_.find(mapping);
+  FindByName::Choice choice;
+  if (local.match == kSame) choice = FindByName::check(local.path, mapping, arch);
+  const bool is_verified = choice.file != nullptr;
+  if (!choice.file) choice = by_name_.choose(mapping, arch);
+  if (!choice.file && choice.rejected.empty()) {
+    if (local.match == kLikely) choice = FindByName::check(local.path, mapping, arch);
+    if (local.match == kChanged) {
+      choice.rejected.push_back({local.path, "it is no longer the file that was recorded", true});
+    }
+  }
   if (!choice.file) {
     const bool is_mismatch =
         std::ranges::any_of(choice.rejected, &binaries::RejectedFile::is_other_build);
@@ -145,7 +161,11 @@ binaries::FoundBinary MappedFiles::find_by_name(const Mapping& mapping,
         .status = is_mismatch ? model::SymbolStatus::kMismatched : model::SymbolStatus::kMissing,
         .rejected = std::move(choice.rejected)};
   }
-  unverified_files_[mapping.path] = choice.file->name();
+  if (is_verified) {
+    local_files_.insert(mapping.path);
+  } else {
+    unverified_files_[mapping.path] = choice.file->name();
+  }
   // Its own identity leads to its unstripped copy and its debug file.
   binaries::BoardBinary chosen = identify(*choice.file, binary.path);
   return find_by_id(chosen);
@@ -159,7 +179,7 @@ void MappedFiles::explain(std::vector<model::Warning>& warnings) const {
     if (const auto file = unverified_files_.find(binary.board.path);
         file != unverified_files_.end()) {
       unverified.push_back(file->second);
-    } else if (binary.board.path.starts_with('/')) {
+    } else if (binary.board.path.starts_with('/') && !local_files_.contains(binary.board.path)) {
       unknown.push_back(binary.board.path);
     }
   }
@@ -181,7 +201,7 @@ void MappedFiles::explain(std::vector<model::Warning>& warnings) const {
     warnings.push_back(
         {"no-build-id",
          fmt::format("perf.data has no build id for {}, so only a file of the same name from -s or "
-                     "--sysroot is tried; if it was recorded here, give --sysroot /",
+                     "--sysroot is tried; give the file that ran, or record with --buildid-mmap",
                      listed(unknown))});
   }
 }

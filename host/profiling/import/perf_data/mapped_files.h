@@ -1,11 +1,13 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "host/profiling/import/perf_data/find_by_name.h"
+#include "host/profiling/import/perf_data/local_files.h"
 #include "host/profiling/stacks/address_space.h"
 #include "host/profiling/stacks/binary_table.h"
 
@@ -17,7 +19,11 @@ class MappedFiles {
  public:
   MappedFiles(const Description& description, const binaries::SearchPaths& paths,
               stacks::BinaryTable& binaries)
-      : description_(description), paths_(paths), binaries_(binaries), by_name_(paths) {}
+      : description_(description),
+        paths_(paths),
+        binaries_(binaries),
+        by_name_(paths),
+        local_(description, paths.host_root) {}
 
   void map(Mapping mapping, stacks::AddressSpace& space);
   // Call before the regions of `space` are used.
@@ -36,8 +42,11 @@ class MappedFiles {
   const binaries::SearchPaths& paths_;
   stacks::BinaryTable& binaries_;
   FindByName by_name_;
+  LocalFiles local_;
   std::vector<Mapping> mappings_;
-  std::map<std::pair<std::string, std::string>, stacks::BinaryId> ids_;  // By path and build id.
+  // By path and build id or, without one, inode and generation.
+  std::map<std::tuple<std::string, std::string, uint64_t, uint64_t>, stacks::BinaryId> ids_;
+  std::set<std::string> local_files_;  // The paths whose files are surely those that were mapped.
   std::map<std::string, std::string> unverified_files_;  // By the path on the board.
 };
 

@@ -1,5 +1,7 @@
 #include "host/profiling/import/perf_data/perf_data_reader.h"
 
+#include <sys/stat.h>
+
 #include <filesystem>
 #include <functional>
 #include <utility>
@@ -48,7 +50,10 @@ void PerfDataReader::feed(std::string_view bytes) {
 }
 
 model::Profile PerfDataReader::finish() {
-  const Description description = describe(file_, source_);
+  Description description = describe(file_, source_);
+  if (struct stat status{}; stat(source_.c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+    description.written = status.st_mtim;
+  }
   try {
     return read_samples(file_, description, paths_);
   } catch (const base::Error& error) {

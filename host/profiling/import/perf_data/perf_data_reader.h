@@ -17,7 +17,7 @@ std::string perf_data_within(const std::string& input);
 // Reads what perf record writes, to a file or a pipe.
 class PerfDataReader : public model::Importer {
  public:
-  // `source` names the input in messages.
+  // `source` is the input's path, if it has one, and names it in messages.
   PerfDataReader(std::string source, binaries::SearchPaths paths);
 
   void feed(std::string_view bytes) override;

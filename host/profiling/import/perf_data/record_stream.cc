@@ -37,9 +37,11 @@ class Splitter {
     if (is_stuck_) return;
     pending_ += piece;
     size_t used = 0;
-    while (const size_t bytes = take(std::string_view(pending_).substr(used))) used += bytes;
+    while (const size_t bytes = take(std::string_view(pending_).substr(used))) {
+      used += bytes;
+      used_bytes_ += bytes;
+    }
     pending_.erase(0, used);
-    used_bytes_ += used;
   }
 
   void stop() { is_stuck_ = true; }
@@ -62,7 +64,8 @@ class Splitter {
     }
     if (is_stuck_ || bytes.size() < header.size) return 0;
     const RawRecord record{header.type, header.misc,
-                           bytes.substr(sizeof header, header.size - sizeof header)};
+                           bytes.substr(sizeof header, header.size - sizeof header),
+                           used_bytes_ + header.size};
     to_skip_ = payload_bytes(record);
     ++count_;
     on_record_(record);

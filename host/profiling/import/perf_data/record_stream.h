@@ -11,10 +11,12 @@ namespace flame::host::perf_data {
 // Those that perf adds to the kernel's, from tools/lib/perf/include/perf/event.h.
 enum ToolRecordType : uint32_t {
   kHeaderAttr = 64,
+  kHeaderEventType = 65,
   kHeaderTracingData = 66,
   kHeaderBuildId = 67,
   kFinishedRound = 68,
   kAuxtrace = 71,
+  kEventUpdate = 78,
   kHeaderFeature = 80,
   kCompressed = 81,
   kCompressed2 = 83,
@@ -24,6 +26,7 @@ struct RawRecord {
   uint32_t type = 0;
   uint16_t misc = 0;
   std::string_view body;  // After the header.
+  uint64_t end = 0;       // Within the data. Any payload starts there.
 };
 
 struct Section {

@@ -167,9 +167,12 @@ std::optional<Mapping> read_mapping(const RawRecord& record) {
   mapping.file_offset = fields.u64();
   mapping.is_code = (record.misc & PERF_RECORD_MISC_MMAP_DATA) == 0;
   if (record.type == PERF_RECORD_MMAP2) {
-    const uint8_t id_bytes = fields.u32() & 0xff;
-    const std::string_view id = fields.bytes(20);  // Or the rest of a device and an inode.
-    if ((record.misc & kMiscMmapBuildId) != 0) mapping.build_id = id.substr(0, id_bytes);
+    if ((record.misc & kMiscMmapBuildId) != 0) {
+      const uint8_t id_bytes = fields.u32() & 0xff;
+      mapping.build_id = fields.bytes(20).substr(0, id_bytes);
+    } else {
+      mapping.file = {fields.u32(), fields.u32(), fields.u64(), fields.u64()};
+    }
     mapping.is_code = (fields.u32() & PROT_EXEC) != 0;
     fields.u32();  // Flags.
   }

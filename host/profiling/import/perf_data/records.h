@@ -56,6 +56,14 @@ struct DeferredChain {
 
 std::optional<DeferredChain> read_deferred_chain(const RawRecord& record);
 
+// Which file was mapped, where an MMAP2 record has no build id in its place.
+struct FileId {
+  uint32_t major = 0;
+  uint32_t minor = 0;
+  uint64_t inode = 0;       // 0 if unknown.
+  uint64_t generation = 0;  // Tells the files apart that had one inode in turn; 0 if unknown.
+};
+
 struct Mapping {
   uint32_t pid = 0;
   uint64_t start = 0;
@@ -64,6 +72,7 @@ struct Mapping {
   std::string build_id;
   std::string path;
   bool is_code = false;
+  FileId file;
 };
 
 // Of an MMAP or MMAP2 record.

@@ -5,6 +5,7 @@
 #include <boost/algorithm/hex.hpp>
 #include <utility>
 
+#include "host/profiling/binaries/board_paths.h"
 #include "host/profiling/import/pprof/conventions.h"
 #include "host/profiling/symbolize/demangle.h"
 #include "host/support/text.h"
@@ -50,7 +51,9 @@ void Locations::seek(Binary& binary, const Mapping& mapping) {
   if (std::exchange(binary.was_sought, true) || binary.kernel) return;
   const model::Module& module = builder_.profile().modules[binary.module];
   if (!support::consists_of(module.build_id, kHexDigits) || module.build_id.size() % 2 != 0) return;
-  binaries::BoardBinary board{module.path, {.build_id = boost::algorithm::unhex(module.build_id)}};
+  const std::string build_id(binaries::unpadded_build_id(boost::algorithm::unhex(module.build_id)));
+  if (build_id.empty()) return;
+  binaries::BoardBinary board{module.path, {.build_id = build_id}};
   // The mapping is then the board's code segment, which may have been prelinked.
   if (has_link_addresses_ && mapping.limit() > mapping.start()) {
     board.identity.segments = {

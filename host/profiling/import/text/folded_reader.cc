@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
+#include <numeric>
 #include <utility>
 
 #include "common/base/error.h"
@@ -33,24 +33,14 @@ Fields fields_of(std::string_view line) {
   return {base::trimmed(line.substr(0, blank)), line.substr(blank + 1)};
 }
 
-// "12.0" is whole, but "12.000" may be twelve thousand.
-std::optional<uint64_t> whole_weight(std::string_view text) {
-  uint64_t weight = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), weight);
-  const std::string_view rest(end, text.end());
-  const bool zero_fraction = rest.starts_with('.') && support::consists_of(rest.substr(1), "0");
-  if (error != std::errc() || !(rest.empty() || (zero_fraction && rest != ".000"))) return {};
-  return weight;
-}
-
 std::string_view why_not_a_weight(std::string_view text) {
   if (is_digits(text)) return "has a weight that does not fit in 64 bits";
   if (text.starts_with('-') && is_digits(text.substr(1, 1))) {
     return "has a negative weight; to compare two profiles, give both to flamehost diff";
   }
   if (is_digits(text.substr(0, 1)) && support::consists_of(text, "0123456789.,'_eE+-")) {
-    return "has a weight that is not a plain whole number; drop any thousands separators, and "
-           "scale fractions to a smaller unit";
+    return "has a weight that is not a plain number; drop any thousands separators, and write a "
+           "fraction with a point, as in 1234.5";
   }
   return "does not end in a space and a weight, as main;parse 12 does; fix or remove it";
 }
@@ -72,7 +62,10 @@ void FoldedReader::read_line(std::string_view line) {
   line = base::trimmed(line);
   const auto [frames, weight_text] = fields_of(line);
   // Some profilers write " 12" for the samples that have no frames.
-  const auto weight = whole_weight(frames.empty() && !indented ? "" : weight_text);
+  // No function's name ends as a setting does: "period = 10".
+  const bool lacks_frames =
+      (frames.empty() && !indented) || (frames.ends_with(" =") && !has_frames(frames));
+  const auto weight = parse_folded_weight(lacks_frames ? "" : weight_text);
   const bool above_data = measure_.size() == 0;
 
   if (line.empty() || is_folded_comment(line)) {
@@ -83,12 +76,16 @@ void FoldedReader::read_line(std::string_view line) {
     refuse(line_number(), line, why_not_a_weight(weight_text));
   } else {
     const Fields before_weight = fields_of(frames);
-    if (above_data && frames.find(';') == support::kAbsent && !before_weight.frames.empty() &&
-        doubtful_.size() < kMaxTitleLines) {
-      doubtful_.push_back({line_number(), support::valid_utf8(frames), *weight});
+    const bool has_point = weight->point != FoldedWeight::kNone;
+    if (above_data && frames.find(';') == support::kAbsent && doubtful_.size() < kMaxTitleLines &&
+        (!before_weight.frames.empty() || (has_point && !frames.empty()))) {
+      doubtful_.push_back(
+          {line_number(), support::valid_utf8(frames), std::string(weight_text), *weight});
     } else {
-      always_two_numbers_ &= !before_weight.frames.empty() && is_digits(before_weight.weight);
-      add(frames, *weight);
+      always_two_numbers_ &= !before_weight.frames.empty() &&
+                             (is_digits(before_weight.weight) ||
+                              (has_point && parse_folded_weight(before_weight.weight)));
+      add(line_number(), frames, *weight);
     }
     return;
   }
@@ -119,8 +116,16 @@ model::FrameId FoldedReader::new_frame(std::string_view name) {
                           .kind = model::imported_kind(name, !support::has_hex_offset(name))});
 }
 
-void FoldedReader::add(std::string_view frames, uint64_t weight) {
-  add_weight(total_, weight, frames);
+void FoldedReader::add(size_t line_number, std::string_view frames, const FoldedWeight& weight) {
+  add_weight(total_, weight.whole, frames);
+  if (weight.point == FoldedWeight::kNone) {
+    (weight.whole < 1000 ? has_short_weights_ : has_ungrouped_weights_) = true;
+  } else if (weight.point == FoldedWeight::kDecimal) {
+    has_decimal_points_ = true;
+  } else if (!ambiguous_line_) {
+    ambiguous_line_.emplace(
+        line_number, fmt::format("{} {}.{:03}", frames, weight.whole, weight.millionths / 1000));
+  }
   model::StackId stack = model::kEmptyStack;
   for (size_t depth = 0; !frames.empty();) {
     const std::string_view part = frames.substr(0, frames.find(';'));
@@ -135,24 +140,60 @@ void FoldedReader::add(std::string_view frames, uint64_t weight) {
     measure_.add({.stack = stack});
     row_of_stack_[stack] = measure_.size();
   }
-  measure_.weight[row_of_stack_[stack] - 1] += weight;
+  const size_t row = row_of_stack_[stack] - 1;
+  measure_.weight[row] += weight.whole;
+  if (weight.millionths == 0) return;
+  millionths_.resize(measure_.size());
+  millionths_[row] += weight.millionths;
+}
+
+// Where every weight is like 1.234, both readings give the same shares.
+void FoldedReader::check_points() {
+  if (!ambiguous_line_ || has_decimal_points_ || has_ungrouped_weights_) return;
+  const auto& [line_number, line] = *ambiguous_line_;
+  if (has_short_weights_) {
+    refuse(line_number, line,
+           "has a point that may be a decimal point or a thousands separator; drop the separators, "
+           "or give one weight a fourth decimal");
+  }
+  builder().profile().warnings.push_back(
+      {"doubtful-line",
+       fmt::format("took the points in {} for decimal points; drop them if they separate thousands",
+                   support::valid_utf8(source()))});
+}
+
+void FoldedReader::add_fractions() {
+  if (millionths_.empty()) return;
+  const uint64_t fractions = std::reduce(millionths_.begin(), millionths_.end());
+  millionths_.resize(measure_.size());
+  // Beside a larger total, they change no share.
+  if (total_ > (INT64_MAX - fractions) / kMillion) return;
+  for (size_t row = 0; row < measure_.size(); ++row) {
+    measure_.weight[row] = measure_.weight[row] * kMillion + millionths_[row];
+  }
+  measure_.unit = support::Unit::named(kMillionths);
 }
 
 void FoldedReader::settle(const Doubtful& line, bool above_stacks) {
   model::Profile& profile = builder().profile();
-  const std::string text = fmt::format("{} {}", line.name, line.weight);
+  const std::string text = fmt::format("{} {}", line.name, line.weight_text);
   const bool is_a_frame_below = std::ranges::count(profile.strings, line.name) > 0;
   const bool like_code = line.name.find("::") != support::kAbsent || line.name.ends_with(')') ||
                          line.name.ends_with("_[k]");
   if ((above_stacks || line.set_apart) && !is_a_frame_below && !like_code) {
-    if (line.set_apart || base::split(line.name, kBlanks).size() > 2)
+    // "Release 1.2"
+    const bool has_the_only_point =
+        line.weight.millionths != 0 && !has_decimal_points_ && !ambiguous_line_;
+    const size_t words = base::split(line.name, kBlanks).size();
+    if (line.set_apart || words > 2 || has_the_only_point)
       return skip_title(line.line_number, text);
+    if (words == 1) return add(line.line_number, line.name, line.weight);
     profile.warnings.push_back(
         {"doubtful-line",
          fmt::format("counted line {} of {} as a stack; if it is a title, put # before it: {}",
                      line.line_number, support::valid_utf8(source()), excerpt(text))});
   }
-  add(line.name, line.weight);
+  add(line.line_number, line.name, line.weight);
 }
 
 void FoldedReader::complete() {
@@ -169,7 +210,8 @@ void FoldedReader::complete() {
     throw base::Error(source() + " has only blank lines and comments");
   }
   if (measure_.size() == 0) refuse_input("it holds no stack");
-
+  check_points();
+  add_fractions();
   builder().profile().measures.push_back(std::move(measure_));
 }
 

@@ -16,6 +16,18 @@ void read_precision(const Line& line, Score& score) {
   if (line.after("double precision")) set_value(score.parameters, "precision", "double");
 }
 
+// False if `text` starts with no residual.
+bool check_residual(const Line& line, std::string_view text, Score& score) {
+  const std::string word = support::ascii_lower(first_word(text));
+  const bool finite = !word.ends_with("nan") && !word.ends_with("inf");
+  if (finite && !starts_with_digit(word)) return false;
+  set_value(score.checks, "normalized_residual", word);
+  if (!finite || line.value(word, Notation::kScientific) > kLargestResidual) {
+    invalidate(score, fmt::format("the solution is wrong: its normalized residual is {}", word));
+  }
+  return true;
+}
+
 // netlib's C version. Its residual goes to standard output and the rest to standard error, so
 // either may be missing, and with both sent to a file the residual comes last.
 class ClassicRun {
@@ -31,7 +43,9 @@ class ClassicRun {
   }
 
   void read(const Line& line) {
-    if (std::exchange(residual_is_next_, is_residual_heading(line))) read_residual(line);
+    if (std::exchange(residual_is_next_, is_residual_heading(line))) {
+      has_residual_ |= check_residual(line, line.text(), score_);
+    }
     if (kflops_) {
       titles_since_result_ += is_title(line) ? 1 : 0;
       return;
@@ -71,17 +85,6 @@ class ClassicRun {
   static Text result(const Line& line) {
     return is_rolled(line) && line.after_any({"kflops", "mflops"}) ? line.after("precision")
                                                                    : Text();
-  }
-
-  void read_residual(const Line& line) {
-    const std::string text = support::ascii_lower(first_word(line.text()));
-    const bool finite = !text.ends_with("nan") && !text.ends_with("inf");
-    if (finite && !starts_with_digit(line.text())) return;
-    has_residual_ = true;
-    set_value(score_.checks, "normalized_residual", text);
-    if (!finite || line.value(text, Notation::kScientific) > kLargestResidual) {
-      invalidate(score_, fmt::format("the solution is wrong: its normalized residual is {}", text));
-    }
   }
 
   Score score_{.probe = "linpack", .program = "Linpack (netlib C)"};
@@ -151,11 +154,62 @@ class TableRun {
   bool has_size_ = false;
 };
 
+// The file that Roy Longbottom's version saves, to which each run adds its summary.
+class SummaryRun {
+ public:
+  static bool recognizes(const Line& line) { return order(line).has_value(); }
+  static bool ends_before(const Line& /*line*/) { return true; }
+
+  void read(const Line& line) {
+    const bool follows_speed = std::exchange(is_at_speed_, false);
+    if (const Text rest = order(line)) {
+      read_precision(line, score_);
+      set_value(score_.parameters, "order", fmt::format("{}", line.value(*rest, Notation::kWhole)));
+      if (line.after_any({"rolled", "unrolled"})) {
+        set_value(score_.parameters, "loops", line.after("unrolled") ? "unrolled" : "rolled");
+      }
+    } else if (!kflops_) {
+      read_result(line);
+    } else if (follows_speed && line.after("numeric results were as expected")) {
+      set_value(score_.checks, "numeric_results", "as expected");
+    } else if (const Text residual = line.starts("variable norm. resid non-standard result was")) {
+      // Fused multiply-adds change it a little, which is no fault.
+      check_residual(line, *residual, score_);
+    }
+  }
+
+  void report(const Line& first, Findings& findings) {
+    if (score_.checks.empty()) score_.notes.emplace_back("The log shows no residual to check.");
+    findings.add(first, score_, "kflops", "KFLOPS", kflops_);
+  }
+
+ private:
+  static Text order(const Line& line) {
+    return line.after("linpack") && line.after("precision") ? line.after("benchmark n @") : Text();
+  }
+
+  void read_result(const Line& line) {
+    // A comma and the date follow.
+    if (const Text rest = line.starts("optimisation")) {
+      score_.flags = rest->substr(0, rest->rfind(','));
+    }
+    const Text rest = line.starts("speed:") ? line.starts("speed:") : line.starts("speed");
+    if (!rest || !line.after("mflops")) return;
+    kflops_ = 1000 * line.value(*rest);
+    is_at_speed_ = true;
+  }
+
+  Score score_{.probe = "linpack", .program = "Linpack (Longbottom)"};
+  std::optional<double> kflops_;
+  bool is_at_speed_ = false;
+};
+
 }  // namespace
 
 void read_linpack(const Lines& lines, Findings& findings) {
   read_runs<ClassicRun>(lines, findings);
   read_runs<TableRun>(lines, findings);
+  read_runs<SummaryRun>(lines, findings);
 }
 
 }  // namespace flame::host::scores::logs

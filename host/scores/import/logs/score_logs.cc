@@ -32,7 +32,7 @@ void Findings::add(const Line& where, Score score, std::string_view metric, std:
   score.value = value && std::isfinite(*value) ? std::max(0.0, *value) : 0;
   if (!value) invalidate(score, std::string(kCutOff));
   if (score.value == 0) invalidate(score, "the program printed no positive, finite result");
-  scores_.emplace_back(where.number(), std::move(score));
+  scores_.push_back({where.number(), std::move(score)});
 }
 
 void Findings::warn(const Line& where, const std::string& text) {
@@ -40,22 +40,24 @@ void Findings::warn(const Line& where, const std::string& text) {
   warnings_.push_back(where.place() + ": " + text);
 }
 
-LogScores Findings::take() {
-  std::stable_sort(scores_.begin(), scores_.end(),
-                   [](const auto& a, const auto& b) { return a.first < b.first; });
-  LogScores result{.warnings = std::move(warnings_)};
-  for (auto& [line, score] : scores_) result.scores.push_back(std::move(score));
-  return result;
+std::vector<FoundScore> Findings::take_scores() {
+  std::ranges::stable_sort(scores_, {}, &FoundScore::line_number);
+  return std::exchange(scores_, {});
 }
 
 LogScores read_score_logs(std::string_view text, const std::string& source) {
   const Lines lines = read_lines(text, source);
   Findings findings;
-  for (const auto read : {read_coremark, read_dhrystone, read_linpack, read_nbench, read_stream,
-                          read_sysbench, read_unixbench, read_whetstone}) {
+  for (const auto read : {read_coremark, read_dhrystone, read_linpack, read_nbench, read_seven_zip,
+                          read_stream, read_sysbench, read_threaded_whetstone, read_tinymembench,
+                          read_unixbench, read_whetstone}) {
     read(lines, findings);
   }
-  return findings.take();
+  std::vector<FoundScore> found = findings.take_scores();
+  LogScores result{.board = read_sbc_bench(lines, found, findings)};
+  result.warnings = findings.take_warnings();
+  for (FoundScore& each : found) result.scores.push_back(std::move(each.score));
+  return result;
 }
 
 }  // namespace flame::host::scores::logs

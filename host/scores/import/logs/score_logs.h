@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,9 +9,16 @@
 
 namespace flame::host::scores::logs {
 
+// The reason for which a run that was cut short is invalid.
+inline constexpr std::string_view kCutOff = "the log ends before the result";
+
 struct LogScores {
-  std::vector<Score> scores;  // In the order of the text.
+  // In the order of the text, but for sbc-bench's, which are in that of BoardScores. A clock of
+  // 0 MHz says that the board's is not the score's, which is unknown.
+  std::vector<Score> scores;
   std::vector<std::string> warnings;
+  // What an sbc-bench log says of its board, such as its name and clocks. It has no scores.
+  std::optional<BoardScores> board;
 };
 
 // Reads the output of the reference benchmark programs, as docs/formats.md lists them.

@@ -21,12 +21,13 @@ bool is_table_heading(const Line& line) {
 
 bool is_title(const Line& line) {
   return line.after("whetstone") && line.after("precision") && line.after("benchmark") &&
-         line.after_any({"c/c++", "c benchmark"});
+         (line.after_any({"c/c++", "c benchmark"}) || line.starts("whetstone single precision") ||
+          line.starts("whetstone double precision"));
 }
 
 Text table_result(const Line& line) {
   const Text rest = line.starts("mwips");
-  return rest && starts_with_digit(*rest) ? rest : Text();
+  return rest && starts_with_digit(*rest) && !line.after("based") ? rest : Text();
 }
 
 // netlib's C version, and Roy Longbottom's with its table of modules.
@@ -115,7 +116,8 @@ class WhetstoneRun {
 }  // namespace
 
 void read_whetstone(const Lines& lines, Findings& findings) {
-  read_runs<WhetstoneRun>(lines, findings);
+  // The threaded version prints each thread's MWIPS below its milliseconds.
+  read_runs<WhetstoneRun>(lines, findings, "millisec");
 }
 
 }  // namespace flame::host::scores::logs

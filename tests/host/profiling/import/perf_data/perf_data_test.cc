@@ -230,6 +230,61 @@ TEST(PerfData, NamesTheKernelOnlyFromTheCopyOfItsBuildMovedToThisBoot) {
   EXPECT_FALSE(warns(profile, "no-kernel-symbols"));
 }
 
+TEST(PerfData, GivesEachKernelModuleItsOwnSamples) {
+  // As on Arm, where the modules lie below the kernel, and an old perf gives the last no end.
+  constexpr uint64_t kModules = 0xbf00'0000;
+  constexpr uint64_t kText = 0xc000'8000;
+  PerfFile file;
+  const auto map = [&](uint64_t start, uint64_t length, const std::string& path) {
+    file.map(0, start, length, 0, path, PERF_RECORD_MISC_KERNEL);
+  };
+  file.map(0, 0, UINT64_MAX, kText, "[kernel.kallsyms]_stext", PERF_RECORD_MISC_KERNEL);
+  map(kModules, 0x1000, "/lib/modules/6.1.0/radio.ko");
+  map(kModules + 0x2000, 0x1000, "[out_of_tree]");
+  map(kModules + 0x3000, 0x1000, "__entry_SYSCALL_64_trampoline");
+  map(kModules + 0x4000, UINT64_MAX - kModules - 0x4000, "/lib/modules/6.1.0/snd-pcm.ko.xz");
+  for (const uint64_t address : {kModules + 0x40, kModules + 0x1040, kModules + 0x2040,
+                                 kModules + 0x3040, kModules + 0x4040, kText + 0x40}) {
+    file.sample(1, address, 1, 1, "", PERF_RECORD_MISC_KERNEL);
+  }
+  const host::model::Profile profile = read(file.file_form());
+  EXPECT_EQ(stacks_of(profile),
+            (Texts{"[radio]+0x40", "[kernel]+0xbf001040", "[out_of_tree]+0x40",
+                   "[kernel]+0xbf003040", "[snd_pcm]+0x40", "[kernel]+0xc0008040"}));
+  const host::model::Frame& frame =
+      profile.frames[profile.stacks[profile.measures[0].stack[0]].frame];
+  EXPECT_EQ(profile.modules.at(frame.module).path, "[radio]");
+  EXPECT_TRUE(frame.kernel);
+}
+
+TEST(PerfData, NamesAPipesTracepointFromWhereverItsPerfPutTheName) {
+  PerfFile file;
+  file.events[0].type = PERF_TYPE_TRACEPOINT;
+  file.events[0].config = 0x531;
+  file.sample(1, 0x1000);
+  const std::string pipe = file.pipe_form();
+  EXPECT_EQ(read(pipe).measures[0].name, "type-2-config-0x531");
+
+  const std::string name = padded("irq:softirq_entry");
+  const auto sized = [](const std::string& text) { return words({text.size()}) + text; };
+  const std::string tracing =
+      padded(std::string("\027\010Dtracing0.6\0\0\010\0\020\0\0header_page\0", 32) + sized("page") +
+             std::string("header_event\0", 13) + sized("event") + bytes_of(0) + bytes_of(1) +
+             std::string("irq\0", 4) + bytes_of(2) + sized("name: other\nID: 7\nformat:\n") +
+             sized("name: softirq_entry\nID: 1329\nformat:\n"));
+  const std::string described = words({12}) + bytes_of(1) + bytes_of(0) + bytes_of(0) +
+                                bytes_of(static_cast<uint32_t>(name.size())) + name;
+  for (const std::string& naming :
+       {record(66, 0, words({tracing.size()})) + tracing, record(78, 0, words({2, 1}) + name),
+        record(65, 0, words({0x531}) + name), record(80, 0, described)}) {
+    for (const size_t at : {size_t{16}, pipe.size() - file.data.size()}) {
+      const host::model::Profile profile = read(std::string(pipe).insert(at, naming));
+      EXPECT_EQ(profile.measures[0].name, "irq:softirq_entry");
+      EXPECT_EQ(profile.measures[0].size(), 1);
+    }
+  }
+}
+
 TEST(PerfData, GivesWhatAnUnfinishedFileHolds) {
   const std::string whole = many_samples(10).file_form();
   EXPECT_FALSE(warns(read(whole), "perf-data-unfinished"));

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <gtest/gtest.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -109,8 +110,50 @@ TEST_F(RealPerf, FramePointersGiveTheTrueSharesAndSayWhatTheySkip) {
   EXPECT_EQ(has(messages_, "lack a caller"), stacks.with("plugin_filter;spin").total() == 0);
 }
 
-TEST_F(RealPerf, APipeIsNamedOnlyFromGivenFilesAndSaysTheyAreUnverified) {
-  const std::string pipe = record({kWholeStacks, "-o", "-"}, "shares-no-pie", "0.5");
+// With another host name in its header.
+std::string from_another_machine(std::string perf_data) {
+  utsname here{};
+  uname(&here);
+  // perf pads its strings to 64 bytes, after their length.
+  const std::string field = std::string("\0\0\0", 3) + here.nodename + '\0';
+  const std::string size(1, static_cast<char>((field.size() - 3 + 63) / 64 * 64));
+  perf_data.at(perf_data.find(size + field) + 4) ^= 1;
+  return perf_data;
+}
+
+TEST_F(RealPerf, WithoutBuildIdsTheFilesHereServeOnlyARecordingOfThem) {
+  const std::string program = user_.home() / "app";
+  const std::string data = user_.home() / "perf.data";
+  std::filesystem::copy(unstripped_workloads() + "/shares-no-pie", program);
+  std::filesystem::copy(unstripped_workloads() + "/libplugin.so", user_.home() / "libplugin.so");
+  ASSERT_EQ(
+      perf_record({"-N", "-B", "-e", "cpu-clock:u", "-F", "999", kWholeStacks, program, "0.3"})
+          .status,
+      0);
+  const FoldedStacks here = folded({"perf.data"});
+  EXPECT_GT(here.percent("_start;...;main;run_round;...;spin"), 50) << here << messages_;
+  EXPECT_FALSE(has(messages_, "no build id")) << messages_;
+
+  const std::string bytes = read_file(data);
+  EXPECT_GT(folded({"-"}, bytes).with("main").total(), 0);
+  EXPECT_TRUE(has(messages_, "unverified")) << messages_;
+
+  write_file(user_.home() / "other.data", from_another_machine(bytes));
+  EXPECT_EQ(folded({"other.data"}).with("main").total(), 0);
+
+  std::filesystem::last_write_time(
+      program, std::filesystem::last_write_time(data) + std::chrono::seconds(1));
+  EXPECT_EQ(folded({"perf.data"}).with("main").total(), 0);
+  EXPECT_TRUE(has(messages_, "no longer the file")) << messages_;
+
+  std::filesystem::rename(program, program + ".old");
+  std::filesystem::copy(program + ".old", program);
+  EXPECT_EQ(folded({"-"}, bytes).with("main").total(), 0);
+}
+
+TEST_F(RealPerf, AnotherMachinesPipeIsNamedOnlyFromGivenFilesAndSaysTheyAreUnverified) {
+  const std::string pipe =
+      from_another_machine(record({kWholeStacks, "-o", "-"}, "shares-no-pie", "0.5"));
   write_file(user_.home() / "perf.data", pipe);
   const FoldedStacks named = folded({"-", "-s", unstripped_workloads(), "--sysroot", "/"}, pipe);
   EXPECT_EQ(named.total(), periods_by_perf("cpu-clock:u").size());

@@ -257,6 +257,49 @@ TEST(Pprof, BareAddressesAreNamedByBuildId) {
   EXPECT_TRUE(profile.warnings.empty());
 }
 
+TEST(Pprof, ABuildIdThatWasPaddedWithZerosMatches) {
+  const TempDir dir;
+  write_file(dir / "app.s",
+             ".globl _start; .type _start, %function; _start: nop; nop; .size _start, 2\n");
+  for (const std::string& id :
+       {std::string(16, 'a'), std::string(32, 'b'), std::string(38, 'c') + "00"}) {
+    output_of(
+        {"cc", "-nostdlib", "-static", "-Wl,--build-id=0x" + id, dir / "app.s", "-o", dir / "app"});
+    const auto elf = host::binaries::ElfFile::open(dir / "app");
+    const uint64_t start = host::symbolize::SymbolTable({elf, {elf}}).all().front().address;
+    const base::LoadSegment code =
+        *std::ranges::find_if(elf->identity().segments, &base::LoadSegment::executable);
+    host::pprof::Profile file = foreign();
+    file.mutable_mappings(0)->set_build_id(file.strings_size());
+    file.add_strings(id + std::string(40 - id.size(), '0'));
+    file.mutable_mappings(0)->set_file_offset(code.file_offset);
+    file.mutable_locations(1)->set_address(file.mappings(0).start() + start - code.link_address);
+    EXPECT_EQ(folded(imported(file.SerializeAsString(), {.symbols = {dir / "app"}}), 1),
+              "main;ns::leaf;_start 2\n")
+        << id;
+  }
+}
+
+TEST(Pprof, ItsLegacyFormsAreRefusedByName) {
+  using namespace std::string_literals;
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"--- contentionz 1 ---\ncycles/second = 1000\n  50 2 @ 0x10 0x20\n", "a contention profile"},
+      {"$ curl board/mutex\r\n--- mutex:\r\ncycles/second=1000\r\n", "a contention profile"},
+      {"\ufeffheap profile:   1:  64 [  1:  64] @ heap/1048576\n", "a heap profile"},
+      {"--- heapz 1 ---\nformat = java\n", "a heap profile"},
+      {"--- threadz 1 ---\n", "a thread profile"},
+      {"goroutine profile: total 7\n7 @ 0x10 0x20\n", "a Go profile"},
+      {"sampling period = 10\n  50 2 @ 0x10 0x20\n", "a profile"},
+      {"\0\0\0\0\3\0\0\0\0\0\0\0"s, "a CPU profile"}};
+  for (const auto& refused : cases) {
+    EXPECT_THAT(error_of([&] { imported(refused.first); }),
+                ContainsRegex("in.pb is " + refused.second + " in pprof's legacy .*pprof -proto"));
+  }
+  EXPECT_THAT(error_of([] { imported("PeriodType: cpu nanoseconds\nPeriod: 1000\n"); }),
+              HasSubstr("pprof -raw"));
+  EXPECT_EQ(folded(imported("heap profile: 2;main 3\n")), "heap profile: 2;main 3\n");
+}
+
 TEST(Pprof, OffsetsInAMissingBinaryAreNotTakenForLinkAddresses) {
   const auto elf = host::binaries::ElfFile::open(unstripped_workloads() + "/shares-no-pie");
   const host::symbolize::SymbolTable symbols({elf, {elf}});

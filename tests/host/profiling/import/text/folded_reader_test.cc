@@ -44,6 +44,31 @@ TEST(FoldedReader, RepeatedStacksAddUpInOneRow) {
   EXPECT_EQ(read("a;b 1\na 5\na;b 2.0\n").measures[0].weight, (std::vector<uint64_t>{3, 5}));
 }
 
+TEST(FoldedReader, FractionsAreKeptToAMillionth) {
+  const model::Measure measure = read("a;b 1.5\na;c 0.25\na;b 2\na;d 1e-05\n").measures[0];
+  EXPECT_EQ(measure.weight, (std::vector<uint64_t>{3'500'000, 250'000, 10}));
+  EXPECT_EQ(measure.unit.name(), "millionths");
+  for (const char* text : {"a;b 3.5\na;c 0.000001\na;d 10\n", "idle 0.5\nmain 1.25\n",
+                           "idle 0.5\nmain;f 1.2340\nmain;g 7\n"}) {
+    EXPECT_EQ(rewritten(text), text);
+    EXPECT_TRUE(read(text).warnings.empty()) << text;
+  }
+  EXPECT_EQ(rewritten("a;b 0.9999999\na;c .5\n"), "a;b 1\na;c 0.5\n");
+  EXPECT_EQ(rewritten("a;b 9000000000000000001.5\n"), "a;b 9000000000000000001\n");
+}
+
+TEST(FoldedReader, WholeWeightsWithAPointStaySamples) {
+  const model::Measure measure = read("a;b 31.0\na;c 2.00\na;d 1.5e3\n").measures[0];
+  EXPECT_EQ(measure.weight, (std::vector<uint64_t>{31, 2, 1500}));
+  EXPECT_EQ(measure.unit, support::Unit::kSamples);
+}
+
+TEST(FoldedReader, TheOtherWeightsSayWhetherThreeDecimalsAreThousands) {
+  EXPECT_TRUE(read("a;b 1.250\na;c 7\na;d 0.125\n").warnings.empty());
+  EXPECT_EQ(rewritten("a;b 1.250\na;c 7\na;d 1500\n"), "a;b 1.25\na;c 7\na;d 1500\n");
+  EXPECT_THAT(read("a;b 1.250\na;c 2.000\n").warnings.at(0).text, HasSubstr("decimal points"));
+}
+
 TEST(FoldedReader, MarksKernelUnnamedAndCutFrames) {
   const model::Profile profile = read("app;[truncated];libz.so+0x10;read_[k] 1\napp;operator+ 3\n");
   EXPECT_EQ(profile.frames[1].kind, model::FunctionKind::kTruncated);
@@ -66,8 +91,8 @@ TEST(FoldedReader, ReadsTextAsItIsSavedOrPasted) {
 }
 
 TEST(FoldedReader, SkipsATitleOrPromptAndSaysWhichLine) {
-  for (const char* title : {"CPU profile", "Profile of release 2", "Test run 3\n", "$ head -n 20",
-                            "me@pc:~$ cd x;head -n 20", "#main;old 5"}) {
+  for (const char* title : {"CPU profile", "Profile of release 2", "Test run 3\n", "Release 1.2",
+                            "$ head -n 20", "me@pc:~$ cd x;head -n 20", "#main;old 5"}) {
     const std::string text = "\r\n"s + title + "\n" + kClean;
     EXPECT_EQ(rewritten(text), kClean) << title;
     EXPECT_THAT(read(text).warnings.at(0).text, HasSubstr("skipped line 2 of in.folded"));
@@ -84,9 +109,13 @@ TEST(FoldedReader, ARefusalNamesItsCause) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"a;b 1\r\n\r\noops\r\na 2\r\n", "line 3 of in.folded (oops) does not end in"},
       {"a;b\na;c 1\n", "line 1 of in.folded (a;b) does not end in"},
-      {"a;b 1.5\n", "not a plain whole number"},
+      {"a;b 1,5\n", "write a fraction with a point"},
+      {"a;b 1.2E+07\n", "not a plain number"},
+      {"a;b 1.234.567\n", "thousands"},
+      {"a;b 1.5 2.5\na;c 3.5 0.5\n", "flamehost diff"},
+      {"period = 10\n", "holds no stack"},
       {"a;b 1,000\n", "thousands"},
-      {"a;b 1.000\n", "thousands"},
+      {"a;b 1.000\na;c 20\n", "line 1 of in.folded (a;b 1.000) has a point that may be"},
       {"a;b -1\n", "negative"},
       {"a;b 18446744073709551616\n", "does not fit in 64 bits"},
       {"a 18446744073709551615\nb 1\n", "sum of the weights"},

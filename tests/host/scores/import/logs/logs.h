@@ -151,13 +151,164 @@ Read 1.5Gb  Written 0b  Total transferred 1.5Gb  (96Mb/sec)
     total number of events:              98304
 )";
 
+inline constexpr std::string_view kThreadedWhetstone =
+    R"( Multithreading Single Precision Whetstones 64-Bit Version 1.0
+             Using 2 threads - Mon Jan  1 00:00:00 2024
+ EXPMOPS       10     10
+ millisec   10000  10100
+ MWIPS       1010   1000
+         MWIPS MFLOPS MFLOPS MFLOPS    Cos    Exp  Fixpt     If  Equal
+ Thread             1      2      3   MOPS   MOPS   MOPS   MOPS   MOPS
+      1   1010    310    320    250     20     10   1500   2000    600
+      2   1000    310    320    250     20     10   1500   2000    600
+ Total    2010    620    640    500     40     20   3000   4000   1200
+ MWIPS    1980 Based on time for last thread to finish
+)";
+
+inline constexpr std::string_view kMpWhetstone = R"( MP-Whetstone Benchmark armv8 64 Bit
+                    Using 1, 2, 4 and 8 Threads
+      MWIPS MFLOPS MFLOPS MFLOPS   Cos   Exp   Fixpt      If  Equal
+                 1      2      3  MOPS  MOPS    MOPS    MOPS   MOPS
+ 1T   900.5  300.0  300.0  250.0  20.0  10.0  1500.0  2000.0  600.0
+ 2T  1800.5  600.0  600.0  500.0  40.0  20.0  3000.0  4000.0 1200.0
+ 4T  3600.5 1200.0 1200.0 1000.0  80.0  40.0  6000.0  8000.0 2400.0
+ 8T  3650.5 1200.0 1200.0 1000.0  80.0  40.0  6000.0  8000.0 2400.0
+   Overall Seconds   5.00 1T,   5.00 2T,   5.00 4T,  10.00 8T
+)";
+
+inline constexpr std::string_view kLinpackSummary =
+    R"( Linpack Single Precision Unrolled Benchmark n @ 100
+ Optimisation Opt 3 32 Bit, Mon Jan  1 00:00:00 2024
+
+ Speed     321.25 MFLOPS
+
+ Variable norm. resid Non-standard result was              1.9 instead of              1.7
+)";
+
+inline constexpr std::string_view kTinymembench =
+    R"(tinymembench v0.4.9 (simple benchmark for memory throughput and latency)
+ C copy                                               :   1100.0 MB/s (1.5%)
+ ---
+ standard memcpy                                      :   1200.5 MB/s (0.3%)
+ standard memset                                      :   4800.0 MB/s
+ NEON copy (from framebuffer)                         :    200.0 MB/s
+block size : single random read / dual random read, [MADV_NOHUGEPAGE]
+      1024 :    0.0 ns          /     0.0 ns
+  67108864 :  180.5 ns          /   220.0 ns
+block size : single random read / dual random read, [MADV_HUGEPAGE]
+  67108864 :  150.0 ns          /   170.0 ns
+)";
+
+inline constexpr std::string_view kSevenZip9 =
+    R"(7-Zip (A) 9.20  Copyright (c) 1999-2010 Igor Pavlov  2010-11-18
+RAM usage:    850 MB,  # Benchmark threads:      4
+Dict        Compressing          |        Decompressing
+22:    1500   300    500   1500  |    40000   400    900   3600
+Avr:          300    500   1500               400    900   3600
+Tot:          350    700   2550
+)";
+
+inline constexpr std::string_view kSevenZip23 =
+    R"(7-Zip (z) 23.01 (arm64) : Copyright (c) 1999-2023 Igor Pavlov : 2023-06-20
+1T CPU Freq (MHz):  1790  1795  1795
+RAM usage:    444 MB,  # Benchmark threads:      2
+Dict     Speed Usage    R/U Rating  |      Speed Usage    R/U Rating
+22:       3100   150   2000   3000  |      58000   200   2500   5000
+----------------------------------  | ------------------------------
+Avr:      3100   150   2000   3000  |      58000   200   2500   5000
+Tot:             175   2250   4000
+)";
+
+// The little cores have the higher clock.
+inline constexpr std::string_view kSbcBench =
+    R"(sbc-bench v0.9.70 Acme Board (rev 2) (Mon, 01 Jan 2024 00:00:00 +0000)
+Linux 6.1.0-acme (bench) 	01/01/24 	_aarch64_	(4 CPU)
+##########################################################################
+Checking cpufreq OPP for cpu0-cpu2 (Cortex-A53):
+Cpufreq OPP: 2100    Measured: 2000 (2001.000/2000.000/1999.000)     (-4.8%)
+Cpufreq OPP:  600    Measured:  598    (598.000/598.000/598.000)
+Checking cpufreq OPP for cpu3 (Cortex-A73):
+Cpufreq OPP: 1608    Measured: 1600 (1600.000/1600.000/1600.000)
+Cpufreq OPP:  600    Measured:  598    (598.000/598.000/598.000)
+##########################################################################
+Executing benchmark on cpu0 (Cortex-A53):
+tinymembench v0.4.9-nuumio (simple benchmark for memory throughput and latency)
+ libc memcpy copy                                 :   2000.0 MB/s (3, 0.4%)
+ libc memset fill                                 :   6000.0 MB/s (2)
+block size : single random read / dual random read
+  67108864 :  160.0 ns          /   190.0 ns
+Executing benchmark on cpu3 (Cortex-A73):
+tinymembench v0.4.9-nuumio (simple benchmark for memory throughput and latency)
+ libc memcpy copy                                 :   4000.0 MB/s (3, 0.4%)
+ libc memset fill                                 :   8000.0 MB/s (2)
+block size : single random read / dual random read
+  67108864 :  140.0 ns          /   170.0 ns
+##########################################################################
+Executing benchmark single-threaded on cpu0 (Cortex-A53)
+7-Zip (a) [64] 16.02 : Copyright (c) 1999-2016 Igor Pavlov : 2016-05-21
+RAM usage:    435 MB,  # Benchmark threads:      1
+Avr:             100   1200   1200  |              100   1800   1800
+Tot:             100   1500   1500
+Executing benchmark single-threaded on cpu3 (Cortex-A73)
+7-Zip (a) [64] 16.02 : Copyright (c) 1999-2016 Igor Pavlov : 2016-05-21
+RAM usage:    435 MB,  # Benchmark threads:      1
+Avr:             100   1900   1900  |              100   2100   2100
+Tot:             100   2000   2000
+##########################################################################
+Executing benchmark 3 times multi-threaded on CPUs 0-3
+7-Zip (a) [64] 16.02 : Copyright (c) 1999-2016 Igor Pavlov : 2016-05-21
+RAM usage:    882 MB,  # Benchmark threads:      4
+Tot:             380   1550   5900
+7-Zip (a) [64] 16.02 : Copyright (c) 1999-2016 Igor Pavlov : 2016-05-21
+RAM usage:    882 MB,  # Benchmark threads:      4
+Tot:             380   1450   5500
+7-Zip (a) [64] 16.02 : Copyright (c) 1999-2016 Igor Pavlov : 2016-05-21
+RAM usage:    882 MB,  # Benchmark threads:      4
+Tot:             380   1500   5700
+##########################################################################
+Testing maximum cpufreq again, still under full load. System health now:
+Checking cpufreq OPP for cpu0-cpu2 (Cortex-A53):
+Cpufreq OPP: 2100    Measured: 1990 (1990.000/1990.000/1990.000)     (-5.2%)
+##########################################################################
+System health while running 7-zip multi core benchmark:
+Time       big.LITTLE   load %cpu %sys %usr %nice %io %irq   Temp
+00:10:00: 1608/2100MHz  1.00  10%   1%   9%   0%   0%   0%  50.0°C
+00:10:10: 1608/2100MHz  3.00  99%   1%  98%   0%   0%   0%  60.0°C
+00:10:20: 1608/2100MHz  4.00  99%   1%  98%   0%   0%   0%  61.0°C
+)";
+
+// Its steps ascend, and 7-Zip's runs have no headings and a thread for each CPU.
+inline constexpr std::string_view kOldSbcBench =
+    R"(sbc-bench v0.4 -- Sun, 29 Jul 2018 13:00:00 +0000
+Linux 4.4.0 (oldboard) 	07/29/2018 	_armv7l_	(6 CPU)
+Checking cpufreq OPP for cpu0-cpu3:
+Cpufreq OPP:  408    Measured: 407.000/407.000/407.000
+Cpufreq OPP: 1008    Measured: 1000.000/1000.000/1000.000
+Checking cpufreq OPP for cpu4-cpu5:
+Cpufreq OPP:  408    Measured: 407.000/407.000/407.000
+Cpufreq OPP: 1608    Measured: 1600.000/1600.000/1600.000
+##########################################################################
+Executing tinymembench on a little core:
+ standard memcpy                                      :   1500.0 MB/s
+Executing tinymembench on a big core:
+ standard memcpy                                      :   3000.0 MB/s
+##########################################################################
+RAM usage:   1323 MB,  # Benchmark threads:      6
+Tot:             100    750    750
+RAM usage:   1323 MB,  # Benchmark threads:      6
+Tot:              99   1616   1600
+##########################################################################
+RAM usage:   1323 MB,  # Benchmark threads:      6
+Tot:             500   1080   5400
+)";
+
 struct Sample {
   std::string_view text, probe, metric;
   double value;  // Of the first score.
   size_t scores;
 };
 
-inline constexpr std::array<Sample, 14> kSamples = {{
+inline constexpr std::array<Sample, 20> kSamples = {{
     {kDhrystone, "dhrystone", "dmips", 2000, 1},
     {kDhrystone22, "dhrystone", "dmips", 1000, 1},
     {kDhrystoneLongbottom, "dhrystone", "dmips", 3000, 1},
@@ -172,6 +323,12 @@ inline constexpr std::array<Sample, 14> kSamples = {{
     {kNbench, "nbench", "memory_index", 4.5, 7},
     {kSysbenchCpu, "primes", "events_per_s", 250.25, 1},
     {kOldSysbenchFiles, "fileio", "read_mib_per_s", 96, 2},
+    {kThreadedWhetstone, "whetstone", "mwips", 1980, 1},
+    {kMpWhetstone, "whetstone", "mwips", 900.5, 4},
+    {kLinpackSummary, "linpack", "kflops", 321250, 1},
+    {kTinymembench, "tinymembench", "memcpy", 1200.5, 3},
+    {kSevenZip9, "7zip", "mips", 2550, 3},
+    {kSevenZip23, "7zip", "mips", 4000, 3},
 }};
 
 }  // namespace flame::test

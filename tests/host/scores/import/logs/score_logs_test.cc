@@ -112,6 +112,48 @@ TEST(ScoreLogs, ConvertsUnitsAndOldHeadings) {
       summary(kStream));
 }
 
+TEST(ScoreLogs, ThreadedWhetstoneKeepsItsThreadsAndPrecision) {
+  EXPECT_EQ(summary(kThreadedWhetstone), "whetstone mwips 1980.000000 2 \n");
+  EXPECT_EQ(first(kThreadedWhetstone.substr(kThreadedWhetstone.find("  MWIPS MFLOPS"))).threads, 2);
+  EXPECT_THAT(first(kThreadedWhetstone).parameters, Contains(Pair("precision", "single")));
+  EXPECT_THAT(first(replaced(kThreadedWhetstone, "Single", "Double")).parameters,
+              Contains(Pair("precision", "double")));
+  EXPECT_FALSE(
+      first(std::string(kThreadedWhetstone) + " Thread 2 IFMOPS Wrong Result Was 2.0\n").valid());
+  EXPECT_EQ(read(kMpWhetstone).scores.at(2).threads, 4);
+  EXPECT_EQ(read(kMpWhetstone).scores.at(2).value, 3600.5);
+  EXPECT_THAT(summary("MWIPS 1980 Based on time for last thread to finish\n"),
+              HasSubstr("how many threads"));
+}
+
+TEST(ScoreLogs, LinpacksSummaryKeepsItsOrderBuildAndResidual) {
+  const host::scores::Score score = first(kLinpackSummary);
+  EXPECT_THAT(score.parameters, Contains(Pair("order", "100")));
+  EXPECT_THAT(score.parameters, Contains(Pair("precision", "single")));
+  EXPECT_EQ(score.flags, "Opt 3 32 Bit");
+  EXPECT_THAT(first(replaced(kLinpackSummary, " 1.9", " 5000.0")).invalid_reason,
+              HasSubstr("residual is 5000.0"));
+}
+
+TEST(ScoreLogs, TinymembenchGivesLibcsRatesAndTheLatencyOfOrdinaryPages) {
+  EXPECT_EQ(summary(kTinymembench),
+            "tinymembench memcpy 1200.500000 1 \ntinymembench memset 4800.000000 1 \n"
+            "tinymembench latency_ns 180.500000 1 \n");
+}
+
+TEST(ScoreLogs, SevenZipsRatingsAreFoundInEachLayout) {
+  EXPECT_EQ(summary(kSevenZip9),
+            "7zip mips 2550.000000 4 \n7zip compress_mips 1500.000000 4 \n"
+            "7zip decompress_mips 3600.000000 4 \n");
+  EXPECT_EQ(summary(kSevenZip23),
+            "7zip mips 4000.000000 2 \n7zip compress_mips 3000.000000 2 \n"
+            "7zip decompress_mips 5000.000000 2 \n");
+  EXPECT_EQ(first(kSevenZip23).program, "7-Zip 23.01");
+  EXPECT_THAT(summary(replaced(kSevenZip23, "175 ", " 60 ")), HasSubstr("only 60% of a CPU"));
+  EXPECT_TRUE(read(replaced(kSevenZip23, "Dict ", "Method ")).scores.empty());
+  EXPECT_TRUE(read(kSevenZip23.substr(kSevenZip23.find("Avr:"))).scores.empty());
+}
+
 TEST(ScoreLogs, TellsNbenchsTwoBaselinesApart) {
   EXPECT_THAT(summary(kNbench), HasSubstr("nbench integer_index 5.5"));
   EXPECT_THAT(summary(kNbench), HasSubstr("nbench original_integer_index 20.5"));
@@ -197,6 +239,11 @@ TEST(ScoreLogs, RefusesMangledNumbersByLine) {
                                    {kLinpack, "98765", "98.765", "line 8:"},
                                    {kLinpackTable, "64400.500", "64 400.500", "line 5:"},
                                    {kStream, "2000.5", "2 000.5", "line 6:"},
+                                   {kLinpackSummary, "321.25", "321,25", "line 4:"},
+                                   {kThreadedWhetstone, "1980", "1,980", "line 11:"},
+                                   {kMpWhetstone, "1800.5", "1 800.5", "line 6:"},
+                                   {kTinymembench, "1200.5", "1 200.5", "line 4:"},
+                                   {kSevenZip9, "2550", "2 550", "line 6:"},
                                    {kNbench, "4.500", "4,500", "line 11:"},
                                    {kSysbenchCpu, "250.25", "250,25", "line 6:"}}) {
     EXPECT_THAT(error_of([&] { read(replaced(edit.text, edit.from, edit.to)); }),
