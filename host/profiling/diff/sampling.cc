@@ -24,6 +24,12 @@ constexpr uint64_t kMaxCountPerLine = 100'000;
 // the recording counts as several.
 constexpr double kLongestWaitShare = 0.02;
 
+// The agent does not say how many freed blocks it sampled. It allows each call site several times
+// as many as this, unless its budget is short.
+constexpr double kFewestBlocksPerSecond = 100;
+// Even exact bytes differ by a block now and then. That is noise up to this part of the heap.
+constexpr double kLargestStrayBlockShare = 1e-5;
+
 constexpr size_t kFewestScattered = 20;
 constexpr size_t kMostScattered = 200;
 constexpr double kMedianOfSquaredNormal = 0.455;
@@ -52,6 +58,35 @@ std::vector<double> weights_of_waits(const model::Profile& profile, const model:
   std::vector<double> weights(measure.size());
   for (size_t row = 0; row < measure.size(); ++row) {
     weights[row] = is_running(row) ? period_us : std::min<double>(measure.weight[row], longest_us);
+  }
+  return weights;
+}
+
+double block_bytes(const model::Measure& measure, size_t row) {
+  const uint64_t blocks = measure.objects.empty() ? 1 : measure.objects[row];
+  return static_cast<double>(measure.weight[row]) / std::max<double>(blocks, 1);
+}
+
+std::vector<double> weights_of_live_blocks(const model::Profile& profile,
+                                           const model::Measure& measure) {
+  const std::vector<double> of_stack = variance_per_live_byte(profile);
+  const double largest_stray = kLargestStrayBlockShare * model::total_weight(measure);
+  std::vector<double> weights(measure.size());
+  for (size_t row = 0; row < measure.size(); ++row) {
+    weights[row] =
+        std::max(of_stack[measure.stack[row]], std::min(block_bytes(measure, row), largest_stray));
+  }
+  return weights;
+}
+
+// A row is a lot, which has at least one sample, and at most one for each block.
+std::vector<double> weights_of_lots(const model::Profile& profile, const model::Measure& measure) {
+  const double seconds = std::max(base::to_seconds(model::recorded_ns(profile)), 1.);
+  const double heaviest = model::total_weight(measure) / seconds / kFewestBlocksPerSecond;
+  std::vector<double> weights(measure.size());
+  for (size_t row = 0; row < measure.size(); ++row) {
+    weights[row] =
+        std::min<double>(measure.weight[row], std::max(heaviest, block_bytes(measure, row)));
   }
   return weights;
 }
@@ -173,10 +208,7 @@ std::optional<std::vector<double>> sample_weights(const DiffInput& input) {
   const model::Measure& measure = *input.measure;
   if (is_live_heap(measure)) {
     if (!profile.heap) return std::nullopt;
-    const std::vector<double> of_stack = variance_per_live_byte(profile);
-    std::vector<double> weights(measure.size());
-    for (size_t row = 0; row < measure.size(); ++row) weights[row] = of_stack[measure.stack[row]];
-    return weights;
+    return weights_of_live_blocks(profile, measure);
   }
   if (measure.unit == support::Unit::kSamples) {
     const bool is_heavy = model::total_weight(measure) > kMaxCountPerLine * measure.size();
@@ -190,7 +222,8 @@ std::optional<std::vector<double>> sample_weights(const DiffInput& input) {
   if (profile.origin.format == model::SourceFormat::kPprof)
     return weights_of_sums(profile, measure);
   if (profile.origin.format == model::SourceFormat::kBpftrace) return std::nullopt;
-  // One sample with its period, or a lot of allocations, which has at least one.
+  if (measure.kind == model::MeasureKind::kAlloc) return weights_of_lots(profile, measure);
+  // Each is one sample with its period.
   return std::vector<double>(measure.weight.begin(), measure.weight.end());
 }
 

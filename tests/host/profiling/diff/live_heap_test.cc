@@ -81,11 +81,14 @@ TEST_F(LiveHeapDiff, ALeakThatDoublesIsAChangeInEveryForm) {
 }
 
 TEST_F(LiveHeapDiff, NoiseIsThatOfEachFiguresOwnBlocks) {
-  compare(leaks({{"few", 4'000'000, 4}, {"many", 400'000, 1000}, {"exact", 1'000'000}}),
-          leaks({{"few", 6'000'000, 6}, {"many", 600'000, 1500}, {"exact", 1'000'100}}));
+  compare(
+      leaks({{"few", 4'000'000, 4}, {"many", 400'000, 1000}, {"exact", 1'000'000}}),
+      leaks(
+          {{"few", 6'000'000, 6}, {"many", 600'000, 1500}, {"exact", 1'100'000}, {"stray", 200}}));
   EXPECT_EQ(total_of("few").within_noise, true);
   EXPECT_EQ(total_of("many").within_noise, false);
   EXPECT_EQ(total_of("exact").within_noise, false);
+  EXPECT_EQ(total_of("stray").within_noise, true);
   EXPECT_EQ(total_of("main").within_noise, true) << "it includes few";
   EXPECT_EQ(rows_by_function(diff_).back().function.name, "main") << "call sites come first";
 }

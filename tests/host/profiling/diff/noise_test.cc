@@ -51,6 +51,19 @@ TEST(Noise, RunningTimeIsAsCertainAsItsSamplesHoweverItIsCut) {
   EXPECT_EQ(Compared(wall_with(20), wall_with(45)).findings(), Names{"f"});
 }
 
+TEST(Noise, ALotOfManyBlocksIsManySamples) {
+  const auto lots = [](uint64_t bytes, uint64_t blocks) {
+    model::Profile profile = recorded({{"t", {"f"}, bytes}, {"t", {"g"}, 40'000'000}});
+    model::Measure& measure = profile.measures[0];
+    measure.kind = model::MeasureKind::kAlloc;
+    measure.unit = support::Unit::kBytes;
+    measure.objects = {blocks, 1'000'000};
+    return profile;
+  };
+  EXPECT_EQ(Compared(lots(10'000'000, 100'000), lots(40'000'000, 400'000)).findings(), Names{"f"});
+  EXPECT_EQ(Compared(lots(10'000'000, 1), lots(40'000'000, 4)).findings(), Names{});
+}
+
 TEST(Noise, AThreadThatWaitsThroughoutHidesNoChange) {
   const auto waits = [](uint64_t lock_us) {
     views::Sketch sketch;
