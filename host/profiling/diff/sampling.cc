@@ -27,8 +27,8 @@ constexpr double kLongestWaitShare = 0.02;
 // The agent does not say how many freed blocks it sampled. It allows each call site several times
 // as many as this, unless its budget is short.
 constexpr double kFewestBlocksPerSecond = 100;
-// Even exact bytes differ by a block now and then. That is noise up to this part of the heap.
-constexpr double kLargestStrayBlockShare = 1e-5;
+// Even exact bytes differ by a few blocks, so no sample counts as less than this part of the heap.
+constexpr double kStrayShare = 1e-5;
 
 constexpr size_t kFewestScattered = 20;
 constexpr size_t kMostScattered = 200;
@@ -70,11 +70,10 @@ double block_bytes(const model::Measure& measure, size_t row) {
 std::vector<double> weights_of_live_blocks(const model::Profile& profile,
                                            const model::Measure& measure) {
   const std::vector<double> of_stack = variance_per_live_byte(profile);
-  const double largest_stray = kLargestStrayBlockShare * model::total_weight(measure);
+  const double stray = kStrayShare * model::total_weight(measure);
   std::vector<double> weights(measure.size());
   for (size_t row = 0; row < measure.size(); ++row) {
-    weights[row] =
-        std::max(of_stack[measure.stack[row]], std::min(block_bytes(measure, row), largest_stray));
+    weights[row] = std::max(of_stack[measure.stack[row]], stray);
   }
   return weights;
 }
