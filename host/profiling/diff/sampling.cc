@@ -9,6 +9,7 @@
 #include "host/profiling/diff/live_heap.h"
 #include "host/profiling/diff/repeats.h"
 #include "host/profiling/diff/worth.h"
+#include "host/profiling/import/text/folded_weight.h"
 #include "host/profiling/model/recorded_time.h"
 
 namespace flame::host::diff {
@@ -221,6 +222,8 @@ std::optional<std::vector<double>> sample_weights(const DiffInput& input) {
   if (profile.origin.format == model::SourceFormat::kPprof)
     return weights_of_sums(profile, measure);
   if (profile.origin.format == model::SourceFormat::kBpftrace) return std::nullopt;
+  // Folded text with fractions counts no samples.
+  if (measure.unit.name() == text::kMillionths) return std::nullopt;
   if (measure.kind == model::MeasureKind::kAlloc) return weights_of_lots(profile, measure);
   // Each is one sample with its period.
   return std::vector<double>(measure.weight.begin(), measure.weight.end());
