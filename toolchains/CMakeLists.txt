@@ -1,13 +1,16 @@
 # The static agents, stripped, at libexec/flamehost/ARCH/flameagent of the build and install trees.
+# Beside each is flameagent.debug, its symbols, with which the host names the agent's own frames.
 
 set(layout libexec/flamehost)
 
 if(FLAME_AGENT_ONLY)
   set(directory ${PROJECT_BINARY_DIR}/${layout}/${FLAME_AGENT_ARCH})
   add_custom_command(
-    OUTPUT ${directory}/flameagent
+    OUTPUT ${directory}/flameagent ${directory}/flameagent.debug
     COMMAND ${CMAKE_COMMAND} -E make_directory ${directory}
     COMMAND ${CMAKE_STRIP} -o ${directory}/flameagent $<TARGET_FILE:flameagent>
+    COMMAND ${CMAKE_STRIP} --only-keep-debug -o ${directory}/flameagent.debug
+            $<TARGET_FILE:flameagent>
     DEPENDS flameagent
     VERBATIM)
   add_custom_target(agents ALL DEPENDS ${directory}/flameagent)
@@ -42,9 +45,10 @@ foreach(arch IN LISTS FLAME_AGENT_ARCHS)
     COMMAND ${CMAKE_COMMAND} -DARCH=${arch} -DBUILD_DIR=${PROJECT_BINARY_DIR}/agents/${arch}
             -DOUTPUT=${agent} "-DSETTINGS=${settings};-DCMAKE_TOOLCHAIN_FILE=${toolchain}"
             -P ${CMAKE_CURRENT_SOURCE_DIR}/build_agent.cmake
-    BYPRODUCTS ${agent}
+    BYPRODUCTS ${agent} ${agent}.debug
     COMMENT "Building the ${arch} agent"
     USES_TERMINAL VERBATIM)
   add_dependencies(agents agent-${arch})
   install(PROGRAMS ${agent} DESTINATION ${layout}/${arch})
+  install(FILES ${agent}.debug DESTINATION ${layout}/${arch})
 endforeach()

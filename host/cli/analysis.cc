@@ -7,9 +7,11 @@
 #include "common/base/error.h"
 #include "common/options/event_aliases.h"
 #include "host/cli/console.h"
+#include "host/link/agent_paths.h"
 #include "host/profiling/import/perf_data/perf_data_reader.h"
 #include "host/profiling/input/input_reader.h"
 #include "host/profiling/model/known_fields.h"
+#include "host/profiling/views/summary.h"
 #include "host/support/cores.h"
 #include "host/support/input_file.h"
 #include "host/support/text.h"
@@ -134,6 +136,7 @@ void Analysis::declare_without_filters(Arguments& arguments) {
 
 binaries::SearchPaths Analysis::search_paths() const {
   binaries::SearchPaths paths{.symbols = {symbols_.begin(), symbols_.end()}};
+  paths.agents = link::agent_files();
   if (!sysroot_.empty()) paths.sysroot = sysroot_;
   if (!vmlinux_.empty()) paths.vmlinux = vmlinux_;
   if (const auto cache = support::cache_dir()) {
@@ -221,14 +224,34 @@ void print_other_views(const model::Profile& profile, const model::Measure& show
                          fmt::join(names, ", ")));
 }
 
-void print_warnings(const model::Profile& profile, bool with_filters) {
-  for (const model::Warning& warning : profile.warnings) {
-    if (warning.code != model::kFilteredCode) {
-      print_warning(warning.text);
-    } else if (with_filters) {
-      print_note(warning.text);
-    }
+ShownMeasures with_waits(const model::Profile& profile, ShownMeasures shown) {
+  for (const model::Measure& measure : profile.measures) {
+    if (measure.kind == model::MeasureKind::kOffCpu) shown.push_back(&measure);
   }
+  return shown;
+}
+
+void Analysis::declare_warnings(Arguments& arguments) {
+  arguments.flag("--all-warnings", all_warnings_,
+                 "Print every warning, not only the three that affect most samples");
+}
+
+views::ChosenWarnings Analysis::choose_warnings(const model::Profile& profile,
+                                                const ShownMeasures& shown) const {
+  if (!all_warnings_) return views::choose_warnings(profile, profile.warnings, shown);
+  views::ChosenWarnings all{profile.warnings};
+  std::erase_if(all.shown, [](const auto& each) { return each.code == model::kFilteredCode; });
+  return all;
+}
+
+void Analysis::print_warnings(const model::Profile& profile, const ShownMeasures& shown,
+                              bool with_filters) const {
+  const std::string filters = views::filter_line(profile);
+  if (with_filters && !filters.empty()) print_note(filters);
+  const views::ChosenWarnings chosen = choose_warnings(profile, shown);
+  for (const model::Warning& warning : chosen.shown) print_warning(warning.text);
+  if (!chosen.others.empty())
+    print_note("--all-warnings lists " + views::more_warnings_text(chosen));
 }
 
 }  // namespace flame::host::cli

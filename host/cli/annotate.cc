@@ -23,6 +23,7 @@ class AnnotateCommand : public Command {
     arguments.option("--file", "NAME", request_.file, "Look only in this source file");
     arguments.flag("--by-address", by_address_, "List instructions by address, not by source line");
     arguments.flag("--json", json_, "Print JSON");
+    analysis_.declare_warnings(arguments);
     arguments.heading("Source and instructions");
     declare_source_flags(arguments, source_flags_);
     arguments.option("--objdump", "PATH", request_.objdump.program,
@@ -60,7 +61,7 @@ class AnnotateCommand : public Command {
                         "annotate needs a recording, as from flamehost connect");
     }
     // First, since they say why a function may have no name.
-    print_warnings(profile);
+    analysis_.print_warnings(profile, {&measure});
     const annotate::Annotation annotation = annotate::annotate(profile, measure, request_, sources);
     for (const model::Warning& warning : annotation.warnings) print_warning(warning.text);
     if (json_) {

@@ -60,6 +60,9 @@ class ConnectCommand : public Command {
     arguments.positional("BOARD", board_, kBoardHelp);
     output_.declare(arguments, "The recording");
     arguments.flag("--json", json_, "Print the functions as JSON");
+    analysis_.declare_warnings(arguments);
+    arguments.flag("--own", report_.own, kOwnHelp);
+    arguments.flag("--children", report_.by_total, kChildrenHelp);
     arguments.flag("--live", live_, "Serve the flame graph on loopback while recording");
     board_options_.declare_resumable(arguments, print_note, /*may_prompt=*/true);
     declare_recording_flags(arguments, flags_);
@@ -249,13 +252,14 @@ class ConnectCommand : public Command {
     const model::Measure& measure = analysis_.view(profile);
     // The heap's verdict is what the user waits for, so no warning comes after it.
     const bool is_of_growth = views::tells_of_growth(profile, measure);
-    if (is_of_growth) print_warnings(profile);
+    const ShownMeasures shown = with_waits(profile, {&measure});
+    if (is_of_growth) analysis_.print_warnings(profile, shown);
     if (json_) {
-      views::write_report_json(std::cout, profile, measure);
+      views::write_report_json(std::cout, profile, measure, report_);
     } else {
-      views::write_report_table(
-          std::cout, profile, measure,
-          {.max_rows = is_of_growth ? 0 : kHottestFunctions, .growth_only = true});
+      report_.max_rows = is_of_growth ? 0 : kHottestFunctions;
+      report_.growth_only = !report_.own && !report_.by_total;
+      views::write_report_table(std::cout, profile, measure, report_);
       latency_report::write_latency_head(std::cout, profile);
     }
     flush_standard_output();
@@ -264,7 +268,7 @@ class ConnectCommand : public Command {
       print_note(
           fmt::format("`flamehost latency {}` says more about what was late", output_.path()));
     }
-    if (!is_of_growth) print_warnings(profile);
+    if (!is_of_growth) analysis_.print_warnings(profile, shown);
     // Last, so that a full disk does not cost the table.
     source_.write_page(output_.page_path(), profile, measure, "");
     print_note("Flame graph: " + output_.page_path());
@@ -273,6 +277,7 @@ class ConnectCommand : public Command {
   std::string board_;
   RawOutputFile output_{".flame"};
   flame_file::AnalysisAppendix appendix_;
+  views::ReportOptions report_{.overview = true};
   bool json_ = false;
   bool live_ = false;
   BoardOptions board_options_;

@@ -50,6 +50,7 @@ class ExportCommand : public Command {
     arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("-f,--format", "FORMAT", format_, format_names() + " (default: folded)");
     arguments.option("-o,--output", "OUT", output_, "The file to write (default: standard output)");
+    analysis_.declare_warnings(arguments);
     analysis_.declare(arguments);
   }
 
@@ -67,7 +68,7 @@ class ExportCommand : public Command {
     const model::Profile profile = analysis_.load(input_);
     if (profile.heap && format_ == "pprof") analysis_.prefer_view(model::MeasureKind::kHeap);
     const model::Measure& measure = analysis_.view(profile);
-    print_warnings(profile);
+    analysis_.print_warnings(profile, {&measure});
     if (format_ == "perf-script" && exporter::needs_periods(measure)) {
       print_note(
           "The weights are written as periods, which speedscope and the Firefox Profiler ignore");

@@ -29,6 +29,7 @@ class FlameCommand : public Command {
     arguments.option("-o,--output", "OUT", output_,
                      "An .html or .svg file (default: INPUT's name, as .html)");
     arguments.option("--title", "TEXT", title_, "The graph's heading");
+    analysis_.declare_warnings(arguments);
     source_.declare(arguments);
     analysis_.declare(arguments);
   }
@@ -69,7 +70,7 @@ class FlameCommand : public Command {
     } else {
       source_.write_page(output_, profile, measure, title);
     }
-    print_warnings(profile);
+    analysis_.print_warnings(profile, {&measure});
     print_note("Flame graph: " + output_);
     return 0;
   }

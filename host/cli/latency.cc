@@ -16,13 +16,15 @@ class LatencyCommand : public Command {
     arguments.option("--limit", "ROWS", max_rows_,
                      "List this many rows in each table (default: 10 causes and 30 stacks)");
     arguments.flag("--json", json_, "Print JSON");
+    analysis_.declare_warnings(arguments);
     analysis_.declare(arguments);
   }
 
   int run() override {
     const model::Profile profile = analysis_.load(input_);
     latency_report::check_has_latency(profile, support::input_name(input_));
-    print_warnings(profile, /*with_filters=*/json_);
+    analysis_.print_warnings(profile, with_waits(profile, {&profile.measures.front()}),
+                             /*with_filters=*/json_);
     (json_ ? latency_report::write_latency_json : latency_report::write_latency_text)(
         std::cout, profile, max_rows_);
     return 0;

@@ -28,6 +28,7 @@ class PackCommand : public Command {
                          "A recording, or several of one board to join; - is standard input");
     arguments.option("-o,--output", "OUT.flame", output_, "The packed recording");
     arguments.flag("--force", overwrite_, "Overwrite that file instead of keeping it as .old");
+    analysis_.declare_warnings(arguments);
     analysis_.declare_symbols(arguments);
   }
 
@@ -44,7 +45,10 @@ class PackCommand : public Command {
                           "export -f pprof");
       }
       if (inputs_.size() > 1 && !profile.warnings.empty()) print_note(input + ":");
-      print_warnings(profile);
+      ShownMeasures every_measure;
+      every_measure.reserve(profile.measures.size());
+      for (const model::Measure& measure : profile.measures) every_measure.push_back(&measure);
+      analysis_.print_warnings(profile, every_measure);
       if (has_warning(profile, "code-missing")) {
         print_warning("stacks that are truncated now stay so in the packed file, so keep " +
                       support::input_name(input));

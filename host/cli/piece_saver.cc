@@ -170,7 +170,8 @@ void PieceSaver::print_result(const std::string& path, const model::Profile& pro
   }
   flush_standard_output();
   // Each page has its own, and most are the same all night.
-  for (const model::Warning& warning : profile.warnings) {
+  for (const model::Warning& warning :
+       setup_.analysis.choose_warnings(profile, with_waits(profile, {&measure})).shown) {
     if (is_new_warning(warning.code)) print_warning(warning.text);
   }
 }

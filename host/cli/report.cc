@@ -14,6 +14,8 @@ class ReportCommand : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("INPUT", input_, kInputHelp);
     arguments.option("--limit", "ROWS", options_.max_rows, "List only this many functions");
+    arguments.flag("--own", options_.own, kOwnHelp);
+    arguments.flag("--children", options_.by_total, kChildrenHelp);
     arguments.flag("--callers", options_.callers, "Add the call graph, in gprof's layout");
     arguments.option("--function", "NAME", options_.function,
                      "Show only this function's callers and callees");
@@ -22,6 +24,7 @@ class ReportCommand : public Command {
                      "or srcline (line)");
     arguments.flag("--modules", options_.modules, "List each binary and the state of its symbols");
     arguments.flag("--json", json_, "Print JSON");
+    analysis_.declare_warnings(arguments);
     analysis_.declare(arguments);
   }
 
@@ -32,7 +35,7 @@ class ReportCommand : public Command {
     const model::Profile profile = analysis_.load(input_);
     const model::Measure& measure = analysis_.view(profile);
     // First, since a reader such as head may not wait for the end.
-    print_warnings(profile, /*with_filters=*/json_);
+    analysis_.print_warnings(profile, {&measure}, /*with_filters=*/json_);
     if (json_) {
       views::write_report_json(std::cout, profile, measure, options_);
     } else {
@@ -47,6 +50,10 @@ class ReportCommand : public Command {
       throw base::UsageError(
           "--modules lists only binaries; leave out --callers, --function and --sort");
     }
+    if (options_.own && (options_.modules || options_.callers || !sort_.empty())) {
+      throw base::UsageError(
+          "--own is a table of its own; leave out --modules, --callers, --function and --sort");
+    }
     if (!options_.function.empty() && !sort_.empty()) {
       throw base::UsageError(
           "--function prints no table for --sort to group; to group that function's "
@@ -56,7 +63,7 @@ class ReportCommand : public Command {
 
   std::string input_;
   std::vector<std::string> sort_;
-  views::ReportOptions options_;
+  views::ReportOptions options_{.overview = true};
   bool json_ = false;
   Analysis analysis_;
 };
@@ -66,6 +73,7 @@ class ReportCommand : public Command {
 const CommandInfo kReportCommand = {
     make_command<ReportCommand>, "report", "List a recording's functions, hottest first",
     "  flamehost report run.flame -s build/\n"
+    "  flamehost report run.flame -s build/ --own --children\n"
     "  flamehost report run.flame -s build/ --thread uplink --time 2s,5s\n"
     "  flamehost report run.flame -s build/ --callers\n"
     "  flamehost report run.flame -s build/ --function malloc\n"

@@ -97,7 +97,8 @@ class SnapshotPrinter {
 
   void print_new_warnings(const model::Profile& profile) {
     const std::lock_guard lock(console_mutex_);
-    for (const model::Warning& warning : profile.warnings) {
+    for (const model::Warning& warning :
+         analysis_.choose_warnings(profile, {&analysis_.view(profile)}).shown) {
       if (warned_.insert(gist(warning)).second) print_warning(warning.text);
     }
   }
@@ -157,6 +158,7 @@ class TopCommand : public Command {
     arguments.option("-E,--entries,--limit", "ROWS", max_rows_,
                      "Functions in each table (default: 20; 0 for all)");
     arguments.flag("--json", json_, "Print each snapshot as one line of JSON");
+    analysis_.declare_warnings(arguments);
     declare_recording_flags(arguments, flags_);
     analysis_.declare_without_filters(arguments);
   }

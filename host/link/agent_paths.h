@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 namespace flame::host::link {
 
@@ -10,5 +11,8 @@ namespace flame::host::link {
 std::filesystem::path native_agent_path();
 // Also takes the names that Debian and uname use, such as arm64. Throws UsageError for any other.
 std::filesystem::path agent_path(std::string_view arch);
+
+// Every agent that is installed, and the files of their symbols.
+std::vector<std::filesystem::path> agent_files();
 
 }  // namespace flame::host::link

@@ -14,6 +14,7 @@ import { followRecording, type LiveView } from "./live";
 import { drawMemory, placeMemory } from "./memory/panel";
 import { decodeProfile } from "./model/decode";
 import type { Profile } from "./model/profile";
+import { drawOverview } from "./overview/panel";
 import { type Scene, sceneMaker } from "./scene";
 import { fromFragment, type State, toFragment } from "./state";
 import { drawControls, showPanels } from "./view/controls";
@@ -92,6 +93,7 @@ class Page implements App, LiveView {
     showPanels(this.state);
     const scene = this.scene();
     drawHeader(scene.profile, scene.measure);
+    drawOverview(this, scene.profile, scene.measure);
     if (this.shown && changesLegend(this.shown, scene)) drawLegend(scene);
     drawControls(scene);
     drawPlace(scene);

@@ -10,7 +10,7 @@ flame_test_program(board_tests
           off_cpu_test.cc outage_test.cc perf_data_test.cc pressure_test.cc recording_test.cc
           remapped_text_test.cc reset_test.cc shares_test.cc small_memory_test.cc ssh_test.cc
           stat_test.cc stress_test.cc system_code_test.cc top_test.cc tracks_test.cc upheaval_test.cc
-          spans_test.cc triggers_test.cc vector_frames_test.cc
+          spans_test.cc triggers_test.cc vector_frames_test.cc first_screen_test.cc
   LINK common::arch common::base common::wire proto fmt::fmt nlohmann_json::nlohmann_json
        flame_agent_test_support flame_test_support
   DEPENDS agents flameagent flamehost workloads-native workloads-riscv64 workloads-aarch64

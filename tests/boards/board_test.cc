@@ -60,8 +60,12 @@ void BoardTest::TearDown() {
 }
 
 RunResult BoardTest::flamehost(const Arguments& arguments, const std::string& token) const {
+  // Cases look for one warning or its absence, whichever others a board happens to earn.
+  Arguments words = arguments;
+  if (std::ranges::count(Arguments{"connect", "export", "latency", "report"}, words.at(0)) > 0)
+    words.insert(words.begin() + 1, "--all-warnings");
   return user().flamehost(
-      arguments, {.environment = {{"FLAME_TOKEN", token}}, .timeout = std::chrono::minutes(4)});
+      words, {.environment = {{"FLAME_TOKEN", token}}, .timeout = std::chrono::minutes(4)});
 }
 
 std::string BoardTest::new_recording_path() {

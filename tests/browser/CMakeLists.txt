@@ -12,8 +12,8 @@ set_tests_properties(Browser.InstallsPackages PROPERTIES FIXTURES_SETUP node_pac
 file(GLOB viewer_model ${PROJECT_SOURCE_DIR}/host/viewer/model/*.ts)
 
 # Node 18 runs no TypeScript, so each test is bundled first.
-foreach(suite IN ITEMS diff explore heat html latency live memory pivots scores search source
-                       speedscope svg tracks)
+foreach(suite IN ITEMS diff explore heat html latency live memory overview pivots scores search
+                       source speedscope svg tracks)
   add_custom_command(
     OUTPUT ${suite}.test.js
     COMMAND ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.test.ts --bundle --platform=node

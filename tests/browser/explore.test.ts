@@ -135,7 +135,7 @@ async function filterTests(test: PageTest): Promise<void> {
     await dragRange(page, 0.9, 0.7);
     assert.match(await textOf(page, "#filtered"), /^(39[68]|40[02]) samples in [67]\.\d\d–[89]/);
     assert.deepEqual(await column(page, "name"), ["flush", "serve", "main"]);
-    assert.equal(await hover(page, 0.51, 3), "serve");
+    assert.equal(await hover(page, 0.51, 4), "serve");
     assert.equal(await matchedBy(page, "flush"), "50.00% matched");
     await travel(page, -2);
     assert.equal(await boxAt(page, 0.5, 0), "all 2,000", "a drag is one step of history");
@@ -155,10 +155,10 @@ async function filterTests(test: PageTest): Promise<void> {
     await page.selectOption("#pid", { label: "server (10)" });
     assert.equal(await boxAt(page, 0.5, 0), "all 1,600");
     await page.selectOption("#cpu", { label: "CPU 2" });
-    assert.equal(await boxAt(page, 0.99, 3), "compress 600");
+    assert.equal(await boxAt(page, 0.99, 4), "compress 600");
     await page.click("#clear-filters");
     await page.selectOption("#tid", { label: "logger (20)" });
-    assert.equal(await boxAt(page, 0.99, 3), "flush 400");
+    assert.equal(await boxAt(page, 0.99, 4), "flush 400");
     await page.click("#lanes", { position: { x: 20, y: 8 } });
     assert.equal(await textOf(page, "#filtered"), "1,000 samples");
   });

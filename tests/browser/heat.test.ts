@@ -122,17 +122,17 @@ async function comparisonTests(test: PageTest): Promise<void> {
     await page.click("#compare");
     assert.deepEqual((await column(page, "name")).slice(0, 2), ["compress", "flush"]);
     assert.deepEqual(await column(page, "self"), ["+25.00", "−25.00", "–", "–", "0", "0"]);
-    assert.equal(await hover(page, 0.9, 3), "compress");
+    assert.equal(await hover(page, 0.9, 4), "compress");
     const [total, rest, change] = await facts(page);
     assert.deepEqual([total, rest, change], ["50.00% · 200 samples", "25.00%", "+25.00 points"]);
     await page.mouse.move(0, 0);
-    assert.deepEqual(await colourAt(page, 0.9, 3), [0xe8, 0x6a, 0x58, 255]);
-    assert.deepEqual(await colourAt(page, 0.2, 3), [0xde, 0xdb, 0xd5, 255]);
+    assert.deepEqual(await colourAt(page, 0.9, 4), [0xe8, 0x6a, 0x58, 255]);
+    assert.deepEqual(await colourAt(page, 0.2, 4), [0xde, 0xdb, 0xd5, 255]);
     assert.match(await textOf(page, "#legend"), /^Change in share.*not in the rest/);
 
     await page.click("#table-rows [title=main]");
     await reload(page);
-    assert.equal(await hover(page, 0.5, 2), "main");
+    assert.equal(await hover(page, 0.5, 3), "main");
     assert.deepEqual((await facts(page)).slice(1, 3), ["75.00%", "−25.00 points"]);
     await press(page, "c");
     assert.equal((await column(page, "self"))[0], "50.00%");
@@ -141,10 +141,10 @@ async function comparisonTests(test: PageTest): Promise<void> {
 
   await test("is quiet about what few samples say", "phases.html", async (page) => {
     await open(page, "from=5&to=5.02&compare=rest");
-    assert.equal(await hover(page, 0.9, 3), "compress");
+    assert.equal(await hover(page, 0.9, 4), "compress");
     assert.equal((await facts(page))[2], "~+20.04 points, within sampling noise");
     await page.mouse.move(0, 0);
-    assert.deepEqual(await colourAt(page, 0.9, 3), [0xeb, 0xe8, 0xe3, 255]);
+    assert.deepEqual(await colourAt(page, 0.9, 4), [0xeb, 0xe8, 0xe3, 255]);
   });
 
   await test("needs a range, and samples outside it", "phases.html", async (page) => {

@@ -21,7 +21,7 @@ harness.browserSuite("the HTML page", async (test) => {
     assert.match(await textOf(page, "#summary"), /^cpu-clock at 99 Hz · 10.0 s · 1,000 samples/);
     assert.match(await textOf(page, "#summary"), /12 lost · 5.00% in code without symbols$/);
     await page.click("#caveats summary");
-    assert.match(await page.innerText("#caveat-list"), /lost 12 samples.*5.0% of.*libz.so has no/s);
+    assert.match(await page.innerText("#caveat-list"), /lost 12 samples.*libz.so has no.*5.0% of/s);
   });
 
   await test("describes the box under the pointer", "gateway.html", async (page) => {
@@ -130,7 +130,7 @@ harness.browserSuite("the HTML page", async (test) => {
     assert.equal(await textOf(page, "#pivot"), "load");
     await page.click("#reset");
     const { width } = await boxOf(page, "#graph");
-    await page.dblclick("#graph", { position: { x: 0.1 * width, y: 2.5 * ROW_HEIGHT } });
+    await page.dblclick("#graph", { position: { x: 0.1 * width, y: 3.5 * ROW_HEIGHT } });
     assert.equal(await textOf(page, "#pivot"), "main");
     await page.dblclick("#lanes", { position: { x: 20, y: 8 } });
     assert.equal(await page.inputValue("#tid"), "10");

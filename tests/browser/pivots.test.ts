@@ -68,7 +68,8 @@ function profileOf(samples: Sample[], hasDuration: boolean): Profile {
     stacks: { parent: Int32Array.from(parent), frame: Int32Array.from(frame) },
     gaps: { from: empty, to: empty, cause: empty, count: empty, samplesBefore: empty },
     threads: [0, 1, 2].map((tid) => {
-      return { pid: tid >> 1, tid, function: THREAD_NAMES[tid % 2], process: "" };
+      const name = THREAD_NAMES[tid % 2];
+      return { pid: tid >> 1, tid, function: name, boxes: [ALL, name], process: "" };
     }),
     measures: [
       {

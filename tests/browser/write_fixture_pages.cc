@@ -203,6 +203,31 @@ host::model::Profile odd_threads() {
   return with_measure(timed(runs), kMarkup);
 }
 
+// 1,000 samples of three processes. Most of the busiest one's are in a library, under `matches`.
+host::model::Profile board() {
+  const std::vector<std::string> in_library{"serve", "matches", "std::compile", "sys_brk_[k]"};
+  host::model::Profile profile = timed({{10, 11, "worker-1", 0, 0, 3'000, in_library},
+                                        {10, 12, "worker-2", 0, 3'000, 6'000, in_library},
+                                        {10, 10, "broker", 0, 6'000, 7'000, {"main", "decode"}},
+                                        {20, 20, "logger", 0, 7'000, 9'000, {"main", "flush"}},
+                                        {30, 30, "cron", 0, 9'000, 10'000, {"main"}}});
+  const auto id_of = [&](const char* text) {
+    return std::ranges::find(profile.strings, text) - profile.strings.begin();
+  };
+  for (host::model::Thread& thread : profile.threads) {
+    if (thread.pid == 10) thread.process_name = id_of("broker");
+  }
+  for (host::model::Frame& frame : profile.frames) {
+    if (frame.function == id_of("std::compile")) frame.file = host::model::kEmptyString;
+  }
+  profile.modules[0].found_in = host::model::FoundIn::kSymbolPath;
+  profile.warnings = {{"small-ring", "the ring is small"},
+                      {"callers-skipped", "a tenth lack a caller", 0.1},
+                      {"frame-pointer-guess", "half are guessed", 0.5},
+                      {"split-dwarf-missing", "a fifth lack inlined frames", 0.2}};
+  return profile;
+}
+
 // 1,000 threads, one after another, with 50 functions each.
 host::model::Profile many() {
   std::vector<Run> runs;
@@ -342,6 +367,7 @@ bool write_pages(const std::string& directory, const std::string& fixture) {
       {"phases", phases},
       {"odd_threads", odd_threads},
       {"many", many},
+      {"board", board},
       {"two_mallocs", two_mallocs},
       {"folded", folded},
       {"wall", wall},

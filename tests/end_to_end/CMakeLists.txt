@@ -42,6 +42,11 @@ flame_test(end_to_end_names_test
        nlohmann_json::nlohmann_json flame_test_support
   DEPENDS flamehost flameagent)
 
+flame_test(end_to_end_own_code_test
+  SOURCES own_code_test.cc
+  LINK common::base nlohmann_json::nlohmann_json flame_test_support
+  DEPENDS flamehost flameagent)
+
 flame_test(end_to_end_spans_test
   SOURCES spans_test.cc
   LINK common::base common::net nlohmann_json::nlohmann_json flame_test_support

@@ -51,7 +51,7 @@ class DebugFiles : public testing::Test {
   }
 
   void expect_chain(const std::string& chain, const std::string& input, const Arguments& symbols) {
-    Arguments arguments = {"export", input, "-f", "folded"};
+    Arguments arguments = {"export", input, "-f", "folded", "--all-warnings"};
     for (const std::string& path : symbols) arguments.insert(arguments.end(), {"-s", path});
     const RunResult result = flamehost(arguments);
     messages = result.err;

@@ -12,9 +12,9 @@ using testing::HasSubstr;
 
 TEST(Latency, ListsALockWaitAlikeFromTheRecordingAndFromItsPackedCopy) {
   const Workstation user;
-  const RunResult recorded =
-      user.flamehost({"connect", "local", "--off-cpu", "-s", unstripped_workloads(), "-o",
-                      "run.flame", "--", stripped_workloads() + "/control-loop", "3", "lock"});
+  const RunResult recorded = user.flamehost({"connect", "local", "--off-cpu", "--all-warnings",
+                                             "-s", unstripped_workloads(), "-o", "run.flame", "--",
+                                             stripped_workloads() + "/control-loop", "3", "lock"});
   ASSERT_EQ(recorded.status, 0) << recorded;
   EXPECT_THAT(recorded.out, HasSubstr("unusual waits"));
   EXPECT_THAT(recorded.err, HasSubstr("`flamehost latency run.flame`"));

@@ -226,7 +226,7 @@ TEST_F(Files, ABinaryThatDoesNotFitIsLeftOutAndTheRecordingGoesOn) {
                                   "500ms", "--embed-binaries", "--", "sh", "-c", kSpin});
   if (!result) GTEST_SKIP() << "it needs root";
   EXPECT_EQ(result->status, 0) << *result;
-  EXPECT_THAT(user.flamehost({"report", "run.flame"}).err,
+  EXPECT_THAT(user.flamehost({"report", "run.flame", "--all-warnings"}).err,
               testing::ContainsRegex("no room for [^ ]*libc.so.6 in the recording"));
 }
 

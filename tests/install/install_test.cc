@@ -55,6 +55,7 @@ void expect_whole_product(const Workstation& user, const std::string& tree) {
   for (const std::string arch : kArchs) {
     EXPECT_EQ(output_of({flamehost, "agent-path", arch}),
               fs::canonical(agent_in(tree, arch)).string() + "\n");
+    EXPECT_THAT(readelf("--sections", agent_in(tree, arch) + ".debug"), HasSubstr(".symtab"));
   }
   for (const char* file : {"man/man1/flamehost.1.gz", "man/man1/flameagent.1.gz",
                            "bash-completion/completions/flamehost", "flamehost/flameagent.init",

@@ -94,6 +94,7 @@ function(workloads arch cc cxx strip)
     go_workload(goroutines goroutines.go "")
   elseif(arch STREQUAL riscv64)
     go_workload(goroutines goroutines.go riscv64)
+    workload(broker SOURCES broker.cc FLAGS -pthread)
   endif()
 
   set(beside "-Wl,-rpath,$ORIGIN")

@@ -88,6 +88,7 @@ struct BinaryFinder::State {
   void find_supplement(Candidates& candidates, ElfFile& file);
 
   std::vector<SymbolPath> symbol_paths;
+  std::vector<SymbolPath> agents;
   std::optional<Root> sysroot;
   std::optional<TreeIndex> sysroot_index;
   std::optional<BinaryCache> cache;
@@ -104,6 +105,9 @@ std::set<const SymbolPath*> BinaryFinder::State::search_by_identity(Candidates& 
   std::set<const SymbolPath*> matched;
   for (SymbolPath& given : symbol_paths) {
     if (given.search_by_identity(candidates)) matched.insert(&given);
+  }
+  for (SymbolPath& agent : agents) {
+    if (agent.search_by_identity(candidates)) candidates.note_found_in(model::FoundIn::kAgents);
   }
   if (!candidates.binary().image.empty()) consider_image(candidates, candidates.binary());
   if (sysroot) search_sysroot(candidates, *sysroot, sysroot_index);
@@ -239,6 +243,13 @@ BinaryFinder::BinaryFinder(SearchPaths paths) : state_(std::make_unique<State>()
   if (!paths.debuginfod_urls.empty()) state_->servers.emplace(paths.debuginfod_urls);
   for (const fs::path& path : paths.symbols) {
     state_->symbol_paths.emplace_back(path, paths.tree_indexes);
+  }
+  for (const fs::path& path : paths.agents) {
+    try {
+      state_->agents.emplace_back(path, std::nullopt);
+    } catch (const base::Error&) {
+      continue;  // That agent is not installed, so its frames stay unnamed.
+    }
   }
   if (paths.sysroot) {
     if (std::error_code error; !fs::is_directory(*paths.sysroot, error)) {

@@ -300,7 +300,7 @@ void Candidates::choose_files(FoundBinary& found) const {
 }
 
 FoundBinary Candidates::result() const {
-  FoundBinary found{.rejected = rejected_, .passed_over = spare_copies_};
+  FoundBinary found{.rejected = rejected_, .passed_over = spare_copies_, .found_in = found_in_};
   // A build tree has many copies of one wrong build, and one warning will do.
   std::set<std::string> reasons;
   for (const auto& [path, file] : rejected_paths_) {

@@ -48,6 +48,7 @@ class Candidates {
   void tried(std::string place, std::string outcome) {
     places_tried_.push_back({std::move(place), std::move(outcome)});
   }
+  void note_found_in(model::FoundIn place) { found_in_ = std::max(found_in_, place); }
   // Where no file has symbols, takes those that a stripped one carries in .gnu_debugdata.
   void add_mini_debug_info();
 
@@ -88,6 +89,7 @@ class Candidates {
   std::vector<RejectedFile> spare_copies_;
   std::vector<RejectedFile> places_tried_;
   size_t match_count_ = 0;
+  model::FoundIn found_in_ = model::FoundIn::kElsewhere;
 };
 
 }  // namespace flame::host::binaries

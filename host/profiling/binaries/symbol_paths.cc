@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
 
 #include "common/base/error.h"
 #include "common/base/unique_fd.h"
@@ -30,6 +31,34 @@ base::ElfIdentity identity_of(const fs::path& path) {
   return identity ? *std::move(identity) : ElfFile::open(path)->identity();  // That says why not.
 }
 
+// The root file system whose C library this is, as the start of its path: "out/target/" for
+// out/target/usr/lib/riscv64-linux-gnu/libc.so.6. Nothing for any other file.
+std::optional<std::string> root_of_c_library(const IndexedFile& file) {
+  if (!std::ranges::any_of(std::array{"libc.so", "libc-2.", "ld-musl-", "libuClibc"},
+                           [&](const char* start) { return file.name.starts_with(start); })) {
+    return std::nullopt;
+  }
+  fs::path directory = file.path.parent_path();
+  for (int level = 0; level < 3; ++level, directory = directory.parent_path()) {
+    const fs::path name = directory.filename();
+    if (name != "lib" && name != "lib32" && name != "lib64") continue;
+    directory = directory.parent_path();
+    return (directory.filename() == "usr" ? directory.parent_path() : directory) / "";
+  }
+  return std::nullopt;
+}
+
+// Whether it is installed in a root file system within `tree`, as everybody's programs are.
+bool is_installed(std::string_view path, const std::vector<IndexedFile>& tree) {
+  if (path.find("usr/lib/debug/") != std::string_view::npos) return true;
+  return std::ranges::any_of(tree, [&](const IndexedFile& file) {
+    const std::optional<std::string> root = root_of_c_library(file);
+    return root && std::ranges::any_of(
+                       std::array{"bin/", "sbin/", "lib/", "lib32/", "lib64/", "usr/", "opt/"},
+                       [&](const char* directory) { return path.starts_with(*root + directory); });
+  });
+}
+
 }  // namespace
 
 SymbolPath::SymbolPath(fs::path path, const std::optional<fs::path>& indexes)
@@ -48,10 +77,18 @@ void SymbolPath::refresh() {
   if (tree_) tree_->refresh();
 }
 
+bool SymbolPath::consider(Candidates& candidates, const IndexedFile& file,
+                          OnMismatch if_wrong) const {
+  if (!candidates.consider(file.path, if_wrong)) return false;
+  if (!tree_ || !is_installed(file.path.native(), files()))
+    candidates.note_found_in(model::FoundIn::kSymbolPath);
+  return true;
+}
+
 bool SymbolPath::consider_matches(Candidates& candidates, OnMismatch if_wrong) {
   bool matched = false;
   for (const IndexedFile& file : files()) {
-    if (candidates.may_match(file.identity)) matched |= candidates.consider(file.path, if_wrong);
+    if (candidates.may_match(file.identity)) matched |= consider(candidates, file, if_wrong);
   }
   is_used_ |= matched;
   return matched;
@@ -82,10 +119,9 @@ bool SymbolPath::search_by_name(Candidates& candidates) {
     if (file.identity.segments.empty()) continue;
     if (has_same_name(file.name, name, tree_.has_value()) || (link && file.name == link->name)) {
       const bool is_tool = is_cross_build && !is_for_board(file);
-      matched |=
-          candidates.consider(file.path, is_tool ? OnMismatch::kMention : OnMismatch::kReport);
+      matched |= consider(candidates, file, is_tool ? OnMismatch::kMention : OnMismatch::kReport);
     } else if (!tree_ && file.identity.build_id.empty()) {
-      matched |= candidates.consider(file.path, OnMismatch::kIgnore);
+      matched |= consider(candidates, file, OnMismatch::kIgnore);
     }
   }
   is_used_ |= matched;

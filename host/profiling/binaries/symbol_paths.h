@@ -35,6 +35,8 @@ class SymbolPath {
  private:
   const std::vector<IndexedFile>& files() const { return tree_ ? tree_->files() : only_file_; }
   bool is_fresh() const { return !tree_ || tree_->is_fresh(); }
+  bool consider(Candidates& candidates, const IndexedFile& file,
+                Candidates::OnMismatch if_wrong) const;
   bool consider_matches(Candidates& candidates, Candidates::OnMismatch if_wrong);
 
   std::filesystem::path path_;

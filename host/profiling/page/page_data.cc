@@ -13,13 +13,16 @@
 #include "host/profiling/page/page_columns.h"
 #include "host/profiling/page/page_latency.h"
 #include "host/profiling/page/page_memory.h"
+#include "host/profiling/page/page_overview.h"
 #include "host/profiling/page/page_tracks.h"
 #include "host/profiling/page/summed_rows.h"
 #include "host/profiling/views/call_tree.h"
 #include "host/profiling/views/flame_svg.h"
+#include "host/profiling/views/report.h"
 #include "host/profiling/views/spike.h"
 #include "host/profiling/views/summary.h"
 #include "host/profiling/views/trigger_report.h"
+#include "host/profiling/views/warning_choice.h"
 #include "host/render/labels.h"
 #include "host/support/text.h"
 
@@ -92,6 +95,7 @@ PageJson threads_json(const model::Profile& profile, const views::FunctionTable&
     threads.push_back({{"pid", thread.pid},
                        {"tid", thread.tid},
                        {"function", table.of_thread[i]},
+                       {"boxes", table.process_and_threads[i]},
                        {"process", support::printable(profile.strings[thread.process_name])}});
   }
   return threads;
@@ -147,7 +151,8 @@ double sample_weight(const model::Measure& measure) {
 }
 
 PageJson measure_json(const model::Profile& profile, const model::Measure& measure) {
-  std::vector<std::string> texts = views::caveats(profile, measure);
+  auto [texts, other_texts, others_count] = views::brief_caveats(profile, measure);
+  for (std::string& text : other_texts) text = support::printable(text);
   const std::optional<SummedRows> summed = summed_for_page(profile, measure);
   if (summed) texts.push_back(summed_text(*summed));
   for (std::string& text : texts) text = support::printable(text);
@@ -163,6 +168,7 @@ PageJson measure_json(const model::Profile& profile, const model::Measure& measu
                    {"emptyText", views::empty_text(measure)},
                    {"sampleWeight", sample_weight(measure)},
                    {"caveats", texts}};
+  if (!other_texts.empty()) json["moreCaveats"] = {{"count", others_count}, {"texts", other_texts}};
   if (summed) json["sums"] = sums_json(*summed, tick_ns_of(profile));
   json.update(has_waits_or_spans(profile) && measure.has_duration()
                   ? rows_by_thread_json(profile, measure)
@@ -241,9 +247,17 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
   for (const model::ThreadStateInfo& state : model::kThreadStates) {
     states.push_back({{"name", state.name}, {"ramp", state.ramp}});
   }
-  PageJson measures = PageJson::array({measure_json(profile, shown_first)});
+  PageJson measures = PageJson::array();
+  const views::OwnCode own(profile);
+  const auto add_measure = [&](const model::Measure& measure) {
+    PageJson& json = measures.emplace_back(measure_json(profile, measure));
+    // The memory panel is the overview of the heap.
+    if (!views::tells_of_growth(profile, measure))
+      json["overview"] = page_overview_json(profile, table, {profile, measure, own});
+  };
+  add_measure(shown_first);
   for (const model::Measure& measure : profile.measures) {
-    if (measure.name != shown_first.name) measures.push_back(measure_json(profile, measure));
+    if (measure.name != shown_first.name) add_measure(measure);
   }
   PageJson data = {{"version", kPageDataVersion},
                    {"title", support::printable(title)},

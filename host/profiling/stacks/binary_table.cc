@@ -36,7 +36,8 @@ model::Module describe_module(const std::string& path, const std::string& build_
   model::Module module{.path = support::valid_utf8(kept_path(path)),
                        .build_id = support::to_hex(build_id),
                        .status = found.status,
-                       .files = std::make_shared<binaries::BinaryFiles>(found.files)};
+                       .files = std::make_shared<binaries::BinaryFiles>(found.files),
+                       .found_in = found.found_in};
   for (const auto& file : found.files.all)
     module.files_used.push_back(support::valid_utf8(file->name()));
   for (const std::string& file : found.split_dwarf_used)
@@ -154,6 +155,7 @@ const BinaryTable::Entry& BinaryTable::resolved(BinaryId id) {
     const FilesQuality now = quality_of(*entry.found);
     entry.may_improve_on_stored = may_improve_on(now, *entry.stored);
     model::Module& module = modules[entry.module];
+    module.found_in = best_of(now, *entry.stored).found_in;
     if (const model::SymbolStatus stored = status_of(*entry.stored);
         stored < module.status &&
         (entry.stored->symbols > now.symbols || module.status == model::SymbolStatus::kMissing)) {

@@ -194,6 +194,9 @@ model::Warning explain_truncation(TruncationReason reason, const std::string& st
 
 void explain_stacks(const DataLossStats& counts, const SampleConfig& config,
                     const model::Profile& profile, std::vector<model::Warning>& warnings) {
+  const auto share_of = [&](uint64_t stacks) {
+    return static_cast<double>(stacks) / static_cast<double>(counts.samples);
+  };
   std::map<TruncationReason, TruncationTotal> totals;
   for (const auto& [where, count] : counts.truncated_stacks) {
     totals[where.first].stacks += count;
@@ -204,6 +207,7 @@ void explain_stacks(const DataLossStats& counts, const SampleConfig& config,
     warnings.push_back(explain_truncation(
         reason, count_and_share(total.stacks, counts.samples, noun), worst_modules(total, profile),
         all_have_debug_info(total, profile), config));
+    warnings.back().share = share_of(total.stacks);
   }
   if (config.unwind == UnwindSite::kBoth) warnings.push_back(explain_agreement(counts.agreement));
   if (counts.frame_pointer_stacks > 0 && config.call_graph == CallGraphMode::kDwarf) {
@@ -211,7 +215,8 @@ void explain_stacks(const DataLossStats& counts, const SampleConfig& config,
         {"frame-pointer-guess",
          count_and_share(counts.frame_pointer_stacks, counts.samples, "stack") +
              " went through code that could be unwound only by its frame pointer, so a caller may "
-             "be missing there; unless it is JIT code, give its binary or debug file with -s"});
+             "be missing there; unless it is JIT code, give its binary or debug file with -s",
+         share_of(counts.frame_pointer_stacks)});
   }
   if (counts.kernel_stacks >= kEnoughKernelStacks &&
       counts.one_frame_kernel_stacks == counts.kernel_stacks) {
@@ -223,7 +228,8 @@ void explain_stacks(const DataLossStats& counts, const SampleConfig& config,
     warnings.push_back({"callers-skipped",
                         count_and_share(counts.stacks_skipping_a_caller, counts.samples, "stack") +
                             " lack a caller that the kernel's frame-pointer walk skipped; "
-                            "record with --call-graph dwarf"});
+                            "record with --call-graph dwarf",
+                        share_of(counts.stacks_skipping_a_caller)});
   }
 }
 

@@ -1,5 +1,7 @@
 #include "host/profiling/stacks/files_quality.h"
 
+#include <algorithm>
+
 #include "host/profiling/binaries/split_dwarf.h"
 
 namespace flame::host::stacks {
@@ -8,7 +10,8 @@ FilesQuality quality_of(const binaries::FoundBinary& found) {
   if (found.files.all.empty()) return {};
   const binaries::ElfFile& richest = *found.files.all.front();
   FilesQuality quality{.has_code = found.files.code != nullptr,
-                       .richest_file_bytes = richest.image().size()};
+                       .richest_file_bytes = richest.image().size(),
+                       .found_in = found.found_in};
   if (found.status == model::SymbolStatus::kSymbols) {
     quality.symbols = FilesQuality::Symbols::kTable;
   } else if (found.status == model::SymbolStatus::kDebugInfo) {
@@ -32,6 +35,7 @@ FilesQuality best_of(const FilesQuality& now, const FilesQuality& stored) {
   };
   FilesQuality best = rank(now) > rank(stored) ? now : stored;
   best.has_code = now.has_code || stored.has_code;
+  best.found_in = std::max(now.found_in, stored.found_in);
   return best;
 }
 

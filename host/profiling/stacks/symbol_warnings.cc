@@ -118,7 +118,8 @@ void explain_split_dwarf(const BinaryTable::Entry& binary, const model::Profile&
   warnings.push_back({"split-dwarf-missing",
                       fmt::format("{} may lack inlined frames in {}, because {}", binary.board.path,
                                   count_and_share(count, samples, "sample"),
-                                  (*file)->split_dwarf().explain_missing())});
+                                  (*file)->split_dwarf().explain_missing()),
+                      static_cast<double>(count) / static_cast<double>(samples)});
 }
 
 void explain_unused_paths(const binaries::BinaryFinder& finder,
@@ -170,7 +171,8 @@ std::vector<model::Warning> explain_symbols(const BinaryTable& binaries,
     warnings.push_back(
         {"symbols-missing",
          fmt::format("{} has unnamed frames, {}; {}", binary.board.path,
-                     extent(unnamed[binary.module], samples), remedy_for(binary, profile.origin))});
+                     extent(unnamed[binary.module], samples), remedy_for(binary, profile.origin)),
+         std::nullopt, profile.modules[binary.module].path});
   }
   if (lacking.size() > kBinariesExplained) {
     warnings.push_back(

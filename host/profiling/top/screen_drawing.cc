@@ -5,6 +5,7 @@
 #include "common/base/strings.h"
 #include "host/profiling/top/screen.h"
 #include "host/profiling/views/summary.h"
+#include "host/profiling/views/warning_choice.h"
 #include "host/render/labels.h"
 #include "host/support/text.h"
 
@@ -74,9 +75,12 @@ std::vector<ScreenLine> TopScreen::header(size_t columns) const {
 std::vector<ScreenLine> TopScreen::footer() const {
   std::vector<ScreenLine> lines;
   const std::vector<model::Warning>& warnings = profile_.warnings;
-  const size_t shown = page_ == Page::kList ? std::min(warnings.size(), kWarningsInFooter) : 0;
-  for (size_t place = 0; place < shown; ++place) {
-    lines.push_back({"warning: " + support::printable(warnings[place].text), LineStyle::kWarning});
+  if (page_ == Page::kList) {
+    for (const model::Warning& warning :
+         views::choose_warnings(profile_, warnings, measure()).shown) {
+      if (lines.size() == kWarningsInFooter) break;
+      lines.push_back({"warning: " + support::printable(warning.text), LineStyle::kWarning});
+    }
   }
   const bool at_start = page_ == Page::kList && opened_.empty();
   const std::string keys = support::joined(

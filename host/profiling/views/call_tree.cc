@@ -7,6 +7,7 @@
 
 #include "host/profiling/model/merged_tree.h"
 #include "host/profiling/model/stack_walk.h"
+#include "host/profiling/views/thread_groups.h"
 
 namespace flame::host::views {
 namespace {
@@ -14,14 +15,18 @@ namespace {
 constexpr size_t kMaxDrawnNodes = 10'000;
 constexpr uint32_t kMaxDrawnDepth = 1'000;
 
-// For walk_stacks, whose groups are the threads' functions.
+// For walk_stacks, whose groups are threads that stand for all with the same boxes.
 class TreeBuilder {
  public:
   TreeBuilder(const model::Profile& profile, const FunctionTable& table)
       : profile_(profile), table_(table), tree_(table.all) {}
 
-  void begin(FunctionId thread) {
-    const uint32_t node = thread == table_.all ? 0 : child(0, thread, false);
+  void begin(model::ThreadId thread) {
+    const auto [process, threads] = table_.process_and_threads[thread];
+    uint32_t node = 0;
+    for (const FunctionId box : {process, threads}) {
+      if (box != table_.all) node = child(node, box, false);
+    }
     path_ = {{node, node}};
   }
 
@@ -113,10 +118,25 @@ FunctionTable::FunctionTable(const model::Profile& profile)
                   false};
     uses[model::has_bare_stacks(profile) ? whole : key].push_back(&of_thread[i]);
   }
+  const ThreadGroups groups(profile);
+  std::vector<std::pair<FunctionId, FunctionId>> of_group(groups.groups.size());
+  for (size_t i = 0; groups.has_several_processes && i < of_group.size(); ++i) {
+    const auto box = [&](std::string_view text, model::FunctionKind kind) {
+      return Key{text.empty() ? "[unknown]" : text, model::kNoModule, kind, false};
+    };
+    const ThreadGroups::Group& group = groups.groups[i];
+    uses[box(name(group.process), model::FunctionKind::kProcess)].push_back(&of_group[i].first);
+    uses[box(groups.names[group.name], model::FunctionKind::kThread)].push_back(
+        &of_group[i].second);
+  }
   for (const auto& [key, ids] : uses) {
     for (FunctionId* id : ids) *id = functions.size();
     const auto& [text, module, kind, kernel] = key;
     functions.push_back({std::string(text), module, kind, kernel});
+  }
+  for (size_t i = 0; i < profile.threads.size(); ++i) {
+    process_and_threads.push_back(groups.has_several_processes ? of_group[groups.of_thread[i]]
+                                                               : std::pair(all, of_thread[i]));
   }
 }
 
@@ -163,8 +183,14 @@ CallTree heaviest_nodes(const std::vector<WeightedRun>& runs,
 
 CallTree build_call_tree(const model::Profile& profile, const model::Measure& measure,
                          const FunctionTable& table) {
+  std::map<std::pair<FunctionId, FunctionId>, model::ThreadId> first_with;
+  std::vector<model::ThreadId> groups;
+  groups.reserve(profile.threads.size());
+  for (const auto& boxes : table.process_and_threads) {
+    groups.push_back(first_with.try_emplace(boxes, groups.size()).first->second);
+  }
   TreeBuilder builder(profile, table);
-  model::walk_stacks(profile, model::distinct_stacks(profile, measure, table.of_thread), builder);
+  model::walk_stacks(profile, model::distinct_stacks(profile, measure, groups), builder);
   return builder.finish();
 }
 

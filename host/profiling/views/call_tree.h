@@ -33,7 +33,7 @@ struct FunctionTable {
   std::vector<Function> functions;
   std::vector<FunctionId> of_frame;
   std::vector<FunctionId> of_thread;  // `all` for bare stacks, which get no thread box.
-  // By thread: the boxes that its stacks start from, as thread_roots.h names them. The process is
+  // By thread: the boxes that its stacks start from, as ThreadGroups names them. The process is
   // `all` unless there are several.
   std::vector<std::pair<FunctionId, FunctionId>> process_and_threads;
   FunctionId all = 0;

@@ -5,6 +5,7 @@
 #include "host/profiling/views/call_tree.h"
 #include "host/profiling/views/summary.h"
 #include "host/profiling/views/svg_picture.h"
+#include "host/profiling/views/warning_choice.h"
 #include "host/render/labels.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -56,6 +57,7 @@ std::vector<SvgKey> legend_of(const model::Profile& profile, const model::Measur
 std::string style_of(const Function& function, const CallNode& node, bool has_waits) {
   if (function.kind == model::FunctionKind::kAll) return "all";
   if (function.kind == model::FunctionKind::kThread) return "thread";
+  if (function.kind == model::FunctionKind::kProcess) return "thread process";
   if (function.kind == model::FunctionKind::kTruncated) return "truncated";
   uint32_t hash = 0;
   for (const unsigned char byte : function.name) hash = hash * 31 + byte;
@@ -78,6 +80,7 @@ std::string tooltip(const model::Profile& profile, const model::Measure& measure
                                  percent(node.total, whole), percent(node.self, whole));
   if (function.module != model::kNoModule) text += " · " + module_name(profile, function.module);
   if (function.kernel) text += " · kernel";
+  if (function.kind == model::FunctionKind::kProcess) text += " · process";
   node.states.for_each([&](model::ThreadState state, uint64_t weight) {
     if (weight < node.total) {
       text += fmt::format(" · {} {}", support::scaled_text(weight, measure.unit),
@@ -105,6 +108,9 @@ void write_flame_svg(std::ostream& out, const model::Profile& profile,
   for (Function& function : table.functions) {
     function.name = render::cut_text(function.name, support::kMaxDrawnNameColumns);
   }
+  BriefCaveats notes = brief_caveats(profile, measure);
+  if (!notes.others.empty())
+    notes.shown.push_back("flamehost report --all-warnings lists " + notes.others_count);
   const std::string style = measure.has_duration() ? state_styles() : "";
   CallTree tree = build_call_tree(profile, measure, table);
   SvgPicture picture{.title = profile_title(profile.origin, title),
@@ -113,7 +119,7 @@ void write_flame_svg(std::ostream& out, const model::Profile& profile,
                      .omitted = tree.omitted,
                      .empty_text = empty_text(measure),
                      .legend = legend_of(profile, measure),
-                     .notes = caveats(profile, measure),
+                     .notes = std::move(notes.shown),
                      .style = style,
                      .patterns = kPatterns};
   picture.box = [&](size_t index) {

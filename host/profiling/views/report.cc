@@ -7,6 +7,7 @@
 
 #include "host/profiling/views/call_graph.h"
 #include "host/profiling/views/growth_report.h"
+#include "host/profiling/views/overview_report.h"
 #include "host/profiling/views/report_cells.h"
 #include "host/profiling/views/summary.h"
 #include "host/profiling/views/tracks_report.h"
@@ -19,20 +20,6 @@ namespace flame::host::views {
 namespace {
 
 constexpr size_t kRuleColumns = 72;
-
-// Returns the line that says how many were cut, if any were.
-template <typename Item>
-std::string keep_first(std::vector<Item>& items, size_t max_rows) {
-  if (max_rows == 0 || items.size() <= max_rows) return "";
-  const size_t left_out = items.size() - max_rows;
-  items.resize(max_rows);
-  return fmt::format("... and {} more\n", support::grouped(left_out));
-}
-
-void write_rows(std::ostream& out, const std::vector<TableColumn>& columns,
-                const std::vector<TableRow>& rows) {
-  for (const std::string& line : aligned_lines(columns, rows)) out << line << '\n';
-}
 
 // As gprof writes them: "200+800" for 200 calls from others and 800 from itself.
 std::string calls_text(const FunctionCost& cost) {
@@ -58,13 +45,14 @@ void insert_calls(const model::Profile& profile, size_t place,
 }
 
 void write_functions(std::ostream& out, const model::Profile& profile,
-                     const model::Measure& measure, size_t max_rows) {
+                     const model::Measure& measure, const ReportOptions& options) {
   std::vector<FunctionCost> costs = hottest_first(profile, measure);
+  if (options.by_total) rank_by_total(costs);
   if (costs.empty()) {
     out << "No sample has a stack.\n";
     return;
   }
-  const std::string more = keep_first(costs, max_rows);
+  const std::string more = keep_first(costs, options.max_rows);
   const uint64_t whole = model::total_weight(measure);
   std::vector<TableRow> rows = {{"self", "total", weight_heading(measure), "function",
                                  profile.modules.empty() ? "" : "module"}};
@@ -102,6 +90,7 @@ std::string key_text(const model::Profile& profile, const Group& group, GroupKey
 void write_groups(std::ostream& out, const model::Profile& profile, const model::Measure& measure,
                   const ReportOptions& options) {
   std::vector<Group> groups = group_samples(profile, measure, options.groups);
+  if (options.by_total) rank_by_total(groups);
   const std::string more = keep_first(groups, options.max_rows);
   const uint64_t whole = model::total_weight(measure);
   std::vector<TableColumn> columns = {kShareColumn, kShareColumn, kNumberColumn};
@@ -195,8 +184,12 @@ void write_body(std::ostream& out, const model::Profile& profile, const model::M
                                          : "No sample passes the filters.\n");
     return;
   }
-  if (options.groups.empty()) {
-    write_functions(out, profile, measure, options.max_rows);
+  if (options.own) {
+    Overview overview(profile, measure, OwnCode(profile));
+    if (options.by_total) rank_by_total(overview.own);
+    write_own_functions(out, profile, measure, overview, options.max_rows);
+  } else if (options.groups.empty()) {
+    write_functions(out, profile, measure, options);
   } else {
     write_groups(out, profile, measure, options);
   }
@@ -222,6 +215,11 @@ void write_report_table(std::ostream& out, const model::Profile& profile,
   write_trigger_lines(out, profile);
   if (const std::string filters = filter_line(profile); !filters.empty()) {
     out << support::printable(filters) << '\n';
+  }
+  // The heap's growth is an overview of its own.
+  if (options.overview && !options.own && !options.modules && options.function.empty() &&
+      options.groups.empty() && !tells_of_growth(profile, measure)) {
+    write_overview(out, profile, Overview(profile, measure, OwnCode(profile)));
   }
   out << '\n' << body.view();
   if (!options.modules) write_track_findings(out, profile);

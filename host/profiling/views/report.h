@@ -18,6 +18,9 @@ struct ReportOptions {
   std::vector<GroupKey> groups;  // What a row stands for, if not a function.
   bool growth_only = false;      // Where the table has the heap's growth, nothing else.
   bool one_line = false;         // Of JSON.
+  bool own = false;              // Only the user's functions, with what they call in their self.
+  bool by_total = false;
+  bool overview = false;  // The plain table of functions has the overview above it.
 };
 
 // True of the heap and leaks views, whose reports begin with how the heap grew.

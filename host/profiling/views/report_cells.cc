@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ostream>
 
 #include "host/profiling/views/summary.h"
 #include "host/render/labels.h"
@@ -57,6 +58,11 @@ std::vector<std::string> aligned_lines(const std::vector<TableColumn>& columns,
   }
   for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
   return lines;
+}
+
+void write_rows(std::ostream& out, const std::vector<TableColumn>& columns,
+                const std::vector<TableRow>& rows) {
+  for (const std::string& line : aligned_lines(columns, rows)) out << line << '\n';
 }
 
 }  // namespace flame::host::views

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 #include <vector>
 
@@ -30,6 +32,24 @@ using TableRow = std::vector<std::string>;
 // A line for each row, which has a cell for each column.
 std::vector<std::string> aligned_lines(const std::vector<TableColumn>& columns,
                                        const std::vector<TableRow>& rows);
+
+void write_rows(std::ostream& out, const std::vector<TableColumn>& columns,
+                const std::vector<TableRow>& rows);
+
+// Returns the line that says how many were cut, if any were. `max_rows` is 0 for all.
+template <typename Item>
+std::string keep_first(std::vector<Item>& items, size_t max_rows) {
+  if (max_rows == 0 || items.size() <= max_rows) return "";
+  const size_t left_out = items.size() - max_rows;
+  items.resize(max_rows);
+  return "... and " + support::grouped(left_out) + " more\n";
+}
+
+// For --children. Equals stay in their order.
+template <typename Cost>
+void rank_by_total(std::vector<Cost>& costs) {
+  std::ranges::stable_sort(costs, std::greater{}, &Cost::total);
+}
 
 inline constexpr TableColumn kShareColumn{.is_number = true, .min_columns = 7};
 inline constexpr TableColumn kNumberColumn{.is_number = true};

@@ -5,7 +5,9 @@
 
 #include "host/profiling/views/call_graph.h"
 #include "host/profiling/views/growth_report.h"
+#include "host/profiling/views/overview_report.h"
 #include "host/profiling/views/report.h"
+#include "host/profiling/views/report_cells.h"
 #include "host/profiling/views/summary.h"
 #include "host/profiling/views/tracks_report.h"
 #include "host/profiling/views/trigger_report.h"
@@ -63,10 +65,13 @@ uint64_t sample_count(const model::Profile& profile, const model::Measure& measu
   return counted == profile.measures.end() ? measure.size() : model::total_weight(*counted);
 }
 
-support::Json functions_json(const model::Profile& profile, const model::Measure& measure) {
+support::Json functions_json(const model::Profile& profile, const model::Measure& measure,
+                             bool by_total) {
+  std::vector<FunctionCost> costs = hottest_first(profile, measure);
+  if (by_total) rank_by_total(costs);
   const uint64_t whole = model::total_weight(measure);
   support::Json functions = support::Json::array();
-  for (const FunctionCost& row : hottest_first(profile, measure)) {
+  for (const FunctionCost& row : costs) {
     functions.push_back({{"name", row.function.name},
                          {"self", row.self},
                          {"total", row.total},
@@ -133,10 +138,12 @@ support::Json key_json(const model::Profile& profile, const Group& group, GroupK
 }
 
 support::Json groups_json(const model::Profile& profile, const model::Measure& measure,
-                          const std::vector<GroupKey>& keys) {
+                          const std::vector<GroupKey>& keys, bool by_total) {
+  std::vector<Group> rows = group_samples(profile, measure, keys);
+  if (by_total) rank_by_total(rows);
   const uint64_t whole = model::total_weight(measure);
   support::Json groups = support::Json::array();
-  for (const Group& group : group_samples(profile, measure, keys)) {
+  for (const Group& group : rows) {
     support::Json& entry = groups.emplace_back(support::Json::object());
     for (const GroupKey key : keys) entry.update(key_json(profile, group, key));
     entry["self"] = group.self;
@@ -174,9 +181,14 @@ void write_report_json(std::ostream& out, const model::Profile& profile,
                           {"complete_stacks", model::complete_share(profile, measure)},
                           {"origin", origin_json(profile.origin)},
                           {"triggers", triggers_json(profile)},
-                          {"warnings", std::move(warnings)},
-                          {"functions", functions_json(profile, measure)},
-                          {"modules", std::move(modules)}};
+                          {"warnings", std::move(warnings)}};
+  Overview overview(profile, measure, OwnCode(profile));
+  if (options.own && options.by_total) rank_by_total(overview.own);
+  report.update(overview_json(profile, overview));
+  support::Json functions =
+      options.own ? report["own_functions"] : functions_json(profile, measure, options.by_total);
+  report["functions"] = std::move(functions);
+  report["modules"] = std::move(modules);
   if (measure.has_duration()) {
     report["has_wakeups"] = profile.scheduling.has_wakeups;
     const bool is_counted = !profile.scheduling.run_queue_times.empty();
@@ -188,7 +200,9 @@ void write_report_json(std::ostream& out, const model::Profile& profile,
   }
   if (profile.tracks) report["board_tracks"] = tracks_json(profile);
   if (options.callers) report["call_graph"] = call_graph_json(profile, measure, options.function);
-  if (!options.groups.empty()) report["groups"] = groups_json(profile, measure, options.groups);
+  if (!options.groups.empty()) {
+    report["groups"] = groups_json(profile, measure, options.groups, options.by_total);
+  }
   out << support::json_text(report, options.one_line ? support::kOneLine : 2) << '\n';
 }
 

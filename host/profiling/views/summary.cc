@@ -9,6 +9,7 @@
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/known_fields.h"
 #include "host/profiling/model/recorded_time.h"
+#include "host/profiling/views/warning_choice.h"
 #include "host/support/private_text.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -17,6 +18,7 @@ namespace flame::host::views {
 namespace {
 
 constexpr std::string_view kBetweenFacts = " · ";
+constexpr std::string_view kTruncatedSumCode = "truncated";
 
 std::string event_text(const model::Measure& measure) {
   if (measure.frequency_hz > 0) {
@@ -90,6 +92,30 @@ bool warns_of_loss(const model::Profile& profile) {
   });
 }
 
+// With two more for what only a table's heading says otherwise.
+std::vector<model::Warning> shareable_warnings(const model::Profile& profile,
+                                               const model::Measure& measure) {
+  std::vector<model::Warning> warnings;
+  if (profile.lost > 0 && !warns_of_loss(profile)) {
+    warnings.push_back(
+        {"lost-samples", fmt::format("the board lost {}, which the graph does not show",
+                                     support::exact_text(profile.lost, support::Unit::kSamples))});
+  }
+  const double complete = complete_percent(profile, measure);
+  if (model::total_weight(measure) > 0 && complete < 100) {
+    warnings.push_back(
+        {std::string(kTruncatedSumCode),
+         fmt::format("{:.1f}% of stacks are truncated; they start at [truncated], and are missing "
+                     "from their outer callers' totals",
+                     100 - complete)});
+  }
+  for (const model::Warning& warning : profile.warnings) {
+    warnings.push_back(warning);
+    warnings.back().text = support::shareable_warning(warning.code, warning.text);
+  }
+  return warnings;
+}
+
 }  // namespace
 
 std::string profile_title(const model::Origin& origin, std::string_view asked) {
@@ -133,23 +159,26 @@ std::string filter_line(const model::Profile& profile) {
 
 std::vector<std::string> caveats(const model::Profile& profile, const model::Measure& measure) {
   std::vector<std::string> texts;
-  if (profile.lost > 0 && !warns_of_loss(profile)) {
-    texts.push_back(fmt::format("the board lost {}, which the graph does not show",
-                                support::exact_text(profile.lost, support::Unit::kSamples)));
-  }
-  const double complete = complete_percent(profile, measure);
-  if (model::total_weight(measure) > 0 && complete < 100) {
-    texts.push_back(
-        fmt::format("{:.1f}% of stacks are truncated; they start at [truncated], and are missing "
-                    "from their outer callers' totals",
-                    100 - complete));
-  }
   // A filter changes what every figure means, so it leads.
-  for (const model::Warning& warning : profile.warnings) {
-    texts.insert(warning.code == model::kFilteredCode ? texts.begin() : texts.end(),
-                 support::shareable_warning(warning.code, warning.text));
+  for (const model::Warning& warning : shareable_warnings(profile, measure)) {
+    texts.insert(warning.code == model::kFilteredCode ? texts.begin() : texts.end(), warning.text);
   }
   return texts;
+}
+
+BriefCaveats brief_caveats(const model::Profile& profile, const model::Measure& measure) {
+  std::vector<model::Warning> warnings = shareable_warnings(profile, measure);
+  // A cause says more than the sum.
+  if (std::ranges::count_if(warnings, explains_truncation) > 1) {
+    std::erase_if(warnings, [](const auto& warning) { return warning.code == kTruncatedSumCode; });
+  }
+  const ChosenWarnings chosen = choose_warnings(profile, warnings, measure);
+  BriefCaveats brief{.others_count = more_warnings_text(chosen)};
+  if (const std::string filters = filter_line(profile); !filters.empty())
+    brief.shown.push_back(support::shareable_text(filters));
+  for (const model::Warning& warning : chosen.shown) brief.shown.push_back(warning.text);
+  for (const model::Warning& warning : chosen.others) brief.others.push_back(warning.text);
+  return brief;
 }
 
 std::vector<model::ThreadState> legend_states(const model::Measure& measure) {

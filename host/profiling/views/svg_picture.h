@@ -12,7 +12,7 @@ namespace flame::host::views {
 
 // A program is often named like its functions, and its thread would match every sample.
 inline bool is_searched(model::FunctionKind kind) {
-  return kind != model::FunctionKind::kAll && kind != model::FunctionKind::kThread;
+  return is_code(kind) || kind == model::FunctionKind::kTruncated;
 }
 
 struct SvgBox {

@@ -1,8 +1,9 @@
 import { NONE } from "./tree";
-import { type Func, isFunction, moduleName, type Profile } from "./profile";
+import { type Func, isFunction, Kind, moduleName, type Profile } from "./profile";
 import type { Weights } from "./weights";
 
 function baseKey(func: Func): string {
+  if (func.kind === Kind.Process) return `${func.names[0]}@process`;
   const place = isFunction(func) ? moduleName(func) || (func.kernel ? "kernel" : "") : "thread";
   return place ? `${func.names[0]}@${place}` : func.names[0];
 }

@@ -2,15 +2,16 @@ import { NONE, ROOT } from "./tree";
 import type { Measure, Profile } from "./profile";
 
 /**
- * Every stack that a measure passes through, as one prefix tree: the whole profile, each thread
- * name, then frames from the outermost in. A path is an index into the columns, above its parent's,
- * so that one pass backwards sums a subtree. Filters change the weights on it, never its shape.
+ * Every stack that a measure passes through, as one prefix tree: the whole profile, each process if
+ * there are several, each thread name, then frames from the outermost in. A path is an index into
+ * the columns, above its parent's, so that one pass backwards sums a subtree. Filters change the
+ * weights on it, never its shape.
  */
 export interface Paths {
   size: number;
   parent: Int32Array;
   func: Int32Array;
-  /** NONE for the root and for threads. */
+  /** NONE for the root, processes and threads. */
   frame: Int32Array;
   firstChild: Int32Array;
   nextSibling: Int32Array;
@@ -29,15 +30,20 @@ export function enlarged<List extends Int32Array | Float64Array>(list: List, siz
   return larger as List;
 }
 
-/** Chains together the samples of each thread name. */
-function chainSamples({ functions, threads }: Profile, { thread }: Measure) {
-  const nameOf = Int32Array.from(threads, (entry) => entry.function);
-  const first = new Int32Array(functions.length).fill(NONE);
+/** Chains together the samples of all threads with the same boxes, from the first such thread. */
+function chainSamples({ threads }: Profile, { thread }: Measure) {
+  const firstWith = new Map<string, number>();
+  const groupOf = Int32Array.from(threads, ({ boxes }, id) => {
+    const group = firstWith.get(boxes.join()) ?? id;
+    firstWith.set(boxes.join(), group);
+    return group;
+  });
+  const first = new Int32Array(threads.length).fill(NONE);
   const next = new Int32Array(thread.length);
   for (let sample = thread.length - 1; sample >= 0; sample--) {
-    const name = nameOf[thread[sample]];
-    next[sample] = first[name];
-    first[name] = sample;
+    const group = groupOf[thread[sample]];
+    next[sample] = first[group];
+    first[group] = sample;
   }
   return { first, next };
 }
@@ -52,15 +58,23 @@ function walkStacks(profile: Profile, measure: Measure) {
   let func = Int32Array.of(profile.all);
   let frame = Int32Array.of(NONE);
   let size = 1;
-  for (let name = 0; name < first.length; name++) {
-    if (first[name] === NONE) continue;
-    [parent, func, frame] = [parent, func, frame].map((c) => enlarged(c, size + ofStack.length));
+  const addBox = (below: number, box: number) => {
+    [parent[size], func[size], frame[size]] = [below, box, NONE];
+    return size++;
+  };
+  // Input with one process, or without threads, has the root for it, and so no row of them.
+  const ofProcess = new Map([[profile.all, ROOT]]);
+  for (let group = 0; group < first.length; group++) {
+    if (first[group] === NONE) continue;
+    const room = size + 1 + ofStack.length;
+    [parent, func, frame] = [parent, func, frame].map((column) => enlarged(column, room));
+    const [process, threads] = profile.threads[group].boxes;
+    const below = ofProcess.get(process) ?? addBox(ROOT, process);
+    ofProcess.set(process, below);
     // Entries of ofStack below this are left over from other threads.
     const firstNew = size;
-    // Input without threads has the root for its thread, and so no row of them.
-    ofStack[0] = name === profile.all ? ROOT : size++;
-    if (size > firstNew) [parent[firstNew], func[firstNew], frame[firstNew]] = [ROOT, name, NONE];
-    for (let sample = first[name]; sample !== NONE; sample = next[sample]) {
+    ofStack[0] = threads === profile.all ? below : addBox(below, threads);
+    for (let sample = first[group]; sample !== NONE; sample = next[sample]) {
       let count = 0;
       let stack = measure.stack[sample];
       for (; stack !== 0 && ofStack[stack] < firstNew; stack = stacks.parent[stack]) {

@@ -13,6 +13,7 @@ export enum Kind {
   Truncated,
   Thread,
   All,
+  Process,
 }
 
 /** As MissingSamples::Cause in host/profiling/model/profile.h. */
@@ -59,6 +60,8 @@ export interface Thread {
   tid: number;
   /** The Func that stands for its name. */
   function: number;
+  /** The Funcs that its stacks start from: its process or Profile.all, and its like threads. */
+  boxes: [number, number];
   process: string;
 }
 
@@ -71,6 +74,25 @@ export interface Sums {
 }
 
 export const NOT_SUMMED = 0;
+
+/** As OverviewWords::Item in host/profiling/views/overview_report.h. */
+export interface OverviewItem {
+  name: string;
+  share: string;
+  /** Its line, and what it mostly calls. */
+  detail: string;
+  /** Absent if it stands for no one Func. */
+  function?: number;
+}
+
+export interface Overview {
+  processes: OverviewItem[];
+  own: OverviewItem[];
+  ownNote: string;
+  isOwnGuessed: boolean;
+  path: OverviewItem[];
+  pathShare: string;
+}
 
 export interface Measure {
   name: string;
@@ -85,6 +107,9 @@ export interface Measure {
   /** In place of the graph, if it has no rows. */
   emptyText: string;
   caveats: string[];
+  /** Those that matter less, and their number in words. Absent if there are none. */
+  moreCaveats?: { count: string; texts: string[] };
+  overview?: Overview;
   /** The weight that counts as one sample in judging noise. */
   sampleWeight: number;
   /** Absent if every sample has a row of its own. */
@@ -145,9 +170,9 @@ export function stateOf({ frames, stacks }: Profile, stack: number): number {
   return stack === 0 ? RUNNING : frames.state[stacks.frame[stack]];
 }
 
-/** Not a thread or the whole profile. */
+/** Not a process, a thread or the whole profile. */
 export function isFunction({ kind }: Func): boolean {
-  return kind !== Kind.All && kind !== Kind.Thread;
+  return kind !== Kind.All && kind !== Kind.Thread && kind !== Kind.Process;
 }
 
 export function ticksOf({ tickNs }: Profile, measure: Measure, row: number): number {

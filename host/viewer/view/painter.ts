@@ -109,7 +109,7 @@ export class Painter {
     if (highlighted) return palette.highlight;
     if (change) return this.fillOfChange(change);
     if (kind === Kind.All) return palette.all;
-    if (kind === Kind.Thread) return palette.thread;
+    if (kind === Kind.Thread || kind === Kind.Process) return palette.thread;
     if (kind === Kind.Truncated) return palette.truncated;
     const step = SELF_STEPS.filter((least) => selfShare >= least).length;
     if (state?.ramp === "") return palette.unnamed;
@@ -184,7 +184,7 @@ export class Painter {
   private label([x, y, width]: Rectangle, look: Look): void {
     const { func, inlined, matched, pivot, share, change } = look;
     const { context } = this;
-    const bold = pivot || func.kind === Kind.All || func.kind === Kind.Thread;
+    const bold = pivot || [Kind.All, Kind.Process, Kind.Thread].includes(func.kind);
     const style = `${inlined ? "italic " : ""}${bold ? "600 " : ""}`;
     const spare = (text: string) => width - LABEL_INSET - 2 - context.measureText(text).width;
     const fits = (text: string) => spare(text) >= 0;

@@ -9,6 +9,7 @@ import { NONE, ROOT } from "../model/tree";
 import { Kind, type Measure, type Profile } from "../model/profile";
 import { rememberLast, type Scene } from "../scene";
 import { hasRange, type Setting, UNFILTERED } from "../state";
+import { listCaveats } from "./caveats";
 import { gapLegend } from "./gaps";
 import { CHANGE_STEPS, type Look, Painter, SELF_STEPS } from "./painter";
 import { listTriggers } from "./triggers";
@@ -44,18 +45,11 @@ function unnamedText({ functions, frames, stacks }: Profile, { stack, weight }: 
 }
 
 export const drawHeader = rememberLast((profile: Profile, measure: Measure) => {
-  const { summary, caveats } = measure;
   setText(byId("title"), profile.title);
   setText(byId("board"), profile.board);
-  setText(byId("summary"), summary + unnamedText(profile, measure));
+  setText(byId("summary"), measure.summary + unnamedText(profile, measure));
   listTriggers(profile.triggers ?? []);
-  byId("caveats").hidden = caveats.length === 0;
-  setText(byId("caveat-count"), `${caveats.length} ${caveats.length === 1 ? "note" : "notes"}`);
-  setText(byId("caveat-line"), caveats.join(" · "));
-  const list = byId("caveat-list");
-  if (list.textContent !== caveats.join("")) {
-    list.replaceChildren(...caveats.map((text) => element("li", {}, text)));
-  }
+  listCaveats(measure);
 });
 
 function isFiltered({ state }: Scene): boolean {

@@ -25,6 +25,7 @@ const KIND_NOTES = {
   [Kind.Truncated]: "stacks that could not be unwound to their root",
   [Kind.Thread]: "every thread of this name",
   [Kind.All]: "",
+  [Kind.Process]: "every process of this name",
 };
 
 function changeFacts({ comparison }: Scene, tree: MergedTree, node: number): string[][] {

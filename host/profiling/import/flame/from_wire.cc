@@ -26,9 +26,13 @@ binaries::BoardBinary board_binary_from_wire(const wire::Binary& binary) {
 
 stacks::FilesQuality quality_from_wire(const wire::AnalyzedBinary& binary) {
   const bool is_known = wire::AnalyzedBinary::Symbols_IsValid(binary.symbols());
+  const bool is_known_place = wire::AnalyzedBinary::FoundIn_IsValid(binary.found_in());
   return {static_cast<stacks::FilesQuality::Symbols>(is_known ? binary.symbols() : 0),
-          binary.had_code(), binary.richest_file_bytes(), binary.lacked_split_dwarf(),
-          binary.had_split_units() || binary.lacked_split_dwarf()};
+          binary.had_code(),
+          binary.richest_file_bytes(),
+          binary.lacked_split_dwarf(),
+          binary.had_split_units() || binary.lacked_split_dwarf(),
+          static_cast<model::FoundIn>(is_known_place ? binary.found_in() : 0)};
 }
 
 wire::AnalyzedBinary analyzed_binary_of(const stacks::BinaryTable::Entry& entry, uint32_t id) {
@@ -59,6 +63,7 @@ wire::AnalyzedBinary analyzed_binary_of(const stacks::BinaryTable::Entry& entry,
   analyzed.set_richest_file_bytes(quality.richest_file_bytes);
   analyzed.set_lacked_split_dwarf(quality.lacks_split_dwarf);
   analyzed.set_had_split_units(quality.has_split_units);
+  analyzed.set_found_in(static_cast<wire::AnalyzedBinary::FoundIn>(quality.found_in));
   return analyzed;
 }
 

@@ -27,7 +27,7 @@ void warn_of_share(model::Profile& profile, const char* code, uint64_t part_ns, 
                    std::string_view text) {
   const double share = static_cast<double>(part_ns) / static_cast<double>(whole_ns);
   if (part_ns == 0 || share < kSmallestShareTold) return;
-  profile.warnings.push_back({code, fmt::format("{:.1f}% of {}", 100 * share, text)});
+  profile.warnings.push_back({code, fmt::format("{:.1f}% of {}", 100 * share, text), share});
 }
 
 }  // namespace

@@ -65,8 +65,10 @@ class Converter {
     model::Profile& profile = builder_.profile();
     const model::SymbolStatus status =
         elf().has_debug_info() ? model::SymbolStatus::kDebugInfo : model::SymbolStatus::kSymbols;
-    binary_ = binaries_.add({.board = {elf().name(), elf().identity()},
-                             .found = binaries::FoundBinary{program_.files, status}});
+    binary_ = binaries_.add(
+        {.board = {elf().name(), elf().identity()},
+         .found = binaries::FoundBinary{
+             .files = program_.files, .status = status, .found_in = model::FoundIn::kSymbolPath}});
     const model::ModuleId module = binaries_.resolved(binary_).module;
     profile.origin = {.arch = std::string(arch::arch_name(elf().identity().arch)),
                       .target = std::string(support::file_name_of(profile.modules[module].path)),

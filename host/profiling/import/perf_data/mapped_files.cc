@@ -136,6 +136,7 @@ binaries::FoundBinary MappedFiles::find_by_id(binaries::BoardBinary& binary) {
   for (const binaries::RejectedFile& file : found.rejected) candidates.reject(file);
   binaries::FoundBinary cached = candidates.result();
   std::ranges::copy(found.paths, std::back_inserter(cached.paths));
+  cached.found_in = found.found_in;
   return cached;
 }
 

@@ -64,8 +64,8 @@ class RealPerf : public ::testing::Test {
 
   FoldedStacks folded(const Arguments& flags = {"perf.data", "-s", unstripped_workloads()},
                       const std::string& input = "") {
-    const RunResult result =
-        user_.flamehost(Arguments{"export", "-f", "folded"} + flags, {.input = input});
+    const RunResult result = user_.flamehost(
+        Arguments{"export", "-f", "folded", "--all-warnings"} + flags, {.input = input});
     EXPECT_EQ(result.status, 0) << result.err;
     messages_ = result.err;
     return FoldedStacks(result.out);
