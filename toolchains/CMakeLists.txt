@@ -4,6 +4,11 @@
 set(layout libexec/flamehost)
 
 if(FLAME_AGENT_ONLY)
+  # Only libc calls it, which link-time optimization would not see.
+  add_library(untranslated OBJECT untranslated.c)
+  target_compile_options(untranslated PRIVATE -fno-lto)
+  target_link_libraries(flameagent PRIVATE untranslated)
+
   set(directory ${PROJECT_BINARY_DIR}/${layout}/${FLAME_AGENT_ARCH})
   add_custom_command(
     OUTPUT ${directory}/flameagent ${directory}/flameagent.debug

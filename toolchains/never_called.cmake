@@ -7,6 +7,9 @@ set(never_called _ZN9__gnu_cxx27__verbose_terminate_handlerEv)
 # glibc, 58 kB: no stream is wide, and in the C locale it loads no converter.
 list(APPEND never_called __vfwprintf_internal __libc_dlopen_mode _dl_open _dl_close)
 
+# glibc, 20 kB: every thread has a resolver's state, but the agent looks up no name.
+list(APPEND never_called __res_vinit __res_iclose)
+
 # glibc, 8 kB: nothing is printed with %a.
 list(APPEND never_called __printf_fphex)
 

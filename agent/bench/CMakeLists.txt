@@ -1,2 +1,2 @@
-flame_directory(USES agent::board agent::os agent::perf agent::probes common::base common::probes
-  proto)
+flame_directory(USES agent::board agent::os agent::perf agent::probes agent::target common::base
+  common::probes proto)

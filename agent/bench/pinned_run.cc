@@ -6,6 +6,7 @@
 
 #include "agent/bench/clock.h"
 #include "agent/bench/resources.h"
+#include "agent/bench/user_program.h"
 #include "agent/board/facts.h"
 #include "agent/os/system.h"
 #include "common/base/strings.h"
@@ -101,10 +102,10 @@ void PinnedRun::run(const probes::Probe& probe) {
   const std::optional<double> idle_before_s = idle_seconds(cpus_);
   const double own_before_s = own_s();
   const double start_s = seconds();
-  probe.run(*this);
+  context_.program ? context_.program->run(*this) : probe.run(*this);
   require_still_on(unpinned ? cpus_ : std::vector{cpus_.front()});
   const double capacity_s = (seconds() - start_s) * cpus_.size();
-  const double used_s = own_s() - own_before_s;
+  const double used_s = own_s() - own_before_s + result_.program().cpu_s();
   if (const std::optional<double> idle_s = idle_seconds(cpus_); idle_s && idle_before_s) {
     const double other_s = capacity_s - used_s - (*idle_s - *idle_before_s);
     result_.set_other_load(std::clamp(other_s / capacity_s, 0.0, 1.0));

@@ -31,6 +31,21 @@ wire::BenchRecord make_header(const std::vector<probes::Probe>& probes, bool qui
   return record;
 }
 
+// On one core of each cluster or, with --threads, once on that many CPUs.
+std::vector<Step> program_steps(probes::Probe probe, uint64_t threads,
+                                const wire::BoardFacts& board) {
+  using enum flame::probes::Placement;
+  probe.placement = threads == 0 ? kEachCluster : kUnpinned;
+  std::vector<Step> steps;
+  for (std::vector<uint32_t>& cpus : placements(probe, board, allowed_cpus())) {
+    // The last, as for one core.
+    while (threads != 0 && cpus.size() > threads) cpus.erase(cpus.begin());
+    steps.push_back({probe, cpus});
+    steps.back().probe.placement = kUnpinned;  // It may start threads of its own.
+  }
+  return steps;
+}
+
 }  // namespace
 
 std::vector<std::vector<uint32_t>> placements(const probes::Probe& probe,
@@ -58,6 +73,10 @@ wire::BenchRecord run_bench(const std::vector<probes::Probe>& probes, const Benc
   const wire::BoardFacts& board = header.header().board().facts();
   std::vector<Step> steps;
   for (probes::Probe probe : probes) {
+    if (context.program) {
+      steps = program_steps(probe, context.settings.threads, board);
+      continue;
+    }
     if (probe.placement == flame::probes::Placement::kUnpinnedIfThreadsGiven &&
         context.settings.threads != 0) {
       probe.placement = flame::probes::Placement::kUnpinned;

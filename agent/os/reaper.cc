@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -21,20 +22,48 @@ namespace {
 constexpr uint64_t kKillingTimeoutNs = 2 * base::kNsPerSecond;
 constexpr useconds_t kKillingRetryUs = 2000;
 
+// Each level of a tree takes a descriptor and a buffer on the stack.
+constexpr int kDeepestTree = 200;
+
+template <typename Visit>
+void for_each_name_in(int directory, const Visit& visit) {
+  alignas(dirent64) std::array<char, 1024> entries;
+  long bytes = 0;
+  while ((bytes = ::syscall(SYS_getdents64, directory, entries.data(), entries.size())) > 0) {
+    for (long offset = 0; offset < bytes;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
+      visit(entry->d_name);
+      offset += entry->d_reclen;
+    }
+  }
+}
+
 // `visit` also gets the directory's own descriptor.
 template <typename Visit>
 void for_each_number_in(const char* path, const Visit& visit) {
   const base::UniqueFd directory(::open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  alignas(dirent64) std::array<char, 4096> entries;
-  long bytes = 0;
-  while ((bytes = ::syscall(SYS_getdents64, directory.get(), entries.data(), entries.size())) > 0) {
-    for (long offset = 0; offset < bytes;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
-      if (const auto number = base::parse_number<int>(entry->d_name))
-        visit(*number, directory.get());
-      offset += entry->d_reclen;
-    }
+  for_each_name_in(directory.get(), [&](const char* name) {
+    if (const auto number = base::parse_number<int>(name)) visit(*number, directory.get());
+  });
+}
+
+// Returns whether it has gone. A link is unlinked, and a mount point is busy, so neither is
+// entered.
+bool remove_entry(int parent, const char* name, int depth) {
+  if (std::string_view(name) == "." || std::string_view(name) == "..") return false;
+  if (::unlinkat(parent, name, 0) == 0) return true;
+  // Some file systems skip entries of a directory that shrinks while it is read.
+  for (bool shrank = true; ::unlinkat(parent, name, AT_REMOVEDIR) != 0;) {
+    if ((errno != ENOTEMPTY && errno != EEXIST) || !shrank || depth == kDeepestTree) return false;
+    ::fchmodat(parent, name, S_IRWXU, 0);
+    const base::UniqueFd directory(
+        ::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    shrank = false;
+    for_each_name_in(directory.get(), [&](const char* entry) {
+      shrank |= remove_entry(directory.get(), entry, depth + 1);
+    });
   }
+  return true;
 }
 
 // Reaps those that have ended.
@@ -96,10 +125,14 @@ void Reaper::kill_children() {
   }
 }
 
-void close_descriptors_from(int first, int kept) {
+void close_descriptors_from(int first, int kept, int also_kept) {
   for_each_number_in("/proc/self/fd", [&](int fd, int directory) {
-    if (fd >= first && fd != kept && fd != directory) ::close(fd);
+    if (fd >= first && fd != kept && fd != also_kept && fd != directory) ::close(fd);
   });
+}
+
+void remove_tree(const char* path) {
+  remove_entry(AT_FDCWD, path, 0);
 }
 
 }  // namespace flame::agent::os

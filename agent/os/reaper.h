@@ -33,7 +33,9 @@ class Reaper {
   pid_t pid_ = 0;
 };
 
-// Does not allocate.
-void close_descriptors_from(int first, int kept);
+// These do not allocate.
+void close_descriptors_from(int first, int kept, int also_kept = -1);
+// As far as it can, and without following a link or entering a mount.
+void remove_tree(const char* path);
 
 }  // namespace flame::agent::os

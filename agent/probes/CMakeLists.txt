@@ -7,16 +7,18 @@ endforeach()
 flame_directory(WITH_SUBDIRECTORIES USES agent::os common::base common::net common::probes proto)
 
 get_directory_property(options COMPILE_OPTIONS)
-list(FILTER options EXCLUDE REGEX "^-fstack-protector")
+set(lto ${options})
+list(FILTER lto INCLUDE REGEX "^-flto")
+list(FILTER options EXCLUDE REGEX "^-f(stack-protector|lto)")
 list(PREPEND options -O2 -fno-lto -fno-stack-protector)
-set_target_properties(${target} PROPERTIES COMPILE_OPTIONS "${options};-Os")
+set_target_properties(${target} PROPERTIES COMPILE_OPTIONS "${options};-Os;${lto}")
 
 # A timed file is compiled alone, at -O2. The others are not timed, or the kernel does their work.
 file(GLOB_RECURSE timed RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
 list(REMOVE_ITEM timed cache.cc cache_inference.cc dhrystone.cc registry.cc network/figures.cc
      network/host_peer.cc network/network.cc numeric/numeric_probes.cc numeric/timing.cc
      system/cpu_probes.cc system/events.cc system/file_set.cc system/fileio.cc system/memory.cc)
-set_source_files_properties(${timed} PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(${timed} PROPERTIES COMPILE_OPTIONS "-O2;-fno-lto")
 
 set(dhrystone_flags -fno-inline)
 set_property(SOURCE dhrystone/unit_one.cc dhrystone/unit_two.cc
@@ -24,8 +26,9 @@ set_property(SOURCE dhrystone/unit_one.cc dhrystone/unit_two.cc
 set_source_files_properties(dhrystone.cc
   PROPERTIES COMPILE_DEFINITIONS "FLAME_DHRYSTONE_FLAGS=\"${dhrystone_flags}\"")
 
-set_source_files_properties(stream.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-builtin"
-  COMPILE_DEFINITIONS "FLAME_STREAM_FLAGS=\"-fno-builtin\"")
+set_property(SOURCE stream.cc APPEND PROPERTY COMPILE_OPTIONS -fno-builtin)
+set_source_files_properties(stream.cc
+  PROPERTIES COMPILE_DEFINITIONS "FLAME_STREAM_FLAGS=\"-fno-builtin\"")
 
 list(JOIN options " " recorded)
 string(REGEX REPLACE " +" " " recorded "${CMAKE_CXX_FLAGS} ${${build_type_flags}} ${recorded}")

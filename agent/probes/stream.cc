@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdio>
+#include <memory>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -27,17 +28,28 @@ constexpr double kTolerance = 1e-13;
 
 using Array = double* __restrict;
 
+// The loops are to have the instructions of the original's, whose arrays are static. So the
+// compiler is told of the alignment, and the pointers step: with an index, GCC on RISC-V adds it to
+// each of three bases, which is an instruction more.
+double* aligned(double* array) {
+  return std::assume_aligned<16>(array);
+}
+
 void stream_copy(Array a, Array /*b*/, Array c) {
-  for (size_t i = 0; i < kBlockElements; ++i) c[i] = a[i];
+  a = aligned(a), c = aligned(c);
+  for (const double* end = a + kBlockElements; a != end;) *c++ = *a++;
 }
 void stream_scale(Array /*a*/, Array b, Array c) {
-  for (size_t i = 0; i < kBlockElements; ++i) b[i] = kFactor * c[i];
+  b = aligned(b), c = aligned(c);
+  for (const double* end = c + kBlockElements; c != end;) *b++ = kFactor * *c++;
 }
 void stream_add(Array a, Array b, Array c) {
-  for (size_t i = 0; i < kBlockElements; ++i) c[i] = a[i] + b[i];
+  a = aligned(a), b = aligned(b), c = aligned(c);
+  for (const double* end = a + kBlockElements; a != end;) *c++ = *a++ + *b++;
 }
 void stream_triad(Array a, Array b, Array c) {
-  for (size_t i = 0; i < kBlockElements; ++i) a[i] = b[i] + kFactor * c[i];
+  a = aligned(a), b = aligned(b), c = aligned(c);
+  for (const double* end = b + kBlockElements; b != end;) *a++ = *b++ + kFactor * *c++;
 }
 
 struct Kernel {

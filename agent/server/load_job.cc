@@ -1,5 +1,6 @@
 #include "agent/server/load_job.h"
 
+#include "agent/bench/user_program.h"
 #include "agent/probes/registry.h"
 #include "agent/server/session.h"
 #include "agent/stress/stress.h"
@@ -22,10 +23,21 @@ LoadJob::~LoadJob() {
   if (is_running()) thread_.join();
 }
 
+void LoadJob::upload(const wire::Upload& piece) {
+  bench::Uploads files = std::exchange(uploads_, {});
+  bench::add_upload(files, piece);
+  uploads_ = std::move(files);
+}
+
 void LoadJob::start_bench(const wire::StartBench& request) {
-  const std::vector<probes::Probe> probes = probes::choose_probes(request);
-  const bench::BenchContext context{request.quick(), flame::probes::parse_probe_settings(request),
-                                    &host_};
+  bench::Uploads files = std::exchange(uploads_, {});
+  std::vector<probes::Probe> probes = probes::choose_probes(request);
+  bench::BenchContext context{request.quick(), flame::probes::parse_probe_settings(request),
+                              &host_};
+  if (request.has_program()) {
+    context.program = std::make_shared<bench::UserProgram>(request.program(), std::move(files));
+    probes.assign(1, {.name = context.program->title()});
+  }
   start("a benchmark", "the benchmark broke off: ", [this, probes, context](wire::Reply& last) {
     *last.mutable_bench_record() = bench::run_bench(probes, context, stop_, *this);
   });

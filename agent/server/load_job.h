@@ -8,6 +8,7 @@
 
 #include "agent/bench/board_claim.h"
 #include "agent/bench/runner.h"
+#include "agent/bench/uploads.h"
 #include "agent/probes/network/host_peer.h"
 #include "proto/control.pb.h"
 
@@ -22,6 +23,8 @@ class LoadJob : private bench::BenchSink {
   LoadJob(Link& link, const probes::HostRoute& route);
   ~LoadJob() override;
 
+  // For the next start_bench. Throws Error, and then forgets the earlier files.
+  void upload(const wire::Upload& piece);
   // Both throw Error for a busy board, and the first for an unknown probe.
   void start_bench(const wire::StartBench& request);
   void start_stress(const wire::StartStress& request);
@@ -46,6 +49,7 @@ class LoadJob : private bench::BenchSink {
   Link& link_;
   std::string host_name_;
   probes::HostPeer host_;
+  bench::Uploads uploads_;
   std::thread thread_;
   std::atomic<bool> stop_ = false;
   std::optional<bench::BoardClaim> claim_;

@@ -105,11 +105,18 @@ void Session::handle(const wire::Request& request) {
         "this agent was started with --no-commands, so it runs none; start the program on the "
         "board yourself, and name it with -p or --name");
   }
+  if (commands_ == Commands::kRefuse &&
+      (request.has_upload() || request.start_bench().has_program())) {
+    return fail(
+        "this agent was started with --no-commands, so it runs no program; run it on the board "
+        "yourself, and give its output to flamehost compare");
+  }
   switch (request.kind_case()) {
     case wire::Request::kStartRecording:
       return start_recording(request.start_recording());
     case wire::Request::kStartCounting:
       return start_counting(request.start_counting());
+    case wire::Request::kUpload:
     case wire::Request::kStartBench:
     case wire::Request::kStartStress:
       return start_load(request);
@@ -236,6 +243,12 @@ void Session::list_binaries(const wire::StartRecording& target) {
 void Session::start_load(const wire::Request& request) {
   if (outlasts_link_) return fail("a load must end with its link, so it cannot be resumed");
   try {
+    if (request.has_upload()) {
+      load_.upload(request.upload());
+      wire::Reply answer;
+      answer.set_uploaded(true);
+      return reply(answer);
+    }
     if (request.has_start_stress()) return load_.start_stress(request.start_stress());
     load_.start_bench(request.start_bench());
   } catch (const flame::probes::BusyError& error) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "agent/board/facts.h"
 #include "agent/board/sensors.h"
 #include "agent/os/system.h"
 
@@ -12,6 +11,10 @@ namespace {
 // In millidegrees Celsius.
 constexpr int32_t kDefaultLimit = 95'000;
 constexpr int32_t kMarginBelowTrip = 5'000;
+// To show throttling, a limit is up to so far above the passive trip point,
+constexpr int32_t kRoomAbovePassive = 5'000;
+// as long as this much remains below the critical one.
+constexpr int32_t kLeastMarginBelowTrip = 2'000;
 // Inputs with nothing wired to them tend to read 127 or 128 degrees.
 constexpr int32_t kHottestBelievedAtRest = 125'000;
 
@@ -25,16 +28,32 @@ std::string celsius_text(int32_t millicelsius) {
          (tenths % 10 != 0 ? "." + std::to_string(tenths % 10) : "") + " °C";
 }
 
-// The lowest trip point at which the kernel shuts down or raises the alarm, or 0. Passive and
-// active ones only throttle and start fans, which is what a run is there to show.
-int32_t emergency_trip(const std::string& root, const std::string& sensor) {
-  int32_t lowest = 0;
-  for (const board::SensorFile& zone : board::find_thermal_zones(root)) {
-    if (zone.name != sensor) continue;
-    const int32_t at = board::lowest_trip(zone, {"critical", "hot"}, kMarginBelowTrip);
-    if (at != 0 && (lowest == 0 || at < lowest)) lowest = at;
+// In millidegrees, or 0 where the sensor has none.
+struct Trips {
+  int32_t passive = 0;   // The kernel begins to throttle, which is what a run is there to show.
+  int32_t critical = 0;  // The kernel or the chip shuts down, or raises the alarm.
+};
+
+Trips trips_of(const board::SensorFile& sensor) {
+  constexpr std::string_view kHwmonInput = "_input";
+  if (!sensor.path.ends_with(kHwmonInput)) {
+    return {board::lowest_trip(sensor, {"passive"}, 0),
+            board::lowest_trip(sensor, {"critical", "hot"}, kMarginBelowTrip)};
   }
-  return lowest;
+  const std::string stem = sensor.path.substr(0, sensor.path.size() - kHwmonInput.size());
+  for (const char* suffix : {"_crit", "_emergency"}) {
+    // One that is not set reads as zero or below.
+    const int32_t at = os::read_number<int32_t>(stem + suffix).value_or(0);
+    if (at > kMarginBelowTrip) return {.critical = at};
+  }
+  return {};
+}
+
+// Drivers give absolute zero or below for a sensor that is not there.
+constexpr int32_t kNoReading = -273'000;
+
+int32_t read_sensor(const std::string& path) {
+  return os::read_number<int32_t>(path).value_or(kNoReading);
 }
 
 }  // namespace
@@ -43,14 +62,19 @@ ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerP
                            wire::StressStart& start)
     : root_(std::move(root)), pool_(pool) {
   int32_t hottest = INT32_MIN;
-  for (const wire::Temperature& reading : board::read_temperatures(root_)) {
-    Sensor sensor{.name = reading.sensor(), .latest = reading.millicelsius()};
+  for (const board::SensorFile& file : board::find_temperature_sensors(root_)) {
+    Sensor sensor{.name = file.name, .path = file.path, .latest = read_sensor(file.path)};
+    if (sensor.latest <= kNoReading) continue;
+    // Inputs without a label all have their chip's name, but each has its own limit.
+    for (int number = 2; std::ranges::count(sensors_, sensor.name, &Sensor::name) != 0; ++number) {
+      sensor.name = file.name + " #" + std::to_string(number);
+    }
     const std::string reads = sensor.name + " reads " + celsius_text(sensor.latest);
     if (sensor.latest < board::kColdestBelieved || sensor.latest > kHottestBelievedAtRest) {
       pool_.note(reads + " at rest, which cannot be right, so it is not watched");
       continue;
     }
-    const std::string source = choose_limit(sensor, asked_millicelsius);
+    const std::string source = choose_limit(sensor, file, asked_millicelsius);
     if (sensor.latest >= sensor.limit) {
       throw base::Error(reads + " already, and the limit is " + celsius_text(sensor.limit) + " (" +
                         source + "); let the board cool, or raise --max-temp");
@@ -60,7 +84,7 @@ ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerP
       start.set_limit_millicelsius(sensor.limit);
       start.set_limit_source(source);
     }
-    if (std::ranges::count(sensors_, sensor.name, &Sensor::name) == 0) sensors_.push_back(sensor);
+    sensors_.push_back(sensor);
   }
   if (sensors_.empty() && asked_millicelsius != 0) {
     throw base::Error(
@@ -73,41 +97,48 @@ ThermalGuard::ThermalGuard(int32_t asked_millicelsius, std::string root, WorkerP
   }
 }
 
-std::string ThermalGuard::choose_limit(Sensor& sensor, int32_t asked_millicelsius) {
-  const int32_t trip = emergency_trip(root_, sensor.name);
-  const std::string trip_text =
-      "the kernel's trip point for " + sensor.name + ", " + celsius_text(trip);
+std::string ThermalGuard::choose_limit(Sensor& sensor, const board::SensorFile& file,
+                                       int32_t asked_millicelsius) {
+  const auto [passive, critical] = trips_of(file);
+  const std::string critical_text =
+      "the critical temperature of " + sensor.name + ", " + celsius_text(critical);
   if (asked_millicelsius != 0) {
     sensor.limit = asked_millicelsius;
-    if (trip != 0 && sensor.limit >= trip) {
-      pool_.note("--max-temp is not below " + trip_text + ", so the board may shut down first");
+    if (critical != 0 && sensor.limit >= critical) {
+      pool_.note("--max-temp is not below " + critical_text + ", so the board may shut down first");
     }
     return "--max-temp";
   }
-  sensor.limit = trip != 0 ? std::min(kDefaultLimit, trip - kMarginBelowTrip) : kDefaultLimit;
-  return sensor.limit == kDefaultLimit ? "the default"
-                                       : celsius_text(kMarginBelowTrip) + " below " + trip_text;
+  sensor.limit =
+      critical != 0 ? std::min(kDefaultLimit, critical - kMarginBelowTrip) : kDefaultLimit;
+  // An i.MX6 or i.MX7 throttles only from 5 degrees below the critical trip point.
+  const int32_t room = std::min(kRoomAbovePassive, (critical - passive) / 2);
+  if (passive != 0 && critical <= board::kHottestBelieved && room >= kLeastMarginBelowTrip &&
+      passive + room > sensor.limit) {
+    sensor.limit = passive + room;
+    return "above " + celsius_text(passive) + ", where the kernel throttles, and below " +
+           critical_text;
+  }
+  std::string source = sensor.limit == kDefaultLimit
+                           ? "the default"
+                           : celsius_text(kMarginBelowTrip) + " below " + critical_text;
+  if (passive >= sensor.limit)
+    source += "; the kernel throttles only from " + celsius_text(passive);
+  return source;
 }
 
 void ThermalGuard::check() {
-  if (sensors_.empty()) return;
-  const std::vector<wire::Temperature> readings = board::read_temperatures(root_);
   for (Sensor& sensor : sensors_) {
-    int32_t hottest = INT32_MIN;  // Of those that share its name.
-    for (const wire::Temperature& reading : readings) {
-      if (reading.sensor() != sensor.name || reading.millicelsius() > board::kHottestBelieved)
-        continue;
-      hottest = std::max(hottest, reading.millicelsius());
-    }
-    if (hottest < board::kColdestBelieved) {
+    const int32_t reading = read_sensor(sensor.path);
+    if (reading < board::kColdestBelieved || reading > board::kHottestBelieved) {
       if (++sensor.checks_missed == kChecksUntilLost) on_lost(sensor);
       continue;
     }
-    sensor.latest = hottest;
+    sensor.latest = reading;
     sensor.checks_missed = 0;
-    sensor.checks_too_hot = hottest >= sensor.limit ? sensor.checks_too_hot + 1 : 0;
+    sensor.checks_too_hot = reading >= sensor.limit ? sensor.checks_too_hot + 1 : 0;
     if (sensor.checks_too_hot < kChecksUntilTooHot) continue;
-    pool_.end(wire::StressEnd::REASON_TOO_HOT, sensor.name + " reached " + celsius_text(hottest) +
+    pool_.end(wire::StressEnd::REASON_TOO_HOT, sensor.name + " reached " + celsius_text(reading) +
                                                    ", and its limit is " +
                                                    celsius_text(sensor.limit));
   }

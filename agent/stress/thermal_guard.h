@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/board/sensors.h"
 #include "agent/stress/worker_pool.h"
 
 namespace flame::agent::stress {
@@ -23,6 +24,7 @@ class ThermalGuard {
  private:
   struct Sensor {
     std::string name;
+    std::string path;
     int32_t limit = 0;  // In millidegrees, like the next.
     int32_t latest = 0;
     int checks_too_hot = 0;
@@ -30,7 +32,8 @@ class ThermalGuard {
   };
 
   // Sets its limit, and returns where that comes from.
-  std::string choose_limit(Sensor& sensor, int32_t asked_millicelsius);
+  std::string choose_limit(Sensor& sensor, const board::SensorFile& file,
+                           int32_t asked_millicelsius);
   void on_lost(const Sensor& sensor);
 
   std::string root_;

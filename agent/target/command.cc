@@ -54,7 +54,8 @@ std::vector<char*> environment_with(std::vector<std::string>& variables) {
 // These three run in forks of a threaded program, so they must not allocate.
 
 [[noreturn]] void run_child(char* const* argv, char* const* environment, int gate, int output,
-                            const rlimit& descriptors) {
+                            const rlimit& descriptors, const Command::Visit* visit,
+                            const char* visitor_path) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (int number = 1; number < NSIG; ++number) {
     // Under nohup, a command that shares the terminal must outlive it as the agent does.
@@ -69,11 +70,19 @@ std::vector<char*> environment_with(std::vector<std::string>& variables) {
     ::close(STDIN_FILENO);
     ::open("/dev/null", O_RDONLY);
   }
-  os::close_descriptors_from(STDERR_FILENO + 1, gate);
+  if (visit) {
+    ::dup2(visit->input, STDIN_FILENO);
+    ::fcntl(visit->program, F_SETFD, 0);  // A script's interpreter opens it again.
+  }
+  os::close_descriptors_from(STDERR_FILENO + 1, gate, visit ? visit->program : -1);
   ::setrlimit(RLIMIT_NOFILE, &descriptors);
   char go = 0;
   if (::read(gate, &go, 1) == 1) {
-    ::execvpe(argv[0], argv, environment);
+    if (!visit) {
+      ::execvpe(argv[0], argv, environment);
+    } else if (::chdir(visit->directory.empty() ? "/proc" : visit->directory.c_str()) == 0) {
+      ::execve(visitor_path, argv, environment);
+    }
     const int code = errno;
     ::send(gate, &code, sizeof code, MSG_NOSIGNAL);
   }
@@ -97,7 +106,7 @@ std::optional<Command::Status> status_of(pid_t command) {
   }
 }
 
-void keep_command(pid_t command, bool has_own_group, int reports) {
+void keep_command(pid_t command, bool has_own_group, int reports, const Command::Visit* visit) {
   if (has_own_group) ::setpgid(command, command);
   os::Reaper::detach_from_agent(reports);
   os::raise_thread_priority();  // Its report of the exit stops the clock of `stat`.
@@ -116,13 +125,15 @@ void keep_command(pid_t command, bool has_own_group, int reports) {
   }
   ::kill(whom, SIGKILL);
   // A daemon that a start script left running may be the board's application.
-  if (!status || status->signalled) os::Reaper::kill_children();
+  if (visit || !status || status->signalled) os::Reaper::kill_children();
+  if (visit) os::remove_tree(visit->directory.c_str());
   ::waitpid(command, nullptr, WNOHANG);
 }
 
 }  // namespace
 
-Command::Command(std::vector<std::string> words, Stdio stdio, std::vector<std::string> variables)
+Command::Command(std::vector<std::string> words, Stdio stdio, std::vector<std::string> variables,
+                 const Visit* visit)
     : program_(words.front()) {
   std::vector<char*> argv(words.size() + 1);
   for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
@@ -141,13 +152,15 @@ Command::Command(std::vector<std::string> words, Stdio stdio, std::vector<std::s
 
   const bool has_own_group = stdio == Stdio::kCaptured || !has_terminal();
   const rlimit descriptors = os::original_descriptor_limit();
+  const std::string visitor_path = visit ? "/proc/self/fd/" + std::to_string(visit->program) : "";
   reaper_.emplace([&] {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t command = ::fork();
-    if (command > 0) keep_command(command, has_own_group, reports[1].get());
+    if (command > 0) keep_command(command, has_own_group, reports[1].get(), visit);
     if (command != 0) return;
     if (stdio == Stdio::kOutputToStandardError) ::dup2(STDERR_FILENO, STDOUT_FILENO);
-    run_child(argv.data(), environment.data(), gate[1].get(), child_output.get(), descriptors);
+    run_child(argv.data(), environment.data(), gate[1].get(), child_output.get(), descriptors,
+              visit, visitor_path.c_str());
   });
   gate_ = std::move(gate[0]);
   reports_ = std::move(reports[0]);
@@ -157,12 +170,17 @@ Command::Command(std::vector<std::string> words, Stdio stdio, std::vector<std::s
   }
 }
 
-void Command::start() {
+int Command::try_start() {
   ::send(gate_.get(), "", 1, MSG_NOSIGNAL);
   int code = 0;
   const bool failed = TEMP_FAILURE_RETRY(::read(gate_.get(), &code, sizeof code)) == sizeof code;
   gate_.reset();
-  if (!failed) return;
+  return failed ? code : 0;
+}
+
+void Command::start() {
+  const int code = try_start();
+  if (code == 0) return;
   std::string text = "cannot run " + program_ + " on the board: " + std::strerror(code);
   if (code == ENOENT && ::access(program_.c_str(), F_OK) == 0) {
     text += program_.find('/') == std::string::npos

@@ -24,12 +24,22 @@ class Command {
     uint64_t user_ns = 0;
     uint64_t system_ns = 0;
   };
+  // For a program of which nothing may remain. Even if it exits by itself, all its descendants are
+  // killed, and then its directory is removed.
+  struct Visit {
+    int program = -1;  // The file to run. The first word is then only its name.
+    int input = -1;
+    std::string directory;  // To work in. Empty for /proc, where no file can be made.
+  };
 
   // It has the agent's environment but for `variables`, each of which is NAME=VALUE.
-  Command(std::vector<std::string> words, Stdio stdio, std::vector<std::string> variables = {});
+  Command(std::vector<std::string> words, Stdio stdio, std::vector<std::string> variables = {},
+          const Visit* visit = nullptr);
 
   // Throws Error if the exec fails.
   void start();
+  // The same, but returns the exec's errno, or 0.
+  int try_start();
   // Asks it and its process group to exit, and a second later kills them and all its descendants. A
   // command that exited by itself may leave a daemon running outside its group.
   void end() { reaper_.reset(); }

@@ -23,8 +23,9 @@ class BenchCommand : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.positional("BOARD", boards_, kBoardHelp);
-    arguments.option("--probes", "A,B", probes_,
-                     fmt::format("{} (default: all)", fmt::join(probes::kProbeNames, ", ")));
+    arguments.option(
+        "--probes", "A,B", probes_,
+        fmt::format("{} (default: all, or none with --run)", fmt::join(probes::kProbeNames, ", ")));
     arguments.flag("--quick", quick_, "Run briefly; results are rougher, and marked as quick");
     arguments.option("--mhz", "N", mhz_, "Divide by this clock instead of the measured one");
     arguments.option("--name", "NAME", name_,
@@ -33,6 +34,7 @@ class BenchCommand : public Command {
     arguments.flag("--details", details_, kDetailsHelp);
     arguments.flag("--json", json_, "Print JSON");
     board_options_.declare(arguments);
+    program_options_.declare(arguments);
     arguments.heading("Probe settings");
     for (size_t i = 0; const probes::SettingFlag& flag : probes::setting_flags()) {
       arguments.option(std::string("--") + flag.name, flag.value_name, settings_[i++], flag.help);
@@ -40,7 +42,7 @@ class BenchCommand : public Command {
   }
 
   int run() override {
-    SurveyPlan plan{boards_, request()};
+    SurveyPlan plan{boards_, request(), program_options_.programs(), details_};
     plan.label.set_name(name_);
     plan.label.set_user_mhz(parse_mhz(mhz_).value_or(0));
     if (!name_.empty() && boards_.size() > 1)
@@ -50,7 +52,9 @@ class BenchCommand : public Command {
 
     auto [failures, every_probe_ran] = run_survey(plan, board_options_, output_);
     try {
-      if (output_.bytes() > 0 && !(present() && every_probe_ran)) {
+      const bool are_valid = output_.bytes() == 0 || present();
+      // A program that gave no score is among the failures already.
+      if (!every_probe_ran || (!are_valid && (plan.programs.empty() || failures.empty()))) {
         failures.emplace_back("a probe failed its checks or could not run, so it has no score");
       }
       if (failures.empty()) output_.sync();
@@ -105,6 +109,7 @@ class BenchCommand : public Command {
   bool json_ = false;
   RawOutputFile output_{".bench"};
   BoardOptions board_options_;
+  ProgramOptions program_options_;
 };
 
 }  // namespace
@@ -113,6 +118,7 @@ const CommandInfo kBenchCommand = {
     make_command<BenchCommand>, "bench",
     "Benchmark boards in parallel, and report their scores per MHz",
     "  flamehost bench board:7000 -o c910.bench\n"
+    "  flamehost bench board:7000 --run ./coremark.exe -- 0 0 0x66 0\n"
     "  flamehost bench riscv-board arm-board --probes dhrystone,cache --quick"};
 
 }  // namespace flame::host::cli

@@ -87,7 +87,10 @@ int run_one(const CommandInfo& info, std::vector<std::string> words) {
     app.parse(words);
   } catch (const CLI::CallForHelp&) {
     std::string help = app.help();
-    if (after_dashes) help.insert(help.find('\n', help.find("Usage: ")), " [-- COMMAND...]");
+    if (after_dashes) {
+      help.insert(help.find('\n', help.find("Usage: ")),
+                  " [-- " + arguments.after_dashes_name() + "...]");
+    }
     std::cout << help;
     return 0;
   } catch (const CLI::ParseError& error) {

@@ -39,12 +39,17 @@ class Arguments {
   void list_option(const std::string& names, const std::string& value_name,
                    std::vector<std::string>& values, const std::string& help);
   void flag(const std::string& names, bool& value, const std::string& help);
-  // The words after "--", untouched.
-  void after_dashes(std::vector<std::string>& words) { after_dashes_ = &words; }
+  // The words after "--", untouched. `name` stands for them in --help.
+  void after_dashes(std::vector<std::string>& words, std::string name = "COMMAND") {
+    after_dashes_ = &words;
+    after_dashes_name_ = std::move(name);
+  }
+  const std::string& after_dashes_name() const { return after_dashes_name_; }
 
  private:
   CLI::App& app_;
   std::vector<std::string>*& after_dashes_;
+  std::string after_dashes_name_;
   std::string heading_ = "Options";
 };
 

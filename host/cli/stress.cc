@@ -51,11 +51,11 @@ class StressCommand : public Command {
     arguments.option("--loads", "A,B", loads_,
                      "Any of cpu, memory, io and processes (default: all)");
     arguments.option("--max-temp", "CELSIUS", max_temp_,
-                     "Stop at this temperature (default: 95, or 5 below a critical trip point)");
+                     "Stop at this temperature (default: from each sensor's trip points, or 95)");
     arguments.option("-C,--cpu", "CPUS", cpus_, "Load only these CPUs, as in 0,2-3");
     arguments.option("-o,--output", "FILE.html", output_,
-                     "The page to write (default: a dated name); FILE.csv adds the readings");
-    arguments.flag("--force", overwrite_, "Overwrite that file instead of keeping it as .old");
+                     "The page, with the readings in FILE.csv beside it (default: a dated name)");
+    arguments.flag("--force", overwrite_, "Overwrite those files instead of keeping them as .old");
     arguments.flag("--json", json_, "Print JSON");
     board_options_.declare(arguments);
     arguments.heading("Load settings");
@@ -80,9 +80,11 @@ class StressCommand : public Command {
                                                                                     *run_);
     flush_standard_output();
     print_new_warnings(scores::stress::stress_warnings(*run_));
-    save(fs::path(output_).replace_extension(is_csv() ? ".html" : fs::path(output_).extension()),
-         "Report", scores::stress::write_stress_html);
-    if (is_csv()) save(output_, "Readings", scores::stress::write_stress_csv);
+    support::write_file(page_path_,
+                        [&](std::ostream& out) { scores::stress::write_stress_html(out, *run_); });
+    print_note("Report: " + page_path_);
+    readings_->update(*run_);
+    print_note("Readings: " + readings_path_);
     if (run_->ending == scores::stress::Ending::kFinished ||
         run_->ending == scores::stress::Ending::kInterrupted)
       return 0;
@@ -126,17 +128,20 @@ class StressCommand : public Command {
     return start;
   }
 
-  bool is_csv() const { return support::lower_case_extension(output_) == ".csv"; }
-
   void check_output() {
     if (output_.empty()) {
       output_ = wire::dated_file_name("-stress.html", fmt::localtime(std::time(nullptr)).tm_gmtoff);
     }
-    if (!is_csv() && support::lower_case_extension(output_) != ".html") {
-      throw base::UsageError("-o takes FILE.html, or FILE.csv for the readings as well, not " +
+    const std::string extension = support::lower_case_extension(output_);
+    if (extension != ".html" && extension != ".csv") {
+      throw base::UsageError("-o takes FILE.html or FILE.csv, and both are written, not " +
                              output_);
     }
-    wire::check_can_create(output_);
+    const auto path_of = [&](const char* kind) {
+      return extension == kind ? output_ : fs::path(output_).replace_extension(kind).string();
+    };
+    wire::check_can_create(page_path_ = path_of(".html"));
+    wire::check_can_create(readings_path_ = path_of(".csv"));
     ignore_sigpipe();
   }
 
@@ -144,12 +149,19 @@ class StressCommand : public Command {
   void load_board(const wire::StartStress& start) {
     link::AgentLink link = board_options_.open(board_);
     StepLines live_line(1);
+    readings_.emplace(readings_path_);
     const auto on_start = [&](const wire::StressStart& started) {
       run_.emplace(started, support::without_logins(link.board()));
+      if (!overwrite_) {
+        keep_earlier(page_path_);
+        keep_earlier(readings_path_);
+      }
+      save_readings();
       announce();
     };
     const auto on_reading = [&](const wire::StressReading& reading) {
       run_->add(reading);
+      save_readings();
       print_new_warnings(run_->notes);
       live_line.show(0, scores::stress::stress_live_line(*run_));
     };
@@ -184,11 +196,13 @@ class StressCommand : public Command {
     }
   }
 
-  void save(const std::string& path, const std::string& what,
-            void (*write)(std::ostream&, const scores::stress::StressRun&)) const {
-    if (!overwrite_) keep_earlier(path);
-    support::write_file(path, [&](std::ostream& out) { write(out, *run_); });
-    print_note(what + ": " + path);
+  // A full disk need not end the run, since the readings are in memory too.
+  void save_readings() {
+    try {
+      readings_->update(*run_);
+    } catch (const base::Error& error) {
+      print_new_warnings({error.what()});
+    }
   }
 
   std::string board_;
@@ -197,6 +211,8 @@ class StressCommand : public Command {
   std::string max_temp_;
   std::string cpus_;
   std::string output_;
+  std::string page_path_;
+  std::string readings_path_;
   std::string memory_;
   std::string directory_;
   std::string file_size_;
@@ -206,6 +222,7 @@ class StressCommand : public Command {
   bool json_ = false;
   BoardOptions board_options_;
   std::optional<scores::stress::StressRun> run_;
+  std::optional<scores::stress::ReadingsFile> readings_;
   std::vector<std::string> warned_;
 };
 

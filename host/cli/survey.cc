@@ -14,6 +14,8 @@
 #include "host/cli/console.h"
 #include "host/link/bench_session.h"
 #include "host/link/board_task.h"
+#include "host/link/upload.h"
+#include "host/scores/import/program_run.h"
 #include "host/support/private_text.h"
 #include "host/support/text.h"
 
@@ -28,6 +30,9 @@ struct BoardRun {
   bool was_busy = false;
   bool every_probe_ran = true;
   std::string failure;
+  std::vector<std::string> program_failures;
+  uint32_t program_threads = 1;  // The most that the program in hand has said that it used.
+  size_t cpus = 0;
 };
 
 // Many boards are read-only or full by design, which fails a run only if it asked for storage.
@@ -54,6 +59,21 @@ std::string host_of(const std::string& typed) {
 bool may_be_one_board(const BoardRun& a, const BoardRun& b) {
   return host_of(a.typed) == host_of(b.typed) &&
          a.link.hello().board().SerializeAsString() == b.link.hello().board().SerializeAsString();
+}
+
+wire::BenchEnd interrupted_end() {
+  wire::BenchEnd end;
+  end.set_interrupted(true);
+  return end;
+}
+
+void echo_output(const std::string& program, std::string_view output) {
+  constexpr size_t kMostEchoedBytes = 8 << 10;
+  if (output.empty()) return;
+  const bool is_cut = output.size() > kMostEchoedBytes;
+  if (is_cut) output.remove_prefix(output.size() - kMostEchoedBytes);
+  print_note(program + (is_cut ? " printed this last:" : " printed:"));
+  CommandEcho().write(output);
 }
 
 // The .bench file of boards that run in parallel. At every moment it holds all that has arrived, as
@@ -102,6 +122,7 @@ class Survey {
       // It may have been busy with us, under another of its names.
       if (board.was_busy && !board.began && takes_turns_) attempt(board);
       if (!board.failure.empty()) outcome_.failures.push_back(board.failure);
+      std::ranges::copy(board.program_failures, std::back_inserter(outcome_.failures));
       outcome_.every_probe_ran &= board.every_probe_ran;
     }
     return outcome_;
@@ -152,24 +173,78 @@ class Survey {
   // The boards share the host's link, so each measures the network alone, in a request of its own.
   void survey(BoardRun& board) {
     wire::StartBench together = plan_.request;
-    std::vector<std::string> probes = probes::requested_probes(together);
+    std::vector<std::string> probes;
+    if (plan_.programs.empty() || !together.probes().empty()) {
+      probes = probes::requested_probes(together);
+    }
+    for (const LocalProgram& program : plan_.programs) {
+      program.check_suits(static_cast<arch::Arch>(board.link.hello().board().arch()), board.typed);
+    }
     const bool network_apart = takes_turns_ && std::erase(probes, probes::kNetworkProbe) > 0;
     if (network_apart) together.mutable_probes()->Assign(probes.begin(), probes.end());
 
     wire::BenchRecord last;
     if (!probes.empty()) *last.mutable_end() = request(board, together, network_apart);
     if (network_apart && !last.end().interrupted()) *last.mutable_end() = network_in_turn(board);
-    if (board.began) results_.add(board.index, last);
+    for (const LocalProgram& program : plan_.programs) {
+      if (!last.end().interrupted()) *last.mutable_end() = run_program(board, program);
+    }
+    if (board.began) {
+      results_.add(board.index, last);
+    } else {
+      print_warning(board.typed + " was not run");
+    }
+  }
+
+  // On one core of each cluster. Only its output tells that a build has a fixed number of threads,
+  // and it then runs again with a CPU for each.
+  wire::BenchEnd run_program(BoardRun& board, const LocalProgram& program) {
+    wire::StartBench start = plan_.request;
+    *start.mutable_program() = program.request;
+    board.program_threads = 1;
+    const wire::BenchEnd end = upload_and_request(board, program, start);
+    if (end.interrupted() || board.program_threads == 1 || board.cpus < 2 ||
+        probes::parse_probe_settings(start).threads != 0) {
+      return end;
+    }
+    start.add_settings(
+        fmt::format("threads={}", std::min<size_t>(board.program_threads, board.cpus)));
+    return upload_and_request(board, program, start);
+  }
+
+  wire::BenchEnd upload_and_request(BoardRun& board, const LocalProgram& program,
+                                    const wire::StartBench& start) {
+    const auto send = [&](const std::string& path) {
+      if (link::BoardTask::any_interrupted()) return false;
+      show(board, "uploading " + path);
+      return link::upload(board.link, path, uploaded_name(path));
+    };
+    if (send(program.path) && std::ranges::all_of(program.files, send)) {
+      return request(board, start, false);
+    }
+    return interrupted_end();
+  }
+
+  void note_program(BoardRun& board, const wire::ProbeResult& result) {
+    const std::string place = several() ? board.typed + ": " : "";
+    if (!result.has_program()) {
+      board.program_failures.push_back(
+          fmt::format("{}{} could not run: {}", place, result.probe(), result.error()));
+      return;
+    }
+    const scores::importer::ProgramScores read = scores::importer::read_program_run(result);
+    board.program_threads = std::max(board.program_threads, read.threads);
+    if (!read.failure.empty()) board.program_failures.push_back(place + read.failure);
+    if (plan_.shows_output || !read.failure.empty()) {
+      const std::lock_guard turn(echo_);
+      echo_output(place + result.probe(), result.program().output());
+    }
   }
 
   wire::BenchEnd network_in_turn(BoardRun& board) {
     show(board, "waiting for its turn on the network");
     const std::lock_guard turn(network_);
-    if (link::BoardTask::any_interrupted()) {
-      wire::BenchEnd end;
-      end.set_interrupted(true);
-      return end;
-    }
+    if (link::BoardTask::any_interrupted()) return interrupted_end();
     wire::StartBench alone = plan_.request;
     alone.clear_probes();
     alone.add_probes(probes::kNetworkProbe);
@@ -183,6 +258,7 @@ class Survey {
         if (!board.began) begin(board, record, network_follows);
       } else if (!record.has_end()) {
         results_.add(board.index, record);
+        if (start.has_program()) return note_program(board, record.result());
         board.every_probe_ran &=
             record.result().error().empty() || is_excused(record.result(), plan_.request);
       }
@@ -198,6 +274,13 @@ class Survey {
 
   void begin(BoardRun& board, wire::BenchRecord header, bool network_follows) {
     if (network_follows) header.mutable_header()->add_probes(probes::kNetworkProbe);
+    for (const LocalProgram& program : plan_.programs) {
+      if (std::ranges::count(header.header().probes(), program.title()) != 0) continue;
+      header.mutable_header()->add_probes(program.title());
+    }
+    for (const wire::ClusterFacts& cluster : header.header().board().facts().clusters()) {
+      board.cpus += cluster.cpus_size();
+    }
     results_.add(board.index, header);
     board.began = true;
     wire::BenchRecord label;
@@ -221,6 +304,7 @@ class Survey {
   std::list<BoardRun> boards_;  // A link must not move once it is in use.
   bool takes_turns_ = false;
   std::mutex network_;
+  std::mutex echo_;
   SurveyOutcome outcome_;
 };
 

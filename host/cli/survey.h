@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "host/cli/board_options.h"
+#include "host/cli/program_options.h"
 #include "host/cli/raw_output_file.h"
 #include "proto/bench.pb.h"
 
@@ -12,11 +13,14 @@ namespace flame::host::cli {
 struct SurveyPlan {
   std::vector<std::string> boards;  // As typed.
   wire::StartBench request;
+  std::vector<LocalProgram> programs;  // With any, only the probes that are named run.
+  bool shows_output = false;           // Of the programs, even where it gives a score.
   wire::BenchLabel label;
 };
 
 struct SurveyOutcome {
-  std::vector<std::string> failures;  // One for each board that disconnected or never started.
+  // One for each board that disconnected or never started, and each program that gave no score.
+  std::vector<std::string> failures;
   bool every_probe_ran = true;
 };
 

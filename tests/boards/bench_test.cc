@@ -65,5 +65,19 @@ TEST_F(Bench, OnTheBoardAloneTheIntegerAndMemoryProbesValidate) {
   }
 }
 
+TEST_F(Bench, RunsTheUsersOwnBuildAndLeavesNothing) {
+  if (!board().emulated()) GTEST_SKIP() << "the end-to-end tests run it on this machine";
+  const std::string program = stripped_workloads(board().model().arch) + "/own-benchmark";
+  const RunResult result = flamehost(
+      {"bench", board().address(), "--quick", "--json", "--run", program, "--", "3514000"});
+  ASSERT_EQ(result.status, 0) << result;
+  const auto score = nlohmann::json::parse(result.out).at("boards").at(0).at("results").at(0);
+  EXPECT_EQ(score.at("value"), 2000);
+  EXPECT_GT(score.at("per_mhz"), 0);
+  EXPECT_EQ(
+      board().run("grep -s untidy-daemon /proc/[0-9]*/comm; find / -xdev -name results.txt").out,
+      "");
+}
+
 }  // namespace
 }  // namespace flame::test

@@ -5,9 +5,9 @@ flame_test(end_to_end_test
 
 # A board runs one benchmark at a time.
 flame_test(end_to_end_bench_test
-  SOURCES bench_test.cc
-  LINK common::base nlohmann_json::nlohmann_json flame_test_support
-  DEPENDS flamehost flameagent
+  SOURCES bench_run_test.cc bench_test.cc
+  LINK common::base common::net nlohmann_json::nlohmann_json flame_test_support
+  DEPENDS flamehost flameagent workload-own-benchmark-native workload-own-benchmark-riscv64
   SERIAL)
 
 flame_test(end_to_end_stat_test

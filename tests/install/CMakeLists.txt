@@ -1,5 +1,5 @@
 flame_test(install_test
-  SOURCES install_test.cc packaging_test.cc
+  SOURCES install_test.cc packaging_test.cc stream_loops_test.cc
   LINK common::base flame_test_support
   DEPENDS agents flamehost flameagent manuals workload-gateway-native)
 list(JOIN FLAME_AGENT_ARCHS "\",\"" archs)

@@ -8,6 +8,7 @@
 #include "common/base/error.h"
 #include "common/wire/packet.h"
 #include "host/scores/import/migration.h"
+#include "host/scores/import/program_run.h"
 #include "host/support/units.h"
 
 namespace flame::host::scores::importer {
@@ -36,6 +37,7 @@ uint64_t bytes_of_scores(const wire::ProbeResult& result, const wire::BenchHeade
   for (const auto& [name, value] : result.parameters()) {
     each += kTextBytes + name.size() + value.size();
   }
+  if (result.has_program()) return each * kMostProgramScores;
   return each * (result.measurements_size() + result.curves_size());
 }
 

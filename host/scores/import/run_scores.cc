@@ -8,6 +8,7 @@
 
 #include "common/probes/probe_catalogue.h"
 #include "common/probes/repeats.h"
+#include "host/scores/import/program_run.h"
 #include "host/scores/import/run_warnings.h"
 #include "host/support/text.h"
 
@@ -45,7 +46,12 @@ std::optional<double> kernel_claim(const board::ClusterDescription& cluster,
 }
 
 uint32_t threads_of(const wire::ProbeResult& result) {
-  return result.threads() > 0 ? result.threads() : std::max(result.cpus_size(), 1);
+  return result.threads() > 0 && !result.has_program() ? result.threads()
+                                                       : std::max(result.cpus_size(), 1);
+}
+
+std::string thread_count_text(uint32_t threads) {
+  return fmt::format(", {} thread{}", threads, threads == 1 ? "" : "s");
 }
 
 // One result holds both orders, and each score must name its own.
@@ -88,7 +94,17 @@ class RunReader {
       const std::optional<CpuClock> clock = clocks_.of_cluster(index);
       if (clock && (!scores.clock || clock->mhz > scores.clock->mhz)) scores.clock = clock;
     }
-    for (const wire::ProbeResult* result : results_in_report_order()) add(*result, scores);
+    std::vector<std::string> unscored = scores.probes;
+    for (const wire::ProbeResult* result : results_in_report_order()) {
+      if (!result->has_program()) {
+        add(*result, scores);
+      } else if (add_program(*result, scores)) {
+        std::erase(unscored, result->probe());
+      }
+    }
+    // Nothing says what such a program measures, so any figure may have been asked for.
+    const auto is_program = [](const std::string& name) { return name.starts_with("./"); };
+    if (std::ranges::any_of(unscored, is_program)) scores.probes.clear();
     return scores;
   }
 
@@ -129,7 +145,7 @@ class RunReader {
         .flags = support::valid_utf8(run_.header.flags()),
         .scaled_down = result.scaled_down()};
     if (score.threads != static_cast<uint32_t>(result.cpus_size()) && !result.cpus().empty()) {
-      score.cores += fmt::format(", {} thread{}", score.threads, score.threads == 1 ? "" : "s");
+      score.cores += thread_count_text(score.threads);
     }
     std::ranges::sort(score.parameters);
     // They belong with the other flags, since -fno-inline alone moves a Dhrystone score.
@@ -172,6 +188,26 @@ class RunReader {
                                {curve.x().begin(), curve.x().end()},
                                {curve.y().begin(), curve.y().end()}});
     }
+  }
+
+  // Returns whether it gave a valid score.
+  bool add_program(const wire::ProbeResult& result, BoardScores& scores) const {
+    ProgramScores read = read_program_run(result);
+    const Score place = common_part(result);
+    for (Score& score : read.scores) {
+      score.cores = place.cores;
+      if (score.threads != place.threads) score.cores += thread_count_text(score.threads);
+      score.clock = place.clock;
+      if (std::ranges::count(scores.probes, score.probe) == 0) scores.probes.push_back(score.probe);
+      scores.scores.push_back(std::move(score));
+    }
+    std::ranges::move(read.warnings, std::back_inserter(scores.warnings));
+    if (read.failure.empty()) return true;
+    scores.warnings.push_back(read.failure);
+    if (std::ranges::count(scores.doubts, kMissingResults) == 0) {
+      scores.doubts.emplace_back(kMissingResults);
+    }
+    return false;
   }
 
   const BenchRun& run_;

@@ -7,6 +7,8 @@
 
 namespace flame::host::scores::importer {
 
+inline constexpr const char* kMissingResults = "some results are missing";
+
 // What makes a run's figures doubtful or incomplete: an emulator, a false clock, throttling, a busy
 // board, an interruption.
 void add_run_warnings(const BenchRun& run, const board::BoardDescription& board,

@@ -1,2 +1,2 @@
-flame_directory(USES common::base host::board host::profiling::views host::render host::support
-  host::viewer proto fmt::fmt)
+flame_directory(USES common::base host::board host::profiling::views host::render
+  host::scores::model host::support host::viewer proto fmt::fmt)

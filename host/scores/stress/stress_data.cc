@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
+#include "common/base/error.h"
 #include "host/scores/stress/stress_report.h"
 #include "host/scores/stress/verdict.h"
 #include "host/support/json.h"
+#include "host/support/output_file.h"
 #include "host/support/text.h"
 
 namespace flame::host::scores::stress {
@@ -47,6 +50,38 @@ support::Json cluster_json(const StressRun& run, size_t index) {
   return cluster;
 }
 
+struct CsvColumns {
+  std::string heading = "seconds";
+  std::vector<const Series*> series;
+};
+
+CsvColumns csv_columns(const StressRun& run) {
+  CsvColumns columns;
+  const auto add = [&](const Series& series, const std::string& unit) {
+    if (series.points.empty()) return;
+    columns.series.push_back(&series);
+    columns.heading += ',' + support::csv_text(series.name + " (" + unit + ")");
+  };
+  for (const ClockHistory& clock : run.clocks) {
+    add(clock.measured, run.is_emulated() ? "MHz, emulator" : "MHz");
+    add(clock.claimed, "MHz");
+  }
+  for (const Series& sensor : run.sensors) add(sensor, "Celsius");
+  for (const Series& device : run.cooling) add(device, "%");
+  for (const LoadHistory& load : run.loads) add(load.rate, load.unit_name() + "/s");
+  columns.heading += '\n';
+  return columns;
+}
+
+std::string csv_row(const CsvColumns& columns, double seconds) {
+  std::string row = fmt::format("{}", seconds);
+  for (const Series* series : columns.series) {
+    const auto value = rounded_at(*series, seconds);
+    row += value ? fmt::format(",{}", *value) : ",";
+  }
+  return row + '\n';
+}
+
 }  // namespace
 
 void write_stress_json(std::ostream& out, const StressRun& run) {
@@ -84,28 +119,22 @@ void write_stress_json(std::ostream& out, const StressRun& run) {
 }
 
 void write_stress_csv(std::ostream& out, const StressRun& run) {
-  std::vector<const Series*> columns;
-  out << "seconds";
-  const auto add = [&](const Series& series, const std::string& unit) {
-    if (series.points.empty()) return;
-    columns.push_back(&series);
-    out << ',' << support::csv_text(series.name + " (" + unit + ")");
-  };
-  for (const ClockHistory& clock : run.clocks) {
-    add(clock.measured, run.is_emulated() ? "MHz, emulator" : "MHz");
-    add(clock.claimed, "MHz");
+  const CsvColumns columns = csv_columns(run);
+  out << columns.heading;
+  for (const double seconds : run.times_s) out << csv_row(columns, seconds);
+}
+
+void ReadingsFile::update(const StressRun& run) {
+  const CsvColumns columns = csv_columns(run);
+  // It stays empty if a write fails, so that the next one starts afresh.
+  if (std::exchange(heading_, {}) != columns.heading) {
+    support::write_file(path_, [&](std::ostream& out) { write_stress_csv(out, run); });
+    out_ = std::ofstream(path_, std::ios::binary | std::ios::app);
+    rows_ = run.times_s.size();
   }
-  for (const Series& sensor : run.sensors) add(sensor, "Celsius");
-  for (const Series& device : run.cooling) add(device, "%");
-  for (const LoadHistory& load : run.loads) add(load.rate, load.unit_name() + "/s");
-  for (const double seconds : run.times_s) {
-    out << fmt::format("\n{}", seconds);
-    for (const Series* series : columns) {
-      const auto value = rounded_at(*series, seconds);
-      out << (value ? fmt::format(",{}", *value) : ",");
-    }
-  }
-  out << '\n';
+  for (; rows_ < run.times_s.size(); ++rows_) out_ << csv_row(columns, run.times_s[rows_]);
+  if (!out_.flush()) throw base::errno_error("cannot write " + path_);
+  heading_ = columns.heading;
 }
 
 }  // namespace flame::host::scores::stress

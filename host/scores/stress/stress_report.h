@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fstream>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -21,5 +22,20 @@ void write_stress_html(std::ostream& out, const StressRun& run);
 // These two have every reading.
 void write_stress_json(std::ostream& out, const StressRun& run);
 void write_stress_csv(std::ostream& out, const StressRun& run);
+
+// Keeps that CSV on the disk as the readings come, so that a host that is killed loses none.
+class ReadingsFile {
+ public:
+  explicit ReadingsFile(std::string path) : path_(std::move(path)) {}
+
+  // Appends the new rows, or replaces the file if there is a new column. Throws Error.
+  void update(const StressRun& run);
+
+ private:
+  std::string path_;
+  std::ofstream out_;
+  std::string heading_;
+  size_t rows_ = 0;
+};
 
 }  // namespace flame::host::scores::stress

@@ -5,28 +5,37 @@
 #include <algorithm>
 #include <cmath>
 
+#include "host/scores/model/clock_fall.h"
 #include "host/support/units.h"
 
 namespace flame::host::scores::stress {
 namespace {
 
-constexpr size_t kFewestReadings = 5;
-// Below this share of its earlier best, a clock is low.
-constexpr double kHeldShare = 0.95;
-// Throttling is so many low readings among those of one window: governors swing up and down.
-constexpr size_t kLowReadings = 3;
-constexpr size_t kWindowReadings = 5;
+constexpr size_t kFewestBelowClaim = 3;
 // Measured clocks are good to a few percent.
 constexpr double kAgreeingShare = 0.9;
 
+// A load that has verified nothing could not have found a wrong result.
+std::string findings_clause(const StressRun& run) {
+  std::vector<std::string> idle;
+  for (const LoadHistory& load : run.loads) {
+    if (load.work_done == 0) idle.push_back(load.rate.name);
+  }
+  if (idle.empty()) return " with no wrong result";
+  return fmt::format(
+      ", but the {} load{} verified nothing, so a fault would not have shown; run for longer{}",
+      fmt::join(idle, " and "), idle.size() == 1 ? "" : "s",
+      std::ranges::count(idle, "memory") != 0 ? ", or lower --memory" : "");
+}
+
 std::string ending_sentence(const StressRun& run) {
   const std::string span = support::span_text(run.elapsed_s());
+  const std::string planned = support::span_text(run.planned_s);
   switch (run.ending) {
     case Ending::kFinished:
-      return fmt::format("Ran for {} with no wrong result.", support::span_text(run.planned_s));
+      return fmt::format("Ran for {}{}.", planned, findings_clause(run));
     case Ending::kInterrupted:
-      return fmt::format("Interrupted after {} of {}, with no wrong result.", span,
-                         support::span_text(run.planned_s));
+      return fmt::format("Interrupted after {} of {}{}.", span, planned, findings_clause(run));
     case Ending::kTooHot:
       return fmt::format("Stopped at the temperature limit after {}: {}.", span, run.ending_text);
     case Ending::kWrongResult:
@@ -81,30 +90,18 @@ size_t readings_below_claim(const ClockHistory& clock) {
 }  // namespace
 
 bool can_judge(const StressRun& run, const ClockHistory& clock) {
-  return !run.is_emulated() && clock.measured.points.size() >= kFewestReadings;
+  return !run.is_emulated() && clock.measured.points.size() >= kFewestClockReadings;
 }
 
 std::optional<Throttling> find_throttling(const StressRun& run, const ClockHistory& clock) {
   if (!can_judge(run, clock)) return std::nullopt;
   const std::vector<TimedValue>& points = clock.measured.points;
-  std::optional<Throttling> fall;
-  double best_mhz = points[0].value;
-  for (size_t i = 1; i + kLowReadings <= points.size(); ++i) {
-    std::vector<double> window;
-    for (size_t k = i; k < std::min(i + kWindowReadings, points.size()); ++k) {
-      window.push_back(points[k].value);
-    }
-    std::ranges::sort(window);
-    const double lasting_mhz = window[kLowReadings - 1];
-    if (fall) {
-      fall->to_mhz = std::min(fall->to_mhz, lasting_mhz);
-    } else if (std::max(points[i].value, lasting_mhz) < kHeldShare * best_mhz) {
-      fall = {best_mhz, lasting_mhz, points[i].seconds, run.hottest.at(points[i].seconds)};
-    }
-    // A moment's boost is not the clock that it held.
-    best_mhz = std::max(best_mhz, std::min(points[i - 1].value, points[i].value));
-  }
-  return fall;
+  std::vector<double> mhz(points.size());
+  std::ranges::transform(points, mhz.begin(), &TimedValue::value);
+  const std::optional<ClockFall> fall = find_clock_fall(mhz);
+  if (!fall) return std::nullopt;
+  const double after_s = points[fall->first_low_reading].seconds;
+  return Throttling{fall->from_mhz, fall->to_mhz, after_s, run.hottest.at(after_s)};
 }
 
 std::vector<std::string> stress_verdict(const StressRun& run) {
@@ -130,7 +127,7 @@ std::vector<std::string> stress_warnings(const StressRun& run) {
   for (const ClockHistory& clock : run.clocks) {
     const size_t low = readings_below_claim(clock);
     const size_t all = clock.measured.points.size();
-    if (!can_judge(run, clock) || low < std::max(kLowReadings, all / 10)) continue;
+    if (!can_judge(run, clock) || low < std::max(kFewestBelowClaim, all / 10)) continue;
     warnings.push_back(
         fmt::format("{} ran well below what cpufreq claimed in {} of {} readings; firmware may be "
                     "throttling without the kernel's knowledge",

@@ -121,6 +121,44 @@ TEST_F(Stress, ReportsThrottlingAndThenStopsBelowTheCriticalTrip) {
   EXPECT_EQ(readings_.back().conditions().temperatures(0).millicelsius(), 85'500);
 }
 
+TEST_F(Stress, AnImxRunsOnIntoThrottlingAndStopsBeforeItsCriticalTrip) {
+  add_zone(0, "imx_thermal_zone", 60, 90);
+  zone(0, "trip_point_0_temp", "85000");
+  const End end = run("cpu", [&] { zone(0, "temp", readings_.empty() ? "86000" : "87600"); });
+  EXPECT_EQ(readings_.at(0).conditions().temperatures(0).millicelsius(), 86'000);
+  EXPECT_EQ(end.reason(), End::REASON_TOO_HOT);
+  EXPECT_EQ(end.text(), "imx_thermal_zone reached 87.6 °C, and its limit is 87.5 °C");
+}
+
+TEST_F(Stress, TheLimitIsAboveThePassiveTripOnlyWhereTheCriticalOneLeavesRoom) {
+  request_.set_duration_ms(1);
+  const std::tuple<int, int, int> passive_critical_and_limit[] = {
+      {95, 100, 97'500}, {115, 120, 117'500}, {100, 125, 105'000}, {75, 115, 95'000},
+      {88, 90, 85'000},  {100, 90, 85'000},   {100, 0, 95'000},    {0, 100, 95'000}};
+  for (const auto& [passive, critical, limit] : passive_critical_and_limit) {
+    add_zone(0, "soc", 50, critical);
+    zone(0, "trip_point_0_temp", std::to_string(passive * 1000));
+    request_.clear_loads();
+    run("cpu");
+    EXPECT_EQ(start_.limit_millicelsius(), limit) << passive << " and " << critical;
+  }
+}
+
+TEST_F(Stress, EachInputOfAnHwmonChipHasTheLimitOfItsOwnCrit) {
+  const std::string chip = "class/hwmon/hwmon0/";
+  put(chip + "name", "lm90");
+  put(chip + "temp1_input", "40000");
+  put(chip + "temp1_crit", "70000");
+  put(chip + "temp2_input", "80000");
+  put(chip + "temp2_crit", "110000");
+  put(chip + "temp3_input", "30000");
+  put(chip + "temp3_crit", "0");
+  const End end = run("cpu", [&] { put(chip + "temp1_input", "66000"); });
+  EXPECT_EQ(start_.limit_millicelsius(), 95'000);
+  EXPECT_EQ(start_.idle().temperatures(1).sensor(), "lm90 #2");
+  EXPECT_EQ(end.text(), "lm90 reached 66 °C, and its limit is 65 °C");
+}
+
 TEST_F(Stress, EachSensorHasItsOwnLimitAndNonsenseIsLeftOut) {
   add_zone(0, "soc", 70, 115);
   add_zone(1, "battery", 30, 60);

@@ -77,17 +77,90 @@ TEST(RunScores, AFalseClaimIsFlaggedAndNotUsed) {
   EXPECT_EQ(overridden.clock->source, ClockSource::kUser);
 }
 
+// A result for each two readings.
+void add_readings(BenchRun& run, const std::vector<uint32_t>& cpus,
+                  const std::vector<double>& mhz) {
+  for (size_t i = 0; i < mhz.size(); i += 2) {
+    wire::ProbeResult& result = add_result(run, cpus, 30);
+    read_clock(*result.mutable_before(), 1, mhz[i]);
+    read_clock(*result.mutable_after(), 1, mhz[i + 1]);
+  }
+}
+
+bool speaks_of(const BenchRun& run, const std::string& text) {
+  return testing::Value(scores_of_run(run, std::nullopt).warnings, Contains(HasSubstr(text)));
+}
+
+TEST(RunScores, NeitherJitterNorAStrayReadingNorALowerClockOfAllCoresIsAFall) {
+  for (const std::vector<double>& mhz :
+       {std::vector<double>{2040, 2071, 2062, 2011, 1976, 1907, 1945, 1895, 1957, 1921},
+        std::vector<double>{2000, 2000, 1850, 2000, 2000, 1800, 2000, 2000}}) {
+    BenchRun run = big_little();
+    add_readings(run, {2}, mhz);
+    add_readings(run, {2, 3}, {1700, 1700, 1700, 1700, 1700, 1700});
+    EXPECT_FALSE(speaks_of(run, "fell")) << mhz[0];
+    EXPECT_FALSE(speaks_of(run, "uncertain")) << mhz[0];
+  }
+}
+
+TEST(RunScores, HeatIsNotBlamedForTwoReadingsOrInAVirtualMachine) {
+  BenchRun run = big_little();
+  add_readings(run, {2}, {2000, 1600});
+  EXPECT_TRUE(speaks_of(run, "read 2000 MHz before dhrystone and 1600 after it"));
+  EXPECT_FALSE(speaks_of(run, "throttling"));
+  add_readings(run, {2}, {1600, 1600, 1600, 1600});
+  EXPECT_TRUE(speaks_of(run, "throttling"));
+  run.header.mutable_board()->mutable_facts()->set_hypervisor("xen");
+  EXPECT_TRUE(speaks_of(run, "other guests"));
+  EXPECT_FALSE(speaks_of(run, "throttling"));
+}
+
+wire::ProgramRun& add_program(BenchRun& run, const std::string& output) {
+  run.header.add_probes("./mine");
+  wire::ProbeResult& result = run.results.emplace_back();
+  result.set_probe("./mine");
+  result.add_cpus(2);
+  read_clock(*result.mutable_before(), 1, 1990);
+  read_clock(*result.mutable_after(), 1, 2010);
+  result.mutable_program()->set_output(output);
+  return *result.mutable_program();
+}
+
+TEST(RunScores, AProgramsScoreHasItsOwnBuildAndTheClockAroundIt) {
+  BenchRun run = big_little();
+  run.header.set_flags("-O2");
+  add_program(run, "CoreMark 1.0 : 9000.0 / GCC13 -O3 / Heap / 4:PThreads\n").set_exit_code(10);
+  const BoardScores board = scores_of_run(run, std::nullopt);
+  const Score& score = board.scores.at(0);
+  EXPECT_TRUE(score.valid());
+  EXPECT_FALSE(score.own_probe);
+  EXPECT_EQ(score.flags, "-O3");
+  EXPECT_EQ(score.clock.value().mhz, 2000);
+  EXPECT_EQ(score.threads, 1);
+  EXPECT_THAT(score.notes, Contains("Its 4 threads shared 1 CPU."));
+  EXPECT_THAT(board.probes, Contains("coremark"));
+  EXPECT_THAT(board.warnings, Contains(HasSubstr("exited with status 10")));
+}
+
+TEST(RunScores, AProgramThatLeftItsCpuHasNoScoreAndNoFigureCountsAsNotAskedFor) {
+  BenchRun run = big_little();
+  wire::ProgramRun& program = add_program(run, "Dhrystones per Second: 1757000\n");
+  program.set_elapsed_s(10);
+  program.set_cpu_s(19);
+  const BoardScores board = scores_of_run(run, std::nullopt);
+  EXPECT_THAT(board.scores.at(0).invalid_reason, HasSubstr("more CPUs"));
+  EXPECT_THAT(board.probes, IsEmpty());
+}
+
 TEST(RunScores, ThrottlingAndOtherWorkAreFlagged) {
   BenchRun run = big_little();
-  wire::ProbeResult& result = add_result(run, {2}, 30);
-  read_clock(*result.mutable_before(), 1, 2000);
-  read_clock(*result.mutable_after(), 1, 1600);
-  result.mutable_after()->add_temperatures()->set_millicelsius(85000);
-  result.set_other_load(0.4);
+  add_readings(run, {2}, {2000, 2000, 2000, 1600, 1600, 1600});
+  run.results.back().mutable_after()->add_temperatures()->set_millicelsius(85000);
+  run.results.back().set_other_load(0.4);
 
   const BoardScores board = scores_of_run(run, std::nullopt);
   EXPECT_THAT(board.warnings,
-              Contains(HasSubstr("2000 to 1600 MHz around dhrystone, at up to 85")));
+              Contains(HasSubstr("2000 to 1600 MHz, starting around dhrystone, at up to 85")));
   EXPECT_THAT(board.warnings, Contains(HasSubstr("other work took up to 40%")));
   EXPECT_THAT(board.doubts, Contains(HasSubstr("the clock fell")));
   EXPECT_THAT(board.doubts, Contains(HasSubstr("other work")));

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <csignal>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -73,10 +74,16 @@ TEST_F(StressCommand, CtrlCDrawsWhatThereIs) {
   EXPECT_TRUE(fs::is_empty(scratch_.path()));
 }
 
-TEST_F(StressCommand, WhenTheHostIsKilledNoLoadProcessOrFileRemains) {
+TEST_F(StressCommand, WhenTheHostIsKilledItsReadingsRemainButNoLoadProcessOrFile) {
   Process host(command("5m"), user_.options());
   wait_for_load(host);
   host.signal(SIGKILL);
+  const std::string shown = host.wait().err;
+  const std::string kept = read_file(user_.home() / "run.csv");
+  EXPECT_THAT(kept, HasSubstr("cpu (rounds/s)"));
+  int readings = 0;
+  for (size_t at = 0; (at = shown.find("rounds/s", at + 1)) != std::string::npos;) ++readings;
+  EXPECT_GT(std::ranges::count(kept, '\n'), readings) << shown << kept;
   EXPECT_TRUE(eventually([&] { return processes().empty(); }));
   EXPECT_TRUE(fs::is_empty(scratch_.path()));
 }

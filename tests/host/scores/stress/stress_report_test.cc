@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "host/scores/stress/verdict.h"
+#include "tests/support/files.h"
 
 namespace flame::host::scores::stress {
 namespace {
@@ -86,6 +87,41 @@ TEST(StressVerdict, SaysFromWhatToWhatWhenAndHowHotAndThatCpufreqMissedIt) {
 TEST(StressVerdict, AClockThatSwingsIsThrottling) {
   EXPECT_THAT(stress_verdict(run_at({1800, 1800, 1400, 1800, 1400, 1800, 1400, 1800})),
               Contains(HasSubstr("from 1800 to 1400 MHz, starting after 3 s")));
+}
+
+TEST(StressVerdict, AClockThatWandersIsNotThrottlingUnlessItFallsFar) {
+  std::vector<double> clocks_mhz{3810, 3868, 3851, 3756, 3691, 3561, 3632, 3540, 3655, 3587};
+  EXPECT_THAT(stress_verdict(run_at(clocks_mhz)), Contains(HasSubstr("held")));
+  clocks_mhz.insert(clocks_mhz.end(), {3010, 2950, 3080});
+  EXPECT_THAT(stress_verdict(run_at(clocks_mhz)), Contains(HasSubstr("throttled from 3851")));
+}
+
+TEST(StressVerdict, AGovernorsSmallSwingsAreNotJitter) {
+  EXPECT_THAT(stress_verdict(run_at({1800, 1801, 1680, 1799, 1681, 1800, 1679, 1802, 1680})),
+              Contains(HasSubstr("throttled from 1800")));
+}
+
+TEST(StressVerdict, ALoadThatVerifiedNothingIsNotPassed) {
+  wire::StressStart start = made_up_start(2, "cpu");
+  start.add_loads()->set_name("memory");
+  StressRun run = run_at({1800, 1800}, start);
+  for (const Ending ending : {Ending::kFinished, Ending::kInterrupted}) {
+    run.ending = ending;
+    EXPECT_THAT(stress_verdict(run).at(0), HasSubstr("but the memory load verified nothing"));
+    EXPECT_THAT(written(write_stress_text, run), Not(HasSubstr("no wrong result")));
+  }
+}
+
+TEST(StressReport, TheFileHasEachReadingAtOnceAlsoWhenAColumnComesLate) {
+  const test::TempDir directory;
+  ReadingsFile file(directory / "run.csv");
+  std::vector<double> clocks_mhz;
+  for (const double mhz : {0, 0, 1800, 1700, 0}) {
+    clocks_mhz.push_back(mhz);
+    const StressRun run = run_at(clocks_mhz);
+    file.update(run);
+    EXPECT_EQ(test::read_file(directory / "run.csv"), written(write_stress_csv, run));
+  }
 }
 
 TEST(StressVerdict, AClockThatWasLowFromTheStartIsNotPassedAsHeld) {
