@@ -1,6 +1,6 @@
 #!/bin/sh
-# run.sh [BUILD_DIR [PAGE...]]: times the HTML page. PAGE is large, storm, day or full_day; the default
-# is all but the last. Needs `npm ci`, chromium and write_fixture_pages.
+# run.sh [BUILD_DIR [PAGE...]]: times the HTML page. PAGE is large, diff, storm, day or full_day; the
+# default is all but the last. Needs `npm ci`, chromium, flamehost and write_fixture_pages.
 set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=${1:-$root/build/test}

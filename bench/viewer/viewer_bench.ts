@@ -1,10 +1,11 @@
 // viewer_bench PAGE_WRITER [PAGE...]: times the page in Chromium on a million samples over 100,000
-// stacks, on a million waits, and on a day of 10 or 34 million samples. Run it with run.sh.
+// stacks, on a diff of two such profiles, on a million waits, and on a day of 10 or 34 million
+// samples. Run it with run.sh.
 
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, statSync } from "node:fs";
+import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Browser, Page } from "playwright-core";
 import { launchChromium } from "../../tests/browser/harness";
@@ -40,12 +41,36 @@ const DAY_CHANGES: Changes = {
   "one thread": { tid: "108" },
 };
 
+const DIFF_CHANGES: Changes = {
+  "pivot, most callees": { pivot: "step_0" },
+  "pivot, most callers": { pivot: `step_${15 * 97}` },
+  "pivot, scattered leaf": { pivot: "step_4321" },
+  invert: { view: "inverted" },
+  search: { search: "step_4.*7" },
+};
+
 const PAGES: Record<string, Changes> = {
   large: SAMPLE_CHANGES,
+  diff: DIFF_CHANGES,
   storm: WAIT_CHANGES,
   day: DAY_CHANGES,
   full_day: DAY_CHANGES,
 };
+
+/** Two profiles with the same stacks, shaped like those of "large", and their own weights. */
+function writeDiff(flamehost: string): void {
+  let seed = 1;
+  const below = (end: number) => (seed = (seed * 48271) % 0x7fffffff) % end;
+  const frame = (_: unknown, depth: number) =>
+    `step_${(below(depth < 16 ? 2 : 5000) + depth * 97) % 5000}`;
+  const stacks = Array.from({ length: 100_000 }, () => Array.from({ length: 20 }, frame).join(";"));
+  for (const side of ["before", "after"]) {
+    const lines = stacks.map((stack) => `${stack} ${1 + below(19)}\n`);
+    writeFileSync(join(directory, side), lines.join(""));
+  }
+  const words = ["diff", "before", "after", "-o", "diff.html"];
+  execFileSync(flamehost, words, { cwd: directory, stdio: "pipe" });
+}
 
 /** From the start of navigation to the frame after the first drawing. */
 async function timeOpening(page: Page, path: string): Promise<number> {
@@ -93,7 +118,7 @@ async function timeRound(browser: Browser, path: string, changes: Changes): Prom
     const before = await cpuSoFarMs();
     round.set(name, { ms: await timeChange(page, settings), cpuMs: (await cpuSoFarMs()) - before });
     const missing = (await page.textContent("#pivot-costs")) === "is not in this profile";
-    if (missing && path.endsWith("large.html")) throw new Error(`${name}: no such function`);
+    if (missing && !path.endsWith("empty.html")) throw new Error(`${name}: no such function`);
     await timeChange(page, {});
   }
   await page.close();
@@ -119,7 +144,9 @@ function report(large: Round[], empty: Round[]): void {
 
 async function timePage(writer: string, name: string, changes: Changes): Promise<void> {
   const start = performance.now();
-  execFileSync(writer, [directory, name, "empty"]);
+  if (name === "diff") writeDiff(join(dirname(writer), "../../bin/flamehost"));
+  else execFileSync(writer, [directory, name]);
+  execFileSync(writer, [directory, "empty"]);
   const writingSeconds = (performance.now() - start) / 1000;
   const path = join(directory, `${name}.html`);
   const browser = await launchChromium(directory);
@@ -140,7 +167,7 @@ async function timePage(writer: string, name: string, changes: Changes): Promise
 }
 
 async function main([writer, ...names]: string[]): Promise<void> {
-  for (const name of names.length > 0 ? names : ["large", "storm", "day"]) {
+  for (const name of names.length > 0 ? names : ["large", "diff", "storm", "day"]) {
     if (!(name in PAGES)) throw new Error(`no page ${name}; use ${Object.keys(PAGES).join(", ")}`);
     await timePage(writer, name, PAGES[name]);
   }

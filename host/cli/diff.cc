@@ -10,6 +10,7 @@
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/raw_output_file.h"
+#include "host/cli/source_options.h"
 #include "host/profiling/diff/gates.h"
 #include "host/profiling/diff/repeats.h"
 #include "host/profiling/diff/slow_spans.h"
@@ -118,6 +119,7 @@ class DiffCommand : public Command {
     arguments.option("--fail-slower", "PERCENT", fail_slower_,
                      "Exit with 3 if the total cost grew by more than this, and beyond noise");
     arguments.option("--title", "TEXT", title_, "The graph's heading");
+    source_.declare(arguments);
     analysis_.declare(arguments);
   }
 
@@ -138,8 +140,11 @@ class DiffCommand : public Command {
 
     const bool by_stack = by_ == "stack";
     const diff::DiffTable table{by_stack, limit.value_or(0)};
-    if (!output_.empty())
+    if (is_page()) {
+      source_.write_page(output_, diff, title_of(diff));
+    } else if (!output_.empty()) {
       support::write_file(output_, [&](std::ostream& out) { write(out, diff, table); });
+    }
     if (json_) {
       diff::write_diff_json(std::cout, diff, table);
     } else if (output_.empty()) {
@@ -194,12 +199,17 @@ class DiffCommand : public Command {
     }
     if (output_ == "-") output_.clear();
     if (!output_.empty()) check_is_not_data(output_, all);
+    if (source_.embeds() && !is_page())
+      throw base::UsageError("only a page can hold source code; add -o OUT.html");
+    source_.check();
   }
 
-  bool is_picture() const {
+  bool is_page() const {
     const std::string extension = support::lower_case_extension(output_);
-    return extension == ".html" || extension == ".htm" || extension == ".svg";
+    return extension == ".html" || extension == ".htm";
   }
+
+  bool is_picture() const { return is_page() || support::lower_case_extension(output_) == ".svg"; }
 
   // Someone who asked for d.png or d.xlsx should not find out by opening it.
   std::string format_note() const {
@@ -237,11 +247,13 @@ class DiffCommand : public Command {
             side.spans, side.repeats,  &analysis_.filters()};
   }
 
+  std::string title_of(const diff::Diff& diff) const {
+    return title_.empty() ? diff::diff_title(diff) : support::valid_utf8(title_);
+  }
+
   void write(std::ostream& out, const diff::Diff& diff, const diff::DiffTable& table) const {
     const std::string extension = support::lower_case_extension(output_);
-    const std::string title = title_.empty() ? diff::diff_title(diff) : support::valid_utf8(title_);
-    if (extension == ".html" || extension == ".htm") return diff::write_diff_html(out, diff, title);
-    if (extension == ".svg") return diff::write_diff_svg(out, diff, title);
+    if (extension == ".svg") return diff::write_diff_svg(out, diff, title_of(diff));
     if (extension == ".csv") return diff::write_diff_csv(out, diff, table);
     if (extension == ".json") return diff::write_diff_json(out, diff, table);
     diff::write_diff_table(out, diff, table);
@@ -258,6 +270,7 @@ class DiffCommand : public Command {
   std::string fail_slower_;
   bool json_ = false;
   bool absolute_ = false;
+  PageSourceOptions source_;
   Analysis analysis_;
 };
 

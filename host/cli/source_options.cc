@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "common/base/error.h"
 #include "host/cli/console.h"
 #include "host/profiling/annotate/page_source.h"
+#include "host/profiling/diff/writers.h"
 #include "host/profiling/page/flame_html.h"
 #include "host/support/output_file.h"
 
@@ -32,6 +34,19 @@ void describe(const annotate::PageSource& source) {
         "the page holds no source, since no sample has a line number; that needs a recording, and "
         "-s with a binary built with -g");
   }
+}
+
+// What a page with both holds, to be described.
+annotate::PageSource together(annotate::PageSource first, const annotate::PageSource& second) {
+  if (first.json != second.json) first.line_count += second.line_count;
+  for (const std::string& file : second.files) {
+    if (std::ranges::count(first.files, file) == 0) first.files.push_back(file);
+  }
+  for (const model::Warning& warning : second.warnings) {
+    if (std::ranges::count(first.warnings, warning.text, &model::Warning::text) == 0)
+      first.warnings.push_back(warning);
+  }
+  return first;
 }
 
 }  // namespace
@@ -68,6 +83,20 @@ void PageSourceOptions::write_page(const std::string& path, const model::Profile
     page::write_flame_html(out, profile, measure, {title, source.json});
   });
   if (embeds_) describe(source);
+}
+
+void PageSourceOptions::write_page(const std::string& path, const diff::Diff& diff,
+                                   std::string_view title) const {
+  annotate::PageSource before;
+  annotate::PageSource after;
+  if (embeds_) {
+    before = annotate::page_source(*diff.inputs[diff::kBefore].profile, flags_);
+    after = annotate::page_source(*diff.inputs[diff::kAfter].profile, flags_);
+  }
+  support::write_file(path, [&](std::ostream& out) {
+    diff::write_diff_html(out, diff, {title, {before.json, after.json}});
+  });
+  if (embeds_) describe(together(std::move(after), before));
 }
 
 std::string PageSourceOptions::page_text(const model::Profile& profile,

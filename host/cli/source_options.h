@@ -8,6 +8,10 @@
 #include "host/profiling/annotate/source_tree.h"
 #include "host/profiling/model/profile.h"
 
+namespace flame::host::diff {
+struct Diff;
+}
+
 namespace flame::host::cli {
 
 // The flags that say where source has moved to.
@@ -25,6 +29,8 @@ class PageSourceOptions {
                   const model::Measure& measure, std::string_view title) const;
   // The same page, for a caller that must know its size first.
   std::string page_text(const model::Profile& profile, const model::Measure& measure) const;
+  // Likewise for a diff. Each side's source is judged by its own binaries.
+  void write_page(const std::string& path, const diff::Diff& diff, std::string_view title) const;
   // Gives the JSON of the source of each profile that a recording grows to. Empty without --source.
   std::function<std::string(const model::Profile&)> live_source() const;
 

@@ -1,10 +1,10 @@
 find_program(ESBUILD esbuild REQUIRED)
 
-file(GLOB_RECURSE viewer_sources CONFIGURE_DEPENDS *.ts *.css *.html)
+file(GLOB_RECURSE viewer_sources CONFIGURE_DEPENDS *.ts *.css *.html *.json *.svg)
 set(bundle ${ESBUILD} --bundle --minify --target=es2020 --log-level=warning)
 add_custom_command(
   OUTPUT assets.cc
-  COMMAND ${bundle} page.ts page.css svg.ts diff/page.ts diff/page.css latency/page.css memory/page.css
+  COMMAND ${bundle} page.ts page.css svg.ts latency/page.css memory/page.css
           --define:WITH_LATENCY=false --define:WITH_MEMORY=false --outdir=${CMAKE_CURRENT_BINARY_DIR}
   COMMAND ${bundle} page.ts --define:WITH_LATENCY=true --define:WITH_MEMORY=true
           --outfile=${CMAKE_CURRENT_BINARY_DIR}/full_page.js

@@ -5,10 +5,9 @@
 // The viewer's files, bundled by esbuild and compiled in.
 namespace flame::host::viewer {
 
-extern const std::string_view kDiffBody;
-extern const std::string_view kDiffScript;
+// For a diff's SVG.
+extern const std::string_view kDiffPatterns;
 extern const std::string_view kDiffShades;
-extern const std::string_view kDiffStyle;
 // For waits and spans, and for the heap's growth. The bodies and the styles follow the page's, and
 // the script replaces its own.
 extern const std::string_view kFullScript;

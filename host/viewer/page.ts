@@ -3,6 +3,8 @@
 import type { App, Change, Cursor } from "./app";
 import { drawBoardTracks } from "./board/panel";
 import { byId } from "./common/dom";
+import { diffJson } from "./comparison/embedded";
+import { drawDiffHeader } from "./comparison/header";
 import { bindHeatMap } from "./heat/input";
 import { drawHeatMap } from "./heat/view";
 import { bindControls } from "./input/controls";
@@ -13,13 +15,17 @@ import { drawLatency } from "./latency/panel";
 import { followRecording, type LiveView } from "./live";
 import { drawMemory, placeMemory } from "./memory/panel";
 import { decodeProfile } from "./model/decode";
+import { withDiff } from "./model/diff";
 import type { Profile } from "./model/profile";
+import { LARGEST_CHANGE } from "./model/ranking";
 import { drawOverview } from "./overview/panel";
 import { type Scene, sceneMaker } from "./scene";
-import { fromFragment, type State, toFragment } from "./state";
+import { fromFragment, INITIAL_STATE, type State, toFragment } from "./state";
 import { drawControls, showPanels } from "./view/controls";
 import { drawGraph, extent, placeGraph, scroller, spotAt } from "./view/graph";
 import { darkScheme } from "./view/palette";
+import { onPrintingChange } from "./view/paper";
+import { drawPrintedGraph } from "./view/printed_graph";
 import { drawSource, replaceSource } from "./view/source";
 import { drawHeader, drawLegend, drawPlace, showMessage } from "./view/surround";
 import { drawTable, revealInTable, tableScroller } from "./view/table";
@@ -105,6 +111,7 @@ class Page implements App, LiveView {
     drawHeatMap(scene);
     drawSource(scene);
     placeGraph(scene, this.shown, animated);
+    drawPrintedGraph(scene);
     if (scene.state.pivot !== this.shown?.state.pivot) revealInTable(scene, scene.pivot);
     if (!scene.comparison !== !this.shown?.comparison) tableScroller.scrollTop = 0;
     this.shown = scene;
@@ -128,7 +135,13 @@ function showFailure(error: unknown): void {
 
 async function main(): Promise<void> {
   showMessage("Loading…");
-  const page = new Page(await decodeProfile(byId("profile").textContent ?? ""));
+  let profile = await decodeProfile(byId("profile").textContent ?? "");
+  if (diffJson) {
+    profile = await withDiff(profile, diffJson);
+    INITIAL_STATE.sort = LARGEST_CHANGE;
+  }
+  const page = new Page(profile);
+  if (profile.diff) drawDiffHeader(page, profile.diff);
   const repaint = () => {
     drawLegend(page.scene());
     page.draw();
@@ -139,6 +152,7 @@ async function main(): Promise<void> {
   const resizes = new ResizeObserver(() => requestAnimationFrame(() => page.draw()));
   for (const part of [scroller, tableScroller, laneScroller]) resizes.observe(part);
   darkScheme.addEventListener("change", repaint);
+  onPrintingChange(repaint);
   // A move to a screen of another density changes no element's size.
   onDensityChange(repaint);
   // In a small window, scrolling to it would hide the header and what that warns of.

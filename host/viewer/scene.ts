@@ -1,6 +1,7 @@
 import { narrowToSpans } from "./latency/model/spans";
 import { type Activity, binActivity, type Census, takeCensus } from "./model/activity";
 import { type Comparison, compareWithRest } from "./model/comparison";
+import { compareSides } from "./model/diff";
 import { NONE } from "./model/tree";
 import { Keys, sameWithWeight } from "./model/keys";
 import { MergedTree } from "./model/merged_tree";
@@ -22,7 +23,7 @@ export interface Scene {
   filter: Filter;
   activity: Activity;
   weights: Weights;
-  /** Its second side has the scene's weights. Null also if a side would be empty. */
+  /** The scene's weights are those that it draws. Null also if a selection has no rest. */
   comparison: Comparison | null;
   matches: Matches | null;
   ranking: number[];
@@ -78,6 +79,7 @@ export function sceneMaker(): (profile: Profile, state: State, width: number) =>
   );
   const allWeightsOf = rememberLast(weigh);
   const comparisonOf = rememberLast(compareWithRest);
+  const diffOf = rememberLast(compareSides);
   const matchesOf = rememberLast(search);
   const rankingOf = rememberLast(rankFunctions);
   const treesOf = rememberLast(growTrees);
@@ -89,9 +91,10 @@ export function sceneMaker(): (profile: Profile, state: State, width: number) =>
     const census = censusOf(profile, measure);
     let filter = filterOf(tickNs, state.pid, state.tid, state.cpu, state.from, state.to);
     if (WITH_LATENCY) filter = narrowed(filter, profile, state.span, state.least, state.below);
-    const weights = weightsOf(profile, measure, pathsOf(profile, measure), filter);
-    let comparison = null;
-    if (state.compare === "rest" && hasRange(state)) {
+    const paths = pathsOf(profile, measure);
+    let comparison = profile.diff ? diffOf(profile, profile.diff, paths, filter) : null;
+    const weights = comparison?.drawn ?? weightsOf(profile, measure, paths, filter);
+    if (!comparison && state.compare === "rest" && hasRange(state)) {
       const anyTime = anyTimeOf(filter.pid, filter.tid, filter.cpu, filter.spans);
       const all = allWeightsOf(profile, measure, weights.paths, anyTime);
       comparison = comparisonOf(measure, all, weights);

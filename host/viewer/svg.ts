@@ -3,7 +3,6 @@
 import { bindMatchKeys, bindSearchKeys, byId, element } from "./common/dom";
 import { type Forms, type Group, parseQuery } from "./common/query";
 import { fitLabel, matchText } from "./common/text";
-import { sidesMatchText } from "./diff/matched";
 import { CONTROLS_WIDTH, fitFrame, MARGIN, svgElement } from "./svg_frame";
 
 interface Box {
@@ -86,10 +85,7 @@ function highlight(text: string): void {
     }
   }
   const scope = setting("omitted") > 0 ? " in the boxes drawn" : "";
-  const share =
-    weights.length > 1
-      ? sidesMatchText(query, weights, root.weights)
-      : matchText(query, weights[0], root.total);
+  const share = matchText(query, weights, root.weights);
   matched.textContent = text === "" ? "" : share + scope;
 }
 

@@ -12,15 +12,16 @@ set_tests_properties(Browser.InstallsPackages PROPERTIES FIXTURES_SETUP node_pac
 file(GLOB viewer_model ${PROJECT_SOURCE_DIR}/host/viewer/model/*.ts)
 
 # Node 18 runs no TypeScript, so each test is bundled first.
-foreach(suite IN ITEMS diff explore heat html latency live memory overview pivots scores search
-                       source speedscope svg tracks)
+foreach(suite IN ITEMS diff diff_source explore heat html latency live memory overview pivots print
+                       scores search source speedscope svg tracks)
   add_custom_command(
     OUTPUT ${suite}.test.js
     COMMAND ${ESBUILD} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}.test.ts --bundle --platform=node
             --external:ajv --external:playwright-core --external:speedscope
             --define:WITH_LATENCY=true --define:WITH_MEMORY=true --sourcemap=inline
             --log-level=warning --outfile=${suite}.test.js
-    DEPENDS ${suite}.test.ts graph_page.ts harness.ts ${viewer_model}
+    DEPENDS ${suite}.test.ts diff_pages.ts graph_page.ts harness.ts ${viewer_model}
+            ${PROJECT_SOURCE_DIR}/host/viewer/comparison/colours.json
     VERBATIM)
   add_custom_target(browser_${suite}_test ALL DEPENDS ${suite}.test.js write_fixture_pages)
   add_test(NAME Browser.${suite} COMMAND node --enable-source-maps ${suite}.test.js)
@@ -29,6 +30,8 @@ foreach(suite IN ITEMS diff explore heat html latency live memory overview pivot
 endforeach()
 
 add_dependencies(browser_diff_test flamehost)
+add_dependencies(browser_diff_source_test flameagent flamehost)
+add_dependencies(browser_print_test flamehost)
 add_dependencies(browser_source_test flameagent flamehost workload-hot-lines-native)
 add_dependencies(browser_live_test flameagent flamehost workload-frames-native
                  workload-gateway-native workload-session-server-native)

@@ -123,8 +123,9 @@ async function comparisonTests(test: PageTest): Promise<void> {
     assert.deepEqual((await column(page, "name")).slice(0, 2), ["compress", "flush"]);
     assert.deepEqual(await column(page, "self"), ["+25.00", "−25.00", "–", "–", "0", "0"]);
     assert.equal(await hover(page, 0.9, 4), "compress");
-    const [total, rest, change] = await facts(page);
-    assert.deepEqual([total, rest, change], ["50.00% · 200 samples", "25.00%", "+25.00 points"]);
+    const [rest, selection, change] = await facts(page);
+    assert.match(rest, /^25\.00% · \d+ samples$/);
+    assert.deepEqual([selection, change], ["50.00% · 200 samples", "+25.00 points"]);
     await page.mouse.move(0, 0);
     assert.deepEqual(await colourAt(page, 0.9, 4), [0xe8, 0x6a, 0x58, 255]);
     assert.deepEqual(await colourAt(page, 0.2, 4), [0xde, 0xdb, 0xd5, 255]);
@@ -133,7 +134,8 @@ async function comparisonTests(test: PageTest): Promise<void> {
     await page.click("#table-rows [title=main]");
     await reload(page);
     assert.equal(await hover(page, 0.5, 3), "main");
-    assert.deepEqual((await facts(page)).slice(1, 3), ["75.00%", "−25.00 points"]);
+    assert.match((await facts(page))[0], /^75\.00% /);
+    assert.equal((await facts(page))[2], "−25.00 points");
     await press(page, "c");
     assert.equal((await column(page, "self"))[0], "50.00%");
     assert.match(await textOf(page, "#legend"), /^Self cost/);
@@ -142,7 +144,7 @@ async function comparisonTests(test: PageTest): Promise<void> {
   await test("is quiet about what few samples say", "phases.html", async (page) => {
     await open(page, "from=5&to=5.02&compare=rest");
     assert.equal(await hover(page, 0.9, 4), "compress");
-    assert.equal((await facts(page))[2], "~+20.04 points, within sampling noise");
+    assert.equal((await facts(page))[2], "~+20.04 points, within noise");
     await page.mouse.move(0, 0);
     assert.deepEqual(await colourAt(page, 0.9, 4), [0xeb, 0xe8, 0xe3, 255]);
   });

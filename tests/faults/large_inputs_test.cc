@@ -183,9 +183,11 @@ TEST_F(LargeInputs, DeepStacksCostAFewBytesForEachDistinctFrame) {
                                 "flame input -o out.svg", "flame input -o out.html"}) {
     EXPECT_LT(bytes_a_frame(arguments), 32) << arguments;
   }
-  for (const char* output : {"--by stack --json", "-o out.svg", "-o out.html"}) {
+  for (const char* output : {"--by stack --json", "-o out.svg"}) {
     EXPECT_LT(bytes_a_frame(std::string("diff input other ") + output), 2 * 32) << output;
   }
+  // The page is made from a further profile, which joins both sides.
+  EXPECT_LT(bytes_a_frame("diff input other -o out.html"), 2 * 40);
 }
 
 TEST_F(LargeInputs, APreforkServerIsRecordedFromItsStart) {

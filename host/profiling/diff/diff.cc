@@ -48,11 +48,8 @@ class UnionBuilder {
       return path_.push_back(path_.back());
     const MatchedFrame frame = matching_.of_frame[side_][id];
     const auto [caller, in_piece] = path_.back();
-    // A function's entry into its own split-off piece is no call in the source, and how many
-    // unnamed frames lie in a row depends on the build.
-    const bool continues = (frame.piece && !in_piece) || matching_.functions[frame.function].kind ==
-                                                             model::FunctionKind::kUnnamed;
-    const bool is_same = continues && tree_.labels()[caller] == frame.function;
+    const bool is_same =
+        tree_.labels()[caller] == frame.function && continues_caller(matching_, frame, in_piece);
     path_.push_back({is_same ? caller : tree_.child(caller, frame.function), frame.piece});
   }
 

@@ -1,124 +1,148 @@
-#include <fmt/format.h>
+// The page of a diff is the page of one profile, with the data that host/viewer/model/diff.ts
+// reads.
 
+#include <bit>
 #include <boost/algorithm/string/replace.hpp>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <ostream>
+#include <set>
 
+#include "host/profiling/diff/joined_profile.h"
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
-#include "host/render/labels.h"
-#include "host/render/page_shell.h"
+#include "host/profiling/page/flame_html.h"
+#include "host/profiling/page/page_columns.h"
+#include "host/profiling/page/page_data.h"
 #include "host/support/text.h"
-#include "host/viewer/assets.h"
 
 namespace flame::host::diff {
 namespace {
 
 using PageJson = nlohmann::json;
 
-// The page's data, which host/viewer/diff/model.ts reads.
-class PageData {
+// The page numbers functions in its own way.
+class PageIds {
  public:
-  explicit PageData(const Diff& diff) : diff_(diff), scales_(diff.shown) {}
-
-  std::string dump(std::string_view title) {
-    PageJson data{
-        {"version", 1},
-        {"title", support::printable(title)},
-        {"sides", lines({side_line(diff_, kBefore), side_line(diff_, kAfter)})},
-        {"caveats", lines(diff_caveats(diff_))},
-        {"explanation", support::printable(picture_line(scales_) + " " + figures_line(scales_))},
-        {"suffix", scales_.absolute ? " " + support::printable(scales_.unit.name()) : "%"},
-        {"groupsDigits", scales_.is_live_heap},
-        {"emptyText", is_empty(diff_) ? kBothEmpty : ""},
-        {"decimals", decimals_of(scales_)},
-        {"valuePerWeight",
-         {scales_.sides[kBefore].value_per_weight, scales_.sides[kAfter].value_per_weight}},
-        {"rows", PageJson::array()}};
-    for (const views::SvgKey& key : shade_legend(scales_)) {
-      data["legend"].push_back(PageJson::array({key.style, key.text}));
-    }
-    // As text, since a value in a PageJson takes many times the room.
-    std::string text = R"({"nodes":[)";
-    std::vector<std::optional<size_t>> indexes(diff_.functions.size());
-    for (const DiffRun& run : diff_.runs) {
-      const DiffFunction& last = diff_.functions[diff_.function_of_node[run.last]];
-      fmt::format_to(std::back_inserter(text), "[{},{}", fmt::join(entry_of(last, run), ","),
-                     run.parent);
-      for (uint32_t node = run.first; node < run.last; ++node) {
-        const views::FunctionId id = diff_.function_of_node[node];
-        if (!indexes[id]) indexes[id] = function_index(diff_.functions[id]);
-        text.append(",").append(fmt::format_int(*indexes[id]).c_str());
+  PageIds(const Diff& diff, const JoinedProfile& joined) : of_diff_(diff.functions.size()) {
+    const views::FunctionTable table(joined.profile);
+    in_diff_.resize(table.functions.size());
+    const auto pair = [&](const auto& page_ids, const auto& diff_ids) {
+      for (size_t i = 0; i < page_ids.size(); ++i) {
+        in_diff_[page_ids[i]] = diff_ids[i];
+        of_diff_[diff_ids[i]] = page_ids[i];
       }
-      text += &run == &diff_.runs.back() ? "]]," : "],";
-    }
-    shade_index(change_of(scales_, {}));  // For the self of the stacks within a run.
-    for (const DiffRow& row : rows_by_function(diff_)) {
-      data["rows"].push_back(entry_of(row.function, row));
-    }
-    data["functions"] = std::move(functions_);
-    data["shades"] = std::move(shades_);
-    text.append(boost::replace_all_copy(data.dump(), "<", "\\u003c"), 1);
-    return text;
+    };
+    pair(table.of_frame, joined.function_of_frame);
+    pair(table.of_thread, joined.function_of_thread);
+    // Like threads share a box, for which the limits of any one of them stand.
+    for (size_t i = 0; i < table.process_and_threads.size(); ++i)
+      in_diff_[table.process_and_threads[i].second] = joined.function_of_thread[i];
   }
+
+  views::FunctionId of(views::FunctionId in_diff) const { return of_diff_[in_diff]; }
+  // By the page's ids. A process has the whole's, 0.
+  const std::vector<views::FunctionId>& in_diff() const { return in_diff_; }
 
  private:
-  static std::vector<std::string> lines(std::vector<std::string> texts) {
-    for (std::string& text : texts) text = support::printable(text);
-    return texts;
-  }
-
-  std::vector<uint64_t> entry_of(const DiffFunction& function, const Weights& weights) {
-    return {function_index(function),
-            weights.total[kBefore],
-            weights.total[kAfter],
-            shade_index(total_change(scales_, weights)),
-            weights.self[kBefore],
-            weights.self[kAfter],
-            shade_index(self_change(scales_, weights))};
-  }
-
-  size_t function_index(const DiffFunction& function) {
-    const auto [entry, added] = function_ids_.try_emplace(
-        {function.name, function.kind, function.kernel}, functions_.size());
-    if (added) {
-      const bool code = function.kind == model::FunctionKind::kCode;
-      functions_.push_back(
-          {{"names", code ? render::name_forms(function.name) : std::vector{function.name}},
-           {"module", function.module},
-           {"kernel", function.kernel},
-           {"searched", views::is_searched(function.kind)}});
-    }
-    return entry->second;
-  }
-
-  size_t shade_index(const Change& change) {
-    const auto [entry, added] = shade_ids_.try_emplace(shade_of(scales_, change), shades_.size());
-    if (added) {
-      shades_.push_back({{"style", entry->first},
-                         {"status", status_name(change.status)},
-                         {"noise", is_noise(change)}});
-    }
-    return entry->second;
-  }
-
-  const Diff& diff_;
-  const Scales& scales_;
-  PageJson functions_;
-  PageJson shades_;
-  std::map<std::tuple<std::string, model::FunctionKind, bool>, size_t> function_ids_;
-  std::map<std::string, size_t> shade_ids_;
+  std::vector<views::FunctionId> of_diff_;
+  std::vector<views::FunctionId> in_diff_;
 };
+
+std::vector<std::string> printable_lines(std::vector<std::string> lines) {
+  for (std::string& line : lines) line = support::printable(line);
+  return lines;
+}
+
+PageJson page_side_json(const Diff& diff, const JoinedProfile& joined, size_t side) {
+  const Scale& scale = diff.shown.sides[side];
+  return {{"name", side_name(side)},
+          {"line", support::printable(side_line(diff, side))},
+          {"unit", page::unit_json(diff.inputs[side].measure->unit)},
+          {"firstRow", side == kBefore ? 0 : joined.rows_before},
+          {"endRow", side == kBefore ? joined.rows_before : joined.profile.measures[0].size()},
+          {"whole", scale.whole},
+          {"valuePerWeight", scale.value_per_weight},
+          {"sampleWeight", scale.sample_weight}};
+}
+
+PageJson page_noise_json(const Scales& scales, const PageIds& ids, Noise FunctionNoise::*cost) {
+  const auto floats = [&](double Noise::*field) {
+    return page::column(ids.in_diff(), [&](views::FunctionId id) {
+      return std::bit_cast<uint32_t>(static_cast<float>(scales.noise[id].*cost.*field));
+    });
+  };
+  return {{"grain", floats(&Noise::grain)},
+          {"limit", floats(&Noise::limit)},
+          {"partGrewLimit", floats(&Noise::part_grew_limit)},
+          {"partShrankLimit", floats(&Noise::part_shrank_limit)}};
+}
+
+PageJson named_in_verdict(const Diff& diff, const PageIds& ids) {
+  PageJson named = PageJson::array();
+  for (const Finding& finding : diff.verdict.findings) {
+    for (const views::FunctionId id : {finding.function, finding.caller, finding.leaf}) {
+      if (id == 0) continue;
+      named.push_back(
+          {{"func", ids.of(id)}, {"text", support::printable(short_name(diff.functions[id]))}});
+    }
+  }
+  return named;
+}
+
+// A line's number means the same on both sides only if its file went into the same builds.
+std::vector<std::string> unchanged_files(const Diff& diff) {
+  std::map<std::string_view, Both<std::set<std::string_view>>> builds;
+  for (const size_t side : {kBefore, kAfter}) {
+    const model::Profile& profile = *diff.inputs[side].profile;
+    for (const model::Frame& frame : profile.frames) {
+      if (frame.file == model::kEmptyString || frame.module == model::kNoModule) continue;
+      builds[profile.strings[frame.file]][side].insert(profile.modules[frame.module].build_id);
+    }
+  }
+  std::vector<std::string> files;
+  for (const auto& [file, ids] : builds) {
+    const bool is_known = diff.shown.is_per_span || !ids[kBefore].contains("");
+    if (is_known && ids[kBefore] == ids[kAfter]) files.push_back(support::printable(file));
+  }
+  return files;
+}
+
+std::string diff_page_data(const Diff& diff, const JoinedProfile& joined,
+                           std::string_view source_before) {
+  const Scales& scales = diff.shown;
+  const std::optional<TotalCost>& total = diff.verdict.total;
+  const PageIds ids(diff, joined);
+  PageJson data{
+      {"sides", {page_side_json(diff, joined, kBefore), page_side_json(diff, joined, kAfter)}},
+      {"figures",
+       {{"unit", scales.absolute ? support::printable(scales.unit.name()) : ""},
+        {"decimals", decimals_of(scales)}}},
+      {"explanation", support::printable(figures_line(scales))},
+      {"verdict", printable_lines(verdict_lines(diff))},
+      {"named", named_in_verdict(diff, ids)},
+      {"hasChanged", !diff.verdict.findings.empty() || (total && total->within_noise == false)},
+      {"caveats", printable_lines(diff_caveats(diff))},
+      {"emptyText", is_empty(diff) ? kBothEmpty : ""},
+      {"sourceBefore", source_before},
+      {"unchangedFiles",
+       source_before.empty() ? std::vector<std::string>{} : unchanged_files(diff)},
+      {"order",
+       page::column(rows_by_function(diff), [&](const DiffRow& row) { return ids.of(row.id); })}};
+  if (!scales.noise.empty()) {
+    data["noise"] = {{"total", page_noise_json(scales, ids, &FunctionNoise::total)},
+                     {"self", page_noise_json(scales, ids, &FunctionNoise::self)}};
+  }
+  return boost::replace_all_copy(data.dump(), "<", "\\u003c");
+}
 
 }  // namespace
 
-void write_diff_html(std::ostream& out, const Diff& diff, std::string_view title) {
-  render::write_page(out, {.title = title,
-                           .style = viewer::kDiffStyle,
-                           .body = viewer::kDiffBody,
-                           .data = PageData(diff).dump(title),
-                           .script = viewer::kDiffScript});
+void write_diff_html(std::ostream& out, const Diff& diff, const DiffPage& options) {
+  const JoinedProfile joined = join_sides(diff);
+  const std::string data = diff_page_data(diff, joined, options.source_json[kBefore]);
+  page::write_flame_html(
+      out, joined.profile, joined.profile.measures[0],
+      {.title = options.title, .source_json = options.source_json[kAfter], .diff_json = data});
 }
 
 }  // namespace flame::host::diff

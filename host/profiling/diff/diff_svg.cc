@@ -11,13 +11,6 @@
 namespace flame::host::diff {
 namespace {
 
-constexpr std::string_view kPatterns = R"svg(<defs>
-<pattern id="added" width="7" height="7" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect width="7" height="7" fill="#fbd9d2"/><rect width="3" height="7" fill="#f19a8b"/></pattern>
-<pattern id="removed" width="7" height="7" patternUnits="userSpaceOnUse" patternTransform="rotate(-45)"><rect width="7" height="7" fill="#f1f6fc"/><rect width="2" height="7" fill="#a3c6ea"/></pattern>
-<pattern id="noise" width="4" height="4" patternUnits="userSpaceOnUse"><rect width="4" height="4" fill="#ebe8e3"/><rect width="1" height="1" fill="#a9a398"/></pattern>
-</defs>
-)svg";
-
 // Widths are whole numbers so that boxes nest exactly, and small enough for a script's doubles.
 constexpr double kWholeWidth = 1e12;
 
@@ -105,7 +98,7 @@ void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title)
                          .legend = shade_legend(diff.shown),
                          .notes = std::move(notes),
                          .style = viewer::kDiffShades,
-                         .patterns = kPatterns});
+                         .patterns = viewer::kDiffPatterns});
 }
 
 }  // namespace flame::host::diff

@@ -52,7 +52,7 @@ std::string figures_line(const Scales& scales);
 // Within noise, and not simply equal.
 bool is_noise(const Change& change);
 
-// How both pictures colour a box. The classes are in host/viewer/diff/shades.css.
+// How the SVG colours a box. The classes are in host/viewer/comparison/svg.css.
 std::string shade_of(const Scales& scales, const Change& change);
 std::vector<views::SvgKey> shade_legend(const Scales& scales);
 

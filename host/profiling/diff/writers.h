@@ -27,6 +27,12 @@ void write_diff_csv(std::ostream& out, const Diff& diff, const DiffTable& table)
 void write_diff_json(std::ostream& out, const Diff& diff, const DiffTable& table);
 
 void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title);
-void write_diff_html(std::ostream& out, const Diff& diff, std::string_view title);
+
+struct DiffPage {
+  std::string_view title;
+  Both<std::string_view> source_json;  // Each side's PageSource, for a panel of source lines.
+};
+
+void write_diff_html(std::ostream& out, const Diff& diff, const DiffPage& options);
 
 }  // namespace flame::host::diff

@@ -1,5 +1,7 @@
 #include "host/profiling/page/flame_html.h"
 
+#include <fmt/format.h>
+
 #include "host/profiling/page/page_data.h"
 #include "host/profiling/page/page_latency.h"
 #include "host/profiling/views/summary.h"
@@ -24,16 +26,17 @@ void write_flame_html(std::ostream& out, const model::Profile& profile,
     body += viewer::kMemoryBody;
     style += viewer::kMemoryStyle;
   }
-  if (!options.source_json.empty()) {
-    body.append(R"(<script id="source-data" type="application/json">)")
-        .append(options.source_json)
-        .append("</script>\n");
-  }
+  const auto embed = [&](std::string_view id, std::string_view json) {
+    if (json.empty()) return;
+    body += fmt::format("<script id=\"{}\" type=\"application/json\">{}</script>\n", id, json);
+  };
+  embed("source-data", options.source_json);
+  embed("diff-data", options.diff_json);
   render::write_page(
       out, {.title = heading,
             .style = style,
             .body = body,
-            .data = page_data(profile, shown_first, heading),
+            .data = page_data(profile, shown_first, heading, options.diff_json.empty()),
             .script = with_latency || with_memory ? viewer::kFullScript : viewer::kPageScript,
             .live = options.live});
 }

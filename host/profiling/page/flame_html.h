@@ -11,6 +11,7 @@ struct FlamePageOptions {
   std::string_view title;        // If empty, it is made from the profile's origin.
   std::string_view source_json;  // A PageSource's, for a panel of source lines.
   bool live = false;             // The page keeps asking the LiveServer that served it for more.
+  std::string_view diff_json;    // Makes it compare two sides of the profile. It holds no "<".
 };
 
 // One page that needs nothing else.

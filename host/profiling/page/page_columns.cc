@@ -2,7 +2,6 @@
 
 #include <libdeflate.h>
 
-#include <bit>
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 #include <memory>
@@ -27,18 +26,19 @@ std::string deflated_base64(const std::vector<uint8_t>& bytes) {
 
 }  // namespace
 
-// A byte giving the width of the largest value, then every value's lowest byte, then every
-// value's next byte, and so on: like bytes side by side deflate far better than whole numbers do.
-std::string packed_column(const std::vector<uint64_t>& values) {
-  uint64_t all_bits = 1;
-  for (const uint64_t value : values) all_bits |= value;
-  const size_t width = (std::bit_width(all_bits) + 7) / 8;
-  std::vector<uint8_t> bytes{static_cast<uint8_t>(width)};
-  bytes.reserve(1 + width * values.size());
-  for (size_t plane = 0; plane < width; ++plane) {
-    for (const uint64_t value : values) bytes.push_back(static_cast<uint8_t>(value >> (8 * plane)));
-  }
-  return deflated_base64(bytes);
+ColumnBytes::ColumnBytes(size_t count) : count_(count) {
+  // Room that is never written costs no memory, whereas growing would copy.
+  bytes_.reserve(1 + sizeof(uint64_t) * count);
+  widen();
+}
+
+void ColumnBytes::widen() {
+  ++bytes_[0];
+  bytes_.resize(bytes_.size() + count_);
+}
+
+std::string ColumnBytes::packed() const {
+  return deflated_base64(bytes_);
 }
 
 }  // namespace flame::host::page

@@ -10,14 +10,33 @@
 
 namespace flame::host::page {
 
-std::string packed_column(const std::vector<uint64_t>& values);
+// A byte giving the width of the largest value, then every value's lowest byte, then every value's
+// next byte, and so on: like bytes side by side deflate far better than whole numbers do.
+class ColumnBytes {
+ public:
+  explicit ColumnBytes(size_t count);
+
+  void add(uint64_t value) {
+    for (size_t at = ++added_; value != 0; at += count_, value >>= 8) {
+      if (at >= bytes_.size()) widen();
+      bytes_[at] = static_cast<uint8_t>(value);
+    }
+  }
+  std::string packed() const;
+
+ private:
+  void widen();
+
+  size_t count_;
+  size_t added_ = 0;
+  std::vector<uint8_t> bytes_{0};
+};
 
 template <typename Row, typename Field = std::identity>
 std::string column(const std::vector<Row>& rows, Field field = {}) {
-  std::vector<uint64_t> values;
-  values.reserve(rows.size());
-  for (const Row& row : rows) values.push_back(static_cast<uint64_t>(std::invoke(field, row)));
-  return packed_column(values);
+  ColumnBytes bytes(rows.size());
+  for (const Row& row : rows) bytes.add(static_cast<uint64_t>(std::invoke(field, row)));
+  return bytes.packed();
 }
 
 // Each start less the end of the row before: 0, -1, 1, -2... are written 0, 1, 2, 3...

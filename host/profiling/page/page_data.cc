@@ -157,10 +157,7 @@ PageJson measure_json(const model::Profile& profile, const model::Measure& measu
   if (summed) texts.push_back(summed_text(*summed));
   for (std::string& text : texts) text = support::printable(text);
   PageJson json = {{"name", support::printable(measure.name)},
-                   {"unit",
-                    {{"name", support::printable(measure.unit.name())},
-                     {"singular", support::printable(measure.unit.singular())},
-                     {"isMicroseconds", measure.unit == support::Unit::kMicroseconds}}},
+                   {"unit", unit_json(measure.unit)},
                    {"hasDuration", measure.has_duration()},
                    {"hasRunningTime", model::info_of(measure.kind).has_running_time},
                    {"legendStates", views::legend_states(measure)},
@@ -237,8 +234,14 @@ PageJson gaps_json(const model::Profile& profile) {
 
 }  // namespace
 
+nlohmann::json unit_json(const support::Unit& unit) {
+  return {{"name", support::printable(unit.name())},
+          {"singular", support::printable(unit.singular())},
+          {"isMicroseconds", unit == support::Unit::kMicroseconds}};
+}
+
 std::string page_data(const model::Profile& profile, const model::Measure& shown_first,
-                      std::string_view title) {
+                      std::string_view title, bool with_overview) {
   const views::FunctionTable table(profile);
   PageJson modules = PageJson::array();
   const std::vector<std::string> paths = module_paths(profile);
@@ -252,7 +255,7 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
   const auto add_measure = [&](const model::Measure& measure) {
     PageJson& json = measures.emplace_back(measure_json(profile, measure));
     // The memory panel is the overview of the heap.
-    if (!views::tells_of_growth(profile, measure))
+    if (with_overview && !views::tells_of_growth(profile, measure))
       json["overview"] = page_overview_json(profile, table, {profile, measure, own});
   };
   add_measure(shown_first);

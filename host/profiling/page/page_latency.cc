@@ -92,7 +92,7 @@ nlohmann::json ran_instead_json(const model::Scheduling& scheduling, const WaitR
       lengths.push_back(ticks(other.duration_ns));
     }
   }
-  return {{"thread", packed_column(threads)}, {"length", packed_column(lengths)}};
+  return {{"thread", column(threads)}, {"length", column(lengths)}};
 }
 
 nlohmann::json unusual_json(const model::Profile& profile, const WaitRows& waits) {

@@ -118,8 +118,8 @@ nlohmann::json track_row_json(const TrackRow& row, const std::vector<TrackCell>&
           {"bottom", bottom},
           {"top", std::max(top, row.range.most)},
           {"unfolded", row.is_unfolded},
-          {"least", packed_column(least)},
-          {"most", packed_column(most)}};
+          {"least", column(least)},
+          {"most", column(most)}};
 }
 
 }  // namespace

@@ -7,9 +7,15 @@ export function percentText(part: number, whole: number): string {
   return percent > 0 && percent < 0.01 ? "<0.01%" : `${percent.toFixed(2)}%`;
 }
 
-export function matchText(query: Query, matched: number, whole: number): string {
-  const result = matched > 0 ? `${percentText(matched, whole)} matched` : "No match";
-  return result + query.remark;
+/** `amount` is empty if nothing matched. */
+export function matchedText(query: Query, amount: string): string {
+  return (amount ? `${amount} matched` : "No match") + query.remark;
+}
+
+/** "25.00% matched", or from the weights before and after, "10.00% → 25.00% matched". */
+export function matchText(query: Query, matched: number[], wholes: number[]): string {
+  const shares = matched.map((weight, side) => percentText(weight, wholes[side])).join(" → ");
+  return matchedText(query, matched.some((weight) => weight > 0) ? shares : "");
 }
 
 /** The first of a name's ever shorter forms that fits, else the last one cut, else nothing. */

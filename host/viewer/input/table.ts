@@ -1,15 +1,18 @@
 import type { App } from "../app";
-import { UNZOOMED } from "../state";
+import { LARGEST_CHANGE } from "../model/ranking";
+import { INITIAL_STATE, UNZOOMED } from "../state";
 import { functionAt, revealInTable, rowsInSight, sortButtons, tableScroller } from "../view/table";
 
 function bindSorting(app: App): void {
   for (const button of sortButtons) {
     const column = button.value;
     const orders = [`-${column}`, column];
-    const [first, second] = column === "self" || column === "total" ? orders : orders.reverse();
+    if (column === "name" || column === "module") orders.reverse();
+    // No heading stands for this one, so a third click returns to it.
+    if (INITIAL_STATE.sort === LARGEST_CHANGE) orders.push(LARGEST_CHANGE);
     button.addEventListener("click", () => {
       tableScroller.scrollTop = 0;
-      app.update({ sort: app.scene().state.sort === first ? second : first });
+      app.update({ sort: orders[(orders.indexOf(app.scene().state.sort) + 1) % orders.length] });
     });
   }
 }

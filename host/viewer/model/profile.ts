@@ -3,6 +3,7 @@
 import type { BoardTracks } from "../board/model";
 import type { Latency } from "../latency/model/latency";
 import type { Memory } from "../memory/model";
+import type { Diff } from "./diff";
 
 export type Column = Int32Array | Float64Array;
 
@@ -158,6 +159,8 @@ export interface Profile {
   latency?: Latency;
   /** Absent unless frees were recorded. */
   memory?: Memory;
+  /** Absent unless it is two profiles that are compared. */
+  diff?: Diff;
 }
 
 /** "file:line", as much of it as is known. */

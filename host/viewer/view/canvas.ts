@@ -1,8 +1,12 @@
 export const FONT_FAMILY = 'system-ui, "Segoe UI", Helvetica, Arial, sans-serif';
 
-/** An empty canvas of this size, drawn on in CSS pixels at the screen's density. */
-export function blankCanvas(canvas: HTMLCanvasElement, width: number, height: number) {
-  const ratio = devicePixelRatio;
+/** An empty canvas of this size, drawn on in CSS pixels at this density. */
+export function blankCanvas(
+  canvas: HTMLCanvasElement,
+  width: number,
+  height: number,
+  ratio = devicePixelRatio,
+) {
   const [columns, rows] = [width, height].map((length) => Math.floor(length * ratio));
   if (canvas.width !== columns) canvas.width = columns;
   if (canvas.height !== rows) canvas.height = rows;

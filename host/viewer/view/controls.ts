@@ -1,9 +1,12 @@
 // Makes the toolbar say what the state is.
 
 import { byId, element, setText } from "../common/dom";
-import { matchText } from "../common/text";
+import { matchedText, matchText } from "../common/text";
+import { sidesText } from "../model/change";
+import type { Comparison } from "../model/comparison";
+import { matchedWeight, type Matches } from "../model/search";
 import { ROOT } from "../model/tree";
-import type { Scene } from "../scene";
+import { rememberLast, type Scene } from "../scene";
 import type { State } from "../state";
 
 export const CHOICES = ["view", "click"] as const;
@@ -31,8 +34,10 @@ function drawSelect(id: string, value: string, first: Option, others: Option[], 
 }
 
 function drawSelects({ state, profile, measure, census, filter }: Scene): void {
+  // A diff matches by name, and its numbers are its own.
+  const label = (id: number, name: string) => (profile.diff ? name : `${name} (${id})`);
   const numbered = (names: [number, string][]) =>
-    names.sort(([a], [b]) => a - b).map(([id, name]): Option => [`${id}`, `${name} (${id})`]);
+    names.sort(([a], [b]) => a - b).map(([id, name]): Option => [`${id}`, label(id, name)]);
   const threads = [...census.threads]
     .filter(([, { pid }]) => filter.pid === null || pid === filter.pid)
     .map(([tid, { name }]): [number, string] => [tid, name]);
@@ -53,6 +58,12 @@ export function showPanels(state: State): void {
   }
 }
 
+const searchResult = rememberLast((matches: Matches, whole: number, sides: Comparison | null) => {
+  if (!sides) return matchText(matches.query, [matches.below[ROOT]], [whole]);
+  const change = sides.of((side) => matchedWeight(matches, side));
+  return matchedText(matches.query, change.before + change.after > 0 ? sidesText(change) : "");
+});
+
 export function drawControls(scene: Scene): void {
   const { state, matches, weights, census } = scene;
   drawSelects(scene);
@@ -64,6 +75,5 @@ export function drawControls(scene: Scene): void {
     }
   }
   if (searchBox.value !== state.search) searchBox.value = state.search;
-  const matched = matches ? matchText(matches.query, matches.below[ROOT], weights.whole) : "";
-  setText(byId("matched"), matched);
+  setText(byId("matched"), matches ? searchResult(matches, weights.whole, scene.comparison) : "");
 }

@@ -61,8 +61,7 @@ export function placeGraph(scene: Scene, previous: Scene | null, animated: boole
   transition = animated && onScreen.length < MAX_MOVING_BOXES ? new Transition(onScreen) : null;
 }
 
-/** Hovering repaints but changes none of this. */
-const rowsInSight = rememberLast((scene: Scene, top: number, height: number) => {
+export function rowsBetween(scene: Scene, top: number, height: number) {
   const { graph, profile, matches, weights } = scene;
   const first = Math.max(0, Math.floor(top / ROW_HEIGHT));
   return graph.rows.slice(first, Math.ceil((top + height) / ROW_HEIGHT)).map((row, index) => {
@@ -92,7 +91,10 @@ const rowsInSight = rememberLast((scene: Scene, top: number, height: number) => 
     });
     return { y, caption: row.caption, crowds, boxes };
   });
-});
+}
+
+/** Hovering repaints but changes none of this. */
+const rowsInSight = rememberLast(rowsBetween);
 
 export function drawGraph(scene: Scene, pointed: Spot | null, highlighted?: number): void {
   const { clientHeight, scrollTop: top } = scroller;

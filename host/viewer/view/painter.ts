@@ -1,7 +1,7 @@
 import { fitLabel, percentText } from "../common/text";
 import { ROW_HEIGHT, type Span } from "../layout";
-import { type Change, changeText } from "../model/comparison";
-import { type Func, Kind, type ThreadState } from "../model/profile";
+import { type Change, changeText, standingOf } from "../model/change";
+import { type Func, isFunction, Kind, type ThreadState } from "../model/profile";
 import { blankCanvas, FONT_FAMILY } from "./canvas";
 import { currentPalette } from "./palette";
 
@@ -17,6 +17,7 @@ const BOX_HEIGHT = ROW_HEIGHT - 1;
 const LABEL_INSET = 5;
 const MIN_LABEL_WIDTH = 24;
 const NOTE_ROOM = 64;
+const CHANGE_MARKS: Record<string, string | undefined> = { added: "+ ", removed: "− " };
 
 export interface Look {
   func: Func;
@@ -44,12 +45,16 @@ type Rectangle = [x: number, y: number, width: number, height: number];
 export class Painter {
   private readonly context: CanvasRenderingContext2D;
   private readonly palette = currentPalette();
-  private readonly ratio = devicePixelRatio;
   private font = "";
   opacity = 1;
 
-  constructor(canvas: HTMLCanvasElement, width: number, height: number) {
-    this.context = blankCanvas(canvas, width, height);
+  constructor(
+    canvas: HTMLCanvasElement,
+    width: number,
+    height: number,
+    private readonly ratio = devicePixelRatio,
+  ) {
+    this.context = blankCanvas(canvas, width, height, ratio);
   }
 
   box(span: Span, y: number, look: Look): void {
@@ -92,13 +97,13 @@ export class Painter {
     return [left, this.snap(y), Math.max(right - left, 1 / this.ratio), this.snap(BOX_HEIGHT)];
   }
 
-  private fillOfChange({ points, isNoise, isAdded }: Change): string {
-    const { same, noise, added, grew, shrank } = this.palette.change;
-    if (points === 0) return same;
-    if (isNoise) return noise.ground;
-    if (isAdded) return added.ground;
-    const step = CHANGE_STEPS.filter((least) => Math.abs(points) + 1e-9 >= least).length;
-    return (points > 0 ? grew : shrank)[step];
+  private fillOfChange(change: Change): string {
+    const colours = this.palette.change;
+    const standing = standingOf(change);
+    if (standing === "same") return colours.same;
+    if (standing !== "grew" && standing !== "shrank") return colours[standing].ground;
+    const step = CHANGE_STEPS.filter((least) => Math.abs(change.points) + 1e-9 >= least).length;
+    return colours[standing][step];
   }
 
   private fillOf(look: Look): string {
@@ -124,17 +129,26 @@ export class Painter {
     const { context, palette } = this;
     const [x, y, width, height] = rectangle;
     if (change && !matched) {
-      if (change.isNoise) this.dots(rectangle, palette.change.noise.mark);
-      else if (change.isAdded) this.stripes(rectangle, palette.change.added.mark);
+      this.markChange(rectangle, change);
     } else if (!matched) {
       if (func.kind === Kind.Unnamed) this.dots(rectangle, palette.unnamedDots);
       if (func.kind === Kind.Truncated) this.stripes(rectangle, palette.truncatedStripes);
     }
-    if (inlined && width >= 10) this.outline(rectangle, palette.inlinedEdge, 1, [3, 2]);
+    // In a comparison, an outline says that a box came or went.
+    if (inlined && !change && width >= 10) this.outline(rectangle, palette.inlinedEdge, 1, [3, 2]);
     if (func.kernel) {
       context.fillStyle = byState || change ? palette.neutralBand : palette.kernelBand;
       context.fillRect(x, y + height - 2, width, 2);
     }
+  }
+
+  private markChange(rectangle: Rectangle, change: Change): void {
+    const standing = standingOf(change);
+    if (standing === "noise") this.dots(rectangle, this.palette.change.noise.mark);
+    if (standing !== "added" && standing !== "removed") return;
+    const { mark, edge } = this.palette.change[standing];
+    this.stripes(rectangle, mark, standing === "removed");
+    this.outline(rectangle, edge, 1, standing === "removed" ? [3, 2] : []);
   }
 
   private dots([x, y, width, height]: Rectangle, colour: string): void {
@@ -147,7 +161,7 @@ export class Painter {
     this.stroke(colour, 1, [1, 3]);
   }
 
-  private stripes(rectangle: Rectangle, colour: string): void {
+  private stripes(rectangle: Rectangle, colour: string, falling = false): void {
     const { context } = this;
     const [x, y, width, height] = rectangle;
     context.save();
@@ -156,8 +170,8 @@ export class Painter {
     context.clip();
     context.beginPath();
     for (let dx = -height; dx < width; dx += 8) {
-      context.moveTo(x + dx, y + height);
-      context.lineTo(x + dx + height, y);
+      context.moveTo(x + dx, falling ? y : y + height);
+      context.lineTo(x + dx + height, falling ? y + height : y);
     }
     this.stroke(colour, 2, []);
     context.restore();
@@ -183,20 +197,25 @@ export class Painter {
   /** A name is shortened while that keeps it whole, then shrunk, and only then cut. */
   private label([x, y, width]: Rectangle, look: Look): void {
     const { func, inlined, matched, pivot, share, change } = look;
-    const { context } = this;
-    const bold = pivot || [Kind.All, Kind.Process, Kind.Thread].includes(func.kind);
+    const { context, palette } = this;
+    const standing = change ? standingOf(change) : "";
+    const mark = CHANGE_MARKS[standing];
+    const names = mark ? func.names.map((name) => mark + name) : func.names;
+    const bold = pivot || standing === "added" || !isFunction(func);
     const style = `${inlined ? "italic " : ""}${bold ? "600 " : ""}`;
     const spare = (text: string) => width - LABEL_INSET - 2 - context.measureText(text).width;
     const fits = (text: string) => spare(text) >= 0;
-    context.fillStyle = matched ? this.palette.matchInk : this.palette.ink;
+    const ink = standing === "noise" ? palette.muted : palette.ink;
+    context.fillStyle = matched ? palette.matchInk : ink;
     this.useFont(`${style}${FONT_PX}px`);
-    const whole = func.names.find(fits);
+    const whole = names.find(fits);
     if (whole === undefined) this.useFont(`${style}${SMALL_FONT_PX}px`);
-    context.fillText(whole ?? fitLabel(func.names, fits), x + LABEL_INSET, y + 13.5);
-    if (share && whole !== undefined && spare(whole) > NOTE_ROOM) {
-      this.useFont(`${SMALL_FONT_PX}px`);
-      const note = change?.points ? changeText(change) : percentText(share, 1);
-      context.fillText(note, x + spare(note) + 2, y + 13);
-    }
+    context.fillText(whole ?? fitLabel(names, fits), x + LABEL_INSET, y + 13.5);
+    if (!share || whole === undefined || standing === "same") return;
+    const room = spare(whole);
+    this.useFont(`${SMALL_FONT_PX}px`);
+    const note = change ? changeText(change) : percentText(share, 1);
+    const needed = change ? context.measureText(note).width + 2 * LABEL_INSET : NOTE_ROOM;
+    if (room > needed) context.fillText(note, x + spare(note) + 2, y + 13);
   }
 }

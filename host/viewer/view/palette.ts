@@ -1,4 +1,5 @@
-type Pattern = { ground: string; mark: string };
+import changeColours from "../comparison/colours.json";
+import { isPrinting } from "./paper";
 
 export interface Palette {
   ink: string;
@@ -35,8 +36,8 @@ export interface Palette {
   otherSites: string;
   /** The heat map's, from the least activity to the most. */
   heat: string[];
-  /** A comparison's, as in diff/shades.css and diff/page.css. The ramps are by size of change. */
-  change: { same: string; grew: string[]; shrank: string[] } & Record<"noise" | "added", Pattern>;
+  /** A comparison's. The ramps are by size of change. */
+  change: typeof changeColours.light;
 }
 
 // Ink on every fill has a contrast of at least 4.5 to 1.
@@ -71,13 +72,7 @@ const LIGHT: Palette = {
   steadySites: ["#57a0f0", "#2f8f6b", "#b79be8", "#2f5f96", "#8fd3c0", "#6d5a9e"],
   otherSites: "#c9c4bb",
   heat: ["#fbeccb", "#fbdba0", "#fbc478", "#f9a552", "#f07f33", "#d9541f", "#ab2b20", "#66102a"],
-  change: {
-    same: "#dedbd5",
-    grew: ["#f9dfd9", "#f6bdb2", "#f09383", "#e86a58"],
-    shrank: ["#dbe9f7", "#b5d2ef", "#86b5e4", "#5897d8"],
-    noise: { ground: "#ebe8e3", mark: "#c4bfb6" },
-    added: { ground: "#fbd9d2", mark: "#f19a8b" },
-  },
+  change: changeColours.light,
 };
 
 const DARK: Palette = {
@@ -111,18 +106,12 @@ const DARK: Palette = {
   steadySites: ["#4b92e0", "#2f8060", "#ab92dc", "#2f5f96", "#7cc4b0", "#6d5a9e"],
   otherSites: "#57534e",
   heat: ["#3a2c24", "#553520", "#76401b", "#9c4d15", "#c56314", "#e88a26", "#fbbd57", "#fff3c4"],
-  change: {
-    same: "#3a3835",
-    grew: ["#4d302b", "#70362c", "#963a2b", "#bf3b27"],
-    shrank: ["#28384a", "#27486c", "#245a94", "#1f6cbe"],
-    noise: { ground: "#2e2c2a", mark: "#57534e" },
-    added: { ground: "#4d241e", mark: "#963a2b" },
-  },
+  change: changeColours.dark,
 };
 
 /** Paper is always light. */
 export const darkScheme = matchMedia("screen and (prefers-color-scheme: dark)");
 
 export function currentPalette(): Palette {
-  return darkScheme.matches ? DARK : LIGHT;
+  return darkScheme.matches && !isPrinting() ? DARK : LIGHT;
 }

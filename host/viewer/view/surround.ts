@@ -2,21 +2,24 @@
 
 import { byId, element, setText } from "../common/dom";
 import { percentText } from "../common/text";
+import { changeLegend } from "../comparison/legend";
+import { costsText, oneSidedText } from "../comparison/words";
 import { chosenText } from "../latency/view/words";
 import { ROW_HEIGHT } from "../layout";
-import type { Change, Comparison } from "../model/comparison";
+import { sidesText } from "../model/change";
+import type { Comparison } from "../model/comparison";
 import { NONE, ROOT } from "../model/tree";
 import { Kind, type Measure, type Profile } from "../model/profile";
+import type { Weights } from "../model/weights";
 import { rememberLast, type Scene } from "../scene";
 import { hasRange, type Setting, UNFILTERED } from "../state";
 import { listCaveats } from "./caveats";
 import { gapLegend } from "./gaps";
-import { CHANGE_STEPS, type Look, Painter, SELF_STEPS } from "./painter";
+import { type Look, Painter, SELF_STEPS } from "./painter";
 import { listTriggers } from "./triggers";
 
 const SWATCH_WIDTH = 20;
 const SELF_SWATCH_WIDTH = 42;
-const CHANGE_SWATCH_WIDTH = 34;
 
 export function showMessage(text: string): void {
   setText(byId("message"), text);
@@ -56,7 +59,13 @@ function isFiltered({ state }: Scene): boolean {
   return Object.keys(UNFILTERED).some((key) => state[key as Setting] !== "");
 }
 
-function filterText({ filter, state, profile, census, weights, measure }: Scene): string {
+function amountsText({ sides }: Comparison, weightOf: (weights: Weights) => number): string {
+  return sides.map(({ weights, measure }) => amountText(weightOf(weights), measure)).join(" → ");
+}
+
+function filterText(scene: Scene): string {
+  const { filter, state, profile, census, weights, measure, comparison } = scene;
+  if (comparison?.drawsBothSides) return amountsText(comparison, ({ whole }) => whole);
   const [from, to] = [filter.fromTick, Math.min(filter.toTick, census.endTick)].map(
     (tick) => (tick * profile.tickNs) / 1e9,
   );
@@ -68,8 +77,10 @@ function filterText({ filter, state, profile, census, weights, measure }: Scene)
   return amountText(weights.whole, measure) + range;
 }
 
-function pivotText({ profile, weights, pivot, state }: Scene): [name: string, costs: string] {
+function pivotText(scene: Scene): [name: string, costs: string] {
+  const { profile, weights, pivot, state, comparison } = scene;
   if (pivot === NONE) return [state.pivot, state.pivot && "is not in this profile"];
+  if (comparison) return [profile.functions[pivot].names[0], costsText(comparison, pivot)];
   const { self, total } = weights.ofFunction;
   const share = (costs: Float64Array) => percentText(costs[pivot], weights.whole);
   return [profile.functions[pivot].names[0], `${share(total)} total · ${share(self)} self`];
@@ -90,8 +101,10 @@ function drawRangeControls({ state, weights, comparison }: Scene): void {
   const percent = Math.max(1, Math.round((100 * weights.estimated) / weights.whole));
   const isAlone = wantsComparison && !comparison && weights.whole > 0;
   const isEstimated = !isAlone && weights.estimated > 0;
-  note.hidden = !isAlone && !isEstimated;
-  setText(note, isAlone ? "The rest has no samples" : isEstimated ? `${percent}% estimated` : "");
+  const ofEstimate = isEstimated ? `${percent}% estimated` : "";
+  const text = isAlone ? "The rest has no samples" : oneSidedText(comparison) || ofEstimate;
+  note.hidden = text === "";
+  setText(note, text);
   note.title = isEstimated
     ? "This part of the range was summed with the time around it, and is given the stacks of " +
       "that time. For its own, draw the range with --time."
@@ -99,16 +112,18 @@ function drawRangeControls({ state, weights, comparison }: Scene): void {
 }
 
 export function drawPlace(scene: Scene): void {
-  const { profile, state, weights } = scene;
+  const { profile, state, weights, comparison } = scene;
   const { tree, node } = scene.zoomed;
   const [name, costs] = pivotText(scene);
   const zoomed = profile.functions[tree.func[node]].names[0];
-  const share = percentText(tree.total[node], weights.whole);
+  const share = comparison
+    ? sidesText(comparison.ofNode(tree, node))
+    : percentText(tree.total[node], weights.whole);
   byId<HTMLButtonElement>("reset").disabled = state.pivot === "" && state.zoom.length === 0;
   byId("unzoom").hidden = state.pivot === "";
   setText(byId("pivot"), name);
   setText(byId("pivot-costs"), costs);
-  const total = scene.pivot === NONE ? null : weights.ofFunction.total[scene.pivot];
+  const total = scene.pivot === NONE || comparison ? null : weights.ofFunction.total[scene.pivot];
   setText(byId("pivot-amount"), total === null ? "" : amountText(total, scene.measure));
   setText(byId("zoomed"), node === ROOT ? "" : `${share} in ${zoomed}`);
   byId("clear-filters").hidden = !isFiltered(scene);
@@ -123,28 +138,10 @@ function swatch(look: Look, width = SWATCH_WIDTH): HTMLCanvasElement {
   return canvas;
 }
 
-function changeLegend({ before }: Comparison): HTMLLIElement[] {
-  const key = (name: string, change: Partial<Change>, width?: number) => {
-    const func = { names: [name], module: "", kind: Kind.Code, kernel: false };
-    const plain = { before: 0, after: 0, points: 1, isNoise: false, isAdded: false };
-    return swatch({ func, change: { ...plain, ...change } }, width);
-  };
-  const steps = (sign: number) =>
-    [0, ...CHANGE_STEPS].map((least) => {
-      const name = least === 0 ? `${sign > 0 ? ">" : "<"}0` : `${sign > 0 ? "+" : "−"}${least}`;
-      return key(name, { points: sign * (least || 0.5) }, CHANGE_SWATCH_WIDTH);
-    });
-  const ramp = element("span", { className: "ramp" }, ...steps(-1).reverse(), ...steps(1));
-  return [
-    element("li", {}, "Change in share, in points", ramp),
-    element("li", {}, key("", { isNoise: true }), "~ noise"),
-    element("li", {}, key("", { isAdded: true }), `not in ${before.name}`),
-  ];
-}
-
 export function drawLegend({ profile: { states }, measure, census, comparison }: Scene): void {
   if (comparison) {
-    return byId("legend").replaceChildren(...changeLegend(comparison), ...gapLegend(census.gaps));
+    const keys = changeLegend(comparison, swatch);
+    return byId("legend").replaceChildren(...keys, ...gapLegend(census.gaps));
   }
   const byState = measure.hasDuration;
   const func = (kind: Kind, kernel = false) => ({ names: [""], module: "", kind, kernel });

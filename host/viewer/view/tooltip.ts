@@ -1,8 +1,8 @@
 import type { Cursor, Note } from "../app";
 import { byId, element } from "../common/dom";
 import { percentText } from "../common/text";
+import { changeFacts } from "../comparison/words";
 import { ROW_HEIGHT } from "../layout";
-import { changeText } from "../model/comparison";
 import type { Gap } from "../model/gaps";
 import { NONE, ROOT } from "../model/tree";
 import type { MergedTree } from "../model/merged_tree";
@@ -28,15 +28,6 @@ const KIND_NOTES = {
   [Kind.Process]: "every process of this name",
 };
 
-function changeFacts({ comparison }: Scene, tree: MergedTree, node: number): string[][] {
-  if (!comparison) return [];
-  const change = comparison.ofNode(tree, node);
-  return [
-    [`In ${comparison.before.name}`, percentText(change.before, 1)],
-    ["Change", `${changeText(change)} points${change.isNoise ? ", within sampling noise" : ""}`],
-  ];
-}
-
 function stateText({ profile, measure }: Scene, tree: MergedTree, node: number): string {
   if (!measure.hasDuration) return "";
   const parts = statesOfNode(tree, node).flatMap((weight, state) => {
@@ -58,11 +49,13 @@ function facts(scene: Scene, tree: MergedTree, node: number): string[][] {
   const frame = tree.frame(node);
   const inlining = inlined === total ? "inlined" : "partly inlined";
   const notes = [func.kernel && "kernel", inlined > 0 && inlining, KIND_NOTES[func.kind]];
-  return [
+  const costs = [
     ["Total", cost(total)],
-    ...changeFacts(scene, tree, node),
     ["Self", self === null ? "" : cost(self)],
     ["Everywhere", elsewhere ? `${share(allTotal)} total · ${share(allSelf)} self` : ""],
+  ];
+  return [
+    ...(scene.comparison ? changeFacts(scene.comparison, tree, node, amountText) : costs),
     ["State", stateText(scene, tree, node)],
     ["Module", func.module],
     ["Source", frame === NONE ? "" : sourceOf(profile, frame)],

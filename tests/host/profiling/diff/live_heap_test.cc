@@ -71,7 +71,7 @@ TEST_F(LiveHeapDiff, ALeakThatDoublesIsAChangeInEveryForm) {
               testing::ContainsRegex("400,000 +800,000 +\\+400,000 +changed +leak"));
   EXPECT_THAT(written(write_diff_csv), HasSubstr(R"(400000,800000,400000,"bytes")"));
   EXPECT_THAT(written(write_diff_svg, ""), HasSubstr("leak +400,000"));
-  EXPECT_THAT(written(write_diff_html, ""), HasSubstr(R"("suffix":" bytes")"));
+  EXPECT_THAT(written(write_diff_html, DiffPage{}), HasSubstr(R"("unit":"bytes")"));
   const auto row = nlohmann::json::parse(written(write_diff_json))["functions"][0];
   EXPECT_EQ(row["status"], "changed");
   EXPECT_EQ(row["within_noise"], false);
@@ -108,8 +108,8 @@ TEST_F(LiveHeapDiff, EitherSideMayBeEmpty) {
 
 TEST_F(LiveHeapDiff, TwoEmptySidesSaySo) {
   compare(leaks({}), leaks({}));
-  for (const std::string& text :
-       {written(write_diff_table), written(write_diff_svg, ""), written(write_diff_html, "")}) {
+  for (const std::string& text : {written(write_diff_table), written(write_diff_svg, ""),
+                                  written(write_diff_html, DiffPage{})}) {
     EXPECT_THAT(text, HasSubstr("Neither side has any bytes"));
   }
   EXPECT_TRUE(nlohmann::json::parse(written(write_diff_json))["functions"].empty());
