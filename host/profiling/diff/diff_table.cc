@@ -32,7 +32,7 @@ Line line_of(const Scales& scales, const DiffRow& row, bool by_stack) {
 TableRows table_rows(const Diff& diff, const DiffTable& table) {
   TableRows result{table.by_stack ? rows_by_stack(diff) : rows_by_function(diff)};
   if (table.puts_noise_last) {
-    std::ranges::stable_partition(result.rows, [&](const DiffRow& row) {
+    std::stable_partition(result.rows.begin(), result.rows.end(), [&](const DiffRow& row) {
       return total_change(diff.shown, row).within_noise == false ||
              self_change(diff.shown, row).within_noise == false;
     });

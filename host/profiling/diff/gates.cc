@@ -36,7 +36,7 @@ GateResult check_growth(const Diff& diff, double limit) {
     return {.message = fmt::format("{}, but within noise, so --fail-above passes; to be sure, {}",
                                    growth_text(scales, noisy, limit), remedy_for_noise(diff))};
   }
-  std::ranges::stable_partition(rows, [&](const DiffRow& row) {
+  std::stable_partition(rows.begin(), rows.end(), [&](const DiffRow& row) {
     return std::ranges::count(diff.verdict.findings, row.id, &Finding::function) > 0;
   });
   GateResult result{GateResult::kFailed,
