@@ -208,7 +208,8 @@ std::string kind_of(const model::Warning& warning) {
 // `members` are of one kind, the worst first. Those whose text it takes are removed.
 model::Warning merged(std::vector<const model::Warning*>& members) {
   // One that only counts further binaries has no remedy.
-  std::ranges::stable_partition(members, [](const auto* each) { return !each->binary.empty(); });
+  std::stable_partition(members.begin(), members.end(),
+                        [](const auto* each) { return !each->binary.empty(); });
   model::Warning result = *members.front();
   members.erase(members.begin());
   if (rule_for(result.code).extent == Extent::kLoss) {
@@ -223,11 +224,14 @@ model::Warning merged(std::vector<const model::Warning*>& members) {
   }
   if (members.empty()) return result;
   std::vector<std::string> names;
+  size_t more = members.size();
   for (const model::Warning* other : members) {
     if (other->binary.empty() || names.size() == kLikeBinariesNamed) break;
-    names.emplace_back(support::file_name_of(other->binary));
+    // A container has a C library of its own.
+    const std::string name(support::file_name_of(other->binary));
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+    --more;
   }
-  const size_t more = members.size() - names.size();
   result.text += names.empty() ? fmt::format(" (and {} more of this kind)", support::grouped(more))
                                : fmt::format(". Likewise {}{}", support::joined(names),
                                              more > 0 ? " and others" : "");
