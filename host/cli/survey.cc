@@ -202,7 +202,7 @@ class Survey {
     wire::StartBench start = plan_.request;
     *start.mutable_program() = program.request;
     board.program_threads = 1;
-    const wire::BenchEnd end = upload_and_request(board, program, start);
+    wire::BenchEnd end = upload_and_request(board, program, start);
     if (end.interrupted() || board.program_threads == 1 || board.cpus < 2 ||
         probes::parse_probe_settings(start).threads != 0) {
       return end;

@@ -285,7 +285,7 @@ TEST_F(Files, BenchResultsThatDoNotFitAreStillPrinted) {
 TEST_F(Files, AReaderThatLeavesDoesNotCostAStressRun) {
   in_shell(R"("$@" 2>&1 | true)",
            host + Arguments{"stress", "local", "--loads", "cpu", "-d", "1s", "-o", "run.html"});
-  EXPECT_THAT(names(), testing::ElementsAre("run.html"));
+  EXPECT_THAT(names(), testing::UnorderedElementsAre("run.csv", "run.html"));
 }
 
 class Views : public Files {
