@@ -41,6 +41,7 @@ class Analysis {
 
   // For a command that calls print_warnings.
   void declare_warnings(Arguments& arguments);
+  bool wants_all_warnings() const { return all_warnings_; }
 
   binaries::SearchPaths search_paths() const;
 

@@ -119,6 +119,7 @@ class DiffCommand : public Command {
     arguments.option("--fail-slower", "PERCENT", fail_slower_,
                      "Exit with 3 if the total cost grew by more than this, and beyond noise");
     arguments.option("--title", "TEXT", title_, "The graph's heading");
+    analysis_.declare_warnings(arguments);
     source_.declare(arguments);
     analysis_.declare(arguments);
   }
@@ -155,7 +156,7 @@ class DiffCommand : public Command {
       diff::write_verdict(std::cout, diff);
     }
     flush_standard_output();
-    for (const std::string& text : diff::diff_caveats(diff)) print_warning(text);
+    print_caveats(diff);
     if (is_picture() && !json_ && (by_stack || limit)) {
       print_warning("--by and --limit apply only to a table, not to " + output_);
     }
@@ -202,6 +203,14 @@ class DiffCommand : public Command {
     if (source_.embeds() && !is_page())
       throw base::UsageError("only a page can hold source code; add -o OUT.html");
     source_.check();
+  }
+
+  void print_caveats(const diff::Diff& diff) const {
+    const views::BriefCaveats caveats = analysis_.wants_all_warnings()
+                                            ? views::BriefCaveats{diff::diff_caveats(diff)}
+                                            : diff::brief_diff_caveats(diff);
+    for (const std::string& text : caveats.shown) print_warning(text);
+    if (!caveats.others.empty()) print_note("--all-warnings lists " + caveats.others_count);
   }
 
   bool is_page() const {

@@ -91,6 +91,7 @@ struct DiffFunction {
   model::FunctionKind kind = model::FunctionKind::kCode;
   bool kernel = false;
   std::string program;  // Only where another program has a function, or a thread, of this name.
+  std::optional<bool> is_own;  // Absent unless its binary has some of the user's code.
 
   // "work (gateway)"
   std::string shown_name() const { return program.empty() ? name : name + " (" + program + ")"; }

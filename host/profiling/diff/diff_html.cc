@@ -112,6 +112,9 @@ std::string diff_page_data(const Diff& diff, const JoinedProfile& joined,
   const Scales& scales = diff.shown;
   const std::optional<TotalCost>& total = diff.verdict.total;
   const PageIds ids(diff, joined);
+  // The page shows only the first until they are unfolded.
+  views::BriefCaveats caveats = brief_diff_caveats(diff);
+  caveats.shown.insert(caveats.shown.end(), caveats.others.begin(), caveats.others.end());
   PageJson data{
       {"sides", {page_side_json(diff, joined, kBefore), page_side_json(diff, joined, kAfter)}},
       {"figures",
@@ -121,7 +124,7 @@ std::string diff_page_data(const Diff& diff, const JoinedProfile& joined,
       {"verdict", printable_lines(verdict_lines(diff))},
       {"named", named_in_verdict(diff, ids)},
       {"hasChanged", !diff.verdict.findings.empty() || (total && total->within_noise == false)},
-      {"caveats", printable_lines(diff_caveats(diff))},
+      {"caveats", printable_lines(std::move(caveats.shown))},
       {"emptyText", is_empty(diff) ? kBothEmpty : ""},
       {"sourceBefore", source_before},
       {"unchangedFiles",

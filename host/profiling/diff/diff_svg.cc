@@ -73,7 +73,8 @@ views::SvgBox box_of(const Diff& diff, const DiffFunction& function, const Weigh
 }  // namespace
 
 void write_diff_svg(std::ostream& out, const Diff& diff, std::string_view title) {
-  std::vector<std::string> notes = diff_caveats(diff);
+  auto [notes, others, others_count] = brief_diff_caveats(diff);
+  if (!others.empty()) notes.push_back("flamehost diff --all-warnings lists " + others_count);
   notes.insert(notes.begin(), picture_line(diff.shown));
   std::vector<DiffFunction> functions = diff.functions;
   for (DiffFunction& each : functions)

@@ -8,6 +8,7 @@
 #include "host/profiling/diff/noise.h"
 #include "host/profiling/diff/programs.h"
 #include "host/profiling/diff/statistics.h"
+#include "host/profiling/views/toolchain_code.h"
 
 namespace flame::host::diff {
 namespace {
@@ -44,10 +45,11 @@ struct Suspect {
 
 // Rather than a library's, the kernel's or a thread's state.
 bool is_programs_own(const DiffFunction& function) {
-  const std::string& name = function.name;
+  if (function.is_own) return *function.is_own;
   return function.kind == model::FunctionKind::kCode && !function.kernel &&
          (function.module.empty() || is_executable(function.module)) &&
-         !name.starts_with("std::") && !name.starts_with("__") && !name.starts_with('[');
+         !function.name.starts_with('[') && !views::is_c_or_cpp_library_name(function.name) &&
+         !views::is_rust_library_name(function.name);
 }
 
 // When one function changes, so do its callers' totals, and every other share moves the other way.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "host/profiling/diff/noise.h"
 #include "host/profiling/diff/repeats.h"
 #include "host/profiling/diff/wording.h"
 
@@ -24,6 +25,33 @@ const char* remedy_for_noise(const Diff& diff) {
   return has_repeats(diff.inputs) ? "give more runs, or longer ones" : "record for longer";
 }
 
+bool has_saving(const Diff& diff) {
+  const std::optional<TotalCost>& total = diff.verdict.total;
+  return !diff.shown.is_live_heap && total && total->percent < 0 && total->within_noise == false &&
+         std::ranges::any_of(diff.verdict.findings,
+                             [](const Finding& one) { return one.change.change < 0; });
+}
+
+// When one function gets cheaper, every other share grows. This removes the rows whose cost, in
+// percent of the total before, stayed within the limit or within noise, and returns their number.
+size_t excuse_by_saving(const Diff& diff, double limit, std::vector<DiffRow>& rows) {
+  if (!has_saving(diff)) return 0;
+  const TotalCost& total = *diff.verdict.total;
+  const double least_after = total.amounts[kAfter] - total.noise.value_or(0);
+  Scales costs{.sides = diff.shares.sides, .absolute = true};
+  costs.sides[kAfter].value_per_weight *=
+      std::max(least_after, total.amounts[kAfter] / 2) / total.amounts[kBefore];
+  return std::erase_if(rows, [&](const DiffRow& row) {
+    const auto is_its_growth = [&](const Finding& one) {
+      return one.function == row.id && one.change.change > 0;
+    };
+    if (std::ranges::any_of(diff.verdict.findings, is_its_growth)) return false;
+    const Noise& noise = diff.shares.noise[row.id].total;
+    return change_of(costs, row.total).change <= limit ||
+           score_of(costs, noise.grain, row.total) <= noise.limit;
+  });
+}
+
 }  // namespace
 
 GateResult check_growth(const Diff& diff, double limit) {
@@ -31,7 +59,12 @@ GateResult check_growth(const Diff& diff, double limit) {
   std::vector<DiffRow> rows = grown_above(diff, limit);
   const size_t noisy =
       std::erase_if(rows, [&](const DiffRow& row) { return is_noise(total_change(scales, row)); });
+  const size_t excused = excuse_by_saving(diff, limit, rows);
   if (rows.empty()) {
+    if (excused > 0) {
+      return {.message = growth_text(scales, excused, limit) +
+                         ", but only because other code got cheaper, so --fail-above passes"};
+    }
     if (noisy == 0) return {};
     return {.message = fmt::format("{}, but within noise, so --fail-above passes; to be sure, {}",
                                    growth_text(scales, noisy, limit), remedy_for_noise(diff))};

@@ -13,6 +13,7 @@
 #include "host/profiling/diff/namesake_matching.h"
 #include "host/profiling/diff/programs.h"
 #include "host/profiling/model/plain_name.h"
+#include "host/profiling/views/own_code.h"
 #include "host/support/text.h"
 
 namespace flame::host::diff {
@@ -76,6 +77,7 @@ class Matcher {
       }
     }
     name_modules();
+    for (const size_t side : {kBefore, kAfter}) mark_own_code(side);
     for (const size_t side : {kBefore, kAfter}) find_roots(side);
     match_roots();
     result_.has_several_programs |= has_several_processes();
@@ -117,6 +119,20 @@ class Matcher {
       result_.functions[id].module =
           names.size() > 2 ? fmt::format("{} modules", names.size())
                            : support::printable(fmt::to_string(fmt::join(names, ", ")));
+    }
+  }
+
+  void mark_own_code(size_t side) {
+    const model::Profile& profile = *inputs_[side].profile;
+    const views::OwnCode own(profile);
+    std::set<model::ModuleId> own_modules;
+    for (model::FrameId id = 0; id < profile.frames.size(); ++id) {
+      if (own.of_frame[id]) own_modules.insert(profile.frames[id].module);
+    }
+    for (model::FrameId id = 0; id < profile.frames.size(); ++id) {
+      if (!own_modules.contains(profile.frames[id].module)) continue;
+      std::optional<bool>& is_own = result_.functions[result_.of_frame[side][id].function].is_own;
+      is_own = is_own == true || own.of_frame[id];
     }
   }
 

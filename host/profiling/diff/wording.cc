@@ -15,6 +15,18 @@ namespace {
 // largest, and two pictures can be read alike.
 constexpr std::array kSteps{1.0, 3.0, 10.0};
 
+std::vector<std::string> under_their_sides(const Both<std::vector<std::string>>& own) {
+  std::vector<std::string> texts;
+  for (const size_t side : {kBefore, kAfter}) {
+    for (const std::string& text : own[side]) {
+      const bool shared = std::ranges::count(own[1 - side], text) > 0;
+      if (shared && side == kAfter) continue;
+      texts.push_back(fmt::format("{}: {}", shared ? "Both" : side_name(side), text));
+    }
+  }
+  return texts;
+}
+
 }  // namespace
 
 int decimals_of(const Scales& scales) {
@@ -55,16 +67,20 @@ std::vector<std::string> diff_caveats(const Diff& diff) {
   for (const size_t side : {kBefore, kAfter}) {
     own[side] = views::caveats(*diff.inputs[side].profile, *diff.inputs[side].measure);
   }
-  std::vector<std::string> texts;
-  for (const size_t side : {kBefore, kAfter}) {
-    for (const std::string& text : own[side]) {
-      const bool shared = std::ranges::count(own[1 - side], text) > 0;
-      if (shared && side == kAfter) continue;
-      texts.push_back(fmt::format("{}: {}", shared ? "Both" : side_name(side), text));
-    }
-  }
+  std::vector<std::string> texts = under_their_sides(own);
   texts.insert(texts.end(), diff.warnings.begin(), diff.warnings.end());
   return texts;
+}
+
+views::BriefCaveats brief_diff_caveats(const Diff& diff) {
+  const auto [before, after] = Both<views::BriefCaveats>{
+      views::brief_caveats(*diff.inputs[kBefore].profile, *diff.inputs[kBefore].measure),
+      views::brief_caveats(*diff.inputs[kAfter].profile, *diff.inputs[kAfter].measure)};
+  views::BriefCaveats brief{under_their_sides({before.shown, after.shown}),
+                            under_their_sides({before.others, after.others})};
+  brief.shown.insert(brief.shown.end(), diff.warnings.begin(), diff.warnings.end());
+  brief.others_count = views::more_warnings_text(brief.shown.size(), brief.others.size());
+  return brief;
 }
 
 std::string value_text(const Scales& scales, double value) {

@@ -6,6 +6,7 @@
 
 #include "host/profiling/diff/diff.h"
 #include "host/profiling/views/svg_picture.h"
+#include "host/profiling/views/warning_choice.h"
 
 // The words that every view of a diff uses. All of it is untrusted text.
 namespace flame::host::diff {
@@ -39,6 +40,8 @@ std::vector<std::string> verdict_lines(const Diff& diff);
 
 // Each side's caveats under its name, then what comparing them assumed.
 std::vector<std::string> diff_caveats(const Diff& diff);
+// Likewise, but with the three of each side that matter most apart from the rest.
+views::BriefCaveats brief_diff_caveats(const Diff& diff);
 
 // "12.50%", or "125.0" in the scales' unit.
 std::string value_text(const Scales& scales, double value);

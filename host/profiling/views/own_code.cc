@@ -115,7 +115,10 @@ class OwnCounter {
     auto& line =
         tally.lines.try_emplace({place.line, profile_.strings[place.file]}, 0, frame).first->second;
     line.first += stack.weight;
-    if (callee != kNone) tally.callees[callee] += stack.weight;
+    // The interrupt that took the CPU away is no callee.
+    const bool is_interrupted = place.state == model::ThreadState::kPreempted && callee != kNone &&
+                                profile_.frames[callee].kernel;
+    if (callee != kNone && !is_interrupted) tally.callees[callee] += stack.weight;
   }
 
   std::vector<OwnCost> finish() {

@@ -292,10 +292,9 @@ bool explains_truncation(const model::Warning& warning) {
   return rule_for(warning.code).extent == Extent::kTruncated;
 }
 
-std::string more_warnings_text(const ChosenWarnings& chosen) {
-  const size_t count = chosen.others.size();
-  return fmt::format("{} {} warning{}", support::grouped(count),
-                     chosen.shown.empty() ? "minor" : "more", count == 1 ? "" : "s");
+std::string more_warnings_text(size_t shown, size_t others) {
+  return fmt::format("{} {} warning{}", support::grouped(others), shown == 0 ? "minor" : "more",
+                     others == 1 ? "" : "s");
 }
 
 }  // namespace flame::host::views

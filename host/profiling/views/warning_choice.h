@@ -28,7 +28,10 @@ ChosenWarnings choose_warnings(const model::Profile& profile,
 bool explains_truncation(const model::Warning& warning);
 
 // "2 more warnings"
-std::string more_warnings_text(const ChosenWarnings& chosen);
+std::string more_warnings_text(size_t shown, size_t others);
+inline std::string more_warnings_text(const ChosenWarnings& chosen) {
+  return more_warnings_text(chosen.shown.size(), chosen.others.size());
+}
 
 // The caveats of summary.h for a picture: what a filter kept, and then the three that matter most.
 struct BriefCaveats {

@@ -47,6 +47,28 @@ TEST(TotalCost, AnEvenSlowdownLeadsTheVerdictAndFailsAtAnyRate) {
   }
 }
 
+TEST(TotalCost, ASavingDoesNotFailTheFunctionsWhoseSharesItRaises) {
+  const auto command = [](uint64_t sort, uint64_t print, uint64_t send) {
+    model::Profile profile = recorded({{"app", {"main", "sort"}, sort},
+                                       {"app", {"main", "print"}, print},
+                                       {"app", {"main", "send"}, send}});
+    profile.origin.extent = model::Extent::kWholeCommand;
+    return profile;
+  };
+  const model::Profile before = command(6000, 2000, 2000);
+  const GateResult saved = check_growth(Compared(before, command(1500, 2030, 1980)).diff, 0.5);
+  EXPECT_EQ(saved.outcome, GateResult::kPassed);
+  EXPECT_THAT(saved.message, testing::HasSubstr("only because other code got cheaper"));
+
+  const GateResult hidden = check_growth(Compared(before, command(1500, 2000, 3000)).diff, 2);
+  EXPECT_EQ(hidden.outcome, GateResult::kFailed);
+  EXPECT_THAT(hidden.details, testing::ElementsAre(testing::StartsWith("send: ")));
+
+  // The shares are those of the saving, but the total says that the others grew.
+  EXPECT_EQ(check_growth(Compared(before, command(6000, 8000, 8000)).diff, 2).outcome,
+            GateResult::kFailed);
+}
+
 TEST(TotalCost, ScatteredSamplesAreNoisierThanOneStretch) {
   Both<model::Profile> sides{command_taking(2), command_taking(2.3)};
   for (model::Profile& side : sides) {

@@ -72,6 +72,42 @@ TEST(Verdict, NamesWhereNewCodeBeginsAndWhoCallsALibrary) {
   EXPECT_THAT(c.verdict().at(0), ContainsRegex("write \\[k\\], from .*, mostly under save\\.$"));
 }
 
+// `caller` of the user's calls `library`, which its toolchain put into the same binary.
+model::Profile build_calling(const char* library, const char* its_source, uint64_t samples) {
+  views::Sketch sketch;
+  model::ProfileBuilder& builder = sketch.builder();
+  sketch.profile().modules.push_back(
+      {.path = "/bin/app", .status = model::SymbolStatus::kDebugInfo});
+  const auto call = [&](model::StackId stack, const char* name, const char* file) {
+    return builder.stack(
+        stack, builder.frame(
+                   {.function = builder.string(name), .file = builder.string(file), .module = 0}));
+  };
+  const model::StackId caller = call(model::kEmptyStack, "caller", "/src/app");
+  const model::ThreadId thread = builder.thread({1, 1, builder.string("app")});
+  sketch.profile().measures[0].add({0, thread, 0, caller, 5000});
+  sketch.profile().measures[0].add({0, thread, 0, call(caller, library, its_source), samples});
+  return sketch.profile();
+}
+
+TEST(Verdict, NamesTheUsersCallerOfAnyToolchainsCode) {
+  for (const auto& [name, file] : {std::pair("core::slice::sort", "/rustc/1/library/core/sort.rs"),
+                                   {"boost::sort", "/usr/include/boost/sort.hpp"},
+                                   {"deflate", ""}}) {
+    const Compared c(build_calling(name, file, 100), build_calling(name, file, 900));
+    EXPECT_THAT(c.verdict().at(0), testing::EndsWith("mostly under caller.")) << name;
+  }
+}
+
+TEST(Verdict, IsNotBuriedUnderMinorWarnings) {
+  const Compared c = with_weights({{"m;f", 999, 500}, {"[truncated];f", 1, 500}});
+  const views::BriefCaveats brief = brief_diff_caveats(c.diff);
+  EXPECT_THAT(brief.shown, testing::ElementsAre(HasSubstr("After: 50.0% of stacks")));
+  EXPECT_THAT(brief.others, testing::ElementsAre(HasSubstr("Before: 0.")));
+  EXPECT_THAT(svg_of(c), HasSubstr("--all-warnings lists 1 more warning"));
+  EXPECT_EQ(diff_caveats(c.diff).size(), 2U);
+}
+
 TEST(Verdict, SaysHowSmallAChangeWouldHaveShown) {
   const Compared c = with_weights({{"m;f", 2500, 2520}, {"m;g", 2500, 2480}});
   EXPECT_EQ(c.verdict().at(0), "No function's share changed beyond noise.");

@@ -28,6 +28,7 @@ struct Call {
   std::string file;
   model::ModuleId module = kApp;
   uint64_t address = 0;
+  model::ThreadState state = model::ThreadState::kRunning;
 };
 
 const Call kStart{"__libc_start_main", "", kLibc};
@@ -59,14 +60,15 @@ class Board : public testing::Test {
     model::StackId stack = model::kEmptyStack;
     for (const Call& call : calls) {
       const bool has_symbol = call.name.find("+0x") == std::string::npos;
-      stack = builder.stack(stack,
-                            builder.frame({.function = builder.string(call.name),
-                                           .file = builder.string(call.file),
-                                           .line = call.file.empty() ? 0U : 7U,
-                                           .module = call.module,
-                                           .link_address = call.address,
-                                           .kernel = call.module == kKernel,
-                                           .kind = model::imported_kind(call.name, has_symbol)}));
+      stack =
+          builder.stack(stack, builder.frame({.function = builder.string(call.name),
+                                              .file = builder.string(call.file),
+                                              .line = call.file.empty() ? 0U : 7U,
+                                              .module = call.module,
+                                              .link_address = call.address,
+                                              .kernel = call.module == kKernel,
+                                              .kind = model::imported_kind(call.name, has_symbol),
+                                              .state = call.state}));
     }
     profile.measures[measure].add({0, thread_, 0, stack, weight});
   }
@@ -143,6 +145,15 @@ TEST_F(OwnFunctions, AreChargedWhatTheyAskForButNotWhatCallsThemBack) {
   add({kStart, kMain, sort, sort, kMalloc, {"do_page_fault", "", kKernel}}, 2);
   add({kStart, {"work", "", kOther}}, 16);
   EXPECT_THAT(own(), ElementsAre("compare 8/8", "sort_all 6/14", "main 0/14"));
+}
+
+TEST_F(OwnFunctions, AreNotSaidToCallTheInterruptThatPreemptedThem) {
+  using enum model::ThreadState;
+  add({{"spin", "/src/a.cc", kApp, 0, kPreempted}, {"timer_irq", "", kKernel, 0, kPreempted}}, 2);
+  add({{"load", "/src/a.cc"}, {"do_page_fault", "", kKernel}});
+  const std::vector<OwnCost> costs = own_costs(profile, profile.measures[0], OwnCode(profile));
+  EXPECT_FALSE(costs.at(0).callee);
+  EXPECT_TRUE(costs.at(1).callee);
 }
 
 TEST_F(OwnFunctions, LeaveOutTheToolchainsSourcesAndStaticLibraries) {
