@@ -72,13 +72,25 @@ std::vector<OverviewItem> process_items(const model::Profile& profile, const Ove
   return items;
 }
 
+// "work (gateway)" if another binary has a function of that name, as in a diff.
+std::string own_name(const model::Profile& profile, const Overview& overview, model::FrameId id) {
+  const model::Frame& frame = profile.frames[id];
+  const bool is_shared = std::ranges::any_of(overview.own, [&](const OwnCost& cost) {
+    const model::Frame& other = profile.frames[cost.frame];
+    return other.function == frame.function && other.module != frame.module;
+  });
+  const std::string module = is_shared ? module_name(profile, frame.module) : "";
+  return frame_name(profile, id, kBriefNameColumns) +
+         (module.empty() ? "" : " (" + brief_text(module) + ")");
+}
+
 std::vector<OverviewItem> own_items(const model::Profile& profile, const Overview& overview) {
   std::vector<OverviewItem> items;
   for (const OwnCost& cost : overview.own) {
     if (items.size() == kOwnFunctionsNamed) break;
     if (!items.empty() && percent(cost.self, overview.whole) < kLeastOwnPercent) break;
-    items.push_back({frame_name(profile, cost.frame, kBriefNameColumns),
-                     share_text(cost.self, overview.whole), source_text(profile, cost),
+    items.push_back({own_name(profile, overview, cost.frame), share_text(cost.self, overview.whole),
+                     source_text(profile, cost),
                      cost.callee ? "mostly in " + callee_text(profile, cost) : "", cost.frame});
   }
   return items;

@@ -147,6 +147,16 @@ TEST_F(OwnFunctions, AreChargedWhatTheyAskForButNotWhatCallsThemBack) {
   EXPECT_THAT(own(), ElementsAre("compare 8/8", "sort_all 6/14", "main 0/14"));
 }
 
+TEST_F(OwnFunctions, OfOneNameAreShownWithTheirPrograms) {
+  profile.modules[kOther].found_in = FoundIn::kSymbolPath;
+  add({{"work", "/src/a.cc", kOther}}, 5);
+  add({{"work", "/src/a.cc"}}, 3);
+  add({{"rest", "/src/a.cc"}}, 2);
+  EXPECT_THAT(
+      report({.overview = true}),
+      testing::ContainsRegex("50.00%  work \\(other\\) .*30.00%  work \\(app\\) .*rest +a"));
+}
+
 TEST_F(OwnFunctions, AreNotSaidToCallTheInterruptThatPreemptedThem) {
   using enum model::ThreadState;
   add({{"spin", "/src/a.cc", kApp, 0, kPreempted}, {"timer_irq", "", kKernel, 0, kPreempted}}, 2);
