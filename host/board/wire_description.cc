@@ -4,6 +4,7 @@
 #include "common/base/error.h"
 #include "host/board/cpuinfo.h"
 #include "host/board/description.h"
+#include "host/support/host_name.h"
 #include "host/support/text.h"
 #include "proto/recording.pb.h"
 
@@ -165,8 +166,7 @@ BoardDescription describe_board(const wire::Board& board) {
     }
     result.arch = arch;
   }
-  // The kernel's word for a host name that was never set.
-  if (board.hostname() != "(none)") result.hostname = support::valid_utf8(board.hostname());
+  result.hostname = support::valid_utf8(support::given_host_name(board.hostname()));
   if (!board.model().empty()) result.model = support::valid_utf8(board.model());
   result.kernel_release = support::valid_utf8(board.kernel_release());
   result.memory_bytes = unless_zero(facts.memory_bytes());

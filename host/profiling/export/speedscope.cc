@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "common/base/version.h"
+#include "host/support/host_name.h"
 #include "host/support/json.h"
 #include "host/support/text.h"
 
@@ -104,8 +105,8 @@ void write_samples(std::ostream& out, const model::Profile& profile, const model
 
 void write_speedscope(std::ostream& out, const model::Profile& profile,
                       const model::Measure& measure) {
-  const std::string title =
-      support::joined({profile.origin.target, profile.origin.hostname}, " on ");
+  const std::string title = support::joined(
+      {profile.origin.target, support::given_host_name(profile.origin.hostname)}, " on ");
   out << R"({"$schema":"https://www.speedscope.app/file-format-schema.json","exporter":"flamehost@)"
       << base::kVersion << R"(","name":)" << support::json_text(title.empty() ? "Profile" : title)
       << R"(,"activeProfileIndex":0,"shared":{"frames":[)";

@@ -10,6 +10,7 @@
 #include "host/profiling/model/known_fields.h"
 #include "host/profiling/model/recorded_time.h"
 #include "host/profiling/views/warning_choice.h"
+#include "host/support/host_name.h"
 #include "host/support/private_text.h"
 #include "host/support/text.h"
 #include "host/support/units.h"
@@ -120,7 +121,8 @@ std::vector<model::Warning> shareable_warnings(const model::Profile& profile,
 
 std::string profile_title(const model::Origin& origin, std::string_view asked) {
   if (!asked.empty()) return std::string(asked);
-  const std::string title = support::joined({origin.target, origin.hostname}, " on ");
+  const std::string title =
+      support::joined({origin.target, support::given_host_name(origin.hostname)}, " on ");
   return title.empty() ? "Profile" : title;
 }
 

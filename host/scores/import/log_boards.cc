@@ -70,13 +70,30 @@ void settle_own_clocks(BoardScores& board, UserClock user) {
   }
 }
 
+bool is_of_no_known_program(const LogFile& file) {
+  return file.found.scores.empty() && file.found.warnings.empty() && !file.cpuinfo;
+}
+
+// A 64-bit kernel may show a 32-bit program the older architecture's cpuinfo.
+std::string_view family_of(const LogFile& file) {
+  const auto& about =
+      file.stands_alone() && file.found.board ? file.found.board->description : file.cpuinfo;
+  if (!about) return "";
+  const std::string& arch = about->arch;
+  if (arch.starts_with("arm") || arch == "aarch64") return "arm";
+  if (arch.starts_with("riscv")) return "riscv";
+  return arch.find("86") == std::string::npos ? "" : "x86";
+}
+
+// An empty name may be any, and either may be cut short.
+bool may_be_one_name(std::string_view a, std::string_view b) {
+  return a.starts_with(b) || b.starts_with(a);
+}
+
 void add_file(LogFile& file, bool is_alone, BoardScores& board) {
   logs::LogScores& found = file.found;
   const std::string path = support::valid_utf8(file.path);
-  if (found.scores.empty() && found.warnings.empty() && !file.cpuinfo) {
-    board.warnings.push_back(path + " holds no output of a known program");
-  } else if (!is_alone &&
-             std::ranges::count(found.scores, logs::kCutOff, &Score::invalid_reason) > 0) {
+  if (!is_alone && std::ranges::count(found.scores, logs::kCutOff, &Score::invalid_reason) > 0) {
     board.warnings.push_back(path + " is cut short, so a result is missing");
   }
   if (file.cpuinfo && (!board.description || board.description->clusters.empty())) {
@@ -90,6 +107,34 @@ void add_file(LogFile& file, bool is_alone, BoardScores& board) {
 }
 
 }  // namespace
+
+int detail_of_board(const LogFile& file) {
+  if (!file.cpuinfo) return file.stands_alone() ? 1 : 0;
+  const auto& clusters = file.cpuinfo->clusters;
+  const bool names_cores =
+      !clusters.empty() && std::ranges::count(clusters, "", &board::ClusterDescription::core) == 0;
+  return 1 + (names_cores ? 2 : 0) + (file.cpuinfo->model.empty() ? 0 : 1);
+}
+
+bool are_of_different_boards(const LogFile& a, const LogFile& b) {
+  if (!may_be_one_name(family_of(a), family_of(b))) return true;
+  if (!a.cpuinfo || !b.cpuinfo) return false;
+  if (!may_be_one_name(a.cpuinfo->model, b.cpuinfo->model)) return true;
+  for (const board::ClusterDescription& ours : a.cpuinfo->clusters) {
+    for (const board::ClusterDescription& theirs : b.cpuinfo->clusters) {
+      if (may_be_one_name(ours.core, theirs.core)) return false;
+    }
+  }
+  return !a.cpuinfo->clusters.empty() && !b.cpuinfo->clusters.empty();
+}
+
+std::string first_few(std::vector<std::string> texts, std::string_view separator) {
+  if (const size_t count = texts.size(); count > kMostFilesNamed) {
+    texts.resize(kMostFilesNamed);
+    texts.push_back(fmt::format("and {} more", count - kMostFilesNamed));
+  }
+  return support::valid_utf8(support::joined(texts, separator));
+}
 
 LogFile read_log_file(std::string_view text, const std::string& path) {
   LogFile file{path, logs::read_score_logs(text, path)};
@@ -107,7 +152,16 @@ BoardScores board_of_logs(const std::string& name, std::vector<LogFile> files, U
   BoardScores board =
       survey == files.end() ? BoardScores() : survey->found.board.value_or(BoardScores());
   if (board.name.empty()) board.name = support::valid_utf8(name);
-  for (LogFile& file : files) add_file(file, files.size() == 1, board);
+  std::vector<std::string> unknown;
+  for (LogFile& file : files) {
+    if (is_of_no_known_program(file)) unknown.push_back(file.path);
+    add_file(file, files.size() == 1, board);
+  }
+  if (!unknown.empty()) {
+    board.warnings.push_back(fmt::format("{} {} no output of a known program",
+                                         first_few(unknown, ", "),
+                                         unknown.size() == 1 ? "holds" : "hold"));
+  }
   if (board.scores.empty()) return board;
   if (board.clock) {
     settle_own_clocks(board, user);

@@ -9,6 +9,9 @@
 
 namespace flame::host::scores::importer {
 
+// A directory can have hundreds of files that give nothing, whose names would bury the report.
+inline constexpr size_t kMostFilesNamed = 5;
+
 struct LogFile {
   std::string path;
   logs::LogScores found;
@@ -18,6 +21,15 @@ struct LogFile {
   bool stands_alone() const { return found.board && !found.scores.empty(); }
   bool has_clock() const { return stands_alone() && found.board->clock; }
 };
+
+// How much it says of its board: 0 for nothing, and more for more.
+int detail_of_board(const LogFile& file);
+
+// Whether they cannot be of one board, even if a cpuinfo is cut short.
+bool are_of_different_boards(const LogFile& a, const LogFile& b);
+
+// "a, b, c, d, e, and 2 more"
+std::string first_few(std::vector<std::string> texts, std::string_view separator);
 
 // Throws Error rather than guess at a result.
 LogFile read_log_file(std::string_view text, const std::string& path);

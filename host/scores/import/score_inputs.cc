@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 #include <utility>
@@ -21,8 +22,6 @@ namespace flame::host::scores::importer {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr size_t kMostNamed = 5;
 
 // One .bench file, or the logs of one board.
 struct InputGroup {
@@ -46,14 +45,6 @@ bool is_named_for_a_program(const fs::path& path) {
       "7-zip",   "7z",     "7zip",   "coremark", "cpuinfo",      "dhry",  "dhrystone",
       "linpack", "nbench", "stream", "sysbench", "tinymembench", "whets", "whetstone"};
   return kPrograms.contains(boost::algorithm::to_lower_copy(path.stem().string()));
-}
-
-std::string first_few(std::vector<std::string> texts, std::string_view separator) {
-  if (const size_t count = texts.size(); count > kMostNamed) {
-    texts.resize(kMostNamed);
-    texts.push_back(fmt::format("and {} more", count - kMostNamed));
-  }
-  return support::valid_utf8(support::joined(texts, separator));
 }
 
 InputGroup& logs_of(const fs::path& directory, std::vector<InputGroup>& groups) {
@@ -124,6 +115,36 @@ void add_directory(const std::string& input, std::vector<InputGroup>& groups) {
   }
 }
 
+// Empties `group` into one for each board, if its logs describe several. Throws Error if a result
+// could then be from more than one.
+std::vector<InputGroup> take_different_boards(InputGroup& group) {
+  const auto fullest = std::ranges::max_element(group.logs, {}, detail_of_board);
+  const auto is_another = [&](const LogFile& log) {
+    return are_of_different_boards(*fullest, log);
+  };
+  if (std::ranges::none_of(group.logs, is_another)) return {};
+
+  std::ranges::stable_sort(group.logs, std::greater(), detail_of_board);
+  std::vector<InputGroup> boards;
+  for (LogFile& log : std::exchange(group.logs, {})) {
+    const auto fits = [&](const InputGroup& board) {
+      return !are_of_different_boards(board.logs.front(), log);
+    };
+    auto board = std::ranges::find_if(boards, fits);
+    if (board == boards.end()) {
+      board = boards.insert(board, {fs::path(log.path).stem(), log.path, group.directory});
+    } else if (const auto other = std::find_if(board + 1, boards.end(), fits);
+               other != boards.end() && !log.found.scores.empty()) {
+      throw base::Error(
+          fmt::format("{} and {} describe different boards, and {} does not say which it is from; "
+                      "give each board a directory of its own",
+                      board->path, other->path, log.path));
+    }
+    board->logs.push_back(std::move(log));
+  }
+  return boards;
+}
+
 // A directory with several logs of sbc-bench is a collection of boards.
 std::vector<InputGroup> split_collections(std::vector<InputGroup> groups) {
   std::vector<InputGroup> split;
@@ -138,6 +159,7 @@ std::vector<InputGroup> split_collections(std::vector<InputGroup> groups) {
         }
       }
     }
+    std::ranges::move(take_different_boards(group), std::back_inserter(split));
     split.push_back(std::move(group));
   }
   return split;
@@ -183,8 +205,12 @@ Outcome read_logs(InputGroup& group, UserClock user) {
   const bool is_explained =
       !is_one_file || group.logs.empty() || !group.logs[0].found.warnings.empty();
   BoardScores board = board_of_logs(group.name, std::move(group.logs), user);
-  for (const std::string& failure : group.failures) {
-    board.warnings.push_back(support::valid_utf8("left out: " + failure));
+  for (size_t index = 0; index < std::min(group.failures.size(), kMostFilesNamed); ++index) {
+    board.warnings.push_back(support::valid_utf8("left out: " + group.failures[index]));
+  }
+  if (group.failures.size() > kMostFilesNamed) {
+    board.warnings.push_back(
+        fmt::format("left out {} files in all, which are empty or damaged", group.failures.size()));
   }
   if (!group.unread.empty()) {
     board.warnings.push_back(fmt::format("did not read {}, as a log's name ends in .txt or .log",

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <set>
+#include <utility>
 
 #include "host/scores/model/metrics.h"
 #include "host/scores/model/work.h"
@@ -12,6 +15,28 @@ namespace {
 bool measure_the_same(const Score& a, const Score& b) {
   return a.probe == b.probe && a.threads == b.threads && a.unit == b.unit &&
          metric_key(a) == metric_key(b) && did_the_same_work(a, b);
+}
+
+// Our probe, a log, or one of the user's builds.
+using Maker = std::pair<bool, std::string_view>;
+
+Maker maker_of(const Score& score) {
+  return {score.own_probe, parameter_of(score, "command")};
+}
+
+struct AlikeScores {
+  std::vector<const Score*> scores;
+  std::set<Maker> makers;
+};
+
+AlikeScores scores_like(const Score& score, const BoardScores& board) {
+  AlikeScores alike;
+  for (const Score& each : board.scores) {
+    if (!measure_the_same(score, each)) continue;
+    alike.scores.push_back(&each);
+    alike.makers.insert(maker_of(each));
+  }
+  return alike;
 }
 
 }  // namespace
@@ -25,14 +50,29 @@ const BoardScores* baseline_of(const BoardScores& board, const std::vector<Board
   return same_name->input == first.input ? &*same_name : nullptr;
 }
 
-// A board with several clusters has several such scores, which pair off in order.
+// A board may have several such scores, of its clusters or of different programs. Those of one
+// program pair off in order, and then so do those of the programs that only one board ran.
 const Score* counterpart(const Score& score, const BoardScores& board, const BoardScores& other) {
-  const auto is_alike = [&](const Score& each) { return measure_the_same(score, each); };
-  auto earlier = std::count_if(board.scores.data(), &score, is_alike);
-  for (const Score& each : other.scores) {
-    if (is_alike(each) && earlier-- == 0) return &each;
+  AlikeScores own = scores_like(score, board);
+  AlikeScores others = scores_like(score, other);
+  const Maker maker = maker_of(score);
+  const bool both_ran_it = others.makers.contains(maker);
+  const auto keep_pairable = [&](AlikeScores& side, const AlikeScores& opposite) {
+    std::erase_if(side.scores, [&](const Score* each) {
+      return both_ran_it ? maker_of(*each) != maker : opposite.makers.contains(maker_of(*each));
+    });
+  };
+  keep_pairable(own, others);
+  keep_pairable(others, own);
+  // A build under another name is nearer to the first than our probe is.
+  if (!std::ranges::all_of(own.scores, &Score::own_probe) &&
+      !std::ranges::all_of(others.scores, &Score::own_probe)) {
+    if (score.own_probe) return nullptr;
+    std::erase_if(own.scores, std::mem_fn(&Score::own_probe));
+    std::erase_if(others.scores, std::mem_fn(&Score::own_probe));
   }
-  return nullptr;
+  const size_t turn = std::ranges::find(own.scores, &score) - own.scores.begin();
+  return turn < others.scores.size() ? others.scores[turn] : nullptr;
 }
 
 double judged_spread(const Score& score) {

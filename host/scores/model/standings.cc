@@ -76,29 +76,52 @@ double spread_among(const Score& best, const std::vector<const Score*>& valid) {
   return std::max(judged_spread(best), std::abs(median / best.value - 1));
 }
 
+// A board that has both our probe's score and that of the user's build shows the build's, unless
+// the boards with no such choice all have our probe.
+bool prefers_probes(const std::vector<std::vector<const Score*>>& boards) {
+  const auto has_only = [&](bool own_probe) {
+    return std::ranges::any_of(boards, [&](const std::vector<const Score*>& scores) {
+      return !scores.empty() && std::ranges::count(scores, !own_probe, &Score::own_probe) == 0;
+    });
+  };
+  return has_only(true) && !has_only(false);
+}
+
+const Score* best_of(const std::vector<const Score*>& scores, bool lower_is_better) {
+  if (scores.empty()) return nullptr;
+  return std::ranges::max(scores, {}, [&](const Score* score) {
+    return lower_is_better ? -score->value : score->value;
+  });
+}
+
 StandingCell cell_of(const std::vector<const Score*>& scores, const BoardScores& board,
-                     const Metric& metric) {
+                     const Metric& metric, bool prefers_probe) {
   if (scores.empty()) return {};
   std::vector<const Score*> valid;
+  std::vector<const Score*> of_other_method;
   for (const Score* score : scores) {
     if (score->valid() && std::isfinite(score->value)) {
-      valid.push_back(score);
+      (score->own_probe == prefers_probe ? valid : of_other_method).push_back(score);
     } else if (score->own_probe) {
       return {score, figures_of(*score, board)};  // A wrong result on any core taints the rest.
     }
   }
+  if (valid.empty()) valid.swap(of_other_method);
   if (valid.empty()) return {scores[0], figures_of(*scores[0], board)};
 
   const bool lower_is_better = metric.better == probes::Better::kLower;
-  const Score& best = *std::ranges::max(valid, {}, [&](const Score* score) {
-    return lower_is_better ? -score->value : score->value;
-  });
+  const Score& best = *best_of(valid, lower_is_better);
+  const auto is_another_build = [&](const Score* each) {
+    return parameter_of(*each, "command") != parameter_of(best, "command");
+  };
   StandingCell cell{.score = &best,
                     .figures = figures_of(best, board),
                     .candidates = valid.size(),
                     .of_several_clusters = std::ranges::any_of(
                         valid, [&](const Score* each) { return each->cores != best.cores; }),
-                    .caveat = caveat_of(best)};
+                    .caveat = caveat_of(best),
+                    .of_several_builds = std::ranges::any_of(valid, is_another_build),
+                    .other_method = best_of(of_other_method, lower_is_better)};
   if (!std::isnormal(best.value) || best.value < 0 || measures_something_else(best)) return cell;
   cell.spread = spread_among(best, valid);
   cell.raw.speed = lower_is_better ? 1 / best.value : best.value;
@@ -147,8 +170,9 @@ std::optional<StandingRow> row_of(const RowKey& key, const RowScores& all,
     if (!is_needed) return std::nullopt;
   }
   StandingRow row{sample, metric_of(*sample), key.area, key.threaded, key.work};
+  const bool prefers_probe = prefers_probes(scores);
   for (size_t index = 0; index < boards.size(); ++index) {
-    row.cells.push_back(cell_of(scores[index], boards[index], row.metric));
+    row.cells.push_back(cell_of(scores[index], boards[index], row.metric, prefers_probe));
   }
   place_cells(row.cells, &StandingCell::raw);
   place_cells(row.cells, &StandingCell::per_mhz);

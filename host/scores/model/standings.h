@@ -32,6 +32,10 @@ struct StandingCell {
   bool of_several_clusters = false;  // and whether they ran on different cores.
   double spread = 0;                 // As it is judged by.
   std::string caveat;
+  bool of_several_builds = false;  // Of the user's.
+  // Where the board has both our probe's scores and the user's build's, the best of those not
+  // shown.
+  const Score* other_method = nullptr;
   Standing raw;
   Standing per_mhz;  // Only core-bound scores compete in it.
 };

@@ -50,8 +50,13 @@ class CellMarks {
   }
 
   std::vector<std::string> all() const {
-    std::vector<std::string> marks{score_.own_probe ? our_method() : their_method(), build(),
-                                   settings(), caveat(), choice()};
+    std::vector<std::string> marks{score_.own_probe ? our_method() : their_method(),
+                                   build(),
+                                   settings(),
+                                   caveat(),
+                                   choice(),
+                                   best_build(),
+                                   other_method()};
     std::erase(marks, "");
     return marks;
   }
@@ -161,7 +166,19 @@ class CellMarks {
     if (cell_.of_several_clusters && !score_.cores.empty()) {
       return "On " + score_.cores + ", where this board did best.";
     }
-    return fmt::format("The best of {} runs.", cell_.candidates);
+    return cell_.of_several_builds ? "" : fmt::format("The best of {} runs.", cell_.candidates);
+  }
+
+  std::string best_build() const {
+    if (!cell_.of_several_builds) return "";
+    return fmt::format("Of your builds, {} did best.", parameter_of(score_, "command"));
+  }
+
+  std::string other_method() const {
+    const Score* other = cell_.other_method;
+    if (!other) return "";
+    return fmt::format("{} gave {} on {}.", other->own_probe ? "Our probe" : "Your own build",
+                       amount_text(other->value, *other), board_.name);
   }
 
   const StandingCell& cell_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "host/scores/model/leads.h"
 #include "host/scores/model/work.h"
@@ -33,27 +34,54 @@ bool compares_inlining(const Margin& margin, size_t board) {
   });
 }
 
+// Moves out the area's rows that link `board` with others, directly or through a third board.
+Standings take_group_of(size_t board, Area area, Standings& standings) {
+  std::vector<bool> is_member(standings.rows.front().cells.size());
+  is_member[board] = true;
+  const auto has_a_member = [&](const StandingRow& row) {
+    for (size_t index = 0; index < is_member.size(); ++index) {
+      if (is_member[index] && row.cells[index].raw.speed) return row.area == area;
+    }
+    return false;
+  };
+  for (std::ptrdiff_t before = 0; before != std::ranges::count(is_member, true);) {
+    before = std::ranges::count(is_member, true);
+    for (const StandingRow& row : standings.rows) {
+      if (!has_a_member(row)) continue;
+      for (size_t index = 0; index < is_member.size(); ++index) {
+        if (row.cells[index].raw.speed) is_member[index] = true;
+      }
+    }
+  }
+  Standings group;
+  std::ranges::copy_if(standings.rows, std::back_inserter(group.rows), has_a_member);
+  std::erase_if(standings.rows, has_a_member);
+  return group;
+}
+
 class LeadWriter {
  public:
-  LeadWriter(const Standings& standings, const std::vector<BoardScores>& boards, Area area)
-      : standings_(standings), boards_(boards), area_(area) {}
+  // The first group's text names the boards outside it, and a later one's follows that.
+  LeadWriter(const Standings& group, const std::vector<BoardScores>& boards, Area area,
+             bool is_first)
+      : standings_(group), boards_(boards), area_(area), is_first_(is_first) {}
 
   AreaLead write() const {
     const std::optional<Lead> single = lead_in(standings_, {area_});
     const std::optional<Lead> threaded = lead_in(standings_, {area_, true});
-    if (!single && !threaded) return {area_, {}, {}, "No two boards have a benchmark in common."};
+    if (!single && !threaded) return {area_};
     const Lead& lead = single ? *single : *threaded;
     const bool is_threaded = !single;
 
     std::string start = is_threaded ? "On several threads, " : "";
     if (single && threaded) start = "On one core, ";
+    if (!is_first_) start = "Among those, " + support::ascii_lower(start);
     std::vector<std::string> sentences{
         fmt::format("{}{}, by {}.", start, outcome(lead),
                     benchmarks_in(lead.margins[0].rows, lead.board, lead.margins[0].rival)),
-        per_mhz(lead, is_threaded), exceptions(lead)};
+        per_mhz(lead, is_threaded), exceptions(lead), doubts(lead)};
     if (single && threaded) sentences.push_back("On several threads, " + outcome(*threaded) + ".");
-    sentences.push_back(doubts(lead));
-    sentences.push_back(not_compared(lead));
+    if (is_first_) sentences.push_back(not_compared(lead));
     AreaLead result{area_, {}, {}, support::joined(sentences, " ")};
     if (lead.is_clear()) {
       result.leader = lead.board;
@@ -138,7 +166,26 @@ class LeadWriter {
   const Standings& standings_;
   const std::vector<BoardScores>& boards_;
   Area area_;
+  bool is_first_;
 };
+
+// Boards fall into groups that share no benchmark, as sbc-bench's logs and our probes do. Each
+// group has a leader of its own.
+AreaLead area_lead(Standings rest, const std::vector<BoardScores>& boards, Area area) {
+  AreaLead result{area, {}, {}, "No two boards have a benchmark in common."};
+  for (bool is_first = true;; is_first = false) {
+    std::optional<Lead> lead = lead_in(rest, {area});
+    if (!lead) lead = lead_in(rest, {area, true});
+    if (!lead) return result;
+    const Standings group = take_group_of(lead->board, area, rest);
+    AreaLead written = LeadWriter(group, boards, area, is_first).write();
+    if (is_first) {
+      result = std::move(written);
+    } else {
+      result.text += " " + written.text;
+    }
+  }
+}
 
 }  // namespace
 
@@ -156,7 +203,7 @@ std::vector<AreaLead> area_leads(const Standings& standings,
                                  const std::vector<BoardScores>& boards) {
   std::vector<AreaLead> leads;
   if (boards.size() < 2) return leads;
-  for (const Area area : kLedAreas) leads.push_back(LeadWriter(standings, boards, area).write());
+  for (const Area area : kLedAreas) leads.push_back(area_lead(standings, boards, area));
   return leads;
 }
 

@@ -24,8 +24,8 @@ std::string figure_cell(const Score& score, const BoardScores& board) {
   return amount_text(score.value, score) + (detail.empty() ? "" : " (" + detail + ")");
 }
 
-std::string change_cell(const Score& score, const BoardScores& board, const BoardScores& baseline) {
-  const Score* before = counterpart(score, board, baseline);
+std::string change_cell(const Score* before, const BoardScores& baseline, const Score& score,
+                        const BoardScores& board) {
   const auto change = before ? change_between(*before, baseline, score, board) : std::nullopt;
   if (!change) return "";
   Judgement judgement = change->judgement();
@@ -111,24 +111,43 @@ class SideBySide {
     ScoreRow row;
   };
 
+  // A metric, its work, and one thread or several.
+  using Kind = std::tuple<size_t, size_t, bool>;
+
+  Kind kind_of(const Score& score) {
+    const size_t metric = add_once(metrics_, fmt::format("{}/{}", score.probe, metric_key(score)));
+    const size_t work = add_once(work_order_, work_of(score));
+    works_[metric].insert(work);
+    return {metric, work, score.threads > 1};
+  }
+
   void add(const BoardScores& board, const BoardScores* baseline) {
     const size_t column = columns_.size();
     columns_.push_back({board_label(board), true});
     if (baseline) columns_.push_back({"Change", true, true});
-    std::map<std::tuple<size_t, size_t, bool>, int> seen;
+    // A score stands beside the one that its change is from, and the rest fill the other rows.
+    std::map<const Score*, const Score*> counterparts;
+    std::map<Kind, std::set<int>> taken;
     for (const Score& score : board.scores) {
-      const size_t metric =
-          add_once(metrics_, fmt::format("{}/{}", score.probe, metric_key(score)));
-      const size_t work = add_once(work_order_, work_of(score));
-      works_[metric].insert(work);
-      const std::tuple kind(metric, work, score.threads > 1);
-      Line& line = rows_[std::tuple_cat(kind, std::tuple(++seen[kind]))];
+      const Kind kind = kind_of(score);
+      const Score* before = baseline ? counterpart(score, board, *baseline) : nullptr;
+      counterparts[&score] = before;
+      if (before && taken[kind].insert(turns_[before]).second) turns_[&score] = turns_[before];
+    }
+    std::map<Kind, int> last_turns;
+    for (const Score& score : board.scores) {
+      const Kind kind = kind_of(score);
+      int& turn = turns_[&score];
+      while (turn == 0) {
+        if (const int next = ++last_turns[kind]; !taken[kind].contains(next)) turn = next;
+      }
+      Line& line = rows_[std::tuple_cat(kind, std::tuple(turn))];
       if (line.scores.empty()) line.row.metric = metric_of(score);
       line.scores.push_back(&score);
       line.row.cells.resize(columns_.size());
       line.row.cells[column] = figure_cell(score, board);
       if (!baseline) continue;
-      line.row.cells[column + 1] = change_cell(score, board, *baseline);
+      line.row.cells[column + 1] = change_cell(counterparts[&score], *baseline, score, board);
       has_changes_ |= !line.row.cells[column + 1].empty();
     }
   }
@@ -137,7 +156,8 @@ class SideBySide {
   std::vector<std::string> metrics_;
   std::vector<std::string> work_order_;
   std::map<size_t, std::set<size_t>> works_;
-  // A row is a metric, its work, one thread or several, and which of a board's such scores it is.
+  std::map<const Score*, int> turns_;  // Which of its board's scores of that kind each is, from 1.
+  // By kind and turn.
   std::map<std::tuple<size_t, size_t, bool, int>, Line> rows_;
   bool has_changes_ = false;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/strings.h"
+#include "host/support/host_name.h"
 #include "host/support/text.h"
 #include "host/support/words.h"
 
@@ -132,7 +133,7 @@ class Reader {
     }
     log_.cpu_count = static_cast<uint32_t>(*count);
     log_.kernel_release = words[1];
-    log_.hostname = words[2].substr(1, words[2].size() - 2);
+    log_.hostname = support::given_host_name(words[2].substr(1, words[2].size() - 2));
     log_.arch = support::ascii_lower(arch.substr(1, arch.size() - 2));
   }
 

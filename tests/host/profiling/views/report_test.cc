@@ -88,6 +88,13 @@ cpu-clock at 99 Hz · 2.5 s · 100 samples · 85.0% complete stacks · 3 lost
 )");
 }
 
+TEST_F(Report, TheTitleLeavesOutAHostNameThatWasNeverSet) {
+  add_samples();
+  EXPECT_TRUE(table().starts_with("app on board-7 (")) << table();
+  sketch_.profile().origin.hostname = "(none)";
+  EXPECT_TRUE(table().starts_with("app (Test board")) << table();
+}
+
 TEST_F(Report, SaysHowManyRowsItLeftOut) {
   add_samples();
   EXPECT_TRUE(table({.max_rows = 1}).ends_with("walk      app\n... and 4 more\n"));

@@ -194,6 +194,45 @@ TEST_F(LogInputs, LogsOfSeveralBoardsAreNeverMixed) {
               HasSubstr("another board"));
 }
 
+TEST_F(LogInputs, ADirectoryWhoseCpuinfosDifferIsABoardForEach) {
+  const auto arm = [](const char* part) {
+    return fmt::format(
+        "processor : 0\nCPU implementer : 0x41\nCPU architecture: 8\nCPU part : {}\n\n", part);
+  };
+  file("all/a53.txt", arm("0xd03").append(kWhetstone));
+  file("all/a53_more.txt", arm("0xd03").append(kCoremark));
+  file("all/a_cut.txt", "processor : 0\nFeatures : fp asi\n" + std::string(kCoremark));
+  file("all/empty.txt", "");
+  EXPECT_EQ(boards({dir_ / "all"}).size(), 1);
+
+  file("all/a72.txt", arm("0xd08").append(kWhetstone));
+  EXPECT_THAT(error_of([&] { boards({dir_ / "all"}); }), HasSubstr("a_cut.txt does not say which"));
+  file("all/a_cut.txt", "Notes\n");
+  const std::vector<BoardScores> found = boards({dir_ / "all"});
+  ASSERT_EQ(found.size(), 2);
+  EXPECT_EQ(found[0].scores.size(), 2);
+  EXPECT_THAT(found[0].warnings, Contains(HasSubstr("empty.txt is empty")));
+  EXPECT_EQ(found[1].name, "a72");
+  EXPECT_EQ(found[1].scores.size(), 1);
+
+  file("pair/a.txt", kSbcBench);
+  file("pair/b.txt", "processor : 0\nhart : 0\nisa : rv64imafdc\n\n" + std::string(kCoremark));
+  EXPECT_EQ(boards({dir_ / "pair"}).size(), 2);
+}
+
+TEST_F(LogInputs, ManyFilesThatGiveNothingAreAFewWarnings) {
+  file("b/whetstone.log", kWhetstone);
+  for (int number = 10; number < 50; ++number) {
+    file(fmt::format("b/empty{}.log", number), "");
+    file(fmt::format("b/other{}.log", number), "Pi took 3 s\n");
+  }
+  const std::vector<std::string> warnings = boards({dir_ / "b"}, 1000).at(0).warnings;
+  EXPECT_EQ(warnings.size(), 7);
+  EXPECT_THAT(warnings, Contains(HasSubstr("other14.log, and 35 more hold no output")));
+  EXPECT_THAT(warnings, Contains(HasSubstr("empty10.log is empty")));
+  EXPECT_THAT(warnings, Contains(HasSubstr("40 files in all")));
+}
+
 TEST_F(LogInputs, AnSbcBenchLogCutAnywhereNeverGivesARunAnotherClock) {
   for (const std::string_view log : {kSbcBench, kOldSbcBench}) {
     const std::vector<std::string> whole = runs_of(board_of(log), "mips");

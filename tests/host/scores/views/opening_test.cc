@@ -188,6 +188,61 @@ TEST(Opening, MarksTheUsersOwnBuild) {
   EXPECT_THAT(written({mine}, kMarkdown), Not(HasSubstr("did not run it")));
 }
 
+Score users_dhrystone(double dmips, const std::string& command = "./dhry") {
+  Score score = logged_dhrystone(dmips);
+  score.parameters = {{"command", command}};
+  return score;
+}
+
+BoardScores run_of(const std::string& name, std::vector<Score> scores) {
+  BoardScores board = board_with(name, std::move(scores));
+  board.start_unix_s = 1'700'000'000;
+  return board;
+}
+
+TEST(Opening, NeverTakesOurProbeAndTheUsersBuildForTwoRunsOfOneProgram) {
+  const BoardScores both = run_of("a", {our_dhrystone(2000), users_dhrystone(1500)});
+  EXPECT_EQ(cells_of({both, board_with("b", {logged_dhrystone(3000)})}, "Dhrystone")[1].at("ratio"),
+            2);
+  EXPECT_THAT(marks_on({both, both}, "Dhrystone", 0),
+              ElementsAre(HasSubstr("Your own build"), "Our probe gave 2,000 DMIPS on a."));
+
+  const Boards probed{run_of("a", {our_dhrystone(2000), users_dhrystone(5000)}),
+                      run_of("b", {our_dhrystone(3000)})};
+  EXPECT_EQ(winner_of(probed, "Dhrystone"), 1);
+  EXPECT_THAT(marks_on(probed, "Dhrystone", 0),
+              ElementsAre("Your own build gave 5,000 DMIPS on a."));
+
+  const BoardScores two = run_of("a", {users_dhrystone(1000), users_dhrystone(1200, "./tuned")});
+  EXPECT_THAT(marks_on({two, two}, "Dhrystone", 0), Contains("Of your builds, ./tuned did best."));
+}
+
+TEST(Opening, AUsersBuildIsJudgedAgainstTheSameBuild) {
+  const Score plain = users_dhrystone(1000);
+  const Score tuned = users_dhrystone(3000, "./tuned");
+  const Boards unchanged{run_of("a", {tuned, plain}),
+                         run_of("b", {our_dhrystone(500), plain, tuned})};
+  EXPECT_THAT(find_regressions(unchanged, {5}).failures, IsEmpty());
+  EXPECT_THAT(written(unchanged, kFullTable),
+              ContainsRegex("Dhrystone +one +3,000 DMIPS[^\n]* 3,000 DMIPS[^\n]*0.0%"));
+
+  const Boards slower{run_of("a", {plain}),
+                      run_of("b", {our_dhrystone(2000), users_dhrystone(500)})};
+  EXPECT_THAT(find_regressions(slower, {5}).failures, ElementsAre(HasSubstr("-50.0%")));
+  const Boards renamed{run_of("a", {tuned}), run_of("b", {our_dhrystone(500), plain})};
+  EXPECT_THAT(find_regressions(renamed, {5}).failures, ElementsAre(HasSubstr("-66.7%")));
+}
+
+TEST(Opening, EachGroupOfBoardsThatShareBenchmarksHasItsLeader) {
+  const auto zipped = [](double mips) { return Score{"7zip", "mips", mips, "MIPS"}; };
+  EXPECT_EQ(
+      lead_of({board_with("a", {our_dhrystone(4000)}, 2000), board_with("b", {our_dhrystone(1000)}),
+               board_with("c", {zipped(1000)}, 2000), board_with("d", {zipped(3000)})}),
+      "a leads, 4.00 times as fast as b, by Dhrystone. Per MHz, it is 2.00 times as fast. c "
+      "and d could not be compared with a. Among those, d leads, 3.00 times as fast as c, by "
+      "7-Zip. Per MHz, it is 6.00 times as fast.");
+}
+
 TEST(Opening, MarksOtherFlagsButNotAnotherArchitecturesOwn) {
   Boards boards{probed_board("a"), probed_board("b")};
   boards[0].scores[0].flags = "-march=armv8-a -O2";
