@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "common/base/strings.h"
 #include "host/scores/import/logs/programs.h"
 #include "host/support/text.h"
@@ -74,6 +76,7 @@ class DhrystoneRun {
                                        *runs_ / *rate_));
       }
     }
+    if (runs_ && rate_ && score_.valid()) doubt_whole_seconds(*runs_ / *rate_, first, findings);
     if (score_.program.starts_with("Dhrystone 1")) {
       score_.notes.emplace_back("Version 1.1 lets compilers drop work; it scores higher than 2.1.");
     }
@@ -83,6 +86,16 @@ class DhrystoneRun {
   }
 
  private:
+  // Built with -DTIME, it reads a clock of whole seconds, and does not say so.
+  static void doubt_whole_seconds(double seconds, const Line& first, Findings& findings) {
+    const double whole = std::round(seconds);
+    if (whole < 1 || whole >= 10 || std::abs(seconds - whole) > 1e-4) return;
+    findings.warn(first,
+                  fmt::format("Dhrystone took exactly {} s, as on a clock of whole seconds, so "
+                              "its score may be {:.0f}% off; give it more runs",
+                              whole, 100 / whole));
+  }
+
   void read_build(const Line& line) {
     if (const Text version = title(line)) {
       for (const std::string_view word : base::split(*version, " ,(")) {

@@ -41,7 +41,7 @@ Dhrystones per Second:                         5271000
 VAX  MIPS rating =                               3000.00
 )";
 
-inline constexpr std::string_view kDhrystone11 = R"(Dhrystone(1.1) time for 878500 passes = 5
+inline constexpr std::string_view kDhrystone11 = R"(Dhrystone(1.1) time for 1757000 passes = 10
 This machine benchmarks at 175700 dhrystones/second
 )";
 

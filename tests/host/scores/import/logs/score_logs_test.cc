@@ -55,6 +55,12 @@ TEST(ScoreLogs, ReadsEveryProgram) {
   }
 }
 
+TEST(ScoreLogs, AShortDhrystoneOnAClockOfWholeSecondsIsDoubted) {
+  EXPECT_THAT(read(replaced(kDhrystone, "3514000.0", "8785000.0")).warnings,
+              testing::ElementsAre(HasSubstr("25% off")));
+  EXPECT_THAT(read(replaced(kDhrystone, "3514000.0", "8763092.0")).warnings, testing::IsEmpty());
+}
+
 TEST(ScoreLogs, AnyTwoLogsInOneTextReadAsTheyDoApart) {
   for (const Sample& a : kSamples) {
     for (const Sample& b : kSamples) {
