@@ -11,6 +11,7 @@
 #include "host/cli/console.h"
 #include "host/cli/raw_output_file.h"
 #include "host/cli/source_options.h"
+#include "host/profiling/diff/agent_samples.h"
 #include "host/profiling/diff/gates.h"
 #include "host/profiling/diff/repeats.h"
 #include "host/profiling/diff/slow_spans.h"
@@ -231,8 +232,10 @@ class DiffCommand : public Command {
   diff::Side load(const std::vector<std::string>& inputs) const {
     std::vector<diff::Repeat> repeats;
     repeats.reserve(inputs.size());
-    for (const std::string& input : inputs)
+    for (const std::string& input : inputs) {
       repeats.push_back({support::valid_utf8(support::input_name(input)), analysis_.load(input)});
+      diff::leave_out_agent(repeats.back().profile);
+    }
     if (repeats.size() == 1) return {repeats[0].name, std::move(repeats[0].profile)};
     diff::Side side{fmt::format("{} and {} more", repeats[0].name, repeats.size() - 1),
                     diff::sum_of_repeats(repeats)};

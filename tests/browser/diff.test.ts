@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import type { Locator, Page } from "playwright-core";
 import colours from "../../host/viewer/comparison/colours.json";
 import { ODD, runDiff, writeDiff } from "./diff_pages";
-import { click, colourAt, facts, hover, press, reload, ROW_HEIGHT, zoom } from "./graph_page";
-import { browserSuite, MARKUP, matchedBy, type PageTest, textOf } from "./harness";
+import { click, colourAt, facts, hover, press, reload, ROW_HEIGHT, travel, zoom } from "./graph_page";
+import { browserSuite, MARKUP, matchedBy, type PageTest, settle, textOf } from "./harness";
 
 const { light } = colours;
 
@@ -23,6 +23,7 @@ const hex = (pixel: number[]) =>
 async function coloursOf(page: Page, share: number, row: number): Promise<Set<string>> {
   const read = (canvas: HTMLCanvasElement, [x, y]: number[]) =>
     Array.from(canvas.getContext("2d")?.getImageData(x * canvas.width, y, 16, 4).data ?? []);
+  await settle(page);
   const bytes = await page.locator("#graph").evaluate(read, [share, row * ROW_HEIGHT]);
   return new Set(Array.from({ length: bytes.length / 4 }, (_, at) => hex(bytes.slice(4 * at))));
 }
@@ -153,8 +154,7 @@ async function exploringTests(test: PageTest): Promise<void> {
     await reload(page);
     assert.equal(await hover(page, 0.99, 2), "gone");
     assert.deepEqual(await column(page, "name"), ["gone"]);
-    await page.goBack();
-    await page.goBack();
+    await travel(page, -2);
     await page.waitForSelector("#reset:disabled");
     assert.equal(await page.inputValue("#search"), "");
     assert.equal(await matchedBy(page, "parse|copy"), "20.00% → 40.00% matched");

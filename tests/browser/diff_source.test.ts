@@ -5,7 +5,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join, parse } from "node:path";
 import type { Page } from "playwright-core";
-import { browserSuite, textOf } from "./harness";
+import { browserSuite, matchedBy, textOf } from "./harness";
 
 const FLAMEHOST = join(__dirname, "../../bin/flamehost");
 
@@ -51,7 +51,12 @@ function writePage(path: string): void {
   runIn(dir, FLAMEHOST, "diff", ...inputs, "-s", "builds", "--source", "-o", path);
 }
 
-const pivot = (page: Page) => page.click('#table-rows .name[title="crunch"]');
+/** Its change is noise, so the table may have it far down. */
+async function pivot(page: Page): Promise<void> {
+  await matchedBy(page, "^crunch$");
+  await page.click('#table-rows .name[title="crunch"]');
+}
+
 const cells = (page: Page, table: number, text: string) =>
   page.locator("#source table").nth(table).locator("tr", { hasText: text }).locator("td");
 

@@ -345,6 +345,13 @@ async function timelineTests(test: PageTest): Promise<void> {
     });
   }
 
+  await test("names a spike's function, and shows its moment", "idle_ends.html", async (page) => {
+    assert.match(await textOf(page, "#trigger b"), /^work had 100% of the samples/);
+    await page.click("#trigger a");
+    assert.equal(await fragmentOf(page), "from=2.025&to=2.725");
+    await page.waitForSelector("#compare:not([hidden])");
+  });
+
   await test("marks a trigger on the timeline and the heat map", "idle_ends.html", async (page) => {
     /** The corners of what has the mark's colour, as shares of the plot below the axis. */
     const markIn = async (selector: string) => {

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "host/profiling/diff/agent_samples.h"
 #include "host/profiling/diff/gates.h"
 #include "host/profiling/model/board_tracks.h"
 #include "tests/host/profiling/diff/compared.h"
@@ -45,6 +46,22 @@ TEST(TotalCost, AnEvenSlowdownLeadsTheVerdictAndFailsAtAnyRate) {
     EXPECT_EQ(outcome(c, 15), GateResult::kPassed);
     EXPECT_EQ(outcome({command_taking(2), command_taking(2, hz)}, 0), GateResult::kPassed);
   }
+}
+
+TEST(TotalCost, TheAgentsOwnWorkOnTheWholeSystemFailsNoGate) {
+  const auto gate = [](const std::string& target) {
+    const auto board = [&](uint64_t agents_samples) {
+      model::Profile profile = recorded(
+          {{"app", {"main", "work"}, 1000}, {"flameagent-1a2b", {"send"}, agents_samples}});
+      for (model::Thread& thread : profile.threads) thread.process_name = thread.name;
+      profile.origin.target = target;
+      leave_out_agent(profile);
+      return profile;
+    };
+    return check_growth(Compared(board(10), board(200)).diff, 2).outcome;
+  };
+  EXPECT_EQ(gate("the whole system"), GateResult::kPassed);
+  EXPECT_EQ(gate("process 412"), GateResult::kFailed);
 }
 
 TEST(TotalCost, ASavingDoesNotFailTheFunctionsWhoseSharesItRaises) {
