@@ -80,8 +80,10 @@ std::string own_name(const model::Profile& profile, const Overview& overview, mo
     return other.function == frame.function && other.module != frame.module;
   });
   const std::string module = is_shared ? module_name(profile, frame.module) : "";
+  // The files of perf inject --jit are only successive compilations.
+  const bool tells_apart = !module.empty() && !module.starts_with("jitted-");
   return frame_name(profile, id, kBriefNameColumns) +
-         (module.empty() ? "" : " (" + brief_text(module) + ")");
+         (tells_apart ? " (" + brief_text(module) + ")" : "");
 }
 
 std::vector<OverviewItem> own_items(const model::Profile& profile, const Overview& overview) {
