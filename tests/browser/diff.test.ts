@@ -2,7 +2,17 @@ import assert from "node:assert/strict";
 import type { Locator, Page } from "playwright-core";
 import colours from "../../host/viewer/comparison/colours.json";
 import { ODD, runDiff, writeDiff } from "./diff_pages";
-import { click, colourAt, facts, hover, press, reload, ROW_HEIGHT, travel, zoom } from "./graph_page";
+import {
+  click,
+  colourAt,
+  facts,
+  hover,
+  press,
+  reload,
+  ROW_HEIGHT,
+  travel,
+  zoom,
+} from "./graph_page";
 import { browserSuite, MARKUP, matchedBy, type PageTest, settle, textOf } from "./harness";
 
 const { light } = colours;
