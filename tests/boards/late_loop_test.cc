@@ -243,14 +243,16 @@ TEST_F(LateLoop, AStormCostsNoLongWaitItsCauseAndTheAgentLittleMemory) {
   EXPECT_LT(printed_us("late_kib"), printed_us("early_kib") + 2048);
   EXPECT_FALSE(mentions(messages_, "[state not recorded]"));
 
-  // Where stacks come from /proc, a storm may keep the agent from looking in time.
-  const std::vector<json> locked = has_wakeups_ || !board().emulated()
-                                       ? lock_waits()
-                                       : waits_of("control", [](const json& wait) {
-                                           return wait.at("state") == "sleeping" &&
-                                                  us_of(wait) > 12'000 &&
-                                                  !has_frame(wait.at("stack"), "nanosleep");
-                                         });
+  // Where stacks come from /proc, a storm may keep the agent from looking in time. The length then
+  // tells: the loop's first sleep takes up to 13 ms, and a wait for the lock at least 15.
+  std::vector<json> locked = lock_waits();
+  if (!has_wakeups_ && board().emulated()) {
+    const auto is_long_without_stack = [](const json& wait) {
+      return us_of(wait) > 15'000 && has_frame(wait.at("stack"), "[stack not recorded]");
+    };
+    std::ranges::copy(waits_of("control", is_long_without_stack), std::back_inserter(locked));
+    std::ranges::sort(locked, std::greater{}, us_of);
+  }
   ASSERT_EQ(locked.size(), printed_us("lock_count"));
   expect_printed("lock_p50_us", us_of(locked[locked.size() / 2]));
   if (!has_wakeups_) return;
