@@ -3,6 +3,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <ostream>
 
+#include "host/profiling/diff/repeats.h"
 #include "host/profiling/diff/verdict_json.h"
 #include "host/profiling/diff/wording.h"
 #include "host/profiling/diff/writers.h"
@@ -47,7 +48,7 @@ support::Json row_json(const Diff& diff, const DiffRow& row, bool by_stack) {
 support::Json side_json(const Diff& diff, size_t side) {
   const auto& [name, profile, measure, spans, repeats, filters] = diff.inputs[side];
   return {{"input", name},
-          {"runs", std::max<size_t>(repeats.size(), 1)},
+          {"runs", repeats_of(diff.inputs[side])},
           {"event", measure->name},
           {"unit", measure->unit.name()},
           {"total", model::total_weight(*measure)},

@@ -23,9 +23,6 @@ struct SideWeights : Both<uint64_t> {
   void operator+=(const SideWeights& other) {
     for (const size_t side : {kBefore, kAfter}) (*this)[side] += other[side];
   }
-  Both<double> as_doubles() const {
-    return {static_cast<double>(front()), static_cast<double>(back())};
-  }
 };
 using FunctionWeights = std::vector<Sums<SideWeights>>;
 
@@ -101,11 +98,11 @@ class ChangeFinder {
     if (suspects_.empty()) return false;
     sums_ = sum_by_function(diff_, left_);
     // A side's whole is not its weight where it has none.
-    Both<double> wholes = sums_[0].total.as_doubles();
+    Both<double> wholes = as_doubles(sums_[0].total);
     for (double& whole : wholes) whole = std::max(whole, 1.);
     for (Suspect& one : suspects_) {
       one.score =
-          one.sign() * score_of(scales_, noise_of(one).grain, one.in(sums_).as_doubles(), wholes);
+          one.sign() * score_of(scales_, noise_of(one).grain, as_doubles(one.in(sums_)), wholes);
     }
     std::erase_if(suspects_, [&](const Suspect& one) { return one.score <= noise_of(one).limit; });
     return !suspects_.empty();
@@ -163,8 +160,8 @@ class ChangeFinder {
       const bool is_below = one.id == outer.id ? one.is_self : one.depth > outer.depth;
       if (!is_below || one.sign() != outer.sign() || !is_programs_own(diff_.functions[one.id]))
         continue;
-      Both<double> counts = one.in(within).as_doubles();
-      Both<double> wholes = within[0].total.as_doubles();
+      Both<double> counts = as_doubles(one.in(within));
+      Both<double> wholes = as_doubles(within[0].total);
       for (const size_t side : {kBefore, kAfter}) {
         const double sample_weight = scales_.sides[side].sample_weight * noise_of(one).grain;
         counts[side] /= sample_weight;

@@ -14,12 +14,12 @@
 #include "host/profiling/diff/programs.h"
 #include "host/profiling/model/plain_name.h"
 #include "host/profiling/views/own_code.h"
+#include "host/profiling/views/thread_groups.h"
 #include "host/support/text.h"
 
 namespace flame::host::diff {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
 constexpr size_t kCommBytes = 15;
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
@@ -30,18 +30,6 @@ std::optional<std::string_view> module_of_address(std::string_view name) {
     return std::nullopt;
   const size_t version = name.substr(0, plus).find(".so.");
   return name.substr(0, version == support::kAbsent ? plus : version + 3);
-}
-
-// "worker-*" for "worker-12". Where the name may be a function's, "stage2" keeps its number.
-std::string unnumbered(std::string_view name, bool is_thread) {
-  std::string result;
-  for (size_t i = 0; i < name.size();) {
-    const size_t end = std::min(name.find_first_not_of(kDigits, i), name.size());
-    const bool apart = i > 0 && support::consists_of(name.substr(i - 1, 1), "-/:# ");
-    result += end > i && (is_thread || apart) ? "*" : name.substr(i, std::max<size_t>(end - i, 1));
-    i = std::max(end, i + 1);
-  }
-  return result;
 }
 
 class Matcher {
@@ -226,7 +214,8 @@ class Matcher {
     std::set<std::string> unpaired;
     for (const size_t side : {kBefore, kAfter}) {
       for (const auto& [name, ids] : roots_[side]) {
-        const std::string& family = names[side][name] = unnumbered(name, is_thread(side, name));
+        const std::string& family = names[side][name] =
+            views::unnumbered(name, is_thread(side, name));
         seen[family][side] = true;
         if (!roots_[1 - side].contains(name)) unpaired.insert(family);
       }

@@ -25,10 +25,6 @@ constexpr double kBoxAlarms = 0.005;
 // A normal variable is above its mean less so many deviations 9 times in 10.
 constexpr double kNineInTen = 1.2816;
 
-Both<double> as_doubles(const Both<uint64_t>& weights) {
-  return {static_cast<double>(weights[kBefore]), static_cast<double>(weights[kAfter])};
-}
-
 Both<double> wholes_of(const Scales& scales) {
   return as_doubles({scales.sides[kBefore].whole, scales.sides[kAfter].whole});
 }
@@ -129,8 +125,7 @@ class NoiseJudge {
         const double others = std::max(whole.variance - figure.variance, 0.) / outside;
         figure.grain += figure.share * (others - figure.grain);
       }
-      const size_t repeats = std::max<size_t>(diff_.inputs[kBefore].repeats.size(), 1) +
-                             std::max<size_t>(diff_.inputs[kAfter].repeats.size(), 1);
+      const size_t repeats = repeats_of(diff_.inputs[kBefore]) + repeats_of(diff_.inputs[kAfter]);
       figure.precision = inside / repeats * room_above(figure.share) / figure.grain;
     }
     noise_of(figure).grain = figure.grain;

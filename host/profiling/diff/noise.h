@@ -8,6 +8,10 @@
 // Which changes chance can explain. docs/diff.md gives the method.
 namespace flame::host::diff {
 
+inline Both<double> as_doubles(const Both<uint64_t>& weights) {
+  return {static_cast<double>(weights[kBefore]), static_cast<double>(weights[kAfter])};
+}
+
 // By how many standard deviations of sampling a figure grew. `wholes` matter only to shares.
 double score_of(const Scales& scales, double grain, const Both<double>& weights,
                 const Both<double>& wholes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,10 @@ model::Profile sum_of_repeats(std::span<const Repeat> repeats);
 
 // Each as an input of its own, or else the input alone.
 std::vector<DiffInput> each_repeat(const DiffInput& input);
+
+inline size_t repeats_of(const DiffInput& input) {
+  return std::max<size_t>(input.repeats.size(), 1);
+}
 
 inline bool has_repeats(const Both<DiffInput>& inputs) {
   return !inputs[kBefore].repeats.empty() || !inputs[kAfter].repeats.empty();

@@ -19,10 +19,6 @@ namespace {
 
 constexpr double kSameClockRatio = 1.05;
 
-double repeats_of(const DiffInput& input) {
-  return std::max<double>(input.repeats.size(), 1);
-}
-
 void warn_of_durations(const Both<DiffInput>& inputs, std::vector<std::string>& warnings) {
   const auto seconds = [](const DiffInput& input) {
     return base::to_seconds(model::recorded_ns(*input.profile)) / repeats_of(input);

@@ -251,12 +251,12 @@ std::string page_data(const model::Profile& profile, const model::Measure& shown
     states.push_back({{"name", state.name}, {"ramp", state.ramp}});
   }
   PageJson measures = PageJson::array();
-  const views::OwnCode own(profile);
+  const auto own = with_overview ? std::optional(views::OwnCode(profile)) : std::nullopt;
   const auto add_measure = [&](const model::Measure& measure) {
     PageJson& json = measures.emplace_back(measure_json(profile, measure));
     // The memory panel is the overview of the heap.
-    if (with_overview && !views::tells_of_growth(profile, measure))
-      json["overview"] = page_overview_json(profile, table, {profile, measure, own});
+    if (own && !views::tells_of_growth(profile, measure))
+      json["overview"] = page_overview_json(profile, table, {profile, measure, *own});
   };
   add_measure(shown_first);
   for (const model::Measure& measure : profile.measures) {

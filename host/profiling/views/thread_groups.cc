@@ -1,21 +1,13 @@
 #include "host/profiling/views/thread_groups.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
+#include "host/support/text.h"
+
 namespace flame::host::views {
 namespace {
-
-std::string with_stars_for_numbers(std::string_view name) {
-  std::string pattern;
-  bool is_in_number = false;
-  for (const char byte : name) {
-    const bool is_digit = byte >= '0' && byte <= '9';
-    if (!is_digit || !is_in_number) pattern += is_digit ? '*' : byte;
-    is_in_number = is_digit;
-  }
-  return pattern;
-}
 
 // Other tools name only threads, or only those that are not the first of their process.
 model::StringId process_name_of(const model::Thread& thread) {
@@ -23,6 +15,17 @@ model::StringId process_name_of(const model::Thread& thread) {
 }
 
 }  // namespace
+
+std::string unnumbered(std::string_view name, bool is_thread) {
+  std::string result;
+  for (size_t i = 0; i < name.size();) {
+    const size_t end = std::min(name.find_first_not_of("0123456789", i), name.size());
+    const bool apart = i > 0 && support::consists_of(name.substr(i - 1, 1), "-/:# ");
+    result += end > i && (is_thread || apart) ? "*" : name.substr(i, std::max<size_t>(end - i, 1));
+    i = std::max(end, i + 1);
+  }
+  return result;
+}
 
 ThreadGroups::ThreadGroups(const model::Profile& profile) {
   std::vector<bool> has_rows(profile.threads.size());
@@ -48,7 +51,7 @@ ThreadGroups::ThreadGroups(const model::Profile& profile) {
     const model::Thread& thread = profile.threads[id];
     const auto [known, is_new] = spellings.try_emplace(thread.name);
     const std::string& name = profile.strings[thread.name];
-    if (is_new) known->second = {name_id(name), name_id(with_stars_for_numbers(name))};
+    if (is_new) known->second = {name_id(name), name_id(unnumbered(name, /*is_thread=*/true))};
     if (!has_rows[id]) continue;
     alike[{process_name_of(thread), known->second.pattern}].insert(thread.name);
     pids.insert(thread.pid);

@@ -8,6 +8,9 @@
 
 namespace flame::host::views {
 
+// "worker-*" for "worker-12". Where the name may be a function's, "stage2" keeps its number.
+std::string unnumbered(std::string_view name, bool is_thread);
+
 // A profile's threads by the name of their process, and then with like ones merged: worker-1 and
 // worker-2 are "worker-*". A thread that has no like in its process keeps its name.
 struct ThreadGroups {

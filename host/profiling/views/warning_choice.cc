@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "common/base/strings.h"
 #include "host/profiling/model/filter.h"
 #include "host/profiling/model/stack_walk.h"
 #include "host/profiling/views/toolchain_code.h"
@@ -34,7 +35,7 @@ enum class Extent : uint8_t {
 enum class Subject : uint8_t { kAny, kCpu, kStacksOfThreads, kWaits, kMemory };
 
 struct WarningRule {
-  std::string_view codes;  // With a space before and after each. A final "-" stands for any ending.
+  std::string_view codes;  // Between spaces. A final "-" stands for any ending.
   Extent extent = Extent::kWhole;
   Subject subject = Subject::kAny;
 };
@@ -71,10 +72,8 @@ constexpr WarningRule kWarningRules[] = {
 
 WarningRule rule_for(std::string_view code) {
   for (const WarningRule& rule : kWarningRules) {
-    for (std::string_view rest = rule.codes.substr(1); !rest.empty();) {
-      const std::string_view word = rest.substr(0, rest.find(' '));
+    for (const std::string_view word : base::split(rule.codes, " ")) {
       if (word.ends_with('-') ? code.starts_with(word) : code == word) return rule;
-      rest.remove_prefix(word.size() + 1);
     }
   }
   return {};
