@@ -194,9 +194,12 @@ static bool has_word(char** words, const char* word) {
 }
 
 int main(int argc, char** argv) {
+  // The loop cannot time a wait before its first tick, so it starts when no cause is due.
+  const bool is_bus = has_word(argv, "bus-only");
+  if (!is_bus) sleep_until(next_turn_s(0.4));
   start_s = now_s();
   end_s = deadline_s(argc, argv);
-  if (has_word(argv, "bus-only")) return run_bus();
+  if (is_bus) return run_bus();
   if (has_word(argv, "bus") && fork() == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     return run_bus();
