@@ -124,7 +124,8 @@ void JitNames::read_map(Process& process, uint64_t time_ns) {
   const auto replaced = [&](const PerfMap::Entry& entry) {
     if (entry.announced) write(process.pid, entry.start, entry.end, "", false);
   };
-  process.map.read(fd, process.file->written_ns(), has_ended, {added, replaced});
+  const auto last_write_ns = [&file = *process.file] { return file.written_ns(); };
+  process.map.read(fd, last_write_ns, has_ended, {added, replaced});
   if (!process.map.is_too_large()) return;
   write(process.pid, 0, UINT64_MAX, "", false);
   warn(process, "it has grown too large to follow; have the JIT list only its functions");

@@ -15,7 +15,8 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 }  // namespace
 
-void PerfMap::read(int fd, uint64_t written_ns, bool writer_has_ended, const Changes& changes) {
+void PerfMap::read(int fd, const std::function<uint64_t()>& last_write_ns, bool writer_has_ended,
+                   const Changes& changes) {
   if (was_rewritten(fd)) {
     read_bytes_ = 0;
     last_block_.clear();
@@ -25,6 +26,8 @@ void PerfMap::read(int fd, uint64_t written_ns, bool writer_has_ended, const Cha
   while (!is_too_large_) {
     const ssize_t bytes = ::pread(fd, block.data(), block.size(), static_cast<off_t>(read_bytes_));
     if (bytes <= 0) break;
+    // Asked earlier, it could miss a line, whose name would then go to the code that it replaced.
+    const uint64_t written_ns = last_write_ns();
     read_bytes_ += bytes;
     ever_read_bytes_ += bytes;
     last_block_.assign(block.data(), bytes);
@@ -40,7 +43,7 @@ void PerfMap::read(int fd, uint64_t written_ns, bool writer_has_ended, const Cha
                     held_bytes_ > kMaxHeldBytes;
   }
   if (is_too_large_) return entries_.clear();
-  if (writer_has_ended) add_line(unfinished_line_, written_ns, changes);
+  if (writer_has_ended) add_line(unfinished_line_, last_write_ns(), changes);
 }
 
 bool PerfMap::was_rewritten(int fd) const {

@@ -30,9 +30,11 @@ class PerfMap {
   static constexpr size_t kMaxHeldBytes = 16 << 20;
   static constexpr size_t kMaxLineBytes = 1024;  // The rest of a name is dropped.
 
-  // Reads what was written since the last call, all of it before `written_ns`. An unterminated last
-  // line is held back unless the writer has exited. A rewritten file is read again.
-  void read(int fd, uint64_t written_ns, bool writer_has_ended, const Changes& changes);
+  // Reads what was written since the last call. `last_write_ns` gives a time by which all that the
+  // file now holds was written. An unterminated last line is held back unless the writer has
+  // exited. A rewritten file is read again.
+  void read(int fd, const std::function<uint64_t()>& last_write_ns, bool writer_has_ended,
+            const Changes& changes);
 
   // Null where no line covers the address.
   Entry* find(uint64_t address);

@@ -119,7 +119,8 @@ void take_as_text(std::string_view text) {
   const size_t half = text.size() / 2;
   for (const std::string_view part : {text.substr(0, half), text.substr(half)}) {
     require(::write(file.get(), part.data(), part.size()) == std::ssize(part));
-    map.read(file.get(), 1, part.data() != text.data(), changes);
+    map.read(
+        file.get(), [] { return 1; }, part.data() != text.data(), changes);
   }
   const agent::symbols::KernelSymbols symbols("/proc/self/fd/" + std::to_string(file.get()));
   for (std::string_view line : base::split(text, "\n")) {

@@ -16,7 +16,7 @@ class PerfMapText : public testing::Test {
   void read(std::string_view whole_file, bool writer_has_ended = false) {
     test::write_file(directory / "map", whole_file);
     const base::UniqueFd file(::open((directory / "map").c_str(), O_RDONLY));
-    map.read(file.get(), 77, writer_has_ended, {[](auto&) {}, [](auto&) {}});
+    map.read(file.get(), [] { return 77; }, writer_has_ended, {[](auto&) {}, [](auto&) {}});
   }
   std::string name_at(uint64_t address) {
     const PerfMap::Entry* entry = map.find(address);
@@ -56,6 +56,20 @@ TEST_F(PerfMapText, ALaterLineEndsAllThatItOverlapsFromWhenItWasWritten) {
   EXPECT_EQ(map.find(0x1020)->sure_from_ns, 77U);
   ASSERT_EQ(name_at(0x1040), "c");
   EXPECT_EQ(map.find(0x1040)->sure_from_ns, 0U);
+}
+
+TEST_F(PerfMapText, ALineThatIsWrittenDuringTheReadHasItsOwnTime) {
+  test::write_file(directory / "map", "1000 10 old\n");
+  const base::UniqueFd file(::open((directory / "map").c_str(), O_RDWR | O_APPEND));
+  bool is_replaced = false;
+  const auto last_write_ns = [&] {
+    if (std::exchange(is_replaced, true)) return 90;
+    EXPECT_EQ(::write(file.get(), "1000 10 new\n", 12), 12);
+    return 10;
+  };
+  map.read(file.get(), last_write_ns, false, {[](auto&) {}, [](auto&) {}});
+  ASSERT_EQ(name_at(0x1000), "new");
+  EXPECT_EQ(map.find(0x1000)->sure_from_ns, 90U);
 }
 
 TEST_F(PerfMapText, ARewrittenFileIsReadFromItsStart) {
