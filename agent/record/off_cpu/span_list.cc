@@ -29,16 +29,17 @@ uint32_t key_of(const SpanList::Span& span, size_t length_class) {
 
 }  // namespace
 
-void SpanList::Lenders::add(uint64_t stack_id, bool is_typical) {
+void SpanList::Lenders::add(uint64_t stack_id, uint64_t length_ns, bool is_typical) {
   if (!is_typical && !stacks.empty()) return;
-  if (is_makeshift) *this = {};
-  is_makeshift = !is_typical;
+  if (makeshift_ns != 0) *this = {};
+  makeshift_ns = is_typical ? 0 : length_ns;
   if (stacks.size() < kRecentStacks) stacks.emplace_back();
   stacks[seen++ % kRecentStacks] = stack_id;
 }
 
-SpanList::Stack SpanList::Lenders::lend() {
-  if (stacks.empty()) return {};
+SpanList::Stack SpanList::Lenders::lend(uint64_t length_ns) {
+  const auto [shorter_ns, longer_ns] = std::minmax(length_ns, makeshift_ns);
+  if (stacks.empty() || (makeshift_ns != 0 && longer_ns - shorter_ns > shorter_ns / 8)) return {};
   return {stacks[lent++ % stacks.size()], true};
 }
 
@@ -87,10 +88,10 @@ SpanList::Added SpanList::add_end(const Span& span, uint64_t whole_ns, size_t& r
     added.stands_out = is_unusual || (matters && lengths.is_overdue(whole_ns));
     lengths.add(whole_ns);
     lenders = &lenders_[key_of(span, length_class(whole_ns, 0))];
-    if (has_own_stack) lenders->add(span.stack.id, !is_sleep || !added.stands_out);
+    if (has_own_stack) lenders->add(span.stack.id, whole_ns, !is_sleep || !added.stands_out);
     // A woken thread is where it slept, so that has been settled.
     const bool may_borrow = is_sleep ? !is_unusual : span.state == wire::OffCpu::STATE_PREEMPTED;
-    if (span.stack.id == 0 && may_borrow) added.stack = lenders->lend();
+    if (span.stack.id == 0 && may_borrow) added.stack = lenders->lend(whole_ns);
     if (added.stands_out && !is_listed_anyway && !is_notable) {
       is_notable = ++exceptions_ <= kMostExceptions;
     }
@@ -130,7 +131,8 @@ void SpanList::list_sums() {
   }
   sums_.clear();
   for (const auto& [place, piece] : by_place) {
-    const Stack stack = piece.lenders != nullptr ? piece.lenders->lend() : Stack{};
+    const Stack stack =
+        piece.lenders != nullptr ? piece.lenders->lend(piece.total_ns / piece.count) : Stack{};
     list({piece.state, piece.total_ns, piece.cpu, stack})
         ->set_merged(is_wait(piece.state) ? piece.count : 0);
   }

@@ -58,12 +58,12 @@ class SpanList {
     std::vector<uint64_t> stacks;
     size_t seen = 0;
     size_t lent = 0;
-    bool is_makeshift = false;
+    uint64_t makeshift_ns = 0;  // The length of the only lender, if that is not typical.
 
     // A sleep that stands out may have been looked at for that reason, and is no fair sample. It
-    // lends only until there is another.
-    void add(uint64_t stack_id, bool is_typical);
-    Stack lend();
+    // lends only until there is another, and only to sleeps of nearly its own length.
+    void add(uint64_t stack_id, uint64_t length_ns, bool is_typical);
+    Stack lend(uint64_t length_ns);
   };
 
   struct Sum {

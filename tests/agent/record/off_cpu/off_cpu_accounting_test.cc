@@ -257,6 +257,15 @@ TEST_F(Waits, AnUnusualSleepLendsItsStackToNoUsualOne) {
   EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 2), 15);
 }
 
+TEST_F(Waits, AnUnusualSleepLendsNothingThoughTheUsualOnesHaveNoStack) {
+  accounting_.on_exec(at(0));
+  for (uint64_t round = 0; round < 100; ++round) {
+    sleep(round * 20 * kMs, (round * 20 + (round == 50 ? 15 : 9)) * kMs, round == 50 ? 2 : 0);
+  }
+  accounting_.finish(2000 * kMs);
+  EXPECT_EQ(ms(OffCpu::STATE_SLEEPING, 2), 15);
+}
+
 TEST_F(Waits, WithoutWakeupsASleepHasWhatRanUpToItsEndAndNoWaker) {
   accounting_.on_exec(at(0));
   fall_asleep(kMs, 1);
