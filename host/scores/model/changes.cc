@@ -2,44 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <set>
-#include <utility>
 
 #include "host/scores/model/metrics.h"
-#include "host/scores/model/work.h"
 
 namespace flame::host::scores {
-namespace {
-
-bool measure_the_same(const Score& a, const Score& b) {
-  return a.probe == b.probe && a.threads == b.threads && a.unit == b.unit &&
-         metric_key(a) == metric_key(b) && did_the_same_work(a, b);
-}
-
-// Our probe, a log, or one of the user's builds.
-using Maker = std::pair<bool, std::string_view>;
-
-Maker maker_of(const Score& score) {
-  return {score.own_probe, parameter_of(score, "command")};
-}
-
-struct AlikeScores {
-  std::vector<const Score*> scores;
-  std::set<Maker> makers;
-};
-
-AlikeScores scores_like(const Score& score, const BoardScores& board) {
-  AlikeScores alike;
-  for (const Score& each : board.scores) {
-    if (!measure_the_same(score, each)) continue;
-    alike.scores.push_back(&each);
-    alike.makers.insert(maker_of(each));
-  }
-  return alike;
-}
-
-}  // namespace
 
 const BoardScores* baseline_of(const BoardScores& board, const std::vector<BoardScores>& boards) {
   const BoardScores& first = boards.front();
@@ -48,31 +14,6 @@ const BoardScores* baseline_of(const BoardScores& board, const std::vector<Board
   if (board.input == first.input) return nullptr;
   const auto same_name = std::ranges::find(boards, board.own_name, &BoardScores::own_name);
   return same_name->input == first.input ? &*same_name : nullptr;
-}
-
-// A board may have several such scores, of its clusters or of different programs. Those of one
-// program pair off in order, and then so do those of the programs that only one board ran.
-const Score* counterpart(const Score& score, const BoardScores& board, const BoardScores& other) {
-  AlikeScores own = scores_like(score, board);
-  AlikeScores others = scores_like(score, other);
-  const Maker maker = maker_of(score);
-  const bool both_ran_it = others.makers.contains(maker);
-  const auto keep_pairable = [&](AlikeScores& side, const AlikeScores& opposite) {
-    std::erase_if(side.scores, [&](const Score* each) {
-      return both_ran_it ? maker_of(*each) != maker : opposite.makers.contains(maker_of(*each));
-    });
-  };
-  keep_pairable(own, others);
-  keep_pairable(others, own);
-  // A build under another name is nearer to the first than our probe is.
-  if (!std::ranges::all_of(own.scores, &Score::own_probe) &&
-      !std::ranges::all_of(others.scores, &Score::own_probe)) {
-    if (score.own_probe) return nullptr;
-    std::erase_if(own.scores, std::mem_fn(&Score::own_probe));
-    std::erase_if(others.scores, std::mem_fn(&Score::own_probe));
-  }
-  const size_t turn = std::ranges::find(own.scores, &score) - own.scores.begin();
-  return turn < others.scores.size() ? others.scores[turn] : nullptr;
 }
 
 double judged_spread(const Score& score) {
@@ -110,13 +51,6 @@ std::optional<ScoreChange> change_between(const Score& before, const BoardScores
     change.spread_percent = 100 * (*before.spread + *after.spread * *to / *from);
   }
   return change;
-}
-
-std::optional<ScoreChange> change_of(const Score& score, const BoardScores& board,
-                                     const BoardScores* baseline, bool per_mhz) {
-  const Score* before = baseline ? counterpart(score, board, *baseline) : nullptr;
-  if (!before) return std::nullopt;
-  return change_between(*before, *baseline, score, board, per_mhz);
 }
 
 }  // namespace flame::host::scores

@@ -12,9 +12,6 @@ namespace flame::host::scores {
 // several inputs holds several, the one of the same name. Null for those boards, or if none is.
 const BoardScores* baseline_of(const BoardScores& board, const std::vector<BoardScores>& boards);
 
-// The score of `other` that measures the same work on as many threads as `score` does on `board`.
-const Score* counterpart(const Score& score, const BoardScores& board, const BoardScores& other);
-
 // Stands in for the spread of a figure that has none, such as a log's.
 inline constexpr double kAssumedSpread = 0.025;
 
@@ -39,9 +36,5 @@ struct ScoreChange {
 std::optional<ScoreChange> change_between(const Score& before, const BoardScores& baseline,
                                           const Score& after, const BoardScores& board,
                                           bool per_mhz = false);
-
-// The same, against the score's counterpart on `baseline`, which may be null.
-std::optional<ScoreChange> change_of(const Score& score, const BoardScores& board,
-                                     const BoardScores* baseline, bool per_mhz = false);
 
 }  // namespace flame::host::scores

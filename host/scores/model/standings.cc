@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "common/base/quantile.h"
 #include "host/scores/model/changes.h"
 #include "host/scores/model/work.h"
 
@@ -71,9 +72,7 @@ double spread_among(const Score& best, const std::vector<const Score*>& valid) {
       values.push_back(score->value);
     }
   }
-  std::ranges::sort(values);
-  const double median = std::lerp(values[(values.size() - 1) / 2], values[values.size() / 2], 0.5);
-  return std::max(judged_spread(best), std::abs(median / best.value - 1));
+  return std::max(judged_spread(best), std::abs(base::quantile(values, 0.5) / best.value - 1));
 }
 
 // A board that has both our probe's score and that of the user's build shows the build's, unless

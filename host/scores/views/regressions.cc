@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "host/scores/model/changes.h"
+#include "host/scores/model/counterparts.h"
 #include "host/scores/model/work.h"
 #include "host/scores/views/wording.h"
 
@@ -24,10 +25,11 @@ class Judge {
 
   void run() {
     const size_t compared_before = found_.compared;
+    const Counterparts counterparts(baseline_, &board_);
     for (const Score& before : baseline_.scores) {
       const Metric metric = metric_of(before);
       if (metric.better == probes::Better::kUnknown || metric.noisy) continue;
-      if (figures_of(before, baseline_).value) judge(before);
+      if (figures_of(before, baseline_).value) judge(before, counterparts.of(before));
     }
     if (found_.compared == compared_before && !has_invalid_) {
       throw base::Error(fmt::format(
@@ -40,8 +42,7 @@ class Judge {
   }
 
  private:
-  void judge(const Score& before) {
-    const Score* after = counterpart(before, baseline_, board_);
+  void judge(const Score& before, const Score* after) {
     if (!after) return judge_absent(before);
     const Figures figures = figures_of(*after, board_);
     if (!figures.value) {

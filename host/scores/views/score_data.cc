@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "host/scores/model/changes.h"
+#include "host/scores/model/counterparts.h"
 #include "host/scores/model/published.h"
 #include "host/scores/model/work.h"
 #include "host/scores/views/cell_marks.h"
@@ -27,9 +28,9 @@ support::Json clock_json(const std::optional<CpuClock>& clock) {
   return {{"mhz", clock->mhz}, {"source", clock_source_key(clock->source)}};
 }
 
-support::Json change_json(const Score& score, const BoardScores& board,
+support::Json change_json(const Score& score, const BoardScores& board, const Score* before,
                           const BoardScores* baseline) {
-  const std::optional<ScoreChange> change = change_of(score, board, baseline);
+  const auto change = before ? change_between(*before, *baseline, score, board) : std::nullopt;
   if (!change) return {};
   // In the order of Judgement.
   constexpr const char* kKeys[] = {"within_spread", "better", "worse", "spread_unknown"};
@@ -39,16 +40,14 @@ support::Json change_json(const Score& score, const BoardScores& board,
 }
 
 // With what a reader of its change must know.
-std::vector<std::string> notes_of(const Score& score, const BoardScores& board,
-                                  const BoardScores* baseline) {
+std::vector<std::string> notes_of(const Score& score, const Score* before) {
   std::vector<std::string> notes = score.notes;
-  const Score* before =
-      baseline && score.probe == "dhrystone" ? counterpart(score, board, *baseline) : nullptr;
   if (before && differ_in_inlining(*before, score)) notes.emplace_back(kInliningNote);
   return notes;
 }
 
-support::Json result_json(const Score& score, const BoardScores& board,
+// `before` is its counterpart on the baseline.
+support::Json result_json(const Score& score, const BoardScores& board, const Score* before,
                           const BoardScores* baseline) {
   const Figures figures = figures_of(score, board);
   const Metric metric = metric_of(score);
@@ -78,12 +77,12 @@ support::Json result_json(const Score& score, const BoardScores& board,
           {"compiler", support::or_null(score.compiler)},
           {"flags", support::or_null(score.flags)},
           {"parameters", object_of(score.parameters)},
-          {"notes", notes_of(score, board, baseline)},
+          {"notes", notes_of(score, before)},
           {"topic", topic_name(metric.topic)},
           {"work", support::or_null(work_of(score))},
           {"approximate", metric.approximate},
           {"caveat", support::or_null(caveat_of(score))},
-          {"change", change_json(score, board, baseline)}};
+          {"change", change_json(score, board, before, baseline)}};
 }
 
 support::Json description_json(const board::BoardDescription& board) {
@@ -118,8 +117,9 @@ support::Json board_json(const BoardScores& board, const std::vector<BoardScores
                                       {"method", support::or_null(clock.method)},
                                       {"claimed", clock_json(clock.claimed)}});
   }
+  const Counterparts counterparts(board, baseline);
   for (const Score& score : board.scores)
-    json["results"].push_back(result_json(score, board, baseline));
+    json["results"].push_back(result_json(score, board, counterparts.of(score), baseline));
   for (const LatencyCurve& curve : board.curves) {
     json["latency_curves"].push_back({{"cores", curve.cores},
                                       {"clock", clock_json(curve.clock)},
@@ -217,8 +217,10 @@ void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) 
   out << fmt::format("\xef\xbb\xbf{}\r\n", fmt::join(kCsvColumns, ","));
   for (const BoardScores& board : boards) {
     const std::string warnings = support::joined(board_warnings(board), " | ");
+    const BoardScores* baseline = baseline_of(board, boards);
+    const Counterparts counterparts(board, baseline);
     for (const Score& score : board.scores) {
-      support::Json row = result_json(score, board, baseline_of(board, boards));
+      support::Json row = result_json(score, board, counterparts.of(score), baseline);
       support::Json change = row["change"];
       row.update({{"board", board.name},
                   {"mhz", row["clock"]["mhz"]},

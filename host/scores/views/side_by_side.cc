@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "host/scores/model/changes.h"
+#include "host/scores/model/counterparts.h"
 #include "host/scores/model/work.h"
 #include "host/scores/views/sections.h"
 #include "host/scores/views/wording.h"
@@ -126,12 +127,11 @@ class SideBySide {
     columns_.push_back({board_label(board), true});
     if (baseline) columns_.push_back({"Change", true, true});
     // A score stands beside the one that its change is from, and the rest fill the other rows.
-    std::map<const Score*, const Score*> counterparts;
+    const Counterparts counterparts(board, baseline);
     std::map<Kind, std::set<int>> taken;
     for (const Score& score : board.scores) {
       const Kind kind = kind_of(score);
-      const Score* before = baseline ? counterpart(score, board, *baseline) : nullptr;
-      counterparts[&score] = before;
+      const Score* before = counterparts.of(score);
       if (before && taken[kind].insert(turns_[before]).second) turns_[&score] = turns_[before];
     }
     std::map<Kind, int> last_turns;
@@ -147,7 +147,7 @@ class SideBySide {
       line.row.cells.resize(columns_.size());
       line.row.cells[column] = figure_cell(score, board);
       if (!baseline) continue;
-      line.row.cells[column + 1] = change_cell(counterparts[&score], *baseline, score, board);
+      line.row.cells[column + 1] = change_cell(counterparts.of(score), *baseline, score, board);
       has_changes_ |= !line.row.cells[column + 1].empty();
     }
   }

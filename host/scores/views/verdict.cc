@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "host/scores/model/changes.h"
+#include "host/scores/model/counterparts.h"
 #include "host/scores/model/published.h"
 #include "host/scores/model/work.h"
 #include "host/scores/views/lead_wording.h"
@@ -175,8 +176,10 @@ std::string standing(const BoardScores& board, const std::vector<BoardScores>& b
   const BoardScores* baseline = baseline_of(board, boards);
   if (!baseline) return "";
   std::vector<Judgement> judged;
+  const Counterparts counterparts(board, baseline);
   for (const Score& score : board.scores) {
-    const std::optional<ScoreChange> change = change_of(score, board, baseline);
+    const Score* before = counterparts.of(score);
+    const auto change = before ? change_between(*before, *baseline, score, board) : std::nullopt;
     if (change && !metric_of(score).noisy) judged.push_back(change->judgement());
   }
   std::string speed =

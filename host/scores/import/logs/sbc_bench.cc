@@ -10,6 +10,7 @@
 #include <tuple>
 
 #include "common/base/error.h"
+#include "common/base/quantile.h"
 #include "common/base/strings.h"
 #include "host/scores/import/logs/programs.h"
 #include "host/scores/import/logs/sbc_bench_log.h"
@@ -20,14 +21,6 @@ namespace {
 
 constexpr double kSameClock = 0.97;
 constexpr CpuClock kUnknownClock{.mhz = 0};
-
-double quantile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  const double at = share * static_cast<double>(values.size() - 1);
-  const auto below = static_cast<size_t>(at);
-  return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
-                   at - static_cast<double>(below));
-}
 
 std::optional<CpuClock> claimed_clock(const sbc::Cluster& cluster) {
   if (!cluster.cpufreq_mhz) return {};
@@ -58,7 +51,7 @@ bool fell_during(const sbc::Log& log, sbc::Health program) {
         if (table == program) during.push_back(row[column]);
       }
     }
-    if (quantile(during, 0.5) < kSameClock * highest) return true;
+    if (base::quantile(during, 0.5) < kSameClock * highest) return true;
   }
   return false;
 }
@@ -257,8 +250,8 @@ class Survey {
                                              values.size(), repeats.size(), score.program));
     }
     if (values.size() == 1) return score;
-    score.value = quantile(values, 0.5);
-    score.spread = (quantile(values, 0.75) - quantile(values, 0.25)) / score.value;
+    score.value = base::quantile(values, 0.5);
+    score.spread = (base::quantile(values, 0.75) - base::quantile(values, 0.25)) / score.value;
     score.notes.push_back(fmt::format("The median of {} runs.", values.size()));
     return score;
   }

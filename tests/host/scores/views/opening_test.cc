@@ -233,6 +233,14 @@ TEST(Opening, AUsersBuildIsJudgedAgainstTheSameBuild) {
   EXPECT_THAT(find_regressions(renamed, {5}).failures, ElementsAre(HasSubstr("-66.7%")));
 }
 
+TEST(Opening, RunsOfOneBuildAreJudgedInTheirOrder) {
+  const Boards boards{
+      run_of("a", {users_dhrystone(1000), users_dhrystone(2000), users_dhrystone(4000)}),
+      run_of("b", {users_dhrystone(1000), users_dhrystone(1500)})};
+  EXPECT_THAT(find_regressions(boards, {5}).failures,
+              ElementsAre(HasSubstr("-25.0%"), HasSubstr("is missing")));
+}
+
 TEST(Opening, EachGroupOfBoardsThatShareBenchmarksHasItsLeader) {
   const auto zipped = [](double mips) { return Score{"7zip", "mips", mips, "MIPS"}; };
   EXPECT_EQ(
