@@ -179,7 +179,8 @@ void judge(Diff& diff, Both<std::vector<uint32_t>> run_of_row) {
 }  // namespace
 
 Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
-  Diff diff{.inputs = inputs};
+  Diff diff;
+  diff.inputs = inputs;
   diff.shares = share_scales(inputs, diff.warnings);
   absolute |= inputs[kBefore].spans > 0 || are_live_heaps(inputs);
   diff.shown = absolute ? absolute_scales(inputs, diff.shares, diff.warnings) : diff.shares;
@@ -196,14 +197,13 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
 
   // Both sides of a comparison of spans have the same names, even if one has no samples to show it.
   std::vector<std::string> unsaid;
-  Matching matching = match_names(inputs, diff.shown.is_per_span ? unsaid : diff.warnings);
-  UnionBuilder builder(matching, know_call_sites(inputs));
+  static_cast<Matching&>(diff) =
+      match_names(inputs, diff.shown.is_per_span ? unsaid : diff.warnings);
+  UnionBuilder builder(diff, know_call_sites(inputs));
   for (const size_t side : {kBefore, kAfter}) {
     builder.add_side(side, *inputs[side].profile, *inputs[side].measure);
   }
   Both<std::vector<uint32_t>> run_of_row = std::move(builder).finish(diff);
-  diff.has_several_programs = matching.has_several_programs;
-  diff.functions = std::move(matching.functions);
   if (std::ranges::any_of(diff.function_of_node, [&](views::FunctionId id) {
         return diff.functions[id].kind == model::FunctionKind::kUnnamed;
       })) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -97,6 +98,19 @@ struct DiffFunction {
   std::string shown_name() const { return program.empty() ? name : name + " (" + program + ")"; }
 };
 
+struct MatchedFrame {
+  views::FunctionId function = 0;
+  bool piece = false;
+};
+
+struct Matching {
+  std::vector<DiffFunction> functions;  // The first is the whole profile.
+  Both<std::vector<MatchedFrame>> of_frame;
+  // A stack's first box, by thread or, in folded text, by its first frame. Absent if left out.
+  Both<std::map<uint32_t, views::FunctionId>> of_root;
+  bool has_several_programs = false;
+};
+
 struct DiffRun : Weights, model::StackRun {};
 
 struct DiffRow : Weights {
@@ -141,15 +155,13 @@ struct Verdict {
 };
 
 // Two profiles as one tree. It refers to its inputs, which must outlive it.
-struct Diff {
+struct Diff : Matching {
   Both<DiffInput> inputs;
   Scales shares;
   Scales shown;  // The shares, unless absolute figures were asked for or it is a live heap.
-  std::vector<DiffFunction> functions;
   // Every stack of either side, in preorder with siblings by name. The first is the whole.
   std::vector<DiffRun> runs;
   std::vector<views::FunctionId> function_of_node;
-  bool has_several_programs = false;
   Verdict verdict;
   // What was assumed or merged in comparing; each side's own warnings are in its profile.
   std::vector<std::string> warnings;

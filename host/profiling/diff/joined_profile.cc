@@ -14,11 +14,7 @@ namespace {
 
 class SideJoiner {
  public:
-  explicit SideJoiner(const Diff& diff) : diff_(diff) {
-    std::vector<std::string> already_given;
-    matching_ = match_names(diff.inputs, already_given);
-    has_threads_ = every_stack_has_a_thread();
-  }
+  explicit SideJoiner(const Diff& diff) : diff_(diff) {}
 
   JoinedProfile join() && {
     model::Profile& joined = builder_.profile();
@@ -39,8 +35,8 @@ class SideJoiner {
 
   // 0 if it has none.
   views::FunctionId box_of(size_t side, uint32_t root) const {
-    const auto box = matching_.of_root[side].find(root);
-    return box == matching_.of_root[side].end() ? 0 : box->second;
+    const auto box = diff_.of_root[side].find(root);
+    return box == diff_.of_root[side].end() ? 0 : box->second;
   }
 
   // A thread, or in folded text the first frame. Absent for a sample of folded text with no stack.
@@ -76,18 +72,18 @@ class SideJoiner {
     for (const size_t side : {kAfter, kBefore}) {
       const model::Profile& profile = profile_of(side);
       if (is_bare(kBefore) || is_bare(kAfter)) {
-        for (const auto& [root, box] : matching_.of_root[side]) processes.try_emplace(box);
+        for (const auto& [root, box] : diff_.of_root[side]) processes.try_emplace(box);
         continue;
       }
       std::map<model::StringId, std::string> by_name;
       std::map<uint32_t, std::string> by_pid;  // For another tool's, which may name only threads.
-      for (const auto& [id, box] : matching_.of_root[side]) {
+      for (const auto& [id, box] : diff_.of_root[side]) {
         const model::Thread& thread = profile.threads[id];
         const std::string& name = diff_.functions[box].name;
         if (thread.name == thread.process_name) by_name[thread.name] = name;
         if (thread.tid == thread.pid || !by_pid.contains(thread.pid)) by_pid[thread.pid] = name;
       }
-      for (const auto& [id, box] : matching_.of_root[side]) {
+      for (const auto& [id, box] : diff_.of_root[side]) {
         const model::Thread& thread = profile.threads[id];
         const std::string& name = profile.strings[thread.process_name];
         by_name.try_emplace(thread.process_name, name);
@@ -158,12 +154,12 @@ class SideJoiner {
       return box == 0 ? caller : builder_.stack(caller, frame_of(box));
     }
     if (ends_at_call_sites_ && profile.frames[node.frame].wait_mechanism) return caller;
-    const MatchedFrame frame = matching_.of_frame[side][node.frame];
+    const MatchedFrame frame = diff_.of_frame[side][node.frame];
     const model::StackNode above = builder_.profile().stacks[caller];
     const bool is_same =
         caller != model::kEmptyStack && result_.function_of_frame[above.frame] == frame.function &&
-        continues_caller(matching_, frame,
-                         matching_.of_frame[side][profile.stacks[node.parent].frame].piece);
+        continues_caller(diff_, frame,
+                         diff_.of_frame[side][profile.stacks[node.parent].frame].piece);
     return builder_.stack(is_same ? above.parent : caller, frames[node.frame]);
   }
 
@@ -182,8 +178,7 @@ class SideJoiner {
     for (model::FrameId id = 0; id < frames.size(); ++id) {
       if (!frame_has_samples[id]) continue;
       const model::Frame& frame = profile.frames[id];
-      frames[id] =
-          frame_of(matching_.of_frame[side][id].function, frame, profile.strings[frame.file]);
+      frames[id] = frame_of(diff_.of_frame[side][id].function, frame, profile.strings[frame.file]);
     }
     std::vector<model::StackId> stacks(profile.stacks.size());
     for (size_t id = 1; id < stacks.size(); ++id) {
@@ -225,8 +220,7 @@ class SideJoiner {
 
   const Diff& diff_;
   const bool ends_at_call_sites_ = know_call_sites(diff_.inputs);
-  Matching matching_;
-  bool has_threads_ = false;
+  const bool has_threads_ = every_stack_has_a_thread();
   model::ProfileBuilder builder_;
   std::map<std::string, model::ModuleId> modules_;
   std::map<views::FunctionId, model::ThreadId> thread_of_box_;

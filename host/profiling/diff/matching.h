@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -8,19 +7,6 @@
 
 // Which frames and threads of two profiles are the same thing.
 namespace flame::host::diff {
-
-struct MatchedFrame {
-  views::FunctionId function = 0;
-  bool piece = false;
-};
-
-struct Matching {
-  std::vector<DiffFunction> functions;  // The first is the whole profile.
-  Both<std::vector<MatchedFrame>> of_frame;
-  // A stack's first box, by thread or, in folded text, by its first frame. Absent if left out.
-  Both<std::map<uint32_t, views::FunctionId>> of_root;
-  bool has_several_programs = false;
-};
 
 // Whether a frame is no call of its own if its caller is the same function. A function's entry into
 // its own split-off piece is no call in the source, and how many unnamed frames lie in a row
