@@ -67,11 +67,6 @@ std::string_view unpadded_build_id(std::string_view build_id) {
   return build_id;
 }
 
-bool is_jitted(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  return name.starts_with("jitted-") && name.ends_with(".so");
-}
-
 std::string_view program_stem(std::string_view file_name) {
   static constexpr std::array<std::string_view, 8> kMarks = {
       "debug", "dbg", "unstripped", "stripped", "sym", "syms", "full", "elf"};

@@ -17,9 +17,6 @@ inline constexpr std::string_view kDebugTree = "/usr/lib/debug";
 // Without the kernel's " (deleted)".
 std::filesystem::path path_on_board(std::string_view mapped_path);
 
-// Whether it is a jitted-PID-N.so, the file that perf inject --jit makes of one function.
-bool is_jitted(std::string_view path);
-
 // The directory as given, and as it is spelled on the other side of the /usr merge.
 std::vector<std::filesystem::path> usr_merge_spellings(const std::filesystem::path& directory);
 

@@ -12,6 +12,7 @@
 #include "host/profiling/binaries/elf_sections.h"
 #include "host/profiling/binaries/packed_sections.h"
 #include "host/profiling/golang/table_search.h"
+#include "host/profiling/model/known_binaries.h"
 #include "host/support/text.h"
 
 namespace flame::host::binaries {
@@ -109,11 +110,11 @@ void agree_on_addresses(const BinaryFiles& files, std::vector<base::LoadSegment>
 // perf may hash only a function's code for its build id, and two functions can have the same code.
 // Its cache keeps the file's name as that of a directory.
 bool is_other_jitted_function(const ElfFile& file, const BoardBinary& binary) {
-  if (!is_jitted(binary.path)) return false;
+  if (!model::is_jitted(binary.path)) return false;
   std::error_code error;
   const fs::path real = fs::canonical(file.name(), error);
   return std::ranges::any_of(real, [&](const fs::path& part) {
-    return is_jitted(part.native()) && part != fs::path(binary.path).filename();
+    return model::is_jitted(part.native()) && part != fs::path(binary.path).filename();
   });
 }
 

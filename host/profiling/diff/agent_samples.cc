@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "host/profiling/model/known_binaries.h"
+
 namespace flame::host::diff {
 
 void leave_out_agent(model::Profile& profile) {
   if (!profile.origin.target.starts_with("the whole system")) return;
-  // Over ssh, the agent's name goes on with a digest.
   const auto is_other = [&](model::ThreadId thread) {
-    return !profile.strings[profile.threads[thread].process_name].starts_with("flameagent");
+    return !model::is_agent(profile.strings[profile.threads[thread].process_name]);
   };
   bool has_agent = false;
   for (model::Measure& measure : profile.measures) {

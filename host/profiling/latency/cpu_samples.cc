@@ -4,14 +4,12 @@
 #include <map>
 #include <set>
 
-#include "host/support/text.h"
+#include "host/profiling/model/known_binaries.h"
 
 namespace flame::host::latency {
 namespace {
 
 constexpr size_t kMostSamplesRead = 32;
-constexpr std::string_view kSystemLibraries[] = {"libc.so",    "libc-",     "ld-musl",
-                                                 "libpthread", "libstdc++", "[vdso"};
 
 // 0 unless a sample stands for a known CPU time.
 uint64_t ns_per_sample(const model::Measure& measure) {
@@ -22,8 +20,8 @@ uint64_t ns_per_sample(const model::Measure& measure) {
 bool is_programs(const model::Profile& profile, const model::Frame& frame) {
   if (frame.kernel || frame.kind == model::FunctionKind::kTruncated) return false;
   if (frame.module == model::kNoModule) return true;
-  const std::string_view file = support::file_name_of(profile.modules[frame.module].path);
-  return std::ranges::none_of(kSystemLibraries, [&](auto name) { return file.starts_with(name); });
+  const std::string& path = profile.modules[frame.module].path;
+  return !model::is_toolchain_library(path) && !path.starts_with("[vdso");
 }
 
 }  // namespace

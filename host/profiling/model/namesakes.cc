@@ -7,6 +7,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "host/profiling/model/known_binaries.h"
 #include "host/profiling/model/plain_name.h"
 #include "host/support/text.h"
 
@@ -144,7 +145,7 @@ class Namesakes {
   bool stands_alone(ModuleId module) const {
     const std::string_view name = module_name(module);
     return name.empty() || name.starts_with("[vdso") || name.starts_with("linux-vdso") ||
-           name.starts_with("jitted-") ||
+           is_jitted(name) ||
            ((name.starts_with("ld-") || name.starts_with("ld.")) &&
             name.find(".so") != support::kAbsent && !name.starts_with("ld-musl"));
   }

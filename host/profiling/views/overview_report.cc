@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "host/profiling/model/known_binaries.h"
 #include "host/profiling/views/report_cells.h"
 #include "host/profiling/views/summary.h"
 #include "host/render/labels.h"
@@ -81,7 +82,7 @@ std::string own_name(const model::Profile& profile, const Overview& overview, mo
   });
   const std::string module = is_shared ? module_name(profile, frame.module) : "";
   // The files of perf inject --jit are only successive compilations.
-  const bool tells_apart = !module.empty() && !module.starts_with("jitted-");
+  const bool tells_apart = !module.empty() && !model::is_jitted(module);
   return frame_name(profile, id, kBriefNameColumns) +
          (tells_apart ? " (" + brief_text(module) + ")" : "");
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "host/profiling/model/known_binaries.h"
 #include "host/profiling/model/stack_walk.h"
 #include "host/profiling/views/toolchain_code.h"
 #include "host/support/text.h"
@@ -22,8 +23,8 @@ OwnCode::Basis basis_of(const model::Module& module) {
   const bool has_only_exports = module.status == model::SymbolStatus::kStripped ||
                                 module.status == model::SymbolStatus::kMismatched;
   if (has_only_exports || module.found_in == model::FoundIn::kAgents ||
-      support::file_name_of(module.path) == "flameagent" || module.path.starts_with("[vdso") ||
-      is_toolchain_library(module.path)) {
+      model::is_agent(module.path) || module.path.starts_with("[vdso") ||
+      model::is_toolchain_library(module.path)) {
     return OwnCode::Basis::kUnknown;
   }
   if (module.found_in == model::FoundIn::kSymbolPath) return OwnCode::Basis::kSymbolPath;

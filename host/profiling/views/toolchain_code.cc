@@ -2,18 +2,15 @@
 
 #include <algorithm>
 
+#include "host/support/prefixes.h"
 #include "host/support/text.h"
 
 namespace flame::host::views {
 namespace {
 
-using Texts = std::initializer_list<std::string_view>;
+using support::starts_with_any;
 
-bool starts_with_any(std::string_view text, Texts starts) {
-  return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
-}
-
-bool holds_any(std::string_view text, Texts parts) {
+bool holds_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != support::kAbsent; });
 }
 
@@ -37,19 +34,6 @@ std::string_view from_its_scope(std::string_view name) {
 }
 
 }  // namespace
-
-bool is_toolchain_library(std::string_view path) {
-  const std::string_view file = support::file_name_of(path);
-  if (starts_with_any(file, {"ld-", "ld.so", "ld64.so", "libuClibc", "libclang_rt", "libnss_"}))
-    return file.find(".so") != support::kAbsent;
-  // glibc before 2.34 has libc-2.31.so.
-  const size_t end = std::min({file.find(".so"), file.find("-2."), file.find(".musl")});
-  return end != support::kAbsent &&
-         is_among(file.substr(0, end),
-                  " libc libm libmvec libdl librt libpthread libresolv libutil libstdc++ libc++ "
-                  "libc++abi libgcc_s libunwind libatomic libgomp libomp libgfortran libasan "
-                  "libtsan liblsan libubsan libjemalloc libtcmalloc libmimalloc ");
-}
 
 bool is_system_library(std::string_view path) {
   return support::file_name_of(path).find(".so") != support::kAbsent &&

@@ -5,9 +5,6 @@
 // Recognizes code that came with a compiler, a C library or a package manager.
 namespace flame::host::views {
 
-// The C and C++ libraries, the loader and the sanitizers, by a binary's path.
-bool is_toolchain_library(std::string_view path);
-
 // A shared library in /lib, /usr/lib or the like.
 bool is_system_library(std::string_view path);
 

@@ -8,6 +8,7 @@
 
 #include "common/base/strings.h"
 #include "host/profiling/model/filter.h"
+#include "host/profiling/model/known_binaries.h"
 #include "host/profiling/model/stack_walk.h"
 #include "host/profiling/views/toolchain_code.h"
 #include "host/support/text.h"
@@ -123,7 +124,7 @@ class FlawCounter {
 
   // Every thread starts in the C or C++ library, where an unnamed caller hides nothing.
   double unnamed_in(model::ModuleId module) const {
-    return share_of(is_toolchain_library(profile_.modules[module].path)
+    return share_of(model::is_toolchain_library(profile_.modules[module].path)
                         ? running_[module]
                         : anywhere_[module].weight());
   }

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "host/support/text.h"
+#include "host/profiling/model/known_binaries.h"
+#include "host/support/prefixes.h"
 
 namespace flame::host::flame_file {
 namespace {
@@ -24,21 +25,15 @@ constexpr std::string_view kSystemCalls[] = {"accept",       "accept4",      "cl
                                              "wait4",        "waitpid",      "write",
                                              "writev"};
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
-}
-
 // By name too, for a program that is linked statically.
 bool is_runtime(const model::Profile& profile, const model::Frame& frame) {
   const std::string_view name = profile.strings[frame.function];
-  if (starts_with_any(name,
-                      {"__", "_IO_", "pthread_", "futex_wait", "lll_", "std::", "futex_wake"}))
+  if (support::starts_with_any(
+          name, {"__", "_IO_", "pthread_", "futex_wait", "lll_", "std::", "futex_wake"}))
     return true;
   if (std::ranges::count(kSystemCalls, name) > 0) return true;
-  if (frame.module == model::kNoModule) return false;
-  const std::string_view path = profile.modules[frame.module].path;
-  return starts_with_any(support::file_name_of(path),
-                         {"libc.so", "libc-", "libpthread", "ld-musl", "libuClibc", "libstdc++"});
+  return frame.module != model::kNoModule &&
+         model::is_toolchain_library(profile.modules[frame.module].path);
 }
 
 }  // namespace
@@ -50,11 +45,17 @@ size_t frames_of_place(const model::Profile& profile, const std::vector<model::F
   for (; count > outermost + 1; --count) {
     const model::Frame& frame = at(count - 1);
     const bool is_mechanism =
-        at(outermost).kernel
-            ? starts_with_any(profile.strings[frame.function],
-                              {"schedule", "__schedule", "__switch_to", "preempt_schedule"})
-            : frame.kernel || is_runtime(profile, frame);
-    if (!is_mechanism) break;
+        at(outermost).kernel ? support::starts_with_any(
+                                   profile.strings[frame.function],
+                                   {"schedule", "__schedule", "__switch_to", "preempt_schedule"})
+                             : frame.kernel || is_runtime(profile, frame);
+    if (!is_mechanism) return count;
+  }
+  // A thread that a library started for itself, such as an idle OpenMP worker, waits in that
+  // library, and not in the C library's clone.
+  if (path.empty() || at(0).kernel || !is_runtime(profile, at(0))) return count;
+  for (size_t index = 1; index < path.size() && !at(index).kernel; ++index) {
+    if (at(index).module != at(0).module) return index + 1;
   }
   return count;
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "common/wire/heap_library.h"
+#include "host/profiling/model/known_binaries.h"
 #include "host/profiling/model/plain_name.h"
+#include "host/support/prefixes.h"
 #include "host/support/text.h"
 
 namespace flame::host::heap {
@@ -11,10 +13,6 @@ namespace {
 
 constexpr std::string_view kOverheadName = "[heap recording]";
 constexpr std::string_view kUnknownAllocatorName = "[allocator]";
-
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
-}
 
 bool is_library(const model::Module& module) {
   return wire::is_heap_library(module.path);
@@ -31,7 +29,7 @@ bool is_allocator_name(std::string_view name) {
 // be a known one, or a program's own leak_by_malloc would be passed over.
 bool is_wrapper_name(std::string_view symbol) {
   const std::string name = support::ascii_lower(symbol);
-  if (starts_with_any(
+  if (support::starts_with_any(
           name, {"sqlite3", "py",     "_py",     "crypto_",      "openssl_", "g_",   "av_",
                  "ngx_",    "talloc", "_talloc", "safe_",        "checked_", "sh_x", "zmalloc",
                  "ztry",    "luam_",  "l_alloc", "perl_safesys", "ruby_x",   "xml"})) {
@@ -51,17 +49,14 @@ bool is_wrapper_name(std::string_view symbol) {
 bool allocates_for_caller(const model::Profile& profile, const model::Frame& frame) {
   const std::string name = model::plain_name(profile.strings[frame.function]).name;
   if (name == kUnknownAllocatorName || is_allocator_name(name) || is_wrapper_name(name) ||
-      starts_with_any(name, {"std::", "__gnu_cxx::", "__cxa_", "__libc_", "__GI_", "__strdup",
-                             "__strndup", "_IO_", "__rust_", "__rdl_",
-                             "alloc::", "<alloc::", "core::", "<core::", "hashbrown::"}) ||
+      support::starts_with_any(name, {"std::", "__gnu_cxx::", "__cxa_", "__libc_", "__GI_",
+                                      "__strdup", "__strndup", "_IO_", "__rust_", "__rdl_",
+                                      "alloc::", "<alloc::", "core::", "<core::", "hashbrown::"}) ||
       profile.strings[frame.file].find("/include/c++/") != support::kAbsent) {
     return true;
   }
   return frame.module != model::kNoModule &&
-         starts_with_any(
-             support::file_name_of(profile.modules[frame.module].path),
-             {"libc.so", "libc-", "libpthread", "libdl", "ld-", "libuClibc", "libstdc++", "libc++",
-              "libgcc_s", "libjemalloc", "libtcmalloc", "libmimalloc"});
+         model::is_toolchain_library(profile.modules[frame.module].path);
 }
 
 // How many frames lead to the call site, which is the last of them.

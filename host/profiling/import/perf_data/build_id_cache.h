@@ -7,6 +7,7 @@
 
 #include "host/profiling/binaries/binary_finder.h"
 #include "host/profiling/binaries/board_paths.h"
+#include "host/profiling/model/known_binaries.h"
 #include "host/support/text.h"
 
 namespace flame::host::perf_data {
@@ -23,7 +24,7 @@ inline std::vector<std::filesystem::path> cache_entries(const binaries::SearchPa
   for (const std::filesystem::path& cache : caches) {
     entries.push_back(cache / binaries::build_id_path(build_id).replace_extension());
     // That link leads to only one of the jitted functions that share a build id.
-    if (!binaries::is_jitted(board_path)) continue;
+    if (!model::is_jitted(board_path)) continue;
     entries.push_back(cache / std::filesystem::path(board_path).relative_path() /
                       support::to_hex(build_id));
   }

@@ -7,6 +7,7 @@
 #include "common/base/error.h"
 #include "host/profiling/binaries/board_paths.h"
 #include "host/profiling/binaries/elf_index.h"
+#include "host/profiling/model/known_binaries.h"
 
 namespace flame::host::perf_data {
 namespace {
@@ -23,7 +24,7 @@ bool arch_fits(arch::Arch file, arch::Arch kernel, const Mapping& mapping) {
 
 // A mapping covers the pages of one segment, or starts with the first and reserves room for all.
 bool size_fits(const std::vector<base::LoadSegment>& segments, const Mapping& mapping) {
-  if (binaries::is_jitted(mapping.path)) {
+  if (model::is_jitted(mapping.path)) {
     // perf maps exactly the function, and then its unwind tables.
     const base::LoadSegment& code = segments.front();
     return code.file_offset == mapping.file_offset && code.file_bytes <= mapping.length;

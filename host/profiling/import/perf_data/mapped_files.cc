@@ -6,6 +6,7 @@
 
 #include "host/profiling/binaries/candidates.h"
 #include "host/profiling/import/perf_data/build_id_cache.h"
+#include "host/profiling/model/known_binaries.h"
 
 namespace flame::host::perf_data {
 namespace {
@@ -51,7 +52,7 @@ void MappedFiles::map(Mapping mapping, stacks::AddressSpace& space) {
   if (mapping.build_id.empty() && recorded != description_.build_ids.end()) {
     mapping.build_id = recorded->second;
   }
-  if (binaries::is_jitted(mapping.path)) {
+  if (model::is_jitted(mapping.path)) {
     // Its link addresses are its file offsets, so it can wait until it is on a stack. A JIT makes
     // many thousands.
     return space.map(binaries_.region_for(
@@ -86,7 +87,7 @@ stacks::BinaryId MappedFiles::binary_id(const Mapping& mapping) {
   if (!added) return known->second;
   binaries::BoardBinary binary{.path = mapping.path,
                                .identity = {description_.arch, mapping.build_id}};
-  if (binaries::is_jitted(mapping.path)) {
+  if (model::is_jitted(mapping.path)) {
     return known->second = binaries_.add({.board = std::move(binary), .find = [this, mapping] {
                                             return find_jitted(mapping);
                                           }});
