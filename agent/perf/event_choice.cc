@@ -85,12 +85,22 @@ void require_unshifted_clock() {
   throw base::Error("flameagent is in a time namespace with a shifted clock; run it outside that");
 }
 
+// A kernel cuts a stack copy at the end of user memory, and warns if that leaves a size that is no
+// multiple of 8. Only a 32-bit stack pointer can be so aligned.
+void require_harmless_warnings(PerfKernel& kernel) {
+  if (sizeof(void*) != 4 || kernel.setting("panic_on_warn").value_or(0) == 0) return;
+  throw base::Error(
+      "this board panics at any kernel warning, and a 32-bit Arm kernel can give one as it copies "
+      "a stack; run `sysctl -w kernel.panic_on_warn=0`");
+}
+
 // Sets `plan.base` to the most that this kernel allows, with a notice for each dropped feature.
 // Features are tested on cpu-clock, which every kernel has, so that a PMU's refusal is never
 // mistaken for an old kernel's.
 void choose_base_event(const wire::StartRecording& request, pid_t scope, PerfKernel& kernel,
                        EventPlan& plan) {
   require_unshifted_clock();
+  require_harmless_warnings(kernel);
   plan.base = fullest_attr(request);
   while (const int code = kernel.try_open(plan.base, scope, plan.cpus.front())) {
     if (!step_down(code, plan, kernel)) throw base::Error(explain_refusal(code, scope, kernel));
@@ -331,6 +341,16 @@ std::vector<events::EventSpec> named_events(const wire::StartRecording& request)
   return specs;
 }
 
+// A RISC-V kernel follows user frame pointers with page faults enabled. Outside an interrupt it
+// then handles a fault, which deadlocks if it holds a lock, as it does in the scheduler.
+bool may_hang_following_frame_pointers(const wire::StartRecording& request,
+                                       const std::vector<events::EventSpec>& named) {
+  return arch::kNativeArch == arch::Arch::kRiscv64 &&
+         request.call_graph() == wire::CALL_GRAPH_FRAME_POINTER &&
+         (request.off_cpu() || request.has_spans() || !request.alloc().uprobes().empty() ||
+          std::ranges::any_of(named, &events::EventSpec::is_discrete));
+}
+
 }  // namespace
 
 std::vector<uint32_t> chosen_cpus(const wire::StartRecording& request,
@@ -364,7 +384,15 @@ EventPlan choose_events(const wire::StartRecording& request, pid_t scope,
   if (request.period() > INT64_MAX) throw base::Error("-c is above the kernel's longest period");
   const std::vector<events::EventSpec> named = named_events(request);
   EventPlan plan{.cpus = chosen_cpus(request, online)};
-  choose_base_event(request, scope, kernel, plan);
+  wire::StartRecording safe = request;
+  if (may_hang_following_frame_pointers(request, named)) {
+    safe.set_call_graph(wire::CALL_GRAPH_DWARF);
+    plan.notices.push_back(
+        {"call-graph-substituted",
+         "using --call-graph dwarf, because a RISC-V kernel can hang if it "
+         "follows frame pointers at a switch, a fault, a tracepoint or a uprobe"});
+  }
+  choose_base_event(safe, scope, kernel, plan);
   // The kernel's walk sends whatever words the frame pointer leads to.
   if (request.unwind() != wire::UNWIND_HOST && plan.has_user_chain()) {
     throw base::Error(

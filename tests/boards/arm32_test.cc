@@ -40,6 +40,24 @@ TEST_F(Armv7, FramePointersGiveShortTrueStacksAndSayWhy) {
   EXPECT_EQ(big.with("[truncated];big_frame;spin").total(), big.total()) << big;
 }
 
+// The stack then ends where user memory does, and so do the kernel's copies. Some of its records
+// are then no multiple of 8 bytes long.
+TEST_F(Armv7, StacksAreWholeWithoutAddressRandomization) {
+  board().output_of("sysctl -w kernel.randomize_va_space=0");
+  const FoldedStacks stacks = sample_command("in-libc");
+  board().output_of("sysctl -w kernel.randomize_va_space=2");
+  expect_rooted(stacks, "in-libc;_start;...;main;use_*", 95);
+}
+
+TEST_F(Armv7, ABoardThatAKernelWarningWouldCrashIsNotRecorded) {
+  board().output_of("sysctl -w kernel.panic_on_warn=1");
+  const RunResult refused = flamehost({"connect", board().address(), "-o", new_recording_path(),
+                                       "--", board().workload_path("shares"), "0.1"});
+  board().output_of("sysctl -w kernel.panic_on_warn=0");
+  EXPECT_EQ(refused.status, 1) << refused;
+  EXPECT_TRUE(mentions(refused.err, "kernel.panic_on_warn=0"));
+}
+
 class Armv7OnAarch64 : public BoardTest {
  protected:
   void SetUp() override {

@@ -153,10 +153,14 @@ void Board::wait_for_listener(int port) const {
 // of a case's own unplugging of a CPU. Level 12 is a warning from /dev/kmsg.
 std::string Board::take_kernel_warnings() const {
   if (!emulated()) return "";
-  return output_of(
-      "dmesg -r -c | grep -E '^<([0-4]|12)>' | grep -v -e 'hrtimer: interrupt took' "
+  // Any recording may cause this one: see require_harmless_warnings in the agent.
+  const char* of_stack_copy =
+      model_.arch == "armv7" ? "/WARNING.* perf_event_output_forward/,/end trace/d" : "";
+  return output_of(fmt::format(
+      "dmesg -r -c | sed '{}' | grep -E '^<([0-4]|12)>' | grep -v -e 'hrtimer: interrupt took' "
       "-e 'RT throttling' -e 'DL replenish lagged' -e 'no longer affine to cpu' "
-      "-e 'may not have stopped: 3'; true");
+      "-e 'may not have stopped: 3' -e 'cut here'; true",
+      of_stack_copy));
 }
 
 std::string Board::logs() const {

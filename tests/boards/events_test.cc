@@ -3,6 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "tests/agent/support/transcript.h"
 #include "tests/boards/board_test.h"
 
 namespace flame::test {
@@ -64,6 +65,21 @@ TEST_F(Events, ATracepointIsListedAndGivesASampleEachTime) {
   const FoldedStacks calls = view("syscalls:sys_enter_getppid");
   EXPECT_EQ(calls.total(), 10) << calls;
   EXPECT_EQ(calls.percent("main;ask_parent"), 100) << calls;
+}
+
+TEST_F(Events, OutsideAnInterruptARiscvKernelIsNotAskedToFollowFramePointers) {
+  if (board().model().name != "riscv64") GTEST_SKIP() << "needs RISC-V, and stacks at a switch";
+  for (const char* flag : {"--off-cpu", "--event=faults"}) {
+    recording = new_recording_path();
+    const RunResult connected =
+        succeeded({"connect", board().address(), "--call-graph", "fp", flag, "-o", recording, "-s",
+                   symbols, "--", board().workload_path("faults")});
+    EXPECT_TRUE(mentions(connected.err, "using --call-graph dwarf"));
+    for (const wire::Sample& sample : Transcript(read_file(recording)).samples) {
+      ASSERT_EQ(sample.user_chain_size(), 0) << flag;
+    }
+  }
+  EXPECT_EQ(view("faults").with("_start;...;main;fill_cache;touch").total(), 300);
 }
 
 TEST_F(Events, ListTellsWhatSamples) {
