@@ -106,7 +106,7 @@ TEST_F(BriefWorkAlone, OfSleepingThreadsIsNextToNothingInCycles) {
   const BoardJob program("brief-work sleepers 600");
   board().wait_until("grep -q 'Threads:.101' /proc/" + program.pid() + "/status");
   const FoldedStacks stacks =
-      record_by_default({"-e", "cycles", "-p", program.pid(), "-d", kBriefSeconds}).stacks;
+      record_by_default({"-e", "cycles", "-p", program.pid(), "-d", "5s"}).stacks;
   ASSERT_GT(stacks.total(), 50) << stacks;
   fmt::print("  {:.1f}% in the sleepers\n", stacks.percent("sleeper"));
   EXPECT_LT(stacks.percent("sleeper"), 7) << stacks;

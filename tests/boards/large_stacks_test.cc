@@ -24,11 +24,12 @@ void expect_whole_stacks(const Profiled& profiled, double percent) {
   expect_no_false_caller(stacks);
   expect_rooted(stacks.with("*_leaf"), "large-stacks*", percent);
   const FoldedStacks whole = stacks.without("[truncated]");
+  // The smallest have a tenth of some 250 samples.
   for (const char* shape : kShapes) {
-    EXPECT_GT(whole.percent(fmt::format("run_rounds;*;run_shape;{};...;*_leaf", shape)), 3)
+    EXPECT_GT(whole.percent(fmt::format("run_rounds;*;run_shape;{};...;*_leaf", shape)), 1)
         << shape << whole;
   }
-  EXPECT_GT(whole.percent("fiber;*_leaf"), 4) << whole;
+  EXPECT_GT(whole.percent("fiber;*_leaf"), 1) << whole;
 }
 
 // Only a clock that counts instructions is safe from this machine's load.

@@ -166,8 +166,10 @@ TEST_F(LateLoop, AMillisecondLoopHasItsCountAndItsPercentiles) {
                              : usual_waits_of("control", "runnable").at("p50_us").get<double>() +
                                    (board().emulated() ? 50 : 0);
   expect_printed("sleep_p50_us", ticks.at("p50_us").get<double>() + rest_us);
-  if (board().emulated())
-    expect_printed("sleep_p99_us", ticks.at("p99_us").get<double>() + rest_us);
+  if (!board().emulated()) return;
+  // In its slowest calls, the thread was also interrupted as it ran.
+  constexpr double kInterruptUs = 25;
+  expect_printed("sleep_p99_us", ticks.at("p99_us").get<double>() + rest_us + kInterruptUs);
 }
 
 TEST_F(LateLoop, TheLongWaitsForABusyLockHaveBothStacks) {
@@ -193,8 +195,12 @@ TEST_F(LateLoop, WakeupLatencyAgreesWithCyclictest) {
                          : "taskset 1 cyclictest";
   keep_board_busy();
   constexpr double kIntervalUs = 2000;
-  ASSERT_NO_FATAL_FAILURE(
-      record_waits({"--", "sh", "-c", cyclictest + " --default-system -v -p 50 -i 2000 -l 750"}));
+  // It cannot time its own start or its own work, so canbusd must begin while it sleeps. An empty
+  // control-loop ends well before canbusd's turn, and then both keep to the clock.
+  const std::string script =
+      fmt::format("{} 0; {} --default-system -v -p 50 -i 2000 -l 750 --secaligned=500",
+                  board().workload_path("control-loop"), cyclictest);
+  ASSERT_NO_FATAL_FAILURE(record_waits({"--", "sh", "-c", script}));
   read_latency();
   std::vector<double> truth_us;
   std::istringstream lines(messages_);

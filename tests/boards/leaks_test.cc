@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -51,13 +52,19 @@ class Leaks : public BoardTest {
   }
 
   void expect_the_answer_for_sessions(const std::string& name) {
-    // Long enough for a standard error under 3%.
     const char* seconds = !board().emulated() ? "6" : board().model().arch == "armv7" ? "30" : "18";
-    ASSERT_NO_FATAL_FAILURE(connect({"--", program(name), seconds}));
-    const FoldedStacks leaks = view("leaks");
-    const double share = bytes_in(leaks, "main;remember_session") / printed_.printed("early");
-    fmt::print("  {:.1f}% of the leaked bytes\n", 100 * share);
-    EXPECT_NEAR(share, 1, 0.1) << leaks << connected_;
+    // One run has a standard error of up to 4%, so a sum that is far off gets further runs.
+    FoldedStacks leaks;
+    double found = 0;
+    double truth = 0;
+    for (int run = 0; run == 0 || (run < 4 && std::abs(found / truth - 1) > 0.1); ++run) {
+      ASSERT_NO_FATAL_FAILURE(connect({"--", program(name), seconds}));
+      leaks = view("leaks");
+      found += bytes_in(leaks, "main;remember_session");
+      truth += printed_.printed("early");
+      fmt::print("  {:.1f}% of the leaked bytes\n", 100 * found / truth);
+    }
+    EXPECT_NEAR(found / truth, 1, 0.1) << leaks << connected_;
     expect_the_leak_first();
     EXPECT_EQ(bytes_in(leaks, "cache_put;...;std::*"), 0) << leaks;
     EXPECT_EQ(bytes_in(leaks, "split_fields") + bytes_in(leaks, "format_reply"), 0) << leaks;

@@ -57,7 +57,8 @@ TEST_F(OffCpu, AStormOfSwitchesIsThinnedAndStillAddsUp) {
   const FoldedStacks wall = view("wall");
   expect_whole_lives(wall, {"waits", "locker", "ping", "pong"}, true);
   if (!has_switch_stacks()) return;
-  expect_time(wall, kNap, printed_us("nap"), 10);
+  // The program's own figure includes the wait for a CPU, which a storm makes long.
+  expect_time(wall, "waits;_start;...;main;holder_round;nap", printed_us("nap"), 10);
   expect_time(wall, kLockWait, printed_us("take_lock"), 10);
   const FoldedStacks ping = view("off-cpu").with("ping").without("[[]stack not recorded]");
   EXPECT_GT(ping.percent("live;ping"), 90) << ping;

@@ -59,7 +59,9 @@ TEST_F(Kernel, FramesAreNamedAndStandOnTheUserStack) {
   const std::string kernel_part =
       board().model().has_c910_kernel() ? kKernelFrame : "*sys_read_[[]k];...;vfs_read_[[]k]";
   EXPECT_GT(reading.percent("read_zeros;*read;...;" + kernel_part), 80) << reading;
-  EXPECT_LT(reading.percent("*0x*_[[]k]"), 1) << reading.with("*0x*_[[]k]");
+  // armv7 has a few samples in its exception vectors, which run at an address without symbols.
+  EXPECT_LT(reading.percent("*0x*_[[]k]"), board().model().arch == "armv7" ? 3 : 1)
+      << reading.with("*0x*_[[]k]");
 }
 
 }  // namespace

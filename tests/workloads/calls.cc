@@ -42,6 +42,7 @@ int main() {
     shop::serve(unit);
     lengths_s.push_back(now_s() - start_s);
     shop::reply(100);
+    spin(next_unit());  // Or the rounds would be in step with the default rate.
     shop::descend(3);
     try {
       shop::check(round);

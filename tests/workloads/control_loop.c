@@ -196,7 +196,7 @@ static bool has_word(char** words, const char* word) {
 int main(int argc, char** argv) {
   // The loop cannot time a wait before its first tick, so it starts when no cause is due.
   const bool is_bus = has_word(argv, "bus-only");
-  if (!is_bus) sleep_until(next_turn_s(0.4));
+  if (!is_bus) sleep_until(next_turn_s(0.15));
   start_s = now_s();
   end_s = deadline_s(argc, argv);
   if (is_bus) return run_bus();
