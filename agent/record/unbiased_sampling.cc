@@ -9,7 +9,8 @@ namespace {
 // An ordinary user's ring may hold only 15 samples, which rules out much more.
 constexpr uint64_t kFastPeriodNs = 1'003'820;
 constexpr int64_t kFastRateHz = base::kNsPerSecond / kFastPeriodNs;
-constexpr uint64_t kInterruptTimerPeriodNs = 10'140'137;
+// Out of step with the default rate, or it could fall due in the agent's work after each sample.
+constexpr uint64_t kInterruptTimerPeriodNs = 10'993'127;
 
 void add_fast_twin(const perf::EventSource& source, perf::EventPlan& plan,
                    perf::PerfKernel& kernel) {

@@ -160,8 +160,8 @@ using Interrupts = EmulatedBoardTest;
 TEST_F(Interrupts, ThatTakeMuchTimeHaveTheirShareStated) {
   const std::string words = "interrupt handlers took about ";
   const std::string event = board().model().cycles == Cycles::kSample ? "cycles" : "cpu-clock";
-  const Profiled stormy = record_by_default(
-      {"-e", event, "--", board().workload_path("interrupted"), "4", /*period_ns=*/"10140137"});
+  const Profiled stormy =
+      record_by_default({"-e", event, "--", board().workload_path("interrupted"), "4"});
   ASSERT_TRUE(mentions(stormy.messages, words));
   const double stated =
       std::stod(stormy.messages.substr(stormy.messages.find(words) + words.size()));

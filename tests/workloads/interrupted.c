@@ -1,4 +1,4 @@
-// interrupted SECONDS SAMPLE_PERIOD_NS
+// interrupted SECONDS
 // Steady work under a storm of timer interrupts, from a sampling event that nobody reads. It
 // prints what share of its time they took, as "interrupt_percent PERCENT".
 #include <linux/perf_event.h>
@@ -17,10 +17,16 @@ static double own_time_s(void) {
   return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-FRAME static double rounds_per_s(double seconds) {
+// Each round has its own period about `period_ns`, unless that is 0. With a steady one, the samples
+// may all meet the storm at one phase.
+FRAME static double rounds_per_s(double seconds, int storm, double period_ns) {
   const double start_s = own_time_s();
   double rounds = 0;
-  for (; own_time_s() < start_s + seconds; ++rounds) spin(100000);
+  for (; own_time_s() < start_s + seconds; ++rounds) {
+    uint64_t next_ns = (uint64_t)(period_ns * (0.8 + 0.4 * drand48()));
+    if (next_ns != 0 && ioctl(storm, PERF_EVENT_IOC_PERIOD, &next_ns) != 0) exit(1);
+    spin(100000);
+  }
   return rounds / (own_time_s() - start_s);
 }
 
@@ -42,15 +48,13 @@ static int open_storm(uint64_t period_ns) {
 }
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
-  const double calm = rounds_per_s(0.1);
-  uint64_t period_ns = 1000000;
+  if (argc != 2) return 2;
+  const double calm = rounds_per_s(0.1, -1, 0);
+  const uint64_t period_ns = 1000000;
   const int storm = open_storm(period_ns);
-  const double handler_ns = (double)period_ns * (1 - rounds_per_s(0.1) / calm);
-  // About a quarter of the time. With the golden ratio, the samples meet every phase of the storm.
-  const double sample_period_ns = atof(argv[2]);
-  period_ns = (uint64_t)(sample_period_ns / ((int)(sample_period_ns / (4 * handler_ns)) + 0.618));
-  if (ioctl(storm, PERF_EVENT_IOC_PERIOD, &period_ns) != 0) return 1;
-  printf("interrupt_percent %f\n", 100 * (1 - rounds_per_s(atof(argv[1])) / calm));
+  const double handler_ns = (double)period_ns * (1 - rounds_per_s(0.1, storm, 0) / calm);
+  // About a quarter of the time.
+  const double stormy = rounds_per_s(atof(argv[1]), storm, 4 * handler_ns);
+  printf("interrupt_percent %f\n", 100 * (1 - stormy / calm));
   return 0;
 }
