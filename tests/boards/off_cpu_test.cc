@@ -60,7 +60,9 @@ TEST_F(OffCpu, AStormOfSwitchesIsThinnedAndStillAddsUp) {
   // The program's own figure includes the wait for a CPU, which a storm makes long.
   expect_time(wall, "waits;_start;...;main;holder_round;nap", printed_us("nap"), 10);
   expect_time(wall, kLockWait, printed_us("take_lock"), 10);
-  const FoldedStacks ping = view("off-cpu").with("ping").without("[[]stack not recorded]");
+  // It may be preempted as it is born, before it has a function of its own.
+  const FoldedStacks ping =
+      view("off-cpu").with("ping").without("[[]stack not recorded]").without("*clone*;*_[[]k]");
   EXPECT_GT(ping.percent("live;ping"), 90) << ping;
 }
 
