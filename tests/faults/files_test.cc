@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <thread>
 
@@ -12,6 +13,7 @@
 #include "common/wire/stack_table.h"
 #include "proto/recording.pb.h"
 #include "tests/support/eventually.h"
+#include "tests/support/folded.h"
 #include "tests/support/programs.h"
 
 namespace flame::test {
@@ -27,6 +29,19 @@ constexpr const char* kSpin = "while :; do :; done";
 Arguments operator+(Arguments first, const Arguments& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+// A name gets its file added if a namesake was sampled anywhere in the recording, so it may have
+// one only while the recording is whole.
+std::map<std::string, uint64_t> by_plain_names(const std::string& folded) {
+  const FoldedStacks all(folded);
+  std::map<std::string, uint64_t> weights;
+  for (const FoldedStacks::Stack& stack : all.stacks()) {
+    std::string chain;
+    for (const std::string& frame : stack.frames) chain += frame.substr(0, frame.find(" (")) + ';';
+    weights[chain] += stack.weight;
+  }
+  return weights;
 }
 
 class Files : public testing::Test {
@@ -266,7 +281,8 @@ TEST_F(Files, ARealRecordingOutlivesItsFirstBlock) {
   put("zeroed.flame", file("run.flame").replace(0, 4096, 4096, '\0'));
   const RunResult zeroed = user.flamehost({"export", "zeroed.flame", "--time", "10.5,"});
   EXPECT_EQ(zeroed.status, 0) << zeroed;
-  EXPECT_EQ(zeroed.out, user.flamehost({"export", "run.flame", "--time", "10.5,"}).out);
+  EXPECT_EQ(by_plain_names(zeroed.out),
+            by_plain_names(user.flamehost({"export", "run.flame", "--time", "10.5,"}).out));
   EXPECT_THAT(zeroed.err, HasSubstr("its samples from 0.0 s to "));
 }
 
