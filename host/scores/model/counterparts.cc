@@ -83,7 +83,8 @@ bool are_repeats(const Score& a, const Score& b) {
 
 }  // namespace
 
-Counterparts::Counterparts(const BoardScores& board, const BoardScores* other) {
+Counterparts::Counterparts(const BoardScores& board, const BoardScores* other)
+    : board_(board), other_(other) {
   std::map<Kind, Scores> other_kinds;
   if (other != nullptr) other_kinds = by_kind(*other);
   for (const auto& [kind, scores] : by_kind(board)) {
@@ -96,6 +97,11 @@ Counterparts::Counterparts(const BoardScores& board, const BoardScores* other) {
       }
     }
   }
+}
+
+std::optional<ScoreChange> Counterparts::change_of(const Score& score) const {
+  const Score* before = of(score);
+  return before ? change_between(*before, *other_, score, board_) : std::nullopt;
 }
 
 }  // namespace flame::host::scores

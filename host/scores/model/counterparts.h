@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
+#include "host/scores/model/changes.h"
 #include "host/scores/model/scores.h"
 
 namespace flame::host::scores {
@@ -14,8 +16,12 @@ class Counterparts {
 
   // Null if it has none.
   const Score* of(const Score& score) const { return pairs_.at(&score); }
+  // From its counterpart to `score`. Nothing if it has none, or as change_between.
+  std::optional<ScoreChange> change_of(const Score& score) const;
 
  private:
+  const BoardScores& board_;
+  const BoardScores* other_;
   std::map<const Score*, const Score*> pairs_;
 };
 

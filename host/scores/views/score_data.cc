@@ -28,9 +28,7 @@ support::Json clock_json(const std::optional<CpuClock>& clock) {
   return {{"mhz", clock->mhz}, {"source", clock_source_key(clock->source)}};
 }
 
-support::Json change_json(const Score& score, const BoardScores& board, const Score* before,
-                          const BoardScores* baseline) {
-  const auto change = before ? change_between(*before, *baseline, score, board) : std::nullopt;
+support::Json change_json(const std::optional<ScoreChange>& change) {
   if (!change) return {};
   // In the order of Judgement.
   constexpr const char* kKeys[] = {"within_spread", "better", "worse", "spread_unknown"};
@@ -46,9 +44,8 @@ std::vector<std::string> notes_of(const Score& score, const Score* before) {
   return notes;
 }
 
-// `before` is its counterpart on the baseline.
-support::Json result_json(const Score& score, const BoardScores& board, const Score* before,
-                          const BoardScores* baseline) {
+support::Json result_json(const Score& score, const BoardScores& board,
+                          const Counterparts& counterparts) {
   const Figures figures = figures_of(score, board);
   const Metric metric = metric_of(score);
   const bool valid = figures.value.has_value();
@@ -77,12 +74,12 @@ support::Json result_json(const Score& score, const BoardScores& board, const Sc
           {"compiler", support::or_null(score.compiler)},
           {"flags", support::or_null(score.flags)},
           {"parameters", object_of(score.parameters)},
-          {"notes", notes_of(score, before)},
+          {"notes", notes_of(score, counterparts.of(score))},
           {"topic", topic_name(metric.topic)},
           {"work", support::or_null(work_of(score))},
           {"approximate", metric.approximate},
           {"caveat", support::or_null(caveat_of(score))},
-          {"change", change_json(score, board, before, baseline)}};
+          {"change", change_json(counterparts.change_of(score))}};
 }
 
 support::Json description_json(const board::BoardDescription& board) {
@@ -119,7 +116,7 @@ support::Json board_json(const BoardScores& board, const std::vector<BoardScores
   }
   const Counterparts counterparts(board, baseline);
   for (const Score& score : board.scores)
-    json["results"].push_back(result_json(score, board, counterparts.of(score), baseline));
+    json["results"].push_back(result_json(score, board, counterparts));
   for (const LatencyCurve& curve : board.curves) {
     json["latency_curves"].push_back({{"cores", curve.cores},
                                       {"clock", clock_json(curve.clock)},
@@ -217,10 +214,9 @@ void write_score_csv(std::ostream& out, const std::vector<BoardScores>& boards) 
   out << fmt::format("\xef\xbb\xbf{}\r\n", fmt::join(kCsvColumns, ","));
   for (const BoardScores& board : boards) {
     const std::string warnings = support::joined(board_warnings(board), " | ");
-    const BoardScores* baseline = baseline_of(board, boards);
-    const Counterparts counterparts(board, baseline);
+    const Counterparts counterparts(board, baseline_of(board, boards));
     for (const Score& score : board.scores) {
-      support::Json row = result_json(score, board, counterparts.of(score), baseline);
+      support::Json row = result_json(score, board, counterparts);
       support::Json change = row["change"];
       row.update({{"board", board.name},
                   {"mhz", row["clock"]["mhz"]},

@@ -25,13 +25,13 @@ std::string figure_cell(const Score& score, const BoardScores& board) {
   return amount_text(score.value, score) + (detail.empty() ? "" : " (" + detail + ")");
 }
 
-std::string change_cell(const Score* before, const BoardScores& baseline, const Score& score,
-                        const BoardScores& board) {
-  const auto change = before ? change_between(*before, baseline, score, board) : std::nullopt;
+std::string change_cell(const Score& score, const Counterparts& counterparts) {
+  const auto change = counterparts.change_of(score);
   if (!change) return "";
   Judgement judgement = change->judgement();
   if (judgement == Judgement::kSpreadUnknown && !metric_of(score).noisy &&
-      is_beyond_spread(1 + change->percent / 100, judged_spread(*before), judged_spread(score))) {
+      is_beyond_spread(1 + change->percent / 100, judged_spread(*counterparts.of(score)),
+                       judged_spread(score))) {
     judgement = change->worse_percent > 0 ? Judgement::kWorse : Judgement::kBetter;
   }
   constexpr const char* kMarks[] = {"~", "better", "worse", "?"};  // In the order of Judgement.
@@ -147,7 +147,7 @@ class SideBySide {
       line.row.cells.resize(columns_.size());
       line.row.cells[column] = figure_cell(score, board);
       if (!baseline) continue;
-      line.row.cells[column + 1] = change_cell(counterparts.of(score), *baseline, score, board);
+      line.row.cells[column + 1] = change_cell(score, counterparts);
       has_changes_ |= !line.row.cells[column + 1].empty();
     }
   }

@@ -178,8 +178,7 @@ std::string standing(const BoardScores& board, const std::vector<BoardScores>& b
   std::vector<Judgement> judged;
   const Counterparts counterparts(board, baseline);
   for (const Score& score : board.scores) {
-    const Score* before = counterparts.of(score);
-    const auto change = before ? change_between(*before, *baseline, score, board) : std::nullopt;
+    const auto change = counterparts.change_of(score);
     if (change && !metric_of(score).noisy) judged.push_back(change->judgement());
   }
   std::string speed =
