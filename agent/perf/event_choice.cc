@@ -28,13 +28,12 @@ void exclude_kernel(perf_event_attr& attr) {
 }
 
 uint32_t stack_copy_bytes(const wire::StartRecording& request) {
-  if (request.call_graph() == wire::CALL_GRAPH_FRAME_POINTER) return kFramePointerStackBytes;
   if (request.stack_copy_bytes() == 0) return options::kDefaultStackCopyBytes;
   return (std::min(request.stack_copy_bytes(), options::kMaxStackCopyBytes) + 7) / 8 * 8;
 }
 
 // cpu-clock, with everything that a recent kernel grants to root.
-perf_event_attr fullest_attr(const wire::StartRecording& request) {
+perf_event_attr fullest_attr(const wire::StartRecording& request, bool follows_frame_pointers) {
   perf_event_attr attr{};
   attr.size = sizeof attr;
   attr.type = PERF_TYPE_SOFTWARE;
@@ -46,8 +45,9 @@ perf_event_attr fullest_attr(const wire::StartRecording& request) {
   attr.clockid = CLOCK_MONOTONIC;
   attr.read_format = kFormatLost;
   attr.sample_regs_user = arch::kNative.sampled_mask;
-  attr.sample_stack_user = stack_copy_bytes(request);
-  attr.exclude_callchain_user = request.call_graph() != wire::CALL_GRAPH_FRAME_POINTER;
+  attr.sample_stack_user =
+      follows_frame_pointers ? kFramePointerStackBytes : stack_copy_bytes(request);
+  attr.exclude_callchain_user = !follows_frame_pointers;
   attr.sample_period = 1;
   return attr;
 }
@@ -97,11 +97,11 @@ void require_harmless_warnings(PerfKernel& kernel) {
 // Sets `plan.base` to the most that this kernel allows, with a notice for each dropped feature.
 // Features are tested on cpu-clock, which every kernel has, so that a PMU's refusal is never
 // mistaken for an old kernel's.
-void choose_base_event(const wire::StartRecording& request, pid_t scope, PerfKernel& kernel,
+void choose_base_event(const perf_event_attr& fullest, pid_t scope, PerfKernel& kernel,
                        EventPlan& plan) {
   require_unshifted_clock();
   require_harmless_warnings(kernel);
-  plan.base = fullest_attr(request);
+  plan.base = fullest;
   while (const int code = kernel.try_open(plan.base, scope, plan.cpus.front())) {
     if (!step_down(code, plan, kernel)) throw base::Error(explain_refusal(code, scope, kernel));
   }
@@ -346,8 +346,7 @@ std::vector<events::EventSpec> named_events(const wire::StartRecording& request)
 bool may_hang_following_frame_pointers(const wire::StartRecording& request,
                                        const std::vector<events::EventSpec>& named) {
   return arch::kNativeArch == arch::Arch::kRiscv64 &&
-         request.call_graph() == wire::CALL_GRAPH_FRAME_POINTER &&
-         (request.off_cpu() || request.has_spans() || !request.alloc().uprobes().empty() ||
+         (request.off_cpu() || uses_uprobes(request) ||
           std::ranges::any_of(named, &events::EventSpec::is_discrete));
 }
 
@@ -364,6 +363,10 @@ std::vector<uint32_t> chosen_cpus(const wire::StartRecording& request,
   }
   if (request.cpus().empty()) return online;
   return {request.cpus().begin(), request.cpus().end()};
+}
+
+bool uses_uprobes(const wire::StartRecording& request) {
+  return request.has_spans() || !request.alloc().uprobes().empty();
 }
 
 bool EventSource::is_on(uint32_t cpu) const {
@@ -384,15 +387,15 @@ EventPlan choose_events(const wire::StartRecording& request, pid_t scope,
   if (request.period() > INT64_MAX) throw base::Error("-c is above the kernel's longest period");
   const std::vector<events::EventSpec> named = named_events(request);
   EventPlan plan{.cpus = chosen_cpus(request, online)};
-  wire::StartRecording safe = request;
-  if (may_hang_following_frame_pointers(request, named)) {
-    safe.set_call_graph(wire::CALL_GRAPH_DWARF);
+  bool follows_frame_pointers = request.call_graph() == wire::CALL_GRAPH_FRAME_POINTER;
+  if (follows_frame_pointers && may_hang_following_frame_pointers(request, named)) {
+    follows_frame_pointers = false;
     plan.notices.push_back(
         {"call-graph-substituted",
          "using --call-graph dwarf, because a RISC-V kernel can hang if it "
          "follows frame pointers at a switch, a fault, a tracepoint or a uprobe"});
   }
-  choose_base_event(safe, scope, kernel, plan);
+  choose_base_event(fullest_attr(request, follows_frame_pointers), scope, kernel, plan);
   // The kernel's walk sends whatever words the frame pointer leads to.
   if (request.unwind() != wire::UNWIND_HOST && plan.has_user_chain()) {
     throw base::Error(

@@ -63,6 +63,8 @@ struct EventPlan {
 std::vector<uint32_t> chosen_cpus(const wire::StartRecording& request,
                                   const std::vector<uint32_t>& online);
 
+bool uses_uprobes(const wire::StartRecording& request);
+
 // Plans the sampled events. `scope` is kEveryThread for the whole system, else kThisThread.
 // Throws Error.
 EventPlan choose_events(const wire::StartRecording& request, pid_t scope,

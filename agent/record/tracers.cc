@@ -44,9 +44,7 @@ std::vector<std::unique_ptr<perf::Tracer>> make_tracers(const perf::TracerContex
   // One line for each kind of tracer.
   if (context.request.has_alloc()) tracers.push_back(alloc::make_heap_tracer(context));
   if (context.request.has_spans()) tracers.push_back(spans::make_function_tracer(context));
-  if (!context.request.alloc().uprobes().empty() || context.request.has_spans()) {
-    take_no_copies_beside_uprobes(context.plan);
-  }
+  if (perf::uses_uprobes(context.request)) take_no_copies_beside_uprobes(context.plan);
   if (context.request.off_cpu()) tracers.push_back(off_cpu::make_off_cpu_tracer(context));
 
   for (const auto& tracer : tracers) add_to_plan(*tracer, context);
