@@ -41,6 +41,8 @@ struct DiffInput {
 struct Noise {
   double grain = 1;  // The weight of one of its samples, as a multiple of Scale::sample_weight.
   double limit = 0;  // For the function as a whole.
+  // The same, but never lowered because its share has moved, as every share does after one change.
+  double blame_limit = 0;
   // For a part of it, such as a box or a stack, that has grown or shrunk.
   double part_grew_limit = 0;
   double part_shrank_limit = 0;

@@ -104,7 +104,8 @@ class ChangeFinder {
       one.score =
           one.sign() * score_of(scales_, noise_of(one).grain, as_doubles(one.in(sums_)), wholes);
     }
-    std::erase_if(suspects_, [&](const Suspect& one) { return one.score <= noise_of(one).limit; });
+    std::erase_if(suspects_,
+                  [&](const Suspect& one) { return one.score <= noise_of(one).blame_limit; });
     return !suspects_.empty();
   }
 
@@ -168,7 +169,7 @@ class ChangeFinder {
         wholes[side] /= sample_weight;
       }
       const double score = one.sign() * count_score(counts, wholes, /*are_shares=*/true);
-      const bool stands_out = score > noise_of(one).limit;
+      const bool stands_out = score > noise_of(one).blame_limit;
       const bool has_it_all = one.id != outer.id && one.score >= kNearlyAsStrong * outer.score &&
                               has_most_of(one.in(within), within);
       const std::tuple rank(stands_out ? score : 0, stands_out ? ~one.depth : one.depth);

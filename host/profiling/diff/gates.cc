@@ -48,7 +48,7 @@ size_t excuse_by_saving(const Diff& diff, double limit, std::vector<DiffRow>& ro
     if (std::ranges::any_of(diff.verdict.findings, is_its_growth)) return false;
     const Noise& noise = diff.shares.noise[row.id].total;
     return change_of(costs, row.total).change <= limit ||
-           score_of(costs, noise.grain, row.total) <= noise.limit;
+           score_of(costs, noise.grain, row.total) <= noise.blame_limit;
   });
 }
 

@@ -254,6 +254,7 @@ class NoiseJudge {
     for (size_t i = 0; i < figures_.size(); ++i) {
       const Figure& figure = figures_[i];
       Noise& noise = noise_of(figure);
+      noise.blame_limit = noise.limit;
       const double strict =
           std::max(noise.limit, figure.dispersion.limit(kBoxAlarms / diff_.runs.size()));
       if (!figure.is_tested) {

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kFunctions = 200;
 constexpr int kSamples = 5000;
 
-// docs/diff.md has the rates with FLAME_NOISE_ROUNDS=1000.
+// docs/diff.md has the rates with FLAME_NOISE_ROUNDS=500.
 int rounds() {
   const char* asked = std::getenv("FLAME_NOISE_ROUNDS");
   return asked != nullptr ? std::atoi(asked) : 100;
@@ -180,6 +180,45 @@ TEST(NoiseRates, ALargeShareNeedsTheChangeThatTheVerdictNames) {
     EXPECT_THAT(points, testing::AllOf(testing::Gt(3), testing::Lt(5)));
     EXPECT_GE(rate_of_finding(shape, name, 0.5, points / 100), 85);
   }
+}
+
+// Every other share moves with it.
+TEST(NoiseRates, OneLargeChangeBlamesNoOtherFunction) {
+  std::vector<double> rates;
+  for (const auto& [shape, name] : kShapes) {
+    Truth truth(shape);
+    Shares costly = truth.shares;
+    Truth::set_share(costly, 7, 0.6);
+    for (const bool grows : {true, false}) {
+      const std::string what =
+          fmt::format("others blamed, {}, one {}", name, grows ? "grows" : "shrinks");
+      rates.push_back(rate_of(what, [&] {
+        return Judged(truth.draw(grows ? truth.shares : costly),
+                      truth.draw(grows ? costly : truth.shares))
+                   .findings() != Names{"f7"};
+      }));
+    }
+  }
+  expect_few_alarms(rates);
+}
+
+// Its callees grow with it.
+TEST(NoiseRates, AFunctionThatIsCalledMoreOftenIsBlamedItself) {
+  std::mt19937 random(23);
+  const auto draw = [&](double calls) {
+    std::string text;
+    for (int id = 0; id < 20; ++id) {
+      text += fmt::format("app;main;often;part{} {}\n", id,
+                          std::poisson_distribution(100 * calls)(random));
+      text += fmt::format("app;main;other{} {}\n", id, std::poisson_distribution(1000)(random));
+    }
+    model::Profile profile = folded(text);
+    profile.measures[0].frequency_hz = 99;
+    return profile;
+  };
+  EXPECT_LE(rate_of("others blamed, one called more often",
+                    [&] { return Judged(draw(1), draw(3)).findings() != Names{"often"}; }),
+            8);
 }
 
 TEST(NoiseRates, VariationBetweenRunsIsNoise) {
