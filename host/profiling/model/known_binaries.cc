@@ -8,10 +8,11 @@
 namespace flame::host::model {
 namespace {
 
+// Not libutil: that of glibc does next to nothing, and many projects have one of their own.
 constexpr std::string_view kToolchainLibraries[] = {
-    "libasan",     "libatomic", "libc",      "libc++",  "libc++abi", "libdl",     "libgcc_s",
-    "libgfortran", "libgomp",   "liblsan",   "libm",    "libmvec",   "libomp",    "libpthread",
-    "libresolv",   "librt",     "libstdc++", "libtsan", "libubsan",  "libunwind", "libutil"};
+    "libasan",     "libatomic", "libc",      "libc++",  "libc++abi", "libdl",    "libgcc_s",
+    "libgfortran", "libgomp",   "liblsan",   "libm",    "libmvec",   "libomp",   "libpthread",
+    "libresolv",   "librt",     "libstdc++", "libtsan", "libubsan",  "libunwind"};
 
 // uClibc, and glibc before 2.34, put the version first: libc-2.31.so.
 std::string_view without_version(std::string_view file) {

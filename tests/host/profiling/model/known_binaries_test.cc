@@ -18,7 +18,7 @@ TEST(KnownBinaries, TheToolchainsLibrariesAreKnownWithEachCLibrary) {
 TEST(KnownBinaries, ANameThatOnlyBeginsAlikeIsNotTheToolchains) {
   for (const char* path :
        {"/usr/lib/libc-client.so.2007e", "/opt/ld-checker", "/opt/libc", "/usr/lib/libdlt.so.2",
-        "/usr/lib/libmosquitto.so.1", "/lib/libc/x.so"}) {
+        "/usr/lib/libmosquitto.so.1", "/lib/libc/x.so", "/opt/app/libutil.so"}) {
     EXPECT_FALSE(is_toolchain_library(path)) << path;
   }
 }
