@@ -266,6 +266,10 @@ class Analyzer {
     }
     process.other_bytes_per_hour = (memory.bytes_per_second - heap_per_second) * kSecondsInHour;
     process.mappings = grown_mappings(from, window);
+    // It may be the largest mapping and still be little beside hundreds of threads' stacks.
+    const auto area = std::ranges::find(process.mappings, "[heap]", &GrownMapping::name);
+    process.is_other_in_heap_area =
+        area != process.mappings.end() && static_cast<double>(area->grown_bytes) > unexplained / 2;
   }
 
   void rank_sites() {

@@ -41,6 +41,9 @@ struct Site {
   uint64_t live_bytes = 0;   // At the end.
   uint64_t peak_bytes = 0;
   Series live;  // Empty but for kMostSeries sites: the first in rank, and the largest.
+
+  // Then the views of the heap's end lack it, though it would fill the board.
+  bool grows_until_exit() const { return trend == Trend::kGrowing && live_bytes < peak_bytes / 10; }
 };
 
 struct GrownMapping {
@@ -59,6 +62,7 @@ struct Process {
   // How fast its anonymous memory grows beyond what the heap explains. 0 if it does not.
   double other_bytes_per_hour = 0;
   std::vector<GrownMapping> mappings;  // Only if that is above 0. Most growth first.
+  bool is_other_in_heap_area = false;  // Most of that growth is in [heap].
 };
 
 inline constexpr size_t kMostSeries = 64;

@@ -184,10 +184,24 @@ std::optional<size_t> levelled_step(const Levels& levels) {
 Judgement growing_since(const Levels& levels, size_t from, double seconds) {
   const Stretch stretch(levels, from);
   const double per_second = kSteps / seconds;
-  const double unevenness = std::max(stretch.largest_jump(), stretch.deepest_fall()) / 4;
+  const double unevenness = std::max(stretch.largest_jump() / 2, stretch.deepest_fall() / 4);
   return {
       Trend::kGrowing, stretch.slope_per_step() * per_second,
       std::hypot(stretch.sigma(), unevenness) / static_cast<double>(kSteps - from) * per_second};
+}
+
+// A longer stretch is the more precise, unless the rate has changed.
+Judgement latest_growth(const Levels& levels, double seconds) {
+  Judgement best = growing_since(levels, kTenth, seconds);
+  const Judgement late = growing_since(levels, kHalf, seconds);
+  if (std::abs(best.bytes_per_second - late.bytes_per_second) > 2 * late.error) best = late;
+  // For a leak that began late. So short a stretch is believed only if it is faster: a slower one
+  // may lie between two steps.
+  for (const size_t from : {kLastQuarter, kSteps - kTenth}) {
+    const Judgement last = growing_since(levels, from, seconds);
+    if (last.bytes_per_second - best.bytes_per_second > 4 * last.error) best = last;
+  }
+  return best;
 }
 
 }  // namespace
@@ -196,12 +210,7 @@ Judgement judge(const Levels& levels, double seconds) {
   if (comes_and_goes(levels)) return {Trend::kFreed};
   if (seconds < kShortestJudgedSeconds) return {};
   if (climbs(levels, kHalf) || climbs(levels, kTenth) || drifts_up(levels)) {
-    const Judgement late = growing_since(levels, kHalf, seconds);
-    const Judgement whole = growing_since(levels, kTenth, seconds);
-    // The longer stretch is the more precise, unless the rate has changed.
-    const bool has_changed =
-        std::abs(whole.bytes_per_second - late.bytes_per_second) > 2 * late.error;
-    const Judgement& best = has_changed ? late : whole;
+    const Judgement best = latest_growth(levels, seconds);
     if (best.bytes_per_second > 0) return best;
   }
   const std::optional<size_t> step = levelled_step(levels);

@@ -53,7 +53,7 @@ std::string live_text(const Sites& sites) {
 void tell_of_leaks(const Growth& growth, const Sites& growing, double seconds,
                    std::vector<std::string>& sentences) {
   const Site& first = *growing.front();
-  const bool was_freed = first.live_bytes < first.peak_bytes / 10;
+  const bool was_freed = first.grows_until_exit();
   sentences.push_back(fmt::format("{} {}: it grows steadily, by {} an hour{}.",
                                   site_text(growth, first),
                                   was_freed ? "keeps ever more memory" : "looks like a leak",
@@ -81,14 +81,14 @@ std::vector<std::string> other_memory_sentences(const Growth& growth) {
   std::ranges::stable_sort(grown, std::greater(), &Process::other_bytes_per_hour);
   grown.resize(std::min(grown.size(), kProcessesNamed));
   for (const Process* process : grown) {
-    const bool is_allocators = !process->mappings.empty() && process->mappings[0].name == "[heap]";
     sentences.push_back(fmt::format(
         "The resident memory of {} grows by {} an hour that its live heap does not explain; {}.",
         process_text(*process), support::size_text(process->other_bytes_per_hour),
-        is_allocators ? "the allocator's own area grows, so suspect fragmentation, or a large "
-                        "block that is slowly being filled"
-                      : "suspect mmap, threads' stacks or a pool, and record with -e page-faults "
-                        "to see the code that touches it"));
+        process->is_other_in_heap_area
+            ? "the allocator's own area grows, so suspect fragmentation, or a large "
+              "block that is slowly being filled"
+            : "suspect mmap, threads' stacks or a pool, and record with -e page-faults "
+              "to see the code that touches it"));
   }
   return sentences;
 }

@@ -197,6 +197,27 @@ TEST(Growth, RaisesAtMostTwoFalseAlarmsInAHundredOfEachShape) {
   }
 }
 
+TEST(Growth, ALeakThatBeginsLateHasItsPresentRate) {
+  for (const double from_s : {30, 60, 75, 85}) {
+    SimulatedHeap heap(100, 1);
+    heap.stream("site", 10'000, 200, from_s, 100);
+    const Site site = analyze_growth(heap.profile()).sites.at(0);
+    EXPECT_NEAR(site.bytes_per_hour / (10'000 * 200 * 3600.), 1, 0.1) << from_s;
+  }
+}
+
+TEST(Growth, AnArrayThatDoublesFillsAtARateWithinTwoErrors) {
+  for (int phase = 0; phase < 10; ++phase) {
+    SimulatedHeap heap(100, 1);
+    for (int step = 0; step < 10; ++step) {
+      const double at_s = 0.2 * std::exp2(step + phase / 10.);
+      heap.allocate("site", at_s, 2 * at_s * 1e6, 2 * at_s);
+    }
+    const Site site = analyze_growth(heap.profile()).sites.at(0);
+    EXPECT_NEAR(site.bytes_per_hour, 1.5e6 * 3600, 2 * site.bytes_per_hour_error) << phase;
+  }
+}
+
 // It is still growing at the end, though by a twentieth of its first rate.
 TEST(Growth, SeldomBlamesACacheWithEverFewerMisses) {
   const Shape shape{"", [](auto& heap) { add_random_cache(heap, 20'000, 25); }};
@@ -262,6 +283,23 @@ TEST(Growth, NamesTheMappingThatGrowsWhileTheHeapDoesNot) {
   EXPECT_NEAR(process.mappings[0].grown_bytes, 80 * 50'000, 50'000);
   EXPECT_THAT(growth.verdict.front(), HasSubstr("its live heap does not explain"));
   EXPECT_THAT(report_of(profile), HasSubstr("-70000000 /memfd:frames\\x1b"));
+}
+
+TEST(Growth, SuspectsFragmentationOnlyIfTheAllocatorsAreaHasMostOfTheGrowth) {
+  for (const auto& [share, suspect] :
+       {std::pair(0.9, "fragmentation"), {0.05, "threads' stacks"}}) {
+    SimulatedHeap heap(100, 1);
+    add_cache(heap, 500, 1);
+    heap.memory = [share = share](double at_s, wire::ProcessMemory& memory) {
+      memory.set_anonymous_bytes(static_cast<uint64_t>(50'000 * at_s));
+      memory.set_lists_mappings(true);
+      wire::AnonymousMapping& area = *memory.add_mappings();
+      area.set_name("[heap]");
+      area.set_length(static_cast<uint64_t>(share * 50'000 * at_s));
+      area.set_used_bytes(area.length());
+    };
+    EXPECT_THAT(analyze_growth(heap.profile()).verdict.front(), HasSubstr(suspect));
+  }
 }
 
 TEST(Growth, ALeakExplainsItsOwnResidentMemory) {
