@@ -17,7 +17,7 @@ constexpr uint64_t kEnoughKernelStacks = 20;
 constexpr uint32_t kSmallerCopyBytes = 8192;
 constexpr std::string_view kRestUnread =
     "and the agent could not read the rest before the thread resumed; that needs root, a thread "
-    "that is not real-time, and a low enough rate (-F) for large stacks";
+    "that is not real-time, no fiber or goroutine, and a low enough rate (-F) for large stacks";
 
 struct TruncationTotal {
   uint64_t stacks = 0;
