@@ -186,6 +186,7 @@ Diff compare_profiles(const Both<DiffInput>& inputs, bool absolute) {
   diff.shown = absolute ? absolute_scales(inputs, diff.shares, diff.warnings) : diff.shares;
 
   for (const size_t side : {kBefore, kAfter}) {
+    if (diff.shown.is_live_heap) warn_of_growth_until_exit(inputs[side], diff.warnings);
     const DiffInput other = each_repeat(inputs[1 - side]).front();
     if (inputs[side].measure->has_duration() && inputs[side].profile->scheduling.has_wakeups &&
         !other.profile->scheduling.waits.empty() && !other.profile->scheduling.has_wakeups) {

@@ -1,9 +1,13 @@
 #include "host/profiling/diff/live_heap.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "host/profiling/diff/repeats.h"
+#include "host/profiling/growth/growth.h"
 #include "host/profiling/model/heap_history.h"
+#include "host/support/units.h"
 
 namespace flame::host::diff {
 
@@ -18,6 +22,17 @@ bool is_live_heap(const model::Measure& measure) {
 bool are_live_heaps(const Both<DiffInput>& inputs) {
   return inputs[kBefore].spans == 0 && is_live_heap(*inputs[kBefore].measure) &&
          is_live_heap(*inputs[kAfter].measure);
+}
+
+void warn_of_growth_until_exit(const DiffInput& input, std::vector<std::string>& warnings) {
+  const DiffInput run = each_repeat(input).front();
+  const std::vector<growth::Site> sites = growth::analyze_growth(*run.profile).sites;
+  const auto site = std::ranges::find_if(sites, &growth::Site::grows_until_exit);
+  if (site == sites.end()) return;
+  warnings.push_back(fmt::format(
+      "in {}, {} keeps {} more an hour and frees it only as the program exits, so it is not "
+      "compared; end the recording before the program, with -d",
+      run.name, growth::label_of(*site), support::size_text(site->bytes_per_hour)));
 }
 
 bool know_call_sites(const Both<DiffInput>& inputs) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "host/profiling/diff/diff.h"
@@ -9,6 +10,9 @@ namespace flame::host::diff {
 // Bytes that are still allocated, as in the views heap and leaks.
 bool is_live_heap(const model::Measure& measure);
 bool are_live_heaps(const Both<DiffInput>& inputs);
+
+// A live heap is taken at the end, so it lacks what grows until an exit that frees it.
+void warn_of_growth_until_exit(const DiffInput& input, std::vector<std::string>& warnings);
 
 // Both sides are allocations whose stacks can end before the allocator, so that the code that calls
 // it has the self cost.

@@ -24,7 +24,8 @@ struct LiveSite {
 model::Profile leaks(const std::vector<LiveSite>& sites) {
   views::Sketch sketch;
   sketch.profile().measures[0] = model::make_measure(model::MeasureKind::kLeaks);
-  model::HeapHistory history{.processes = {{}}};
+  model::HeapHistory history;
+  if (!sites.empty()) history.processes.emplace_back();
   for (const auto& [name, bytes, sampled_blocks] : sites) {
     sketch.add("app", {"main", name, "malloc"}, bytes);
     history.changes.push_back(
@@ -64,6 +65,20 @@ class LiveHeapDiff : public testing::Test {
   Both<model::Profile> profiles_;
   Diff diff_;
 };
+
+TEST_F(LiveHeapDiff, SaysThatItLacksWhatGrowsUntilTheExit) {
+  constexpr uint64_t kEndNs = 100'000'000'000;
+  model::Profile after = leaks({{"history", 1}});
+  const model::StackId stack = after.measures[0].stack[0];
+  model::HeapHistory history{.processes = {{.end_ns = kEndNs, .has_exited = true}}};
+  history.to_ns = kEndNs;
+  for (uint64_t step = 0; step < 1000; ++step)
+    history.changes.push_back({.time_ns = kEndNs / 1000 * step, .bytes = 100, .stack = stack});
+  history.changes.push_back({.time_ns = kEndNs, .bytes = -100'000, .stack = stack});
+  after.heap = std::make_shared<model::HeapHistory>(std::move(history));
+  compare(leaks({{"history", 1}}), std::move(after));
+  EXPECT_THAT(diff_.warnings, testing::Contains(HasSubstr("(app.c:7) keeps 3.43 MiB more")));
+}
 
 TEST_F(LiveHeapDiff, ALeakThatDoublesIsAChangeInEveryForm) {
   compare(leaks({{"leak", 400'000, 100}}), leaks({{"leak", 800'000, 200}}));
