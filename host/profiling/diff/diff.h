@@ -126,6 +126,8 @@ struct Finding {
   views::FunctionId function = 0;
   bool is_self = false;  // Otherwise it is the total that changed.
   Change change;
+  // A clearer change hid it, so its shares are of the samples that are left without those.
+  bool is_of_rest = false;
   // Each is 0 unless it has most of the change.
   views::FunctionId caller = 0;  // Or a thread.
   views::FunctionId leaf = 0;

@@ -18,6 +18,10 @@ constexpr double kMostOfIt = 0.75;
 // Of a score: too close to tell which of two figures changed.
 constexpr double kNearlyAsStrong = 0.93;
 constexpr int kMaxDescents = 8;
+// Of two explanations that are both longer, neither is preferred.
+constexpr size_t kMostFindingsWeighed = 2 * kMaxFindings;
+// What it counts as, in findings, if all the rest must have changed its cost too.
+constexpr double kLengthOfUnexplainedTotal = 4.5;
 
 struct SideWeights : Both<uint64_t> {
   void operator+=(const SideWeights& other) {
@@ -26,13 +30,14 @@ struct SideWeights : Both<uint64_t> {
 };
 using FunctionWeights = std::vector<Sums<SideWeights>>;
 
-// A figure that changed beyond noise.
+// A function's self or total, which may have changed.
 struct Suspect {
   views::FunctionId id = 0;
   bool is_self = false;
   uint32_t depth = 0;
   Change change;
-  double score = 0;  // In the samples that no finding explains yet; always above 0.
+  bool is_of_rest = false;  // As in Finding.
+  double score = 0;         // In the samples that no finding explains yet; always above 0.
 
   double sign() const { return change.change > 0 ? 1 : -1; }
   const SideWeights& in(const FunctionWeights& sums) const {
@@ -54,63 +59,113 @@ bool is_programs_own(const DiffFunction& function) {
 class ChangeFinder {
  public:
   explicit ChangeFinder(const Diff& diff)
-      : diff_(diff), scales_(diff.shown), depths_(diff.functions.size()) {
+      : diff_(diff),
+        scales_(diff.shown),
+        rest_{.sides = scales_.sides, .absolute = scales_.absolute},
+        depths_(diff.functions.size()) {
     for (const DiffRow& row : rows_by_function(diff)) {
-      const size_t known = suspects_.size();
+      bool has_changed = false;
       for (const bool is_self : {false, true}) {
         const Change change = is_self ? self_change(scales_, row) : total_change(scales_, row);
-        if (change.within_noise.value_or(true) || (is_self && row.self == row.total)) continue;
-        suspects_.push_back({row.id, is_self, row.depth, change});
+        if (!change.within_noise || (is_self && row.self == row.total)) continue;
+        has_changed |= !*change.within_noise;
+        // A larger change elsewhere can hide that of a share, but not that of an amount.
+        if (!*change.within_noise || !scales_.absolute)
+          figures_.push_back({row.id, is_self, row.depth, change});
       }
-      changed_ += suspects_.size() > known ? 1 : 0;
+      changed_ += has_changed ? 1 : 0;
       depths_[row.id] = row.depth;
     }
-    left_.reserve(diff.runs.size());
-    for (const DiffRun& run : diff.runs) left_.push_back({run.self});
   }
 
+  // Shares alone cannot tell whether some parts grew or the others shrank, so the shorter
+  // explanation is taken.
   void find(Verdict& verdict) && {
-    std::vector<Finding>& findings = verdict.findings;
-    while (findings.size() < kMaxFindings && score_suspects()) {
-      const Suspect culprit = innermost(strongest(findings.empty()));
+    if (changed_ == 0) return;
+    Explanation best = explain(0, scales_.absolute ? kMaxFindings : kMostFindingsWeighed);
+    for (const double sign : {1, -1}) {
+      if (scales_.absolute || best.length <= 1) break;
+      Explanation other =
+          explain(sign, std::min<size_t>(std::ceil(best.length), kMostFindingsWeighed));
+      if (other.length < best.length) best = std::move(other);
+    }
+    std::vector<Finding>& findings = verdict.findings = std::move(best.findings);
+    findings.resize(std::min(findings.size(), kMaxFindings));
+    std::ranges::stable_sort(findings, {}, [](const Finding& one) {
+      return std::pair(one.is_of_rest, -std::abs(one.change.change));
+    });
+    const size_t named = std::ranges::count(findings, false, &Finding::is_of_rest);
+    verdict.others = changed_ - named;
+  }
+
+ private:
+  struct Explanation {
+    std::vector<Finding> findings;
+    double length = 0;
+  };
+
+  // With a sign, it takes the changes of that sign first.
+  Explanation explain(double sign, size_t most_findings) {
+    left_.clear();
+    for (const DiffRun& run : diff_.runs) left_.push_back({run.self});
+    std::vector<Finding> findings;
+    while (find_suspects(findings) && findings.size() < most_findings) {
+      const Suspect culprit =
+          innermost(strongest(sign != 0 ? sign : likely_sign(findings.empty())));
       const std::vector<SideWeights> own = samples_of(culprit);
       findings.push_back(locate(culprit, sum_by_function(diff_, own)));
       for (size_t run = 0; run < own.size(); ++run) {
         if (own[run] != Both<uint64_t>{}) left_[run] = {};
       }
-      std::erase_if(suspects_, [&](const Suspect& one) { return one.id == culprit.id; });
     }
-    std::ranges::stable_sort(findings, std::greater{},
-                             [](const Finding& one) { return std::abs(one.change.change); });
-    verdict.others = changed_ - findings.size();
+    const double length = static_cast<double>(findings.size()) +
+                          (has_rest_changed_its_cost() ? kLengthOfUnexplainedTotal : 0);
+    return {std::move(findings), length};
   }
 
- private:
+  bool has_rest_changed_its_cost() const {
+    const std::optional<TotalCost>& total = diff_.verdict.total;
+    if (!total || total->within_noise != false) return false;
+    const Change share = change_of(diff_.shares, sums_[0].total);
+    const Both<double>& amounts = total->amounts;
+    const double change = (share.after * amounts[kAfter] - share.before * amounts[kBefore]) / 100;
+    return std::abs(change) >
+           std::max(total->noise.value_or(0), std::abs(amounts[kAfter] - amounts[kBefore]) / 5);
+  }
+
   const Noise& noise_of(const Suspect& suspect) const {
     const FunctionNoise& noise = scales_.noise[suspect.id];
     return suspect.is_self ? noise.self : noise.total;
   }
 
-  double change_in(const SideWeights& weights) const { return change_of(scales_, weights).change; }
+  double change_in(const SideWeights& weights) const { return change_of(rest_, weights).change; }
 
-  // Drops those that the findings so far explain. Returns false if none is left.
-  bool score_suspects() {
-    if (suspects_.empty()) return false;
+  // Those that the findings so far do not explain. Returns false if there is none.
+  bool find_suspects(const std::vector<Finding>& findings) {
     sums_ = sum_by_function(diff_, left_);
     // A side's whole is not its weight where it has none.
-    Both<double> wholes = as_doubles(sums_[0].total);
-    for (double& whole : wholes) whole = std::max(whole, 1.);
-    for (Suspect& one : suspects_) {
-      one.score =
-          one.sign() * score_of(scales_, noise_of(one).grain, as_doubles(one.in(sums_)), wholes);
+    for (const size_t side : {kBefore, kAfter})
+      rest_.sides[side].whole = std::max<uint64_t>(sums_[0].total[side], 1);
+    const Both<double> wholes = as_doubles({rest_.sides[kBefore].whole, rest_.sides[kAfter].whole});
+    suspects_.clear();
+    for (Suspect one : figures_) {
+      const double score =
+          score_of(scales_, noise_of(one).grain, as_doubles(one.in(sums_)), wholes);
+      one.score = std::abs(score);
+      one.is_of_rest = one.change.within_noise == true || one.sign() * score < 0;
+      if (one.score <= noise_of(one).blame_limit ||
+          (one.is_of_rest && (scales_.absolute || findings.empty())) ||
+          std::ranges::count(findings, one.id, &Finding::function) > 0) {
+        continue;
+      }
+      if (one.is_of_rest) one.change = change_of(rest_, one.in(sums_));
+      suspects_.push_back(one);
     }
-    std::erase_if(suspects_,
-                  [&](const Suspect& one) { return one.score <= noise_of(one).blame_limit; });
     return !suspects_.empty();
   }
 
-  // Shares alone cannot tell whether one part grew or the rest shrank. The total cost may.
-  // Otherwise it is the smaller part, which changed by the larger factor.
+  // That of the clearest change. Between two as clear, the total cost may tell. Otherwise it is the
+  // smaller part, which changed by the larger factor.
   double likely_sign(bool is_first) const {
     const double best = std::ranges::max(suspects_, {}, &Suspect::score).score;
     const std::optional<TotalCost>& total = diff_.verdict.total;
@@ -123,14 +178,13 @@ class ChangeFinder {
     return std::ranges::max(suspects_, {}, rank).sign();
   }
 
-  Suspect strongest(bool is_first) const {
+  Suspect strongest(double sign) const {
     // Exact bytes have huge scores, and a heap's stacks end at the sites that matter.
     if (scales_.is_live_heap) {
       return std::ranges::max(suspects_, {}, [&](const Suspect& one) {
         return std::tuple(one.in(sums_) == sums_[one.id].self, std::abs(change_in(one.in(sums_))));
       });
     }
-    const double sign = likely_sign(is_first);
     return std::ranges::max(suspects_, {}, [&](const Suspect& one) {
       return std::tuple(one.sign() == sign, one.score, !one.is_self, -int64_t{one.depth});
     });
@@ -200,7 +254,7 @@ class ChangeFinder {
 
   // A library's function says little without its caller, and so does one that many threads share.
   Finding locate(const Suspect& culprit, const FunctionWeights& within) const {
-    Finding finding{culprit.id, culprit.is_self, culprit.change};
+    Finding finding{culprit.id, culprit.is_self, culprit.change, culprit.is_of_rest};
     const bool needs_caller = !is_programs_own(diff_.functions[culprit.id]);
     const std::vector<bool> is_caller = callers_of(culprit.id);
     const auto threads =
@@ -239,8 +293,10 @@ class ChangeFinder {
 
   const Diff& diff_;
   const Scales& scales_;
+  Scales rest_;                   // Its wholes are the samples that no finding explains.
   std::vector<uint32_t> depths_;  // By function.
-  std::vector<Suspect> suspects_;
+  std::vector<Suspect> figures_;
+  std::vector<Suspect> suspects_;  // Those of them that have changed in the rest.
   size_t changed_ = 0;
   std::vector<SideWeights> left_;  // By run: the samples that no finding explains.
   FunctionWeights sums_;           // Of those.

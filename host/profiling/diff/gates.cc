@@ -42,12 +42,12 @@ size_t excuse_by_saving(const Diff& diff, double limit, std::vector<DiffRow>& ro
   costs.sides[kAfter].value_per_weight *=
       std::max(least_after, total.amounts[kAfter] / 2) / total.amounts[kBefore];
   return std::erase_if(rows, [&](const DiffRow& row) {
-    const auto is_its_growth = [&](const Finding& one) {
+    // One that grew against the rest owes its share to more than the saving.
+    const bool is_blamed = std::ranges::any_of(diff.verdict.findings, [&](const Finding& one) {
       return one.function == row.id && one.change.change > 0;
-    };
-    if (std::ranges::any_of(diff.verdict.findings, is_its_growth)) return false;
+    });
     const Noise& noise = diff.shares.noise[row.id].total;
-    return change_of(costs, row.total).change <= limit ||
+    return (!is_blamed && change_of(costs, row.total).change <= limit) ||
            score_of(costs, noise.grain, row.total) <= noise.blame_limit;
   });
 }

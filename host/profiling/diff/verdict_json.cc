@@ -16,6 +16,7 @@ support::Json finding_json(const Diff& diff, const Finding& finding) {
           {"before", finding.change.before},
           {"after", finding.change.after},
           {"change", finding.change.change},
+          {"of_rest", finding.is_of_rest},
           {"mostly_under", name_or_null(finding.caller)},
           {"mostly_in", name_or_null(finding.leaf)}};
 }

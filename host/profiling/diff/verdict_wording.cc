@@ -32,6 +32,7 @@ std::string finding_line(const Diff& diff, const Finding& finding) {
       name_in_verdict(diff, finding.function), finding.is_self ? " itself" : "",
       value_text(scales, change.before), value_text(scales, change.after), unit_after(scales),
       change_text(scales, change));
+  if (finding.is_of_rest) line += " once the clearer changes are set aside";
   if (finding.caller != 0) line += ", mostly under " + name_in_verdict(diff, finding.caller);
   if (finding.leaf != 0) line += ", mostly in " + name_in_verdict(diff, finding.leaf);
   return line + ".";

@@ -82,8 +82,14 @@ TEST(TotalCost, ASavingDoesNotFailTheFunctionsWhoseSharesItRaises) {
   EXPECT_THAT(hidden.details, testing::ElementsAre(testing::StartsWith("send: ")));
 
   // The shares are those of the saving, but the total says that the others grew.
-  EXPECT_EQ(check_growth(Compared(before, command(6000, 8000, 8000)).diff, 2).outcome,
-            GateResult::kFailed);
+  const Compared grown(before, command(6000, 8000, 8000));
+  EXPECT_EQ(check_growth(grown.diff, 2).outcome, GateResult::kFailed);
+  EXPECT_THAT(grown.findings(), testing::UnorderedElementsAre("print", "send"));
+
+  // The second saving leaves the share of print as it was.
+  const Compared two(before, command(400, 600, 2000));
+  EXPECT_EQ(two.findings(), (Names{"sort", "print"}));
+  EXPECT_EQ(check_growth(two.diff, 2).outcome, GateResult::kPassed);
 }
 
 TEST(TotalCost, ScatteredSamplesAreNoisierThanOneStretch) {

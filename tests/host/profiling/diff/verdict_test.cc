@@ -54,6 +54,25 @@ TEST(Verdict, NamesACallerWhoseCalleesGrewAlike) {
   EXPECT_THAT(stages(1000), testing::UnorderedElementsAre("a", "b"));
 }
 
+TEST(Verdict, NamesAChangeThatAClearerOneHides) {
+  const Compared c = with_weights(
+      {{"m;big", 100, 5100}, {"m;hidden", 500, 1000}, {"m;x", 2500, 2500}, {"m;y", 2400, 2400}});
+  EXPECT_EQ(c.findings(), (Names{"big", "hidden"}));
+  EXPECT_EQ(c.verdict().at(1),
+            "Grew beyond noise: hidden, from 9.26% to 16.95% (+7.69) once the clearer changes are "
+            "set aside.");
+}
+
+TEST(Verdict, NamesTheFewThatGrewRatherThanTheManyThatMadeRoom) {
+  std::vector<std::tuple<std::string, int, int>> stacks{{"m;large", 9000, 9000}};
+  for (int id = 0; id < 30; ++id)
+    stacks.emplace_back(fmt::format("m;{}{}", id < 6 ? "grew" : "same", id), 900,
+                        id < 6 ? 2700 : 900);
+  for (int id = 0; id < 50; ++id) stacks.emplace_back(fmt::format("m;rare{}", id), 1, 1);
+  EXPECT_THAT(with_weights(stacks).findings(),
+              testing::AllOf(testing::SizeIs(6), testing::Each(testing::StartsWith("grew"))));
+}
+
 TEST(Verdict, TellsAFunctionsOwnCodeFromItsCallees) {
   const Compared c = with_weights({{"m;f", 200, 700}, {"m;f;g", 3000, 3000}, {"m;h", 6800, 6800}});
   EXPECT_THAT(c.verdict().at(0), HasSubstr("f itself, from 2.00% to 6.67%"));
