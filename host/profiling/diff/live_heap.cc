@@ -25,14 +25,16 @@ bool are_live_heaps(const Both<DiffInput>& inputs) {
 }
 
 void warn_of_growth_until_exit(const DiffInput& input, std::vector<std::string>& warnings) {
-  const DiffInput run = each_repeat(input).front();
-  const std::vector<growth::Site> sites = growth::analyze_growth(*run.profile).sites;
-  const auto site = std::ranges::find_if(sites, &growth::Site::grows_until_exit);
-  if (site == sites.end()) return;
-  warnings.push_back(fmt::format(
-      "in {}, {} keeps {} more an hour and frees it only as the program exits, so it is not "
-      "compared; end the recording before the program, with -d",
-      run.name, growth::label_of(*site), support::size_text(site->bytes_per_hour)));
+  for (const DiffInput& run : each_repeat(input)) {
+    const std::vector<growth::Site> sites = growth::analyze_growth(*run.profile).sites;
+    const auto site = std::ranges::find_if(sites, &growth::Site::grows_until_exit);
+    if (site == sites.end()) continue;
+    warnings.push_back(fmt::format(
+        "in {}, {} keeps {} more an hour, but what a program frees as it exits is not compared; "
+        "end the recording before the program, with -d",
+        run.name, growth::label_of(*site), support::size_text(site->bytes_per_hour)));
+    return;
+  }
 }
 
 bool know_call_sites(const Both<DiffInput>& inputs) {

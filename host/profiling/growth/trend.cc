@@ -190,18 +190,21 @@ Judgement growing_since(const Levels& levels, size_t from, double seconds) {
       std::hypot(stretch.sigma(), unevenness) / static_cast<double>(kSteps - from) * per_second};
 }
 
-// A longer stretch is the more precise, unless the rate has changed.
+// The last step at which it had next to none of its rise.
+size_t onset_of(const Levels& levels) {
+  const double least = levels[kTenth].bytes + Stretch(levels, kTenth).rise() / 50;
+  size_t step = kSteps - kLeastRises;
+  while (step > kTenth && levels[step].bytes > least) --step;
+  return step;
+}
+
+// The longer stretch is the more precise, unless the rate has changed.
 Judgement latest_growth(const Levels& levels, double seconds) {
-  Judgement best = growing_since(levels, kTenth, seconds);
-  const Judgement late = growing_since(levels, kHalf, seconds);
-  if (std::abs(best.bytes_per_second - late.bytes_per_second) > 2 * late.error) best = late;
-  // For a leak that began late. So short a stretch is believed only if it is faster: a slower one
-  // may lie between two steps.
-  for (const size_t from : {kLastQuarter, kSteps - kTenth}) {
-    const Judgement last = growing_since(levels, from, seconds);
-    if (last.bytes_per_second - best.bytes_per_second > 4 * last.error) best = last;
-  }
-  return best;
+  const Judgement whole = growing_since(levels, kTenth, seconds);
+  // Amid frees, a low level is only a trough.
+  const size_t onset = climbs(levels, kHalf) ? onset_of(levels) : kHalf;
+  const Judgement late = growing_since(levels, std::max(onset, kHalf), seconds);
+  return std::abs(whole.bytes_per_second - late.bytes_per_second) > 2 * late.error ? late : whole;
 }
 
 }  // namespace

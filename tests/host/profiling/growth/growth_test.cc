@@ -206,6 +206,13 @@ TEST(Growth, ALeakThatBeginsLateHasItsPresentRate) {
   }
 }
 
+TEST(Growth, ALateBurstIsNotTakenForTheRateOfALeak) {
+  SimulatedHeap heap(100, 1);
+  heap.stream("site", 1000, 200, 0, 100);
+  heap.stream("site", 8000, 200, 91, 97);
+  EXPECT_LT(analyze_growth(heap.profile()).sites.at(0).bytes_per_hour / (1000 * 200 * 3600.), 2);
+}
+
 TEST(Growth, AnArrayThatDoublesFillsAtARateWithinTwoErrors) {
   for (int phase = 0; phase < 10; ++phase) {
     SimulatedHeap heap(100, 1);
