@@ -13,7 +13,7 @@
 namespace flame::host::views {
 namespace {
 
-// It bounds the memory that deep recursion costs.
+// It bounds the time that looking for recursion costs.
 constexpr size_t kMaxPathDepth = 256;
 // A path ends before a callee with less than this part of its threads' weight.
 constexpr uint64_t kLeastPartOfThreads = 10;
@@ -27,32 +27,35 @@ class PathFinder {
   void begin(uint32_t /*group*/) {}
 
   void enter(model::FrameId frame) {
-    if (++depth_ > kMaxPathDepth) return;
-    const uint32_t node = tree_.child(path_.back().node, function_of_[frame]);
-    if (node == nodes_.size()) nodes_.push_back({.frame = frame});
+    const uint32_t caller = path_.back();
+    const uint32_t node = tree_.child(caller, function_of_[frame]);
+    if (node == nodes_.size()) {
+      nodes_.push_back({.frame = frame, .caller = caller, .depth = nodes_[caller].depth + 1});
+      nodes_[node].counts_as = first_of_recursion(node);
+    }
     if (own_.of_frame[frame]) nodes_[node].frame = frame;
-    path_.push_back({node, so_far_});
+    path_.push_back(nodes_[node].counts_as);
   }
 
-  void leave(model::FrameId /*frame*/) {
-    if (depth_-- > kMaxPathDepth) return;
-    const auto [node, weight_before] = path_.back();
-    path_.pop_back();
-    nodes_[node].total += so_far_ - weight_before;
-    uint32_t& heaviest = nodes_[path_.back().node].heaviest_callee;
-    if (heaviest == 0 || outweighs(nodes_[node], nodes_[heaviest])) heaviest = node;
-  }
+  void leave(model::FrameId /*frame*/) { path_.pop_back(); }
 
-  void add(const model::WeightedStack& stack) {
-    so_far_ += stack.weight;
-    nodes_[path_.back().node].self += stack.weight;
-  }
+  void add(const model::WeightedStack& stack) { nodes_[path_.back()].self += stack.weight; }
 
-  std::vector<HottestPath::Step> finish() const {
+  std::vector<HottestPath::Step> finish() {
+    // A caller is made before its callees.
+    for (uint32_t id = nodes_.size() - 1; id > 0; --id) {
+      Node& node = nodes_[id];
+      Node& caller = nodes_[node.caller];
+      caller.total += node.total += node.self;
+      if (node.total > 0 &&
+          (caller.heaviest_callee == 0 || outweighs(node, nodes_[caller.heaviest_callee])))
+        caller.heaviest_callee = id;
+    }
+    const uint64_t least = (nodes_.front().total + nodes_.front().self) / kLeastPartOfThreads;
     std::vector<HottestPath::Step> steps;
     for (const Node* caller = &nodes_.front(); caller->heaviest_callee != 0;) {
       const Node& callee = nodes_[caller->heaviest_callee];
-      if (callee.total < caller->self || callee.total < so_far_ / kLeastPartOfThreads) break;
+      if (callee.total < caller->self || callee.total < least) break;
       steps.push_back({callee.frame, callee.total, own_.of_frame[callee.frame]});
       caller = &callee;
     }
@@ -62,15 +65,27 @@ class PathFinder {
  private:
   struct Node {
     model::FrameId frame = 0;
+    uint32_t caller = 0;
+    uint32_t depth = 0;
+    uint32_t counts_as = 0;
     uint32_t heaviest_callee = 0;  // The root stands for none.
     uint64_t self = 0;
     uint64_t total = 0;
   };
 
-  struct Entered {
-    uint32_t node = 0;
-    uint64_t weight_before = 0;
-  };
+  // The levels of a recursion count as one. A function that merely comes twice, as std::function's
+  // call does, is no recursion until it has the same caller again.
+  uint32_t first_of_recursion(uint32_t id) const {
+    const auto is_same = [&](uint32_t one, uint32_t other) {
+      return one != 0 && function_of_[nodes_[one].frame] == function_of_[nodes_[other].frame];
+    };
+    const uint32_t caller = nodes_[id].caller;
+    if (nodes_[id].depth > kMaxPathDepth || is_same(caller, id)) return caller;
+    for (uint32_t outer = caller; outer != 0; outer = nodes_[outer].caller) {
+      if (is_same(outer, id) && is_same(nodes_[outer].caller, caller)) return outer;
+    }
+    return id;
+  }
 
   bool outweighs(const Node& one, const Node& other) const {
     if (one.total != other.total) return one.total > other.total;
@@ -82,9 +97,7 @@ class PathFinder {
   std::vector<model::FrameId> function_of_;
   model::MergedTree tree_{0};
   std::vector<Node> nodes_{Node{}};
-  std::vector<Entered> path_{Entered{}};
-  size_t depth_ = 0;
-  uint64_t so_far_ = 0;
+  std::vector<uint32_t> path_{0};
 };
 
 std::vector<ProcessCost> process_costs(const model::Profile& profile, const ThreadGroups& groups,

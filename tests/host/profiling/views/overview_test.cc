@@ -266,6 +266,30 @@ TEST_F(FirstLines, EndThePathWhereNoCalleeStandsOutAndShortenALongOne) {
               HasSubstr("Hottest path  100.00%  app → main → … → d → e → f → … → g\n"));
 }
 
+TEST_F(FirstLines, FollowThePathThroughARecursionOfAnyDepth) {
+  const Call walk{"walk", "/src/a.cc"};
+  const Call hash{"hash", "/src/a.cc"};
+  std::vector<Call> calls{kStart, kMain};
+  add(calls, 60);
+  for (int depth = 1; depth <= 540; ++depth) {
+    calls.insert(calls.end(), {walk, hash});
+    add(calls, 1);
+    calls.pop_back();
+  }
+  EXPECT_THAT(report({.overview = true}), HasSubstr("90.00%  app → main → walk → hash\n"));
+}
+
+TEST_F(FirstLines, FollowThePathThroughFunctionsThatCallEachOther) {
+  std::vector<Call> calls{kStart, kMain};
+  for (int depth = 1; depth <= 20; ++depth) {
+    calls.insert(calls.end(),
+                 {{"list", "/src/a.cc"}, {"item", "/src/a.cc"}, {"hash", "/src/a.cc"}});
+    add(calls, 1);
+    calls.pop_back();
+  }
+  EXPECT_THAT(report({.overview = true}), HasSubstr("100.00%  app → main → list → item → hash\n"));
+}
+
 TEST_F(GraphRoots, AreProcessesAndThenLikeThreadsOnlyIfThereAreSeveralProcesses) {
   for (const char* thread : {"worker-1", "worker-12", "can0"}) {
     on(1, "app", thread);
