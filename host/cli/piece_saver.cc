@@ -114,11 +114,11 @@ void PieceSaver::present_all() {
     const std::string path = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
-    // Newer pieces may have taken its room meanwhile.
-    if (std::error_code ignored; !std::filesystem::exists(path, ignored)) continue;
     try {
       present(path);
     } catch (const std::exception& error) {
+      // Newer pieces may have taken its room meanwhile.
+      if (std::error_code ignored; !std::filesystem::exists(path, ignored)) continue;
       print_warning(fmt::format("{} is saved, but has no page: {}", path, error.what()));
     }
     malloc_trim(0);
