@@ -118,7 +118,7 @@ class Parser {
     if (has_arm_heading_) share_last_entry();
     std::erase_if(entries_, [](const CpuinfoEntry& entry) { return entry.fields.empty(); });
     if (entries_.empty()) return {};
-    if (!stray_key_.empty() && entries_.front().id != 0) {
+    if (!stray_key_.empty() && !is_by_harts_ && entries_.front().id != 0) {
       throw base::Error(fmt::format(
           "{} has a cpuinfo whose beginning is missing: \"{}\" comes before any \"processor\" "
           "line; copy all that `cat /proc/cpuinfo` prints",
@@ -146,7 +146,16 @@ class Parser {
   }
 
   void read_field(const std::string& key, const std::string& value) {
-    if (key == "processor") return begin_entry(value);
+    if (key == "processor" || (key == "processorname" && !parse_number(value))) {
+      // So the first hart was only the middle of an entry.
+      if (parse_number(value) && std::exchange(is_by_harts_, false)) entries_.clear();
+      return begin_entry(value);
+    }
+    if (key == "hart" && (is_by_harts_ || (entries_.empty() && stray_key_.empty()))) {
+      is_by_harts_ = true;
+      stray_key_ = key;
+      return begin_entry(value);
+    }
     if (has_word(kOwnKeys, key)) {
       inside_ = !entries_.empty();
       if (!inside_ && stray_key_.empty()) stray_key_ = key;
@@ -212,6 +221,7 @@ class Parser {
   bool inside_ = false;       // No foreign line has come since the last that was surely a dump's.
   bool is_numbered_ = false;  // The last entry began with a number.
   bool has_arm_heading_ = false;
+  bool is_by_harts_ = false;  // Early RISC-V kernels print no "processor" lines.
 };
 
 }  // namespace

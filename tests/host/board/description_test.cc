@@ -174,6 +174,20 @@ TEST(Cpuinfo, JoinsAnIsaStringThatATerminalWrapped) {
   EXPECT_EQ(first_cluster("isa : " + start + "\nntpause\nmmu : sv39\n").isa, start + "ntpause");
 }
 
+TEST(Cpuinfo, NeedsNoProcessorLine) {
+  const std::string fields = "isa : rv64imafdc\nmmu : sv39\n\n";
+  const BoardDescription early = described("hart : 1\n" + fields + "hart : 2\n" + fields);
+  EXPECT_EQ(early.arch, "riscv64");
+  EXPECT_EQ(early.cpus.size(), 2);
+  EXPECT_THAT(
+      error_of([&] { described("hart : 0\n" + fields + "processor : 1\nhart : 1\n" + fields); }),
+      HasSubstr("beginning is missing"));
+  EXPECT_EQ(described("Processor name : ARMv7 Processor rev 2 (v7l) @ 1 GHz\n" +
+                      std::string(arm_fields("0xc08")))
+                .cpus.size(),
+            1);
+}
+
 TEST(Cpuinfo, IsAbsentFromOtherTextAndRefusedWhereAmbiguous) {
   EXPECT_FALSE(describe_cpuinfo("Processor: 4\nCoreMark 1.0 : 83.2\n", "log"));
   const auto refusal = [](const std::string& text) { return error_of([&] { described(text); }); };
