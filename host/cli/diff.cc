@@ -132,10 +132,7 @@ class DiffCommand : public Command {
     take_positionals();
     check_usage();
 
-    const diff::Both<diff::Side> sides =
-        inputs_[diff::kAfter].empty()
-            ? load_spans()
-            : diff::Both<diff::Side>{load(inputs_[diff::kBefore]), load(inputs_[diff::kAfter])};
+    const diff::Both<diff::Side> sides = inputs_[diff::kAfter].empty() ? load_spans() : load();
     const diff::Diff diff = diff::compare_profiles(
         {input_of(sides[diff::kBefore]), input_of(sides[diff::kAfter])}, absolute_);
     const double most_growth = growth_limit ? resolve_limit(diff, *growth_limit) : 0;
@@ -229,13 +226,20 @@ class DiffCommand : public Command {
     return expected ? "" : " (a text table; the other formats are .html, .svg, .csv and .json)";
   }
 
-  diff::Side load(const std::vector<std::string>& inputs) const {
-    std::vector<diff::Repeat> repeats;
-    repeats.reserve(inputs.size());
-    for (const std::string& input : inputs) {
-      repeats.push_back({support::valid_utf8(support::input_name(input)), analysis_.load(input)});
-      diff::leave_out_agent(repeats.back().profile);
+  diff::Both<diff::Side> load() const {
+    diff::Both<std::vector<diff::Repeat>> sides;
+    for (const size_t side : {diff::kBefore, diff::kAfter}) {
+      for (const std::string& input : inputs_[side]) {
+        sides[side].push_back(
+            {support::valid_utf8(support::input_name(input)), analysis_.load(input)});
+        diff::leave_out_agent(sides[side].back().profile);
+      }
     }
+    diff::give_folded_one_unit(sides);
+    return {side_of(std::move(sides[diff::kBefore])), side_of(std::move(sides[diff::kAfter]))};
+  }
+
+  static diff::Side side_of(std::vector<diff::Repeat> repeats) {
     if (repeats.size() == 1) return {repeats[0].name, std::move(repeats[0].profile)};
     diff::Side side{fmt::format("{} and {} more", repeats[0].name, repeats.size() - 1),
                     diff::sum_of_repeats(repeats)};

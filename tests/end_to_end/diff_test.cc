@@ -118,6 +118,15 @@ TEST_F(DiffCommand, LimitsTheTotalOfFoldedTextOnlyIfItIsSaidToBeTheSameWork) {
   EXPECT_EQ(diff({"--fail-slower", "-1"}).status, 2);
 }
 
+TEST_F(DiffCommand, ComparesFoldedTextOfWhichOnlySomeHasAFraction) {
+  put("old", "main;f 10.0\nmain;g 10.0\n");
+  put("new", "main;f 10.0\nmain;g 20.5\n");
+  put("new2", "main;f 10.0\nmain;g 19.0\n");
+  EXPECT_THAT(diff().err, Not(HasSubstr("different things")));
+  EXPECT_THAT(diff({"--absolute"}).out, HasSubstr("rose by 52.5%"));
+  EXPECT_EQ(user.flamehost({"diff", "--before", "old", "--after", "new", "new2"}).status, 0);
+}
+
 TEST_F(DiffCommand, KnowsTheTotalCostOfAWholeCommandOnly) {
   const auto record = [&](const std::string& name, const std::string& script,
                           Arguments flags = {}) {

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "common/base/error.h"
+#include "host/profiling/import/text/folded_weight.h"
+#include "host/profiling/model/known_fields.h"
 #include "host/profiling/model/namesakes.h"
 #include "host/profiling/model/profile_builder.h"
 #include "host/profiling/views/summary.h"
@@ -157,6 +159,24 @@ model::Profile sum_of_repeats(std::span<const Repeat> repeats) {
   RepeatAdder adder(repeats);
   for (const Repeat& repeat : repeats) adder.add(repeat);
   return std::move(adder).finish();
+}
+
+void give_folded_one_unit(Both<std::vector<Repeat>>& sides) {
+  std::vector<model::Measure*> whole;
+  bool has_fractions = false;
+  for (std::vector<Repeat>& side : sides) {
+    for (Repeat& repeat : side) {
+      if (!model::is_folded_text(repeat.profile)) continue;
+      model::Measure& measure = repeat.profile.measures.front();
+      if (measure.unit.name() == text::kMillionths) {
+        has_fractions = true;
+      } else if (model::total_weight(measure) <= INT64_MAX / text::kMillion) {
+        whole.push_back(&measure);
+      }
+    }
+  }
+  if (!has_fractions) return;
+  for (model::Measure* measure : whole) text::count_in_millionths(*measure);
 }
 
 std::vector<DiffInput> each_repeat(const DiffInput& input) {

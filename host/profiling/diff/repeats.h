@@ -13,6 +13,10 @@ namespace flame::host::diff {
 // spans, heap history or tracks. Throws Error if they were not recorded alike.
 model::Profile sum_of_repeats(std::span<const Repeat> repeats);
 
+// A folded file's unit depends on whether it happens to have a fraction. If any has, this gives
+// that unit to all.
+void give_folded_one_unit(Both<std::vector<Repeat>>& sides);
+
 // Each as an input of its own, or else the input alone.
 std::vector<DiffInput> each_repeat(const DiffInput& input);
 

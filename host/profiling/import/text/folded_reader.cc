@@ -119,7 +119,9 @@ model::FrameId FoldedReader::new_frame(std::string_view name) {
 void FoldedReader::add(size_t line_number, std::string_view frames, const FoldedWeight& weight) {
   add_weight(total_, weight.whole, frames);
   if (weight.point == FoldedWeight::kNone) {
-    (weight.whole < 1000 ? has_short_weights_ : has_ungrouped_weights_) = true;
+    // Zero is the same under either reading.
+    if (weight.whole > 0)
+      (weight.whole < 1000 ? has_short_weights_ : has_ungrouped_weights_) = true;
   } else if (weight.point == FoldedWeight::kDecimal) {
     has_decimal_points_ = true;
   } else if (!ambiguous_line_) {
@@ -168,10 +170,8 @@ void FoldedReader::add_fractions() {
   millionths_.resize(measure_.size());
   // Beside a larger total, they change no share.
   if (total_ > (INT64_MAX - fractions) / kMillion) return;
-  for (size_t row = 0; row < measure_.size(); ++row) {
-    measure_.weight[row] = measure_.weight[row] * kMillion + millionths_[row];
-  }
-  measure_.unit = support::Unit::named(kMillionths);
+  count_in_millionths(measure_);
+  for (size_t row = 0; row < measure_.size(); ++row) measure_.weight[row] += millionths_[row];
 }
 
 void FoldedReader::settle(const Doubtful& line, bool above_stacks) {

@@ -46,6 +46,11 @@ std::optional<FoldedWeight> parse_folded_weight(std::string_view text) {
   return weight;
 }
 
+void count_in_millionths(model::Measure& measure) {
+  for (uint64_t& weight : measure.weight) weight *= kMillion;
+  measure.unit = support::Unit::named(kMillionths);
+}
+
 std::string folded_weight_text(uint64_t weight, const support::Unit& unit) {
   if (unit.name() != kMillionths) return std::to_string(weight);
   std::string text = fmt::format("{}.{:06}", weight / kMillion, weight % kMillion);

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "host/profiling/model/measure.h"
 #include "host/support/units.h"
 
 namespace flame::host::text {
@@ -24,6 +25,9 @@ struct FoldedWeight {
 
 // "12", "31.0", "0.25", "1.5e-05"
 std::optional<FoldedWeight> parse_folded_weight(std::string_view text);
+
+// Its weights must be whole ones, and their sum must still fit.
+void count_in_millionths(model::Measure& measure);
 
 // Millionths get their point back.
 std::string folded_weight_text(uint64_t weight, const support::Unit& unit);

@@ -67,6 +67,7 @@ TEST(FoldedReader, TheOtherWeightsSayWhetherThreeDecimalsAreThousands) {
   EXPECT_TRUE(read("a;b 1.250\na;c 7\na;d 0.125\n").warnings.empty());
   EXPECT_EQ(rewritten("a;b 1.250\na;c 7\na;d 1500\n"), "a;b 1.25\na;c 7\na;d 1500\n");
   EXPECT_THAT(read("a;b 1.250\na;c 2.000\n").warnings.at(0).text, HasSubstr("decimal points"));
+  EXPECT_EQ(rewritten("a;b 1.250\na;c 0\n"), "a;b 1.25\na;c 0\n");
 }
 
 TEST(FoldedReader, MarksKernelUnnamedAndCutFrames) {
