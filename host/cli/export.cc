@@ -44,17 +44,25 @@ const Format& format_named(const std::string& name) {
                          format_names());
 }
 
+std::string format_for_file(const std::string& path) {
+  const std::string name = support::ascii_lower(path);
+  if (name.ends_with(".pb.gz") || name.ends_with(".pprof")) return "pprof";
+  return name.ends_with(".speedscope.json") ? "speedscope" : "folded";
+}
+
 class ExportCommand : public Command {
  public:
   void declare(Arguments& arguments) override {
     arguments.positional("INPUT", input_, kInputHelp);
-    arguments.option("-f,--format", "FORMAT", format_, format_names() + " (default: folded)");
+    arguments.option("-f,--format", "FORMAT", format_,
+                     format_names() + " (default: by the name of OUT, or folded)");
     arguments.option("-o,--output", "OUT", output_, "The file to write (default: standard output)");
     analysis_.declare_warnings(arguments);
     analysis_.declare(arguments);
   }
 
   int run() override {
+    if (format_.empty()) format_ = format_for_file(output_);
     const Format& format = format_named(format_);
     if (format.is_binary && output_ == "-" && isatty(STDOUT_FILENO)) {
       throw base::UsageError(format_ + " is binary, and not for a terminal; name a file with -o");
@@ -84,7 +92,7 @@ class ExportCommand : public Command {
 
  private:
   std::string input_;
-  std::string format_ = "folded";
+  std::string format_;
   std::string output_ = "-";
   Analysis analysis_;
 };

@@ -33,6 +33,14 @@ uint64_t total(const std::string& folded) {
   return sum;
 }
 
+TEST_F(TextFormats, AnExportsFormatFollowsItsName) {
+  for (const auto& [name, start] :
+       {std::pair("a.pb.gz", "\x1f\x8b"), {"a.speedscope.json", "{"}, {"a.txt", "app;"}}) {
+    user_.flamehost({"export", "-", "-o", name}, {.input = kFolded});
+    EXPECT_THAT(read_file(user_.home() / name), testing::StartsWith(start));
+  }
+}
+
 TEST_F(TextFormats, ContentTellsThemApartGzippedOrNot) {
   const std::pair<std::string, std::string> cases[] = {
       {kFolded, kFolded},
