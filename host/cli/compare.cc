@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "common/base/error.h"
+#include "common/base/strings.h"
 #include "host/cli/commands.h"
 #include "host/cli/console.h"
 #include "host/cli/raw_output_file.h"
@@ -13,6 +14,7 @@
 #include "host/scores/views/regressions.h"
 #include "host/scores/views/score_report.h"
 #include "host/support/output_file.h"
+#include "host/support/text.h"
 
 namespace flame::host::cli {
 namespace {
@@ -39,6 +41,23 @@ std::optional<double> parse_percent(const std::string& text) {
   return percent;
 }
 
+// Empty unless it has the form NAME=N,NAME=N.
+std::map<std::string, double> parse_mhz_by_name(const std::string& text) {
+  std::map<std::string, double> clocks;
+  if (text.find('=') == support::kAbsent) return clocks;
+  for (const std::string_view part : base::split(text, ",")) {
+    const size_t sign = part.rfind('=');
+    const std::optional<double> mhz =
+        parse_mhz(sign == support::kAbsent ? "" : std::string(part.substr(sign + 1)));
+    if (!mhz || !clocks.emplace(base::trimmed(part.substr(0, sign)), *mhz).second) {
+      throw base::UsageError(
+          "--mhz takes one clock, or one for each name, as in --mhz pi4=1500,rock5=2260, not '" +
+          text + "'");
+    }
+  }
+  return clocks;
+}
+
 int check_regressions(const std::vector<scores::BoardScores>& boards,
                       const scores::views::RegressionLimit& limit) {
   flush_standard_output();
@@ -61,8 +80,9 @@ class CompareCommand : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("FILE", inputs_,
                          ".bench files, benchmark logs, directories of logs, or -");
-    arguments.option("--mhz", "N", mhz_,
-                     "The clock for the logs or, if there are none, for the .bench files");
+    arguments.option(
+        "--mhz", "N", mhz_,
+        "The clock of the inputs that know least of their own, or NAME=N,NAME=N for each");
     arguments.option("-o,--output", "OUT", output_,
                      "Write .html, .md, .csv or .json; any other name gets a table");
     arguments.flag("--json", json_, "Print JSON");
@@ -73,14 +93,15 @@ class CompareCommand : public Command {
   }
 
   int run() override {
-    const std::optional<double> mhz = parse_mhz(mhz_);
+    const std::map<std::string, double> mhz_by_name = parse_mhz_by_name(mhz_);
+    const std::optional<double> mhz = mhz_by_name.empty() ? parse_mhz(mhz_) : std::nullopt;
     const std::optional<double> limit = parse_percent(fail_above_);
     if (per_mhz_ && !limit) throw base::UsageError("--per-mhz needs --fail-above");
     if (output_ == "-") output_.clear();
     if (!output_.empty()) check_is_not_data(output_, inputs_);
 
     const std::vector<scores::BoardScores> boards =
-        scores::importer::read_score_inputs(inputs_, mhz);
+        scores::importer::read_score_inputs(inputs_, mhz, mhz_by_name);
     if (!output_.empty()) {
       support::write_file(output_, [&](std::ostream& out) {
         scores::views::write_score_report(out, boards, format_for(output_));

@@ -13,7 +13,8 @@ namespace {
 
 constexpr double kOneClockRatio = 1.02;
 
-void take_clock_from_cpuinfo(BoardScores& board) {
+// `flag` is how the user would give it another clock.
+void take_clock_from_cpuinfo(BoardScores& board, const std::string& flag) {
   std::set<double> claims;
   for (const board::CpuDescription& cpu : board.description->cpus) {
     if (cpu.mhz) claims.insert(*cpu.mhz);
@@ -22,14 +23,14 @@ void take_clock_from_cpuinfo(BoardScores& board) {
   const double lowest = *claims.begin();
   const double highest = *claims.rbegin();
   if (highest > kOneClockRatio * lowest) {
-    board.warnings.push_back(fmt::format(
-        "its cpuinfo gives clocks from {:.0f} to {:.0f} MHz; say which applied with --mhz", lowest,
-        highest));
+    board.warnings.push_back(
+        fmt::format("its cpuinfo gives clocks from {:.0f} to {:.0f} MHz; say which applied with {}",
+                    lowest, highest, flag));
     return;
   }
   board.clock = {highest, ClockSource::kCpuinfo};
   board.warnings.push_back(fmt::format(
-      "{:.0f} MHz is what its cpuinfo claims, which can be false; --mhz overrides it", highest));
+      "{:.0f} MHz is what its cpuinfo claims, which can be false; {} overrides it", highest, flag));
   for (const board::ClusterDescription& cluster : board.description->clusters) {
     if (cluster.core_doubt.empty()) continue;
     board.warnings.push_back(
@@ -93,7 +94,7 @@ bool may_be_one_name(std::string_view a, std::string_view b) {
 void add_file(LogFile& file, bool is_alone, BoardScores& board) {
   logs::LogScores& found = file.found;
   const std::string path = support::valid_utf8(file.path);
-  if (!is_alone && std::ranges::count(found.scores, logs::kCutOff, &Score::invalid_reason) > 0) {
+  if (!is_alone && std::ranges::any_of(found.scores, logs::is_cut_off)) {
     board.warnings.push_back(path + " is cut short, so a result is missing");
   }
   if (file.cpuinfo && (!board.description || board.description->clusters.empty())) {
@@ -107,6 +108,11 @@ void add_file(LogFile& file, bool is_alone, BoardScores& board) {
 }
 
 }  // namespace
+
+bool claims_a_clock(const std::optional<board::BoardDescription>& cpuinfo) {
+  return cpuinfo &&
+         std::ranges::any_of(cpuinfo->cpus, [](const auto& cpu) { return cpu.mhz.has_value(); });
+}
 
 int detail_of_board(const LogFile& file) {
   if (!file.cpuinfo) return file.stands_alone() ? 1 : 0;
@@ -165,10 +171,11 @@ BoardScores board_of_logs(const std::string& name, std::vector<LogFile> files, U
   if (board.scores.empty()) return board;
   if (board.clock) {
     settle_own_clocks(board, user);
-  } else if (user.mhz) {
+  } else if (user.mhz && (user.overrides_claimed || !claims_a_clock(board.description))) {
     board.clock = {*user.mhz, ClockSource::kUser};
   } else if (board.description) {
-    take_clock_from_cpuinfo(board);
+    take_clock_from_cpuinfo(board,
+                            user.mhz ? "--mhz " + support::valid_utf8(name) + "=N" : "--mhz");
   }
   return board;
 }

@@ -22,6 +22,8 @@ struct LogFile {
   bool has_clock() const { return stands_alone() && found.board->clock; }
 };
 
+bool claims_a_clock(const std::optional<board::BoardDescription>& cpuinfo);
+
 // How much it says of its board: 0 for nothing, and more for more.
 int detail_of_board(const LogFile& file);
 
@@ -34,9 +36,10 @@ std::string first_few(std::vector<std::string> texts, std::string_view separator
 // Throws Error rather than guess at a result.
 LogFile read_log_file(std::string_view text, const std::string& path);
 
-// --mhz, which overrides a measured clock only if no input lacks one.
+// --mhz. It overrides a claimed or a measured clock only if no input knows less of its own.
 struct UserClock {
   std::optional<double> mhz;
+  bool overrides_claimed = false;
   bool overrides_measured = false;
 };
 

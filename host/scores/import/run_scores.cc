@@ -10,6 +10,7 @@
 #include "common/probes/repeats.h"
 #include "host/scores/import/program_run.h"
 #include "host/scores/import/run_warnings.h"
+#include "host/scores/model/work.h"
 #include "host/support/text.h"
 
 namespace flame::host::scores::importer {
@@ -190,6 +191,18 @@ class RunReader {
     }
   }
 
+  // Of the CPUs that it ran on, as far as the kernel says.
+  uint64_t largest_cache_bytes(const wire::ProbeResult& result) const {
+    uint64_t bytes = 0;
+    for (const board::ClusterDescription& cluster : board_.clusters) {
+      if (std::ranges::find_first_of(cluster.cpus, result.cpus()) == cluster.cpus.end()) continue;
+      for (const board::CacheDescription& cache : cluster.caches) {
+        if (cache.source == "sysfs") bytes = std::max(bytes, cache.size_bytes.value_or(0));
+      }
+    }
+    return bytes;
+  }
+
   // Returns whether it gave a valid score.
   bool add_program(const wire::ProbeResult& result, BoardScores& scores) const {
     ProgramScores read = read_program_run(result);
@@ -198,6 +211,8 @@ class RunReader {
       score.cores = place.cores;
       if (score.threads != place.threads) score.cores += thread_count_text(score.threads);
       score.clock = place.clock;
+      if (is_stream_within(score, largest_cache_bytes(result)))
+        score.caveat = wire::CAVEAT_CACHE_NOT_RAM;
       if (std::ranges::count(scores.probes, score.probe) == 0) scores.probes.push_back(score.probe);
       scores.scores.push_back(std::move(score));
     }

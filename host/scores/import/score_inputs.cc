@@ -38,6 +38,9 @@ struct InputGroup {
     const auto has_scores = [](const LogFile& log) { return !log.found.scores.empty(); };
     return std::ranges::any_of(logs, has_scores) && std::ranges::none_of(logs, &LogFile::has_clock);
   }
+  bool lacks_even_a_claim() const {
+    return lacks_a_clock() && std::ranges::none_of(logs, claims_a_clock, &LogFile::cpuinfo);
+  }
 };
 
 bool is_named_for_a_program(const fs::path& path) {
@@ -243,6 +246,33 @@ void pass_on_warnings(size_t index, const std::vector<InputGroup>& groups,
   if (!outcomes[index].error.empty()) throw base::Error(outcomes[index].error);
 }
 
+void check_names(const std::map<std::string, double>& mhz_by_name,
+                 const std::vector<InputGroup>& groups) {
+  for (const auto& [name, mhz] : mhz_by_name) {
+    if (std::ranges::count(groups, name, &InputGroup::name) > 0) continue;
+    std::vector<std::string> names;
+    names.reserve(groups.size());
+    for (const InputGroup& group : groups) names.push_back(group.name);
+    throw base::UsageError(
+        fmt::format("--mhz names {}, but the inputs are called {}", name, first_few(names, ", ")));
+  }
+}
+
+// Different boards seldom have one clock, and their ratio per MHz would only be the raw one.
+void warn_of_one_clock(std::vector<BoardScores>& boards, const std::vector<std::string>& files) {
+  std::optional<size_t> first;
+  for (size_t index = 0; index < boards.size(); ++index) {
+    BoardScores& board = boards[index];
+    if (board.start_unix_s || !board.clock || board.clock->source != ClockSource::kUser) continue;
+    if (first) {
+      board.warnings.push_back(fmt::format(
+          "--mhz gives it the clock of {0} too; if theirs differ, give --mhz {0}=N,{1}=N",
+          files[*first], files[index]));
+    }
+    first = first.value_or(index);
+  }
+}
+
 // Two runs of one board have one name, and their files say which is which.
 void make_names_distinct(std::vector<BoardScores>& boards, const std::vector<std::string>& files) {
   std::map<std::string, int> count;
@@ -258,12 +288,18 @@ void make_names_distinct(std::vector<BoardScores>& boards, const std::vector<std
 }  // namespace
 
 std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& inputs,
-                                           std::optional<double> user_mhz) {
+                                           std::optional<double> user_mhz,
+                                           const std::map<std::string, double>& mhz_by_name) {
   std::vector<InputGroup> groups = group_inputs(inputs);
-  const UserClock user{user_mhz, std::ranges::none_of(groups, &InputGroup::lacks_a_clock)};
+  check_names(mhz_by_name, groups);
+  const UserClock for_all{user_mhz, std::ranges::none_of(groups, &InputGroup::lacks_even_a_claim),
+                          std::ranges::none_of(groups, &InputGroup::lacks_a_clock)};
   std::vector<Outcome> outcomes;
   outcomes.reserve(groups.size());
   for (InputGroup& group : groups) {
+    const auto named = mhz_by_name.find(group.name);
+    const UserClock user =
+        named == mhz_by_name.end() ? for_all : UserClock{named->second, true, true};
     outcomes.push_back(group.is_bench() ? read_bench(group, user) : read_logs(group, user));
   }
   for (size_t index = 0; index < groups.size(); ++index) {
@@ -280,6 +316,7 @@ std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& input
       file_names.push_back(support::valid_utf8(groups[index].name));
     }
   }
+  if (user_mhz) warn_of_one_clock(boards, file_names);
   make_names_distinct(boards, file_names);
   return boards;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/scores/model/metrics.h"
+#include "host/support/words.h"
 #include "proto/bench.pb.h"
 
 namespace flame::host::scores {
@@ -32,6 +33,10 @@ std::string caveat_text(wire::Caveat caveat) {
 
 // A log does not say what its figures are of, so this goes by how its program works.
 std::string log_caveat(const Score& score) {
+  // The last level of a board's cache is seldom larger.
+  constexpr uint64_t kLargeCacheBytes = 32 << 20;
+  if (score.caveat != wire::CAVEAT_NONE) return caveat_text(score.caveat);
+  if (is_stream_within(score, kLargeCacheBytes)) return caveat_text(wire::CAVEAT_MAYBE_CACHE);
   if (score.probe == "whetstone") return "may have lost modules";
   const bool is_buffered_read = score.probe == "fileio" && score.metric.starts_with("read") &&
                                 parameter_of(score, "open_flags") != "directio";
@@ -88,6 +93,12 @@ bool measures_something_else(const Score& score) {
   constexpr wire::Caveat kCertain[] = {wire::CAVEAT_RAM_NOT_STORAGE, wire::CAVEAT_PAGE_CACHE,
                                        wire::CAVEAT_CACHE_NOT_RAM, wire::CAVEAT_ONE_MACHINE};
   return std::ranges::count(kCertain, score.caveat) > 0;
+}
+
+bool is_stream_within(const Score& score, uint64_t bytes) {
+  constexpr uint64_t kBytesPerElement = 3 * sizeof(double);  // It has three arrays.
+  const auto elements = support::whole_number(parameter_of(score, "array_elements"));
+  return elements && *elements <= bytes / kBytesPerElement;
 }
 
 bool is_users_build(const Score& score, const BoardScores& board) {

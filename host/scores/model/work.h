@@ -16,6 +16,9 @@ bool differ_in_inlining(const Score& a, const Score& b);
 // Whether its caveat says for certain that the figure is not of what its title names.
 bool measures_something_else(const Score& score);
 
+// Whether it is from the reference STREAM, with arrays that together fit in so many bytes.
+bool is_stream_within(const Score& score, uint64_t bytes);
+
 // Whether the agent ran the user's own program for it.
 bool is_users_build(const Score& score, const BoardScores& board);
 

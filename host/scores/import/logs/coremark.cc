@@ -53,7 +53,7 @@ class CoremarkRun {
                  fmt::format("too short a run: {} s, where CoreMark needs 10 s", *seconds_));
     }
     if (!error_.empty()) invalidate(score_, "CoreMark reports: " + error_);
-    if (rate_ && !has_verdict_) invalidate(score_, "the log ends before CoreMark's validation");
+    if (rate_ && !has_verdict_) invalidate(score_, std::string(kCutBeforeValidation));
     // Ports without floating point print whole seconds and rates.
     if (rate_ && seconds_ && iterations_ &&
         std::abs(*rate_ * *seconds_ - *iterations_) > 0.1 * *iterations_ + *seconds_) {

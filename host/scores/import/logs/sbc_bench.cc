@@ -298,6 +298,9 @@ class Survey {
     } else if (log_.was_throttled) {
       say("sbc-bench reports throttling, so some figures may be low", "it was throttled");
     }
+    if (!board.clock && log_.has_clock_readings) {
+      findings.warn(*log_.first, "the clock readings before its runs are too unsteady to use");
+    }
     if (!board.clock && log_.clusters.size() > 1) {
       findings.warn(*log_.first, "this log has no clocks, and --mhz gives only its fastest core's");
     }

@@ -154,6 +154,7 @@ class Reader {
     std::string_view rest = line.after("measured").value_or("");
     rest.remove_prefix(std::min(rest.find_first_of(":="), rest.size()));
     if (rest.empty()) return;
+    log_.has_clock_readings |= !is_past_runs() && !line.unterminated();
     (is_past_runs() ? cluster.loaded_mhz : cluster.measured_mhz) =
         measured_mhz(line, base::trimmed(rest.substr(1)));
   }

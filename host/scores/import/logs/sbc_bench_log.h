@@ -41,7 +41,8 @@ struct Log {
   std::vector<Section> sections;
   // Each row has a clock for each column, such as "big.LITTLE" or a Raspberry Pi's "fake/real".
   std::array<std::vector<std::vector<double>>, kOtherProgram + 1> health;
-  bool has_two_kinds = false;  // An old version speaks of a little and a big core.
+  bool has_two_kinds = false;       // An old version speaks of a little and a big core.
+  bool has_clock_readings = false;  // They may be too unsteady to use.
   bool was_throttled = false;
   bool was_busy = false;
   bool has_swapped = false;

@@ -11,6 +11,12 @@ namespace flame::host::scores::logs {
 
 // The reason for which a run that was cut short is invalid.
 inline constexpr std::string_view kCutOff = "the log ends before the result";
+inline constexpr std::string_view kCutBeforeValidation =
+    "the log ends before CoreMark's validation";
+
+inline bool is_cut_off(const Score& score) {
+  return score.invalid_reason == kCutOff || score.invalid_reason == kCutBeforeValidation;
+}
 
 struct LogScores {
   // In the order of the text, but for sbc-bench's, which are in that of BoardScores. A clock of

@@ -65,6 +65,7 @@ TEST_F(LogInputs, ABadFileCostsADirectoryOnlyItsOwnResults) {
   file("b/whetstone.log", kWhetstone);
   file("b/empty.log", "");
   file("b/cut.log", kCoremark.substr(0, 70));
+  file("b/late.log", kCoremark.substr(0, kCoremark.find("Correct")));
   file("b/mangled.log", edited(kStream, "2000.5", "2000,5"));
   file("b/notes.txt", "It gets warm.\n");
   file("b/wide.txt", std::string("\xff\xfe"
@@ -74,8 +75,9 @@ TEST_F(LogInputs, ABadFileCostsADirectoryOnlyItsOwnResults) {
   const std::vector<BoardScores> found = boards({dir_ / "b"}, 1000);
   ASSERT_EQ(found.size(), 1);
   EXPECT_THAT(runs_of(found[0], "mwips"), ElementsAre("800 on  x1 at 1000"));
-  for (const char* part : {"empty.log is empty", "cut.log is cut short", "mangled.log, line 6",
-                           "notes.txt holds no output", "wide.txt, line 1", "photo.jpg"}) {
+  for (const char* part :
+       {"empty.log is empty", "cut.log is cut short", "late.log is cut short",
+        "mangled.log, line 6", "notes.txt holds no output", "wide.txt, line 1", "photo.jpg"}) {
     EXPECT_THAT(found[0].warnings, Contains(HasSubstr(part)));
   }
 }
@@ -153,6 +155,9 @@ TEST_F(LogInputs, SbcBenchsClockIsTheMeasuredOneInEachSpelling) {
   const BoardScores disturbed =
       board_of(one_cluster("Cpufreq OPP:  720    Measured:  580 (700.0/-8000.0/400.0)"));
   EXPECT_EQ(disturbed.clock.value_or(host::scores::CpuClock()).source, ClockSource::kCpufreq);
+  EXPECT_THAT(
+      board_of(one_cluster("No cpufreq support. Measured: 925 (998.7/904.9/872.9)")).warnings,
+      Contains(HasSubstr("too unsteady")));
   EXPECT_FALSE(
       board_of(one_cluster("No cpufreq support available. Measured on cpu1: 0 MHz ()")).clock);
 }
@@ -180,6 +185,37 @@ TEST_F(LogInputs, TheUsersClockIsForTheLogsThatMeasuredNone) {
   const std::string with_other = std::string(kSbcBench).append(kWhetstone);
   EXPECT_THAT(runs_of(board_of(with_other), "mwips"), ElementsAre("800 on  x1 at ?"));
   EXPECT_THAT(runs_of(board_of(with_other, 1600), "mwips"), ElementsAre("800 on  x1 at 1600"));
+}
+
+TEST_F(LogInputs, EachOfSeveralBoardsKeepsOrGetsItsOwnClock) {
+  const std::vector<std::string> inputs = {
+      file("c910.txt",
+           std::string("processor : 0\nisa : rv64gc\ncpu-freq : 1.2Ghz\n\n").append(kWhetstone)),
+      file("pi.txt", kWhetstone), file("rock.txt", kWhetstone)};
+  const auto clocks = [](const std::vector<BoardScores>& found) {
+    std::vector<double> all;
+    all.reserve(found.size());
+    for (const BoardScores& board : found) all.push_back(board.clock ? board.clock->mhz : 0);
+    return all;
+  };
+  const std::vector<BoardScores> alike = boards(inputs, 1500);
+  EXPECT_THAT(clocks(alike), ElementsAre(1200, 1500, 1500));
+  EXPECT_THAT(alike.at(2).warnings, Contains(HasSubstr("give --mhz pi=N,rock=N")));
+  EXPECT_THAT(clocks(boards({inputs[0]}, 1500)), ElementsAre(1500));
+
+  using host::scores::importer::read_score_inputs;
+  EXPECT_THAT(clocks(read_score_inputs(inputs, {}, {{"c910", 1000}, {"rock", 2260}})),
+              ElementsAre(1000, 0, 2260));
+  EXPECT_THAT(error_of([&] {
+                read_score_inputs(inputs, {}, {{"pie", 1500}});
+              }),
+              HasSubstr("called c910, pi, rock"));
+}
+
+TEST_F(LogInputs, AStreamOfSmallArraysMayHaveMeasuredACache) {
+  EXPECT_EQ(caveat_of(board_of(kStream).scores.at(0)), "");
+  EXPECT_EQ(caveat_of(board_of(edited(kStream, "4000000", "200000")).scores.at(0)),
+            "may be a cache");
 }
 
 TEST_F(LogInputs, LogsOfSeveralBoardsAreNeverMixed) {

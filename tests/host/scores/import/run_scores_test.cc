@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "common/wire/packet.h"
+#include "host/scores/model/metrics.h"
 
 namespace flame::host::scores::importer {
 namespace {
@@ -124,6 +125,18 @@ wire::ProgramRun& add_program(BenchRun& run, const std::string& output) {
   read_clock(*result.mutable_after(), 1, 2010);
   result.mutable_program()->set_output(output);
   return *result.mutable_program();
+}
+
+TEST(RunScores, AUsersStreamThatFitsInTheCacheIsNotOfRam) {
+  BenchRun run = big_little();
+  auto& cluster = *run.header.mutable_board()->mutable_facts()->mutable_clusters(1);
+  cluster.add_caches()->set_size_bytes(4 << 20);
+  for (const std::string elements : {"100000", "200000"})
+    add_program(run, "STREAM version $Revision: 5.10 $\nArray size = " + elements +
+                         " (elements)\nCopy: 2000.5 0.033 0.032 0.034\n");
+  const BoardScores board = scores_of_run(run, std::nullopt);
+  EXPECT_EQ(caveat_of(board.scores.front()), "cache, not RAM");
+  EXPECT_EQ(caveat_of(board.scores.back()), "may be a cache");
 }
 
 TEST(RunScores, AProgramsScoreHasItsOwnBuildAndTheClockAroundIt) {
