@@ -128,6 +128,7 @@ struct Finding {
   Change change;
   // A clearer change hid it, so its shares are of the samples that are left without those.
   bool is_of_rest = false;
+  bool has_kept_its_cost = false;  // So it is the rest that changed, too evenly to name a part.
   // Each is 0 unless it has most of the change.
   views::FunctionId caller = 0;  // Or a thread.
   views::FunctionId leaf = 0;

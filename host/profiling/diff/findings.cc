@@ -20,8 +20,13 @@ constexpr double kNearlyAsStrong = 0.93;
 constexpr int kMaxDescents = 8;
 // Of two explanations that are both longer, neither is preferred.
 constexpr size_t kMostFindingsWeighed = 2 * kMaxFindings;
-// What it counts as, in findings, if all the rest must have changed its cost too.
-constexpr double kLengthOfUnexplainedTotal = 4.5;
+// An explanation in which the rest changed its cost too counts as this many findings longer, times
+// the logarithm of the total's change. A small one may well be the board's doing.
+constexpr double kFindingsPerUnexplainedChange = 40;
+// In percent. Less of a rest proves nothing, and more of a total is a caller of everything.
+constexpr double kLeastTellingShare = 5;
+// With fewer on a side, what is left is little more than the program's start.
+constexpr double kFewestSamplesOfRest = 30;
 
 struct SideWeights : Both<uint64_t> {
   void operator+=(const SideWeights& other) {
@@ -70,7 +75,8 @@ class ChangeFinder {
         if (!change.within_noise || (is_self && row.self == row.total)) continue;
         has_changed |= !*change.within_noise;
         // A larger change elsewhere can hide that of a share, but not that of an amount.
-        if (!*change.within_noise || !scales_.absolute)
+        const bool may_be_hidden = !scales_.absolute && change.before < 100 - kLeastTellingShare;
+        if (!*change.within_noise || may_be_hidden)
           figures_.push_back({row.id, is_self, row.depth, change});
       }
       changed_ += has_changed ? 1 : 0;
@@ -118,19 +124,28 @@ class ChangeFinder {
         if (own[run] != Both<uint64_t>{}) left_[run] = {};
       }
     }
-    const double length = static_cast<double>(findings.size()) +
-                          (has_rest_changed_its_cost() ? kLengthOfUnexplainedTotal : 0);
+    const Change rest = change_of(diff_.shares, sums_[0].total);
+    const bool explains_total =
+        std::max(rest.before, rest.after) >= kLeastTellingShare && has_kept_its_cost(rest);
+    const double length =
+        static_cast<double>(findings.size()) +
+        (explains_total ? 0 : kFindingsPerUnexplainedChange * std::abs(log_of_total_change()));
     return {std::move(findings), length};
   }
 
-  bool has_rest_changed_its_cost() const {
+  // 0 unless it is known to have changed.
+  double log_of_total_change() const {
     const std::optional<TotalCost>& total = diff_.verdict.total;
-    if (!total || total->within_noise != false) return false;
-    const Change share = change_of(diff_.shares, sums_[0].total);
-    const Both<double>& amounts = total->amounts;
-    const double change = (share.after * amounts[kAfter] - share.before * amounts[kBefore]) / 100;
-    return std::abs(change) >
-           std::max(total->noise.value_or(0), std::abs(amounts[kAfter] - amounts[kBefore]) / 5);
+    if (scales_.absolute || !total || total->within_noise != false) return 0;
+    const double ratio = total->amounts[kAfter] / total->amounts[kBefore];
+    return std::isnormal(ratio) ? std::log(ratio) : 0;
+  }
+
+  // Its share moved by about as much as the total did, the other way.
+  bool has_kept_its_cost(const Change& share) const {
+    const double total = log_of_total_change();
+    return share.before > 0 && share.after > 0 &&
+           std::abs(std::log(share.after / share.before) + total) < std::abs(total) / 4;
   }
 
   const Noise& noise_of(const Suspect& suspect) const {
@@ -147,14 +162,17 @@ class ChangeFinder {
     for (const size_t side : {kBefore, kAfter})
       rest_.sides[side].whole = std::max<uint64_t>(sums_[0].total[side], 1);
     const Both<double> wholes = as_doubles({rest_.sides[kBefore].whole, rest_.sides[kAfter].whole});
+    const bool may_reveal =
+        !scales_.absolute && !findings.empty() &&
+        std::min(wholes[kBefore] / scales_.sides[kBefore].sample_weight,
+                 wholes[kAfter] / scales_.sides[kAfter].sample_weight) >= kFewestSamplesOfRest;
     suspects_.clear();
     for (Suspect one : figures_) {
       const double score =
           score_of(scales_, noise_of(one).grain, as_doubles(one.in(sums_)), wholes);
       one.score = std::abs(score);
       one.is_of_rest = one.change.within_noise == true || one.sign() * score < 0;
-      if (one.score <= noise_of(one).blame_limit ||
-          (one.is_of_rest && (scales_.absolute || findings.empty())) ||
+      if (one.score <= noise_of(one).blame_limit || (one.is_of_rest && !may_reveal) ||
           std::ranges::count(findings, one.id, &Finding::function) > 0) {
         continue;
       }
@@ -255,6 +273,7 @@ class ChangeFinder {
   // A library's function says little without its caller, and so does one that many threads share.
   Finding locate(const Suspect& culprit, const FunctionWeights& within) const {
     Finding finding{culprit.id, culprit.is_self, culprit.change, culprit.is_of_rest};
+    finding.has_kept_its_cost = !culprit.is_of_rest && has_kept_its_cost(culprit.change);
     const bool needs_caller = !is_programs_own(diff_.functions[culprit.id]);
     const std::vector<bool> is_caller = callers_of(culprit.id);
     const auto threads =

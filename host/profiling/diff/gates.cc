@@ -27,9 +27,7 @@ const char* remedy_for_noise(const Diff& diff) {
 
 bool has_saving(const Diff& diff) {
   const std::optional<TotalCost>& total = diff.verdict.total;
-  return !diff.shown.is_live_heap && total && total->percent < 0 && total->within_noise == false &&
-         std::ranges::any_of(diff.verdict.findings,
-                             [](const Finding& one) { return one.change.change < 0; });
+  return !diff.shown.is_live_heap && total && total->percent < 0 && total->within_noise == false;
 }
 
 // When one function gets cheaper, every other share grows. This removes the rows whose cost, in

@@ -33,6 +33,10 @@ std::string finding_line(const Diff& diff, const Finding& finding) {
       value_text(scales, change.before), value_text(scales, change.after), unit_after(scales),
       change_text(scales, change));
   if (finding.is_of_rest) line += " once the clearer changes are set aside";
+  if (finding.has_kept_its_cost) {
+    return line + (change.change > 0 ? ", but only because other code costs less."
+                                     : ", but only because other code costs more.");
+  }
   if (finding.caller != 0) line += ", mostly under " + name_in_verdict(diff, finding.caller);
   if (finding.leaf != 0) line += ", mostly in " + name_in_verdict(diff, finding.leaf);
   return line + ".";

@@ -92,6 +92,30 @@ TEST(TotalCost, ASavingDoesNotFailTheFunctionsWhoseSharesItRaises) {
   EXPECT_EQ(check_growth(two.diff, 2).outcome, GateResult::kPassed);
 }
 
+// One function of 2,000 samples, beside some that have `each`.
+model::Profile command_with_parts(int parts, uint64_t each) {
+  std::vector<std::tuple<std::string, Names, uint64_t>> stacks{{"app", {"main", "same"}, 2000},
+                                                               {"app", {"loader"}, 2}};
+  for (int part = 0; part < parts; ++part)
+    stacks.push_back({"app", {"main", "part" + std::to_string(part)}, each});
+  model::Profile profile = recorded(stacks);
+  profile.origin.extent = model::Extent::kWholeCommand;
+  return profile;
+}
+
+TEST(TotalCost, TellsThatManyFunctionsChangedAndNotTheOneWhoseShareMovedMost) {
+  const auto six_parts =
+      testing::AllOf(testing::SizeIs(6), testing::Each(testing::StartsWith("part")));
+  EXPECT_THAT(Compared(command_with_parts(0, 0), command_with_parts(6, 500)).findings(), six_parts);
+  EXPECT_THAT(Compared(command_with_parts(6, 500), command_with_parts(6, 1000)).findings(),
+              six_parts);
+
+  const Compared evenly(command_with_parts(300, 10), command_with_parts(300, 5));
+  EXPECT_THAT(evenly.verdict().at(0),
+              testing::ContainsRegex("same, .* because other code costs less"));
+  EXPECT_EQ(check_growth(evenly.diff, 2).outcome, GateResult::kPassed);
+}
+
 TEST(TotalCost, ScatteredSamplesAreNoisierThanOneStretch) {
   Both<model::Profile> sides{command_taking(2), command_taking(2.3)};
   for (model::Profile& side : sides) {
