@@ -73,16 +73,20 @@ class PathFinder {
     uint64_t total = 0;
   };
 
-  // The levels of a recursion count as one. A function that merely comes twice, as std::function's
-  // call does, is no recursion until it has the same caller again.
+  // Where a run of calls directly repeats itself, the second time counts as the first. Functions
+  // that merely come twice, as those of std::function do, stay apart.
   uint32_t first_of_recursion(uint32_t id) const {
-    const auto is_same = [&](uint32_t one, uint32_t other) {
-      return one != 0 && function_of_[nodes_[one].frame] == function_of_[nodes_[other].frame];
+    if (nodes_[id].depth > kMaxPathDepth) return nodes_[id].caller;
+    const auto repeats_up_to = [&](uint32_t end) {
+      for (uint32_t first = end, second = id; second != end;
+           first = nodes_[first].caller, second = nodes_[second].caller) {
+        if (first == 0 || function_of_[nodes_[first].frame] != function_of_[nodes_[second].frame])
+          return false;
+      }
+      return true;
     };
-    const uint32_t caller = nodes_[id].caller;
-    if (nodes_[id].depth > kMaxPathDepth || is_same(caller, id)) return caller;
-    for (uint32_t outer = caller; outer != 0; outer = nodes_[outer].caller) {
-      if (is_same(outer, id) && is_same(nodes_[outer].caller, caller)) return outer;
+    for (uint32_t end = nodes_[id].caller; end != 0; end = nodes_[end].caller) {
+      if (repeats_up_to(end)) return end;
     }
     return id;
   }

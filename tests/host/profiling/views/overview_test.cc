@@ -290,6 +290,14 @@ TEST_F(FirstLines, FollowThePathThroughFunctionsThatCallEachOther) {
   EXPECT_THAT(report({.overview = true}), HasSubstr("100.00%  app → main → list → item → hash\n"));
 }
 
+TEST_F(FirstLines, TakeNoWrapperThatComesTwiceForARecursion) {
+  std::vector<Call> calls{kStart, kMain};
+  for (const char* name : {"lock", "call", "save", "lock", "call", "pack"})
+    calls.push_back({name, "/src/a.cc"});
+  add(calls, 1);
+  EXPECT_THAT(report({.overview = true}), HasSubstr("save → lock → call → pack\n"));
+}
+
 TEST_F(GraphRoots, AreProcessesAndThenLikeThreadsOnlyIfThereAreSeveralProcesses) {
   for (const char* thread : {"worker-1", "worker-12", "can0"}) {
     on(1, "app", thread);
