@@ -118,7 +118,9 @@ class Parser {
     if (has_arm_heading_) share_last_entry();
     std::erase_if(entries_, [](const CpuinfoEntry& entry) { return entry.fields.empty(); });
     if (entries_.empty()) return {};
-    if (!stray_key_.empty() && !is_by_harts_ && entries_.front().id != 0) {
+    // A lone hart of a higher number is the end of a later kernel's dump.
+    if (is_by_harts_ && entries_.size() > 1) stray_key_.clear();
+    if (!stray_key_.empty() && entries_.front().id != 0) {
       throw base::Error(fmt::format(
           "{} has a cpuinfo whose beginning is missing: \"{}\" comes before any \"processor\" "
           "line; copy all that `cat /proc/cpuinfo` prints",

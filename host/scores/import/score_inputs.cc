@@ -249,7 +249,10 @@ void pass_on_warnings(size_t index, const std::vector<InputGroup>& groups,
 void check_names(const std::map<std::string, double>& mhz_by_name,
                  const std::vector<InputGroup>& groups) {
   for (const auto& [name, mhz] : mhz_by_name) {
-    if (std::ranges::count(groups, name, &InputGroup::name) > 0) continue;
+    if (std::ranges::count(groups, name, &InputGroup::name) +
+            std::ranges::count(groups, name, &InputGroup::path) >
+        0)
+      continue;
     std::vector<std::string> names;
     names.reserve(groups.size());
     for (const InputGroup& group : groups) names.push_back(group.name);
@@ -259,17 +262,22 @@ void check_names(const std::map<std::string, double>& mhz_by_name,
 }
 
 // Different boards seldom have one clock, and their ratio per MHz would only be the raw one.
-void warn_of_one_clock(std::vector<BoardScores>& boards, const std::vector<std::string>& files) {
-  std::optional<size_t> first;
-  for (size_t index = 0; index < boards.size(); ++index) {
-    BoardScores& board = boards[index];
+void warn_of_one_clock(std::vector<BoardScores>& boards, const std::vector<InputGroup>& groups) {
+  const auto name_of = [&](const BoardScores& board) {
+    const InputGroup& group = groups[board.input];
+    return support::valid_utf8(
+        std::ranges::count(groups, group.name, &InputGroup::name) > 1 ? group.path : group.name);
+  };
+  const BoardScores* first = nullptr;
+  for (BoardScores& board : boards) {
     if (board.start_unix_s || !board.clock || board.clock->source != ClockSource::kUser) continue;
-    if (first) {
-      board.warnings.push_back(fmt::format(
-          "--mhz gives it the clock of {0} too; if theirs differ, give --mhz {0}=N,{1}=N",
-          files[*first], files[index]));
+    if (first == nullptr) {
+      first = &board;
+      continue;
     }
-    first = first.value_or(index);
+    board.warnings.push_back(
+        fmt::format("--mhz gives it the clock of {0} too; if theirs differ, give --mhz {0}=N,{1}=N",
+                    name_of(*first), name_of(board)));
   }
 }
 
@@ -297,7 +305,7 @@ std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& input
   std::vector<Outcome> outcomes;
   outcomes.reserve(groups.size());
   for (InputGroup& group : groups) {
-    const auto named = mhz_by_name.find(group.name);
+    const auto named = mhz_by_name.find(mhz_by_name.contains(group.path) ? group.path : group.name);
     const UserClock user =
         named == mhz_by_name.end() ? for_all : UserClock{named->second, true, true};
     outcomes.push_back(group.is_bench() ? read_bench(group, user) : read_logs(group, user));
@@ -316,7 +324,7 @@ std::vector<BoardScores> read_score_inputs(const std::vector<std::string>& input
       file_names.push_back(support::valid_utf8(groups[index].name));
     }
   }
-  if (user_mhz) warn_of_one_clock(boards, file_names);
+  if (user_mhz) warn_of_one_clock(boards, groups);
   make_names_distinct(boards, file_names);
   return boards;
 }

@@ -179,6 +179,8 @@ TEST(Cpuinfo, NeedsNoProcessorLine) {
   const BoardDescription early = described("hart : 1\n" + fields + "hart : 2\n" + fields);
   EXPECT_EQ(early.arch, "riscv64");
   EXPECT_EQ(early.cpus.size(), 2);
+  EXPECT_THAT(error_of([&] { described("hart : 4\n" + fields); }),
+              HasSubstr("beginning is missing"));
   EXPECT_THAT(
       error_of([&] { described("hart : 0\n" + fields + "processor : 1\nhart : 1\n" + fields); }),
       HasSubstr("beginning is missing"));
