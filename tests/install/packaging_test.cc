@@ -173,14 +173,23 @@ class RecorderInitScript : public ::testing::Test {
                user.options({.environment = {{"AGENT", flameagent_path()},
                                              {"RECORD_FLAGS",
                                               "-p " + std::to_string(target.pid()) + " " + flags},
-                                             {"DIRECTORY", user.home() / "saved"},
+                                             {"DIRECTORY", user.home() / directory},
                                              {"PID_FILE", user.home() / "pid"},
                                              {"LOG_FILE", user.home() / "log"}}}));
   }
 
   Workstation user;
   Process target{{"sleep", "1000"}};
+  std::string directory = "saved";
 };
+
+TEST_F(RecorderInitScript, TakesQuotedFlagsAndKnowsItsAgentAfterTheDirectoryChanges) {
+  const RunResult started = service("start", "--keep 5s --trigger 'cpu>80'");
+  ASSERT_EQ(started.status, 0) << started;
+  const std::string first = std::exchange(directory, "elsewhere");
+  EXPECT_EQ(service("status").status, 0);
+  directory = first;
+}
 
 TEST_F(RecorderInitScript, SavesOnlyWhenAskedAndNumbersOnAfterARestart) {
   for (const char* const name : {"saved/event-1.flame", "saved/event-2.flame"}) {
