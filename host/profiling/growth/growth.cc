@@ -137,7 +137,7 @@ class Analyzer {
     std::ranges::stable_sort(order, std::greater(), [&](size_t at) { return live_bytes[at]; });
     for (const size_t index : order) add_process(history_.processes[index], changes[index]);
     rank_sites();
-    growth_.verdict = verdict_of(growth_, longest_seconds_, history_.may_lack_frees);
+    growth_.verdict = verdict_of(growth_, longest_seconds_, history_);
     return std::move(growth_);
   }
 
@@ -232,6 +232,8 @@ class Analyzer {
     const model::Thread& thread = profile_.threads[from.thread];
     Process process{thread.pid, profile_.strings[thread.process_name],
                     series_of(levels_in(shown_, changes), from)};
+    process.start_ns = from.start_ns;
+    process.end_ns = from.end_ns;
     const Levels heap = levels_in(window, changes);
     const double peak = peak_of(heap);
     double leaked_per_second = 0;

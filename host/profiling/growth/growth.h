@@ -63,13 +63,15 @@ struct Process {
   double other_bytes_per_hour = 0;
   std::vector<GrownMapping> mappings;  // Only if that is above 0. Most growth first.
   bool is_other_in_heap_area = false;  // Most of that growth is in [heap].
+  uint64_t start_ns = 0;
+  uint64_t end_ns = 0;
 };
 
 inline constexpr size_t kMostSeries = 64;
 
 struct Growth {
   std::vector<uint64_t> times_ns;  // At most 241, evenly spaced, since the recording began.
-  // Those that ran to the end or nearly, largest heap first.
+  // Those that lasted, largest heap first.
   std::vector<Process> processes;
   // By trend; then the fastest first if growing, and otherwise the largest.
   std::vector<Site> sites;

@@ -203,8 +203,13 @@ Judgement latest_growth(const Levels& levels, double seconds) {
   const Judgement whole = growing_since(levels, kTenth, seconds);
   // Amid frees, a low level is only a trough.
   const size_t onset = climbs(levels, kHalf) ? onset_of(levels) : kHalf;
-  const Judgement late = growing_since(levels, std::max(onset, kHalf), seconds);
-  return std::abs(whole.bytes_per_second - late.bytes_per_second) > 2 * late.error ? late : whole;
+  const size_t from = std::max(onset, kHalf);
+  Judgement late = growing_since(levels, from, seconds);
+  if (std::abs(whole.bytes_per_second - late.bytes_per_second) <= 2 * late.error) return whole;
+  // It may have changed within this stretch too.
+  const Judgement last = growing_since(levels, (from + kSteps) / 2, seconds);
+  late.error = std::max(late.error, std::abs(last.bytes_per_second - late.bytes_per_second));
+  return late;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "host/profiling/growth/trend.h"
 #include "host/support/text.h"
@@ -17,10 +18,17 @@ constexpr double kBriefRunSeconds = 60;
 
 using Sites = std::vector<const Site*>;
 
+// A site counts once for the runs of its program that follow one another, as after a restart or in
+// the pieces of one recording.
 Sites sites_with(const Growth& growth, Trend trend) {
   Sites sites;
+  std::map<std::pair<std::string, std::string>, const Process*> first_runs;
   for (const Site& site : growth.sites) {
-    if (site.trend == trend) sites.push_back(&site);
+    if (site.trend != trend) continue;
+    const Process& run = growth.processes[site.process];
+    const Process& first = *first_runs.try_emplace({label_of(site), run.name}, &run).first->second;
+    if (&first == &run || (first.start_ns < run.end_ns && run.start_ns < first.end_ns))
+      sites.push_back(&site);
   }
   return sites;
 }
@@ -95,7 +103,8 @@ std::vector<std::string> other_memory_sentences(const Growth& growth) {
 
 }  // namespace
 
-std::vector<std::string> verdict_of(const Growth& growth, double seconds, bool may_lack_frees) {
+std::vector<std::string> verdict_of(const Growth& growth, double seconds,
+                                    const model::HeapHistory& history) {
   if (growth.processes.empty()) return {"No process's heap was followed to the end."};
   if (seconds < kShortestJudgedSeconds) {
     return {fmt::format(
@@ -119,7 +128,7 @@ std::vector<std::string> verdict_of(const Growth& growth, double seconds, bool m
   if (growing.empty()) {
     sentences.push_back(
         fmt::format("No call site's heap grew steadily in {}.", support::span_text(seconds)));
-  } else if (may_lack_frees) {
+  } else if (history.may_lack_frees) {
     sentences.emplace_back("Some frees may be missing from the recording, which can fake growth.");
   }
   if (!unclear.empty()) {
@@ -129,6 +138,11 @@ std::vector<std::string> verdict_of(const Growth& growth, double seconds, bool m
   if (!levelled.empty()) {
     sentences.push_back(fmt::format("{} levelled off, at {}.", first_and_others(growth, levelled),
                                     live_text(levelled)));
+  }
+  if (const size_t count = history.ended_early; count > 0) {
+    sentences.push_back(
+        fmt::format("{} process{} that ended long before the recording did {} left out.",
+                    support::grouped(count), count == 1 ? "" : "es", count == 1 ? "is" : "are"));
   }
   return sentences;
 }

@@ -44,8 +44,8 @@ struct HeapProcess {
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;  // The recording's end, if it was still running.
   bool has_exited = false;
-  // It ran to the recording's end, or nearly. Only such a process is in the heap and leaks
-  // measures.
+  // It ran to the recording's end, or its program ran for long. Only such a process is in the heap
+  // and leaks measures.
   bool lasted = true;
   std::vector<MemoryReading> memory;  // This and the next are in order of time.
   std::vector<MappingList> mapping_lists;
@@ -61,6 +61,7 @@ struct HeapHistory {
   // A filter took some of a process's changes, so the rest cannot be compared with its memory.
   bool is_partial = false;
   bool may_lack_frees = false;
+  size_t ended_early = 0;  // Processes that did not last, but ran for long enough to be judged.
 };
 
 }  // namespace flame::host::model

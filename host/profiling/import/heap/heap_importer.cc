@@ -29,13 +29,21 @@ constexpr uint64_t kYoungPartOfRun = 10;
 constexpr uint64_t kNearEndPartOfRun = 50;
 constexpr uint64_t kLeastNearEndNs = 250 * base::kNsPerMs;
 constexpr uint64_t kMostNearEndNs = base::kNsPerSecond;
-// or if it had run for this long, like a service that ran out of memory and was restarted.
+// or if its program had run for this long in all, like a service that ran out of memory and was
+// restarted. Brief runs do not add to that.
 constexpr uint64_t kLongLifePartOfRun = 4;
 constexpr uint64_t kLeastLongLifeNs = 10 * base::kNsPerSecond;
+constexpr uint64_t kBriefLifeNs = 3 * base::kNsPerSecond;
 
 std::string share_text(double part, double whole) {
   const double percent = whole > 0 ? 100 * std::min(part / whole, 1.0) : 0;
   return percent < 0.1 ? "under 0.1%" : fmt::format("{:.1f}%", percent);
+}
+
+// What a block's age is measured against. All that a brief process allocates late is young.
+uint64_t run_ns_of(const model::HeapProcess& process, uint64_t recording_start_ns) {
+  const uint64_t life_ns = process.end_ns - process.start_ns;
+  return life_ns >= kBriefLifeNs ? life_ns : process.end_ns - recording_start_ns;
 }
 
 // A negative amount adds.
@@ -280,11 +288,29 @@ model::HeapProcess HeapImporter::settled(const Process& process, uint64_t end_ns
   result.has_exited = has_ended && !process.has_execed;
   const uint64_t run_ns = end_ns - process.part_start_ns;
   const uint64_t near_ns = std::clamp(run_ns / kNearEndPartOfRun, kLeastNearEndNs, kMostNearEndNs);
-  result.lasted =
-      !process.has_execed &&
-      (result.end_ns + near_ns >= end_ns ||
-       result.end_ns - result.start_ns >= std::max(run_ns / kLongLifePartOfRun, kLeastLongLifeNs));
+  result.lasted = !process.has_execed && result.end_ns + near_ns >= end_ns;
   return result;
+}
+
+void HeapImporter::keep_long_running_programs(model::HeapHistory& history,
+                                              const model::Profile& profile) const {
+  const auto life_ns = [](const model::HeapProcess& process) {
+    const uint64_t ns = process.end_ns - process.start_ns;
+    return ns >= kBriefLifeNs ? ns : 0;
+  };
+  boost::unordered_flat_map<model::StringId, uint64_t> program_ns;
+  for (const model::HeapProcess& process : history.processes) {
+    program_ns[profile.threads[process.thread].process_name] += life_ns(process);
+  }
+  for (size_t index = 0; index < processes_.size(); ++index) {
+    model::HeapProcess& process = history.processes[index];
+    if (process.lasted || life_ns(process) == 0) continue;
+    const uint64_t run_ns =
+        std::min(history.to_ns, processes_[index].part_end_ns) - processes_[index].part_start_ns;
+    process.lasted = program_ns[profile.threads[process.thread].process_name] >=
+                     std::max(run_ns / kLongLifePartOfRun, std::min(kLeastLongLifeNs, run_ns / 2));
+    history.ended_early += process.lasted ? 0 : 1;
+  }
 }
 
 // A buffer that is resized again and again is always young. For each stack whose live bytes never
@@ -308,7 +334,7 @@ boost::unordered_flat_map<HeapImporter::ProcessAndStack, uint64_t> HeapImporter:
     course.bytes += change.bytes;
     const uint64_t life_ns = process.end_ns - process.start_ns;
     const uint64_t young_ns =
-        (process.end_ns - processes_[change.process].part_start_ns) / kYoungPartOfRun;
+        run_ns_of(process, processes_[change.process].part_start_ns) / kYoungPartOfRun;
     const std::array marks_ns = {process.start_ns + life_ns / 3, process.start_ns + life_ns / 2,
                                  process.end_ns - young_ns};
     for (size_t mark = 0; mark < marks_ns.size(); ++mark) {
@@ -337,7 +363,8 @@ model::Measure HeapImporter::leaks_among(const std::vector<Lot>& lots,
   model::Measure leaks = model::make_measure(model::MeasureKind::kLeaks);
   for (const Lot& lot : lots) {
     const uint64_t end_ns = history.processes[lot.process].end_ns;
-    const uint64_t run_ns = end_ns - processes_[lot.process].part_start_ns;
+    const uint64_t run_ns =
+        run_ns_of(history.processes[lot.process], processes_[lot.process].part_start_ns);
     const ProcessAndStack key{lot.process, lot.stack};
     if (const auto before = grown.find(key);
         before != grown.end() && lot.objects == 1 && lot.bytes == live_bytes[key]) {
@@ -376,6 +403,7 @@ void HeapImporter::complete(model::Profile& profile) const {
   for (const Process& process : processes_) {
     history->processes.push_back(settled(process, history->to_ns));
   }
+  keep_long_running_programs(*history, profile);
 
   std::vector<Lot> lots = earlier_lots_;
   for (const auto& [number, lot] : lots_) lots.push_back(lot);

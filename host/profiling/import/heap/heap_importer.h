@@ -86,6 +86,7 @@ class HeapImporter {
   bool take_from_budget(uint64_t bytes, uint64_t objects);
   void sum_changes(size_t first, size_t end);
   static model::HeapProcess settled(const Process& process, uint64_t end_ns);
+  void keep_long_running_programs(model::HeapHistory& history, const model::Profile& profile) const;
   boost::unordered_flat_map<ProcessAndStack, uint64_t> grown_bytes(
       const model::HeapHistory& history) const;
   model::Measure leaks_among(const std::vector<Lot>& lots, const model::HeapHistory& history,

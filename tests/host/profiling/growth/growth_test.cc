@@ -213,6 +213,14 @@ TEST(Growth, ALateBurstIsNotTakenForTheRateOfALeak) {
   EXPECT_LT(analyze_growth(heap.profile()).sites.at(0).bytes_per_hour / (1000 * 200 * 3600.), 2);
 }
 
+TEST(Growth, ALeakThatHasJustSpedUpHasALargeError) {
+  SimulatedHeap heap(100, 1);
+  heap.stream("site", 1000, 200, 0, 100);
+  heap.stream("site", 4000, 200, 80, 100);
+  const Site site = analyze_growth(heap.profile()).sites.at(0);
+  EXPECT_NEAR(site.bytes_per_hour, 5000 * 200 * 3600., 2 * site.bytes_per_hour_error);
+}
+
 TEST(Growth, AnArrayThatDoublesFillsAtARateWithinTwoErrors) {
   for (int phase = 0; phase < 10; ++phase) {
     SimulatedHeap heap(100, 1);

@@ -229,6 +229,24 @@ TEST(HeapRecording, OnlyProcessesThatLastedHaveAHeapAtTheEnd) {
   EXPECT_EQ(growth::analyze_growth(profile).processes.size(), 2);
 }
 
+TEST(HeapRecording, AServiceThatLeaksUntilItIsRestartedHasOneLeak) {
+  HeapRecording recording;
+  const auto leak = [&](uint32_t pid, const std::string& name, uint64_t from_ms) {
+    recording.exec(pid, name);
+    const uint32_t stack = recording.stack(pid, "grow_log");
+    for (uint64_t ms = 0; ms <= 10'000; ms += 100)
+      recording.allocate(from_ms + ms, pid, stack, 1, 1);
+    recording.changes(from_ms + 10'000, pid).set_ending(wire::HeapChanges::ENDING_EXIT);
+  };
+  for (uint32_t run = 0; run < 5; ++run) leak(10 + run, "service", uint64_t{11'000} * run);
+  leak(20, "once", 55'000);
+  const growth::Growth growth = growth::analyze_growth(analyze(recording.end(70'000)));
+  EXPECT_EQ(growth.processes.size(), 5);
+  EXPECT_THAT(growth.verdict,
+              testing::ElementsAre(testing::ContainsRegex("grow_log in service .* leak"),
+                                   HasSubstr("A cache"), HasSubstr("1 process that ended")));
+}
+
 TEST(HeapRecording, NothingNamesThePreloadedLibrary) {
   HeapRecording recording = service();
   wire::Binary& binary = *recording.at(9700).mutable_binary();
