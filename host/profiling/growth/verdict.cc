@@ -88,6 +88,7 @@ std::vector<std::string> other_memory_sentences(const Growth& growth) {
   }
   std::ranges::stable_sort(grown, std::greater(), &Process::other_bytes_per_hour);
   grown.resize(std::min(grown.size(), kProcessesNamed));
+  sentences.reserve(grown.size());
   for (const Process* process : grown) {
     sentences.push_back(fmt::format(
         "The resident memory of {} grows by {} an hour that its live heap does not explain; {}.",

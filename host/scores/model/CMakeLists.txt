@@ -1,1 +1,1 @@
-flame_directory(USES common::base common::probes host::board proto)
+flame_directory(USES common::base common::probes host::board host::support proto)
